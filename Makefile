@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/installed
+PACKAGES := cli api workers store migrations ml
+
+# Real data for the demo and for some tests, if there is a copy beside the checkout.
+export TOLMACH_DATA ?= $(abspath $(wildcard ../shared/data))
+
+.PHONY: demo test lint format install view constraints
+
+demo: $(INSTALLED)
+	$(BIN)/tolmach demo $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED) view
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd build/view && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p tolmach
+	cd build/view && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../benchmarks ../../scripts
+	cd build/view && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+install: $(INSTALLED)
+
+# torch goes first, so that nothing that depends on it chooses another build.
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tolmach needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# The folders as they are installed. Anywhere else, mypy and import-linter pass without having looked.
+view:
+	rm -rf build/view
+	mkdir -p build/view/tolmach
+	for path in sdk/*.py sdk/py.typed $(PACKAGES); do ln -s "../../../$$path" build/view/tolmach/; done
+
+# Pins what is installed now.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -1,0 +1,1 @@
+"""Self-contained folders that hold a model at one moment of its training."""

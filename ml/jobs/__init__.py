@@ -1,0 +1,1 @@
+"""One function per kind of job, and the process that runs it."""

@@ -1,0 +1,73 @@
+"""Multi-head attention (Vaswani et al., 2017). In every mask here, True hides a key."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from tolmach.ml.models.dropout import Dropout
+from tolmach.ml.models.layout import Layout
+
+
+@dataclass
+class KeyValues:
+    keys: Tensor  # [batch, heads, length, head width]
+    values: Tensor
+
+    def append(self, new: "KeyValues") -> None:
+        self.keys = torch.cat([self.keys, new.keys], dim=2)
+        self.values = torch.cat([self.values, new.values], dim=2)
+
+    def select(self, rows: Tensor) -> "KeyValues":
+        return KeyValues(self.keys.index_select(0, rows), self.values.index_select(0, rows))
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
+        super().__init__()
+        self.num_heads = num_heads
+        self.head_width = width // num_heads
+        self.dropout = Dropout(dropout)
+        self.output = nn.Linear(width, width)
+
+    def split_heads(self, projected: Tensor, layout: Layout) -> tuple[Tensor, ...]:
+        """[tokens, n * width] becomes n tensors of [batch, heads, length, head width]."""
+        heads = layout.unpack(projected).unflatten(2, (-1, self.num_heads, self.head_width))
+        return heads.permute(2, 0, 3, 1, 4).contiguous().unbind()
+
+    def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:
+        # On a CPU, with dropout, two plain products are faster than scaled_dot_product_attention.
+        scores = (queries @ context.keys.mT).mul_(self.head_width**-0.5)  # [batch, heads, queries, keys]
+        if mask is not None:
+            scores = scores.masked_fill_(mask, -torch.inf)
+        mixed = self.dropout(scores.softmax(-1)) @ context.values  # [batch, heads, queries, head width]
+        output: Tensor = self.output(layout.pack(mixed.transpose(1, 2).flatten(2)))  # [tokens, width]
+        return output
+
+
+class SelfAttention(Attention):
+    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
+        super().__init__(width, num_heads, dropout)
+        self.query_key_value = nn.Linear(width, 3 * width)
+
+    def forward(self, states: Tensor, layout: Layout, mask: Tensor | None, past: KeyValues | None = None) -> Tensor:
+        """With `past`, the states continue it, and are added to it."""
+        queries, keys, values = self.split_heads(self.query_key_value(states), layout)
+        context = KeyValues(keys, values)
+        if past is not None:
+            past.append(context)
+        return self.attend(queries, past or context, mask, layout)
+
+
+class CrossAttention(Attention):
+    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
+        super().__init__(width, num_heads, dropout)
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+
+    def read(self, source_states: Tensor, layout: Layout) -> KeyValues:
+        return KeyValues(*self.split_heads(self.key_value(source_states), layout))
+
+    def forward(self, states: Tensor, layout: Layout, source: KeyValues, mask: Tensor) -> Tensor:
+        (queries,) = self.split_heads(self.query(states), layout)
+        return self.attend(queries, source, mask, layout)

@@ -1,0 +1,76 @@
+"""The layers of a Transformer. States are packed: [tokens, width]."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from torch import Tensor, nn
+
+from tolmach.ml.models.attention import CrossAttention, SelfAttention
+from tolmach.ml.models.dropout import Dropout
+from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.model import TransformerSettings
+
+Block = TypeVar("Block", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    num_heads: int
+    feed_forward_width: int
+    dropout: float
+    pre_norm: bool
+
+    @classmethod
+    def of(cls, settings: TransformerSettings) -> "Shape":
+        return cls(
+            resolved(settings.width),
+            resolved(settings.num_heads),
+            resolved(settings.feed_forward_width),
+            resolved(settings.dropout),
+            pre_norm=settings.norm == "pre",
+        )
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.expand = nn.Linear(shape.width, shape.feed_forward_width)
+        self.dropout = Dropout(shape.dropout, inplace=True)
+        self.contract = nn.Linear(shape.feed_forward_width, shape.width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        # Dropout and ReLU commute. In this order both can work in place, on the widest tensor of the layer.
+        output: Tensor = self.contract(self.dropout(self.expand(states)).relu_())
+        return output
+
+
+class Residual(nn.Module, Generic[Block]):
+    """A block with its skip connection, dropout and layer normalisation."""
+
+    def __init__(self, block: Block, shape: Shape) -> None:
+        super().__init__()
+        self.block = block
+        self.norm = nn.LayerNorm(shape.width)
+        self.dropout = Dropout(shape.dropout, inplace=True)
+        self.pre_norm = shape.pre_norm
+
+    def forward(self, states: Tensor, *context: object) -> Tensor:
+        if self.pre_norm:
+            states = states + self.dropout(self.block(self.norm(states), *context))
+        else:
+            states = self.norm(states + self.dropout(self.block(states, *context)))
+        return states
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.self_attention = Residual(SelfAttention(shape.width, shape.num_heads, shape.dropout), shape)
+        self.feed_forward = Residual(FeedForward(shape), shape)
+
+
+class DecoderLayer(EncoderLayer):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.cross_attention = Residual(CrossAttention(shape.width, shape.num_heads, shape.dropout), shape)

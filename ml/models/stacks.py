@@ -1,0 +1,81 @@
+"""The Transformer's encoder and decoder."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from tolmach.ml.models.attention import KeyValues
+from tolmach.ml.models.embedding import Positions
+from tolmach.ml.models.layers import DecoderLayer, EncoderLayer, Shape
+from tolmach.ml.models.layout import Layout, Sentences
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The encoded source, as each decoder layer reads it."""
+
+    layers: list[KeyValues]
+    mask: Tensor  # [batch, 1, 1, source], True on padding
+
+    def select(self, sentences: Tensor) -> "Memory":
+        return Memory([layer.select(sentences) for layer in self.layers], self.mask[sentences])
+
+
+class Stack(nn.Module):
+    def __init__(self, shape: Shape, layers: list[nn.Module]) -> None:
+        super().__init__()
+        self.positions = Positions(shape.width, shape.dropout)
+        self.layers = nn.ModuleList(layers)
+        # A post-norm layer has already normalised its output.
+        self.norm = nn.LayerNorm(shape.width) if shape.pre_norm else nn.Identity()
+
+
+class Encoder(Stack):
+    def __init__(self, shape: Shape, num_layers: int) -> None:
+        super().__init__(shape, [EncoderLayer(shape) for _ in range(num_layers)])
+
+    def forward(self, embeddings: Tensor, source: Sentences) -> Tensor:
+        mask = source.padding[:, None, None, :]
+        states: Tensor = self.positions(embeddings, source.layout)  # [source tokens, width]
+        for layer in cast(list[EncoderLayer], self.layers):
+            states = layer.self_attention(states, source.layout, mask)
+            states = layer.feed_forward(states)
+        states = self.norm(states)
+        return states
+
+
+class Decoder(Stack):
+    def __init__(self, shape: Shape, num_layers: int) -> None:
+        super().__init__(shape, [DecoderLayer(shape) for _ in range(num_layers)])
+
+    def read(self, source_states: Tensor, source: Sentences) -> Memory:
+        layers = cast(list[DecoderLayer], self.layers)
+        projected = [layer.cross_attention.block.read(source_states, source.layout) for layer in layers]
+        return Memory(projected, source.padding[:, None, None, :])
+
+    def forward(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
+        """All positions at once. Padding is on the right, so hiding the future hides it too."""
+        future = torch.ones(layout.length, layout.length, dtype=torch.bool, device=embeddings.device).triu(1)
+        states: Tensor = self.positions(embeddings, layout)  # [target tokens, width]
+        for layer, source in zip(cast(list[DecoderLayer], self.layers), memory.layers, strict=True):
+            states = layer.self_attention(states, layout, future)
+            states = layer.cross_attention(states, layout, source, memory.mask)
+            states = layer.feed_forward(states)
+        states = self.norm(states)
+        return states
+
+    def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:
+        """One more position for every beam, from `embeddings` of [sentences, beams, width]."""
+        sentences, beams, width = embeddings.shape
+        by_beam = Layout(sentences * beams, 1)
+        # Towards the source, a sentence's beams pose as its positions, so they share one copy of the memory.
+        by_sentence = Layout(sentences, beams)
+        states: Tensor = self.positions(embeddings.view(-1, 1, width), by_beam, start=pasts[0].keys.size(2))
+        for layer, source, past in zip(cast(list[DecoderLayer], self.layers), memory.layers, pasts, strict=True):
+            states = layer.self_attention(states, by_beam, None, past)
+            states = layer.cross_attention(states, by_sentence, source, memory.mask)
+            states = layer.feed_forward(states)
+        states = self.norm(states)
+        return by_sentence.unpack(states)  # [sentences, beams, width]

@@ -1,0 +1,1 @@
+"""What a job should do: one Pydantic model for the file, the request and the checkpoint."""

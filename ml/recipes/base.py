@@ -1,0 +1,104 @@
+"""What every part of a recipe, and every request body, has in common."""
+
+import difflib
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, core_schema
+
+from tolmach.ml.recipes.mistakes import explain, mistake
+
+T = TypeVar("T")
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise mistake("Text cannot contain the NUL character (U+0000). Remove it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise mistake("Text cannot contain half of a UTF-16 surrogate pair. Send whole characters.") from None
+    return text
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise mistake(f"Give a number, not {str(value).lower()}.")
+    return value
+
+
+def _matching(pattern: str, rule: str) -> GetPydanticSchema:
+    """Like `Field(pattern=...)`, but the error states the rule in words."""
+    return GetPydanticSchema(
+        lambda _type, _handler: core_schema.custom_error_schema(
+            core_schema.str_schema(pattern=f"^{pattern}$"), "spelling", custom_error_message=rule
+        )
+    )
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+
+Name = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}",
+        "Use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit",
+    ),
+]
+Language = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9_-]{0,34}",
+        "Use a language tag such as 'de' or 'pt-BR', or a label of up to 35 letters and digits",
+    ),
+]
+
+
+class Settings(BaseModel):
+    """Frozen, finite, and closed to unknown keys, for which it suggests the nearest known one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_unknown_keys(cls, data: Any, validate: ModelWrapValidatorHandler[T]) -> T:
+        if not isinstance(data, dict) or data.keys() <= cls.model_fields.keys():
+            return validate(data)
+        unknown = [str(key)[:80] for key in data if key not in cls.model_fields][:10]
+        errors = [InitErrorDetails(type=mistake(cls._advice(key)), input=None) for key in unknown]
+        try:  # so that the other mistakes are reported in the same answer
+            validate({key: value for key, value in data.items() if key in cls.model_fields})
+        except ValidationError as others:
+            errors += [
+                InitErrorDetails(type=mistake(explain(error)), loc=error["loc"], input=None)
+                for error in others.errors()
+            ]
+        raise ValidationError.from_exception_data(cls.__name__, errors)
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        paths = {name: name for name in cls.model_fields}
+        for section, field in cls.model_fields.items():  # a key is often right but in the wrong place
+            for name in getattr(field.annotation, "model_fields", ()):
+                paths.setdefault(name, f"{section}.{name}")
+        if nearest := difflib.get_close_matches(key, paths, n=1):
+            return f"Unknown key {key!r}. Did you mean '{paths[nearest[0]]}'?"
+        return f"Unknown key {key!r}. The keys here are {', '.join(cls.model_fields)}."
+
+
+def resolved(value: T | None) -> T:
+    """The value of a setting that is automatic in a user's recipe, and so never None in a resolved one."""
+    if value is None:
+        raise ValueError("This recipe has not been resolved.")
+    return value

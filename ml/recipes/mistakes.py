@@ -1,0 +1,44 @@
+"""Validation errors in words that a user can act on."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import PydanticCustomError
+
+from tolmach.ml.errors import InputError
+
+MAX_MISTAKES = 20
+
+
+class Mistake(BaseModel):
+    field: str
+    message: str
+
+
+class Mistakes(InputError):
+    """Everything that is wrong with a document, each with its path."""
+
+    def __init__(self, errors: Iterable[Mapping[str, Any]]) -> None:
+        self.items = [
+            Mistake(field=".".join(map(str, error["loc"])), message=explain(error))
+            for error in list(errors)[:MAX_MISTAKES]
+        ]
+        super().__init__(" ".join(f"{m.field}: {m.message}" if m.field else m.message for m in self.items))
+
+
+def mistake(message: str) -> PydanticCustomError:
+    """A validation error that reads exactly as `message`."""
+    return PydanticCustomError("mistake", "{message}", {"message": message})
+
+
+def explain(error: Mapping[str, Any]) -> str:
+    """One of Pydantic's errors as a sentence with the rule and the value received."""
+    message: str = error["msg"]
+    if error["type"] == "mistake":
+        return message
+    if error["type"] in {"model_type", "model_attributes_type"}:
+        message = "Input should be a mapping of keys to values"
+    if isinstance(value := error.get("input"), str | int | float):
+        return f"{message}; got {value!r:.80}."  # repr escapes what could not be sent back as it is
+    return f"{message}."

@@ -1,0 +1,61 @@
+"""The `model` section: which network, and how large."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.recipes.base import Integer, Number, Settings
+from tolmach.ml.recipes.mistakes import mistake
+
+Preset = Literal["tiny", "small", "base", "big"]
+
+# Stored recipes name these, so a row never changes.
+_COLUMNS = ("num_encoder_layers", "num_decoder_layers", "width", "num_heads", "feed_forward_width", "dropout")
+PRESETS: dict[Preset, dict[str, float]] = {
+    "tiny": dict(zip(_COLUMNS, (3, 3, 256, 4, 1024, 0.1), strict=True)),
+    "small": dict(zip(_COLUMNS, (6, 6, 384, 6, 1536, 0.1), strict=True)),
+    "base": dict(zip(_COLUMNS, (6, 6, 512, 8, 2048, 0.1), strict=True)),
+    "big": dict(zip(_COLUMNS, (6, 6, 1024, 16, 4096, 0.3), strict=True)),
+}
+
+
+class TransformerSettings(Settings):
+    family: Literal["transformer"] = "transformer"
+    """The kind of network."""
+    preset: Preset | None = None
+    """The size that the other fields override. Automatic: from corpus and device, or `tiny` beside
+    `width` or `num_heads`."""
+    num_encoder_layers: Integer | None = Field(None, ge=1, le=64)
+    """Layers that read the source."""
+    num_decoder_layers: Integer | None = Field(None, ge=1, le=64)
+    """Layers that write the target."""
+    width: Integer | None = Field(None, ge=8, le=8192)
+    """Size of embeddings and states; a multiple of `num_heads`."""
+    num_heads: Integer | None = Field(None, ge=1, le=128)
+    """Attention heads in each layer."""
+    feed_forward_width: Integer | None = Field(None, ge=8, le=32768)
+    """Inner size of the feed-forward blocks."""
+    dropout: Number | None = Field(None, ge=0, le=0.9)
+    """Share dropped of embeddings, attention weights, inner activations and residual branches."""
+    norm: Literal["pre", "post"] = "pre"
+    """Layer normalisation before each block, or after its residual sum."""
+    tie_embeddings: bool = True
+    """One matrix for the source embeddings, the target embeddings and the output projection."""
+
+    def filled(self, automatic_preset: Preset = "tiny") -> Self:
+        """These settings, with the preset's values wherever none was given."""
+        # Whether heads divide the width must be known at submission, before the device is.
+        preset = self.preset or ("tiny" if self.width or self.num_heads else automatic_preset)
+        given = self.model_dump(exclude_none=True)
+        return self.model_copy(update={"preset": preset, **PRESETS[preset], **given})
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        filled = self.filled()
+        width, heads = filled.width, filled.num_heads
+        if width and heads and width % heads:
+            raise mistake(
+                f"width must be divisible by num_heads, but width is {width} and num_heads is {heads}. "
+                f"Use a width of {(width // heads + 1) * heads}, or another number of heads."
+            )
+        return self

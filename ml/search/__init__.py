@@ -1,0 +1,1 @@
+"""From next-token scores to whole translations."""

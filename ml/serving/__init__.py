@@ -1,0 +1,1 @@
+"""Texts in, scored hypotheses out, on either engine."""

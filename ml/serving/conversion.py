@@ -1,0 +1,57 @@
+"""Our Transformer as a CTranslate2 model."""
+
+from pathlib import Path
+from typing import Any
+
+from ctranslate2.specs import TransformerSpec
+from torch import nn
+
+from tolmach.ml.models.layers import DecoderLayer
+from tolmach.ml.models.stacks import Stack
+from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.text.tokenizer import Tokenizer
+
+
+def convert(model: Transformer, tokenizer: Tokenizer, folder: Path) -> None:
+    """Write float32 weights; CTranslate2 quantises them as it loads."""
+    depths = len(model.encoder.layers), len(model.decoder.layers)
+    spec = TransformerSpec.from_config(depths, model.shape.num_heads, pre_norm=model.shape.pre_norm)
+    _copy(model.source_embedding, spec.encoder.embeddings[0])
+    _copy(model.target_embedding, spec.decoder.embeddings)
+    _copy(model.output_embedding, spec.decoder.projection)
+    _copy_stack(model.encoder, spec.encoder)
+    _copy_stack(model.decoder, spec.decoder)
+    spec.register_source_vocabulary(tokenizer.pieces)
+    spec.register_target_vocabulary(tokenizer.pieces)
+    spec.validate()
+    spec.optimize(quantization=None)  # stores tied weights once
+    spec.save(str(folder))
+
+
+def _copy_stack(stack: Stack, spec: Any) -> None:
+    # Left out, CTranslate2 would use sines and cosines in another order, and translate badly without a word.
+    spec.position_encodings.encodings = stack.positions.table.numpy()
+    if isinstance(stack.norm, nn.LayerNorm):
+        _copy(stack.norm, spec.layer_norm)
+    for layer, layer_spec in zip(stack.layers, spec.layer, strict=True):
+        _copy_layer(layer, layer_spec)
+
+
+def _copy_layer(layer: Any, spec: Any) -> None:
+    _copy(layer.self_attention.norm, spec.self_attention.layer_norm)
+    _copy(layer.self_attention.block.query_key_value, spec.self_attention.linear[0])
+    _copy(layer.self_attention.block.output, spec.self_attention.linear[1])
+    _copy(layer.feed_forward.norm, spec.ffn.layer_norm)
+    _copy(layer.feed_forward.block.expand, spec.ffn.linear_0)
+    _copy(layer.feed_forward.block.contract, spec.ffn.linear_1)
+    if isinstance(layer, DecoderLayer):
+        _copy(layer.cross_attention.norm, spec.attention.layer_norm)
+        _copy(layer.cross_attention.block.query, spec.attention.linear[0])
+        _copy(layer.cross_attention.block.key_value, spec.attention.linear[1])
+        _copy(layer.cross_attention.block.output, spec.attention.linear[2])
+
+
+def _copy(module: nn.Module, spec: Any) -> None:
+    names = {"weight": "gamma", "bias": "beta"} if isinstance(module, nn.LayerNorm) else {}
+    for name, parameter in module.named_parameters():
+        setattr(spec, names.get(name, name), parameter.detach().numpy())

@@ -1,0 +1,85 @@
+"""The fast engine."""
+
+import os
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal
+
+import ctranslate2
+
+from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.search.options import Candidate, SearchOptions
+from tolmach.ml.serving.conversion import convert
+from tolmach.ml.serving.translator import similar_lengths
+from tolmach.ml.text.tokenizer import Tokenizer
+
+Precision = Literal["int8", "float32"]
+
+BATCH_TOKENS = 2500  # source tokens times beams
+
+
+class CTranslate2Engine:
+    name = "ctranslate2"
+
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, precision: Precision) -> None:
+        self._pieces = tokenizer.pieces
+        self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
+        self._banned = [[tokenizer.pieces[n]] for n in tokenizer.banned_ids]
+        # Converting takes moments, so nothing is kept that could go stale or fill a disk.
+        with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
+            convert(model, tokenizer, Path(folder))
+            # For small models, a batch on each core beats one batch on all of them.
+            self._translator = ctranslate2.Translator(
+                folder, compute_type=precision, inter_threads=_usable_cores(), intra_threads=1
+            )
+
+    @staticmethod
+    def supports(options: SearchOptions) -> bool:
+        """CTranslate2 has no GNMT penalty, and without any penalty it stops by another rule than ours."""
+        return options.length_penalty == "average"
+
+    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+        # CTranslate2 takes one bound for a whole batch, so each batch gets its largest.
+        batches = similar_lengths(sources, BATCH_TOKENS // options.beam_size)
+        found = self._search_batches(batches, sources, bounds, options)
+        # A sentence that went as far as its own, smaller bound is searched again under that.
+        overrun = defaultdict(list)
+        for number, batch in enumerate(batches):
+            largest = max(bounds[n] for n in batch)
+            for n in batch:
+                if bounds[n] < largest and any(len(candidate.ids) >= bounds[n] for candidate in found[n]):
+                    overrun[number, bounds[n]].append(n)
+        found |= self._search_batches(list(overrun.values()), sources, bounds, options)
+        return [found[n][: options.n_best] for n in range(len(sources))]
+
+    def _search_batches(
+        self, batches: list[list[int]], sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> dict[int, list[Candidate]]:
+        pending = {}
+        for batch in batches:
+            results = self._translator.translate_batch(
+                [[self._pieces[token] for token in sources[n]] for n in batch],
+                asynchronous=True,
+                beam_size=options.beam_size,
+                num_hypotheses=options.beam_size,  # the longest of them shows how far the search went
+                length_penalty=1,
+                max_input_length=0,  # never cut the source
+                max_decoding_length=max(bounds[n] for n in batch),
+                suppress_sequences=self._banned,
+                return_end_token=True,
+                return_scores=True,
+            )
+            pending.update(zip(batch, results, strict=True))
+        done = {n: future.result() for n, future in pending.items()}
+        return {
+            n: [
+                Candidate([self._ids[piece] for piece in pieces], score)
+                for pieces, score in zip(result.hypotheses, result.scores, strict=True)
+            ]
+            for n, result in done.items()
+        }
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,50 @@
+"""A checkpoint in service. Torch is imported when the first translator is loaded, not before."""
+
+import threading
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.translator import Hypothesis, Translator
+
+CUT_SHORT = "The translation reached its length bound and may be incomplete."
+
+
+class ServedCheckpoint:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._translators: dict[str, Translator] = {}  # by engine
+        self._loading = threading.Lock()
+
+    def translator_for(self, options: SearchOptions) -> Translator:
+        """On CTranslate2 if that can do what is asked, otherwise on PyTorch."""
+        from tolmach.ml.serving.loading import engine_for, open_translator
+
+        engine = engine_for(options)
+        with self._loading:
+            if engine not in self._translators:
+                self._translators[engine] = open_translator(Checkpoint(self._folder), engine)
+            return self._translators[engine]
+
+
+class Alternative(BaseModel):
+    text: str
+    score: float
+
+
+class Translation(Alternative):
+    alternatives: list[Alternative]  # the rest of the n best
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, hypotheses: list[Hypothesis]) -> Self:
+        best, *others = hypotheses
+        return cls(
+            text=best.text,
+            score=best.score,
+            alternatives=[Alternative(text=other.text, score=other.score) for other in others],
+            warnings=[] if best.complete else [CUT_SHORT],
+        )

@@ -1,0 +1,60 @@
+"""The one translator interface: texts in, scored hypotheses out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.search.options import Candidate, SearchOptions, length_bound
+from tolmach.ml.text.symbols import EOS, MAX_SOURCE_TOKENS
+from tolmach.ml.text.tokenizer import Tokenizer
+
+
+class Engine(Protocol):
+    name: str
+
+    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+        """The n best outputs for each source, best first, none longer than its bound."""
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    score: float  # the log-probability after the length penalty
+    complete: bool = True  # False if the length bound cut it
+
+
+@dataclass(frozen=True)
+class Translator:
+    engine: Engine
+    tokenizer: Tokenizer
+    max_length_ratio: float
+
+    def translate(self, texts: Sequence[str], options: SearchOptions) -> list[list[Hypothesis]]:
+        """Each text's hypotheses, best first. A blank text is its own translation."""
+        sources = {n: self._encode(text, n) for n, text in enumerate(texts) if text.strip()}
+        bounds = [length_bound(len(ids), self.max_length_ratio) for ids in sources.values()]
+        found = self.engine.search(list(sources.values()), bounds, options)
+        results = [[Hypothesis(text, 0.0)] for text in texts]
+        for n, candidates in zip(sources, found, strict=True):
+            results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS) for c in candidates]
+        return results
+
+    def _encode(self, text: str, position: int) -> list[int]:
+        ids = self.tokenizer.encode(text)
+        if len(ids) > MAX_SOURCE_TOKENS:
+            raise InputError(
+                f"Text {position + 1} has {len(ids):,} tokens, but a model reads at most {MAX_SOURCE_TOKENS:,}. "
+                "Split it into sentences."
+            )
+        return ids
+
+
+def similar_lengths(sources: Sequence[Sequence[int]], max_tokens: int) -> list[list[int]]:
+    """Group the sources' positions into batches of similar length, of at most `max_tokens` with padding."""
+    batches: list[list[int]] = []
+    for n in sorted(range(len(sources)), key=lambda n: len(sources[n])):
+        if not batches or (len(batches[-1]) + 1) * len(sources[n]) > max_tokens:
+            batches.append([])
+        batches[-1].append(n)
+    return batches

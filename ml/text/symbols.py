@@ -1,0 +1,15 @@
+"""The ids that mean the same in every vocabulary. Checkpoints depend on them, so they never change."""
+
+PAD, UNKNOWN, BOS, EOS = range(4)
+
+# Set aside because tuning keeps a model's vocabulary. No text encodes to them, however it is spelt.
+TAGS = range(4, 36)
+LANGUAGES = range(36, 100)
+PLACEHOLDERS = range(100, 132)
+RESERVED = {"tag": TAGS, "language": LANGUAGES, "placeholder": PLACEHOLDERS}
+
+NUM_FIXED = PLACEHOLDERS.stop + 256  # then come the bytes, and after them the learned pieces
+
+# The longest source and output that a model takes and gives, in tokens, EOS included.
+MAX_SOURCE_TOKENS = 1024
+MAX_OUTPUT_TOKENS = 2048
