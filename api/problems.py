@@ -1,0 +1,88 @@
+"""Every error becomes an RFC 9457 problem document, here and nowhere else."""
+
+import errno
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.mistakes import Mistake, Mistakes
+from tolmach.store.errors import Conflict, Invalid, NotFound
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Invalid: 422, InputError: 422}
+
+log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[Mistake] = []  # by field, where a document was at fault
+
+
+def install(app: FastAPI) -> None:
+    for kind in (
+        *_STATUSES,
+        HTTPException,
+        RequestValidationError,
+        OperationalError,
+        OSError,
+        ClientDisconnect,
+        Exception,
+    ):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        error = Mistakes(map(_in_users_terms, error.errors()))
+    status, detail = _describe(request, error)
+    errors = error.items if isinstance(error, Mistakes) else []
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return JSONResponse(problem.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def _describe(request: Request, error: Exception) -> tuple[int, str]:
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return status, str(error)
+    match error:
+        case HTTPException(status_code=404 | 405):
+            return (
+                error.status_code,
+                f"There is no {request.method} route at this path. /openapi.json lists the routes.",
+            )
+        case HTTPException():
+            return error.status_code, error.detail
+        case ClientDisconnect():
+            return 400, "The connection closed before the whole body had arrived."
+        case OperationalError():
+            log.warning("The database is not answering: %s", str(error.orig).partition("\n")[0])
+            return 503, "The database is not answering. Try again shortly."
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return 507, "The server's disk is full. Free some space and try again."
+        case OSError():  # anything else goes on to the server, which logs it
+            log.error("A request failed.", exc_info=error)
+    return 500, "The server failed. Its log has the details."
+
+
+def _in_users_terms(error: Mapping[str, Any]) -> Mapping[str, Any]:
+    if error["type"] == "json_invalid":
+        message = f"The body is not valid JSON at character {error['loc'][-1]}: {error['ctx']['error']}."
+        return {"type": "mistake", "loc": (), "msg": message}
+    if error["loc"] == ("body",) and not isinstance(error.get("input"), dict):
+        return {"type": "mistake", "loc": (), "msg": "Send a JSON object, with Content-Type: application/json."}
+    return {**error, "loc": error["loc"][1:]}  # without "body", "query" or "path"

@@ -1,0 +1,82 @@
+"""A job's progress as server-sent events."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tolmach.api.access import MayRead, Service
+from tolmach.api.documents import Label
+from tolmach.api.routes.job_outputs import CheckpointView, curves
+from tolmach.api.routes.jobs import JobView
+from tolmach.store import history, jobs
+from tolmach.store.installation import Store
+from tolmach.store.tables import Checkpoint
+
+POLL_SECONDS = 0.5
+
+router = APIRouter(tags=["jobs"])
+
+
+def _existing_job_id(id: Label, store: Service, _: MayRead) -> str:
+    """A dependency, because once the stream has begun it is too late for a 404."""
+    with store.transaction() as db:
+        return jobs.get(db, id).id
+
+
+@router.get("/jobs/{id}/events", response_class=EventSourceResponse)
+async def stream_events(
+    job_id: Annotated[str, Depends(_existing_job_id)],
+    store: Service,
+    last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,9}:[0-9]{1,18}$")] = None,
+) -> AsyncIterator[ServerSentEvent]:
+    """`metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job."""
+    follower = _Follower(job_id, *map(int, last_event_id.split(":"))) if last_event_id else _Follower(job_id)
+    while True:
+        for event in await run_in_threadpool(follower.news, store):
+            yield event
+        if follower.job is not None and follower.job.state in jobs.ENDED:
+            return
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@dataclass
+class _Follower:
+    """What one client has been sent."""
+
+    job_id: str
+    attempt: int = 0
+    step: int = 0  # the metrics before this one; more may come for the step itself, when it is validated
+    job: JobView | None = None
+    points: frozenset[str] = frozenset()  # the names already sent of that step
+    checkpoint_step: int = -1
+
+    def news(self, store: Store) -> list[ServerSentEvent]:
+        with store.transaction() as db:
+            job = JobView.of(jobs.get(db, self.job_id))  # read first, so that nothing before its end is missed
+            if job.attempt != self.attempt:  # a new attempt rewrites the steps after its checkpoint
+                self.attempt, self.step, self.points = job.attempt, 0, frozenset()
+            events = [*self._new_metrics(db), *self._new_checkpoints(db)]
+        if job != self.job:
+            self.job = job
+            events.append(ServerSentEvent(event="job", data=job))
+        return events
+
+    def _new_metrics(self, db: Session) -> Iterator[ServerSentEvent]:
+        metrics = history.metrics(db, self.job_id, from_step=self.step)
+        if new := [m for m in metrics if m.step > self.step or m.name not in self.points]:
+            self.step = metrics[-1].step
+            self.points = frozenset(m.name for m in metrics if m.step == self.step)
+            yield ServerSentEvent(event="metrics", data=curves(new), id=f"{self.attempt}:{self.step}")
+
+    def _new_checkpoints(self, db: Session) -> Iterator[ServerSentEvent]:
+        new = select(Checkpoint).where(Checkpoint.job_id == self.job_id, Checkpoint.step > self.checkpoint_step)
+        for checkpoint in db.scalars(new.order_by(Checkpoint.step)):
+            self.checkpoint_step = checkpoint.step
+            yield ServerSentEvent(event="checkpoint", data=CheckpointView.model_validate(checkpoint))

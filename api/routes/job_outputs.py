@@ -1,0 +1,121 @@
+"""What a job has produced: metrics, samples, checkpoints, its log and its artifacts."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse, PlainTextResponse
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from tolmach.api.access import MayRead, Service
+from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.ml.events import Sample
+from tolmach.ml.jobs.plan import ARTIFACTS
+from tolmach.store import history, jobs
+from tolmach.store.artifacts import attempt_key, log_key
+from tolmach.store.database import page
+from tolmach.store.errors import NotFound
+from tolmach.store.installation import Store
+from tolmach.store.tables import Checkpoint, Metric, Samples
+
+router = APIRouter(tags=["jobs"])
+
+_AS_IT_IS = {"X-Content-Type-Options": "nosniff"}  # users' text must never be taken for a page
+
+
+class PointView(View):
+    step: int
+    value: float | None
+    time: datetime
+
+
+class SamplesView(View):
+    step: int
+    samples: list[Sample]
+
+
+class CheckpointView(View):
+    id: str
+    step: int
+    score: float | None
+    best: bool
+    weights_sha256: str
+    attempt: int
+    created_at: datetime
+
+
+class ArtifactView(BaseModel):
+    path: str
+    bytes: int
+
+
+def curves(metrics: Iterable[Metric]) -> dict[str, list[PointView]]:
+    by_name: dict[str, list[PointView]] = {}
+    for metric in metrics:
+        by_name.setdefault(metric.name, []).append(PointView.model_validate(metric))
+    return by_name
+
+
+@router.get("/jobs/{id}/metrics")
+def get_metrics(id: Label, store: Service, _: MayRead) -> dict[str, list[PointView]]:
+    with store.transaction() as db:
+        return curves(history.metrics(db, jobs.get(db, id).id))
+
+
+@router.get("/jobs/{id}/samples")
+def list_samples(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[SamplesView]:
+    """The same few validation sentences, as translated at each validation."""
+    with store.transaction() as db:
+        query = select(Samples).filter_by(job_id=jobs.get(db, id).id).order_by(Samples.step)
+        rows, total = page(db, query, limit, offset)
+    return Page(items=[SamplesView.model_validate(row) for row in rows], total=total)
+
+
+@router.get("/jobs/{id}/checkpoints")
+def list_checkpoints(
+    id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0
+) -> Page[CheckpointView]:
+    with store.transaction() as db:
+        query = select(Checkpoint).filter_by(job_id=jobs.get(db, id).id).order_by(Checkpoint.step)
+        rows, total = page(db, query, limit, offset)
+    return Page(items=[CheckpointView.model_validate(row) for row in rows], total=total)
+
+
+@router.get("/jobs/{id}/logs", response_class=PlainTextResponse)
+def get_logs(id: Label, store: Service, _: MayRead) -> PlainTextResponse:
+    """The output of every attempt, oldest first."""
+    paths = {number: store.artifacts.path(log_key(id, number)) for number in _attempt_numbers(store, id)}
+    parts = [
+        f"--- attempt {number} ---\n{path.read_text('utf-8', errors='replace')}"
+        for number, path in paths.items()
+        if path.exists()
+    ]
+    return PlainTextResponse("".join(parts), headers=_AS_IT_IS)
+
+
+@router.get("/jobs/{id}/artifacts")
+def list_artifacts(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ArtifactView]:
+    found = sorted(_artifacts(store, id).items())
+    items = [ArtifactView(path=name, bytes=path.stat().st_size) for name, path in found[offset : offset + limit]]
+    return Page(items=items, total=len(found))
+
+
+@router.get("/jobs/{id}/artifacts/{path:path}", response_class=FileResponse)
+def get_artifact(id: Label, path: Label, store: Service, _: MayRead) -> FileResponse:
+    # Looked up among the files that are there, never joined to a folder, so it cannot lead outside.
+    if (file := _artifacts(store, id).get(path)) is None:
+        raise NotFound(f"Job {id} has no artifact {path!r}. GET /api/v1/jobs/{id}/artifacts lists them.")
+    return FileResponse(file, filename=file.name, headers=_AS_IT_IS)
+
+
+def _attempt_numbers(store: Store, job_id: str) -> range:
+    with store.transaction() as db:
+        return range(1, jobs.get(db, job_id).attempt + 1)
+
+
+def _artifacts(store: Store, job_id: str) -> dict[str, Path]:
+    """By relative path. Of two attempts that wrote the same one, the later counts."""
+    folders = [store.artifacts.path(attempt_key(job_id, n)) / ARTIFACTS for n in _attempt_numbers(store, job_id)]
+    return {f.relative_to(folder).as_posix(): f for folder in folders for f in folder.rglob("*") if f.is_file()}

@@ -1,0 +1,113 @@
+"""Submitting, listing and steering jobs."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from fastapi import APIRouter, Header, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from tolmach.api import submission
+from tolmach.api.access import MayRead, MayTrain, Service
+from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.ml.recipes.parsing import parse_recipe
+from tolmach.store import jobs
+from tolmach.store.database import page
+from tolmach.store.tables import Attempt, Job, JobState, Outcome
+
+router = APIRouter(tags=["jobs"])
+
+_RECIPE = {"schema": {"$ref": "#/components/schemas/Recipe"}}
+_RECIPE_BODY = {"required": True, "content": {"application/json": _RECIPE, "application/yaml": _RECIPE}}
+
+
+class ProgressView(View):
+    step: int
+    fraction: float
+    eta_seconds: float | None
+    best_score: float | None
+
+
+class JobView(BaseModel):
+    id: str
+    kind: str
+    name: str
+    state: JobState
+    attempt: int
+    cancel_requested: bool
+    recipe: dict[str, Any]
+    resolved_recipe: dict[str, Any] | None
+    progress: ProgressView
+    result: dict[str, Any] | None
+    error: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        columns = {name: getattr(job, name) for name in cls.model_fields if name != "progress"}
+        return cls(progress=ProgressView.model_validate(job), **columns)
+
+
+class AttemptView(View):
+    number: int
+    worker: str
+    outcome: Outcome | None
+    started_at: datetime
+    finished_at: datetime | None
+
+
+@router.post("/jobs", status_code=202, openapi_extra={"requestBody": _RECIPE_BODY})
+async def submit_job(
+    request: Request, store: Service, key: MayTrain, idempotency_key: Annotated[Label | None, Header()] = None
+) -> JobView:
+    """Queue a recipe, in JSON or YAML. A repeated `Idempotency-Key` returns the job that it first made."""
+    recipe = await run_in_threadpool(parse_recipe, await request.body())
+    return JobView.of(await run_in_threadpool(submission.submit, store, recipe, key, idempotency_key))
+
+
+@router.get("/jobs")
+def list_jobs(
+    store: Service,
+    _: MayRead,
+    state: JobState | None = None,
+    name: Label | None = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Page[JobView]:
+    """The newest first."""
+    wanted = {column: value for column, value in {"state": state, "name": name}.items() if value}
+    with store.transaction() as db:
+        rows, total = page(db, select(Job).filter_by(**wanted).order_by(Job.created_at.desc(), Job.id), limit, offset)
+    return Page(items=[JobView.of(row) for row in rows], total=total)
+
+
+@router.get("/jobs/{id}")
+def get_job(id: Label, store: Service, _: MayRead) -> JobView:
+    with store.transaction() as db:
+        return JobView.of(jobs.get(db, id))
+
+
+@router.get("/jobs/{id}/attempts")
+def list_attempts(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[AttemptView]:
+    with store.transaction() as db:
+        query = select(Attempt).filter_by(job_id=jobs.get(db, id).id).order_by(Attempt.number)
+        rows, total = page(db, query, limit, offset)
+    return Page(items=[AttemptView.model_validate(row) for row in rows], total=total)
+
+
+@router.post("/jobs/{id}/cancel")
+def cancel_job(id: Label, store: Service, _: MayTrain) -> JobView:
+    """A running job becomes `cancelled` within seconds, and keeps its checkpoints."""
+    with store.transaction() as db:
+        return JobView.of(jobs.cancel(db, id))
+
+
+@router.post("/jobs/{id}/resume")
+def resume_job(id: Label, store: Service, _: MayTrain) -> JobView:
+    """Queue a failed or cancelled job again, to go on from its last checkpoint."""
+    with store.transaction() as db:
+        job = jobs.resume(db, id)
+    store.wake_ups.send("jobs")
+    return JobView.of(job)

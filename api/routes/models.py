@@ -1,0 +1,75 @@
+"""Models and their versions."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tolmach.api.access import MayRead, MayTrain, Service
+from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page
+from tolmach.ml.recipes.base import Integer, Settings
+from tolmach.store import models
+from tolmach.store.database import page
+from tolmach.store.tables import Model
+
+router = APIRouter(tags=["models"])
+
+
+class Promotion(Settings):
+    version: Integer = Field(ge=1, le=MAX_INTEGER)
+
+
+class VersionView(BaseModel):
+    version: int
+    job: str
+    checkpoint: str | None
+    score: float | None
+    sealed: bool
+    source_language: str
+    target_language: str
+    created_at: datetime
+
+
+class ModelView(BaseModel):
+    name: str
+    served_version: int | None
+    versions: list[VersionView]
+
+
+@router.get("/models")
+def list_models(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ModelView]:
+    with store.transaction() as db:
+        rows, total = page(db, select(Model).order_by(Model.name), limit, offset)
+        return Page(items=[_view(db, row) for row in rows], total=total)
+
+
+@router.get("/models/{name}")
+def get_model(name: Label, store: Service, _: MayRead) -> ModelView:
+    with store.transaction() as db:
+        return _view(db, models.get(db, name))
+
+
+@router.post("/models/{name}/promote")
+def promote_version(name: Label, promotion: Promotion, store: Service, _: MayTrain) -> ModelView:
+    """Serve this version under the model's bare name. An earlier one rolls the model back."""
+    with store.transaction() as db:
+        return _view(db, models.promote(db, name, promotion.version))
+
+
+def _view(db: Session, model: Model) -> ModelView:
+    versions = [
+        VersionView(
+            version=version.number,
+            job=version.job_id,
+            checkpoint=version.checkpoint_id,
+            score=checkpoint.score if checkpoint else None,
+            sealed=version.sealed,
+            source_language=version.source_language,
+            target_language=version.target_language,
+            created_at=version.created_at,
+        )
+        for version, checkpoint in models.versions(db, model)
+    ]
+    return ModelView(name=model.name, served_version=model.served_version, versions=versions)

@@ -1,0 +1,52 @@
+"""Translation."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from tolmach.api.access import MayTranslate, Service
+from tolmach.api.documents import Label
+from tolmach.api.translators import TranslatorCache
+from tolmach.ml.recipes.base import Text
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.served import Translation
+from tolmach.store import models
+
+MAX_TEXTS = 2000
+
+router = APIRouter(tags=["translate"])
+
+
+class TranslateRequest(SearchOptions):
+    model: Label
+    """`news` for the served version, `news:3` for that version, `news@ID` for one checkpoint."""
+    text: list[Text] = Field(max_length=MAX_TEXTS)
+    """Sentences."""
+    format: Literal["text"] = "text"
+    raw: bool = False
+    """Guarantees that each text goes to the model whole and as it is."""
+
+
+class TranslateAnswer(BaseModel):
+    model: str
+    version: int
+    checkpoint: str
+    engine: str
+    translations: list[Translation]
+
+
+@router.post("/translate")
+def translate(wanted: TranslateRequest, request: Request, store: Service, _: MayTranslate) -> TranslateAnswer:
+    """One translation for each text, in order."""
+    with store.transaction() as db:  # on every request, so that a new best checkpoint is served at once
+        found = models.resolve(db, wanted.model)
+    cache: TranslatorCache = request.app.state.translators
+    translator = cache.get(store.artifacts.path(found.checkpoint.storage_key), wanted)
+    return TranslateAnswer(
+        model=found.version.model_name,
+        version=found.version.number,
+        checkpoint=found.checkpoint.id,
+        engine=translator.engine.name,
+        translations=[Translation.of(hypotheses) for hypotheses in translator.translate(wanted.text, wanted)],
+    )

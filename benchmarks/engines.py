@@ -1,0 +1,46 @@
+"""Translate a test set with one checkpoint on each engine, at beam 5, and compare them with PyTorch.
+
+python benchmarks/engines.py CHECKPOINT SOURCES REFERENCES
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
+from tolmach.ml.scoring.bleu import corpus_bleu
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.loading import open_translator
+
+
+def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, object]:
+    texts, wanted = (list(read_lines(TextFile(path, path.name), Limits())) for path in (sources, references))
+    translators = {
+        "pytorch": open_translator(Checkpoint(checkpoint), "pytorch"),
+        "ctranslate2 float32": open_translator(Checkpoint(checkpoint), "ctranslate2", "float32"),
+        "ctranslate2 int8": open_translator(Checkpoint(checkpoint), "ctranslate2", "int8"),
+    }
+    outputs: dict[str, list[str]] = {}
+    figures: dict[str, object] = {}
+    for name, translator in translators.items():
+        start = time.perf_counter()
+        outputs[name] = [hypotheses[0].text for hypotheses in translator.translate(texts, SearchOptions())]
+        figures[name] = {
+            "sentences_per_second": round(len(texts) / (time.perf_counter() - start)),
+            "bleu": round(corpus_bleu(outputs[name], wanted).value, 2),
+            "same_as_pytorch": sum(a == b for a, b in zip(outputs[name], outputs["pytorch"], strict=True)),
+        }
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("checkpoint", "sources", "references"):
+        parser.add_argument(name, type=Path)
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `tolmach` command."""

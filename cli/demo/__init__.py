@@ -1,0 +1,1 @@
+"""`tolmach demo`: from nothing to a served translator."""

@@ -1,0 +1,53 @@
+"""The command's table of contents, and its one way of failing."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from tolmach.cli import corpora, jobs, keys, models, run, service, translate
+from tolmach.cli.demo import command as demo
+from tolmach.errors import TolmachError
+from tolmach.ml.errors import InputError
+from tolmach.store.errors import SetupError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (
+    demo.demo,
+    service.up,
+    service.serve,
+    service.worker,
+    service.migrate,
+    run.run,
+    jobs.submit,
+    translate.translate,
+):
+    app.command()(command)
+app.add_typer(corpora.app, name="corpus")
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(version("tolmach"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Train and serve your own neural translation models."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="tolmach")
+    except (TolmachError, InputError, SetupError) as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")

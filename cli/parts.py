@@ -1,0 +1,92 @@
+"""Starting the parts of the service in this process, and stopping them in order."""
+
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from tolmach.cli.output import tell
+from tolmach.store import keys, schema
+from tolmach.store.errors import SetupError
+from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
+
+
+class Parts:
+    """Each part runs in a thread. SIGTERM or Ctrl-C ends the block, as a success, and stops them all."""
+
+    def __init__(self, migrate: bool = False) -> None:
+        logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+        self.store = Store(Settings.from_environment())
+        (schema.migrate if migrate else schema.require_current)(self.store.database)
+        self._running: list[tuple[threading.Thread, Callable[[], None]]] = []  # each with what stops it
+
+    def __enter__(self) -> Self:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second Ctrl-C still ends it at once
+        for _thread, stop in self._running:
+            stop()
+        for thread, _stop in self._running:
+            thread.join()
+        return kind is KeyboardInterrupt
+
+    def start_api(self, host: str, port: int) -> str:
+        """The API's address, once it answers."""
+        import uvicorn
+
+        from tolmach.api.app import create_app
+
+        listener = _listen(host, port)
+        with self.store.transaction() as db:
+            key_path = keys.install_operator_key(db, self.store.settings)
+        # Without a timeout, one open event stream would keep the server from ever stopping.
+        config = uvicorn.Config(create_app(self.store), log_config=None, access_log=False, timeout_graceful_shutdown=3)
+        server = uvicorn.Server(config)
+        self._start("API", lambda: server.run([listener]), lambda: setattr(server, "should_exit", True))
+        while not server.started:
+            self._check()
+
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1", "localhost": "127.0.0.1"}.get(host, host)
+        url = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{listener.getsockname()[1]}"
+        (self.store.settings.home / "url").write_text(f"{url}\n")  # for clients on this machine
+        tell(f"Tolmach is listening at {url}. The admin key is in {key_path or 'TOLMACH_ADMIN_KEY'}.")
+        return url
+
+    def start_worker(self, heartbeat_file: Path | None = None) -> None:
+        from tolmach.workers.supervisor import supervise
+
+        stop = threading.Event()
+        self._start("worker", lambda: supervise(self.store, stop, heartbeat_file), stop.set)
+
+    def wait(self) -> None:
+        while True:
+            self._check()
+
+    def _start(self, name: str, run: Callable[[], None], stop: Callable[[], None]) -> None:
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        self._running.append((thread, stop))
+
+    def _check(self) -> None:
+        time.sleep(0.2)
+        for thread, _stop in self._running:
+            if not thread.is_alive():
+                raise SetupError(f"The {thread.name} stopped unexpectedly. The messages above may say why.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (")[0]
+        raise SetupError(f"Cannot listen on {host}, port {port}: {reason}. Give another --host or --port.") from None
+    # Connections inherit this. Without it, an answer's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,46 @@
+"""`tolmach translate`: lines in, lines out."""
+
+import json
+import sys
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from tolmach.cli.output import tell
+from tolmach.client import Client
+from tolmach.errors import TolmachError
+from tolmach.ml.corpora.lines import Limits, stream_lines
+
+LINES_PER_REQUEST = 200
+
+
+def translate(
+    model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")],
+    beam_size: Annotated[int | None, typer.Option(help="Hypotheses kept at each step.")] = None,
+    n_best: Annotated[int | None, typer.Option(help="Translations for each line; needs --json.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON document a line, with scores.")] = False,
+) -> None:
+    """Translate standard input, line by line."""
+    if n_best not in {None, 1} and not as_json:
+        raise TolmachError("Several translations do not fit on one line. Add --json to --n-best.")
+    client = Client()
+    options = {name: value for name, value in {"beam_size": beam_size, "n_best": n_best}.items() if value is not None}
+    # One checkpoint for the whole input, even if a better one arrives meanwhile.
+    first = client.translate(model, [], **options)
+    pinned = f"{first['model']}@{first['checkpoint']}"
+
+    with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
+        lines, done = stream_lines(stdin, "standard input", Limits()), 0
+        while texts := list(islice(lines, 1 if sys.stdin.isatty() else LINES_PER_REQUEST)):
+            try:
+                translations = client.translate(pinned, texts, **options)["translations"]
+            except TolmachError as error:
+                raise TolmachError(f"In lines {done + 1:,} to {done + len(texts):,}: {error}") from None
+            for translation in translations:
+                done += 1
+                for warning in translation["warnings"]:
+                    tell(f"Line {done:,}: {warning}")
+                line = json.dumps(translation, ensure_ascii=False) if as_json else translation["text"]
+                sys.stdout.buffer.write(f"{line}\n".encode())  # UTF-8, like the input, whatever the locale
+            sys.stdout.buffer.flush()

@@ -1,0 +1,1 @@
+"""Alembic revisions: one history for Postgres and SQLite."""

@@ -1,0 +1,180 @@
+"""The REST API from Python."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from tolmach.connection import Connection
+from tolmach.errors import TolmachError
+
+Document = dict[str, Any]
+FilePath = str | os.PathLike[str]
+
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 60  # with a service that has stopped answering, while waiting
+_CHUNK_BYTES = 1 << 20
+
+
+class Client:
+    """Methods return the service's own JSON documents, and raise `TolmachError`.
+
+    `url` and `key` default to TOLMACH_URL and TOLMACH_KEY, and then to the service in the local home folder.
+    `timeout` is the seconds to wait for each answer.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, timeout: float | None = 600) -> None:
+        self._service = Connection(url, key, timeout)
+
+    def close(self) -> None:
+        self._service.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def add_corpus(
+        self,
+        name: str,
+        files: Sequence[FilePath],
+        *,
+        source_language: str,
+        target_language: str,
+        on_upload: Callable[[int], object] | None = None,
+    ) -> Document:
+        """Upload the files (the source first) and wait until the corpus is ready.
+
+        `on_upload` is called with the size of each piece that is sent.
+        """
+        paths = [Path(files)] if isinstance(files, str) else [Path(file) for file in files]
+        if missing := [path for path in paths if path.is_dir() or not os.access(path, os.R_OK)]:
+            raise TolmachError(f"{missing[0]} is not a file that can be read.")
+        ids = [self._upload(path, on_upload) for path in paths]
+        new = {
+            "name": name,
+            "files": ids,
+            "source_language": source_language,
+            "target_language": target_language,
+        }
+        self._service.call("POST", "corpora", body=new)
+        corpus = next(c for c in _polled(lambda: self.corpus(name)) if c["state"] != "importing")
+        if corpus["state"] == "failed":
+            raise TolmachError(corpus["error"])
+        return corpus
+
+    def corpus(self, name: str) -> Document:
+        return self._service.call("GET", "corpora", name)
+
+    def corpora(self) -> list[Document]:
+        return self._service.all_items("corpora")
+
+    def examples(self, corpus: str, *, limit: int = 100, offset: int = 0) -> list[Document]:
+        page = self._service.call("GET", "corpora", corpus, "examples", params={"limit": limit, "offset": offset})
+        return list(page["items"])
+
+    def submit(self, recipe: Mapping[str, Any] | FilePath, *, idempotency_key: str | None = None) -> Document:
+        """Queue a recipe: a mapping, or the path of a YAML or JSON file."""
+        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+        if isinstance(recipe, Mapping):
+            return self._service.call("POST", "jobs", body=dict(recipe), headers=headers)
+        headers["Content-Type"] = "application/yaml"
+        return self._service.call("POST", "jobs", content=_chunks(Path(recipe)), headers=headers)
+
+    def job(self, job_id: str) -> Document:
+        return self._service.call("GET", "jobs", job_id)
+
+    def jobs(self, *, state: str | None = None, name: str | None = None) -> list[Document]:
+        return self._service.all_items("jobs", state=state, name=name)
+
+    def wait(self, job_id: str, *, on_progress: Callable[[Document], object] | None = None) -> Document:
+        """The job, once it has succeeded. Raises if it fails or is cancelled."""
+        for job in _polled(lambda: self.job(job_id)):
+            if on_progress:
+                on_progress(job)
+            if job["state"] not in {"queued", "running"}:
+                break
+        if job["state"] == "failed":
+            raise TolmachError(f"Job {job_id} failed: {job['error']}")
+        if job["state"] == "cancelled":
+            raise TolmachError(f"Job {job_id} was cancelled.")
+        return job
+
+    def cancel(self, job_id: str) -> Document:
+        return self._service.call("POST", "jobs", job_id, "cancel")
+
+    def resume(self, job_id: str) -> Document:
+        return self._service.call("POST", "jobs", job_id, "resume")
+
+    def metrics(self, job_id: str) -> dict[str, list[Document]]:
+        return self._service.call("GET", "jobs", job_id, "metrics")
+
+    def checkpoints(self, job_id: str) -> list[Document]:
+        return self._service.all_items("jobs", job_id, "checkpoints")
+
+    def samples(self, job_id: str) -> list[Document]:
+        return self._service.all_items("jobs", job_id, "samples")
+
+    def logs(self, job_id: str) -> str:
+        return self._service.send("GET", "jobs", job_id, "logs").text
+
+    def artifact(self, job_id: str, path: str) -> bytes:
+        return self._service.send("GET", "jobs", job_id, "artifacts", path).content
+
+    def model(self, name: str) -> Document:
+        return self._service.call("GET", "models", name)
+
+    def models(self) -> list[Document]:
+        return self._service.all_items("models")
+
+    def promote(self, name: str, version: int) -> Document:
+        return self._service.call("POST", "models", name, "promote", body={"version": version})
+
+    def translate(self, model: str, text: str | Sequence[str], **options: Any) -> Document:
+        """`options` are further fields of the request, such as `beam_size` and `n_best`."""
+        texts = [text] if isinstance(text, str) else list(text)
+        return self._service.call("POST", "translate", body={"model": model, "text": texts, **options})
+
+    def create_key(self, name: str, scopes: Sequence[str]) -> Document:
+        return self._service.call("POST", "keys", body={"name": name, "scopes": scopes})
+
+    def keys(self) -> list[Document]:
+        return self._service.all_items("keys")
+
+    def revoke_key(self, key_id: str) -> Document:
+        return self._service.call("DELETE", "keys", key_id)
+
+    def _upload(self, path: Path, on_upload: Callable[[int], object] | None) -> str:
+        # With the length known, a file that is too large is refused before it is sent. A pipe has none.
+        headers = {"Content-Length": str(path.stat().st_size)} if path.is_file() else {}
+        name = path.name.encode(errors="replace").decode()
+        file = self._service.call(
+            "POST", "files", params={"name": name}, content=_chunks(path, on_upload), headers=headers
+        )
+        return str(file["id"])
+
+
+def _chunks(path: Path, on_chunk: Callable[[int], object] | None = None) -> Iterator[bytes]:
+    try:
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+                if on_chunk:
+                    on_chunk(len(chunk))
+    except OSError as error:
+        raise TolmachError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _polled(fetch: Callable[[], Document]) -> Iterator[Document]:
+    """Fetch again and again. Once the service has answered, a short restart of it is waited out."""
+    document, answered = fetch(), time.monotonic()
+    while True:
+        yield document
+        time.sleep(_POLL_SECONDS)
+        try:
+            document, answered = fetch(), time.monotonic()
+        except TolmachError as error:
+            if error.status not in {None, 502, 503, 504} or time.monotonic() - answered > _PATIENCE_SECONDS:
+                raise

@@ -1,0 +1,86 @@
+"""Finding the service, and turning its refusals into exceptions."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from tolmach.errors import TolmachError
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_PAGE_SIZE = 1000
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None, timeout: float | None) -> None:
+        local_url = _from_home("url") or DEFAULT_URL
+        self.url = (url or os.environ.get("TOLMACH_URL") or local_url).rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise TolmachError(f"The service's address must start with http:// or https://; got {self.url!r}.")
+        key = key or os.environ.get("TOLMACH_KEY")
+        if not key and self.url.replace("//localhost", "//127.0.0.1") == local_url:
+            key = os.environ.get("TOLMACH_ADMIN_KEY") or _from_home("admin.key")  # never sent anywhere else
+        if not key:
+            raise TolmachError(
+                f"There is no key for {self.url}. Set TOLMACH_KEY, or start a service with `tolmach up`."
+            )
+        if not (key := key.strip()).isascii() or not key.isprintable():
+            raise TolmachError("The key has characters that no key has. Copy it again.")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {key}"},
+                timeout=httpx.Timeout(timeout, connect=10),
+                trust_env=httpx.URL(self.url).host not in {"127.0.0.1", "localhost", "::1"},  # no proxy for these
+            )
+        except httpx.InvalidURL as error:
+            raise TolmachError(f"{self.url!r} is not an address: {error}.") from None
+
+    def send(self, method: str, *path: str, **options: Any) -> httpx.Response:
+        """Each part of the path is quoted, so that a name cannot lead to another route."""
+        route = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
+        try:
+            response = self._http.request(method, route, **options)
+        except httpx.TransportError as error:
+            raise TolmachError(f"No answer from {self.url} ({error}). Is the service running?") from error
+        if response.is_success:
+            return response
+        try:
+            detail = response.json()["detail"]
+        except (ValueError, LookupError, TypeError):
+            detail = f"{self.url} answered {response.status_code} {response.reason_phrase}."
+        raise TolmachError(detail, response.status_code)
+
+    def call(self, method: str, *path: str, body: object = None, **options: Any) -> dict[str, Any]:
+        if body is not None:  # as ASCII, so that even a broken string reaches the service, which names the fault
+            options["content"] = json.dumps(body)
+            options["headers"] = {"Content-Type": "application/json", **options.get("headers", {})}
+        try:
+            document: dict[str, Any] = self.send(method, *path, **options).json()
+        except json.JSONDecodeError:
+            raise TolmachError(f"{self.url} did not answer in JSON. Is that Tolmach's address?") from None
+        return document
+
+    def all_items(self, *path: str, **filters: str | None) -> list[dict[str, Any]]:
+        items: list[dict[str, Any]] = []
+        query = {name: value for name, value in filters.items() if value is not None}
+        while True:
+            page = self.call("GET", *path, params={**query, "limit": _PAGE_SIZE, "offset": len(items)})
+            items += page["items"]
+            if len(items) >= page["total"] or not page["items"]:
+                return items
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def _from_home(name: str) -> str | None:
+    """A file that a service on this machine has left in its home folder."""
+    path = Path(os.environ.get("TOLMACH_HOME") or "~/.tolmach").expanduser() / name
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except OSError:
+        return None

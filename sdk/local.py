@@ -1,0 +1,49 @@
+"""Translating in this process, with no service. `ml` is imported only when this is used."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tolmach.errors import TolmachError
+
+
+class LocalTranslator:
+    def __init__(self, folder: Path) -> None:
+        from tolmach.ml.search.options import SearchOptions
+        from tolmach.ml.serving.served import ServedCheckpoint
+
+        self._served = ServedCheckpoint(folder)
+        with _public_errors():
+            self._served.translator_for(SearchOptions())
+
+    def translate(self, text: str | Sequence[str], **options: Any) -> list[dict[str, Any]]:
+        """Takes the endpoint's search options, and returns what the endpoint has under `translations`."""
+        from tolmach.ml.search.options import SearchOptions
+        from tolmach.ml.serving.served import Translation
+
+        with _public_errors():
+            search = SearchOptions(**options)
+            found = self._served.translator_for(search).translate([text] if isinstance(text, str) else text, search)
+        return [Translation.of(hypotheses).model_dump() for hypotheses in found]
+
+
+def load_translator(path: str | os.PathLike[str]) -> LocalTranslator:
+    """Load a checkpoint folder, such as `best` in the output of `tolmach run`."""
+    return LocalTranslator(Path(path).resolve())
+
+
+@contextmanager
+def _public_errors() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    from tolmach.ml.errors import InputError
+    from tolmach.ml.recipes.mistakes import Mistakes
+
+    try:
+        yield
+    except ValidationError as error:
+        raise TolmachError(str(Mistakes(error.errors()))) from None
+    except InputError as error:
+        raise TolmachError(str(error)) from None

@@ -1,0 +1,1 @@
+"""What the service keeps: rows, files and wake-up messages."""

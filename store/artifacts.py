@@ -1,0 +1,29 @@
+"""The artifact folder. Rows hold keys relative to it, so it can move, and be mounted anywhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    root: Path
+
+    def path(self, key: str) -> Path:
+        return self.root / key
+
+
+def file_key(file_id: str) -> str:
+    return f"files/{file_id}"
+
+
+# An attempt number fences rows but not files, so each attempt writes to a folder of its own.
+def corpus_key(corpus_id: str, attempt: int) -> str:
+    return f"corpora/{corpus_id}/{attempt}"
+
+
+def attempt_key(job_id: str, attempt: int) -> str:
+    return f"jobs/{job_id}/{attempt}"
+
+
+def log_key(job_id: str, attempt: int) -> str:
+    return f"{attempt_key(job_id, attempt)}/log.txt"

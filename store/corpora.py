@@ -1,0 +1,86 @@
+"""Corpora, and the leases under which workers import them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from tolmach.store import files
+from tolmach.store.artifacts import Artifacts
+from tolmach.store.database import now
+from tolmach.store.errors import Conflict, Invalid, NotFound
+from tolmach.store.suggestions import nearest_or
+from tolmach.store.tables import Corpus
+
+WAITING = (Corpus.state == "importing") & Corpus.lease_expires_at.is_(None)
+
+
+def create(db: Session, name: str, file_ids: Sequence[str], source_language: str, target_language: str) -> Corpus:
+    for file_id in file_ids:
+        files.get(db, file_id)
+    db.execute(delete(Corpus).where(Corpus.name == name, Corpus.state == "failed"))  # its name is free again
+    corpus = Corpus(
+        name=name, file_ids=list(file_ids), source_language=source_language, target_language=target_language
+    )
+    db.add(corpus)
+    try:
+        db.flush()
+    except IntegrityError:
+        raise Conflict(f"A corpus named {name!r} exists, and a corpus never changes. Choose another name.") from None
+    return corpus
+
+
+def get(db: Session, name: str) -> Corpus:
+    if (corpus := db.scalar(select(Corpus).where(Corpus.name == name))) is None:
+        advice = nearest_or("Add it with `tolmach corpus add`.", name, db.scalars(select(Corpus.name)))
+        raise NotFound(f"There is no corpus named {name!r}. {advice}")
+    return corpus
+
+
+def get_ready(db: Session, name: str) -> Corpus:
+    corpus = get(db, name)
+    if corpus.state == "importing":
+        raise Conflict(f"The corpus {name!r} is still being imported. Try again when it is ready.")
+    if corpus.state == "failed":
+        raise Invalid(f"The corpus {name!r} could not be imported: {corpus.error}")
+    return corpus
+
+
+def folder(db: Session, name: str, artifacts: Artifacts) -> Path:
+    corpus = get_ready(db, name)
+    assert corpus.storage_key is not None  # set together with the state
+    return artifacts.path(corpus.storage_key)
+
+
+def claim(db: Session, lease_seconds: float) -> Corpus | None:
+    """Take the oldest import that no worker has."""
+    oldest = select(Corpus.id).where(WAITING).order_by(Corpus.created_at).limit(1).with_for_update(skip_locked=True)
+    return db.scalar(
+        update(Corpus)
+        .where(Corpus.id == oldest.scalar_subquery(), WAITING)
+        .values(attempt=Corpus.attempt + 1, lease_expires_at=now(db) + timedelta(seconds=lease_seconds))
+        .returning(Corpus)
+    )
+
+
+def write_if_held(db: Session, claimed: Corpus, **values: Any) -> bool:
+    """Change the row, unless the import has been taken from the worker that claimed it."""
+    held = update(Corpus).where(
+        Corpus.id == claimed.id,
+        Corpus.attempt == claimed.attempt,
+        Corpus.state == "importing",
+        Corpus.lease_expires_at.is_not(None),
+    )
+    return db.scalar(held.values(**values).returning(Corpus.id)) is not None
+
+
+def reap(db: Session, max_attempts: int) -> None:
+    """Free the imports whose leases have run out, or give them up."""
+    expired = update(Corpus).where(Corpus.state == "importing", Corpus.lease_expires_at < now(db))
+    error = f"The import lost its worker {max_attempts} times. Check the workers' logs, then add the corpus again."
+    db.execute(expired.where(Corpus.attempt >= max_attempts).values(state="failed", error=error))
+    db.execute(expired.values(lease_expires_at=None))

@@ -1,0 +1,21 @@
+"""Why the store refuses something. Each message is written for the user."""
+
+
+class Refusal(Exception):
+    pass
+
+
+class NotFound(Refusal):
+    pass
+
+
+class Conflict(Refusal):
+    """The request is sound, but not in the present state of things."""
+
+
+class Invalid(Refusal):
+    pass
+
+
+class SetupError(Exception):
+    """The service cannot start until its operator changes something."""

@@ -1,0 +1,60 @@
+"""Uploaded files."""
+
+import hashlib
+import os
+from types import TracebackType
+from typing import Self
+
+from sqlalchemy.orm import Session
+
+from tolmach.store.artifacts import file_key
+from tolmach.store.errors import Invalid
+from tolmach.store.installation import Store
+from tolmach.store.tables import File, new_id
+
+
+class Upload:
+    """A file on its way in. Its bytes are removed again if the block ends by an exception."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self._name = name
+        self._id = new_id()
+        self._path = store.artifacts.path(file_key(self._id))
+        self._hash = hashlib.sha256()
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = self._path.open("xb")
+        return self
+
+    def write(self, chunk: bytes) -> None:
+        self._file.write(chunk)
+        self._hash.update(chunk)
+
+    def finish(self) -> File:
+        if (size := self._file.tell()) == 0:
+            raise Invalid(f"{self._name} is empty. Send the file's bytes as the body of the request.")
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        file = File(
+            id=self._id,
+            name=self._name,
+            bytes=size,
+            sha256=self._hash.hexdigest(),
+            storage_key=file_key(self._id),
+        )
+        with self._store.transaction() as db:
+            db.add(file)
+        return file
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is not None:
+            self._path.unlink()
+        self._file.close()
+
+
+def get(db: Session, file_id: str) -> File:
+    if (file := db.get(File, file_id)) is None:
+        raise Invalid(f"There is no file with the id {file_id!r}. Upload it first, and give the id from the answer.")
+    return file

@@ -1,0 +1,20 @@
+"""One installation: its settings, database, artifact folder and broker."""
+
+from tolmach.store.artifacts import Artifacts
+from tolmach.store.database import Database
+from tolmach.store.errors import SetupError
+from tolmach.store.queue import WakeUps
+from tolmach.store.settings import Settings
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"Cannot make the home folder {settings.home}: {error.strerror}.") from None
+        self.settings = settings
+        self.database = Database(settings.database())
+        self.artifacts = Artifacts(settings.home / "artifacts")
+        self.wake_ups = WakeUps(settings.broker())
+        self.transaction = self.database.transaction

@@ -1,0 +1,75 @@
+"""Jobs as users move them. Workers move them in `attempts`.
+
+queued -> running -> succeeded | failed | cancelled
+running -> queued             its worker shut down, or was lost
+queued -> cancelled
+failed | cancelled -> queued  resumed
+"""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store.database import now
+from tolmach.store.errors import Conflict, NotFound
+from tolmach.store.tables import Document, Job, JobState, Key
+
+ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
+
+
+def create(db: Session, recipe: Document, key: Key, idempotency_key: str | None) -> Job:
+    """Raises IntegrityError if this key has used the idempotency key before."""
+    job = Job(
+        kind=recipe["kind"],
+        name=recipe["name"],
+        recipe=recipe,
+        key_id=key.id,
+        idempotency_key=idempotency_key,
+    )
+    db.add(job)
+    db.flush()
+    return job
+
+
+def submitted_before(db: Session, recipe: Document, key: Key, idempotency_key: str | None) -> Job | None:
+    if idempotency_key is None:
+        return None
+    job = db.scalar(select(Job).where(Job.key_id == key.id, Job.idempotency_key == idempotency_key))
+    if job is not None and job.recipe != recipe:
+        raise Conflict(f"That Idempotency-Key was used for job {job.id}, with another recipe. Use a new one.")
+    return job
+
+
+def get(db: Session, job_id: str) -> Job:
+    if (job := db.get(Job, job_id)) is None:
+        raise NotFound(f"There is no job with the id {job_id!r}. `tolmach jobs` lists them.")
+    return job
+
+
+def lock(db: Session, job_id: str) -> Job:
+    """The job as it is now, which nobody else can change until this transaction ends."""
+    # An empty write, because SQLite has no SELECT FOR UPDATE.
+    db.execute(update(Job).where(Job.id == job_id).values(attempt=Job.attempt))
+    db.refresh(job := get(db, job_id))
+    return job
+
+
+def cancel(db: Session, job_id: str) -> Job:
+    """A running job stays running until its worker has ended its processes."""
+    job = lock(db, job_id)
+    if job.state == "queued":
+        job.state, job.finished_at = "cancelled", now(db)
+    elif job.state == "running":
+        job.cancel_requested = True
+    elif job.state != "cancelled":
+        raise Conflict(f"Job {job.id} has already {job.state}, so there is nothing to cancel.")
+    return job
+
+
+def resume(db: Session, job_id: str) -> Job:
+    job = lock(db, job_id)
+    if job.state not in {"failed", "cancelled"}:
+        raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
+    job.state, job.last_sent_at = "queued", now(db)
+    job.error = job.finished_at = None
+    job.cancel_requested, job.lost_attempts = False, 0
+    return job

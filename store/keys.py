@@ -1,0 +1,90 @@
+"""API keys. Only their hashes are stored; a key is long and random, so a fast hash is enough."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store.database import insert_if_absent, now
+from tolmach.store.errors import Conflict, NotFound, SetupError
+from tolmach.store.settings import MIN_KEY_LENGTH, Settings
+from tolmach.store.tables import Key, Scope
+
+OPERATOR_KEY_ID = "admin"
+
+_GRANTS: dict[Scope, set[Scope]] = {
+    "admin": {"admin", "train", "read", "translate"},
+    "train": {"train", "read"},
+    "read": {"read"},
+    "translate": {"translate"},
+}
+
+
+def create(db: Session, name: str, scopes: Sequence[Scope]) -> tuple[Key, str]:
+    """The row, and the key itself, which cannot be had again."""
+    secret = _new_secret()
+    key = Key(name=name, digest=_digest(secret), scopes=sorted(set(scopes)))
+    db.add(key)
+    db.flush()
+    return key, secret
+
+
+def authenticate(db: Session, secret: str) -> Key | None:
+    return db.scalar(select(Key).where(Key.digest == _digest(secret), Key.revoked_at.is_(None)))
+
+
+def allows(key: Key, scope: Scope) -> bool:
+    return any(scope in _GRANTS[held] for held in key.scopes)
+
+
+def revoke(db: Session, key_id: str) -> Key:
+    if key_id == OPERATOR_KEY_ID:
+        raise Conflict(
+            "The operator's admin key cannot be revoked. To replace it, change TOLMACH_ADMIN_KEY or delete "
+            "admin.key in the home folder, and restart."
+        )
+    if (key := db.get(Key, key_id)) is None:
+        raise NotFound(f"There is no key with the id {key_id!r}.")
+    key.revoked_at = key.revoked_at or now(db)
+    return key
+
+
+def install_operator_key(db: Session, settings: Settings) -> Path | None:
+    """Make the key from the settings valid in place of any earlier one; failing that, the key in the home
+    folder, whose path is returned.
+    """
+    path = None if settings.admin_key else settings.home / "admin.key"
+    secret = (
+        settings.admin_key.get_secret_value() if settings.admin_key else _stored_secret(settings.home / "admin.key")
+    )
+    insert_if_absent(db, Key, id=OPERATOR_KEY_ID, name="admin", digest=_digest(secret), scopes=["admin"])
+    db.execute(update(Key).where(Key.id == OPERATOR_KEY_ID).values(digest=_digest(secret)))
+    return path
+
+
+def _stored_secret(path: Path) -> str:
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # readable by its owner alone
+            print(_new_secret(), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            try:
+                path.hardlink_to(draft.name)
+            except FileExistsError:  # another process got there first, and its key is as good
+                pass
+    secret = path.read_text(encoding="utf-8-sig").strip()
+    if len(secret) < MIN_KEY_LENGTH:
+        raise SetupError(f"{path} holds no key of at least {MIN_KEY_LENGTH} characters. Delete it to get a new one.")
+    return secret
+
+
+def _new_secret() -> str:
+    return f"tol_{secrets.token_urlsafe(32)}"
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

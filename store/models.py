@@ -1,0 +1,120 @@
+"""Models, their versions, and which checkpoint a name stands for."""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store.database import insert_if_absent
+from tolmach.store.errors import Conflict, Invalid, NotFound
+from tolmach.store.suggestions import nearest_or
+from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
+
+_REFERENCE = re.compile(r"(?P<name>[^:@]+)(?::(?P<version>[0-9]{1,9})|@(?P<checkpoint>[^:@]+))?")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    version: Version
+    checkpoint: Checkpoint
+
+    @property
+    def pinned(self) -> str:
+        return f"{self.version.model_name}@{self.checkpoint.id}"
+
+
+def language_pair(of: Corpus | Version) -> str:
+    """In a form fit to compare: language tags ignore case."""
+    return f"{of.source_language} to {of.target_language}".lower()
+
+
+def add_version(db: Session, job: Job, corpus: Corpus) -> Version:
+    insert_if_absent(db, Model, name=job.name)
+    counted = update(Model).where(Model.name == job.name).values(last_version=Model.last_version + 1)
+    model = db.scalars(counted.returning(Model)).one()
+    version = Version(
+        model_name=model.name,
+        number=model.last_version,
+        job_id=job.id,
+        source_language=corpus.source_language,
+        target_language=corpus.target_language,
+    )
+    _require_served_languages(db, model, version)
+    db.add(version)
+    return version
+
+
+def follow_best(db: Session, checkpoint: Checkpoint) -> None:
+    """Point the job's version at its new best checkpoint. A model's first version to have one is served."""
+    moved = update(Version).where(Version.job_id == checkpoint.job_id).values(checkpoint_id=checkpoint.id)
+    if version := db.scalar(moved.returning(Version)):
+        unserved = update(Model).where(Model.name == version.model_name, Model.served_version.is_(None))
+        db.execute(unserved.values(served_version=version.number))
+
+
+def seal(db: Session, job: Job) -> None:
+    db.execute(update(Version).where(Version.job_id == job.id).values(sealed=True))
+
+
+def promote(db: Session, name: str, number: int) -> Model:
+    model = get(db, name)
+    _require_served_languages(db, model, _at_version(db, model, number).version)
+    model.served_version = number
+    return model
+
+
+def get(db: Session, name: str) -> Model:
+    if (model := db.get(Model, name)) is None:
+        advice = nearest_or("`tolmach models` lists them.", name, db.scalars(select(Model.name)))
+        raise NotFound(f"There is no model named {name!r}. {advice}")
+    return model
+
+
+def versions(db: Session, model: Model) -> list[tuple[Version, Checkpoint | None]]:
+    query = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint_id == Checkpoint.id)
+    rows = db.execute(query.where(Version.model_name == model.name).order_by(Version.number))
+    return [(version, checkpoint) for version, checkpoint in rows]
+
+
+def resolve(db: Session, reference: str) -> Resolved:
+    """`news` is the served version, `news:3` that version, and `news@ID` one checkpoint."""
+    if (parts := _REFERENCE.fullmatch(reference)) is None:
+        raise Invalid(f"Name a model as NAME, NAME:VERSION or NAME@CHECKPOINT; got {reference!r}.")
+    model = get(db, parts["name"])
+    if parts["checkpoint"]:
+        return _at_checkpoint(db, model, parts["checkpoint"])
+    if parts["version"]:
+        return _at_version(db, model, int(parts["version"]))
+    return _at_version(db, model, model.served_version or model.last_version)
+
+
+def _at_version(db: Session, model: Model, number: int) -> Resolved:
+    if (version := db.get(Version, (model.name, number))) is None:
+        raise NotFound(f"The model {model.name!r} has no version {number}. Its latest is {model.last_version}.")
+    if version.checkpoint_id is None:
+        job = db.get_one(Job, version.job_id)
+        raise Conflict(
+            f"Version {number} of {model.name!r} has no checkpoint to serve until its job's first validation. "
+            f"Job {job.id} is in the state {job.state}."
+        )
+    return Resolved(version, db.get_one(Checkpoint, version.checkpoint_id))
+
+
+def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
+    query = select(Version, Checkpoint).join(Checkpoint, Checkpoint.job_id == Version.job_id)
+    row = db.execute(query.where(Version.model_name == model.name, Checkpoint.id == checkpoint_id)).first()
+    if row is None:
+        raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. Its jobs list theirs.")
+    return Resolved(*row)
+
+
+def _require_served_languages(db: Session, model: Model, version: Version) -> None:
+    """Clients of a name must not suddenly get another language."""
+    if model.served_version is None:
+        return
+    served = language_pair(db.get_one(Version, (model.name, model.served_version)))
+    if served != language_pair(version):
+        raise Conflict(
+            f"The model {model.name!r} translates {served}, not {language_pair(version)}. Use another name for that."
+        )

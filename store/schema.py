@@ -1,0 +1,59 @@
+"""Bringing a database to this release's schema, and checking that it is there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import DatabaseError
+
+from tolmach.store.database import Database
+from tolmach.store.errors import SetupError
+
+_MIGRATION_LOCK = int.from_bytes(b"tolmach")
+
+
+def migrate(database: Database) -> None:
+    """In one transaction, under a lock, so that it is safe to interrupt and to run twice at once."""
+    with _connected(database) as connection:
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        if not _is_current(connection):
+            command.upgrade(alembic_config(connection), "head")
+        connection.commit()
+
+
+def require_current(database: Database) -> None:
+    with _connected(database) as connection:
+        if not _is_current(connection):
+            raise SetupError("The database does not have this release's tables yet. Run `tolmach migrate`.")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(files("tolmach.migrations")).replace("%", "%%"))
+    return config
+
+
+def _is_current(connection: Connection) -> bool:
+    scripts = ScriptDirectory.from_config(alembic_config(connection))
+    revision = MigrationContext.configure(connection).get_current_revision()
+    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+        raise SetupError("The database was migrated by a newer release of Tolmach. Upgrade to use it.")
+    return revision == scripts.get_current_head()
+
+
+@contextmanager
+def _connected(database: Database) -> Iterator[Connection]:
+    try:
+        with database.engine.connect() as connection:
+            yield connection
+    except DatabaseError as error:
+        reason = str(error.orig).splitlines()[0]
+        raise SetupError(f"Cannot use the database {database.engine.url}: {reason}.") from error

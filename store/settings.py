@@ -1,0 +1,84 @@
+"""The service's settings, each from an environment variable that starts with `TOLMACH_`."""
+
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, urlsplit
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from tolmach.store.errors import SetupError
+
+MIN_KEY_LENGTH = 16
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TOLMACH_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(Path("~/.tolmach"), validate_default=True)
+    database_url: SecretStr | None = None
+    database_password_file: Path | None = None
+    broker_url: SecretStr | None = None
+    broker_password_file: Path | None = None
+    admin_key: SecretStr | None = None
+    lease_seconds: float = Field(30, ge=2, le=3600)
+    max_attempts: int = Field(3, ge=1)
+    max_upload_bytes: int = Field(20_000_000_000, ge=1)
+    max_unpacked_characters: int = Field(50_000_000_000, ge=1)
+    max_line_characters: int = Field(100_000, ge=1)
+    max_loaded_models: int = Field(4, ge=1)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as invalid:
+            error = invalid.errors()[0]  # without its value, which may be a secret
+            message = error["msg"].removeprefix("Value error, ")
+            raise SetupError(f"TOLMACH_{str(error['loc'][0]).upper()} is not usable: {message}.") from None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("admin_key")
+    @classmethod
+    def _hard_to_guess(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and (len(key) < MIN_KEY_LENGTH or not all("!" <= c <= "~" for c in key.get_secret_value())):
+            raise ValueError(f"it needs at least {MIN_KEY_LENGTH} ASCII characters, and no spaces")
+        return key
+
+    def database(self) -> URL:
+        if self.database_url is None:
+            return URL.create("sqlite", database=str(self.home / "tolmach.db"))
+        advice = "TOLMACH_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///path."
+        try:
+            url = make_url(self.database_url.get_secret_value())
+        except (ArgumentError, ValueError):
+            raise SetupError(advice) from None
+        if url.get_backend_name() in {"postgres", "postgresql"}:
+            url = url.set(drivername="postgresql+psycopg")
+        elif url.get_backend_name() != "sqlite":
+            raise SetupError(advice)
+        return url.set(password=_read(self.database_password_file)) if self.database_password_file else url
+
+    def broker(self) -> str:
+        if self.broker_url is None:
+            return f"sqla+{URL.create('sqlite', database=str(self.home / 'broker.db'))}"
+        url = urlsplit(self.broker_url.get_secret_value())
+        if url.scheme not in {"redis", "rediss"}:
+            raise SetupError("TOLMACH_BROKER_URL must look like redis://:password@host:6379/0.")
+        if self.broker_password_file:
+            password = quote(_read(self.broker_password_file), safe="")
+            url = url._replace(netloc=f"{url.username or ''}:{password}@{url.netloc.rpartition('@')[2]}")
+        return url.geturl()
+
+
+def _read(password_file: Path) -> str:
+    try:
+        return password_file.read_text(encoding="utf-8").strip()
+    except OSError as error:
+        raise SetupError(f"Cannot read the password file {password_file}: {error.strerror}.") from None

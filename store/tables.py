@@ -1,0 +1,200 @@
+"""The tables. A change here needs a revision in `migrations/`; a test compares the two."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Literal
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Scope = Literal["admin", "train", "read", "translate"]
+CorpusState = Literal["importing", "ready", "failed"]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+# `interrupted`: its worker shut down in good order. `lost`: its lease ran out.
+Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
+Document = dict[str, Any]
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """SQLite forgets time zones, so everything is stored in UTC and comes back marked as such."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.astimezone(UTC) if value else None
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC) if value else None
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+Id = Annotated[str, mapped_column(primary_key=True, default=new_id)]
+Created = Annotated[datetime, mapped_column(default=lambda: datetime.now(UTC))]
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={  # SQLite can alter only constraints that have names
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        int: BigInteger,
+        float: Double,
+        datetime: UtcDateTime,
+        Document: JSON(none_as_null=True),
+        Literal: Text,
+    }
+
+
+class Key(Table):
+    __tablename__ = "keys"
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[list[Scope]] = mapped_column(JSON)
+    created_at: Mapped[Created]
+    revoked_at: Mapped[datetime | None]
+
+
+class File(Table):
+    __tablename__ = "files"
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    bytes: Mapped[int]
+    sha256: Mapped[str]
+    storage_key: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class Corpus(Table):
+    __tablename__ = "corpora"
+
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    state: Mapped[CorpusState] = mapped_column(default="importing")
+    source_language: Mapped[str]
+    target_language: Mapped[str]
+    file_ids: Mapped[list[str]] = mapped_column(JSON)
+    size: Mapped[int | None]
+    report: Mapped[Document | None]
+    error: Mapped[str | None]
+    storage_key: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    lease_expires_at: Mapped[datetime | None]  # None: no worker has it
+    last_sent_at: Mapped[Created]  # of a wake-up
+    created_at: Mapped[Created]
+
+
+class Job(Table):
+    __tablename__ = "jobs"
+    __table_args__ = (UniqueConstraint("key_id", "idempotency_key"),)
+
+    id: Mapped[Id]
+    kind: Mapped[str]
+    name: Mapped[str]
+    state: Mapped[JobState] = mapped_column(default="queued", index=True)
+    attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest
+    lost_attempts: Mapped[int] = mapped_column(default=0)  # since it was submitted or resumed
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    recipe: Mapped[Document]
+    resolved_recipe: Mapped[Document | None]
+    step: Mapped[int] = mapped_column(default=0)
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    eta_seconds: Mapped[float | None]
+    best_score: Mapped[float | None]
+    result: Mapped[Document | None]
+    error: Mapped[str | None]
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
+    idempotency_key: Mapped[str | None]
+    last_sent_at: Mapped[Created]  # of a wake-up
+    created_at: Mapped[Created] = mapped_column(index=True)
+    finished_at: Mapped[datetime | None]
+
+
+class Attempt(Table):
+    __tablename__ = "attempts"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    worker: Mapped[str]
+    lease_expires_at: Mapped[datetime]
+    outcome: Mapped[Outcome | None]
+    started_at: Mapped[Created]
+    finished_at: Mapped[datetime | None]
+
+
+class Metric(Table):
+    __tablename__ = "metrics"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[float | None]  # None: not finite
+    time: Mapped[datetime]
+
+
+class Samples(Table):
+    __tablename__ = "samples"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    samples: Mapped[list[Document]] = mapped_column(JSON)
+
+
+class Checkpoint(Table):
+    __tablename__ = "checkpoints"
+    __table_args__ = (UniqueConstraint("job_id", "step"),)
+
+    id: Mapped[Id]
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    attempt: Mapped[int]
+    step: Mapped[int]
+    score: Mapped[float | None]  # None: saved between validations
+    best: Mapped[bool]
+    weights_sha256: Mapped[str]
+    storage_key: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class Model(Table):
+    __tablename__ = "models"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int] = mapped_column(default=0)
+    served_version: Mapped[int | None]
+    created_at: Mapped[Created]
+
+
+class Version(Table):
+    __tablename__ = "versions"
+
+    model_name: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # the job's best so far
+    sealed: Mapped[bool] = mapped_column(default=False)
+    source_language: Mapped[str]
+    target_language: Mapped[str]
+    created_at: Mapped[Created]

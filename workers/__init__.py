@@ -1,0 +1,1 @@
+"""The processes that claim work, run it and record what happens."""

@@ -1,0 +1,57 @@
+"""Claims a corpus and imports its files."""
+
+import logging
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy.exc import OperationalError
+
+from tolmach.ml.corpora.importing import import_aligned
+from tolmach.ml.corpora.lines import Limits, TextFile
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.store import corpora, files
+from tolmach.store.artifacts import corpus_key
+from tolmach.store.database import now
+from tolmach.store.installation import Store
+from tolmach.store.tables import Corpus, File
+
+log = logging.getLogger(__name__)
+
+
+def import_next_corpus(store: Store, _shutting_down: threading.Event) -> bool:
+    """False if no corpus was waiting. An import that a shutdown cuts short starts again when its lease ends."""
+    lease = store.settings.lease_seconds
+    with store.transaction() as db:
+        if (corpus := corpora.claim(db, lease)) is None:
+            return False
+        uploads = [files.get(db, file_id) for file_id in corpus.file_ids]
+    key = corpus_key(corpus.id, corpus.attempt)
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(_import, store, corpus, uploads, key)
+        while wait([importing], timeout=lease / 6).not_done:
+            with suppress(OperationalError), store.transaction() as db:
+                corpora.write_if_held(db, corpus, lease_expires_at=now(db) + timedelta(seconds=lease))
+    with store.transaction() as db:
+        if not corpora.write_if_held(db, corpus, lease_expires_at=None, **importing.result()):
+            shutil.rmtree(store.artifacts.path(key), ignore_errors=True)
+    return True
+
+
+def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
+    """The new values of the corpus's row."""
+    source, target = (TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads)
+    languages = Languages(source=corpus.source_language, target=corpus.target_language)
+    limits = Limits(store.settings.max_line_characters, store.settings.max_unpacked_characters)
+    try:
+        stored, report = import_aligned(source, target, languages, store.artifacts.path(key), limits)
+    except InputError as error:
+        return {"state": "failed", "error": str(error)}
+    except Exception as error:
+        log.exception("Could not import the corpus %s.", corpus.name)
+        return {"state": "failed", "error": f"The import crashed with {type(error).__name__}: {error}"}
+    return {"state": "ready", "size": len(stored), "report": report.model_dump(), "storage_key": key}
