@@ -19,7 +19,7 @@ lint: $(INSTALLED) view
 	$(BIN)/ruff format --check .
 	cd build/view && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p tolmach
 	cd build/view && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../benchmarks ../../scripts
-	cd build/view && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/view && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 
 format: $(INSTALLED)
 	$(BIN)/ruff format .
@@ -43,4 +43,4 @@ view:
 
 # Pins what is installed now.
 constraints:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/pip freeze --all --exclude pip --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
+from pydantic import BaseModel
 from sqlalchemy import select
 
 from tolmach.api import problems
@@ -23,7 +24,8 @@ class _Application(FastAPI):
         """With the schemas that routes refer to by hand: recipes, which may be YAML, and problems."""
         document = super().openapi()
         schemas = document["components"]["schemas"]
-        for name, model in {"Recipe": Recipe, "Problem": problems.Problem}.items():
+        by_hand: dict[str, type[BaseModel]] = {"Recipe": Recipe, "Problem": problems.Problem}
+        for name, model in by_hand.items():
             schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
             schemas.update(schema.pop("$defs"), **{name: schema})
         return document

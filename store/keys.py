@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import select, update
@@ -72,10 +73,8 @@ def _stored_secret(path: Path) -> str:
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # readable by its owner alone
             print(_new_secret(), file=draft, flush=True)
             os.fsync(draft.fileno())
-            try:
+            with suppress(FileExistsError):  # another process got there first, and its key is as good
                 path.hardlink_to(draft.name)
-            except FileExistsError:  # another process got there first, and its key is as good
-                pass
     secret = path.read_text(encoding="utf-8-sig").strip()
     if len(secret) < MIN_KEY_LENGTH:
         raise SetupError(f"{path} holds no key of at least {MIN_KEY_LENGTH} characters. Delete it to get a new one.")

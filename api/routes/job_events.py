@@ -37,7 +37,8 @@ async def stream_events(
     last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,9}:[0-9]{1,18}$")] = None,
 ) -> AsyncIterator[ServerSentEvent]:
     """`metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job."""
-    follower = _Follower(job_id, *map(int, last_event_id.split(":"))) if last_event_id else _Follower(job_id)
+    attempt, step = map(int, (last_event_id or "0:0").split(":"))
+    follower = _Follower(job_id, attempt, step)
     while True:
         for event in await run_in_threadpool(follower.news, store):
             yield event
@@ -51,8 +52,8 @@ class _Follower:
     """What one client has been sent."""
 
     job_id: str
-    attempt: int = 0
-    step: int = 0  # the metrics before this one; more may come for the step itself, when it is validated
+    attempt: int
+    step: int  # the metrics before this one; more may come for the step itself, when it is validated
     job: JobView | None = None
     points: frozenset[str] = frozenset()  # the names already sent of that step
     checkpoint_step: int = -1

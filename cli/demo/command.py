@@ -32,7 +32,8 @@ SYNTHETIC = Dataset(
     "demo-synthetic",
     "synthetic-phrasebook",
     "the synthetic phrasebook's test set",
-    "This model learns a small synthetic phrasebook. It can translate little else, and its score says nothing about real text.",
+    "This model learns a small synthetic phrasebook. It can translate little else, "
+    "and its score says nothing about real text.",
     {"max_updates": 200},  # which is all that it takes
 )
 
@@ -58,12 +59,10 @@ def demo(
         sentence = _show_results(client, dataset, model)
 
         key = "$TOLMACH_ADMIN_KEY" if settings.admin_key else f"$(cat {shlex.quote(str(key_file))})"
+        headers = f'-H "Authorization: Bearer {key}" -H "Content-Type: application/json"'
         body = shlex.quote(json.dumps({"model": model, "text": [sentence]}, ensure_ascii=False))
         print(f"\nStill serving at {url}, until you press Ctrl-C. Try this in another terminal:\n")
-        print(
-            f"curl {url}/api/v1/translate -H \"Authorization: Bearer {key}\" -H 'Content-Type: application/json' -d {body}",
-            flush=True,
-        )
+        print(f"curl {url}/api/v1/translate {headers} -d {body}", flush=True)
         parts.wait()
 
 

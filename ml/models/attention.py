@@ -32,7 +32,7 @@ class Attention(nn.Module):
 
     def split_heads(self, projected: Tensor, layout: Layout) -> tuple[Tensor, ...]:
         """[tokens, n * width] becomes n tensors of [batch, heads, length, head width]."""
-        heads = layout.unpack(projected).unflatten(2, (-1, self.num_heads, self.head_width))
+        heads = layout.unpack(projected).view(layout.batch, layout.length, -1, self.num_heads, self.head_width)
         return heads.permute(2, 0, 3, 1, 4).contiguous().unbind()
 
     def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:

@@ -56,11 +56,9 @@ class Residual(nn.Module, Generic[Block]):
         self.pre_norm = shape.pre_norm
 
     def forward(self, states: Tensor, *context: object) -> Tensor:
-        if self.pre_norm:
-            states = states + self.dropout(self.block(self.norm(states), *context))
-        else:
-            states = self.norm(states + self.dropout(self.block(states, *context)))
-        return states
+        inner = self.norm(states) if self.pre_norm else states
+        summed: Tensor = states + self.dropout(self.block(inner, *context))
+        return summed if self.pre_norm else self.norm(summed)
 
 
 class EncoderLayer(nn.Module):

@@ -27,7 +27,7 @@ class Layout:
         if self.index is not None:
             zeros = packed.new_zeros(self.batch * self.length, *packed.shape[1:])
             packed = zeros.index_copy_(0, self.index, packed)
-        return packed.unflatten(0, (self.batch, self.length))  # [batch, length, ...]
+        return packed.view(self.batch, self.length, *packed.shape[1:])  # [batch, length, ...]
 
 
 @dataclass(frozen=True)

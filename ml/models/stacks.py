@@ -38,12 +38,11 @@ class Encoder(Stack):
 
     def forward(self, embeddings: Tensor, source: Sentences) -> Tensor:
         mask = source.padding[:, None, None, :]
-        states: Tensor = self.positions(embeddings, source.layout)  # [source tokens, width]
+        states = self.positions(embeddings, source.layout)  # [source tokens, width]
         for layer in cast(list[EncoderLayer], self.layers):
             states = layer.self_attention(states, source.layout, mask)
             states = layer.feed_forward(states)
-        states = self.norm(states)
-        return states
+        return cast(Tensor, self.norm(states))
 
 
 class Decoder(Stack):
@@ -58,13 +57,12 @@ class Decoder(Stack):
     def forward(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
         """All positions at once. Padding is on the right, so hiding the future hides it too."""
         future = torch.ones(layout.length, layout.length, dtype=torch.bool, device=embeddings.device).triu(1)
-        states: Tensor = self.positions(embeddings, layout)  # [target tokens, width]
+        states = self.positions(embeddings, layout)  # [target tokens, width]
         for layer, source in zip(cast(list[DecoderLayer], self.layers), memory.layers, strict=True):
             states = layer.self_attention(states, layout, future)
             states = layer.cross_attention(states, layout, source, memory.mask)
             states = layer.feed_forward(states)
-        states = self.norm(states)
-        return states
+        return cast(Tensor, self.norm(states))
 
     def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:
         """One more position for every beam, from `embeddings` of [sentences, beams, width]."""
@@ -72,10 +70,9 @@ class Decoder(Stack):
         by_beam = Layout(sentences * beams, 1)
         # Towards the source, a sentence's beams pose as its positions, so they share one copy of the memory.
         by_sentence = Layout(sentences, beams)
-        states: Tensor = self.positions(embeddings.view(-1, 1, width), by_beam, start=pasts[0].keys.size(2))
+        states = self.positions(embeddings.view(-1, 1, width), by_beam, start=pasts[0].keys.size(2))
         for layer, source, past in zip(cast(list[DecoderLayer], self.layers), memory.layers, pasts, strict=True):
             states = layer.self_attention(states, by_beam, None, past)
             states = layer.cross_attention(states, by_sentence, source, memory.mask)
             states = layer.feed_forward(states)
-        states = self.norm(states)
-        return by_sentence.unpack(states)  # [sentences, beams, width]
+        return by_sentence.unpack(self.norm(states))  # [sentences, beams, width]

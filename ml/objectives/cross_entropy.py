@@ -1,5 +1,6 @@
 """Label-smoothed cross-entropy, fused with the output projection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +31,8 @@ def projected_cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoo
 
     The target puts `1 - smoothing` on the label and spreads the rest evenly over all ids but PAD.
     """
-    total, nll = _ProjectedCrossEntropy.apply(states, weight, labels, smoothing, torch.is_grad_enabled())
-    return total, nll
+    fused: Callable[..., tuple[Tensor, Tensor]] = _ProjectedCrossEntropy.apply
+    return fused(states, weight, labels, smoothing, torch.is_grad_enabled())
 
 
 class _ProjectedCrossEntropy(torch.autograd.Function):

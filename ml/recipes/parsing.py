@@ -21,7 +21,8 @@ def parse_recipe(document: bytes) -> Recipe:
     if not isinstance(content, dict):
         raise InputError("A recipe is a mapping with at least the keys 'kind', 'name' and 'data'.")
     try:
-        return Recipe.model_validate(content)
+        # A section whose lines are all commented out is null to YAML.
+        return Recipe.model_validate({key: value for key, value in content.items() if value is not None})
     except ValidationError as error:
         raise Mistakes(error.errors()) from None
 

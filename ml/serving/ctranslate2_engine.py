@@ -56,7 +56,7 @@ class CTranslate2Engine:
     def _search_batches(
         self, batches: list[list[int]], sources: list[list[int]], bounds: list[int], options: SearchOptions
     ) -> dict[int, list[Candidate]]:
-        pending = {}
+        pending: dict[int, ctranslate2.AsyncTranslationResult] = {}
         for batch in batches:
             results = self._translator.translate_batch(
                 [[self._pieces[token] for token in sources[n]] for n in batch],

@@ -1,0 +1,92 @@
+import re
+
+import httpx
+import pytest
+
+from tests.api.answers import refusal
+
+
+@pytest.fixture(scope="module")
+def openapi(service):
+    return httpx.get(f"{service.url}/openapi.json")
+
+
+@pytest.fixture(scope="module")
+def routes(openapi):
+    paths = openapi.json()["paths"]
+    assert [path for path in paths if not path.startswith("/api/v1/")] == ["/health"]
+    return [(method, path.removeprefix("/api/v1")) for path in paths if path != "/health" for method in paths[path]]
+
+
+def filled(path, value="nothing"):
+    return re.sub(r"\{\w+\}", value, path)
+
+
+def scope_of(method, path):
+    if path.startswith("/keys"):
+        return "admin"
+    return "translate" if path == "/translate" else "read" if method == "get" else "train"
+
+
+def test_health_needs_no_key(service):
+    assert httpx.get(f"{service.url}/health").status_code == 200
+
+
+@pytest.mark.parametrize("key", [None, "wrong"])
+def test_every_route_needs_a_valid_key(service, routes, key):
+    http = service.http_with(key)
+    for method, path in routes:
+        response = http.request(method, filled(path))
+        assert "key" in refusal(response, 401)
+        assert response.headers["www-authenticate"] == "Bearer"
+
+
+@pytest.mark.parametrize(
+    ("scope", "grants"),
+    [
+        ("read", {"read"}),
+        ("translate", {"translate"}),
+        ("train", {"train", "read"}),
+        ("admin", {"admin", "train", "read", "translate"}),
+    ],
+)
+def test_every_route_checks_its_scope(service, routes, scope, grants):
+    http = service.http_with(service.client.create_key(scope, [scope])["key"])
+    allowed = [(method, path) for method, path in routes if http.request(method, filled(path)).status_code != 403]
+    assert allowed == [route for route in routes if scope_of(*route) in grants]
+
+
+def test_a_key_is_shown_once_and_stops_working_when_revoked(service):
+    key = service.client.create_key("temporary", ["read"])
+    http = service.http_with(key["key"])
+    assert http.get("/jobs").status_code == 200
+    assert key["key"] not in service.http.get("/keys").text
+    service.client.revoke_key(key["id"])
+    assert "revoked" in refusal(http.get("/jobs"), 401)
+    assert "cannot be revoked" in refusal(service.http.delete("/keys/admin"), 409)
+
+
+@pytest.mark.parametrize("value", ["nothing", "%00", "%ED%A0%80", "x" * 5000, "'%3B--"], ids=lambda value: value[:9])
+def test_no_value_in_a_path_breaks_a_route(service, routes, value):
+    for method, path in routes:
+        if "{" in path:
+            assert service.http.request(method, filled(path, value)).status_code in {404, 422}
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"{", b"[]", b"\xff", b"[" * 60_000, b'{"\\ud800": NaN}'], ids=lambda body: body[:9]
+)
+def test_no_body_breaks_a_route(service, body):
+    for path in ("/corpora", "/jobs", "/translate", "/keys", "/models/m/promote"):
+        response = service.http.post(path, content=body, headers={"Content-Type": "application/json"})
+        assert response.status_code in {400, 422}
+        assert refusal(response, response.status_code)
+
+
+def test_an_unknown_route_is_a_problem_document(service):
+    assert "/openapi.json" in refusal(service.http.get("/nowhere"), 404)
+
+
+def test_the_description_is_whole(openapi):
+    referred = set(re.findall(r"#/components/schemas/([\w-]+)", openapi.text))
+    assert {"Recipe", "Problem", "TrainingSettings"} <= referred <= openapi.json()["components"]["schemas"].keys()

@@ -1,0 +1,68 @@
+import gzip
+
+import pytest
+
+from tests.api.answers import refusal
+from tolmach import TolmachError
+
+
+@pytest.fixture
+def add(service, tmp_path):
+    def run(name, source, target):
+        files = [tmp_path / "a.de.gz", tmp_path / "a.en"]
+        files[0].write_bytes(gzip.compress(source.encode()))
+        files[1].write_bytes(target.encode())
+        return service.client.add_corpus(name, files, source_language="de", target_language="en")
+
+    return run
+
+
+def test_files_as_people_save_them_become_a_faithful_corpus(service, add):
+    corpus = add("faithful", "\ufeff<b>eins</b>\r\n\r\ndrei\u2028'; --\r\n", "one\ntwo\n three")
+    assert (corpus["size"], corpus["report"]["blank_lines"]) == (2, [2])
+    page = service.http.get("/corpora/faithful/examples", params={"offset": 1}).json()
+    assert page == {"items": [{"line": 3, "source": "drei\u2028'; --", "target": " three"}], "total": 2}
+    assert service.client.examples("faithful", limit=1) == [{"line": 1, "source": "<b>eins</b>", "target": "one"}]
+
+
+def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(service, add):
+    with pytest.raises(TolmachError, match=r"a\.de\.gz has 3 lines but a\.en has 2"):
+        add("retried", "a\nb\nc\n", "x\ny\n")
+    assert "has 3 lines" in refusal(service.http.get("/corpora/retried/examples"), 422)
+    assert add("retried", "a\nb\n", "x\ny\n")["size"] == 2
+    with pytest.raises(TolmachError, match="Choose another name"):
+        add("retried", "a\n", "x\n")
+    assert service.client.corpus("retried")["size"] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({}, "no file with the id 'a'"),
+        ({"files": ["a"]}, "Give two files"),
+        ({"name": "../up"}, "name: Use up to 64 letters"),
+        ({"name": "line\n"}, "name: Use up to 64 letters"),
+        ({"source_language": "de de"}, "language tag"),
+        ({"source_lang": "de"}, "Did you mean 'source_language'?"),
+    ],
+)
+def test_a_bad_request_makes_no_corpus(service, change, message):
+    new = {"name": "never", "files": ["a", "b"], "source_language": "de", "target_language": "en"}
+    assert message in refusal(service.http.post("/corpora", json=new | change), 422)
+    assert "never" not in [corpus["name"] for corpus in service.client.corpora()]
+
+
+def test_a_refused_upload_leaves_nothing(service):
+    folder = service.home / "artifacts" / "files"
+    before = set(folder.iterdir())
+    for content in (b"x" * 3_000_001, iter([b"x" * 1_000_000] * 3 + [b"x"])):  # of known length, then chunked
+        assert "3,000,000 bytes" in refusal(service.http.post("/files?name=a", content=content), 413)
+    assert "empty" in refusal(service.http.post("/files?name=a"), 422)
+    assert "--data-binary" in refusal(service.http.post("/files?name=a", files={"file": b"x"}), 415)
+    assert set(folder.iterdir()) == before
+
+
+def test_a_file_name_is_never_a_path(service):
+    file = service.http.post("/files", params={"name": "../../escaped"}, content=b"x").json()
+    assert (service.home / "artifacts" / "files" / file["id"]).read_bytes() == b"x"
+    assert not list(service.home.parent.rglob("escaped"))

@@ -1,0 +1,94 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+
+from tests.api.answers import refusal
+from tests.support import toys
+
+
+@pytest.fixture(scope="module")
+def odd_corpora(service, phrasebook, tmp_path_factory):
+    service.client.add_corpus("backwards", phrasebook["val"][::-1], source_language="en", target_language="de")
+    (file := tmp_path_factory.mktemp("one") / "line").write_text("a\n")
+    service.client.add_corpus("single", [file, file], source_language="de", target_language="en")
+
+
+@pytest.mark.usefixtures("odd_corpora", "trained")
+@pytest.mark.parametrize(
+    ("change", "status", "message"),
+    [
+        ({"training": {"max_minuts": 1}}, 422, "Did you mean 'max_minutes'?"),
+        ({"model": {"width": 250}}, 422, "width must be divisible by num_heads"),
+        ({"data": {"train": "trainn"}}, 422, "data.train: There is no corpus named 'trainn'. Did you mean 'train'?"),
+        ({"data": {"train": "train", "valid": "zzz"}}, 422, "data.valid: There is no corpus named 'zzz'. Add it"),
+        ({"data": {"train": "train", "valid": "backwards"}}, 422, "is en to de, but 'train' is de to en"),
+        ({"data": {"train": "single"}}, 422, "give data.valid"),
+        ({"tokenizer": {"reuse": "zzz"}}, 422, "tokenizer.reuse: There is no model named 'zzz'"),
+        ({"name": "toy", "data": {"train": "backwards"}}, 409, "translates de to en, not en to de"),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_anything_is_queued(service, change, status, message):
+    before = service.client.jobs(), service.client.models()
+    assert message in refusal(service.http.post("/jobs", json=toys.brief("refused") | change), status)
+    assert (service.client.jobs(), service.client.models()) == before
+
+
+def test_an_idempotency_key_makes_one_job_however_often_it_is_sent(service):
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda _: service.client.submit(toys.endless("once"), idempotency_key="k"), range(6)))
+    (job,) = service.client.jobs(name="once")
+    service.client.cancel(job["id"])
+    assert {answer["id"] for answer in answers} == {job["id"]}
+    assert len(service.client.model("once")["versions"]) == 1
+    other = service.http.post("/jobs", json=toys.brief("other"), headers={"Idempotency-Key": "k"})
+    assert "another recipe" in refusal(other, 409)
+    service.job_in(job["id"], "cancelled")
+
+
+def test_a_finished_job_shows_all_that_it_made(service, trained):
+    client, job_id = service.client, trained["id"]
+    assert {"train/loss", "train/tokens_per_second", "valid/loss", "valid/bleu"} <= client.metrics(job_id).keys()
+    assert [samples["step"] for samples in client.samples(job_id)] == [150, 300]
+    assert "Update 300: valid/loss" in client.logs(job_id)
+    assert trained["resolved_recipe"]["training"]["warmup_updates"] == 300
+    assert yaml.safe_load(client.artifact(job_id, "recipe.yaml")) == trained["resolved_recipe"]
+    assert service.http.get(f"/jobs/{job_id}/artifacts").json()["total"] == 3
+    assert "nothing to cancel" in refusal(service.http.post(f"/jobs/{job_id}/cancel"), 409)
+    assert not (service.home / "artifacts" / "jobs" / job_id / "1" / "scratch").exists()
+
+
+@pytest.mark.parametrize("path", ["..%2Flog.txt", "..%2F..%2F..%2F..%2F..%2Fadmin.key", "%2Fetc%2Fhostname"])
+def test_an_artifact_path_leads_nowhere_else(service, trained, path):
+    assert "has no artifact" in refusal(service.http.get(f"/jobs/{trained['id']}/artifacts/{path}"), 404)
+
+
+def test_lists_are_paged(service, trained):
+    path = f"/jobs/{trained['id']}/checkpoints"
+    page = service.http.get(path, params={"limit": 1, "offset": 1}).json()
+    assert (page["total"], [item["step"] for item in page["items"]]) == (2, [300])
+    assert "offset" in refusal(service.http.get(path, params={"offset": 10**30}), 422)
+
+
+def events(service, job_id, **headers):
+    stream = service.http.get(f"/jobs/{job_id}/events", headers=headers).text
+    blocks = [dict(line.split(": ", 1) for line in block.split("\n")) for block in stream.strip().split("\n\n")]
+    return [block | {"data": json.loads(block["data"])} for block in blocks if "event" in block]
+
+
+def points(stream, name):
+    return [p for event in stream if event["event"] == "metrics" for p in event["data"].get(name, [])]
+
+
+def test_events_follow_a_job_to_its_end_with_every_point_once(service):
+    job_id = service.client.submit(toys.recipe("streamed", max_updates=100))["id"]
+    stream = events(service, job_id)
+    states = [event["data"]["state"] for event in stream if event["event"] == "job"]
+    assert "running" in states
+    assert states[-1] == "succeeded"
+    for name, curve in service.client.metrics(job_id).items():
+        assert points(stream, name) == curve
+    assert [event["data"]["step"] for event in stream if event["event"] == "checkpoint"] == [50, 100]
+    caught_up = events(service, job_id, **{"Last-Event-ID": "1:90"})
+    assert [point["step"] for point in points(caught_up, "train/loss")] == [90, 100]

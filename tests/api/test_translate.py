@@ -1,0 +1,91 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.api.answers import refusal
+from tests.support import toys
+from tests.support.needs import eventually
+
+SENTENCE = "Heute sieht der kleine Hund die alte Katze."
+
+pytestmark = pytest.mark.usefixtures("trained")
+
+
+def test_n_best_and_blank_texts(service):
+    first, blank = service.client.translate("toy", [SENTENCE, ""], n_best=3)["translations"]
+    assert first["text"] == "Today the small dog sees the old cat."
+    scores = [first["score"], *(other["score"] for other in first["alternatives"])]
+    assert len(scores) == 3
+    assert scores == sorted(scores, reverse=True)
+    assert blank == {"text": "", "score": 0, "alternatives": [], "warnings": []}
+
+
+def test_what_ctranslate2_cannot_do_goes_to_pytorch(service):
+    fast, plain = (service.client.translate("toy", SENTENCE, length_penalty=p) for p in ("average", "gnmt"))
+    assert (fast["engine"], plain["engine"]) == ("ctranslate2", "pytorch")
+    assert fast["translations"][0]["text"] == plain["translations"][0]["text"]
+
+
+def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
+    sources = toys.lines(phrasebook["test"][0])[:24]
+
+    def translate(text):
+        return service.client.translate("toy", text)["translations"][0]["text"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(translate, sources)) == list(map(translate, sources))
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "message"),
+    [
+        ({"model": "toyy"}, 404, "Did you mean 'toy'?"),
+        ({"model": "toy:9"}, 404, "has no version 9"),
+        ({"model": "toy@abc"}, 404, "has no checkpoint 'abc'"),
+        ({"model": "toy:latest"}, 422, "NAME:VERSION"),
+        ({"n_best": 6}, 422, "n_best is 6 and beam_size is 5"),
+        ({"beamsize": 2}, 422, "Did you mean 'beam_size'?"),
+        ({"text": "Hund"}, 422, "text: Input should be a valid list"),
+        ({"text": ["a", "\ud800"]}, 422, "text.1: Text cannot contain half"),
+        ({"text": ["\0"]}, 422, "NUL"),
+        ({"text": ["Hund " * 2000]}, 422, "Split it into sentences"),
+        ({"text": ["a"] * 2001}, 422, "at most 2000"),
+        ({"text": ["a" * 2_000_000]}, 413, "2,000,000 bytes"),
+    ],
+    ids=lambda value: ascii(value)[:24],
+)
+def test_a_bad_request_names_its_cause(service, change, status, message):
+    body = json.dumps({"model": "toy", "text": [SENTENCE]} | change)
+    response = service.http.post("/translate", content=body, headers={"Content-Type": "application/json"})
+    assert message in refusal(response, status)
+
+
+def test_a_missing_content_type_is_named(service):
+    assert "Content-Type" in refusal(service.http.post("/translate", data={"model": "toy"}), 422)
+
+
+def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promotion(service):
+    client = service.client
+    job_id = client.submit(toys.endless("live", validate_every=40, selection_metric="loss"))["id"]
+    assert "has no checkpoint to serve" in refusal(
+        service.http.post("/translate", json={"model": "live", "text": []}), 409
+    )
+    eventually(lambda: client.checkpoints(job_id))
+    early = client.translate("live", SENTENCE)
+    eventually(lambda: client.translate("live", SENTENCE)["checkpoint"] != early["checkpoint"])
+    client.cancel(job_id)
+    service.job_in(job_id, "cancelled")
+    served = client.translate("live", SENTENCE)
+    assert [c["id"] for c in client.checkpoints(job_id) if c["best"]] == [served["checkpoint"]]
+    assert served["translations"] != early["translations"]
+    assert client.translate(f"live@{early['checkpoint']}", SENTENCE) == early
+
+    second = client.wait(client.submit(toys.brief("live") | {"tokenizer": {"reuse": "live"}})["id"])
+    assert client.translate("live", SENTENCE) == served
+    assert [version["sealed"] for version in client.model("live")["versions"]] == [False, True]
+    client.promote("live", 2)
+    assert client.translate("live", SENTENCE) == client.translate("live:2", SENTENCE) != served
+    client.promote("live", 1)
+    assert client.translate("live", SENTENCE) == served
+    assert second["resolved_recipe"]["tokenizer"]["reuse"] == f"live@{served['checkpoint']}"

@@ -1,0 +1,72 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import toys
+from tests.support.needs import need
+from tests.support.servers import Postgres, Redis
+from tests.support.service import Service
+from tolmach.cli.demo.phrasebook import write as write_phrasebook
+
+settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test may reach the installation, or the proxy, of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if (name.startswith("TOLMACH_") and name != "TOLMACH_DATA") or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        patch.setenv("TOLMACH_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.setenv("OMP_NUM_THREADS", "1")  # toy models gain nothing from more, and services run side by side
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def multi30k():
+    folder = Path(os.environ.get("TOLMACH_DATA") or "unset", "multi30k", "raw").absolute()
+    need(folder.is_dir(), "Multi30k in the folder that TOLMACH_DATA names")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def phrasebook(tmp_path_factory):
+    """The files of the splits `train`, `val` and `test`."""
+    return write_phrasebook(tmp_path_factory.mktemp("phrasebook"))
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def service(request, tmp_path_factory, phrasebook):
+    """A running `tolmach up` with the corpora `train` and `val`, shared by the tests that leave it in order."""
+    servers = {}
+    if request.param == "postgres":
+        servers = {
+            "TOLMACH_DATABASE_URL": request.getfixturevalue("postgres").new_database(),
+            "TOLMACH_BROKER_URL": request.getfixturevalue("redis").url,
+        }
+    home = tmp_path_factory.mktemp("service") / "a hóme 100%"
+    with Service(home, TOLMACH_MAX_UPLOAD_BYTES="3000000", **servers) as running:
+        running.add_corpora(phrasebook)
+        yield running
+
+
+@pytest.fixture(scope="session")
+def trained(service):
+    """The job that trained the model `toy`."""
+    return service.client.wait(service.client.submit(toys.recipe("toy"))["id"])

@@ -1,0 +1,62 @@
+"""Tolmach as it is installed, away from the checkout. Its dependencies are borrowed from this environment."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.journey import journey
+from tests.support.needs import need
+from tests.support.service import ROOT, Service
+
+FOLDERS = {"sdk": ".", **{name: name for name in ("api", "cli", "migrations", "ml", "store", "workers")}}
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """The working tree, committed to a new repository."""
+    need(shutil.which("git") and (ROOT / ".git").exists(), "git and a checkout")
+    folder = tmp_path / "clone"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(ROOT / name, folder / name)
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Everything", "--no-gpg-sign"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments, cwd=folder)
+    return folder
+
+
+def source_files(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_is_one_whole_package_and_runs_the_journey(way, clone, tmp_path, phrasebook):
+    expected = {FOLDERS[name] / path for name in FOLDERS for path in source_files(clone / name)}
+    target = f"git+{clone.as_uri()}"
+    if way == "wheel":  # built from the source archive, which is thereby checked too
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", clone, cwd=tmp_path)
+        (target,) = (tmp_path / "dist").glob("*.whl")
+
+    venv.create(environment := tmp_path / "venv", symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": environment}))
+    # A folder named in a .pth file has its own .pth files ignored, and with them the editable Tolmach.
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
+    run(environment / "bin" / "python", "-m", "pip", "install", *options, target, cwd=tmp_path)
+    shutil.rmtree(clone)
+
+    assert {path.name for path in site.iterdir() if path.suffix not in {".pth", ".dist-info"}} == {"tolmach"}
+    assert source_files(site / "tolmach") == expected
+    where = run(environment / "bin" / "python", "-c", "import tolmach.ml; print(tolmach.ml.__file__)", cwd=tmp_path)
+    assert Path(where.strip()).is_relative_to(site)
+    with Service(tmp_path / "home", (environment / "bin" / "tolmach", "up", "--port", "0")) as service:
+        journey(service.http, phrasebook)

@@ -1,0 +1,102 @@
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tolmach.ml.corpora.importing import import_aligned
+from tolmach.ml.corpora.lines import Limits, TextFile, stream_lines
+from tolmach.ml.corpora.stored import Corpus, Example, Languages
+from tolmach.ml.errors import InputError
+
+
+def lines_of(content, **limits):
+    return list(stream_lines(io.BufferedReader(io.BytesIO(content)), "a.de", Limits(**limits)))
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def run(source, target):
+        files = [TextFile(tmp_path / name, name) for name in ("a.de", "a.en")]
+        for file, content in zip(files, (source, target), strict=True):
+            file.path.write_bytes(content.encode())
+        return import_aligned(*files, Languages(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
+
+    return run
+
+
+@given(
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff"), min_size=1), min_size=1),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_file_reads_the_same_however_it_was_saved(lines, line_end, encoding, final_line_end, packed):
+    content = (line_end.join(lines) + line_end * final_line_end).encode(encoding)
+    assert lines_of(gzip.compress(content) if packed else content) == lines
+
+
+@pytest.mark.parametrize("character", "\r\v\f\x1c\x85\u2028\u2029")
+def test_only_lf_and_crlf_end_a_line(imported, character):
+    corpus, _ = imported(f"a{character}b\nc\n", "x\r\ny\r\n")
+    assert list(corpus) == [(1, f"a{character}b", "x"), (2, "c", "y")]
+
+
+def test_the_boms_of_joined_files_are_not_text():
+    assert lines_of("\ufeffa\n\ufeffb\n\ufeff".encode()) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("gut\nschön\n".encode("cp1252"), r"Line 2 of a.de is not valid UTF-8 \(byte 0xF6\)"),
+        ("gut\n".encode("utf-16-le"), "Line 1 of a.de contains a NUL"),
+        ("gut\n".encode("utf-16")[:-1], "not valid UTF-16"),
+        (gzip.compress(b"gut\n" * 100)[:-12], "damaged or incomplete gzip"),
+        (b"PK\x03\x04....", "zip archive"),
+    ],
+)
+def test_an_unreadable_file_is_refused_with_the_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        lines_of(content)
+
+
+def test_limits_hold_exactly_and_after_unpacking():
+    assert lines_of("\ufeffabc\r\nabc".encode(), line_characters=3) == ["abc", "abc"]
+    with pytest.raises(InputError, match=r"Line 2 of a\.de has more than 3 characters"):
+        lines_of(b"abc\nabcd\n", line_characters=3)
+    with pytest.raises(InputError, match="more than 1,000 characters"):
+        lines_of(gzip.compress(b"a\n" * 10**6), file_characters=1000)
+
+
+def test_unequal_files_fail_with_both_counts_and_leave_nothing(imported, tmp_path):
+    with pytest.raises(InputError, match=r"a\.de has 1,200 lines but a\.en has 3\."):
+        imported("a\n" * 1200, "x\n" * 3)
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_blank_side_drops_that_pair_alone_and_is_reported(imported):
+    corpus, report = imported("a\n\nc\nd\n e \n", "v\nw\n \t\ny\nz\n")
+    assert list(corpus) == [(1, "a", "v"), (4, "d", "y"), (5, " e ", "z")]
+    assert report.model_dump() == {"lines": 5, "blank_pairs": 2, "blank_lines": [2, 3]}
+
+
+def test_files_without_a_single_pair_are_refused(imported):
+    with pytest.raises(InputError, match="no line with text in both"):
+        imported("a\n\n", "\nb\n")
+
+
+def test_a_stored_corpus_is_read_from_any_place(tmp_path):
+    examples = [Example(n, f"ü\n{n}", "\u2028") for n in range(9)]
+    corpus = Corpus.write(tmp_path / "c", examples, Languages(source="de", target="en"))
+    for start in range(11):
+        assert list(corpus.read(start, 3)) == examples[start : start + 3]
+
+
+def test_a_corpus_from_a_newer_release_is_refused(tmp_path):
+    (tmp_path / "corpus.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="newer release"):
+        Corpus(tmp_path)

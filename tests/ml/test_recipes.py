@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.defaults import Circumstances, resolve
+from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.recipes.parsing import parse_recipe
+from tolmach.ml.recipes.recipe import Recipe
+
+LEAST = "kind: train\nname: m\ndata: {train: c}\n"
+CAPTIONS = Circumstances("cpu", corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9)
+
+
+def parsed(more=""):
+    return parse_recipe((LEAST + more).encode())
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("training: {max_minuts: 5}", "training: Unknown key 'max_minuts'. Did you mean 'max_minutes'?"),
+        ("max_minutes: 5", "Did you mean 'training.max_minutes'?"),
+        ("zzz: 1", "The keys here are kind, name, data"),
+        ("model: {width: 250}", "width is 250 and num_heads is 4. Use a width of 252"),
+        ("model: {preset: base, num_heads: 7}", "width is 512 and num_heads is 7"),
+        ("model: {preset: huge}", "'tiny', 'small', 'base' or 'big'; got 'huge'"),
+        ("model: tiny", "model: Input should be a mapping of keys to values; got 'tiny'"),
+        ("training: {max_minutes: 1e999}", "finite"),
+        ("training: {max_updates: 0}", "greater than or equal to 1; got '0'"),
+        ("training: {seed: true}", "training.seed"),
+        ("tokenizer: {reuse: a, vocabulary_size: 900}", "not both"),
+        ("resources: {processes: 2}", "resources.processes"),
+        ("name: again", "gives the key 'name' twice"),
+        ("training: {seed: 1", "not valid YAML or JSON at line 4"),
+        ("? [a]\n: b", "not valid YAML"),
+        ("a: &a [*a]", "not valid YAML"),
+        ('tokenizer: {reuse: "a\\0"}', "NUL"),
+        ("a: " + "[" * 5000, "nested too deeply"),
+        ("#" * 70_000, "at most 65,536 bytes"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named_with_the_way_out(more, message):
+    with pytest.raises(InputError) as refusal:
+        parsed(more)
+    assert message in str(refusal.value)
+
+
+def test_all_mistakes_are_reported_at_once_with_their_paths():
+    with pytest.raises(Mistakes) as refusal:
+        parse_recipe(b"{kind: train, nam: m, data: {train: c}, training: {sed: 1, max_updates: -1}}")
+    assert [m.field for m in refusal.value.items] == ["", "name", "training", "training.max_updates"]
+
+
+def test_yaml_does_not_guess_types():
+    recipe = parse_recipe(b"{kind: train, name: 007, data: {train: no, valid: null}, training: {learning_rate: 1e-3}}")
+    assert (recipe.name, recipe.data.train, recipe.data.valid) == ("007", "no", None)
+    assert recipe.training.learning_rate == 0.001
+
+
+def test_a_section_whose_lines_are_commented_out_is_empty():
+    assert parsed("training:\n  # max_minutes: 5\n") == parsed()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_and_yaml_read_alike_however_they_were_saved(encoding):
+    with_tabs = json.dumps(yaml.safe_load(LEAST), indent="\t")
+    for text in (with_tabs, LEAST.replace("\n", "\r\n")):
+        assert parse_recipe(text.encode(encoding)) == parsed()
+
+
+_KEYS = st.sampled_from(["kind", "name", "data", "train", "model", "width", "training", "seed", "x", "\ud800"])
+_LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5)
+
+
+@given(st.recursive(_LEAVES, lambda inner: st.lists(inner) | st.dictionaries(_KEYS, inner)) | st.binary())
+def test_any_refusal_is_a_message_that_can_be_sent(document):
+    with pytest.raises(InputError) as refusal:
+        parse_recipe(document if isinstance(document, bytes) else json.dumps(document).encode())
+    assert str(refusal.value).encode()
+
+
+def test_fields_override_the_preset():
+    model = resolve(parsed("model: {preset: big, width: 512}"), CAPTIONS).model
+    assert (model.width, model.num_heads, model.num_encoder_layers) == (512, 16, 6)
+
+
+def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
+    recipe = resolve(parsed(), CAPTIONS)
+    sections = [section for section in recipe.model_dump().values() if isinstance(section, dict)]
+    unset = {name for section in sections for name, value in section.items() if value is None}
+    assert unset == {"valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every"}
+    stored = Recipe.model_validate_json(recipe.model_dump_json())
+    assert resolve(stored, Circumstances("cuda", 10**7, 10**9, 5.0)).model_dump() == recipe.model_dump()
+
+
+def test_defaults_follow_corpus_and_device():
+    small, large = resolve(parsed(), CAPTIONS), resolve(parsed(), Circumstances("cuda", 10**7, 10**9, 3.33))
+    assert (small.model.preset, small.tokenizer.vocabulary_size, small.decoding.max_length_ratio) == ("tiny", 8000, 2)
+    assert (large.model.preset, large.tokenizer.vocabulary_size, large.decoding.max_length_ratio) == (
+        "base",
+        32000,
+        3.4,
+    )
+
+
+def test_the_command_line_and_the_api_start_without_torch():
+    code = "import sys, tolmach.cli.main, tolmach.api.app; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0

@@ -1,0 +1,43 @@
+import pytest
+
+import tolmach
+from tests.support import toys
+from tests.support.servers import free_port
+from tolmach import Client, TolmachError, connection
+
+
+def test_the_public_api():
+    assert tolmach.__all__ == ["Client", "TolmachError", "load_translator"]
+
+
+def test_the_local_key_is_used_for_the_local_service_alone(service, monkeypatch):
+    monkeypatch.setenv("TOLMACH_HOME", str(service.home))
+    assert Client().corpus("val")["size"] == 200
+    with pytest.raises(TolmachError, match="Set TOLMACH_KEY"):
+        Client(f"http://127.0.0.1:{free_port()}")
+
+
+@pytest.mark.parametrize("name", ["..", "../jobs", "val?x=1", "val#"])
+def test_a_name_cannot_lead_to_another_route(service, name):
+    with pytest.raises(TolmachError) as refusal:
+        service.client.corpus(name)
+    assert refusal.value.status == 404
+
+
+def test_lists_are_read_to_their_end(service, monkeypatch):
+    whole = service.client.corpora()
+    monkeypatch.setattr(connection, "_PAGE_SIZE", 1)
+    assert len(whole) > 1
+    assert service.client.corpora() == whole
+
+
+def test_waiting_for_a_job_that_does_not_succeed_raises(service):
+    job_id = service.client.submit(toys.endless("unwanted"))["id"]
+    service.client.cancel(job_id)
+    with pytest.raises(TolmachError, match="was cancelled"):
+        service.client.wait(job_id)
+
+
+def test_a_folder_that_is_no_checkpoint_is_refused(tmp_path):
+    with pytest.raises(TolmachError, match="is not a checkpoint"):
+        tolmach.load_translator(tmp_path)

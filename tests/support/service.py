@@ -1,0 +1,93 @@
+"""The `tolmach` command, run as a user would run it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.needs import eventually
+from tolmach import Client
+
+ROOT = Path(__file__).parents[2]
+TOLMACH = Path(sys.executable).with_name("tolmach")
+
+
+def tolmach(*arguments, stdin=b"", cwd=None, **environment):
+    done = subprocess.run(
+        [TOLMACH, *arguments], input=stdin, capture_output=True, cwd=cwd, env=os.environ | environment
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+class Service:
+    def __init__(self, home, command=(TOLMACH, "up", "--port", "0"), **environment):
+        self.home, self._command = home, command
+        self.environment = {"TOLMACH_HOME": str(home), **environment}
+        self._output = home.with_name(f"{home.name}.log")
+
+    def start(self):
+        (self.home / "url").unlink(missing_ok=True)
+        with self._output.open("wb") as output:
+            self.process = subprocess.Popen(
+                self._command, cwd=self.home.parent, env=os.environ | self.environment, stdout=output, stderr=output
+            )
+        self.wait_for_output("is listening at")
+        self.url = (self.home / "url").read_text().strip()
+        self.key = self.environment.get("TOLMACH_ADMIN_KEY") or (self.home / "admin.key").read_text().strip()
+        self.client = Client(self.url, self.key)
+        self.http = self.http_with(self.key)
+        return self
+
+    def stop(self, *_):
+        self.process.terminate()
+        self.process.wait()
+        print(self.output())  # pytest shows it if a test has failed
+
+    __enter__, __exit__ = start, stop
+
+    def output(self):
+        return self._output.read_text()
+
+    def wait_for_output(self, text):
+        eventually(lambda: text in self.output() or self.process.poll() is not None, seconds=300)
+        assert text in self.output(), self.output()
+
+    def http_with(self, key):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=120)
+
+    def run(self, *arguments, **options):
+        """A client command, which finds the service through the home folder."""
+        return tolmach(*arguments, TOLMACH_HOME=str(self.home), **options)
+
+    def add_corpora(self, files):
+        for split in ("train", "val"):
+            self.client.add_corpus(split, files[split], source_language="de", target_language="en")
+
+    def job_when(self, job_id, condition):
+        def check():
+            job = self.client.job(job_id)
+            assert condition(job) or job["state"] != "failed", job["error"]
+            return condition(job) and job
+
+        return eventually(check)
+
+    def job_in(self, job_id, state):
+        return self.job_when(job_id, lambda job: job["state"] == state)
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def job_processes(self):
+        return [p for p in self.descendants() if is_alive(p) and "tolmach.ml.jobs" in p.cmdline()]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

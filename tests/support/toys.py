@@ -1,0 +1,28 @@
+"""Recipes and models small enough to train in seconds."""
+
+MODEL = {"width": 64, "num_heads": 2, "feed_forward_width": 128, "num_encoder_layers": 1, "num_decoder_layers": 1}
+
+
+def recipe(name, **training):
+    """As it stands, it learns the phrasebook."""
+    settings = {"max_updates": 300, "batch_tokens": 300, "learning_rate": 0.006, "num_validations": 2} | training
+    return {
+        "kind": "train",
+        "name": name,
+        "data": {"train": "train", "valid": "val"},
+        "model": MODEL,
+        "training": {key: value for key, value in settings.items() if value is not None},
+        "resources": {"device": "cpu"},
+    }
+
+
+def brief(name, **training):
+    return recipe(name, **{"max_updates": 3, "num_validations": 1} | training)
+
+
+def endless(name, **training):
+    return recipe(name, **{"max_updates": 10**8, "warmup_updates": 100, "num_validations": 1} | training)
+
+
+def lines(path):
+    return path.read_text(encoding="utf-8").splitlines()
