@@ -1,0 +1,34 @@
+"""The manual keeps up with the code."""
+
+import re
+
+import pytest
+
+from tests.support.service import ROOT
+from tolmach import Client
+from tolmach.ml.recipes.parsing import parse_recipe
+from tolmach.ml.recipes.recipe import Recipe
+from tolmach.store.settings import Settings
+
+
+def missing(names, page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return [name for name in names if f"`{name}`" not in text]
+
+
+def test_every_recipe_field_setting_and_method_is_documented():
+    sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in Recipe.model_fields.items()}
+    assert missing([f"{name}.{key}" for name in sections for key in sections[name]], "recipes.md") == []
+    assert missing([f"TOLMACH_{name.upper()}" for name in Settings.model_fields], "deployment.md") == []
+    assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)
+def test_an_example_is_a_valid_recipe(path):
+    assert parse_recipe(path.read_bytes()).data.train == "multi30k-train"
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
