@@ -1,10 +1,10 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+BIN := "$(CURDIR)/.venv/bin"
 INSTALLED := .venv/installed
 PACKAGES := cli api workers store migrations ml
 
 # Real data for the demo and for some tests, if there is a copy beside the checkout.
-export TOLMACH_DATA ?= $(abspath $(wildcard ../shared/data))
+export TOLMACH_DATA ?= $(wildcard ../shared/data)
 
 .PHONY: demo test lint format install view constraints
 

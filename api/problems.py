@@ -83,6 +83,6 @@ def _in_users_terms(error: Mapping[str, Any]) -> Mapping[str, Any]:
     if error["type"] == "json_invalid":
         message = f"The body is not valid JSON at character {error['loc'][-1]}: {error['ctx']['error']}."
         return {"type": "mistake", "loc": (), "msg": message}
-    if error["loc"] == ("body",) and not isinstance(error.get("input"), dict):
+    if error["loc"] == ("body",) and error["type"] != "mistake":
         return {"type": "mistake", "loc": (), "msg": "Send a JSON object, with Content-Type: application/json."}
     return {**error, "loc": error["loc"][1:]}  # without "body", "query" or "path"

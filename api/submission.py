@@ -38,6 +38,12 @@ def _check(db: Session, recipe: Recipe) -> Corpus:
     with _blame("data.train"):
         train = corpora.get_ready(db, recipe.data.train)
         recipe.data.pairs_to_hold_out(train.size or 0)
+        for side in ("source_language", "target_language"):
+            if (wanted := getattr(recipe.data, side)) and wanted.lower() != getattr(train, side).lower():
+                raise Invalid(
+                    f"{train.name!r} is {models.language_pair(train)}, but data.{side} is {wanted}. "
+                    "Leave that out, or name a corpus of those languages."
+                )
     if recipe.data.valid:
         with _blame("data.valid"):
             valid = corpora.get_ready(db, recipe.data.valid)

@@ -18,7 +18,7 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
                 "yes" if version["version"] == model["served_version"] else "",
                 version["source_language"],
                 version["target_language"],
-                None if version["score"] is None else f"{version['score']:.2f}",
+                None if version["score"] is None else f"{version['metric']} {version['score']:.2f}",
                 version["job"],
             )
             for model in models

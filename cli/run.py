@@ -24,24 +24,24 @@ from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
 def run(
     recipe_file: Annotated[Path, typer.Argument(metavar="RECIPE")],
     out: Annotated[Path, typer.Option(help="A new or empty folder for checkpoints, events and the log.")],
-    source: Annotated[str, typer.Option(help="The source language, and the ending of its files.")],
-    target: Annotated[str, typer.Option(help="The target language, likewise.")],
     as_json: AsJson = False,
 ) -> None:
     """Run a recipe without a service.
 
-    Its corpora are paths without their endings: with --source de --target en, `train: data/train` reads
-    data/train.de and data/train.en, or those with .gz added.
+    Its corpora are paths without their endings. `data: {train: data/train, source_language: de,
+    target_language: en}` reads data/train.de and data/train.en, or those with .gz added.
     """
     with recipe_file.open("rb") as file:
         recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))
+    if not (recipe.data.source_language and recipe.data.target_language):
+        raise TolmachError("Give the recipe data.source_language and data.target_language: the endings of its files.")
+    languages = Languages(source=recipe.data.source_language, target=recipe.data.target_language)
     if out.exists() and any(out.iterdir()):
         raise TolmachError(f"{out} is not empty. Give --out a new folder, so that nothing is overwritten.")
     reuse = recipe.tokenizer.reuse
     try:
         corpora = {
-            prefix: _import(prefix, Languages(source=source, target=target), out / SCRATCH / field)
-            for field, prefix in recipe.data.corpora().items()
+            prefix: _import(prefix, languages, out / SCRATCH / field) for field, prefix in recipe.data.corpora().items()
         }
         verdict = _run(
             Plan(recipe=recipe, folder=out, corpora=corpora, checkpoints={reuse: Path(reuse)} if reuse else {})

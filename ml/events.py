@@ -49,6 +49,7 @@ class Saved(BaseModel):
     type: Literal["saved"] = "saved"
     step: int
     path: str
+    metric: str | None
     score: float | None
     best: bool
     weights_sha256: str

@@ -11,7 +11,7 @@ from pathlib import Path
 @contextmanager
 def atomic_folder(destination: Path) -> Iterator[Path]:
     """Yield an empty folder to fill with files. It becomes `destination` once they are all on disk."""
-    draft = destination.with_name(f".{destination.name}.{uuid.uuid4().hex}")
+    draft = destination.with_name(f".{destination.name}.{uuid.uuid4().hex}.draft")
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -20,6 +20,12 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
         draft.rename(destination)
         _sync(destination.parent)
     finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what a killed `atomic_folder` has left anywhere below `folder`."""
+    for draft in list(folder.rglob(".*.draft")):
         shutil.rmtree(draft, ignore_errors=True)
 
 

@@ -52,6 +52,9 @@ class Client:
         paths = [Path(files)] if isinstance(files, str) else [Path(file) for file in files]
         if missing := [path for path in paths if path.is_dir() or not os.access(path, os.R_OK)]:
             raise TolmachError(f"{missing[0]} is not a file that can be read.")
+        # The service would say the same, but only after an upload that may take hours.
+        if any(known["name"] == name and known["state"] != "failed" for known in self.corpora()):
+            raise TolmachError(f"A corpus named {name!r} exists. Choose another name.", 409)
         ids = [self._upload(path, on_upload) for path in paths]
         new = {
             "name": name,
@@ -71,9 +74,8 @@ class Client:
     def corpora(self) -> list[Document]:
         return self._service.all_items("corpora")
 
-    def examples(self, corpus: str, *, limit: int = 100, offset: int = 0) -> list[Document]:
-        page = self._service.call("GET", "corpora", corpus, "examples", params={"limit": limit, "offset": offset})
-        return list(page["items"])
+    def examples(self, corpus: str, *, limit: int | None = None, offset: int = 0) -> list[Document]:
+        return self._service.all_items("corpora", corpus, "examples", limit=limit, offset=offset)
 
     def submit(self, recipe: Mapping[str, Any] | FilePath, *, idempotency_key: str | None = None) -> Document:
         """Queue a recipe: a mapping, or the path of a YAML or JSON file."""

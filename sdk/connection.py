@@ -64,14 +64,18 @@ class Connection:
             raise TolmachError(f"{self.url} did not answer in JSON. Is that Tolmach's address?") from None
         return document
 
-    def all_items(self, *path: str, **filters: str | None) -> list[dict[str, Any]]:
+    def all_items(
+        self, *path: str, limit: int | None = None, offset: int = 0, **filters: str | None
+    ) -> list[dict[str, Any]]:
         items: list[dict[str, Any]] = []
         query = {name: value for name, value in filters.items() if value is not None}
-        while True:
-            page = self.call("GET", *path, params={**query, "limit": _PAGE_SIZE, "offset": len(items)})
+        while limit is None or len(items) < limit:
+            size = _PAGE_SIZE if limit is None else min(_PAGE_SIZE, limit - len(items))
+            page = self.call("GET", *path, params={**query, "limit": size, "offset": offset + len(items)})
             items += page["items"]
-            if len(items) >= page["total"] or not page["items"]:
-                return items
+            if offset + len(items) >= page["total"] or not page["items"]:
+                break
+        return items
 
     def close(self) -> None:
         self._http.close()

@@ -3,10 +3,13 @@
 import sqlite3
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Select, create_engine, event, func, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from tolmach.store.tables import Table
@@ -14,16 +17,27 @@ from tolmach.store.tables import Table
 T = TypeVar("T")
 
 
+# What a transaction raises when the database has gone away, or has given up on us. Trying again may work.
+OUTAGES = (OperationalError, InternalError)
+
+
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, patience_seconds: float = 15) -> None:
+        """On Postgres, either end gives up on the other after `patience_seconds` of silence in a transaction."""
         if url.get_backend_name() == "sqlite":
             # The driver opens a transaction at the first write, so reads see each commit, as on Postgres.
             self.engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
-            self.engine = create_engine(
-                url, connect_args={"connect_timeout": 5}, pool_pre_ping=True, hide_parameters=True
-            )
+            milliseconds = round(1000 * patience_seconds)
+            network = {
+                "connect_timeout": 5,
+                "keepalives_idle": 5,
+                "keepalives_interval": 5,
+                "tcp_user_timeout": milliseconds,
+            }
+            self.engine = create_engine(url, connect_args=network, pool_pre_ping=True, hide_parameters=True)
+            event.listen(self.engine, "connect", partial(_configure_postgres, milliseconds))
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:
@@ -34,6 +48,12 @@ class Database:
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _configure_postgres(milliseconds: int, connection: DBAPIConnection, _record: object) -> None:
+    # Or a worker that froze while it held its job's row would block the reconciler, and every cancel, for hours.
+    connection.cursor().execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+    connection.commit()
 
 
 def now(db: Session) -> datetime:

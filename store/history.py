@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import models
 from tolmach.store.database import insert_if_absent
-from tolmach.store.tables import Checkpoint, Document, Job, Metric, Samples
+from tolmach.store.tables import Checkpoint, Document, Job, Metric, Samples, new_id
 
 # A worker that could not tell whether its commit went through records the same things again, which is harmless.
 
@@ -23,12 +23,12 @@ def add_samples(db: Session, job: Job, step: int, samples: list[Document]) -> No
 
 
 def add_checkpoint(db: Session, checkpoint: Checkpoint) -> None:
+    """One that was saved unscored, because its validation was interrupted, keeps its id when the score comes."""
     same_job = Checkpoint.job_id == checkpoint.job_id
-    if db.scalar(select(Checkpoint.id).where(same_job, Checkpoint.step == checkpoint.step)):
-        return
     if checkpoint.best:
         db.execute(update(Checkpoint).where(same_job).values(best=False))
-    db.add(checkpoint)
+    checkpoint.id = db.scalar(select(Checkpoint.id).where(same_job, Checkpoint.step == checkpoint.step)) or new_id()
+    db.merge(checkpoint)
     db.flush()
     if checkpoint.best:
         models.follow_best(db, checkpoint)

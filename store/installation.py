@@ -14,7 +14,7 @@ class Store:
         except OSError as error:
             raise SetupError(f"Cannot make the home folder {settings.home}: {error.strerror}.") from None
         self.settings = settings
-        self.database = Database(settings.database())
+        self.database = Database(settings.database(), patience_seconds=settings.lease_seconds / 2)
         self.artifacts = Artifacts(settings.home / "artifacts")
         self.wake_ups = WakeUps(settings.broker())
         self.transaction = self.database.transaction

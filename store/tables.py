@@ -171,6 +171,7 @@ class Checkpoint(Table):
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
     attempt: Mapped[int]
     step: Mapped[int]
+    metric: Mapped[str | None]  # that the score is of
     score: Mapped[float | None]  # None: saved between validations
     best: Mapped[bool]
     weights_sha256: Mapped[str]

@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 
 from celery.signals import setup_logging, worker_shutting_down
@@ -26,6 +27,8 @@ def consume(store: Store, queue: str) -> None:
     shutting_down = threading.Event()
     worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
     setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
+    # It concerns pickled messages, which this worker does not accept.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
 
     @store.wake_ups.celery.task(name=WAKE_TASK)
     def wake() -> None:

@@ -8,15 +8,13 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy.exc import OperationalError
-
 from tolmach.ml.corpora.importing import import_aligned
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key
-from tolmach.store.database import now
+from tolmach.store.database import OUTAGES, now
 from tolmach.store.installation import Store
 from tolmach.store.tables import Corpus, File
 
@@ -31,10 +29,12 @@ def import_next_corpus(store: Store, _shutting_down: threading.Event) -> bool:
             return False
         uploads = [files.get(db, file_id) for file_id in corpus.file_ids]
     key = corpus_key(corpus.id, corpus.attempt)
+    if corpus.attempt > 1:  # whatever a lost attempt left
+        shutil.rmtree(store.artifacts.path(key).parent, ignore_errors=True)
     with ThreadPoolExecutor(1) as pool:
         importing = pool.submit(_import, store, corpus, uploads, key)
         while wait([importing], timeout=lease / 6).not_done:
-            with suppress(OperationalError), store.transaction() as db:
+            with suppress(*OUTAGES), store.transaction() as db:
                 corpora.write_if_held(db, corpus, lease_expires_at=now(db) + timedelta(seconds=lease))
     with store.transaction() as db:
         if not corpora.write_if_held(db, corpus, lease_expires_at=None, **importing.result()):

@@ -7,13 +7,13 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from tolmach.ml.events import Event, Failed, Succeeded
 from tolmach.store import attempts
 from tolmach.store.artifacts import log_key
 from tolmach.store.attempts import Claim, ClaimLost
+from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 from tolmach.workers.planning import make_plan
@@ -36,7 +36,7 @@ def run_next_job(store: Store, shutting_down: threading.Event) -> bool:
     try:
         with closing(_start(store, claim)) as process:
             _watch(store, claim, process, shutting_down)
-    except (ClaimLost, OperationalError) as error:  # the reconciler decides what becomes of the job
+    except (ClaimLost, *OUTAGES) as error:  # the reconciler decides what becomes of the job
         log.warning("Gave up attempt %d of job %s: %s", claim.attempt, claim.job_id, type(error).__name__)
     except Exception as error:
         log.exception("Could not run job %s.", claim.job_id)
@@ -66,7 +66,7 @@ def _watch(store: Store, claim: Claim, process: JobProcess, shutting_down: threa
                 if ended:
                     _conclude(db, job, process, shutting_down.is_set())
                     return
-        except OperationalError:  # a short outage of the database costs nothing
+        except OUTAGES:  # a short outage of the database costs nothing
             if time.monotonic() - renewed > store.settings.lease_seconds:
                 raise
         else:

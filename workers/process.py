@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from tolmach.ml.events import Event, EventLog, Failed, Succeeded
+from tolmach.ml.folders import remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.lifeline import start_child, stop_child
 
@@ -57,3 +58,4 @@ class JobProcess:
     def close(self) -> None:
         stop_child(self._child, grace_seconds=0)
         shutil.rmtree(self._scratch, ignore_errors=True)
+        remove_drafts(self._scratch.parent)

@@ -27,6 +27,7 @@ def record(db: Session, job: Job, event: Event) -> None:
                 job_id=job.id,
                 attempt=job.attempt,
                 step=event.step,
+                metric=event.metric,
                 score=event.score,
                 best=event.best,
                 weights_sha256=event.weights_sha256,

@@ -1,7 +1,6 @@
 """What `tolmach worker` runs: a consumer process for each queue, and the reconciler beside them."""
 
 import logging
-import os
 import subprocess
 import sys
 import threading
@@ -39,9 +38,4 @@ def supervise(store: Store, stop: threading.Event, heartbeat_file: Path | None =
 def _start_consumer(store: Store, queue: QueueName) -> subprocess.Popen[bytes]:
     # For work that is already waiting. It also makes the SQLite broker's tables, over which consumers would race.
     store.wake_ups.send(queue)
-    # Celery's warning about root concerns pickled messages, which it is not allowed to accept here.
-    environment = os.environ | {
-        "C_FORCE_ROOT": "1",
-        "PYTHONWARNINGS": "ignore:You're running the worker with superuser",
-    }
-    return start_child("tolmach.workers.consumer", queue, output=sys.stderr.buffer, env=environment)
+    return start_child("tolmach.workers.consumer", queue, output=sys.stderr.buffer)

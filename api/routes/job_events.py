@@ -62,7 +62,7 @@ class _Follower:
         with store.transaction() as db:
             job = JobView.of(jobs.get(db, self.job_id))  # read first, so that nothing before its end is missed
             if job.attempt != self.attempt:  # a new attempt rewrites the steps after its checkpoint
-                self.attempt, self.step, self.points = job.attempt, 0, frozenset()
+                self.attempt, self.step, self.points, self.checkpoint_step = job.attempt, 0, frozenset(), -1
             events = [*self._new_metrics(db), *self._new_checkpoints(db)]
         if job != self.job:
             self.job = job

@@ -39,6 +39,7 @@ class SamplesView(View):
 class CheckpointView(View):
     id: str
     step: int
+    metric: str | None
     score: float | None
     best: bool
     weights_sha256: str

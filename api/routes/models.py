@@ -25,6 +25,7 @@ class VersionView(BaseModel):
     version: int
     job: str
     checkpoint: str | None
+    metric: str | None
     score: float | None
     sealed: bool
     source_language: str
@@ -64,6 +65,7 @@ def _view(db: Session, model: Model) -> ModelView:
             version=version.number,
             job=version.job_id,
             checkpoint=version.checkpoint_id,
+            metric=checkpoint.metric if checkpoint else None,
             score=checkpoint.score if checkpoint else None,
             sealed=version.sealed,
             source_language=version.source_language,

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -67,7 +68,12 @@ def demo(
 
 
 def _choose_and_import(client: Client, folder: Path) -> Dataset:
-    known = {corpus["name"] for corpus in client.corpora() if corpus["state"] != "failed"}
+    while True:  # an interrupted start may have left an import, which the worker is finishing
+        ours = [c for c in client.corpora() if c["name"].startswith((MULTI30K.corpus, SYNTHETIC.corpus))]
+        if all(corpus["state"] != "importing" for corpus in ours):
+            break
+        time.sleep(0.5)
+    known = {corpus["name"] for corpus in ours if corpus["state"] == "ready"}
     if f"{MULTI30K.corpus}-test" in known:  # the last to be imported
         return MULTI30K
     try:
@@ -105,7 +111,7 @@ def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     """Print a few translations and the score. Returns a sentence to try."""
     from tolmach.ml.scoring.bleu import corpus_bleu
 
-    examples = client.examples(f"{dataset.corpus}-test", limit=1000)
+    examples = client.examples(f"{dataset.corpus}-test")
     tell(f"Translating {len(examples):,} sentences that the model has never seen.")
     answer = client.translate(model, [example["source"] for example in examples])
     outputs = [translation["text"] for translation in answer["translations"]]

@@ -43,12 +43,14 @@ def train(plan: Plan, report: Report) -> dict[str, Any] | None:
     tokenizer = _tokenizer(plan, split, len(corpus))
     data = EncodedSplit.write(plan.folder / SCRATCH / "encoded", split, tokenizer, recipe.training.max_length)
 
-    epoch_tokens = int(data.train.lengths().sum()) // 2
-    recipe = defaults.resolve(recipe, defaults.Circumstances(device, len(corpus), epoch_tokens, data.length_ratio()))
+    languages, epoch_tokens = corpus.manifest.languages, int(data.train.lengths().sum()) // 2
+    recipe = defaults.resolve(
+        recipe, defaults.Circumstances(device, languages, len(corpus), epoch_tokens, data.length_ratio())
+    )
     report(Resolved(recipe=recipe.model_dump()))
     (plan.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(), sort_keys=False))
 
-    loop = _loop(Saver(plan.folder, recipe, tokenizer, corpus.manifest.languages, report), data)
+    loop = _loop(Saver(plan.folder, recipe, tokenizer, languages, report), data)
     progress = restore(loop.trainer, Checkpoint(plan.resume_from)) if plan.resume_from else Progress()
     facts = {
         "parameters": sum(parameter.numel() for parameter in loop.trainer.model.parameters()),
@@ -62,7 +64,7 @@ def train(plan: Plan, report: Report) -> dict[str, Any] | None:
     keep_freed_memory()
     with stop_requests() as stop:
         loop.run(progress, stop)
-    return _outcome(progress, recipe) | facts if progress.fraction == 1 else None
+    return _outcome(progress, recipe) | facts if progress.finished else None
 
 
 def _device(recipe: Recipe) -> Literal["cpu", "cuda"]:

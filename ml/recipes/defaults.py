@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Settings, resolved
 from tolmach.ml.recipes.model import Preset, TransformerSettings
 from tolmach.ml.recipes.recipe import Recipe
@@ -17,6 +18,7 @@ class Circumstances:
     """What the choices depend on."""
 
     device: Literal["cpu", "cuda"]
+    languages: Languages
     corpus_pairs: int
     epoch_tokens: int  # the mean of both sides
     length_ratio: float  # the output bound that nearly all training pairs fit
@@ -34,7 +36,12 @@ def resolve(recipe: Recipe, given: Circumstances) -> Recipe:
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
     return recipe.model_copy(
         update={
-            "data": _fill(recipe.data, held_out_pairs=recipe.data.pairs_to_hold_out(given.corpus_pairs) or None),
+            "data": _fill(
+                recipe.data,
+                source_language=given.languages.source,
+                target_language=given.languages.target,
+                held_out_pairs=recipe.data.pairs_to_hold_out(given.corpus_pairs) or None,
+            ),
             "tokenizer": _fill(recipe.tokenizer, vocabulary_size=size),
             "model": model,
             "training": _training(recipe.training, model, given),

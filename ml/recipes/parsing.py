@@ -45,7 +45,7 @@ def _load(text: str) -> Any:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise InputError(f"The recipe is not valid YAML or JSON{place}: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"The recipe is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
     except RecursionError:
         raise InputError("The recipe is nested too deeply. Is this the right file?") from None

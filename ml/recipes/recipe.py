@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Integer, Name, Number, Settings, Text
+from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, Text
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import TransformerSettings
 from tolmach.ml.recipes.training import TrainingSettings
@@ -19,6 +19,10 @@ class DataSettings(Settings):
     """The corpus to learn from."""
     valid: Reference | None = None
     """The corpus that chooses the best checkpoint. Without it, some of `train` is held out."""
+    source_language: Language | None = None
+    """The language translated from. The service checks it against the corpus; `tolmach run` needs it."""
+    target_language: Language | None = None
+    """The language translated into, likewise."""
     held_out_pairs: Integer | None = Field(None, ge=1, le=100_000)
     """Pairs to hold out when there is no `valid`. Automatic: a twentieth, at most 1,000."""
 

@@ -1,10 +1,11 @@
 """The `training` section: the budget, the optimiser and the rhythm of validation."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tolmach.ml.recipes.base import Integer, Number, Settings
+from tolmach.ml.recipes.mistakes import mistake
 
 MAX_UPDATES = 1_000_000_000
 
@@ -43,3 +44,9 @@ class TrainingSettings(Settings):
     """Updates between further, unscored checkpoints. Every validation saves one anyway."""
     selection_metric: Literal["bleu", "loss"] = "bleu"
     """The validation metric that chooses the best checkpoint."""
+
+    @model_validator(mode="after")
+    def _one_rhythm(self) -> Self:
+        if self.validate_every and self.num_validations:
+            raise mistake("Give 'validate_every' or 'num_validations', not both.")
+        return self

@@ -56,9 +56,10 @@ class Tokenizer:
 
     @cached_property
     def banned_ids(self) -> list[int]:
-        """What a search must not produce: ids without text, and bytes that would break a line of output."""
-        control_bytes = [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in b"\0\n\r"]
-        return [PAD, UNKNOWN, BOS, *(n for ids in RESERVED.values() for n in ids), *control_bytes]
+        """What a search must not produce: ids without text, and pieces that would break a line of output."""
+        texts = self._processor.decode([[n] for n in range(len(self))])
+        breaking = [n for n, text in enumerate(texts) if not set(text).isdisjoint("\0\n\r")]
+        return [PAD, UNKNOWN, BOS, *(n for ids in RESERVED.values() for n in ids), *breaking]
 
     def encode(self, text: str) -> list[int]:
         """The ids of the text, then EOS."""

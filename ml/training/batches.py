@@ -54,14 +54,10 @@ class PairBatches:
             groups = self.groups(epoch)
             for number in range(first, len(groups)):
                 yield (
-                    self._batch(groups[number]),
+                    self.batch(groups[number]),
                     Position(epoch, number + 1, epoch + (number + 1) / len(groups)),
                 )
             epoch, first = epoch + 1, 0
-
-    def __iter__(self) -> Iterator[PairBatch]:
-        """Every pair once."""
-        return map(self._batch, self.groups(0))
 
     def groups(self, epoch: int) -> list[NDArray[np.int64]]:
         """The pairs of each batch of an epoch."""
@@ -75,5 +71,5 @@ class PairBatches:
         groups = [group for group in np.split(order, cuts) if len(group)]
         return [groups[n] for n in random.permutation(len(groups))]
 
-    def _batch(self, group: NDArray[np.int64]) -> PairBatch:
+    def batch(self, group: NDArray[np.int64]) -> PairBatch:
         return PairBatch.of([self.corpus[n] for n in group], self.device)

@@ -21,7 +21,7 @@ from tolmach.ml.training.validation import Validation
 class Loop(Generic[Batch]):
     trainer: Trainer[Batch]
     batches_from: Callable[[Position], Iterator[tuple[Batch, Position]]]
-    validate: Callable[[], Validation]
+    validate: Callable[[threading.Event], Validation | None]  # None if it was stopped
     saver: Saver
     monitor: Monitor
 
@@ -30,39 +30,37 @@ class Loop(Generic[Batch]):
         settings = self.trainer.settings
         batches = self.batches_from(progress.position)
         origin = time.monotonic() - progress.seconds  # earlier attempts count
-        stopping = False
-        while progress.fraction < 1 and not stopping:
-            started = time.monotonic()
-            batch, position = next(batches)
-            number = progress.step + 1
-            update = self.trainer.update(batch, number, learning_rate(settings, number, progress.fraction))
-            progress.advance(position, time.monotonic() - origin, settings)
-            self.monitor.updated(progress, update, time.monotonic() - started)
-
-            stopping = stop.is_set()
+        saved_step = progress.step
+        while not progress.finished and not stop.is_set():
+            if not progress.validation_due(settings):
+                self._update(progress, batches, origin)
             if progress.validation_due(settings):
-                self.saver.save(self.trainer, progress, self._score(progress))
-            elif stopping or (settings.checkpoint_every and number % settings.checkpoint_every == 0):
-                self.saver.save(self.trainer, progress, score=None)
+                if (score := self._score(progress, stop)) is not None:
+                    saved_step = self.saver.save(self.trainer, progress, score)
+            elif settings.checkpoint_every and progress.step % settings.checkpoint_every == 0:
+                saved_step = self.saver.save(self.trainer, progress)
+        if progress.step > saved_step:
+            self.saver.save(self.trainer, progress)
 
-    def _score(self, progress: Progress) -> float:
+    def _update(self, progress: Progress, batches: Iterator[tuple[Batch, Position]], origin: float) -> None:
+        started, settings, number = time.monotonic(), self.trainer.settings, progress.step + 1
+        batch, position = next(batches)
+        update = self.trainer.update(batch, number, learning_rate(settings, number, progress.fraction))
+        progress.advance(position, time.monotonic() - origin, settings)
+        self.monitor.updated(progress, update, time.monotonic() - started)
+
+    def _score(self, progress: Progress, stop: threading.Event) -> float | None:
+        """None if it was stopped. The validation is then still due, and the next attempt begins with it."""
         started = time.monotonic()
-        validation = self.validate()
-        if not all(map(math.isfinite, validation.metrics.values())):
+        if (validation := self.validate(stop)) is None:
+            return None
+        metric, metrics = self.trainer.settings.selection_metric, validation.metrics
+        if not all(map(math.isfinite, metrics.values())):
             raise diverged(progress.step)
-        metric = self.trainer.settings.selection_metric
-        score = validation.metrics[metric]
+        score = metrics[metric]
         progress.offer(
-            Best(
-                step=progress.step,
-                metric=metric,
-                score=score,
-                metrics=validation.metrics,
-                signature=validation.signature,
-            )
+            Best(step=progress.step, metric=metric, score=score, metrics=metrics, signature=validation.signature)
         )
-        progress.validated_fraction = progress.fraction
-        progress.validation_seconds = time.monotonic() - started
-        progress.seconds += progress.validation_seconds
+        progress.note_validation(time.monotonic() - started)
         self.monitor.validated(progress, validation)
         return score

@@ -6,6 +6,7 @@ from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.batches import Position
 
 _SIGNS = {"bleu": 1, "loss": -1}  # times the score, more is better
+_MIN_TRAINING_PER_VALIDATION = 3  # seconds for each second, where the budget is time
 
 
 class Best(BaseModel):
@@ -16,14 +17,26 @@ class Best(BaseModel):
     signature: str
 
 
+class Validated(BaseModel):
+    """Where the last validation ended, and how long it took."""
+
+    step: int = 0
+    fraction: float = 0.0
+    seconds: float = 0.0
+    duration: float = 0.0
+
+
 class Progress(BaseModel):
     step: int = 0  # updates made
     position: Position = Position()
     seconds: float = 0.0
     fraction: float = 0.0  # of the budget, as of the last update
-    validated_fraction: float = 0.0
-    validation_seconds: float = 0.0  # of the last one
+    validated: Validated = Validated()
     best: Best | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.fraction == 1 and self.validated.step == self.step
 
     def shares(self, budget: TrainingSettings) -> dict[str, float]:
         """How much of each limit is used."""
@@ -35,7 +48,7 @@ class Progress(BaseModel):
         if budget.max_minutes:
             # Time is set aside for the last validation, which counts too.
             total = 60 * budget.max_minutes
-            shares["max_minutes"] = self.seconds / max(total - self.validation_seconds, total / 2)
+            shares["max_minutes"] = self.seconds / max(total - self.validated.duration, total / 2)
         return shares
 
     def advance(self, position: Position, seconds: float, budget: TrainingSettings) -> None:
@@ -45,10 +58,22 @@ class Progress(BaseModel):
         self.fraction = min(1.0, max(self.fraction, *self.shares(budget).values()))
 
     def validation_due(self, settings: TrainingSettings) -> bool:
+        last = self.validated
+        if self.step == last.step:
+            return False
+        if self.fraction == 1:
+            return True
         if settings.validate_every:
-            return self.step % settings.validate_every == 0 or self.fraction == 1
+            return self.step % settings.validate_every == 0
+        # Otherwise slow validations would fall due one after another, and use up the time by themselves.
+        if settings.max_minutes and self.seconds - last.seconds < _MIN_TRAINING_PER_VALIDATION * last.duration:
+            return False
         count = settings.num_validations or 1
-        return int(self.fraction * count) > int(self.validated_fraction * count)
+        return int(self.fraction * count) > int(last.fraction * count)
+
+    def note_validation(self, duration: float) -> None:
+        self.seconds += duration
+        self.validated = Validated(step=self.step, fraction=self.fraction, seconds=self.seconds, duration=duration)
 
     def offer(self, candidate: Best) -> None:
         """Keep the better of the two. On a tie the newer wins."""

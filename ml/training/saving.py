@@ -22,7 +22,8 @@ class Saver:
     languages: Languages
     report: Report
 
-    def save(self, trainer: Trainer[Any], progress: Progress, score: float | None) -> None:
+    def save(self, trainer: Trainer[Any], progress: Progress, score: float | None = None) -> int:
+        """Returns the step saved."""
         if not all(parameter.isfinite().all() for parameter in trainer.model.parameters()):
             raise diverged(progress.step)
         path = f"checkpoints/step-{progress.step}"
@@ -31,8 +32,10 @@ class Saver:
             save_optimizer(trainer.optimizer, trainer.model, draft / OPTIMIZER)
             (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
         best = progress.best is not None and progress.best.step == progress.step
+        metric = None if score is None else self.recipe.training.selection_metric
         digest = Checkpoint(self.folder / path).manifest.sha256[WEIGHTS]
-        self.report(Saved(step=progress.step, path=path, score=score, best=best, weights_sha256=digest))
+        self.report(Saved(step=progress.step, path=path, metric=metric, score=score, best=best, weights_sha256=digest))
+        return progress.step
 
 
 def restore(trainer: Trainer[Any], checkpoint: Checkpoint) -> Progress:

@@ -1,5 +1,6 @@
 """How well a translation model does on pairs that it does not train on."""
 
+import threading
 from dataclasses import dataclass
 
 import torch
@@ -36,16 +37,23 @@ class TranslationValidator:
     batches: PairBatches  # of the same examples
 
     @torch.no_grad()
-    def __call__(self) -> Validation:
-        """The unsmoothed loss per token, and the BLEU of greedy translations."""
+    def __call__(self, stop: threading.Event) -> Validation | None:
+        """The unsmoothed loss per token, and the BLEU of greedy translations; None once `stop` is set."""
         self.model.eval()
-        losses = list(map(CrossEntropy(self.model, smoothing=0), self.batches))
-        loss = sum(loss.total.item() for loss in losses) / sum(loss.count for loss in losses)
-        found = self.translator.translate([example.source for example in self.examples], _GREEDY)
+        objective = CrossEntropy(self.model, smoothing=0)
+        total, count, outputs = 0.0, 0, [""] * len(self.examples)
+        for group in self.batches.groups(0):
+            if stop.is_set():
+                return None
+            loss = objective(self.batches.batch(group))
+            total, count = total + loss.total.item(), count + loss.count
+            found = self.translator.translate([self.examples[n].source for n in group], _GREEDY)
+            for n, hypotheses in zip(group, found, strict=True):
+                if hypotheses:  # weights that have overflowed find none; their loss tells the loop so
+                    outputs[n] = hypotheses[0].text
         translations = [
-            # Weights that have overflowed find nothing; their loss tells the loop so.
-            Sample(source=example.source, reference=example.target, output=best[0].text if best else "")
-            for example, best in zip(self.examples, found, strict=True)
+            Sample(source=example.source, reference=example.target, output=output)
+            for example, output in zip(self.examples, outputs, strict=True)
         ]
-        bleu = corpus_bleu([t.output for t in translations], [t.reference for t in translations])
-        return Validation({"loss": loss, "bleu": bleu.value}, bleu.signature, translations)
+        bleu = corpus_bleu(outputs, [example.target for example in self.examples])
+        return Validation({"loss": total / count, "bleu": bleu.value}, bleu.signature, translations)

@@ -32,6 +32,9 @@ def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(serv
     assert add("retried", "a\nb\n", "x\ny\n")["size"] == 2
     with pytest.raises(TolmachError, match="Choose another name"):
         add("retried", "a\n", "x\n")
+    file_id = service.http.post("/files?name=a", content=b"a").json()["id"]
+    again = {"name": "retried", "files": [file_id] * 2, "source_language": "de", "target_language": "en"}
+    assert "never changes" in refusal(service.http.post("/corpora", json=again), 409)
     assert service.client.corpus("retried")["size"] == 2
 
 

@@ -24,6 +24,7 @@ def odd_corpora(service, phrasebook, tmp_path_factory):
         ({"data": {"train": "trainn"}}, 422, "data.train: There is no corpus named 'trainn'. Did you mean 'train'?"),
         ({"data": {"train": "train", "valid": "zzz"}}, 422, "data.valid: There is no corpus named 'zzz'. Add it"),
         ({"data": {"train": "train", "valid": "backwards"}}, 422, "is en to de, but 'train' is de to en"),
+        ({"data": {"train": "train", "source_language": "fr"}}, 422, "but data.source_language is fr"),
         ({"data": {"train": "single"}}, 422, "give data.valid"),
         ({"tokenizer": {"reuse": "zzz"}}, 422, "tokenizer.reuse: There is no model named 'zzz'"),
         ({"name": "toy", "data": {"train": "backwards"}}, 409, "translates de to en, not en to de"),

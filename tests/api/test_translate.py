@@ -67,7 +67,7 @@ def test_a_missing_content_type_is_named(service):
 
 def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promotion(service):
     client = service.client
-    job_id = client.submit(toys.endless("live", validate_every=40, selection_metric="loss"))["id"]
+    job_id = client.submit(toys.endless("live", num_validations=None, validate_every=40, selection_metric="loss"))["id"]
     assert "has no checkpoint to serve" in refusal(
         service.http.post("/translate", json={"model": "live", "text": []}), 409
     )

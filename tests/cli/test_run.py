@@ -9,9 +9,9 @@ from tests.support.service import tolmach
 @pytest.fixture
 def run(phrasebook, tmp_path):
     def start(recipe, out):
-        (path := tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
-        arguments = ["--out", tmp_path / out, "--source", "de", "--target", "en"]
-        return tolmach("run", path, *arguments, cwd=phrasebook["train"][0].parent)
+        data = recipe["data"] | {"source_language": "de", "target_language": "en"}
+        (path := tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe | {"data": data}))
+        return tolmach("run", path, "--out", tmp_path / out, cwd=phrasebook["train"][0].parent)
 
     return start
 

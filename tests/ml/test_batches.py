@@ -40,7 +40,7 @@ def test_each_epoch_has_every_pair_once_in_another_company(pairs, batches):
 
 
 def test_batches_have_their_size_and_little_padding(batches):
-    sides = [(batch.source.ids, batch.prefix.ids) for batch in batches]
+    sides = [(batch.source.ids, batch.prefix.ids) for batch in map(batches.batch, batches.groups(0))]
     real = [int((source != PAD).sum() + (target != PAD).sum()) for source, target in sides]
     assert all(abs(tokens / 2 - 500) < 50 for tokens in real)
     assert sum(real) / sum(source.numel() + target.numel() for source, target in sides) > 0.9

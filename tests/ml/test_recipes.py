@@ -7,6 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.defaults import Circumstances, resolve
 from tolmach.ml.recipes.mistakes import Mistakes
@@ -14,7 +15,8 @@ from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import Recipe
 
 LEAST = "kind: train\nname: m\ndata: {train: c}\n"
-CAPTIONS = Circumstances("cpu", corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9)
+DE_EN = Languages(source="de", target="en")
+CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9)
 
 
 def parsed(more=""):
@@ -36,6 +38,8 @@ def parsed(more=""):
         ("training: {seed: true}", "training.seed"),
         ("tokenizer: {reuse: a, vocabulary_size: 900}", "not both"),
         ("resources: {processes: 2}", "resources.processes"),
+        ("training: {validate_every: 5, num_validations: 2}", "not both"),
+        ('x: "\\UFFFFFFFF"', "not valid YAML"),
         ("name: again", "gives the key 'name' twice"),
         ("training: {seed: 1", "not valid YAML or JSON at line 4"),
         ("? [a]\n: b", "not valid YAML"),
@@ -97,11 +101,11 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
     unset = {name for section in sections for name, value in section.items() if value is None}
     assert unset == {"valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every"}
     stored = Recipe.model_validate_json(recipe.model_dump_json())
-    assert resolve(stored, Circumstances("cuda", 10**7, 10**9, 5.0)).model_dump() == recipe.model_dump()
+    assert resolve(stored, Circumstances("cuda", DE_EN, 10**7, 10**9, 5.0)).model_dump() == recipe.model_dump()
 
 
 def test_defaults_follow_corpus_and_device():
-    small, large = resolve(parsed(), CAPTIONS), resolve(parsed(), Circumstances("cuda", 10**7, 10**9, 3.33))
+    small, large = resolve(parsed(), CAPTIONS), resolve(parsed(), Circumstances("cuda", DE_EN, 10**7, 10**9, 3.33))
     assert (small.model.preset, small.tokenizer.vocabulary_size, small.decoding.max_length_ratio) == ("tiny", 8000, 2)
     assert (large.model.preset, large.tokenizer.vocabulary_size, large.decoding.max_length_ratio) == (
         "base",

@@ -48,3 +48,10 @@ def test_real_text_survives(multi30k):
     tokenizer = Tokenizer.learn(texts, 8000)
     assert (len(texts), len(tokenizer)) == (58_000, 8000)
     assert [tokenizer.decode(tokenizer.encode(text)) for text in texts] == texts
+
+
+def test_no_piece_that_a_search_may_use_breaks_a_line():
+    tokenizer = Tokenizer.learn(["one.\r,two \rthree"] * 20, 512)
+    allowed = [n for n in range(len(tokenizer)) if n not in tokenizer.banned_ids]
+    assert set(tokenizer.encode("one two")) <= set(allowed)
+    assert set(tokenizer.decode(allowed)).isdisjoint("\0\n\r")

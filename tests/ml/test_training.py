@@ -57,8 +57,8 @@ def test_validations_and_checkpoints_keep_their_rhythm(runner):
 def test_a_worse_validation_does_not_become_the_best(runner, monkeypatch):
     scores, validate = iter([10.0, 30.0, 20.0]), TranslationValidator.__call__
 
-    def scripted(validator):
-        validation = validate(validator)
+    def scripted(*arguments):
+        validation = validate(*arguments)
         validation.metrics["bleu"] = next(scores)
         return validation
 
@@ -73,23 +73,54 @@ def test_epochs_are_whole(runner):
     assert (result["epochs"], result["stop_reason"]) == (2, "max_epochs")
 
 
-def test_minutes_count_validation_and_earlier_attempts(runner, monkeypatch):
-    clock = SimpleNamespace(now=0.0)
+@pytest.fixture
+def simulated_clock(monkeypatch):
+    """An update takes one second, and a validation `validation_seconds`."""
+    clock = SimpleNamespace(now=0.0, update_seconds=1, validation_seconds=5)
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
 
-    def taking(seconds, function):
+    def taking(duration, function):
         def slow(*arguments):
-            clock.now += seconds
+            clock.now += getattr(clock, duration)
             return function(*arguments)
 
         return slow
 
-    monkeypatch.setattr(Trainer, "update", taking(1, Trainer.update))
-    monkeypatch.setattr(TranslationValidator, "__call__", taking(5, TranslationValidator.__call__))
+    monkeypatch.setattr(Trainer, "update", taking("update_seconds", Trainer.update))
+    monkeypatch.setattr(TranslationValidator, "__call__", taking("validation_seconds", TranslationValidator.__call__))
+    return clock
+
+
+def test_minutes_count_validation_and_earlier_attempts(runner, simulated_clock):
     recipe = toys.recipe("m", max_updates=None, max_minutes=1)
     first = runner(recipe)
     for run in (first, runner(recipe, resume_from=first.checkpoint(0).folder)):
         assert (run.result["updates"], run.result["minutes"], run.result["stop_reason"]) == (50, 1, "max_minutes")
+
+
+def test_slow_validations_do_not_use_up_the_minutes(runner, simulated_clock):
+    simulated_clock.validation_seconds = 15
+    result = runner(toys.recipe("m", max_updates=None, max_minutes=1, num_validations=10)).result
+    assert (result["updates"], result["minutes"]) == (30, 1)
+
+
+def test_a_stop_during_the_last_validation_saves_the_work_and_the_next_attempt_scores_it(runner):
+    def stop(event):
+        if isinstance(event, Measured):
+            signal.raise_signal(signal.SIGTERM)
+
+    stopped = runner(toys.brief("m"), stop)
+    unscored = stopped.events[-1]
+    assert (unscored.step, unscored.score, unscored.best) == (3, None, False)
+    resumed = runner(toys.brief("m"), resume_from=stopped.checkpoint().folder)
+    (scored,) = resumed.all(Saved)
+    assert (scored.step, scored.metric, scored.best, scored.weights_sha256) == (
+        3,
+        "bleu",
+        True,
+        unscored.weights_sha256,
+    )
+    assert resumed.result["updates"] == 3
 
 
 def test_a_stopped_run_resumes_to_the_weights_of_an_unbroken_one(runner):

@@ -29,6 +29,8 @@ def test_lists_are_read_to_their_end(service, monkeypatch):
     monkeypatch.setattr(connection, "_PAGE_SIZE", 1)
     assert len(whole) > 1
     assert service.client.corpora() == whole
+    assert [example["line"] for example in service.client.examples("val", offset=197)] == [198, 199, 200]
+    assert [example["line"] for example in service.client.examples("val", offset=5, limit=2)] == [6, 7]
 
 
 def test_waiting_for_a_job_that_does_not_succeed_raises(service):

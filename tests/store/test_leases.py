@@ -6,6 +6,7 @@ import pytest
 
 from tolmach.store import attempts, corpora, history, jobs
 from tolmach.store.attempts import ClaimLost
+from tolmach.store.database import OUTAGES, Database
 from tolmach.store.errors import Conflict
 from tolmach.store.tables import Checkpoint, Key
 from tolmach.workers import reconciler
@@ -101,6 +102,31 @@ def test_a_new_attempt_forgets_the_metrics_after_the_last_checkpoint(store):
     do(store, attempts.reap, 3)
     do(store, attempts.claim, "w", LONG)
     assert [metric.step for metric in do(store, history.metrics, job_id)] == [10, 20]
+
+
+def test_a_checkpoint_keeps_its_id_when_a_later_attempt_scores_it(store):
+    same = {"job_id": queue_job(store), "step": 5, "weights_sha256": "", "storage_key": ""}
+    do(store, history.add_checkpoint, Checkpoint(attempt=1, best=False, **same))
+    unscored = do(store, history.last_checkpoint, same["job_id"])
+    for _ in range(2):  # as after a commit whose answer was lost
+        do(store, history.add_checkpoint, Checkpoint(attempt=2, best=True, score=7, **same))
+    scored = do(store, history.last_checkpoint, same["job_id"])
+    assert (scored.id, scored.score, scored.best) == (unscored.id, 7, True)
+
+
+@pytest.mark.parametrize("empty_store", ["postgres"], indirect=True)
+def test_a_worker_that_freezes_with_its_job_locked_does_not_block_the_reaper(store):
+    job_id = queue_job(store)
+    claim = do(store, attempts.claim, "w", EXPIRED)
+
+    def freeze_while_reaping():
+        with Database(store.database.engine.url, patience_seconds=1).transaction() as frozen:
+            attempts.renew(frozen, claim, LONG)
+            do(store, attempts.reap, 3)
+
+    with pytest.raises(OUTAGES):
+        freeze_while_reaping()
+    assert do(store, jobs.get, job_id).state == "queued"
 
 
 def test_imports_are_leased_fenced_and_capped_too(store):

@@ -41,7 +41,7 @@ def test_jobs_that_crash_fail_with_reason_and_log_and_the_worker_takes_the_next(
     before = set(service.home.rglob("examples.jsonl"))
     client.add_corpus("rotten", phrasebook["val"], source_language="de", target_language="en")
     (records,) = set(service.home.rglob("examples.jsonl")) - before
-    records.write_text("not what was stored")
+    records.write_text("not what was stored\n" * 10_000)
     crashing = client.submit(toys.brief("crashing") | {"data": {"train": "rotten"}})["id"]
     healthy = client.submit(toys.brief("healthy"))["id"]
     assert client.job(crashing)["state"] == "queued"
