@@ -71,6 +71,8 @@ def _checked_lines(text: IO[str], name: str, limits: Limits) -> Iterator[str]:
         if not line:
             break
         line = line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+        if number == 1 and not raw.endswith("\n") and "\r" in line:  # or the whole file would be one sentence
+            raise InputError(f"The lines of {name} end in CR alone. Save it with LF or CRLF line ends.")
         if characters > limits.file_characters:
             raise InputError(f"{name} has more than {limits.file_characters:,} characters. Split it.")
         if fault := _fault(line, limits):

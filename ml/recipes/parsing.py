@@ -44,7 +44,8 @@ def _load(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(f"The recipe is not valid YAML or JSON{place}: {error.problem}.") from None
+        hint = " It has a no-break space, which YAML does not take for a space." if "\xa0" in text else ""
+        raise InputError(f"The recipe is not valid YAML or JSON{place}: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"The recipe is not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
     except RecursionError:

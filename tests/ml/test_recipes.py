@@ -40,6 +40,7 @@ def parsed(more=""):
         ("resources: {processes: 2}", "resources.processes"),
         ("training: {validate_every: 5, num_validations: 2}", "not both"),
         ('x: "\\UFFFFFFFF"', "not valid YAML"),
+        ("model:\xa0{}\ntraining: {}", "no-break space"),
         ("name: again", "gives the key 'name' twice"),
         ("training: {seed: 1", "not valid YAML or JSON at line 4"),
         ("? [a]\n: b", "not valid YAML"),
