@@ -1,9 +1,12 @@
 """Our Transformer as a CTranslate2 model."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from ctranslate2.specs import TransformerSpec
+from ctranslate2.specs.common_spec import LinearSpec
+from ctranslate2.specs.model_spec import visit_spec
 from torch import nn
 
 from tolmach.ml.models.layers import DecoderLayer
@@ -11,9 +14,14 @@ from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.text.tokenizer import Tokenizer
 
+Precision = Literal["int8", "float32"]
 
-def convert(model: Transformer, tokenizer: Tokenizer, folder: Path) -> None:
-    """Write float32 weights; CTranslate2 quantises them as it loads."""
+# CPUs without VNNI add pairs of 8-bit products in 16 bits, and clip the sum. With weights of up to 127 that
+# happens often enough to cost half a BLEU point; 2 * 255 * 64 always fits.
+_LARGEST_WEIGHT = 64
+
+
+def convert(model: Transformer, tokenizer: Tokenizer, folder: Path, precision: Precision) -> None:
     depths = len(model.encoder.layers), len(model.decoder.layers)
     spec = TransformerSpec.from_config(depths, model.shape.num_heads, pre_norm=model.shape.pre_norm)
     _copy(model.source_embedding, spec.encoder.embeddings[0])
@@ -21,10 +29,12 @@ def convert(model: Transformer, tokenizer: Tokenizer, folder: Path) -> None:
     _copy(model.output_embedding, spec.decoder.projection)
     _copy_stack(model.encoder, spec.encoder)
     _copy_stack(model.decoder, spec.decoder)
+    if precision == "int8":  # the embeddings are only looked up, so CTranslate2 may quantise those as it loads
+        visit_spec(spec, _quantise)
     spec.register_source_vocabulary(tokenizer.pieces)
     spec.register_target_vocabulary(tokenizer.pieces)
     spec.validate()
-    spec.optimize(quantization=None)  # stores tied weights once
+    spec.optimize(quantization=None)  # stores equal tensors once
     spec.save(str(folder))
 
 
@@ -55,3 +65,10 @@ def _copy(module: nn.Module, spec: Any) -> None:
     names = {"weight": "gamma", "bias": "beta"} if isinstance(module, nn.LayerNorm) else {}
     for name, parameter in module.named_parameters():
         setattr(spec, names.get(name, name), parameter.detach().numpy())
+
+
+def _quantise(spec: Any, path: str, value: Any) -> None:
+    if isinstance(spec, LinearSpec) and path.endswith("/weight"):
+        largest = np.abs(value).max(axis=1)  # [outputs]
+        spec.weight_scale = _LARGEST_WEIGHT / np.where(largest > 0, largest, 1)
+        spec.weight = np.rint(value * spec.weight_scale[:, None]).astype(np.int8)

@@ -4,17 +4,14 @@ import os
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import Literal
 
 import ctranslate2
 
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.search.options import Candidate, SearchOptions
-from tolmach.ml.serving.conversion import convert
+from tolmach.ml.serving.conversion import Precision, convert
 from tolmach.ml.serving.translator import similar_lengths
 from tolmach.ml.text.tokenizer import Tokenizer
-
-Precision = Literal["int8", "float32"]
 
 BATCH_TOKENS = 2500  # source tokens times beams
 
@@ -28,7 +25,7 @@ class CTranslate2Engine:
         self._banned = [[tokenizer.pieces[n]] for n in tokenizer.banned_ids]
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
-            convert(model, tokenizer, Path(folder))
+            convert(model, tokenizer, Path(folder), precision)
             # For small models, a batch on each core beats one batch on all of them.
             self._translator = ctranslate2.Translator(
                 folder, compute_type=precision, inter_threads=_usable_cores(), intra_threads=1

@@ -6,7 +6,8 @@ from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine, Precision
+from tolmach.ml.serving.conversion import Precision
+from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Engine, Translator
 

@@ -1,8 +1,13 @@
+import re
+
 import pytest
+from ctranslate2.specs import TransformerSpec
 
 from tests.support import toys
+from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.conversion import convert
 from tolmach.ml.serving.loading import open_translator
 
 MODELS = {
@@ -66,3 +71,15 @@ def test_blank_texts_keep_their_places_and_long_ones_are_refused(translators):
         assert translator.translate([], SearchOptions()) == []
         with pytest.raises(InputError, match="Text 2 has 1,025 tokens"):
             translator.translate(["Hund", " ".join(["Hund"] * 1024)], SearchOptions())
+
+
+def test_quantised_weights_are_close_and_cannot_overflow_a_16_bit_sum(checkpoint, tmp_path, monkeypatch):
+    saved = {}
+    monkeypatch.setattr(TransformerSpec, "save", lambda spec, _: saved.update(spec.variables()))
+    model = load_model(checkpoint)
+    convert(model, checkpoint.tokenizer(), tmp_path, "int8")
+    weights = [value.numpy() for name, value in saved.items() if re.search(r"(linear_\d|projection)/weight$", name)]
+    assert len(weights) > 10
+    assert all(weight.dtype == "int8" and 2 * 255 * abs(weight.astype(int)).max() < 2**15 for weight in weights)
+    weight, scale = (saved[f"decoder/projection/{name}"].numpy() for name in ("weight", "weight_scale"))
+    assert abs(weight - model.output_embedding.weight.detach().numpy() * scale[:, None]).max() <= 0.501
