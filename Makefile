@@ -12,7 +12,7 @@ demo: $(INSTALLED)
 	$(BIN)/tolmach demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(INSTALLED) view
 	$(BIN)/ruff check .

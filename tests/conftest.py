@@ -14,6 +14,14 @@ settings.register_profile("quick", derandomize=True, max_examples=100, deadline=
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of one shared service stay in one process, so that it starts only once."""
+    for item in items:
+        if "service" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.callspec.params["service"]))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
     """No test may reach the installation, or the proxy, of whoever runs it."""
