@@ -17,6 +17,11 @@ from tolmach.cli.service import DEFAULT_HOST, DEFAULT_PORT, Host, Port
 from tolmach.client import Client, Document
 
 NUM_SHOWN = 4
+# In five minutes on a CPU, a model a quarter the size of `tiny` gets much further, and has no time to overfit.
+SMALL_AND_QUICK = {
+    "tokenizer": {"vocabulary_size": 4000},
+    "model": {"width": 128, "feed_forward_width": 512, "num_decoder_layers": 2, "dropout": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ SYNTHETIC = Dataset(
     "the synthetic phrasebook's test set",
     "This model learns a small synthetic phrasebook. It can translate little else, "
     "and its score says nothing about real text.",
-    {"max_updates": 200},  # which is all that it takes
+    {"max_updates": 400},  # a toy grammar does not need the whole time
 )
 
 
@@ -99,6 +104,7 @@ def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
             "name": dataset.model,
             "data": {"train": f"{dataset.corpus}-train", "valid": f"{dataset.corpus}-val"},
             "training": {"max_minutes": minutes, **dataset.limits},
+            **SMALL_AND_QUICK,
         }
         job = wait_with_progress(client, usable[0] if usable else client.submit(recipe))
     tell(summary(job["result"]))
