@@ -55,7 +55,7 @@ def test_the_boms_of_joined_files_are_not_text():
         ("gut\nschön\n".encode("cp1252"), r"Line 2 of a.de is not valid UTF-8 \(byte 0xF6\)"),
         ("gut\n".encode("utf-16-le"), "Line 1 of a.de contains a NUL"),
         ("gut\n".encode("utf-16")[:-1], "not valid UTF-16"),
-        (gzip.compress(b"gut\n" * 100)[:-12], "damaged or incomplete gzip"),
+        (gzip.compress(b"gut\n" * 100, mtime=0)[:-12], "damaged or incomplete gzip"),
         (b"eins\rzwei\r", "end in CR alone"),
         (b"PK\x03\x04....", "zip archive"),
     ],
