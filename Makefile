@@ -6,13 +6,16 @@ PACKAGES := cli api workers store migrations ml
 # Real data for the demo and for some tests, if there is a copy beside the checkout.
 export TOLMACH_DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test lint format install view constraints
+.PHONY: demo test test-gpu lint format install view constraints
 
 demo: $(INSTALLED)
 	$(BIN)/tolmach demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+test-gpu: $(INSTALLED)
+	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: $(INSTALLED) view
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ name: tolmach
 x-tolmach: &tolmach
   build: .
   init: true
-  environment:
+  environment: &settings
     TOLMACH_HOME: /data
     TOLMACH_DATABASE_URL: postgresql://tolmach@postgres:5432/tolmach
     TOLMACH_DATABASE_PASSWORD_FILE: /secrets/postgres
@@ -14,6 +14,10 @@ x-tolmach: &tolmach
     TOLMACH_ADMIN_KEY: ${TOLMACH_ADMIN_KEY:-}
     TOLMACH_LEASE_SECONDS: ${TOLMACH_LEASE_SECONDS:-}
     TOLMACH_MAX_ATTEMPTS: ${TOLMACH_MAX_ATTEMPTS:-}
+    TOLMACH_STALL_SECONDS: ${TOLMACH_STALL_SECONDS:-}
+    TOLMACH_CPU_SLOTS: ${TOLMACH_CPU_SLOTS:-}
+    TOLMACH_GPUS: ${TOLMACH_GPUS:-}
+    TOLMACH_SERVING_GPU: ${TOLMACH_SERVING_GPU:-}
     TOLMACH_MAX_UPLOAD_BYTES: ${TOLMACH_MAX_UPLOAD_BYTES:-}
     TOLMACH_MAX_UNPACKED_CHARACTERS: ${TOLMACH_MAX_UNPACKED_CHARACTERS:-}
     TOLMACH_MAX_LINE_CHARACTERS: ${TOLMACH_MAX_LINE_CHARACTERS:-}
@@ -101,6 +105,9 @@ services:
     healthcheck:
       test: [CMD-SHELL, find /tmp/worker-heartbeat -mmin -1 | grep -q .]
       <<: *often
+    environment:
+      <<: *settings
+      WANDB_API_KEY:  # passed on if it is set
     stop_grace_period: 75s  # time for a running job to save a checkpoint
     restart: unless-stopped
 

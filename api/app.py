@@ -10,10 +10,11 @@ from sqlalchemy import select
 from tolmach.api import problems
 from tolmach.api.access import Service
 from tolmach.api.limits import BodyLimit
-from tolmach.api.routes import corpora, files, job_events, job_outputs, jobs, keys, models, translate
+from tolmach.api.routes import corpora, files, job_events, job_outputs, jobs, keys, models, translate, workers
 from tolmach.api.translators import TranslatorCache
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES
 from tolmach.ml.recipes.recipe import Recipe
+from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 
 PREFIX = "/api/v1"
@@ -35,7 +36,8 @@ def create_app(store: Store) -> FastAPI:
     # FastAPI's reference pages would load their scripts from another host.
     app = _Application(title="Tolmach", version=version("tolmach"), docs_url=None, redoc_url=None)
     app.state.store = store
-    app.state.translators = TranslatorCache(store.settings.max_loaded_models)
+    gpu = serving_gpu(store.settings)
+    app.state.translators = TranslatorCache(store.settings.max_loaded_models, gpu["id"] if gpu else None)
     problems.install(app)
     app.add_middleware(
         BodyLimit,
@@ -44,7 +46,7 @@ def create_app(store: Store) -> FastAPI:
 
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     api = APIRouter(prefix=PREFIX, responses={"4XX": {"description": "Refused", "content": content}})
-    for domain in (files, corpora, jobs, job_outputs, job_events, models, translate, keys):
+    for domain in (files, corpora, jobs, job_outputs, job_events, workers, models, translate, keys):
         api.include_router(domain.router)
     app.include_router(api)
     app.add_api_route("/health", health, tags=["health"])

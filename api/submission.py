@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.recipe import Recipe
-from tolmach.store import corpora, jobs, models
+from tolmach.store import checkpoints, corpora, jobs, models
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.installation import Store
 from tolmach.store.tables import Corpus, Job, Key
@@ -22,7 +22,7 @@ def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) 
             if job := jobs.submitted_before(db, document, key, idempotency_key):
                 return job
             corpus = _check(db, recipe)
-            job = jobs.create(db, document, key, idempotency_key)
+            job = jobs.create(db, document, recipe.resources.model_dump(), key, idempotency_key)
             models.add_version(db, job, corpus)
     except IntegrityError:  # the same request, sent twice at once
         with store.transaction() as db:
@@ -54,7 +54,7 @@ def _check(db: Session, recipe: Recipe) -> Corpus:
                 )
     if recipe.tokenizer.reuse:
         with _blame("tokenizer.reuse"):
-            models.resolve(db, recipe.tokenizer.reuse)
+            checkpoints.pin(db, recipe.tokenizer.reuse)
     return train
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.scoring.bleu import corpus_bleu
+from tolmach.ml.scoring.metrics import score
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 
@@ -29,7 +29,7 @@ def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, obje
         outputs[name] = [hypotheses[0].text for hypotheses in translator.translate(texts, SearchOptions())]
         figures[name] = {
             "sentences_per_second": round(len(texts) / (time.perf_counter() - start)),
-            "bleu": round(corpus_bleu(outputs[name], wanted).value, 2),
+            "bleu": round(score("bleu", outputs[name], [[text] for text in wanted]).value, 2),
             "same_as_pytorch": sum(a == b for a, b in zip(outputs[name], outputs["pytorch"], strict=True)),
         }
     return figures

@@ -23,6 +23,7 @@ from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.importing import import_aligned
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.stored import Corpus, Languages
+from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Event, Failed, Measured
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
@@ -56,7 +57,7 @@ def operations_per_token(checkpoint: Checkpoint, corpus: Corpus) -> float:
 
 def measure(source: Path, target: Path, updates: int, batch_tokens: int | None, folder: Path) -> dict[str, object]:
     files = TextFile(source, source.name), TextFile(target, target.name)
-    corpus, _ = import_aligned(*files, Languages(source="source", target="target"), folder / "corpus", Limits())
+    corpus, _ = import_aligned(files, Languages(source="source", target="target"), folder / "corpus", Limits())
     recipe = Recipe.model_validate(
         {
             "kind": "train",
@@ -77,7 +78,7 @@ def measure(source: Path, target: Path, updates: int, batch_tokens: int | None, 
             speeds.append(speed)
             rates.append([product_rate(*shape) for shape in SHAPES])
 
-    run_job(Plan(recipe=recipe, folder=folder, corpora={"corpus": corpus.folder}), report)
+    run_job(Plan(job_id="speed", recipe=recipe, folder=folder, corpora={"corpus": corpus.folder}), report, Team())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     operations = operations_per_token(Checkpoint(folder / "checkpoints" / f"step-{updates}"), corpus)
     # Work over time on both sides. Medians would hide stalls from the short timings but not from the long ones.

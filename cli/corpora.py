@@ -23,7 +23,7 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def add(
     name: str,
-    files: Annotated[list[Path], typer.Argument(help="Two line-aligned files: the source, then the target.")],
+    files: Annotated[list[Path], typer.Argument(help="Line-aligned: the source, the target, any further references.")],
     source: Annotated[str, typer.Option(help="The language of the first file, such as de.")],
     target: Annotated[str, typer.Option(help="The language of the second.")],
     as_json: AsJson = False,

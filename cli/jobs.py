@@ -30,8 +30,10 @@ def list_jobs(
 ) -> None:
     if context.invoked_subcommand is None:
         jobs = Client().jobs(state=state)
-        rows = [(j["id"], j["kind"], j["name"], j["state"], f"{j['progress']['fraction']:.0%}") for j in jobs]
-        show(jobs, as_json, table(("ID", "KIND", "NAME", "STATE", "DONE"), rows))
+        rows = [
+            (j["id"], j["kind"], j["name"], j["state"], f"{j['progress']['fraction']:.0%}", _waiting(j)) for j in jobs
+        ]
+        show(jobs, as_json, table(("ID", "KIND", "NAME", "STATE", "DONE", "WAITING"), rows))
 
 
 @app.command("show")
@@ -82,7 +84,7 @@ def wait_with_progress(client: Client, job: Document) -> Document:
         def on_progress(now: Document) -> None:
             progress = now["progress"]
             if now["state"] == "queued" or not progress["step"]:
-                bar.show(progress["fraction"], "waiting for a worker" if now["state"] == "queued" else "preparing")
+                bar.show(progress["fraction"], _waiting(now) or "preparing")
             else:
                 bar.show(
                     progress["fraction"],
@@ -92,13 +94,23 @@ def wait_with_progress(client: Client, job: Document) -> Document:
         return client.wait(job["id"], on_progress=on_progress)
 
 
+def _waiting(job: Document) -> str | None:
+    waiting = job["waiting"]
+    return f"Number {waiting['position']} in line. {waiting['reason']}" if waiting else None
+
+
 def summary(result: Document) -> str:
     best = result["best"]
+    which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
+    metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
     text = (
         f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes, with a vocabulary of "
-        f"{result['vocabulary_size']:,}. The best checkpoint, at update {best['step']:,}, has a greedy validation "
-        f"BLEU of {best['metrics']['bleu']:.1f}."
+        f"{result['vocabulary_size']:,}. The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
     )
+    if not result["stop_reason"].startswith("max_"):
+        text += f" It ended early, by training.{result['stop_reason']}."
+    if skipped := sum(result["skipped_updates"].values()):
+        text += f" Updates skipped: {skipped:,}."
     if long_pairs := result["long_train_pairs"] + result["long_valid_pairs"]:
         text += f" Pairs left out as too long: {long_pairs:,}."
     return text

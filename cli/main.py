@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli import corpora, jobs, keys, models, run, service, translate
+from tolmach.cli import corpora, jobs, keys, models, run, service, translate, workers
 from tolmach.cli.demo import command as demo
 from tolmach.errors import TolmachError
 from tolmach.ml.errors import InputError
@@ -23,6 +23,7 @@ for command in (
     run.run,
     jobs.submit,
     translate.translate,
+    workers.workers,
 ):
     app.command()(command)
 app.add_typer(corpora.app, name="corpus")

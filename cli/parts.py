@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from tolmach.cli.output import tell
-from tolmach.store import keys, schema
+from tolmach.store import keys, schema, workers
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
@@ -60,10 +60,13 @@ class Parts:
         return url
 
     def start_worker(self, heartbeat_file: Path | None = None) -> None:
+        from tolmach.workers import machine
         from tolmach.workers.supervisor import supervise
 
-        stop = threading.Event()
-        self._start("worker", lambda: supervise(self.store, stop, heartbeat_file), stop.set)
+        worker, stop = machine.describe(self.store.settings), threading.Event()
+        with self.store.transaction() as db:
+            workers.announce(db, worker, self.store.settings.lease_seconds)
+        self._start("worker", lambda: supervise(self.store, worker, stop, heartbeat_file), stop.set)
 
     def wait(self) -> None:
         while True:

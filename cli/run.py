@@ -1,7 +1,11 @@
-"""`tolmach run`: a job on files, in this process, with no service."""
+"""`tolmach run`: a job on files, with no service."""
 
+import itertools
 import logging
-import shutil
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -12,89 +16,148 @@ from tolmach.cli.corpora import dropped_pairs
 from tolmach.cli.jobs import summary
 from tolmach.cli.output import AsJson, show, tell
 from tolmach.cli.progress import Bar, progress_bar, training_note
-from tolmach.errors import TolmachError
+from tolmach.cli.run_folder import RunFolder
 from tolmach.ml.corpora.importing import import_aligned
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Succeeded
-from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.errors import InputError
+from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
+from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
+from tolmach.ml.recipes.recipe import Recipe
+
+_GO_ON = "Add --resume to go on from the last checkpoint."
 
 
 def run(
     recipe_file: Annotated[Path, typer.Argument(metavar="RECIPE")],
     out: Annotated[Path, typer.Option(help="A new or empty folder for checkpoints, events and the log.")],
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in that folder, if it has one.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a recipe without a service.
+    """Run a recipe without a service, by itself or under torchrun.
 
     Its corpora are paths without their endings. `data: {train: data/train, source_language: de,
     target_language: en}` reads data/train.de and data/train.en, or those with .gz added.
     """
     with recipe_file.open("rb") as file:
         recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))
-    if not (recipe.data.source_language and recipe.data.target_language):
-        raise TolmachError("Give the recipe data.source_language and data.target_language: the endings of its files.")
-    languages = Languages(source=recipe.data.source_language, target=recipe.data.target_language)
-    if out.exists() and any(out.iterdir()):
-        raise TolmachError(f"{out} is not empty. Give --out a new folder, so that nothing is overwritten.")
-    reuse = recipe.tokenizer.reuse
-    try:
-        corpora = {
-            prefix: _import(prefix, languages, out / SCRATCH / field) for field, prefix in recipe.data.corpora().items()
-        }
-        verdict = _run(
-            Plan(recipe=recipe, folder=out, corpora=corpora, checkpoints={reuse: Path(reuse)} if reuse else {})
-        )
-    finally:
-        shutil.rmtree(out / SCRATCH, ignore_errors=True)
-    if not isinstance(verdict, Succeeded):
-        raise TolmachError(verdict.error if verdict else f"Stopped early. The checkpoints so far are in {out}.")
-    tell(summary(verdict.result))
-    show(verdict.result, as_json, str(out / "best"))
+    under_torchrun = "LOCAL_WORLD_SIZE" in os.environ
+    match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
+        case Succeeded(result=result):
+            tell(summary(result))
+            show(result, as_json, str(out / "best"))
+        case Failed(error=error):
+            raise InputError(error)
+        case Stopped():
+            raise InputError(f"Stopped early. {_GO_ON}")
 
 
-def _import(prefix: str, languages: Languages, folder: Path) -> Path:
-    files = []
-    for language in (languages.source, languages.target):
-        names = [f"{prefix}.{language}", f"{prefix}.{language}.gz"]
-        if not (found := [name for name in names if Path(name).is_file()]):
-            raise TolmachError(
-                f"Found neither {names[0]} nor {names[1]}. Name a corpus by its path without the ending."
-            )
-        files.append(TextFile(Path(found[0]), found[0]))
-    corpus, report = import_aligned(files[0], files[1], languages, folder, Limits())
-    tell(f"{prefix}: {len(corpus):,} pairs. {dropped_pairs(report.model_dump())}".rstrip())
-    return folder
+def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
+    """Start the job's processes as a worker would."""
+    from tolmach.workers.process import JobProcess, Node
+    from tolmach.workers.watching import SHUTDOWN_GRACE_SECONDS
+
+    if recipe.resources.nodes > 1:
+        raise InputError("For several machines, start `tolmach run` under torchrun on each, or submit to a service.")
+    with _attempt(recipe, out, resume) as watcher, stop_requests() as stop:
+        plan = _laid_out(watcher.plan, recipe.resources.processes, nodes=1)
+        with closing(JobProcess(plan, Node())) as process:
+            ended = False
+            while not ended and not process.verdict:
+                time.sleep(0.1)
+                ended = process.has_ended()
+                for event in process.new_events():
+                    watcher.see(event)
+                if stop.is_set():
+                    process.wind_down(SHUTDOWN_GRACE_SECONDS)
+            if process.verdict or stop.is_set():
+                return process.verdict or Stopped()
+            return Failed(error=f"{process.cause_of_death()} {_GO_ON}")
 
 
-def _run(plan: Plan) -> Succeeded | Failed | None:
-    from tolmach.ml.jobs.running import run_job
+def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
+    """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
+    from tolmach.ml.distributed.team import Team
+    from tolmach.ml.jobs.running import LOG_FORMAT, run_job
+    from tolmach.store.artifacts import log_name
 
-    logging.basicConfig(
-        filename=plan.folder / "log.txt", level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s"
-    )
-    with progress_bar(f"Training {plan.recipe.name}") as bar:
-        watcher = _Watcher(plan.folder, bar)
-        run_job(plan, watcher.report)
-    return watcher.verdict
+    team = Team.join()
+    watchers: list[_Watcher] = []  # the leader has one
+    verdicts: list[Verdict] = []
+
+    def begin() -> Plan:
+        watchers.append(watcher := stack.enter_context(_attempt(recipe, out, resume)))
+        logging.basicConfig(filename=watcher.plan.folder / log_name(0), level=logging.INFO, format=LOG_FORMAT)
+        return _laid_out(watcher.plan, team.local_size, team.size // team.local_size)
+
+    def report(event: Event) -> None:
+        EventLog(plan.folder, team.rank).append(event)
+        for watcher in watchers:
+            watcher.see(event)
+        if isinstance(event, Verdict):
+            verdicts.append(event)
+
+    with ExitStack() as stack:
+        plan = team.from_leader(begin)
+        if not run_job(plan, report, team) and not verdicts:
+            return Failed(error=f"Another process of the job has ended. {_GO_ON}")
+    return verdicts[0] if verdicts else None
+
+
+def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
+    """With the processes that there are, whatever the recipe or an earlier attempt says."""
+    resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})
+    return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"resources": resources})})
 
 
 @dataclass
 class _Watcher:
-    folder: Path
+    folder: RunFolder
+    plan: Plan
     bar: Bar
     best_score: float | None = None
-    verdict: Succeeded | Failed | None = None
 
-    def report(self, event: Event) -> None:
-        EventLog(self.folder).append(event)
+    def see(self, event: Event) -> None:
+        self.folder.record(event)
         match event:
             case Progressed():
                 self.bar.show(event.fraction, training_note(event.step, event.eta_seconds, self.best_score))
             case Saved(best=True):
                 self.best_score = event.score
-                (link := self.folder / ".best").symlink_to(event.path)
-                link.replace(self.folder / "best")
-            case Succeeded() | Failed():
-                self.verdict = event
+
+
+@contextmanager
+def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
+    data = recipe.data
+    if not (data.source_language and data.target_language):
+        raise InputError("Give the recipe data.source_language and data.target_language: the endings of its files.")
+    languages, folder = Languages(source=data.source_language, target=data.target_language), RunFolder(out, resume)
+    try:
+        corpora = {name: _import(name, languages, folder.imported / field) for field, name in data.corpora().items()}
+        with progress_bar(f"Training {recipe.name}") as bar:
+            yield _Watcher(folder, folder.plan(recipe, corpora), bar)
+    finally:
+        folder.tidy()
+
+
+def _import(prefix: str, languages: Languages, folder: Path) -> Path:
+    """Further references are in PREFIX.TARGET.2, PREFIX.TARGET.3 and so on."""
+    files = []
+    for name in (f"{prefix}.{languages.source}", f"{prefix}.{languages.target}"):
+        if (file := _find(name)) is None:
+            raise InputError(f"Found neither {name} nor {name}.gz. Name a corpus by its path without the ending.")
+        files.append(file)
+    for number in itertools.count(2):
+        if (file := _find(f"{prefix}.{languages.target}.{number}")) is None:
+            break
+        files.append(file)
+    corpus, report = import_aligned(files, languages, folder, Limits())
+    references = f", with up to {len(files) - 1} references" if len(files) > 2 else ""
+    tell(f"{prefix}: {len(corpus):,} pairs{references}. {dropped_pairs(report.model_dump())}".rstrip())
+    return folder
+
+
+def _find(name: str) -> TextFile | None:
+    return next((TextFile(Path(found), found) for found in (name, f"{name}.gz") if Path(found).is_file()), None)

@@ -1,5 +1,6 @@
 """How a job reports outward: events, one JSON document a line, in a file that its worker follows."""
 
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,20 @@ class Resolved(BaseModel):
 
     type: Literal["resolved"] = "resolved"
     recipe: dict[str, Any]
+
+
+class Started(BaseModel):
+    """The work goes on from here. Whatever an earlier attempt reported of later steps is void."""
+
+    type: Literal["started"] = "started"
+    step: int
+    fraction: float
+
+
+class Working(BaseModel):
+    """Something that has no steps is getting on, so the job does not hang."""
+
+    type: Literal["working"] = "working"
 
 
 class Progressed(BaseModel):
@@ -49,10 +64,25 @@ class Saved(BaseModel):
     type: Literal["saved"] = "saved"
     step: int
     path: str
+    averaged: bool
     metric: str | None
     score: float | None
     best: bool
     weights_sha256: str
+
+
+class Pruned(BaseModel):
+    """These checkpoints are surplus, damaged or gone. Paths are relative to the attempt's folder."""
+
+    type: Literal["pruned"] = "pruned"
+    dropped: list[str]
+    best: str | None  # of those that remain
+
+
+class Stopped(BaseModel):
+    """It was asked to stop, and has saved its work."""
+
+    type: Literal["stopped"] = "stopped"
 
 
 class Succeeded(BaseModel):
@@ -65,17 +95,31 @@ class Failed(BaseModel):
     error: str
 
 
-Event = Resolved | Progressed | Measured | Sampled | Saved | Succeeded | Failed
+Verdict = Succeeded | Stopped | Failed
+Event = Resolved | Started | Working | Progressed | Measured | Sampled | Saved | Pruned | Verdict
 Report = Callable[[Event], None]
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
-class EventLog:
-    """One process appends to it while another reads."""
+class Pulse:
+    """Call it at each bit of work. It reports `Working` once a second at most."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "events.jsonl"
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._due = time.monotonic() + 1
+
+    def __call__(self) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + 1
+            self._report(Working())
+
+
+class EventLog:
+    """One process appends to it while another reads. Each rank has its own, because NFS mixes appends up."""
+
+    def __init__(self, folder: Path, rank: int = 0) -> None:
+        self._path = folder / (f"events-{rank}.jsonl" if rank else "events.jsonl")
         self._read_bytes = 0
 
     def append(self, event: Event) -> None:

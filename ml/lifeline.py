@@ -8,12 +8,16 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import IO
 
 
 def start_child(
-    module: str, *arguments: str, output: IO[bytes] | None = None, env: Mapping[str, str] | None = None
+    module: str,
+    *arguments: str,
+    output: IO[bytes] | None = None,
+    env: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
     """Run a module that calls `leave_with_parent`."""
     return subprocess.Popen(
@@ -22,6 +26,7 @@ def start_child(
         stdout=output,
         stderr=output,
         env=env,
+        pass_fds=descriptors,
         start_new_session=True,  # Ctrl-C reaches the parent alone, which stops its children in order
     )
 

@@ -125,6 +125,9 @@ class Client:
     def artifact(self, job_id: str, path: str) -> bytes:
         return self._service.send("GET", "jobs", job_id, "artifacts", path).content
 
+    def workers(self) -> list[Document]:
+        return self._service.all_items("workers")
+
     def model(self, name: str) -> Document:
         return self._service.call("GET", "models", name)
 

@@ -1,5 +1,7 @@
 """The artifact folder. Rows hold keys relative to it, so it can move, and be mounted anywhere."""
 
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,11 @@ class Artifacts:
 
     def path(self, key: str) -> Path:
         return self.root / key
+
+    def remove(self, keys: Iterable[str]) -> None:
+        """Folders, whether or not they are still there."""
+        for key in keys:
+            shutil.rmtree(self.path(key), ignore_errors=True)
 
 
 def file_key(file_id: str) -> str:
@@ -25,5 +32,6 @@ def attempt_key(job_id: str, attempt: int) -> str:
     return f"jobs/{job_id}/{attempt}"
 
 
-def log_key(job_id: str, attempt: int) -> str:
-    return f"{attempt_key(job_id, attempt)}/log.txt"
+def log_name(node: int) -> str:
+    """Within an attempt's folder."""
+    return f"log-{node}.txt" if node else "log.txt"

@@ -1,18 +1,19 @@
 """Connections and transactions, and the few places where Postgres and SQLite differ."""
 
 import sqlite3
+import zlib
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Select, create_engine, event, func, select
+from sqlalchemy import URL, Select, create_engine, event, false, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
-from tolmach.store.tables import Table
+from tolmach.store.tables import Table, Worker
 
 T = TypeVar("T")
 
@@ -62,6 +63,14 @@ def now(db: Session) -> datetime:
         return datetime.now(UTC)
     moment: datetime = db.execute(select(func.clock_timestamp())).scalar_one()
     return moment
+
+
+def take_turns(db: Session, purpose: str) -> None:
+    """Wait until no other transaction that has called this is open."""
+    if db.get_bind().dialect.name == "sqlite":  # it has one writer at a time, so any write will do
+        db.execute(update(Worker).where(false()).values(stopping=True))
+    else:
+        db.execute(select(func.pg_advisory_xact_lock(zlib.crc32(purpose.encode()))))
 
 
 def insert_if_absent(db: Session, table: type[Table], **values: Any) -> None:

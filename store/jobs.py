@@ -1,7 +1,7 @@
 """Jobs as users move them. Workers move them in `attempts`.
 
 queued -> running -> succeeded | failed | cancelled
-running -> queued             its worker shut down, or was lost
+running -> queued             it was stopped in good order, or was lost
 queued -> cancelled
 failed | cancelled -> queued  resumed
 """
@@ -16,12 +16,13 @@ from tolmach.store.tables import Document, Job, JobState, Key
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
 
 
-def create(db: Session, recipe: Document, key: Key, idempotency_key: str | None) -> Job:
+def create(db: Session, recipe: Document, resources: Document, key: Key, idempotency_key: str | None) -> Job:
     """Raises IntegrityError if this key has used the idempotency key before."""
     job = Job(
         kind=recipe["kind"],
         name=recipe["name"],
         recipe=recipe,
+        **{name: resources[name] for name in ("device", "processes", "nodes", "priority")},
         key_id=key.id,
         idempotency_key=idempotency_key,
     )
@@ -69,7 +70,7 @@ def resume(db: Session, job_id: str) -> Job:
     job = lock(db, job_id)
     if job.state not in {"failed", "cancelled"}:
         raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
-    job.state, job.last_sent_at = "queued", now(db)
+    job.state = "queued"
     job.error = job.finished_at = None
     job.cancel_requested, job.lost_attempts = False, 0
     return job

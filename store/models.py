@@ -12,6 +12,7 @@ from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
 
 _REFERENCE = re.compile(r"(?P<name>[^:@]+)(?::(?P<version>[0-9]{1,9})|@(?P<checkpoint>[^:@]+))?")
+_VERSIONS = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint_id == Checkpoint.id)
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def add_version(db: Session, job: Job, corpus: Corpus) -> Version:
     return version
 
 
-def follow_best(db: Session, checkpoint: Checkpoint) -> None:
-    """Point the job's version at its new best checkpoint. A model's first version to have one is served."""
-    moved = update(Version).where(Version.job_id == checkpoint.job_id).values(checkpoint_id=checkpoint.id)
-    if version := db.scalar(moved.returning(Version)):
+def follow_best(db: Session, job: Job, best: Checkpoint | None) -> None:
+    """Point the job's version at its best checkpoint. A model's first version to have one is served."""
+    moved = update(Version).where(Version.job_id == job.id).values(checkpoint_id=best.id if best else None)
+    if (version := db.scalar(moved.returning(Version))) and best:
         unserved = update(Model).where(Model.name == version.model_name, Model.served_version.is_(None))
         db.execute(unserved.values(served_version=version.number))
 
@@ -72,8 +73,7 @@ def get(db: Session, name: str) -> Model:
 
 
 def versions(db: Session, model: Model) -> list[tuple[Version, Checkpoint | None]]:
-    query = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint_id == Checkpoint.id)
-    rows = db.execute(query.where(Version.model_name == model.name).order_by(Version.number))
+    rows = db.execute(_VERSIONS.where(Version.model_name == model.name).order_by(Version.number))
     return [(version, checkpoint) for version, checkpoint in rows]
 
 
@@ -90,22 +90,24 @@ def resolve(db: Session, reference: str) -> Resolved:
 
 
 def _at_version(db: Session, model: Model, number: int) -> Resolved:
-    if (version := db.get(Version, (model.name, number))) is None:
+    # In one query, because between two the checkpoint could be replaced and pruned.
+    if (row := db.execute(_VERSIONS.where(Version.model_name == model.name, Version.number == number)).first()) is None:
         raise NotFound(f"The model {model.name!r} has no version {number}. Its latest is {model.last_version}.")
-    if version.checkpoint_id is None:
+    version, checkpoint = row
+    if checkpoint is None:
         job = db.get_one(Job, version.job_id)
         raise Conflict(
             f"Version {number} of {model.name!r} has no checkpoint to serve until its job's first validation. "
             f"Job {job.id} is in the state {job.state}."
         )
-    return Resolved(version, db.get_one(Checkpoint, version.checkpoint_id))
+    return Resolved(version, checkpoint)
 
 
 def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
     query = select(Version, Checkpoint).join(Checkpoint, Checkpoint.job_id == Version.job_id)
     row = db.execute(query.where(Version.model_name == model.name, Checkpoint.id == checkpoint_id)).first()
     if row is None:
-        raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. Its jobs list theirs.")
+        raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. It may have been pruned.")
     return Resolved(*row)
 
 

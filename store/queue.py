@@ -15,6 +15,11 @@ WAKE_TASK = "tolmach.wake"
 log = logging.getLogger(__name__)
 
 
+def own_queue(worker_id: str) -> str:
+    """A worker listens here too, for jobs that it alone has room for."""
+    return f"jobs.{worker_id}"
+
+
 class WakeUps:
     def __init__(self, broker_url: str) -> None:
         self._sqlite_url = broker_url.removeprefix("sqla+") if broker_url.startswith("sqla+") else None
@@ -39,6 +44,12 @@ class WakeUps:
 
     def send(self, queue: QueueName) -> None:
         """Call after the commit. Failing is harmless, because the reconciler sends again."""
+        self._send(queue)
+
+    def send_to_worker(self, worker_id: str) -> None:
+        self._send(own_queue(worker_id))
+
+    def _send(self, queue: str) -> None:
         try:
             with self.celery.connection_for_write(transport_options={"max_retries": 0}) as connection:
                 self.celery.send_task(WAKE_TASK, queue=queue, connection=connection, retry=False)

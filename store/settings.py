@@ -1,5 +1,6 @@
 """The service's settings, each from an environment variable that starts with `TOLMACH_`."""
 
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, urlsplit
@@ -25,6 +26,11 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = None
     lease_seconds: float = Field(30, ge=2, le=3600)
     max_attempts: int = Field(3, ge=1)
+    stall_seconds: float = Field(900, ge=1, allow_inf_nan=False)
+    cpu_slots: int = Field(1, ge=0, le=1024)
+    gpus: str | None = None
+    serving_gpu: str | None = None
+    worker_address: IPv4Address | None = None
     max_upload_bytes: int = Field(20_000_000_000, ge=1)
     max_unpacked_characters: int = Field(50_000_000_000, ge=1)
     max_line_characters: int = Field(100_000, ge=1)

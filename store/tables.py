@@ -11,6 +11,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     MetaData,
     Text,
     TypeDecorator,
@@ -18,10 +19,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from tolmach.store.devices import Gpu
+
 Scope = Literal["admin", "train", "read", "translate"]
 CorpusState = Literal["importing", "ready", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-# `interrupted`: its worker shut down in good order. `lost`: its lease ran out.
+# `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
 Document = dict[str, Any]
 
@@ -116,10 +119,15 @@ class Job(Table):
     name: Mapped[str]
     state: Mapped[JobState] = mapped_column(default="queued", index=True)
     attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest
-    lost_attempts: Mapped[int] = mapped_column(default=0)  # since it was submitted or resumed
+    lost_attempts: Mapped[int] = mapped_column(default=0)  # in a row, without a new checkpoint
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     recipe: Mapped[Document]
     resolved_recipe: Mapped[Document | None]
+    # The recipe's `resources`, for the queue.
+    device: Mapped[Literal["auto", "cpu", "cuda"]]
+    processes: Mapped[int]
+    nodes: Mapped[int]
+    priority: Mapped[int]
     step: Mapped[int] = mapped_column(default=0)
     fraction: Mapped[float] = mapped_column(default=0.0)
     eta_seconds: Mapped[float | None]
@@ -128,7 +136,6 @@ class Job(Table):
     error: Mapped[str | None]
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     idempotency_key: Mapped[str | None]
-    last_sent_at: Mapped[Created]  # of a wake-up
     created_at: Mapped[Created] = mapped_column(index=True)
     finished_at: Mapped[datetime | None]
 
@@ -138,11 +145,44 @@ class Attempt(Table):
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
-    worker: Mapped[str]
-    lease_expires_at: Mapped[datetime]
+    rendezvous: Mapped[str | None]  # HOST:PORT, where its processes meet
     outcome: Mapped[Outcome | None]
+    error: Mapped[str | None]
     started_at: Mapped[Created]
     finished_at: Mapped[datetime | None]
+
+
+class Worker(Table):
+    __tablename__ = "workers"
+
+    id: Mapped[Id]  # new at every start
+    name: Mapped[str]
+    host: Mapped[str]
+    address: Mapped[str]
+    gpus: Mapped[list[Gpu]] = mapped_column(JSON)  # for jobs
+    serving_gpu: Mapped[str | None]
+    cpu_slots: Mapped[int]
+    stopping: Mapped[bool] = mapped_column(default=False)
+    lease_expires_at: Mapped[datetime]
+    started_at: Mapped[Created]
+
+
+class Allocation(Table):
+    """One node of an attempt. It holds its devices until its processes have gone, even if the attempt has ended."""
+
+    __tablename__ = "allocations"
+    __table_args__ = (ForeignKeyConstraint(["job_id", "attempt"], ["attempts.job_id", "attempts.number"]),)
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    attempt: Mapped[int] = mapped_column(primary_key=True)
+    node: Mapped[int] = mapped_column(primary_key=True)
+    worker_id: Mapped[str]  # it outlives the worker's row, and so copies from that
+    worker: Mapped[str]
+    host: Mapped[str]
+    gpus: Mapped[list[str]] = mapped_column(JSON)  # none: a CPU slot
+    started: Mapped[bool] = mapped_column(default=False)
+    released: Mapped[bool] = mapped_column(default=False, index=True)
+    lease_expires_at: Mapped[datetime]
 
 
 class Metric(Table):
@@ -165,15 +205,19 @@ class Samples(Table):
 
 class Checkpoint(Table):
     __tablename__ = "checkpoints"
-    __table_args__ = (UniqueConstraint("job_id", "step"),)
+    __table_args__ = (UniqueConstraint("job_id", "step", "averaged"),)
 
     id: Mapped[Id]
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
     attempt: Mapped[int]
     step: Mapped[int]
+    averaged: Mapped[bool]  # the mean of the job's best checkpoints
     metric: Mapped[str | None]  # that the score is of
     score: Mapped[float | None]  # None: saved between validations
-    best: Mapped[bool]
+    best: Mapped[bool] = mapped_column(default=False)
+    surplus: Mapped[bool] = mapped_column(default=False, index=True)  # its job needs it no longer
+    pinned: Mapped[bool] = mapped_column(default=False)  # another job names it
+    served_at: Mapped[datetime | None]  # to the minute
     weights_sha256: Mapped[str]
     storage_key: Mapped[str]
     created_at: Mapped[Created]

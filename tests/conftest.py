@@ -2,8 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
+from tests.ml.training_runs import Runner
 from tests.support import toys
 from tests.support.needs import need
 from tests.support.servers import Postgres, Redis
@@ -27,7 +29,7 @@ def _own_environment(tmp_path_factory):
     """No test may reach the installation, or the proxy, of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if (name.startswith("TOLMACH_") and name != "TOLMACH_DATA") or name.lower().endswith("_proxy"):
+            if (name.startswith(("TOLMACH_", "WANDB_")) and name != "TOLMACH_DATA") or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("TOLMACH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("OMP_NUM_THREADS", "1")  # toy models gain nothing from more, and services run side by side
@@ -57,6 +59,16 @@ def multi30k():
 def phrasebook(tmp_path_factory):
     """The files of the splits `train`, `val` and `test`."""
     return write_phrasebook(tmp_path_factory.mktemp("phrasebook"))
+
+
+@pytest.fixture(scope="session")
+def runner(tmp_path_factory, phrasebook):
+    """Runs jobs in this process."""
+    torch.set_num_threads(1)  # as in the processes that tests start, whose sums must be the same to the bit
+    runner = Runner(tmp_path_factory.mktemp("runs"))
+    for split, files in phrasebook.items():
+        runner.add_corpus(split, zip(*map(toys.lines, files), strict=True))
+    return runner
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])

@@ -1,46 +1,41 @@
-"""A Celery worker for one queue: `python -m tolmach.workers.consumer QUEUE`, started by the supervisor."""
+"""A Celery worker for one queue: `python -m tolmach.workers.consumer QUEUE THREADS WORKER`."""
 
 import logging
 import sys
 import threading
 import warnings
-from collections.abc import Callable
 
 from celery.signals import setup_logging, worker_shutting_down
 
 from tolmach.ml.lifeline import leave_with_parent
 from tolmach.store.installation import Store
-from tolmach.store.queue import WAKE_TASK
+from tolmach.store.queue import WAKE_TASK, own_queue
 from tolmach.store.settings import Settings
 from tolmach.workers.imports import import_next_corpus
 from tolmach.workers.jobs import run_next_job
 
-# By queue: what takes the next piece of work, and how many run at once.
-WORK: dict[str, tuple[Callable[[Store, threading.Event], bool], int]] = {
-    "jobs": (run_next_job, 1),
-    "short": (import_next_corpus, 2),
-}
 
-
-def consume(store: Store, queue: str) -> None:
-    do_next, concurrency = WORK[queue]
+def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     shutting_down = threading.Event()
     worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
     setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
     # It concerns pickled messages, which this worker does not accept.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
 
+    def do_next() -> bool:
+        return run_next_job(store, worker_id, shutting_down) if queue == "jobs" else import_next_corpus(store)
+
     @store.wake_ups.celery.task(name=WAKE_TASK)
     def wake() -> None:
         store.wake_ups.forget_delivered()
-        while not shutting_down.is_set() and do_next(store, shutting_down):
+        while not shutting_down.is_set() and do_next():
             pass
 
     # Threads, because a prefork child never hears of the shutdown, and so could not ask for a checkpoint.
     options = [
         "--pool=threads",
-        f"--concurrency={concurrency}",
-        f"--queues={queue}",
+        f"--concurrency={threads}",
+        f"--queues={queue},{own_queue(worker_id)}" if queue == "jobs" else f"--queues={queue}",
         f"--hostname={queue}@%h",
     ]
     chatter = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -50,4 +45,4 @@ def consume(store: Store, queue: str) -> None:
 if __name__ == "__main__":
     leave_with_parent()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-    consume(Store(Settings.from_environment()), sys.argv[1])
+    consume(Store(Settings.from_environment()), sys.argv[1], int(sys.argv[2]), sys.argv[3])

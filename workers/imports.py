@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import timedelta
@@ -21,7 +20,7 @@ from tolmach.store.tables import Corpus, File
 log = logging.getLogger(__name__)
 
 
-def import_next_corpus(store: Store, _shutting_down: threading.Event) -> bool:
+def import_next_corpus(store: Store) -> bool:
     """False if no corpus was waiting. An import that a shutdown cuts short starts again when its lease ends."""
     lease = store.settings.lease_seconds
     with store.transaction() as db:
@@ -44,11 +43,11 @@ def import_next_corpus(store: Store, _shutting_down: threading.Event) -> bool:
 
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
     """The new values of the corpus's row."""
-    source, target = (TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads)
+    texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
     languages = Languages(source=corpus.source_language, target=corpus.target_language)
     limits = Limits(store.settings.max_line_characters, store.settings.max_unpacked_characters)
     try:
-        stored, report = import_aligned(source, target, languages, store.artifacts.path(key), limits)
+        stored, report = import_aligned(texts, languages, store.artifacts.path(key), limits)
     except InputError as error:
         return {"state": "failed", "error": str(error)}
     except Exception as error:

@@ -1,90 +1,65 @@
-"""Claims a job, starts its process, and watches it to the end."""
+"""Claims a node of a job, starts its processes, and gives the devices back when they have gone."""
 
 import logging
-import os
-import socket
 import threading
 import time
 from contextlib import closing, suppress
 
-from sqlalchemy.orm import Session
-
-from tolmach.ml.events import Event, Failed, Succeeded
-from tolmach.store import attempts
-from tolmach.store.artifacts import log_key
+from tolmach.ml.jobs.plan import Plan
+from tolmach.store import attempts, checkpoints
 from tolmach.store.attempts import Claim, ClaimLost
 from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
-from tolmach.store.tables import Job
+from tolmach.store.tables import Allocation, Worker
+from tolmach.workers.leftovers import remove_leftovers
 from tolmach.workers.planning import make_plan
-from tolmach.workers.process import JobProcess
-from tolmach.workers.recording import record
-
-POLL_SECONDS = 0.5
-CANCEL_GRACE_SECONDS = 5
-SHUTDOWN_GRACE_SECONDS = 25
+from tolmach.workers.process import JobProcess, Node
+from tolmach.workers.watching import POLL_SECONDS, Follower, Leader
 
 log = logging.getLogger(__name__)
 
 
-def run_next_job(store: Store, shutting_down: threading.Event) -> bool:
-    """False if no job was waiting."""
+def run_next_job(store: Store, worker_id: str, shutting_down: threading.Event) -> bool:
+    """False if no job was waiting for this worker."""
     with store.transaction() as db:
-        claim = attempts.claim(db, f"{socket.gethostname()}:{os.getpid()}", store.settings.lease_seconds)
+        claim = attempts.claim(db, worker_id, store.settings.lease_seconds)
     if claim is None:
         return False
+    store.wake_ups.send_to_worker(worker_id)  # it may have room for another
     try:
-        with closing(_start(store, claim)) as process:
-            _watch(store, claim, process, shutting_down)
-    except (ClaimLost, *OUTAGES) as error:  # the reconciler decides what becomes of the job
+        with closing(JobProcess(*_prepare(store, claim))) as process:
+            (Follower if claim.node else Leader)(store, claim, process, shutting_down).watch()
+    except ClaimLost:  # for every node but the first, this is the usual end
+        log.log(logging.INFO if claim.node else logging.WARNING, "Job %s has moved on without us.", claim.job_id)
+    except OUTAGES as error:  # the reconciler decides what becomes of the job
         log.warning("Gave up attempt %d of job %s: %s", claim.attempt, claim.job_id, type(error).__name__)
+        return True
     except Exception as error:
         log.exception("Could not run job %s.", claim.job_id)
         with suppress(ClaimLost), store.transaction() as db:
             job = attempts.renew(db, claim, store.settings.lease_seconds)
             attempts.finish(db, job, "failed", error=f"The worker could not run the job: {error}")
+    with suppress(*OUTAGES), store.transaction() as db:  # failing that, its lease runs out
+        attempts.release(db, claim)
     return True
 
 
-def _start(store: Store, claim: Claim) -> JobProcess:
-    with store.transaction() as db:
-        plan = make_plan(db, attempts.renew(db, claim, store.settings.lease_seconds), store.artifacts)
-    return JobProcess(plan, store.artifacts.path(log_key(claim.job_id, claim.attempt)))
-
-
-def _watch(store: Store, claim: Claim, process: JobProcess, shutting_down: threading.Event) -> None:
-    unrecorded: list[Event] = []
-    renewed = time.monotonic()
+def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
+    """The other nodes wait here until the first has said where they meet."""
     while True:
-        ended = process.has_ended()  # asked first, so that no last event is missed
-        unrecorded += process.new_events()
-        try:
-            with store.transaction() as db:
-                job = attempts.renew(db, claim, store.settings.lease_seconds)
-                for event in unrecorded:
-                    record(db, job, event)
-                if ended:
-                    _conclude(db, job, process, shutting_down.is_set())
-                    return
-        except OUTAGES:  # a short outage of the database costs nothing
-            if time.monotonic() - renewed > store.settings.lease_seconds:
-                raise
-        else:
-            unrecorded, renewed = [], time.monotonic()
-            if job.cancel_requested:
-                process.wind_down(CANCEL_GRACE_SECONDS)
-        if shutting_down.is_set():
-            process.wind_down(SHUTDOWN_GRACE_SECONDS)
+        with store.transaction() as db:
+            job = attempts.renew(db, claim, store.settings.lease_seconds)
+            if (rendezvous := attempts.current(db, job).rendezvous) or claim.node == 0:
+                plan, recorded = make_plan(db, job, store.artifacts), checkpoints.storage_keys(db, job.id)
+                seat = attempts.allocation(db, claim)
+                node = _node(db.get_one(Worker, seat.worker_id), seat, rendezvous)
+                break
         time.sleep(POLL_SECONDS)
+    if claim.node == 0:
+        remove_leftovers(store.artifacts, claim, recorded)
+    return plan, node
 
 
-def _conclude(db: Session, job: Job, process: JobProcess, shutting_down: bool) -> None:
-    match process.verdict:
-        case Succeeded(result=result):
-            attempts.finish(db, job, "succeeded", result=result)
-        case Failed(error=error):
-            attempts.finish(db, job, "failed", error=error)
-        case None if shutting_down:
-            attempts.finish(db, job, "interrupted")
-        case None:
-            attempts.finish(db, job, "failed", error=process.cause_of_death())
+def _node(worker: Worker, seat: Allocation, rendezvous: str | None) -> Node:
+    jobs_at_once = len(worker.gpus) // len(seat.gpus) if seat.gpus else worker.cpu_slots
+    return Node(seat.node, worker.address, rendezvous, seat.gpus, jobs_at_once)

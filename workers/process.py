@@ -1,61 +1,145 @@
-"""The process in which one attempt of a job runs."""
+"""The processes of one node of an attempt: one by itself, or several under torchrun."""
 
 import os
 import shutil
 import signal
+import socket
+import subprocess
 import time
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
 
-from tolmach.ml.events import Event, EventLog, Failed, Succeeded
+import psutil
+
+from tolmach.ml.cores import usable_cores
+from tolmach.ml.distributed.rendezvous import SIGNALLED, Rendezvous
+from tolmach.ml.events import Event, EventLog, Verdict
 from tolmach.ml.folders import remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH, Plan
-from tolmach.ml.lifeline import start_child, stop_child
+from tolmach.ml.lifeline import start_child
+from tolmach.store.artifacts import log_name
+from tolmach.workers.machine import LOOPBACK, interface_of
+
+_JOB, _LAUNCHER = "tolmach.ml.jobs", "tolmach.ml.distributed.launcher"
+
+
+@dataclass(frozen=True)
+class Node:
+    number: int = 0
+    address: str = LOOPBACK  # its own
+    rendezvous: str | None = None  # the first node's HOST:PORT, for the others
+    gpus: list[str] | None = None  # None: all that are visible
+    jobs_at_once: int = 1  # that may share this machine's cores
 
 
 class JobProcess:
-    def __init__(self, plan: Plan, log_path: Path) -> None:
-        self._scratch = plan.folder / SCRATCH
-        self._scratch.mkdir(parents=True)
-        plan_path = self._scratch / "plan.json"
-        plan_path.write_text(plan.model_dump_json(), encoding="utf-8")
-        # A job has no business with the service's passwords, and its log is shown to users.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("TOLMACH_")}
-        with log_path.open("ab") as log:
-            self._child = start_child("tolmach.ml.jobs", str(plan_path), output=log, env=environment)
-        self._events = EventLog(plan.folder)
+    def __init__(self, plan: Plan, node: Node) -> None:
+        self._plan, self._node = plan, node
+        self._size = plan.recipe.resources.processes * plan.recipe.resources.nodes
+        self.rendezvous = node.rendezvous
+        self.verdict: Verdict | None = None  # the job's own last word
+        self._logs = [EventLog(plan.folder, rank) for rank in range(self._size)]
+        self._family: set[psutil.Process] = set()
         self._kill_at: float | None = None
-        self.verdict: Succeeded | Failed | None = None  # the job's own last word
+        (plan.folder / SCRATCH).mkdir(parents=True, exist_ok=True)
+        plan_path = plan.folder / f"plan-{node.number}.json"
+        plan_path.write_text(plan.model_dump_json(), encoding="utf-8")
+        with (plan.folder / log_name(node.number)).open("ab") as log:
+            self._child = self._start(str(plan_path), log)
 
     def has_ended(self) -> bool:
-        return self._child.poll() is not None
+        if self._child.poll() is not None:
+            return True
+        # Each rank leads its own session, and once torchrun has gone nothing else tells whose they were.
+        with suppress(psutil.Error):
+            self._family.update(psutil.Process(self._child.pid).children(recursive=True))
+        return False
 
     def new_events(self) -> list[Event]:
-        events = self._events.read_new()
-        if events and isinstance(events[-1], Succeeded | Failed):
-            self.verdict = events[-1]
+        """Of all nodes. Ranks other than the first write only their failures."""
+        events = [event for log in self._logs for event in log.read_new()]
+        self.verdict = self.verdict or next((event for event in events if isinstance(event, Verdict)), None)
         return events
 
     def wind_down(self, grace_seconds: float) -> None:
         """Call again and again: first it asks for a checkpoint and a stop, and after the grace period it kills."""
         if self._kill_at is None:
-            self._kill_at = time.monotonic() + grace_seconds
             self._child.terminate()
-        elif time.monotonic() > self._kill_at:
-            self._child.kill()
+        self._kill_at = min(self._kill_at or float("inf"), time.monotonic() + grace_seconds)
+        if time.monotonic() > self._kill_at:
+            self.kill()
+
+    def kill(self) -> None:
+        """Returns once they have gone, and their devices are free."""
+        self.has_ended()
+        self._child.kill()
+        self._child.wait()
+        if self._child.stdin:
+            self._child.stdin.close()  # the lifeline, for a rank that we have not seen yet
+        for process in self._family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        deadline = time.monotonic() + 5  # a process that is stuck in a driver may never go
+        while any(map(_is_alive, self._family)) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def cause_of_death(self) -> str:
-        """For a process that ended without a verdict."""
-        code = self._child.returncode
-        if code == -signal.SIGKILL:
-            return (
-                "The job's process was killed (SIGKILL), most often for lack of memory. Try a smaller model or batch."
-            )
-        if code == 0:
-            return "The job's process was stopped by a signal from outside the service. Resume the job to go on."
-        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
-        return f"The job's process ended with {how}. Its log may say why."
+        """For processes that ended without a verdict."""
+        status = self._child.returncode
+        number = -status if status < 0 else status - SIGNALLED
+        if number == signal.SIGKILL:
+            return "A process of the job was killed (SIGKILL), most often for lack of memory."
+        known = number in signal.valid_signals()
+        how = f"signal {number} ({signal.strsignal(number)})" if known else f"exit status {status}"
+        return f"A process of the job ended with {how}. The job's log may say why."
 
     def close(self) -> None:
-        stop_child(self._child, grace_seconds=0)
-        shutil.rmtree(self._scratch, ignore_errors=True)
-        remove_drafts(self._scratch.parent)
+        self.kill()
+        if self._node.number == 0:
+            shutil.rmtree(self._plan.folder / SCRATCH, ignore_errors=True)
+            remove_drafts(self._plan.folder)
+
+    def _start(self, plan_path: str, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        resources, node = self._plan.recipe.resources, self._node
+        address = node.address if resources.nodes > 1 else LOOPBACK
+        environment = self._environment(address)
+        if self._size == 1:  # torchrun would add seconds and a second copy of torch, and nothing else
+            return start_child(_JOB, plan_path, output=log, env=environment)
+        with socket.socket() as listener:
+            if node.number == 0:
+                listener.bind((address, 0))
+                listener.listen()
+                self.rendezvous = f"{address}:{listener.getsockname()[1]}"
+            host, _, port = str(self.rendezvous).rpartition(":")
+            rendezvous = Rendezvous(
+                nodes=resources.nodes,
+                node=node.number,
+                processes=resources.processes,
+                host=host,
+                port=int(port),
+                listener=listener.fileno() if node.number == 0 else None,
+                scratch=self._plan.folder / SCRATCH / f"torchrun-{node.number}",
+            )
+            arguments = rendezvous.model_dump_json(), _JOB, plan_path
+            return start_child(_LAUNCHER, *arguments, output=log, env=environment, descriptors=[listener.fileno()])
+
+    def _environment(self, address: str) -> dict[str, str]:
+        # A job has no business with the service's passwords, and its log is shown to users. Nor is it a rank of
+        # whatever cluster job the worker itself may run in.
+        foreign = ("TOLMACH_", "WORLD_SIZE")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or DDP advises users to change our code
+        if self._node.gpus is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(self._node.gpus)
+        if (sharers := self._node.jobs_at_once * self._plan.recipe.resources.processes) > 1:
+            environment.setdefault("OMP_NUM_THREADS", str(max(usable_cores() // sharers, 1)))
+        interfaces = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], interface_of(address))
+        # Between machines an operator may know a faster network. Within one, nothing may listen outside.
+        return interfaces | environment if self._plan.recipe.resources.nodes > 1 else environment | interfaces
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

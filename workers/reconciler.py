@@ -1,46 +1,53 @@
-"""Makes good what a lost message or a lost worker left undone. Any number of these may run at once."""
+"""Makes good what a lost message or a lost worker left undone. One runs beside every worker."""
 
 import time
 from datetime import timedelta
 
 from sqlalchemy import update
 
-from tolmach.store import attempts, corpora
+from tolmach.store import attempts, checkpoints, corpora, workers
 from tolmach.store.database import now
 from tolmach.store.installation import Store
-from tolmach.store.queue import QueueName
-from tolmach.store.tables import Corpus, Job
+from tolmach.store.tables import Corpus, Worker
 
 
 class Reconciler:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, worker: Worker) -> None:
         self._store = store
+        self._worker = worker
         self._half_lease = store.settings.lease_seconds / 2
-        self.interval = min(store.settings.lease_seconds / 10, 2.0)
+        self.interval = min(store.settings.lease_seconds / 10, 1.0)
         self._last_pass = self._awake_since = time.time()  # the wall clock, which goes on during sleep
 
     def run_once(self) -> None:
+        with self._store.transaction() as db:
+            workers.announce(db, self._worker, self._store.settings.lease_seconds)
         # After a laptop's sleep or an outage of the database every lease looks expired. Owners get time to renew.
         if time.time() - self._last_pass > self._half_lease:
             self._awake_since = time.time()
         if time.time() - self._awake_since > self._half_lease:
-            with self._store.transaction() as db:
-                attempts.reap(db, self._store.settings.max_attempts)
-                corpora.reap(db, self._store.settings.max_attempts)
-        for queue in self._neglected_queues():
-            self._store.wake_ups.send(queue)
+            self._reap()
+        self._wake()
         self._last_pass = time.time()
 
-    def _neglected_queues(self) -> list[QueueName]:
-        """Queues with work that has waited a while since its last wake-up. That moment is now."""
-        neglected: list[QueueName] = []
+    def _reap(self) -> None:
         with self._store.transaction() as db:
+            attempts.reap(db, self._store.settings.max_attempts)
+        with self._store.transaction() as db:
+            corpora.reap(db, self._store.settings.max_attempts)
+            workers.forget_lost(db)
+            pruned = checkpoints.delete_surplus(db)  # those that were spared while they were served
+        self._store.artifacts.remove(pruned)
+
+    def _wake(self) -> None:
+        with self._store.transaction() as db:
+            # A wake-up for all may reach a worker that has no room, so each looks out for its own jobs.
+            has_work = attempts.has_work(db, self._worker.id)
             moment = now(db)
-            long_ago = moment - timedelta(seconds=self._half_lease)
-            jobs = update(Job).where(Job.state == "queued", Job.last_sent_at < long_ago)
-            if db.scalars(jobs.values(last_sent_at=moment).returning(Job.id)).all():
-                neglected.append("jobs")
-            imports = update(Corpus).where(corpora.WAITING, Corpus.last_sent_at < long_ago)
-            if db.scalars(imports.values(last_sent_at=moment).returning(Corpus.id)).all():
-                neglected.append("short")
-        return neglected
+            neglected = Corpus.last_sent_at < moment - timedelta(seconds=self._half_lease)
+            imports = update(Corpus).where(corpora.WAITING, neglected).values(last_sent_at=moment)
+            has_imports = bool(db.scalars(imports.returning(Corpus.id)).all())
+        if has_work:
+            self._store.wake_ups.send_to_worker(self._worker.id)
+        if has_imports:
+            self._store.wake_ups.send("short")

@@ -1,18 +1,27 @@
 """A job's events become rows."""
 
+import posixpath
+
 from sqlalchemy.orm import Session
 
-from tolmach.ml.events import Event, Measured, Progressed, Resolved, Sampled, Saved
-from tolmach.store import history
+from tolmach.ml.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
+from tolmach.store import checkpoints, history
 from tolmach.store.artifacts import attempt_key
 from tolmach.store.tables import Checkpoint, Job
 
 
-def record(db: Session, job: Job, event: Event) -> None:
-    """`job` must come from `attempts.renew` in this transaction. Outcomes wait until the process has ended."""
+def record(db: Session, job: Job, event: Event) -> list[str]:
+    """`job` must come from `attempts.renew` in this transaction. Outcomes wait until the processes have ended.
+
+    Returns the storage keys of folders to remove after the commit.
+    """
     match event:
         case Resolved():
             job.resolved_recipe = job.resolved_recipe or event.recipe
+            job.device = job.resolved_recipe["resources"]["device"]
+        case Started():
+            history.rewind(db, job, event.step)
+            job.step, job.fraction = event.step, event.fraction
         case Progressed():
             job.step, job.fraction, job.eta_seconds = event.step, event.fraction, event.eta_seconds
         case Measured():
@@ -20,17 +29,14 @@ def record(db: Session, job: Job, event: Event) -> None:
         case Sampled():
             history.add_samples(db, job, event.step, [sample.model_dump() for sample in event.samples])
         case Saved():
-            job.step = max(job.step, event.step)
-            if event.best:
-                job.best_score = event.score
-            checkpoint = Checkpoint(
-                job_id=job.id,
-                attempt=job.attempt,
-                step=event.step,
-                metric=event.metric,
-                score=event.score,
-                best=event.best,
-                weights_sha256=event.weights_sha256,
-                storage_key=f"{attempt_key(job.id, job.attempt)}/{event.path}",
-            )
-            history.add_checkpoint(db, checkpoint)
+            facts = event.model_dump(include={"step", "averaged", "metric", "score", "weights_sha256"})
+            checkpoint = Checkpoint(job_id=job.id, attempt=job.attempt, storage_key=_key(job, event.path), **facts)
+            checkpoints.add(db, job, checkpoint, event.best)
+        case Pruned():
+            checkpoints.choose_best(db, job, _key(job, event.best) if event.best else None)
+            return checkpoints.give_up(db, job, [_key(job, path) for path in event.dropped])
+    return []
+
+
+def _key(job: Job, path: str) -> str:
+    return posixpath.normpath(f"{attempt_key(job.id, job.attempt)}/{path}")

@@ -4,38 +4,50 @@ import logging
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from tolmach.ml.lifeline import start_child, stop_child
+from tolmach.store import workers
+from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import QUEUES, QueueName
-from tolmach.workers.jobs import SHUTDOWN_GRACE_SECONDS
+from tolmach.store.tables import Worker
 from tolmach.workers.reconciler import Reconciler
+from tolmach.workers.watching import SHUTDOWN_GRACE_SECONDS
+
+IMPORTS_AT_ONCE = 2
 
 log = logging.getLogger(__name__)
 
 
-def supervise(store: Store, stop: threading.Event, heartbeat_file: Path | None = None) -> None:
-    """Work until `stop` is set. A running job then saves a checkpoint and returns to the queue."""
-    consumers = {queue: _start_consumer(store, queue) for queue in QUEUES}
-    reconciler = Reconciler(store)
+def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: Path | None = None) -> None:
+    """Work until `stop` is set. Running jobs then save a checkpoint and return to the queue."""
+    consumers = {queue: _start_consumer(store, worker, queue) for queue in QUEUES}
+    reconciler = Reconciler(store, worker)
     try:
         while not stop.wait(reconciler.interval):
             try:
                 if ended := [queue for queue, child in consumers.items() if child.poll() is not None]:
                     log.warning("Starting the consumers of these queues again: %s", ", ".join(ended))
-                    consumers |= {queue: _start_consumer(store, queue) for queue in ended}
+                    consumers |= {queue: _start_consumer(store, worker, queue) for queue in ended}
                 reconciler.run_once()
                 if heartbeat_file and not ended:
                     heartbeat_file.touch()
             except Exception as error:  # most likely the database, which will come back
                 log.warning("Could not reconcile; will try again. %s", str(error).partition("\n")[0])
     finally:
+        with suppress(*OUTAGES), store.transaction() as db:
+            workers.begin_stopping(db, worker.id)
         for child in consumers.values():
             stop_child(child, SHUTDOWN_GRACE_SECONDS + 5)
+        with suppress(*OUTAGES), store.transaction() as db:
+            workers.remove(db, worker.id)
 
 
-def _start_consumer(store: Store, queue: QueueName) -> subprocess.Popen[bytes]:
+def _start_consumer(store: Store, worker: Worker, queue: QueueName) -> subprocess.Popen[bytes]:
     # For work that is already waiting. It also makes the SQLite broker's tables, over which consumers would race.
     store.wake_ups.send(queue)
-    return start_child("tolmach.workers.consumer", queue, output=sys.stderr.buffer)
+    # One thread more than there are slots, so that a full worker does not let wake-ups pile up.
+    threads = len(worker.gpus) + worker.cpu_slots + 1 if queue == "jobs" else IMPORTS_AT_ONCE
+    return start_child("tolmach.workers.consumer", queue, str(threads), worker.id, output=sys.stderr.buffer)

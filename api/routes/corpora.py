@@ -10,7 +10,7 @@ from sqlalchemy import select
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.corpora import stored
-from tolmach.ml.corpora.importing import ImportReport
+from tolmach.ml.corpora.importing import MAX_REFERENCES, ImportReport
 from tolmach.ml.recipes.base import Language, Name, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import corpora
@@ -23,15 +23,18 @@ router = APIRouter(tags=["corpora"])
 class NewCorpus(Settings):
     name: Name
     files: list[Label]
-    """The ids of two uploads, aligned line by line: the source, then the target."""
+    """The ids of uploads, aligned line by line: the source, the target, and any further references."""
     source_language: Language
     target_language: Language
 
     @field_validator("files")
     @classmethod
-    def _two(cls, files: list[Any]) -> list[Any]:
-        if len(files) != 2:
-            raise mistake(f"Give two files, the source and then the target; got {len(files)}.")
+    def _both_sides(cls, files: list[Any]) -> list[Any]:
+        if not 2 <= len(files) <= 1 + MAX_REFERENCES:
+            raise mistake(
+                f"Give two files, the source and then the target, and at most {MAX_REFERENCES - 1} further "
+                f"references; got {len(files)}."
+            )
         return files
 
 
@@ -50,6 +53,7 @@ class ExampleView(View):
     line: int
     source: str
     target: str
+    other_targets: list[str]
 
 
 @router.post("/corpora", status_code=202)

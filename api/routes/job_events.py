@@ -56,13 +56,14 @@ class _Follower:
     step: int  # the metrics before this one; more may come for the step itself, when it is validated
     job: JobView | None = None
     points: frozenset[str] = frozenset()  # the names already sent of that step
-    checkpoint_step: int = -1
+    checkpoints: frozenset[tuple[str, float | None]] = frozenset()  # ids and scores
 
     def news(self, store: Store) -> list[ServerSentEvent]:
         with store.transaction() as db:
-            job = JobView.of(jobs.get(db, self.job_id))  # read first, so that nothing before its end is missed
-            if job.attempt != self.attempt:  # a new attempt rewrites the steps after its checkpoint
-                self.attempt, self.step, self.points, self.checkpoint_step = job.attempt, 0, frozenset(), -1
+            job = JobView.of(db, jobs.get(db, self.job_id))  # read first, so that nothing before its end is missed
+            # A new attempt rewrites the steps after its checkpoint, and goes back further if that is damaged.
+            if job.attempt != self.attempt or job.progress.step < self.step:
+                self.attempt, self.step, self.points, self.checkpoints = job.attempt, 0, frozenset(), frozenset()
             events = [*self._new_metrics(db), *self._new_checkpoints(db)]
         if job != self.job:
             self.job = job
@@ -77,7 +78,8 @@ class _Follower:
             yield ServerSentEvent(event="metrics", data=curves(new), id=f"{self.attempt}:{self.step}")
 
     def _new_checkpoints(self, db: Session) -> Iterator[ServerSentEvent]:
-        new = select(Checkpoint).where(Checkpoint.job_id == self.job_id, Checkpoint.step > self.checkpoint_step)
-        for checkpoint in db.scalars(new.order_by(Checkpoint.step)):
-            self.checkpoint_step = checkpoint.step
+        query = select(Checkpoint).filter_by(job_id=self.job_id).order_by(Checkpoint.step, Checkpoint.averaged)
+        held = {(checkpoint.id, checkpoint.score): checkpoint for checkpoint in db.scalars(query)}
+        sent, self.checkpoints = self.checkpoints, frozenset(held)
+        for checkpoint in (checkpoint for state, checkpoint in held.items() if state not in sent):
             yield ServerSentEvent(event="checkpoint", data=CheckpointView.model_validate(checkpoint))

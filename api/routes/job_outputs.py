@@ -14,11 +14,11 @@ from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.events import Sample
 from tolmach.ml.jobs.plan import ARTIFACTS
 from tolmach.store import history, jobs
-from tolmach.store.artifacts import attempt_key, log_key
+from tolmach.store.artifacts import attempt_key, log_name
 from tolmach.store.database import page
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.tables import Checkpoint, Metric, Samples
+from tolmach.store.tables import Allocation, Checkpoint, Metric, Samples
 
 router = APIRouter(tags=["jobs"])
 
@@ -39,6 +39,7 @@ class SamplesView(View):
 class CheckpointView(View):
     id: str
     step: int
+    averaged: bool
     metric: str | None
     score: float | None
     best: bool
@@ -79,19 +80,21 @@ def list_checkpoints(
     id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0
 ) -> Page[CheckpointView]:
     with store.transaction() as db:
-        query = select(Checkpoint).filter_by(job_id=jobs.get(db, id).id).order_by(Checkpoint.step)
+        query = select(Checkpoint).filter_by(job_id=jobs.get(db, id).id).order_by(Checkpoint.step, Checkpoint.averaged)
         rows, total = page(db, query, limit, offset)
     return Page(items=[CheckpointView.model_validate(row) for row in rows], total=total)
 
 
 @router.get("/jobs/{id}/logs", response_class=PlainTextResponse)
 def get_logs(id: Label, store: Service, _: MayRead) -> PlainTextResponse:
-    """The output of every attempt, oldest first."""
-    paths = {number: store.artifacts.path(log_key(id, number)) for number in _attempt_numbers(store, id)}
+    """The output of every node of every attempt, oldest first."""
+    with store.transaction() as db:
+        query = select(Allocation.attempt, Allocation.node).filter_by(job_id=jobs.get(db, id).id)
+        nodes = db.execute(query.order_by(Allocation.attempt, Allocation.node)).all()
     parts = [
-        f"--- attempt {number} ---\n{path.read_text('utf-8', errors='replace')}"
-        for number, path in paths.items()
-        if path.exists()
+        f"--- attempt {attempt}{f', node {node}' if node else ''} ---\n{path.read_text('utf-8', errors='replace')}"
+        for attempt, node in nodes
+        if (path := store.artifacts.path(attempt_key(id, attempt)) / log_name(node)).exists()
     ]
     return PlainTextResponse("".join(parts), headers=_AS_IT_IS)
 
@@ -111,12 +114,9 @@ def get_artifact(id: Label, path: Label, store: Service, _: MayRead) -> FileResp
     return FileResponse(file, filename=file.name, headers=_AS_IT_IS)
 
 
-def _attempt_numbers(store: Store, job_id: str) -> range:
-    with store.transaction() as db:
-        return range(1, jobs.get(db, job_id).attempt + 1)
-
-
 def _artifacts(store: Store, job_id: str) -> dict[str, Path]:
     """By relative path. Of two attempts that wrote the same one, the later counts."""
-    folders = [store.artifacts.path(attempt_key(job_id, n)) / ARTIFACTS for n in _attempt_numbers(store, job_id)]
+    with store.transaction() as db:
+        latest = jobs.get(db, job_id).attempt
+    folders = [store.artifacts.path(attempt_key(job_id, n)) / ARTIFACTS for n in range(1, latest + 1)]
     return {f.relative_to(folder).as_posix(): f for folder in folders for f in folder.rglob("*") if f.is_file()}

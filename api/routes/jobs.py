@@ -7,12 +7,13 @@ from fastapi import APIRouter, Header, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from tolmach.api import submission
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.store import jobs
+from tolmach.store import attempts, jobs, workers
 from tolmach.store.database import page
 from tolmach.store.tables import Attempt, Job, JobState, Outcome
 
@@ -29,6 +30,11 @@ class ProgressView(View):
     best_score: float | None
 
 
+class WaitingView(View):
+    position: int
+    reason: str
+
+
 class JobView(BaseModel):
     id: str
     kind: str
@@ -39,23 +45,48 @@ class JobView(BaseModel):
     recipe: dict[str, Any]
     resolved_recipe: dict[str, Any] | None
     progress: ProgressView
+    waiting: WaitingView | None
     result: dict[str, Any] | None
     error: str | None
     created_at: datetime
     finished_at: datetime | None
 
     @classmethod
-    def of(cls, job: Job) -> Self:
-        columns = {name: getattr(job, name) for name in cls.model_fields if name != "progress"}
-        return cls(progress=ProgressView.model_validate(job), **columns)
+    def of(cls, db: Session, job: Job) -> Self:
+        return cls.of_all(db, [job])[0]
+
+    @classmethod
+    def of_all(cls, db: Session, rows: list[Job]) -> list[Self]:
+        line = workers.line(db) if any(job.state == "queued" for job in rows) else ()
+        waiting = {turn.job.id: WaitingView.model_validate(turn) for turn in line}
+        columns = cls.model_fields.keys() - {"progress", "waiting"}
+        return [
+            cls(
+                progress=ProgressView.model_validate(job),
+                waiting=waiting.get(job.id) if job.state == "queued" else None,
+                **{name: getattr(job, name) for name in columns},
+            )
+            for job in rows
+        ]
 
 
-class AttemptView(View):
-    number: int
+class NodeView(View):
     worker: str
+    gpus: list[str]
+
+
+class AttemptView(BaseModel):
+    number: int
+    nodes: list[NodeView]
     outcome: Outcome | None
+    error: str | None
     started_at: datetime
     finished_at: datetime | None
+
+    @classmethod
+    def of(cls, db: Session, attempt: Attempt) -> Self:
+        nodes = [NodeView.model_validate(node) for node in attempts.nodes(db, attempt.job_id, attempt.number)]
+        return cls(nodes=nodes, **{name: getattr(attempt, name) for name in cls.model_fields if name != "nodes"})
 
 
 @router.post("/jobs", status_code=202, openapi_extra={"requestBody": _RECIPE_BODY})
@@ -63,8 +94,13 @@ async def submit_job(
     request: Request, store: Service, key: MayTrain, idempotency_key: Annotated[Label | None, Header()] = None
 ) -> JobView:
     """Queue a recipe, in JSON or YAML. A repeated `Idempotency-Key` returns the job that it first made."""
-    recipe = await run_in_threadpool(parse_recipe, await request.body())
-    return JobView.of(await run_in_threadpool(submission.submit, store, recipe, key, idempotency_key))
+
+    def submit(document: bytes) -> JobView:
+        job = submission.submit(store, parse_recipe(document), key, idempotency_key)
+        with store.transaction() as db:
+            return JobView.of(db, jobs.get(db, job.id))
+
+    return await run_in_threadpool(submit, await request.body())
 
 
 @router.get("/jobs")
@@ -80,13 +116,13 @@ def list_jobs(
     wanted = {column: value for column, value in {"state": state, "name": name}.items() if value}
     with store.transaction() as db:
         rows, total = page(db, select(Job).filter_by(**wanted).order_by(Job.created_at.desc(), Job.id), limit, offset)
-    return Page(items=[JobView.of(row) for row in rows], total=total)
+        return Page(items=JobView.of_all(db, rows), total=total)
 
 
 @router.get("/jobs/{id}")
 def get_job(id: Label, store: Service, _: MayRead) -> JobView:
     with store.transaction() as db:
-        return JobView.of(jobs.get(db, id))
+        return JobView.of(db, jobs.get(db, id))
 
 
 @router.get("/jobs/{id}/attempts")
@@ -94,20 +130,20 @@ def list_attempts(id: Label, store: Service, _: MayRead, limit: Limit = 100, off
     with store.transaction() as db:
         query = select(Attempt).filter_by(job_id=jobs.get(db, id).id).order_by(Attempt.number)
         rows, total = page(db, query, limit, offset)
-    return Page(items=[AttemptView.model_validate(row) for row in rows], total=total)
+        return Page(items=[AttemptView.of(db, row) for row in rows], total=total)
 
 
 @router.post("/jobs/{id}/cancel")
 def cancel_job(id: Label, store: Service, _: MayTrain) -> JobView:
     """A running job becomes `cancelled` within seconds, and keeps its checkpoints."""
     with store.transaction() as db:
-        return JobView.of(jobs.cancel(db, id))
+        return JobView.of(db, jobs.cancel(db, id))
 
 
 @router.post("/jobs/{id}/resume")
 def resume_job(id: Label, store: Service, _: MayTrain) -> JobView:
     """Queue a failed or cancelled job again, to go on from its last checkpoint."""
     with store.transaction() as db:
-        job = jobs.resume(db, id)
+        job = JobView.of(db, jobs.resume(db, id))
     store.wake_ups.send("jobs")
-    return JobView.of(job)
+    return job

@@ -11,7 +11,7 @@ from tolmach.api.translators import TranslatorCache
 from tolmach.ml.recipes.base import Text
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.served import Translation
-from tolmach.store import models
+from tolmach.store import checkpoints
 
 MAX_TEXTS = 2000
 
@@ -40,7 +40,7 @@ class TranslateAnswer(BaseModel):
 def translate(wanted: TranslateRequest, request: Request, store: Service, _: MayTranslate) -> TranslateAnswer:
     """One translation for each text, in order."""
     with store.transaction() as db:  # on every request, so that a new best checkpoint is served at once
-        found = models.resolve(db, wanted.model)
+        found = checkpoints.serve(db, wanted.model)
     cache: TranslatorCache = request.app.state.translators
     translator = cache.get(store.artifacts.path(found.checkpoint.storage_key), wanted)
     return TranslateAnswer(

@@ -115,7 +115,7 @@ def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
 
 def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     """Print a few translations and the score. Returns a sentence to try."""
-    from tolmach.ml.scoring.bleu import corpus_bleu
+    from tolmach.ml.scoring.metrics import score
 
     examples = client.examples(f"{dataset.corpus}-test")
     tell(f"Translating {len(examples):,} sentences that the model has never seen.")
@@ -123,6 +123,6 @@ def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     outputs = [translation["text"] for translation in answer["translations"]]
     for example, output in zip(examples[:NUM_SHOWN], outputs, strict=False):
         print(f"\n  German     {example['source']}\n  Tolmach    {output}\n  Reference  {example['target']}")
-    bleu = corpus_bleu(outputs, [example["target"] for example in examples])
+    bleu = score("bleu", outputs, [[example["target"]] for example in examples])
     print(f"\nBLEU on {dataset.test_set}: {bleu.value:.1f} ({bleu.signature})")
     return str(examples[0]["source"])

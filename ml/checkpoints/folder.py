@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.scoring.names import Metric, merit
 from tolmach.ml.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -20,9 +22,31 @@ MANIFEST = "manifest.json"
 WEIGHTS = "model.safetensors"
 TOKENIZER = "tokenizer.model"
 RECIPE = "recipe.json"
-# Needed only to go on training.
-OPTIMIZER = "optimizer.safetensors"
+STANDING = "standing.json"
+TRAINER = "trainer.safetensors"
 PROGRESS = "progress.json"
+
+FOR_SERVING = (WEIGHTS, TOKENIZER, RECIPE)
+FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
+
+
+class Damaged(InputError):
+    """A checkpoint is not as it was written, or is not there."""
+
+
+class Standing(BaseModel):
+    """A checkpoint's place in its run, and its scores if it has any."""
+
+    step: int
+    averaged: bool = False
+    metric: Metric | None = None
+    score: float | None = None
+    metrics: dict[Metric, float] = {}
+    signatures: dict[Metric, str] = {}
+
+    @property
+    def merit(self) -> float:
+        return -math.inf if self.metric is None or self.score is None else merit(self.metric, self.score)
 
 
 class Manifest(BaseModel):
@@ -39,29 +63,37 @@ class Checkpoint:
             if manifest["format_version"] > FORMAT_VERSION:
                 raise InputError(f"Checkpoint {folder.name} is from a newer release of Tolmach. Upgrade to use it.")
             self.manifest = Manifest.model_validate(manifest)
-        except (OSError, ValueError, LookupError, TypeError):
-            raise InputError(f"{folder.name} is not a checkpoint: it has no readable {MANIFEST}.") from None
+        except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
+            raise Damaged(f"{folder.name} is not a checkpoint: it has no readable {MANIFEST}.") from None
+        except OSError as error:  # which may pass, and is no reason to give the checkpoint up
+            raise InputError(f"Cannot read the checkpoint {folder.name}: {error.strerror}.") from None
 
     def verified(self, name: str) -> Path:
         """The path of one of the files, once it is known to be as it was written."""
         path = self.folder / name
         if not path.is_file() or _sha256(path) != self.manifest.sha256.get(name):
-            raise InputError(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
+            raise Damaged(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
         return path
 
     def recipe(self) -> Recipe:
         return Recipe.model_validate_json(self.verified(RECIPE).read_bytes())
+
+    def standing(self) -> Standing:
+        return Standing.model_validate_json(self.verified(STANDING).read_bytes())
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.verified(TOKENIZER).read_bytes())
 
 
 @contextmanager
-def new_checkpoint(folder: Path, recipe: Recipe, tokenizer: Tokenizer, languages: Languages) -> Iterator[Path]:
+def new_checkpoint(
+    folder: Path, recipe: Recipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
+) -> Iterator[Path]:
     """Yield a draft for the weights to go into. `folder` appears, complete, when the block ends."""
     with atomic_folder(folder) as draft:
         (draft / RECIPE).write_text(recipe.model_dump_json(indent=2), encoding="utf-8")
         (draft / TOKENIZER).write_bytes(tokenizer.model)
+        (draft / STANDING).write_text(standing.model_dump_json(indent=2))
         yield draft
         hashes = {path.name: _sha256(path) for path in sorted(draft.iterdir())}
         (draft / MANIFEST).write_text(Manifest(languages=languages, sha256=hashes).model_dump_json(indent=2))

@@ -1,5 +1,6 @@
-"""Models and optimisers to and from safetensors. A tied weight is stored once, under its first name."""
+"""Models to and from safetensors. A tied weight is stored once, under its first name."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -21,24 +22,18 @@ def load_weights(model: nn.Module, path: Path) -> None:
         parameter.copy_(stored[name])
 
 
+@torch.no_grad()
+def load_mean_weights(model: nn.Module, paths: Sequence[Path]) -> None:
+    """A running mean, which needs one file in memory at a time, and returns equal weights exactly."""
+    load_weights(model, paths[0])
+    for count, path in enumerate(paths[1:], 2):
+        stored = load_file(path)
+        for name, parameter in model.named_parameters():
+            parameter.lerp_(stored[name].to(parameter), 1 / count)
+
+
 def load_model(checkpoint: Checkpoint) -> Transformer:
     """The checkpoint's model on the CPU, in evaluation mode."""
     model = Transformer(checkpoint.recipe().model, len(checkpoint.tokenizer()))
     load_weights(model, checkpoint.verified(WEIGHTS))
     return model.eval()
-
-
-def save_optimizer(optimizer: torch.optim.Optimizer, model: nn.Module, path: Path) -> None:
-    tensors = {
-        f"{name}/{key}": value
-        for name, parameter in model.named_parameters()
-        for key, value in optimizer.state[parameter].items()
-    }
-    save_file(tensors, path)
-
-
-def load_optimizer(optimizer: torch.optim.Optimizer, model: nn.Module, path: Path) -> None:
-    parameters = dict(model.named_parameters())
-    for stored_name, value in load_file(path).items():
-        name, key = stored_name.split("/")
-        optimizer.state[parameters[name]][key] = value.to(parameters[name].device, copy=True)

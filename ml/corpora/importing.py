@@ -1,6 +1,6 @@
-"""Two line-aligned files become a corpus."""
+"""Line-aligned files become a corpus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.errors import InputError
 
+MAX_REFERENCES = 16
 MAX_LISTED_LINES = 1000
 
 
@@ -20,13 +21,17 @@ class ImportReport(BaseModel):
 
 
 def import_aligned(
-    source: TextFile, target: TextFile, languages: Languages, folder: Path, limits: Limits
+    files: Sequence[TextFile], languages: Languages, folder: Path, limits: Limits
 ) -> tuple[Corpus, ImportReport]:
-    """Keep every pair as it is written, but for those with a blank side."""
+    """Keep every pair as it is written, but for those with a blank side.
+
+    The files are the source, the target and any further references. A blank line in those means no reference.
+    """
+    source, target, *_ = files
     report = ImportReport()
 
     def examples() -> Iterator[Example]:
-        for example in _aligned(source, target, limits):
+        for example in _aligned(files, limits):
             report.lines += 1
             if example.source.strip() and example.target.strip():
                 yield example
@@ -40,16 +45,18 @@ def import_aligned(
     return Corpus.write(folder, examples(), languages), report
 
 
-def _aligned(source: TextFile, target: TextFile, limits: Limits) -> Iterator[Example]:
-    source_count = target_count = 0
-    for source_line, target_line in zip_longest(read_lines(source, limits), read_lines(target, limits)):
-        source_count += source_line is not None
-        target_count += target_line is not None
-        if source_line is not None and target_line is not None:
-            yield Example(source_count, source_line, target_line)
+def _aligned(files: Sequence[TextFile], limits: Limits) -> Iterator[Example]:
+    missing = [0] * len(files)  # lines, against the longest file
+    number = 0
+    for number, lines in enumerate(zip_longest(*(read_lines(file, limits) for file in files)), 1):
+        if None in lines:
+            missing = [count + (line is None) for count, line in zip(missing, lines, strict=True)]
+        else:
+            yield Example(number, lines[0], lines[1], tuple(filter(str.strip, lines[2:])))
     # Even a surplus of blank lines is refused: it may be all that shows of a line lost further up.
-    if source_count != target_count:
-        raise InputError(
-            f"{source.name} has {source_count:,} lines but {target.name} has {target_count:,}. "
-            "Give files that are aligned line by line. Blank lines count, and only LF and CRLF end a line."
-        )
+    for file, count in zip(files, missing, strict=True):
+        if count != missing[0]:
+            raise InputError(
+                f"{files[0].name} has {number - missing[0]:,} lines but {file.name} has {number - count:,}. "
+                "Give files that are aligned line by line. Blank lines count, and only LF and CRLF end a line."
+            )

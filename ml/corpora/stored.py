@@ -18,6 +18,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 
 FORMAT_VERSION = 1
+RECORDS = "examples.jsonl"
 _OFFSET = struct.Struct("<Q")
 
 
@@ -25,6 +26,11 @@ class Example(NamedTuple):
     line: int
     source: str
     target: str
+    other_targets: tuple[str, ...] = ()  # further references, for scoring
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return self.target, *self.other_targets
 
 
 class Languages(BaseModel):
@@ -51,13 +57,14 @@ class Corpus:
     def write(cls, folder: Path, examples: Iterable[Example], languages: Languages) -> "Corpus":
         with (
             atomic_folder(folder) as draft,
-            (draft / "examples.jsonl").open("wb") as records,
+            (draft / RECORDS).open("wb") as records,
             (draft / "offsets.bin").open("wb") as offsets,
         ):
             size = position = 0
             for example in examples:
                 offsets.write(_OFFSET.pack(position))
-                position += records.write(json.dumps(example._asdict(), ensure_ascii=False).encode() + b"\n")
+                fields = {name: value for name, value in example._asdict().items() if value != ()}
+                position += records.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")
                 size += 1
             (draft / "corpus.json").write_text(CorpusManifest(languages=languages, size=size).model_dump_json())
         return cls(folder)
@@ -74,7 +81,9 @@ class Corpus:
         with (self.folder / "offsets.bin").open("rb") as offsets:
             offsets.seek(start * _OFFSET.size)
             (position,) = _OFFSET.unpack(offsets.read(_OFFSET.size))
-        with (self.folder / "examples.jsonl").open("rb") as records:
+        with (self.folder / RECORDS).open("rb") as records:
             records.seek(position)
             for record in islice(records, count):
-                yield Example(**json.loads(record))
+                fields = json.loads(record)
+                other_targets = tuple(fields.pop("other_targets", ()))
+                yield Example(**fields, other_targets=other_targets)

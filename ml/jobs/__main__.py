@@ -1,4 +1,4 @@
-"""A job's own process: `python -m tolmach.ml.jobs PLAN`, started by a worker."""
+"""One process of a job: `python -m tolmach.ml.jobs PLAN`, started by a worker or by its torchrun."""
 
 import logging
 import sys
@@ -11,11 +11,13 @@ from tolmach.ml.lifeline import leave_with_parent
 
 def main() -> None:
     leave_with_parent()
-    from tolmach.ml.jobs.running import run_job  # after the lifeline, because torch takes seconds to load
+    # After the lifeline, because torch takes seconds to load.
+    from tolmach.ml.distributed.team import Team
+    from tolmach.ml.jobs.running import LOG_FORMAT, run_job
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    plan = Plan.model_validate_json(Path(sys.argv[1]).read_bytes())
-    run_job(plan, EventLog(plan.folder).append)
+    plan, team = Plan.model_validate_json(Path(sys.argv[1]).read_bytes()), Team.join()
+    logging.basicConfig(level=logging.INFO if team.leads else logging.WARNING, format=LOG_FORMAT)
+    sys.exit(0 if run_job(plan, EventLog(plan.folder, team.rank).append, team) else 1)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ SCRATCH = "scratch"  # within it too: of no use once the attempt has ended
 
 
 class Plan(BaseModel):
+    job_id: str
     recipe: Recipe
-    folder: Path  # this attempt's own
+    folder: Path  # this attempt's own, which all its nodes share
     corpora: dict[str, Path]  # by their names in the recipe
     checkpoints: dict[str, Path] = {}  # likewise
-    resume_from: Path | None = None
+    earlier: list[str] = []  # the checkpoints of the job's earlier attempts, relative to `folder`

@@ -1,28 +1,64 @@
 """The entry point that workers and `tolmach run` share."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
+from tolmach.ml.distributed.team import Team, lost_a_member
 from tolmach.ml.errors import InputError
-from tolmach.ml.events import Failed, Report, Succeeded
+from tolmach.ml.events import Event, Failed, Report, Stopped, Succeeded
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.train import train
+from tolmach.ml.reporting.tensorboard import TensorBoard
+from tolmach.ml.reporting.wandb import WeightsAndBiases
 
-JOBS: dict[str, Callable[[Plan, Report], dict[str, Any] | None]] = {"train": train}
+# Each returns the job's result, or None if it was asked to stop first.
+JOBS: dict[str, Callable[[Plan, Report, Team], dict[str, Any] | None]] = {"train": train}
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 log = logging.getLogger(__name__)
 
 
-def run_job(plan: Plan, report: Report) -> None:
-    """Ends with the event `Succeeded` or `Failed`, or with neither if it was asked to stop."""
+def run_job(plan: Plan, report: Report, team: Team) -> bool:
+    """False if it failed. The leader ends with `Succeeded` or `Stopped`; any process may end with `Failed`.
+
+    A process that has only lost its team says nothing, so that the job is tried again.
+    """
     try:
-        (plan.folder / ARTIFACTS).mkdir(parents=True, exist_ok=True)
-        if (result := JOBS[plan.recipe.kind](plan, report)) is not None:
-            report(Succeeded(result=result))
+        with _reporting(plan, report, team) as report_to_all:
+            result = JOBS[plan.recipe.kind](plan, report_to_all, team)
     except InputError as error:
         log.error("%s", error)
         report(Failed(error=str(error)))
     except Exception as error:
-        log.exception("The job crashed.")
-        report(Failed(error=f"The job crashed with {type(error).__name__}: {error}"))
+        if lost_a_member(error):
+            log.error("Process %d lost the others: %s", team.rank, error)
+        else:
+            log.exception("The job crashed.")
+            report(Failed(error=f"The job crashed with {type(error).__name__}: {error}"))
+    else:
+        if team.leads:
+            report(Stopped() if result is None else Succeeded(result=result))
+        team.leave()
+        return True
+    return False
+
+
+@contextmanager
+def _reporting(plan: Plan, report: Report, team: Team) -> Iterator[Report]:
+    """Closed before the verdict, because a worker ends the processes as soon as it has one."""
+    with ExitStack() as stack:
+        listeners = []
+        if team.leads:
+            (plan.folder / ARTIFACTS).mkdir(parents=True, exist_ok=True)
+            tensorboard = stack.enter_context(closing(TensorBoard(plan.folder / ARTIFACTS / "tensorboard")))
+            listeners += [report, tensorboard.report]
+            if settings := plan.recipe.reporting.wandb:
+                listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
+
+        def report_to_all(event: Event) -> None:
+            for listener in listeners:
+                listener(event)
+
+        yield report_to_all

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
+
+# Not cuDNN's, which builds a kernel for each new shape, and nearly every batch has one.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass
@@ -36,13 +40,23 @@ class Attention(nn.Module):
         return heads.permute(2, 0, 3, 1, 4).contiguous().unbind()
 
     def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:
-        # On a CPU, with dropout, two plain products are faster than scaled_dot_product_attention.
+        # On a CPU, with dropout, two plain products are faster than the fused kernel.
+        mix = self.mix_plainly if queries.device.type == "cpu" else self.mix_fused
+        mixed = mix(queries, context, mask)  # [batch, heads, queries, head width]
+        output: Tensor = self.output(layout.pack(mixed.transpose(1, 2).flatten(2)))  # [tokens, width]
+        return output
+
+    def mix_plainly(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
         scores = (queries @ context.keys.mT).mul_(self.head_width**-0.5)  # [batch, heads, queries, keys]
         if mask is not None:
             scores = scores.masked_fill_(mask, -torch.inf)
-        mixed = self.dropout(scores.softmax(-1)) @ context.values  # [batch, heads, queries, head width]
-        output: Tensor = self.output(layout.pack(mixed.transpose(1, 2).flatten(2)))  # [tokens, width]
-        return output
+        mixed: Tensor = self.dropout(scores.softmax(-1)) @ context.values
+        return mixed
+
+    def mix_fused(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
+        visible, dropout = None if mask is None else ~mask, self.dropout.rate if self.training else 0.0
+        with sdpa_kernel(_KERNELS):
+            return nn.functional.scaled_dot_product_attention(queries, context.keys, context.values, visible, dropout)
 
 
 class SelfAttention(Attention):

@@ -5,8 +5,9 @@ from typing import Generic, TypeVar
 
 from torch import Tensor, nn
 
-from tolmach.ml.models.attention import CrossAttention, SelfAttention
+from tolmach.ml.models.attention import CrossAttention, KeyValues, SelfAttention
 from tolmach.ml.models.dropout import Dropout
+from tolmach.ml.models.layout import Layout
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.model import TransformerSettings
 
@@ -61,14 +62,25 @@ class Residual(nn.Module, Generic[Block]):
         return summed if self.pre_norm else self.norm(summed)
 
 
-class EncoderLayer(nn.Module):
+class Layer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.self_attention = Residual(SelfAttention(shape.width, shape.num_heads, shape.dropout), shape)
         self.feed_forward = Residual(FeedForward(shape), shape)
 
 
-class DecoderLayer(EncoderLayer):
+class EncoderLayer(Layer):
+    def forward(self, states: Tensor, layout: Layout, mask: Tensor) -> Tensor:
+        output: Tensor = self.feed_forward(self.self_attention(states, layout, mask))
+        return output
+
+
+class DecoderLayer(Layer):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.cross_attention = Residual(CrossAttention(shape.width, shape.num_heads, shape.dropout), shape)
+
+    def forward(self, states: Tensor, layout: Layout, future: Tensor, source: KeyValues, padding: Tensor) -> Tensor:
+        states = self.self_attention(states, layout, future)
+        output: Tensor = self.feed_forward(self.cross_attention(states, layout, source, padding))
+        return output

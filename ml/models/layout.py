@@ -4,8 +4,8 @@ Layers work on packed states, `[tokens, width]`, with real tokens only. Attentio
 sentence a token belongs to, so it unpacks them to `[batch, length, width]` and packs its result again.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -42,6 +42,10 @@ class Sentences:
         # Found on the CPU: on a GPU, a result of unknown size makes the host wait.
         index = ids.flatten().ne(PAD).nonzero().squeeze(1)
         return cls(ids.to(device), Layout(len(sentences), length, index.to(device)))
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "Sentences":
+        index = self.layout.index
+        return Sentences(move(self.ids), replace(self.layout, index=index if index is None else move(index)))
 
     @property
     def padding(self) -> Tensor:

@@ -5,6 +5,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from tolmach.ml.models.attention import KeyValues
 from tolmach.ml.models.embedding import Positions
@@ -24,30 +25,36 @@ class Memory:
 
 
 class Stack(nn.Module):
-    def __init__(self, shape: Shape, layers: list[nn.Module]) -> None:
+    def __init__(self, shape: Shape, layers: list[nn.Module], recompute: bool) -> None:
         super().__init__()
+        self.recompute = recompute
         self.positions = Positions(shape.width, shape.dropout)
         self.layers = nn.ModuleList(layers)
         # A post-norm layer has already normalised its output.
         self.norm = nn.LayerNorm(shape.width) if shape.pre_norm else nn.Identity()
 
+    def run_layer(self, layer: nn.Module, *inputs: object) -> Tensor:
+        """With `recompute`, only the layer's input is kept, and the backward pass makes the rest again."""
+        if self.recompute and self.training:
+            return cast(Tensor, checkpoint(layer, *inputs, use_reentrant=False))
+        return cast(Tensor, layer(*inputs))
+
 
 class Encoder(Stack):
-    def __init__(self, shape: Shape, num_layers: int) -> None:
-        super().__init__(shape, [EncoderLayer(shape) for _ in range(num_layers)])
+    def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
+        super().__init__(shape, [EncoderLayer(shape) for _ in range(num_layers)], recompute)
 
     def forward(self, embeddings: Tensor, source: Sentences) -> Tensor:
         mask = source.padding[:, None, None, :]
         states = self.positions(embeddings, source.layout)  # [source tokens, width]
-        for layer in cast(list[EncoderLayer], self.layers):
-            states = layer.self_attention(states, source.layout, mask)
-            states = layer.feed_forward(states)
+        for layer in self.layers:
+            states = self.run_layer(layer, states, source.layout, mask)
         return cast(Tensor, self.norm(states))
 
 
 class Decoder(Stack):
-    def __init__(self, shape: Shape, num_layers: int) -> None:
-        super().__init__(shape, [DecoderLayer(shape) for _ in range(num_layers)])
+    def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
+        super().__init__(shape, [DecoderLayer(shape) for _ in range(num_layers)], recompute)
 
     def read(self, source_states: Tensor, source: Sentences) -> Memory:
         layers = cast(list[DecoderLayer], self.layers)
@@ -58,10 +65,8 @@ class Decoder(Stack):
         """All positions at once. Padding is on the right, so hiding the future hides it too."""
         future = torch.ones(layout.length, layout.length, dtype=torch.bool, device=embeddings.device).triu(1)
         states = self.positions(embeddings, layout)  # [target tokens, width]
-        for layer, source in zip(cast(list[DecoderLayer], self.layers), memory.layers, strict=True):
-            states = layer.self_attention(states, layout, future)
-            states = layer.cross_attention(states, layout, source, memory.mask)
-            states = layer.feed_forward(states)
+        for layer, source in zip(self.layers, memory.layers, strict=True):
+            states = self.run_layer(layer, states, layout, future, source, memory.mask)
         return cast(Tensor, self.norm(states))
 
     def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:

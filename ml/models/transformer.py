@@ -11,15 +11,15 @@ from tolmach.ml.recipes.model import TransformerSettings
 
 
 class Transformer(nn.Module):
-    def __init__(self, settings: TransformerSettings, vocabulary_size: int) -> None:
+    def __init__(self, settings: TransformerSettings, vocabulary_size: int, recompute: bool = False) -> None:
         super().__init__()
         self.shape = shape = Shape.of(settings)
         tied = settings.tie_embeddings
         self.source_embedding = nn.Embedding(vocabulary_size, shape.width)
         self.target_embedding = self.source_embedding if tied else nn.Embedding(vocabulary_size, shape.width)
         self.output_embedding = self.source_embedding if tied else nn.Embedding(vocabulary_size, shape.width)
-        self.encoder = Encoder(shape, resolved(settings.num_encoder_layers))
-        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers))
+        self.encoder = Encoder(shape, resolved(settings.num_encoder_layers), recompute)
+        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), recompute)
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.xavier_uniform_(module.weight)

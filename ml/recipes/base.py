@@ -1,7 +1,7 @@
 """What every part of a recipe, and every request body, has in common."""
 
 import difflib
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -95,6 +95,25 @@ class Settings(BaseModel):
         if nearest := difflib.get_close_matches(key, paths, n=1):
             return f"Unknown key {key!r}. Did you mean '{paths[nearest[0]]}'?"
         return f"Unknown key {key!r}. The keys here are {', '.join(cls.model_fields)}."
+
+
+def by_kind(*variants: type[Settings]) -> BeforeValidator:
+    """Chooses a union's member by its `kind`, of which the first is the default. `sgd` is short for `{kind: sgd}`.
+
+    Pydantic's own discriminator would put the kind into the path of every mistake.
+    """
+    table = {kind: variant for variant in variants for kind in get_args(variant.model_fields["kind"].annotation)}
+
+    def choose(value: object) -> object:
+        if isinstance(value, variants):
+            return value
+        fields = value if isinstance(value, dict) else {"kind": value}
+        kind = fields.get("kind", next(iter(table)))
+        if not isinstance(kind, str) or kind not in table:
+            raise mistake(f"The kind should be one of {', '.join(table)}; got {kind!r:.80}.")
+        return table[kind].model_validate(fields)
+
+    return BeforeValidator(choose)
 
 
 def resolved(value: T | None) -> T:

@@ -8,9 +8,13 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Settings, resolved
 from tolmach.ml.recipes.model import Preset, TransformerSettings
 from tolmach.ml.recipes.recipe import Recipe
-from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
+from tolmach.ml.scoring.names import BleuTokenizer
 
 S = TypeVar("S", bound=Settings)
+
+# Peak rates at a width of 256, with normalisation before each block.
+_PEAK_RATES = {"adamw": 2e-3, "adam": 2e-3, "rmsprop": 1e-3, "adafactor": 2e-2, "adagrad": 2e-2, "sgd": 0.3}
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Circumstances:
     corpus_pairs: int
     epoch_tokens: int  # the mean of both sides
     length_ratio: float  # the output bound that nearly all training pairs fit
+    precision: Precision = "fp32"  # the fastest that the device does well
+    bleu_tokenizer: BleuTokenizer = "13a"
 
 
 def vocabulary_size(recipe: Recipe, corpus_pairs: int) -> int:
@@ -34,6 +40,10 @@ def resolve(recipe: Recipe, given: Circumstances) -> Recipe:
     model = recipe.model.filled(_preset(given))
     size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
+    training = _training(recipe, model, given)
+    validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
+    if not (validation.batch_tokens or validation.batch_sentences):
+        validation = _fill(validation, batch_tokens=training.batch_tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
             "data": _fill(
@@ -44,7 +54,8 @@ def resolve(recipe: Recipe, given: Circumstances) -> Recipe:
             ),
             "tokenizer": _fill(recipe.tokenizer, vocabulary_size=size),
             "model": model,
-            "training": _training(recipe.training, model, given),
+            "training": training,
+            "validation": validation,
             "decoding": _fill(recipe.decoding, max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10)),
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
@@ -57,17 +68,38 @@ def _preset(given: Circumstances) -> Preset:
     return "small" if given.corpus_pairs < 1_000_000 else "base"
 
 
-def _training(training: TrainingSettings, model: TransformerSettings, given: Circumstances) -> TrainingSettings:
-    width = resolved(model.width)
+def _training(recipe: Recipe, model: TransformerSettings, given: Circumstances) -> TrainingSettings:
+    training = _optimization(recipe.training, model)
+    if training.precision == "auto":
+        training = training.model_copy(update={"precision": given.precision})
+    if training.batch_sentences:
+        batches = given.corpus_pairs / training.batch_sentences
+    else:
+        on_gpu = 4_000 if resolved(model.width) <= 256 else 8_000
+        training = _fill(training, batch_tokens=1_000 if given.device == "cpu" else on_gpu)
+        batches = given.epoch_tokens / resolved(training.batch_tokens)
+    batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
+    return _rhythm(training, math.ceil(batches / batches_per_update))
+
+
+def _optimization(training: TrainingSettings, model: TransformerSettings) -> TrainingSettings:
+    width, optimizer, schedule = resolved(model.width), training.optimizer.kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
-    rate = 2e-3 * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
-    training = _fill(
+    peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
+    warmup = training.warmup_updates or (300 if width <= 256 and model.norm == "pre" else 2_000)
+    # These two schedules divide the rate, so it takes a larger one to reach the same peak.
+    rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
+    return _fill(
         training,
-        batch_tokens=1_000 if given.device == "cpu" else 4_000 if width <= 256 else 8_000,
-        learning_rate=float(f"{rate:.2g}"),
-        warmup_updates=300 if width <= 256 and model.norm == "pre" else 2_000,
+        learning_rate=min(float(f"{rate:.2g}"), MAX_LEARNING_RATE),
+        warmup_updates=warmup,
+        weight_decay=0.01 if optimizer == "adamw" else 0.0,
+        clip_norm=0.0 if training.clip_value else 1.0,
+        min_learning_rate=1e-8 if schedule == "plateau" else None,
     )
-    epoch_updates = math.ceil(given.epoch_tokens / resolved(training.batch_tokens))
+
+
+def _rhythm(training: TrainingSettings, epoch_updates: int) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
         training = _fill(training, max_updates=min(max(30 * epoch_updates, 500), 200_000))
     if training.validate_every:

@@ -8,6 +8,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, Text
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.outputs import CheckpointSettings, ReportingSettings, ValidationSettings
 from tolmach.ml.recipes.training import TrainingSettings
 
 # A name in the service; a path under `tolmach run`.
@@ -67,12 +68,14 @@ class DecodingSettings(Settings):
 
 
 class ResourceSettings(Settings):
-    processes: Integer = Field(1, ge=1, le=1)
-    """Training processes on each machine."""
-    nodes: Integer = Field(1, ge=1, le=1)
-    """Machines."""
+    processes: Integer = Field(1, ge=1, le=64)
+    """Training processes on each machine. On GPUs, each has one to itself."""
+    nodes: Integer = Field(1, ge=1, le=1024)
+    """Workers that share the job, as a rule one on each machine."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where to train. `auto` takes a GPU if the worker has one."""
+    """Where to train. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs."""
+    priority: Integer = Field(0, ge=-100, le=100)
+    """A higher one goes first in the queue. It never stops a running job."""
 
 
 class TrainRecipe(Settings):
@@ -86,6 +89,9 @@ class TrainRecipe(Settings):
     tokenizer: TokenizerSettings = TokenizerSettings()
     model: TransformerSettings = TransformerSettings()
     training: TrainingSettings = TrainingSettings()
+    validation: ValidationSettings = ValidationSettings()
+    checkpoints: CheckpointSettings = CheckpointSettings()
+    reporting: ReportingSettings = ReportingSettings()
     decoding: DecodingSettings = DecodingSettings()
     resources: ResourceSettings = ResourceSettings()
 

@@ -61,7 +61,7 @@ def beam_search(
         logits = decoding.step(beams.tokens[:, :, -1])
         logits[:, :, [*banned, EOS] if length == 1 else list(banned)] = -torch.inf
         # Each beam can end in only one way, so twice the size leaves enough that go on.
-        beams = beams.extend(logits.log_softmax(2), 2 * size)
+        beams = beams.extend(logits.log_softmax(2, dtype=torch.promote_types(logits.dtype, torch.float32)), 2 * size)
 
         at_bound = bounds[active] == length
         ends = ((beams.tokens[:, :, -1] == EOS) | at_bound[:, None]) & beams.log_probs.isfinite()

@@ -14,7 +14,7 @@ from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.text.tokenizer import Tokenizer
 
-Precision = Literal["int8", "float32"]
+Precision = Literal["int8", "float16", "float32"]
 
 # CPUs without VNNI add pairs of 8-bit products in 16 bits, and clip the sum. With weights of up to 127 that
 # happens often enough to cost half a BLEU point; 2 * 255 * 64 always fits.

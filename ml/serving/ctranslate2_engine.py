@@ -1,12 +1,12 @@
 """The fast engine."""
 
-import os
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import ctranslate2
 
+from tolmach.ml.cores import usable_cores
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
@@ -19,7 +19,7 @@ BATCH_TOKENS = 2500  # source tokens times beams
 class CTranslate2Engine:
     name = "ctranslate2"
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, precision: Precision) -> None:
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, precision: Precision, gpu: int | None = None) -> None:
         self._pieces = tokenizer.pieces
         self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
         self._banned = [[tokenizer.pieces[n]] for n in tokenizer.banned_ids]
@@ -27,9 +27,9 @@ class CTranslate2Engine:
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
             convert(model, tokenizer, Path(folder), precision)
             # For small models, a batch on each core beats one batch on all of them.
-            self._translator = ctranslate2.Translator(
-                folder, compute_type=precision, inter_threads=_usable_cores(), intra_threads=1
-            )
+            on_cpu = {"inter_threads": usable_cores(), "intra_threads": 1}
+            place = on_cpu if gpu is None else {"device": "cuda", "device_index": gpu}
+            self._translator = ctranslate2.Translator(folder, compute_type=precision, **place)
 
     @staticmethod
     def supports(options: SearchOptions) -> bool:
@@ -76,7 +76,3 @@ class CTranslate2Engine:
             ]
             for n, result in done.items()
         }
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

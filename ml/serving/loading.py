@@ -4,6 +4,7 @@ from typing import Literal
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.devices import gpu_index
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.conversion import Precision
@@ -18,13 +19,15 @@ def engine_for(options: SearchOptions) -> EngineName:
     return "ctranslate2" if CTranslate2Engine.supports(options) else "pytorch"
 
 
-def open_translator(checkpoint: Checkpoint, engine_name: EngineName, precision: Precision = "int8") -> Translator:
-    """On the CPU. `precision` is CTranslate2's; PyTorch computes in float32."""
-    tokenizer = checkpoint.tokenizer()
-    model = load_model(checkpoint)
-    engine: Engine = (
-        CTranslate2Engine(model, tokenizer, precision)
-        if engine_name == "ctranslate2"
-        else PyTorchEngine(model, tokenizer.banned_ids)
-    )
+def open_translator(
+    checkpoint: Checkpoint, engine_name: EngineName, precision: Precision = "int8", gpu: str | None = None
+) -> Translator:
+    """On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both use float16."""
+    tokenizer, model = checkpoint.tokenizer(), load_model(checkpoint)
+    index = None if gpu is None else gpu_index(gpu)
+    engine: Engine
+    if engine_name == "ctranslate2":
+        engine = CTranslate2Engine(model, tokenizer, precision if index is None else "float16", index)
+    else:
+        engine = PyTorchEngine(model if index is None else model.half().cuda(index), tokenizer.banned_ids)
     return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio))

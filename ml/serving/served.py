@@ -14,8 +14,9 @@ CUT_SHORT = "The translation reached its length bound and may be incomplete."
 
 
 class ServedCheckpoint:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, gpu: str | None = None) -> None:
         self._folder = folder
+        self._gpu = gpu
         self._translators: dict[str, Translator] = {}  # by engine
         self._loading = threading.Lock()
 
@@ -26,7 +27,7 @@ class ServedCheckpoint:
         engine = engine_for(options)
         with self._loading:
             if engine not in self._translators:
-                self._translators[engine] = open_translator(Checkpoint(self._folder), engine)
+                self._translators[engine] = open_translator(Checkpoint(self._folder), engine, gpu=self._gpu)
             return self._translators[engine]
 
 

@@ -3,39 +3,47 @@
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 IdPair = tuple[list[int], list[int]]
 
 
 class EncodedCorpus:
-    """Sources and targets alternate in one flat array of ids; a second array says where each starts."""
+    """One flat array of ids, in which each source is followed by its target."""
 
     def __init__(self, folder: Path) -> None:
-        self._offsets = np.memmap(folder / "offsets.bin", np.int64, "r")  # [2 * pairs + 1]
-        # An empty file cannot be mapped.
-        self._ids = np.memmap(folder / "ids.bin", np.int32, "r") if len(self) else np.empty(0, np.int32)
+        self._ids = _mapped(folder / "ids.bin", np.int32)
+        self._starts = _mapped(folder / "starts.bin", np.int64)  # [pairs]
+        self.lengths = _mapped(folder / "lengths.bin", np.int16).reshape(-1, 2)  # [pairs, (source, target)]
 
     @classmethod
     def write(cls, folder: Path, pairs: Iterable[IdPair]) -> "EncodedCorpus":
         folder.mkdir(parents=True)
-        with (folder / "ids.bin").open("wb") as ids, (folder / "offsets.bin").open("wb") as offsets:
-            end = 0
-            offsets.write(array("q", [end]))
+        with (
+            (folder / "ids.bin").open("wb") as ids,
+            (folder / "starts.bin").open("wb") as starts,
+            (folder / "lengths.bin").open("wb") as lengths,
+        ):
+            start = 0
             for source, target in pairs:
                 ids.write(array("i", source + target))
-                offsets.write(array("q", [end + len(source), end + len(source) + len(target)]))
-                end += len(source) + len(target)
+                starts.write(array("q", [start]))
+                lengths.write(array("h", [len(source), len(target)]))
+                start += len(source) + len(target)
         return cls(folder)
 
     def __len__(self) -> int:
-        return len(self._offsets) // 2
+        return len(self._starts)
 
     def __getitem__(self, index: int) -> IdPair:
-        start, middle, end = self._offsets[2 * index : 2 * index + 3]
-        return self._ids[start:middle].tolist(), self._ids[middle:end].tolist()
+        start, (source, target) = int(self._starts[index]), self.lengths[index].tolist()
+        ids = self._ids[start : start + source + target].tolist()
+        return ids[:source], ids[source:]
 
-    def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self._offsets).reshape(-1, 2)  # [pairs, (source, target)]
+
+def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+    # An empty file cannot be mapped. A plain view is much quicker to index than a memmap.
+    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)

@@ -20,6 +20,9 @@ class Tokenizer:
         self.model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
+    def __reduce__(self) -> tuple[type["Tokenizer"], tuple[bytes]]:
+        return Tokenizer, (self.model,)
+
     @classmethod
     def learn(cls, texts: Iterable[str], max_size: int) -> "Tokenizer":
         """Learn byte-pair merges until there are `max_size` ids, or nothing is left to merge."""

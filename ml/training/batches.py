@@ -1,6 +1,6 @@
-"""Batches of about equally many tokens, from pairs of similar length."""
+"""Batches of about equally many tokens, or of equally many sentences, from pairs of similar length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tolmach.ml.models.layout import Sentences
+from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.training import BatchSettings
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
 from tolmach.ml.text.symbols import BOS
 
 # Tokens of noise in the sorting, so that a pair has other neighbours in each epoch.
 LENGTH_NOISE = 2
+
+Group = NDArray[np.int64]  # the numbers of one batch's examples
 
 
 @dataclass(frozen=True)
@@ -23,53 +27,47 @@ class PairBatch:
     labels: Tensor  # [target tokens] what it should predict, packed
 
     @classmethod
-    def of(cls, pairs: Sequence[IdPair], device: torch.device | str = "cpu") -> "PairBatch":
+    def of(cls, pairs: Sequence[IdPair]) -> "PairBatch":
         return cls(
-            Sentences.of([source for source, _ in pairs], device),
-            Sentences.of([[BOS, *target[:-1]] for _, target in pairs], device),
-            torch.tensor([token for _, target in pairs for token in target], device=device),
+            Sentences.of([source for source, _ in pairs]),
+            Sentences.of([[BOS, *target[:-1]] for _, target in pairs]),
+            torch.tensor([token for _, target in pairs for token in target]),
         )
 
-
-@dataclass(frozen=True)
-class Position:
-    """The place of the next batch."""
-
-    epoch: int = 0
-    batch: int = 0
-    epochs_done: float = 0.0
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "PairBatch":
+        return PairBatch(self.source.moved(move), self.prefix.moved(move), move(self.labels))
 
 
 @dataclass(frozen=True)
 class PairBatches:
     corpus: EncodedCorpus
-    batch_tokens: int
+    size: BatchSettings
     seed: int
-    device: torch.device
+    shuffle: bool = True
 
-    def from_position(self, start: Position) -> Iterator[tuple[PairBatch, Position]]:
-        """Batches without end, each with the position after it. The order depends on seed and epoch alone."""
-        epoch, first = start.epoch, start.batch
-        while True:
-            groups = self.groups(epoch)
-            for number in range(first, len(groups)):
-                yield (
-                    self.batch(groups[number]),
-                    Position(epoch, number + 1, epoch + (number + 1) / len(groups)),
-                )
-            epoch, first = epoch + 1, 0
-
-    def groups(self, epoch: int) -> list[NDArray[np.int64]]:
-        """The pairs of each batch of an epoch."""
+    def groups(self, epoch: int) -> list[Group]:
+        """The pairs of each batch of an epoch. They depend on seed and epoch alone."""
+        if not self.shuffle:
+            return self._cut(np.arange(len(self.corpus)))
         random = np.random.default_rng([self.seed, epoch])
-        lengths = self.corpus.lengths()  # [pairs, 2]
-        order = np.argsort(lengths.max(axis=1) + random.uniform(0, LENGTH_NOISE, len(lengths)))
-        ends = lengths.sum(axis=1)[order].cumsum()
-        # Equal shares of the epoch leave no small last batch, whose gradient would be all noise.
-        count = max(1, round(ends[-1] / (2 * self.batch_tokens)))
-        cuts = np.searchsorted(ends, np.arange(1, count) * (ends[-1] / count), side="right")
-        groups = [group for group in np.split(order, cuts) if len(group)]
+        keys = random.random(len(self.corpus), np.float32) * LENGTH_NOISE
+        keys += np.maximum(*self.corpus.lengths.T)
+        groups = self._cut(np.argsort(keys, kind="stable"))  # the quicker kind breaks ties by the type of CPU
         return [groups[n] for n in random.permutation(len(groups))]
 
-    def batch(self, group: NDArray[np.int64]) -> PairBatch:
-        return PairBatch.of([self.corpus[n] for n in group], self.device)
+    def batch(self, group: Group) -> PairBatch:
+        return PairBatch.of([self.corpus[n] for n in group])
+
+    def demands(self, group: Group) -> tuple[int, ...]:
+        """What a batch's memory grows with: its padded tokens, and its cells of attention."""
+        source, target = self.corpus.lengths[group].max(axis=0).tolist()
+        return len(group) * (source + target), len(group) * (source**2 + source * target + target**2)
+
+    def _cut(self, order: Group) -> list[Group]:
+        if sentences := self.size.batch_sentences:
+            return np.split(order, range(sentences, len(order), sentences))
+        ends = np.add(*self.corpus.lengths.T)[order].cumsum(dtype=np.int64)
+        # Equal shares of the epoch leave no small last batch, whose gradient would be all noise.
+        count = max(1, round(ends[-1] / (2 * resolved(self.size.batch_tokens))))
+        cuts = np.searchsorted(ends, (np.arange(1, count) * (ends[-1] / count)).astype(np.int64), side="right")
+        return [group for group in np.split(order, cuts) if len(group)]

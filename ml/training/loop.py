@@ -1,66 +1,107 @@
-"""The one training loop."""
+"""The one training loop. Every process of a team runs it, and takes the same turns."""
 
+import logging
 import math
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 
-from tolmach.ml.objectives.objective import Batch
-from tolmach.ml.training.batches import Position
+from tolmach.ml.training import failures
+from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.monitor import Monitor
-from tolmach.ml.training.progress import Best, Progress
+from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
-from tolmach.ml.training.schedule import learning_rate
-from tolmach.ml.training.trainer import Trainer, diverged
+from tolmach.ml.training.schedule import Schedule
+from tolmach.ml.training.trainer import Skip, Trainer, Update
 from tolmach.ml.training.validation import Validation
+from tolmach.ml.training.windows import B, Window, Windows
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Loop(Generic[Batch]):
-    trainer: Trainer[Batch]
-    batches_from: Callable[[Position], Iterator[tuple[Batch, Position]]]
-    validate: Callable[[threading.Event], Validation | None]  # None if it was stopped
+class Loop(Generic[B]):
+    trainer: Trainer[B]
+    schedule: Schedule
+    windows: Windows[B]
+    validate: Callable[[Progress, Clock], Validation | None]  # None if it was stopped
     saver: Saver
     monitor: Monitor
 
-    def run(self, progress: Progress, stop: threading.Event) -> None:
-        """Train until the budget is spent or `stop` is set. Either way, the last update is in a checkpoint."""
+    def run(self, progress: Progress, clock: Clock) -> bool:
+        """Train to the end, and return True, or until a stop. Either way, the last update is in a checkpoint."""
         settings = self.trainer.settings
-        batches = self.batches_from(progress.position)
-        origin = time.monotonic() - progress.seconds  # earlier attempts count
-        saved_step = progress.step
-        while not progress.finished and not stop.is_set():
-            if not progress.validation_due(settings):
-                self._update(progress, batches, origin)
-            if progress.validation_due(settings):
-                if (score := self._score(progress, stop)) is not None:
-                    saved_step = self.saver.save(self.trainer, progress, score)
-            elif settings.checkpoint_every and progress.step % settings.checkpoint_every == 0:
-                saved_step = self.saver.save(self.trainer, progress)
-        if progress.step > saved_step:
-            self.saver.save(self.trainer, progress)
+        with closing(self.windows.from_position(progress.position)) as windows:
+            while not progress.finished and not clock.must_stop():
+                if not progress.validation_due(settings):
+                    self._update(progress, next(windows), clock)
+                if progress.validation_due(settings):
+                    self._score(progress, clock)
+                elif progress.checkpoint_due(settings):
+                    self.saver.save(progress)
+        if progress.step > progress.saved.step:
+            self.saver.save(progress)
+        return progress.finished and self._try_average(progress, clock)
 
-    def _update(self, progress: Progress, batches: Iterator[tuple[Batch, Position]], origin: float) -> None:
-        started, settings, number = time.monotonic(), self.trainer.settings, progress.step + 1
-        batch, position = next(batches)
-        update = self.trainer.update(batch, number, learning_rate(settings, number, progress.fraction))
-        progress.advance(position, time.monotonic() - origin, settings)
-        self.monitor.updated(progress, update, time.monotonic() - started)
+    def try_largest_batches(self) -> None:
+        """So that a size that is too large fails now, and not after hours."""
+        fit = all(self.trainer.fits(batch) for batch in self.windows.largest())
+        if not all(self.trainer.team.gather(fit)):
+            raise failures.batch_too_large()
 
-    def _score(self, progress: Progress, stop: threading.Event) -> float | None:
-        """None if it was stopped. The validation is then still due, and the next attempt begins with it."""
-        started = time.monotonic()
-        if (validation := self.validate(stop)) is None:
-            return None
-        metric, metrics = self.trainer.settings.selection_metric, validation.metrics
-        if not all(map(math.isfinite, metrics.values())):
-            raise diverged(progress.step)
-        score = metrics[metric]
-        progress.offer(
-            Best(step=progress.step, metric=metric, score=score, metrics=metrics, signature=validation.signature)
+    def _update(self, progress: Progress, window: Window[B], clock: Clock) -> None:
+        started = clock.seconds
+        outcome = self.trainer.update(window.batches, window.seeds, self.schedule.rate(progress))
+        if isinstance(outcome, Update):
+            progress.step, progress.skips_in_a_row = progress.step + 1, 0
+            self.trainer.average.follow(progress.step, window.end.epoch + 1)
+        progress.advance(
+            window.end, clock.tick(), self.trainer.settings, 1 + self.saver.recipe.checkpoints.average_best
         )
-        progress.note_validation(time.monotonic() - started)
+        if not isinstance(outcome, Update):
+            self._skipped(progress, outcome)
+        self._mind_floor(progress)
+        self.monitor.updated(progress, outcome, clock.seconds - started)
+
+    def _skipped(self, progress: Progress, cause: Skip) -> None:
+        log.info("Skipped the batches of update %d: %s.", progress.step + 1, cause.replace("_", " "))
+        progress.skips[cause] = progress.skips.get(cause, 0) + 1
+        progress.skips_in_a_row += cause != "overflow"
+        nothing_learned = progress.stop_reason is not None and progress.step == 0
+        if progress.skips_in_a_row >= self.trainer.settings.max_skips or nothing_learned:
+            if cause == "out_of_memory":
+                raise failures.out_of_memory(progress.step + 1, progress.skips_in_a_row)
+            raise failures.diverged(progress.step + 1)
+
+    def _mind_floor(self, progress: Progress) -> None:
+        if not progress.stop_reason and self.schedule.below_floor(progress):
+            progress.stop_reason = "min_learning_rate"
+
+    def _score(self, progress: Progress, clock: Clock) -> None:
+        """If it is stopped, the validation is still due, and the next attempt begins with it."""
+        with self.trainer.average.in_model():
+            validation = self._checked_validation(progress, clock)
+        if validation is None:
+            return
+        progress.note_validation(validation.metrics, clock.tick(), self.trainer.settings)
+        self._mind_floor(progress)
         self.monitor.validated(progress, validation)
-        return score
+        self.saver.save(progress, validation)
+
+    def _try_average(self, progress: Progress, clock: Clock) -> bool:
+        """Score the mean of the best checkpoints, which the saver keeps if it beats them. False if stopped."""
+        if not self.saver.load_mean_of_best():
+            return True
+        if (validation := self._checked_validation(progress, clock)) is None:
+            return False
+        progress.seconds = clock.tick()
+        self.monitor.averaged(progress, validation)
+        self.saver.offer_mean(progress, validation)
+        return True
+
+    def _checked_validation(self, progress: Progress, clock: Clock) -> Validation | None:
+        validation = self.validate(progress, clock)
+        if validation and not all(map(math.isfinite, validation.metrics.values())):
+            raise failures.diverged(progress.step)
+        return validation

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tolmach.ml.events import Measured, Progressed, Report, Sampled
 from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.trainer import Update
+from tolmach.ml.training.trainer import Skip, Update
 from tolmach.ml.training.validation import Validation
 
 UPDATES_PER_POINT = 10
@@ -16,38 +16,49 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, report: Report, artifacts: Path) -> None:
+    def __init__(self, report: Report, artifacts: Path | None) -> None:
+        """Only one process of a team has a folder for artifacts."""
         self._report = report
         self._artifacts = artifacts
-        self._window: list[Update] = []
-        self._window_seconds = 0.0
+        self._recent: list[Update] = []
+        self._recent_seconds = 0.0
         self._progress_reported = -float("inf")
 
-    def updated(self, progress: Progress, update: Update, seconds: float) -> None:
-        self._window.append(update)
-        self._window_seconds += seconds
-        last = progress.fraction == 1
-        if last or progress.step % UPDATES_PER_POINT == 0:
-            self._report(Measured(step=progress.step, values=self._close_window()))
+    def updated(self, progress: Progress, outcome: Update | Skip, seconds: float) -> None:
+        self._recent_seconds += seconds
+        if isinstance(outcome, Update):
+            self._recent.append(outcome)
+        last = progress.stop_reason is not None
+        if self._recent and (last or progress.step % UPDATES_PER_POINT == 0):
+            self._report(Measured(step=progress.step, values=self._take_point(progress)))
         if last or time.monotonic() - self._progress_reported > SECONDS_PER_PROGRESS:
             self._progress_reported = time.monotonic()
             self._report(Progressed(step=progress.step, fraction=progress.fraction, eta_seconds=progress.eta_seconds()))
 
     def validated(self, progress: Progress, validation: Validation) -> None:
-        step, metrics = progress.step, validation.metrics
-        log.info("Update %d: %s", step, ", ".join(f"valid/{name} {value:.2f}" for name, value in metrics.items()))
-        self._report(Measured(step=step, values={f"valid/{name}": value for name, value in metrics.items()}))
-        self._report(Sampled(step=step, samples=validation.samples()))
-        lines = "".join(f"{translation.model_dump_json()}\n" for translation in validation.translations)
-        (self._artifacts / f"validation-{step}.jsonl").write_text(lines, encoding="utf-8")
+        self._tell("valid", f"validation-{progress.step}.jsonl", progress.step, validation)
+        if validation.translations:
+            self._report(Sampled(step=progress.step, samples=validation.samples()))
 
-    def _close_window(self) -> dict[str, float | None]:
-        window, seconds = self._window, self._window_seconds
-        self._window, self._window_seconds = [], 0.0
-        count = sum(update.count for update in window)
+    def averaged(self, progress: Progress, validation: Validation) -> None:
+        self._tell("average", "validation-average.jsonl", progress.step, validation)
+
+    def _tell(self, prefix: str, file_name: str, step: int, validation: Validation) -> None:
+        values = {f"{prefix}/{name}": value for name, value in validation.metrics.items()}
+        log.info("Update %d: %s", step, ", ".join(f"{name} {value:.4g}" for name, value in values.items()))
+        self._report(Measured(step=step, values=dict(values)))
+        if self._artifacts and validation.translations:
+            lines = "".join(f"{translation.model_dump_json()}\n" for translation in validation.translations)
+            (self._artifacts / file_name).write_text(lines, encoding="utf-8")
+
+    def _take_point(self, progress: Progress) -> dict[str, float | None]:
+        updates, seconds = self._recent, self._recent_seconds
+        self._recent, self._recent_seconds = [], 0.0
+        count = sum(update.count for update in updates)
         return {
-            **{f"train/{name}": sum(update.sums[name] for update in window) / count for name in window[0].sums},
+            **{f"train/{name}": sum(update.sums[name] for update in updates) / count for name in updates[0].sums},
             "train/tokens_per_second": count / seconds,
-            "train/learning_rate": window[-1].learning_rate,
-            "train/gradient_norm": sum(update.gradient_norm for update in window) / len(window),
+            "train/learning_rate": updates[-1].learning_rate,
+            "train/gradient_norm": sum(update.gradient_norm for update in updates) / len(updates),
+            "train/skipped_updates": sum(progress.skips.values()),
         }

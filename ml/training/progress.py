@@ -1,29 +1,36 @@
 """How far a run has come. A checkpoint stores this, so that a later attempt goes on from the same place."""
 
+from collections.abc import Mapping
+
 from pydantic import BaseModel
 
+from tolmach.ml.recipes.optimization import Plateau
 from tolmach.ml.recipes.training import TrainingSettings
-from tolmach.ml.training.batches import Position
+from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.training.windows import Position
 
-_SIGNS = {"bleu": 1, "loss": -1}  # times the score, more is better
 _MIN_TRAINING_PER_VALIDATION = 3  # seconds for each second, where the budget is time
 
 
-class Best(BaseModel):
-    step: int
-    metric: str
-    score: float
-    metrics: dict[str, float]
-    signature: str
-
-
-class Validated(BaseModel):
-    """Where the last validation ended, and how long it took."""
-
+class Moment(BaseModel):
     step: int = 0
     fraction: float = 0.0
     seconds: float = 0.0
-    duration: float = 0.0
+
+
+class Streak(BaseModel):
+    """Validations in a row without strict improvement."""
+
+    best: float | None = None
+    length: int = 0
+
+    def note(self, metric: Metric, metrics: Mapping[Metric, float]) -> None:
+        if metric not in metrics:  # before the first decoding
+            return
+        if self.best is None or merit(metric, metrics[metric]) > merit(metric, self.best):
+            self.best, self.length = metrics[metric], 0
+        else:
+            self.length += 1
 
 
 class Progress(BaseModel):
@@ -31,55 +38,72 @@ class Progress(BaseModel):
     position: Position = Position()
     seconds: float = 0.0
     fraction: float = 0.0  # of the budget, as of the last update
-    validated: Validated = Validated()
-    best: Best | None = None
+    stop_reason: str | None = None  # once there are no more updates to make
+    saved: Moment = Moment()
+    validated: Moment = Moment()
+    scored_step: int = 0  # of the last validation that measured the selection metric
+    validation_seconds: float = 0.0  # of the last one
+    skips: dict[str, int] = {}  # by cause
+    skips_in_a_row: int = 0
+    early_stopping: Streak = Streak()
+    plateau: Streak = Streak()
+    plateaus: int = 0  # times that the rate was lowered
 
     @property
     def finished(self) -> bool:
-        return self.fraction == 1 and self.validated.step == self.step
+        return self.stop_reason is not None and self.scored_step == self.step
 
-    def shares(self, budget: TrainingSettings) -> dict[str, float]:
-        """How much of each limit is used."""
+    def now(self) -> Moment:
+        return Moment(step=self.step, fraction=self.fraction, seconds=self.seconds)
+
+    def advance(self, position: Position, seconds: float, budget: TrainingSettings, last_validations: int = 1) -> None:
+        """After a window, whether it made an update or not. Time is set aside for the validations at the end."""
+        self.position, self.seconds = position, seconds
         shares = {}
         if budget.max_updates:
             shares["max_updates"] = self.step / budget.max_updates
         if budget.max_epochs:
-            shares["max_epochs"] = self.position.epochs_done / budget.max_epochs
+            shares["max_epochs"] = position.epochs_done / budget.max_epochs
         if budget.max_minutes:
-            # Time is set aside for the last validation, which counts too.
             total = 60 * budget.max_minutes
-            shares["max_minutes"] = self.seconds / max(total - self.validated.duration, total / 2)
-        return shares
-
-    def advance(self, position: Position, seconds: float, budget: TrainingSettings) -> None:
-        self.step += 1
-        self.position = position
-        self.seconds = seconds
-        self.fraction = min(1.0, max(self.fraction, *self.shares(budget).values()))
+            shares["max_minutes"] = seconds / max(total - last_validations * self.validation_seconds, total / 2)
+        self.fraction = min(1.0, max(self.fraction, *shares.values()))
+        if self.fraction == 1:
+            self.stop_reason = max(shares, key=shares.__getitem__)
 
     def validation_due(self, settings: TrainingSettings) -> bool:
         last = self.validated
+        if self.stop_reason:
+            return not self.finished
         if self.step == last.step:
             return False
-        if self.fraction == 1:
-            return True
         if settings.validate_every:
             return self.step % settings.validate_every == 0
         # Otherwise slow validations would fall due one after another, and use up the time by themselves.
-        if settings.max_minutes and self.seconds - last.seconds < _MIN_TRAINING_PER_VALIDATION * last.duration:
+        too_soon = self.seconds - last.seconds < _MIN_TRAINING_PER_VALIDATION * self.validation_seconds
+        if settings.max_minutes and too_soon:
             return False
         count = settings.num_validations or 1
         return int(self.fraction * count) > int(last.fraction * count)
 
-    def note_validation(self, duration: float) -> None:
-        self.seconds += duration
-        self.validated = Validated(step=self.step, fraction=self.fraction, seconds=self.seconds, duration=duration)
+    def checkpoint_due(self, settings: TrainingSettings) -> bool:
+        by_updates = bool(settings.checkpoint_every and self.step % settings.checkpoint_every == 0)
+        by_time = self.seconds - self.saved.seconds >= 60 * settings.checkpoint_minutes
+        return self.step > self.saved.step and (by_updates or by_time)
 
-    def offer(self, candidate: Best) -> None:
-        """Keep the better of the two. On a tie the newer wins."""
-        sign = _SIGNS[candidate.metric]
-        if self.best is None or sign * candidate.score >= sign * self.best.score:
-            self.best = candidate
+    def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: TrainingSettings) -> None:
+        self.validation_seconds, self.seconds = seconds - self.seconds, seconds
+        self.validated = self.now()
+        if settings.selection_metric in metrics:
+            self.scored_step = self.step
+        if isinstance(schedule := settings.schedule, Plateau):
+            self.plateau.note(schedule.metric or settings.selection_metric, metrics)
+            if self.plateau.length > schedule.patience:
+                self.plateaus, self.plateau.length = self.plateaus + 1, 0
+        if rule := settings.early_stopping:
+            self.early_stopping.note(rule.metric or settings.selection_metric, metrics)
+            if self.early_stopping.length >= rule.patience and self.position.epochs_done >= 1:
+                self.stop_reason = self.stop_reason or "early_stopping"
 
     def eta_seconds(self) -> float | None:
         return self.seconds * (1 - self.fraction) / self.fraction if self.fraction else None

@@ -1,44 +1,69 @@
-"""A run's state to and from checkpoints."""
+"""A run's checkpoints being written. Every process calls, and the leader writes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tolmach.ml.checkpoints.folder import OPTIMIZER, PROGRESS, WEIGHTS, Checkpoint, new_checkpoint
-from tolmach.ml.checkpoints.weights import load_optimizer, load_weights, save_optimizer, save_weights
+from tolmach.ml.checkpoints.folder import PROGRESS, WEIGHTS, Checkpoint, Standing, new_checkpoint
+from tolmach.ml.checkpoints.shelf import Shelf
+from tolmach.ml.checkpoints.weights import load_mean_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.events import Report, Saved
 from tolmach.ml.recipes.recipe import Recipe
 from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.training import failures
 from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.trainer import Trainer, diverged
+from tolmach.ml.training.trainer import Trainer
+from tolmach.ml.training.trainer_state import load_trainer, save_trainer
+from tolmach.ml.training.validation import Validation
 
 
 @dataclass(frozen=True)
 class Saver:
-    folder: Path  # the attempt's
+    trainer: Trainer[Any]
+    shelf: Shelf  # only the leader's holds anything
     recipe: Recipe
     tokenizer: Tokenizer
     languages: Languages
-    report: Report
 
-    def save(self, trainer: Trainer[Any], progress: Progress, score: float | None = None) -> int:
-        """Returns the step saved."""
-        if not all(parameter.isfinite().all() for parameter in trainer.model.parameters()):
-            raise diverged(progress.step)
-        path = f"checkpoints/step-{progress.step}"
-        with new_checkpoint(self.folder / path, self.recipe, self.tokenizer, self.languages) as draft:
-            save_weights(trainer.model, draft / WEIGHTS)
-            save_optimizer(trainer.optimizer, trainer.model, draft / OPTIMIZER)
+    def save(self, progress: Progress, validation: Validation | None = None) -> None:
+        def write(draft: Path) -> None:
+            save_trainer(self.trainer, draft)
             (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
-        best = progress.best is not None and progress.best.step == progress.step
-        metric = None if score is None else self.recipe.training.selection_metric
-        digest = Checkpoint(self.folder / path).manifest.sha256[WEIGHTS]
-        self.report(Saved(step=progress.step, path=path, metric=metric, score=score, best=best, weights_sha256=digest))
-        return progress.step
 
+        progress.saved = progress.now()
+        self.trainer.team.from_leader(lambda: self._store(self._standing(progress, validation), write))
 
-def restore(trainer: Trainer[Any], checkpoint: Checkpoint) -> Progress:
-    load_weights(trainer.model, checkpoint.verified(WEIGHTS))
-    load_optimizer(trainer.optimizer, trainer.model, checkpoint.verified(OPTIMIZER))
-    return Progress.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
+    def restore(self, path: str) -> Progress:
+        checkpoint = Checkpoint(self.shelf.folder / path)
+        load_trainer(self.trainer, checkpoint)
+        return Progress.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
+
+    def load_mean_of_best(self) -> bool:
+        """Put it into the model, whose training is over. False if there is nothing to average."""
+        paths = self.trainer.team.from_leader(self.shelf.to_average)
+        if paths:
+            load_mean_weights(self.trainer.model, [self.shelf.folder / path / WEIGHTS for path in paths])
+        return bool(paths)
+
+    def offer_mean(self, progress: Progress, validation: Validation) -> None:
+        standing = self._standing(progress, validation).model_copy(update={"averaged": True})
+        if self.trainer.team.leads and standing.merit > self.shelf.best().merit:
+            self._store(standing, lambda draft: save_weights(self.trainer.model, draft / WEIGHTS))
+
+    def _standing(self, progress: Progress, validation: Validation | None) -> Standing:
+        metric = self.recipe.training.selection_metric
+        if validation is None or metric not in validation.metrics:
+            return Standing(step=progress.step)
+        metrics, signatures = validation.metrics, validation.signatures
+        return Standing(
+            step=progress.step, metric=metric, score=metrics[metric], metrics=metrics, signatures=signatures
+        )
+
+    def _store(self, standing: Standing, write: Callable[[Path], None]) -> None:
+        if not all(parameter.isfinite().all() for parameter in self.trainer.parameters):
+            raise failures.diverged(standing.step)
+        path = self.shelf.new_path(standing)
+        with new_checkpoint(self.shelf.folder / path, self.recipe, self.tokenizer, self.languages, standing) as draft:
+            write(draft)
+        self.shelf.add(path)

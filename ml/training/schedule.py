@@ -1,12 +1,46 @@
-"""A learning rate that fits the budget, whether that is counted in updates, epochs or minutes."""
+"""The learning rate, for a budget that may be counted in updates, epochs or minutes."""
+
+import math
+from dataclasses import dataclass
 
 from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.optimization import Cosine, Exponential, Linear, Plateau, RootDecay
 from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.training.progress import Progress
 
 
-def learning_rate(settings: TrainingSettings, update: int, fraction: float) -> float:
-    """The rate of `update` (from 1), which starts with `fraction` of the budget used: rise, hold, fall."""
-    # A run too short for its warm-up still reaches the peak, where the decay begins.
-    rise = max(update / resolved(settings.warmup_updates), fraction / (1 - settings.decay_share))
-    fall = (1 - fraction) / settings.decay_share
-    return resolved(settings.learning_rate) * min(rise, 1.0, fall)
+@dataclass(frozen=True)
+class Schedule:
+    settings: TrainingSettings
+    width: int  # the model's, for `noam`
+
+    def rate(self, progress: Progress) -> float:
+        """Of the next update."""
+        return resolved(self.settings.learning_rate) * self._factor(progress)
+
+    def below_floor(self, progress: Progress) -> bool:
+        warmed_up = progress.step >= resolved(self.settings.warmup_updates)
+        return warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
+
+    def _factor(self, progress: Progress) -> float:
+        update, warmup, fraction = progress.step + 1, resolved(self.settings.warmup_updates), progress.fraction
+        rise = min(update / warmup, 1.0)
+        match self.settings.schedule:
+            case Linear(decay_share=share):
+                # A run too short for its warm-up still reaches the peak, where the decay begins.
+                return min(max(rise, fraction / (1 - share)), 1.0, (1 - fraction) / share)
+            case RootDecay(kind=kind):
+                scale = {"noam": rise / math.sqrt(self.width), "rsqrt": 1, "inverse_sqrt": rise * math.sqrt(warmup)}
+                return scale[kind] / math.sqrt(max(update, warmup))
+            case Exponential(factor=factor):
+                return rise * factor ** max(update - warmup, 0)
+            case Plateau(factor=factor):
+                return rise * factor**progress.plateaus
+            case Cosine(cycles=cycles):
+                if update <= warmup:
+                    return rise
+                total = round(progress.step / fraction)  # the updates that the budget holds, at the pace so far
+                if update >= total:
+                    return 0.0
+                span = total - warmup
+                return (1 + math.cos(math.pi * ((update - warmup) * cycles % span) / span)) / 2

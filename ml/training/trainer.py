@@ -1,58 +1,143 @@
-"""One step of gradient descent, for any model and objective."""
+"""One step of gradient descent, for any model and objective, on any number of processes."""
 
 import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Generic
+from functools import partial
+from typing import Generic, Literal
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from tolmach.ml.errors import InputError
-from tolmach.ml.objectives.objective import Batch, Objective
+from tolmach.ml.devices import is_out_of_memory
+from tolmach.ml.distributed.replicas import replica_of
+from tolmach.ml.distributed.team import Team
+from tolmach.ml.objectives.objective import Batch, Loss, Objective
 from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.training.loss_scale import LossScale
+from tolmach.ml.training.moving_average import MovingAverage
+from tolmach.ml.training.optimizers import make_optimizer
+
+# Why no step was made. An overflow is fp16's routine way of finding its loss scale.
+Skip = Literal["out_of_memory", "not_finite", "overflow"]
+
+_HALF_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
 class Update:
+    """Of the whole team."""
+
     count: int
-    sums: dict[str, float]  # `loss`, and the objective's terms
+    sums: dict[str, float]  # the objective's terms
     gradient_norm: float
     learning_rate: float
 
 
 class Trainer(Generic[Batch]):
-    def __init__(self, model: nn.Module, objective: Objective[Batch], settings: TrainingSettings) -> None:
+    def __init__(self, model: nn.Module, objective: Objective[Batch], settings: TrainingSettings, team: Team) -> None:
         self.model = model
         self.objective = objective
         self.settings = settings
-        self.optimizer = torch.optim.AdamW(
-            model.parameters(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
-        )
+        self.team = team
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.device = self.parameters[0].device
+        self.optimizer = make_optimizer(self.parameters, settings)
+        self.average = MovingAverage(self.parameters, settings.moving_average)
+        self.loss_scale = LossScale.for_precision(settings.precision)
+        self._replica = replica_of(self.parameters, team)
 
-    def update(self, batch: Batch, number: int, learning_rate: float) -> Update:
-        # Dropout depends on seed and update alone, so a resumed run needs no generator state.
-        torch.manual_seed(hash((self.settings.seed, number)))
+    def update(self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float) -> Update | Skip:
+        """Every process comes to the same answer. A skip leaves weights and optimiser as they were."""
+        # The one time in an update that the host waits for the device.
+        norm, failures, count, examples, *sums = self.add_gradients(batches, seeds).tolist()
+        if skip := self._fault(failures, sums, norm):
+            self.optimizer.zero_grad()
+            return skip
+        divisor = {"tokens": count, "none": 1}.get(self.settings.normalization, examples) * self.loss_scale.value
+        self._step(divisor, norm / divisor, learning_rate)
+        self.loss_scale.held()
+        return Update(round(count), dict(zip(self.objective.terms, sums, strict=True)), norm / divisor, learning_rate)
+
+    def add_gradients(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Tensor:
+        """Leave the team's summed gradient in the parameters.
+
+        Returns its norm, the processes out of memory, the count, the examples and the objective's terms.
+        """
         self.model.train()
-        loss = self.objective(batch)
-        (loss.total / loss.count).backward()
-        norm = nn.utils.get_total_norm([p.grad for p in self.model.parameters() if p.grad is not None])
+        losses: list[Loss] = []
+        failed = False
+        try:
+            for n, (batch, seed) in enumerate(zip(batches, seeds, strict=True), 1):
+                torch.manual_seed(seed)
+                self._replica.backward(partial(self._scaled_loss, batch, losses), last=n == len(batches))
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            failed = True
+        if failed:  # out here, where the exception no longer keeps the activations alive
+            losses.clear()
+            self.optimizer.zero_grad()
+        if failed or not batches:
+            self._replica.abstain()
+        return self._replica.add_up(self._statistics(losses, failed))
 
-        # One transfer from the device for all the statistics.
-        gradient_norm, *sums = torch.stack([norm, loss.total.detach(), *loss.terms.values()]).tolist()
-        if not all(map(math.isfinite, [gradient_norm, *sums])):
-            raise diverged(number)
+    def fits(self, batch: Batch) -> bool:
+        """Whether this process has the memory for an update on the batch. It changes nothing."""
+        self.model.train()
+        # What the first update will add: gradients from earlier batches, the optimiser's state and the average.
+        copies = (self.settings.accumulation > 1) + 2 * (not self.optimizer.state)
+        copies += self.settings.moving_average is not None and not self.average.count
+        try:
+            _reserved = [torch.empty_like(parameter) for parameter in self.parameters * copies]
+            self._replica.backward(partial(self._scaled_loss, batch, []), last=False)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            return False
+        finally:
+            self.optimizer.zero_grad()
+        return True
 
-        if gradient_norm > self.settings.clip_norm:
-            nn.utils.clip_grads_with_norm_(self.model.parameters(), self.settings.clip_norm, norm)
+    def _scaled_loss(self, batch: Batch, losses: list[Loss]) -> Tensor:
+        with self._precision():
+            losses.append(self.objective(batch))
+        return losses[-1].total * self.loss_scale.value
+
+    def _precision(self) -> AbstractContextManager[object]:
+        dtype = _HALF_PRECISIONS.get(self.settings.precision)
+        return torch.autocast(self.device.type, dtype) if dtype else nullcontext()
+
+    def _statistics(self, losses: list[Loss], failed: bool) -> Tensor:
+        counts = [0, failed, sum(loss.count for loss in losses), sum(loss.examples for loss in losses)]
+        statistics = torch.tensor(counts + [0] * len(self.objective.terms), dtype=torch.float64)
+        statistics = statistics.to(self.device, non_blocking=True)
+        for loss in losses:
+            statistics[len(counts) :] += torch.stack([loss.terms[name].detach() for name in self.objective.terms])
+        # The leader's norm for all: another machine might round it differently, and the copies would drift apart.
+        if self.team.leads and not failed:
+            statistics[0] += nn.utils.get_total_norm(self._gradients())
+        return statistics
+
+    def _fault(self, failures: float, sums: list[float], norm: float) -> Skip | None:
+        if failures:
+            return "out_of_memory"
+        if not all(map(math.isfinite, sums)):
+            return "not_finite"
+        if not math.isfinite(norm):
+            return "overflow" if self.loss_scale.back_off() else "not_finite"
+        return None
+
+    def _step(self, divisor: float, norm: float, learning_rate: float) -> None:
+        longest = self.settings.clip_norm or math.inf
+        torch._foreach_mul_(self._gradients(), (longest / norm if norm > longest else 1) / divisor)
+        if self.settings.clip_value:
+            nn.utils.clip_grad_value_(self.parameters, self.settings.clip_value)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate
         self.optimizer.step()
         self.optimizer.zero_grad()
-        return Update(loss.count, dict(zip(["loss", *loss.terms], sums, strict=True)), gradient_norm, learning_rate)
 
-
-def diverged(update: int) -> InputError:
-    return InputError(
-        f"Training diverged at update {update:,}: the loss or its gradient is not finite. "
-        "Lower training.learning_rate or raise training.warmup_updates."
-    )
+    def _gradients(self) -> list[Tensor]:
+        return [parameter.grad for parameter in self.parameters if parameter.grad is not None]

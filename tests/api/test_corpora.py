@@ -21,8 +21,18 @@ def test_files_as_people_save_them_become_a_faithful_corpus(service, add):
     corpus = add("faithful", "\ufeff<b>eins</b>\r\n\r\ndrei\u2028'; --\r\n", "one\ntwo\n three")
     assert (corpus["size"], corpus["report"]["blank_lines"]) == (2, [2])
     page = service.http.get("/corpora/faithful/examples", params={"offset": 1}).json()
-    assert page == {"items": [{"line": 3, "source": "drei\u2028'; --", "target": " three"}], "total": 2}
-    assert service.client.examples("faithful", limit=1) == [{"line": 1, "source": "<b>eins</b>", "target": "one"}]
+    assert page == {
+        "items": [{"line": 3, "source": "drei\u2028'; --", "target": " three", "other_targets": []}],
+        "total": 2,
+    }
+    assert [example["source"] for example in service.client.examples("faithful", limit=1)] == ["<b>eins</b>"]
+
+
+def test_further_files_are_further_references(service, phrasebook):
+    source, target = phrasebook["val"]
+    service.client.add_corpus("twice", [source, target, source], source_language="de", target_language="en")
+    (example,) = service.client.examples("twice", limit=1)
+    assert example["other_targets"] == [example["source"]]
 
 
 def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(service, add):

@@ -6,6 +6,7 @@ import yaml
 
 from tests.api.answers import refusal
 from tests.support import toys
+from tests.support.needs import eventually
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +56,10 @@ def test_a_finished_job_shows_all_that_it_made(service, trained):
     assert "Update 300: valid/loss" in client.logs(job_id)
     assert trained["resolved_recipe"]["training"]["warmup_updates"] == 300
     assert yaml.safe_load(client.artifact(job_id, "recipe.yaml")) == trained["resolved_recipe"]
-    assert service.http.get(f"/jobs/{job_id}/artifacts").json()["total"] == 3
+    paths = [item["path"] for item in service.http.get(f"/jobs/{job_id}/artifacts").json()["items"]]
+    assert (len(paths), paths[1].startswith("tensorboard/events.out.tfevents.")) == (5, True)
     assert "nothing to cancel" in refusal(service.http.post(f"/jobs/{job_id}/cancel"), 409)
-    assert not (service.home / "artifacts" / "jobs" / job_id / "1" / "scratch").exists()
+    eventually(lambda: not (service.home / "artifacts" / "jobs" / job_id / "1" / "scratch").exists())
 
 
 @pytest.mark.parametrize("path", ["..%2Flog.txt", "..%2F..%2F..%2F..%2F..%2Fadmin.key", "%2Fetc%2Fhostname"])
@@ -68,7 +70,8 @@ def test_an_artifact_path_leads_nowhere_else(service, trained, path):
 def test_lists_are_paged(service, trained):
     path = f"/jobs/{trained['id']}/checkpoints"
     page = service.http.get(path, params={"limit": 1, "offset": 1}).json()
-    assert (page["total"], [item["step"] for item in page["items"]]) == (2, [300])
+    whole = service.client.checkpoints(trained["id"])
+    assert (page["total"], page["items"]) == (len(whole), whole[1:2])
     assert "offset" in refusal(service.http.get(path, params={"offset": 10**30}), 422)
 
 

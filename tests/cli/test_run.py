@@ -1,44 +1,88 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
 import pytest
 import yaml
 
 import tolmach as public
-from tests.support import toys
-from tests.support.service import tolmach
+from tests.support import processes, toys
+from tests.support.needs import eventually
+from tests.support.servers import free_port
+from tests.support.service import ROOT, TOLMACH, tolmach
+from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.events import Saved
 
 
 @pytest.fixture
-def run(phrasebook, tmp_path):
-    def start(recipe, out):
-        data = recipe["data"] | {"source_language": "de", "target_language": "en"}
+def arguments(phrasebook, tmp_path):
+    folder = shutil.copytree(phrasebook["train"][0].parent, tmp_path / "data")
+
+    def write(recipe, out):
+        data = {field: str(folder / name) for field, name in recipe["data"].items()}
+        data |= {"source_language": "de", "target_language": "en"}
         (path := tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe | {"data": data}))
-        return tolmach("run", path, "--out", tmp_path / out, cwd=phrasebook["train"][0].parent)
+        return "run", path, "--out", tmp_path / out
 
-    return start
+    return write
 
 
-def test_a_recipe_runs_on_files_and_its_model_loads_in_process(run, tmp_path):
+def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_path):
     best = tmp_path / "first" / "best"
-    assert run(toys.recipe("local"), "first").stdout == f"{best}\n"
+    shutil.copy(tmp_path / "data" / "val.de", tmp_path / "data" / "val.en.2")
+    assert tolmach(*arguments(toys.recipe("local"), "first")).stdout == f"{best}\n"
+    assert Checkpoint(best).standing().signatures["bleu"].startswith("nrefs:2")
     translator = public.load_translator(best)
     (translation,) = translator.translate("Heute sieht der kleine Hund die alte Katze.", n_best=2)
     assert (translation["text"], len(translation["alternatives"])) == ("Today the small dog sees the old cat.", 1)
     with pytest.raises(public.TolmachError, match="Did you mean 'beam_size'"):
         translator.translate("Hund", beamsize=1)
 
-    assert "is not empty" in run(toys.brief("local"), "first").stderr
-    borrowing = toys.brief("second") | {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}}
-    assert run(borrowing, "second").returncode == 0
+    assert "Add --resume" in tolmach(*arguments(toys.recipe("local"), "first")).stderr
+    assert "is not empty" in tolmach(*arguments(toys.recipe("local"), "data"), "--resume").stderr
+    assert "another recipe" in tolmach(*arguments(toys.brief("local"), "first"), "--resume").stderr
+    (tmp_path / "data" / "val.en.2").unlink()
+    assert "corpora have changed" in tolmach(*arguments(toys.recipe("local"), "first"), "--resume").stderr
+
+    borrowing = {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}, "decoding": {"max_length_ratio": 0.1}}
+    assert tolmach(*arguments(toys.brief("second", max_updates=1) | borrowing, "second")).returncode == 0
     assert (tmp_path / "second/best/tokenizer.model").read_bytes() == (best / "tokenizer.model").read_bytes()
+    (translation,) = public.load_translator(tmp_path / "second" / "best").translate("Hund")
+    assert "length bound" in translation["warnings"][0]
 
 
-def test_a_missing_file_is_named_and_the_folder_stays_usable(run, tmp_path):
-    done = run(toys.brief("m") | {"data": {"train": "train", "valid": "dev"}}, "out")
+def test_a_missing_file_is_named_and_the_folder_stays_usable(arguments, tmp_path):
+    done = tolmach(*arguments(toys.brief("m") | {"data": {"train": "train", "valid": "dev"}}, "out"))
     assert done.returncode == 1
-    assert "Found neither dev.de nor dev.de.gz" in done.stderr
+    assert "dev.de nor" in done.stderr
     assert list((tmp_path / "out").iterdir()) == []
 
 
-def test_an_output_cut_by_its_bound_carries_a_warning(run, tmp_path):
-    assert run(toys.brief("looping", max_updates=1) | {"decoding": {"max_length_ratio": 0.1}}, "out").returncode == 0
-    (translation,) = public.load_translator(tmp_path / "out" / "best").translate("Hund")
-    assert "length bound" in translation["warnings"][0]
+def test_two_processes_stop_on_ctrl_c_and_go_on_under_the_users_own_torchrun(arguments, tmp_path, runner):
+    recipe, out = toys.recipe("m", max_updates=100, batch_tokens=100, checkpoint_every=10), tmp_path / "out"
+    command = [TOLMACH, *arguments(recipe | {"resources": {"device": "cpu", "processes": 2}}, "out"), "--resume"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+        eventually(lambda: any(out.glob("attempt-1/checkpoints/step-*")))
+        everyone = processes.family(first.pid)
+        for rank in processes.ranks(everyone):
+            rank.suspend()
+        assert "Another `tolmach run` is at work" in tolmach(*command[1:]).stderr
+        first.send_signal(signal.SIGINT)
+        for rank in processes.ranks(everyone):
+            processes.thaw_once_told_to_stop(rank)
+        assert "Stopped early" in first.communicate()[1]
+    assert (len(everyone), any(map(processes.is_alive, everyone))) == (3, False)
+
+    place = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    torchrun = [sys.executable, "-m", "tests.support.torchrun", *place, "--no-python"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    printed = subprocess.run(
+        [*torchrun, *command], cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True
+    ).stdout
+    assert printed.decode() == f"{out / 'best'}\n"
+    unbroken = runner(recipe | {"training": recipe["training"] | {"accumulation": 2}}).all(Saved)
+    assert Checkpoint(out / "best").manifest.sha256[WEIGHTS] == [s for s in unbroken if s.best][-1].weights_sha256
+    assert "from update 0" not in (out / "attempt-2" / "log.txt").read_text()
+    assert len(list(out.glob("attempt-*/checkpoints/*"))) == 3 + unbroken[-1].averaged  # of ten: 50, 90 and 100

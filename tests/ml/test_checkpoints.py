@@ -22,7 +22,14 @@ def folder(original, tmp_path):
 
 
 def test_a_checkpoint_is_self_contained(folder):
-    names = {"model.safetensors", "optimizer.safetensors", "tokenizer.model", "recipe.json", "progress.json"}
+    names = {
+        "model.safetensors",
+        "tokenizer.model",
+        "recipe.json",
+        "standing.json",
+        "trainer.safetensors",
+        "progress.json",
+    }
     assert {path.name for path in folder.iterdir()} == names | {"manifest.json"}
     assert Checkpoint(folder).manifest.sha256.keys() == names
     assert load_model(Checkpoint(folder)).shape.width == 64
@@ -46,7 +53,7 @@ def test_a_save_that_fails_halfway_leaves_nothing(runner, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(saving, "save_optimizer", full_disk)
+    monkeypatch.setattr(saving, "save_trainer", full_disk)
     run = runner(toys.brief("m"))
     assert "No space left" in run.events[-1].error
     assert run.all(Saved) == list((run.plan.folder / "checkpoints").iterdir()) == []

@@ -18,11 +18,11 @@ def lines_of(content, **limits):
 
 @pytest.fixture
 def imported(tmp_path):
-    def run(source, target):
-        files = [TextFile(tmp_path / name, name) for name in ("a.de", "a.en")]
-        for file, content in zip(files, (source, target), strict=True):
+    def run(*contents):
+        files = [TextFile(tmp_path / name, name) for name in ("a.de", "a.en", "b.en")[: len(contents)]]
+        for file, content in zip(files, contents, strict=True):
             file.path.write_bytes(content.encode())
-        return import_aligned(*files, Languages(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
+        return import_aligned(files, Languages(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
 
     return run
 
@@ -42,7 +42,14 @@ def test_a_file_reads_the_same_however_it_was_saved(lines, line_end, encoding, f
 @pytest.mark.parametrize("character", "\r\v\f\x1c\x85\u2028\u2029")
 def test_only_lf_and_crlf_end_a_line(imported, character):
     corpus, _ = imported(f"a{character}b\nc\n", "x\r\ny\r\n")
-    assert list(corpus) == [(1, f"a{character}b", "x"), (2, "c", "y")]
+    assert list(corpus) == [Example(1, f"a{character}b", "x"), Example(2, "c", "y")]
+
+
+def test_further_references_may_have_gaps_but_must_be_aligned(imported):
+    with pytest.raises(InputError, match=r"a\.de has 2 lines but b\.en has 3"):
+        imported("a\nb\n", "x\ny\n", "1\n2\n3\n")
+    corpus, _ = imported("a\nb\n", "x\ny\n", " \nz\n")
+    assert [example.references for example in corpus] == [("x",), ("y", "z")]
 
 
 def test_the_boms_of_joined_files_are_not_text():
@@ -81,7 +88,7 @@ def test_unequal_files_fail_with_both_counts_and_leave_nothing(imported, tmp_pat
 
 def test_a_blank_side_drops_that_pair_alone_and_is_reported(imported):
     corpus, report = imported("a\n\nc\nd\n e \n", "v\nw\n \t\ny\nz\n")
-    assert list(corpus) == [(1, "a", "v"), (4, "d", "y"), (5, " e ", "z")]
+    assert list(corpus) == [Example(1, "a", "v"), Example(4, "d", "y"), Example(5, " e ", "z")]
     assert report.model_dump() == {"lines": 5, "blank_pairs": 2, "blank_lines": [2, 3]}
 
 

@@ -13,6 +13,8 @@ from tolmach.ml.recipes.defaults import Circumstances, resolve
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.schedule import Schedule
 
 LEAST = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = Languages(source="de", target="en")
@@ -37,7 +39,15 @@ def parsed(more=""):
         ("training: {max_updates: 0}", "greater than or equal to 1; got '0'"),
         ("training: {seed: true}", "training.seed"),
         ("tokenizer: {reuse: a, vocabulary_size: 900}", "not both"),
-        ("resources: {processes: 2}", "resources.processes"),
+        ("resources: {processes: 65}", "resources.processes"),
+        ("training: {schedule: cosin}", "training.schedule: The kind should be one of linear, noam,"),
+        ("training: {schedule: [a]}", "got ['a']"),
+        ("training: {optimizer: {kind: sgd, momentum: 1}}", "training.optimizer.momentum: Input should be less"),
+        ("training: {optimizer: {momentum: 0.5}}", "training.optimizer: Unknown key 'momentum'"),
+        ("training: {moving_average: {rate: 0}}", "training.moving_average.rate: Input should be greater than 0"),
+        ("training: {moving_average: two_phase}", "training.moving_average.switch_update"),
+        ("validation: {batch_tokens: 99, batch_sentences: 9}", "not both"),
+        ("validation: {bleu_tokenizer: flores200}", "validation.bleu_tokenizer"),
         ("training: {validate_every: 5, num_validations: 2}", "not both"),
         ('x: "\\UFFFFFFFF"', "not valid YAML"),
         ("model:\xa0{}\ntraining: {}", "no-break space"),
@@ -80,7 +90,7 @@ def test_json_and_yaml_read_alike_however_they_were_saved(encoding):
         assert parse_recipe(text.encode(encoding)) == parsed()
 
 
-_KEYS = st.sampled_from(["kind", "name", "data", "train", "model", "width", "training", "seed", "x", "\ud800"])
+_KEYS = st.sampled_from(["kind", "name", "data", "train", "model", "width", "training", "seed", "schedule", "\ud800"])
 _LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5)
 
 
@@ -100,9 +110,15 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
     recipe = resolve(parsed(), CAPTIONS)
     sections = [section for section in recipe.model_dump().values() if isinstance(section, dict)]
     unset = {name for section in sections for name, value in section.items() if value is None}
-    assert unset == {"valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every"}
+    assert unset == {
+        "valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every", "batch_sentences",
+        "early_stopping", "min_learning_rate", "clip_value", "moving_average", "wandb",
+    }  # fmt: skip
     stored = Recipe.model_validate_json(recipe.model_dump_json())
-    assert resolve(stored, Circumstances("cuda", DE_EN, 10**7, 10**9, 5.0)).model_dump() == recipe.model_dump()
+    assert (
+        resolve(stored, Circumstances("cuda", DE_EN, 10**7, 10**9, 5.0, "bf16", "zh")).model_dump()
+        == recipe.model_dump()
+    )
 
 
 def test_defaults_follow_corpus_and_device():
@@ -113,6 +129,17 @@ def test_defaults_follow_corpus_and_device():
         32000,
         3.4,
     )
+
+
+@pytest.mark.parametrize("schedule", ["noam", "rsqrt", "inverse_sqrt"])
+def test_the_automatic_rate_reaches_the_same_peak_under_any_schedule(schedule):
+    settings = resolve(parsed(f"training: {{schedule: {schedule}}}"), CAPTIONS).training
+    assert Schedule(settings, 256).rate(Progress(step=299)) == pytest.approx(2e-3, rel=0.02)
+
+
+def test_the_automatic_budget_counts_all_batches_of_an_update():
+    shared = parsed("training: {accumulation: 3}\nresources: {processes: 3}")
+    assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [13_500, 1_500]
 
 
 def test_the_command_line_and_the_api_start_without_torch():

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from tolmach.ml.models.attention import Attention
 from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.recipes.model import TransformerSettings
@@ -89,6 +90,18 @@ def test_cached_and_full_decoding_agree_as_beams_fork_and_sentences_leave(norm):
         beams = [
             [[*beams[row][p], int(torch.randint(4, 30, ()))] for p in ps] for row, ps in zip(kept, parents, strict=True)
         ]
+
+
+def test_the_fused_attention_of_gpus_equals_the_plain_one(monkeypatch):
+    def outputs():
+        states = model(Sentences.of(SOURCES), Sentences.of(PREFIXES))
+        step = model.start_decoding(Sentences.of(SOURCES)).step(torch.full((3, 1), BOS))
+        return states, step, torch.autograd.grad(states.sin().sum(), model.source_embedding.weight)[0].to_dense()
+
+    model = small()
+    plain = outputs()
+    monkeypatch.setattr(Attention, "mix_plainly", Attention.mix_fused)
+    torch.testing.assert_close(outputs(), plain)
 
 
 def test_source_embeddings_stand_in_for_ids_and_take_a_gradient():

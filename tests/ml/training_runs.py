@@ -1,10 +1,12 @@
 """Jobs run in this process, on files."""
 
 import itertools
+import os
 from dataclasses import dataclass
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
+from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Saved, Succeeded
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
@@ -24,28 +26,36 @@ class Run:
         assert isinstance(self.events[-1], Succeeded), self.events[-1]
         return self.events[-1].result
 
-    def checkpoint(self, index=-1):
-        return Checkpoint(self.plan.folder / self.all(Saved)[index].path)
+    def checkpoint(self, step=None):
+        """The last that was saved, or the first of that step."""
+        saved = next(s for s in self.all(Saved) if s.step == step) if step else self.all(Saved)[-1]
+        return Checkpoint(self.plan.folder / saved.path)
 
 
 class Runner:
     def __init__(self, folder):
         self._folder = folder
-        self._corpora = {}
+        self.corpora = {}
         self._numbers = itertools.count()
 
-    def add_corpus(self, name, pairs):
+    def add_corpus(self, name, pairs, target_language="en"):
         examples = (Example(line, *pair) for line, pair in enumerate(pairs, 1))
-        self._corpora[name] = Corpus.write(self._folder / name, examples, Languages(source="de", target="en")).folder
+        self.corpora[name] = Corpus.write(
+            self._folder / name, examples, Languages(source="de", target=target_language)
+        ).folder
 
-    def __call__(self, recipe, on_event=None, **plan):
+    def __call__(self, recipe, on_event=None, after=None, **plan):
+        """`after` is an earlier attempt."""
         folder = self._folder / f"run-{next(self._numbers)}"
-        run = Run(Plan(recipe=Recipe.model_validate(recipe), folder=folder, corpora=self._corpora, **plan), [])
+        if after:
+            plan["earlier"] = [os.path.relpath(after.plan.folder / saved.path, folder) for saved in after.all(Saved)]
+        recipe = Recipe.model_validate(recipe)
+        run = Run(Plan(job_id=folder.name, recipe=recipe, folder=folder, corpora=self.corpora, **plan), [])
 
         def report(event):
             run.events.append(event)
             if on_event:
                 on_event(event)
 
-        run_job(run.plan, report)
+        run_job(run.plan, report, Team())
         return run

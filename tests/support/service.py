@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 import httpx
-import psutil
+import psycopg
 
+from tests.support import processes
 from tests.support.needs import eventually
 from tolmach import Client
 
@@ -79,15 +80,18 @@ class Service:
     def job_in(self, job_id, state):
         return self.job_when(job_id, lambda job: job["state"] == state)
 
+    def attempts(self, job_id):
+        return self.http.get(f"/jobs/{job_id}/attempts").json()["items"]
+
+    def outcomes(self, job_id):
+        return [attempt["outcome"] for attempt in self.attempts(job_id)]
+
+    def sql(self, statement):
+        with psycopg.connect(self.environment["TOLMACH_DATABASE_URL"]) as connection:
+            connection.execute(statement)
+
     def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
+        return processes.family(self.process.pid)
 
-    def job_processes(self):
-        return [p for p in self.descendants() if is_alive(p) and "tolmach.ml.jobs" in p.cmdline()]
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    def ranks(self):
+        return processes.ranks(self.descendants())

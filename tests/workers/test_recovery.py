@@ -1,38 +1,135 @@
 """Each test has a service of its own, to break."""
 
-import httpx
+import os
+import subprocess
+from contextlib import ExitStack
 
-from tests.support import toys
+import httpx
+import psutil
+
+from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.servers import Postgres, Redis
-from tests.support.service import Service, is_alive
+from tests.support.service import TOLMACH, Service
+from tolmach.ml.events import Saved
+
+UPDATES = 160
+# Dropout is on. Saves are many, so that one can be caught halfway, and so that every attempt adds one.
+RECIPE = toys.recipe("tough", max_updates=UPDATES, batch_tokens=100, checkpoint_every=10)
 
 
-def test_a_job_survives_a_shutdown_and_a_sigkill_with_the_weights_of_an_unbroken_run(tmp_path, phrasebook):
-    recipe = toys.recipe("tough", max_updates=700, checkpoint_every=50)
-    with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="4") as service:
+def unbroken_weights(runner):
+    """One process that accumulates two batches makes the same sums as two processes, to the bit."""
+    saved = runner(RECIPE | {"training": RECIPE["training"] | {"accumulation": 2}}).all(Saved)
+    return next(checkpoint.weights_sha256 for checkpoint in saved if checkpoint.step == UPDATES)
+
+
+def assert_whole(service, job_id, weights):
+    client = service.client
+    client.wait(job_id)
+    assert [
+        c["weights_sha256"] for c in client.checkpoints(job_id) if (c["step"], c["averaged"]) == (UPDATES, False)
+    ] == [weights]
+    curves = client.metrics(job_id)
+    assert [point["step"] for point in curves["train/loss"]] == list(range(10, UPDATES + 1, 10))
+    assert [point["step"] for point in curves["valid/bleu"]] == [UPDATES // 2, UPDATES]
+
+
+def frozen_after_a_save(service, job_id, attempt, others=list):
+    """The attempt's ranks, once it has a recorded checkpoint. The leader is frozen, so the job gets no further."""
+    folder = service.home / "artifacts" / "jobs" / job_id / str(attempt) / "checkpoints"
+    eventually(lambda: len(list(folder.glob("step-*"))) > 1)  # so the first has been reported
+    ranks = processes.ranks(service.descendants() + others())
+    ranks[0].suspend()
+    service.job_when(job_id, lambda _: any(c["attempt"] == attempt for c in service.client.checkpoints(job_id)))
+    return ranks
+
+
+def freeze_in_a_save(leader, folder):
+    leader.resume()
+    while True:
+        if any(folder.glob(".*.draft")):
+            leader.suspend()
+            while leader.status() != psutil.STATUS_STOPPED:
+                pass
+            if any(folder.glob(".*.draft")):
+                return
+            leader.resume()
+        assert processes.is_alive(leader)
+
+
+def test_a_job_of_two_processes_survives_every_kill_with_the_weights_of_an_unbroken_run(tmp_path, phrasebook, runner):
+    with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="6") as service:
         service.add_corpora(phrasebook)
-        job_id = service.client.submit(recipe)["id"]
-        service.job_when(job_id, lambda job: job["progress"]["step"])
-        service.stop()
-        assert service.process.returncode == 0
+        job_id = service.client.submit(RECIPE | {"resources": {"device": "cpu", "processes": 2}})["id"]
+        folder = service.home / "artifacts" / "jobs" / job_id
 
-        service.start()
-        stopped_at = service.client.checkpoints(job_id)[-1]["step"]
-        service.job_when(job_id, lambda job: job["progress"]["step"] > stopped_at + 60)
-        family = service.descendants()
-        assert len(family) == 3  # two consumers and the job
+        ranks = frozen_after_a_save(service, job_id, 1)
+        addresses = processes.listening_addresses(service.descendants())
+        assert len(addresses) >= 3  # the store, and gloo in each rank
+        assert all(address.is_loopback for address in addresses)
+        launcher = ranks[1].parent()
+        ranks[1].kill()
+        ranks[0].resume()
+        processes.all_leave([launcher, *ranks])
+
+        ranks = frozen_after_a_save(service, job_id, 2)
+        freeze_in_a_save(ranks[0], folder / "2" / "checkpoints")
+        everyone = service.descendants()
         service.process.kill()
+        ranks[0].kill()
         service.process.wait()
-        eventually(lambda: not any(map(is_alive, family)))
+        processes.all_leave(everyone)
+        assert any((folder / "2" / "checkpoints").glob(".*.draft"))
 
-        client = service.start().client
-        client.wait(job_id)
-        outcomes = [attempt["outcome"] for attempt in service.http.get(f"/jobs/{job_id}/attempts").json()["items"]]
-        assert outcomes == ["interrupted", "lost", "succeeded"]
-        assert [point["step"] for point in client.metrics(job_id)["train/loss"]] == list(range(10, 701, 10))
-        unbroken = client.wait(client.submit(recipe)["id"])["id"]
-        assert client.checkpoints(job_id)[-1]["weights_sha256"] == client.checkpoints(unbroken)[-1]["weights_sha256"]
+        ranks = frozen_after_a_save(service.start(), job_id, 3)
+        everyone = service.descendants()
+        service.process.terminate()
+        processes.thaw_once_told_to_stop(ranks[0])
+        assert service.process.wait() == 0
+        assert not any(map(processes.is_alive, everyone))
+
+        assert_whole(service.start(), job_id, unbroken_weights(runner))
+        assert service.outcomes(job_id) == ["lost", "lost", "interrupted", "succeeded"]
+        assert "SIGKILL" in service.attempts(job_id)[0]["error"]
+        assert service.ranks() == []
+        eventually(lambda: len(list(folder.glob("*/checkpoints/*"))) == len(service.client.checkpoints(job_id)))
+        eventually(lambda: not list(folder.glob("*/scratch")))
+
+
+def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, phrasebook, runner, postgres):
+    with ExitStack() as stack:
+        servers = {
+            "TOLMACH_DATABASE_URL": postgres.new_database(),
+            "TOLMACH_BROKER_URL": stack.enter_context(Redis()).url,
+        }
+        service = stack.enter_context(Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="6", **servers))
+
+        def start_worker():
+            worker = stack.enter_context(subprocess.Popen([TOLMACH, "worker"], env=os.environ | service.environment))
+            stack.callback(worker.terminate)
+            return worker
+
+        service.add_corpora(phrasebook)
+        two_nodes = {"resources": {"device": "cpu", "nodes": 2}}
+        first, second = (service.client.submit(recipe | two_nodes)["id"] for recipe in (toys.brief("m"), RECIPE))
+        assert "each of 2 workers, and 1 of the 1 running" in service.client.job(first)["waiting"]["reason"]
+        worker = start_worker()
+        service.client.wait(first)
+        (attempt,) = service.attempts(first)
+        assert len({node["worker"] for node in attempt["nodes"]}) == 2
+
+        ranks = frozen_after_a_save(service, second, 1, lambda: processes.family(worker.pid))
+        everyone = processes.family(worker.pid) + ranks
+        assert len(ranks) == 2
+        worker.kill()
+        ranks[0].resume()
+        processes.all_leave(everyone)
+        eventually(lambda: sorted(w["state"] for w in service.client.workers()) == ["lost", "ready"])
+        start_worker()
+        assert_whole(service, second, unbroken_weights(runner))
+        assert service.outcomes(second) == ["lost", "succeeded"]
+        eventually(lambda: not any(w["jobs"] for w in service.client.workers()))
 
 
 def test_restarts_of_redis_and_postgres_lose_no_job(tmp_path, phrasebook):
@@ -41,13 +138,16 @@ def test_restarts_of_redis_and_postgres_lose_no_job(tmp_path, phrasebook):
         with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="16", **servers) as service:
             service.add_corpora(phrasebook)
             redis.stop()
-            job_id = service.client.submit(toys.recipe("patient", max_updates=600))["id"]  # its wake-up is lost
+            job_id = service.client.submit(RECIPE)["id"]  # its wake-up is lost
             redis.start()
-            service.job_when(job_id, lambda job: job["progress"]["step"])
+            (process,) = frozen_after_a_save(service, job_id, 1)
 
             postgres.stop()
+            redis.stop()
+            process.resume()
             assert httpx.get(f"{service.url}/health").status_code == 503
             service.wait_for_output("Could not reconcile")
             postgres.start()
+            redis.start()
             assert service.client.wait(job_id)["attempt"] == 1
-            assert len(service.client.metrics(job_id)["train/loss"]) == 60
+            assert len(service.client.metrics(job_id)["train/loss"]) == UPDATES // 10

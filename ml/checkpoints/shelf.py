@@ -1,0 +1,99 @@
+"""Which checkpoints a run has, which is the best, and which it no longer needs.
+
+It deletes nothing, because its process may have lost the job without knowing. It reports `Pruned`, and whoever
+started the process acts on that.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tolmach.ml.checkpoints.folder import FOR_SERVING, FOR_TRAINING, WEIGHTS, Checkpoint, Damaged, Standing
+from tolmach.ml.events import Pruned, Report, Saved
+from tolmach.ml.recipes.outputs import CheckpointSettings
+
+CHECKPOINTS = "checkpoints"  # within an attempt's folder
+
+log = logging.getLogger(__name__)
+
+
+class Shelf:
+    def __init__(self, folder: Path, settings: CheckpointSettings, report: Report) -> None:
+        self.folder = folder  # the attempt's, which all paths are relative to
+        self._settings = settings
+        self._report = report
+        self._held: dict[str, Standing] = {}  # by path, the oldest first
+
+    def reopen(self, paths: Sequence[str]) -> str | None:
+        """Take over the checkpoints of earlier attempts. Returns the newest one that is whole, to go on from."""
+        found = {path: standing for path in paths if (standing := self._inspect(path, FOR_SERVING))}
+        ordered = sorted(
+            found, key=lambda path: (found[path].step, found[path].averaged, found[path].score is not None)
+        )
+        resumable = (path for path in reversed(ordered) if not found[path].averaged)
+        start = next((path for path in resumable if self._inspect(path, FOR_TRAINING)), None)
+        for path in ordered:
+            if start and found[path].step <= found[start].step:  # later steps will be made again
+                self._hold(path, found[path])
+        if start:
+            self._hold(start, found[start])
+        self._report(self._prune(paths))
+        return start
+
+    def new_path(self, standing: Standing) -> str:
+        path = f"{CHECKPOINTS}/{'average' if standing.averaged else 'step'}-{standing.step}"
+        # A step is saved twice if it turns out to be the last only after it was saved without a score.
+        return f"{path}-scored" if path in self._held else path
+
+    def add(self, path: str) -> None:
+        checkpoint, before = Checkpoint(self.folder / path), list(self._held)
+        standing = checkpoint.standing()
+        self._hold(path, standing)
+        self._report(
+            Saved(
+                path=path,
+                best=self._ranking()[:1] == [path],
+                weights_sha256=checkpoint.manifest.sha256[WEIGHTS],
+                **standing.model_dump(include={"step", "averaged", "metric", "score"}),
+            )
+        )
+        # One that was deleted by hand must not take the place of one that is there.
+        self._held = {path: standing for path, standing in self._held.items() if (self.folder / path).is_dir()}
+        if (pruned := self._prune(before)).dropped:
+            self._report(pruned)
+
+    def best(self) -> Standing:
+        return self._held[self._ranking()[0]]
+
+    def to_average(self) -> list[str]:
+        if not self._settings.average_best or any(standing.averaged for standing in self._held.values()):
+            return []
+        paths = [path for path in self._ranking()[: self._settings.keep_best] if self._inspect(path, [WEIGHTS])]
+        return paths if len(paths) > 1 else []
+
+    def _hold(self, path: str, standing: Standing) -> None:
+        """In place of any other of the same step."""
+        moment = standing.step, standing.averaged
+        self._held = {p: s for p, s in self._held.items() if (s.step, s.averaged) != moment} | {path: standing}
+
+    def _ranking(self) -> list[str]:
+        """The scored ones, the best first. On a tie the newer wins."""
+        scored = [path for path, standing in self._held.items() if standing.score is not None]
+        return sorted(scored, key=lambda path: (self._held[path].merit, self._held[path].step), reverse=True)
+
+    def _prune(self, known: Iterable[str]) -> Pruned:
+        best = self._ranking()[: self._settings.keep_best]
+        last = [path for path, standing in self._held.items() if not standing.averaged][-self._settings.keep_last :]
+        kept = {*best, *last}
+        self._held = {path: standing for path, standing in self._held.items() if path in kept}
+        return Pruned(dropped=[path for path in known if path not in kept], best=best[0] if best else None)
+
+    def _inspect(self, path: str, files: Iterable[str]) -> Standing | None:
+        try:
+            checkpoint = Checkpoint(self.folder / path)
+            for name in files:
+                checkpoint.verified(name)
+            return checkpoint.standing()
+        except Damaged as damage:
+            log.warning("%s It will not be used.", damage)
+            return None

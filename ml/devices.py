@@ -1,0 +1,40 @@
+"""Choosing a device, and knowing when it is full."""
+
+from typing import Literal
+
+import torch
+
+from tolmach.ml.distributed.team import Team
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.training import Precision
+
+
+def choose_device(wanted: Literal["auto", "cpu", "cuda"], team: Team) -> torch.device:
+    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if (count := torch.cuda.device_count()) < team.local_size:
+        raise InputError(
+            f"The job needs a GPU for each of its processes on this machine, which is {team.local_size}, but PyTorch "
+            f"finds {count}. Lower resources.processes, or set resources.device to 'cpu'."
+        )
+    torch.cuda.set_device(team.local_rank)
+    return torch.device("cuda", team.local_rank)
+
+
+def gpu_index(gpu: str) -> int:
+    """CUDA's number for a GPU that is named by that number or by its UUID."""
+    for index in range(torch.cuda.device_count()):
+        if gpu in {str(index), f"GPU-{torch.cuda.get_device_properties(index).uuid}"}:
+            return index
+    raise InputError(f"PyTorch cannot use the GPU {gpu}. Check the driver, and that torch is a CUDA build.")
+
+
+def best_precision(device: torch.device) -> Precision:
+    if device.type != "cuda":
+        return "fp32"
+    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The CPU's allocator raises a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)

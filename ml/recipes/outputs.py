@@ -1,0 +1,43 @@
+"""The sections about what a run yields: scores, checkpoints and reports."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tolmach.ml.recipes.base import Integer, Name, Settings
+from tolmach.ml.recipes.optimization import MAX_UPDATES
+from tolmach.ml.recipes.training import BatchSettings
+from tolmach.ml.scoring.names import BleuTokenizer, Metric
+
+Count = Annotated[Integer, Field(ge=1, le=100_000)]
+
+
+class ValidationSettings(BatchSettings):
+    metrics: list[Metric] = Field(["bleu", "chrf"], max_length=20)
+    """Measured beside the loss, the perplexity and any metric that steers the run."""
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's. Automatic: from the target language."""
+    decode_after: Integer = Field(0, ge=0, le=MAX_UPDATES)
+    """Before this update, validations measure loss and perplexity alone. The last one always decodes."""
+
+
+class CheckpointSettings(Settings):
+    keep_last: Count = 2
+    """The newest checkpoints to keep."""
+    keep_best: Count = 3
+    """The best-scoring checkpoints to keep."""
+    average_best: bool = True
+    """At the end, average those, and keep the result if it scores better than any of them."""
+
+
+class WandbSettings(Settings):
+    project: Name = "tolmach"
+    entity: Name | None = None
+    """The team, if not the default one of the worker's WANDB_API_KEY."""
+    mode: Literal["online", "offline"] = "online"
+    """`offline` writes a run for `wandb sync` to send later."""
+
+
+class ReportingSettings(Settings):
+    wandb: WandbSettings | None = None
+    """Sends the curves and the recipe to Weights & Biases."""

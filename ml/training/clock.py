@@ -1,0 +1,26 @@
+"""The time, and the wish to stop, as a whole team sees them."""
+
+import threading
+import time
+
+from tolmach.ml.distributed.team import Team
+
+
+class Clock:
+    """Processes that each went by their own clock and signals would part ways, and wait for each other forever."""
+
+    def __init__(self, team: Team, stop: threading.Event, earlier_seconds: float) -> None:
+        self._team = team
+        self._stop = stop
+        self._origin = time.monotonic() - earlier_seconds
+        self.seconds = earlier_seconds
+        self.stopping = False
+
+    def tick(self) -> float:
+        self.seconds, stopping = self._team.largest(time.monotonic() - self._origin, self._stop.is_set())
+        self.stopping = bool(stopping)
+        return self.seconds
+
+    def must_stop(self) -> bool:
+        self.tick()
+        return self.stopping

@@ -1,0 +1,87 @@
+"""A job's checkpoints: which is its best, and when one may go.
+
+A folder is removed only after its row, so no row ever leads to a folder that pruning has taken.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, or_, select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store import models
+from tolmach.store.database import now
+from tolmach.store.tables import Checkpoint, Job, Version, new_id
+
+SERVED_LATELY = timedelta(minutes=10)
+
+
+def add(db: Session, job: Job, checkpoint: Checkpoint, best: bool) -> None:
+    """One that is saved again, because its validation was interrupted, keeps its id when the score comes."""
+    same = select(Checkpoint.id).filter_by(job_id=job.id, step=checkpoint.step, averaged=checkpoint.averaged)
+    checkpoint.id, checkpoint.surplus = db.scalar(same) or new_id(), False
+    db.merge(checkpoint)
+    job.step, job.lost_attempts = max(job.step, checkpoint.step), 0
+    if best:
+        choose_best(db, job, checkpoint.storage_key)
+
+
+def choose_best(db: Session, job: Job, storage_key: str | None) -> None:
+    best = db.scalar(select(Checkpoint).filter_by(job_id=job.id, storage_key=storage_key))
+    db.execute(update(Checkpoint).filter_by(job_id=job.id, best=True).values(best=False))
+    if best:
+        db.execute(update(Checkpoint).filter_by(id=best.id).values(best=True))
+    job.best_score = best.score if best else None
+    models.follow_best(db, job, best)
+
+
+def in_use(db: Session, job_id: str) -> list[Checkpoint]:
+    """Those that the job has not given up, the oldest first."""
+    return list(db.scalars(select(Checkpoint).filter_by(job_id=job_id, surplus=False).order_by(Checkpoint.step)))
+
+
+def storage_keys(db: Session, job_id: str) -> set[str]:
+    return set(db.scalars(select(Checkpoint.storage_key).filter_by(job_id=job_id)))
+
+
+def give_up(db: Session, job: Job, keys: list[str]) -> list[str]:
+    """The job needs these no longer. Returns those whose folders can be removed after the commit."""
+    own = Checkpoint.job_id == job.id
+    db.execute(update(Checkpoint).where(own, Checkpoint.storage_key.in_(keys)).values(surplus=True))
+    return list({*delete_surplus(db, own), *keys} - storage_keys(db, job.id))
+
+
+def delete_surplus(db: Session, *among: ColumnElement[bool]) -> list[str]:
+    """Delete the rows that were given up and that nobody else needs. Returns their storage keys."""
+    unneeded = select(Checkpoint.id).where(
+        *among,
+        Checkpoint.surplus,
+        ~Checkpoint.pinned,
+        or_(Checkpoint.served_at.is_(None), Checkpoint.served_at < now(db) - SERVED_LATELY),
+        ~select(Version.number).where(Version.checkpoint_id == Checkpoint.id).exists(),
+    )
+    # A row that is locked is being pinned or served this moment.
+    gone = delete(Checkpoint).where(Checkpoint.id.in_(unneeded.with_for_update(skip_locked=True).correlate(None)))
+    return list(db.scalars(gone.returning(Checkpoint.storage_key)))
+
+
+def pin(db: Session, reference: str) -> models.Resolved:
+    """Resolve a model that a job names, and keep its checkpoint for good."""
+    found = models.resolve(db, reference)
+    return found if _mark(db, found.checkpoint, pinned=True) else pin(db, reference)
+
+
+def serve(db: Session, reference: str) -> models.Resolved:
+    """Resolve a model that a request names, and keep its checkpoint for a while. Most requests write nothing."""
+    found = models.resolve(db, reference)
+    noted = found.checkpoint.served_at
+    if (noted and datetime.now(UTC) - noted < SERVED_LATELY / 10) or _mark(db, found.checkpoint, served_at=now(db)):
+        return found
+    return serve(db, reference)
+
+
+def _mark(db: Session, checkpoint: Checkpoint, **values: object) -> bool:
+    """False if it has just been pruned."""
+    marked = db.scalar(update(Checkpoint).filter_by(id=checkpoint.id).values(**values).returning(Checkpoint.id))
+    if marked is None:
+        db.expire_all()
+    return marked is not None

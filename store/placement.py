@@ -1,0 +1,130 @@
+"""Which queued job gets which devices, and why the others wait. It reads rows and changes none.
+
+Jobs are taken in line. A job gets all its nodes or none, so two can never each hold half of what the other needs.
+One that must wait keeps later jobs off the devices that it waits for, so small jobs cannot starve a large one.
+"""
+
+import ipaddress
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from tolmach.store.devices import UUID_PREFIXES
+from tolmach.store.tables import Allocation, Job, Worker
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One node of a job."""
+
+    worker: Worker
+    gpus: list[str]  # none: it takes a CPU slot
+
+
+@dataclass(frozen=True)
+class Turn:
+    job: Job
+    position: int  # in line, from 1
+    seats: list[Seat]  # none: it cannot start now
+    reason: str
+
+
+@dataclass
+class Usage:
+    """The job that has each device."""
+
+    gpus: dict[str, str] = field(default_factory=dict)
+    cpu_slots: Counter[str] = field(default_factory=Counter)  # taken, by worker
+
+    @classmethod
+    def of(cls, allocations: Iterable[Allocation]) -> Self:
+        usage = cls()
+        for allocation in allocations:
+            usage.take(allocation.job_id, allocation.worker_id, allocation.host, allocation.gpus)
+        return usage
+
+    def take(self, job_id: str, worker_id: str, host: str, gpus: list[str]) -> None:
+        self.gpus |= {_identity(host, gpu): job_id for gpu in gpus}
+        self.cpu_slots[worker_id] += not gpus
+
+    def job_on(self, worker: Worker, gpu: str) -> str | None:
+        return self.gpus.get(_identity(worker.host, gpu))
+
+    def free_gpus(self, worker: Worker) -> list[str]:
+        return [gpu["id"] for gpu in worker.gpus if self.job_on(worker, gpu["id"]) is None]
+
+    def free_cpu_slots(self, worker: Worker) -> int:
+        return max(worker.cpu_slots - self.cpu_slots[worker.id], 0)
+
+
+def turns(queue: Iterable[Job], workers: Sequence[Worker], allocations: Sequence[Allocation]) -> Iterator[Turn]:
+    """Of workers that would do equally well, the earlier is taken."""
+    running, promised = Usage.of(allocations), Usage.of(allocations)
+    for position, job in enumerate(queue, 1):
+        on_gpus = job.device == "cuda" or (job.device == "auto" and bool(_seats(job, True, workers, Usage())))
+        if seats := _seats(job, on_gpus, workers, promised):
+            reason, held = "A worker is about to start it.", seats
+        elif not (held := _seats_to_wait_for(job, on_gpus, workers, promised)):
+            reason = _lack(job, on_gpus, workers)
+        elif _seats(job, on_gpus, workers, running):
+            reason = "The devices that are free are kept for jobs ahead of it."
+        else:
+            reason = f"It needs {_demand(job, on_gpus)}, and other jobs are in the way."
+        for seat in held:
+            promised.take(job.id, seat.worker.id, seat.worker.host, seat.gpus)
+        yield Turn(job, position, seats, reason)
+
+
+def _seats(job: Job, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
+    for network in _networks(workers) if job.nodes > 1 else [workers]:
+        seats: list[Seat] = []
+        chosen = Usage()  # two workers of one machine may offer the same GPU
+        for worker in network:
+            free = [gpu for gpu in usage.free_gpus(worker) if chosen.job_on(worker, gpu) is None] if on_gpus else []
+            if len(free) >= job.processes if on_gpus else usage.free_cpu_slots(worker):
+                seats.append(Seat(worker, free[: job.processes]))
+                chosen.take(job.id, worker.id, worker.host, seats[-1].gpus)
+            if len(seats) == job.nodes:
+                return seats
+    return []
+
+
+def _seats_to_wait_for(job: Job, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
+    """What is free on the workers that come nearest to having room. None, if even idle workers would not do."""
+
+    def room(worker: Worker) -> tuple[int, str]:
+        return len(usage.free_gpus(worker)) if on_gpus else usage.free_cpu_slots(worker), worker.id
+
+    ideal = _seats(job, on_gpus, sorted(workers, key=room, reverse=True), Usage())
+    return [Seat(s.worker, (usage.free_gpus(s.worker) or s.gpus)[: len(s.gpus)]) for s in ideal]
+
+
+def _networks(workers: Sequence[Worker]) -> list[list[Worker]]:
+    """Groups of workers that can reach each other. One with a loopback address reaches its own machine alone."""
+    groups = defaultdict(list)
+    for worker in workers:
+        groups[worker.host if ipaddress.ip_address(worker.address).is_loopback else None].append(worker)
+    return list(groups.values())
+
+
+def _identity(host: str, gpu: str) -> str:
+    """A UUID is the same in every container; a number means something on one machine only."""
+    return gpu if gpu.startswith(UUID_PREFIXES) else f"{host}/{gpu}"
+
+
+def _demand(job: Job, on_gpus: bool) -> str:
+    each = "a CPU slot" if not on_gpus else "a GPU" if job.processes == 1 else f"{job.processes} GPUs"
+    return f"{each} on one worker" if job.nodes == 1 else f"{each} on each of {job.nodes} workers"
+
+
+def _lack(job: Job, on_gpus: bool, workers: Sequence[Worker]) -> str:
+    if not workers:
+        return "No worker is running. Start one with `tolmach worker`."
+    able = sum(len(worker.gpus) >= job.processes if on_gpus else worker.cpu_slots > 0 for worker in workers)
+    if able >= job.nodes:
+        return (
+            f"It needs {_demand(job, on_gpus)}, but those that would do offer the same GPUs or cannot reach each "
+            "other. Check their TOLMACH_GPUS and TOLMACH_WORKER_ADDRESS."
+        )
+    return f"It needs {_demand(job, on_gpus)}, and {able} of the {len(workers)} running can offer that. Add a worker."

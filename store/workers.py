@@ -1,0 +1,50 @@
+"""The workers that are there, and the line of jobs that wait for them."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store import placement
+from tolmach.store.database import now
+from tolmach.store.tables import Allocation, Job, Worker
+
+REMEMBERED = timedelta(hours=1)  # a lost worker stays on the list this long
+
+
+def announce(db: Session, worker: Worker, lease_seconds: float) -> None:
+    """Register the worker, or extend its lease."""
+    worker.lease_expires_at = now(db) + timedelta(seconds=lease_seconds)
+    db.merge(worker)
+
+
+def begin_stopping(db: Session, worker_id: str) -> None:
+    """It gets no more jobs, and gives back the seats that it has not taken yet."""
+    db.execute(update(Worker).where(Worker.id == worker_id).values(stopping=True))
+    db.execute(update(Allocation).where(Allocation.worker_id == worker_id, ~Allocation.started).values(released=True))
+
+
+def remove(db: Session, worker_id: str) -> None:
+    db.execute(delete(Worker).where(Worker.id == worker_id))
+
+
+def forget_lost(db: Session) -> None:
+    db.execute(delete(Worker).where(Worker.lease_expires_at < now(db) - REMEMBERED))
+
+
+def held_allocations(db: Session) -> list[Allocation]:
+    return list(db.scalars(select(Allocation).where(~Allocation.released)))
+
+
+def line(db: Session, first_worker: str | None = None) -> Iterator[placement.Turn]:
+    """The queued jobs by priority and then by age, with what each could have now."""
+    available = select(Worker).where(~Worker.stopping, Worker.lease_expires_at >= now(db)).order_by(Worker.id)
+    workers = sorted(db.scalars(available), key=lambda worker: worker.id != first_worker)
+    queue = select(Job).where(Job.state == "queued").order_by(Job.priority.desc(), Job.created_at, Job.id)
+    return placement.turns(db.scalars(queue).all(), workers, held_allocations(db))
+
+
+def next_turn(db: Session, worker_id: str) -> placement.Turn | None:
+    """The first job that this worker could start now."""
+    return next((turn for turn in line(db, worker_id) if any(s.worker.id == worker_id for s in turn.seats)), None)

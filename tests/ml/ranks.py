@@ -1,0 +1,87 @@
+"""What each of two ranks does for `test_distributed` and the GPU tests. One start of torchrun serves them all."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+
+from tests.ml.trainers import OUT_OF_MEMORY, PAIRS, UNEQUAL, Faulty, small_trainer, update, weights
+from tests.support import toys
+from tests.support.servers import free_port
+from tests.support.service import ROOT
+from tolmach.ml.devices import choose_device
+from tolmach.ml.distributed.team import Team
+from tolmach.ml.jobs import train
+from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.jobs.running import run_job
+from tolmach.ml.objectives.cross_entropy import CrossEntropy
+
+NORMALIZATIONS = ["tokens", "sentences", "sentence_means", "none"]
+FAULTS = [(fault, last) for fault in [*OUT_OF_MEMORY, "nan"] for last in (False, True)]
+
+
+def job(device="cpu", **training):
+    """200 pairs in 7 batches, and as many to validate on."""
+    sizes = {"max_updates": None, "max_epochs": 3, "batch_tokens": None, "batch_sentences": 30}
+    recipe = toys.recipe("m", **sizes | training) | {"data": {"train": "val", "valid": "test"}}
+    return recipe | {"resources": {"device": device}}
+
+
+def start(runner, folder, device="cpu"):
+    """What the two ranks have found, each by scenario."""
+    torch.save(runner.corpora, folder / "corpora.pt")
+    place = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [sys.executable, "-m", "tests.support.torchrun", *place, "-m", __name__, folder, device]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True)
+    return [torch.load(folder / f"{rank}.pt", weights_only=False) for rank in range(2)]
+
+
+def updates(team, device):
+    for normalization in NORMALIZATIONS:
+        trainer = small_trainer(team, device, normalization=normalization)
+        yield normalization, (update(trainer, UNEQUAL[team.rank :: 2]), weights(trainer))
+
+    trainer = small_trainer(team, device)
+    yield "idle", (update(trainer, [PAIRS] if team.rank else []), weights(trainer))
+
+    trainer, sent = small_trainer(team, device), []
+    with patch("torch.distributed.all_reduce", wraps=torch.distributed.all_reduce) as all_reduce:
+        for groups in (UNEQUAL[:1], UNEQUAL):
+            all_reduce.reset_mock()
+            update(trainer, groups)
+            sent.append(all_reduce.call_count)
+    yield "messages", sent
+
+    for fault, last in FAULTS:
+        trainer = small_trainer(team, device)
+        trainer.objective.faults = ((None, fault) if last else (fault,)) if team.rank else ()
+        skip = update(trainer, UNEQUAL[team.rank :: 2])
+        yield (fault, last), (skip, update(trainer, UNEQUAL[team.rank :: 2]), weights(trainer))
+
+
+def jobs(team, device, folder):
+    corpora = torch.load(folder / "corpora.pt", weights_only=False)
+
+    def run(name, recipe, faults=()):
+        events = []
+        with patch.object(train, "CrossEntropy", lambda *given: Faulty(CrossEntropy(*given), faults * team.rank)):
+            run_job(Plan(job_id=name, recipe=recipe, folder=folder / name, corpora=corpora), events.append, team)
+        return name, events
+
+    with patch.object(Team, "leave"):
+        yield run("odd", job(device))
+        yield run("full_once", job(device), (None, None, None, "backward_middle"))
+        yield run("full_always", job(device, accumulation=2), (None, None, *["backward_middle"] * 99))
+        yield run("too_large", job(device), ("forward",))
+        flat = {"learning_rate": 1e-30, "num_validations": None, "validate_every": 2, "max_epochs": 50}
+        yield run("flat", job(device, **flat, early_stopping={"patience": 3}))
+
+
+if __name__ == "__main__":
+    folder, team = Path(sys.argv[1]), Team.join()
+    found = dict([*updates(team, choose_device(sys.argv[2], team)), *jobs(team, sys.argv[2], folder)])
+    torch.save(found, folder / f"{team.rank}.pt")
+    team.leave()

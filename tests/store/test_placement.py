@@ -1,0 +1,155 @@
+"""Devices and the queue, on declared inventories."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
+from tolmach.store import attempts, jobs, workers
+from tolmach.store.attempts import ClaimLost
+
+
+def claim(store, worker, lease=LONG):
+    return do(store, attempts.claim, worker, lease)
+
+
+def seats(store, held):
+    return [(node.worker, node.gpus) for node in do(store, attempts.nodes, held.job_id, held.attempt)]
+
+
+def finish(store, held):
+    with store.transaction() as db:
+        attempts.finish(db, attempts.renew(db, held, LONG), "succeeded")
+        attempts.release(db, held)
+
+
+def reasons(store):
+    return {turn.job.id: turn.reason for turn in do(store, workers.line)}
+
+
+def race(store, names):
+    together = threading.Barrier(len(names))
+
+    def run(name):
+        together.wait()
+        return claim(store, name)
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        return [won for won in pool.map(run, names) if won]
+
+
+def test_four_gpus_run_four_jobs_and_the_fifth_takes_the_first_that_is_free(store):
+    add_worker(store, "w", "0123")
+    ids = [queue_job(store) for _ in range(5)]
+    won = race(store, ["w"] * 6)
+    assert sorted(seats(store, held) for held in won) == [[("w", [gpu])] for gpu in "0123"]
+    assert reasons(store) == {ids[4]: "It needs a GPU on one worker, and other jobs are in the way."}
+    finish(store, won[2])
+    assert seats(store, claim(store, "w")) == seats(store, won[2])
+
+
+@pytest.mark.parametrize(
+    ("gpu", "hosts", "running"), [("0", "aa", 1), ("0", "ab", 2), ("GPU-1f", "ab", 1)], ids=["machine", "two", "uuid"]
+)
+def test_workers_that_offer_the_same_gpu_do_not_share_it(store, gpu, hosts, running):
+    for name, host in zip("vw", hosts, strict=True):
+        add_worker(store, name, [gpu], host=host)
+        queue_job(store)
+    assert len(race(store, "vw")) == running
+
+
+def test_a_gpu_is_not_given_away_until_the_processes_of_its_ended_job_have_gone(store):
+    add_worker(store, "w", "0")
+    queue_job(store)
+    stale = claim(store, "w")
+    with store.transaction() as db:
+        attempts.finish(db, attempts.renew(db, stale, LONG), "interrupted")
+    assert claim(store, "w") is None
+    do(store, attempts.release, stale)
+    assert claim(store, "w").attempt == 2
+
+
+def test_priority_goes_before_age(store):
+    add_worker(store, "w", cpu_slots=9)
+    ids = [queue_job(store, priority=priority) for priority in (0, -1, 5, 0, 5)]
+    wanted = [ids[n] for n in (2, 4, 0, 3, 1)]
+    assert [(turn.position, turn.job.id) for turn in do(store, workers.line)] == list(enumerate(wanted, 1))
+    assert [claim(store, "w").job_id for _ in ids] == wanted
+
+
+def test_small_jobs_do_not_starve_a_large_one_but_use_what_it_does_not_need(store):
+    add_worker(store, "big", "01")
+    queue_job(store)
+    first = claim(store, "big")
+    large, small, on_cpu = queue_job(store, processes=2), queue_job(store), queue_job(store, device="cpu")
+    assert (claim(store, "big").job_id, claim(store, "big")) == (on_cpu, None)
+    assert "kept for jobs ahead of it" in reasons(store)[small]
+    add_worker(store, "little", "0")
+    assert claim(store, "little").job_id == small
+    finish(store, first)
+    assert claim(store, "big").job_id == large
+
+
+def test_a_job_that_no_worker_could_run_says_so_and_holds_nobody_up(store):
+    impossible = queue_job(store, device="cuda", processes=8)
+    assert "No worker is running" in reasons(store)[impossible]
+    add_worker(store, "lost", "01234567", lease=EXPIRED)
+    add_worker(store, "w", "0")
+    possible, too_wide_for_gpus = queue_job(store), queue_job(store, processes=2)
+    assert "8 GPUs on one worker, and 0 of the 1 running can offer that" in reasons(store)[impossible]
+    taken = [claim(store, "w") for _ in range(2)]
+    assert [(held.job_id, seats(store, held)) for held in taken] == [
+        (possible, [("w", ["0"])]),
+        (too_wide_for_gpus, [("w", [])]),
+    ]
+
+
+def test_two_jobs_of_two_nodes_never_hold_one_node_each(store):
+    first, second = (queue_job(store, nodes=2) for _ in range(2))
+    add_worker(store, "v")
+    assert claim(store, "v") is None
+    add_worker(store, "w")
+    for job_id in (first, second):
+        leader, follower = sorted(race(store, "vwvw"), key=lambda held: held.node)
+        assert (leader.job_id, follower.job_id, follower.node) == (job_id, job_id, 1)
+        finish(store, leader)
+        do(store, attempts.release, follower)
+
+
+def test_a_worker_on_loopback_pairs_only_with_its_own_machine(store):
+    job_id = queue_job(store, nodes=2)
+    add_worker(store, "v", host="here", address="127.0.0.1")
+    add_worker(store, "far")
+    assert "TOLMACH_WORKER_ADDRESS" in reasons(store)[job_id]
+    add_worker(store, "w", host="here", address="127.0.0.1")
+    assert (claim(store, "far"), seats(store, claim(store, "w"))) == (None, [("w", []), ("v", [])])
+
+
+@pytest.mark.parametrize(("started", "counted"), [(True, 1), (False, 0)])
+def test_losing_one_node_takes_the_job_from_all(store, started, counted):
+    job_id = queue_job(store, nodes=2)
+    for name in "vw":
+        add_worker(store, name)
+    leader = claim(store, "v", EXPIRED)
+    do(store, attempts.renew, leader, LONG)
+    if started:
+        claim(store, "w")
+    do(store, attempts.reap, 3)
+    job = do(store, jobs.get, job_id)
+    assert (job.state, job.lost_attempts) == ("queued", counted)
+    with pytest.raises(ClaimLost):
+        do(store, attempts.renew, leader, LONG)
+
+
+def test_a_stopping_worker_gives_back_its_reservation_and_gets_no_more(store):
+    queue_job(store, nodes=2)
+    for name in "vw":
+        add_worker(store, name, cpu_slots=2)
+    leader = claim(store, "v")
+    do(store, workers.begin_stopping, "w")
+    queue_job(store)
+    assert claim(store, "w") is None
+    with store.transaction() as db:
+        assert attempts.a_worker_is_leaving(db, attempts.renew(db, leader, LONG))
+        assert [node.released for node in attempts.nodes(db, leader.job_id, 1)] == [False, True]

@@ -1,0 +1,47 @@
+"""What a worker has to offer, and how the other nodes of a job reach it."""
+
+import ipaddress
+import os
+import socket
+
+import psutil
+
+from tolmach.store import devices
+from tolmach.store.errors import SetupError
+from tolmach.store.settings import Settings
+from tolmach.store.tables import Worker, new_id
+
+LOOPBACK = "127.0.0.1"
+
+
+def describe(settings: Settings) -> Worker:
+    host, serving = socket.gethostname(), devices.serving_gpu(settings)
+    address = str(settings.worker_address or _address_towards(settings.database().host))
+    interface_of(address)  # so that a wrong one is refused now, and not by the first job
+    return Worker(
+        id=new_id(),
+        name=f"{host}:{os.getpid()}",
+        host=host,
+        address=address,
+        gpus=devices.training_gpus(settings),
+        serving_gpu=serving["id"] if serving else None,
+        cpu_slots=settings.cpu_slots,
+    )
+
+
+def interface_of(address: str) -> str:
+    wanted = LOOPBACK if ipaddress.ip_address(address).is_loopback else address
+    for interface, entries in psutil.net_if_addrs().items():
+        if any(entry.address == wanted for entry in entries):
+            return interface
+    raise SetupError(f"No network interface of this machine has the address {address}. Check TOLMACH_WORKER_ADDRESS.")
+
+
+def _address_towards(database_host: str | None) -> str:
+    """All workers reach the database, so most likely they reach each other on the same network."""
+    try:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            probe.connect((database_host or LOOPBACK, 5432))  # it only looks the route up, and sends nothing
+            return str(probe.getsockname()[0])
+    except OSError:
+        return LOOPBACK

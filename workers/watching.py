@@ -1,0 +1,102 @@
+"""Watching a node's processes to their end, under a lease."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from tolmach.ml.events import Event, Failed, Stopped, Succeeded
+from tolmach.store import attempts
+from tolmach.store.attempts import Claim
+from tolmach.store.database import OUTAGES
+from tolmach.store.installation import Store
+from tolmach.store.tables import Job
+from tolmach.workers.process import JobProcess
+from tolmach.workers.recording import record
+
+POLL_SECONDS = 0.5
+CANCEL_GRACE_SECONDS = 5
+SHUTDOWN_GRACE_SECONDS = 25
+
+
+@dataclass
+class Follower:
+    """Any node but the first. It keeps its lease, and loses its claim when the first has ended the attempt."""
+
+    store: Store
+    claim: Claim
+    process: JobProcess
+    shutting_down: threading.Event
+
+    def watch(self) -> None:
+        renewed = time.monotonic()
+        while True:
+            if ended := self.process.has_ended():  # asked first, so that no last event is missed
+                self.process.kill()  # ranks that have outlived their torchrun
+            try:
+                self._report(ended)
+            except OUTAGES:  # a short outage of the database costs nothing
+                if time.monotonic() - renewed > self.store.settings.lease_seconds:
+                    raise
+            else:
+                if ended:
+                    return
+                renewed = time.monotonic()
+            if self.shutting_down.is_set():
+                self.process.wind_down(SHUTDOWN_GRACE_SECONDS)
+            if not self.process.has_ended() or ended:
+                time.sleep(POLL_SECONDS)
+
+    def _report(self, ended: bool) -> None:
+        with self.store.transaction() as db:
+            attempts.renew(db, self.claim, self.store.settings.lease_seconds)
+
+
+@dataclass
+class Leader(Follower):
+    """The first node. It also records the job's events, and decides how the attempt ends."""
+
+    _unrecorded: list[Event] = field(default_factory=list)
+    _last_heard: float = field(default_factory=time.monotonic)
+    _trouble: str | None = None  # why we have killed the processes
+
+    def _report(self, ended: bool) -> None:
+        if events := self.process.new_events():
+            self._unrecorded, self._last_heard = self._unrecorded + events, time.monotonic()
+        with self.store.transaction() as db:
+            job = attempts.renew(db, self.claim, self.store.settings.lease_seconds)
+            attempts.current(db, job).rendezvous = self.process.rendezvous
+            pruned = [key for event in self._unrecorded for key in record(db, job, event)]
+            if ended:
+                self._conclude(db, job)
+            else:
+                self._trouble = self._trouble or self._find_trouble(db, job)
+        self._unrecorded = []
+        self.store.artifacts.remove(pruned)
+        if self.process.verdict or self._trouble:
+            self.process.kill()
+        elif job.cancel_requested:
+            self.process.wind_down(CANCEL_GRACE_SECONDS)
+
+    def _find_trouble(self, db: Session, job: Job) -> str | None:
+        if gone := [node.worker for node in attempts.nodes(db, job.id, job.attempt) if node.released]:
+            return f"The job's processes on the worker {gone[0]} ended. Its log may say why."
+        if time.monotonic() - self._last_heard > (limit := self.store.settings.stall_seconds):
+            return f"The job hung: it made no progress for {limit:g} seconds (TOLMACH_STALL_SECONDS)."
+        return None
+
+    def _conclude(self, db: Session, job: Job) -> None:
+        attempts.release(db, self.claim)
+        match self.process.verdict:
+            case Succeeded(result=result):
+                attempts.finish(db, job, "succeeded", result=result)
+            case Failed(error=error):
+                attempts.finish(db, job, "failed", error=error)
+            case Stopped():
+                attempts.finish(db, job, "interrupted")
+            case None if self.shutting_down.is_set() or attempts.a_worker_is_leaving(db, job):
+                attempts.finish(db, job, "interrupted")
+            case None:
+                cause = self._trouble or self.process.cause_of_death()
+                attempts.lose(db, job, cause, self.store.settings.max_attempts)
