@@ -15,6 +15,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-gpu: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[gpu]'
 	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: $(INSTALLED) view

@@ -65,7 +65,7 @@ class Parts:
 
         worker, stop = machine.describe(self.store.settings), threading.Event()
         with self.store.transaction() as db:
-            workers.announce(db, worker, self.store.settings.lease_seconds)
+            workers.announce(db, worker, self.store.settings.lease_seconds / 2)
         self._start("worker", lambda: supervise(self.store, worker, stop, heartbeat_file), stop.set)
 
     def wait(self) -> None:

@@ -24,9 +24,9 @@ def choose_device(wanted: Literal["auto", "cpu", "cuda"], team: Team) -> torch.d
 def gpu_index(gpu: str) -> int:
     """CUDA's number for a GPU that is named by that number or by its UUID."""
     for index in range(torch.cuda.device_count()):
-        if gpu in {str(index), f"GPU-{torch.cuda.get_device_properties(index).uuid}"}:
+        if gpu == str(index) or gpu.partition("-")[2] == str(torch.cuda.get_device_properties(index).uuid):
             return index
-    raise InputError(f"PyTorch cannot use the GPU {gpu}. Check the driver, and that torch is a CUDA build.")
+    raise InputError(f"PyTorch cannot use the GPU {gpu}. Check the driver, CUDA_VISIBLE_DEVICES and torch's build.")
 
 
 def best_precision(device: torch.device) -> Precision:

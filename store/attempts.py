@@ -68,9 +68,9 @@ def current(db: Session, job: Job) -> Attempt:
 
 
 def a_worker_is_leaving(db: Session, job: Job) -> bool:
-    """In good order. One that has crashed keeps its row."""
+    """In good order, and not by a crash."""
     rows = [db.get(Worker, node.worker_id) for node in nodes(db, job.id, job.attempt)]
-    return any(worker is None or worker.stopping for worker in rows)
+    return any(worker and worker.stopping for worker in rows)
 
 
 def finish(db: Session, job: Job, outcome: Outcome, result: Document | None = None, error: str | None = None) -> None:

@@ -36,10 +36,11 @@ class Usage:
 
     gpus: dict[str, str] = field(default_factory=dict)
     cpu_slots: Counter[str] = field(default_factory=Counter)  # taken, by worker
+    serving: set[str] = field(default_factory=set)  # GPUs that any worker has set aside
 
     @classmethod
-    def of(cls, allocations: Iterable[Allocation]) -> Self:
-        usage = cls()
+    def of(cls, allocations: Iterable[Allocation], workers: Iterable[Worker]) -> Self:
+        usage = cls(serving={_identity(w.host, w.serving_gpu) for w in workers if w.serving_gpu})
         for allocation in allocations:
             usage.take(allocation.job_id, allocation.worker_id, allocation.host, allocation.gpus)
         return usage
@@ -52,17 +53,22 @@ class Usage:
         return self.gpus.get(_identity(worker.host, gpu))
 
     def free_gpus(self, worker: Worker) -> list[str]:
-        return [gpu["id"] for gpu in worker.gpus if self.job_on(worker, gpu["id"]) is None]
+        offered = {_identity(worker.host, gpu["id"]): gpu["id"] for gpu in worker.gpus}
+        return [gpu for identity, gpu in offered.items() if identity not in self.gpus and identity not in self.serving]
 
     def free_cpu_slots(self, worker: Worker) -> int:
         return max(worker.cpu_slots - self.cpu_slots[worker.id], 0)
 
 
-def turns(queue: Iterable[Job], workers: Sequence[Worker], allocations: Sequence[Allocation]) -> Iterator[Turn]:
-    """Of workers that would do equally well, the earlier is taken."""
-    running, promised = Usage.of(allocations), Usage.of(allocations)
+def turns(
+    queue: Iterable[Job], workers: Sequence[Worker], known: Sequence[Worker], allocations: Sequence[Allocation]
+) -> Iterator[Turn]:
+    """Of `workers` that would do equally well, the earlier is taken. `known` adds those that have lately gone."""
+    running, promised = Usage.of(allocations, workers), Usage.of(allocations, workers)
+    idle = Usage.of([], workers)
     for position, job in enumerate(queue, 1):
-        on_gpus = job.device == "cuda" or (job.device == "auto" and bool(_seats(job, True, workers, Usage())))
+        # A job keeps the device that it first gets, so a restart of the GPUs' worker must not send it to a CPU.
+        on_gpus = job.device == "cuda" or (job.device == "auto" and bool(_seats(job, True, known, idle)))
         if seats := _seats(job, on_gpus, workers, promised):
             reason, held = "A worker is about to start it.", seats
         elif not (held := _seats_to_wait_for(job, on_gpus, workers, promised)):
@@ -96,7 +102,7 @@ def _seats_to_wait_for(job: Job, on_gpus: bool, workers: Sequence[Worker], usage
     def room(worker: Worker) -> tuple[int, str]:
         return len(usage.free_gpus(worker)) if on_gpus else usage.free_cpu_slots(worker), worker.id
 
-    ideal = _seats(job, on_gpus, sorted(workers, key=room, reverse=True), Usage())
+    ideal = _seats(job, on_gpus, sorted(workers, key=room, reverse=True), Usage(serving=usage.serving))
     return [Seat(s.worker, (usage.free_gpus(s.worker) or s.gpus)[: len(s.gpus)]) for s in ideal]
 
 
@@ -124,7 +130,8 @@ def _lack(job: Job, on_gpus: bool, workers: Sequence[Worker]) -> str:
     able = sum(len(worker.gpus) >= job.processes if on_gpus else worker.cpu_slots > 0 for worker in workers)
     if able >= job.nodes:
         return (
-            f"It needs {_demand(job, on_gpus)}, but those that would do offer the same GPUs or cannot reach each "
-            "other. Check their TOLMACH_GPUS and TOLMACH_WORKER_ADDRESS."
+            f"It needs {_demand(job, on_gpus)}, but those that would do share GPUs or cannot reach each "
+            "other. Check their TOLMACH_GPUS, TOLMACH_SERVING_GPU and TOLMACH_WORKER_ADDRESS."
         )
-    return f"It needs {_demand(job, on_gpus)}, and {able} of the {len(workers)} running can offer that. Add a worker."
+    advice = "It waits a while for one that has just gone." if on_gpus and job.device == "auto" else "Add a worker."
+    return f"It needs {_demand(job, on_gpus)}, and {able} of the {len(workers)} running can offer that. {advice}"

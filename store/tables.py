@@ -166,6 +166,9 @@ class Worker(Table):
     lease_expires_at: Mapped[datetime]
     started_at: Mapped[Created]
 
+    def is_ready(self, moment: datetime) -> bool:
+        return not self.stopping and self.lease_expires_at >= moment
+
 
 class Allocation(Table):
     """One node of an attempt. It holds its devices until its processes have gone, even if the attempt has ended."""

@@ -10,7 +10,7 @@ from tolmach.store import placement
 from tolmach.store.database import now
 from tolmach.store.tables import Allocation, Job, Worker
 
-REMEMBERED = timedelta(hours=1)  # a lost worker stays on the list this long
+REMEMBERED = timedelta(minutes=15)  # a worker that has gone may only be restarting
 
 
 def announce(db: Session, worker: Worker, lease_seconds: float) -> None:
@@ -25,11 +25,11 @@ def begin_stopping(db: Session, worker_id: str) -> None:
     db.execute(update(Allocation).where(Allocation.worker_id == worker_id, ~Allocation.started).values(released=True))
 
 
-def remove(db: Session, worker_id: str) -> None:
-    db.execute(delete(Worker).where(Worker.id == worker_id))
+def sign_off(db: Session, worker_id: str) -> None:
+    db.execute(update(Worker).where(Worker.id == worker_id).values(lease_expires_at=now(db)))
 
 
-def forget_lost(db: Session) -> None:
+def forget_gone(db: Session) -> None:
     db.execute(delete(Worker).where(Worker.lease_expires_at < now(db) - REMEMBERED))
 
 
@@ -37,12 +37,12 @@ def held_allocations(db: Session) -> list[Allocation]:
     return list(db.scalars(select(Allocation).where(~Allocation.released)))
 
 
-def line(db: Session, first_worker: str | None = None) -> Iterator[placement.Turn]:
+def line(db: Session, first_worker: str = "") -> Iterator[placement.Turn]:
     """The queued jobs by priority and then by age, with what each could have now."""
-    available = select(Worker).where(~Worker.stopping, Worker.lease_expires_at >= now(db)).order_by(Worker.id)
-    workers = sorted(db.scalars(available), key=lambda worker: worker.id != first_worker)
+    known, moment = db.scalars(select(Worker).order_by(Worker.id != first_worker, Worker.id)).all(), now(db)
+    ready = [worker for worker in known if worker.is_ready(moment)]
     queue = select(Job).where(Job.state == "queued").order_by(Job.priority.desc(), Job.created_at, Job.id)
-    return placement.turns(db.scalars(queue).all(), workers, held_allocations(db))
+    return placement.turns(db.scalars(queue).all(), ready, known, held_allocations(db))
 
 
 def next_turn(db: Session, worker_id: str) -> placement.Turn | None:

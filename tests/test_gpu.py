@@ -8,6 +8,7 @@ from tests.support import toys
 from tests.support.service import Service
 from tolmach.ml.events import Resolved
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.cublas import load_cublas
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.windows import to_device
@@ -64,6 +65,7 @@ def test_a_real_lack_of_memory_skips_the_update_and_the_next_is_clean():
 
 @pytest.mark.parametrize("engine", ["ctranslate2", "pytorch"])
 def test_float16_on_the_gpu_translates_as_float32_on_the_cpu(runner, phrasebook, engine):
+    assert load_cublas()
     checkpoint, texts = runner(toys.recipe("m") | ON_GPU).checkpoint(), toys.lines(phrasebook["test"][0])[:50]
     full, half = open_translator(checkpoint, "pytorch"), open_translator(checkpoint, engine, gpu="0")
     found = list(zip(*(translator.translate(texts, SearchOptions()) for translator in (full, half)), strict=True))

@@ -21,7 +21,8 @@ class Reconciler:
 
     def run_once(self) -> None:
         with self._store.transaction() as db:
-            workers.announce(db, self._worker, self._store.settings.lease_seconds)
+            # Shorter than its jobs' leases, or a job taken from a dead worker could be seated there again.
+            workers.announce(db, self._worker, self._half_lease)
         # After a laptop's sleep or an outage of the database every lease looks expired. Owners get time to renew.
         if time.time() - self._last_pass > self._half_lease:
             self._awake_since = time.time()
@@ -35,7 +36,7 @@ class Reconciler:
             attempts.reap(db, self._store.settings.max_attempts)
         with self._store.transaction() as db:
             corpora.reap(db, self._store.settings.max_attempts)
-            workers.forget_lost(db)
+            workers.forget_gone(db)
             pruned = checkpoints.delete_surplus(db)  # those that were spared while they were served
         self._store.artifacts.remove(pruned)
 

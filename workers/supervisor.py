@@ -42,7 +42,7 @@ def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_fil
         for child in consumers.values():
             stop_child(child, SHUTDOWN_GRACE_SECONDS + 5)
         with suppress(*OUTAGES), store.transaction() as db:
-            workers.remove(db, worker.id)
+            workers.sign_off(db, worker.id)
 
 
 def _start_consumer(store: Store, worker: Worker, queue: QueueName) -> subprocess.Popen[bytes]:

@@ -40,20 +40,21 @@ class WorkerView(BaseModel):
 
 @router.get("/workers")
 def list_workers(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[WorkerView]:
-    """One that has fallen silent is listed as `lost` for an hour."""
+    """One that has fallen silent is listed as `lost` for a quarter of an hour."""
     with store.transaction() as db:
-        rows, total = page(db, select(Worker).order_by(Worker.started_at, Worker.id), limit, offset)
         held, moment = workers.held_allocations(db), now(db)
-    usage = Usage.of(held)
+        listed = select(Worker).where(~Worker.stopping | (Worker.lease_expires_at > moment))
+        rows, total = page(db, listed.order_by(Worker.started_at, Worker.id), limit, offset)
+        usage = Usage.of(held, [worker for worker in db.scalars(listed) if worker.is_ready(moment)])
     return Page(items=[_view(row, held, usage, moment) for row in rows], total=total)
 
 
 def _view(worker: Worker, held: list[Allocation], usage: Usage, moment: datetime) -> WorkerView:
-    ready = not worker.stopping and worker.lease_expires_at >= moment
+    ready = worker.is_ready(moment)
     return WorkerView(
         id=worker.id,
         name=worker.name,
-        state="ready" if ready else "stopping" if worker.lease_expires_at >= moment else "lost",
+        state="ready" if ready else "stopping" if worker.stopping else "lost",
         address=worker.address,
         gpus=[GpuView(**gpu, job=usage.job_on(worker, gpu["id"])) for gpu in worker.gpus],
         free_gpus=len(usage.free_gpus(worker)) if ready else 0,

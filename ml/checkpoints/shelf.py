@@ -8,7 +8,17 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tolmach.ml.checkpoints.folder import FOR_SERVING, FOR_TRAINING, WEIGHTS, Checkpoint, Damaged, Standing
+from tolmach.ml.checkpoints.folder import (
+    FOR_SERVING,
+    FOR_TRAINING,
+    PROGRESS,
+    TRAINER,
+    WEIGHTS,
+    Checkpoint,
+    Damaged,
+    Standing,
+)
+from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pruned, Report, Saved
 from tolmach.ml.recipes.outputs import CheckpointSettings
 
@@ -32,6 +42,11 @@ class Shelf:
         )
         resumable = (path for path in reversed(ordered) if not found[path].averaged)
         start = next((path for path in resumable if self._inspect(path, FOR_TRAINING)), None)
+        if start is None and (scored := [path for path in ordered if found[path].score is not None]):
+            raise InputError(  # starting afresh would prune a model that may be in service
+                f"No checkpoint has a whole {TRAINER} and {PROGRESS}, so the job cannot go on. Restore those, or "
+                f"start a new job. {Path(scored[-1]).name} can still be served."
+            )
         for path in ordered:
             if start and found[path].step <= found[start].step:  # later steps will be made again
                 self._hold(path, found[path])

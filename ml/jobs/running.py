@@ -55,7 +55,12 @@ def _reporting(plan: Plan, report: Report, team: Team) -> Iterator[Report]:
             tensorboard = stack.enter_context(closing(TensorBoard(plan.folder / ARTIFACTS / "tensorboard")))
             listeners += [report, tensorboard.report]
             if settings := plan.recipe.reporting.wandb:
-                listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
+                try:
+                    listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
+                except InputError as error:
+                    if not plan.earlier:
+                        raise
+                    log.warning("%s The job goes on without it.", error)  # its work matters more than its curves
 
         def report_to_all(event: Event) -> None:
             for listener in listeners:

@@ -11,7 +11,7 @@ MAX_UPDATES = 1_000_000_000
 
 Updates = Annotated[Integer, Field(ge=1, le=MAX_UPDATES)]
 Decay = Annotated[Number, Field(ge=0, lt=1)]
-Epsilon = Annotated[Number, Field(gt=0, le=1)]
+Epsilon = Annotated[Number, Field(ge=1e-30, le=1)]  # a much smaller one is 0 in float32
 Share = Annotated[Number, Field(gt=0, le=1)]
 
 

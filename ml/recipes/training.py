@@ -81,7 +81,7 @@ class TrainingSettings(BatchSettings):
     """Automatic: 0.01 for `adamw`, otherwise 0."""
     clip_norm: Number | None = Field(None, ge=0)
     """A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`."""
-    clip_value: Number | None = Field(None, gt=0)
+    clip_value: Number | None = Field(None, gt=0, le=1e9)
     """Each element of the gradient is cut to this size, after `clip_norm`."""
     moving_average: AverageSettings | None = None
     """An average of the weights, which is validated and served in their place."""

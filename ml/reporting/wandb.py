@@ -17,13 +17,16 @@ class WeightsAndBiases:
         except ImportError:
             raise InputError(missing_extra("reporting.wandb", "wandb")) from None
         try:
+            # Without a limit to finishing, an outage there would hold up the job's verdict for good.
             self._run: Any = wandb.init(
                 **settings.model_dump(),
                 id=plan.job_id,  # all attempts are one run
                 resume="allow" if settings.mode == "online" else None,
                 name=plan.recipe.name,
                 dir=plan.folder,
-                settings=wandb.Settings(console="off", silent=True, disable_git=True, save_code=False),
+                settings=wandb.Settings(
+                    console="off", silent=True, disable_git=True, save_code=False, finish_timeout=15
+                ),
             )
         except wandb.Error as error:
             reason = str(error).partition("\n")[0].rstrip(".")

@@ -1,6 +1,6 @@
 """A corpus of outputs against its references, by any metric. Text is cased and not tokenised beforehand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import zip_longest
 from typing import NamedTuple
@@ -53,6 +53,19 @@ def score(metric: Metric, outputs: Sequence[str], references: References, tokeni
     scorer = _SACREBLEU[metric](tokenizer)
     streams = list(zip_longest(*references))  # [references, sentences], with None where a sentence has fewer
     return Score(scorer.corpus_score(outputs, streams).score, str(scorer.get_signature()))
+
+
+class WatchedOutputs(list[str]):
+    """Calls back as each output is taken up. TER needs up to a second for one, and sacreBLEU has no such hook."""
+
+    def __init__(self, outputs: Sequence[str], on_each: Callable[[], None]) -> None:
+        super().__init__(outputs)
+        self._on_each = on_each
+
+    def __iter__(self) -> Iterator[str]:
+        for output in super().__iter__():
+            self._on_each()
+            yield output
 
 
 def choose_tokenizer(language: str, wanted: BleuTokenizer | None) -> BleuTokenizer:

@@ -9,14 +9,15 @@ from tolmach.ml.recipes.base import resolved
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.conversion import Precision
 from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
+from tolmach.ml.serving.cublas import load_cublas
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Engine, Translator
 
 EngineName = Literal["ctranslate2", "pytorch"]
 
 
-def engine_for(options: SearchOptions) -> EngineName:
-    return "ctranslate2" if CTranslate2Engine.supports(options) else "pytorch"
+def engine_for(options: SearchOptions, gpu: str | None) -> EngineName:
+    return "ctranslate2" if CTranslate2Engine.supports(options) and (gpu is None or load_cublas()) else "pytorch"
 
 
 def open_translator(

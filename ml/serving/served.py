@@ -24,7 +24,7 @@ class ServedCheckpoint:
         """On CTranslate2 if that can do what is asked, otherwise on PyTorch."""
         from tolmach.ml.serving.loading import engine_for, open_translator
 
-        engine = engine_for(options)
+        engine = engine_for(options, self._gpu)
         with self._loading:
             if engine not in self._translators:
                 self._translators[engine] = open_translator(Checkpoint(self._folder), engine, gpu=self._gpu)

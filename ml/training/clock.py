@@ -11,13 +11,13 @@ class Clock:
 
     def __init__(self, team: Team, stop: threading.Event, earlier_seconds: float) -> None:
         self._team = team
-        self._stop = stop
+        self.own_stop = stop  # of this process alone
         self._origin = time.monotonic() - earlier_seconds
         self.seconds = earlier_seconds
         self.stopping = False
 
     def tick(self) -> float:
-        self.seconds, stopping = self._team.largest(time.monotonic() - self._origin, self._stop.is_set())
+        self.seconds, stopping = self._team.largest(time.monotonic() - self._origin, self.own_stop.is_set())
         self.stopping = bool(stopping)
         return self.seconds
 

@@ -16,8 +16,8 @@ def out_of_memory(update: int, times: int) -> InputError:
     return InputError(f"Training ran out of memory at update {update:,}, {times} times in a row. {_MEMORY_ADVICE}")
 
 
-def validation_too_large() -> InputError:
-    return InputError("Validation ran out of memory. Lower validation.batch_tokens (or batch_sentences).")
+def validation_too_large(line: int) -> InputError:
+    return InputError(f"Validation ran out of memory on the one pair of line {line:,}. Shorten it, or leave it out.")
 
 
 def diverged(update: int) -> InputError:

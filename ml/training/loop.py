@@ -86,6 +86,10 @@ class Loop(Generic[B]):
             return
         progress.note_validation(validation.metrics, clock.tick(), self.trainer.settings)
         self._mind_floor(progress)
+        if validation.complete:
+            progress.completely_validated = progress.step
+        elif progress.stop_reason:  # it has turned out to be the last, so it is due again, in full
+            return
         self.monitor.validated(progress, validation)
         self.saver.save(progress, validation)
 

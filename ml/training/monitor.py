@@ -20,16 +20,14 @@ class Monitor:
         """Only one process of a team has a folder for artifacts."""
         self._report = report
         self._artifacts = artifacts
-        self._recent: list[Update] = []
-        self._recent_seconds = 0.0
         self._progress_reported = -float("inf")
 
     def updated(self, progress: Progress, outcome: Update | Skip, seconds: float) -> None:
-        self._recent_seconds += seconds
+        progress.unreported_seconds += seconds
         if isinstance(outcome, Update):
-            self._recent.append(outcome)
+            progress.unreported.append(outcome)
         last = progress.stop_reason is not None
-        if self._recent and (last or progress.step % UPDATES_PER_POINT == 0):
+        if progress.unreported and (last or progress.step % UPDATES_PER_POINT == 0):
             self._report(Measured(step=progress.step, values=self._take_point(progress)))
         if last or time.monotonic() - self._progress_reported > SECONDS_PER_PROGRESS:
             self._progress_reported = time.monotonic()
@@ -52,8 +50,8 @@ class Monitor:
             (self._artifacts / file_name).write_text(lines, encoding="utf-8")
 
     def _take_point(self, progress: Progress) -> dict[str, float | None]:
-        updates, seconds = self._recent, self._recent_seconds
-        self._recent, self._recent_seconds = [], 0.0
+        updates, seconds = progress.unreported, progress.unreported_seconds
+        progress.unreported, progress.unreported_seconds = [], 0.0
         count = sum(update.count for update in updates)
         return {
             **{f"train/{name}": sum(update.sums[name] for update in updates) / count for name in updates[0].sums},

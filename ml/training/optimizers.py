@@ -3,7 +3,7 @@
 from torch import nn, optim
 
 from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, RmsProp, Sgd
+from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, OptimizerSettings, RmsProp, Sgd
 from tolmach.ml.recipes.training import TrainingSettings
 
 
@@ -22,3 +22,10 @@ def make_optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -
             return optim.Adagrad(parameters, initial_accumulator_value=initial, eps=epsilon, weight_decay=decay)
         case RmsProp(beta2=beta2, momentum=momentum, epsilon=epsilon):
             return optim.RMSprop(parameters, alpha=beta2, momentum=momentum, eps=epsilon, weight_decay=decay)
+
+
+def state_copies(settings: OptimizerSettings) -> int:
+    """How many times the parameters' size the first step adds. Adagrad has its state from the start."""
+    if isinstance(settings, Sgd | RmsProp):
+        return isinstance(settings, RmsProp) + (settings.momentum > 0)
+    return 2 if isinstance(settings, Adam) else 0

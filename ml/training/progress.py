@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from tolmach.ml.recipes.optimization import Plateau
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.training.trainer import Update
 from tolmach.ml.training.windows import Position
 
 _MIN_TRAINING_PER_VALIDATION = 3  # seconds for each second, where the budget is time
@@ -41,8 +42,10 @@ class Progress(BaseModel):
     stop_reason: str | None = None  # once there are no more updates to make
     saved: Moment = Moment()
     validated: Moment = Moment()
-    scored_step: int = 0  # of the last validation that measured the selection metric
+    completely_validated: int = 0  # the last step at which every metric was measured
     validation_seconds: float = 0.0  # of the last one
+    unreported: list[Update] = []  # since the last point of the curves
+    unreported_seconds: float = 0.0
     skips: dict[str, int] = {}  # by cause
     skips_in_a_row: int = 0
     early_stopping: Streak = Streak()
@@ -51,7 +54,7 @@ class Progress(BaseModel):
 
     @property
     def finished(self) -> bool:
-        return self.stop_reason is not None and self.scored_step == self.step
+        return self.stop_reason is not None and self.completely_validated == self.step
 
     def now(self) -> Moment:
         return Moment(step=self.step, fraction=self.fraction, seconds=self.seconds)
@@ -94,8 +97,6 @@ class Progress(BaseModel):
     def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: TrainingSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
-        if settings.selection_metric in metrics:
-            self.scored_step = self.step
         if isinstance(schedule := settings.schedule, Plateau):
             self.plateau.note(schedule.metric or settings.selection_metric, metrics)
             if self.plateau.length > schedule.patience:

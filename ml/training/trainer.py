@@ -17,7 +17,7 @@ from tolmach.ml.objectives.objective import Batch, Loss, Objective
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.loss_scale import LossScale
 from tolmach.ml.training.moving_average import MovingAverage
-from tolmach.ml.training.optimizers import make_optimizer
+from tolmach.ml.training.optimizers import make_optimizer, state_copies
 
 # Why no step was made. An overflow is fp16's routine way of finding its loss scale.
 Skip = Literal["out_of_memory", "not_finite", "overflow"]
@@ -87,7 +87,8 @@ class Trainer(Generic[Batch]):
         """Whether this process has the memory for an update on the batch. It changes nothing."""
         self.model.train()
         # What the first update will add: gradients from earlier batches, the optimiser's state and the average.
-        copies = (self.settings.accumulation > 1) + 2 * (not self.optimizer.state)
+        copies = 0 if self.optimizer.state else state_copies(self.settings.optimizer)
+        copies += self.settings.accumulation > 1
         copies += self.settings.moving_average is not None and not self.average.count
         try:
             _reserved = [torch.empty_like(parameter) for parameter in self.parameters * copies]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
 from tolmach.ml.corpora.stored import Example
@@ -14,7 +15,7 @@ from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.recipe import Recipe
-from tolmach.ml.scoring.metrics import Score, score
+from tolmach.ml.scoring.metrics import Score, WatchedOutputs, score
 from tolmach.ml.scoring.names import WITHOUT_DECODING, Metric
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.translator import Translator
@@ -34,6 +35,7 @@ class Validation:
     metrics: dict[Metric, float]
     signatures: dict[Metric, str] = field(default_factory=dict)
     translations: list[Sample] = field(default_factory=list)
+    complete: bool = True  # False before the first decoding
 
     def samples(self) -> list[Sample]:
         """The same few sentences at every validation, from all over the corpus."""
@@ -68,17 +70,18 @@ class TranslationValidator:
             if clock.must_stop():
                 return None
             if (number := first + self.team.rank) < len(groups):
-                mine.append(self._measure(groups[number], decode))
+                mine += self._measure_in_parts(groups[number], decode)
             self.pulse()
         measured = [batch for share in self.team.gather(mine) for batch in share]
         loss = math.fsum(batch.loss for batch in measured) / sum(batch.tokens for batch in measured)
         metrics: dict[Metric, float] = {"loss": loss, "perplexity": math.exp(min(loss, _LARGEST_EXPONENT))}
         if not decode:
-            return Validation(metrics)
+            return Validation(metrics, complete=False)
 
         found = {n: output for batch in measured for n, output in batch.outputs.items()}
         outputs = [found[n] for n in range(len(self.examples))]
-        scores = self.team.from_leader(lambda: self._scores(outputs))
+        if (scores := self.team.from_leader(lambda: self._scores(outputs, clock))) is None:
+            return None
         return Validation(
             metrics | {metric: value for metric, (value, _) in scores.items()},
             {metric: signature for metric, (_, signature) in scores.items() if signature},
@@ -88,25 +91,39 @@ class TranslationValidator:
             ],
         )
 
+    def _measure_in_parts(self, group: Group, decode: bool) -> list[_Measured]:
+        """A job's recipe cannot be changed, so a batch that is too large is halved, and does not end it."""
+        try:
+            return [self._measure(group, decode)]
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        if len(group) == 1:
+            raise failures.validation_too_large(self.examples[group[0]].line)
+        return [part for half in np.array_split(group, 2) for part in self._measure_in_parts(half, decode)]
+
     @torch.no_grad()
     def _measure(self, group: Group, decode: bool) -> _Measured:
+        batch = to_device(self.batches.batch(group), self.model.output_embedding.weight.device)
+        loss = CrossEntropy(self.model, smoothing=0)(batch)
         numbers: list[int] = group.tolist() if decode else []
-        try:
-            batch = to_device(self.batches.batch(group), self.model.output_embedding.weight.device)
-            loss = CrossEntropy(self.model, smoothing=0)(batch)
-            found = self.translator.translate([self.examples[n].source for n in numbers], _GREEDY)
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise failures.validation_too_large() from None
-            raise
+        found = self.translator.translate([self.examples[n].source for n in numbers], _GREEDY)
         # Weights that have overflowed find no hypothesis. Their loss tells the loop so.
         outputs = {n: hypotheses[0].text if hypotheses else "" for n, hypotheses in zip(numbers, found, strict=True)}
         return _Measured(loss.total.item(), loss.count, outputs)
 
-    def _scores(self, outputs: list[str]) -> dict[Metric, Score]:
+    def _scores(self, outputs: list[str], clock: Clock) -> dict[Metric, Score] | None:
+        def on_each() -> None:
+            self.pulse()
+            if clock.own_stop.is_set():
+                raise InterruptedError
+
         settings, references = self.recipe.validation, [example.references for example in self.examples]
-        return {
-            metric: score(metric, outputs, references, resolved(settings.bleu_tokenizer))
-            for metric in dict.fromkeys([*settings.metrics, *self.recipe.training.watched_metrics()])
-            if metric not in WITHOUT_DECODING
-        }
+        try:
+            return {
+                metric: score(metric, WatchedOutputs(outputs, on_each), references, resolved(settings.bleu_tokenizer))
+                for metric in dict.fromkeys([*settings.metrics, *self.recipe.training.watched_metrics()])
+                if metric not in WITHOUT_DECODING
+            }
+        except InterruptedError:
+            return None

@@ -31,7 +31,9 @@ def test_from_files_to_a_promoted_model(service, phrasebook, tmp_path):
     job_id = submitted.stdout.strip()
     assert "Training typed 100%" in submitted.stderr
     assert json.loads(service.run("jobs", "show", job_id, "--json").stdout)["state"] == "succeeded"
-    assert [job_id, "train", "typed", "succeeded", "100%"] in map(str.split, service.run("jobs").stdout.splitlines())
+    assert [job_id, "train", "typed", "succeeded", "100%", "-"] in map(
+        str.split, service.run("jobs").stdout.splitlines()
+    )
     assert "Update 3" in service.run("jobs", "logs", job_id).stdout
     assert service.run("models", "promote", "typed", "1").stdout == "typed now serves version 1.\n"
     assert ["typed:1", "yes", "de", "en"] in [line.split()[:4] for line in service.run("models").stdout.splitlines()]

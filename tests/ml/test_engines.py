@@ -7,6 +7,7 @@ from tests.support import toys
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving import cublas, loading
 from tolmach.ml.serving.conversion import convert
 from tolmach.ml.serving.loading import open_translator
 
@@ -61,6 +62,14 @@ def test_int8_stays_close(checkpoint, translators, texts):
     quantised = open_translator(checkpoint, "ctranslate2").translate(texts, SearchOptions())
     differences = [abs(a[0].score - b[0].score) for a, b in zip(exact, quantised, strict=True)]
     assert 1e-5 < sum(differences) / len(differences) < 0.05
+
+
+def test_a_gpu_without_cublas_12_is_served_by_pytorch_and_a_missing_gpu_is_named(checkpoint, monkeypatch):
+    monkeypatch.setattr(cublas, "LIBRARY", "libnot-there.so")
+    monkeypatch.setattr(loading, "load_cublas", cublas.load_cublas.__wrapped__)
+    assert [loading.engine_for(SearchOptions(), gpu) for gpu in (None, "0")] == ["ctranslate2", "pytorch"]
+    with pytest.raises(InputError, match="cannot use the GPU GPU-0000"):
+        open_translator(checkpoint, "pytorch", gpu="GPU-0000")
 
 
 def test_blank_texts_keep_their_places_and_long_ones_are_refused(translators):

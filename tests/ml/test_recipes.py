@@ -41,6 +41,8 @@ def parsed(more=""):
         ("tokenizer: {reuse: a, vocabulary_size: 900}", "not both"),
         ("resources: {processes: 65}", "resources.processes"),
         ("training: {schedule: cosin}", "training.schedule: The kind should be one of linear, noam,"),
+        ("training: {clip_value: 1e39}", "training.clip_value"),
+        ("training: {optimizer: {epsilon: 1e-50}}", "training.optimizer.epsilon"),
         ("training: {schedule: [a]}", "got ['a']"),
         ("training: {optimizer: {kind: sgd, momentum: 1}}", "training.optimizer.momentum: Input should be less"),
         ("training: {optimizer: {momentum: 0.5}}", "training.optimizer: Unknown key 'momentum'"),

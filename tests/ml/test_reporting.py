@@ -60,6 +60,7 @@ def test_weights_and_biases_gets_the_recipe_and_the_curves_but_no_text(runner, t
     assert b"Hund" not in file.read_bytes()
 
 
-def test_without_the_extra_the_error_names_the_install_command(runner, monkeypatch):
+def test_without_the_extra_the_error_names_the_install_command_but_a_job_under_way_goes_on(runner, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
     assert "pip install '.[wandb]'" in runner(toys.brief("m") | OFFLINE).events[-1].error
+    assert runner(toys.brief("m") | OFFLINE, after=runner(toys.brief("m"))).result["updates"] == 3

@@ -92,6 +92,15 @@ def test_an_old_best_needs_no_trainer_to_stay(tmp_path):
     assert (keeper.restart(), keeper.best) == ("checkpoints/step-2", "checkpoints/step-1")
 
 
+def test_a_model_that_can_be_served_but_not_trained_on_is_left_alone(tmp_path):
+    keeper = Keeper(tmp_path)
+    keeper.save(9)
+    (keeper.path(1) / TRAINER).unlink()
+    with pytest.raises(InputError, match="step-1 can still be served"):
+        keeper.restart()
+    assert keeper.steps() == [1]
+
+
 def test_a_newer_format_is_not_taken_for_damage(tmp_path):
     keeper = Keeper(tmp_path)
     keeper.save(1)

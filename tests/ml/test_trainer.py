@@ -165,7 +165,14 @@ class StrayTensors(TorchDispatchMode):
         return operation(*arguments, **options or {})
 
 
-@pytest.mark.parametrize("settings", [{}, {"activation_checkpointing": True, "normalization": "sentence_means"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"optimizer": "rmsprop", "activation_checkpointing": True},
+        {"optimizer": "adagrad", "normalization": "sentence_means"},
+    ],
+)
 def test_an_update_stays_on_its_device_and_reads_nothing_back_but_its_statistics(settings):
     """A tensor on `meta` has no values, so whatever would make the host wait for a GPU raises here."""
     trainer = small_trainer(device="meta", dtype=torch.float32, dropout=0.1, clip_value=1, **settings)

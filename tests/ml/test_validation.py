@@ -2,13 +2,18 @@
 
 import json
 import math
+import signal
+import time
+from types import SimpleNamespace
 
 import pytest
 import torch
+from sacrebleu.metrics.ter import TER
 from safetensors.torch import load_file
 
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
+from tolmach.ml import events
 from tolmach.ml.checkpoints.weights import load_mean_weights, load_model
 from tolmach.ml.events import Measured, Resolved, Sampled, Saved
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
@@ -100,11 +105,48 @@ def test_all_that_is_asked_for_or_watched_is_measured_once_decoding_has_begun(ru
     assert run.all(Resolved)[0].recipe["validation"]["batch_tokens"] is None
 
 
-def test_a_run_that_stops_early_before_its_first_decoding_still_gets_a_score(runner):
+@pytest.mark.parametrize("metric", ["bleu", "loss"])
+def test_a_run_that_stops_early_before_its_first_decoding_still_decodes_once(runner, metric):
     stalled = {"learning_rate": 1e-30, "early_stopping": {"metric": "loss", "patience": 1}, "batch_tokens": 10**4}
-    recipe = toys.recipe("m", **stalled, num_validations=None, validate_every=1) | SMALL
-    result = runner(recipe | {"validation": {"decode_after": 99}}).result
-    assert (result["stop_reason"], result["best"]["step"], result["best"]["metric"]) == ("early_stopping", 2, "bleu")
+    recipe = toys.recipe("m", **stalled, num_validations=None, validate_every=1, selection_metric=metric) | SMALL
+    run = runner(recipe | {"validation": {"decode_after": 99}})
+    assert (run.result["stop_reason"], run.result["best"]["step"]) == ("early_stopping", 2)
+    assert [(m.step, "valid/bleu" in m.values) for m in run.all(Measured) if "valid/loss" in m.values] == [
+        (1, False),
+        (2, True),
+    ]
+
+
+def test_a_batch_that_is_too_large_for_validation_is_halved(runner, monkeypatch):
+    whole, measure = runner(toys.brief("m") | SMALL), TranslationValidator._measure
+    for room in (3, 0):
+
+        def cramped(validator, group, decode, room=room):
+            if len(group) > room:
+                raise torch.OutOfMemoryError
+            return measure(validator, group, decode)
+
+        monkeypatch.setattr(TranslationValidator, "_measure", cramped)
+        run = runner(toys.brief("m") | SMALL)
+        if room:
+            assert validations(run)[3] == pytest.approx(validations(whole)[3])
+    assert "out of memory on the one pair of line" in run.events[-1].error
+
+
+def test_slow_scoring_shows_life_and_can_be_stopped(runner, monkeypatch):
+    scored, statistics = [], TER._compute_segment_statistics
+
+    def slow(*arguments):
+        scored.append(None)
+        monkeypatch.setattr(events, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 2 * len(scored)))
+        if len(scored) == 4:
+            signal.raise_signal(signal.SIGTERM)
+        return statistics(*arguments)
+
+    monkeypatch.setattr(TER, "_compute_segment_statistics", slow)
+    run = runner(toys.brief("m", selection_metric="ter") | SMALL)
+    assert [event.type for event in run.events[-6:]] == ["working"] * 4 + ["saved", "stopped"]
+    assert len(scored) == 4
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ def queue_job(store, **resources):
         return jobs.create(db, {"kind": "train", "name": "m"}, wanted, db.get(Key, "admin"), None).id
 
 
-def add_worker(store, name, gpus=(), cpu_slots=1, host=None, address="192.0.2.1", lease=LONG):
+def add_worker(store, name, gpus=(), cpu_slots=1, host=None, address="192.0.2.1", lease=LONG, **more):
     devices = [{"id": gpu, "name": None, "memory_mb": None} for gpu in gpus]
-    worker = Worker(id=name, name=name, host=host or name, address=address, gpus=devices, cpu_slots=cpu_slots)
+    worker = Worker(id=name, name=name, host=host or name, address=address, gpus=devices, cpu_slots=cpu_slots, **more)
     do(store, workers.announce, worker, lease)
     return worker

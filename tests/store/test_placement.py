@@ -94,7 +94,8 @@ def test_small_jobs_do_not_starve_a_large_one_but_use_what_it_does_not_need(stor
 def test_a_job_that_no_worker_could_run_says_so_and_holds_nobody_up(store):
     impossible = queue_job(store, device="cuda", processes=8)
     assert "No worker is running" in reasons(store)[impossible]
-    add_worker(store, "lost", "01234567", lease=EXPIRED)
+    add_worker(store, "long gone", "01234567", lease=-3600)
+    do(store, workers.forget_gone)
     add_worker(store, "w", "0")
     possible, too_wide_for_gpus = queue_job(store), queue_job(store, processes=2)
     assert "8 GPUs on one worker, and 0 of the 1 running can offer that" in reasons(store)[impossible]
@@ -103,6 +104,26 @@ def test_a_job_that_no_worker_could_run_says_so_and_holds_nobody_up(store):
         (possible, [("w", ["0"])]),
         (too_wide_for_gpus, [("w", [])]),
     ]
+
+
+def test_a_job_waits_for_gpus_whose_worker_is_restarting(store):
+    add_worker(store, "cpu")
+    add_worker(store, "gpu", "0")
+    for step in (workers.begin_stopping, workers.sign_off):
+        do(store, step, "gpu")
+    job_id = queue_job(store)
+    assert claim(store, "cpu") is None
+    assert "one that has just gone" in reasons(store)[job_id]
+    add_worker(store, "again", "0", host="gpu")
+    assert seats(store, claim(store, "again")) == [("again", ["0"])]
+
+
+def test_a_gpu_that_one_worker_sets_aside_is_safe_from_the_others(store):
+    add_worker(store, "v", host="here", serving_gpu="0")
+    add_worker(store, "w", "01", host="here")
+    for _ in range(2):
+        queue_job(store)
+    assert (seats(store, claim(store, "w")), claim(store, "w")) == ([("w", ["1"])], None)
 
 
 def test_two_jobs_of_two_nodes_never_hold_one_node_each(store):

@@ -11,28 +11,23 @@ from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.servers import Postgres, Redis
 from tests.support.service import TOLMACH, Service
-from tolmach.ml.events import Saved
+from tolmach.ml.events import Measured, Saved
 
 UPDATES = 160
-# Dropout is on. Saves are many, so that one can be caught halfway, and so that every attempt adds one.
-RECIPE = toys.recipe("tough", max_updates=UPDATES, batch_tokens=100, checkpoint_every=10)
+# Dropout is on. Saves are many, so that one can be caught halfway, and fall between the points of the curves.
+RECIPE = toys.recipe("tough", max_updates=UPDATES, batch_tokens=100, checkpoint_every=7)
 
 
-def unbroken_weights(runner):
-    """One process that accumulates two batches makes the same sums as two processes, to the bit."""
-    saved = runner(RECIPE | {"training": RECIPE["training"] | {"accumulation": 2}}).all(Saved)
-    return next(checkpoint.weights_sha256 for checkpoint in saved if checkpoint.step == UPDATES)
-
-
-def assert_whole(service, job_id, weights):
-    client = service.client
+def assert_as_if_unbroken(service, job_id, runner):
+    # One process that accumulates two batches makes the same sums as two processes, to the bit.
+    unbroken, client = runner(RECIPE | {"training": RECIPE["training"] | {"accumulation": 2}}), service.client
     client.wait(job_id)
-    assert [
-        c["weights_sha256"] for c in client.checkpoints(job_id) if (c["step"], c["averaged"]) == (UPDATES, False)
-    ] == [weights]
+    assert client.checkpoints(job_id)[-1]["weights_sha256"] == unbroken.all(Saved)[-1].weights_sha256
     curves = client.metrics(job_id)
-    assert [point["step"] for point in curves["train/loss"]] == list(range(10, UPDATES + 1, 10))
-    assert [point["step"] for point in curves["valid/bleu"]] == [UPDATES // 2, UPDATES]
+    for name in ("train/loss", "train/gradient_norm", "valid/loss"):
+        points = [(event.step, event.values[name]) for event in unbroken.all(Measured) if name in event.values]
+        assert [(point["step"], point["value"]) for point in curves[name]] == points
+    assert len(curves["train/loss"]) == UPDATES // 10
 
 
 def frozen_after_a_save(service, job_id, attempt, others=list):
@@ -89,7 +84,7 @@ def test_a_job_of_two_processes_survives_every_kill_with_the_weights_of_an_unbro
         assert service.process.wait() == 0
         assert not any(map(processes.is_alive, everyone))
 
-        assert_whole(service.start(), job_id, unbroken_weights(runner))
+        assert_as_if_unbroken(service.start(), job_id, runner)
         assert service.outcomes(job_id) == ["lost", "lost", "interrupted", "succeeded"]
         assert "SIGKILL" in service.attempts(job_id)[0]["error"]
         assert service.ranks() == []
@@ -127,7 +122,7 @@ def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, p
         processes.all_leave(everyone)
         eventually(lambda: sorted(w["state"] for w in service.client.workers()) == ["lost", "ready"])
         start_worker()
-        assert_whole(service, second, unbroken_weights(runner))
+        assert_as_if_unbroken(service, second, runner)
         assert service.outcomes(second) == ["lost", "succeeded"]
         eventually(lambda: not any(w["jobs"] for w in service.client.workers()))
 

@@ -1,0 +1,24 @@
+"""CTranslate2 needs cuBLAS 12 on a GPU, while torch brings a later one."""
+
+import ctypes
+import logging
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+LIBRARY = "libcublas.so.12"
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def load_cublas() -> bool:
+    """From NVIDIA's wheel, where CTranslate2 would not look, or from the system. Once loaded, it finds it by name."""
+    in_wheels = [Path(folder, "nvidia", "cublas", "lib", LIBRARY) for folder in sys.path if folder]
+    for place in [*map(str, in_wheels), LIBRARY]:
+        with suppress(OSError):
+            ctypes.CDLL(place)
+            return True
+    log.warning("Serving on PyTorch, which is slower: CTranslate2 needs cuBLAS 12. Run pip install '.[gpu]'.")
+    return False
