@@ -4,16 +4,16 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from tolmach.api import problems
 from tolmach.api.access import Service
 from tolmach.api.limits import BodyLimit
-from tolmach.api.routes import corpora, files, job_events, job_outputs, jobs, keys, models, translate, workers
+from tolmach.api.routes import corpora, exports, files, job_events, job_outputs, jobs, keys, models, translate, workers
 from tolmach.api.translators import TranslatorCache
+from tolmach.ml.recipes.kinds import RECIPE
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES
-from tolmach.ml.recipes.recipe import Recipe
 from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 
@@ -25,9 +25,9 @@ class _Application(FastAPI):
         """With the schemas that routes refer to by hand: recipes, which may be YAML, and problems."""
         document = super().openapi()
         schemas = document["components"]["schemas"]
-        by_hand: dict[str, type[BaseModel]] = {"Recipe": Recipe, "Problem": problems.Problem}
+        by_hand: dict[str, TypeAdapter[Any]] = {"Recipe": RECIPE, "Problem": TypeAdapter(problems.Problem)}
         for name, model in by_hand.items():
-            schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+            schema = model.json_schema(ref_template="#/components/schemas/{model}")
             schemas.update(schema.pop("$defs"), **{name: schema})
         return document
 
@@ -46,7 +46,7 @@ def create_app(store: Store) -> FastAPI:
 
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     api = APIRouter(prefix=PREFIX, responses={"4XX": {"description": "Refused", "content": content}})
-    for domain in (files, corpora, jobs, job_outputs, job_events, workers, models, translate, keys):
+    for domain in (files, corpora, jobs, job_outputs, job_events, workers, models, exports, translate, keys):
         api.include_router(domain.router)
     app.include_router(api)
     app.add_api_route("/health", health, tags=["health"])

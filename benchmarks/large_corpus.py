@@ -22,7 +22,7 @@ from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.events import Failed, Pruned, Started, Succeeded
 from tolmach.ml.jobs.plan import Plan
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainRecipe
 from tolmach.workers.process import JobProcess, Node
 
 
@@ -39,7 +39,7 @@ def measure(source: Path, target: Path, times: int, updates: int, folder: Path) 
     corpus, _ = import_aligned(files, Languages(source="source", target="target"), folder / "corpus", Limits())
     import_seconds = time.perf_counter() - began
 
-    recipe = Recipe.model_validate(
+    recipe = TrainRecipe.model_validate(
         {
             "kind": "train",
             "name": "large",

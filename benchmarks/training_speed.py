@@ -27,7 +27,7 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Event, Failed, Measured
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainRecipe
 
 SHAPES = [(1024, 256, 1024), (1024, 1024, 256), (512, 8000, 256), (1024, 1024, 1024)]  # rows, inner, columns
 
@@ -58,7 +58,7 @@ def operations_per_token(checkpoint: Checkpoint, corpus: Corpus) -> float:
 def measure(source: Path, target: Path, updates: int, batch_tokens: int | None, folder: Path) -> dict[str, object]:
     files = TextFile(source, source.name), TextFile(target, target.name)
     corpus, _ = import_aligned(files, Languages(source="source", target="target"), folder / "corpus", Limits())
-    recipe = Recipe.model_validate(
+    recipe = TrainRecipe.model_validate(
         {
             "kind": "train",
             "name": "speed",

@@ -25,7 +25,7 @@ def add(
     name: str,
     files: Annotated[list[Path], typer.Argument(help="Line-aligned: the source, the target, any further references.")],
     source: Annotated[str, typer.Option(help="The language of the first file, such as de.")],
-    target: Annotated[str, typer.Option(help="The language of the second.")],
+    target: Annotated[str | None, typer.Option(help="Of the second. One file alone is monolingual text.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload files and import them as a corpus."""
@@ -40,7 +40,7 @@ def show_corpus(name: str, as_json: AsJson = False) -> None:
     show(corpus, as_json, _summary(corpus))
 
 
-def add_with_progress(client: Client, name: str, files: list[Path], source: str, target: str) -> Document:
+def add_with_progress(client: Client, name: str, files: list[Path], source: str, target: str | None) -> Document:
     total, sent = sum(file.stat().st_size for file in files), 0
     with progress_bar(f"Adding {name}") as bar:
 
@@ -55,12 +55,15 @@ def add_with_progress(client: Client, name: str, files: list[Path], source: str,
 def _summary(corpus: Document) -> str:
     if corpus["state"] != "ready":
         return f"{corpus['name']}: {corpus['state']}. {corpus['error'] or ''}".rstrip()
-    text = f"{corpus['name']}: {corpus['size']:,} pairs, {corpus['source_language']} to {corpus['target_language']}."
+    source, target = corpus["source_language"], corpus["target_language"]
+    text = f"{corpus['name']}: {corpus['size']:,} " + (
+        f"pairs, {source} to {target}." if target else f"lines of {source}."
+    )
     return f"{text} {dropped_pairs(corpus['report'])}".rstrip()
 
 
-def dropped_pairs(report: Document) -> str:
-    if not report["blank_pairs"]:
+def dropped_pairs(report: Document | None) -> str:
+    if not report or not report["blank_pairs"]:
         return ""
     lines = ", ".join(map(str, report["blank_lines"][:10])) + (" and more" if report["blank_pairs"] > 10 else "")
     return f"Dropped {report['blank_pairs']:,} with a blank side (lines: {lines})."

@@ -7,7 +7,8 @@ import typer
 import yaml
 
 from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.cli.progress import progress_bar, training_note
+from tolmach.cli.progress import activity, progress_bar, progress_note
+from tolmach.cli.summaries import summary
 from tolmach.client import Client, Document
 
 app = typer.Typer(help="Inspect and steer jobs. Alone, lists them.")
@@ -20,6 +21,12 @@ def submit(recipe: Path, follow: Follow = False, as_json: AsJson = False) -> Non
     """Queue a recipe, and print the job's id."""
     client = Client()
     _announce(client, client.submit(recipe), follow, as_json)
+
+
+def upload(file: Path, as_json: AsJson = False) -> None:
+    """Upload a file for a recipe to name, and print its id."""
+    uploaded = Client().upload(file)
+    show(uploaded, as_json, uploaded["id"])
 
 
 @app.callback(invoke_without_command=True)
@@ -74,12 +81,12 @@ def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> Non
     if follow:
         tell(f"Following job {job['id']}. Ctrl-C leaves it running.")
         job = wait_with_progress(client, job)
-        tell(summary(job["result"]))
+        tell(summary(job["kind"], job["result"]))
     show(job, as_json, job["id"])
 
 
 def wait_with_progress(client: Client, job: Document) -> Document:
-    with progress_bar(f"Training {job['name']}") as bar:
+    with progress_bar(activity(job["kind"], job["name"])) as bar:
 
         def on_progress(now: Document) -> None:
             progress = now["progress"]
@@ -88,7 +95,7 @@ def wait_with_progress(client: Client, job: Document) -> Document:
             else:
                 bar.show(
                     progress["fraction"],
-                    training_note(progress["step"], progress["eta_seconds"], progress["best_score"]),
+                    progress_note(job["kind"], progress["step"], progress["eta_seconds"], progress["best_score"]),
                 )
 
         return client.wait(job["id"], on_progress=on_progress)
@@ -97,20 +104,3 @@ def wait_with_progress(client: Client, job: Document) -> Document:
 def _waiting(job: Document) -> str | None:
     waiting = job["waiting"]
     return f"Number {waiting['position']} in line. {waiting['reason']}" if waiting else None
-
-
-def summary(result: Document) -> str:
-    best = result["best"]
-    which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
-    metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
-    text = (
-        f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes, with a vocabulary of "
-        f"{result['vocabulary_size']:,}. The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
-    )
-    if not result["stop_reason"].startswith("max_"):
-        text += f" It ended early, by training.{result['stop_reason']}."
-    if skipped := sum(result["skipped_updates"].values()):
-        text += f" Updates skipped: {skipped:,}."
-    if long_pairs := result["long_train_pairs"] + result["long_valid_pairs"]:
-        text += f" Pairs left out as too long: {long_pairs:,}."
-    return text

@@ -21,6 +21,7 @@ for command in (
     service.worker,
     service.migrate,
     run.run,
+    jobs.upload,
     jobs.submit,
     translate.translate,
     workers.workers,

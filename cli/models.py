@@ -1,11 +1,15 @@
 """`tolmach models`."""
 
+import errno
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from tolmach.cli.output import AsJson, show, table
 from tolmach.client import Client
 
-app = typer.Typer(help="Promote versions of models. Alone, lists them.")
+app = typer.Typer(help="Promote, roll back and export models. Alone, lists them.")
 
 
 @app.callback(invoke_without_command=True)
@@ -19,15 +23,32 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
                 version["source_language"],
                 version["target_language"],
                 None if version["score"] is None else f"{version['metric']} {version['score']:.2f}",
+                version["base"],
                 version["job"],
             )
             for model in models
             for version in model["versions"]
         ]
-        show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "SCORE", "JOB"), rows))
+        show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "SCORE", "BASE", "JOB"), rows))
 
 
 @app.command()
 def promote(name: str, version: int, as_json: AsJson = False) -> None:
     """Serve this version under the model's bare name."""
     show(Client().promote(name, version), as_json, f"{name} now serves version {version}.")
+
+
+@app.command()
+def rollback(name: str, as_json: AsJson = False) -> None:
+    """Serve the version that was served before the last promotion."""
+    model = Client().rollback(name)
+    show(model, as_json, f"{name} now serves version {model['served_version']}.")
+
+
+@app.command()
+def export(model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")], archive: Path) -> None:
+    """Download a model as a zip archive."""
+    if archive.exists():
+        raise FileExistsError(errno.EEXIST, "It exists. Give a new name, so that nothing is overwritten", str(archive))
+    Client().export(model, archive)
+    print(archive)

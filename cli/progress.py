@@ -9,6 +9,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from tolmach.cli.output import tell
 
+# By kind of job: what it does, and what its steps are.
+_WORDS = {
+    "train": ("Training", "update"),
+    "tune": ("Tuning", "update"),
+    "evaluate": ("Scoring", "sentence"),
+    "translate": ("Making", "sentence"),
+    "sweep": ("Sweeping", "trial"),
+    "import": ("Importing", "update"),
+}
+
 
 class Bar:
     def __init__(self, progress: Progress, label: str) -> None:
@@ -43,8 +53,12 @@ def progress_bar(label: str) -> Iterator[Bar]:
         yield Bar(progress, label)
 
 
-def training_note(step: int, eta_seconds: float | None, score: float | None) -> str:
-    parts = [f"update {step:,}"]
+def activity(kind: str, name: str) -> str:
+    return f"{_WORDS[kind][0]} {name}"
+
+
+def progress_note(kind: str, step: int, eta_seconds: float | None, score: float | None) -> str:
+    parts = [f"{_WORDS[kind][1]} {step:,}"]
     if eta_seconds:
         parts.append(f"{timedelta(seconds=round(eta_seconds))} left")
     if score is not None:

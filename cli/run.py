@@ -1,6 +1,5 @@
 """`tolmach run`: a job on files, with no service."""
 
-import itertools
 import logging
 import os
 import time
@@ -12,20 +11,17 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.corpora import dropped_pairs
-from tolmach.cli.jobs import summary
 from tolmach.cli.output import AsJson, show, tell
-from tolmach.cli.progress import Bar, progress_bar, training_note
+from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
 from tolmach.cli.run_folder import RunFolder
-from tolmach.ml.corpora.importing import import_aligned
-from tolmach.ml.corpora.lines import Limits, TextFile
-from tolmach.ml.corpora.stored import Languages
+from tolmach.cli.run_inputs import file_endings, import_corpora
+from tolmach.cli.summaries import summary
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.stopping import stop_requests
+from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
-from tolmach.ml.recipes.recipe import Recipe
 
 _GO_ON = "Add --resume to go on from the last checkpoint."
 
@@ -46,8 +42,8 @@ def run(
     under_torchrun = "LOCAL_WORLD_SIZE" in os.environ
     match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
         case Succeeded(result=result):
-            tell(summary(result))
-            show(result, as_json, str(out / "best"))
+            tell(summary(recipe.kind, result))
+            show(result, as_json, str(out if recipe.kind == "evaluate" else out / "best"))
         case Failed(error=error):
             raise InputError(error)
         case Stopped():
@@ -108,6 +104,8 @@ def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
 
 def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
     """With the processes that there are, whatever the recipe or an earlier attempt says."""
+    if plan.recipe.kind == "evaluate" and processes * nodes > 1:
+        raise InputError("An evaluation has one process. Start it without torchrun.")
     resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})
     return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"resources": resources})})
 
@@ -123,41 +121,18 @@ class _Watcher:
         self.folder.record(event)
         match event:
             case Progressed():
-                self.bar.show(event.fraction, training_note(event.step, event.eta_seconds, self.best_score))
+                note = progress_note(self.plan.recipe.kind, event.step, event.eta_seconds, self.best_score)
+                self.bar.show(event.fraction, note)
             case Saved(best=True):
                 self.best_score = event.score
 
 
 @contextmanager
 def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
-    data = recipe.data
-    if not (data.source_language and data.target_language):
-        raise InputError("Give the recipe data.source_language and data.target_language: the endings of its files.")
-    languages, folder = Languages(source=data.source_language, target=data.target_language), RunFolder(out, resume)
+    languages, folder = file_endings(recipe), RunFolder(out, resume)
     try:
-        corpora = {name: _import(name, languages, folder.imported / field) for field, name in data.corpora().items()}
-        with progress_bar(f"Training {recipe.name}") as bar:
+        corpora = import_corpora(recipe, languages, folder.imported)
+        with progress_bar(activity(recipe.kind, recipe.name)) as bar:
             yield _Watcher(folder, folder.plan(recipe, corpora), bar)
     finally:
         folder.tidy()
-
-
-def _import(prefix: str, languages: Languages, folder: Path) -> Path:
-    """Further references are in PREFIX.TARGET.2, PREFIX.TARGET.3 and so on."""
-    files = []
-    for name in (f"{prefix}.{languages.source}", f"{prefix}.{languages.target}"):
-        if (file := _find(name)) is None:
-            raise InputError(f"Found neither {name} nor {name}.gz. Name a corpus by its path without the ending.")
-        files.append(file)
-    for number in itertools.count(2):
-        if (file := _find(f"{prefix}.{languages.target}.{number}")) is None:
-            break
-        files.append(file)
-    corpus, report = import_aligned(files, languages, folder, Limits())
-    references = f", with up to {len(files) - 1} references" if len(files) > 2 else ""
-    tell(f"{prefix}: {len(corpus):,} pairs{references}. {dropped_pairs(report.model_dump())}".rstrip())
-    return folder
-
-
-def _find(name: str) -> TextFile | None:
-    return next((TextFile(Path(found), found) for found in (name, f"{name}.gz") if Path(found).is_file()), None)

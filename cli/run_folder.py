@@ -15,13 +15,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.checkpoints.shelf import CHECKPOINTS
+from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.stored import RECORDS
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, Pruned, Resolved, Saved
 from tolmach.ml.folders import remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH, Plan
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.kinds import RECIPE, AnyRecipe, Recipe
 
 FORMAT_VERSION = 1
 
@@ -29,9 +31,9 @@ FORMAT_VERSION = 1
 class Run(BaseModel):
     format_version: int = FORMAT_VERSION
     id: str
-    recipe: Recipe
+    recipe: AnyRecipe
     corpora_sha256: list[str]
-    resolved_recipe: Recipe | None = None
+    resolved_recipe: AnyRecipe | None = None
 
 
 class RunFolder:
@@ -55,20 +57,20 @@ class RunFolder:
         self._write_record()
         self.attempt.mkdir()
         earlier = [path for n in self._attempts for path in (self.out / f"attempt-{n}" / CHECKPOINTS).glob("*")]
-        reuse = recipe.tokenizer.reuse
         return Plan(
             job_id=self._run.id,
             recipe=self._run.resolved_recipe or recipe,
             folder=self.attempt,
             corpora=corpora,
-            checkpoints={reuse: Path(reuse)} if reuse else {},
+            checkpoints={name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()},
+            files={name: TextFile(Path(name), name) for name in recipe.named_files().values()},
             earlier=[os.path.relpath(path, self.attempt) for path in earlier],
         )
 
     def record(self, event: Event) -> None:
         match event:
             case Resolved() if self._run.resolved_recipe is None:
-                self._run.resolved_recipe = Recipe.model_validate(event.recipe)
+                self._run.resolved_recipe = RECIPE.validate_python(event.recipe)
                 self._write_record()
             case Saved(best=True):
                 self._link_best(event.path)

@@ -42,11 +42,12 @@ class Client:
         files: Sequence[FilePath],
         *,
         source_language: str,
-        target_language: str,
+        target_language: str | None = None,
         on_upload: Callable[[int], object] | None = None,
     ) -> Document:
         """Upload the files (the source first) and wait until the corpus is ready.
 
+        One file, without a target language, is monolingual text.
         `on_upload` is called with the size of each piece that is sent.
         """
         paths = [Path(files)] if isinstance(files, str) else [Path(file) for file in files]
@@ -55,7 +56,7 @@ class Client:
         # The service would say the same, but only after an upload that may take hours.
         if any(known["name"] == name and known["state"] != "failed" for known in self.corpora()):
             raise TolmachError(f"A corpus named {name!r} exists. Choose another name.", 409)
-        ids = [self._upload(path, on_upload) for path in paths]
+        ids = [self.upload(path, on_upload=on_upload)["id"] for path in paths]
         new = {
             "name": name,
             "files": ids,
@@ -88,8 +89,8 @@ class Client:
     def job(self, job_id: str) -> Document:
         return self._service.call("GET", "jobs", job_id)
 
-    def jobs(self, *, state: str | None = None, name: str | None = None) -> list[Document]:
-        return self._service.all_items("jobs", state=state, name=name)
+    def jobs(self, *, state: str | None = None, name: str | None = None, parent: str | None = None) -> list[Document]:
+        return self._service.all_items("jobs", state=state, name=name, parent=parent)
 
     def wait(self, job_id: str, *, on_progress: Callable[[Document], object] | None = None) -> Document:
         """The job, once it has succeeded. Raises if it fails or is cancelled."""
@@ -137,6 +138,13 @@ class Client:
     def promote(self, name: str, version: int) -> Document:
         return self._service.call("POST", "models", name, "promote", body={"version": version})
 
+    def rollback(self, name: str) -> Document:
+        return self._service.call("POST", "models", name, "rollback")
+
+    def export(self, model: str, path: FilePath) -> None:
+        """Download `news`, `news:3` or `news@ID` as a zip archive. The file appears whole or not at all."""
+        self._service.download(Path(path), "models", model, "export")
+
     def translate(self, model: str, text: str | Sequence[str], **options: Any) -> Document:
         """`options` are further fields of the request, such as `beam_size` and `n_best`."""
         texts = [text] if isinstance(text, str) else list(text)
@@ -151,14 +159,15 @@ class Client:
     def revoke_key(self, key_id: str) -> Document:
         return self._service.call("DELETE", "keys", key_id)
 
-    def _upload(self, path: Path, on_upload: Callable[[int], object] | None) -> str:
+    def upload(self, file: FilePath, *, on_upload: Callable[[int], object] | None = None) -> Document:
+        """A file for a recipe to name by its `id`."""
+        path = Path(file)
         # With the length known, a file that is too large is refused before it is sent. A pipe has none.
         headers = {"Content-Length": str(path.stat().st_size)} if path.is_file() else {}
         name = path.name.encode(errors="replace").decode()
-        file = self._service.call(
+        return self._service.call(
             "POST", "files", params={"name": name}, content=_chunks(path, on_upload), headers=headers
         )
-        return str(file["id"])
 
 
 def _chunks(path: Path, on_chunk: Callable[[int], object] | None = None) -> Iterator[bytes]:

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -40,14 +42,34 @@ class Connection:
             raise TolmachError(f"{self.url!r} is not an address: {error}.") from None
 
     def send(self, method: str, *path: str, **options: Any) -> httpx.Response:
+        with self._answer(method, path, options) as response:
+            response.read()
+        return response
+
+    def download(self, destination: Path, *path: str) -> None:
+        draft = destination.with_name(f".{destination.name}.part")
+        try:
+            with draft.open("wb") as file, self._answer("GET", path, {}) as response:
+                file.writelines(response.iter_bytes())
+            draft.replace(destination)
+        except OSError as error:
+            raise TolmachError(f"Cannot write {destination}: {error.strerror}.") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    @contextmanager
+    def _answer(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> Iterator[httpx.Response]:
         """Each part of the path is quoted, so that a name cannot lead to another route."""
         route = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
-            response = self._http.request(method, route, **options)
+            with self._http.stream(method, route, **options) as response:
+                if response.is_success:
+                    yield response
+                    return
+                response.read()
         except httpx.TransportError as error:
             raise TolmachError(f"No answer from {self.url} ({error}). Is the service running?") from error
-        if response.is_success:
-            return response
         try:
             detail = response.json()["detail"]
         except (ValueError, LookupError, TypeError):

@@ -1,6 +1,7 @@
 """Translating in this process, with no service. `ml` is imported only when this is used."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,12 +11,16 @@ from tolmach.errors import TolmachError
 
 
 class LocalTranslator:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, path: Path) -> None:
+        from tolmach.ml.checkpoints import archive
         from tolmach.ml.search.options import SearchOptions
         from tolmach.ml.serving.served import ServedCheckpoint
 
-        self._served = ServedCheckpoint(folder)
         with _public_errors():
+            if path.is_file():
+                self._unpacked = tempfile.TemporaryDirectory(prefix="tolmach-")  # for as long as this object lives
+                path = archive.unpack(path, path.name, Path(self._unpacked.name))
+            self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
             self._served.translator_for(SearchOptions())
 
     def translate(self, text: str | Sequence[str], **options: Any) -> list[dict[str, Any]]:
@@ -30,7 +35,7 @@ class LocalTranslator:
 
 
 def load_translator(path: str | os.PathLike[str]) -> LocalTranslator:
-    """Load a checkpoint folder, such as `best` in the output of `tolmach run`."""
+    """Load an export, packed or unpacked, or a checkpoint folder, or the output of `tolmach run`."""
     return LocalTranslator(Path(path).resolve())
 
 

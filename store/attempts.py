@@ -43,7 +43,7 @@ def renew(db: Session, held: Claim, lease_seconds: float) -> Job:
     A lease that has run out can still be renewed, as long as it has not been reaped.
     """
     job = jobs.lock(db, held.job_id)
-    if job.state != "running" or job.attempt != held.attempt:
+    if job.state != "running" or job.supervising or job.attempt != held.attempt:
         raise ClaimLost
     allocation(db, held).lease_expires_at = now(db) + timedelta(seconds=lease_seconds)
     return job
@@ -110,7 +110,7 @@ def reap(db: Session, max_attempts: int) -> None:
         # Under the lock, because its worker or another reconciler may have been quicker.
         freed = update(Allocation).where(Allocation.job_id == job_id, *expired).values(released=True)
         lost = [node for node in db.scalars(freed.returning(Allocation)) if node.attempt == job.attempt]
-        if job.state != "running" or not lost:
+        if job.state != "running" or job.supervising or not lost:
             continue
         if started := [node.worker for node in lost if node.started]:
             lose(db, job, f"The job lost its worker {started[0]}.", max_attempts)

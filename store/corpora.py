@@ -11,15 +11,17 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import files
 from tolmach.store.artifacts import Artifacts
-from tolmach.store.database import now
+from tolmach.store.database import insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound
 from tolmach.store.suggestions import nearest_or
-from tolmach.store.tables import Corpus
+from tolmach.store.tables import Corpus, Job
 
 WAITING = (Corpus.state == "importing") & Corpus.lease_expires_at.is_(None)
 
 
-def create(db: Session, name: str, file_ids: Sequence[str], source_language: str, target_language: str) -> Corpus:
+def create(
+    db: Session, name: str, file_ids: Sequence[str], source_language: str, target_language: str | None
+) -> Corpus:
     for file_id in file_ids:
         files.get(db, file_id)
     db.execute(delete(Corpus).where(Corpus.name == name, Corpus.state == "failed"))  # its name is free again
@@ -30,8 +32,28 @@ def create(db: Session, name: str, file_ids: Sequence[str], source_language: str
     try:
         db.flush()
     except IntegrityError:
-        raise Conflict(f"A corpus named {name!r} exists, and a corpus never changes. Choose another name.") from None
+        raise _taken(name) from None
     return corpus
+
+
+def require_free(db: Session, name: str) -> None:
+    if db.scalar(select(Corpus.id).where(Corpus.name == name, Corpus.state != "failed")):
+        raise _taken(name)
+
+
+def adopt(db: Session, job: Job, storage_key: str, source_language: str, target_language: str, size: int) -> str:
+    """Make a corpus of a job's output, and return its name. If that has been taken meanwhile, it gets another."""
+    facts = {"source_language": source_language, "target_language": target_language, "size": size, "file_ids": []}
+    db.execute(delete(Corpus).where(Corpus.name == job.name, Corpus.state == "failed"))
+    for name in (job.name, f"{job.name[:50]}-{job.id}"):
+        insert_if_absent(db, Corpus, name=name, state="ready", job_id=job.id, storage_key=storage_key, **facts)
+        if get(db, name).job_id == job.id:
+            return name
+    raise _taken(job.name)
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(f"A corpus named {name!r} exists, and a corpus never changes. Choose another name.")
 
 
 def get(db: Session, name: str) -> Corpus:

@@ -27,6 +27,11 @@ def metrics(db: Session, job_id: str, from_step: int = 0) -> list[Metric]:
     return list(db.scalars(points.order_by(Metric.step, Metric.name)))
 
 
+def curve(db: Session, job_id: str, name: str) -> list[float]:
+    points = db.scalars(select(Metric.value).filter_by(job_id=job_id, name=name).order_by(Metric.step))
+    return [value for value in points if value is not None]
+
+
 def rewind(db: Session, job: Job, step: int) -> None:
     """Forget what came after the step, because the next attempt does that again."""
     if step < job.step:

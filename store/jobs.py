@@ -4,6 +4,8 @@ queued -> running -> succeeded | failed | cancelled
 running -> queued             it was stopped in good order, or was lost
 queued -> cancelled
 failed | cancelled -> queued  resumed
+
+A parent that only waits for its children is `running` throughout: see `parents`.
 """
 
 from sqlalchemy import select, update
@@ -57,8 +59,9 @@ def lock(db: Session, job_id: str) -> Job:
 def cancel(db: Session, job_id: str) -> Job:
     """A running job stays running until its worker has ended its processes."""
     job = lock(db, job_id)
-    if job.state == "queued":
+    if job.state == "queued" or (job.state == "running" and job.supervising):
         job.state, job.finished_at = "cancelled", now(db)
+        cancel_children(db, job)
     elif job.state == "running":
         job.cancel_requested = True
     elif job.state != "cancelled":
@@ -66,11 +69,31 @@ def cancel(db: Session, job_id: str) -> Job:
     return job
 
 
+def children(db: Session, job: Job) -> list[Job]:
+    return list(db.scalars(select(Job).filter_by(parent_id=job.id).order_by(Job.created_at, Job.id)))
+
+
+def cancel_children(db: Session, job: Job) -> None:
+    for child in children(db, job):
+        if lock(db, child.id).state not in ENDED and not child.cancel_requested:
+            child.role = child.role | {"cancelled_with_parent": True}
+            db.flush()
+            cancel(db, child.id)
+
+
 def resume(db: Session, job_id: str) -> Job:
     job = lock(db, job_id)
     if job.state not in {"failed", "cancelled"}:
         raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
-    job.state = "queued"
+    for child in children(db, job):
+        with_parent = lock(db, child.id).role.get("cancelled_with_parent")
+        child.role = {key: value for key, value in child.role.items() if key != "cancelled_with_parent"}
+        if with_parent:
+            child.cancel_requested = False  # it may not have stopped yet
+        db.flush()
+        if (with_parent and child.state == "cancelled") or job.state == child.state == "failed":
+            resume(db, child.id)
+    job.state = "running" if job.supervising else "queued"
     job.error = job.finished_at = None
     job.cancel_requested, job.lost_attempts = False, 0
     return job

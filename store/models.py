@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from tolmach.store.database import insert_if_absent
 from tolmach.store.errors import Conflict, Invalid, NotFound
 from tolmach.store.suggestions import nearest_or
-from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
+from tolmach.store.tables import Checkpoint, Job, Model, Version
 
 _REFERENCE = re.compile(r"(?P<name>[^:@]+)(?::(?P<version>[0-9]{1,9})|@(?P<checkpoint>[^:@]+))?")
 _VERSIONS = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint_id == Checkpoint.id)
@@ -24,13 +24,19 @@ class Resolved:
     def pinned(self) -> str:
         return f"{self.version.model_name}@{self.checkpoint.id}"
 
+    @property
+    def label(self) -> str:
+        """For people: the version, if it stands for this checkpoint."""
+        is_best = self.version.checkpoint_id == self.checkpoint.id
+        return f"{self.version.model_name}:{self.version.number}" if is_best else self.pinned
 
-def language_pair(of: Corpus | Version) -> str:
+
+def language_pair(of: Version) -> str:
     """In a form fit to compare: language tags ignore case."""
     return f"{of.source_language} to {of.target_language}".lower()
 
 
-def add_version(db: Session, job: Job, corpus: Corpus) -> Version:
+def add_version(db: Session, job: Job, source_language: str, target_language: str) -> Version:
     insert_if_absent(db, Model, name=job.name)
     counted = update(Model).where(Model.name == job.name).values(last_version=Model.last_version + 1)
     model = db.scalars(counted.returning(Model)).one()
@@ -38,8 +44,8 @@ def add_version(db: Session, job: Job, corpus: Corpus) -> Version:
         model_name=model.name,
         number=model.last_version,
         job_id=job.id,
-        source_language=corpus.source_language,
-        target_language=corpus.target_language,
+        source_language=source_language,
+        target_language=target_language,
     )
     _require_served_languages(db, model, version)
     db.add(version)
@@ -58,10 +64,32 @@ def seal(db: Session, job: Job) -> None:
     db.execute(update(Version).where(Version.job_id == job.id).values(sealed=True))
 
 
+def version_of(db: Session, job: Job) -> Version | None:
+    return db.scalar(select(Version).filter_by(job_id=job.id))
+
+
+def lock(db: Session, name: str) -> Model:
+    db.execute(update(Model).where(Model.name == name).values(last_version=Model.last_version))
+    db.refresh(model := get(db, name))
+    return model
+
+
 def promote(db: Session, name: str, number: int) -> Model:
-    model = get(db, name)
+    model = lock(db, name)
     _require_served_languages(db, model, _at_version(db, model, number).version)
+    if model.served_version is not None and model.served_version != number:
+        model.earlier_versions = [*model.earlier_versions, model.served_version]
     model.served_version = number
+    return model
+
+
+def roll_back(db: Session, name: str) -> Model:
+    """Undo the last promotion that has not been undone."""
+    model = lock(db, name)
+    if not model.earlier_versions:
+        raise Conflict(f"The model {name!r} has no promotion to undo. Promote the version that it should serve.")
+    model.served_version = _at_version(db, model, model.earlier_versions[-1]).version.number
+    model.earlier_versions = model.earlier_versions[:-1]
     return model
 
 
@@ -104,7 +132,11 @@ def _at_version(db: Session, model: Model, number: int) -> Resolved:
 
 
 def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
-    query = select(Version, Checkpoint).join(Checkpoint, Checkpoint.job_id == Version.job_id)
+    # A sweep's version stands for a checkpoint of one of its trials.
+    makers = select(Version, Checkpoint).join_from(
+        Version, Job, (Job.id == Version.job_id) | (Job.parent_id == Version.job_id)
+    )
+    query = makers.join(Checkpoint, Checkpoint.job_id == Job.id)
     row = db.execute(query.where(Version.model_name == model.name, Checkpoint.id == checkpoint_id)).first()
     if row is None:
         raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. It may have been pruned.")

@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     gpus: str | None = None
     serving_gpu: str | None = None
     worker_address: IPv4Address | None = None
+    import_folder: Path | None = None
     max_upload_bytes: int = Field(20_000_000_000, ge=1)
     max_unpacked_characters: int = Field(50_000_000_000, ge=1)
     max_line_characters: int = Field(100_000, ge=1)

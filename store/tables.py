@@ -98,8 +98,9 @@ class Corpus(Table):
     name: Mapped[str] = mapped_column(unique=True)
     state: Mapped[CorpusState] = mapped_column(default="importing")
     source_language: Mapped[str]
-    target_language: Mapped[str]
+    target_language: Mapped[str | None]  # None: monolingual text
     file_ids: Mapped[list[str]] = mapped_column(JSON)
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))  # that has made it, in place of files
     size: Mapped[int | None]
     report: Mapped[Document | None]
     error: Mapped[str | None]
@@ -123,6 +124,10 @@ class Job(Table):
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     recipe: Mapped[Document]
     resolved_recipe: Mapped[Document | None]
+    pins: Mapped[Document] = mapped_column(default=dict)  # NAME@ID of each model that it names, by the field's path
+    parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
+    role: Mapped[Document] = mapped_column(default=dict)  # what it is to its parent
+    supervising: Mapped[bool] = mapped_column(default=False)  # all that is left is to wait for its children
     # The recipe's `resources`, for the queue.
     device: Mapped[Literal["auto", "cpu", "cuda"]]
     processes: Mapped[int]
@@ -232,6 +237,7 @@ class Model(Table):
     name: Mapped[str] = mapped_column(primary_key=True)
     last_version: Mapped[int] = mapped_column(default=0)
     served_version: Mapped[int | None]
+    earlier_versions: Mapped[list[int]] = mapped_column(JSON, default=list)  # that were served, the latest last
     created_at: Mapped[Created]
 
 
@@ -243,6 +249,7 @@ class Version(Table):
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
     checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # the job's best so far
     sealed: Mapped[bool] = mapped_column(default=False)
+    gate: Mapped[Document | None]  # the verdict, with its figures
     source_language: Mapped[str]
     target_language: Mapped[str]
     created_at: Mapped[Created]

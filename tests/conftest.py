@@ -11,6 +11,9 @@ from tests.support.needs import need
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 from tolmach.cli.demo.phrasebook import write as write_phrasebook
+from tolmach.store import keys, schema
+from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -90,3 +93,19 @@ def service(request, tmp_path_factory, phrasebook):
 def trained(service):
     """The job that trained the model `toy`."""
     return service.client.wait(service.client.submit(toys.recipe("toy"))["id"])
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty_store(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    store = Store(Settings(home=tmp_path, database_url=url))
+    yield store
+    store.database.engine.dispose()
+
+
+@pytest.fixture
+def store(empty_store):
+    schema.migrate(empty_store.database)
+    with empty_store.transaction() as db:
+        keys.install_operator_key(db, empty_store.settings)
+    return empty_store

@@ -1,13 +1,15 @@
 """The manual keeps up with the code."""
 
 import re
+from typing import get_args
 
 import pytest
 
 from tests.support.service import ROOT
 from tolmach import Client
+from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
 from tolmach.store.settings import Settings
 
 
@@ -17,15 +19,23 @@ def missing(names, page):
 
 
 def test_every_recipe_field_setting_and_method_is_documented():
-    sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in Recipe.model_fields.items()}
+    sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in TrainRecipe.model_fields.items()}
     assert missing([f"{name}.{key}" for name in sections for key in sections[name]], "recipes.md") == []
+    own_fields = {name for kind in get_args(Recipe) for name in kind.model_fields} - {
+        "tuning",
+        *TrainRecipe.model_fields,
+    }
+    assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)], "tuning.md") == []
     assert missing([f"TOLMACH_{name.upper()}" for name in Settings.model_fields], "deployment.md") == []
     assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)
 def test_an_example_is_a_valid_recipe(path):
-    assert parse_recipe(path.read_bytes()).data.train == "multi30k-train"
+    recipe = parse_recipe(path.read_bytes())
+    corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
+    assert corpora
+    assert all(re.fullmatch(r"(multi30k|tatoeba)-(train|val|test)", name) for name in corpora)
 
 
 def test_links_lead_somewhere():

@@ -44,7 +44,7 @@ def import_next_corpus(store: Store) -> bool:
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
     """The new values of the corpus's row."""
     texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
-    languages = Languages(source=corpus.source_language, target=corpus.target_language)
+    languages = Languages(source=corpus.source_language, target=corpus.target_language or "")
     limits = Limits(store.settings.max_line_characters, store.settings.max_unpacked_characters)
     try:
         stored, report = import_aligned(texts, languages, store.artifacts.path(key), limits)

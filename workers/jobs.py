@@ -50,7 +50,7 @@ def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
         with store.transaction() as db:
             job = attempts.renew(db, claim, store.settings.lease_seconds)
             if (rendezvous := attempts.current(db, job).rendezvous) or claim.node == 0:
-                plan, recorded = make_plan(db, job, store.artifacts), checkpoints.storage_keys(db, job.id)
+                plan, recorded = make_plan(db, job, store), checkpoints.storage_keys(db, job.id)
                 seat = attempts.allocation(db, claim)
                 node = _node(db.get_one(Worker, seat.worker_id), seat, rendezvous)
                 break

@@ -4,26 +4,43 @@ import posixpath
 
 from sqlalchemy.orm import Session
 
+from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.jobs.plan import Plan
-from tolmach.ml.recipes.recipe import Recipe
-from tolmach.store import checkpoints, corpora
-from tolmach.store.artifacts import Artifacts, attempt_key
+from tolmach.ml.recipes.kinds import RECIPE, Recipe
+from tolmach.store import checkpoints, corpora, files, lineage, models
+from tolmach.store.artifacts import attempt_key
+from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 
 
-def make_plan(db: Session, job: Job, artifacts: Artifacts) -> Plan:
-    recipe = Recipe.model_validate(job.resolved_recipe or job.recipe)
-    named = {}
-    if recipe.tokenizer.reuse:
-        found = checkpoints.pin(db, recipe.tokenizer.reuse)
-        recipe = recipe.with_tokenizer_of(found.pinned)
-        named[found.pinned] = artifacts.path(found.checkpoint.storage_key)
-    key = attempt_key(job.id, job.attempt)
+def pinned_recipe(db: Session, job: Job) -> Recipe:
+    """With each model that it names fixed to a checkpoint: the same for every node and every attempt."""
+    recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
+    job.pins = job.pins or {path: checkpoints.pin(db, name).pinned for path, name in recipe.named_models().items()}
+    return recipe.with_values(job.pins)
+
+
+def make_plan(db: Session, job: Job, store: Store) -> Plan:
+    recipe, artifacts, key = pinned_recipe(db, job), store.artifacts, attempt_key(job.id, job.attempt)
+    named = {name: models.resolve(db, name) for name in job.pins.values()}
+    uploads = [files.get(db, file_id) for file_id in recipe.named_files().values()]
     return Plan(
         job_id=job.id,
         recipe=recipe,
         folder=artifacts.path(key),
-        corpora={name: corpora.folder(db, name, artifacts) for name in recipe.data.corpora().values()},
-        checkpoints=named,
+        corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
+        checkpoints={name: artifacts.path(found.checkpoint.storage_key) for name, found in named.items()},
+        files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
+        labels={name: found.label for name, found in named.items()},
+        learned_from={
+            name: {
+                corpus: corpora.folder(db, corpus, artifacts)
+                for maker in lineage.makers(db, found.checkpoint)
+                for corpus in lineage.training_corpora(maker)
+            }
+            for name, found in named.items()
+        },
         earlier=[posixpath.relpath(checkpoint.storage_key, key) for checkpoint in checkpoints.in_use(db, job.id)],
+        earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
+        import_folder=store.settings.import_folder,
     )

@@ -44,7 +44,8 @@ class JobProcess:
         self._kill_at: float | None = None
         (plan.folder / SCRATCH).mkdir(parents=True, exist_ok=True)
         plan_path = plan.folder / f"plan-{node.number}.json"
-        plan_path.write_text(plan.model_dump_json(), encoding="utf-8")
+        # What a recipe leaves out may be inherited, so its defaults are not written in.
+        plan_path.write_text(plan.model_dump_json(exclude_unset=True), encoding="utf-8")
         with (plan.folder / log_name(node.number)).open("ab") as log:
             self._child = self._start(str(plan_path), log)
 

@@ -1,4 +1,4 @@
-"""Makes good what a lost message or a lost worker left undone. One runs beside every worker."""
+"""Makes good what a lost message or a lost worker left undone, and moves parents on. One runs beside every worker."""
 
 import time
 from datetime import timedelta
@@ -9,6 +9,7 @@ from tolmach.store import attempts, checkpoints, corpora, workers
 from tolmach.store.database import now
 from tolmach.store.installation import Store
 from tolmach.store.tables import Corpus, Worker
+from tolmach.workers.parents import advance_parents
 
 
 class Reconciler:
@@ -28,6 +29,7 @@ class Reconciler:
             self._awake_since = time.time()
         if time.time() - self._awake_since > self._half_lease:
             self._reap()
+        advance_parents(self._store)
         self._wake()
         self._last_pass = time.time()
 

@@ -5,7 +5,7 @@ import posixpath
 from sqlalchemy.orm import Session
 
 from tolmach.ml.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
-from tolmach.store import checkpoints, history
+from tolmach.store import checkpoints, history, models
 from tolmach.store.artifacts import attempt_key
 from tolmach.store.tables import Checkpoint, Job
 
@@ -19,6 +19,8 @@ def record(db: Session, job: Job, event: Event) -> list[str]:
         case Resolved():
             job.resolved_recipe = job.resolved_recipe or event.recipe
             job.device = job.resolved_recipe["resources"]["device"]
+            if job.kind == "import" and models.version_of(db, job) is None:  # only now are its languages known
+                models.add_version(db, job, event.recipe["source_language"], event.recipe["target_language"])
         case Started():
             history.rewind(db, job, event.step)
             job.step, job.fraction = event.step, event.fraction

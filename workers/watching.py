@@ -14,6 +14,7 @@ from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 from tolmach.workers.process import JobProcess
 from tolmach.workers.recording import record
+from tolmach.workers.success import succeed
 
 POLL_SECONDS = 0.5
 CANCEL_GRACE_SECONDS = 5
@@ -69,7 +70,7 @@ class Leader(Follower):
             attempts.current(db, job).rendezvous = self.process.rendezvous
             pruned = [key for event in self._unrecorded for key in record(db, job, event)]
             if ended:
-                self._conclude(db, job)
+                pruned += self._conclude(db, job)
             else:
                 self._trouble = self._trouble or self._find_trouble(db, job)
         self._unrecorded = []
@@ -86,11 +87,11 @@ class Leader(Follower):
             return f"The job hung: it made no progress for {limit:g} seconds (TOLMACH_STALL_SECONDS)."
         return None
 
-    def _conclude(self, db: Session, job: Job) -> None:
+    def _conclude(self, db: Session, job: Job) -> list[str]:
         attempts.release(db, self.claim)
         match self.process.verdict:
             case Succeeded(result=result):
-                attempts.finish(db, job, "succeeded", result=result)
+                return succeed(db, job, result, self.store.artifacts)
             case Failed(error=error):
                 attempts.finish(db, job, "failed", error=error)
             case Stopped():
@@ -100,3 +101,4 @@ class Leader(Follower):
             case None:
                 cause = self._trouble or self.process.cause_of_death()
                 attempts.lose(db, job, cause, self.store.settings.max_attempts)
+        return []

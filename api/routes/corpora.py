@@ -1,10 +1,10 @@
 """Corpora and their examples."""
 
 from datetime import datetime
-from typing import Any
+from typing import Self
 
 from fastapi import APIRouter
-from pydantic import field_validator
+from pydantic import model_validator
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, MayTrain, Service
@@ -25,17 +25,19 @@ class NewCorpus(Settings):
     files: list[Label]
     """The ids of uploads, aligned line by line: the source, the target, and any further references."""
     source_language: Language
-    target_language: Language
+    target_language: Language | None = None
+    """Without it, one file is monolingual text."""
 
-    @field_validator("files")
-    @classmethod
-    def _both_sides(cls, files: list[Any]) -> list[Any]:
-        if not 2 <= len(files) <= 1 + MAX_REFERENCES:
+    @model_validator(mode="after")
+    def _files_fit_languages(self) -> Self:
+        if self.target_language is None and len(self.files) != 1:
+            raise mistake(f"Give a target_language, or one file of monolingual text; got {len(self.files)} files.")
+        if self.target_language and not 2 <= len(self.files) <= 1 + MAX_REFERENCES:
             raise mistake(
                 f"Give two files, the source and then the target, and at most {MAX_REFERENCES - 1} further "
-                f"references; got {len(files)}."
+                f"references; got {len(self.files)}."
             )
-        return files
+        return self
 
 
 class CorpusView(View):
@@ -43,7 +45,8 @@ class CorpusView(View):
     state: CorpusState
     size: int | None
     source_language: str
-    target_language: str
+    target_language: str | None
+    job_id: str | None
     report: ImportReport | None
     error: str | None
     created_at: datetime

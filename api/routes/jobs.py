@@ -42,6 +42,8 @@ class JobView(BaseModel):
     state: JobState
     attempt: int
     cancel_requested: bool
+    parent_id: str | None
+    role: dict[str, Any]
     recipe: dict[str, Any]
     resolved_recipe: dict[str, Any] | None
     progress: ProgressView
@@ -109,11 +111,12 @@ def list_jobs(
     _: MayRead,
     state: JobState | None = None,
     name: Label | None = None,
+    parent: Label | None = None,
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[JobView]:
     """The newest first."""
-    wanted = {column: value for column, value in {"state": state, "name": name}.items() if value}
+    wanted = {column: value for column, value in {"state": state, "name": name, "parent_id": parent}.items() if value}
     with store.transaction() as db:
         rows, total = page(db, select(Job).filter_by(**wanted).order_by(Job.created_at.desc(), Job.id), limit, offset)
         return Page(items=JobView.of_all(db, rows), total=total)

@@ -1,6 +1,7 @@
 """Models and their versions."""
 
 from datetime import datetime
+from typing import Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
@@ -12,7 +13,7 @@ from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page
 from tolmach.ml.recipes.base import Integer, Settings
 from tolmach.store import models
 from tolmach.store.database import page
-from tolmach.store.tables import Model
+from tolmach.store.tables import Job, Model
 
 router = APIRouter(tags=["models"])
 
@@ -28,6 +29,8 @@ class VersionView(BaseModel):
     metric: str | None
     score: float | None
     sealed: bool
+    base: str | None
+    gate: dict[str, Any] | None
     source_language: str
     target_language: str
     created_at: datetime
@@ -54,9 +57,21 @@ def get_model(name: Label, store: Service, _: MayRead) -> ModelView:
 
 @router.post("/models/{name}/promote")
 def promote_version(name: Label, promotion: Promotion, store: Service, _: MayTrain) -> ModelView:
-    """Serve this version under the model's bare name. An earlier one rolls the model back."""
+    """Serve this version under the model's bare name."""
     with store.transaction() as db:
         return _view(db, models.promote(db, name, promotion.version))
+
+
+@router.post("/models/{name}/rollback")
+def roll_back(name: Label, store: Service, _: MayTrain) -> ModelView:
+    """Serve the version that was served before the last promotion. Each further call undoes one more."""
+    with store.transaction() as db:
+        return _view(db, models.roll_back(db, name))
+
+
+def _base(db: Session, job: Job) -> str | None:
+    pinned = job.pins.get("base") or job.pins.get("recipe.base")
+    return models.resolve(db, pinned).label if pinned else None
 
 
 def _view(db: Session, model: Model) -> ModelView:
@@ -68,6 +83,8 @@ def _view(db: Session, model: Model) -> ModelView:
             metric=checkpoint.metric if checkpoint else None,
             score=checkpoint.score if checkpoint else None,
             sealed=version.sealed,
+            base=_base(db, db.get_one(Job, version.job_id)),
+            gate=version.gate,
             source_language=version.source_language,
             target_language=version.target_language,
             created_at=version.created_at,

@@ -11,9 +11,10 @@ import typer
 
 from tolmach.cli.corpora import add_with_progress
 from tolmach.cli.demo import multi30k, phrasebook
-from tolmach.cli.jobs import summary, wait_with_progress
+from tolmach.cli.jobs import wait_with_progress
 from tolmach.cli.output import tell
 from tolmach.cli.service import DEFAULT_HOST, DEFAULT_PORT, Host, Port
+from tolmach.cli.summaries import summary
 from tolmach.client import Client, Document
 
 NUM_SHOWN = 4
@@ -107,7 +108,7 @@ def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
             **SMALL_AND_QUICK,
         }
         job = wait_with_progress(client, usable[0] if usable else client.submit(recipe))
-    tell(summary(job["result"]))
+    tell(summary("train", job["result"]))
     model = client.model(dataset.model)
     version = next(version["version"] for version in model["versions"] if version["job"] == job["id"])
     return dataset.model if version == model["served_version"] else f"{dataset.model}:{version}"

@@ -9,25 +9,6 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
-        "corpora",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
-        sa.Column("source_language", sa.Text(), nullable=False),
-        sa.Column("target_language", sa.Text(), nullable=False),
-        sa.Column("file_ids", sa.JSON(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=True),
-        sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("storage_key", sa.Text(), nullable=True),
-        sa.Column("attempt", sa.BigInteger(), nullable=False),
-        sa.Column("lease_expires_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("last_sent_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_corpora")),
-        sa.UniqueConstraint("name", name=op.f("uq_corpora_name")),
-    )
-    op.create_table(
         "files",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -53,6 +34,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("last_version", sa.BigInteger(), nullable=False),
         sa.Column("served_version", sa.BigInteger(), nullable=True),
+        sa.Column("earlier_versions", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_models")),
     )
@@ -81,6 +63,10 @@ def upgrade() -> None:
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
         sa.Column("recipe", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("resolved_recipe", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("pins", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("parent_id", sa.Text(), nullable=True),
+        sa.Column("role", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("supervising", sa.Boolean(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("processes", sa.BigInteger(), nullable=False),
         sa.Column("nodes", sa.BigInteger(), nullable=False),
@@ -96,11 +82,13 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name=op.f("fk_jobs_key_id")),
+        sa.ForeignKeyConstraint(["parent_id"], ["jobs.id"], name=op.f("fk_jobs_parent_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
         sa.UniqueConstraint("key_id", "idempotency_key", name=op.f("uq_jobs_key_id_idempotency_key")),
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_jobs_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_jobs_parent_id"), ["parent_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_state"), ["state"], unique=False)
 
     op.create_table(
@@ -138,6 +126,27 @@ def upgrade() -> None:
     with op.batch_alter_table("checkpoints", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_checkpoints_surplus"), ["surplus"], unique=False)
 
+    op.create_table(
+        "corpora",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("source_language", sa.Text(), nullable=False),
+        sa.Column("target_language", sa.Text(), nullable=True),
+        sa.Column("file_ids", sa.JSON(), nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=True),
+        sa.Column("size", sa.BigInteger(), nullable=True),
+        sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("storage_key", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.BigInteger(), nullable=False),
+        sa.Column("lease_expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_sent_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_corpora_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_corpora")),
+        sa.UniqueConstraint("name", name=op.f("uq_corpora_name")),
+    )
     op.create_table(
         "metrics",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -183,6 +192,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("checkpoint_id", sa.Text(), nullable=True),
         sa.Column("sealed", sa.Boolean(), nullable=False),
+        sa.Column("gate", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("source_language", sa.Text(), nullable=False),
         sa.Column("target_language", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),

@@ -3,16 +3,17 @@
 import hashlib
 import json
 import math
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import AnyTrainingRecipe, TrainingRecipe
 from tolmach.ml.scoring.names import Metric, merit
 from tolmach.ml.text.tokenizer import Tokenizer
 
@@ -28,6 +29,8 @@ PROGRESS = "progress.json"
 
 FOR_SERVING = (WEIGHTS, TOKENIZER, RECIPE)
 FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
+
+_RECIPE: TypeAdapter[TrainingRecipe] = TypeAdapter(AnyTrainingRecipe)
 
 
 class Damaged(InputError):
@@ -75,8 +78,8 @@ class Checkpoint:
             raise Damaged(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
         return path
 
-    def recipe(self) -> Recipe:
-        return Recipe.model_validate_json(self.verified(RECIPE).read_bytes())
+    def recipe(self) -> TrainingRecipe:
+        return _RECIPE.validate_json(self.verified(RECIPE).read_bytes())
 
     def standing(self) -> Standing:
         return Standing.model_validate_json(self.verified(STANDING).read_bytes())
@@ -87,7 +90,7 @@ class Checkpoint:
 
 @contextmanager
 def new_checkpoint(
-    folder: Path, recipe: Recipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
+    folder: Path, recipe: TrainingRecipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
 ) -> Iterator[Path]:
     """Yield a draft for the weights to go into. `folder` appears, complete, when the block ends."""
     with atomic_folder(folder) as draft:
@@ -97,6 +100,14 @@ def new_checkpoint(
         yield draft
         hashes = {path.name: _sha256(path) for path in sorted(draft.iterdir())}
         (draft / MANIFEST).write_text(Manifest(languages=languages, sha256=hashes).model_dump_json(indent=2))
+
+
+def copy_for_serving(original: Checkpoint, folder: Path) -> Checkpoint:
+    """Without what only training needs."""
+    contents = original.recipe(), original.tokenizer(), original.manifest.languages, original.standing()
+    with new_checkpoint(folder, *contents) as draft:
+        shutil.copyfile(original.verified(WEIGHTS), draft / WEIGHTS)
+    return Checkpoint(folder)
 
 
 def _sha256(path: Path) -> str:

@@ -26,21 +26,23 @@ def import_aligned(
     """Keep every pair as it is written, but for those with a blank side.
 
     The files are the source, the target and any further references. A blank line in those means no reference.
+    One file alone is monolingual text.
     """
-    source, target, *_ = files
     report = ImportReport()
 
     def examples() -> Iterator[Example]:
         for example in _aligned(files, limits):
             report.lines += 1
-            if example.source.strip() and example.target.strip():
+            if example.source.strip() and (example.target.strip() or len(files) == 1):
                 yield example
                 continue
             report.blank_pairs += 1
             if len(report.blank_lines) < MAX_LISTED_LINES:
                 report.blank_lines.append(example.line)
         if report.blank_pairs == report.lines:
-            raise InputError(f"{source.name} and {target.name} have no line with text in both. Check the files.")
+            if len(files) == 1:
+                raise InputError(f"{files[0].name} has no line with text. Check the file.")
+            raise InputError(f"{files[0].name} and {files[1].name} have no line with text in both. Check the files.")
 
     return Corpus.write(folder, examples(), languages), report
 
@@ -52,7 +54,7 @@ def _aligned(files: Sequence[TextFile], limits: Limits) -> Iterator[Example]:
         if None in lines:
             missing = [count + (line is None) for count, line in zip(missing, lines, strict=True)]
         else:
-            yield Example(number, lines[0], lines[1], tuple(filter(str.strip, lines[2:])))
+            yield Example(number, lines[0], "".join(lines[1:2]), tuple(filter(str.strip, lines[2:])))
     # Even a surplus of blank lines is refused: it may be all that shows of a line lost further up.
     for file, count in zip(files, missing, strict=True):
         if count != missing[0]:

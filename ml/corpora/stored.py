@@ -5,6 +5,7 @@ examples.jsonl   a record a line: its named fields, and its line in the user's f
 offsets.bin      where each record starts, as little-endian 64-bit integers
 """
 
+import copy
 import json
 import struct
 from collections.abc import Iterable, Iterator
@@ -32,17 +33,42 @@ class Example(NamedTuple):
     def references(self) -> tuple[str, ...]:
         return self.target, *self.other_targets
 
+    def reversed(self) -> "Example":
+        return Example(self.line, self.target, self.source)
+
 
 class Languages(BaseModel):
     source: str
-    target: str
+    target: str  # empty for monolingual text
+
+    def __str__(self) -> str:
+        return f"{self.source} to {self.target}" if self.target else f"monolingual {self.source}"
+
+    def reversed(self) -> "Languages":
+        return Languages(source=self.target, target=self.source)
+
+    def same_as(self, other: "Languages") -> bool:
+        """Language tags ignore case."""
+        return str(self).lower() == str(other).lower()
+
+    def require_either_way(self, wanted: "Languages", name: str) -> None:
+        """Of a corpus."""
+        if not self.target:
+            raise InputError(f"{name!r} is {self}, so it has no translations. A `translate` job can give it some.")
+        if not (self.same_as(wanted) or self.same_as(wanted.reversed())):
+            raise InputError(f"{name!r} is {self}, but the job is {wanted}. Name a corpus of those languages.")
+
+    def require_side(self, language: str, name: str) -> None:
+        if language.lower() not in {self.source.lower(), self.target.lower()}:
+            raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
 
 
 class CorpusManifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    kind: Literal["parallel"] = "parallel"
+    kind: Literal["parallel", "monolingual"] = "parallel"
     languages: Languages
     size: int
+    tag: str | None = None  # that its sources get in training
 
 
 class Corpus:
@@ -52,9 +78,10 @@ class Corpus:
             raise InputError("This corpus was stored by a newer release of Tolmach. Upgrade to read it.")
         self.folder = folder
         self.manifest = CorpusManifest.model_validate(manifest)
+        self._backwards = False
 
     @classmethod
-    def write(cls, folder: Path, examples: Iterable[Example], languages: Languages) -> "Corpus":
+    def write(cls, folder: Path, examples: Iterable[Example], languages: Languages, tag: str | None = None) -> "Corpus":
         with (
             atomic_folder(folder) as draft,
             (draft / RECORDS).open("wb") as records,
@@ -66,8 +93,32 @@ class Corpus:
                 fields = {name: value for name, value in example._asdict().items() if value != ()}
                 position += records.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")
                 size += 1
-            (draft / "corpus.json").write_text(CorpusManifest(languages=languages, size=size).model_dump_json())
+            manifest = CorpusManifest(
+                kind="parallel" if languages.target else "monolingual", languages=languages, size=size, tag=tag
+            )
+            (draft / "corpus.json").write_text(manifest.model_dump_json())
         return cls(folder)
+
+    @property
+    def languages(self) -> Languages:
+        return self.manifest.languages.reversed() if self._backwards else self.manifest.languages
+
+    @property
+    def own_tag(self) -> str | None:
+        """It says what the sources are like, so it does not hold for the other direction."""
+        return None if self._backwards else self.manifest.tag
+
+    def facing(self, languages: Languages, name: str) -> "Corpus":
+        """The corpus in this direction."""
+        self.languages.require_either_way(languages, name)
+        return self.starting_in(languages.source, name)
+
+    def starting_in(self, language: str, name: str) -> "Corpus":
+        """The corpus with this language as its source."""
+        self.languages.require_side(language, name)
+        view = copy.copy(self)
+        view._backwards = language.lower() != self.manifest.languages.source.lower()
+        return view
 
     def __len__(self) -> int:
         return self.manifest.size
@@ -86,4 +137,5 @@ class Corpus:
             for record in islice(records, count):
                 fields = json.loads(record)
                 other_targets = tuple(fields.pop("other_targets", ()))
-                yield Example(**fields, other_targets=other_targets)
+                example = Example(**fields, other_targets=other_targets)
+                yield example.reversed() if self._backwards else example

@@ -2,18 +2,35 @@
 
 from pathlib import Path
 
+import yaml
 from pydantic import BaseModel
 
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.events import Report, Resolved
+from tolmach.ml.recipes.kinds import AnyRecipe, Recipe
 
 ARTIFACTS = "artifacts"  # within an attempt's folder: files for the user
 SCRATCH = "scratch"  # within it too: of no use once the attempt has ended
+NEW_CORPUS = "corpus"  # likewise: what a `translate` job has made
+PARTS = "parts"  # likewise: its work so far, which later attempts take up
 
 
 class Plan(BaseModel):
     job_id: str
-    recipe: Recipe
+    recipe: AnyRecipe
     folder: Path  # this attempt's own, which all its nodes share
-    corpora: dict[str, Path]  # by their names in the recipe
-    checkpoints: dict[str, Path] = {}  # likewise
+    # By their names in the recipe:
+    corpora: dict[str, Path] = {}
+    checkpoints: dict[str, Path] = {}
+    files: dict[str, TextFile] = {}
+    labels: dict[str, str] = {}  # of models, for people
+    learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on
+
     earlier: list[str] = []  # the checkpoints of the job's earlier attempts, relative to `folder`
+    earlier_attempts: list[Path] = []  # their folders
+    import_folder: Path | None = None  # that a recipe may read models from
+
+    def announce(self, resolved: Recipe, report: Report) -> None:
+        """The recipe with every automatic choice made."""
+        report(Resolved(recipe=resolved.model_dump()))
+        (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))

@@ -1,21 +1,25 @@
-"""What the leader of a `train` job does alone: the vocabulary, the encoded corpus and the automatic choices."""
+"""What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
 
 from dataclasses import dataclass
 
 import torch
-import yaml
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import best_precision
-from tolmach.ml.events import Pulse, Report, Resolved
-from tolmach.ml.jobs.plan import ARTIFACTS, SCRATCH, Plan
+from tolmach.ml.errors import InputError
+from tolmach.ml.events import Pulse, Report
+from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.recipes import defaults
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.data import DataSettings
+from tolmach.ml.recipes.inheritance import inherit
+from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import EncodedSplit, Split
+from tolmach.ml.training.data import EncodedSplit, Part, Split
+from tolmach.ml.training.mixing import Mix
 
 ENCODED = f"{SCRATCH}/encoded"
 
@@ -24,42 +28,52 @@ ENCODED = f"{SCRATCH}/encoded"
 class Prepared:
     """Sent to the other processes, so it holds no path of this machine."""
 
-    recipe: Recipe
+    recipe: TrainingRecipe
     languages: Languages
     tokenizer: Tokenizer
+    part_sizes: list[int]
+    mix: Mix | None
     valid_examples: list[Example]
     resume_from: str | None  # relative to the attempt's folder
     facts: dict[str, int]
 
 
-def prepare(plan: Plan, report: Report, shelf: Shelf, device: torch.device) -> Prepared:
-    recipe = plan.recipe
-    corpus = Corpus(plan.corpora[recipe.data.train])
-    languages = corpus.manifest.languages
+def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, device: torch.device) -> Prepared:
+    base = None
+    if isinstance(recipe, TuneRecipe):
+        base = Checkpoint(plan.checkpoints[recipe.base])
+        recipe = inherit(recipe, base.recipe())
+    first = Corpus(plan.corpora[recipe.data.uses()[0].corpus])
+    languages = recipe.data.languages(first.languages, base.manifest.languages if base else None)
     bleu_tokenizer = choose_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
-    valid = Corpus(plan.corpora[recipe.data.valid]) if recipe.data.valid else None
-    split = Split(corpus, valid, recipe.data.pairs_to_hold_out(len(corpus)), recipe.training.seed, Pulse(report))
+    parts, tags = _parts(recipe.data, plan, languages, base.recipe().data.tags if base else [])
+    valid = Corpus(plan.corpora[recipe.data.valid]).facing(languages, recipe.data.valid) if recipe.data.valid else None
+    held_out, pairs = recipe.data.pairs_to_hold_out(len(first)), sum(len(part.corpus) for part in parts)
+    split = Split(parts, valid, held_out, recipe.training.seed, Pulse(report))
 
-    if resume_from := shelf.reopen(plan.earlier):
-        tokenizer = Checkpoint(plan.folder / resume_from).tokenizer()
-    elif model := recipe.tokenizer.reuse:
-        tokenizer = Checkpoint(plan.checkpoints[model]).tokenizer()
-    else:
-        tokenizer = Tokenizer.learn(split.vocabulary_texts(), defaults.vocabulary_size(recipe, len(corpus)))
+    resume_from = shelf.reopen(plan.earlier)
+    tokenizer = (
+        Checkpoint(plan.folder / resume_from).tokenizer() if resume_from else _tokenizer(recipe, plan, split, pairs)
+    )
     data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, recipe.training.max_length)
+    weights = [use.weight for use in recipe.data.uses() if use.weight]
+    mix = Mix(data.part_sizes, weights, recipe.training.seed) if weights else None
+    epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
 
     circumstances = defaults.Circumstances(
         device="cuda" if device.type == "cuda" else "cpu",
         languages=languages,
-        corpus_pairs=len(corpus),
-        epoch_tokens=int(data.train.lengths.sum()) // 2,
-        length_ratio=data.length_ratio(),
+        corpus_pairs=pairs,
+        epoch_tokens=int(epoch.sum()) // 2,
+        length_ratio=max(data.length_ratio(), (base.recipe().decoding.max_length_ratio or 0) if base else 0),
         precision=best_precision(device),
         bleu_tokenizer=bleu_tokenizer,
+        epoch_pairs=len(epoch),
+        held_out_pairs=held_out,
+        tags=tuple(tags),
     )
     recipe = defaults.resolve(recipe, circumstances)
-    report(Resolved(recipe=recipe.model_dump()))
-    (plan.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(), sort_keys=False))
+    plan.announce(recipe, report)
     facts = {
         "vocabulary_size": len(tokenizer),
         "train_pairs": len(data.train),
@@ -67,4 +81,23 @@ def prepare(plan: Plan, report: Report, shelf: Shelf, device: torch.device) -> P
         "long_train_pairs": split.train_size - len(data.train),
         "long_valid_pairs": len(split.valid) - len(data.valid),
     }
-    return Prepared(recipe, languages, tokenizer, data.valid_examples, resume_from, facts)
+    return Prepared(recipe, languages, tokenizer, data.part_sizes, mix, data.valid_examples, resume_from, facts)
+
+
+def _parts(data: DataSettings, plan: Plan, languages: Languages, base_tags: list[str]) -> tuple[list[Part], list[str]]:
+    """The training corpora in the job's direction, and the tags in the order of their ids."""
+    corpora = [Corpus(plan.corpora[use.corpus]).facing(languages, use.corpus) for use in data.uses()]
+    wanted = [use.tag or corpus.own_tag for use, corpus in zip(data.uses(), corpora, strict=True)]
+    tags = list(dict.fromkeys([*(data.tags or base_tags), *filter(None, wanted)]))
+    if len(tags) > len(TAGS):
+        raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
+    parts = zip(data.uses(), corpora, wanted, strict=True)
+    return [Part(use.corpus, corpus, TAGS[tags.index(tag)] if tag else None) for use, corpus, tag in parts], tags
+
+
+def _tokenizer(recipe: TrainingRecipe, plan: Plan, split: Split, corpus_pairs: int) -> Tokenizer:
+    if isinstance(recipe, TuneRecipe):
+        return Checkpoint(plan.checkpoints[recipe.base]).tokenizer()
+    if recipe.tokenizer.reuse:
+        return Checkpoint(plan.checkpoints[recipe.tokenizer.reuse]).tokenizer()
+    return Tokenizer.learn(split.vocabulary_texts(), defaults.vocabulary_size(recipe, corpus_pairs))

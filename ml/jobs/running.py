@@ -1,20 +1,26 @@
 """The entry point that workers and `tolmach run` share."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from tolmach.ml.distributed.team import Team, lost_a_member
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, Failed, Report, Stopped, Succeeded
+from tolmach.ml.jobs.evaluate import evaluate
+from tolmach.ml.jobs.importing import import_model
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.train import train
+from tolmach.ml.jobs.translate import translate
+from tolmach.ml.recipes.evaluation import EvaluateRecipe
+from tolmach.ml.recipes.importing import ImportRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.recipes.sweep import SweepRecipe
+from tolmach.ml.recipes.translation import TranslateRecipe
 from tolmach.ml.reporting.tensorboard import TensorBoard
 from tolmach.ml.reporting.wandb import WeightsAndBiases
 
-# Each returns the job's result, or None if it was asked to stop first.
-JOBS: dict[str, Callable[[Plan, Report, Team], dict[str, Any] | None]] = {"train": train}
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 log = logging.getLogger(__name__)
@@ -27,7 +33,7 @@ def run_job(plan: Plan, report: Report, team: Team) -> bool:
     """
     try:
         with _reporting(plan, report, team) as report_to_all:
-            result = JOBS[plan.recipe.kind](plan, report_to_all, team)
+            result = _do(plan, report_to_all, team)
     except InputError as error:
         log.error("%s", error)
         report(Failed(error=str(error)))
@@ -45,6 +51,21 @@ def run_job(plan: Plan, report: Report, team: Team) -> bool:
     return False
 
 
+def _do(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
+    """The job's result, or None if it was asked to stop first."""
+    match recipe := plan.recipe:
+        case TrainRecipe() | TuneRecipe():
+            return train(recipe, plan, report, team)
+        case EvaluateRecipe():
+            return evaluate(recipe, plan, report, team)
+        case TranslateRecipe():
+            return translate(recipe, plan, report, team)
+        case ImportRecipe():
+            return import_model(recipe, plan, report)
+        case SweepRecipe():
+            raise ValueError("A sweep has no process of its own.")
+
+
 @contextmanager
 def _reporting(plan: Plan, report: Report, team: Team) -> Iterator[Report]:
     """Closed before the verdict, because a worker ends the processes as soon as it has one."""
@@ -54,7 +75,7 @@ def _reporting(plan: Plan, report: Report, team: Team) -> Iterator[Report]:
             (plan.folder / ARTIFACTS).mkdir(parents=True, exist_ok=True)
             tensorboard = stack.enter_context(closing(TensorBoard(plan.folder / ARTIFACTS / "tensorboard")))
             listeners += [report, tensorboard.report]
-            if settings := plan.recipe.reporting.wandb:
+            if isinstance(plan.recipe, TrainingRecipe) and (settings := plan.recipe.reporting.wandb):
                 try:
                     listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
                 except InputError as error:

@@ -1,11 +1,13 @@
-"""The `train` job: a tokenizer and a translation model from a parallel corpus."""
+"""The `train` and `tune` jobs: a translation model from parallel corpora."""
 
 import logging
 from typing import Any
 
 import torch
 
+from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
+from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Pulse, Report, Started
@@ -15,8 +17,10 @@ from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
+from tolmach.ml.training import tuning
 from tolmach.ml.training.allocator import keep_freed_memory
 from tolmach.ml.training.batches import PairBatch, PairBatches
 from tolmach.ml.training.clock import Clock
@@ -33,14 +37,20 @@ from tolmach.ml.training.windows import Windows
 log = logging.getLogger(__name__)
 
 
-def train(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
-    device = choose_device(plan.recipe.resources.device, team)
-    shelf = Shelf(plan.folder, plan.recipe.checkpoints, report)
-    prepared = team.from_leader(lambda: prepare(plan, report, shelf, device))
+def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
+    device = choose_device(recipe.resources.device, team)
+    shelf = Shelf(plan.folder, recipe.checkpoints, report)
+    prepared = team.from_leader(lambda: prepare(recipe, plan, report, shelf, device))
     # The leader may have resolved `auto` otherwise than this machine would.
-    loop = _loop(prepared, shelf, report, team, choose_device(prepared.recipe.resources.device, team))
-    progress = loop.saver.restore(prepared.resume_from) if prepared.resume_from else Progress()
-    facts = {"parameters": sum(parameter.numel() for parameter in loop.trainer.model.parameters()), **prepared.facts}
+    recipe, device = prepared.recipe, choose_device(prepared.recipe.resources.device, team)
+    loop = _loop(prepared, _model(prepared, plan).to(device), shelf, report, team)
+    if prepared.resume_from:
+        progress = loop.saver.restore(prepared.resume_from)
+    elif isinstance(recipe, TuneRecipe):
+        progress = tuning.first_progress(loop.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning)
+    else:
+        progress = Progress()
+    facts: dict[str, Any] = {"parameters": sum(p.numel() for p in loop.trainer.model.parameters()), **prepared.facts}
     log.info("Training on %d x %s from update %d: %s", team.size, device.type, progress.step, facts)
     report(Started(step=progress.step, fraction=progress.fraction))
 
@@ -49,32 +59,43 @@ def train(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     with stop_requests() as stop:
         if not loop.run(progress, Clock(team, stop, progress.seconds)):
             return None
+    best = team.from_leader(shelf.best)
+    if isinstance(recipe, TuneRecipe):
+        facts["base"] = {"model": recipe.base, "score": progress.baseline_score, "won": best.step == 0}
     return {
-        "best": team.from_leader(shelf.best).model_dump(),
+        "best": best.model_dump(),
         "stop_reason": progress.stop_reason,
         "updates": progress.step,
         "skipped_updates": progress.skips,
-        "epochs": progress.position.epochs_done,
+        "epochs": progress.epochs,
         "minutes": progress.seconds / 60,
         **facts,
     }
 
 
-def _loop(prepared: Prepared, shelf: Shelf, report: Report, team: Team, device: torch.device) -> Loop[PairBatch]:
+def _model(prepared: Prepared, plan: Plan) -> Transformer:
+    recipe = prepared.recipe
+    torch.manual_seed(recipe.training.seed)
+    model = Transformer(recipe.model, len(prepared.tokenizer), recompute=recipe.training.activation_checkpointing)
+    if isinstance(recipe, TuneRecipe):
+        tuning.take_weights(model, load_model(Checkpoint(plan.checkpoints[recipe.base])), recipe.tuning.reinitialize)
+        tuning.freeze(model, recipe.tuning.freeze)
+    return model
+
+
+def _loop(prepared: Prepared, model: Transformer, shelf: Shelf, report: Report, team: Team) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
-    data = EncodedSplit.open(shelf.folder / ENCODED, prepared.valid_examples)
-    torch.manual_seed(settings.seed)
-    model = Transformer(recipe.model, len(tokenizer), recompute=settings.activation_checkpointing).to(device)
+    data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid_examples)
     objective = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")
     trainer = Trainer(model, objective, settings, team)
-    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle)
+    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix)
     engine = PyTorchEngine(model, tokenizer.banned_ids)
     translator = Translator(engine, tokenizer, resolved(recipe.decoding.max_length_ratio))
     valid_batches = PairBatches(data.valid, recipe.validation, settings.seed)
     return Loop(
         trainer,
         Schedule(settings, model.shape.width),
-        Windows(batches, settings.accumulation, settings.seed, team, device),
+        Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
         TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report)),
         Saver(trainer, shelf, recipe, tokenizer, prepared.languages),
         Monitor(report, shelf.folder / ARTIFACTS if team.leads else None),

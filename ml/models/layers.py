@@ -9,7 +9,7 @@ from tolmach.ml.models.attention import CrossAttention, KeyValues, SelfAttention
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
 from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.model import ModelSettings
 
 Block = TypeVar("Block", bound=nn.Module)
 
@@ -23,7 +23,7 @@ class Shape:
     pre_norm: bool
 
     @classmethod
-    def of(cls, settings: TransformerSettings) -> "Shape":
+    def of(cls, settings: ModelSettings) -> "Shape":
         return cls(
             resolved(settings.width),
             resolved(settings.num_heads),

@@ -7,11 +7,11 @@ from tolmach.ml.models.layers import Shape
 from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.stacks import Decoder, Encoder, Memory
 from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.model import ModelSettings
 
 
 class Transformer(nn.Module):
-    def __init__(self, settings: TransformerSettings, vocabulary_size: int, recompute: bool = False) -> None:
+    def __init__(self, settings: ModelSettings, vocabulary_size: int, recompute: bool = False) -> None:
         super().__init__()
         self.shape = shape = Shape.of(settings)
         tied = settings.tie_embeddings

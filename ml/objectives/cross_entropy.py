@@ -75,20 +75,21 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
         projection = weight.to(states.dtype)
         losses, nll = weight.new_empty(2, len(states))
         states_gradient = torch.empty_like(states)
-        weight_gradient = torch.empty_like(weight) if with_gradient else None
+        weight_gradient = torch.empty_like(weight) if with_gradient and weight.requires_grad else None
         for start in range(0, len(states), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
             log_probs = (states[rows] @ projection.T).to(weight.dtype)  # [rows, vocabulary]
             torch.log_softmax(log_probs, 1, out=log_probs)
             losses[rows], nll[rows] = _losses(log_probs, labels[rows], smoothing)
-            if weight_gradient is None:
+            if not with_gradient:
                 continue
             gradient = log_probs.exp_().sub_(floor)
             gradient[:, PAD] += floor
             gold, share = labels[rows, None], shares[rows, None].to(states.dtype)  # [rows, 1]
             gradient = gradient.scatter_add_(1, gold, gradient.new_full(gold.shape, smoothing - 1)).to(states.dtype)
             torch.mm(gradient, projection, out=states_gradient[rows]).mul_(share)
-            _add_product(weight_gradient, gradient.T, states[rows] * share, first=start == 0)
+            if weight_gradient is not None:
+                _add_product(weight_gradient, gradient.T, states[rows] * share, first=start == 0)
         ctx.save_for_backward(states_gradient, weight_gradient)
         unweighted = losses.sum(), nll.sum()
         ctx.mark_non_differentiable(*unweighted)
@@ -97,7 +98,9 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         states_gradient, weight_gradient = ctx.saved_tensors
-        return states_gradient * upstream[0], weight_gradient.mul_(upstream[0]), None, None, None, None
+        if weight_gradient is not None:  # or the weight is frozen
+            weight_gradient.mul_(upstream[0])
+        return states_gradient * upstream[0], weight_gradient, None, None, None, None
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor, first: bool) -> None:

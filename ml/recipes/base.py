@@ -1,6 +1,7 @@
 """What every part of a recipe, and every request body, has in common."""
 
 import difflib
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     ConfigDict,
     GetPydanticSchema,
     ModelWrapValidatorHandler,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -114,6 +116,12 @@ def by_kind(*variants: type[Settings]) -> BeforeValidator:
         return table[kind].model_validate(fields)
 
     return BeforeValidator(choose)
+
+
+def text_or(text: Any, other: Any) -> Callable[[object, object], object]:
+    """For a WrapValidator. A plain union would report each mistake twice, under the names of its members."""
+    as_text, as_other = TypeAdapter(text), TypeAdapter(other)
+    return lambda value, _: (as_other if isinstance(value, list | dict | BaseModel) else as_text).validate_python(value)
 
 
 def resolved(value: T | None) -> T:

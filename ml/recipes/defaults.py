@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Settings, resolved
-from tolmach.ml.recipes.model import Preset, TransformerSettings
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.model import ModelSettings, Preset
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
 from tolmach.ml.scoring.names import BleuTokenizer
 
@@ -28,32 +28,35 @@ class Circumstances:
     length_ratio: float  # the output bound that nearly all training pairs fit
     precision: Precision = "fp32"  # the fastest that the device does well
     bleu_tokenizer: BleuTokenizer = "13a"
+    epoch_pairs: int = 0  # if not `corpus_pairs`
+    held_out_pairs: int = 0
+    tags: tuple[str, ...] = ()
 
 
-def vocabulary_size(recipe: Recipe, corpus_pairs: int) -> int:
+def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
     automatic = 8_000 if corpus_pairs < 200_000 else 16_000 if corpus_pairs < 2_000_000 else 32_000
     return recipe.tokenizer.vocabulary_size or automatic
 
 
-def resolve(recipe: Recipe, given: Circumstances) -> Recipe:
+def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     """Fill in all that the recipe leaves open. A resolved recipe comes back unchanged."""
-    model = recipe.model.filled(_preset(given))
-    size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
+    if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
+        size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
+        tokenizer = _fill(recipe.tokenizer, vocabulary_size=size)
+        recipe = recipe.model_copy(update={"model": recipe.model.filled(_preset(given)), "tokenizer": tokenizer})
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
-    training = _training(recipe, model, given)
+    training = _training(recipe, given)
     validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
     if not (validation.batch_tokens or validation.batch_sentences):
         validation = _fill(validation, batch_tokens=training.batch_tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
             "data": _fill(
-                recipe.data,
+                recipe.data.model_copy(update={"tags": list(given.tags or recipe.data.tags)}),
                 source_language=given.languages.source,
                 target_language=given.languages.target,
-                held_out_pairs=recipe.data.pairs_to_hold_out(given.corpus_pairs) or None,
+                held_out_pairs=given.held_out_pairs or None,
             ),
-            "tokenizer": _fill(recipe.tokenizer, vocabulary_size=size),
-            "model": model,
             "training": training,
             "validation": validation,
             "decoding": _fill(recipe.decoding, max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10)),
@@ -68,25 +71,30 @@ def _preset(given: Circumstances) -> Preset:
     return "small" if given.corpus_pairs < 1_000_000 else "base"
 
 
-def _training(recipe: Recipe, model: TransformerSettings, given: Circumstances) -> TrainingSettings:
-    training = _optimization(recipe.training, model)
+def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
+    tuning, model = isinstance(recipe, TuneRecipe), recipe.model
+    training = _optimization(recipe.training, model, tuning)
     if training.precision == "auto":
         training = training.model_copy(update={"precision": given.precision})
     if training.batch_sentences:
-        batches = given.corpus_pairs / training.batch_sentences
+        batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
     else:
         on_gpu = 4_000 if resolved(model.width) <= 256 else 8_000
-        training = _fill(training, batch_tokens=1_000 if given.device == "cpu" else on_gpu)
+        tokens = 1_000 if given.device == "cpu" else on_gpu
+        if tuning:  # a few hundred pairs would be a handful of updates
+            tokens = min(tokens, max(given.epoch_tokens // 30, 250))
+        training = _fill(training, batch_tokens=tokens)
         batches = given.epoch_tokens / resolved(training.batch_tokens)
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
-    return _rhythm(training, math.ceil(batches / batches_per_update))
+    return _rhythm(training, math.ceil(batches / batches_per_update), tuning)
 
 
-def _optimization(training: TrainingSettings, model: TransformerSettings) -> TrainingSettings:
+def _optimization(training: TrainingSettings, model: ModelSettings, tuning: bool) -> TrainingSettings:
     width, optimizer, schedule = resolved(model.width), training.optimizer.kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
-    warmup = training.warmup_updates or (300 if width <= 256 and model.norm == "pre" else 2_000)
+    gentle_start = 300 if width <= 256 and model.norm == "pre" else 2_000
+    peak, warmup = peak / 2 if tuning else peak, training.warmup_updates or (50 if tuning else gentle_start)
     # These two schedules divide the rate, so it takes a larger one to reach the same peak.
     rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
     return _fill(
@@ -99,9 +107,10 @@ def _optimization(training: TrainingSettings, model: TransformerSettings) -> Tra
     )
 
 
-def _rhythm(training: TrainingSettings, epoch_updates: int) -> TrainingSettings:
+def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
-        training = _fill(training, max_updates=min(max(30 * epoch_updates, 500), 200_000))
+        epochs, fewest, most = (8, 100, 50_000) if tuning else (30, 500, 200_000)
+        training = _fill(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
     if training.validate_every:
         return training
     # About one validation in 10 minutes or 1,000 updates, by the limit that allows the fewest.

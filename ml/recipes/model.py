@@ -19,7 +19,9 @@ PRESETS: dict[Preset, dict[str, float]] = {
 }
 
 
-class TransformerSettings(Settings):
+class ModelSettings(Settings):
+    """Under `tune`, whatever is left out is as in the base."""
+
     family: Literal["transformer"] = "transformer"
     """The kind of network."""
     preset: Preset | None = None
@@ -42,6 +44,19 @@ class TransformerSettings(Settings):
     tie_embeddings: bool = True
     """One matrix for the source embeddings, the target embeddings and the output projection."""
 
+    def misfit(self) -> str | None:
+        width, heads = self.width, self.num_heads
+        if not (width and heads and width % heads):
+            return None
+        return (
+            f"width must be divisible by num_heads, but width is {width} and num_heads is {heads}. "
+            f"Use a width of {(width // heads + 1) * heads}, or another number of heads."
+        )
+
+
+class TransformerSettings(ModelSettings):
+    """Whatever is left out is as in the preset."""
+
     def filled(self, automatic_preset: Preset = "tiny") -> Self:
         """These settings, with the preset's values wherever none was given."""
         # Whether heads divide the width must be known at submission, before the device is.
@@ -51,11 +66,6 @@ class TransformerSettings(Settings):
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        filled = self.filled()
-        width, heads = filled.width, filled.num_heads
-        if width and heads and width % heads:
-            raise mistake(
-                f"width must be divisible by num_heads, but width is {width} and num_heads is {heads}. "
-                f"Use a width of {(width // heads + 1) * heads}, or another number of heads."
-            )
+        if fault := self.filled().misfit():
+            raise mistake(fault)
         return self

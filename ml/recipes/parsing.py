@@ -8,8 +8,8 @@ import yaml
 from pydantic import ValidationError
 
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.kinds import RECIPE, Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
-from tolmach.ml.recipes.recipe import Recipe
 
 MAX_RECIPE_BYTES = 64 * 1024
 
@@ -22,7 +22,7 @@ def parse_recipe(document: bytes) -> Recipe:
         raise InputError("A recipe is a mapping with at least the keys 'kind', 'name' and 'data'.")
     try:
         # A section whose lines are all commented out is null to YAML.
-        return Recipe.model_validate({key: value for key, value in content.items() if value is not None})
+        return RECIPE.validate_python({key: value for key, value in content.items() if value is not None})
     except ValidationError as error:
         raise Mistakes(error.errors()) from None
 

@@ -28,7 +28,7 @@ def _ter(tokenizer: BleuTokenizer) -> TER:
     return TER(normalized=unspaced, asian_support=unspaced)
 
 
-_SACREBLEU: dict[Metric, Callable[[BleuTokenizer], SacreMetric]] = {
+SACREBLEU: dict[Metric, Callable[[BleuTokenizer], SacreMetric]] = {
     "bleu": lambda tokenizer: BLEU(tokenize=tokenizer),
     "chrf": lambda _: CHRF(),
     "ter": _ter,
@@ -50,7 +50,7 @@ class Score(NamedTuple):
 def score(metric: Metric, outputs: Sequence[str], references: References, tokenizer: BleuTokenizer = "13a") -> Score:
     if metric in _EDITS:
         return Score(_EDITS[metric](outputs, references))
-    scorer = _SACREBLEU[metric](tokenizer)
+    scorer = SACREBLEU[metric](tokenizer)
     streams = list(zip_longest(*references))  # [references, sentences], with None where a sentence has fewer
     return Score(scorer.corpus_score(outputs, streams).score, str(scorer.get_signature()))
 

@@ -13,6 +13,7 @@ from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.training import BatchSettings
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
 from tolmach.ml.text.symbols import BOS
+from tolmach.ml.training.mixing import Mix
 
 # Tokens of noise in the sorting, so that a pair has other neighbours in each epoch.
 LENGTH_NOISE = 2
@@ -44,15 +45,19 @@ class PairBatches:
     size: BatchSettings
     seed: int
     shuffle: bool = True
+    mix: Mix | None = None  # without it, an epoch has every pair once
 
     def groups(self, epoch: int) -> list[Group]:
         """The pairs of each batch of an epoch. They depend on seed and epoch alone."""
+        members = self.mix.members(epoch) if self.mix else None
         if not self.shuffle:
-            return self._cut(np.arange(len(self.corpus)))
+            return self._cut(np.arange(len(self.corpus)) if members is None else members)
         random = np.random.default_rng([self.seed, epoch])
-        keys = random.random(len(self.corpus), np.float32) * LENGTH_NOISE
-        keys += np.maximum(*self.corpus.lengths.T)
-        groups = self._cut(np.argsort(keys, kind="stable"))  # the quicker kind breaks ties by the type of CPU
+        lengths = self.corpus.lengths if members is None else self.corpus.lengths[members]
+        keys = random.random(len(lengths), np.float32) * LENGTH_NOISE
+        keys += np.maximum(*lengths.T)
+        order = np.argsort(keys, kind="stable")  # the quicker kind breaks ties by the type of CPU
+        groups = self._cut(order if members is None else members[order])
         return [groups[n] for n in random.permutation(len(groups))]
 
     def batch(self, group: Group) -> PairBatch:

@@ -40,6 +40,12 @@ class Progress(BaseModel):
     seconds: float = 0.0
     fraction: float = 0.0  # of the budget, as of the last update
     stop_reason: str | None = None  # once there are no more updates to make
+    # Of a run that tunes:
+    baseline_due: bool = False  # the validation before the first update
+    baseline_score: float | None = None
+    earlier_updates: int = 0  # of its base, for the schedule
+    earlier_epochs: float = 0.0  # where in the data it began
+
     saved: Moment = Moment()
     validated: Moment = Moment()
     completely_validated: int = 0  # the last step at which every metric was measured
@@ -56,6 +62,10 @@ class Progress(BaseModel):
     def finished(self) -> bool:
         return self.stop_reason is not None and self.completely_validated == self.step
 
+    @property
+    def epochs(self) -> float:
+        return self.position.epochs_done - self.earlier_epochs
+
     def now(self) -> Moment:
         return Moment(step=self.step, fraction=self.fraction, seconds=self.seconds)
 
@@ -66,7 +76,7 @@ class Progress(BaseModel):
         if budget.max_updates:
             shares["max_updates"] = self.step / budget.max_updates
         if budget.max_epochs:
-            shares["max_epochs"] = position.epochs_done / budget.max_epochs
+            shares["max_epochs"] = self.epochs / budget.max_epochs
         if budget.max_minutes:
             total = 60 * budget.max_minutes
             shares["max_minutes"] = seconds / max(total - last_validations * self.validation_seconds, total / 2)
@@ -76,7 +86,7 @@ class Progress(BaseModel):
 
     def validation_due(self, settings: TrainingSettings) -> bool:
         last = self.validated
-        if self.stop_reason:
+        if self.baseline_due or self.stop_reason:
             return not self.finished
         if self.step == last.step:
             return False
@@ -97,13 +107,15 @@ class Progress(BaseModel):
     def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: TrainingSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
+        if self.baseline_due:
+            self.baseline_due, self.baseline_score = False, metrics[settings.selection_metric]
         if isinstance(schedule := settings.schedule, Plateau):
             self.plateau.note(schedule.metric or settings.selection_metric, metrics)
             if self.plateau.length > schedule.patience:
                 self.plateaus, self.plateau.length = self.plateaus + 1, 0
         if rule := settings.early_stopping:
             self.early_stopping.note(rule.metric or settings.selection_metric, metrics)
-            if self.early_stopping.length >= rule.patience and self.position.epochs_done >= 1:
+            if self.early_stopping.length >= rule.patience and self.epochs >= 1:
                 self.stop_reason = self.stop_reason or "early_stopping"
 
     def eta_seconds(self) -> float | None:

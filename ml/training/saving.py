@@ -9,7 +9,7 @@ from tolmach.ml.checkpoints.folder import PROGRESS, WEIGHTS, Checkpoint, Standin
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_mean_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training import failures
 from tolmach.ml.training.progress import Progress
@@ -22,7 +22,7 @@ from tolmach.ml.training.validation import Validation
 class Saver:
     trainer: Trainer[Any]
     shelf: Shelf  # only the leader's holds anything
-    recipe: Recipe
+    recipe: TrainingRecipe
     tokenizer: Tokenizer
     languages: Languages
 

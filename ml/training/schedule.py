@@ -19,11 +19,12 @@ class Schedule:
         return resolved(self.settings.learning_rate) * self._factor(progress)
 
     def below_floor(self, progress: Progress) -> bool:
-        warmed_up = progress.step >= resolved(self.settings.warmup_updates)
+        warmed_up = progress.earlier_updates + progress.step >= resolved(self.settings.warmup_updates)
         return warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
 
     def _factor(self, progress: Progress) -> float:
-        update, warmup, fraction = progress.step + 1, resolved(self.settings.warmup_updates), progress.fraction
+        update, fraction = progress.earlier_updates + progress.step + 1, progress.fraction
+        warmup = resolved(self.settings.warmup_updates)
         rise = min(update / warmup, 1.0)
         match self.settings.schedule:
             case Linear(decay_share=share):
@@ -37,10 +38,11 @@ class Schedule:
             case Plateau(factor=factor):
                 return rise * factor**progress.plateaus
             case Cosine(cycles=cycles):
-                if update <= warmup:
+                if update <= warmup or not fraction:
                     return rise
-                total = round(progress.step / fraction)  # the updates that the budget holds, at the pace so far
+                # The updates that the budget holds, at the pace so far. A base's cosine is over, so ours is new.
+                total = progress.earlier_updates + round(progress.step / fraction)
+                start = max(warmup, progress.earlier_updates)
                 if update >= total:
                     return 0.0
-                span = total - warmup
-                return (1 + math.cos(math.pi * ((update - warmup) * cycles % span) / span)) / 2
+                return (1 + math.cos(math.pi * ((update - start) * cycles % (total - start)) / (total - start))) / 2

@@ -1,6 +1,7 @@
 """All that a trainer needs to go on exactly as it would have, to and from a checkpoint's files."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +41,23 @@ def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
         trainer.average.start(count)
         for name, parameter in zip(names, trainer.parameters, strict=True):
             parameter.copy_(tensors[f"weights/{name}"])
+    _set_optimizer(trainer, tensors, ())
 
-    state: dict[int, dict[str, Tensor]] = defaultdict(dict)  # by the parameter's number
+
+def load_optimizer(trainer: Trainer[Any], checkpoint: Checkpoint, leave_out: Collection[str]) -> None:
+    """From another run, which may have trained other weights."""
+    _set_optimizer(trainer, load_file(checkpoint.verified(TRAINER)), leave_out)
+
+
+def _set_optimizer(trainer: Trainer[Any], tensors: dict[str, Tensor], leave_out: Collection[str]) -> None:
+    numbers = {name: number for number, name in enumerate(_names(trainer)) if name not in leave_out}
+    state: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for stored_name, value in tensors.items():
-        if stored_name.startswith("optimizer/"):
-            _, name, key = stored_name.split("/")
-            state[names.index(name)][key] = value.clone()  # the file is mapped, and will be pruned
-    trainer.optimizer.load_state_dict(trainer.optimizer.state_dict() | {"state": state})
+        part, name, *key = stored_name.split("/")
+        if part == "optimizer" and name in numbers:
+            state[numbers[name]][key[0]] = value.clone()  # the file is mapped, and will be pruned
+    fresh = trainer.optimizer.state_dict()
+    trainer.optimizer.load_state_dict(fresh | {"state": fresh["state"] | state})
 
 
 def _names(trainer: Trainer[Any]) -> list[str]:

@@ -14,7 +14,7 @@ from tolmach.ml.events import Sample
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.scoring.metrics import Score, WatchedOutputs, score
 from tolmach.ml.scoring.names import WITHOUT_DECODING, Metric
 from tolmach.ml.search.options import SearchOptions
@@ -57,14 +57,15 @@ class TranslationValidator:
     translator: Translator  # of the same model
     examples: list[Example]
     batches: PairBatches  # of the same examples
-    recipe: Recipe
+    recipe: TrainingRecipe
     team: Team
     pulse: Callable[[], None]
 
     def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
         """The unsmoothed loss per token, and the scores of greedy translations; None once the team must stop."""
         self.model.eval()
-        decode = progress.stop_reason is not None or progress.step >= self.recipe.validation.decode_after
+        first_or_last = progress.baseline_due or progress.stop_reason is not None
+        decode = first_or_last or progress.step >= self.recipe.validation.decode_after
         groups, mine = self.batches.groups(0), []
         for first in range(0, len(groups), self.team.size):
             if clock.must_stop():

@@ -14,6 +14,8 @@ def odd_corpora(service, phrasebook, tmp_path_factory):
     service.client.add_corpus("backwards", phrasebook["val"][::-1], source_language="en", target_language="de")
     (file := tmp_path_factory.mktemp("one") / "line").write_text("a\n")
     service.client.add_corpus("single", [file, file], source_language="de", target_language="en")
+    service.client.add_corpus("french", [file, file], source_language="fr", target_language="en")
+    service.client.add_corpus("alone", [file], source_language="de")
 
 
 @pytest.mark.usefixtures("odd_corpora", "trained")
@@ -24,7 +26,11 @@ def odd_corpora(service, phrasebook, tmp_path_factory):
         ({"model": {"width": 250}}, 422, "width must be divisible by num_heads"),
         ({"data": {"train": "trainn"}}, 422, "data.train: There is no corpus named 'trainn'. Did you mean 'train'?"),
         ({"data": {"train": "train", "valid": "zzz"}}, 422, "data.valid: There is no corpus named 'zzz'. Add it"),
-        ({"data": {"train": "train", "valid": "backwards"}}, 422, "is en to de, but 'train' is de to en"),
+        ({"data": {"train": "train", "valid": "french"}}, 422, "'french' is fr to en, but the job is de to en"),
+        ({"data": {"train": ["train", "french"]}}, 422, "data.train.1.corpus: 'french' is fr to en"),
+        ({"data": {"train": "alone"}}, 422, "monolingual de, so it has no translations"),
+        ({"gate": {"better_on": "french"}}, 422, "gate.better_on: 'french' is fr to en"),
+        ({"kind": "tune", "base": "toy:9"}, 422, "base: The model 'toy' has no version 9"),
         ({"data": {"train": "train", "source_language": "fr"}}, 422, "but data.source_language is fr"),
         ({"data": {"train": "single"}}, 422, "give data.valid"),
         ({"tokenizer": {"reuse": "zzz"}}, 422, "tokenizer.reuse: There is no model named 'zzz'"),
@@ -35,6 +41,28 @@ def test_a_bad_recipe_is_refused_before_anything_is_queued(service, change, stat
     before = service.client.jobs(), service.client.models()
     assert message in refusal(service.http.post("/jobs", json=toys.brief("refused") | change), status)
     assert (service.client.jobs(), service.client.models()) == before
+
+
+@pytest.mark.usefixtures("odd_corpora", "trained")
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        ({"kind": "evaluate", "models": ["toy"], "data": {"test": "french"}}, "data.test: 'french' is fr to en"),
+        ({"kind": "evaluate", "models": [{"name": "x", "file": "f"}], "data": {"test": "val"}}, "models.0.file: There"),
+        ({"kind": "translate", "name": "x", "model": "toy", "data": {"text": "french"}}, "the model reads de"),
+        (
+            {
+                "kind": "sweep",
+                "name": "x",
+                "recipe": toys.brief("x") | {"data": {"train": "zzz"}},
+                "search": {"training.seed": {"choices": [1, 2]}},
+            },
+            "recipe.data.train: There is no",
+        ),
+    ],
+)
+def test_what_the_other_kinds_name_is_checked_too(service, recipe, message):
+    assert message in refusal(service.http.post("/jobs", json=recipe), 422)
 
 
 def test_an_idempotency_key_makes_one_job_however_often_it_is_sent(service):

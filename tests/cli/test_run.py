@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -45,6 +46,11 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     assert "another recipe" in tolmach(*arguments(toys.brief("local"), "first"), "--resume").stderr
     (tmp_path / "data" / "val.en.2").unlink()
     assert "corpora have changed" in tolmach(*arguments(toys.recipe("local"), "first"), "--resume").stderr
+
+    test = {"kind": "evaluate", "models": [str(best.parent)], "data": {"test": str(tmp_path / "data" / "test")}}
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump(test))
+    scored = json.loads(tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "scored", "--json").stdout)
+    assert scored["systems"][0]["scores"]["bleu"]["score"] > 80
 
     borrowing = {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}, "decoding": {"max_length_ratio": 0.1}}
     assert tolmach(*arguments(toys.brief("second", max_updates=1) | borrowing, "second")).returncode == 0

@@ -12,13 +12,13 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.defaults import Circumstances, resolve
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainRecipe
 from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.schedule import Schedule
 
 LEAST = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = Languages(source="de", target="en")
-CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9)
+CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9, held_out_pairs=1000)
 
 
 def parsed(more=""):
@@ -69,6 +69,34 @@ def test_a_mistake_is_named_with_the_way_out(more, message):
     assert message in str(refusal.value)
 
 
+SWEEP = "{kind: sweep, name: m, recipe: {kind: tune, base: b, data: {train: c}}, search: %s}"
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ("{kind: trian}", "The kind should be one of train, tune, evaluate"),
+        ("{kind: train, name: m, data: {train: [a, {corpus: b, weight: 1}]}}", "every corpus of 'train', or to none"),
+        ("{kind: train, name: m, data: {train: [{corpus: b, wieght: 1}]}}", "data.train.0: Unknown key 'wieght'"),
+        ("{kind: tune, name: m, base: b, data: {train: c}, tokenizer: {}}", "Unknown key 'tokenizer'"),
+        ("{kind: evaluate, models: [{file: f}], data: {test: t}}", "models.0.name: Field required"),
+        ("{kind: evaluate, models: [a], data: {test: t}, resources: {processes: 2}}", "resources.processes"),
+        ("{kind: import, name: m}", "either 'file' or 'folder'"),
+        (SWEEP % "{training.learning_rat: {low: 1, high: 2}}", "Did you mean 'learning_rate'?"),
+        (SWEEP % "{training.warmup_updates: {low: 1, high: 9}}", "Add 'integer: true'"),
+        (SWEEP % "{model.dropout: {choices: [0.1, 2]}}", "model.dropout: Input should be less"),
+        (SWEEP % "{model.dropout: {low: 0, high: 0.5, log: true}}", "must be above 0"),
+        (SWEEP % "{base: {choices: [a, b]}}", "Cannot search 'base'"),
+        (SWEEP % "{data.train.1.weight: {low: 1, high: 2}}", "has no field 'data.train.1.weight'"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_in_another_kind_is_named_too(document, message):
+    with pytest.raises(InputError) as refusal:
+        parse_recipe(document.encode())
+    assert message in str(refusal.value)
+
+
 def test_all_mistakes_are_reported_at_once_with_their_paths():
     with pytest.raises(Mistakes) as refusal:
         parse_recipe(b"{kind: train, nam: m, data: {train: c}, training: {sed: 1, max_updates: -1}}")
@@ -116,7 +144,7 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
         "valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every", "batch_sentences",
         "early_stopping", "min_learning_rate", "clip_value", "moving_average", "wandb",
     }  # fmt: skip
-    stored = Recipe.model_validate_json(recipe.model_dump_json())
+    stored = TrainRecipe.model_validate_json(recipe.model_dump_json())
     assert (
         resolve(stored, Circumstances("cuda", DE_EN, 10**7, 10**9, 5.0, "bf16", "zh")).model_dump()
         == recipe.model_dump()

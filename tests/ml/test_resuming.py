@@ -1,11 +1,10 @@
 """Stopping, skipping and going on, in this process."""
 
-import signal
-
 import pytest
 import torch
 
 from tests.ml.trainers import Faulty
+from tests.ml.training_runs import stop_at
 from tests.support import toys
 from tolmach.ml.checkpoints.folder import TRAINER
 from tolmach.ml.events import Failed, Measured, Pruned, Resolved, Saved, Started, Stopped
@@ -14,14 +13,6 @@ from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.training import loss_scale
 
 SMALL = {"data": {"train": "val"}}  # epochs of a few updates
-
-
-def stop_at(step, name="train/loss"):
-    def on_event(event):
-        if isinstance(event, Measured) and event.step == step and name in event.values:
-            signal.raise_signal(signal.SIGTERM)
-
-    return on_event
 
 
 @pytest.fixture

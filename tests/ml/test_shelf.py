@@ -10,7 +10,7 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pruned, Saved
 from tolmach.ml.recipes.outputs import CheckpointSettings
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.recipe import TrainRecipe
 
 
 class Keeper:
@@ -38,7 +38,7 @@ class Keeper:
             self.step += 1
             standing = Standing(step=self.step, metric=self.metric, score=score)
             path, languages = self.shelf.new_path(standing), Languages(source="de", target="en")
-            contents = Recipe.model_validate(toys.recipe("m")), SimpleNamespace(model=b""), languages, standing
+            contents = TrainRecipe.model_validate(toys.recipe("m")), SimpleNamespace(model=b""), languages, standing
             with new_checkpoint(self.folder / path, *contents) as draft:
                 for name in (WEIGHTS, TRAINER, PROGRESS):
                     (draft / name).write_text(name)

@@ -90,7 +90,7 @@ def test_long_pairs_are_left_out_and_counted(runner):
     recipe = toys.brief("m") | {"data": {"train": "uneven", "valid": "uneven"}}
     result = runner(recipe).result
     assert (result["train_pairs"], result["long_train_pairs"], result["long_valid_pairs"]) == (20, 2, 1)
-    assert "Every training pair is longer" in runner(toys.brief("m", max_length=2)).events[-1].error
+    assert "Every training pair of 'train' is longer" in runner(toys.brief("m", max_length=2)).events[-1].error
 
 
 def test_a_crash_is_reported_with_its_reason(runner, monkeypatch):

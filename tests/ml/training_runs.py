@@ -2,15 +2,24 @@
 
 import itertools
 import os
+import signal
 from dataclasses import dataclass
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.distributed.team import Team
-from tolmach.ml.events import Saved, Succeeded
+from tolmach.ml.events import Measured, Saved, Succeeded
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
-from tolmach.ml.recipes.recipe import Recipe
+from tolmach.ml.recipes.kinds import RECIPE
+
+
+def stop_at(step, name="train/loss"):
+    def on_event(event):
+        if isinstance(event, Measured) and event.step == step and name in event.values:
+            signal.raise_signal(signal.SIGTERM)
+
+    return on_event
 
 
 @dataclass
@@ -28,7 +37,7 @@ class Run:
 
     def checkpoint(self, step=None):
         """The last that was saved, or the first of that step."""
-        saved = next(s for s in self.all(Saved) if s.step == step) if step else self.all(Saved)[-1]
+        saved = next(s for s in self.all(Saved) if s.step == step) if step is not None else self.all(Saved)[-1]
         return Checkpoint(self.plan.folder / saved.path)
 
 
@@ -38,10 +47,10 @@ class Runner:
         self.corpora = {}
         self._numbers = itertools.count()
 
-    def add_corpus(self, name, pairs, target_language="en"):
+    def add_corpus(self, name, pairs, target_language="en", source_language="de"):
         examples = (Example(line, *pair) for line, pair in enumerate(pairs, 1))
         self.corpora[name] = Corpus.write(
-            self._folder / name, examples, Languages(source="de", target=target_language)
+            self._folder / name, examples, Languages(source=source_language, target=target_language)
         ).folder
 
     def __call__(self, recipe, on_event=None, after=None, **plan):
@@ -49,7 +58,7 @@ class Runner:
         folder = self._folder / f"run-{next(self._numbers)}"
         if after:
             plan["earlier"] = [os.path.relpath(after.plan.folder / saved.path, folder) for saved in after.all(Saved)]
-        recipe = Recipe.model_validate(recipe)
+        recipe = RECIPE.validate_python(recipe)
         run = Run(Plan(job_id=folder.name, recipe=recipe, folder=folder, corpora=self.corpora, **plan), [])
 
         def report(event):

@@ -1,6 +1,6 @@
 """Jobs and workers as bare rows."""
 
-from tolmach.ml.recipes.recipe import ResourceSettings
+from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.store import jobs, workers
 from tolmach.store.tables import Key, Worker
 

@@ -6,14 +6,14 @@ from sqlalchemy import update
 from tests.store.rows import do, queue_job
 from tolmach.store import checkpoints, jobs, models
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.tables import Checkpoint, Corpus
+from tolmach.store.tables import Checkpoint
 
 
 @pytest.fixture
 def job_id(store):
     job_id = queue_job(store)
     with store.transaction() as db:
-        models.add_version(db, jobs.get(db, job_id), Corpus(source_language="de", target_language="en"))
+        models.add_version(db, jobs.get(db, job_id), "de", "en")
     return job_id
 
 

@@ -1,0 +1,59 @@
+"""A model as one archive."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import Session
+
+from tolmach.api.access import MayRead, Service
+from tolmach.api.documents import Label
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.errors import InputError
+from tolmach.store import checkpoints, corpora, lineage, models
+
+router = APIRouter(tags=["models"])
+
+_ZIP = "application/zip"
+
+
+@router.get("/models/{name}/export", response_class=StreamingResponse, responses={200: {"content": {_ZIP: {}}}})
+def export_model(name: Label, store: Service, _: MayRead) -> StreamingResponse:
+    """`name` may be `news`, `news:3` or `news@ID`."""
+    from tolmach.ml.serving.export import export  # it loads torch
+
+    with store.transaction() as db:
+        found = checkpoints.serve(db, name)
+        history = {"Training, the latest first": _training(db, found), "Gate": found.version.gate}
+    # On the artifacts' disk, which has room for models. The open file outlives its name, and leaves no trace.
+    with tempfile.TemporaryDirectory(dir=store.artifacts.root, prefix=".export-") as scratch:
+        path = Path(scratch, "model.zip")
+        try:
+            export(Checkpoint(store.artifacts.path(found.checkpoint.storage_key)), found.label, history, path)
+        except InputError as error:  # no fault of the request
+            raise HTTPException(500, str(error)) from None
+        headers = {
+            "Content-Disposition": f'attachment; filename="{found.version.model_name}-{found.version.number}.zip"',
+            "Content-Length": str(path.stat().st_size),
+        }
+        return StreamingResponse(_chunks(path.open("rb")), headers=headers, media_type=_ZIP)
+
+
+def _training(db: Session, found: models.Resolved) -> list[dict[str, object]]:
+    return [
+        {
+            "job": job.kind,
+            "model": job.name,
+            "pairs": {name: corpora.get(db, name).size for name in lineage.training_corpora(job)},
+        }
+        for job in lineage.makers(db, found.checkpoint)
+    ]
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(1 << 20):
+            yield chunk

@@ -1,0 +1,71 @@
+"""A finished job's result in a few sentences."""
+
+from collections.abc import Callable
+
+from tolmach.cli.output import table
+from tolmach.client import Document
+
+
+def summary(kind: str, result: Document) -> str:
+    text = _BY_KIND[kind](result)
+    if gate := result.get("gate"):
+        text += f"\n{'Promoted' if gate['promoted'] else 'Not promoted'}. {gate['reason']}"
+    return text
+
+
+def _training(result: Document) -> str:
+    best = result["best"]
+    which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
+    metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
+    text = (
+        f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes, with a vocabulary of "
+        f"{result['vocabulary_size']:,}. The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
+    )
+    if base := result.get("base"):
+        text += (
+            " Tuning did not beat the start, so that is kept." if base["won"] else f" It began at {base['score']:.2f}."
+        )
+    if not result["stop_reason"].startswith("max_"):
+        text += f" It ended early, by training.{result['stop_reason']}."
+    if skipped := sum(result["skipped_updates"].values()):
+        text += f" Updates skipped: {skipped:,}."
+    if long_pairs := result["long_train_pairs"] + result["long_valid_pairs"]:
+        text += f" Pairs left out as too long: {long_pairs:,}."
+    return text
+
+
+def _evaluation(result: Document) -> str:
+    def cell(score: Document) -> str:
+        low, high = score["interval"]
+        test = f" (p {score['p_value']:.3f})" if "p_value" in score else ""
+        return f"{score['score']:.1f} +/- {(high - low) / 2:.1f}{test}"
+
+    systems = result["systems"]
+    rows = [(system["name"], *map(cell, system["scores"].values())) for system in systems]
+    warnings = [f"{system['name']}: {warning}" for system in systems for warning in system["warnings"]]
+    return "\n".join([table(("SYSTEM", *map(str.upper, systems[0]["scores"])), rows), *warnings])
+
+
+def _translation(result: Document) -> str:
+    dropped = ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in result["dropped"].items())
+    return f"The corpus {result['corpus']} has {result['pairs']:,} pairs." + (
+        f" Dropped: {dropped}." if dropped else ""
+    )
+
+
+def _sweep(result: Document) -> str:
+    best = result["best"]
+    values = ", ".join(f"{path} {value}" for path, value in best["values"].items())
+    return (
+        f"The best of {len(result['trials'])} trials, with {values}, has a {result['metric']} of {best['score']:.2f}."
+    )
+
+
+_BY_KIND: dict[str, Callable[[Document], str]] = {
+    "train": _training,
+    "tune": _training,
+    "evaluate": _evaluation,
+    "translate": _translation,
+    "sweep": _sweep,
+    "import": lambda result: f"Imported a model of {result['parameters']:,} parameters.",
+}

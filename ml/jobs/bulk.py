@@ -1,0 +1,52 @@
+"""What the jobs that translate a whole corpus share."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.events import Progressed, Report
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.loading import engine_for, open_translator
+from tolmach.ml.serving.translator import Hypothesis
+from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
+
+CHUNK = 500  # sentences between signs of life; enough for batches of similar length
+
+
+class BulkTranslator:
+    """On the engine that serves the model, so that it finds what clients get."""
+
+    def __init__(self, checkpoint: Checkpoint, options: SearchOptions, on_gpu: bool) -> None:
+        gpu, self._options = "0" if on_gpu else None, options
+        self._translator = open_translator(checkpoint, engine_for(options, gpu), gpu=gpu)
+        self.engine = self._translator.engine.name
+        self.seconds = 0.0
+
+    def translate(self, texts: Sequence[str]) -> list[Hypothesis | None]:
+        """None for a text that is too long for a model, which must not end the job."""
+        readable = [
+            n for n, text in enumerate(texts) if len(self._translator.tokenizer.encode(text)) <= MAX_SOURCE_TOKENS
+        ]
+        started = time.perf_counter()
+        found = dict(
+            zip(readable, self._translator.translate([texts[n] for n in readable], self._options), strict=True)
+        )
+        self.seconds += time.perf_counter() - started
+        return [found[n][0] if found.get(n) else None for n in range(len(texts))]
+
+
+@dataclass
+class Tally:
+    """Progress, in sentences."""
+
+    report: Report
+    total: int
+    done: int = 0
+    _worked: int = 0
+    _began: float = field(default_factory=time.monotonic)
+
+    def add(self, count: int) -> None:
+        self.done, self._worked = self.done + count, self._worked + count
+        left = (time.monotonic() - self._began) / self._worked * (self.total - self.done)
+        self.report(Progressed(step=self.done, fraction=self.done / self.total, eta_seconds=left))

@@ -1,0 +1,84 @@
+"""The `data` section of a recipe that trains."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, WrapValidator, model_validator
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, text_or
+from tolmach.ml.recipes.job import Reference
+from tolmach.ml.recipes.mistakes import mistake
+from tolmach.ml.text.symbols import TAGS
+
+
+class CorpusUse(Settings):
+    corpus: Reference
+    weight: Number | None = Field(None, ge=0.001, le=1000)
+    """Its share of the pairs, against the other weights. Without weights, the corpora are simply pooled."""
+    tag: Name | None = None
+    """Marks its sources for the model with a reserved token. Automatic: the corpus's own, if it has one."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _name_alone(cls, data: Any, validate: Any) -> Any:
+        return validate({"corpus": data} if isinstance(data, str) else data)
+
+
+_Several = Annotated[list[CorpusUse], Field(min_length=1, max_length=100)]
+Corpora = Annotated[Reference | list[CorpusUse], WrapValidator(text_or(Reference, _Several))]
+
+
+class DataSettings(Settings):
+    train: Corpora
+    """The corpus to learn from, or a list of corpora."""
+    valid: Reference | None = None
+    """The corpus that chooses the best checkpoint. Without it, some of the first in `train` is held out."""
+    source_language: Language | None = None
+    """The language translated from. Automatic: the base model's, or the first corpus's. `tolmach run` needs it."""
+    target_language: Language | None = None
+    """The language translated into, likewise."""
+    held_out_pairs: Integer | None = Field(None, ge=1, le=100_000)
+    """Pairs to hold out when there is no `valid`. Automatic: a twentieth, at most 1,000."""
+    tags: list[Name] = Field([], max_length=len(TAGS))
+    """The tags in the order of their reserved tokens. Automatic: the base model's, then the new ones."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.valid and self.held_out_pairs:
+            raise mistake("Pairs are held out only when there is no 'valid'. Give one of the two.")
+        if len({use.weight is None for use in self.uses()}) > 1:
+            raise mistake("Give a weight to every corpus of 'train', or to none.")
+        return self
+
+    def uses(self) -> list[CorpusUse]:
+        return [CorpusUse(corpus=self.train)] if isinstance(self.train, str) else self.train
+
+    def corpora(self) -> dict[str, str]:
+        """The corpora named here, by path."""
+        several = {f"train.{n}.corpus": use.corpus for n, use in enumerate(self.uses())}
+        train = {"train": self.train} if isinstance(self.train, str) else several
+        return train | ({"valid": self.valid} if self.valid else {})
+
+    def languages(self, first: Languages, base: Languages | None) -> Languages:
+        """The job's direction, given the languages of the first corpus and of the model that it starts from."""
+        backwards = base is not None and not base.same_as(first) and base.same_as(first.reversed())
+        for found in (first.reversed(), first) if backwards else (first, first.reversed()):
+            wanted = Languages(source=self.source_language or found.source, target=self.target_language or found.target)
+            if wanted.same_as(found):
+                return found
+        given = self.model_dump(include={"source_language", "target_language"}, exclude_none=True)
+        raise InputError(
+            f"{self.uses()[0].corpus!r} is {first}, but {' and '.join(f'data.{k} is {v}' for k, v in given.items())}. "
+            "Leave that out, or name a corpus of those languages."
+        )
+
+    def pairs_to_hold_out(self, train_size: int) -> int:
+        """Refuses a corpus that would have nothing left to train on."""
+        count = 0 if self.valid else self.held_out_pairs or max(1, min(1000, train_size // 20))
+        if count >= train_size:
+            raise InputError(
+                f"Cannot hold {count:,} of the corpus's {train_size:,} pairs out for validation and still train. "
+                "Add pairs, or give data.valid."
+            )
+        return count

@@ -1,0 +1,91 @@
+"""The recipe that compares models, and the gate that acts on such a comparison."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field, WrapValidator
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Name, Number, Settings, text_or
+from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
+from tolmach.ml.scoring.names import BleuTokenizer
+from tolmach.ml.search.options import SearchOptions
+
+MAX_TEST_PAIRS = 20_000  # sacreBLEU's bootstrap takes 70 KB for each
+
+TestMetric = Literal["bleu", "chrf", "ter"]
+
+
+class OutputFile(Settings):
+    """Another system's translations."""
+
+    name: Name
+    file: Reference
+    """An upload, with a line for each line of the test corpus."""
+
+
+class TestData(Settings):
+    test: Reference
+    """The corpus to score on, in either direction."""
+
+
+class EvaluateRecipe(JobRecipe):
+    """Score models on a test corpus, and compare each with the first."""
+
+    kind: Literal["evaluate"]
+    name: Name = "evaluation"
+    """For the list of jobs."""
+    models: list[Annotated[Reference | OutputFile, WrapValidator(text_or(Reference, OutputFile))]] = Field(
+        min_length=1, max_length=20
+    )
+    """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
+    data: TestData
+    metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=3)
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's. Automatic: from the target language."""
+    search: SearchOptions = SearchOptions()
+    resources: OneProcess = OneProcess()
+
+    def named_corpora(self) -> dict[str, str]:
+        return {"data.test": self.data.test}
+
+    def named_models(self) -> dict[str, str]:
+        return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
+
+    def named_files(self) -> dict[str, str]:
+        return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}
+
+
+class Safeguard(Settings):
+    corpus: Reference
+    max_loss: Number = Field(ge=0, le=100)
+    """Points of the gate's metric that the new version may lose there."""
+
+
+class GateSettings(Settings):
+    """Promote the job's version if, and only if, it passes against the one that is served."""
+
+    better_on: Reference
+    """The corpus on which it must be significantly better."""
+    keeps: list[Safeguard] = Field([], max_length=10)
+    """Corpora on which it may lose only so much."""
+    metric: TestMetric = "bleu"
+    significance: Number = Field(0.05, ge=0.002, le=0.5)
+    """The largest p-value of the paired bootstrap that counts as better."""
+
+    def corpora(self) -> dict[str, str]:
+        kept = {f"gate.keeps.{n}.corpus": safeguard.corpus for n, safeguard in enumerate(self.keeps)}
+        return {"gate.better_on": self.better_on} | kept
+
+
+def check_test(name: str, corpus: Languages, size: int, models: Mapping[str, Languages]) -> Languages:
+    """The direction in which these models can be compared on the corpus."""
+    if size > MAX_TEST_PAIRS:
+        raise InputError(f"{name!r} has {size:,} pairs, but a test corpus may have {MAX_TEST_PAIRS:,}. Use a part.")
+    languages = next(iter(models.values()), corpus)
+    corpus.require_either_way(languages, name)
+    for model, own in models.items():
+        if not own.same_as(languages):
+            raise InputError(f"{model} translates {own}, but the first model translates {languages}.")
+    return languages

@@ -1,0 +1,101 @@
+"""The recipe that searches for another's best settings."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from tolmach.ml.recipes.base import Integer, Name, Number, Settings, Text
+from tolmach.ml.recipes.evaluation import GateSettings
+from tolmach.ml.recipes.job import JobRecipe, ResourceSettings
+from tolmach.ml.recipes.mistakes import Mistakes, mistake
+from tolmach.ml.recipes.recipe import AnyTrainingRecipe
+
+Choice = bool | int | float | Text
+
+# Not what a score means, nor what the recipe names, which is checked once for all trials.
+_SEARCHABLE = re.compile(
+    r"(model|checkpoints)\..+|training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
+)
+
+
+class Range(Settings):
+    choices: list[Choice] | None = Field(None, min_length=2, max_length=100)
+    """The values to try, in place of `low` and `high`."""
+    low: Number | None = None
+    high: Number | None = None
+    log: bool = False
+    """Spread over orders of magnitude."""
+    integer: bool = False
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.choices is not None and self.low is None and self.high is None:
+            return self
+        if self.choices is not None or self.low is None or self.high is None or self.low >= self.high:
+            raise mistake("Give either 'choices', or a 'low' and a higher 'high'.")
+        if self.log and self.low <= 0:
+            raise mistake("With 'log', 'low' must be above 0.")
+        if self.integer and (self.low % 1 or self.high % 1):
+            raise mistake("With 'integer', 'low' and 'high' must be whole numbers.")
+        return self
+
+    def probes(self) -> list[Any]:
+        """Values that the field must take if it is to take all."""
+        if self.low is None or self.high is None:
+            return list(self.choices or [])
+        return [self.low, self.high] if self.integer else [self.low, self.high, self.low + (self.high - self.low) / 3.1]
+
+
+class SweepRecipe(JobRecipe):
+    """Run a recipe with different settings, and make the best trial the model's version."""
+
+    kind: Literal["sweep"]
+    name: Name
+    """The model that this job adds a version to."""
+    recipe: AnyTrainingRecipe
+    """What each trial runs. It needs no name."""
+    search: dict[Text, Range] = Field(min_length=1, max_length=30)
+    """By the dotted path of a field of `recipe`."""
+    trials: Integer = Field(12, ge=1, le=1000)
+    parallel: Integer = Field(2, ge=1, le=1000)
+    """Trials that are queued or running at once. With fewer, each learns from more earlier ones."""
+    prune: bool = True
+    """Cancel a trial that lies behind the median of those that have finished."""
+    seed: Integer = Field(1, ge=0, lt=2**31)
+    """Of the search."""
+    gate: GateSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lend_name(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("recipe"), dict) and "name" in data:
+            return data | {"recipe": data["recipe"] | {"name": data["name"]}}
+        return data
+
+    @model_validator(mode="after")
+    def _search_fits(self) -> Self:
+        if self.recipe.gate:
+            raise mistake("A trial is never promoted. Move 'gate' from 'recipe' up to the sweep.")
+        for path, values in self.search.items():
+            if not _SEARCHABLE.fullmatch(path):
+                raise mistake(
+                    f"Cannot search {path!r:.80}. Name a field of training, model or checkpoints, "
+                    "tokenizer.vocabulary_size, or data.train.N.weight."
+                )
+            try:
+                for value in values.probes():
+                    self.recipe.with_values({path: value})
+            except LookupError:
+                raise mistake(f"The recipe has no field {path!r:.80} to search.") from None
+            except ValidationError as error:
+                hint = " Add 'integer: true'." if error.errors()[0]["type"] == "int_from_float" else ""
+                raise mistake(f"The search does not fit the recipe. {Mistakes(error.errors())}{hint}") from None
+        return self
+
+    @property
+    def resources(self) -> ResourceSettings:
+        return self.recipe.resources
+
+    def named_models(self) -> dict[str, str]:
+        return {f"recipe.{path}": name for path, name in self.recipe.named_models().items()}

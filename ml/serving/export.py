@@ -1,0 +1,53 @@
+"""A model as one archive: its checkpoint, its CTranslate2 form and a card that describes it."""
+
+import tempfile
+import textwrap
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from tolmach.ml.checkpoints.folder import Checkpoint, copy_for_serving
+from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.serving.conversion import convert
+
+_USE = """from tolmach import load_translator
+
+load_translator("this-archive.zip").translate(["..."])"""
+
+_WITHOUT_TOLMACH = """import ctranslate2, sentencepiece
+
+pieces = sentencepiece.SentencePieceProcessor("tokenizer.model")
+source = [*pieces.encode("...", out_type=str), "</s>"]
+(result,) = ctranslate2.Translator("ctranslate2").translate_batch([source], beam_size=5)
+pieces.decode(result.hypotheses[0])"""
+
+
+def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], archive: Path) -> None:
+    """`history` is what the service knows beyond the checkpoint, by heading."""
+    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+        folder = copy_for_serving(checkpoint, Path(scratch, "model")).folder
+        (folder / "ctranslate2").mkdir()
+        convert(load_model(checkpoint), checkpoint.tokenizer(), folder / "ctranslate2", "int8")
+        (folder / "README.md").write_text(_card(checkpoint, title, history), encoding="utf-8")
+        with zipfile.ZipFile(archive, "w") as packed:  # stored, because weights hardly compress
+            for path in sorted(folder.rglob("*")):
+                packed.write(path, path.relative_to(folder))
+
+
+def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> str:
+    sections = {
+        "Scores on the validation data, of greedy translations": checkpoint.standing().model_dump(
+            exclude_defaults=True
+        ),
+        **{heading: facts for heading, facts in history.items() if facts},
+        "Recipe": checkpoint.recipe().model_dump(exclude_none=True),
+    }
+    blocks = {"Use": _USE, "Use without Tolmach": _WITHOUT_TOLMACH}
+    blocks |= {
+        heading: yaml.safe_dump(facts, sort_keys=False, allow_unicode=True) for heading, facts in sections.items()
+    }
+    # Indented, because no text can end such a block, as it can a fenced one.
+    parts = [f"## {heading}\n\n{textwrap.indent(block.rstrip(), '    ')}\n" for heading, block in blocks.items()]
+    return "\n".join([f"# {title}\n\nTranslates {checkpoint.manifest.languages}.\n", *parts])

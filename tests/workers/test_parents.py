@@ -1,0 +1,168 @@
+"""Sweeps and gates on bare rows, with the test playing their children. Each pass is like one after a restart."""
+
+import statistics
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.store.rows import do
+from tests.support import toys
+from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.store import checkpoints, history, jobs, models, parents
+from tolmach.store.tables import Checkpoint, Key
+from tolmach.workers.parents import advance_parents
+
+RATE = "training.learning_rate"
+
+
+class Stage:
+    def __init__(self, installation):
+        self.store = installation
+
+    def add(self, document, score=None):
+        """A parent, which has done its own work if it has a score."""
+        recipe = RECIPE.validate_python(document)
+        with self.store.transaction() as db:
+            documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
+            job = jobs.create(db, *documents, db.get(Key, "admin"), None)
+            models.add_version(db, job, "de", "en")
+            parents.begin(job)
+            if score is not None:
+                self._save(db, job, score)
+                job.result = {}
+        return job.id
+
+    def step(self, job_id):
+        """The job and its children."""
+        advance_parents(self.store)
+        job = do(self.store, jobs.get, job_id)
+        return job, sorted(do(self.store, jobs.children, job), key=lambda child: child.role.get("trial", 0))
+
+    def play(self, child, state, curve=(), **columns):
+        with self.store.transaction() as db:
+            job = jobs.lock(db, child.id)
+            for step, score in enumerate(curve, 1):
+                history.add_metrics(db, job, step, {"valid/bleu": score}, datetime.now(UTC))
+            if curve:
+                self._save(db, job, max(curve))
+            for name, value in (columns | {"state": state}).items():
+                setattr(job, name, value)
+
+    def judge(self, child, served, candidate, p_value):
+        scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
+        systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
+        self.play(child, "succeeded", result={"systems": systems})
+
+    def served(self):
+        return do(self.store, models.get, "m").served_version
+
+    def _save(self, db, job, score):
+        facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "storage_key": job.id}
+        checkpoints.add(db, job, Checkpoint(job_id=job.id, score=score, **facts), best=True)
+
+
+@pytest.fixture
+def stage(store):
+    return Stage(store)
+
+
+def sweep(**settings):
+    search = {RATE: {"low": 1e-5, "high": 1, "log": True}}
+    return {"kind": "sweep", "name": "m", "recipe": toys.recipe("m"), "search": search, **settings}
+
+
+def test_the_search_closes_in_on_the_best_value_whose_trial_becomes_the_version(stage):
+    job_id = stage.add(sweep(trials=25, parallel=1, prune=False))
+    for number in range(1, 26):
+        job, children = stage.step(job_id)
+        assert (job.state, len(children)) == ("running", number)
+        rate = children[-1].recipe["training"]["learning_rate"]
+        stage.play(children[-1], "succeeded", [-max(rate / 0.01, 0.01 / rate)])
+    job, children = stage.step(job_id)
+    scores = [trial["score"] for trial in job.result["trials"]]
+    assert len(set(scores)) == 25
+    assert statistics.median(scores[-15:]) > -6  # of random values, half would be off by more than 18 times
+    assert (job.state, job.result["best"]["score"]) == ("succeeded", max(scores))
+    found = do(stage.store, models.resolve, "m")
+    assert (found.checkpoint.job_id, found.version.sealed) == (job.result["best"]["job"], True)
+    assert do(stage.store, models.resolve, found.pinned).version.number == 1
+
+
+def test_a_trial_behind_the_median_is_pruned_and_one_ahead_is_not(stage):
+    job_id = stage.add(sweep(trials=4, parallel=4))
+    first, second, poor, good = stage.step(job_id)[1]
+    stage.play(first, "succeeded", [1, 10, 20])
+    stage.play(second, "succeeded", [1, 14, 22])
+    stage.play(poor, "running", [0])
+    assert not stage.step(job_id)[1][2].cancel_requested  # one validation says too little
+    stage.play(poor, "running", [0, 11])
+    stage.play(good, "running", [0, 13])
+    assert [child.cancel_requested for child in stage.step(job_id)[1]] == [False, False, True, False]
+    stage.play(poor, "cancelled")
+    stage.play(good, "failed", error="x")
+    assert [t["state"] for t in stage.step(job_id)[0].result["trials"]] == [
+        "succeeded",
+        "succeeded",
+        "pruned",
+        "failed",
+    ]
+
+
+def test_cancelling_a_sweep_cancels_its_trials_and_resuming_it_resumes_them(stage):
+    job_id = stage.add(sweep(trials=9, parallel=4))
+    _, stopped, slow, by_hand = stage.step(job_id)[1]
+    for child in (stopped, slow):
+        stage.play(child, "running")
+    do(stage.store, jobs.cancel, by_hand.id)
+    do(stage.store, jobs.cancel, job_id)
+    job, children = stage.step(job_id)
+    assert (job.state, [c.state == "cancelled" or c.cancel_requested for c in children]) == ("cancelled", [True] * 4)
+    stage.play(stopped, "cancelled")
+    do(stage.store, jobs.resume, job_id)
+    job, children = stage.step(job_id)
+    assert [child.state for child in children] == ["queued", "queued", "running", "cancelled", "queued"]
+    assert (job.state, any(child.cancel_requested for child in children)) == ("running", False)
+
+
+def test_a_sweep_without_a_good_trial_fails_with_the_first_cause(stage):
+    search = {"model.width": {"choices": [66, 70]}, "model.num_heads": {"choices": [4, 8]}}
+    job_id = stage.add(sweep(trials=2, search=search))
+    job = [stage.step(job_id)[0] for _ in range(2)][-1]
+    assert job.state == "failed"
+    assert "No trial succeeded. model: width must be divisible" in job.error
+
+
+@pytest.mark.parametrize(
+    ("metric", "target", "other", "promoted"),
+    [
+        ("bleu", (20, 23, 0.01), (30, 28.5, 0.001), True),
+        ("bleu", (20, 23, 0.06), (30, 30, 1), False),
+        ("bleu", (20, 17, 0.001), (30, 30, 1), False),
+        ("bleu", (20, 23, 0.01), (30, 27.5, 0.5), False),
+        ("ter", (50, 40, 0.01), (30, 20, 0.001), True),
+        ("ter", (50, 40, 0.01), (30, 33, 0.001), False),
+    ],
+)
+def test_a_gate_wants_a_significant_gain_and_a_bounded_loss(stage, metric, target, other, promoted):
+    gate = {"better_on": "new", "keeps": [{"corpus": "old", "max_loss": 2}], "metric": metric}
+    first, second = (stage.add(toys.recipe("m") | {"gate": gate}, score=1) for _ in range(2))
+    assert stage.step(first)[0].result["gate"]["reason"] == "No other version was served."
+    for child in stage.step(second)[1]:
+        assert (child.recipe["models"], stage.step(second)[0].state) == (["m:1", "m:2"], "running")
+        stage.judge(child, *{"new": target, "old": other}[child.role["corpus"]])
+    job = stage.step(second)[0]
+    assert (job.state, job.result["gate"]["promoted"], stage.served()) == ("succeeded", promoted, 1 + promoted)
+    assert do(stage.store, models.version_of, job).gate == job.result["gate"]
+
+
+def test_a_gate_compares_again_if_another_version_is_promoted_meanwhile_and_needs_its_evidence(stage):
+    for _ in range(2):
+        stage.add(toys.recipe("m"), score=1)
+    job_id = stage.add(toys.recipe("m") | {"gate": {"better_on": "new"}}, score=1)
+    stage.judge(*stage.step(job_id)[1], 1, 99, 0.001)
+    do(stage.store, models.promote, "m", 2)
+    _, again = stage.step(job_id)[1]
+    assert again.recipe["models"] == ["m:2", "m:3"]
+    stage.play(again, "failed", error="Disk full.")
+    verdict = stage.step(job_id)[0].result["gate"]
+    assert (verdict["promoted"], verdict["reason"].endswith("Disk full."), stage.served()) == (False, True, 2)

@@ -1,0 +1,45 @@
+"""Moves jobs on that wait for others. All that it knows is in the rows, so any reconciler can, at any time."""
+
+import logging
+
+from sqlalchemy.orm import Session
+
+from tolmach.store import jobs, parents
+from tolmach.store.database import OUTAGES
+from tolmach.store.installation import Store
+from tolmach.store.tables import Job
+from tolmach.workers.gate import advance_gate
+from tolmach.workers.planning import pinned_recipe
+from tolmach.workers.sweep import advance_sweep
+
+log = logging.getLogger(__name__)
+
+
+def advance_parents(store: Store) -> None:
+    with store.transaction() as db:
+        waiting = parents.waiting_ids(db)
+    for job_id in waiting:
+        try:
+            with store.transaction() as db:
+                if (job := jobs.lock(db, job_id)).state == "running":
+                    _advance(db, job)
+        except OUTAGES:
+            raise
+        except Exception as error:  # it would come again at every pass, and hold up the parents behind it
+            log.exception("Could not advance job %s.", job_id)
+            with store.transaction() as db:
+                if (job := jobs.lock(db, job_id)).state == "running":
+                    parents.fail(db, job, f"The job could not go on: {error}")
+
+
+def _advance(db: Session, job: Job) -> None:
+    recipe = pinned_recipe(db, job)
+    if recipe.kind == "sweep" and job.result is None:
+        advance_sweep(db, job, recipe)
+    if job.result is None:
+        return
+    if gate := getattr(recipe, "gate", None):
+        if (verdict := advance_gate(db, job, gate, recipe.resources)) is None:
+            return
+        job.result = job.result | {"gate": verdict}
+    parents.succeed(db, job)

@@ -1,0 +1,27 @@
+"""What follows when a job's processes have done their work."""
+
+from sqlalchemy.orm import Session
+
+from tolmach.ml.corpora.stored import Corpus
+from tolmach.ml.jobs.plan import NEW_CORPUS, PARTS
+from tolmach.store import attempts, corpora, parents
+from tolmach.store.artifacts import Artifacts, attempt_key
+from tolmach.store.tables import Document, Job
+
+
+def succeed(db: Session, job: Job, result: Document, artifacts: Artifacts) -> list[str]:
+    """Returns the storage keys of folders to remove after the commit."""
+    surplus = []
+    if job.kind == "translate":
+        key = f"{attempt_key(job.id, job.attempt)}/{NEW_CORPUS}"
+        made = Corpus(artifacts.path(key))
+        result = result | {
+            "corpus": corpora.adopt(db, job, key, made.languages.source, made.languages.target, len(made))
+        }
+        surplus = [f"{attempt_key(job.id, number)}/{PARTS}" for number in range(1, job.attempt + 1)]
+    attempts.finish(db, job, "succeeded", result=result)
+    if job.recipe.get("gate"):
+        parents.begin(job)
+        if job.cancel_requested:  # too late for the training, but not for the promotion
+            job.state, job.finished_at = "cancelled", attempts.current(db, job).finished_at
+    return surplus

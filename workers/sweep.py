@@ -1,0 +1,80 @@
+"""A sweep's trials: starting them, pruning them and choosing the best."""
+
+from pydantic import ValidationError
+from sqlalchemy.orm import Session
+
+from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.recipes.sweep import SweepRecipe
+from tolmach.ml.scoring.names import merit
+from tolmach.store import checkpoints, history, jobs, models, parents
+from tolmach.store.database import now
+from tolmach.store.tables import Document, Job
+from tolmach.workers.study import Trial, lags_behind, suggest
+
+
+def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
+    """Once all trials have ended, it gives the job its result, or fails it."""
+    job.resolved_recipe = job.resolved_recipe or recipe.model_dump(exclude_unset=True)
+    metric, children = recipe.recipe.training.selection_metric, _trial_jobs(db, job)
+    if recipe.prune:
+        _prune(db, children, recipe)
+    while len(children) < recipe.trials and sum(c.state not in jobs.ENDED for c in children) < recipe.parallel:
+        children.append(_start(db, job, recipe, [_trial(db, child, recipe) for child in children]))
+        if children[-1].state == "failed":
+            break  # all the rest may fail too, and one pass must not take long
+
+    finished = [child for child in children if child.state == "succeeded"]
+    best = max(finished, key=lambda child: merit(metric, child.best_score or 0), default=None)
+    job.step = sum(child.state in jobs.ENDED for child in children)
+    job.fraction = sum(1 if child.state in jobs.ENDED else child.fraction for child in children) / recipe.trials
+    job.best_score = best.best_score if best else None
+    if job.step < recipe.trials:
+        return
+    if best is None:
+        cause = next((child.error for child in children if child.error), "They were cancelled.")
+        parents.fail(db, job, f"No trial succeeded. {cause}")
+        return
+    (checkpoint,) = [checkpoint for checkpoint in checkpoints.in_use(db, best.id) if checkpoint.best]
+    models.follow_best(db, job, checkpoint)
+    job.result = {"metric": metric, "best": _summary(best), "trials": list(map(_summary, children))}
+
+
+def _trial_jobs(db: Session, job: Job) -> list[Job]:
+    return sorted((c for c in jobs.children(db, job) if "trial" in c.role), key=lambda child: child.role["trial"])
+
+
+def _start(db: Session, job: Job, recipe: SweepRecipe, earlier: list[Trial]) -> Job:
+    values, trial, error = suggest(recipe, earlier), recipe.recipe, None
+    try:
+        trial = trial.with_values(values)
+    except ValidationError as invalid:  # each value fits, but not with the others
+        error = str(Mistakes(invalid.errors()))
+    role = {"trial": len(earlier) + 1, "values": values}
+    child = parents.add_child(db, job, trial.model_dump(exclude_unset=True), trial.resources.model_dump(), role)
+    if error:
+        child.state, child.error, child.finished_at = "failed", error, now(db)
+    return child
+
+
+def _prune(db: Session, children: list[Job], recipe: SweepRecipe) -> None:
+    """A trial is judged once at each of its validations, but not when it is nearly done anyway."""
+    for child in children:
+        if child.state != "running" or child.cancel_requested or child.fraction > 0.9:
+            continue
+        if len((trial := _trial(db, child, recipe)).curve) <= child.role.get("judged", 0):
+            continue
+        behind = lags_behind(recipe, trial, [_trial(db, other, recipe) for other in children if other is not child])
+        if jobs.lock(db, child.id).state == "running":
+            child.role = child.role | {"judged": len(trial.curve), "pruned": behind}
+            child.cancel_requested = child.cancel_requested or behind
+
+
+def _trial(db: Session, child: Job, recipe: SweepRecipe) -> Trial:
+    curve = history.curve(db, child.id, f"valid/{recipe.recipe.training.selection_metric}")
+    score = child.best_score if child.state == "succeeded" else None
+    return Trial(child.role["values"], curve, score, bool(child.role.get("pruned")))
+
+
+def _summary(child: Job) -> Document:
+    state = "pruned" if child.role.get("pruned") and child.state == "cancelled" else child.state
+    return {"job": child.id, "state": state, "values": child.role["values"], "score": child.best_score}
