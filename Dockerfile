@@ -12,7 +12,7 @@ COPY ml ml
 COPY sdk sdk
 COPY store store
 COPY workers workers
-RUN pip install --constraint constraints.txt '.[gpu,ja,ko,wandb]'
+RUN pip install --constraint constraints.txt '.[gpu,ja,ko,pretrained,wandb]'
 
 FROM python:3.11-slim-bookworm
 # A new volume takes its owner from the folder that it is mounted on.

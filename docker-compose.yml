@@ -108,7 +108,9 @@ services:
       <<: *often
     environment:
       <<: *settings
-      WANDB_API_KEY:  # passed on if it is set
+      # Passed on if they are set.
+      HF_TOKEN:
+      WANDB_API_KEY:
     stop_grace_period: 75s  # time for a running job to save a checkpoint
     restart: unless-stopped
 

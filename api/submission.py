@@ -10,7 +10,7 @@ from tolmach.store.tables import Job, Key
 
 
 def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
-    document = recipe.model_dump(exclude_unset=True)
+    document = recipe.model_dump(exclude_unset=True) | {"name": recipe.name}
     try:
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):

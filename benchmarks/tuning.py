@@ -1,8 +1,7 @@
-"""What tuning gains and forgets, through a running service that has the model `captions` (see quality.py).
+"""What the tuning recipes in examples/ gain and forget, through a running service.
 
-    python benchmarks/tuning.py DATA
-
-It runs the tuning recipes in examples/, and evaluates all three models on both domains.
+python benchmarks/tuning.py DATA chat        (needs the model `captions`: see quality.py)
+python benchmarks/tuning.py DATA software
 """
 
 import argparse
@@ -12,36 +11,43 @@ from pathlib import Path
 from tolmach import Client
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-CORPORA = {
-    "multi30k-train": "multi30k/raw/train.{}.gz",
-    "multi30k-val": "multi30k/raw/val.{}.gz",
-    "multi30k-test": "multi30k/raw/test_2016_flickr.{}.gz",
-    "tatoeba-train": "tatoeba/train_10k.{}",
-    "tatoeba-val": "tatoeba/dev.{}",
-    "tatoeba-test": "tatoeba/test.{}",
+# By domain: the files of the splits train, val and test.
+FILES = {
+    "multi30k": [f"multi30k/raw/{name}.{{}}.gz" for name in ("train", "val", "test_2016_flickr")],
+    "tatoeba": [f"tatoeba/{name}.{{}}" for name in ("train_10k", "dev", "test")],
+    "software": [f"software_docs/{name}.{{}}" for name in ("train", "dev", "test")],
+}
+# The models that are there already, the recipes that make the others, and the domains to score them on.
+EXPERIMENTS = {
+    "chat": (["captions"], ["tune", "tune-with-replay"], ["tatoeba", "multi30k"]),
+    "software": ([], ["import-t5", "tune-t5", "tune-t5-lora"], ["software"]),
 }
 
 
-def measure(data: Path, split: str) -> dict[str, object]:
-    client = Client()
-    for name in CORPORA.keys() - {corpus["name"] for corpus in client.corpora()}:
-        files = [data / CORPORA[name].format(language) for language in ("de", "en")]
-        client.add_corpus(name, files, source_language="de", target_language="en")
+def measure(data: Path, experiment: str, split: str) -> dict[str, object]:
+    client, (models, examples, domains) = Client(), EXPERIMENTS[experiment]
+    there = {corpus["name"] for corpus in client.corpora()}
+    for domain in domains:
+        for name, pattern in zip(("train", "val", "test"), FILES[domain], strict=True):
+            if f"{domain}-{name}" not in there:  # jobs turn a corpus round as they need it
+                files = [data / pattern.format(language) for language in ("de", "en")]
+                client.add_corpus(f"{domain}-{name}", files, source_language="de", target_language="en")
     figures: dict[str, object] = {}
-    models = ["captions"]
-    for example in ("tune.yaml", "tune-with-replay.yaml"):
-        job = client.wait(client.submit(EXAMPLES / example)["id"])
-        models.append(f"{job['name']}:{client.model(job['name'])['versions'][-1]['version']}")
-        figures[example] = {"updates": job["result"]["updates"], "validation": job["result"]["best"]["score"]}
-    for corpus in (f"tatoeba-{split}", f"multi30k-{split}"):
-        job = client.wait(client.submit({"kind": "evaluate", "models": models, "data": {"test": corpus}})["id"])
-        figures[corpus] = {s["name"]: [s["scores"]["bleu"], *s["warnings"]] for s in job["result"]["systems"]}
+    for example in examples:
+        job = client.wait(client.submit(EXAMPLES / f"{example}.yaml")["id"])
+        models = [*models, f"{job['name']}:{client.model(job['name'])['versions'][-1]['version']}"]
+        figures[example] = {"updates": job["result"].get("updates"), "validation": job["result"]["best"]["score"]}
+    for corpus in (f"{domain}-{split}" for domain in domains):
+        recipe = {"kind": "evaluate", "models": models, "data": {"test": corpus}, "metrics": ["bleu"]}
+        systems = client.wait(client.submit(recipe)["id"])["result"]["systems"]
+        figures[corpus] = {system["name"]: [system["scores"]["bleu"], *system["warnings"]] for system in systems}
     return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("experiment", choices=EXPERIMENTS)
     parser.add_argument("--split", choices=["val", "test"], default="test", help="val, while choosing settings")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
 

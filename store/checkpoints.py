@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store import models
-from tolmach.store.database import now
+from tolmach.store.database import now, take_turns
 from tolmach.store.tables import Checkpoint, Job, Version, new_id
 
 SERVED_LATELY = timedelta(minutes=10)
@@ -66,8 +66,9 @@ def delete_surplus(db: Session, *among: ColumnElement[bool]) -> list[str]:
 
 def pin(db: Session, reference: str) -> models.Resolved:
     """Resolve a model that a job names, and keep its checkpoint for good."""
+    take_turns(db, "pins")  # two jobs may name the same models in opposite orders
     found = models.resolve(db, reference)
-    return found if _mark(db, found.checkpoint, pinned=True) else pin(db, reference)
+    return found if found.checkpoint.pinned or _mark(db, found.checkpoint, pinned=True) else pin(db, reference)
 
 
 def serve(db: Session, reference: str) -> models.Resolved:

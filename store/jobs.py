@@ -73,9 +73,14 @@ def children(db: Session, job: Job) -> list[Job]:
     return list(db.scalars(select(Job).filter_by(parent_id=job.id).order_by(Job.created_at, Job.id)))
 
 
+def _locked_children(db: Session, job: Job) -> list[Job]:
+    """In the order in which the reaper locks jobs."""
+    return [lock(db, child_id) for child_id in sorted(child.id for child in children(db, job))]
+
+
 def cancel_children(db: Session, job: Job) -> None:
-    for child in children(db, job):
-        if lock(db, child.id).state not in ENDED and not child.cancel_requested:
+    for child in _locked_children(db, job):
+        if child.state not in ENDED and not child.cancel_requested:
             child.role = child.role | {"cancelled_with_parent": True}
             db.flush()
             cancel(db, child.id)
@@ -85,13 +90,16 @@ def resume(db: Session, job_id: str) -> Job:
     job = lock(db, job_id)
     if job.state not in {"failed", "cancelled"}:
         raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
-    for child in children(db, job):
-        with_parent = lock(db, child.id).role.get("cancelled_with_parent")
+    if job.role.get("invalid"):
+        raise Conflict(f"Job {job.id} is a trial whose values do not go together, so it cannot run.")
+    for child in _locked_children(db, job):
+        with_parent = child.role.get("cancelled_with_parent")
         child.role = {key: value for key, value in child.role.items() if key != "cancelled_with_parent"}
         if with_parent:
             child.cancel_requested = False  # it may not have stopped yet
         db.flush()
-        if (with_parent and child.state == "cancelled") or job.state == child.state == "failed":
+        mendable = job.state == child.state == "failed" and not child.role.get("invalid")
+        if mendable or (with_parent and child.state == "cancelled"):
             resume(db, child.id)
     job.state = "running" if job.supervising else "queued"
     job.error = job.finished_at = None

@@ -32,7 +32,9 @@ def _own_environment(tmp_path_factory):
     """No test may reach the installation, or the proxy, of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if (name.startswith(("TOLMACH_", "WANDB_")) and name != "TOLMACH_DATA") or name.lower().endswith("_proxy"):
+            if (
+                name.startswith(("TOLMACH_", "WANDB_", "HF_TOKEN")) and name != "TOLMACH_DATA"
+            ) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("TOLMACH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("OMP_NUM_THREADS", "1")  # toy models gain nothing from more, and services run side by side

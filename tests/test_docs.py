@@ -34,8 +34,8 @@ def test_every_recipe_field_setting_and_method_is_documented():
 def test_an_example_is_a_valid_recipe(path):
     recipe = parse_recipe(path.read_bytes())
     corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
-    assert corpora
-    assert all(re.fullmatch(r"(multi30k|tatoeba)-(train|val|test)", name) for name in corpora)
+    assert corpora or recipe.kind == "import"
+    assert all(re.fullmatch(r"(multi30k|tatoeba|software)-(train|val|test)", name) for name in corpora)
 
 
 def test_links_lead_somewhere():

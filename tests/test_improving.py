@@ -64,6 +64,8 @@ def test_an_export_runs_alone_and_as_an_import_translates_monolingual_text(servi
 
     done(client, {"kind": "import", "name": "copy", "file": service.run("upload", archive).stdout.strip()} | ON_CPU)
     assert client.translate("copy", SENTENCE)["translations"] == served
+    job = done(client, {"kind": "evaluate", "models": ["toy", "copy"], "data": {"test": "val"}} | ON_CPU)
+    assert [system["scores"]["chrf"].get("difference") for system in job["result"]["systems"]] == [None, 0]
     assert "200 lines of de" in service.run("corpus", "add", "german", phrasebook["test"][0], "--source", "de").stdout
     recipe = {"kind": "translate", "name": "back", "model": "copy", "data": {"text": "german"}} | ON_CPU
     job = client.submit(recipe | {"purpose": "back_translation"})

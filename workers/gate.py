@@ -5,12 +5,14 @@ from sqlalchemy.orm import Session
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.scoring.names import merit
-from tolmach.store import jobs, models, parents
+from tolmach.store import checkpoints, jobs, models, parents
+from tolmach.store.database import take_turns
 from tolmach.store.tables import Document, Job
 
 
 def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
     """The verdict, once there is one. It has then been acted on and stored with the version."""
+    take_turns(db, "pins")  # before the model's row, as a submission takes them
     model = models.lock(db, job.name)  # so that what is served cannot change between the verdict and the promotion
     version = models.version_of(db, job)
     assert version is not None  # every job with a gate has one
@@ -18,17 +20,21 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
         version.gate = {"promoted": True, "against": None, "reason": "No other version was served.", "checks": []}
         return version.gate
 
-    # If another version is promoted meanwhile, these are not found, and the comparison starts again.
-    served, candidate = models.resolve(db, job.name), models.resolve(db, f"{job.name}:{version.number}")
-    against = served.version.number
-    evaluations = {c.role["corpus"]: c for c in jobs.children(db, job) if c.role and c.role.get("against") == against}
+    # If another checkpoint comes into service meanwhile, the comparison starts again.
+    served, candidate = checkpoints.pin(db, job.name), models.resolve(db, f"{job.name}:{version.number}")
+    against, evaluations = served.pinned, {}
+    for child in jobs.children(db, job):
+        if child.role.get("against") == against:
+            evaluations[child.role["corpus"]] = child
+        elif "against" in child.role and jobs.lock(db, child.id).state not in jobs.ENDED:
+            jobs.cancel(db, child.id)
     for corpus in dict.fromkeys(gate.corpora().values()):
         if corpus not in evaluations:
             recipe = EvaluateRecipe.model_validate(
                 {
                     "kind": "evaluate",
                     "name": job.name,
-                    "models": [served.label, candidate.label],
+                    "models": [against, candidate.pinned],
                     "data": {"test": corpus},
                     "metrics": [gate.metric],
                     "resources": resources.model_dump(include={"device", "priority"}),
@@ -39,14 +45,20 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
     if any(child.state not in jobs.ENDED for child in evaluations.values()):
         return None
 
-    if broken := [child for child in evaluations.values() if child.state != "succeeded"]:
-        checks = []
-        reasons = [f"Its evaluation {c.id} ended as {c.state}. {c.error or ''}".rstrip() for c in broken]
+    if failed := [child for child in evaluations.values() if child.state == "failed"]:
+        parents.fail(
+            db,
+            job,
+            f"The gate's evaluation {failed[0].id} failed, and resuming this job tries it again. {failed[0].error}",
+        )
+        return None
+    if cancelled := [child.id for child in evaluations.values() if child.state == "cancelled"]:
+        checks, reasons = [], [f"Its evaluation {cancelled[0]} was cancelled."]
     else:
         checks = [_check(gate, evaluations[gate.better_on], None)]
         checks += [_check(gate, evaluations[safeguard.corpus], safeguard.max_loss) for safeguard in gate.keeps]
         reasons = [_explain(check) for check in checks]
-    promoted = not broken and all(check["passed"] for check in checks)
+    promoted = not cancelled and all(check["passed"] for check in checks)
     if promoted:
         models.promote(db, job.name, version.number)
     version.gate = {"promoted": promoted, "against": served.label, "reason": " ".join(reasons), "checks": checks}

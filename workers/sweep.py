@@ -11,6 +11,8 @@ from tolmach.store.database import now
 from tolmach.store.tables import Document, Job
 from tolmach.workers.study import Trial, lags_behind, suggest
 
+STARTS_PER_PASS = 10  # the pass holds locks
+
 
 def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
     """Once all trials have ended, it gives the job its result, or fails it."""
@@ -18,10 +20,12 @@ def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
     metric, children = recipe.recipe.training.selection_metric, _trial_jobs(db, job)
     if recipe.prune:
         _prune(db, children, recipe)
-    while len(children) < recipe.trials and sum(c.state not in jobs.ENDED for c in children) < recipe.parallel:
-        children.append(_start(db, job, recipe, [_trial(db, child, recipe) for child in children]))
-        if children[-1].state == "failed":
-            break  # all the rest may fail too, and one pass must not take long
+    room = recipe.parallel - sum(child.state not in jobs.ENDED for child in children)
+    if (wanted := min(room, recipe.trials - len(children), STARTS_PER_PASS)) > 0:
+        trials = [_trial(db, child, recipe) for child in children]
+        for _ in range(wanted):
+            children.append(_start(db, job, recipe, trials))
+            trials.append(_trial(db, children[-1], recipe))
 
     finished = [child for child in children if child.state == "succeeded"]
     best = max(finished, key=lambda child: merit(metric, child.best_score or 0), default=None)
@@ -53,12 +57,13 @@ def _start(db: Session, job: Job, recipe: SweepRecipe, earlier: list[Trial]) -> 
     child = parents.add_child(db, job, trial.model_dump(exclude_unset=True), trial.resources.model_dump(), role)
     if error:
         child.state, child.error, child.finished_at = "failed", error, now(db)
+        child.role = role | {"invalid": True}  # its recipe lacks the values, so it must never run
     return child
 
 
 def _prune(db: Session, children: list[Job], recipe: SweepRecipe) -> None:
     """A trial is judged once at each of its validations, but not when it is nearly done anyway."""
-    for child in children:
+    for child in sorted(children, key=lambda child: child.id):  # the order in which all lock jobs
         if child.state != "running" or child.cancel_requested or child.fraction > 0.9:
             continue
         if len((trial := _trial(db, child, recipe)).curve) <= child.role.get("judged", 0):

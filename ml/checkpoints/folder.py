@@ -7,13 +7,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, TypeAdapter
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
-from tolmach.ml.recipes.recipe import AnyTrainingRecipe, TrainingRecipe
+from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
+from tolmach.ml.recipes.base import by_kind
+from tolmach.ml.recipes.importing import ImportRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.names import Metric, merit
 from tolmach.ml.text.tokenizer import Tokenizer
 
@@ -30,7 +34,8 @@ PROGRESS = "progress.json"
 FOR_SERVING = (WEIGHTS, TOKENIZER, RECIPE)
 FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
 
-_RECIPE: TypeAdapter[TrainingRecipe] = TypeAdapter(AnyTrainingRecipe)
+Origin = TrainingRecipe | ImportRecipe  # what has made the weights
+_RECIPE: TypeAdapter[Origin] = TypeAdapter(Annotated[Origin, by_kind(TrainRecipe, TuneRecipe, ImportRecipe)])
 
 
 class Damaged(InputError):
@@ -61,6 +66,7 @@ class Manifest(BaseModel):
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._tokenizer: Tokenizer | None = None
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
             if manifest["format_version"] > FORMAT_VERSION:
@@ -78,19 +84,22 @@ class Checkpoint:
             raise Damaged(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
         return path
 
-    def recipe(self) -> TrainingRecipe:
+    def recipe(self) -> Origin:
         return _RECIPE.validate_json(self.verified(RECIPE).read_bytes())
 
     def standing(self) -> Standing:
         return Standing.model_validate_json(self.verified(STANDING).read_bytes())
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.verified(TOKENIZER).read_bytes())
+        if self._tokenizer is None:  # an imported one takes a while to load
+            kind = PretrainedTokenizer if self.recipe().model.family == "pretrained" else Tokenizer
+            self._tokenizer = kind(self.verified(TOKENIZER).read_bytes())
+        return self._tokenizer
 
 
 @contextmanager
 def new_checkpoint(
-    folder: Path, recipe: TrainingRecipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
+    folder: Path, recipe: Origin, tokenizer: Tokenizer, languages: Languages, standing: Standing
 ) -> Iterator[Path]:
     """Yield a draft for the weights to go into. `folder` appears, complete, when the block ends."""
     with atomic_folder(folder) as draft:

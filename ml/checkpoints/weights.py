@@ -1,39 +1,39 @@
-"""Models to and from safetensors. A tied weight is stored once, under its first name."""
+"""Models to and from safetensors."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
-from torch import nn
 
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.building import build_network
+from tolmach.ml.models.network import Network, TranslationNetwork
 
 
-def save_weights(model: nn.Module, path: Path) -> None:
-    save_file({name: parameter.detach() for name, parameter in model.named_parameters()}, path)
+def save_weights(model: Network, path: Path) -> None:
+    save_file({name: weight.contiguous() for name, weight in model.weights_to_store().items()}, path)
 
 
 @torch.no_grad()
-def load_weights(model: nn.Module, path: Path) -> None:
+def load_weights(model: Network, path: Path) -> None:
     stored = load_file(path)
-    for name, parameter in model.named_parameters():
+    for name, parameter in model.weights_to_overwrite().items():
         parameter.copy_(stored[name])
 
 
 @torch.no_grad()
-def load_mean_weights(model: nn.Module, paths: Sequence[Path]) -> None:
+def load_mean_weights(model: Network, paths: Sequence[Path]) -> None:
     """A running mean, which needs one file in memory at a time, and returns equal weights exactly."""
     load_weights(model, paths[0])
     for count, path in enumerate(paths[1:], 2):
         stored = load_file(path)
-        for name, parameter in model.named_parameters():
+        for name, parameter in model.weights_to_overwrite().items():
             parameter.lerp_(stored[name].to(parameter), 1 / count)
 
 
-def load_model(checkpoint: Checkpoint) -> Transformer:
+def load_model(checkpoint: Checkpoint) -> TranslationNetwork:
     """The checkpoint's model on the CPU, in evaluation mode."""
-    model = Transformer(checkpoint.recipe().model, len(checkpoint.tokenizer()))
+    model = build_network(checkpoint.recipe().model, checkpoint.tokenizer())
     load_weights(model, checkpoint.verified(WEIGHTS))
     return model.eval()

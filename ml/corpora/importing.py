@@ -44,7 +44,7 @@ def import_aligned(
                 raise InputError(f"{files[0].name} has no line with text. Check the file.")
             raise InputError(f"{files[0].name} and {files[1].name} have no line with text in both. Check the files.")
 
-    return Corpus.write(folder, examples(), languages), report
+    return Corpus.write(folder, examples(), languages, lines=lambda: report.lines), report
 
 
 def _aligned(files: Sequence[TextFile], limits: Limits) -> Iterator[Example]:

@@ -8,7 +8,7 @@ offsets.bin      where each record starts, as little-endian 64-bit integers
 import copy
 import json
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -68,6 +68,7 @@ class CorpusManifest(BaseModel):
     kind: Literal["parallel", "monolingual"] = "parallel"
     languages: Languages
     size: int
+    lines: int | None = None  # of the files that it was imported from
     tag: str | None = None  # that its sources get in training
 
 
@@ -81,7 +82,14 @@ class Corpus:
         self._backwards = False
 
     @classmethod
-    def write(cls, folder: Path, examples: Iterable[Example], languages: Languages, tag: str | None = None) -> "Corpus":
+    def write(
+        cls,
+        folder: Path,
+        examples: Iterable[Example],
+        languages: Languages,
+        tag: str | None = None,
+        lines: Callable[[], int] | None = None,
+    ) -> "Corpus":
         with (
             atomic_folder(folder) as draft,
             (draft / RECORDS).open("wb") as records,
@@ -94,7 +102,11 @@ class Corpus:
                 position += records.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")
                 size += 1
             manifest = CorpusManifest(
-                kind="parallel" if languages.target else "monolingual", languages=languages, size=size, tag=tag
+                kind="parallel" if languages.target else "monolingual",
+                languages=languages,
+                size=size,
+                tag=tag,
+                lines=lines() if lines else None,
             )
             (draft / "corpus.json").write_text(manifest.model_dump_json())
         return cls(folder)

@@ -9,7 +9,6 @@ from tolmach.ml.events import Progressed, Report
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import engine_for, open_translator
 from tolmach.ml.serving.translator import Hypothesis
-from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
 CHUNK = 500  # sentences between signs of life; enough for batches of similar length
 
@@ -25,9 +24,8 @@ class BulkTranslator:
 
     def translate(self, texts: Sequence[str]) -> list[Hypothesis | None]:
         """None for a text that is too long for a model, which must not end the job."""
-        readable = [
-            n for n, text in enumerate(texts) if len(self._translator.tokenizer.encode(text)) <= MAX_SOURCE_TOKENS
-        ]
+        tokenizer = self._translator.tokenizer
+        readable = [n for n, text in enumerate(texts) if len(tokenizer.encode(text)) <= tokenizer.max_source_tokens]
         started = time.perf_counter()
         found = dict(
             zip(readable, self._translator.translate([texts[n] for n in readable], self._options), strict=True)

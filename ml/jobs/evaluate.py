@@ -45,7 +45,11 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     report(Started(step=0, fraction=0))
 
     # The files first, so that one that does not fit fails the job at once.
-    found = {s: _from_file(s, plan.files[s.file], examples) for s in recipe.models if isinstance(s, OutputFile)}
+    found = {
+        s: _from_file(s, plan.files[s.file], examples, corpus.manifest.lines)
+        for s in recipe.models
+        if isinstance(s, OutputFile)
+    }
     tally, by_model = Tally(report, len(models) * len(examples)), {}
     for name, checkpoint in models.items():
         by_model[name] = _from_model(name, BulkTranslator(checkpoint, recipe.search, on_gpu), plan, examples, tally)
@@ -86,12 +90,12 @@ def _from_model(name: str, translator: BulkTranslator, plan: Plan, examples: lis
     return system
 
 
-def _from_file(system: OutputFile, file: TextFile, examples: list[Example]) -> _System:
+def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
     """It may have a line for each pair, or for each line of the files that the corpus was imported from."""
-    lines, last = list(read_lines(file, Limits(file_characters=10**8))), examples[-1].line
+    lines = list(read_lines(file, Limits(file_characters=10**8)))
     if len(lines) == len(examples):
         return _System({"name": system.name}, lines)
-    if len(lines) >= last and not "".join(lines[last:]).strip():
+    if len(lines) == original_lines:
         return _System({"name": system.name}, [lines[example.line - 1] for example in examples])
     raise InputError(
         f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for each."

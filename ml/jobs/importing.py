@@ -1,40 +1,43 @@
-"""The `import` job: a checkpoint from elsewhere becomes a version here."""
+"""The `import` job: a model from elsewhere becomes a version here."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
 from tolmach.ml.checkpoints import archive
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint, copy_for_serving
+from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint, Standing, copy_for_serving, new_checkpoint
 from tolmach.ml.checkpoints.shelf import CHECKPOINTS
-from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.checkpoints.weights import load_model, save_weights
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.events import Report, Saved, Started
+from tolmach.ml.events import Pulse, Report, Saved, Started
 from tolmach.ml.jobs.plan import SCRATCH, Plan
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.building import build_network
+from tolmach.ml.pretrained import families, reading
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.importing import ImportRecipe
 
+PRETRAINED_LENGTH_RATIO = 3.0
+
 
 def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, Any]:
+    scratch = plan.folder / SCRATCH
     if recipe.file:
-        file = plan.files[recipe.file]
-        original = Checkpoint(archive.unpack(file.path, file.name, plan.folder / SCRATCH / "archive"))
+        folder = archive.unpack(plan.files[recipe.file].path, plan.files[recipe.file].name, scratch / "archive")
+    elif recipe.repository:
+        folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Pulse(report))
     else:
-        original = Checkpoint(_allowed(resolved(recipe.folder), plan.import_folder))
-    own = original.manifest.languages
-    if not own.same_as(
-        Languages(source=recipe.source_language or own.source, target=recipe.target_language or own.target)
-    ):
-        raise InputError(f"The model translates {own}. Leave source_language and target_language out.")
-    try:
+        folder = _allowed(resolved(recipe.folder), plan.import_folder)
+    with _blaming_the_files():
+        theirs = recipe.repository or (folder / families.CONFIG).exists()
+        original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
+        own, standing = original.manifest.languages, original.standing()
         recipe = recipe.with_values({"source_language": own.source, "target_language": own.target})
-        parameters, standing = _inspect(original), original.standing()
-    except (ValueError, RuntimeError, SafetensorError) as error:  # its hashes are right, but anyone can make those
-        raise InputError(f"This is not a model that Tolmach has made: {str(error).splitlines()[0]}") from None
+        parameters = _inspect(original)
 
     plan.announce(recipe, report)
     report(Started(step=0, fraction=0))
@@ -45,22 +48,62 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
     return {"best": standing.model_dump(), "parameters": parameters}
 
 
+def _ours(recipe: ImportRecipe, folder: Path) -> Checkpoint:
+    own = (checkpoint := Checkpoint(folder)).manifest.languages
+    wanted = Languages(source=recipe.source_language or own.source, target=recipe.target_language or own.target)
+    if not own.same_as(wanted):
+        raise InputError(f"The model translates {own}. Leave source_language and target_language out.")
+    if recipe.prefix is not None or recipe.decoding.max_length_ratio:
+        raise InputError("A Tolmach model brings its own settings. Leave 'prefix' and 'decoding' out.")
+    return checkpoint
+
+
+def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> Checkpoint:
+    if not (recipe.source_language and recipe.target_language):
+        raise InputError("Give a Hugging Face model its source_language and target_language.")
+    languages = Languages(source=recipe.source_language, target=recipe.target_language)
+    network, tokenizer = reading.read(folder, languages, recipe.prefix, scratch / "small")
+    recipe = recipe.with_values(
+        {"decoding.max_length_ratio": recipe.decoding.max_length_ratio or PRETRAINED_LENGTH_RATIO}
+    )
+    with new_checkpoint(scratch / "converted", recipe, tokenizer, languages, Standing(step=0)) as draft:
+        save_weights(network, draft / WEIGHTS)
+    return Checkpoint(scratch / "converted")
+
+
 def _allowed(name: str, root: Path | None) -> Path:
     """The same answer for a folder that is forbidden and one that is not there, so that neither can be told."""
     if root is None:
         raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER, or upload a zip archive.")
     folder = archive.checkpoint_folder(root / name)
-    files = [(folder / file).resolve() for file in archive.NEEDED]
-    if not all(file.is_relative_to(root.resolve()) and file.is_file() for file in files):
-        raise InputError(f"There is no checkpoint at {name!r} within TOLMACH_IMPORT_FOLDER.")
+    files: Iterable[Path] = [folder / file for file in archive.NEEDED]
+    if (folder / families.CONFIG).exists():
+        files = [*filter(Path.exists, (folder / file for file in reading.SMALL_FILES)), *reading.weight_files(folder)]
+    if not all(file.resolve().is_relative_to(root.resolve()) and file.is_file() for file in files):
+        raise InputError(f"There is no model at {name!r} within TOLMACH_IMPORT_FOLDER.")
     return folder
+
+
+@contextmanager
+def _blaming_the_files() -> Iterator[None]:
+    """Anyone can make files with the right names and hashes, and each library refuses them in its own way."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
+            raise  # the disk's fault
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"These files do not make a model that Tolmach can read: {reason}") from None
 
 
 def _inspect(checkpoint: Checkpoint) -> int:
     """The number of its parameters. Shapes come first, so that a small file cannot make us build a huge model."""
     resolved(checkpoint.recipe().decoding.max_length_ratio)
+    tokenizer = checkpoint.tokenizer()
     with torch.device("meta"):
-        outline = Transformer(checkpoint.recipe().model, len(checkpoint.tokenizer()))
+        outline = build_network(checkpoint.recipe().model, tokenizer)
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
         names = stored.keys()
         shapes = {name: stored.get_slice(name).get_shape() for name in names}

@@ -11,7 +11,9 @@ from tolmach.ml.devices import best_precision
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report
 from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
+from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.inheritance import inherit
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
@@ -33,6 +35,7 @@ class Prepared:
     tokenizer: Tokenizer
     part_sizes: list[int]
     mix: Mix | None
+    width: int
     valid_examples: list[Example]
     resume_from: str | None  # relative to the attempt's folder
     facts: dict[str, int]
@@ -46,7 +49,14 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     first = Corpus(plan.corpora[recipe.data.uses()[0].corpus])
     languages = recipe.data.languages(first.languages, base.manifest.languages if base else None)
     bleu_tokenizer = choose_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
-    parts, tags = _parts(recipe.data, plan, languages, base.recipe().data.tags if base else [])
+    origin, base_tokenizer = (base.recipe(), base.tokenizer()) if base else (None, None)
+    base_tags = origin.data.tags if isinstance(origin, TrainingRecipe) else []
+    parts, tags = _parts(recipe.data, plan, languages, base_tags, not base_tokenizer or base_tokenizer.has_tags)
+    pretrained = base_tokenizer if isinstance(base_tokenizer, PretrainedTokenizer) else None
+    if base and pretrained and not languages.same_as(base.manifest.languages):
+        raise InputError(
+            f"The base was imported for {base.manifest.languages}, but the job is {languages}. Import it again."
+        )
     valid = Corpus(plan.corpora[recipe.data.valid]).facing(languages, recipe.data.valid) if recipe.data.valid else None
     held_out, pairs = recipe.data.pairs_to_hold_out(len(first)), sum(len(part.corpus) for part in parts)
     split = Split(parts, valid, held_out, recipe.training.seed, Pulse(report))
@@ -71,6 +81,7 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         epoch_pairs=len(epoch),
         held_out_pairs=held_out,
         tags=tuple(tags),
+        pretrained_width=pretrained.config.d_model if pretrained else None,
     )
     recipe = defaults.resolve(recipe, circumstances)
     plan.announce(recipe, report)
@@ -81,13 +92,18 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         "long_train_pairs": split.train_size - len(data.train),
         "long_valid_pairs": len(split.valid) - len(data.valid),
     }
-    return Prepared(recipe, languages, tokenizer, data.part_sizes, mix, data.valid_examples, resume_from, facts)
+    width = circumstances.pretrained_width or resolved(recipe.model.width)
+    return Prepared(recipe, languages, tokenizer, data.part_sizes, mix, width, data.valid_examples, resume_from, facts)
 
 
-def _parts(data: DataSettings, plan: Plan, languages: Languages, base_tags: list[str]) -> tuple[list[Part], list[str]]:
+def _parts(
+    data: DataSettings, plan: Plan, languages: Languages, base_tags: list[str], has_tags: bool
+) -> tuple[list[Part], list[str]]:
     """The training corpora in the job's direction, and the tags in the order of their ids."""
     corpora = [Corpus(plan.corpora[use.corpus]).facing(languages, use.corpus) for use in data.uses()]
-    wanted = [use.tag or corpus.own_tag for use, corpus in zip(data.uses(), corpora, strict=True)]
+    if not has_tags and any(use.tag for use in data.uses()):
+        raise InputError("A model from Hugging Face has no reserved tokens for tags. Leave 'tag' out.")
+    wanted = [use.tag or corpus.own_tag if has_tags else None for use, corpus in zip(data.uses(), corpora, strict=True)]
     tags = list(dict.fromkeys([*(data.tags or base_tags), *filter(None, wanted)]))
     if len(tags) > len(TAGS):
         raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
@@ -99,5 +115,9 @@ def _tokenizer(recipe: TrainingRecipe, plan: Plan, split: Split, corpus_pairs: i
     if isinstance(recipe, TuneRecipe):
         return Checkpoint(plan.checkpoints[recipe.base]).tokenizer()
     if recipe.tokenizer.reuse:
-        return Checkpoint(plan.checkpoints[recipe.tokenizer.reuse]).tokenizer()
+        if isinstance(
+            tokenizer := Checkpoint(plan.checkpoints[recipe.tokenizer.reuse]).tokenizer(), PretrainedTokenizer
+        ):
+            raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
+        return tokenizer
     return Tokenizer.learn(split.vocabulary_texts(), defaults.vocabulary_size(recipe, corpus_pairs))

@@ -14,8 +14,10 @@ from tolmach.ml.events import Pulse, Report, Started
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
 from tolmach.ml.jobs.stopping import stop_requests
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.building import build_network
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
@@ -73,17 +75,19 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
     }
 
 
-def _model(prepared: Prepared, plan: Plan) -> Transformer:
+def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     recipe = prepared.recipe
     torch.manual_seed(recipe.training.seed)
-    model = Transformer(recipe.model, len(prepared.tokenizer), recompute=recipe.training.activation_checkpointing)
+    model = build_network(recipe.model, prepared.tokenizer, recipe.training.activation_checkpointing)
     if isinstance(recipe, TuneRecipe):
         tuning.take_weights(model, load_model(Checkpoint(plan.checkpoints[recipe.base])), recipe.tuning.reinitialize)
+        if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
+            model.add_lora(recipe.tuning.lora)
         tuning.freeze(model, recipe.tuning.freeze)
     return model
 
 
-def _loop(prepared: Prepared, model: Transformer, shelf: Shelf, report: Report, team: Team) -> Loop[PairBatch]:
+def _loop(prepared: Prepared, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
     data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid_examples)
     objective = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")
@@ -94,7 +98,7 @@ def _loop(prepared: Prepared, model: Transformer, shelf: Shelf, report: Report, 
     valid_batches = PairBatches(data.valid, recipe.validation, settings.seed)
     return Loop(
         trainer,
-        Schedule(settings, model.shape.width),
+        Schedule(settings, prepared.width),
         Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
         TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report)),
         Saver(trainer, shelf, recipe, tokenizer, prepared.languages),

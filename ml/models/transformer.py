@@ -5,12 +5,13 @@ from torch import Tensor, nn
 from tolmach.ml.models.attention import KeyValues
 from tolmach.ml.models.layers import Shape
 from tolmach.ml.models.layout import Sentences
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.stacks import Decoder, Encoder, Memory
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.model import ModelSettings
 
 
-class Transformer(nn.Module):
+class Transformer(TranslationNetwork):
     def __init__(self, settings: ModelSettings, vocabulary_size: int, recompute: bool = False) -> None:
         super().__init__()
         self.shape = shape = Shape.of(settings)
@@ -41,6 +42,9 @@ class Transformer(nn.Module):
         memory = self.encode(source, source_embeddings)
         states: Tensor = self.decoder(self._look_up(self.target_embedding, prefix.ids), prefix.layout, memory)
         return states
+
+    def projection(self) -> Tensor:
+        return self.output_embedding.weight
 
     def logits(self, states: Tensor) -> Tensor:
         return states @ self.output_embedding.weight.T  # [..., vocabulary]

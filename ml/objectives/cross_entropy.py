@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.objective import Loss
 from tolmach.ml.text.symbols import PAD
 from tolmach.ml.training.batches import PairBatch
@@ -17,7 +17,7 @@ CHUNK_ROWS = 512
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    model: Transformer
+    model: TranslationNetwork
     smoothing: float
     sentence_means: bool = False  # whether a token weighs 1 / the length of its sentence
 
@@ -28,7 +28,7 @@ class CrossEntropy:
         if self.sentence_means:
             real = (~batch.prefix.padding).to(states.dtype)  # [batch, target]
             shares = batch.prefix.layout.pack(real / real.sum(1, keepdim=True))  # [target tokens]
-        weight = self.model.output_embedding.weight
+        weight = self.model.projection()
         total, loss, nll = projected_cross_entropy(states, weight, batch.labels, self.smoothing, shares)
         return Loss(total, len(batch.labels), len(batch.source.ids), {"loss": loss, "nll": nll})
 

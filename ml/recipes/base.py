@@ -65,6 +65,12 @@ Language = Annotated[
         "Use a language tag such as 'de' or 'pt-BR', or a label of up to 35 letters and digits",
     ),
 ]
+Repository = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][\w.-]{0,95}(/[A-Za-z0-9][\w.-]{0,95})?", "Name a repository as OWNER/NAME, not by its address"
+    ),
+]
 
 
 class Settings(BaseModel):

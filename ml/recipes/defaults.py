@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Settings, resolved
-from tolmach.ml.recipes.model import ModelSettings, Preset
+from tolmach.ml.recipes.model import Preset
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
 from tolmach.ml.scoring.names import BleuTokenizer
@@ -31,6 +31,7 @@ class Circumstances:
     epoch_pairs: int = 0  # if not `corpus_pairs`
     held_out_pairs: int = 0
     tags: tuple[str, ...] = ()
+    pretrained_width: int | None = None  # which such a model's recipe does not hold
 
 
 def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
@@ -72,29 +73,32 @@ def _preset(given: Circumstances) -> Preset:
 
 
 def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
-    tuning, model = isinstance(recipe, TuneRecipe), recipe.model
-    training = _optimization(recipe.training, model, tuning)
+    tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved(recipe.model.width)
+    training = _optimization(recipe, width, given.corpus_pairs)
     if training.precision == "auto":
         training = training.model_copy(update={"precision": given.precision})
     if training.batch_sentences:
         batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
     else:
-        on_gpu = 4_000 if resolved(model.width) <= 256 else 8_000
+        on_gpu = 4_000 if width <= 256 else 8_000
         tokens = 1_000 if given.device == "cpu" else on_gpu
-        if tuning:  # a few hundred pairs would be a handful of updates
-            tokens = min(tokens, max(given.epoch_tokens // 30, 250))
+        if tuning:  # it is short, and gains more from many updates than from exact ones
+            tokens = min(tokens // 2, max(given.epoch_tokens // 30, 250))
         training = _fill(training, batch_tokens=tokens)
         batches = given.epoch_tokens / resolved(training.batch_tokens)
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
     return _rhythm(training, math.ceil(batches / batches_per_update), tuning)
 
 
-def _optimization(training: TrainingSettings, model: ModelSettings, tuning: bool) -> TrainingSettings:
-    width, optimizer, schedule = resolved(model.width), training.optimizer.kind, training.schedule.kind
+def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
+    training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
+    optimizer, schedule = training.optimizer.kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
     gentle_start = 300 if width <= 256 and model.norm == "pre" else 2_000
-    peak, warmup = peak / 2 if tuning else peak, training.warmup_updates or (50 if tuning else gentle_start)
+    warmup = training.warmup_updates or (50 if tuning else gentle_start)
+    if isinstance(recipe, TuneRecipe):
+        peak *= _tuning_share(recipe, corpus_pairs)
     # These two schedules divide the rate, so it takes a larger one to reach the same peak.
     rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
     return _fill(
@@ -105,6 +109,13 @@ def _optimization(training: TrainingSettings, model: ModelSettings, tuning: bool
         clip_norm=0.0 if training.clip_value else 1.0,
         min_learning_rate=1e-8 if schedule == "plateau" else None,
     )
+
+
+def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
+    """Of training's rate. The less the data can teach, against what the model knows, the less it should move."""
+    if recipe.model.family == "pretrained":
+        return 1 / 2 if recipe.tuning.lora else 1 / 5
+    return min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
 
 
 def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
@@ -120,7 +131,9 @@ def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> Tra
         (training.max_epochs, epoch_updates / 1e3),
     ]
     count = min(limit * per_unit for limit, per_unit in limits if limit)
-    return _fill(training, num_validations=min(max(4, math.ceil(count)), 100))
+    # In a tuning of minutes, more validations would take a third of the time.
+    at_least = 2 if tuning and training.max_minutes else 4
+    return _fill(training, num_validations=min(max(at_least, math.ceil(count)), 100))
 
 
 def _fill(settings: S, **choices: Any) -> S:

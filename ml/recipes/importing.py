@@ -1,35 +1,53 @@
 """The recipe that brings in a model from elsewhere."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from tolmach.ml.recipes.base import Language, Name
+from tolmach.ml.recipes.base import Language, Name, Repository, Text
 from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
+from tolmach.ml.recipes.model import ModelSettings
+from tolmach.ml.recipes.recipe import DecodingSettings
 
 
 class ImportRecipe(JobRecipe):
-    """Make a version from another Tolmach's export, or from the output of `tolmach run`."""
+    """Make a version from a Hugging Face model, from another Tolmach's export, or from the output of `tolmach run`."""
 
     kind: Literal["import"]
     name: Name
     """The model that this job adds a version to."""
+    repository: Repository | None = None
+    """A Marian (OPUS-MT), M2M-100, NLLB or T5 model on the Hugging Face hub."""
+    revision: Name | None = None
+    """Its branch, tag or commit."""
     file: Reference | None = None
     """An upload: an export, or a checkpoint in a zip archive."""
     folder: Reference | None = None
-    """A checkpoint or the output of `tolmach run`, within the workers' TOLMACH_IMPORT_FOLDER."""
+    """A Hugging Face model, a checkpoint or the output of `tolmach run`, within the workers' TOLMACH_IMPORT_FOLDER."""
     source_language: Language | None = None
-    """If given, it must be the model's."""
+    """A Hugging Face model needs it. For one of ours, if given, it must be the model's."""
     target_language: Language | None = None
     """Likewise."""
+    prefix: Annotated[Text, Field(max_length=200)] | None = None
+    """Text before each source, for T5 and Marian. Automatic: from the languages."""
+    decoding: DecodingSettings = DecodingSettings()
     resources: OneProcess = OneProcess()
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if (self.file is None) == (self.folder is None):
-            raise mistake("Give either 'file' or 'folder'.")
+        if [self.repository, self.file, self.folder].count(None) != 2:
+            raise mistake("Give one of 'repository', 'file' and 'folder'.")
+        if self.repository and not (self.source_language and self.target_language):
+            raise mistake("Give a Hugging Face model its 'source_language' and 'target_language'.")
+        if self.revision and not self.repository:
+            raise mistake("Only a 'repository' has a 'revision'.")
         return self
+
+    @property
+    def model(self) -> ModelSettings:
+        """As a checkpoint's record. Only a Hugging Face model has this one, because ours keep their own."""
+        return ModelSettings(family="pretrained")
 
     def named_files(self) -> dict[str, str]:
         return {"file": self.file} if self.file else {}

@@ -1,26 +1,36 @@
 """What a `tune` recipe takes from the recipe of its base."""
 
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.model import PRESETS
 from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe
 
 # The settings without which a kept state would mean something else.
 _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
-    "optimizer": ("optimizer", "weight_decay"),
-    "schedule": ("schedule", "learning_rate", "warmup_updates"),
+    "optimizer": ("optimizer", "weight_decay", "normalization", "label_smoothing", "clip_norm", "clip_value"),
+    "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate"),
     "best_score": ("selection_metric", "early_stopping"),
-    "data_position": ("seed", "shuffle", "batch_tokens", "batch_sentences"),
+    "data_position": ("seed", "shuffle", "batch_tokens", "batch_sentences", "accumulation", "max_length"),
 }
 
 
-def inherit(recipe: TuneRecipe, base: TrainingRecipe) -> TuneRecipe:
+def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneRecipe:
     """The base's model with the recipe's changes, and the settings that go with what it keeps."""
     changes = {name: value for name, value in recipe.model.model_dump(exclude_unset=True).items() if value is not None}
+    own = base.model.model_dump()
+    fixed = own.keys() - {"dropout"} if base.model.family == "pretrained" else {"family"}
+    if refused := [name for name in changes if name in fixed and changes[name] != own[name]]:
+        raise InputError(f"model.{refused[0]} of a {base.model.family} model cannot be changed. Leave it out.")
+    if recipe.tuning.lora and base.model.family != "pretrained":
+        raise InputError("tuning.lora is for models from Hugging Face. To train less of this one, use tuning.freeze.")
     if recipe.model.preset:
         changes = PRESETS[recipe.model.preset] | changes
     model = base.model.model_copy(update=changes)
     if fault := model.misfit():
         raise InputError(f"model: {fault}")
+    recipe = recipe.model_copy(update={"model": recipe.model.model_validate(model.model_dump())})
+    if isinstance(base, ImportRecipe):  # it has no run to keep anything of
+        return recipe
 
     given = recipe.training.model_fields_set
     if given & {"batch_tokens", "batch_sentences"}:
@@ -34,4 +44,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe) -> TuneRecipe:
         )
     if "best_score" in recipe.tuning.keep and training.watched_metrics() != base.training.watched_metrics():
         raise InputError("tuning.keep has 'best_score', but the base's run watched other metrics. Leave it out.")
-    return recipe.model_copy(update={"model": recipe.model.model_validate(model.model_dump()), "training": training})
+    data = recipe.data
+    if {"data_position", "best_score"} & set(recipe.tuning.keep) and not (data.valid or data.held_out_pairs):
+        data = data.model_copy(update={"held_out_pairs": base.data.held_out_pairs})
+    return recipe.model_copy(update={"training": training, "data": data})

@@ -22,8 +22,8 @@ PRESETS: dict[Preset, dict[str, float]] = {
 class ModelSettings(Settings):
     """Under `tune`, whatever is left out is as in the base."""
 
-    family: Literal["transformer"] = "transformer"
-    """The kind of network."""
+    family: Literal["transformer", "pretrained"] = "transformer"
+    """The kind of network. `pretrained` is that of every model from Hugging Face."""
     preset: Preset | None = None
     """The size that the other fields override. Automatic: from corpus and device, or `tiny` beside
     `width` or `num_heads`."""
@@ -56,6 +56,9 @@ class ModelSettings(Settings):
 
 class TransformerSettings(ModelSettings):
     """Whatever is left out is as in the preset."""
+
+    family: Literal["transformer"] = "transformer"
+    """The kind of network."""
 
     def filled(self, automatic_preset: Preset = "tiny") -> Self:
         """These settings, with the preset's values wherever none was given."""

@@ -29,6 +29,14 @@ class TokenizerSettings(Settings):
         return self
 
 
+class LoraSettings(Settings):
+    rank: Integer = Field(16, ge=1, le=1024)
+    alpha: Number = Field(32, gt=0, le=10_000)
+    """An adapter's output is multiplied by alpha / rank."""
+    dropout: Number = Field(0, ge=0, le=0.9)
+    """Of an adapter's input."""
+
+
 class TuningSettings(Settings):
     freeze: list[Reference] = Field([], max_length=200)
     """Weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
@@ -37,6 +45,8 @@ class TuningSettings(Settings):
     """Weights that start afresh, likewise."""
     keep: list[Kept] = Field([], max_length=4)
     """What to take over from the base's run, beside its weights."""
+    lora: LoraSettings | None = None
+    """For an imported model: train small adapters in place of its weights."""
 
 
 class DecodingSettings(Settings):

@@ -1,9 +1,11 @@
 """The recipe that searches for another's best settings."""
 
+import json
 import re
-from typing import Any, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from tolmach.ml.recipes.base import Integer, Name, Number, Settings, Text
 from tolmach.ml.recipes.evaluation import GateSettings
@@ -11,7 +13,16 @@ from tolmach.ml.recipes.job import JobRecipe, ResourceSettings
 from tolmach.ml.recipes.mistakes import Mistakes, mistake
 from tolmach.ml.recipes.recipe import AnyTrainingRecipe
 
-Choice = bool | int | float | Text
+
+def _as_written(value: object) -> object:
+    """YAML gives us text. Only its field knows a value's type, but in a result a number should look like one."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value, str) and isinstance(parsed := json.loads(value), bool | int | float):
+            return parsed
+    return value
+
+
+Choice = Annotated[bool | int | float | Text, BeforeValidator(_as_written)]
 
 # Not what a score means, nor what the recipe names, which is checked once for all trials.
 _SEARCHABLE = re.compile(
@@ -55,7 +66,7 @@ class SweepRecipe(JobRecipe):
     """The model that this job adds a version to."""
     recipe: AnyTrainingRecipe
     """What each trial runs. It needs no name."""
-    search: dict[Text, Range] = Field(min_length=1, max_length=30)
+    search: dict[Annotated[Text, Field(max_length=100)], Range] = Field(min_length=1, max_length=30)
     """By the dotted path of a field of `recipe`."""
     trials: Integer = Field(12, ge=1, le=1000)
     parallel: Integer = Field(2, ge=1, le=1000)
@@ -77,7 +88,14 @@ class SweepRecipe(JobRecipe):
     def _search_fits(self) -> Self:
         if self.recipe.gate:
             raise mistake("A trial is never promoted. Move 'gate' from 'recipe' up to the sweep.")
+        kept = self.recipe.tuning.keep if self.recipe.kind == "tune" else []
+        if "best_score" in kept and "selection_metric" not in self.recipe.training.model_fields_set:
+            raise mistake("The trials would take their base's metric. Give recipe.training.selection_metric.")
+        if "training.seed" in self.search and not self.recipe.data.valid:
+            raise mistake("The seed chooses the held-out pairs, so scores could not be compared. Give data.valid.")
         for path, values in self.search.items():
+            if inner := [other for other in self.search if other.startswith(f"{path}.")]:
+                raise mistake(f"{inner[0]!r} lies within {path!r}. Search one of the two.")
             if not _SEARCHABLE.fullmatch(path):
                 raise mistake(
                     f"Cannot search {path!r:.80}. Name a field of training, model or checkpoints, "

@@ -1,17 +1,20 @@
-"""Our Transformer as a CTranslate2 model."""
+"""A network as a CTranslate2 model."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from ctranslate2.specs import TransformerSpec
 from ctranslate2.specs.common_spec import LinearSpec
 from ctranslate2.specs.model_spec import visit_spec
-from torch import nn
+from torch import Tensor, nn
 
 from tolmach.ml.models.layers import DecoderLayer
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.pretrained.network import PretrainedNetwork
+from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.text.tokenizer import Tokenizer
 
 Precision = Literal["int8", "float16", "float32"]
@@ -21,7 +24,21 @@ Precision = Literal["int8", "float16", "float32"]
 _LARGEST_WEIGHT = 64
 
 
-def convert(model: Transformer, tokenizer: Tokenizer, folder: Path, precision: Precision) -> None:
+def convert(model: TranslationNetwork, tokenizer: Tokenizer, folder: Path, precision: Precision) -> None:
+    if isinstance(model, PretrainedNetwork) and isinstance(tokenizer, PretrainedTokenizer):
+        from tolmach.ml.pretrained.specification import specify
+
+        spec = specify(model, tokenizer)
+    else:
+        spec = _specify(cast(Transformer, model), tokenizer)
+    if precision == "int8":  # the embeddings are only looked up, so CTranslate2 may quantise those as it loads
+        visit_spec(spec, _quantise)
+    spec.validate()
+    spec.optimize(quantization=None)  # stores equal tensors once
+    spec.save(str(folder))
+
+
+def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:
     depths = len(model.encoder.layers), len(model.decoder.layers)
     spec = TransformerSpec.from_config(depths, model.shape.num_heads, pre_norm=model.shape.pre_norm)
     _copy(model.source_embedding, spec.encoder.embeddings[0])
@@ -29,13 +46,9 @@ def convert(model: Transformer, tokenizer: Tokenizer, folder: Path, precision: P
     _copy(model.output_embedding, spec.decoder.projection)
     _copy_stack(model.encoder, spec.encoder)
     _copy_stack(model.decoder, spec.decoder)
-    if precision == "int8":  # the embeddings are only looked up, so CTranslate2 may quantise those as it loads
-        visit_spec(spec, _quantise)
     spec.register_source_vocabulary(tokenizer.pieces)
     spec.register_target_vocabulary(tokenizer.pieces)
-    spec.validate()
-    spec.optimize(quantization=None)  # stores equal tensors once
-    spec.save(str(folder))
+    return spec
 
 
 def _copy_stack(stack: Stack, spec: Any) -> None:
@@ -69,6 +82,7 @@ def _copy(module: nn.Module, spec: Any) -> None:
 
 def _quantise(spec: Any, path: str, value: Any) -> None:
     if isinstance(spec, LinearSpec) and path.endswith("/weight"):
+        value = value.detach().numpy() if isinstance(value, Tensor) else value
         largest = np.abs(value).max(axis=1)  # [outputs]
         spec.weight_scale = _LARGEST_WEIGHT / np.where(largest > 0, largest, 1)
         spec.weight = np.rint(value * spec.weight_scale[:, None]).astype(np.int8)

@@ -7,7 +7,7 @@ from pathlib import Path
 import ctranslate2
 
 from tolmach.ml.cores import usable_cores
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
 from tolmach.ml.serving.translator import similar_lengths
@@ -19,9 +19,12 @@ BATCH_TOKENS = 2500  # source tokens times beams
 class CTranslate2Engine:
     name = "ctranslate2"
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, precision: Precision, gpu: int | None = None) -> None:
+    def __init__(
+        self, model: TranslationNetwork, tokenizer: Tokenizer, precision: Precision, gpu: int | None = None
+    ) -> None:
         self._pieces = tokenizer.pieces
         self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
+        self._forced = [tokenizer.pieces[n] for n in tokenizer.forced_ids]
         self._banned = [[tokenizer.pieces[n]] for n in tokenizer.banned_ids]
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
@@ -57,22 +60,27 @@ class CTranslate2Engine:
         for batch in batches:
             results = self._translator.translate_batch(
                 [[self._pieces[token] for token in sources[n]] for n in batch],
+                target_prefix=[self._forced] * len(batch) if self._forced else None,
                 asynchronous=True,
                 beam_size=options.beam_size,
                 num_hypotheses=options.beam_size,  # the longest of them shows how far the search went
                 length_penalty=1,
                 max_input_length=0,  # never cut the source
-                max_decoding_length=max(bounds[n] for n in batch),
+                min_decoding_length=len(self._forced) + 1,
+                max_decoding_length=len(self._forced) + max(bounds[n] for n in batch),
                 suppress_sequences=self._banned,
                 return_end_token=True,
                 return_scores=True,
             )
             pending.update(zip(batch, results, strict=True))
         done = {n: future.result() for n, future in pending.items()}
-        return {
-            n: [
-                Candidate([self._ids[piece] for piece in pieces], score)
-                for pieces, score in zip(result.hypotheses, result.scores, strict=True)
-            ]
-            for n, result in done.items()
-        }
+        return {n: self._candidates(result) for n, result in done.items()}
+
+    def _candidates(self, result: ctranslate2.TranslationResult) -> list[Candidate]:
+        """Forced tokens cost nothing, but CTranslate2 counts them in the length that it divides by."""
+        skip = len(self._forced)
+        found = [
+            Candidate([self._ids[piece] for piece in pieces[skip:]], score * len(pieces) / (len(pieces) - skip))
+            for pieces, score in zip(result.hypotheses, result.scores, strict=True)
+        ]
+        return sorted(found, key=lambda candidate: -candidate.score) if skip else found

@@ -23,6 +23,9 @@ source = [*pieces.encode("...", out_type=str), "</s>"]
 (result,) = ctranslate2.Translator("ctranslate2").translate_batch([source], beam_size=5)
 pieces.decode(result.hypotheses[0])"""
 
+_PRETRAINED = """ctranslate2/ is used as CTranslate2 documents it for this architecture. tokenizer.model is a zip
+archive of the Hugging Face tokenizer, and its tolmach.json has the ids that go before each source and each target."""
+
 
 def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], archive: Path) -> None:
     """`history` is what the service knows beyond the checkpoint, by heading."""
@@ -45,6 +48,8 @@ def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> 
         "Recipe": checkpoint.recipe().model_dump(exclude_none=True),
     }
     blocks = {"Use": _USE, "Use without Tolmach": _WITHOUT_TOLMACH}
+    if checkpoint.recipe().model.family == "pretrained":
+        blocks["Use without Tolmach"] = _PRETRAINED
     blocks |= {
         heading: yaml.safe_dump(facts, sort_keys=False, allow_unicode=True) for heading, facts in sections.items()
     }

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import Candidate, SearchOptions, length_bound
-from tolmach.ml.text.symbols import EOS, MAX_SOURCE_TOKENS
+from tolmach.ml.text.symbols import EOS
 from tolmach.ml.text.tokenizer import Tokenizer
 
 
@@ -33,7 +33,8 @@ class Translator:
     def translate(self, texts: Sequence[str], options: SearchOptions) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. A blank text is its own translation."""
         sources = {n: self._encode(text, n) for n, text in enumerate(texts) if text.strip()}
-        bounds = [length_bound(len(ids), self.max_length_ratio) for ids in sources.values()]
+        longest = self.tokenizer.max_output_tokens
+        bounds = [min(length_bound(len(ids), self.max_length_ratio), longest) for ids in sources.values()]
         found = self.engine.search(list(sources.values()), bounds, options)
         results = [[Hypothesis(text, 0.0)] for text in texts]
         for n, candidates in zip(sources, found, strict=True):
@@ -42,9 +43,9 @@ class Translator:
 
     def _encode(self, text: str, position: int) -> list[int]:
         ids = self.tokenizer.encode(text)
-        if len(ids) > MAX_SOURCE_TOKENS:
+        if len(ids) > (limit := self.tokenizer.max_source_tokens):
             raise InputError(
-                f"Text {position + 1} has {len(ids):,} tokens, but a model reads at most {MAX_SOURCE_TOKENS:,}. "
+                f"Text {position + 1} has {len(ids):,} tokens, but a model reads at most {limit:,}. "
                 "Split it into sentences."
             )
         return ids

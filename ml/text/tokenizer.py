@@ -8,7 +8,7 @@ from functools import cached_property
 import sentencepiece
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.symbols import BOS, EOS, NUM_FIXED, PAD, RESERVED, UNKNOWN
+from tolmach.ml.text.symbols import BOS, EOS, MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS, NUM_FIXED, PAD, RESERVED, UNKNOWN
 
 _LEARNED_CHARACTERS = 1000  # of each text; at four bytes each, this is within SentencePiece's own limit
 
@@ -16,12 +16,17 @@ _LEARNED_CHARACTERS = 1000  # of each text; at four bytes each, this is within S
 class Tokenizer:
     """Lossless: decoding gives back the text, but for U+2581, which SentencePiece uses for a space."""
 
+    # What a tokenizer of an imported model has otherwise.
+    has_tags = True
+    forced_ids: Sequence[int] = ()  # that the model writes before every translation
+    max_source_tokens, max_output_tokens = MAX_SOURCE_TOKENS, MAX_OUTPUT_TOKENS
+
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     def __reduce__(self) -> tuple[type["Tokenizer"], tuple[bytes]]:
-        return Tokenizer, (self.model,)
+        return type(self), (self.model,)
 
     @classmethod
     def learn(cls, texts: Iterable[str], max_size: int) -> "Tokenizer":
@@ -67,6 +72,9 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         """The ids of the text, then EOS."""
         return [*self._processor.encode(text), EOS]
+
+    def encode_target(self, text: str) -> list[int]:
+        return self.encode(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self._processor.decode(list(ids))

@@ -11,7 +11,6 @@ from tolmach.ml.corpora.stored import Corpus, Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import LENGTH_SLACK
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
-from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 from tolmach.ml.text.tokenizer import Tokenizer
 
 VOCABULARY_PAIRS = 200_000  # spread over the corpus. Learning holds them in memory several times over.
@@ -33,7 +32,7 @@ class Split:
         self.parts, first = parts, parts[0].corpus
         self._pulse = pulse
         self._held_out = set(np.random.default_rng(seed).choice(len(first), held_out_pairs, replace=False).tolist())
-        self.train_size = sum(len(part.corpus) for part in parts) - held_out_pairs
+        self.train_size = sum(len(part.corpus) - held_out_pairs * (part.name == parts[0].name) for part in parts)
         self.valid = list(valid) if valid else [next(first.read(n, 1)) for n in sorted(self._held_out)]
 
     def train(self) -> Iterator[tuple[int, Example]]:
@@ -60,11 +59,12 @@ class EncodedSplit:
     @classmethod
     def write(cls, folder: Path, split: Split, tokenizer: Tokenizer, max_length: int) -> "EncodedSplit":
         """Leaves out training pairs over `max_length`, and validation pairs that no model could read."""
-        sizes = [0] * len(split.parts)
+        sizes, readable = [0] * len(split.parts), tokenizer.max_source_tokens
+        max_length = min(max_length, readable)
 
         def encode(example: Example, tag: int | None = None) -> IdPair:
             source = tokenizer.encode(example.source)
-            return source if tag is None else [tag, *source], tokenizer.encode(example.target)
+            return source if tag is None else [tag, *source], tokenizer.encode_target(example.target)
 
         def short_pairs() -> Iterator[IdPair]:
             for number, example in split.train():
@@ -78,10 +78,10 @@ class EncodedSplit:
                 f"Every training pair of {split.parts[sizes.index(0)].name!r} is longer than training.max_length, "
                 f"{max_length} tokens. Raise it, or split the text into sentences."
             )
-        examples = [example for example in split.valid if max(map(len, encode(example))) <= MAX_SOURCE_TOKENS]
+        examples = [example for example in split.valid if max(map(len, encode(example))) <= readable]
         if not examples:
             raise InputError(
-                f"Every validation pair is longer than {MAX_SOURCE_TOKENS:,} tokens. Split the text into sentences."
+                f"Every validation pair is longer than {readable:,} tokens. Split the text into sentences."
             )
         EncodedCorpus.write(folder / "valid", map(encode, examples))
         return cls.open(folder, sizes, examples)

@@ -109,6 +109,8 @@ class Progress(BaseModel):
         self.validated = self.now()
         if self.baseline_due:
             self.baseline_due, self.baseline_score = False, metrics[settings.selection_metric]
+            if self.early_stopping.best is not None or self.plateau.best is not None:
+                return  # the base's run has counted this score already
         if isinstance(schedule := settings.schedule, Plateau):
             self.plateau.note(schedule.metric or settings.selection_metric, metrics)
             if self.plateau.length > schedule.patience:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from tolmach.ml.devices import is_out_of_memory
 from tolmach.ml.distributed.replicas import replica_of
 from tolmach.ml.distributed.team import Team
+from tolmach.ml.models.network import Network
 from tolmach.ml.objectives.objective import Batch, Loss, Objective
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.loss_scale import LossScale
@@ -36,7 +37,7 @@ class Update:
 
 
 class Trainer(Generic[Batch]):
-    def __init__(self, model: nn.Module, objective: Objective[Batch], settings: TrainingSettings, team: Team) -> None:
+    def __init__(self, model: Network, objective: Objective[Batch], settings: TrainingSettings, team: Team) -> None:
         self.model = model
         self.objective = objective
         self.settings = settings

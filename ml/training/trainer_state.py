@@ -18,12 +18,14 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
     """The model's own file gets the weights that are scored and served: the moving average, if there is one."""
     with trainer.average.in_model():
         save_weights(trainer.model, folder / WEIGHTS)
-    tensors = {
+        # Once merged, adapters cannot be taken out again.
+        adapters = {f"adapters/{name}": p.detach().clone() for name, p in _named(trainer) if trainer.model.adapted}
+    tensors = adapters | {
         "loss_scale/value": torch.tensor(trainer.loss_scale.value),
         "loss_scale/calm_updates": torch.tensor(trainer.loss_scale.calm_updates),
         "average/count": torch.tensor(trainer.average.count),
     }
-    for name, parameter in zip(_names(trainer), trainer.parameters, strict=True):
+    for name, parameter in _named(trainer):
         state = trainer.optimizer.state.get(parameter, {})
         tensors |= {f"optimizer/{name}/{key}": value for key, value in state.items()}
         if trainer.average.count:
@@ -33,13 +35,18 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
 
 @torch.no_grad()
 def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
-    load_weights(trainer.model, checkpoint.verified(WEIGHTS))
-    tensors, names = load_file(checkpoint.verified(TRAINER)), _names(trainer)
+    """A model with adapters must already have its base's weights."""
+    tensors = load_file(checkpoint.verified(TRAINER))
+    if trainer.model.adapted:
+        for name, parameter in _named(trainer):
+            parameter.copy_(tensors[f"adapters/{name}"])
+    else:
+        load_weights(trainer.model, checkpoint.verified(WEIGHTS))
     trainer.loss_scale.value = float(tensors["loss_scale/value"])
     trainer.loss_scale.calm_updates = int(tensors["loss_scale/calm_updates"])
     if count := int(tensors["average/count"]):
         trainer.average.start(count)
-        for name, parameter in zip(names, trainer.parameters, strict=True):
+        for name, parameter in _named(trainer):
             parameter.copy_(tensors[f"weights/{name}"])
     _set_optimizer(trainer, tensors, ())
 
@@ -50,7 +57,7 @@ def load_optimizer(trainer: Trainer[Any], checkpoint: Checkpoint, leave_out: Col
 
 
 def _set_optimizer(trainer: Trainer[Any], tensors: dict[str, Tensor], leave_out: Collection[str]) -> None:
-    numbers = {name: number for number, name in enumerate(_names(trainer)) if name not in leave_out}
+    numbers = {name: number for number, (name, _) in enumerate(_named(trainer)) if name not in leave_out}
     state: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for stored_name, value in tensors.items():
         part, name, *key = stored_name.split("/")
@@ -60,5 +67,5 @@ def _set_optimizer(trainer: Trainer[Any], tensors: dict[str, Tensor], leave_out:
     trainer.optimizer.load_state_dict(fresh | {"state": fresh["state"] | state})
 
 
-def _names(trainer: Trainer[Any]) -> list[str]:
-    return [name for name, parameter in trainer.model.named_parameters() if parameter.requires_grad]
+def _named(trainer: Trainer[Any]) -> list[tuple[str, Tensor]]:
+    return [(name, parameter) for name, parameter in trainer.model.named_parameters() if parameter.requires_grad]

@@ -44,7 +44,7 @@ def take_weights(model: nn.Module, base: nn.Module, reinitialize: Sequence[str])
 def freeze(model: nn.Module, prefixes: Sequence[str]) -> None:
     frozen = _named(model, prefixes, "freeze")
     for name, parameter in model.named_parameters():
-        parameter.requires_grad_(name not in frozen)
+        parameter.requires_grad_(parameter.requires_grad and name not in frozen)
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError("tuning.freeze leaves nothing to train. Freeze less.")
 
@@ -61,6 +61,8 @@ def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSett
         )
     old = Progress.model_validate_json(base.verified(PROGRESS).read_bytes())
     if "optimizer" in settings.keep:
+        if settings.lora:
+            raise InputError("New adapters cannot go on with an old optimiser. Take 'optimizer' out of tuning.keep.")
         load_optimizer(trainer, base, leave_out=_named(trainer.model, settings.reinitialize, "reinitialize"))
     if "schedule" in settings.keep:
         progress.earlier_updates, progress.plateaus = old.earlier_updates + old.step, old.plateaus

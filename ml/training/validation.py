@@ -11,7 +11,7 @@ from tolmach.ml.corpora.stored import Example
 from tolmach.ml.devices import is_out_of_memory
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Sample
-from tolmach.ml.models.transformer import Transformer
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe
@@ -53,7 +53,7 @@ class _Measured:
 
 @dataclass(frozen=True)
 class TranslationValidator:
-    model: Transformer
+    model: TranslationNetwork
     translator: Translator  # of the same model
     examples: list[Example]
     batches: PairBatches  # of the same examples
@@ -105,7 +105,7 @@ class TranslationValidator:
 
     @torch.no_grad()
     def _measure(self, group: Group, decode: bool) -> _Measured:
-        batch = to_device(self.batches.batch(group), self.model.output_embedding.weight.device)
+        batch = to_device(self.batches.batch(group), next(self.model.parameters()).device)
         loss = CrossEntropy(self.model, smoothing=0)(batch)
         numbers: list[int] = group.tolist() if decode else []
         found = self.translator.translate([self.examples[n].source for n in numbers], _GREEDY)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.defaults import Circumstances, resolve
+from tolmach.ml.recipes.inheritance import inherit
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import TrainRecipe
@@ -81,11 +82,23 @@ SWEEP = "{kind: sweep, name: m, recipe: {kind: tune, base: b, data: {train: c}},
         ("{kind: tune, name: m, base: b, data: {train: c}, tokenizer: {}}", "Unknown key 'tokenizer'"),
         ("{kind: evaluate, models: [{file: f}], data: {test: t}}", "models.0.name: Field required"),
         ("{kind: evaluate, models: [a], data: {test: t}, resources: {processes: 2}}", "resources.processes"),
-        ("{kind: import, name: m}", "either 'file' or 'folder'"),
+        ("{kind: import, name: m}", "one of 'repository', 'file' and 'folder'"),
+        ("{kind: import, name: m, repository: a/b}", "its 'source_language'"),
+        ("{kind: import, name: m, repository: 'http://a/b'}", "not by its address"),
         (SWEEP % "{training.learning_rat: {low: 1, high: 2}}", "Did you mean 'learning_rate'?"),
         (SWEEP % "{training.warmup_updates: {low: 1, high: 9}}", "Add 'integer: true'"),
         (SWEEP % "{model.dropout: {choices: [0.1, 2]}}", "model.dropout: Input should be less"),
         (SWEEP % "{model.dropout: {low: 0, high: 0.5, log: true}}", "must be above 0"),
+        (SWEEP % "{training.seed: {choices: [1, 2]}}", "Give data.valid"),
+        (
+            SWEEP % "{training.optimizer: {choices: [adam, adamw]}, training.optimizer.beta2: {low: 0, high: 0.9}}",
+            "lies within",
+        ),
+        (SWEEP % ("{model" + ".a" * 400 + ": {choices: [1, 2]}}"), "at most 100 characters"),
+        (
+            SWEEP.replace("base: b", "base: b, tuning: {keep: [best_score]}") % "{model.dropout: {low: 0, high: 0.5}}",
+            "base's metric",
+        ),
         (SWEEP % "{base: {choices: [a, b]}}", "Cannot search 'base'"),
         (SWEEP % "{data.train.1.weight: {low: 1, high: 2}}", "has no field 'data.train.1.weight'"),
     ],
@@ -170,6 +183,13 @@ def test_the_automatic_rate_reaches_the_same_peak_under_any_schedule(schedule):
 def test_the_automatic_budget_counts_all_batches_of_an_update():
     shared = parsed("training: {accumulation: 3}\nresources: {processes: 3}")
     assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [13_500, 1_500]
+
+
+@pytest.mark.parametrize(("pairs", "wanted"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
+def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
+    recipe = inherit(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"), resolve(parsed(), CAPTIONS))
+    settings = resolve(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1)).training
+    assert (settings.learning_rate, settings.batch_tokens, settings.max_updates) == wanted
 
 
 def test_the_command_line_and_the_api_start_without_torch():

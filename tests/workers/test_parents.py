@@ -53,6 +53,9 @@ class Stage:
         systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
         self.play(child, "succeeded", result={"systems": systems})
 
+    def compared(self, child):
+        return [do(self.store, models.resolve, name).label for name in child.recipe["models"]]
+
     def served(self):
         return do(self.store, models.get, "m").served_version
 
@@ -130,6 +133,8 @@ def test_a_sweep_without_a_good_trial_fails_with_the_first_cause(stage):
     job = [stage.step(job_id)[0] for _ in range(2)][-1]
     assert job.state == "failed"
     assert "No trial succeeded. model: width must be divisible" in job.error
+    do(stage.store, jobs.resume, job_id)
+    assert [child.state for child in stage.step(job_id)[1]] == ["failed", "failed"]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +153,7 @@ def test_a_gate_wants_a_significant_gain_and_a_bounded_loss(stage, metric, targe
     first, second = (stage.add(toys.recipe("m") | {"gate": gate}, score=1) for _ in range(2))
     assert stage.step(first)[0].result["gate"]["reason"] == "No other version was served."
     for child in stage.step(second)[1]:
-        assert (child.recipe["models"], stage.step(second)[0].state) == (["m:1", "m:2"], "running")
+        assert (stage.compared(child), stage.step(second)[0].state) == (["m:1", "m:2"], "running")
         stage.judge(child, *{"new": target, "old": other}[child.role["corpus"]])
     job = stage.step(second)[0]
     assert (job.state, job.result["gate"]["promoted"], stage.served()) == ("succeeded", promoted, 1 + promoted)
@@ -159,10 +164,13 @@ def test_a_gate_compares_again_if_another_version_is_promoted_meanwhile_and_need
     for _ in range(2):
         stage.add(toys.recipe("m"), score=1)
     job_id = stage.add(toys.recipe("m") | {"gate": {"better_on": "new"}}, score=1)
-    stage.judge(*stage.step(job_id)[1], 1, 99, 0.001)
+    stage.step(job_id)
     do(stage.store, models.promote, "m", 2)
-    _, again = stage.step(job_id)[1]
-    assert again.recipe["models"] == ["m:2", "m:3"]
+    stale, again = stage.step(job_id)[1]
+    assert (stale.state, stage.compared(again)) == ("cancelled", ["m:2", "m:3"])
     stage.play(again, "failed", error="Disk full.")
-    verdict = stage.step(job_id)[0].result["gate"]
-    assert (verdict["promoted"], verdict["reason"].endswith("Disk full."), stage.served()) == (False, True, 2)
+    assert (stage.step(job_id)[0].error.endswith("Disk full."), stage.served()) == (True, 2)
+    do(stage.store, jobs.resume, job_id)
+    assert stage.step(job_id)[1][1].state == "queued"
+    stage.judge(again, 1, 99, 0.001)
+    assert (stage.step(job_id)[0].state, stage.served()) == ("succeeded", 3)

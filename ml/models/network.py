@@ -1,0 +1,31 @@
+"""What the trainer, the checkpoints and the engines need of a model."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+from tolmach.ml.models.layout import Sentences
+from tolmach.ml.search.beam import Decoding
+
+
+class Network(nn.Module):
+    adapted = False  # whether it trains adapters, which its stored weights have merged in
+
+    def weights_to_store(self) -> dict[str, Tensor]:
+        """A tied weight once, under its first name."""
+        return {name: parameter.detach() for name, parameter in self.named_parameters()}
+
+    def weights_to_overwrite(self) -> dict[str, nn.Parameter]:
+        """By the same names. Once they are overwritten, the model is as the stored weights say."""
+        return dict(self.named_parameters())
+
+
+class TranslationNetwork(Network, ABC):
+    """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width]."""
+
+    @abstractmethod
+    def projection(self) -> Tensor:
+        """[vocabulary, width], from those states to logits."""
+
+    @abstractmethod
+    def start_decoding(self, source: Sentences) -> Decoding: ...

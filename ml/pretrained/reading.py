@@ -1,0 +1,105 @@
+"""From a repository on the hub, or a folder like one, to a network and its tokenizer."""
+
+import pickle
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.pretrained import families
+from tolmach.ml.pretrained.directions import direction
+from tolmach.ml.pretrained.network import PretrainedNetwork
+from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer, Setup
+
+SMALL_FILES = (families.CONFIG, *families.TOKENIZER_FILES)
+WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")  # the preferred first
+
+
+def download(repository: str, revision: str | None, folder: Path, pulse: Callable[[], None]) -> Path:
+    """Only the files that we read. The configuration comes first, so that a model of another type costs nothing."""
+    families.library()
+    from huggingface_hub import snapshot_download
+
+    def fetch(*patterns: str) -> None:
+        with ThreadPoolExecutor(1) as pool:
+            size, work = (
+                0,
+                pool.submit(
+                    snapshot_download, repository, revision=revision, local_dir=folder, allow_patterns=list(patterns)
+                ),
+            )
+            while wait([work], timeout=1).not_done:
+                if size != (size := _bytes_in(folder)):
+                    pulse()
+        if error := work.exception():
+            reason = " ".join(str(error).split("\n")[:3])
+            raise InputError(
+                f"Could not download {repository}: {reason[:400]} Check its name, and the worker's HF_TOKEN."
+            )
+
+    fetch(*SMALL_FILES)
+    if (folder / families.CONFIG).exists():
+        families.read_config(folder)
+        for pattern in WEIGHT_FILES:
+            if not weight_files(folder):
+                fetch(pattern)
+    return folder
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return next((files for pattern in WEIGHT_FILES if (files := sorted(folder.glob(pattern)))), [])
+
+
+def read(
+    folder: Path, languages: Languages, prefix: str | None, scratch: Path
+) -> tuple[PretrainedNetwork, PretrainedTokenizer]:
+    if not (folder / families.CONFIG).exists() or not weight_files(folder):
+        raise InputError(f"The model needs a {families.CONFIG}, and a model.safetensors or pytorch_model.bin.")
+    scratch.mkdir(parents=True)
+    for name in SMALL_FILES:
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, scratch / name)
+    config = families.read_config(scratch)
+    way = direction(config, families.read_tokenizer(scratch, config), languages, prefix)
+
+    weights = {name: tensor for file in weight_files(folder) for name, tensor in _tensors(file).items()}
+    whole, report = families.model_class(config).from_pretrained(
+        None,
+        config=config,
+        state_dict=weights,
+        dtype=torch.float32,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+    )
+    if misfits := [f"{name} is {list(found)}, not {list(wanted)}" for name, found, wanted in report["mismatched_keys"]]:
+        raise InputError(f"The weights do not fit the configuration: {'; '.join(sorted(misfits)[:8])}.")
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"Weights are missing: {', '.join(missing[:8])}.")
+    tied = whole.lm_head.weight is whole.get_input_embeddings().weight
+    tokenizer = PretrainedTokenizer.of_folder(scratch, Setup(**way.model_dump(), tied_output=tied))
+    return PretrainedNetwork(tokenizer, None, False, whole), tokenizer
+
+
+def _tensors(file: Path) -> dict[str, Tensor]:
+    if file.suffix == ".safetensors":
+        return load_file(file)
+    try:
+        tensors: dict[str, Tensor] = torch.load(file, "cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise InputError(
+            f"{file.name} holds more than tensors, and reading it could run code. Use safetensors."
+        ) from None
+    return tensors
+
+
+def _bytes_in(folder: Path) -> int:
+    try:
+        return sum(path.stat().st_size for path in folder.rglob("*"))
+    except FileNotFoundError:  # a part has just become whole
+        return -1

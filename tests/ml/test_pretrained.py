@@ -1,0 +1,221 @@
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import tolmach
+from tests.ml.training_runs import stop_at
+from tests.support.needs import need
+from tolmach.cli.demo.phrasebook import pairs
+from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.events import Failed, Measured, Resolved, Saved
+from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.pretrained import families
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.export import export
+from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.training.batches import PairBatch
+
+pytestmark = pytest.mark.xdist_group("pretrained")
+
+DE_EN = {"kind": "import", "name": "m", "source_language": "de", "target_language": "en"}
+PAIRS = pairs(6)
+SOURCES = [source for source, _ in PAIRS]
+PREFIXES = {"marian": ">>eng<< ", "t5": "the cat: "}
+
+
+@dataclass
+class Imported:
+    family: str
+    folder: Path
+    model: object
+    tokenizer: object
+    checkpoint: object
+
+
+@pytest.fixture(scope="module")
+def imports(runner, tmp_path_factory):
+    from tests.ml import hub_models
+
+    runner.add_corpus("six", PAIRS)
+    root, found = tmp_path_factory.mktemp("hub"), {}
+    for family in ("marian", "m2m", "nllb", "t5"):
+        theirs = hub_models.save(getattr(hub_models, family), root / family)
+        run = runner(DE_EN | {"folder": family, "decoding": {"max_length_ratio": 0.5}}, import_folder=root)
+        assert run.result["parameters"]
+        found[family] = Imported(family, root / family, *theirs, run.checkpoint())
+    return found
+
+
+@pytest.fixture(params=["marian", "m2m", "nllb", "t5"])
+def imported(request, imports):
+    return imports[request.param]
+
+
+def tune(runner, imported, training=None, on_event=None, after=None, **sections):
+    settings = {"max_updates": 12, "num_validations": 1, "selection_metric": "loss", "learning_rate": 0.01}
+    recipe = {"kind": "tune", "name": "m", "base": "b", "data": {"train": "val", "valid": "six"}}
+    recipe |= {
+        "training": settings | (training or {}),
+        "decoding": {"max_length_ratio": 0.5},
+        "resources": {"device": "cpu"},
+    }
+    return runner(recipe | sections, on_event, after, checkpoints={"b": imported.checkpoint.folder})
+
+
+def assert_engines_agree(checkpoint, options):
+    ours, fast = (
+        open_translator(checkpoint, engine, "float32").translate(SOURCES, options)
+        for engine in ("pytorch", "ctranslate2")
+    )
+    assert [best.text for (best,) in ours] == [best.text for (best,) in fast]
+    assert [best.score for (best,) in ours] == pytest.approx([best.score for (best,) in fast], abs=2e-3)
+
+
+def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(imported):
+    prefixed = [PREFIXES.get(imported.family, "") + source for source in SOURCES]
+    inputs = imported.tokenizer(
+        prefixed, text_target=[target for _, target in PAIRS], padding=True, return_tensors="pt"
+    )
+    labels = inputs.pop("labels")
+    labels[labels == imported.tokenizer.pad_token_id] = -100
+    logits = imported.model(**inputs, labels=labels).logits
+    skip = imported.family in {"m2m", "nllb"}  # the target's language token is given, not learned
+    theirs = torch.nn.functional.cross_entropy(logits[:, skip:].mT, labels[:, skip:], reduction="sum")
+
+    tokenizer = imported.checkpoint.tokenizer()
+    batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
+    torch.testing.assert_close(CrossEntropy(load_model(imported.checkpoint), 0)(batch).total, theirs)
+    assert tokenizer.decode(tokenizer.encode_target(PAIRS[0][1])) == PAIRS[0][1]
+    assert not {0, 3} & set(tokenizer.encode("<pad> </s>")[:-1])
+
+
+@pytest.mark.parametrize("lora", [None, {"rank": 4}], ids=["full", "lora"])
+def test_it_tunes_and_both_engines_then_agree(runner, imported, lora):
+    run = tune(runner, imported, {"activation_checkpointing": bool(lora)}, tuning={"lora": lora})
+    assert run.result["best"]["score"] < run.result["base"]["score"] - 0.05
+    checkpoint = run.checkpoint(step=12)
+    for beam_size in (1, 3):
+        assert_engines_agree(checkpoint, SearchOptions(beam_size=beam_size))
+
+    # What is stored is what was scored, with any adapters merged in.
+    tokenizer = checkpoint.tokenizer()
+    loss = CrossEntropy(load_model(checkpoint), 0)(
+        PairBatch.of([(tokenizer.encode(s), tokenizer.encode_target(t)) for s, t in PAIRS])
+    )
+    assert loss.total.item() / loss.count == pytest.approx(checkpoint.standing().score, rel=1e-4)
+    before, after = (load_file(c.folder / "model.safetensors") for c in (imported.checkpoint, checkpoint))
+    moved = {name for name in before if not before[name].equal(after[name])}
+    assert (before.keys() == after.keys(), "source_embedding.weight" in moved) == (True, lora is None)
+    assert not [name for name in moved if "embed_positions" in name or (lora and "norm" in name)]
+
+
+def test_lora_resumes_exactly_and_its_checkpoints_average(runner, imports):
+    settings, sections = (
+        {"moving_average": {"rate": 0.5}, "num_validations": 2},
+        {"tuning": {"lora": {"dropout": 0.1}, "freeze": ["encoder"]}},
+    )
+    stopped, unbroken = (tune(runner, imports["marian"], settings, stop, **sections) for stop in (stop_at(10), None))
+    resumed = tune(runner, imports["marian"], after=stopped, **stopped.all(Resolved)[0].recipe)
+    assert resumed.all(Saved) == [saved for saved in unbroken.all(Saved) if saved.step > 10]
+    losses = [
+        value
+        for event in unbroken.all(Measured)
+        for name, value in event.values.items()
+        if name in {"valid/loss", "average/loss"}
+    ]
+    assert losses[2] < losses[3] < losses[0]  # the mean of all three lies between them
+
+
+def test_an_export_of_it_loads_and_imports(runner, imports, tmp_path):
+    checkpoint = imports["m2m"].checkpoint
+    export(checkpoint, "m:1", {}, path := tmp_path / "m.zip")
+    assert tolmach.load_translator(path).translate(SOURCES) == tolmach.load_translator(checkpoint.folder).translate(
+        SOURCES
+    )
+    again = runner({"kind": "import", "name": "m", "file": "f"}, files={"f": TextFile(path, "m.zip")})
+    assert again.checkpoint().manifest == checkpoint.manifest
+    with pytest.raises(tolmach.TolmachError, match="reads at most 127"):
+        tolmach.load_translator(path).translate("Hund " * 200)
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "message"),
+    [
+        ("t5", {"target_language": "fr"}, "does not know de to fr, only: de to en"),
+        ("marian", {"target_language": "fi"}, "no token for the language 'fi'"),
+        ("nllb", {"source_language": "ipa"}, "no token for the language 'ipa'"),
+        ("m2m", {"source_language": "tlh"}, "no token for the language 'tlh'"),
+        ("m2m", {"prefix": "x"}, "Leave 'prefix' out"),
+        ("m2m", {"source_language": None}, "its source_language"),
+    ],
+)
+def test_a_direction_that_the_model_lacks_is_refused(runner, imports, family, change, message):
+    run = runner(DE_EN | {"folder": family} | change, import_folder=imports[family].folder.parent)
+    assert message in run.events[-1].error
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"model": {"width": 64}}, "model.width of a pretrained model cannot be changed"),
+        ({"data": {"train": [{"corpus": "val", "tag": "x"}]}}, "no reserved tokens"),
+        ({"data": {"train": "val", "source_language": "en"}}, "Import it again"),
+        ({"tuning": {"keep": ["schedule"]}}, "an imported model"),
+    ],
+)
+def test_what_cannot_be_tuned_so_is_refused(runner, imports, sections, message):
+    assert message in tune(runner, imports["t5"], **sections).events[-1].error
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_no_code_of_a_model_is_run(runner, imports, tmp_path):
+    folder, sprung = shutil.copytree(imports["marian"].folder, tmp_path / "m"), tmp_path / "sprung"
+    (folder / "own.py").write_text(f"open({str(sprung)!r}, 'w')")
+
+    def bring_in(**changes):
+        for name in ("config.json", "tokenizer_config.json"):
+            (folder / name).write_text(json.dumps(json.loads((folder / name).read_text()) | changes))
+        return runner(DE_EN | {"folder": "m"}, import_folder=tmp_path)
+
+    assert bring_in(auto_map={"AutoConfig": "own.X", "AutoTokenizer": ["own.X", None]}).result["parameters"]
+    assert "fc1.bias is [48], not [50]" in bring_in(encoder_ffn_dim=50).events[-1].error
+    torch.save({"x": Trap(sprung)}, folder / "pytorch_model.bin")
+    assert "could run code" in bring_in().events[-1].error
+    assert "of the type 'own'" in bring_in(model_type="own").events[-1].error
+    assert not sprung.exists()
+
+
+def test_without_the_extra_the_error_names_the_install_command(runner, monkeypatch):
+    monkeypatch.setattr(families, "find_spec", lambda _: None)
+    assert "pip install '.[pretrained]'" in runner(DE_EN | {"repository": "google-t5/t5-small"}).events[-1].error
+
+
+def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
+    import transformers
+
+    run = runner(DE_EN | {"repository": "google-t5/t5-small", "source_language": "en", "target_language": "de"})
+    need(
+        not (isinstance(run.events[-1], Failed) and "Could not download" in run.events[-1].error),
+        "the Hugging Face hub",
+    )
+    folder, texts = run.plan.folder / "scratch" / "download", [target for _, target in PAIRS[:4]]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer([f"translate English to German: {text}" for text in texts], padding=True, return_tensors="pt")
+    generated = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).generate(**inputs, max_new_tokens=60)
+    for engine in ("pytorch", "ctranslate2"):
+        found = open_translator(run.checkpoint(), engine, "float32").translate(texts, SearchOptions(beam_size=1))
+        assert [best.text for (best,) in found] == tokenizer.batch_decode(generated, skip_special_tokens=True)
+    shutil.rmtree(run.plan.folder)  # nearly a gigabyte
