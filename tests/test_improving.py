@@ -4,6 +4,7 @@ import pytest
 
 import tolmach
 from tests.support import toys
+from tests.support.service import only_on
 from tolmach import TolmachError
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
@@ -14,7 +15,7 @@ def done(client, recipe):
     return client.wait(client.submit(recipe)["id"])
 
 
-@pytest.mark.parametrize("service", ["postgres"], indirect=True)
+@only_on("postgres")
 def test_a_gate_promotes_a_better_model_and_refuses_a_worse_one(service):
     client, gate = service.client, {"gate": {"better_on": "val", "keeps": [{"corpus": "val", "max_loss": 1}]}}
     done(client, toys.brief("gated", max_updates=30))
@@ -38,7 +39,7 @@ def test_a_gate_promotes_a_better_model_and_refuses_a_worse_one(service):
         client.rollback("gated")
 
 
-@pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_a_sweep_completes_on_one_slot(service, trained):
     client = service.client
     assert [worker["cpu_slots"] for worker in client.workers()] == [1]
@@ -51,7 +52,7 @@ def test_a_sweep_completes_on_one_slot(service, trained):
     assert [version["base"] for version in client.model("swept")["versions"]] == ["toy:1"]
 
 
-@pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_an_export_runs_alone_and_as_an_import_translates_monolingual_text(service, trained, phrasebook, tmp_path):
     client, archive = service.client, tmp_path / "toy.zip"
     assert service.run("models", "export", "toy:1", archive).returncode == 0

@@ -27,7 +27,7 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
         if child.role.get("against") == against:
             evaluations[child.role["corpus"]] = child
         elif "against" in child.role and jobs.lock(db, child.id).state not in jobs.ENDED:
-            jobs.cancel(db, child.id)
+            jobs.cancel(db, child.id).role = {"superseded": True}  # its opponent may come back by a rollback
     for corpus in dict.fromkeys(gate.corpora().values()):
         if corpus not in evaluations:
             recipe = EvaluateRecipe.model_validate(

@@ -7,6 +7,7 @@ configuration and the direction.
 
 import io
 import tempfile
+import threading
 import zipfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -31,6 +32,7 @@ class PretrainedTokenizer(Tokenizer):
 
     def __init__(self, model: bytes) -> None:
         self.model = model
+        self._in_use = threading.Lock()  # theirs changes its own state as it works, and requests come side by side
         with zipfile.ZipFile(io.BytesIO(model)) as packed, tempfile.TemporaryDirectory(prefix="tolmach-") as scratch:
             members, folder = [member for member in packed.infolist() if member.filename in _FILES], Path(scratch)
             if sum(member.file_size for member in members) > _MAX_BYTES:
@@ -79,19 +81,20 @@ class PretrainedTokenizer(Tokenizer):
         return str(self._theirs.unk_token)
 
     def encode(self, text: str) -> list[int]:
-        ids = self._theirs(text, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-        return self._ours([*self.setup.source_prefix, *ids])
+        return self._ours([*self.setup.source_prefix, *self._split(text=text)])
 
     def encode_target(self, text: str) -> list[int]:
-        if self.config.model_type == "marian":  # the only one with pieces for each side
-            ids = self._theirs(text_target=text, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-        else:
-            ids = self._theirs(text, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-        return self._ours(ids)
+        own_pieces = self.config.model_type == "marian"  # the others would only want a language for it
+        return self._ours(self._split(text_target=text) if own_pieces else self._split(text=text))
 
     def decode(self, ids: Sequence[int]) -> str:
         known = [self.to_theirs[token] for token in ids if not self.pieces[token].startswith("<unused:")]
-        return " ".join(self._theirs.decode(known, skip_special_tokens=True).splitlines())
+        with self._in_use:
+            return " ".join(self._theirs.decode(known, skip_special_tokens=True).splitlines())
+
+    def _split(self, **text: str) -> list[int]:
+        with self._in_use:
+            return list(self._theirs(**text, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
     def _ours(self, ids: list[int]) -> list[int]:
         """Text that spells the padding or the end must not become them."""

@@ -66,7 +66,7 @@ class SweepRecipe(JobRecipe):
     """The model that this job adds a version to."""
     recipe: AnyTrainingRecipe
     """What each trial runs. It needs no name."""
-    search: dict[Annotated[Text, Field(max_length=100)], Range] = Field(min_length=1, max_length=30)
+    search: dict[Text, Range] = Field(min_length=1, max_length=30)
     """By the dotted path of a field of `recipe`."""
     trials: Integer = Field(12, ge=1, le=1000)
     parallel: Integer = Field(2, ge=1, le=1000)
@@ -96,7 +96,7 @@ class SweepRecipe(JobRecipe):
         for path, values in self.search.items():
             if inner := [other for other in self.search if other.startswith(f"{path}.")]:
                 raise mistake(f"{inner[0]!r} lies within {path!r}. Search one of the two.")
-            if not _SEARCHABLE.fullmatch(path):
+            if len(path) > 100 or not _SEARCHABLE.fullmatch(path):
                 raise mistake(
                     f"Cannot search {path!r:.80}. Name a field of training, model or checkpoints, "
                     "tokenizer.vocabulary_size, or data.train.N.weight."

@@ -6,6 +6,7 @@ import pytest
 from tests.api.answers import refusal
 from tests.support import toys
 from tests.support.needs import eventually
+from tests.support.service import only_on
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 
@@ -65,6 +66,7 @@ def test_a_missing_content_type_is_named(service):
     assert "Content-Type" in refusal(service.http.post("/translate", data={"model": "toy"}), 422)
 
 
+@only_on("postgres")
 def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promotion(service):
     client = service.client
     job_id = client.submit(toys.endless("live", num_validations=None, validate_every=40, selection_metric="loss"))["id"]

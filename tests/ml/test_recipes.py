@@ -94,7 +94,7 @@ SWEEP = "{kind: sweep, name: m, recipe: {kind: tune, base: b, data: {train: c}},
             SWEEP % "{training.optimizer: {choices: [adam, adamw]}, training.optimizer.beta2: {low: 0, high: 0.9}}",
             "lies within",
         ),
-        (SWEEP % ("{model" + ".a" * 400 + ": {choices: [1, 2]}}"), "at most 100 characters"),
+        (SWEEP % ("{model" + ".a" * 400 + ": {choices: [1, 2]}}"), "Cannot search 'model.a.a"),
         (
             SWEEP.replace("base: b", "base: b, tuning: {keep: [best_score]}") % "{model.dropout: {low: 0, high: 0.5}}",
             "base's metric",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import httpx
 import psycopg
+import pytest
 
 from tests.support import processes
 from tests.support.needs import eventually
@@ -14,6 +15,11 @@ from tolmach import Client
 
 ROOT = Path(__file__).parents[2]
 TOLMACH = Path(sys.executable).with_name("tolmach")
+
+
+def only_on(database):
+    """For a test of the shared service whose jobs take too long to run on both."""
+    return pytest.mark.parametrize("service", [database], indirect=True)
 
 
 def tolmach(*arguments, stdin=b"", cwd=None, **environment):

@@ -1,13 +1,10 @@
 import shutil
 import signal
 
-import pytest
-
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.processes import is_alive
-
-ONE_DATABASE = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
+from tests.support.service import only_on
 
 
 def training(service, name, **settings):
@@ -22,6 +19,7 @@ def cancel(service, job_id):
     return service.job_in(job_id, "cancelled")["progress"]["step"]
 
 
+@only_on("postgres")
 def test_cancel_ends_the_process_keeps_the_work_and_resume_goes_on(service):
     client, job_id = service.client, training(service, "cancelled")
     (process,) = service.ranks()
@@ -39,7 +37,7 @@ def test_cancel_ends_the_process_keeps_the_work_and_resume_goes_on(service):
     assert not is_alive(process)
 
 
-@ONE_DATABASE
+@only_on("sqlite")
 def test_sigterm_to_the_job_alone_saves_and_queues_it_again(service):
     job_id = training(service, "nudged")
     service.ranks()[0].send_signal(signal.SIGTERM)
@@ -48,7 +46,7 @@ def test_sigterm_to_the_job_alone_saves_and_queues_it_again(service):
     assert (service.outcomes(job_id), len(service.client.checkpoints(job_id))) == (["interrupted", "cancelled"], 1)
 
 
-@pytest.mark.parametrize("service", ["postgres"], indirect=True)
+@only_on("postgres")
 def test_a_damaged_and_a_deleted_checkpoint_give_way_to_the_one_before(service):
     client = service.client
     rhythm = {"max_updates": 40, "num_validations": 4, "selection_metric": "loss"}
@@ -71,6 +69,7 @@ def test_a_damaged_and_a_deleted_checkpoint_give_way_to_the_one_before(service):
     assert len(list(folder.glob("*/checkpoints/*"))) == 3
 
 
+@only_on("sqlite")
 def test_jobs_that_crash_fail_with_reason_and_log_and_the_worker_takes_the_next(service, phrasebook):
     client = service.client
     killed = client.submit(toys.endless("killed"))["id"]
