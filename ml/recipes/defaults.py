@@ -49,7 +49,9 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     training = _training(recipe, given)
     validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
     if not (validation.batch_tokens or validation.batch_sentences):
-        validation = _fill(validation, batch_tokens=training.batch_tokens, batch_sentences=training.batch_sentences)
+        # Tuning's batches are small, and decoding in those takes twice as long.
+        tokens = training.batch_tokens and max(training.batch_tokens, 2_000 if isinstance(recipe, TuneRecipe) else 0)
+        validation = _fill(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
             "data": _fill(

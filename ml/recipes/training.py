@@ -25,7 +25,7 @@ Precision = Literal["fp32", "bf16", "fp16"]
 class BatchSettings(Settings):
     batch_tokens: Integer | None = Field(None, ge=16, le=1_000_000)
     """Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
-    the device, in validation as in training."""
+    the device, in validation as in training, and at least 2,000 when tuning."""
     batch_sentences: Integer | None = Field(None, ge=1, le=1_000_000)
     """Pairs in such a batch, in place of `batch_tokens`."""
 
