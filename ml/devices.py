@@ -29,10 +29,12 @@ def gpu_index(gpu: str) -> int:
     raise InputError(f"PyTorch cannot use the GPU {gpu}. Check the driver, CUDA_VISIBLE_DEVICES and torch's build.")
 
 
-def best_precision(device: torch.device) -> Precision:
+def best_precision(device: torch.device, fits_float16: bool) -> Precision:
     if device.type != "cuda":
         return "fp32"
-    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    if torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bf16"
+    return "fp16" if fits_float16 else "fp32"
 
 
 def is_out_of_memory(error: BaseException) -> bool:

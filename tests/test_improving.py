@@ -4,7 +4,7 @@ import pytest
 
 import tolmach
 from tests.support import toys
-from tests.support.service import only_on
+from tests.support.service import Service, only_on
 from tolmach import TolmachError
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
@@ -77,3 +77,27 @@ def test_an_export_runs_alone_and_as_an_import_translates_monolingual_text(servi
     assert example["source"] == client.translate("copy", example["target"])["translations"][0]["text"]
     with pytest.raises(TolmachError, match="Choose another name"):
         client.submit(recipe)
+
+
+def test_a_hugging_face_model_is_imported_tuned_with_lora_by_two_processes_and_served(tmp_path, phrasebook):
+    from tests.ml import hub_models
+
+    hub_models.save(hub_models.marian, tmp_path / "opus")
+    with Service(tmp_path / "home", TOLMACH_IMPORT_FOLDER=str(tmp_path)) as service:
+        client, short = service.client, {"name": "opus", "decoding": {"max_length_ratio": 0.5}}
+        service.add_corpora(phrasebook)
+        done(
+            client,
+            short | ON_CPU | {"kind": "import", "folder": "opus", "source_language": "de", "target_language": "en"},
+        )
+        recipe = {
+            "kind": "tune",
+            "base": "opus",
+            "data": {"train": "val"},
+            "tuning": {"lora": {}, "freeze": ["encoder"]},
+        }
+        training = {"max_updates": 12, "num_validations": 1, "selection_metric": "loss", "learning_rate": 0.01}
+        job = done(client, short | recipe | {"training": training, "resources": {"device": "cpu", "processes": 2}})
+        assert job["result"]["best"]["score"] < job["result"]["base"]["score"]
+        answer = client.translate("opus:2", SENTENCE)
+        assert (answer["engine"], answer["version"]) == ("ctranslate2", 2)

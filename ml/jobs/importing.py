@@ -26,13 +26,13 @@ PRETRAINED_LENGTH_RATIO = 3.0
 
 def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, Any]:
     scratch = plan.folder / SCRATCH
-    if recipe.file:
-        folder = archive.unpack(plan.files[recipe.file].path, plan.files[recipe.file].name, scratch / "archive")
-    elif recipe.repository:
-        folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Pulse(report))
-    else:
-        folder = _allowed(resolved(recipe.folder), plan.import_folder)
     with _blaming_the_files():
+        if recipe.file:
+            folder = archive.unpack(plan.files[recipe.file].path, plan.files[recipe.file].name, scratch / "archive")
+        elif recipe.repository:
+            folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Pulse(report))
+        else:
+            folder = _allowed(resolved(recipe.folder), plan.import_folder)
         theirs = recipe.repository or (folder / families.CONFIG).exists()
         original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
         own, standing = original.manifest.languages, original.standing()
@@ -74,7 +74,7 @@ def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> Checkpoint:
 def _allowed(name: str, root: Path | None) -> Path:
     """The same answer for a folder that is forbidden and one that is not there, so that neither can be told."""
     if root is None:
-        raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER, or upload a zip archive.")
+        raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER.")
     folder = archive.checkpoint_folder(root / name)
     files: Iterable[Path] = [folder / file for file in archive.NEEDED]
     if (folder / families.CONFIG).exists():
@@ -110,6 +110,8 @@ def _inspect(checkpoint: Checkpoint) -> int:
     for name, parameter in outline.named_parameters():
         if shapes.get(name) != list(parameter.shape):
             raise ValueError(f"{name} should be {list(parameter.shape)}, but is {shapes.get(name, 'missing')}.")
+    if spare := shapes.keys() - dict(outline.named_parameters()).keys():
+        raise ValueError(f"it has no place for {min(spare)}.")
     if not all(parameter.isfinite().all() for parameter in load_model(checkpoint).parameters()):
         raise ValueError("some of its weights are not finite.")
     return sum(parameter.numel() for parameter in outline.parameters())

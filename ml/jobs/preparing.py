@@ -11,6 +11,7 @@ from tolmach.ml.devices import best_precision
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report
 from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
 from tolmach.ml.recipes.base import resolved
@@ -76,7 +77,7 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         corpus_pairs=pairs,
         epoch_tokens=int(epoch.sum()) // 2,
         length_ratio=max(data.length_ratio(), (base.recipe().decoding.max_length_ratio or 0) if base else 0),
-        precision=best_precision(device),
+        precision=best_precision(device, not pretrained or fits_float16(pretrained.config)),
         bleu_tokenizer=bleu_tokenizer,
         epoch_pairs=len(epoch),
         held_out_pairs=held_out,

@@ -23,6 +23,8 @@ class Network(nn.Module):
 class TranslationNetwork(Network, ABC):
     """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width]."""
 
+    fits_float16 = True
+
     @abstractmethod
     def projection(self) -> Tensor:
         """[vocabulary, width], from those states to logits."""

@@ -1,5 +1,6 @@
 """How each architecture is told which way to translate."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -7,10 +8,12 @@ from pydantic import BaseModel
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 
-# Where NLLB names one variety and not the language as a whole.
-_VARIETIES = {
-    "ara": "arb", "aze": "azj", "fas": "pes", "lav": "lvs", "mlg": "plt", "mon": "khk", "msa": "zsm", "nep": "npi",
-    "nor": "nob", "ori": "ory", "pus": "pbt", "sqi": "als", "swa": "swh", "uzb": "uzn", "yid": "ydd",
+# By a language's three letters: what models call it instead, which is mostly its largest variety.
+_OTHER_NAMES = {
+    "ara": ["arb"], "aze": ["azj"], "fas": ["pes"], "fil": ["tgl", "tl"], "ful": ["fuv"], "kur": ["kmr"],
+    "lav": ["lvs"], "mlg": ["plt"], "mon": ["khk"], "msa": ["zsm"], "nep": ["npi"], "nob": ["no", "nor"],
+    "nor": ["nob"], "ori": ["ory"], "orm": ["gaz"], "pus": ["pbt"], "que": ["quy"], "sqi": ["als"], "swa": ["swh"],
+    "uzb": ["uzn"], "yid": ["ydd"], "zho": ["cmn"],
 }  # fmt: skip
 
 
@@ -37,36 +40,46 @@ def direction(config: Any, tokenizer: Any, languages: Languages, prefix: str | N
         ]
         raise InputError(f"This T5 does not know {languages}, only: {', '.join(known) or 'none'}. Give a 'prefix'.")
     if config.model_type == "marian":
-        return _marian(vocabulary, tokenizer, languages, source, target)
-    if hasattr(tokenizer, "lang_code_to_id") and source in tokenizer.lang_code_to_id:
+        return _marian(vocabulary, tokenizer, languages)
+    if "en" in getattr(tokenizer, "lang_code_to_id", {}):  # M2M-100's are not in its vocabulary
         vocabulary = {f"__{code}__": number for code, number in tokenizer.lang_code_to_id.items()}
     ids = [_language_id(vocabulary, tag, "__{}__", "{}") for tag in (languages.source, languages.target)]
     return Direction(source_prefix=ids[:1], target_prefix=ids[1:])
 
 
-def _marian(vocabulary: dict[str, int], tokenizer: Any, languages: Languages, source: str, target: str) -> Direction:
-    if any(token.startswith(">>") and token.endswith("<<") for token in vocabulary):
-        return Direction(source_prefix=[_language_id(vocabulary, languages.target, ">>{}<<")])
+def _marian(vocabulary: dict[str, int], tokenizer: Any, languages: Languages) -> Direction:
+    many_targets = any(token.startswith(">>") and token.endswith("<<") for token in vocabulary)
     own = tokenizer.source_lang, tokenizer.target_lang
-    if all(tag and len(tag) == 2 for tag in own) and own != (source, target):  # longer ones may name a group
+    if _contradicts(own[0], languages.source) or (not many_targets and _contradicts(own[1], languages.target)):
         raise InputError(f"The model translates {own[0]} to {own[1]}, not {languages}.")
-    return Direction(source_prefix=[])
+    return Direction(source_prefix=[_language_id(vocabulary, languages.target, ">>{}<<")] if many_targets else [])
+
+
+def _contradicts(own: str | None, wanted: str) -> bool:
+    """Only a language with a code of two letters is surely one, and not a group such as `mul` or `ROMANCE`."""
+    codes = _codes(own) if own and own.isalpha() else []
+    return any(len(code) == 2 for code in codes) and not set(codes) & set(_codes(wanted))
 
 
 def _language_id(vocabulary: dict[str, int], tag: str, *forms: str) -> int:
     """NLLB's own codes are the only ones without marks around them, and all have a script."""
+    for token in (form.format(code) for code in _codes(tag) for form in forms if form != "{}" or "_" in code):
+        if token in vocabulary:
+            return vocabulary[token]
+    raise InputError(
+        f"The model has no token for the language {tag!r}. Use the model's own code for it, here and for its corpora."
+    )
+
+
+def _codes(tag: str) -> list[str]:
+    """What a model may call the language, the most exact first."""
     import langcodes
 
     codes = [tag, tag.replace("-", "_")]
-    try:
+    with suppress(ValueError, LookupError):
         language = langcodes.Language.get(tag).maximize()
         if language.language == langcodes.Language.get(tag).language:  # it would make anything unknown English
             three = language.to_alpha3()
-            codes += [f"{code}_{language.script}" for code in (three, _VARIETIES.get(three, three))]
-            codes += [str(language.language), three]
-    except (ValueError, LookupError):
-        pass
-    for token in (form.format(code) for code in codes for form in forms if form != "{}" or "_" in code):
-        if token in vocabulary:
-            return vocabulary[token]
-    raise InputError(f"The model has no token for the language {tag!r}. Give the model's own code for it.")
+            names, script = [three, *_OTHER_NAMES.get(three, [])], "Hang" if three == "kor" else language.script
+            codes += [*(f"{name}_{script}" for name in names), str(language.language), *names]
+    return codes

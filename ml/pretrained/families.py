@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,9 @@ from typing import Any
 from tolmach.ml.errors import InputError, missing_extra
 
 CONFIG = "config.json"
-TOKENIZER_CONFIG = "tokenizer_config.json"
-TOKENIZER_FILES = (
-    TOKENIZER_CONFIG, "tokenizer.json", "special_tokens_map.json", "added_tokens.json", "vocab.json",
-    "spiece.model", "sentencepiece.bpe.model", "source.spm", "target.spm",
-)  # fmt: skip
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json")
+_TOKENIZER_MODELS = ("tokenizer.json", "spiece.model", "sentencepiece.bpe.model", "source.spm")
+TOKENIZER_FILES = (*_TOKENIZER_SETTINGS, *_TOKENIZER_MODELS, "added_tokens.json", "vocab.json", "target.spm")
 
 # By model type: the classes of configuration, model and tokenizer.
 _CLASSES = {
@@ -21,8 +20,15 @@ _CLASSES = {
     "marian": ("MarianConfig", "MarianMTModel", "MarianTokenizer"),
     "m2m_100": ("M2M100Config", "M2M100ForConditionalGeneration", "M2M100Tokenizer"),
 }
-# Keys by which a file could point at code, at kernels on the hub, or at other files.
-_POINTERS = ("auto_map", "implementation", "quantization", "custom_", "transformers_weights", "_file", "_spm", "merges")
+# Parts of keys by which a configuration could point at code, at kernels on the hub, or at other files.
+_POINTERS = ("auto_map", "implementation", "quantization", "custom_", "transformers_weights", "_file")
+# A tokenizer opens whatever paths its settings hold, so it gets only these, and its special tokens.
+_TOKENIZER_KEYS = {
+    "add_prefix_space", "added_tokens_decoder", "clean_up_tokenization_spaces", "extra_ids", "language_codes", "legacy",
+    "legacy_behaviour", "num_madeup_words", "source_lang", "src_lang", "target_lang", "tgt_lang",
+}  # fmt: skip
+# By the end of a key: sizes that cost memory before any weight has been compared with them.
+_LARGEST = {"vocab_size": 1_000_000, "layers": 200, "position_embeddings": 16_384, "_ids": 10_000, "_words": 10_000}
 
 
 def library() -> Any:
@@ -35,20 +41,8 @@ def library() -> Any:
     return transformers
 
 
-def harmless(path: Path) -> dict[str, Any]:
-    """The settings in one of a model's JSON files, without those that point elsewhere."""
-    settings = json.loads(path.read_bytes())
-    if not isinstance(settings, dict):
-        raise ValueError(f"{path.name} is not a mapping.")
-    return {
-        key: value
-        for key, value in settings.items()
-        if not (key.startswith("_") or key == "vocab" or any(pointer in key for pointer in _POINTERS))
-    }
-
-
 def read_config(folder: Path) -> Any:
-    settings = harmless(folder / CONFIG)
+    settings = _settings(folder / CONFIG, lambda key: not key.startswith("_") and not any(p in key for p in _POINTERS))
     if (kind := settings.get("model_type")) not in _CLASSES:
         raise InputError(
             f"The model is of the type {kind!r:.80}. Marian (OPUS-MT), M2M-100, NLLB and T5 can be imported."
@@ -64,14 +58,32 @@ def model_class(config: Any) -> Any:
     return getattr(library(), _CLASSES[config.model_type][1])
 
 
+def fits_float16(config: Any) -> bool:
+    """T5 was trained in bfloat16, and its activations outgrow float16."""
+    return bool(config.model_type != "t5")
+
+
 def read_tokenizer(folder: Path, config: Any) -> Any:
     """`folder` must be a copy of our own, because its settings are rewritten."""
-    path = folder / TOKENIZER_CONFIG
-    settings = harmless(path) if path.exists() else {}
-    path.write_text(json.dumps(settings))
+    if not any((folder / name).exists() for name in _TOKENIZER_MODELS):  # the library would make up an empty one
+        raise InputError(f"The model has no tokenizer. It needs one of these files: {', '.join(_TOKENIZER_MODELS)}.")
+    for path in filter(Path.exists, (folder / name for name in _TOKENIZER_SETTINGS)):
+        kept = _settings(path, lambda key: key in _TOKENIZER_KEYS or key.endswith(("_token", "_tokens")))
+        path.write_text(json.dumps(kept))
     name = _CLASSES[config.model_type][2]
     if config.model_type == "m2m_100" and not (folder / "vocab.json").exists():
         name = "NllbTokenizer"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*sacremoses")  # for a method that tokenising never calls
         return getattr(library(), name).from_pretrained(folder, local_files_only=True)
+
+
+def _settings(path: Path, harmless: Callable[[str], bool]) -> dict[str, Any]:
+    settings = json.loads(path.read_bytes())
+    if not isinstance(settings, dict):
+        raise ValueError(f"{path.name} is not a mapping.")
+    for key, value in settings.items():
+        for end, largest in _LARGEST.items():
+            if key.endswith(end) and isinstance(value, int) and value > largest:
+                raise InputError(f"{key} in {path.name} is {value:,}, but may be at most {largest:,}.")
+    return {key: value for key, value in settings.items() if harmless(key)}

@@ -38,6 +38,7 @@ class PretrainedNetwork(TranslationNetwork):
         self.output_bias = None if bias is None else nn.Parameter(bias.flatten(), requires_grad=False)
         scaled = config.model_type == "t5" and config.scale_decoder_outputs
         self._scale = config.d_model**-0.5 if scaled else 1.0
+        self.fits_float16 = families.fits_float16(config)
         start = [config.decoder_start_token_id, *tokenizer.setup.target_prefix]
         self.register_buffer("to_theirs", torch.tensor(tokenizer.to_theirs), persistent=False)
         self.register_buffer("start", torch.tensor([start]), persistent=False)

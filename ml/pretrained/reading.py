@@ -19,6 +19,7 @@ from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer, Setup
 
 SMALL_FILES = (families.CONFIG, *families.TOKENIZER_FILES)
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")  # the preferred first
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def download(repository: str, revision: str | None, folder: Path, pulse: Callable[[], None]) -> Path:
@@ -69,6 +70,10 @@ def read(
     way = direction(config, families.read_tokenizer(scratch, config), languages, prefix)
 
     weights = {name: tensor for file in weight_files(folder) for name, tensor in _tensors(file).items()}
+    with torch.device("meta"):  # the library allocates what the configuration says before it compares
+        wanted = families.model_class(config)(config).num_parameters()
+    if wanted > 2 * (found := sum(tensor.numel() for tensor in weights.values())):
+        raise InputError(f"The configuration asks for {wanted:,} weights, but the files hold {found:,}.")
     whole, report = families.model_class(config).from_pretrained(
         None,
         config=config,
@@ -81,12 +86,17 @@ def read(
         raise InputError(f"The weights do not fit the configuration: {'; '.join(sorted(misfits)[:8])}.")
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"Weights are missing: {', '.join(missing[:8])}.")
+    if whole.get_encoder().embed_tokens.weight is not whole.get_decoder().embed_tokens.weight:
+        raise InputError("Its encoder and decoder should share one embedding, but the files hold two that differ.")
     tied = whole.lm_head.weight is whole.get_input_embeddings().weight
     tokenizer = PretrainedTokenizer.of_folder(scratch, Setup(**way.model_dump(), tied_output=tied))
     return PretrainedNetwork(tokenizer, None, False, whole), tokenizer
 
 
 def _tensors(file: Path) -> dict[str, Tensor]:
+    with file.open("rb") as start:
+        if start.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise InputError(f"{file.name} is only a Git LFS pointer. Fetch the weights with `git lfs pull`.")
     if file.suffix == ".safetensors":
         return load_file(file)
     try:

@@ -65,6 +65,12 @@ Language = Annotated[
         "Use a language tag such as 'de' or 'pt-BR', or a label of up to 35 letters and digits",
     ),
 ]
+Revision = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}(/[A-Za-z0-9][A-Za-z0-9._-]{0,63}){0,3}", "Name a branch, a tag or a commit"
+    ),
+]
 Repository = Annotated[
     str,
     _matching(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.recipes.base import Language, Name, Repository, Text
+from tolmach.ml.recipes.base import Language, Name, Repository, Revision, Text
 from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings
@@ -19,7 +19,7 @@ class ImportRecipe(JobRecipe):
     """The model that this job adds a version to."""
     repository: Repository | None = None
     """A Marian (OPUS-MT), M2M-100, NLLB or T5 model on the Hugging Face hub."""
-    revision: Name | None = None
+    revision: Revision | None = None
     """Its branch, tag or commit."""
     file: Reference | None = None
     """An upload: an export, or a checkpoint in a zip archive."""

@@ -23,6 +23,8 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
         raise InputError(f"model.{refused[0]} of a {base.model.family} model cannot be changed. Leave it out.")
     if recipe.tuning.lora and base.model.family != "pretrained":
         raise InputError("tuning.lora is for models from Hugging Face. To train less of this one, use tuning.freeze.")
+    if recipe.tuning.lora and recipe.tuning.reinitialize:
+        raise InputError("Under tuning.lora, weights that start afresh would never train. Leave reinitialize out.")
     if recipe.model.preset:
         changes = PRESETS[recipe.model.preset] | changes
     model = base.model.model_copy(update=changes)
@@ -32,6 +34,12 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     if isinstance(base, ImportRecipe):  # it has no run to keep anything of
         return recipe
 
+    adapters = recipe.tuning.lora or (isinstance(base, TuneRecipe) and base.tuning.lora)
+    if adapters and {"optimizer", "schedule"} & set(recipe.tuning.keep):
+        raise InputError(
+            "A run with LoRA shares its optimiser and schedule with no other, because its adapters are merged when it "
+            "ends. Take those two out of tuning.keep."
+        )
     given = recipe.training.model_fields_set
     if given & {"batch_tokens", "batch_sentences"}:
         given = given | {"batch_tokens", "batch_sentences"}

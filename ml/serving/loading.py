@@ -23,12 +23,17 @@ def engine_for(options: SearchOptions, gpu: str | None) -> EngineName:
 def open_translator(
     checkpoint: Checkpoint, engine_name: EngineName, precision: Precision = "int8", gpu: str | None = None
 ) -> Translator:
-    """On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both use float16."""
+    """On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both use float16
+    if the model can."""
     tokenizer, model = checkpoint.tokenizer(), load_model(checkpoint)
     index = None if gpu is None else gpu_index(gpu)
+    if index is not None:
+        precision = "float16" if model.fits_float16 else "float32"
     engine: Engine
     if engine_name == "ctranslate2":
-        engine = CTranslate2Engine(model, tokenizer, precision if index is None else "float16", index)
+        engine = CTranslate2Engine(model, tokenizer, precision, index)
     else:
-        engine = PyTorchEngine(model if index is None else model.half().cuda(index), tokenizer.banned_ids)
+        if index is not None:
+            model = (model.half() if precision == "float16" else model).cuda(index)
+        engine = PyTorchEngine(model, tokenizer.banned_ids)
     return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio))

@@ -61,8 +61,6 @@ def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSett
         )
     old = Progress.model_validate_json(base.verified(PROGRESS).read_bytes())
     if "optimizer" in settings.keep:
-        if settings.lora:
-            raise InputError("New adapters cannot go on with an old optimiser. Take 'optimizer' out of tuning.keep.")
         load_optimizer(trainer, base, leave_out=_named(trainer.model, settings.reinitialize, "reinitialize"))
     if "schedule" in settings.keep:
         progress.earlier_updates, progress.plateaus = old.earlier_updates + old.step, old.plateaus
@@ -75,7 +73,8 @@ def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSett
 
 def _named(model: nn.Module, prefixes: Sequence[str], field: str) -> set[str]:
     """The weights under these prefixes. A tied one is found by any of its names, and given under its first."""
-    aliases = dict(model.named_parameters(remove_duplicate=False))
+    # A Hugging Face stack also holds the embedding, which naming the stack must not reach.
+    aliases = {name: p for name, p in model.named_parameters(remove_duplicate=False) if ".embed_tokens." not in name}
     chosen: set[int] = set()
     for prefix in prefixes:
         # Whole parts of a name, or `layers.1` would take `layers.10` along.

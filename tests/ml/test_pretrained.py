@@ -1,4 +1,3 @@
-import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from tests.support.needs import need
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.devices import best_precision
 from tolmach.ml.events import Failed, Measured, Resolved, Saved
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.pretrained import families
@@ -20,6 +20,7 @@ from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training.batches import PairBatch
+from tolmach.ml.training.tuning import take_weights
 
 pytestmark = pytest.mark.xdist_group("pretrained")
 
@@ -131,6 +132,9 @@ def test_lora_resumes_exactly_and_its_checkpoints_average(runner, imports):
     ]
     assert losses[2] < losses[3] < losses[0]  # the mean of all three lies between them
 
+    further = {"kind": "tune", "name": "m", "base": "b", "data": {"train": "val"}, "tuning": {"keep": ["optimizer"]}}
+    assert "adapters are merged" in runner(further, checkpoints={"b": unbroken.checkpoint().folder}).events[-1].error
+
 
 def test_an_export_of_it_loads_and_imports(runner, imports, tmp_path):
     checkpoint = imports["m2m"].checkpoint
@@ -167,35 +171,26 @@ def test_a_direction_that_the_model_lacks_is_refused(runner, imports, family, ch
         ({"data": {"train": [{"corpus": "val", "tag": "x"}]}}, "no reserved tokens"),
         ({"data": {"train": "val", "source_language": "en"}}, "Import it again"),
         ({"tuning": {"keep": ["schedule"]}}, "an imported model"),
+        ({"tuning": {"lora": {}, "reinitialize": ["decoder"]}}, "would never train"),
     ],
 )
 def test_what_cannot_be_tuned_so_is_refused(runner, imports, sections, message):
     assert message in tune(runner, imports["t5"], **sections).events[-1].error
 
 
-class Trap:
-    def __init__(self, path):
-        self.path = path
+def test_naming_a_stack_leaves_the_embedding_out(imported):
+    base, model = (load_model(imported.checkpoint) for _ in range(2))
+    for parameter in model.parameters():
+        parameter.detach().fill_(7)
+    take_weights(model, base, ["decoder"])
+    fresh = {name.split(".")[0] for name, parameter in model.named_parameters() if (parameter == 7).all()}
+    assert fresh == {"decoder"}
 
-    def __reduce__(self):
-        return Path.touch, (self.path,)
 
-
-def test_no_code_of_a_model_is_run(runner, imports, tmp_path):
-    folder, sprung = shutil.copytree(imports["marian"].folder, tmp_path / "m"), tmp_path / "sprung"
-    (folder / "own.py").write_text(f"open({str(sprung)!r}, 'w')")
-
-    def bring_in(**changes):
-        for name in ("config.json", "tokenizer_config.json"):
-            (folder / name).write_text(json.dumps(json.loads((folder / name).read_text()) | changes))
-        return runner(DE_EN | {"folder": "m"}, import_folder=tmp_path)
-
-    assert bring_in(auto_map={"AutoConfig": "own.X", "AutoTokenizer": ["own.X", None]}).result["parameters"]
-    assert "fc1.bias is [48], not [50]" in bring_in(encoder_ffn_dim=50).events[-1].error
-    torch.save({"x": Trap(sprung)}, folder / "pytorch_model.bin")
-    assert "could run code" in bring_in().events[-1].error
-    assert "of the type 'own'" in bring_in(model_type="own").events[-1].error
-    assert not sprung.exists()
+def test_t5_is_kept_from_float16(imported, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    chosen = best_precision(torch.device("cuda"), load_model(imported.checkpoint).fits_float16)
+    assert chosen == ("fp32" if imported.family == "t5" else "fp16")
 
 
 def test_without_the_extra_the_error_names_the_install_command(runner, monkeypatch):

@@ -188,8 +188,9 @@ def test_the_automatic_budget_counts_all_batches_of_an_update():
 @pytest.mark.parametrize(("pairs", "wanted"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
 def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
     recipe = inherit(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"), resolve(parsed(), CAPTIONS))
-    settings = resolve(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1)).training
-    assert (settings.learning_rate, settings.batch_tokens, settings.max_updates) == wanted
+    recipe = resolve(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
+    assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == wanted
+    assert recipe.validation.batch_tokens == 2000
 
 
 def test_the_command_line_and_the_api_start_without_torch():
