@@ -93,10 +93,18 @@ def _from_model(name: str, translator: BulkTranslator, plan: Plan, examples: lis
 def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
     """It may have a line for each pair, or for each line of the files that the corpus was imported from."""
     lines = list(read_lines(file, Limits(file_characters=10**8)))
-    if len(lines) == len(examples):
-        return _System({"name": system.name}, lines)
-    if len(lines) == original_lines:
-        return _System({"name": system.name}, [lines[example.line - 1] for example in examples])
+    # Blank lines at the end may be an editor's, or the system's last outputs.
+    counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
+    readings = [lines[: len(examples)]] if len(examples) in counts else []
+    if original_lines and original_lines in counts:
+        readings.append([lines[example.line - 1] for example in examples])
+    if readings and readings[0] != readings[-1]:
+        raise InputError(
+            f"{file.name} ends in blank lines, so it could have a line for each pair or for each line of the corpus's "
+            f"files. Give exactly {len(examples):,} lines, one for each pair."
+        )
+    if readings:
+        return _System({"name": system.name}, readings[0])
     raise InputError(
         f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for each."
     )

@@ -20,6 +20,8 @@ def parse_recipe(document: bytes) -> Recipe:
     content = _load(_decode(document))
     if not isinstance(content, dict):
         raise InputError("A recipe is a mapping with at least the keys 'kind', 'name' and 'data'.")
+    if content.get("kind") is None:  # which says what the other keys should be
+        raise Mistakes([{"type": "missing", "loc": ("kind",), "msg": "Field required", "input": content}])
     try:
         # A section whose lines are all commented out is null to YAML.
         return RECIPE.validate_python({key: value for key, value in content.items() if value is not None})

@@ -60,7 +60,15 @@ def test_a_model_does_not_differ_significantly_from_itself(evaluate):
     assert again["largest_gains"] == again["largest_losses"] == []
 
 
-@pytest.mark.parametrize("output", ["a b c d\nw x y z", "\ufeffa b c d\r\ndropped\r\nw x y z\r\ndropped too\r\n"])
+@pytest.mark.parametrize(
+    "output",
+    [
+        "a b c d\nw x y z",
+        "a b c d\nw x y z\n \n",
+        "a b c d\n\nw x y z\n\n\n",
+        "\ufeffa b c d\r\ndropped\r\nw x y z\r\ndropped too\r\n",
+    ],
+)
 def test_a_file_has_a_line_for_each_pair_or_for_each_line_of_the_import(runner, evaluate, output, tmp_path):
     examples = [Example(1, "eins", "a b c d"), Example(3, "zwei", "w x y z")]
     runner.corpora["gappy"] = Corpus.write(
@@ -69,6 +77,7 @@ def test_a_file_has_a_line_for_each_pair_or_for_each_line_of_the_import(runner, 
     systems = [{"name": "theirs", "file": "f"}, "weak"]
     theirs, ours = evaluate(systems, "gappy", output).result["systems"]
     assert (theirs["name"], theirs["scores"]["ter"]["score"], len(ours["largest_losses"])) == ("theirs", 0, 2)
+    assert "Give exactly 2 lines" in evaluate(systems, "gappy", "a\nb\n\n\n").events[-1].error
     assert "other.txt has 3 lines, but the test corpus has 2" in evaluate(systems, "gappy", "a\nb\nc").events[-1].error
 
 

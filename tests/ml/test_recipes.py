@@ -193,6 +193,11 @@ def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
     assert recipe.validation.batch_tokens == 2000
 
 
+def test_without_a_kind_no_other_key_is_blamed():
+    with pytest.raises(InputError, match=r"^kind: Field required\.$"):
+        parse_recipe(b"{models: [a], data: {test: t}}")
+
+
 def test_the_command_line_and_the_api_start_without_torch():
     code = "import sys, tolmach.cli.main, tolmach.api.app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
