@@ -55,7 +55,7 @@ def test_a_bad_recipe_is_refused_before_anything_is_queued(service, change, stat
                 "kind": "sweep",
                 "name": "x",
                 "recipe": toys.brief("x") | {"data": {"train": "zzz"}},
-                "search": {"training.seed": {"choices": [1, 2]}},
+                "search": {"model.dropout": {"choices": [0.1, 0.2]}},
             },
             "recipe.data.train: There is no",
         ),
