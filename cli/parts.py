@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from tolmach.cli.output import tell
+from tolmach.ml.startup import long_imports
 from tolmach.store import keys, schema, workers
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
@@ -39,9 +40,10 @@ class Parts:
 
     def start_api(self, host: str, port: int) -> str:
         """The API's address, once it answers."""
-        import uvicorn
+        with long_imports():
+            import uvicorn
 
-        from tolmach.api.app import create_app
+            from tolmach.api.app import create_app
 
         listener = _listen(host, port)
         with self.store.transaction() as db:
@@ -60,8 +62,9 @@ class Parts:
         return url
 
     def start_worker(self, heartbeat_file: Path | None = None) -> None:
-        from tolmach.workers import machine
-        from tolmach.workers.supervisor import supervise
+        with long_imports():
+            from tolmach.workers import machine
+            from tolmach.workers.supervisor import supervise
 
         worker, stop = machine.describe(self.store.settings), threading.Event()
         with self.store.transaction() as db:

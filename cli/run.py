@@ -22,6 +22,7 @@ from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
+from tolmach.ml.startup import long_imports
 
 _GO_ON = "Add --resume to go on from the last checkpoint."
 
@@ -75,9 +76,10 @@ def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
 
 def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
     """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
-    from tolmach.ml.distributed.team import Team
-    from tolmach.ml.jobs.running import LOG_FORMAT, run_job
-    from tolmach.store.artifacts import log_name
+    with long_imports():
+        from tolmach.ml.distributed.team import Team
+        from tolmach.ml.jobs.running import LOG_FORMAT, run_job
+        from tolmach.store.artifacts import log_name
 
     team = Team.join()
     watchers: list[_Watcher] = []  # the leader has one

@@ -38,6 +38,7 @@ def _own_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("TOLMACH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("OMP_NUM_THREADS", "1")  # toy models gain nothing from more, and services run side by side
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process compiles our source anew
         yield
 
 

@@ -6,13 +6,15 @@ import sys
 
 from tolmach.ml.distributed.rendezvous import SIGNALLED, Rendezvous
 from tolmach.ml.lifeline import leave_with_parent
+from tolmach.ml.startup import long_imports
 
 
 def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
     """Returns the exit status of the first process to fail, or 0."""
-    from torch.distributed import TCPStore, run  # type: ignore[attr-defined]
-    from torch.distributed.elastic.multiprocessing.api import SignalException
-    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    with long_imports():
+        from torch.distributed import TCPStore, run  # type: ignore[attr-defined]
+        from torch.distributed.elastic.multiprocessing.api import SignalException
+        from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)  # the worker says what has happened
     host, port = rendezvous.host, rendezvous.port

@@ -7,13 +7,15 @@ from pathlib import Path
 from tolmach.ml.events import EventLog
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.lifeline import leave_with_parent
+from tolmach.ml.startup import long_imports
 
 
 def main() -> None:
     leave_with_parent()
     # After the lifeline, because torch takes seconds to load.
-    from tolmach.ml.distributed.team import Team
-    from tolmach.ml.jobs.running import LOG_FORMAT, run_job
+    with long_imports():
+        from tolmach.ml.distributed.team import Team
+        from tolmach.ml.jobs.running import LOG_FORMAT, run_job
 
     plan, team = Plan.model_validate_json(Path(sys.argv[1]).read_bytes()), Team.join()
     logging.basicConfig(level=logging.INFO if team.leads else logging.WARNING, format=LOG_FORMAT)
