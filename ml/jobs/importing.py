@@ -78,7 +78,7 @@ def _allowed(name: str, root: Path | None) -> Path:
     folder = archive.checkpoint_folder(root / name)
     files: Iterable[Path] = [folder / file for file in archive.NEEDED]
     if (folder / families.CONFIG).exists():
-        files = [*filter(Path.exists, (folder / file for file in reading.SMALL_FILES)), *reading.weight_files(folder)]
+        files = [*filter(Path.exists, (folder / file for file in families.SMALL_FILES)), *reading.weight_files(folder)]
     if not all(file.resolve().is_relative_to(root.resolve()) and file.is_file() for file in files):
         raise InputError(f"There is no model at {name!r} within TOLMACH_IMPORT_FOLDER.")
     return folder

@@ -17,7 +17,7 @@ from tolmach.ml.recipes import defaults
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.inheritance import inherit
-from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
@@ -63,9 +63,10 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     split = Split(parts, valid, held_out, recipe.training.seed, Pulse(report))
 
     resume_from = shelf.reopen(plan.earlier)
-    tokenizer = (
-        Checkpoint(plan.folder / resume_from).tokenizer() if resume_from else _tokenizer(recipe, plan, split, pairs)
-    )
+    if resume_from:
+        tokenizer = Checkpoint(plan.folder / resume_from).tokenizer()
+    else:
+        tokenizer = base_tokenizer or _first_tokenizer(recipe, plan, split, pairs)
     data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, recipe.training.max_length)
     weights = [use.weight for use in recipe.data.uses() if use.weight]
     mix = Mix(data.part_sizes, weights, recipe.training.seed) if weights else None
@@ -112,13 +113,11 @@ def _parts(
     return [Part(use.corpus, corpus, TAGS[tags.index(tag)] if tag else None) for use, corpus, tag in parts], tags
 
 
-def _tokenizer(recipe: TrainingRecipe, plan: Plan, split: Split, corpus_pairs: int) -> Tokenizer:
-    if isinstance(recipe, TuneRecipe):
-        return Checkpoint(plan.checkpoints[recipe.base]).tokenizer()
-    if recipe.tokenizer.reuse:
-        if isinstance(
-            tokenizer := Checkpoint(plan.checkpoints[recipe.tokenizer.reuse]).tokenizer(), PretrainedTokenizer
-        ):
-            raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
-        return tokenizer
-    return Tokenizer.learn(split.vocabulary_texts(), defaults.vocabulary_size(recipe, corpus_pairs))
+def _first_tokenizer(recipe: TrainingRecipe, plan: Plan, split: Split, corpus_pairs: int) -> Tokenizer:
+    assert isinstance(recipe, TrainRecipe)  # a tuning has its base's
+    if not recipe.tokenizer.reuse:
+        return Tokenizer.learn(split.vocabulary_texts(), defaults.vocabulary_size(recipe, corpus_pairs))
+    tokenizer = Checkpoint(plan.checkpoints[recipe.tokenizer.reuse]).tokenizer()
+    if isinstance(tokenizer, PretrainedTokenizer):
+        raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
+    return tokenizer

@@ -12,7 +12,8 @@ from tolmach.ml.errors import InputError, missing_extra
 CONFIG = "config.json"
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json")
 _TOKENIZER_MODELS = ("tokenizer.json", "spiece.model", "sentencepiece.bpe.model", "source.spm")
-TOKENIZER_FILES = (*_TOKENIZER_SETTINGS, *_TOKENIZER_MODELS, "added_tokens.json", "vocab.json", "target.spm")
+# All that is read of a model, but for its weights.
+SMALL_FILES = (CONFIG, *_TOKENIZER_SETTINGS, *_TOKENIZER_MODELS, "added_tokens.json", "vocab.json", "target.spm")
 
 # By model type: the classes of configuration, model and tokenizer.
 _CLASSES = {

@@ -32,7 +32,11 @@ class PretrainedNetwork(TranslationNetwork):
         if recompute:
             whole.activation_checkpointing_enable({"use_reentrant": False})
         self._whole = (whole,)  # in a tuple, so that its parts are known by our names alone
-        self.encoder, self.decoder = _in_order(self, whole)
+        # The embeddings first, so that they have the names of our own models' and not those within the stacks.
+        encoder, decoder = whole.get_encoder(), whole.get_decoder()
+        self.source_embedding, self.target_embedding = encoder.embed_tokens, decoder.embed_tokens
+        self.output_embedding = whole.lm_head
+        self.encoder, self.decoder = encoder, decoder
         # Marian's is a buffer there, which a checkpoint would not hold.
         bias = getattr(whole, "final_logits_bias", None)
         self.output_bias = None if bias is None else nn.Parameter(bias.flatten(), requires_grad=False)
@@ -51,7 +55,7 @@ class PretrainedNetwork(TranslationNetwork):
 
     def projection(self) -> Tensor:
         """A bias is one more column, which meets a constant in the states."""
-        weight: Tensor = self.get_parameter("output_embedding.weight")
+        weight: Tensor = self.output_embedding.weight
         if self.output_bias is not None:
             weight = torch.cat([weight, self.output_bias[:, None]], dim=1)
         return weight.index_select(0, self.to_theirs)
@@ -65,7 +69,7 @@ class PretrainedNetwork(TranslationNetwork):
         return self.decoder(input_ids=ids, encoder_hidden_states=memory, encoder_attention_mask=real, **options)
 
     def logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = self.get_submodule("output_embedding")(states * self._scale)
+        logits: Tensor = self.output_embedding(states * self._scale)
         return (logits if self.output_bias is None else logits + self.output_bias)[..., self.to_theirs]
 
     def start_decoding(self, source: Sentences) -> "_Decoding":
@@ -108,14 +112,6 @@ class PretrainedNetwork(TranslationNetwork):
 
     def _adapted_layers(self) -> Iterator[tuple[str, Any]]:
         return ((name, part) for name, part in self.named_modules() if hasattr(part, "lora_B"))
-
-
-def _in_order(network: nn.Module, whole: Any) -> tuple[nn.Module, nn.Module]:
-    """Gives the embeddings the names that they have in our own models, before the stacks can give them others."""
-    encoder, decoder = whole.get_encoder(), whole.get_decoder()
-    network.source_embedding, network.target_embedding = encoder.embed_tokens, decoder.embed_tokens
-    network.output_embedding = whole.lm_head
-    return encoder, decoder
 
 
 class _Decoding:

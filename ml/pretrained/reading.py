@@ -17,7 +17,6 @@ from tolmach.ml.pretrained.directions import direction
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer, Setup
 
-SMALL_FILES = (families.CONFIG, *families.TOKENIZER_FILES)
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")  # the preferred first
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -29,12 +28,10 @@ def download(repository: str, revision: str | None, folder: Path, pulse: Callabl
 
     def fetch(*patterns: str) -> None:
         with ThreadPoolExecutor(1) as pool:
-            size, work = (
-                0,
-                pool.submit(
-                    snapshot_download, repository, revision=revision, local_dir=folder, allow_patterns=list(patterns)
-                ),
+            work = pool.submit(
+                snapshot_download, repository, revision=revision, local_dir=folder, allow_patterns=list(patterns)
             )
+            size = 0
             while wait([work], timeout=1).not_done:
                 if size != (size := _bytes_in(folder)):
                     pulse()
@@ -44,7 +41,7 @@ def download(repository: str, revision: str | None, folder: Path, pulse: Callabl
                 f"Could not download {repository}: {reason[:400]} Check its name, and the worker's HF_TOKEN."
             )
 
-    fetch(*SMALL_FILES)
+    fetch(*families.SMALL_FILES)
     if (folder / families.CONFIG).exists():
         families.read_config(folder)
         for pattern in WEIGHT_FILES:
@@ -63,7 +60,7 @@ def read(
     if not (folder / families.CONFIG).exists() or not weight_files(folder):
         raise InputError(f"The model needs a {families.CONFIG}, and a model.safetensors or pytorch_model.bin.")
     scratch.mkdir(parents=True)
-    for name in SMALL_FILES:
+    for name in families.SMALL_FILES:
         if (folder / name).exists():
             shutil.copyfile(folder / name, scratch / name)
     config = families.read_config(scratch)

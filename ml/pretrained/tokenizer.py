@@ -19,7 +19,7 @@ from tolmach.ml.text.symbols import EOS, MAX_SOURCE_TOKENS, PAD
 from tolmach.ml.text.tokenizer import Tokenizer
 
 SETUP = "tolmach.json"
-_FILES = (families.CONFIG, SETUP, *families.TOKENIZER_FILES)
+_FILES = (SETUP, *families.SMALL_FILES)
 _MAX_BYTES = 200_000_000
 
 
@@ -56,7 +56,7 @@ class PretrainedTokenizer(Tokenizer):
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:  # a bare ZipInfo has no date, so the bytes are always the same
             archive.writestr(zipfile.ZipInfo(SETUP), setup.model_dump_json())
-            for name in (families.CONFIG, *families.TOKENIZER_FILES):
+            for name in families.SMALL_FILES:
                 if (folder / name).exists():
                     archive.writestr(zipfile.ZipInfo(name), (folder / name).read_bytes())
         return cls(packed.getvalue())

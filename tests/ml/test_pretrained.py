@@ -178,6 +178,13 @@ def test_what_cannot_be_tuned_so_is_refused(runner, imports, sections, message):
     assert message in tune(runner, imports["t5"], **sections).events[-1].error
 
 
+def test_its_tokenizer_is_not_reused_for_a_new_model(runner, imports):
+    recipe = {"kind": "train", "name": "m", "data": {"train": "val"}, "tokenizer": {"reuse": "b"}}
+    assert (
+        "Tune that model instead" in runner(recipe, checkpoints={"b": imports["t5"].checkpoint.folder}).events[-1].error
+    )
+
+
 def test_naming_a_stack_leaves_the_embedding_out(imported):
     base, model = (load_model(imported.checkpoint) for _ in range(2))
     for parameter in model.parameters():
