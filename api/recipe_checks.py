@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 from sqlalchemy.orm import Session
 
+from tolmach.api.attack_checks import check_method
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, check_test
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
@@ -14,11 +16,12 @@ from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.recipes.translation import TranslateRecipe
 from tolmach.store import checkpoints, corpora, files
+from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.tables import Corpus, Version
 
 
-def check(db: Session, recipe: Recipe) -> Languages | None:
+def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Languages | None:
     """The languages of the version that the job adds, if it adds one now."""
     for path, file_id in recipe.named_files().items():
         with _blame(path):
@@ -30,9 +33,17 @@ def check(db: Session, recipe: Recipe) -> Languages | None:
 
     match recipe:
         case TrainRecipe() | TuneRecipe():
-            return _check_gate(db, recipe.gate, _check_training(db, recipe, named, ""))
+            return _check_verdicts(db, artifacts, recipe, recipe.gate, _check_training(db, recipe, named, ""), "")
         case SweepRecipe():
-            return _check_gate(db, recipe.gate, _check_training(db, recipe.recipe, named, "recipe."))
+            languages = _check_training(db, recipe.recipe, named, "recipe.")
+            return _check_verdicts(db, artifacts, recipe.recipe, recipe.gate, languages, "recipe.")
+        case AttackRecipe():
+            _check_test(db, "data.test", recipe.data.test, named[recipe.model])
+            if train := recipe.data.train:
+                with _blame("data.train"):
+                    _languages(corpora.get_ready(db, train)).require_either_way(named[recipe.model], train)
+            with _blame("method"):
+                check_method(db, artifacts, recipe.method, recipe.model, recipe.data.test)
         case EvaluateRecipe():
             with _blame("data.test"):
                 test = corpora.get_ready(db, recipe.data.test)
@@ -58,12 +69,33 @@ def _check_training(db: Session, recipe: TrainingRecipe, named: dict[str, Langua
     return languages
 
 
-def _check_gate(db: Session, gate: GateSettings | None, languages: Languages) -> Languages:
-    for path, name in (gate.corpora() if gate else {}).items():
+def _check_verdicts(
+    db: Session,
+    artifacts: Artifacts,
+    recipe: TrainingRecipe,
+    gate: GateSettings | None,
+    languages: Languages,
+    within: str,
+) -> Languages:
+    """The gate and the hardening, whose mistakes would otherwise show only after the training."""
+    tests = gate.corpora() if gate else {}
+    methods = {f"gate.withstands.{n}.method": own.method for n, own in enumerate(gate.withstands if gate else [])}
+    if recipe.kind == "tune" and (harden := recipe.harden):
+        tests[f"{within}harden.test"] = harden.test or recipe.data.valid or ""
+        methods |= {f"{within}harden.attack": harden.attack} if harden.attack else {}
+        methods[f"{within}harden.method"] = harden.method
+    for path, name in tests.items():
+        _check_test(db, path, name, languages)
+    for path, method in methods.items():
         with _blame(path):
-            test = corpora.get_ready(db, name)
-            check_test(name, _languages(test), test.size or 0, {"The job": languages})
+            check_method(db, artifacts, method, recipe.base if recipe.kind == "tune" else None, "", for_text=True)
     return languages
+
+
+def _check_test(db: Session, path: str, name: str, languages: Languages) -> None:
+    with _blame(path):
+        test = corpora.get_ready(db, name)
+        check_test(name, _languages(test), test.size or 0, {"The job": languages})
 
 
 def _languages(row: Corpus | Version) -> Languages:

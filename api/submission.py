@@ -15,7 +15,7 @@ def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) 
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):
                 return job
-            languages = check(db, recipe)
+            languages = check(db, recipe, store.artifacts)
             job = jobs.create(db, document, recipe.resources.model_dump(), key, idempotency_key)
             if languages:
                 models.add_version(db, job, languages.source, languages.target)

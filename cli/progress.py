@@ -13,6 +13,7 @@ from tolmach.cli.output import tell
 _WORDS = {
     "train": ("Training", "update"),
     "tune": ("Tuning", "update"),
+    "attack": ("Running", "step"),
     "evaluate": ("Scoring", "sentence"),
     "translate": ("Making", "sentence"),
     "sweep": ("Sweeping", "trial"),

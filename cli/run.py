@@ -20,8 +20,10 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.stopping import stop_requests
+from tolmach.ml.recipes.attack_agents import ActorCritic
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
+from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.startup import long_imports
 
 _GO_ON = "Add --resume to go on from the last checkpoint."
@@ -44,7 +46,7 @@ def run(
     match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
         case Succeeded(result=result):
             tell(summary(recipe.kind, result))
-            show(result, as_json, str(out if recipe.kind == "evaluate" else out / "best"))
+            show(result, as_json, str(out / "best" if isinstance(recipe, TrainingRecipe) else out))
         case Failed(error=error):
             raise InputError(error)
         case Stopped():
@@ -106,8 +108,9 @@ def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
 
 def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
     """With the processes that there are, whatever the recipe or an earlier attempt says."""
-    if plan.recipe.kind == "evaluate" and processes * nodes > 1:
-        raise InputError("An evaluation has one process. Start it without torchrun.")
+    shared = isinstance(plan.recipe, TrainingRecipe) or isinstance(getattr(plan.recipe, "method", None), ActorCritic)
+    if not shared and processes * nodes > 1:
+        raise InputError("This job has one process. Start it without torchrun.")
     resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})
     return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"resources": resources})})
 

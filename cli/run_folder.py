@@ -22,7 +22,7 @@ from tolmach.ml.corpora.stored import RECORDS
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, Pruned, Resolved, Saved
 from tolmach.ml.folders import remove_drafts
-from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan
 from tolmach.ml.recipes.kinds import RECIPE, AnyRecipe, Recipe
 
 FORMAT_VERSION = 1
@@ -64,6 +64,7 @@ class RunFolder:
             corpora=corpora,
             checkpoints={name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()},
             files={name: TextFile(Path(name), name) for name in recipe.named_files().values()},
+            attacks={name: _earlier_attack(Path(name)) for name in recipe.named_attacks().values()},
             earlier=[os.path.relpath(path, self.attempt) for path in earlier],
         )
 
@@ -117,6 +118,13 @@ class RunFolder:
         else:
             (link := self.imported / "best").symlink_to(os.path.normpath(f"{self.attempt.name}/{path}"))
             link.replace(self.out / "best")
+
+
+def _earlier_attack(out: Path) -> EarlierAttack:
+    """Any attempt that has come as far as its examples has written the same."""
+    if (examples := next(out.glob(f"attempt-*/{ARTIFACTS}/{EXAMPLES}"), None)) is None:
+        raise InputError(f"{out} is not the folder of an attack that `tolmach run` has finished.")
+    return EarlierAttack(examples=examples, checkpoint=out / "best" if (out / "best").exists() else None)
 
 
 def _digest(corpus: Path) -> str:

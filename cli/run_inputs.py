@@ -16,8 +16,8 @@ from tolmach.ml.recipes.recipe import TrainingRecipe
 
 
 def file_endings(recipe: Recipe) -> Languages:
-    """The recipe's languages, or else those of the model that it tunes or evaluates."""
-    if recipe.kind not in {"train", "tune", "evaluate"}:
+    """The recipe's languages, or else those of the model that it tunes, attacks or evaluates."""
+    if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
     if getattr(recipe, "gate", None):
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+from tolmach.cli.attack_summaries import attack_summary, hardening_summary
 from tolmach.cli.output import table
 from tolmach.client import Document
 
 
 def summary(kind: str, result: Document) -> str:
     text = _BY_KIND[kind](result)
+    if hardening := result.get("hardening"):
+        text += f"\n{hardening_summary(hardening)}"
     if gate := result.get("gate"):
         text += f"\n{'Promoted' if gate['promoted'] else 'Not promoted'}. {gate['reason']}"
     return text
@@ -17,6 +20,8 @@ def _training(result: Document) -> str:
     best = result["best"]
     which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
     metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
+    if result.get("hardened"):
+        metric = f"mean clean and attacked {metric}"
     text = (
         f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes, with a vocabulary of "
         f"{result['vocabulary_size']:,}. The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
@@ -64,6 +69,7 @@ def _sweep(result: Document) -> str:
 _BY_KIND: dict[str, Callable[[Document], str]] = {
     "train": _training,
     "tune": _training,
+    "attack": attack_summary,
     "evaluate": _evaluation,
     "translate": _translation,
     "sweep": _sweep,

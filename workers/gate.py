@@ -1,13 +1,14 @@
-"""Promotion with evidence: a job's version against the one that is served, by `evaluate` jobs."""
+"""Promotion with evidence: a job's version against the one that is served, by `evaluate` and `attack` jobs."""
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings
+from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, Robustness
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.scoring.names import merit
-from tolmach.store import checkpoints, jobs, models, parents
+from tolmach.store import checkpoints, jobs, models
 from tolmach.store.database import take_turns
 from tolmach.store.tables import Document, Job
+from tolmach.workers.children import attack_on, child_for, fail_with, one_process
 
 
 def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
@@ -22,42 +23,40 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
 
     # If another checkpoint comes into service meanwhile, the comparison starts again.
     served, candidate = checkpoints.pin(db, job.name), models.resolve(db, f"{job.name}:{version.number}")
-    against, evaluations = served.pinned, {}
+    against = served.pinned
     for child in jobs.children(db, job):
-        if child.role.get("against") == against:
-            evaluations[child.role["corpus"]] = child
-        elif "against" in child.role and jobs.lock(db, child.id).state not in jobs.ENDED:
+        if child.role.get("against", against) != against and jobs.lock(db, child.id).state not in jobs.ENDED:
             jobs.cancel(db, child.id).role = {"superseded": True}  # its opponent may come back by a rollback
-    for corpus in dict.fromkeys(gate.corpora().values()):
-        if corpus not in evaluations:
-            recipe = EvaluateRecipe.model_validate(
-                {
-                    "kind": "evaluate",
-                    "name": job.name,
-                    "models": [against, candidate.pinned],
-                    "data": {"test": corpus},
-                    "metrics": [gate.metric],
-                    "resources": resources.model_dump(include={"device", "priority"}),
-                }
+    evaluations = {}
+    for corpus in dict.fromkeys(gate.compared_on().values()):
+        fields = {"models": [against, candidate.pinned], "data": {"test": corpus}, "metrics": [gate.metric]}
+        recipe = EvaluateRecipe.model_validate(
+            {"kind": "evaluate", "name": job.name, **fields, "resources": one_process(resources)}
+        )
+        evaluations[corpus] = child_for(db, job, {"corpus": corpus, "against": against}, recipe)
+    attacks = [
+        [
+            child_for(
+                db,
+                job,
+                {"withstands": n, "side": side, "against": against},
+                attack_on(model, wanted.corpus, wanted.method, job, resources),
             )
-            documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
-            evaluations[corpus] = parents.add_child(db, job, *documents, {"corpus": corpus, "against": against})
-    if any(child.state not in jobs.ENDED for child in evaluations.values()):
+            for side, model in (("served", against), ("candidate", candidate.pinned))
+        ]
+        for n, wanted in enumerate(gate.withstands)
+    ]
+    children = [*evaluations.values(), *(child for pair in attacks for child in pair)]
+    if any(child.state not in jobs.ENDED for child in children) or fail_with(db, job, children, "The gate's"):
         return None
 
-    if failed := [child for child in evaluations.values() if child.state == "failed"]:
-        parents.fail(
-            db,
-            job,
-            f"The gate's evaluation {failed[0].id} failed, and resuming this job tries it again. {failed[0].error}",
-        )
-        return None
-    if cancelled := [child.id for child in evaluations.values() if child.state == "cancelled"]:
+    if cancelled := [child.id for child in children if child.state == "cancelled"]:
         checks, reasons = [], [f"Its evaluation {cancelled[0]} was cancelled."]
     else:
-        checks = [_check(gate, evaluations[gate.better_on], None)]
+        checks = [_check(gate, evaluations[gate.better_on], None)] if gate.better_on else []
         checks += [_check(gate, evaluations[safeguard.corpus], safeguard.max_loss) for safeguard in gate.keeps]
-        reasons = [_explain(check) for check in checks]
+        robustness = [_check_attack(wanted, *pair) for wanted, pair in zip(gate.withstands, attacks, strict=True)]
+        checks, reasons = checks + robustness, [*map(_explain, checks), *map(_explain_attack, robustness)]
     promoted = not cancelled and all(check["passed"] for check in checks)
     if promoted:
         models.promote(db, job.name, version.number)
@@ -89,3 +88,30 @@ def _explain(check: Document) -> str:
         finding = f"{'within' if check['passed'] else 'beyond'} the loss of {check['max_loss']:g} that is allowed"
     scores = f"{check['metric']} went from {check['served']:.1f} to {check['candidate']:.1f}"
     return f"On {check['corpus']}, {scores}, which is {finding}."
+
+
+def _check_attack(wanted: Robustness, on_served: Job, on_candidate: Job) -> Document:
+    before, after = ((attack.result or {})["attacked"][wanted.metric] for attack in (on_served, on_candidate))
+    result = on_candidate.result or {}
+    decrease = result["corpus_decrease"][wanted.metric]
+    return {
+        "corpus": wanted.corpus,
+        "method": wanted.method.kind,
+        "attacks": [on_served.id, on_candidate.id],
+        "metric": wanted.metric,
+        "served": before,
+        "candidate": after,
+        "decrease": decrease,
+        **wanted.model_dump(include={"min_gain", "max_decrease"}),
+        "passed": after - before >= wanted.min_gain and decrease <= wanted.max_decrease,
+        "warnings": result["warnings"],
+    }
+
+
+def _explain_attack(check: Document) -> str:
+    return (
+        f"Under {check['method']} on {check['corpus']}, {check['metric']} went from {check['served']:.1f} to "
+        f"{check['candidate']:.1f}, and is {check['decrease']:.0%} below the clean score. That "
+        f"{'meets' if check['passed'] else 'misses'} a gain of {check['min_gain']:g} and a decrease of at most "
+        f"{check['max_decrease']:.0%}."
+    )

@@ -9,6 +9,7 @@ from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 from tolmach.workers.gate import advance_gate
+from tolmach.workers.hardening import advance_hardening
 from tolmach.workers.planning import pinned_recipe
 from tolmach.workers.sweep import advance_sweep
 
@@ -38,6 +39,10 @@ def _advance(db: Session, job: Job) -> None:
         advance_sweep(db, job, recipe)
     if job.result is None:
         return
+    if recipe.kind == "tune" and recipe.harden and "hardening" not in job.result:
+        if (report := advance_hardening(db, job, recipe, recipe.harden)) is None:
+            return
+        job.result = job.result | {"hardening": report}
     if gate := getattr(recipe, "gate", None):
         if (verdict := advance_gate(db, job, gate, recipe.resources)) is None:
             return

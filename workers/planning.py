@@ -5,10 +5,10 @@ import posixpath
 from sqlalchemy.orm import Session
 
 from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
-from tolmach.store import checkpoints, corpora, files, lineage, models
-from tolmach.store.artifacts import attempt_key
+from tolmach.store import attacks, checkpoints, corpora, files, lineage, models
+from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 
@@ -31,6 +31,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
         checkpoints={name: artifacts.path(found.checkpoint.storage_key) for name, found in named.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
+        attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named_attacks().values()},
         labels={name: found.label for name, found in named.items()},
         learned_from={
             name: {
@@ -43,4 +44,12 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         earlier=[posixpath.relpath(checkpoint.storage_key, key) for checkpoint in checkpoints.in_use(db, job.id)],
         earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
         import_folder=store.settings.import_folder,
+    )
+
+
+def _earlier_attack(db: Session, job_id: str, artifacts: Artifacts) -> EarlierAttack:
+    job = attacks.finished(db, job_id)
+    agent, folder = attacks.agent(db, job), artifacts.path(attempt_key(job.id, job.attempt))
+    return EarlierAttack(
+        examples=folder / ARTIFACTS / EXAMPLES, checkpoint=artifacts.path(agent.storage_key) if agent else None
     )

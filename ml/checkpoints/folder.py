@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -17,6 +17,7 @@ from tolmach.ml.folders import atomic_folder
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes.base import by_kind
 from tolmach.ml.recipes.importing import ImportRecipe
+from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.names import Metric, merit
 from tolmach.ml.text.tokenizer import Tokenizer
@@ -47,7 +48,7 @@ class Standing(BaseModel):
 
     step: int
     averaged: bool = False
-    metric: Metric | None = None
+    metric: Metric | Literal["reward"] | None = None  # the latter of an attack's agent
     score: float | None = None
     metrics: dict[Metric, float] = {}
     signatures: dict[Metric, str] = {}
@@ -85,7 +86,10 @@ class Checkpoint:
         return path
 
     def recipe(self) -> Origin:
-        return _RECIPE.validate_json(self.verified(RECIPE).read_bytes())
+        document = json.loads(self.verified(RECIPE).read_bytes())
+        if isinstance(document, dict) and document.get("kind") == "attack":
+            raise InputError(f"Checkpoint {self.folder.name} holds an attack's agent, and no model that translates.")
+        return _RECIPE.validate_python(document)
 
     def standing(self) -> Standing:
         return Standing.model_validate_json(self.verified(STANDING).read_bytes())
@@ -99,7 +103,7 @@ class Checkpoint:
 
 @contextmanager
 def new_checkpoint(
-    folder: Path, recipe: Origin, tokenizer: Tokenizer, languages: Languages, standing: Standing
+    folder: Path, recipe: JobRecipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
 ) -> Iterator[Path]:
     """Yield a draft for the weights to go into. `folder` appears, complete, when the block ends."""
     with atomic_folder(folder) as draft:

@@ -2,20 +2,31 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from tolmach.ml.corpora.stored import Corpus, Example
 
 
 def seen_lines(test: Sequence[Example], corpus: Corpus, pulse: Callable[[], None]) -> list[int]:
     """The lines of the test examples whose source is on either side of the corpus, case and punctuation aside."""
-    keys = [_key(example.source) for example in test]
+    keys = [sentence_key(example.source) for example in test]
     wanted, found = set(keys), set()
     for example in corpus:
         pulse()
-        found |= wanted & {_key(example.source), _key(example.target)}
+        found |= wanted & {sentence_key(example.source), sentence_key(example.target)}
     return [example.line for example, key in zip(test, keys, strict=True) if key in found]
 
 
-def _key(text: str) -> str:
+def overlap_warnings(corpora: Mapping[str, Path], test: Sequence[Example], pulse: Callable[[], None]) -> list[str]:
+    """Of the corpora that a model has trained on."""
+    return [
+        f"{len(lines):,} of the {len(test):,} test sentences occur in {name!r}, which it has trained on (lines: "
+        f"{', '.join(map(str, lines[:10]))}{' and more' if lines[10:] else ''}). Its scores may be too good."
+        for name, folder in corpora.items()
+        if (lines := seen_lines(test, Corpus(folder), pulse))
+    ]
+
+
+def sentence_key(text: str) -> str:
     return re.sub(r"[\s.,;:!?¡¿'\"“”„‘’«»。、！？]+", "", unicodedata.normalize("NFKC", text).casefold()) or text

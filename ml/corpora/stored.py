@@ -37,6 +37,11 @@ class Example(NamedTuple):
         return Example(self.line, self.target, self.source)
 
 
+def primary_language(tag: str) -> str:
+    """`pt` of `pt-BR`, and `deu` of `deu_Latn`."""
+    return tag.lower().replace("_", "-").partition("-")[0]
+
+
 class Languages(BaseModel):
     source: str
     target: str  # empty for monolingual text

@@ -23,15 +23,10 @@ class BulkTranslator:
         self.seconds = 0.0
 
     def translate(self, texts: Sequence[str]) -> list[Hypothesis | None]:
-        """None for a text that is too long for a model, which must not end the job."""
-        tokenizer = self._translator.tokenizer
-        readable = [n for n, text in enumerate(texts) if len(tokenizer.encode(text)) <= tokenizer.max_source_tokens]
         started = time.perf_counter()
-        found = dict(
-            zip(readable, self._translator.translate([texts[n] for n in readable], self._options), strict=True)
-        )
+        found = self._translator.best_of_each(texts, self._options)
         self.seconds += time.perf_counter() - started
-        return [found[n][0] if found.get(n) else None for n in range(len(texts))]
+        return found
 
 
 @dataclass

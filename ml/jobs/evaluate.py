@@ -2,12 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.corpora.overlap import seen_lines
+from tolmach.ml.corpora.overlap import overlap_warnings
 from tolmach.ml.corpora.stored import Corpus, Example
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
@@ -53,7 +52,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     tally, by_model = Tally(report, len(models) * len(examples)), {}
     for name, checkpoint in models.items():
         by_model[name] = _from_model(name, BulkTranslator(checkpoint, recipe.search, on_gpu), plan, examples, tally)
-        by_model[name].warnings += _overlaps(plan.learned_from.get(name, {}), examples, pulse)
+        by_model[name].warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
     systems = [found[system] if isinstance(system, OutputFile) else by_model[system] for system in recipe.models]
 
     references = [example.references for example in examples]
@@ -108,15 +107,6 @@ def _from_file(system: OutputFile, file: TextFile, examples: list[Example], orig
     raise InputError(
         f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for each."
     )
-
-
-def _overlaps(corpora: dict[str, Path], examples: list[Example], pulse: Pulse) -> list[str]:
-    return [
-        f"{len(lines):,} of the {len(examples):,} test sentences occur in {name!r}, which it has trained on (lines: "
-        f"{', '.join(map(str, lines[:10]))}{' and more' if lines[10:] else ''}). Its scores may be too good."
-        for name, folder in corpora.items()
-        if (lines := seen_lines(examples, Corpus(folder), pulse))
-    ]
 
 
 def _write_table(plan: Plan, examples: list[Example], systems: list[_System], chrf: list[list[float]]) -> None:

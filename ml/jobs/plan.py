@@ -5,7 +5,9 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
+from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.errors import InputError
 from tolmach.ml.events import Report, Resolved
 from tolmach.ml.recipes.kinds import AnyRecipe, Recipe
 
@@ -13,6 +15,17 @@ ARTIFACTS = "artifacts"  # within an attempt's folder: files for the user
 SCRATCH = "scratch"  # within it too: of no use once the attempt has ended
 NEW_CORPUS = "corpus"  # likewise: what a `translate` job has made
 PARTS = "parts"  # likewise: its work so far, which later attempts take up
+EXAMPLES = "examples.jsonl"  # among an attack's artifacts
+
+
+class EarlierAttack(BaseModel):
+    examples: Path
+    checkpoint: Path | None  # its last, if it has trained an agent
+
+    def attacker(self) -> Checkpoint:
+        if self.checkpoint is None:
+            raise InputError("That job has trained no agent. Name one of actor_critic or soft_actor_critic.")
+        return Checkpoint(self.checkpoint)
 
 
 class Plan(BaseModel):
@@ -23,6 +36,7 @@ class Plan(BaseModel):
     corpora: dict[str, Path] = {}
     checkpoints: dict[str, Path] = {}
     files: dict[str, TextFile] = {}
+    attacks: dict[str, EarlierAttack] = {}
     labels: dict[str, str] = {}  # of models, for people
     learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on
 

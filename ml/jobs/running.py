@@ -8,11 +8,13 @@ from typing import Any
 from tolmach.ml.distributed.team import Team, lost_a_member
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, Failed, Report, Stopped, Succeeded
+from tolmach.ml.jobs.attack import attack
 from tolmach.ml.jobs.evaluate import evaluate
 from tolmach.ml.jobs.importing import import_model
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.train import train
 from tolmach.ml.jobs.translate import translate
+from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
@@ -56,6 +58,8 @@ def _do(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     match recipe := plan.recipe:
         case TrainRecipe() | TuneRecipe():
             return train(recipe, plan, report, team)
+        case AttackRecipe():
+            return attack(recipe, plan, report, team)
         case EvaluateRecipe():
             return evaluate(recipe, plan, report, team)
         case TranslateRecipe():

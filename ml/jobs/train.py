@@ -11,6 +11,7 @@ from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Pulse, Report, Started
+from tolmach.ml.jobs.hardening import harden
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
 from tolmach.ml.jobs.stopping import stop_requests
@@ -45,7 +46,7 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
     prepared = team.from_leader(lambda: prepare(recipe, plan, report, shelf, device))
     # The leader may have resolved `auto` otherwise than this machine would.
     recipe, device = prepared.recipe, choose_device(prepared.recipe.resources.device, team)
-    loop = _loop(prepared, _model(prepared, plan).to(device), shelf, report, team)
+    loop = _loop(prepared, plan, _model(prepared, plan).to(device), shelf, report, team)
     if prepared.resume_from:
         progress = loop.saver.restore(prepared.resume_from)
     elif isinstance(recipe, TuneRecipe):
@@ -64,6 +65,7 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
     best = team.from_leader(shelf.best)
     if isinstance(recipe, TuneRecipe):
         facts["base"] = {"model": recipe.base, "score": progress.baseline_score, "won": best.step == 0}
+        facts["hardened"] = recipe.harden is not None
     return {
         "best": best.model_dump(),
         "stop_reason": progress.stop_reason,
@@ -87,20 +89,25 @@ def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     return model
 
 
-def _loop(prepared: Prepared, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team) -> Loop[PairBatch]:
+def _loop(
+    prepared: Prepared, plan: Plan, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team
+) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
     data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid_examples)
-    objective = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")
-    trainer = Trainer(model, objective, settings, team)
     batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix)
     engine = PyTorchEngine(model, tokenizer.banned_ids)
     translator = Translator(engine, tokenizer, resolved(recipe.decoding.max_length_ratio))
     valid_batches = PairBatches(data.valid, recipe.validation, settings.seed)
+    plain = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")
+    clean = TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report))
+    hardening = recipe.harden if isinstance(recipe, TuneRecipe) else None
+    objective, validator = harden(hardening, prepared, plan, plain, clean) if hardening else (plain, clean)
+    trainer = Trainer(model, objective, settings, team)
     return Loop(
         trainer,
         Schedule(settings, prepared.width),
         Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
-        TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report)),
+        validator,
         Saver(trainer, shelf, recipe, tokenizer, prepared.languages),
         Monitor(report, shelf.folder / ARTIFACTS if team.leads else None),
     )

@@ -21,7 +21,11 @@ class Network(nn.Module):
 
 
 class TranslationNetwork(Network, ABC):
-    """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width]."""
+    """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width].
+
+    Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the
+    `source_rows` that the ids name.
+    """
 
     fits_float16 = True
 
@@ -30,4 +34,15 @@ class TranslationNetwork(Network, ABC):
         """[vocabulary, width], from those states to logits."""
 
     @abstractmethod
-    def start_decoding(self, source: Sentences) -> Decoding: ...
+    def source_rows(self) -> Tensor:
+        """[vocabulary, width], the embeddings before any scaling."""
+
+    @abstractmethod
+    def target_rows(self) -> Tensor: ...
+
+    @abstractmethod
+    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+        """The encoder's output, [batch, source, width]."""
+
+    @abstractmethod
+    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> Decoding: ...

@@ -29,10 +29,10 @@ class Transformer(TranslationNetwork):
                 nn.init.normal_(module.weight, std=shape.width**-0.5)
 
     def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
-        """`embeddings`, [batch, source, width], stand in for the rows of `source_embedding` that the ids name."""
-        if embeddings is None:
-            embeddings = self._look_up(self.source_embedding, source.ids)
-        return self.decoder.read(self.encoder(embeddings, source), source)
+        return self.decoder.read(self._packed_states(source, embeddings), source)
+
+    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+        return source.layout.unpack(self._packed_states(source, source_embeddings))
 
     def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
         """The state after each real token of `prefix`: [target tokens, width].
@@ -46,11 +46,23 @@ class Transformer(TranslationNetwork):
     def projection(self) -> Tensor:
         return self.output_embedding.weight
 
+    def source_rows(self) -> Tensor:
+        return self.source_embedding.weight
+
+    def target_rows(self) -> Tensor:
+        return self.target_embedding.weight
+
     def logits(self, states: Tensor) -> Tensor:
         return states @ self.output_embedding.weight.T  # [..., vocabulary]
 
     def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "CachedDecoding":
         return CachedDecoding(self, self.encode(source, source_embeddings))
+
+    def _packed_states(self, source: Sentences, embeddings: Tensor | None) -> Tensor:
+        if embeddings is None:
+            embeddings = self._look_up(self.source_embedding, source.ids)
+        states: Tensor = self.encoder(embeddings, source)  # [source tokens, width]
+        return states
 
     def _look_up(self, table: nn.Embedding, ids: Tensor) -> Tensor:
         # A tied matrix gets a dense gradient from the loss anyway. On a CPU, adding a batch's few rows to that

@@ -47,9 +47,10 @@ class PretrainedNetwork(TranslationNetwork):
         self.register_buffer("to_theirs", torch.tensor(tokenizer.to_theirs), persistent=False)
         self.register_buffer("start", torch.tensor([start]), persistent=False)
 
-    def forward(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
         ids = torch.cat([self.start.expand(len(prefix.ids), -1), self.to_theirs[prefix.ids[:, 1:]]], dim=1)
-        states = self.decode(ids, *self.encode(source), use_cache=False).last_hidden_state  # [batch, length, width]
+        memory = self.source_states(source, source_embeddings)
+        states = self.decode(ids, memory, ~source.padding, use_cache=False).last_hidden_state  # [batch, length, width]
         states = prefix.layout.pack(states[:, self.start.size(1) - 1 :]) * self._scale
         return states if self.output_bias is None else nn.functional.pad(states, (0, 1), value=1)
 
@@ -60,20 +61,31 @@ class PretrainedNetwork(TranslationNetwork):
             weight = torch.cat([weight, self.output_bias[:, None]], dim=1)
         return weight.index_select(0, self.to_theirs)
 
-    def encode(self, source: Sentences) -> tuple[Tensor, Tensor]:
-        """The states, and a mask that is True on real tokens."""
-        real = ~source.padding
-        return self.encoder(input_ids=self.to_theirs[source.ids], attention_mask=real).last_hidden_state, real
+    def source_rows(self) -> Tensor:
+        return torch.index_select(self.source_embedding.weight, 0, self.to_theirs)
+
+    def target_rows(self) -> Tensor:
+        return torch.index_select(self.target_embedding.weight, 0, self.to_theirs)
+
+    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+        if source_embeddings is None:
+            given = {"input_ids": self.to_theirs[source.ids]}
+        else:  # The library scales only what it looks up: Marian in its encoder, M2M-100 in its embedding.
+            scale = getattr(self.encoder, "embed_scale", None) or getattr(self.source_embedding, "embed_scale", 1)
+            given = {"inputs_embeds": source_embeddings * scale}
+        states: Tensor = self.encoder(**given, attention_mask=~source.padding).last_hidden_state
+        return states
 
     def decode(self, ids: Tensor, memory: Tensor, real: Tensor, **options: Any) -> Any:
+        """`real` is True on the source's tokens."""
         return self.decoder(input_ids=ids, encoder_hidden_states=memory, encoder_attention_mask=real, **options)
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self.output_embedding(states * self._scale)
         return (logits if self.output_bias is None else logits + self.output_bias)[..., self.to_theirs]
 
-    def start_decoding(self, source: Sentences) -> "_Decoding":
-        return _Decoding(self, *self.encode(source))
+    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "_Decoding":
+        return _Decoding(self, self.source_states(source, source_embeddings), ~source.padding)
 
     def as_theirs(self) -> Any:
         (whole,) = self._whole

@@ -6,6 +6,7 @@ configuration and the direction.
 """
 
 import io
+import re
 import tempfile
 import threading
 import zipfile
@@ -21,6 +22,7 @@ from tolmach.ml.text.tokenizer import Tokenizer
 SETUP = "tolmach.json"
 _FILES = (SETUP, *families.SMALL_FILES)
 _MAX_BYTES = 200_000_000
+_CODE = re.compile(r"(<.+>|>>.+<<|__.+__|[a-z]{3}_[A-Z][a-z]{3})$")  # bytes, unused rows and languages
 
 
 class Setup(Direction):
@@ -48,6 +50,7 @@ class PretrainedTokenizer(Tokenizer):
             self.to_theirs[ours], self.to_theirs[other] = theirs, self.to_theirs[ours]
         self._to_ours = {theirs: ours for ours, theirs in enumerate(self.to_theirs)}
         self.forced_ids = [self._to_ours[token] for token in self.setup.target_prefix]
+        self.prefix_length = len(self.setup.source_prefix)
         positions = getattr(config, "max_position_embeddings", MAX_SOURCE_TOKENS)
         self.max_source_tokens = self.max_output_tokens = min(positions - len(self.forced_ids), MAX_SOURCE_TOKENS)
 
@@ -75,6 +78,11 @@ class PretrainedTokenizer(Tokenizer):
     @cached_property
     def banned_ids(self) -> list[int]:
         return [PAD]
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        theirs = set(self._theirs.all_special_ids)
+        return frozenset(n for n, piece in enumerate(self.pieces) if self.to_theirs[n] in theirs or _CODE.match(piece))
 
     @property
     def unknown_piece(self) -> str:

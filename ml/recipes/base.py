@@ -104,8 +104,9 @@ class Settings(BaseModel):
     def _advice(cls, key: str) -> str:
         paths = {name: name for name in cls.model_fields}
         for section, field in cls.model_fields.items():  # a key is often right but in the wrong place
-            for name in getattr(field.annotation, "model_fields", ()):
-                paths.setdefault(name, f"{section}.{name}")
+            for variant in get_args(field.annotation) or [field.annotation]:
+                for name in getattr(variant, "model_fields", ()):
+                    paths.setdefault(name, f"{section}.{name}")
         if nearest := difflib.get_close_matches(key, paths, n=1):
             return f"Unknown key {key!r}. Did you mean '{paths[nearest[0]]}'?"
         return f"Unknown key {key!r}. The keys here are {', '.join(cls.model_fields)}."

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.recipes.attack_methods import GradientSearch
 from tolmach.ml.recipes.base import Settings, resolved
+from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.model import Preset
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
@@ -45,6 +47,8 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
         size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
         tokenizer = _fill(recipe.tokenizer, vocabulary_size=size)
         recipe = recipe.model_copy(update={"model": recipe.model.filled(_preset(given)), "tokenizer": tokenizer})
+    elif recipe.harden:
+        recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
     training = _training(recipe, given)
     validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
@@ -66,6 +70,14 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
     )
+
+
+def _hardening(settings: HardenSettings) -> HardenSettings:
+    """Verifying candidates would make an update ten times slower, so only the report's search does."""
+    settings, method = _fill(settings, attack=settings.method), settings.method
+    if isinstance(method, GradientSearch) and "verify" not in method.model_fields_set:
+        method = method.model_copy(update={"verify": 1})
+    return settings.model_copy(update={"method": method})
 
 
 def _preset(given: Circumstances) -> Preset:
@@ -117,6 +129,8 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
     """Of training's rate. The less the data can teach, against what the model knows, the less it should move."""
     if recipe.model.family == "pretrained":
         return 1 / 2 if recipe.tuning.lora else 1 / 5
+    if recipe.harden:  # it is to translate clean text as before
+        return 1 / 2
     return min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
 
 

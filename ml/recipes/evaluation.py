@@ -1,14 +1,16 @@
 """The recipe that compares models, and the gate that acts on such a comparison."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, WrapValidator
+from pydantic import Field, WrapValidator, model_validator
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.attack_methods import AnyTextMethod, Noise, Rate
 from tolmach.ml.recipes.base import Name, Number, Settings, text_or
 from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
+from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
 
@@ -63,20 +65,43 @@ class Safeguard(Settings):
     """Points of the gate's metric that the new version may lose there."""
 
 
+class Robustness(Settings):
+    """Each version gets an attack of its own."""
+
+    corpus: Reference
+    method: AnyTextMethod = Noise()
+    metric: Literal["bleu", "chrf"] = "bleu"
+    min_gain: Number = Field(0, ge=-100, le=100)
+    """Points by which the new version must beat the served one under attack. A negative number allows a loss."""
+    max_decrease: Rate = 1
+    """The share of its own clean score that the attack may take."""
+
+
 class GateSettings(Settings):
     """Promote the job's version if, and only if, it passes against the one that is served."""
 
-    better_on: Reference
+    better_on: Reference | None = None
     """The corpus on which it must be significantly better."""
     keeps: list[Safeguard] = Field([], max_length=10)
     """Corpora on which it may lose only so much."""
+    withstands: list[Robustness] = Field([], max_length=10)
+    """Attacks that it must bear."""
     metric: TestMetric = "bleu"
     significance: Number = Field(0.05, ge=0.002, le=0.5)
     """The largest p-value of the paired bootstrap that counts as better."""
 
+    @model_validator(mode="after")
+    def _asks_for_a_gain(self) -> Self:
+        if not (self.better_on or self.withstands):
+            raise mistake("Give the gate 'better_on', 'withstands' or both.")
+        return self
+
     def corpora(self) -> dict[str, str]:
+        return self.compared_on() | {f"gate.withstands.{n}.corpus": own.corpus for n, own in enumerate(self.withstands)}
+
+    def compared_on(self) -> dict[str, str]:
         kept = {f"gate.keeps.{n}.corpus": safeguard.corpus for n, safeguard in enumerate(self.keeps)}
-        return {"gate.better_on": self.better_on} | kept
+        return ({"gate.better_on": self.better_on} if self.better_on else {}) | kept
 
 
 def check_test(name: str, corpus: Languages, size: int, models: Mapping[str, Languages]) -> Languages:

@@ -41,6 +41,10 @@ class JobRecipe(Settings):
     def named_files(self) -> dict[str, str]:
         return {}
 
+    def named_attacks(self) -> dict[str, str]:
+        """Earlier jobs of the kind `attack`."""
+        return {}
+
     def with_values(self, values: Mapping[str, object]) -> Self:
         """A copy with the fields at these dotted paths changed. Raises ValidationError or LookupError."""
         document = self.model_dump(exclude_unset=True)

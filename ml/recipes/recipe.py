@@ -4,9 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tolmach.ml.recipes.attack_methods import earlier_job
 from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.evaluation import GateSettings
+from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.job import JobRecipe, Reference, ResourceSettings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings, TransformerSettings
@@ -93,6 +95,19 @@ class TuneRecipe(_Training):
     """The model to start from: `news`, `news:3` or `news@ID`."""
     model: ModelSettings = ModelSettings()
     tuning: TuningSettings = TuningSettings()
+    harden: HardenSettings | None = None
+    """Trains on perturbed copies of the sources too."""
+
+    @model_validator(mode="after")
+    def _report_has_corpus(self) -> Self:
+        if self.harden and not (self.harden.test or self.data.valid):
+            raise mistake("Hardening needs a corpus for its report. Give harden.test or data.valid.")
+        if self.harden and (self.harden.test or self.data.valid) in [use.corpus for use in self.data.uses()]:
+            raise mistake("Hardening cannot report on a corpus that it trains on. Give harden.test another.")
+        return self
+
+    def named_attacks(self) -> dict[str, str]:
+        return earlier_job(self.harden.method, "harden.method") if self.harden else {}
 
     def named_models(self) -> dict[str, str]:
         return {"base": self.base}

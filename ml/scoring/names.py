@@ -9,9 +9,9 @@ Metric = Literal[
 BleuTokenizer = Literal["13a", "intl", "zh", "ja-mecab", "ko-mecab", "char", "none"]
 
 WITHOUT_DECODING: tuple[Metric, ...] = ("loss", "perplexity")
-_MAXIMISED = frozenset({"bleu", "chrf", "token_accuracy", "sequence_accuracy"})
+_MAXIMISED = frozenset({"bleu", "chrf", "token_accuracy", "sequence_accuracy", "reward"})
 
 
-def merit(metric: Metric, score: float) -> float:
+def merit(metric: Metric | Literal["reward"], score: float) -> float:
     """The score with the sign that makes more better."""
     return score if metric in _MAXIMISED else -score

@@ -30,11 +30,20 @@ class Translator:
     tokenizer: Tokenizer
     max_length_ratio: float
 
+    def best_of_each(self, texts: Sequence[str], options: SearchOptions) -> list[Hypothesis | None]:
+        """None for a text that is too long for the model, which must not end a job."""
+        limit = self.tokenizer.max_source_tokens
+        readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text)) <= limit]
+        found = dict(zip(readable, self.translate([texts[n] for n in readable], options), strict=True))
+        return [found[n][0] if found.get(n) else None for n in range(len(texts))]
+
+    def bound(self, source_length: int) -> int:
+        return min(length_bound(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
+
     def translate(self, texts: Sequence[str], options: SearchOptions) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. A blank text is its own translation."""
         sources = {n: self._encode(text, n) for n, text in enumerate(texts) if text.strip()}
-        longest = self.tokenizer.max_output_tokens
-        bounds = [min(length_bound(len(ids), self.max_length_ratio), longest) for ids in sources.values()]
+        bounds = [self.bound(len(ids)) for ids in sources.values()]
         found = self.engine.search(list(sources.values()), bounds, options)
         results = [[Hypothesis(text, 0.0)] for text in texts]
         for n, candidates in zip(sources, found, strict=True):

@@ -19,6 +19,7 @@ class Tokenizer:
     # What a tokenizer of an imported model has otherwise.
     has_tags = True
     forced_ids: Sequence[int] = ()  # that the model writes before every translation
+    prefix_length = 0  # tokens before every source, which are not of its text
     max_source_tokens, max_output_tokens = MAX_SOURCE_TOKENS, MAX_OUTPUT_TOKENS
 
     def __init__(self, model: bytes) -> None:
@@ -68,6 +69,11 @@ class Tokenizer:
         texts = self._processor.decode([[n] for n in range(len(self))])
         breaking = [n for n, text in enumerate(texts) if not set(text).isdisjoint("\0\n\r")]
         return [PAD, UNKNOWN, BOS, *(n for ids in RESERVED.values() for n in ids), *breaking]
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        """Those whose piece does not spell a part of the text."""
+        return frozenset(range(NUM_FIXED))
 
     def encode(self, text: str) -> list[int]:
         """The ids of the text, then EOS."""

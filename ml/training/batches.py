@@ -12,7 +12,7 @@ from tolmach.ml.models.layout import Sentences
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.training import BatchSettings
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
-from tolmach.ml.text.symbols import BOS
+from tolmach.ml.text.symbols import BOS, PAD
 from tolmach.ml.training.mixing import Mix
 
 # Tokens of noise in the sorting, so that a pair has other neighbours in each epoch.
@@ -34,6 +34,12 @@ class PairBatch:
             Sentences.of([[BOS, *target[:-1]] for _, target in pairs]),
             torch.tensor([token for _, target in pairs for token in target]),
         )
+
+    def pairs(self) -> list[IdPair]:
+        """What it was made of."""
+        sources = [[token for token in ids if token != PAD] for ids in self.source.ids.tolist()]
+        targets = self.labels.split((~self.prefix.padding).sum(1).tolist())
+        return [(source, target.tolist()) for source, target in zip(sources, targets, strict=True)]
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "PairBatch":
         return PairBatch(self.source.moved(move), self.prefix.moved(move), move(self.labels))

@@ -43,6 +43,8 @@ class Monitor:
 
     def _tell(self, prefix: str, file_name: str, step: int, validation: Validation) -> None:
         values = {f"{prefix}/{name}": value for name, value in validation.metrics.items()}
+        for part, metrics in validation.parts.items():
+            values |= {f"{prefix}/{part}_{name}": value for name, value in metrics.items()}
         log.info("Update %d: %s", step, ", ".join(f"{name} {value:.4g}" for name, value in values.items()))
         self._report(Measured(step=step, values=dict(values)))
         if self._artifacts and validation.translations:

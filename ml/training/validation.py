@@ -36,6 +36,7 @@ class Validation:
     signatures: dict[Metric, str] = field(default_factory=dict)
     translations: list[Sample] = field(default_factory=list)
     complete: bool = True  # False before the first decoding
+    parts: dict[str, dict[Metric, float]] = field(default_factory=dict)  # that `metrics` are the means of
 
     def samples(self) -> list[Sample]:
         """The same few sentences at every validation, from all over the corpus."""

@@ -10,6 +10,7 @@ import tolmach
 from tests.ml.training_runs import stop_at
 from tests.support.needs import need
 from tolmach.cli.demo.phrasebook import pairs
+from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.devices import best_precision
@@ -94,6 +95,24 @@ def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(impo
     torch.testing.assert_close(CrossEntropy(load_model(imported.checkpoint), 0)(batch).total, theirs)
     assert tokenizer.decode(tokenizer.encode_target(PAIRS[0][1])) == PAIRS[0][1]
     assert not {0, 3} & set(tokenizer.encode("<pad> </s>")[:-1])
+
+
+def test_it_is_attacked_like_our_own(runner, imported):
+    tokenizer, model = imported.checkpoint.tokenizer(), load_model(imported.checkpoint)
+    batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
+    from_embeddings = model(batch.source, batch.prefix, model.source_rows()[batch.source.ids])
+    torch.testing.assert_close(from_embeddings, model(batch.source, batch.prefix))
+
+    sentence = Pieces(tokenizer).segment(SOURCES[0])  # without the prefix and the language
+    assert "".join(SOURCES[0][start:end] for start, end in sentence.spans.values()) == SOURCES[0].replace(" ", "")
+    method = {"kind": "gradient", "max_edits": 1, "verify": 2}
+    recipe = {"kind": "attack", "model": "m", "method": method, "data": {"test": "six"}, "search": {"beam_size": 1}}
+    result = runner(recipe, checkpoints={"m": imported.checkpoint.folder}).result
+    assert (result["engine"], result["queries_per_sentence"], 50 < result["source_chrf"] < 100) == (
+        "ctranslate2",
+        4,
+        True,
+    )
 
 
 @pytest.mark.parametrize("lora", [None, {"rank": 4}], ids=["full", "lora"])

@@ -1,72 +1,14 @@
-"""Sweeps and gates on bare rows, with the test playing their children. Each pass is like one after a restart."""
+"""Sweeps and gates."""
 
 import statistics
-from datetime import UTC, datetime
 
 import pytest
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.ml.recipes.kinds import RECIPE
-from tolmach.store import checkpoints, history, jobs, models, parents
-from tolmach.store.tables import Checkpoint, Key
-from tolmach.workers.parents import advance_parents
+from tolmach.store import jobs, models
 
 RATE = "training.learning_rate"
-
-
-class Stage:
-    def __init__(self, installation):
-        self.store = installation
-
-    def add(self, document, score=None):
-        """A parent, which has done its own work if it has a score."""
-        recipe = RECIPE.validate_python(document)
-        with self.store.transaction() as db:
-            documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
-            job = jobs.create(db, *documents, db.get(Key, "admin"), None)
-            models.add_version(db, job, "de", "en")
-            parents.begin(job)
-            if score is not None:
-                self._save(db, job, score)
-                job.result = {}
-        return job.id
-
-    def step(self, job_id):
-        """The job and its children."""
-        advance_parents(self.store)
-        job = do(self.store, jobs.get, job_id)
-        return job, sorted(do(self.store, jobs.children, job), key=lambda child: child.role.get("trial", 0))
-
-    def play(self, child, state, curve=(), **columns):
-        with self.store.transaction() as db:
-            job = jobs.lock(db, child.id)
-            for step, score in enumerate(curve, 1):
-                history.add_metrics(db, job, step, {"valid/bleu": score}, datetime.now(UTC))
-            if curve:
-                self._save(db, job, max(curve))
-            for name, value in (columns | {"state": state}).items():
-                setattr(job, name, value)
-
-    def judge(self, child, served, candidate, p_value):
-        scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
-        systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
-        self.play(child, "succeeded", result={"systems": systems})
-
-    def compared(self, child):
-        return [do(self.store, models.resolve, name).label for name in child.recipe["models"]]
-
-    def served(self):
-        return do(self.store, models.get, "m").served_version
-
-    def _save(self, db, job, score):
-        facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "storage_key": job.id}
-        checkpoints.add(db, job, Checkpoint(job_id=job.id, score=score, **facts), best=True)
-
-
-@pytest.fixture
-def stage(store):
-    return Stage(store)
 
 
 def sweep(**settings):
@@ -174,3 +116,17 @@ def test_a_gate_compares_again_if_another_version_is_promoted_meanwhile_and_need
     assert stage.step(job_id)[1][1].state == "queued"
     stage.judge(again, 1, 99, 0.001)
     assert (stage.step(job_id)[0].state, stage.served()) == ("succeeded", 3)
+
+
+@pytest.mark.parametrize(("attacked", "promoted"), [(26, True), (21, False), (23, False)])
+def test_a_gate_can_want_a_gain_under_attack_and_a_bounded_decrease(stage, attacked, promoted):
+    stage.add(toys.recipe("m"), score=1)
+    wanted = {"corpus": "new", "method": "gradient", "min_gain": 2, "max_decrease": 0.2}
+    job_id = stage.add(toys.recipe("m") | {"gate": {"withstands": [wanted]}}, score=1)
+    for child in stage.step(job_id)[1]:
+        label = do(stage.store, models.resolve, child.recipe["model"]).label
+        assert child.recipe["method"]["kind"] == "gradient"
+        stage.attacked(child, *{"m:1": (30, 20), "m:2": (22 if attacked == 21 else 30, attacked)}[label])
+    verdict = stage.step(job_id)[0].result["gate"]
+    assert (verdict["promoted"], stage.served()) == (promoted, 1 + promoted)
+    assert verdict["reason"].startswith(f"Under gradient on new, bleu went from 20.0 to {attacked}.0")

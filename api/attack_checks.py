@@ -1,0 +1,31 @@
+"""Whether an attack's method can work on a model, as far as that is known before the job runs."""
+
+from sqlalchemy.orm import Session
+
+from tolmach.ml.checkpoints.attackers import attacker_method
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.recipes.attack import Method, require_workable
+from tolmach.ml.recipes.attack_methods import Replay, TrainedAttacker
+from tolmach.store import attacks, models
+from tolmach.store.artifacts import Artifacts
+from tolmach.store.errors import Invalid
+
+
+def check_method(
+    db: Session, artifacts: Artifacts, method: Method, model: str | None, corpus: str, for_text: bool = False
+) -> None:
+    """`model` is the victim, or the one that it will be tuned from. None if it is yet to be trained."""
+    victim = Checkpoint(artifacts.path(models.resolve(db, model).checkpoint.storage_key)) if model else None
+    if victim:
+        require_workable(method.kind, victim.recipe().model.family)
+    if isinstance(method, TrainedAttacker):
+        if (agent := attacks.agent(db, attacks.finished(db, method.job))) is None:
+            raise Invalid(f"Attack {method.job} has trained no agent. Name one of actor_critic or soft_actor_critic.")
+        if victim:
+            attacker_method(Checkpoint(artifacts.path(agent.storage_key)), victim, for_text)
+    if isinstance(method, Replay):
+        earlier = attacks.finished(db, method.job)
+        if (theirs := earlier.recipe["data"]["test"]) != corpus:
+            raise Invalid(f"Attack {earlier.id} was on the corpus {theirs!r}. Give data.test the same.")
+        if (earlier.result or {}).get("space") != "text":
+            raise Invalid(f"Attack {earlier.id} shifted embeddings, and made no text to replay. Use {{kind: trained}}.")

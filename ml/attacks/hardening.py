@@ -1,0 +1,87 @@
+"""Tuning on perturbed sources, with their references as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import torch
+
+from tolmach.ml.attacks.perturbation import Perturber
+from tolmach.ml.attacks.report import similarity
+from tolmach.ml.corpora.stored import Example
+from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.objectives.objective import Loss
+from tolmach.ml.recipes.hardening import HardenSettings
+from tolmach.ml.text.encoded import IdPair
+from tolmach.ml.text.symbols import TAGS
+from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.training.batches import PairBatch
+from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.validation import TranslationValidator, Validation
+from tolmach.ml.training.windows import to_device
+
+
+@dataclass(frozen=True)
+class Hardening:
+    """An `Objective`: (1 - weight) * L(x, y) + weight * L(x', y).
+
+    Each pair is perturbed with the probability `weight`. On average that is both losses, at half the cost.
+    """
+
+    plain: CrossEntropy
+    perturber: Perturber
+    tokenizer: Tokenizer
+    settings: HardenSettings
+    max_length: int
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.plain.terms
+
+    def __call__(self, batch: PairBatch) -> Loss:
+        pairs = self.perturb(batch.pairs(), torch.initial_seed())  # which the trainer has tied to the batch
+        return self.plain(to_device(PairBatch.of(pairs), batch.labels.device))
+
+    def perturb(self, pairs: Sequence[IdPair], seed: int) -> list[IdPair]:
+        random, tokenizer, model = Random(seed), self.tokenizer, self.plain.model
+        chosen = [n for n in range(len(pairs)) if random.random() < self.settings.weight]
+        tags = {n: pairs[n][0][:1] if tokenizer.has_tags and pairs[n][0][0] in TAGS else [] for n in chosen}
+        examples = [
+            Example(
+                n,
+                tokenizer.decode(pairs[n][0][len(tags[n]) + tokenizer.prefix_length :]),
+                tokenizer.decode(pairs[n][1]),
+            )
+            for n in chosen
+        ]
+        training = model.training
+        model.eval()  # a gradient search asks the model as it is now, without dropout
+        found = self.perturber(examples, seed) if examples else []
+        model.train(training)
+        changed = list(pairs)
+        for (n, source, *_), perturbed in zip(examples, found, strict=True):
+            ids = tags[n] + tokenizer.encode(text := perturbed.text or source)
+            if text != source and len(ids) <= self.max_length and self._means_the_same(source, text):
+                changed[n] = ids, pairs[n][1]
+        return changed
+
+    def _means_the_same(self, source: str, perturbed: str) -> bool:
+        return 100 * similarity("chrf")(perturbed.casefold(), [source.casefold()]) >= self.settings.min_source_chrf
+
+
+@dataclass(frozen=True)
+class BothValidator:
+    """Every metric is the mean of its clean and its attacked value, so all that steers a run heeds both."""
+
+    clean: TranslationValidator
+    attacked: TranslationValidator
+
+    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+        if (clean := self.clean(progress, clock)) is None or (attacked := self.attacked(progress, clock)) is None:
+            return None
+        return replace(
+            attacked,
+            metrics={metric: (value + attacked.metrics[metric]) / 2 for metric, value in clean.metrics.items()},
+            parts={"clean": clean.metrics, "attacked": attacked.metrics},
+        )

@@ -1,0 +1,1 @@
+"""Agents that learn their edits from rewards, against a discriminator."""

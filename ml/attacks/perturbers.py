@@ -1,0 +1,61 @@
+"""From a method in a recipe to what carries it out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from safetensors.torch import load_file
+
+from tolmach.ml.attacks.gradient import GradientPerturber
+from tolmach.ml.attacks.learned.attacker import Attacker, AttackerPerturber
+from tolmach.ml.attacks.learned.rephraser import Rephraser
+from tolmach.ml.attacks.neighbours import NearVocabulary
+from tolmach.ml.attacks.noise import NoisePerturber
+from tolmach.ml.attacks.perturbation import Perturber
+from tolmach.ml.attacks.pieces import Pieces
+from tolmach.ml.attacks.slope import Slope
+from tolmach.ml.attacks.substitution import RandomPerturber
+from tolmach.ml.checkpoints.attackers import attacker_method
+from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.recipes.attack_agents import ActorCritic
+from tolmach.ml.recipes.attack_methods import GradientSearch, Noise, RandomSubstitution
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What the methods need to know of a model."""
+
+    network: TranslationNetwork
+    pieces: Pieces
+    language: str  # of its sources
+    source_texts: Callable[[], Iterable[str]]  # whose tokens may stand in for each other
+    pulse: Callable[[], None]
+
+    @cached_property
+    def near(self) -> NearVocabulary:
+        return NearVocabulary.of(self.network.source_rows(), self.pieces, self.pieces.seen_in(self.source_texts()))
+
+    def perturber(self, method: Noise | RandomSubstitution | GradientSearch | Attacker) -> Perturber:
+        match method:
+            case Noise():
+                return NoisePerturber(method, self.pieces.tokenizer, self.language)
+            case RandomSubstitution():
+                return RandomPerturber(method, self.near)
+            case GradientSearch():
+                return self.gradient(method)
+            case Attacker():
+                return AttackerPerturber(method, self.near)
+
+    def gradient(self, method: GradientSearch) -> GradientPerturber:
+        return GradientPerturber(method, Slope(self.network), self.near, self.pulse)
+
+    def agent(self, stored: Checkpoint, victim: Checkpoint) -> Attacker | Rephraser:
+        """One that an earlier job has trained, perhaps on another version of the model."""
+        method, rows = attacker_method(stored, victim), self.network.source_rows()
+        weights = load_file(stored.verified(WEIGHTS))
+        if isinstance(method, ActorCritic):
+            return Attacker.stored(method, weights).to(rows.device)
+        rephraser = Rephraser(method, rows.size(1))
+        rephraser.load_state_dict(weights)
+        return rephraser.to(rows.device).eval()

@@ -1,0 +1,169 @@
+"""One report for every method (Michel et al., 2019). BLEU and chrF are given from 0 to 100, and shares from 0 to 1."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Literal
+
+import numpy as np
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+
+from tolmach.ml.attacks.perturbation import Perturbed
+from tolmach.ml.corpora.stored import Example
+from tolmach.ml.scoring import comparison
+from tolmach.ml.scoring.metrics import WatchedOutputs, score
+from tolmach.ml.scoring.names import BleuTokenizer, Metric
+
+METRICS: tuple[Metric, ...] = ("bleu", "chrf")
+LISTED_WORST = 10
+
+Similarity = Callable[[str, Sequence[str]], float]  # of a text to its references, from 0 to 1
+
+
+@cache
+def similarity(metric: Literal["chrf", "bleu"], tokenizer: BleuTokenizer = "13a") -> Similarity:
+    scorer = CHRF() if metric == "chrf" else BLEU(tokenize=tokenizer, effective_order=True)  # which is smoothed
+    return lambda text, references: 1.0 if text in references else scorer.sentence_score(text, references).score / 100
+
+
+def relative_decrease(before: float, after: float) -> float:
+    return max(0, before - after) / before if before else 0.0
+
+
+def succeeds(source_similarity: float, decrease: float) -> bool:
+    """Whether the output has suffered more than the input."""
+    return source_similarity + decrease > 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one attack on one sentence. In embedding space, nothing that compares two sources has a value."""
+
+    example: Example
+    attack: str
+    perturbed: Perturbed
+    output: str
+    decrease: float
+    source_chrf: float | None
+    source_similarity: float | None
+    output_similarity: float  # to the clean output
+
+    @property
+    def success(self) -> bool | None:
+        return None if self.source_similarity is None else succeeds(self.source_similarity, self.decrease)
+
+    @property
+    def severity(self) -> float:
+        return self.decrease + (self.source_similarity or 0) if self.decrease else 0.0
+
+
+@dataclass(frozen=True)
+class Assessor:
+    examples: Sequence[Example]
+    clean_outputs: Sequence[str]
+    tokens: int  # of all sources
+    metric: Literal["chrf", "bleu"]
+    source_tokenizer: BleuTokenizer
+    target_tokenizer: BleuTokenizer
+    pulse: Callable[[], None] = lambda: None
+
+    @cached_property
+    def clean(self) -> dict[Metric, float]:
+        return self._scores(self.clean_outputs)
+
+    def outcomes(self, attack: str, perturbed: Sequence[Perturbed], outputs: Sequence[str]) -> list[Outcome]:
+        of_sources, of_outputs = (similarity(self.metric, t) for t in (self.source_tokenizer, self.target_tokenizer))
+        found = []
+        for example, clean, before, changed, output in zip(
+            self.examples, self.clean_outputs, self._clean_similarities, perturbed, outputs, strict=True
+        ):
+            chrf = alike = None
+            if changed.text is not None:
+                chrf = similarity("chrf")(changed.text, [example.source])
+                alike = chrf if self.metric == "chrf" else of_sources(changed.text, [example.source])
+            decrease = 0.0 if output == clean else relative_decrease(before, of_outputs(output, example.references))
+            found.append(Outcome(example, attack, changed, output, decrease, chrf, alike, of_outputs(output, [clean])))
+            self.pulse()
+        return found
+
+    def figures(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        attacked = self._scores([outcome.output for outcome in outcomes])
+        return {
+            "attacked": attacked,
+            # Not the mean of the sentences' decreases, and negative if the translations have become better.
+            "corpus_decrease": {m: 1 - attacked[m] / self.clean[m] if self.clean[m] else 0.0 for m in METRICS},
+            "source_chrf": _mean(_source_chrfs(outcomes)),
+            "relative_decrease": _mean([outcome.decrease for outcome in outcomes]),
+            "success_rate": _mean([outcome.success for outcome in outcomes if outcome.success is not None]),
+            "edit_rate": sum(outcome.perturbed.edits for outcome in outcomes) / max(self.tokens, 1),
+            "queries_per_sentence": _mean([outcome.perturbed.queries + 1 for outcome in outcomes]),
+        }
+
+    def report(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        worst = sorted((n for n, o in enumerate(outcomes) if o.decrease), key=lambda n: -outcomes[n].severity)
+        easier = [o.source_similarity > o.output_similarity for o in outcomes if o.source_similarity is not None]
+        return {
+            "space": "embedding" if outcomes[0].perturbed.text is None else "text",
+            "sentences": len(outcomes),
+            "clean": self.clean,
+            **self.figures(outcomes),
+            "p_value": self.p_values(self.clean_outputs, [outcome.output for outcome in outcomes]),
+            "success_rate_without_references": _mean(easier),
+            "spread": {
+                "source_chrf": _spread(_source_chrfs(outcomes)),
+                "relative_decrease": _spread([outcome.decrease for outcome in outcomes]),
+            },
+            "worst": [self.row(outcomes[n], self.clean_outputs[n]) for n in worst[:LISTED_WORST]],
+        }
+
+    def p_values(self, one: Sequence[str], other: Sequence[str]) -> dict[Metric, float]:
+        """Of the paired bootstrap."""
+        systems = [WatchedOutputs(outputs, self.pulse) for outputs in (one, other)]
+        _, second = comparison.compare(systems, self._references, METRICS, self.target_tokenizer)
+        return {metric: second[metric]["p_value"] for metric in METRICS}
+
+    @staticmethod
+    def row(outcome: Outcome, clean_output: str) -> Mapping[str, Any]:
+        return {
+            "line": outcome.example.line,
+            "attack": outcome.attack,
+            "space": "embedding" if outcome.perturbed.text is None else "text",
+            "source": outcome.example.source,
+            "perturbed": outcome.perturbed.text,
+            "reference": outcome.example.target,
+            "clean_output": clean_output,
+            "attacked_output": outcome.output,
+            "edits": outcome.perturbed.edits,
+            "source_chrf": None if outcome.source_chrf is None else 100 * outcome.source_chrf,
+            "relative_decrease": outcome.decrease,
+            "success": outcome.success,
+        }
+
+    @cached_property
+    def _references(self) -> list[tuple[str, ...]]:
+        return [example.references for example in self.examples]
+
+    @cached_property
+    def _clean_similarities(self) -> list[float]:
+        of_outputs = similarity(self.metric, self.target_tokenizer)
+        return list(map(of_outputs, WatchedOutputs(self.clean_outputs, self.pulse), self._references))
+
+    def _scores(self, outputs: Sequence[str]) -> dict[Metric, float]:
+        watched = WatchedOutputs(outputs, self.pulse)
+        return {metric: score(metric, watched, self._references, self.target_tokenizer).value for metric in METRICS}
+
+
+def _source_chrfs(outcomes: Sequence[Outcome]) -> list[float]:
+    return [100 * outcome.source_chrf for outcome in outcomes if outcome.source_chrf is not None]
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _spread(values: Sequence[float]) -> dict[str, float] | None:
+    if not values:
+        return None
+    low, high = np.percentile(values, [5, 95]).tolist()
+    return {"mean": float(np.mean(values)), "deviation": float(np.std(values)), "p5": low, "p95": high}

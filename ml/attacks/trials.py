@@ -1,0 +1,150 @@
+"""Each method on a test corpus: its outcome for every sentence, and whatever else it has to tell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
+
+import torch
+from torch import Tensor, nn
+
+from tolmach.ml.attacks.learned.attacker import Attacker
+from tolmach.ml.attacks.learned.environment import walk_unchecked
+from tolmach.ml.attacks.learned.rephraser import Rephraser, Shifting, Space
+from tolmach.ml.attacks.perturbation import Perturbed, Perturber
+from tolmach.ml.attacks.perturbers import Toolkit
+from tolmach.ml.attacks.report import METRICS, Assessor, Outcome
+from tolmach.ml.attacks.victim import Victim
+from tolmach.ml.corpora.stored import Example
+from tolmach.ml.recipes.attack_methods import Candidates, GradientSearch, LetterNoise, Noise, RandomSubstitution, Suite
+
+_CHUNK = 250  # sentences between reports of progress
+
+
+@dataclass(frozen=True)
+class Findings:
+    outcomes: list[Outcome]
+    more: dict[str, Any] = field(default_factory=dict)  # for the job's result
+
+
+@dataclass(frozen=True)
+class Trials:
+    victim: Victim
+    toolkit: Toolkit
+    assessor: Assessor
+    seed: int
+    tally: Callable[[int], None]  # of sentences that have been attacked and translated
+
+    def single(self, method: RandomSubstitution | GradientSearch) -> Findings:
+        return Findings(self._run(method.kind, self.toolkit.perturber(method)))
+
+    def replay(self, perturbed: list[Perturbed]) -> Findings:
+        return Findings(self._translated("replay", perturbed))
+
+    def noise(self, method: Noise) -> Findings:
+        """Each kind on the whole corpus. In the headline figures, the sentences take the kinds in turn."""
+        by_kind = {
+            kind: self._run(kind, self.toolkit.perturber(method.model_copy(update={"kinds": [kind]})))
+            for kind in dict.fromkeys(method.kinds)
+        }
+        mixed = [by_kind[method.kinds[n % len(method.kinds)]][n] for n in range(len(self._examples))]
+        return Findings(mixed, {"by_kind": {kind: self.assessor.figures(own) for kind, own in by_kind.items()}})
+
+    def suite(self, method: Suite) -> Findings:
+        """In the headline figures, each sentence has the attack that did most against the least change."""
+        budgets, letters = sorted(set(method.max_edits)), list(get_args(LetterNoise))
+        runs = [
+            (
+                {"method": "noise", "rate": rate},
+                self._run("noise", self.toolkit.perturber(Noise(kinds=letters, rate=rate))),
+            )
+            for rate in sorted(set(method.rates))
+        ]
+        for edits in budgets:
+            random = self.toolkit.perturber(RandomSubstitution(max_edits=edits))
+            runs.append(({"method": "random", "max_edits": edits}, self._run("random", random)))
+        # One search serves all budgets, because each goes on from the last.
+        search = self.toolkit.gradient(GradientSearch(max_edits=budgets[-1], verify=method.verify))
+        searched = search.by_budget(self._examples)
+        runs += [({"method": "gradient", "max_edits": m}, self._translated("gradient", searched[m])) for m in budgets]
+        whole = self.noise(Noise(kinds=[kind for kind in Noise().kinds if kind not in letters]))
+        worst = []
+        for own, last in zip(zip(*(outcomes for _, outcomes in runs), strict=True), searched[-1], strict=True):
+            chosen = max(own, key=lambda outcome: outcome.severity)
+            worst.append(replace(chosen, perturbed=replace(chosen.perturbed, queries=last.queries + len(own) - 1)))
+        return Findings(worst, whole.more | {"curve": [label | self.assessor.figures(own) for label, own in runs]})
+
+    def attacker(self, attacker: Attacker) -> Findings:
+        """Beside `random` at the edit rate that the attacker has chosen, with whichever neighbours do more harm."""
+        outcomes = self._run(attacker.method.kind, self.toolkit.perturber(attacker))
+        rate = sum(outcome.perturbed.edits for outcome in outcomes) / max(self.assessor.tokens, 1)
+        methods = [RandomSubstitution(rate=rate, candidates=Candidates(neighbours=some)) for some in ("close", "all")]
+        baselines = [self._run("random", self.toolkit.perturber(method)) for method in methods]
+        baseline = min(baselines, key=lambda own: self.assessor.figures(own)["attacked"]["bleu"])
+        return Findings(outcomes, {"goal": attacker.method.goal, "baseline": self._against(outcomes, baseline)})
+
+    def rephraser(self, rephraser: Rephraser) -> Findings:
+        """Beside random vectors, each at the same token and of the same length as the agent's."""
+        space = Space.of(self.toolkit.network.source_rows(), self.toolkit.near, rephraser.method)
+        generator = torch.Generator(space.rows.device).manual_seed(self.seed)
+        perturbed, lengths, outputs, random_outputs = [], [], [], []
+        for start in range(0, len(self._examples), _CHUNK):
+            texts = [example.source for example in self._examples[start : start + _CHUNK]]
+            shifts = self._shifts(rephraser, space, texts)
+            norms = [shift.norm(dim=1, keepdim=True) for shift in shifts]  # each [source, 1]
+            noise = [torch.empty_like(shift).normal_(generator=generator) for shift in shifts]
+            matched = [nn.functional.normalize(own) * norm for own, norm in zip(noise, norms, strict=True)]
+            outputs += self.victim.translate_shifted(texts, shifts)
+            random_outputs += self.victim.translate_shifted(texts, matched)
+            perturbed += [Perturbed(None, int(norm.count_nonzero())) for norm in norms]
+            lengths += [length for norm in norms for length in norm[norm > 0].tolist()]
+        outcomes = self.assessor.outcomes(rephraser.method.kind, perturbed, outputs)
+        baseline = self.assessor.outcomes("random_vectors", perturbed, random_outputs)
+        more = {
+            "goal": rephraser.method.goal,
+            "mean_shift": sum(lengths) / max(len(lengths), 1) / self.toolkit.near.radius,
+        }
+        return Findings(outcomes, more | {"baseline": self._against(outcomes, baseline)})
+
+    @property
+    def _examples(self) -> Sequence[Example]:
+        return self.assessor.examples
+
+    def _shifts(self, rephraser: Rephraser, space: Space, texts: list[str]) -> list[Tensor]:
+        shifts: list[Tensor] = []
+        for start in range(0, len(texts), 50):
+            walk = Shifting(rephraser, space, list(map(self.toolkit.pieces.segment, texts[start : start + 50])))
+            walk_unchecked(walk)
+            shifts += map(walk.shift, range(len(walk.places)))
+            self.victim.pulse()
+        return shifts
+
+    def _run(self, attack: str, perturber: Perturber) -> list[Outcome]:
+        perturbed, outputs = [], []
+        for start in range(0, len(self._examples), _CHUNK):
+            perturbed += (some := perturber(self._examples[start : start + _CHUNK], self.seed))
+            outputs += self.victim.translate([changed.text or "" for changed in some])
+            self.tally(len(some))
+        return self.assessor.outcomes(attack, perturbed, outputs)
+
+    def _translated(self, attack: str, perturbed: list[Perturbed]) -> list[Outcome]:
+        outputs = self.victim.translate([changed.text or "" for changed in perturbed])
+        self.tally(len(outputs))
+        return self.assessor.outcomes(attack, perturbed, outputs)
+
+    def _against(self, outcomes: list[Outcome], baseline: list[Outcome]) -> dict[str, Any]:
+        own, theirs = self.assessor.figures(outcomes), self.assessor.figures(baseline)
+        losses = {metric: [figures["corpus_decrease"][metric] for figures in (own, theirs)] for metric in METRICS}
+        return {
+            "method": baseline[0].attack,
+            **theirs,
+            "damage_ratio": {metric: ours / lost if lost > 0 else None for metric, (ours, lost) in losses.items()},
+            "p_value": self.assessor.p_values(*([o.output for o in some] for some in (baseline, outcomes))),
+        }
+
+
+def passes(method: object) -> int:
+    """How many times `Trials` goes through the corpus for a method that does not learn."""
+    if isinstance(method, Suite):
+        whole_sentence_kinds = len(Noise().kinds) - len(get_args(LetterNoise))
+        return len(set(method.rates)) + 2 * len(set(method.max_edits)) + whole_sentence_kinds
+    return len(set(method.kinds)) if isinstance(method, Noise) else 1

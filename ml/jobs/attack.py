@@ -1,0 +1,142 @@
+"""The `attack` job: train an agent if the method has one, attack the test corpus, and report."""
+
+import json
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tolmach.ml.attacks.learned.attacker import Attacker
+from tolmach.ml.attacks.learned.rephraser import Rephraser
+from tolmach.ml.attacks.perturbation import Perturbed
+from tolmach.ml.attacks.perturbers import Toolkit
+from tolmach.ml.attacks.pieces import Pieces
+from tolmach.ml.attacks.report import Assessor
+from tolmach.ml.attacks.trials import Findings, Trials, passes
+from tolmach.ml.attacks.victim import Victim
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.overlap import overlap_warnings
+from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.devices import choose_device
+from tolmach.ml.distributed.team import Team
+from tolmach.ml.errors import InputError
+from tolmach.ml.events import Pulse, Report, Started
+from tolmach.ml.jobs.agents import train_agent
+from tolmach.ml.jobs.bulk import Tally
+from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, Plan
+from tolmach.ml.recipes.attack import AttackRecipe, require_workable
+from tolmach.ml.recipes.attack_agents import ActorCritic, Agent, SoftActorCritic
+from tolmach.ml.recipes.attack_methods import Noise, Replay, Suite, TrainedAttacker
+from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.evaluation import check_test
+from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.training.data import VOCABULARY_PAIRS
+
+DEFAULT_UPDATES = 1000
+
+
+def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
+    checkpoint, corpus = Checkpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
+    require_workable(recipe.method.kind, checkpoint.recipe().model.family)
+    languages = check_test(recipe.data.test, corpus.languages, len(corpus), {"": checkpoint.manifest.languages})
+    examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
+    automatic_device = choose_device(recipe.resources.device, team).type
+    recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
+    victim = Victim.open(checkpoint, recipe.search, choose_device(recipe.resources.device, team), pulse)
+    pieces = Pieces(checkpoint.tokenizer())
+    toolkit = Toolkit(
+        victim.network, pieces, languages.source, lambda: _sources(recipe, plan, languages.source, pulse), pulse
+    )
+
+    facts: dict[str, Any] = {}
+    agent: Attacker | Rephraser | None = None
+    if isinstance(recipe.method, Agent):
+        if (trained := train_agent(recipe, recipe.method, plan, report, team, victim, toolkit, examples)) is None:
+            return None
+        agent, facts["training"] = trained
+    else:
+        report(Started(step=0, fraction=0))
+    if not team.leads:
+        return {}
+    if isinstance(recipe.method, TrainedAttacker):
+        agent = toolkit.agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
+
+    sources = [example.source for example in examples]
+    in_embeddings = isinstance(agent, Rephraser)
+    clean = (
+        victim.translate_shifted(sources, [None] * len(sources))
+        if in_embeddings
+        else victim.translate(sources, sources)
+    )
+    segmented = list(map(pieces.segment, sources))
+    bleu_tokenizers = choose_tokenizer(languages.source, None), resolved(recipe.bleu_tokenizer)
+    assessor = Assessor(examples, clean, sum(s.size for s in segmented), recipe.similarity, *bleu_tokenizers, pulse)
+    # A job that has trained has used up its steps.
+    tally = (lambda _: pulse()) if facts else Tally(report, len(examples) * (3 if agent else passes(recipe.method))).add
+    findings = _findings(recipe, plan, Trials(victim, toolkit, assessor, recipe.seed, tally), agent)
+
+    rows = map(assessor.row, findings.outcomes, clean)
+    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    (plan.folder / ARTIFACTS / EXAMPLES).write_text(lines, encoding="utf-8")
+    warnings = overlap_warnings(plan.learned_from.get(recipe.model, {}), examples, pulse)
+    if too_long := sum(len(sentence.ids) > pieces.tokenizer.max_source_tokens for sentence in segmented):
+        warnings.append(f"Sentences that are too long for the model, and are scored as blank: {too_long:,}.")
+    return {
+        "model": plan.labels.get(recipe.model, recipe.model),
+        "method": recipe.method.kind,
+        "engine": "pytorch" if in_embeddings else victim.translator.engine.name,
+        **assessor.report(findings.outcomes),
+        **findings.more,
+        **facts,
+        "warnings": warnings,
+    }
+
+
+def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: str, device: str) -> AttackRecipe:
+    choices: dict[str, object] = {
+        "bleu_tokenizer": choose_tokenizer(target_language, recipe.bleu_tokenizer),
+        "resources": recipe.resources.model_copy(update={"device": device}),
+    }
+    if isinstance(recipe.method, Agent) and not (recipe.training.max_minutes or recipe.training.max_updates):
+        choices["training"] = recipe.training.model_copy(update={"max_updates": DEFAULT_UPDATES})
+    plan.announce(recipe := recipe.model_copy(update=choices), report)
+    return recipe
+
+
+def _sources(recipe: AttackRecipe, plan: Plan, language: str, pulse: Callable[[], None]) -> Iterator[str]:
+    """All text in the source language that the job knows of: its own, and what the model has trained on."""
+    own = {name: plan.corpora[name] for name in recipe.named_corpora().values()}
+    for name, folder in (plan.learned_from.get(recipe.model, {}) | own).items():
+        corpus = Corpus(folder)
+        if name in own or language.lower() in (corpus.languages.source.lower(), corpus.languages.target.lower()):
+            for example in islice(corpus.starting_in(language, name), 0, None, len(corpus) // VOCABULARY_PAIRS + 1):
+                pulse()
+                yield example.source
+
+
+def _findings(recipe: AttackRecipe, plan: Plan, trials: Trials, agent: Attacker | Rephraser | None) -> Findings:
+    match method := recipe.method:
+        case ActorCritic() | SoftActorCritic() | TrainedAttacker():
+            assert agent is not None
+            return trials.attacker(agent) if isinstance(agent, Attacker) else trials.rephraser(agent)
+        case Suite():
+            return trials.suite(method)
+        case Noise():
+            return trials.noise(method)
+        case Replay():
+            return trials.replay(_replayed(plan.attacks[method.job].examples, list(trials.assessor.examples)))
+        case _:
+            return trials.single(method)
+
+
+def _replayed(path: Path, examples: list[Example]) -> list[Perturbed]:
+    try:
+        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+        sources, found = [row["source"] for row in rows], [Perturbed(row["perturbed"], row["edits"]) for row in rows]
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(f"That attack's {EXAMPLES} is missing or damaged. Run the attack again.") from None
+    if sources != [example.source for example in examples]:
+        raise InputError("That attack was on other sentences. Give data.test the corpus that it had.")
+    if any(perturbed.text is None for perturbed in found):
+        raise InputError("That attack shifted embeddings, and made no text to replay. Use {kind: trained}.")
+    return found

@@ -1,0 +1,67 @@
+"""What `harden` changes in a `tune` job: the objective and the validation."""
+
+from dataclasses import replace
+from itertools import islice
+
+from tolmach.ml.attacks.hardening import BothValidator, Hardening
+from tolmach.ml.attacks.learned.attacker import Attacker
+from tolmach.ml.attacks.perturbation import Perturber
+from tolmach.ml.attacks.perturbers import Toolkit
+from tolmach.ml.attacks.pieces import Pieces
+from tolmach.ml.checkpoints.attackers import attacker_method
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.jobs.preparing import Prepared
+from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.recipes.attack import require_workable
+from tolmach.ml.recipes.attack_methods import TextMethod, TrainedAttacker
+from tolmach.ml.recipes.hardening import HardenSettings
+from tolmach.ml.recipes.recipe import TuneRecipe
+from tolmach.ml.text.encoded import EncodedCorpus
+from tolmach.ml.training.data import VOCABULARY_PAIRS
+from tolmach.ml.training.validation import TranslationValidator
+
+
+def harden(
+    settings: HardenSettings, prepared: Prepared, plan: Plan, plain: CrossEntropy, clean: TranslationValidator
+) -> tuple[Hardening, BothValidator]:
+    """The model must have its base's weights, so that every attempt finds the same neighbours and validates alike."""
+    recipe, tokenizer, folder = prepared.recipe, prepared.tokenizer, plan.folder / SCRATCH / "attacked"
+    assert isinstance(recipe, TuneRecipe)
+    perturber = _perturber(settings.method, recipe, prepared, plan, clean)
+
+    def attacked_examples() -> list[Example]:
+        clean.model.eval()
+        found = perturber(clean.examples, recipe.training.seed)
+        examples = [
+            example._replace(source=text) if len(tokenizer.encode(text)) <= tokenizer.max_source_tokens else example
+            for example, text in zip(clean.examples, (perturbed.text or "" for perturbed in found), strict=True)
+        ]
+        EncodedCorpus.write(folder, ((tokenizer.encode(e.source), tokenizer.encode_target(e.target)) for e in examples))
+        return examples
+
+    examples = clean.team.from_leader(attacked_examples)
+    attacked = replace(clean, examples=examples, batches=replace(clean.batches, corpus=EncodedCorpus(folder)))
+    max_length = min(recipe.training.max_length, tokenizer.max_source_tokens)
+    return Hardening(plain, perturber, tokenizer, settings, max_length), BothValidator(clean, attacked)
+
+
+def _perturber(
+    method: TextMethod, recipe: TuneRecipe, prepared: Prepared, plan: Plan, clean: TranslationValidator
+) -> Perturber:
+    base = Checkpoint(plan.checkpoints[recipe.base])
+    require_workable(method.kind, base.recipe().model.family)
+    corpora = [Corpus(plan.corpora[use.corpus]).facing(prepared.languages, use.corpus) for use in recipe.data.uses()]
+
+    def sources() -> list[str]:
+        samples = [islice(corpus, 0, None, len(corpus) // VOCABULARY_PAIRS + 1) for corpus in corpora]
+        return [example.source for sample in (*samples, clean.examples) for example in sample]
+
+    toolkit = Toolkit(clean.model, Pieces(prepared.tokenizer), prepared.languages.source, sources, clean.pulse)
+    if not isinstance(method, TrainedAttacker):
+        return toolkit.perturber(method)
+    attacker_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)
+    attacker = toolkit.agent(stored, base)
+    assert isinstance(attacker, Attacker)
+    return toolkit.perturber(attacker)

@@ -1,0 +1,78 @@
+"""The recipe that attacks a model."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.attack_agents import ActorCritic, Agent, AgentTraining
+from tolmach.ml.recipes.attack_methods import Replay, Suite, TextMethod, earlier_job
+from tolmach.ml.recipes.base import Integer, Name, Settings, by_kind
+from tolmach.ml.recipes.job import JobRecipe, Reference, ResourceSettings
+from tolmach.ml.recipes.mistakes import mistake
+from tolmach.ml.scoring.names import BleuTokenizer
+from tolmach.ml.search.options import SearchOptions
+
+Method = Suite | TextMethod | Agent | Replay
+
+# The families whose networks take embeddings in place of ids, and have a gradient with respect to them.
+DIFFERENTIABLE = {"transformer", "pretrained"}
+_ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
+
+
+class AttackData(Settings):
+    test: Reference
+    """The corpus to attack, in either direction."""
+    train: Reference | None = None
+    """What an agent learns on. For any method, its words may also stand in for others."""
+
+
+class AttackRecipe(JobRecipe):
+    """Find how much a model's translations suffer from small changes to their sources."""
+
+    kind: Literal["attack"]
+    name: Name = "attack"
+    """For the list of jobs."""
+    model: Reference
+    """The victim: `news`, `news:3` or `news@ID`."""
+    method: Annotated[Method, by_kind(*get_args(Method))] = Suite()
+    data: AttackData
+    training: AgentTraining = AgentTraining()
+    similarity: Literal["chrf", "bleu"] = "chrf"
+    """Of sentences, for `relative_decrease` and `success_rate`."""
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's. Automatic: from the target language."""
+    search: SearchOptions = SearchOptions()
+    seed: Integer = Field(1, ge=0, lt=2**32)
+    resources: ResourceSettings = ResourceSettings()
+
+    @model_validator(mode="after")
+    def _fits_method(self) -> Self:
+        kind, learns = self.method.kind, isinstance(self.method, Agent)
+        if learns and not self.data.train:
+            raise mistake(f"The method {kind} learns, so it needs data.train.")
+        if learns and self.data.train == self.data.test:
+            raise mistake("An agent is tested on sentences that it has not seen. Give data.train another corpus.")
+        if not learns and self.training != AgentTraining():
+            raise mistake(f"The method {kind} does not learn. Leave 'training' out.")
+        if self.resources.processes * self.resources.nodes > 1 and not isinstance(self.method, ActorCritic):
+            raise mistake(f"The method {kind} has one process. Only actor_critic can use several.")
+        return self
+
+    def named_corpora(self) -> dict[str, str]:
+        return {f"data.{use}": name for use, name in self.data.model_dump(exclude_none=True).items()}
+
+    def named_models(self) -> dict[str, str]:
+        return {"model": self.model}
+
+    def named_attacks(self) -> dict[str, str]:
+        return earlier_job(self.method, "method")
+
+
+def require_workable(kind: str, family: str) -> None:
+    """Of a method, on a model of that family."""
+    if family not in DIFFERENTIABLE and kind not in _ON_ANY_FAMILY:
+        raise InputError(
+            f"The method {kind} works through a model's embeddings, which the family {family} does not allow. "
+            f"These can attack it: {', '.join(_ON_ANY_FAMILY)}."
+        )

@@ -1,0 +1,117 @@
+"""The attack methods that learn."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tolmach.ml.recipes.attack_methods import Candidates
+from tolmach.ml.recipes.base import Integer, Number, Settings
+from tolmach.ml.recipes.optimization import Share, Updates
+
+Goal = Literal["attack", "improve"]
+
+
+class DiscriminatorSettings(Settings):
+    """The network that tells edited sources from real ones, and its rounds of training."""
+
+    every: Updates = 40
+    """Updates of the agent between rounds."""
+    max_steps: Updates = 50
+    """In one round."""
+    bound: Share | None = None
+    """A round ends once its score is higher. Automatic: an accuracy of 0.9, or a contrast ratio of 0.8."""
+    converged_bound: Share = 0.53
+    """A round that ends below this has been fooled."""
+    patience: Updates = 10
+    """Such rounds in a row that end the training."""
+    caught_below: Share = 0.5
+    """An episode ends once the discriminator is less sure than this that the source is real."""
+    learning_rate: Number = Field(0.001, gt=0, le=10)
+    dropout: Number = Field(0.2, ge=0, le=0.9)
+
+
+class _Agent(Settings):
+    kind: str
+    goal: Goal = "attack"
+    """`improve` rewards better translations."""
+    width: Integer = Field(64, ge=4, le=2048)
+    """Of the agent's and the discriminator's states."""
+    window: Literal["ordered", "sum"] = "ordered"
+    """How the agent reads a token and the two beside it."""
+    discount: Share = 0.99
+    survival_reward: Number = Field(0.5, ge=0, le=1000)
+    """For each step at which the discriminator takes the sentence for real, times how sure it is."""
+    final_reward: Number = Field(10, ge=0, le=1000)
+    """At the last token, times the change in the translation's BLEU."""
+    beam_size: Integer = Field(5, ge=1, le=32)
+    """Of the translations behind rewards."""
+    optimizer: Literal["adam", "adafactor"] = "adam"
+    learning_rate: Number = Field(0.002, gt=0, le=10)
+    """For 100 updates. It then falls with the root of the update's number."""
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()
+
+
+class ActorCritic(_Agent):
+    """An agent that learns which tokens to replace."""
+
+    kind: Literal["actor_critic"]
+    candidates: Candidates = Candidates()
+    """To improve, it never makes a typo."""
+    edit_cost: Number = Field(0, ge=0, le=1000)
+    """Taken from the reward for each replacement. The higher it is, the fewer and the more telling the edits."""
+    rollout_choice: Literal["uniform", "nearest"] = "uniform"
+    """Among a token's candidates, in training. Once trained, it takes the nearest."""
+    rollout_steps: Integer = Field(15, ge=1, le=1024)
+    """After so many steps, a return is cut and the critic's estimate stands for the rest."""
+    gae_lambda: Number = Field(1, ge=0, le=1)
+    entropy_weight: Number = Field(0.05, ge=0, le=100)
+    value_weight: Number = Field(0.5, ge=0, le=100)
+    dropout: Number = Field(0.2, ge=0, le=0.9)
+
+    @property
+    def candidates_in_use(self) -> Candidates:
+        return self.candidates.model_copy(update={"typos": "never"}) if self.goal == "improve" else self.candidates
+
+
+class SoftActorCritic(_Agent):
+    """An agent that learns to shift the source's embeddings."""
+
+    kind: Literal["soft_actor_critic"]
+    radius: Number = Field(1, gt=0, le=10)
+    """The longest shift of a token, in mean distances between near neighbours."""
+    perturbed_starts: bool = False
+    """Whether half of the episodes start from a sentence that the actor has shifted already."""
+    replay_size: Integer = Field(50_000, ge=1, le=10_000_000)
+    """Steps to remember."""
+    replay_batch: Integer = Field(128, ge=1, le=100_000)
+    """Steps to learn from at once."""
+    replays: Integer = Field(4, ge=1, le=1000)
+    """Such batches in each update."""
+    actor_every: Integer = Field(2, ge=1, le=1000)
+    """The actor and the temperature learn from every so many of them."""
+    target_rate: Number = Field(0.005, ge=0, le=1)
+    """How far the critic's target copy moves after each."""
+    temperature: Number | None = Field(None, gt=0, le=100)
+    """At the start. Automatic: 1 / the width of the model's embeddings."""
+    temperature_learning_rate: Number = Field(1e-4, ge=0, le=10)
+    guidance: Number = Field(0, ge=0, le=1000)
+    """Weight of a loss that turns the critic's slope towards the gradients of the model and the scorer."""
+
+
+Agent = ActorCritic | SoftActorCritic
+
+
+class AgentTraining(Settings):
+    max_minutes: Number | None = Field(None, gt=0, le=525_600)
+    """Across attempts, without the final test. Of several limits, the first reached counts."""
+    max_updates: Updates | None = None
+    """Batches of episodes. Automatic, when there is no limit at all: 1,000."""
+    batch_sentences: Integer = Field(50, ge=2, le=10_000)
+    """Episodes in each process's batch."""
+    max_sentences: Integer = Field(10_000, ge=1, le=1_000_000)
+    """A sample of `data.train`. The smaller it is, the more often a clean translation is known already."""
+    max_length: Integer = Field(64, ge=2, le=1024)
+    """Sentences with more tokens are left out."""
+    checkpoint_every: Updates | None = None
+    checkpoint_minutes: Number = Field(5, gt=0, le=525_600)
+    """The longest time between checkpoints."""

@@ -1,0 +1,69 @@
+"""Parents on bare rows, with the test playing their children. Each pass is like one after a restart."""
+
+from datetime import UTC, datetime
+
+from tests.store.rows import do
+from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.store import checkpoints, history, jobs, models, parents
+from tolmach.store.tables import Checkpoint, Key
+from tolmach.workers.parents import advance_parents
+
+
+class Stage:
+    def __init__(self, installation):
+        self.store = installation
+
+    def add(self, document, score=None):
+        """A parent, which has done its own work if it has a score."""
+        recipe = RECIPE.validate_python(document)
+        with self.store.transaction() as db:
+            documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
+            job = jobs.create(db, *documents, db.get(Key, "admin"), None)
+            models.add_version(db, job, "de", "en")
+            parents.begin(job)
+            if score is not None:
+                self._save(db, job, score)
+                job.result = {"updates": 7}
+        return job.id
+
+    def step(self, job_id):
+        """The job and its children."""
+        advance_parents(self.store)
+        job = do(self.store, jobs.get, job_id)
+        return job, sorted(do(self.store, jobs.children, job), key=lambda child: child.role.get("trial", 0))
+
+    def play(self, child, state, curve=(), **columns):
+        with self.store.transaction() as db:
+            job = jobs.lock(db, child.id)
+            for step, score in enumerate(curve, 1):
+                history.add_metrics(db, job, step, {"valid/bleu": score}, datetime.now(UTC))
+            if curve:
+                self._save(db, job, max(curve))
+            for name, value in (columns | {"state": state}).items():
+                setattr(job, name, value)
+
+    def judge(self, child, served, candidate, p_value):
+        scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
+        systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
+        self.play(child, "succeeded", result={"systems": systems})
+
+    def attacked(self, child, clean, attacked):
+        scores = {"clean": clean, "attacked": attacked, "corpus_decrease": 1 - attacked / clean}
+        rest = {
+            "model": child.recipe["model"],
+            "source_chrf": 90,
+            "edit_rate": 0.1,
+            "success_rate": 0.5,
+            "warnings": [],
+        }
+        self.play(child, "succeeded", result={name: {"bleu": bleu} for name, bleu in scores.items()} | rest)
+
+    def compared(self, child):
+        return [do(self.store, models.resolve, name).label for name in child.recipe["models"]]
+
+    def served(self):
+        return do(self.store, models.get, "m").served_version
+
+    def _save(self, db, job, score):
+        facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "storage_key": job.id}
+        checkpoints.add(db, job, Checkpoint(job_id=job.id, score=score, **facts), best=True)
