@@ -14,7 +14,7 @@ ATTACK = {"kind": "attack", "model": "toy", "data": {"test": "val"}} | ON_CPU
 @only_on("postgres")
 def test_two_processes_train_an_attacker_whose_examples_are_real_and_which_then_hardens_the_model(service, trained):
     client = service.client
-    method = {"kind": "actor_critic", "width": 8, "beam_size": 1, "learning_rate": 0.05, "survival_reward": 0}
+    method = {"kind": "actor_critic", "width": 8, "beam_size": 1, "learning_rate": 0.05, "edit_cost": 0}
     learning = {
         "method": method | {"discriminator": {"max_steps": 2}},
         "data": {"train": "train", "test": "val"},

@@ -7,6 +7,11 @@ import pytest
 
 from tests.support.service import ROOT
 from tolmach import Client
+from tolmach.ml.recipes.attack import AttackRecipe, Method
+from tolmach.ml.recipes.attack_agents import Agent, AgentTraining, DiscriminatorSettings
+from tolmach.ml.recipes.attack_methods import Candidates
+from tolmach.ml.recipes.evaluation import Robustness
+from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
@@ -21,13 +26,22 @@ def missing(names, page):
 def test_every_recipe_field_setting_and_method_is_documented():
     sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in TrainRecipe.model_fields.items()}
     assert missing([f"{name}.{key}" for name in sections for key in sections[name]], "recipes.md") == []
-    own_fields = {name for kind in get_args(Recipe) for name in kind.model_fields} - {
+    own_fields = {name for kind in get_args(Recipe) if kind is not AttackRecipe for name in kind.model_fields} - {
         "tuning",
         *TrainRecipe.model_fields,
     }
     assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)], "tuning.md") == []
     assert missing([f"TOLMACH_{name.upper()}" for name in Settings.model_fields], "deployment.md") == []
     assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
+
+
+def test_every_setting_of_attacks_and_hardening_is_documented():
+    def fields(*classes):
+        return {name for settings in classes for name in settings.model_fields} - {"kind", "name", "data", "resources"}
+
+    untrained = [method for method in get_args(Method) if method not in get_args(Agent)]
+    assert missing(fields(AttackRecipe, *untrained, Candidates, HardenSettings, Robustness), "attacks.md") == []
+    assert missing(fields(*get_args(Agent), DiscriminatorSettings, AgentTraining), "attack-agents.md") == []
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)

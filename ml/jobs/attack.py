@@ -32,8 +32,6 @@ from tolmach.ml.recipes.evaluation import check_test
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.training.data import VOCABULARY_PAIRS
 
-DEFAULT_UPDATES = 1000
-
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     checkpoint, corpus = Checkpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
@@ -97,8 +95,8 @@ def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: 
         "bleu_tokenizer": choose_tokenizer(target_language, recipe.bleu_tokenizer),
         "resources": recipe.resources.model_copy(update={"device": device}),
     }
-    if isinstance(recipe.method, Agent) and not (recipe.training.max_minutes or recipe.training.max_updates):
-        choices["training"] = recipe.training.model_copy(update={"max_updates": DEFAULT_UPDATES})
+    if isinstance(recipe.method, Agent):
+        choices["training"] = recipe.training.filled(recipe.method)
     plan.announce(recipe := recipe.model_copy(update=choices), report)
     return recipe
 

@@ -21,8 +21,6 @@ _FEWEST_EDITED = 0.25  # of the sentences that are meant to be; random edits mak
 
 
 class ActorCriticLearner:
-    default_bound = 0.9
-
     def __init__(self, method: ActorCritic, environment: Environment, team: Team) -> None:
         self._method, self._environment, self._near = method, environment, environment.near
         network, width, settings = environment.victim.network, method.width, method.discriminator

@@ -27,8 +27,6 @@ class Detection:
 
 
 class Learner(Protocol):
-    default_bound: float
-
     @property
     def agent(self) -> nn.Module:
         """All that is needed to use it."""

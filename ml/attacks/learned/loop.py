@@ -17,6 +17,7 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Measured, Progressed, Report
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_agents import DiscriminatorSettings
+from tolmach.ml.recipes.base import resolved
 from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.monitor import UPDATES_PER_POINT
 
@@ -72,7 +73,7 @@ class AgentLoop:
         if last or progress.round_step % STEPS_PER_TEST == 0:
             mine = [asdict(self.learner.test_discriminator(self._batch(random), random)) for _ in range(TEST_BATCHES)]
             detection = Detection(**_means([test for tests in self.team.gather(mine) for test in tests]))
-            if last or detection.score > (self.rounds.bound or self.learner.default_bound):
+            if last or detection.score > self.rounds.bound:
                 point = {"accuracy": detection.accuracy, "trust": detection.score, "edit_rate": detection.edit_rate}
                 self._tell("discriminator", progress.step, point | {"steps": progress.round_step})
                 progress.end_round(detection, self.rounds)
@@ -84,7 +85,7 @@ class AgentLoop:
         return random
 
     def _batch(self, random: Random) -> list[Pair]:
-        return self.environment.sample(self.recipe.training.batch_sentences, random)
+        return self.environment.sample(resolved(self.recipe.training.batch_sentences), random)
 
     def _tell(self, prefix: str, step: int, point: dict[str, float]) -> None:
         log.info("Update %d, %s: %s", step, prefix, ", ".join(f"{name} {value:.3g}" for name, value in point.items()))

@@ -35,8 +35,6 @@ class Temperature(nn.Module):
 
 
 class SoftActorCriticLearner:
-    default_bound = 0.8
-
     def __init__(self, method: SoftActorCritic, environment: Environment, team: Team) -> None:
         self._method, self._environment, self._network = method, environment, environment.victim.network
         self.space = Space.of(self._network.source_rows(), environment.near, method)
@@ -44,7 +42,7 @@ class SoftActorCriticLearner:
         self._width, settings = self.space.rows.size(1), method.discriminator
         self.agent = Rephraser(method, self._width).to(device).eval()
         self.target = copy.deepcopy(self.agent.critic).requires_grad_(False)
-        self.temperature = Temperature(method.temperature or 1 / self._width).to(device)
+        self.temperature = Temperature(method.temperature).to(device)
         self.scorer = Scorer(self._width, method.width, settings.dropout).to(device).eval()
         self.replay = Replay(method.replay_size, self.space)
         self.steppers = {

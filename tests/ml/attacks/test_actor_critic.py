@@ -11,7 +11,7 @@ from tolmach.ml.attacks.learned.environment import walk_unchecked
 from tolmach.ml.attacks.neighbours import TYPO
 from tolmach.ml.distributed.team import Team
 
-SMALL = {"kind": "actor_critic", "width": 8, "dropout": 0}
+SMALL = {"kind": "actor_critic", "width": 8, "dropout": 0, "edit_cost": 0}
 WITH_DOG = [example for example in EXAMPLES if "Hund" in example.source]
 
 

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("victim")
 
 SMALL = {"width": 8, "beam_size": 1, "discriminator": {"every": 5, "max_steps": 2}}
 AGENTS = {
-    "actor_critic": SMALL | {"kind": "actor_critic", "learning_rate": 0.05, "survival_reward": 0, "entropy_weight": 0},
+    "actor_critic": SMALL | {"kind": "actor_critic", "learning_rate": 0.05, "edit_cost": 0, "entropy_weight": 0},
     "soft_actor_critic": SMALL
     | {"kind": "soft_actor_critic", "replay_batch": 8, "replays": 1, "perturbed_starts": True},
 }
