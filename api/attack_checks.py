@@ -11,21 +11,23 @@ from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid
 
 
-def check_method(
-    db: Session, artifacts: Artifacts, method: Method, model: str | None, corpus: str, for_text: bool = False
-) -> None:
-    """`model` is the victim, or the one that it will be tuned from. None if it is yet to be trained."""
+def check_method(db: Session, artifacts: Artifacts, method: Method, model: str | None, for_text: bool = False) -> None:
+    """`model` is the victim, or one with its vocabulary. None if that is yet to be learned."""
     victim = Checkpoint(artifacts.path(models.resolve(db, model).checkpoint.storage_key)) if model else None
     if victim:
         require_workable(method.kind, victim.recipe().model.family)
-    if isinstance(method, TrainedAttacker):
-        if (agent := attacks.agent(db, attacks.finished(db, method.job))) is None:
-            raise Invalid(f"Attack {method.job} has trained no agent. Name one of actor_critic or soft_actor_critic.")
-        if victim:
-            attacker_method(Checkpoint(artifacts.path(agent.storage_key)), victim, for_text)
-    if isinstance(method, Replay):
-        earlier = attacks.finished(db, method.job)
-        if (theirs := earlier.recipe["data"]["test"]) != corpus:
-            raise Invalid(f"Attack {earlier.id} was on the corpus {theirs!r}. Give data.test the same.")
-        if (earlier.result or {}).get("space") != "text":
-            raise Invalid(f"Attack {earlier.id} shifted embeddings, and made no text to replay. Use {{kind: trained}}.")
+    if not isinstance(method, TrainedAttacker):
+        return
+    if (agent := attacks.agent(db, attacks.finished(db, method.job))) is None:
+        raise Invalid(f"Attack {method.job} has trained no agent. Name one of actor_critic or soft_actor_critic.")
+    if victim is None:
+        raise Invalid("An attacker knows one vocabulary, and this job learns a new one. Give tokenizer.reuse.")
+    attacker_method(Checkpoint(artifacts.path(agent.storage_key)), victim, for_text)
+
+
+def check_replay(db: Session, method: Replay, corpus: str) -> None:
+    earlier = attacks.finished(db, method.job)
+    if (theirs := earlier.recipe["data"]["test"]) != corpus:
+        raise Invalid(f"Attack {earlier.id} was on the corpus {theirs!r}. Give data.test the same.")
+    if (earlier.result or {}).get("space") != "text":
+        raise Invalid(f"Attack {earlier.id} shifted embeddings, and made no text to replay. Use {{kind: trained}}.")

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from sqlalchemy.orm import Session
 
-from tolmach.api.attack_checks import check_method
+from tolmach.api.attack_checks import check_method, check_replay
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack import AttackRecipe
+from tolmach.ml.recipes.attack_methods import Replay
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, check_test
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
@@ -18,7 +19,7 @@ from tolmach.ml.recipes.translation import TranslateRecipe
 from tolmach.store import checkpoints, corpora, files
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.tables import Corpus, Version
+from tolmach.store.tables import Corpus, Model, Version
 
 
 def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Languages | None:
@@ -38,12 +39,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Languages | None
             languages = _check_training(db, recipe.recipe, named, "recipe.")
             return _check_verdicts(db, artifacts, recipe.recipe, recipe.gate, languages, "recipe.")
         case AttackRecipe():
-            _check_test(db, "data.test", recipe.data.test, named[recipe.model])
-            if train := recipe.data.train:
-                with _blame("data.train"):
-                    _languages(corpora.get_ready(db, train)).require_either_way(named[recipe.model], train)
-            with _blame("method"):
-                check_method(db, artifacts, recipe.method, recipe.model, recipe.data.test)
+            _check_attack(db, artifacts, recipe, named[recipe.model])
         case EvaluateRecipe():
             with _blame("data.test"):
                 test = corpora.get_ready(db, recipe.data.test)
@@ -78,18 +74,34 @@ def _check_verdicts(
     within: str,
 ) -> Languages:
     """The gate and the hardening, whose mistakes would otherwise show only after the training."""
-    tests = gate.corpora() if gate else {}
-    methods = {f"gate.withstands.{n}.method": own.method for n, own in enumerate(gate.withstands if gate else [])}
-    if recipe.kind == "tune" and (harden := recipe.harden):
-        tests[f"{within}harden.test"] = harden.test or recipe.data.valid or ""
-        methods |= {f"{within}harden.attack": harden.attack} if harden.attack else {}
-        methods[f"{within}harden.method"] = harden.method
-    for path, name in tests.items():
+    for path, name in (gate.corpora() if gate else {}).items():
         _check_test(db, path, name, languages)
-    for path, method in methods.items():
-        with _blame(path):
-            check_method(db, artifacts, method, recipe.base if recipe.kind == "tune" else None, "", for_text=True)
+    like = recipe.base if recipe.kind == "tune" else recipe.tokenizer.reuse  # a model with the new one's vocabulary
+    served = db.get(Model, recipe.name)
+    for n, wanted in enumerate(gate.withstands if gate else []):
+        with _blame(f"gate.withstands.{n}.method"):
+            for model in [like, recipe.name] if served and served.served_version else [like]:
+                check_method(db, artifacts, wanted.method, model, for_text=True)
+    if recipe.kind == "tune" and (harden := recipe.harden):
+        _check_test(db, f"{within}harden.test", harden.test or recipe.data.valid or "", languages)
+        for field, method in {"method": harden.method, "attack": harden.attack or harden.method}.items():
+            with _blame(f"{within}harden.{field}"):
+                check_method(db, artifacts, method, like, for_text=True)
     return languages
+
+
+def _check_attack(db: Session, artifacts: Artifacts, recipe: AttackRecipe, languages: Languages) -> None:
+    _check_test(db, "data.test", recipe.data.test, languages)
+    for path, name in recipe.named_corpora().items():
+        with _blame(path):
+            own = _languages(corpora.get_ready(db, name))
+            if path == "data.train":
+                own.require_either_way(languages, name)
+            own.require_side(languages.source, name)
+    with _blame("method"):
+        if isinstance(recipe.method, Replay):
+            check_replay(db, recipe.method, recipe.data.test)
+        check_method(db, artifacts, recipe.method, recipe.model)
 
 
 def _check_test(db: Session, path: str, name: str, languages: Languages) -> None:

@@ -1,16 +1,24 @@
-# Tunes on noisy sources, then attacks the base, the result and a control with fresh noise.
+# Tunes on noisy sources, then attacks the base, the result and a control with the default noise.
 kind: tune
 name: captions-hardened
 base: captions
-data: {train: multi30k-train, valid: multi30k-val}
+data: {train: multi30k-train, held_out_pairs: 200}
 harden:
   method:
     kind: noise
-    rate: 0.25
-    # Twice, because German loses most with its capitals.
-    kinds: [keyboard_typos, swapped_letters, dropped_letters, all_capitals, no_capitals, no_capitals, lost_accents, lost_punctuation]
-  weight: 0.7
-  attack: {kind: noise}
+    rate: 0.12
+    # Several kinds at once teach more in each update. Capitals are spelt letter by letter, and take longest to learn.
+    kinds:
+      - all_capitals
+      - [keyboard_typos, swapped_letters, dropped_letters]
+      - [no_capitals, lost_accents, lost_punctuation]
+      - all_capitals
+      - [keyboard_typos, swapped_letters, dropped_letters, lost_accents]
+      - [keyboard_typos, swapped_letters, dropped_letters, no_capitals]
+      - all_capitals
+      - [keyboard_typos, swapped_letters, dropped_letters]
+  weight: 0.8
+  attack: noise
   test: multi30k-test
-training: {max_minutes: 10, num_validations: 1}
+training: {max_minutes: 10, learning_rate: 0.0015, num_validations: 1}
 checkpoints: {average_best: false}

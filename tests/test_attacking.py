@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import toys
 from tests.support.service import only_on
 from tolmach import TolmachError
 
@@ -35,6 +36,9 @@ def test_two_processes_train_an_attacker_whose_examples_are_real_and_which_then_
     with pytest.raises(TolmachError, match="was on the corpus 'val'"):
         client.submit(ATTACK | {"method": {"kind": "replay", "job": job["id"]}, "data": {"test": "train"}})
 
+    with pytest.raises(TolmachError, match="this job learns a new one"):
+        client.submit(toys.brief("new") | {"gate": {"withstands": [{"corpus": "val", "method": reuse}]}})
+
     tuning = {"kind": "tune", "name": "hard", "base": "toy", "data": {"train": "train", "valid": "val"}} | ON_CPU
     harden = {"method": reuse, "attack": {"kind": "noise", "kinds": ["dropped_letters"]}, "controls": []}
     job = client.submit(tuning | {"harden": harden, "training": {"max_updates": 5, "num_validations": 1}})
@@ -42,6 +46,7 @@ def test_two_processes_train_an_attacker_whose_examples_are_real_and_which_then_
     report = client.job(job["id"])["result"]["hardening"]["models"]
     assert [row["model"] for row in report.values()] == ["toy:1", "hard:1"]
     assert report["base"]["clean"] == result["clean"]
+    assert [child["recipe"]["data"]["vocabulary"] for child in client.jobs(parent=job["id"])] == [["train"]] * 2
 
 
 @only_on("postgres")

@@ -83,3 +83,13 @@ def test_a_service_finds_its_gpus_trains_on_one_and_serves_on_one(tmp_path, phra
         assert gpu not in [device["id"] for device in service.client.workers()[0]["gpus"]]
         answer = service.client.translate("m", "Heute sieht der kleine Hund die alte Katze.")
         assert answer["translations"][0]["text"] == "Today the small dog sees the old cat."
+
+
+@pytest.mark.parametrize("kind", ["noise", "gradient", "actor_critic", "soft_actor_critic"])
+def test_a_model_is_attacked(runner, kind):
+    model = runner(toys.recipe("m") | ON_GPU).checkpoint().folder
+    learning = {"training": {"max_updates": 5}} if "critic" in kind else {}
+    recipe = {"kind": "attack", "model": "m", "method": kind, "data": {"train": "train", "test": "val"}}
+    result = runner(recipe | learning | ON_GPU, checkpoints={"m": model}).result
+    assert result["clean"]["bleu"] > 80
+    assert result["training"]["updates"] == 5 if learning else result["attacked"]["bleu"] < result["clean"]["bleu"]

@@ -1,13 +1,16 @@
 """The jobs that a parent needs done before it can conclude."""
 
+from collections.abc import Sequence
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
-from tolmach.store import jobs, parents
-from tolmach.store.tables import Document, Job
+from tolmach.store import jobs, lineage, models, parents
+from tolmach.store.tables import Corpus, Document, Job
 
 
 def child_for(db: Session, parent: Job, role: Document, recipe: AttackRecipe | EvaluateRecipe | TuneRecipe) -> Job:
@@ -22,12 +25,23 @@ def one_process(resources: ResourceSettings) -> Document:
     return resources.model_dump(include={"device", "priority"})
 
 
-def attack_on(model: str, corpus: str, method: Method, parent: Job, resources: ResourceSettings) -> AttackRecipe:
-    # The whole method, so that children which start under different releases attack alike.
-    fields = {"model": model, "method": method.model_dump(), "data": {"test": corpus}}
-    return AttackRecipe.model_validate(
-        {"kind": "attack", "name": parent.name, **fields, "resources": one_process(resources)}
+def like_attacks(
+    db: Session, named: Sequence[str], corpus: str, method: Method, parent: Job, resources: ResourceSettings
+) -> list[AttackRecipe]:
+    """One on each model, with the words that any of them has trained on, so that none is let off more lightly."""
+    found = [models.resolve(db, name) for name in named]
+    makers = [maker for model in found for maker in lineage.makers(db, model.checkpoint)]
+    rows = db.scalars(
+        select(Corpus).where(Corpus.name.in_({n for job in makers for n in lineage.training_corpora(job)}))
     )
+    language = found[0].version.source_language.lower()
+    words = sorted(
+        row.name for row in rows if language in (row.source_language.lower(), (row.target_language or "").lower())
+    )
+    # The whole method, so that children which start under different releases attack alike.
+    shared = {"method": method.model_dump(), "data": {"test": corpus, "vocabulary": words}}
+    shared |= {"resources": one_process(resources)}
+    return [AttackRecipe.model_validate({"kind": "attack", "name": parent.name, "model": n, **shared}) for n in named]
 
 
 def fail_with(db: Session, parent: Job, children: list[Job], whose: str) -> bool:

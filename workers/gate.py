@@ -8,7 +8,7 @@ from tolmach.ml.scoring.names import merit
 from tolmach.store import checkpoints, jobs, models
 from tolmach.store.database import take_turns
 from tolmach.store.tables import Document, Job
-from tolmach.workers.children import attack_on, child_for, fail_with, one_process
+from tolmach.workers.children import child_for, fail_with, like_attacks, one_process
 
 
 def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
@@ -34,18 +34,11 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
             {"kind": "evaluate", "name": job.name, **fields, "resources": one_process(resources)}
         )
         evaluations[corpus] = child_for(db, job, {"corpus": corpus, "against": against}, recipe)
-    attacks = [
-        [
-            child_for(
-                db,
-                job,
-                {"withstands": n, "side": side, "against": against},
-                attack_on(model, wanted.corpus, wanted.method, job, resources),
-            )
-            for side, model in (("served", against), ("candidate", candidate.pinned))
-        ]
-        for n, wanted in enumerate(gate.withstands)
-    ]
+    attacks = []
+    for n, wanted in enumerate(gate.withstands):
+        recipes = like_attacks(db, [against, candidate.pinned], wanted.corpus, wanted.method, job, resources)
+        roles = [{"withstands": n, "side": side, "against": against} for side in ("served", "candidate")]
+        attacks.append([child_for(db, job, *child) for child in zip(roles, recipes, strict=True)])
     children = [*evaluations.values(), *(child for pair in attacks for child in pair)]
     if any(child.state not in jobs.ENDED for child in children) or fail_with(db, job, children, "The gate's"):
         return None

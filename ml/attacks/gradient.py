@@ -35,10 +35,10 @@ class _Draft:
 class GradientPerturber:
     def __init__(self, settings: GradientSearch, slope: Slope, near: NearVocabulary, pulse: Callable[[], None]) -> None:
         self._settings, self._slope, self._near, self._pieces, self._pulse = settings, slope, near, near.pieces, pulse
-        tokens = [token for token, stem in enumerate(self._pieces.stems) if stem]
-        self._by_marker = {
-            marker: [token for token in tokens if self._pieces.starts_word[token] == marker] for marker in (True, False)
-        }
+        self._is_text, self._starts_word = (
+            torch.tensor(list(map(bool, near.pieces.stems))),
+            torch.tensor(near.pieces.starts_word),
+        )
 
     def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]:
         return self.by_budget(examples)[-1]
@@ -79,27 +79,43 @@ class GradientPerturber:
         return [draft for draft in edited if len(draft.sentence.ids) <= self._pieces.tokenizer.max_source_tokens]
 
     def _promises(self, draft: _Draft, gradient: Tensor, rows: Tensor) -> Iterator[tuple[float, int, str]]:
-        """To first order, how much J rises with the best few edits at each place."""
+        """To first order, how much J rises with each edit."""
         if self._settings.direction != "raw":
             gradient = gradient.sign() if self._settings.direction == "sign" else nn.functional.normalize(gradient)
-        for place in draft.open_places():
-            stems, vectors = self._allowed(token := draft.sentence.ids[place], rows)
+        places = draft.open_places()
+        tokens = [draft.sentence.ids[place] for place in places]
+        for place, token, (stems, vectors) in zip(
+            places, tokens, self._allowed(tokens, gradient[places], rows), strict=True
+        ):
             moves = vectors - rows[token]  # [allowed, width]
             gains = (nn.functional.normalize(moves) if self._settings.per_distance else moves) @ gradient[place]
-            best = gains.topk(min(self._settings.verify, len(stems)))
-            yield from ((gain, place, stems[n]) for gain, n in zip(*map(Tensor.tolist, best), strict=True))
+            yield from ((gain, place, stem) for gain, stem in zip(gains.tolist(), stems, strict=True))
+        self._pulse()
 
-    def _allowed(self, token: int, rows: Tensor) -> tuple[list[str], Tensor]:
-        """What the token may become, and an embedding for each: [allowed, width]."""
-        pieces = self._pieces
+    def _allowed(self, tokens: list[int], gradients: Tensor, rows: Tensor) -> list[tuple[list[str], Tensor]]:
+        """What each token may become, and an embedding for each of those: [allowed, width]."""
+        pieces, first = self._pieces, self._pieces.tokenizer.prefix_length
         if self._settings.constraint == "typos":  # one falls into several pieces, whose mean stands for it
-            typos, first = typos_of(token, pieces), pieces.tokenizer.prefix_length
-            return typos, torch.stack([rows[pieces.tokenizer.encode(typo)[first:-1]].mean(0) for typo in typos])
+            return [
+                (typos, torch.stack([rows[pieces.tokenizer.encode(typo)[first:-1]].mean(0) for typo in typos]))
+                for typos in (typos_of(token, pieces) for token in tokens)
+            ]
         if self._settings.constraint == "neighbours":
-            others = self._near.neighbours.get(token, [])
+            lists = [self._near.neighbours.get(token, []) for token in tokens]
         else:
-            others = [other for other in self._by_marker[pieces.starts_word[token]] if other != token]
-        return [pieces.stems[other] for other in others], rows[others]
+            lists = self._shortlists(tokens, gradients, rows)
+        return [([pieces.stems[other] for other in others], rows[others]) for others in lists]
+
+    def _shortlists(self, tokens: list[int], gradients: Tensor, rows: Tensor) -> list[list[int]]:
+        """The best of the whole vocabulary for each token, without a copy of its rows, which can be a gigabyte."""
+        gains = gradients @ rows.T - (gradients * rows[tokens]).sum(1, keepdim=True)  # [tokens, vocabulary]
+        if self._settings.per_distance:
+            squares = rows.norm(dim=1).square()
+            gains /= (squares[tokens, None] + squares - 2 * rows[tokens] @ rows.T).clamp(min=1e-12).sqrt()
+        allowed = self._is_text & (self._starts_word == self._starts_word[tokens, None])
+        allowed[range(len(tokens)), tokens] = False
+        best = gains.cpu().masked_fill(~allowed, -torch.inf).topk(min(self._settings.verify, len(rows)))
+        return [others[own.isfinite()].tolist() for own, others in zip(*best, strict=True)]
 
     def _with_edit(self, draft: _Draft, place: int, stem: str) -> _Draft:
         start, end = draft.sentence.spans[place]

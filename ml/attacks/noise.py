@@ -33,9 +33,11 @@ class NoisePerturber:
     language: str
 
     def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]:
-        kinds, found = self.settings.kinds, []
+        turns, found = self.settings.turns(), []
         for example in examples:
-            text = self.apply(kinds[(seed + example.line) % len(kinds)], example.source, chance(seed, example))
+            text, random = example.source, chance(seed, example)
+            for kind in turns[(seed + example.line) % len(turns)]:
+                text = self.apply(kind, text, random)
             found.append(Perturbed(text, tokens_lost(example.source, text, self.tokenizer)))
         return found
 

@@ -1,7 +1,7 @@
 """From a method in a recipe to what carries it out."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from safetensors.torch import load_file
@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 from tolmach.ml.attacks.gradient import GradientPerturber
 from tolmach.ml.attacks.learned.attacker import Attacker, AttackerPerturber
 from tolmach.ml.attacks.learned.rephraser import Rephraser
+from tolmach.ml.attacks.learned.saving import AGENT, KNOWN
+from tolmach.ml.attacks.learned.stepper import within
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturber
@@ -17,9 +19,18 @@ from tolmach.ml.attacks.slope import Slope
 from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.checkpoints.attackers import attacker_method
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.corpora.stored import Corpus
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.recipes.attack_agents import ActorCritic
 from tolmach.ml.recipes.attack_methods import GradientSearch, Noise, RandomSubstitution
+from tolmach.ml.training.data import VOCABULARY_PAIRS
+
+
+def sampled_sources(corpus: Corpus, pulse: Callable[[], None]) -> Iterator[str]:
+    for n, example in enumerate(corpus):
+        pulse()
+        if n % (len(corpus) // VOCABULARY_PAIRS + 1) == 0:
+            yield example.source
 
 
 @dataclass(frozen=True)
@@ -31,10 +42,12 @@ class Toolkit:
     language: str  # of its sources
     source_texts: Callable[[], Iterable[str]]  # whose tokens may stand in for each other
     pulse: Callable[[], None]
+    known: frozenset[int] = frozenset()  # further such tokens
 
     @cached_property
     def near(self) -> NearVocabulary:
-        return NearVocabulary.of(self.network.source_rows(), self.pieces, self.pieces.seen_in(self.source_texts()))
+        seen = self.pieces.seen_in(self.source_texts()) | self.known
+        return NearVocabulary.of(self.network.source_rows(), self.pieces, seen)
 
     def perturber(self, method: Noise | RandomSubstitution | GradientSearch | Attacker) -> Perturber:
         match method:
@@ -50,12 +63,13 @@ class Toolkit:
     def gradient(self, method: GradientSearch) -> GradientPerturber:
         return GradientPerturber(method, Slope(self.network), self.near, self.pulse)
 
-    def agent(self, stored: Checkpoint, victim: Checkpoint) -> Attacker | Rephraser:
-        """One that an earlier job has trained, perhaps on another version of the model."""
+    def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["Toolkit", Attacker | Rephraser]:
+        """One that an earlier job has trained, perhaps on another version of the model. It brings its words along."""
         method, rows = attacker_method(stored, victim), self.network.source_rows()
-        weights = load_file(stored.verified(WEIGHTS))
+        tensors = load_file(stored.verified(WEIGHTS))
+        toolkit, weights = replace(self, known=frozenset(tensors[KNOWN].tolist())), within(AGENT, tensors)
         if isinstance(method, ActorCritic):
-            return Attacker.stored(method, weights).to(rows.device)
+            return toolkit, Attacker.stored(method, weights).to(rows.device)
         rephraser = Rephraser(method, rows.size(1))
         rephraser.load_state_dict(weights)
-        return rephraser.to(rows.device).eval()
+        return toolkit, rephraser.to(rows.device).eval()

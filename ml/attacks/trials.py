@@ -42,11 +42,12 @@ class Trials:
 
     def noise(self, method: Noise) -> Findings:
         """Each kind on the whole corpus. In the headline figures, the sentences take the kinds in turn."""
+        names = ["+".join(turn) for turn in method.turns()]
         by_kind = {
-            kind: self._run(kind, self.toolkit.perturber(method.model_copy(update={"kinds": [kind]})))
-            for kind in dict.fromkeys(method.kinds)
+            name: self._run(name, self.toolkit.perturber(method.model_copy(update={"kinds": [turn]})))
+            for name, turn in dict(zip(names, method.kinds, strict=True)).items()
         }
-        mixed = [by_kind[method.kinds[n % len(method.kinds)]][n] for n in range(len(self._examples))]
+        mixed = [by_kind[names[n % len(names)]][n] for n in range(len(self._examples))]
         return Findings(mixed, {"by_kind": {kind: self.assessor.figures(own) for kind, own in by_kind.items()}})
 
     def suite(self, method: Suite) -> Findings:
@@ -147,4 +148,4 @@ def passes(method: object) -> int:
     if isinstance(method, Suite):
         whole_sentence_kinds = len(Noise().kinds) - len(get_args(LetterNoise))
         return len(set(method.rates)) + 2 * len(set(method.max_edits)) + whole_sentence_kinds
-    return len(set(method.kinds)) if isinstance(method, Noise) else 1
+    return len(set(method.turns())) if isinstance(method, Noise) else 1

@@ -69,7 +69,7 @@ def train_agent(
     else:
         learner = SoftActorCriticLearner(method, environment, team)
     shelf = Shelf(plan.folder, CheckpointSettings(), report)
-    saver = AgentSaver(learner, shelf, recipe, checkpoint, team)
+    saver = AgentSaver(learner, shelf, recipe, checkpoint, sorted(toolkit.near.neighbours), team)
     resume_from = team.from_leader(lambda: shelf.reopen(plan.earlier))
     progress = saver.restore(resume_from) if resume_from else AgentProgress()
     log.info("Training on %d sentences from update %d.", len(pairs), progress.step)

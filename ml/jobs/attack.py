@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tolmach.ml.attacks.learned.attacker import Attacker
 from tolmach.ml.attacks.learned.rephraser import Rephraser
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.attacks.perturbers import Toolkit
+from tolmach.ml.attacks.perturbers import Toolkit, sampled_sources
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.report import Assessor
 from tolmach.ml.attacks.trials import Findings, Trials, passes
@@ -30,7 +29,6 @@ from tolmach.ml.recipes.attack_methods import Noise, Replay, Suite, TrainedAttac
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.evaluation import check_test
 from tolmach.ml.scoring.metrics import choose_tokenizer
-from tolmach.ml.training.data import VOCABULARY_PAIRS
 
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
@@ -57,7 +55,7 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     if not team.leads:
         return {}
     if isinstance(recipe.method, TrainedAttacker):
-        agent = toolkit.agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
+        toolkit, agent = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
 
     sources = [example.source for example in examples]
     in_embeddings = isinstance(agent, Rephraser)
@@ -107,9 +105,7 @@ def _sources(recipe: AttackRecipe, plan: Plan, language: str, pulse: Callable[[]
     for name, folder in (plan.learned_from.get(recipe.model, {}) | own).items():
         corpus = Corpus(folder)
         if name in own or language.lower() in (corpus.languages.source.lower(), corpus.languages.target.lower()):
-            for example in islice(corpus.starting_in(language, name), 0, None, len(corpus) // VOCABULARY_PAIRS + 1):
-                pulse()
-                yield example.source
+            yield from sampled_sources(corpus.starting_in(language, name), pulse)
 
 
 def _findings(recipe: AttackRecipe, plan: Plan, trials: Trials, agent: Attacker | Rephraser | None) -> Findings:

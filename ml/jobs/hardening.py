@@ -1,12 +1,12 @@
 """What `harden` changes in a `tune` job: the objective and the validation."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from tolmach.ml.attacks.hardening import BothValidator, Hardening
 from tolmach.ml.attacks.learned.attacker import Attacker
 from tolmach.ml.attacks.perturbation import Perturber
-from tolmach.ml.attacks.perturbers import Toolkit
+from tolmach.ml.attacks.perturbers import Toolkit, sampled_sources
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.checkpoints.attackers import attacker_method
 from tolmach.ml.checkpoints.folder import Checkpoint
@@ -19,7 +19,6 @@ from tolmach.ml.recipes.attack_methods import TextMethod, TrainedAttacker
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
 from tolmach.ml.text.encoded import EncodedCorpus
-from tolmach.ml.training.data import VOCABULARY_PAIRS
 from tolmach.ml.training.validation import TranslationValidator
 
 
@@ -33,7 +32,7 @@ def harden(
 
     def attacked_examples() -> list[Example]:
         clean.model.eval()
-        found = perturber(clean.examples, recipe.training.seed)
+        found = perturber(clean.examples, recipe.training.seed + 2**32)  # no attack job can have this seed
         examples = [
             example._replace(source=text) if len(tokenizer.encode(text)) <= tokenizer.max_source_tokens else example
             for example, text in zip(clean.examples, (perturbed.text or "" for perturbed in found), strict=True)
@@ -54,14 +53,15 @@ def _perturber(
     require_workable(method.kind, base.recipe().model.family)
     corpora = [Corpus(plan.corpora[use.corpus]).facing(prepared.languages, use.corpus) for use in recipe.data.uses()]
 
-    def sources() -> list[str]:
-        samples = [islice(corpus, 0, None, len(corpus) // VOCABULARY_PAIRS + 1) for corpus in corpora]
-        return [example.source for sample in (*samples, clean.examples) for example in sample]
+    def sources() -> Iterator[str]:
+        yield from (example.source for example in clean.examples)
+        for corpus in corpora:
+            yield from sampled_sources(corpus, clean.pulse)
 
     toolkit = Toolkit(clean.model, Pieces(prepared.tokenizer), prepared.languages.source, sources, clean.pulse)
     if not isinstance(method, TrainedAttacker):
         return toolkit.perturber(method)
     attacker_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)
-    attacker = toolkit.agent(stored, base)
+    toolkit, attacker = toolkit.with_agent(stored, base)
     assert isinstance(attacker, Attacker)
     return toolkit.perturber(attacker)

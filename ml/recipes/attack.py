@@ -24,7 +24,9 @@ class AttackData(Settings):
     test: Reference
     """The corpus to attack, in either direction."""
     train: Reference | None = None
-    """What an agent learns on. For any method, its words may also stand in for others."""
+    """What an agent learns on."""
+    vocabulary: list[Reference] = Field([], max_length=1000)
+    """Further corpora whose tokens may stand in for others, beside those that the model has trained on."""
 
 
 class AttackRecipe(JobRecipe):
@@ -60,7 +62,8 @@ class AttackRecipe(JobRecipe):
         return self
 
     def named_corpora(self) -> dict[str, str]:
-        return {f"data.{use}": name for use, name in self.data.model_dump(exclude_none=True).items()}
+        further = {f"data.vocabulary.{n}": name for n, name in enumerate(self.data.vocabulary)}
+        return {"data.test": self.data.test} | ({"data.train": self.data.train} if self.data.train else {}) | further
 
     def named_models(self) -> dict[str, str]:
         return {"model": self.model}

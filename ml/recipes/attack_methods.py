@@ -2,14 +2,16 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
-from tolmach.ml.recipes.base import Integer, Number, Settings, by_kind
+from tolmach.ml.recipes.base import Integer, Number, Settings, by_kind, text_or
 from tolmach.ml.recipes.job import Reference
 from tolmach.ml.recipes.mistakes import mistake
 
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
 NoiseKind = Literal[LetterNoise, "all_capitals", "no_capitals", "lost_accents", "lost_punctuation"]
+_Together = Annotated[list[NoiseKind], Field(min_length=1, max_length=10)]
+NoiseTurn = Annotated[NoiseKind | list[NoiseKind], WrapValidator(text_or(NoiseKind, _Together))]
 Keyboard = Literal["qwerty", "qwertz", "azerty"]
 Rate = Annotated[Number, Field(ge=0, le=1)]
 Edits = Annotated[Integer, Field(ge=0, le=100)]
@@ -19,12 +21,15 @@ class Noise(Settings):
     """What real input suffers."""
 
     kind: Literal["noise"] = "noise"
-    kinds: list[NoiseKind] = Field(list(get_args(NoiseKind)), min_length=1, max_length=50)
-    """The sentences take these in turn."""
+    kinds: list[NoiseTurn] = Field(list(get_args(NoiseKind)), min_length=1, max_length=50)
+    """The sentences take these in turn. A list among them is several kinds at once."""
     rate: Rate = 0.1
     """Share of the words that get a typo, a swap or a dropped letter. The other kinds take the whole sentence."""
     keyboard: Keyboard | None = None
     """For Latin letters. Automatic: from the source language."""
+
+    def turns(self) -> list[tuple[NoiseKind, ...]]:
+        return [(turn,) if isinstance(turn, str) else tuple(turn) for turn in self.kinds]
 
 
 class Candidates(Settings):

@@ -72,7 +72,7 @@ class Robustness(Settings):
     method: AnyTextMethod = Noise()
     metric: Literal["bleu", "chrf"] = "bleu"
     min_gain: Number = Field(0, ge=-100, le=100)
-    """Points by which the new version must beat the served one under attack. A negative number allows a loss."""
+    """The least that the new version must gain on the served one under attack. A negative number allows a loss."""
     max_decrease: Rate = 1
     """The share of its own clean score that the attack may take."""
 

@@ -52,6 +52,10 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
         )
     if "best_score" in recipe.tuning.keep and training.watched_metrics() != base.training.watched_metrics():
         raise InputError("tuning.keep has 'best_score', but the base's run watched other metrics. Leave it out.")
+    if "best_score" in recipe.tuning.keep and (recipe.harden or getattr(base, "harden", None)):
+        raise InputError(
+            "tuning.keep has 'best_score', but a hardening's scores are under an attack of its own. Leave it out."
+        )
     data = recipe.data
     if {"data_position", "best_score"} & set(recipe.tuning.keep) and not (data.valid or data.held_out_pairs):
         data = data.model_copy(update={"held_out_pairs": base.data.held_out_pairs})

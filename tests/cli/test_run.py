@@ -13,6 +13,7 @@ from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.servers import free_port
 from tests.support.service import ROOT, TOLMACH, tolmach
+from tolmach.cli.run_folder import _earlier_attack
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.events import Saved
 
@@ -51,6 +52,11 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(test))
     scored = json.loads(tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "scored", "--json").stdout)
     assert scored["systems"][0]["scores"]["bleu"]["score"] > 80
+
+    attack = {"kind": "attack", "model": str(best.parent), "data": test["data"], "search": {"beam_size": 1}}
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump(attack | {"method": "random"}))
+    assert "BLEU went from" in tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "attacked").stderr
+    assert _earlier_attack(tmp_path / "attacked").examples.read_text().count("\n") == 200
 
     borrowing = {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}, "decoding": {"max_length_ratio": 0.1}}
     assert tolmach(*arguments(toys.brief("second", max_updates=1) | borrowing, "second")).returncode == 0

@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 from unittest.mock import patch
 
 import torch
 
+from tests.ml.attacks import victims
 from tests.ml.trainers import OUT_OF_MEMORY, PAIRS, UNEQUAL, Faulty, small_trainer, update, weights
 from tests.support import toys
 from tests.support.servers import free_port
 from tests.support.service import ROOT
+from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.jobs import train
@@ -28,6 +31,23 @@ def job(device="cpu", **training):
     sizes = {"max_updates": None, "max_epochs": 3, "batch_tokens": None, "batch_sentences": 30}
     recipe = toys.recipe("m", **sizes | training) | {"data": {"train": "val", "valid": "test"}}
     return recipe | {"resources": {"device": device}}
+
+
+def hardening(device="cpu", **training):
+    sizes = {"max_updates": 2, "batch_sentences": 10, "num_validations": 1, "selection_metric": "loss"}
+    sections = {"data": {"train": "val", "held_out_pairs": 4}, "training": sizes | training}
+    harden = {"method": {"kind": "gradient", "max_edits": 1}, "test": "test"}
+    return {"kind": "tune", "name": "m", "base": "m", "harden": harden, "resources": {"device": device}} | sections
+
+
+def attacker(team, device):
+    """Each rank plays its own sentences. What it has earned, and its weights afterwards."""
+    method = victims.recipe({"kind": "actor_critic", "width": 4}).method
+    world = victims.environment(victims.Toy(victims.network().to(device), lambda text: 1 / len(text)), method)
+    learner, random = ActorCriticLearner(method, world, team), Random(team.rank)
+    learner.train_discriminator(world.sample(8, random), random)
+    reward = learner.learn(world.sample(8, random), 1, random)["reward"]
+    return reward, [{name: t.cpu() for name, t in part.state_dict().items()} for part in learner.parts.values()]
 
 
 def start(runner, folder, device="cpu"):
@@ -65,14 +85,18 @@ def updates(team, device):
 def jobs(team, device, folder):
     corpora = torch.load(folder / "corpora.pt", weights_only=False)
 
-    def run(name, recipe, faults=()):
+    def run(name, recipe, faults=(), **more):
         events = []
         with patch.object(train, "CrossEntropy", lambda *given: Faulty(CrossEntropy(*given), faults * team.rank)):
-            run_job(Plan(job_id=name, recipe=recipe, folder=folder / name, corpora=corpora), events.append, team)
+            run_job(
+                Plan(job_id=name, recipe=recipe, folder=folder / name, corpora=corpora, **more), events.append, team
+            )
         return name, events
 
     with patch.object(Team, "leave"):
         yield run("odd", job(device))
+        yield "base", (base := folder / "odd" / "checkpoints" / "step-12")
+        yield run("hardened", hardening(device), checkpoints={"m": base})
         yield run("full_once", job(device), (None, None, None, "backward_middle"))
         yield run("full_always", job(device, accumulation=2), (None, None, *["backward_middle"] * 99))
         yield run("too_large", job(device), ("forward",))
@@ -83,5 +107,6 @@ def jobs(team, device, folder):
 if __name__ == "__main__":
     folder, team = Path(sys.argv[1]), Team.join()
     found = dict([*updates(team, choose_device(sys.argv[2], team)), *jobs(team, sys.argv[2], folder)])
+    found["attacker"] = attacker(team, choose_device(sys.argv[2], team))
     torch.save(found, folder / f"{team.rank}.pt")
     team.leave()

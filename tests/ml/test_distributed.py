@@ -87,3 +87,16 @@ def test_both_ranks_fail_with_advice_when_one_lacks_memory(both, scenario, messa
 def test_a_flat_metric_stops_both_ranks_after_exactly_the_patience(both):
     run = Run(None, both[0]["flat"])
     assert (run.result["stop_reason"], [saved.step for saved in run.all(Saved)]) == ("early_stopping", [2, 4, 6, 8])
+
+
+def test_two_ranks_harden_as_one_that_accumulates(both, runner, device):
+    shared = Run(None, both[0]["hardened"])
+    accumulated = runner(ranks.hardening(device, accumulation=2), checkpoints={"m": both[0]["base"]})
+    assert shared.result["best"]["score"] == pytest.approx(accumulated.result["best"]["score"], rel=0.01)
+    assert device != "cpu" or shared.all(Saved) == accumulated.all(Saved)
+
+
+def test_two_ranks_play_different_episodes_and_keep_one_attacker(both):
+    (first_reward, first), (second_reward, second) = (rank["attacker"] for rank in both)
+    assert first_reward != second_reward
+    torch.testing.assert_close(first, second, rtol=0, atol=0)

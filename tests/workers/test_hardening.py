@@ -2,7 +2,8 @@
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.store import jobs, models
+from tolmach.store import checkpoints, jobs, models
+from tolmach.store.tables import Checkpoint
 
 
 def hardening(stage, **settings):
@@ -42,6 +43,17 @@ def test_base_hardened_and_controls_each_get_a_fresh_attack_and_the_old_one(stag
     assert (job.state, report["corpus"], base["attacked"]) == ("succeeded", "test", {"bleu": 20})
     assert (hardened["won_back"], hardened["clean_cost"], hardened["replayed"]) == (0.6, 0.5, {"bleu": 28})
     assert (control["won_back"], control["clean_cost"]) == (0.1, -1)
+
+
+def test_a_control_that_never_beat_its_start_is_reported_by_its_last_checkpoint(stage):
+    control = waiting(stage, job_id := hardening(stage))["clean"]
+    with stage.store.transaction() as db:
+        for step in (0, 7):
+            facts = {"attempt": 1, "averaged": False, "weights_sha256": "", "storage_key": str(step), "score": -step}
+            checkpoints.add(db, jobs.get(db, control.id), Checkpoint(job_id=control.id, step=step, **facts), not step)
+    stage.play(control, "succeeded")
+    attacked = waiting(stage, job_id)["clean_control noise"].recipe["model"]
+    assert do(stage.store, models.resolve, attacked).checkpoint.step == 7
 
 
 def test_a_failed_attack_fails_the_job_and_is_tried_again_when_that_resumes(stage):

@@ -69,6 +69,7 @@ class Environment:
             edited.update(changed := walk.act(live, step))
             if due := changed if step else live:
                 judged.update(zip(due, plausibility(due), strict=True))
+            self.victim.pulse()
             for n in live:
                 episodes[n].rewards.append(self.rewards.of_step(judged[n], n in changed))
                 episodes[n].caught = self.rewards.is_caught(judged[n])

@@ -1,9 +1,10 @@
 """An agent's checkpoints. They are laid out like a model's, and hold the tokenizer of the model it learned on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -16,6 +17,8 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack import AttackRecipe
 
+AGENT, KNOWN = "agent", "known_tokens"  # within the file of weights
+
 
 @dataclass
 class AgentSaver:
@@ -23,6 +26,7 @@ class AgentSaver:
     shelf: Shelf  # only the leader's holds anything
     recipe: AttackRecipe
     victim: Checkpoint
+    known: Sequence[int]  # the tokens of its near vocabulary
     team: Team
     step: int = 0  # of the last checkpoint
     seconds: float = 0.0
@@ -57,7 +61,7 @@ class AgentSaver:
         path, tokenizer = self.shelf.new_path(standing), self.victim.tokenizer()
         languages, parts = self.victim.manifest.languages, self.learner.parts.items()
         with new_checkpoint(self.shelf.folder / path, self.recipe, tokenizer, languages, standing) as draft:
-            _write(weights, draft / WEIGHTS)
+            _write(nested(AGENT, weights) | {KNOWN: torch.tensor(self.known)}, draft / WEIGHTS)
             _write({k: v for name, part in parts for k, v in nested(name, part.state_dict()).items()}, draft / TRAINER)
             (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
         self.shelf.add(path)

@@ -7,7 +7,7 @@ from tolmach.ml.attacks.hardening import Hardening
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.checkpoints.folder import WEIGHTS
-from tolmach.ml.events import Measured, Resolved, Saved
+from tolmach.ml.events import Measured, Resolved, Sampled, Saved
 from tolmach.ml.jobs.plan import EarlierAttack
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.attack_methods import Noise
@@ -80,6 +80,21 @@ def test_it_wins_back_what_noise_takes_and_selects_on_both_scores(harden, victim
     assert after["valid/clean_bleu"] >= before["valid/clean_bleu"] - 1
     assert run.result["base"]["score"] == (before["valid/clean_bleu"] + before["valid/attacked_bleu"]) / 2
     assert victim.verified(WEIGHTS)
+
+
+def test_no_validation_sentence_is_trained_on_clean_or_perturbed(harden, victim, monkeypatch):
+    learned, perturb = set(), Hardening.perturb
+
+    def watched(self, pairs, seed):
+        found = perturb(self, pairs, seed)
+        learned.update(victim.tokenizer().decode(target) for _, target in found)
+        return found
+
+    monkeypatch.setattr(Hardening, "perturb", watched)
+    sections = {"data": {"train": "twenty", "held_out_pairs": 5}, "training": {"max_epochs": 1, "num_validations": 1}}
+    run = harden(None, **sections, harden={"weight": 1, "test": "val"})
+    validated = {sample.reference for sample in run.all(Sampled)[0].samples}
+    assert (len(learned), len(validated), learned & validated) == (15, 5, set())
 
 
 def test_hardening_by_gradients_resumes_exactly(harden):

@@ -29,9 +29,10 @@ LEARNING = {"data": {"train": "val", "test": "twenty"}, "training": {"max_update
 
 @pytest.fixture(scope="module")
 def attack(runner, victim):
-    def run(method, on_event=None, after=None, earlier=None, against=victim, **fields):
+    def run(method, on_event=None, after=None, earlier=None, against=victim, learned=True, **fields):
         recipe = {"kind": "attack", "model": "m", "method": method, "data": {"test": "twenty"}} | fields
-        plan = {"checkpoints": {"m": against.folder}, "learned_from": {"m": {"train": runner.corpora["train"]}}}
+        corpora = {"train": runner.corpora["train"]} if learned else {}
+        plan = {"checkpoints": {"m": against.folder}, "learned_from": {"m": corpora}}
         if earlier:
             agent = earlier.checkpoint().folder if earlier.all(Saved) else None
             plan["attacks"] = {"old": EarlierAttack(examples=examples_of(earlier), checkpoint=agent)}
@@ -76,8 +77,12 @@ def test_the_gradient_does_more_harm_than_chance_and_its_examples_can_be_reprodu
 
 
 def test_noise_reports_each_kind_and_mixes_them_in_its_headline(attack):
-    run = attack({"kind": "noise", "kinds": ["no_capitals", "lost_punctuation"]})
-    assert [row["perturbed"] for row in rows(run)[:2]] == [rows(run)[0]["source"].lower(), rows(run)[1]["source"][:-1]]
+    run = attack({"kind": "noise", "kinds": [["no_capitals", "lost_punctuation"], "lost_punctuation"]})
+    assert [row["perturbed"] for row in rows(run)[:2]] == [
+        rows(run)[0]["source"][:-1].lower(),
+        rows(run)[1]["source"][:-1],
+    ]
+    assert list(run.result["by_kind"]) == ["no_capitals+lost_punctuation", "lost_punctuation"]
     lower, bare = (figures["attacked"]["bleu"] for figures in run.result["by_kind"].values())
     assert lower < run.result["attacked"]["bleu"] < bare
     assert run.all(Progressed)[-1].fraction == 1
@@ -133,11 +138,11 @@ def test_an_agent_reports_its_curves_and_resumes_exactly(attack, agents, kind):
 def test_a_trained_agent_is_reused_and_stands_beside_a_baseline_of_the_same_strength(attack, agents, kind, space):
     result, reused = (
         agents[kind].result,
-        attack({"kind": "trained", "job": "old"}, earlier=agents[kind], data=LEARNING["data"]),
+        attack({"kind": "trained", "job": "old"}, earlier=agents[kind], learned=False),
     )
     assert (rows(reused), result["space"]) == (rows(agents[kind]), space)
     assert 0 < result["edit_rate"] == pytest.approx(result["baseline"]["edit_rate"], abs=0.05)
-    assert 0 < result["baseline"]["p_value"]["bleu"] <= 1
+    assert result["baseline"]["method"] == {"text": "random", "embedding": "random_vectors"}[space]
 
 
 def test_an_agent_is_refused_where_it_cannot_work(attack, agents, runner):
