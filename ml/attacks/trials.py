@@ -15,7 +15,15 @@ from tolmach.ml.attacks.perturbers import Toolkit
 from tolmach.ml.attacks.report import METRICS, Assessor, Outcome
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import Candidates, GradientSearch, LetterNoise, Noise, RandomSubstitution, Suite
+from tolmach.ml.recipes.attack_methods import (
+    Candidates,
+    GradientSearch,
+    LetterNoise,
+    Noise,
+    RandomSubstitution,
+    Suite,
+    TrainedAttacker,
+)
 
 _CHUNK = 250  # sentences between reports of progress
 
@@ -53,13 +61,10 @@ class Trials:
     def suite(self, method: Suite) -> Findings:
         """In the headline figures, each sentence has the attack that did most against the least change."""
         budgets, letters = sorted(set(method.max_edits)), list(get_args(LetterNoise))
-        runs = [
-            (
-                {"method": "noise", "rate": rate},
-                self._run("noise", self.toolkit.perturber(Noise(kinds=letters, rate=rate))),
-            )
-            for rate in sorted(set(method.rates))
-        ]
+        runs: list[tuple[dict[str, object], list[Outcome]]] = []
+        for rate in sorted(set(method.rates)):
+            noise = self.toolkit.perturber(Noise(kinds=letters, rate=rate))
+            runs.append(({"method": "noise", "rate": rate}, self._run("noise", noise)))
         for edits in budgets:
             random = self.toolkit.perturber(RandomSubstitution(max_edits=edits))
             runs.append(({"method": "random", "max_edits": edits}, self._run("random", random)))
@@ -96,6 +101,7 @@ class Trials:
             matched = [nn.functional.normalize(own) * norm for own, norm in zip(noise, norms, strict=True)]
             outputs += self.victim.translate_shifted(texts, shifts)
             random_outputs += self.victim.translate_shifted(texts, matched)
+            self.tally(3 * len(texts))  # see `passes`
             perturbed += [Perturbed(None, int(norm.count_nonzero())) for norm in norms]
             lengths += [length for norm in norms for length in norm[norm > 0].tolist()]
         outcomes = self.assessor.outcomes(rephraser.method.kind, perturbed, outputs)
@@ -145,6 +151,8 @@ class Trials:
 
 def passes(method: object) -> int:
     """How many times `Trials` goes through the corpus for a method that does not learn."""
+    if isinstance(method, TrainedAttacker):
+        return 3  # its own, and two of its baseline
     if isinstance(method, Suite):
         whole_sentence_kinds = len(Noise().kinds) - len(get_args(LetterNoise))
         return len(set(method.rates)) + 2 * len(set(method.max_edits)) + whole_sentence_kinds

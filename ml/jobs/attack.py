@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,43 +40,51 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     automatic_device = choose_device(recipe.resources.device, team).type
     recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
     victim = Victim.open(checkpoint, recipe.search, choose_device(recipe.resources.device, team), pulse)
-    pieces = Pieces(checkpoint.tokenizer())
-    toolkit = Toolkit(
-        victim.network, pieces, languages.source, lambda: _sources(recipe, plan, languages.source, pulse), pulse
-    )
+    sources = partial(_sources, recipe, plan, languages.source, pulse)
+    toolkit = Toolkit(victim.network, Pieces(checkpoint.tokenizer()), languages.source, sources, pulse)
 
-    facts: dict[str, Any] = {}
-    agent: Attacker | Rephraser | None = None
     if isinstance(recipe.method, Agent):
         if (trained := train_agent(recipe, recipe.method, plan, report, team, victim, toolkit, examples)) is None:
             return None
-        agent, facts["training"] = trained
-    else:
-        report(Started(step=0, fraction=0))
-    if not team.leads:
-        return {}
-    if isinstance(recipe.method, TrainedAttacker):
-        toolkit, agent = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
+        agent, facts = trained
+        if not team.leads:
+            return {}
+        # Its steps were its updates, so the test gives only signs of life.
+        return _test(recipe, plan, victim, toolkit, agent, examples, lambda _: pulse()) | {"training": facts}
 
-    sources = [example.source for example in examples]
-    in_embeddings = isinstance(agent, Rephraser)
-    clean = (
-        victim.translate_shifted(sources, [None] * len(sources))
-        if in_embeddings
-        else victim.translate(sources, sources)
+    report(Started(step=0, fraction=0))
+    reused = None
+    if isinstance(recipe.method, TrainedAttacker):
+        toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
+    return _test(
+        recipe, plan, victim, toolkit, reused, examples, Tally(report, len(examples) * passes(recipe.method)).add
     )
-    segmented = list(map(pieces.segment, sources))
-    bleu_tokenizers = choose_tokenizer(languages.source, None), resolved(recipe.bleu_tokenizer)
-    assessor = Assessor(examples, clean, sum(s.size for s in segmented), recipe.similarity, *bleu_tokenizers, pulse)
-    # A job that has trained has used up its steps.
-    tally = (lambda _: pulse()) if facts else Tally(report, len(examples) * (3 if agent else passes(recipe.method))).add
+
+
+def _test(
+    recipe: AttackRecipe,
+    plan: Plan,
+    victim: Victim,
+    toolkit: Toolkit,
+    agent: Attacker | Rephraser | None,
+    examples: list[Example],
+    tally: Callable[[int], None],
+) -> dict[str, Any]:
+    sources, in_embeddings = [example.source for example in examples], isinstance(agent, Rephraser)
+    if in_embeddings:
+        clean = victim.translate_shifted(sources, [None] * len(sources))
+    else:
+        clean = victim.translate(sources, clean=sources)
+    segmented = list(map(toolkit.pieces.segment, sources))
+    tokens = sum(sentence.size for sentence in segmented)
+    bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved(recipe.bleu_tokenizer)
+    assessor = Assessor(examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.pulse)
     findings = _findings(recipe, plan, Trials(victim, toolkit, assessor, recipe.seed, tally), agent)
 
-    rows = map(assessor.row, findings.outcomes, clean)
-    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    (plan.folder / ARTIFACTS / EXAMPLES).write_text(lines, encoding="utf-8")
-    warnings = overlap_warnings(plan.learned_from.get(recipe.model, {}), examples, pulse)
-    if too_long := sum(len(sentence.ids) > pieces.tokenizer.max_source_tokens for sentence in segmented):
+    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in map(assessor.row, findings.outcomes, clean))
+    (plan.folder / ARTIFACTS / EXAMPLES).write_text("".join(lines), encoding="utf-8")
+    warnings = overlap_warnings(plan.learned_from.get(recipe.model, {}), examples, victim.pulse)
+    if too_long := sum(len(sentence.ids) > toolkit.pieces.tokenizer.max_source_tokens for sentence in segmented):
         warnings.append(f"Sentences that are too long for the model, and are scored as blank: {too_long:,}.")
     return {
         "model": plan.labels.get(recipe.model, recipe.model),
@@ -83,7 +92,6 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
         "engine": "pytorch" if in_embeddings else victim.translator.engine.name,
         **assessor.report(findings.outcomes),
         **findings.more,
-        **facts,
         "warnings": warnings,
     }
 

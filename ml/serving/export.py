@@ -40,10 +40,11 @@ def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], ar
 
 
 def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> str:
+    scored = "the validation data"
+    if getattr(checkpoint.recipe(), "harden", None):
+        scored += " (means of clean and attacked)"
     sections = {
-        "Scores on the validation data, of greedy translations": checkpoint.standing().model_dump(
-            exclude_defaults=True
-        ),
+        f"Scores on {scored}, of greedy translations": checkpoint.standing().model_dump(exclude_defaults=True),
         **{heading: facts for heading, facts in history.items() if facts},
         "Recipe": checkpoint.recipe().model_dump(exclude_none=True),
     }

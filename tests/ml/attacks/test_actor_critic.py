@@ -63,7 +63,7 @@ def test_padding_does_not_change_what_it_reads():
 
 
 def test_the_discriminator_learns_from_random_edits_while_the_agent_makes_none():
-    learner, world = learner_with(-99, discriminator={"learning_rate": 0.02})
+    learner, world = learner_with(-99, candidates={"neighbours": "close"}, discriminator={"learning_rate": 0.02})
     for step in range(60):
         learner.train_discriminator(world.sample(24, Random(step)), Random(step))
     found = learner.test_discriminator(world.sample(100, Random(99)), Random(99))
