@@ -20,5 +20,7 @@ harden:
   weight: 0.8
   attack: noise
   test: multi30k-test
-training: {max_minutes: 10, learning_rate: 0.0015, num_validations: 1}
+# The decoder knows its language already. Without it, updates are quicker and clean text suffers less.
+tuning: {freeze: [decoder]}
+training: {max_minutes: 10, learning_rate: 0.0015, batch_tokens: 700, num_validations: 1}
 checkpoints: {average_best: false}
