@@ -87,7 +87,11 @@ def jobs(team, device, folder):
 
     def run(name, recipe, faults=(), **more):
         events = []
-        with patch.object(train, "CrossEntropy", lambda *given: Faulty(CrossEntropy(*given), faults * team.rank)):
+
+        def objective(*given):
+            return Faulty(CrossEntropy(*given), faults * team.rank) if faults else CrossEntropy(*given)
+
+        with patch.object(train, "CrossEntropy", objective):
             run_job(
                 Plan(job_id=name, recipe=recipe, folder=folder / name, corpora=corpora, **more), events.append, team
             )

@@ -180,7 +180,8 @@ class SoftActorCriticLearner:
         logits = self.scorer(pooled_sources(self._network, states), references)
         (disguise,) = torch.autograd.grad(logits.sum(), states.moves)
         belief = logits.detach().sigmoid()[:, None, None]
-        return belief * unit(harm if self._method.goal == "attack" else -harm) + (1 - belief) * unit(disguise)
+        towards_goal: Tensor = belief * unit(harm if self._method.goal == "attack" else -harm)
+        return torch.add(towards_goal, (1 - belief) * unit(disguise))
 
 
 def rewind_loss(actor: Callable[[States], Tensor], states: States, actions: Tensor, regretted: Tensor) -> Tensor:
