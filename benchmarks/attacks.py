@@ -25,9 +25,12 @@ EXPERIMENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "soft-actor-critic": ("attack-soft-actor-critic", {}),
     "improve-tokens": (
         "attack-actor-critic",
-        {"method": {"kind": "actor_critic", "goal": "improve"}, "training": {"max_updates": 300}},
+        {"method": {"kind": "actor_critic", "goal": "improve"}, "training": {"max_updates": 150}},
     ),
-    "improve-embeddings": ("attack-soft-actor-critic", {"method": {"kind": "soft_actor_critic", "goal": "improve"}}),
+    "improve-embeddings": (
+        "attack-soft-actor-critic",
+        {"method": {"kind": "soft_actor_critic", "goal": "improve"}, "training": {"max_updates": 50}},
+    ),
     "harden": ("harden", {}),
 }
 
