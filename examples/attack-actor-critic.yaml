@@ -4,4 +4,4 @@ name: actor-critic
 model: captions
 method: {kind: actor_critic}
 data: {train: multi30k-train, test: multi30k-test}
-training: {max_updates: 600, max_minutes: 20}
+training: {max_updates: 450, max_minutes: 20}

@@ -16,7 +16,7 @@ class DiscriminatorSettings(Settings):
     """Updates of the agent between rounds."""
     max_steps: Updates = 50
     """In one round."""
-    bound: Share = 0.9
+    bound: Share = 0.65
     """A round ends once its accuracy is higher."""
     converged_bound: Share = 0.53
     """A round that ends below this has been fooled."""
@@ -68,7 +68,7 @@ class ActorCritic(_Agent):
     kind: Literal["actor_critic"]
     discount: Share = 1
     survival_reward: Number = Field(0.1, ge=0, le=1000)
-    edit_cost: Number = Field(0.3, ge=0, le=1000)
+    edit_cost: Number = Field(0.6, ge=0, le=1000)
     """Taken from the reward for each replacement. The higher it is, the fewer and the more telling the edits.
     To improve, the default is 0, because gains are small."""
     candidates: AgentCandidates = AgentCandidates()
@@ -126,7 +126,7 @@ class AgentTraining(Settings):
     max_minutes: Number | None = Field(None, gt=0, le=525_600)
     """Across attempts, without the final test. Of several limits, the first reached counts."""
     max_updates: Updates | None = None
-    """Batches of episodes. Automatic, when there is no limit at all: 600, or 100 in embedding space."""
+    """Batches of episodes. Automatic, when there is no limit at all: 450, or 100 in embedding space."""
     batch_sentences: Integer | None = Field(None, ge=2, le=10_000)
     """Episodes in each process's batch. Automatic: 50, or 24 in embedding space."""
     max_sentences: Integer = Field(5000, ge=1, le=1_000_000)
@@ -138,6 +138,6 @@ class AgentTraining(Settings):
     """The longest time between checkpoints."""
 
     def filled(self, method: Agent) -> "AgentTraining":
-        updates, sentences = (600, 50) if isinstance(method, ActorCritic) else (100, 24)
+        updates, sentences = (450, 50) if isinstance(method, ActorCritic) else (100, 24)
         budget = {} if self.max_minutes or self.max_updates else {"max_updates": updates}
         return self.model_copy(update=budget | {"batch_sentences": self.batch_sentences or sentences})
