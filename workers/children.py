@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
-from tolmach.store import corpora, jobs, lineage, models, parents
-from tolmach.store.tables import Document, Job
+from tolmach.store import jobs, lineage, models, parents
+from tolmach.store.tables import Corpus, Document, Job
 
 
 def child_for(db: Session, parent: Job, role: Document, recipe: AttackRecipe | EvaluateRecipe | TuneRecipe) -> Job:
@@ -30,7 +31,8 @@ def like_attacks(
     """One on each model, with the words that any of them has trained on, so that none is let off more lightly."""
     found = [models.resolve(db, name) for name in named]
     makers = [maker for model in found for maker in lineage.makers(db, model.checkpoint)]
-    rows = [corpora.get_ready(db, name) for name in {n for job in makers for n in lineage.training_corpora(job)}]
+    trained_on = {name for job in makers for name in lineage.training_corpora(job)}
+    rows = db.scalars(select(Corpus).where(Corpus.name.in_(trained_on)))
     language = found[0].version.source_language.lower()
     words = sorted(
         row.name for row in rows if language in (row.source_language.lower(), (row.target_language or "").lower())
