@@ -26,6 +26,7 @@ class Monitor:
         progress.unreported_seconds += seconds
         if isinstance(outcome, Update):
             progress.unreported.append(outcome)
+            progress.tokens += outcome.count
         last = progress.stop_reason is not None
         if progress.unreported and (last or progress.step % UPDATES_PER_POINT == 0):
             self._report(Measured(step=progress.step, values=self._take_point(progress)))
@@ -61,4 +62,6 @@ class Monitor:
             "train/learning_rate": updates[-1].learning_rate,
             "train/gradient_norm": sum(update.gradient_norm for update in updates) / len(updates),
             "train/skipped_updates": sum(progress.skips.values()),
+            "train/tokens": progress.tokens,
+            "train/minutes": progress.seconds / 60,
         }

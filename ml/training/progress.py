@@ -38,6 +38,7 @@ class Progress(BaseModel):
     step: int = 0  # updates made
     position: Position = Position()
     seconds: float = 0.0
+    tokens: int = 0  # target tokens learned from
     fraction: float = 0.0  # of the budget, as of the last update
     stop_reason: str | None = None  # once there are no more updates to make
     # Of a run that tunes:

@@ -24,7 +24,7 @@ def assert_as_if_unbroken(service, job_id, runner):
     client.wait(job_id)
     assert client.checkpoints(job_id)[-1]["weights_sha256"] == unbroken.all(Saved)[-1].weights_sha256
     curves = client.metrics(job_id)
-    for name in ("train/loss", "train/gradient_norm", "valid/loss"):
+    for name in ("train/loss", "train/gradient_norm", "train/tokens", "valid/loss"):
         points = [(event.step, event.values[name]) for event in unbroken.all(Measured) if name in event.values]
         assert [(point["step"], point["value"]) for point in curves[name]] == points
     assert len(curves["train/loss"]) == UPDATES // 10

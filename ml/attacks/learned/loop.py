@@ -59,7 +59,7 @@ class AgentLoop:
         if progress.stop_reason or progress.step % UPDATES_PER_POINT == 0:
             point, progress.unreported = _means(progress.unreported), []
             progress.reward = point["reward"]
-            self._tell("train", progress.step, point)
+            self._tell("train", progress.step, point | {"minutes": progress.seconds / 60})
         left = progress.seconds * (1 - progress.fraction) / progress.fraction
         self.report(Progressed(step=progress.step, fraction=progress.fraction, eta_seconds=left))
 
