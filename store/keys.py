@@ -29,14 +29,14 @@ _GRANTS: dict[Scope, set[Scope]] = {
 def create(db: Session, name: str, scopes: Sequence[Scope]) -> tuple[Key, str]:
     """The row, and the key itself, which cannot be had again."""
     secret = _new_secret()
-    key = Key(name=name, digest=_digest(secret), scopes=sorted(set(scopes)))
+    key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)))
     db.add(key)
     db.flush()
     return key, secret
 
 
 def authenticate(db: Session, secret: str) -> Key | None:
-    return db.scalar(select(Key).where(Key.digest == _digest(secret), Key.revoked_at.is_(None)))
+    return db.scalar(select(Key).where(Key.digest == digest(secret), Key.revoked_at.is_(None)))
 
 
 def allows(key: Key, scope: Scope) -> bool:
@@ -63,8 +63,8 @@ def install_operator_key(db: Session, settings: Settings) -> Path | None:
     secret = (
         settings.admin_key.get_secret_value() if settings.admin_key else _stored_secret(settings.home / "admin.key")
     )
-    insert_if_absent(db, Key, id=OPERATOR_KEY_ID, name="admin", digest=_digest(secret), scopes=["admin"])
-    db.execute(update(Key).where(Key.id == OPERATOR_KEY_ID).values(digest=_digest(secret)))
+    insert_if_absent(db, Key, id=OPERATOR_KEY_ID, name="admin", digest=digest(secret), scopes=["admin"])
+    db.execute(update(Key).where(Key.id == OPERATOR_KEY_ID).values(digest=digest(secret)))
     return path
 
 
@@ -85,5 +85,5 @@ def _new_secret() -> str:
     return f"tol_{secrets.token_urlsafe(32)}"
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

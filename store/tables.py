@@ -12,7 +12,9 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     MetaData,
+    SmallInteger,
     Text,
     TypeDecorator,
     UniqueConstraint,
@@ -22,6 +24,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from tolmach.store.devices import Gpu
 
 Scope = Literal["admin", "train", "read", "translate"]
+SignInKind = Literal["link", "session"]
 CorpusState = Literal["importing", "ready", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
@@ -78,6 +81,15 @@ class Key(Table):
     scopes: Mapped[list[Scope]] = mapped_column(JSON)
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
+
+
+class SignIn(Table):
+    __tablename__ = "sign_ins"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[SignInKind]
+    key_digest: Mapped[str]
+    expires_at: Mapped[datetime]
 
 
 class File(Table):
@@ -142,7 +154,7 @@ class Job(Table):
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     idempotency_key: Mapped[str | None]
     created_at: Mapped[Created] = mapped_column(index=True)
-    finished_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
 class Attempt(Table):
@@ -195,12 +207,14 @@ class Allocation(Table):
 
 class Metric(Table):
     __tablename__ = "metrics"
+    __table_args__ = (Index(None, "job_id", "level", "step"),)
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     step: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[float | None]  # None: not finite
     time: Mapped[datetime]
+    level: Mapped[int] = mapped_column(SmallInteger, default=0)  # see `thinning`
 
 
 class Samples(Table):
