@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from tolmach.store import keys
+from tolmach.api import cookies
+from tolmach.store import keys, sign_ins
 from tolmach.store.installation import Store
 from tolmach.store.tables import Key, Scope
 
@@ -17,18 +18,37 @@ async def _store(request: Request) -> Store:
 
 
 Service = Annotated[Store, Depends(_store)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+UNKNOWN_KEY = "This API key is unknown or has been revoked. Ask an admin for one."
 
 
-def _key_with(scope: Scope) -> Callable[[Store, HTTPAuthorizationCredentials | None], Key]:
-    def check(store: Service, bearer: _Bearer) -> Key:
-        challenge = {"WWW-Authenticate": "Bearer"}
-        if bearer is None:
-            raise HTTPException(401, "Send an API key in the header `Authorization: Bearer KEY`.", challenge)
-        with store.transaction() as db:
-            key = keys.authenticate(db, bearer.credentials)
-        if key is None:
-            raise HTTPException(401, "This API key is unknown or has been revoked. Ask an admin for one.", challenge)
+def unauthorized(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def key_in_header(store: Service, bearer: Bearer) -> Key:
+    if bearer is None:
+        raise unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
+    with store.transaction() as db:
+        if key := keys.authenticate(db, bearer.credentials):
+            return key
+    raise unauthorized(UNKNOWN_KEY)
+
+
+def caller(request: Request, store: Service, bearer: Bearer) -> Key:
+    """The key in the header, or else the one that the browser has signed in with."""
+    if bearer or not (token := cookies.session_token(request)):
+        return key_in_header(store, bearer)
+    cookies.require_own_origin(request)
+    with store.transaction() as db:
+        if key := sign_ins.authenticate(db, token):
+            return key
+    raise unauthorized("This sign-in has ended, or its key has been revoked. Sign in again.")
+
+
+def _key_with(scope: Scope) -> Callable[[Key], Key]:
+    def check(key: Annotated[Key, Depends(caller)]) -> Key:
         if not keys.allows(key, scope):
             held = ", ".join(key.scopes)
             raise HTTPException(403, f"This needs a key with the scope '{scope}', but this key has only: {held}.")

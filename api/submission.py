@@ -1,26 +1,26 @@
 """From a recipe to a queued job."""
 
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from tolmach.api.recipe_checks import check
+from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
+from tolmach.ml.recipes.mistakes import Mistake, Mistakes
+from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.store import jobs, models, parents
+from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
-from tolmach.store.tables import Job, Key
+from tolmach.store.tables import Document, Job, Key
 
 
 def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
-    document = recipe.model_dump(exclude_unset=True) | {"name": recipe.name}
+    document = _stored_form(recipe)
     try:
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):
                 return job
-            languages = check(db, recipe, store.artifacts)
-            job = jobs.create(db, document, recipe.resources.model_dump(), key, idempotency_key)
-            if languages:
-                models.add_version(db, job, languages.source, languages.target)
-            if recipe.kind == "sweep":
-                parents.begin(job)
+            job = _enter(db, store, recipe, key, idempotency_key)
     except IntegrityError:  # the same request, sent twice at once
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):
@@ -28,3 +28,31 @@ def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) 
         raise
     store.wake_ups.send("jobs")
     return job
+
+
+def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
+    """A submission that is rolled back, so that the two can never disagree."""
+    try:
+        recipe = parse_recipe(document)
+        with store.transaction() as db:
+            _enter(db, store, recipe, key, None)
+            db.rollback()
+    except Mistakes as mistakes:
+        return mistakes.items
+    except (InputError, Refusal) as error:
+        return [Mistake(field="", message=str(error))]
+    return []
+
+
+def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
+    languages = check(db, recipe, store.artifacts)
+    job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
+    if languages:
+        models.add_version(db, job, languages.source, languages.target)
+    if recipe.kind == "sweep":
+        parents.begin(job)
+    return job
+
+
+def _stored_form(recipe: Recipe) -> Document:
+    return recipe.model_dump(exclude_unset=True) | {"name": recipe.name}

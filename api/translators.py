@@ -2,6 +2,8 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,9 +11,7 @@ from fastapi import HTTPException
 
 from tolmach.ml.checkpoints.folder import Damaged
 from tolmach.ml.errors import InputError
-from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.ml.serving.translator import Translator
 
 
 @dataclass
@@ -21,14 +21,16 @@ class TranslatorCache:
     _checkpoints: OrderedDict[Path, ServedCheckpoint] = field(default_factory=OrderedDict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def get(self, folder: Path, options: SearchOptions) -> Translator:
+    @contextmanager
+    def loading(self, folder: Path) -> Iterator[ServedCheckpoint]:
+        """For a block that loads from the checkpoint, and does no more."""
         with self._lock:
             served = self._checkpoints.setdefault(folder, ServedCheckpoint(folder, self.gpu))
             self._checkpoints.move_to_end(folder)
             if len(self._checkpoints) > self.capacity:
                 self._checkpoints.popitem(last=False)  # requests that still use it keep it alive
         try:
-            return served.translator_for(options)  # outside the lock: loading one model holds up no other
+            yield served  # outside the lock: loading one model holds up no other
         except Damaged as error:  # neither is the fault of the request
             raise HTTPException(500, f"{error} Restore it from a backup, or promote another version.") from None
         except InputError as error:

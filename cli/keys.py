@@ -34,3 +34,9 @@ def create(
 def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Make a key invalid, for good."""
     show(Client().revoke_key(key_id), as_json, f"Key {key_id} is revoked.")
+
+
+@app.command()
+def link() -> None:
+    """Print a link that signs one browser in to the dashboard with your key, within an hour."""
+    print(Client().sign_in_link())

@@ -11,10 +11,11 @@ from typing import Self
 
 from tolmach.cli.output import tell
 from tolmach.ml.startup import long_imports
-from tolmach.store import keys, schema, workers
+from tolmach.store import keys, schema, sign_ins, workers
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
+from tolmach.store.tables import Key
 
 
 class Parts:
@@ -60,6 +61,12 @@ class Parts:
         (self.store.settings.home / "url").write_text(f"{url}\n")  # for clients on this machine
         tell(f"Tolmach is listening at {url}. The admin key is in {key_path or 'TOLMACH_ADMIN_KEY'}.")
         return url
+
+    def dashboard_link(self, url: str) -> str:
+        """A sentence with a link that signs the operator in. Its token is a fragment, which no server is sent."""
+        with self.store.transaction() as db:
+            token, _ = sign_ins.create(db, db.get_one(Key, keys.OPERATOR_KEY_ID), "link")
+        return f"Open the dashboard with this link, which works once, within an hour: {url}/#token={token}"
 
     def start_worker(self, heartbeat_file: Path | None = None) -> None:
         with long_imports():

@@ -17,8 +17,9 @@ def up(host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT) -> None:
     from tolmach.cli.parts import Parts
 
     with Parts(migrate=True) as parts:
-        parts.start_api(host, port)
+        url = parts.start_api(host, port)
         parts.start_worker()
+        tell(parts.dashboard_link(url))
         parts.wait()
 
 

@@ -159,6 +159,10 @@ class Client:
     def revoke_key(self, key_id: str) -> Document:
         return self._service.call("DELETE", "keys", key_id)
 
+    def sign_in_link(self) -> str:
+        """An address that signs one browser in to the dashboard with this client's key, within an hour."""
+        return f"{self._service.url}/#token={self._service.call('POST', 'session', 'links')['token']}"
+
     def upload(self, file: FilePath, *, on_upload: Callable[[int], object] | None = None) -> Document:
         """A file for a recipe to name by its `id`."""
         path = Path(file)

@@ -11,6 +11,7 @@ from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.corpora import stored
 from tolmach.ml.corpora.importing import MAX_REFERENCES, ImportReport
+from tolmach.ml.corpora.lengths import Lengths, lengths
 from tolmach.ml.recipes.base import Language, Name, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import corpora
@@ -86,3 +87,11 @@ def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, o
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
     return Page(items=[ExampleView.model_validate(e) for e in corpus.read(offset, limit)], total=len(corpus))
+
+
+@router.get("/corpora/{name}/lengths")
+def get_lengths(name: Label, store: Service, _: MayRead) -> Lengths:
+    """Histograms of an even sample. Bin N holds the lengths from N times `bin_width`, and the last all the rest."""
+    with store.transaction() as db:
+        folder = corpora.folder(db, name, store.artifacts)
+    return lengths(stored.Corpus(folder))

@@ -1,6 +1,5 @@
-"""What a job has produced: metrics, samples, checkpoints, its log and its artifacts."""
+"""What a job has produced beside its curves: samples, checkpoints, its log and its artifacts."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -13,22 +12,14 @@ from tolmach.api.access import MayRead, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.events import Sample
 from tolmach.ml.jobs.plan import ARTIFACTS
-from tolmach.store import history, jobs
+from tolmach.store import jobs
 from tolmach.store.artifacts import attempt_key, log_name
 from tolmach.store.database import page
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.tables import Allocation, Checkpoint, Metric, Samples
+from tolmach.store.tables import Allocation, Checkpoint, Samples
 
 router = APIRouter(tags=["jobs"])
-
-_AS_IT_IS = {"X-Content-Type-Options": "nosniff"}  # users' text must never be taken for a page
-
-
-class PointView(View):
-    step: int
-    value: float | None
-    time: datetime
 
 
 class SamplesView(View):
@@ -51,19 +42,6 @@ class CheckpointView(View):
 class ArtifactView(BaseModel):
     path: str
     bytes: int
-
-
-def curves(metrics: Iterable[Metric]) -> dict[str, list[PointView]]:
-    by_name: dict[str, list[PointView]] = {}
-    for metric in metrics:
-        by_name.setdefault(metric.name, []).append(PointView.model_validate(metric))
-    return by_name
-
-
-@router.get("/jobs/{id}/metrics")
-def get_metrics(id: Label, store: Service, _: MayRead) -> dict[str, list[PointView]]:
-    with store.transaction() as db:
-        return curves(history.metrics(db, jobs.get(db, id).id))
 
 
 @router.get("/jobs/{id}/samples")
@@ -96,7 +74,7 @@ def get_logs(id: Label, store: Service, _: MayRead) -> PlainTextResponse:
         for attempt, node in nodes
         if (path := store.artifacts.path(attempt_key(id, attempt)) / log_name(node)).exists()
     ]
-    return PlainTextResponse("".join(parts), headers=_AS_IT_IS)
+    return PlainTextResponse("".join(parts))
 
 
 @router.get("/jobs/{id}/artifacts")
@@ -111,7 +89,7 @@ def get_artifact(id: Label, path: Label, store: Service, _: MayRead) -> FileResp
     # Looked up among the files that are there, never joined to a folder, so it cannot lead outside.
     if (file := _artifacts(store, id).get(path)) is None:
         raise NotFound(f"Job {id} has no artifact {path!r}. GET /api/v1/jobs/{id}/artifacts lists them.")
-    return FileResponse(file, filename=file.name, headers=_AS_IT_IS)
+    return FileResponse(file, filename=file.name)
 
 
 def _artifacts(store: Store, job_id: str) -> dict[str, Path]:

@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Header, Request
+from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from tolmach.api import submission
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.ml.recipes.mistakes import Mistake
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.store import attempts, jobs, workers
 from tolmach.store.database import page
@@ -72,6 +73,10 @@ class JobView(BaseModel):
         ]
 
 
+class Verdict(BaseModel):
+    errors: list[Mistake]
+
+
 class NodeView(View):
     worker: str
     gpus: list[str]
@@ -105,20 +110,38 @@ async def submit_job(
     return await run_in_threadpool(submit, await request.body())
 
 
+@router.post("/jobs/check", openapi_extra={"requestBody": _RECIPE_BODY})
+async def check_recipe(request: Request, store: Service, key: MayTrain) -> Verdict:
+    """What a submission would be refused for. Nothing is queued."""
+    return Verdict(errors=await run_in_threadpool(submission.rehearse, store, await request.body(), key))
+
+
 @router.get("/jobs")
 def list_jobs(
     store: Service,
     _: MayRead,
     state: JobState | None = None,
     name: Label | None = None,
+    kind: Label | None = None,
     parent: Label | None = None,
+    children: Annotated[bool, Query(description="Whether to list the jobs that other jobs have started.")] = True,
+    search: Annotated[Label | None, Query(description="A part of the name, or the start of the id.")] = None,
+    model: Annotated[Label | None, Query(description="Only jobs that have started with a version of it.")] = None,
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[JobView]:
     """The newest first."""
-    wanted = {column: value for column, value in {"state": state, "name": name, "parent_id": parent}.items() if value}
+    exact = {"state": state, "name": name, "kind": kind, "parent_id": parent}
+    query = select(Job).filter_by(**{column: value for column, value in exact.items() if value})
+    if not children:
+        query = query.where(Job.parent_id.is_(None))
+    if search:
+        query = query.where(Job.name.icontains(search, autoescape=True) | Job.id.istartswith(search, autoescape=True))
+    if model:  # not LIKE, which ignores case on SQLite
+        pins = cast(Job.pins, Text)
+        query = query.where(func.replace(pins, f'"{model}@', "") != pins)
     with store.transaction() as db:
-        rows, total = page(db, select(Job).filter_by(**wanted).order_by(Job.created_at.desc(), Job.id), limit, offset)
+        rows, total = page(db, query.order_by(Job.created_at.desc(), Job.id), limit, offset)
         return Page(items=JobView.of_all(db, rows), total=total)
 
 

@@ -39,6 +39,7 @@ class VersionView(BaseModel):
 class ModelView(BaseModel):
     name: str
     served_version: int | None
+    rollback_version: int | None  # the one that a rollback would serve
     versions: list[VersionView]
 
 
@@ -91,4 +92,5 @@ def _view(db: Session, model: Model) -> ModelView:
         )
         for version, checkpoint in models.versions(db, model)
     ]
-    return ModelView(name=model.name, served_version=model.served_version, versions=versions)
+    earlier = model.earlier_versions[-1] if model.earlier_versions else None
+    return ModelView(name=model.name, served_version=model.served_version, rollback_version=earlier, versions=versions)

@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 from tolmach.api.access import MayTranslate, Service
 from tolmach.api.documents import Label
 from tolmach.api.translators import TranslatorCache
-from tolmach.ml.recipes.base import Text
+from tolmach.ml.recipes.base import Settings, Text
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.served import Translation
+from tolmach.ml.serving.served import AttentionMap, Translation
 from tolmach.store import checkpoints
 
 MAX_TEXTS = 2000
+MAX_MAPPED_CHARACTERS = 10_000
 
 router = APIRouter(tags=["translate"])
 
@@ -36,13 +37,21 @@ class TranslateAnswer(BaseModel):
     translations: list[Translation]
 
 
+class AttentionRequest(Settings):
+    model: Label
+    source: Text = Field(max_length=MAX_MAPPED_CHARACTERS)
+    target: Text = Field(max_length=MAX_MAPPED_CHARACTERS)
+    """Any translation of it, the model's or not."""
+
+
 @router.post("/translate")
 def translate(wanted: TranslateRequest, request: Request, store: Service, _: MayTranslate) -> TranslateAnswer:
     """One translation for each text, in order."""
     with store.transaction() as db:  # on every request, so that a new best checkpoint is served at once
         found = checkpoints.serve(db, wanted.model)
     cache: TranslatorCache = request.app.state.translators
-    translator = cache.get(store.artifacts.path(found.checkpoint.storage_key), wanted)
+    with cache.loading(store.artifacts.path(found.checkpoint.storage_key)) as served:
+        translator = served.translator_for(wanted)
     return TranslateAnswer(
         model=found.version.model_name,
         version=found.version.number,
@@ -50,3 +59,14 @@ def translate(wanted: TranslateRequest, request: Request, store: Service, _: May
         engine=translator.engine.name,
         translations=[Translation.of(hypotheses) for hypotheses in translator.translate(wanted.text, wanted)],
     )
+
+
+@router.post("/attention")
+def map_attention(wanted: AttentionRequest, request: Request, store: Service, _: MayTranslate) -> AttentionMap:
+    """Where the model looks in the source as it writes each token of the target."""
+    with store.transaction() as db:
+        found = checkpoints.serve(db, wanted.model)
+    cache: TranslatorCache = request.app.state.translators
+    with cache.loading(store.artifacts.path(found.checkpoint.storage_key)) as served:
+        reader = served.attention_reader()
+    return reader.read(wanted.source, wanted.target)

@@ -18,6 +18,7 @@ from tolmach.cli.summaries import summary
 from tolmach.client import Client, Document
 
 NUM_SHOWN = 4
+SHORT_SUITE = {"kind": "suite", "max_edits": [1, 2], "rates": [0.1, 0.3], "verify": 2}
 # In five minutes on a CPU, a model a quarter the size of `tiny` gets much further, and has no time to overfit.
 SMALL_AND_QUICK = {
     "tokenizer": {"vocabulary_size": 4000},
@@ -50,7 +51,7 @@ def demo(
     host: Host = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
 ) -> None:
-    """Start the service, train a German-English model, and keep serving it."""
+    """Start the service, train and attack a German-English model, and keep serving it."""
     from tolmach.cli.parts import Parts
 
     with Parts(migrate=True) as parts:
@@ -64,12 +65,14 @@ def demo(
         tell(dataset.note)
         model = _train_or_reuse(client, dataset, minutes)
         sentence = _show_results(client, dataset, model)
+        _attack_or_reuse(client, dataset, model)
 
         key = "$TOLMACH_ADMIN_KEY" if settings.admin_key else f"$(cat {shlex.quote(str(key_file))})"
         headers = f'-H "Authorization: Bearer {key}" -H "Content-Type: application/json"'
         body = shlex.quote(json.dumps({"model": model, "text": [sentence]}, ensure_ascii=False))
         print(f"\nStill serving at {url}, until you press Ctrl-C. Try this in another terminal:\n")
-        print(f"curl {url}/api/v1/translate {headers} -d {body}", flush=True)
+        print(f"curl {url}/api/v1/translate {headers} -d {body}")
+        print(f"\n{parts.dashboard_link(url)}", flush=True)
         parts.wait()
 
 
@@ -95,7 +98,7 @@ def _choose_and_import(client: Client, folder: Path) -> Dataset:
 
 def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
     """The name under which the trained model answers."""
-    usable = [job for job in client.jobs(name=dataset.model) if job["state"] not in {"failed", "cancelled"}]
+    usable = _usable_jobs(client, dataset.model)
     if usable and usable[0]["state"] == "succeeded":
         tell(f"Reusing the model {dataset.model!r} from an earlier start.")
         job = usable[0]
@@ -112,6 +115,24 @@ def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
     model = client.model(dataset.model)
     version = next(version["version"] for version in model["versions"] if version["job"] == job["id"])
     return dataset.model if version == model["served_version"] else f"{dataset.model}:{version}"
+
+
+def _attack_or_reuse(client: Client, dataset: Dataset, model: str) -> None:
+    recipe = {
+        "kind": "attack",
+        "name": f"{dataset.model}-suite",
+        "model": model,
+        "method": SHORT_SUITE,
+        "data": {"test": f"{dataset.corpus}-test"},
+    }
+    usable = [job for job in _usable_jobs(client, f"{dataset.model}-suite") if job["recipe"].get("model") == model]
+    tell("\nAttacking it with typos and small edits, to see where it breaks.")
+    print(summary("attack", wait_with_progress(client, usable[0] if usable else client.submit(recipe))["result"]))
+
+
+def _usable_jobs(client: Client, name: str) -> list[Document]:
+    """From earlier starts, the newest first."""
+    return [job for job in client.jobs(name=name) if job["state"] not in {"failed", "cancelled"}]
 
 
 def _show_results(client: Client, dataset: Dataset, model: str) -> str:

@@ -46,11 +46,14 @@ class Attention(nn.Module):
         output: Tensor = self.output(layout.pack(mixed.transpose(1, 2).flatten(2)))  # [tokens, width]
         return output
 
-    def mix_plainly(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
+    def weights(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
         scores = (queries @ context.keys.mT).mul_(self.head_width**-0.5)  # [batch, heads, queries, keys]
         if mask is not None:
             scores = scores.masked_fill_(mask, -torch.inf)
-        mixed: Tensor = self.dropout(scores.softmax(-1)) @ context.values
+        return scores.softmax(-1)
+
+    def mix_plainly(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
+        mixed: Tensor = self.dropout(self.weights(queries, context, mask)) @ context.values
         return mixed
 
     def mix_fused(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
@@ -82,6 +85,8 @@ class CrossAttention(Attention):
     def read(self, source_states: Tensor, layout: Layout) -> KeyValues:
         return KeyValues(*self.split_heads(self.key_value(source_states), layout))
 
+    def queries(self, states: Tensor, layout: Layout) -> Tensor:
+        return self.split_heads(self.query(states), layout)[0]
+
     def forward(self, states: Tensor, layout: Layout, source: KeyValues, mask: Tensor) -> Tensor:
-        (queries,) = self.split_heads(self.query(states), layout)
-        return self.attend(queries, source, mask, layout)
+        return self.attend(self.queries(states, layout), source, mask, layout)

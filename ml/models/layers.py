@@ -56,9 +56,11 @@ class Residual(nn.Module, Generic[Block]):
         self.dropout = Dropout(shape.dropout, inplace=True)
         self.pre_norm = shape.pre_norm
 
+    def block_input(self, states: Tensor) -> Tensor:
+        return self.norm(states) if self.pre_norm else states
+
     def forward(self, states: Tensor, *context: object) -> Tensor:
-        inner = self.norm(states) if self.pre_norm else states
-        summed: Tensor = states + self.dropout(self.block(inner, *context))
+        summed: Tensor = states + self.dropout(self.block(self.block_input(states), *context))
         return summed if self.pre_norm else self.norm(summed)
 
 
@@ -84,3 +86,11 @@ class DecoderLayer(Layer):
         states = self.self_attention(states, layout, future)
         output: Tensor = self.feed_forward(self.cross_attention(states, layout, source, padding))
         return output
+
+    def source_weights(
+        self, states: Tensor, layout: Layout, future: Tensor, source: KeyValues, padding: Tensor
+    ) -> Tensor:
+        """Those that `forward` mixes the source by: [batch, heads, target, source]."""
+        attention = self.cross_attention.block
+        inner = self.cross_attention.block_input(self.self_attention(states, layout, future))
+        return attention.weights(attention.queries(inner, layout), source, padding)

@@ -45,4 +45,8 @@ class TranslationNetwork(Network, ABC):
         """The encoder's output, [batch, source, width]."""
 
     @abstractmethod
+    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+        """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source]."""
+
+    @abstractmethod
     def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> Decoding: ...

@@ -62,12 +62,19 @@ class Decoder(Stack):
         return Memory(projected, source.padding[:, None, None, :])
 
     def forward(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
-        """All positions at once. Padding is on the right, so hiding the future hides it too."""
-        future = torch.ones(layout.length, layout.length, dtype=torch.bool, device=embeddings.device).triu(1)
+        """All positions at once."""
+        future = _future(layout, embeddings.device)
         states = self.positions(embeddings, layout)  # [target tokens, width]
         for layer, source in zip(self.layers, memory.layers, strict=True):
             states = self.run_layer(layer, states, layout, future, source, memory.mask)
         return cast(Tensor, self.norm(states))
+
+    def source_weights(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
+        future, states, weights = _future(layout, embeddings.device), self.positions(embeddings, layout), []
+        for layer, source in zip(cast(list[DecoderLayer], self.layers), memory.layers, strict=True):
+            weights.append(layer.source_weights(states, layout, future, source, memory.mask))
+            states = layer(states, layout, future, source, memory.mask)
+        return torch.stack(weights)  # [layers, batch, heads, target, source]
 
     def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:
         """One more position for every beam, from `embeddings` of [sentences, beams, width]."""
@@ -81,3 +88,8 @@ class Decoder(Stack):
             states = layer.cross_attention(states, by_sentence, source, memory.mask)
             states = layer.feed_forward(states)
         return by_sentence.unpack(self.norm(states))  # [sentences, beams, width]
+
+
+def _future(layout: Layout, device: torch.device) -> Tensor:
+    """Padding is on the right, so hiding the future hides it too."""
+    return torch.ones(layout.length, layout.length, dtype=torch.bool, device=device).triu(1)

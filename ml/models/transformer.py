@@ -43,6 +43,9 @@ class Transformer(TranslationNetwork):
         states: Tensor = self.decoder(self._look_up(self.target_embedding, prefix.ids), prefix.layout, memory)
         return states
 
+    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+        return self.decoder.source_weights(self.target_embedding(prefix.ids), prefix.layout, self.encode(source))
+
     def projection(self) -> Tensor:
         return self.output_embedding.weight
 

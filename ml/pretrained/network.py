@@ -48,11 +48,17 @@ class PretrainedNetwork(TranslationNetwork):
         self.register_buffer("start", torch.tensor([start]), persistent=False)
 
     def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
-        ids = torch.cat([self.start.expand(len(prefix.ids), -1), self.to_theirs[prefix.ids[:, 1:]]], dim=1)
-        memory = self.source_states(source, source_embeddings)
+        ids, memory = self._decoder_ids(prefix), self.source_states(source, source_embeddings)
         states = self.decode(ids, memory, ~source.padding, use_cache=False).last_hidden_state  # [batch, length, width]
         states = prefix.layout.pack(states[:, self.start.size(1) - 1 :]) * self._scale
         return states if self.output_bias is None else nn.functional.pad(states, (0, 1), value=1)
+
+    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+        for part in (*self._whole, self.decoder):  # T5's stacks have configurations of their own
+            part.set_attn_implementation("eager")  # the fused kernels do not give their weights
+        ids, memory = self._decoder_ids(prefix), self.source_states(source)
+        layers = self.decode(ids, memory, ~source.padding, use_cache=False, output_attentions=True).cross_attentions
+        return torch.stack(layers)[..., self.start.size(1) - 1 :, :]
 
     def projection(self) -> Tensor:
         """A bias is one more column, which meets a constant in the states."""
@@ -118,6 +124,9 @@ class PretrainedNetwork(TranslationNetwork):
         for _, layer in self._adapted_layers():
             nn.init.zeros_(layer.lora_B["default"].weight)
         return self._without_adapters()
+
+    def _decoder_ids(self, prefix: Sentences) -> Tensor:
+        return torch.cat([self.start.expand(len(prefix.ids), -1), self.to_theirs[prefix.ids[:, 1:]]], dim=1)
 
     def _without_adapters(self) -> dict[str, nn.Parameter]:
         return {name.replace(".base_layer", ""): p for name, p in self.named_parameters() if ".lora_" not in name}

@@ -8,7 +8,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack_agents import ActorCritic, Agent, AgentTraining
 from tolmach.ml.recipes.attack_methods import Replay, Suite, TextMethod, earlier_job
 from tolmach.ml.recipes.base import Integer, Name, Settings, by_kind
-from tolmach.ml.recipes.job import JobRecipe, Reference, ResourceSettings
+from tolmach.ml.recipes.job import CorpusReference, JobRecipe, ModelReference, ResourceSettings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
@@ -21,11 +21,13 @@ _ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
 
 
 class AttackData(Settings):
-    test: Reference
+    """The sentences of the attack."""
+
+    test: CorpusReference
     """The corpus to attack, in either direction."""
-    train: Reference | None = None
+    train: CorpusReference | None = None
     """What an agent learns on."""
-    vocabulary: list[Reference] = Field([], max_length=1000)
+    vocabulary: list[CorpusReference] = Field([], max_length=1000)
     """Further corpora whose tokens may stand in for others, beside those that the model has trained on."""
 
 
@@ -35,9 +37,10 @@ class AttackRecipe(JobRecipe):
     kind: Literal["attack"]
     name: Name = "attack"
     """For the list of jobs."""
-    model: Reference
+    model: ModelReference
     """The victim: `news`, `news:3` or `news@ID`."""
     method: Annotated[Method, by_kind(*get_args(Method))] = Suite()
+    """How the sources are changed."""
     data: AttackData
     training: AgentTraining = AgentTraining()
     similarity: Literal["chrf", "bleu"] = "chrf"
@@ -46,6 +49,7 @@ class AttackRecipe(JobRecipe):
     """sacreBLEU's. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()
     seed: Integer = Field(1, ge=0, lt=2**32)
+    """Decides every random choice."""
     resources: ResourceSettings = ResourceSettings()
 
     @model_validator(mode="after")

@@ -25,21 +25,29 @@ class DiscriminatorSettings(Settings):
     caught_below: Share = 0.2
     """An episode ends once the discriminator is less sure than this that the source is real."""
     learning_rate: Number = Field(1e-3, gt=0, le=10)
+    """Of its own optimiser."""
     dropout: Number = Field(0.2, ge=0, le=0.9)
+    """Share of its last states that is dropped in training."""
 
 
 class ScorerSettings(DiscriminatorSettings):
     """That of embeddings. Its bounds are on the contrast ratio."""
 
     every: Updates = 25
+    """Updates of the agent between rounds."""
     max_steps: Updates = 10
+    """In one round."""
     bound: Share = 0.8
+    """A round ends once its contrast ratio is higher."""
     caught_below: Share = 0.5
+    """An episode ends once the scorer gives the source less than this."""
     learning_rate: Number = Field(3e-4, gt=0, le=10)
+    """Of its own optimiser."""
 
 
 class AgentCandidates(Candidates):
     neighbours: Literal["close", "all"] = "all"
+    """Of its 11 nearest: those closer than the mean of all such distances, or all."""
 
 
 class _Agent(Settings):
@@ -51,6 +59,7 @@ class _Agent(Settings):
     window: Literal["ordered", "sum"] = "ordered"
     """How the agent reads a token and the two beside it."""
     discount: Share = 0.99
+    """What a reward one step later is worth."""
     survival_reward: Number = Field(0.5, ge=0, le=1000)
     """For each step at which it is not caught, times how sure the discriminator is that the source is real."""
     final_reward: Number = Field(10, ge=0, le=1000)
@@ -58,6 +67,7 @@ class _Agent(Settings):
     beam_size: Integer = Field(1, ge=1, le=32)
     """Of the translations behind rewards."""
     optimizer: Literal["adam", "adafactor"] = "adam"
+    """The agent's."""
     learning_rate: Number = Field(0.002, gt=0, le=10)
     """For 100 steps. It then falls with the root of the step's number."""
 
@@ -67,7 +77,9 @@ class ActorCritic(_Agent):
 
     kind: Literal["actor_critic"]
     discount: Share = 1
+    """What a reward one step later is worth."""
     survival_reward: Number = Field(0.1, ge=0, le=1000)
+    """For each step at which it is not caught, times how sure the discriminator is that the source is real."""
     edit_cost: Number = Field(0.6, ge=0, le=1000)
     """Taken from the reward for each replacement. The higher it is, the fewer and the more telling the edits.
     To improve, the default is 0, because gains are small."""
@@ -78,9 +90,13 @@ class ActorCritic(_Agent):
     rollout_steps: Integer = Field(64, ge=1, le=1024)
     """After so many steps, a return is cut and the critic's estimate stands for the rest."""
     gae_lambda: Number = Field(1, ge=0, le=1)
+    """How far an advantage rests on later rewards, and not on the critic's estimates."""
     entropy_weight: Number = Field(0.15, ge=0, le=100)
+    """Of the bonus that keeps the agent exploring."""
     value_weight: Number = Field(0.5, ge=0, le=100)
+    """Of the critic's loss."""
     dropout: Number = Field(0.2, ge=0, le=0.9)
+    """Share of the agent's last states that is dropped in training."""
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
 
     @model_validator(mode="before")
@@ -116,6 +132,7 @@ class SoftActorCritic(_Agent):
     temperature: Number = Field(3e-4, gt=0, le=100)
     """At the start."""
     temperature_learning_rate: Number = Field(1e-4, ge=0, le=10)
+    """How fast the temperature adapts."""
     discriminator: ScorerSettings = ScorerSettings()
 
 
@@ -123,6 +140,8 @@ Agent = ActorCritic | SoftActorCritic
 
 
 class AgentTraining(Settings):
+    """The budget of a method that learns."""
+
     max_minutes: Number | None = Field(None, gt=0, le=525_600)
     """Across attempts, without the final test. Of several limits, the first reached counts."""
     max_updates: Updates | None = None
@@ -134,6 +153,7 @@ class AgentTraining(Settings):
     max_length: Integer = Field(64, ge=2, le=1024)
     """Sentences with more tokens are left out."""
     checkpoint_every: Updates | None = None
+    """Updates between checkpoints."""
     checkpoint_minutes: Number = Field(5, gt=0, le=525_600)
     """The longest time between checkpoints."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, WrapValidator, model_validator
 
 from tolmach.ml.recipes.base import Integer, Number, Settings, by_kind, text_or
-from tolmach.ml.recipes.job import Reference
+from tolmach.ml.recipes.job import AttackReference
 from tolmach.ml.recipes.mistakes import mistake
 
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
@@ -82,14 +82,16 @@ class TrainedAttacker(Settings):
     """An attacker that an earlier job has trained."""
 
     kind: Literal["trained"]
-    job: Reference
+    job: AttackReference
+    """The attack that trained it."""
 
 
 class Replay(Settings):
     """The very sentences that an earlier job made of the same corpus."""
 
     kind: Literal["replay"]
-    job: Reference
+    job: AttackReference
+    """The attack that made them."""
 
 
 class Suite(Settings):

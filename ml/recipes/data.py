@@ -7,13 +7,14 @@ from pydantic import Field, WrapValidator, model_validator
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, text_or
-from tolmach.ml.recipes.job import Reference
+from tolmach.ml.recipes.job import CorpusReference, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.symbols import TAGS
 
 
 class CorpusUse(Settings):
-    corpus: Reference
+    corpus: CorpusReference
+    """A parallel corpus, in either direction."""
     weight: Number | None = Field(None, ge=0.001, le=1000)
     """Its share of the pairs, against the other weights. Without weights, the corpora are simply pooled."""
     tag: Name | None = None
@@ -26,13 +27,15 @@ class CorpusUse(Settings):
 
 
 _Several = Annotated[list[CorpusUse], Field(min_length=1, max_length=100)]
-Corpora = Annotated[Reference | list[CorpusUse], WrapValidator(text_or(Reference, _Several))]
+Corpora = Annotated[CorpusReference | list[CorpusUse], WrapValidator(text_or(Reference, _Several))]
 
 
 class DataSettings(Settings):
+    """What to learn from, and what to validate on."""
+
     train: Corpora
     """The corpus to learn from, or a list of corpora."""
-    valid: Reference | None = None
+    valid: CorpusReference | None = None
     """The corpus that chooses the best checkpoint. Without it, some of the first in `train` is held out."""
     source_language: Language | None = None
     """The language translated from. Automatic: the base model's, or the first corpus's. `tolmach run` needs it."""

@@ -9,7 +9,7 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack_methods import AnyTextMethod, Noise, Rate
 from tolmach.ml.recipes.base import Name, Number, Settings, text_or
-from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
+from tolmach.ml.recipes.job import CorpusReference, FileReference, JobRecipe, ModelReference, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
@@ -23,12 +23,15 @@ class OutputFile(Settings):
     """Another system's translations."""
 
     name: Name
-    file: Reference
+    """For the report."""
+    file: FileReference
     """An upload, with a line for each line of the test corpus."""
 
 
 class TestData(Settings):
-    test: Reference
+    """What to score on."""
+
+    test: CorpusReference
     """The corpus to score on, in either direction."""
 
 
@@ -38,12 +41,13 @@ class EvaluateRecipe(JobRecipe):
     kind: Literal["evaluate"]
     name: Name = "evaluation"
     """For the list of jobs."""
-    models: list[Annotated[Reference | OutputFile, WrapValidator(text_or(Reference, OutputFile))]] = Field(
+    models: list[Annotated[ModelReference | OutputFile, WrapValidator(text_or(Reference, OutputFile))]] = Field(
         min_length=1, max_length=20
     )
     """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
     data: TestData
     metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=3)
+    """Each comes with its interval, and a test against the baseline."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()
@@ -60,7 +64,8 @@ class EvaluateRecipe(JobRecipe):
 
 
 class Safeguard(Settings):
-    corpus: Reference
+    corpus: CorpusReference
+    """A test corpus."""
     max_loss: Number = Field(ge=0, le=100)
     """Points of the gate's metric that the new version may lose there."""
 
@@ -68,9 +73,12 @@ class Safeguard(Settings):
 class Robustness(Settings):
     """Each version gets an attack of its own."""
 
-    corpus: Reference
+    corpus: CorpusReference
+    """The test corpus to attack."""
     method: AnyTextMethod = Noise()
+    """How its sources are changed."""
     metric: Literal["bleu", "chrf"] = "bleu"
+    """That of `min_gain` and `max_decrease`."""
     min_gain: Number = Field(0, ge=-100, le=100)
     """The least that the new version must gain on the served one under attack. A negative number allows a loss."""
     max_decrease: Rate = 1
@@ -80,13 +88,14 @@ class Robustness(Settings):
 class GateSettings(Settings):
     """Promote the job's version if, and only if, it passes against the one that is served."""
 
-    better_on: Reference | None = None
+    better_on: CorpusReference | None = None
     """The corpus on which it must be significantly better."""
     keeps: list[Safeguard] = Field([], max_length=10)
     """Corpora on which it may lose only so much."""
     withstands: list[Robustness] = Field([], max_length=10)
     """Attacks that it must bear."""
     metric: TestMetric = "bleu"
+    """That of `better_on` and `keeps`."""
     significance: Number = Field(0.05, ge=0.002, le=0.5)
     """The largest p-value of the paired bootstrap that counts as better."""
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tolmach.ml.recipes.attack_methods import AnyTextMethod, Noise, Rate
 from tolmach.ml.recipes.base import Number, Settings
-from tolmach.ml.recipes.job import Reference
+from tolmach.ml.recipes.job import CorpusReference
 
 Control = Literal["clean", "random"]
 
@@ -18,7 +18,7 @@ class HardenSettings(Settings):
     """The share of the loss that is on perturbed sources."""
     min_source_chrf: Number = Field(50, ge=0, le=100)
     """A copy that is less like its source, case aside, may mean something else, and is not used."""
-    test: Reference | None = None
+    test: CorpusReference | None = None
     """The corpus of the report, if not `data.valid`."""
     attack: AnyTextMethod | None = None
     """The report's attack, if not `method`."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.recipes.base import Language, Name, Repository, Revision, Text
-from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
+from tolmach.ml.recipes.job import FileReference, JobRecipe, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings
 from tolmach.ml.recipes.recipe import DecodingSettings
@@ -21,7 +21,7 @@ class ImportRecipe(JobRecipe):
     """A Marian (OPUS-MT), M2M-100, NLLB or T5 model on the Hugging Face hub."""
     revision: Revision | None = None
     """Its branch, tag or commit."""
-    file: Reference | None = None
+    file: FileReference | None = None
     """An upload: an export, or a checkpoint in a zip archive."""
     folder: Reference | None = None
     """A Hugging Face model, a checkpoint or the output of `tolmach run`, within the workers' TOLMACH_IMPORT_FOLDER."""

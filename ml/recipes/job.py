@@ -9,9 +9,16 @@ from tolmach.ml.recipes.base import Integer, Settings, Text
 
 # A name or an id in the service; a path under `tolmach run`.
 Reference = Annotated[Text, Field(min_length=1, max_length=1024)]
+# The same, where the schema should say what a form can offer.
+CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "corpus"})]
+ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
+FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
+AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]
 
 
 class ResourceSettings(Settings):
+    """Where the job runs, and its place in the queue."""
+
     processes: Integer = Field(1, ge=1, le=64)
     """Training processes on each machine. On GPUs, each has one to itself."""
     nodes: Integer = Field(1, ge=1, le=1024)
@@ -23,6 +30,8 @@ class ResourceSettings(Settings):
 
 
 class OneProcess(ResourceSettings):
+    """Where the job runs, and its place in the queue."""
+
     processes: Integer = Field(1, ge=1, le=1)
     """This kind of job has one."""
     nodes: Integer = Field(1, ge=1, le=1)

@@ -13,6 +13,8 @@ Count = Annotated[Integer, Field(ge=1, le=100_000)]
 
 
 class ValidationSettings(BatchSettings):
+    """What each validation measures."""
+
     metrics: list[Metric] = Field(["bleu", "chrf"], max_length=20)
     """Measured beside the loss, the perplexity and any metric that steers the run."""
     bleu_tokenizer: BleuTokenizer | None = None
@@ -22,6 +24,8 @@ class ValidationSettings(BatchSettings):
 
 
 class CheckpointSettings(Settings):
+    """Which checkpoints are kept."""
+
     keep_last: Count = 2
     """The newest checkpoints to keep."""
     keep_best: Count = 3
@@ -32,6 +36,7 @@ class CheckpointSettings(Settings):
 
 class WandbSettings(Settings):
     project: Name = "tolmach"
+    """The project that the run goes to."""
     entity: Name | None = None
     """The team, if not the default one of the worker's WANDB_API_KEY."""
     mode: Literal["online", "offline"] = "online"
@@ -39,5 +44,7 @@ class WandbSettings(Settings):
 
 
 class ReportingSettings(Settings):
+    """Where else the curves go."""
+
     wandb: WandbSettings | None = None
     """Sends the curves and the recipe to Weights & Biases."""

@@ -9,7 +9,7 @@ from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.recipes.job import JobRecipe, Reference, ResourceSettings
+from tolmach.ml.recipes.job import JobRecipe, ModelReference, Reference, ResourceSettings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings, TransformerSettings
 from tolmach.ml.recipes.outputs import CheckpointSettings, ReportingSettings, ValidationSettings
@@ -19,9 +19,11 @@ Kept = Literal["optimizer", "schedule", "best_score", "data_position"]
 
 
 class TokenizerSettings(Settings):
+    """How text is cut into tokens."""
+
     vocabulary_size: Integer | None = Field(None, ge=512, le=256_000)
     """A ceiling on the joint vocabulary, special ids included. Automatic: from the size of the corpus."""
-    reuse: Reference | None = None
+    reuse: ModelReference | None = None
     """A model (`news`, `news:3` or `news@ID`) whose tokenizer is taken as it is."""
 
     @model_validator(mode="after")
@@ -33,6 +35,7 @@ class TokenizerSettings(Settings):
 
 class LoraSettings(Settings):
     rank: Integer = Field(16, ge=1, le=1024)
+    """The inner size of each adapter."""
     alpha: Number = Field(32, gt=0, le=10_000)
     """An adapter's output is multiplied by alpha / rank."""
     dropout: Number = Field(0, ge=0, le=0.9)
@@ -40,6 +43,8 @@ class LoraSettings(Settings):
 
 
 class TuningSettings(Settings):
+    """What is taken from the base, and what is trained."""
+
     freeze: list[Reference] = Field([], max_length=200)
     """Weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
     `target_embedding`, `decoder.layers.0` and so on."""
@@ -52,6 +57,8 @@ class TuningSettings(Settings):
 
 
 class DecodingSettings(Settings):
+    """How long a translation may be."""
+
     max_length_ratio: Number | None = Field(None, gt=0, le=1024)
     """An output has at most this many tokens per source token, plus 10. Automatic: enough for 99.9% of the
     training pairs, and at least 2."""
@@ -91,7 +98,7 @@ class TuneRecipe(_Training):
     """Train a model further, with its own tokenizer."""
 
     kind: Literal["tune"]
-    base: Reference
+    base: ModelReference
     """The model to start from: `news`, `news:3` or `news@ID`."""
     model: ModelSettings = ModelSettings()
     tuning: TuningSettings = TuningSettings()

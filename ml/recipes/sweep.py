@@ -34,10 +34,13 @@ class Range(Settings):
     choices: list[Choice] | None = Field(None, min_length=2, max_length=100)
     """The values to try, in place of `low` and `high`."""
     low: Number | None = None
+    """The least value to try."""
     high: Number | None = None
+    """The greatest."""
     log: bool = False
     """Spread over orders of magnitude."""
     integer: bool = False
+    """Whole numbers only."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -69,6 +72,7 @@ class SweepRecipe(JobRecipe):
     search: dict[Text, Range] = Field(min_length=1, max_length=30)
     """By the dotted path of a field of `recipe`."""
     trials: Integer = Field(12, ge=1, le=1000)
+    """How many sets of values to try."""
     parallel: Integer = Field(2, ge=1, le=1000)
     """Trials that are queued or running at once. With fewer, each learns from more earlier ones."""
     prune: bool = True

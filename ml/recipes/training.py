@@ -44,6 +44,8 @@ class EarlyStopping(Settings):
 
 
 class TrainingSettings(BatchSettings):
+    """The budget, the updates and the rhythm of validation."""
+
     max_minutes: Number | None = Field(None, gt=0, le=525_600)
     """Minutes of training and validation, across attempts. Of several limits, the first reached counts."""
     max_updates: Updates | None = None

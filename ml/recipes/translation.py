@@ -3,14 +3,16 @@
 from typing import Literal
 
 from tolmach.ml.recipes.base import Name, Settings
-from tolmach.ml.recipes.job import JobRecipe, OneProcess, Reference
+from tolmach.ml.recipes.job import CorpusReference, JobRecipe, ModelReference, OneProcess
 from tolmach.ml.search.options import SearchOptions
 
 BACK_TRANSLATION_TAG = "back_translation"
 
 
 class TextData(Settings):
-    text: Reference
+    """What to translate."""
+
+    text: CorpusReference
     """Monolingual text in the model's source language, or a parallel corpus with that on either side."""
 
 
@@ -20,7 +22,8 @@ class TranslateRecipe(JobRecipe):
     kind: Literal["translate"]
     name: Name
     """Of the new corpus."""
-    model: Reference
+    model: ModelReference
+    """The model that translates: `news`, `news:3` or `news@ID`."""
     data: TextData
     purpose: Literal["distillation", "back_translation"] = "distillation"
     """`back_translation` makes the output the source, and gives the corpus that tag."""

@@ -14,6 +14,8 @@ LENGTH_SLACK = 10
 
 
 class SearchOptions(Settings):
+    """How translations are searched for."""
+
     beam_size: Integer = Field(5, ge=1, le=32)
     """Hypotheses kept at each step; 1 is greedy."""
     n_best: Integer = Field(1, ge=1, le=32)

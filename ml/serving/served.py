@@ -2,13 +2,16 @@
 
 import threading
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.translator import Hypothesis, Translator
+
+if TYPE_CHECKING:
+    from tolmach.ml.serving.attention import AttentionReader
 
 CUT_SHORT = "The translation reached its length bound and may be incomplete."
 
@@ -18,6 +21,7 @@ class ServedCheckpoint:
         self._folder = folder
         self._gpu = gpu
         self._translators: dict[str, Translator] = {}  # by engine
+        self._reader: AttentionReader | None = None
         self._loading = threading.Lock()
 
     def translator_for(self, options: SearchOptions) -> Translator:
@@ -29,6 +33,23 @@ class ServedCheckpoint:
             if engine not in self._translators:
                 self._translators[engine] = open_translator(Checkpoint(self._folder), engine, gpu=self._gpu)
             return self._translators[engine]
+
+    def attention_reader(self) -> "AttentionReader":
+        """With a model of its own on the CPU, so that looking costs the translators nothing."""
+        from tolmach.ml.checkpoints.weights import load_model
+        from tolmach.ml.serving.attention import AttentionReader
+
+        with self._loading:
+            if self._reader is None:
+                checkpoint = Checkpoint(self._folder)
+                self._reader = AttentionReader(load_model(checkpoint), checkpoint.tokenizer())
+            return self._reader
+
+
+class AttentionMap(BaseModel):
+    source_tokens: list[str]
+    target_tokens: list[str]
+    weights: list[list[list[float]]]  # [layers, target, source], the mean of each layer's heads
 
 
 class Alternative(BaseModel):

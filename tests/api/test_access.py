@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from tests.api.answers import refusal
+from tolmach.ml.recipes.kinds import RECIPE
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +16,8 @@ def openapi(service):
 def routes(openapi):
     paths = openapi.json()["paths"]
     assert [path for path in paths if not path.startswith("/api/v1/")] == ["/health"]
-    return [(method, path.removeprefix("/api/v1")) for path in paths if path != "/health" for method in paths[path]]
+    keyless = {"/health", "/api/v1/session"}
+    return [(method, path.removeprefix("/api/v1")) for path in paths if path not in keyless for method in paths[path]]
 
 
 def filled(path, value="nothing"):
@@ -25,7 +27,14 @@ def filled(path, value="nothing"):
 def scope_of(method, path):
     if path.startswith("/keys"):
         return "admin"
-    return "translate" if path == "/translate" else "read" if method == "get" else "train"
+    if path == "/session/links":
+        return "any"
+    return "translate" if path in {"/translate", "/attention"} else "read" if method == "get" else "train"
+
+
+def status(http, method, path):
+    with http.stream(method, filled(path)) as response:  # a stream of events has no end
+        return response.status_code
 
 
 def test_health_needs_no_key(service):
@@ -52,8 +61,8 @@ def test_every_route_needs_a_valid_key(service, routes, key):
 )
 def test_every_route_checks_its_scope(service, routes, scope, grants):
     http = service.http_with(service.client.create_key(scope, [scope])["key"])
-    allowed = [(method, path) for method, path in routes if http.request(method, filled(path)).status_code != 403]
-    assert allowed == [route for route in routes if scope_of(*route) in grants]
+    allowed = [(method, path) for method, path in routes if status(http, method, path) != 403]
+    assert allowed == [route for route in routes if scope_of(*route) in {*grants, "any"}]
 
 
 def test_a_key_is_shown_once_and_stops_working_when_revoked(service):
@@ -77,7 +86,7 @@ def test_no_value_in_a_path_breaks_a_route(service, routes, value):
     "body", [b"", b"{", b"[]", b"\xff", b"[" * 60_000, b'{"\\ud800": NaN}'], ids=lambda body: body[:9]
 )
 def test_no_body_breaks_a_route(service, body):
-    for path in ("/corpora", "/jobs", "/translate", "/keys", "/models/m/promote"):
+    for path in ("/corpora", "/jobs", "/translate", "/attention", "/session", "/keys", "/models/m/promote"):
         response = service.http.post(path, content=body, headers={"Content-Type": "application/json"})
         assert response.status_code in {400, 422}
         assert refusal(response, response.status_code)
@@ -90,3 +99,20 @@ def test_an_unknown_route_is_a_problem_document(service):
 def test_the_description_is_whole(openapi):
     referred = set(re.findall(r"#/components/schemas/([\w-]+)", openapi.text))
     assert {"Recipe", "Problem", "TrainingSettings"} <= referred <= openapi.json()["components"]["schemas"].keys()
+    assert not re.findall(r'"(?:ge|gt|le|lt)":', openapi.text)  # Pydantic's names, which JSON Schema lacks
+
+
+def test_every_field_of_a_recipe_has_a_description_for_the_form(openapi):
+    schemas = openapi.json()["components"]["schemas"]
+
+    def described(schema):
+        members = [member for member in schema.get("anyOf", []) if member != {"type": "null"}]
+        referred = "$ref" in schema and described(schemas[schema["$ref"].rpartition("/")[2]])
+        return "description" in schema or referred or (members and all(map(described, members)))
+
+    fields = {
+        f"{name}.{key}": field
+        for name in RECIPE.json_schema()["$defs"]
+        for key, field in schemas[name]["properties"].items()
+    }
+    assert [path for path, field in fields.items() if not path.endswith(".kind") and not described(field)] == []

@@ -40,7 +40,37 @@ def odd_corpora(service, phrasebook, tmp_path_factory):
 def test_a_bad_recipe_is_refused_before_anything_is_queued(service, change, status, message):
     before = service.client.jobs(), service.client.models()
     assert message in refusal(service.http.post("/jobs", json=toys.brief("refused") | change), status)
+    errors = service.http.post("/jobs/check", json=toys.brief("refused") | change).json()["errors"]
+    assert message in " ".join(f"{error['field']}: {error['message']}" for error in errors)
     assert (service.client.jobs(), service.client.models()) == before
+
+
+@pytest.mark.usefixtures("trained")
+def test_checking_a_good_recipe_leaves_no_trace(service):
+    before = service.client.jobs(), service.client.models()
+    for recipe in (toys.brief("checked"), {"kind": "tune", "name": "toy", "base": "toy", "data": {"train": "train"}}):
+        assert service.http.post("/jobs/check", json=recipe).json() == {"errors": []}
+    assert "not valid YAML" in service.http.post("/jobs/check", content="a: [").json()["errors"][0]["message"]
+    assert (service.client.jobs(), service.client.models()) == before
+
+
+def test_jobs_are_found_by_name_id_and_kind(service, trained):
+    def found(**query):
+        return trained["id"] in [job["id"] for job in service.http.get("/jobs", params=query).json()["items"]]
+
+    assert found(search="OY", kind="train", children=False)
+    assert found(search=trained["id"][:7])
+    assert not any([found(search="t_y"), found(search="%"), found(kind="tune"), found(model="toy")])
+
+
+def test_curves_can_be_chosen_cut_and_thinned(service, trained):
+    whole = service.client.metrics(trained["id"])["train/loss"]
+    query = {"name": "train/loss", "from_step": 100, "to_step": 150}
+    assert service.http.get(f"/jobs/{trained['id']}/metrics", params=query).json() == {"train/loss": whole[9:15]}
+    many = service.http.get("/metrics", params={"job": trained["id"], "name": "train/loss", "bins": 2}).json()
+    thinned = many[trained["id"]]["train/loss"]
+    assert len(thinned) <= 8
+    assert all(point in thinned for point in (whole[0], whole[-1], min(whole, key=lambda point: point["value"])))
 
 
 @pytest.mark.usefixtures("odd_corpora", "trained")

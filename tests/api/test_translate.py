@@ -91,3 +91,15 @@ def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promoti
     client.promote("live", 1)
     assert client.translate("live", SENTENCE) == served
     assert second["resolved_recipe"]["tokenizer"]["reuse"] == f"live@{served['checkpoint']}"
+
+
+@pytest.mark.usefixtures("trained")
+def test_an_attention_map_spells_both_sentences_and_refuses_long_ones(service):
+    pair = service.client.examples("val")[0]
+    wanted = {"model": "toy", "source": pair["source"], "target": pair["target"]}
+    found = service.http.post("/attention", json=wanted).json()
+    for side in ("source", "target"):
+        assert "".join(found[f"{side}_tokens"]).replace("▁", " ") == f" {pair[side]}</s>"
+    (layer,) = found["weights"]
+    assert [sum(row) for row in layer] == pytest.approx([1] * len(found["target_tokens"]), abs=0.01)
+    assert "at most 128" in refusal(service.http.post("/attention", json=wanted | {"target": "a " * 200}), 422)

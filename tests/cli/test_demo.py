@@ -29,15 +29,21 @@ def test_without_data_it_says_so_serves_a_synthetic_model_and_reuses_it(mirror, 
     need(shutil.which("curl"), "curl")
     demo = Service(tmp_path / "my home", (TOLMACH, "demo", "--minutes", "0.05", "--port", "0"), TOLMACH_DATA="")
     with demo:
-        demo.wait_for_output("\ncurl ")
+        demo.wait_for_output("\nOpen the dashboard")
+        assert "BLEU went from" in demo.output()
+        token = demo.output().splitlines()[-1].partition(f"{demo.url}/#token=")[2]
+        assert demo.http_with(None).post("/session", json={"token": token}).json()["name"] == "admin"
         assert "could not be downloaded (the server answered 404)" in demo.output()
         assert "BLEU on the synthetic phrasebook's test set" in demo.output()
-        curl = subprocess.run(demo.output().splitlines()[-1], shell=True, capture_output=True)
+        curl = subprocess.run(demo.output().splitlines()[-3], shell=True, capture_output=True)
         assert json.loads(curl.stdout)["model"] == "demo-synthetic"
     with demo:
-        demo.wait_for_output("\ncurl ")
+        demo.wait_for_output("\nOpen the dashboard")
         assert "Reusing the model" in demo.output()
-        assert len(demo.client.jobs()) == 1
+        assert [(job["kind"], job["state"]) for job in demo.client.jobs()] == [
+            ("attack", "succeeded"),
+            ("train", "succeeded"),
+        ]
     assert demo.process.returncode == 0
 
 

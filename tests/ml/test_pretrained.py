@@ -20,6 +20,7 @@ from tolmach.ml.pretrained import families
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.tuning import take_weights
 
@@ -240,3 +241,13 @@ def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
         found = open_translator(run.checkpoint(), engine, "float32").translate(texts, SearchOptions(beam_size=1))
         assert [best.text for (best,) in found] == tokenizer.batch_decode(generated, skip_special_tokens=True)
     shutil.rmtree(run.plan.folder)  # nearly a gigabyte
+
+
+def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(imported):
+    reader = ServedCheckpoint(imported.checkpoint.folder).attention_reader()
+    found = reader.read(*PAIRS[0])
+    weights = torch.tensor(found.weights)
+    assert weights.shape[1:] == (len(found.target_tokens), len(found.source_tokens))
+    assert torch.allclose(weights.sum(dim=2), torch.tensor(1.0), atol=0.01)
+    # A row is where the model looks before it writes that token, so the first does not depend on the target.
+    assert torch.allclose(torch.tensor(reader.read(PAIRS[0][0], PAIRS[1][1]).weights)[:, 0], weights[:, 0], atol=2e-4)

@@ -127,3 +127,14 @@ def test_presets_never_change(preset, millions):
     with torch.device("meta"):
         model = Transformer(TransformerSettings(preset=preset).filled(), 8000)
     assert round(sum(parameter.numel() for parameter in model.parameters()) / 1e6, 1) == millions
+
+
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_the_attention_that_is_shown_is_the_one_that_is_used(norm):
+    model, used = small(norm=norm), []
+    source, prefix = Sentences.of(SOURCES), Sentences.of(PREFIXES)
+    shown = model.cross_attention(source, prefix)
+    for layer in model.decoder.layers:  # what attention drops from is its weights
+        layer.cross_attention.block.dropout.register_forward_hook(lambda _module, _given, weights: used.append(weights))
+    model(source, prefix)
+    assert torch.equal(shown, torch.stack(used))

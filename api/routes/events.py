@@ -1,0 +1,39 @@
+"""One stream of what has changed, so that a page needs one connection however much it shows."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from tolmach.api.access import Bearer, MayRead, Service, caller
+from tolmach.store import changes
+from tolmach.store.database import OUTAGES
+
+POLL_SECONDS = 1
+
+router = APIRouter(tags=["events"])
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def stream_changes(
+    request: Request, store: Service, bearer: Bearer, _: MayRead
+) -> AsyncIterator[ServerSentEvent]:
+    """A `changed` event lists topics: `jobs`, `corpora`, `models`, `workers` and `job:ID`. The first lists them all."""
+
+    def look() -> dict[str, object]:
+        caller(request, store, bearer)  # the stream must not outlive its key
+        with store.transaction() as db:
+            return changes.summaries(db)
+
+    seen: dict[str, object] = {}
+    while True:
+        try:
+            found = await run_in_threadpool(look)
+        except (HTTPException, *OUTAGES):  # the client's next request is told why
+            return
+        if changed := sorted(topic for topic in seen | found if seen.get(topic) != found.get(topic)):
+            yield ServerSentEvent(event="changed", data=changed)
+        seen = found
+        await asyncio.sleep(POLL_SECONDS)
