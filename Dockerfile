@@ -1,3 +1,10 @@
+FROM node:22-bookworm-slim AS dashboard
+WORKDIR /source/frontend
+COPY frontend/package.json frontend/package-lock.json frontend/.npmrc ./
+RUN npm ci --omit=dev
+COPY frontend ./
+RUN npm run build
+
 FROM python:3.11-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/tolmach/bin:$PATH
 WORKDIR /source
@@ -12,6 +19,7 @@ COPY ml ml
 COPY sdk sdk
 COPY store store
 COPY workers workers
+COPY --from=dashboard /source/api/static api/static
 RUN pip install --constraint constraints.txt '.[gpu,ja,ko,pretrained,wandb]'
 
 FROM python:3.11-slim-bookworm

@@ -1,0 +1,24 @@
+import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
+import { ApiError } from "./client";
+
+function noticeSignOut(error: Error) {
+  if (error instanceof ApiError && error.status === 401) cache.setQueryData(["session"], null);
+}
+
+export const cache: QueryClient = new QueryClient({
+  queryCache: new QueryCache({ onError: noticeSignOut }),
+  mutationCache: new MutationCache({ onError: noticeSignOut }),
+  defaultOptions: {
+    // "always", because a laptop without a network still reaches a service on loopback.
+    queries: {
+      networkMode: "always",
+      refetchOnWindowFocus: false, // the event stream catches up
+      retry: (failures, error) => failures < 2 && error instanceof ApiError && [0, 502, 503].includes(error.status),
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+export function refresh(topic: "jobs" | "corpora" | "models" | "keys"): Promise<void> {
+  return cache.invalidateQueries({ queryKey: [topic] });
+}

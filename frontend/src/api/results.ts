@@ -1,0 +1,95 @@
+/** Jobs' results and artifacts. The API passes them on as the jobs wrote them, so OpenAPI does not describe them. */
+
+export type Scores = Record<"bleu" | "chrf", number>;
+
+export interface Gate {
+  promoted: boolean;
+  against: string | null;
+  reason: string;
+}
+
+export interface Hardening {
+  corpus: string;
+  attack: { kind: string };
+  models: Record<
+    string,
+    { job: string; clean: Scores; attacked: Scores; replayed?: Scores; won_back?: number | null; clean_cost?: number }
+  >;
+}
+
+export interface TrainingResult {
+  best: { step: number; averaged: boolean; metric: string; score: number };
+  minutes: number;
+  parameters: number;
+  base?: { score: number; won: boolean };
+  hardening?: Hardening;
+}
+
+export interface TranslateResult {
+  corpus: string;
+  pairs: number;
+  dropped: Record<string, number>;
+}
+
+export interface Damage {
+  attacked: Scores;
+  corpus_decrease: Scores;
+  source_chrf: number | null;
+  success_rate: number | null;
+  edit_rate: number;
+}
+
+export interface AttackResult extends Damage {
+  model: string;
+  method: string;
+  space: "text" | "embedding";
+  sentences: number;
+  clean: Scores;
+  p_value: Scores;
+  warnings: string[];
+  by_kind?: Record<string, Damage>;
+  curve?: (Damage & { method: string; rate?: number; max_edits?: number })[];
+  baseline?: Damage & { method: string; p_value: Scores };
+}
+
+export interface AttackedSentence {
+  line: number;
+  attack: string;
+  source: string;
+  perturbed: string | null;
+  reference: string;
+  clean_output: string;
+  attacked_output: string;
+  edits: number;
+  source_chrf: number | null;
+  relative_decrease: number;
+}
+
+export interface TestedScore {
+  score: number;
+  interval: [number, number];
+  signature: string;
+  difference?: number;
+  p_value?: number;
+  significant?: boolean;
+}
+
+export interface System {
+  name: string;
+  scores: Record<string, TestedScore>;
+  by_length: ({ min_words: number; max_words: number | null; sentences: number } & Record<string, number>)[];
+  warnings: string[];
+}
+
+export interface EvaluationResult {
+  sentences: number;
+  systems: System[];
+}
+
+export interface EvaluatedSentence {
+  line: number;
+  source: string;
+  references: string[];
+  outputs: string[];
+  chrf: number[];
+}

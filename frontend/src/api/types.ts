@@ -1,0 +1,23 @@
+import type { components } from "./schema";
+
+type Schemas = components["schemas"];
+
+export type AttentionMap = Schemas["AttentionMap"];
+export type Checkpoint = Schemas["CheckpointView"];
+export type Corpus = Schemas["CorpusView"];
+export type Histogram = Schemas["Histogram"];
+export type Job = Schemas["JobView"];
+export type JobKind = Schemas["Recipe"]["kind"];
+export type Key = Schemas["KeyView"];
+export type Mistake = Schemas["Mistake"];
+export type Model = Schemas["ModelView"];
+export type Point = Schemas["PointView"];
+export type Problem = Schemas["Problem"];
+export type Scope = Key["scopes"][number];
+export type Session = Schemas["SessionView"];
+export type Translation = Schemas["Translation"];
+export type Upload = Schemas["FileView"];
+export type Version = Schemas["VersionView"];
+export type Worker = Schemas["WorkerView"];
+
+export type Curves = Record<string, Point[]>;

@@ -1,0 +1,29 @@
+import { address, ApiError } from "./client";
+import type { Upload } from "./types";
+
+const sent = new WeakMap<File, Upload>(); // so that a corrected form need not send gigabytes again
+
+/** By XMLHttpRequest, because fetch does not report how much it has sent. */
+export function upload(file: File, onProgress: (share: number) => void, signal?: AbortSignal): Promise<Upload> {
+  return new Promise((resolve, reject) => {
+    const earlier = sent.get(file);
+    if (earlier) return resolve(earlier);
+    const request = new XMLHttpRequest();
+    request.open("POST", `${address("files")}?${new URLSearchParams({ name: file.name })}`);
+    request.setRequestHeader("Content-Type", "application/octet-stream");
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onProgress(event.loaded / (event.total || 1));
+    request.onabort = () => reject(new Error("The upload was stopped."));
+    request.onerror = () =>
+      reject(
+        new Error(`${file.name} could not be sent. It may be too large, a folder, or changed since you chose it.`),
+      );
+    request.onload = () => {
+      if (request.status !== 201) return reject(new ApiError(request.status, request.response));
+      sent.set(file, request.response as Upload);
+      resolve(request.response as Upload);
+    };
+    signal?.addEventListener("abort", () => request.abort());
+    request.send(file);
+  });
+}

@@ -1,0 +1,22 @@
+import { title, words } from "../ui/format";
+import { AXIS_CURVES } from "./series";
+
+const FIRST = ["valid/bleu", "train/loss", "train/reward", "valid/loss", "valid/chrf", "train/learning_rate"];
+export const UNSMOOTHED = new Set(["train/learning_rate", "train/skipped_updates"]); // exact, not noisy
+const LAST = ["train/nll", "train/skipped_updates"];
+const ALSO_VALIDATED = new Set(["loss", "nll"]);
+
+/** Those that get a chart, the most telling first. The mean of the best checkpoints is one score, not a curve. */
+export function charted(names: string[]): string[] {
+  const rank = (name: string) => (FIRST.includes(name) ? FIRST.indexOf(name) - FIRST.length : LAST.indexOf(name) + 1);
+  return [...new Set(names)]
+    .filter((name) => !Object.values(AXIS_CURVES).includes(name) && !name.startsWith("average/"))
+    .sort((one, other) => rank(one) - rank(other) || one.localeCompare(other));
+}
+
+export function curveTitle(name: string): string {
+  const [group, own = ""] = name.split(/\/(.*)/);
+  if (group === "valid") return `Validation ${words(own)}`;
+  if (group === "train") return ALSO_VALIDATED.has(own) ? `Training ${words(own)}` : title(own);
+  return title(name.replace("/", " "));
+}

@@ -1,0 +1,167 @@
+import { useMutation } from "@tanstack/react-query";
+import { ArrowUpDown, Upload, X } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
+import { useNavigate } from "react-router";
+import { refresh } from "../api/cache";
+import { answer, api, ApiError } from "../api/client";
+import { upload } from "../api/upload";
+import { Field } from "../ui/Controls";
+import { bytes, percent } from "../ui/format";
+import { Card } from "../ui/Page";
+import { Failure } from "../ui/States";
+import { guess } from "./guessing";
+
+type Fields = Record<"name" | "source_language" | "target_language", string>;
+
+/** `taken` are the names in use, so that nobody learns of a clash only after a long upload. */
+export function AddCorpus({ taken }: { taken: string[] }) {
+  const navigate = useNavigate();
+  const [files, setFiles] = useState<File[]>([]);
+  const [typed, setTyped] = useState<Partial<Fields>>({});
+  const [shares, setShares] = useState<number[]>([]);
+  const stopper = useRef<AbortController>(null);
+  useEffect(() => () => stopper.current?.abort(), []);
+
+  const [first, second] = files.map((file) => guess(file.name));
+  const guessed = {
+    name: first?.name ?? "",
+    source_language: first?.language ?? "",
+    target_language: second?.language ?? "",
+  };
+  const fields: Fields = { ...guessed, ...typed };
+  const clash = taken.includes(fields.name);
+
+  const adding = useMutation({
+    async mutationFn() {
+      const { signal } = (stopper.current = new AbortController());
+      const ids: string[] = [];
+      for (const file of files) {
+        const report = (share: number) => setShares([...ids.map(() => 1), share]);
+        ids.push((await upload(file, report, signal)).id);
+      }
+      const body = { ...fields, files: ids, target_language: second ? fields.target_language : null };
+      const { name } = await answer(api.POST("/api/v1/corpora", { body }));
+      if (!signal.aborted) await navigate(`/corpora/${name}`);
+      await refresh("corpora");
+    },
+  });
+  const mistakes = adding.error instanceof ApiError ? adding.error.mistakes.filter(({ field }) => field in fields) : [];
+
+  function input(key: keyof Fields, label: string, hint: string) {
+    const errors = mistakes.filter(({ field }) => field === key).map(({ message }) => message);
+    if (key === "name" && clash && !adding.isPending) errors.push("A corpus has this name already.");
+    return (
+      <Field {...{ label, hint, errors }}>
+        {(control) => (
+          <input
+            {...control}
+            required
+            value={fields[key]}
+            onChange={(e) => setTyped({ ...typed, [key]: e.target.value })}
+          />
+        )}
+      </Field>
+    );
+  }
+  function swap() {
+    setFiles([files[1]!, files[0]!, ...files.slice(2)]);
+    setTyped({ ...typed, source_language: fields.target_language, target_language: fields.source_language });
+  }
+  return (
+    <Card title="Add a corpus">
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!clash) adding.mutate();
+        }}
+      >
+        <fieldset className="stack" disabled={adding.isPending}>
+          <DropZone onFiles={(added) => !adding.isPending && setFiles([...files, ...added])} />
+          {files.length > 0 && (
+            <>
+              <ul className="files">
+                {files.map((file, n) => (
+                  <li key={n}>
+                    <span className="muted">{second ? (["Source", "Target"][n] ?? "Reference") : "Text"}</span>
+                    <bdi>{file.name}</bdi>
+                    {adding.isPending && <progress aria-label={`Upload of ${file.name}`} value={shares[n] ?? 0} />}
+                    <span className="muted">{adding.isPending ? percent(shares[n] ?? 0) : bytes(file.size)}</span>
+                    <button
+                      type="button"
+                      className="icon"
+                      aria-label={`Remove ${file.name}`}
+                      onClick={() => setFiles(files.toSpliced(n, 1))}
+                    >
+                      <X />
+                    </button>
+                  </li>
+                ))}
+              </ul>
+              <div className="fields">
+                {input("name", "Name", "Letters, digits, dots and dashes.")}
+                {input("source_language", second ? "Source language" : "Language", "A tag such as `de` or `pt-BR`.")}
+                {second && input("target_language", "Target language", "A job can use a corpus in either direction.")}
+              </div>
+            </>
+          )}
+        </fieldset>
+        {!mistakes.length && <Failure error={adding.error} />}
+        {files.length > 0 && (
+          <div className="row">
+            <button className="primary" disabled={adding.isPending}>
+              Upload and import
+            </button>
+            {adding.isPending ? (
+              <button type="button" onClick={() => stopper.current?.abort()}>
+                Stop
+              </button>
+            ) : (
+              second && (
+                <button type="button" onClick={swap}>
+                  <ArrowUpDown />
+                  Swap source and target
+                </button>
+              )
+            )}
+            {!second && (
+              <span className="hint">One file alone is monolingual text. To train, add its translation.</span>
+            )}
+          </div>
+        )}
+      </form>
+    </Card>
+  );
+}
+
+function DropZone({ onFiles }: { onFiles: (files: File[]) => void }) {
+  const [over, setOver] = useState(false);
+  return (
+    <label
+      className={over ? "drop over" : "drop"}
+      onDragOver={(event) => {
+        event.preventDefault();
+        setOver(true);
+      }}
+      onDragLeave={() => setOver(false)}
+      onDrop={(event) => {
+        event.preventDefault();
+        setOver(false);
+        onFiles([...event.dataTransfer.files]);
+      }}
+    >
+      <input
+        type="file"
+        multiple
+        className="unseen"
+        onChange={({ target }) => {
+          onFiles([...(target.files ?? [])]);
+          target.value = ""; // so that a file that was removed can be chosen again
+        }}
+      />
+      <Upload />
+      <strong>Drop files here, or choose them</strong>
+      <span className="hint">One sentence a line, and one file for each language. They may be gzipped.</span>
+    </label>
+  );
+}

@@ -1,0 +1,118 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link } from "react-router";
+import { jobsQuery } from "../api/queries";
+import type { AttackResult, EvaluationResult, Gate, TrainingResult, TranslateResult } from "../api/results";
+import type { Job } from "../api/types";
+import { jobColour } from "../charts/colours";
+import { CurveCharts } from "../charts/CurveCharts";
+import { headline, isActive, makesModel, trains } from "../jobs/facts";
+import { JobTable } from "../jobs/JobTable";
+import { AttackReport } from "../reports/AttackReport";
+import { EvaluationReport } from "../reports/EvaluationReport";
+import { HardeningReport } from "../reports/HardeningReport";
+import { Stat, Stats } from "../ui/Figures";
+import { count, duration, figure, fixed, NONE, percent, words } from "../ui/format";
+import { Card } from "../ui/Page";
+import { Notice } from "../ui/States";
+import { Samples } from "./Samples";
+import { Trials } from "./Trials";
+
+export function Overview({ job }: { job: Job }) {
+  const result: unknown = job.result;
+  const { gate, hardening, base } = (result ?? {}) as Partial<TrainingResult> & { gate?: Gate };
+  const curves = (
+    <CurveCharts runs={[{ id: job.id, label: job.name, colour: jobColour(job.id) }]} empty={emptiness(job)} />
+  );
+  if (result && job.kind === "evaluate") return <EvaluationReport job={job.id} result={result as EvaluationResult} />;
+  if (result && job.kind === "translate") return <NewCorpus result={result as TranslateResult} />;
+  if (result && job.kind === "attack") {
+    return (
+      <>
+        <AttackReport job={job.id} result={result as AttackResult} />
+        {curves}
+      </>
+    );
+  }
+  return (
+    <>
+      {gate && (
+        <Notice
+          tone={gate.promoted ? "good" : "warn"}
+          title={gate.promoted ? "Promoted by its gate" : "Held back by its gate"}
+        >
+          {gate.reason}
+        </Notice>
+      )}
+      {base?.won && <Notice tone="warn">Tuning did not beat the model that it started from, so that is kept.</Notice>}
+      <Progress job={job} />
+      {hardening && <HardeningReport report={hardening} />}
+      {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
+      {trains(job) && <Samples job={job.id} />}
+      {makesModel(job) && <Checks job={job} />}
+    </>
+  );
+}
+
+function emptiness(job: Job): string | undefined {
+  if (trains(job))
+    return isActive(job) ? "The first points come after ten updates." : "It ended before its first point.";
+}
+
+function Progress({ job }: { job: Job }) {
+  const { fraction, step, eta_seconds } = job.progress;
+  const { minutes, parameters, base } = (job.result ?? {}) as Partial<TrainingResult>;
+  const best = headline(job);
+  const steps = job.kind === "sweep" ? "Trials ended" : trains(job) ? "Updates" : null;
+  return (
+    <Stats>
+      {job.state !== "succeeded" && (
+        <Stat label="Progress" note={<progress aria-label="Progress" value={fraction} />}>
+          {percent(fraction)}
+        </Stat>
+      )}
+      {job.state === "running" && <Stat label="Time left">{eta_seconds ? duration(eta_seconds) : NONE}</Stat>}
+      {(best ?? steps) && (
+        <Stat
+          label={`Best ${best?.metric ?? "score"}`}
+          note={base ? `From ${fixed(base.score)} at the start` : steps && "In validation"}
+        >
+          {best?.value ?? NONE}
+        </Stat>
+      )}
+      {steps && <Stat label={steps}>{count(step)}</Stat>}
+      {minutes !== undefined && <Stat label="Trained for">{duration(60 * minutes)}</Stat>}
+      {parameters !== undefined && <Stat label="Parameters">{figure(Number(parameters.toPrecision(3)))}</Stat>}
+      {makesModel(job) && (
+        <Stat label="Model">
+          <Link to={`/models/${job.name}`}>{job.name}</Link>
+        </Stat>
+      )}
+    </Stats>
+  );
+}
+
+function NewCorpus({ result }: { result: TranslateResult }) {
+  return (
+    <Stats>
+      <Stat label="New corpus">
+        <Link to={`/corpora/${result.corpus}`}>{result.corpus}</Link>
+      </Stat>
+      <Stat label="Pairs">{count(result.pairs)}</Stat>
+      {Object.entries(result.dropped).map(([cause, dropped]) => (
+        <Stat key={cause} label={`Dropped as ${words(cause)}`}>
+          {count(dropped)}
+        </Stat>
+      ))}
+    </Stats>
+  );
+}
+
+/** The jobs that a gate or a hardening has started. They are newer than any trial. */
+function Checks({ job }: { job: Job }) {
+  const checks = useQuery(jobsQuery({ parent: job.id, limit: 50 })).data?.items.filter((child) => !child.role.trial);
+  return checks?.length ? (
+    <Card title="Checks" about="The jobs behind its gate and its report." flush>
+      <JobTable jobs={checks} />
+    </Card>
+  ) : null;
+}

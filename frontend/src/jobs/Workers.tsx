@@ -1,0 +1,67 @@
+import { useQuery } from "@tanstack/react-query";
+import { ServerOff } from "lucide-react";
+import { Link } from "react-router";
+import { workersQuery } from "../api/queries";
+import type { Worker } from "../api/types";
+import { State } from "../ui/Figures";
+import { bytes, counted, NONE } from "../ui/format";
+import { Card } from "../ui/Page";
+import { Empty, Loaded } from "../ui/States";
+import { Table } from "../ui/Table";
+
+const jobLink = (id: string) => (
+  <Link key={id} to={`/jobs/${id}`}>
+    <code>{id}</code>
+  </Link>
+);
+
+export function Workers() {
+  return (
+    <Card title="Workers" flush>
+      <Loaded query={useQuery(workersQuery)}>
+        {(workers) =>
+          workers.length ? (
+            <Table
+              label="Workers and their devices"
+              rows={workers}
+              rowKey={(worker) => worker.id}
+              columns={[
+                { head: "Worker", cell: (worker) => <b>{worker.name}</b> },
+                { head: "State", cell: (worker) => <State state={worker.state} /> },
+                { head: "Devices", cell: (worker) => <Devices worker={worker} /> },
+                {
+                  head: "Working on",
+                  as: ["minor"],
+                  cell: ({ jobs }) => (jobs.length ? <div className="row">{jobs.map(jobLink)}</div> : NONE),
+                },
+              ]}
+            />
+          ) : (
+            <Empty icon={ServerOff} title="No worker is running">
+              Jobs wait until one is started with <code>tolmach worker</code>.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+function Devices({ worker }: { worker: Worker }) {
+  return (
+    <>
+      {worker.gpus.map((gpu) => (
+        <p key={gpu.id}>
+          {gpu.name ?? `GPU ${gpu.id}`}
+          {gpu.memory_mb && `, ${bytes(gpu.memory_mb * 2 ** 20)}`}: {gpu.job ? jobLink(gpu.job) : "free"}
+        </p>
+      ))}
+      {worker.serving_gpu && <p>GPU {worker.serving_gpu}: kept for serving</p>}
+      {worker.cpu_slots > 0 && (
+        <p>
+          {worker.free_cpu_slots} of {counted(worker.cpu_slots, "CPU slot")} free
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,75 @@
+/** What a job's documents say about it. */
+
+import type { AttackResult, EvaluationResult } from "../api/results";
+import type { Job, JobKind } from "../api/types";
+import { fixed, words } from "../ui/format";
+
+export const KINDS = [
+  "train",
+  "tune",
+  "attack",
+  "evaluate",
+  "translate",
+  "sweep",
+  "import",
+] as const satisfies JobKind[];
+
+export function dig(document: unknown, path: string): unknown {
+  return path.split(".").reduce((part, key) => (part as Record<string, unknown> | null | undefined)?.[key], document);
+}
+
+export function textAt(document: unknown, path: string): string | undefined {
+  const found = dig(document, path);
+  return typeof found === "string" ? found : undefined;
+}
+
+export const isActive = (job: Job) => job.state === "queued" || job.state === "running";
+export const trains = (job: Job) => job.kind === "train" || job.kind === "tune";
+export const makesModel = (job: Job) => trains(job) || job.kind === "sweep" || job.kind === "import";
+export const trialNumber = (job: Job) => job.role.trial as number | undefined;
+
+export function stateOf(job: Job): string {
+  if (job.state === "running" && job.cancel_requested) return "stopping";
+  return job.state === "cancelled" && job.role.pruned ? "pruned" : job.state;
+}
+
+/** Tells jobs of one name apart. */
+export function labelOf(job: Job): string {
+  return trialNumber(job) ? `${job.name} trial ${trialNumber(job)}` : `${job.name} ${job.id.slice(0, 4)}`;
+}
+
+/** That of `best_score`. */
+export function metricOf(job: Job): string {
+  if (job.kind === "attack") return "reward";
+  const path = `${job.kind === "sweep" ? "recipe." : ""}training.selection_metric`;
+  return textAt(job.result, "best.metric") ?? textAt(job.resolved_recipe ?? job.recipe, path) ?? "bleu";
+}
+
+/** The one figure that a list shows. */
+export function headline(job: Job): { value: string; metric: string } | null {
+  if (job.kind === "attack" && job.result) {
+    const { clean, attacked } = job.result as unknown as AttackResult;
+    return { value: `${fixed(clean.bleu)} → ${fixed(attacked.bleu)}`, metric: "BLEU" };
+  }
+  if (job.kind === "evaluate" && job.result) {
+    const { systems } = job.result as unknown as EvaluationResult;
+    const metric = Object.keys(systems[0]!.scores)[0]!;
+    const scores = systems.map((system) => fixed(system.scores[metric]?.score));
+    return { value: [...scores.slice(0, 3), ...(scores.length > 3 ? ["…"] : [])].join(" · "), metric: words(metric) };
+  }
+  const score = job.progress.best_score;
+  return score === null ? null : { value: fixed(score, Math.abs(score) < 10 ? 2 : 1), metric: words(metricOf(job)) };
+}
+
+/** What it works on, in a few words. */
+export function subjectOf({ recipe }: Job): string {
+  const own = recipe.recipe ?? recipe;
+  const names = (value: unknown): string[] =>
+    [value]
+      .flat()
+      .flatMap((one) => (typeof one === "string" ? one : (textAt(one, "corpus") ?? textAt(one, "name") ?? [])));
+  const first = (...paths: string[]) => paths.map((path) => names(dig(own, path))).find((found) => found.length);
+  const models = first("base", "models", "repository", "folder") ?? names(textAt(own, "model"));
+  const corpora = first("data.test", "data.train", "data.text");
+  return [models.join(", "), corpora && `on ${corpora.join(", ")}`].filter(Boolean).join(" ");
+}

@@ -1,0 +1,136 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { refresh } from "../api/cache";
+import { answer, api } from "../api/client";
+import { keysQuery } from "../api/queries";
+import { sessionQuery } from "../api/session";
+import type { Key, Scope } from "../api/types";
+import { Confirm } from "../ui/Confirm";
+import { CopyButton, Field, Toggle } from "../ui/Controls";
+import { Badge } from "../ui/Figures";
+import { date, title } from "../ui/format";
+import { Card, Page } from "../ui/Page";
+import { Failure, Loaded, Notice } from "../ui/States";
+import { Table } from "../ui/Table";
+
+const OPERATOR = "admin"; // the id of the key that the server's settings give
+
+const SCOPES: Record<Scope, string> = {
+  translate: "Translate, and nothing else.",
+  read: "See corpora, jobs and models, and export models.",
+  train: "Read, upload, run jobs and promote.",
+  admin: "Everything, keys included.",
+};
+
+export function KeysPage() {
+  const scopes = (key: Key) => (
+    <div className="row">
+      {key.scopes.map((scope) => (
+        <Badge key={scope}>{title(scope)}</Badge>
+      ))}
+    </div>
+  );
+  return (
+    <Page title="Keys" about="Give each person and each program a key of its own, with the least that it needs.">
+      <NewKey />
+      <Card flush>
+        <Loaded query={useQuery(keysQuery)}>
+          {(keys) => (
+            <Table
+              label="Keys"
+              rows={keys}
+              rowKey={(key) => key.id}
+              columns={[
+                { head: "Name", as: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
+                { head: "Scopes", cell: scopes },
+                {
+                  head: "Made",
+                  as: ["minor", "tight"],
+                  cell: (key) => <span className="muted">{date(key.created_at)}</span>,
+                },
+                { head: "Revocation", as: ["bare", "number"], cell: (key) => <Revocation of={key} /> },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+    </Page>
+  );
+}
+
+function NewKey() {
+  const [name, setName] = useState("");
+  const [scopes, setScopes] = useState<Scope[]>(["translate"]);
+  const making = useMutation({
+    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes } })),
+    onSuccess: () => (setName(""), refresh("keys")),
+    gcTime: 0, // the answer holds the key
+  });
+  return (
+    <Card title="New key">
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          making.mutate();
+        }}
+      >
+        <div className="halves">
+          <Field label="Name" hint="Who or what will use it.">
+            {(control) => (
+              <input
+                {...control}
+                required
+                dir="auto"
+                maxLength={255}
+                value={name}
+                onChange={(e) => setName(e.target.value)}
+              />
+            )}
+          </Field>
+          <fieldset className="scopes">
+            <legend>Scopes</legend>
+            {(Object.keys(SCOPES) as Scope[]).map((scope) => (
+              <Toggle
+                key={scope}
+                checked={scopes.includes(scope)}
+                onChange={(on) => setScopes(on ? [...scopes, scope] : scopes.filter((own) => own !== scope))}
+              >
+                <b>{title(scope)}</b>
+                <span className="hint">{SCOPES[scope]}</span>
+              </Toggle>
+            ))}
+          </fieldset>
+        </div>
+        <div className="row">
+          <button className="primary" disabled={making.isPending || !scopes.length}>
+            Create key
+          </button>
+        </div>
+        <Failure error={making.error} />
+        {making.data && (
+          <Notice
+            tone="good"
+            title="Copy this key now. It cannot be shown again."
+            action={<CopyButton text={making.data.key} />}
+          >
+            {`\`${making.data.key}\``}
+          </Notice>
+        )}
+      </form>
+    </Card>
+  );
+}
+
+function Revocation({ of: { id, name, revoked_at } }: { of: Key }) {
+  const own = useQuery(sessionQuery).data?.key_id === id;
+  if (revoked_at) return <Badge tone="bad">Revoked</Badge>;
+  if (id === OPERATOR) return <span className="hint">Set on the server</span>;
+  const revoke = () =>
+    answer(api.DELETE("/api/v1/keys/{id}", { params: { path: { id } } })).then(() => refresh("keys"));
+  return (
+    <Confirm label="Revoke" question={`Revoke “${name}”?`} verb="Revoke for good" danger action={revoke}>
+      Whatever uses this key stops working at once.{own && " You are signed in with it, and will be signed out."}
+    </Confirm>
+  );
+}

@@ -1,0 +1,22 @@
+import "@fontsource-variable/inter";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { createBrowserRouter } from "react-router";
+import { RouterProvider } from "react-router/dom";
+import { cache } from "./api/cache";
+import { redeemLink } from "./api/session";
+import { routes } from "./shell/routes";
+import { applyTheme } from "./shell/theme";
+import "./styles/index.css";
+
+applyTheme();
+const linkError = await redeemLink(); // before the router reads the address
+
+createRoot(document.getElementById("root")!).render(
+  <StrictMode>
+    <QueryClientProvider client={cache}>
+      <RouterProvider router={createBrowserRouter(routes(linkError))} />
+    </QueryClientProvider>
+  </StrictMode>,
+);

@@ -1,0 +1,45 @@
+import { Download, Languages, SlidersHorizontal, Swords } from "lucide-react";
+import { Link } from "react-router";
+import { address } from "../api/client";
+import { useAllows } from "../api/session";
+import { newJobLink, starter } from "../recipes/link";
+import { nameIn } from "./facts";
+
+/** What one can do next with `news`, `news:3` or `news@ID`, as far as the key allows. */
+export function ModelLinks({ model }: { model: string }) {
+  const [mayTranslate, mayTrain] = [useAllows("translate"), useAllows("train")];
+  return (
+    <>
+      {mayTranslate && (
+        <Link className="button" to={`/translate?${new URLSearchParams({ model })}`}>
+          <Languages />
+          Try
+        </Link>
+      )}
+      {mayTrain && (
+        <>
+          <Link className="button" to={newJobLink(starter("tune", { name: nameIn(model), base: model }))}>
+            <SlidersHorizontal />
+            Tune
+          </Link>
+          <Link
+            className="button"
+            to={newJobLink(starter("attack", { name: `${nameIn(model).slice(0, 57)}-attack`, model }))}
+          >
+            <Swords />
+            Attack
+          </Link>
+        </>
+      )}
+    </>
+  );
+}
+
+export function ExportLink({ model }: { model: string }) {
+  return (
+    <a className="button" href={address("models", model, "export")} download>
+      <Download />
+      Export
+    </a>
+  );
+}

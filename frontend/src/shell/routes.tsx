@@ -1,0 +1,37 @@
+import type { RouteObject } from "react-router";
+import { ComparePage } from "../compare/ComparePage";
+import { CorporaPage } from "../corpora/CorporaPage";
+import { CorpusPage } from "../corpora/CorpusPage";
+import { JobPage } from "../job/JobPage";
+import { JobsPage } from "../jobs/JobsPage";
+import { KeysPage } from "../keys/KeysPage";
+import { ModelPage } from "../models/ModelPage";
+import { ModelsPage } from "../models/ModelsPage";
+import { NewJobPage } from "../recipes/NewJobPage";
+import { TranslatePage } from "../translate/TranslatePage";
+import { Crashed, Home, Needs, NotFound } from "./detours";
+import { Shell } from "./Shell";
+
+const PAGES: RouteObject[] = [
+  { index: true, Component: Home },
+  {
+    element: <Needs scope="read" />,
+    children: [
+      { path: "jobs", Component: JobsPage },
+      { path: "jobs/:id", Component: JobPage },
+      { path: "compare", Component: ComparePage },
+      { path: "corpora", Component: CorporaPage },
+      { path: "corpora/:name", Component: CorpusPage },
+      { path: "models", Component: ModelsPage },
+      { path: "models/:name", Component: ModelPage },
+    ],
+  },
+  { element: <Needs scope="train" />, children: [{ path: "jobs/new", Component: NewJobPage }] },
+  { element: <Needs scope="translate" />, children: [{ path: "translate", Component: TranslatePage }] },
+  { element: <Needs scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },
+  { path: "*", Component: NotFound },
+];
+
+export function routes(linkError: Error | null): RouteObject[] {
+  return [{ element: <Shell linkError={linkError} />, children: [{ ErrorBoundary: Crashed, children: PAGES }] }];
+}

@@ -1,0 +1,192 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Languages } from "lucide-react";
+import { Link } from "react-router";
+import { answer, api } from "../api/client";
+import { modelsQuery } from "../api/queries";
+import { useAllows } from "../api/session";
+import type { Translation } from "../api/types";
+import { references } from "../models/facts";
+import { changes } from "../ui/changes";
+import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
+import { fixed } from "../ui/format";
+import { Card, Page } from "../ui/Page";
+import { Empty, Failure, Loading, Notice } from "../ui/States";
+import { Code, Sentence } from "../ui/Text";
+import { useChoice, useTyped, useView } from "../ui/view";
+import { Attention } from "./Attention";
+import { ModelChoice } from "./ModelChoice";
+import { asCurl, asPython, type Request } from "./snippets";
+
+const MAX_CHARACTERS = 5000; // every pause in typing sends them all
+const ALTERNATIVES = 4; // with the best
+const LANGUAGES = ["curl", "python"] as const;
+
+function useTranslation(request: Request) {
+  // Keyed by its checkpoint too, so that a promotion shows at once.
+  const models = useQuery({ ...modelsQuery, enabled: useAllows("read") }).data;
+  const state = models?.find((model) => model.name === request.model.split(/[:@]/)[0]);
+  const wanted = Boolean(request.model) && request.text.some((line) => line.trim());
+  const query = useQuery({
+    queryKey: ["translation", request, state],
+    queryFn: async ({ signal }) => ({
+      sources: request.text,
+      ...(await answer(api.POST("/api/v1/translate", { body: request, signal }))),
+    }),
+    enabled: wanted,
+    placeholderData: keepPreviousData,
+  });
+  return { wanted, found: wanted ? query.data : undefined, error: wanted ? query.error : null, busy: query.isFetching };
+}
+
+export function TranslatePage() {
+  const [params, change] = useView();
+  const [typed, type, text] = useTyped("text", "hash");
+  const models = useQuery({ ...modelsQuery, enabled: useAllows("read") }).data;
+  const model = params.get("model") ?? references(models ?? [])[0]?.value ?? "";
+  const other = params.get("other") ?? "";
+  const request: Request = {
+    model,
+    text: text.split("\n"),
+    ...(params.has("alternatives") && { n_best: ALTERNATIVES }),
+  };
+  const sides = [useTranslation(request), useTranslation({ ...request, model: other })].slice(0, other ? 2 : 1);
+
+  const lines = request.text.flatMap((line, n) =>
+    line.trim() ? [{ value: String(n), label: `${n + 1}. ${line.slice(0, 60)}` }] : [],
+  );
+  const mapped = Number((lines.find((line) => line.value === params.get("line")) ?? lines[0])?.value);
+  const flag = (name: string, label: string) => (
+    <Toggle checked={params.has(name)} onChange={(on) => change({ [name]: on ? 1 : null })}>
+      {label}
+    </Toggle>
+  );
+
+  if (models && !model) {
+    return (
+      <Page title="Translate">
+        <Card>
+          <Empty icon={Languages} title="No model can translate yet">
+            One can from its job's first validation. See the <Link to="/jobs">jobs</Link>.
+          </Empty>
+        </Card>
+      </Page>
+    );
+  }
+  return (
+    <Page title="Translate">
+      <Card>
+        <div className="stack">
+          <div className="halves">
+            <ModelChoice label="Model" value={model} onChange={(model) => change({ model })} />
+            <ModelChoice label="Beside" none="No second model" value={other} onChange={(other) => change({ other })} />
+          </div>
+          <Field label="Text" hint="One sentence a line. It is translated as you type.">
+            {(control) => (
+              <textarea
+                {...control}
+                className="source"
+                dir="auto"
+                rows={3}
+                maxLength={MAX_CHARACTERS}
+                value={typed}
+                onChange={(e) => type(e.target.value)}
+              />
+            )}
+          </Field>
+          <div className="row wide">
+            {flag("alternatives", "Alternatives")}
+            {flag("attention", "Attention map")}
+            {params.has("attention") && lines.length > 1 && (
+              <Options
+                aria-label="Line to map"
+                options={lines}
+                value={String(mapped)}
+                onChange={(line) => change({ line })}
+              />
+            )}
+          </div>
+        </div>
+      </Card>
+      <div className="halves">
+        {sides.map((side, n) => {
+          const { found } = side;
+          const label = found ? `${found.model}:${found.version}` : n ? other : model;
+          const [source, target] = [found?.sources[mapped], found?.translations[mapped]?.text];
+          return (
+            <div key={n} className="stack">
+              <Output label={label} side={side} against={other ? sides[1 - n]?.found?.translations : undefined} />
+              {params.has("attention") && found && source && target !== undefined && (
+                <Attention label={label} model={`${found.model}@${found.checkpoint}`} {...{ source, target }} />
+              )}
+            </div>
+          );
+        })}
+      </div>
+      {sides[0]!.wanted && <Snippet request={request} />}
+    </Page>
+  );
+}
+
+interface OutputProps {
+  label: string;
+  side: ReturnType<typeof useTranslation>;
+  /** The other model's, against which words are marked. */
+  against?: Translation[];
+}
+
+function Output({ label, side: { wanted, found, error, busy }, against }: OutputProps) {
+  const copy = found && <CopyButton text={found.translations.map(({ text }) => text).join("\n")} />;
+  return (
+    <Card title={label ? `Translation by ${label}` : "Translation"} actions={copy}>
+      <div className="stack output" aria-live="polite" aria-busy={busy}>
+        <Failure error={error} />
+        {!wanted && <p className="muted">It appears here.</p>}
+        {wanted && !found && !error && <Loading />}
+        {found?.translations.map(({ text, score, alternatives, warnings }, n) => (
+          <div key={n} hidden={!text.trim() && !found.sources[n]?.trim()}>
+            <Sentence text={changes(against?.[n]?.text ?? text, text)[1]} />
+            {alternatives.length > 0 && (
+              <ul className="alternatives" aria-label="Alternatives">
+                {alternatives.map((other, rank) => (
+                  <li key={rank}>
+                    <Sentence text={changes(text, other.text)[1]} />
+                    <span className="hint" title="Its score against the best one's">
+                      {fixed(other.score - score, 2)}
+                    </span>
+                  </li>
+                ))}
+              </ul>
+            )}
+            {warnings.map((warning) => (
+              <Notice key={warning} tone="warn">
+                {warning}
+              </Notice>
+            ))}
+          </div>
+        ))}
+      </div>
+    </Card>
+  );
+}
+
+function Snippet({ request }: { request: Request }) {
+  const [language, choose] = useChoice("code", LANGUAGES);
+  const code = { curl: asCurl, python: asPython }[language](location.origin, request);
+  const actions = (
+    <>
+      <Segments
+        label="Language"
+        options={LANGUAGES}
+        value={language}
+        onChange={choose}
+        name={(own) => (own === "curl" ? own : "Python")}
+      />
+      <CopyButton text={code} label="Copy code" />
+    </>
+  );
+  return (
+    <Card title="From your own code" actions={actions}>
+      <Code label="This request as code">{code}</Code>
+    </Card>
+  );
+}

@@ -1,0 +1,31 @@
+/** A request as code. The key is read from the environment, so a snippet is safe to pass on. */
+
+export interface Request {
+  model: string;
+  text: string[];
+  n_best?: number;
+}
+
+const forShell = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+
+export function asCurl(origin: string, request: Request): string {
+  return [
+    `curl ${forShell(`${origin}/api/v1/translate`)}`,
+    `-H "Authorization: Bearer $TOLMACH_KEY"`,
+    `-H 'Content-Type: application/json'`,
+    `-d ${forShell(JSON.stringify(request))}`,
+  ].join(" \\\n  ");
+}
+
+export function asPython(origin: string, { model, text, ...options }: Request): string {
+  const literal = (value: unknown) => JSON.stringify(value); // JSON's strings and numbers are Python's too
+  const given = [literal(model), literal(text), ...Object.entries(options).map(([name, value]) => `${name}=${value}`)];
+  return [
+    "from tolmach import Client",
+    "",
+    `client = Client(${literal(origin)})  # with the key in TOLMACH_KEY`,
+    `answer = client.translate(${given.join(", ")})`,
+    `for translation in answer["translations"]:`,
+    `    print(translation["text"])`,
+  ].join("\n");
+}
