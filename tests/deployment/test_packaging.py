@@ -1,5 +1,7 @@
 """Tolmach as it is installed, away from the checkout. Its dependencies are borrowed from this environment."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,6 +9,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.journey import journey
@@ -16,8 +19,9 @@ from tests.support.service import ROOT, Service
 FOLDERS = {"sdk": ".", **{name: name for name in ("api", "cli", "migrations", "ml", "store", "workers")}}
 
 
-def run(*command, cwd):
-    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+def run(*command, cwd, **environment):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, check=True, stdout=subprocess.PIPE, text=True)
+    return done.stdout
 
 
 @pytest.fixture
@@ -38,9 +42,15 @@ def source_files(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", "git", "git without npm"])
 def test_an_installed_copy_is_one_whole_package_and_runs_the_journey(way, clone, tmp_path, phrasebook):
     expected = {FOLDERS[name] / path for name in FOLDERS for path in source_files(clone / name)}
+    programs = os.environ["PATH"]
+    if way == "git without npm":
+        (programs := tmp_path / "programs").mkdir()
+        (programs / "git").symlink_to(shutil.which("git"))
+    else:
+        need(shutil.which("npm"), "npm")
     target = f"git+{clone.as_uri()}"
     if way == "wheel":  # built from the source archive, which is thereby checked too
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", clone, cwd=tmp_path)
@@ -51,12 +61,19 @@ def test_an_installed_copy_is_one_whole_package_and_runs_the_journey(way, clone,
     # A folder named in a .pth file has its own .pth files ignored, and with them the editable Tolmach.
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
-    run(environment / "bin" / "python", "-m", "pip", "install", *options, target, cwd=tmp_path)
+    run(environment / "bin" / "python", "-m", "pip", "install", *options, target, cwd=tmp_path, PATH=str(programs))
     shutil.rmtree(clone)
 
     assert {path.name for path in site.iterdir() if path.suffix not in {".pth", ".dist-info"}} == {"tolmach"}
-    assert source_files(site / "tolmach") == expected
+    assert {path for path in source_files(site / "tolmach") if not path.is_relative_to("api/static")} == expected
     where = run(environment / "bin" / "python", "-c", "import tolmach.ml; print(tolmach.ml.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(site)
     with Service(tmp_path / "home", (environment / "bin" / "tolmach", "up", "--port", "0")) as service:
-        journey(service.http, phrasebook)
+        start = httpx.get(service.url).text
+        if way == "git without npm":
+            assert "has not been built" in start
+            assert service.client.jobs() == []
+        else:
+            assets = re.findall(r'"(/assets/[^"]+)"', start)
+            assert {httpx.get(service.url + path).status_code for path in assets} == {200}
+            journey(service.http, phrasebook)

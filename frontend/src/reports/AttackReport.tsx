@@ -61,18 +61,20 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
         about={
           result.curve
             ? "The steeper a line, the less it takes to break the model."
-            : "The method “suite” tries several strengths."
+            : "For a curve of several strengths, attack with the method “suite”."
         }
         actions={<Segments label="Metric" options={METRICS} value={metric} onChange={choose} />}
       >
         <div className="halves">
-          <Chart
-            title={`${title(metric)} under attack`}
-            xName="% of tokens edited"
-            lines={damageCurves(result, metric)}
-            grounded
-            height={280}
-          />
+          {result.curve && (
+            <Chart
+              title={`${title(metric)} under attack`}
+              xName="% of tokens edited"
+              lines={damageCurves(result, metric)}
+              grounded
+              height={280}
+            />
+          )}
           <DamageTable rows={rowsOf(result)} metric={metric} clean={Math.max(clean[metric], attacked[metric])} />
         </div>
       </Card>
@@ -83,7 +85,7 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
 
 /** A line for each method, from the clean score. */
 function damageCurves(result: AttackResult, metric: Metric): Line[] {
-  const points = result.curve ?? [result, ...(result.baseline ? [result.baseline] : [])];
+  const points = result.curve ?? [];
   return [...new Set(points.map((point) => point.method))].map((method, n) => {
     const own = points.filter((point) => point.method === method).sort((one, other) => one.edit_rate - other.edit_rate);
     const scores = new Map([

@@ -8,7 +8,7 @@ import type { Translation } from "../api/types";
 import { references } from "../models/facts";
 import { changes } from "../ui/changes";
 import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
-import { fixed } from "../ui/format";
+import { signed } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Code, Sentence } from "../ui/Text";
@@ -151,7 +151,7 @@ function Output({ label, side: { wanted, found, error, busy }, against }: Output
                   <li key={rank}>
                     <Sentence text={changes(text, other.text)[1]} />
                     <span className="hint" title="Its score against the best one's">
-                      {fixed(other.score - score, 2)}
+                      {signed(other.score - score, 2)}
                     </span>
                   </li>
                 ))}

@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { focusOn, type Binding } from "./binding";
+import { read, toYaml, write, type Mapping, type Value } from "./document";
+import { shapeOf, type Schema } from "./shapes";
+
+const text: Schema = { type: "string" };
+const variant = (kind: string, properties: Record<string, Schema>) => ({
+  properties: { kind: { const: kind }, ...properties },
+});
+const SHAPE = shapeOf(
+  {
+    properties: {
+      name: text,
+      training: {
+        properties: {
+          seed: text,
+          optimizer: { anyOf: [variant("adam", { beta: text }), variant("sgd", { momentum: text })] },
+        },
+      },
+      gate: { anyOf: [{ properties: { better_on: text } }, { type: "null" }] },
+    },
+  },
+  {},
+);
+
+function edit(yaml: string, path: string, value: Value): string {
+  const set = (recipe: Value) => void (yaml = write(yaml, recipe as Mapping));
+  const root: Binding = { path: "", shape: { ...SHAPE, required: true }, value: read(yaml) as Mapping, set };
+  focusOn(root, path)!.set(value);
+  return yaml;
+}
+
+test("an edit keeps comments, layout and unknown keys", () => {
+  const yaml = "# Why.\nname: a # ours\ntraining: {seed: 1}\nunknown: null\n";
+  expect(edit(yaml, "training.seed", "2")).toBe(yaml.replace("1", "2"));
+});
+
+test.each(["no", "007", "null", "~", "", "a: b", "# c", " d ", "1e3", "[", "é\n"])(
+  "the text %j stays that text",
+  (name) => {
+    expect(read(edit("name: a\n", "name", name))).toEqual({ name });
+    expect(read(toYaml({ name }))).toEqual({ name });
+  },
+);
+
+test("a kind given alone is spelt out when one of its settings is changed", () => {
+  const changed = edit("training: {optimizer: sgd}\n", "training.optimizer.momentum", "0");
+  expect(read(changed)).toEqual({ training: { optimizer: { kind: "sgd", momentum: "0" } } });
+  expect(read(edit(changed, "training.optimizer.kind", "adam"))).toEqual({ training: { optimizer: { kind: "adam" } } });
+});
+
+test("an emptied section goes, unless being there turns it on", () => {
+  expect(edit("name: a\ntraining: {seed: 1}\n", "training.seed", undefined)).toBe("name: a\n");
+  expect(read(edit("gate: {better_on: x}\n", "gate.better_on", undefined))).toEqual({ gate: {} });
+});
+
+test("an edit of an anchored value leaves its aliases as they were", () => {
+  const changed = edit("name: &n a\ngate: {better_on: *n}\n", "name", "b");
+  expect(read(changed)).toEqual({ name: "b", gate: { better_on: "a" } });
+});
+
+test.each(["a: [", "- a", "a: 1\na: 2", "a: *b"])("%j is an error", (yaml) => {
+  expect(read(yaml)).toBeInstanceOf(Error);
+});

@@ -1,0 +1,113 @@
+"""What the way from files to a model does not pass."""
+
+import httpx
+from playwright.sync_api import expect
+
+from tests.support import toys
+from tests.support.service import TOLMACH, Service, only_on
+
+PHONE = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark", "has_touch": True}
+
+
+@only_on("sqlite")
+def test_a_key_is_made_used_and_revoked(service, trained, visit):
+    admin = visit(service).sign_in(at="/keys")
+    admin.field("Name").fill("<b>kiosk</b>")
+    admin.press("Create key")
+    key = admin.page.get_by_role("status").locator("code").inner_text()
+    admin.audit()
+
+    kiosk = visit(service)
+    kiosk.page.goto("/#token=spent")
+    kiosk.sees("This link has been used")
+    kiosk.audit()
+    kiosk.sign_in(key, at="/jobs").sees("needs a key with the scope “read”")
+    expect(kiosk.page.get_by_role("navigation", name="Main").get_by_role("link")).to_have_text(["Translate"])
+    kiosk.go("Translate")
+    kiosk.field("Model").fill("toy")
+    kiosk.field("Text").fill("Der Hund")
+    expect(kiosk.card("Translation by toy:")).to_be_visible()
+
+    row = admin.page.get_by_role("row", name="<b>kiosk</b>")
+    admin.press("Revoke", within=row)
+    admin.press("Revoke for good")
+    expect(row).to_contain_text("Revoked")
+    kiosk.field("Text").fill("Die Katze")
+    kiosk.sees_page("Sign in to Tolmach")
+    kiosk.forgive("401")
+    admin.press("Sign out admin")
+    admin.sees_page("Sign in to Tolmach")
+
+
+@only_on("sqlite")
+def test_a_failure_shows_its_cause_first_and_screens_fit_a_dark_phone(service, trained, visit):
+    file = service.http.post("/files", params={"name": "short.txt"}, content=b"one\n").json()["id"]
+    recipe = {"kind": "evaluate", "models": [{"name": "other", "file": file}], "data": {"test": "val"}}
+    failed = service.job_in(service.client.submit(recipe)["id"], "failed")
+    user = visit(service, **PHONE).sign_in(at=f"/jobs/{failed['id']}")
+    expect(user.page.locator("main > header + *")).to_contain_text(failed["error"])
+    user.press("See the log")
+    user.audit()
+    for path in ("/jobs", f"/jobs/{trained['id']}", "/corpora/val", "/models/toy", "/translate?model=toy#text=Hund"):
+        user.page.goto(path)
+        expect(user.page.locator(".card").first).to_be_visible()
+        user.audit()
+    user.press("Light theme")
+    user.page.reload()
+    expect(user.page.locator("html")).to_have_css("color-scheme", "light")
+
+
+@only_on("sqlite")
+def test_a_sweep_from_the_form_shows_its_trials(service, trained, visit):
+    user = visit(service).sign_in(at="/jobs/new")
+    for kind in ("Tune", "Attack", "Evaluate", "Translate", "Import", "Sweep"):
+        user.pick(kind)
+        expect(user.field("Recipe as YAML")).to_contain_text(f"kind: {kind.lower()}")
+    user.field("Each trial").select_option("tune")
+    user.field("Base model").select_option("toy")
+    user.field("Training corpus").select_option("val")
+    for label, text in {"Model name": "swept-by-form", "Minutes for each trial": "0.01", "Trials": "2"}.items():
+        user.field(label).fill(text)
+    user.audit()
+    job = user.start_job()
+    user.sees_state("Succeeded")
+    user.page.goto(f"/compare?jobs={job}")
+    expect(user.card("Trials of swept-by-form").get_by_role("row")).to_contain_text(
+        ["training.learning_rate", "Best", "Trial"]
+    )
+    expect(user.chart("Validation BLEU")).to_be_visible()
+    user.audit()
+
+
+@only_on("sqlite")
+def test_the_reference_and_every_page_stay_on_this_host(service, visit):
+    page = visit(service).page
+    page.goto("/docs")
+    expect(page.get_by_text("Submit Job")).to_be_visible()
+    for path in ("/", "/docs/", "/jobs/any", "/openapi.json"):
+        answer = httpx.get(service.url + path, headers={"Accept": "text/html"})
+        assert (answer.status_code, answer.headers["content-security-policy"].split(";")[0]) == (
+            200,
+            "default-src 'self'",
+        )
+
+
+def test_a_list_pages_says_why_jobs_wait_and_catches_up_after_an_outage(tmp_path, phrasebook, visit):
+    with Service(tmp_path / "home", TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as service:
+        service.add_corpora(phrasebook)
+        jobs = [service.client.submit(toys.brief(f"waiting-{n}"))["id"] for n in range(22)]
+        user = visit(service).sign_in()
+        user.sees("No. 22 in line. It needs a CPU slot")
+        user.press("Next page")
+        user.sees("21–22 of 22")
+        user.field("Search by name or id").fill("waiting-2")
+        rows = user.page.get_by_role("group", name="Jobs").get_by_role("row")
+        expect(rows).to_contain_text(["Job", "waiting-21", "waiting-20", "waiting-2"])
+    user.sees("The connection is lost")
+    with Service(service.home, TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as elsewhere:  # which the page cannot see
+        elsewhere.client.cancel(jobs[21])
+    with Service(service.home, (TOLMACH, "serve", "--port", service.url.rpartition(":")[2])):
+        expect(rows.nth(1)).to_contain_text("Cancelled")
+        expect(user.page.get_by_text("The connection is lost")).to_have_count(0)
+        user.page.goto("about:blank")
+    user.forgive("net::ERR_")
