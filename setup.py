@@ -16,17 +16,18 @@ class BuildWithDashboard(build_py):
     def run(self) -> None:
         super().run()
         if FRONTEND.is_dir() and not self.editable_mode:  # in a clone, `make dashboard` builds it
-            try:
-                build_dashboard(Path(self.build_lib, "tolmach", "api", "static").absolute())
-            except (OSError, subprocess.CalledProcessError) as error:
-                print(f"The dashboard was not built ({error}). It needs Node.js 20.19 and npm.", file=sys.stderr)
+            build_dashboard(Path(self.build_lib, "tolmach", "api", "static").absolute())
 
 
 def build_dashboard(target: Path) -> None:
     """In a copy, so that a developer's own node_modules is neither used nor changed."""
     with tempfile.TemporaryDirectory(prefix="tolmach-") as scratch:
         copy = shutil.copytree(FRONTEND, Path(scratch, "frontend"), ignore=shutil.ignore_patterns("node_modules"))
-        subprocess.run(["npm", "ci", "--omit=dev", "--prefer-offline"], cwd=copy, check=True)
+        try:
+            subprocess.run(["npm", "ci", "--omit=dev", "--engine-strict", "--prefer-offline"], cwd=copy, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:  # no npm, an old Node.js, or no registry
+            print(f"The dashboard is left out, for lack of its tools: {error}", file=sys.stderr)
+            return
         subprocess.run(["npm", "run", "build", "--", "--outDir", target], cwd=copy, check=True)
 
 

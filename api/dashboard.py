@@ -15,7 +15,8 @@ _POLICY = (
     "frame-ancestors 'none'"
 )
 _NOT_BUILT = """\
-Tolmach is running, but its dashboard has not been built. That takes Node.js 20.19 or newer, with npm.
+Tolmach is running, but its dashboard has not been built. That takes Node.js 20.19 or newer, with npm
+and its registry.
 
 Install those, and then:
   in a clone    run `make dashboard`

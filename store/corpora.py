@@ -58,7 +58,9 @@ def _taken(name: str) -> Conflict:
 
 def get(db: Session, name: str) -> Corpus:
     if (corpus := db.scalar(select(Corpus).where(Corpus.name == name))) is None:
-        advice = nearest_or("Add it with `tolmach corpus add`.", name, db.scalars(select(Corpus.name)))
+        advice = nearest_or(
+            "Add it under Corpora, or with `tolmach corpus add`.", name, db.scalars(select(Corpus.name))
+        )
         raise NotFound(f"There is no corpus named {name!r}. {advice}")
     return corpus
 

@@ -76,7 +76,9 @@ def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> Docum
 
 def _explain(check: Document) -> str:
     if check["max_loss"] is None:
-        finding = f"{'' if check['passed'] else 'not '}significantly better (p = {check['p_value']:.3f})"
+        worse = merit(check["metric"], check["candidate"] - check["served"]) < 0
+        verdict = "significantly better" if check["passed"] else "worse" if worse else "not significantly better"
+        finding = f"{verdict} (p = {check['p_value']:.3f})"
     else:
         finding = f"{'within' if check['passed'] else 'beyond'} the loss of {check['max_loss']:g} that is allowed"
     scores = f"{check['metric']} went from {check['served']:.1f} to {check['candidate']:.1f}"

@@ -2,14 +2,15 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, PlainTextResponse
 from pydantic import BaseModel
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page, View
 from tolmach.ml.events import Sample
 from tolmach.ml.jobs.plan import ARTIFACTS
 from tolmach.store import jobs
@@ -64,13 +65,15 @@ def list_checkpoints(
 
 
 @router.get("/jobs/{id}/logs", response_class=PlainTextResponse)
-def get_logs(id: Label, store: Service, _: MayRead) -> PlainTextResponse:
-    """The output of every node of every attempt, oldest first."""
+def get_logs(
+    id: Label, store: Service, _: MayRead, tail: Annotated[int, Query(ge=1, le=MAX_INTEGER)] = MAX_INTEGER
+) -> PlainTextResponse:
+    """The output of every node of every attempt, oldest first. With `tail`, only so many bytes of the end of each."""
     with store.transaction() as db:
         query = select(Allocation.attempt, Allocation.node).filter_by(job_id=jobs.get(db, id).id)
         nodes = db.execute(query.order_by(Allocation.attempt, Allocation.node)).all()
     parts = [
-        f"--- attempt {attempt}{f', node {node}' if node else ''} ---\n{path.read_text('utf-8', errors='replace')}"
+        f"--- attempt {attempt}{f', node {node}' if node else ''} ---\n{_end_of(path, tail)}"
         for attempt, node in nodes
         if (path := store.artifacts.path(attempt_key(id, attempt)) / log_name(node)).exists()
     ]
@@ -90,6 +93,12 @@ def get_artifact(id: Label, path: Label, store: Service, _: MayRead) -> FileResp
     if (file := _artifacts(store, id).get(path)) is None:
         raise NotFound(f"Job {id} has no artifact {path!r}. GET /api/v1/jobs/{id}/artifacts lists them.")
     return FileResponse(file, filename=file.name)
+
+
+def _end_of(path: Path, size: int) -> str:
+    with path.open("rb") as file:
+        start = file.seek(max(path.stat().st_size - size, 0))
+        return ("…" if start else "") + file.read().decode(errors="replace")
 
 
 def _artifacts(store: Store, job_id: str) -> dict[str, Path]:

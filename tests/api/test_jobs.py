@@ -63,6 +63,11 @@ def test_jobs_are_found_by_name_id_and_kind(service, trained):
     assert not any([found(search="t_y"), found(search="%"), found(kind="tune"), found(model="toy")])
 
 
+def test_the_end_of_a_log_can_be_read_alone(service, trained):
+    whole = service.client.logs(trained["id"])
+    assert service.http.get(f"/jobs/{trained['id']}/logs?tail=5").text == f"--- attempt 1 ---\n…{whole[-5:]}"
+
+
 def test_curves_can_be_chosen_cut_and_thinned(service, trained):
     whole = service.client.metrics(trained["id"])["train/loss"]
     query = {"name": "train/loss", "from_step": 100, "to_step": 150}

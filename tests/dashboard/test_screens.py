@@ -1,5 +1,7 @@
 """What the way from files to a model does not pass."""
 
+import re
+
 import httpx
 from playwright.sync_api import expect
 
@@ -60,6 +62,13 @@ def test_a_failure_shows_its_cause_first_and_screens_fit_a_dark_phone(service, t
 @only_on("sqlite")
 def test_a_sweep_from_the_form_shows_its_trials(service, trained, visit):
     user = visit(service).sign_in(at="/jobs/new")
+    user.field("Recipe as YAML").fill("name: pasted")
+    user.pick("Train")
+    expect(user.field("Model name")).to_have_value("pasted")
+    user.field("Model name").press_sequentially("x")
+    user.go("Models")
+    user.page.go_back()
+    expect(user.field("Model name")).to_have_value(re.compile("xpasted|pastedx"))
     for kind in ("Tune", "Attack", "Evaluate", "Translate", "Import", "Sweep"):
         user.pick(kind)
         expect(user.field("Recipe as YAML")).to_contain_text(f"kind: {kind.lower()}")

@@ -1,6 +1,7 @@
 /** A key starts with the topic that outdates it (see live.ts). A job's own keys go on with its id. */
 
 import { keepPreviousData, queryOptions } from "@tanstack/react-query";
+import { withExtremesMarked } from "../charts/series";
 import { answer, api, everything } from "./client";
 import type { operations } from "./schema";
 
@@ -37,14 +38,21 @@ export const jobQuery = (id: string) =>
 export const curvesQuery = (id: string, range?: { from_step: number; to_step: number }) =>
   queryOptions({
     queryKey: ["jobs", id, "curves", range],
-    queryFn: () =>
-      answer(api.GET("/api/v1/jobs/{id}/metrics", { params: { path: { id }, query: { bins: BINS, ...range } } })),
+    queryFn: async () => {
+      const params = { path: { id }, query: { bins: BINS, ...range } };
+      return withExtremesMarked(
+        await answer(api.GET("/api/v1/jobs/{id}/metrics", { params })),
+        range?.from_step ?? 0,
+        BINS,
+      );
+    },
   });
 
-export const samplesQuery = (id: string) =>
+export const samplesQuery = (id: string, query: { offset: number; limit: number }) =>
   queryOptions({
-    queryKey: ["jobs", id, "samples"],
-    queryFn: () => everything((query) => api.GET("/api/v1/jobs/{id}/samples", { params: { path: { id }, query } })),
+    queryKey: ["jobs", id, "samples", query],
+    queryFn: () => answer(api.GET("/api/v1/jobs/{id}/samples", { params: { path: { id }, query } })),
+    placeholderData: keepPreviousData,
   });
 
 export const checkpointsQuery = (id: string) =>
@@ -70,7 +78,9 @@ export const logQuery = (id: string) =>
     queryKey: ["jobs", id, "log"],
     // An empty body comes as undefined.
     queryFn: async () =>
-      (await answer(api.GET("/api/v1/jobs/{id}/logs", { params: { path: { id } }, parseAs: "text" }))) ?? "",
+      (await answer(
+        api.GET("/api/v1/jobs/{id}/logs", { params: { path: { id }, query: { tail: 50_000 } }, parseAs: "text" }),
+      )) ?? "",
   });
 
 /** A JSON Lines artifact of a job that has succeeded, which never changes. */

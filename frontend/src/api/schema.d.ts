@@ -303,7 +303,7 @@ export interface paths {
         };
         /**
          * Get Logs
-         * @description The output of every node of every attempt, oldest first.
+         * @description The output of every node of every attempt, oldest first. With `tail`, only so many bytes of the end of each.
          */
         get: operations["get_logs"];
         put?: never;
@@ -4282,7 +4282,9 @@ export interface operations {
     };
     get_logs: {
         parameters: {
-            query?: never;
+            query?: {
+                tail?: number;
+            };
             header?: never;
             path: {
                 id: string;

@@ -1,5 +1,13 @@
+import { useEffect, useRef } from "react";
 import { address, ApiError } from "./client";
 import type { Upload } from "./types";
+
+/** A signal for each upload. Leaving the page stops the one that is under way. */
+export function useStopper() {
+  const current = useRef<AbortController>(null);
+  useEffect(() => () => current.current?.abort(), []);
+  return { start: () => (current.current = new AbortController()).signal, stop: () => current.current?.abort() };
+}
 
 const sent = new WeakMap<File, Upload>(); // so that a corrected form need not send gigabytes again
 

@@ -50,7 +50,8 @@ export function CurveCharts({ runs, empty }: { runs: Run[]; empty?: string }) {
       const [points, scale] = [curves[n]?.[name], scales[n] && scaleOf(curves[n]!, axis)];
       if (!points || !scale) return [];
       const ys = points.map((point) => point.value);
-      const smoothed = weight && ys.length >= MIN_SMOOTHED && !UNSMOOTHED.has(name) ? smooth(ys, weight) : undefined;
+      const smoothed =
+        weight && ys.length >= MIN_SMOOTHED && !UNSMOOTHED.has(name) ? smooth(points, weight) : undefined;
       return [{ label, colour, xs: points.map((point) => scale.toX(point.step)), ys, smoothed }];
     });
   }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { jobColour, jobColours } from "./colours";
 import { toCsv } from "./lines";
-import { scaleOf, smooth, withDetail } from "./series";
+import { scaleOf, smooth, withDetail, withExtremesMarked } from "./series";
 
 const points = (...pairs: [number, number][]) => pairs.map(([step, value]) => ({ step, value, time: "" }));
 
@@ -13,7 +13,18 @@ test("tokens are read between the points that report them, in both directions", 
 });
 
 test("smoothing starts at the first value and keeps gaps", () => {
-  expect(smooth([4, null, 1], 0.5)).toEqual([4, null, 2]);
+  expect(
+    smooth(
+      [4, null, 1].map((value) => ({ value, extreme: false })),
+      0.5,
+    ),
+  ).toEqual([4, null, 2]);
+});
+
+test("the spikes that thinning has kept do not raise the smoothed line", () => {
+  const thinned = points([0, 2], [40, 8], [63, 2], [64, 2], [70, 8], [90, 1], [127, 2]);
+  expect(smooth(withExtremesMarked({ a: thinned }, 0, 2).a!, 0.5)).toEqual([2, 2, 2, 2, 2, 2, 2]);
+  expect(smooth(withExtremesMarked({ a: thinned }, 0, 300).a!, 0.5)[1]).toBe(6);
 });
 
 test("a zoomed range replaces only its own points", () => {

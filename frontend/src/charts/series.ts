@@ -36,9 +36,26 @@ export function scaleOf(curves: Curves, axis: Axis): Scale | null {
   return { toX: (step) => interpolate(steps, values, step), toStep: (x) => interpolate(values, steps, x) };
 }
 
+/** An `extreme` point was kept for its value, and would pull an average towards the spikes. */
+export type Sampled = Point & { extreme: boolean };
+
+/** Of curves that the server has thinned, from the step `first`, to bins whose width is a power of two. */
+export function withExtremesMarked(curves: Curves, first: number, bins: number): Record<string, Sampled[]> {
+  const last = Math.max(first, ...Object.values(curves).map((points) => points.at(-1)!.step));
+  let width = 1;
+  const bin = (step = -1) => Math.floor(step / width);
+  while (bin(last) - bin(first) >= bins) width *= 2;
+  const mark = (points: Point[]) =>
+    points.map((point, n) => ({
+      ...point,
+      extreme: [n - 1, n + 1].every((near) => bin(points[near]?.step) === bin(point.step)),
+    }));
+  return Object.fromEntries(Object.entries(curves).map(([name, points]) => [name, mark(points)]));
+}
+
 /** The coarse curves, with the finer points of a zoomed range in their place. */
-export function withDetail(coarse: Curves, fine: Curves = {}): Curves {
-  function merge(points: Point[], detail: Point[] = []) {
+export function withDetail<P extends Point>(coarse: Record<string, P[]>, fine: Record<string, P[]> = {}) {
+  function merge(points: P[], detail: P[] = []) {
     const [first, last] = [detail[0], detail.at(-1)];
     if (!first || !last) return points;
     return [...points.filter((p) => p.step < first.step), ...detail, ...points.filter((p) => p.step > last.step)];
@@ -47,10 +64,11 @@ export function withDetail(coarse: Curves, fine: Curves = {}): Curves {
 }
 
 /** An exponential moving average that is not drawn towards zero at its start. Gaps stay gaps. */
-export function smooth(values: (number | null)[], weight: number): (number | null)[] {
+export function smooth(points: Pick<Sampled, "value" | "extreme">[], weight: number): (number | null)[] {
   let [sum, total] = [0, 0];
-  return values.map((value) => {
+  return points.map(({ value, extreme }) => {
     if (value === null) return null;
+    if (extreme && total) return sum / total;
     sum = sum * weight + value;
     total = total * weight + 1;
     return sum / total;

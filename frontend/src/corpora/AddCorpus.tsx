@@ -1,10 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowUpDown, Upload, X } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
+import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
 import { answer, api, ApiError } from "../api/client";
-import { upload } from "../api/upload";
+import { upload, useStopper } from "../api/upload";
 import { Field } from "../ui/Controls";
 import { bytes, percent } from "../ui/format";
 import { Card } from "../ui/Page";
@@ -19,8 +19,7 @@ export function AddCorpus({ taken }: { taken: string[] }) {
   const [files, setFiles] = useState<File[]>([]);
   const [typed, setTyped] = useState<Partial<Fields>>({});
   const [shares, setShares] = useState<number[]>([]);
-  const stopper = useRef<AbortController>(null);
-  useEffect(() => () => stopper.current?.abort(), []);
+  const stopper = useStopper();
 
   const [first, second] = files.map((file) => guess(file.name));
   const guessed = {
@@ -33,7 +32,7 @@ export function AddCorpus({ taken }: { taken: string[] }) {
 
   const adding = useMutation({
     async mutationFn() {
-      const { signal } = (stopper.current = new AbortController());
+      const signal = stopper.start();
       const ids: string[] = [];
       for (const file of files) {
         const report = (share: number) => setShares([...ids.map(() => 1), share]);
@@ -113,7 +112,7 @@ export function AddCorpus({ taken }: { taken: string[] }) {
               Upload and import
             </button>
             {adding.isPending ? (
-              <button type="button" onClick={() => stopper.current?.abort()}>
+              <button type="button" onClick={stopper.stop}>
                 Stop
               </button>
             ) : (

@@ -8,24 +8,22 @@ import { Line, Lines } from "../ui/Text";
 import { useTyped } from "../ui/view";
 
 export function Samples({ job }: { job: string }) {
-  const query = useQuery(samplesQuery(job));
-  const [step, chooseStep] = useTyped("samples");
-  const rounds = query.data ?? [];
-  // Unless an earlier one is chosen, it follows the latest.
-  const chosen = rounds.findIndex((round) => String(round.step) === step);
-  const position = chosen < 0 ? rounds.length - 1 : chosen;
-  const [round, earlier] = [rounds[position], rounds[position - 1]];
+  const total = useQuery(samplesQuery(job, { offset: 0, limit: 1 })).data?.total ?? 0;
+  const [typed, choose] = useTyped("validation");
+  // Counted from 1. Unless an earlier one is chosen, it follows the latest.
+  const position = Math.min(Number(/^[1-9]\d{0,8}$/.test(typed) ? typed : total), total);
+  const query = useQuery(samplesQuery(job, { offset: Math.max(position - 2, 0), limit: position > 1 ? 2 : 1 }));
+  const [round, earlier] = query.data?.items.toReversed() ?? [];
 
-  const slider = round && rounds.length > 1 && (
+  const slider = round && total > 1 && (
     <label className="toggle">
       At update {count(round.step)}
       <input
         type="range"
-        max={rounds.length - 1}
+        min={1}
+        max={total}
         value={position}
-        onChange={({ target }) =>
-          chooseStep(target.value === target.max ? "" : String(rounds[target.valueAsNumber]!.step))
-        }
+        onChange={({ target }) => choose(target.value === target.max ? "" : target.value)}
       />
     </label>
   );

@@ -17,7 +17,7 @@ import { usePage } from "../ui/view";
 /** A sweep's trials, the best first, with the curves of those on the page. */
 export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean }) {
   const query = useQuery(allJobsQuery({ parent: sweep.id }));
-  const paging = usePage(8);
+  const paging = usePage(8, `page-${sweep.id}`);
   const metric = metricOf(sweep);
   const worth = ({ progress }: Job) => (progress.best_score === null ? -1e300 : merit(metric, progress.best_score));
   const trials = (query.data ?? []).filter(trialNumber).sort((one, other) => worth(other) - worth(one));
@@ -74,7 +74,7 @@ export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean 
             />
           )}
         </Loaded>
-        <Pager paging={paging} total={trials.length} />
+        <Pager paging={paging} total={trials.length} label={`Pages of sweep ${sweep.id}`} />
       </Card>
       {withCurves && <CurveCharts runs={runs} />}
     </>

@@ -16,7 +16,6 @@ import { Code, Prose } from "../ui/Text";
 import { useChoice } from "../ui/view";
 
 const FORMS = ["submitted", "resolved"] as const;
-const SHOWN_OF_LOG = 100_000; // characters
 
 export function Recipe({ job }: { job: Job }) {
   const [form, choose] = useChoice("recipe", FORMS);
@@ -35,21 +34,20 @@ export function Recipe({ job }: { job: Job }) {
 }
 
 export function Log({ job }: { job: Job }) {
-  const query = useQuery(logQuery(job.id));
+  const query = useQuery({ ...logQuery(job.id), refetchInterval: job.state === "running" && 3000 }); // no event tells of it
   const download = query.data && (
     <a className="button" href={address("jobs", job.id, "logs")} download={`${job.id}.log`}>
       <Download />
       Download
     </a>
   );
-  const about = (query.data?.length ?? 0) > SHOWN_OF_LOG && "Only its end is shown.";
   return (
-    <Card title="Log" about={about} actions={download}>
+    <Card title="Log" about="Of a long one, the end is shown." actions={download}>
       <Loaded query={query}>
         {(text) =>
           text ? (
             <div className="log">
-              <Code label="Log text">{text.slice(-SHOWN_OF_LOG)}</Code>
+              <Code label="Log text">{text}</Code>
             </div>
           ) : (
             <Empty icon={ScrollText} title="Nothing has been written yet" />

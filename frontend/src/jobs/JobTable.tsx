@@ -47,7 +47,7 @@ export function JobTable({ jobs, selection }: JobTableProps) {
         selection !== undefined && { head: "Select", as: ["bare", "tight"], cell: tick },
         { head: "Job", cell: (job) => <Name job={job} /> },
         { head: "State", cell: (job) => <Standing job={job} /> },
-        { head: "Score", as: ["number"], cell: (job) => <Headline job={job} /> },
+        { head: "Score", as: ["number", "minor"], cell: (job) => <Headline job={job} /> },
         { head: "Curve", as: ["minor", "tight"], cell: sparkline },
         {
           head: "Submitted",
@@ -75,10 +75,12 @@ function Name({ job }: { job: Job }) {
 
 function Standing({ job }: { job: Job }) {
   const { fraction, eta_seconds } = job.progress;
+  const score = headline(job);
   const why = job.waiting ? `No. ${count(job.waiting.position)} in line. ${job.waiting.reason}` : job.error;
   return (
     <div className="standing">
       <State state={stateOf(job)} />
+      {score && <p className="hint on-phone">{`${score.value} ${score.metric}`}</p>}
       {job.state === "running" && (
         <>
           <progress aria-label={`Progress of ${job.name}`} value={fraction} />

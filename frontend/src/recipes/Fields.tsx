@@ -3,7 +3,7 @@
 import { Plus, X } from "lucide-react";
 import { use, useState, type ReactNode } from "react";
 import { Field, Notes, Toggle } from "../ui/Controls";
-import { title, words } from "../ui/format";
+import { title } from "../ui/format";
 import { asValue, blank, expanded, focus, groupOf, within, type Binding, type Of } from "./binding";
 import { isMapping, type Value } from "./document";
 import { controlId, FormContext, useMistakes } from "./form";
@@ -106,7 +106,7 @@ function Section({ binding, label, action }: Props) {
     <Fold summary={summary} faulty={faulty} startsOpen={action !== undefined}>
       {optional && (
         <Toggle checked={value != null} onChange={(on) => set(on ? {} : undefined)}>
-          Use {words(path.split(".").at(-1)!)}
+          Turned on
         </Toggle>
       )}
       {shape.is === "group" && <Notes errors={errors} />}
@@ -214,7 +214,8 @@ function Named(props: Props<Of<"map">>) {
             set: (own) => change(entries.with(n, [key, own ?? {}])),
           }}
           label={key}
-          onRename={(name) => free(name) && change(entries.with(n, [name, value]))}
+          free={free}
+          onRename={(name) => change(entries.with(n, [name, value]))}
           action={removal(key, () => change(entries.toSpliced(n, 1)))}
         />
       ))}
@@ -222,18 +223,30 @@ function Named(props: Props<Of<"map">>) {
   );
 }
 
-function Entry({ binding, label, action, onRename }: Props & { onRename: (key: string) => void }) {
+function Entry({
+  binding,
+  label,
+  action,
+  free,
+  onRename,
+}: Props & { free: (key: string) => boolean; onRename: (key: string) => void }) {
+  const [clashing, setClashing] = useState<string | null>(null); // a mapping cannot hold it, but it may be on the way to one
+  const errors = [...useMistakes(binding.path), ...(clashing === null ? [] : ["Another row has this setting."])];
+  function rename(key: string) {
+    setClashing(free(key) || key === label ? null : key);
+    if (free(key)) onRename(key);
+  }
   return (
     <div className="stack entry">
-      <Field
-        id={controlId(binding.path)}
-        label="Setting"
-        hint="Such as `model.dropout`."
-        errors={useMistakes(binding.path)}
-        action={action}
-      >
+      <Field id={controlId(binding.path)} label="Setting" hint="Such as `model.dropout`." {...{ errors, action }}>
         {(control) => (
-          <input {...control} spellCheck={false} value={label} onChange={(event) => onRename(event.target.value)} />
+          <input
+            {...control}
+            spellCheck={false}
+            value={clashing ?? label}
+            onChange={(event) => rename(event.target.value)}
+            onBlur={() => setClashing(null)}
+          />
         )}
       </Field>
       <Members binding={binding} />

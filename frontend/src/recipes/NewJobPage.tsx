@@ -72,11 +72,12 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
     },
   });
   const mistakes = (check.data?.errors ?? []).flatMap((own) =>
-    !isLack(own) ? own : tried ? { ...own, message: "This is required." } : [],
+    !isLack(own) ? own : tried || !kind ? { ...own, message: "This is required." } : [],
   );
 
   function chooseKind(next: JobKind) {
-    if (kind) setDrafts({ ...drafts, [kind]: text });
+    if (!kind && !(parsed instanceof Error)) return type(write(text, { ...parsed, kind: next })); // it lacked only that
+    setDrafts({ ...drafts, [kind ?? next]: text });
     setTried(false);
     type(drafts[next] ?? toYaml(starter(next)));
   }
@@ -87,13 +88,8 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
     set: (changed) => type(write(text, changed as Mapping)),
   };
   return (
-    <form
-      className="stack"
-      onSubmit={(event) => {
-        event.preventDefault();
-        starting.mutate();
-      }}
-    >
+    // Not a form, in which Enter would start a job that is half set up.
+    <div className="stack">
       <Segments look="tabs" label="Kind of job" options={KINDS} value={kind!} onChange={chooseKind} />
       <div className="editor">
         <Card>
@@ -104,7 +100,7 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
             <Summary mistakes={parsed instanceof Error ? [{ field: "", message: parsed.message }] : mistakes} />
             <Failure error={starting.error ?? check.error} />
             <div className="row">
-              <button className="primary" disabled={starting.isPending}>
+              <button className="primary" disabled={starting.isPending} onClick={() => starting.mutate()}>
                 Start job
               </button>
             </div>
@@ -123,7 +119,7 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
           />
         </Card>
       </div>
-    </form>
+    </div>
   );
 }
 

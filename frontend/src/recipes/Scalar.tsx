@@ -3,7 +3,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { corporaQuery, jobsQuery, modelsQuery } from "../api/queries";
-import { upload } from "../api/upload";
+import { upload, useStopper } from "../api/upload";
 import { labelOf, subjectOf } from "../jobs/facts";
 import { languagesOf, references } from "../models/facts";
 import { Field, Options, type ControlProps } from "../ui/Controls";
@@ -92,9 +92,10 @@ function Reference({ to, ...input }: InputProps & { to: Referent; none: string }
 
 function FileInput({ value, onChange, ...control }: InputProps) {
   const [share, setShare] = useState(0);
+  const stopper = useStopper();
   // The form may have changed while the file was on its way, and these callbacks are the latest.
   const sending = useMutation({
-    mutationFn: (file: File) => upload(file, setShare),
+    mutationFn: (file: File) => upload(file, setShare, stopper.start()),
     onSuccess: ({ id }) => onChange(id),
   });
   if (value) {

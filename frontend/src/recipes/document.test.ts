@@ -33,6 +33,7 @@ function edit(yaml: string, path: string, value: Value): string {
 test("an edit keeps comments, layout and unknown keys", () => {
   const yaml = "# Why.\nname: a # ours\ntraining: {seed: 1}\nunknown: null\n";
   expect(edit(yaml, "training.seed", "2")).toBe(yaml.replace("1", "2"));
+  expect(edit(yaml, "name", "b")).toBe(yaml.replace("a #", "b #"));
 });
 
 test.each(["no", "007", "null", "~", "", "a: b", "# c", " d ", "1e3", "[", "é\n"])(

@@ -3,7 +3,7 @@
  * and the name `007` stay what they are.
  */
 
-import { isMap, parseDocument, Scalar, stringify, visit, type Document } from "yaml";
+import { isMap, isNode, parseDocument, Scalar, stringify, visit, type Document } from "yaml";
 
 export type Value = string | null | undefined | Value[] | Mapping;
 export interface Mapping {
@@ -54,7 +54,7 @@ export function write(text: string, recipe: Mapping): string {
     if (JSON.stringify(before) === JSON.stringify(after)) return;
     const held = document.getIn(path, true);
     if (!(isMapping(before) && isMapping(after) && isMap(held) && keepsOrder(before, after))) {
-      if (path.length) document.setIn(path, node(after));
+      if (path.length) document.setIn(path, Object.assign(node(after), isNode(held) && { comment: held.comment }));
       else document.contents = node(after);
       return;
     }

@@ -72,7 +72,7 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
               xName="% of tokens edited"
               lines={damageCurves(result, metric)}
               grounded
-              height={280}
+              height={360}
             />
           )}
           <DamageTable rows={rowsOf(result)} metric={metric} clean={Math.max(clean[metric], attacked[metric])} />

@@ -1,5 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Languages } from "lucide-react";
+import { useEffect } from "react";
 import { Link } from "react-router";
 import { answer, api } from "../api/client";
 import { modelsQuery } from "../api/queries";
@@ -43,6 +44,9 @@ export function TranslatePage() {
   const [typed, type, text] = useTyped("text", "hash");
   const models = useQuery({ ...modelsQuery, enabled: useAllows("read") }).data;
   const model = params.get("model") ?? references(models ?? [])[0]?.value ?? "";
+  useEffect(() => {
+    if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
+  });
   const other = params.get("other") ?? "";
   const request: Request = {
     model,

@@ -43,7 +43,12 @@ export function useTyped(name: string, place: Place = "search", also: Changes = 
   useEffect(() => {
     if (draft === null) return;
     const pause = setTimeout(() => settle(draft), 300);
-    return () => clearTimeout(pause);
+    const leaving = () => settle(draft); // the field, and so perhaps the page
+    document.addEventListener("focusout", leaving);
+    return () => {
+      clearTimeout(pause);
+      document.removeEventListener("focusout", leaving);
+    };
   }, [draft]);
   // An address cannot hold half of a surrogate pair, so such a draft would never settle.
   const type = (text: string) => setDraft(new URLSearchParams({ text }).get("text"));
