@@ -112,6 +112,7 @@ class Corpus(Table):
     source_language: Mapped[str]
     target_language: Mapped[str | None]  # None: monolingual text
     file_ids: Mapped[list[str]] = mapped_column(JSON)
+    options: Mapped[Document] = mapped_column(default=dict)  # of its import
     job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))  # that has made it, in place of files
     size: Mapped[int | None]
     report: Mapped[Document | None]

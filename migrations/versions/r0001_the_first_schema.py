@@ -143,6 +143,7 @@ def upgrade() -> None:
         sa.Column("source_language", sa.Text(), nullable=False),
         sa.Column("target_language", sa.Text(), nullable=True),
         sa.Column("file_ids", sa.JSON(), nullable=False),
+        sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("size", sa.BigInteger(), nullable=True),
         sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
