@@ -8,10 +8,19 @@ import ipaddress
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from tolmach.store.devices import UUID_PREFIXES
-from tolmach.store.tables import Allocation, Job, Worker
+from tolmach.store.tables import Allocation, Worker
+
+
+class Queued(NamedTuple):
+    """As much of a job as placing it takes. A long line has too many recipes to parse."""
+
+    id: str
+    device: str
+    processes: int
+    nodes: int
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Seat:
 
 @dataclass(frozen=True)
 class Turn:
-    job: Job
+    job: Queued
     position: int  # in line, from 1
     seats: list[Seat]  # none: it cannot start now
     reason: str
@@ -59,14 +68,24 @@ class Usage:
     def free_cpu_slots(self, worker: Worker) -> int:
         return max(worker.cpu_slots - self.cpu_slots[worker.id], 0)
 
+    def has_part_of(self, seat: Seat) -> bool:
+        """Whether any of it is still free."""
+        if seat.gpus:
+            return not set(seat.gpus).isdisjoint(self.free_gpus(seat.worker))
+        return self.free_cpu_slots(seat.worker) > 0
+
 
 def turns(
-    queue: Iterable[Job], workers: Sequence[Worker], known: Sequence[Worker], allocations: Sequence[Allocation]
+    queue: Iterable[Queued], workers: Sequence[Worker], known: Sequence[Worker], allocations: Sequence[Allocation]
 ) -> Iterator[Turn]:
     """Of `workers` that would do equally well, the earlier is taken. `known` adds those that have lately gone."""
     running, promised = Usage.of(allocations, workers), Usage.of(allocations, workers)
     idle = Usage.of([], workers)
+    stuck: dict[tuple[str, int, int], str] = {}  # by demand, why a job waits that has changed nothing
     for position, job in enumerate(queue, 1):
+        if reason := stuck.get(demand := (job.device, job.processes, job.nodes), ""):
+            yield Turn(job, position, [], reason)
+            continue
         # A job keeps the device that it first gets, so a restart of the GPUs' worker must not send it to a CPU.
         on_gpus = job.device == "cuda" or (job.device == "auto" and bool(_seats(job, True, known, idle)))
         if seats := _seats(job, on_gpus, workers, promised):
@@ -77,12 +96,16 @@ def turns(
             reason = "The devices that are free are kept for jobs ahead of it."
         else:
             reason = f"It needs {_demand(job, on_gpus)}, and other jobs are in the way."
+        if seats or any(map(promised.has_part_of, held)):
+            stuck.clear()
+        else:
+            stuck[demand] = reason
         for seat in held:
             promised.take(job.id, seat.worker.id, seat.worker.host, seat.gpus)
         yield Turn(job, position, seats, reason)
 
 
-def _seats(job: Job, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
+def _seats(job: Queued, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
     for network in _networks(workers) if job.nodes > 1 else [workers]:
         seats: list[Seat] = []
         chosen = Usage()  # two workers of one machine may offer the same GPU
@@ -96,7 +119,7 @@ def _seats(job: Job, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> 
     return []
 
 
-def _seats_to_wait_for(job: Job, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
+def _seats_to_wait_for(job: Queued, on_gpus: bool, workers: Sequence[Worker], usage: Usage) -> list[Seat]:
     """What is free on the workers that come nearest to having room. None, if even idle workers would not do."""
 
     def room(worker: Worker) -> tuple[int, str]:
@@ -119,12 +142,12 @@ def _identity(host: str, gpu: str) -> str:
     return gpu if gpu.startswith(UUID_PREFIXES) else f"{host}/{gpu}"
 
 
-def _demand(job: Job, on_gpus: bool) -> str:
+def _demand(job: Queued, on_gpus: bool) -> str:
     each = "a CPU slot" if not on_gpus else "a GPU" if job.processes == 1 else f"{job.processes} GPUs"
     return f"{each} on one worker" if job.nodes == 1 else f"{each} on each of {job.nodes} workers"
 
 
-def _lack(job: Job, on_gpus: bool, workers: Sequence[Worker]) -> str:
+def _lack(job: Queued, on_gpus: bool, workers: Sequence[Worker]) -> str:
     if not workers:
         return "No worker is running. Start one with `tolmach worker`."
     able = sum(len(worker.gpus) >= job.processes if on_gpus else worker.cpu_slots > 0 for worker in workers)

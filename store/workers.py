@@ -42,7 +42,8 @@ def line(db: Session, first_worker: str = "") -> Iterator[placement.Turn]:
     known, moment = db.scalars(select(Worker).order_by(Worker.id != first_worker, Worker.id)).all(), now(db)
     ready = [worker for worker in known if worker.is_ready(moment)]
     queue = select(Job).where(Job.state == "queued").order_by(Job.priority.desc(), Job.created_at, Job.id)
-    return placement.turns(db.scalars(queue).all(), ready, known, held_allocations(db))
+    demands = db.execute(queue.with_only_columns(Job.id, Job.device, Job.processes, Job.nodes))
+    return placement.turns(list(map(placement.Queued._make, demands)), ready, known, held_allocations(db))
 
 
 def next_turn(db: Session, worker_id: str) -> placement.Turn | None:

@@ -60,13 +60,14 @@ class JobView(BaseModel):
 
     @classmethod
     def of_all(cls, db: Session, rows: list[Job]) -> list[Self]:
-        line = workers.line(db) if any(job.state == "queued" for job in rows) else ()
-        waiting = {turn.job.id: WaitingView.model_validate(turn) for turn in line}
+        queued = {job.id for job in rows if job.state == "queued"}
+        line = workers.line(db) if queued else ()
+        waiting = {turn.job.id: WaitingView.model_validate(turn) for turn in line if turn.job.id in queued}
         columns = cls.model_fields.keys() - {"progress", "waiting"}
         return [
             cls(
                 progress=ProgressView.model_validate(job),
-                waiting=waiting.get(job.id) if job.state == "queued" else None,
+                waiting=waiting.get(job.id),
                 **{name: getattr(job, name) for name in columns},
             )
             for job in rows
