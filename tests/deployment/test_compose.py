@@ -65,7 +65,7 @@ def test_the_dockerfile_copies_what_exists_and_all_that_is_installed_and_drops_r
     assert copied >= set(
         tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
     )
-    _, _build, final = re.split(r"^FROM ", dockerfile, flags=re.M)
+    final = re.split(r"^FROM ", dockerfile, flags=re.M)[-1]
     assert re.findall(r"^USER (.+)", final, re.M) == ["10001"]
 
 
