@@ -1,5 +1,7 @@
 """The application: its routes, and what surrounds them."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
@@ -9,11 +11,14 @@ from tolmach.api import dashboard, problems
 from tolmach.api.access import Service
 from tolmach.api.description import DescribedApplication
 from tolmach.api.limits import BodyLimit
+from tolmach.api.protocols import deepl, libretranslate
 from tolmach.api.routes import (
     corpora,
+    documents,
     events,
     exports,
     files,
+    glossaries,
     job_events,
     job_outputs,
     jobs,
@@ -24,12 +29,13 @@ from tolmach.api.routes import (
     translate,
     workers,
 )
-from tolmach.api.translators import TranslatorCache
+from tolmach.api.translation.document_queue import MAX_DOCUMENT_BYTES, DocumentQueue
+from tolmach.api.translation.service import TranslationService
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES
-from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 
 PREFIX = "/api/v1"
+_FORM_BYTES = 10_000  # around a file
 _DOMAINS = (
     files,
     corpora,
@@ -41,6 +47,8 @@ _DOMAINS = (
     models,
     exports,
     translate,
+    glossaries,
+    documents,
     events,
     keys,
     session,
@@ -50,15 +58,27 @@ _DOMAINS = (
 def create_app(store: Store) -> FastAPI:
     app = routed_app()
     app.state.store = store
-    gpu = serving_gpu(store.settings)
-    app.state.translators = TranslatorCache(store.settings.max_loaded_models, gpu["id"] if gpu else None)
+    app.state.translation = TranslationService(store)
+    app.state.documents = DocumentQueue(app.state.translation)
     problems.install(app)
-    app.add_middleware(
-        BodyLimit,
-        by_path={f"{PREFIX}/files": store.settings.max_upload_bytes, f"{PREFIX}/jobs": MAX_RECIPE_BYTES},
-    )
+    for path, protocol in {"/libretranslate": libretranslate.create_app(), "/deepl": deepl.create_app()}.items():
+        protocol.state = app.state
+        app.mount(path, protocol)
+    limits = {
+        f"{PREFIX}/files": store.settings.max_upload_bytes,
+        f"{PREFIX}/jobs": MAX_RECIPE_BYTES,
+        f"{PREFIX}/documents": MAX_DOCUMENT_BYTES,
+        **dict.fromkeys(["/libretranslate/translate_file", "/deepl/v2/document"], MAX_DOCUMENT_BYTES + _FORM_BYTES),
+    }
+    app.add_middleware(BodyLimit, by_path=limits)
     dashboard.install(app)
     return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    with app.state.translation, app.state.documents:
+        yield
 
 
 def routed_app() -> FastAPI:
@@ -67,6 +87,7 @@ def routed_app() -> FastAPI:
     app = DescribedApplication(
         title="Tolmach",
         version=version("tolmach"),
+        lifespan=_lifespan,
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,

@@ -56,4 +56,4 @@ class _BrowserHeaders:
 def _caching(path: str, status: int) -> str:
     if path.startswith("/assets/") and status in {200, 304}:
         return "max-age=31536000, immutable"  # their names hold their hashes
-    return "no-store" if path.startswith("/api/") else "no-cache"
+    return "no-store" if path.startswith(("/api/", "/deepl/", "/libretranslate/")) else "no-cache"

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -14,12 +14,15 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from tolmach.ml.checkpoints.folder import Damaged
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
+from tolmach.ml.serving.served import Unloadable
 from tolmach.store.errors import Conflict, Invalid, NotFound
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Invalid: 422, InputError: 422}
+_STATUSES: dict[type[Exception], int] = {Unloadable: 500, NotFound: 404, Conflict: 409, Invalid: 422, InputError: 422}
+_OTHERS = (HTTPException, RequestValidationError, OperationalError, OSError, ClientDisconnect, Exception)
 
 log = logging.getLogger(__name__)
 
@@ -32,30 +35,30 @@ class Problem(BaseModel):
     errors: list[Mistake] = []  # by field, where a document was at fault
 
 
-def install(app: FastAPI) -> None:
-    for kind in (
-        *_STATUSES,
-        HTTPException,
-        RequestValidationError,
-        OperationalError,
-        OSError,
-        ClientDisconnect,
-        Exception,
-    ):
-        app.add_exception_handler(kind, _answer)
+def install(app: FastAPI, body: Callable[[Problem], JSONResponse] | None = None) -> None:
+    """`body` gives a problem the form of another protocol."""
+
+    async def answer(request: Request, error: Exception) -> JSONResponse:
+        problem = _problem(request, error)
+        response = body(problem) if body else JSONResponse(problem.model_dump(), problem.status, media_type=MEDIA_TYPE)
+        response.headers.update((error.headers if isinstance(error, HTTPException) else None) or {})
+        return response
+
+    for kind in (*_STATUSES, *_OTHERS):
+        app.add_exception_handler(kind, answer)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+def _problem(request: Request, error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         error = Mistakes(map(_in_users_terms, error.errors()))
     status, detail = _describe(request, error)
     errors = error.items if isinstance(error, Mistakes) else []
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
-    headers = error.headers if isinstance(error, HTTPException) else None
-    return JSONResponse(problem.model_dump(), status, headers, MEDIA_TYPE)
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
 
 
 def _describe(request: Request, error: Exception) -> tuple[int, str]:
+    if isinstance(error, Unloadable) and isinstance(error.__cause__, Damaged):
+        return 500, f"{error} Restore it from a backup, or promote another version."
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error)
@@ -68,7 +71,7 @@ def _describe(request: Request, error: Exception) -> tuple[int, str]:
         case HTTPException():
             return error.status_code, error.detail
         case ClientDisconnect():
-            return 400, "The connection closed before the whole body had arrived."
+            return 400, "The connection closed before the request was done."
         case OperationalError():
             log.warning("The database is not answering: %s", str(error.orig).partition("\n")[0])
             return 503, "The database is not answering. Try again shortly."

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,15 +23,17 @@ class LocalTranslator:
             self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
             self._served.translator_for(SearchOptions())
 
-    def translate(self, text: str | Sequence[str], **options: Any) -> list[dict[str, Any]]:
-        """Takes the endpoint's search options, and returns what the endpoint has under `translations`."""
-        from tolmach.ml.search.options import SearchOptions
-        from tolmach.ml.serving.served import Translation
+    def translate(
+        self, text: str | Sequence[str], *, glossary: Mapping[str, str] | None = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """Takes the endpoint's options, and returns what it has under `translations`. `glossary` gives terms by their sources."""
+        from tolmach.ml.serving.prose.glossary import Glossary
+        from tolmach.ml.serving.prose.options import TextOptions
 
         with _public_errors():
-            search = SearchOptions(**options)
-            found = self._served.translator_for(search).translate([text] if isinstance(text, str) else text, search)
-        return [Translation.of(hypotheses).model_dump() for hypotheses in found]
+            wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
+            found = self._served.prose(wanted).translate([text] if isinstance(text, str) else text, wanted, terms)
+        return [translation.model_dump(mode="json") for translation in found]
 
 
 def load_translator(path: str | os.PathLike[str]) -> LocalTranslator:

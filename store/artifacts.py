@@ -23,6 +23,10 @@ def file_key(file_id: str) -> str:
     return f"files/{file_id}"
 
 
+def document_key(document_id: str) -> str:
+    return f"documents/{document_id}"
+
+
 # An attempt number fences rows but not files, so each attempt writes to a folder of its own.
 def corpus_key(corpus_id: str, attempt: int) -> str:
     return f"corpora/{corpus_id}/{attempt}"

@@ -26,10 +26,10 @@ _GRANTS: dict[Scope, set[Scope]] = {
 }
 
 
-def create(db: Session, name: str, scopes: Sequence[Scope]) -> tuple[Key, str]:
+def create(db: Session, name: str, scopes: Sequence[Scope], models: Sequence[str] = ()) -> tuple[Key, str]:
     """The row, and the key itself, which cannot be had again."""
     secret = _new_secret()
-    key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)))
+    key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)), models=list(models))
     db.add(key)
     db.flush()
     return key, secret

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import insert_if_absent
+from tolmach.store.database import insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Checkpoint, Job, Model, Version
@@ -97,6 +97,19 @@ def get(db: Session, name: str) -> Model:
     if (model := db.get(Model, name)) is None:
         advice = nearest_or("`tolmach models` lists them.", name, db.scalars(select(Model.name)))
         raise NotFound(f"There is no model named {name!r}. {advice}")
+    return model
+
+
+def served(db: Session) -> list[Version]:
+    """Each model's served version. Of a language pair's, the first is its default: the last chosen, or the oldest."""
+    query = select(Version).join(Model, (Model.name == Version.model_name) & (Model.served_version == Version.number))
+    return list(db.scalars(query.order_by(Model.chosen_at.desc().nulls_last(), Model.created_at, Model.name)))
+
+
+def choose_default(db: Session, name: str) -> Model:
+    resolve(db, (model := get(db, name)).name)  # which says why, if it cannot translate yet
+    model.chosen_at = now(db)
+    db.flush()
     return model
 
 

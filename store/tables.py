@@ -26,6 +26,7 @@ from tolmach.store.devices import Gpu
 Scope = Literal["admin", "train", "read", "translate"]
 SignInKind = Literal["link", "session"]
 CorpusState = Literal["importing", "ready", "failed"]
+DocumentState = Literal["queued", "translating", "done", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
@@ -79,6 +80,8 @@ class Key(Table):
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     scopes: Mapped[list[Scope]] = mapped_column(JSON)
+    models: Mapped[list[str]] = mapped_column(JSON, default=list)  # that it gets in place of their pairs' defaults
+    characters: Mapped[int] = mapped_column(default=0)  # that it has had translated
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
 
@@ -253,6 +256,7 @@ class Model(Table):
     last_version: Mapped[int] = mapped_column(default=0)
     served_version: Mapped[int | None]
     earlier_versions: Mapped[list[int]] = mapped_column(JSON, default=list)  # that were served, the latest last
+    chosen_at: Mapped[datetime | None]  # as the default of its language pair
     created_at: Mapped[Created]
 
 
@@ -267,4 +271,38 @@ class Version(Table):
     gate: Mapped[Document | None]  # the verdict, with its figures
     source_language: Mapped[str]
     target_language: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class Glossary(Table):
+    __tablename__ = "glossaries"
+
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(index=True)
+    source_language: Mapped[str]
+    target_language: Mapped[str]
+    size: Mapped[int]
+    entries: Mapped[list[list[str]]] = mapped_column(JSON, deferred=True)  # each a source and a target
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
+    created_at: Mapped[Created]
+
+
+class DocumentTask(Table):
+    __tablename__ = "documents"
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    model: Mapped[str]
+    glossary_id: Mapped[str | None]
+    source_language: Mapped[str]
+    target_language: Mapped[str]
+    characters: Mapped[int]
+    state: Mapped[DocumentState] = mapped_column(default="queued", index=True)
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    warnings: Mapped[list[str]] = mapped_column(JSON, default=list)
+    error: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    lease_expires_at: Mapped[datetime | None]
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
+    secret_digest: Mapped[str]  # for the protocols that fetch a result without a key
     created_at: Mapped[Created]

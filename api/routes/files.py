@@ -9,7 +9,7 @@ from tolmach.store.files import Upload
 
 router = APIRouter(tags=["files"])
 
-_RAW_BODY = {
+RAW_BODY = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
@@ -22,13 +22,17 @@ class FileView(View):
     sha256: str
 
 
-@router.post("/files", status_code=201, openapi_extra={"requestBody": _RAW_BODY})
+@router.post("/files", status_code=201, openapi_extra={"requestBody": RAW_BODY})
 async def upload_file(name: Label, request: Request, store: Service, _: MayTrain) -> FileView:
     """Store the body as a file. The name is a label for messages, never a path."""
-    # Not a form: that would be spooled to disk in full before the key is looked at.
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, "Send the file's own bytes, not a form. With curl, use --data-binary @FILE.")
+    refuse_form(request)
     with Upload(store, name) as upload:
         async for chunk in request.stream():
             await run_in_threadpool(upload.write, chunk)
         return FileView.model_validate(await run_in_threadpool(upload.finish))
+
+
+def refuse_form(request: Request) -> None:
+    """One would be spooled to disk in full before the key is looked at."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the file's own bytes, not a form. With curl, use --data-binary @FILE.")

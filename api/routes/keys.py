@@ -9,7 +9,7 @@ from sqlalchemy import select
 from tolmach.api.access import Admin, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.base import Settings
-from tolmach.store import keys
+from tolmach.store import keys, models
 from tolmach.store.database import page
 from tolmach.store.tables import Key, Scope
 
@@ -19,12 +19,16 @@ router = APIRouter(tags=["keys"])
 class NewKey(Settings):
     name: Label
     scopes: list[Scope] = Field(min_length=1)
+    models: list[Label] = Field([], max_length=100)
+    """Models that this key gets for their languages, in place of the defaults."""
 
 
 class KeyView(View):
     id: str
     name: str
     scopes: list[Scope]
+    models: list[str]
+    characters: int
     created_at: datetime
     revoked_at: datetime | None
 
@@ -37,7 +41,7 @@ class CreatedKey(KeyView):
 def create_key(new: NewKey, store: Service, _: Admin) -> CreatedKey:
     """The only answer that holds the key itself."""
     with store.transaction() as db:
-        key, secret = keys.create(db, new.name, new.scopes)
+        key, secret = keys.create(db, new.name, new.scopes, [models.get(db, name).name for name in new.models])
     return CreatedKey(key=secret, **KeyView.model_validate(key).model_dump())
 
 

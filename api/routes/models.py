@@ -40,6 +40,7 @@ class ModelView(BaseModel):
     name: str
     served_version: int | None
     rollback_version: int | None  # the one that a rollback would serve
+    default: bool  # whether it answers for its language pair
     versions: list[VersionView]
 
 
@@ -47,27 +48,39 @@ class ModelView(BaseModel):
 def list_models(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ModelView]:
     with store.transaction() as db:
         rows, total = page(db, select(Model).order_by(Model.name), limit, offset)
-        return Page(items=[_view(db, row) for row in rows], total=total)
+        defaults = _defaults(db)
+        return Page(items=[_view(db, row, defaults) for row in rows], total=total)
 
 
 @router.get("/models/{name}")
 def get_model(name: Label, store: Service, _: MayRead) -> ModelView:
     with store.transaction() as db:
-        return _view(db, models.get(db, name))
+        return _view(db, models.get(db, name), _defaults(db))
 
 
 @router.post("/models/{name}/promote")
 def promote_version(name: Label, promotion: Promotion, store: Service, _: MayTrain) -> ModelView:
     """Serve this version under the model's bare name."""
     with store.transaction() as db:
-        return _view(db, models.promote(db, name, promotion.version))
+        return _view(db, models.promote(db, name, promotion.version), _defaults(db))
 
 
 @router.post("/models/{name}/rollback")
 def roll_back(name: Label, store: Service, _: MayTrain) -> ModelView:
     """Serve the version that was served before the last promotion. Each further call undoes one more."""
     with store.transaction() as db:
-        return _view(db, models.roll_back(db, name))
+        return _view(db, models.roll_back(db, name), _defaults(db))
+
+
+@router.post("/models/{name}/default")
+def choose_default(name: Label, store: Service, _: MayTrain) -> ModelView:
+    """Have this model answer requests that name only its languages."""
+    with store.transaction() as db:
+        return _view(db, models.choose_default(db, name), _defaults(db))
+
+
+def _defaults(db: Session) -> set[str]:
+    return set({models.language_pair(own): own.model_name for own in reversed(models.served(db))}.values())
 
 
 def _base(db: Session, job: Job) -> str | None:
@@ -75,7 +88,7 @@ def _base(db: Session, job: Job) -> str | None:
     return models.resolve(db, pinned).label if pinned else None
 
 
-def _view(db: Session, model: Model) -> ModelView:
+def _view(db: Session, model: Model, defaults: set[str]) -> ModelView:
     versions = [
         VersionView(
             version=version.number,
@@ -93,4 +106,10 @@ def _view(db: Session, model: Model) -> ModelView:
         for version, checkpoint in models.versions(db, model)
     ]
     earlier = model.earlier_versions[-1] if model.earlier_versions else None
-    return ModelView(name=model.name, served_version=model.served_version, rollback_version=earlier, versions=versions)
+    return ModelView(
+        name=model.name,
+        served_version=model.served_version,
+        rollback_version=earlier,
+        default=model.name in defaults,
+        versions=versions,
+    )

@@ -46,6 +46,7 @@ class Hardening:
     def perturb(self, pairs: Sequence[IdPair], seed: int) -> list[IdPair]:
         random, tokenizer, model = Random(seed), self.tokenizer, self.plain.model
         chosen = [n for n in range(len(pairs)) if random.random() < self.settings.weight]
+        chosen = [n for n in chosen if set(pairs[n][0]).isdisjoint(tokenizer.carrier_ids)]  # no text spells those
         tags = {n: pairs[n][0][:1] if tokenizer.has_tags and pairs[n][0][0] in TAGS else [] for n in chosen}
         examples = [
             Example(

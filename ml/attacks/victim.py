@@ -11,8 +11,8 @@ from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.network import TranslationNetwork
-from tolmach.ml.search.beam import beam_search
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.search.sampling import search
 from tolmach.ml.serving.loading import engine_for, open_translator
 from tolmach.ml.serving.pytorch_engine import BATCH_TOKENS
 from tolmach.ml.serving.translator import Translator, similar_lengths
@@ -64,14 +64,14 @@ class Victim:
     @torch.no_grad()
     def _search(self, sources: list[list[int]], shifts: list[Tensor | None]) -> list[str]:
         tokenizer, rows, outputs = self.translator.tokenizer, self.network.source_rows(), [""] * len(sources)
-        for batch in similar_lengths(sources, BATCH_TOKENS // self.options.beam_size):
+        for batch in similar_lengths(sources, BATCH_TOKENS // self.options.width):
             if not (batch := [n for n in batch if len(sources[n]) <= tokenizer.max_source_tokens]):
                 continue
             vectors = [rows[sources[n]] + (0 if (shift := shifts[n]) is None else shift) for n in batch]
-            source = Sentences.of([sources[n] for n in batch], rows.device)
+            source = Sentences.of(own := [sources[n] for n in batch], rows.device)
             decoding = self.network.start_decoding(source, pad_sequence(vectors, batch_first=True))
             bounds = torch.tensor([self.translator.bound(len(sources[n])) for n in batch], device=rows.device)
-            for n, found in zip(batch, beam_search(decoding, bounds, self.options, tokenizer.banned_ids), strict=True):
+            for n, found in zip(batch, search(decoding, own, bounds, self.options, tokenizer.banned_ids), strict=True):
                 outputs[n] = tokenizer.decode(found[0].ids) if found else ""
             self.pulse()
         return outputs

@@ -31,6 +31,7 @@ class Setup(Direction):
 
 class PretrainedTokenizer(Tokenizer):
     has_tags = False
+    carrier_ids = ()
 
     def __init__(self, model: bytes) -> None:
         self.model = model
@@ -49,6 +50,7 @@ class PretrainedTokenizer(Tokenizer):
             other = self.to_theirs.index(theirs)
             self.to_theirs[ours], self.to_theirs[other] = theirs, self.to_theirs[ours]
         self._to_ours = {theirs: ours for ours, theirs in enumerate(self.to_theirs)}
+        self.unknown_id = self._to_ours[self._theirs.unk_token_id]
         self.forced_ids = [self._to_ours[token] for token in self.setup.target_prefix]
         self.prefix_length = len(self.setup.source_prefix)
         positions = getattr(config, "max_position_embeddings", MAX_SOURCE_TOKENS)
@@ -106,6 +108,6 @@ class PretrainedTokenizer(Tokenizer):
 
     def _ours(self, ids: list[int]) -> list[int]:
         """Text that spells the padding or the end must not become them."""
-        unknown = self._to_ours[self._theirs.unk_token_id]
+        unknown = self.unknown_id
         mapped = (self._to_ours.get(token, unknown) for token in ids)
         return [*(unknown if token in {PAD, EOS} else token for token in mapped), EOS]

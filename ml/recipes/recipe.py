@@ -62,6 +62,9 @@ class DecodingSettings(Settings):
     max_length_ratio: Number | None = Field(None, gt=0, le=1024)
     """An output has at most this many tokens per source token, plus 10. Automatic: enough for 99.9% of the
     training pairs, and at least 2."""
+    max_sentence_tokens: Integer | None = Field(None, ge=8, le=1024)
+    """In service, a longer sentence is translated in parts. Automatic: a quarter more than 99.9% of the training
+    sources have, and at least 48; for an imported model, 128."""
 
 
 class _Training(JobRecipe):

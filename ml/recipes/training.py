@@ -70,6 +70,9 @@ class TrainingSettings(BatchSettings):
     length first, and then by the sentences."""
     label_smoothing: Number = Field(0.1, ge=0, lt=1)
     """Share of each target's probability that is spread over the vocabulary."""
+    placeholder_rate: Number = Field(0.1, ge=0, le=1)
+    """Share of the pairs in which a few words and their translations become placeholders, so that the model learns
+    to carry those. Not for a model from Hugging Face."""
 
     optimizer: OptimizerSettings = Adam()
     """A kind, alone or with its settings."""

@@ -10,7 +10,7 @@ from tolmach.ml.cores import usable_cores
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
-from tolmach.ml.serving.translator import similar_lengths
+from tolmach.ml.serving.translator import search_batches
 from tolmach.ml.text.tokenizer import Tokenizer
 
 BATCH_TOKENS = 2500  # source tokens times beams
@@ -22,10 +22,9 @@ class CTranslate2Engine:
     def __init__(
         self, model: TranslationNetwork, tokenizer: Tokenizer, precision: Precision, gpu: int | None = None
     ) -> None:
-        self._pieces = tokenizer.pieces
+        self._tokenizer, self._pieces = tokenizer, tokenizer.pieces
         self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
         self._forced = [tokenizer.pieces[n] for n in tokenizer.forced_ids]
-        self._banned = [[tokenizer.pieces[n]] for n in tokenizer.banned_ids]
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
             convert(model, tokenizer, Path(folder), precision)
@@ -36,28 +35,33 @@ class CTranslate2Engine:
 
     @staticmethod
     def supports(options: SearchOptions) -> bool:
-        """CTranslate2 has no GNMT penalty, and without any penalty it stops by another rule than ours."""
-        return options.length_penalty == "average"
+        """CTranslate2 has no GNMT penalty, without any penalty it stops by another rule, and it takes no seed."""
+        return options.length_penalty == "average" and not options.samples
 
     def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
         # CTranslate2 takes one bound for a whole batch, so each batch gets its largest.
-        batches = similar_lengths(sources, BATCH_TOKENS // options.beam_size)
+        batches = list(search_batches(sources, BATCH_TOKENS // options.beam_size, self._tokenizer))
         found = self._search_batches(batches, sources, bounds, options)
         # A sentence that went as far as its own, smaller bound is searched again under that.
         overrun = defaultdict(list)
-        for number, batch in enumerate(batches):
+        for number, (batch, _) in enumerate(batches):
             largest = max(bounds[n] for n in batch)
             for n in batch:
                 if bounds[n] < largest and any(len(candidate.ids) >= bounds[n] for candidate in found[n]):
                     overrun[number, bounds[n]].append(n)
-        found |= self._search_batches(list(overrun.values()), sources, bounds, options)
+        again = [(batch, batches[number][1]) for (number, _), batch in overrun.items()]
+        found |= self._search_batches(again, sources, bounds, options)
         return [found[n][: options.n_best] for n in range(len(sources))]
 
     def _search_batches(
-        self, batches: list[list[int]], sources: list[list[int]], bounds: list[int], options: SearchOptions
+        self,
+        batches: list[tuple[list[int], list[int]]],
+        sources: list[list[int]],
+        bounds: list[int],
+        options: SearchOptions,
     ) -> dict[int, list[Candidate]]:
         pending: dict[int, ctranslate2.AsyncTranslationResult] = {}
-        for batch in batches:
+        for batch, banned in batches:
             results = self._translator.translate_batch(
                 [[self._pieces[token] for token in sources[n]] for n in batch],
                 target_prefix=[self._forced] * len(batch) if self._forced else None,
@@ -68,7 +72,7 @@ class CTranslate2Engine:
                 max_input_length=0,  # never cut the source
                 min_decoding_length=len(self._forced) + 1,
                 max_decoding_length=len(self._forced) + max(bounds[n] for n in batch),
-                suppress_sequences=self._banned,
+                suppress_sequences=[[self._pieces[token]] for token in banned],
                 return_end_token=True,
                 return_scores=True,
             )

@@ -35,5 +35,5 @@ def open_translator(
     else:
         if index is not None:
             model = (model.half() if precision == "float16" else model).cuda(index)
-        engine = PyTorchEngine(model, tokenizer.banned_ids)
+        engine = PyTorchEngine(model, tokenizer)
     return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio))

@@ -1,14 +1,13 @@
 """The engine that runs any model and any request, and a model that is still training."""
 
-from collections.abc import Sequence
-
 import torch
 
 from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.network import TranslationNetwork
-from tolmach.ml.search.beam import beam_search
 from tolmach.ml.search.options import Candidate, SearchOptions
-from tolmach.ml.serving.translator import similar_lengths
+from tolmach.ml.search.sampling import search
+from tolmach.ml.serving.translator import search_batches
+from tolmach.ml.text.tokenizer import Tokenizer
 
 BATCH_TOKENS = 4000  # source tokens times beams
 
@@ -16,17 +15,17 @@ BATCH_TOKENS = 4000  # source tokens times beams
 class PyTorchEngine:
     name = "pytorch"
 
-    def __init__(self, model: TranslationNetwork, banned_ids: Sequence[int]) -> None:
+    def __init__(self, model: TranslationNetwork, tokenizer: Tokenizer) -> None:
         """The model must be in evaluation mode whenever `search` is called."""
         self._model = model
-        self._banned_ids = banned_ids
+        self._tokenizer = tokenizer
 
     @torch.inference_mode()
     def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
         device = next(self._model.parameters()).device
         found: dict[int, list[Candidate]] = {}
-        for batch in similar_lengths(sources, BATCH_TOKENS // options.beam_size):
-            decoding = self._model.start_decoding(Sentences.of([sources[n] for n in batch], device))
+        for batch, banned in search_batches(sources, BATCH_TOKENS // options.width, self._tokenizer):
+            decoding = self._model.start_decoding(Sentences.of(own := [sources[n] for n in batch], device))
             batch_bounds = torch.tensor([bounds[n] for n in batch], device=device)
-            found.update(zip(batch, beam_search(decoding, batch_bounds, options, self._banned_ids), strict=True))
+            found.update(zip(batch, search(decoding, own, batch_bounds, options, banned), strict=True))
         return [found[n] for n in range(len(sources))]

@@ -1,6 +1,6 @@
 """The one translator interface: texts in, scored hypotheses out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,6 +22,7 @@ class Hypothesis:
     text: str
     score: float  # the log-probability after the length penalty
     complete: bool = True  # False if the length bound cut it
+    candidate: Candidate | None = None  # None for a blank text
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Translator:
         found = self.engine.search(list(sources.values()), bounds, options)
         results = [[Hypothesis(text, 0.0)] for text in texts]
         for n, candidates in zip(sources, found, strict=True):
-            results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS) for c in candidates]
+            results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates]
         return results
 
     def _encode(self, text: str, position: int) -> list[int]:
@@ -58,6 +59,18 @@ class Translator:
                 "Split it into sentences."
             )
         return ids
+
+
+def search_batches(
+    sources: Sequence[Sequence[int]], max_tokens: int, tokenizer: Tokenizer
+) -> Iterator[tuple[list[int], list[int]]]:
+    """Batches of positions, each with the ids that its outputs must not have."""
+    carries = [not set(source).isdisjoint(tokenizer.carrier_ids) for source in sources]
+    for kind in set(carries):
+        members = [n for n, own in enumerate(carries) if own == kind]
+        banned = [token for token in tokenizer.banned_ids if not (kind and token in tokenizer.carrier_ids)]
+        for batch in similar_lengths([sources[n] for n in members], max_tokens):
+            yield [members[n] for n in batch], banned
 
 
 def similar_lengths(sources: Sequence[Sequence[int]], max_tokens: int) -> list[list[int]]:

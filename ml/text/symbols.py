@@ -7,6 +7,8 @@ TAGS = range(4, 36)
 LANGUAGES = range(36, 100)
 PLACEHOLDERS = range(100, 132)
 RESERVED = {"tag": TAGS, "language": LANGUAGES, "placeholder": PLACEHOLDERS}
+# The placeholders that models learn. A sentence takes them in turn, so each is seen often.
+CARRIERS = PLACEHOLDERS[:4]
 
 NUM_FIXED = PLACEHOLDERS.stop + 256  # then come the bytes, and after them the learned pieces
 

@@ -8,7 +8,17 @@ from functools import cached_property
 import sentencepiece
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.symbols import BOS, EOS, MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS, NUM_FIXED, PAD, RESERVED, UNKNOWN
+from tolmach.ml.text.symbols import (
+    BOS,
+    CARRIERS,
+    EOS,
+    MAX_OUTPUT_TOKENS,
+    MAX_SOURCE_TOKENS,
+    NUM_FIXED,
+    PAD,
+    RESERVED,
+    UNKNOWN,
+)
 
 _LEARNED_CHARACTERS = 1000  # of each text; at four bytes each, this is within SentencePiece's own limit
 
@@ -18,6 +28,8 @@ class Tokenizer:
 
     # What a tokenizer of an imported model has otherwise.
     has_tags = True
+    unknown_id = UNKNOWN
+    carrier_ids: Sequence[int] = CARRIERS  # banned, unless the source has one
     forced_ids: Sequence[int] = ()  # that the model writes before every translation
     prefix_length = 0  # tokens before every source, which are not of its text
     max_source_tokens, max_output_tokens = MAX_SOURCE_TOKENS, MAX_OUTPUT_TOKENS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 import torch
@@ -52,6 +53,7 @@ class PairBatches:
     seed: int
     shuffle: bool = True
     mix: Mix | None = None  # without it, an epoch has every pair once
+    augment: Callable[[IdPair, Random], IdPair] | None = None  # it must not make a pair longer
 
     def groups(self, epoch: int) -> list[Group]:
         """The pairs of each batch of an epoch. They depend on seed and epoch alone."""
@@ -67,7 +69,11 @@ class PairBatches:
         return [groups[n] for n in random.permutation(len(groups))]
 
     def batch(self, group: Group) -> PairBatch:
-        return PairBatch.of([self.corpus[n] for n in group])
+        pairs = [self.corpus[n] for n in group]
+        if self.augment:  # by the batch's members, which a resumed run has too, and the next epoch has not
+            random = Random(hash((self.seed, *group.tolist())))
+            pairs = [self.augment(pair, random) for pair in pairs]
+        return PairBatch.of(pairs)
 
     def demands(self, group: Group) -> tuple[int, ...]:
         """What a batch's memory grows with: its padded tokens, and its cells of attention."""

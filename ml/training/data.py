@@ -90,6 +90,10 @@ class EncodedSplit:
     def open(cls, folder: Path, part_sizes: list[int], valid_examples: list[Example]) -> "EncodedSplit":
         return cls(EncodedCorpus(folder / "train"), part_sizes, EncodedCorpus(folder / "valid"), valid_examples)
 
+    def longest_source(self) -> int:
+        """But for one in a thousand."""
+        return int(np.quantile(self.train.lengths[:, 0], 0.999))
+
     def length_ratio(self) -> float:
         """The smallest ratio whose length bound 99.9% of the training targets fit."""
         source, target = self.train.lengths.T

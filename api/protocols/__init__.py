@@ -1,0 +1,1 @@
+"""Other services' protocols, as thin adapters over the translation service."""

@@ -1,0 +1,189 @@
+"""LibreTranslate's routes."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from pydantic import Field, WrapValidator
+
+from tolmach.api import problems
+from tolmach.api.access import Service
+from tolmach.api.documents import Label
+from tolmach.api.protocols.parameters import File, Lenient, checked, is_json, parameters, translating_key
+from tolmach.api.translation.choosing import Choice, offered
+from tolmach.api.translation.document_queue import Documents
+from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Language, Text, text_or
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.documents.kinds import ENDINGS
+from tolmach.ml.serving.prose.options import TextOptions
+from tolmach.ml.text import languages
+from tolmach.ml.text.identification import probabilities
+from tolmach.store import documents
+from tolmach.store.tables import DocumentTask, Key
+
+MAX_ALTERNATIVES = 15
+_POLL_SECONDS = 0.1
+_LISTED_AS = {"zh": "zh-Hans"}
+
+router = APIRouter()
+
+_Texts = Annotated[Text | list[Text], WrapValidator(text_or(Text, Annotated[list[Text], Field(max_length=MAX_TEXTS)]))]
+
+
+class Detection(Lenient):
+    q: _Texts
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.q] if isinstance(self.q, str) else self.q
+
+
+class Direction(Lenient):
+    source: Language
+    target: Language
+
+    def choice(self) -> Choice:
+        return Choice(source=self.source, target=self.target)
+
+
+class TextRequest(Detection, Direction):
+    format: Literal["text", "html"] = "text"
+    alternatives: int = Field(0, ge=0)
+
+
+class FileRequest(Direction):
+    file: File
+
+
+async def _given(request: Request) -> dict[str, Any]:
+    given = await parameters(request)
+    if not is_json(request) and isinstance(text := given.get("q"), str):  # as a browser's form sends it
+        given["q"] = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    return given
+
+
+async def _key(request: Request, given: Annotated[dict[str, Any], Depends(_given)]) -> Key:
+    if "api_key" not in given:
+        raise InputError("Send a key in the parameter api_key. An admin can make you one.")
+    return await translating_key(request, given["api_key"])
+
+
+Given = Annotated[dict[str, Any], Depends(_given)]
+Caller = Annotated[Key, Depends(_key)]
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.include_router(router)
+    app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
+    problems.install(app, _as_theirs)
+    return app
+
+
+def _as_theirs(problem: problems.Problem) -> JSONResponse:
+    return JSONResponse({"error": problem.detail}, 400 if problem.status in {409, 413, 422} else problem.status)
+
+
+def _code(tag: str) -> str:
+    """Their clients know the shortest codes, with a region only where that matters."""
+    own = tag if "-" in tag else languages.primary(tag) if languages.closeness(languages.primary(tag), tag) else tag
+    return _LISTED_AS.get(own.lower(), own)
+
+
+def _described(tag: str) -> dict[str, str]:
+    return {"code": _code(tag), "name": languages.english_name(tag)}
+
+
+@router.post("/translate")
+async def translate(request: Request, service: Translating, given: Given, key: Caller) -> dict[str, Any]:
+    wanted = checked(TextRequest, given)
+    count = 1 + min(wanted.alternatives, MAX_ALTERNATIVES) * (wanted.format == "text")
+    options = TextOptions(format=wanted.format, n_best=count, beam_size=max(count, SearchOptions().beam_size))
+    chosen, _, found = await service.answer(request, key, wanted.choice(), wanted.texts, options)
+    columns: dict[str, list[Any]] = {"translatedText": [own.text for own in found]}
+    if chosen.detection is not None:
+        verdict = {"language": _code(chosen.found.version.source_language), "confidence": round(100 * chosen.detection)}
+        columns["detectedLanguage"] = [verdict] * len(found)
+    if wanted.alternatives:
+        columns["alternatives"] = [[other.text for other in own.alternatives] for own in found]
+    return {name: column[0] if isinstance(wanted.q, str) else column for name, column in columns.items()}
+
+
+@router.post("/detect")
+def detect(given: Given, _: Caller) -> list[dict[str, Any]]:
+    shares = list(probabilities(" ".join(checked(Detection, given).texts)).items()) or [("en", 0.0)]
+    likely = shares[:1] + [own for own in shares[1:3] if own[1] >= 0.1]
+    return [{"language": _code(language), "confidence": round(100 * share)} for language, share in likely]
+
+
+@router.get("/languages")
+def list_languages(store: Service) -> list[dict[str, Any]]:
+    with store.transaction() as db:
+        pairs = [(version.source_language, version.target_language) for version in offered(db, None)]
+    listed = {_code(tag): _described(tag) for pair in pairs for tag in pair}
+    return [
+        own | {"targets": sorted({_code(target) for source, target in pairs if _code(source) == code})}
+        for code, own in sorted(listed.items())
+    ]
+
+
+@router.post("/translate_file")
+async def translate_file(
+    request: Request, store: Service, queue: Documents, given: Given, key: Caller
+) -> dict[str, str]:
+    """Answers when the work is done."""
+    wanted = checked(FileRequest, given)
+    task, secret = await queue.submit(request, key, wanted.file.name, wanted.file.content, wanted.choice())
+
+    def look() -> DocumentTask:
+        with store.transaction() as db:
+            return documents.get(db, task.id, key)
+
+    while (task := await run_in_threadpool(look)).state in {"queued", "translating"}:
+        if await request.is_disconnected():
+            await run_in_threadpool(queue.delete, task.id, key)
+            return {}
+        await asyncio.sleep(_POLL_SECONDS)
+    queue.result(task)  # which raises if it has failed
+    ending = task.name.rpartition(".")[2].lower()
+    return {"translatedFileUrl": str(request.url_for("download_file", name=f"{task.id}-{secret}.{ending}"))}
+
+
+@router.get("/download_file/{name}")
+def download_file(name: Label, store: Service, queue: Documents) -> FileResponse:
+    """Its name is its key."""
+    document_id, _, secret = name.partition(".")[0].partition("-")
+    with store.transaction() as db:
+        return queue.result(documents.get_by_secret(db, document_id, secret))
+
+
+@router.get("/frontend/settings")
+def settings(store: Service) -> dict[str, Any]:
+    with store.transaction() as db:
+        first = next(iter(offered(db, None)), None)
+    source, target = (first.source_language, first.target_language) if first else ("en", "en")
+    return {
+        "charLimit": -1,
+        "frontendTimeout": 500,
+        "apiKeys": True,
+        "keyRequired": True,
+        "suggestions": False,
+        "filesTranslation": True,
+        "supportedFilesFormat": list(ENDINGS),
+        "language": {"source": _described(source), "target": _described(target)},
+    }
+
+
+@router.post("/suggest")
+def suggest() -> None:
+    raise HTTPException(403, "Suggestions are turned off. To improve a model, add a corpus and tune it.")
+
+
+@router.get("/health")
+def health() -> dict[str, str]:
+    return {"status": "ok"}

@@ -1,0 +1,85 @@
+"""Parameters, wherever another protocol's clients put them."""
+
+import json
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.datastructures import UploadFile
+
+from tolmach.api.access import UNKNOWN_KEY
+from tolmach.api.documents import Label
+from tolmach.api.limits import MAX_BODY_BYTES
+from tolmach.api.translation.service import MAX_TEXTS
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.store import keys
+from tolmach.store.installation import Store
+from tolmach.store.tables import Key
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Lenient(BaseModel):
+    """Clients add newer fields freely."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+
+class File(BaseModel):
+    name: Label
+    content: bytes
+
+
+def is_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("application/json")
+
+
+async def parameters(request: Request, repeated: Collection[str] = ()) -> dict[str, Any]:
+    """Those of the query, then of the body, be that JSON or a form, and even on a GET. An empty one counts as none."""
+    pairs: list[tuple[str, Any]] = list(request.query_params.multi_items())
+    document: dict[str, Any] = {}
+    if not is_json(request):
+        async with request.form(max_files=1, max_fields=2 * MAX_TEXTS, max_part_size=MAX_BODY_BYTES) as form:
+            for name, value in form.multi_items():
+                pairs.append(
+                    (
+                        name,
+                        {"name": value.filename, "content": await value.read()}
+                        if isinstance(value, UploadFile)
+                        else value,
+                    )
+                )
+    elif body := await request.body():
+        try:
+            document = json.loads(body)
+        except (ValueError, RecursionError):
+            raise InputError("The body is not valid JSON.") from None
+        if not isinstance(document, dict):
+            raise InputError("Send a JSON object.")
+    lists = {name: [value for own, value in pairs if own == name] for name in repeated}
+    return {name: value for name, value in (dict(pairs) | lists | document).items() if value not in ("", None, [])}
+
+
+def checked(model: type[M], given: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Mistakes(error.errors()) from None
+
+
+async def translating_key(request: Request, secret: object) -> Key:
+    """Never the cookie's, so these routes can be open to any origin."""
+    store: Store = request.app.state.store
+
+    def look_up() -> Key | None:
+        with store.transaction() as db:
+            return keys.authenticate(db, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
+
+    if (key := await run_in_threadpool(look_up)) is None:
+        raise HTTPException(403, UNKNOWN_KEY)
+    if not keys.allows(key, "translate"):
+        raise HTTPException(403, "This needs a key with the scope 'translate'.")
+    return key

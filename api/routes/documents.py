@@ -1,0 +1,75 @@
+"""Whole files, translated in the background."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import FileResponse
+from sqlalchemy import select
+
+from tolmach.api.access import MayTranslate, Service
+from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.routes.files import RAW_BODY, refuse_form
+from tolmach.api.translation.choosing import Choice
+from tolmach.api.translation.document_queue import Documents
+from tolmach.store import documents
+from tolmach.store.database import page
+from tolmach.store.tables import DocumentState, DocumentTask
+
+router = APIRouter(tags=["documents"])
+
+
+class NewDocument(Choice):
+    name: Label
+    """The file's name, whose ending says its format."""
+
+
+class DocumentView(View):
+    id: str
+    name: str
+    model: str
+    source_language: str
+    target_language: str
+    characters: int
+    state: DocumentState
+    fraction: float
+    warnings: list[str]
+    error: str | None
+    created_at: datetime
+
+
+@router.post("/documents", status_code=202, openapi_extra={"requestBody": RAW_BODY})
+async def add_document(
+    new: Annotated[NewDocument, Query()], request: Request, queue: Documents, key: MayTranslate
+) -> DocumentView:
+    """The body is a text, HTML, XLIFF or PO file."""
+    refuse_form(request)
+    task, _ = await queue.submit(request, key, new.name, await request.body(), new)
+    return DocumentView.model_validate(task)
+
+
+@router.get("/documents")
+def list_documents(store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[DocumentView]:
+    """This key's, the newest first."""
+    own = select(DocumentTask).filter_by(key_id=key.id).order_by(DocumentTask.created_at.desc(), DocumentTask.id)
+    with store.transaction() as db:
+        rows, total = page(db, own, limit, offset)
+    return Page(items=[DocumentView.model_validate(row) for row in rows], total=total)
+
+
+@router.get("/documents/{id}")
+def get_document(id: Label, store: Service, key: MayTranslate) -> DocumentView:
+    with store.transaction() as db:
+        return DocumentView.model_validate(documents.get(db, id, key))
+
+
+@router.get("/documents/{id}/result", response_class=FileResponse)
+def get_result(id: Label, store: Service, queue: Documents, key: MayTranslate) -> FileResponse:
+    with store.transaction() as db:
+        return queue.result(documents.get(db, id, key))
+
+
+@router.delete("/documents/{id}", status_code=204)
+def delete_document(id: Label, queue: Documents, key: MayTranslate) -> None:
+    """With both its files. If it is being translated, that stops."""
+    queue.delete(id, key)

@@ -1,0 +1,1 @@
+"""The one translation service behind our own routes and the other protocols."""

@@ -1,0 +1,143 @@
+"""Admitting work, running it off the event loop, and dropping it when its client has gone."""
+
+import asyncio
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Annotated, Self, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Depends, HTTPException, Request
+from sqlalchemy import update
+
+from tolmach.api.translation.batching import Batcher, Caller, QueuedEngine
+from tolmach.api.translation.cache import ModelCache
+from tolmach.api.translation.choosing import Choice, Chosen, choose
+from tolmach.ml.cores import usable_cores
+from tolmach.ml.serving.answers import Translation
+from tolmach.ml.serving.prose.glossary import Glossary
+from tolmach.ml.serving.prose.options import TextOptions
+from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.store import glossaries
+from tolmach.store.database import OUTAGES
+from tolmach.store.devices import serving_gpu
+from tolmach.store.installation import Store
+from tolmach.store.tables import Key
+
+T = TypeVar("T")
+
+MAX_TEXTS = 2000
+_KEPT_GLOSSARIES = 32
+
+
+def overloaded(detail: str, seconds: int) -> HTTPException:
+    return HTTPException(429, f"{detail} Try again shortly.", {"Retry-After": str(seconds)})
+
+
+class TranslationService:
+    def __init__(self, store: Store) -> None:
+        gpu, settings = serving_gpu(store.settings), store.settings
+        self.store = store
+        self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
+        self._batcher = Batcher(2 if gpu else usable_cores())
+        self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
+        self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
+        self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
+        self._usage: Counter[str] = Counter()  # characters by key, until they are stored
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._batcher.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._batcher.__exit__()
+        with suppress(*OUTAGES):
+            self.store_usage()
+
+    async def run(self, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
+        """The request's body must have been read."""
+        settings, caller = self.store.settings, Caller()
+        too_much = self._requests and self._characters + characters > settings.max_waiting_characters
+        if self._requests >= settings.max_waiting_requests or too_much:
+            raise overloaded("Too much is waiting to be translated.", 1)
+
+        async def watch() -> None:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            caller.gone = True
+
+        self._requests, self._characters = self._requests + 1, self._characters + characters
+        watcher = asyncio.create_task(watch())
+        try:
+            return await to_thread.run_sync(work, caller, limiter=self._threads)
+        finally:
+            caller.gone = True  # if the server is stopping, its thread still works
+            watcher.cancel()
+            self._requests, self._characters = self._requests - 1, self._characters - characters
+            self._cache.trim()
+
+    async def answer(
+        self, request: Request, key: Key, choice: Choice, texts: Sequence[str], options: TextOptions
+    ) -> tuple[Chosen, str, list[Translation]]:
+        """With the engine's name."""
+
+        def work(caller: Caller) -> tuple[Chosen, str, list[Translation]]:
+            chosen = self.choose(key, choice, texts)
+            return chosen, *self.translate(chosen, texts, options, key.id, caller)
+
+        return await self.run(request, sum(map(len, texts)), work)
+
+    def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
+        with self.store.transaction() as db:
+            return choose(db, key, choice, texts)
+
+    def served(self, chosen: Chosen) -> ServedCheckpoint:
+        return self._cache.get(self.store.artifacts.path(chosen.found.checkpoint.storage_key))
+
+    def translate(
+        self, chosen: Chosen, texts: Sequence[str], options: TextOptions, key_id: str, caller: Caller
+    ) -> tuple[str, list[Translation]]:
+        prose = self.served(chosen).prose(
+            options, lambda own: QueuedEngine(self._batcher, own, caller, own.name), caller.pulse
+        )
+        self._cache.trim()
+        found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None)
+        with self._lock:
+            self._usage[key_id] += sum(map(len, texts))
+        return prose.translator.engine.name, found
+
+    def store_usage(self) -> None:
+        """Now and then, because a write for each request would cost more than a short translation."""
+        with self._lock:
+            usage = self._usage.copy()
+            self._usage.clear()
+        try:
+            with self.store.transaction() as db:
+                for key_id, count in sorted(usage.items()):
+                    db.execute(update(Key).filter_by(id=key_id).values(characters=Key.characters + count))
+        except OUTAGES:
+            with self._lock:
+                self._usage += usage
+            raise
+
+    def _glossary(self, glossary_id: str) -> Glossary:
+        if (built := self._glossaries.get(glossary_id)) is None:
+            with self.store.transaction() as db:
+                entries = glossaries.get(db, glossary_id).entries
+            built = Glossary(entries)
+        with self._lock:
+            self._glossaries[glossary_id] = built
+            self._glossaries.move_to_end(glossary_id)
+            if len(self._glossaries) > _KEPT_GLOSSARIES:
+                self._glossaries.popitem(last=False)
+        return built
+
+
+async def _service(request: Request) -> TranslationService:
+    service: TranslationService = request.app.state.translation
+    return service
+
+
+Translating = Annotated[TranslationService, Depends(_service)]

@@ -1,0 +1,67 @@
+"""Drawing translations at random, from the likeliest tokens (Fan et al., 2018; Holtzman et al., 2020)."""
+
+import secrets
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tolmach.ml.search.beam import Decoding, beam_search
+from tolmach.ml.search.options import Candidate, SearchOptions
+from tolmach.ml.text.symbols import BOS, EOS
+
+
+def search(
+    decoding: Decoding, sources: list[list[int]], bounds: Tensor, options: SearchOptions, banned: Sequence[int]
+) -> list[list[Candidate]]:
+    """By sampling if the options ask for it, and otherwise by beam search."""
+    if options.samples:
+        return _sample(decoding, sources, bounds, options, banned)
+    return beam_search(decoding, bounds, options, banned)
+
+
+def _sample(
+    decoding: Decoding, sources: list[list[int]], bounds: Tensor, options: SearchOptions, banned: Sequence[int]
+) -> list[list[Candidate]]:
+    """`n_best` draws for each sentence, in the order drawn. Their scores are the model's, before any narrowing."""
+    count, device = options.n_best, bounds.device
+    seed = secrets.randbits(32) if options.seed is None else options.seed
+    # Each sentence has its own stream, so its neighbours in the batch do not matter.
+    streams = [np.random.default_rng([seed, *source]) for source in sources]
+    sentences = torch.arange(len(sources), device=device)
+    last = torch.full((len(sources), 1), BOS, device=device)
+    going = torch.ones(len(sources), count, dtype=torch.bool, device=device)
+    totals, lengths, drawn = torch.zeros_like(going, dtype=torch.float32), torch.zeros_like(going, dtype=torch.long), []
+
+    while going.any():
+        logits = decoding.step(last).float()  # [sentences, 1 at first and then draws, vocabulary]
+        logits[:, :, list(banned) if drawn else [*banned, EOS]] = -torch.inf
+        if not drawn:
+            decoding.select(sentences, torch.zeros_like(lengths))
+        log_probs = logits.log_softmax(2).expand(-1, count, -1)
+        chances = torch.tensor(np.stack([stream.random(count) for stream in streams]), device=device)
+        drawn.append(last := _draw(log_probs, chances, options))
+        totals += log_probs.gather(2, last[:, :, None]).squeeze(2).where(going, 0)
+        lengths += going
+        going &= (last != EOS) & (lengths < bounds[:, None])
+
+    rows = zip(torch.stack(drawn, dim=2).tolist(), lengths.tolist(), totals.tolist(), strict=True)
+    return [
+        [
+            Candidate(ids[:length], total / options.length_divisor(length))
+            for ids, length, total in zip(*row, strict=True)
+        ]
+        for row in rows
+    ]
+
+
+def _draw(log_probs: Tensor, chances: Tensor, options: SearchOptions) -> Tensor:
+    """[sentences, draws], from uniform `chances` of the same shape."""
+    ranked, ids = log_probs.topk(min(options.top_k or log_probs.size(2), log_probs.size(2)))
+    shares = (ranked.double() / (options.temperature or 1)).softmax(2)
+    if options.top_p is not None:  # the token that crosses the line is kept
+        shares = shares.where(shares.cumsum(2) - shares < options.top_p, 0)
+    sums = shares.cumsum(2)
+    places = torch.searchsorted(sums, chances[:, :, None] * sums[:, :, -1:])
+    return ids.gather(2, places.clamp(max=ids.size(2) - 1)).squeeze(2)

@@ -1,0 +1,1 @@
+"""Real text around the translator: sentences, placeholders, tags and glossaries. `translating` is the way in."""

@@ -1,0 +1,63 @@
+"""Which source words each word of a translation stands for, read from the model's attention."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tolmach.ml.text.symbols import EOS
+from tolmach.ml.text.tokenizer import Tokenizer
+
+Matrix = NDArray[np.float32]
+
+_LOOKAHEAD = 12  # characters in which a token's text is looked for
+AFTER = 1.0
+SAME = 1.0
+ROUNDS = 3
+POWER = 2.0
+
+
+def token_words(ids: Sequence[int], words: Sequence[str], tokenizer: Tokenizer, skip: int = 0) -> Matrix:
+    """[tokens, words], 1 where a token spells a part of a word. The first `skip` tokens and the end spell none."""
+    text, starts = "".join(words), [0, *accumulate(map(len, words))]
+    member, cursor = np.zeros((len(ids), len(words)), np.float32), 0
+    for n, token in enumerate(ids[: len(ids) - (ids[-1] == EOS)]):
+        if n < skip or not words:
+            continue
+        surface = tokenizer.pieces[token].replace("▁", "")
+        found = text.find(surface, cursor, cursor + len(surface) + _LOOKAHEAD)
+        # A byte, an unknown token or a reserved one belongs to whatever comes next.
+        start, cursor = (
+            (found, found + len(surface)) if found >= 0 else (cursor, cursor + (token in tokenizer.carrier_ids))
+        )
+        first, last = (min(bisect_right(starts, place), len(words)) - 1 for place in (start, max(cursor - 1, start)))
+        member[n, first : last + 1] = 1
+    return member
+
+
+def word_links(attention: Matrix, source: Matrix, target: Matrix, same: NDArray[np.bool_]) -> Matrix:
+    """[target words, source words], each row summing to 1.
+
+    `attention` is [layers, target tokens, source tokens]; `source` and `target` are from `token_words`; `same` is True
+    where two words are spelt alike.
+    """
+    before = attention.mean(axis=0)
+    # The lower layers look at a token's source once they have read the token (Chen et al., 2020).
+    after = np.roll(attention[: (len(attention) + 1) // 2].mean(axis=0), -1, axis=0)
+    links = target.T @ (before + AFTER * after) @ source / np.maximum(target.sum(axis=0), 1)[:, None]
+    links = (links / np.maximum(links.sum(axis=1, keepdims=True), 1e-9) + SAME * same + 1e-4) ** POWER
+    # Attention rests on full stops and the like. Giving each source word the same weight in all takes that away.
+    for _ in range(ROUNDS):
+        links /= links.sum(axis=0, keepdims=True)
+        links /= links.sum(axis=1, keepdims=True)
+    return links.astype(np.float32)
+
+
+def best_run(gains: Matrix) -> tuple[int, int, float]:
+    """The start, end and sum of the run with the greatest sum, which is never empty."""
+    sums = np.concatenate([[0], gains.cumsum()])
+    end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
+    start = end - 1 - int(sums[:end][::-1].argmin())
+    return start, end, float(sums[end] - sums[start])

@@ -1,0 +1,94 @@
+"""One sentence on its way: what the model reads, and each of its outputs as words."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from tolmach.ml.search.options import Candidate
+from tolmach.ml.serving.prose.faults import faults
+from tolmach.ml.serving.prose.glossary import Glossary, Term, places_of
+from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER
+from tolmach.ml.serving.prose.stand_ins import StandIns
+from tolmach.ml.serving.prose.words import Word, words_of
+
+
+@dataclass
+class Source:
+    words: list[Word]  # of the passage
+    spelt: list[str]  # each as the model reads it
+    ids: list[int]
+    terms: list[Term]
+    pattern: re.Pattern[str]  # of its stand-ins
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int, stand_ins: StandIns, glossary: Glossary | None) -> Self:
+        words = words_of(text, start, end)
+        kept = [word for word in words if word.text == KEPT]
+        for word in kept:
+            word.kept = word.start
+        names = stand_ins.names(len(kept), text[start:end])
+        name_at = {word.start: name for word, name in zip(kept, names, strict=True)}
+        spelt = [name_at.get(word.start) or unicodedata.normalize("NFC", word.text) for word in words]
+        read = ""
+        for n, (word, own) in enumerate(zip(words, spelt, strict=True)):
+            touches = n and KEPT in (pair := words[n - 1].text[-1] + word.text[0]) and pair.replace(KEPT, "a").isalnum()
+            read += (word.gap if word.gap in {"\xa0", "\u202f"} else " " if word.gap or touches else "") + own
+        return cls(
+            words, spelt, stand_ins.encode(read), glossary.find(words) if glossary else [], stand_ins.pattern(names)
+        )
+
+    @property
+    def plain(self) -> str:
+        return _plain(self.words)
+
+
+@dataclass
+class Draft:
+    candidate: Candidate
+    words: list[Word]
+    warnings: list[str] = field(default_factory=list)
+    strays: int = 0  # placeholders that are missing, repeated or made up, and terms that are missing
+
+    @classmethod
+    def of(cls, candidate: Candidate, source: Source, stand_ins: StandIns) -> Self:
+        """Each kept thing is in it at most once. A stray one stays as a word without text, until `mending`."""
+        waiting = defaultdict(deque)
+        for word, name in zip(source.words, source.spelt, strict=True):
+            if word.kept is not None:
+                waiting[name].append(word.kept)
+        words: list[Word] = []
+        gap = ""
+        for n, part in enumerate(source.pattern.split(stand_ins.decode(candidate.ids))):
+            if n % 2:
+                words.append(Word(gap, part, kept=waiting[part].popleft() if waiting[part] else STRAY))
+                gap = ""
+            else:  # The source's placeholders were all hidden, so any here would be one too many.
+                part = gap + PLACEHOLDER.sub(lambda found: found[0] if found[0] in source.plain else "", part)
+                words += (own := words_of(part))
+                gap = part[own[-1].end if own else 0 :]
+        strays = sum(map(len, waiting.values())) + sum(word.kept == STRAY for word in words)
+        wanted = Counter(term.target for term in source.terms)
+        strays += sum(max(count - len(places_of(target, words)), 0) for target, count in wanted.items())
+        return cls(
+            candidate,
+            words,
+            faults(source.plain, source.ids, _plain(words), candidate, stand_ins.tokenizer.unknown_id),
+            strays,
+        )
+
+    @classmethod
+    def copy_of(cls, source: Source, candidate: Candidate) -> Self:
+        return cls(candidate, [replace(word) for word in source.words])
+
+    @property
+    def plain(self) -> str:
+        return _plain(self.words)
+
+
+STRAY = -1
+
+
+def _plain(words: list[Word]) -> str:
+    return "".join(word.gap + (word.text if word.kept is None else KEPT) for word in words)
