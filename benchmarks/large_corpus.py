@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tolmach.ml.corpora.importing import import_aligned
+from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.events import Failed, Pruned, Started, Succeeded
@@ -36,7 +36,7 @@ def repeated(path: Path, times: int, copy: Path) -> TextFile:
 def measure(source: Path, target: Path, times: int, updates: int, folder: Path) -> dict[str, float]:
     files = [repeated(source, times, folder / "source"), repeated(target, times, folder / "target")]
     began = time.perf_counter()
-    corpus, _ = import_aligned(files, Languages(source="source", target="target"), folder / "corpus", Limits())
+    corpus, _ = import_corpus(files, Languages(source="source", target="target"), folder / "corpus", Limits())
     import_seconds = time.perf_counter() - began
 
     recipe = TrainRecipe.model_validate(

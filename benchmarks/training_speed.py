@@ -20,7 +20,7 @@ import torch
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.corpora.importing import import_aligned
+from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.stored import Corpus, Languages
 from tolmach.ml.distributed.team import Team
@@ -57,7 +57,7 @@ def operations_per_token(checkpoint: Checkpoint, corpus: Corpus) -> float:
 
 def measure(source: Path, target: Path, updates: int, batch_tokens: int | None, folder: Path) -> dict[str, object]:
     files = TextFile(source, source.name), TextFile(target, target.name)
-    corpus, _ = import_aligned(files, Languages(source="source", target="target"), folder / "corpus", Limits())
+    corpus, _ = import_corpus(files, Languages(source="source", target="target"), folder / "corpus", Limits())
     recipe = TrainRecipe.model_validate(
         {
             "kind": "train",

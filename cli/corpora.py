@@ -1,15 +1,19 @@
 """`tolmach corpus`."""
 
+import csv
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
-from tolmach.cli.output import AsJson, show, table
+from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, Document
+from tolmach.ml.corpora.options import Format, ImportOptions
+from tolmach.ml.recipes.mistakes import Mistakes
 
-app = typer.Typer(help="Add and inspect corpora. Alone, lists them.")
+app = typer.Typer(help="Add, inspect and download corpora. Alone, lists them.")
 
 
 @app.callback(invoke_without_command=True)
@@ -23,14 +27,40 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def add(
     name: str,
-    files: Annotated[list[Path], typer.Argument(help="Line-aligned: the source, the target, any further references.")],
-    source: Annotated[str, typer.Option(help="The language of the first file, such as de.")],
-    target: Annotated[str | None, typer.Option(help="Of the second. One file alone is monolingual text.")] = None,
+    files: Annotated[
+        list[Path], typer.Argument(help="One with both languages; or the source, the target, any further references.")
+    ],
+    source: Annotated[str | None, typer.Option(help="The language translated from, such as de.")] = None,
+    target: Annotated[str | None, typer.Option(help="The language translated into.")] = None,
+    format: Annotated[Format | None, typer.Option(help="text is one sentence a line.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as windows-1252.")] = None,
+    separator: Annotated[str | None, typer.Option(help="Of TSV or CSV, such as ';' or tab.")] = None,
+    header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a row names columns.")] = None,
+    columns: Annotated[str | None, typer.Option(help="Source, target, references: such as 2,3 or de,en.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
+    members: Annotated[str | None, typer.Option(help="Of a zip archive, the source first: such as a.de,a.en.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Upload files and import them as a corpus."""
-    corpus = add_with_progress(Client(), name, files, source, target)
+    """Upload files and import them as a corpus. What is not given is detected."""
+    given = {"format": format, "encoding": encoding, "separator": separator, "header": header, "sheet": sheet}
+    lists = {key: next(csv.reader([own])) for key, own in {"columns": columns, "members": members}.items() if own}
+    try:  # before an upload that may take hours
+        options = ImportOptions.model_validate(given | lists).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise Mistakes(error.errors()) from None
+    corpus = add_with_progress(Client(), name, files, source, target, options)
     show(corpus, as_json, _summary(corpus))
+
+
+@app.command()
+def export(
+    name: str,
+    file: Annotated[Path, typer.Argument(help="It ends in .tsv, .jsonl or .tmx.")],
+    format: Annotated[str | None, typer.Option(help="tsv, jsonl or tmx, whatever the file's ending.")] = None,
+) -> None:
+    """Download a corpus."""
+    Client().export_corpus(name, file, format=format)
+    tell(f"Wrote {file}.")
 
 
 @app.command("show")
@@ -40,7 +70,14 @@ def show_corpus(name: str, as_json: AsJson = False) -> None:
     show(corpus, as_json, _summary(corpus))
 
 
-def add_with_progress(client: Client, name: str, files: list[Path], source: str, target: str | None) -> Document:
+def add_with_progress(
+    client: Client,
+    name: str,
+    files: list[Path],
+    source: str | None,
+    target: str | None,
+    options: dict[str, Any] | None = None,
+) -> Document:
     total, sent = sum(file.stat().st_size for file in files), 0
     with progress_bar(f"Adding {name}") as bar:
 
@@ -49,7 +86,9 @@ def add_with_progress(client: Client, name: str, files: list[Path], source: str,
             sent += size
             bar.show(sent / max(total, sent), f"{sent / 1e6:.1f} MB")
 
-        return client.add_corpus(name, files, source_language=source, target_language=target, on_upload=on_upload)
+        return client.add_corpus(
+            name, files, source_language=source, target_language=target, options=options, on_upload=on_upload
+        )
 
 
 def _summary(corpus: Document) -> str:
@@ -59,11 +98,29 @@ def _summary(corpus: Document) -> str:
     text = f"{corpus['name']}: {corpus['size']:,} " + (
         f"pairs, {source} to {target}." if target else f"lines of {source}."
     )
-    return f"{text} {dropped_pairs(corpus['report'])}".rstrip()
+    report = corpus["report"]
+    return "\n".join([text, _how_read(report), *report_notes(report)]) if report else text
 
 
-def dropped_pairs(report: Document | None) -> str:
-    if not report or not report["blank_pairs"]:
-        return ""
-    lines = ", ".join(map(str, report["blank_lines"][:10])) + (" and more" if report["blank_pairs"] > 10 else "")
-    return f"Dropped {report['blank_pairs']:,} with a blank side (lines: {lines})."
+def _how_read(report: Document) -> str:
+    facts = [report["format"], *dict.fromkeys(file["encoding"] for file in report["files"] if file["encoding"])]
+    facts += [f"{key} {report[key]!r}" for key in ("sheet", "separator") if report[key]]
+    if report["header"] is not None:
+        facts.append("with a header" if report["header"] else "without a header")
+    if report["columns"]:
+        facts.append(f"columns {' | '.join(report['columns'])}")
+    return f"Read as {', '.join(facts)}."
+
+
+def report_notes(report: Document) -> list[str]:
+    """What an import has left out, guessed or doubts."""
+    notes = []
+    if report["blank_pairs"]:
+        lines = ", ".join(map(str, report["blank_lines"][:10])) + (" and more" if report["blank_pairs"] > 10 else "")
+        notes.append(f"Dropped {report['blank_pairs']:,} with a blank side (lines: {lines}).")
+    if skipped := [f"{count:,} {cause.replace('_', ' ')}" for cause, count in report["skipped"].items()]:
+        notes.append(f"Skipped: {', '.join(skipped)}.")
+    for side in ("source", "target"):
+        if how := {"text": "told from the text", "assumed": "assumed"}.get(report[f"{side}_language_origin"]):
+            notes.append(f"The {side} language was {how}.")
+    return [*notes, *report["warnings"]]

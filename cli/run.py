@@ -37,8 +37,8 @@ def run(
 ) -> None:
     """Run a recipe without a service, by itself or under torchrun.
 
-    Its corpora are paths without their endings. `data: {train: data/train, source_language: de,
-    target_language: en}` reads data/train.de and data/train.en, or those with .gz added.
+    Its corpora are files such as memory.tmx, or paths without their endings: `data: {train: data/train,
+    source_language: de, target_language: en}` reads data/train.de and data/train.en, which may be compressed.
     """
     with recipe_file.open("rb") as file:
         recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))

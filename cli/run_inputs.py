@@ -3,16 +3,21 @@
 import itertools
 from pathlib import Path
 
-from tolmach.cli.corpora import dropped_pairs
+import yaml
+from pydantic import ValidationError
+
+from tolmach.cli.corpora import report_notes
 from tolmach.cli.output import tell
 from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.importing import import_aligned
-from tolmach.ml.corpora.lines import Limits, TextFile
+from tolmach.ml.corpora.importing import import_corpus
+from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.recipe import TrainingRecipe
+from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
 
 
 def file_endings(recipe: Recipe) -> Languages:
@@ -23,7 +28,9 @@ def file_endings(recipe: Recipe) -> Languages:
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
     if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
         return Languages(source=recipe.data.source_language, target=recipe.data.target_language)
-    if recipe.kind == "train":
+    if isinstance(recipe, TrainRecipe):
+        if all(Path(name).is_file() for name in recipe.named_corpora().values()):  # which can name their own
+            return Languages(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
         raise InputError("Give the recipe data.source_language and data.target_language: the endings of its files.")
     if (model := next(iter(recipe.named_models().values()), None)) is None:
         raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
@@ -31,26 +38,48 @@ def file_endings(recipe: Recipe) -> Languages:
 
 
 def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[str, Path]:
-    names = dict.fromkeys(recipe.named_corpora().values())
-    return {name: _import(name, languages, folder / str(n)) for n, name in enumerate(names)}
+    from tolmach.store.settings import Settings
+    from tolmach.workers.imports import import_limits
+
+    limits, folders = import_limits(Settings.from_environment()), {}
+    for number, name in enumerate(dict.fromkeys(recipe.named_corpora().values())):
+        folders[name] = folder / str(number)
+        corpus, report = import_corpus(_files(name, languages), languages, folders[name], limits, _options(name))
+        references = f", with up to {most} references" if (most := corpus.manifest.references) > 1 else ""
+        tell(" ".join([f"{name}: {len(corpus):,} pairs{references}.", *report_notes(report.model_dump())]))
+    return folders
 
 
-def _import(prefix: str, languages: Languages, folder: Path) -> Path:
-    """Further references are in PREFIX.TARGET.2, PREFIX.TARGET.3 and so on."""
+def _files(path: str, languages: Languages) -> list[TextFile]:
+    """The file itself, or PATH.SOURCE and PATH.TARGET with further references in PATH.TARGET.2 and so on."""
+    if Path(path).is_file() and not _find(f"{path}.{languages.source}"):
+        return [TextFile(Path(path), path)]
     files = []
-    for name in (f"{prefix}.{languages.source}", f"{prefix}.{languages.target}"):
+    for name in (f"{path}.{languages.source}", f"{path}.{languages.target}"):
         if (file := _find(name)) is None:
-            raise InputError(f"Found neither {name} nor {name}.gz. Name a corpus by its path without the ending.")
+            raise InputError(
+                f"Found neither {name} nor a file {path}. Name a corpus by its file, or line-aligned files by their "
+                "path without the language."
+            )
         files.append(file)
     for number in itertools.count(2):
-        if (file := _find(f"{prefix}.{languages.target}.{number}")) is None:
+        if (file := _find(f"{path}.{languages.target}.{number}")) is None:
             break
         files.append(file)
-    corpus, report = import_aligned(files, languages, folder, Limits())
-    references = f", with up to {len(files) - 1} references" if len(files) > 2 else ""
-    tell(f"{prefix}: {len(corpus):,} pairs{references}. {dropped_pairs(report.model_dump())}".rstrip())
-    return folder
+    return files
 
 
 def _find(name: str) -> TextFile | None:
-    return next((TextFile(Path(found), found) for found in (name, f"{name}.gz") if Path(found).is_file()), None)
+    names = (f"{name}{kind}{packing}" for kind in ("", ".sgm") for packing in ("", ".gz", ".bz2", ".xz"))
+    return next((TextFile(Path(found), found) for found in names if Path(found).is_file()), None)
+
+
+def _options(path: str) -> ImportOptions:
+    if not (file := Path(f"{path}.options.yaml")).is_file():
+        return ImportOptions()
+    try:
+        return ImportOptions.model_validate(yaml.safe_load(file.read_bytes()) or {})
+    except yaml.YAMLError as error:
+        raise InputError(f"{file} is not valid YAML: {str(error).splitlines()[0]}.") from None
+    except ValidationError as error:
+        raise InputError(f"In {file}: {Mistakes(error.errors())}") from None

@@ -34,9 +34,15 @@ def _training(result: Document) -> str:
         text += f" It ended early, by training.{result['stop_reason']}."
     if skipped := sum(result["skipped_updates"].values()):
         text += f" Updates skipped: {skipped:,}."
-    if long_pairs := result["long_train_pairs"] + result["long_valid_pairs"]:
-        text += f" Pairs left out as too long: {long_pairs:,}."
-    return text
+    if long_pairs := result["long_valid_pairs"]:
+        text += f" Validation pairs left out as too long: {long_pairs:,}."
+    return " ".join([text, *_cleaning(result["cleaning"])])
+
+
+def _cleaning(report: Document) -> list[str]:
+    counts = [f"{own['dropped']:,} {rule.replace('_', ' ')}" for rule, own in report["rules"].items() if own["dropped"]]
+    kept = f"Cleaning kept {report['kept']:,} of {report['pairs']:,} pairs (dropped: {', '.join(counts)})."
+    return [kept, *report["warnings"]] if counts else report["warnings"]
 
 
 def _evaluation(result: Document) -> str:

@@ -39,18 +39,20 @@ class Client:
     def add_corpus(
         self,
         name: str,
-        files: Sequence[FilePath],
+        files: FilePath | Sequence[FilePath],
         *,
-        source_language: str,
+        source_language: str | None = None,
         target_language: str | None = None,
+        options: Mapping[str, Any] | None = None,
         on_upload: Callable[[int], object] | None = None,
     ) -> Document:
         """Upload the files (the source first) and wait until the corpus is ready.
 
-        One file, without a target language, is monolingual text.
+        What is not given is detected. `options` may have `format`, `encoding`, `separator`, `header`, `columns`,
+        `sheet` and `members`.
         `on_upload` is called with the size of each piece that is sent.
         """
-        paths = [Path(files)] if isinstance(files, str) else [Path(file) for file in files]
+        paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
         if missing := [path for path in paths if path.is_dir() or not os.access(path, os.R_OK)]:
             raise TolmachError(f"{missing[0]} is not a file that can be read.")
         # The service would say the same, but only after an upload that may take hours.
@@ -62,6 +64,7 @@ class Client:
             "files": ids,
             "source_language": source_language,
             "target_language": target_language,
+            "options": dict(options or {}),
         }
         self._service.call("POST", "corpora", body=new)
         corpus = next(c for c in _polled(lambda: self.corpus(name)) if c["state"] != "importing")
@@ -77,6 +80,11 @@ class Client:
 
     def examples(self, corpus: str, *, limit: int | None = None, offset: int = 0) -> list[Document]:
         return self._service.all_items("corpora", corpus, "examples", limit=limit, offset=offset)
+
+    def export_corpus(self, name: str, path: FilePath, *, format: str | None = None) -> None:
+        """Download a corpus as `tsv`, `jsonl` or `tmx`; by default as the path's ending says."""
+        params = {"format": format or Path(path).suffix[1:].lower()}
+        self._service.download(Path(path), "corpora", name, "export", params=params)
 
     def submit(self, recipe: Mapping[str, Any] | FilePath, *, idempotency_key: str | None = None) -> Document:
         """Queue a recipe: a mapping, or the path of a YAML or JSON file."""

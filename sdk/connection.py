@@ -46,10 +46,10 @@ class Connection:
             response.read()
         return response
 
-    def download(self, destination: Path, *path: str) -> None:
+    def download(self, destination: Path, *path: str, **options: Any) -> None:
         draft = destination.with_name(f".{destination.name}.part")
         try:
-            with draft.open("wb") as file, self._answer("GET", path, {}) as response:
+            with draft.open("wb") as file, self._answer("GET", path, options) as response:
                 file.writelines(response.iter_bytes())
             draft.replace(destination)
         except OSError as error:

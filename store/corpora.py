@@ -20,13 +20,23 @@ WAITING = (Corpus.state == "importing") & Corpus.lease_expires_at.is_(None)
 
 
 def create(
-    db: Session, name: str, file_ids: Sequence[str], source_language: str, target_language: str | None
+    db: Session,
+    name: str,
+    file_ids: Sequence[str],
+    source_language: str,
+    target_language: str | None,
+    options: dict[str, Any] | None = None,
 ) -> Corpus:
+    """Until the import has detected them, the source language may be empty and the target language None."""
     for file_id in file_ids:
         files.get(db, file_id)
     db.execute(delete(Corpus).where(Corpus.name == name, Corpus.state == "failed"))  # its name is free again
     corpus = Corpus(
-        name=name, file_ids=list(file_ids), source_language=source_language, target_language=target_language
+        name=name,
+        file_ids=list(file_ids),
+        source_language=source_language,
+        target_language=target_language,
+        options=options or {},
     )
     db.add(corpus)
     try:

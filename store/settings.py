@@ -33,8 +33,10 @@ class Settings(BaseSettings):
     worker_address: IPv4Address | None = None
     import_folder: Path | None = None
     max_upload_bytes: int = Field(20_000_000_000, ge=1)
-    max_unpacked_characters: int = Field(50_000_000_000, ge=1)
+    max_unpacked_bytes: int = Field(50_000_000_000, ge=1)
+    max_unpack_ratio: int = Field(200, ge=1)
     max_line_characters: int = Field(100_000, ge=1)
+    max_xml_depth: int = Field(100, ge=1, le=255)  # libxml2 goes no deeper
     max_loaded_models: int = Field(4, ge=1)
 
     @classmethod

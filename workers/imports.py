@@ -7,14 +7,16 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from tolmach.ml.corpora.importing import import_aligned
+from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile
+from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key
 from tolmach.store.database import OUTAGES, now
 from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
 from tolmach.store.tables import Corpus, File
 
 log = logging.getLogger(__name__)
@@ -41,16 +43,34 @@ def import_next_corpus(store: Store) -> bool:
     return True
 
 
+def import_limits(settings: Settings) -> Limits:
+    return Limits(
+        line_characters=settings.max_line_characters,
+        unpacked_bytes=settings.max_unpacked_bytes,
+        unpack_ratio=settings.max_unpack_ratio,
+        xml_depth=settings.max_xml_depth,
+    )
+
+
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
     """The new values of the corpus's row."""
     texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
     languages = Languages(source=corpus.source_language, target=corpus.target_language or "")
-    limits = Limits(store.settings.max_line_characters, store.settings.max_unpacked_characters)
     try:
-        stored, report = import_aligned(texts, languages, store.artifacts.path(key), limits)
+        options = ImportOptions.model_validate(corpus.options)
+        stored, report = import_corpus(
+            texts, languages, store.artifacts.path(key), import_limits(store.settings), options
+        )
     except InputError as error:
         return {"state": "failed", "error": str(error)}
     except Exception as error:
         log.exception("Could not import the corpus %s.", corpus.name)
         return {"state": "failed", "error": f"The import crashed with {type(error).__name__}: {error}"}
-    return {"state": "ready", "size": len(stored), "report": report.model_dump(), "storage_key": key}
+    return {
+        "state": "ready",
+        "size": len(stored),
+        "source_language": stored.languages.source,
+        "target_language": stored.languages.target or None,
+        "report": report.model_dump(),
+        "storage_key": key,
+    }

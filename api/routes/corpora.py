@@ -1,19 +1,20 @@
 """Corpora and their examples."""
 
 from datetime import datetime
-from typing import Self
 
 from fastapi import APIRouter
-from pydantic import model_validator
+from fastapi.responses import StreamingResponse
+from pydantic import Field
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.corpora import stored
-from tolmach.ml.corpora.importing import MAX_REFERENCES, ImportReport
+from tolmach.ml.corpora.exporting import WRITERS, ExportFormat, export
 from tolmach.ml.corpora.lengths import Lengths, lengths
+from tolmach.ml.corpora.options import MAX_REFERENCES, ImportOptions
+from tolmach.ml.corpora.report import ImportReport
 from tolmach.ml.recipes.base import Language, Name, Settings
-from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import corpora
 from tolmach.store.database import page
 from tolmach.store.tables import Corpus, CorpusState
@@ -23,22 +24,13 @@ router = APIRouter(tags=["corpora"])
 
 class NewCorpus(Settings):
     name: Name
-    files: list[Label]
-    """The ids of uploads, aligned line by line: the source, the target, and any further references."""
-    source_language: Language
+    files: list[Label] = Field(min_length=1, max_length=1 + MAX_REFERENCES)
+    """The ids of uploads: one that holds both languages, or the source, the target and any further references."""
+    source_language: Language | None = None
+    """Without it, the language is detected."""
     target_language: Language | None = None
-    """Without it, one file is monolingual text."""
-
-    @model_validator(mode="after")
-    def _files_fit_languages(self) -> Self:
-        if self.target_language is None and len(self.files) != 1:
-            raise mistake(f"Give a target_language, or one file of monolingual text; got {len(self.files)} files.")
-        if self.target_language and not 2 <= len(self.files) <= 1 + MAX_REFERENCES:
-            raise mistake(
-                f"Give two files, the source and then the target, and at most {MAX_REFERENCES - 1} further "
-                f"references; got {len(self.files)}."
-            )
-        return self
+    """Likewise. One file of plain text has none: it is monolingual."""
+    options: ImportOptions | None = None
 
 
 class CorpusView(View):
@@ -48,6 +40,8 @@ class CorpusView(View):
     source_language: str
     target_language: str | None
     job_id: str | None
+    files: list[str] = Field(validation_alias="file_ids")
+    options: ImportOptions
     report: ImportReport | None
     error: str | None
     created_at: datetime
@@ -63,8 +57,9 @@ class ExampleView(View):
 @router.post("/corpora", status_code=202)
 def add_corpus(new: NewCorpus, store: Service, _: MayTrain) -> CorpusView:
     """Start importing uploaded files. The name of a failed import can be used again."""
+    options = new.options.model_dump(exclude_none=True) if new.options else {}
     with store.transaction() as db:
-        corpus = corpora.create(db, new.name, new.files, new.source_language, new.target_language)
+        corpus = corpora.create(db, new.name, new.files, new.source_language or "", new.target_language, options)
     store.wake_ups.send("short")
     return CorpusView.model_validate(corpus)
 
@@ -87,6 +82,19 @@ def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, o
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
     return Page(items=[ExampleView.model_validate(e) for e in corpus.read(offset, limit)], total=len(corpus))
+
+
+@router.get(
+    "/corpora/{name}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {writer.media_type: {} for writer in WRITERS.values()}}},
+)
+def export_corpus(name: Label, store: Service, _: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
+    """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets."""
+    with store.transaction() as db:
+        corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return StreamingResponse(export(corpus, format), headers=headers, media_type=WRITERS[format].media_type)
 
 
 @router.get("/corpora/{name}/lengths")

@@ -1,23 +1,23 @@
 """The lines of a user's text file."""
 
-import codecs
-import gzip
 import io
-import zlib
-from collections.abc import Iterator
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from tolmach.ml.corpora.decoding import Encoding, codec_name, detect_encoding, undecodable
+from tolmach.ml.corpora.limits import Limits
+from tolmach.ml.corpora.unpacking import Source
 from tolmach.ml.errors import InputError
 
-_GZIP = b"\x1f\x8b"
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKED_ENCODINGS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
-_OTHER_CONTAINERS = {b"PK\x03\x04": "a zip archive or an Office file", b"\xfd7zXZ\0": "an xz archive"}
+__all__ = ["Limits", "Text", "TextFile", "composed", "read_lines", "stream_lines"]
+
+_CHUNK_CHARACTERS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -26,68 +26,77 @@ class TextFile:
     name: str  # what the user calls it
 
 
-@dataclass(frozen=True)
-class Limits:
-    line_characters: int = 100_000
-    file_characters: int = 50_000_000_000  # after unpacking
+class Text:
+    """A source whose encoding is settled."""
+
+    def __init__(self, source: Source, encoding: str | None = None, languages: Sequence[str] = ()) -> None:
+        self.source, self.name, self.limits = source, source.name, source.limits
+        with source.open() as stream:
+            self.encoding = (
+                Encoding(codec_name(encoding)) if encoding else detect_encoding(stream, self.name, languages)
+            )
+
+    def chunks(self) -> Iterator[str]:
+        with self._open("\n") as text:
+            while chunk := text.read(_CHUNK_CHARACTERS):
+                yield chunk
+
+    def lines(self) -> Iterator[str]:
+        """LF and CRLF end one, or CR in a file with no LF. A BOM is not text."""
+        end = "\n" if any("\n" in chunk for chunk in self.chunks()) else "\r"
+        with self._open(end) as text:
+            yield from _checked_lines(text, end, self.name, self.encoding.name, self.limits)
+
+    @contextmanager
+    def _open(self, newline: str) -> Iterator[IO[str]]:
+        with self.source.open() as stream:
+            try:  # Bad bytes become surrogates, to be reported with their line.
+                yield io.TextIOWrapper(stream, self.encoding.name, "surrogateescape", newline)
+            except UnicodeError:
+                raise undecodable(self.name, self.encoding.name) from None
 
 
-def read_lines(file: TextFile, limits: Limits) -> Iterator[str]:
-    with file.path.open("rb") as stream:
-        yield from stream_lines(stream, file.name, limits)
+def composed(text: str) -> str:
+    """An accent and its letter as one character, as most systems write them."""
+    return unicodedata.normalize("NFC", text)
 
 
-def stream_lines(stream: io.BufferedReader, name: str, limits: Limits) -> Iterator[str]:
-    """The lines of plain or gzipped text. Only LF and CRLF end one, and a BOM is not text."""
-    try:
-        unpacked = gzip.GzipFile(fileobj=stream) if stream.peek().startswith(_GZIP) else stream
-        with _as_text(unpacked, name) as text:
-            yield from _checked_lines(text, name, limits)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{name} is a damaged or incomplete gzip file. Pack it again.") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name} is not valid {error.encoding.upper()}. Save it as UTF-8.") from None
+def read_lines(file: TextFile, limits: Limits, languages: Sequence[str] = ()) -> Iterator[str]:
+    """As an import would read them."""
+    return map(composed, Text(Source(file.path, file.name, limits), languages=languages).lines())
 
 
-def _as_text(stream: io.BufferedReader | gzip.GzipFile, name: str) -> IO[str]:
-    head = stream.peek(8)
-    for magic, container in _OTHER_CONTAINERS.items():
-        if head.startswith(magic):
-            raise InputError(f"{name} is {container}. Give plain text, one sentence a line, or a .gz of it.")
-    for marks, encoding in _MARKED_ENCODINGS.items():
-        if head.startswith(marks):
-            return io.TextIOWrapper(stream, encoding, newline="\n")
-    # Bad bytes become surrogates, to be reported with their line.
-    return io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="\n")
+def stream_lines(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
+    """A terminal's lines as they are typed. Any other stream is saved first, since its end may decide its encoding."""
+    if stream.isatty():
+        typed = io.TextIOWrapper(stream, "utf-8", "surrogateescape", "\n")
+        yield from map(composed, _checked_lines(typed, "\n", name, "utf-8", limits))
+        return
+    with tempfile.NamedTemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        yield from read_lines(TextFile(Path(copy.name), name), limits)
 
 
-def _checked_lines(text: IO[str], name: str, limits: Limits) -> Iterator[str]:
-    number = characters = 0
-    while raw := text.readline(limits.line_characters + len("\ufeff\r\n")):
+def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: Limits) -> Iterator[str]:
+    number = 0
+    # Files joined with `cat` have a BOM at the start of later lines too.
+    while line := text.readline(limits.line_characters + len("\ufeff\r\n")).removeprefix("\ufeff"):
         number += 1
-        characters += len(raw)
-        # Files joined with `cat` have a BOM at the start of later lines too.
-        line = raw.removeprefix("\ufeff")
-        if not line:
-            break
-        line = line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
-        if number == 1 and not raw.endswith("\n") and "\r" in line:  # or the whole file would be one sentence
-            raise InputError(f"The lines of {name} end in CR alone. Save it with LF or CRLF line ends.")
-        if characters > limits.file_characters:
-            raise InputError(f"{name} has more than {limits.file_characters:,} characters. Split it.")
-        if fault := _fault(line, limits):
+        line = line[:-2] if line.endswith("\r\n") else line.removesuffix(end)
+        if fault := _fault(line, encoding, limits):
             raise InputError(f"Line {number:,} of {name} {fault}")
         yield line
 
 
-def _fault(line: str, limits: Limits) -> str | None:
+def _fault(line: str, encoding: str, limits: Limits) -> str | None:
     if "\0" in line:
-        return "contains a NUL byte, so the file is binary, or UTF-16 without a BOM. Save it as UTF-8 text."
+        return "contains a NUL byte, so the file is not text. Save it as UTF-8, or name its `encoding`."
     try:
         line.encode()
     except UnicodeEncodeError as error:
-        byte = ord(line[error.start]) - 0xDC00
-        return f"is not valid UTF-8 (byte 0x{byte:02X}). Save the file as UTF-8."
+        byte = ord(line[error.start]) & 0xFF
+        return f"is not valid {encoding.upper()} (byte 0x{byte:02X}). Save the file as UTF-8, or name its `encoding`."
     if len(line) > limits.line_characters:
         return f"has more than {limits.line_characters:,} characters. Put one sentence on each line."
     return None

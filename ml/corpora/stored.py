@@ -73,6 +73,7 @@ class CorpusManifest(BaseModel):
     kind: Literal["parallel", "monolingual"] = "parallel"
     languages: Languages
     size: int
+    references: int = 1  # the most that an example has
     lines: int | None = None  # of the files that it was imported from
     tag: str | None = None  # that its sources get in training
 
@@ -100,16 +101,18 @@ class Corpus:
             (draft / RECORDS).open("wb") as records,
             (draft / "offsets.bin").open("wb") as offsets,
         ):
-            size = position = 0
+            size, position, references = 0, 0, 1
             for example in examples:
                 offsets.write(_OFFSET.pack(position))
                 fields = {name: value for name, value in example._asdict().items() if value != ()}
                 position += records.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")
                 size += 1
+                references = max(references, 1 + len(example.other_targets))
             manifest = CorpusManifest(
                 kind="parallel" if languages.target else "monolingual",
                 languages=languages,
                 size=size,
+                references=references,
                 tag=tag,
                 lines=lines() if lines else None,
             )

@@ -45,7 +45,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
 
     # The files first, so that one that does not fit fails the job at once.
     found = {
-        s: _from_file(s, plan.files[s.file], examples, corpus.manifest.lines)
+        s: _from_file(s, plan.files[s.file], examples, corpus.manifest.lines, languages.target)
         for s in recipe.models
         if isinstance(s, OutputFile)
     }
@@ -89,9 +89,11 @@ def _from_model(name: str, translator: BulkTranslator, plan: Plan, examples: lis
     return system
 
 
-def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
+def _from_file(
+    system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None, language: str
+) -> _System:
     """It may have a line for each pair, or for each line of the files that the corpus was imported from."""
-    lines = list(read_lines(file, Limits(file_characters=10**8)))
+    lines = list(read_lines(file, Limits(unpacked_bytes=10**8), [language]))
     # Blank lines at the end may be an editor's, or the system's last outputs.
     counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
     readings = [lines[: len(examples)]] if len(examples) in counts else []

@@ -1,6 +1,8 @@
 """What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -10,7 +12,8 @@ from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import best_precision
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report
-from tolmach.ml.jobs.plan import SCRATCH, Plan
+from tolmach.ml.jobs.cleaning import CleanSplit
+from tolmach.ml.jobs.plan import ARTIFACTS, SCRATCH, Plan
 from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
@@ -40,6 +43,7 @@ class Prepared:
     valid_examples: list[Example]
     resume_from: str | None  # relative to the attempt's folder
     facts: dict[str, int]
+    cleaning: dict[str, Any]  # its report
 
 
 def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, device: torch.device) -> Prepared:
@@ -59,8 +63,9 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
             f"The base was imported for {base.manifest.languages}, but the job is {languages}. Import it again."
         )
     valid = Corpus(plan.corpora[recipe.data.valid]).facing(languages, recipe.data.valid) if recipe.data.valid else None
-    held_out, pairs = recipe.data.pairs_to_hold_out(len(first)), sum(len(part.corpus) for part in parts)
-    split = Split(parts, valid, held_out, recipe.training.seed, Pulse(report))
+    held_out = recipe.data.pairs_to_hold_out(len(first))
+    split = CleanSplit(parts, valid, held_out, recipe.training.seed, Pulse(report), recipe.data.cleaning)
+    pairs = sum(len(part.corpus) for part in parts) - split.dropped
 
     resume_from = shelf.reopen(plan.earlier)
     if resume_from:
@@ -68,6 +73,8 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     else:
         tokenizer = base_tokenizer or _first_tokenizer(recipe, plan, split, pairs)
     data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, recipe.training.max_length)
+    cleaning = split.report(tokenizer, recipe.training.max_length, len(data.train))
+    (plan.folder / ARTIFACTS / "cleaning.json").write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
     weights = [use.weight for use in recipe.data.uses() if use.weight]
     mix = Mix(data.part_sizes, weights, recipe.training.seed) if weights else None
     epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
@@ -91,11 +98,13 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         "vocabulary_size": len(tokenizer),
         "train_pairs": len(data.train),
         "valid_pairs": len(data.valid),
-        "long_train_pairs": split.train_size - len(data.train),
+        "long_train_pairs": cleaning["rules"]["too_long"]["dropped"],
         "long_valid_pairs": len(split.valid) - len(data.valid),
     }
     width = circumstances.pretrained_width or resolved(recipe.model.width)
-    return Prepared(recipe, languages, tokenizer, data.part_sizes, mix, width, data.valid_examples, resume_from, facts)
+    return Prepared(
+        recipe, languages, tokenizer, data.part_sizes, mix, width, data.valid_examples, resume_from, facts, cleaning
+    )
 
 
 def _parts(

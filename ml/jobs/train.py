@@ -73,6 +73,7 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
         "skipped_updates": progress.skips,
         "epochs": progress.epochs,
         "minutes": progress.seconds / 60,
+        "cleaning": prepared.cleaning,
         **facts,
     }
 

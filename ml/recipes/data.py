@@ -7,6 +7,7 @@ from pydantic import Field, WrapValidator, model_validator
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, text_or
+from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.recipes.job import CorpusReference, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.symbols import TAGS
@@ -38,13 +39,14 @@ class DataSettings(Settings):
     valid: CorpusReference | None = None
     """The corpus that chooses the best checkpoint. Without it, some of the first in `train` is held out."""
     source_language: Language | None = None
-    """The language translated from. Automatic: the base model's, or the first corpus's. `tolmach run` needs it."""
+    """The language translated from. Automatic: the base model's, or the first corpus's."""
     target_language: Language | None = None
     """The language translated into, likewise."""
     held_out_pairs: Integer | None = Field(None, ge=1, le=100_000)
     """Pairs to hold out when there is no `valid`. Automatic: a twentieth, at most 1,000."""
     tags: list[Name] = Field([], max_length=len(TAGS))
     """The tags in the order of their reserved tokens. Automatic: the base model's, then the new ones."""
+    cleaning: CleaningSettings = CleaningSettings()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -59,4 +59,6 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     data = recipe.data
     if {"data_position", "best_score"} & set(recipe.tuning.keep) and not (data.valid or data.held_out_pairs):
         data = data.model_copy(update={"held_out_pairs": base.data.held_out_pairs})
+    if "data_position" in recipe.tuning.keep and "cleaning" not in recipe.data.model_fields_set:
+        data = data.model_copy(update={"cleaning": base.data.cleaning})
     return recipe.model_copy(update={"training": training, "data": data})

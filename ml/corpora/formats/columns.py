@@ -1,0 +1,136 @@
+"""Which columns of a table, or keys of a record, hold the source and its references."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.formulas import OWN_HEADING
+from tolmach.ml.corpora.formats.reading import Request
+from tolmach.ml.corpora.lines import composed
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+
+_ROLES = {
+    "source": "source src original input msgid quelle quelltext ausgangstext origen",
+    "target": "target targets tgt trg translation translations output msgstr ziel zieltext übersetzung cible "
+    "traduction traducción",
+    "reference": "reference references ref refs other_targets",
+}
+_ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
+_FILLERS = {"text", "sentence", "segment", "string"}
+_ROW_NUMBERS = {"id", "no"}  # which are Indonesian and Norwegian too
+_MAX_HEADING_CHARACTERS = 40
+
+
+class Heading(NamedTuple):
+    role: str = ""
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Columns:
+    positions: list[int]  # the source, then the references
+    declared: Languages
+
+
+def headings(cells: Sequence[str], given: Languages) -> list[Heading]:
+    found = [_heading(composed(cell).strip(), given) for cell in cells]
+    numbering = [cell.strip().lower() in _ROW_NUMBERS - {given.source, given.target} for cell in cells]
+    if sum(any(own) and not number for own, number in zip(found, numbering, strict=True)) >= 2:
+        return [Heading() if number else own for own, number in zip(found, numbering, strict=True)]
+    return found
+
+
+def _heading(cell: str, given: Languages) -> Heading:
+    """Of `de`, `German`, `Source text`, `target_en`, `English (en-US)` or `Reference 2`."""
+    if own := OWN_HEADING.fullmatch(cell):
+        return Heading(own[1].rstrip("0123456789"), own[2])
+    if not cell or len(cell) > _MAX_HEADING_CHARACTERS:
+        return Heading()
+    if language := _language(cell, given):
+        return Heading(language=language)
+    role = language = ""
+    cell = re.sub(r"(?i)^(source|src|target|tgt|text|sentence)[_-]|_(?=text$|sentence$)", r"\1 ", cell)
+    for word in re.findall(r"[^\s():\[\]]+", cell):
+        bare = word.lower().rstrip("0123456789_")
+        if bare in _ROLE_OF:
+            role = role or _ROLE_OF[bare]
+        elif language and f"({word})" in cell and re.fullmatch(r"[A-Z]{2}", word) and word.lower() != language:
+            language = f"{language}-{word}"
+        elif (tag := _language(word, given) or _language(bare, given)) and tags.fits(tag, language or tag):
+            language = tag
+        elif bare and bare not in _FILLERS:
+            return Heading()
+    return Heading(role, language)
+
+
+def _language(text: str, given: Languages) -> str:
+    own = [given.source, given.target]
+    label = next((tag for tag in own if tag and tag.lower() == text.lower() and tag.lower() not in _ROLE_OF), "")
+    return tags.known_tag(text) or label or tags.named_language(text, own)
+
+
+def choose(request: Request, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:
+    """`names` is the header, if there is one, and `sample` has the first rows under it."""
+    found = headings(names, request.given) if names else []
+    found += [Heading()] * (width - len(found))
+    request.report.declared_languages = list(dict.fromkeys(own.language for own in found if own.language))
+    if request.options.columns:
+        positions = [_position(column, names or (), len(found), request.name) for column in request.options.columns]
+    else:
+        positions = _by_headings(found, request) or _by_content(names, sample, found, request)
+    labels = [*(names or ()), *[""] * len(found)]
+    request.report.columns = [labels[n].strip() or str(n + 1) for n in positions]
+    source, target, *_ = [*(found[n].language for n in positions), ""]
+    return Columns(positions, Languages(source=source, target=target))
+
+
+def _position(column: int | str, names: Sequence[str], width: int, file: str) -> int:
+    wanted = composed(str(column)).strip().casefold()
+    named = [n for n, name in enumerate(names) if composed(name).strip().casefold() == wanted]
+    if named and isinstance(column, str):
+        return named[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    choices = f"one of {tags.listed(repr(name) for name in names if name)}, or " if names else ""
+    raise InputError(f"{file} has no column {column!r}. Give {choices}a number from 1 to {width}.")
+
+
+def _by_headings(found: list[Heading], request: Request) -> list[int]:
+    def having(*roles: str) -> list[int]:
+        return [n for n, own in enumerate(found) if own.role in roles]
+
+    languages, sources = request.report.declared_languages, having("source")
+    targets = having("target") + having("reference")
+    if len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
+        declared = Languages(source=found[sources[0]].language, target=found[targets[0]].language)
+        return [targets[0], *sources] if tags.lies_backwards(request.given, declared) else sources + targets
+    if len(languages) < 2:
+        return []
+    try:
+        pair = tags.choose_pair(request.given, languages, request.name, found[sources[0]].language if sources else "")
+    except InputError as error:
+        raise InputError(f"{error} Or give `columns`, or `header: false` if that row is text.") from None
+    source = next(n for n, own in enumerate(found) if own.language == pair.source)
+    references = [n for n, own in enumerate(found) if own.language == pair.target]
+    return [source, *references, *(n for n in having("reference") if not found[n].language)]
+
+
+def _by_content(
+    names: Sequence[str] | None, sample: Sequence[Sequence[str]], found: list[Heading], request: Request
+) -> list[int]:
+    """The columns with text, unless there are more than two. Row numbers and scores are not text."""
+    cells = {n: [row[n] for row in sample if n < len(row) and row[n].strip()] for n in range(len(found))}
+    filled = [n for n in cells if cells[n]]
+    worded = [n for n in filled if any(character.isalpha() for cell in cells[n] for character in cell)]
+    for positions in (filled, worded):
+        if len(positions) == 2:
+            declared = Languages(source=found[positions[0]].language, target=found[positions[1]].language)
+            return positions[::-1] if tags.lies_backwards(request.given, declared) else positions
+    if len(filled) < 2:
+        return filled or [0]
+    labels = [*(names or ()), *[""] * len(found)]
+    choices = tags.listed(f"{n + 1} ({labels[n] or cells[n][0]!r:.40})" for n in filled)
+    raise InputError(f"{request.name} has the columns {choices}. Say in `columns` which are the source and the target.")

@@ -1,0 +1,79 @@
+"""gettext catalogues."""
+
+import gettext
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+
+import polib
+
+from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.reading import Reading, Request
+from tolmach.ml.corpora.lines import Text
+from tolmach.ml.corpora.stored import Example, Languages
+from tolmach.ml.errors import InputError
+
+_PART_LINES = 5000  # polib holds all that it is given in memory
+
+
+def read(request: Request) -> Reading:
+    parts, report = _parts(request.text()), request.report
+    first = next(parts)
+    header = first[1].metadata
+    source, target = (tags.tidy(header.get(key, "").partition("@")[0]) for key in ("X-Source-Language", "Language"))
+    report.declared_languages = list(filter(None, [source, target]))
+    singular = _singular_form(header.get("Plural-Forms", ""))
+
+    def examples() -> Iterator[Example]:
+        for lines_before, entries in chain([first], parts):
+            for entry in entries:
+                if entry.obsolete:
+                    report.skip("obsolete")
+                elif entry.fuzzy:
+                    report.skip("fuzzy")
+                else:
+                    translation = entry.msgstr_plural.get(singular, "") if entry.msgid_plural else entry.msgstr
+                    yield Example(lines_before + (entry.linenum or 1), entry.msgid, translation)
+
+    return Reading(examples(), declared=Languages(source=source, target=target), usual_source="en").facing(
+        request.given
+    )
+
+
+def _singular_form(plural_forms: str) -> int:
+    """The one that translates `msgid`. In Arabic, the first is for zero."""
+    rule = re.search(r"plural\s*=\s*([^;]+)", plural_forms)
+    try:
+        return int(gettext.c2py(rule[1])(1)) if rule else 0
+    except (ValueError, ZeroDivisionError):
+        return 0
+
+
+def _parts(text: Text) -> Iterator[tuple[int, polib.POFile]]:
+    """Runs of whole entries, each with the number of lines before it."""
+    lines: list[str] = []
+    before, translated = 0, False
+    for line in text.lines():
+        start = line.lstrip()
+        if translated and start.startswith(("#", "msgctxt", "msgid ")):
+            translated = False
+            if len(lines) >= _PART_LINES:
+                yield before, _parsed(lines, before, text.name)
+                before, lines = before + len(lines), []
+        translated = translated or start.startswith("msgstr")
+        lines.append(line)
+    yield before, _parsed(lines, before, text.name)
+
+
+def _parsed(lines: list[str], before: int, name: str) -> polib.POFile:
+    # Given a string, polib would open it if it were a path, and end lines at U+2028.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as part:
+        part.writelines(line.strip().replace("\r", "\\r") + "\n" for line in lines)
+        part.flush()
+        try:
+            return polib.pofile(part.name, encoding="utf-8")
+        except (OSError, ValueError, IndexError) as error:
+            place = re.search(r"\(line (\d+)\)(.*)", str(error))
+            where = f"Line {before + int(place[1]):,} of {name} is not PO{place[2]}" if place else f"{name} is not PO"
+            raise InputError(f"{where}. Check it with `msgfmt`.") from None

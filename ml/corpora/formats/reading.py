@@ -1,0 +1,70 @@
+"""What every reader is given, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.lines import Text
+from tolmach.ml.corpora.options import ImportOptions
+from tolmach.ml.corpora.report import FileReport, ImportReport
+from tolmach.ml.corpora.stored import Example, Languages
+from tolmach.ml.corpora.unpacking import Source
+
+UNKNOWN = Languages(source="", target="")
+
+
+@dataclass
+class Request:
+    sources: list[Source]
+    given: Languages  # empty where the user has named none
+    options: ImportOptions
+    report: ImportReport
+    _texts: dict[int, Text] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.sources[0].name
+
+    def text(self, number: int = 0) -> Text:
+        """One of the sources, decoded."""
+        if number not in self._texts:
+            own = [self.given.source, self.given.target]
+            if len(self.sources) > 1:
+                own = [own[min(number, 1)] or tags.ending(self.sources[number].bare_name)]
+            text = self._texts[number] = Text(self.sources[number], self.options.encoding, own)
+            self.report.files.append(FileReport(name=text.name, encoding=text.encoding.name))
+            if text.encoding.guessed:
+                self.report.warnings.append(
+                    f"{text.name} is not UTF-8, and was read as {text.encoding.name}. If its letters look wrong, "
+                    "add it again with its `encoding`."
+                )
+        return self._texts[number]
+
+    def texts(self) -> list[Text]:
+        return [self.text(number) for number in range(len(self.sources))]
+
+
+@dataclass(frozen=True)
+class Reading:
+    examples: Iterator[Example]  # those with a blank side too
+    parallel: bool = True
+    declared: Languages = field(default_factory=UNKNOWN.model_copy)  # within the files
+    named: Languages = field(default_factory=UNKNOWN.model_copy)  # by the files' names
+    usual_source: str = ""  # by the custom of the format
+
+    def facing(self, given: Languages) -> "Reading":
+        """Turned round, if the user has named the file's languages the other way."""
+        if not (self.parallel and tags.lies_backwards(given, self.declared)):
+            return self
+        return replace(self, examples=map(Example.reversed, self.examples), declared=self.declared.reversed())
+
+
+def example(line: int, source: str, references: Sequence[str]) -> Example:
+    """The first reference that has text is the target."""
+    target, *others = [text for text in references if text.strip()] or [""]
+    return Example(line, source, target, tuple(others))
+
+
+def named_by(sources: Sequence[Source]) -> Languages:
+    source, target, *_ = [*(tags.known_tag(tags.ending(own.bare_name)) for own in sources), ""]
+    return Languages(source=source, target=target)

@@ -1,0 +1,120 @@
+"""Excel workbooks."""
+
+import datetime
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.reading import Reading, Request
+from tolmach.ml.corpora.formats.tables import Row, find_header, first_rows, read_table
+from tolmach.ml.corpora.report import FileReport
+from tolmach.ml.corpora.stored import Example
+from tolmach.ml.errors import InputError
+
+_MAX_ROWS = 1_048_576  # of a sheet
+_ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # control characters, which XML cannot hold
+
+warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which hold no text
+
+
+def read(request: Request) -> Reading:
+    request.report.files.append(FileReport(name=request.name, encoding=None))
+    with _workbook(request) as book:
+        sheet = request.report.sheet = _sheet(book, request)
+    return replace(reading := _table(request, sheet), examples=_with_warning(reading.examples, request))
+
+
+def _table(request: Request, sheet: str) -> Reading:
+    def rows() -> Iterator[Row]:
+        with _workbook(request) as book:
+            yield from _rows(book[sheet])
+
+    return read_table(request, rows(), rows(), separated=False)
+
+
+class _Shown(str):
+    """A value that the workbook does not hold as text."""
+
+
+def _with_warning(examples: Iterator[Example], request: Request) -> Iterator[Example]:
+    count = first = 0
+    for example in examples:
+        if isinstance(example.source, _Shown) or isinstance(example.target, _Shown):
+            count, first = count + 1, first or example.line
+        yield example
+    if count:
+        request.report.warnings.append(
+            f"Rows with a number or a date in place of text: {count:,}, from row {first:,} on. They may be spelled "
+            "otherwise than the spreadsheet shows them. Format such cells as text."
+        )
+
+
+@contextmanager
+def _workbook(request: Request) -> Iterator[Any]:
+    from openpyxl import load_workbook  # it is slow to import, and most commands never need it
+
+    if not request.sources[0].is_zip():
+        raise InputError(f"{request.name} is not an XLSX workbook by itself. Unpack it, or save it as one.")
+    with request.sources[0].path.open("rb") as file:
+        try:
+            yield load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        except InputError:
+            raise
+        except Exception as error:  # openpyxl passes on whatever its parsers raise
+            cause = f"{type(error.__cause__ or error).__name__}: {error.__cause__ or error}"
+            raise InputError(f"{request.name} is a damaged workbook ({cause:.200}). Save it again.") from None
+
+
+def _sheet(book: Any, request: Request) -> str:
+    names, wanted = [str(sheet.title) for sheet in book.worksheets], request.options.sheet
+    if wanted:
+        if wanted not in names:
+            raise InputError(f"{request.name} has no sheet {wanted!r}. It has {tags.listed(map(repr, names))}.")
+        return wanted
+    samples = {name: first_rows(_rows(book[name])) for name in names if book[name].sheet_state == "visible"}
+    filled = [name for name, rows in samples.items() if rows]
+    tables = [name for name in filled if any(row.filled > 1 for row in samples[name])]
+    headed = [name for name in tables if find_header(samples[name], request.given)]
+    if not (choices := headed or tables or filled):
+        raise InputError(f"{request.name} has no visible sheet with text. Check the file.")
+    if len(choices) > 1:
+        raise InputError(f"{request.name} has the sheets {tags.listed(map(repr, choices))}. Name one as the `sheet`.")
+    if others := [repr(name) for name in filled if name != choices[0]]:
+        request.report.warnings.append(f"Only the sheet {choices[0]!r} was read, and not {tags.listed(others)}.")
+    return choices[0]
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    """Up to the last with text: formatting often runs on for a million rows."""
+    sheet.reset_dimensions()  # some programs declare too few, and the rest would be lost
+    last = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        if number > _MAX_ROWS:
+            raise ValueError(f"a sheet has more than {_MAX_ROWS:,} rows")
+        if (row := Row(number, [_text(cell) for cell in cells])).width:
+            yield from (Row(empty, []) for empty in range(last + 1, number))
+            yield row
+            last = number
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None or cell.data_type == "e":  # an error such as #N/A, where a lookup has found no translation
+        return ""
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).replace("\r\n", "\n")
+    if isinstance(value, bool):
+        return _Shown(str(value).upper())
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return _Shown(value.date())
+    if not isinstance(value, int | float):
+        return _Shown(value)
+    if not (shape := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format or "")):
+        return _Shown(f"{value:.15g}")  # Excel keeps no more digits
+    whole, decimals, percent = shape.groups("")
+    digits = len(whole) + len(decimals) + bool(decimals)
+    return _Shown(f"{value * (100 if percent else 1):0{digits}.{len(decimals)}f}{percent}")

@@ -1,0 +1,106 @@
+"""Users' XML, read without leaving the file."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from lxml import etree
+
+from tolmach.ml.corpora.lines import Text
+from tolmach.ml.errors import InputError
+
+Element = etree._Element
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
+_CODES = {"bpt", "ept", "it", "ph", "ut"}  # of TMX and XLIFF: they hold the original document's markup
+_LINES_PER_ELEMENT = 100  # times the limit of a line: what one element may keep in memory
+
+
+def safe_xml_options() -> dict[str, Any]:
+    """For any of lxml's XML parsers. No DTD or external entity is loaded, and libxml2 bounds depth and expansion."""
+    return {"resolve_entities": "internal", "load_dtd": False, "no_network": True, "huge_tree": False}
+
+
+def local_name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def children(element: Element, name: str) -> list[Element]:
+    return list(element.iterchildren(f"{{*}}{name}"))
+
+
+def inherited(element: Element, attribute: str) -> str:
+    """Its own value, or that of the nearest ancestor which has one."""
+    own: Element | None = element
+    while own is not None:
+        if (value := own.get(attribute)) is not None:
+            return value
+        own = own.getparent()
+    return ""
+
+
+def plain_text(element: Element) -> str:
+    """Without formatting codes."""
+    parts = [element.text or ""]
+    for child in element:
+        if local_name(child) == "cp" and re.fullmatch(r"0*(10|[0-9A-F])?[0-9A-F]{1,4}", child.get("hex", "").upper()):
+            parts.append(chr(int(child.get("hex", ""), 16)))
+        elif local_name(child) not in _CODES and child.get("mtype") != "x-sdl-deleted":
+            parts.append(plain_text(child))
+        parts.append(child.tail or "")
+    return "".join(parts)
+
+
+def line_of(element: Element) -> int:
+    line: Any = element.sourceline
+    return int(line or 0)
+
+
+def elements(text: Text, names: Collection[str]) -> Iterator[Element]:
+    """Each element of these names, whole and with its ancestors. It is forgotten when the next is asked for."""
+    limits = text.limits
+    parser = etree.XMLPullParser(("start", "end"), remove_comments=True, remove_pis=True, **safe_xml_options())
+    depth, wanted_depth, held = 0, 0, 0
+    for chunk, events in _parsed(parser, text):
+        held += len(chunk)
+        for event, element in events:
+            if event == "start":
+                if (depth := depth + 1) > limits.xml_depth:
+                    raise _too_deep(text)
+                if not wanted_depth and local_name(element) in names:
+                    wanted_depth = depth
+                continue
+            if depth == wanted_depth:
+                wanted_depth = 0
+                yield element
+            if not wanted_depth:
+                held = 0
+                element.clear(keep_tail=True)
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
+            depth -= 1
+        if held > (most := _LINES_PER_ELEMENT * max(limits.line_characters, 10_000)):
+            raise InputError(f"An element of {text.name} has more than {most:,} characters. Split it into sentences.")
+
+
+def _parsed(parser: Any, text: Text) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
+    try:
+        for number, chunk in enumerate(text.chunks()):
+            if number == 0:  # The declaration may name an encoding that the text no longer has.
+                chunk = re.sub(r"\A\ufeff?(\s*<\?xml\s[^>]*>)?", lambda match: "\n" * match[0].count("\n"), chunk)
+            # Bytes that could not be decoded go back in, for the parser to name their line.
+            parser.feed(chunk.encode(errors="surrogateescape"))
+            yield chunk, parser.read_events()
+        parser.close()
+        yield "", parser.read_events()
+    except etree.XMLSyntaxError as error:
+        if "Excessive depth" in error.msg:
+            raise _too_deep(text) from None
+        advice = "Mend it, or export it again."
+        if "ntity" in error.msg:
+            advice = "Entities are read only from the file itself, and within bounds: write the characters themselves."
+        raise InputError(f"{text.name} is not well-formed XML: {' '.join(error.msg.split())}. {advice}") from None
+
+
+def _too_deep(text: Text) -> InputError:
+    return InputError(f"{text.name} nests its elements more than {text.limits.xml_depth} deep. Flatten it.")

@@ -1,0 +1,58 @@
+"""What a user may say about the files of a corpus, in place of what would be detected."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tolmach.ml.corpora.decoding import codec_name
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Settings, Text
+from tolmach.ml.recipes.mistakes import mistake
+
+MAX_REFERENCES = 16
+
+Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml"]
+_Label = Annotated[Text, Field(min_length=1, max_length=1000)]
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+
+
+class ImportOptions(Settings):
+    """Each is detected if it is left out."""
+
+    format: Format | None = None
+    """`text` is one sentence a line, with a file for each language."""
+    encoding: Annotated[Text, Field(max_length=40)] | None = None
+    """Of all the files, such as `utf-8` or `windows-1252`."""
+    separator: Annotated[Text, Field(min_length=1, max_length=10)] | None = None
+    """Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`."""
+    header: bool | None = None
+    """Whether a row of a table names its columns."""
+    columns: Annotated[list[Annotated[int, Field(ge=1, strict=True)] | _Label], Field(min_length=1)] | None = None
+    """The source, the target and any further references: names in the header, keys of JSON, or numbers from 1."""
+    sheet: _Label | None = None
+    """Of a workbook, by name."""
+    members: Annotated[list[_Label], Field(min_length=1)] | None = None
+    """The files to read in a zip archive, the source first."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codec_name(encoding)
+        except InputError as error:
+            raise mistake(str(error)) from None
+
+    @field_validator("separator")
+    @classmethod
+    def _by_name(cls, separator: str | None) -> str | None:
+        if separator and set(separator) & set('"\r\n'):
+            raise mistake("A separator cannot contain a quote mark or a line break.")
+        return separator and _SEPARATOR_NAMES.get(separator.lower(), separator)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.format == "csv" and len(self.separator or ",") > 1:
+            raise mistake("The separator of CSV is one character. For a longer one, give the format tsv.")
+        if max(len(self.columns or ()), len(self.members or ())) > 1 + MAX_REFERENCES:
+            raise mistake(f"A corpus has a source and at most {MAX_REFERENCES} references.")
+        return self

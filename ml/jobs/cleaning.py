@@ -1,0 +1,94 @@
+"""Training data without the pairs that cleaning drops, and the report of those."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from tolmach.ml.corpora.cleaning import Verdict, judge
+from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.cleaning import CleaningSettings
+from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.training.data import Part, Split
+
+LISTED_EXAMPLES = 5
+_SHOWN_CHARACTERS = 300
+_MOST_ADDED_TOKENS = 32  # to a text's bytes: its end, a tag, or a pretrained model's prefix
+
+
+class CleanSplit(Split):
+    """Each corpus is judged by itself, so one that is listed twice counts twice."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        valid: Corpus | None,
+        held_out_pairs: int,
+        seed: int,
+        pulse: Callable[[], None],
+        settings: CleaningSettings,
+    ) -> None:
+        super().__init__(parts, valid, held_out_pairs, seed, pulse)
+        self._warnings: list[str] = []
+        self._verdicts = np.zeros(self.train_size, np.uint8)
+        if settings.enabled:
+            self._judge(settings)
+        self.dropped = int(np.count_nonzero(self._verdicts))
+        self.train_size -= self.dropped
+
+    def _judge(self, settings: CleaningSettings) -> None:
+        done = 0
+        for number, examples in groupby(super().train(), key=lambda pair: pair[0]):
+            part = self.parts[number]
+            found = judge(part.name, (pair[1] for pair in examples), part.corpus.languages, self.valid, settings)
+            if found.verdicts.all():
+                rules = ", ".join(Verdict(verdict).rule for verdict in np.unique(found.verdicts))
+                raise InputError(
+                    f"Cleaning leaves no pair of {part.name!r} (rules: {rules}). Lower data.cleaning.max_share, "
+                    "or turn those rules off."
+                )
+            self._verdicts[done : (done := done + len(found.verdicts))] = found.verdicts
+            self._warnings += [warning for warning in found.warnings if warning not in self._warnings]
+
+    def _judged(self) -> Iterator[tuple[tuple[int, Example], int]]:
+        return zip(super().train(), self._verdicts.tobytes(), strict=True)
+
+    def train(self) -> Iterator[tuple[int, Example]]:
+        return (pair for pair, verdict in self._judged() if not verdict)
+
+    def report(self, tokenizer: Tokenizer, max_length: int, encoded_pairs: int) -> dict[str, Any]:
+        """Of the pairs that are left, encoding has kept `encoded_pairs` and found the others too long."""
+        max_length = min(max_length, tokenizer.max_source_tokens)
+        counts = Counter(dict(enumerate(np.bincount(self._verdicts).tolist())))
+        counts[Verdict.TOO_LONG] = self.train_size - encoded_pairs
+        examples: dict[int, list[dict[str, Any]]] = {verdict: [] for verdict in Verdict if verdict}
+
+        def too_long(example: Example, tagged: bool) -> bool:
+            if max(len(example.source.encode()), len(example.target.encode())) + _MOST_ADDED_TOKENS <= max_length:
+                return False
+            source, target = tokenizer.encode(example.source), tokenizer.encode_target(example.target)
+            return max(len(source) + tagged, len(target)) > max_length
+
+        for (number, example), verdict in self._judged() if encoded_pairs < len(self._verdicts) else ():
+            part = self.parts[number]
+            wanted = len(examples[Verdict.TOO_LONG]) < min(counts[Verdict.TOO_LONG], LISTED_EXAMPLES)
+            if (verdict > Verdict.TOO_LONG or (wanted and not verdict)) and too_long(example, part.tag is not None):
+                if verdict:
+                    counts.update({verdict: -1, Verdict.TOO_LONG: 1})
+                verdict = Verdict.TOO_LONG
+            if verdict and len(examples[verdict]) < LISTED_EXAMPLES:
+                texts = {"source": _shortened(example.source), "target": _shortened(example.target)}
+                examples[verdict].append({"corpus": part.name, "line": example.line, **texts})
+        return {
+            "pairs": len(self._verdicts),
+            "kept": encoded_pairs,
+            "rules": {Verdict(own).rule: {"dropped": counts[own], "examples": examples[own]} for own in examples},
+            "warnings": self._warnings,
+        }
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
