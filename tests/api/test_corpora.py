@@ -1,8 +1,10 @@
 import gzip
+import json
 
 import pytest
 
 from tests.api.answers import refusal
+from tests.ml.corpora.files import tmx
 from tolmach import TolmachError
 
 
@@ -26,6 +28,18 @@ def test_files_as_people_save_them_become_a_faithful_corpus(service, add):
         "total": 2,
     }
     assert [example["source"] for example in service.client.examples("faithful", limit=1)] == ["<b>eins</b>"]
+
+
+def test_a_memory_names_its_own_languages_and_downloads_again(service, tmp_path):
+    (path := tmp_path / "a.tmx").write_text(tmx({"EN-us": "=1+1", "de": "a&#13;b"}, {"de": "alone"}))
+    corpus = service.client.add_corpus("memory", path, options={"encoding": "latin-1"})
+    assert (corpus["source_language"], corpus["target_language"], corpus["size"]) == ("de", "en-US", 1)
+    assert (corpus["report"]["format"], corpus["report"]["files"][0]["encoding"]) == ("tmx", "iso8859-1")
+    service.client.export_corpus("memory", tmp_path / "a.jsonl")
+    assert json.loads((tmp_path / "a.jsonl").read_bytes())["source"] == "a\rb"
+    assert service.http.get("/corpora/memory/export").text.endswith("a b\t'=1+1\n")
+    assert "'tsv', 'jsonl' or 'tmx'" in refusal(service.http.get("/corpora/memory/export?format=pdf"), 422)
+    assert "no corpus named" in refusal(service.http.get("/corpora/absent/export"), 404)
 
 
 def test_further_files_are_further_references(service, phrasebook):
@@ -52,7 +66,8 @@ def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(serv
     ("change", "message"),
     [
         ({}, "no file with the id 'a'"),
-        ({"files": ["a"]}, "Give two files"),
+        ({"files": []}, "files: List should have at least 1"),
+        ({"options": {"seperator": ";"}}, "Did you mean 'separator'?"),
         ({"name": "../up"}, "name: Use up to 64 letters"),
         ({"name": "line\n"}, "name: Use up to 64 letters"),
         ({"source_language": "de de"}, "language tag"),

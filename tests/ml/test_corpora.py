@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tolmach.ml.corpora.importing import import_aligned
-from tolmach.ml.corpora.lines import Limits, TextFile, stream_lines
+from tolmach.ml.corpora.importing import import_corpus
+from tolmach.ml.corpora.lines import Limits, TextFile, composed, stream_lines
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.errors import InputError
 
@@ -22,21 +22,21 @@ def imported(tmp_path):
         files = [TextFile(tmp_path / name, name) for name in ("a.de", "a.en", "b.en")[: len(contents)]]
         for file, content in zip(files, contents, strict=True):
             file.path.write_bytes(content.encode())
-        return import_aligned(files, Languages(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
+        return import_corpus(files, Languages(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
 
     return run
 
 
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff"), min_size=1), min_size=1),
-    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
     st.booleans(),
     st.booleans(),
 )
 def test_a_file_reads_the_same_however_it_was_saved(lines, line_end, encoding, final_line_end, packed):
     content = (line_end.join(lines) + line_end * final_line_end).encode(encoding)
-    assert lines_of(gzip.compress(content) if packed else content) == lines
+    assert lines_of(gzip.compress(content) if packed else content) == list(map(composed, lines))
 
 
 @pytest.mark.parametrize("character", "\r\v\f\x1c\x85\u2028\u2029")
@@ -59,11 +59,10 @@ def test_the_boms_of_joined_files_are_not_text():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("gut\nschön\n".encode("cp1252"), r"Line 2 of a.de is not valid UTF-8 \(byte 0xF6\)"),
-        ("gut\n".encode("utf-16-le"), "Line 1 of a.de contains a NUL"),
+        ("süß\n".encode() + "schön\n".encode("cp1252"), r"Line 2 of a.de is not valid UTF-8 \(byte 0xF6\)"),
+        (b"gut\0\n", "Line 1 of a.de contains a NUL"),
         ("gut\n".encode("utf-16")[:-1], "not valid UTF-16"),
         (gzip.compress(b"gut\n" * 100, mtime=0)[:-12], "damaged or incomplete gzip"),
-        (b"eins\rzwei\r", "end in CR alone"),
         (b"PK\x03\x04....", "zip archive"),
     ],
 )
@@ -76,20 +75,20 @@ def test_limits_hold_exactly_and_after_unpacking():
     assert lines_of("\ufeffabc\r\nabc".encode(), line_characters=3) == ["abc", "abc"]
     with pytest.raises(InputError, match=r"Line 2 of a\.de has more than 3 characters"):
         lines_of(b"abc\nabcd\n", line_characters=3)
-    with pytest.raises(InputError, match="more than 1,000 characters"):
-        lines_of(gzip.compress(b"a\n" * 10**6), file_characters=1000)
+    with pytest.raises(InputError, match="more than 1,000 bytes"):
+        lines_of(gzip.compress(b"a\n" * 10**6), unpacked_bytes=1000)
 
 
 def test_unequal_files_fail_with_both_counts_and_leave_nothing(imported, tmp_path):
-    with pytest.raises(InputError, match=r"a\.de has 1,200 lines but a\.en has 3\."):
-        imported("a\n" * 1200, "x\n" * 3)
-    assert list((tmp_path / "out").iterdir()) == []
+    with pytest.raises(InputError, match=r"a\.de has 1,200 lines but a\.en has 300\."):
+        imported("a\n" * 1200, "x\n" * 300)
+    assert list(tmp_path.glob("out/*")) == []
 
 
 def test_a_blank_side_drops_that_pair_alone_and_is_reported(imported):
     corpus, report = imported("a\n\nc\nd\n e \n", "v\nw\n \t\ny\nz\n")
     assert list(corpus) == [Example(1, "a", "v"), Example(4, "d", "y"), Example(5, " e ", "z")]
-    assert report.model_dump() == {"lines": 5, "blank_pairs": 2, "blank_lines": [2, 3]}
+    assert (report.lines, report.blank_pairs, report.blank_lines) == (5, 2, [2, 3])
 
 
 def test_files_without_a_single_pair_are_refused(imported):

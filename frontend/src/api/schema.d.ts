@@ -79,6 +79,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/corpora/{name}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Corpus
+         * @description The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets.
+         */
+        get: operations["export_corpus"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/corpora/{name}/lengths": {
         parameters: {
             query?: never;
@@ -743,6 +763,9 @@ export interface components {
             target_language: string | null;
             /** Job Id */
             job_id: string | null;
+            /** Files */
+            files: string[];
+            options: components["schemas"]["ImportOptions"];
             report: components["schemas"]["ImportReport"] | null;
             /** Error */
             error: string | null;
@@ -791,6 +814,13 @@ export interface components {
             /** Other Targets */
             other_targets: string[];
         };
+        /** FileReport */
+        FileReport: {
+            /** Name */
+            name: string;
+            /** Encoding */
+            encoding: string | null;
+        };
         /** FileView */
         FileView: {
             /** Id */
@@ -822,23 +852,114 @@ export interface components {
             /** Target */
             target: number[] | null;
         };
+        /**
+         * ImportOptions
+         * @description Each is detected if it is left out.
+         */
+        ImportOptions: {
+            /**
+             * Format
+             * @description `text` is one sentence a line, with a file for each language.
+             */
+            format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml") | null;
+            /**
+             * Encoding
+             * @description Of all the files, such as `utf-8` or `windows-1252`.
+             */
+            encoding?: string | null;
+            /**
+             * Separator
+             * @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
+             */
+            separator?: string | null;
+            /**
+             * Header
+             * @description Whether a row of a table names its columns.
+             */
+            header?: boolean | null;
+            /**
+             * Columns
+             * @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1.
+             */
+            columns?: (number | string)[] | null;
+            /**
+             * Sheet
+             * @description Of a workbook, by name.
+             */
+            sheet?: string | null;
+            /**
+             * Members
+             * @description The files to read in a zip archive, the source first.
+             */
+            members?: string[] | null;
+        };
         /** ImportReport */
         ImportReport: {
             /**
+             * Format
+             * @default text
+             * @enum {string}
+             */
+            format?: "text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml";
+            /**
+             * Files
+             * @description Those that were read. Of a zip archive, its members.
+             * @default []
+             */
+            files?: components["schemas"]["FileReport"][];
+            /** Separator */
+            separator?: string | null;
+            /** Sheet */
+            sheet?: string | null;
+            /** Header */
+            header?: boolean | null;
+            /**
+             * Columns
+             * @description The source, the target and any further references.
+             * @default []
+             */
+            columns?: string[];
+            /**
+             * Declared Languages
+             * @description All that the files name.
+             * @default []
+             */
+            declared_languages?: string[];
+            /** Source Language Origin */
+            source_language_origin?: ("given" | "declared" | "assumed" | "file_name" | "text") | null;
+            /** Target Language Origin */
+            target_language_origin?: ("given" | "declared" | "assumed" | "file_name" | "text") | null;
+            /**
              * Lines
+             * @description The lines, rows or units that could have been a pair.
              * @default 0
              */
             lines?: number;
             /**
              * Blank Pairs
+             * @description Of those, the ones that were dropped because a side is blank.
              * @default 0
              */
             blank_pairs?: number;
             /**
              * Blank Lines
+             * @description Where the first 1,000 of those are.
              * @default []
              */
             blank_lines?: number[];
+            /**
+             * Skipped
+             * @description What the file itself sets aside, such as fuzzy entries, by cause.
+             * @default {}
+             */
+            skipped?: {
+                [key: string]: number;
+            };
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings?: string[];
         };
         /** JobView */
         JobView: {
@@ -944,16 +1065,20 @@ export interface components {
             name: string;
             /**
              * Files
-             * @description The ids of uploads, aligned line by line: the source, the target, and any further references.
+             * @description The ids of uploads: one that holds both languages, or the source, the target and any further references.
              */
             files: string[];
-            /** Source Language */
-            source_language: string;
+            /**
+             * Source Language
+             * @description Without it, the language is detected.
+             */
+            source_language?: string | null;
             /**
              * Target Language
-             * @description Without it, one file is monolingual text.
+             * @description Likewise. One file of plain text has none: it is monolingual.
              */
             target_language?: string | null;
+            options?: components["schemas"]["ImportOptions"] | null;
         };
         /** NewKey */
         NewKey: {
@@ -1653,6 +1778,55 @@ export interface components {
              */
             average_best?: boolean;
         };
+        /**
+         * CleaningSettings
+         * @description Which pairs are left out of training. The corpora themselves, and validation, keep all of theirs.
+         */
+        CleaningSettings: {
+            /**
+             * Enabled
+             * @description Without cleaning, only pairs over `training.max_length` are left out.
+             * @default true
+             */
+            enabled?: boolean;
+            /**
+             * Duplicates
+             * @description Keep only the first of equal pairs within a corpus.
+             * @default true
+             */
+            duplicates?: boolean;
+            /**
+             * Length Ratio
+             * @description Drop pairs in which one side is far longer than the other.
+             * @default true
+             */
+            length_ratio?: boolean;
+            /**
+             * Max Length Ratio
+             * @description How many times a pair's ratio of characters may be above or below that of its corpus.
+             * @default 3
+             */
+            max_length_ratio?: number;
+            /**
+             * Untranslated
+             * @description Drop pairs of several words whose target is a copy of the source.
+             * @default true
+             */
+            untranslated?: boolean;
+            /**
+             * Overlap
+             * @description Drop pairs whose source is in the validation data, case and punctuation aside.
+             * @default true
+             */
+            overlap?: boolean;
+            /**
+             * Max Share
+             * @description A rule that would drop more than this share of a corpus does not fit it, and is set aside with a warning. At 1,
+             *     no rule is ever set aside.
+             * @default 0.5
+             */
+            max_share?: number;
+        };
         /** CorpusUse */
         CorpusUse: {
             /**
@@ -1706,7 +1880,7 @@ export interface components {
             valid?: string | null;
             /**
              * Source Language
-             * @description The language translated from. Automatic: the base model's, or the first corpus's. `tolmach run` needs it.
+             * @description The language translated from. Automatic: the base model's, or the first corpus's.
              * @default null
              */
             source_language?: string | null;
@@ -1728,6 +1902,18 @@ export interface components {
              * @default []
              */
             tags?: string[];
+            /**
+             * @default {
+             *       "enabled": true,
+             *       "duplicates": true,
+             *       "length_ratio": true,
+             *       "max_length_ratio": 3,
+             *       "untranslated": true,
+             *       "overlap": true,
+             *       "max_share": 0.5
+             *     }
+             */
+            cleaning?: components["schemas"]["CleaningSettings"];
         };
         /**
          * DecodingSettings
@@ -3844,6 +4030,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_ExampleView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    export_corpus: {
+        parameters: {
+            query?: {
+                format?: "tsv" | "jsonl" | "tmx";
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/tab-separated-values": unknown;
+                    "application/jsonl": unknown;
+                    "application/x-tmx+xml": unknown;
                 };
             };
             /** @description Refused */

@@ -3,21 +3,19 @@ import { ArrowUpDown, Upload, X } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
-import { answer, api, ApiError } from "../api/client";
+import { answer, api } from "../api/client";
 import { upload, useStopper } from "../api/upload";
-import { Field } from "../ui/Controls";
 import { bytes, percent } from "../ui/format";
 import { Card } from "../ui/Page";
-import { Failure } from "../ui/States";
 import { guess } from "./guessing";
-
-type Fields = Record<"name" | "source_language" | "target_language", string>;
+import { ImportFields } from "./ImportFields";
+import { choicesOf, newCorpus, type Choices } from "./options";
 
 /** `taken` are the names in use, so that nobody learns of a clash only after a long upload. */
 export function AddCorpus({ taken }: { taken: string[] }) {
   const navigate = useNavigate();
   const [files, setFiles] = useState<File[]>([]);
-  const [typed, setTyped] = useState<Partial<Fields>>({});
+  const [typed, setTyped] = useState<Partial<Choices>>({});
   const [shares, setShares] = useState<number[]>([]);
   const stopper = useStopper();
 
@@ -27,7 +25,7 @@ export function AddCorpus({ taken }: { taken: string[] }) {
     source_language: first?.language ?? "",
     target_language: second?.language ?? "",
   };
-  const fields: Fields = { ...guessed, ...typed };
+  const fields: Choices = { ...choicesOf({}), ...guessed, ...typed };
   const clash = taken.includes(fields.name);
 
   const adding = useMutation({
@@ -38,30 +36,12 @@ export function AddCorpus({ taken }: { taken: string[] }) {
         const report = (share: number) => setShares([...ids.map(() => 1), share]);
         ids.push((await upload(file, report, signal)).id);
       }
-      const body = { ...fields, files: ids, target_language: second ? fields.target_language : null };
-      const { name } = await answer(api.POST("/api/v1/corpora", { body }));
+      const { name } = await answer(api.POST("/api/v1/corpora", { body: newCorpus(fields, ids) }));
       if (!signal.aborted) await navigate(`/corpora/${name}`);
       await refresh("corpora");
     },
   });
-  const mistakes = adding.error instanceof ApiError ? adding.error.mistakes.filter(({ field }) => field in fields) : [];
 
-  function input(key: keyof Fields, label: string, hint: string) {
-    const errors = mistakes.filter(({ field }) => field === key).map(({ message }) => message);
-    if (key === "name" && clash && !adding.isPending) errors.push("A corpus has this name already.");
-    return (
-      <Field {...{ label, hint, errors }}>
-        {(control) => (
-          <input
-            {...control}
-            required
-            value={fields[key]}
-            onChange={(e) => setTyped({ ...typed, [key]: e.target.value })}
-          />
-        )}
-      </Field>
-    );
-  }
   function swap() {
     setFiles([files[1]!, files[0]!, ...files.slice(2)]);
     setTyped({ ...typed, source_language: fields.target_language, target_language: fields.source_language });
@@ -82,7 +62,7 @@ export function AddCorpus({ taken }: { taken: string[] }) {
               <ul className="files">
                 {files.map((file, n) => (
                   <li key={n}>
-                    <span className="muted">{second ? (["Source", "Target"][n] ?? "Reference") : "Text"}</span>
+                    <span className="muted">{second ? (["Source", "Target"][n] ?? "Reference") : "File"}</span>
                     <bdi>{file.name}</bdi>
                     {adding.isPending && <progress aria-label={`Upload of ${file.name}`} value={shares[n] ?? 0} />}
                     <span className="muted">{adding.isPending ? percent(shares[n] ?? 0) : bytes(file.size)}</span>
@@ -97,15 +77,15 @@ export function AddCorpus({ taken }: { taken: string[] }) {
                   </li>
                 ))}
               </ul>
-              <div className="fields">
-                {input("name", "Name", "Letters, digits, dots and dashes.")}
-                {input("source_language", second ? "Source language" : "Language", "A tag such as `de` or `pt-BR`.")}
-                {second && input("target_language", "Target language", "A job can use a corpus in either direction.")}
-              </div>
+              <ImportFields
+                choices={fields}
+                onChange={(change) => setTyped({ ...typed, ...change })}
+                error={adding.error}
+                nameTaken={clash && !adding.isPending}
+              />
             </>
           )}
         </fieldset>
-        {!mistakes.length && <Failure error={adding.error} />}
         {files.length > 0 && (
           <div className="row">
             <button className="primary" disabled={adding.isPending}>
@@ -122,9 +102,6 @@ export function AddCorpus({ taken }: { taken: string[] }) {
                   Swap source and target
                 </button>
               )
-            )}
-            {!second && (
-              <span className="hint">One file alone is monolingual text. To train, add its translation.</span>
             )}
           </div>
         )}
@@ -160,7 +137,10 @@ function DropZone({ onFiles }: { onFiles: (files: File[]) => void }) {
       />
       <Upload />
       <strong>Drop files here, or choose them</strong>
-      <span className="hint">One sentence a line, and one file for each language. They may be gzipped.</span>
+      <span className="hint">
+        TMX, XLIFF, PO, XLSX, CSV, TSV, JSON Lines, a WMT test set, or a text file for each language. They may be
+        compressed.
+      </span>
     </label>
   );
 }

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
-import { Dumbbell } from "lucide-react";
+import { Download, Dumbbell } from "lucide-react";
 import { Link, useParams } from "react-router";
+import { address } from "../api/client";
 import { corpusQuery, examplesQuery, lengthsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Corpus, Histogram } from "../api/types";
@@ -8,15 +9,18 @@ import { Chart } from "../charts/Chart";
 import { colour } from "../charts/colours";
 import { languagesOf } from "../models/facts";
 import { newJobLink, starter } from "../recipes/link";
-import { Stat, State, Stats } from "../ui/Figures";
+import { State } from "../ui/Figures";
 import { count, date } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
 import { Sentence } from "../ui/Text";
 import { usePage } from "../ui/view";
+import { ImportAgain } from "./ImportAgain";
+import { ImportReport } from "./ImportReport";
+import { FORMATS } from "./options";
 
-const LISTED_LINES = 20;
+const EXPORTS = ["tsv", "jsonl", "tmx"] as const;
 
 export function CorpusPage() {
   const name = useParams().name!;
@@ -33,56 +37,44 @@ export function CorpusPage() {
       title={name}
       parent={{ to: "/corpora", label: "Corpora" }}
       badge={corpus && <State state={corpus.state} />}
-      about={corpus && `${languagesOf(corpus)} · ${date(corpus.created_at)}`}
+      about={corpus && [languagesOf(corpus), date(corpus.created_at)].filter(Boolean).join(" · ")}
       actions={training}
     >
-      <Loaded query={query}>{(corpus) => <Content corpus={corpus} />}</Loaded>
+      <Loaded query={query}>{(corpus) => <Content key={corpus.created_at} corpus={corpus} />}</Loaded>
     </Page>
   );
 }
 
 function Content({ corpus }: { corpus: Corpus }) {
+  const mayAdd = useAllows("train");
   if (corpus.state === "importing")
     return <Notice tone="info">A worker will read and check the files. This page follows it.</Notice>;
   if (corpus.state === "failed") {
-    const again = (
-      <Link className="button" to="/corpora">
-        Add it again
-      </Link>
-    );
     return (
-      <Notice tone="bad" title="Why the import failed" action={again}>
-        {corpus.error ?? ""}
-      </Notice>
+      <>
+        <Notice
+          tone="bad"
+          title="Why the import failed"
+          action={
+            mayAdd && (
+              <Link className="button" to="/corpora">
+                Add it again
+              </Link>
+            )
+          }
+        >
+          {corpus.error ?? ""}
+        </Notice>
+        {mayAdd && <ImportAgain corpus={corpus} />}
+      </>
     );
   }
   return (
     <>
-      <Report corpus={corpus} />
+      <ImportReport corpus={corpus} />
       <Lengths corpus={corpus} />
       <Preview corpus={corpus} />
     </>
-  );
-}
-
-function Report({ corpus: { size, report, target_language, job_id } }: { corpus: Corpus }) {
-  const blank = report?.blank_lines ?? [];
-  const listed = `Line${blank.length > 1 ? "s" : ""} ${blank.slice(0, LISTED_LINES).join(", ")}${blank.length > LISTED_LINES ? " and more" : ""}`;
-  return (
-    <Stats>
-      <Stat label={target_language ? "Pairs" : "Sentences"}>{count(size ?? 0)}</Stat>
-      {report && <Stat label="Lines read">{count(report.lines ?? 0)}</Stat>}
-      {report && (
-        <Stat label="Dropped as blank" note={blank.length > 0 && listed}>
-          {count(report.blank_pairs ?? 0)}
-        </Stat>
-      )}
-      {job_id && (
-        <Stat label="Made by">
-          <Link to={`/jobs/${job_id}`}>A job</Link>
-        </Stat>
-      )}
-    </Stats>
   );
 }
 
@@ -115,8 +107,20 @@ function Lengths({ corpus }: { corpus: Corpus }) {
 
 function Preview({ corpus: { name, source_language, target_language } }: { corpus: Corpus }) {
   const paging = usePage(20);
+  const downloads = EXPORTS.map((format) => (
+    <a
+      key={format}
+      className="button"
+      href={`${address("corpora", name, "export")}?format=${format}`}
+      aria-label={`Download as ${FORMATS[format]}`}
+      download
+    >
+      <Download />
+      {FORMATS[format]}
+    </a>
+  ));
   return (
-    <Card title="Preview" flush>
+    <Card title="Preview" actions={downloads} flush>
       <Loaded query={useQuery(examplesQuery(name, { limit: paging.limit, offset: paging.offset }))}>
         {({ items, total }) => (
           <>

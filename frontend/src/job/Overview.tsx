@@ -14,6 +14,7 @@ import { Stat, Stats } from "../ui/Figures";
 import { count, duration, figure, fixed, NONE, percent, words } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
+import { Cleaning } from "./Cleaning";
 import { Samples } from "./Samples";
 import { Trials } from "./Trials";
 
@@ -48,6 +49,7 @@ export function Overview({ job }: { job: Job }) {
       {hardening && <HardeningReport report={hardening} />}
       {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
       {trains(job) && <Samples job={job.id} />}
+      {trains(job) && <Cleaning job={job} />}
       {makesModel(job) && <Checks job={job} />}
     </>
   );

@@ -63,7 +63,7 @@ def read_table(request: Request, rows: Iterator[Row], again: Iterator[Row], sepa
     body = [row for row in sample if not header or row.line > header.line]
     request.report.header = header is not None
     request.report.skip("above_header", len(sample) - len(body) - bool(header))
-    width = max(_usual_width(body), header.width if header else 0)
+    width = max(min(_usual_width(body), len(header.cells)), header.width) if header else _usual_width(body)
     if request.options.columns:
         width = max([width, *(row.width for row in body)])
     chosen = columns.choose(request, header and header.cells[:width], [row.cells for row in body], width)

@@ -1,0 +1,89 @@
+import { useState } from "react";
+import { Link } from "react-router";
+import { useAllows } from "../api/session";
+import type { Corpus } from "../api/types";
+import { Stat, Stats } from "../ui/Figures";
+import { count, words } from "../ui/format";
+import { Card } from "../ui/Page";
+import { Notice } from "../ui/States";
+import { Line, Lines } from "../ui/Text";
+import { ImportAgain } from "./ImportAgain";
+import { FORMATS, SEPARATORS } from "./options";
+
+type Report = NonNullable<Corpus["report"]>;
+
+const LISTED_LINES = 20;
+const ORIGINS = {
+  given: "as given",
+  declared: "as the file declares",
+  assumed: "assumed",
+  file_name: "from the file's name",
+  text: "told from the text",
+};
+
+export function ImportReport({ corpus }: { corpus: Corpus }) {
+  const { size, report, target_language, job_id } = corpus;
+  const blank = report?.blank_lines ?? [];
+  const listed = `Line${blank.length > 1 ? "s" : ""} ${blank.slice(0, LISTED_LINES).join(", ")}${blank.length > LISTED_LINES ? " and more" : ""}`;
+  return (
+    <>
+      {report?.warnings?.map((warning, n) => (
+        <Notice key={n} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+      <Stats>
+        <Stat label={target_language ? "Pairs" : "Sentences"}>{count(size ?? 0)}</Stat>
+        {report && (
+          <Stat label={report.format === "text" ? "Lines read" : "Entries read"}>{count(report.lines ?? 0)}</Stat>
+        )}
+        {report && (
+          <Stat label="Dropped as blank" note={blank.length > 0 && listed}>
+            {count(report.blank_pairs ?? 0)}
+          </Stat>
+        )}
+        {Object.entries(report?.skipped ?? {}).map(([cause, skipped]) => (
+          <Stat key={cause} label={`Skipped: ${words(cause)}`}>
+            {count(skipped)}
+          </Stat>
+        ))}
+        {job_id && (
+          <Stat label="Made by">
+            <Link to={`/jobs/${job_id}`}>A job</Link>
+          </Stat>
+        )}
+      </Stats>
+      {report && <HowRead corpus={corpus} report={report} />}
+    </>
+  );
+}
+
+function HowRead({ corpus, report }: { corpus: Corpus; report: Report }) {
+  const [again, setAgain] = useState(false);
+  const { format, files, separator, sheet, header, columns, declared_languages } = report;
+  const { source_language_origin: source, target_language_origin: target } = report;
+  const facts = {
+    Format: format && FORMATS[format],
+    Files: files?.map(({ name, encoding }) => (encoding ? `${name} (${encoding})` : name)).join(", "),
+    Sheet: sheet,
+    Separator: separator && (SEPARATORS[separator] ?? separator),
+    Header: typeof header === "boolean" && (header ? "Yes" : "No"),
+    Columns: columns?.join(", "),
+    Source: source && `${corpus.source_language}, ${ORIGINS[source]}`,
+    Target: target && `${corpus.target_language}, ${ORIGINS[target]}`,
+    Declared: declared_languages?.join(", "),
+  };
+  const change = useAllows("train") && (
+    <button aria-expanded={again} onClick={() => setAgain(!again)}>
+      Read another way
+    </button>
+  );
+  return (
+    <>
+      <Card title="How it was read" actions={change}>
+        <Lines>{Object.entries(facts).map(([label, text]) => text && <Line key={label} {...{ label, text }} />)}</Lines>
+      </Card>
+      {again && <ImportAgain corpus={corpus} onDone={() => setAgain(false)} />}
+    </>
+  );
+}

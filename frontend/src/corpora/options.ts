@@ -1,0 +1,57 @@
+/** The import's overrides, between the form's text and the request. */
+
+import type { components } from "../api/schema";
+
+export type ImportOptions = components["schemas"]["ImportOptions"];
+export type Format = NonNullable<ImportOptions["format"]>;
+export type Choices = Record<keyof ImportOptions | "name" | "source_language" | "target_language", string>;
+
+export const FORMATS: Record<Format, string> = {
+  text: "Line-aligned text",
+  tsv: "TSV",
+  csv: "CSV",
+  xlsx: "Excel workbook",
+  jsonl: "JSON Lines",
+  tmx: "TMX",
+  xliff: "XLIFF",
+  po: "gettext PO",
+  sgm: "WMT SGM",
+  wmt_xml: "WMT XML",
+};
+
+export const SEPARATORS: Record<string, string> = { "\t": "Tab", ",": "Comma", ";": "Semicolon", "|": "Bar" };
+
+export function choicesOf(options: ImportOptions): Omit<Choices, "name" | "source_language" | "target_language"> {
+  return {
+    format: options.format ?? "",
+    encoding: options.encoding ?? "",
+    separator: options.separator ?? "",
+    header: String(options.header ?? ""),
+    columns: options.columns?.join(", ") ?? "",
+    sheet: options.sheet ?? "",
+    members: options.members?.join(", ") ?? "",
+  };
+}
+
+/** What is empty is left to detection. */
+export function newCorpus(choices: Choices, files: string[]): components["schemas"]["NewCorpus"] {
+  function list(text: string) {
+    const items = text.split(",").flatMap((item) => item.trim() || []);
+    return items.length ? items : null;
+  }
+  return {
+    name: choices.name,
+    files,
+    source_language: choices.source_language.trim() || null,
+    target_language: choices.target_language.trim() || null,
+    options: {
+      format: (choices.format as Format | "") || null,
+      encoding: choices.encoding.trim() || null,
+      separator: choices.separator || null,
+      header: choices.header ? choices.header === "true" : null,
+      columns: list(choices.columns),
+      sheet: choices.sheet || null,
+      members: list(choices.members),
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.support.needs import need
+from tolmach.ml.corpora.importing import import_corpus
+from tolmach.ml.corpora.lines import Limits, TextFile
+from tolmach.ml.corpora.options import ImportOptions
+from tolmach.ml.corpora.report import ImportReport
+from tolmach.ml.corpora.stored import Corpus, Languages
+
+
+@dataclass
+class Imported:
+    corpus: Corpus
+    report: ImportReport
+
+    @property
+    def pairs(self):
+        return [(example.source, *example.references) for example in self.corpus]
+
+    @property
+    def languages(self):
+        return str(self.corpus.languages)
+
+
+@pytest.fixture(scope="session")
+def add(tmp_path_factory):
+    """Imports files, given as their contents by name. `languages` is such as "de en", "de" or ""."""
+    root, numbers = tmp_path_factory.mktemp("imports"), itertools.count()
+
+    def run(files, languages="de en", limits=None, **options):
+        (folder := root / str(next(numbers))).mkdir()
+        uploads = [TextFile(folder / str(n), name) for n, name in enumerate(files)]
+        for upload, content in zip(uploads, files.values(), strict=True):
+            upload.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        source, target, *_ = [*languages.split(), "", ""]
+        given = Languages(source=source, target=target)
+        return Imported(
+            *import_corpus(uploads, given, folder / "corpus", Limits(**limits or {}), ImportOptions(**options))
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("TOLMACH_DATA") or "unset").absolute()
+    need((folder / "formats" / "expected.tsv").is_file(), "real exchange files in the folder that TOLMACH_DATA names")
+    return folder

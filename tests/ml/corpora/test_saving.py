@@ -1,0 +1,126 @@
+"""A file as people save it gives the same corpus as a clean one."""
+
+import bz2
+import gzip
+import lzma
+import unicodedata
+
+import pytest
+
+from tests.ml.corpora.files import PAIRS, in_every_text_format, zipped
+from tolmach.cli.demo.phrasebook import pairs
+from tolmach.ml.corpora.decoding import decode
+from tolmach.ml.errors import InputError
+
+CLEAN = in_every_text_format(PAIRS)
+WAYS = {
+    "clean": str.encode,
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a bom": lambda text: text.encode("utf-16-be"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode("utf-16")),
+}
+
+
+@pytest.mark.parametrize("format", CLEAN)
+def test_each_format_in_each_way(add, format):
+    for way, save in WAYS.items():
+        found = add({name: save(text) for name, text in CLEAN[format].items()})
+        assert (found.report.format, found.pairs) == (format, PAIRS), way
+
+
+@pytest.mark.parametrize("format", CLEAN)
+def test_format_and_languages_need_not_be_given(add, format):
+    files = CLEAN[format] if format == "text" else {f"upload{n}": text for n, text in enumerate(CLEAN[format].values())}
+    found = add(files, "de" if format == "po" else "")
+    assert (found.report.format, found.languages, found.pairs) == (format, "de to en", PAIRS)
+
+
+@pytest.mark.parametrize("format", sorted(CLEAN.keys() - {"text"}))
+def test_a_file_that_names_its_languages_can_be_read_backwards(add, format):
+    assert add(CLEAN[format], "en de").pairs == [pair[::-1] for pair in PAIRS]
+
+
+@pytest.mark.parametrize("format", ["text", "tsv", "csv", "jsonl", "po", "sgm"])
+@pytest.mark.parametrize("inner", ["\r", "\u2028"])
+def test_cr_and_the_line_separator_within_a_line_are_text(add, format, inner):
+    two = [(f"a{inner}b", "x"), ("c", "y")]
+    assert add(in_every_text_format(two)[format]).pairs == two
+
+
+@pytest.mark.parametrize(
+    ("format", "line"),
+    [("text", 2), ("tsv", 3), ("csv", 3), ("jsonl", 2), ("tmx", 4), ("xliff", 3), ("po", 9), ("sgm", 4)],
+)
+def test_a_blank_side_drops_that_pair_alone_and_is_reported_with_its_line(add, format, line):
+    found = add(in_every_text_format([("a", "x"), ("b", " "), ("c", "z")])[format])
+    assert (found.pairs, found.report.blank_lines) == ([("a", "x"), ("c", "z")], [line])
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "encoding"),
+    [
+        ("schön", "de", "cp1252"),
+        ("Où est passé l’été ? À côté du château.", "", "cp1252"),
+        ("Příliš žluťoučký kůň", "cs", "cp1250"),
+        ("Сегодня хорошая погода, и мы идём гулять в парк.", "ru", "cp1251"),
+        ("Сегодня хорошая погода, и мы идём гулять в парк.", "", "cp1251"),
+        ("今日はいい天気ですね。", "ja", "cp932"),
+    ],
+)
+def test_an_old_encoding_is_guessed_with_the_help_of_the_language(text, language, encoding):
+    assert decode(text.encode(encoding), "a", languages=[language]) == (text, encoding)
+
+
+def test_a_guess_is_reported_and_can_be_overridden(add):
+    files = {"a.txt": ("plain\n" * 200_000 + "Größe\n").encode("cp850")}
+    (warning,) = add({"a.txt": "Größe\n".encode("cp1252")}, "de").report.warnings
+    assert "read as cp1252" in warning
+    assert decode(files["a.txt"], "a", "ibm850")[0].endswith("Größe\n")
+    assert decode(files["a.txt"].decode("cp850").encode("cp1252"), "a", languages=["de"])[0].endswith("Größe\n")
+    found = add({"a.txt": "Größe\n".encode("cp850")}, "de", encoding="ibm850")
+    assert (found.pairs, found.report.files[0].encoding, found.report.warnings) == ([("Größe", "")], "cp850", [])
+    with pytest.raises(ValueError, match="'zip' is not an encoding"):
+        add(files, encoding="zip")
+
+
+def test_a_zip_from_opus(add):
+    notes = {"README": "Books", "LICENSE": "free", "Books.de-en.xml": "<cesAlign/>", "Books.de-en.ids": "1\n"}
+    archive = {"de-en.txt.zip": zipped({"Books.de-en.en": "one\n", "Books.de-en.de": "eins\n", **notes})}
+    found = add(archive, "")
+    assert (found.languages, found.pairs) == ("de to en", [("eins", "one")])
+    assert add(archive, "en de").pairs == [("one", "eins")]
+    with pytest.raises(InputError, match=r"no text in fr\. Its languages are en and de"):
+        add(archive, "de fr")
+
+
+def test_a_zip_of_several_corpora_asks_which(add):
+    archive = {"a.zip": zipped({"train.tsv": "a\tb\n", "dev.tsv": "c\td\n", "__MACOSX/._dev.tsv": "\0"})}
+    with pytest.raises(InputError, match=r"has train\.tsv and dev\.tsv\. Say in `members`"):
+        add(archive)
+    assert add(archive, members=["dev.tsv"]).pairs == [("c", "d")]
+
+
+def test_a_wrong_or_swapped_language_is_warned_of(add):
+    german, english = ("\n".join(side) for side in zip(*pairs(40), strict=True))
+    files = {"one": german, "two": english}
+    assert add(files, "de-AT eng_Latn").report.warnings == add(files, "src ipa").report.warnings == []
+    assert "swapped" in add(files, "en de").report.warnings[0]
+    (warning,) = add(files, "de fr").report.warnings
+    assert "target is said to be fr, but it looks like en" in warning
+    assert add(files, "").languages == "de to en"
+    with pytest.raises(InputError, match="Give the source language"):
+        add({"one": "a", "two": "b"}, "")
+
+
+def test_one_file_of_plain_text_is_monolingual(add):
+    files = {"news.de": "Ja, gut\nNein, danke\n"}
+    assert (add(files, "").languages, len(add(files, "de").corpus)) == ("monolingual de", 2)
+    with pytest.raises(InputError, match="one language only"):
+        add(files)

@@ -1,0 +1,127 @@
+import datetime
+
+import pytest
+
+from tests.ml.corpora.files import workbook
+from tolmach.ml.errors import InputError
+
+TWO = [("Ja, gut", "Yes, fine"), ("Hund", "dog")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", '"Ja, gut","Yes, fine"\nHund,dog'),
+        ("a.csv", "Ja, gut;Yes, fine\nHund;dog\n"),
+        ("a.csv", "sep=;\nJa, gut;Yes, fine\nHund;dog\n"),
+        ("a.tsv", "Ja, gut;Yes, fine\nHund;dog\n"),
+        ("a.csv", "Our memory, 2024;\n;\nDeutsch;Englisch\nJa, gut;Yes, fine\n\n;\nHund;dog\n;\n"),
+        ("a.csv", "Exported;today\nde;en\nJa, gut;Yes, fine\nHund;dog\n"),
+        ("a.csv", "ID;EN-us;fr;German;Notes\n1;Yes, fine;Oui;Ja, gut;\n2;dog;chien;Hund;new\n"),
+        ("a.csv", " Target text ; Source text \nYes, fine;Ja, gut\ndog;Hund\n"),
+        ("a.csv", "English (US);text_de\nYes, fine;Ja, gut\ndog;Hund\n"),
+        ("a.txt", "1\tJa, gut\tYes, fine\t0.9\n2\tHund\tdog\t0.8\n"),
+        ("a.txt", "\tde\ten\t\n\tJa, gut\tYes, fine\t\n\tHund\tdog\t\n"),
+        ("a.jsonl", '{"id": 1, "translation": {"en": "Yes, fine", "de": "Ja, gut"}}\n\n{"de": "Hund", "en": "dog"}'),
+        ("a.jsonl", '["Ja, gut", "Yes, fine"]\n["Hund", "dog"]'),
+        ("a.xlsx", workbook(Empty=[], Memory=[["Title"], [], ["en", "de"], TWO[0][::-1], [], TWO[1][::-1]])),
+    ],
+    ids=lambda value: value if str(value).startswith("a.") else "",
+)
+def test_a_table_as_people_lay_it_out(add, name, content):
+    assert add({name: content}).pairs == TWO
+
+
+def test_the_report_says_how_a_table_was_read(add):
+    report = add({"a.csv": "Title\nNo;German;English\n1;Hund;dog\n2;Katze;\n"}, "").report
+    assert (report.separator, report.header, report.columns) == (";", True, ["German", "English"])
+    assert (report.declared_languages, report.skipped, report.blank_lines) == (["de", "en"], {"above_header": 1}, [4])
+
+
+def test_in_tsv_a_quote_mark_is_text(add):
+    rows = [('"Halt', 'He said "stop'), ('"Ja", sagte er', '"Yes"'), ("'=1", "'-a")]
+    assert add({"a.tsv": "de\ten\n" + "".join(f"{a}\t{b}\n" for a, b in rows)}).pairs == rows
+    excel = {"a.tsv": 'a\t"say ""b"""\n'}
+    assert "format csv" in add(excel).report.warnings[0]
+    assert add(excel, format="csv").pairs == [("a", 'say "b"')]
+
+
+def test_a_csv_cell_may_have_line_breaks(add):
+    found = add({"a.csv": '"a\r\nb",x\r\nc,y\r\n'})
+    assert [example[:3] for example in found.corpus] == [(1, "a\nb", "x"), (3, "c", "y")]
+
+
+def test_what_looks_like_a_missing_value_or_a_number_is_text(add):
+    rows = [("NA", "null"), ("007", "1.50"), ("None", "NaN")]
+    for name, content in {
+        "a.tsv": "NA\tnull\n007\t1.50\nNone\tNaN\n",
+        "a.csv": "NA,null\n007,1.50\nNone,NaN\n",
+        "a.jsonl": '["NA", "null"]\n["007", 1.50]\n["None", "NaN"]\n',
+        "a.xlsx": workbook(Sheet=rows),
+    }.items():
+        assert add({name: content}).pairs == rows, name
+
+
+def test_a_workbooks_values_read_as_they_are_shown(add):
+    rows = [["de", "en"], [7, 0.5], [datetime.date(2024, 2, 1), 1.1], ["a_x000D_\nb", "c"], ["Hund", "#N/A"]]
+    found = add({"a.xlsx": workbook({"A2": "000", "B2": "0%"}, Sheet=rows)})
+    assert found.pairs == [("007", "50%"), ("2024-02-01", "1.1"), ("a\nb", "c")]
+    assert (found.report.blank_lines, "2, from row 2" in found.report.warnings[0]) == ([5], True)
+
+
+def test_words_that_are_language_codes_make_no_header_further_down(add):
+    assert len(add({"a.tsv": "Hund\tdog\nes\tit\nKatze\tcat\n"}).corpus) == 3
+
+
+def test_several_references(add):
+    wanted = [("a", "x", "y"), ("b", "z")]
+    assert add({"a.tsv": "source\ttarget\treference 2\na\tx\ty\nb\tz\n"}).pairs == wanted
+    assert add({"a.csv": "de,en,en\na,x,y\nb,z,\n"}).pairs == wanted
+    assert add({"a.jsonl": '{"de": "a", "en": ["x", "y"]}\n{"de": "b", "en": "z"}'}).pairs == wanted
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message", "options"),
+    [
+        ("a.csv", "a,1;b,2\n", "semicolon and comma would each make a table", {"separator": "semicolon"}),
+        ("a.tsv", "k\ta,1\tb,2\n", r"columns 1 \('k'\), 2 \('a,1'\) and 3", {"columns": [2, 3]}),
+        ("a.tsv", "x\ty\tz\n\ta,1\tb,2\n", "Say in `columns`", {"columns": ["Y", "z"]}),
+        ("a.tsv", "de\ten-GB\ten-US\na,1\tb,2\tc\n", "no en, but en-GB and en-US", {"columns": ["de", "en-gb"]}),
+        ("a.tsv", "de\ten\na,1\tb,2\tc\n", r"Line 2 of a\.tsv has 3 cells", {"columns": [1, 2]}),
+        ("a.txt", "a,1 ||| b,2\n", "give its `separator`", {"separator": " ||| "}),
+        ("a.xlsx", workbook(A=[["c", "d"]], B=[["a,1", "b,2"]]), "the sheets 'A' and 'B'", {"sheet": "B"}),
+    ],
+    ids=lambda value: value if str(value).startswith("a.") else "",
+)
+def test_what_is_ambiguous_names_the_choices_and_an_option_settles_it(add, name, content, message, options):
+    with pytest.raises(InputError, match=message):
+        add({name: content})
+    assert add({name: content}, **options).pairs == [("a,1", "b,2")]
+
+
+def test_header_and_format_can_be_overridden(add):
+    with pytest.raises(InputError, match="`header: false`"):
+        add({"a.tsv": "es\tit\n"})
+    assert add({"a.tsv": "es\tit\n"}, header=False).pairs == [("es", "it")]
+    assert add({"a.tsv": "Links\tRechts\na\tb\n"}, header=True).pairs == [("a", "b")]
+    assert add({"a.tsv": "a\tb\n"}, "de", format="text").pairs == [("a\tb", "")]
+    with pytest.raises(InputError, match="read as tsv, which has no `sheet`"):
+        add({"a.tsv": "a\tb\n"}, sheet="A")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'a,b\n"open,c\nd,e\n', "quoted cell in line 2"),
+        ("a.csv", "de,en\n", "no pair with text|no line with text"),
+        ("a.jsonl", '{"de": "a", "en": "b"}\n{"de": \n', r"Line 2 of a\.jsonl is not JSON"),
+        ("a.jsonl", '{"de": "a", "en": {"b": 1}}\n', "'en' is not text"),
+        ("a.jsonl", '{"de": "a", "en": "\\ud800"}\n', "line 1 .* surrogate"),
+        ("a.jsonl", "[" * 50_000, "nested too deeply"),
+        ("a.xlsx", "de,en\n", "not an XLSX workbook"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_broken_table_is_refused_with_the_cause(add, name, content, message):
+    with pytest.raises(InputError, match=message):
+        add({name: content})
