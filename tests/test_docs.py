@@ -7,9 +7,11 @@ import pytest
 
 from tests.support.service import ROOT
 from tolmach import Client
+from tolmach.ml.corpora.options import Format, ImportOptions
 from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.attack_agents import Agent, AgentTraining, DiscriminatorSettings
 from tolmach.ml.recipes.attack_methods import Candidates
+from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.recipes.evaluation import Robustness
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.kinds import Recipe
@@ -33,6 +35,11 @@ def test_every_recipe_field_setting_and_method_is_documented():
     assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)], "tuning.md") == []
     assert missing([f"TOLMACH_{name.upper()}" for name in Settings.model_fields], "deployment.md") == []
     assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
+
+
+def test_every_import_option_and_cleaning_setting_is_documented():
+    cleaning = [f"data.cleaning.{name}" for name in CleaningSettings.model_fields]
+    assert missing([*cleaning, *ImportOptions.model_fields, *get_args(Format)], "corpora.md") == []
 
 
 def test_every_setting_of_attacks_and_hardening_is_documented():

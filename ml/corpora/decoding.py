@@ -126,5 +126,14 @@ def _guess(sample: bytes, name: str, languages: Sequence[str]) -> str:
             f"{name} is not UTF-8, nor any of {', '.join(candidates)}. Save it as UTF-8, or name its `encoding`."
         )
     if chaos.get(candidates[0], 2) <= best.chaos + 0.1:
-        return candidates[0]
+        return "mac-roman" if candidates[0] == "cp1252" and _is_from_a_mac(sample) else candidates[0]
     return next((page for page in candidates if page in map(codec_name, best.could_be_from_charset)), best.encoding)
+
+
+def _is_from_a_mac(sample: bytes) -> bool:
+    """Excel there writes Mac Roman, whose accented letters are capitals and signs in Windows-1252: `fŸr`."""
+    windows, mac = (
+        sum(not sign.islower() for sign in re.findall(r"[a-z]([^\0-\xbb‘’“”–—…™€])", sample.decode(page, "replace")))
+        for page in ("cp1252", "mac-roman")
+    )
+    return windows > 2 * mac

@@ -40,15 +40,15 @@ def import_corpus(
                 f"{request.name} is read as {report.format}, which has no `{option}`. Leave that out, or give `format`."
             )
     reading = READERS[report.format](request)
-    if given.target and not reading.parallel:
-        raise InputError(
-            f"{request.name} has text in one language only. Add the file with its translation, or leave the target "
-            "language out. If it is a table, give its `separator`."
-        )
     examples = _kept(reading, request, limits)
     first = list(islice(examples, _SAMPLED))
     if not first:
         raise _empty(request, reading)
+    if given.target and not reading.parallel:
+        raise InputError(
+            f"{request.name} has text in one language only. Add the file with its translation, or leave the target "
+            f"language out.{' If it is a table, give its `separator`.' * (report.format in {'text', 'tsv', 'csv'})}"
+        )
     languages = _languages(request, reading, first)
     lines = (lambda: report.lines) if report.format == "text" else None  # a system's output can follow only those
     corpus = Corpus.write(folder, chain(first, examples), languages, lines=lines)

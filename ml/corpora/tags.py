@@ -41,7 +41,12 @@ def known_tag(text: str) -> str:
     if not _TAG.fullmatch(_folded(text)):
         return ""
     code = iso_code(text.strip())
-    return tidy(text) if len(code) == 2 and code in Locale("en").languages else ""
+    return tidy(text) if len(code) == 2 and is_natural(code) else ""
+
+
+def is_natural(tag: str) -> bool:
+    """Unlike a label such as `lemma` or `ipa`."""
+    return iso_code(tag) in Locale("en").languages
 
 
 def named_language(text: str, hints: Iterable[str] = ()) -> str:

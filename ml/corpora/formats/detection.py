@@ -99,7 +99,9 @@ def _table_or_text(request: Request, by_name: Format) -> Format:
         return "csv"
     expected = by_name == "tsv" or bool(request.given.target or options.columns or options.header)
     headed = separated.separators_of_header(request)
-    if "\t" in headed or separated.tabbed_share(request.text()) > (0.3 if expected else 0.9):
+    if "\t" in headed:  # Quote marks around a heading are not text, so nor are those around the other cells.
+        return "tsv" if separated.has_plain_header(request) else "csv"
+    if separated.tabbed_share(request.text()) > (0.3 if expected else 0.9):
         return "tsv"
     if (headed and (expected or not request.given.source)) or (by_name == "tsv" and request.given.target):
         return "csv"

@@ -36,9 +36,8 @@ def read(request: Request) -> Reading:
                     translation = entry.msgstr_plural.get(singular, "") if entry.msgid_plural else entry.msgstr
                     yield Example(lines_before + (entry.linenum or 1), entry.msgid, translation)
 
-    return Reading(examples(), declared=Languages(source=source, target=target), usual_source="en").facing(
-        request.given
-    )
+    reading = Reading(examples(), declared=Languages(source=source, target=target), usual_source="en")
+    return reading.facing(request.given)
 
 
 def _singular_form(plural_forms: str) -> int:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.reading import Reading, Request
@@ -15,26 +15,26 @@ from tolmach.ml.errors import InputError
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
-_EXCEL_QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
+_ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 
 
 def read_tsv(request: Request) -> Reading:
     text, separator = request.text(), request.options.separator or "\t"
     request.report.separator = separator
-    for row in first_rows(_plain_rows(text, separator)):
-        if any(map(_EXCEL_QUOTED.fullmatch, row.cells)):
-            request.report.warnings.append(
-                f"Line {row.line:,} is quoted as a spreadsheet would do it, but in TSV a quote mark is text. "
-                "To take such quotes off, add the file again with the format csv."
-            )
-            break
-    return read_table(request, _plain_rows(text, separator), _plain_rows(text, separator), separated=True)
+    if line := _first_quoted(first_rows(_plain_rows(text, separator))):
+        request.report.warnings.append(
+            f"Line {line:,} is quoted as a spreadsheet would do it, but in TSV a quote mark is text. "
+            "To take such quotes off, add the file again with the format csv."
+        )
+    return read_table(request, lambda: _plain_rows(text, separator), separated=True)
 
 
 def read_csv(request: Request) -> Reading:
     text = request.text()
     separator = request.report.separator = request.options.separator or _separator(request)
-    return read_table(request, _quoted_rows(text, separator), _quoted_rows(text, separator), separated=True)
+    seconds = [row.cells[1] for row in _tried(text, separator) if row.cells[1:] and row.cells[1]]
+    spaced = sum(cell.startswith(" ") for cell in seconds) > len(seconds) / 2  # as people type: `a, b`
+    return read_table(request, lambda: _quoted_rows(text, separator, skipinitialspace=spaced), separated=True)
 
 
 def tabbed_share(text: Text) -> float:
@@ -43,11 +43,14 @@ def tabbed_share(text: Text) -> float:
     return sum(len(row.cells) > 1 for row in sample) / max(len(sample), 1)
 
 
+def has_plain_header(request: Request) -> bool:
+    return find_header(first_rows(_plain_rows(request.text(), "\t")), request.given) is not None
+
+
 def separators_of_header(request: Request) -> list[str]:
-    """Those under which the file has a header."""
-    return [
-        each for each in _SEPARATORS if (row := find_header(_tried(request, each), request.given)) and row.width > 1
-    ]
+    """Those under which the file has a header, if it is read as CSV."""
+    headers = {each: find_header(_tried(request.text(), each), request.given) for each in _SEPARATORS}
+    return [separator for separator, row in headers.items() if row and row.width > 1]
 
 
 def _plain_rows(text: Text, separator: str) -> Iterator[Row]:
@@ -56,11 +59,25 @@ def _plain_rows(text: Text, separator: str) -> Iterator[Row]:
             yield Row(number, line.split(separator))
 
 
-def _quoted_rows(text: Text, separator: str) -> Iterator[Row]:
+def _first_quoted(sample: list[Row]) -> int | None:
+    """The line at which quote marks seem to enclose a cell: all are quoted, or one has doubled quotes or two lines."""
+    if sample and all(_ENCLOSED.fullmatch(cell) for row in sample for cell in row.cells):
+        return sample[0].line
+    for row, below in pairwise([*sample, Row(0, [""])]):
+        last = row.cells[-1]
+        broken = last.startswith('"') and last.count('"') == 1 and below.cells[0].endswith('"')
+        if any(_ENCLOSED.fullmatch(cell) and '""' in cell[1:-1] for cell in row.cells) or (
+            broken and 1 in {len(row.cells), len(below.cells)}
+        ):
+            return row.line
+    return None
+
+
+def _quoted_rows(text: Text, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), text.limits.line_characters))
     # The csv module would end a row at a CR within a line. No line has a NUL, so that can stand in.
     lines = (line.replace("\r", "\0") + "\n" for line in text.lines())
-    reader, start = csv.reader(lines, delimiter=separator, strict=True), 1
+    reader, start = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=skipinitialspace), 1
     try:
         for cells in reader:
             if start > 1 or not _EXCEL_HINT.fullmatch(separator.join(cells)):
@@ -77,30 +94,34 @@ class _BadQuotes(InputError):
     """Under a wrong separator, even sound quotes are."""
 
 
-def _tried(request: Request, separator: str) -> list[Row]:
-    rows = []
+def _tried(text: Text, separator: str, strict: bool = False) -> list[Row]:
+    """The first rows with text, as far as they can be read."""
+    rows: list[Row] = []
     with suppress(_BadQuotes):
-        for row in islice((row for row in _quoted_rows(request.text(), separator) if row.width), SAMPLED_ROWS):
-            rows.append(row)
+        rows.extend(islice((row for row in _quoted_rows(text, separator, strict) if row.width), SAMPLED_ROWS))
     return rows
 
 
 def _separator(request: Request) -> str:
     """The one that gives the most rows the same number of cells. csv.Sniffer takes a sentence's commas or spaces."""
-    if hint := _EXCEL_HINT.fullmatch(next(request.text().lines(), "")):
+    text, given = request.text(), request.given
+    if hint := _EXCEL_HINT.fullmatch(next(text.lines(), "")):
         return hint[1]
     if len(headed := separators_of_header(request)) == 1:
         return headed[0]
-    samples = {separator: _tried(request, separator) for separator in _SEPARATORS}
-    even = {
-        separator: max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)
-        for separator, rows in samples.items()
-    }
-    best = [separator for separator, count in even.items() if count == max(even.values())]
-    if not even[best[0]]:  # one column, or quotes that the reader will complain of
-        first = next(filter(str.strip, request.text().lines()), "")
-        return next((separator for separator in _SEPARATORS if separator in first), ",")
+    samples = {separator: _tried(text, separator) for separator in _SEPARATORS}
+    even = {separator: _even_rows(rows) for separator, rows in samples.items()}
+    most = max(even.values())
+    if most <= (0.9 if given.source and not given.target else 0.3) * max(map(len, samples.values())):
+        return min(even, key=lambda separator: even[separator])  # one column, whose sentences are to stay whole
+    sound = [each for each in even if even[each] >= 0.8 * most and _tried(text, each, strict=True) == samples[each]]
+    most = max(even[separator] for separator in sound or even)
+    best = [separator for separator in sound or even if even[separator] == most]
     if len(best) > 1 and best[0] != "\t":  # sentences have commas and semicolons, but hardly tabs
         choices = tags.listed(_SEPARATORS[separator] for separator in best)
         raise InputError(f"In {request.name}, {choices} would each make a table. Give the `separator`.")
     return best[0]
+
+
+def _even_rows(rows: list[Row]) -> int:
+    return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)

@@ -1,8 +1,8 @@
 """Rows of cells as a corpus, whatever file they are from."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tolmach.ml.corpora import tags
@@ -31,14 +31,8 @@ class Row(NamedTuple):
 
 
 def first_rows(rows: Iterator[Row]) -> list[Row]:
-    """The first that have text. The empty ones among them are gone, and only their numbers tell of them."""
-    sample = []
-    for row in rows:
-        if row.width:
-            sample.append(row)
-            if len(sample) == SAMPLED_ROWS:
-                break
-    return sample
+    """That have text."""
+    return list(islice((row for row in rows if row.width), SAMPLED_ROWS))
 
 
 def find_header(sample: Sequence[Row], given: Languages) -> Row | None:
@@ -56,9 +50,9 @@ def find_header(sample: Sequence[Row], given: Languages) -> Row | None:
     return None
 
 
-def read_table(request: Request, rows: Iterator[Row], again: Iterator[Row], separated: bool) -> Reading:
-    """Both iterators give the same rows. If they are `separated` text, a surplus cell may be a part of a sentence."""
-    sample = first_rows(rows)
+def read_table(request: Request, rows: Callable[[], Iterator[Row]], separated: bool) -> Reading:
+    """If the rows are `separated` text, a surplus cell may be a part of a sentence."""
+    sample = first_rows(rows())
     header = _header(request, sample)
     body = [row for row in sample if not header or row.line > header.line]
     request.report.header = header is not None
@@ -73,7 +67,7 @@ def read_table(request: Request, rows: Iterator[Row], again: Iterator[Row], sepa
     bounded = separated and not request.options.columns
 
     def examples() -> Iterator[Example]:
-        for row in again:
+        for row in rows():
             if header and row.line <= header.line:
                 continue
             if bounded and len(row.cells) > width and row.width > width:

@@ -25,15 +25,13 @@ def read(request: Request) -> Reading:
     request.report.files.append(FileReport(name=request.name, encoding=None))
     with _workbook(request) as book:
         sheet = request.report.sheet = _sheet(book, request)
-    return replace(reading := _table(request, sheet), examples=_with_warning(reading.examples, request))
 
-
-def _table(request: Request, sheet: str) -> Reading:
     def rows() -> Iterator[Row]:
         with _workbook(request) as book:
             yield from _rows(book[sheet])
 
-    return read_table(request, rows(), rows(), separated=False)
+    reading = read_table(request, rows, separated=False)
+    return replace(reading, examples=_with_warning(reading.examples, request))
 
 
 class _Shown(str):

@@ -65,15 +65,16 @@ def test_a_rule_that_would_drop_most_of_a_corpus_is_set_aside_with_a_warning():
     assert judged(copying, max_share=1) == (["untranslated"] * 30, [])
 
 
-def test_copies_are_right_in_spelling_correction():
+def test_copies_are_right_in_spelling_correction_and_inflection():
     typos = [(target.replace("e", "a", 1), target) for _, target in GOOD]
-    assert judged([*typos, DIRT["untranslated"]], "noisy", "clean")[0] == []
+    assert judged([*typos, DIRT["untranslated"]], "de", "en")[0] == []
+    assert judged([*GOOD, DIRT["untranslated"]], "lemma", "form")[0] == []
     assert judged([*GOOD, DIRT["untranslated"]], "en-US", "en-GB")[0] == []
 
 
 def test_single_words_may_stay_the_same_or_grow():
     forms = [("Lehrer", "Lehrer"), ("olla", "emme olisi olleet"), ("Haus", "Häuser"), ("12 500", "12 500")]
-    assert judged([*forms, *((f"ev{n}", f"evlerimizden{n}") for n in range(5))], "lemma", "form") == ([], [])
+    assert judged([*forms, *((f"ev{n}", f"evlerimizden{n}") for n in range(5))]) == ([], [])
 
 
 def test_lengths_are_measured_against_the_corpus_itself():

@@ -68,6 +68,8 @@ def test_a_blank_side_drops_that_pair_alone_and_is_reported_with_its_line(add, f
     [
         ("schön", "de", "cp1252"),
         ("Où est passé l’été ? À côté du château.", "", "cp1252"),
+        ("Schöne Grüße für die Bären", "de", "mac-roman"),
+        ("Don’t say “no”…", "en", "cp1252"),
         ("Příliš žluťoučký kůň", "cs", "cp1250"),
         ("Сегодня хорошая погода, и мы идём гулять в парк.", "ru", "cp1251"),
         ("Сегодня хорошая погода, и мы идём гулять в парк.", "", "cp1251"),

@@ -14,6 +14,8 @@ TWO = [("Ja, gut", "Yes, fine"), ("Hund", "dog")]
         ("a.csv", '"Ja, gut","Yes, fine"\nHund,dog'),
         ("a.csv", "Ja, gut;Yes, fine\nHund;dog\n"),
         ("a.csv", "sep=;\nJa, gut;Yes, fine\nHund;dog\n"),
+        ("a.csv", 'de, en\n"Ja, gut", "Yes, fine"\nHund, dog'),
+        ("a.tsv", '"de"\t"en"\n"Ja, gut"\t"Yes, fine"\n"Hund"\t"dog"'),
         ("a.tsv", "Ja, gut;Yes, fine\nHund;dog\n"),
         ("a.csv", "Our memory, 2024;\n;\nDeutsch;Englisch\nJa, gut;Yes, fine\n\n;\nHund;dog\n;\n"),
         ("a.csv", "Exported;today\nde;en\nJa, gut;Yes, fine\nHund;dog\n"),
@@ -41,9 +43,18 @@ def test_the_report_says_how_a_table_was_read(add):
 def test_in_tsv_a_quote_mark_is_text(add):
     rows = [('"Halt', 'He said "stop'), ('"Ja", sagte er', '"Yes"'), ("'=1", "'-a")]
     assert add({"a.tsv": "de\ten\n" + "".join(f"{a}\t{b}\n" for a, b in rows)}).pairs == rows
+    for quoted in ('"a"\t"b"\n', 'a\tb\n"c\nd"\te\n'):
+        assert "format csv" in add({"a.tsv": quoted}).report.warnings[0]
     excel = {"a.tsv": 'a\t"say ""b"""\n'}
     assert "format csv" in add(excel).report.warnings[0]
     assert add(excel, format="csv").pairs == [("a", 'say "b"')]
+
+
+def test_one_column_is_not_split_at_a_sentences_punctuation(add):
+    files = {"a.csv": 'en\n"Yes, fine"\nApples; pears\ndog\n'}
+    assert add(files, "").pairs == [("Yes, fine", ""), ("Apples; pears", ""), ("dog", "")]
+    with pytest.raises(InputError, match="one language only"):
+        add(files)
 
 
 def test_a_csv_cell_may_have_line_breaks(add):
