@@ -43,7 +43,7 @@ def measure(source: Path, target: Path, times: int, updates: int, folder: Path) 
         {
             "kind": "train",
             "name": "large",
-            "data": {"train": "corpus"},
+            "data": {"train": "corpus", "cleaning": False},  # which would drop the repeats
             "training": {"max_updates": updates, "num_validations": 1},
             "resources": {"device": "cpu"},
         }
