@@ -1,0 +1,127 @@
+"""TSV, in which a quote mark is text, and CSV, in which it encloses a cell."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+
+from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.reading import Reading, Request
+from tolmach.ml.corpora.formats.tables import SAMPLED_ROWS, Row, find_header, first_rows, read_table
+from tolmach.ml.corpora.lines import Text
+from tolmach.ml.errors import InputError
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
+_EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
+_ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
+
+
+def read_tsv(request: Request) -> Reading:
+    text, separator = request.text(), request.options.separator or "\t"
+    request.report.separator = separator
+    if line := _first_quoted(first_rows(_plain_rows(text, separator))):
+        request.report.warnings.append(
+            f"Line {line:,} is quoted as a spreadsheet would do it, but in TSV a quote mark is text. "
+            "To take such quotes off, add the file again with the format csv."
+        )
+    return read_table(request, lambda: _plain_rows(text, separator), separated=True)
+
+
+def read_csv(request: Request) -> Reading:
+    text = request.text()
+    separator = request.report.separator = request.options.separator or _separator(request)
+    seconds = [row.cells[1] for row in _tried(text, separator) if row.cells[1:] and row.cells[1]]
+    spaced = sum(cell.startswith(" ") for cell in seconds) > len(seconds) / 2  # as people type: `a, b`
+    return read_table(request, lambda: _quoted_rows(text, separator, skipinitialspace=spaced), separated=True)
+
+
+def tabbed_share(text: Text) -> float:
+    """Of the first lines with text."""
+    sample = first_rows(_plain_rows(text, "\t"))
+    return sum(len(row.cells) > 1 for row in sample) / max(len(sample), 1)
+
+
+def has_plain_header(request: Request) -> bool:
+    return find_header(first_rows(_plain_rows(request.text(), "\t")), request.given) is not None
+
+
+def separators_of_header(request: Request) -> list[str]:
+    """Those under which the file has a header, if it is read as CSV."""
+    headers = {each: find_header(_tried(request.text(), each), request.given) for each in _SEPARATORS}
+    return [separator for separator, row in headers.items() if row and row.width > 1]
+
+
+def _plain_rows(text: Text, separator: str) -> Iterator[Row]:
+    for number, line in enumerate(text.lines(), 1):
+        if number > 1 or not _EXCEL_HINT.fullmatch(line):
+            yield Row(number, line.split(separator))
+
+
+def _first_quoted(sample: list[Row]) -> int | None:
+    """The line at which quote marks seem to enclose a cell: all are quoted, or one has doubled quotes or two lines."""
+    if sample and all(_ENCLOSED.fullmatch(cell) for row in sample for cell in row.cells):
+        return sample[0].line
+    for row, below in pairwise([*sample, Row(0, [""])]):
+        last = row.cells[-1]
+        broken = last.startswith('"') and last.count('"') == 1 and below.cells[0].endswith('"')
+        if any(_ENCLOSED.fullmatch(cell) and '""' in cell[1:-1] for cell in row.cells) or (
+            broken and 1 in {len(row.cells), len(below.cells)}
+        ):
+            return row.line
+    return None
+
+
+def _quoted_rows(text: Text, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), text.limits.line_characters))
+    # The csv module would end a row at a CR within a line. No line has a NUL, so that can stand in.
+    lines = (line.replace("\r", "\0") + "\n" for line in text.lines())
+    reader, start = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=skipinitialspace), 1
+    try:
+        for cells in reader:
+            if start > 1 or not _EXCEL_HINT.fullmatch(separator.join(cells)):
+                yield Row(start, [cell.replace("\0", "\r") for cell in cells])
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise _BadQuotes(
+            f"A quoted cell in line {start:,} of {text.name} does not end properly ({error}). In CSV, a quote mark "
+            "within a cell is doubled. If the quote marks are text, give the format tsv and the `separator`."
+        ) from None
+
+
+class _BadQuotes(InputError):
+    """Under a wrong separator, even sound quotes are."""
+
+
+def _tried(text: Text, separator: str, strict: bool = False) -> list[Row]:
+    """The first rows with text, as far as they can be read."""
+    rows: list[Row] = []
+    with suppress(_BadQuotes):
+        rows.extend(islice((row for row in _quoted_rows(text, separator, strict) if row.width), SAMPLED_ROWS))
+    return rows
+
+
+def _separator(request: Request) -> str:
+    """The one that gives the most rows the same number of cells. csv.Sniffer takes a sentence's commas or spaces."""
+    text, given = request.text(), request.given
+    if hint := _EXCEL_HINT.fullmatch(next(text.lines(), "")):
+        return hint[1]
+    if len(headed := separators_of_header(request)) == 1:
+        return headed[0]
+    samples = {separator: _tried(text, separator) for separator in _SEPARATORS}
+    even = {separator: _even_rows(rows) for separator, rows in samples.items()}
+    most = max(even.values())
+    if most <= (0.9 if given.source and not given.target else 0.3) * max(map(len, samples.values())):
+        return min(even, key=lambda separator: even[separator])  # one column, whose sentences are to stay whole
+    sound = [each for each in even if even[each] >= 0.8 * most and _tried(text, each, strict=True) == samples[each]]
+    most = max(even[separator] for separator in sound or even)
+    best = [separator for separator in sound or even if even[separator] == most]
+    if len(best) > 1 and best[0] != "\t":  # sentences have commas and semicolons, but hardly tabs
+        choices = tags.listed(_SEPARATORS[separator] for separator in best)
+        raise InputError(f"In {request.name}, {choices} would each make a table. Give the `separator`.")
+    return best[0]
+
+
+def _even_rows(rows: list[Row]) -> int:
+    return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)
