@@ -22,10 +22,14 @@ def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
 def create(
     name: str,
     scope: Annotated[list[str], typer.Option(help="admin, train, read or translate; may be repeated.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A model that it gets in place of the default of those languages; may be repeated."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it."""
-    key = Client().create_key(name, scope)
+    key = Client().create_key(name, scope, models=model or [])
     tell(f"Made key {key['id']}. Keep it now: it cannot be shown again.")
     show(key, as_json, key["key"])
 

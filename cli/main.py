@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli import corpora, jobs, keys, models, run, service, translate, workers
+from tolmach.cli import corpora, documents, glossaries, jobs, keys, models, run, service, translate, workers
 from tolmach.cli.demo import command as demo
 from tolmach.errors import TolmachError
 from tolmach.ml.errors import InputError
@@ -24,12 +24,14 @@ for command in (
     jobs.upload,
     jobs.submit,
     translate.translate,
+    documents.document,
     workers.workers,
 ):
     app.command()(command)
 app.add_typer(corpora.app, name="corpus")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
+app.add_typer(glossaries.app, name="glossaries")
 app.add_typer(keys.app, name="keys")
 
 

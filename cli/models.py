@@ -33,6 +33,12 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def default(name: str, as_json: AsJson = False) -> None:
+    """Have this model answer requests that name only its languages."""
+    show(Client().choose_default(name), as_json, f"{name} is now the default for its languages.")
+
+
+@app.command()
 def promote(name: str, version: int, as_json: AsJson = False) -> None:
     """Serve this version under the model's bare name."""
     show(Client().promote(name, version), as_json, f"{name} now serves version {version}.")

@@ -29,7 +29,9 @@ def scope_of(method, path):
         return "admin"
     if path == "/session/links":
         return "any"
-    return "translate" if path in {"/translate", "/attention"} else "read" if method == "get" else "train"
+    if path.startswith(("/translate", "/score", "/attention", "/languages", "/glossaries", "/documents")):
+        return "translate"
+    return "read" if method == "get" else "train"
 
 
 def status(http, method, path):
@@ -86,7 +88,17 @@ def test_no_value_in_a_path_breaks_a_route(service, routes, value):
     "body", [b"", b"{", b"[]", b"\xff", b"[" * 60_000, b'{"\\ud800": NaN}'], ids=lambda body: body[:9]
 )
 def test_no_body_breaks_a_route(service, body):
-    for path in ("/corpora", "/jobs", "/translate", "/attention", "/session", "/keys", "/models/m/promote"):
+    for path in (
+        "/corpora",
+        "/jobs",
+        "/translate",
+        "/score",
+        "/glossaries",
+        "/attention",
+        "/session",
+        "/keys",
+        "/models/m/promote",
+    ):
         response = service.http.post(path, content=body, headers={"Content-Type": "application/json"})
         assert response.status_code in {400, 422}
         assert refusal(response, response.status_code)

@@ -1,4 +1,6 @@
 import json
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +9,7 @@ from tests.api.answers import refusal
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import only_on
+from tolmach import Client
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 
@@ -19,7 +22,64 @@ def test_n_best_and_blank_texts(service):
     scores = [first["score"], *(other["score"] for other in first["alternatives"])]
     assert len(scores) == 3
     assert scores == sorted(scores, reverse=True)
-    assert blank == {"text": "", "score": 0, "alternatives": [], "warnings": []}
+    assert blank == {"text": "", "score": 0, "confidence": 1, "alternatives": [], "warnings": [], "alignments": None}
+
+
+def test_a_paragraph_and_a_line_of_2000_tokens_come_back_whole(service):
+    texts = [f" {SENTENCE}  {SENTENCE}\r\n\n{SENTENCE}", f"{SENTENCE[:-1]}, " * 250]
+    short, long = service.client.translate("toy", texts)["translations"]
+    assert short["text"] == texts[0].replace(SENTENCE, "Today the small dog sees the old cat.")
+    assert long["text"].lower().count("the") >= 50
+
+
+@only_on("postgres")
+def test_languages_choose_the_default_model_unless_a_key_has_its_own(service):
+    client = service.client
+    client.wait(client.submit(toys.brief("rival"))["id"])
+    own = Client(service.url, client.create_key("own", ["translate"], models=["toy"])["key"])
+    for default in ("rival", "toy"):
+        assert client.choose_default(default)["default"]
+        assert client.translate(None, SENTENCE, source="deu_Latn", target="EN-us")["model"] == default
+        assert {"source": "de", "target": "en", "model": default} in client.languages()
+        assert own.translate(None, SENTENCE, target="en")["model"] == "toy"
+    assert not client.model("rival")["default"]
+
+
+def test_a_given_pair_scores_as_its_translation_does(service):
+    (found,) = service.client.translate("toy", SENTENCE)["translations"]
+    right, wrong = service.client.score("toy", [(SENTENCE, found["text"]), (SENTENCE, "The cat.")])["scores"]
+    assert (right["score"], right["confidence"]) == pytest.approx((found["score"], found["confidence"]), abs=0.05)
+    assert wrong["log_probability"] < right["log_probability"] - 5
+
+
+@only_on("sqlite")
+def test_a_thousand_requests_across_a_new_best_checkpoint_and_a_promotion_all_succeed(service):
+    client, seen, stop = service.client, [], threading.Event()
+    job_id = client.submit(toys.endless("busy", num_validations=None, validate_every=20, selection_metric="loss"))["id"]
+    eventually(lambda: client.model("busy")["served_version"])
+
+    def keep_asking():
+        while not stop.is_set() and len(seen) < 20_000:
+            answer = client.translate("busy", "Hund", beam_size=1)
+            seen.append((answer["version"], answer["checkpoint"]))
+            time.sleep(0.02)  # the jobs need the cores too
+
+    with ThreadPoolExecutor(4) as pool:
+        askers = [pool.submit(keep_asking) for _ in range(4)]
+
+        def until(condition):
+            eventually(lambda: any(asker.done() for asker in askers) or condition())
+
+        try:
+            until(lambda: len(set(seen)) > 1)
+            client.cancel(job_id)
+            client.wait(client.submit(toys.brief("busy"))["id"])
+            client.promote("busy", 2)
+            until(lambda: len(seen) >= 1000 and seen[-1][0] == 2)
+        finally:
+            stop.set()
+    assert [asker.result() for asker in askers] == [None] * 4
+    assert len(seen) >= 1000
 
 
 def test_what_ctranslate2_cannot_do_goes_to_pytorch(service):
@@ -50,7 +110,11 @@ def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
         ({"text": "Hund"}, 422, "text: Input should be a valid list"),
         ({"text": ["a", "\ud800"]}, 422, "text.1: Text cannot contain half"),
         ({"text": ["\0"]}, 422, "NUL"),
-        ({"text": ["Hund " * 2000]}, 422, "Split it into sentences"),
+        ({"text": ["Hund " * 2000], "raw": True}, 422, "Split it into sentences"),
+        ({"model": None}, 422, "Give a 'model', or a 'target'"),
+        ({"model": None, "target": "ja"}, 422, "No model translates to ja. There are: de to en"),
+        ({"target": "fr"}, 422, "toy translates de to en"),
+        ({"text": ["<b>"], "format": "xml"}, 422, "not well-formed"),
         ({"text": ["a"] * 2001}, 422, "at most 2000"),
         ({"text": ["a" * 2_000_000]}, 413, "2,000,000 bytes"),
     ],

@@ -15,6 +15,7 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark", "has
 def test_a_key_is_made_used_and_revoked(service, trained, visit):
     admin = visit(service).sign_in(at="/keys")
     admin.field("Name").fill("<b>kiosk</b>")
+    admin.field("Own model").select_option("toy")
     admin.press("Create key")
     key = admin.page.get_by_role("status").locator("code").inner_text()
     admin.audit()
@@ -26,7 +27,7 @@ def test_a_key_is_made_used_and_revoked(service, trained, visit):
     kiosk.sign_in(key, at="/jobs").sees("needs a key with the scope “read”")
     expect(kiosk.page.get_by_role("navigation", name="Main").get_by_role("link")).to_have_text(["Translate"])
     kiosk.go("Translate")
-    kiosk.field("Model").fill("toy")
+    expect(kiosk.field("Model")).to_have_value("toy")
     kiosk.field("Text").fill("Der Hund")
     expect(kiosk.card("Translation by toy:")).to_be_visible()
 
@@ -39,6 +40,37 @@ def test_a_key_is_made_used_and_revoked(service, trained, visit):
     kiosk.forgive("401")
     admin.press("Sign out admin")
     admin.sees_page("Sign in to Tolmach")
+
+
+@only_on("sqlite")
+def test_a_glossary_is_added_and_obeyed_in_a_text_and_in_a_document(service, trained, visit, tmp_path):
+    (terms := tmp_path / "pets.csv").write_text("Hund;<b>Köter\n", encoding="cp1252")
+    (page := tmp_path / "page.html").write_text("<p>Heute sieht der kleine Hund die alte Katze.</p>")
+    user = visit(service).sign_in(at="/translate/glossaries")
+    user.field("From a file").set_input_files(terms)
+    expect(user.field("Name")).to_have_value("pets")
+    user.field("Source language").fill("de")
+    user.field("Target language").fill("en")
+    user.audit()
+    user.press("Add glossary")
+    expect(user.page.get_by_role("cell", name="<b>Köter")).to_be_visible()
+
+    user.page.goto("/translate?model=toy#text=Der Hund")
+    user.field("Glossary").select_option("pets")
+    expect(user.card("Translation by toy:")).to_contain_text("<b>Köter")
+    user.follow("Documents")
+    user.sees("Your documents")
+    user.field("Model").select_option("toy")
+    user.field("Glossary").select_option("pets")
+    expect(user.field("Glossary")).to_have_value("pets")
+    user.page.get_by_label("Drop files here").set_input_files([page, terms])
+    user.sees("pets.csv is of no format")
+    user.forgive("422")
+    with user.page.expect_download() as saved:
+        user.follow("Download", within=user.page.get_by_role("listitem").filter(has_text="page.html"))
+    assert saved.value.suggested_filename == "page.en.html"
+    assert "&lt;b&gt;Köter" in saved.value.path().read_text(encoding="utf-8")
+    user.audit()
 
 
 @only_on("sqlite")

@@ -244,10 +244,17 @@ def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
 
 
 def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(imported):
-    reader = ServedCheckpoint(imported.checkpoint.folder).attention_reader()
-    found = reader.read(*PAIRS[0])
+    served = ServedCheckpoint(imported.checkpoint.folder)
+    found = served.attention_map(*PAIRS[0])
     weights = torch.tensor(found.weights)
     assert weights.shape[1:] == (len(found.target_tokens), len(found.source_tokens))
     assert torch.allclose(weights.sum(dim=2), torch.tensor(1.0), atol=0.01)
     # A row is where the model looks before it writes that token, so the first does not depend on the target.
-    assert torch.allclose(torch.tensor(reader.read(PAIRS[0][0], PAIRS[1][1]).weights)[:, 0], weights[:, 0], atol=2e-4)
+    assert torch.allclose(
+        torch.tensor(served.attention_map(PAIRS[0][0], PAIRS[1][1]).weights)[:, 0], weights[:, 0], atol=2e-4
+    )
+
+
+def test_placeholders_and_tags_survive_a_model_that_has_never_seen_any(imported):
+    (found,) = tolmach.load_translator(imported.checkpoint.folder).translate(f"%s <b>{SOURCES[0]}</b> so", format="xml")
+    assert [found["text"].count(part) for part in ("%s", "<b>", "</b>")] == [1, 1, 1]

@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 import itertools
 import math
 
@@ -14,6 +15,10 @@ from tolmach.ml.text.symbols import BOS, EOS
 WORDS = [4, 5]
 BANNED = [n for n in range(30) if n not in {EOS, *WORDS}]
 SOURCE = [7, 8, 9, EOS]
+
+
+def engine_of(model, banned):
+    return PyTorchEngine(model, SimpleNamespace(banned_ids=banned, carrier_ids=()))
 
 
 def next_log_probs(model, prefix):
@@ -33,7 +38,7 @@ def test_a_wide_beam_matches_enumeration(penalty):
         log_prob = sum(next_log_probs(model, ids[:n])[token].item() for n, token in enumerate(ids))
         return log_prob / options.length_divisor(len(ids))
 
-    (found,) = PyTorchEngine(model, BANNED).search([SOURCE], [4], options)
+    (found,) = engine_of(model, BANNED).search([SOURCE], [4], options)
     assert [candidate.ids for candidate in found] == sorted(outputs, key=score, reverse=True)
     assert [candidate.score for candidate in found] == pytest.approx([score(c.ids) for c in found])
 
@@ -43,12 +48,12 @@ def test_beam_one_is_greedy():
         model, greedy = small(), []
         while len(greedy) < 8 and EOS not in greedy:
             greedy.append(int(next_log_probs(model, greedy).argmax()))
-        assert PyTorchEngine(model, BANNED).search([SOURCE], [8], SearchOptions(beam_size=1))[0][0].ids == greedy
+        assert engine_of(model, BANNED).search([SOURCE], [8], SearchOptions(beam_size=1))[0][0].ids == greedy
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_batched_and_single_decoding_agree_each_within_its_own_bound(beam_size):
-    engine, options = PyTorchEngine(small(), [0, 1, 2]), SearchOptions(beam_size=beam_size, n_best=beam_size)
+    engine, options = engine_of(small(), [0, 1, 2]), SearchOptions(beam_size=beam_size, n_best=beam_size)
     sources = [[*torch.randint(4, 30, (n % 7 + 1,)).tolist(), EOS] for n in range(20)]
     bounds = [n % 9 + 1 for n in range(20)]
     batched = engine.search(sources, bounds, options)

@@ -5,7 +5,8 @@ MODEL = {"width": 64, "num_heads": 2, "feed_forward_width": 128, "num_encoder_la
 
 def recipe(name, **training):
     """As it stands, it learns the phrasebook."""
-    settings = {"max_updates": 300, "batch_tokens": 300, "learning_rate": 0.006, "num_validations": 2} | training
+    settings = {"max_updates": 300, "batch_tokens": 300, "learning_rate": 0.006, "num_validations": 2}
+    settings |= {"placeholder_rate": 0} | training  # so few updates are needed for the words themselves
     return {
         "kind": "train",
         "name": name,

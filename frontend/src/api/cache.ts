@@ -19,6 +19,6 @@ export const cache: QueryClient = new QueryClient({
   },
 });
 
-export function refresh(topic: "jobs" | "corpora" | "models" | "keys"): Promise<void> {
+export function refresh(topic: "jobs" | "corpora" | "models" | "keys" | "glossaries" | "documents"): Promise<void> {
   return cache.invalidateQueries({ queryKey: [topic] });
 }

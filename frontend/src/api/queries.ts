@@ -139,3 +139,13 @@ export const keysQuery = queryOptions({
   queryKey: ["keys"],
   queryFn: () => everything((query) => api.GET("/api/v1/keys", { params: { query } })),
 });
+
+export const languagesQuery = queryOptions({
+  queryKey: ["languages"],
+  queryFn: () => everything((query) => api.GET("/api/v1/languages", { params: { query } })),
+});
+
+export const glossariesQuery = queryOptions({
+  queryKey: ["glossaries"],
+  queryFn: () => everything((query) => api.GET("/api/v1/glossaries", { params: { query } })),
+});

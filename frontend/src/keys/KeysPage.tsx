@@ -2,11 +2,11 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { refresh } from "../api/cache";
 import { answer, api } from "../api/client";
-import { keysQuery } from "../api/queries";
+import { keysQuery, modelsQuery } from "../api/queries";
 import { sessionQuery } from "../api/session";
 import type { Key, Scope } from "../api/types";
 import { Confirm } from "../ui/Confirm";
-import { CopyButton, Field, Toggle } from "../ui/Controls";
+import { CopyButton, Field, Options, Toggle } from "../ui/Controls";
 import { Badge } from "../ui/Figures";
 import { date, title } from "../ui/format";
 import { Card, Page } from "../ui/Page";
@@ -28,6 +28,7 @@ export function KeysPage() {
       {key.scopes.map((scope) => (
         <Badge key={scope}>{title(scope)}</Badge>
       ))}
+      {key.models.length > 0 && <span className="hint">with {key.models.join(", ")}</span>}
     </div>
   );
   return (
@@ -61,8 +62,10 @@ export function KeysPage() {
 function NewKey() {
   const [name, setName] = useState("");
   const [scopes, setScopes] = useState<Scope[]>(["translate"]);
+  const [model, setModel] = useState("");
+  const served = useQuery(modelsQuery).data?.filter((own) => own.served_version) ?? [];
   const making = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes } })),
+    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes, models: model ? [model] : [] } })),
     onSuccess: () => (setName(""), refresh("keys")),
     gcTime: 0, // the answer holds the key
   });
@@ -76,6 +79,7 @@ function NewKey() {
         }}
       >
         <div className="halves">
+<div className="fields">
           <Field label="Name" hint="Who or what will use it.">
             {(control) => (
               <input
@@ -88,6 +92,9 @@ function NewKey() {
               />
             )}
           </Field>
+<Field label="Own model" hint="It gets this one for those languages, in place of the default.">
+{(control) => <Options {...control} none="None" options={served.map(({ name }) => ({ value: name, label: name }))} value={model} onChange={setModel} />}
+</Field></div>
           <fieldset className="scopes">
             <legend>Scopes</legend>
             {(Object.keys(SCOPES) as Scope[]).map((scope) => (

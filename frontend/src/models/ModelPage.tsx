@@ -27,7 +27,7 @@ export function ModelPage() {
       parent={{ to: "/models", label: "Models" }}
       about={
         served
-          ? `${languagesOf(served)} · Version ${served.version} answers under this name.`
+          ? `${languagesOf(served)} · Version ${served.version} answers under this name${model.default ? ", and for requests that give only its languages" : ""}.`
           : model && "No version is served yet."
       }
       actions={served && mayTrain && <Actions model={model} />}
@@ -61,8 +61,14 @@ function Actions({ model }: { model: Model }) {
   const models = [served_version, latest?.version].flatMap((version) => (version ? `${name}:${version}` : []));
   const rollBack = () =>
     answer(api.POST("/api/v1/models/{name}/rollback", { params: { path: { name } } })).then(() => refresh("models"));
+  const choose = () => answer(api.POST("/api/v1/models/{name}/default", { params: { path: { name } } })).then(() => refresh("models"));
   return (
     <>
+      {!model.default && (
+        <Confirm label="Make default" question={`Make ${name} the default?`} verb="Make it the default" action={choose}>
+          It will answer requests that give only its languages, as those of LibreTranslate's and DeepL's clients do.
+        </Confirm>
+      )}
       {rollback_version && (
         <Confirm
           label={

@@ -2,6 +2,9 @@ import type { RouteObject } from "react-router";
 import { ComparePage } from "../compare/ComparePage";
 import { CorporaPage } from "../corpora/CorporaPage";
 import { CorpusPage } from "../corpora/CorpusPage";
+import { DocumentsPage } from "../documents/DocumentsPage";
+import { GlossariesPage } from "../glossaries/GlossariesPage";
+import { GlossaryPage } from "../glossaries/GlossaryPage";
 import { JobPage } from "../job/JobPage";
 import { JobsPage } from "../jobs/JobsPage";
 import { KeysPage } from "../keys/KeysPage";
@@ -27,7 +30,7 @@ const PAGES: RouteObject[] = [
     ],
   },
   { element: <Needs scope="train" />, children: [{ path: "jobs/new", Component: NewJobPage }] },
-  { element: <Needs scope="translate" />, children: [{ path: "translate", Component: TranslatePage }] },
+  { element: <Needs scope="translate" />, children: [{ path: "translate", Component: TranslatePage }, { path: "translate/documents", Component: DocumentsPage }, { path: "translate/glossaries", Component: GlossariesPage }, { path: "translate/glossaries/:id", Component: GlossaryPage }] },
   { element: <Needs scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },
   { path: "*", Component: NotFound },
 ];

@@ -1,35 +1,32 @@
 import { useQuery } from "@tanstack/react-query";
-import { modelsQuery } from "../api/queries";
+import { glossariesQuery, languagesQuery, modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { references } from "../models/facts";
+import { languagesOf, references } from "../models/facts";
 import { Field, Options } from "../ui/Controls";
 
-interface ModelChoiceProps {
-  label: string;
-  /** What choosing none is called, if that is allowed. */
-  none?: string;
+interface ChoiceProps {
   value: string;
-  onChange: (model: string) => void;
+  onChange: (value: string) => void;
 }
 
-/** A key that may only translate cannot list the models, so its holder types a name. */
-export function ModelChoice({ label, none, value, onChange }: ModelChoiceProps) {
+/** Undefined until they are known. A key that may only translate sees one model for each language pair. */
+export function useModels() {
   const mayRead = useAllows("read");
-  const models = useQuery({ ...modelsQuery, enabled: mayRead }).data ?? [];
-  return (
-    <Field label={label}>
-      {(control) =>
-        mayRead ? (
-          <Options {...control} options={references(models)} {...{ none, value, onChange }} />
-        ) : (
-          <input
-            {...control}
-            placeholder={none ?? "Its name"}
-            defaultValue={value}
-            onBlur={(event) => onChange(event.target.value.trim())}
-          />
-        )
-      }
-    </Field>
-  );
+  const models = useQuery({ ...modelsQuery, enabled: mayRead }).data;
+  const pairs = useQuery({ ...languagesQuery, enabled: !mayRead }).data;
+  if (mayRead) return models && references(models.toSorted((one, other) => Number(other.default) - Number(one.default)));
+  return pairs?.map(({ model, source, target }) => ({ value: model, label: `${model} (${source} → ${target})` }));
+}
+
+/** `none` is what choosing none is called, if that is allowed. */
+export function ModelChoice({ label, ...choice }: ChoiceProps & { label: string; none?: string }) {
+  const options = useModels() ?? [];
+  return <Field label={label}>{(control) => <Options {...control} {...choice} options={options} />}</Field>;
+}
+
+export function GlossaryChoice(choice: ChoiceProps) {
+  const glossaries = useQuery(glossariesQuery).data ?? [];
+  const newest = glossaries.filter((own, n) => glossaries.findIndex(({ name }) => name === own.name) === n);
+  const options = newest.map((own) => ({ value: own.name, label: `${own.name} (${languagesOf(own)})` }));
+  return <Field label="Glossary">{(control) => <Options {...control} {...choice} options={options} none="None" />}</Field>;
 }

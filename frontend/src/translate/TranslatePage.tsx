@@ -6,20 +6,21 @@ import { answer, api } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Translation } from "../api/types";
-import { references } from "../models/facts";
 import { changes } from "../ui/changes";
 import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
-import { signed } from "../ui/format";
+import { percent, signed } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Code, Sentence } from "../ui/Text";
 import { useChoice, useTyped, useView } from "../ui/view";
 import { Attention } from "./Attention";
-import { ModelChoice } from "./ModelChoice";
+import { GlossaryChoice, ModelChoice, useModels } from "./ModelChoice";
 import { asCurl, asPython, type Request } from "./snippets";
+import { TranslateTabs } from "./TranslateTabs";
 
 const MAX_CHARACTERS = 5000; // every pause in typing sends them all
 const ALTERNATIVES = 4; // with the best
+const FORMATS = ["text", "html", "xml"] as const;
 const LANGUAGES = ["curl", "python"] as const;
 
 function useTranslation(request: Request) {
@@ -42,15 +43,18 @@ function useTranslation(request: Request) {
 export function TranslatePage() {
   const [params, change] = useView();
   const [typed, type, text] = useTyped("text", "hash");
-  const models = useQuery({ ...modelsQuery, enabled: useAllows("read") }).data;
-  const model = params.get("model") ?? references(models ?? [])[0]?.value ?? "";
+  const models = useModels();
+  const model = params.get("model") ?? models?.[0]?.value ?? "";
+  const [format, chooseFormat] = useChoice("format", FORMATS);
   useEffect(() => {
     if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
   });
   const other = params.get("other") ?? "";
   const request: Request = {
     model,
-    text: text.split("\n"),
+    text: format === "text" ? text.split("\n") : [text],
+    ...(format !== "text" && { format }),
+    ...(params.has("glossary") && { glossary: params.get("glossary")! }),
     ...(params.has("alternatives") && { n_best: ALTERNATIVES }),
   };
   const sides = [useTranslation(request), useTranslation({ ...request, model: other })].slice(0, other ? 2 : 1);
@@ -78,13 +82,15 @@ export function TranslatePage() {
   }
   return (
     <Page title="Translate">
+      <TranslateTabs />
       <Card>
         <div className="stack">
-          <div className="halves">
+          <div className="fields">
             <ModelChoice label="Model" value={model} onChange={(model) => change({ model })} />
             <ModelChoice label="Beside" none="No second model" value={other} onChange={(other) => change({ other })} />
+<GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
           </div>
-          <Field label="Text" hint="One sentence a line. It is translated as you type.">
+          <Field label="Text" hint="It is translated as you type. Placeholders, addresses and tags are kept.">
             {(control) => (
               <textarea
                 {...control}
@@ -98,8 +104,9 @@ export function TranslatePage() {
             )}
           </Field>
           <div className="row wide">
+<Segments label="Format" options={FORMATS} value={format} onChange={chooseFormat} name={(own) => (own === "text" ? "Plain" : own.toUpperCase())} />
             {flag("alternatives", "Alternatives")}
-            {flag("attention", "Attention map")}
+            {format === "text" && flag("attention", "Attention map")}
             {params.has("attention") && lines.length > 1 && (
               <Options
                 aria-label="Line to map"
@@ -119,7 +126,7 @@ export function TranslatePage() {
           return (
             <div key={n} className="stack">
               <Output label={label} side={side} against={other ? sides[1 - n]?.found?.translations : undefined} />
-              {params.has("attention") && found && source && target !== undefined && (
+              {format === "text" && params.has("attention") && found && source && target !== undefined && (
                 <Attention label={label} model={`${found.model}@${found.checkpoint}`} {...{ source, target }} />
               )}
             </div>
@@ -139,9 +146,10 @@ interface OutputProps {
 }
 
 function Output({ label, side: { wanted, found, error, busy }, against }: OutputProps) {
+  const least = Math.min(...(found?.translations ?? []).map(({ confidence }) => confidence));
   const copy = found && <CopyButton text={found.translations.map(({ text }) => text).join("\n")} />;
   return (
-    <Card title={label ? `Translation by ${label}` : "Translation"} actions={copy}>
+    <Card title={label ? `Translation by ${label}` : "Translation"} about={least < 1 && `Its least confidence is ${percent(least)}.`} actions={copy}>
       <div className="stack output" aria-live="polite" aria-busy={busy}>
         <Failure error={error} />
         {!wanted && <p className="muted">It appears here.</p>}

@@ -3,6 +3,8 @@
 export interface Request {
   model: string;
   text: string[];
+  format?: "text" | "html" | "xml";
+  glossary?: string;
   n_best?: number;
 }
 
@@ -19,7 +21,7 @@ export function asCurl(origin: string, request: Request): string {
 
 export function asPython(origin: string, { model, text, ...options }: Request): string {
   const literal = (value: unknown) => JSON.stringify(value); // JSON's strings and numbers are Python's too
-  const given = [literal(model), literal(text), ...Object.entries(options).map(([name, value]) => `${name}=${value}`)];
+  const given = [literal(model), literal(text), ...Object.entries(options).map(([name, value]) => `${name}=${literal(value)}`)];
   return [
     "from tolmach import Client",
     "",

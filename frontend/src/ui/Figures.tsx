@@ -6,6 +6,8 @@ export type Tone = "plain" | "info" | "good" | "warn" | "bad";
 const TONES: Record<string, Tone> = {
   running: "info",
   importing: "info",
+  translating: "info",
+  done: "good",
   succeeded: "good",
   ready: "good",
   queued: "warn",

@@ -6,12 +6,16 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from tolmach.ml.search.options import Candidate
 from tolmach.ml.serving.prose.faults import faults
 from tolmach.ml.serving.prose.glossary import Glossary, Term, places_of
 from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.words import Word, words_of
+
+STRAY = -1  # in place of `Word.kept`
 
 
 @dataclass
@@ -64,8 +68,8 @@ class Draft:
             if n % 2:
                 words.append(Word(gap, part, kept=waiting[part].popleft() if waiting[part] else STRAY))
                 gap = ""
-            else:  # The source's placeholders were all hidden, so any here would be one too many.
-                part = gap + PLACEHOLDER.sub(lambda found: found[0] if found[0] in source.plain else "", part)
+            else:
+                part = gap + _without_placeholders(part, source.plain)
                 words += (own := words_of(part))
                 gap = part[own[-1].end if own else 0 :]
         strays = sum(map(len, waiting.values())) + sum(word.kept == STRAY for word in words)
@@ -80,15 +84,26 @@ class Draft:
 
     @classmethod
     def copy_of(cls, source: Source, candidate: Candidate) -> Self:
-        return cls(candidate, [replace(word) for word in source.words])
+        identity = np.eye(len(source.words), dtype=np.float32)
+        return cls(
+            candidate,
+            [replace(word, links=own) for word, own in zip(source.words, identity, strict=True)],
+            strays=len(source.terms),
+        )
 
     @property
     def plain(self) -> str:
         return _plain(self.words)
 
 
-STRAY = -1
-
-
 def _plain(words: list[Word]) -> str:
     return "".join(word.gap + (word.text if word.kept is None else KEPT) for word in words)
+
+
+def _without_placeholders(output: str, source: str) -> str:
+    """The source's were all hidden, so any here would be one too many. What the source spells is its text."""
+    while True:
+        rest = PLACEHOLDER.sub(lambda found: found[0] if found[0] in source and found[0] != KEPT else "", output)
+        if rest == output:
+            return output
+        output = rest

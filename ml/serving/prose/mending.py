@@ -9,10 +9,14 @@ from tolmach.ml.serving.prose.drafts import STRAY, Source
 from tolmach.ml.serving.prose.glossary import Term, places_of
 from tolmach.ml.serving.prose.words import Word, needs_space, words_of
 
+_OPENERS, _CLOSERS = set("([„“‘«\"'¿¡-/"), set(".,;:!?)]“”’»\"'…-/")
 _BELONGS = 0.5  # of a word's links, to be taken for a translation of the words in question
 
 
 def mended(words: list[Word], source: Source) -> list[Word]:
+    for stray, following in pairwise(words):
+        if stray.kept == STRAY and following.text not in _CLOSERS:
+            following.gap = following.gap or " "
     words = [word for word in words if word.kept != STRAY]
     fixed = {id(word) for word in words if word.kept is not None}  # which nothing may replace
     lacking = [term for term in source.terms if not _claim(term, words, fixed)]
@@ -37,10 +41,10 @@ def spaced(words: list[Word], source: Source) -> list[Word]:
         theirs = source.words[n - 1 : n + 1] if 0 < n < len(source.words) else []
         if theirs and all(_alike(ours, own) for ours, own in zip((left, right), theirs, strict=True)):
             right.gap = theirs[1].gap and " "
-        elif not right.gap and all(word.kept is not None or word.text[:1].isalnum() for word in (left, right)):
-            right.gap = " " * needs_space(left.text, right.text)
-        elif left.text in {"(", "[", "„", "“"} and left.kept is None and theirs and not theirs[1].gap:
+        elif left.kept is None and left.text in _OPENERS and theirs and not theirs[1].gap:
             right.gap = ""
+        elif not right.gap and not (left.text in _OPENERS if left.kept is None else right.text in _CLOSERS):
+            right.gap = " " * needs_space(left.text, right.text)  # or `%` and `%s` would be something else together
     return words
 
 

@@ -37,6 +37,7 @@ class Span:
     closing: str = ""
     end: int = 0
     children: list["Span"] = field(default_factory=list)
+    kept: list[int] = field(default_factory=list)  # the places of the kept things that are directly within it
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Passage:
     raw: str = ""
     text: str = ""  # with KEPT in place of each thing that is kept
     kept: dict[int, Kept] = field(default_factory=dict)  # by their places in `text`
-    spans: list[Span] = field(default_factory=list)
+    root: Span = field(default_factory=lambda: Span("", 0))
     escapes: dict[int, str] | None = None  # for `str.translate`; None in plain text
 
     def escaped(self, text: str) -> str:
@@ -141,12 +142,13 @@ def _passage(tokens: Sequence[Token], options: TextOptions) -> Passage:
         }
         passage.escapes = str.maketrans(escapes)
     texts: list[str] = []
-    length, stack = 0, [Span("", 0, children=passage.spans)]
+    length, stack = 0, [passage.root]
 
     def add(text: str, kept: Kept | None = None) -> None:
         nonlocal length
         if kept:
             passage.kept[length] = kept
+            stack[-1].kept.append(length)
         texts.append(text)
         length += len(text)
 

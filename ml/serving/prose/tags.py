@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tolmach.ml.serving.prose.alignment import Matrix, best_run
 from tolmach.ml.serving.prose.passages import Passage, Span
 from tolmach.ml.serving.prose.words import Word
 
 BELONGS = 0.5  # of a word's links, to count as inside
+_CERTAIN = 3.0  # in place of a share, so that it outweighs a few doubtful words
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,29 @@ class Tagger:
         self._written: set[int] = set()  # the words whose gaps are out already
 
     def write(self) -> str:
-        return "".join(self._within(self._passage.spans, 0, len(self._words)))
+        return "".join(self._within(self._passage.root, 0, len(self._words)))
 
-    def _within(self, spans: Sequence[Span], start: int, end: int) -> Iterator[str]:
-        for first, last, n in self._places(spans, start, end):
-            yield from self._plain(start, first)
-            yield self._gap(first) if first < last else ""
-            yield spans[n].opening
-            yield from self._within(spans[n].children, first, last)
-            yield spans[n].closing
+    def _within(self, parent: Span, start: int, end: int) -> Iterator[str]:
+        """A kept thing stays in its own element, wherever the model has put it."""
+        owed = dict.fromkeys(parent.kept)
+
+        def plain(first: int, last: int) -> Iterator[str]:
+            for n, word in enumerate(self._words[first:last], first):
+                if word.kept is None:
+                    yield self._gap(n) + self._passage.escaped(word.text)
+                elif word.kept in owed:
+                    del owed[word.kept]
+                    yield self._gap(n) + self._passage.kept[word.kept].text
+
+        for first, last, n in self._places(parent.children, start, end):
+            child = parent.children[n]
+            yield from plain(start, first)
+            yield (self._gap(first) if first < last else "") + child.opening
+            yield from self._within(child, first, last)
+            yield child.closing
             start = last
-        yield from self._plain(start, end)
-
-    def _plain(self, start: int, end: int) -> Iterator[str]:
-        for n, word in enumerate(self._words[start:end], start):
-            yield self._gap(n)
-            yield self._passage.escaped(word.text) if word.kept is None else self._passage.kept[word.kept].text
+        yield from plain(start, end)
+        yield from (f" {self._passage.kept[place].text}" for place in owed)
 
     def _gap(self, n: int) -> str:
         if n in self._written:
@@ -70,7 +79,7 @@ class Tagger:
             offset, own = gains[n]
             room = free[offset - start : offset - start + len(own)]
             if room.any():
-                first, last, _ = best_run(np.where(room, own, -len(own) - 1))
+                first, last, _ = best_run(np.where(room, own, -_CERTAIN * (len(own) + 1)))
                 room[first:last] = False
                 insort(places, (offset + first, offset + last, n))
         placed = {n for _, _, n in places}
@@ -90,7 +99,14 @@ class Tagger:
             if not inside.any() and not shares:
                 first += 1
                 continue
-            shares += [inside.all() if word.links is None else word.links[inside].sum() for word in piece.words]
+            shares += [_share(word, inside, span) for word in piece.words]
         offset = self._firsts[first]
         low, high = (min(max(place, start), end) for place in (offset, offset + len(shares)))
         return low, np.array(shares[max(low - offset, 0) : max(high - offset, 0)], np.float32) - BELONGS
+
+
+def _share(word: Word, inside: NDArray[np.bool_], span: Span) -> float:
+    """`inside` is True for the words of its sentence's source that lie in the span."""
+    if word.kept is not None:  # no guess is needed
+        return _CERTAIN if span.start <= word.kept < span.end else -_CERTAIN
+    return float(inside.all() if word.links is None else word.links[inside].sum())

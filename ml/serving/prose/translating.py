@@ -11,7 +11,7 @@ from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.answers import Translation
 from tolmach.ml.serving.prose import alignment
 from tolmach.ml.serving.prose.assembly import Plan, Sentence, assembled, sentences_of
-from tolmach.ml.serving.prose.drafts import Draft, Source
+from tolmach.ml.serving.prose.drafts import STRAY, Draft, Source
 from tolmach.ml.serving.prose.glossary import Glossary
 from tolmach.ml.serving.prose.mending import mended, spaced
 from tolmach.ml.serving.prose.options import TextOptions
@@ -43,7 +43,8 @@ class ProseTranslator:
         plans = [self._plan(text, position, options, glossary) for position, text in enumerate(texts)]
         sentences = [sentence for parts in plans for sentence in sentences_of(parts)]
         self._search(sentences, options.search())
-        self._link([(s.source, draft) for s in sentences for draft in s.drafts if s.needs_links or draft.strays])
+        wanting = ((s.source, draft) for s in sentences for draft in s.drafts if s.needs_links or draft.strays)
+        self._link([(source, draft) for source, draft in wanting if draft.words[0].links is None])
         for sentence in sentences:
             for draft in sentence.drafts:
                 words = mended(draft.words, sentence.source) if draft.strays else draft.words
@@ -74,7 +75,7 @@ class ProseTranslator:
         for sentence in sentence_ranges(text, self.language, split):
             for own in fitting(text, _without_silent_edges(passage, sentence), fits):
                 if any(map(str.isalnum, text[slice(*own)])):
-                    yield Sentence(source(own), options.alignments or cuts_into(passage.spans, *own))
+                    yield Sentence(source(own), options.alignments or cuts_into(passage.root.children, *own))
 
     def _search(self, sentences: list[Sentence], options: SearchOptions) -> None:
         """The whole beam, so that there is a choice. A sentence that comes twice is searched once."""
@@ -91,9 +92,9 @@ class ProseTranslator:
         for candidate in candidates:
             draft = Draft.of(candidate, source, self.stand_ins)
             # Given a bare number, a model may change it or make a sentence of it.
-            if not _has_letters(source.plain) and not source.terms and (draft.warnings or _has_letters(draft.plain)):
+            if not _has_letters(source.plain) and (draft.warnings or _has_letters(draft.plain)):
                 draft = Draft.copy_of(source, candidate)
-            elif not draft.words:
+            elif all(word.kept == STRAY for word in draft.words):
                 draft = replace(Draft.copy_of(source, candidate), warnings=["A sentence has been left untranslated."])
             drafts.setdefault((draft.plain, *(word.kept for word in draft.words)), draft)
             if sum(not (own.warnings or own.strays) for own in drafts.values()) == options.n_best:
@@ -107,16 +108,18 @@ class ProseTranslator:
         for n, attention in self.attention(pairs) if pairs else ():
             source, draft = wanted[n]
             spelt = [word.text for word in draft.words]
-            links = alignment.word_links(
-                attention,
-                alignment.token_words(source.ids, source.spelt, tokenizer, tokenizer.prefix_length),
-                alignment.token_words(draft.candidate.ids, spelt, tokenizer),
-                np.array([[ours.casefold() == own.casefold() for own in source.spelt] for ours in spelt]),
-            )
+            links = identity = np.eye(len(source.words), dtype=np.float32)
+            if spelt != source.spelt:
+                links = alignment.word_links(
+                    attention,
+                    alignment.token_words(source.ids, source.spelt, tokenizer, tokenizer.prefix_length),
+                    alignment.token_words(draft.candidate.ids, spelt, tokenizer),
+                    np.array([[ours.casefold() == own.casefold() for own in source.spelt] for ours in spelt]),
+                )
             places = [word.kept for word in source.words]
             for word, own in zip(draft.words, links, strict=True):
                 is_kept = word.kept is not None and word.kept in places
-                word.links = np.eye(len(places), dtype=np.float32)[places.index(word.kept)] if is_kept else own
+                word.links = identity[places.index(word.kept)] if is_kept else own
 
 
 def _has_letters(text: str) -> bool:

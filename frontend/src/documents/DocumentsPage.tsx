@@ -1,0 +1,136 @@
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { Download, FileText } from "lucide-react";
+import { refresh } from "../api/cache";
+import { address, answer, api } from "../api/client";
+import type { DocumentTask } from "../api/types";
+import { languagesOf } from "../models/facts";
+import { GlossaryChoice, ModelChoice, useModels } from "../translate/ModelChoice";
+import { TranslateTabs } from "../translate/TranslateTabs";
+import { Confirm } from "../ui/Confirm";
+import { DropZone } from "../ui/DropZone";
+import { State } from "../ui/Figures";
+import { counted, date } from "../ui/format";
+import { Card, Page } from "../ui/Page";
+import { Empty, Failure, Loaded, Notice } from "../ui/States";
+import { Pager } from "../ui/Table";
+import { usePage, useView } from "../ui/view";
+
+const MAX_BYTES = 5_000_000;
+
+const isUnderWay = ({ state }: DocumentTask) => state === "queued" || state === "translating";
+
+export function DocumentsPage() {
+  const [params, change] = useView();
+  const first = useModels()?.[0]?.value ?? "";
+  const [model, glossary] = [params.get("model") ?? first, params.get("glossary") ?? ""];
+
+  async function send(file: File) {
+    // A server that refuses a body halfway looks to a browser as if it had gone.
+    if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than 5 MB. Split it.`);
+    const query = { name: file.name, model, glossary: glossary || undefined };
+    const headers = { "Content-Type": "application/octet-stream" };
+    await answer(api.POST("/api/v1/documents", { params: { query }, body: "", bodySerializer: () => file, headers }));
+  }
+  const sending = useMutation({
+    async mutationFn(files: File[]) {
+      const faults: string[] = [];
+      for (const file of files) await send(file).catch((error: Error) => faults.push(error.message));
+      await refresh("documents");
+      if (faults.length) throw new Error(faults.join("\n"));
+    },
+  });
+  return (
+    <Page title="Translate">
+      <TranslateTabs />
+      <Card>
+        <fieldset className="stack" disabled={sending.isPending || !model}>
+          <div className="fields">
+            <ModelChoice label="Model" none={model ? undefined : "There is no model yet"} value={model} onChange={(model) => change({ model })} />
+            <GlossaryChoice value={glossary} onChange={(glossary) => change({ glossary })} />
+          </div>
+          <DropZone
+            hint="Text, HTML, XLIFF or PO, of up to 5 MB. Translations that a file has stay, and new ones are marked for review."
+            onFiles={(files) => model && sending.mutate(files)}
+          />
+          <Failure error={sending.error} />
+        </fieldset>
+      </Card>
+      <Sent />
+    </Page>
+  );
+}
+
+function Sent() {
+  const paging = usePage(20);
+  const query = { limit: paging.limit, offset: paging.offset };
+  const documents = useQuery({
+    queryKey: ["documents", query],
+    queryFn: () => answer(api.GET("/api/v1/documents", { params: { query } })),
+    // Not by events, which a key that may only translate does not get.
+    refetchInterval: ({ state }) => (state.data?.items.some(isUnderWay) ? 1000 : false),
+    placeholderData: keepPreviousData,
+  });
+  return (
+    <Card title="Your documents" about="Each is kept for seven days." flush>
+      <Loaded query={documents}>
+        {({ items, total }) =>
+          total ? (
+            <>
+              <ul className="entries">
+                {items.map((task) => (
+                  <Entry key={task.id} task={task} />
+                ))}
+              </ul>
+              <Pager paging={paging} total={total} />
+            </>
+          ) : (
+            <Empty icon={FileText} title="None yet" />
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+function Entry({ task }: { task: DocumentTask }) {
+  const { id, name, state, warnings } = task;
+  const remove = () => answer(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
+  return (
+    <li>
+      <div className="row apart">
+        <div>
+          <div className="row">
+            <bdi className="name clamped">{name}</bdi>
+            <State state={state} />
+          </div>
+          <p className="hint">
+            {task.model} · {languagesOf(task)} · {counted(task.characters, "character")} · {date(task.created_at)}
+          </p>
+        </div>
+        <div className="row">
+          {state === "done" && (
+            <a className="button primary" href={address("documents", id, "result")} download>
+              <Download />
+              Download
+            </a>
+          )}
+          <Confirm label="Delete" question={`Delete ${name}?`} verb="Delete for good" danger action={remove}>
+            Its translation goes too.
+          </Confirm>
+        </div>
+      </div>
+      {state === "translating" && <progress aria-label={`Progress of ${name}`} value={task.fraction} />}
+      {task.error && <Notice tone="bad">{task.error}</Notice>}
+      {warnings.length > 0 && (
+        <details>
+          <summary className="hint">{counted(warnings.length, "place")} to check</summary>
+          {warnings.map((warning, n) => (
+            <p key={n} className="hint">
+              {warning}
+            </p>
+          ))}
+        </details>
+      )}
+    </li>
+  );
+}

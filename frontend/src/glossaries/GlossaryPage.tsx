@@ -1,0 +1,52 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useNavigate, useParams } from "react-router";
+import { answer, api } from "../api/client";
+import { glossariesQuery } from "../api/queries";
+import { languagesOf } from "../models/facts";
+import { Confirm } from "../ui/Confirm";
+import { Card, Page } from "../ui/Page";
+import { Loaded } from "../ui/States";
+import { Pager, Table } from "../ui/Table";
+import { Sentence } from "../ui/Text";
+import { usePage } from "../ui/view";
+
+const LIST = { to: "/translate/glossaries", label: "Glossaries" };
+
+export function GlossaryPage() {
+  const [path, navigate, paging] = [{ id: useParams().id! }, useNavigate(), usePage(50)];
+  const glossary = useQuery(glossariesQuery).data?.find(({ id }) => id === path.id);
+  const query = { limit: paging.limit, offset: paging.offset };
+  const entries = useQuery({
+    queryKey: ["glossary", path, query],
+    queryFn: () => answer(api.GET("/api/v1/glossaries/{id}/entries", { params: { path, query } })),
+    placeholderData: keepPreviousData,
+  });
+  const remove = () => answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } })).then(() => navigate(LIST.to));
+  const deletion = glossary && (
+    <Confirm label="Delete" question={`Delete “${glossary.name}”?`} verb="Delete for good" danger action={remove}>
+      Requests that name it get the next newest of its name, or are refused.
+    </Confirm>
+  );
+  return (
+    <Page title={glossary?.name ?? "Glossary"} parent={LIST} about={glossary && `${languagesOf(glossary)} · ${glossary.id}`} actions={deletion}>
+      <Card flush>
+        <Loaded query={entries}>
+          {({ items, total }) => (
+            <>
+              <Table
+                label="Terms"
+                rows={items}
+                rowKey={({ source }) => source}
+                columns={[
+                  { head: "Term", as: ["text"], cell: ({ source }) => <Sentence text={source} /> },
+                  { head: "Translation", as: ["text"], cell: ({ target }) => <Sentence text={target} /> },
+                ]}
+              />
+              <Pager paging={paging} total={total} />
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,127 @@
+"""Other services' own clients, unmodified, and requests shaped as Weblate's."""
+
+import io
+from urllib.error import HTTPError
+
+import deepl
+import httpx
+import pytest
+from libretranslatepy import LibreTranslateAPI
+
+from tests.support.needs import eventually
+
+SOURCE, TARGET = "Heute sieht der kleine Hund die alte Katze.", "Today the small dog sees the old cat."
+
+
+@pytest.fixture(scope="module")
+def key(service, trained):
+    """Other tests' models speak the same languages."""
+    return service.client.create_key("client", ["translate"], models=["toy"])["key"]
+
+
+@pytest.fixture
+def libre(service):
+    return httpx.Client(base_url=f"{service.url}/libretranslate", timeout=120)
+
+
+@pytest.fixture
+def translator(service, key):
+    return deepl.Translator(key, server_url=f"{service.url}/deepl/")
+
+
+def test_libretranslates_client(service, key):
+    client = LibreTranslateAPI(f"{service.url}/libretranslate", key)
+    assert client.translate(f"{SOURCE}\n{SOURCE}", "de", "en") == f"{TARGET}\n{TARGET}"
+    assert client.detect(SOURCE)[0]["language"] == "de"
+    assert {"code": "de", "name": "German", "targets": ["en"]} in client.languages()
+    with pytest.raises(HTTPError, match="403"):
+        LibreTranslateAPI(f"{service.url}/libretranslate", "wrong").translate(SOURCE, "de", "en")
+
+
+def test_libretranslate_as_weblate_and_a_browser_call_it(service, libre, key):
+    wanted = {"q": [SOURCE, ""], "source": "auto", "target": "EN", "api_key": key, "alternatives": 2}
+    answer = libre.post("/translate", json=wanted, headers={"Origin": "https://weblate.example"})
+    assert answer.headers["access-control-allow-origin"] == "*"
+    found = answer.json()
+    assert found["translatedText"] == [TARGET, ""]
+    assert [own["language"] for own in found["detectedLanguage"]] == ["de", "de"]
+    assert list(map(len, found["alternatives"])) == [2, 0]
+    in_address = {"q": f"<p>{SOURCE}</p>\r\n", "source": "de", "target": "en", "format": "html", "api_key": key}
+    assert libre.post("/translate", params=in_address).json() == {"translatedText": f"<p>{TARGET}</p>"}
+    assert libre.post("/translate", params=in_address | {"target": "xx"}).status_code == 400
+    assert key not in service.output()
+    assert libre.get("/frontend/settings").json()["keyRequired"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"q": ""}, {"q": []}, {"q": {}}, {"q": "\0"}, {"api_key": ""}, {"format": "pdf"}, {"source": "tlh"}],
+    ids=str,
+)
+def test_libretranslate_refuses_in_its_own_form(libre, key, change):
+    answer = libre.post("/translate", json={"q": "a", "source": "de", "target": "en", "api_key": key} | change)
+    assert (answer.status_code, list(answer.json())) == (400, ["error"])
+
+
+def test_libretranslate_translates_a_file(libre, key):
+    form = {"source": "de", "target": "en", "api_key": key}
+    url = libre.post("/translate_file", data=form, files={"file": ("a.txt", SOURCE.encode())}).json()[
+        "translatedFileUrl"
+    ]
+    assert httpx.get(url).text == TARGET
+    assert httpx.get(url.replace("-", "-0")).status_code == 404
+
+
+def test_deepls_client(service, translator):
+    before = translator.get_usage().character.count
+    first, blank = translator.translate_text([SOURCE, " "], target_lang="EN-US", formality="prefer_less")
+    assert (first.text, first.detected_source_lang, first.billed_characters, blank.text) == (
+        TARGET,
+        "DE",
+        len(SOURCE),
+        " ",
+    )
+    usage = translator.get_usage()
+    assert (usage.character.count - before, usage.any_limit_reached) == (len(SOURCE) + 1, False)
+    assert "DE" in [own.code for own in translator.get_source_languages()]
+    assert "EN-GB" in [own.code for own in translator.get_target_languages()]
+    with pytest.raises(deepl.DeepLException, match="No model translates to JA"):
+        translator.translate_text(SOURCE, target_lang="JA")
+    with pytest.raises(deepl.AuthorizationException):
+        deepl.Translator("wrong", server_url=f"{service.url}/deepl/").get_usage()
+
+
+def test_deepls_glossaries_and_documents(translator):
+    assert ("de", "en") in [(own.source_lang, own.target_lang) for own in translator.get_glossary_languages()]
+    glossary = translator.create_glossary("pets", "DE", "EN", {"Hund": 'the "hound"'})
+    from_csv = translator.create_glossary_from_csv("pets", "DE", "EN", 'Katze,"cat, old"\n')
+    assert translator.get_glossary_entries(glossary) == {"Hund": 'the "hound"'}
+    assert translator.get_glossary_entries(translator.get_glossary(from_csv.glossary_id)) == {"Katze": "cat, old"}
+    assert translator.list_glossaries()[1].creation_time == glossary.creation_time
+    languages = {"source_lang": "DE", "target_lang": "EN-GB", "glossary": glossary}
+    text = translator.translate_text(SOURCE, **languages).text
+    assert 'the "hound"' in text
+
+    handle = translator.translate_document_upload(f"<h1>{SOURCE}</h1>".encode(), filename="a.html", **languages)
+    eventually(lambda: translator.translate_document_get_status(handle).done)
+    translator.translate_document_download(handle, output := io.BytesIO())
+    assert output.getvalue().decode() == f"<h1>{text}</h1>"
+    translator.delete_glossary(glossary)
+    with pytest.raises(deepl.GlossaryNotFoundException):
+        translator.get_glossary(glossary.glossary_id)
+
+
+def test_deepl_as_weblate_calls_it(service, key):
+    http = httpx.Client(
+        base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key}"}, timeout=120
+    )
+    assert "EN" in [own["language"] for own in http.get("/languages", params={"type": "target"}).json()]
+    text = SOURCE.replace("Hund", '<x id="7"></x> &amp;')
+    wanted = {"text": [text], "source_lang": "DE", "target_lang": "EN", "formality": "default", "tag_handling": "xml"}
+    (found,) = http.post("/translate", json=wanted | {"ignore_tags": ["x"], "newer_field": 1}).json()["translations"]
+    assert found["text"].count('<x id="7"></x>') == 1
+    as_form = http.post("/translate", data=wanted | {"text": [text, text], "ignore_tags": "x,y"}).json()
+    assert as_form["translations"] == [found, found]
+    for change in ({"text": ["<a>"]}, {"formality": "more"}, {"text": 5}):
+        answer = http.post("/translate", json=wanted | change)
+        assert (answer.status_code, list(answer.json())) == (400, ["message"])

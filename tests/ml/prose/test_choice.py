@@ -1,0 +1,85 @@
+"""Which of its hypotheses a model's answer is, and what is said about it."""
+
+import math
+
+import pytest
+
+from tests.ml.prose.models import Scripted, tokenizer
+from tolmach.ml.serving.prose.faults import CUT_SHORT, LOOPS, SHORT, lost_numbers
+
+SOURCE = "Der kleine Hund sieht die alte Katze, und die Katze sieht den Hund für 283,82 €."
+GOOD = "The small dog sees the old cat, and the cat sees the dog for €283.82."
+FAULTY = {
+    "The number 283,82": GOOD.replace("283", "238"),
+    LOOPS: f"{GOOD} {'the cat ' * 4}",
+    SHORT: "283.82",
+    CUT_SHORT: tokenizer().encode(GOOD + "!")[:-1],
+}
+
+
+@pytest.mark.parametrize("warning", FAULTY)
+def test_a_faulty_hypothesis_gives_way_to_a_sound_one_or_gets_a_warning(warning):
+    (better,) = Scripted(lambda _: [FAULTY[warning], GOOD])(SOURCE)
+    assert (better.text, better.warnings) == (GOOD, [])
+    (only,) = Scripted(lambda _: [FAULTY[warning]])(SOURCE)
+    assert [own[: len(warning)] for own in only.warnings] == [warning]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "lost"),
+    [
+        ("1.000,50", "1,000.50", []),
+        ("1 000 000", "1000000", []),
+        ("03.10.2020", "10/3/2020", []),
+        ("42", "٤٢", []),
+        ("283,82", "82.283", ["283,82"]),
+        ("5 und 5", "5 and 6", ["5"]),
+        ("12", "120", ["12"]),
+    ],
+)
+def test_only_a_change_of_digits_loses_a_number(source, output, lost):
+    assert lost_numbers(source, output) == lost
+
+
+def test_a_bare_number_is_not_made_into_a_sentence_and_an_empty_output_is_not_silent():
+    assert Scripted(lambda _: ["42 dogs."]).text("42") == "42"
+    (found,) = Scripted(lambda _: [""])("Hund")
+    assert (found.text, found.warnings) == ("Hund", ["A sentence has been left untranslated."])
+
+
+def test_alternatives_are_distinct_and_confidence_is_the_mean_probability():
+    (found,) = Scripted(lambda _: ["a dog", "a dog", "one dog", "the dog"])("Hund", n_best=3)
+    assert [found.text, *(own.text for own in found.alternatives)] == ["a dog", "one dog", "the dog"]
+    assert found.confidence == pytest.approx(math.exp(-0.1))
+
+
+def test_alignments_give_the_places_of_words_in_both_texts():
+    text = "Oh!\n<b>b</b> {n} cats"
+    (found,) = Scripted(lambda source: ["Oha!" if "!" in source else "chats X1 bb"])(text, alignments=True)
+    assert [
+        (text[slice(*own.source)], found.text[slice(*own.target)]) for own in found.alignments if own.source[0] > 2
+    ] == [
+        ("cats", "chats"),
+        ("{n}", "{n}"),
+        ("b", "bb"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "expected"),
+    [
+        (["Der Hund bellt.", "Der Köter bellt."], "Der Köter bellt."),  # it has written the term by itself
+        (["Bellt ein Dackel?"], "Bellt ein Köter?"),  # the word that stands for it is replaced
+        (["Ein bellt."], "Ein Köter bellt."),  # it has left the term out
+    ],
+)
+def test_a_glossary_is_obeyed(hypotheses, expected):
+    assert Scripted(lambda _: hypotheses).text("Each dog barks.", glossary={"Dog": "Köter"}) == expected
+
+
+def test_the_longest_whole_term_counts_and_capitals_match_only_capitals():
+    glossary = {"hot dog": "Wurst", "dog": "Hund", "IT": "EDV", "cat": "Katze"}
+    assert (
+        Scripted().text("Say it: hot dog, dog, IT, category.", glossary=glossary)
+        == "Say it: Wurst, Hund, EDV, category."
+    )

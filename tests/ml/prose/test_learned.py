@@ -1,0 +1,64 @@
+"""With a real model, which has been taught to carry placeholders."""
+
+import math
+from collections import Counter
+
+import pytest
+
+import tolmach
+from tests.support import toys
+from tolmach.ml.serving.served import ServedCheckpoint
+
+pytestmark = pytest.mark.xdist_group("prose")
+
+SENTENCE = "Heute sieht der kleine Hund die alte Katze."
+
+
+@pytest.fixture(scope="module")
+def folder(runner):
+    return runner(toys.recipe("carrier", max_updates=600, placeholder_rate=0.4, num_validations=1)).checkpoint().folder
+
+
+@pytest.fixture(scope="module")
+def translator(folder):
+    return tolmach.load_translator(folder)
+
+
+@pytest.mark.parametrize("length_penalty", ["average", "gnmt"], ids=["ctranslate2", "pytorch"])
+def test_it_moves_placeholders_as_it_would_their_words(translator, length_penalty):
+    (found,) = translator.translate("Heute sieht der kleine {animal} die alte %s.", length_penalty=length_penalty)
+    assert found["text"] == "Today the small {animal} sees the old %s."
+    assert found["confidence"] > 0.7
+
+
+def test_tags_and_terms_follow_the_models_attention(translator):
+    (found,) = translator.translate(
+        SENTENCE.replace("sieht", "<b>sieht</b>"), format="html", glossary={"Hund": "hound"}
+    )
+    assert found["text"] == "Today the small hound <b>sees</b> the old cat."
+
+
+def test_a_sentence_is_the_same_alone_and_among_others(translator, phrasebook):
+    sources = [f"{own} %s" if n % 3 == 0 else own for n, own in enumerate(toys.lines(phrasebook["test"][0])[:60])]
+    for options in ({}, {"temperature": 2, "seed": 5}):
+        together = [own["text"] for own in translator.translate(sources, **options)]
+        assert together == [translator.translate(source, **options)[0]["text"] for source in sources]
+
+
+def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
+    def draws(**options):
+        return [translator.translate(SENTENCE, raw=True, seed=seed, **options)[0] for seed in range(60)]
+
+    best = translator.translate(SENTENCE, beam_size=1)[0]["text"]
+    free = draws(temperature=1)
+    assert free[:3] == draws(temperature=1)[:3]
+    (scored,) = ServedCheckpoint(folder).score([(SENTENCE, best)])
+    counts = Counter(own["text"] for own in free)
+    assert counts[best] / 60 == pytest.approx(math.exp(scored.log_probability), abs=0.2)
+    assert len(counts) > 5
+    assert next(own["score"] for own in free if own["text"] == best) == pytest.approx(scored.score, abs=0.05)
+    for narrow in ({"top_k": 1, "temperature": 9}, {"top_p": 0.01}, {"temperature": 0.01}):
+        assert translator.translate(SENTENCE, n_best=8, **narrow)[0] | {"score": 0, "confidence": 0} == {
+            **dict.fromkeys(["score", "confidence"], 0),
+            **{"text": best, "alternatives": [], "warnings": [], "alignments": None},
+        }

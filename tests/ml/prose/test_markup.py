@@ -1,0 +1,133 @@
+"""Placeholders and tags."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lxml import etree
+
+from tests.ml.prose.models import Scripted, Wild
+from tolmach.ml.errors import InputError
+from tolmach.ml.serving.prose.placeholders import PLACEHOLDER
+
+KEPT = [
+    *("%1$s", "%(n)d", "%s", "%.2f", "{name}", "{{user.city}}", "${x}", "%{count}", "{% if a %}"),
+    *("https://example.com/a_(b)?c=1#d", "ana.b+c@example.org", "😀", "👩🏽‍💻", "🇩🇪", "1️⃣"),
+]
+WORDS = st.sampled_from(["dog", "Cats.", "X1", "50%", "7", "“sits”,", "\n", "猫", "-"])
+MODELS = st.builds(Wild, st.integers(0, 10**6), st.booleans())
+
+
+@pytest.mark.parametrize("kept", KEPT)
+@pytest.mark.parametrize("carries", [False, True])
+def test_a_placeholder_is_hidden_from_the_model_and_goes_where_it_puts_it(kept, carries):
+    model = Scripted(lambda source: [f"now right {source[4:-11]} See."], carries)
+    assert model.text(f'See "{kept}" right now.') == f'now right "{kept}" See.'
+    assert kept not in model.read[0]
+
+
+def test_signs_of_plain_text_are_no_placeholders():
+    assert PLACEHOLDER.findall("50% of it is 100%ig safe, for $5 © at 20 % off, a@b.") == []
+
+
+def test_one_that_the_model_has_dropped_comes_between_its_neighbours():
+    assert Scripted(lambda _: ["Also sagte bald."]).text("And {name} said both.") == "Also {name} sagte bald."
+
+
+@given(st.lists(st.sampled_from(KEPT) | WORDS, max_size=14), MODELS)
+def test_placeholders_survive_any_output_exactly_once(parts, model):
+    (found,) = model(" ".join(parts), n_best=3, glossary={"dog": "Köter"}, alignments=True)
+    for text in (found.text, *(own.text for own in found.alternatives)):
+        assert [text.count(own) for own in KEPT] == [parts.count(own) for own in KEPT]
+        assert "%%" not in text
+        assert text.count("Köter") >= parts.count("dog")
+
+
+def element(names, inner):
+    return st.builds(
+        lambda name, parts: f'<{name} n="&lt;">{" ".join(parts)}</{name}>', names, st.lists(inner, max_size=4)
+    )
+
+
+LEAVES = WORDS | st.sampled_from(
+    ["&amp;", "&#160;", "<br/>", "<img/>", "<code>a &lt; b</code>", "{name}", "<!--c-->", "un<i>do</i>"]
+)
+TREES = st.recursive(LEAVES, lambda inner: element(st.sampled_from(["b", "i", "a", "p", "ph"]), inner), max_leaves=14)
+
+
+def shape(text):
+    """Each element with its attributes and its ancestors."""
+    found = etree.fromstring(f"<_>{text}</_>").iterdescendants()
+    return Counter(
+        (own.tag, own.get("n"), *(up.tag for up in own.iterancestors()), own.tag == "code" and own.text)
+        for own in found
+    )
+
+
+@given(st.lists(TREES, max_size=5).map(" ".join), MODELS, st.sampled_from(["xml", "html"]))
+def test_tags_survive_any_output_well_formed(text, model, form):
+    (found,) = model(text, format=form, n_best=2, glossary={"dog": "<Köter> & Co"})
+    for output in (found.text, *(own.text for own in found.alternatives)):
+        assert shape(output) == shape(text)
+        assert output.count("{name}") == text.count("{name}")
+
+
+@given(
+    st.lists(
+        st.sampled_from(["<", ">", "<b", "<p>", "</b>", "<b>", "</", "&", "&#", "<!--", "<![", "<?", "a ", '"', "\n"])
+    ).map("".join)
+)
+def test_broken_html_is_refused_or_loses_no_letter(text):
+    try:
+        output = Scripted().text(text, format="html")
+    except InputError:
+        return
+    assert output.replace("&amp;", "").count("a") == text.count("a")
+
+
+@pytest.mark.parametrize("form", ["html", "xml", "text"])
+def test_a_sentence_is_translated_whole_and_its_tags_follow_their_words(form):
+    model = Scripted(lambda _: ["Katze groß morgen zeigen."])
+    output = model.text('Zap <a href="x">my <b>good</b> kitten</a>.', format=form)
+    assert (output, model.read) == ('<a href="x">Katze <b>groß</b> morgen</a> zeigen.', ["Zap my good kitten."])
+
+
+def test_an_element_may_hold_several_sentences():
+    assert (
+        Scripted(lambda own: [own.upper()]).text("A <i>big one. Then two. And</i> so.", format="html")
+        == "A <i>BIG ONE. THEN TWO. AND</i> SO."
+    )
+
+
+def test_code_and_what_refuses_translation_are_left_alone_and_entities_stay_escaped():
+    page = (
+        "<!DOCTYPE html><title>{0}</title><script>if (a < b) say('hi')</script><style>b{{}}</style>\n<ul><li>{0}<li>"
+        "{0} <code>run it</code> &amp; <span translate=no>my <b>name</b></span> &lt; &copy;<p class='a notranslate'>so</p></ul>"
+    )
+    assert Scripted(lambda own: [own.upper()]).text(page.format("go"), format="html") == page.format("GO")
+
+
+def test_in_xml_elements_among_no_text_are_structure_unless_the_caller_says_otherwise():
+    text = '<?xml version="1.0"?><r><a>one</a> <b>two <k>x</k> &nbsp;</b></r>'
+    for options, read in [
+        ({}, ["one", "two x X1"]),
+        ({"non_splitting_tags": ["a", "b"], "ignore_tags": ["k"]}, ["one two X1 X2"]),
+    ]:
+        model = Scripted()
+        assert (model.text(text, format="xml", **options), model.read) == (text, read)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a\n<b>c", "Text 2 .* not well-formed XML, at line 2"),
+        ("a & b", "write & and <"),
+        ('<!DOCTYPE a [<!ENTITY e SYSTEM "own.txt">]><a>&e;</a>', "may declare no entities"),
+        ("a " + "<b>a " * 200 + "</b>" * 200, "more than 100 deep"),
+    ],
+    ids=["unclosed", "ampersand", "entity", "deep"],
+)
+def test_bad_xml_is_refused_with_its_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        Scripted()("fine", text, format="xml")
