@@ -99,17 +99,17 @@ def _summary(corpus: Document) -> str:
         f"pairs, {source} to {target}." if target else f"lines of {source}."
     )
     report = corpus["report"]
-    return "\n".join([text, _how_read(report), *report_notes(report)]) if report else text
+    return "\n".join([text, *_how_read(report), *report_notes(report)]) if report else text
 
 
-def _how_read(report: Document) -> str:
+def _how_read(report: Document) -> list[str]:
     facts = [report["format"], *dict.fromkeys(file["encoding"] for file in report["files"] if file["encoding"])]
     facts += [f"{key} {report[key]!r}" for key in ("sheet", "separator") if report[key]]
     if report["header"] is not None:
         facts.append("with a header" if report["header"] else "without a header")
     if report["columns"]:
         facts.append(f"columns {' | '.join(report['columns'])}")
-    return f"Read as {', '.join(facts)}."
+    return [] if facts == ["text", "utf-8"] else [f"Read as {', '.join(facts)}."]
 
 
 def report_notes(report: Document) -> list[str]:

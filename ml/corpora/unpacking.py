@@ -24,7 +24,7 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
 }
 _UNREADABLE = {
     rb"PK\x03\x04": "a zip archive or an Office file. Unpack it, or save it as text",
-    rb".{257}ustar[\x00 ]": "a tar archive. Unpack it, or pack its files as zip",
+    rb".{257}ustar(  )?\x00": "a tar archive. Unpack it, or pack its files as zip",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "packed with 7z, RAR or zstd. Use gzip, bzip2, xz or zip",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as XLSX without a password",
     rb"%PDF-\d": "a PDF. Give its text",

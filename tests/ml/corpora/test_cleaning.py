@@ -8,6 +8,8 @@ from tolmach.cli.summaries import summary
 from tolmach.ml.corpora.cleaning import Verdict, judge
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.recipes.cleaning import CleaningSettings
+from tolmach.ml.recipes.inheritance import inherit
+from tolmach.ml.recipes.kinds import RECIPE
 
 GOOD, (HELD,) = pairs(31)[:30], pairs(31)[30:]
 DIRT = {
@@ -42,6 +44,13 @@ def test_a_recipe_cleans_by_default_and_reports_counts_and_examples(runner):
     assert (report["kept"], report["rules"]["too_long"]["examples"][0]["line"]) == (35, 32)
     forced = {"train": "held", "valid": "held", "cleaning": {"max_share": 1}}
     assert "leaves no pair of 'held' (rules: overlap)" in runner(recipe | {"data": forced}).events[-1].error
+
+
+def test_a_tuning_that_keeps_its_place_in_the_data_cleans_as_its_base_did():
+    base = RECIPE.validate_python(toys.brief("m") | {"data": {"train": "train", "cleaning": False}})
+    for keep, enabled in ([], True), (["data_position"], False):
+        tune = {"kind": "tune", "name": "m", "base": "m", "data": {"train": "train"}, "tuning": {"keep": keep}}
+        assert inherit(RECIPE.validate_python(tune), base).data.cleaning.enabled == enabled
 
 
 def test_a_held_out_pair_is_not_learned_from_its_duplicate(runner):

@@ -89,5 +89,6 @@ def test_other_containers_are_named(add):
         archive.addfile(tarfile.TarInfo("a.de"))
     with pytest.raises(InputError, match="a tar archive"):
         add({"a.tgz": content.getvalue()})
+    assert len(add({"a.es": "a" * 255 + " gustar mucho\n"}, "es").corpus) == 1  # where tar has its mark
     with pytest.raises(InputError, match="an office document"):
         add({"a.docx": zipped({"[Content_Types].xml": "<Types/>"})})

@@ -81,15 +81,13 @@ def test_an_old_encoding_is_guessed_with_the_help_of_the_language(text, language
 
 
 def test_a_guess_is_reported_and_can_be_overridden(add):
-    files = {"a.txt": ("plain\n" * 200_000 + "Größe\n").encode("cp850")}
-    (warning,) = add({"a.txt": "Größe\n".encode("cp1252")}, "de").report.warnings
-    assert "read as cp1252" in warning
-    assert decode(files["a.txt"], "a", "ibm850")[0].endswith("Größe\n")
-    assert decode(files["a.txt"].decode("cp850").encode("cp1252"), "a", languages=["de"])[0].endswith("Größe\n")
+    late = add({"a.txt": ("plain " * 10_000 + "\n").encode() * 20 + "Größe\n".encode("cp1252")}, "de")
+    assert (late.pairs[-1][0], "read as cp1252" in late.report.warnings[0]) == ("Größe", True)
+    assert decode("Größe".encode("cp850"), "a", "ibm850") == ("Größe", "cp850")
     found = add({"a.txt": "Größe\n".encode("cp850")}, "de", encoding="ibm850")
     assert (found.pairs, found.report.files[0].encoding, found.report.warnings) == ([("Größe", "")], "cp850", [])
     with pytest.raises(ValueError, match="'zip' is not an encoding"):
-        add(files, encoding="zip")
+        add({"a.txt": "a"}, encoding="zip")
 
 
 def test_a_zip_from_opus(add):
