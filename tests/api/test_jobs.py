@@ -120,7 +120,7 @@ def test_a_finished_job_shows_all_that_it_made(service, trained):
     assert trained["resolved_recipe"]["training"]["warmup_updates"] == 300
     assert yaml.safe_load(client.artifact(job_id, "recipe.yaml")) == trained["resolved_recipe"]
     paths = [item["path"] for item in service.http.get(f"/jobs/{job_id}/artifacts").json()["items"]]
-    assert (len(paths), paths[1].startswith("tensorboard/events.out.tfevents.")) == (5, True)
+    assert (len(paths), paths[2].startswith("tensorboard/events.out.tfevents.")) == (6, True)
     assert "nothing to cancel" in refusal(service.http.post(f"/jobs/{job_id}/cancel"), 409)
     eventually(lambda: not (service.home / "artifacts" / "jobs" / job_id / "1" / "scratch").exists())
 
