@@ -19,13 +19,17 @@ def translate(
     model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")],
     beam_size: Annotated[int | None, typer.Option(help="Hypotheses kept at each step.")] = None,
     n_best: Annotated[int | None, typer.Option(help="Translations for each line; needs --json.")] = None,
+    form: Annotated[str | None, typer.Option("--format", help="text, html or xml; of each line.")] = None,
+    glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Give each line to the model whole and as it is.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON document a line, with scores.")] = False,
 ) -> None:
     """Translate standard input, line by line."""
     if n_best not in {None, 1} and not as_json:
         raise TolmachError("Several translations do not fit on one line. Add --json to --n-best.")
     client = Client()
-    options = {name: value for name, value in {"beam_size": beam_size, "n_best": n_best}.items() if value is not None}
+    given = {"beam_size": beam_size, "n_best": n_best, "format": form, "glossary": glossary, "raw": raw}
+    options = {name: value for name, value in given.items() if value is not None}
     # One checkpoint for the whole input, even if a better one arrives meanwhile.
     first = client.translate(model, [], **options)
     pinned = f"{first['model']}@{first['checkpoint']}"

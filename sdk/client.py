@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -149,17 +149,69 @@ class Client:
     def rollback(self, name: str) -> Document:
         return self._service.call("POST", "models", name, "rollback")
 
+    def choose_default(self, name: str) -> Document:
+        """Have this model answer requests that name only its languages."""
+        return self._service.call("POST", "models", name, "default")
+
     def export(self, model: str, path: FilePath) -> None:
         """Download `news`, `news:3` or `news@ID` as a zip archive. The file appears whole or not at all."""
         self._service.download(Path(path), "models", model, "export")
 
-    def translate(self, model: str, text: str | Sequence[str], **options: Any) -> Document:
-        """`options` are further fields of the request, such as `beam_size` and `n_best`."""
+    def translate(self, model: str | None, text: str | Sequence[str], **options: Any) -> Document:
+        """`options` are further fields of the request, such as `glossary`, or `target` in place of a model."""
         texts = [text] if isinstance(text, str) else list(text)
         return self._service.call("POST", "translate", body={"model": model, "text": texts, **options})
 
-    def create_key(self, name: str, scopes: Sequence[str]) -> Document:
-        return self._service.call("POST", "keys", body={"name": name, "scopes": scopes})
+    def translate_document(
+        self,
+        file: FilePath,
+        output: FilePath,
+        *,
+        model: str | None = None,
+        source: str | None = None,
+        target: str | None = None,
+        glossary: str | None = None,
+    ) -> Document:
+        """Translate a text, HTML, XLIFF or PO file into `output`. The answer has the `warnings`."""
+        given = {"model": model, "source": source, "target": target, "glossary": glossary}
+        document = self._send_file("documents", Path(file), {name: own for name, own in given.items() if own})
+        while document["state"] in {"queued", "translating"}:
+            time.sleep(0.25)
+            document = self._service.call("GET", "documents", document["id"])
+        self._service.download(Path(output), "documents", document["id"], "result")  # which says why, if it has failed
+        return document
+
+    def score(self, model: str | None, pairs: Iterable[tuple[str, str]], **options: Any) -> Document:
+        """How likely the model finds each source's given translation."""
+        listed = [{"source": source, "target": target} for source, target in pairs]
+        return self._service.call("POST", "score", body={"model": model, "pairs": listed, **options})
+
+    def languages(self) -> list[Document]:
+        return self._service.all_items("languages")
+
+    def add_glossary(
+        self, name: str, entries: Mapping[str, str] | str, *, source_language: str, target_language: str
+    ) -> Document:
+        """`entries` are translations by their terms, or the text of a TSV or CSV file."""
+        body: Document = {"name": name, "source_language": source_language, "target_language": target_language}
+        if isinstance(entries, str):
+            body["table"] = entries
+        else:
+            body["entries"] = [{"source": source, "target": target} for source, target in entries.items()]
+        return self._service.call("POST", "glossaries", body=body)
+
+    def glossaries(self) -> list[Document]:
+        return self._service.all_items("glossaries")
+
+    def glossary_entries(self, glossary: str) -> dict[str, str]:
+        return {own["source"]: own["target"] for own in self._service.all_items("glossaries", glossary, "entries")}
+
+    def delete_glossary(self, glossary: str) -> None:
+        self._service.send("DELETE", "glossaries", glossary)
+
+    def create_key(self, name: str, scopes: Sequence[str], *, models: Sequence[str] = ()) -> Document:
+        """It gets `models` for their languages, in place of the defaults."""
+        return self._service.call("POST", "keys", body={"name": name, "scopes": scopes, "models": models})
 
     def keys(self) -> list[Document]:
         return self._service.all_items("keys")
@@ -173,12 +225,16 @@ class Client:
 
     def upload(self, file: FilePath, *, on_upload: Callable[[int], object] | None = None) -> Document:
         """A file for a recipe to name by its `id`."""
-        path = Path(file)
+        return self._send_file("files", Path(file), {}, on_upload)
+
+    def _send_file(
+        self, route: str, path: Path, params: dict[str, str], on_upload: Callable[[int], object] | None = None
+    ) -> Document:
         # With the length known, a file that is too large is refused before it is sent. A pipe has none.
         headers = {"Content-Length": str(path.stat().st_size)} if path.is_file() else {}
         name = path.name.encode(errors="replace").decode()
         return self._service.call(
-            "POST", "files", params={"name": name}, content=_chunks(path, on_upload), headers=headers
+            "POST", route, params={"name": name, **params}, content=_chunks(path, on_upload), headers=headers
         )
 
 

@@ -26,7 +26,7 @@ class LocalTranslator:
     def translate(
         self, text: str | Sequence[str], *, glossary: Mapping[str, str] | None = None, **options: Any
     ) -> list[dict[str, Any]]:
-        """Takes the endpoint's options, and returns what it has under `translations`. `glossary` gives terms by their sources."""
+        """Takes the endpoint's options, and returns what it has under `translations`. A glossary is a mapping here."""
         from tolmach.ml.serving.prose.glossary import Glossary
         from tolmach.ml.serving.prose.options import TextOptions
 

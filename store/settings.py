@@ -37,7 +37,9 @@ class Settings(BaseSettings):
     max_unpack_ratio: int = Field(200, ge=1)
     max_line_characters: int = Field(100_000, ge=1)
     max_xml_depth: int = Field(100, ge=1, le=255)  # libxml2 goes no deeper
-    max_loaded_models: int = Field(4, ge=1)
+    model_cache_megabytes: int = Field(4000, ge=1)
+    max_waiting_requests: int = Field(256, ge=1)
+    max_waiting_characters: int = Field(10_000_000, ge=1)
 
     @classmethod
     def from_environment(cls) -> Self:

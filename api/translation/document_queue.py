@@ -162,7 +162,8 @@ class DocumentQueue:
             with self._store.transaction() as db:
                 if (task := documents.claim(db, self._store.settings.lease_seconds)) is None:
                     return
-            self._running[future := self._pool.submit(self._attempt, work := _Work(task))] = work
+            future = self._pool.submit(self._attempt, work := _Work(task))
+            self._running[future] = work
             future.add_done_callback(lambda _: self._woken.set())
 
     def _attempt(self, work: _Work) -> dict[str, Any]:

@@ -85,6 +85,8 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         corpus_pairs=pairs,
         epoch_tokens=int(epoch.sum()) // 2,
         length_ratio=max(data.length_ratio(), (base.recipe().decoding.max_length_ratio or 0) if base else 0),
+        # A base can still read what it could, and the recipe's default adds a quarter to this.
+        longest_source=max(data.longest_source(), round(origin.decoding.sentence_tokens / 1.25) if origin else 0),
         precision=best_precision(device, not pretrained or fits_float16(pretrained.config)),
         bleu_tokenizer=bleu_tokenizer,
         epoch_pairs=len(epoch),

@@ -30,6 +30,7 @@ from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.data import EncodedSplit
 from tolmach.ml.training.loop import Loop
 from tolmach.ml.training.monitor import Monitor
+from tolmach.ml.training.placeholders import PlaceholderLessons
 from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
 from tolmach.ml.training.schedule import Schedule
@@ -95,8 +96,10 @@ def _loop(
 ) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
     data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid_examples)
-    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix)
-    engine = PyTorchEngine(model, tokenizer.banned_ids)
+    rate = settings.placeholder_rate if tokenizer.carrier_ids else 0
+    lessons = PlaceholderLessons.learn(data.train, tokenizer, rate) if rate else None
+    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, lessons)
+    engine = PyTorchEngine(model, tokenizer)
     translator = Translator(engine, tokenizer, resolved(recipe.decoding.max_length_ratio))
     valid_batches = PairBatches(data.valid, recipe.validation, settings.seed)
     plain = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")

@@ -12,6 +12,7 @@ from tolmach.ml.recipes.model import Preset
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
 from tolmach.ml.scoring.names import BleuTokenizer
+from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
 S = TypeVar("S", bound=Settings)
 
@@ -28,6 +29,7 @@ class Circumstances:
     corpus_pairs: int
     epoch_tokens: int  # the mean of both sides
     length_ratio: float  # the output bound that nearly all training pairs fit
+    longest_source: int = 0  # in tokens, of nearly all training pairs
     precision: Precision = "fp32"  # the fastest that the device does well
     bleu_tokenizer: BleuTokenizer = "13a"
     epoch_pairs: int = 0  # if not `corpus_pairs`
@@ -66,7 +68,11 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             ),
             "training": training,
             "validation": validation,
-            "decoding": _fill(recipe.decoding, max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10)),
+            "decoding": _fill(
+                recipe.decoding,
+                max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
+                max_sentence_tokens=min(max(48, round(1.25 * given.longest_source)), MAX_SOURCE_TOKENS),
+            ),
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
     )

@@ -66,6 +66,10 @@ class DecodingSettings(Settings):
     """In service, a longer sentence is translated in parts. Automatic: a quarter more than 99.9% of the training
     sources have, and at least 48; for an imported model, 128."""
 
+    @property
+    def sentence_tokens(self) -> int:
+        return self.max_sentence_tokens or 128
+
 
 class _Training(JobRecipe):
     kind: str

@@ -32,7 +32,8 @@ def _sample(
     sentences = torch.arange(len(sources), device=device)
     last = torch.full((len(sources), 1), BOS, device=device)
     going = torch.ones(len(sources), count, dtype=torch.bool, device=device)
-    totals, lengths, drawn = torch.zeros_like(going, dtype=torch.float32), torch.zeros_like(going, dtype=torch.long), []
+    totals, lengths = torch.zeros_like(going, dtype=torch.float32), torch.zeros_like(going, dtype=torch.long)
+    drawn: list[Tensor] = []  # each [sentences, draws]
 
     while going.any():
         logits = decoding.step(last).float()  # [sentences, 1 at first and then draws, vocabulary]

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tolmach.ml.serving.inspection import Inspector
 
 MAX_MAPPED_TOKENS = 128  # a larger map cannot be read
-SENTENCE_TOKENS = 128  # that a model is trusted with, if its recipe does not say
 
 
 class Unloadable(InputError):
@@ -76,7 +75,7 @@ class ServedCheckpoint:
 
         taught = self._recipe.kind != "import" and self._recipe.training.placeholder_rate > 0
         stand_ins = StandIns(translator.tokenizer, taught and bool(translator.tokenizer.carrier_ids))
-        limit = self._recipe.decoding.max_sentence_tokens or SENTENCE_TOKENS
+        limit = self._recipe.decoding.sentence_tokens
         return ProseTranslator(translator, stand_ins, attention, self._checkpoint.manifest.languages.source, limit)
 
     def score(self, pairs: Sequence[tuple[str, str]], pulse: Callable[[], None] = lambda: None) -> list[PairScore]:

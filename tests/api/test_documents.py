@@ -119,7 +119,8 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
             }
         ).encode()
         with socket.create_connection(("127.0.0.1", int(own.url.rpartition(":")[2]))) as client:
-            head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {own.key}\r\nContent-Type: application/json"
+            head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {own.key}"
+            head += "\r\nContent-Type: application/json"
             client.sendall(f"{head}\r\nContent-Length: {len(slow)}\r\n\r\n".encode() + slow)
             busy = eventually(lambda: (answer := own.http.post("/translate", json=short)).status_code == 429 and answer)
             assert busy.headers["retry-after"] == "1"

@@ -1,6 +1,6 @@
-from types import SimpleNamespace
 import itertools
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch

@@ -482,6 +482,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/models/{name}/default": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Choose Default
+         * @description Have this model answer requests that name only its languages.
+         */
+        post: operations["choose_default"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/models/{name}/export": {
         parameters: {
             query?: never;
@@ -522,6 +542,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/score": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Score Pairs
+         * @description How likely the model finds each translation. Both sides are taken as they are.
+         */
+        post: operations["score_pairs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/attention": {
         parameters: {
             query?: never;
@@ -536,6 +576,147 @@ export interface paths {
          * @description Where the model looks in the source as it writes each token of the target.
          */
         post: operations["map_attention"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/languages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Languages
+         * @description The language pairs, each with the model that this key gets for it.
+         */
+        get: operations["list_languages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/glossaries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Glossaries
+         * @description The newest first.
+         */
+        get: operations["list_glossaries"];
+        put?: never;
+        /**
+         * Add Glossary
+         * @description A glossary never changes. To change its terms, add another of the same name.
+         */
+        post: operations["add_glossary"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/glossaries/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Glossary */
+        get: operations["get_glossary"];
+        put?: never;
+        post?: never;
+        /** Delete Glossary */
+        delete: operations["delete_glossary"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/glossaries/{id}/entries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Entries */
+        get: operations["list_entries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Documents
+         * @description This key's, the newest first.
+         */
+        get: operations["list_documents"];
+        put?: never;
+        /**
+         * Add Document
+         * @description The body is a text, HTML, XLIFF or PO file.
+         */
+        post: operations["add_document"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Document */
+        get: operations["get_document"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Document
+         * @description With both its files. If it is being translated, that stops.
+         */
+        delete: operations["delete_document"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}/result": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Result */
+        get: operations["get_result"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -669,6 +850,22 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * Alignment
+         * @description Two words, each by its start and end in its text, counted in code points.
+         */
+        Alignment: {
+            /** Source */
+            source: [
+                number,
+                number
+            ];
+            /** Target */
+            target: [
+                number,
+                number
+            ];
+        };
         /** Alternative */
         Alternative: {
             /** Text */
@@ -712,8 +909,6 @@ export interface components {
         };
         /** AttentionRequest */
         AttentionRequest: {
-            /** Model */
-            model: string;
             /** Source */
             source: string;
             /**
@@ -721,6 +916,8 @@ export interface components {
              * @description Any translation of it, the model's or not.
              */
             target: string;
+            /** Model */
+            model: string;
         };
         /** CheckpointView */
         CheckpointView: {
@@ -783,6 +980,10 @@ export interface components {
             name: string;
             /** Scopes */
             scopes: ("admin" | "train" | "read" | "translate")[];
+            /** Models */
+            models: string[];
+            /** Characters */
+            characters: number;
             /**
              * Created At
              * Format: date-time
@@ -802,6 +1003,44 @@ export interface components {
              * @description That of a one-time link, in place of a key.
              */
             token?: string | null;
+        };
+        /** DocumentView */
+        DocumentView: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Model */
+            model: string;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /** Characters */
+            characters: number;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "queued" | "translating" | "done" | "failed";
+            /** Fraction */
+            fraction: number;
+            /** Warnings */
+            warnings: string[];
+            /** Error */
+            error: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** Entry */
+        Entry: {
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
         };
         /** ExampleView */
         ExampleView: {
@@ -831,6 +1070,24 @@ export interface components {
             bytes: number;
             /** Sha256 */
             sha256: string;
+        };
+        /** GlossaryView */
+        GlossaryView: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /** Size */
+            size: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /** GpuView */
         GpuView: {
@@ -1016,6 +1273,10 @@ export interface components {
             name: string;
             /** Scopes */
             scopes: ("admin" | "train" | "read" | "translate")[];
+            /** Models */
+            models: string[];
+            /** Characters */
+            characters: number;
             /**
              * Created At
              * Format: date-time
@@ -1056,6 +1317,8 @@ export interface components {
             served_version: number | null;
             /** Rollback Version */
             rollback_version: number | null;
+            /** Default */
+            default: boolean;
             /** Versions */
             versions: components["schemas"]["VersionView"][];
         };
@@ -1080,12 +1343,37 @@ export interface components {
             target_language?: string | null;
             options?: components["schemas"]["ImportOptions"] | null;
         };
+        /** NewGlossary */
+        NewGlossary: {
+            /**
+             * Name
+             * @description Where several have one name, it stands for the newest.
+             */
+            name: string;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /** Entries */
+            entries?: components["schemas"]["Entry"][] | null;
+            /**
+             * Table
+             * @description In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line.
+             */
+            table?: string | null;
+        };
         /** NewKey */
         NewKey: {
             /** Name */
             name: string;
             /** Scopes */
             scopes: ("admin" | "train" | "read" | "translate")[];
+            /**
+             * Models
+             * @description Models that this key gets for their languages, in place of the defaults.
+             * @default []
+             */
+            models?: string[];
         };
         /** NodeView */
         NodeView: {
@@ -1122,10 +1410,31 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** Page[DocumentView] */
+        Page_DocumentView_: {
+            /** Items */
+            items: components["schemas"]["DocumentView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[Entry] */
+        Page_Entry_: {
+            /** Items */
+            items: components["schemas"]["Entry"][];
+            /** Total */
+            total: number;
+        };
         /** Page[ExampleView] */
         Page_ExampleView_: {
             /** Items */
             items: components["schemas"]["ExampleView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[GlossaryView] */
+        Page_GlossaryView_: {
+            /** Items */
+            items: components["schemas"]["GlossaryView"][];
             /** Total */
             total: number;
         };
@@ -1150,6 +1459,13 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** Page[PairView] */
+        Page_PairView_: {
+            /** Items */
+            items: components["schemas"]["PairView"][];
+            /** Total */
+            total: number;
+        };
         /** Page[SamplesView] */
         Page_SamplesView_: {
             /** Items */
@@ -1163,6 +1479,36 @@ export interface components {
             items: components["schemas"]["WorkerView"][];
             /** Total */
             total: number;
+        };
+        /** Pair */
+        Pair: {
+            /** Source */
+            source: string;
+            /**
+             * Target
+             * @description Any translation of it, the model's or not.
+             */
+            target: string;
+        };
+        /** PairScore */
+        PairScore: {
+            /** Score */
+            score: number;
+            /** Log Probability */
+            log_probability: number;
+            /** Tokens */
+            tokens: number;
+            /** Confidence */
+            confidence: number;
+        };
+        /** PairView */
+        PairView: {
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Model */
+            model: string;
         };
         /** PointView */
         PointView: {
@@ -1208,6 +1554,46 @@ export interface components {
             /** Samples */
             samples: components["schemas"]["Sample"][];
         };
+        /** ScoreAnswer */
+        ScoreAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Scores */
+            scores: components["schemas"]["PairScore"][];
+        };
+        /** ScoreRequest */
+        ScoreRequest: {
+            /**
+             * Model
+             * @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint.
+             */
+            model?: string | null;
+            /**
+             * Source
+             * @description Without a model and without this, or as `auto`, it is detected.
+             */
+            source?: string | null;
+            /**
+             * Target
+             * @description Without a model, the default one of the two languages translates.
+             */
+            target?: string | null;
+            /**
+             * Glossary
+             * @description Its id, or its name.
+             */
+            glossary?: string | null;
+            /** Pairs */
+            pairs: components["schemas"]["Pair"][];
+        };
         /** SessionView */
         SessionView: {
             /** Key Id */
@@ -1225,6 +1611,10 @@ export interface components {
             version: number;
             /** Checkpoint */
             checkpoint: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
             /** Engine */
             engine: string;
             /** Translations */
@@ -1240,7 +1630,7 @@ export interface components {
             beam_size?: number;
             /**
              * N Best
-             * @description Translations to return for each text; at most `beam_size`.
+             * @description Translations to return for each text; in a beam search, at most `beam_size`.
              * @default 1
              */
             n_best?: number;
@@ -1258,27 +1648,93 @@ export interface components {
              */
             length_penalty_alpha?: number;
             /**
-             * Model
-             * @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint.
+             * Temperature
+             * @description Draws translations at random, in place of the beam search. Below 1 they are more careful.
              */
-            model: string;
+            temperature?: number | null;
             /**
-             * Text
-             * @description Sentences.
+             * Top K
+             * @description Likewise, from so many of the likeliest tokens.
              */
-            text: string[];
+            top_k?: number | null;
+            /**
+             * Top P
+             * @description Likewise, from the likeliest tokens that have this much probability together.
+             */
+            top_p?: number | null;
+            /**
+             * Seed
+             * @description Makes the draws the same each time.
+             */
+            seed?: number | null;
             /**
              * Format
              * @default text
-             * @constant
+             * @enum {string}
              */
-            format?: "text";
+            format?: "text" | "html" | "xml";
+            /**
+             * Split
+             * @description Where a text is cut for the model. In HTML and XML, a line break is only a space.
+             * @default lines_and_sentences
+             * @enum {string}
+             */
+            split?: "lines_and_sentences" | "sentences" | "none";
+            /**
+             * Ignore Tags
+             * @description Elements that are left as they are.
+             * @default []
+             */
+            ignore_tags?: string[];
+            /**
+             * Splitting Tags
+             * @description Elements that are translated apart from the text around them.
+             * @default []
+             */
+            splitting_tags?: string[];
+            /**
+             * Non Splitting Tags
+             * @description Elements that are part of a sentence, even where there is no text around them.
+             * @default []
+             */
+            non_splitting_tags?: string[];
+            /**
+             * Alignments
+             * @description Whether to give the words of the source that each word of the translation stands for.
+             * @default false
+             */
+            alignments?: boolean;
             /**
              * Raw
-             * @description Guarantees that each text goes to the model whole and as it is.
+             * @description Each text goes to the model whole and as it is, and its output comes back likewise.
              * @default false
              */
             raw?: boolean;
+            /**
+             * Model
+             * @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint.
+             */
+            model?: string | null;
+            /**
+             * Source
+             * @description Without a model and without this, or as `auto`, it is detected.
+             */
+            source?: string | null;
+            /**
+             * Target
+             * @description Without a model, the default one of the two languages translates.
+             */
+            target?: string | null;
+            /**
+             * Glossary
+             * @description Its id, or its name.
+             */
+            glossary?: string | null;
+            /**
+             * Text
+             * @description Words, sentences, paragraphs or pages.
+             */
+            text: string[];
         };
         /** Translation */
         Translation: {
@@ -1286,10 +1742,14 @@ export interface components {
             text: string;
             /** Score */
             score: number;
+            /** Confidence */
+            confidence: number;
             /** Alternatives */
             alternatives: components["schemas"]["Alternative"][];
             /** Warnings */
             warnings: string[];
+            /** Alignments */
+            alignments?: components["schemas"]["Alignment"][] | null;
         };
         /** Verdict */
         Verdict: {
@@ -1714,7 +2174,11 @@ export interface components {
              *       "beam_size": 5,
              *       "n_best": 1,
              *       "length_penalty": "average",
-             *       "length_penalty_alpha": 0.6
+             *       "length_penalty_alpha": 0.6,
+             *       "temperature": null,
+             *       "top_k": null,
+             *       "top_p": null,
+             *       "seed": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -1927,6 +2391,13 @@ export interface components {
              * @default null
              */
             max_length_ratio?: number | null;
+            /**
+             * Max Sentence Tokens
+             * @description In service, a longer sentence is translated in parts. Automatic: a quarter more than 99.9% of the training
+             *     sources have, and at least 48; for an imported model, 128.
+             * @default null
+             */
+            max_sentence_tokens?: number | null;
         };
         /**
          * DiscriminatorSettings
@@ -2040,7 +2511,11 @@ export interface components {
              *       "beam_size": 5,
              *       "n_best": 1,
              *       "length_penalty": "average",
-             *       "length_penalty_alpha": 0.6
+             *       "length_penalty_alpha": 0.6,
+             *       "temperature": null,
+             *       "top_k": null,
+             *       "top_p": null,
+             *       "seed": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -2284,7 +2759,8 @@ export interface components {
             prefix?: string | null;
             /**
              * @default {
-             *       "max_length_ratio": null
+             *       "max_length_ratio": null,
+             *       "max_sentence_tokens": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -2815,7 +3291,7 @@ export interface components {
             beam_size?: number;
             /**
              * N Best
-             * @description Translations to return for each text; at most `beam_size`.
+             * @description Translations to return for each text; in a beam search, at most `beam_size`.
              * @default 1
              */
             n_best?: number;
@@ -2832,6 +3308,30 @@ export interface components {
              * @default 0.6
              */
             length_penalty_alpha?: number;
+            /**
+             * Temperature
+             * @description Draws translations at random, in place of the beam search. Below 1 they are more careful.
+             * @default null
+             */
+            temperature?: number | null;
+            /**
+             * Top K
+             * @description Likewise, from so many of the likeliest tokens.
+             * @default null
+             */
+            top_k?: number | null;
+            /**
+             * Top P
+             * @description Likewise, from the likeliest tokens that have this much probability together.
+             * @default null
+             */
+            top_p?: number | null;
+            /**
+             * Seed
+             * @description Makes the draws the same each time.
+             * @default null
+             */
+            seed?: number | null;
         };
         /** Sgd */
         Sgd: {
@@ -3182,6 +3682,7 @@ export interface components {
              *       "max_length": 256,
              *       "normalization": "tokens",
              *       "label_smoothing": 0.1,
+             *       "placeholder_rate": 0.1,
              *       "optimizer": {
              *         "beta1": 0.9,
              *         "beta2": 0.98,
@@ -3238,7 +3739,8 @@ export interface components {
             reporting?: components["schemas"]["ReportingSettings"];
             /**
              * @default {
-             *       "max_length_ratio": null
+             *       "max_length_ratio": null,
+             *       "max_sentence_tokens": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -3362,6 +3864,13 @@ export interface components {
              * @default 0.1
              */
             label_smoothing?: number;
+            /**
+             * Placeholder Rate
+             * @description Share of the pairs in which a few words and their translations become placeholders, so that the model learns
+             *     to carry those. Not for a model from Hugging Face.
+             * @default 0.1
+             */
+            placeholder_rate?: number;
             /**
              * Optimizer
              * @description A kind, alone or with its settings.
@@ -3570,7 +4079,11 @@ export interface components {
              *       "beam_size": 5,
              *       "n_best": 1,
              *       "length_penalty": "average",
-             *       "length_penalty_alpha": 0.6
+             *       "length_penalty_alpha": 0.6,
+             *       "temperature": null,
+             *       "top_k": null,
+             *       "top_p": null,
+             *       "seed": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -3630,6 +4143,7 @@ export interface components {
              *       "max_length": 256,
              *       "normalization": "tokens",
              *       "label_smoothing": 0.1,
+             *       "placeholder_rate": 0.1,
              *       "optimizer": {
              *         "beta1": 0.9,
              *         "beta2": 0.98,
@@ -3686,7 +4200,8 @@ export interface components {
             reporting?: components["schemas"]["ReportingSettings"];
             /**
              * @default {
-             *       "max_length_ratio": null
+             *       "max_length_ratio": null,
+             *       "max_sentence_tokens": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -4798,6 +5313,37 @@ export interface operations {
             };
         };
     };
+    choose_default: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     export_model: {
         parameters: {
             query?: never;
@@ -4862,6 +5408,39 @@ export interface operations {
             };
         };
     };
+    score_pairs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScoreRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScoreAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     map_attention: {
         parameters: {
             query?: never;
@@ -4883,6 +5462,370 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["AttentionMap"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_languages: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_PairView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_glossaries: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_GlossaryView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_glossary: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewGlossary"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GlossaryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_glossary: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GlossaryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_glossary: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_entries: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Entry_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_documents: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DocumentView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_document: {
+        parameters: {
+            query: {
+                /** @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint. */
+                model?: string | null;
+                /** @description Without a model and without this, or as `auto`, it is detected. */
+                source?: string | null;
+                /** @description Without a model, the default one of the two languages translates. */
+                target?: string | null;
+                /** @description Its id, or its name. */
+                glossary?: string | null;
+                /** @description The file's name, whose ending says its format. */
+                name: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DocumentView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_document: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DocumentView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_document: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_result: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {

@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
-import { ArrowUpDown, Upload, X } from "lucide-react";
+import { ArrowUpDown, X } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
 import { answer, api } from "../api/client";
 import { upload, useStopper } from "../api/upload";
+import { DropZone } from "../ui/DropZone";
 import { bytes, percent } from "../ui/format";
 import { Card } from "../ui/Page";
 import { guess } from "./guessing";
@@ -56,7 +57,10 @@ export function AddCorpus({ taken }: { taken: string[] }) {
         }}
       >
         <fieldset className="stack" disabled={adding.isPending}>
-          <DropZone onFiles={(added) => !adding.isPending && setFiles([...files, ...added])} />
+          <DropZone
+            hint="TMX, XLIFF, PO, XLSX, CSV, TSV, JSON Lines, a WMT test set, or a text file for each language. They may be compressed."
+            onFiles={(added) => !adding.isPending && setFiles([...files, ...added])}
+          />
           {files.length > 0 && (
             <>
               <ul className="files">
@@ -107,40 +111,5 @@ export function AddCorpus({ taken }: { taken: string[] }) {
         )}
       </form>
     </Card>
-  );
-}
-
-function DropZone({ onFiles }: { onFiles: (files: File[]) => void }) {
-  const [over, setOver] = useState(false);
-  return (
-    <label
-      className={over ? "drop over" : "drop"}
-      onDragOver={(event) => {
-        event.preventDefault();
-        setOver(true);
-      }}
-      onDragLeave={() => setOver(false)}
-      onDrop={(event) => {
-        event.preventDefault();
-        setOver(false);
-        onFiles([...event.dataTransfer.files]);
-      }}
-    >
-      <input
-        type="file"
-        multiple
-        className="unseen"
-        onChange={({ target }) => {
-          onFiles([...(target.files ?? [])]);
-          target.value = ""; // so that a file that was removed can be chosen again
-        }}
-      />
-      <Upload />
-      <strong>Drop files here, or choose them</strong>
-      <span className="hint">
-        TMX, XLIFF, PO, XLSX, CSV, TSV, JSON Lines, a WMT test set, or a text file for each language. They may be
-        compressed.
-      </span>
-    </label>
   );
 }

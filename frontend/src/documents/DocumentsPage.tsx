@@ -45,7 +45,12 @@ export function DocumentsPage() {
       <Card>
         <fieldset className="stack" disabled={sending.isPending || !model}>
           <div className="fields">
-            <ModelChoice label="Model" none={model ? undefined : "There is no model yet"} value={model} onChange={(model) => change({ model })} />
+            <ModelChoice
+              label="Model"
+              none={model ? undefined : "There is no model yet"}
+              value={model}
+              onChange={(model) => change({ model })}
+            />
             <GlossaryChoice value={glossary} onChange={(glossary) => change({ glossary })} />
           </div>
           <DropZone
@@ -94,7 +99,8 @@ function Sent() {
 
 function Entry({ task }: { task: DocumentTask }) {
   const { id, name, state, warnings } = task;
-  const remove = () => answer(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
+  const remove = () =>
+    answer(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
   return (
     <li>
       <div className="row apart">

@@ -24,10 +24,22 @@ export function GlossariesPage() {
                 rows={glossaries}
                 rowKey={({ id }) => id}
                 columns={[
-                  { head: "Glossary", as: ["text"], cell: ({ id, name }) => <Link className="name" to={`/translate/glossaries/${id}`}><bdi>{name}</bdi></Link> },
+                  {
+                    head: "Glossary",
+                    as: ["text"],
+                    cell: ({ id, name }) => (
+                      <Link className="name" to={`/translate/glossaries/${id}`}>
+                        <bdi>{name}</bdi>
+                      </Link>
+                    ),
+                  },
                   { head: "Languages", cell: languagesOf },
                   { head: "Terms", as: ["number"], cell: ({ size }) => count(size) },
-                  { head: "Added", as: ["minor", "tight"], cell: ({ created_at }) => <span className="muted">{date(created_at)}</span> },
+                  {
+                    head: "Added",
+                    as: ["minor", "tight"],
+                    cell: ({ created_at }) => <span className="muted">{date(created_at)}</span>,
+                  },
                 ]}
               />
             ) : (

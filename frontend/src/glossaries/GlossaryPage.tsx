@@ -21,14 +21,20 @@ export function GlossaryPage() {
     queryFn: () => answer(api.GET("/api/v1/glossaries/{id}/entries", { params: { path, query } })),
     placeholderData: keepPreviousData,
   });
-  const remove = () => answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } })).then(() => navigate(LIST.to));
+  const remove = () =>
+    answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } })).then(() => navigate(LIST.to));
   const deletion = glossary && (
     <Confirm label="Delete" question={`Delete “${glossary.name}”?`} verb="Delete for good" danger action={remove}>
       Requests that name it get the next newest of its name, or are refused.
     </Confirm>
   );
   return (
-    <Page title={glossary?.name ?? "Glossary"} parent={LIST} about={glossary && `${languagesOf(glossary)} · ${glossary.id}`} actions={deletion}>
+    <Page
+      title={glossary?.name ?? "Glossary"}
+      parent={LIST}
+      about={glossary && `${languagesOf(glossary)} · ${glossary.id}`}
+      actions={deletion}
+    >
       <Card flush>
         <Loaded query={entries}>
           {({ items, total }) => (

@@ -51,10 +51,19 @@ export function NewGlossary() {
           </Field>
           <Field label="Target language">{(control) => <input {...control} {...bound("target_language")} />}</Field>
           <Field label="From a file" hint="TSV or CSV. It is shown below, to check.">
-            {(control) => <input {...control} type="file" onChange={({ target }) => target.files?.[0] && reading.mutate(target.files[0])} />}
+            {(control) => (
+              <input
+                {...control}
+                type="file"
+                onChange={({ target }) => target.files?.[0] && reading.mutate(target.files[0])}
+              />
+            )}
           </Field>
         </div>
-        <Field label="Terms" hint="A term and its translation on each line, with a comma, a semicolon or a tab between. Paste two columns of a spreadsheet.">
+        <Field
+          label="Terms"
+          hint="A term and its translation on each line, with a comma, a semicolon or a tab between. Paste two columns of a spreadsheet."
+        >
           {(control) => <textarea {...control} {...bound("table")} rows={5} spellCheck={false} />}
         </Field>
         <Failure error={reading.error ?? adding.error} />

@@ -79,22 +79,31 @@ function NewKey() {
         }}
       >
         <div className="halves">
-<div className="fields">
-          <Field label="Name" hint="Who or what will use it.">
-            {(control) => (
-              <input
-                {...control}
-                required
-                dir="auto"
-                maxLength={255}
-                value={name}
-                onChange={(e) => setName(e.target.value)}
-              />
-            )}
-          </Field>
-<Field label="Own model" hint="It gets this one for those languages, in place of the default.">
-{(control) => <Options {...control} none="None" options={served.map(({ name }) => ({ value: name, label: name }))} value={model} onChange={setModel} />}
-</Field></div>
+          <div className="fields">
+            <Field label="Name" hint="Who or what will use it.">
+              {(control) => (
+                <input
+                  {...control}
+                  required
+                  dir="auto"
+                  maxLength={255}
+                  value={name}
+                  onChange={(e) => setName(e.target.value)}
+                />
+              )}
+            </Field>
+            <Field label="Own model" hint="It gets this one for those languages, in place of the default.">
+              {(control) => (
+                <Options
+                  {...control}
+                  none="None"
+                  options={served.map(({ name }) => ({ value: name, label: name }))}
+                  value={model}
+                  onChange={setModel}
+                />
+              )}
+            </Field>
+          </div>
           <fieldset className="scopes">
             <legend>Scopes</legend>
             {(Object.keys(SCOPES) as Scope[]).map((scope) => (

@@ -61,7 +61,8 @@ function Actions({ model }: { model: Model }) {
   const models = [served_version, latest?.version].flatMap((version) => (version ? `${name}:${version}` : []));
   const rollBack = () =>
     answer(api.POST("/api/v1/models/{name}/rollback", { params: { path: { name } } })).then(() => refresh("models"));
-  const choose = () => answer(api.POST("/api/v1/models/{name}/default", { params: { path: { name } } })).then(() => refresh("models"));
+  const choose = () =>
+    answer(api.POST("/api/v1/models/{name}/default", { params: { path: { name } } })).then(() => refresh("models"));
   return (
     <>
       {!model.default && (

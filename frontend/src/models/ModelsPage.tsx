@@ -72,7 +72,10 @@ function Models({ models }: { models: Model[] }) {
       <Link className="name" to={`/models/${model.name}`}>
         {model.name}
       </Link>
-      <p className="hint">{languagesOf(servedOf(model) ?? model.versions.at(-1))}{model.default && ", the default"}</p>
+      <p className="hint">
+        {languagesOf(servedOf(model) ?? model.versions.at(-1))}
+        {model.default && ", the default"}
+      </p>
     </>
   );
   return (

@@ -30,7 +30,15 @@ const PAGES: RouteObject[] = [
     ],
   },
   { element: <Needs scope="train" />, children: [{ path: "jobs/new", Component: NewJobPage }] },
-  { element: <Needs scope="translate" />, children: [{ path: "translate", Component: TranslatePage }, { path: "translate/documents", Component: DocumentsPage }, { path: "translate/glossaries", Component: GlossariesPage }, { path: "translate/glossaries/:id", Component: GlossaryPage }] },
+  {
+    element: <Needs scope="translate" />,
+    children: [
+      { path: "translate", Component: TranslatePage },
+      { path: "translate/documents", Component: DocumentsPage },
+      { path: "translate/glossaries", Component: GlossariesPage },
+      { path: "translate/glossaries/:id", Component: GlossaryPage },
+    ],
+  },
   { element: <Needs scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },
   { path: "*", Component: NotFound },
 ];

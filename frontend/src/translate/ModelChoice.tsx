@@ -14,7 +14,8 @@ export function useModels() {
   const mayRead = useAllows("read");
   const models = useQuery({ ...modelsQuery, enabled: mayRead }).data;
   const pairs = useQuery({ ...languagesQuery, enabled: !mayRead }).data;
-  if (mayRead) return models && references(models.toSorted((one, other) => Number(other.default) - Number(one.default)));
+  if (mayRead)
+    return models && references(models.toSorted((one, other) => Number(other.default) - Number(one.default)));
   return pairs?.map(({ model, source, target }) => ({ value: model, label: `${model} (${source} → ${target})` }));
 }
 
@@ -28,5 +29,7 @@ export function GlossaryChoice(choice: ChoiceProps) {
   const glossaries = useQuery(glossariesQuery).data ?? [];
   const newest = glossaries.filter((own, n) => glossaries.findIndex(({ name }) => name === own.name) === n);
   const options = newest.map((own) => ({ value: own.name, label: `${own.name} (${languagesOf(own)})` }));
-  return <Field label="Glossary">{(control) => <Options {...control} {...choice} options={options} none="None" />}</Field>;
+  return (
+    <Field label="Glossary">{(control) => <Options {...control} {...choice} options={options} none="None" />}</Field>
+  );
 }

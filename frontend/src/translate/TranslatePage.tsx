@@ -88,7 +88,7 @@ export function TranslatePage() {
           <div className="fields">
             <ModelChoice label="Model" value={model} onChange={(model) => change({ model })} />
             <ModelChoice label="Beside" none="No second model" value={other} onChange={(other) => change({ other })} />
-<GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
+            <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
           </div>
           <Field label="Text" hint="It is translated as you type. Placeholders, addresses and tags are kept.">
             {(control) => (
@@ -104,7 +104,13 @@ export function TranslatePage() {
             )}
           </Field>
           <div className="row wide">
-<Segments label="Format" options={FORMATS} value={format} onChange={chooseFormat} name={(own) => (own === "text" ? "Plain" : own.toUpperCase())} />
+            <Segments
+              label="Format"
+              options={FORMATS}
+              value={format}
+              onChange={chooseFormat}
+              name={(own) => (own === "text" ? "Plain" : own.toUpperCase())}
+            />
             {flag("alternatives", "Alternatives")}
             {format === "text" && flag("attention", "Attention map")}
             {params.has("attention") && lines.length > 1 && (
@@ -142,14 +148,18 @@ interface OutputProps {
   label: string;
   side: ReturnType<typeof useTranslation>;
   /** The other model's, against which words are marked. */
-  against?: Translation[];
+  against?: Pick<Translation, "text">[];
 }
 
 function Output({ label, side: { wanted, found, error, busy }, against }: OutputProps) {
   const least = Math.min(...(found?.translations ?? []).map(({ confidence }) => confidence));
   const copy = found && <CopyButton text={found.translations.map(({ text }) => text).join("\n")} />;
   return (
-    <Card title={label ? `Translation by ${label}` : "Translation"} about={least < 1 && `Its least confidence is ${percent(least)}.`} actions={copy}>
+    <Card
+      title={label ? `Translation by ${label}` : "Translation"}
+      about={least < 1 && `Its least confidence is ${percent(least)}.`}
+      actions={copy}
+    >
       <div className="stack output" aria-live="polite" aria-busy={busy}>
         <Failure error={error} />
         {!wanted && <p className="muted">It appears here.</p>}

@@ -21,7 +21,11 @@ export function asCurl(origin: string, request: Request): string {
 
 export function asPython(origin: string, { model, text, ...options }: Request): string {
   const literal = (value: unknown) => JSON.stringify(value); // JSON's strings and numbers are Python's too
-  const given = [literal(model), literal(text), ...Object.entries(options).map(([name, value]) => `${name}=${literal(value)}`)];
+  const given = [
+    literal(model),
+    literal(text),
+    ...Object.entries(options).map(([name, value]) => `${name}=${literal(value)}`),
+  ];
   return [
     "from tolmach import Client",
     "",

@@ -23,7 +23,7 @@ def read(request: Request) -> Reading:
     header = first[1].metadata
     source, target = (tags.tidy(header.get(key, "").partition("@")[0]) for key in ("X-Source-Language", "Language"))
     report.declared_languages = list(filter(None, [source, target]))
-    singular = _singular_form(header.get("Plural-Forms", ""))
+    singular = singular_form(header.get("Plural-Forms", ""))
 
     def examples() -> Iterator[Example]:
         for lines_before, entries in chain([first], parts):
@@ -40,7 +40,7 @@ def read(request: Request) -> Reading:
     return reading.facing(request.given)
 
 
-def _singular_form(plural_forms: str) -> int:
+def singular_form(plural_forms: str) -> int:
     """The one that translates `msgid`. In Arabic, the first is for zero."""
     rule = re.search(r"plural\s*=\s*([^;]+)", plural_forms)
     try:
@@ -58,14 +58,14 @@ def _parts(text: Text) -> Iterator[tuple[int, polib.POFile]]:
         if translated and start.startswith(("#", "msgctxt", "msgid ")):
             translated = False
             if len(lines) >= _PART_LINES:
-                yield before, _parsed(lines, before, text.name)
+                yield before, parse_catalogue(lines, before, text.name)
                 before, lines = before + len(lines), []
         translated = translated or start.startswith("msgstr")
         lines.append(line)
-    yield before, _parsed(lines, before, text.name)
+    yield before, parse_catalogue(lines, before, text.name)
 
 
-def _parsed(lines: list[str], before: int, name: str) -> polib.POFile:
+def parse_catalogue(lines: list[str], before: int, name: str) -> polib.POFile:
     # Given a string, polib would open it if it were a path, and end lines at U+2028.
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as part:
         part.writelines(line.strip().replace("\r", "\\r") + "\n" for line in lines)

@@ -31,7 +31,7 @@ class PoDocument(Document):
 
     def write(self, translations: Sequence[str], languages: Languages) -> bytes:
         header, found = self._catalogue.metadata, iter(translations)
-        header["Language"] = header.get("Language") if self.declared.target else languages.target.replace("-", "_")
+        header["Language"] = header["Language"] if self.declared.target else languages.target.replace("-", "_")
         header["Content-Type"] = "text/plain; charset=UTF-8"
         if not (forms := _FORMS.search(header.get("Plural-Forms", ""))):  # as in a template
             header["Plural-Forms"] = _usual_forms(languages.target)

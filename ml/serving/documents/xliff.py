@@ -78,7 +78,9 @@ class XliffDocument(Document):
         for part in flat:
             original = self._inline[int(part.get("n", ""))]
             if part.tag in {"g", "seg"}:
-                self._fill(etree.SubElement(target, original.tag, dict(original.attrib)), part)
+                target.append(own := _alone(original))
+                own.text, own[:] = None, []
+                self._fill(own, part)
             else:
                 target.append(_alone(original))
             if part.tag == "pair":

@@ -13,11 +13,6 @@ from tolmach.ml.text.tokenizer import Tokenizer
 Matrix = NDArray[np.float32]
 
 _LOOKAHEAD = 12  # characters in which a token's text is looked for
-LAYERS = slice(None)
-SAME = 1.0
-ROUNDS = 3
-POWER = 2.0
-DIAGONAL = 1.0
 
 
 def token_words(ids: Sequence[int], words: Sequence[str], tokenizer: Tokenizer, skip: int = 0) -> Matrix:
@@ -44,16 +39,16 @@ def word_links(attention: Matrix, source: Matrix, target: Matrix, same: NDArray[
     `attention` is [layers, target tokens, source tokens]; `source` and `target` are from `token_words`; `same` is True
     where two words are spelt alike.
     """
-    links = target.T @ attention[LAYERS].mean(axis=0) @ source / np.maximum(target.sum(axis=0), 1)[:, None]
-    links = (links / np.maximum(links.sum(axis=1, keepdims=True), 1e-9) + SAME * same + 1e-4) ** POWER
+    links: Matrix = target.T @ attention.mean(axis=0) @ source
+    links /= np.maximum(links.sum(axis=1, keepdims=True), 1e-9)
+    links += same + 1e-4
     # Of two source words that are alike, the one at a like place is meant.
     ours, theirs = ((np.arange(size) + 0.5) / size for size in links.shape)
-    links *= np.exp(-DIAGONAL * abs(ours[:, None] - theirs))
+    links *= np.exp(-abs(ours[:, None] - theirs))
     # Attention rests on full stops and the like. Giving each source word the same weight in all takes that away.
-    for _ in range(ROUNDS):
-        links /= links.sum(axis=0, keepdims=True)
-        links /= links.sum(axis=1, keepdims=True)
-    return links.astype(np.float32)
+    links /= links.sum(axis=0, keepdims=True)
+    links /= links.sum(axis=1, keepdims=True)
+    return links
 
 
 def best_run(gains: Matrix) -> tuple[int, int, float]:

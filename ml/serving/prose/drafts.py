@@ -58,7 +58,7 @@ class Draft:
     @classmethod
     def of(cls, candidate: Candidate, source: Source, stand_ins: StandIns) -> Self:
         """Each kept thing is in it at most once. A stray one stays as a word without text, until `mending`."""
-        waiting = defaultdict(deque)
+        waiting = defaultdict[str, deque[int]](deque)
         for word, name in zip(source.words, source.spelt, strict=True):
             if word.kept is not None:
                 waiting[name].append(word.kept)

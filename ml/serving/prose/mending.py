@@ -74,7 +74,7 @@ def _claim(term: Term, words: list[Word], fixed: set[int]) -> bool:
 
 
 def _put(words: list[Word], new: list[Word], members: range, source: Source, fixed: set[int]) -> None:
-    """In place of the words that stand for these of the source, or else between those that stand for their neighbours."""
+    """In place of the words that stand for these of the source, or else between those for their neighbours."""
     gains = _share(words, members) - _BELONGS
     spared = [id(word) in fixed or not (word.text[:1].isalnum() or word.text in "-'’") for word in words]
     gains[spared] = -len(words)

@@ -11,7 +11,7 @@ from tolmach.ml.serving.prose.alignment import Matrix, best_run
 from tolmach.ml.serving.prose.passages import Passage, Span
 from tolmach.ml.serving.prose.words import Word
 
-BELONGS = 0.5  # of a word's links, to count as inside
+_BELONGS = 0.5  # of a word's links, to count as inside
 _CERTAIN = 3.0  # in place of a share, so that it outweighs a few doubtful words
 
 
@@ -102,7 +102,7 @@ class Tagger:
             shares += [_share(word, inside, span) for word in piece.words]
         offset = self._firsts[first]
         low, high = (min(max(place, start), end) for place in (offset, offset + len(shares)))
-        return low, np.array(shares[max(low - offset, 0) : max(high - offset, 0)], np.float32) - BELONGS
+        return low, np.array(shares[max(low - offset, 0) : max(high - offset, 0)], np.float32) - _BELONGS
 
 
 def _share(word: Word, inside: NDArray[np.bool_], span: Span) -> float:

@@ -94,7 +94,8 @@ def test_xliff_1_gets_targets_for_review_with_their_codes():
 def test_xliff_2_likewise():
     document = (
         '<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en"{}><file id="f"><unit id="u">'
-        '<segment{}><source>go <pc id="1">now</pc> <mrk id="m" translate="no">me</mrk></source>{}</segment></unit></file></xliff>'
+        '<segment{}><source>go <pc id="1">now</pc> <mrk id="m" translate="no">me</mrk></source>{}'
+        "</segment></unit></file></xliff>"
     )
     target = '<target>GO <pc id="1">NOW</pc> <mrk id="m" translate="no">me</mrk></target>'
     expected = document.format(' trgLang="de"', ' state="translated" subState="tolmach:needs-review"', target)

@@ -103,7 +103,8 @@ def test_an_element_may_hold_several_sentences():
 def test_code_and_what_refuses_translation_are_left_alone_and_entities_stay_escaped():
     page = (
         "<!DOCTYPE html><title>{0}</title><script>if (a < b) say('hi')</script><style>b{{}}</style>\n<ul><li>{0}<li>"
-        "{0} <code>run it</code> &amp; <span translate=no>my <b>name</b></span> &lt; &copy;<p class='a notranslate'>so</p></ul>"
+        "{0} <code>run it</code> &amp; <span translate=no>my <b>name</b></span> &lt; &copy;"
+        "<p class='a notranslate'>so</p></ul>"
     )
     assert Scripted(lambda own: [own.upper()]).text(page.format("go"), format="html") == page.format("GO")
 
