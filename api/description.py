@@ -4,7 +4,6 @@ from typing import Any
 
 from fastapi import FastAPI
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from tolmach.api.problems import Problem
 from tolmach.ml.recipes.kinds import RECIPE
@@ -19,14 +18,16 @@ class DescribedApplication(FastAPI):
         schemas = document["components"]["schemas"]
         by_hand: dict[str, TypeAdapter[Any]] = {"Recipe": RECIPE, "Problem": TypeAdapter(Problem)}
         for name, model in by_hand.items():
-            schema = model.json_schema(ref_template="#/components/schemas/{model}", schema_generator=_StandardBounds)
+            schema = model.json_schema(ref_template="#/components/schemas/{model}")
             schemas.update(schema.pop("$defs"), **{name: schema})
+        _standardize_bounds(document)
         return document
 
 
-class _StandardBounds(GenerateJsonSchema):
+def _standardize_bounds(part: object) -> None:
     """Pydantic leaves its own names on the bounds of a number that has a validator."""
-
-    def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        made = super().generate_inner(schema)
-        return {_BOUNDS.get(key, key): value for key, value in made.items()} if made.keys() & _BOUNDS else made
+    if isinstance(part, dict):
+        for name in [name for name in _BOUNDS if isinstance(part.get(name), int | float)]:
+            part[_BOUNDS[name]] = part.pop(name)
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        _standardize_bounds(inner)

@@ -63,6 +63,6 @@ def _draw(log_probs: Tensor, chances: Tensor, options: SearchOptions) -> Tensor:
     shares = (ranked.double() / (options.temperature or 1)).softmax(2)
     if options.top_p is not None:  # the token that crosses the line is kept
         shares = shares.where(shares.cumsum(2) - shares < options.top_p, 0)
-    sums = shares.cumsum(2)
-    places = torch.searchsorted(sums, chances[:, :, None] * sums[:, :, -1:])
-    return ids.gather(2, places.clamp(max=ids.size(2) - 1)).squeeze(2)
+    # In the order of the ids, because rounding in another batch may swap the ranks of two tokens.
+    sums = shares.new_zeros(log_probs.shape).scatter(2, ids, shares).cumsum(2)
+    return torch.searchsorted(sums, (1 - chances[:, :, None]) * sums[:, :, -1:]).squeeze(2)

@@ -69,14 +69,14 @@ class ServedCheckpoint:
             translator = replace(translator, engine=through(translator.engine))
 
         def attention(pairs: Sequence[IdPair]) -> Iterator[tuple[int, Matrix]]:
-            for found in self._inspected().attention(pairs):
-                pulse()
-                yield found
+            return self._inspected().attention(pairs)
 
         taught = self._recipe.kind != "import" and self._recipe.training.placeholder_rate > 0
         stand_ins = StandIns(translator.tokenizer, taught and bool(translator.tokenizer.carrier_ids))
         limit = self._recipe.decoding.sentence_tokens
-        return ProseTranslator(translator, stand_ins, attention, self._checkpoint.manifest.languages.source, limit)
+        return ProseTranslator(
+            translator, stand_ins, attention, self._checkpoint.manifest.languages.source, limit, pulse
+        )
 
     def score(self, pairs: Sequence[tuple[str, str]], pulse: Callable[[], None] = lambda: None) -> list[PairScore]:
         inspector, found = self._inspected(), {}

@@ -1,6 +1,7 @@
 """Glossaries, documents, and what happens when there is too much to translate."""
 
 import json
+import select
 import socket
 
 import pytest
@@ -79,10 +80,13 @@ def test_a_catalogue_is_translated_with_a_glossary_from_the_command_line(service
 def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
     own, other = (service.http_with(service.client.create_key(name, ["translate"])["key"]) for name in "ab")
     query = {"name": '../é"\\.html', "model": "toy"}
-    path = f"/documents/{own.post('/documents', params=query, content=f'<p>{SOURCE} 7</p>').json()['id']}"
+    path = (
+        f"/documents/{own.post('/documents', params=query, content=f'<p>{SOURCE}</p><p>Der Hund 7</p>').json()['id']}"
+    )
     assert eventually(lambda: own.get(path).json()["state"] == "done")
     result = own.get(f"{path}/result")
-    assert result.text.startswith(f"<p>{TARGET[:-1]}")
+    assert result.text.startswith(f"<p>{TARGET}</p><p>")
+    assert "The page: The number 7 of the source is not in the translation." in own.get(path).json()["warnings"]
     assert (result.headers["content-type"], result.headers["content-disposition"][:10]) == (
         "application/octet-stream",
         "attachment",
@@ -102,7 +106,7 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
     service, phrasebook, tmp_path
 ):
     service.client.export("toy", tmp_path / "toy.zip")
-    lines = [f"{n} {line}" for n in range(2) for line in toys.lines(phrasebook["train"][0])[:1000]]
+    lines = [f"{n} {line}" for n in range(2) for line in toys.lines(phrasebook["train"][0])[:150]]
     with Service(tmp_path / "home", TOLMACH_MAX_WAITING_REQUESTS="1") as own:
         own.client.wait(
             own.client.submit({"kind": "import", "name": "toy", "file": own.client.upload(tmp_path / "toy.zip")["id"]})[
@@ -113,17 +117,21 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
         slow = json.dumps(
             {
                 "model": "toy",
-                "text": [" ".join(lines[:12]) + str(n) for n in range(2000)],
+                "text": [" ".join(lines[:12]) + str(n) for n in range(600)],
                 "split": "none",
                 "beam_size": 32,
             }
         ).encode()
-        with socket.create_connection(("127.0.0.1", int(own.url.rpartition(":")[2]))) as client:
-            head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {own.key}"
-            head += "\r\nContent-Type: application/json"
-            client.sendall(f"{head}\r\nContent-Length: {len(slow)}\r\n\r\n".encode() + slow)
-            busy = eventually(lambda: (answer := own.http.post("/translate", json=short)).status_code == 429 and answer)
-            assert busy.headers["retry-after"] == "1"
+        head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {own.key}\r\n"
+        head += f"Content-Type: application/json\r\nContent-Length: {len(slow)}\r\n\r\n"
+        address = "127.0.0.1", int(own.url.rpartition(":")[2])
+        with socket.create_connection(address) as one, socket.create_connection(address) as other:
+            for client in (one, other):
+                client.sendall(head.encode() + slow)
+            (refused,), _, _ = select.select([one, other], [], [])
+            answer = refused.recv(4096).lower()
+            assert answer.startswith(b"http/1.1 429")
+            assert b"retry-after: 1" in answer
         eventually(lambda: own.http.post("/translate", json=short).is_success)
         assert own.client.keys()[0]["characters"] < len(slow) / 2  # it was never finished
 

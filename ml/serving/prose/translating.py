@@ -34,6 +34,7 @@ class ProseTranslator:
     attention: Attention
     language: str  # of the source
     max_sentence_tokens: int
+    pulse: Callable[[], None] = lambda: None  # which may raise, to end the work
 
     def translate(
         self, texts: Sequence[str], options: TextOptions, glossary: Glossary | None = None
@@ -73,6 +74,7 @@ class ProseTranslator:
 
         split = "sentences" if options.format != "text" and options.split != "none" else options.split
         for sentence in sentence_ranges(text, self.language, split):
+            self.pulse()
             for own in fitting(text, _without_silent_edges(passage, sentence), fits):
                 if any(map(str.isalnum, text[slice(*own)])):
                     yield Sentence(source(own), options.alignments or cuts_into(passage.root.children, *own))
@@ -84,6 +86,7 @@ class ProseTranslator:
         searched = self.translator.engine.search(sources, bounds, options.model_copy(update={"n_best": options.width}))
         found = dict(zip(map(tuple, sources), searched, strict=True))
         for sentence in sentences:
+            self.pulse()
             sentence.drafts = self._choose(sentence.source, found[tuple(sentence.source.ids)], options)
 
     def _choose(self, source: Source, candidates: list[Candidate], options: SearchOptions) -> list[Draft]:
@@ -106,6 +109,7 @@ class ProseTranslator:
         tokenizer = self.translator.tokenizer
         pairs = [(source.ids, draft.candidate.ids) for source, draft in wanted]
         for n, attention in self.attention(pairs) if pairs else ():
+            self.pulse()
             source, draft = wanted[n]
             spelt = [word.text for word in draft.words]
             links = identity = np.eye(len(source.words), dtype=np.float32)
