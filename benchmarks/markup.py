@@ -31,7 +31,7 @@ def plain(text: str) -> str:
 
 
 def chrf(outputs: Sequence[str], references: Sequence[str]) -> float:
-    return round(CHRF().corpus_score(list(map(plain, outputs)), [list(map(plain, references))]).score, 2)
+    return round(float(CHRF().corpus_score(list(map(plain, outputs)), [list(map(plain, references))]).score), 2)
 
 
 def elements(text: str) -> list[tuple[str, str]]:

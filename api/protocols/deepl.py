@@ -83,10 +83,10 @@ async def _given(request: Request) -> dict[str, Any]:
     return await parameters(request, repeated=["text"])
 
 
-async def _key(request: Request) -> Key:
+async def _key(request: Request, given: Annotated[dict[str, Any], Depends(_given)]) -> Key:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() not in {"deepl-auth-key", "bearer"}:  # older clients send a parameter
-        secret = (await _given(request)).get("auth_key", "")
+        secret = given.get("auth_key", "")
     return await translating_key(request, secret)
 
 

@@ -66,15 +66,15 @@ def list_glossaries(store: Service, _: MayTranslate, limit: Limit = 100, offset:
 
 
 @router.get("/glossaries/{id}")
-def get_glossary(id: Label, store: Service, _: MayTranslate) -> GlossaryView:
+def get_glossary(id: Label, store: Service, key: MayTranslate) -> GlossaryView:
     with store.transaction() as db:
-        return GlossaryView.model_validate(glossaries.get(db, id))
+        return GlossaryView.model_validate(glossaries.get(db, id, key))
 
 
 @router.get("/glossaries/{id}/entries")
-def list_entries(id: Label, store: Service, _: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[Entry]:
+def list_entries(id: Label, store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[Entry]:
     with store.transaction() as db:
-        entries = glossaries.get(db, id).entries
+        entries = glossaries.get(db, id, key).entries
     return Page(items=[Entry(source=s, target=t) for s, t in entries[offset : offset + limit]], total=len(entries))
 
 

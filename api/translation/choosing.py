@@ -60,7 +60,7 @@ def choose(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -
     pair = models.language_pair(found.version)
     if not _fit(found.version, choice.known_source, choice.target):
         raise Invalid(f"{reference} translates {pair}. Leave 'source' and 'target' out, or name another model.")
-    glossary = glossaries.get(db, choice.glossary) if choice.glossary else None
+    glossary = glossaries.get(db, choice.glossary, key) if choice.glossary else None
     if glossary and not _fit(found.version, glossary.source_language, glossary.target_language):
         theirs = f"{glossary.source_language} to {glossary.target_language}"
         raise Invalid(f"The glossary {glossary.name!r} is for {theirs}, but the translation is {pair}. Name another.")

@@ -171,7 +171,7 @@ class DocumentQueue:
         try:
             if work.task.attempt > (most := self._store.settings.max_attempts):
                 raise InputError(f"The service stopped {most} times while translating it. Try a smaller part.")
-            return {"state": "done", "fraction": 1, "warnings": self._translate(work)[:_LISTED_WARNINGS]}
+            return {"state": "done", "fraction": 1, "warnings": self._translate(work)}
         except (ClientDisconnect, *OUTAGES):
             return {"state": "queued"}  # when its lease ends, if it is still there
         except (InputError, Refusal) as error:
@@ -188,16 +188,19 @@ class DocumentQueue:
         outputs, warnings = [], []
         for units in batches(document.units):
             work.caller.share_done, work.present = 0, sum(len(unit.text) for unit in units)
+            # Again, so that its checkpoint counts as in service for as long as the document takes.
+            chosen = self._service.choose(None, Choice(model=chosen.found.pinned, glossary=task.glossary_id))
             _, found = self._service.translate(
                 chosen, [unit.text for unit in units], document.options, task.key_id, work.caller
             )
-            outputs += found
+            outputs += [own.text for own in found]
             warnings += [
                 f"{unit.place}: {own}" for unit, answer in zip(units, found, strict=True) for own in answer.warnings
             ]
+            del warnings[_LISTED_WARNINGS:]
             work.done, work.present = work.done + work.present, 0
         languages = Languages(source=task.source_language, target=task.target_language)
-        self._result(task).write_bytes(document.write([own.text for own in outputs], languages))
+        self._result(task).write_bytes(document.write(outputs, languages))
         return warnings
 
     def _folder(self, task: DocumentTask) -> Path:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -16,22 +17,33 @@ from tolmach.store.tables import Glossary, Key
 MAX_ENTRIES = 50_000
 MAX_TERM_CHARACTERS = 1024
 
+_SEPARATOR_NOTE = re.compile(r"sep=.\n")  # Excel's
+_ALL_QUOTED = re.compile(r'"[^\t]*"(?:\t"[^\t]*")+\n?')
+
 Entry = tuple[str, str, str]  # its place, for messages; its source; its target
 
 
 def from_table(text: str, languages: tuple[str, str], form: Literal["tsv", "csv"] | None = None) -> Iterator[Entry]:
     """The first two columns. A first row that names the languages, or says source and target, is a header."""
     lines = io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
-    if form == "tsv" or (form is None and "\t" in text):
-        rows = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-    else:
-        semicolons = form is None and sum(";" in line for line in lines) >= max(sum("," in line for line in lines), 1)
-        rows = csv.reader(lines, delimiter=";" if semicolons else ",", strict=True, skipinitialspace=True)
-    headers = {("source", "target"), (languages[0].lower(), languages[1].lower())}
+    if lines and _SEPARATOR_NOTE.fullmatch(lines[0]):
+        lines[0] = "\n"
+    separator = {"tsv": "\t", "csv": ",", None: max("\t;,", key=lambda own: sum(own in line for line in lines))}[form]
+    # In TSV a quote mark is text, unless a program has put them around every cell.
+    quoted = separator != "\t" or (not form and all(_ALL_QUOTED.fullmatch(own) for own in lines if own.strip()))
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True)
+    headers, order = {("source", "target"), (languages[0].lower(), languages[1].lower())}, 1
     try:
         for n, cells in enumerate(row for row in rows if any(map(str.strip, row))):
-            source, target = (*map(str.strip, cells), "")[:2]
-            if n or (source.lower(), target.lower()) not in headers:
+            source, target = (*map(str.strip, cells), "")[:2][::order]
+            if (
+                not n
+                and not form
+                and (names := (source.lower(), target.lower())) in {*headers, *(own[::-1] for own in headers)}
+            ):
+                order = 1 if names in headers else -1
+            else:
                 yield f"Line {rows.line_num:,}", source, target
     except csv.Error as error:
         raise InputError(f"Line {rows.line_num:,} of the glossary is not CSV: {error}.") from None
@@ -64,7 +76,7 @@ def create(db: Session, key: Key, name: str, languages: tuple[str, str], entries
 
 def _fault(term: str) -> str | None:
     if not term:
-        return "lacks a term or its translation. Give both, with a tab, a comma or a semicolon between."
+        return "lacks a term or its translation. Give both in the first two columns, and no title above them."
     if len(term) > MAX_TERM_CHARACTERS:
         return f"has a term of more than {MAX_TERM_CHARACTERS:,} characters. Shorten it."
     if any(unicodedata.category(character) in {"Cc", "Zl", "Zp"} for character in term):
@@ -73,7 +85,7 @@ def _fault(term: str) -> str | None:
 
 
 def delete(db: Session, key: Key, reference: str) -> None:
-    glossary = glossaries.get(db, reference)
+    glossary = glossaries.get(db, reference, key)
     if glossary.key_id != key.id and not keys.allows(key, "train"):
         raise HTTPException(
             403, "Another key has made this glossary. Deleting it needs that key, or the scope 'train'."

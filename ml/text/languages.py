@@ -1,5 +1,6 @@
 """Language tags as clients write them."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from babel.core import get_global
 from tolmach.ml.text.identification import probabilities
 
 _SAMPLED_CHARACTERS = 5000
+_MARKUP = re.compile(r"<[^<>]*>|https?://\S+")  # which looks like English
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR", "no": "nb"}  # the first two are LibreTranslate's
 
 
@@ -45,6 +47,6 @@ def english_name(tag: str) -> str:
 
 def likeliest(texts: Sequence[str], candidates: Sequence[str]) -> tuple[str, float]:
     """One of the candidates, and its probability among all languages. The first, if nothing tells."""
-    sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[:200])
+    sample = " ".join(_MARKUP.sub(" ", text[: 10 * _SAMPLED_CHARACTERS])[:_SAMPLED_CHARACTERS] for text in texts[:200])
     shares = {primary(language): share for language, share in reversed(probabilities(sample).items())}
     return max(((tag, shares.get(primary(tag), 0.0)) for tag in candidates), key=lambda found: found[1])

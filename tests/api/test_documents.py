@@ -23,9 +23,10 @@ pytestmark = pytest.mark.usefixtures("trained")
     [
         "Hund\tNA\nKatze\ta, b\n",
         '\ufeffDE,EN\r\nHund,NA\r\n\r\nKatze,"a, b"',
-        "source;target\rHund; NA\rKatze;a, b;note\r",
+        "sep=;\rtarget;source\rNA; Hund\ra, b;Katze;note\r",
+        '"Hund"\t"NA"\n"Katze"\t"a, b"',
     ],
-    ids=["tsv", "csv", "semicolons"],
+    ids=["tsv", "csv", "semicolons backwards", "quoted"],
 )
 def test_a_glossary_is_read_as_people_save_it(service, table):
     made = service.http.post("/glossaries", json={"name": "saved", "table": table, **LANGUAGES}).json()
@@ -56,6 +57,9 @@ def test_a_glossary_must_fit_the_model_and_is_not_anyones_to_delete(service):
     assert "is for fr to en" in refusal(service.http.post("/translate", json=wanted), 422)
     other = service.http_with(service.client.create_key("other", ["translate"])["key"])
     assert "Another key" in refusal(other.delete(f"/glossaries/{made['id']}"), 403)
+    other.post("/glossaries", json={"name": "french", "table": "a,b", **LANGUAGES})
+    assert service.client.glossary_entries("french") == {"chien": "dog"}
+    other.delete("/glossaries/french")
     service.client.delete_glossary("french")
     assert "no glossary" in refusal(service.http.post("/translate", json=wanted), 404)
 

@@ -125,3 +125,8 @@ def test_deepl_as_weblate_calls_it(service, key):
     for change in ({"text": ["<a>"]}, {"formality": "more"}, {"text": 5}):
         answer = http.post("/translate", json=wanted | change)
         assert (answer.status_code, list(answer.json())) == (400, ["message"])
+
+
+def test_deepls_older_clients_send_the_key_beside_the_file(service, key):
+    form, files = {"auth_key": key, "target_lang": "EN"}, {"file": ("a.txt", SOURCE.encode())}
+    assert "document_key" in httpx.post(f"{service.url}/deepl/v2/document", data=form, files=files, timeout=120).json()

@@ -14,19 +14,22 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.serving.documents.units import Document, Unit
 from tolmach.ml.text.languages import primary
 
+_ESCAPE = re.compile(r"\\\\|(\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|[ae?'])(?:\[[\d;]{0,20}m)?)")  # with a terminal's colour
 _FORMS = re.compile(r"nplurals\s*=\s*([1-9])\s*;")
 
 
 class PoDocument(Document):
     def __init__(self, name: str, text: str, marked: bool) -> None:
         super().__init__(name)
+        text, self._escapes = _with_odd_escapes_hidden(text, name)
         self._catalogue = parse_catalogue(re.split(r"\r?\n" if "\n" in text else "\r", text), 0, name)
         if not self._catalogue:
             raise InputError(f"{name} has no messages. Is it a PO file?")
         self.declared = Languages(
             source="", target=tidy(self._catalogue.metadata.get("Language", "").partition("@")[0])
         )
-        self._open = [entry for entry in self._catalogue if not entry.obsolete and _lacks_some(entry)]
+        forms = int(found[1]) if (found := _FORMS.search(self._catalogue.metadata.get("Plural-Forms", ""))) else 1
+        self._open = [entry for entry in self._catalogue if not entry.obsolete and _lacks_some(entry, forms)]
         self.units = [Unit(f"Line {entry.linenum or 1:,}", own) for entry in self._open for own in _sources(entry)]
 
     def write(self, translations: Sequence[str], languages: Languages) -> bytes:
@@ -46,15 +49,28 @@ class PoDocument(Document):
                 entry.msgstr = one
             if not entry.fuzzy:
                 entry.flags.insert(0, "fuzzy")
-        return str(self._catalogue).encode()
+        return str(self._catalogue).translate(self._escapes).encode()
 
 
 def _sources(entry: polib.POEntry) -> list[str]:
     return [entry.msgid, entry.msgid_plural] if entry.msgid_plural else [entry.msgid]
 
 
-def _lacks_some(entry: polib.POEntry) -> bool:
-    return not all(entry.msgstr_plural.values() or [""]) if entry.msgid_plural else not entry.msgstr
+def _lacks_some(entry: polib.POEntry, forms: int) -> bool:
+    if entry.msgid_plural:
+        return not all(entry.msgstr_plural.get(n) for n in {*range(forms), *entry.msgstr_plural})
+    return not entry.msgstr
+
+
+def _with_odd_escapes_hidden(text: str, name: str) -> tuple[str, dict[int, str]]:
+    """polib would double the backslash of `\\033`. Each travels as a non-character, kept like a placeholder."""
+    odd = list(dict.fromkeys(filter(None, _ESCAPE.findall(text))))
+    free = [code for code in range(0xFDD0, 0xFDF0) if chr(code) not in text]
+    if len(odd) > len(free):
+        raise InputError(f"{name} has more than {len(free)} different escapes by number. Write the characters instead.")
+    codes = dict(zip(odd, free, strict=False))
+    hidden = _ESCAPE.sub(lambda found: chr(codes[found[1]]) if found[1] else found[0], text)
+    return hidden, {code: escape for escape, code in codes.items()}
 
 
 def _usual_forms(language: str) -> str:

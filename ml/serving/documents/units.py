@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.serving.prose.options import TextOptions
-from tolmach.ml.serving.prose.passages import outline
+from tolmach.ml.serving.prose.outline import outline
 from tolmach.ml.text.languages import closeness
 
-_BATCH_CHARACTERS = 50_000
+_BATCH_CHARACTERS, _BATCH_UNITS = 50_000, 2000
 
 
 class Unit(NamedTuple):
@@ -49,7 +49,7 @@ def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
     size = 0
     for unit in units:
         batch.append(unit)
-        if (size := size + len(unit.text)) >= _BATCH_CHARACTERS:
+        if (size := size + len(unit.text)) >= _BATCH_CHARACTERS or len(batch) == _BATCH_UNITS:
             yield batch
             batch, size = [], 0
     if batch:

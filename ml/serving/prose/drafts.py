@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import regex
 
 from tolmach.ml.search.options import Candidate
 from tolmach.ml.serving.prose.faults import faults
 from tolmach.ml.serving.prose.glossary import Glossary, Term, places_of
 from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER
 from tolmach.ml.serving.prose.stand_ins import StandIns
+from tolmach.ml.serving.prose.tokens import TAG
 from tolmach.ml.serving.prose.words import Word, words_of
 
 STRAY = -1  # in place of `Word.kept`
@@ -101,9 +103,13 @@ def _plain(words: list[Word]) -> str:
 
 
 def _without_placeholders(output: str, source: str) -> str:
-    """The source's were all hidden, so any here would be one too many. What the source spells is its text."""
-    while True:
-        rest = PLACEHOLDER.sub(lambda found: found[0] if found[0] in source and found[0] != KEPT else "", output)
-        if rest == output:
-            return output
+    """The source's were all hidden, and so were its tags, so any here would be one too many."""
+
+    def unless_text(found: "re.Match[str] | regex.Match[str]") -> str:
+        own = found[0]
+        is_share = own[0] == "%" and own[1:].isdecimal() and own[1:] in source  # as Turkish writes one
+        return own if is_share or (own in source and own != KEPT) else ""
+
+    while (rest := TAG.sub(unless_text, PLACEHOLDER.sub(unless_text, output))) != output:
         output = rest
+    return output

@@ -12,7 +12,7 @@ LOOPS = "The translation repeats itself."
 UNWRITABLE = "The translation lacks a character that the model cannot write."
 SHORT = "The translation is much shorter than its source, and may have left something out."
 
-_NUMBER = re.compile(r"\d+(?:[.,'’\u066b\u066c]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
+_NUMBER = re.compile(r"(?:(?<![^\s(])[-−])?\d+(?:[.,'’\u066b\u066c]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MAX_PERIOD, _MIN_REPEATS, _MIN_LOOP = 12, 3, 5  # in tokens
 _MIN_JUDGED, _MIN_RATIO = 16, 1 / 3
 
@@ -34,16 +34,22 @@ def faults(source: str, source_ids: list[int], output: str, candidate: Candidate
 def lost_numbers(source: str, output: str) -> list[str]:
     """Separators and the script of the digits may change, and so may the order within a date."""
     theirs = [_groups(number) for number in _NUMBER.findall(output)]
-    wholes, parts = Counter("".join(groups) for groups in theirs), {part.lstrip("0") for own in theirs for part in own}
+    wholes, parts = Counter(map(_value, _NUMBER.findall(output))), {part.lstrip("0") for own in theirs for part in own}
     lost = []
     for number in _NUMBER.findall(source):
         groups = _groups(number)
         is_list = len(groups) > 2 or " " in number  # a date, or numbers that only stand side by side
-        if wholes[whole := "".join(groups)] > 0:
+        if wholes[whole := _value(number)] > 0:
             wholes[whole] -= 1
         elif not (is_list and {part.lstrip("0") for part in groups} <= parts):
             lost.append(number)
     return lost
+
+
+def _value(number: str) -> str:
+    """A separator before three digits may part thousands, and then means nothing. Any other must stay."""
+    first, *rest = _groups(number)
+    return "-" * (number[0] in "-−") + first + "".join(own if len(own) == 3 else f".{own}" for own in rest)
 
 
 def _groups(number: str) -> list[str]:

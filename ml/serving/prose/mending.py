@@ -51,7 +51,7 @@ def spaced(words: list[Word], source: Source) -> list[Word]:
 def _alike(one: Word, other: Word) -> bool:
     if one.kept is not None or other.kept is not None:
         return one.kept == other.kept
-    return one.text == other.text or {one.text, other.text} <= set("\"'„“”‘’«»")
+    return one.text.casefold() == other.text.casefold() or {one.text, other.text} <= set("\"'„“”‘’«»")
 
 
 def _worded(target: str) -> list[Word]:
@@ -76,7 +76,8 @@ def _claim(term: Term, words: list[Word], fixed: set[int]) -> bool:
 def _put(words: list[Word], new: list[Word], members: range, source: Source, fixed: set[int]) -> None:
     """In place of the words that stand for these of the source, or else between those for their neighbours."""
     gains = _share(words, members) - _BELONGS
-    spared = [id(word) in fixed or not (word.text[:1].isalnum() or word.text in "-'’") for word in words]
+    signs = {*"-'’", *(source.words[n].text for n in members)}  # other punctuation is no part of it
+    spared = [id(word) in fixed or not (word.text[:1].isalnum() or word.text in signs) for word in words]
     gains[spared] = -len(words)
     start, end, gain = best_run(gains) if words else (0, 0, 0)
     if gain <= 0:

@@ -16,6 +16,7 @@ _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _QUOTES = regex.compile(r"""["„“”«»‹›「」『』()\[\]（）]|(?<!\w)['‘‚]|['’](?!\w)""")
 # What is still part of the sentence that has just ended.
 _TAIL = regex.compile(r"""(?:["'“”’«»‹›\p{Pe}](?!\w)|\s»(?=\s))*""")
+_GOES_ON = regex.compile(r"\s*[,;]|(?<=(?:^|\s)\.)\w")  # as after a quotation, and in `.NET`
 # Where to cut what is too long, the best first.
 _SEAMS = [regex.compile(seam) for seam in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"\s", r"\X")]
 
@@ -61,4 +62,4 @@ def _cuts(text: str, language: str) -> list[int]:
         for found in sentencex.get_sentence_boundaries(primary_language(language), plain)
     ]
     cuts = {tail.end() for end in ends[:-1] if (tail := _TAIL.match(text, end))}
-    return sorted(cut for cut in cuts if not text[cut:].lstrip().startswith((",", ";")))
+    return sorted(cut for cut in cuts if not _GOES_ON.match(text, cut))

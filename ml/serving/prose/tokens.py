@@ -13,8 +13,9 @@ from tolmach.ml.serving.prose.options import Format
 
 Kind = Literal["text", "start", "end", "void"]
 
-TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]{0,60})(?:\s[^<>]{0,500}?)?(/?)>")
-_PROLOG = re.compile(r"\s*<\?xml\s[^>]*>|\s*<!DOCTYPE\s[^>\[]*>")
+# With attributes of the form name=value only, so that `<your name here>` is text.
+TAG = re.compile(r"""<(/?)([A-Za-z][\w:.-]{0,60})(?:\s[\w:.\s-]{0,100}=[^<>]{0,500}?)?\s?(/?)>""")
+_PROLOG = re.compile(r"\ufeff?(?:\s*<\?xml\s[^>]*>)?(?:(?:\s*<!--(?:[^-]|-[^-])*-->)*\s*<!DOCTYPE\s[^>\[]*>)?")
 _HTML_VOID = frozenset("area base br col embed hr img input link meta source track wbr".split())
 
 
@@ -85,9 +86,13 @@ def _of_html(text: str) -> list[Token]:
     parser = _Html()
     try:
         parser.feed(text)
-        parser.close()
     except AssertionError as error:  # its way of refusing a marked section
         raise InputError(f"It cannot be read as HTML: {error}.") from None
+    # It has stopped at markup without an end. Its `close` would search the rest again for every `<` in it.
+    if rest := parser.rawdata:
+        if ">" in rest and not parser.cdata_elem:
+            raise InputError(f"It has a comment or a quote without an end, from line {parser.getpos()[0]}. Close it.")
+        parser.handle_data(html.unescape(rest))
     lines = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     placed = [(0, Token("void")), *((lines[line - 1] + column, token) for (line, column), token in parser.found)]
     tokens = []
@@ -101,9 +106,7 @@ def _of_html(text: str) -> list[Token]:
 
 def _of_xml(text: str) -> list[Token]:
     """A document or a fragment. It can declare no entity, so none can grow or lead to a file."""
-    prolog = ""
-    while match := _PROLOG.match(text, len(prolog)):
-        prolog += match[0]
+    prolog = match[0] if (match := _PROLOG.match(text)) else ""
     body, parser = f"<_>{text[len(prolog) :]}</_>".encode(), expat.ParserCreate("utf-8")
     placed: list[tuple[int, Token]] = []
 

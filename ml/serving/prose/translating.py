@@ -15,7 +15,8 @@ from tolmach.ml.serving.prose.drafts import STRAY, Draft, Source
 from tolmach.ml.serving.prose.glossary import Glossary
 from tolmach.ml.serving.prose.mending import mended, spaced
 from tolmach.ml.serving.prose.options import TextOptions
-from tolmach.ml.serving.prose.passages import Passage, outline
+from tolmach.ml.serving.prose.outline import outline
+from tolmach.ml.serving.prose.passages import Passage
 from tolmach.ml.serving.prose.sentences import Range, fitting, sentence_ranges, trimmed
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.tags import cuts_into
@@ -24,6 +25,7 @@ from tolmach.ml.text.encoded import IdPair
 
 Attention = Callable[[Sequence[IdPair]], Iterable[tuple[int, alignment.Matrix]]]
 
+MAX_SENTENCES = 100_000  # at once; each takes a few kilobytes
 _MAX_CHARACTERS_PER_TOKEN = 20  # a longer text is too long without being counted
 
 
@@ -41,7 +43,8 @@ class ProseTranslator:
     ) -> list[Translation]:
         if options.raw:
             return [Translation.of(found, options) for found in self.translator.translate(texts, options.search())]
-        plans = [self._plan(text, position, options, glossary) for position, text in enumerate(texts)]
+        allowance = iter(range(MAX_SENTENCES))
+        plans = [self._plan(text, position, options, glossary, allowance) for position, text in enumerate(texts)]
         sentences = [sentence for parts in plans for sentence in sentences_of(parts)]
         self._search(sentences, options.search())
         wanting = ((s.source, draft) for s in sentences for draft in s.drafts if s.needs_links or draft.strays)
@@ -52,13 +55,18 @@ class ProseTranslator:
                 draft.words = spaced(words, sentence.source)
         return [assembled(parts, options) for parts in plans]
 
-    def _plan(self, text: str, position: int, options: TextOptions, glossary: Glossary | None) -> list[str | Plan]:
+    def _plan(
+        self, text: str, position: int, options: TextOptions, glossary: Glossary | None, allowance: Iterator[int]
+    ) -> list[str | Plan]:
         try:
             parts = outline(text, options)
         except InputError as error:
             raise InputError(f"Text {position + 1} cannot be translated. {error}") from None
         return [
-            part if isinstance(part, str) else Plan(part, list(self._cut(part, options, glossary))) for part in parts
+            part
+            if isinstance(part, str)
+            else Plan(part, [_allowed(own, allowance) for own in self._cut(part, options, glossary)])
+            for part in parts
         ]
 
     def _cut(self, passage: Passage, options: TextOptions, glossary: Glossary | None) -> Iterator[Sentence]:
@@ -124,6 +132,12 @@ class ProseTranslator:
             for word, own in zip(draft.words, links, strict=True):
                 is_kept = word.kept is not None and word.kept in places
                 word.links = identity[places.index(word.kept)] if is_kept else own
+
+
+def _allowed(sentence: Sentence, allowance: Iterator[int]) -> Sentence:
+    if next(allowance, None) is None:
+        raise InputError(f"At most {MAX_SENTENCES:,} sentences can be translated at once. Send fewer.")
+    return sentence
 
 
 def _has_letters(text: str) -> bool:

@@ -35,6 +35,8 @@ def test_a_faulty_hypothesis_gives_way_to_a_sound_one_or_gets_a_warning(warning)
         ("283,82", "82.283", ["283,82"]),
         ("5 und 5", "5 and 6", ["5"]),
         ("12", "120", ["12"]),
+        ("283,82", "28382", ["283,82"]),
+        ("-5, 3-4", "5, 3–4", ["-5"]),
     ],
 )
 def test_only_a_change_of_digits_loses_a_number(source, output, lost):
@@ -83,3 +85,9 @@ def test_the_longest_whole_term_counts_and_capitals_match_only_capitals():
         Scripted().text("Say it: hot dog, dog, IT, category.", glossary=glossary)
         == "Say it: Wurst, Hund, EDV, category."
     )
+
+
+def test_a_term_with_punctuation_is_replaced_whole():
+    glossary = {"C++": "Cpp", "U.S.": "USA", "terms & conditions": "AGB", ".NET": "Dotnet"}
+    text = "Use C++ or .NET under U.S. terms & conditions now."
+    assert Scripted().text(text, glossary=glossary) == "Use Cpp or Dotnet under USA AGB now."

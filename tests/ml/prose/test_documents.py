@@ -132,3 +132,19 @@ def test_real_files_come_back_complete_from_any_model():
 def test_a_bad_file_is_refused_with_its_cause(name, content, message):
     with pytest.raises(InputError, match=message):
         open_document(name, content)
+
+
+def test_a_catalogues_rare_escapes_stay_and_a_missing_form_is_filled():
+    header = 'msgid ""\nmsgstr "Plural-Forms: nplurals=3; plural=n%3;"\n\n'
+    entries = (
+        'msgid "\\033[1mgo\\a \\\\a"\nmsgstr ""\n\nmsgid "a"\nmsgid_plural "b"\nmsgstr[0] "\\x41"\nmsgstr[1] "c"\n'
+    )
+    output = translated("a.po", header + entries).decode()
+    assert 'msgid "\\033[1mgo\\a \\\\a"\nmsgstr "\\033[1mGO\\a \\\\A"' in output
+    assert 'msgstr[0] "\\x41"\nmsgstr[1] "c"\nmsgstr[2] "B"' in output
+
+
+def test_xliff_keeps_line_breaks_and_escaped_html():
+    source = 'one\n\nsee &lt;a href="x"&gt;this&lt;/a&gt;&lt;br&gt;wrapped\n      line'
+    output = translated("a.xlf", f"<xliff><file><trans-unit><source>{source}</source></trans-unit></file></xliff>")
+    assert etree.fromstring(output).findtext(".//target") == 'ONE\n\nSEE <a href="x">THIS</a><br>WRAPPED LINE'

@@ -132,3 +132,40 @@ def test_in_xml_elements_among_no_text_are_structure_unless_the_caller_says_othe
 def test_bad_xml_is_refused_with_its_cause(text, message):
     with pytest.raises(InputError, match=message):
         Scripted()("fine", text, format="xml")
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("请发邮件到bob@a.com获取帮助。", ["bob@a.com"]),
+        ("请访问https://a.com/维基 或www.b.cn了解", ["https://a.com/维基", "www.b.cn"]),
+        ("%d%% of %1%2, 1%s, %PATH% and file:///a/b.", ["%d", "%%", "%1", "%2", "%s", "%PATH%", "file:///a/b"]),
+    ],
+)
+def test_placeholders_end_where_they_should(text, found):
+    assert PLACEHOLDER.findall(text) == found
+
+
+def test_what_only_looks_like_a_placeholder_or_a_tag_is_text_and_a_models_own_tags_go():
+    assert Scripted(lambda _: ["%50 <b>tasarruf</b>"]).text("Save 50%") == "%50 tasarruf"
+    assert Scripted(lambda own: [own.upper()]).text("Send <your name here>") == "SEND <YOUR NAME HERE>"
+
+
+@pytest.mark.parametrize(
+    ("text", "form", "read"),
+    [
+        ("10<sup>2</sup> of H<sub>2</sub>O", "html", ["10 X1 of H X2 O"]),
+        ("<a>Home</a><a>about</a><a>10</a>", "html", ["Home", "about", "10"]),
+        ('<ul><li translate="no">keep <b>it</b><li>two<li translate="no">three</ul>four', "html", ["two", "four"]),
+        ("Click <a><b><i>here</i></b></a> or <link>there</link>.", "xml", ["Click here or there."]),
+        ('\ufeff<?xml version="1.0"?><!-- a --><!DOCTYPE r SYSTEM "r.dtd"><r>one</r>', "xml", ["one"]),
+    ],
+)
+def test_what_the_model_reads_of_markup_and_that_a_copy_restores_it(text, form, read):
+    assert ((model := Scripted()).text(text, format=form), model.read) == (text, read)
+
+
+def test_html_whose_markup_has_no_end_is_text_or_refused():
+    assert Scripted().text("a <b", format="html") == "a &lt;b"
+    with pytest.raises(InputError, match="without an end, from line 2"):
+        Scripted().text("a\n<!-- <p>b", format="html")

@@ -1,0 +1,95 @@
+"""Which tags are a text's structure, and which lie within its sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from tolmach.ml.serving.prose.options import TextOptions
+from tolmach.ml.serving.prose.passages import Passage, passage_of
+from tolmach.ml.serving.prose.tokens import Token, tokenize
+
+# These end a sentence in any format. The other names may mean anything in XML.
+BREAKS = frozenset("br dd div dl dt h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul".split())
+_HTML_BLOCKS = BREAKS | frozenset(
+    """address article aside blockquote body button caption details dialog fieldset figcaption figure footer form head
+    header html legend link main meta nav noscript optgroup option script section select style summary tbody textarea
+    tfoot thead title""".split()
+)
+_IGNORED = frozenset("code kbd math pre samp script style sub sup svg textarea var".split())
+
+
+def outline(text: str, options: TextOptions) -> list[str | Passage]:
+    """Passages, between markup that stays as it is."""
+    parts: list[str | Passage] = []
+    run: list[Token] = []
+    for token, is_block in (*_classified(tokenize(text, options.format), options), (Token("void"), True)):
+        if is_block:
+            parts += [passage_of(run, options.format != "text"), token.raw] if run else [token.raw]
+            run = []
+        else:
+            run.append(token)
+    return parts
+
+
+def _classified(tokens: Sequence[Token], options: TextOptions) -> Iterator[tuple[Token, bool]]:
+    """Each with whether it ends a passage. Ignored and empty elements become one void token."""
+    ignored = _IGNORED | _lowered(options.ignore_tags)
+    ends, parents = pairs(tokens)
+    blocks, closes = _blocks(tokens, ends, parents, options), {end: start for start, end in ends.items()}
+    n = 0
+    while n < len(tokens):
+        token, last = tokens[n], ends.get(n, n)
+        left_alone = token.kind == "start" and (token.name in ignored or not token.translatable)
+        if left_alone and last == n and options.format == "html":  # it ends with its parent, or at the next of its kind
+            while last + 1 < len(tokens) and tokens[last + 1].name != token.name and closes.get(last + 1, n) >= n:
+                last = ends.get(last + 1, last + 1)
+        if last > n and (left_alone or last == n + 1):
+            yield Token("void", "".join(own.raw for own in tokens[n : last + 1]), token.name), n in blocks
+            n = last + 1
+        else:
+            lone = token.kind in {"start", "end"} and n not in ends and n not in closes
+            yield Token("void", token.raw, token.name) if lone else token, n in blocks
+            n += 1
+
+
+def _blocks(tokens: Sequence[Token], ends: dict[int, int], parents: dict[int, int], options: TextOptions) -> set[int]:
+    inline, closes = _lowered(options.non_splitting_tags), set(ends.values())
+    splitting = (_lowered(options.splitting_tags) | (BREAKS if options.format == "xml" else _HTML_BLOCKS)) - inline
+    in_text = {parents[n] for n, token in enumerate(tokens) if token.text.strip()}  # elements, and -1 for the top
+    for n in sorted(ends):  # parents before their children
+        if parents[n] in in_text and tokens[n].name not in splitting:
+            in_text.add(n)
+
+    blocks: set[int] = set()
+    for n, token in reversed(list(enumerate(tokens))):  # children before their parents
+        if token.kind == "text" or n in closes:
+            continue
+        # Among no text, an element of XML is structure. So are those of HTML that touch, like the links of a menu.
+        touches = n in ends and (n - 1 in closes or ends[n] + 1 in ends)
+        structure = parents[n] not in in_text and (options.format == "xml" or touches) and token.name not in inline
+        unpaired = token.kind != "void" and n not in ends and options.format != "text"
+        if token.name in splitting or structure or unpaired or n in blocks:
+            blocks |= {n, ends.get(n, n), parents[n]}
+    return blocks
+
+
+def _lowered(names: Sequence[str]) -> set[str]:
+    return {name.lower() for name in names}
+
+
+def pairs(tokens: Sequence[Token]) -> tuple[dict[int, int], dict[int, int]]:
+    """The end of each start that has one, and each token's parent, which at the top is -1."""
+    ends, parents, stack = {}, {}, [-1]
+    open_by_name: dict[str, list[int]] = {}
+    for n, token in enumerate(tokens):
+        if token.kind == "end" and (same := open_by_name.get(token.name)):
+            ends[start := same[-1]] = n
+            while stack[-1] >= start:  # HTML may leave others open in between
+                open_by_name[tokens[stack.pop()].name].pop()
+        parents[n] = stack[-1]
+        if token.kind == "start":
+            stack.append(n)
+            open_by_name.setdefault(token.name, []).append(n)
+    # What was never closed is no parent.
+    for n, parent in parents.items():
+        if parent >= 0 and parent not in ends:
+            parents[n] = parents[parent]
+    return ends, parents
