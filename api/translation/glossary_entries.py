@@ -31,8 +31,7 @@ def from_table(text: str, languages: tuple[str, str], form: Literal["tsv", "csv"
     separator = {"tsv": "\t", "csv": ",", None: max("\t;,", key=lambda own: sum(own in line for line in lines))}[form]
     # In TSV a quote mark is text, unless a program has put them around every cell.
     quoted = separator != "\t" or (not form and all(_ALL_QUOTED.fullmatch(own) for own in lines if own.strip()))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True)
+    rows = csv.reader(lines, delimiter=separator, quotechar='"' if quoted else None, strict=True, skipinitialspace=True)
     headers, order = {("source", "target"), (languages[0].lower(), languages[1].lower())}, 1
     try:
         for n, cells in enumerate(row for row in rows if any(map(str.strip, row))):
