@@ -111,6 +111,8 @@ def _declared(head: bytes) -> str | None:
         declared = codec_name((match[1] or match[2]).decode())
     except InputError:  # such as gettext's placeholder, CHARSET
         return None
+    if declared == "iso8859-1" and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", head):
+        return "cp1252"  # as browsers read it: the same, with quotes and the euro in place of unused controls
     return None if declared.startswith(("utf", "ascii")) else declared
 
 

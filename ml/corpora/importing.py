@@ -120,6 +120,8 @@ def _language(side: str, request: Request, reading: Reading, texts: list[str]) -
     if given:
         if declared and not tags.fits(given, declared):
             request.report.warnings.append(f"The file declares its {side} as {declared}, but it is stored as {given}.")
+        elif named and not tags.fits(given, named) and tags.fits(named, request.given.reversed().model_dump()[side]):
+            request.report.warnings.append(f"By its name, the {side} file is in {named}, but it is stored as {given}.")
         return given, "given"
     if declared:
         return declared, "declared"

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
+
+import regex
 
 from tolmach.ml.corpora.decoding import Encoding, codec_name, detect_encoding, undecodable
 from tolmach.ml.corpora.limits import Limits
@@ -17,6 +19,7 @@ from tolmach.ml.errors import InputError
 
 __all__ = ["Limits", "Text", "TextFile", "composed", "read_lines", "stream_lines"]
 
+_HEAP = regex.compile(r"(\p{M}{100,})")
 _CHUNK_CHARACTERS = 1 << 16
 
 
@@ -56,9 +59,12 @@ class Text:
                 raise undecodable(self.name, self.encoding.name) from None
 
 
-def composed(text: str) -> str:
+def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     """An accent and its letter as one character, as most systems write them."""
-    return unicodedata.normalize("NFC", text)
+    if len(text) < 1000:
+        return unicodedata.normalize(form, text)
+    # Sorting a heap of accents takes the square of their number, so one that no language has stays as it is.
+    return "".join(own if n % 2 else unicodedata.normalize(form, own) for n, own in enumerate(_HEAP.split(text)))
 
 
 def read_lines(file: TextFile, limits: Limits, languages: Sequence[str] = ()) -> Iterator[str]:

@@ -13,6 +13,12 @@ Element = etree._Element
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # of TMX and XLIFF: they hold the original document's markup
+_SPACES = {"lb", "pb", "x-tab", "xlf:lb", "xlf:pb"}  # codes that part two words
+# Control characters that XML forbids and that some tools write all the same, as they are or as references.
+_FORBIDDEN = re.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#x0{0,6}(?:[1-8bcef]|1[0-9a-f]);|&#0{0,6}(?:[1-8]|1[124-9]|2\d|3[01]);",
+    re.IGNORECASE,
+)
 _LINES_PER_ELEMENT = 100  # times the limit of a line: what one element may keep in memory
 
 
@@ -45,10 +51,23 @@ def plain_text(element: Element) -> str:
     for child in element:
         if local_name(child) == "cp" and re.fullmatch(r"0*(10|[0-9A-F])?[0-9A-F]{1,4}", child.get("hex", "").upper()):
             parts.append(chr(int(child.get("hex", ""), 16)))
-        elif local_name(child) not in _CODES and child.get("mtype") != "x-sdl-deleted":
+        elif _is_space(child):
+            parts.append(" " * bool(parts[-1][-1:].strip() and (child.tail or "")[:1].strip()))
+        elif local_name(child) not in _CODES and not _is_deleted(child):
             parts.append(plain_text(child))
         parts.append(child.tail or "")
     return "".join(parts)
+
+
+def _is_space(code: Element) -> bool:
+    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
+    return not kinds.isdisjoint(_SPACES) or (code.get("equiv-text") or code.get("equiv") or "").isspace()
+
+
+def _is_deleted(element: Element) -> bool:
+    """As Trados and memoQ track changes."""
+    tracked = (value for name, value in element.attrib.items() if str(name).endswith("tctype"))
+    return element.get("mtype") == "x-sdl-deleted" or "del" in tracked
 
 
 def line_of(element: Element) -> int:
@@ -85,7 +104,7 @@ def elements(text: Text, names: Collection[str]) -> Iterator[Element]:
 
 def _parsed(parser: Any, text: Text) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
     try:
-        for number, chunk in enumerate(text.chunks()):
+        for number, chunk in enumerate(_without_forbidden(text.chunks())):
             if number == 0:  # The declaration may name an encoding that the text no longer has.
                 chunk = re.sub(r"\A\ufeff?(\s*<\?xml\s[^>]*>)?", lambda match: "\n" * match[0].count("\n"), chunk)
             # Bytes that could not be decoded go back in, for the parser to name their line.
@@ -100,6 +119,24 @@ def _parsed(parser: Any, text: Text) -> Iterator[tuple[str, Iterator[tuple[str, 
         if "ntity" in error.msg:
             advice = "Entities are read only from the file itself, and within bounds: write the characters themselves."
         raise InputError(f"{text.name} is not well-formed XML: {' '.join(error.msg.split())}. {advice}") from None
+
+
+def _without_forbidden(chunks: Iterator[str]) -> Iterator[str]:
+    """Word's own hyphens become the usual ones, and the rest spaces."""
+
+    def stand_in(found: re.Match[str]) -> str:
+        digits = found[0][2:-1].lower()
+        code = int(digits.removeprefix("x"), 16 if "x" in digits else 10) if digits else ord(found[0])
+        return {0x1E: "\u2011", 0x1F: "\xad"}.get(code, " ")
+
+    held = ""  # what may be the start of a reference
+    for chunk in chunks:
+        chunk, mark, tail = (
+            own if (own := (held + chunk).rpartition("&"))[1] and len(own[2]) < 12 else (held + chunk, "", "")
+        )
+        held = mark + tail
+        yield _FORBIDDEN.sub(stand_in, chunk)
+    yield _FORBIDDEN.sub(stand_in, held)
 
 
 def _too_deep(text: Text) -> InputError:

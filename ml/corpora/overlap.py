@@ -1,11 +1,14 @@
 """Test sentences that a model has seen."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import regex
+
+from tolmach.ml.corpora.lines import composed
 from tolmach.ml.corpora.stored import Corpus, Example
+
+_NO_PART = regex.compile(r"[\s\p{P}]+")
 
 
 def seen_lines(test: Sequence[Example], corpus: Corpus, pulse: Callable[[], None]) -> list[int]:
@@ -29,4 +32,4 @@ def overlap_warnings(corpora: Mapping[str, Path], test: Sequence[Example], pulse
 
 
 def sentence_key(text: str) -> str:
-    return re.sub(r"[\s.,;:!?¡¿'\"“”„‘’«»。、！？]+", "", unicodedata.normalize("NFKC", text).casefold()) or text
+    return _NO_PART.sub("", composed(text, "NFKC").casefold()) or text

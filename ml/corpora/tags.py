@@ -55,6 +55,12 @@ def named_language(text: str, hints: Iterable[str] = ()) -> str:
     return _names(own).get(text.strip().casefold(), "")
 
 
+def named_subtag(text: str) -> str:
+    """`US` of `United States`, and `Hans` of `Simplified`."""
+    english = Locale("en")
+    return next((code for code, name in (*english.territories.items(), *english.scripts.items()) if name == text), "")
+
+
 @cache
 def _names(own_locales: tuple[str, ...]) -> dict[str, str]:
     locales = (Locale(code) for code in (*own_locales, *_NAMING_LOCALES))

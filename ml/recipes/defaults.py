@@ -29,12 +29,12 @@ class Circumstances:
     corpus_pairs: int
     epoch_tokens: int  # the mean of both sides
     length_ratio: float  # the output bound that nearly all training pairs fit
-    longest_source: int = 0  # in tokens, of nearly all training pairs
     precision: Precision = "fp32"  # the fastest that the device does well
     bleu_tokenizer: BleuTokenizer = "13a"
     epoch_pairs: int = 0  # if not `corpus_pairs`
     held_out_pairs: int = 0
     tags: tuple[str, ...] = ()
+    longest_source: int = 0  # in tokens, of nearly all training pairs
     pretrained_width: int | None = None  # which such a model's recipe does not hold
 
 

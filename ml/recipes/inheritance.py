@@ -10,7 +10,15 @@ _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
     "optimizer": ("optimizer", "weight_decay", "normalization", "label_smoothing", "clip_norm", "clip_value"),
     "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate"),
     "best_score": ("selection_metric", "early_stopping"),
-    "data_position": ("seed", "shuffle", "batch_tokens", "batch_sentences", "accumulation", "max_length"),
+    "data_position": (
+        "seed",
+        "shuffle",
+        "batch_tokens",
+        "batch_sentences",
+        "accumulation",
+        "max_length",
+        "placeholder_rate",
+    ),
 }
 
 

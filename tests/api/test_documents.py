@@ -2,14 +2,17 @@
 
 import json
 import select
+import shutil
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tests.api.answers import refusal
 from tests.support import toys
 from tests.support.needs import eventually
-from tests.support.service import Service, only_on
+from tests.support.service import TOLMACH, Service, only_on
 from tolmach import TolmachError
 
 SOURCE, TARGET = "Heute sieht der kleine Hund die alte Katze.", "Today the small dog sees the old cat."
@@ -109,14 +112,16 @@ def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
 def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outlives_a_restart(
     service, phrasebook, tmp_path
 ):
-    service.client.export("toy", tmp_path / "toy.zip")
+    # Another API on a copy of the installation, which has the model already.
+    home = shutil.copytree(service.home, tmp_path / "home", ignore=shutil.ignore_patterns("*.db*", "scratch", ".*"))
+    with (
+        closing(sqlite3.connect(service.home / "tolmach.db")) as theirs,
+        closing(sqlite3.connect(home / "tolmach.db")) as ours,
+    ):
+        theirs.backup(ours)
     lines = [f"{n} {line}" for n in range(2) for line in toys.lines(phrasebook["train"][0])[:150]]
-    with Service(tmp_path / "home", TOLMACH_MAX_WAITING_REQUESTS="1") as own:
-        own.client.wait(
-            own.client.submit({"kind": "import", "name": "toy", "file": own.client.upload(tmp_path / "toy.zip")["id"]})[
-                "id"
-            ]
-        )
+    with Service(home, (TOLMACH, "serve", "--port", "0"), TOLMACH_MAX_WAITING_REQUESTS="1") as own:
+        before = own.client.keys()[0]["characters"]
         short = {"model": "toy", "text": [SOURCE]}
         slow = json.dumps(
             {
@@ -137,10 +142,10 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
             assert answer.startswith(b"http/1.1 429")
             assert b"retry-after: 1" in answer
         eventually(lambda: own.http.post("/translate", json=short).is_success)
-        assert own.client.keys()[0]["characters"] < len(slow) / 2  # it was never finished
+        assert own.client.keys()[0]["characters"] - before < len(slow) / 2  # it was never finished
 
         document = own.http.post(
-            "/documents", params={"name": "a.txt", "target": "en"}, content="\n".join(lines)
+            "/documents", params={"name": "a.txt", "model": "toy"}, content="\n".join(lines)
         ).json()
     with own:
         eventually(lambda: own.http.get(f"/documents/{document['id']}").json()["state"] == "done")

@@ -145,7 +145,7 @@ def test_a_list_pages_says_why_jobs_wait_and_catches_up_after_an_outage(tmp_path
         rows = user.page.get_by_role("group", name="Jobs").get_by_role("row")
         expect(rows).to_contain_text(["Job", "waiting-21", "waiting-20", "waiting-2"])
     user.sees("The connection is lost")
-    with Service(service.home, TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as elsewhere:  # which the page cannot see
+    with Service(service.home, (TOLMACH, "serve", "--port", "0")) as elsewhere:  # which the page cannot see
         elsewhere.client.cancel(jobs[21])
     with Service(service.home, (TOLMACH, "serve", "--port", service.url.rpartition(":")[2])):
         expect(rows.nth(1)).to_contain_text("Cancelled")

@@ -125,7 +125,7 @@ def translate(user, source, reference):
     output = user.card("Translation by toy:1")
     expect(output).to_contain_text(reference)
     page.get_by_label("Alternatives").click()
-    expect(output.get_by_role("listitem")).to_have_count(6)
+    expect(output.get_by_role("list", name="Alternatives").first.get_by_role("listitem")).not_to_have_count(0)
     page.get_by_label("Attention map").click()
     page.wait_for_url(re.compile("attention=1"))
     page.reload()

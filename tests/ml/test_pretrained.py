@@ -165,7 +165,7 @@ def test_an_export_of_it_loads_and_imports(runner, imports, tmp_path):
     again = runner({"kind": "import", "name": "m", "file": "f"}, files={"f": TextFile(path, "m.zip")})
     assert again.checkpoint().manifest == checkpoint.manifest
     with pytest.raises(tolmach.TolmachError, match="reads at most 127"):
-        tolmach.load_translator(path).translate("Hund " * 200)
+        tolmach.load_translator(path).translate("Hund " * 200, raw=True)
 
 
 @pytest.mark.parametrize(

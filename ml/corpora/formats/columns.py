@@ -51,6 +51,8 @@ def _heading(cell: str, given: Languages) -> Heading:
         return Heading()
     if language := _language(cell, given):
         return Heading(language=language)
+    if (regional := re.fullmatch(r"(.+?) ?\((.+)\)", cell)) and (subtag := tags.named_subtag(regional[2])):
+        return Heading(language=f"{language}-{subtag}") if (language := _language(regional[1], given)) else Heading()
     role = language = ""
     cell = re.sub(r"(?i)^(source|src|target|tgt|text|sentence)[_-]|_(?=text$|sentence$)", r"\1 ", cell)
     for word in re.findall(r"[^\s():\[\]]+", cell):
@@ -104,7 +106,9 @@ def _by_headings(found: list[Heading], request: Request) -> list[int]:
 
     languages, sources = request.report.declared_languages, having("source")
     targets = having("target") + having("reference")
-    if len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
+    # Beside two columns that name languages, a bare `Source` is where the sentence was found.
+    cited = len(languages) >= 2 and not any(found[n].language for n in sources + targets)
+    if not cited and len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
         declared = Languages(source=found[sources[0]].language, target=found[targets[0]].language)
         return [targets[0], *sources] if tags.lies_backwards(request.given, declared) else sources + targets
     if len(languages) < 2:
@@ -115,7 +119,12 @@ def _by_headings(found: list[Heading], request: Request) -> list[int]:
         raise InputError(f"{error} Or give `columns`, or `header: false` if that row is text.") from None
     source = next(n for n, own in enumerate(found) if own.language == pair.source)
     references = [n for n, own in enumerate(found) if own.language == pair.target]
-    return [source, *references, *(n for n in having("reference") if not found[n].language)]
+    bare = [] if cited and sources else [n for n in having("reference") if not found[n].language]
+    if bare:
+        request.report.warnings.append(
+            f"Column {bare[0] + 1} was taken for further translations. If it is something else, give `columns`."
+        )
+    return [source, *references, *bare]
 
 
 def _by_content(
@@ -123,8 +132,8 @@ def _by_content(
 ) -> list[int]:
     """The columns with text, unless there are more than two. Row numbers and scores are not text."""
     cells = {n: [row[n] for row in sample if n < len(row) and row[n].strip()] for n in range(len(found))}
-    filled = [n for n in cells if cells[n]]
-    worded = [n for n in filled if any(character.isalpha() for cell in cells[n] for character in cell)]
+    filled = [n for n in cells if cells[n] or any(found[n])]  # under a telling heading, text may come further down
+    worded = [n for n in filled if any(found[n]) or any(character.isalpha() for cell in cells[n] for character in cell)]
     for positions in (filled, worded):
         if len(positions) == 2:
             declared = Languages(source=found[positions[0]].language, target=found[positions[1]].language)

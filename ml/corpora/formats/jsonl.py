@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -24,7 +25,9 @@ def read(request: Request) -> Reading:
     # Few records may have further references, and none of those need be among the first.
     further = ["other_targets"] * ({"source", "target"} == set(keys) and not request.options.columns)
     cells = [["" if record.get(key) is None else str(record[key]) for key in keys] for record in sample]
-    chosen = columns.choose(request, keys, cells, max(len(keys), 1))
+    chosen = columns.choose(
+        request if request.given.source else replace(request, given=stated), keys, cells, max(len(keys), 1)
+    )
     source_key, *reference_keys = [keys[n] if keys else "" for n in chosen.positions] + further
 
     def examples() -> Iterator[Example]:
@@ -38,7 +41,7 @@ def read(request: Request) -> Reading:
             references = [own for key in reference_keys for own in _texts(record, key, line, text.name)]
             yield example(line, source, references)
 
-    if not (stated.source or stated.target) or request.options.columns:
+    if not (stated.source or stated.target) or request.options.columns or chosen.declared.target:
         return Reading(examples(), bool(reference_keys), chosen.declared)
     request.report.declared_languages = list(filter(None, [stated.source, stated.target]))
     return Reading(examples(), bool(reference_keys), stated).facing(request.given)

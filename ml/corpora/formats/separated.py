@@ -15,6 +15,7 @@ from tolmach.ml.errors import InputError
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
+_LINES_PER_ROW = 20  # times the limit of a line: what the quoted cells of one row may hold
 _ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 
 
@@ -76,13 +77,21 @@ def _first_quoted(sample: list[Row]) -> int | None:
 def _quoted_rows(text: Text, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), text.limits.line_characters))
     # The csv module would end a row at a CR within a line. No line has a NUL, so that can stand in.
-    lines = (line.replace("\r", "\0") + "\n" for line in text.lines())
-    reader, start = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=skipinitialspace), 1
+    start, size, most = 1, 0, _LINES_PER_ROW * text.limits.line_characters
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        for line in text.lines():
+            if (size := size + len(line) + 1) > most:
+                raise csv.Error(f"its row has more than {most:,} characters")
+            yield line.replace("\r", "\0") + "\n"
+
+    reader = csv.reader(lines(), delimiter=separator, strict=strict, skipinitialspace=skipinitialspace)
     try:
         for cells in reader:
             if start > 1 or not _EXCEL_HINT.fullmatch(separator.join(cells)):
                 yield Row(start, [cell.replace("\0", "\r") for cell in cells])
-            start = reader.line_num + 1
+            start, size = reader.line_num + 1, 0
     except csv.Error as error:
         raise _BadQuotes(
             f"A quoted cell in line {start:,} of {text.name} does not end properly ({error}). In CSV, a quote mark "

@@ -57,8 +57,13 @@ def read_table(request: Request, rows: Callable[[], Iterator[Row]], separated: b
     body = [row for row in sample if not header or row.line > header.line]
     request.report.header = header is not None
     request.report.skip("above_header", len(sample) - len(body) - bool(header))
+    if header and any(row.line < header.line and row.filled >= header.filled for row in sample):
+        request.report.warnings.append(
+            f"Line {header.line:,} was taken for the header, and the rows above it were left out. "
+            "If they are pairs, add the file again with `header: false`."
+        )
     width = max(min(_usual_width(body), len(header.cells)), header.width) if header else _usual_width(body)
-    if request.options.columns:
+    if request.options.columns or not separated:  # a workbook's cells are never parts of a sentence
         width = max([width, *(row.width for row in body)])
     chosen = columns.choose(request, header and header.cells[:width], [row.cells for row in body], width)
     if len(chosen.positions) == 1 < width and not request.options.columns and request.given.target:

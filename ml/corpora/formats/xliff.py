@@ -25,7 +25,7 @@ def read(request: Request) -> Reading:
                 report.skip("other_languages")
             elif inherited(unit, "translate") == "no":
                 report.skip("not_to_translate")
-            elif targets and targets[0].get("state") == "needs-translation":
+            elif sources and targets and _is_unfinished(sources[0], targets[0]):
                 report.skip("needs_translation")
             elif unit.get("restype") == "x-gettext-domain-header":
                 report.skip("header")
@@ -34,6 +34,16 @@ def read(request: Request) -> Reading:
                 yield Example(line_of(unit), source, target)
 
     return Reading(examples(), declared=Languages(source=chosen[0], target=chosen[1])).facing(request.given)
+
+
+def _is_unfinished(source: Element, target: Element) -> bool:
+    """Also a new one that is a copy, and a paragraph of which only some segments are translated."""
+    if (state := target.get("state")) == "needs-translation":
+        return True
+    done = {
+        bool(plain_text(own).strip()) for own in target.iter("{*}mrk") if own.get("mtype") == "seg" and not len(own)
+    }
+    return len(done) > 1 or (state == "new" and plain_text(source) == plain_text(target))
 
 
 def _languages(unit: Element) -> _Pair:
