@@ -157,7 +157,7 @@ function Output({ label, side: { wanted, found, error, busy }, against }: Output
   return (
     <Card
       title={label ? `Translation by ${label}` : "Translation"}
-      about={least < 1 && `Its least confidence is ${percent(least)}.`}
+      about={least < 1 && `Confidence: ${percent(least)}${found!.translations.length > 1 ? " or more" : ""}`}
       actions={copy}
     >
       <div className="stack output" aria-live="polite" aria-busy={busy}>
