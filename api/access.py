@@ -1,6 +1,6 @@
 """What a route is given: the store, and a key that is good for the route."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -27,12 +27,15 @@ def unauthorized(detail: str) -> HTTPException:
     return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
+def key_of(store: Store, secret: str) -> Key | None:
+    return store.remembered(keys.digest(secret), lambda db: keys.authenticate(db, secret))
+
+
 def key_in_header(store: Service, bearer: Bearer) -> Key:
     if bearer is None:
         raise unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
-    with store.transaction() as db:
-        if key := keys.authenticate(db, bearer.credentials):
-            return key
+    if key := key_of(store, bearer.credentials):
+        return key
     raise unauthorized(UNKNOWN_KEY)
 
 
@@ -47,8 +50,8 @@ def caller(request: Request, store: Service, bearer: Bearer) -> Key:
     raise unauthorized("This sign-in has ended, or its key has been revoked. Sign in again.")
 
 
-def _key_with(scope: Scope) -> Callable[[Key], Key]:
-    def check(key: Annotated[Key, Depends(caller)]) -> Key:
+def _key_with(scope: Scope) -> Callable[[Key], Awaitable[Key]]:
+    async def check(key: Annotated[Key, Depends(caller)]) -> Key:
         if not keys.allows(key, scope):
             held = ", ".join(key.scopes)
             raise HTTPException(403, f"This needs a key with the scope '{scope}', but this key has only: {held}.")

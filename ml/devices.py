@@ -6,6 +6,7 @@ import torch
 
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.errors import InputError
+from tolmach.ml.models.products import cpu_has_bfloat16, prefers_onednn
 from tolmach.ml.recipes.training import Precision
 
 
@@ -31,10 +32,17 @@ def gpu_index(gpu: str) -> int:
 
 def best_precision(device: torch.device, fits_float16: bool) -> Precision:
     if device.type != "cuda":
-        return "fp32"
+        return "bf16" if cpu_has_bfloat16() else "fp32"
     if torch.cuda.is_bf16_supported(including_emulation=False):
         return "bf16"
     return "fp16" if fits_float16 else "fp32"
+
+
+def operations_per_second(device: torch.device) -> float:
+    """In training, roughly. It goes by the kind of hardware, so that a busy moment does not choose another model."""
+    if device.type == "cuda":
+        return 1e13
+    return torch.get_num_threads() * (12e10 if cpu_has_bfloat16() else 9e10 if prefers_onednn() else 5e10)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

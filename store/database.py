@@ -1,13 +1,14 @@
 """Connections and transactions, and the few places where Postgres and SQLite differ."""
 
 import sqlite3
+import threading
 import zlib
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Select, create_engine, event, false, func, select, update
+from sqlalchemy import URL, Select, StaticPool, create_engine, event, false, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import InternalError, OperationalError
@@ -23,12 +24,19 @@ OUTAGES = (OperationalError, InternalError)
 
 
 class Database:
+    _watching: AbstractContextManager[object]
+
     def __init__(self, url: URL, patience_seconds: float = 15) -> None:
         """On Postgres, either end gives up on the other after `patience_seconds` of silence in a transaction."""
         if url.get_backend_name() == "sqlite":
             # The driver opens a transaction at the first write, so reads see each commit, as on Postgres.
             self.engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
             event.listen(self.engine, "connect", _configure_sqlite)
+            # Its count of commits is one connection's own, and leaves out those which that one makes.
+            self._watcher = create_engine(
+                url, connect_args={"timeout": 30, "check_same_thread": False}, poolclass=StaticPool
+            )
+            self._stamp_query, self._watching = "PRAGMA data_version", threading.Lock()
         else:
             milliseconds = round(1000 * patience_seconds)
             network = {
@@ -39,11 +47,28 @@ class Database:
             }
             self.engine = create_engine(url, connect_args=network, pool_pre_ping=True, hide_parameters=True)
             event.listen(self.engine, "connect", partial(_configure_postgres, milliseconds))
+            self._watcher = create_engine(url, connect_args=network, isolation_level="AUTOCOMMIT")
+            self._stamp_query, self._watching = "SELECT pg_current_snapshot()::text", nullcontext()
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:
         """Commits when the block ends, unless by an exception. Rows stay readable afterwards."""
         return self._sessions.begin()
+
+    def commit_stamp(self) -> object:
+        """Equal to an earlier one only if no process has committed a change since. It takes one bare query."""
+        try:
+            with self._watching, closing(self._watcher.raw_connection()) as connection:
+                (cursor := connection.cursor()).execute(self._stamp_query)
+                return cursor.fetchall()
+        except (*OUTAGES, self._watcher.dialect.loaded_dbapi.Error):
+            with self._watching:
+                self._watcher.dispose()
+            return object()  # the caller's own transaction will find out what is wrong
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self._watcher.dispose()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -4,6 +4,7 @@ from tolmach.store.artifacts import Artifacts
 from tolmach.store.database import Database
 from tolmach.store.errors import SetupError
 from tolmach.store.queue import WakeUps
+from tolmach.store.remembering import Remembered
 from tolmach.store.settings import Settings
 
 
@@ -18,3 +19,4 @@ class Store:
         self.artifacts = Artifacts(settings.home / "artifacts")
         self.wake_ups = WakeUps(settings.broker())
         self.transaction = self.database.transaction
+        self.remembered = Remembered(self.database).answer

@@ -103,7 +103,7 @@ def empty_store(request, tmp_path):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     store = Store(Settings(home=tmp_path, database_url=url))
     yield store
-    store.database.engine.dispose()
+    store.database.close()
 
 
 @pytest.fixture

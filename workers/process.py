@@ -131,6 +131,8 @@ class JobProcess:
         foreign = ("TOLMACH_", "WORLD_SIZE")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or DDP advises users to change our code
+        # glibc's caches of tiny blocks keep the gaps between tensors from merging, which costs a tenth more memory.
+        environment.setdefault("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
         if self._node.gpus is not None:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(self._node.gpus)
         if (sharers := self._node.jobs_at_once * self._plan.recipe.resources.processes) > 1:

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import UploadFile
 
-from tolmach.api.access import UNKNOWN_KEY
+from tolmach.api.access import UNKNOWN_KEY, key_of
 from tolmach.api.documents import Label
 from tolmach.api.limits import MAX_BODY_BYTES
 from tolmach.api.translation.service import MAX_TEXTS
@@ -73,12 +73,10 @@ def checked(model: type[M], given: dict[str, Any]) -> M:
 async def translating_key(request: Request, secret: object) -> Key:
     """Never the cookie's, so these routes can be open to any origin."""
     store: Store = request.app.state.store
-
-    def look_up() -> Key | None:
-        with store.transaction() as db:
-            return keys.authenticate(db, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
-
-    if (key := await run_in_threadpool(look_up)) is None:
+    key = (
+        await run_in_threadpool(key_of, store, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
+    )
+    if key is None:
         raise HTTPException(403, UNKNOWN_KEY)
     if not keys.allows(key, "translate"):
         raise HTTPException(403, "This needs a key with the scope 'translate'.")

@@ -56,7 +56,7 @@ def offered(db: Session, key: Key | None) -> list[Version]:
 
 def choose(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> Chosen:
     reference, detection = (choice.model, None) if choice.model else _by_languages(db, key, choice, texts)
-    found = checkpoints.serve(db, reference)  # on every request, so that a new best checkpoint is served at once
+    found = checkpoints.serve(db, reference)
     pair = models.language_pair(found.version)
     if not _fit(found.version, choice.known_source, choice.target):
         raise Invalid(f"{reference} translates {pair}. Leave 'source' and 'target' out, or name another model.")

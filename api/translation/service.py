@@ -90,6 +90,9 @@ class TranslationService:
         return await self.run(request, sum(map(len, texts)), work)
 
     def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
+        if choice.model or choice.known_source:  # then the texts have no say
+            question = key and key.id, choice.model, choice.source, choice.target, choice.glossary
+            return self.store.remembered(question, lambda db: choose(db, key, choice, ()))
         with self.store.transaction() as db:
             return choose(db, key, choice, texts)
 

@@ -5,10 +5,11 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from tolmach.ml.checkpoints.folder import FOR_SERVING, MANIFEST, STANDING
+from tolmach.ml.checkpoints.folder import FOR_SERVING, MANIFEST, SHORTLIST, STANDING
 from tolmach.ml.errors import InputError
 
 NEEDED = (MANIFEST, STANDING, *FOR_SERVING)
+OPTIONAL = (SHORTLIST,)
 _MAX_INFLATION, _SLACK_BYTES = 10, 50_000_000  # weights hardly compress
 
 
@@ -24,11 +25,12 @@ def unpack(archive: Path, name: str, destination: Path) -> Path:
             folder = _only_checkpoint([path.parent for path in members if path.name == MANIFEST], name)
             if missing := [file for file in NEEDED if folder / file not in members]:
                 raise InputError(f"The checkpoint in {name} has no {missing[0]}.")
-            size = sum(members[folder / file].file_size for file in NEEDED)  # zipfile reads no more than is declared
+            files = [*NEEDED, *(file for file in OPTIONAL if folder / file in members)]
+            size = sum(members[folder / file].file_size for file in files)  # zipfile reads no more than is declared
             if size > _MAX_INFLATION * archive.stat().st_size + _SLACK_BYTES:
                 raise InputError(f"{name} would unpack to {size:,} bytes, which no model of its size does.")
             destination.mkdir(parents=True, exist_ok=True)
-            for file in NEEDED:
+            for file in files:
                 with packed.open(members[folder / file]) as source, (destination / file).open("wb") as copy:
                     shutil.copyfileobj(source, copy)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last: a password, or a rare method

@@ -20,6 +20,7 @@ from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ RECIPE = "recipe.json"
 STANDING = "standing.json"
 TRAINER = "trainer.safetensors"
 PROGRESS = "progress.json"
+SHORTLIST = "shortlist.safetensors"  # only under `decoding.shortlist`
 
 FOR_SERVING = (WEIGHTS, TOKENIZER, RECIPE)
 FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
@@ -100,6 +102,11 @@ class Checkpoint:
             self._tokenizer = kind(self.verified(TOKENIZER).read_bytes())
         return self._tokenizer
 
+    def shortlist(self) -> Shortlist | None:
+        if not self.recipe().decoding.shortlist:
+            return None
+        return Shortlist.load(self.verified(SHORTLIST), len(self.tokenizer()))
+
 
 @contextmanager
 def new_checkpoint(
@@ -120,6 +127,8 @@ def copy_for_serving(original: Checkpoint, folder: Path) -> Checkpoint:
     contents = original.recipe(), original.tokenizer(), original.manifest.languages, original.standing()
     with new_checkpoint(folder, *contents) as draft:
         shutil.copyfile(original.verified(WEIGHTS), draft / WEIGHTS)
+        if shortlist := original.shortlist():
+            shortlist.save(draft / SHORTLIST)
     return Checkpoint(folder)
 
 

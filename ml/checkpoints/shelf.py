@@ -12,6 +12,7 @@ from tolmach.ml.checkpoints.folder import (
     FOR_SERVING,
     FOR_TRAINING,
     PROGRESS,
+    SHORTLIST,
     TRAINER,
     WEIGHTS,
     Checkpoint,
@@ -81,7 +82,7 @@ class Shelf:
         return self._held[self._ranking()[0]]
 
     def to_average(self) -> list[str]:
-        if not self._settings.average_best or any(standing.averaged for standing in self._held.values()):
+        if any(standing.averaged for standing in self._held.values()):
             return []
         paths = [path for path in self._ranking()[: self._settings.keep_best] if self._inspect(path, [WEIGHTS])]
         return paths if len(paths) > 1 else []
@@ -108,6 +109,8 @@ class Shelf:
             checkpoint = Checkpoint(self.folder / path)
             for name in files:
                 checkpoint.verified(name)
+            if SHORTLIST in checkpoint.manifest.sha256:
+                checkpoint.verified(SHORTLIST)
             return checkpoint.standing()
         except Damaged as damage:
             log.warning("%s It will not be used.", damage)

@@ -30,11 +30,14 @@ class Replica:
         """The team's sum, left on the device."""
         return values
 
+    def follow_leader(self, values: Tensor) -> None:
+        """Overwrite what every process has computed alike, but what another machine might round differently."""
+
 
 class SharedReplica(Replica):
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, parameters: list[nn.Parameter], team: Team) -> None:
         """Every copy takes the leader's weights."""
-        self._parameters = parameters
+        self._parameters, self._one_machine = parameters, team.size == team.local_size
         self._group = dist.new_group(backend="nccl" if parameters[0].is_cuda else "gloo", timeout=_PATIENCE)
         self._parallel = DistributedDataParallel(
             _AnyLoss(parameters),
@@ -66,6 +69,10 @@ class SharedReplica(Replica):
         dist.all_reduce(values, group=self._group)
         return values
 
+    def follow_leader(self, values: Tensor) -> None:
+        if not self._one_machine:
+            dist.broadcast(values, 0, group=self._group)
+
     def _send(self, _state: None, bucket: GradBucket) -> Future[Tensor]:
         """A sum where DDP would take the mean, and each bucket once, even if the pass is tried again."""
         if bucket.index() == len(self._sent):
@@ -87,4 +94,4 @@ class _AnyLoss(nn.Module):
 
 
 def replica_of(parameters: list[nn.Parameter], team: Team) -> Replica:
-    return SharedReplica(parameters) if team.size > 1 else Replica()
+    return SharedReplica(parameters, team) if team.size > 1 else Replica()

@@ -76,7 +76,10 @@ def _allowed(name: str, root: Path | None) -> Path:
     if root is None:
         raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER.")
     folder = archive.checkpoint_folder(root / name)
-    files: Iterable[Path] = [folder / file for file in archive.NEEDED]
+    files: Iterable[Path] = [
+        *(folder / file for file in archive.NEEDED),
+        *filter(Path.exists, (folder / file for file in archive.OPTIONAL)),
+    ]
     if (folder / families.CONFIG).exists():
         files = [*filter(Path.exists, (folder / file for file in families.SMALL_FILES)), *reading.weight_files(folder)]
     if not all(file.resolve().is_relative_to(root.resolve()) and file.is_file() for file in files):
@@ -102,6 +105,7 @@ def _inspect(checkpoint: Checkpoint) -> int:
     """The number of its parameters. Shapes come first, so that a small file cannot make us build a huge model."""
     resolved(checkpoint.recipe().decoding.max_length_ratio)
     tokenizer = checkpoint.tokenizer()
+    checkpoint.shortlist()
     with torch.device("meta"):
         outline = build_network(checkpoint.recipe().model, tokenizer)
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:

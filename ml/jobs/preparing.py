@@ -9,7 +9,7 @@ import torch
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
-from tolmach.ml.devices import best_precision
+from tolmach.ml.devices import best_precision, operations_per_second
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report
 from tolmach.ml.jobs.cleaning import CleanSplit
@@ -18,10 +18,12 @@ from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
 from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.inheritance import inherit
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training.data import EncodedSplit, Part, Split
@@ -37,6 +39,7 @@ class Prepared:
     recipe: TrainingRecipe
     languages: Languages
     tokenizer: Tokenizer
+    shortlist: Shortlist | None
     part_sizes: list[int]
     mix: Mix | None
     width: int
@@ -79,7 +82,7 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     mix = Mix(data.part_sizes, weights, recipe.training.seed) if weights else None
     epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
 
-    circumstances = defaults.Circumstances(
+    circumstances = Circumstances(
         device="cuda" if device.type == "cuda" else "cpu",
         languages=languages,
         corpus_pairs=pairs,
@@ -93,6 +96,8 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         held_out_pairs=held_out,
         tags=tuple(tags),
         pretrained_width=pretrained.config.d_model if pretrained else None,
+        vocabulary_size=len(tokenizer),
+        operations_per_second=operations_per_second(device),
     )
     recipe = defaults.resolve(recipe, circumstances)
     plan.announce(recipe, report)
@@ -104,8 +109,21 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         "long_valid_pairs": len(split.valid) - len(data.valid),
     }
     width = circumstances.pretrained_width or resolved(recipe.model.width)
+    shortlist = Shortlist.learn(data.train, len(tokenizer)) if recipe.decoding.shortlist else None
+    if shortlist and base:
+        shortlist |= resolved(base.shortlist())
     return Prepared(
-        recipe, languages, tokenizer, data.part_sizes, mix, width, data.valid_examples, resume_from, facts, cleaning
+        recipe,
+        languages,
+        tokenizer,
+        shortlist,
+        data.part_sizes,
+        mix,
+        width,
+        data.valid_examples,
+        resume_from,
+        facts,
+        cleaning,
     )
 
 

@@ -17,6 +17,7 @@ from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
 from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.models.building import build_network
 from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.products import cpu_has_bfloat16
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.base import resolved
@@ -106,12 +107,17 @@ def _loop(
     clean = TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report))
     hardening = recipe.harden if isinstance(recipe, TuneRecipe) else None
     objective, validator = harden(hardening, prepared, plan, plain, clean) if hardening else (plain, clean)
+    if settings.precision == "bf16" and next(model.parameters()).is_cpu and not cpu_has_bfloat16():
+        log.warning(
+            "This CPU has no bfloat16 instructions, so the products are in float32."
+        )  # a job may change machines
+        settings = settings.model_copy(update={"precision": "fp32"})
     trainer = Trainer(model, objective, settings, team)
     return Loop(
         trainer,
         Schedule(settings, prepared.width),
         Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
         validator,
-        Saver(trainer, shelf, recipe, tokenizer, prepared.languages),
+        Saver(trainer, shelf, recipe, tokenizer, prepared.languages, prepared.shortlist),
         Monitor(report, shelf.folder / ARTIFACTS if team.leads else None),
     )

@@ -8,9 +8,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
+from tolmach.ml.models.products import Linear
 
 # Not cuDNN's, which builds a kernel for each new shape, and nearly every batch has one.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_VECTOR = 16  # floats. On a CPU, the softmax of a shorter row takes ten times as long.
 
 
 @dataclass
@@ -32,12 +34,15 @@ class Attention(nn.Module):
         self.num_heads = num_heads
         self.head_width = width // num_heads
         self.dropout = Dropout(dropout)
-        self.output = nn.Linear(width, width)
+        self.output = Linear(width, width)
 
     def split_heads(self, projected: Tensor, layout: Layout) -> tuple[Tensor, ...]:
         """[tokens, n * width] becomes n tensors of [batch, heads, length, head width]."""
         heads = layout.unpack(projected).view(layout.batch, layout.length, -1, self.num_heads, self.head_width)
-        return heads.permute(2, 0, 3, 1, 4).contiguous().unbind()
+        heads = heads.permute(2, 0, 3, 1, 4)
+        if heads.device.type == "cpu" and heads.dtype == torch.bfloat16:  # see `mix_plainly`
+            return heads.to(torch.float32, memory_format=torch.contiguous_format).unbind()
+        return heads.contiguous().unbind()
 
     def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:
         # On a CPU, with dropout, two plain products are faster than the fused kernel.
@@ -50,10 +55,14 @@ class Attention(nn.Module):
         scores = (queries @ context.keys.mT).mul_(self.head_width**-0.5)  # [batch, heads, queries, keys]
         if mask is not None:
             scores = scores.masked_fill_(mask, -torch.inf)
+        if (keys := scores.size(-1)) < _VECTOR and scores.device.type == "cpu":
+            return nn.functional.pad(scores, (0, _VECTOR - keys), value=-torch.inf).softmax(-1)[..., :keys]
         return scores.softmax(-1)
 
     def mix_plainly(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
-        mixed: Tensor = self.dropout(self.weights(queries, context, mask)) @ context.values
+        # These products are small, and in bfloat16 each new shape would cost a new kernel.
+        with torch.autocast("cpu", enabled=False):
+            mixed: Tensor = self.dropout(self.weights(queries, context, mask)) @ context.values
         return mixed
 
     def mix_fused(self, queries: Tensor, context: KeyValues, mask: Tensor | None) -> Tensor:
@@ -65,7 +74,7 @@ class Attention(nn.Module):
 class SelfAttention(Attention):
     def __init__(self, width: int, num_heads: int, dropout: float) -> None:
         super().__init__(width, num_heads, dropout)
-        self.query_key_value = nn.Linear(width, 3 * width)
+        self.query_key_value = Linear(width, 3 * width)
 
     def forward(self, states: Tensor, layout: Layout, mask: Tensor | None, past: KeyValues | None = None) -> Tensor:
         """With `past`, the states continue it, and are added to it."""
@@ -79,8 +88,8 @@ class SelfAttention(Attention):
 class CrossAttention(Attention):
     def __init__(self, width: int, num_heads: int, dropout: float) -> None:
         super().__init__(width, num_heads, dropout)
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
+        self.query = Linear(width, width)
+        self.key_value = Linear(width, 2 * width)
 
     def read(self, source_states: Tensor, layout: Layout) -> KeyValues:
         return KeyValues(*self.split_heads(self.key_value(source_states), layout))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tolmach.ml.models.attention import CrossAttention, KeyValues, SelfAttention
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
+from tolmach.ml.models.products import Linear
 from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.model import ModelSettings
 
@@ -20,6 +21,7 @@ class Shape:
     num_heads: int
     feed_forward_width: int
     dropout: float
+    inner_dropout: float
     pre_norm: bool
 
     @classmethod
@@ -28,7 +30,8 @@ class Shape:
             resolved(settings.width),
             resolved(settings.num_heads),
             resolved(settings.feed_forward_width),
-            resolved(settings.dropout),
+            dropout := resolved(settings.dropout),
+            dropout if settings.inner_dropout is None else settings.inner_dropout,
             pre_norm=settings.norm == "pre",
         )
 
@@ -36,9 +39,9 @@ class Shape:
 class FeedForward(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.expand = nn.Linear(shape.width, shape.feed_forward_width)
-        self.dropout = Dropout(shape.dropout, inplace=True)
-        self.contract = nn.Linear(shape.feed_forward_width, shape.width)
+        self.expand = Linear(shape.width, shape.feed_forward_width)
+        self.dropout = Dropout(shape.inner_dropout, inplace=True)
+        self.contract = Linear(shape.feed_forward_width, shape.width)
 
     def forward(self, states: Tensor) -> Tensor:
         # Dropout and ReLU commute. In this order both can work in place, on the widest tensor of the layer.
@@ -67,7 +70,7 @@ class Residual(nn.Module, Generic[Block]):
 class Layer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.self_attention = Residual(SelfAttention(shape.width, shape.num_heads, shape.dropout), shape)
+        self.self_attention = Residual(SelfAttention(shape.width, shape.num_heads, shape.inner_dropout), shape)
         self.feed_forward = Residual(FeedForward(shape), shape)
 
 
@@ -80,7 +83,7 @@ class EncoderLayer(Layer):
 class DecoderLayer(Layer):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.cross_attention = Residual(CrossAttention(shape.width, shape.num_heads, shape.dropout), shape)
+        self.cross_attention = Residual(CrossAttention(shape.width, shape.num_heads, shape.inner_dropout), shape)
 
     def forward(self, states: Tensor, layout: Layout, future: Tensor, source: KeyValues, padding: Tensor) -> Tensor:
         states = self.self_attention(states, layout, future)

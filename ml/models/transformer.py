@@ -21,12 +21,13 @@ class Transformer(TranslationNetwork):
         self.output_embedding = self.source_embedding if tied else nn.Embedding(vocabulary_size, shape.width)
         self.encoder = Encoder(shape, resolved(settings.num_encoder_layers), recompute)
         self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), recompute)
+        # About half of the usual sizes, from which a short run gets further.
         for module in self.modules():
             if isinstance(module, nn.Linear):
-                nn.init.xavier_uniform_(module.weight)
+                nn.init.xavier_uniform_(module.weight, gain=0.5)
                 nn.init.zeros_(module.bias)
             elif isinstance(module, nn.Embedding):
-                nn.init.normal_(module.weight, std=shape.width**-0.5)
+                nn.init.normal_(module.weight, std=0.4 * shape.width**-0.5)
 
     def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
         return self.decoder.read(self._packed_states(source, embeddings), source)

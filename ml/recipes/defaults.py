@@ -1,41 +1,30 @@
 """The automatic choices. A resolved recipe records them, so they may improve between releases."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.attack_methods import GradientSearch
 from tolmach.ml.recipes.base import Settings, resolved
+from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.recipes.model import Preset
+from tolmach.ml.recipes.optimization import Adam, Muon
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
-from tolmach.ml.recipes.training import MAX_LEARNING_RATE, Precision, TrainingSettings
-from tolmach.ml.scoring.names import BleuTokenizer
+from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, sized
+from tolmach.ml.recipes.training import MAX_LEARNING_RATE, TrainingSettings
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
 S = TypeVar("S", bound=Settings)
 
 # Peak rates at a width of 256, with normalisation before each block.
-_PEAK_RATES = {"adamw": 2e-3, "adam": 2e-3, "rmsprop": 1e-3, "adafactor": 2e-2, "adagrad": 2e-2, "sgd": 0.3}
-
-
-@dataclass(frozen=True)
-class Circumstances:
-    """What the choices depend on."""
-
-    device: Literal["cpu", "cuda"]
-    languages: Languages
-    corpus_pairs: int
-    epoch_tokens: int  # the mean of both sides
-    length_ratio: float  # the output bound that nearly all training pairs fit
-    precision: Precision = "fp32"  # the fastest that the device does well
-    bleu_tokenizer: BleuTokenizer = "13a"
-    epoch_pairs: int = 0  # if not `corpus_pairs`
-    held_out_pairs: int = 0
-    tags: tuple[str, ...] = ()
-    longest_source: int = 0  # in tokens, of nearly all training pairs
-    pretrained_width: int | None = None  # which such a model's recipe does not hold
+_PEAK_RATES = {
+    "muon": 4.5e-3,
+    "adamw": 2e-3,
+    "adam": 2e-3,
+    "rmsprop": 1e-3,
+    "adafactor": 2e-2,
+    "adagrad": 2e-2,
+    "sgd": 0.3,
+}
 
 
 def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
@@ -48,15 +37,15 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
         size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
         tokenizer = _fill(recipe.tokenizer, vocabulary_size=size)
-        recipe = recipe.model_copy(update={"model": recipe.model.filled(_preset(given)), "tokenizer": tokenizer})
+        recipe = recipe.model_copy(update={"model": sized(recipe, given), "tokenizer": tokenizer})
     elif recipe.harden:
         recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
     training = _training(recipe, given)
     validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
     if not (validation.batch_tokens or validation.batch_sentences):
-        # Tuning's batches are small, and decoding in those takes twice as long.
-        tokens = training.batch_tokens and max(training.batch_tokens, 2_000 if isinstance(recipe, TuneRecipe) else 0)
+        # Decoding in a CPU's small training batches would take twice as long.
+        tokens = training.batch_tokens and max(training.batch_tokens, 4_000)
         validation = _fill(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
@@ -68,14 +57,21 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             ),
             "training": training,
             "validation": validation,
+            # Early checkpoints are too far behind for a mean with them to win, so that is not worth a tight budget's time.
+            "checkpoints": _fill(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
             "decoding": _fill(
                 recipe.decoding,
                 max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
                 max_sentence_tokens=min(max(48, round(1.25 * given.longest_source)), MAX_SOURCE_TOKENS),
+                shortlist=False,
             ),
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
     )
+
+
+def _few_validations_in_minutes(training: TrainingSettings) -> bool:
+    return bool(training.max_minutes and training.num_validations and training.num_validations <= 4)
 
 
 def _hardening(settings: HardenSettings) -> HardenSettings:
@@ -86,22 +82,20 @@ def _hardening(settings: HardenSettings) -> HardenSettings:
     return settings.model_copy(update={"method": method})
 
 
-def _preset(given: Circumstances) -> Preset:
-    if given.device == "cpu" or given.corpus_pairs < 100_000:
-        return "tiny"
-    return "small" if given.corpus_pairs < 1_000_000 else "base"
-
-
 def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved(recipe.model.width)
     training = _optimization(recipe, width, given.corpus_pairs)
     if training.precision == "auto":
-        training = training.model_copy(update={"precision": given.precision})
+        # A narrow model gains nothing by it, and Hugging Face's layers would need a kernel for every batch.
+        plain = given.device == "cpu" and (width < 128 or given.pretrained_width)
+        training = training.model_copy(update={"precision": "fp32" if plain else given.precision})
     if training.batch_sentences:
         batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
     else:
         on_gpu = 4_000 if width <= 256 else 8_000
-        tokens = 1_000 if given.device == "cpu" else on_gpu
+        # A step of Muon costs as much as many tokens do, and the more so the wider the model is.
+        on_cpu = 1_000 if tuning or not isinstance(training.optimizer, Muon) else 1_200 if width <= 128 else 2_000
+        tokens = on_cpu if given.device == "cpu" else on_gpu
         if tuning:  # it is short, and gains more from many updates than from exact ones
             tokens = min(tokens // 2, max(given.epoch_tokens // 30, 250))
         training = _fill(training, batch_tokens=tokens)
@@ -112,10 +106,11 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
     training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
-    optimizer, schedule = training.optimizer.kind, training.schedule.kind
+    training = _fill(training, optimizer=Adam() if tuning else Muon())
+    optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
-    gentle_start = 300 if width <= 256 and model.norm == "pre" else 2_000
+    gentle_start = (100 if optimizer == "muon" else 300) if width <= 256 and model.norm == "pre" else 2_000
     warmup = training.warmup_updates or (50 if tuning else gentle_start)
     if isinstance(recipe, TuneRecipe):
         peak *= _tuning_share(recipe, corpus_pairs)
@@ -125,7 +120,7 @@ def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> Trai
         training,
         learning_rate=min(float(f"{rate:.2g}"), MAX_LEARNING_RATE),
         warmup_updates=warmup,
-        weight_decay=0.01 if optimizer == "adamw" else 0.0,
+        weight_decay={"muon": 0.1, "adamw": 0.01}.get(optimizer, 0.0),
         clip_norm=0.0 if training.clip_value else 1.0,
         min_learning_rate=1e-8 if schedule == "plateau" else None,
     )
@@ -142,7 +137,7 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
 
 def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
-        epochs, fewest, most = (8, 100, 50_000) if tuning else (30, 500, 200_000)
+        epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, 200_000)
         training = _fill(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
     if training.validate_every:
         return training
@@ -153,8 +148,8 @@ def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> Tra
         (training.max_epochs, epoch_updates / 1e3),
     ]
     count = min(limit * per_unit for limit, per_unit in limits if limit)
-    # In a tuning of minutes, more validations would take a third of the time.
-    at_least = 2 if tuning and training.max_minutes else 4
+    # In a run of a few minutes, more validations would take a good part of the time.
+    at_least = 2 if training.max_minutes and (tuning or training.max_minutes < 10) else 4
     return _fill(training, num_validations=min(max(at_least, math.ceil(count)), 100))
 
 

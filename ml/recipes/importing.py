@@ -42,6 +42,8 @@ class ImportRecipe(JobRecipe):
             raise mistake("Give a Hugging Face model its 'source_language' and 'target_language'.")
         if self.revision and not self.repository:
             raise mistake("Only a 'repository' has a 'revision'.")
+        if self.decoding.shortlist:
+            raise mistake("A shortlist is learned in training, so an import cannot add one. Leave it out.")
         return self
 
     @property

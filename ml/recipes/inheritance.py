@@ -1,6 +1,7 @@
 """What a `tune` recipe takes from the recipe of its base."""
 
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.model import PRESETS
 from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe
@@ -38,7 +39,15 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     model = base.model.model_copy(update=changes)
     if fault := model.misfit():
         raise InputError(f"model: {fault}")
-    recipe = recipe.model_copy(update={"model": recipe.model.model_validate(model.model_dump())})
+    if recipe.decoding.shortlist and not base.decoding.shortlist:
+        raise InputError(
+            "decoding.shortlist needs a base that has one. Learned from the new corpus alone, it would bar most of "
+            "the words that the base knows."
+        )
+    decoding = recipe.decoding
+    if decoding.shortlist is None:
+        decoding = decoding.model_copy(update={"shortlist": base.decoding.shortlist})
+    recipe = recipe.model_copy(update={"model": recipe.model.model_validate(model.model_dump()), "decoding": decoding})
     if isinstance(base, ImportRecipe):  # it has no run to keep anything of
         return recipe
 
@@ -53,11 +62,14 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
         given = given | {"batch_tokens", "batch_sentences"}
     names = {name for kept in recipe.tuning.keep for name in _KEPT_WITH[kept]} - given
     training = recipe.training.model_copy(update={name: getattr(base.training, name) for name in names})
-    if "optimizer" in recipe.tuning.keep and training.optimizer.kind != base.training.optimizer.kind:
-        raise InputError(
-            f"tuning.keep has 'optimizer', but the base's is {base.training.optimizer.kind} and this one is "
-            f"{training.optimizer.kind}. Leave one of the two out."
-        )
+    if "optimizer" in recipe.tuning.keep:
+        theirs, ours = resolved(base.training.optimizer), training.optimizer or base.training.optimizer
+        if (kind := resolved(ours).kind) != theirs.kind:
+            raise InputError(
+                f"tuning.keep has 'optimizer', but the base's is {theirs.kind} and this one is {kind}. "
+                "Leave one of the two out."
+            )
+        training = training.model_copy(update={"optimizer": ours})
     if "best_score" in recipe.tuning.keep and training.watched_metrics() != base.training.watched_metrics():
         raise InputError("tuning.keep has 'best_score', but the base's run watched other metrics. Leave it out.")
     if "best_score" in recipe.tuning.keep and (recipe.harden or getattr(base, "harden", None)):

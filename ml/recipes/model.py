@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.recipes.mistakes import mistake
 
-Preset = Literal["tiny", "small", "base", "big"]
+Preset = Literal["micro", "tiny", "small", "base", "big"]
 
 # Stored recipes name these, so a row never changes.
 _COLUMNS = ("num_encoder_layers", "num_decoder_layers", "width", "num_heads", "feed_forward_width", "dropout")
 PRESETS: dict[Preset, dict[str, float]] = {
+    "micro": dict(zip(_COLUMNS, (3, 2, 128, 4, 512, 0.1), strict=True)),
     "tiny": dict(zip(_COLUMNS, (3, 3, 256, 4, 1024, 0.1), strict=True)),
     "small": dict(zip(_COLUMNS, (6, 6, 384, 6, 1536, 0.1), strict=True)),
     "base": dict(zip(_COLUMNS, (6, 6, 512, 8, 2048, 0.1), strict=True)),
@@ -25,8 +26,8 @@ class ModelSettings(Settings):
     family: Literal["transformer", "pretrained"] = "transformer"
     """The kind of network. `pretrained` is that of every model from Hugging Face."""
     preset: Preset | None = None
-    """The size that the other fields override. Automatic: from corpus and device, or `tiny` beside
-    `width` or `num_heads`."""
+    """The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
+    beside `width` or `num_heads`."""
     num_encoder_layers: Integer | None = Field(None, ge=1, le=64)
     """Layers that read the source."""
     num_decoder_layers: Integer | None = Field(None, ge=1, le=64)
@@ -38,7 +39,9 @@ class ModelSettings(Settings):
     feed_forward_width: Integer | None = Field(None, ge=8, le=32768)
     """Inner size of the feed-forward blocks."""
     dropout: Number | None = Field(None, ge=0, le=0.9)
-    """Share dropped of embeddings, attention weights, inner activations and residual branches."""
+    """Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs."""
+    inner_dropout: Number | None = Field(None, ge=0, le=0.9)
+    """Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`."""
     norm: Literal["pre", "post"] = "pre"
     """Layer normalisation before each block, or after its residual sum."""
     tie_embeddings: bool = True

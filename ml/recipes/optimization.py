@@ -15,6 +15,12 @@ Epsilon = Annotated[Number, Field(ge=1e-30, le=1)]  # a much smaller one is 0 in
 Share = Annotated[Number, Field(gt=0, le=1)]
 
 
+class Muon(Settings):
+    kind: Literal["muon"] = "muon"
+    momentum: Decay = 0.9
+    """Decay of the gradient's mean, for the layers' matrices. All other weights train as under `adamw`."""
+
+
 class Adam(Settings):
     kind: Literal["adamw", "adam"] = "adamw"
     """`adamw` decays the weights apart from the gradient; `adam` adds the decay to it."""
@@ -113,7 +119,7 @@ class TwoPhaseAverage(_Average):
 
 
 OptimizerSettings = Annotated[
-    Adam | Adafactor | Sgd | Adagrad | RmsProp, by_kind(Adam, Adafactor, Sgd, Adagrad, RmsProp)
+    Muon | Adam | Adafactor | Sgd | Adagrad | RmsProp, by_kind(Muon, Adam, Adafactor, Sgd, Adagrad, RmsProp)
 ]
 ScheduleSettings = Annotated[
     Linear | RootDecay | Exponential | Cosine | Plateau, by_kind(Linear, RootDecay, Exponential, Cosine, Plateau)

@@ -30,8 +30,9 @@ class CheckpointSettings(Settings):
     """The newest checkpoints to keep."""
     keep_best: Count = 3
     """The best-scoring checkpoints to keep."""
-    average_best: bool = True
-    """At the end, average those, and keep the result if it scores better than any of them."""
+    average_best: bool | None = None
+    """At the end, average those, and keep the result if it scores better than any of them. Automatic: unless a
+    budget of minutes has at most four validations."""
 
 
 class WandbSettings(Settings):

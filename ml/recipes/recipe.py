@@ -57,7 +57,7 @@ class TuningSettings(Settings):
 
 
 class DecodingSettings(Settings):
-    """How long a translation may be."""
+    """How long a translation may be, and which tokens it may have."""
 
     max_length_ratio: Number | None = Field(None, gt=0, le=1024)
     """An output has at most this many tokens per source token, plus 10. Automatic: enough for 99.9% of the
@@ -65,6 +65,9 @@ class DecodingSettings(Settings):
     max_sentence_tokens: Integer | None = Field(None, ge=8, le=1024)
     """In service, a longer sentence is translated in parts. Automatic: a quarter more than 99.9% of the training
     sources have, and at least 48; for an imported model, 128."""
+    shortlist: bool | None = None
+    """Serves faster, by searching only among the tokens that the sources of a batch make likely. A translation may
+    then depend on its neighbours. Automatic: as in the base, or else not."""
 
     @property
     def sentence_tokens(self) -> int:

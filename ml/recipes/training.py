@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.optimization import (
-    Adam,
     AverageSettings,
     Linear,
     OptimizerSettings,
@@ -25,7 +24,7 @@ Precision = Literal["fp32", "bf16", "fp16"]
 class BatchSettings(Settings):
     batch_tokens: Integer | None = Field(None, ge=16, le=1_000_000)
     """Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
-    the device, in validation as in training, and at least 2,000 when tuning."""
+    the device, in validation as in training, but at least 4,000."""
     batch_sentences: Integer | None = Field(None, ge=1, le=1_000_000)
     """Pairs in such a batch, in place of `batch_tokens`."""
 
@@ -74,8 +73,8 @@ class TrainingSettings(BatchSettings):
     """Share of the pairs in which a few words and their translations become placeholders, so that the model learns
     to carry those. Not for a model from Hugging Face."""
 
-    optimizer: OptimizerSettings = Adam()
-    """A kind, alone or with its settings."""
+    optimizer: OptimizerSettings | None = None
+    """A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`."""
     schedule: ScheduleSettings = Linear()
     """How the rate changes: a kind, alone or with its settings."""
     learning_rate: Number | None = Field(None, gt=0, le=MAX_LEARNING_RATE)
@@ -83,7 +82,7 @@ class TrainingSettings(BatchSettings):
     warmup_updates: Updates | None = None
     """Updates before the rate begins to fall. Automatic: from the model."""
     weight_decay: Number | None = Field(None, ge=0, le=1)
-    """Automatic: 0.01 for `adamw`, otherwise 0."""
+    """Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0."""
     clip_norm: Number | None = Field(None, ge=0)
     """A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`."""
     clip_value: Number | None = Field(None, gt=0, le=1e9)
@@ -92,7 +91,8 @@ class TrainingSettings(BatchSettings):
     """An average of the weights, which is validated and served in their place."""
 
     precision: Precision | Literal["auto"] = "auto"
-    """Of the matrix products. `auto` is `fp32` on a CPU, and on a GPU `bf16`, or `fp16` where that is missing."""
+    """Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
+    a GPU."""
     activation_checkpointing: bool = False
     """Saves memory by computing each layer a second time in the backward pass."""
     max_skips: Integer = Field(5, ge=1, le=10_000)

@@ -15,6 +15,7 @@ from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
+from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 
 Precision = Literal["int8", "float16", "float32"]
@@ -24,7 +25,13 @@ Precision = Literal["int8", "float16", "float32"]
 _LARGEST_WEIGHT = 64
 
 
-def convert(model: TranslationNetwork, tokenizer: Tokenizer, folder: Path, precision: Precision) -> None:
+def convert(
+    model: TranslationNetwork,
+    tokenizer: Tokenizer,
+    folder: Path,
+    precision: Precision,
+    shortlist: Shortlist | None = None,
+) -> None:
     if isinstance(model, PretrainedNetwork) and isinstance(tokenizer, PretrainedTokenizer):
         from tolmach.ml.pretrained.specification import specify
 
@@ -36,6 +43,18 @@ def convert(model: TranslationNetwork, tokenizer: Tokenizer, folder: Path, preci
     spec.validate()
     spec.optimize(quantization=None)  # stores equal tensors once
     spec.save(str(folder))
+    if shortlist:
+        (folder / "vmap.txt").write_bytes(_vocabulary_map(shortlist, tokenizer.pieces).encode())
+
+
+def _vocabulary_map(shortlist: Shortlist, pieces: list[str]) -> str:
+    """A line for each source piece. The format has no escapes, so it cannot name a piece with its separators."""
+    named = {n: piece for n, piece in enumerate(pieces) if set(piece).isdisjoint(" \t\n\r")}
+    return "".join(
+        f"{named[source]}\t{' '.join(named[n] for n in sorted(targets) if n in named)}\n"
+        for source, targets in shortlist.by_source(len(pieces)).items()
+        if source in named
+    )
 
 
 def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:

@@ -11,6 +11,7 @@ from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
 from tolmach.ml.serving.translator import search_batches
+from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 
 BATCH_TOKENS = 2500  # source tokens times beams
@@ -20,14 +21,20 @@ class CTranslate2Engine:
     name = "ctranslate2"
 
     def __init__(
-        self, model: TranslationNetwork, tokenizer: Tokenizer, precision: Precision, gpu: int | None = None
+        self,
+        model: TranslationNetwork,
+        tokenizer: Tokenizer,
+        precision: Precision,
+        gpu: int | None = None,
+        shortlist: Shortlist | None = None,
     ) -> None:
         self._tokenizer, self._pieces = tokenizer, tokenizer.pieces
         self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
         self._forced = [tokenizer.pieces[n] for n in tokenizer.forced_ids]
+        self._shortlisted = shortlist is not None
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
-            convert(model, tokenizer, Path(folder), precision)
+            convert(model, tokenizer, Path(folder), precision, shortlist)
             # For small models, a batch on each core beats one batch on all of them.
             on_cpu = {"inter_threads": usable_cores(), "intra_threads": 1}
             place = on_cpu if gpu is None else {"device": "cuda", "device_index": gpu}
@@ -73,6 +80,7 @@ class CTranslate2Engine:
                 min_decoding_length=len(self._forced) + 1,
                 max_decoding_length=len(self._forced) + max(bounds[n] for n in batch),
                 suppress_sequences=[[self._pieces[token]] for token in banned],
+                use_vmap=self._shortlisted,
                 return_end_token=True,
                 return_scores=True,
             )

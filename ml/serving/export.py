@@ -32,7 +32,7 @@ def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], ar
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         folder = copy_for_serving(checkpoint, Path(scratch, "model")).folder
         (folder / "ctranslate2").mkdir()
-        convert(load_model(checkpoint), checkpoint.tokenizer(), folder / "ctranslate2", "int8")
+        convert(load_model(checkpoint), checkpoint.tokenizer(), folder / "ctranslate2", "int8", checkpoint.shortlist())
         (folder / "README.md").write_text(_card(checkpoint, title, history), encoding="utf-8")
         with zipfile.ZipFile(archive, "w") as packed:  # stored, because weights hardly compress
             for path in sorted(folder.rglob("*")):

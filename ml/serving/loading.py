@@ -31,7 +31,7 @@ def open_translator(
         precision = "float16" if model.fits_float16 else "float32"
     engine: Engine
     if engine_name == "ctranslate2":
-        engine = CTranslate2Engine(model, tokenizer, precision, index)
+        engine = CTranslate2Engine(model, tokenizer, precision, index, checkpoint.shortlist())
     else:
         if index is not None:
             model = (model.half() if precision == "float16" else model).cuda(index)

@@ -57,7 +57,7 @@ class Loop(Generic[B]):
             progress.step, progress.skips_in_a_row = progress.step + 1, 0
             self.trainer.average.follow(progress.step, window.end.epoch + 1)
         progress.advance(
-            window.end, clock.tick(), self.trainer.settings, 1 + self.saver.recipe.checkpoints.average_best
+            window.end, clock.tick(), self.trainer.settings, 1 + bool(self.saver.recipe.checkpoints.average_best)
         )
         if not isinstance(outcome, Update):
             self._skipped(progress, outcome)

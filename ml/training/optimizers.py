@@ -1,16 +1,23 @@
-"""The optimisers, all from `torch.optim`."""
+"""The optimiser that a recipe asks for."""
 
+import torch
 from torch import nn, optim
 
+from tolmach.ml.distributed.replicas import Replica
 from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, OptimizerSettings, RmsProp, Sgd
+from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, Muon, OptimizerSettings, RmsProp, Sgd
 from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.training import muon
 
 
-def make_optimizer(parameters: list[nn.Parameter], settings: TrainingSettings) -> optim.Optimizer:
+def make_optimizer(model: nn.Module, settings: TrainingSettings, replica: Replica) -> optim.Optimizer:
     """Without a rate, which the trainer sets before every step."""
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     decay = resolved(settings.weight_decay)
-    match settings.optimizer:
+    match resolved(settings.optimizer):
+        case Muon(momentum=momentum):
+            dtype = torch.bfloat16 if settings.precision == "bf16" else parameters[0].dtype
+            return muon.Muon(parameters, _layer_matrices(model), momentum, decay, dtype, replica.follow_leader)
         case Adam(kind=kind, beta1=beta1, beta2=beta2, epsilon=epsilon):
             adam = optim.AdamW if kind == "adamw" else optim.Adam
             return adam(parameters, betas=(float(beta1), float(beta2)), eps=epsilon, weight_decay=decay, fused=True)
@@ -28,4 +35,15 @@ def state_copies(settings: OptimizerSettings) -> int:
     """How many times the parameters' size the first step adds. Adagrad has its state from the start."""
     if isinstance(settings, Sgd | RmsProp):
         return isinstance(settings, RmsProp) + (settings.momentum > 0)
-    return 2 if isinstance(settings, Adam) else 0
+    return 2 if isinstance(settings, Adam | Muon) else 0  # Muon's second is its room to work in
+
+
+def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:
+    """Not those that have a row for each token."""
+    embeddings = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    linear = {
+        module.weight
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear) and "lm_head" not in name
+    }
+    return linear - embeddings

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tolmach.ml.checkpoints.folder import PROGRESS, WEIGHTS, Checkpoint, Standing, new_checkpoint
+from tolmach.ml.checkpoints.folder import PROGRESS, SHORTLIST, WEIGHTS, Checkpoint, Standing, new_checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_mean_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.recipe import TrainingRecipe
+from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training import failures
 from tolmach.ml.training.progress import Progress
@@ -25,6 +26,7 @@ class Saver:
     recipe: TrainingRecipe
     tokenizer: Tokenizer
     languages: Languages
+    shortlist: Shortlist | None = None
 
     def save(self, progress: Progress, validation: Validation | None = None) -> None:
         def write(draft: Path) -> None:
@@ -41,7 +43,7 @@ class Saver:
 
     def load_mean_of_best(self) -> bool:
         """Put it into the model, whose training is over. False if there is nothing to average."""
-        paths = self.trainer.team.from_leader(self.shelf.to_average)
+        paths = self.trainer.team.from_leader(self.shelf.to_average) if self.recipe.checkpoints.average_best else []
         if paths:
             load_mean_weights(self.trainer.model, [self.shelf.folder / path / WEIGHTS for path in paths])
         return bool(paths)
@@ -66,4 +68,6 @@ class Saver:
         path = self.shelf.new_path(standing)
         with new_checkpoint(self.shelf.folder / path, self.recipe, self.tokenizer, self.languages, standing) as draft:
             write(draft)
+            if self.shortlist:
+                self.shortlist.save(draft / SHORTLIST)
         self.shelf.add(path)

@@ -15,6 +15,7 @@ from tolmach.ml.distributed.replicas import replica_of
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.network import Network
 from tolmach.ml.objectives.objective import Batch, Loss, Objective
+from tolmach.ml.recipes.base import resolved
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.loss_scale import LossScale
 from tolmach.ml.training.moving_average import MovingAverage
@@ -44,10 +45,10 @@ class Trainer(Generic[Batch]):
         self.team = team
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.device = self.parameters[0].device
-        self.optimizer = make_optimizer(self.parameters, settings)
+        self._replica = replica_of(self.parameters, team)
+        self.optimizer = make_optimizer(model, settings, self._replica)
         self.average = MovingAverage(self.parameters, settings.moving_average)
         self.loss_scale = LossScale.for_precision(settings.precision)
-        self._replica = replica_of(self.parameters, team)
 
     def update(self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float) -> Update | Skip:
         """Every process comes to the same answer. A skip leaves weights and optimiser as they were."""
@@ -88,7 +89,7 @@ class Trainer(Generic[Batch]):
         """Whether this process has the memory for an update on the batch. It changes nothing."""
         self.model.train()
         # What the first update will add: gradients from earlier batches, the optimiser's state and the average.
-        copies = 0 if self.optimizer.state else state_copies(self.settings.optimizer)
+        copies = 0 if self.optimizer.state else state_copies(resolved(self.settings.optimizer))
         copies += self.settings.accumulation > 1
         copies += self.settings.moving_average is not None and not self.average.count
         try:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.defaults import Circumstances, resolve
+from tolmach.ml.recipes.circumstances import Circumstances
+from tolmach.ml.recipes.defaults import resolve
 from tolmach.ml.recipes.inheritance import inherit
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.parsing import parse_recipe

@@ -1,0 +1,1 @@
+"""The systems that Tolmach is measured beside."""

@@ -1,0 +1,43 @@
+"""One of Tolmach's models on stock CTranslate2: its own int8, no shortlist, and no tokenising on the clock."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from comparison.peers.environment import python_with
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.cores import usable_cores
+from tolmach.ml.serving.conversion import convert
+
+
+@dataclass(frozen=True)
+class Layout:
+    workers: int
+    threads: int
+    batch_size: int
+
+
+class StockEngine:
+    def __init__(self, checkpoint: Checkpoint, workshop: Path) -> None:
+        self._python = python_with([[f"ctranslate2=={version('ctranslate2')}"]], workshop / "peers" / "ctranslate2")
+        self._tokenizer, self._folder = checkpoint.tokenizer(), workshop / "stock-model"
+        self._folder.mkdir(exist_ok=True)
+        convert(load_model(checkpoint), self._tokenizer, self._folder, "float32")
+
+    def fastest_layout(self, texts: list[str]) -> Layout:
+        cores = usable_cores()
+        layouts = [*(Layout(cores, 1, size) for size in (16, 32, 64)), Layout(1, cores, 32)]
+        return min(layouts, key=lambda layout: self.translate(texts, layout)[1])
+
+    def translate(self, texts: list[str], layout: Layout) -> tuple[list[str], float]:
+        """The outputs, and the seconds that they took."""
+        pieces = self._tokenizer.pieces
+        sources = json.dumps([[pieces[n] for n in self._tokenizer.encode(text)] for text in texts])
+        script, numbers = Path(__file__).with_name("stock_ctranslate2.py"), map(str, vars(layout).values())
+        command = [str(self._python), "-I", str(script), str(self._folder), *numbers]
+        found = json.loads(subprocess.run(command, input=sources, stdout=subprocess.PIPE, text=True, check=True).stdout)
+        ids = {piece: n for n, piece in enumerate(pieces)}
+        return [self._tokenizer.decode([ids[piece] for piece in own]) for own in found["outputs"]], found["seconds"]

@@ -1,0 +1,39 @@
+"""Running a system's command, and seeing what it costs."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Finished:
+    lines: list[tuple[float, str]]  # of its output, each with the seconds after which it came
+    seconds: float
+    peak_megabytes: int  # of its largest process
+
+
+def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.devnull)) -> Finished:
+    start, lines = time.perf_counter(), []
+    with stdin.open() as source, log.open("w", buffering=1, encoding="utf-8") as copy:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "CUDA_VISIBLE_DEVICES": ""},
+        )
+        for line in process.stdout or ():
+            lines.append((time.perf_counter() - start, line))
+            copy.write(line)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command[0]} ended with the status {process.returncode}. Its output is in {log}.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Finished(lines, time.perf_counter() - start, round(peak / 1e6))

@@ -1,0 +1,52 @@
+"""The automatic model: as large as the budget can train, with as much dropout as the corpus's repeats call for."""
+
+from tolmach.ml.recipes.circumstances import Circumstances
+from tolmach.ml.recipes.model import PRESETS, Preset, TransformerSettings
+from tolmach.ml.recipes.recipe import TrainRecipe
+
+DEFAULT_EPOCHS = 30
+_TINY_NEEDS = 4_000_000  # tokens, to get further than `micro` does in the same time
+_DROPOUT_FROM_EPOCHS = {30: 0.3, 14: 0.2, 4: 0.1, 0: 0.0}
+_USUAL_BATCH_TOKENS = {"cpu": 1_500, "cuda": 4_000}
+
+
+def sized(recipe: TrainRecipe, given: Circumstances) -> TransformerSettings:
+    model = recipe.model
+    if model.preset or model.width or model.num_heads:
+        return model.filled()
+    preset = _preset(recipe, given)
+    if model.dropout is None:
+        epochs = _tokens(recipe, given, preset) / given.epoch_tokens
+        dropout = next(rate for least, rate in _DROPOUT_FROM_EPOCHS.items() if epochs >= least)
+        model = model.model_copy(update={"dropout": dropout, "inner_dropout": model.inner_dropout or 0.0})
+    return model.filled(preset)
+
+
+def _preset(recipe: TrainRecipe, given: Circumstances) -> Preset:
+    if given.device == "cpu":
+        return "tiny" if _tokens(recipe, given, "tiny") >= _TINY_NEEDS else "micro"
+    return "tiny" if given.corpus_pairs < 100_000 else "small" if given.corpus_pairs < 1_000_000 else "base"
+
+
+def _tokens(recipe: TrainRecipe, given: Circumstances, preset: Preset) -> float:
+    """About how many the run will learn from."""
+    training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
+    by_sentences = (training.batch_sentences or 0) * given.epoch_tokens / (given.epoch_pairs or given.corpus_pairs)
+    batch_tokens = training.batch_tokens or by_sentences or _USUAL_BATCH_TOKENS[given.device]
+    limits = [
+        (training.max_epochs, given.epoch_tokens),
+        (training.max_updates, batch_tokens * training.accumulation * processes),
+        (training.max_minutes, 60 * processes * given.operations_per_second / _operations(preset, given)),
+    ]
+    return min((limit * each for limit, each in limits if limit), default=DEFAULT_EPOCHS * given.epoch_tokens)
+
+
+def _operations(preset: Preset, given: Circumstances) -> float:
+    """For a token of each side: six for each weight that they meet, forward and back."""
+    shape = PRESETS[preset]
+    encoders, decoders, width = shape["num_encoder_layers"], shape["num_decoder_layers"], shape["width"]
+    attention, feed_forward = (
+        4 * width * (encoders + 2 * decoders),
+        2 * shape["feed_forward_width"] * (encoders + decoders),
+    )
+    return 6 * width * (attention + feed_forward + given.vocabulary_size)
