@@ -3,7 +3,8 @@
     python benchmarks/compare.py DATA [PART ...]
 
 DATA holds multi30k/raw, multi30k/tok and tatoeba. The peers are installed from PyPI, each into its own
-environment. All parts together take nearly three hours on two cores. Run nothing else meanwhile.
+environment. All parts together take over three hours on two cores. Run nothing else meanwhile.
+The serving parts train their models once. Delete `models` and `home` in the workshop to have new ones.
 """
 
 import argparse
@@ -65,14 +66,14 @@ def main() -> None:
     workshop = given.workshop if given.scale == 1 else given.workshop / f"scale-{given.scale}"
     bench = Bench(given.data.resolve(), workshop.resolve(), given.rounds, given.scale)
 
-    results = {"machine": machine(), "scale": bench.scale}
+    results = json.loads(given.json.read_bytes()) if given.json.exists() else {}  # of parts that have run before
     print("| Measure | Median | Range | Must | Aim | |\n|---|---|---|---|---|---|")
     for part in given.parts or PARTS:
         findings = PARTS[part](bench)
         for row in findings.rows:
             print("|", " | ".join(row.cells()), "|", flush=True)
         rows = [asdict(row) | {"verdict": row.verdict} for row in findings.rows]
-        results[part] = {"rows": rows, "details": findings.details}
+        results[part] = {"machine": machine(), "scale": bench.scale, "rows": rows, "details": findings.details}
         given.json.write_text(json.dumps(results, indent=2) + "\n")  # after each part, because the next may fail
 
 

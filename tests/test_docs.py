@@ -56,7 +56,8 @@ def test_an_example_is_a_valid_recipe(path):
     recipe = parse_recipe(path.read_bytes())
     corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
     assert corpora or recipe.kind == "import"
-    assert all(re.fullmatch(r"(multi30k|tatoeba|software)-(train|val|test)", name) for name in corpora)
+    made = parse_recipe(path.with_name("distil-corpus.yaml").read_bytes()).name
+    assert all(re.fullmatch(rf"(multi30k|tatoeba|software)-(train|val|test)|{made}", name) for name in corpora)
 
 
 def test_links_lead_somewhere():

@@ -1,6 +1,9 @@
 """Quality for the time spent: Tolmach from its defaults, and each peer with the best of several settings."""
 
-from dataclasses import asdict
+import math
+import sys
+from dataclasses import asdict, replace
+from operator import itemgetter
 from typing import Any
 
 from comparison import ours
@@ -8,8 +11,9 @@ from comparison.bench import Bench, Findings, Row
 from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
-from comparison.peers.trainer import REPORT_EVERY, PeerTrainer
+from comparison.peers.trainer import REPORT_EVERY, PeerTrainer, Setup
 from comparison.tasks import Task, captions, tatoeba, tokenised_captions
+from tolmach.ml.recipes.sizing import dropout_for
 
 SEEDS = (1, 2)
 PUBLISHED_MINUTES = 30
@@ -27,37 +31,52 @@ def five_minutes(bench: Bench) -> Findings:
 
 
 def against_peers(bench: Bench) -> Findings:
+    """Trials choose each peer's settings. They favour small models, so the leader also trains its best large one."""
     task = captions(bench.data)
     trials = {
-        kind: {
-            name: _peer(bench, kind(task, setup, bench.workshop), _TRIAL_MINUTES)
-            for name, setup in kind.candidates.items()
-        }
+        kind: [_peer(bench, kind(task, setup, bench.workshop), _TRIAL_MINUTES) for setup in kind.candidates]
         for kind in _PEERS
     }
-    peers = {}
-    for kind, tried in trials.items():
-        name = max(tried, key=lambda own: tried[own]["valid"])
-        peer = kind(task, kind.candidates[name], bench.workshop)
-        peers[kind.name] = _peer(bench, peer, _PEER_MINUTES) | {"test": task.bleu("test", peer.translate("test"))}
-    best = max(peers.values(), key=lambda run: run["test"])
+    finals = [(kind, _final(bench, kind, max(tried, key=itemgetter("valid")))) for kind, tried in trials.items()]
+    leader, final = max(finals, key=lambda own: own[1]["valid"])
+    if larger := [trial for trial in trials[leader] if trial["setup"]["width"] > final["setup"]["width"]]:
+        finals.append((leader, _final(bench, leader, max(larger, key=itemgetter("valid")))))
     rows = [
-        Row(f"Test BLEU after {run['seconds'] / 60:.1f} minutes, {name}", [run["test"]]) for name, run in peers.items()
+        Row(
+            f"Test BLEU after {run['seconds'] / 60:.1f} minutes, {kind.name}, width {run['setup']['width']}",
+            [run["test"]],
+        )
+        for kind, run in finals
     ]
+    if (best := max((run for _, run in finals), key=itemgetter("test")))["test"] < _LEARNED:
+        sys.exit("No peer has learned, so there is nothing to compare with. Their logs are in the workshop.")
 
-    ladder: list[list[dict[str, Any]]] = []
-    for minutes in _LADDER if best["test"] >= _LEARNED else ():
+    ladder, shares = list[list[dict[str, Any]]](), [math.inf]
+    for minutes in _LADDER:
         ladder.append(runs := [_ours(bench, task, minutes, SEEDS[0])])
-        if runs[0]["test"] >= best["test"]:
+        if _as_good(runs, best):
             runs += [_ours(bench, task, minutes, seed) for seed in SEEDS[1:]]
-        if all(run["test"] >= best["test"] for run in runs):
-            shares = [run["seconds"] / best["seconds"] for run in runs]
+        if _as_good(runs, best):
             rows.append(Row(f"Test BLEU after {minutes} minutes, Tolmach", [run["test"] for run in runs]))
-            rows.append(
-                Row("Share of the best peer's time, to reach its BLEU", shares, 0.33, 0.2, lower_is_better=True)
-            )
+            shares = [run["seconds"] / best["seconds"] for run in runs]
             break
-    return Findings(rows, {"trials": {kind.name: own for kind, own in trials.items()}, "peers": peers, "ours": ladder})
+    rows.append(Row("Share of the best peer's time, to reach its BLEU", shares, 0.33, 0.2, lower_is_better=True))
+    details = {"trials": {kind.name: own for kind, own in trials.items()}, "ours": ladder}
+    return Findings(rows, details | {"finals": [{"peer": kind.name, **run} for kind, run in finals]})
+
+
+def _as_good(runs: list[dict[str, Any]], peers: dict[str, Any]) -> bool:
+    """On validation data too, so that no budget is chosen for its luck on the test set."""
+    return all(run[split] >= peers[split] for run in runs for split in ("valid", "test"))
+
+
+def _final(bench: Bench, kind: type[PeerTrainer], trial: dict[str, Any]) -> dict[str, Any]:
+    """A trial is too short to gain by dropout, so that follows the epochs, by the rule that Tolmach has for itself."""
+    task, setup = captions(bench.data), Setup(**trial["setup"])
+    epoch_tokens = kind(task, setup, bench.workshop).pieces.target_tokens()
+    epochs = trial["updates"] * setup.batch_tokens * _PEER_MINUTES / _TRIAL_MINUTES / epoch_tokens
+    peer = kind(task, replace(setup, dropout=dropout_for(epochs)), bench.workshop)
+    return _peer(bench, peer, _PEER_MINUTES) | {"test": task.bleu("test", peer.translate("test"))}
 
 
 def other_corpora(bench: Bench) -> Findings:

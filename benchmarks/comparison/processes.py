@@ -8,6 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+# A process's peak memory begins at its parent's, so a small one stands in between, and prints its children's.
+_LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(f"\\n{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
+sys.exit(status)
+"""
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -20,7 +28,7 @@ def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.de
     start, lines = time.perf_counter(), []
     with stdin.open() as source, log.open("w", buffering=1, encoding="utf-8") as copy:
         process = subprocess.Popen(
-            list(map(str, command)),
+            [sys.executable, "-I", "-S", "-c", _LAUNCHER, *map(str, command)],
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -31,9 +39,7 @@ def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.de
         for line in process.stdout or ():
             lines.append((time.perf_counter() - start, line))
             copy.write(line)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.wait():
         sys.exit(f"{command[0]} ended with the status {process.returncode}. Its output is in {log}.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = int(lines.pop()[1]) * (1 if sys.platform == "darwin" else 1024)
     return Finished(lines, time.perf_counter() - start, round(peak / 1e6))

@@ -1,8 +1,10 @@
 """Sentences a second over HTTP, against stock CTranslate2 in process. The clients share the service's cores."""
 
+import json
 import shutil
 import statistics
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +59,7 @@ def student(bench: Bench) -> Findings:
     with _service(bench) as service:
         recipes = [yaml.safe_load((EXAMPLES / f"{name}.yaml").read_bytes()) for name in ("distil-corpus", "distil")]
         recipes[1]["training"]["max_minutes"] *= bench.scale
+        recipes[1]["name"] += f"-{zlib.crc32(json.dumps(recipes).encode()):x}"  # so another recipe trains anew
         for recipe in recipes:
             if not service.client.jobs(name=recipe["name"], state="succeeded"):
                 service.succeeded(recipe)
@@ -90,7 +93,10 @@ def _against_stock(bench: Bench, service: ours.Service, ways: list[_Way]) -> Fin
         must, aim, *_ = *way.bleu_lost, None, None
         rows.append(Row(f"Times stock, {way.name}", ratios(speeds[way.name], speeds["stock"]), *way.speed))
         rows.append(Row(f"BLEU lost, {way.name}", lost, must, aim, lower_is_better=True))
-    return Findings(rows, {"stock_layout": vars(layout), "sentences_per_second": speeds, "bleu": scores})
+    teacher = _model(bench, TEACHER).recipe().model_dump(mode="json", include={"model", "training"})
+    return Findings(
+        rows, {"teacher": teacher, "stock_layout": vars(layout), "sentences_per_second": speeds, "bleu": scores}
+    )
 
 
 def _idle(bench: Bench, service: ours.Service, texts: list[str]) -> list[Row]:

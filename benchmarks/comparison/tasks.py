@@ -30,7 +30,7 @@ class Task:
 
     def bleu(self, split: Split, outputs: list[str]) -> float:
         metric = BLEU(tokenize=self.bleu_tokenizer, force=True)
-        return round(metric.corpus_score(outputs, [self.lines(split, self.target)]).score, 2)
+        return round(float(metric.corpus_score(outputs, [self.lines(split, self.target)]).score), 2)
 
 
 def captions(data: Path, source: str = "de", target: str = "en") -> Task:

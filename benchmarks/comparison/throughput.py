@@ -8,12 +8,12 @@ from comparison.bench import Bench, Findings, Row, ratios
 from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
-from comparison.peers.trainer import Setup
+from comparison.peers.trainer import PeerTrainer, Setup
 from comparison.tasks import captions
 from tolmach.ml.checkpoints.folder import Checkpoint
 
 _UPDATES = 40  # of which the first ten warm up
-_PEERS = {Marian: 1.2, Eole: 1.3, JoeyNMT: 3.5}  # with the lead to reach
+_PEERS: dict[type[PeerTrainer], float] = {Marian: 1.2, Eole: 1.3, JoeyNMT: 3.5}  # with the lead to reach
 
 
 def measure(bench: Bench) -> Findings:

@@ -19,11 +19,6 @@ from tolmach.client import Client, Document
 
 NUM_SHOWN = 4
 SHORT_SUITE = {"kind": "suite", "max_edits": [1, 2], "rates": [0.1, 0.3], "verify": 2}
-# In five minutes on a CPU, a model a quarter the size of `tiny` gets much further, and has no time to overfit.
-SMALL_AND_QUICK = {
-    "tokenizer": {"vocabulary_size": 4000},
-    "model": {"width": 128, "feed_forward_width": 512, "num_decoder_layers": 2, "dropout": 0},
-}
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ SYNTHETIC = Dataset(
     "the synthetic phrasebook's test set",
     "This model learns a small synthetic phrasebook. It can translate little else, "
     "and its score says nothing about real text.",
-    {"max_updates": 400},  # a toy grammar does not need the whole time
+    {"max_updates": 200},  # a toy grammar does not need the whole time
 )
 
 
@@ -108,7 +103,6 @@ def _train_or_reuse(client: Client, dataset: Dataset, minutes: float) -> str:
             "name": dataset.model,
             "data": {"train": f"{dataset.corpus}-train", "valid": f"{dataset.corpus}-val"},
             "training": {"max_minutes": minutes, **dataset.limits},
-            **SMALL_AND_QUICK,
         }
         job = wait_with_progress(client, usable[0] if usable else client.submit(recipe))
     tell(summary("train", job["result"]))

@@ -58,7 +58,8 @@ class Hardening:
         ]
         training = model.training
         model.eval()  # a gradient search asks the model as it is now, without dropout
-        found = self.perturber(examples, seed) if examples else []
+        with torch.autocast(model.projection().device.type, enabled=False):  # as the attack in validation does
+            found = self.perturber(examples, seed) if examples else []
         model.train(training)
         changed = list(pairs)
         for (n, source, *_), perturbed in zip(examples, found, strict=True):

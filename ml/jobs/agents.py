@@ -32,7 +32,7 @@ from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_agents import ActorCritic, Agent
 from tolmach.ml.recipes.attack_methods import Candidates
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.outputs import CheckpointSettings
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.training.clock import Clock

@@ -27,7 +27,7 @@ from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, Plan
 from tolmach.ml.recipes.attack import AttackRecipe, require_workable
 from tolmach.ml.recipes.attack_agents import ActorCritic, Agent, SoftActorCritic
 from tolmach.ml.recipes.attack_methods import Noise, Replay, Suite, TrainedAttacker
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.evaluation import check_test
 from tolmach.ml.scoring.metrics import choose_tokenizer
 

@@ -18,7 +18,7 @@ from tolmach.ml.events import Pulse, Report, Saved, Started
 from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.models.building import build_network
 from tolmach.ml.pretrained import families, reading
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.importing import ImportRecipe
 
 PRETRAINED_LENGTH_RATIO = 3.0

@@ -17,7 +17,7 @@ from tolmach.ml.jobs.plan import ARTIFACTS, SCRATCH, Plan
 from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.inheritance import inherit

@@ -20,7 +20,7 @@ from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.products import cpu_has_bfloat16
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.pretrained.network import PretrainedNetwork
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
@@ -107,10 +107,9 @@ def _loop(
     clean = TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report))
     hardening = recipe.harden if isinstance(recipe, TuneRecipe) else None
     objective, validator = harden(hardening, prepared, plan, plain, clean) if hardening else (plain, clean)
-    if settings.precision == "bf16" and next(model.parameters()).is_cpu and not cpu_has_bfloat16():
-        log.warning(
-            "This CPU has no bfloat16 instructions, so the products are in float32."
-        )  # a job may change machines
+    # A job may span or change machines, and all its processes must compute in one type.
+    if settings.precision == "bf16" and next(model.parameters()).is_cpu and not all(team.gather(cpu_has_bfloat16())):
+        log.warning("A CPU of this job has no bfloat16 instructions, so the products are in float32.")
         settings = settings.model_copy(update={"precision": "fp32"})
     trainer = Trainer(model, objective, settings, team)
     return Loop(

@@ -1,7 +1,7 @@
 """The layers of a Transformer. States are packed: [tokens, width]."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from torch import Tensor, nn
 
@@ -9,8 +9,10 @@ from tolmach.ml.models.attention import CrossAttention, KeyValues, SelfAttention
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
 from tolmach.ml.models.products import Linear
-from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.model import ModelSettings
+from tolmach.ml.recipes.automatic import resolved
+
+if TYPE_CHECKING:
+    from tolmach.ml.recipes.model import ModelSettings
 
 Block = TypeVar("Block", bound=nn.Module)
 
@@ -25,7 +27,7 @@ class Shape:
     pre_norm: bool
 
     @classmethod
-    def of(cls, settings: ModelSettings) -> "Shape":
+    def of(cls, settings: "ModelSettings") -> "Shape":
         return cls(
             resolved(settings.width),
             resolved(settings.num_heads),

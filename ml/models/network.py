@@ -1,11 +1,14 @@
 """What the trainer, the checkpoints and the engines need of a model."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
 from tolmach.ml.models.layout import Sentences
-from tolmach.ml.search.beam import Decoding
+
+if TYPE_CHECKING:
+    from tolmach.ml.search.beam import Decoding
 
 
 class Network(nn.Module):
@@ -49,4 +52,4 @@ class TranslationNetwork(Network, ABC):
         """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source]."""
 
     @abstractmethod
-    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> Decoding: ...
+    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "Decoding": ...

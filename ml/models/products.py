@@ -67,7 +67,7 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         # Not in decoding, whose batches shrink through every size.
         if torch.is_grad_enabled() and uses_onednn(input, dtype := product_dtype(self.weight)):
-            return cast(Tensor, _RoundedLinear.apply(input, self.weight, self.bias, dtype))
+            return cast(Tensor, _RoundedLinear.apply(input, self.weight, self.bias, dtype))  # type: ignore[no-untyped-call]
         return super().forward(input)
 
 

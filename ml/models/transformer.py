@@ -1,5 +1,7 @@
 """The Transformer (Vaswani et al., 2017), with normalisation before or after each block."""
 
+from typing import TYPE_CHECKING
+
 from torch import Tensor, nn
 
 from tolmach.ml.models.attention import KeyValues
@@ -7,12 +9,14 @@ from tolmach.ml.models.layers import Shape
 from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.stacks import Decoder, Encoder, Memory
-from tolmach.ml.recipes.base import resolved
-from tolmach.ml.recipes.model import ModelSettings
+from tolmach.ml.recipes.automatic import resolved
+
+if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
+    from tolmach.ml.recipes.model import ModelSettings
 
 
 class Transformer(TranslationNetwork):
-    def __init__(self, settings: ModelSettings, vocabulary_size: int, recompute: bool = False) -> None:
+    def __init__(self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False) -> None:
         super().__init__()
         self.shape = shape = Shape.of(settings)
         tied = settings.tie_embeddings

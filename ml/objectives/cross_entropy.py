@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -11,7 +11,9 @@ from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.products import product, product_dtype, rounded_up, summed_outer_products, uses_onednn
 from tolmach.ml.objectives.objective import Loss
 from tolmach.ml.text.symbols import PAD
-from tolmach.ml.training.batches import PairBatch
+
+if TYPE_CHECKING:
+    from tolmach.ml.training.batches import PairBatch
 
 CHUNK_ROWS = 512
 
@@ -24,7 +26,7 @@ class CrossEntropy:
 
     terms = ("loss", "nll")
 
-    def __call__(self, batch: PairBatch) -> Loss:
+    def __call__(self, batch: "PairBatch") -> Loss:
         states, shares = self.model(batch.source, batch.prefix), None
         if self.sentence_means:
             real = (~batch.prefix.padding).to(states.dtype)  # [batch, target]

@@ -135,10 +135,3 @@ def text_or(text: Any, other: Any) -> Callable[[object, object], object]:
     """For a WrapValidator. A plain union would report each mistake twice, under the names of its members."""
     as_text, as_other = TypeAdapter(text), TypeAdapter(other)
     return lambda value, _: (as_other if isinstance(value, list | dict | BaseModel) else as_text).validate_python(value)
-
-
-def resolved(value: T | None) -> T:
-    """The value of a setting that is automatic in a user's recipe, and so never None in a resolved one."""
-    if value is None:
-        raise ValueError("This recipe has not been resolved.")
-    return value

@@ -4,12 +4,13 @@ import math
 from typing import Any, TypeVar
 
 from tolmach.ml.recipes.attack_methods import GradientSearch
-from tolmach.ml.recipes.base import Settings, resolved
+from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.recipes.base import Settings
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.optimization import Adam, Muon
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
-from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, sized
+from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, sized
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, TrainingSettings
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
@@ -57,7 +58,7 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             ),
             "training": training,
             "validation": validation,
-            # Early checkpoints are too far behind for a mean with them to win, so that is not worth a tight budget's time.
+            # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
             "checkpoints": _fill(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
             "decoding": _fill(
                 recipe.decoding,
@@ -137,7 +138,7 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
 
 def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
-        epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, 200_000)
+        epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
         training = _fill(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
     if training.validate_every:
         return training

@@ -1,15 +1,15 @@
 """What a `tune` recipe takes from the recipe of its base."""
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.importing import ImportRecipe
-from tolmach.ml.recipes.model import PRESETS
+from tolmach.ml.recipes.presets import PRESETS
 from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe
 
 # The settings without which a kept state would mean something else.
 _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
     "optimizer": ("optimizer", "weight_decay", "normalization", "label_smoothing", "clip_norm", "clip_value"),
-    "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate"),
+    "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate", "optimizer"),
     "best_score": ("selection_metric", "early_stopping"),
     "data_position": (
         "seed",

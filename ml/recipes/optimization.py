@@ -119,7 +119,7 @@ class TwoPhaseAverage(_Average):
 
 
 OptimizerSettings = Annotated[
-    Muon | Adam | Adafactor | Sgd | Adagrad | RmsProp, by_kind(Muon, Adam, Adafactor, Sgd, Adagrad, RmsProp)
+    Adam | Muon | Adafactor | Sgd | Adagrad | RmsProp, by_kind(Adam, Muon, Adafactor, Sgd, Adagrad, RmsProp)
 ]
 ScheduleSettings = Annotated[
     Linear | RootDecay | Exponential | Cosine | Plateau, by_kind(Linear, RootDecay, Exponential, Cosine, Plateau)

@@ -1,10 +1,11 @@
 """The automatic model: as large as the budget can train, with as much dropout as the corpus's repeats call for."""
 
 from tolmach.ml.recipes.circumstances import Circumstances
-from tolmach.ml.recipes.model import PRESETS, Preset, TransformerSettings
+from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.presets import PRESETS, Preset
 from tolmach.ml.recipes.recipe import TrainRecipe
 
-DEFAULT_EPOCHS = 30
+DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES = 30, 200_000
 _TINY_NEEDS = 4_000_000  # tokens, to get further than `micro` does in the same time
 _DROPOUT_FROM_EPOCHS = {30: 0.3, 14: 0.2, 4: 0.1, 0: 0.0}
 _USUAL_BATCH_TOKENS = {"cpu": 1_500, "cuda": 4_000}
@@ -16,10 +17,13 @@ def sized(recipe: TrainRecipe, given: Circumstances) -> TransformerSettings:
         return model.filled()
     preset = _preset(recipe, given)
     if model.dropout is None:
-        epochs = _tokens(recipe, given, preset) / given.epoch_tokens
-        dropout = next(rate for least, rate in _DROPOUT_FROM_EPOCHS.items() if epochs >= least)
+        dropout = dropout_for(_tokens(recipe, given, preset) / given.epoch_tokens)
         model = model.model_copy(update={"dropout": dropout, "inner_dropout": model.inner_dropout or 0.0})
     return model.filled(preset)
+
+
+def dropout_for(epochs: float) -> float:
+    return next(rate for least, rate in _DROPOUT_FROM_EPOCHS.items() if epochs >= least)
 
 
 def _preset(recipe: TrainRecipe, given: Circumstances) -> Preset:
@@ -33,12 +37,14 @@ def _tokens(recipe: TrainRecipe, given: Circumstances, preset: Preset) -> float:
     training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
     by_sentences = (training.batch_sentences or 0) * given.epoch_tokens / (given.epoch_pairs or given.corpus_pairs)
     batch_tokens = training.batch_tokens or by_sentences or _USUAL_BATCH_TOKENS[given.device]
+    update_tokens = batch_tokens * training.accumulation * processes
     limits = [
         (training.max_epochs, given.epoch_tokens),
-        (training.max_updates, batch_tokens * training.accumulation * processes),
+        (training.max_updates, update_tokens),
         (training.max_minutes, 60 * processes * given.operations_per_second / _operations(preset, given)),
     ]
-    return min((limit * each for limit, each in limits if limit), default=DEFAULT_EPOCHS * given.epoch_tokens)
+    without_limit = min(DEFAULT_EPOCHS * given.epoch_tokens, MOST_DEFAULT_UPDATES * update_tokens)
+    return min((limit * each for limit, each in limits if limit), default=without_limit)
 
 
 def _operations(preset: Preset, given: Circumstances) -> float:

@@ -44,15 +44,16 @@ def convert(
     spec.optimize(quantization=None)  # stores equal tensors once
     spec.save(str(folder))
     if shortlist:
-        (folder / "vmap.txt").write_bytes(_vocabulary_map(shortlist, tokenizer.pieces).encode())
+        (folder / "vmap.txt").write_bytes(_vocabulary_map(shortlist, tokenizer).encode())
 
 
-def _vocabulary_map(shortlist: Shortlist, pieces: list[str]) -> str:
+def _vocabulary_map(shortlist: Shortlist, tokenizer: Tokenizer) -> str:
     """A line for each source piece. The format has no escapes, so it cannot name a piece with its separators."""
-    named = {n: piece for n, piece in enumerate(pieces) if set(piece).isdisjoint(" \t\n\r")}
+    banned = set(tokenizer.banned_ids) - set(tokenizer.carrier_ids)  # a carrier is listed only under itself
+    named = {n: own for n, own in enumerate(tokenizer.pieces) if n not in banned and set(own).isdisjoint(" \t\n\r")}
     return "".join(
         f"{named[source]}\t{' '.join(named[n] for n in sorted(targets) if n in named)}\n"
-        for source, targets in shortlist.by_source(len(pieces)).items()
+        for source, targets in shortlist.by_source(len(tokenizer)).items()
         if source in named
     )
 

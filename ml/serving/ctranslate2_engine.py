@@ -12,6 +12,7 @@ from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
 from tolmach.ml.serving.translator import search_batches
 from tolmach.ml.text.shortlist import Shortlist
+from tolmach.ml.text.symbols import BOS, UNKNOWN
 from tolmach.ml.text.tokenizer import Tokenizer
 
 BATCH_TOKENS = 2500  # source tokens times beams
@@ -69,6 +70,9 @@ class CTranslate2Engine:
     ) -> dict[int, list[Candidate]]:
         pending: dict[int, ctranslate2.AsyncTranslationResult] = {}
         for batch, banned in batches:
+            # CTranslate2 finds a banned token where it stood in the first list that had it, and would ban whatever
+            # stands there now. So the lists lack them, but for the two that it puts first in each.
+            suppressed = [UNKNOWN, BOS] if self._shortlisted else banned
             results = self._translator.translate_batch(
                 [[self._pieces[token] for token in sources[n]] for n in batch],
                 target_prefix=[self._forced] * len(batch) if self._forced else None,
@@ -79,7 +83,7 @@ class CTranslate2Engine:
                 max_input_length=0,  # never cut the source
                 min_decoding_length=len(self._forced) + 1,
                 max_decoding_length=len(self._forced) + max(bounds[n] for n in batch),
-                suppress_sequences=[[self._pieces[token]] for token in banned],
+                suppress_sequences=[[self._pieces[token]] for token in suppressed],
                 use_vmap=self._shortlisted,
                 return_end_token=True,
                 return_scores=True,

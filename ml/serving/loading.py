@@ -5,7 +5,7 @@ from typing import Literal
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.devices import gpu_index
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.conversion import Precision
 from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine

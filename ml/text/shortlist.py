@@ -37,8 +37,8 @@ class Shortlist:
         for _ in range(_ROUNDS):
             shares = likelihoods[link_pairs]
             shares /= np.bincount(slots, shares)[slots]  # of each target token, among the tokens of its source
-            likelihoods = np.bincount(link_pairs, shares)
-            likelihoods /= np.bincount(sources, likelihoods)[sources]
+            sums = np.bincount(link_pairs, shares)
+            likelihoods[:] = sums / np.bincount(sources, sums)[sources]
         common = np.argsort(-counts, kind="stable")[:COMMON]
         order = np.lexsort((-likelihoods, sources))
         order = order[~np.isin(targets[order], common)]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tolmach.ml.models.layout import Sentences
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.training import BatchSettings
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
 from tolmach.ml.text.symbols import BOS, PAD

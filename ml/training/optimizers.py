@@ -4,7 +4,7 @@ import torch
 from torch import nn, optim
 
 from tolmach.ml.distributed.replicas import Replica
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, Muon, OptimizerSettings, RmsProp, Sgd
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training import muon

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Cosine, Exponential, Linear, Plateau, RootDecay
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.progress import Progress

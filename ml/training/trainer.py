@@ -15,7 +15,7 @@ from tolmach.ml.distributed.replicas import replica_of
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.network import Network
 from tolmach.ml.objectives.objective import Batch, Loss, Objective
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.training.loss_scale import LossScale
 from tolmach.ml.training.moving_average import MovingAverage

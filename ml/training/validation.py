@@ -13,7 +13,7 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Sample
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.scoring.metrics import Score, WatchedOutputs, score
 from tolmach.ml.scoring.names import WITHOUT_DECODING, Metric

@@ -117,7 +117,7 @@ def test_a_finished_job_shows_all_that_it_made(service, trained):
     assert {"train/loss", "train/tokens_per_second", "valid/loss", "valid/bleu"} <= client.metrics(job_id).keys()
     assert [samples["step"] for samples in client.samples(job_id)] == [150, 300]
     assert "Update 300: valid/loss" in client.logs(job_id)
-    assert trained["resolved_recipe"]["training"]["warmup_updates"] == 300
+    assert trained["resolved_recipe"]["training"]["warmup_updates"] == 100
     assert yaml.safe_load(client.artifact(job_id, "recipe.yaml")) == trained["resolved_recipe"]
     paths = [item["path"] for item in service.http.get(f"/jobs/{job_id}/artifacts").json()["items"]]
     assert (len(paths), paths[2].startswith("tensorboard/events.out.tfevents.")) == (6, True)

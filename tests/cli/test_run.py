@@ -61,7 +61,7 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     borrowing = {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}, "decoding": {"max_length_ratio": 0.1}}
     assert tolmach(*arguments(toys.brief("second", max_updates=1) | borrowing, "second")).returncode == 0
     assert (tmp_path / "second/best/tokenizer.model").read_bytes() == (best / "tokenizer.model").read_bytes()
-    (translation,) = public.load_translator(tmp_path / "second" / "best").translate("Hund")
+    (translation,) = public.load_translator(tmp_path / "second" / "best").translate("Hund", raw=True)
     assert "length bound" in translation["warnings"][0]
 
 

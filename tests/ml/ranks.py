@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
@@ -21,6 +22,7 @@ from tolmach.ml.jobs import train
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.training import muon
 
 NORMALIZATIONS = ["tokens", "sentences", "sentence_means", "none"]
 FAULTS = [(fault, last) for fault in [*OUT_OF_MEMORY, "nan"] for last in (False, True)]
@@ -74,6 +76,10 @@ def updates(team, device):
             update(trainer, groups)
             sent.append(all_reduce.call_count)
     yield "messages", sent
+
+    trainer, exact = small_trainer(replace(team, local_size=1), device, optimizer="muon"), muon.orthogonalized
+    with patch.object(muon, "orthogonalized", lambda matrices: exact(matrices) * (1 + 1e-3 * team.rank)):
+        yield "machines", (update(trainer, UNEQUAL[team.rank :: 2], 1e-3), weights(trainer))
 
     for fault, last in FAULTS:
         trainer = small_trainer(team, device)

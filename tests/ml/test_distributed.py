@@ -48,6 +48,12 @@ def test_a_process_without_a_batch_adds_nothing(both):
         assert_same(rank["idle"], alone([PAIRS]))
 
 
+def test_machines_that_round_muons_steps_differently_keep_the_same_weights(both):
+    (_, leaders), (_, others) = (rank["machines"] for rank in both)
+    assert leaders.equal(others)
+    assert not leaders.equal(weights(small_trainer()))
+
+
 def test_four_batches_send_no_more_than_one(both):
     assert both[0]["messages"] == [3, 3]  # two buckets and the statistics
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -188,15 +189,51 @@ def test_defaults_follow_corpus_and_device():
     )
 
 
+@pytest.mark.parametrize(
+    ("more", "speed", "wanted"),
+    [
+        ("training: {max_minutes: 2}", 1e11, ("micro", 0, 0)),
+        ("training: {max_minutes: 15}", 1e11, ("micro", 0.2, 0)),
+        ("training: {max_minutes: 15}", 3e11, ("tiny", 0.1, 0)),
+        ("training: {max_minutes: 15}\nresources: {processes: 3}", 1e11, ("tiny", 0.1, 0)),
+        ("training: {max_minutes: 600, max_epochs: 2}", 1e11, ("micro", 0, 0)),
+        ("training: {max_updates: 2000, batch_tokens: 4000}", 1e11, ("tiny", 0.2, 0)),
+        ("", 1e11, ("tiny", 0.3, 0)),
+        ("model: {dropout: 0.4}", 1e11, ("tiny", 0.4, None)),
+        ("training: {max_minutes: 1}\nmodel: {preset: small}", 1e11, ("small", 0.1, None)),
+        ("training: {max_minutes: 1}\nmodel: {num_heads: 2}", 1e11, ("tiny", 0.1, None)),
+    ],
+)
+def test_the_budget_decides_size_and_dropout_unless_the_recipe_does(more, speed, wanted):
+    model = resolve(parsed(more), replace(CAPTIONS, operations_per_second=speed)).model
+    assert (model.preset, model.dropout, model.inner_dropout) == wanted
+
+
+def test_a_corpus_too_large_to_be_repeated_gets_no_dropout():
+    assert resolve(parsed(), Circumstances("cuda", DE_EN, 10**7, 10**9, 3)).model.dropout == 0
+
+
+def test_a_kept_rate_comes_with_its_optimiser():
+    recipe = parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}, tuning: {keep: [schedule]}}")
+    training = resolve(inherit(recipe, resolve(parsed(), CAPTIONS)), CAPTIONS).training
+    assert (training.optimizer.kind, training.learning_rate) == ("muon", 0.0045)
+
+
+@pytest.mark.parametrize(("width", "wanted"), [(64, "fp32"), (128, "bf16")])
+def test_a_cpu_uses_bfloat16_only_for_a_model_that_gains_by_it(width, wanted):
+    recipe = resolve(parsed(f"model: {{width: {width}}}"), replace(CAPTIONS, precision="bf16"))
+    assert recipe.training.precision == wanted
+
+
 @pytest.mark.parametrize("schedule", ["noam", "rsqrt", "inverse_sqrt"])
 def test_the_automatic_rate_reaches_the_same_peak_under_any_schedule(schedule):
     settings = resolve(parsed(f"training: {{schedule: {schedule}}}"), CAPTIONS).training
-    assert Schedule(settings, 256).rate(Progress(step=299)) == pytest.approx(2e-3, rel=0.02)
+    assert Schedule(settings, 256).rate(Progress(step=99)) == pytest.approx(4.5e-3, rel=0.02)
 
 
 def test_the_automatic_budget_counts_all_batches_of_an_update():
     shared = parsed("training: {accumulation: 3}\nresources: {processes: 3}")
-    assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [13_500, 1_500]
+    assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [6_750, 750]
 
 
 @pytest.mark.parametrize(("pairs", "wanted"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
@@ -204,7 +241,7 @@ def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
     recipe = inherit(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"), resolve(parsed(), CAPTIONS))
     recipe = resolve(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
     assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == wanted
-    assert recipe.validation.batch_tokens == 2000
+    assert recipe.validation.batch_tokens == 4000
 
 
 def test_without_a_kind_no_other_key_is_blamed():

@@ -11,6 +11,7 @@ from tolmach.ml.events import Failed, Measured, Pruned, Resolved, Saved, Started
 from tolmach.ml.jobs import train
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.training import loss_scale
+from tolmach.ml.training.muon import Muon
 
 SMALL = {"data": {"train": "val"}}  # epochs of a few updates
 
@@ -119,13 +120,13 @@ def test_a_run_whose_last_window_is_skipped_still_ends_with_a_score(runner, faul
 
 @pytest.mark.parametrize("rhythm", [{"checkpoint_every": 1}, {"num_validations": 3}])
 def test_weights_that_are_not_finite_are_never_saved(runner, monkeypatch, rhythm):
-    step = torch.optim.AdamW.step
+    step = Muon.step
 
     def overflowing(optimizer):
         step(optimizer)
         optimizer.param_groups[0]["params"][-1].data[0] = torch.inf
 
-    monkeypatch.setattr(torch.optim.AdamW, "step", overflowing)
+    monkeypatch.setattr(Muon, "step", overflowing)
     run = runner(toys.brief("m", **rhythm) | SMALL)
     assert isinstance(run.events[-1], Failed)
     assert "diverged at update 1" in run.events[-1].error

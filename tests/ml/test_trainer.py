@@ -27,8 +27,8 @@ class LeastSquares:
 
 
 def least_squares(**settings):
-    objective = LeastSquares()
-    return Trainer(objective.model, objective, TrainingSettings(**{"weight_decay": 0} | settings), ALONE)
+    objective, plain = LeastSquares(), {"optimizer": "adamw", "weight_decay": 0}
+    return Trainer(objective.model, objective, TrainingSettings(**plain | settings), ALONE)
 
 
 def test_updates_equal_plain_adamw_on_the_clipped_mean_gradient():

@@ -66,7 +66,7 @@ def simulated_clock(monkeypatch):
 
 
 def test_minutes_count_validation_and_earlier_attempts(runner, simulated_clock):
-    recipe = toys.recipe("m", max_updates=None, max_minutes=1)
+    recipe = toys.recipe("m", max_updates=None, max_minutes=1) | {"checkpoints": {"average_best": True}}
     first = runner(recipe)
     for run in (first, runner(recipe, after=Run(first.plan, first.all(Saved)[:1]))):  # the third scores the mean
         assert (run.result["updates"], run.result["minutes"], run.result["stop_reason"]) == (45, 1, "max_minutes")

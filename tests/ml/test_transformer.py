@@ -117,12 +117,12 @@ def test_source_embeddings_stand_in_for_ids_and_take_a_gradient():
 def test_tiny_has_its_size_and_initialisation():
     model = Transformer(TransformerSettings(preset="tiny").filled(), 8000)
     assert sum(parameter.numel() for parameter in model.parameters()) == 7_578_624
-    assert model.output_embedding.weight.std().item() == pytest.approx(1 / 16, rel=0.01)
+    assert model.output_embedding.weight.std().item() == pytest.approx(0.4 / 16, rel=0.01)
     expand = model.encoder.layers[0].feed_forward.block.expand
-    assert expand.weight.abs().max().item() == pytest.approx(math.sqrt(6 / (256 + 1024)), rel=0.01)
+    assert expand.weight.abs().max().item() == pytest.approx(0.5 * math.sqrt(6 / (256 + 1024)), rel=0.01)
 
 
-@pytest.mark.parametrize(("preset", "millions"), [("small", 27.9), ("base", 48.2), ("big", 184.6)])
+@pytest.mark.parametrize(("preset", "millions"), [("micro", 2.1), ("small", 27.9), ("base", 48.2), ("big", 184.6)])
 def test_presets_never_change(preset, millions):
     with torch.device("meta"):
         model = Transformer(TransformerSettings(preset=preset).filled(), 8000)

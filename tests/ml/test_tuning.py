@@ -98,7 +98,7 @@ def test_only_what_is_named_starts_afresh(tune, base):
             {"tuning": {"freeze": ["encoder", "decoder", *(f"{s}_embedding" for s in ("source", "target", "output"))]}},
             "nothing to train",
         ),
-        ({"tuning": {"keep": ["optimizer"]}, "training": {"optimizer": "sgd"}}, "the base's is adamw"),
+        ({"tuning": {"keep": ["optimizer"]}, "training": {"optimizer": "sgd"}}, "the base's is muon"),
     ],
 )
 def test_what_does_not_fit_is_named(tune, sections, message):

@@ -2,28 +2,27 @@
 
 from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 
 from comparison.peers.environment import SAME_TORCH
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, PeerTrainer, Setup
+from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer, Setup
 from comparison.processes import Finished
 
 _FILL = 0.9  # of its batches, whose size counts padding
 _NORMAL = {"param_init_method": "normal", "param_init": 0.05}  # its Xavier leaves the embeddings very small
-_SMALL = Setup(width=128, feed_forward_width=512, decoder_layers=2, pieces=4000, batch_tokens=1000, own=_NORMAL)
+_BF16 = {"compute_dtype": "bf16", "use_amp": False}
+_SMALL = replace(SMALL, own=_NORMAL)
 
 
 class Eole(PeerTrainer):
     name = "Eole"
     installs = ((SAME_TORCH,), (SAME_TORCH, "eole==0.6.4", "aiohttp"))
     report = r"Step +\d+/.* \d+/ *(\d+) tok/s"
-    candidates = MappingProxyType(
-        {
-            "tiny": Setup(batch_tokens=1000, own=_NORMAL),
-            "small": replace(_SMALL, rate=4e-3),
-            "small, no dropout": replace(_SMALL, rate=4e-3, dropout=0),
-            "small, bf16": replace(_SMALL, rate=4e-3, own=_NORMAL | {"compute_dtype": "bf16", "use_amp": False}),
-        }
+    candidates = (
+        Setup(batch_tokens=1000, dropout=0, own=_NORMAL),
+        Setup(batch_tokens=1000, dropout=0, own=_NORMAL | _BF16),
+        replace(_SMALL, rate=2e-3),
+        replace(_SMALL, rate=4e-3),
+        replace(_SMALL, rate=4e-3, own=_NORMAL | _BF16),
     )
 
     def speeds(self, finished: Finished) -> list[float]:

@@ -1,10 +1,10 @@
 """JoeyNMT."""
 
+from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 
 from comparison.peers.environment import SAME_TORCH
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, PeerTrainer, Setup
+from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer
 from comparison.processes import Finished
 
 _FILL = 0.47  # of its batches, which are not sorted by length, and whose size counts padding
@@ -14,9 +14,7 @@ class JoeyNMT(PeerTrainer):
     name = "JoeyNMT"
     installs = ((SAME_TORCH,), (SAME_TORCH, "joeynmt==2.3.0", "importlib_metadata", "sentencepiece==0.2.0"))
     report = r"Tokens per Sec: +(\d+)"
-    candidates = MappingProxyType(
-        {"small": Setup(width=128, feed_forward_width=512, decoder_layers=2, pieces=4000, batch_tokens=700, dropout=0)}
-    )
+    candidates = tuple(replace(SMALL, batch_tokens=700, rate=own) for own in (2e-3, 4e-3))
 
     def speeds(self, finished: Finished) -> list[float]:
         return [float(found[1]) for _, found in self.reports(finished)[1:]]

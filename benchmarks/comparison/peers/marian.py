@@ -3,28 +3,19 @@
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from types import MappingProxyType
 
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, PeerTrainer, Setup
+from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer, Setup
 from comparison.processes import Finished
 from tolmach.ml.cores import usable_cores
 
 _MAIN = "import sys, _pymarian; sys.exit(_pymarian.main(sys.argv[1:]))"  # the package around it needs much more
-_SMALL = Setup(width=128, feed_forward_width=512, decoder_layers=2, pieces=4000, batch_tokens=1000)
 
 
 class Marian(PeerTrainer):
     name = "Marian"
     installs = (("--no-deps", "pymarian==1.12.42"),)
     report = r"Up\. \d+ .* after ([\d,]+) "
-    candidates = MappingProxyType(
-        {
-            "tiny": Setup(batch_tokens=1000, rate=1e-3),
-            "small": replace(_SMALL, rate=2e-3),
-            "small, faster rate": replace(_SMALL, rate=4e-3),
-            "small, no dropout": replace(_SMALL, rate=2e-3, dropout=0),
-        }
-    )
+    candidates = (Setup(batch_tokens=1000, dropout=0, rate=1e-3), *(replace(SMALL, rate=own) for own in (2e-3, 4e-3)))
 
     def speeds(self, finished: Finished) -> list[float]:
         totals = [(seconds, int(found[1].replace(",", ""))) for seconds, found in self.reports(finished)]

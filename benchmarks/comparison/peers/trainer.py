@@ -34,6 +34,9 @@ class Setup:
     own: Mapping[str, Any] = field(default_factory=dict)  # training options, by the peer's names
 
 
+SMALL = Setup(width=128, feed_forward_width=512, decoder_layers=2, pieces=4000, dropout=0, batch_tokens=1000)
+
+
 @dataclass(frozen=True)
 class Pieces:
     """A task's files, with spaces between the pieces."""
@@ -59,6 +62,11 @@ class Pieces:
     def file(self, split: Split, side: str = "source") -> str:
         return str(self.folder / f"{split}.{side}")
 
+    def target_tokens(self) -> int:
+        """In an epoch, with an end for each sentence."""
+        text = Path(self.file("train", "target")).read_text(encoding="utf-8")
+        return text.count(" ") + 2 * text.count("\n")
+
     def vocabulary(self) -> list[str]:
         """Without the four that each peer has names of its own for."""
         return [piece for piece in self.tokenizer.pieces[EOS + 1 :] if piece.split() == [piece]]
@@ -74,7 +82,7 @@ class PeerTrainer(ABC):
 
     name: ClassVar[str]
     installs: ClassVar[Sequence[Sequence[str]]]
-    candidates: ClassVar[Mapping[str, Setup]]  # for a run of minutes
+    candidates: ClassVar[Sequence[Setup]]  # for a trial of minutes
 
     def __init__(self, task: Task, setup: Setup, workshop: Path) -> None:
         self.setup = setup

@@ -2237,10 +2237,11 @@ export interface components {
             keep_best?: number;
             /**
              * Average Best
-             * @description At the end, average those, and keep the result if it scores better than any of them.
-             * @default true
+             * @description At the end, average those, and keep the result if it scores better than any of them. Automatic: unless a
+             *     budget of minutes has at most four validations.
+             * @default null
              */
-            average_best?: boolean;
+            average_best?: boolean | null;
         };
         /**
          * CleaningSettings
@@ -2381,7 +2382,7 @@ export interface components {
         };
         /**
          * DecodingSettings
-         * @description How long a translation may be.
+         * @description How long a translation may be, and which tokens it may have.
          */
         DecodingSettings: {
             /**
@@ -2398,6 +2399,13 @@ export interface components {
              * @default null
              */
             max_sentence_tokens?: number | null;
+            /**
+             * Shortlist
+             * @description Serves faster, by searching only among the tokens that the sources of a batch make likely. A translation may
+             *     then depend on its neighbours. Automatic: as in the base, or else not.
+             * @default null
+             */
+            shortlist?: boolean | null;
         };
         /**
          * DiscriminatorSettings
@@ -2760,7 +2768,8 @@ export interface components {
             /**
              * @default {
              *       "max_length_ratio": null,
-             *       "max_sentence_tokens": null
+             *       "max_sentence_tokens": null,
+             *       "shortlist": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -2824,11 +2833,11 @@ export interface components {
             family?: "transformer" | "pretrained";
             /**
              * Preset
-             * @description The size that the other fields override. Automatic: from corpus and device, or `tiny` beside
-             *     `width` or `num_heads`.
+             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
+             *     beside `width` or `num_heads`.
              * @default null
              */
-            preset?: ("tiny" | "small" | "base" | "big") | null;
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
             /**
              * Num Encoder Layers
              * @description Layers that read the source.
@@ -2861,10 +2870,16 @@ export interface components {
             feed_forward_width?: number | null;
             /**
              * Dropout
-             * @description Share dropped of embeddings, attention weights, inner activations and residual branches.
+             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
              * @default null
              */
             dropout?: number | null;
+            /**
+             * Inner Dropout
+             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
+             * @default null
+             */
+            inner_dropout?: number | null;
             /**
              * Norm
              * @description Layer normalisation before each block, or after its residual sum.
@@ -2878,6 +2893,21 @@ export interface components {
              * @default true
              */
             tie_embeddings?: boolean;
+        };
+        /** Muon */
+        Muon: {
+            /**
+             * Kind
+             * @default muon
+             * @constant
+             */
+            kind?: "muon";
+            /**
+             * Momentum
+             * @description Decay of the gradient's mean, for the layers' matrices. All other weights train as under `adamw`.
+             * @default 0.9
+             */
+            momentum?: number;
         };
         /**
          * Noise
@@ -3662,6 +3692,7 @@ export interface components {
              *       "num_heads": null,
              *       "feed_forward_width": null,
              *       "dropout": null,
+             *       "inner_dropout": null,
              *       "norm": "pre",
              *       "tie_embeddings": true
              *     }
@@ -3683,12 +3714,7 @@ export interface components {
              *       "normalization": "tokens",
              *       "label_smoothing": 0.1,
              *       "placeholder_rate": 0.1,
-             *       "optimizer": {
-             *         "beta1": 0.9,
-             *         "beta2": 0.98,
-             *         "epsilon": 1e-8,
-             *         "kind": "adamw"
-             *       },
+             *       "optimizer": null,
              *       "schedule": {
              *         "decay_share": 0.8,
              *         "kind": "linear"
@@ -3727,7 +3753,7 @@ export interface components {
              * @default {
              *       "keep_last": 2,
              *       "keep_best": 3,
-             *       "average_best": true
+             *       "average_best": null
              *     }
              */
             checkpoints?: components["schemas"]["CheckpointSettings"];
@@ -3740,7 +3766,8 @@ export interface components {
             /**
              * @default {
              *       "max_length_ratio": null,
-             *       "max_sentence_tokens": null
+             *       "max_sentence_tokens": null,
+             *       "shortlist": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -3787,7 +3814,7 @@ export interface components {
             /**
              * Batch Tokens
              * @description Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
-             *     the device, in validation as in training, and at least 2,000 when tuning.
+             *     the device, in validation as in training, but at least 4,000.
              * @default null
              */
             batch_tokens?: number | null;
@@ -3873,15 +3900,10 @@ export interface components {
             placeholder_rate?: number;
             /**
              * Optimizer
-             * @description A kind, alone or with its settings.
-             * @default {
-             *       "kind": "adamw",
-             *       "beta1": 0.9,
-             *       "beta2": 0.98,
-             *       "epsilon": 1e-8
-             *     }
+             * @description A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`.
+             * @default null
              */
-            optimizer?: components["schemas"]["Adam"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"];
+            optimizer?: components["schemas"]["Muon"] | components["schemas"]["Adam"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
             /**
              * Schedule
              * @description How the rate changes: a kind, alone or with its settings.
@@ -3905,7 +3927,7 @@ export interface components {
             warmup_updates?: number | null;
             /**
              * Weight Decay
-             * @description Automatic: 0.01 for `adamw`, otherwise 0.
+             * @description Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0.
              * @default null
              */
             weight_decay?: number | null;
@@ -3929,7 +3951,8 @@ export interface components {
             moving_average?: components["schemas"]["ExponentialAverage"] | components["schemas"]["SimpleAverage"] | components["schemas"]["TwoPhaseAverage"] | null;
             /**
              * Precision
-             * @description Of the matrix products. `auto` is `fp32` on a CPU, and on a GPU `bf16`, or `fp16` where that is missing.
+             * @description Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
+             *     a GPU.
              * @default auto
              */
             precision?: ("fp32" | "bf16" | "fp16") | "auto";
@@ -3991,11 +4014,11 @@ export interface components {
             family?: "transformer";
             /**
              * Preset
-             * @description The size that the other fields override. Automatic: from corpus and device, or `tiny` beside
-             *     `width` or `num_heads`.
+             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
+             *     beside `width` or `num_heads`.
              * @default null
              */
-            preset?: ("tiny" | "small" | "base" | "big") | null;
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
             /**
              * Num Encoder Layers
              * @description Layers that read the source.
@@ -4028,10 +4051,16 @@ export interface components {
             feed_forward_width?: number | null;
             /**
              * Dropout
-             * @description Share dropped of embeddings, attention weights, inner activations and residual branches.
+             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
              * @default null
              */
             dropout?: number | null;
+            /**
+             * Inner Dropout
+             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
+             * @default null
+             */
+            inner_dropout?: number | null;
             /**
              * Norm
              * @description Layer normalisation before each block, or after its residual sum.
@@ -4123,6 +4152,7 @@ export interface components {
              *       "num_heads": null,
              *       "feed_forward_width": null,
              *       "dropout": null,
+             *       "inner_dropout": null,
              *       "norm": "pre",
              *       "tie_embeddings": true
              *     }
@@ -4144,12 +4174,7 @@ export interface components {
              *       "normalization": "tokens",
              *       "label_smoothing": 0.1,
              *       "placeholder_rate": 0.1,
-             *       "optimizer": {
-             *         "beta1": 0.9,
-             *         "beta2": 0.98,
-             *         "epsilon": 1e-8,
-             *         "kind": "adamw"
-             *       },
+             *       "optimizer": null,
              *       "schedule": {
              *         "decay_share": 0.8,
              *         "kind": "linear"
@@ -4188,7 +4213,7 @@ export interface components {
              * @default {
              *       "keep_last": 2,
              *       "keep_best": 3,
-             *       "average_best": true
+             *       "average_best": null
              *     }
              */
             checkpoints?: components["schemas"]["CheckpointSettings"];
@@ -4201,7 +4226,8 @@ export interface components {
             /**
              * @default {
              *       "max_length_ratio": null,
-             *       "max_sentence_tokens": null
+             *       "max_sentence_tokens": null,
+             *       "shortlist": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -4306,7 +4332,7 @@ export interface components {
             /**
              * Batch Tokens
              * @description Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
-             *     the device, in validation as in training, and at least 2,000 when tuning.
+             *     the device, in validation as in training, but at least 4,000.
              * @default null
              */
             batch_tokens?: number | null;

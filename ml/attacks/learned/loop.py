@@ -17,7 +17,7 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Measured, Progressed, Report
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_agents import DiscriminatorSettings
-from tolmach.ml.recipes.base import resolved
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.monitor import UPDATES_PER_POINT
 
