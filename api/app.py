@@ -37,6 +37,7 @@ from tolmach.store.installation import Store
 PREFIX = "/api/v1"
 _FORM_BYTES = 10_000  # around a file
 _DOMAINS = (
+    translate,  # routes are tried in this order
     files,
     corpora,
     jobs,
@@ -46,7 +47,6 @@ _DOMAINS = (
     workers,
     models,
     exports,
-    translate,
     glossaries,
     documents,
     events,

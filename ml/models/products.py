@@ -19,11 +19,16 @@ def cpu_has_bfloat16() -> bool:
     return torch.backends.mkldnn.is_available() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+def cpu_is_amd_with_avx512() -> bool:
+    """Libraries that are tuned on Intel's CPUs leave those instructions unused there, unless they are told."""
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_f")) and "AMD" in features["cpu_name"]
+
+
 @cache
 def prefers_onednn() -> bool:
-    """For float32. On AMD's CPUs, MKL leaves AVX-512 unused, and oneDNN is up to twice as fast."""
-    features = torch.cpu.get_capabilities()
-    return torch.backends.mkldnn.is_available() and bool(features.get("avx512_f")) and "AMD" in features["cpu_name"]
+    """For float32. Where MKL leaves AVX-512 unused, oneDNN is up to twice as fast."""
+    return torch.backends.mkldnn.is_available() and cpu_is_amd_with_avx512()
 
 
 def product_dtype(weight: Tensor) -> torch.dtype:

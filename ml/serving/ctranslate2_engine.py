@@ -1,5 +1,6 @@
 """The fast engine."""
 
+import os
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -8,6 +9,7 @@ import ctranslate2
 
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.products import cpu_is_amd_with_avx512
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
 from tolmach.ml.serving.translator import search_batches
@@ -33,6 +35,8 @@ class CTranslate2Engine:
         self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
         self._forced = [tokenizer.pieces[n] for n in tokenizer.forced_ids]
         self._shortlisted = shortlist is not None
+        if cpu_is_amd_with_avx512():  # it reads this once, at its first use
+            os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
             convert(model, tokenizer, Path(folder), precision, shortlist)

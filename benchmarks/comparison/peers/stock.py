@@ -1,6 +1,7 @@
 """One of Tolmach's models on stock CTranslate2: its own int8, no shortlist, and no tokenising on the clock."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -38,6 +39,7 @@ class StockEngine:
         sources = json.dumps([[pieces[n] for n in self._tokenizer.encode(text)] for text in texts])
         script, numbers = Path(__file__).with_name("stock_ctranslate2.py"), map(str, vars(layout).values())
         command = [str(self._python), "-I", str(script), str(self._folder), *numbers]
-        found = json.loads(subprocess.run(command, input=sources, stdout=subprocess.PIPE, text=True, check=True).stdout)
+        untuned = {name: value for name, value in os.environ.items() if not name.startswith("CT2_")}  # ours sets one
+        found = json.loads(subprocess.check_output(command, input=sources, text=True, env=untuned))
         ids = {piece: n for n, piece in enumerate(pieces)}
         return [self._tokenizer.decode([ids[piece] for piece in own]) for own in found["outputs"]], found["seconds"]

@@ -27,7 +27,7 @@ class Word:
 
 def words_of(text: str, start: int = 0, end: int | None = None) -> list[Word]:
     found: list[Word] = []
-    for match in WORD.finditer(text, start, end):
+    for match in WORD.finditer(text, start, end, concurrent=False):  # or other threads would cut in at every word
         found.append(Word(text[found[-1].end if found else start : match.start()], match[0], match.start()))
     return found
 
