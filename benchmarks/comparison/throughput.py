@@ -1,5 +1,6 @@
 """Training tokens a second, with one model, one size of batch and one optimiser for all."""
 
+import sys
 from collections import defaultdict
 from statistics import harmonic_mean
 
@@ -37,6 +38,8 @@ def measure(bench: Bench) -> Findings:
     def against(name: str) -> list[float]:
         return ratios(speeds["Tolmach"], speeds[name])
 
+    if max(against("the ceiling")) > 1:
+        sys.exit("Training was faster than its ceiling, so that was measured badly. Is something else running?")
     leanest = [min(peaks) for peaks in zip(*(memory[kind.name] for kind in _PEERS), strict=True)]
     return Findings(
         [

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import ctranslate2
+import torch
 
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.models.network import TranslationNetwork
@@ -43,7 +44,9 @@ class CTranslate2Engine:
             # For small models, a batch on each core beats one batch on all of them.
             on_cpu = {"inter_threads": usable_cores(), "intra_threads": 1}
             place = on_cpu if gpu is None else {"device": "cuda", "device_index": gpu}
+            threads = torch.get_num_threads()
             self._translator = ctranslate2.Translator(folder, compute_type=precision, **place)
+            torch.set_num_threads(threads)  # both use one OpenMP, which it has just set to its own number
 
     @staticmethod
     def supports(options: SearchOptions) -> bool:

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import torch
 from ctranslate2.specs import TransformerSpec
 
 from tests.support import toys
@@ -92,3 +93,13 @@ def test_quantised_weights_are_close_and_cannot_overflow_a_16_bit_sum(checkpoint
     assert all(weight.dtype == "int8" and 2 * 255 * abs(weight.astype(int)).max() < 2**15 for weight in weights)
     weight, scale = (saved[f"decoder/projection/{name}"].numpy() for name in ("weight", "weight_scale"))
     assert abs(weight - model.output_embedding.weight.detach().numpy() * scale[:, None]).max() <= 0.501
+
+
+def test_opening_the_fast_engine_leaves_torch_its_threads(checkpoint):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        open_translator(checkpoint, "ctranslate2").translate(["Hund"], SearchOptions())
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
