@@ -1,5 +1,5 @@
 # A small student of the corpus from distil-corpus.yaml. The teacher's translations are more regular than people's,
-# so it needs no beam: ask it with beam_size 1. The encoder runs once and the decoder for each token, so that is thin.
+# so it loses little with beam_size 1. The encoder runs once and the decoder for each token, so that is thin.
 kind: train
 name: captions-student
 data: {train: captions-distilled, valid: multi30k-val}
