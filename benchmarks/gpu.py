@@ -29,7 +29,7 @@ sys.modules["tolmach"].__path__ = [str(Path(__file__).parents[1])]
 from tolmach.ml.models.layout import Sentences  # noqa: E402
 from tolmach.ml.models.transformer import Transformer  # noqa: E402
 from tolmach.ml.objectives.cross_entropy import projected_cross_entropy  # noqa: E402
-from tolmach.ml.recipes.presets import PRESETS  # noqa: E402
+from tolmach.ml.recipes.presets import PRESETS, operations  # noqa: E402
 from tolmach.ml.text.symbols import PAD  # noqa: E402
 from tolmach.ml.training.muon import Muon  # noqa: E402
 
@@ -110,13 +110,6 @@ def make_batches(count: int, tokens: int, vocabulary: int, device: torch.device)
     return batches
 
 
-def operations(shape: Any, vocabulary: int, source_tokens: int, target_tokens: int) -> float:
-    width, layer = shape.width, 4 * shape.width + 2 * shape.feed_forward_width
-    on_source = shape.num_encoder_layers * layer + shape.num_decoder_layers * 2 * width
-    on_target = shape.num_decoder_layers * (layer + 2 * width) + vocabulary
-    return float(6 * width * (on_source * source_tokens + on_target * target_tokens))
-
-
 def seconds(work: Callable[[], object], device: torch.device) -> float:
     synchronize = getattr(torch, device.type).synchronize
     synchronize(device)
@@ -180,7 +173,8 @@ def main() -> None:
         model, loss = build(shape, given.vocabulary, mode == "compiled")
         passes = timed(model.to(device), loss, optimizer_for(model), batches, given.rounds)
         slowest, speed, fastest = (target_tokens / pick(passes) for pick in (max, statistics.median, min))
-        share = operations(shape, given.vocabulary, source_tokens, target_tokens) / statistics.median(passes) / peak
+        on_source, on_target = operations(preset, given.vocabulary)
+        share = (on_source * source_tokens + on_target * target_tokens) / statistics.median(passes) / peak
         print(
             f"| {preset} | {system} | {mode} | {speed:,.0f} | {slowest:,.0f} to {fastest:,.0f} | {share:.1%} |",
             flush=True,

@@ -1,4 +1,4 @@
-"""The named sizes of a Transformer."""
+"""The named sizes of a Transformer, and what each costs."""
 
 from typing import Literal
 
@@ -13,3 +13,14 @@ PRESETS: dict[Preset, dict[str, float]] = {
     "base": dict(zip(_COLUMNS, (6, 6, 512, 8, 2048, 0.1), strict=True)),
     "big": dict(zip(_COLUMNS, (6, 6, 1024, 16, 4096, 0.3), strict=True)),
 }
+
+
+def operations(preset: Preset, vocabulary_size: int) -> tuple[float, float]:
+    """In training, for a source token and for a target token: six for each weight that it meets, forward and back."""
+    shape = PRESETS[preset]
+    encoders, decoders, width = shape["num_encoder_layers"], shape["num_decoder_layers"], shape["width"]
+    layer = 4 * width + 2 * shape["feed_forward_width"]
+    half_cross_attention = 2 * width  # the source's keys and values, or the target's queries and output
+    on_source = encoders * layer + decoders * half_cross_attention
+    on_target = decoders * (layer + half_cross_attention) + vocabulary_size
+    return 6 * width * on_source, 6 * width * on_target

@@ -2,7 +2,7 @@
 
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.model import TransformerSettings
-from tolmach.ml.recipes.presets import PRESETS, Preset
+from tolmach.ml.recipes.presets import Preset, operations
 from tolmach.ml.recipes.recipe import TrainRecipe
 
 DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES = 30, 200_000
@@ -38,21 +38,11 @@ def _tokens(recipe: TrainRecipe, given: Circumstances, preset: Preset) -> float:
     by_sentences = (training.batch_sentences or 0) * given.epoch_tokens / (given.epoch_pairs or given.corpus_pairs)
     batch_tokens = training.batch_tokens or by_sentences or _USUAL_BATCH_TOKENS[given.device]
     update_tokens = batch_tokens * training.accumulation * processes
+    token_operations = sum(operations(preset, given.vocabulary_size))
     limits = [
         (training.max_epochs, given.epoch_tokens),
         (training.max_updates, update_tokens),
-        (training.max_minutes, 60 * processes * given.operations_per_second / _operations(preset, given)),
+        (training.max_minutes, 60 * processes * given.operations_per_second / token_operations),
     ]
     without_limit = min(DEFAULT_EPOCHS * given.epoch_tokens, MOST_DEFAULT_UPDATES * update_tokens)
     return min((limit * each for limit, each in limits if limit), default=without_limit)
-
-
-def _operations(preset: Preset, given: Circumstances) -> float:
-    """For a token of each side: six for each weight that they meet, forward and back."""
-    shape = PRESETS[preset]
-    encoders, decoders, width = shape["num_encoder_layers"], shape["num_decoder_layers"], shape["width"]
-    attention, feed_forward = (
-        4 * width * (encoders + 2 * decoders),
-        2 * shape["feed_forward_width"] * (encoders + decoders),
-    )
-    return 6 * width * (attention + feed_forward + given.vocabulary_size)
