@@ -11,7 +11,7 @@ from comparison.bench import Bench, Findings, Row
 from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
-from comparison.peers.trainer import REPORT_EVERY, PeerTrainer, Setup
+from comparison.peers.trainer import REPORT_EVERY, PeerTrainer, Pieces, Setup
 from comparison.tasks import Task, captions, tatoeba, tokenised_captions
 from tolmach.ml.recipes.sizing import dropout_for
 
@@ -20,6 +20,7 @@ PUBLISHED_MINUTES = 30
 
 _PEERS: list[type[PeerTrainer]] = [Marian, Eole, JoeyNMT]
 _TRIAL_MINUTES, _PEER_MINUTES = 2, 15
+_FINALISTS = 2
 _LADDER = (1, 1.5, 2, 2.5, 3, 4, 5, 8, 15)  # Tolmach's budgets, in minutes
 _LEARNED = 25  # BLEU. A peer below it has gone wrong, and a lead over it says nothing.
 _PLAIN = {"model": {"preset": "tiny"}, "training": {"optimizer": "adamw", "precision": "fp32"}}
@@ -31,13 +32,15 @@ def five_minutes(bench: Bench) -> Findings:
 
 
 def against_peers(bench: Bench) -> Findings:
-    """Trials choose each peer's settings. They favour small models, so the leader also trains its best large one."""
+    """Trials choose finalists and settings. They favour small models, so the leader also trains its best large one."""
     task = captions(bench.data)
     trials = {
         kind: [_peer(bench, kind(task, setup, bench.workshop), _TRIAL_MINUTES) for setup in kind.candidates]
         for kind in _PEERS
     }
-    finals = [(kind, _final(bench, kind, max(tried, key=itemgetter("valid")))) for kind, tried in trials.items()]
+    best_trials = {kind: max(tried, key=itemgetter("valid")) for kind, tried in trials.items()}
+    finalists = sorted(_PEERS, key=lambda kind: -best_trials[kind]["valid"])[:_FINALISTS]
+    finals = [(kind, _final(bench, kind, best_trials[kind])) for kind in finalists]
     leader, final = max(finals, key=lambda own: own[1]["valid"])
     if larger := [trial for trial in trials[leader] if trial["setup"]["width"] > final["setup"]["width"]]:
         finals.append((leader, _final(bench, leader, max(larger, key=itemgetter("valid")))))
@@ -73,7 +76,7 @@ def _as_good(runs: list[dict[str, Any]], peers: dict[str, Any]) -> bool:
 def _final(bench: Bench, kind: type[PeerTrainer], trial: dict[str, Any]) -> dict[str, Any]:
     """A trial is too short to gain by dropout, so that follows the epochs, by the rule that Tolmach has for itself."""
     task, setup = captions(bench.data), Setup(**trial["setup"])
-    epoch_tokens = kind(task, setup, bench.workshop).pieces.target_tokens()
+    epoch_tokens = Pieces.of(task, setup.pieces, bench.workshop).target_tokens()
     epochs = trial["updates"] * setup.batch_tokens * _PEER_MINUTES / _TRIAL_MINUTES / epoch_tokens
     peer = kind(task, replace(setup, dropout=dropout_for(epochs)), bench.workshop)
     return _peer(bench, peer, _PEER_MINUTES) | {"test": task.bleu("test", peer.translate("test"))}

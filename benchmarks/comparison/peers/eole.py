@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from comparison.peers.environment import SAME_TORCH
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer, Setup
+from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer, Setup
 from comparison.processes import Finished
 
 _FILL = 0.9  # of its batches, whose size counts padding
@@ -20,9 +20,8 @@ class Eole(PeerTrainer):
     candidates = (
         Setup(batch_tokens=1000, dropout=0, own=_NORMAL),
         Setup(batch_tokens=1000, dropout=0, own=_NORMAL | _BF16),
-        replace(_SMALL, rate=2e-3),
-        replace(_SMALL, rate=4e-3),
-        replace(_SMALL, rate=4e-3, own=_NORMAL | _BF16),
+        *(replace(_SMALL, rate=own) for own in RATES),
+        replace(_SMALL, own=_NORMAL | _BF16),
     )
 
     def speeds(self, finished: Finished) -> list[float]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from comparison.peers.environment import SAME_TORCH
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer
+from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer
 from comparison.processes import Finished
 
 _FILL = 0.47  # of its batches, which are not sorted by length, and whose size counts padding
@@ -14,7 +14,7 @@ class JoeyNMT(PeerTrainer):
     name = "JoeyNMT"
     installs = ((SAME_TORCH,), (SAME_TORCH, "joeynmt==2.3.0", "importlib_metadata", "sentencepiece==0.2.0"))
     report = r"Tokens per Sec: +(\d+)"
-    candidates = tuple(replace(SMALL, batch_tokens=700, rate=own) for own in (2e-3, 4e-3))
+    candidates = tuple(replace(SMALL, batch_tokens=700, rate=own) for own in RATES[:2])
 
     def speeds(self, finished: Finished) -> list[float]:
         return [float(found[1]) for _, found in self.reports(finished)[1:]]

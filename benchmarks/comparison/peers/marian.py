@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from comparison.peers.trainer import BEAM_SIZE, REPORT_EVERY, SMALL, PeerTrainer, Setup
+from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer, Setup
 from comparison.processes import Finished
 from tolmach.ml.cores import usable_cores
 
@@ -15,7 +15,7 @@ class Marian(PeerTrainer):
     name = "Marian"
     installs = (("--no-deps", "pymarian==1.12.42"),)
     report = r"Up\. \d+ .* after ([\d,]+) "
-    candidates = (Setup(batch_tokens=1000, dropout=0, rate=1e-3), *(replace(SMALL, rate=own) for own in (2e-3, 4e-3)))
+    candidates = (Setup(batch_tokens=1000, dropout=0, rate=1e-3), *(replace(SMALL, rate=own) for own in RATES))
 
     def speeds(self, finished: Finished) -> list[float]:
         totals = [(seconds, int(found[1].replace(",", ""))) for seconds, found in self.reports(finished)]

@@ -18,6 +18,7 @@ from tolmach.ml.text.tokenizer import Tokenizer
 
 REPORT_EVERY = 10  # updates
 BEAM_SIZE = 5
+RATES = (1e-3, 2e-3, 4e-3)  # to try
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Pieces:
     tokenizer: Tokenizer
 
     @classmethod
-    def of(cls, task: Task, size: int, parent: Path) -> "Pieces":
-        folder = parent / f"{task.name}-{size}"
+    def of(cls, task: Task, size: int, workshop: Path) -> "Pieces":
+        folder = workshop / "pieces" / f"{task.name}-{size}"
         if (model := folder / "tokenizer.model").exists():
             return cls(folder, Tokenizer(model.read_bytes()))
         folder.mkdir(parents=True, exist_ok=True)
@@ -87,7 +88,7 @@ class PeerTrainer(ABC):
     def __init__(self, task: Task, setup: Setup, workshop: Path) -> None:
         self.setup = setup
         self.python = python_with(self.installs, workshop / "peers" / self.name.lower())
-        self.pieces = Pieces.of(task, setup.pieces, workshop / "pieces")
+        self.pieces = Pieces.of(task, setup.pieces, workshop)
         self.folder = workshop / "runs" / self.name.lower()
 
     def train(self, updates: int) -> Finished:
