@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tolmach.api import cookies
+from tolmach.api.rounds import Rounds
 from tolmach.store import keys, sign_ins
 from tolmach.store.installation import Store
 from tolmach.store.tables import Key, Scope
@@ -27,32 +29,42 @@ def unauthorized(detail: str) -> HTTPException:
     return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
-def key_of(store: Store, secret: str) -> Key | None:
-    return store.remembered(keys.digest(secret), lambda db: keys.authenticate(db, secret))
+async def key_of(request: Request, secret: str) -> Key | None:
+    store, digest = await _store(request), keys.digest(secret)
+    checks: Rounds[None, Key | None] = request.app.state.key_checks
+
+    def check(askers: list[None]) -> list[Key | None]:
+        return [store.remembered(digest, lambda db: keys.authenticate(db, secret))] * len(askers)
+
+    return await checks.join(digest, None, check)
 
 
-def key_in_header(store: Service, bearer: Bearer) -> Key:
+async def key_in_header(request: Request, bearer: Bearer) -> Key:
     if bearer is None:
         raise unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
-    if key := key_of(store, bearer.credentials):
+    if key := await key_of(request, bearer.credentials):
         return key
     raise unauthorized(UNKNOWN_KEY)
 
 
-def caller(request: Request, store: Service, bearer: Bearer) -> Key:
+async def caller(request: Request, bearer: Bearer) -> Key:
     """The key in the header, or else the one that the browser has signed in with."""
     if bearer or not (token := cookies.session_token(request)):
-        return key_in_header(store, bearer)
+        return await key_in_header(request, bearer)
     cookies.require_own_origin(request)
+    return await run_in_threadpool(_key_of_session, await _store(request), token)
+
+
+def _key_of_session(store: Store, token: str) -> Key:
     with store.transaction() as db:
         if key := sign_ins.authenticate(db, token):
             return key
     raise unauthorized("This sign-in has ended, or its key has been revoked. Sign in again.")
 
 
-def _key_with(scope: Scope) -> Callable[[Key], Awaitable[Key]]:
-    async def check(key: Annotated[Key, Depends(caller)]) -> Key:
-        if not keys.allows(key, scope):
+def _key_with(scope: Scope) -> Callable[[Request, Bearer], Awaitable[Key]]:
+    async def check(request: Request, bearer: Bearer) -> Key:
+        if not keys.allows(key := await caller(request, bearer), scope):
             held = ", ".join(key.scopes)
             raise HTTPException(403, f"This needs a key with the scope '{scope}', but this key has only: {held}.")
         return key

@@ -12,6 +12,7 @@ from tolmach.api.access import Service
 from tolmach.api.description import DescribedApplication
 from tolmach.api.limits import BodyLimit
 from tolmach.api.protocols import deepl, libretranslate
+from tolmach.api.rounds import Rounds
 from tolmach.api.routes import (
     corpora,
     documents,
@@ -58,6 +59,7 @@ _DOMAINS = (
 def create_app(store: Store) -> FastAPI:
     app = routed_app()
     app.state.store = store
+    app.state.key_checks = Rounds(at_once=1)
     app.state.translation = TranslationService(store)
     app.state.documents = DocumentQueue(app.state.translation)
     problems.install(app)

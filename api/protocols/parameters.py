@@ -5,7 +5,6 @@ from collections.abc import Collection
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import UploadFile
 
@@ -16,7 +15,6 @@ from tolmach.api.translation.service import MAX_TEXTS
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.store import keys
-from tolmach.store.installation import Store
 from tolmach.store.tables import Key
 
 M = TypeVar("M", bound=BaseModel)
@@ -72,10 +70,7 @@ def checked(model: type[M], given: dict[str, Any]) -> M:
 
 async def translating_key(request: Request, secret: object) -> Key:
     """Never the cookie's, so these routes can be open to any origin."""
-    store: Store = request.app.state.store
-    key = (
-        await run_in_threadpool(key_of, store, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
-    )
+    key = await key_of(request, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
     if key is None:
         raise HTTPException(403, UNKNOWN_KEY)
     if not keys.allows(key, "translate"):

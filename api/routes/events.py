@@ -23,13 +23,13 @@ async def stream_changes(
     """A `changed` event lists topics: `jobs`, `corpora`, `models`, `workers` and `job:ID`. The first lists them all."""
 
     def look() -> dict[str, object]:
-        caller(request, store, bearer)  # the stream must not outlive its key
         with store.transaction() as db:
             return changes.summaries(db)
 
     seen: dict[str, object] = {}
     while True:
         try:
+            await caller(request, bearer)  # the stream must not outlive its key
             found = await run_in_threadpool(look)
         except (HTTPException, *OUTAGES):  # the client's next request is told why
             return

@@ -3,14 +3,17 @@
 import asyncio
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 from typing import Annotated, Self, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy import update
 
+from tolmach.api.rounds import Rounds
 from tolmach.api.translation.batching import Batcher, Caller, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
 from tolmach.api.translation.choosing import Choice, Chosen, choose
@@ -26,8 +29,12 @@ from tolmach.store.installation import Store
 from tolmach.store.tables import Key
 
 T = TypeVar("T")
+Answer = tuple[Chosen, str, list[Translation]]  # with the engine's name
+_Order = tuple[Sequence[str], Caller]
 
 MAX_TEXTS = 2000
+_SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread, with one more for each text
+_OPTIONS = set(TextOptions.model_fields)
 _KEPT_GLOSSARIES = 32
 
 
@@ -40,8 +47,9 @@ class TranslationService:
         gpu, settings = serving_gpu(store.settings), store.settings
         self.store = store
         self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
-        self._batcher = Batcher(2 if gpu else usable_cores())
+        self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
+        self._rounds = Rounds[_Order, Answer](batches, self._threads)
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
         self._usage: Counter[str] = Counter()  # characters by key, until they are stored
@@ -58,6 +66,35 @@ class TranslationService:
 
     async def run(self, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
         """The request's body must have been read."""
+        with self._admitted(request, characters) as caller:
+            return await to_thread.run_sync(work, caller, limiter=self._threads)
+
+    async def answer(
+        self, request: Request, key: Key, choice: Choice, texts: Sequence[str], options: TextOptions
+    ) -> Answer:
+        def alone(caller: Caller) -> Answer:
+            chosen = self.choose(key, choice, texts)
+            return chosen, *self.translate(chosen, texts, options, key.id, caller)
+
+        characters, question = sum(map(len, texts)), _question(key, choice)
+        # In one request, a repeated sentence is drawn only once.
+        if characters + len(texts) > _SHORT_CHARACTERS or question is None or options.samples:
+            return await self.run(request, characters, alone)
+        topic = question, options.model_dump_json(include=_OPTIONS)
+        with self._admitted(request, characters) as caller:
+            answer = await self._rounds.join(topic, (texts, caller), partial(self._together, key, choice, options))
+            caller.pulse()
+        return answer
+
+    def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Order]) -> list[Answer]:
+        """As if they were one request."""
+        wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
+        engine, found = self.translate(chosen, [text for texts in wanted for text in texts], options, key.id, Caller())
+        translations = iter(found)
+        return [(chosen, engine, list(islice(translations, len(texts)))) for texts in wanted]
+
+    @contextmanager
+    def _admitted(self, request: Request, characters: int) -> Iterator[Caller]:
         settings, caller = self.store.settings, Caller()
         too_much = self._requests and self._characters + characters > settings.max_waiting_characters
         if self._requests >= settings.max_waiting_requests or too_much:
@@ -71,27 +108,15 @@ class TranslationService:
         self._requests, self._characters = self._requests + 1, self._characters + characters
         watcher = asyncio.create_task(watch())
         try:
-            return await to_thread.run_sync(work, caller, limiter=self._threads)
+            yield caller
         finally:
             caller.gone = True  # if the server is stopping, its thread still works
             watcher.cancel()
             self._requests, self._characters = self._requests - 1, self._characters - characters
             self._cache.trim()
 
-    async def answer(
-        self, request: Request, key: Key, choice: Choice, texts: Sequence[str], options: TextOptions
-    ) -> tuple[Chosen, str, list[Translation]]:
-        """With the engine's name."""
-
-        def work(caller: Caller) -> tuple[Chosen, str, list[Translation]]:
-            chosen = self.choose(key, choice, texts)
-            return chosen, *self.translate(chosen, texts, options, key.id, caller)
-
-        return await self.run(request, sum(map(len, texts)), work)
-
     def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
-        if choice.model or choice.known_source:  # then the texts have no say
-            question = key and key.id, choice.model, choice.source, choice.target, choice.glossary
+        if question := _question(key, choice):
             return self.store.remembered(question, lambda db: choose(db, key, choice, ()))
         with self.store.transaction() as db:
             return choose(db, key, choice, texts)
@@ -136,6 +161,12 @@ class TranslationService:
             if len(self._glossaries) > _KEPT_GLOSSARIES:
                 self._glossaries.popitem(last=False)
         return built
+
+
+def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:
+    """All that decides on the model and the glossary, or None if the texts have a say."""
+    decided = choice.model or choice.known_source
+    return (key.id if key else None, choice.model, choice.source, choice.target, choice.glossary) if decided else None
 
 
 async def _service(request: Request) -> TranslationService:

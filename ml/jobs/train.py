@@ -22,6 +22,7 @@ from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
+from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.training import tuning
@@ -92,6 +93,14 @@ def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     return model
 
 
+def within_reach(settings: TrainingSettings, device: torch.device, team: Team) -> TrainingSettings:
+    """A job may span or change machines, and all its processes must compute in one type."""
+    if settings.precision == "bf16" and device.type == "cpu" and not all(team.gather(cpu_has_bfloat16())):
+        log.warning("A CPU of this job has no bfloat16 instructions, so the products are in float32.")
+        return settings.model_copy(update={"precision": "fp32"})
+    return settings
+
+
 def _loop(
     prepared: Prepared, plan: Plan, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team
 ) -> Loop[PairBatch]:
@@ -107,11 +116,7 @@ def _loop(
     clean = TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report))
     hardening = recipe.harden if isinstance(recipe, TuneRecipe) else None
     objective, validator = harden(hardening, prepared, plan, plain, clean) if hardening else (plain, clean)
-    # A job may span or change machines, and all its processes must compute in one type.
-    if settings.precision == "bf16" and next(model.parameters()).is_cpu and not all(team.gather(cpu_has_bfloat16())):
-        log.warning("A CPU of this job has no bfloat16 instructions, so the products are in float32.")
-        settings = settings.model_copy(update={"precision": "fp32"})
-    trainer = Trainer(model, objective, settings, team)
+    trainer = Trainer(model, objective, within_reach(settings, next(model.parameters()).device, team), team)
     return Loop(
         trainer,
         Schedule(settings, prepared.width),

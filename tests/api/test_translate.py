@@ -98,6 +98,26 @@ def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
         assert list(pool.map(translate, sources)) == list(map(translate, sources))
 
 
+def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(service):
+    kinds = [
+        {"text": [SENTENCE, "", "Hund"]},
+        {"text": ["Katze"]},
+        {"text": []},
+        {"text": [SENTENCE], "n_best": 2},
+        {"text": ["<b>Hund</b>"], "format": "xml"},
+        {"text": ["Hund", "<b>"], "format": "xml"},
+    ]
+
+    def ask(kind):
+        answer = service.http.post("/translate", json={"model": "toy"} | kind).json()
+        return answer.get("detail") or [(own["text"], len(own["alternatives"])) for own in answer["translations"]]
+
+    alone = list(map(ask, kinds))
+    assert alone[-1].startswith("Text 2 cannot")
+    with ThreadPoolExecutor(24) as pool:
+        assert list(pool.map(ask, kinds * 8)) == alone * 8
+
+
 @pytest.mark.parametrize(
     ("change", "status", "message"),
     [

@@ -2,11 +2,14 @@ import random
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from tests.ml.training_runs import Run
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.events import Failed, Sampled, Saved
+from tolmach.ml.jobs.train import within_reach
+from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training import clock as clock_module
@@ -98,3 +101,12 @@ def test_a_crash_is_reported_with_its_reason(runner, monkeypatch):
     assert runner(toys.brief("m")).events[-1] == Failed(
         error="The job crashed with ZeroDivisionError: division by zero"
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "able", "wanted"),
+    [("cpu", [True, True], "bf16"), ("cpu", [True, False], "fp32"), ("cuda", [False, False], "bf16")],
+)
+def test_a_team_computes_in_bfloat16_only_if_all_its_cpus_can(device, able, wanted):
+    team = SimpleNamespace(gather=lambda _: able)
+    assert within_reach(TrainingSettings(precision="bf16"), torch.device(device), team).precision == wanted

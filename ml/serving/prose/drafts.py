@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import regex
 from tolmach.ml.search.options import Candidate
 from tolmach.ml.serving.prose.faults import faults
 from tolmach.ml.serving.prose.glossary import Glossary, Term, places_of
-from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER
+from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER, may_have_placeholders
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.tokens import TAG
 from tolmach.ml.serving.prose.words import Word, words_of
@@ -45,7 +46,7 @@ class Source:
             words, spelt, stand_ins.encode(read), glossary.find(words) if glossary else [], stand_ins.pattern(names)
         )
 
-    @property
+    @cached_property
     def plain(self) -> str:
         return _plain(self.words)
 
@@ -54,6 +55,7 @@ class Source:
 class Draft:
     candidate: Candidate
     words: list[Word]
+    plain: str  # as the model wrote it, before any mending
     warnings: list[str] = field(default_factory=list)
     strays: int = 0  # placeholders that are missing, repeated or made up, and terms that are missing
 
@@ -77,12 +79,9 @@ class Draft:
         strays = sum(map(len, waiting.values())) + sum(word.kept == STRAY for word in words)
         wanted = Counter(term.target for term in source.terms)
         strays += sum(max(count - len(places_of(target, words)), 0) for target, count in wanted.items())
-        return cls(
-            candidate,
-            words,
-            faults(source.plain, source.ids, _plain(words), candidate, stand_ins.tokenizer.unknown_id),
-            strays,
-        )
+        plain = _plain(words)
+        warnings = faults(source.plain, source.ids, plain, candidate, stand_ins.tokenizer.unknown_id)
+        return cls(candidate, words, plain, warnings, strays)
 
     @classmethod
     def copy_of(cls, source: Source, candidate: Candidate) -> Self:
@@ -90,12 +89,9 @@ class Draft:
         return cls(
             candidate,
             [replace(word, links=own) for word, own in zip(source.words, identity, strict=True)],
+            source.plain,
             strays=len(source.terms),
         )
-
-    @property
-    def plain(self) -> str:
-        return _plain(self.words)
 
 
 def _plain(words: list[Word]) -> str:
@@ -104,6 +100,8 @@ def _plain(words: list[Word]) -> str:
 
 def _without_placeholders(output: str, source: str) -> str:
     """The source's were all hidden, and so were its tags, so any here would be one too many."""
+    if "<" not in output and not may_have_placeholders(output):
+        return output
 
     def unless_text(found: "re.Match[str] | regex.Match[str]") -> str:
         own = found[0]

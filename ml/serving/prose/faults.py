@@ -33,10 +33,12 @@ def faults(source: str, source_ids: list[int], output: str, candidate: Candidate
 
 def lost_numbers(source: str, output: str) -> list[str]:
     """Separators and the script of the digits may change, and so may the order within a date."""
+    if not (numbers := _NUMBER.findall(source)):
+        return []
     theirs = [_groups(number) for number in _NUMBER.findall(output)]
     wholes, parts = Counter(map(_value, _NUMBER.findall(output))), {part.lstrip("0") for own in theirs for part in own}
     lost = []
-    for number in _NUMBER.findall(source):
+    for number in numbers:
         groups = _groups(number)
         is_list = len(groups) > 2 or " " in number  # a date, or numbers that only stand side by side
         if wholes[whole := _value(number)] > 0:

@@ -18,9 +18,12 @@ _IGNORED = frozenset("code kbd math pre samp script style sub sup svg textarea v
 
 def outline(text: str, options: TextOptions) -> list[str | Passage]:
     """Passages, between markup that stays as it is."""
+    tokens = tokenize(text, options.format)
+    if len(tokens) == 1 and tokens[0].kind == "text":  # as most are
+        return [passage_of(tokens, options.format != "text")]
     parts: list[str | Passage] = []
     run: list[Token] = []
-    for token, is_block in (*_classified(tokenize(text, options.format), options), (Token("void"), True)):
+    for token, is_block in (*_classified(tokens, options), (Token("void"), True)):
         if is_block:
             parts += [passage_of(run, options.format != "text"), token.raw] if run else [token.raw]
             run = []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER, is_picture
+from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER, is_picture, may_have_placeholders
 from tolmach.ml.serving.prose.tokens import Token
 from tolmach.ml.serving.prose.words import needs_space
 
@@ -76,7 +76,7 @@ def passage_of(tokens: Sequence[Token], escaped: bool) -> Passage:
             if token.text[:1].isalnum() and texts and texts[-1][-1].isalnum() and not token.text[0].islower():
                 add(" " * needs_space(texts[-1], token.text))
             position = 0
-            for match in PLACEHOLDER.finditer(token.text):
+            for match in PLACEHOLDER.finditer(token.text) if may_have_placeholders(token.text) else ():
                 add(token.text[position : match.start()])
                 add(KEPT, Kept(passage.escaped(match[0]), is_picture(match[0])))
                 position = match.end()

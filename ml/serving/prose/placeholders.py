@@ -1,5 +1,7 @@
 """What must come through a translation unchanged. Every repetition is bounded or anchored, so matching is linear."""
 
+import re
+
 import regex
 
 # Stands in a passage's text for each thing that is kept.
@@ -30,7 +32,13 @@ _KINDS = [
     r"[\ufffc\ufdd0-\ufdef]",  # which mean something to us
 ]
 PLACEHOLDER = regex.compile("|".join(_KINDS))
+_SIGN = re.compile(r"[@{%$#&\u203c-\U0010ffff]|:[^ ]|[wW]{3}\.")  # every kind has one of these
 _PICTURE = regex.compile(_EMOJI)
+
+
+def may_have_placeholders(text: str) -> bool:
+    """Many times quicker than looking for them."""
+    return bool(_SIGN.search(text))
 
 
 def is_picture(placeholder: str) -> bool:

@@ -13,6 +13,7 @@ Range = tuple[int, int]
 
 _WINDOW = 2000  # characters; the splitter gets no more at once, and no sentence is longer
 _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
+_ONE_SENTENCE = re.compile(r"[\w ,-]*+.?")  # nothing in it could end an earlier one
 _QUOTES = regex.compile(r"""["„“”«»‹›「」『』()\[\]（）]|(?<!\w)['‘‚]|['’](?!\w)""")
 # What is still part of the sentence that has just ended.
 _TAIL = regex.compile(r"""(?:["'“”’«»‹›\p{Pe}](?!\w)|\s»(?=\s))*""")
@@ -54,6 +55,8 @@ def trimmed(text: str, whole: Range) -> Range | None:
 
 
 def _cuts(text: str, language: str) -> list[int]:
+    if _ONE_SENTENCE.fullmatch(text):
+        return []
     # The splitter would leave a quotation whole however many sentences it has, and models translate only one well.
     # It is given a text of the same length, in which a kept thing looks like a name.
     plain = _QUOTES.sub(" ", re.sub(r"\s", " ", text)).replace(KEPT, "\u2160")

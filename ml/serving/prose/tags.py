@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,10 +37,12 @@ class Tagger:
     def __init__(self, passage: Passage, pieces: Sequence[Piece]) -> None:
         self._passage, self._pieces = passage, pieces
         self._words = [word for piece in pieces for word in piece.words]
-        self._firsts = np.cumsum([0, *(len(piece.words) for piece in pieces)]).tolist()
+        self._firsts = list(accumulate((len(piece.words) for piece in pieces), initial=0))
         self._written: set[int] = set()  # the words whose gaps are out already
 
     def write(self) -> str:
+        if not (self._passage.root.children or self._passage.kept):  # as in most
+            return self._passage.escaped("".join(word.gap + word.text for word in self._words if word.kept is None))
         return "".join(self._within(self._passage.root, 0, len(self._words)))
 
     def _within(self, parent: Span, start: int, end: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ WORD = regex.compile(rf"(?V1)[\w--[{_UNSPACED}]]+|\ufffc|\S\p{{M}}*")
 _TIGHT = regex.compile(rf"[{_UNSPACED}\u3000-\u303f\uff00-\uffef]")
 
 
-@dataclass
+@dataclass(slots=True)
 class Word:
     gap: str  # the white space before it
     text: str
@@ -27,8 +27,11 @@ class Word:
 
 def words_of(text: str, start: int = 0, end: int | None = None) -> list[Word]:
     found: list[Word] = []
+    position = start
     for match in WORD.finditer(text, start, end, concurrent=False):  # or other threads would cut in at every word
-        found.append(Word(text[found[-1].end if found else start : match.start()], match[0], match.start()))
+        first, last = match.span()
+        found.append(Word(text[position:first], text[first:last], first))
+        position = last
     return found
 
 

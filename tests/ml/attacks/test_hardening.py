@@ -62,6 +62,18 @@ def test_a_copy_that_is_too_unlike_its_source_or_too_long_is_not_used():
     assert objective(unlike, weight=1, min_source_chrf=0).perturb(PAIRS, 1) != PAIRS
 
 
+def test_the_search_computes_in_full_precision_whatever_training_does():
+    seen = []
+
+    def watching(examples, seed):
+        seen.append(torch.is_autocast_enabled("cpu"))
+        return CAPITALS(examples, seed)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        objective(watching, weight=1).perturb(PAIRS[:4], 1)
+    assert seen == [False]
+
+
 @pytest.fixture
 def harden(runner, victim):
     def run(method, on_event=None, after=None, plan=None, updates=12, **fields):

@@ -9,7 +9,7 @@ from lxml import etree
 
 from tests.ml.prose.models import Scripted, Wild
 from tolmach.ml.errors import InputError
-from tolmach.ml.serving.prose.placeholders import PLACEHOLDER
+from tolmach.ml.serving.prose.placeholders import PLACEHOLDER, may_have_placeholders
 
 KEPT = [
     *("%1$s", "%(n)d", "%s", "%.2f", "{name}", "{{user.city}}", "${x}", "%{count}", "{% if a %}"),
@@ -29,6 +29,16 @@ def test_a_placeholder_is_hidden_from_the_model_and_goes_where_it_puts_it(kept, 
 
 def test_signs_of_plain_text_are_no_placeholders():
     assert PLACEHOLDER.findall("50% of it is 100%ig safe, for $5 © at 20 % off, a@b.") == []
+
+
+def test_the_quick_look_misses_no_kind_of_placeholder():
+    rarer = ["WwW.a.org", "MAILTO:ana", "file:///a", "%%", "%1", "%PATH%", "$name", "#NAME#", "&nbsp;", "a@b.c"]
+    for text in (*KEPT, *rarer):
+        assert PLACEHOLDER.fullmatch(text)
+        assert may_have_placeholders(text)
+    plain = " ".join(own for own in map(chr, range(0x3000)) if not may_have_placeholders(own))
+    assert len(plain) > 10_000
+    assert not PLACEHOLDER.search(plain)
 
 
 def test_one_that_the_model_has_dropped_comes_between_its_neighbours():

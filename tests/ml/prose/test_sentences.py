@@ -2,6 +2,7 @@ import re
 import unicodedata
 
 import pytest
+import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,6 +48,13 @@ def test_a_model_that_copies_gives_back_every_character_and_every_line(text, car
         return [unicodedata.normalize("NFD", re.sub(r"[\s▁]|</?b>", "", line)) for line in own.splitlines()]
 
     assert solid(Scripted(carries=carries, limit=20).text(text)) == solid(text)
+
+
+@pytest.mark.parametrize("language", ["en", "el", "hy", "my", "th", "ar", "zh"])
+def test_the_splitter_would_cut_no_text_that_is_not_shown_to_it(language):
+    for start in range(0, 0x10000, 0x400):
+        text = " A ".join(re.findall(r"[\w,-]", "".join(map(chr, range(start, start + 0x400))))) + " b."
+        assert len(sentencex.segment(language, text)) == 1
 
 
 def test_six_sentences_go_in_one_batch_and_come_back_with_their_white_space():
