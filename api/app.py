@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from sqlalchemy import select
 
 from tolmach.api import dashboard, problems
@@ -95,10 +96,9 @@ def routed_app() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    api = APIRouter(prefix=PREFIX, responses={"4XX": {"description": "Refused", "content": content}})
-    for domain in _DOMAINS:
-        api.include_router(domain.router)
-    app.include_router(api)
+    refused: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused", "content": content}}
+    for domain in _DOMAINS:  # not within one router, all of whose routes FastAPI would walk for every request
+        app.include_router(domain.router, prefix=PREFIX, responses=refused)
     app.add_api_route("/health", health, tags=["health"])
     return app
 
