@@ -1,5 +1,6 @@
 """Starting the parts of the service in this process, and stopping them in order."""
 
+import gc
 import logging
 import signal
 import socket
@@ -16,6 +17,10 @@ from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
 from tolmach.store.tables import Key
+
+# More than the requests under way have. With Python's usual number, theirs would outlive a collection and count as
+# old, and enough old ones make the collector walk through all of torch.
+_YOUNG_OBJECTS = 20_000
 
 
 class Parts:
@@ -46,6 +51,7 @@ class Parts:
 
             from tolmach.api.app import create_app
 
+        gc.set_threshold(_YOUNG_OBJECTS)
         listener = _listen(host, port)
         with self.store.transaction() as db:
             key_path = keys.install_operator_key(db, self.store.settings)

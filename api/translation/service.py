@@ -49,7 +49,7 @@ class TranslationService:
         self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
-        self._rounds = Rounds[_Order, Answer](batches, self._threads)
+        self._rounds = Rounds[_Order, Answer](2 * batches, self._threads)  # some search while others are in Python
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
         self._usage: Counter[str] = Counter()  # characters by key, until they are stored
