@@ -60,7 +60,7 @@ _DOMAINS = (
 def create_app(store: Store) -> FastAPI:
     app = routed_app()
     app.state.store = store
-    app.state.key_checks = Rounds(at_once=1)
+    app.state.key_checks = Rounds(at_once=2)  # so that one stalled connection to the database holds up no key
     app.state.translation = TranslationService(store)
     app.state.documents = DocumentQueue(app.state.translation)
     problems.install(app)

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -23,6 +24,17 @@ class Caller:
     def pulse(self) -> None:
         if self.gone:
             raise ClientDisconnect
+
+
+@dataclass
+class Party(Caller):
+    """Several who wait for the same work. It goes on while any of them is there."""
+
+    members: Sequence[Caller] = ()
+
+    def pulse(self) -> None:
+        self.gone |= all(member.gone for member in self.members)
+        super().pulse()
 
 
 @dataclass(eq=False)

@@ -14,13 +14,14 @@ from fastapi import Depends, HTTPException, Request
 from sqlalchemy import update
 
 from tolmach.api.rounds import Rounds
-from tolmach.api.translation.batching import Batcher, Caller, QueuedEngine
+from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
 from tolmach.api.translation.choosing import Choice, Chosen, choose
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.serving.answers import Translation
 from tolmach.ml.serving.prose.glossary import Glossary
 from tolmach.ml.serving.prose.options import TextOptions
+from tolmach.ml.serving.prose.placeholders import may_have_placeholders
 from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.store import glossaries
 from tolmach.store.database import OUTAGES
@@ -33,7 +34,8 @@ Answer = tuple[Chosen, str, list[Translation]]  # with the engine's name
 _Order = tuple[Sequence[str], Caller]
 
 MAX_TEXTS = 2000
-_SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread, with one more for each text
+_SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread
+_ROUND_CHARACTERS = 2000  # about one batch at the usual beam
 _OPTIONS = set(TextOptions.model_fields)
 _KEPT_GLOSSARIES = 32
 
@@ -49,7 +51,8 @@ class TranslationService:
         self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
-        self._rounds = Rounds[_Order, Answer](2 * batches, self._threads)  # some search while others are in Python
+        # More rounds than batches, so that some can search while others are in Python.
+        self._rounds = Rounds[_Order, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
         self._usage: Counter[str] = Counter()  # characters by key, until they are stored
@@ -77,19 +80,24 @@ class TranslationService:
             return chosen, *self.translate(chosen, texts, options, key.id, caller)
 
         characters, question = sum(map(len, texts)), _question(key, choice)
-        # In one request, a repeated sentence is drawn only once.
-        if characters + len(texts) > _SHORT_CHARACTERS or question is None or options.samples:
+        size = characters + len(texts)  # a blank text is work too
+        # Samples go alone, because within a round two requests for one sentence would get the same draws.
+        if size > _SHORT_CHARACTERS or question is None or options.samples:
             return await self.run(request, characters, alone)
-        topic = question, options.model_dump_json(include=_OPTIONS)
+        # Markup may need attention maps, which plain sentences should not wait for.
+        marked = any("<" in text or may_have_placeholders(text) for text in texts)
+        topic = question, options.model_dump_json(include=_OPTIONS), marked
         with self._admitted(request, characters) as caller:
-            answer = await self._rounds.join(topic, (texts, caller), partial(self._together, key, choice, options))
+            answer = await self._rounds.join(topic, (texts, caller), partial(self._together, key, choice, options), size)
             caller.pulse()
         return answer
 
     def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Order]) -> list[Answer]:
         """As if they were one request."""
         wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
-        engine, found = self.translate(chosen, [text for texts in wanted for text in texts], options, key.id, Caller())
+        party = Party(members=[caller for _, caller in orders])
+        engine, found = self._translate(chosen, [text for texts in wanted for text in texts], options, party)
+        self._count(key.id, [text for texts, caller in orders if not caller.gone for text in texts])
         translations = iter(found)
         return [(chosen, engine, list(islice(translations, len(texts)))) for texts in wanted]
 
@@ -127,14 +135,23 @@ class TranslationService:
     def translate(
         self, chosen: Chosen, texts: Sequence[str], options: TextOptions, key_id: str, caller: Caller
     ) -> tuple[str, list[Translation]]:
+        found = self._translate(chosen, texts, options, caller)
+        self._count(key_id, texts)
+        return found
+
+    def _translate(
+        self, chosen: Chosen, texts: Sequence[str], options: TextOptions, caller: Caller
+    ) -> tuple[str, list[Translation]]:
         prose = self.served(chosen).prose(
             options, lambda own: QueuedEngine(self._batcher, own, caller, own.name), caller.pulse
         )
         self._cache.trim()
         found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None)
+        return prose.translator.engine.name, found
+
+    def _count(self, key_id: str, texts: Sequence[str]) -> None:
         with self._lock:
             self._usage[key_id] += sum(map(len, texts))
-        return prose.translator.engine.name, found
 
     def store_usage(self) -> None:
         """Now and then, because a write for each request would cost more than a short translation."""
@@ -164,7 +181,7 @@ class TranslationService:
 
 
 def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:
-    """All that decides on the model and the glossary, or None if the texts have a say."""
+    """All that decides on the model and the glossary (a key never changes), or None if the texts have a say."""
     decided = choice.model or choice.known_source
     return (key.id if key else None, choice.model, choice.source, choice.target, choice.glossary) if decided else None
 

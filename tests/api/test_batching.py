@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 
 from tests.support.needs import eventually
 from tolmach.api.translation import cache
-from tolmach.api.translation.batching import Batcher, Caller
+from tolmach.api.translation.batching import Batcher, Caller, Party
 from tolmach.ml.search.options import SearchOptions
 
 
@@ -67,6 +67,14 @@ def test_the_work_of_a_client_that_has_gone_is_dropped(line):
     line.permit(20)
     assert line.order("next")()
     assert line.batches[1:] == [["next"]]
+
+
+def test_shared_work_is_dropped_only_when_all_its_clients_have_gone():
+    party = Party(members=[Caller(gone=True), last := Caller()])
+    party.pulse()
+    last.gone = True
+    with pytest.raises(ClientDisconnect):
+        party.pulse()
 
 
 def test_a_failed_batch_fails_its_requests_and_no_later_one(line):

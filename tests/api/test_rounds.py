@@ -1,13 +1,18 @@
 import asyncio
 import threading
 
-from tolmach.api.rounds import MAX_ITEMS, Rounds
+import pytest
+
+from tolmach.api.rounds import Rounds
 from tolmach.ml.errors import InputError
+from tolmach.ml.serving.served import Unloadable
+
+FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": Unloadable, "a panic": BaseException}
 
 
 def behind_a_first_round(*items, cancel=None):
     """Each item's answer or error, and the rounds that came after the first. An item's first letter is its topic."""
-    rounds, seen, began, go_on = Rounds(at_once=1), [], threading.Event(), threading.Event()
+    rounds, seen, began, go_on = Rounds(at_once=1, room=12), [], threading.Event(), threading.Event()
 
     def work(own):
         if own == ["a first"]:
@@ -15,15 +20,14 @@ def behind_a_first_round(*items, cancel=None):
             go_on.wait()
             return own
         seen.append(own)
-        for fault in ({"a bad": InputError, "a broken": OSError}.get(item) for item in own):
-            if fault:
-                raise fault
+        if fault := next(filter(None, map(FAULTS.get, own)), None):
+            raise fault
         return [item.upper() for item in own]
 
     async def run():
         first = asyncio.create_task(rounds.join("a", "a first", work))
         await asyncio.to_thread(began.wait)
-        others = [asyncio.create_task(rounds.join(item[0], item, work)) for item in items]
+        others = [asyncio.create_task(rounds.join(item[0], item, work, len(item))) for item in items]
         await asyncio.sleep(0)
         if cancel is not None:
             others[cancel].cancel()
@@ -43,16 +47,19 @@ def test_what_comes_meanwhile_shares_the_next_round_of_its_topic():
 
 
 def test_a_round_is_bounded():
-    _, seen = behind_a_first_round(*["a"] * (MAX_ITEMS + 1))
-    assert list(map(len, seen)) == [MAX_ITEMS, 1]
+    _, seen = behind_a_first_round(*["abcd"] * 4, "a" * 20, "a")
+    assert list(map(len, seen)) == [3, 1, 1, 1]
 
 
 def test_bad_input_fails_only_its_own_request():
     assert behind_a_first_round("a1", "a bad", "a2")[0] == ["A1", InputError, "A2"]
 
 
-def test_a_fault_of_the_service_fails_the_round_and_is_not_tried_again():
-    assert behind_a_first_round("a1", "a broken") == ([OSError, OSError], [["a1", "a broken"]])
+@pytest.mark.parametrize(
+    ("item", "error"), [("a broken", OSError), ("a damaged", Unloadable), ("a panic", RuntimeError)]
+)
+def test_a_fault_of_the_service_fails_its_round_at_once_and_no_later_one(item, error):
+    assert behind_a_first_round("a1", item, "a later") == ([error, error, "A LATER"], [["a1", item], ["a later"]])
 
 
 def test_a_cancelled_request_holds_up_no_other():

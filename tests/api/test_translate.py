@@ -99,7 +99,11 @@ def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
 
 
 def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(service):
+    terms = {"source_language": "de", "target_language": "en", "entries": [{"source": "Hund", "target": "hound"}]}
+    glossary = service.http.post("/glossaries", json={"name": "side-by-side"} | terms).json()["id"]
     kinds = [
+        {"text": [SENTENCE], "glossary": glossary},
+        {"text": [SENTENCE], "model": "absent"},
         {"text": [SENTENCE, "", "Hund"]},
         {"text": ["Katze"]},
         {"text": []},
@@ -114,8 +118,10 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
 
     alone = list(map(ask, kinds))
     assert alone[-1].startswith("Text 2 cannot")
-    with ThreadPoolExecutor(24) as pool:
-        assert list(pool.map(ask, kinds * 8)) == alone * 8
+    assert "hound" in alone[0][0][0]
+    with ThreadPoolExecutor(32) as pool:
+        assert list(pool.map(ask, kinds * 12)) == alone * 12
+    service.http.delete(f"/glossaries/{glossary}")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -24,6 +23,7 @@ STRAY = -1  # in place of `Word.kept`
 @dataclass
 class Source:
     words: list[Word]  # of the passage
+    plain: str
     spelt: list[str]  # each as the model reads it
     ids: list[int]
     terms: list[Term]
@@ -42,13 +42,8 @@ class Source:
         for n, (word, own) in enumerate(zip(words, spelt, strict=True)):
             touches = n and KEPT in (pair := words[n - 1].text[-1] + word.text[0]) and pair.replace(KEPT, "a").isalnum()
             read += (word.gap if word.gap in {"\xa0", "\u202f"} else " " if word.gap or touches else "") + own
-        return cls(
-            words, spelt, stand_ins.encode(read), glossary.find(words) if glossary else [], stand_ins.pattern(names)
-        )
-
-    @cached_property
-    def plain(self) -> str:
-        return _plain(self.words)
+        terms = glossary.find(words) if glossary else []
+        return cls(words, _plain(words), spelt, stand_ins.encode(read), terms, stand_ins.pattern(names))
 
 
 @dataclass

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ml.prose.models import Scripted, tokenizer
-from tolmach.ml.serving.prose.sentences import sentence_ranges
+from tolmach.ml.serving.prose.sentences import _ONE_SENTENCE, sentence_ranges
 
 BITS = [
     "Dr. ",
@@ -53,8 +53,8 @@ def test_a_model_that_copies_gives_back_every_character_and_every_line(text, car
 @pytest.mark.parametrize("language", ["en", "el", "hy", "my", "th", "ar", "zh"])
 def test_the_splitter_would_cut_no_text_that_is_not_shown_to_it(language):
     for start in range(0, 0x10000, 0x400):
-        text = " A ".join(re.findall(r"[\w,-]", "".join(map(chr, range(start, start + 0x400))))) + " b."
-        assert len(sentencex.segment(language, text)) == 1
+        passed = [sign for sign in map(chr, range(start, start + 0x400)) if _ONE_SENTENCE.fullmatch(f"{sign} The")]
+        assert len(sentencex.get_sentence_boundaries(language, " The dog".join(passed) + " ran.")) == 1
 
 
 def test_six_sentences_go_in_one_batch_and_come_back_with_their_white_space():
