@@ -88,7 +88,9 @@ class TranslationService:
         marked = any("<" in text or may_have_placeholders(text) for text in texts)
         topic = question, options.model_dump_json(include=_OPTIONS), marked
         with self._admitted(request, characters) as caller:
-            answer = await self._rounds.join(topic, (texts, caller), partial(self._together, key, choice, options), size)
+            answer = await self._rounds.join(
+                topic, (texts, caller), partial(self._together, key, choice, options), size
+            )
             caller.pulse()
         return answer
 
