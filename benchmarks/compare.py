@@ -3,7 +3,7 @@
     python benchmarks/compare.py DATA [PART ...]
 
 DATA holds multi30k/raw, multi30k/tok and tatoeba. The peers are installed from PyPI, each into its own
-environment. All parts together take over three hours on two cores. Run nothing else meanwhile.
+environment. All parts together take about three hours on two cores. Run nothing else meanwhile.
 The serving parts train their models once. Delete `models` and `home` in the workshop to have new ones.
 """
 
