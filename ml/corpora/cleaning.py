@@ -50,7 +50,7 @@ def judge(
     valid_keys = {sentence_key(example.source) for example in valid} if settings.overlap else set()
     digests, log_ratios, copies, overlaps = bytearray(), array("f"), bytearray(), bytearray()
     similarities: list[float] = []
-    for _, source, target, _ in examples:
+    for _, source, target, *_ in examples:
         digests += hashlib.blake2b(f"{source.strip()}\0{target.strip()}".encode(), digest_size=16).digest()
         log_ratios.append(math.log((len(target) + _LENGTH_SLACK) / (len(source) + _LENGTH_SLACK)))
         same = source.strip() == target.strip()

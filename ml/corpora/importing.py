@@ -71,7 +71,7 @@ def _sources(files: Sequence[TextFile], limits: Limits, options: ImportOptions, 
 
 def _kept(reading: Reading, request: Request, limits: Limits) -> Iterator[Example]:
     report, previous = request.report, 0
-    for line, source, target, others in reading.examples:
+    for line, source, target, others, _ in reading.examples:
         report.lines += 1
         if not source.strip() or (reading.parallel and not target.strip()):
             report.drop_blank(line)

@@ -8,7 +8,7 @@ offsets.bin      where each record starts, as little-endian 64-bit integers
 import copy
 import json
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -28,6 +28,12 @@ class Example(NamedTuple):
     source: str
     target: str
     other_targets: tuple[str, ...] = ()  # further references, for scoring
+    fields: Mapping[str, str] = {}  # further parts of the source, such as a lemma's tags, by name
+
+    @property
+    def given(self) -> str:
+        """All that a model is given, as one text."""
+        return " | ".join([self.source, *self.fields.values()])
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -74,6 +80,7 @@ class CorpusManifest(BaseModel):
     languages: Languages
     size: int
     references: int = 1  # the most that an example has
+    fields: list[str] = []  # the names of the further source fields
     lines: int | None = None  # of the files that it was imported from
     tag: str | None = None  # that its sources get in training
 
@@ -101,11 +108,12 @@ class Corpus:
             (draft / RECORDS).open("wb") as records,
             (draft / "offsets.bin").open("wb") as offsets,
         ):
-            size, position, references = 0, 0, 1
+            size, position, references, fields = 0, 0, 1, dict[str, str]()
             for example in examples:
                 offsets.write(_OFFSET.pack(position))
-                fields = {name: value for name, value in example._asdict().items() if value != ()}
-                position += records.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")
+                record = {name: value for name, value in example._asdict().items() if value not in ((), {})}
+                fields |= example.fields
+                position += records.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
                 size += 1
                 references = max(references, 1 + len(example.other_targets))
             manifest = CorpusManifest(
@@ -113,6 +121,7 @@ class Corpus:
                 languages=languages,
                 size=size,
                 references=references,
+                fields=list(fields),
                 tag=tag,
                 lines=lines() if lines else None,
             )
@@ -154,8 +163,8 @@ class Corpus:
             (position,) = _OFFSET.unpack(offsets.read(_OFFSET.size))
         with (self.folder / RECORDS).open("rb") as records:
             records.seek(position)
-            for record in islice(records, count):
-                fields = json.loads(record)
-                other_targets = tuple(fields.pop("other_targets", ()))
-                example = Example(**fields, other_targets=other_targets)
+            for line in islice(records, count):
+                record = json.loads(line)
+                other_targets = tuple(record.pop("other_targets", ()))
+                example = Example(**record, other_targets=other_targets)
                 yield example.reversed() if self._backwards else example

@@ -46,7 +46,7 @@ class ModelSettings(Settings):
         )
 
 
-class TransformerSettings(ModelSettings):
+class NewModelSettings(ModelSettings):
     """Whatever is left out is as in the preset."""
 
     family: Literal["transformer"] = "transformer"

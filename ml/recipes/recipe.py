@@ -11,7 +11,7 @@ from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.job import JobRecipe, ModelReference, Reference, ResourceSettings
 from tolmach.ml.recipes.mistakes import mistake
-from tolmach.ml.recipes.model import ModelSettings, TransformerSettings
+from tolmach.ml.recipes.model import ModelSettings, NewModelSettings
 from tolmach.ml.recipes.outputs import CheckpointSettings, ReportingSettings, ValidationSettings
 from tolmach.ml.recipes.training import TrainingSettings
 
@@ -97,7 +97,7 @@ class TrainRecipe(_Training):
     """Train a translation model from scratch."""
 
     kind: Literal["train"]
-    model: TransformerSettings = TransformerSettings()
+    model: NewModelSettings = NewModelSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
 
     def named_models(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The automatic model: as large as the budget can train, with as much dropout as the corpus's repeats call for."""
 
 from tolmach.ml.recipes.circumstances import Circumstances
-from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.model import NewModelSettings
 from tolmach.ml.recipes.presets import Preset, operations
 from tolmach.ml.recipes.recipe import TrainRecipe
 
@@ -11,7 +11,7 @@ _DROPOUT_FROM_EPOCHS = {30: 0.3, 14: 0.2, 4: 0.1, 0: 0.0}
 _USUAL_BATCH_TOKENS = {"cpu": 1_500, "cuda": 4_000}
 
 
-def sized(recipe: TrainRecipe, given: Circumstances) -> TransformerSettings:
+def sized(recipe: TrainRecipe, given: Circumstances) -> NewModelSettings:
     model = recipe.model
     if model.preset or model.width or model.num_heads:
         return model.filled()

@@ -8,7 +8,7 @@ import torch
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.objectives.cross_entropy import CrossEntropy
-from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.model import NewModelSettings
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.text.symbols import EOS
 from tolmach.ml.training.batches import PairBatch
@@ -29,7 +29,7 @@ def small_trainer(team=ALONE, device="cpu", dtype=torch.float64, dropout=0, **se
     shape = {"width": 32, "num_heads": 2, "feed_forward_width": 24, "num_encoder_layers": 2, "num_decoder_layers": 1}
     torch.manual_seed(team.rank)  # so the copies agree only if the leader's weights reach them
     model = Transformer(
-        TransformerSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
+        NewModelSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
     ).to(device, dtype)
     objective = CrossEntropy(model, 0.1, settings.normalization == "sentence_means")
     return Trainer(model, Faulty(objective), settings, team)

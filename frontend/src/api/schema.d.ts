@@ -2910,6 +2910,81 @@ export interface components {
             momentum?: number;
         };
         /**
+         * NewModelSettings
+         * @description Whatever is left out is as in the preset.
+         */
+        NewModelSettings: {
+            /**
+             * Family
+             * @description The kind of network.
+             * @default transformer
+             * @constant
+             */
+            family?: "transformer";
+            /**
+             * Preset
+             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
+             *     beside `width` or `num_heads`.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Num Encoder Layers
+             * @description Layers that read the source.
+             * @default null
+             */
+            num_encoder_layers?: number | null;
+            /**
+             * Num Decoder Layers
+             * @description Layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Width
+             * @description Size of embeddings and states; a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Num Heads
+             * @description Attention heads in each layer.
+             * @default null
+             */
+            num_heads?: number | null;
+            /**
+             * Feed Forward Width
+             * @description Inner size of the feed-forward blocks.
+             * @default null
+             */
+            feed_forward_width?: number | null;
+            /**
+             * Dropout
+             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Inner Dropout
+             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
+             * @default null
+             */
+            inner_dropout?: number | null;
+            /**
+             * Norm
+             * @description Layer normalisation before each block, or after its residual sum.
+             * @default pre
+             * @enum {string}
+             */
+            norm?: "pre" | "post";
+            /**
+             * Tie Embeddings
+             * @description One matrix for the source embeddings, the target embeddings and the output projection.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+        };
+        /**
          * Noise
          * @description What real input suffers.
          */
@@ -3697,7 +3772,7 @@ export interface components {
              *       "tie_embeddings": true
              *     }
              */
-            model?: components["schemas"]["TransformerSettings"];
+            model?: components["schemas"]["NewModelSettings"];
             /**
              * @default {
              *       "batch_tokens": null,
@@ -3999,81 +4074,6 @@ export interface components {
              * @enum {string}
              */
             selection_metric?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity";
-        };
-        /**
-         * TransformerSettings
-         * @description Whatever is left out is as in the preset.
-         */
-        TransformerSettings: {
-            /**
-             * Family
-             * @description The kind of network.
-             * @default transformer
-             * @constant
-             */
-            family?: "transformer";
-            /**
-             * Preset
-             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
-             *     beside `width` or `num_heads`.
-             * @default null
-             */
-            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
-            /**
-             * Num Encoder Layers
-             * @description Layers that read the source.
-             * @default null
-             */
-            num_encoder_layers?: number | null;
-            /**
-             * Num Decoder Layers
-             * @description Layers that write the target.
-             * @default null
-             */
-            num_decoder_layers?: number | null;
-            /**
-             * Width
-             * @description Size of embeddings and states; a multiple of `num_heads`.
-             * @default null
-             */
-            width?: number | null;
-            /**
-             * Num Heads
-             * @description Attention heads in each layer.
-             * @default null
-             */
-            num_heads?: number | null;
-            /**
-             * Feed Forward Width
-             * @description Inner size of the feed-forward blocks.
-             * @default null
-             */
-            feed_forward_width?: number | null;
-            /**
-             * Dropout
-             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
-             * @default null
-             */
-            dropout?: number | null;
-            /**
-             * Inner Dropout
-             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
-             * @default null
-             */
-            inner_dropout?: number | null;
-            /**
-             * Norm
-             * @description Layer normalisation before each block, or after its residual sum.
-             * @default pre
-             * @enum {string}
-             */
-            norm?: "pre" | "post";
-            /**
-             * Tie Embeddings
-             * @description One matrix for the source embeddings, the target embeddings and the output projection.
-             * @default true
-             */
-            tie_embeddings?: boolean;
         };
         /**
          * TranslateRecipe

@@ -19,7 +19,7 @@ from tolmach.ml.corpora.stored import Example
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.recipes.kinds import RECIPE
-from tolmach.ml.recipes.model import TransformerSettings
+from tolmach.ml.recipes.model import NewModelSettings
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training.clock import Clock
 
@@ -38,7 +38,7 @@ def token(word):
 
 def network(width=16):
     torch.manual_seed(0)
-    settings = TransformerSettings(**toys.MODEL | {"width": width}).filled()
+    settings = NewModelSettings(**toys.MODEL | {"width": width}).filled()
     return Transformer(settings, len(pieces().stems)).eval().requires_grad_(False)
 
 
