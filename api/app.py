@@ -25,6 +25,7 @@ from tolmach.api.routes import (
     job_outputs,
     jobs,
     keys,
+    language_models,
     metrics,
     models,
     session,
@@ -40,6 +41,7 @@ PREFIX = "/api/v1"
 _FORM_BYTES = 10_000  # around a file
 _DOMAINS = (
     translate,  # routes are tried in this order
+    language_models,
     files,
     corpora,
     jobs,

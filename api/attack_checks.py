@@ -15,7 +15,7 @@ def check_method(db: Session, artifacts: Artifacts, method: Method, model: str |
     """`model` is the victim, or one with its vocabulary. None if that is yet to be learned."""
     victim = Checkpoint(artifacts.path(models.resolve(db, model).checkpoint.storage_key)) if model else None
     if victim:
-        require_workable(method.kind, victim.recipe().model.family)
+        require_workable(method.kind, victim.recipe())
     if not isinstance(method, TrainedAttacker):
         return
     if (agent := attacks.agent(db, attacks.finished(db, method.job))) is None:

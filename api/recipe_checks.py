@@ -1,123 +1,130 @@
 """Every check of a recipe that needs the database, and can be made before a worker is troubled."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
 from tolmach.api.attack_checks import check_method, check_replay
-from tolmach.ml.corpora.stored import Languages
+from tolmach.api.translation.choosing import scope_of
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.stored import Corpus, CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_methods import Replay
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, check_test
+from tolmach.ml.recipes.fitting import Fitted, fit
 from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.recipes.mistakes import blaming
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.recipes.translation import TranslateRecipe
+from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, corpora, files
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.tables import Corpus, Model, Version
+from tolmach.store.models import Resolved
+from tolmach.store.tables import Model
 
 
-def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Languages | None:
-    """The languages of the version that the job adds, if it adds one now."""
+def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
+    """That of the version that the job adds, if it adds one now."""
     for path, file_id in recipe.named_files().items():
         with _blame(path):
             files.get(db, file_id)
     named = {}
     for path, name in recipe.named_models().items():
         with _blame(path):
-            named[name] = _languages(checkpoints.pin(db, name).version)
+            named[name] = checkpoints.pin(db, name)
+    checks = _Checks(db, artifacts, named)
 
     match recipe:
         case TrainRecipe() | TuneRecipe():
-            return _check_verdicts(db, artifacts, recipe, recipe.gate, _check_training(db, recipe, named, ""), "")
+            return checks.verdicts(recipe, recipe.gate, checks.training(recipe).scope, "")
         case SweepRecipe():
-            languages = _check_training(db, recipe.recipe, named, "recipe.")
-            return _check_verdicts(db, artifacts, recipe.recipe, recipe.gate, languages, "recipe.")
+            with _blame("recipe"):
+                fitted = checks.training(recipe.recipe)
+                if fitted.recipe.selection_metric != recipe.recipe.selection_metric:
+                    raise InputError("The trials would take their base's metric. Give training.selection_metric.")
+            return checks.verdicts(recipe.recipe, recipe.gate, fitted.scope, "recipe.")
         case AttackRecipe():
-            _check_attack(db, artifacts, recipe, named[recipe.model])
+            checks.attack(recipe)
         case EvaluateRecipe():
-            with _blame("data.test"):
-                test = corpora.get_ready(db, recipe.data.test)
-                check_test(test.name, _languages(test), test.size or 0, named)
+            checks.evaluation(recipe)
         case TranslateRecipe():
             with _blame("data.text"):
-                text = corpora.get_ready(db, recipe.data.text)
-                _languages(text).require_side(named[recipe.model].source, text.name)
+                recipe.direction(checks.scope(recipe.model), checks.manifest(recipe.data.text))
             corpora.require_free(db, recipe.name)
     return None
 
 
-def _check_training(db: Session, recipe: TrainingRecipe, named: dict[str, Languages], within: str) -> Languages:
-    paths = recipe.named_corpora()
-    with _blame(within + next(iter(paths))):
-        first = corpora.get_ready(db, recipe.data.uses()[0].corpus)
-        _languages(first).require_either_way(_languages(first), first.name)
-        languages = recipe.data.languages(_languages(first), named[recipe.base] if recipe.kind == "tune" else None)
-        recipe.data.pairs_to_hold_out(first.size or 0)
-    for path, name in paths.items():
-        with _blame(within + path):
-            _languages(corpora.get_ready(db, name)).require_either_way(languages, name)
-    return languages
+@dataclass(frozen=True)
+class _Checks:
+    db: Session
+    artifacts: Artifacts
+    models: dict[str, Resolved]  # by their names in the recipe
 
+    def manifest(self, name: str) -> CorpusManifest:
+        return Corpus(corpora.folder(self.db, name, self.artifacts)).manifest
 
-def _check_verdicts(
-    db: Session,
-    artifacts: Artifacts,
-    recipe: TrainingRecipe,
-    gate: GateSettings | None,
-    languages: Languages,
-    within: str,
-) -> Languages:
-    """The gate and the hardening, whose mistakes would otherwise show only after the training."""
-    for path, name in (gate.corpora() if gate else {}).items():
-        _check_test(db, path, name, languages)
-    like = recipe.base if recipe.kind == "tune" else recipe.tokenizer.reuse  # a model with the new one's vocabulary
-    served = db.get(Model, recipe.name)
-    for n, wanted in enumerate(gate.withstands if gate else []):
-        with _blame(f"gate.withstands.{n}.method"):
-            for model in [like, recipe.name] if served and served.served_version else [like]:
-                check_method(db, artifacts, wanted.method, model, for_text=True)
-    if recipe.kind == "tune" and (harden := recipe.harden):
-        _check_test(db, f"{within}harden.test", harden.test or recipe.data.valid or "", languages)
-        for field, method in {"method": harden.method, "attack": harden.attack or harden.method}.items():
-            with _blame(f"{within}harden.{field}"):
-                check_method(db, artifacts, method, like, for_text=True)
-    return languages
+    def scope(self, name: str) -> Scope:
+        return scope_of(self.models[name].version)
 
+    def training(self, recipe: TrainingRecipe) -> Fitted:
+        manifests = {}
+        for path, name in recipe.named_corpora().items():
+            with _blame(path):
+                manifests[name] = self.manifest(name)
+        folders = {name: self.artifacts.path(found.checkpoint.storage_key) for name, found in self.models.items()}
+        return fit(recipe, manifests, {name: Checkpoint(folder) for name, folder in folders.items()})
 
-def _check_attack(db: Session, artifacts: Artifacts, recipe: AttackRecipe, languages: Languages) -> None:
-    _check_test(db, "data.test", recipe.data.test, languages)
-    for path, name in recipe.named_corpora().items():
+    def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, scope: Scope, within: str) -> Scope:
+        """The gate and the hardening, whose mistakes would otherwise show only after the training."""
+        for path, name in (gate.corpora() if gate else {}).items():
+            self.test(path, name, {"The job's model": scope})
+        served, like = self.db.get(Model, recipe.name), recipe.tokenizer_from  # a model with the new one's vocabulary
+        for n, wanted in enumerate(gate.withstands if gate else []):
+            with _blame(f"gate.withstands.{n}.method"):
+                if scope.fields:
+                    raise InputError("An attack edits a sentence, so it cannot attack a model of several fields.")
+                for model in [like, recipe.name] if served and served.served_version else [like]:
+                    check_method(self.db, self.artifacts, wanted.method, model, for_text=True)
+        if recipe.kind == "tune" and (harden := recipe.harden):
+            self.test(f"{within}harden.test", recipe.report_corpus, {"The job's model": scope})
+            for field, method in {"method": harden.method, "attack": harden.attack or harden.method}.items():
+                with _blame(f"{within}harden.{field}"):
+                    check_method(self.db, self.artifacts, method, like, for_text=True)
+        return scope
+
+    def attack(self, recipe: AttackRecipe) -> None:
+        languages = self.test("data.test", recipe.data.test, {recipe.model: self.scope(recipe.model)})
+        for path, name in recipe.named_corpora().items():
+            with _blame(path):
+                own = self.manifest(name).languages
+                if path == "data.train":
+                    own.require_either_way(languages, name)
+                own.require_side(languages.source, name)
+        with _blame("method"):
+            if isinstance(recipe.method, Replay):
+                check_replay(self.db, recipe.method, recipe.data.test)
+            check_method(self.db, self.artifacts, recipe.method, recipe.model)
+
+    def evaluation(self, recipe: EvaluateRecipe) -> None:
+        scopes = {name: self.scope(name) for name in recipe.translators().values()}
+        languages = self.test("data.test", recipe.data.test, scopes)
+        if rerank := recipe.rerank:
+            with _blame("rerank.model"):
+                self.scope(rerank.model).require_language_model(rerank.model, languages.target)
+            if rerank.valid:
+                self.test("rerank.valid", rerank.valid, scopes)
+                with _blame("rerank.valid"):
+                    self.manifest(rerank.valid).languages.require_either_way(languages, rerank.valid)
+
+    def test(self, path: str, name: str, models: dict[str, Scope]) -> Languages:
         with _blame(path):
-            own = _languages(corpora.get_ready(db, name))
-            if path == "data.train":
-                own.require_either_way(languages, name)
-            own.require_side(languages.source, name)
-    with _blame("method"):
-        if isinstance(recipe.method, Replay):
-            check_replay(db, recipe.method, recipe.data.test)
-        check_method(db, artifacts, recipe.method, recipe.model)
+            return check_test(name, self.manifest(name), models)
 
 
-def _check_test(db: Session, path: str, name: str, languages: Languages) -> None:
-    with _blame(path):
-        test = corpora.get_ready(db, name)
-        check_test(name, _languages(test), test.size or 0, {"The job": languages})
-
-
-def _languages(row: Corpus | Version) -> Languages:
-    return Languages(source=row.source_language, target=row.target_language or "")
-
-
-@contextmanager
-def _blame(field: str) -> Iterator[None]:
+def _blame(field: str) -> AbstractContextManager[None]:
     """A name in a recipe that leads nowhere is a mistake in that field, not a missing page."""
-    try:
-        yield
-    except (NotFound, Invalid, InputError) as error:
-        raise Mistakes([{"type": "mistake", "loc": (field,), "msg": str(error)}]) from None
+    return blaming(field, NotFound, Invalid)

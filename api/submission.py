@@ -45,10 +45,10 @@ def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
 
 
 def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
-    languages = check(db, recipe, store.artifacts)
+    scope = check(db, recipe, store.artifacts)
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
-    if languages:
-        models.add_version(db, job, languages.source, languages.target)
+    if scope:
+        models.add_version(db, job, scope.pairs, scope.fields)
     if recipe.kind == "sweep":
         parents.begin(job)
     return job

@@ -15,13 +15,22 @@ from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Language
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
+from tolmach.ml.text.scope import MULTIPLE
+
+
+class _Beside(ImportOptions):
+    """What PATH.options.yaml may say of a corpus."""
+
+    source_language: Language | None = None
+    target_language: Language | None = None
 
 
 def file_endings(recipe: Recipe) -> Languages:
-    """The recipe's languages, or else those of the model that it tunes, attacks or evaluates."""
+    """The recipe's languages, or else those of the model that it tunes, attacks or evaluates. Empty if left open."""
     if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
     if getattr(recipe, "gate", None):
@@ -29,12 +38,19 @@ def file_endings(recipe: Recipe) -> Languages:
     if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
         return Languages(source=recipe.data.source_language, target=recipe.data.target_language)
     if isinstance(recipe, TrainRecipe):
-        if all(Path(name).is_file() for name in recipe.named_corpora().values()):  # which can name their own
-            return Languages(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
+        given = Languages(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
+        if not recipe.model.translates and given.target:
+            return given.reversed()
+        # A file can name its own languages, and so can its options.
+        if all(Path(name).is_file() or _options(name).source_language for name in recipe.named_corpora().values()):
+            return given
         raise InputError("Give the recipe data.source_language and data.target_language: the endings of its files.")
     if (model := next(iter(recipe.named_models().values()), None)) is None:
         raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
-    return Checkpoint(checkpoint_folder(Path(model))).manifest.languages
+    own = Checkpoint(checkpoint_folder(Path(model))).manifest.languages
+    if not own.source:  # a language model's text is monolingual
+        return own.reversed()
+    return Languages(**{side: "" if tag == MULTIPLE else tag for side, tag in own})
 
 
 def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[str, Path]:
@@ -44,7 +60,11 @@ def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[s
     limits, folders = import_limits(Settings.from_environment()), {}
     for number, name in enumerate(dict.fromkeys(recipe.named_corpora().values())):
         folders[name] = folder / str(number)
-        corpus, report = import_corpus(_files(name, languages), languages, folders[name], limits, _options(name))
+        options = _options(name)
+        own = Languages(
+            source=options.source_language or languages.source, target=options.target_language or languages.target
+        )
+        corpus, report = import_corpus(_files(name, own), own, folders[name], limits, options)
         references = f", with up to {most} references" if (most := corpus.manifest.references) > 1 else ""
         tell(" ".join([f"{name}: {len(corpus):,} pairs{references}.", *report_notes(report.model_dump())]))
     return folders
@@ -55,7 +75,7 @@ def _files(path: str, languages: Languages) -> list[TextFile]:
     if Path(path).is_file() and not _find(f"{path}.{languages.source}"):
         return [TextFile(Path(path), path)]
     files = []
-    for name in (f"{path}.{languages.source}", f"{path}.{languages.target}"):
+    for name in (f"{path}.{tag}" for tag in (languages.source, languages.target) if tag or not languages.source):
         if (file := _find(name)) is None:
             raise InputError(
                 f"Found neither {name} nor a file {path}. Name a corpus by its file, or line-aligned files by their "
@@ -74,11 +94,11 @@ def _find(name: str) -> TextFile | None:
     return next((TextFile(Path(found), found) for found in names if Path(found).is_file()), None)
 
 
-def _options(path: str) -> ImportOptions:
+def _options(path: str) -> _Beside:
     if not (file := Path(f"{path}.options.yaml")).is_file():
-        return ImportOptions()
+        return _Beside()
     try:
-        return ImportOptions.model_validate(yaml.safe_load(file.read_bytes()) or {})
+        return _Beside.model_validate(yaml.safe_load(file.read_bytes()) or {})
     except yaml.YAMLError as error:
         raise InputError(f"{file} is not valid YAML: {str(error).splitlines()[0]}.") from None
     except ValidationError as error:

@@ -8,12 +8,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from tolmach.ml.text.scope import Scope
+
 
 class Resolved(BaseModel):
     """The recipe with every automatic choice made."""
 
     type: Literal["resolved"] = "resolved"
     recipe: dict[str, Any]
+    scope: Scope | None = None  # of an imported model
 
 
 class Started(BaseModel):
@@ -46,10 +49,17 @@ class Measured(BaseModel):
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
+class AttentionMap(BaseModel):
+    source_tokens: list[str]
+    target_tokens: list[str]
+    weights: list[list[list[float]]]  # [layers, target, source], the mean of each layer's heads
+
+
 class Sample(BaseModel):
-    source: str
+    source: str  # with its fields
     reference: str
     output: str
+    attention: AttentionMap | None = None  # as the output was written
 
 
 class Sampled(BaseModel):

@@ -160,6 +160,8 @@ class Client:
     def translate(self, model: str | None, text: str | Sequence[str], **options: Any) -> Document:
         """`options` are further fields of the request, such as `glossary`, or `target` in place of a model."""
         texts = [text] if isinstance(text, str) else list(text)
+        if isinstance(fields := options.get("fields"), Mapping):  # the same for every text
+            options["fields"] = [dict(fields)] * len(texts)
         return self._service.call("POST", "translate", body={"model": model, "text": texts, **options})
 
     def translate_document(
@@ -181,10 +183,21 @@ class Client:
         self._service.download(Path(output), "documents", document["id"], "result")  # which says why, if it has failed
         return document
 
-    def score(self, model: str | None, pairs: Iterable[tuple[str, str]], **options: Any) -> Document:
-        """How likely the model finds each source's given translation."""
-        listed = [{"source": source, "target": target} for source, target in pairs]
+    def score(
+        self, model: str | None, pairs: Iterable[tuple[str, str] | tuple[str, str, Mapping[str, str]]], **options: Any
+    ) -> Document:
+        """How likely the model finds each source's given translation. A pair's third part is its fields."""
+        listed = [dict(zip(("source", "target", "fields"), pair, strict=False)) for pair in pairs]
         return self._service.call("POST", "score", body={"model": model, "pairs": listed, **options})
+
+    def score_text(self, model: str, text: str | Sequence[str]) -> Document:
+        """How likely a language model finds each text, and its perplexity on them all."""
+        texts = [text] if isinstance(text, str) else list(text)
+        return self._service.call("POST", "language-models/score", body={"model": model, "text": texts})
+
+    def sample_text(self, model: str, **options: Any) -> Document:
+        """Texts drawn from a language model. `options` are further fields of the request, such as `count`."""
+        return self._service.call("POST", "language-models/sample", body={"model": model, **options})
 
     def languages(self) -> list[Document]:
         return self._service.all_items("languages")

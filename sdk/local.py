@@ -21,10 +21,18 @@ class LocalTranslator:
                 self._unpacked = tempfile.TemporaryDirectory(prefix="tolmach-")  # for as long as this object lives
                 path = archive.unpack(path, path.name, Path(self._unpacked.name))
             self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
+            self._served.scope.require_translator("This")
             self._served.translator_for(SearchOptions())
 
     def translate(
-        self, text: str | Sequence[str], *, glossary: Mapping[str, str] | None = None, **options: Any
+        self,
+        text: str | Sequence[str],
+        *,
+        glossary: Mapping[str, str] | None = None,
+        fields: Mapping[str, str] | Sequence[Mapping[str, str]] = (),
+        source: str | None = None,
+        target: str | None = None,
+        **options: Any,
     ) -> list[dict[str, Any]]:
         """Takes the endpoint's options, and returns what it has under `translations`. A glossary is a mapping here."""
         from tolmach.ml.serving.prose.glossary import Glossary
@@ -32,7 +40,11 @@ class LocalTranslator:
 
         with _public_errors():
             wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
-            found = self._served.prose(wanted).translate([text] if isinstance(text, str) else text, wanted, terms)
+            texts = [text] if isinstance(text, str) else text
+            prose = self._served.prose(wanted, direction=self._served.scope.direction_between(source, target))
+            found = prose.translate(
+                texts, wanted, terms, [fields] * len(texts) if isinstance(fields, Mapping) else fields
+            )
         return [translation.model_dump(mode="json") for translation in found]
 
 

@@ -1,6 +1,7 @@
 """Models, their versions, and which checkpoint a name stands for."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select, update
@@ -31,12 +32,8 @@ class Resolved:
         return f"{self.version.model_name}:{self.version.number}" if is_best else self.pinned
 
 
-def language_pair(of: Version) -> str:
-    """In a form fit to compare: language tags ignore case."""
-    return f"{of.source_language} to {of.target_language}".lower()
-
-
-def add_version(db: Session, job: Job, source_language: str, target_language: str) -> Version:
+def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fields: Sequence[str] = ()) -> Version:
+    sources, targets = ({tag.lower() for tag in side} for side in zip(*directions, strict=True))
     insert_if_absent(db, Model, name=job.name)
     counted = update(Model).where(Model.name == job.name).values(last_version=Model.last_version + 1)
     model = db.scalars(counted.returning(Model)).one()
@@ -44,8 +41,10 @@ def add_version(db: Session, job: Job, source_language: str, target_language: st
         model_name=model.name,
         number=model.last_version,
         job_id=job.id,
-        source_language=source_language,
-        target_language=target_language,
+        source_language="mul" if len(sources) > 1 else directions[0][0],
+        target_language="mul" if len(targets) > 1 else directions[0][1],
+        directions=[list(direction) for direction in directions],
+        fields=list(fields),
     )
     _require_served_languages(db, model, version)
     db.add(version)
@@ -157,11 +156,23 @@ def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
 
 
 def _require_served_languages(db: Session, model: Model, version: Version) -> None:
-    """Clients of a name must not suddenly get another language."""
+    """Clients of a name must not suddenly get another language, lose one, or have to send other fields."""
     if model.served_version is None:
         return
-    served = language_pair(db.get_one(Version, (model.name, model.served_version)))
-    if served != language_pair(version):
+    served = db.get_one(Version, (model.name, model.served_version))
+    theirs, ours = _purposes(served), _purposes(version)
+    # With one pair, clients need not say which they mean.
+    if not (set(theirs) <= set(ours) if len(theirs) > 1 else theirs == ours):
+        verb = "translates" if served.source_language else "is for"
         raise Conflict(
-            f"The model {model.name!r} translates {served}, not {language_pair(version)}. Use another name for that."
+            f"The model {model.name!r} {verb} {', '.join(theirs)}, not {', '.join(ours)}. Use another name for that."
         )
+
+
+def _purposes(version: Version) -> list[str]:
+    """In a form fit to compare: language tags ignore case."""
+    fields = f" with {' and '.join(sorted(version.fields))}" if version.fields else ""
+    return [
+        (f"{source} to {target}{fields}" if source else f"text in {target}").lower()
+        for source, target in version.directions
+    ]

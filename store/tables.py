@@ -269,8 +269,10 @@ class Version(Table):
     checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # the job's best so far
     sealed: Mapped[bool] = mapped_column(default=False)
     gate: Mapped[Document | None]  # the verdict, with its figures
-    source_language: Mapped[str]
+    source_language: Mapped[str]  # `mul` for several; empty for a language model
     target_language: Mapped[str]
+    directions: Mapped[list[list[str]]] = mapped_column(JSON)  # each a source and a target language
+    fields: Mapped[list[str]] = mapped_column(JSON)  # that it reads beside a source's text
     created_at: Mapped[Created]
 
 

@@ -17,7 +17,7 @@ _FIGURES = ("model", "clean", "attacked", "corpus_decrease", "source_chrf", "edi
 
 def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: HardenSettings) -> Document | None:
     """The report, once there is one. It lacks any model whose jobs were cancelled."""
-    corpus, method = settings.test or recipe.data.valid or "", settings.attack or settings.method
+    corpus, method = recipe.report_corpus, settings.attack or settings.method
 
     controls = {
         f"{kind}_control": child_for(db, job, {"control": kind}, _control(recipe, settings, kind, job))

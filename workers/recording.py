@@ -19,8 +19,8 @@ def record(db: Session, job: Job, event: Event) -> list[str]:
         case Resolved():
             job.resolved_recipe = job.resolved_recipe or event.recipe
             job.device = job.resolved_recipe["resources"]["device"]
-            if job.kind == "import" and models.version_of(db, job) is None:  # only now are its languages known
-                models.add_version(db, job, event.recipe["source_language"], event.recipe["target_language"])
+            if event.scope and models.version_of(db, job) is None:  # only now are an import's languages known
+                models.add_version(db, job, event.scope.pairs, event.scope.fields)
         case Started():
             history.rewind(db, job, event.step)
             job.step, job.fraction = event.step, event.fraction

@@ -37,7 +37,7 @@ def _study(recipe: SweepRecipe, trials: list[Trial]) -> "optuna.Study":
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
-        direction="maximize" if merit(recipe.recipe.training.selection_metric, 1) > 0 else "minimize",
+        direction="maximize" if merit(recipe.recipe.selection_metric, 1) > 0 else "minimize",
         # A sampler that is made anew with one seed would suggest the same values again.
         sampler=optuna.samplers.TPESampler(
             seed=(recipe.seed * 1009 + len(trials)) % 2**32, n_startup_trials=RANDOM_TRIALS

@@ -17,7 +17,7 @@ STARTS_PER_PASS = 10  # the pass holds locks
 def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
     """Once all trials have ended, it gives the job its result, or fails it."""
     job.resolved_recipe = job.resolved_recipe or recipe.model_dump(exclude_unset=True)
-    metric, children = recipe.recipe.training.selection_metric, _trial_jobs(db, job)
+    metric, children = recipe.recipe.selection_metric, _trial_jobs(db, job)
     if recipe.prune:
         _prune(db, children, recipe)
     room = recipe.parallel - sum(child.state not in jobs.ENDED for child in children)
@@ -75,7 +75,7 @@ def _prune(db: Session, children: list[Job], recipe: SweepRecipe) -> None:
 
 
 def _trial(db: Session, child: Job, recipe: SweepRecipe) -> Trial:
-    curve = history.curve(db, child.id, f"valid/{recipe.recipe.training.selection_metric}")
+    curve = history.curve(db, child.id, f"valid/{recipe.recipe.selection_metric}")
     score = child.best_score if child.state == "succeeded" else None
     return Trial(child.role["values"], curve, score, bool(child.role.get("pruned")))
 

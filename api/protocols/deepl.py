@@ -113,7 +113,7 @@ async def translate(request: Request, service: Translating, key: Caller, given: 
         TextOptions, {"format": wanted.tag_handling or "text", "split": _SPLITS[wanted.split_sentences], **tags}
     )
     chosen, _, found = await service.answer(request, key, wanted.choice(), wanted.text, options)
-    common = {"detected_source_language": primary(chosen.found.version.source_language).upper()}
+    common = {"detected_source_language": primary(chosen.languages.source).upper()}
     if wanted.model_type:
         common["model_type_used"] = wanted.model_type.removeprefix("prefer_")
     pairs = zip(wanted.text, found, strict=True)
@@ -122,7 +122,7 @@ async def translate(request: Request, service: Translating, key: Caller, given: 
 
 def _pairs(store: Store, key: Key) -> list[tuple[str, str]]:
     with store.transaction() as db:
-        return [(version.source_language, version.target_language) for version in offered(db, key)]
+        return [(offer.source_language, offer.target_language) for offer in offered(db, key)]
 
 
 def _short(tag: str) -> str:

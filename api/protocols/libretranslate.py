@@ -107,7 +107,7 @@ async def translate(request: Request, service: Translating, given: Given, key: C
     chosen, _, found = await service.answer(request, key, wanted.choice(), wanted.texts, options)
     columns: dict[str, list[Any]] = {"translatedText": [own.text for own in found]}
     if chosen.detection is not None:
-        verdict = {"language": _code(chosen.found.version.source_language), "confidence": round(100 * chosen.detection)}
+        verdict = {"language": _code(chosen.languages.source), "confidence": round(100 * chosen.detection)}
         columns["detectedLanguage"] = [verdict] * len(found)
     if wanted.alternatives:
         columns["alternatives"] = [[other.text for other in own.alternatives] for own in found]
@@ -124,7 +124,7 @@ def detect(given: Given, _: Caller) -> list[dict[str, Any]]:
 @router.get("/languages")
 def list_languages(store: Service) -> list[dict[str, Any]]:
     with store.transaction() as db:
-        pairs = [(version.source_language, version.target_language) for version in offered(db, None)]
+        pairs = [(offer.source_language, offer.target_language) for offer in offered(db, None)]
     listed = {_code(tag): _described(tag) for pair in pairs for tag in pair}
     return [
         own | {"targets": sorted({_code(target) for source, target in pairs if _code(source) == code})}

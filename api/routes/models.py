@@ -10,6 +10,8 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page
+from tolmach.api.translation.choosing import offered, scope_of
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Integer, Settings
 from tolmach.store import models
 from tolmach.store.database import page
@@ -31,8 +33,10 @@ class VersionView(BaseModel):
     sealed: bool
     base: str | None
     gate: dict[str, Any] | None
-    source_language: str
+    source_language: str  # `mul` for several; empty for a language model
     target_language: str
+    directions: list[Languages]
+    fields: list[str]
     created_at: datetime
 
 
@@ -80,7 +84,7 @@ def choose_default(name: Label, store: Service, _: MayTrain) -> ModelView:
 
 
 def _defaults(db: Session) -> set[str]:
-    return set({models.language_pair(own): own.model_name for own in reversed(models.served(db))}.values())
+    return {offer.model_name for offer in offered(db, None)}
 
 
 def _base(db: Session, job: Job) -> str | None:
@@ -101,6 +105,8 @@ def _view(db: Session, model: Model, defaults: set[str]) -> ModelView:
             gate=version.gate,
             source_language=version.source_language,
             target_language=version.target_language,
+            directions=scope_of(version).directions,
+            fields=version.fields,
             created_at=version.created_at,
         )
         for version, checkpoint in models.versions(db, model)

@@ -1,5 +1,7 @@
 """Translation, and what a model makes of given translations."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
@@ -7,24 +9,42 @@ from tolmach.api.access import MayTranslate, Service
 from tolmach.api.documents import Label, Limit, Offset, Page
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen, offered
-from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Settings, Text
-from tolmach.ml.serving.answers import AttentionMap, PairScore, Translation
+from tolmach.ml.events import AttentionMap
+from tolmach.ml.recipes.base import Language, Name, Settings, Text
+from tolmach.ml.serving.answers import PairScore, Translation
 from tolmach.ml.serving.prose.options import TextOptions
 
 router = APIRouter(tags=["translate"])
+
+Fields = Annotated[dict[Name, Text], Field(max_length=7)]
 
 
 class TranslateRequest(Choice, TextOptions):
     text: list[Text] = Field(max_length=MAX_TEXTS)
     """Words, sentences, paragraphs or pages."""
+    fields: list[Fields] = Field([], max_length=MAX_TEXTS)
+    """For a model that reads several source fields: each text's further ones, by name."""
+    rerank: Rerank | None = None
+    """Has a language model help to choose among the beam's translations."""
 
 
 class Pair(Settings):
     source: Text
     target: Text
     """Any translation of it, the model's or not."""
+    fields: Fields = {}
+    """The further source fields, if the model reads any."""
+
+    @property
+    def example(self) -> Example:
+        return Example(0, self.source, self.target, fields=self.fields)
+
+    @property
+    def characters(self) -> int:
+        return sum(map(len, [self.source, self.target, *self.fields.values()]))
 
 
 class ScoreRequest(Choice):
@@ -33,6 +53,9 @@ class ScoreRequest(Choice):
 
 class AttentionRequest(Pair):
     model: Label
+    source_language: Language | None = None
+    """With the next, it chooses among a multilingual model's pairs."""
+    target_language: Language | None = None
 
 
 class ModelUsed(BaseModel):
@@ -64,8 +87,8 @@ def _used(chosen: Chosen) -> ModelUsed:
         model=version.model_name,
         version=version.number,
         checkpoint=chosen.found.checkpoint.id,
-        source=version.source_language,
-        target=version.target_language,
+        source=chosen.languages.source,
+        target=chosen.languages.target,
     )
 
 
@@ -76,7 +99,11 @@ async def translate(
     """One translation for each text, in order."""
     if wanted.raw and wanted.glossary:
         raise InputError("A raw text goes round the glossary. Leave one of the two out.")
-    chosen, engine, translations = await service.answer(request, key, wanted, wanted.text, wanted)
+    if wanted.rerank and wanted.width == 1:
+        raise InputError("A search for one translation leaves nothing to rerank. Ask for a wider beam, or more draws.")
+    chosen, engine, translations = await service.answer(
+        request, key, wanted, wanted.text, wanted, wanted.fields, wanted.rerank
+    )
     return TranslateAnswer(**dict(_used(chosen)), engine=engine, translations=translations)
 
 
@@ -88,10 +115,12 @@ async def score_pairs(wanted: ScoreRequest, request: Request, service: Translati
 
     def work(caller: Caller) -> ScoreAnswer:
         chosen = service.choose(key, wanted, [pair.source for pair in wanted.pairs])
-        scores = service.served(chosen).score([(pair.source, pair.target) for pair in wanted.pairs], caller.pulse)
+        scores = service.served(chosen.found).score(
+            [pair.example for pair in wanted.pairs], caller.pulse, chosen.languages
+        )
         return ScoreAnswer(**dict(_used(chosen)), scores=scores)
 
-    return await service.run(request, sum(len(pair.source) + len(pair.target) for pair in wanted.pairs), work)
+    return await service.run(request, sum(pair.characters for pair in wanted.pairs), work)
 
 
 @router.post("/attention")
@@ -101,11 +130,11 @@ async def map_attention(
     """Where the model looks in the source as it writes each token of the target."""
 
     def work(_: Caller) -> AttentionMap:
-        return service.served(service.choose(key, Choice(model=wanted.model))).attention_map(
-            wanted.source, wanted.target
-        )
+        choice = Choice(model=wanted.model, source=wanted.source_language, target=wanted.target_language)
+        chosen = service.choose(key, choice)
+        return service.served(chosen.found).attention_map(wanted.example, chosen.languages)
 
-    return await service.run(request, len(wanted.source) + len(wanted.target), work)
+    return await service.run(request, wanted.characters, work)
 
 
 @router.get("/languages")

@@ -1,16 +1,18 @@
-"""Which model and which glossary a request means."""
+"""Which model, which of its language pairs and which glossary a request means."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import model_validator
 from sqlalchemy.orm import Session
 
 from tolmach.api.documents import Label
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.languages import closeness, likeliest
+from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, glossaries, models
 from tolmach.store.errors import Invalid
 from tolmach.store.tables import Glossary, Key, Version
@@ -37,52 +39,85 @@ class Choice(Settings):
         return None if (self.source or "auto").lower() == "auto" else self.source
 
 
+class Offer(NamedTuple):
+    """One language pair of a model."""
+
+    model_name: str
+    source_language: str
+    target_language: str
+
+    def __str__(self) -> str:
+        return f"{self.source_language} to {self.target_language}".lower()  # language tags ignore case
+
+    def fit(self, source: str | None, target: str | None) -> int:
+        """0 if it does not."""
+        sides = ((source, self.source_language), (target, self.target_language))
+        first, second = (closeness(wanted, own) if wanted else 1 for wanted, own in sides)
+        return first * second
+
+
 @dataclass(frozen=True)
 class Chosen:
     reference: str  # that leads to the model again
     found: models.Resolved
+    languages: Languages
     glossary: Glossary | None
     detection: float | None  # the probability of the source language, if that has been detected
 
 
-def offered(db: Session, key: Key | None) -> list[Version]:
-    """The served version that answers for each language pair."""
+def scope_of(version: Version) -> Scope:
+    directions = [Languages(source=source, target=target) for source, target in version.directions]
+    return Scope(directions=directions, fields=version.fields)
+
+
+def offered(db: Session, key: Key | None) -> list[Offer]:
+    """The served model that answers for each language pair. One that needs fields answers only to its name."""
     own = key.models if key else []
-    pairs: dict[str, Version] = {}
+    pairs: dict[str, Offer] = {}
     for version in sorted(models.served(db), key=lambda version: version.model_name not in own):
-        pairs.setdefault(models.language_pair(version), version)
+        for offer in _offers(version) if version.source_language and not version.fields else ():
+            pairs.setdefault(str(offer), offer)
     return list(pairs.values())
 
 
 def choose(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> Chosen:
-    reference, detection = (choice.model, None) if choice.model else _by_languages(db, key, choice, texts)
-    found = checkpoints.serve(db, reference)
-    pair = models.language_pair(found.version)
-    if not _fit(found.version, choice.known_source, choice.target):
-        raise Invalid(f"{reference} translates {pair}. Leave 'source' and 'target' out, or name another model.")
+    if choice.model:
+        found = checkpoints.serve(db, reference := choice.model)
+        offer, detection = _of_model(reference, found.version, choice), None
+    else:
+        offer, detection = _by_languages(db, key, choice, texts)
+        found = checkpoints.serve(db, reference := offer.model_name)
     glossary = glossaries.get(db, choice.glossary, key) if choice.glossary else None
-    if glossary and not _fit(found.version, glossary.source_language, glossary.target_language):
+    if glossary and not offer.fit(glossary.source_language, glossary.target_language):
         theirs = f"{glossary.source_language} to {glossary.target_language}"
-        raise Invalid(f"The glossary {glossary.name!r} is for {theirs}, but the translation is {pair}. Name another.")
-    return Chosen(reference, found, glossary, detection)
+        raise Invalid(f"The glossary {glossary.name!r} is for {theirs}, but the translation is {offer}. Name another.")
+    languages = Languages(source=offer.source_language, target=offer.target_language)
+    return Chosen(reference, found, languages, glossary, detection)
 
 
-def _fit(version: Version, source: str | None, target: str | None) -> int:
-    """0 if it does not."""
-    sides = ((source, version.source_language), (target, version.target_language))
-    first, second = (closeness(wanted, own) if wanted else 1 for wanted, own in sides)
-    return first * second
+def _offers(version: Version) -> list[Offer]:
+    return [Offer(version.model_name, *direction) for direction in version.directions]
 
 
-def _by_languages(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> tuple[str, float | None]:
-    versions, source, detection = offered(db, key), choice.known_source, None
-    if not (able := [version for version in versions if _fit(version, source, choice.target)]):
-        pairs = ", ".join(map(models.language_pair, versions[:30])) or "none yet"
+def _of_model(reference: str, version: Version, choice: Choice) -> Offer:
+    scope_of(version).require_translator(reference)
+    fits = {offer: offer.fit(choice.known_source, choice.target) for offer in _offers(version)}
+    best, *equals = [offer for offer in fits if fits[offer] == max(fits.values())]
+    pairs = ", ".join(map(str, list(fits)[:30]))
+    if len(fits) == 1 and not fits[best]:
+        raise Invalid(f"{reference} translates {pairs}. Leave 'source' and 'target' out, or name another model.")
+    if equals or not fits[best]:
+        raise Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
+    return best
+
+
+def _by_languages(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> tuple[Offer, float | None]:
+    offers, source, detection = offered(db, key), choice.known_source, None
+    if not (able := [offer for offer in offers if offer.fit(source, choice.target)]):
+        pairs = ", ".join(map(str, offers[:30])) or "none yet"
         raise Invalid(f"No model translates {f'{source} ' if source else ''}to {choice.target}. There are: {pairs}.")
     if source is None:
-        source, detection = likeliest(texts, [version.source_language for version in able])
-    able = [version for version in able if _fit(version, source, choice.target)]
+        source, detection = likeliest(texts, [offer.source_language for offer in able])
+    able = [offer for offer in able if offer.fit(source, choice.target)]
     own = key.models if key else []
-    return max(
-        able, key=lambda version: (version.model_name in own, _fit(version, source, choice.target))
-    ).model_name, detection
+    return max(able, key=lambda offer: (offer.model_name in own, offer.fit(source, choice.target))), detection

@@ -110,15 +110,15 @@ class DocumentQueue:
             raise InputError(f"A document may have at most {MAX_DOCUMENT_BYTES:,} bytes. Split it.")
         document = open_document(name, content, choice.known_source)
         chosen = self._service.choose(key, choice, document.sample())
-        version, secret = chosen.found.version, secrets.token_hex(32)
-        document.require_languages(Languages(source=version.source_language, target=version.target_language))
+        secret = secrets.token_hex(32)
+        document.require_languages(chosen.languages)
         task = DocumentTask(
             id=new_id(),
             name=name,
             model=chosen.reference,
             glossary_id=chosen.glossary.id if chosen.glossary else None,
-            source_language=version.source_language,
-            target_language=version.target_language,
+            source_language=chosen.languages.source,
+            target_language=chosen.languages.target,
             characters=sum(len(unit.text) for unit in document.units),
             key_id=key.id,
             secret_digest=keys.digest(secret),
@@ -184,12 +184,15 @@ class DocumentQueue:
     def _translate(self, work: _Work) -> list[str]:
         task = work.task
         document = open_document(task.name, (self._folder(task) / "source").read_bytes(), task.source_language)
-        chosen = self._service.choose(None, Choice(model=task.model, glossary=task.glossary_id))
+        choice = Choice(
+            model=task.model, source=task.source_language, target=task.target_language, glossary=task.glossary_id
+        )
+        chosen = self._service.choose(None, choice)
         outputs, warnings = [], []
         for units in batches(document.units):
             work.caller.share_done, work.present = 0, sum(len(unit.text) for unit in units)
             # Again, so that its checkpoint counts as in service for as long as the document takes.
-            chosen = self._service.choose(None, Choice(model=chosen.found.pinned, glossary=task.glossary_id))
+            chosen = self._service.choose(None, choice.model_copy(update={"model": chosen.found.pinned}))
             _, found = self._service.translate(
                 chosen, [unit.text for unit in units], document.options, task.key_id, work.caller
             )

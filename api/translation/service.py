@@ -11,22 +11,29 @@ from typing import Annotated, Self, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
+from pydantic import Field
 from sqlalchemy import update
 
+from tolmach.api.documents import Label
 from tolmach.api.rounds import Rounds
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
-from tolmach.api.translation.choosing import Choice, Chosen, choose
+from tolmach.api.translation.choosing import Choice, Chosen, choose, scope_of
 from tolmach.ml.cores import usable_cores
+from tolmach.ml.recipes.base import Number, Settings
 from tolmach.ml.serving.answers import Translation
 from tolmach.ml.serving.prose.glossary import Glossary
 from tolmach.ml.serving.prose.options import TextOptions
-from tolmach.ml.serving.prose.placeholders import may_have_placeholders
+from tolmach.ml.serving.prose.placeholders import may_have_markup
+from tolmach.ml.serving.reranking import Reranking
 from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.store import glossaries
+from tolmach.ml.serving.translator import Engine
+from tolmach.ml.text.tokenizer import Fields
+from tolmach.store import checkpoints, glossaries
 from tolmach.store.database import OUTAGES
 from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
+from tolmach.store.models import Resolved
 from tolmach.store.tables import Key
 
 T = TypeVar("T")
@@ -38,6 +45,13 @@ _SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread
 _ROUND_CHARACTERS = 2000  # about one batch at the usual beam
 _OPTIONS = set(TextOptions.model_fields)
 _KEPT_GLOSSARIES = 32
+
+
+class Rerank(Settings):
+    model: Label
+    """A language model of the target language."""
+    weight: Number = Field(ge=0, le=100)
+    """Of its log-probability per token, beside the translation's score. An `evaluate` job can tune it."""
 
 
 def overloaded(detail: str, seconds: int) -> HTTPException:
@@ -73,19 +87,26 @@ class TranslationService:
             return await to_thread.run_sync(work, caller, limiter=self._threads)
 
     async def answer(
-        self, request: Request, key: Key, choice: Choice, texts: Sequence[str], options: TextOptions
+        self,
+        request: Request,
+        key: Key,
+        choice: Choice,
+        texts: Sequence[str],
+        options: TextOptions,
+        fields: Sequence[Fields] = (),
+        rerank: Rerank | None = None,
     ) -> Answer:
         def alone(caller: Caller) -> Answer:
             chosen = self.choose(key, choice, texts)
-            return chosen, *self.translate(chosen, texts, options, key.id, caller)
+            return chosen, *self.translate(chosen, texts, options, key.id, caller, fields, rerank)
 
-        characters, question = sum(map(len, texts)), _question(key, choice)
+        characters, question = _characters(texts, fields), _question(key, choice)
         size = characters + len(texts)  # a blank text is work too
         # Samples go alone, because within a round two requests for one sentence would get the same draws.
-        if size > _SHORT_CHARACTERS or question is None or options.samples:
+        if size > _SHORT_CHARACTERS or question is None or options.samples or fields or rerank:
             return await self.run(request, characters, alone)
         # Markup may need attention maps, which plain sentences should not wait for.
-        marked = any("<" in text or may_have_placeholders(text) for text in texts)
+        marked = any(map(may_have_markup, texts))
         topic = question, options.model_dump_json(include=_OPTIONS), marked
         with self._admitted(request, characters) as caller:
             answer = await self._rounds.join(
@@ -99,7 +120,7 @@ class TranslationService:
         wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
         party = Party(members=[caller for _, caller in orders])
         engine, found = self._translate(chosen, [text for texts in wanted for text in texts], options, party)
-        self._count(key.id, [text for texts, caller in orders if not caller.gone for text in texts])
+        self._count(key.id, sum(_characters(texts) for texts, caller in orders if not caller.gone))
         translations = iter(found)
         return [(chosen, engine, list(islice(translations, len(texts)))) for texts in wanted]
 
@@ -131,29 +152,54 @@ class TranslationService:
         with self.store.transaction() as db:
             return choose(db, key, choice, texts)
 
-    def served(self, chosen: Chosen) -> ServedCheckpoint:
-        return self._cache.get(self.store.artifacts.path(chosen.found.checkpoint.storage_key))
+    def language_model(self, reference: str, language: str | None = None) -> Resolved:
+        with self.store.transaction() as db:
+            found = checkpoints.serve(db, reference)
+        scope_of(found.version).require_language_model(reference, language)
+        return found
+
+    def served(self, found: Resolved) -> ServedCheckpoint:
+        return self._cache.get(self.store.artifacts.path(found.checkpoint.storage_key))
+
+    def queued(self, engine: Engine, caller: Caller) -> Engine:
+        return QueuedEngine(self._batcher, engine, caller, engine.name)
 
     def translate(
-        self, chosen: Chosen, texts: Sequence[str], options: TextOptions, key_id: str, caller: Caller
+        self,
+        chosen: Chosen,
+        texts: Sequence[str],
+        options: TextOptions,
+        key_id: str,
+        caller: Caller,
+        fields: Sequence[Fields] = (),
+        rerank: Rerank | None = None,
     ) -> tuple[str, list[Translation]]:
-        found = self._translate(chosen, texts, options, caller)
-        self._count(key_id, texts)
+        reranking = None
+        if rerank:
+            judge = self.served(self.language_model(rerank.model, chosen.languages.target))
+            reranking = Reranking(partial(judge.fluency, pulse=caller.pulse), rerank.weight)
+        found = self._translate(chosen, texts, options, caller, fields, reranking)
+        self._count(key_id, _characters(texts, fields))
         return found
 
     def _translate(
-        self, chosen: Chosen, texts: Sequence[str], options: TextOptions, caller: Caller
+        self,
+        chosen: Chosen,
+        texts: Sequence[str],
+        options: TextOptions,
+        caller: Caller,
+        fields: Sequence[Fields] = (),
+        reranking: Reranking | None = None,
     ) -> tuple[str, list[Translation]]:
-        prose = self.served(chosen).prose(
-            options, lambda own: QueuedEngine(self._batcher, own, caller, own.name), caller.pulse
-        )
+        through = partial(self.queued, caller=caller)
+        prose = self.served(chosen.found).prose(options, through, caller.pulse, chosen.languages, reranking)
         self._cache.trim()
-        found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None)
+        found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields)
         return prose.translator.engine.name, found
 
-    def _count(self, key_id: str, texts: Sequence[str]) -> None:
+    def _count(self, key_id: str, characters: int) -> None:
         with self._lock:
-            self._usage[key_id] += sum(map(len, texts))
+            self._usage[key_id] += characters
 
     def store_usage(self) -> None:
         """Now and then, because a write for each request would cost more than a short translation."""
@@ -180,6 +226,10 @@ class TranslationService:
             if len(self._glossaries) > _KEPT_GLOSSARIES:
                 self._glossaries.popitem(last=False)
         return built
+
+
+def _characters(texts: Sequence[str], fields: Sequence[Fields] = ()) -> int:
+    return sum(map(len, texts)) + sum(len(text) for own in fields for text in own.values())
 
 
 def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:

@@ -252,6 +252,8 @@ def upgrade() -> None:
         sa.Column("gate", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("source_language", sa.Text(), nullable=False),
         sa.Column("target_language", sa.Text(), nullable=False),
+        sa.Column("directions", sa.JSON(), nullable=False),
+        sa.Column("fields", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["checkpoint_id"], ["checkpoints.id"], name=op.f("fk_versions_checkpoint_id")),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_versions_job_id")),

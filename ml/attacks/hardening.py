@@ -1,7 +1,7 @@
 """Tuning on perturbed sources, with their references as they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 import torch
@@ -9,31 +9,32 @@ import torch
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.report import similarity
 from tolmach.ml.corpora.stored import Example
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
-from tolmach.ml.objectives.objective import Loss
+from tolmach.ml.objectives.objective import Loss, Objective
+from tolmach.ml.objectives.terms import WeightedSum
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.text.encoded import IdPair
 from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training.batches import PairBatch
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.validation import TranslationValidator, Validation
 from tolmach.ml.training.windows import to_device
 
 
 @dataclass(frozen=True)
-class Hardening:
-    """An `Objective`: (1 - weight) * L(x, y) + weight * L(x', y).
+class Hardening(Objective[PairBatch]):
+    """(1 - weight) * L(x, y) + weight * L(x', y).
 
     Each pair is perturbed with the probability `weight`. On average that is both losses, at half the cost.
     """
 
-    plain: CrossEntropy
+    plain: WeightedSum
     perturber: Perturber
     tokenizer: Tokenizer
     settings: HardenSettings
     max_length: int
+
+    @property
+    def parts(self) -> Sequence[WeightedSum]:
+        return (self.plain,)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -51,7 +52,7 @@ class Hardening:
         examples = [
             Example(
                 n,
-                tokenizer.decode(pairs[n][0][len(tags[n]) + tokenizer.prefix_length :]),
+                tokenizer.decode_source(pairs[n][0][len(tags[n]) + tokenizer.prefix_length :]),
                 tokenizer.decode(pairs[n][1]),
             )
             for n in chosen
@@ -70,20 +71,3 @@ class Hardening:
 
     def _means_the_same(self, source: str, perturbed: str) -> bool:
         return 100 * similarity("chrf")(perturbed.casefold(), [source.casefold()]) >= self.settings.min_source_chrf
-
-
-@dataclass(frozen=True)
-class BothValidator:
-    """Every metric is the mean of its clean and its attacked value, so all that steers a run heeds both."""
-
-    clean: TranslationValidator
-    attacked: TranslationValidator
-
-    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
-        if (clean := self.clean(progress, clock)) is None or (attacked := self.attacked(progress, clock)) is None:
-            return None
-        return replace(
-            attacked,
-            metrics={metric: (value + attacked.metrics[metric]) / 2 for metric, value in clean.metrics.items()},
-            parts={"clean": clean.metrics, "attacked": attacked.metrics},
-        )

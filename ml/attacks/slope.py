@@ -1,7 +1,8 @@
 """How wrong a model is about the reference, and which way each source embedding would make it more so.
 
 The measure is J = sum of log(1 - p) over the reference's tokens (Michel et al., 2019). Unlike the training loss, it
-gains nothing from making one token that is wrong already still less likely.
+gains nothing from making one token that is wrong already still less likely. Under entmax it has no gradient where
+p is 0 or 1, which is nearly everywhere, so there the measure is the model's loss.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.objectives.fenchel_young import loss_on_labels
 from tolmach.ml.text.encoded import IdPair
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.windows import to_device
@@ -52,6 +54,8 @@ class Slope:
 
     def _wrongness(self, batch: PairBatch, embeddings: Tensor | None, projection: Tensor) -> Tensor:
         logits = self.network(batch.source, batch.prefix, embeddings) @ projection.T  # [target tokens, vocabulary]
+        if (alpha := self.network.output.alpha) > 1:
+            return batch.prefix.layout.unpack(loss_on_labels(logits.float(), batch.labels, alpha)).sum(1)
         return batch.prefix.layout.unpack(log_complement(logits.float(), batch.labels)).sum(1)  # [batch]
 
 

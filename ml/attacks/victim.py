@@ -9,10 +9,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.search.sampling import search
+from tolmach.ml.search.searching import search
 from tolmach.ml.serving.loading import engine_for, open_translator
 from tolmach.ml.serving.pytorch_engine import BATCH_TOKENS
 from tolmach.ml.serving.translator import Translator, similar_lengths
@@ -37,7 +36,7 @@ class Victim:
         cls, checkpoint: Checkpoint, options: SearchOptions, device: torch.device, pulse: Callable[[], None]
     ) -> "Victim":
         gpu = str(device.index) if device.type == "cuda" else None
-        translator = open_translator(checkpoint, engine_for(options, gpu), gpu=gpu)
+        translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
         return cls(load_model(checkpoint).requires_grad_(False).to(device), translator, options, pulse)
 
     def translate(self, texts: Sequence[str], clean: Sequence[str] = ()) -> list[str]:
@@ -46,8 +45,8 @@ class Victim:
         found = {}
         for start in range(0, len(new), _CHUNK):
             some = new[start : start + _CHUNK]
-            for text, best in zip(some, self.translator.best_of_each(some, self.options), strict=True):
-                found[text] = best.text if best else ""
+            for text, own in zip(some, self.translator.translate_readable(some, self.options), strict=True):
+                found[text] = own[0].text if own else ""
             self.pulse()
         self._from_text.update({text: found[text] for text in clean if text in found})
         return [found[text] if text in found else self._from_text[text] for text in texts]
@@ -68,10 +67,10 @@ class Victim:
             if not (batch := [n for n in batch if len(sources[n]) <= tokenizer.max_source_tokens]):
                 continue
             vectors = [rows[sources[n]] + (0 if (shift := shifts[n]) is None else shift) for n in batch]
-            source = Sentences.of(own := [sources[n] for n in batch], rows.device)
-            decoding = self.network.start_decoding(source, pad_sequence(vectors, batch_first=True))
-            bounds = torch.tensor([self.translator.bound(len(sources[n])) for n in batch], device=rows.device)
-            for n, found in zip(batch, search(decoding, own, bounds, self.options, tokenizer.banned_ids), strict=True):
+            own, embeddings = [sources[n] for n in batch], pad_sequence(vectors, batch_first=True)
+            bounds = [self.translator.bound(len(ids)) for ids in own]
+            searched = search(self.network, own, bounds, self.options, tokenizer.banned_ids, embeddings)
+            for n, found in zip(batch, searched, strict=True):
                 outputs[n] = tokenizer.decode(found[0].ids) if found else ""
             self.pulse()
         return outputs

@@ -26,5 +26,5 @@ def attacker_method(stored: Checkpoint, victim: Checkpoint, for_text: bool = Fal
             "That agent shifts embeddings, and makes no text. Use noise, random, gradient, or an attacker that "
             "actor_critic has trained."
         )
-    require_workable(method.kind, victim.recipe().model.family)
+    require_workable(method.kind, victim.recipe())
     return method

@@ -1,5 +1,6 @@
 """A checkpoint's files and their manifest. Nothing here needs torch, and no file is a pickle."""
 
+import copy
 import hashlib
 import json
 import math
@@ -7,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -20,6 +21,7 @@ from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.text.scope import Scope
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 
@@ -54,6 +56,8 @@ class Standing(BaseModel):
     score: float | None = None
     metrics: dict[Metric, float] = {}
     signatures: dict[Metric, str] = {}
+    parts: dict[str, dict[Metric, float]] = {}  # that `metrics` are the means of, such as language pairs
+    diagnostics: dict[str, float] = {}
 
     @property
     def merit(self) -> float:
@@ -101,6 +105,24 @@ class Checkpoint:
             kind = PretrainedTokenizer if self.recipe().model.family == "pretrained" else Tokenizer
             self._tokenizer = kind(self.verified(TOKENIZER).read_bytes())
         return self._tokenizer
+
+    def shares_tokenizer(self, other: "Checkpoint") -> bool:
+        return self.manifest.sha256.get(TOKENIZER) == other.manifest.sha256.get(TOKENIZER)
+
+    def scope(self) -> Scope:
+        recipe = self.recipe()
+        several = [own.languages for own in recipe.multilingual.directions] if recipe.multilingual else []
+        fields = None if isinstance(recipe, ImportRecipe) else recipe.data.fields
+        return Scope(directions=several or [self.manifest.languages], fields=fields or [])
+
+    def facing(self, direction: Languages) -> Self:
+        """As a model of one of its directions alone: it has those languages, and its tokenizer marks them."""
+        if not (several := self.recipe().multilingual):
+            return self
+        view = copy.copy(self)
+        view.manifest = self.manifest.model_copy(update={"languages": direction})
+        view._tokenizer = self.tokenizer().for_language(several.token(direction))
+        return view
 
     def shortlist(self) -> Shortlist | None:
         if not self.recipe().decoding.shortlist:

@@ -29,11 +29,12 @@ def load_mean_weights(model: Network, paths: Sequence[Path]) -> None:
     for count, path in enumerate(paths[1:], 2):
         stored = load_file(path)
         for name, parameter in model.weights_to_overwrite().items():
-            parameter.lerp_(stored[name].to(parameter), 1 / count)
+            if parameter.is_floating_point():
+                parameter.lerp_(stored[name].to(parameter), 1 / count)
 
 
 def load_model(checkpoint: Checkpoint) -> TranslationNetwork:
     """The checkpoint's model on the CPU, in evaluation mode."""
-    model = build_network(checkpoint.recipe().model, checkpoint.tokenizer())
+    model = build_network(checkpoint.recipe(), checkpoint.tokenizer())
     load_weights(model, checkpoint.verified(WEIGHTS))
     return model.eval()

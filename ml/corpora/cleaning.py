@@ -47,15 +47,17 @@ def judge(
     name: str, examples: Iterable[Example], languages: Languages, valid: Iterable[Example], settings: CleaningSettings
 ) -> Judgement:
     """In one pass, which keeps 22 bytes of each pair."""
-    valid_keys = {sentence_key(example.source) for example in valid} if settings.overlap else set()
+    valid_keys = {sentence_key(example.given or example.target) for example in valid} if settings.overlap else set()
     digests, log_ratios, copies, overlaps = bytearray(), array("f"), bytearray(), bytearray()
     similarities: list[float] = []
-    for _, source, target, *_ in examples:
-        digests += hashlib.blake2b(f"{source.strip()}\0{target.strip()}".encode(), digest_size=16).digest()
+    for example in examples:
+        source, target = example.source, example.target
+        whole = "\0".join(text.strip() for text in (source, target, *example.fields.values()))
+        digests += hashlib.blake2b(whole.encode(), digest_size=16).digest()
         log_ratios.append(math.log((len(target) + _LENGTH_SLACK) / (len(source) + _LENGTH_SLACK)))
         same = source.strip() == target.strip()
         copies.append(same and _has_several_words(source))
-        overlaps.append(bool(valid_keys) and sentence_key(source) in valid_keys)
+        overlaps.append(bool(valid_keys) and sentence_key(example.given or target) in valid_keys)
         if not same and len(similarities) < _COMPARED_PAIRS:
             similarities.append(Indel.normalized_similarity(source[:1000], target[:1000]))
 
@@ -80,7 +82,9 @@ def judge(
         else:
             verdicts[matches & left] = verdict
 
-    if settings.length_ratio:  # Against the corpus's own, since Chinese or phonemes are far from 1.
+    if (
+        settings.length_ratio and languages.source
+    ):  # Against the corpus's own, since Chinese or phonemes are far from 1.
         ratios = np.frombuffer(log_ratios, np.float32)
         usual = np.median(ratios[verdicts == Verdict.KEPT])
         apply(Verdict.LENGTH_RATIO, np.abs(ratios - usual) > math.log(settings.max_length_ratio))

@@ -13,11 +13,11 @@ _NO_PART = regex.compile(r"[\s\p{P}]+")
 
 def seen_lines(test: Sequence[Example], corpus: Corpus, pulse: Callable[[], None]) -> list[int]:
     """The lines of the test examples whose source is on either side of the corpus, case and punctuation aside."""
-    keys = [sentence_key(example.source) for example in test]
+    keys = [sentence_key(example.given) for example in test]
     wanted, found = set(keys), set()
     for example in corpus:
         pulse()
-        found |= wanted & {sentence_key(example.source), sentence_key(example.target)}
+        found |= wanted & {sentence_key(example.given), sentence_key(example.target)}
     return [example.line for example, key in zip(test, keys, strict=True) if key in found]
 
 

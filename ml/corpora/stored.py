@@ -49,11 +49,12 @@ def primary_language(tag: str) -> str:
 
 
 class Languages(BaseModel):
-    source: str
+    source: str  # empty for a language model, and the text that it learns from
     target: str  # empty for monolingual text
 
     def __str__(self) -> str:
-        return f"{self.source} to {self.target}" if self.target else f"monolingual {self.source}"
+        parallel = self.source and self.target
+        return f"{self.source} to {self.target}" if parallel else f"monolingual {self.source or self.target}"
 
     def reversed(self) -> "Languages":
         return Languages(source=self.target, target=self.source)
@@ -92,7 +93,7 @@ class Corpus:
             raise InputError("This corpus was stored by a newer release of Tolmach. Upgrade to read it.")
         self.folder = folder
         self.manifest = CorpusManifest.model_validate(manifest)
-        self._backwards = False
+        self._backwards = self._targets_alone = False
 
     @classmethod
     def write(
@@ -130,12 +131,13 @@ class Corpus:
 
     @property
     def languages(self) -> Languages:
-        return self.manifest.languages.reversed() if self._backwards else self.manifest.languages
+        own = self.manifest.languages.reversed() if self._backwards else self.manifest.languages
+        return Languages(source="", target=own.target) if self._targets_alone else own
 
     @property
     def own_tag(self) -> str | None:
         """It says what the sources are like, so it does not hold for the other direction."""
-        return None if self._backwards else self.manifest.tag
+        return None if self._backwards or self._targets_alone else self.manifest.tag
 
     def facing(self, languages: Languages, name: str) -> "Corpus":
         """The corpus in this direction."""
@@ -147,6 +149,12 @@ class Corpus:
         self.languages.require_side(language, name)
         view = copy.copy(self)
         view._backwards = language.lower() != self.manifest.languages.source.lower()
+        return view
+
+    def as_targets(self, language: str) -> "Corpus":
+        """Its text in this language, which it must have, with empty sources: what a language model learns from."""
+        view = copy.copy(self)
+        view._backwards, view._targets_alone = language.lower() != self.manifest.languages.target.lower(), True
         return view
 
     def __len__(self) -> int:
@@ -167,4 +175,7 @@ class Corpus:
                 record = json.loads(line)
                 other_targets = tuple(record.pop("other_targets", ()))
                 example = Example(**record, other_targets=other_targets)
-                yield example.reversed() if self._backwards else example
+                if self._targets_alone:
+                    yield Example(example.line, "", example.source if self._backwards else example.target)
+                else:
+                    yield example.reversed() if self._backwards else example

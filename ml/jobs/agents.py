@@ -46,12 +46,13 @@ def train_agent(
     plan: Plan,
     report: Report,
     team: Team,
+    checkpoint: Checkpoint,
     victim: Victim,
     toolkit: Toolkit,
     test: Sequence[Example],
 ) -> tuple[Attacker | Rephraser, dict[str, Any]] | None:
     """The agent and facts about its training, or None if it was asked to stop first."""
-    checkpoint, name = Checkpoint(plan.checkpoints[recipe.model]), resolved(recipe.data.train)
+    name = resolved(recipe.data.train)
     pairs = _pairs(
         Corpus(plan.corpora[name]).facing(checkpoint.manifest.languages, name), recipe, method, toolkit, test
     )

@@ -34,8 +34,9 @@ from tolmach.ml.scoring.metrics import choose_tokenizer
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     checkpoint, corpus = Checkpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
-    require_workable(recipe.method.kind, checkpoint.recipe().model.family)
-    languages = check_test(recipe.data.test, corpus.languages, len(corpus), {"": checkpoint.manifest.languages})
+    require_workable(recipe.method.kind, checkpoint.recipe())
+    languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.scope()})
+    checkpoint = checkpoint.facing(languages)
     examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
     automatic_device = choose_device(recipe.resources.device, team).type
     recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
@@ -44,7 +45,9 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     toolkit = Toolkit(victim.network, Pieces(checkpoint.tokenizer()), languages.source, sources, pulse)
 
     if isinstance(recipe.method, Agent):
-        if (trained := train_agent(recipe, recipe.method, plan, report, team, victim, toolkit, examples)) is None:
+        if (
+            trained := train_agent(recipe, recipe.method, plan, report, team, checkpoint, victim, toolkit, examples)
+        ) is None:
             return None
         agent, facts = trained
         if not team.leads:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.events import Progressed, Report
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import engine_for, open_translator
@@ -18,13 +19,15 @@ class BulkTranslator:
 
     def __init__(self, checkpoint: Checkpoint, options: SearchOptions, on_gpu: bool) -> None:
         gpu, self._options = "0" if on_gpu else None, options
-        self._translator = open_translator(checkpoint, engine_for(options, gpu), gpu=gpu)
+        self._translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
         self.engine = self._translator.engine.name
         self.seconds = 0.0
 
-    def translate(self, texts: Sequence[str]) -> list[Hypothesis | None]:
+    def translate(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        """None at all for a source that is too long for the model."""
         started = time.perf_counter()
-        found = self._translator.best_of_each(texts, self._options)
+        texts, fields = [example.source for example in examples], [example.fields for example in examples]
+        found = self._translator.translate_readable(texts, self._options, fields)
         self.seconds += time.perf_counter() - started
         return found
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tolmach.ml.corpora.cleaning import Verdict, judge
-from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.text.tokenizer import Tokenizer
@@ -25,7 +25,7 @@ class CleanSplit(Split):
     def __init__(
         self,
         parts: Sequence[Part],
-        valid: Corpus | None,
+        valid: Sequence[Part],
         held_out_pairs: int,
         seed: int,
         pulse: Callable[[], None],
@@ -43,7 +43,9 @@ class CleanSplit(Split):
         done = 0
         for number, examples in groupby(super().train(), key=lambda pair: pair[0]):
             part = self.parts[number]
-            found = judge(part.name, (pair[1] for pair in examples), part.corpus.languages, self.valid, settings)
+            found = judge(
+                part.name, (pair[1] for pair in examples), part.corpus.languages, self.valid_for(part), settings
+            )
             if found.verdicts.all():
                 rules = ", ".join(Verdict(verdict).rule for verdict in np.unique(found.verdicts))
                 raise InputError(
@@ -66,21 +68,20 @@ class CleanSplit(Split):
         counts[Verdict.TOO_LONG] = self.train_size - encoded_pairs
         examples: dict[int, list[dict[str, Any]]] = {verdict: [] for verdict in Verdict if verdict}
 
-        def too_long(example: Example, tagged: bool) -> bool:
-            if max(len(example.source.encode()), len(example.target.encode())) + _MOST_ADDED_TOKENS <= max_length:
+        def too_long(example: Example, part: Part) -> bool:
+            if max(len(example.given.encode()), len(example.target.encode())) + _MOST_ADDED_TOKENS <= max_length:
                 return False
-            source, target = tokenizer.encode(example.source), tokenizer.encode_target(example.target)
-            return max(len(source) + tagged, len(target)) > max_length
+            return max(map(len, part.encode(example, tokenizer))) > max_length
 
         for (number, example), verdict in self._judged() if encoded_pairs < len(self._verdicts) else ():
             part = self.parts[number]
             wanted = len(examples[Verdict.TOO_LONG]) < min(counts[Verdict.TOO_LONG], LISTED_EXAMPLES)
-            if (verdict > Verdict.TOO_LONG or (wanted and not verdict)) and too_long(example, part.tag is not None):
+            if (verdict > Verdict.TOO_LONG or (wanted and not verdict)) and too_long(example, part):
                 if verdict:
                     counts.update({verdict: -1, Verdict.TOO_LONG: 1})
                 verdict = Verdict.TOO_LONG
             if verdict and len(examples[verdict]) < LISTED_EXAMPLES:
-                texts = {"source": _shortened(example.source), "target": _shortened(example.target)}
+                texts = {"source": _shortened(example.given), "target": _shortened(example.target)}
                 examples[verdict].append({"corpus": part.name, "line": example.line, **texts})
         return {
             "pairs": len(self._verdicts),

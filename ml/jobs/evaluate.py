@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tolmach.ml.checkpoints.folder import Checkpoint
@@ -14,9 +15,15 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report, Started
 from tolmach.ml.jobs.bulk import CHUNK, BulkTranslator, Tally
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
+from tolmach.ml.jobs.reranking import Beams
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, OutputFile, check_test
 from tolmach.ml.scoring import comparison
-from tolmach.ml.scoring.metrics import WatchedOutputs, choose_tokenizer
+from tolmach.ml.scoring.metrics import WatchedOutputs, choose_tokenizer, score
+from tolmach.ml.scoring.names import BleuTokenizer, merit
+from tolmach.ml.serving.reranking import Fluency
+from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.ml.serving.translator import Hypothesis
 
 LISTED_CHANGES = 10
 
@@ -26,17 +33,21 @@ class _System:
     facts: dict[str, Any]
     outputs: list[str]
     warnings: list[str] = field(default_factory=list)
+    hypotheses: list[list[Hypothesis]] = field(default_factory=list)  # of a model
 
 
 def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any]:
     corpus = Corpus(plan.corpora[recipe.data.test])
-    models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
-    languages = check_test(
-        recipe.data.test,
-        corpus.languages,
-        len(corpus),
-        {name: model.manifest.languages for name, model in models.items()},
-    )
+    models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
+    scopes = {name: model.scope() for name, model in models.items()}
+    languages = check_test(recipe.data.test, corpus.manifest, scopes)
+    judge, valid = None, []
+    if rerank := recipe.rerank:
+        judge = ServedCheckpoint(plan.checkpoints[rerank.model])
+        judge.scope.require_language_model(rerank.model, languages.target)
+        if rerank.valid:
+            check_test(rerank.valid, (tuning := Corpus(plan.corpora[rerank.valid])).manifest, scopes)
+            valid = list(tuning.facing(languages, rerank.valid))
     examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
     tokenizer = choose_tokenizer(languages.target, recipe.bleu_tokenizer)
     on_gpu = choose_device(recipe.resources.device, team).type == "cuda"
@@ -49,11 +60,19 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
         for s in recipe.models
         if isinstance(s, OutputFile)
     }
-    tally, by_model = Tally(report, len(models) * len(examples)), {}
+    tally, by_model = Tally(report, len(models) * (len(examples) + len(valid))), {}
+    search = recipe.search.model_copy(update={"n_best": recipe.search.width}) if judge else recipe.search
     for name, checkpoint in models.items():
-        by_model[name] = _from_model(name, BulkTranslator(checkpoint, recipe.search, on_gpu), plan, examples, tally)
-        by_model[name].warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
-    systems = [found[system] if isinstance(system, OutputFile) else by_model[system] for system in recipe.models]
+        translator = BulkTranslator(checkpoint.facing(languages), search, on_gpu)
+        by_model[name] = [plain := _from_model(name, translator, plan, examples, tally)]
+        plain.warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
+        if judge:
+            tuned_on = _translated(translator, valid, tally)
+            fluency = partial(judge.fluency, pulse=pulse)
+            by_model[name].append(_reranked(plain, recipe, plan, fluency, valid, tuned_on, tokenizer))
+            seen = overlap_warnings(plan.learned_from.get(resolved(rerank).model, {}), _of_targets(examples), pulse)
+            by_model[name][-1].warnings += seen
+    systems = [own for s in recipe.models for own in ([found[s]] if isinstance(s, OutputFile) else by_model[s])]
 
     references = [example.references for example in examples]
     outputs = [WatchedOutputs(system.outputs, pulse) for system in systems]
@@ -77,16 +96,49 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
 
 
 def _from_model(name: str, translator: BulkTranslator, plan: Plan, examples: list[Example], tally: Tally) -> _System:
-    found = []
-    for start in range(0, len(examples), CHUNK):
-        found += translator.translate([example.source for example in examples[start : start + CHUNK]])
-        tally.add(len(found) - start)
+    found = _translated(translator, examples, tally)
     speed = len(examples) / translator.seconds
     facts = {"name": plan.labels.get(name, name), "model": name, "engine": translator.engine}
-    system = _System(facts | {"sentences_per_second": speed}, [best.text if best else "" for best in found])
-    if too_long := found.count(None):
+    system = _System(facts | {"sentences_per_second": speed}, [own[0].text if own else "" for own in found], [], found)
+    if too_long := found.count([]):
         system.warnings.append(f"Sentences that are too long for it, and are scored as blank: {too_long:,}.")
     return system
+
+
+def _translated(translator: BulkTranslator, examples: list[Example], tally: Tally) -> list[list[Hypothesis]]:
+    found = []
+    for start in range(0, len(examples), CHUNK):
+        found += translator.translate(examples[start : start + CHUNK])
+        tally.add(len(found) - start)
+    return found
+
+
+def _reranked(
+    plain: _System,
+    recipe: EvaluateRecipe,
+    plan: Plan,
+    fluency: Fluency,
+    valid: list[Example],
+    tuned_on: list[list[Hypothesis]],
+    tokenizer: BleuTokenizer,
+) -> _System:
+    """`tuned_on` is what the same model has found for `valid`."""
+    settings, metric, references = resolved(recipe.rerank), recipe.metrics[0], [own.references for own in valid]
+    weight, tried = settings.weight, dict[float, float]()
+    if weight is None:  # of equals, the smallest
+        tried = Beams.of(tuned_on, fluency).scores_by_weight(
+            lambda own: score(metric, own, references, tokenizer).value
+        )
+        weight = max(tried, key=lambda own: merit(metric, tried[own]))
+    rerank = {"model": settings.model, "weight": weight, "tried": [{"weight": w, metric: s} for w, s in tried.items()]}
+    name = f"{plain.facts['name']} + {plan.labels.get(settings.model, settings.model)}"
+    facts = {"name": name, "model": plain.facts["model"], "engine": plain.facts["engine"], "rerank": rerank}
+    return _System(facts, Beams.of(plain.hypotheses, fluency).outputs(weight))
+
+
+def _of_targets(examples: list[Example]) -> list[Example]:
+    """What a language model must not have seen."""
+    return [Example(example.line, example.target, "") for example in examples]
 
 
 def _from_file(
@@ -114,7 +166,7 @@ def _from_file(
 def _write_table(plan: Plan, examples: list[Example], systems: list[_System], chrf: list[list[float]]) -> None:
     with (plan.folder / ARTIFACTS / "sentences.jsonl").open("w", encoding="utf-8") as table:
         for n, example in enumerate(examples):
-            row = {"line": example.line, "source": example.source, "references": example.references}
+            row = {"line": example.line, "source": example.given, "references": example.references}
             found = {"outputs": [system.outputs[n] for system in systems], "chrf": [scores[n] for scores in chrf]}
             table.write(json.dumps(row | found, ensure_ascii=False) + "\n")
 
@@ -127,7 +179,7 @@ def _largest_changes(
         return [
             {
                 "line": examples[n].line,
-                "source": examples[n].source,
+                "source": examples[n].given,
                 "reference": examples[n].target,
                 "baseline_output": baseline.outputs[n],
                 "output": system.outputs[n],

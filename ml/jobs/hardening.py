@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tolmach.ml.attacks.hardening import BothValidator, Hardening
+from tolmach.ml.attacks.hardening import Hardening
 from tolmach.ml.attacks.learned.attacker import Attacker
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.perturbers import Toolkit, sampled_sources
@@ -13,18 +13,19 @@ from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Corpus, Example
 from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.jobs.preparing import Prepared
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.objectives.terms import WeightedSum
 from tolmach.ml.recipes.attack import require_workable
 from tolmach.ml.recipes.attack_methods import TextMethod, TrainedAttacker
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
 from tolmach.ml.text.encoded import EncodedCorpus
-from tolmach.ml.training.validation import TranslationValidator
+from tolmach.ml.training.validation import MeanValidator
+from tolmach.ml.training.validator import PairValidator
 
 
 def harden(
-    settings: HardenSettings, prepared: Prepared, plan: Plan, plain: CrossEntropy, clean: TranslationValidator
-) -> tuple[Hardening, BothValidator]:
+    settings: HardenSettings, prepared: Prepared, plan: Plan, plain: WeightedSum, clean: PairValidator
+) -> tuple[Hardening, MeanValidator]:
     """The model must have its base's weights, so that every attempt finds the same neighbours and validates alike."""
     recipe, tokenizer, folder = prepared.recipe, prepared.tokenizer, plan.folder / SCRATCH / "attacked"
     assert isinstance(recipe, TuneRecipe)
@@ -43,22 +44,25 @@ def harden(
     examples = clean.team.from_leader(attacked_examples)
     attacked = replace(clean, examples=examples, batches=replace(clean.batches, corpus=EncodedCorpus(folder)))
     max_length = min(recipe.training.max_length, tokenizer.max_source_tokens)
-    return Hardening(plain, perturber, tokenizer, settings, max_length), BothValidator(clean, attacked)
+    both = MeanValidator({"clean": clean, "attacked": attacked}, shown=["attacked"])
+    return Hardening(plain, perturber, tokenizer, settings, max_length), both
 
 
 def _perturber(
-    method: TextMethod, recipe: TuneRecipe, prepared: Prepared, plan: Plan, clean: TranslationValidator
+    method: TextMethod, recipe: TuneRecipe, prepared: Prepared, plan: Plan, clean: PairValidator
 ) -> Perturber:
     base = Checkpoint(plan.checkpoints[recipe.base])
-    require_workable(method.kind, base.recipe().model.family)
-    corpora = [Corpus(plan.corpora[use.corpus]).facing(prepared.languages, use.corpus) for use in recipe.data.uses()]
+    require_workable(method.kind, base.recipe())
+    corpora = [
+        Corpus(plan.corpora[use.corpus]).facing(prepared.scope.languages, use.corpus) for use in recipe.data.uses()
+    ]
 
     def sources() -> Iterator[str]:
         yield from (example.source for example in clean.examples)
         for corpus in corpora:
             yield from sampled_sources(corpus, clean.pulse)
 
-    toolkit = Toolkit(clean.model, Pieces(prepared.tokenizer), prepared.languages.source, sources, clean.pulse)
+    toolkit = Toolkit(clean.model, Pieces(prepared.tokenizer), prepared.scope.languages.source, sources, clean.pulse)
     if not isinstance(method, TrainedAttacker):
         return toolkit.perturber(method)
     attacker_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)

@@ -39,7 +39,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
         recipe = recipe.with_values({"source_language": own.source, "target_language": own.target})
         parameters = _inspect(original)
 
-    plan.announce(recipe, report)
+    plan.announce(recipe, report, original.scope())
     report(Started(step=0, fraction=0))
     path = f"{CHECKPOINTS}/step-{standing.step}"
     digest = copy_for_serving(original, plan.folder / path).manifest.sha256[WEIGHTS]
@@ -107,14 +107,14 @@ def _inspect(checkpoint: Checkpoint) -> int:
     tokenizer = checkpoint.tokenizer()
     checkpoint.shortlist()
     with torch.device("meta"):
-        outline = build_network(checkpoint.recipe().model, tokenizer)
+        outline = build_network(checkpoint.recipe(), tokenizer)
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
         names = stored.keys()
         shapes = {name: stored.get_slice(name).get_shape() for name in names}
-    for name, parameter in outline.named_parameters():
+    for name, parameter in outline.weights_to_overwrite().items():
         if shapes.get(name) != list(parameter.shape):
             raise ValueError(f"{name} should be {list(parameter.shape)}, but is {shapes.get(name, 'missing')}.")
-    if spare := shapes.keys() - dict(outline.named_parameters()).keys():
+    if spare := shapes.keys() - outline.weights_to_overwrite().keys():
         raise ValueError(f"it has no place for {min(spare)}.")
     if not all(parameter.isfinite().all() for parameter in load_model(checkpoint).parameters()):
         raise ValueError("some of its weights are not finite.")

@@ -10,6 +10,7 @@ from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Report, Resolved
 from tolmach.ml.recipes.kinds import AnyRecipe, Recipe
+from tolmach.ml.text.scope import Scope
 
 ARTIFACTS = "artifacts"  # within an attempt's folder: files for the user
 SCRATCH = "scratch"  # within it too: of no use once the attempt has ended
@@ -44,7 +45,7 @@ class Plan(BaseModel):
     earlier_attempts: list[Path] = []  # their folders
     import_folder: Path | None = None  # that a recipe may read models from
 
-    def announce(self, resolved: Recipe, report: Report) -> None:
-        """The recipe with every automatic choice made."""
-        report(Resolved(recipe=resolved.model_dump()))
+    def announce(self, resolved: Recipe, report: Report, scope: Scope | None = None) -> None:
+        """The recipe with every automatic choice made, and of an import what its model has turned out to be."""
+        report(Resolved(recipe=resolved.model_dump(), scope=scope))
         (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))

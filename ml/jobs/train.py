@@ -1,6 +1,7 @@
-"""The `train` and `tune` jobs: a translation model from parallel corpora."""
+"""The `train` and `tune` jobs: a translation model or a language model, from corpora."""
 
 import logging
+import math
 from typing import Any
 
 import torch
@@ -8,36 +9,40 @@ import torch
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Pulse, Report, Started
 from tolmach.ml.jobs.hardening import harden
+from tolmach.ml.jobs.objectives import make_objective
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
 from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.models.building import build_network
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.products import cpu_has_bfloat16
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.objectives.objective import Objective
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.training import tuning
 from tolmach.ml.training.allocator import keep_freed_memory
+from tolmach.ml.training.augmenting import augmentation
 from tolmach.ml.training.batches import PairBatch, PairBatches
 from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.data import EncodedSplit
 from tolmach.ml.training.loop import Loop
 from tolmach.ml.training.monitor import Monitor
-from tolmach.ml.training.placeholders import PlaceholderLessons
 from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
 from tolmach.ml.training.schedule import Schedule
 from tolmach.ml.training.trainer import Trainer
-from tolmach.ml.training.validation import TranslationValidator
+from tolmach.ml.training.validation import MeanValidator, Validator
+from tolmach.ml.training.validator import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.windows import Windows
 
 log = logging.getLogger(__name__)
@@ -84,9 +89,14 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
 def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     recipe = prepared.recipe
     torch.manual_seed(recipe.training.seed)
-    model = build_network(recipe.model, prepared.tokenizer, recipe.training.activation_checkpointing)
+    model = build_network(recipe, prepared.tokenizer, recipe.training.activation_checkpointing)
+    if prepared.language_tokens is not None:
+        model.output.allowed = torch.tensor(prepared.language_tokens)
     if isinstance(recipe, TuneRecipe):
-        tuning.take_weights(model, load_model(Checkpoint(plan.checkpoints[recipe.base])), recipe.tuning.reinitialize)
+        base = load_model(Checkpoint(plan.checkpoints[recipe.base]))
+        tuning.take_weights(model, base, recipe.tuning.reinitialize)
+        if (known := base.output.allowed) is not None:  # its languages come first
+            resolved(model.output.allowed)[: len(known)] |= known
         if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
             model.add_lora(recipe.tuning.lora)
         tuning.freeze(model, recipe.tuning.freeze)
@@ -105,23 +115,40 @@ def _loop(
     prepared: Prepared, plan: Plan, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team
 ) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
-    data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid_examples)
-    rate = settings.placeholder_rate if tokenizer.carrier_ids else 0
-    lessons = PlaceholderLessons.learn(data.train, tokenizer, rate) if rate else None
-    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, lessons)
-    engine = PyTorchEngine(model, tokenizer)
-    translator = Translator(engine, tokenizer, resolved(recipe.decoding.max_length_ratio))
-    valid_batches = PairBatches(data.valid, recipe.validation, settings.seed)
-    plain = CrossEntropy(model, settings.label_smoothing, settings.normalization == "sentence_means")
-    clean = TranslationValidator(model, translator, data.valid_examples, valid_batches, recipe, team, Pulse(report))
-    hardening = recipe.harden if isinstance(recipe, TuneRecipe) else None
-    objective, validator = harden(hardening, prepared, plan, plain, clean) if hardening else (plain, clean)
+    data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid)
+    augment = augmentation(settings, tokenizer, data.train)
+    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
+    translator = Translator(PyTorchEngine(model, tokenizer), tokenizer, resolved(recipe.decoding.max_length_ratio))
+    validators = {
+        _label(own.direction): PairValidator(
+            model,
+            translator,
+            own.examples,
+            PairBatches(corpus, recipe.validation, settings.seed),
+            recipe,
+            choose_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
+            team,
+            Pulse(report),
+            num_samples=math.ceil(NUM_SAMPLES / len(data.valid)),
+        )
+        for own, corpus in data.valid
+    }
+    plain, (clean, *_) = make_objective(prepared, plan, model, translator, data.train), validators.values()
+    objective: Objective[PairBatch] = plain
+    validator: Validator = MeanValidator(validators, shown=list(validators)) if recipe.multilingual else clean
+    if isinstance(recipe, TuneRecipe) and recipe.harden:
+        objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
     trainer = Trainer(model, objective, within_reach(settings, next(model.parameters()).device, team), team)
     return Loop(
         trainer,
         Schedule(settings, prepared.width),
         Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
         validator,
-        Saver(trainer, shelf, recipe, tokenizer, prepared.languages, prepared.shortlist),
+        Saver(trainer, shelf, recipe, tokenizer, prepared.scope.languages, prepared.shortlist),
         Monitor(report, shelf.folder / ARTIFACTS if team.leads else None),
     )
+
+
+def _label(direction: Languages) -> str:
+    """In the names of its curves."""
+    return direction.target if direction.same_as(direction.reversed()) else f"{direction.source}-{direction.target}"

@@ -23,9 +23,10 @@ _OUTPUTS = "outputs.json"
 
 def translate(recipe: TranslateRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     checkpoint = Checkpoint(plan.checkpoints[recipe.model])
-    languages = checkpoint.manifest.languages
-    corpus = Corpus(plan.corpora[recipe.data.text]).starting_in(languages.source, recipe.data.text)
-    translator = BulkTranslator(checkpoint, recipe.search, choose_device(recipe.resources.device, team).type == "cuda")
+    corpus, on_gpu = Corpus(plan.corpora[recipe.data.text]), choose_device(recipe.resources.device, team).type == "cuda"
+    languages = recipe.direction(checkpoint.scope(), corpus.manifest)
+    corpus = corpus.starting_in(languages.source, recipe.data.text)
+    translator = BulkTranslator(checkpoint.facing(languages), recipe.search, on_gpu)
     plan.announce(recipe, report)
 
     # Each chunk's outputs lie in a folder that is named for its place and size, and that appears whole.
@@ -36,10 +37,12 @@ def translate(recipe: TranslateRecipe, plan: Plan, report: Report, team: Team) -
         for start in [start for start in parts if not parts[start]]:
             if stop.is_set():
                 return None
-            found = translator.translate([example.source for example in corpus.read(start, CHUNK)])
+            found = translator.translate(list(corpus.read(start, CHUNK)))
             parts[start] = part = _part(plan.folder, start)
             with atomic_folder(part) as draft:
-                (draft / _OUTPUTS).write_text(json.dumps([best and [best.text, best.complete] for best in found]))
+                (draft / _OUTPUTS).write_text(
+                    json.dumps([[own[0].text, own[0].complete] if own else None for own in found])
+                )
             tally.add(len(found))
 
     backwards, dropped = recipe.purpose == "back_translation", Counter[str]()
@@ -77,4 +80,4 @@ def _pairs(corpus: Corpus, parts: list[Path], dropped: Counter[str], pulse: Puls
         ):
             dropped[fault] += 1
         else:
-            yield Example(example.line, example.source, output[0])
+            yield Example(example.line, example.source, output[0], fields=example.fields)

@@ -8,6 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Layout
+from tolmach.ml.models.mapping import probabilities
 from tolmach.ml.models.products import Linear
 
 # Not cuDNN's, which builds a kernel for each new shape, and nearly every batch has one.
@@ -29,8 +30,9 @@ class KeyValues:
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
+    def __init__(self, width: int, num_heads: int, dropout: float, alpha: float = 1) -> None:
         super().__init__()
+        self.alpha = alpha
         self.num_heads = num_heads
         self.head_width = width // num_heads
         self.dropout = Dropout(dropout)
@@ -45,8 +47,8 @@ class Attention(nn.Module):
         return heads.contiguous().unbind()
 
     def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:
-        # On a CPU, with dropout, two plain products are faster than the fused kernel.
-        mix = self.mix_plainly if queries.device.type == "cpu" else self.mix_fused
+        # On a CPU, with dropout, two plain products are faster than the fused kernel, which knows only softmax.
+        mix = self.mix_plainly if queries.device.type == "cpu" or self.alpha > 1 else self.mix_fused
         mixed = mix(queries, context, mask)  # [batch, heads, queries, head width]
         output: Tensor = self.output(layout.pack(mixed.transpose(1, 2).flatten(2)))  # [tokens, width]
         return output
@@ -55,6 +57,8 @@ class Attention(nn.Module):
         scores = (queries @ context.keys.mT).mul_(self.head_width**-0.5)  # [batch, heads, queries, keys]
         if mask is not None:
             scores = scores.masked_fill_(mask, -torch.inf)
+        if self.alpha > 1:
+            return probabilities(scores, self.alpha).to(scores.dtype)
         if (keys := scores.size(-1)) < _VECTOR and scores.device.type == "cpu":
             return nn.functional.pad(scores, (0, _VECTOR - keys), value=-torch.inf).softmax(-1)[..., :keys]
         return scores.softmax(-1)
@@ -72,8 +76,8 @@ class Attention(nn.Module):
 
 
 class SelfAttention(Attention):
-    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
-        super().__init__(width, num_heads, dropout)
+    def __init__(self, width: int, num_heads: int, dropout: float, alpha: float = 1) -> None:
+        super().__init__(width, num_heads, dropout, alpha)
         self.query_key_value = Linear(width, 3 * width)
 
     def forward(self, states: Tensor, layout: Layout, mask: Tensor | None, past: KeyValues | None = None) -> Tensor:
@@ -86,8 +90,8 @@ class SelfAttention(Attention):
 
 
 class CrossAttention(Attention):
-    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
-        super().__init__(width, num_heads, dropout)
+    def __init__(self, width: int, num_heads: int, dropout: float, alpha: float = 1) -> None:
+        super().__init__(width, num_heads, dropout, alpha)
         self.query = Linear(width, width)
         self.key_value = Linear(width, 2 * width)
 

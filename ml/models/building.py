@@ -1,14 +1,38 @@
 """The network that a recipe and a tokenizer describe, with random weights."""
 
+import torch
+from torch import nn
+
+from tolmach.ml.checkpoints.folder import Origin
 from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.own_network import Sides
+from tolmach.ml.models.recurrent import Recurrent
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
-from tolmach.ml.recipes.model import ModelSettings
 from tolmach.ml.text.tokenizer import Tokenizer
 
 
-def build_network(settings: ModelSettings, tokenizer: Tokenizer, recompute: bool = False) -> TranslationNetwork:
+def build_network(recipe: Origin, tokenizer: Tokenizer, recompute: bool = False) -> TranslationNetwork:
+    network, several = _of_family(recipe, tokenizer, recompute), recipe.multilingual
+    network.output.alpha = recipe.objective.alpha
+    if several:
+        languages, (vocabulary, width) = len(several.labels()), network.projection().shape
+        network.output.allowed = torch.ones(languages, vocabulary, dtype=torch.bool)
+        network.output.masks_decoding = several.mask_decoding
+        network.output.language_head = nn.Linear(width, languages) if recipe.objective.language else None
+    return network
+
+
+def _of_family(recipe: Origin, tokenizer: Tokenizer, recompute: bool) -> TranslationNetwork:
+    settings = recipe.model
     if isinstance(tokenizer, PretrainedTokenizer):
         return PretrainedNetwork(tokenizer, settings.dropout, recompute)
-    return Transformer(settings, len(tokenizer), recompute)
+    sides = Sides(
+        target_size=None if tokenizer.joint else len(tokenizer.target_pieces),
+        num_encoders=settings.num_encoders(len(tokenizer.field_names)),
+        language_embeddings=bool(recipe.multilingual and recipe.multilingual.marking == "embedding"),
+    )
+    if settings.recurrent:
+        return Recurrent(settings, len(tokenizer), sides)
+    return Transformer(settings, len(tokenizer), recompute, sides)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor, nn
 
 from tolmach.ml.models.layout import Sentences
+from tolmach.ml.models.output import Output
 
 if TYPE_CHECKING:
     from tolmach.ml.search.beam import Decoding
@@ -16,21 +17,26 @@ class Network(nn.Module):
 
     def weights_to_store(self) -> dict[str, Tensor]:
         """A tied weight once, under its first name."""
-        return {name: parameter.detach() for name, parameter in self.named_parameters()}
+        return {name: weight.detach() for name, weight in self.weights_to_overwrite().items()}
 
-    def weights_to_overwrite(self) -> dict[str, nn.Parameter]:
+    def weights_to_overwrite(self) -> dict[str, Tensor]:
         """By the same names. Once they are overwritten, the model is as the stored weights say."""
-        return dict(self.named_parameters())
+        lasting = self.state_dict().keys()
+        return dict(self.named_parameters()) | {name: own for name, own in self.named_buffers() if name in lasting}
 
 
 class TranslationNetwork(Network, ABC):
     """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width].
 
     Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the
-    `source_rows` that the ids name.
+    `source_rows` that the ids name. A language model is one that reads nothing of its source.
     """
 
     fits_float16 = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output = Output()
 
     @abstractmethod
     def projection(self) -> Tensor:
@@ -49,7 +55,10 @@ class TranslationNetwork(Network, ABC):
 
     @abstractmethod
     def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
-        """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source]."""
+        """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source].
+
+        They sum to 1 within each field that has an encoder of its own.
+        """
 
     @abstractmethod
     def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "Decoding": ...

@@ -1,6 +1,5 @@
 """The Transformer's encoder and decoder."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import torch
@@ -8,20 +7,13 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from tolmach.ml.models.attention import KeyValues
+from tolmach.ml.models.blocks import Shape
 from tolmach.ml.models.embedding import Positions
-from tolmach.ml.models.layers import DecoderLayer, EncoderLayer, Shape
+from tolmach.ml.models.layers import DecoderLayer, EncoderLayer
 from tolmach.ml.models.layout import Layout, Sentences
+from tolmach.ml.models.sources import Encoded, Source
 
-
-@dataclass(frozen=True)
-class Memory:
-    """The encoded source, as each decoder layer reads it."""
-
-    layers: list[KeyValues]
-    mask: Tensor  # [batch, 1, 1, source], True on padding
-
-    def select(self, sentences: Tensor) -> "Memory":
-        return Memory([layer.select(sentences) for layer in self.layers], self.mask[sentences])
+Memory = list[list[Source]]  # for each layer of the decoder, what it reads of each encoder
 
 
 class Stack(nn.Module):
@@ -53,28 +45,27 @@ class Encoder(Stack):
 
 
 class Decoder(Stack):
-    def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
-        super().__init__(shape, [DecoderLayer(shape) for _ in range(num_layers)], recompute)
+    def __init__(self, shape: Shape, num_layers: int, num_sources: int, recompute: bool) -> None:
+        super().__init__(shape, [DecoderLayer(shape, num_sources) for _ in range(num_layers)], recompute)
 
-    def read(self, source_states: Tensor, source: Sentences) -> Memory:
-        layers = cast(list[DecoderLayer], self.layers)
-        projected = [layer.cross_attention.block.read(source_states, source.layout) for layer in layers]
-        return Memory(projected, source.padding[:, None, None, :])
+    def read(self, encoded: Encoded) -> Memory:
+        return [layer.cross_attention.read(encoded) for layer in cast(list[DecoderLayer], self.layers)]
 
     def forward(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
         """All positions at once."""
         future = _future(layout, embeddings.device)
         states = self.positions(embeddings, layout)  # [target tokens, width]
-        for layer, source in zip(self.layers, memory.layers, strict=True):
-            states = self.run_layer(layer, states, layout, future, source, memory.mask)
+        for layer, sources in zip(self.layers, memory, strict=True):
+            states = self.run_layer(layer, states, layout, future, sources)
         return cast(Tensor, self.norm(states))
 
-    def source_weights(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
+    def source_weights(self, embeddings: Tensor, layout: Layout, memory: Memory) -> list[list[Tensor]]:
+        """For each layer and encoder, [batch, heads, target, source]."""
         future, states, weights = _future(layout, embeddings.device), self.positions(embeddings, layout), []
-        for layer, source in zip(cast(list[DecoderLayer], self.layers), memory.layers, strict=True):
-            weights.append(layer.source_weights(states, layout, future, source, memory.mask))
-            states = layer(states, layout, future, source, memory.mask)
-        return torch.stack(weights)  # [layers, batch, heads, target, source]
+        for layer, sources in zip(cast(list[DecoderLayer], self.layers), memory, strict=True):
+            weights.append(layer.source_weights(states, layout, future, sources))
+            states = layer(states, layout, future, sources)
+        return weights
 
     def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:
         """One more position for every beam, from `embeddings` of [sentences, beams, width]."""
@@ -83,9 +74,9 @@ class Decoder(Stack):
         # Towards the source, a sentence's beams pose as its positions, so they share one copy of the memory.
         by_sentence = Layout(sentences, beams)
         states = self.positions(embeddings.view(-1, 1, width), by_beam, start=pasts[0].keys.size(2))
-        for layer, source, past in zip(cast(list[DecoderLayer], self.layers), memory.layers, pasts, strict=True):
+        for layer, sources, past in zip(cast(list[DecoderLayer], self.layers), memory, pasts, strict=True):
             states = layer.self_attention(states, by_beam, None, past)
-            states = layer.cross_attention(states, by_sentence, source, memory.mask)
+            states = layer.cross_attention.attend(states, by_sentence, sources)
             states = layer.feed_forward(states)
         return by_sentence.unpack(self.norm(states))  # [sentences, beams, width]
 

@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+import torch
 from torch import Tensor, nn
 
 from tolmach.ml.models.attention import KeyValues
-from tolmach.ml.models.layers import Shape
+from tolmach.ml.models.blocks import Shape
 from tolmach.ml.models.layout import Sentences
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.own_network import OwnNetwork, Sides, add_language
+from tolmach.ml.models.sources import Encoded
 from tolmach.ml.models.stacks import Decoder, Encoder, Memory
 from tolmach.ml.recipes.automatic import resolved
 
@@ -15,16 +17,19 @@ if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on a
     from tolmach.ml.recipes.model import ModelSettings
 
 
-class Transformer(TranslationNetwork):
-    def __init__(self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False) -> None:
-        super().__init__()
-        self.shape = shape = Shape.of(settings)
-        tied = settings.tie_embeddings
-        self.source_embedding = nn.Embedding(vocabulary_size, shape.width)
-        self.target_embedding = self.source_embedding if tied else nn.Embedding(vocabulary_size, shape.width)
-        self.output_embedding = self.source_embedding if tied else nn.Embedding(vocabulary_size, shape.width)
-        self.encoder = Encoder(shape, resolved(settings.num_encoder_layers), recompute)
-        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), recompute)
+class Transformer(OwnNetwork):
+    def __init__(
+        self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
+    ) -> None:
+        shape, sides = Shape.of(settings), sides or Sides()
+        super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides)
+        self.shape = shape
+        self.encoders = [
+            Encoder(shape, resolved(settings.num_encoder_layers), recompute) for _ in range(self.num_encoders)
+        ]
+        if self.encoders:
+            self.encoder, self.field_encoders = self.encoders[0], nn.ModuleList(self.encoders[1:])
+        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), self.num_encoders, recompute)
         # About half of the usual sizes, from which a short run gets further.
         for module in self.modules():
             if isinstance(module, nn.Linear):
@@ -34,10 +39,11 @@ class Transformer(TranslationNetwork):
                 nn.init.normal_(module.weight, std=0.4 * shape.width**-0.5)
 
     def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
-        return self.decoder.read(self._packed_states(source, embeddings), source)
+        return self.decoder.read(self._encoded(source, embeddings))
 
     def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
-        return source.layout.unpack(self._packed_states(source, source_embeddings))
+        states, text = self._encoded(source, source_embeddings)[0]
+        return text.layout.unpack(states)
 
     def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
         """The state after each real token of `prefix`: [target tokens, width].
@@ -45,57 +51,40 @@ class Transformer(TranslationNetwork):
         They are not projected to logits here, because the loss does that a few rows at a time.
         """
         memory = self.encode(source, source_embeddings)
-        states: Tensor = self.decoder(self._look_up(self.target_embedding, prefix.ids), prefix.layout, memory)
+        states: Tensor = self.decoder(self.embedded_prefix(source, prefix), prefix.layout, memory)
         return states
 
     def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
-        return self.decoder.source_weights(self.target_embedding(prefix.ids), prefix.layout, self.encode(source))
-
-    def projection(self) -> Tensor:
-        return self.output_embedding.weight
-
-    def source_rows(self) -> Tensor:
-        return self.source_embedding.weight
-
-    def target_rows(self) -> Tensor:
-        return self.target_embedding.weight
-
-    def logits(self, states: Tensor) -> Tensor:
-        return states @ self.output_embedding.weight.T  # [..., vocabulary]
+        layers = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
+        return torch.stack([source.side_by_side(weights) for weights in layers])
 
     def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "CachedDecoding":
-        return CachedDecoding(self, self.encode(source, source_embeddings))
+        return CachedDecoding(self, source, self.encode(source, source_embeddings))
 
-    def _packed_states(self, source: Sentences, embeddings: Tensor | None) -> Tensor:
-        if embeddings is None:
-            embeddings = self._look_up(self.source_embedding, source.ids)
-        states: Tensor = self.encoder(embeddings, source)  # [source tokens, width]
-        return states
-
-    def _look_up(self, table: nn.Embedding, ids: Tensor) -> Tensor:
-        # A tied matrix gets a dense gradient from the loss anyway. On a CPU, adding a batch's few rows to that
-        # is much cheaper than building a second one.
-        sparse = table is self.output_embedding and ids.device.type == "cpu"
-        return nn.functional.embedding(ids, table.weight, sparse=sparse)
+    def _encoded(self, source: Sentences, embeddings: Tensor | None) -> Encoded:
+        fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)
+        return [(encoder(own, field.sentences), field.sentences) for encoder, (field, own) in fields]
 
 
 class CachedDecoding:
     """A `search.beam.Decoding` that keeps the keys and values of earlier steps."""
 
-    def __init__(self, model: Transformer, memory: Memory) -> None:
-        self._model = model
-        self._memory = memory
-        self._beams = 1
+    def __init__(self, model: Transformer, source: Sentences, memory: Memory) -> None:
+        self._model, self._memory, self._languages = model, memory, model.language_vectors(source)
+        self._sentences, self._beams = len(source.ids), 1
         # Each layer's past is [sentences * beams, heads, steps, head width], with no steps yet.
-        self._pasts = [KeyValues(layer.keys[:, :, :0], layer.values[:, :, :0]) for layer in memory.layers]
+        heads = model.shape.num_heads
+        nothing = model.projection().new_empty(self._sentences, heads, 0, model.shape.width // heads)
+        self._pasts = [KeyValues(nothing, nothing) for _ in memory]
 
     def step(self, tokens: Tensor) -> Tensor:
-        embeddings = self._model.target_embedding(tokens)
+        embeddings = add_language(self._model.target_embedding(tokens), self._languages)
         return self._model.logits(self._model.decoder.step(embeddings, self._memory, self._pasts))
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         rows = (sentences[:, None] * self._beams + parents).flatten()
         self._pasts = [past.select(rows) for past in self._pasts]
-        self._beams = parents.size(1)
-        if len(sentences) < len(self._memory.mask):
-            self._memory = self._memory.select(sentences)
+        if len(sentences) < self._sentences:
+            self._memory = [[source.select(sentences) for source in layer] for layer in self._memory]
+            self._languages = None if self._languages is None else self._languages[sentences]
+        self._sentences, self._beams = parents.shape

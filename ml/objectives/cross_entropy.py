@@ -1,39 +1,15 @@
 """Label-smoothed cross-entropy, fused with the output projection."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.products import product, product_dtype, rounded_up, summed_outer_products, uses_onednn
-from tolmach.ml.objectives.objective import Loss
 from tolmach.ml.text.symbols import PAD
 
-if TYPE_CHECKING:
-    from tolmach.ml.training.batches import PairBatch
-
 CHUNK_ROWS = 512
-
-
-@dataclass(frozen=True)
-class CrossEntropy:
-    model: TranslationNetwork
-    smoothing: float
-    sentence_means: bool = False  # whether a token weighs 1 / the length of its sentence
-
-    terms = ("loss", "nll")
-
-    def __call__(self, batch: "PairBatch") -> Loss:
-        states, shares = self.model(batch.source, batch.prefix), None
-        if self.sentence_means:
-            real = (~batch.prefix.padding).to(states.dtype)  # [batch, target]
-            shares = batch.prefix.layout.pack(real / real.sum(1, keepdim=True))  # [target tokens]
-        weight = self.model.projection()
-        total, loss, nll = projected_cross_entropy(states, weight, batch.labels, self.smoothing, shares)
-        return Loss(total, len(batch.labels), len(batch.source.ids), {"loss": loss, "nll": nll})
 
 
 def projected_cross_entropy(

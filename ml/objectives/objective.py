@@ -1,12 +1,14 @@
 """The seam between the trainer and what it minimises."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from torch import Tensor
 
 Batch = TypeVar("Batch")
-Batch_contra = TypeVar("Batch_contra", contravariant=True)
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,45 @@ class Loss:
     terms: dict[str, Tensor]  # for the curves, which show them divided by the count
 
 
-class Objective(Protocol[Batch_contra]):
+@dataclass(frozen=True)
+class Verdict:
+    """A validation's."""
+
+    merit: float  # more is better
+    epoch: int  # of the last update, from 0
+    scored_weights: Callable[[], AbstractContextManager[None]]  # within it, the model has those: any moving average
+
+
+class Follower:
+    """It may change as the run goes on. Every process tells it the same, and by default it only tells its parts."""
+
     @property
+    def parts(self) -> Sequence["Follower"]:
+        return ()
+
+    def begin(self, update: int) -> None:
+        """Before the batches of this update, which counts from 1."""
+        for part in self.parts:
+            part.begin(update)
+
+    def validated(self, verdict: Verdict) -> None:
+        for part in self.parts:
+            part.validated(verdict)
+
+    def state(self) -> dict[str, Tensor]:
+        """What a checkpoint must hold of it."""
+        return {name: tensor for part in self.parts for name, tensor in part.state().items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for part in self.parts:
+            part.restore(state)
+
+
+class Objective(Follower, ABC, Generic[Batch]):
+    @property
+    @abstractmethod
     def terms(self) -> tuple[str, ...]:
         """The names in every `Loss.terms`. A process without a batch must know them too."""
 
-    def __call__(self, batch: Batch_contra) -> Loss: ...
+    @abstractmethod
+    def __call__(self, batch: Batch) -> Loss: ...

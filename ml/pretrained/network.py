@@ -54,11 +54,18 @@ class PretrainedNetwork(TranslationNetwork):
         return states if self.output_bias is None else nn.functional.pad(states, (0, 1), value=1)
 
     def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
-        for part in (*self._whole, self.decoder):  # T5's stacks have configurations of their own
-            part.set_attn_implementation("eager")  # the fused kernels do not give their weights
         ids, memory = self._decoder_ids(prefix), self.source_states(source)
-        layers = self.decode(ids, memory, ~source.padding, use_cache=False, output_attentions=True).cross_attentions
-        return torch.stack(layers)[..., self.start.size(1) - 1 :, :]
+        usual = self.decoder.config._attn_implementation
+        self._attend_by("eager")  # the fused kernels do not give their weights
+        try:
+            output = self.decode(ids, memory, ~source.padding, use_cache=False, output_attentions=True)
+        finally:
+            self._attend_by(usual)
+        return torch.stack(output.cross_attentions)[..., self.start.size(1) - 1 :, :]
+
+    def _attend_by(self, implementation: str) -> None:
+        for part in (*self._whole, self.decoder):  # T5's stacks have configurations of their own
+            part.set_attn_implementation(implementation)
 
     def projection(self) -> Tensor:
         """A bias is one more column, which meets a constant in the states."""
@@ -120,7 +127,7 @@ class PretrainedNetwork(TranslationNetwork):
             weights[f"{name}.weight"] = weights[f"{name}.weight"] + layer.get_delta_weight("default")
         return weights
 
-    def weights_to_overwrite(self) -> dict[str, nn.Parameter]:
+    def weights_to_overwrite(self) -> dict[str, Tensor]:
         for _, layer in self._adapted_layers():
             nn.init.zeros_(layer.lora_B["default"].weight)
         return self._without_adapters()
@@ -128,7 +135,7 @@ class PretrainedNetwork(TranslationNetwork):
     def _decoder_ids(self, prefix: Sentences) -> Tensor:
         return torch.cat([self.start.expand(len(prefix.ids), -1), self.to_theirs[prefix.ids[:, 1:]]], dim=1)
 
-    def _without_adapters(self) -> dict[str, nn.Parameter]:
+    def _without_adapters(self) -> dict[str, Tensor]:
         return {name.replace(".base_layer", ""): p for name, p in self.named_parameters() if ".lora_" not in name}
 
     def _adapted_layers(self) -> Iterator[tuple[str, Any]]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from tolmach.ml.pretrained import families
 from tolmach.ml.pretrained.directions import Direction
 from tolmach.ml.text.symbols import EOS, MAX_SOURCE_TOKENS, PAD
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.text.tokenizer import Fields, Tokenizer
 
 SETUP = "tolmach.json"
 _FILES = (SETUP, *families.SMALL_FILES)
@@ -30,7 +30,7 @@ class Setup(Direction):
 
 
 class PretrainedTokenizer(Tokenizer):
-    has_tags = False
+    has_tags = merges = False
     carrier_ids = ()
 
     def __init__(self, model: bytes) -> None:
@@ -52,7 +52,7 @@ class PretrainedTokenizer(Tokenizer):
         self._to_ours = {theirs: ours for ours, theirs in enumerate(self.to_theirs)}
         self.unknown_id = self._to_ours[self._theirs.unk_token_id]
         self.forced_ids = [self._to_ours[token] for token in self.setup.target_prefix]
-        self.prefix_length = len(self.setup.source_prefix)
+        self.prefix = self._ours(self.setup.source_prefix)[:-1]
         positions = getattr(config, "max_position_embeddings", MAX_SOURCE_TOKENS)
         self.max_source_tokens = self.max_output_tokens = min(positions - len(self.forced_ids), MAX_SOURCE_TOKENS)
 
@@ -90,7 +90,7 @@ class PretrainedTokenizer(Tokenizer):
     def unknown_piece(self) -> str:
         return str(self._theirs.unk_token)
 
-    def encode(self, text: str) -> list[int]:
+    def encode(self, text: str, fields: Fields | None = None) -> list[int]:
         return self._ours([*self.setup.source_prefix, *self._split(text=text)])
 
     def encode_target(self, text: str) -> list[int]:

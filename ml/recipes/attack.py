@@ -1,6 +1,6 @@
 """The recipe that attacks a model."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -13,10 +13,13 @@ from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
 
+if TYPE_CHECKING:
+    from tolmach.ml.checkpoints.folder import Origin
+
 Method = Suite | TextMethod | Agent | Replay
 
 # The families whose networks take embeddings in place of ids, and have a gradient with respect to them.
-DIFFERENTIABLE = {"transformer", "pretrained"}
+DIFFERENTIABLE = {"transformer", "recurrent", "pretrained"}
 _ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
 
 
@@ -76,9 +79,13 @@ class AttackRecipe(JobRecipe):
         return earlier_job(self.method, "method")
 
 
-def require_workable(kind: str, family: str) -> None:
-    """Of a method, on a model of that family."""
-    if family not in DIFFERENTIABLE and kind not in _ON_ANY_FAMILY:
+def require_workable(kind: str, victim: "Origin") -> None:
+    """Of a method, on the model that this recipe has made."""
+    if not victim.model.translates:
+        raise InputError("A language model has no source to attack. Name a translation model.")
+    if victim.kind != "import" and victim.data.fields:
+        raise InputError("An attack edits a sentence, so it cannot attack a model that reads several fields.")
+    if (family := victim.model.family) not in DIFFERENTIABLE and kind not in _ON_ANY_FAMILY:
         raise InputError(
             f"The method {kind} works through a model's embeddings, which the family {family} does not allow. "
             f"These can attack it: {', '.join(_ON_ANY_FAMILY)}."

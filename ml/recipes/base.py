@@ -112,6 +112,14 @@ class Settings(BaseModel):
         return f"Unknown key {key!r}. The keys here are {', '.join(cls.model_fields)}."
 
 
+S = TypeVar("S", bound=Settings)
+
+
+def filled(settings: S, **choices: Any) -> S:
+    """With these choices for whatever is still automatic."""
+    return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
+
+
 def by_kind(*variants: type[Settings]) -> BeforeValidator:
     """Chooses a union's member by its `kind`, of which the first is the default. `sgd` is short for `{kind: sgd}`.
 

@@ -22,5 +22,6 @@ class Circumstances:
     tags: tuple[str, ...] = ()
     longest_source: int = 0  # in tokens, of nearly all training pairs
     pretrained_width: int | None = None  # which such a model's recipe does not hold
+    reads_prose: bool = True  # or its texts are no sentences
     vocabulary_size: int = 8_000
     operations_per_second: float = 1e11  # roughly, of one process in training

@@ -20,6 +20,8 @@ class CorpusUse(Settings):
     """Its share of the pairs, against the other weights. Without weights, the corpora are simply pooled."""
     tag: Name | None = None
     """Marks its sources for the model with a reserved token. Automatic: the corpus's own, if it has one."""
+    reverse: bool = False
+    """For a multilingual model: learn the opposite direction from it."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -29,6 +31,8 @@ class CorpusUse(Settings):
 
 _Several = Annotated[list[CorpusUse], Field(min_length=1, max_length=100)]
 Corpora = Annotated[CorpusReference | list[CorpusUse], WrapValidator(text_or(Reference, _Several))]
+_Names = Annotated[list[Reference], Field(min_length=1, max_length=100)]
+ValidCorpora = Annotated[CorpusReference | list[CorpusReference], WrapValidator(text_or(Reference, _Names))]
 
 
 class DataSettings(Settings):
@@ -36,8 +40,13 @@ class DataSettings(Settings):
 
     train: Corpora
     """The corpus to learn from, or a list of corpora."""
-    valid: CorpusReference | None = None
-    """The corpus that chooses the best checkpoint. Without it, some of the first in `train` is held out."""
+    valid: ValidCorpora | None = None
+    """The corpus that chooses the best checkpoint, or one for each language pair. Without it, some of the first in
+    `train` is held out."""
+    temperature: Number | None = Field(None, ge=1, le=1000)
+    """Weighs each corpus by its size to the power 1 / temperature, so that the small ones come more often."""
+    fields: list[Name] | None = Field(None, max_length=7)
+    """The further source fields that the model reads, in order. Automatic: the base's, or the first corpus's."""
     source_language: Language | None = None
     """The language translated from. Automatic: the base model's, or the first corpus's."""
     target_language: Language | None = None
@@ -54,6 +63,10 @@ class DataSettings(Settings):
             raise mistake("Pairs are held out only when there is no 'valid'. Give one of the two.")
         if len({use.weight is None for use in self.uses()}) > 1:
             raise mistake("Give a weight to every corpus of 'train', or to none.")
+        if self.temperature and (self.uses()[0].weight or len(self.uses()) == 1):
+            raise mistake("A temperature sets the weights of several corpora. List those in 'train', without weights.")
+        if self.fields and len(set(self.fields)) < len(self.fields):
+            raise mistake("'fields' names a field twice.")
         return self
 
     def uses(self) -> list[CorpusUse]:
@@ -63,7 +76,19 @@ class DataSettings(Settings):
         """The corpora named here, by path."""
         several = {f"train.{n}.corpus": use.corpus for n, use in enumerate(self.uses())}
         train = {"train": self.train} if isinstance(self.train, str) else several
-        return train | ({"valid": self.valid} if self.valid else {})
+        return train | self.valid_corpora()
+
+    def valid_corpora(self) -> dict[str, str]:
+        """By path."""
+        if isinstance(self.valid, str):
+            return {"valid": self.valid}
+        return {f"valid.{n}": name for n, name in enumerate(self.valid or [])}
+
+    def weights(self, sizes: list[int]) -> list[float]:
+        """Of corpora with so many pairs. Empty if they are simply pooled."""
+        if self.temperature:
+            return [size ** (1 / self.temperature) for size in sizes]
+        return [use.weight for use in self.uses() if use.weight]
 
     def languages(self, first: Languages, base: Languages | None) -> Languages:
         """The job's direction, given the languages of the first corpus and of the model that it starts from."""

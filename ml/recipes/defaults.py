@@ -1,20 +1,18 @@
 """The automatic choices. A resolved recipe records them, so they may improve between releases."""
 
 import math
-from typing import Any, TypeVar
 
 from tolmach.ml.recipes.attack_methods import GradientSearch
 from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.base import Settings
+from tolmach.ml.recipes.base import filled
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.hardening import HardenSettings
+from tolmach.ml.recipes.objective import CrossEntropy, FenchelYoung
 from tolmach.ml.recipes.optimization import Adam, Muon
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, sized
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, TrainingSettings
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
-
-S = TypeVar("S", bound=Settings)
 
 # Peak rates at a width of 256, with normalisation before each block.
 _PEAK_RATES = {
@@ -36,35 +34,43 @@ def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
 def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     """Fill in all that the recipe leaves open. A resolved recipe comes back unchanged."""
     if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
-        size = None if recipe.tokenizer.reuse else vocabulary_size(recipe, given.corpus_pairs)
-        tokenizer = _fill(recipe.tokenizer, vocabulary_size=size)
-        recipe = recipe.model_copy(update={"model": sized(recipe, given), "tokenizer": tokenizer})
+        size = None if recipe.tokenizer_from else vocabulary_size(recipe, given.corpus_pairs)
+        tokenizer = filled(recipe.tokenizer, vocabulary_size=size)
+        model = filled(sized(recipe, given), combine="gate" if recipe.data.fields else None)
+        recipe = recipe.model_copy(update={"model": model, "tokenizer": tokenizer})
     elif recipe.harden:
         recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
     training = _training(recipe, given)
-    validation = _fill(recipe.validation, bleu_tokenizer=given.bleu_tokenizer)
+    validation = filled(
+        recipe.validation,
+        bleu_tokenizer=None if recipe.multilingual else given.bleu_tokenizer,  # each language has its own
+        metrics=["bleu", "chrf"] if recipe.model.translates else [],
+        diagnostics=recipe.is_sparse,
+    )
+    own_languages = {"source_language": given.languages.source or None, "target_language": given.languages.target}
     if not (validation.batch_tokens or validation.batch_sentences):
         # Decoding in a CPU's small training batches would take twice as long.
         tokens = training.batch_tokens and max(training.batch_tokens, 4_000)
-        validation = _fill(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
+        validation = filled(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
-            "data": _fill(
+            "data": filled(
                 recipe.data.model_copy(update={"tags": list(given.tags or recipe.data.tags)}),
-                source_language=given.languages.source,
-                target_language=given.languages.target,
                 held_out_pairs=given.held_out_pairs or None,
+                **({} if recipe.multilingual else own_languages),
             ),
+            "objective": filled(recipe.objective, likelihood=CrossEntropy()),
             "training": training,
             "validation": validation,
             # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
-            "checkpoints": _fill(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
-            "decoding": _fill(
+            "checkpoints": filled(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
+            "decoding": filled(
                 recipe.decoding,
                 max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
                 max_sentence_tokens=min(max(48, round(1.25 * given.longest_source)), MAX_SOURCE_TOKENS),
                 shortlist=False,
+                raw=not given.reads_prose,
             ),
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
@@ -77,7 +83,7 @@ def _few_validations_in_minutes(training: TrainingSettings) -> bool:
 
 def _hardening(settings: HardenSettings) -> HardenSettings:
     """Verifying candidates would make an update ten times slower, so only the report's search does."""
-    settings, method = _fill(settings, attack=settings.method), settings.method
+    settings, method = filled(settings, attack=settings.method), settings.method
     if isinstance(method, GradientSearch) and "verify" not in method.model_fields_set:
         method = method.model_copy(update={"verify": 1})
     return settings.model_copy(update={"method": method})
@@ -86,9 +92,12 @@ def _hardening(settings: HardenSettings) -> HardenSettings:
 def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved(recipe.model.width)
     training = _optimization(recipe, width, given.corpus_pairs)
+    translates, objective = recipe.model.translates, recipe.objective
+    smoothed = (translates and objective.alpha == 1) or objective.smoothing != FenchelYoung()
+    training = filled(training, label_smoothing=0.1 * smoothed, selection_metric=recipe.selection_metric)
     if training.precision == "auto":
-        # A narrow model gains nothing by it, and Hugging Face's layers would need a kernel for every batch.
-        plain = given.device == "cpu" and (width < 128 or given.pretrained_width)
+        # A narrow model gains nothing by it. Recurrent layers and Hugging Face's would need a kernel for every batch.
+        plain = given.device == "cpu" and (width < 128 or given.pretrained_width or recipe.model.recurrent)
         training = training.model_copy(update={"precision": "fp32" if plain else given.precision})
     if training.batch_sentences:
         batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
@@ -99,15 +108,17 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
         tokens = on_cpu if given.device == "cpu" else on_gpu
         if tuning:  # it is short, and gains more from many updates than from exact ones
             tokens = min(tokens // 2, max(given.epoch_tokens // 30, 250))
-        training = _fill(training, batch_tokens=tokens)
+        training = filled(training, batch_tokens=tokens)
         batches = given.epoch_tokens / resolved(training.batch_tokens)
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
+    if objective.online_distillation and not training.validate_every:  # it acts only on validations
+        training = filled(training, num_validations=20)
     return _rhythm(training, math.ceil(batches / batches_per_update), tuning)
 
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
     training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
-    training = _fill(training, optimizer=Adam() if tuning else Muon())
+    training = filled(training, optimizer=Adam() if tuning else Muon())
     optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
@@ -117,7 +128,7 @@ def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> Trai
         peak *= _tuning_share(recipe, corpus_pairs)
     # These two schedules divide the rate, so it takes a larger one to reach the same peak.
     rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
-    return _fill(
+    return filled(
         training,
         learning_rate=min(float(f"{rate:.2g}"), MAX_LEARNING_RATE),
         warmup_updates=warmup,
@@ -139,7 +150,7 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
 def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
         epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
-        training = _fill(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
+        training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
     if training.validate_every:
         return training
     # About one validation in 10 minutes or 1,000 updates, by the limit that allows the fewest.
@@ -151,8 +162,4 @@ def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> Tra
     count = min(limit * per_unit for limit, per_unit in limits if limit)
     # In a run of a few minutes, more validations would take a good part of the time.
     at_least = 2 if training.max_minutes and (tuning or training.max_minutes < 10) else 4
-    return _fill(training, num_validations=min(max(at_least, math.ceil(count)), 100))
-
-
-def _fill(settings: S, **choices: Any) -> S:
-    return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
+    return filled(training, num_validations=min(max(at_least, math.ceil(count)), 100))

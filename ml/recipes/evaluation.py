@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, WrapValidator, model_validator
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.corpora.stored import CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack_methods import AnyTextMethod, Noise, Rate
 from tolmach.ml.recipes.base import Name, Number, Settings, text_or
@@ -13,10 +13,11 @@ from tolmach.ml.recipes.job import CorpusReference, FileReference, JobRecipe, Mo
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.text.scope import Scope
 
 MAX_TEST_PAIRS = 20_000  # sacreBLEU's bootstrap takes 70 KB for each
 
-TestMetric = Literal["bleu", "chrf", "ter"]
+TestMetric = Literal["bleu", "chrf", "ter", "sequence_accuracy"]
 
 
 class OutputFile(Settings):
@@ -35,6 +36,23 @@ class TestData(Settings):
     """The corpus to score on, in either direction."""
 
 
+class RerankSettings(Settings):
+    """Scores each model a second time, with a language model helping to choose among its beam's translations."""
+
+    model: ModelReference
+    """A language model of the target language."""
+    weight: Number | None = Field(None, ge=0, le=100)
+    """Of its log-probability per token, beside the translation's score."""
+    valid: CorpusReference | None = None
+    """In place of that: the corpus on which the weight is tuned, by the first metric."""
+
+    @model_validator(mode="after")
+    def _given_or_tuned(self) -> Self:
+        if (self.weight is None) == (self.valid is None):
+            raise mistake("Give the 'weight', or the corpus 'valid' to tune it on.")
+        return self
+
+
 class EvaluateRecipe(JobRecipe):
     """Score models on a test corpus, and compare each with the first."""
 
@@ -46,18 +64,31 @@ class EvaluateRecipe(JobRecipe):
     )
     """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
     data: TestData
-    metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=3)
+    metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=4)
     """Each comes with its interval, and a test against the baseline."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()
+    rerank: RerankSettings | None = None
     resources: OneProcess = OneProcess()
 
+    @model_validator(mode="after")
+    def _can_rerank(self) -> Self:
+        if self.rerank and self.rerank.valid == self.data.test:
+            raise mistake("A weight that is tuned on the test corpus would flatter it. Give rerank.valid another.")
+        if self.rerank and (self.search.width == 1 or not self.translators()):
+            raise mistake("Reranking needs a model that searches for several translations. Raise search.beam_size.")
+        return self
+
+    def translators(self) -> dict[str, str]:
+        return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
+
     def named_corpora(self) -> dict[str, str]:
-        return {"data.test": self.data.test}
+        valid = self.rerank and self.rerank.valid
+        return {"data.test": self.data.test} | ({"rerank.valid": valid} if valid else {})
 
     def named_models(self) -> dict[str, str]:
-        return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
+        return self.translators() | ({"rerank.model": self.rerank.model} if self.rerank else {})
 
     def named_files(self) -> dict[str, str]:
         return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}
@@ -113,13 +144,19 @@ class GateSettings(Settings):
         return ({"gate.better_on": self.better_on} if self.better_on else {}) | kept
 
 
-def check_test(name: str, corpus: Languages, size: int, models: Mapping[str, Languages]) -> Languages:
+def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, Scope]) -> Languages:
     """The direction in which these models can be compared on the corpus."""
-    if size > MAX_TEST_PAIRS:
-        raise InputError(f"{name!r} has {size:,} pairs, but a test corpus may have {MAX_TEST_PAIRS:,}. Use a part.")
-    languages = next(iter(models.values()), corpus)
-    corpus.require_either_way(languages, name)
-    for model, own in models.items():
-        if not own.same_as(languages):
-            raise InputError(f"{model} translates {own}, but the first model translates {languages}.")
+    if corpus.size > MAX_TEST_PAIRS:
+        raise InputError(
+            f"{name!r} has {corpus.size:,} pairs, but a test corpus may have {MAX_TEST_PAIRS:,}. Use a part."
+        )
+    for model, scope in models.items():
+        scope.require_translator(model)
+        scope.require_fields_in(corpus.fields, name)
+    first = next(iter(models.values()), None)
+    languages = first.direction_for(corpus.languages, name) if first else corpus.languages
+    corpus.languages.require_either_way(languages, name)
+    for model, scope in models.items():
+        if not any(own.same_as(languages) for own in scope.directions):
+            raise InputError(f"{model} translates {scope}, but the first model translates {languages}.")
     return languages

@@ -8,6 +8,7 @@ from tolmach.ml.recipes.base import Language, Name, Repository, Revision, Text
 from tolmach.ml.recipes.job import FileReference, JobRecipe, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings
+from tolmach.ml.recipes.objective import CrossEntropy, ObjectiveSettings
 from tolmach.ml.recipes.recipe import DecodingSettings
 
 
@@ -50,6 +51,18 @@ class ImportRecipe(JobRecipe):
     def model(self) -> ModelSettings:
         """As a checkpoint's record. Only a Hugging Face model has this one, because ours keep their own."""
         return ModelSettings(family="pretrained")
+
+    @property
+    def objective(self) -> ObjectiveSettings:
+        return ObjectiveSettings(likelihood=CrossEntropy())
+
+    @property
+    def multilingual(self) -> None:
+        return None
+
+    @property
+    def runs_on_ctranslate2(self) -> bool:
+        return True
 
     def named_files(self) -> dict[str, str]:
         return {"file": self.file} if self.file else {}

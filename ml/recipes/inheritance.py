@@ -2,8 +2,9 @@
 
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.recipes.base import Settings, filled
 from tolmach.ml.recipes.importing import ImportRecipe
-from tolmach.ml.recipes.presets import PRESETS
+from tolmach.ml.recipes.multilingual import MultilingualSettings
 from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe
 
 # The settings without which a kept state would mean something else.
@@ -19,6 +20,7 @@ _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
         "accumulation",
         "max_length",
         "placeholder_rate",
+        "bpe_dropout",
     ),
 }
 
@@ -27,7 +29,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     """The base's model with the recipe's changes, and the settings that go with what it keeps."""
     changes = {name: value for name, value in recipe.model.model_dump(exclude_unset=True).items() if value is not None}
     own = base.model.model_dump()
-    fixed = own.keys() - {"dropout"} if base.model.family == "pretrained" else {"family"}
+    fixed = own.keys() - {"dropout"} if base.model.family == "pretrained" else {"family", "combine"}
     if refused := [name for name in changes if name in fixed and changes[name] != own[name]]:
         raise InputError(f"model.{refused[0]} of a {base.model.family} model cannot be changed. Leave it out.")
     if recipe.tuning.lora and base.model.family != "pretrained":
@@ -35,7 +37,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     if recipe.tuning.lora and recipe.tuning.reinitialize:
         raise InputError("Under tuning.lora, weights that start afresh would never train. Leave reinitialize out.")
     if recipe.model.preset:
-        changes = PRESETS[recipe.model.preset] | changes
+        changes = base.model.of_preset(recipe.model.preset) | changes
     model = base.model.model_copy(update=changes)
     if fault := model.misfit():
         raise InputError(f"model: {fault}")
@@ -44,10 +46,14 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
             "decoding.shortlist needs a base that has one. Learned from the new corpus alone, it would bar most of "
             "the words that the base knows."
         )
-    decoding = recipe.decoding
-    if decoding.shortlist is None:
-        decoding = decoding.model_copy(update={"shortlist": base.decoding.shortlist})
-    recipe = recipe.model_copy(update={"model": recipe.model.model_validate(model.model_dump()), "decoding": decoding})
+    recipe = recipe.model_copy(
+        update={
+            "model": recipe.model.model_validate(model.model_dump()),
+            "objective": filled(recipe.objective, likelihood=_mapping_of(base)),
+            "multilingual": _multilingual(recipe.multilingual, base.multilingual),
+            "decoding": filled(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
+        }
+    )
     if isinstance(base, ImportRecipe):  # it has no run to keep anything of
         return recipe
 
@@ -82,3 +88,19 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     if "data_position" in recipe.tuning.keep and "cleaning" not in recipe.data.model_fields_set:
         data = data.model_copy(update={"cleaning": base.data.cleaning})
     return recipe.model_copy(update={"training": training, "data": data})
+
+
+def _mapping_of(base: TrainingRecipe | ImportRecipe) -> Settings | None:
+    """Its likelihood, without the weight that it had among the base's other terms."""
+    return base.objective.likelihood and base.objective.likelihood.model_copy(update={"weight": 1.0})
+
+
+def _multilingual(own: MultilingualSettings | None, base: MultilingualSettings | None) -> MultilingualSettings | None:
+    """The base's languages keep their tokens."""
+    if own is None or base is None:
+        return own or base
+    merged = base.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    if (merged.marking, merged.by or base.by) != (base.marking, base.by):
+        raise InputError("multilingual.marking and multilingual.by are the base's for good. Leave them out.")
+    directions = list(dict.fromkeys([*base.directions, *own.directions]))
+    return merged.model_copy(update={"by": base.by, "directions": directions})

@@ -1,6 +1,7 @@
 """Validation errors in words that a user can act on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,6 +26,19 @@ class Mistakes(InputError):
             for error in list(errors)[:MAX_MISTAKES]
         ]
         super().__init__(" ".join(f"{m.field}: {m.message}" if m.field else m.message for m in self.items))
+
+
+@contextmanager
+def blaming(field: str, *also: type[Exception]) -> Iterator[None]:
+    """An InputError within the block is a mistake in this field, or in the one below it that it names already."""
+    try:
+        yield
+    except Mistakes as inner:
+        raise Mistakes(
+            {"type": "mistake", "loc": filter(None, (field, m.field)), "msg": m.message} for m in inner.items
+        ) from None
+    except (InputError, *also) as error:
+        raise Mistakes([{"type": "mistake", "loc": (field,), "msg": str(error)}]) from None
 
 
 def mistake(message: str) -> PydanticCustomError:

@@ -15,12 +15,16 @@ Count = Annotated[Integer, Field(ge=1, le=100_000)]
 class ValidationSettings(BatchSettings):
     """What each validation measures."""
 
-    metrics: list[Metric] = Field(["bleu", "chrf"], max_length=20)
-    """Measured beside the loss, the perplexity and any metric that steers the run."""
+    metrics: list[Metric] | None = Field(None, max_length=20)
+    """Measured beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and `chrf`."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""
     decode_after: Integer = Field(0, ge=0, le=MAX_UPDATES)
     """Before this update, validations measure loss and perplexity alone. The last one always decodes."""
+    diagnostics: bool | None = None
+    """Also measures support, pruned mass, the empty output and calibration. Automatic: if anything is sparse."""
+    diagnostics_beam_size: Integer = Field(5, ge=1, le=32)
+    """The beam that the pruned mass lies outside of, and whose result the empty output is held against."""
 
 
 class CheckpointSettings(Settings):

@@ -1,4 +1,4 @@
-"""The named sizes of a Transformer, and what each costs."""
+"""The named sizes of a model, and what each costs."""
 
 from typing import Literal
 
@@ -12,6 +12,12 @@ PRESETS: dict[Preset, dict[str, float]] = {
     "small": dict(zip(_COLUMNS, (6, 6, 384, 6, 1536, 0.1), strict=True)),
     "base": dict(zip(_COLUMNS, (6, 6, 512, 8, 2048, 0.1), strict=True)),
     "big": dict(zip(_COLUMNS, (6, 6, 1024, 16, 4096, 0.3), strict=True)),
+}
+RECURRENT_PRESETS: dict[Preset, dict[str, float]] = {
+    preset: {"num_encoder_layers": layers, "num_decoder_layers": layers, "width": width, "dropout": dropout}
+    for preset, (layers, width, dropout) in zip(
+        PRESETS, [(1, 128, 0.1), (1, 256, 0.2), (2, 384, 0.3), (2, 512, 0.3), (4, 1024, 0.3)], strict=True
+    )
 }
 
 

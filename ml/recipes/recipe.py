@@ -6,31 +6,21 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.recipes.attack_methods import earlier_job
 from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind
+from tolmach.ml.recipes.conflicts import conflict
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.job import JobRecipe, ModelReference, Reference, ResourceSettings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.model import ModelSettings, NewModelSettings
+from tolmach.ml.recipes.multilingual import MultilingualSettings
+from tolmach.ml.recipes.objective import ObjectiveSettings
 from tolmach.ml.recipes.outputs import CheckpointSettings, ReportingSettings, ValidationSettings
+from tolmach.ml.recipes.text import TokenizerSettings
 from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.scoring.names import Metric
 
 Kept = Literal["optimizer", "schedule", "best_score", "data_position"]
-
-
-class TokenizerSettings(Settings):
-    """How text is cut into tokens."""
-
-    vocabulary_size: Integer | None = Field(None, ge=512, le=256_000)
-    """A ceiling on the joint vocabulary, special ids included. Automatic: from the size of the corpus."""
-    reuse: ModelReference | None = None
-    """A model (`news`, `news:3` or `news@ID`) whose tokenizer is taken as it is."""
-
-    @model_validator(mode="after")
-    def _learn_or_reuse(self) -> Self:
-        if self.reuse and self.vocabulary_size:
-            raise mistake("A reused tokenizer keeps its size. Give 'reuse' or 'vocabulary_size', not both.")
-        return self
 
 
 class LoraSettings(Settings):
@@ -68,6 +58,9 @@ class DecodingSettings(Settings):
     shortlist: bool | None = None
     """Serves faster, by searching only among the tokens that the sources of a batch make likely. A translation may
     then depend on its neighbours. Automatic: as in the base, or else not."""
+    raw: bool | None = None
+    """Every text goes to the model whole and as it is, as if the request said `raw`. Automatic: with fields, or with
+    characters or symbols on either side."""
 
     @property
     def sentence_tokens(self) -> int:
@@ -80,6 +73,8 @@ class _Training(JobRecipe):
     """The model that this job adds a version to."""
     data: DataSettings
     model: ModelSettings
+    objective: ObjectiveSettings = ObjectiveSettings()
+    multilingual: MultilingualSettings | None = None
     training: TrainingSettings = TrainingSettings()
     validation: ValidationSettings = ValidationSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
@@ -92,16 +87,49 @@ class _Training(JobRecipe):
         """Not the gate's, which are for jobs of its own."""
         return {f"data.{path}": name for path, name in self.data.corpora().items()}
 
+    def named_models(self) -> dict[str, str]:
+        distillation = self.objective.distillation
+        return {"objective.distillation.teacher": distillation.teacher} if distillation else {}
+
+    @property
+    def selection_metric(self) -> Metric:
+        return self.training.selection_metric or ("bleu" if self.model.translates else "loss")
+
+    @property
+    def is_sparse(self) -> bool:
+        return max(self.objective.alpha, self.model.attention_alpha, self.model.gate_alpha) > 1
+
+    @property
+    def runs_on_ctranslate2(self) -> bool:
+        several = self.multilingual
+        own_layers = (
+            self.is_sparse or self.data.fields or (several and (several.mask_decoding or several.marking != "tag"))
+        )
+        return self.model.family in {"transformer", "pretrained"} and not own_layers
+
 
 class TrainRecipe(_Training):
-    """Train a translation model from scratch."""
+    """Train a translation model or a language model from scratch."""
 
     kind: Literal["train"]
     model: NewModelSettings = NewModelSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
 
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.objective.distillation and self.tokenizer.shapes_its_own:
+            raise mistake("A student has its teacher's tokenizer. Leave the section 'tokenizer' out.")
+        if reason := conflict(self):
+            raise mistake(reason)
+        return self
+
+    @property
+    def tokenizer_from(self) -> str | None:
+        """The model whose tokenizer it takes, if it learns none."""
+        return self.tokenizer.reuse or (self.objective.distillation.teacher if self.objective.distillation else None)
+
     def named_models(self) -> dict[str, str]:
-        return {"tokenizer.reuse": self.tokenizer.reuse} if self.tokenizer.reuse else {}
+        return ({"tokenizer.reuse": self.tokenizer.reuse} if self.tokenizer.reuse else {}) | super().named_models()
 
 
 class TuneRecipe(_Training):
@@ -117,17 +145,26 @@ class TuneRecipe(_Training):
 
     @model_validator(mode="after")
     def _report_has_corpus(self) -> Self:
-        if self.harden and not (self.harden.test or self.data.valid):
+        if self.harden and not self.report_corpus:
             raise mistake("Hardening needs a corpus for its report. Give harden.test or data.valid.")
-        if self.harden and (self.harden.test or self.data.valid) in [use.corpus for use in self.data.uses()]:
+        if self.harden and self.report_corpus in [use.corpus for use in self.data.uses()]:
             raise mistake("Hardening cannot report on a corpus that it trains on. Give harden.test another.")
         return self
+
+    @property
+    def report_corpus(self) -> str:
+        """Of a hardening."""
+        return (self.harden and self.harden.test) or next(iter(self.data.valid_corpora().values()), "")
+
+    @property
+    def tokenizer_from(self) -> str:
+        return self.base
 
     def named_attacks(self) -> dict[str, str]:
         return earlier_job(self.harden.method, "harden.method") if self.harden else {}
 
     def named_models(self) -> dict[str, str]:
-        return {"base": self.base}
+        return {"base": self.base} | super().named_models()
 
 
 TrainingRecipe = TrainRecipe | TuneRecipe

@@ -18,7 +18,8 @@ def sized(recipe: TrainRecipe, given: Circumstances) -> NewModelSettings:
     preset = _preset(recipe, given)
     if model.dropout is None:
         dropout = dropout_for(_tokens(recipe, given, preset) / given.epoch_tokens)
-        model = model.model_copy(update={"dropout": dropout, "inner_dropout": model.inner_dropout or 0.0})
+        inner = None if model.recurrent else model.inner_dropout or 0.0
+        model = model.model_copy(update={"dropout": dropout, "inner_dropout": inner})
     return model.filled(preset)
 
 

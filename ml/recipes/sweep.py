@@ -26,7 +26,7 @@ Choice = Annotated[bool | int | float | Text, BeforeValidator(_as_written)]
 
 # Not what a score means, nor what the recipe names, which is checked once for all trials.
 _SEARCHABLE = re.compile(
-    r"(model|checkpoints)\..+|training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
+    r"(model|objective|checkpoints)\..+|training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
 )
 
 

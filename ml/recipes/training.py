@@ -67,8 +67,11 @@ class TrainingSettings(BatchSettings):
     normalization: Literal["tokens", "sentences", "sentence_means", "none"] = "tokens"
     """What the loss of a whole update is divided by. `sentence_means` divides each sentence's loss by its
     length first, and then by the sentences."""
-    label_smoothing: Number = Field(0.1, ge=0, lt=1)
-    """Share of each target's probability that is spread over the vocabulary."""
+    label_smoothing: Number | None = Field(None, ge=0, lt=1)
+    """Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
+    likelihood and for a language model."""
+    bpe_dropout: Number = Field(0, ge=0, lt=1)
+    """Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch."""
     placeholder_rate: Number = Field(0.1, ge=0, le=1)
     """Share of the pairs in which a few words and their translations become placeholders, so that the model learns
     to carry those. Not for a model from Hugging Face."""
@@ -106,8 +109,8 @@ class TrainingSettings(BatchSettings):
     """Updates between further, unscored checkpoints. Every validation saves one anyway."""
     checkpoint_minutes: Number = Field(10, gt=0, le=525_600)
     """The longest time between checkpoints."""
-    selection_metric: Metric = "bleu"
-    """The validation metric that chooses the best checkpoint."""
+    selection_metric: Metric | None = None
+    """The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `loss` for a language model."""
 
     @model_validator(mode="after")
     def _one_rhythm(self) -> Self:
@@ -118,4 +121,4 @@ class TrainingSettings(BatchSettings):
     def watched_metrics(self) -> list[Metric]:
         """Those that steer the run."""
         watchers = [self.early_stopping, self.schedule if isinstance(self.schedule, Plateau) else None]
-        return [self.selection_metric, *(watcher.metric for watcher in watchers if watcher and watcher.metric)]
+        return [own for own in (self.selection_metric, *(watcher and watcher.metric for watcher in watchers)) if own]

@@ -2,9 +2,12 @@
 
 from typing import Literal
 
-from tolmach.ml.recipes.base import Name, Settings
+from tolmach.ml.corpora.stored import CorpusManifest, Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import Language, Name, Settings
 from tolmach.ml.recipes.job import CorpusReference, JobRecipe, ModelReference, OneProcess
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.text.scope import Scope
 
 BACK_TRANSLATION_TAG = "back_translation"
 
@@ -14,6 +17,10 @@ class TextData(Settings):
 
     text: CorpusReference
     """Monolingual text in the model's source language, or a parallel corpus with that on either side."""
+    source_language: Language | None = None
+    """With the next, it chooses among a multilingual model's pairs."""
+    target_language: Language | None = None
+    """The language translated into."""
 
 
 class TranslateRecipe(JobRecipe):
@@ -29,6 +36,16 @@ class TranslateRecipe(JobRecipe):
     """`back_translation` makes the output the source, and gives the corpus that tag."""
     search: SearchOptions = SearchOptions()
     resources: OneProcess = OneProcess()
+
+    def direction(self, model: Scope, text: CorpusManifest) -> Languages:
+        """Refuses a model and a text that do not go together."""
+        model.require_translator(self.model)
+        languages = model.direction_between(self.data.source_language, self.data.target_language, "data.{}_language")
+        text.languages.require_side(languages.source, self.data.text)
+        model.require_fields_in(text.fields, self.data.text)
+        if text.fields and self.purpose == "back_translation":
+            raise InputError(f"{self.data.text!r} has fields beside its source, so its pairs cannot be turned round.")
+        return languages
 
     def named_corpora(self) -> dict[str, str]:
         return {"data.text": self.data.text}

@@ -14,6 +14,7 @@ from tolmach.ml.corpora.stored import primary_language
 from tolmach.ml.errors import InputError, missing_extra
 from tolmach.ml.scoring import edits
 from tolmach.ml.scoring.edits import References
+from tolmach.ml.scoring.exact_match import ExactMatch
 from tolmach.ml.scoring.names import BleuTokenizer, Metric
 
 _BY_LANGUAGE: dict[str, BleuTokenizer] = {
@@ -33,6 +34,7 @@ SACREBLEU: dict[Metric, Callable[[BleuTokenizer], SacreMetric]] = {
     "bleu": lambda tokenizer: BLEU(tokenize=tokenizer),
     "chrf": lambda _: CHRF(),
     "ter": _ter,
+    "sequence_accuracy": lambda _: ExactMatch(),
 }
 _EDITS: dict[Metric, Callable[[Sequence[str], References], float]] = {
     "token_accuracy": edits.token_accuracy,

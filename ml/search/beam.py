@@ -11,6 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from tolmach.ml.models.mapping import log_probabilities
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.text.symbols import BOS, EOS
 
@@ -48,9 +49,12 @@ class _Beams:
 
 
 def beam_search(
-    decoding: Decoding, bounds: Tensor, options: SearchOptions, banned: Sequence[int]
+    decoding: Decoding, bounds: Tensor, options: SearchOptions, banned: Sequence[int], alpha: float = 1
 ) -> list[list[Candidate]]:
-    """The n best outputs of each sentence. None is empty, holds a banned id or is longer than its bound."""
+    """The n best outputs of each sentence. None is empty, holds a banned id or is longer than its bound.
+
+    With an `alpha` above 1, few outputs have any probability, and there may be fewer than n.
+    """
     size = options.beam_size
     finished: list[list[Candidate]] = [[] for _ in bounds]
     active = torch.arange(len(bounds), device=bounds.device)  # [sentences] each one's place in the batch
@@ -61,7 +65,7 @@ def beam_search(
         logits = decoding.step(beams.tokens[:, :, -1])
         logits[:, :, [*banned, EOS] if length == 1 else list(banned)] = -torch.inf
         # Each beam can end in only one way, so twice the size leaves enough that go on.
-        beams = beams.extend(logits.log_softmax(2, dtype=torch.promote_types(logits.dtype, torch.float32)), 2 * size)
+        beams = beams.extend(log_probabilities(logits, alpha), 2 * size)
 
         at_bound = bounds[active] == length
         ends = ((beams.tokens[:, :, -1] == EOS) | at_bound[:, None]) & beams.log_probs.isfinite()
@@ -70,7 +74,8 @@ def beam_search(
             finished[int(active[row])].append(Candidate(beams.tokens[row, beam, 1:].tolist(), score))
 
         wanting = torch.tensor([len(finished[n]) < size for n in active.tolist()], device=bounds.device)
-        kept = (wanting & ~at_bound).nonzero().squeeze(1)
+        going_on = (beams.log_probs.isfinite() & (beams.tokens[:, :, -1] != EOS)).any(1)
+        kept = (wanting & going_on & ~at_bound).nonzero().squeeze(1)
         if len(kept) == 0:
             break
         active, beams = active[kept], beams.unfinished(kept, size)

@@ -7,22 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tolmach.ml.search.beam import Decoding, beam_search
+from tolmach.ml.models.mapping import log_probabilities
+from tolmach.ml.search.beam import Decoding
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.text.symbols import BOS, EOS
 
 
-def search(
-    decoding: Decoding, sources: list[list[int]], bounds: Tensor, options: SearchOptions, banned: Sequence[int]
-) -> list[list[Candidate]]:
-    """By sampling if the options ask for it, and otherwise by beam search."""
-    if options.samples:
-        return _sample(decoding, sources, bounds, options, banned)
-    return beam_search(decoding, bounds, options, banned)
-
-
-def _sample(
-    decoding: Decoding, sources: list[list[int]], bounds: Tensor, options: SearchOptions, banned: Sequence[int]
+def sample(
+    decoding: Decoding,
+    sources: list[list[int]],
+    bounds: Tensor,
+    options: SearchOptions,
+    banned: Sequence[int],
+    alpha: float = 1,
 ) -> list[list[Candidate]]:
     """`n_best` draws for each sentence, in the order drawn. Their scores are the model's, before any narrowing."""
     count, device = options.n_best, bounds.device
@@ -40,7 +37,7 @@ def _sample(
         logits[:, :, list(banned) if drawn else [*banned, EOS]] = -torch.inf
         if not drawn:
             decoding.select(sentences, torch.zeros_like(lengths))
-        log_probs = logits.log_softmax(2).expand(-1, count, -1)
+        log_probs = log_probabilities(logits, alpha).expand(-1, count, -1)
         chances = torch.tensor(np.stack([stream.random(count) for stream in streams]), device=device)
         drawn.append(last := _draw(log_probs, chances, options))
         totals += log_probs.gather(2, last[:, :, None]).squeeze(2).where(going, 0)
@@ -59,10 +56,18 @@ def _sample(
 
 def _draw(log_probs: Tensor, chances: Tensor, options: SearchOptions) -> Tensor:
     """[sentences, draws], from uniform `chances` of the same shape."""
+    if options.top_k or options.top_p:
+        shares = _narrowed(log_probs, options)
+    else:
+        shares = (log_probs.double() / (options.temperature or 1)).softmax(2)
+    sums = shares.cumsum(2)
+    return torch.searchsorted(sums, (1 - chances[:, :, None]) * sums[:, :, -1:]).squeeze(2)
+
+
+def _narrowed(log_probs: Tensor, options: SearchOptions) -> Tensor:
     ranked, ids = log_probs.topk(min(options.top_k or log_probs.size(2), log_probs.size(2)))
     shares = (ranked.double() / (options.temperature or 1)).softmax(2)
     if options.top_p is not None:  # the token that crosses the line is kept
         shares = shares.where(shares.cumsum(2) - shares < options.top_p, 0)
     # In the order of the ids, because rounding in another batch may swap the ranks of two tokens.
-    sums = shares.new_zeros(log_probs.shape).scatter(2, ids, shares).cumsum(2)
-    return torch.searchsorted(sums, (1 - chances[:, :, None]) * sums[:, :, -1:]).squeeze(2)
+    return shares.new_zeros(log_probs.shape).scatter(2, ids, shares)

@@ -1,5 +1,6 @@
 """What a served model answers."""
 
+import math
 from typing import Self
 
 from pydantic import BaseModel
@@ -43,13 +44,16 @@ class Translation(Alternative):
 
 
 class PairScore(BaseModel):
-    score: float  # as a translation's, under the default length penalty
-    log_probability: float
+    """The first two are null for a text that a sparse model, or a language's mask, gives no probability."""
+
+    score: float | None  # as a translation's, under the default length penalty
+    log_probability: float | None
     tokens: int
     confidence: float
 
-
-class AttentionMap(BaseModel):
-    source_tokens: list[str]
-    target_tokens: list[str]
-    weights: list[list[list[float]]]  # [layers, target, source], the mean of each layer's heads
+    @classmethod
+    def of(cls, log_probability: float, tokens: int) -> Self:
+        if log_probability == -math.inf:
+            return cls(score=None, log_probability=None, tokens=tokens, confidence=0)
+        mean = log_probability / tokens
+        return cls(score=mean, log_probability=log_probability, tokens=tokens, confidence=math.exp(mean))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.models.layers import DecoderLayer
 from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.sources import OneSource
 from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.pretrained.network import PretrainedNetwork
@@ -67,7 +68,7 @@ def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:
     _copy_stack(model.encoder, spec.encoder)
     _copy_stack(model.decoder, spec.decoder)
     spec.register_source_vocabulary(tokenizer.pieces)
-    spec.register_target_vocabulary(tokenizer.pieces)
+    spec.register_target_vocabulary(tokenizer.target_pieces)
     return spec
 
 
@@ -88,10 +89,11 @@ def _copy_layer(layer: Any, spec: Any) -> None:
     _copy(layer.feed_forward.block.expand, spec.ffn.linear_0)
     _copy(layer.feed_forward.block.contract, spec.ffn.linear_1)
     if isinstance(layer, DecoderLayer):
-        _copy(layer.cross_attention.norm, spec.attention.layer_norm)
-        _copy(layer.cross_attention.block.query, spec.attention.linear[0])
-        _copy(layer.cross_attention.block.key_value, spec.attention.linear[1])
-        _copy(layer.cross_attention.block.output, spec.attention.linear[2])
+        cross = cast(OneSource, layer.cross_attention)
+        _copy(cross.norm, spec.attention.layer_norm)
+        _copy(cross.block.query, spec.attention.linear[0])
+        _copy(cross.block.key_value, spec.attention.linear[1])
+        _copy(cross.block.output, spec.attention.linear[2])
 
 
 def _copy(module: nn.Module, spec: Any) -> None:

@@ -32,9 +32,9 @@ class CTranslate2Engine:
         gpu: int | None = None,
         shortlist: Shortlist | None = None,
     ) -> None:
-        self._tokenizer, self._pieces = tokenizer, tokenizer.pieces
-        self._ids = {piece: n for n, piece in enumerate(tokenizer.pieces)}
-        self._forced = [tokenizer.pieces[n] for n in tokenizer.forced_ids]
+        self._tokenizer, self._pieces = tokenizer, tokenizer.target_pieces
+        self._ids = {piece: n for n, piece in enumerate(self._pieces)}
+        self._forced = [self._pieces[n] for n in tokenizer.forced_ids]
         self._shortlisted = shortlist is not None
         if cpu_is_amd_with_avx512():  # it reads this once, at its first use
             os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
@@ -81,7 +81,7 @@ class CTranslate2Engine:
             # stands there now. So the lists lack them, but for the two that it puts first in each.
             suppressed = [UNKNOWN, BOS] if self._shortlisted else banned
             results = self._translator.translate_batch(
-                [[self._pieces[token] for token in sources[n]] for n in batch],
+                [[self._tokenizer.pieces[token] for token in sources[n]] for n in batch],
                 target_prefix=[self._forced] * len(batch) if self._forced else None,
                 asynchronous=True,
                 beam_size=options.beam_size,

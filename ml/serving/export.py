@@ -1,4 +1,4 @@
-"""A model as one archive: its checkpoint, its CTranslate2 form and a card that describes it."""
+"""A model as one archive: its checkpoint, its CTranslate2 form if it has one, and a card that describes it."""
 
 import tempfile
 import textwrap
@@ -11,10 +11,11 @@ import yaml
 from tolmach.ml.checkpoints.folder import Checkpoint, copy_for_serving
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.serving.conversion import convert
+from tolmach.ml.text.scope import Scope
 
 _USE = """from tolmach import load_translator
 
-load_translator("this-archive.zip").translate(["..."])"""
+load_translator("this-archive.zip").translate({})"""
 
 _WITHOUT_TOLMACH = """import ctranslate2, sentencepiece
 
@@ -31,8 +32,9 @@ def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], ar
     """`history` is what the service knows beyond the checkpoint, by heading."""
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         folder = copy_for_serving(checkpoint, Path(scratch, "model")).folder
-        (folder / "ctranslate2").mkdir()
-        convert(load_model(checkpoint), checkpoint.tokenizer(), folder / "ctranslate2", "int8", checkpoint.shortlist())
+        if checkpoint.recipe().runs_on_ctranslate2:
+            (converted := folder / "ctranslate2").mkdir()
+            convert(load_model(checkpoint), checkpoint.tokenizer(), converted, "int8", checkpoint.shortlist())
         (folder / "README.md").write_text(_card(checkpoint, title, history), encoding="utf-8")
         with zipfile.ZipFile(archive, "w") as packed:  # stored, because weights hardly compress
             for path in sorted(folder.rglob("*")):
@@ -48,12 +50,27 @@ def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> 
         **{heading: facts for heading, facts in history.items() if facts},
         "Recipe": checkpoint.recipe().model_dump(exclude_none=True),
     }
-    blocks = {"Use": _USE, "Use without Tolmach": _WITHOUT_TOLMACH}
-    if checkpoint.recipe().model.family == "pretrained":
+    recipe, scope = checkpoint.recipe(), checkpoint.scope()
+    blocks = {"Use": _use(scope)}
+    if recipe.model.family == "pretrained":
         blocks["Use without Tolmach"] = _PRETRAINED
+    elif recipe.runs_on_ctranslate2 and checkpoint.tokenizer().carrier_ids and not recipe.multilingual:
+        blocks["Use without Tolmach"] = _WITHOUT_TOLMACH  # one SentencePiece model is all that it needs
     blocks |= {
         heading: yaml.safe_dump(facts, sort_keys=False, allow_unicode=True) for heading, facts in sections.items()
     }
     # Indented, because no text can end such a block, as it can a fenced one.
     parts = [f"## {heading}\n\n{textwrap.indent(block.rstrip(), '    ')}\n" for heading, block in blocks.items()]
-    return "\n".join([f"# {title}\n\nTranslates {checkpoint.manifest.languages}.\n", *parts])
+    purpose = f"Translates {scope}" if scope.translates else f"A language model of {scope.languages.target}"
+    return "\n".join([f"# {title}\n\n{purpose}.\n", *parts])
+
+
+def _use(scope: Scope) -> str:
+    if not scope.translates:
+        return "Submit an `import` job with this archive as its `file`."
+    first, arguments = scope.directions[0], ['["..."]']
+    if scope.directions[1:]:
+        arguments.append(f'source="{first.source}", target="{first.target}"')
+    if scope.fields:
+        arguments.append(f"fields=[{dict.fromkeys(scope.fields, '...')}]")
+    return _USE.format(", ".join(arguments))

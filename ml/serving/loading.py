@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.checkpoints.folder import Checkpoint, Origin
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.devices import gpu_index
 from tolmach.ml.recipes.automatic import resolved
@@ -16,8 +16,9 @@ from tolmach.ml.serving.translator import Engine, Translator
 EngineName = Literal["ctranslate2", "pytorch"]
 
 
-def engine_for(options: SearchOptions, gpu: str | None) -> EngineName:
-    return "ctranslate2" if CTranslate2Engine.supports(options) and (gpu is None or load_cublas()) else "pytorch"
+def engine_for(recipe: Origin, options: SearchOptions, gpu: str | None) -> EngineName:
+    able = recipe.runs_on_ctranslate2 and CTranslate2Engine.supports(options)
+    return "ctranslate2" if able and (gpu is None or load_cublas()) else "pytorch"
 
 
 def open_translator(

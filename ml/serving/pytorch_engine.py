@@ -2,10 +2,9 @@
 
 import torch
 
-from tolmach.ml.models.layout import Sentences
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.search.options import Candidate, SearchOptions
-from tolmach.ml.search.sampling import search
+from tolmach.ml.search.searching import search
 from tolmach.ml.serving.translator import search_batches
 from tolmach.ml.text.tokenizer import Tokenizer
 
@@ -22,10 +21,8 @@ class PyTorchEngine:
 
     @torch.inference_mode()
     def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
-        device = next(self._model.parameters()).device
         found: dict[int, list[Candidate]] = {}
         for batch, banned in search_batches(sources, BATCH_TOKENS // options.width, self._tokenizer):
-            decoding = self._model.start_decoding(Sentences.of(own := [sources[n] for n in batch], device))
-            batch_bounds = torch.tensor([bounds[n] for n in batch], device=device)
-            found.update(zip(batch, search(decoding, own, batch_bounds, options, banned), strict=True))
+            own = search(self._model, [sources[n] for n in batch], [bounds[n] for n in batch], options, banned)
+            found.update(zip(batch, own, strict=True))
         return [found[n] for n in range(len(sources))]

@@ -9,19 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.events import AttentionMap
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.answers import AttentionMap, PairScore
+from tolmach.ml.serving.answers import PairScore
 from tolmach.ml.serving.prose.alignment import Matrix
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.translating import ProseTranslator
+from tolmach.ml.serving.reranking import Reranking, RerankingEngine
 from tolmach.ml.serving.translator import Engine, Translator
 from tolmach.ml.text.encoded import IdPair
+from tolmach.ml.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.inspection import Inspector
 
 MAX_MAPPED_TOKENS = 128  # a larger map cannot be read
+
+Pulse = Callable[[], None]  # called between batches, and may raise to end the work
 
 
 class Unloadable(InputError):
@@ -29,7 +35,7 @@ class Unloadable(InputError):
 
 
 class ServedCheckpoint:
-    """`pulse` is called between batches, and may raise to end the work."""
+    """A `direction` is one of its scope's, and need be given only if it has several."""
 
     def __init__(self, folder: Path, gpu: str | None = None) -> None:
         self._gpu = gpu
@@ -38,7 +44,7 @@ class ServedCheckpoint:
         self._turn = threading.Lock()
         with self._loading():
             self._checkpoint = Checkpoint(folder)
-            self._recipe = self._checkpoint.recipe()
+            self._recipe, self.scope = self._checkpoint.recipe(), self._checkpoint.scope()
             self._weight_bytes = (folder / WEIGHTS).stat().st_size if (folder / WEIGHTS).exists() else 0
 
     @property
@@ -48,10 +54,10 @@ class ServedCheckpoint:
         return round(self._weight_bytes * (copies + (self._inspector is not None)))
 
     def translator_for(self, options: SearchOptions) -> Translator:
-        """On CTranslate2 if that can do what is asked, otherwise on PyTorch."""
+        """On CTranslate2 if that can run the model and do what is asked, otherwise on PyTorch."""
         from tolmach.ml.serving.loading import engine_for, open_translator
 
-        if (engine := engine_for(options, self._gpu)) not in self._translators:
+        if (engine := engine_for(self._recipe, options, self._gpu)) not in self._translators:
             with self._loading():
                 if engine not in self._translators:
                     self._translators[engine] = open_translator(self._checkpoint, engine, gpu=self._gpu)
@@ -61,51 +67,62 @@ class ServedCheckpoint:
         self,
         options: SearchOptions,
         through: Callable[[Engine], Engine] | None = None,
-        pulse: Callable[[], None] = lambda: None,
+        pulse: Pulse = lambda: None,
+        direction: Languages | None = None,
+        reranking: Reranking | None = None,
     ) -> ProseTranslator:
         """`through` may put something between the text and the engine, such as a queue."""
-        translator = self.translator_for(options)
-        if through:
-            translator = replace(translator, engine=through(translator.engine))
+        self.scope.require_translator("The model")
+        translator, tokenizer = self.translator_for(options), self._tokenizer(direction)
+        engine = through(translator.engine) if through else translator.engine
+        if reranking:
+            engine = RerankingEngine(engine, tokenizer, reranking, engine.name)
 
         def attention(pairs: Sequence[IdPair]) -> Iterator[tuple[int, Matrix]]:
             return self._inspected().attention(pairs)
 
         taught = self._recipe.kind != "import" and self._recipe.training.placeholder_rate > 0
-        stand_ins = StandIns(translator.tokenizer, taught and bool(translator.tokenizer.carrier_ids))
-        limit = self._recipe.decoding.sentence_tokens
         return ProseTranslator(
-            translator, stand_ins, attention, self._checkpoint.manifest.languages.source, limit, pulse
+            replace(translator, engine=engine, tokenizer=tokenizer),
+            StandIns(tokenizer, taught and bool(tokenizer.carrier_ids)),
+            attention,
+            (direction or self.scope.directions[0]).source,
+            self._recipe.decoding.sentence_tokens,
+            pulse,
+            always_raw=bool(self._recipe.decoding.raw),
         )
 
-    def score(self, pairs: Sequence[tuple[str, str]], pulse: Callable[[], None] = lambda: None) -> list[PairScore]:
-        inspector, found = self._inspected(), {}
-        encoded = [self._encoded(*pair, f"Pair {n}") for n, pair in enumerate(pairs, 1)]
+    def score(
+        self, pairs: Sequence[Example], pulse: Pulse = lambda: None, direction: Languages | None = None
+    ) -> list[PairScore]:
+        """A language model's have empty sources."""
+        inspector, tokenizer, found = self._inspected(), self._tokenizer(direction), {}
+        label = "Pair" if self.scope.translates else "Text"
+        encoded = [_encoded(tokenizer, pair, f"{label} {n}") for n, pair in enumerate(pairs, 1)]
         for n, total in inspector.log_probabilities(encoded):
             pulse()
-            mean = total / (tokens := len(encoded[n][1]))
-            found[n] = PairScore(score=mean, log_probability=total, tokens=tokens, confidence=math.exp(mean))
+            found[n] = PairScore.of(total, len(encoded[n][1]))
         return [found[n] for n in range(len(pairs))]
 
-    def attention_map(self, source: str, target: str) -> AttentionMap:
-        inspector, pieces = self._inspected(), self._checkpoint.tokenizer().pieces
-        ((_, weights),) = inspector.attention([pair := self._encoded(source, target, "The pair", MAX_MAPPED_TOKENS)])
-        sources, targets = ([pieces[token] for token in ids] for ids in pair)
-        return AttentionMap(
-            source_tokens=sources, target_tokens=targets, weights=weights.astype(float).round(4).tolist()
-        )
+    def fluency(self, texts: Sequence[str], pulse: Pulse = lambda: None) -> list[float]:
+        """Of a language model: each text's log-probability per token, as far as it can read."""
+        inspector, tokenizer, found = self._inspected(), self._tokenizer(None), {}
+        pairs = [(tokenizer.encode(""), tokenizer.encode_target(own)[: tokenizer.max_source_tokens]) for own in texts]
+        for n, total in inspector.log_probabilities(pairs):
+            pulse()
+            found[n] = total / len(pairs[n][1])
+        return [found[n] for n in range(len(texts))]
 
-    def _encoded(self, source: str, target: str, label: str, limit: float = math.inf) -> IdPair:
-        tokenizer = self._checkpoint.tokenizer()
-        pair, limit = (
-            (tokenizer.encode(source), tokenizer.encode_target(target)),
-            min(limit, tokenizer.max_source_tokens),
-        )
-        if (longest := max(map(len, pair))) > limit:
-            raise InputError(
-                f"{label} has a side of {longest:,} tokens, but may have at most {limit:,}. Give a shorter one."
-            )
-        return pair
+    def attention_map(self, pair: Example, direction: Languages | None = None) -> AttentionMap:
+        inspector, tokenizer = self._inspected(), self._tokenizer(direction)
+        return inspector.attention_map(_encoded(tokenizer, pair, "The pair", MAX_MAPPED_TOKENS), tokenizer)
+
+    def _tokenizer(self, direction: Languages | None) -> Tokenizer:
+        """Once the model is loaded, which has read it."""
+        tokenizer, several = self._checkpoint.tokenizer(), self._recipe.multilingual
+        if not several:
+            return tokenizer
+        return tokenizer.for_language(several.token(direction or self.scope.direction_between(None, None)))
 
     def _inspected(self) -> "Inspector":
         """With a model of its own on the CPU, so that looking costs the translators nothing."""
@@ -124,3 +141,13 @@ class ServedCheckpoint:
                 yield
             except InputError as error:
                 raise Unloadable(str(error)) from error
+
+
+def _encoded(tokenizer: Tokenizer, pair: Example, label: str, limit: float = math.inf) -> IdPair:
+    tokenizer.require_fields(pair.fields, label)
+    ids = tokenizer.encode(pair.source, pair.fields), tokenizer.encode_target(pair.target)
+    if (longest := max(map(len, ids))) > (limit := min(limit, tokenizer.max_source_tokens)):
+        raise InputError(
+            f"{label} has a side of {longest:,} tokens, but may have at most {limit:,}. Give a shorter one."
+        )
+    return ids

@@ -7,7 +7,7 @@ from typing import Protocol
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import Candidate, SearchOptions, length_bound
 from tolmach.ml.text.symbols import EOS
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.text.tokenizer import Fields, Tokenizer
 
 
 class Engine(Protocol):
@@ -31,19 +31,26 @@ class Translator:
     tokenizer: Tokenizer
     max_length_ratio: float
 
-    def best_of_each(self, texts: Sequence[str], options: SearchOptions) -> list[Hypothesis | None]:
-        """None for a text that is too long for the model, which must not end a job."""
-        limit = self.tokenizer.max_source_tokens
-        readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text)) <= limit]
-        found = dict(zip(readable, self.translate([texts[n] for n in readable], options), strict=True))
-        return [found[n][0] if found.get(n) else None for n in range(len(texts))]
+    def translate_readable(
+        self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
+    ) -> list[list[Hypothesis]]:
+        """With no hypothesis for a text that is too long for the model, which must not end a job."""
+        limit, fields = self.tokenizer.max_source_tokens, fields or [{}] * len(texts)
+        readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text, fields[n])) <= limit]
+        found = self.translate([texts[n] for n in readable], options, [fields[n] for n in readable])
+        by_position = dict(zip(readable, found, strict=True))
+        return [by_position.get(n, []) for n in range(len(texts))]
 
     def bound(self, source_length: int) -> int:
         return min(length_bound(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
 
-    def translate(self, texts: Sequence[str], options: SearchOptions) -> list[list[Hypothesis]]:
+    def translate(
+        self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
+    ) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. A blank text is its own translation."""
-        sources = {n: self._encode(text, n) for n, text in enumerate(texts) if text.strip()}
+        sources = {
+            n: self._encode(text, fields[n] if fields else {}, n) for n, text in enumerate(texts) if text.strip()
+        }
         bounds = [self.bound(len(ids)) for ids in sources.values()]
         found = self.engine.search(list(sources.values()), bounds, options)
         results = [[Hypothesis(text, 0.0)] for text in texts]
@@ -51,8 +58,8 @@ class Translator:
             results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates]
         return results
 
-    def _encode(self, text: str, position: int) -> list[int]:
-        ids = self.tokenizer.encode(text)
+    def _encode(self, text: str, fields: Fields, position: int) -> list[int]:
+        ids = self.tokenizer.encode(text, fields)
         if len(ids) > (limit := self.tokenizer.max_source_tokens):
             raise InputError(
                 f"Text {position + 1} has {len(ids):,} tokens, but a model reads at most {limit:,}. "

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 IdPair = tuple[list[int], list[int]]
 
+_COUNTED_AT_ONCE = 100_000  # pairs
+
 
 class EncodedCorpus:
     """One flat array of ids, in which each source is followed by its target."""
@@ -42,6 +44,16 @@ class EncodedCorpus:
         start, (source, target) = int(self._starts[index]), self.lengths[index].tolist()
         ids = self._ids[start : start + source + target].tolist()
         return ids[:source], ids[source:]
+
+    def target_counts(self, pairs: range, vocabulary_size: int) -> NDArray[np.int64]:
+        """How often each token is in the targets of these pairs."""
+        counts = np.zeros(vocabulary_size, np.int64)
+        for first in pairs[::_COUNTED_AT_ONCE]:
+            lengths = self.lengths[first : min(first + _COUNTED_AT_ONCE, pairs.stop)]
+            of_target = np.repeat(np.tile([False, True], len(lengths)), lengths.ravel())
+            ids = self._ids[self._starts[first] :][: len(of_target)]
+            counts += np.bincount(ids[of_target], minlength=vocabulary_size)
+        return counts
 
 
 def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:

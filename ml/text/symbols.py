@@ -10,7 +10,9 @@ RESERVED = {"tag": TAGS, "language": LANGUAGES, "placeholder": PLACEHOLDERS}
 # The placeholders that models learn. A sentence takes them in turn, so each is seen often.
 CARRIERS = PLACEHOLDERS[:4]
 
-NUM_FIXED = PLACEHOLDERS.stop + 256  # then come the bytes, and after them the learned pieces
+NUM_RESERVED = PLACEHOLDERS.stop
+NUM_FIXED = NUM_RESERVED + 256  # among subwords, the bytes come next, and after them the learned pieces
+SPACE = "\u2581"  # within a piece
 
 # The longest source and output that a model takes and gives, in tokens, EOS included.
 MAX_SOURCE_TOKENS = 1024

@@ -1,11 +1,15 @@
-"""One SentencePiece vocabulary for both languages."""
+"""Between an example's texts and the ids that a network reads and writes.
 
-import io
-from collections import Counter
-from collections.abc import Iterable, Sequence
+A source is one list of ids, however much it holds: the token of its language, if the model has several, then each
+of its fields with an EOS after it. So batches, engines and queues need know nothing of languages and fields.
+"""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Self
 
-import sentencepiece
+from pydantic import BaseModel
 
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.symbols import (
@@ -15,95 +19,137 @@ from tolmach.ml.text.symbols import (
     MAX_OUTPUT_TOKENS,
     MAX_SOURCE_TOKENS,
     NUM_FIXED,
+    NUM_RESERVED,
     PAD,
-    RESERVED,
     UNKNOWN,
 )
+from tolmach.ml.text.vocabularies import Subwords, Vocabulary
 
-_LEARNED_CHARACTERS = 1000  # of each text; at four bytes each, this is within SentencePiece's own limit
+Fields = Mapping[str, str]
+
+
+class Vocabularies(BaseModel):
+    """Where there is None, the source's serves."""
+
+    source: Vocabulary
+    target: Vocabulary | None = None
+    fields: dict[str, Vocabulary | None] = {}
+
+    @property
+    def plain(self) -> bool:
+        return isinstance(self.source, Subwords) and self.target is None and not self.fields
 
 
 class Tokenizer:
-    """Lossless: decoding gives back the text, but for U+2581, which SentencePiece uses for a space."""
+    """`model` is a SentencePiece model if one serves for everything, and otherwise `Vocabularies` as JSON."""
 
     # What a tokenizer of an imported model has otherwise.
-    has_tags = True
+    has_tags = joint = reads_prose = writes_subwords = True
+    field_names: Sequence[str] = ()
     unknown_id = UNKNOWN
     carrier_ids: Sequence[int] = CARRIERS  # banned, unless the source has one
     forced_ids: Sequence[int] = ()  # that the model writes before every translation
-    prefix_length = 0  # tokens before every source, which are not of its text
+    prefix: Sequence[int] = ()  # before every source, and not of its text
     max_source_tokens, max_output_tokens = MAX_SOURCE_TOKENS, MAX_OUTPUT_TOKENS
 
     def __init__(self, model: bytes) -> None:
         self.model = model
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        own = (
+            Vocabularies.model_validate_json(model) if model[:1] == b"{" else Vocabularies(source=Subwords(proto=model))
+        )
+        self.source, self.target = own.source, own.target or own.source
+        self.joint, self.field_names = own.target is None, list(own.fields)
+        self.writes_subwords = isinstance(self.target, Subwords)
+        self.reads_prose = not own.fields and all(
+            isinstance(side, Subwords) or side.kind == "word" for side in (self.source, self.target)
+        )
+        self.carrier_ids = CARRIERS if own.plain else ()
+        # A field's own pieces follow the source's, so its ids are shifted.
+        self._fields: dict[str, tuple[Vocabulary, int]] = {}
+        self._pieces = list(own.source.pieces)
+        for name, vocabulary in own.fields.items():
+            self._fields[name] = (vocabulary, len(self._pieces) - NUM_RESERVED) if vocabulary else (own.source, 0)
+            self._pieces += vocabulary.pieces[NUM_RESERVED:] if vocabulary else []
 
-    def __reduce__(self) -> tuple[type["Tokenizer"], tuple[bytes]]:
-        return type(self), (self.model,)
+    def __reduce__(self) -> tuple[type["Tokenizer"], tuple[bytes], dict[str, Sequence[int]]]:
+        return type(self), (self.model,), {"prefix": self.prefix}
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
+
+    @classmethod
+    def of(cls, own: Vocabularies) -> "Tokenizer":
+        return cls(
+            own.source.proto if own.plain and isinstance(own.source, Subwords) else own.model_dump_json().encode()
+        )
 
     @classmethod
     def learn(cls, texts: Iterable[str], max_size: int) -> "Tokenizer":
-        """Learn byte-pair merges until there are `max_size` ids, or nothing is left to merge."""
-        # Half of the free ids may go to single characters; rarer ones are spelt as bytes.
-        sample = _with_common_characters(texts, (max_size - NUM_FIXED) // 2)
-        if not any(text.strip() for text in sample):
-            raise InputError("The training corpus has no text to learn a vocabulary from.")
-        model = io.BytesIO()
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sample),
-            model_writer=model,
-            model_type="bpe",
-            vocab_size=max_size,
-            hard_vocab_limit=False,
-            character_coverage=1.0,
-            byte_fallback=True,
-            normalization_rule_name="identity",
-            remove_extra_whitespaces=False,
-            pad_id=PAD,
-            unk_id=UNKNOWN,
-            bos_id=BOS,
-            eos_id=EOS,
-            control_symbols=[f"<{use}:{n}>" for use, ids in RESERVED.items() for n in range(len(ids))],
-            minloglevel=2,
-        )
-        return cls(model.getvalue())
+        """One vocabulary of byte-pair merges."""
+        return cls(Subwords.learn(texts, max_size).proto)
+
+    def for_language(self, token: int) -> Self:
+        other = copy.copy(self)
+        other.prefix = [token]
+        return other
 
     def __len__(self) -> int:
         return len(self.pieces)
 
+    @property
+    def prefix_length(self) -> int:
+        return len(self.prefix)
+
     @cached_property
     def pieces(self) -> list[str]:
-        return [self._processor.id_to_piece(n) for n in range(self._processor.get_piece_size())]
+        """Of sources."""
+        return self._pieces
+
+    @property
+    def target_pieces(self) -> list[str]:
+        return self.pieces if self.joint else self.target.pieces
+
+    @property
+    def merges(self) -> bool:
+        """Whether a side is cut by our BPE."""
+        return any(isinstance(side, Subwords) and side.merges for side in (self.source, self.target))
 
     @cached_property
     def banned_ids(self) -> list[int]:
         """What a search must not produce: ids without text, and pieces that would break a line of output."""
-        texts = self._processor.decode([[n] for n in range(len(self))])
-        breaking = [n for n, text in enumerate(texts) if not set(text).isdisjoint("\0\n\r")]
-        return [PAD, UNKNOWN, BOS, *(n for ids in RESERVED.values() for n in ids), *breaking]
+        size = len(self.target.pieces)
+        breaking = [n for n in range(NUM_RESERVED, size) if not set(self.target.decode([n])).isdisjoint("\0\n\r")]
+        of_fields = range(size, len(self.target_pieces))
+        return [PAD, UNKNOWN, BOS, *range(EOS + 1, NUM_RESERVED), *breaking, *of_fields]
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
-        """Those whose piece does not spell a part of the text."""
-        return frozenset(range(NUM_FIXED))
+        """Those of a source whose piece does not spell a part of the text."""
+        return frozenset(range(NUM_FIXED if isinstance(self.source, Subwords) else NUM_RESERVED))
 
-    def encode(self, text: str) -> list[int]:
-        """The ids of the text, then EOS."""
-        return [*self._processor.encode(text), EOS]
+    def require_fields(self, given: Fields, label: str) -> None:
+        """Of one text of a request, in which any other field would be ignored."""
+        if given.keys() != set(self.field_names):
+            wanted = f"the fields {', '.join(self.field_names)}" if self.field_names else "no fields"
+            found = ", ".join(name[:40] for name in list(given)[:8]) or "none"
+            raise InputError(f"The model reads {wanted} beside each text, but {label.lower()} has {found}.")
+
+    def encode(self, text: str, fields: Fields | None = None) -> list[int]:
+        """`fields` must have all of `field_names`."""
+        ids = [*self.prefix, *self.source.encode(text), EOS]
+        for name, (vocabulary, shift) in self._fields.items():
+            own = vocabulary.encode((fields or {})[name])
+            ids += [*(token + shift * (token != UNKNOWN) for token in own), EOS]
+        return ids
 
     def encode_target(self, text: str) -> list[int]:
-        return self.encode(text)
+        return [*self.target.encode(text), EOS]
 
     def decode(self, ids: Sequence[int]) -> str:
-        text: str = self._processor.decode(list(ids))
-        return text
+        return self.target.decode(ids)
 
-
-def _with_common_characters(texts: Iterable[str], count: int) -> list[str]:
-    """The texts, with a space for every character that is not among the `count` commonest."""
-    sample = [text[:_LEARNED_CHARACTERS] for text in texts]
-    characters: Counter[str] = Counter()
-    for text in sample:
-        characters.update(text)
-    rare = {ord(character): " " for character, _ in characters.most_common()[count:]}
-    return [text.translate(rare) for text in sample] if rare else sample
+    def decode_source(self, ids: Sequence[int]) -> str:
+        """Of one without fields, from after its prefix."""
+        return self.decode(ids) if self.joint else self.source.decode(ids)

@@ -53,7 +53,7 @@ class PairBatches:
     seed: int
     shuffle: bool = True
     mix: Mix | None = None  # without it, an epoch has every pair once
-    augment: Callable[[IdPair, Random], IdPair] | None = None  # it must not make a pair longer
+    augment: Callable[[IdPair, Random], IdPair] | None = None
 
     def groups(self, epoch: int) -> list[Group]:
         """The pairs of each batch of an epoch. They depend on seed and epoch alone."""

@@ -2,11 +2,13 @@
 
 import logging
 import math
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 
+from tolmach.ml.objectives.objective import Verdict
+from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.scoring.names import merit
 from tolmach.ml.training import failures
 from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.monitor import Monitor
@@ -14,7 +16,7 @@ from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
 from tolmach.ml.training.schedule import Schedule
 from tolmach.ml.training.trainer import Skip, Trainer, Update
-from tolmach.ml.training.validation import Validation
+from tolmach.ml.training.validation import Validation, Validator
 from tolmach.ml.training.windows import B, Window, Windows
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,7 @@ class Loop(Generic[B]):
     trainer: Trainer[B]
     schedule: Schedule
     windows: Windows[B]
-    validate: Callable[[Progress, Clock], Validation | None]  # None if it was stopped
+    validate: Validator
     saver: Saver
     monitor: Monitor
 
@@ -52,6 +54,7 @@ class Loop(Generic[B]):
 
     def _update(self, progress: Progress, window: Window[B], clock: Clock) -> None:
         started = clock.seconds
+        self.trainer.objective.begin(progress.step + 1)
         outcome = self.trainer.update(window.batches, window.seeds, self.schedule.rate(progress))
         if isinstance(outcome, Update):
             progress.step, progress.skips_in_a_row = progress.step + 1, 0
@@ -90,8 +93,15 @@ class Loop(Generic[B]):
             progress.completely_validated = progress.step
         elif progress.stop_reason:  # it has turned out to be the last, so it is due again, in full
             return
+        self._tell_objective(progress, validation)
         self.monitor.validated(progress, validation)
         self.saver.save(progress, validation)
+
+    def _tell_objective(self, progress: Progress, validation: Validation) -> None:
+        if (metric := resolved(self.trainer.settings.selection_metric)) in validation.metrics:
+            epoch = progress.position.epoch - int(progress.earlier_epochs)
+            verdict = Verdict(merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model)
+            self.trainer.objective.validated(verdict)
 
     def _try_average(self, progress: Progress, clock: Clock) -> bool:
         """Score the mean of the best checkpoints, which the saver keeps if it beats them. False if stopped."""

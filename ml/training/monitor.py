@@ -36,8 +36,12 @@ class Monitor:
 
     def validated(self, progress: Progress, validation: Validation) -> None:
         self._tell("valid", f"validation-{progress.step}.jsonl", progress.step, validation)
-        if validation.translations:
-            self._report(Sampled(step=progress.step, samples=validation.samples()))
+        if figures := validation.diagnostics:
+            self._report(
+                Measured(step=progress.step, values={f"diagnostics/{name}": figures[name] for name in figures})
+            )
+        if validation.samples:
+            self._report(Sampled(step=progress.step, samples=validation.samples))
 
     def averaged(self, progress: Progress, validation: Validation) -> None:
         self._tell("average", "validation-average.jsonl", progress.step, validation)
@@ -49,7 +53,9 @@ class Monitor:
         log.info("Update %d: %s", step, ", ".join(f"{name} {value:.4g}" for name, value in values.items()))
         self._report(Measured(step=step, values=dict(values)))
         if self._artifacts and validation.translations:
-            lines = "".join(f"{translation.model_dump_json()}\n" for translation in validation.translations)
+            lines = "".join(
+                f"{translation.model_dump_json(exclude_none=True)}\n" for translation in validation.translations
+            )
             (self._artifacts / file_name).write_text(lines, encoding="utf-8")
 
     def _take_point(self, progress: Progress) -> dict[str, float | None]:

@@ -46,4 +46,5 @@ def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:
         for name, module in model.named_modules()
         if isinstance(module, nn.Linear) and "lm_head" not in name
     }
-    return linear - embeddings
+    cells = [module for module in model.modules() if isinstance(module, nn.RNNBase | nn.RNNCellBase)]
+    return (linear | {weight for cell in cells for weight in cell.parameters() if weight.dim() == 2}) - embeddings

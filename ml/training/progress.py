@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Plateau
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.scoring.names import Metric, merit
@@ -108,16 +109,17 @@ class Progress(BaseModel):
     def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: TrainingSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
+        selecting = resolved(settings.selection_metric)
         if self.baseline_due:
-            self.baseline_due, self.baseline_score = False, metrics[settings.selection_metric]
+            self.baseline_due, self.baseline_score = False, metrics[selecting]
             if self.early_stopping.best is not None or self.plateau.best is not None:
                 return  # the base's run has counted this score already
         if isinstance(schedule := settings.schedule, Plateau):
-            self.plateau.note(schedule.metric or settings.selection_metric, metrics)
+            self.plateau.note(schedule.metric or selecting, metrics)
             if self.plateau.length > schedule.patience:
                 self.plateaus, self.plateau.length = self.plateaus + 1, 0
         if rule := settings.early_stopping:
-            self.early_stopping.note(rule.metric or settings.selection_metric, metrics)
+            self.early_stopping.note(rule.metric or selecting, metrics)
             if self.early_stopping.length >= rule.patience and self.epochs >= 1:
                 self.stop_reason = self.stop_reason or "early_stopping"
 

@@ -54,12 +54,17 @@ class Saver:
             self._store(standing, lambda draft: save_weights(self.trainer.model, draft / WEIGHTS))
 
     def _standing(self, progress: Progress, validation: Validation | None) -> Standing:
-        metric = self.recipe.training.selection_metric
+        metric = self.recipe.selection_metric
         if validation is None or metric not in validation.metrics:
             return Standing(step=progress.step)
-        metrics, signatures = validation.metrics, validation.signatures
         return Standing(
-            step=progress.step, metric=metric, score=metrics[metric], metrics=metrics, signatures=signatures
+            step=progress.step,
+            metric=metric,
+            score=validation.metrics[metric],
+            metrics=validation.metrics,
+            signatures=validation.signatures,
+            parts=validation.parts,
+            diagnostics=validation.diagnostics,
         )
 
     def _store(self, standing: Standing, write: Callable[[Path], None]) -> None:

@@ -13,6 +13,8 @@ from tolmach.ml.checkpoints.folder import TRAINER, WEIGHTS, Checkpoint
 from tolmach.ml.checkpoints.weights import load_weights, save_weights
 from tolmach.ml.training.trainer import Trainer
 
+_OBJECTIVE = "objective/"
+
 
 def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
     """The model's own file gets the weights that are scored and served: the moving average, if there is one."""
@@ -25,6 +27,7 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
         "loss_scale/calm_updates": torch.tensor(trainer.loss_scale.calm_updates),
         "average/count": torch.tensor(trainer.average.count),
     }
+    tensors |= {_OBJECTIVE + name: tensor for name, tensor in trainer.objective.state().items()}
     for name, parameter in _named(trainer):
         state = trainer.optimizer.state.get(parameter, {})
         tensors |= {f"optimizer/{name}/{key}": value for key, value in state.items()}
@@ -49,6 +52,7 @@ def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
         for name, parameter in _named(trainer):
             parameter.copy_(tensors[f"weights/{name}"])
     _set_optimizer(trainer, tensors, ())
+    trainer.objective.restore({n.removeprefix(_OBJECTIVE): t for n, t in tensors.items() if n.startswith(_OBJECTIVE)})
 
 
 def load_optimizer(trainer: Trainer[Any], checkpoint: Checkpoint, leave_out: Collection[str]) -> None:

@@ -15,6 +15,7 @@ from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.trainer_state import load_optimizer
 
 _LISTED = 8  # weights in one message
+_OF_LANGUAGES = ("language_embedding", "output.language_head")  # a tuning may add these, or languages to them
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +26,9 @@ def take_weights(model: nn.Module, base: nn.Module, reinitialize: Sequence[str])
     theirs = dict(base.named_parameters(remove_duplicate=False))
     fresh, misfits = _named(model, reinitialize, "reinitialize"), []
     for name, parameter in model.named_parameters():
-        if name in fresh:
+        if name in fresh or (name.startswith(_OF_LANGUAGES) and not _fits(parameter, theirs.get(name))):
             continue
-        if name in theirs and theirs[name].shape == parameter.shape:
+        if _fits(parameter, theirs.get(name)):
             parameter.copy_(theirs[name])
         else:
             found = list(theirs[name].shape) if name in theirs else "missing"
@@ -39,6 +40,10 @@ def take_weights(model: nn.Module, base: nn.Module, reinitialize: Sequence[str])
         )
     if unused := [name for name, _ in base.named_parameters() if name not in dict(model.named_parameters())]:
         log.warning("This model has no place for these weights of the base: %s.", _some(unused, ", "))
+
+
+def _fits(parameter: torch.Tensor, theirs: torch.Tensor | None) -> bool:
+    return theirs is not None and theirs.shape == parameter.shape
 
 
 def freeze(model: nn.Module, prefixes: Sequence[str]) -> None:

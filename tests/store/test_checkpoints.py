@@ -13,7 +13,7 @@ from tolmach.store.tables import Checkpoint
 def job_id(store):
     job_id = queue_job(store)
     with store.transaction() as db:
-        models.add_version(db, jobs.get(db, job_id), "de", "en")
+        models.add_version(db, jobs.get(db, job_id), [("de", "en")])
     return job_id
 
 

@@ -19,7 +19,7 @@ class Stage:
         with self.store.transaction() as db:
             documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
             job = jobs.create(db, *documents, db.get(Key, "admin"), None)
-            models.add_version(db, job, "de", "en")
+            models.add_version(db, job, [("de", "en")])
             parents.begin(job)
             if score is not None:
                 self._save(db, job, score)

@@ -8,25 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tolmach.ml.text.symbols import EOS
-from tolmach.ml.text.tokenizer import Tokenizer
 
 Matrix = NDArray[np.float32]
 
 _LOOKAHEAD = 12  # characters in which a token's text is looked for
 
 
-def token_words(ids: Sequence[int], words: Sequence[str], tokenizer: Tokenizer, skip: int = 0) -> Matrix:
+def token_words(ids: Sequence[int], words: Sequence[str], pieces: Sequence[str], skip: int = 0) -> Matrix:
     """[tokens, words], 1 where a token spells a part of a word. The first `skip` tokens and the end spell none."""
     text, starts = "".join(words), [0, *accumulate(map(len, words))]
     member, cursor = np.zeros((len(ids), len(words)), np.float32), 0
     for n, token in enumerate(ids[: len(ids) - (ids[-1] == EOS)]):
         if n < skip or not words:
             continue
-        surface = tokenizer.pieces[token].replace("▁", "")
+        surface = pieces[token].replace("▁", "")
         found = text.find(surface, cursor, cursor + len(surface) + _LOOKAHEAD)
         # A byte, an unknown token or a reserved one belongs to whatever comes next.
         start, cursor = (
-            (found, found + len(surface)) if found >= 0 else (cursor, cursor + (token in tokenizer.carrier_ids))
+            (found, found + len(surface)) if found >= 0 else (cursor, cursor + surface.startswith("<placeholder:"))
         )
         first, last = (min(bisect_right(starts, place), len(words)) - 1 for place in (start, max(cursor - 1, start)))
         member[n, first : last + 1] = 1

@@ -12,7 +12,7 @@ import regex
 from tolmach.ml.search.options import Candidate
 from tolmach.ml.serving.prose.faults import faults
 from tolmach.ml.serving.prose.glossary import Glossary, Term, places_of
-from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER, may_have_placeholders
+from tolmach.ml.serving.prose.placeholders import KEPT, PLACEHOLDER, may_have_markup
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.tokens import TAG
 from tolmach.ml.serving.prose.words import Word, words_of
@@ -95,7 +95,7 @@ def _plain(words: list[Word]) -> str:
 
 def _without_placeholders(output: str, source: str) -> str:
     """The source's were all hidden, and so were its tags, so any here would be one too many."""
-    if "<" not in output and not may_have_placeholders(output):
+    if not may_have_markup(output):
         return output
 
     def unless_text(found: "re.Match[str] | regex.Match[str]") -> str:

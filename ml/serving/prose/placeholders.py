@@ -36,6 +36,10 @@ _SIGN = re.compile(r"[@{%$#&\u203c-\U0010ffff]|:[^ ]|[wW]{3}\.")  # every kind h
 _PICTURE = regex.compile(_EMOJI)
 
 
+def may_have_markup(text: str) -> bool:
+    return "<" in text or may_have_placeholders(text)
+
+
 def may_have_placeholders(text: str) -> bool:
     """Many times quicker than looking for them."""
     return bool(_SIGN.search(text))

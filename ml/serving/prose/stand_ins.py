@@ -35,14 +35,14 @@ class StandIns:
         """A reserved token is like a word: it includes the space before it."""
         if not self.carries or len(parts := _CARRIER.split(text)) == 1:
             return self.tokenizer.encode(text)
-        ids = []
+        ids, encode = list(self.tokenizer.prefix), self.tokenizer.source.encode
         for n, part in enumerate(parts):
             if n % 2:
                 ids.append(self.tokenizer.carrier_ids[ord(part) - _FIRST_CARRIER])
             elif n and part[:1].strip():  # it has no space before it, and the tokenizer would give it one
-                ids += self.tokenizer.encode(f"\n{part.rstrip()}")[2:-1]
+                ids += encode(f"\n{part.rstrip()}")[2:]
             else:
-                ids += self.tokenizer.encode(part.strip())[:-1]
+                ids += encode(part.strip())
         return [*ids, EOS]
 
     def decode(self, ids: Sequence[int]) -> str:

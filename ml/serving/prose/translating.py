@@ -22,6 +22,7 @@ from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.tags import cuts_into
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.encoded import IdPair
+from tolmach.ml.text.tokenizer import Fields
 
 Attention = Callable[[Sequence[IdPair]], Iterable[tuple[int, alignment.Matrix]]]
 
@@ -37,12 +38,26 @@ class ProseTranslator:
     language: str  # of the source
     max_sentence_tokens: int
     pulse: Callable[[], None] = lambda: None  # which may raise, to end the work
+    always_raw: bool = False  # its texts are no sentences
 
     def translate(
-        self, texts: Sequence[str], options: TextOptions, glossary: Glossary | None = None
+        self,
+        texts: Sequence[str],
+        options: TextOptions,
+        glossary: Glossary | None = None,
+        fields: Sequence[Fields] = (),
     ) -> list[Translation]:
-        if options.raw:
-            return [Translation.of(found, options) for found in self.translator.translate(texts, options.search())]
+        if fields and len(fields) != len(texts):
+            raise InputError(f"There are {len(texts):,} texts, but fields for {len(fields):,}. Give them for each.")
+        for n, own in enumerate(fields or [{}] * len(texts[:1]), 1):
+            self.translator.tokenizer.require_fields(own, f"Text {n}")
+        if self.always_raw and (options.format != "text" or options.alignments or glossary):
+            raise InputError(
+                "This model takes each text whole and as it is (decoding.raw), so it has no formats, alignments or "
+                "glossaries. Send plain texts."
+            )
+        if options.raw or self.always_raw:
+            return [Translation.of(own, options) for own in self.translator.translate(texts, options.search(), fields)]
         allowance = iter(range(MAX_SENTENCES))
         plans = [self._plan(text, position, options, glossary, allowance) for position, text in enumerate(texts)]
         sentences = [sentence for parts in plans for sentence in sentences_of(parts)]
@@ -124,8 +139,8 @@ class ProseTranslator:
             if spelt != source.spelt:
                 links = alignment.word_links(
                     attention,
-                    alignment.token_words(source.ids, source.spelt, tokenizer, tokenizer.prefix_length),
-                    alignment.token_words(draft.candidate.ids, spelt, tokenizer),
+                    alignment.token_words(source.ids, source.spelt, tokenizer.pieces, tokenizer.prefix_length),
+                    alignment.token_words(draft.candidate.ids, spelt, tokenizer.target_pieces),
                     np.array([[ours.casefold() == own.casefold() for own in source.spelt] for ours in spelt]),
                 )
             places = [word.kept for word in source.words]

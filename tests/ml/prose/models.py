@@ -54,7 +54,9 @@ class Scripted:
 
     def initials(self, ids):
         words = self.stand_ins.decode(ids).replace(".", " .").split()
-        return [words[row.argmax()][0].lower() if row.any() else "" for row in token_words(ids, words, tokenizer())]
+        return [
+            words[row.argmax()][0].lower() if row.any() else "" for row in token_words(ids, words, tokenizer().pieces)
+        ]
 
 
 class Wild(Scripted):

@@ -8,6 +8,7 @@ import pytest
 
 import tolmach
 from tests.support import toys
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.serving.served import ServedCheckpoint
 
 pytestmark = pytest.mark.xdist_group("prose")
@@ -55,7 +56,7 @@ def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
     best = translator.translate(SENTENCE, beam_size=1)[0]["text"]
     free = draws(temperature=1)
     assert free[:3] == draws(temperature=1)[:3]
-    (scored,) = ServedCheckpoint(folder).score([(SENTENCE, best)])
+    (scored,) = ServedCheckpoint(folder).score([Example(1, SENTENCE, best)])
     counts = Counter(own["text"] for own in free)
     assert counts[best] / 60 == pytest.approx(math.exp(scored.log_probability), abs=0.2)
     assert len(counts) > 5

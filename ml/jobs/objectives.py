@@ -1,0 +1,58 @@
+"""From a recipe's `objective` to what the trainer minimises."""
+
+import torch
+from torch import Tensor
+
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.jobs.preparing import Prepared
+from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.objectives.distillation import Distillation
+from tolmach.ml.objectives.language import LanguageLoss
+from tolmach.ml.objectives.likelihood import Likelihood, Smoothing
+from tolmach.ml.objectives.online_distillation import OnlineDistillation
+from tolmach.ml.objectives.risk import Risk
+from tolmach.ml.objectives.terms import Term, WeightedSum
+from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.serving.translator import Translator
+from tolmach.ml.text.encoded import EncodedCorpus
+
+
+def make_objective(
+    prepared: Prepared, plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
+) -> WeightedSum:
+    recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[Term]()
+    if wanted.distillation:
+        teacher = load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher]))
+        others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))
+    if wanted.online_distillation:
+        others.append(OnlineDistillation(model, wanted.online_distillation, recipe.checkpoints.keep_best))
+    if wanted.risk:
+        several = recipe.multilingual
+        targets = {several and several.token(own): own.target for own in prepared.scope.directions}  # by language
+        bleu_tokenizers = [choose_tokenizer(own, recipe.validation.bleu_tokenizer) for own in targets.values()]
+        others.append(Risk(wanted.risk, translator, bleu_tokenizers, recipe.training.seed))
+    if wanted.language:
+        others.append(LanguageLoss(resolved(model.output.language_head), wanted.language.weight))
+    smoothing = Smoothing(
+        resolved(recipe.training.label_smoothing), _spread(prepared, corpus), wanted.smoothing.kind == "szegedy"
+    )
+    return WeightedSum(
+        model,
+        Likelihood(wanted.alpha, smoothing, resolved(wanted.likelihood).weight),
+        others,
+        sentence_means=recipe.training.normalization == "sentence_means",
+        masked=bool(recipe.multilingual and recipe.multilingual.mask_training),
+    )
+
+
+def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:
+    tokenizer, size = prepared.tokenizer, len(prepared.tokenizer.target_pieces)
+    if prepared.recipe.objective.smoothing.distribution == "unigram":
+        return torch.tensor(corpus.target_counts(range(len(corpus)), size))
+    if tokenizer.writes_subwords:
+        return None
+    # Among a few dozen characters or symbols, the reserved ids would take most of it.
+    return torch.ones(size).index_fill_(0, torch.tensor(tokenizer.banned_ids), 0)

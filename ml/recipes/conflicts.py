@@ -1,0 +1,142 @@
+"""Combinations of a training recipe's sections that make no sense, each with the reason."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tolmach.ml.recipes.objective import FenchelYoung
+from tolmach.ml.recipes.text import SubwordLevel
+from tolmach.ml.scoring.names import WITHOUT_DECODING
+
+if TYPE_CHECKING:
+    from tolmach.ml.recipes.recipe import TrainingRecipe
+
+Rule = tuple[object, str]  # it is broken if the first is true
+
+
+def conflict(recipe: "TrainingRecipe") -> str | None:
+    """A tuning must have inherited from its base, and `data.fields` must be known, if any rule is to see them."""
+    rules = [*_of_objective(recipe), *_of_languages(recipe), *_of_fields(recipe), *_of_language_models(recipe)]
+    return next((reason for broken, reason in rules if broken), None)
+
+
+def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    objective, training, sparse = recipe.objective, recipe.training, recipe.objective.alpha > 1
+    online, risk = objective.online_distillation, objective.risk
+    yield (
+        sparse and objective.smoothing.kind == "szegedy",
+        "Szegedy's smoothing is defined for softmax alone. With a sparse likelihood, use fenchel_young.",
+    )
+    yield (
+        training.label_smoothing == 0 and objective.smoothing != FenchelYoung(),
+        "objective.smoothing has nothing to spread. Give training.label_smoothing above 0, or leave it out.",
+    )
+    yield (
+        sparse and "perplexity" in [*training.watched_metrics(), *(recipe.validation.metrics or [])],
+        "A sparse model may give a reference no probability, so it has no perplexity. Use the metric loss.",
+    )
+    always = [objective.distillation and objective.distillation.weight, risk and risk.schedule == "mtl"]
+    yield (
+        objective.likelihood and objective.likelihood.weight == 0 and not any(always),
+        "With a likelihood of weight 0, some updates have nothing to minimise. Give it a weight.",
+    )
+    yield (
+        online and online.teacher == "moving_average" and not training.moving_average,
+        "The teacher moving_average needs training.moving_average. Give that, or use the teacher best.",
+    )
+    yield (
+        online and training.num_validations and training.num_validations < 3,
+        "Online distillation can start only after a second validation, so it needs at least 3. Raise "
+        "training.num_validations.",
+    )
+    yield (
+        risk and risk.warmup_updates and training.max_updates and risk.warmup_updates >= training.max_updates,
+        "objective.risk.warmup_updates leaves no update for the risk. Lower it, or raise training.max_updates.",
+    )
+    yield (
+        training.activation_checkpointing and recipe.model.recurrent,
+        "training.activation_checkpointing computes a Transformer's layers twice, and a recurrent model has none.",
+    )
+    yield (
+        recipe.decoding.shortlist and not recipe.runs_on_ctranslate2,
+        "A shortlist speeds up CTranslate2, which cannot run this model. Leave decoding.shortlist out.",
+    )
+
+
+def _of_languages(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    data, several = recipe.data, recipe.multilingual
+    yield (
+        recipe.objective.language and not several,
+        "The language loss needs several languages to tell apart. Add a section `multilingual`, or leave it out.",
+    )
+    yield (
+        not several and any(use.reverse for use in data.uses()),
+        "'reverse' is for the corpora of a multilingual model. Others are turned to face data.source_language.",
+    )
+    if not several:
+        return
+    yield (
+        recipe.objective.language and several.marking == "embedding",
+        "A decoder that is given the language at every step has nothing to learn from the language loss. Use "
+        "multilingual.marking: tag, or leave the loss out.",
+    )
+    yield (
+        several.mask_training and not several.mask_decoding,
+        "A model that trains under masks never learns to avoid the other tokens, so it must decode under them too.",
+    )
+    yield (
+        data.source_language or data.target_language,
+        "A multilingual model takes its languages from its corpora. Leave data.source_language and "
+        "data.target_language out.",
+    )
+    yield (
+        recipe.model.family == "pretrained",
+        "A model from Hugging Face is imported for one direction, so it cannot be made multilingual here.",
+    )
+    yield (
+        getattr(recipe, "harden", None),
+        "Hardening works on one language pair, so it cannot tune a multilingual model.",
+    )
+
+
+def _of_fields(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    fields, model, levels = recipe.data.fields, recipe.model, getattr(recipe, "tokenizer", None)
+    if fields is None:
+        return
+    yield (
+        not fields and (model.combine or model.gate_alpha > 1),
+        "model.combine and model.gate_alpha are for several source fields, and the data has one. Import the corpus "
+        "with `fields`, or leave them out.",
+    )
+    for name in levels.fields if levels else ():
+        yield (
+            name not in fields,
+            f"tokenizer.fields names {name!r}, but the data's further fields are: {', '.join(fields) or 'none'}.",
+        )
+    yield (
+        fields and recipe.decoding.raw is False,
+        "A text with fields cannot be cut into sentences. Leave decoding.raw out.",
+    )
+
+
+def _of_language_models(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    if recipe.model.translates:
+        return
+    data, levels = recipe.data, getattr(recipe, "tokenizer", None)
+    about_sources = {
+        "objective.risk": recipe.objective.risk,
+        "multilingual": recipe.multilingual,
+        "gate": recipe.gate,
+        "harden": getattr(recipe, "harden", None),
+        "data.source_language": data.source_language,
+        "data.fields": data.fields,
+        "a corpus's tag": any(use.tag for use in data.uses()),
+        "tokenizer.source, tokenizer.joint": levels and (levels.joint is not None or levels.source != SubwordLevel()),
+    }
+    for name, given in about_sources.items():
+        yield given, f"A language model has no source and translates nothing. Leave this out: {name}."
+    metrics = [*recipe.training.watched_metrics(), *(recipe.validation.metrics or [])]
+    for metric in metrics:
+        yield (
+            metric not in WITHOUT_DECODING,
+            f"A language model has no translations to score by {metric}. Use loss or perplexity.",
+        )

@@ -1,0 +1,172 @@
+"""A training recipe, held against the corpora and models that it names. The API and the job both do this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.stored import CorpusManifest, Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.base import filled
+from tolmach.ml.recipes.conflicts import conflict
+from tolmach.ml.recipes.data import DataSettings
+from tolmach.ml.recipes.inheritance import inherit
+from tolmach.ml.recipes.mistakes import blaming
+from tolmach.ml.recipes.multilingual import Direction, MultilingualSettings
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.text.scope import Scope
+from tolmach.ml.text.symbols import LANGUAGES
+
+Manifests = Mapping[str, CorpusManifest]  # by the corpus's name
+
+
+@dataclass(frozen=True)
+class Fitted:
+    recipe: TrainingRecipe  # with what it inherits, its fields and its directions
+    scope: Scope
+    directions: list[Languages]  # in which each corpus of `data.train` is read
+    valid: list[tuple[str, Languages]]  # a corpus for some of the directions
+    held_out_pairs: int  # of each direction's first corpus
+
+
+def fit(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpoint]) -> Fitted:
+    base = models[recipe.base] if isinstance(recipe, TuneRecipe) else None
+    if base and isinstance(recipe, TuneRecipe):
+        recipe = inherit(recipe, base.recipe())
+    lender = models[recipe.tokenizer_from] if recipe.tokenizer_from else None
+    data = _with_fields(recipe, corpora, lender)
+    recipe = recipe.model_copy(update={"data": data})
+    if reason := conflict(recipe):
+        raise InputError(reason)
+
+    paths = list(recipe.named_corpora())
+    with blaming(paths[0]):
+        directions = _directions(recipe, corpora, base.manifest.languages if base else None)
+    scope = Scope(directions=directions[:1], fields=data.fields or [])
+    if recipe.multilingual:
+        with blaming("multilingual"):
+            several = _with_directions(recipe.multilingual, directions)
+        recipe = recipe.model_copy(update={"multilingual": several})
+        scope.directions = [own.languages for own in several.directions]
+    for path, use, direction in zip(paths, data.uses(), directions, strict=False):
+        with blaming(path):
+            _require_readable(corpora[use.corpus], use.corpus, direction, scope)
+    with blaming(paths[0]):
+        firsts = {str(own).lower(): use for own, use in reversed(list(zip(directions, data.uses(), strict=True)))}
+        held_out = data.pairs_to_hold_out(min(corpora[use.corpus].size for use in firsts.values()))
+    _check_models(recipe, scope, models)
+    return Fitted(recipe, scope, directions, _valid(data, corpora, scope), held_out)
+
+
+def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint | None) -> DataSettings:
+    """`lender` is the model whose tokenizer the job takes."""
+    own = corpora[recipe.data.uses()[0].corpus].fields if recipe.model.translates else []
+    data = filled(recipe.data, fields=lender.scope().fields if lender else own)
+    if lender and data.fields != (theirs := lender.scope().fields):
+        raise InputError(
+            f"The tokenizer that the job takes over is for these fields: {', '.join(theirs) or 'none'}. "
+            "Leave data.fields out."
+        )
+    return data
+
+
+def _directions(recipe: TrainingRecipe, corpora: Manifests, base: Languages | None) -> list[Languages]:
+    data = recipe.data
+    own = [corpora[use.corpus].languages for use in data.uses()]
+    if not recipe.model.translates:
+        language = data.target_language or (base and base.target) or own[0].target or own[0].source
+        return [Languages(source="", target=language)] * len(own)
+    own[0].require_either_way(own[0], data.uses()[0].corpus)
+    if recipe.multilingual:
+        return [found.reversed() if use.reverse else found for use, found in zip(data.uses(), own, strict=True)]
+    return [data.languages(own[0], base)] * len(own)
+
+
+def _with_directions(settings: MultilingualSettings, wanted: list[Languages]) -> MultilingualSettings:
+    known = {str(own.languages).lower(): own for own in settings.directions}
+    for own in wanted:
+        if own.source and own.target:  # any other is refused with its corpus's name
+            known.setdefault(str(own).lower(), Direction(source=own.source, target=own.target))
+    directions = list(known.values())
+    several_targets = len({own.target.lower() for own in directions}) > 1
+    settings = filled(
+        settings.model_copy(update={"directions": directions}), by="target" if several_targets else "source"
+    )
+    if len(directions) < 2 and all(own.target for own in wanted):
+        raise InputError(f"All the corpora are {wanted[0]}. List one of another pair in data.train, or leave this out.")
+    if settings.by == "source" and len(settings.labels()) < len(directions):
+        raise InputError("One source language has several targets, so it cannot tell the model which to write.")
+    if len(settings.labels()) > len(LANGUAGES):
+        raise InputError(f"A model has room for {len(LANGUAGES)} languages, but this makes {len(settings.labels())}.")
+    return settings
+
+
+def _require_readable(corpus: CorpusManifest, name: str, direction: Languages, scope: Scope) -> None:
+    if not scope.translates:
+        return corpus.languages.require_side(direction.target, name)
+    corpus.languages.require_either_way(direction, name)
+    scope.require_fields_in(corpus.fields, name)
+    if corpus.fields and not corpus.languages.same_as(direction):
+        raise InputError(f"{name!r} has fields beside its source, so it cannot be turned round to {direction}.")
+
+
+def _valid(data: DataSettings, corpora: Manifests, scope: Scope) -> list[tuple[str, Languages]]:
+    """A corpus serves each direction that it has, unless that has one that lies its way."""
+    found: dict[str, tuple[str, Languages]] = {}
+    for path, name in data.valid_corpora().items():
+        with blaming(f"data.{path}"):
+            several = len(scope.directions) > 1
+            direction = scope.direction_for(corpora[name].languages, name) if several else scope.directions[0]
+            _require_readable(corpora[name], name, direction, scope)
+            if str(direction) in found:
+                raise InputError(f"{found[str(direction)][0]!r} validates {direction} already. Name one for each pair.")
+        found[str(direction)] = name, direction
+    for name, direction in list(found.values()):
+        for opposite in scope.directions:
+            if opposite.same_as(direction.reversed()) and not corpora[name].fields:
+                found.setdefault(str(opposite), (name, opposite))
+    return list(found.values())
+
+
+def _check_models(recipe: TrainingRecipe, scope: Scope, models: Mapping[str, Checkpoint]) -> None:
+    if isinstance(recipe, TuneRecipe):
+        _check_base(recipe, scope, models[recipe.base])
+    elif recipe.tokenizer_from and models[recipe.tokenizer_from].recipe().model.family == "pretrained":
+        raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
+    if recipe.training.bpe_dropout or recipe.decoding.shortlist:
+        _check_levels(recipe, models)
+    if recipe.objective.distillation:
+        _check_teacher(recipe, scope, models[recipe.objective.distillation.teacher], models)
+
+
+def _check_base(recipe: TuneRecipe, scope: Scope, base: Checkpoint) -> None:
+    if recipe.model.family == "pretrained" and not scope.languages.same_as(theirs := base.manifest.languages):
+        raise InputError(f"The base was imported for {theirs}, but the job is {scope}. Import it again.")
+
+
+def _check_levels(recipe: TrainingRecipe, models: Mapping[str, Checkpoint]) -> None:
+    if recipe.tokenizer_from:
+        tokenizer = models[recipe.tokenizer_from].tokenizer()
+        joint, merges = tokenizer.joint, tokenizer.merges
+    else:
+        assert isinstance(recipe, TrainRecipe)
+        source, target = recipe.tokenizer.source, recipe.tokenizer.target or recipe.tokenizer.source
+        joint, merges = (
+            recipe.tokenizer.is_joint,
+            target.kind == "bpe" or (source.kind == "bpe" and recipe.model.translates),
+        )
+    if recipe.training.bpe_dropout and not merges:
+        raise InputError("training.bpe_dropout needs a side of the level bpe, of a model of our own. Leave it out.")
+    if recipe.decoding.shortlist and not joint:
+        raise InputError("decoding.shortlist needs a joint vocabulary, so that any token can be copied. Leave it out.")
+
+
+def _check_teacher(recipe: TrainingRecipe, scope: Scope, teacher: Checkpoint, models: Mapping[str, Checkpoint]) -> None:
+    with blaming("objective.distillation.teacher"):
+        if not recipe.tokenizer_from or not teacher.shares_tokenizer(models[recipe.tokenizer_from]):
+            raise InputError(
+                "The teacher has another tokenizer, so its probabilities are of other tokens. Distil it through its "
+                "translations, with a `translate` job."
+            )
+        theirs = teacher.scope()
+        if str(theirs).lower() != str(scope).lower():
+            raise InputError(f"The teacher is for {theirs}, but the job is for {scope}. Name another.")

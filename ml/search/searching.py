@@ -1,0 +1,44 @@
+"""A search with a network, under its own mapping and masks."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from tolmach.ml.models.layout import Sentences
+from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.search.beam import Decoding, beam_search
+from tolmach.ml.search.options import Candidate, SearchOptions
+from tolmach.ml.search.sampling import sample
+
+
+def search(
+    model: TranslationNetwork,
+    sources: list[list[int]],
+    bounds: Sequence[int],
+    options: SearchOptions,
+    banned: Sequence[int],
+    source_embeddings: Tensor | None = None,
+) -> list[list[Candidate]]:
+    """By sampling if the options ask for it, and otherwise by beam search."""
+    source = Sentences.of(sources, device := next(model.parameters()).device)
+    decoding, limits = model.start_decoding(source, source_embeddings), torch.tensor(bounds, device=device)
+    if (barred := model.output.barred_in_decoding(source)) is not None:
+        decoding = _Masked(decoding, barred)
+    if options.samples:
+        return sample(decoding, sources, limits, options, banned, model.output.alpha)
+    return beam_search(decoding, limits, options, banned, model.output.alpha)
+
+
+class _Masked:
+    """A `Decoding` in which each sentence has its own tokens barred."""
+
+    def __init__(self, decoding: Decoding, barred: Tensor) -> None:
+        self._decoding, self._barred = decoding, barred[:, None]  # [sentences, 1, vocabulary]
+
+    def step(self, tokens: Tensor) -> Tensor:
+        return self._decoding.step(tokens).masked_fill_(self._barred, -torch.inf)
+
+    def select(self, sentences: Tensor, parents: Tensor) -> None:
+        self._decoding.select(sentences, parents)
+        self._barred = self._barred[sentences]

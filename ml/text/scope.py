@@ -1,0 +1,75 @@
+"""What a model takes and gives."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+
+MULTIPLE = "mul"  # BCP 47's tag for several languages
+
+
+class Scope(BaseModel):
+    directions: list[Languages]  # several of a multilingual model. A language model's has no source.
+    fields: list[str] = []  # that it reads beside a source's text
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.directions))
+
+    @property
+    def translates(self) -> bool:
+        return bool(self.directions[0].source)
+
+    @property
+    def languages(self) -> Languages:
+        """All its directions in one."""
+        sources, targets = zip(*self.pairs, strict=True)
+        return Languages(source=_one_tag(sources), target=_one_tag(targets))
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(own.source, own.target) for own in self.directions]
+
+    def require_translator(self, name: str) -> None:
+        if not self.translates:
+            raise InputError(f"{name} is a language model, which scores and writes text but translates none.")
+
+    def require_language_model(self, name: str, language: str | None = None) -> None:
+        if self.translates:
+            raise InputError(f"{name} is a translation model. Name one of the family transformer_lm or recurrent_lm.")
+        if language and (own := self.languages.target).lower() != language.lower():
+            raise InputError(f"{name} is a model of {own}, but the text is in {language}. Name another.")
+
+    def direction_for(self, corpus: Languages, name: str) -> Languages:
+        """In which to translate a parallel corpus: as it lies, or else turned round."""
+        self.require_translator("The model")
+        for wanted in (corpus, corpus.reversed()):
+            if own := next((own for own in self.directions if own.same_as(wanted)), None):
+                return own
+        if len(self.directions) == 1:
+            corpus.require_either_way(self.directions[0], name)
+        raise InputError(f"{name!r} is {corpus}, but the model translates {self}. Name a corpus of those languages.")
+
+    def direction_between(self, source: str | None, target: str | None, setting: str = "{}") -> Languages:
+        """The only one that has these languages, either of which may be left open."""
+        fitting = [
+            own
+            for own in self.directions
+            if all(not tag or tag.lower() == side.lower() for tag, side in ((source, own.source), (target, own.target)))
+        ]
+        if len(fitting) != 1:
+            advice = "Choose one of those with" if self.directions[1:] else "Leave out"
+            raise InputError(
+                f"The model translates {self}. {advice} {setting.format('source')!r} and {setting.format('target')!r}."
+            )
+        return fitting[0]
+
+    def require_fields_in(self, fields: Iterable[str], name: str) -> None:
+        """Of a corpus, which may have more."""
+        if missing := [field for field in self.fields if field not in fields]:
+            raise InputError(f"{name!r} has no field {missing[0]!r}, which the model reads. Add it with `fields`.")
+
+
+def _one_tag(tags: tuple[str, ...]) -> str:
+    return tags[0] if len(set(map(str.lower, tags))) == 1 else MULTIPLE
