@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from tolmach.ml.corpora.formats.formulas import own_header, shielded
 from tolmach.ml.corpora.stored import Corpus
+from tolmach.ml.errors import InputError
 
 ExportFormat = Literal["tsv", "jsonl", "tmx"]
 
@@ -18,24 +19,41 @@ _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export(corpus: Corpus, format: ExportFormat) -> Iterator[bytes]:
-    pieces = WRITERS[format].pieces(corpus)
+    """It refuses when it is called, and not at the first chunk, by when a download has begun."""
+    if corpus.manifest.fields and not WRITERS[format].holds_fields:
+        others = " or ".join(name for name, writer in WRITERS.items() if writer.holds_fields)
+        raise InputError(
+            f"The corpus has source fields ({', '.join(corpus.manifest.fields)}), which {format} cannot hold. "
+            f"Export it as {others}."
+        )
+    return _chunks(WRITERS[format].pieces(corpus))
+
+
+def _chunks(pieces: Iterator[str]) -> Iterator[bytes]:
     while chunk := "".join(islice(pieces, _PIECES_PER_CHUNK)):
         yield chunk.encode()
 
 
 def _tsv(corpus: Corpus) -> Iterator[str]:
     references = corpus.manifest.references if corpus.languages.target else 0
-    yield "\ufeff" + "\t".join(own_header(corpus.languages, references)) + "\n"  # Excel tells UTF-8 by the BOM
+    header = own_header(corpus.languages, references, corpus.manifest.fields)
+    yield "\ufeff" + "\t".join(header) + "\n"  # Excel tells UTF-8 by the BOM
     for example in corpus:
         cells = [example.source, *example.references, *[""] * references][: 1 + references]
+        cells += [example.fields.get(name, "") for name in corpus.manifest.fields]
         yield "\t".join(shielded(_NOT_IN_TSV.sub(" ", cell)) for cell in cells) + "\n"
 
 
 def _jsonl(corpus: Corpus) -> Iterator[str]:
     languages = {"source_language": corpus.languages.source, "target_language": corpus.languages.target}
     for example in corpus:
-        fields = {"source": example.source, "target": example.target, "other_targets": example.other_targets}
-        record = json.dumps({key: value for key, value in (fields | languages).items() if value}, ensure_ascii=False)
+        texts = {
+            "source": example.source,
+            "target": example.target,
+            "other_targets": example.other_targets,
+            "fields": example.fields,
+        }
+        record = json.dumps({key: value for key, value in (texts | languages).items() if value}, ensure_ascii=False)
         # Some readers end a line at these too.
         yield re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", record) + "\n"
 
@@ -61,10 +79,11 @@ def _variant(language: str, text: str) -> str:
 class Writer(NamedTuple):
     media_type: str
     pieces: Callable[[Corpus], Iterator[str]]
+    holds_fields: bool = True
 
 
 WRITERS: dict[ExportFormat, Writer] = {
     "tsv": Writer("text/tab-separated-values", _tsv),
     "jsonl": Writer("application/jsonl", _jsonl),
-    "tmx": Writer("application/x-tmx+xml", _tmx),
+    "tmx": Writer("application/x-tmx+xml", _tmx, holds_fields=False),
 }

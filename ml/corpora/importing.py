@@ -22,6 +22,7 @@ _OPTION_FORMATS = {
     "separator": {"tsv", "csv"},
     "header": {"tsv", "csv", "xlsx"},
     "columns": {"tsv", "csv", "xlsx", "jsonl"},
+    "fields": {"tsv", "csv", "xlsx", "jsonl"},
     "sheet": {"xlsx"},
 }
 
@@ -71,16 +72,22 @@ def _sources(files: Sequence[TextFile], limits: Limits, options: ImportOptions, 
 
 def _kept(reading: Reading, request: Request, limits: Limits) -> Iterator[Example]:
     report, previous = request.report, 0
-    for line, source, target, others, _ in reading.examples:
+    for line, source, target, others, fields in reading.examples:
         report.lines += 1
         if not source.strip() or (reading.parallel and not target.strip()):
             report.drop_blank(line)
             continue
         if report.format != "text":  # escapes can spell what the lines themselves were checked for
-            for text in (source, target, *others):
+            for text in (source, target, *others, *fields.values()):
                 _check(text, f"The text at line {line:,} of {request.name}", limits)
         previous = max(line, previous + 1)  # a line names an example, even where XML has several on one
-        yield Example(previous, composed(source), composed(target), tuple(map(composed, filter(str.strip, others))))
+        yield Example(
+            previous,
+            composed(source),
+            composed(target),
+            tuple(map(composed, filter(str.strip, others))),
+            {name: composed(text) if text.strip() else "" for name, text in fields.items()},
+        )
 
 
 def _check(text: str, where: str, limits: Limits) -> None:

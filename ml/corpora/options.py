@@ -6,13 +6,15 @@ from pydantic import Field, field_validator, model_validator
 
 from tolmach.ml.corpora.decoding import codec_name
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Settings, Text
+from tolmach.ml.recipes.base import FieldName, Settings, Text
 from tolmach.ml.recipes.mistakes import mistake
 
 MAX_REFERENCES = 16
+MAX_FIELDS = 7
 
 Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
+_Column = Annotated[int, Field(ge=1, strict=True)] | _Label
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
@@ -27,8 +29,10 @@ class ImportOptions(Settings):
     """Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`."""
     header: bool | None = None
     """Whether a row of a table names its columns."""
-    columns: Annotated[list[Annotated[int, Field(ge=1, strict=True)] | _Label], Field(min_length=1)] | None = None
+    columns: Annotated[list[_Column], Field(min_length=1)] | None = None
     """The source, the target and any further references: names in the header, keys of JSON, or numbers from 1."""
+    fields: Annotated[dict[FieldName, _Column], Field(min_length=1)] | None = None
+    """Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have."""
     sheet: _Label | None = None
     """Of a workbook, by name."""
     members: Annotated[list[_Label], Field(min_length=1)] | None = None
@@ -48,6 +52,13 @@ class ImportOptions(Settings):
         if separator and set(separator) & set('"\r\n'):
             raise mistake("A separator cannot contain a quote mark or a line break.")
         return separator and _SEPARATOR_NAMES.get(separator.lower(), separator)
+
+    @field_validator("fields")
+    @classmethod
+    def _few(cls, fields: dict[str, int | str] | None) -> dict[str, int | str] | None:
+        if fields and len(fields) > MAX_FIELDS:
+            raise mistake(f"A corpus has at most {MAX_FIELDS} fields; got {len(fields)}. Join some, or leave some out.")
+        return fields
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

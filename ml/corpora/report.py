@@ -27,6 +27,8 @@ class ImportReport(BaseModel):
     header: bool | None = None
     columns: list[str] = []
     """The source, the target and any further references."""
+    fields: list[str] = []
+    """The names of the further source fields."""
     declared_languages: list[str] = []
     """All that the files name."""
     source_language_origin: Origin | None = None

@@ -40,6 +40,11 @@ class Example(NamedTuple):
         return self.target, *self.other_targets
 
     def reversed(self) -> "Example":
+        if self.fields:
+            raise InputError(
+                f"Line {self.line:,} has source fields ({', '.join(self.fields)}), so it cannot be turned round. "
+                "Use a corpus without fields."
+            )
         return Example(self.line, self.target, self.source)
 
 
@@ -149,6 +154,11 @@ class Corpus:
         self.languages.require_side(language, name)
         view = copy.copy(self)
         view._backwards = language.lower() != self.manifest.languages.source.lower()
+        if view._backwards and self.manifest.fields:
+            raise InputError(
+                f"{name!r} is {self.languages} and has source fields ({', '.join(self.manifest.fields)}), so it cannot "
+                f"be turned round to start in {language}. Add its file again in that direction."
+            )
         return view
 
     def as_targets(self, language: str) -> "Corpus":

@@ -38,6 +38,12 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _not_a_side(name: str) -> str:
+    if name in {"source", "target"}:
+        raise mistake(f"Every example has a {name} already, so a field cannot be called that. Choose another name.")
+    return name
+
+
 def _matching(pattern: str, rule: str) -> GetPydanticSchema:
     """Like `Field(pattern=...)`, but the error states the rule in words."""
     return GetPydanticSchema(
@@ -64,6 +70,11 @@ Language = Annotated[
         r"[A-Za-z0-9][A-Za-z0-9_-]{0,34}",
         "Use a language tag such as 'de' or 'pt-BR', or a label of up to 35 letters and digits",
     ),
+]
+FieldName = Annotated[
+    str,
+    _matching(r"[a-z][a-z0-9_]{0,31}", "Name a field with up to 32 of a-z, 0-9 and '_', starting with a letter"),
+    AfterValidator(_not_a_side),
 ]
 Revision = Annotated[
     str,

@@ -1,13 +1,14 @@
 """Which columns of a table, or keys of a record, hold the source and its references."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.fields import field_columns
 from tolmach.ml.corpora.formats.formulas import OWN_HEADING
-from tolmach.ml.corpora.formats.reading import Request
+from tolmach.ml.corpora.formats.reading import Request, require_turnable
 from tolmach.ml.corpora.lines import composed
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
@@ -33,6 +34,7 @@ class Heading(NamedTuple):
 class Columns:
     positions: list[int]  # the source, then the references
     declared: Languages
+    fields: dict[str, int]  # the position of each further source field
 
 
 def headings(cells: Sequence[str], given: Languages) -> list[Heading]:
@@ -76,17 +78,40 @@ def _language(text: str, given: Languages) -> str:
 
 def choose(request: Request, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:
     """`names` is the header, if there is one, and `sample` has the first rows under it."""
-    found = headings(names, request.given) if names else []
+    width = max(width, len(names or ()))
+    fields = {
+        name: _position(column, names or (), width, request.name)
+        for name, column in field_columns(request, names or ()).items()
+    }
+    taken = fields.values()
+    found = headings(["" if n in taken else name for n, name in enumerate(names or ())], request.given)
     found += [Heading()] * (width - len(found))
     request.report.declared_languages = list(dict.fromkeys(own.language for own in found if own.language))
     if request.options.columns:
         positions = [_position(column, names or (), len(found), request.name) for column in request.options.columns]
     else:
-        positions = _by_headings(found, request) or _by_content(names, sample, found, request)
+        positions = _by_headings(found, request, fields) or _by_content(names, sample, found, request, taken)
+    _check_fields(fields, positions, request.name)
+    request.report.fields = list(fields)
     labels = [*(names or ()), *[""] * len(found)]
     request.report.columns = [labels[n].strip() or str(n + 1) for n in positions]
     source, target, *_ = [*(found[n].language for n in positions), ""]
-    return Columns(positions, Languages(source=source, target=target))
+    return Columns(positions, Languages(source=source, target=target), fields)
+
+
+def _check_fields(fields: Mapping[str, int], positions: Sequence[int], file: str) -> None:
+    if fields and len(positions) < 2:
+        raise InputError(
+            f"Beside its fields, {file} is read as one column, and monolingual text cannot have fields. "
+            "Give a source and a target in `columns`, or leave `fields` out."
+        )
+    uses = dict(zip(positions, ["the source", "the target", *["a reference"] * len(positions)], strict=False))
+    for name, n in fields.items():
+        if n in uses:
+            raise InputError(
+                f"Column {n + 1} of {file} is both {uses[n]} and the field {name!r}. Give each a column of its own."
+            )
+        uses[n] = f"the field {name!r}"
 
 
 def _position(column: int | str, names: Sequence[str], width: int, file: str) -> int:
@@ -100,7 +125,7 @@ def _position(column: int | str, names: Sequence[str], width: int, file: str) ->
     raise InputError(f"{file} has no column {column!r}. Give {choices}a number from 1 to {width}.")
 
 
-def _by_headings(found: list[Heading], request: Request) -> list[int]:
+def _by_headings(found: list[Heading], request: Request, fields: Collection[str]) -> list[int]:
     def having(*roles: str) -> list[int]:
         return [n for n, own in enumerate(found) if own.role in roles]
 
@@ -110,7 +135,10 @@ def _by_headings(found: list[Heading], request: Request) -> list[int]:
     cited = len(languages) >= 2 and not any(found[n].language for n in sources + targets)
     if not cited and len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
         declared = Languages(source=found[sources[0]].language, target=found[targets[0]].language)
-        return [targets[0], *sources] if tags.lies_backwards(request.given, declared) else sources + targets
+        if not tags.lies_backwards(request.given, declared):
+            return sources + targets
+        require_turnable(fields)
+        return [targets[0], *sources]
     if len(languages) < 2:
         return []
     try:
@@ -128,10 +156,15 @@ def _by_headings(found: list[Heading], request: Request) -> list[int]:
 
 
 def _by_content(
-    names: Sequence[str] | None, sample: Sequence[Sequence[str]], found: list[Heading], request: Request
+    names: Sequence[str] | None,
+    sample: Sequence[Sequence[str]],
+    found: list[Heading],
+    request: Request,
+    taken: Collection[int],
 ) -> list[int]:
     """The columns with text, unless there are more than two. Row numbers and scores are not text."""
-    cells = {n: [row[n] for row in sample if n < len(row) and row[n].strip()] for n in range(len(found))}
+    free = [n for n in range(len(found)) if n not in taken]
+    cells = {n: [row[n] for row in sample if n < len(row) and row[n].strip()] for n in free}
     filled = [n for n in cells if cells[n] or any(found[n])]  # under a telling heading, text may come further down
     worded = [n for n in filled if any(found[n]) or any(character.isalpha() for cell in cells[n] for character in cell)]
     for positions in (filled, worded):

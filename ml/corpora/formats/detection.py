@@ -97,7 +97,7 @@ def _table_or_text(request: Request, by_name: Format) -> Format:
         return "tsv" if len(options.separator) > 1 or (options.separator == "\t" and by_name != "csv") else "csv"
     if by_name == "csv":
         return "csv"
-    expected = by_name == "tsv" or bool(request.given.target or options.columns or options.header)
+    expected = by_name == "tsv" or bool(request.given.target or options.columns or options.fields or options.header)
     headed = separated.separators_of_header(request)
     if "\t" in headed:  # Quote marks around a heading are not text, so nor are those around the other cells.
         return "tsv" if separated.has_plain_header(request) else "csv"

@@ -8,6 +8,7 @@ from tolmach.ml.corpora.stored import Languages
 # A spreadsheet takes quote marks off a cell before it looks for a formula.
 _FORMULA = re.compile(r"""'*[\s"]*[=+\-@]""")
 OWN_HEADING = re.compile(r"(source|target|reference\d+):([A-Za-z0-9][\w-]*)")
+FIELD_PREFIX = "field:"  # of the heading of a further source field
 
 
 def shielded(cell: str) -> str:
@@ -18,11 +19,13 @@ def unshielded(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def own_header(languages: Languages, references: int) -> list[str]:
+def own_header(languages: Languages, references: int, fields: Sequence[str]) -> list[str]:
     roles = ["target", *(f"reference{n}" for n in range(2, references + 1))][:references]
-    return [f"source:{languages.source}", *(f"{role}:{languages.target}" for role in roles)]
+    sides = [f"source:{languages.source}", *(f"{role}:{languages.target}" for role in roles)]
+    return sides + [FIELD_PREFIX + name for name in fields]
 
 
 def is_own_header(cells: Sequence[str]) -> bool:
     """Only under such a header is an apostrophe a shield. In other people's files it is text."""
-    return bool(cells) and all(map(OWN_HEADING.fullmatch, cells))
+    sides = [cell for cell in cells if not cell.startswith(FIELD_PREFIX)]
+    return bool(sides) and all(map(OWN_HEADING.fullmatch, sides))

@@ -1,6 +1,6 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tolmach.ml.corpora import tags
@@ -9,6 +9,7 @@ from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.report import FileReport, ImportReport
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.corpora.unpacking import Source
+from tolmach.ml.errors import InputError
 
 UNKNOWN = Languages(source="", target="")
 
@@ -51,12 +52,23 @@ class Reading:
     declared: Languages = field(default_factory=UNKNOWN.model_copy)  # within the files
     named: Languages = field(default_factory=UNKNOWN.model_copy)  # by the files' names
     usual_source: str = ""  # by the custom of the format
+    fields: Sequence[str] = ()  # the names of the further source fields
 
     def facing(self, given: Languages) -> "Reading":
         """Turned round, if the user has named the file's languages the other way."""
         if not (self.parallel and tags.lies_backwards(given, self.declared)):
             return self
+        require_turnable(self.fields)
         return replace(self, examples=map(Example.reversed, self.examples), declared=self.declared.reversed())
+
+
+def require_turnable(fields: Collection[str]) -> None:
+    if fields:
+        raise InputError(
+            "The file declares its languages the other way round, but a corpus with source fields "
+            f"({', '.join(fields)}) cannot be turned round. Swap the languages, or name the new source and target in "
+            "`columns`."
+        )
 
 
 def example(line: int, source: str, references: Sequence[str]) -> Example:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats import columns
+from tolmach.ml.corpora.formats.fields import numbered_fields
 from tolmach.ml.corpora.formats.formulas import is_own_header, unshielded
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.stored import Example, Languages
@@ -65,11 +66,17 @@ def read_table(request: Request, rows: Callable[[], Iterator[Row]], separated: b
     width = max(min(_usual_width(body), len(header.cells)), header.width) if header else _usual_width(body)
     if request.options.columns or not separated:  # a workbook's cells are never parts of a sentence
         width = max([width, *(row.width for row in body)])
+    longest = max((len(row.cells) for row in body), default=0)  # a field may be blank in most rows
+    width = max([width, *(n + 1 for n in numbered_fields(request.options) if n < longest)])
     chosen = columns.choose(request, header and header.cells[:width], [row.cells for row in body], width)
     if len(chosen.positions) == 1 < width and not request.options.columns and request.given.target:
         raise InputError(f"Only one column of {request.name} has text in its first rows. Give `columns`.")
     shielded = header is not None and is_own_header(header.cells)
     bounded = separated and not request.options.columns
+
+    def cell(row: Row, position: int) -> str:
+        text = row.cells[position] if position < len(row.cells) else ""
+        return unshielded(text) if shielded else text
 
     def examples() -> Iterator[Example]:
         for row in rows():
@@ -80,11 +87,11 @@ def read_table(request: Request, rows: Callable[[], Iterator[Row]], separated: b
                     f"Line {row.line:,} of {request.name} has {row.width} cells, but the table has {width} columns. "
                     "Mend the sentence that has the separator in it, or give `columns` to pass over the rest."
                 )
-            cells = [row.cells[n] if n < len(row.cells) else "" for n in chosen.positions]
-            source, target, *others = chain(map(unshielded, cells) if shielded else cells, [""])
-            yield Example(row.line, source, target, tuple(others))
+            source, target, *others = [cell(row, n) for n in chosen.positions] + [""]
+            fields = {name: cell(row, n) for name, n in chosen.fields.items()}
+            yield Example(row.line, source, target, tuple(others), fields)
 
-    return Reading(examples(), len(chosen.positions) > 1, chosen.declared)
+    return Reading(examples(), len(chosen.positions) > 1, chosen.declared, fields=list(chosen.fields))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -97,13 +104,16 @@ def _header(request: Request, sample: list[Row]) -> Row | None:
     options = request.options
     if options.header is False or not sample:
         return None
-    names = {name.strip().casefold() for name in options.columns or () if isinstance(name, str)}
+    asked_for = [*(options.columns or ()), *(options.fields or {}).values()]
+    names = {name.strip().casefold() for name in asked_for if isinstance(name, str)}
     names = {name for name in names if not name.isdecimal()}
     for row in sample[:_MAX_TITLE_ROWS] if names else ():
         if names <= {cell.strip().casefold() for cell in row.cells}:
             return row
-    if found := find_header(sample, request.given):
-        return found
+    taken = numbered_fields(options)  # a field may well hold the names of languages
+    rest = [Row(row.line, [cell for n, cell in enumerate(row.cells) if n not in taken]) for row in sample]
+    if found := find_header(rest, request.given):
+        return sample[rest.index(found)]
     if options.header or names:
         return next((row for row in sample if row.filled > 1), sample[0])
     (heading, *_), alone = columns.headings(sample[0].cells, request.given), _usual_width(sample) == 1

@@ -41,7 +41,7 @@ class _Shown(str):
 def _with_warning(examples: Iterator[Example], request: Request) -> Iterator[Example]:
     count = first = 0
     for example in examples:
-        if isinstance(example.source, _Shown) or isinstance(example.target, _Shown):
+        if any(isinstance(text, _Shown) for text in (example.source, example.target, *example.fields.values())):
             count, first = count + 1, first or example.line
         yield example
     if count:
