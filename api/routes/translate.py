@@ -13,13 +13,13 @@ from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
-from tolmach.ml.recipes.base import Language, Name, Settings, Text
+from tolmach.ml.recipes.base import FieldName, Language, Settings, Text
 from tolmach.ml.serving.answers import PairScore, Translation
 from tolmach.ml.serving.prose.options import TextOptions
 
 router = APIRouter(tags=["translate"])
 
-Fields = Annotated[dict[Name, Text], Field(max_length=7)]
+Fields = Annotated[dict[FieldName, Text], Field(max_length=7)]
 
 
 class TranslateRequest(Choice, TextOptions):
@@ -35,7 +35,7 @@ class Pair(Settings):
     source: Text
     target: Text
     """Any translation of it, the model's or not."""
-    fields: Fields = {}
+    fields: Fields = Field({})
     """The further source fields, if the model reads any."""
 
     @property

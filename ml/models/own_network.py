@@ -1,6 +1,7 @@
 """What our own families have in common: embeddings, and an encoder for each source field."""
 
 from abc import ABC
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -32,6 +33,12 @@ class OwnNetwork(TranslationNetwork, ABC):
         self.language_embedding = (
             nn.Parameter(torch.zeros(len(LANGUAGES), width)) if sides.language_embeddings else None
         )
+
+    def add_encoders(self, make: Callable[[], nn.Module]) -> None:
+        """The first has the name `encoder`, however many there are."""
+        self.encoders = [make() for _ in range(self.num_encoders)]
+        if self.encoders:
+            self.encoder, self.field_encoders = self.encoders[0], nn.ModuleList(self.encoders[1:])
 
     def projection(self) -> Tensor:
         return self.output_embedding.weight

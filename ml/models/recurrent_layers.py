@@ -1,5 +1,6 @@
 """The parts of a recurrent model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
@@ -53,6 +54,15 @@ class Source:
     values: Tensor  # [batch, source, width]
     hidden: Tensor  # [batch, 1, source], -inf on padding and otherwise 0
 
+    @classmethod
+    def of(cls, keys: Tensor, states: Tensor, field: Sentences) -> "Source":
+        hidden = torch.zeros_like(field.ids, dtype=states.dtype).masked_fill(field.padding, -torch.inf)
+        return cls(keys.mT, states, hidden[:, None, :])
+
+    def mean(self) -> Tensor:
+        """[batch, width], of the real tokens."""
+        return (self.hidden.softmax(2) @ self.values).squeeze(1)
+
     def select(self, sentences: Tensor) -> "Source":
         return Source(self.keys[sentences], self.values[sentences], self.hidden[sentences])
 
@@ -89,8 +99,8 @@ class Cells(nn.ModuleList):
         super().__init__((nn.LSTMCell if cell == "lstm" else nn.GRUCell)(*own) for own in sizes)
         self.lstm = cell == "lstm"
 
-    def first(self, outputs: Tensor) -> list[State]:
-        """From each layer's output, [layers, rows, width]."""
+    def first(self, outputs: Sequence[Tensor]) -> list[State]:
+        """From each layer's output."""
         return [(own, torch.zeros_like(own)) if self.lstm else (own,) for own in outputs]
 
     def step(self, inputs: Tensor, states: list[State], between: nn.Module) -> list[State]:

@@ -24,11 +24,7 @@ class Transformer(OwnNetwork):
         shape, sides = Shape.of(settings), sides or Sides()
         super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides)
         self.shape = shape
-        self.encoders = [
-            Encoder(shape, resolved(settings.num_encoder_layers), recompute) for _ in range(self.num_encoders)
-        ]
-        if self.encoders:
-            self.encoder, self.field_encoders = self.encoders[0], nn.ModuleList(self.encoders[1:])
+        self.add_encoders(lambda: Encoder(shape, resolved(settings.num_encoder_layers), recompute))
         self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), self.num_encoders, recompute)
         # About half of the usual sizes, from which a short run gets further.
         for module in self.modules():

@@ -6,7 +6,7 @@ from pydantic import Field, WrapValidator, model_validator
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Integer, Language, Name, Number, Settings, text_or
+from tolmach.ml.recipes.base import FieldName, Integer, Language, Name, Number, Settings, text_or
 from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.recipes.job import CorpusReference, Reference
 from tolmach.ml.recipes.mistakes import mistake
@@ -45,7 +45,7 @@ class DataSettings(Settings):
     `train` is held out."""
     temperature: Number | None = Field(None, ge=1, le=1000)
     """Weighs each corpus by its size to the power 1 / temperature, so that the small ones come more often."""
-    fields: list[Name] | None = Field(None, max_length=7)
+    fields: list[FieldName] | None = Field(None, max_length=7)
     """The further source fields that the model reads, in order. Automatic: the base's, or the first corpus's."""
     source_language: Language | None = None
     """The language translated from. Automatic: the base model's, or the first corpus's."""

@@ -31,13 +31,14 @@ class Mistakes(InputError):
 @contextmanager
 def blaming(field: str, *also: type[Exception]) -> Iterator[None]:
     """An InputError within the block is a mistake in this field, or in the one below it that it names already."""
+    blamed: tuple[type[Exception], ...] = (InputError, *also)
     try:
         yield
     except Mistakes as inner:
         raise Mistakes(
             {"type": "mistake", "loc": filter(None, (field, m.field)), "msg": m.message} for m in inner.items
         ) from None
-    except (InputError, *also) as error:
+    except blamed as error:
         raise Mistakes([{"type": "mistake", "loc": (field,), "msg": str(error)}]) from None
 
 

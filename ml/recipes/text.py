@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.recipes.base import Integer, Name, Settings, Text, by_kind
+from tolmach.ml.recipes.base import FieldName, Integer, Settings, Text, by_kind
 from tolmach.ml.recipes.job import ModelReference
 from tolmach.ml.recipes.mistakes import mistake
 
@@ -54,7 +54,7 @@ class TokenizerSettings(Settings):
     """The level of the source: a kind, alone or with its settings."""
     target: AnyLevel | None = None
     """The level of the target, if not the same."""
-    fields: dict[Name, AnyLevel] = Field({}, max_length=7)
+    fields: dict[FieldName, AnyLevel] = Field({}, max_length=7)
     """The levels of further source fields, by name. Any other field is cut as the source is."""
     joint: bool | None = None
     """One vocabulary for both sides. Automatic: if they have the same level."""

@@ -9,6 +9,9 @@ from sacrebleu.metrics.base import Metric, Score, Signature
 class ExactMatch(Metric):
     _SIGNATURE_TYPE = Signature
 
+    def __init__(self) -> None:
+        super().__init__()
+
     def _preprocess_segment(self, sent: str) -> str:
         return sent
 

@@ -60,12 +60,13 @@ def _vocabulary_map(shortlist: Shortlist, tokenizer: Tokenizer) -> str:
 
 
 def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:
-    depths = len(model.encoder.layers), len(model.decoder.layers)
+    encoder = cast(Stack, model.encoder)
+    depths = len(encoder.layers), len(model.decoder.layers)
     spec = TransformerSpec.from_config(depths, model.shape.num_heads, pre_norm=model.shape.pre_norm)
     _copy(model.source_embedding, spec.encoder.embeddings[0])
     _copy(model.target_embedding, spec.decoder.embeddings)
     _copy(model.output_embedding, spec.decoder.projection)
-    _copy_stack(model.encoder, spec.encoder)
+    _copy_stack(encoder, spec.encoder)
     _copy_stack(model.decoder, spec.decoder)
     spec.register_source_vocabulary(tokenizer.pieces)
     spec.register_target_vocabulary(tokenizer.target_pieces)
