@@ -11,6 +11,7 @@ from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, Document
 from tolmach.ml.corpora.options import Format, ImportOptions
+from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes
 
 app = typer.Typer(help="Add, inspect and download corpora. Alone, lists them.")
@@ -37,6 +38,10 @@ def add(
     separator: Annotated[str | None, typer.Option(help="Of TSV or CSV, such as ';' or tab.")] = None,
     header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a row names columns.")] = None,
     columns: Annotated[str | None, typer.Option(help="Source, target, references: such as 2,3 or de,en.")] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COLUMN", help="A further part of the source, such as tags=3. Repeat it for more."),
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
     members: Annotated[str | None, typer.Option(help="Of a zip archive, the source first: such as a.de,a.en.")] = None,
     as_json: AsJson = False,
@@ -45,11 +50,25 @@ def add(
     given = {"format": format, "encoding": encoding, "separator": separator, "header": header, "sheet": sheet}
     lists = {key: next(csv.reader([own])) for key, own in {"columns": columns, "members": members}.items() if own}
     try:  # before an upload that may take hours
-        options = ImportOptions.model_validate(given | lists).model_dump(exclude_none=True)
+        options = ImportOptions.model_validate(given | lists | {"fields": _fields(field or [])}).model_dump(
+            exclude_none=True
+        )
     except ValidationError as error:
         raise Mistakes(error.errors()) from None
     corpus = add_with_progress(Client(), name, files, source, target, options)
     show(corpus, as_json, _summary(corpus))
+
+
+def _fields(flags: list[str]) -> dict[str, str] | None:
+    fields: dict[str, str] = {}
+    for flag in flags:
+        name, _, column = (part.strip() for part in flag.partition("="))
+        if not column:
+            raise InputError(f"--field takes a name and a column, such as tags=3; got {flag!r}.")
+        if name in fields:
+            raise InputError(f"--field gives {name!r} twice. Give each field a name of its own.")
+        fields[name] = column
+    return fields or None
 
 
 @app.command()
@@ -109,6 +128,8 @@ def _how_read(report: Document) -> list[str]:
         facts.append("with a header" if report["header"] else "without a header")
     if report["columns"]:
         facts.append(f"columns {' | '.join(report['columns'])}")
+    if report["fields"]:
+        facts.append(f"fields {' | '.join(report['fields'])}")
     return [] if facts == ["text", "utf-8"] else [f"Read as {', '.join(facts)}."]
 
 

@@ -49,7 +49,7 @@ class Client:
         """Upload the files (the source first) and wait until the corpus is ready.
 
         What is not given is detected. `options` may have `format`, `encoding`, `separator`, `header`, `columns`,
-        `sheet` and `members`.
+        `fields` (such as `{"tags": 3}`), `sheet` and `members`.
         `on_upload` is called with the size of each piece that is sent.
         """
         paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]

@@ -52,6 +52,7 @@ class ExampleView(View):
     source: str
     target: str
     other_targets: list[str]
+    fields: dict[str, str]
 
 
 @router.post("/corpora", status_code=202)
@@ -90,7 +91,7 @@ def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, o
     responses={200: {"content": {writer.media_type: {} for writer in WRITERS.values()}}},
 )
 def export_corpus(name: Label, store: Service, _: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
-    """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets."""
+    """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields."""
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}

@@ -24,7 +24,7 @@ def test_files_as_people_save_them_become_a_faithful_corpus(service, add):
     assert (corpus["size"], corpus["report"]["blank_lines"]) == (2, [2])
     page = service.http.get("/corpora/faithful/examples", params={"offset": 1}).json()
     assert page == {
-        "items": [{"line": 3, "source": "drei\u2028'; --", "target": " three", "other_targets": []}],
+        "items": [{"line": 3, "source": "drei\u2028'; --", "target": " three", "other_targets": [], "fields": {}}],
         "total": 2,
     }
     assert [example["source"] for example in service.client.examples("faithful", limit=1)] == ["<b>eins</b>"]
@@ -40,6 +40,15 @@ def test_a_memory_names_its_own_languages_and_downloads_again(service, tmp_path)
     assert service.http.get("/corpora/memory/export").text.endswith("a b\t'=1+1\n")
     assert "'tsv', 'jsonl' or 'tmx'" in refusal(service.http.get("/corpora/memory/export?format=pdf"), 422)
     assert "no corpus named" in refusal(service.http.get("/corpora/absent/export"), 404)
+
+
+def test_fields_are_listed_in_order_and_tmx_refuses_them(service, tmp_path):
+    (path := tmp_path / "a.tsv").write_text("Hahn\tHahnes\tGEN\t\n")
+    options = {"fields": {"number": 4, "case": 3}}
+    corpus = service.client.add_corpus("forms", path, source_language="de", target_language="de", options=options)
+    assert (corpus["report"]["fields"], corpus["options"]["fields"]) == (["number", "case"], options["fields"])
+    assert list(service.client.examples("forms")[0]["fields"].items()) == [("number", ""), ("case", "GEN")]
+    assert "Export it as tsv or jsonl" in refusal(service.http.get("/corpora/forms/export?format=tmx"), 422)
 
 
 def test_further_files_are_further_references(service, phrasebook):
@@ -68,6 +77,7 @@ def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(serv
         ({}, "no file with the id 'a'"),
         ({"files": []}, "files: List should have at least 1"),
         ({"options": {"seperator": ";"}}, "Did you mean 'separator'?"),
+        ({"options": {"fields": {"source": 3}}}, "a field cannot be called that"),
         ({"name": "../up"}, "name: Use up to 64 letters"),
         ({"name": "line\n"}, "name: Use up to 64 letters"),
         ({"source_language": "de de"}, "language tag"),

@@ -7,6 +7,7 @@ import pytest
 from tests.ml.corpora.files import PAIRS, in_every_text_format
 from tests.support import toys
 from tests.support.service import only_on
+from tolmach.cli.corpora import add
 from tolmach.cli.run_inputs import file_endings, import_corpora
 from tolmach.ml.corpora.stored import Corpus
 from tolmach.ml.errors import InputError
@@ -24,6 +25,20 @@ def test_a_table_is_added_with_options_and_downloaded(service, tmp_path):
     ]
     assert service.run("corpus", "export", "by-options", tmp_path / "out.tmx").returncode == 0
     assert "<seg>Hund</seg>" in (tmp_path / "out.tmx").read_text()
+
+
+@only_on("sqlite")
+def test_each_field_has_a_flag(service, tmp_path):
+    (path := tmp_path / "a.csv").write_text("Lemma,Form,Case,Number\nHahn,Hahnes,GEN,SG\n")
+    flags = ["--source=de", "--target=de", "--field=number=4", "--field", "case=Case"]
+    done = service.run("corpus", "add", "by-fields", path, *flags)
+    assert done.stdout.endswith("columns Lemma | Form, fields number | case.\n")
+
+
+@pytest.mark.parametrize(("flags", "message"), [(["tags"], "such as tags=3"), (["a=3", "a=4"], "'a' twice")])
+def test_a_bad_field_is_refused_before_the_upload(flags, message):
+    with pytest.raises(InputError, match=message):
+        add("never", [], field=flags)
 
 
 def test_run_reads_what_the_service_reads(tmp_path, monkeypatch):

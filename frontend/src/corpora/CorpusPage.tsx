@@ -13,7 +13,7 @@ import { State } from "../ui/Figures";
 import { count, date } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
-import { Pager, Table } from "../ui/Table";
+import { Pager, Table, type Column } from "../ui/Table";
 import { Sentence } from "../ui/Text";
 import { usePage } from "../ui/view";
 import { ImportAgain } from "./ImportAgain";
@@ -105,9 +105,11 @@ function Lengths({ corpus }: { corpus: Corpus }) {
   );
 }
 
-function Preview({ corpus: { name, source_language, target_language } }: { corpus: Corpus }) {
+function Preview({ corpus: { name, source_language, target_language, report } }: { corpus: Corpus }) {
   const paging = usePage(20);
-  const downloads = EXPORTS.map((format) => (
+  const query = useQuery(examplesQuery(name, { limit: paging.limit, offset: paging.offset }));
+  const fields = report?.fields ?? Object.keys(query.data?.items[0]?.fields ?? {}); // a job's corpus has no report
+  const downloads = EXPORTS.filter((format) => format !== "tmx" || fields.length === 0).map((format) => (
     <a
       key={format}
       className="button"
@@ -121,7 +123,7 @@ function Preview({ corpus: { name, source_language, target_language } }: { corpu
   ));
   return (
     <Card title="Preview" actions={downloads} flush>
-      <Loaded query={useQuery(examplesQuery(name, { limit: paging.limit, offset: paging.offset }))}>
+      <Loaded query={query}>
         {({ items, total }) => (
           <>
             <Table
@@ -135,6 +137,11 @@ function Preview({ corpus: { name, source_language, target_language } }: { corpu
                   cell: ({ line }) => <span className="muted">{count(line)}</span>,
                 },
                 { head: source_language, as: ["text"], cell: ({ source }) => <Sentence text={source} /> },
+                ...fields.map((field): Column<(typeof items)[number]> => ({
+                  head: field,
+                  as: ["text"],
+                  cell: (example) => <Sentence text={example.fields[field] ?? ""} />,
+                })),
                 target_language !== null && {
                   head: target_language,
                   as: ["text"],

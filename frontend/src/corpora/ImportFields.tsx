@@ -18,7 +18,7 @@ const DETECT = "Detect";
 /** The name, the languages and the overrides of an import, with whatever the service has refused. */
 export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }: Props) {
   const all = error instanceof ApiError ? error.mistakes : [];
-  const mistakes = all.map(({ field, message }) => ({ key: field.replace(/^options\.|\.\d.*/g, ""), message }));
+  const mistakes = all.map(({ field, message }) => ({ key: field.replace(/^options\.|\..*/g, ""), message }));
   const placed = mistakes.length > 0 && mistakes.every(({ key }) => key in choices);
 
   function field(key: keyof Choices, label: string, hint: string, options?: Record<string, string>) {
@@ -63,6 +63,11 @@ export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }
           {field("separator", "Separator", "Between the cells of TSV or CSV.", SEPARATORS)}
           {field("header", "Header", "Whether a row names the columns.", { true: "Yes", false: "No" })}
           {field("columns", "Columns", "Source, target and further references: `2, 3` or `de, en`.")}
+          {field(
+            "fields",
+            "Source fields",
+            "Further parts of the source, each with its column: `tags=3, note=Comment`.",
+          )}
           {field("sheet", "Sheet", "Of a workbook, by name.")}
           {field("members", "Members", "Of a zip archive, the source first: `a.de, a.en`.")}
         </div>

@@ -60,7 +60,7 @@ export function ImportReport({ corpus }: { corpus: Corpus }) {
 
 function HowRead({ corpus, report }: { corpus: Corpus; report: Report }) {
   const [again, setAgain] = useState(false);
-  const { format, files, separator, sheet, header, columns, declared_languages } = report;
+  const { format, files, separator, sheet, header, columns, fields, declared_languages } = report;
   const { source_language_origin: source, target_language_origin: target } = report;
   const facts = {
     Format: format && FORMATS[format],
@@ -69,6 +69,7 @@ function HowRead({ corpus, report }: { corpus: Corpus; report: Report }) {
     Separator: separator && (SEPARATORS[separator] ?? separator),
     Header: typeof header === "boolean" && (header ? "Yes" : "No"),
     Columns: columns?.join(", "),
+    Fields: fields?.join(", "),
     Source: source && `${corpus.source_language}, ${ORIGINS[source]}`,
     Target: target && `${corpus.target_language}, ${ORIGINS[target]}`,
     Declared: declared_languages?.join(", "),

@@ -28,9 +28,23 @@ export function choicesOf(options: ImportOptions): Omit<Choices, "name" | "sourc
     separator: options.separator ?? "",
     header: String(options.header ?? ""),
     columns: options.columns?.join(", ") ?? "",
+    fields: Object.entries(options.fields ?? {})
+      .map(([name, column]) => `${name}=${column}`)
+      .join(", "),
     sheet: options.sheet ?? "",
     members: options.members?.join(", ") ?? "",
   };
+}
+
+function fieldsOf(items: string[]): Record<string, string> {
+  const fields = new Map<string, string>();
+  for (const item of items) {
+    const [, name, column] = /^(.*?)\s*=\s*(.+)$/.exec(item) ?? [];
+    if (!name || !column) throw new Error(`A field needs a name and a column, such as tags=3; got '${item}'.`);
+    if (fields.has(name)) throw new Error(`The field '${name}' is given twice. Give each a name of its own.`);
+    fields.set(name, column);
+  }
+  return Object.fromEntries(fields);
 }
 
 /** What is empty is left to detection. */
@@ -39,6 +53,7 @@ export function newCorpus(choices: Choices, files: string[]): components["schema
     const items = text.split(",").flatMap((item) => item.trim() || []);
     return items.length ? items : null;
   }
+  const fields = list(choices.fields);
   return {
     name: choices.name,
     files,
@@ -50,6 +65,7 @@ export function newCorpus(choices: Choices, files: string[]): components["schema
       separator: choices.separator || null,
       header: choices.header ? choices.header === "true" : null,
       columns: list(choices.columns),
+      fields: fields && fieldsOf(fields),
       sheet: choices.sheet || null,
       members: list(choices.members),
     },
