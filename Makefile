@@ -16,7 +16,7 @@ demo: install
 
 test: install
 	$(if $(wildcard $(NODE_MODULES))$(CI),cd frontend && npm run --silent test)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 test-gpu: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[gpu]'

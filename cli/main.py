@@ -1,5 +1,6 @@
 """The command's table of contents, and its one way of failing."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -49,6 +50,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # or a short command spends a fifth of its time at exit, collecting what it has imported
     try:
         app(prog_name="tolmach")
     except (TolmachError, InputError, SetupError) as error:

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,12 +20,30 @@ settings.register_profile("quick", derandomize=True, max_examples=100, deadline=
 settings.load_profile("quick")
 
 
-@pytest.hookimpl(tryfirst=True)
+# These groups start first, in this order, so that no process is left alone with one at the end.
+LONG_GROUPS = """
+    sqlite postgres workers/test_recovery dashboard/test_workflow cli/test_run deployment/test_packaging victim
+    cli/test_demo ml/test_training deployment/test_compose test_improving workers/test_inventory workers/test_watching
+""".split()
+
+
+def group_of(item):
+    """A group stays in one process, so that its service starts, or its model is trained, only once."""
+    if "service" in item.fixturenames:
+        return item.callspec.params["service"]
+    if "victim" in item.fixturenames:
+        return "victim"
+    return item.path.relative_to(Path(__file__).parent).with_suffix("").as_posix()
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The tests of one shared service stay in one process, so that it starts only once."""
     for item in items:
-        if "service" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group(item.callspec.params["service"]))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    yield  # xdist reads the marks, and pytest sorts by fixture
+    places = {group: place for place, group in enumerate(LONG_GROUPS)}
+    items.sort(key=lambda item: places.get(group_of(item), len(places)))
+    gc.freeze()  # or each full collection walks through torch and all else that the tests have imported
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 """A Celery worker for one queue: `python -m tolmach.workers.consumer QUEUE THREADS WORKER`."""
 
+import gc
 import logging
 import sys
 import threading
@@ -44,5 +45,6 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
 
 if __name__ == "__main__":
     leave_with_parent()
+    gc.freeze()  # or the collector walks through all that is imported, again and again
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
     consume(Store(Settings.from_environment()), sys.argv[1], int(sys.argv[2]), sys.argv[3])

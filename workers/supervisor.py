@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,8 +40,8 @@ def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_fil
     finally:
         with suppress(*OUTAGES), store.transaction() as db:
             workers.begin_stopping(db, worker.id)
-        for child in consumers.values():
-            stop_child(child, SHUTDOWN_GRACE_SECONDS + 5)
+        with ThreadPoolExecutor(len(consumers)) as pool:  # side by side, since each takes seconds even when idle
+            list(pool.map(lambda child: stop_child(child, SHUTDOWN_GRACE_SECONDS + 5), consumers.values()))
         with suppress(*OUTAGES), store.transaction() as db:
             workers.sign_off(db, worker.id)
 

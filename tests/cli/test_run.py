@@ -32,9 +32,9 @@ def arguments(phrasebook, tmp_path):
 
 
 def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_path):
-    best = tmp_path / "first" / "best"
+    recipe, best = toys.recipe("local", max_updates=150), tmp_path / "first" / "best"
     shutil.copy(tmp_path / "data" / "val.de", tmp_path / "data" / "val.en.2")
-    assert tolmach(*arguments(toys.recipe("local"), "first")).stdout == f"{best}\n"
+    assert tolmach(*arguments(recipe, "first")).stdout == f"{best}\n"
     assert Checkpoint(best).standing().signatures["bleu"].startswith("nrefs:2")
     translator = public.load_translator(best)
     (translation,) = translator.translate("Heute sieht der kleine Hund die alte Katze.", n_best=2)
@@ -42,11 +42,11 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     with pytest.raises(public.TolmachError, match="Did you mean 'beam_size'"):
         translator.translate("Hund", beamsize=1)
 
-    assert "Add --resume" in tolmach(*arguments(toys.recipe("local"), "first")).stderr
-    assert "is not empty" in tolmach(*arguments(toys.recipe("local"), "data"), "--resume").stderr
+    assert "Add --resume" in tolmach(*arguments(recipe, "first")).stderr
+    assert "is not empty" in tolmach(*arguments(recipe, "data"), "--resume").stderr
     assert "another recipe" in tolmach(*arguments(toys.brief("local"), "first"), "--resume").stderr
     (tmp_path / "data" / "val.en.2").unlink()
-    assert "corpora have changed" in tolmach(*arguments(toys.recipe("local"), "first"), "--resume").stderr
+    assert "corpora have changed" in tolmach(*arguments(recipe, "first"), "--resume").stderr
 
     test = {"kind": "evaluate", "models": [str(best.parent)], "data": {"test": str(tmp_path / "data" / "test")}}
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(test))

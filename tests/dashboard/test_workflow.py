@@ -96,8 +96,8 @@ def train(user):
     user.field("Minutes").fill("")
     page.get_by_text("Advanced settings").click()
     page.locator("summary", has_text="The budget").click()
-    user.field("Max updates").fill("600")
-    expect(yaml).to_have_value(re.compile(r"# Ours\..*toy.*odd.*600", re.DOTALL))
+    user.field("Max updates").fill("300")
+    expect(yaml).to_have_value(re.compile(r"# Ours\..*toy.*odd.*300", re.DOTALL))
     user.audit()
 
     # Every size that the curve has on this page, which is never loaded again.
@@ -108,7 +108,7 @@ def train(user):
     }""")
     user.start_job()
     user.sees_state("Succeeded")
-    expect(user.chart("Training loss")).to_have_accessible_name(re.compile(", 60 points"))
+    expect(user.chart("Training loss")).to_have_accessible_name(re.compile(", 30 points"))
     assert len(page.evaluate("[...sizes].filter(Boolean)")) > 1
     expect(user.card("Sample translations")).to_contain_text(MARKUP)
     user.audit()
@@ -238,7 +238,7 @@ def cancel(user):
     user.follow("Version 1")
     user.follow("Clone")
     yaml = user.field("Recipe as YAML")
-    yaml.fill(yaml.input_value().replace("max_updates: 600", "max_updates: 1000000"))
+    yaml.fill(yaml.input_value().replace("max_updates: 300", "max_updates: 1000000"))
     job = user.start_job()
     expect(user.chart("Training loss")).to_be_visible()
     user.sees("Time left")

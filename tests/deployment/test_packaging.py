@@ -39,12 +39,13 @@ def clone(tmp_path):
 
 
 def source_files(folder):
-    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 @pytest.mark.parametrize("way", ["wheel", "git", "git without npm"])
-def test_an_installed_copy_is_one_whole_package_and_runs_the_journey(way, clone, tmp_path, phrasebook):
-    expected = {FOLDERS[name] / path for name in FOLDERS for path in source_files(clone / name)}
+def test_an_installed_copy_is_one_whole_package_that_serves(way, clone, tmp_path, phrasebook):
+    expected = {FOLDERS[name] / path: text for name in FOLDERS for path, text in source_files(clone / name).items()}
     programs = os.environ["PATH"]
     if way == "git without npm":
         (programs := tmp_path / "programs").mkdir()
@@ -65,15 +66,17 @@ def test_an_installed_copy_is_one_whole_package_and_runs_the_journey(way, clone,
     shutil.rmtree(clone)
 
     assert {path.name for path in site.iterdir() if path.suffix not in {".pth", ".dist-info"}} == {"tolmach"}
-    assert {path for path in source_files(site / "tolmach") if not path.is_relative_to("api/static")} == expected
+    installed = source_files(site / "tolmach")
+    assert {path: text for path, text in installed.items() if not path.is_relative_to("api/static")} == expected
     where = run(environment / "bin" / "python", "-c", "import tolmach.ml; print(tolmach.ml.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(site)
     with Service(tmp_path / "home", (environment / "bin" / "tolmach", "up", "--port", "0")) as service:
         start = httpx.get(service.url).text
         if way == "git without npm":
             assert "has not been built" in start
-            assert service.client.jobs() == []
         else:
             assets = re.findall(r'"(/assets/[^"]+)"', start)
             assert {httpx.get(service.url + path).status_code for path in assets} == {200}
+        assert service.client.jobs() == []
+        if way == "wheel":  # the other ways have installed the same bytes
             journey(service.http, phrasebook)

@@ -8,8 +8,6 @@ from tests.ml.trainers import PAIRS, UNEQUAL, small_trainer, update, weights
 from tests.ml.training_runs import Run
 from tolmach.ml.events import Failed, Measured, Saved
 
-pytestmark = pytest.mark.xdist_group("ranks")
-
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):

@@ -24,8 +24,6 @@ from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.tuning import take_weights
 
-pytestmark = pytest.mark.xdist_group("pretrained")
-
 DE_EN = {"kind": "import", "name": "m", "source_language": "de", "target_language": "en"}
 PAIRS = pairs(6)
 SOURCES = [source for source, _ in PAIRS]

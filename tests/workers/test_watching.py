@@ -15,8 +15,6 @@ from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
 from tolmach.workers.jobs import run_next_job
 
-pytestmark = pytest.mark.xdist_group("watching")
-
 
 @pytest.fixture(scope="module")
 def idle_service(tmp_path_factory, phrasebook):

@@ -15,8 +15,6 @@ from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.training.batches import PairBatch
 
-pytestmark = pytest.mark.xdist_group("victim")
-
 encode = pieces().tokenizer.encode
 PAIRS = [([TAGS[0]] * (example.line % 2) + encode(example.source), encode(example.target)) for example in EXAMPLES]
 CAPITALS = NoisePerturber(Noise(kinds=["all_capitals"]), pieces().tokenizer, "de")

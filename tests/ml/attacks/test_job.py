@@ -16,8 +16,6 @@ from tolmach.ml.recipes import attack as attack_recipes
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 
-pytestmark = pytest.mark.xdist_group("victim")
-
 SMALL = {"width": 8, "beam_size": 1, "discriminator": {"every": 5, "max_steps": 2}}
 AGENTS = {
     "actor_critic": SMALL | {"kind": "actor_critic", "learning_rate": 0.05, "edit_cost": 0, "entropy_weight": 0},

@@ -11,8 +11,6 @@ from tests.support import toys
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.serving.served import ServedCheckpoint
 
-pytestmark = pytest.mark.xdist_group("prose")
-
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 
 
