@@ -32,7 +32,9 @@ class Decoder(nn.Module):
         self.dropout = Dropout(resolved(settings.dropout))
 
     def read(self, encoded: Encoded) -> list[Source]:
-        return [Source.of(keys(states), states, field) for keys, (states, field) in zip(self.keys, encoded, strict=True)]
+        return [
+            Source.of(keys(states), states, field) for keys, (states, field) in zip(self.keys, encoded, strict=True)
+        ]
 
     def first_states(self, sources: list[Source], batch: int) -> list[State]:
         """From the mean of each encoder's states."""

@@ -19,9 +19,9 @@ from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.jobs import train
+from tolmach.ml.jobs.objectives import make_objective
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.running import run_job
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.training import muon
 
 NORMALIZATIONS = ["tokens", "sentences", "sentence_means", "none"]
@@ -95,9 +95,9 @@ def jobs(team, device, folder):
         events = []
 
         def objective(*given):
-            return Faulty(CrossEntropy(*given), faults * team.rank) if faults else CrossEntropy(*given)
+            return Faulty(make_objective(*given), faults * team.rank) if faults else make_objective(*given)
 
-        with patch.object(train, "CrossEntropy", objective):
+        with patch.object(train, "make_objective", objective):
             run_job(
                 Plan(job_id=name, recipe=recipe, folder=folder / name, corpora=corpora, **more), events.append, team
             )

@@ -68,7 +68,8 @@ def test_int8_stays_close(checkpoint, translators, texts):
 def test_a_gpu_without_cublas_12_is_served_by_pytorch_and_a_missing_gpu_is_named(checkpoint, monkeypatch):
     monkeypatch.setattr(cublas, "LIBRARY", "libnot-there.so")
     monkeypatch.setattr(loading, "load_cublas", cublas.load_cublas.__wrapped__)
-    assert [loading.engine_for(SearchOptions(), gpu) for gpu in (None, "0")] == ["ctranslate2", "pytorch"]
+    engines = [loading.engine_for(checkpoint.recipe(), SearchOptions(), gpu) for gpu in (None, "0")]
+    assert engines == ["ctranslate2", "pytorch"]
     with pytest.raises(InputError, match="cannot use the GPU GPU-0000"):
         open_translator(checkpoint, "pytorch", gpu="GPU-0000")
 

@@ -7,15 +7,16 @@ import torch
 from safetensors.torch import load_file
 
 import tolmach
+from tests.ml.trainers import cross_entropy
 from tests.ml.training_runs import stop_at
 from tests.support.needs import need
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.devices import best_precision
 from tolmach.ml.events import Failed, Measured, Resolved, Saved
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.pretrained import families
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.export import export
@@ -91,7 +92,7 @@ def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(impo
 
     tokenizer = imported.checkpoint.tokenizer()
     batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
-    torch.testing.assert_close(CrossEntropy(load_model(imported.checkpoint), 0)(batch).total, theirs)
+    torch.testing.assert_close(cross_entropy(load_model(imported.checkpoint), 0)(batch).total, theirs)
     assert tokenizer.decode(tokenizer.encode_target(PAIRS[0][1])) == PAIRS[0][1]
     assert not {0, 3} & set(tokenizer.encode("<pad> </s>")[:-1])
 
@@ -124,7 +125,7 @@ def test_it_tunes_and_both_engines_then_agree(runner, imported, lora):
 
     # What is stored is what was scored, with any adapters merged in.
     tokenizer = checkpoint.tokenizer()
-    loss = CrossEntropy(load_model(checkpoint), 0)(
+    loss = cross_entropy(load_model(checkpoint), 0)(
         PairBatch.of([(tokenizer.encode(s), tokenizer.encode_target(t)) for s, t in PAIRS])
     )
     assert loss.total.item() / loss.count == pytest.approx(checkpoint.standing().score, rel=1e-4)
@@ -243,13 +244,13 @@ def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
 
 def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(imported):
     served = ServedCheckpoint(imported.checkpoint.folder)
-    found = served.attention_map(*PAIRS[0])
+    found = served.attention_map(Example(0, *PAIRS[0]))
     weights = torch.tensor(found.weights)
     assert weights.shape[1:] == (len(found.target_tokens), len(found.source_tokens))
     assert torch.allclose(weights.sum(dim=2), torch.tensor(1.0), atol=0.01)
     # A row is where the model looks before it writes that token, so the first does not depend on the target.
     assert torch.allclose(
-        torch.tensor(served.attention_map(PAIRS[0][0], PAIRS[1][1]).weights)[:, 0], weights[:, 0], atol=2e-4
+        torch.tensor(served.attention_map(Example(0, PAIRS[0][0], PAIRS[1][1])).weights)[:, 0], weights[:, 0], atol=2e-4
     )
 
 

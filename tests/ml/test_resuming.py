@@ -9,7 +9,7 @@ from tests.support import toys
 from tolmach.ml.checkpoints.folder import TRAINER
 from tolmach.ml.events import Failed, Measured, Pruned, Resolved, Saved, Started, Stopped
 from tolmach.ml.jobs import train
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.jobs.objectives import make_objective
 from tolmach.ml.training import loss_scale
 from tolmach.ml.training.muon import Muon
 
@@ -22,7 +22,7 @@ def faults(monkeypatch):
 
     def plan(*faults):
         monkeypatch.setattr(train.Loop, "try_largest_batches", lambda _: None)
-        monkeypatch.setattr(train, "CrossEntropy", lambda *given: Faulty(CrossEntropy(*given), faults))
+        monkeypatch.setattr(train, "make_objective", lambda *given: Faulty(make_objective(*given), faults))
 
     return plan
 

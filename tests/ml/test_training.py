@@ -14,7 +14,7 @@ from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training import clock as clock_module
 from tolmach.ml.training.trainer import Trainer
-from tolmach.ml.training.validation import TranslationValidator
+from tolmach.ml.training.validator import PairValidator
 
 
 @pytest.mark.parametrize(("task", "direction"), [("copy", 1), ("reverse", -1)])
@@ -64,7 +64,7 @@ def simulated_clock(monkeypatch):
         return slow
 
     monkeypatch.setattr(Trainer, "update", taking("update_seconds", Trainer.update))
-    monkeypatch.setattr(TranslationValidator, "__call__", taking("validation_seconds", TranslationValidator.__call__))
+    monkeypatch.setattr(PairValidator, "__call__", taking("validation_seconds", PairValidator.__call__))
     return clock
 
 

@@ -11,14 +11,14 @@ import torch
 from sacrebleu.metrics.ter import TER
 from safetensors.torch import load_file
 
+from tests.ml.trainers import cross_entropy
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml import events
 from tolmach.ml.checkpoints.weights import load_mean_weights, load_model
 from tolmach.ml.events import Measured, Resolved, Sampled, Saved
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.training.batches import PairBatch
-from tolmach.ml.training.validation import TranslationValidator
+from tolmach.ml.training.validator import PairValidator
 
 SMALL = {"data": {"train": "val"}}
 
@@ -26,14 +26,14 @@ SMALL = {"data": {"train": "val"}}
 @pytest.fixture
 def scripted(monkeypatch):
     def script(*scores):
-        remaining, validate = iter(scores), TranslationValidator.__call__
+        remaining, validate = iter(scores), PairValidator.__call__
 
         def with_score(*arguments):
             validation = validate(*arguments)
             validation.metrics["bleu"] = next(remaining)
             return validation
 
-        monkeypatch.setattr(TranslationValidator, "__call__", with_score)
+        monkeypatch.setattr(PairValidator, "__call__", with_score)
 
     return script
 
@@ -85,7 +85,7 @@ def test_a_checkpoint_holds_the_moving_average_that_was_scored(runner):
     plain, averaged = (runner(recipe | {"training": recipe["training"] | {"moving_average": m}}) for m in (None, {}))
     checkpoint = averaged.checkpoint()
     batch = PairBatch.of([tuple(map(checkpoint.tokenizer().encode, pair)) for pair in pairs(10)])
-    loss = CrossEntropy(load_model(checkpoint), 0)(batch)
+    loss = cross_entropy(load_model(checkpoint), 0)(batch)
     assert loss.total.item() / loss.count == pytest.approx(validations(averaged)[6]["loss"], rel=1e-5)
     assert validations(averaged)[6]["loss"] > validations(plain)[6]["loss"]
     trained = load_file(checkpoint.folder / "trainer.safetensors")
@@ -118,7 +118,7 @@ def test_a_run_that_stops_early_before_its_first_decoding_still_decodes_once(run
 
 
 def test_a_batch_that_is_too_large_for_validation_is_halved(runner, monkeypatch):
-    whole, measure = runner(toys.brief("m") | SMALL), TranslationValidator._measure
+    whole, measure = runner(toys.brief("m") | SMALL), PairValidator._measure
     for room in (3, 0):
 
         def cramped(validator, group, decode, room=room):
@@ -126,7 +126,7 @@ def test_a_batch_that_is_too_large_for_validation_is_halved(runner, monkeypatch)
                 raise torch.OutOfMemoryError
             return measure(validator, group, decode)
 
-        monkeypatch.setattr(TranslationValidator, "_measure", cramped)
+        monkeypatch.setattr(PairValidator, "_measure", cramped)
         run = runner(toys.brief("m") | SMALL)
         if room:
             assert validations(run)[3] == pytest.approx(validations(whole)[3])

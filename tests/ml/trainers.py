@@ -7,7 +7,9 @@ import torch
 
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.transformer import Transformer
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
+from tolmach.ml.objectives.likelihood import Likelihood, Smoothing
+from tolmach.ml.objectives.objective import Objective
+from tolmach.ml.objectives.terms import WeightedSum
 from tolmach.ml.recipes.model import NewModelSettings
 from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.text.symbols import EOS
@@ -23,6 +25,10 @@ PAIRS = [tuple([*_random.integers(4, 50, _random.integers(1, 12)).tolist(), EOS]
 UNEQUAL = [PAIRS[:1], PAIRS[1:7], PAIRS[7:9], PAIRS[9:]]
 
 
+def cross_entropy(model, smoothing=0, sentence_means=False):
+    return WeightedSum(model, Likelihood(smoothing=Smoothing(smoothing)), sentence_means=sentence_means)
+
+
 def small_trainer(team=ALONE, device="cpu", dtype=torch.float64, dropout=0, **settings):
     plain = {"optimizer": "sgd", "weight_decay": 0, "clip_norm": 0, "precision": "fp32"}
     settings = TrainingSettings(**plain | settings)
@@ -31,7 +37,7 @@ def small_trainer(team=ALONE, device="cpu", dtype=torch.float64, dropout=0, **se
     model = Transformer(
         NewModelSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
     ).to(device, dtype)
-    objective = CrossEntropy(model, 0.1, settings.normalization == "sentence_means")
+    objective = cross_entropy(model, 0.1, settings.normalization == "sentence_means")
     return Trainer(model, Faulty(objective), settings, team)
 
 
@@ -49,13 +55,15 @@ def _full(_gradient):
 
 
 @dataclass
-class Faulty:
+class Faulty(Objective):
     """An objective whose next calls fail as `faults` says. None lets a call pass."""
 
-    objective: CrossEntropy
+    objective: WeightedSum
     faults: tuple = ()
 
-    terms = CrossEntropy.terms
+    @property
+    def terms(self):
+        return self.objective.terms
 
     def __call__(self, batch):
         fault, self.faults = next(iter(self.faults), None), self.faults[1:]

@@ -84,6 +84,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/language-models/score": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Score Texts
+         * @description How likely the model finds each text.
+         */
+        post: operations["score_texts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/language-models/sample": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Sample Texts
+         * @description Texts drawn from the model.
+         */
+        post: operations["sample_texts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/files": {
         parameters: {
             query?: never;
@@ -168,7 +208,7 @@ export interface paths {
         };
         /**
          * Export Corpus
-         * @description The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets.
+         * @description The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields.
          */
         get: operations["export_corpus"];
         put?: never;
@@ -916,8 +956,23 @@ export interface components {
              * @description Any translation of it, the model's or not.
              */
             target: string;
+            /**
+             * Fields
+             * @description The further source fields, if the model reads any.
+             * @default {}
+             */
+            fields?: {
+                [key: string]: string;
+            };
             /** Model */
             model: string;
+            /**
+             * Source Language
+             * @description With the next, it chooses among a multilingual model's pairs.
+             */
+            source_language?: string | null;
+            /** Target Language */
+            target_language?: string | null;
         };
         /** CheckpointView */
         CheckpointView: {
@@ -1035,6 +1090,15 @@ export interface components {
              */
             created_at: string;
         };
+        /** DrawnText */
+        DrawnText: {
+            /** Text */
+            text: string;
+            /** Score */
+            score: number;
+            /** Complete */
+            complete: boolean;
+        };
         /** Entry */
         Entry: {
             /** Source */
@@ -1052,6 +1116,10 @@ export interface components {
             target: string;
             /** Other Targets */
             other_targets: string[];
+            /** Fields */
+            fields: {
+                [key: string]: string;
+            };
         };
         /** FileReport */
         FileReport: {
@@ -1140,6 +1208,13 @@ export interface components {
              */
             columns?: (number | string)[] | null;
             /**
+             * Fields
+             * @description Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have.
+             */
+            fields?: {
+                [key: string]: number | string;
+            } | null;
+            /**
              * Sheet
              * @description Of a workbook, by name.
              */
@@ -1176,6 +1251,12 @@ export interface components {
              * @default []
              */
             columns?: string[];
+            /**
+             * Fields
+             * @description The names of the further source fields.
+             * @default []
+             */
+            fields?: string[];
             /**
              * Declared Languages
              * @description All that the files name.
@@ -1284,6 +1365,13 @@ export interface components {
             created_at: string;
             /** Revoked At */
             revoked_at: string | null;
+        };
+        /** Languages */
+        Languages: {
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
         };
         /** Lengths */
         Lengths: {
@@ -1489,13 +1577,24 @@ export interface components {
              * @description Any translation of it, the model's or not.
              */
             target: string;
+            /**
+             * Fields
+             * @description The further source fields, if the model reads any.
+             * @default {}
+             */
+            fields?: {
+                [key: string]: string;
+            };
         };
-        /** PairScore */
+        /**
+         * PairScore
+         * @description The first two are null for a text that a sparse model, or a language's mask, gives no probability.
+         */
         PairScore: {
             /** Score */
-            score: number;
+            score: number | null;
             /** Log Probability */
-            log_probability: number;
+            log_probability: number | null;
             /** Tokens */
             tokens: number;
             /** Confidence */
@@ -1538,6 +1637,19 @@ export interface components {
             /** Version */
             version: number;
         };
+        /** Rerank */
+        Rerank: {
+            /**
+             * Model
+             * @description A language model of the target language.
+             */
+            model: string;
+            /**
+             * Weight
+             * @description Of its log-probability per token, beside the translation's score. An `evaluate` job can tune it.
+             */
+            weight: number;
+        };
         /** Sample */
         Sample: {
             /** Source */
@@ -1546,6 +1658,52 @@ export interface components {
             reference: string;
             /** Output */
             output: string;
+            attention?: components["schemas"]["AttentionMap"] | null;
+        };
+        /** SampleAnswer */
+        SampleAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Language */
+            language: string;
+            /** Samples */
+            samples: components["schemas"]["DrawnText"][];
+        };
+        /** SampleRequest */
+        SampleRequest: {
+            /** Model */
+            model: string;
+            /**
+             * Count
+             * @description Texts to draw.
+             * @default 1
+             */
+            count?: number;
+            /**
+             * Temperature
+             * @description Below 1 they are more careful.
+             * @default 1
+             */
+            temperature?: number;
+            /**
+             * Top K
+             * @description Draws only from so many of the likeliest tokens.
+             */
+            top_k?: number | null;
+            /**
+             * Top P
+             * @description Draws only from the likeliest tokens that have this much probability together.
+             */
+            top_p?: number | null;
+            /**
+             * Seed
+             * @description Makes the draws the same each time.
+             */
+            seed?: number | null;
         };
         /** SamplesView */
         SamplesView: {
@@ -1602,6 +1760,31 @@ export interface components {
             name: string;
             /** Allows */
             allows: ("admin" | "train" | "read" | "translate")[];
+        };
+        /** TextScoreAnswer */
+        TextScoreAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Language */
+            language: string;
+            /** Perplexity */
+            perplexity: number | null;
+            /** Scores */
+            scores: components["schemas"]["PairScore"][];
+        };
+        /** TextScoreRequest */
+        TextScoreRequest: {
+            /** Model */
+            model: string;
+            /**
+             * Text
+             * @description Each is taken whole, as a line of the model's corpus was.
+             */
+            text: string[];
         };
         /** TranslateAnswer */
         TranslateAnswer: {
@@ -1735,6 +1918,16 @@ export interface components {
              * @description Words, sentences, paragraphs or pages.
              */
             text: string[];
+            /**
+             * Fields
+             * @description For a model that reads several source fields: each text's further ones, by name.
+             * @default []
+             */
+            fields?: {
+                [key: string]: string;
+            }[];
+            /** @description Has a language model help to choose among the beam's translations. */
+            rerank?: components["schemas"]["Rerank"] | null;
         };
         /** Translation */
         Translation: {
@@ -1780,6 +1973,10 @@ export interface components {
             source_language: string;
             /** Target Language */
             target_language: string;
+            /** Directions */
+            directions: components["schemas"]["Languages"][];
+            /** Fields */
+            fields: string[];
             /**
              * Created At
              * Format: date-time
@@ -2218,6 +2415,27 @@ export interface components {
              */
             typos?: "fallback" | "always" | "never";
         };
+        /** CharacterLevel */
+        CharacterLevel: {
+            /**
+             * Vocabulary Size
+             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @default null
+             */
+            vocabulary_size?: number | null;
+            /**
+             * Kind
+             * @default character
+             * @constant
+             */
+            kind?: "character";
+            /**
+             * Min Count
+             * @description A character that is rarer in the training data is unknown.
+             * @default 1
+             */
+            min_count?: number;
+        };
         /**
          * CheckpointSettings
          * @description Which checkpoints are kept.
@@ -2311,6 +2529,12 @@ export interface components {
              * @default null
              */
             tag?: string | null;
+            /**
+             * Reverse
+             * @description For a multilingual model: learn the opposite direction from it.
+             * @default false
+             */
+            reverse?: boolean;
         };
         /** Cosine */
         Cosine: {
@@ -2327,6 +2551,21 @@ export interface components {
              */
             cycles?: number;
         };
+        /** CrossEntropy */
+        CrossEntropy: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Kind
+             * @default cross_entropy
+             * @constant
+             */
+            kind?: "cross_entropy";
+        };
         /**
          * DataSettings
          * @description What to learn from, and what to validate on.
@@ -2339,10 +2578,23 @@ export interface components {
             train: string | components["schemas"]["CorpusUse"][];
             /**
              * Valid
-             * @description The corpus that chooses the best checkpoint. Without it, some of the first in `train` is held out.
+             * @description The corpus that chooses the best checkpoint, or one for each language pair. Without it, some of the first in
+             *     `train` is held out.
              * @default null
              */
-            valid?: string | null;
+            valid?: string | string[] | null;
+            /**
+             * Temperature
+             * @description Weighs each corpus by its size to the power 1 / temperature, so that the small ones come more often.
+             * @default null
+             */
+            temperature?: number | null;
+            /**
+             * Fields
+             * @description The further source fields that the model reads, in order. Automatic: the base's, or the first corpus's.
+             * @default null
+             */
+            fields?: string[] | null;
             /**
              * Source Language
              * @description The language translated from. Automatic: the base model's, or the first corpus's.
@@ -2406,6 +2658,26 @@ export interface components {
              * @default null
              */
             shortlist?: boolean | null;
+            /**
+             * Raw
+             * @description Every text goes to the model whole and as it is, as if the request said `raw`. Automatic: with fields, or with
+             *     characters or symbols on either side.
+             * @default null
+             */
+            raw?: boolean | null;
+        };
+        /** Direction */
+        Direction: {
+            /**
+             * Source
+             * @description The language translated from.
+             */
+            source: string;
+            /**
+             * Target
+             * @description The language translated into.
+             */
+            target: string;
         };
         /**
          * DiscriminatorSettings
@@ -2461,6 +2733,37 @@ export interface components {
              */
             dropout?: number;
         };
+        /**
+         * DistillationSettings
+         * @description Learns another model's probabilities for each next token.
+         */
+        DistillationSettings: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Loss
+             * @description From the teacher's probabilities, or between the two models' logits.
+             * @default divergence
+             * @enum {string}
+             */
+            loss?: "divergence" | "squared_error";
+            /**
+             * Combine
+             * @description Under `interpolation`, the likelihood counts 1 - weight times while there is a teacher.
+             * @default addition
+             * @enum {string}
+             */
+            combine?: "addition" | "interpolation";
+            /**
+             * Teacher
+             * @description That model: `news`, `news:3` or `news@ID`. Both must have the same tokenizer.
+             */
+            teacher: string;
+        };
         /** EarlyStopping */
         EarlyStopping: {
             /**
@@ -2475,6 +2778,27 @@ export interface components {
              * @default null
              */
             metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity") | null;
+        };
+        /** Entmax */
+        Entmax: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Kind
+             * @default entmax
+             * @constant
+             */
+            kind?: "entmax";
+            /**
+             * Alpha
+             * @description The higher, the fewer tokens have any probability. 1 is softmax, and 2 is sparsemax.
+             * @default 1.5
+             */
+            alpha?: number;
         };
         /**
          * EvaluateRecipe
@@ -2507,7 +2831,7 @@ export interface components {
              *       "ter"
              *     ]
              */
-            metrics?: ("bleu" | "chrf" | "ter")[];
+            metrics?: ("bleu" | "chrf" | "ter" | "sequence_accuracy")[];
             /**
              * Bleu Tokenizer
              * @description sacreBLEU's. Automatic: from the target language.
@@ -2527,6 +2851,8 @@ export interface components {
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
+            /** @default null */
+            rerank?: components["schemas"]["RerankSettings"] | null;
             /**
              * @default {
              *       "processes": 1,
@@ -2573,6 +2899,22 @@ export interface components {
              */
             rate?: number;
         };
+        /** FenchelYoung */
+        FenchelYoung: {
+            /**
+             * Kind
+             * @default fenchel_young
+             * @constant
+             */
+            kind?: "fenchel_young";
+            /**
+             * Distribution
+             * @description What is mixed into the target: all tokens alike, or each by its frequency in the training targets.
+             * @default uniform
+             * @enum {string}
+             */
+            distribution?: "uniform" | "unigram";
+        };
         /**
          * GateSettings
          * @description Promote the job's version if, and only if, it passes against the one that is served.
@@ -2602,7 +2944,7 @@ export interface components {
              * @default bleu
              * @enum {string}
              */
-            metric?: "bleu" | "chrf" | "ter";
+            metric?: "bleu" | "chrf" | "ter" | "sequence_accuracy";
             /**
              * Significance
              * @description The largest p-value of the paired bootstrap that counts as better.
@@ -2769,7 +3111,8 @@ export interface components {
              * @default {
              *       "max_length_ratio": null,
              *       "max_sentence_tokens": null,
-             *       "shortlist": null
+             *       "shortlist": null,
+             *       "raw": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -2782,6 +3125,18 @@ export interface components {
              *     }
              */
             resources?: components["schemas"]["OneProcess"];
+        };
+        /**
+         * LanguageLossSettings
+         * @description Has a multilingual model name its language at every step.
+         */
+        LanguageLossSettings: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 0.1
+             */
+            weight?: number;
         };
         /** Linear */
         Linear: {
@@ -2830,7 +3185,7 @@ export interface components {
              * @default transformer
              * @enum {string}
              */
-            family?: "transformer" | "pretrained";
+            family?: "transformer" | "recurrent" | "transformer_lm" | "recurrent_lm" | "pretrained";
             /**
              * Preset
              * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
@@ -2858,13 +3213,13 @@ export interface components {
             width?: number | null;
             /**
              * Num Heads
-             * @description Attention heads in each layer.
+             * @description Attention heads in each layer of a Transformer.
              * @default null
              */
             num_heads?: number | null;
             /**
              * Feed Forward Width
-             * @description Inner size of the feed-forward blocks.
+             * @description Inner size of a Transformer's feed-forward blocks.
              * @default null
              */
             feed_forward_width?: number | null;
@@ -2882,17 +3237,92 @@ export interface components {
             inner_dropout?: number | null;
             /**
              * Norm
-             * @description Layer normalisation before each block, or after its residual sum.
+             * @description Layer normalisation before each block of a Transformer, or after its residual sum.
              * @default pre
              * @enum {string}
              */
             norm?: "pre" | "post";
             /**
              * Tie Embeddings
-             * @description One matrix for the source embeddings, the target embeddings and the output projection.
+             * @description One matrix for the target embeddings and the output projection, and with a joint vocabulary for the source's.
              * @default true
              */
             tie_embeddings?: boolean;
+            /**
+             * Cell
+             * @description Of a recurrent model.
+             * @default lstm
+             * @enum {string}
+             */
+            cell?: "lstm" | "gru";
+            /**
+             * Embedding Width
+             * @description Size of a recurrent model's embeddings, if not its `width`.
+             * @default null
+             */
+            embedding_width?: number | null;
+            /**
+             * Input Feeding
+             * @description A recurrent decoder reads its last output state beside each token.
+             * @default true
+             */
+            input_feeding?: boolean;
+            /**
+             * Attention Alpha
+             * @description Above 1, attention is by entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default 1
+             */
+            attention_alpha?: number;
+            /**
+             * Combine
+             * @description How the decoder takes in several source fields. `joined` has one encoder read them in a row; the others give
+             *     each its own. Automatic: `gate`.
+             * @default null
+             */
+            combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
+            /**
+             * Gate Alpha
+             * @description Above 1, the gate is by entmax, and can shut a field out.
+             * @default 1
+             */
+            gate_alpha?: number;
+        };
+        /**
+         * MultilingualSettings
+         * @description One model for the language pairs of all the corpora.
+         */
+        MultilingualSettings: {
+            /**
+             * Marking
+             * @description How the model is told the language: by a token before the source, or also by a vector at every position.
+             * @default tag
+             * @enum {string}
+             */
+            marking?: "tag" | "embedding";
+            /**
+             * By
+             * @description The side whose language that is. Automatic: the target, unless all corpora have the same.
+             * @default null
+             */
+            by?: ("target" | "source") | null;
+            /**
+             * Mask Training
+             * @description In training, leaves each language only the tokens of its own training targets.
+             * @default false
+             */
+            mask_training?: boolean;
+            /**
+             * Mask Decoding
+             * @description The same in validation and in service.
+             * @default true
+             */
+            mask_decoding?: boolean;
+            /**
+             * Directions
+             * @description The language pairs, in the order that gives them their tokens. Automatic: the base's, then the corpora's.
+             * @default []
+             */
+            directions?: components["schemas"]["Direction"][];
         };
         /** Muon */
         Muon: {
@@ -2916,11 +3346,11 @@ export interface components {
         NewModelSettings: {
             /**
              * Family
-             * @description The kind of network.
+             * @description The kind of network. Those that end in `_lm` are language models, which have no source.
              * @default transformer
-             * @constant
+             * @enum {string}
              */
-            family?: "transformer";
+            family?: "transformer" | "recurrent" | "transformer_lm" | "recurrent_lm";
             /**
              * Preset
              * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
@@ -2948,13 +3378,13 @@ export interface components {
             width?: number | null;
             /**
              * Num Heads
-             * @description Attention heads in each layer.
+             * @description Attention heads in each layer of a Transformer.
              * @default null
              */
             num_heads?: number | null;
             /**
              * Feed Forward Width
-             * @description Inner size of the feed-forward blocks.
+             * @description Inner size of a Transformer's feed-forward blocks.
              * @default null
              */
             feed_forward_width?: number | null;
@@ -2972,17 +3402,55 @@ export interface components {
             inner_dropout?: number | null;
             /**
              * Norm
-             * @description Layer normalisation before each block, or after its residual sum.
+             * @description Layer normalisation before each block of a Transformer, or after its residual sum.
              * @default pre
              * @enum {string}
              */
             norm?: "pre" | "post";
             /**
              * Tie Embeddings
-             * @description One matrix for the source embeddings, the target embeddings and the output projection.
+             * @description One matrix for the target embeddings and the output projection, and with a joint vocabulary for the source's.
              * @default true
              */
             tie_embeddings?: boolean;
+            /**
+             * Cell
+             * @description Of a recurrent model.
+             * @default lstm
+             * @enum {string}
+             */
+            cell?: "lstm" | "gru";
+            /**
+             * Embedding Width
+             * @description Size of a recurrent model's embeddings, if not its `width`.
+             * @default null
+             */
+            embedding_width?: number | null;
+            /**
+             * Input Feeding
+             * @description A recurrent decoder reads its last output state beside each token.
+             * @default true
+             */
+            input_feeding?: boolean;
+            /**
+             * Attention Alpha
+             * @description Above 1, attention is by entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default 1
+             */
+            attention_alpha?: number;
+            /**
+             * Combine
+             * @description How the decoder takes in several source fields. `joined` has one encoder read them in a row; the others give
+             *     each its own. Automatic: `gate`.
+             * @default null
+             */
+            combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
+            /**
+             * Gate Alpha
+             * @description Above 1, the gate is by entmax, and can shut a field out.
+             * @default 1
+             */
+            gate_alpha?: number;
         };
         /**
          * Noise
@@ -3023,6 +3491,36 @@ export interface components {
             keyboard?: ("qwerty" | "qwertz" | "azerty") | null;
         };
         /**
+         * ObjectiveSettings
+         * @description What training minimises: the weighted sum of these terms.
+         */
+        ObjectiveSettings: {
+            /**
+             * Likelihood
+             * @description The loss on the reference, and with it the mapping from scores to probabilities that the model is decoded by.
+             *     Automatic: the base's, or else `cross_entropy`.
+             * @default null
+             */
+            likelihood?: components["schemas"]["CrossEntropy"] | components["schemas"]["Entmax"] | components["schemas"]["Sparsemax"] | null;
+            /**
+             * Smoothing
+             * @description How `training.label_smoothing` is spread.
+             * @default {
+             *       "kind": "fenchel_young",
+             *       "distribution": "uniform"
+             *     }
+             */
+            smoothing?: components["schemas"]["FenchelYoung"] | components["schemas"]["Szegedy"];
+            /** @default null */
+            distillation?: components["schemas"]["DistillationSettings"] | null;
+            /** @default null */
+            online_distillation?: components["schemas"]["OnlineDistillationSettings"] | null;
+            /** @default null */
+            risk?: components["schemas"]["RiskSettings"] | null;
+            /** @default null */
+            language?: components["schemas"]["LanguageLossSettings"] | null;
+        };
+        /**
          * OneProcess
          * @description Where the job runs, and its place in the queue.
          */
@@ -3052,6 +3550,52 @@ export interface components {
              * @default 0
              */
             priority?: number;
+        };
+        /**
+         * OnlineDistillationSettings
+         * @description Learns from the run's own best weights, while it does worse than they did.
+         */
+        OnlineDistillationSettings: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Loss
+             * @description From the teacher's probabilities, or between the two models' logits.
+             * @default divergence
+             * @enum {string}
+             */
+            loss?: "divergence" | "squared_error";
+            /**
+             * Combine
+             * @description Under `interpolation`, the likelihood counts 1 - weight times while there is a teacher.
+             * @default addition
+             * @enum {string}
+             */
+            combine?: "addition" | "interpolation";
+            /**
+             * Teacher
+             * @description What becomes the teacher at a new best score: the weights, their moving average, or the mean of the
+             *     `checkpoints.keep_best` best.
+             * @default best
+             * @enum {string}
+             */
+            teacher?: "best" | "moving_average" | "mean_of_best";
+            /**
+             * Patience
+             * @description Validations below the best that switch it on.
+             * @default 1
+             */
+            patience?: number;
+            /**
+             * Warmup Epochs
+             * @description Epochs at the start whose validations do not count towards that.
+             * @default 1
+             */
+            warmup_epochs?: number;
         };
         /**
          * OutputFile
@@ -3201,6 +3745,29 @@ export interface components {
             wandb?: components["schemas"]["WandbSettings"] | null;
         };
         /**
+         * RerankSettings
+         * @description Scores each model a second time, with a language model helping to choose among its beam's translations.
+         */
+        RerankSettings: {
+            /**
+             * Model
+             * @description A language model of the target language.
+             */
+            model: string;
+            /**
+             * Weight
+             * @description Of its log-probability per token, beside the translation's score.
+             * @default null
+             */
+            weight?: number | null;
+            /**
+             * Valid
+             * @description In place of that: the corpus on which the weight is tuned, by the first metric.
+             * @default null
+             */
+            valid?: string | null;
+        };
+        /**
          * ResourceSettings
          * @description Where the job runs, and its place in the queue.
          */
@@ -3230,6 +3797,63 @@ export interface components {
              * @default 0
              */
             priority?: number;
+        };
+        /**
+         * RiskSettings
+         * @description Minimum risk training: lowers the expected cost of the model's own translations.
+         */
+        RiskSettings: {
+            /**
+             * Weight
+             * @description Of this term in the loss. BLEU and chrF cost up to 100, so they need a smaller one.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Schedule
+             * @description Risk beside the likelihood; the likelihood first and then the risk; or one of the two at random.
+             * @default mtl
+             * @enum {string}
+             */
+            schedule?: "mtl" | "warmup" | "mix";
+            /**
+             * Warmup Updates
+             * @description Under `warmup`, the updates on the likelihood. Without it there are none, as suits a trained base.
+             * @default null
+             */
+            warmup_updates?: number | null;
+            /**
+             * Probability
+             * @description Under `mix`, the share of updates on the risk.
+             * @default 0.5
+             */
+            probability?: number;
+            /**
+             * Candidates
+             * @description Drawn from the model, or found by a beam search.
+             * @default sample
+             * @enum {string}
+             */
+            candidates?: "sample" | "top_k";
+            /**
+             * Num Candidates
+             * @description For each source.
+             * @default 8
+             */
+            num_candidates?: number;
+            /**
+             * Cost
+             * @description Tokens to edit, or 100 minus the sentence's score.
+             * @default edit_distance
+             * @enum {string}
+             */
+            cost?: "edit_distance" | "bleu" | "chrf";
+            /**
+             * Sharpness
+             * @description Multiplies the candidates' log-probabilities before they are normalised.
+             * @default 1
+             */
+            sharpness?: number;
         };
         /** RmsProp */
         RmsProp: {
@@ -3609,6 +4233,36 @@ export interface components {
              */
             discriminator?: components["schemas"]["ScorerSettings"];
         };
+        /** Sparsemax */
+        Sparsemax: {
+            /**
+             * Weight
+             * @description Of this term in the loss.
+             * @default 1
+             */
+            weight?: number;
+            /**
+             * Kind
+             * @default sparsemax
+             * @constant
+             */
+            kind?: "sparsemax";
+        };
+        /** SubwordLevel */
+        SubwordLevel: {
+            /**
+             * Vocabulary Size
+             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @default null
+             */
+            vocabulary_size?: number | null;
+            /**
+             * Kind
+             * @default bpe
+             * @enum {string}
+             */
+            kind?: "bpe" | "unigram";
+        };
         /**
          * Suite
          * @description The three methods that need no training, each at several strengths.
@@ -3701,6 +4355,49 @@ export interface components {
             /** @default null */
             gate?: components["schemas"]["GateSettings"] | null;
         };
+        /** SymbolLevel */
+        SymbolLevel: {
+            /**
+             * Vocabulary Size
+             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @default null
+             */
+            vocabulary_size?: number | null;
+            /**
+             * Kind
+             * @default symbol
+             * @constant
+             */
+            kind?: "symbol";
+            /**
+             * Separator
+             * @description Between two symbols. A space stands for any white space.
+             * @default
+             */
+            separator?: string;
+            /**
+             * Min Count
+             * @description A symbol that is rarer in the training data is unknown.
+             * @default 1
+             */
+            min_count?: number;
+        };
+        /** Szegedy */
+        Szegedy: {
+            /**
+             * Kind
+             * @default szegedy
+             * @constant
+             */
+            kind?: "szegedy";
+            /**
+             * Distribution
+             * @description Only `uniform`, over the tokens other than the right one.
+             * @default uniform
+             * @enum {string}
+             */
+            distribution?: "uniform" | "unigram";
+        };
         /**
          * TestData
          * @description What to score on.
@@ -3722,6 +4419,18 @@ export interface components {
              * @description Monolingual text in the model's source language, or a parallel corpus with that on either side.
              */
             text: string;
+            /**
+             * Source Language
+             * @description With the next, it chooses among a multilingual model's pairs.
+             * @default null
+             */
+            source_language?: string | null;
+            /**
+             * Target Language
+             * @description The language translated into.
+             * @default null
+             */
+            target_language?: string | null;
         };
         /**
          * TokenizerSettings
@@ -3730,20 +4439,49 @@ export interface components {
         TokenizerSettings: {
             /**
              * Vocabulary Size
-             * @description A ceiling on the joint vocabulary, special ids included. Automatic: from the size of the corpus.
+             * @description A ceiling on each vocabulary, special ids included. Automatic: from the size of the corpus.
              * @default null
              */
             vocabulary_size?: number | null;
             /**
+             * Source
+             * @description The level of the source: a kind, alone or with its settings.
+             * @default {
+             *       "vocabulary_size": null,
+             *       "kind": "bpe"
+             *     }
+             */
+            source?: components["schemas"]["SubwordLevel"] | components["schemas"]["WordLevel"] | components["schemas"]["CharacterLevel"] | components["schemas"]["SymbolLevel"];
+            /**
+             * Target
+             * @description The level of the target, if not the same.
+             * @default null
+             */
+            target?: components["schemas"]["SubwordLevel"] | components["schemas"]["WordLevel"] | components["schemas"]["CharacterLevel"] | components["schemas"]["SymbolLevel"] | null;
+            /**
+             * Fields
+             * @description The levels of further source fields, by name. Any other field is cut as the source is.
+             * @default {}
+             */
+            fields?: {
+                [key: string]: components["schemas"]["SubwordLevel"] | components["schemas"]["WordLevel"] | components["schemas"]["CharacterLevel"] | components["schemas"]["SymbolLevel"];
+            };
+            /**
+             * Joint
+             * @description One vocabulary for both sides. Automatic: if they have the same level.
+             * @default null
+             */
+            joint?: boolean | null;
+            /**
              * Reuse
-             * @description A model (`news`, `news:3` or `news@ID`) whose tokenizer is taken as it is.
+             * @description A model (`news`, `news:3` or `news@ID`) whose tokenizer is taken as it is. Automatic: the teacher's.
              * @default null
              */
             reuse?: string | null;
         };
         /**
          * TrainRecipe
-         * @description Train a translation model from scratch.
+         * @description Train a translation model or a language model from scratch.
          */
         TrainRecipe: {
             /**
@@ -3769,10 +4507,32 @@ export interface components {
              *       "dropout": null,
              *       "inner_dropout": null,
              *       "norm": "pre",
-             *       "tie_embeddings": true
+             *       "tie_embeddings": true,
+             *       "cell": "lstm",
+             *       "embedding_width": null,
+             *       "input_feeding": true,
+             *       "attention_alpha": 1,
+             *       "combine": null,
+             *       "gate_alpha": 1
              *     }
              */
             model?: components["schemas"]["NewModelSettings"];
+            /**
+             * @default {
+             *       "likelihood": null,
+             *       "smoothing": {
+             *         "distribution": "uniform",
+             *         "kind": "fenchel_young"
+             *       },
+             *       "distillation": null,
+             *       "online_distillation": null,
+             *       "risk": null,
+             *       "language": null
+             *     }
+             */
+            objective?: components["schemas"]["ObjectiveSettings"];
+            /** @default null */
+            multilingual?: components["schemas"]["MultilingualSettings"] | null;
             /**
              * @default {
              *       "batch_tokens": null,
@@ -3787,7 +4547,8 @@ export interface components {
              *       "shuffle": true,
              *       "max_length": 256,
              *       "normalization": "tokens",
-             *       "label_smoothing": 0.1,
+             *       "label_smoothing": null,
+             *       "bpe_dropout": 0,
              *       "placeholder_rate": 0.1,
              *       "optimizer": null,
              *       "schedule": {
@@ -3807,7 +4568,7 @@ export interface components {
              *       "num_validations": null,
              *       "checkpoint_every": null,
              *       "checkpoint_minutes": 10,
-             *       "selection_metric": "bleu"
+             *       "selection_metric": null
              *     }
              */
             training?: components["schemas"]["TrainingSettings"];
@@ -3815,12 +4576,11 @@ export interface components {
              * @default {
              *       "batch_tokens": null,
              *       "batch_sentences": null,
-             *       "metrics": [
-             *         "bleu",
-             *         "chrf"
-             *       ],
+             *       "metrics": null,
              *       "bleu_tokenizer": null,
-             *       "decode_after": 0
+             *       "decode_after": 0,
+             *       "diagnostics": null,
+             *       "diagnostics_beam_size": 5
              *     }
              */
             validation?: components["schemas"]["ValidationSettings"];
@@ -3842,7 +4602,8 @@ export interface components {
              * @default {
              *       "max_length_ratio": null,
              *       "max_sentence_tokens": null,
-             *       "shortlist": null
+             *       "shortlist": null,
+             *       "raw": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -3860,6 +4621,13 @@ export interface components {
             /**
              * @default {
              *       "vocabulary_size": null,
+             *       "source": {
+             *         "kind": "bpe",
+             *         "vocabulary_size": null
+             *       },
+             *       "target": null,
+             *       "fields": {},
+             *       "joint": null,
              *       "reuse": null
              *     }
              */
@@ -3962,10 +4730,17 @@ export interface components {
             normalization?: "tokens" | "sentences" | "sentence_means" | "none";
             /**
              * Label Smoothing
-             * @description Share of each target's probability that is spread over the vocabulary.
-             * @default 0.1
+             * @description Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
+             *     likelihood and for a language model.
+             * @default null
              */
-            label_smoothing?: number;
+            label_smoothing?: number | null;
+            /**
+             * Bpe Dropout
+             * @description Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch.
+             * @default 0
+             */
+            bpe_dropout?: number;
             /**
              * Placeholder Rate
              * @description Share of the pairs in which a few words and their translations become placeholders, so that the model learns
@@ -4069,11 +4844,10 @@ export interface components {
             checkpoint_minutes?: number;
             /**
              * Selection Metric
-             * @description The validation metric that chooses the best checkpoint.
-             * @default bleu
-             * @enum {string}
+             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `loss` for a language model.
+             * @default null
              */
-            selection_metric?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity";
+            selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity") | null;
         };
         /**
          * TranslateRecipe
@@ -4154,10 +4928,32 @@ export interface components {
              *       "dropout": null,
              *       "inner_dropout": null,
              *       "norm": "pre",
-             *       "tie_embeddings": true
+             *       "tie_embeddings": true,
+             *       "cell": "lstm",
+             *       "embedding_width": null,
+             *       "input_feeding": true,
+             *       "attention_alpha": 1,
+             *       "combine": null,
+             *       "gate_alpha": 1
              *     }
              */
             model?: components["schemas"]["ModelSettings"];
+            /**
+             * @default {
+             *       "likelihood": null,
+             *       "smoothing": {
+             *         "distribution": "uniform",
+             *         "kind": "fenchel_young"
+             *       },
+             *       "distillation": null,
+             *       "online_distillation": null,
+             *       "risk": null,
+             *       "language": null
+             *     }
+             */
+            objective?: components["schemas"]["ObjectiveSettings"];
+            /** @default null */
+            multilingual?: components["schemas"]["MultilingualSettings"] | null;
             /**
              * @default {
              *       "batch_tokens": null,
@@ -4172,7 +4968,8 @@ export interface components {
              *       "shuffle": true,
              *       "max_length": 256,
              *       "normalization": "tokens",
-             *       "label_smoothing": 0.1,
+             *       "label_smoothing": null,
+             *       "bpe_dropout": 0,
              *       "placeholder_rate": 0.1,
              *       "optimizer": null,
              *       "schedule": {
@@ -4192,7 +4989,7 @@ export interface components {
              *       "num_validations": null,
              *       "checkpoint_every": null,
              *       "checkpoint_minutes": 10,
-             *       "selection_metric": "bleu"
+             *       "selection_metric": null
              *     }
              */
             training?: components["schemas"]["TrainingSettings"];
@@ -4200,12 +4997,11 @@ export interface components {
              * @default {
              *       "batch_tokens": null,
              *       "batch_sentences": null,
-             *       "metrics": [
-             *         "bleu",
-             *         "chrf"
-             *       ],
+             *       "metrics": null,
              *       "bleu_tokenizer": null,
-             *       "decode_after": 0
+             *       "decode_after": 0,
+             *       "diagnostics": null,
+             *       "diagnostics_beam_size": 5
              *     }
              */
             validation?: components["schemas"]["ValidationSettings"];
@@ -4227,7 +5023,8 @@ export interface components {
              * @default {
              *       "max_length_ratio": null,
              *       "max_sentence_tokens": null,
-             *       "shortlist": null
+             *       "shortlist": null,
+             *       "raw": null
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
@@ -4344,13 +5141,10 @@ export interface components {
             batch_sentences?: number | null;
             /**
              * Metrics
-             * @description Measured beside the loss, the perplexity and any metric that steers the run.
-             * @default [
-             *       "bleu",
-             *       "chrf"
-             *     ]
+             * @description Measured beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and `chrf`.
+             * @default null
              */
-            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity")[];
+            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity")[] | null;
             /**
              * Bleu Tokenizer
              * @description sacreBLEU's. Automatic: from the target language.
@@ -4363,6 +5157,18 @@ export interface components {
              * @default 0
              */
             decode_after?: number;
+            /**
+             * Diagnostics
+             * @description Also measures support, pruned mass, the empty output and calibration. Automatic: if anything is sparse.
+             * @default null
+             */
+            diagnostics?: boolean | null;
+            /**
+             * Diagnostics Beam Size
+             * @description The beam that the pruned mass lies outside of, and whose result the empty output is held against.
+             * @default 5
+             */
+            diagnostics_beam_size?: number;
         };
         /** WandbSettings */
         WandbSettings: {
@@ -4385,6 +5191,27 @@ export interface components {
              * @enum {string}
              */
             mode?: "online" | "offline";
+        };
+        /** WordLevel */
+        WordLevel: {
+            /**
+             * Vocabulary Size
+             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @default null
+             */
+            vocabulary_size?: number | null;
+            /**
+             * Kind
+             * @default word
+             * @constant
+             */
+            kind?: "word";
+            /**
+             * Min Count
+             * @description A word that is rarer in the training data is unknown.
+             * @default 2
+             */
+            min_count?: number;
         };
         Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"];
         /** Problem */
@@ -4535,6 +5362,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_PairView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    score_texts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TextScoreRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TextScoreAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    sample_texts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SampleRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SampleAnswer"];
                 };
             };
             /** @description Refused */

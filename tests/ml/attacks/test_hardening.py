@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from tests.ml.attacks.victims import EXAMPLES, network, pieces
+from tests.ml.trainers import cross_entropy
 from tests.ml.training_runs import stop_at
 from tolmach.ml.attacks.hardening import Hardening
 from tolmach.ml.attacks.noise import NoisePerturber
@@ -9,7 +10,6 @@ from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.checkpoints.folder import WEIGHTS
 from tolmach.ml.events import Measured, Resolved, Sampled, Saved
 from tolmach.ml.jobs.plan import EarlierAttack
-from tolmach.ml.objectives.cross_entropy import CrossEntropy
 from tolmach.ml.recipes.attack_methods import Noise
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.text.symbols import TAGS
@@ -21,7 +21,7 @@ CAPITALS = NoisePerturber(Noise(kinds=["all_capitals"]), pieces().tokenizer, "de
 
 
 def objective(perturber, max_length=256, **settings):
-    plain = CrossEntropy(network().requires_grad_(), 0.1)
+    plain = cross_entropy(network().requires_grad_(), 0.1)
     return Hardening(plain, perturber, pieces().tokenizer, HardenSettings(**settings), max_length)
 
 

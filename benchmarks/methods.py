@@ -1,0 +1,154 @@
+"""The methods in examples/, each beside a plain baseline with the same budget, through a running service.
+
+python benchmarks/methods.py DATA g2p risk online inflection recurrent rerank
+
+A model that the service has already trained from the same recipe is used again.
+"""
+
+import argparse
+import json
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tolmach import Client
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SPLITS = ("train", "val", "test")
+G2P = {"fr": "fre", "hu": "hun"}
+INFLECTION = {"de": "german", "tr": "turkish", "fi": "finnish"}
+
+Document = dict[str, Any]
+
+
+def example(file: str, **changes: Any) -> Document:
+    """A section that is given is merged into the example's, and a value of None takes that key out."""
+
+    def merged(own: Any, change: Any) -> Any:
+        if not (isinstance(own, dict) and isinstance(change, dict)):
+            return change
+        both = own | {key: merged(own.get(key), value) for key, value in change.items()}
+        return {key: value for key, value in both.items() if value is not None}
+
+    return dict(merged(yaml.safe_load((EXAMPLES / f"{file}.yaml").read_bytes()), changes))
+
+
+class Experiments:
+    def __init__(self, data: Path, split: str) -> None:
+        self._client, self._data, self._split = Client(), data, split
+
+    def g2p(self) -> Document:
+        figures = {}
+        for language in G2P:
+            data, name = self._pronunciations(language), "pronunciation" + ("" if language == "fr" else f"-{language}")
+            plain = {"objective": None, "model": {"attention_alpha": None}, "training": {"label_smoothing": None}}
+            runs = [
+                self._train(example("g2p", name=f"{name}-plain", data=data, validation={"diagnostics": True}, **plain)),
+                self._train(example("g2p", name=name, data=data)),
+            ]
+            figures[language] = self._compare(runs, f"g2p-{language}", "sequence_accuracy")
+        return figures
+
+    def risk(self) -> Document:
+        base = self._train(example("g2p", data=self._pronunciations("fr")))
+        plain = self._train(example("g2p-risk", name="pronunciation-tuned", objective=None))
+        runs = [plain, self._train(example("g2p-risk"))]
+        costs = {run["name"]: self._curve(run, "valid/wer") for run in runs}
+        return {"validation_cost": costs} | self._compare([base, *runs], "g2p-fr", "sequence_accuracy")
+
+    def online(self) -> Document:
+        self._pronunciations("fr")
+        plain = self._train(example("g2p-online-distillation", name="pronunciation-offline", objective=None))
+        online = self._train(example("g2p-online-distillation"))
+        points = self._curve(online, "train/online_distillation_on").items()
+        switches = {next(own)[0]: "on" if on else "off" for on, own in groupby(points, lambda point: point[1] > 0)}
+        return {"switches": switches} | self._compare([plain, online], "g2p-fr", "sequence_accuracy")
+
+    def inflection(self) -> Document:
+        for language, name in INFLECTION.items():
+            files = [[f"inflection/{name}-{own}.tsv"] for own in ("train-high", "dev", "test")]
+            self._add(f"inflection-{language}", files, language, language, {"columns": [1, 2], "fields": {"tags": 3}})
+        one_encoder = {"combine": "joined", "attention_alpha": None, "gate_alpha": None}
+        plain = example("inflection", name="inflection-plain", objective=None, model=one_encoder)
+        runs = [self._train(plain), self._train(example("inflection"))]
+        return {own: self._compare(runs, f"inflection-{own}", "sequence_accuracy") for own in INFLECTION}
+
+    def recurrent(self) -> Document:
+        self._captions()
+        runs = [self._train(example("recurrent"))]
+        runs.insert(0, self._train(example("recurrent", name="captions-transformer", model=None)))
+        return self._compare(runs, "multi30k", "bleu")
+
+    def rerank(self) -> Document:
+        self._captions()
+        self._train(example("recurrent"))
+        perplexity = self._curve(self._train(example("language-model")), "valid/perplexity")
+        # Until the settings are final, the test corpus stays unseen, and the weight is all there is to report.
+        if self._split != "test":
+            return {"perplexity": perplexity}
+        systems = self._run(example("rerank"))["result"]["systems"]
+        scores = {system["name"]: system["scores"]["bleu"] for system in systems}
+        return {"perplexity": perplexity, "rerank": systems[1]["rerank"]} | scores
+
+    def _pronunciations(self, language: str) -> Document:
+        files = [[f"g2p/{G2P[language]}_{own}.tsv"] for own in ("train", "dev", "test")]
+        self._add(f"g2p-{language}", files, language, "ipa")
+        return {"train": f"g2p-{language}-train", "valid": f"g2p-{language}-val"}
+
+    def _captions(self) -> None:
+        names = ("train", "val", "test_2016_flickr")
+        files = [[f"multi30k/raw/{name}.{language}.gz" for language in ("de", "en")] for name in names]
+        self._add("multi30k", files, "de", "en")
+
+    def _add(
+        self, name: str, files: list[list[str]], source: str, target: str, options: Document | None = None
+    ) -> None:
+        there = {corpus["name"] for corpus in self._client.corpora()}
+        for split, own in zip(SPLITS, files, strict=True):
+            if (corpus := f"{name}-{split}") not in there:
+                paths = [self._data / path for path in own]
+                self._client.add_corpus(corpus, paths, source_language=source, target_language=target, options=options)
+
+    def _run(self, recipe: Document) -> Document:
+        return self._client.wait(self._client.submit(recipe)["id"])
+
+    def _train(self, recipe: Document) -> Document:
+        """The job, whose version is then the served one."""
+        earlier = (self._client.job(job["id"]) for job in self._client.jobs(state="succeeded", name=recipe["name"]))
+        job = next((job for job in earlier if job["recipe"] == recipe), None) or self._run(recipe)
+        versions = self._client.model(job["name"])["versions"]
+        self._client.promote(job["name"], next(own["version"] for own in versions if own["job"] == job["id"]))
+        return job
+
+    def _curve(self, job: Document, name: str) -> dict[int, float]:
+        return {point["step"]: point["value"] for point in self._client.metrics(job["id"])[name]}
+
+    def _compare(self, jobs: list[Document], corpus: str, metric: str) -> Document:
+        models, test = [job["name"] for job in jobs], f"{corpus}-{self._split}"
+        report = self._run({"kind": "evaluate", "models": models, "data": {"test": test}, "metrics": [metric]})
+        return {
+            job["name"]: {
+                metric: system["scores"][metric],
+                "warnings": system["warnings"],
+                **{name: job["result"][name] for name in ("parameters", "updates", "minutes")},
+                "diagnostics": job["result"]["best"]["diagnostics"],
+            }
+            for job, system in zip(jobs, report["result"]["systems"], strict=True)
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("experiments", nargs="+", choices=[name for name in vars(Experiments) if name[0] != "_"])
+    parser.add_argument("--split", choices=SPLITS[1:], default="test", help="val, while choosing settings")
+    wanted = parser.parse_args()
+    experiments = Experiments(wanted.data, wanted.split)
+    for name in wanted.experiments:
+        print(json.dumps({name: getattr(experiments, name)()}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
