@@ -71,7 +71,7 @@ def plain(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]
 
 def ours(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]:
     model = Transformer(shape, vocabulary)
-    for layer in (*model.encoder.layers, *model.decoder.layers) if compiled else ():
+    for layer in (*model.get_submodule("encoder.layers").children(), *model.decoder.layers) if compiled else ():
         layer.compile(dynamic=True)
 
     def loss(batch: Batch) -> Tensor:

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from tolmach import Client
+from tolmach.ml.recipes.kinds import RECIPE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SPLITS = ("train", "val", "test")
@@ -33,6 +34,10 @@ def example(file: str, **changes: Any) -> Document:
         return {key: value for key, value in both.items() if value is not None}
 
     return dict(merged(yaml.safe_load((EXAMPLES / f"{file}.yaml").read_bytes()), changes))
+
+
+def in_full(recipe: Document) -> Document:
+    return RECIPE.validate_python(recipe).model_dump()
 
 
 class Experiments:
@@ -117,7 +122,7 @@ class Experiments:
     def _train(self, recipe: Document) -> Document:
         """The job, whose version is then the served one."""
         earlier = (self._client.job(job["id"]) for job in self._client.jobs(state="succeeded", name=recipe["name"]))
-        job = next((job for job in earlier if job["recipe"] == recipe), None) or self._run(recipe)
+        job = next((job for job in earlier if in_full(job["recipe"]) == in_full(recipe)), None) or self._run(recipe)
         versions = self._client.model(job["name"])["versions"]
         self._client.promote(job["name"], next(own["version"] for own in versions if own["job"] == job["id"]))
         return job

@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 
 from tests.ml.training_runs import Runner
-from tests.support import toys
+from tests.support import forms, methods, toys
 from tests.support.needs import need
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
@@ -93,6 +93,10 @@ def runner(tmp_path_factory, phrasebook):
     runner = Runner(tmp_path_factory.mktemp("runs"))
     for split, files in phrasebook.items():
         runner.add_corpus(split, zip(*map(toys.lines, files), strict=True))
+    for language in forms.ENDINGS:
+        for split, size in {"train": 300, "val": 20}.items():
+            examples = [example[1:] for example in forms.examples(language, size, split)]
+            runner.add_corpus(f"inflection-{language}-{split}", examples, language, language)
     return runner
 
 
@@ -115,6 +119,11 @@ def service(request, tmp_path_factory, phrasebook):
 def trained(service):
     """The job that trained the model `toy`."""
     return service.client.wait(service.client.submit(toys.recipe("toy"))["id"])
+
+
+@pytest.fixture(scope="session")
+def other_models(service, tmp_path_factory):
+    return methods.add_models(service, tmp_path_factory.mktemp("forms"))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

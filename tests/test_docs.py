@@ -19,6 +19,8 @@ from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
 from tolmach.store.settings import Settings
 
+DATA_SETS = "multi30k|tatoeba|software|g2p-fr|inflection-(de|tr|fi)"
+
 
 def missing(names, page):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
@@ -57,7 +59,7 @@ def test_an_example_is_a_valid_recipe(path):
     corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
     assert corpora or recipe.kind == "import"
     made = parse_recipe(path.with_name("distil-corpus.yaml").read_bytes()).name
-    assert all(re.fullmatch(rf"(multi30k|tatoeba|software)-(train|val|test)|{made}", name) for name in corpora)
+    assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}", name) for name in corpora)
 
 
 def test_links_lead_somewhere():

@@ -10,7 +10,7 @@ class ExactMatch(Metric):
     _SIGNATURE_TYPE = Signature
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def _preprocess_segment(self, sent: str) -> str:
         return sent

@@ -12,7 +12,7 @@ import torch
 
 from tests.ml.attacks import victims
 from tests.ml.trainers import OUT_OF_MEMORY, PAIRS, UNEQUAL, Faulty, small_trainer, update, weights
-from tests.support import toys
+from tests.support import forms, toys
 from tests.support.servers import free_port
 from tests.support.service import ROOT
 from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
@@ -40,6 +40,21 @@ def hardening(device="cpu", **training):
     sections = {"data": {"train": "val", "held_out_pairs": 4}, "training": sizes | training}
     harden = {"method": {"kind": "gradient", "max_edits": 1}, "test": "test"}
     return {"kind": "tune", "name": "m", "base": "m", "harden": harden, "resources": {"device": device}} | sections
+
+
+def methods(device="cpu", **training):
+    """Every term at once. The rate is so high that validations often fall below the best."""
+    rhythm = {"max_updates": None, "max_epochs": 2, "batch_sentences": 6, "num_validations": 7, "warmup_updates": 1}
+    objective = {
+        "likelihood": "entmax",
+        "online_distillation": {"warmup_epochs": 0},
+        "risk": {"schedule": "mix", "num_candidates": 2},
+        "language": {},
+    }
+    recipe = forms.recipe("m", **rhythm | {"selection_metric": "loss", "learning_rate": 0.3} | training)
+    sections = {"objective": objective, "multilingual": {"mask_training": True}, "resources": {"device": device}}
+    recipe["data"]["train"] = recipe["data"]["valid"]  # 7 batches
+    return recipe | sections | {"validation": {"decode_after": 99, "diagnostics": False}}
 
 
 def attacker(team, device):
@@ -107,6 +122,7 @@ def jobs(team, device, folder):
         yield run("odd", job(device))
         yield "base", (base := folder / "odd" / "checkpoints" / "step-12")
         yield run("hardened", hardening(device), checkpoints={"m": base})
+        yield run("methods", methods(device))
         yield run("full_once", job(device), (None, None, None, "backward_middle"))
         yield run("full_always", job(device, accumulation=2), (None, None, *["backward_middle"] * 99))
         yield run("too_large", job(device), ("forward",))

@@ -100,6 +100,13 @@ def test_two_ranks_harden_as_one_that_accumulates(both, runner, device):
     assert device != "cpu" or shared.all(Saved) == accumulated.all(Saved)
 
 
+def test_two_ranks_train_on_every_term_as_one_that_accumulates(both, runner, device):
+    shared = Run(None, both[0]["methods"])
+    accumulated = runner(ranks.methods(device, accumulation=2))
+    assert max(shared.curve("train/online_distillation")) > 0 < max(shared.curve("train/risk"))
+    assert device != "cpu" or shared.all(Saved) == accumulated.all(Saved)
+
+
 def test_two_ranks_play_different_episodes_and_keep_one_attacker(both):
     (first_reward, first), (second_reward, second) = (rank["attacker"] for rank in both)
     assert first_reward != second_reward

@@ -47,11 +47,8 @@ def test_by_hand(schedule, rates):
 @pytest.mark.parametrize(("metric", "sign"), [("loss", 1), ("chrf", -1)])
 def test_a_plateau_lowers_the_rate_once_per_validation(metric, sign):
     plateau = {"kind": "plateau", "patience": 1, "metric": metric}
-    settings, progress, rates = (
-        TrainingSettings(schedule=plateau, learning_rate=1, warmup_updates=1, selection_metric="bleu"),
-        Progress(),
-        [],
-    )
+    settings = TrainingSettings(schedule=plateau, learning_rate=1, warmup_updates=1, selection_metric="bleu")
+    progress, rates = Progress(), []
     for score in (3, 2, 2.5, 2.4, 2.6, 2.7):
         progress.step += 7
         progress.note_validation({metric: sign * score, "bleu": progress.step}, 0, settings)
@@ -61,11 +58,8 @@ def test_a_plateau_lowers_the_rate_once_per_validation(metric, sign):
 
 
 def test_early_stopping_wants_strict_improvement_but_waits_for_the_first_epoch():
-    settings, progress, reasons = (
-        TrainingSettings(early_stopping={"patience": 2}, selection_metric="wer"),
-        Progress(),
-        [],
-    )
+    settings = TrainingSettings(early_stopping={"patience": 2, "metric": "wer"}, selection_metric="loss")
+    progress, reasons = Progress(), []
     for epochs, score in [(0.2, 9), (0.4, 9), (0.6, 9), (1.2, 8), (1.4, 8), (1.6, 8)]:
         progress.position = Position(epochs_done=epochs)
         progress.note_validation({"wer": score}, 0, settings)

@@ -35,6 +35,9 @@ class Run:
         assert isinstance(self.events[-1], Succeeded), self.events[-1]
         return self.events[-1].result
 
+    def curve(self, name):
+        return [event.values[name] for event in self.all(Measured) if name in event.values]
+
     def checkpoint(self, step=None):
         """The last that was saved, or the first of that step."""
         saved = next(s for s in self.all(Saved) if s.step == step) if step is not None else self.all(Saved)[-1]

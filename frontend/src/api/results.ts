@@ -77,6 +77,7 @@ export interface TestedScore {
 export interface System {
   name: string;
   scores: Record<string, TestedScore>;
+  rerank?: { model: string; weight: number; tried: Record<string, number>[] };
   by_length: ({ min_words: number; max_words: number | null; sentences: number } & Record<string, number>)[];
   warnings: string[];
 }

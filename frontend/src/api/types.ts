@@ -5,6 +5,7 @@ type Schemas = components["schemas"];
 export type AttentionMap = Schemas["AttentionMap"];
 export type Checkpoint = Schemas["CheckpointView"];
 export type Corpus = Schemas["CorpusView"];
+export type Direction = Version["directions"][number];
 export type DocumentTask = Schemas["DocumentView"];
 export type Histogram = Schemas["Histogram"];
 export type Job = Schemas["JobView"];

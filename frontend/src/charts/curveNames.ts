@@ -1,10 +1,26 @@
 import { title, words } from "../ui/format";
 import { AXIS_CURVES } from "./series";
 
-const FIRST = ["valid/bleu", "train/loss", "train/reward", "valid/loss", "valid/chrf", "train/learning_rate"];
-export const UNSMOOTHED = new Set(["train/learning_rate", "train/skipped_updates"]); // exact, not noisy
+const FIRST = [
+  "valid/bleu",
+  "valid/sequence_accuracy",
+  "train/loss",
+  "train/reward",
+  "valid/loss",
+  "valid/chrf",
+  "train/learning_rate",
+];
+// Exact, not noisy.
+export const UNSMOOTHED = new Set(["train/learning_rate", "train/skipped_updates", "train/online_distillation_on"]);
 const LAST = ["train/nll", "train/skipped_updates"];
 const ALSO_VALIDATED = new Set(["loss", "nll"]);
+const DIAGNOSTICS: Record<string, string> = {
+  support: "Output support",
+  greedy_support: "Output support in greedy search",
+  empty_possible: "Share with a possible empty output",
+  empty_probability: "Probability of the empty output",
+  empty_better: "Share with the empty output ahead",
+};
 
 /** Those that get a chart, the most telling first. The mean of the best checkpoints is one score, not a curve. */
 export function charted(names: string[]): string[] {
@@ -17,6 +33,8 @@ export function charted(names: string[]): string[] {
 export function curveTitle(name: string): string {
   const [group, own = ""] = name.split(/\/(.*)/);
   if (group === "valid") return `Validation ${words(own)}`;
+  if (group === "diagnostics")
+    return DIAGNOSTICS[own] ?? title(own.replace("attention_support_", "attention_support_on_"));
   if (group === "train") return ALSO_VALIDATED.has(own) ? `Training ${words(own)}` : title(own);
   return title(name.replace("/", " "));
 }

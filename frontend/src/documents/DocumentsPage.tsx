@@ -4,7 +4,7 @@ import { refresh } from "../api/cache";
 import { address, answer, api } from "../api/client";
 import type { DocumentTask } from "../api/types";
 import { languagesOf } from "../models/facts";
-import { GlossaryChoice, ModelChoice, useModels } from "../translate/ModelChoice";
+import { GlossaryChoice, ModelChoice, useModels, useScope } from "../translate/ModelChoice";
 import { TranslateTabs } from "../translate/TranslateTabs";
 import { Confirm } from "../ui/Confirm";
 import { DropZone } from "../ui/DropZone";
@@ -23,11 +23,12 @@ export function DocumentsPage() {
   const [params, change] = useView();
   const first = useModels()?.[0]?.value ?? "";
   const [model, glossary] = [params.get("model") ?? first, params.get("glossary") ?? ""];
+  const scope = useScope(model);
 
   async function send(file: File) {
     // A server that refuses a body halfway looks to a browser as if it had gone.
     if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than 5 MB. Split it.`);
-    const query = { name: file.name, model, glossary: glossary || undefined };
+    const query = { name: file.name, model, glossary: glossary || undefined, ...scope.languages };
     const headers = { "Content-Type": "application/octet-stream" };
     await answer(api.POST("/api/v1/documents", { params: { query }, body: "", bodySerializer: () => file, headers }));
   }
@@ -51,6 +52,7 @@ export function DocumentsPage() {
               value={model}
               onChange={(model) => change({ model })}
             />
+            {scope.choice}
             <GlossaryChoice value={glossary} onChange={(glossary) => change({ glossary })} />
           </div>
           <DropZone

@@ -1,12 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
-import { jobsQuery } from "../api/queries";
+import { jobsQuery, modelQuery } from "../api/queries";
 import type { AttackResult, EvaluationResult, Gate, TrainingResult, TranslateResult } from "../api/results";
 import type { Job } from "../api/types";
 import { jobColour } from "../charts/colours";
 import { CurveCharts } from "../charts/CurveCharts";
 import { headline, isActive, makesModel, trains } from "../jobs/facts";
 import { JobTable } from "../jobs/JobTable";
+import { translates } from "../models/facts";
 import { AttackReport } from "../reports/AttackReport";
 import { EvaluationReport } from "../reports/EvaluationReport";
 import { HardeningReport } from "../reports/HardeningReport";
@@ -21,6 +22,8 @@ import { Trials } from "./Trials";
 export function Overview({ job }: { job: Job }) {
   const result: unknown = job.result;
   const { gate, hardening, base } = (result ?? {}) as Partial<TrainingResult> & { gate?: Gate };
+  const model = useQuery({ ...modelQuery(job.name), enabled: trains(job) && !job.parent_id }).data;
+  const version = model?.versions.find((own) => own.job === job.id);
   const curves = (
     <CurveCharts runs={[{ id: job.id, label: job.name, colour: jobColour(job.id) }]} empty={emptiness(job)} />
   );
@@ -48,7 +51,7 @@ export function Overview({ job }: { job: Job }) {
       <Progress job={job} />
       {hardening && <HardeningReport report={hardening} />}
       {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
-      {trains(job) && <Samples job={job.id} />}
+      {trains(job) && translates(version) && <Samples job={job.id} />}
       {trains(job) && <Cleaning job={job} />}
       {makesModel(job) && <Checks job={job} />}
     </>

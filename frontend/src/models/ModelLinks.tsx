@@ -1,17 +1,21 @@
+import { useQuery } from "@tanstack/react-query";
 import { Download, Languages, SlidersHorizontal, Swords } from "lucide-react";
 import { Link } from "react-router";
 import { address } from "../api/client";
+import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import { newJobLink, starter } from "../recipes/link";
-import { nameIn } from "./facts";
+import { nameIn, translates, versionOf } from "./facts";
 
 /** What one can do next with `news`, `news:3` or `news@ID`, as far as the key allows. */
 export function ModelLinks({ model }: { model: string }) {
   const [mayTranslate, mayTrain] = [useAllows("translate"), useAllows("train")];
+  const version = versionOf(model, useQuery(modelsQuery).data ?? []);
+  const page = translates(version) ? "/translate" : "/translate/language-models";
   return (
     <>
       {mayTranslate && (
-        <Link className="button" to={`/translate?${new URLSearchParams({ model })}`}>
+        <Link className="button" to={`${page}?${new URLSearchParams({ model })}`}>
           <Languages />
           Try
         </Link>
@@ -22,13 +26,15 @@ export function ModelLinks({ model }: { model: string }) {
             <SlidersHorizontal />
             Tune
           </Link>
-          <Link
-            className="button"
-            to={newJobLink(starter("attack", { name: `${nameIn(model).slice(0, 57)}-attack`, model }))}
-          >
-            <Swords />
-            Attack
-          </Link>
+          {translates(version) && !version?.fields.length && (
+            <Link
+              className="button"
+              to={newJobLink(starter("attack", { name: `${nameIn(model).slice(0, 57)}-attack`, model }))}
+            >
+              <Swords />
+              Attack
+            </Link>
+          )}
         </>
       )}
     </>

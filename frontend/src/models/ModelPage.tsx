@@ -13,7 +13,7 @@ import { Card, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
 import { usePage } from "../ui/view";
-import { languagesOf, servedOf } from "./facts";
+import { languagesOf, servedOf, translates } from "./facts";
 import { Versions } from "./Versions";
 
 export function ModelPage() {
@@ -57,6 +57,7 @@ export function ModelPage() {
 
 function Actions({ model }: { model: Model }) {
   const { name, served_version, rollback_version } = model;
+  const served = servedOf(model);
   const latest = model.versions.findLast((own) => own.checkpoint && own.version !== served_version);
   const models = [served_version, latest?.version].flatMap((version) => (version ? `${name}:${version}` : []));
   const rollBack = () =>
@@ -65,7 +66,7 @@ function Actions({ model }: { model: Model }) {
     answer(api.POST("/api/v1/models/{name}/default", { params: { path: { name } } })).then(() => refresh("models"));
   return (
     <>
-      {!model.default && (
+      {!model.default && translates(served) && !served?.fields.length && (
         <Confirm label="Make default" question={`Make ${name} the default?`} verb="Make it the default" action={choose}>
           It will answer requests that give only its languages, as those of LibreTranslate's and DeepL's clients do.
         </Confirm>
@@ -85,13 +86,15 @@ function Actions({ model }: { model: Model }) {
           This undoes the last promotion. Every client of {name} gets that version from its next request.
         </Confirm>
       )}
-      <Link
-        className="button primary"
-        to={newJobLink(starter("evaluate", { name: `${name.slice(0, 53)}-evaluation`, models }))}
-      >
-        <ClipboardCheck />
-        Evaluate
-      </Link>
+      {translates(served) && (
+        <Link
+          className="button primary"
+          to={newJobLink(starter("evaluate", { name: `${name.slice(0, 53)}-evaluation`, models }))}
+        >
+          <ClipboardCheck />
+          Evaluate
+        </Link>
+      )}
     </>
   );
 }

@@ -231,14 +231,15 @@ function Entry({
   onRename,
 }: Props & { free: (key: string) => boolean; onRename: (key: string) => void }) {
   const [clashing, setClashing] = useState<string | null>(null); // a mapping cannot hold it, but it may be on the way to one
-  const errors = [...useMistakes(binding.path), ...(clashing === null ? [] : ["Another row has this setting."])];
+  const [noun, sample] = binding.path.includes("tokenizer.fields") ? ["field", "tags"] : ["setting", "model.dropout"];
+  const errors = [...useMistakes(binding.path), ...(clashing === null ? [] : [`Another row has this ${noun}.`])];
   function rename(key: string) {
     setClashing(free(key) || key === label ? null : key);
     if (free(key)) onRename(key);
   }
   return (
     <div className="stack entry">
-      <Field id={controlId(binding.path)} label="Setting" hint="Such as `model.dropout`." {...{ errors, action }}>
+      <Field id={controlId(binding.path)} label={title(noun)} hint={`Such as \`${sample}\`.`} {...{ errors, action }}>
         {(control) => (
           <input
             {...control}

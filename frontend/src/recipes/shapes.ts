@@ -13,6 +13,7 @@ export interface Schema {
   properties?: Record<string, Schema>;
   required?: string[];
   additionalProperties?: Schema | boolean;
+  patternProperties?: Record<string, Schema>;
   "x-refers-to"?: Referent;
 }
 
@@ -48,9 +49,8 @@ export function shapeOf(schema: Schema, named: Record<string, Schema>): Shape {
     if (schema.enum ?? schema.const) return { is: "choice", options: schema.enum ?? [schema.const!] };
     if (schema.type === "boolean") return { is: "boolean" };
     if (schema.items) return { is: "list", item: { ...inner(schema.items), required: true } };
-    if (typeof schema.additionalProperties === "object") {
-      return { is: "map", item: { ...inner(schema.additionalProperties), required: true } };
-    }
+    const entry = Object.values(schema.patternProperties ?? {})[0] ?? schema.additionalProperties;
+    if (typeof entry === "object") return { is: "map", item: { ...inner(entry), required: true } };
     if (schema.properties) {
       const fields = Object.entries(schema.properties).map(
         ([key, field]) => [key, { ...inner(field), required: schema.required?.includes(key) }] as const,

@@ -75,6 +75,7 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
           <code>{scores[0]!.signature}</code>
         </p>
       </Card>
+      <Reranking systems={systems} />
       <ByLength systems={systems} metric={metric} />
       <Sentences job={job} systems={systems} />
     </>
@@ -103,6 +104,38 @@ function Verdict({ metric, score }: { metric: string; score: TestedScore }) {
       <span className="hint">{pValue(score.p_value!)}</span>
     </div>
   );
+}
+
+function Reranking({ systems }: { systems: System[] }) {
+  return systems.map(({ name, rerank }) => {
+    const metric = Object.keys(rerank?.tried[0] ?? {}).find((key) => key !== "weight");
+    if (!rerank || !metric) return null;
+    return (
+      <Card
+        key={name}
+        title={`Weight in ${name}`}
+        about="The language model's, as tuned on the validation corpus."
+        flush
+      >
+        <Table
+          label="Scores by weight"
+          rows={rerank.tried}
+          rowKey={(row) => row.weight!}
+          columns={[
+            {
+              head: "Weight",
+              cell: ({ weight }) => (
+                <>
+                  {weight} {weight === rerank.weight && <Badge tone="good">Chosen</Badge>}
+                </>
+              ),
+            },
+            { head: title(metric), as: ["number"], cell: (row) => fixed(row[metric], 2) },
+          ]}
+        />
+      </Card>
+    );
+  });
 }
 
 function ByLength({ systems, metric }: { systems: System[]; metric: string }) {

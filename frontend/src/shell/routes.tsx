@@ -11,6 +11,7 @@ import { KeysPage } from "../keys/KeysPage";
 import { ModelPage } from "../models/ModelPage";
 import { ModelsPage } from "../models/ModelsPage";
 import { NewJobPage } from "../recipes/NewJobPage";
+import { LanguageModelsPage } from "../translate/LanguageModelsPage";
 import { TranslatePage } from "../translate/TranslatePage";
 import { Crashed, Home, Needs, NotFound } from "./detours";
 import { Shell } from "./Shell";
@@ -35,6 +36,7 @@ const PAGES: RouteObject[] = [
     children: [
       { path: "translate", Component: TranslatePage },
       { path: "translate/documents", Component: DocumentsPage },
+      { path: "translate/language-models", Component: LanguageModelsPage },
       { path: "translate/glossaries", Component: GlossariesPage },
       { path: "translate/glossaries/:id", Component: GlossaryPage },
     ],

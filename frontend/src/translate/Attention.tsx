@@ -1,8 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { answer, api } from "../api/client";
-import type { AttentionMap } from "../api/types";
+import { AttentionTable } from "../ui/AttentionTable";
 import { Select } from "../ui/Controls";
-import { percent } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { useChoice } from "../ui/view";
@@ -13,12 +12,9 @@ interface AttentionProps {
   model: string;
   source: string;
   target: string;
-}
-
-/** A piece that goes on from the last one starts with a dot. */
-function shown(token: string, position: number): string {
-  if (token === "</s>") return "end";
-  return token.startsWith("▁") ? token.slice(1) || "␣" : position && /^[\p{L}\p{N}]/u.test(token) ? `·${token}` : token;
+  fields?: Record<string, string>;
+  source_language: string;
+  target_language: string;
 }
 
 export function Attention({ label, ...body }: AttentionProps) {
@@ -40,44 +36,10 @@ export function Attention({ label, ...body }: AttentionProps) {
       }
     >
       <Loaded query={query}>
-        {(map) => <Map map={map} layers={layer === "mean" ? map.weights : [map.weights[Number(layer) - 1]!]} />}
+        {(map) => (
+          <AttentionTable map={map} layers={layer === "mean" ? undefined : [map.weights[Number(layer) - 1]!]} />
+        )}
       </Loaded>
     </Card>
-  );
-}
-
-function Map({ map, layers }: { map: AttentionMap; layers: number[][][] }) {
-  const [sources, targets] = [map.source_tokens.map(shown), map.target_tokens.map(shown)];
-  const weight = (row: number, column: number) =>
-    layers.reduce((sum, own) => sum + own[row]![column]!, 0) / layers.length;
-  return (
-    <div className="scroller" tabIndex={0} role="group" aria-label="Attention map">
-      <table className="attention">
-        <thead>
-          <tr>
-            <td />
-            {sources.map((token, n) => (
-              <th key={n} scope="col">
-                <bdi>{token}</bdi>
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {targets.map((target, row) => (
-            <tr key={row}>
-              <th scope="row">
-                <bdi>{target}</bdi>
-              </th>
-              {sources.map((source, column) => (
-                <td key={column} title={`${source} → ${target}: ${percent(weight(row, column))}`}>
-                  <i style={{ opacity: weight(row, column) ** 0.7 }} />
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
   );
 }

@@ -1,22 +1,52 @@
 import { useQuery } from "@tanstack/react-query";
 import { glossariesQuery, languagesQuery, modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { languagesOf, references } from "../models/facts";
+import { languagesOf, pairName, references, translates, versionOf } from "../models/facts";
 import { Field, Options } from "../ui/Controls";
+import { useChoice } from "../ui/view";
 
 interface ChoiceProps {
   value: string;
   onChange: (value: string) => void;
 }
 
-/** Undefined until they are known. A key that may only translate sees one model for each language pair. */
-export function useModels() {
+/** A key that may only translate sees one model for each language pair. */
+function useKnown() {
   const mayRead = useAllows("read");
   const models = useQuery({ ...modelsQuery, enabled: mayRead }).data;
   const pairs = useQuery({ ...languagesQuery, enabled: !mayRead }).data;
-  if (mayRead)
-    return models && references(models.toSorted((one, other) => Number(other.default) - Number(one.default)));
-  return pairs?.map(({ model, source, target }) => ({ value: model, label: `${model} (${source} → ${target})` }));
+  return mayRead ? { models } : { pairs };
+}
+
+/** Those that translate. Undefined until they are known. */
+export function useModels() {
+  const { models, pairs } = useKnown();
+  const defaultsFirst = models?.toSorted((one, other) => Number(other.default) - Number(one.default));
+  if (!pairs) return defaultsFirst && references(defaultsFirst, translates);
+  return [...new Set(pairs.map(({ model }) => model))].map((name) => ({
+    value: name,
+    label: `${name} (${pairs.flatMap((own) => (own.model === name ? pairName(own) : [])).join(", ")})`,
+  }));
+}
+
+/** What a request to a model needs beside its texts, and the control that chooses among several language pairs. */
+export function useScope(model: string) {
+  const { models, pairs } = useKnown();
+  const version = models && versionOf(model, models);
+  const directions = version?.directions ?? pairs?.filter((own) => own.model === model) ?? [];
+  const [chosen, choose] = useChoice("pair", directions.map(pairName));
+  const direction = directions.length > 1 ? directions.find((own) => pairName(own) === chosen) : undefined;
+  const options = directions.map(pairName).map((name) => ({ value: name, label: name }));
+  return {
+    known: Boolean(models ?? pairs),
+    fields: version?.fields ?? [],
+    languages: direction && { source: direction.source, target: direction.target },
+    choice: direction && (
+      <Field label="Languages">
+        {(control) => <Options {...control} options={options} value={chosen} onChange={choose} />}
+      </Field>
+    ),
+  };
 }
 
 /** `none` is what choosing none is called, if that is allowed. */

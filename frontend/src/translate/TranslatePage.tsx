@@ -14,7 +14,7 @@ import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Code, Sentence } from "../ui/Text";
 import { useChoice, useTyped, useView } from "../ui/view";
 import { Attention } from "./Attention";
-import { GlossaryChoice, ModelChoice, useModels } from "./ModelChoice";
+import { GlossaryChoice, ModelChoice, useModels, useScope } from "./ModelChoice";
 import { asCurl, asPython, type Request } from "./snippets";
 import { TranslateTabs } from "./TranslateTabs";
 
@@ -32,6 +32,7 @@ function useTranslation(request: Request) {
     queryKey: ["translation", request, state],
     queryFn: async ({ signal }) => ({
       sources: request.text,
+      fields: request.fields,
       ...(await answer(api.POST("/api/v1/translate", { body: request, signal }))),
     }),
     enabled: wanted,
@@ -50,9 +51,14 @@ export function TranslatePage() {
     if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
   });
   const other = params.get("other") ?? "";
+  const [scope, [fragment]] = [useScope(model), useView("hash")];
+  const texts = format === "text" ? text.split("\n") : [text];
+  const fields = Object.fromEntries(scope.fields.map((name) => [name, fragment.get(`field.${name}`) ?? ""]));
   const request: Request = {
-    model,
-    text: format === "text" ? text.split("\n") : [text],
+    model: scope.known ? model : "",
+    text: texts,
+    ...scope.languages,
+    ...(scope.fields.length > 0 && { fields: texts.map(() => fields) }),
     ...(format !== "text" && { format }),
     ...(params.has("glossary") && { glossary: params.get("glossary")! }),
     ...(params.has("alternatives") && { n_best: ALTERNATIVES }),
@@ -88,6 +94,7 @@ export function TranslatePage() {
           <div className="fields">
             <ModelChoice label="Model" value={model} onChange={(model) => change({ model })} />
             <ModelChoice label="Beside" none="No second model" value={other} onChange={(other) => change({ other })} />
+            {scope.choice}
             <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
           </div>
           <Field label="Text" hint="It is translated as you type. Placeholders, addresses and tags are kept.">
@@ -103,6 +110,9 @@ export function TranslatePage() {
               />
             )}
           </Field>
+          {scope.fields.map((name) => (
+            <SourceField key={name} name={name} />
+          ))}
           <div className="row wide">
             <Segments
               label="Format"
@@ -133,7 +143,14 @@ export function TranslatePage() {
             <div key={n} className="stack">
               <Output label={label} side={side} against={other ? sides[1 - n]?.found?.translations : undefined} />
               {format === "text" && params.has("attention") && found && source && target !== undefined && (
-                <Attention label={label} model={`${found.model}@${found.checkpoint}`} {...{ source, target }} />
+                <Attention
+                  label={label}
+                  model={`${found.model}@${found.checkpoint}`}
+                  source_language={found.source}
+                  target_language={found.target}
+                  fields={found.fields?.[mapped]}
+                  {...{ source, target }}
+                />
               )}
             </div>
           );
@@ -141,6 +158,17 @@ export function TranslatePage() {
       </div>
       {sides[0]!.wanted && <Snippet request={request} />}
     </Page>
+  );
+}
+
+function SourceField({ name }: { name: string }) {
+  const [typed, type] = useTyped(`field.${name}`, "hash");
+  return (
+    <Field label={name} hint="The model reads this field beside each line.">
+      {(control) => (
+        <input {...control} dir="auto" maxLength={500} value={typed} onChange={(e) => type(e.target.value)} />
+      )}
+    </Field>
   );
 }
 

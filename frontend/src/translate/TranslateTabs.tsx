@@ -1,4 +1,5 @@
 import { NavLink } from "react-router";
+import { useAllows } from "../api/session";
 
 export function TranslateTabs() {
   return (
@@ -8,6 +9,7 @@ export function TranslateTabs() {
       </NavLink>
       <NavLink to="/translate/documents">Documents</NavLink>
       <NavLink to="/translate/glossaries">Glossaries</NavLink>
+      {useAllows("read") && <NavLink to="/translate/language-models">Language models</NavLink>}
     </nav>
   );
 }

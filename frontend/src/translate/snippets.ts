@@ -3,6 +3,9 @@
 export interface Request {
   model: string;
   text: string[];
+  source?: string;
+  target?: string;
+  fields?: Record<string, string>[];
   format?: "text" | "html" | "xml";
   glossary?: string;
   n_best?: number;
@@ -20,7 +23,7 @@ export function asCurl(origin: string, request: Request): string {
 }
 
 export function asPython(origin: string, { model, text, ...options }: Request): string {
-  const literal = (value: unknown) => JSON.stringify(value); // JSON's strings and numbers are Python's too
+  const literal = (value: unknown) => JSON.stringify(value); // JSON's strings, numbers and objects are Python's too
   const given = [
     literal(model),
     literal(text),

@@ -1,0 +1,122 @@
+"""The methods within whole jobs."""
+
+import numpy as np
+import pytest
+
+import tolmach
+from tests.ml import ranks
+from tests.ml.training_runs import stop_at
+from tests.support import forms, toys
+from tolmach.ml.checkpoints.folder import TRAINER
+from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.events import Failed, Resolved, Sampled, Saved
+from tolmach.ml.jobs.reranking import Beams
+from tolmach.ml.recipes.data import DataSettings
+from tolmach.ml.serving.export import export
+from tolmach.ml.serving.reranking import reranked
+from tolmach.ml.serving.translator import Hypothesis
+
+TUNE = {"kind": "tune", "name": "m", "base": "m", "resources": {"device": "cpu"}}
+
+
+@pytest.fixture(scope="module")
+def inflecting(runner):
+    return runner(forms.recipe("m"))
+
+
+def test_one_model_learns_two_languages_from_two_fields_and_its_export_knows_them(inflecting, tmp_path):
+    parts = [inflecting.curve(f"valid/{own}_sequence_accuracy")[-1] for own in ("de", "tr")]
+    assert inflecting.result["best"]["score"] == np.mean(parts) > 80
+    (sample, *_) = inflecting.all(Sampled)[-1].samples
+    assert " | N;" in sample.source
+    assert np.sum(sample.attention.weights, axis=2) == pytest.approx(2, abs=0.05)
+    export(inflecting.checkpoint(), "m", {}, tmp_path / "m.zip")
+    translator = tolmach.load_translator(tmp_path / "m.zip")
+    for language in ("de", "tr"):
+        (found,) = translator.translate("moda", fields={"tags": "N;GEN;PL"}, target=language)
+        assert found["text"] == forms.inflected("moda", "GEN;PL", language)
+
+
+def test_masks_are_of_the_training_targets_and_tuning_adds_a_language_to_them(runner, inflecting):
+    def allowed(run):
+        masks, tokenizer = load_model(run.checkpoint()).output.allowed, run.checkpoint().tokenizer()
+        return masks[:, tokenizer.encode_target("nş")[:-1]].tolist()
+
+    assert allowed(inflecting) == [[True, False], [False, True]]
+    runner.add_corpus("dutch", [example[1:] for example in forms.examples("de", 40)], "nl", "nl")
+    recipe = TUNE | {"data": {"train": "dutch"}, "training": {"max_updates": 2}}
+    tuned = runner(recipe, checkpoints={"m": inflecting.checkpoint().folder})
+    assert allowed(tuned) == [[True, False], [False, True], [True, False]]
+    assert tuned.checkpoint().recipe().objective.alpha == 1.5
+
+
+def test_a_reference_that_the_mask_rules_out_leaves_the_validation_loss_finite(runner):
+    runner.add_corpus("mixed-up", [example[1:] for example in forms.examples("tr", 9)], "de", "de")
+    recipe = forms.recipe("m", max_updates=2) | {"objective": {}}
+    recipe["data"]["valid"] = "mixed-up"
+    assert np.isfinite(runner(recipe).curve("valid/loss")).all()
+
+
+def test_a_temperature_evens_the_corpora_out():
+    shares = [DataSettings(train=["a", "b"], temperature=own).weights([10_000, 100]) for own in (1, 2, 1000)]
+    assert [large / small for large, small in shares] == pytest.approx([100, 10, 1], rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["every term", "bpe dropout"])
+def test_a_stopped_run_ends_as_an_unbroken_one(runner, method):
+    recipe = {
+        "every term": ranks.methods(),
+        "bpe dropout": toys.recipe("m", max_updates=14, bpe_dropout=0.3) | {"data": {"train": "val"}},
+    }[method]
+    unbroken, stopped = runner(recipe), runner(recipe, stop_at(10))
+    resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
+    assert resumed.all(Saved)[-2:] == unbroken.all(Saved)[-2:]
+    assert len({run.checkpoint(step=14).manifest.sha256[TRAINER] for run in (resumed, unbroken)}) == 1
+    if method == "every term":
+        assert resumed.curve("train/online_distillation")[-1] > 0
+    else:
+        plain = runner(toys.recipe("m", max_updates=14) | {"data": {"train": "val"}})
+        assert unbroken.curve("train/tokens")[-1] > plain.curve("train/tokens")[-1]
+
+
+def test_the_risk_takes_over_from_the_likelihood_after_its_warm_up(runner):
+    risk = {"schedule": "warmup", "warmup_updates": 10, "weight": 0.5, "num_candidates": 2, "cost": "chrf"}
+    run = runner(forms.recipe("m", max_updates=12, batch_sentences=4) | {"objective": {"risk": risk}})
+    loss, likelihood, risks = (run.curve(f"train/{name}") for name in ("loss", "likelihood", "risk"))
+    assert (risks[0], loss) == (0, pytest.approx([likelihood[0], 0.5 * risks[1]]))
+
+
+def test_reranking_adds_the_weighted_fluency_and_a_weight_of_zero_keeps_the_order():
+    scores, fluencies = [-1, -1.5, -1.5, -2], [-np.inf, -3, -3, -1]
+    assert [reranked(scores, fluencies, own) for own in (0, 0.1, 1)] == [[0, 1, 2, 3], [1, 2, 3, 0], [3, 1, 2, 0]]
+    beams = Beams.of(
+        [[Hypothesis("a long one", -1), Hypothesis("short", -1.4)], []], lambda all_: [-len(t) for t in all_]
+    )
+    tried = beams.scores_by_weight(lambda outputs: outputs == ["short", ""])
+    assert (tried[0], tried[0.05], tried[0.1]) == (False, False, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"multilingual": None}, "is tr to tr, but the job is de to de"),
+        ({"data": {"train": ["inflection-de-train", "train"]}}, "'train' has no field 'tags'"),
+        ({"data": {"train": "inflection-de-train"}}, "All the corpora are de to de"),
+        ({"data": {"train": "train"}, "multilingual": None}, "are for several source fields"),
+        ({"training": {"bpe_dropout": 0.1}}, "needs a side of the level bpe"),
+        ({"tokenizer": {"fields": {"case": "word"}}}, "further fields are: tags"),
+        (
+            {
+                "tokenizer": {},
+                "objective": {"distillation": {"teacher": "m"}},
+                "multilingual": None,
+                "data": {"train": "inflection-de-train"},
+            },
+            "The teacher is for de to de, tr to tr",
+        ),
+    ],
+)
+def test_a_recipe_that_does_not_fit_its_data_or_its_teacher_is_refused(runner, inflecting, changes, message):
+    verdict = runner(forms.recipe("m") | changes, checkpoints={"m": inflecting.checkpoint().folder}).events[-1]
+    assert isinstance(verdict, Failed)
+    assert message in verdict.error
