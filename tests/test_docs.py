@@ -15,6 +15,14 @@ from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.recipes.evaluation import Robustness
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.kinds import Recipe
+from tolmach.ml.recipes.multilingual import MultilingualSettings
+from tolmach.ml.recipes.objective import (
+    DistillationSettings,
+    Entmax,
+    FenchelYoung,
+    OnlineDistillationSettings,
+    RiskSettings,
+)
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
 from tolmach.store.settings import Settings
@@ -22,14 +30,18 @@ from tolmach.store.settings import Settings
 DATA_SETS = "multi30k|tatoeba|software|g2p-fr|inflection-(de|tr|fi)"
 
 
-def missing(names, page):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def missing(names, *pages):
+    text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
     return [name for name in names if f"`{name}`" not in text]
 
 
 def test_every_recipe_field_setting_and_method_is_documented():
     sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in TrainRecipe.model_fields.items()}
-    assert missing([f"{name}.{key}" for name in sections for key in sections[name]], "recipes.md") == []
+    sections["multilingual"] = MultilingualSettings.model_fields
+    paths = [f"{name}.{key}" for name in sections for key in sections[name]]
+    assert missing(paths, "recipes.md", "models.md", "objectives.md") == []
+    terms = (Entmax, FenchelYoung, DistillationSettings, OnlineDistillationSettings, RiskSettings)
+    assert missing({name for term in terms for name in term.model_fields} - {"kind"}, "objectives.md") == []
     own_fields = {name for kind in get_args(Recipe) if kind is not AttackRecipe for name in kind.model_fields} - {
         "tuning",
         *TrainRecipe.model_fields,

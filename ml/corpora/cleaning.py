@@ -82,9 +82,8 @@ def judge(
         else:
             verdicts[matches & left] = verdict
 
-    if (
-        settings.length_ratio and languages.source
-    ):  # Against the corpus's own, since Chinese or phonemes are far from 1.
+    if settings.length_ratio and languages.source:
+        # Against the corpus's own, since Chinese or phonemes are far from 1.
         ratios = np.frombuffer(log_ratios, np.float32)
         usual = np.median(ratios[verdicts == Verdict.KEPT])
         apply(Verdict.LENGTH_RATIO, np.abs(ratios - usual) > math.log(settings.max_length_ratio))

@@ -8,7 +8,7 @@ def test_diagnostics_maps_fields_and_a_language_model(service, other_models, vis
     user = visit(service).sign_in(at=f"/jobs/{other_models[0]['id']}?all=1")
     for curve in ("Output support", "Attention support on tags", "Calibration error", "Validation tr loss"):
         expect(user.chart(curve)).to_be_visible()
-    user.page.get_by_label("Attention maps").check()
+    user.page.get_by_label("Attention maps").click()
     expect(user.page.get_by_role("group", name="Attention map").first).to_contain_text("language")
     expect(user.page.get_by_role("link", name="Attack")).to_have_count(0)
     user.audit()
@@ -18,7 +18,7 @@ def test_diagnostics_maps_fields_and_a_language_model(service, other_models, vis
     user.field("tags").fill("N;PL")
     user.field("Text").fill("moda")
     expect(user.card("Translation by forms:")).to_contain_text("modaş")
-    user.page.get_by_label("Attention map", exact=True).check()
+    user.page.get_by_label("Attention map", exact=True).click()
     expect(user.card("Attention of forms:")).to_contain_text("PL")
     user.audit()
 

@@ -28,6 +28,7 @@ EXAMPLES = {
     "both-ways": ("multilingual", "valid/en-de_loss", {"target": "de"}),
     "everyday": ("subwords", "train/nll", {}),
     "captions-recurrent": ("recurrent", "valid/perplexity", {}),
+    "captions-risk": ("risk", "train/risk", {}),
     "english": ("language-model", "valid/perplexity", None),
     "german": ("language-model-transformer", "valid/perplexity", None),
 }
