@@ -1,6 +1,6 @@
 """The methods in examples/, each beside a plain baseline with the same budget, through a running service.
 
-python benchmarks/methods.py DATA g2p risk online inflection recurrent rerank
+python benchmarks/methods.py DATA g2p g2p_risk online inflection recurrent risk rerank
 
 A model that the service has already trained from the same recipe is used again.
 """
@@ -56,7 +56,7 @@ class Experiments:
             figures[language] = self._compare(runs, f"g2p-{language}", "sequence_accuracy")
         return figures
 
-    def risk(self) -> Document:
+    def g2p_risk(self) -> Document:
         base = self._train(example("g2p", data=self._pronunciations("fr")))
         plain = self._train(example("g2p-risk", name="pronunciation-tuned", objective=None))
         runs = [plain, self._train(example("g2p-risk"))]
@@ -85,6 +85,13 @@ class Experiments:
         runs = [self._train(example("recurrent"))]
         runs.insert(0, self._train(example("recurrent", name="captions-transformer", model=None)))
         return self._compare(runs, "multi30k", "bleu")
+
+    def risk(self) -> Document:
+        self._captions()
+        base = self._train(example("recurrent"))
+        runs = [self._train(example("risk", name="captions-tuned", objective=None)), self._train(example("risk"))]
+        scores = {run["name"]: self._curve(run, "valid/bleu") for run in runs}
+        return {"validation_bleu": scores} | self._compare([base, *runs], "multi30k", "bleu")
 
     def rerank(self) -> Document:
         self._captions()
