@@ -44,7 +44,10 @@ def file_endings(recipe: Recipe) -> Languages:
         # A file can name its own languages, and so can its options.
         if all(Path(name).is_file() or _options(name).source_language for name in recipe.named_corpora().values()):
             return given
-        raise InputError("Give the recipe data.source_language and data.target_language: the endings of its files.")
+        if recipe.multilingual:
+            raise InputError("Give each corpus its source_language and target_language, in PATH.options.yaml.")
+        wanted = "data.source_language and " * recipe.model.translates + "data.target_language"
+        raise InputError(f"Give the recipe {wanted}: the endings of its files.")
     if (model := next(iter(recipe.named_models().values()), None)) is None:
         raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
     own = Checkpoint(checkpoint_folder(Path(model))).manifest.languages

@@ -8,7 +8,7 @@ data:
 tokenizer:
   source: character
   fields: {tags: {kind: symbol, separator: ";"}}
-multilingual: {marking: tag, mask_training: true}
+multilingual: {marking: token, mask_training: true}
 model: {preset: micro, combine: gate}
 objective:
   smoothing: {kind: fenchel_young, distribution: unigram}

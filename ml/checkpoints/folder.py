@@ -17,6 +17,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes.base import by_kind
+from tolmach.ml.recipes.conflicts import ALREADY_RUN
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
@@ -95,7 +96,7 @@ class Checkpoint:
         document = json.loads(self.verified(RECIPE).read_bytes())
         if isinstance(document, dict) and document.get("kind") == "attack":
             raise InputError(f"Checkpoint {self.folder.name} holds an attack's agent, and no model that translates.")
-        return _RECIPE.validate_python(document)
+        return _RECIPE.validate_python(document, context=ALREADY_RUN)
 
     def standing(self) -> Standing:
         return Standing.model_validate_json(self.verified(STANDING).read_bytes())

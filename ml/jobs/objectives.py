@@ -15,6 +15,7 @@ from tolmach.ml.objectives.online_distillation import OnlineDistillation
 from tolmach.ml.objectives.risk import Risk
 from tolmach.ml.objectives.terms import Term, WeightedSum
 from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.recipes.objective import FenchelYoung
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.encoded import EncodedCorpus
@@ -50,7 +51,7 @@ def make_objective(
 
 def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:
     tokenizer, size = prepared.tokenizer, len(prepared.tokenizer.target_pieces)
-    if prepared.recipe.objective.smoothing.distribution == "unigram":
+    if prepared.recipe.objective.smoothing == FenchelYoung(distribution="unigram"):
         return torch.tensor(corpus.target_counts(range(len(corpus)), size))
     if tokenizer.writes_subwords:
         return None

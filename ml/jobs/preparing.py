@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.checkpoints.folder import Checkpoint, Origin
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.corpora.stored import Corpus, Languages
 from tolmach.ml.devices import best_precision, operations_per_second
@@ -21,6 +21,7 @@ from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.circumstances import Circumstances
+from tolmach.ml.recipes.conflicts import conflict
 from tolmach.ml.recipes.fitting import Fitted, fit
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
@@ -63,8 +64,11 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     origin = base.recipe() if base else None
     bleu_tokenizer = choose_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
     tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
-    base_tags = origin.data.tags if isinstance(origin, TrainingRecipe) else []
-    parts, tags = _parts(fitted, plan, base_tags, not tokenizer or tokenizer.has_tags)
+    distillation = recipe.objective.distillation
+    teachers_tags = _tags_of(models[distillation.teacher].recipe() if distillation else None)
+    parts, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
+    if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
+        raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
     valid = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
     split = CleanSplit(parts, valid, fitted.held_out_pairs, recipe.training.seed, Pulse(report), recipe.data.cleaning)
     pairs = sum(len(part.corpus) for part in parts) - split.dropped
@@ -99,6 +103,8 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         operations_per_second=operations_per_second(device),
     )
     recipe = defaults.resolve(recipe, circumstances)
+    if reason := conflict(recipe):  # with an automatic choice
+        raise InputError(reason)
     plan.announce(recipe, report)
     valid_pairs = sum(len(corpus) for _, corpus in data.valid)
     facts = {
@@ -126,6 +132,10 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         facts,
         cleaning,
     )
+
+
+def _tags_of(origin: Origin | None) -> list[str]:
+    return origin.data.tags if isinstance(origin, TrainingRecipe) else []
 
 
 def _part(fitted: Fitted, plan: Plan, name: str, direction: Languages, tag: int | None = None) -> Part:

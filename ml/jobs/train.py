@@ -29,6 +29,7 @@ from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
+from tolmach.ml.text.symbols import LANGUAGES
 from tolmach.ml.training import tuning
 from tolmach.ml.training.allocator import keep_freed_memory
 from tolmach.ml.training.augmenting import augmentation
@@ -93,10 +94,14 @@ def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     if prepared.language_tokens is not None:
         model.output.allowed = torch.tensor(prepared.language_tokens)
     if isinstance(recipe, TuneRecipe):
-        base = load_model(Checkpoint(plan.checkpoints[recipe.base]))
+        base = load_model(checkpoint := Checkpoint(plan.checkpoints[recipe.base]))
         tuning.take_weights(model, base, recipe.tuning.reinitialize)
         if (known := base.output.allowed) is not None:  # its languages come first
             resolved(model.output.allowed)[: len(known)] |= known
+        elif several := recipe.multilingual:  # nothing says which tokens of its one language the base has learned
+            for own in prepared.scope.directions:
+                if own.target.lower() == checkpoint.manifest.languages.target.lower():
+                    resolved(model.output.allowed)[LANGUAGES.index(several.token(own))] = True
         if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
             model.add_lora(recipe.tuning.lora)
         tuning.freeze(model, recipe.tuning.freeze)

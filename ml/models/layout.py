@@ -57,6 +57,11 @@ class Sentences:
         return self.layout.pack(torch.arange(len(self.ids), device=self.ids.device)[:, None].expand_as(self.ids))
 
     @property
+    def firsts(self) -> Tensor:
+        """[tokens], whether each real token starts its sentence. Its id cannot tell: a weak model may write BOS."""
+        return self.layout.pack((torch.arange(self.ids.size(1), device=self.ids.device) == 0).expand_as(self.ids))
+
+    @property
     def languages(self) -> Tensor:
         """[batch], of the sources of a multilingual model: the number of the language that each begins with."""
         start = self.ids[:, :2] - LANGUAGES.start  # a corpus's tag goes before it

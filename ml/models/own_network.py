@@ -26,7 +26,7 @@ class OwnNetwork(TranslationNetwork, ABC):
         super().__init__()
         self.num_encoders, target_size = sides.num_encoders, sides.target_size or vocabulary_size
         shared = (tied and sides.target_size is None) or not sides.num_encoders
-        self.source_embedding = nn.Embedding(vocabulary_size, width)
+        self.source_embedding = nn.Embedding(vocabulary_size if sides.num_encoders else target_size, width)
         self.target_embedding = self.source_embedding if shared else nn.Embedding(target_size, width)
         self.output_embedding = self.target_embedding if tied else nn.Embedding(target_size, width)
         # Zeros, so that a model that is made multilingual by tuning starts as it was.

@@ -27,11 +27,15 @@ class OnlineDistillation(Distillation):
 
     def __init__(self, student: TranslationNetwork, settings: OnlineDistillationSettings, keep_best: int) -> None:
         super().__init__(copy.deepcopy(student), settings)
-        self._rule, self._keep = settings, keep_best if settings.teacher == "mean_of_best" else 1
+        self._rule, self._keep = settings, keep_best if settings.teacher_weights == "mean_of_best" else 1
         pairs = zip(student.parameters(), self.teacher.parameters(), strict=True)
         self._learning, self._teaching = zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True)
         self._best: list[tuple[float, Tensor]] = []  # merits with their weights as one vector, the best first
         self._below = 0  # validations that have counted since the best
+        self._begun = False
+
+    def begin(self, update: int) -> None:
+        self._begun = True
 
     @property
     def on(self) -> bool:
@@ -39,7 +43,8 @@ class OnlineDistillation(Distillation):
 
     @property
     def weight(self) -> float:
-        return super().weight if self.on else 0
+        """It counts before the first update too, so that the trial of the largest batch includes the teacher."""
+        return super().weight if self.on or not self._begun else 0
 
     def __call__(self, forward: Forward) -> Value:
         value = super().__call__(forward)
@@ -48,7 +53,7 @@ class OnlineDistillation(Distillation):
     def validated(self, verdict: Verdict) -> None:
         was_on, is_best = self.on, not self._best or verdict.merit >= self._best[0][0]
         if len(self._best) < self._keep or verdict.merit >= self._best[-1][0]:
-            with nullcontext() if self._rule.teacher == "best" else verdict.scored_weights():
+            with nullcontext() if self._rule.teacher_weights == "best" else verdict.scored_weights():
                 weights = torch.cat([own.detach().flatten().cpu() for own in self._learning])
             # The sort is stable, so on a tie the newer wins.
             self._best = sorted([(verdict.merit, weights), *self._best], key=lambda own: -own[0])[: self._keep]

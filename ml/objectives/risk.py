@@ -18,7 +18,7 @@ from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.search.searching import search
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.encoded import IdPair
-from tolmach.ml.text.symbols import BOS, EOS
+from tolmach.ml.text.symbols import EOS
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.windows import to_device
 
@@ -90,7 +90,7 @@ class Risk(Term):
         forward = Forward(model, batch := to_device(PairBatch.of(pairs), next(model.parameters()).device))
         banned = torch.zeros_like(forward.logits, dtype=torch.bool)
         banned[:, self._banned] = True
-        banned[:, EOS] = batch.prefix.layout.pack(batch.prefix.ids) == BOS
+        banned[:, EOS] = batch.prefix.firsts
         log_probs = model.output.forced(forward.logits.masked_fill(banned, -torch.inf), batch.source, batch.prefix)
         return batch.prefix.layout.unpack(log_probs.gather(1, batch.labels[:, None]).squeeze(1)).sum(1)
 

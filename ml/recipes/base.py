@@ -13,6 +13,7 @@ from pydantic import (
     ModelWrapValidatorHandler,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import InitErrorDetails, core_schema
@@ -138,14 +139,14 @@ def by_kind(*variants: type[Settings]) -> BeforeValidator:
     """
     table = {kind: variant for variant in variants for kind in get_args(variant.model_fields["kind"].annotation)}
 
-    def choose(value: object) -> object:
+    def choose(value: object, info: ValidationInfo) -> object:
         if isinstance(value, variants):
             return value
         fields = value if isinstance(value, dict) else {"kind": value}
         kind = fields.get("kind", next(iter(table)))
         if not isinstance(kind, str) or kind not in table:
             raise mistake(f"The kind should be one of {', '.join(table)}; got {kind!r:.80}.")
-        return table[kind].model_validate(fields)
+        return table[kind].model_validate(fields, context=info.context)
 
     return BeforeValidator(choose)
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 Rule = tuple[object, str]  # it is broken if the first is true
 
+# The context in which a checkpoint's recipe is read: a rule that is added later must not lock its weights away.
+ALREADY_RUN = "already run"
+
 
 def conflict(recipe: "TrainingRecipe") -> str | None:
     """A tuning must have inherited from its base, and `data.fields` must be known, if any rule is to see them."""
@@ -40,13 +43,23 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
         "With a likelihood of weight 0, some updates have nothing to minimise. Give it a weight.",
     )
     yield (
-        online and online.teacher == "moving_average" and not training.moving_average,
-        "The teacher moving_average needs training.moving_average. Give that, or use the teacher best.",
+        online and online.teacher_weights == "moving_average" and not training.moving_average,
+        "A teacher of the moving average needs training.moving_average. Give that, or leave teacher_weights out.",
     )
     yield (
         online and training.num_validations and training.num_validations < 3,
         "Online distillation can start only after a second validation, so it needs at least 3. Raise "
         "training.num_validations.",
+    )
+    yield (
+        online and training.max_epochs and online.warmup_epochs >= training.max_epochs,
+        "objective.online_distillation.warmup_epochs leaves no epoch to distil in. Lower it, or raise "
+        "training.max_epochs.",
+    )
+    yield (
+        risk and risk.cost == "edit_distance" and training.bpe_dropout,
+        "Under training.bpe_dropout a reference is cut at random, so even a right translation has tokens to edit. Use "
+        "the cost bleu or chrf.",
     )
     yield (
         risk and risk.warmup_updates and training.max_updates and risk.warmup_updates >= training.max_updates,
@@ -55,6 +68,10 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
     yield (
         training.activation_checkpointing and recipe.model.recurrent,
         "training.activation_checkpointing computes a Transformer's layers twice, and a recurrent model has none.",
+    )
+    yield (
+        training.precision == "fp16" and recipe.model.recurrent and recipe.resources.device == "cpu",
+        "A CPU cannot train recurrent layers in fp16. Leave training.precision out.",
     )
     yield (
         recipe.decoding.shortlist and not recipe.runs_on_ctranslate2,
@@ -77,7 +94,7 @@ def _of_languages(recipe: "TrainingRecipe") -> Iterator[Rule]:
     yield (
         recipe.objective.language and several.marking == "embedding",
         "A decoder that is given the language at every step has nothing to learn from the language loss. Use "
-        "multilingual.marking: tag, or leave the loss out.",
+        "multilingual.marking: token, or leave the loss out.",
     )
     yield (
         several.mask_training and not several.mask_decoding,

@@ -113,7 +113,8 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
     if objective.online_distillation and not training.validate_every:  # it acts only on validations
         training = filled(training, num_validations=20)
-    return _rhythm(training, math.ceil(batches / batches_per_update), tuning)
+    before_risk = (objective.risk and objective.risk.warmup_updates) or 0
+    return _rhythm(training, math.ceil(batches / batches_per_update), tuning, before_risk)
 
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
@@ -147,10 +148,10 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
     return min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
 
 
-def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool) -> TrainingSettings:
+def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool, extra_updates: int) -> TrainingSettings:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
         epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
-        training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most))
+        training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)
     if training.validate_every:
         return training
     # About one validation in 10 minutes or 1,000 updates, by the limit that allows the fewest.

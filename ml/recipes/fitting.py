@@ -45,6 +45,7 @@ def fit(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpo
     if recipe.multilingual:
         with blaming("multilingual"):
             several = _with_directions(recipe.multilingual, directions)
+            _require_taught(several, [*directions, *(base.scope().directions if base else [])])
         recipe = recipe.model_copy(update={"multilingual": several})
         scope.directions = [own.languages for own in several.directions]
     for path, use, direction in zip(paths, data.uses(), directions, strict=False):
@@ -59,6 +60,8 @@ def fit(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpo
 
 def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint | None) -> DataSettings:
     """`lender` is the model whose tokenizer the job takes."""
+    if lender and lender.scope().fields and not recipe.model.translates:
+        raise InputError("A language model cannot take over a tokenizer that has fields. Let it learn its own.")
     own = corpora[recipe.data.uses()[0].corpus].fields if recipe.model.translates else []
     data = filled(recipe.data, fields=lender.scope().fields if lender else own)
     if lender and data.fields != (theirs := lender.scope().fields):
@@ -100,6 +103,15 @@ def _with_directions(settings: MultilingualSettings, wanted: list[Languages]) ->
     return settings
 
 
+def _require_taught(settings: MultilingualSettings, taught: list[Languages]) -> None:
+    """A pair needs no corpus of its own, but the model must have read the one language and written the other."""
+    sources, targets = {own.source.lower() for own in taught}, {own.target.lower() for own in taught}
+    for own in settings.directions:
+        if own.source.lower() not in sources or own.target.lower() not in targets:
+            side = f"into {own.target}" if own.source.lower() in sources else f"from {own.source}"
+            raise InputError(f"'directions' has {own.languages}, but no corpus translates {side}. Leave it out.")
+
+
 def _require_readable(corpus: CorpusManifest, name: str, direction: Languages, scope: Scope) -> None:
     if not scope.translates:
         return corpus.languages.require_side(direction.target, name)
@@ -132,6 +144,8 @@ def _check_models(recipe: TrainingRecipe, scope: Scope, models: Mapping[str, Che
         _check_base(recipe, scope, models[recipe.base])
     elif recipe.tokenizer_from and models[recipe.tokenizer_from].recipe().model.family == "pretrained":
         raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
+    if recipe.tokenizer_from:
+        _check_sides(scope, models[recipe.tokenizer_from])
     if recipe.training.bpe_dropout or recipe.decoding.shortlist:
         _check_levels(recipe, models)
     if recipe.objective.distillation:
@@ -141,6 +155,18 @@ def _check_models(recipe: TrainingRecipe, scope: Scope, models: Mapping[str, Che
 def _check_base(recipe: TuneRecipe, scope: Scope, base: Checkpoint) -> None:
     if recipe.model.family == "pretrained" and not scope.languages.same_as(theirs := base.manifest.languages):
         raise InputError(f"The base was imported for {theirs}, but the job is {scope}. Import it again.")
+
+
+def _check_sides(scope: Scope, lender: Checkpoint) -> None:
+    theirs = lender.scope()
+    only_read = {own.source.lower() for own in theirs.directions} - {own.target.lower() for own in theirs.directions}
+    if (wanted := [own.target for own in scope.directions if own.target.lower() in only_read]) and (
+        not lender.tokenizer().joint
+    ):
+        raise InputError(
+            f"The tokenizer that the job takes over has a vocabulary for each side of {theirs}, so it cannot write "
+            f"{wanted[0]}. Train a model with a tokenizer of its own."
+        )
 
 
 def _check_levels(recipe: TrainingRecipe, models: Mapping[str, Checkpoint]) -> None:
@@ -170,3 +196,6 @@ def _check_teacher(recipe: TrainingRecipe, scope: Scope, teacher: Checkpoint, mo
         theirs = teacher.scope()
         if str(theirs).lower() != str(scope).lower():
             raise InputError(f"The teacher is for {theirs}, but the job is for {scope}. Name another.")
+        origin, ours = teacher.recipe(), recipe.multilingual
+        if ours and origin.multilingual and ours.by != origin.multilingual.by:
+            raise InputError(f"The teacher's tokens name the {origin.multilingual.by}. Give multilingual.by the same.")

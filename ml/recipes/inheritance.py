@@ -49,7 +49,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     recipe = recipe.model_copy(
         update={
             "model": recipe.model.model_validate(model.model_dump()),
-            "objective": filled(recipe.objective, likelihood=_mapping_of(base)),
+            "objective": recipe.objective.model_copy(update={"likelihood": _likelihood(recipe, base)}),
             "multilingual": _multilingual(recipe.multilingual, base.multilingual),
             "decoding": filled(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
         }
@@ -90,9 +90,12 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     return recipe.model_copy(update={"training": training, "data": data})
 
 
-def _mapping_of(base: TrainingRecipe | ImportRecipe) -> Settings | None:
-    """Its likelihood, without the weight that it had among the base's other terms."""
-    return base.objective.likelihood and base.objective.likelihood.model_copy(update={"weight": 1.0})
+def _likelihood(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> Settings | None:
+    """The base's kind unless the recipe names one, but not the weight that it had among the base's other terms."""
+    own, theirs = recipe.objective.likelihood, base.objective.likelihood
+    if theirs is None or (own and "kind" in own.model_fields_set):
+        return own
+    return theirs.model_copy(update={"weight": own.weight if own else 1.0})
 
 
 def _multilingual(own: MultilingualSettings | None, base: MultilingualSettings | None) -> MultilingualSettings | None:

@@ -23,7 +23,7 @@ class Direction(Settings):
 class MultilingualSettings(Settings):
     """One model for the language pairs of all the corpora."""
 
-    marking: Literal["tag", "embedding"] = "tag"
+    marking: Literal["token", "embedding"] = "token"
     """How the model is told the language: by a token before the source, or also by a vector at every position."""
     by: Literal["target", "source"] | None = None
     """The side whose language that is. Automatic: the target, unless all corpora have the same."""

@@ -50,15 +50,9 @@ class FenchelYoung(Settings):
 
 
 class Szegedy(Settings):
-    kind: Literal["szegedy"] = "szegedy"
-    distribution: Literal["uniform", "unigram"] = "uniform"
-    """Only `uniform`, over the tokens other than the right one."""
+    """Spreads it evenly over the tokens other than the right one."""
 
-    @model_validator(mode="after")
-    def _uniform(self) -> Self:
-        if self.distribution != "uniform":
-            raise mistake("Szegedy's smoothing is uniform by definition. For 'unigram', use the kind fenchel_young.")
-        return self
+    kind: Literal["szegedy"] = "szegedy"
 
 
 SmoothingSettings = Annotated[FenchelYoung | Szegedy, by_kind(FenchelYoung, Szegedy)]
@@ -89,7 +83,7 @@ class DistillationSettings(_Distilling):
 class OnlineDistillationSettings(_Distilling):
     """Learns from the run's own best weights, while it does worse than they did."""
 
-    teacher: Literal["best", "moving_average", "mean_of_best"] = "best"
+    teacher_weights: Literal["best", "moving_average", "mean_of_best"] = "best"
     """What becomes the teacher at a new best score: the weights, their moving average, or the mean of the
     `checkpoints.keep_best` best."""
     patience: Integer = Field(1, ge=1, le=10_000)
@@ -109,7 +103,7 @@ class RiskSettings(Settings):
     """Under `warmup`, the updates on the likelihood. Without it there are none, as suits a trained base."""
     probability: Number = Field(0.5, gt=0, le=1)
     """Under `mix`, the share of updates on the risk."""
-    candidates: Literal["sample", "top_k"] = "sample"
+    candidates: Literal["sample", "beam"] = "sample"
     """Drawn from the model, or found by a beam search."""
     num_candidates: Integer = Field(8, ge=2, le=32)
     """For each source."""

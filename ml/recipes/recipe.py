@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from tolmach.ml.recipes.attack_methods import earlier_job
 from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind
-from tolmach.ml.recipes.conflicts import conflict
+from tolmach.ml.recipes.conflicts import ALREADY_RUN, conflict
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.hardening import HardenSettings
@@ -103,7 +103,7 @@ class _Training(JobRecipe):
     def runs_on_ctranslate2(self) -> bool:
         several = self.multilingual
         own_layers = (
-            self.is_sparse or self.data.fields or (several and (several.mask_decoding or several.marking != "tag"))
+            self.is_sparse or self.data.fields or (several and (several.mask_decoding or several.marking != "token"))
         )
         return self.model.family in {"transformer", "pretrained"} and not own_layers
 
@@ -116,7 +116,9 @@ class TrainRecipe(_Training):
     tokenizer: TokenizerSettings = TokenizerSettings()
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _makes_sense(self, info: ValidationInfo) -> Self:
+        if info.context == ALREADY_RUN:
+            return self
         if self.objective.distillation and self.tokenizer.shapes_its_own:
             raise mistake("A student has its teacher's tokenizer. Leave the section 'tokenizer' out.")
         if reason := conflict(self):

@@ -12,6 +12,7 @@ from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.job import JobRecipe, ResourceSettings
 from tolmach.ml.recipes.mistakes import Mistakes, mistake
 from tolmach.ml.recipes.recipe import AnyTrainingRecipe
+from tolmach.ml.scoring.names import WITHOUT_DECODING
 
 
 def _as_written(value: object) -> object:
@@ -26,8 +27,10 @@ Choice = Annotated[bool | int | float | Text, BeforeValidator(_as_written)]
 
 # Not what a score means, nor what the recipe names, which is checked once for all trials.
 _SEARCHABLE = re.compile(
-    r"(model|objective|checkpoints)\..+|training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
+    r"(model|checkpoints)\..+|objective\.(?!distillation\.teacher$).+|"
+    r"training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
 )
+_CHANGES_THE_LOSS = re.compile(r"tokenizer\.vocabulary_size|objective\.likelihood(\.kind|\.alpha)?")
 
 
 class Range(Settings):
@@ -102,9 +105,11 @@ class SweepRecipe(JobRecipe):
                 raise mistake(f"{inner[0]!r} lies within {path!r}. Search one of the two.")
             if len(path) > 100 or not _SEARCHABLE.fullmatch(path):
                 raise mistake(
-                    f"Cannot search {path!r:.80}. Name a field of training, model or checkpoints, "
+                    f"Cannot search {path!r:.80}. Name a field of training, model, objective or checkpoints, "
                     "tokenizer.vocabulary_size, or data.train.N.weight."
                 )
+            if _CHANGES_THE_LOSS.fullmatch(path) and (metric := self.recipe.selection_metric) in WITHOUT_DECODING:
+                raise mistake(f"{path!r} changes what the {metric} measures, so trials could not be compared by it.")
             try:
                 for value in values.probes():
                     self.recipe.with_values({path: value})

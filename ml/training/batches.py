@@ -68,10 +68,10 @@ class PairBatches:
         groups = self._cut(order if members is None else members[order])
         return [groups[n] for n in random.permutation(len(groups))]
 
-    def batch(self, group: Group) -> PairBatch:
+    def batch(self, group: Group, epoch: int = 0) -> PairBatch:
         pairs = [self.corpus[n] for n in group]
-        if self.augment:  # by the batch's members, which a resumed run has too, and the next epoch has not
-            random = Random(hash((self.seed, *group.tolist())))
+        if self.augment:  # by what a resumed run knows too
+            random = Random(hash((self.seed, epoch, *group.tolist())))
             pairs = [self.augment(pair, random) for pair in pairs]
         return PairBatch.of(pairs)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.terms import Forward
 from tolmach.ml.text.encoded import IdPair
-from tolmach.ml.text.symbols import BOS, EOS
+from tolmach.ml.text.symbols import EOS
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.windows import to_device
 
@@ -89,4 +89,4 @@ def means(batches: Sequence[Sums]) -> dict[str, float]:
 
 def _of_empty(log_probs: Tensor, batch: PairBatch) -> Tensor:
     """[batch], the log-probability of ending at once."""
-    return log_probs[batch.prefix.layout.pack(batch.prefix.ids) == BOS, EOS]
+    return log_probs[batch.prefix.firsts, EOS]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -56,8 +57,12 @@ def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
 
 
 def load_optimizer(trainer: Trainer[Any], checkpoint: Checkpoint, leave_out: Collection[str]) -> None:
-    """From another run, which may have trained other weights."""
-    _set_optimizer(trainer, load_file(checkpoint.verified(TRAINER)), leave_out)
+    """From another run, which may have trained other weights, or fewer rows of one."""
+    with safe_open(checkpoint.verified(WEIGHTS), "pt") as theirs:
+        shapes = {name: tuple(theirs.get_slice(name).get_shape()) for name in theirs.keys()}  # noqa: SIM118
+    # A fused optimiser checks no shapes, and would write past the end of a smaller state.
+    resized = [name for name, parameter in _named(trainer) if shapes.get(name, parameter.shape) != parameter.shape]
+    _set_optimizer(trainer, load_file(checkpoint.verified(TRAINER)), {*leave_out, *resized})
 
 
 def _set_optimizer(trainer: Trainer[Any], tensors: dict[str, Tensor], leave_out: Collection[str]) -> None:

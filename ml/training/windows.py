@@ -25,7 +25,7 @@ B_co = TypeVar("B_co", bound=Movable, covariant=True)
 class Batches(Protocol[B_co]):
     def groups(self, epoch: int) -> list[Group]: ...
 
-    def batch(self, group: Group) -> B_co: ...
+    def batch(self, group: Group, epoch: int = 0) -> B_co: ...
 
     def demands(self, group: Group) -> tuple[int, ...]: ...
 
@@ -79,7 +79,7 @@ class Windows(Generic[B]):
                 end = min(begin + width, len(groups))
                 mine = range(begin + self.team.rank, end, self.team.size)
                 yield Window(
-                    [self._pinned(self.batches.batch(groups[n])) for n in mine],
+                    [self._pinned(self.batches.batch(groups[n], epoch)) for n in mine],
                     # Tied to the batch, so neither a resume nor the number of processes changes its dropout.
                     [hash((self.seed, epoch, n)) for n in mine],
                     Position(epoch, end, epoch + end / len(groups)),

@@ -114,6 +114,12 @@ SWEEP = "{kind: sweep, name: m, recipe: {kind: tune, base: b, data: {train: c}},
             SWEEP.replace("base: b", "base: b, tuning: {keep: [best_score]}") % "{model.dropout: {low: 0, high: 0.5}}",
             "base's metric",
         ),
+        (SWEEP % "{objective.distillation.teacher: {choices: [a, b]}}", "Cannot search 'objective.dist"),
+        (
+            SWEEP.replace("base: b", "base: b, training: {selection_metric: loss}")
+            % "{objective.likelihood: {choices: [entmax, sparsemax]}}",
+            "changes what the loss measures",
+        ),
         (SWEEP % "{base: {choices: [a, b]}}", "Cannot search 'base'"),
         (SWEEP % "{data.train.1.weight: {low: 1, high: 2}}", "has no field 'data.train.1.weight'"),
     ],

@@ -63,6 +63,8 @@ class Course:
     def __init__(self, **settings):
         self.toy, self.number = Toy(), 0
         self.term = OnlineDistillation(self.toy.model, OnlineDistillationSettings(**settings), keep_best=3)
+        assert self.term.weight, "the trial of the largest batch must include the teacher"
+        self.term.begin(1)
 
     def fill(self, value):
         for weight in self.toy.model.parameters():
@@ -92,7 +94,7 @@ def test_the_warm_up_counts_epochs_and_not_validations():
 
 
 def test_the_mean_of_the_best_waits_for_enough_and_includes_those_that_were_no_record():
-    course = Course(teacher="mean_of_best")
+    course = Course(teacher_weights="mean_of_best")
     found = [course.validate(score) for score in (1, 5, 4, 0, 6, 0)]
     assert found == [None, None, 2, 2, None, pytest.approx((2 + 3 + 5) / 3)]
 
@@ -104,17 +106,17 @@ def test_the_moving_average_is_taken_in_place_of_the_weights():
         yield
 
     for teacher, wanted in [("moving_average", 0.5), ("best", 1)]:
-        course = Course(teacher=teacher)
+        course = Course(teacher_weights=teacher)
         assert [course.validate(score, 1, averaged) for score in (2, 1)] == [None, wanted]
 
 
 @pytest.mark.parametrize("teacher", ["best", "mean_of_best"])
 def test_its_state_holds_the_teacher_the_count_and_the_switch(teacher):
     scores = (1, 5, 6, 4, 3, 2, 7, 0, 0)
-    whole = Course(teacher=teacher, patience=2)
+    whole = Course(teacher_weights=teacher, patience=2)
     wanted = [whole.validate(score) for score in scores]
     for stop in range(len(scores)):
-        first, second = Course(teacher=teacher, patience=2), Course(teacher=teacher, patience=2)
+        first, second = Course(teacher_weights=teacher, patience=2), Course(teacher_weights=teacher, patience=2)
         found = [first.validate(score) for score in scores[:stop]]
         second.term.restore(first.term.state())
         second.number = stop

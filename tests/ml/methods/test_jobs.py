@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from safetensors.torch import load_file
 
 import tolmach
 from tests.ml import ranks
@@ -12,6 +13,8 @@ from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.events import Failed, Resolved, Sampled, Saved
 from tolmach.ml.jobs.reranking import Beams
 from tolmach.ml.recipes.data import DataSettings
+from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.ml.recipes.objective import Sparsemax
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.reranking import reranked
 from tolmach.ml.serving.translator import Hypothesis
@@ -48,6 +51,63 @@ def test_masks_are_of_the_training_targets_and_tuning_adds_a_language_to_them(ru
     tuned = runner(recipe, checkpoints={"m": inflecting.checkpoint().folder})
     assert allowed(tuned) == [[True, False], [False, True], [True, False]]
     assert tuned.checkpoint().recipe().objective.alpha == 1.5
+
+
+def test_a_tuning_keeps_the_optimizer_of_all_but_the_weights_that_grow_and_the_mapping_under_a_new_weight(runner):
+    objective = {"likelihood": "sparsemax", "language": {}}
+    base = runner(forms.recipe("m", max_updates=2) | {"multilingual": {}, "objective": objective}).checkpoint()
+    recipe = TUNE | {
+        "data": {"train": "inflection-fi-train"},
+        "objective": {"likelihood": {"weight": 0.5}, "language": {}},
+        "training": {"max_updates": 2},
+        "tuning": {"keep": ["optimizer"]},
+    }
+    tuned = runner(recipe, checkpoints={"m": base.folder}).checkpoint(step=2)
+    state = load_file(tuned.verified(TRAINER))
+    assert state["optimizer/output.language_head.bias/exp_avg"].shape == (3,)
+    steps = [state[f"optimizer/{name}/step"] for name in ("output.language_head.bias", "source_embedding.weight")]
+    assert steps == [2, 4]
+    assert tuned.recipe().objective.likelihood == Sparsemax(weight=0.5)
+
+
+def test_a_model_of_one_pair_that_is_made_multilingual_may_still_write_all_it_knew(runner):
+    base = runner(forms.recipe("m", ["de"], max_updates=1) | {"multilingual": None}).checkpoint()
+    data = {"train": ["inflection-tr-train", "inflection-de-train"]}
+    recipe = TUNE | {"data": data, "multilingual": {}, "training": {"max_updates": 1}}
+    allowed = load_model(runner(recipe, checkpoints={"m": base.folder}).checkpoint()).output.allowed
+    assert allowed.all(1).tolist() == [False, True]
+
+
+def test_a_vocabulary_for_each_side_is_lent_only_to_a_model_of_its_target_language(runner):
+    lender = runner(toys.brief("m") | {"tokenizer": {"source": "word", "target": "character"}}).checkpoint()
+    borrower, models = toys.brief("n") | {"tokenizer": {"reuse": "m"}}, {"m": lender.folder}
+    turned = borrower | {"data": borrower["data"] | {"source_language": "en", "target_language": "de"}}
+    assert "cannot write de" in runner(turned, checkpoints=models).events[-1].error
+    run = runner(borrower | {"model": {"family": "recurrent_lm", "width": 8}}, checkpoints=models)
+    assert len(load_model(run.checkpoint()).projection()) == run.result["target_vocabulary_size"]
+
+
+def test_a_student_gives_its_tags_the_ids_that_its_teacher_knows(runner):
+    def tagged(*tags, **data):
+        return {"data": {"train": [{"corpus": "val", "tag": tag} for tag in tags], "valid": "val", **data}}
+
+    models = {"m": runner(toys.brief("m") | tagged("a", "b")).checkpoint().folder}
+    student = toys.brief("n") | {"tokenizer": {}, "objective": {"distillation": {"teacher": "m"}}}
+    assert runner(student | tagged("b"), checkpoints=models).checkpoint().recipe().data.tags == ["a", "b"]
+    assert "misread" in runner(student | tagged("b", tags=["b"]), checkpoints=models).events[-1].error
+
+
+def test_an_automatic_budget_leaves_updates_after_the_risks_warm_up(runner):
+    risk = {"schedule": "warmup", "warmup_updates": 10**6}
+    run = runner(forms.recipe("m", max_updates=None) | {"objective": {"risk": risk}}, stop_at(10))
+    assert run.checkpoint().recipe().training.max_updates > 10**6
+
+
+def test_a_checkpoint_opens_even_if_its_recipe_would_now_be_refused(inflecting, monkeypatch):
+    monkeypatch.setattr("tolmach.ml.recipes.recipe.conflict", lambda _: "A newer rule.")
+    with pytest.raises(ValueError, match="A newer rule"):
+        RECIPE.validate_python(forms.recipe("m"))
+    assert inflecting.checkpoint().recipe().name == "m"
 
 
 def test_a_reference_that_the_mask_rules_out_leaves_the_validation_loss_finite(runner):
@@ -103,6 +163,11 @@ def test_reranking_adds_the_weighted_fluency_and_a_weight_of_zero_keeps_the_orde
         ({"data": {"train": ["inflection-de-train", "train"]}}, "'train' has no field 'tags'"),
         ({"data": {"train": "inflection-de-train"}}, "All the corpora are de to de"),
         ({"data": {"train": "train"}, "multilingual": None}, "are for several source fields"),
+        ({"multilingual": {"directions": [{"source": "de", "target": "fi"}]}}, "no corpus translates into fi"),
+        (
+            {"tokenizer": {}, "objective": {"distillation": {"teacher": "m"}}, "multilingual": {"by": "source"}},
+            "tokens name the target",
+        ),
         ({"training": {"bpe_dropout": 0.1}}, "needs a side of the level bpe"),
         ({"tokenizer": {"fields": {"case": "word"}}}, "further fields are: tags"),
         (

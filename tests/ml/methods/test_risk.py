@@ -9,7 +9,7 @@ from tolmach.ml.objectives import risk
 from tolmach.ml.objectives.likelihood import Likelihood
 from tolmach.ml.objectives.risk import expected_costs
 from tolmach.ml.objectives.terms import Forward, WeightedSum
-from tolmach.ml.text.symbols import EOS
+from tolmach.ml.text.symbols import BOS, EOS
 
 
 @given(st.lists(st.tuples(st.floats(-30, 0), st.floats(0, 100)), min_size=1, max_size=8), st.floats(0.005, 2))
@@ -23,7 +23,7 @@ def test_the_risk_lies_among_the_costs_and_has_the_known_gradient(candidates, sh
     assert of_equals.abs().max() < 1e-12
 
 
-@pytest.mark.parametrize("candidates", ["sample", "top_k"])
+@pytest.mark.parametrize("candidates", ["sample", "beam"])
 @pytest.mark.parametrize("likelihood", ["cross_entropy", "entmax"])
 @pytest.mark.parametrize("model", [TRANSFORMER, RECURRENT], ids=["transformer", "recurrent"])
 def test_a_candidates_forced_score_is_that_of_its_search(candidates, likelihood, model, monkeypatch):
@@ -83,3 +83,12 @@ def test_the_costs():
     assert risk_of(toy, cost="bleu").costs(target, outputs) == pytest.approx([0, 100, 100])
     same, near, far = risk_of(toy, cost="chrf").costs(target, outputs)
     assert 0 == same < near < far == 100
+
+
+def test_a_candidate_may_end_after_any_token_but_not_at_once():
+    toy = Toy()
+    source, token = toy.pairs[0][0], toy.pairs[0][1][0]
+    risk = risk_of(toy)
+    risk._banned = [own for own in risk._banned if own != BOS]  # as with a model from Hugging Face
+    found = risk.log_probabilities(toy.model, [(source, [token, BOS, EOS]), (source, [EOS])])
+    assert found.isfinite().tolist() == [True, False]

@@ -116,3 +116,12 @@ def test_no_smoothing_is_the_base_loss_and_the_two_distributions_differ(alpha):
     assert_close(uniform.plain, even.plain)  # for softmax, the fused loss against the general one
     assert abs(uniform.plain - unigram.plain) > 0.01
     assert_close(*(next(iter(own.others.values())) for own in (none, unigram)))
+
+
+@pytest.mark.parametrize("alpha", [1, 1.25, 1.5, 2])
+@pytest.mark.parametrize("mapping", [probabilities, log_probabilities])
+def test_a_row_that_has_overflowed_is_nan_and_spares_the_others(mapping, alpha):
+    rows = torch.tensor([[0, 1, -torch.inf], [0, torch.inf, 1], [torch.nan, 0, 1], [-torch.inf] * 3])
+    found = mapping(rows, alpha)
+    assert found[1:].isnan().all()
+    assert_close(found[:1], mapping(rows[:1], alpha))
