@@ -24,7 +24,7 @@ from tolmach.store import checkpoints, corpora, files
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.models import Resolved
-from tolmach.store.tables import Model
+from tolmach.store.tables import Model, Version
 
 
 def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
@@ -80,9 +80,14 @@ class _Checks:
 
     def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, scope: Scope, within: str) -> Scope:
         """The gate and the hardening, whose mistakes would otherwise show only after the training."""
-        for path, name in (gate.corpora() if gate else {}).items():
-            self.test(path, name, {"The job's model": scope})
         served, like = self.db.get(Model, recipe.name), recipe.tokenizer_from  # a model with the new one's vocabulary
+        rivals = {"The job's model": scope}
+        if served and served.served_version and len(scope.directions) > 1:  # it may lack some of the pairs
+            rivals = {
+                "The served model": scope_of(self.db.get_one(Version, (served.name, served.served_version)))
+            } | rivals
+        for path, name in (gate.corpora() if gate else {}).items():
+            self.test(path, name, rivals)
         for n, wanted in enumerate(gate.withstands if gate else []):
             with _blame(f"gate.withstands.{n}.method"):
                 if scope.fields:

@@ -23,7 +23,7 @@ def translate(
     glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
     source: Annotated[str | None, typer.Option(help="The language of the input, for a multilingual model.")] = None,
     target: Annotated[str | None, typer.Option(help="The language of the output, likewise.")] = None,
-    field: Annotated[
+    tab_field: Annotated[
         list[str] | None, typer.Option(help="The name of a further source field, which follows a tab. Repeatable.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Give each line to the model whole and as it is.")] = False,
@@ -45,7 +45,7 @@ def translate(
         lines, done = stream_lines(stdin, "standard input", Limits()), 0
         while texts := list(islice(lines, 1 if sys.stdin.isatty() else LINES_PER_REQUEST)):
             try:
-                sources, fields = _with_fields(texts, field, done) if field else (texts, [])
+                sources, fields = _with_fields(texts, tab_field, done) if tab_field else (texts, [])
                 translations = client.translate(pinned, sources, fields=fields, **options)["translations"]
             except TolmachError as error:
                 raise TolmachError(f"In lines {done + 1:,} to {done + len(texts):,}: {error}") from None
@@ -62,5 +62,5 @@ def _with_fields(lines: list[str], names: list[str], before: int) -> tuple[list[
     rows = [line.split("\t") if line.strip() else [line, *[""] * len(names)] for line in lines]
     for number, row in enumerate(rows, before + 1):
         if len(row) != 1 + len(names):
-            raise TolmachError(f"Line {number:,} has {len(row) - 1} tabs, but needs one for each --field.")
+            raise TolmachError(f"Line {number:,} has {len(row) - 1} tabs, but needs one for each --tab-field.")
     return [row[0] for row in rows], [dict(zip(names, row[1:], strict=True)) for row in rows]

@@ -190,12 +190,12 @@ class Client:
         listed = [dict(zip(("source", "target", "fields"), pair, strict=False)) for pair in pairs]
         return self._service.call("POST", "score", body={"model": model, "pairs": listed, **options})
 
-    def score_text(self, model: str, text: str | Sequence[str]) -> Document:
+    def language_model_score(self, model: str, text: str | Sequence[str]) -> Document:
         """How likely a language model finds each text, and its perplexity on them all."""
         texts = [text] if isinstance(text, str) else list(text)
         return self._service.call("POST", "language-models/score", body={"model": model, "text": texts})
 
-    def sample_text(self, model: str, **options: Any) -> Document:
+    def language_model_sample(self, model: str, **options: Any) -> Document:
         """Texts drawn from a language model. `options` are further fields of the request, such as `count`."""
         return self._service.call("POST", "language-models/sample", body={"model": model, **options})
 

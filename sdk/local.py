@@ -42,9 +42,10 @@ class LocalTranslator:
             wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
             texts = [text] if isinstance(text, str) else text
             prose = self._served.prose(wanted, direction=self._served.scope.direction_between(source, target))
-            found = prose.translate(
-                texts, wanted, terms, [fields] * len(texts) if isinstance(fields, Mapping) else fields
-            )
+            each = [fields] * len(texts) if isinstance(fields, Mapping) else fields
+            if not all(isinstance(own, Mapping) for own in each):
+                raise TolmachError("Give fields by their names, such as {'tags': 'N;PL'}, for all texts or for each.")
+            found = prose.translate(texts, wanted, terms, each)
         return [translation.model_dump(mode="json") for translation in found]
 
 

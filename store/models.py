@@ -106,7 +106,9 @@ def served(db: Session) -> list[Version]:
 
 
 def choose_default(db: Session, name: str) -> Model:
-    resolve(db, (model := get(db, name)).name)  # which says why, if it cannot translate yet
+    version = resolve(db, (model := get(db, name)).name).version  # which says why, if it cannot translate yet
+    if version.fields or not version.source_language:
+        raise Conflict(f"The model {name!r} is for {', '.join(_purposes(version))}, so a request must name it.")
     model.chosen_at = now(db)
     db.flush()
     return model

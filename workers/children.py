@@ -9,7 +9,7 @@ from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
-from tolmach.store import jobs, lineage, models, parents
+from tolmach.store import corpora, jobs, lineage, models, parents
 from tolmach.store.tables import Corpus, Document, Job
 
 
@@ -33,7 +33,10 @@ def like_attacks(
     makers = [maker for model in found for maker in lineage.makers(db, model.checkpoint)]
     trained_on = {name for job in makers for name in lineage.training_corpora(job)}
     rows = db.scalars(select(Corpus).where(Corpus.name.in_(trained_on)))
-    language = found[0].version.source_language.lower()
+    test = corpora.get(db, corpus)
+    sides = [tag.lower() for tag in (test.source_language, test.target_language or "")]
+    directions = [[tag.lower() for tag in own] for own in found[0].version.directions]
+    language = sides[0] if sides in directions else sides[1]  # in which the models read the corpus
     words = sorted(
         row.name for row in rows if language in (row.source_language.lower(), (row.target_language or "").lower())
     )

@@ -12,7 +12,7 @@ from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.recipes.base import Integer, Number, Settings, Text
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.answers import PairScore
+from tolmach.ml.serving.answers import TextScore
 from tolmach.ml.text.symbols import EOS
 from tolmach.store.models import Resolved
 
@@ -51,7 +51,7 @@ class LanguageModelUsed(BaseModel):
 
 class TextScoreAnswer(LanguageModelUsed):
     perplexity: float | None  # of all the texts together; None if one has no probability
-    scores: list[PairScore]
+    scores: list[TextScore]
 
 
 class DrawnText(BaseModel):

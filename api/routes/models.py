@@ -1,5 +1,6 @@
 """Models and their versions."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -44,7 +45,7 @@ class ModelView(BaseModel):
     name: str
     served_version: int | None
     rollback_version: int | None  # the one that a rollback would serve
-    default: bool  # whether it answers for its language pair
+    default: bool  # whether it answers for all its language pairs
     versions: list[VersionView]
 
 
@@ -84,7 +85,8 @@ def choose_default(name: Label, store: Service, _: MayTrain) -> ModelView:
 
 
 def _defaults(db: Session) -> set[str]:
-    return {offer.model_name for offer in offered(db, None)}
+    won = Counter(offer.model_name for offer in offered(db, None))
+    return {own.model_name for own in models.served(db) if won[own.model_name] == len(own.directions)}
 
 
 def _base(db: Session, job: Job) -> str | None:

@@ -14,7 +14,7 @@ from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.recipes.base import FieldName, Language, Settings, Text
-from tolmach.ml.serving.answers import PairScore, Translation
+from tolmach.ml.serving.answers import TextScore, Translation
 from tolmach.ml.serving.prose.options import TextOptions
 
 router = APIRouter(tags=["translate"])
@@ -72,7 +72,7 @@ class TranslateAnswer(ModelUsed):
 
 
 class ScoreAnswer(ModelUsed):
-    scores: list[PairScore]
+    scores: list[TextScore]
 
 
 class PairView(BaseModel):

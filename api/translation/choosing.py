@@ -22,7 +22,7 @@ class Choice(Settings):
     model: Label | None = None
     """`news` for the served version, `news:3` for that version, `news@ID` for one checkpoint."""
     source: Language | None = None
-    """Without a model and without this, or as `auto`, it is detected."""
+    """As `auto`, it is detected. So it is if neither this nor a model is given."""
     target: Language | None = None
     """Without a model, the default one of the two languages translates."""
     glossary: Label | None = None
@@ -37,6 +37,10 @@ class Choice(Settings):
     @property
     def known_source(self) -> str | None:
         return None if (self.source or "auto").lower() == "auto" else self.source
+
+    @property
+    def detects(self) -> bool:
+        return self.known_source is None and bool(self.source or not self.model)
 
 
 class Offer(NamedTuple):
@@ -83,7 +87,7 @@ def offered(db: Session, key: Key | None) -> list[Offer]:
 def choose(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> Chosen:
     if choice.model:
         found = checkpoints.serve(db, reference := choice.model)
-        offer, detection = _of_model(reference, found.version, choice), None
+        offer, detection = _of_model(reference, found.version, choice, texts)
     else:
         offer, detection = _by_languages(db, key, choice, texts)
         found = checkpoints.serve(db, reference := offer.model_name)
@@ -99,16 +103,20 @@ def _offers(version: Version) -> list[Offer]:
     return [Offer(version.model_name, *direction) for direction in version.directions]
 
 
-def _of_model(reference: str, version: Version, choice: Choice) -> Offer:
+def _of_model(reference: str, version: Version, choice: Choice, texts: Sequence[str]) -> tuple[Offer, float | None]:
     scope_of(version).require_translator(reference)
-    fits = {offer: offer.fit(choice.known_source, choice.target) for offer in _offers(version)}
+    source, detection = choice.known_source, None
+    sources = list(dict.fromkeys(own.source_language for own in _offers(version) if own.fit(None, choice.target)))
+    if choice.detects and len(sources) > 1:
+        source, detection = likeliest(texts, sources)
+    fits = {offer: offer.fit(source, choice.target) for offer in _offers(version)}
     best, *equals = [offer for offer in fits if fits[offer] == max(fits.values())]
     pairs = ", ".join(map(str, list(fits)[:30]))
     if len(fits) == 1 and not fits[best]:
         raise Invalid(f"{reference} translates {pairs}. Leave 'source' and 'target' out, or name another model.")
     if equals or not fits[best]:
         raise Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
-    return best
+    return best, detection
 
 
 def _by_languages(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> tuple[Offer, float | None]:

@@ -109,7 +109,13 @@ class DocumentQueue:
         if len(content) > MAX_DOCUMENT_BYTES:
             raise InputError(f"A document may have at most {MAX_DOCUMENT_BYTES:,} bytes. Split it.")
         document = open_document(name, content, choice.known_source)
-        chosen = self._service.choose(key, choice, document.sample())
+        chosen = self._service.choose(
+            key, choice.model_copy(update={"source": choice.source or "auto"}), document.sample()
+        )
+        if fields := chosen.found.version.fields:
+            raise InputError(
+                f"{chosen.reference} reads the fields {', '.join(fields)}, which a document does not have."
+            )
         secret = secrets.token_hex(32)
         document.require_languages(chosen.languages)
         task = DocumentTask(

@@ -36,7 +36,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
         theirs = recipe.repository or (folder / families.CONFIG).exists()
         original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
         own, standing = original.manifest.languages, original.standing()
-        recipe = recipe.with_values({"source_language": own.source, "target_language": own.target})
+        recipe = recipe.with_values({"source_language": own.source or None, "target_language": own.target})
         parameters = _inspect(original)
 
     plan.announce(recipe, report, original.scope())

@@ -1,6 +1,5 @@
 """Drawing translations at random, from the likeliest tokens (Fan et al., 2018; Holtzman et al., 2020)."""
 
-import secrets
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,11 @@ from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.text.symbols import BOS, EOS
 
 
+def random_stream(source: Sequence[int], seed: int | None) -> np.random.Generator:
+    """A sentence's own, so that its neighbours in the batch do not matter. Without a seed, no two are alike."""
+    return np.random.default_rng(None if seed is None else [seed, *source])
+
+
 def sample(
     decoding: Decoding,
     sources: list[list[int]],
@@ -23,9 +27,7 @@ def sample(
 ) -> list[list[Candidate]]:
     """`n_best` draws for each sentence, in the order drawn. Their scores are the model's, before any narrowing."""
     count, device = options.n_best, bounds.device
-    seed = secrets.randbits(32) if options.seed is None else options.seed
-    # Each sentence has its own stream, so its neighbours in the batch do not matter.
-    streams = [np.random.default_rng([seed, *source]) for source in sources]
+    streams = [random_stream(source, options.seed) for source in sources]
     sentences = torch.arange(len(sources), device=device)
     last = torch.full((len(sources), 1), BOS, device=device)
     going = torch.ones(len(sources), count, dtype=torch.bool, device=device)

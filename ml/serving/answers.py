@@ -43,7 +43,7 @@ class Translation(Alternative):
         )
 
 
-class PairScore(BaseModel):
+class TextScore(BaseModel):
     """The first two are null for a text that a sparse model, or a language's mask, gives no probability."""
 
     score: float | None  # as a translation's, under the default length penalty

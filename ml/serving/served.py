@@ -13,7 +13,7 @@ from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.answers import PairScore
+from tolmach.ml.serving.answers import TextScore
 from tolmach.ml.serving.prose.alignment import Matrix
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.translating import ProseTranslator
@@ -94,14 +94,14 @@ class ServedCheckpoint:
 
     def score(
         self, pairs: Sequence[Example], pulse: Pulse = lambda: None, direction: Languages | None = None
-    ) -> list[PairScore]:
+    ) -> list[TextScore]:
         """A language model's have empty sources."""
         inspector, tokenizer, found = self._inspected(), self._tokenizer(direction), {}
         label = "Pair" if self.scope.translates else "Text"
         encoded = [_encoded(tokenizer, pair, f"{label} {n}") for n, pair in enumerate(pairs, 1)]
         for n, total in inspector.log_probabilities(encoded):
             pulse()
-            found[n] = PairScore.of(total, len(encoded[n][1]))
+            found[n] = TextScore.of(total, len(encoded[n][1]))
         return [found[n] for n in range(len(pairs))]
 
     def fluency(self, texts: Sequence[str], pulse: Pulse = lambda: None) -> list[float]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.text.languages import closeness
 
 MULTIPLE = "mul"  # BCP 47's tag for several languages
 
@@ -53,11 +54,11 @@ class Scope(BaseModel):
 
     def direction_between(self, source: str | None, target: str | None, setting: str = "{}") -> Languages:
         """The only one that has these languages, either of which may be left open."""
-        fitting = [
-            own
+        fits = [
+            (closeness(source, own.source) if source else 1) * (closeness(target, own.target) if target else 1)
             for own in self.directions
-            if all(not tag or tag.lower() == side.lower() for tag, side in ((source, own.source), (target, own.target)))
         ]
+        fitting = [own for own, fit in zip(self.directions, fits, strict=True) if 0 < fit == max(fits)]
         if len(fitting) != 1:
             advice = "Choose one of those with" if self.directions[1:] else "Leave out"
             raise InputError(

@@ -1586,20 +1586,6 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /**
-         * PairScore
-         * @description The first two are null for a text that a sparse model, or a language's mask, gives no probability.
-         */
-        PairScore: {
-            /** Score */
-            score: number | null;
-            /** Log Probability */
-            log_probability: number | null;
-            /** Tokens */
-            tokens: number;
-            /** Confidence */
-            confidence: number;
-        };
         /** PairView */
         PairView: {
             /** Source */
@@ -1725,7 +1711,7 @@ export interface components {
             /** Target */
             target: string;
             /** Scores */
-            scores: components["schemas"]["PairScore"][];
+            scores: components["schemas"]["TextScore"][];
         };
         /** ScoreRequest */
         ScoreRequest: {
@@ -1736,7 +1722,7 @@ export interface components {
             model?: string | null;
             /**
              * Source
-             * @description Without a model and without this, or as `auto`, it is detected.
+             * @description As `auto`, it is detected. So it is if neither this nor a model is given.
              */
             source?: string | null;
             /**
@@ -1761,6 +1747,20 @@ export interface components {
             /** Allows */
             allows: ("admin" | "train" | "read" | "translate")[];
         };
+        /**
+         * TextScore
+         * @description The first two are null for a text that a sparse model, or a language's mask, gives no probability.
+         */
+        TextScore: {
+            /** Score */
+            score: number | null;
+            /** Log Probability */
+            log_probability: number | null;
+            /** Tokens */
+            tokens: number;
+            /** Confidence */
+            confidence: number;
+        };
         /** TextScoreAnswer */
         TextScoreAnswer: {
             /** Model */
@@ -1774,7 +1774,7 @@ export interface components {
             /** Perplexity */
             perplexity: number | null;
             /** Scores */
-            scores: components["schemas"]["PairScore"][];
+            scores: components["schemas"]["TextScore"][];
         };
         /** TextScoreRequest */
         TextScoreRequest: {
@@ -1900,7 +1900,7 @@ export interface components {
             model?: string | null;
             /**
              * Source
-             * @description Without a model and without this, or as `auto`, it is detected.
+             * @description As `auto`, it is detected. So it is if neither this nor a model is given.
              */
             source?: string | null;
             /**
@@ -3295,10 +3295,10 @@ export interface components {
             /**
              * Marking
              * @description How the model is told the language: by a token before the source, or also by a vector at every position.
-             * @default tag
+             * @default token
              * @enum {string}
              */
-            marking?: "tag" | "embedding";
+            marking?: "token" | "embedding";
             /**
              * By
              * @description The side whose language that is. Automatic: the target, unless all corpora have the same.
@@ -3577,13 +3577,13 @@ export interface components {
              */
             combine?: "addition" | "interpolation";
             /**
-             * Teacher
+             * Teacher Weights
              * @description What becomes the teacher at a new best score: the weights, their moving average, or the mean of the
              *     `checkpoints.keep_best` best.
              * @default best
              * @enum {string}
              */
-            teacher?: "best" | "moving_average" | "mean_of_best";
+            teacher_weights?: "best" | "moving_average" | "mean_of_best";
             /**
              * Patience
              * @description Validations below the best that switch it on.
@@ -3834,7 +3834,7 @@ export interface components {
              * @default sample
              * @enum {string}
              */
-            candidates?: "sample" | "top_k";
+            candidates?: "sample" | "beam";
             /**
              * Num Candidates
              * @description For each source.
@@ -4382,7 +4382,10 @@ export interface components {
              */
             min_count?: number;
         };
-        /** Szegedy */
+        /**
+         * Szegedy
+         * @description Spreads it evenly over the tokens other than the right one.
+         */
         Szegedy: {
             /**
              * Kind
@@ -4390,13 +4393,6 @@ export interface components {
              * @constant
              */
             kind?: "szegedy";
-            /**
-             * Distribution
-             * @description Only `uniform`, over the tokens other than the right one.
-             * @default uniform
-             * @enum {string}
-             */
-            distribution?: "uniform" | "unigram";
         };
         /**
          * TestData
@@ -6629,7 +6625,7 @@ export interface operations {
             query: {
                 /** @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint. */
                 model?: string | null;
-                /** @description Without a model and without this, or as `auto`, it is detected. */
+                /** @description As `auto`, it is detected. So it is if neither this nor a model is given. */
                 source?: string | null;
                 /** @description Without a model, the default one of the two languages translates. */
                 target?: string | null;

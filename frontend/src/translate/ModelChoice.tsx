@@ -35,13 +35,15 @@ export function useScope(model: string) {
   const version = models && versionOf(model, models);
   const directions = version?.directions ?? pairs?.filter((own) => own.model === model) ?? [];
   const [chosen, choose] = useChoice("pair", directions.map(pairName));
-  const direction = directions.length > 1 ? directions.find((own) => pairName(own) === chosen) : undefined;
+  const direction = directions.find((own) => pairName(own) === chosen);
+  const several = directions.length > 1;
   const options = directions.map(pairName).map((name) => ({ value: name, label: name }));
   return {
     known: Boolean(models ?? pairs),
     fields: version?.fields ?? [],
+    several,
     languages: direction && { source: direction.source, target: direction.target },
-    choice: direction && (
+    choice: several && (
       <Field label="Languages">
         {(control) => <Options {...control} options={options} value={chosen} onChange={choose} />}
       </Field>

@@ -51,13 +51,13 @@ export function TranslatePage() {
     if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
   });
   const other = params.get("other") ?? "";
-  const [scope, [fragment]] = [useScope(model), useView("hash")];
+  const [scope, beside, [fragment]] = [useScope(model), useScope(other), useView("hash")];
   const texts = format === "text" ? text.split("\n") : [text];
   const fields = Object.fromEntries(scope.fields.map((name) => [name, fragment.get(`field.${name}`) ?? ""]));
   const request: Request = {
     model: scope.known ? model : "",
     text: texts,
-    ...scope.languages,
+    ...((scope.several || beside.several) && scope.languages),
     ...(scope.fields.length > 0 && { fields: texts.map(() => fields) }),
     ...(format !== "text" && { format }),
     ...(params.has("glossary") && { glossary: params.get("glossary")! }),

@@ -80,7 +80,7 @@ def _flat(record: dict[str, Any], field_keys: Collection[str]) -> dict[str, Any]
     if isinstance(pair := record.get("translation"), dict):  # as Hugging Face's data sets have it
         return pair | {key: value for key, value in record.items() if key.casefold() in field_keys}
     if "source" in record and isinstance(record.get("fields"), dict):  # as an export has it
-        fields = {FIELD_PREFIX + name: value for name, value in record["fields"].items()}
+        fields = {FIELD_PREFIX * (name not in field_keys) + name: value for name, value in record["fields"].items()}
         return {key: value for key, value in record.items() if key != "fields"} | fields
     return record
 

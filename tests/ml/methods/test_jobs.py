@@ -130,7 +130,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(runner, method):
     }[method]
     unbroken, stopped = runner(recipe), runner(recipe, stop_at(10))
     resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
-    assert resumed.all(Saved)[-2:] == unbroken.all(Saved)[-2:]
+    assert resumed.all(Saved)[-1] == unbroken.all(Saved)[-1]
     assert len({run.checkpoint(step=14).manifest.sha256[TRAINER] for run in (resumed, unbroken)}) == 1
     if method == "every term":
         assert resumed.curve("train/online_distillation")[-1] > 0

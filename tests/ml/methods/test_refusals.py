@@ -12,7 +12,7 @@ LM = "model: {family: recurrent_lm}\n"
     ("text", "reason"),
     [
         ("objective: {likelihood: entmax, smoothing: szegedy}", "defined for softmax alone"),
-        ("objective: {smoothing: {kind: szegedy, distribution: unigram}}", "objective.smoothing.distribution"),
+        ("objective: {smoothing: {kind: szegedy, distribution: unigram}}", "Unknown key 'distribution'"),
         ("objective: {smoothing: szegedy}\ntraining: {label_smoothing: 0}", "nothing to spread"),
         ("objective: {likelihood: {kind: entmax, alpha: 0.5}}", "objective.likelihood.alpha"),
         ("objective: {likelihood: sparsemax}\ntraining: {selection_metric: perplexity}", "has no perplexity"),

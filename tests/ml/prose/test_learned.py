@@ -54,6 +54,8 @@ def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
     best = translator.translate(SENTENCE, beam_size=1)[0]["text"]
     free = draws(temperature=1)
     assert free[:3] == draws(temperature=1)[:3]
+    unseeded = translator.translate([SENTENCE] * 30, raw=True, temperature=1)
+    assert len({own["text"] for own in unseeded}) > 1
     (scored,) = ServedCheckpoint(folder).score([Example(1, SENTENCE, best)])
     counts = Counter(own["text"] for own in free)
     assert counts[best] / 60 == pytest.approx(math.exp(scored.log_probability), abs=0.2)
