@@ -234,7 +234,9 @@ def _characters(texts: Sequence[str], fields: Sequence[Fields] = ()) -> int:
 
 def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:
     """All that decides on the model and the glossary (a key never changes), or None if the texts have a say."""
-    return None if choice.detects else (key and key.id, choice.model, choice.source, choice.target, choice.glossary)
+    if choice.detects:
+        return None
+    return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary
 
 
 async def _service(request: Request) -> TranslationService:
