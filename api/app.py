@@ -21,6 +21,7 @@ from tolmach.api.routes import (
     exports,
     files,
     glossaries,
+    images,
     job_events,
     job_outputs,
     jobs,
@@ -54,6 +55,7 @@ _DOMAINS = (
     glossaries,
     documents,
     events,
+    images,
     keys,
     session,
 )
@@ -73,6 +75,7 @@ def create_app(store: Store) -> FastAPI:
         f"{PREFIX}/files": store.settings.max_upload_bytes,
         f"{PREFIX}/jobs": MAX_RECIPE_BYTES,
         f"{PREFIX}/documents": MAX_DOCUMENT_BYTES,
+        **{PREFIX + path: images.MAX_REQUEST_BYTES for path in images.WITH_PICTURES},
         **dict.fromkeys(["/libretranslate/translate_file", "/deepl/v2/document"], MAX_DOCUMENT_BYTES + _FORM_BYTES),
     }
     app.add_middleware(BodyLimit, by_path=limits)

@@ -8,17 +8,20 @@ from sqlalchemy.orm import Session
 from tolmach.api.attack_checks import check_method, check_replay
 from tolmach.api.translation.choosing import scope_of
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.stored import Corpus, CorpusManifest, Languages
+from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_methods import Replay
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, check_test
 from tolmach.ml.recipes.fitting import Fitted, fit
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import blaming
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.recipes.translation import TranslateRecipe
+from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.judging import require_judge
 from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, corpora, files
 from tolmach.store.artifacts import Artifacts
@@ -41,6 +44,9 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
     match recipe:
         case TrainRecipe() | TuneRecipe():
             return checks.verdicts(recipe, recipe.gate, checks.training(recipe).scope, "")
+        case ImageRecipe():
+            recipe.fitted(checks.manifests(recipe))
+            return Scope(directions=[IMAGES])
         case SweepRecipe():
             with _blame("recipe"):
                 fitted = checks.training(recipe.recipe)
@@ -53,7 +59,8 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
             checks.evaluation(recipe)
         case TranslateRecipe():
             with _blame("data.text"):
-                recipe.direction(checks.scope(recipe.model), checks.manifest(recipe.data.text))
+                languages = recipe.direction(checks.scope(recipe.model), checks.manifest(recipe.data.text))
+            checks.search(recipe.search, recipe.model, languages)
             corpora.require_free(db, recipe.name)
     return None
 
@@ -70,13 +77,26 @@ class _Checks:
     def scope(self, name: str) -> Scope:
         return scope_of(self.models[name].version)
 
-    def training(self, recipe: TrainingRecipe) -> Fitted:
+    def family(self, name: str) -> str:
+        return Checkpoint(self.artifacts.path(self.models[name].checkpoint.storage_key)).recipe().model.family
+
+    def search(self, options: SearchOptions, model: str, direction: Languages) -> None:
+        with _blame("search"):
+            options.require_suits(self.family(model))
+        if judge := options.judge:
+            with _blame("search.parallel.judge"):
+                require_judge(judge, self.family(judge), self.scope(judge), direction)
+
+    def manifests(self, recipe: Recipe) -> dict[str, CorpusManifest]:
         manifests = {}
         for path, name in recipe.named_corpora().items():
             with _blame(path):
                 manifests[name] = self.manifest(name)
+        return manifests
+
+    def training(self, recipe: TrainingRecipe) -> Fitted:
         folders = {name: self.artifacts.path(found.checkpoint.storage_key) for name, found in self.models.items()}
-        return fit(recipe, manifests, {name: Checkpoint(folder) for name, folder in folders.items()})
+        return fit(recipe, self.manifests(recipe), {name: Checkpoint(folder) for name, folder in folders.items()})
 
     def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, scope: Scope, within: str) -> Scope:
         """The gate and the hardening, whose mistakes would otherwise show only after the training."""
@@ -103,6 +123,7 @@ class _Checks:
 
     def attack(self, recipe: AttackRecipe) -> None:
         languages = self.test("data.test", recipe.data.test, {recipe.model: self.scope(recipe.model)})
+        self.search(recipe.search, recipe.model, languages)
         for path, name in recipe.named_corpora().items():
             with _blame(path):
                 own = self.manifest(name).languages
@@ -117,6 +138,10 @@ class _Checks:
     def evaluation(self, recipe: EvaluateRecipe) -> None:
         scopes = {name: self.scope(name) for name in recipe.translators().values()}
         languages = self.test("data.test", recipe.data.test, scopes)
+        with _blame("search"):
+            searches = recipe.searches({name: self.family(name) for name in scopes})
+        for name, search in searches.items():
+            self.search(search, name, languages)
         if rerank := recipe.rerank:
             with _blame("rerank.model"):
                 self.scope(rerank.model).require_language_model(rerank.model, languages.target)

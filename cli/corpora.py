@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, Document
+from tolmach.ml.corpora.images import ImageFacts
 from tolmach.ml.corpora.options import Format, ImportOptions
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes
@@ -22,7 +23,7 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         corpora = Client().corpora()
         rows = [(c["name"], c["state"], c["source_language"], c["target_language"], c["size"]) for c in corpora]
-        show(corpora, as_json, table(("NAME", "STATE", "SOURCE", "TARGET", "PAIRS"), rows))
+        show(corpora, as_json, table(("NAME", "STATE", "SOURCE", "TARGET", "SIZE"), rows))
 
 
 @app.command()
@@ -44,13 +45,16 @@ def add(
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
     members: Annotated[str | None, typer.Option(help="Of a zip archive, the source first: such as a.de,a.en.")] = None,
+    resize: Annotated[str | None, typer.Option(help="Of images: scales and cuts them to a size such as 32x32.")] = None,
+    channels: Annotated[int | None, typer.Option(help="Of images: 1 makes them grey, and 3 coloured.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload files and import them as a corpus. What is not given is detected."""
     given = {"format": format, "encoding": encoding, "separator": separator, "header": header, "sheet": sheet}
+    of_images = {"resize": resize, "channels": channels}
     lists = {key: next(csv.reader([own])) for key, own in {"columns": columns, "members": members}.items() if own}
     try:  # before an upload that may take hours
-        options = ImportOptions.model_validate(given | lists | {"fields": _fields(field or [])}).model_dump(
+        options = ImportOptions.model_validate(given | of_images | lists | {"fields": _fields(field or [])}).model_dump(
             exclude_none=True
         )
     except ValidationError as error:
@@ -114,10 +118,11 @@ def _summary(corpus: Document) -> str:
     if corpus["state"] != "ready":
         return f"{corpus['name']}: {corpus['state']}. {corpus['error'] or ''}".rstrip()
     source, target = corpus["source_language"], corpus["target_language"]
-    text = f"{corpus['name']}: {corpus['size']:,} " + (
-        f"pairs, {source} to {target}." if target else f"lines of {source}."
-    )
-    report = corpus["report"]
+    report, contents = corpus["report"], f"pairs, {source} to {target}" if target else f"lines of {source}"
+    if report and report["images"]:
+        facts = ImageFacts.model_validate(report["images"])
+        contents = f"images, {facts.shape}, with {len(facts.labels):,} labels"
+    text = f"{corpus['name']}: {corpus['size']:,} {contents}."
     return "\n".join([text, *_how_read(report), *report_notes(report)]) if report else text
 
 
@@ -130,7 +135,7 @@ def _how_read(report: Document) -> list[str]:
         facts.append(f"columns {' | '.join(report['columns'])}")
     if report["fields"]:
         facts.append(f"fields {' | '.join(report['fields'])}")
-    return [] if facts == ["text", "utf-8"] else [f"Read as {', '.join(facts)}."]
+    return [] if facts in (["text", "utf-8"], ["images"]) else [f"Read as {', '.join(facts)}."]
 
 
 def report_notes(report: Document) -> list[str]:

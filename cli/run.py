@@ -21,6 +21,7 @@ from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stoppe
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.recipes.attack_agents import ActorCritic
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
 from tolmach.ml.recipes.recipe import TrainingRecipe
@@ -46,7 +47,7 @@ def run(
     match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
         case Succeeded(result=result):
             tell(summary(recipe.kind, result))
-            show(result, as_json, str(out / "best" if isinstance(recipe, TrainingRecipe) else out))
+            show(result, as_json, str(out / "best" if isinstance(recipe, TrainingRecipe | ImageRecipe) else out))
         case Failed(error=error):
             raise InputError(error)
         case Stopped():
@@ -108,7 +109,7 @@ def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
 
 def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
     """With the processes that there are, whatever the recipe or an earlier attempt says."""
-    shared = isinstance(plan.recipe, TrainingRecipe) or isinstance(getattr(plan.recipe, "method", None), ActorCritic)
+    shared = plan.recipe.kind in {"train", "tune"} or isinstance(getattr(plan.recipe, "method", None), ActorCritic)
     if not shared and processes * nodes > 1:
         raise InputError("This job has one process. Start it without torchrun.")
     resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})

@@ -13,9 +13,10 @@ from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.corpora.stored import IMAGES, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
@@ -33,6 +34,8 @@ def file_endings(recipe: Recipe) -> Languages:
     """The recipe's languages, or else those of the model that it tunes, attacks or evaluates. Empty if left open."""
     if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
+    if isinstance(recipe, ImageRecipe):
+        return IMAGES
     if getattr(recipe, "gate", None):
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
     if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
@@ -69,7 +72,14 @@ def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[s
         )
         corpus, report = import_corpus(_files(name, own), own, folders[name], limits, options)
         references = f", with up to {most} references" if (most := corpus.manifest.references) > 1 else ""
-        tell(" ".join([f"{name}: {len(corpus):,} pairs{references}.", *report_notes(report.model_dump())]))
+        tell(
+            " ".join(
+                [
+                    f"{name}: {len(corpus):,} {'images' if report.images else 'pairs'}{references}.",
+                    *report_notes(report.model_dump()),
+                ]
+            )
+        )
     return folders
 
 

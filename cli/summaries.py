@@ -22,9 +22,10 @@ def _training(result: Document) -> str:
     metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
     if result.get("hardened"):
         metric = f"mean clean and attacked {metric}"
+    vocabulary = f", with a vocabulary of {size:,}" if (size := result.get("vocabulary_size")) else ""
     text = (
-        f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes, with a vocabulary of "
-        f"{result['vocabulary_size']:,}. The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
+        f"Trained for {result['updates']:,} updates in {result['minutes']:.1f} minutes{vocabulary}. "
+        f"The best checkpoint, {which}, has a {metric} of {best['score']:.2f}."
     )
     if base := result.get("base"):
         text += (
@@ -34,9 +35,9 @@ def _training(result: Document) -> str:
         text += f" It ended early, by training.{result['stop_reason']}."
     if skipped := sum(result["skipped_updates"].values()):
         text += f" Updates skipped: {skipped:,}."
-    if long_pairs := result["long_valid_pairs"]:
+    if long_pairs := result.get("long_valid_pairs"):
         text += f" Validation pairs left out as too long: {long_pairs:,}."
-    return " ".join([text, *_cleaning(result["cleaning"])])
+    return " ".join([text, *_cleaning(result["cleaning"])]) if "cleaning" in result else text
 
 
 def _cleaning(report: Document) -> list[str]:

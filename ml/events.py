@@ -59,6 +59,7 @@ class Sample(BaseModel):
     source: str  # with its fields
     reference: str
     output: str
+    reconstruction: str | None = None  # of the reference, from its own latent vectors
     attention: AttentionMap | None = None  # as the output was written
 
 

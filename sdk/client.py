@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from tolmach.connection import Connection
 from tolmach.errors import TolmachError
+from tolmach.images import ImageOperations
 
 Document = dict[str, Any]
 FilePath = str | os.PathLike[str]
@@ -26,6 +27,7 @@ class Client:
 
     def __init__(self, url: str | None = None, key: str | None = None, *, timeout: float | None = 600) -> None:
         self._service = Connection(url, key, timeout)
+        self.images = ImageOperations(self._service)
 
     def close(self) -> None:
         self._service.close()

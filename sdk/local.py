@@ -23,6 +23,7 @@ class LocalTranslator:
             self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
             self._served.scope.require_translator("This")
             self._served.translator_for(SearchOptions())
+        self._judges: dict[str, LocalTranslator] = {}
 
     def translate(
         self,
@@ -41,7 +42,12 @@ class LocalTranslator:
         with _public_errors():
             wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
             texts = [text] if isinstance(text, str) else text
-            prose = self._served.prose(wanted, direction=self._served.scope.direction_between(source, target))
+            direction, judge = self._served.scope.direction_between(source, target), None
+            if path := wanted.judge:
+                if path not in self._judges:
+                    self._judges[path] = load_translator(path)
+                judge = self._judges[path]._served.as_judge(path, direction)
+            prose = self._served.prose(wanted, direction=direction, judge=judge)
             each = [fields] * len(texts) if isinstance(fields, Mapping) else fields
             if not all(isinstance(own, Mapping) for own in each):
                 raise TolmachError("Give fields by their names, such as {'tags': 'N;PL'}, for all texts or for each.")

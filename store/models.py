@@ -175,6 +175,6 @@ def _purposes(version: Version) -> list[str]:
     """In a form fit to compare: language tags ignore case."""
     fields = f" with {' and '.join(sorted(version.fields))}" if version.fields else ""
     return [
-        (f"{source} to {target}{fields}" if source else f"text in {target}").lower()
+        (f"{source} to {target}{fields}" if source else f"text in {target}" if target else "images").lower()
         for source, target in version.directions
     ]

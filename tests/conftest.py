@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 
 from tests.ml.training_runs import Runner
-from tests.support import forms, methods, toys
+from tests.support import forms, methods, shapes, toys
 from tests.support.needs import need
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
@@ -97,6 +97,7 @@ def runner(tmp_path_factory, phrasebook):
         for split, size in {"train": 300, "val": 20}.items():
             examples = [example[1:] for example in forms.examples(language, size, split)]
             runner.add_corpus(f"inflection-{language}-{split}", examples, language, language)
+    runner.add_images("bars", shapes.corpus())
     return runner
 
 
@@ -124,6 +125,20 @@ def trained(service):
 @pytest.fixture(scope="session")
 def other_models(service, tmp_path_factory):
     return methods.add_models(service, tmp_path_factory.mktemp("forms"))
+
+
+@pytest.fixture(scope="session")
+def image_models(service, tmp_path_factory):
+    """The jobs of `wolf`, `labelled` and `pixels`, which have learned from the corpus `bars`."""
+    (path := tmp_path_factory.mktemp("bars") / "bars.npz").write_bytes(shapes.corpus())
+    service.client.add_corpus("bars", path)
+    models = {
+        "wolf": shapes.WOLF | {"attention": True},
+        "labelled": shapes.WOLF | {"code": "label"},
+        "pixels": shapes.PIXELCNN,
+    }
+    jobs = [service.client.submit(shapes.recipe(*own)) for own in models.items()]
+    return [service.client.wait(job["id"]) for job in jobs]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -4,15 +4,19 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from tolmach.ml.serving.served import ServedCheckpoint
+
+if TYPE_CHECKING:
+    from tolmach.ml.images.served import ServedImageModel
 
 
 @dataclass
 class ModelCache:
     max_bytes: int
     gpu: str | None
-    _loaded: OrderedDict[Path, ServedCheckpoint] = field(default_factory=OrderedDict)
+    _loaded: OrderedDict[Path, "ServedCheckpoint | ServedImageModel"] = field(default_factory=OrderedDict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def get(self, folder: Path) -> ServedCheckpoint:
@@ -21,7 +25,16 @@ class ModelCache:
             if folder not in self._loaded:
                 self._loaded[folder] = ServedCheckpoint(folder, self.gpu)
             self._loaded.move_to_end(folder)
-            return self._loaded[folder]
+            return cast(ServedCheckpoint, self._loaded[folder])
+
+    def get_for_images(self, folder: Path) -> "ServedImageModel":
+        from tolmach.ml.images.served import ServedImageModel
+
+        found = self._loaded.get(folder) or ServedImageModel(folder)
+        with self._lock:
+            self._loaded[folder] = found
+            self._loaded.move_to_end(folder)
+        return cast(ServedImageModel, found)
 
     def trim(self) -> None:
         """The one that was last used stays, however large. Requests keep alive what they still use."""

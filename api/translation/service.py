@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
-from typing import Annotated, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
@@ -22,6 +22,7 @@ from tolmach.api.translation.choosing import Choice, Chosen, choose, scope_of
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.recipes.base import Number, Settings
 from tolmach.ml.serving.answers import Translation
+from tolmach.ml.serving.judging import Judge
 from tolmach.ml.serving.prose.glossary import Glossary
 from tolmach.ml.serving.prose.options import TextOptions
 from tolmach.ml.serving.prose.placeholders import may_have_markup
@@ -35,6 +36,9 @@ from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 from tolmach.store.models import Resolved
 from tolmach.store.tables import Key
+
+if TYPE_CHECKING:
+    from tolmach.ml.images.served import ServedImageModel
 
 T = TypeVar("T")
 Answer = tuple[Chosen, str, list[Translation]]  # with the engine's name
@@ -161,6 +165,9 @@ class TranslationService:
     def served(self, found: Resolved) -> ServedCheckpoint:
         return self._cache.get(self.store.artifacts.path(found.checkpoint.storage_key))
 
+    def served_for_images(self, found: Resolved) -> "ServedImageModel":
+        return self._cache.get_for_images(self.store.artifacts.path(found.checkpoint.storage_key))
+
     def queued(self, engine: Engine, caller: Caller) -> Engine:
         return QueuedEngine(self._batcher, engine, caller, engine.name)
 
@@ -192,10 +199,17 @@ class TranslationService:
         reranking: Reranking | None = None,
     ) -> tuple[str, list[Translation]]:
         through = partial(self.queued, caller=caller)
-        prose = self.served(chosen.found).prose(options, through, caller.pulse, chosen.languages, reranking)
+        judge = self._judge(options.judge, chosen, caller) if options.judge else None
+        prose = self.served(chosen.found).prose(options, through, caller.pulse, chosen.languages, reranking, judge)
         self._cache.trim()
         found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields)
         return prose.translator.engine.name, found
+
+    def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
+        with self.store.transaction() as db:
+            found = checkpoints.serve(db, reference)
+        scope_of(found.version).require_translator(reference)
+        return self.served(found).as_judge(reference, chosen.languages, caller.pulse)
 
     def _count(self, key_id: str, characters: int) -> None:
         with self._lock:

@@ -20,7 +20,7 @@ from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.checkpoints.attackers import attacker_method
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.corpora.stored import Corpus
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork, autoregressive
 from tolmach.ml.recipes.attack_agents import ActorCritic
 from tolmach.ml.recipes.attack_methods import GradientSearch, Noise, RandomSubstitution
 from tolmach.ml.training.data import VOCABULARY_PAIRS
@@ -37,7 +37,7 @@ def sampled_sources(corpus: Corpus, pulse: Callable[[], None]) -> Iterator[str]:
 class Toolkit:
     """What the methods need to know of a model."""
 
-    network: TranslationNetwork
+    network: TextNetwork
     pieces: Pieces
     language: str  # of its sources
     source_texts: Callable[[], Iterable[str]]  # whose tokens may stand in for each other
@@ -61,7 +61,7 @@ class Toolkit:
                 return AttackerPerturber(method, self.near)
 
     def gradient(self, method: GradientSearch) -> GradientPerturber:
-        return GradientPerturber(method, Slope(self.network), self.near, self.pulse)
+        return GradientPerturber(method, Slope(autoregressive(self.network)), self.near, self.pulse)
 
     def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["Toolkit", Attacker | Rephraser]:
         """One that an earlier job has trained, perhaps on another version of the model. It brings its words along."""

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.search.searching import search
 from tolmach.ml.serving.loading import engine_for, open_translator
@@ -23,7 +23,7 @@ _CHUNK = 500  # texts between signs of life
 class Victim:
     """A text that is too long for it gets a blank translation."""
 
-    network: TranslationNetwork  # for gradients and embeddings
+    network: TextNetwork  # for gradients and embeddings
     translator: Translator  # for text: the engine that serves it
     options: SearchOptions
     pulse: Callable[[], None] = lambda: None

@@ -5,11 +5,11 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from tolmach.ml.checkpoints.folder import FOR_SERVING, MANIFEST, SHORTLIST, STANDING
+from tolmach.ml.checkpoints.folder import FOR_SERVING, IF_IT_HAS_THEM, MANIFEST, STANDING
 from tolmach.ml.errors import InputError
 
 NEEDED = (MANIFEST, STANDING, *FOR_SERVING)
-OPTIONAL = (SHORTLIST,)
+OPTIONAL = IF_IT_HAS_THEM
 _MAX_INFLATION, _SLACK_BYTES = 10, 50_000_000  # weights hardly compress
 
 

@@ -12,12 +12,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, TypeAdapter
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.corpora.stored import IMAGES, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes.base import by_kind
 from tolmach.ml.recipes.conflicts import ALREADY_RUN
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
@@ -37,7 +38,8 @@ TRAINER = "trainer.safetensors"
 PROGRESS = "progress.json"
 SHORTLIST = "shortlist.safetensors"  # only under `decoding.shortlist`
 
-FOR_SERVING = (WEIGHTS, TOKENIZER, RECIPE)
+FOR_SERVING = (WEIGHTS, RECIPE)
+IF_IT_HAS_THEM = (TOKENIZER, SHORTLIST)  # as well; a model of images has neither
 FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
 
 Origin = TrainingRecipe | ImportRecipe  # what has made the weights
@@ -92,7 +94,17 @@ class Checkpoint:
             raise Damaged(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
         return path
 
+    @property
+    def of_images(self) -> bool:
+        return self.manifest.languages == IMAGES
+
+    def image_recipe(self) -> ImageRecipe:
+        return ImageRecipe.model_validate_json(self.verified(RECIPE).read_bytes())
+
     def recipe(self) -> Origin:
+        """Of a model of text."""
+        if self.of_images:
+            raise InputError("That is a model of images, which neither translates nor can be tuned. Name one of text.")
         document = json.loads(self.verified(RECIPE).read_bytes())
         if isinstance(document, dict) and document.get("kind") == "attack":
             raise InputError(f"Checkpoint {self.folder.name} holds an attack's agent, and no model that translates.")
@@ -111,6 +123,8 @@ class Checkpoint:
         return self.manifest.sha256.get(TOKENIZER) == other.manifest.sha256.get(TOKENIZER)
 
     def scope(self) -> Scope:
+        if self.of_images:
+            return Scope(directions=[IMAGES])
         recipe = self.recipe()
         several = [own.languages for own in recipe.multilingual.directions] if recipe.multilingual else []
         fields = None if isinstance(recipe, ImportRecipe) else recipe.data.fields
@@ -133,12 +147,13 @@ class Checkpoint:
 
 @contextmanager
 def new_checkpoint(
-    folder: Path, recipe: JobRecipe, tokenizer: Tokenizer, languages: Languages, standing: Standing
+    folder: Path, recipe: JobRecipe, tokenizer: Tokenizer | None, languages: Languages, standing: Standing
 ) -> Iterator[Path]:
     """Yield a draft for the weights to go into. `folder` appears, complete, when the block ends."""
     with atomic_folder(folder) as draft:
         (draft / RECIPE).write_text(recipe.model_dump_json(indent=2), encoding="utf-8")
-        (draft / TOKENIZER).write_bytes(tokenizer.model)
+        if tokenizer:
+            (draft / TOKENIZER).write_bytes(tokenizer.model)
         (draft / STANDING).write_text(standing.model_dump_json(indent=2))
         yield draft
         hashes = {path.name: _sha256(path) for path in sorted(draft.iterdir())}
@@ -147,10 +162,12 @@ def new_checkpoint(
 
 def copy_for_serving(original: Checkpoint, folder: Path) -> Checkpoint:
     """Without what only training needs."""
-    contents = original.recipe(), original.tokenizer(), original.manifest.languages, original.standing()
-    with new_checkpoint(folder, *contents) as draft:
+    recipe, tokenizer = (
+        (original.image_recipe(), None) if original.of_images else (original.recipe(), original.tokenizer())
+    )
+    with new_checkpoint(folder, recipe, tokenizer, original.manifest.languages, original.standing()) as draft:
         shutil.copyfile(original.verified(WEIGHTS), draft / WEIGHTS)
-        if shortlist := original.shortlist():
+        if tokenizer and (shortlist := original.shortlist()):
             shortlist.save(draft / SHORTLIST)
     return Checkpoint(folder)
 

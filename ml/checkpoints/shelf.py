@@ -11,8 +11,8 @@ from pathlib import Path
 from tolmach.ml.checkpoints.folder import (
     FOR_SERVING,
     FOR_TRAINING,
+    IF_IT_HAS_THEM,
     PROGRESS,
-    SHORTLIST,
     TRAINER,
     WEIGHTS,
     Checkpoint,
@@ -107,10 +107,8 @@ class Shelf:
     def _inspect(self, path: str, files: Iterable[str]) -> Standing | None:
         try:
             checkpoint = Checkpoint(self.folder / path)
-            for name in files:
+            for name in (*files, *(own for own in IF_IT_HAS_THEM if own in checkpoint.manifest.sha256)):
                 checkpoint.verified(name)
-            if SHORTLIST in checkpoint.manifest.sha256:
-                checkpoint.verified(SHORTLIST)
             return checkpoint.standing()
         except Damaged as damage:
             log.warning("%s It will not be used.", damage)

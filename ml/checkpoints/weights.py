@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.models.building import build_network
-from tolmach.ml.models.network import Network, TranslationNetwork
+from tolmach.ml.models.network import Network, TextNetwork
 
 
 def save_weights(model: Network, path: Path) -> None:
@@ -33,7 +33,7 @@ def load_mean_weights(model: Network, paths: Sequence[Path]) -> None:
                 parameter.lerp_(stored[name].to(parameter), 1 / count)
 
 
-def load_model(checkpoint: Checkpoint) -> TranslationNetwork:
+def load_model(checkpoint: Checkpoint) -> TextNetwork:
     """The checkpoint's model on the CPU, in evaluation mode."""
     model = build_network(checkpoint.recipe(), checkpoint.tokenizer())
     load_weights(model, checkpoint.verified(WEIGHTS))

@@ -20,6 +20,8 @@ _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def export(corpus: Corpus, format: ExportFormat) -> Iterator[bytes]:
     """It refuses when it is called, and not at the first chunk, by when a download has begun."""
+    if corpus.manifest.images:
+        raise InputError(f"The corpus holds images, which {format} cannot. Each can be fetched as a PNG file.")
     if corpus.manifest.fields and not WRITERS[format].holds_fields:
         others = " or ".join(name for name, writer in WRITERS.items() if writer.holds_fields)
         raise InputError(

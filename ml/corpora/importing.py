@@ -8,6 +8,7 @@ from tolmach.ml.corpora import archives, tags
 from tolmach.ml.corpora.formats.detection import READERS, detect_format
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.identifying import language_of, language_warnings
+from tolmach.ml.corpora.images import holds_images, is_npz
 from tolmach.ml.corpora.limits import Limits
 from tolmach.ml.corpora.lines import TextFile, composed
 from tolmach.ml.corpora.options import ImportOptions
@@ -24,6 +25,8 @@ _OPTION_FORMATS = {
     "columns": {"tsv", "csv", "xlsx", "jsonl"},
     "fields": {"tsv", "csv", "xlsx", "jsonl"},
     "sheet": {"xlsx"},
+    "resize": {"images"},
+    "channels": {"images"},
 }
 
 
@@ -32,6 +35,12 @@ def import_corpus(
 ) -> tuple[Corpus, ImportReport]:
     """Keep every pair as it is written, but for those with a blank side. An empty language is to be detected."""
     options = options or ImportOptions()
+    if _are_images(first_file := Source(files[0].path, files[0].name, limits), options):
+        from tolmach.ml.images.importing import import_images  # with Pillow, which text does not need
+
+        if given.source or given.target or files[1:]:
+            raise InputError(f"{first_file.name} holds images. Give it alone, and without languages.")
+        return import_images(first_file, folder, options)
     request = Request(_sources(files, limits, options, given), given, options, ImportReport())
     report = request.report
     report.format = detect_format(request)
@@ -56,6 +65,14 @@ def import_corpus(
     spread = [next(corpus.read(n, 1)) for n in range(0, len(corpus), len(corpus) // _SAMPLED + 1)]
     report.warnings += language_warnings(spread, languages)
     return corpus, report
+
+
+def _are_images(source: Source, options: ImportOptions) -> bool:
+    if options.format or not source.is_zip():
+        return options.format == "images"
+    members = source.members()
+    names = [] if archives.is_workbook(members) else [member.name for member in members]
+    return is_npz(names) or (holds_images(names) and not options.members)
 
 
 def _sources(files: Sequence[TextFile], limits: Limits, options: ImportOptions, given: Languages) -> list[Source]:

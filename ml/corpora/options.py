@@ -1,10 +1,12 @@
 """What a user may say about the files of a corpus, in place of what would be detected."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from tolmach.ml.corpora.decoding import codec_name
+from tolmach.ml.corpora.images import MAX_SIDE, Channels
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import FieldName, Settings, Text
 from tolmach.ml.recipes.mistakes import mistake
@@ -12,9 +14,10 @@ from tolmach.ml.recipes.mistakes import mistake
 MAX_REFERENCES = 16
 MAX_FIELDS = 7
 
-Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml"]
+Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
 _Column = Annotated[int, Field(ge=1, strict=True)] | _Label
+_SIDES = re.compile(r"\s*([0-9]+)\s*(?:[xX\xd7]\s*([0-9]+)\s*)?")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
@@ -36,7 +39,17 @@ class ImportOptions(Settings):
     sheet: _Label | None = None
     """Of a workbook, by name."""
     members: Annotated[list[_Label], Field(min_length=1)] | None = None
-    """The files to read in a zip archive, the source first."""
+    """The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels."""
+    resize: Annotated[str, Field(max_length=20)] | None = Field(None, coerce_numbers_to_str=True)
+    """Scales and cuts images to this width and height, such as `32x32`. `32` is the same."""
+    channels: Channels | None = None
+    """Makes images grey (1) or coloured (3)."""
+
+    @property
+    def sides(self) -> tuple[int, int] | None:
+        """The width and height of `resize`."""
+        found = _SIDES.fullmatch(self.resize or "")
+        return (int(found[1]), int(found[2] or found[1])) if found else None
 
     @field_validator("encoding")
     @classmethod
@@ -62,6 +75,8 @@ class ImportOptions(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.resize is not None and not (self.sides and 0 < min(self.sides) <= max(self.sides) <= MAX_SIDE):
+            raise mistake(f"Give 'resize' as a width and a height from 1 to {MAX_SIDE}, such as 32x32.")
         if self.format == "csv" and len(self.separator or ",") > 1:
             raise mistake("The separator of CSV is one character. For a longer one, give the format tsv.")
         if max(len(self.columns or ()), len(self.members or ())) > 1 + MAX_REFERENCES:

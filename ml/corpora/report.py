@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from tolmach.ml.corpora.images import ImageFacts
 from tolmach.ml.corpora.options import Format
 
 MAX_LISTED_LINES = 1000
@@ -29,6 +30,7 @@ class ImportReport(BaseModel):
     """The source, the target and any further references."""
     fields: list[str] = []
     """The names of the further source fields."""
+    images: ImageFacts | None = None
     declared_languages: list[str] = []
     """All that the files name."""
     source_language_origin: Origin | None = None

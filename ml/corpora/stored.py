@@ -15,10 +15,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from tolmach.ml.corpora.images import ImageFacts
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 
 FORMAT_VERSION = 1
+MANIFEST = "corpus.json"
 RECORDS = "examples.jsonl"
 _OFFSET = struct.Struct("<Q")
 
@@ -58,6 +60,8 @@ class Languages(BaseModel):
     target: str  # empty for monolingual text
 
     def __str__(self) -> str:
+        if self == IMAGES:
+            return "images"
         parallel = self.source and self.target
         return f"{self.source} to {self.target}" if parallel else f"monolingual {self.source or self.target}"
 
@@ -70,30 +74,59 @@ class Languages(BaseModel):
 
     def require_either_way(self, wanted: "Languages", name: str) -> None:
         """Of a corpus."""
+        self._require_text(name)
         if not self.target:
             raise InputError(f"{name!r} is {self}, so it has no translations. A `translate` job can give it some.")
         if not (self.same_as(wanted) or self.same_as(wanted.reversed())):
             raise InputError(f"{name!r} is {self}, but the job is {wanted}. Name a corpus of those languages.")
 
     def require_side(self, language: str, name: str) -> None:
+        self._require_text(name)
         if language.lower() not in {self.source.lower(), self.target.lower()}:
             raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
+
+    def _require_text(self, name: str) -> None:
+        if self == IMAGES:
+            raise InputError(f"{name!r} holds images, which only the families wolf and pixelcnn read. Name text.")
+
+
+IMAGES = Languages(source="", target="")  # have none
 
 
 class CorpusManifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    kind: Literal["parallel", "monolingual"] = "parallel"
+    kind: Literal["parallel", "monolingual", "images"] = "parallel"
     languages: Languages
     size: int
     references: int = 1  # the most that an example has
     fields: list[str] = []  # the names of the further source fields
     lines: int | None = None  # of the files that it was imported from
     tag: str | None = None  # that its sources get in training
+    images: ImageFacts | None = None
+
+    def require_images(self, name: str) -> ImageFacts:
+        if self.images is None:
+            raise InputError(f"{name!r} is {self.languages}, and holds no images. Name a corpus of those.")
+        return self.images
+
+
+def write_records(folder: Path, examples: Iterable[Example], languages: Languages) -> CorpusManifest:
+    size, position, references, fields = 0, 0, 1, dict[str, str]()
+    with (folder / RECORDS).open("wb") as records, (folder / "offsets.bin").open("wb") as offsets:
+        for example in examples:
+            offsets.write(_OFFSET.pack(position))
+            record = {name: value for name, value in example._asdict().items() if value not in ((), {})}
+            fields |= example.fields
+            position += records.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+            size += 1
+            references = max(references, 1 + len(example.other_targets))
+    kind: Literal["parallel", "monolingual"] = "parallel" if languages.target else "monolingual"
+    return CorpusManifest(kind=kind, languages=languages, size=size, references=references, fields=list(fields))
 
 
 class Corpus:
     def __init__(self, folder: Path) -> None:
-        manifest = json.loads((folder / "corpus.json").read_bytes())
+        manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError("This corpus was stored by a newer release of Tolmach. Upgrade to read it.")
         self.folder = folder
@@ -109,29 +142,10 @@ class Corpus:
         tag: str | None = None,
         lines: Callable[[], int] | None = None,
     ) -> "Corpus":
-        with (
-            atomic_folder(folder) as draft,
-            (draft / RECORDS).open("wb") as records,
-            (draft / "offsets.bin").open("wb") as offsets,
-        ):
-            size, position, references, fields = 0, 0, 1, dict[str, str]()
-            for example in examples:
-                offsets.write(_OFFSET.pack(position))
-                record = {name: value for name, value in example._asdict().items() if value not in ((), {})}
-                fields |= example.fields
-                position += records.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
-                size += 1
-                references = max(references, 1 + len(example.other_targets))
-            manifest = CorpusManifest(
-                kind="parallel" if languages.target else "monolingual",
-                languages=languages,
-                size=size,
-                references=references,
-                fields=list(fields),
-                tag=tag,
-                lines=lines() if lines else None,
-            )
-            (draft / "corpus.json").write_text(manifest.model_dump_json())
+        with atomic_folder(folder) as draft:
+            manifest = write_records(draft, examples, languages)
+            manifest = manifest.model_copy(update={"tag": tag, "lines": lines() if lines else None})
+            (draft / MANIFEST).write_text(manifest.model_dump_json())
         return cls(folder)
 
     @property

@@ -27,6 +27,7 @@ _UNREADABLE = {
     rb".{257}ustar(  )?\x00": "a tar archive. Unpack it, or pack its files as zip",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "packed with 7z, RAR or zstd. Use gzip, bzip2, xz or zip",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as XLSX without a password",
+    rb"\x89PNG\r\n|\xff\xd8\xff|\x93NUMPY": "one picture or array. Pack images as a zip, or save them as .npz",
     rb"%PDF-\d": "a PDF. Give its text",
     rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "a compiled gettext catalogue. Give the PO file",
 }
@@ -56,7 +57,7 @@ class Source:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
             packing = "zip"
-            with _blaming_damage(self.name, packing):
+            with blaming_damage(self.name, packing):
                 if self.member is not None:
                     stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
                 start = stream.peek(16)
@@ -75,7 +76,7 @@ class Source:
 
     def members(self) -> list["Source"]:
         """Of a zip archive. zipfile reads no more than the sizes that it declares, so these can be trusted."""
-        with _blaming_damage(self.name, "zip"), zipfile.ZipFile(self.path) as archive:
+        with blaming_damage(self.name, "zip"), zipfile.ZipFile(self.path) as archive:
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         if any(entry.flag_bits & 1 for entry in entries):
             raise InputError(f"{self.name} is encrypted. Pack it again without a password.")
@@ -92,7 +93,7 @@ class _Bounded(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        with _blaming_damage(self._source.name, self._packing):
+        with blaming_damage(self._source.name, self._packing):
             chunk = self._stream.read(len(buffer))
         self._read_bytes += len(chunk)
         self._source.limits.check_size(self._source.name, self._packed_bytes, self._read_bytes)
@@ -101,7 +102,7 @@ class _Bounded(io.RawIOBase):
 
 
 @contextmanager
-def _blaming_damage(name: str, packing: str) -> Iterator[None]:
+def blaming_damage(name: str, packing: str) -> Iterator[None]:
     try:
         yield
     except NotImplementedError:

@@ -33,6 +33,9 @@ class Replica:
     def follow_leader(self, values: Tensor) -> None:
         """Overwrite what every process has computed alike, but what another machine might round differently."""
 
+    def take_leaders_weights(self) -> None:
+        """After they have been set by other means than a step."""
+
 
 class SharedReplica(Replica):
     def __init__(self, parameters: list[nn.Parameter], team: Team) -> None:
@@ -72,6 +75,10 @@ class SharedReplica(Replica):
     def follow_leader(self, values: Tensor) -> None:
         if not self._one_machine:
             dist.broadcast(values, 0, group=self._group)
+
+    def take_leaders_weights(self) -> None:
+        for parameter in self._parameters:
+            dist.broadcast(parameter.detach(), 0, group=self._group)
 
     def _send(self, _state: None, bucket: GradBucket) -> Future[Tensor]:
         """A sum where DDP would take the mean, and each bucket once, even if the pass is tried again."""

@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.events import Progressed, Report
+from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.judging import JudgedEngine
 from tolmach.ml.serving.loading import engine_for, open_translator
+from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.serving.translator import Hypothesis
 
 CHUNK = 500  # sentences between signs of life; enough for batches of similar length
@@ -17,10 +20,16 @@ CHUNK = 500  # sentences between signs of life; enough for batches of similar le
 class BulkTranslator:
     """On the engine that serves the model, so that it finds what clients get."""
 
-    def __init__(self, checkpoint: Checkpoint, options: SearchOptions, on_gpu: bool) -> None:
-        gpu, self._options = "0" if on_gpu else None, options
+    def __init__(
+        self, checkpoint: Checkpoint, direction: Languages, options: SearchOptions, on_gpu: bool, plan: Plan
+    ) -> None:
+        checkpoint, gpu, self._options = checkpoint.facing(direction), "0" if on_gpu else None, options
         self._translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
         self.engine = self._translator.engine.name
+        if name := options.judge:
+            judge = ServedCheckpoint(plan.checkpoints[name]).as_judge(name, direction)
+            engine = JudgedEngine(self._translator.engine, self._translator.tokenizer, judge, self.engine)
+            self._translator = replace(self._translator, engine=engine)
         self.seconds = 0.0
 
     def translate(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:

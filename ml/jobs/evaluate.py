@@ -61,9 +61,9 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
         if isinstance(s, OutputFile)
     }
     tally, by_model = Tally(report, len(models) * (len(examples) + len(valid))), {}
-    search = recipe.search.model_copy(update={"n_best": recipe.search.width}) if judge else recipe.search
+    searches = recipe.searches({name: model.recipe().model.family for name, model in models.items()})
     for name, checkpoint in models.items():
-        translator = BulkTranslator(checkpoint.facing(languages), search, on_gpu)
+        translator = BulkTranslator(checkpoint, languages, searches[name], on_gpu, plan)
         by_model[name] = [plain := _from_model(name, translator, plan, examples, tally)]
         plain.warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
         if judge:

@@ -1,7 +1,8 @@
 """The `import` job: a model from elsewhere becomes a version here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from safetensors import safe_open
 from tolmach.ml.checkpoints import archive
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint, Standing, copy_for_serving, new_checkpoint
 from tolmach.ml.checkpoints.shelf import CHECKPOINTS
-from tolmach.ml.checkpoints.weights import load_model, save_weights
+from tolmach.ml.checkpoints.weights import load_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report, Saved, Started
 from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.models.building import build_network
+from tolmach.ml.models.network import Network
 from tolmach.ml.pretrained import families, reading
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.importing import ImportRecipe
@@ -36,7 +38,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
         theirs = recipe.repository or (folder / families.CONFIG).exists()
         original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
         own, standing = original.manifest.languages, original.standing()
-        recipe = recipe.with_values({"source_language": own.source or None, "target_language": own.target})
+        recipe = recipe.with_values({"source_language": own.source or None, "target_language": own.target or None})
         parameters = _inspect(original)
 
     plan.announce(recipe, report, original.scope())
@@ -101,13 +103,21 @@ def _blaming_the_files() -> Iterator[None]:
         raise InputError(f"These files do not make a model that Tolmach can read: {reason}") from None
 
 
+def _builder(checkpoint: Checkpoint) -> Callable[[], Network]:
+    if checkpoint.of_images:
+        from tolmach.ml.images.building import build_image_model
+
+        return partial(build_image_model, checkpoint.image_recipe())
+    resolved(checkpoint.recipe().decoding.max_length_ratio)
+    checkpoint.shortlist()
+    return partial(build_network, checkpoint.recipe(), checkpoint.tokenizer())
+
+
 def _inspect(checkpoint: Checkpoint) -> int:
     """The number of its parameters. Shapes come first, so that a small file cannot make us build a huge model."""
-    resolved(checkpoint.recipe().decoding.max_length_ratio)
-    tokenizer = checkpoint.tokenizer()
-    checkpoint.shortlist()
+    build = _builder(checkpoint)
     with torch.device("meta"):
-        outline = build_network(checkpoint.recipe(), tokenizer)
+        outline = build()
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
         names = stored.keys()
         shapes = {name: stored.get_slice(name).get_shape() for name in names}
@@ -116,6 +126,7 @@ def _inspect(checkpoint: Checkpoint) -> int:
             raise ValueError(f"{name} should be {list(parameter.shape)}, but is {shapes.get(name, 'missing')}.")
     if spare := shapes.keys() - outline.weights_to_overwrite().keys():
         raise ValueError(f"it has no place for {min(spare)}.")
-    if not all(parameter.isfinite().all() for parameter in load_model(checkpoint).parameters()):
+    load_weights(model := build(), checkpoint.verified(WEIGHTS))
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise ValueError("some of its weights are not finite.")
     return sum(parameter.numel() for parameter in outline.parameters())

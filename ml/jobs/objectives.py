@@ -1,13 +1,17 @@
 """From a recipe's `objective` to what the trainer minimises."""
 
+from random import Random
+
 import torch
 from torch import Tensor
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.flowseq.network import FlowSeq
+from tolmach.ml.flowseq.objective import INITIALIZING_PAIRS, StagedBound
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.jobs.preparing import Prepared
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TranslationNetwork, autoregressive
 from tolmach.ml.objectives.distillation import Distillation
 from tolmach.ml.objectives.language import LanguageLoss
 from tolmach.ml.objectives.likelihood import Likelihood, Smoothing
@@ -16,9 +20,12 @@ from tolmach.ml.objectives.risk import Risk
 from tolmach.ml.objectives.terms import Term, WeightedSum
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.objective import FenchelYoung
+from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.encoded import EncodedCorpus
+from tolmach.ml.training.batches import PairBatch
+from tolmach.ml.training.windows import to_device
 
 
 def make_objective(
@@ -26,7 +33,7 @@ def make_objective(
 ) -> WeightedSum:
     recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[Term]()
     if wanted.distillation:
-        teacher = load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher]))
+        teacher = autoregressive(load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher])))
         others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))
     if wanted.online_distillation:
         others.append(OnlineDistillation(model, wanted.online_distillation, recipe.checkpoints.keep_best))
@@ -47,6 +54,15 @@ def make_objective(
         sentence_means=recipe.training.normalization == "sentence_means",
         masked=bool(recipe.multilingual and recipe.multilingual.mask_training),
     )
+
+
+def make_bound(recipe: TrainingRecipe, model: FlowSeq, corpus: EncodedCorpus) -> StagedBound:
+    def large_batch() -> PairBatch:
+        numbers = Random(recipe.training.seed).sample(range(len(corpus)), min(len(corpus), INITIALIZING_PAIRS))
+        return to_device(PairBatch.of([corpus[n] for n in numbers]), model.projection().device)
+
+    smoothing = resolved(recipe.training.label_smoothing)
+    return StagedBound(model, resolved(recipe.objective.variational), smoothing, large_batch)
 
 
 def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:

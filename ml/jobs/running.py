@@ -16,6 +16,7 @@ from tolmach.ml.jobs.train import train
 from tolmach.ml.jobs.translate import translate
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
@@ -58,6 +59,10 @@ def _do(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     match recipe := plan.recipe:
         case TrainRecipe() | TuneRecipe():
             return train(recipe, plan, report, team)
+        case ImageRecipe():
+            from tolmach.ml.jobs.train_images import train_images  # with Pillow, which no other job needs
+
+            return train_images(recipe, plan, report, team)
         case AttackRecipe():
             return attack(recipe, plan, report, team)
         case EvaluateRecipe():
@@ -79,7 +84,7 @@ def _reporting(plan: Plan, report: Report, team: Team) -> Iterator[Report]:
             (plan.folder / ARTIFACTS).mkdir(parents=True, exist_ok=True)
             tensorboard = stack.enter_context(closing(TensorBoard(plan.folder / ARTIFACTS / "tensorboard")))
             listeners += [report, tensorboard.report]
-            if isinstance(plan.recipe, TrainingRecipe) and (settings := plan.recipe.reporting.wandb):
+            if isinstance(plan.recipe, TrainingRecipe | ImageRecipe) and (settings := plan.recipe.reporting.wandb):
                 try:
                     listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
                 except InputError as error:

@@ -1,7 +1,7 @@
 """The `train` and `tune` jobs: a translation model or a language model, from corpora."""
 
-import logging
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,29 +12,27 @@ from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
-from tolmach.ml.events import Pulse, Report, Started
+from tolmach.ml.events import Pulse, Report
+from tolmach.ml.flowseq.network import FlowSeq
+from tolmach.ml.flowseq.validator import BoundValidator
 from tolmach.ml.jobs.hardening import harden
-from tolmach.ml.jobs.objectives import make_objective
+from tolmach.ml.jobs.looping import run_loop, within_reach
+from tolmach.ml.jobs.objectives import make_bound, make_objective
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
 from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
-from tolmach.ml.jobs.stopping import stop_requests
 from tolmach.ml.models.building import build_network
-from tolmach.ml.models.network import TranslationNetwork
-from tolmach.ml.models.products import cpu_has_bfloat16
+from tolmach.ml.models.network import TextNetwork, autoregressive
 from tolmach.ml.objectives.objective import Objective
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
-from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.symbols import LANGUAGES
 from tolmach.ml.training import tuning
-from tolmach.ml.training.allocator import keep_freed_memory
 from tolmach.ml.training.augmenting import augmentation
 from tolmach.ml.training.batches import PairBatch, PairBatches
-from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.data import EncodedSplit
 from tolmach.ml.training.loop import Loop
 from tolmach.ml.training.monitor import Monitor
@@ -45,8 +43,6 @@ from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.validation import MeanValidator, Validator
 from tolmach.ml.training.validator import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.windows import Windows
-
-log = logging.getLogger(__name__)
 
 
 def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
@@ -62,32 +58,15 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
         progress = tuning.first_progress(loop.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning)
     else:
         progress = Progress()
-    facts: dict[str, Any] = {"parameters": sum(p.numel() for p in loop.trainer.model.parameters()), **prepared.facts}
-    log.info("Training on %d x %s from update %d: %s", team.size, device.type, progress.step, facts)
-    report(Started(step=progress.step, fraction=progress.fraction))
-
-    keep_freed_memory()
-    loop.try_largest_batches()
-    with stop_requests() as stop:
-        if not loop.run(progress, Clock(team, stop, progress.seconds)):
-            return None
-    best = team.from_leader(shelf.best)
+    if (result := run_loop(loop, progress, report, prepared.facts)) is None:
+        return None
     if isinstance(recipe, TuneRecipe):
-        facts["base"] = {"model": recipe.base, "score": progress.baseline_score, "won": best.step == 0}
-        facts["hardened"] = recipe.harden is not None
-    return {
-        "best": best.model_dump(),
-        "stop_reason": progress.stop_reason,
-        "updates": progress.step,
-        "skipped_updates": progress.skips,
-        "epochs": progress.epochs,
-        "minutes": progress.seconds / 60,
-        "cleaning": prepared.cleaning,
-        **facts,
-    }
+        result["base"] = {"model": recipe.base, "score": progress.baseline_score, "won": result["best"]["step"] == 0}
+        result["hardened"] = recipe.harden is not None
+    return result | {"cleaning": prepared.cleaning}
 
 
-def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
+def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
     recipe = prepared.recipe
     torch.manual_seed(recipe.training.seed)
     model = build_network(recipe, prepared.tokenizer, recipe.training.activation_checkpointing)
@@ -108,24 +87,17 @@ def _model(prepared: Prepared, plan: Plan) -> TranslationNetwork:
     return model
 
 
-def within_reach(settings: TrainingSettings, device: torch.device, team: Team) -> TrainingSettings:
-    """A job may span or change machines, and all its processes must compute in one type."""
-    if settings.precision == "bf16" and device.type == "cpu" and not all(team.gather(cpu_has_bfloat16())):
-        log.warning("A CPU of this job has no bfloat16 instructions, so the products are in float32.")
-        return settings.model_copy(update={"precision": "fp32"})
-    return settings
-
-
 def _loop(
-    prepared: Prepared, plan: Plan, model: TranslationNetwork, shelf: Shelf, report: Report, team: Team
+    prepared: Prepared, plan: Plan, model: TextNetwork, shelf: Shelf, report: Report, team: Team
 ) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
     data = EncodedSplit.open(shelf.folder / ENCODED, prepared.part_sizes, prepared.valid)
     augment = augmentation(settings, tokenizer, data.train)
     batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
     translator = Translator(PyTorchEngine(model, tokenizer), tokenizer, resolved(recipe.decoding.max_length_ratio))
+    kind: Callable[..., PairValidator] = BoundValidator if isinstance(model, FlowSeq) else PairValidator
     validators = {
-        _label(own.direction): PairValidator(
+        _label(own.direction): kind(
             model,
             translator,
             own.examples,
@@ -138,11 +110,15 @@ def _loop(
         )
         for own, corpus in data.valid
     }
-    plain, (clean, *_) = make_objective(prepared, plan, model, translator, data.train), validators.values()
-    objective: Objective[PairBatch] = plain
+    clean, *_ = validators.values()
     validator: Validator = MeanValidator(validators, shown=list(validators)) if recipe.multilingual else clean
-    if isinstance(recipe, TuneRecipe) and recipe.harden:
-        objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
+    objective: Objective[PairBatch]
+    if isinstance(model, FlowSeq):
+        objective = make_bound(recipe, model, data.train)
+    else:
+        objective = plain = make_objective(prepared, plan, autoregressive(model), translator, data.train)
+        if isinstance(recipe, TuneRecipe) and recipe.harden:
+            objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
     trainer = Trainer(model, objective, within_reach(settings, next(model.parameters()).device, team), team)
     return Loop(
         trainer,

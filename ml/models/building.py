@@ -4,7 +4,8 @@ import torch
 from torch import nn
 
 from tolmach.ml.checkpoints.folder import Origin
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.flowseq.network import FlowSeq
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.models.own_network import Sides
 from tolmach.ml.models.recurrent import Recurrent
 from tolmach.ml.models.transformer import Transformer
@@ -13,7 +14,7 @@ from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.text.tokenizer import Tokenizer
 
 
-def build_network(recipe: Origin, tokenizer: Tokenizer, recompute: bool = False) -> TranslationNetwork:
+def build_network(recipe: Origin, tokenizer: Tokenizer, recompute: bool = False) -> TextNetwork:
     network, several = _of_family(recipe, tokenizer, recompute), recipe.multilingual
     network.output.alpha = recipe.objective.alpha
     if several:
@@ -24,7 +25,7 @@ def build_network(recipe: Origin, tokenizer: Tokenizer, recompute: bool = False)
     return network
 
 
-def _of_family(recipe: Origin, tokenizer: Tokenizer, recompute: bool) -> TranslationNetwork:
+def _of_family(recipe: Origin, tokenizer: Tokenizer, recompute: bool) -> TextNetwork:
     settings = recipe.model
     if isinstance(tokenizer, PretrainedTokenizer):
         return PretrainedNetwork(tokenizer, settings.dropout, recompute)
@@ -33,6 +34,8 @@ def _of_family(recipe: Origin, tokenizer: Tokenizer, recompute: bool) -> Transla
         num_encoders=settings.num_encoders(len(tokenizer.field_names)),
         language_embeddings=bool(recipe.multilingual and recipe.multilingual.marking == "embedding"),
     )
+    if settings.family == "flowseq":
+        return FlowSeq(settings, len(tokenizer), recompute, sides)
     if settings.recurrent:
         return Recurrent(settings, len(tokenizer), sides)
     return Transformer(settings, len(tokenizer), recompute, sides)

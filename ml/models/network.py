@@ -25,10 +25,8 @@ class Network(nn.Module):
         return dict(self.named_parameters()) | {name: own for name, own in self.named_buffers() if name in lasting}
 
 
-class TranslationNetwork(Network, ABC):
-    """Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width].
-
-    Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the
+class TextNetwork(Network, ABC):
+    """Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the
     `source_rows` that the ids name. A language model is one that reads nothing of its source.
     """
 
@@ -40,7 +38,7 @@ class TranslationNetwork(Network, ABC):
 
     @abstractmethod
     def projection(self) -> Tensor:
-        """[vocabulary, width], from those states to logits."""
+        """[vocabulary, width], from the decoder's states to logits."""
 
     @abstractmethod
     def source_rows(self) -> Tensor:
@@ -53,6 +51,13 @@ class TranslationNetwork(Network, ABC):
     def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
         """The encoder's output, [batch, source, width]."""
 
+
+class TranslationNetwork(TextNetwork, ABC):
+    """It writes one token after another.
+
+    Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width].
+    """
+
     @abstractmethod
     def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
         """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source].
@@ -62,3 +67,9 @@ class TranslationNetwork(Network, ABC):
 
     @abstractmethod
     def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "Decoding": ...
+
+
+def autoregressive(network: TextNetwork) -> TranslationNetwork:
+    """Where the recipe's rules have kept the other kind out."""
+    assert isinstance(network, TranslationNetwork)
+    return network

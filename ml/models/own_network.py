@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.models.layout import Field, Sentences
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.text.symbols import LANGUAGES
 
 
@@ -21,7 +21,7 @@ class Sides:
     language_embeddings: bool = False
 
 
-class OwnNetwork(TranslationNetwork, ABC):
+class OwnNetwork(TextNetwork, ABC):
     def __init__(self, vocabulary_size: int, width: int, tied: bool, sides: Sides) -> None:
         super().__init__()
         self.num_encoders, target_size = sides.num_encoders, sides.target_size or vocabulary_size
@@ -57,12 +57,12 @@ class OwnNetwork(TranslationNetwork, ABC):
         if not self.num_encoders:
             return []
         if embeddings is None:
-            embeddings = self._look_up(self.source_embedding, source.ids)
+            embeddings = self.look_up(self.source_embedding, source.ids)
         embeddings = add_language(embeddings, self.language_vectors(source))
         return [(field, field.take(embeddings)) for field in source.fields(self.num_encoders)]
 
     def embedded_prefix(self, source: Sentences, prefix: Sentences) -> Tensor:
-        return add_language(self._look_up(self.target_embedding, prefix.ids), self.language_vectors(source))
+        return add_language(self.look_up(self.target_embedding, prefix.ids), self.language_vectors(source))
 
     def language_vectors(self, source: Sentences) -> Tensor | None:
         """[batch, 1, width]."""
@@ -70,7 +70,7 @@ class OwnNetwork(TranslationNetwork, ABC):
             return None
         return nn.functional.embedding(source.languages[:, None], self.language_embedding)
 
-    def _look_up(self, table: nn.Embedding, ids: Tensor) -> Tensor:
+    def look_up(self, table: nn.Embedding, ids: Tensor) -> Tensor:
         # A tied matrix gets a dense gradient from the loss anyway. On a CPU, adding a batch's few rows to that
         # is much cheaper than building a second one.
         sparse = table is self.output_embedding and ids.device.type == "cpu"

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.models.dropout import Dropout
 from tolmach.ml.models.layout import Sentences
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.own_network import OwnNetwork, Sides, add_language
 from tolmach.ml.models.recurrent_layers import Cells, Combination, Encoder, Source, State
 from tolmach.ml.recipes.automatic import resolved
@@ -44,7 +45,7 @@ class Decoder(nn.Module):
         return self.cells.first(outputs.split(self.width, dim=1))
 
 
-class Recurrent(OwnNetwork):
+class Recurrent(OwnNetwork, TranslationNetwork):
     def __init__(self, settings: "ModelSettings", vocabulary_size: int, sides: Sides | None = None) -> None:
         width, dropout = resolved(settings.width), resolved(settings.dropout)
         narrow = settings.embedding_width or width

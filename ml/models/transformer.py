@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tolmach.ml.models.attention import KeyValues
 from tolmach.ml.models.blocks import Shape
 from tolmach.ml.models.layout import Sentences
+from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.models.own_network import OwnNetwork, Sides, add_language
 from tolmach.ml.models.sources import Encoded
 from tolmach.ml.models.stacks import Decoder, Encoder, Memory
@@ -17,7 +18,17 @@ if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on a
     from tolmach.ml.recipes.model import ModelSettings
 
 
-class Transformer(OwnNetwork):
+def initialize(network: nn.Module, width: int) -> None:
+    """About half of the usual sizes, from which a short run gets further."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear):
+            nn.init.xavier_uniform_(module.weight, gain=0.5)
+            nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=0.4 * width**-0.5)
+
+
+class Transformer(OwnNetwork, TranslationNetwork):
     def __init__(
         self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
     ) -> None:
@@ -26,13 +37,7 @@ class Transformer(OwnNetwork):
         self.shape = shape
         self.add_encoders(lambda: Encoder(shape, resolved(settings.num_encoder_layers), recompute))
         self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), self.num_encoders, recompute)
-        # About half of the usual sizes, from which a short run gets further.
-        for module in self.modules():
-            if isinstance(module, nn.Linear):
-                nn.init.xavier_uniform_(module.weight, gain=0.5)
-                nn.init.zeros_(module.bias)
-            elif isinstance(module, nn.Embedding):
-                nn.init.normal_(module.weight, std=0.4 * shape.width**-0.5)
+        initialize(self, shape.width)
 
     def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
         return self.decoder.read(self._encoded(source, embeddings))

@@ -61,5 +61,9 @@ class Objective(Follower, ABC, Generic[Batch]):
     def terms(self) -> tuple[str, ...]:
         """The names in every `Loss.terms`. A process without a batch must know them too."""
 
+    def enter_stage(self, update: int) -> bool:
+        """Before `begin`, it may set weights from data. True if optimiser and moving average must then start afresh."""
+        return False
+
     @abstractmethod
     def __call__(self, batch: Batch) -> Loss: ...

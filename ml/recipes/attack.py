@@ -58,6 +58,8 @@ class AttackRecipe(JobRecipe):
     @model_validator(mode="after")
     def _fits_method(self) -> Self:
         kind, learns = self.method.kind, isinstance(self.method, Agent)
+        if self.search.judge:
+            raise mistake("An attack is on one model, so its search has no judge. Use another method of 'parallel'.")
         if learns and not self.data.train:
             raise mistake(f"The method {kind} learns, so it needs data.train.")
         if learns and self.data.train == self.data.test:

@@ -132,20 +132,20 @@ def filled(settings: S, **choices: Any) -> S:
     return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
 
 
-def by_kind(*variants: type[Settings]) -> BeforeValidator:
+def by_kind(*variants: type[Settings], key: str = "kind") -> BeforeValidator:
     """Chooses a union's member by its `kind`, of which the first is the default. `sgd` is short for `{kind: sgd}`.
 
     Pydantic's own discriminator would put the kind into the path of every mistake.
     """
-    table = {kind: variant for variant in variants for kind in get_args(variant.model_fields["kind"].annotation)}
+    table = {kind: variant for variant in variants for kind in get_args(variant.model_fields[key].annotation)}
 
     def choose(value: object, info: ValidationInfo) -> object:
         if isinstance(value, variants):
             return value
-        fields = value if isinstance(value, dict) else {"kind": value}
-        kind = fields.get("kind", next(iter(table)))
+        fields = value if isinstance(value, dict) else {key: value}
+        kind = fields.get(key, next(iter(table)))
         if not isinstance(kind, str) or kind not in table:
-            raise mistake(f"The kind should be one of {', '.join(table)}; got {kind!r:.80}.")
+            raise mistake(f"The {key} should be one of {', '.join(table)}; got {kind!r:.80}.")
         return table[kind].model_validate(fields, context=info.context)
 
     return BeforeValidator(choose)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tolmach.ml.recipes.objective import FenchelYoung
+from tolmach.ml.recipes.objective import CrossEntropy, FenchelYoung
 from tolmach.ml.recipes.text import SubwordLevel
 from tolmach.ml.scoring.names import WITHOUT_DECODING
 
@@ -18,8 +18,35 @@ ALREADY_RUN = "already run"
 
 def conflict(recipe: "TrainingRecipe") -> str | None:
     """A tuning must have inherited from its base, and `data.fields` must be known, if any rule is to see them."""
-    rules = [*_of_objective(recipe), *_of_languages(recipe), *_of_fields(recipe), *_of_language_models(recipe)]
-    return next((reason for broken, reason in rules if broken), None)
+    topics = _of_flows, _of_objective, _of_languages, _of_fields, _of_language_models
+    return next((reason for rules in topics for broken, reason in rules(recipe) if broken), None)
+
+
+def _of_flows(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    objective, training = recipe.objective, recipe.training
+    if recipe.model.family != "flowseq":
+        yield objective.variational, "objective.variational is for the family flowseq. Leave it out."
+        return
+    of_prefixes = {
+        "objective.likelihood": objective.likelihood not in (None, CrossEntropy()),
+        "objective.smoothing": objective.smoothing != FenchelYoung(),
+        "objective.distillation": objective.distillation,
+        "objective.online_distillation": objective.online_distillation,
+        "objective.risk": objective.risk,
+        "multilingual": recipe.multilingual,
+        "data.fields": recipe.data.fields,
+        "harden": getattr(recipe, "harden", None),
+        "validation.diagnostics": recipe.validation.diagnostics,
+        "the normalization sentence_means": training.normalization == "sentence_means",
+    }
+    for name, given in of_prefixes.items():
+        yield given, f"The family flowseq does not have this. Leave it out: {name}."
+    first_stage = objective.variational and objective.variational.autoencoder_updates
+    yield (
+        first_stage and training.max_updates and first_stage >= training.max_updates,
+        "objective.variational.autoencoder_updates leaves no update for the prior. Lower it, or raise "
+        "training.max_updates.",
+    )
 
 
 def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
@@ -36,6 +63,10 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
     yield (
         sparse and "perplexity" in [*training.watched_metrics(), *(recipe.validation.metrics or [])],
         "A sparse model may give a reference no probability, so it has no perplexity. Use the metric loss.",
+    )
+    yield (
+        "bits_per_dim" in [*training.watched_metrics(), *(recipe.validation.metrics or [])],
+        "The metric bits_per_dim is for images. Use loss.",
     )
     always = [objective.distillation and objective.distillation.weight, risk and risk.schedule == "mtl"]
     yield (

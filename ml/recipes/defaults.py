@@ -1,18 +1,22 @@
 """The automatic choices. A resolved recipe records them, so they may improve between releases."""
 
 import math
+from typing import TypeVar
 
 from tolmach.ml.recipes.attack_methods import GradientSearch
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.base import filled
 from tolmach.ml.recipes.circumstances import Circumstances
+from tolmach.ml.recipes.flowseq import VariationalSettings
 from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.recipes.objective import CrossEntropy, FenchelYoung
+from tolmach.ml.recipes.objective import CrossEntropy, FenchelYoung, ObjectiveSettings
 from tolmach.ml.recipes.optimization import Adam, Muon
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
-from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, sized
-from tolmach.ml.recipes.training import MAX_LEARNING_RATE, TrainingSettings
+from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
+from tolmach.ml.recipes.training import MAX_LEARNING_RATE, RunSettings, TrainingSettings
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
+
+S = TypeVar("S", bound=RunSettings)
 
 # Peak rates at a width of 256, with normalisation before each block.
 _PEAK_RATES = {
@@ -60,7 +64,7 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
                 held_out_pairs=given.held_out_pairs or None,
                 **({} if recipe.multilingual else own_languages),
             ),
-            "objective": filled(recipe.objective, likelihood=CrossEntropy()),
+            "objective": _objective(recipe.model_copy(update={"training": training}), given),
             "training": training,
             "validation": validation,
             # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
@@ -75,6 +79,20 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             "resources": recipe.resources.model_copy(update={"device": device}),
         }
     )
+
+
+def _objective(recipe: TrainingRecipe, given: Circumstances) -> ObjectiveSettings:
+    objective = filled(recipe.objective, likelihood=CrossEntropy())
+    if recipe.model.family != "flowseq":
+        return objective
+    updates = expected_updates(recipe, given)
+    fresh = recipe.tuning.reinitialize if isinstance(recipe, TuneRecipe) else ["posterior", "prior"]
+    stages = filled(
+        objective.variational or VariationalSettings(),
+        autoencoder_updates=updates // 20 if "posterior" in fresh else 0,
+        kl_warmup_updates=updates // 4 if {"posterior", "prior"} & set(fresh) else 0,
+    )
+    return objective.model_copy(update={"variational": stages})
 
 
 def _few_validations_in_minutes(training: TrainingSettings) -> bool:
@@ -113,20 +131,29 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
     if objective.online_distillation and not training.validate_every:  # it acts only on validations
         training = filled(training, num_validations=20)
-    before_risk = (objective.risk and objective.risk.warmup_updates) or 0
-    return _rhythm(training, math.ceil(batches / batches_per_update), tuning, before_risk)
+    risk, variational = objective.risk, objective.variational
+    first_stage = risk.warmup_updates if risk else variational.autoencoder_updates if variational else 0
+    return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
 
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
     training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
     training = filled(training, optimizer=Adam() if tuning else Muon())
-    optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
-    peak = _PEAK_RATES[optimizer] * math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
-    gentle_start = (100 if optimizer == "muon" else 300) if width <= 256 and model.norm == "pre" else 2_000
+    share = math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
+    gentle_start = (
+        (100 if isinstance(training.optimizer, Muon) else 300) if width <= 256 and model.norm == "pre" else 2_000
+    )
     warmup = training.warmup_updates or (50 if tuning else gentle_start)
     if isinstance(recipe, TuneRecipe):
-        peak *= _tuning_share(recipe, corpus_pairs)
+        share *= _tuning_share(recipe, corpus_pairs)
+    return optimization(training, width, share, warmup)
+
+
+def optimization(training: S, width: int, share: float, warmup: int) -> S:
+    """Of a run that has its optimiser. `share` is of that one's usual peak rate."""
+    optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
+    peak = _PEAK_RATES[optimizer] * share
     # These two schedules divide the rate, so it takes a larger one to reach the same peak.
     rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
     return filled(
@@ -148,7 +175,7 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
     return min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
 
 
-def _rhythm(training: TrainingSettings, epoch_updates: int, tuning: bool, extra_updates: int) -> TrainingSettings:
+def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates: int = 0) -> S:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
         epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
         training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)

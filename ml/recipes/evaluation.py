@@ -83,12 +83,25 @@ class EvaluateRecipe(JobRecipe):
     def translators(self) -> dict[str, str]:
         return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
 
+    def searches(self, families: Mapping[str, str]) -> dict[str, SearchOptions]:
+        """For each model. Beside one that decodes in parallel, the others search as they would without that."""
+        found = dict.fromkeys(families, self.search)
+        if self.search.parallel and "flowseq" in families.values():
+            usual = self.search.model_copy(update={"parallel": None, "temperature": None, "n_best": 1})
+            found |= {name: usual for name in families if families[name] != "flowseq"}
+        for name, search in found.items():
+            search.require_suits(families[name])
+        return {
+            name: own.model_copy(update={"n_best": own.width}) if self.rerank else own for name, own in found.items()
+        }
+
     def named_corpora(self) -> dict[str, str]:
         valid = self.rerank and self.rerank.valid
         return {"data.test": self.data.test} | ({"rerank.valid": valid} if valid else {})
 
     def named_models(self) -> dict[str, str]:
-        return self.translators() | ({"rerank.model": self.rerank.model} if self.rerank else {})
+        further = {"rerank.model": self.rerank and self.rerank.model, "search.parallel.judge": self.search.judge}
+        return self.translators() | {path: name for path, name in further.items() if name}
 
     def named_files(self) -> dict[str, str]:
         return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}

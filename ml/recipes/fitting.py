@@ -188,6 +188,8 @@ def _check_levels(recipe: TrainingRecipe, models: Mapping[str, Checkpoint]) -> N
 
 def _check_teacher(recipe: TrainingRecipe, scope: Scope, teacher: Checkpoint, models: Mapping[str, Checkpoint]) -> None:
     with blaming("objective.distillation.teacher"):
+        if teacher.recipe().model.family == "flowseq":
+            raise InputError("A flowseq model has no probabilities of a next token. Distil it with a `translate` job.")
         if not recipe.tokenizer_from or not teacher.shares_tokenizer(models[recipe.tokenizer_from]):
             raise InputError(
                 "The teacher has another tokenizer, so its probabilities are of other tokens. Distil it through its "

@@ -38,7 +38,11 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
         raise InputError("Under tuning.lora, weights that start afresh would never train. Leave reinitialize out.")
     if recipe.model.preset:
         changes = base.model.of_preset(recipe.model.preset) | changes
-    model = base.model.model_copy(update=changes)
+    if recipe.model.flow and (flow := base.model.flow):  # other levels need factors of their own
+        changes["flow"] = flow.model_copy(
+            update=({"factors": None} if "steps" in changes["flow"] else {}) | changes["flow"]
+        )
+    model = base.model.model_copy(update=changes).with_flow()
     if fault := model.misfit():
         raise InputError(f"model: {fault}")
     if recipe.decoding.shortlist and not base.decoding.shortlist:

@@ -1,18 +1,31 @@
 """Every kind of recipe."""
 
-from typing import Annotated, get_args
+from collections.abc import Callable
+from typing import Annotated, cast, get_args
 
-from pydantic import TypeAdapter
+from pydantic import BeforeValidator, TypeAdapter, ValidationInfo
 
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.base import by_kind
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
+from tolmach.ml.recipes.images import ImageRecipe, is_for_images
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.recipe import TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.recipes.translation import TranslateRecipe
 
-Recipe = TrainRecipe | TuneRecipe | AttackRecipe | EvaluateRecipe | TranslateRecipe | SweepRecipe | ImportRecipe
-AnyRecipe = Annotated[Recipe, by_kind(*get_args(Recipe))]  # for a field
+_OfKind = TrainRecipe | TuneRecipe | AttackRecipe | EvaluateRecipe | TranslateRecipe | SweepRecipe | ImportRecipe
+Recipe = _OfKind | ImageRecipe
+
+
+def _choose(value: object, info: ValidationInfo) -> object:
+    """A recipe for images shares its kind with another, and is told by its model's family."""
+    if isinstance(value, ImageRecipe) or is_for_images(value):
+        return ImageRecipe.model_validate(value)
+    return _by_kind(value, info)
+
+
+_by_kind = cast(Callable[[object, ValidationInfo], object], by_kind(*get_args(_OfKind)).func)
+AnyRecipe = Annotated[Recipe, BeforeValidator(_choose)]  # for a field
 
 RECIPE: TypeAdapter[Recipe] = TypeAdapter(AnyRecipe)

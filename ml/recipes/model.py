@@ -4,12 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.base import Integer, Number, Settings
+from tolmach.ml.recipes.flowseq import FlowSettings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.objective import Alpha
 from tolmach.ml.recipes.presets import PRESETS, RECURRENT_PRESETS, Preset
 
-OwnFamily = Literal["transformer", "recurrent", "transformer_lm", "recurrent_lm"]
+OwnFamily = Literal["transformer", "recurrent", "flowseq", "transformer_lm", "recurrent_lm"]
 Combination = Literal["gate", "concat", "serial", "parallel", "joined"]
 
 _OF_TRANSFORMERS = ("num_heads", "feed_forward_width", "inner_dropout", "norm")
@@ -17,10 +19,11 @@ _OF_RECURRENT = ("cell", "embedding_width", "input_feeding")
 _OF_ENCODERS = ("num_encoder_layers", "combine", "gate_alpha")
 # The settings that mean nothing to a family.
 _FOREIGN = {
-    "transformer": _OF_RECURRENT,
-    "recurrent": _OF_TRANSFORMERS,
-    "transformer_lm": (*_OF_RECURRENT, *_OF_ENCODERS),
-    "recurrent_lm": (*_OF_TRANSFORMERS, *_OF_ENCODERS, "input_feeding", "attention_alpha"),
+    "transformer": (*_OF_RECURRENT, "flow"),
+    "recurrent": (*_OF_TRANSFORMERS, "flow"),
+    "flowseq": (*_OF_RECURRENT, "attention_alpha", "combine", "gate_alpha"),
+    "transformer_lm": (*_OF_RECURRENT, *_OF_ENCODERS, "flow"),
+    "recurrent_lm": (*_OF_TRANSFORMERS, *_OF_ENCODERS, "input_feeding", "attention_alpha", "flow"),
 }
 
 
@@ -63,6 +66,7 @@ class ModelSettings(Settings):
     each its own. Automatic: `gate`."""
     gate_alpha: Alpha = 1
     """Above 1, the gate is by entmax, and can shut a field out."""
+    flow: FlowSettings | None = None
 
     @property
     def recurrent(self) -> bool:
@@ -96,21 +100,28 @@ class ModelSettings(Settings):
                 f"width must be divisible by num_heads, but width is {width} and num_heads is {heads}. "
                 f"Use a width of {(width // heads + 1) * heads}, or another number of heads."
             )
-        return None
+        return self.flow.misfit(heads) if self.flow and heads else None
+
+    def with_flow(self) -> Self:
+        """Once the sizes are known, from which those of a flow follow."""
+        if self.family != "flowseq":
+            return self
+        sizes = resolved(self.width), resolved(self.num_heads), resolved(self.num_decoder_layers)
+        return self.model_copy(update={"flow": (self.flow or FlowSettings()).completed(*sizes)})
 
 
 class NewModelSettings(ModelSettings):
     """Whatever is left out is as in the preset."""
 
     family: OwnFamily = "transformer"
-    """The kind of network. Those that end in `_lm` are language models, which have no source."""
+    """The kind of network. `flowseq` writes all tokens at once. Those that end in `_lm` are language models."""
 
     def filled(self, automatic_preset: Preset = "tiny") -> Self:
         """These settings, with the preset's values wherever none was given."""
         # Whether heads divide the width must be known at submission, before the device is.
         preset = self.preset or ("tiny" if self.width or self.num_heads else automatic_preset)
-        given = self.model_dump(exclude_none=True)
-        return self.model_copy(update={"preset": preset, **self.of_preset(preset), **given})
+        given = {name: value for name, value in self if value is not None}
+        return self.model_copy(update={"preset": preset, **self.of_preset(preset), **given}).with_flow()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

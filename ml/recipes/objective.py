@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.recipes.base import Integer, Number, Settings, by_kind
+from tolmach.ml.recipes.flowseq import VariationalSettings
 from tolmach.ml.recipes.job import ModelReference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.recipes.optimization import Updates
@@ -140,6 +141,7 @@ class ObjectiveSettings(Settings):
     online_distillation: OnlineDistillationSettings | None = None
     risk: RiskSettings | None = None
     language: LanguageLossSettings | None = None
+    variational: VariationalSettings | None = None
 
     @property
     def alpha(self) -> float:

@@ -3,11 +3,12 @@
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.model import NewModelSettings
 from tolmach.ml.recipes.presets import Preset, operations
-from tolmach.ml.recipes.recipe import TrainRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
 
 DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES = 30, 200_000
 _TINY_NEEDS = 4_000_000  # tokens, to get further than `micro` does in the same time
 _DROPOUT_FROM_EPOCHS = {30: 0.3, 14: 0.2, 4: 0.1, 0: 0.0}
+_COST = {"flowseq": 3}  # of a token, against a Transformer of the same preset
 _USUAL_BATCH_TOKENS = {"cpu": 1_500, "cuda": 4_000}
 
 
@@ -33,13 +34,23 @@ def _preset(recipe: TrainRecipe, given: Circumstances) -> Preset:
     return "tiny" if given.corpus_pairs < 100_000 else "small" if given.corpus_pairs < 1_000_000 else "base"
 
 
-def _tokens(recipe: TrainRecipe, given: Circumstances, preset: Preset) -> float:
-    """About how many the run will learn from."""
+def expected_updates(recipe: TrainingRecipe, given: Circumstances) -> int:
+    """Of a model that has its size."""
+    return round(_tokens(recipe, given, recipe.model.preset or "tiny") / _update_tokens(recipe, given))
+
+
+def _update_tokens(recipe: TrainingRecipe, given: Circumstances) -> float:
     training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
     by_sentences = (training.batch_sentences or 0) * given.epoch_tokens / (given.epoch_pairs or given.corpus_pairs)
     batch_tokens = training.batch_tokens or by_sentences or _USUAL_BATCH_TOKENS[given.device]
-    update_tokens = batch_tokens * training.accumulation * processes
-    token_operations = sum(operations(preset, given.vocabulary_size))
+    return batch_tokens * training.accumulation * processes
+
+
+def _tokens(recipe: TrainingRecipe, given: Circumstances, preset: Preset) -> float:
+    """About how many the run will learn from."""
+    training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
+    update_tokens = _update_tokens(recipe, given)
+    token_operations = sum(operations(preset, given.vocabulary_size)) * _COST.get(recipe.model.family, 1)
     limits = [
         (training.max_epochs, given.epoch_tokens),
         (training.max_updates, update_tokens),

@@ -42,8 +42,8 @@ class EarlyStopping(Settings):
     """The validation metric to watch, if not the selection metric."""
 
 
-class TrainingSettings(BatchSettings):
-    """The budget, the updates and the rhythm of validation."""
+class RunSettings(Settings):
+    """What the trainer needs, whatever it trains."""
 
     max_minutes: Number | None = Field(None, gt=0, le=525_600)
     """Minutes of training and validation, across attempts. Of several limits, the first reached counts."""
@@ -56,25 +56,10 @@ class TrainingSettings(BatchSettings):
     min_learning_rate: Number | None = Field(None, gt=0)
     """Ends the run when the rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`."""
     seed: Integer = Field(1, ge=0, lt=2**32)
-    """Decides the initial weights, the held-out pairs, the order of batches and dropout."""
+    """Decides the initial weights, the held-out examples, the order of batches and dropout."""
 
     accumulation: Integer = Field(1, ge=1, le=10_000)
     """Batches that each process adds to one update."""
-    shuffle: bool = True
-    """Without it, batches follow the order of the corpus, and are not sorted by length."""
-    max_length: Integer = Field(256, ge=2, le=1024)
-    """Training pairs with more tokens on either side are left out, and counted in the result."""
-    normalization: Literal["tokens", "sentences", "sentence_means", "none"] = "tokens"
-    """What the loss of a whole update is divided by. `sentence_means` divides each sentence's loss by its
-    length first, and then by the sentences."""
-    label_smoothing: Number | None = Field(None, ge=0, lt=1)
-    """Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
-    likelihood and for a language model."""
-    bpe_dropout: Number = Field(0, ge=0, lt=1)
-    """Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch."""
-    placeholder_rate: Number = Field(0.1, ge=0, le=1)
-    """Share of the pairs in which a few words and their translations become placeholders, so that the model learns
-    to carry those. Not for a model from Hugging Face."""
 
     optimizer: OptimizerSettings | None = None
     """A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`."""
@@ -96,8 +81,6 @@ class TrainingSettings(BatchSettings):
     precision: Precision | Literal["auto"] = "auto"
     """Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
     a GPU."""
-    activation_checkpointing: bool = False
-    """Saves memory by computing each layer a second time in the backward pass."""
     max_skips: Integer = Field(5, ge=1, le=10_000)
     """Updates in a row, skipped for lack of memory or a gradient that is not finite, that fail the job."""
 
@@ -110,7 +93,8 @@ class TrainingSettings(BatchSettings):
     checkpoint_minutes: Number = Field(10, gt=0, le=525_600)
     """The longest time between checkpoints."""
     selection_metric: Metric | None = None
-    """The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `loss` for a language model."""
+    """The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
+    `bits_per_dim` for images."""
 
     @model_validator(mode="after")
     def _one_rhythm(self) -> Self:
@@ -122,3 +106,32 @@ class TrainingSettings(BatchSettings):
         """Those that steer the run."""
         watchers = [self.early_stopping, self.schedule if isinstance(self.schedule, Plateau) else None]
         return [own for own in (self.selection_metric, *(watcher and watcher.metric for watcher in watchers)) if own]
+
+    def divisor(self, count: float, examples: float) -> float:
+        """Of the summed loss of an update."""
+        return count
+
+
+class TrainingSettings(RunSettings, BatchSettings):
+    """The budget, the updates and the rhythm of validation."""
+
+    shuffle: bool = True
+    """Without it, batches follow the order of the corpus, and are not sorted by length."""
+    max_length: Integer = Field(256, ge=2, le=1024)
+    """Training pairs with more tokens on either side are left out, and counted in the result."""
+    normalization: Literal["tokens", "sentences", "sentence_means", "none"] = "tokens"
+    """What the loss of a whole update is divided by. `sentence_means` divides each sentence's loss by its
+    length first, and then by the sentences."""
+    label_smoothing: Number | None = Field(None, ge=0, lt=1)
+    """Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
+    likelihood and for a language model."""
+    bpe_dropout: Number = Field(0, ge=0, lt=1)
+    """Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch."""
+    placeholder_rate: Number = Field(0.1, ge=0, le=1)
+    """Share of the pairs in which a few words and their translations become placeholders, so that the model learns
+    to carry those. Not for a model from Hugging Face."""
+    activation_checkpointing: bool = False
+    """Saves memory by computing each layer a second time in the backward pass."""
+
+    def divisor(self, count: float, examples: float) -> float:
+        return {"tokens": count, "none": 1}.get(self.normalization, examples)

@@ -51,4 +51,4 @@ class TranslateRecipe(JobRecipe):
         return {"data.text": self.data.text}
 
     def named_models(self) -> dict[str, str]:
-        return {"model": self.model}
+        return {"model": self.model} | ({"search.parallel.judge": self.search.judge} if self.search.judge else {})

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-Metric = Literal[
+TextMetric = Literal[
     "bleu", "chrf", "ter", "token_accuracy", "sequence_accuracy", "cer", "wer", "edit_distance", "loss", "perplexity"
 ]
+Metric = Literal[TextMetric, "bits_per_dim"]
 # sacreBLEU's, but for those that fetch a model from the network.
 BleuTokenizer = Literal["13a", "intl", "zh", "ja-mecab", "ko-mecab", "char", "none"]
 

@@ -7,19 +7,51 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Integer, Number, Settings
+from tolmach.ml.recipes.job import ModelReference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.symbols import MAX_OUTPUT_TOKENS
 
 LENGTH_SLACK = 10
+MAX_WIDTH = 32
+
+
+class ParallelSearch(Settings):
+    """How a model of the family `flowseq` chooses among its translations."""
+
+    method: Literal["argmax", "importance_weighted", "noisy"] = "argmax"
+    """By the likeliest length and latent vectors, by its estimate of each one's probability, or by a judge's."""
+    num_lengths: Integer | None = Field(None, ge=1, le=MAX_WIDTH)
+    """The likeliest lengths to try. Automatic: 1 under `argmax`, and otherwise 3."""
+    num_draws: Integer = Field(1, ge=1, le=MAX_WIDTH)
+    """Translations of each length. More than one need a `temperature`."""
+    num_samples: Integer = Field(4, ge=1, le=32)
+    """Under `importance_weighted`, draws from the posterior for each estimate."""
+    judge: ModelReference | None = None
+    """Under `noisy`, an autoregressive model of the same languages."""
+    remove_repeats: bool = False
+    """A token that comes twice in a row is written once."""
+
+    @property
+    def lengths(self) -> int:
+        return self.num_lengths or (1 if self.method == "argmax" else 3)
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if (self.method == "noisy") != bool(self.judge):
+            raise mistake("The method noisy needs a 'judge', and no other has one.")
+        if self.lengths * self.num_draws > MAX_WIDTH:
+            raise mistake(f"num_lengths times num_draws may be at most {MAX_WIDTH}.")
+        return self
 
 
 class SearchOptions(Settings):
     """How translations are searched for."""
 
-    beam_size: Integer = Field(5, ge=1, le=32)
+    beam_size: Integer = Field(5, ge=1, le=MAX_WIDTH)
     """Hypotheses kept at each step; 1 is greedy."""
-    n_best: Integer = Field(1, ge=1, le=32)
+    n_best: Integer = Field(1, ge=1, le=MAX_WIDTH)
     """Translations to return for each text; in a beam search, at most `beam_size`."""
     length_penalty: Literal["average", "gnmt", "none"] = "average"
     """The score is the log-probability divided by the length, by ((5 + length) / 6) ^ alpha, or by 1."""
@@ -33,6 +65,7 @@ class SearchOptions(Settings):
     """Likewise, from the likeliest tokens that have this much probability together."""
     seed: Integer | None = Field(None, ge=0, lt=2**32)
     """Makes the draws the same each time."""
+    parallel: ParallelSearch | None = None
 
     @property
     def samples(self) -> bool:
@@ -41,10 +74,26 @@ class SearchOptions(Settings):
     @property
     def width(self) -> int:
         """Hypotheses that are under way for each sentence."""
+        if self.parallel:
+            return self.parallel.lengths * self.parallel.num_draws
         return self.n_best if self.samples else self.beam_size
 
+    @property
+    def judge(self) -> str | None:
+        return self.parallel.judge if self.parallel else None
+
+    def require_suits(self, family: str) -> None:
+        if self.parallel and family != "flowseq":
+            raise InputError(f"'parallel' is for the family flowseq, and this model is of {family}. Leave it out.")
+        if family == "flowseq" and (self.top_k or self.top_p):
+            raise InputError("A flowseq model draws latent vectors, and no tokens. Give 'temperature' alone.")
+
     @model_validator(mode="after")
-    def _beam_holds_n_best(self) -> Self:
+    def _finds_enough(self) -> Self:
+        if self.parallel and self.parallel.num_draws > 1 and not self.temperature:
+            raise mistake("Without a 'temperature', all draws of one length are the same. Give one, such as 0.4.")
+        if self.parallel and self.n_best > self.width:
+            raise mistake(f"n_best cannot exceed the {self.width} translations of 'parallel'. Raise its num_lengths.")
         if self.n_best > self.width:
             raise mistake(
                 f"n_best cannot exceed beam_size, but n_best is {self.n_best} and beam_size is "

@@ -5,24 +5,29 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from tolmach.ml.flowseq.network import FlowSeq
+from tolmach.ml.flowseq.search import search_in_parallel
 from tolmach.ml.models.layout import Sentences
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork, autoregressive
 from tolmach.ml.search.beam import Decoding, beam_search
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.search.sampling import sample
 
 
 def search(
-    model: TranslationNetwork,
+    model: TextNetwork,
     sources: list[list[int]],
     bounds: Sequence[int],
     options: SearchOptions,
     banned: Sequence[int],
     source_embeddings: Tensor | None = None,
 ) -> list[list[Candidate]]:
-    """By sampling if the options ask for it, and otherwise by beam search."""
+    """In parallel if that is the model's way. Otherwise by beam search, unless the options ask for sampling."""
+    if isinstance(model, FlowSeq):
+        return search_in_parallel(model, sources, bounds, options, banned, source_embeddings)
     source = Sentences.of(sources, device := next(model.parameters()).device)
-    decoding, limits = model.start_decoding(source, source_embeddings), torch.tensor(bounds, device=device)
+    decoding = autoregressive(model).start_decoding(source, source_embeddings)
+    limits = torch.tensor(bounds, device=device)
     if (barred := model.output.barred_in_decoding(source)) is not None:
         decoding = _Masked(decoding, barred)
     if options.samples:

@@ -10,7 +10,7 @@ from ctranslate2.specs.model_spec import visit_spec
 from torch import Tensor, nn
 
 from tolmach.ml.models.layers import DecoderLayer
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.models.sources import OneSource
 from tolmach.ml.models.stacks import Stack
 from tolmach.ml.models.transformer import Transformer
@@ -27,7 +27,7 @@ _LARGEST_WEIGHT = 64
 
 
 def convert(
-    model: TranslationNetwork,
+    model: TextNetwork,
     tokenizer: Tokenizer,
     folder: Path,
     precision: Precision,

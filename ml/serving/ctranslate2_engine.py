@@ -9,7 +9,7 @@ import ctranslate2
 import torch
 
 from tolmach.ml.cores import usable_cores
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.models.products import cpu_is_amd_with_avx512
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.conversion import Precision, convert
@@ -26,7 +26,7 @@ class CTranslate2Engine:
 
     def __init__(
         self,
-        model: TranslationNetwork,
+        model: TextNetwork,
         tokenizer: Tokenizer,
         precision: Precision,
         gpu: int | None = None,

@@ -32,7 +32,7 @@ def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], ar
     """`history` is what the service knows beyond the checkpoint, by heading."""
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         folder = copy_for_serving(checkpoint, Path(scratch, "model")).folder
-        if checkpoint.recipe().runs_on_ctranslate2:
+        if not checkpoint.of_images and checkpoint.recipe().runs_on_ctranslate2:
             (converted := folder / "ctranslate2").mkdir()
             convert(load_model(checkpoint), checkpoint.tokenizer(), converted, "int8", checkpoint.shortlist())
         (folder / "README.md").write_text(_card(checkpoint, title, history), encoding="utf-8")
@@ -42,27 +42,35 @@ def export(checkpoint: Checkpoint, title: str, history: Mapping[str, object], ar
 
 
 def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> str:
+    recipe, scope = checkpoint.image_recipe() if checkpoint.of_images else checkpoint.recipe(), checkpoint.scope()
     scored = "the validation data"
-    if getattr(checkpoint.recipe(), "harden", None):
+    if getattr(recipe, "harden", None):
         scored += " (means of clean and attacked)"
+    if scope.translates:
+        scored += ", of greedy translations"
     sections = {
-        f"Scores on {scored}, of greedy translations": checkpoint.standing().model_dump(exclude_defaults=True),
+        f"Scores on {scored}": checkpoint.standing().model_dump(exclude_defaults=True),
         **{heading: facts for heading, facts in history.items() if facts},
-        "Recipe": checkpoint.recipe().model_dump(exclude_none=True),
+        "Recipe": recipe.model_dump(exclude_none=True),
     }
-    recipe, scope = checkpoint.recipe(), checkpoint.scope()
     blocks = {"Use": _use(scope)}
     if recipe.model.family == "pretrained":
         blocks["Use without Tolmach"] = _PRETRAINED
-    elif recipe.runs_on_ctranslate2 and checkpoint.tokenizer().carrier_ids and not recipe.multilingual:
-        blocks["Use without Tolmach"] = _WITHOUT_TOLMACH  # one SentencePiece model is all that it needs
+    elif not checkpoint.of_images and _is_plain(checkpoint):
+        blocks["Use without Tolmach"] = _WITHOUT_TOLMACH
     blocks |= {
         heading: yaml.safe_dump(facts, sort_keys=False, allow_unicode=True) for heading, facts in sections.items()
     }
     # Indented, because no text can end such a block, as it can a fenced one.
     parts = [f"## {heading}\n\n{textwrap.indent(block.rstrip(), '    ')}\n" for heading, block in blocks.items()]
     purpose = f"Translates {scope}" if scope.translates else f"A language model of {scope.languages.target}"
-    return "\n".join([f"# {title}\n\n{purpose}.\n", *parts])
+    return "\n".join([f"# {title}\n\n{'A model of images' if checkpoint.of_images else purpose}.\n", *parts])
+
+
+def _is_plain(checkpoint: Checkpoint) -> bool:
+    """Whether CTranslate2 and one SentencePiece model are all that it needs."""
+    recipe = checkpoint.recipe()
+    return recipe.runs_on_ctranslate2 and bool(checkpoint.tokenizer().carrier_ids) and not recipe.multilingual
 
 
 def _use(scope: Scope) -> str:

@@ -17,6 +17,7 @@ EngineName = Literal["ctranslate2", "pytorch"]
 
 
 def engine_for(recipe: Origin, options: SearchOptions, gpu: str | None) -> EngineName:
+    options.require_suits(recipe.model.family)
     able = recipe.runs_on_ctranslate2 and CTranslate2Engine.supports(options)
     return "ctranslate2" if able and (gpu is None or load_cublas()) else "pytorch"
 

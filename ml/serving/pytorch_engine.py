@@ -2,7 +2,7 @@
 
 import torch
 
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.search.searching import search
 from tolmach.ml.serving.translator import search_batches
@@ -14,7 +14,7 @@ BATCH_TOKENS = 4000  # source tokens times beams
 class PyTorchEngine:
     name = "pytorch"
 
-    def __init__(self, model: TranslationNetwork, tokenizer: Tokenizer) -> None:
+    def __init__(self, model: TextNetwork, tokenizer: Tokenizer) -> None:
         """The model must be in evaluation mode whenever `search` is called."""
         self._model = model
         self._tokenizer = tokenizer

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.corpora.stored import Example, Languages
@@ -14,6 +15,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.answers import TextScore
+from tolmach.ml.serving.judging import Judge, JudgedEngine, require_judge
 from tolmach.ml.serving.prose.alignment import Matrix
 from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.translating import ProseTranslator
@@ -40,7 +42,7 @@ class ServedCheckpoint:
     def __init__(self, folder: Path, gpu: str | None = None) -> None:
         self._gpu = gpu
         self._translators: dict[str, Translator] = {}  # by engine
-        self._inspector: Inspector | None = None
+        self._inspector: Inspector[Any] | None = None
         self._turn = threading.Lock()
         with self._loading():
             self._checkpoint = Checkpoint(folder)
@@ -70,11 +72,14 @@ class ServedCheckpoint:
         pulse: Pulse = lambda: None,
         direction: Languages | None = None,
         reranking: Reranking | None = None,
+        judge: Judge | None = None,
     ) -> ProseTranslator:
-        """`through` may put something between the text and the engine, such as a queue."""
+        """`through` may put something between the text and the engine, such as a queue. `judge` is the options'."""
         self.scope.require_translator("The model")
         translator, tokenizer = self.translator_for(options), self._tokenizer(direction)
         engine = through(translator.engine) if through else translator.engine
+        if judge:
+            engine = JudgedEngine(engine, tokenizer, judge, engine.name)
         if reranking:
             engine = RerankingEngine(engine, tokenizer, reranking, engine.name)
 
@@ -106,16 +111,27 @@ class ServedCheckpoint:
 
     def fluency(self, texts: Sequence[str], pulse: Pulse = lambda: None) -> list[float]:
         """Of a language model: each text's log-probability per token, as far as it can read."""
-        inspector, tokenizer, found = self._inspected(), self._tokenizer(None), {}
-        pairs = [(tokenizer.encode(""), tokenizer.encode_target(own)[: tokenizer.max_source_tokens]) for own in texts]
-        for n, total in inspector.log_probabilities(pairs):
-            pulse()
-            found[n] = total / len(pairs[n][1])
-        return [found[n] for n in range(len(texts))]
+        return self._per_token([("", text) for text in texts], None, pulse)
+
+    def as_judge(self, name: str, direction: Languages, pulse: Pulse = lambda: None) -> Judge:
+        """Of another model's translations."""
+        require_judge(name, self._recipe.model.family, self.scope, direction)
+        return partial(self._per_token, direction=direction, pulse=pulse)
 
     def attention_map(self, pair: Example, direction: Languages | None = None) -> AttentionMap:
         inspector, tokenizer = self._inspected(), self._tokenizer(direction)
         return inspector.attention_map(_encoded(tokenizer, pair, "The pair", MAX_MAPPED_TOKENS), tokenizer)
+
+    def _per_token(self, texts: Sequence[tuple[str, str]], direction: Languages | None, pulse: Pulse) -> list[float]:
+        inspector, tokenizer, found = self._inspected(), self._tokenizer(direction), {}
+        limit = tokenizer.max_source_tokens
+        pairs = [
+            (tokenizer.encode(source)[:limit], tokenizer.encode_target(target)[:limit]) for source, target in texts
+        ]
+        for n, total in inspector.log_probabilities(pairs):
+            pulse()
+            found[n] = total / len(pairs[n][1])
+        return [found[n] for n in range(len(texts))]
 
     def _tokenizer(self, direction: Languages | None) -> Tokenizer:
         """Once the model is loaded, which has read it."""
@@ -124,14 +140,14 @@ class ServedCheckpoint:
             return tokenizer
         return tokenizer.for_language(several.token(direction or self.scope.direction_between(None, None)))
 
-    def _inspected(self) -> "Inspector":
+    def _inspected(self) -> "Inspector[Any]":
         """With a model of its own on the CPU, so that looking costs the translators nothing."""
         from tolmach.ml.checkpoints.weights import load_model
-        from tolmach.ml.serving.inspection import Inspector
+        from tolmach.ml.serving.inspection import inspector_of
 
         if self._inspector is None:
             with self._loading():
-                self._inspector = self._inspector or Inspector(load_model(self._checkpoint))
+                self._inspector = self._inspector or inspector_of(load_model(self._checkpoint))
         return self._inspector
 
     @contextmanager

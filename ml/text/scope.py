@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.corpora.stored import IMAGES, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.languages import closeness
 
@@ -32,11 +32,21 @@ class Scope(BaseModel):
     def pairs(self) -> list[tuple[str, str]]:
         return [(own.source, own.target) for own in self.directions]
 
+    def require_images(self, name: str) -> None:
+        if self.languages != IMAGES:
+            raise InputError(f"{name} is a model of text. Name one of the family wolf or pixelcnn.")
+
+    def require_text(self, name: str) -> None:
+        if self.languages == IMAGES:
+            raise InputError(f"{name} is a model of images. Name one of text.")
+
     def require_translator(self, name: str) -> None:
+        self.require_text(name)
         if not self.translates:
             raise InputError(f"{name} is a language model, which scores and writes text but translates none.")
 
     def require_language_model(self, name: str, language: str | None = None) -> None:
+        self.require_text(name)
         if self.translates:
             raise InputError(f"{name} is a translation model. Name one of the family transformer_lm or recurrent_lm.")
         if language and (own := self.languages.target).lower() != language.lower():

@@ -54,7 +54,7 @@ class Loop(Generic[B]):
 
     def _update(self, progress: Progress, window: Window[B], clock: Clock) -> None:
         started = clock.seconds
-        self.trainer.objective.begin(progress.step + 1)
+        self.trainer.begin(progress.step + 1)
         outcome = self.trainer.update(window.batches, window.seeds, self.schedule.rate(progress))
         if isinstance(outcome, Update):
             progress.step, progress.skips_in_a_row = progress.step + 1, 0

@@ -16,9 +16,9 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, report: Report, artifacts: Path | None) -> None:
-        """Only one process of a team has a folder for artifacts."""
-        self._report = report
+    def __init__(self, report: Report, artifacts: Path | None, unit: str = "tokens") -> None:
+        """Only one process of a team has a folder for artifacts. `unit` is what the objective counts."""
+        self._report, self._unit = report, unit
         self._artifacts = artifacts
         self._progress_reported = -float("inf")
 
@@ -35,6 +35,9 @@ class Monitor:
             self._report(Progressed(step=progress.step, fraction=progress.fraction, eta_seconds=progress.eta_seconds()))
 
     def validated(self, progress: Progress, validation: Validation) -> None:
+        for name, picture in validation.pictures.items():
+            if self._artifacts:
+                (self._artifacts / f"{name}-{progress.step}.png").write_bytes(picture)
         self._tell("valid", f"validation-{progress.step}.jsonl", progress.step, validation)
         if figures := validation.diagnostics:
             self._report(
@@ -64,10 +67,10 @@ class Monitor:
         count = sum(update.count for update in updates)
         return {
             **{f"train/{name}": sum(update.sums[name] for update in updates) / count for name in updates[0].sums},
-            "train/tokens_per_second": count / seconds,
+            f"train/{self._unit}_per_second": count / seconds,
             "train/learning_rate": updates[-1].learning_rate,
             "train/gradient_norm": sum(update.gradient_norm for update in updates) / len(updates),
             "train/skipped_updates": sum(progress.skips.values()),
-            "train/tokens": progress.tokens,
+            f"train/{self._unit}": progress.tokens,
             "train/minutes": progress.seconds / 60,
         }

@@ -49,7 +49,7 @@ class Muon(optim.Optimizer):
         by_shape, others = defaultdict[tuple[int, ...], list[Tensor]](list), list[Tensor]()
         for weight in settings["params"]:
             if weight.grad is not None:
-                (by_shape[tuple(sorted(weight.shape))] if weight in self._matrices else others).append(weight)
+                (by_shape[tuple(_wide(weight).shape)] if weight in self._matrices else others).append(weight)
         for shape, weights in by_shape.items():
             self._step_matrices(weights, shape, settings["lr"], settings["momentum"], settings["weight_decay"])
         if others:
@@ -103,5 +103,7 @@ def _gradients(weights: list[Tensor]) -> list[Tensor]:
     return [weight.grad for weight in weights if weight.grad is not None]
 
 
-def _wide(matrix: Tensor) -> Tensor:
+def _wide(weight: Tensor) -> Tensor:
+    """A view. A convolution's is a matrix with a row for each output."""
+    matrix = weight.view(len(weight), -1)
     return matrix.T if matrix.size(0) > matrix.size(1) else matrix

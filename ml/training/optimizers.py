@@ -6,11 +6,11 @@ from torch import nn, optim
 from tolmach.ml.distributed.replicas import Replica
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, Muon, OptimizerSettings, RmsProp, Sgd
-from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training import muon
 
 
-def make_optimizer(model: nn.Module, settings: TrainingSettings, replica: Replica) -> optim.Optimizer:
+def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) -> optim.Optimizer:
     """Without a rate, which the trainer sets before every step."""
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     decay = resolved(settings.weight_decay)
@@ -44,7 +44,7 @@ def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:
     linear = {
         module.weight
         for name, module in model.named_modules()
-        if isinstance(module, nn.Linear) and "lm_head" not in name
+        if isinstance(module, nn.Linear | nn.Conv2d) and "lm_head" not in name
     }
     cells = [module for module in model.modules() if isinstance(module, nn.RNNBase | nn.RNNCellBase)]
     return (linear | {weight for cell in cells for weight in cell.parameters() if weight.dim() == 2}) - embeddings

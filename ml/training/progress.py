@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Plateau
-from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.scoring.names import Metric, merit
 from tolmach.ml.training.trainer import Update
 from tolmach.ml.training.windows import Position
@@ -39,7 +39,7 @@ class Progress(BaseModel):
     step: int = 0  # updates made
     position: Position = Position()
     seconds: float = 0.0
-    tokens: int = 0  # target tokens learned from
+    tokens: int = 0  # target tokens learned from, or images
     fraction: float = 0.0  # of the budget, as of the last update
     stop_reason: str | None = None  # once there are no more updates to make
     # Of a run that tunes:
@@ -71,7 +71,7 @@ class Progress(BaseModel):
     def now(self) -> Moment:
         return Moment(step=self.step, fraction=self.fraction, seconds=self.seconds)
 
-    def advance(self, position: Position, seconds: float, budget: TrainingSettings, last_validations: int = 1) -> None:
+    def advance(self, position: Position, seconds: float, budget: RunSettings, last_validations: int = 1) -> None:
         """After a window, whether it made an update or not. Time is set aside for the validations at the end."""
         self.position, self.seconds = position, seconds
         shares = {}
@@ -86,7 +86,7 @@ class Progress(BaseModel):
         if self.fraction == 1:
             self.stop_reason = max(shares, key=shares.__getitem__)
 
-    def validation_due(self, settings: TrainingSettings) -> bool:
+    def validation_due(self, settings: RunSettings) -> bool:
         last = self.validated
         if self.baseline_due or self.stop_reason:
             return not self.finished
@@ -101,12 +101,12 @@ class Progress(BaseModel):
         count = settings.num_validations or 1
         return int(self.fraction * count) > int(last.fraction * count)
 
-    def checkpoint_due(self, settings: TrainingSettings) -> bool:
+    def checkpoint_due(self, settings: RunSettings) -> bool:
         by_updates = bool(settings.checkpoint_every and self.step % settings.checkpoint_every == 0)
         by_time = self.seconds - self.saved.seconds >= 60 * settings.checkpoint_minutes
         return self.step > self.saved.step and (by_updates or by_time)
 
-    def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: TrainingSettings) -> None:
+    def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: RunSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
         selecting = resolved(settings.selection_metric)

@@ -9,6 +9,7 @@ from tolmach.ml.checkpoints.folder import PROGRESS, SHORTLIST, WEIGHTS, Checkpoi
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_mean_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
@@ -23,8 +24,8 @@ from tolmach.ml.training.validation import Validation
 class Saver:
     trainer: Trainer[Any]
     shelf: Shelf  # only the leader's holds anything
-    recipe: TrainingRecipe
-    tokenizer: Tokenizer
+    recipe: TrainingRecipe | ImageRecipe
+    tokenizer: Tokenizer | None
     languages: Languages
     shortlist: Shortlist | None = None
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import Cosine, Exponential, Linear, Plateau, RootDecay
-from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training.progress import Progress
 
 
 @dataclass(frozen=True)
 class Schedule:
-    settings: TrainingSettings
+    settings: RunSettings
     width: int  # the model's, for `noam`
 
     def rate(self, progress: Progress) -> float:

@@ -16,7 +16,7 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.network import Network
 from tolmach.ml.objectives.objective import Batch, Loss, Objective
 from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.training import TrainingSettings
+from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training.loss_scale import LossScale
 from tolmach.ml.training.moving_average import MovingAverage
 from tolmach.ml.training.optimizers import make_optimizer, state_copies
@@ -38,7 +38,7 @@ class Update:
 
 
 class Trainer(Generic[Batch]):
-    def __init__(self, model: Network, objective: Objective[Batch], settings: TrainingSettings, team: Team) -> None:
+    def __init__(self, model: Network, objective: Objective[Batch], settings: RunSettings, team: Team) -> None:
         self.model = model
         self.objective = objective
         self.settings = settings
@@ -50,6 +50,15 @@ class Trainer(Generic[Batch]):
         self.average = MovingAverage(self.parameters, settings.moving_average)
         self.loss_scale = LossScale.for_precision(settings.precision)
 
+    def begin(self, update: int) -> None:
+        """It counts from 1."""
+        torch.manual_seed(self.settings.seed)
+        if self.objective.enter_stage(update):
+            self._replica.take_leaders_weights()
+            self.optimizer = make_optimizer(self.model, self.settings, self._replica)
+            self.average = MovingAverage(self.parameters, self.settings.moving_average)
+        self.objective.begin(update)
+
     def update(self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float) -> Update | Skip:
         """Every process comes to the same answer. A skip leaves weights and optimiser as they were."""
         # The one time in an update that the host waits for the device.
@@ -57,7 +66,7 @@ class Trainer(Generic[Batch]):
         if skip := self._fault(failures, sums, norm):
             self.optimizer.zero_grad()
             return skip
-        divisor = {"tokens": count, "none": 1}.get(self.settings.normalization, examples) * self.loss_scale.value
+        divisor = self.settings.divisor(count, examples) * self.loss_scale.value
         self._step(divisor, norm / divisor, learning_rate)
         self.loss_scale.held()
         return Update(round(count), dict(zip(self.objective.terms, sums, strict=True)), norm / divisor, learning_rate)

@@ -9,6 +9,7 @@ from torch import nn
 
 from tolmach.ml.checkpoints.folder import PROGRESS, TRAINER, Checkpoint
 from tolmach.ml.errors import InputError
+from tolmach.ml.flows.initializing import Standardizing
 from tolmach.ml.recipes.recipe import TuningSettings
 from tolmach.ml.training.progress import Progress, Streak
 from tolmach.ml.training.trainer import Trainer
@@ -33,6 +34,9 @@ def take_weights(model: nn.Module, base: nn.Module, reinitialize: Sequence[str])
         else:
             found = list(theirs[name].shape) if name in theirs else "missing"
             misfits.append(f"{name} is {list(parameter.shape)} here and {found} there")
+    for name, layer in model.named_modules():  # one that has the base's scale must not take another from data
+        if isinstance(layer, Standardizing) and not misfits and f"{name}.shift" not in fresh:
+            layer.initialized.copy_(base.get_buffer(f"{name}.initialized"))
     if misfits:
         raise InputError(
             f"The base's weights do not fit this model: {_some(misfits, '; ')}. "

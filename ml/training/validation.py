@@ -24,6 +24,7 @@ class Validation:
     complete: bool = True  # False before the first decoding
     parts: dict[str, dict[Metric, float]] = field(default_factory=dict)  # that `metrics` are the means of
     diagnostics: dict[str, float] = field(default_factory=dict)
+    pictures: dict[str, bytes] = field(default_factory=dict)  # PNG files, by what they show
 
 
 Validator = Callable[["Progress", Clock], Validation | None]  # None if it was stopped

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from tolmach.ml.corpora.stored import Example
 from tolmach.ml.devices import is_out_of_memory
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import AttentionMap, Sample
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork, autoregressive
 from tolmach.ml.objectives.likelihood import Likelihood
 from tolmach.ml.objectives.terms import Forward
 from tolmach.ml.recipes.automatic import resolved
@@ -19,7 +19,7 @@ from tolmach.ml.recipes.recipe import TrainingRecipe
 from tolmach.ml.scoring.metrics import Score, WatchedOutputs, score
 from tolmach.ml.scoring.names import WITHOUT_DECODING, BleuTokenizer, Metric
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.inspection import Inspector
+from tolmach.ml.serving.inspection import inspector_of
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.encoded import IdPair
 from tolmach.ml.training import diagnostics, failures
@@ -42,11 +42,12 @@ class _Measured:
     tokens: int
     outputs: dict[int, list[int]]  # by the example's number
     diagnostics: diagnostics.Sums
+    terms: dict[str, float] = field(default_factory=dict)  # that the loss is the sum of, if of several
 
 
 @dataclass(frozen=True)
 class PairValidator:
-    model: TranslationNetwork
+    model: TextNetwork
     translator: Translator  # of the same model
     examples: list[Example]
     batches: PairBatches  # of the same examples
@@ -70,11 +71,13 @@ class PairValidator:
                 mine += self._measure_in_parts(groups[number], decode)
             self.pulse()
         measured = [batch for share in self.team.gather(mine) for batch in share]
-        loss = math.fsum(batch.loss for batch in measured) / sum(batch.tokens for batch in measured)
+        tokens = sum(batch.tokens for batch in measured)
+        loss = math.fsum(batch.loss for batch in measured) / tokens
         metrics: dict[Metric, float] = {"loss": loss}
         if self.model.output.alpha == 1:
             metrics["perplexity"] = math.exp(min(loss, _LARGEST_EXPONENT))
         figures = diagnostics.means([batch.diagnostics for batch in measured])
+        figures |= {name: math.fsum(batch.terms[name] for batch in measured) / tokens for name in measured[0].terms}
         if not decode:
             return Validation(metrics, complete=not translates, diagnostics=figures)
 
@@ -91,7 +94,7 @@ class PairValidator:
             metrics | {metric: value for metric, (value, _) in scores.items()},
             {metric: signature for metric, (_, signature) in scores.items() if signature},
             translations,
-            [translations[n].model_copy(update={"attention": self._attention(n, found[n])}) for n in sampled],
+            [self._sample(n, translations[n], found[n]) for n in sampled],
             diagnostics=figures,
         )
 
@@ -109,14 +112,21 @@ class PairValidator:
     @torch.no_grad()
     def _measure(self, group: Group, decode: bool) -> _Measured:
         batch = to_device(self.batches.batch(group), next(self.model.parameters()).device)
-        loss = Likelihood(self.model.output.alpha)(Forward(self.model, batch)).plain.item()
+        loss, terms = self._loss(batch)
         numbers: list[int] = group.tolist() if decode else []
         # Weights that have overflowed find nothing. Their loss tells the loop so.
         if not math.isfinite(loss):
-            return _Measured(loss, len(batch.labels), {n: [] for n in numbers}, {})
+            return _Measured(loss, len(batch.labels), {n: [] for n in numbers}, {}, terms)
         greedy = self._search(numbers, 1)
         sums = self._diagnose(batch, numbers, greedy) if self.recipe.validation.diagnostics else {}
-        return _Measured(loss, len(batch.labels), {n: ids for n, (_, ids) in zip(numbers, greedy, strict=True)}, sums)
+        outputs = {n: ids for n, (_, ids) in zip(numbers, greedy, strict=True)}
+        return _Measured(loss, len(batch.labels), outputs, sums, terms)
+
+    def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
+        return Likelihood(self.model.output.alpha)(Forward(autoregressive(self.model), batch)).plain.item(), {}
+
+    def _sample(self, number: int, translation: Sample, output: list[int]) -> Sample:
+        return translation.model_copy(update={"attention": self._attention(number, output)})
 
     def _search(self, numbers: list[int], beam_size: int) -> list[IdPair]:
         """Each source with its best output."""
@@ -127,7 +137,9 @@ class PairValidator:
 
     def _diagnose(self, batch: PairBatch, numbers: list[int], greedy: list[IdPair]) -> diagnostics.Sums:
         beam_size = self.recipe.validation.diagnostics_beam_size
-        measure = diagnostics.Diagnostician(self.model, beam_size, self.translator.tokenizer.field_names)
+        measure = diagnostics.Diagnostician(
+            autoregressive(self.model), beam_size, self.translator.tokenizer.field_names
+        )
         sums = measure.of_references(batch) | (measure.of_attention(batch) if self.recipe.model.translates else {})
         if greedy and all(ids for _, ids in greedy):
             sums |= measure.of_outputs(greedy, self._search(numbers, beam_size))
@@ -137,7 +149,7 @@ class PairValidator:
         pair = self.batches.corpus[number][0], output
         if not (self.team.leads and output and max(map(len, pair)) <= _MAX_MAPPED_TOKENS):
             return None
-        return Inspector(self.model).attention_map(pair, self.translator.tokenizer, decimals=2)
+        return inspector_of(self.model).attention_map(pair, self.translator.tokenizer, decimals=2)
 
     def _scores(self, outputs: list[str], clock: Clock) -> dict[Metric, Score] | None:
         def on_each() -> None:

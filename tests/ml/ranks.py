@@ -12,7 +12,7 @@ import torch
 
 from tests.ml.attacks import victims
 from tests.ml.trainers import OUT_OF_MEMORY, PAIRS, UNEQUAL, Faulty, small_trainer, update, weights
-from tests.support import forms, toys
+from tests.support import forms, shapes, toys
 from tests.support.servers import free_port
 from tests.support.service import ROOT
 from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
@@ -55,6 +55,16 @@ def methods(device="cpu", **training):
     sections = {"objective": objective, "multilingual": {"mask_training": True}, "resources": {"device": device}}
     recipe["data"]["train"] = recipe["data"]["valid"]  # 7 batches
     return recipe | sections | {"validation": {"decode_after": 99, "diagnostics": False}}
+
+
+def flowseq(device="cpu", **training):
+    """Through both stages."""
+    recipe = job(device, **{"max_epochs": 1, "selection_metric": "loss", "num_validations": 1} | training)
+    return recipe | {"model": toys.FLOWSEQ, "objective": {"variational": {"autoencoder_updates": 2}}}
+
+
+def wolf(device="cpu", **training):
+    return shapes.recipe("m", max_updates=3, **training) | {"resources": {"device": device}}
 
 
 def attacker(team, device):
@@ -123,6 +133,8 @@ def jobs(team, device, folder):
         yield "base", (base := folder / "odd" / "checkpoints" / "step-12")
         yield run("hardened", hardening(device), checkpoints={"m": base})
         yield run("methods", methods(device))
+        yield run("flowseq", flowseq(device))
+        yield run("wolf", wolf(device))
         yield run("full_once", job(device), (None, None, None, "backward_middle"))
         yield run("full_always", job(device, accumulation=2), (None, None, *["backward_middle"] * 99))
         yield run("too_large", job(device), ("forward",))

@@ -107,6 +107,13 @@ def test_two_ranks_train_on_every_term_as_one_that_accumulates(both, runner, dev
     assert device != "cpu" or shared.all(Saved) == accumulated.all(Saved)
 
 
+@pytest.mark.parametrize("family", ["flowseq", "wolf"])
+def test_two_ranks_initialise_and_train_a_flow_as_one_that_accumulates(both, runner, device, family):
+    shared, accumulated = Run(None, both[0][family]), runner(getattr(ranks, family)(device, accumulation=2))
+    assert shared.curve("train/kl")[-1] == pytest.approx(accumulated.curve("train/kl")[-1], rel=0.01)
+    assert device != "cpu" or shared.all(Saved) == accumulated.all(Saved)
+
+
 def test_two_ranks_play_different_episodes_and_keep_one_attacker(both):
     (first_reward, first), (second_reward, second) = (rank["attacker"] for rank in both)
     assert first_reward != second_reward

@@ -6,7 +6,9 @@ import signal
 from dataclasses import dataclass
 
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.stored import Corpus, Example, Languages
+from tolmach.ml.corpora.importing import import_corpus
+from tolmach.ml.corpora.lines import Limits, TextFile
+from tolmach.ml.corpora.stored import IMAGES, Corpus, Example, Languages
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.events import Measured, Saved, Succeeded
 from tolmach.ml.jobs.plan import Plan
@@ -55,6 +57,10 @@ class Runner:
         self.corpora[name] = Corpus.write(
             self._folder / name, examples, Languages(source=source_language, target=target_language)
         ).folder
+
+    def add_images(self, name, content):
+        (path := self._folder / f"{name}.npz").write_bytes(content)
+        self.corpora[name] = import_corpus([TextFile(path, name)], IMAGES, self._folder / name, Limits())[0].folder
 
     def __call__(self, recipe, on_event=None, after=None, **plan):
         """`after` is an earlier attempt."""

@@ -1,6 +1,7 @@
 """Recipes and models small enough to train in seconds."""
 
 MODEL = {"width": 64, "num_heads": 2, "feed_forward_width": 128, "num_encoder_layers": 1, "num_decoder_layers": 1}
+FLOWSEQ = MODEL | {"family": "flowseq", "dropout": 0, "flow": {"steps": [0], "coupling_width": 16}}
 
 
 def recipe(name, **training):

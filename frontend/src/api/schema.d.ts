@@ -783,6 +783,186 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/images/models/{model}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Describe Image Model
+         * @description The images that it takes, and which of the operations it has.
+         */
+        get: operations["describe_image_model"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/score": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Score Images
+         * @description The bits per dimension of each image; under a Wolf, a bound on those.
+         */
+        post: operations["score_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/synthesize": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Synthesize Images
+         * @description Images drawn from the model.
+         */
+        post: operations["synthesize_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/encode": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Encode Images
+         * @description The global and the local code of each image.
+         */
+        post: operations["encode_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/decode": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Decode Images
+         * @description The image that each pair of codes stands for.
+         */
+        post: operations["decode_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/switch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Switch Images
+         * @description Each of two images, with the other's global code.
+         */
+        post: operations["switch_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/interpolate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Interpolate Images
+         * @description A grid from one image to another. The global code changes from row to row, and the local one along a row.
+         */
+        post: operations["interpolate_images"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/images/attention": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Map Image Attention
+         * @description For each coupling, where in the image the global code takes effect. Each map sums to 1.
+         */
+        post: operations["map_image_attention"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/corpora/{name}/images/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Corpus Image
+         * @description As it is stored. `number` is the `line` of its example.
+         */
+        get: operations["get_corpus_image"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/keys": {
         parameters: {
             query?: never;
@@ -998,6 +1178,27 @@ export interface components {
              */
             created_at: string;
         };
+        /** Codes */
+        Codes: {
+            /** Global Code */
+            global_code: number[];
+            /**
+             * Local Code
+             * @description [channels, height, width].
+             */
+            local_code: number[][][];
+        };
+        /** CodesAnswer */
+        CodesAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Codes */
+            codes: components["schemas"]["Codes"][];
+        };
         /** CorpusView */
         CorpusView: {
             /** Name */
@@ -1059,6 +1260,13 @@ export interface components {
              */
             token?: string | null;
         };
+        /** DecodeRequest */
+        DecodeRequest: {
+            /** Model */
+            model: string;
+            /** Codes */
+            codes: components["schemas"]["Codes"][];
+        };
         /** DocumentView */
         DocumentView: {
             /** Id */
@@ -1098,6 +1306,27 @@ export interface components {
             score: number;
             /** Complete */
             complete: boolean;
+        };
+        /** EncodeRequest */
+        EncodeRequest: {
+            /** Model */
+            model: string;
+            /** Images */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Resize
+             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @default false
+             */
+            resize?: boolean;
+            /**
+             * Draw
+             * @description The global code is drawn from the posterior, and is not its mean.
+             * @default false
+             */
+            draw?: boolean;
+            /** Seed */
+            seed?: number | null;
         };
         /** Entry */
         Entry: {
@@ -1139,6 +1368,19 @@ export interface components {
             /** Sha256 */
             sha256: string;
         };
+        /** GivenImage */
+        GivenImage: {
+            /**
+             * Image
+             * @description A PNG or JPEG file, in Base64.
+             */
+            image: string;
+            /**
+             * Label
+             * @description For a model whose code is made of labels.
+             */
+            label?: string | null;
+        };
         /** GlossaryView */
         GlossaryView: {
             /** Id */
@@ -1168,6 +1410,17 @@ export interface components {
             /** Job */
             job: string | null;
         };
+        /** GridAnswer */
+        GridAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Rows */
+            rows: string[][];
+        };
         /** Histogram */
         Histogram: {
             /** Bin Width */
@@ -1176,6 +1429,124 @@ export interface components {
             source: number[];
             /** Target */
             target: number[] | null;
+        };
+        /** ImageAttentionAnswer */
+        ImageAttentionAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Maps */
+            maps: number[][][];
+        };
+        /** ImageAttentionRequest */
+        ImageAttentionRequest: {
+            /** Model */
+            model: string;
+            /** Images */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Resize
+             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @default false
+             */
+            resize?: boolean;
+        };
+        /** ImageFacts */
+        ImageFacts: {
+            shape: components["schemas"]["ImageShape"];
+            /**
+             * Labels
+             * @description The classes that the images have, in order.
+             * @default []
+             */
+            labels?: string[];
+            /**
+             * Unlabelled
+             * @description Images that have none.
+             * @default 0
+             */
+            unlabelled?: number;
+        };
+        /** ImageModelView */
+        ImageModelView: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Family */
+            family: string;
+            shape: components["schemas"]["ImageShape"];
+            /** N Bits */
+            n_bits: number;
+            /** Labels */
+            labels: string[];
+            /** Operations */
+            operations: string[];
+        };
+        /** ImageScoreAnswer */
+        ImageScoreAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Bits Per Dim */
+            bits_per_dim: (number | null)[];
+        };
+        /** ImageScoreRequest */
+        ImageScoreRequest: {
+            /** Model */
+            model: string;
+            /** Images */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Resize
+             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @default false
+             */
+            resize?: boolean;
+            /**
+             * Num Samples
+             * @description Draws over which a Wolf's bound is averaged.
+             * @default 1
+             */
+            num_samples?: number;
+        };
+        /** ImageShape */
+        ImageShape: {
+            /**
+             * Height
+             * @description In pixels.
+             */
+            height: number;
+            /**
+             * Width
+             * @description Likewise.
+             */
+            width: number;
+            /**
+             * Channels
+             * @description 1 for grey, and 3 for colour.
+             * @enum {integer}
+             */
+            channels: 1 | 3;
+        };
+        /** ImagesAnswer */
+        ImagesAnswer: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Images */
+            images: string[];
         };
         /**
          * ImportOptions
@@ -1186,7 +1557,7 @@ export interface components {
              * Format
              * @description `text` is one sentence a line, with a file for each language.
              */
-            format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml") | null;
+            format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
             /**
              * Encoding
              * @description Of all the files, such as `utf-8` or `windows-1252`.
@@ -1221,9 +1592,19 @@ export interface components {
             sheet?: string | null;
             /**
              * Members
-             * @description The files to read in a zip archive, the source first.
+             * @description The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels.
              */
             members?: string[] | null;
+            /**
+             * Resize
+             * @description Scales and cuts images to this width and height, such as `32x32`. `32` is the same.
+             */
+            resize?: string | null;
+            /**
+             * Channels
+             * @description Makes images grey (1) or coloured (3).
+             */
+            channels?: (1 | 3) | null;
         };
         /** ImportReport */
         ImportReport: {
@@ -1232,7 +1613,7 @@ export interface components {
              * @default text
              * @enum {string}
              */
-            format?: "text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml";
+            format?: "text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images";
             /**
              * Files
              * @description Those that were read. Of a zip archive, its members.
@@ -1257,6 +1638,7 @@ export interface components {
              * @default []
              */
             fields?: string[];
+            images?: components["schemas"]["ImageFacts"] | null;
             /**
              * Declared Languages
              * @description All that the files name.
@@ -1298,6 +1680,25 @@ export interface components {
              * @default []
              */
             warnings?: string[];
+        };
+        /** InterpolateRequest */
+        InterpolateRequest: {
+            /** Model */
+            model: string;
+            /** Images */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Resize
+             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @default false
+             */
+            resize?: boolean;
+            /**
+             * Steps
+             * @description Rows and columns, the two ends included.
+             * @default 5
+             */
+            steps?: number;
         };
         /** JobView */
         JobView: {
@@ -1595,6 +1996,49 @@ export interface components {
             /** Model */
             model: string;
         };
+        /**
+         * ParallelSearch
+         * @description How a model of the family `flowseq` chooses among its translations.
+         */
+        ParallelSearch: {
+            /**
+             * Method
+             * @description By the likeliest length and latent vectors, by its estimate of each one's probability, or by a judge's.
+             * @default argmax
+             * @enum {string}
+             */
+            method?: "argmax" | "importance_weighted" | "noisy";
+            /**
+             * Num Lengths
+             * @description The likeliest lengths to try. Automatic: 1 under `argmax`, and otherwise 3.
+             * @default null
+             */
+            num_lengths?: number | null;
+            /**
+             * Num Draws
+             * @description Translations of each length. More than one need a `temperature`.
+             * @default 1
+             */
+            num_draws?: number;
+            /**
+             * Num Samples
+             * @description Under `importance_weighted`, draws from the posterior for each estimate.
+             * @default 4
+             */
+            num_samples?: number;
+            /**
+             * Judge
+             * @description Under `noisy`, an autoregressive model of the same languages.
+             * @default null
+             */
+            judge?: string | null;
+            /**
+             * Remove Repeats
+             * @description A token that comes twice in a row is written once.
+             * @default false
+             */
+            remove_repeats?: boolean;
+        };
         /** PointView */
         PointView: {
             /** Step */
@@ -1644,6 +2088,8 @@ export interface components {
             reference: string;
             /** Output */
             output: string;
+            /** Reconstruction */
+            reconstruction?: string | null;
             attention?: components["schemas"]["AttentionMap"] | null;
         };
         /** SampleAnswer */
@@ -1746,6 +2192,42 @@ export interface components {
             name: string;
             /** Allows */
             allows: ("admin" | "train" | "read" | "translate")[];
+        };
+        /** SwitchRequest */
+        SwitchRequest: {
+            /** Model */
+            model: string;
+            /** Images */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Resize
+             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @default false
+             */
+            resize?: boolean;
+        };
+        /** SynthesizeRequest */
+        SynthesizeRequest: {
+            /** Model */
+            model: string;
+            /**
+             * Count
+             * @default 1
+             */
+            count?: number;
+            /**
+             * Temperature
+             * @description Below 1 they are smoother. In a Wolf it scales the local code alone.
+             * @default 1
+             */
+            temperature?: number;
+            /**
+             * Label
+             * @description For a model whose code is made of labels. Without it, each image draws one.
+             */
+            label?: string | null;
+            /** Seed */
+            seed?: number | null;
         };
         /**
          * TextScore
@@ -1850,6 +2332,7 @@ export interface components {
              * @description Makes the draws the same each time.
              */
             seed?: number | null;
+            parallel?: components["schemas"]["ParallelSearch"] | null;
             /**
              * Format
              * @default text
@@ -2375,7 +2858,8 @@ export interface components {
              *       "temperature": null,
              *       "top_k": null,
              *       "top_p": null,
-             *       "seed": null
+             *       "seed": null,
+             *       "parallel": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -2764,6 +3248,18 @@ export interface components {
              */
             teacher: string;
         };
+        /**
+         * Draws
+         * @description How the family `wolf` estimates its bound.
+         */
+        Draws: {
+            /**
+             * Num Samples
+             * @description Draws of the code and the dequantising noise for each image.
+             * @default 1
+             */
+            num_samples?: number;
+        };
         /** EarlyStopping */
         EarlyStopping: {
             /**
@@ -2777,7 +3273,7 @@ export interface components {
              * @description The validation metric to watch, if not the selection metric.
              * @default null
              */
-            metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity") | null;
+            metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
         };
         /** Entmax */
         Entmax: {
@@ -2847,7 +3343,8 @@ export interface components {
              *       "temperature": null,
              *       "top_k": null,
              *       "top_p": null,
-             *       "seed": null
+             *       "seed": null,
+             *       "parallel": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -2916,6 +3413,77 @@ export interface components {
             distribution?: "uniform" | "unigram";
         };
         /**
+         * FlowSettings
+         * @description Of the family `flowseq`: its latent vectors, their posterior and prior, and the predictor of lengths.
+         */
+        FlowSettings: {
+            /**
+             * Latent Width
+             * @description Size of each target position's latent vector. Automatic: an eighth of `width`.
+             * @default null
+             */
+            latent_width?: number | null;
+            /**
+             * Num Posterior Layers
+             * @description Layers that read the target in training. Automatic: as many as the decoder has.
+             * @default null
+             */
+            num_posterior_layers?: number | null;
+            /**
+             * Token Dropout
+             * @description Share of the target's tokens that the posterior does not see.
+             * @default 0.2
+             */
+            token_dropout?: number;
+            /**
+             * Steps
+             * @description For each level of the prior, its steps. Each level has half the positions of the one before.
+             * @default [
+             *       1,
+             *       1
+             *     ]
+             */
+            steps?: number[];
+            /**
+             * Factors
+             * @description For each level but the last: one in so many features leaves as noise. Automatic: 2.
+             * @default null
+             */
+            factors?: number[] | null;
+            /**
+             * Coupling
+             * @description Whether a coupling scales and shifts, or only shifts.
+             * @default affine
+             * @enum {string}
+             */
+            coupling?: "affine" | "additive";
+            /**
+             * Coupling Width
+             * @description Of the layer in each coupling; a multiple of `num_heads`. Automatic: about half of `width`.
+             * @default null
+             */
+            coupling_width?: number | null;
+            /**
+             * Coupling Feed Forward Width
+             * @description Its inner size. Automatic: twice that.
+             * @default null
+             */
+            coupling_feed_forward_width?: number | null;
+            /**
+             * Length Range
+             * @description The most tokens by which a translation is longer or shorter than its source.
+             * @default 20
+             */
+            length_range?: number;
+            /**
+             * Length Head
+             * @description A score for each difference in length, or a mixture of logistics over them.
+             * @default classes
+             * @enum {string}
+             */
+            length_head?: "classes" | "mixture";
+        };
+        /**
          * GateSettings
          * @description Promote the job's version if, and only if, it passes against the one that is served.
          */
@@ -2951,6 +3519,38 @@ export interface components {
              * @default 0.05
              */
             significance?: number;
+        };
+        /** GaussianCode */
+        GaussianCode: {
+            /**
+             * Kind
+             * @default gaussian
+             * @constant
+             */
+            kind?: "gaussian";
+            /**
+             * Width
+             * @description Numbers in the code.
+             * @default 32
+             */
+            width?: number;
+            /**
+             * Encoder Channels
+             * @description Of each level of the network that finds it, which halves the image.
+             * @default [
+             *       16,
+             *       32,
+             *       32
+             *     ]
+             */
+            encoder_channels?: number[];
+            /**
+             * Prior
+             * @description The standard normal distribution, or a small flow.
+             * @default normal
+             * @enum {string}
+             */
+            prior?: "normal" | "flow";
         };
         /**
          * GradientSearch
@@ -3051,6 +3651,302 @@ export interface components {
             controls?: ("clean" | "random")[];
         };
         /**
+         * ImageData
+         * @description What to learn from.
+         */
+        ImageData: {
+            /**
+             * Train
+             * @description A corpus of images.
+             */
+            train: string;
+            /**
+             * Valid
+             * @description Another, of the same shape.
+             * @default null
+             */
+            valid?: string | null;
+            /**
+             * Held Out Images
+             * @description In place of that, so many of the first. Automatic: a twentieth, and at most 1,000.
+             * @default null
+             */
+            held_out_images?: number | null;
+            /**
+             * Flip
+             * @description In training, half of the images are mirrored.
+             * @default false
+             */
+            flip?: boolean;
+            /** @default null */
+            shape?: components["schemas"]["ImageShape"] | null;
+            /**
+             * Labels
+             * @description Of a code that is made of labels, in the order of their numbers. Automatic: the corpus's.
+             * @default null
+             */
+            labels?: string[] | null;
+        };
+        /**
+         * ImageObjective
+         * @description Training minimises the bits per dimension.
+         */
+        ImageObjective: {
+            /**
+             * @default {
+             *       "num_samples": 1
+             *     }
+             */
+            variational?: components["schemas"]["Draws"];
+        };
+        /**
+         * ImageRecipe
+         * @description Train a density model of images.
+         */
+        ImageRecipe: {
+            /**
+             * Kind
+             * @constant
+             */
+            kind: "train";
+            /**
+             * Name
+             * @description The model that this job adds a version to.
+             */
+            name: string;
+            data: components["schemas"]["ImageData"];
+            /** Model */
+            model: components["schemas"]["WolfSettings"] | components["schemas"]["PixelCnnSettings"];
+            /**
+             * @default {
+             *       "variational": {
+             *         "num_samples": 1
+             *       }
+             *     }
+             */
+            objective?: components["schemas"]["ImageObjective"];
+            /**
+             * @default {
+             *       "max_minutes": null,
+             *       "max_updates": null,
+             *       "max_epochs": null,
+             *       "early_stopping": null,
+             *       "min_learning_rate": null,
+             *       "seed": 1,
+             *       "accumulation": 1,
+             *       "optimizer": null,
+             *       "schedule": {
+             *         "decay_share": 0.8,
+             *         "kind": "linear"
+             *       },
+             *       "learning_rate": null,
+             *       "warmup_updates": null,
+             *       "weight_decay": null,
+             *       "clip_norm": null,
+             *       "clip_value": null,
+             *       "moving_average": null,
+             *       "precision": "auto",
+             *       "max_skips": 5,
+             *       "validate_every": null,
+             *       "num_validations": null,
+             *       "checkpoint_every": null,
+             *       "checkpoint_minutes": 10,
+             *       "selection_metric": null,
+             *       "batch_images": 32
+             *     }
+             */
+            training?: components["schemas"]["ImageTraining"];
+            /**
+             * @default {
+             *       "temperature": 0.8
+             *     }
+             */
+            validation?: components["schemas"]["ImageValidation"];
+            /**
+             * @default {
+             *       "keep_last": 2,
+             *       "keep_best": 3,
+             *       "average_best": null
+             *     }
+             */
+            checkpoints?: components["schemas"]["CheckpointSettings"];
+            /**
+             * @default {
+             *       "wandb": null
+             *     }
+             */
+            reporting?: components["schemas"]["ReportingSettings"];
+            /**
+             * @default {
+             *       "processes": 1,
+             *       "nodes": 1,
+             *       "device": "auto",
+             *       "priority": 0
+             *     }
+             */
+            resources?: components["schemas"]["ResourceSettings"];
+        };
+        /**
+         * ImageTraining
+         * @description The budget, the updates and the rhythm of validation.
+         */
+        ImageTraining: {
+            /**
+             * Max Minutes
+             * @description Minutes of training and validation, across attempts. Of several limits, the first reached counts.
+             * @default null
+             */
+            max_minutes?: number | null;
+            /**
+             * Max Updates
+             * @description Updates to train for. Automatic, when there is no limit at all: about 30 epochs' worth.
+             * @default null
+             */
+            max_updates?: number | null;
+            /**
+             * Max Epochs
+             * @description Passes over the training data.
+             * @default null
+             */
+            max_epochs?: number | null;
+            /**
+             * @description Ends the run before its budget is spent, when validation stops improving.
+             * @default null
+             */
+            early_stopping?: components["schemas"]["EarlyStopping"] | null;
+            /**
+             * Min Learning Rate
+             * @description Ends the run when the rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`.
+             * @default null
+             */
+            min_learning_rate?: number | null;
+            /**
+             * Seed
+             * @description Decides the initial weights, the held-out examples, the order of batches and dropout.
+             * @default 1
+             */
+            seed?: number;
+            /**
+             * Accumulation
+             * @description Batches that each process adds to one update.
+             * @default 1
+             */
+            accumulation?: number;
+            /**
+             * Optimizer
+             * @description A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`.
+             * @default null
+             */
+            optimizer?: components["schemas"]["Adam"] | components["schemas"]["Muon"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
+            /**
+             * Schedule
+             * @description How the rate changes: a kind, alone or with its settings.
+             * @default {
+             *       "kind": "linear",
+             *       "decay_share": 0.8
+             *     }
+             */
+            schedule?: components["schemas"]["Linear"] | components["schemas"]["RootDecay"] | components["schemas"]["Exponential"] | components["schemas"]["Cosine"] | components["schemas"]["Plateau"];
+            /**
+             * Learning Rate
+             * @description The peak rate; under `noam` and `rsqrt`, their factor. Automatic: from the optimiser and the model.
+             * @default null
+             */
+            learning_rate?: number | null;
+            /**
+             * Warmup Updates
+             * @description Updates before the rate begins to fall. Automatic: from the model.
+             * @default null
+             */
+            warmup_updates?: number | null;
+            /**
+             * Weight Decay
+             * @description Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0.
+             * @default null
+             */
+            weight_decay?: number | null;
+            /**
+             * Clip Norm
+             * @description A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`.
+             * @default null
+             */
+            clip_norm?: number | null;
+            /**
+             * Clip Value
+             * @description Each element of the gradient is cut to this size, after `clip_norm`.
+             * @default null
+             */
+            clip_value?: number | null;
+            /**
+             * Moving Average
+             * @description An average of the weights, which is validated and served in their place.
+             * @default null
+             */
+            moving_average?: components["schemas"]["ExponentialAverage"] | components["schemas"]["SimpleAverage"] | components["schemas"]["TwoPhaseAverage"] | null;
+            /**
+             * Precision
+             * @description Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
+             *     a GPU.
+             * @default auto
+             */
+            precision?: ("fp32" | "bf16" | "fp16") | "auto";
+            /**
+             * Max Skips
+             * @description Updates in a row, skipped for lack of memory or a gradient that is not finite, that fail the job.
+             * @default 5
+             */
+            max_skips?: number;
+            /**
+             * Validate Every
+             * @description Updates between validations, in place of `num_validations`. There is always one at the end.
+             * @default null
+             */
+            validate_every?: number | null;
+            /**
+             * Num Validations
+             * @description Validations spread evenly over the budget. Automatic: four, and more in long runs.
+             * @default null
+             */
+            num_validations?: number | null;
+            /**
+             * Checkpoint Every
+             * @description Updates between further, unscored checkpoints. Every validation saves one anyway.
+             * @default null
+             */
+            checkpoint_every?: number | null;
+            /**
+             * Checkpoint Minutes
+             * @description The longest time between checkpoints.
+             * @default 10
+             */
+            checkpoint_minutes?: number;
+            /**
+             * Selection Metric
+             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
+             *     `bits_per_dim` for images.
+             * @default null
+             */
+            selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
+            /**
+             * Batch Images
+             * @description The most images in one process's batch.
+             * @default 32
+             */
+            batch_images?: number;
+        };
+        /**
+         * ImageValidation
+         * @description What each validation shows.
+         */
+        ImageValidation: {
+            /**
+             * Temperature
+             * @description Of its samples. Below 1 they are smoother.
+             * @default 0.8
+             */
+            temperature?: number;
+        };
+        /**
          * ImportRecipe
          * @description Make a version from a Hugging Face model, from another Tolmach's export, or from the output of `tolmach run`.
          */
@@ -3126,6 +4022,21 @@ export interface components {
              */
             resources?: components["schemas"]["OneProcess"];
         };
+        /** LabelCode */
+        LabelCode: {
+            /**
+             * Kind
+             * @default label
+             * @constant
+             */
+            kind?: "label";
+            /**
+             * Width
+             * @description Numbers in the code.
+             * @default 32
+             */
+            width?: number;
+        };
         /**
          * LanguageLossSettings
          * @description Has a multilingual model name its language at every step.
@@ -3185,7 +4096,7 @@ export interface components {
              * @default transformer
              * @enum {string}
              */
-            family?: "transformer" | "recurrent" | "transformer_lm" | "recurrent_lm" | "pretrained";
+            family?: "transformer" | "recurrent" | "flowseq" | "transformer_lm" | "recurrent_lm" | "pretrained";
             /**
              * Preset
              * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
@@ -3286,6 +4197,8 @@ export interface components {
              * @default 1
              */
             gate_alpha?: number;
+            /** @default null */
+            flow?: components["schemas"]["FlowSettings"] | null;
         };
         /**
          * MultilingualSettings
@@ -3346,11 +4259,11 @@ export interface components {
         NewModelSettings: {
             /**
              * Family
-             * @description The kind of network. Those that end in `_lm` are language models, which have no source.
+             * @description The kind of network. `flowseq` writes all tokens at once. Those that end in `_lm` are language models.
              * @default transformer
              * @enum {string}
              */
-            family?: "transformer" | "recurrent" | "transformer_lm" | "recurrent_lm";
+            family?: "transformer" | "recurrent" | "flowseq" | "transformer_lm" | "recurrent_lm";
             /**
              * Preset
              * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
@@ -3451,6 +4364,17 @@ export interface components {
              * @default 1
              */
             gate_alpha?: number;
+            /** @default null */
+            flow?: components["schemas"]["FlowSettings"] | null;
+        };
+        /** NoCode */
+        NoCode: {
+            /**
+             * Kind
+             * @default none
+             * @constant
+             */
+            kind?: "none";
         };
         /**
          * Noise
@@ -3519,6 +4443,8 @@ export interface components {
             risk?: components["schemas"]["RiskSettings"] | null;
             /** @default null */
             language?: components["schemas"]["LanguageLossSettings"] | null;
+            /** @default null */
+            variational?: components["schemas"]["VariationalSettings"] | null;
         };
         /**
          * OneProcess
@@ -3613,6 +4539,47 @@ export interface components {
              */
             file: string;
         };
+        /**
+         * PixelCnnSettings
+         * @description Draws one pixel after another.
+         */
+        PixelCnnSettings: {
+            /**
+             * N Bits
+             * @description The highest bits of each value, which alone are modelled. Scores at different ones cannot be compared.
+             * @default 8
+             */
+            n_bits?: number;
+            /**
+             * Family
+             * @constant
+             */
+            family: "pixelcnn";
+            /**
+             * Width
+             * @description Channels of each layer.
+             * @default 64
+             */
+            width?: number;
+            /**
+             * Num Layers
+             * @description Each sees one pixel further.
+             * @default 6
+             */
+            num_layers?: number;
+            /**
+             * Num Components
+             * @description Logistic distributions in each pixel's mixture.
+             * @default 5
+             */
+            num_components?: number;
+            /**
+             * Dropout
+             * @description Share dropped of each layer's inner activations.
+             * @default 0
+             */
+            dropout?: number;
+        };
         /** Plateau */
         Plateau: {
             /**
@@ -3626,7 +4593,7 @@ export interface components {
              * @description The validation metric to watch, if not the selection metric.
              * @default null
              */
-            metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity") | null;
+            metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
             /**
              * Patience
              * @description Validations without improvement to bear. The next one lowers the rate.
@@ -4061,6 +5028,8 @@ export interface components {
              * @default null
              */
             seed?: number | null;
+            /** @default null */
+            parallel?: components["schemas"]["ParallelSearch"] | null;
         };
         /** Sgd */
         Sgd: {
@@ -4509,7 +5478,8 @@ export interface components {
              *       "input_feeding": true,
              *       "attention_alpha": 1,
              *       "combine": null,
-             *       "gate_alpha": 1
+             *       "gate_alpha": 1,
+             *       "flow": null
              *     }
              */
             model?: components["schemas"]["NewModelSettings"];
@@ -4523,7 +5493,8 @@ export interface components {
              *       "distillation": null,
              *       "online_distillation": null,
              *       "risk": null,
-             *       "language": null
+             *       "language": null,
+             *       "variational": null
              *     }
              */
             objective?: components["schemas"]["ObjectiveSettings"];
@@ -4540,12 +5511,6 @@ export interface components {
              *       "min_learning_rate": null,
              *       "seed": 1,
              *       "accumulation": 1,
-             *       "shuffle": true,
-             *       "max_length": 256,
-             *       "normalization": "tokens",
-             *       "label_smoothing": null,
-             *       "bpe_dropout": 0,
-             *       "placeholder_rate": 0.1,
              *       "optimizer": null,
              *       "schedule": {
              *         "decay_share": 0.8,
@@ -4558,13 +5523,19 @@ export interface components {
              *       "clip_value": null,
              *       "moving_average": null,
              *       "precision": "auto",
-             *       "activation_checkpointing": false,
              *       "max_skips": 5,
              *       "validate_every": null,
              *       "num_validations": null,
              *       "checkpoint_every": null,
              *       "checkpoint_minutes": 10,
-             *       "selection_metric": null
+             *       "selection_metric": null,
+             *       "shuffle": true,
+             *       "max_length": 256,
+             *       "normalization": "tokens",
+             *       "label_smoothing": null,
+             *       "bpe_dropout": 0,
+             *       "placeholder_rate": 0.1,
+             *       "activation_checkpointing": false
              *     }
              */
             training?: components["schemas"]["TrainingSettings"];
@@ -4694,7 +5665,7 @@ export interface components {
             min_learning_rate?: number | null;
             /**
              * Seed
-             * @description Decides the initial weights, the held-out pairs, the order of batches and dropout.
+             * @description Decides the initial weights, the held-out examples, the order of batches and dropout.
              * @default 1
              */
             seed?: number;
@@ -4704,46 +5675,6 @@ export interface components {
              * @default 1
              */
             accumulation?: number;
-            /**
-             * Shuffle
-             * @description Without it, batches follow the order of the corpus, and are not sorted by length.
-             * @default true
-             */
-            shuffle?: boolean;
-            /**
-             * Max Length
-             * @description Training pairs with more tokens on either side are left out, and counted in the result.
-             * @default 256
-             */
-            max_length?: number;
-            /**
-             * Normalization
-             * @description What the loss of a whole update is divided by. `sentence_means` divides each sentence's loss by its
-             *     length first, and then by the sentences.
-             * @default tokens
-             * @enum {string}
-             */
-            normalization?: "tokens" | "sentences" | "sentence_means" | "none";
-            /**
-             * Label Smoothing
-             * @description Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
-             *     likelihood and for a language model.
-             * @default null
-             */
-            label_smoothing?: number | null;
-            /**
-             * Bpe Dropout
-             * @description Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch.
-             * @default 0
-             */
-            bpe_dropout?: number;
-            /**
-             * Placeholder Rate
-             * @description Share of the pairs in which a few words and their translations become placeholders, so that the model learns
-             *     to carry those. Not for a model from Hugging Face.
-             * @default 0.1
-             */
-            placeholder_rate?: number;
             /**
              * Optimizer
              * @description A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`.
@@ -4803,12 +5734,6 @@ export interface components {
              */
             precision?: ("fp32" | "bf16" | "fp16") | "auto";
             /**
-             * Activation Checkpointing
-             * @description Saves memory by computing each layer a second time in the backward pass.
-             * @default false
-             */
-            activation_checkpointing?: boolean;
-            /**
              * Max Skips
              * @description Updates in a row, skipped for lack of memory or a gradient that is not finite, that fail the job.
              * @default 5
@@ -4840,10 +5765,57 @@ export interface components {
             checkpoint_minutes?: number;
             /**
              * Selection Metric
-             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `loss` for a language model.
+             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
+             *     `bits_per_dim` for images.
              * @default null
              */
-            selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity") | null;
+            selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
+            /**
+             * Shuffle
+             * @description Without it, batches follow the order of the corpus, and are not sorted by length.
+             * @default true
+             */
+            shuffle?: boolean;
+            /**
+             * Max Length
+             * @description Training pairs with more tokens on either side are left out, and counted in the result.
+             * @default 256
+             */
+            max_length?: number;
+            /**
+             * Normalization
+             * @description What the loss of a whole update is divided by. `sentence_means` divides each sentence's loss by its
+             *     length first, and then by the sentences.
+             * @default tokens
+             * @enum {string}
+             */
+            normalization?: "tokens" | "sentences" | "sentence_means" | "none";
+            /**
+             * Label Smoothing
+             * @description Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
+             *     likelihood and for a language model.
+             * @default null
+             */
+            label_smoothing?: number | null;
+            /**
+             * Bpe Dropout
+             * @description Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch.
+             * @default 0
+             */
+            bpe_dropout?: number;
+            /**
+             * Placeholder Rate
+             * @description Share of the pairs in which a few words and their translations become placeholders, so that the model learns
+             *     to carry those. Not for a model from Hugging Face.
+             * @default 0.1
+             */
+            placeholder_rate?: number;
+            /**
+             * Activation Checkpointing
+             * @description Saves memory by computing each layer a second time in the backward pass.
+             * @default false
+             */
+            activation_checkpointing?: boolean;
         };
         /**
          * TranslateRecipe
@@ -4882,7 +5854,8 @@ export interface components {
              *       "temperature": null,
              *       "top_k": null,
              *       "top_p": null,
-             *       "seed": null
+             *       "seed": null,
+             *       "parallel": null
              *     }
              */
             search?: components["schemas"]["SearchOptions"];
@@ -4930,7 +5903,8 @@ export interface components {
              *       "input_feeding": true,
              *       "attention_alpha": 1,
              *       "combine": null,
-             *       "gate_alpha": 1
+             *       "gate_alpha": 1,
+             *       "flow": null
              *     }
              */
             model?: components["schemas"]["ModelSettings"];
@@ -4944,7 +5918,8 @@ export interface components {
              *       "distillation": null,
              *       "online_distillation": null,
              *       "risk": null,
-             *       "language": null
+             *       "language": null,
+             *       "variational": null
              *     }
              */
             objective?: components["schemas"]["ObjectiveSettings"];
@@ -4961,12 +5936,6 @@ export interface components {
              *       "min_learning_rate": null,
              *       "seed": 1,
              *       "accumulation": 1,
-             *       "shuffle": true,
-             *       "max_length": 256,
-             *       "normalization": "tokens",
-             *       "label_smoothing": null,
-             *       "bpe_dropout": 0,
-             *       "placeholder_rate": 0.1,
              *       "optimizer": null,
              *       "schedule": {
              *         "decay_share": 0.8,
@@ -4979,13 +5948,19 @@ export interface components {
              *       "clip_value": null,
              *       "moving_average": null,
              *       "precision": "auto",
-             *       "activation_checkpointing": false,
              *       "max_skips": 5,
              *       "validate_every": null,
              *       "num_validations": null,
              *       "checkpoint_every": null,
              *       "checkpoint_minutes": 10,
-             *       "selection_metric": null
+             *       "selection_metric": null,
+             *       "shuffle": true,
+             *       "max_length": 256,
+             *       "normalization": "tokens",
+             *       "label_smoothing": null,
+             *       "bpe_dropout": 0,
+             *       "placeholder_rate": 0.1,
+             *       "activation_checkpointing": false
              *     }
              */
             training?: components["schemas"]["TrainingSettings"];
@@ -5140,7 +6115,7 @@ export interface components {
              * @description Measured beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and `chrf`.
              * @default null
              */
-            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity")[] | null;
+            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim")[] | null;
             /**
              * Bleu Tokenizer
              * @description sacreBLEU's. Automatic: from the target language.
@@ -5166,6 +6141,31 @@ export interface components {
              */
             diagnostics_beam_size?: number;
         };
+        /**
+         * VariationalSettings
+         * @description How the family `flowseq` trains: first as an autoencoder, and then on the evidence lower bound.
+         */
+        VariationalSettings: {
+            /**
+             * Num Samples
+             * @description Draws from the posterior for each pair.
+             * @default 1
+             */
+            num_samples?: number;
+            /**
+             * Autoencoder Updates
+             * @description Updates before the prior joins in. Automatic: a twentieth of the run, and in tuning none.
+             * @default null
+             */
+            autoencoder_updates?: number | null;
+            /**
+             * Kl Warmup Updates
+             * @description Updates after those, over which the KL's weight rises to 1. Automatic: a quarter of the run, and in tuning none
+             *     unless the prior starts afresh.
+             * @default null
+             */
+            kl_warmup_updates?: number | null;
+        };
         /** WandbSettings */
         WandbSettings: {
             /**
@@ -5188,6 +6188,103 @@ export interface components {
              */
             mode?: "online" | "offline";
         };
+        /** WolfLevel */
+        WolfLevel: {
+            /**
+             * Steps
+             * @description In each group. A step has four couplings.
+             * @default 2
+             */
+            steps?: number;
+            /**
+             * Hidden Channels
+             * @description Of each coupling's network.
+             * @default 64
+             */
+            hidden_channels?: number;
+            /**
+             * Groups
+             * @description Of a level between the first and the last. After each, some channels leave as noise.
+             * @default 1
+             */
+            groups?: number;
+            /**
+             * Factor
+             * @description Those are one in so many of the channels that the level began with.
+             * @default 2
+             */
+            factor?: number;
+        };
+        /**
+         * WolfSettings
+         * @description A global code, and a flow from the image to a local one.
+         */
+        WolfSettings: {
+            /**
+             * N Bits
+             * @description The highest bits of each value, which alone are modelled. Scores at different ones cannot be compared.
+             * @default 8
+             */
+            n_bits?: number;
+            /**
+             * Family
+             * @constant
+             */
+            family: "wolf";
+            /**
+             * Code
+             * @description Inferred from the image, made of its label, or none at all: a kind, alone or with its settings.
+             * @default {
+             *       "kind": "gaussian",
+             *       "width": 32,
+             *       "encoder_channels": [
+             *         16,
+             *         32,
+             *         32
+             *       ],
+             *       "prior": "normal"
+             *     }
+             */
+            code?: components["schemas"]["GaussianCode"] | components["schemas"]["LabelCode"] | components["schemas"]["NoCode"];
+            /**
+             * Levels
+             * @description Of the flow. Each has half the height and width of the one before.
+             * @default [
+             *       {
+             *         "steps": 1,
+             *         "hidden_channels": 16,
+             *         "groups": 1,
+             *         "factor": 2
+             *       },
+             *       {
+             *         "steps": 3,
+             *         "hidden_channels": 48,
+             *         "groups": 1,
+             *         "factor": 2
+             *       },
+             *       {
+             *         "steps": 3,
+             *         "hidden_channels": 64,
+             *         "groups": 1,
+             *         "factor": 2
+             *       }
+             *     ]
+             */
+            levels?: components["schemas"]["WolfLevel"][];
+            /**
+             * Attention
+             * @description The code reaches each pixel only as far as a coupling attends to that.
+             * @default false
+             */
+            attention?: boolean;
+            /**
+             * Dequantizer
+             * @description Whether the noise within each value's bin is even, or learned.
+             * @default uniform
+             * @enum {string}
+             */
+            dequantizer?: "uniform" | "flow";
+        };
         /** WordLevel */
         WordLevel: {
             /**
@@ -5209,7 +6306,7 @@ export interface components {
              */
             min_count?: number;
         };
-        Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"];
+        Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"] | components["schemas"]["ImageRecipe"];
         /** Problem */
         Problem: {
             /**
@@ -6769,6 +7866,300 @@ export interface operations {
                 };
                 content: {
                     "text/event-stream": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    describe_image_model: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                model: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageModelView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    score_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImageScoreRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageScoreAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    synthesize_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SynthesizeRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagesAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    encode_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EncodeRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CodesAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    decode_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DecodeRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagesAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    switch_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SwitchRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImagesAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    interpolate_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InterpolateRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GridAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    map_image_attention: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImageAttentionRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageAttentionAnswer"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_corpus_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "image/png": unknown;
                 };
             };
             /** @description Refused */

@@ -4,6 +4,7 @@ import { AXIS_CURVES } from "./series";
 const FIRST = [
   "valid/bleu",
   "valid/sequence_accuracy",
+  "valid/bits_per_dim",
   "train/loss",
   "train/reward",
   "valid/loss",
@@ -11,10 +12,20 @@ const FIRST = [
   "train/learning_rate",
 ];
 // Exact, not noisy.
-export const UNSMOOTHED = new Set(["train/learning_rate", "train/skipped_updates", "train/online_distillation_on"]);
+export const UNSMOOTHED = new Set([
+  "train/learning_rate",
+  "train/skipped_updates",
+  "train/online_distillation_on",
+  "train/kl_weight",
+]);
 const LAST = ["train/nll", "train/skipped_updates"];
 const ALSO_VALIDATED = new Set(["loss", "nll"]);
 const DIAGNOSTICS: Record<string, string> = {
+  kl: "Validation KL",
+  reconstruction: "Validation reconstruction",
+  length: "Validation length loss",
+  likelihood: "Validation likelihood",
+  dequantization: "Validation dequantization",
   support: "Output support",
   greedy_support: "Output support in greedy search",
   empty_possible: "Share with a possible empty output",
@@ -26,7 +37,7 @@ const DIAGNOSTICS: Record<string, string> = {
 export function charted(names: string[]): string[] {
   const rank = (name: string) => (FIRST.includes(name) ? FIRST.indexOf(name) - FIRST.length : LAST.indexOf(name) + 1);
   return [...new Set(names)]
-    .filter((name) => !Object.values(AXIS_CURVES).includes(name) && !name.startsWith("average/"))
+    .filter((name) => ![...Object.values(AXIS_CURVES), "train/images"].includes(name) && !name.startsWith("average/"))
     .sort((one, other) => rank(one) - rank(other) || one.localeCompare(other));
 }
 

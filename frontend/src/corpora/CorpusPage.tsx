@@ -7,6 +7,7 @@ import { useAllows } from "../api/session";
 import type { Corpus, Histogram } from "../api/types";
 import { Chart } from "../charts/Chart";
 import { colour } from "../charts/colours";
+import { CorpusImages, TrainOnImages } from "../images/CorpusImages";
 import { languagesOf } from "../models/facts";
 import { newJobLink, starter } from "../recipes/link";
 import { State } from "../ui/Figures";
@@ -26,12 +27,14 @@ export function CorpusPage() {
   const name = useParams().name!;
   const query = useQuery(corpusQuery(name));
   const corpus = query.data;
-  const training = useAllows("train") && corpus?.state === "ready" && corpus.target_language && (
+  const ofText = corpus?.target_language && (
     <Link className="button primary" to={newJobLink(starter("train", { name, data: { train: name } }))}>
       <Dumbbell />
       Train a model
     </Link>
   );
+  const training =
+    useAllows("train") && corpus?.state === "ready" && (corpus.report?.images ? <TrainOnImages name={name} /> : ofText);
   return (
     <Page
       title={name}
@@ -72,8 +75,14 @@ function Content({ corpus }: { corpus: Corpus }) {
   return (
     <>
       <ImportReport corpus={corpus} />
-      <Lengths corpus={corpus} />
-      <Preview corpus={corpus} />
+      {corpus.report?.images ? (
+        <CorpusImages name={corpus.name} />
+      ) : (
+        <>
+          <Lengths corpus={corpus} />
+          <Preview corpus={corpus} />
+        </>
+      )}
     </>
   );
 }

@@ -70,6 +70,8 @@ export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }
           )}
           {field("sheet", "Sheet", "Of a workbook, by name.")}
           {field("members", "Members", "Of a zip archive, the source first: `a.de, a.en`.")}
+          {field("resize", "Resize", "Of images: scales and cuts them to a size such as `32x32`.")}
+          {field("channels", "Colours", "Of images.", { 1: "Grey", 3: "Colour" })}
         </div>
       </Fold>
       {!placed && <Failure error={error} />}

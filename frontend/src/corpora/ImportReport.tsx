@@ -2,6 +2,7 @@ import { useState } from "react";
 import { Link } from "react-router";
 import { useAllows } from "../api/session";
 import type { Corpus } from "../api/types";
+import { shapeName } from "../images/facts";
 import { Stat, Stats } from "../ui/Figures";
 import { count, words } from "../ui/format";
 import { Card } from "../ui/Page";
@@ -23,6 +24,7 @@ const ORIGINS = {
 
 export function ImportReport({ corpus }: { corpus: Corpus }) {
   const { size, report, target_language, job_id } = corpus;
+  const images = report?.images;
   const blank = report?.blank_lines ?? [];
   const listed = `Line${blank.length > 1 ? "s" : ""} ${blank.slice(0, LISTED_LINES).join(", ")}${blank.length > LISTED_LINES ? " and more" : ""}`;
   return (
@@ -33,11 +35,17 @@ export function ImportReport({ corpus }: { corpus: Corpus }) {
         </Notice>
       ))}
       <Stats>
-        <Stat label={target_language ? "Pairs" : "Sentences"}>{count(size ?? 0)}</Stat>
-        {report && (
+        <Stat
+          label={target_language ? "Pairs" : images ? "Images" : "Sentences"}
+          note={images && shapeName(images.shape)}
+        >
+          {count(size ?? 0)}
+        </Stat>
+        {images && <Stat label="Labels">{count(images.labels?.length ?? 0)}</Stat>}
+        {report && !images && (
           <Stat label={report.format === "text" ? "Lines read" : "Entries read"}>{count(report.lines ?? 0)}</Stat>
         )}
-        {report && (
+        {report && !images && (
           <Stat label="Dropped as blank" note={blank.length > 0 && listed}>
             {count(report.blank_pairs ?? 0)}
           </Stat>

@@ -17,6 +17,7 @@ export const FORMATS: Record<Format, string> = {
   po: "gettext PO",
   sgm: "WMT SGM",
   wmt_xml: "WMT XML",
+  images: "Images",
 };
 
 export const SEPARATORS: Record<string, string> = { "\t": "Tab", ",": "Comma", ";": "Semicolon", "|": "Bar" };
@@ -33,6 +34,8 @@ export function choicesOf(options: ImportOptions): Omit<Choices, "name" | "sourc
       .join(", "),
     sheet: options.sheet ?? "",
     members: options.members?.join(", ") ?? "",
+    resize: options.resize ?? "",
+    channels: String(options.channels ?? ""),
   };
 }
 
@@ -68,6 +71,8 @@ export function newCorpus(choices: Choices, files: string[]): components["schema
       fields: fields && fieldsOf(fields),
       sheet: choices.sheet || null,
       members: list(choices.members),
+      resize: choices.resize.trim() || null,
+      channels: choices.channels ? (Number(choices.channels) as 1 | 3) : null,
     },
   };
 }

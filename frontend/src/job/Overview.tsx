@@ -5,6 +5,8 @@ import type { AttackResult, EvaluationResult, Gate, TrainingResult, TranslateRes
 import type { Job } from "../api/types";
 import { jobColour } from "../charts/colours";
 import { CurveCharts } from "../charts/CurveCharts";
+import { imageFamily } from "../images/facts";
+import { Sheets } from "../images/Sheets";
 import { headline, isActive, makesModel, trains } from "../jobs/facts";
 import { JobTable } from "../jobs/JobTable";
 import { translates } from "../models/facts";
@@ -51,8 +53,16 @@ export function Overview({ job }: { job: Job }) {
       <Progress job={job} />
       {hardening && <HardeningReport report={hardening} />}
       {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
-      {trains(job) && translates(version) && <Samples job={job.id} />}
-      {trains(job) && <Cleaning job={job} />}
+      {imageFamily(job.recipe) ? (
+        <Sheets job={job} />
+      ) : (
+        trains(job) && (
+          <>
+            {translates(version) && <Samples job={job.id} />}
+            <Cleaning job={job} />
+          </>
+        )
+      )}
       {makesModel(job) && <Checks job={job} />}
     </>
   );

@@ -48,12 +48,13 @@ export function Samples({ job }: { job: string }) {
         {() =>
           round ? (
             <ul className="entries">
-              {round.samples.map(({ source, output, reference, attention }, n) => (
+              {round.samples.map(({ source, output, reference, reconstruction, attention }, n) => (
                 <li key={n}>
                   <Lines>
                     <Line label="Source" text={source} />
                     <Line label="Output" text={changes(earlier?.samples[n]?.output ?? output, output)[1]} />
                     <Line label="Reference" text={reference} />
+                    {reconstruction != null && <Line label="Rebuilt" text={changes(reference, reconstruction)[1]} />}
                   </Lines>
                   {attention && params.has("attention") && <AttentionTable map={attention} />}
                 </li>

@@ -1,26 +1,26 @@
 import { useQuery } from "@tanstack/react-query";
-import { Download, Languages, SlidersHorizontal, Swords } from "lucide-react";
+import { Download, Image, Languages, SlidersHorizontal, Swords } from "lucide-react";
 import { Link } from "react-router";
 import { address } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import { newJobLink, starter } from "../recipes/link";
-import { nameIn, translates, versionOf } from "./facts";
+import { nameIn, ofImages, translates, versionOf } from "./facts";
 
 /** What one can do next with `news`, `news:3` or `news@ID`, as far as the key allows. */
 export function ModelLinks({ model }: { model: string }) {
   const [mayTranslate, mayTrain] = [useAllows("translate"), useAllows("train")];
   const version = versionOf(model, useQuery(modelsQuery).data ?? []);
-  const page = translates(version) ? "/translate" : "/translate/language-models";
+  const page = translates(version) ? "/translate" : ofImages(version) ? "/images" : "/translate/language-models";
   return (
     <>
       {mayTranslate && (
         <Link className="button" to={`${page}?${new URLSearchParams({ model })}`}>
-          <Languages />
+          {ofImages(version) ? <Image /> : <Languages />}
           Try
         </Link>
       )}
-      {mayTrain && (
+      {mayTrain && !ofImages(version) && (
         <>
           <Link className="button" to={newJobLink(starter("tune", { name: nameIn(model), base: model }))}>
             <SlidersHorizontal />

@@ -8,6 +8,7 @@ export const scoreOf = (own?: Version) =>
 
 /** Of a language model, it has no source. */
 export const translates = (own?: Version) => own?.source_language !== "";
+export const ofImages = (own?: Version) => own?.target_language === "";
 export const pairName = ({ source, target }: Direction) => `${source} → ${target}`;
 
 /** The version behind `news`, `news:3` or `news@ID`. For a checkpoint that is no version's best, the latest. */
@@ -23,11 +24,13 @@ export function languagesOf(own?: {
   source_language: string;
   target_language: string | null;
   directions?: Direction[];
+  state?: string;
 }): string {
   const directions = own?.directions ?? [];
   if (directions.length > 3) return `${directions.length} language pairs`;
   if (directions.length > 1) return directions.map(pairName).join(", ");
-  if (own?.source_language === "") return `Language model of ${own.target_language}`;
+  if (own?.state && own.state !== "ready" && !own.source_language) return ""; // they are yet to be detected
+  if (own?.source_language === "") return own.target_language ? `Language model of ${own.target_language}` : "Images";
   return own?.target_language ? `${own.source_language} → ${own.target_language}` : (own?.source_language ?? NONE);
 }
 

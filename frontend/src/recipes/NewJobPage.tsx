@@ -3,6 +3,7 @@ import { useState } from "react";
 import { useNavigate } from "react-router";
 import { answer, api, ApiError } from "../api/client";
 import type { JobKind, Mistake } from "../api/types";
+import { imageFamily } from "../images/facts";
 import { KINDS } from "../jobs/facts";
 import { CopyButton, Segments } from "../ui/Controls";
 import { Card, Page } from "../ui/Page";
@@ -22,6 +23,13 @@ async function recipeShapes(): Promise<Record<string, Group>> {
   const { schemas } = ((await response.json()) as { components: { schemas: Record<string, Schema> } }).components;
   const shape = shapeOf(schemas.Recipe!, schemas);
   return shape.is === "variants" ? shape.byKind : {};
+}
+
+/** A recipe for images has fields of its own, and so has each family's model. */
+function shapeFor(recipe: Mapping, kind: JobKind, byKind: Record<string, Group>): Group {
+  const [family, images] = [imageFamily(recipe), byKind.images];
+  if (!family || images?.fields.model?.is !== "variants") return byKind[kind]!;
+  return { ...images, fields: { ...images.fields, model: { ...images.fields.model.byKind[family]!, required: true } } };
 }
 
 /** The text goes as it stands, so the server reads just what the user sees. */
@@ -83,7 +91,7 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
   }
   const root: Binding | undefined = kind && {
     path: "",
-    shape: { ...byKind[kind]!, required: true },
+    shape: { ...shapeFor(recipe, kind, byKind), required: true },
     value: recipe,
     set: (changed) => type(write(text, changed as Mapping)),
   };

@@ -74,7 +74,11 @@ function united(members: Shape[]): Shape {
   if (members.every((member) => member.is === "choice"))
     return { is: "choice", options: members.flatMap((own) => own.options) };
   if (members.every((member) => member.is === "group")) {
-    const kinds = (group: Group) => (group.fields.kind?.is === "choice" ? group.fields.kind.options : []);
+    function kinds({ title, fields }: Group) {
+      const telling = fields.kind ?? fields.family;
+      if (title === "ImageRecipe") return ["images"]; // its kind is another's too
+      return telling?.is === "choice" ? telling.options : [];
+    }
     return {
       is: "variants",
       byKind: Object.fromEntries(members.flatMap((own) => kinds(own).map((kind) => [kind, own]))),

@@ -5,6 +5,7 @@ import { CorpusPage } from "../corpora/CorpusPage";
 import { DocumentsPage } from "../documents/DocumentsPage";
 import { GlossariesPage } from "../glossaries/GlossariesPage";
 import { GlossaryPage } from "../glossaries/GlossaryPage";
+import { ImagesPage } from "../images/ImagesPage";
 import { JobPage } from "../job/JobPage";
 import { JobsPage } from "../jobs/JobsPage";
 import { KeysPage } from "../keys/KeysPage";
@@ -39,6 +40,7 @@ const PAGES: RouteObject[] = [
       { path: "translate/language-models", Component: LanguageModelsPage },
       { path: "translate/glossaries", Component: GlossariesPage },
       { path: "translate/glossaries/:id", Component: GlossaryPage },
+      { path: "images", Component: ImagesPage },
     ],
   },
   { element: <Needs scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },

@@ -2,7 +2,7 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { Dices, TextQuote } from "lucide-react";
 import { answer, api } from "../api/client";
 import { modelsQuery } from "../api/queries";
-import { references, translates } from "../models/facts";
+import { ofImages, references, translates } from "../models/facts";
 import { Field, Options } from "../ui/Controls";
 import { count, figure } from "../ui/format";
 import { Card, Page } from "../ui/Page";
@@ -22,7 +22,7 @@ export function LanguageModelsPage() {
       <TranslateTabs />
       <Loaded query={useQuery(modelsQuery)}>
         {(models) => {
-          const options = references(models, (own) => !translates(own));
+          const options = references(models, (own) => !translates(own) && !ofImages(own));
           const model = params.get("model") ?? options[0]?.value;
           return model ? (
             <>

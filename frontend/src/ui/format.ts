@@ -3,8 +3,15 @@
 export const NONE = "–";
 
 const METRICS: Record<string, string> = { bleu: "BLEU", chrf: "chrF", ter: "TER", cer: "CER", wer: "WER", nll: "NLL" };
-const SPELLINGS: Record<string, string> = { ...METRICS, lora: "LoRA", wandb: "Weights & Biases", num: "number of" };
-const LOWER_IS_BETTER = new Set(["ter", "cer", "wer", "edit_distance", "loss", "perplexity"]);
+const SPELLINGS: Record<string, string> = {
+  ...METRICS,
+  kl: "KL",
+  dim: "dimension",
+  lora: "LoRA",
+  wandb: "Weights & Biases",
+  num: "number of",
+};
+const LOWER_IS_BETTER = new Set(["ter", "cer", "wer", "edit_distance", "loss", "perplexity", "bits_per_dim"]);
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });

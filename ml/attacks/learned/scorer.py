@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.attacks.learned.rephraser import States
 from tolmach.ml.models.layout import Sentences
-from tolmach.ml.models.network import TranslationNetwork
+from tolmach.ml.models.network import TextNetwork
 
 
 class Scorer(nn.Module):
@@ -23,7 +23,7 @@ class Scorer(nn.Module):
         return logits.squeeze(1)
 
 
-def pooled_sources(network: TranslationNetwork, states: States) -> Tensor:
+def pooled_sources(network: TextNetwork, states: States) -> Tensor:
     """By the model's own encoder."""
     source = Sentences.of(states.ids, states.moves.device)
     real = ~source.padding[:, :, None]  # [batch, source, 1]

@@ -18,6 +18,7 @@ from tolmach.ml.attacks.learned.scorer import Scorer, contrast_ratio, pooled_ref
 from tolmach.ml.attacks.learned.stepper import Stepper
 from tolmach.ml.attacks.slope import Slope
 from tolmach.ml.distributed.team import Team
+from tolmach.ml.models.network import autoregressive
 from tolmach.ml.recipes.attack_agents import SoftActorCritic
 
 
@@ -174,7 +175,9 @@ class SoftActorCriticLearner:
         the sentence, and otherwise towards being believed. Once every episode is caught, rewards alone say nothing."""
         rows, unit = list(range(len(pairs))), partial(nn.functional.normalize, dim=2)
         ids = [(pair.source.ids, pair.target) for pair in pairs]
-        harm = pad_sequence(Slope(self._network).gradients(ids, list(map(walk.shift, rows))), batch_first=True)
+        harm = pad_sequence(
+            Slope(autoregressive(self._network)).gradients(ids, list(map(walk.shift, rows))), batch_first=True
+        )
         states = walk.states(rows)
         states.moves.requires_grad_()
         logits = self.scorer(pooled_sources(self._network, states), references)

@@ -29,6 +29,7 @@ EXAMPLES = {
     "everyday": ("subwords", "train/nll", {}),
     "captions-recurrent": ("recurrent", "valid/perplexity", {}),
     "captions-risk": ("risk", "train/risk", {}),
+    "captions-flowseq": ("flowseq", "train/reconstruction", {}),
     "english": ("language-model", "valid/perplexity", None),
     "german": ("language-model-transformer", "valid/perplexity", None),
 }

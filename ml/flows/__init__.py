@@ -1,0 +1,1 @@
+"""Invertible layers and distributions, which the flows of text and of images share."""

@@ -1,0 +1,1 @@
+"""Density models of images. Nothing that translates imports this package."""

@@ -1,0 +1,35 @@
+"""Bits per dimension, as what the trainer minimises."""
+
+import numpy as np
+import torch
+
+from tolmach.ml.flows.initializing import initializing, uninitialized
+from tolmach.ml.images.batches import ImageBatches
+from tolmach.ml.images.model import ImageModel, Images
+from tolmach.ml.objectives.objective import Loss, Objective
+from tolmach.ml.training.windows import to_device
+
+_INITIALIZING_VALUES = 1_500_000  # about 500 colour images of 32x32
+
+
+class BitsPerDimension(Objective[Images]):
+    def __init__(self, model: ImageModel, num_samples: int, batches: ImageBatches) -> None:
+        self._model, self._num_samples, self._batches = model, num_samples, batches
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return "loss", *(self._model.terms if len(self._model.terms) > 1 else ())
+
+    def enter_stage(self, update: int) -> bool:
+        if update > 1 or not (layers := uninitialized(self._model)):
+            return False
+        count = max(self._batches.size, min(_INITIALIZING_VALUES // self._model.shape.dimensions, 2048))
+        images = self._batches.batch(np.concatenate(self._batches.groups(0))[:count])
+        with initializing(self._model, layers):
+            self._model.nats(to_device(images, self._model.any_weight.device))
+        return True
+
+    def __call__(self, batch: Images) -> Loss:
+        terms = {name: own.sum() for name, own in self._model.bits(batch, self._num_samples).items()}
+        total = torch.stack(list(terms.values())).sum()
+        return Loss(total, len(batch), len(batch), terms | {"loss": total})

@@ -1,0 +1,84 @@
+"""Between picture files and arrays. Pixels are bytes, [height, width, channels]."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from tolmach.ml.corpora.images import ImageShape
+from tolmach.ml.errors import InputError
+
+Pixels = NDArray[np.uint8]
+
+MAX_FILE_PIXELS = 50_000_000  # before any resizing
+_GREY_MODES = {"1", "L", "LA", "I", "I;16"}
+_ORIENTATION, _TURNED = 0x0112, {5, 6, 7, 8}  # EXIF's tag, and its values that swap the sides
+_GAP = 2
+
+
+@contextmanager
+def opened(file: IO[bytes], name: str) -> Iterator[Image.Image]:
+    """Only its header has been read."""
+    too_large = InputError(f"{name} has more than {MAX_FILE_PIXELS:,} pixels. Make it smaller.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit is lower
+            picture = Image.open(file, formats=["PNG", "JPEG"])
+        if picture.width * picture.height > MAX_FILE_PIXELS:
+            raise too_large
+        yield picture
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise InputError(f"{name} is not a PNG or JPEG image. Save it as one of those.") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        if getattr(error, "errno", None):  # the disk's fault
+            raise
+        raise InputError(f"{name} is a damaged or incomplete image. Save it again.") from None
+
+
+def shape_of(picture: Image.Image) -> ImageShape:
+    """As it is shown, which a camera's note may turn."""
+    turned = picture.getexif().get(_ORIENTATION) in _TURNED
+    width, height = picture.size[::-1] if turned else picture.size
+    palette = picture.getpalette() if picture.mode == "P" else None
+    grey = picture.mode in _GREY_MODES or bool(palette and palette[0::3] == palette[1::3] == palette[2::3])
+    return ImageShape(height=height, width=width, channels=1 if grey else 3)
+
+
+def pixels_of(picture: Image.Image, shape: ImageShape) -> Pixels:
+    """Laid on white where it is transparent. One of another size is scaled to cover the shape, and cut at its edges."""
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode in {"I", "I;16"}:  # Pillow would clip 16 bits, and not scale them
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    picture = picture.convert("L" if shape.channels == 1 else "RGB")
+    if picture.size != (shape.width, shape.height):
+        picture = ImageOps.fit(picture, (shape.width, shape.height), Image.Resampling.LANCZOS)
+    return np.asarray(picture).reshape(shape.height, shape.width, shape.channels)
+
+
+def picture_of(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+
+
+def png(pixels: Pixels) -> bytes:
+    picture_of(pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def grid(images: Sequence[Pixels] | Pixels, columns: int) -> Pixels:
+    """Row by row, with white between them."""
+    (height, width, channels), rows = images[0].shape, math.ceil(len(images) / columns)
+    sheet = np.full((rows * (height + _GAP) - _GAP, columns * (width + _GAP) - _GAP, channels), 255, np.uint8)
+    for n, image in enumerate(images):
+        top, left = n // columns * (height + _GAP), n % columns * (width + _GAP)
+        sheet[top : top + height, left : left + width] = image
+    return sheet

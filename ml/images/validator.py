@@ -1,0 +1,65 @@
+"""How well a model does on images that it does not train on, and what it draws."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from tolmach.ml.distributed.team import Team
+from tolmach.ml.images import pictures
+from tolmach.ml.images.batches import ImageBatches
+from tolmach.ml.images.model import ImageModel, Images, as_pixels
+from tolmach.ml.images.wolf import Wolf
+from tolmach.ml.training.batches import Group
+from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.validation import Validation
+from tolmach.ml.training.windows import to_device
+
+_COLUMNS, _ROWS = 8, 4
+
+
+@dataclass(frozen=True)
+class ImageValidator:
+    """Its draws are the same each time, so equal weights score the same, and pictures show only what was learned."""
+
+    model: ImageModel
+    batches: ImageBatches
+    temperature: float
+    team: Team
+    pulse: Callable[[], None]
+
+    @torch.no_grad()
+    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+        self.model.eval()
+        groups, mine = self.batches.groups(0), []
+        for first in range(0, len(groups), self.team.size):
+            if clock.must_stop():
+                return None
+            if (number := first + self.team.rank) < len(groups):
+                torch.manual_seed(number)
+                mine.append(
+                    {name: own.sum().item() for name, own in self.model.bits(self._images(groups[number])).items()}
+                )
+            self.pulse()
+        sums, count = [batch for share in self.team.gather(mine) for batch in share], len(self.batches.members)
+        terms = {name: math.fsum(batch[name] for batch in sums) / count for name in self.model.terms}
+        total = sum(terms.values())
+        drawn = self._pictures() if self.team.leads and math.isfinite(total) else {}
+        return Validation({"bits_per_dim": total}, diagnostics=terms if len(terms) > 1 else {}, pictures=drawn)
+
+    def _images(self, group: Group) -> Images:
+        return to_device(self.batches.batch(group), self.model.any_weight.device)
+
+    def _pictures(self) -> dict[str, bytes]:
+        model, members = self.model, self.batches.members
+        generator = torch.Generator(model.any_weight.device).manual_seed(0)
+        sheets = {"samples": model.synthesize(_COLUMNS * _ROWS, self.temperature, generator, None, self.pulse)}
+        if isinstance(model, Wolf) and model.code:
+            spread = members[np.linspace(0, len(members) - 1, 2 * _COLUMNS).astype(int)]
+            first, second = map(self._images, np.split(spread, 2))
+            one, other = model.switch(first, second)
+            sheets["switches"] = torch.cat([first.values, one, other, second.values])
+        return {name: pictures.png(pictures.grid(as_pixels(values), _COLUMNS)) for name, values in sheets.items()}

@@ -1,0 +1,70 @@
+"""Decoding in parallel over HTTP and in jobs."""
+
+import pytest
+
+from tests.api.answers import refusal
+from tests.support import toys
+from tests.support.service import only_on
+
+pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("flowseq")]
+
+SENTENCE = "Heute sieht der kleine Hund die alte Katze."
+NOISY = {"method": "noisy", "judge": "toy", "num_draws": 4}
+ASK = {"model": "flow", "text": [SENTENCE]}
+EVALUATE = {"kind": "evaluate", "models": ["toy", "flow"], "data": {"test": "val"}, "metrics": ["bleu"]}
+
+
+def run(service, recipe):
+    return service.client.wait(service.client.submit(recipe)["id"])["result"]
+
+
+@pytest.fixture(scope="module")
+def flowseq(service, trained):
+    """It learns from another model's translations, and is left weak enough for a judge to help."""
+    run(service, {"kind": "translate", "name": "distilled-for-flow", "model": "toy", "data": {"text": "test"}})
+    recipe = toys.recipe("flow", max_updates=150, learning_rate=0.01, warmup_updates=20, num_validations=1)
+    run(service, recipe | {"model": toys.FLOWSEQ, "data": {"train": "distilled-for-flow", "valid": "val"}})
+    service.client.choose_default("toy")
+
+
+def test_each_method_answers_and_the_judge_has_the_last_word(service):
+    def texts(**options):
+        (found,) = service.client.translate("flow", SENTENCE, raw=True, **options)["translations"]
+        return [found["text"], *(own["text"] for own in found["alternatives"])]
+
+    assert texts() == texts(parallel={"method": "importance_weighted", "num_lengths": 1})
+    assert len(set(texts(temperature=2, n_best=6))) > 1
+    judged = texts(parallel=NOISY, temperature=1, seed=1, n_best=12)
+    verdicts = [own["score"] for own in service.client.score("toy", [(SENTENCE, own) for own in judged])["scores"]]
+    assert verdicts == pytest.approx(sorted(verdicts, reverse=True), abs=1e-3)
+    assert len(verdicts) > 3
+
+
+def test_it_is_evaluated_beside_its_judge_and_attacked(service):
+    judge, noisy = run(service, EVALUATE | {"search": {"parallel": NOISY, "temperature": 0.5, "seed": 1}})["systems"]
+    attack = run(service, {"kind": "attack", "model": "flow", "data": {"test": "val"}, "method": "random"})
+    assert (judge["engine"], noisy["engine"]) == ("ctranslate2", "pytorch")
+    assert attack["attacked"]["bleu"] < attack["clean"]["bleu"] < noisy["scores"]["bleu"]["score"]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "reason"),
+    [
+        ("translate", ASK | {"model": "toy", "parallel": {}}, "is for the family flowseq"),
+        ("translate", ASK | {"top_k": 3}, "draws latent vectors"),
+        ("translate", ASK | {"parallel": {"method": "noisy"}}, "needs a 'judge'"),
+        ("translate", ASK | {"parallel": {"method": "noisy", "judge": "flow"}}, "cannot be the judge"),
+        ("translate", ASK | {"parallel": {"num_draws": 2}}, "Without a 'temperature'"),
+        ("translate", ASK | {"parallel": {"num_draws": 9, "num_lengths": 9}}, "at most 32"),
+        ("jobs", EVALUATE | {"models": ["toy"], "search": {"parallel": {}}}, "is for the family flowseq"),
+        ("jobs", EVALUATE | {"search": {"parallel": {"method": "noisy", "judge": "flow"}}}, "cannot be the judge"),
+        (
+            "jobs",
+            {"kind": "attack", "model": "flow", "data": {"test": "val"}, "method": "gradient"},
+            "These can attack",
+        ),
+        ("jobs", toys.brief("m") | {"objective": {"distillation": {"teacher": "flow"}}}, "no probabilities of a next"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_the_reason(service, route, body, reason):
+    assert reason in refusal(service.http.post(f"/{route}", json=body), 422)
