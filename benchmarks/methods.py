@@ -40,10 +40,42 @@ def in_full(recipe: Document) -> Document:
     return RECIPE.validate_python(recipe).model_dump()
 
 
-class Experiments:
+class Trials:
+    """Each public method of a subclass is one experiment."""
+
     def __init__(self, data: Path, split: str) -> None:
         self._client, self._data, self._split = Client(), data, split
 
+    def _captions(self) -> None:
+        names = ("train", "val", "test_2016_flickr")
+        files = [[f"multi30k/raw/{name}.{language}.gz" for language in ("de", "en")] for name in names]
+        self._add("multi30k", files, "de", "en")
+
+    def _add(
+        self, name: str, files: list[list[str]], source: str, target: str, options: Document | None = None
+    ) -> None:
+        there = {corpus["name"] for corpus in self._client.corpora()}
+        for split, own in zip(SPLITS, files, strict=True):
+            if (corpus := f"{name}-{split}") not in there:
+                paths = [self._data / path for path in own]
+                self._client.add_corpus(corpus, paths, source_language=source, target_language=target, options=options)
+
+    def _run(self, recipe: Document) -> Document:
+        return self._client.wait(self._client.submit(recipe)["id"])
+
+    def _train(self, recipe: Document) -> Document:
+        """The job, whose version is then the served one."""
+        earlier = (self._client.job(job["id"]) for job in self._client.jobs(state="succeeded", name=recipe["name"]))
+        job = next((job for job in earlier if in_full(job["recipe"]) == in_full(recipe)), None) or self._run(recipe)
+        versions = self._client.model(job["name"])["versions"]
+        self._client.promote(job["name"], next(own["version"] for own in versions if own["job"] == job["id"]))
+        return job
+
+    def _curve(self, job: Document, name: str) -> dict[int, float]:
+        return {point["step"]: point["value"] for point in self._client.metrics(job["id"])[name]}
+
+
+class Experiments(Trials):
     def g2p(self) -> Document:
         figures = {}
         for language in G2P:
@@ -109,34 +141,6 @@ class Experiments:
         self._add(f"g2p-{language}", files, language, "ipa")
         return {"train": f"g2p-{language}-train", "valid": f"g2p-{language}-val"}
 
-    def _captions(self) -> None:
-        names = ("train", "val", "test_2016_flickr")
-        files = [[f"multi30k/raw/{name}.{language}.gz" for language in ("de", "en")] for name in names]
-        self._add("multi30k", files, "de", "en")
-
-    def _add(
-        self, name: str, files: list[list[str]], source: str, target: str, options: Document | None = None
-    ) -> None:
-        there = {corpus["name"] for corpus in self._client.corpora()}
-        for split, own in zip(SPLITS, files, strict=True):
-            if (corpus := f"{name}-{split}") not in there:
-                paths = [self._data / path for path in own]
-                self._client.add_corpus(corpus, paths, source_language=source, target_language=target, options=options)
-
-    def _run(self, recipe: Document) -> Document:
-        return self._client.wait(self._client.submit(recipe)["id"])
-
-    def _train(self, recipe: Document) -> Document:
-        """The job, whose version is then the served one."""
-        earlier = (self._client.job(job["id"]) for job in self._client.jobs(state="succeeded", name=recipe["name"]))
-        job = next((job for job in earlier if in_full(job["recipe"]) == in_full(recipe)), None) or self._run(recipe)
-        versions = self._client.model(job["name"])["versions"]
-        self._client.promote(job["name"], next(own["version"] for own in versions if own["job"] == job["id"]))
-        return job
-
-    def _curve(self, job: Document, name: str) -> dict[int, float]:
-        return {point["step"]: point["value"] for point in self._client.metrics(job["id"])[name]}
-
     def _compare(self, jobs: list[Document], corpus: str, metric: str) -> Document:
         models, test = [job["name"] for job in jobs], f"{corpus}-{self._split}"
         report = self._run({"kind": "evaluate", "models": models, "data": {"test": test}, "metrics": [metric]})
@@ -151,16 +155,16 @@ class Experiments:
         }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(kind: type[Trials], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("experiments", nargs="+", choices=[name for name in vars(Experiments) if name[0] != "_"])
+    parser.add_argument("experiments", nargs="+", choices=[name for name in vars(kind) if name[0] != "_"])
     parser.add_argument("--split", choices=SPLITS[1:], default="test", help="val, while choosing settings")
     wanted = parser.parse_args()
-    experiments = Experiments(wanted.data, wanted.split)
+    experiments = kind(wanted.data, wanted.split)
     for name in wanted.experiments:
         print(json.dumps({name: getattr(experiments, name)()}), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(Experiments, __doc__)

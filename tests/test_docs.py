@@ -7,13 +7,17 @@ import pytest
 
 from tests.support.service import ROOT
 from tolmach import Client
+from tolmach.images import ImageOperations
 from tolmach.ml.corpora.options import Format, ImportOptions
 from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.attack_agents import Agent, AgentTraining, DiscriminatorSettings
 from tolmach.ml.recipes.attack_methods import Candidates
 from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.recipes.evaluation import Robustness
+from tolmach.ml.recipes.flowseq import FlowSettings, VariationalSettings
 from tolmach.ml.recipes.hardening import HardenSettings
+from tolmach.ml.recipes.image_models import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
+from tolmach.ml.recipes.images import ImageData
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.multilingual import MultilingualSettings
 from tolmach.ml.recipes.objective import (
@@ -25,6 +29,7 @@ from tolmach.ml.recipes.objective import (
 )
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
+from tolmach.ml.search.options import ParallelSearch
 from tolmach.store.settings import Settings
 
 DATA_SETS = "multi30k|tatoeba|software|g2p-fr|inflection-(de|tr|fi)"
@@ -51,6 +56,17 @@ def test_every_recipe_field_setting_and_method_is_documented():
     assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
 
 
+def test_every_setting_of_the_flows_is_documented():
+    def fields(*classes):
+        return {name for settings in classes for name in settings.model_fields} - {"kind", "family"}
+
+    assert missing(fields(FlowSettings, VariationalSettings, ParallelSearch), "flowseq.md") == []
+    of_data = [f"data.{name}" for name in ImageData.model_fields]
+    operations = [name for name in vars(ImageOperations) if not name.startswith("_")]
+    of_models = fields(PixelCnnSettings, WolfSettings, WolfLevel, GaussianCode)
+    assert missing([*of_data, *operations, *of_models], "images.md") == []
+
+
 def test_every_import_option_and_cleaning_setting_is_documented():
     cleaning = [f"data.cleaning.{name}" for name in CleaningSettings.model_fields]
     assert missing([*cleaning, *ImportOptions.model_fields, *get_args(Format)], "corpora.md") == []
@@ -71,7 +87,7 @@ def test_an_example_is_a_valid_recipe(path):
     corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
     assert corpora or recipe.kind == "import"
     made = parse_recipe(path.with_name("distil-corpus.yaml").read_bytes()).name
-    assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}", name) for name in corpora)
+    assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}|pictures", name) for name in corpora)
 
 
 def test_links_lead_somewhere():
