@@ -16,6 +16,8 @@ Channels = Annotated[Literal[1, 3], BeforeValidator(lambda value: {"1": 1, "3": 
 
 
 class ImageShape(Settings):
+    """Of the images. In a recipe, automatic: the corpus's."""
+
     height: Integer = Field(ge=1)
     """In pixels."""
     width: Integer = Field(ge=1)

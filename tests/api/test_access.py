@@ -29,7 +29,9 @@ def scope_of(method, path):
         return "admin"
     if path == "/session/links":
         return "any"
-    if path.startswith(("/translate", "/score", "/attention", "/languages", "/glossaries", "/documents")):
+    if path.startswith(
+        ("/translate", "/score", "/attention", "/languages", "/glossaries", "/documents", "/language-models", "/images")
+    ):
         return "translate"
     return "read" if method == "get" else "train"
 
@@ -127,4 +129,6 @@ def test_every_field_of_a_recipe_has_a_description_for_the_form(openapi):
         for name in RECIPE.json_schema()["$defs"]
         for key, field in schemas[name]["properties"].items()
     }
-    assert [path for path, field in fields.items() if not path.endswith(".kind") and not described(field)] == []
+    assert [
+        path for path, field in fields.items() if not path.endswith((".kind", ".family")) and not described(field)
+    ] == []

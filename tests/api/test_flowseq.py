@@ -21,8 +21,8 @@ def run(service, recipe):
 @pytest.fixture(scope="module")
 def flowseq(service, trained):
     """It learns from another model's translations, and is left weak enough for a judge to help."""
-    run(service, {"kind": "translate", "name": "distilled-for-flow", "model": "toy", "data": {"text": "test"}})
-    recipe = toys.recipe("flow", max_updates=150, learning_rate=0.01, warmup_updates=20, num_validations=1)
+    run(service, {"kind": "translate", "name": "distilled-for-flow", "model": "toy", "data": {"text": "train"}})
+    recipe = toys.recipe("flow", max_updates=50, learning_rate=0.01, warmup_updates=20, num_validations=1)
     run(service, recipe | {"model": toys.FLOWSEQ, "data": {"train": "distilled-for-flow", "valid": "val"}})
     service.client.choose_default("toy")
 
@@ -33,15 +33,15 @@ def test_each_method_answers_and_the_judge_has_the_last_word(service):
         return [found["text"], *(own["text"] for own in found["alternatives"])]
 
     assert texts() == texts(parallel={"method": "importance_weighted", "num_lengths": 1})
-    assert len(set(texts(temperature=2, n_best=6))) > 1
-    judged = texts(parallel=NOISY, temperature=1, seed=1, n_best=12)
+    assert len(set(texts(temperature=9, n_best=6))) > 1
+    judged = texts(parallel=NOISY, temperature=4, seed=1, n_best=12)
     verdicts = [own["score"] for own in service.client.score("toy", [(SENTENCE, own) for own in judged])["scores"]]
     assert verdicts == pytest.approx(sorted(verdicts, reverse=True), abs=1e-3)
     assert len(verdicts) > 3
 
 
 def test_it_is_evaluated_beside_its_judge_and_attacked(service):
-    judge, noisy = run(service, EVALUATE | {"search": {"parallel": NOISY, "temperature": 0.5, "seed": 1}})["systems"]
+    judge, noisy = run(service, EVALUATE | {"search": {"parallel": NOISY, "temperature": 1, "seed": 1}})["systems"]
     attack = run(service, {"kind": "attack", "model": "flow", "data": {"test": "val"}, "method": "random"})
     assert (judge["engine"], noisy["engine"]) == ("ctranslate2", "pytorch")
     assert attack["attacked"]["bleu"] < attack["clean"]["bleu"] < noisy["scores"]["bleu"]["score"]

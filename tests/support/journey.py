@@ -22,13 +22,13 @@ def journey(http, files):
         corpus = _settled(http, f"/corpora/journey-{split}", {"importing"})
         assert (corpus["state"], corpus["size"]) == ("ready", len(toys.lines(files[split][0])))
 
-    recipe = toys.recipe("journey", max_updates=120) | {"data": {"train": "journey-train", "valid": "journey-val"}}
+    recipe = toys.recipe("journey") | {"data": {"train": "journey-train", "valid": "journey-val"}}
     submitted = http.post("/jobs", content=yaml.safe_dump(recipe), headers={"Content-Type": "application/yaml"})
     assert submitted.status_code == 202
     path = f"/jobs/{submitted.json()['id']}"
     job = _settled(http, path, {"queued", "running"})
     assert job["state"] == "succeeded", job["error"]
-    assert (job["attempt"], job["progress"]["step"], job["progress"]["fraction"]) == (1, 120, 1)
+    assert (job["attempt"], job["progress"]["step"], job["progress"]["fraction"]) == (1, 300, 1)
     assert job["recipe"] == recipe
 
     loss = [point["value"] for point in http.get(f"{path}/metrics").json()["train/loss"]]

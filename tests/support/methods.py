@@ -6,7 +6,7 @@ from tests.support import forms, toys
 def add_models(service, folder):
     """The jobs of `forms` and of `english`."""
     client = service.client
-    for language in ("de", "tr"):
+    for language in forms.ENDINGS:
         for split, size in {"train": 300, "val": 20}.items():
             rows = (
                 f"{own.source}\t{own.target}\t{own.fields['tags']}\n" for own in forms.examples(language, size, split)
