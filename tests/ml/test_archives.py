@@ -94,7 +94,7 @@ def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(arch
     ("change", "message"),
     [
         (lambda files: {"notes.txt": "x"}, "holds 0 checkpoints"),
-        (lambda files: {k: v for k, v in files.items() if k != "tokenizer.model"}, "has no tokenizer.model"),
+        (lambda files: {k: v for k, v in files.items() if k != "tokenizer.model"}, "tokenizer.model is missing"),
         (lambda files: files | {"recipe.json": b"{}"}, "is damaged"),
         (lambda files: files | {"model.safetensors": bytes(10**8)}, "would unpack to"),
         (forged("recipe.json", lambda old: old.replace(b'"width": 64', b'"width": 8192')), "should be [867, 8192]"),

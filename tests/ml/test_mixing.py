@@ -32,10 +32,10 @@ def trained_on(runner, monkeypatch):
     def run(train, **data):
         seen, batch = [], PairBatches.batch
 
-        def watched(batches, group):
+        def watched(batches, group, *epoch):
             if batches.size.batch_tokens == 99:
                 seen.extend(batches.corpus[n][0] for n in group)
-            return batch(batches, group)
+            return batch(batches, group, *epoch)
 
         recipe = toys.brief("m", max_updates=None, max_epochs=1, batch_tokens=99, max_length=40)
         with monkeypatch.context() as patch:

@@ -178,7 +178,7 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
         "valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every", "batch_sentences",
         "early_stopping", "min_learning_rate", "clip_value", "moving_average", "wandb", "combine",
         "embedding_width", "joint", "target", "temperature", "distillation", "online_distillation", "risk", "language",
-        "fields",
+        "fields", "flow", "variational",
     }  # fmt: skip
     stored = TrainRecipe.model_validate_json(recipe.model_dump_json())
     assert (

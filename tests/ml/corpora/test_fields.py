@@ -34,11 +34,11 @@ def rows_of(found):
         ("a.csv", table([("Nouns and verbs",), HEADER, *ROWS], ","), "features"),
         ("a.xlsx", workbook(Forms=[HEADER, *ROWS]), "Features"),
         ("a.jsonl", jsonl(*ROWS), 3),
-        ("a.jsonl", jsonl(*({"source": a, "target": b, "fields": {"t": tags}} for a, b, tags in ROWS)), "t"),
         ("a.jsonl", jsonl(*({"t": tags or None, "a": a, "b": b} for a, b, tags in ROWS)), "t"),
         ("a.jsonl", jsonl(*({"translation": {"a": a, "b": b}, "t": tags} for a, b, tags in ROWS)), "t"),
+        ("a.jsonl", jsonl(*({"source": a, "target": b, "fields": {"t": tags}} for a, b, tags in ROWS)), "t"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_the_column_of_a_field_is_left_out_of_the_detection(add, name, content, column):
     found = add({name: content}, "de de", fields={"tags": column})
