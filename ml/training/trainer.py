@@ -110,6 +110,7 @@ class Trainer(Generic[Batch]):
             return False
         finally:
             self.optimizer.zero_grad()
+            self._replica.forget()
         return True
 
     def _scaled_loss(self, batch: Batch, losses: list[Loss]) -> Tensor:
