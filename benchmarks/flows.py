@@ -57,7 +57,7 @@ class Flows(Trials):
             for source in sources[:40]:
                 for name, (model, search) in ways.items():
                     started = time.perf_counter()
-                    self._client.translate(model, source, raw=True, **search)
+                    self._client.translate(model, source, **search)
                     times[name][least].append(1000 * (time.perf_counter() - started))
         return {name: {least: round(median(own), 1) for least, own in found.items()} for name, found in times.items()}
 

@@ -61,13 +61,13 @@ class ModelRequest(Settings):
 
 class ImagesRequest(ModelRequest):
     images: list[GivenImage] = Field(min_length=1, max_length=_MAX_IMAGES)
-    resize: bool = False
+    fit: bool = False
     """Scales and cuts them to the model's size, and makes them grey if it is."""
 
     def pictures(self) -> list["Picture"]:
         from tolmach.ml.images.served import Picture
 
-        return [Picture(_decoded(own.image), own.label, self.resize) for own in self.images]
+        return [Picture(_decoded(own.image), own.label, self.fit) for own in self.images]
 
 
 class ImageScoreRequest(ImagesRequest):
@@ -76,7 +76,7 @@ class ImageScoreRequest(ImagesRequest):
 
 
 class EncodeRequest(ImagesRequest):
-    draw: bool = False
+    sample_posterior: bool = False
     """The global code is drawn from the posterior, and is not its mean."""
     seed: Seed | None = None
 
@@ -206,7 +206,7 @@ async def encode_images(wanted: EncodeRequest, request: Request, service: Transl
     """The global and the local code of each image."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
-        found = served.encode(wanted.pictures(), wanted.draw, wanted.seed)
+        found = served.encode(wanted.pictures(), wanted.sample_posterior, wanted.seed)
         return {"codes": [Codes.model_construct(global_code=whole, local_code=local) for whole, local in found]}
 
     return await _answer(CodesAnswer, wanted.model, request, service, operation)

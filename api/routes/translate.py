@@ -99,6 +99,8 @@ async def translate(
     """One translation for each text, in order."""
     if wanted.raw and wanted.glossary:
         raise InputError("A raw text goes round the glossary. Leave one of the two out.")
+    if wanted.rerank and wanted.judge:
+        raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
     if wanted.rerank and wanted.width == 1:
         raise InputError("A search for one translation leaves nothing to rerank. Ask for a wider beam, or more draws.")
     chosen, engine, translations = await service.answer(

@@ -124,7 +124,7 @@ class Batcher:
         first, *others = self._orders
         alike = [own for own in others if own.engine is first.engine and own.options == first.options]
         batch: list[tuple[_Order, int]] = []
-        room = BATCH_TOKENS // first.options.width
+        room = BATCH_TOKENS // first.options.passes
 
         def fill(order: _Order, leaving: int) -> None:
             nonlocal room

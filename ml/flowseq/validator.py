@@ -1,14 +1,19 @@
 """Validation by the bound, beside translations by argmax."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
+from tolmach.ml.errors import InputError
 from tolmach.ml.events import Sample
 from tolmach.ml.flowseq.network import FlowSeq
 from tolmach.ml.flowseq.objective import bound, laid_out
 from tolmach.ml.flowseq.search import cut
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.training.batches import PairBatch
+from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.validation import Validation
 from tolmach.ml.training.validator import PairValidator
 from tolmach.ml.training.windows import to_device
 
@@ -16,6 +21,19 @@ from tolmach.ml.training.windows import to_device
 @dataclass(frozen=True)
 class BoundValidator(PairValidator):
     model: FlowSeq
+
+    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+        """Without a prior it has no scores: none may steer the run, or put an autoencoder into service."""
+        first_stage = resolved(resolved(self.recipe.objective.variational).autoencoder_updates)
+        if not 0 < progress.step <= first_stage:
+            return super().__call__(progress, clock)
+        if progress.stop_reason:
+            raise InputError(
+                f"The run has ended after {progress.step:,} updates, before the prior had any. Lower "
+                "objective.variational.autoencoder_updates, or give it a larger budget."
+            )
+        found = super().__call__(progress, clock)
+        return found and replace(found, metrics={}, complete=False)
 
     def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
         torch.manual_seed(self.recipe.training.seed)  # so that equal weights score the same

@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,16 @@ Pixels = NDArray[np.uint8]
 
 MAX_FILE_PIXELS = 50_000_000  # before any resizing
 _GREY_MODES = {"1", "L", "LA", "I", "I;16"}
-_ORIENTATION, _TURNED = 0x0112, {5, 6, 7, 8}  # EXIF's tag, and its values that swap the sides
+_ORIENTATION = 0x0112  # a tag of EXIF
+_TURNS = {  # by its value. From 5 on, they swap the sides.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _GAP = 2
 
 
@@ -37,15 +47,19 @@ def opened(file: IO[bytes], name: str) -> Iterator[Image.Image]:
         raise too_large from None
     except UnidentifiedImageError:
         raise InputError(f"{name} is not a PNG or JPEG image. Save it as one of those.") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, struct.error) as error:
         if getattr(error, "errno", None):  # the disk's fault
             raise
         raise InputError(f"{name} is a damaged or incomplete image. Save it again.") from None
 
 
+def _turn(picture: Image.Image) -> Image.Transpose | None:
+    return _TURNS.get(picture.getexif().get(_ORIENTATION, 1))
+
+
 def shape_of(picture: Image.Image) -> ImageShape:
     """As it is shown, which a camera's note may turn."""
-    turned = picture.getexif().get(_ORIENTATION) in _TURNED
+    turned = _turn(picture) in [_TURNS[n] for n in range(5, 9)]
     width, height = picture.size[::-1] if turned else picture.size
     palette = picture.getpalette() if picture.mode == "P" else None
     grey = picture.mode in _GREY_MODES or bool(palette and palette[0::3] == palette[1::3] == palette[2::3])
@@ -54,7 +68,8 @@ def shape_of(picture: Image.Image) -> ImageShape:
 
 def pixels_of(picture: Image.Image, shape: ImageShape) -> Pixels:
     """Laid on white where it is transparent. One of another size is scaled to cover the shape, and cut at its edges."""
-    picture = ImageOps.exif_transpose(picture)
+    if (turn := _turn(picture)) is not None:  # ImageOps would also rewrite the EXIF, and fail on any odd tag
+        picture = picture.transpose(turn)
     if picture.mode in {"I", "I;16"}:  # Pillow would clip 16 bits, and not scale them
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     if picture.has_transparency_data:

@@ -29,7 +29,7 @@ LocalCode = list[list[list[float]]]  # [channels, height, width]
 class Picture:
     file: bytes
     label: str | None
-    resize: bool
+    fit: bool
 
 
 class ServedImageModel:
@@ -49,6 +49,7 @@ class ServedImageModel:
     def score(self, given: Sequence[Picture], num_samples: int, pulse: Callable[[], None]) -> list[float]:
         """Bits per dimension. Each image has the same draws, whatever its neighbours."""
         scores, per_nat = [], 1 / (self._model.shape.dimensions * math.log(2))
+        num_samples = num_samples if isinstance(self._model, Wolf) else 1  # another's score is exact
         with self._working(len(given)):
             for n in range(len(given)):
                 pulse()
@@ -64,9 +65,11 @@ class ServedImageModel:
         with self._working(count):
             return _files(self._model.synthesize(count, temperature, _generator(seed), number, pulse))
 
-    def encode(self, given: Sequence[Picture], draw: bool, seed: int | None) -> list[tuple[list[float], LocalCode]]:
+    def encode(
+        self, given: Sequence[Picture], sample_posterior: bool, seed: int | None
+    ) -> list[tuple[list[float], LocalCode]]:
         with self._working(len(given)):
-            encoding = self._wolf().encode(self._images(given), _generator(seed) if draw else None)
+            encoding = self._wolf().encode(self._images(given), _generator(seed) if sample_posterior else None)
         return list(zip(encoding.global_code.tolist(), encoding.local_code.tolist(), strict=True))
 
     def decode(self, codes: Sequence[tuple[list[float], LocalCode]]) -> list[bytes]:
@@ -120,8 +123,8 @@ class ServedImageModel:
         for n, own in enumerate(given, before + 1):
             with pictures.opened(io.BytesIO(own.file), name := f"Image {n}") as picture:
                 found = pictures.shape_of(picture)
-                if not own.resize and (found.size != shape.size or found.channels > shape.channels):
-                    raise InputError(f"{name} is {found}, but the model is for {shape}. Send 'resize': true.")
+                if not own.fit and (found.size != shape.size or found.channels > shape.channels):
+                    raise InputError(f"{name} is {found}, but the model is for {shape}. Send 'fit': true.")
                 pixels.append(pictures.pixels_of(picture, shape))
             labels.append(self._number(own.label, name) if self.recipe.reads_labels else 0)
         return Images.of(pixels, labels)

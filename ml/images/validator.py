@@ -19,6 +19,7 @@ from tolmach.ml.training.validation import Validation
 from tolmach.ml.training.windows import to_device
 
 _COLUMNS, _ROWS = 8, 4
+_SHEET_PIXELS = 2**17  # so that large images get fewer columns and rows
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,31 @@ class ImageValidator:
         sums, count = [batch for share in self.team.gather(mine) for batch in share], len(self.batches.members)
         terms = {name: math.fsum(batch[name] for batch in sums) / count for name in self.model.terms}
         total = sum(terms.values())
-        drawn = self._pictures() if self.team.leads and math.isfinite(total) else {}
+        drawn = self._pictures(clock) if self.team.leads and math.isfinite(total) else {}
         return Validation({"bits_per_dim": total}, diagnostics=terms if len(terms) > 1 else {}, pictures=drawn)
 
     def _images(self, group: Group) -> Images:
         return to_device(self.batches.batch(group), self.model.any_weight.device)
 
-    def _pictures(self) -> dict[str, bytes]:
+    def _pictures(self, clock: Clock) -> dict[str, bytes]:
+        """None if the job is asked to stop meanwhile."""
+
+        def pulse() -> None:
+            self.pulse()
+            if clock.own_stop.is_set():
+                raise InterruptedError
+
         model, members = self.model, self.batches.members
+        count = min(_COLUMNS * _ROWS, _SHEET_PIXELS // (model.shape.height * model.shape.width))
+        columns = min(count, _COLUMNS)
         generator = torch.Generator(model.any_weight.device).manual_seed(0)
-        sheets = {"samples": model.synthesize(_COLUMNS * _ROWS, self.temperature, generator, None, self.pulse)}
+        try:
+            sheets = {"samples": model.synthesize(count, self.temperature, generator, None, pulse)}
+        except InterruptedError:
+            return {}
         if isinstance(model, Wolf) and model.code:
-            spread = members[np.linspace(0, len(members) - 1, 2 * _COLUMNS).astype(int)]
+            spread = members[np.linspace(0, len(members) - 1, 2 * columns).astype(int)]
             first, second = map(self._images, np.split(spread, 2))
             one, other = model.switch(first, second)
             sheets["switches"] = torch.cat([first.values, one, other, second.values])
-        return {name: pictures.png(pictures.grid(as_pixels(values), _COLUMNS)) for name, values in sheets.items()}
+        return {name: pictures.png(pictures.grid(as_pixels(values), columns)) for name, values in sheets.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Example, Languages
-from tolmach.ml.events import Progressed, Report
+from tolmach.ml.events import Progressed, Pulse, Report
 from tolmach.ml.jobs.plan import Plan
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import JudgedEngine
@@ -21,13 +21,19 @@ class BulkTranslator:
     """On the engine that serves the model, so that it finds what clients get."""
 
     def __init__(
-        self, checkpoint: Checkpoint, direction: Languages, options: SearchOptions, on_gpu: bool, plan: Plan
+        self,
+        checkpoint: Checkpoint,
+        direction: Languages,
+        options: SearchOptions,
+        on_gpu: bool,
+        plan: Plan,
+        pulse: Pulse,
     ) -> None:
         checkpoint, gpu, self._options = checkpoint.facing(direction), "0" if on_gpu else None, options
         self._translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
         self.engine = self._translator.engine.name
         if name := options.judge:
-            judge = ServedCheckpoint(plan.checkpoints[name]).as_judge(name, direction)
+            judge = ServedCheckpoint(plan.checkpoints[name]).as_judge(name, direction, pulse)
             engine = JudgedEngine(self._translator.engine, self._translator.tokenizer, judge, self.engine)
             self._translator = replace(self._translator, engine=engine)
         self.seconds = 0.0

@@ -63,7 +63,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     tally, by_model = Tally(report, len(models) * (len(examples) + len(valid))), {}
     searches = recipe.searches({name: model.recipe().model.family for name, model in models.items()})
     for name, checkpoint in models.items():
-        translator = BulkTranslator(checkpoint, languages, searches[name], on_gpu, plan)
+        translator = BulkTranslator(checkpoint, languages, searches[name], on_gpu, plan, pulse)
         by_model[name] = [plain := _from_model(name, translator, plan, examples, tally)]
         plain.warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
         if judge:

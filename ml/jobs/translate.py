@@ -26,7 +26,7 @@ def translate(recipe: TranslateRecipe, plan: Plan, report: Report, team: Team) -
     corpus, on_gpu = Corpus(plan.corpora[recipe.data.text]), choose_device(recipe.resources.device, team).type == "cuda"
     languages = recipe.direction(checkpoint.scope(), corpus.manifest)
     corpus = corpus.starting_in(languages.source, recipe.data.text)
-    translator = BulkTranslator(checkpoint, languages, recipe.search, on_gpu, plan)
+    translator = BulkTranslator(checkpoint, languages, recipe.search, on_gpu, plan, Pulse(report))
     plan.announce(recipe, report)
 
     # Each chunk's outputs lie in a folder that is named for its place and size, and that appears whole.

@@ -76,6 +76,8 @@ class EvaluateRecipe(JobRecipe):
     def _can_rerank(self) -> Self:
         if self.rerank and self.rerank.valid == self.data.test:
             raise mistake("A weight that is tuned on the test corpus would flatter it. Give rerank.valid another.")
+        if self.rerank and self.search.judge:
+            raise mistake("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
         if self.rerank and (self.search.width == 1 or not self.translators()):
             raise mistake("Reranking needs a model that searches for several translations. Raise search.beam_size.")
         return self

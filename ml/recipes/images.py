@@ -131,4 +131,4 @@ class ImageRecipe(JobRecipe):
 def is_for_images(document: object) -> bool:
     """Of a recipe that has not been checked."""
     model = document.get("model") if isinstance(document, dict) and document.get("kind") == "train" else None
-    return isinstance(model, dict) and model.get("family") in _FAMILIES
+    return isinstance(model, dict) and str(model.get("family")).lower() in _FAMILIES

@@ -1,14 +1,15 @@
 """The automatic model: as large as the budget can train, with as much dropout as the corpus's repeats call for."""
 
+from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.circumstances import Circumstances
-from tolmach.ml.recipes.model import NewModelSettings
+from tolmach.ml.recipes.model import ModelSettings, NewModelSettings
 from tolmach.ml.recipes.presets import Preset, operations
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
 
 DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES = 30, 200_000
 _TINY_NEEDS = 4_000_000  # tokens, to get further than `micro` does in the same time
 _DROPOUT_FROM_EPOCHS = {30: 0.3, 14: 0.2, 4: 0.1, 0: 0.0}
-_COST = {"flowseq": 3}  # of a token, against a Transformer of the same preset
+_SLOWNESS_OF_COUPLINGS = 3  # their many small products fall far short of the usual speed
 _USUAL_BATCH_TOKENS = {"cpu": 1_500, "cuda": 4_000}
 
 
@@ -39,6 +40,17 @@ def expected_updates(recipe: TrainingRecipe, given: Circumstances) -> int:
     return round(_tokens(recipe, given, recipe.model.preset or "tiny") / _update_tokens(recipe, given))
 
 
+def _flowseq_operations(model: ModelSettings, vocabulary_size: int) -> float:
+    """For a token of each side, as `presets.operations` counts them."""
+    flow, width, inner = resolved(model.flow), resolved(model.width), resolved(model.feed_forward_width)
+    encoders = resolved(model.num_encoder_layers) * (4 * width + 2 * inner)
+    decoders = (resolved(model.num_decoder_layers) + resolved(flow.num_posterior_layers)) * (8 * width + 2 * inner)
+    narrow = resolved(flow.coupling_width)
+    couplings = sum((3 + 12 * steps) / 2**level for level, steps in enumerate(flow.steps))
+    prior = couplings * narrow * (8 * narrow + 2 * resolved(flow.coupling_feed_forward_width))
+    return 6 * (width * (encoders + decoders + vocabulary_size) + _SLOWNESS_OF_COUPLINGS * prior)
+
+
 def _update_tokens(recipe: TrainingRecipe, given: Circumstances) -> float:
     training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
     by_sentences = (training.batch_sentences or 0) * given.epoch_tokens / (given.epoch_pairs or given.corpus_pairs)
@@ -50,7 +62,10 @@ def _tokens(recipe: TrainingRecipe, given: Circumstances, preset: Preset) -> flo
     """About how many the run will learn from."""
     training, processes = recipe.training, recipe.resources.processes * recipe.resources.nodes
     update_tokens = _update_tokens(recipe, given)
-    token_operations = sum(operations(preset, given.vocabulary_size)) * _COST.get(recipe.model.family, 1)
+    token_operations = sum(operations(preset, given.vocabulary_size))
+    if recipe.model.family == "flowseq":
+        model = recipe.model.filled(preset) if isinstance(recipe.model, NewModelSettings) else recipe.model
+        token_operations = _flowseq_operations(model, given.vocabulary_size)
     limits = [
         (training.max_epochs, given.epoch_tokens),
         (training.max_updates, update_tokens),

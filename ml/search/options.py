@@ -11,10 +11,11 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.recipes.job import ModelReference
 from tolmach.ml.recipes.mistakes import mistake
-from tolmach.ml.text.symbols import MAX_OUTPUT_TOKENS
+from tolmach.ml.text.symbols import MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS
 
 LENGTH_SLACK = 10
 MAX_WIDTH = 32
+_MAX_PASSES = 128
 
 
 class ParallelSearch(Settings):
@@ -79,6 +80,17 @@ class SearchOptions(Settings):
         return self.n_best if self.samples else self.beam_size
 
     @property
+    def passes(self) -> int:
+        """How many times over a search works through each sentence."""
+        weighs = self.parallel and self.parallel.method == "importance_weighted"
+        return self.width * (self.parallel.num_samples if self.parallel and weighs else 1)
+
+    @property
+    def max_source_tokens(self) -> int:
+        """So that no search of one sentence takes longer than the widest beam on the longest."""
+        return MAX_WIDTH * MAX_SOURCE_TOKENS // self.passes
+
+    @property
     def judge(self) -> str | None:
         return self.parallel.judge if self.parallel else None
 
@@ -92,6 +104,8 @@ class SearchOptions(Settings):
     def _finds_enough(self) -> Self:
         if self.parallel and self.parallel.num_draws > 1 and not self.temperature:
             raise mistake("Without a 'temperature', all draws of one length are the same. Give one, such as 0.4.")
+        if self.passes > _MAX_PASSES:
+            raise mistake(f"num_lengths times num_draws times num_samples may be at most {_MAX_PASSES}.")
         if self.parallel and self.n_best > self.width:
             raise mistake(f"n_best cannot exceed the {self.width} translations of 'parallel'. Raise its num_lengths.")
         if self.n_best > self.width:

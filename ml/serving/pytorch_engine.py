@@ -22,7 +22,7 @@ class PyTorchEngine:
     @torch.inference_mode()
     def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
         found: dict[int, list[Candidate]] = {}
-        for batch, banned in search_batches(sources, BATCH_TOKENS // options.width, self._tokenizer):
+        for batch, banned in search_batches(sources, BATCH_TOKENS // options.passes, self._tokenizer):
             own = search(self._model, [sources[n] for n in batch], [bounds[n] for n in batch], options, banned)
             found.update(zip(batch, own, strict=True))
         return [found[n] for n in range(len(sources))]

@@ -95,6 +95,7 @@ class ServedCheckpoint:
             self._recipe.decoding.sentence_tokens,
             pulse,
             always_raw=bool(self._recipe.decoding.raw),
+            has_beam=self._recipe.model.family != "flowseq",
         )
 
     def score(

@@ -35,7 +35,7 @@ class Translator:
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
     ) -> list[list[Hypothesis]]:
         """With no hypothesis for a text that is too long for the model, which must not end a job."""
-        limit, fields = self.tokenizer.max_source_tokens, fields or [{}] * len(texts)
+        limit, fields = self._limit(options), fields or [{}] * len(texts)
         readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text, fields[n])) <= limit]
         found = self.translate([texts[n] for n in readable], options, [fields[n] for n in readable])
         by_position = dict(zip(readable, found, strict=True))
@@ -49,7 +49,9 @@ class Translator:
     ) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. A blank text is its own translation."""
         sources = {
-            n: self._encode(text, fields[n] if fields else {}, n) for n, text in enumerate(texts) if text.strip()
+            n: self._encode(text, fields[n] if fields else {}, n, self._limit(options))
+            for n, text in enumerate(texts)
+            if text.strip()
         }
         bounds = [self.bound(len(ids)) for ids in sources.values()]
         found = self.engine.search(list(sources.values()), bounds, options)
@@ -58,9 +60,12 @@ class Translator:
             results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates]
         return results
 
-    def _encode(self, text: str, fields: Fields, position: int) -> list[int]:
+    def _limit(self, options: SearchOptions) -> int:
+        return min(self.tokenizer.max_source_tokens, options.max_source_tokens)
+
+    def _encode(self, text: str, fields: Fields, position: int, limit: int) -> list[int]:
         ids = self.tokenizer.encode(text, fields)
-        if len(ids) > (limit := self.tokenizer.max_source_tokens):
+        if len(ids) > limit:
             raise InputError(
                 f"Text {position + 1} has {len(ids):,} tokens, but a model reads at most {limit:,}. "
                 "Split it into sentences."

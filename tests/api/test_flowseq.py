@@ -10,6 +10,7 @@ pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("flowseq")]
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 NOISY = {"method": "noisy", "judge": "toy", "num_draws": 4}
+WEIGHED = {"method": "importance_weighted", "num_lengths": 32}
 ASK = {"model": "flow", "text": [SENTENCE]}
 EVALUATE = {"kind": "evaluate", "models": ["toy", "flow"], "data": {"test": "val"}, "metrics": ["bleu"]}
 
@@ -56,6 +57,8 @@ def test_it_is_evaluated_beside_its_judge_and_attacked(service):
         ("translate", ASK | {"parallel": {"method": "noisy", "judge": "flow"}}, "cannot be the judge"),
         ("translate", ASK | {"parallel": {"num_draws": 2}}, "Without a 'temperature'"),
         ("translate", ASK | {"parallel": {"num_draws": 9, "num_lengths": 9}}, "at most 32"),
+        ("translate", ASK | {"parallel": WEIGHED | {"num_samples": 32}}, "at most 128"),
+        ("translate", ASK | {"parallel": WEIGHED, "raw": True, "text": ["Hund " * 300]}, "at most 256"),
         ("jobs", EVALUATE | {"models": ["toy"], "search": {"parallel": {}}}, "is for the family flowseq"),
         ("jobs", EVALUATE | {"search": {"parallel": {"method": "noisy", "judge": "flow"}}}, "cannot be the judge"),
         (

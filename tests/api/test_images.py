@@ -54,7 +54,7 @@ def test_codes_are_decoded_switched_and_interpolated(service, model):
 
 
 def test_attention_maps_and_resizing(service):
-    maps = service.client.images.attention("wolf", shapes.file_of(np.zeros((30, 50), np.uint8), "JPEG"), resize=True)[
+    maps = service.client.images.attention("wolf", shapes.file_of(np.zeros((30, 50), np.uint8), "JPEG"), fit=True)[
         "maps"
     ]
     assert [np.sum(own) for own in maps] == pytest.approx([1] * 8, abs=1e-5)

@@ -13,11 +13,12 @@ import { Picture } from "./Picture";
 interface Request {
   model: string;
   images: GivenImage[];
-  resize: boolean;
+  fit: boolean;
 }
 
 const NAMES = ["First", "Second"];
-const STEPS = 5;
+const MOST_STEPS = 5;
+const MAX_PIXELS = 2 ** 19; // of one request
 
 /** The last two that the user has given, and all that the model can do with them. */
 export function OwnImages({ known }: { known: ImageModel }) {
@@ -28,7 +29,7 @@ export function OwnImages({ known }: { known: ImageModel }) {
       setImages([...images, ...added.map((image) => ({ image, label: known.labels[0] }))].slice(-2));
     },
   });
-  const body: Request = { model: `${known.model}@${known.checkpoint}`, images, resize: true };
+  const body: Request = { model: `${known.model}@${known.checkpoint}`, images, fit: true };
   const has = (operation: string, needed: number) => known.operations.includes(operation) && images.length >= needed;
   const scores = useQuery({
     queryKey: ["image scores", body],
@@ -66,7 +67,7 @@ export function OwnImages({ known }: { known: ImageModel }) {
         <div className="halves">
           {has("encode", 1) && <RoundTrip body={body} />}
           {has("switch", 2) && <Switch body={body} />}
-          {has("interpolate", 2) && <Interpolation body={body} />}
+          {has("interpolate", 2) && <Interpolation body={body} pixels={known.shape.width * known.shape.height} />}
           {has("attention", 1) && <Attention body={{ ...body, images: images.slice(0, 1) }} />}
         </div>
       )}
@@ -125,17 +126,18 @@ function Switch({ body }: { body: Request }) {
   );
 }
 
-function Interpolation({ body }: { body: Request }) {
+function Interpolation({ body, pixels }: { body: Request; pixels: number }) {
+  const steps = Math.min(MOST_STEPS, Math.floor(Math.sqrt(MAX_PIXELS / pixels)));
   const query = useQuery({
     queryKey: ["image interpolation", body],
     queryFn: ({ signal }) =>
-      answer(api.POST("/api/v1/images/interpolate", { body: { ...body, steps: STEPS }, signal })),
+      answer(api.POST("/api/v1/images/interpolate", { body: { ...body, steps }, signal })),
   });
   return (
     <Card title="From one to the other" about="The global code changes downwards, and the local one to the right.">
       <Loaded query={query}>
         {({ rows }) => (
-          <div className="pictures five">
+          <div className="pictures" style={{ gridTemplateColumns: `repeat(${steps}, 1fr)` }}>
             {rows.flatMap((row, y) =>
               row.map((png, x) => (
                 <Picture key={`${y} ${x}`} src={fromBase64(png)} label={`Row ${y + 1}, column ${x + 1}`} />

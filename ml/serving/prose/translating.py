@@ -39,6 +39,7 @@ class ProseTranslator:
     max_sentence_tokens: int
     pulse: Callable[[], None] = lambda: None  # which may raise, to end the work
     always_raw: bool = False  # its texts are no sentences
+    has_beam: bool = True  # without one, each further candidate costs as much as the first
 
     def translate(
         self,
@@ -103,10 +104,17 @@ class ProseTranslator:
                     yield Sentence(source(own), options.alignments or cuts_into(passage.root.children, *own))
 
     def _search(self, sentences: list[Sentence], options: SearchOptions) -> None:
-        """The whole beam, so that there is a choice. A sentence that comes twice is searched once."""
+        """The whole beam, so that there is a choice. Where that is not free, only for those with a fault."""
+        if not (self.has_beam or options.parallel or options.samples):
+            self._search_for(options.n_best, sentences, options)
+            sentences = [own for own in sentences if own.drafts[0].warnings or own.drafts[0].strays]
+        self._search_for(options.width, sentences, options)
+
+    def _search_for(self, count: int, sentences: list[Sentence], options: SearchOptions) -> None:
+        """A sentence that comes twice is searched once."""
         sources = [list(ids) for ids in dict.fromkeys(tuple(sentence.source.ids) for sentence in sentences)]
         bounds = [self.translator.bound(len(ids)) for ids in sources]
-        searched = self.translator.engine.search(sources, bounds, options.model_copy(update={"n_best": options.width}))
+        searched = self.translator.engine.search(sources, bounds, options.model_copy(update={"n_best": count}))
         found = dict(zip(map(tuple, sources), searched, strict=True))
         for sentence in sentences:
             self.pulse()
@@ -125,7 +133,8 @@ class ProseTranslator:
             drafts.setdefault((draft.plain, *(word.kept for word in draft.words)), draft)
             if sum(not (own.warnings or own.strays) for own in drafts.values()) == options.n_best:
                 break
-        ranked = sorted(drafts.values(), key=lambda own: 0 if options.samples else 2 * len(own.warnings) + own.strays)
+        as_drawn = options.samples and not options.parallel
+        ranked = sorted(drafts.values(), key=lambda own: 0 if as_drawn else 2 * len(own.warnings) + own.strays)
         return ranked[: options.n_best]
 
     def _link(self, wanted: list[tuple[Source, Draft]]) -> None:

@@ -10,10 +10,11 @@ from tolmach.ml.checkpoints.folder import TRAINER
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
-from tolmach.ml.events import Resolved, Sampled
+from tolmach.ml.events import Resolved, Sampled, Saved
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.judging import JudgedEngine
+from tolmach.ml.serving.prose.options import TextOptions
 from tolmach.ml.serving.served import ServedCheckpoint
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
@@ -81,6 +82,21 @@ def test_a_run_that_is_stopped_in_either_stage_ends_as_an_unbroken_one(runner, f
     unbroken, stopped = runner(own), runner(own, stop_at(10))
     resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
     assert resumed.checkpoint().manifest.sha256[TRAINER] == unbroken.checkpoint().manifest.sha256[TRAINER]
+
+
+def test_the_first_stage_has_no_scores_and_a_run_that_ends_in_it_fails(runner):
+    rhythm = {"max_updates": None, "max_epochs": 1, "num_validations": 3, "early_stopping": {"patience": 1}}
+    run = runner(recipe({"autoencoder_updates": 99}, **rhythm) | {"data": TUNE["data"]})
+    assert [saved.score for saved in run.all(Saved)] == [None, None]
+    assert "before the prior had any" in run.events[-1].error
+
+
+def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
+    prose, asked = ServedCheckpoint(learned.checkpoint().folder).prose(options := TextOptions()), []
+    search = prose.translator.engine.search
+    prose.translator.engine.search = lambda *own: asked.append((len(own[0]), own[2].n_best)) or search(*own)
+    prose.translate([SENTENCE, "Heute sieht {name} die alte Katze."], options)
+    assert asked == [(2, 1), (1, 5)]
 
 
 @pytest.mark.parametrize("new_prior", [False, True])

@@ -37,6 +37,12 @@ def turned(pixels):
     return file_of(np.rot90(pixels), exif=exif)
 
 
+def test_an_odd_note_of_the_camera_does_not_keep_a_photo_from_being_turned(read):
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")  # a resolution, as text
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    assert read(zipped({"a.jpg": file_of(COLOUR[0, :4], "JPEG", exif=exif)}))[0].shape == (1, 8, 4, 3)
+
+
 def claiming(width, height):
     header = b"IHDR" + struct.pack(">II", width, height) + PNG[24:29]
     return PNG[:12] + header + struct.pack(">I", zlib.crc32(header)) + PNG[33:]
