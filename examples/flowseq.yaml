@@ -11,5 +11,5 @@ model:
   feed_forward_width: 384
   dropout: 0.1
   inner_dropout: 0
-  flow: {latent_width: 16, steps: [1, 0], coupling_width: 64}
-training: {max_epochs: 20, batch_tokens: 2000, num_validations: 10}
+  flow: {latent_width: 16, steps: [0, 1], coupling_width: 64}
+training: {max_epochs: 12, batch_tokens: 1500, num_validations: 8}
