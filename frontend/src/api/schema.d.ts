@@ -1314,17 +1314,17 @@ export interface components {
             /** Images */
             images: components["schemas"]["GivenImage"][];
             /**
-             * Resize
+             * Fit
              * @description Scales and cuts them to the model's size, and makes them grey if it is.
              * @default false
              */
-            resize?: boolean;
+            fit?: boolean;
             /**
-             * Draw
+             * Sample Posterior
              * @description The global code is drawn from the posterior, and is not its mean.
              * @default false
              */
-            draw?: boolean;
+            sample_posterior?: boolean;
             /** Seed */
             seed?: number | null;
         };
@@ -1448,11 +1448,11 @@ export interface components {
             /** Images */
             images: components["schemas"]["GivenImage"][];
             /**
-             * Resize
+             * Fit
              * @description Scales and cuts them to the model's size, and makes them grey if it is.
              * @default false
              */
-            resize?: boolean;
+            fit?: boolean;
         };
         /** ImageFacts */
         ImageFacts: {
@@ -1506,11 +1506,11 @@ export interface components {
             /** Images */
             images: components["schemas"]["GivenImage"][];
             /**
-             * Resize
+             * Fit
              * @description Scales and cuts them to the model's size, and makes them grey if it is.
              * @default false
              */
-            resize?: boolean;
+            fit?: boolean;
             /**
              * Num Samples
              * @description Draws over which a Wolf's bound is averaged.
@@ -1518,7 +1518,10 @@ export interface components {
              */
             num_samples?: number;
         };
-        /** ImageShape */
+        /**
+         * ImageShape
+         * @description Of the images. In a recipe, automatic: the corpus's.
+         */
         ImageShape: {
             /**
              * Height
@@ -1688,11 +1691,11 @@ export interface components {
             /** Images */
             images: components["schemas"]["GivenImage"][];
             /**
-             * Resize
+             * Fit
              * @description Scales and cuts them to the model's size, and makes them grey if it is.
              * @default false
              */
-            resize?: boolean;
+            fit?: boolean;
             /**
              * Steps
              * @description Rows and columns, the two ends included.
@@ -2200,11 +2203,11 @@ export interface components {
             /** Images */
             images: components["schemas"]["GivenImage"][];
             /**
-             * Resize
+             * Fit
              * @description Scales and cuts them to the model's size, and makes them grey if it is.
              * @default false
              */
-            resize?: boolean;
+            fit?: boolean;
         };
         /** SynthesizeRequest */
         SynthesizeRequest: {
