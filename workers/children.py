@@ -10,7 +10,7 @@ from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
 from tolmach.store import corpora, jobs, lineage, models, parents
-from tolmach.store.tables import Corpus, Document, Job
+from tolmach.store.tables import Corpus, Document, Job, Version
 
 
 def child_for(db: Session, parent: Job, role: Document, recipe: AttackRecipe | EvaluateRecipe | TuneRecipe) -> Job:
@@ -33,10 +33,7 @@ def like_attacks(
     makers = [maker for model in found for maker in lineage.makers(db, model.checkpoint)]
     trained_on = {name for job in makers for name in lineage.training_corpora(job)}
     rows = db.scalars(select(Corpus).where(Corpus.name.in_(trained_on)))
-    test = corpora.get(db, corpus)
-    sides = [tag.lower() for tag in (test.source_language, test.target_language or "")]
-    directions = [[tag.lower() for tag in own] for own in found[0].version.directions]
-    language = sides[0] if sides in directions else sides[1]  # in which the models read the corpus
+    language = _language_read(db, found[0].version, corpus)
     words = sorted(
         row.name for row in rows if language in (row.source_language.lower(), (row.target_language or "").lower())
     )
@@ -44,6 +41,16 @@ def like_attacks(
     shared = {"method": method.model_dump(), "data": {"test": corpus, "vocabulary": words}}
     shared |= {"resources": one_process(resources)}
     return [AttackRecipe.model_validate({"kind": "attack", "name": parent.name, "model": n, **shared}) for n in named]
+
+
+def _language_read(db: Session, version: Version, corpus: str) -> str:
+    """A multilingual model reads the corpus as it lies if it can, and otherwise turned round."""
+    directions = [[tag.lower() for tag in own] for own in version.directions]
+    if len(directions) == 1:
+        return directions[0][0]
+    test = corpora.get(db, corpus)
+    sides = [tag.lower() for tag in (test.source_language, test.target_language or "")]
+    return sides[0] if sides in directions else sides[1]
 
 
 def fail_with(db: Session, parent: Job, children: list[Job], whose: str) -> bool:
