@@ -26,9 +26,6 @@ class Replica:
     def abstain(self) -> None:
         """In place of the last `backward`, or after any that has failed."""
 
-    def forget(self) -> None:
-        """After a `backward` whose gradients are thrown away."""
-
     def add_up(self, values: Tensor) -> Tensor:
         """The team's sum, left on the device."""
         return values
@@ -70,10 +67,6 @@ class SharedReplica(Replica):
             self._sent, self._all_sent = [], False
         else:
             self.backward(lambda: torch.stack([parameter.sum() for parameter in self._parameters]).sum() * 0, True)
-
-    def forget(self) -> None:
-        # Or DDP would insist on a gradient for each weight that this pass has used, and the next may use fewer.
-        self._parallel.reducer._get_local_used_map().zero_()
 
     def add_up(self, values: Tensor) -> Tensor:
         dist.all_reduce(values, group=self._group)

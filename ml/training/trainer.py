@@ -103,14 +103,12 @@ class Trainer(Generic[Batch]):
         copies += self.settings.moving_average is not None and not self.average.count
         try:
             _reserved = [torch.empty_like(parameter) for parameter in self.parameters * copies]
-            self._replica.backward(partial(self._scaled_loss, batch, []), last=False)
+            # Not into the parameters: DDP would note those as used, and insist on them in the first update.
+            torch.autograd.grad(self._scaled_loss(batch, []), self.parameters, allow_unused=True)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
             return False
-        finally:
-            self.optimizer.zero_grad()
-            self._replica.forget()
         return True
 
     def _scaled_loss(self, batch: Batch, losses: list[Loss]) -> Tensor:

@@ -10,7 +10,9 @@ import { nameIn, ofImages, translates, versionOf } from "./facts";
 /** What one can do next with `news`, `news:3` or `news@ID`, as far as the key allows. */
 export function ModelLinks({ model }: { model: string }) {
   const [mayTranslate, mayTrain] = [useAllows("translate"), useAllows("train")];
-  const version = versionOf(model, useQuery(modelsQuery).data ?? []);
+  const { data: models, isLoading } = useQuery(modelsQuery);
+  if (isLoading) return null; // where they lead depends on the kind of model
+  const version = versionOf(model, models ?? []);
   const page = translates(version) ? "/translate" : ofImages(version) ? "/images" : "/translate/language-models";
   return (
     <>
