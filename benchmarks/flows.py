@@ -42,7 +42,7 @@ class Flows(Trials):
     def latency(self) -> Document:
         """Median milliseconds of a request for one sentence, by the words of the reference."""
         self._translators()
-        on_pytorch = {"length_penalty": "gnmt"}  # which CTranslate2 does not have
+        on_pytorch: Document = {"length_penalty": "gnmt"}  # which CTranslate2 does not have
         ways = {name: (FLOWSEQ, search) for name, search in SEARCHES.items()} | {
             "pytorch_greedy": (JUDGE, on_pytorch | {"beam_size": 1}),
             "pytorch_beam": (JUDGE, on_pytorch),

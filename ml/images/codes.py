@@ -38,11 +38,12 @@ class Code(nn.Module, ABC):
 class Halving(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.shortcut = nn.Conv2d(inputs, outputs, 1, stride=2)
+        self.shortcut = nn.Conv2d(inputs, outputs, 1)
         self.branch = nn.Sequential(nn.Conv2d(inputs, outputs, 3, 2, 1), nn.ELU(), nn.Conv2d(outputs, outputs, 3, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.elu(self.shortcut(x) + self.branch(x))
+        # Not by a stride: on AVX2, oneDNN's gradient of a strided 1x1 convolution writes past its buffer.
+        return nn.functional.elu(self.shortcut(x[:, :, ::2, ::2]) + self.branch(x))
 
 
 class Perceptron(nn.Sequential):
