@@ -3,4 +3,4 @@ kind: train
 name: pictures-pixelcnn
 data: {train: pictures, flip: true}
 model: {family: pixelcnn, width: 64, num_layers: 6}
-training: {max_minutes: 18, num_validations: 6}
+training: {max_minutes: 10, num_validations: 6}

@@ -9,4 +9,4 @@ model:
     - {steps: 1, hidden_channels: 16}
     - {steps: 3, hidden_channels: 48}
     - {steps: 3, hidden_channels: 64}
-training: {max_minutes: 18, num_validations: 6}
+training: {max_minutes: 10, num_validations: 6}
