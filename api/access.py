@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tolmach.api import cookies
+from tolmach.api.metering import meter_of
 from tolmach.api.rounds import Rounds
 from tolmach.store import keys, sign_ins
 from tolmach.store.installation import Store
@@ -36,7 +37,15 @@ async def key_of(request: Request, secret: str) -> Key | None:
     def check(askers: list[None]) -> list[Key | None]:
         return [store.remembered(digest, lambda db: keys.authenticate(db, secret))] * len(askers)
 
-    return await checks.join(digest, None, check)
+    key = await checks.join(digest, None, check)
+    return key and await _admitted(request, key)
+
+
+async def _admitted(request: Request, key: Key) -> Key:
+    if not hasattr(request.state, "key_id"):  # a stream has its key checked again and again, but is one request
+        request.state.key_id = key.id  # for the log too
+        (await meter_of(request)).admit(key)
+    return key
 
 
 async def key_in_header(request: Request, bearer: Bearer) -> Key:
@@ -52,7 +61,7 @@ async def caller(request: Request, bearer: Bearer) -> Key:
     if bearer or not (token := cookies.session_token(request)):
         return await key_in_header(request, bearer)
     cookies.require_own_origin(request)
-    return await run_in_threadpool(_key_of_session, await _store(request), token)
+    return await _admitted(request, await run_in_threadpool(_key_of_session, await _store(request), token))
 
 
 def _key_of_session(store: Store, token: str) -> Key:
@@ -72,6 +81,7 @@ def _key_with(scope: Scope) -> Callable[[Request, Bearer], Awaitable[Key]]:
     return check
 
 
+AnyKey = Annotated[Key, Depends(caller)]
 Admin = Annotated[Key, Depends(_key_with("admin"))]
 MayTrain = Annotated[Key, Depends(_key_with("train"))]
 MayRead = Annotated[Key, Depends(_key_with("read"))]

@@ -6,16 +6,17 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from sqlalchemy import select
 
 from tolmach.api import dashboard, problems
-from tolmach.api.access import Service
 from tolmach.api.description import DescribedApplication
 from tolmach.api.limits import BodyLimit
+from tolmach.api.metering import Meter
 from tolmach.api.protocols import deepl, libretranslate
 from tolmach.api.rounds import Rounds
 from tolmach.api.routes import (
+    audit,
     corpora,
+    deleting,
     documents,
     events,
     exports,
@@ -29,10 +30,12 @@ from tolmach.api.routes import (
     language_models,
     metrics,
     models,
+    monitoring,
     session,
     translate,
     workers,
 )
+from tolmach.api.tracing import Tracing
 from tolmach.api.translation.document_queue import MAX_DOCUMENT_BYTES, DocumentQueue
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES
@@ -56,7 +59,9 @@ _DOMAINS = (
     documents,
     events,
     images,
+    deleting,
     keys,
+    audit,
     session,
 )
 
@@ -65,7 +70,8 @@ def create_app(store: Store) -> FastAPI:
     app = routed_app()
     app.state.store = store
     app.state.key_checks = Rounds(at_once=2)  # so that one stalled connection to the database holds up no key
-    app.state.translation = TranslationService(store)
+    app.state.meter = Meter(store)
+    app.state.translation = TranslationService(store, app.state.meter)
     app.state.documents = DocumentQueue(app.state.translation)
     problems.install(app)
     for path, protocol in {"/libretranslate": libretranslate.create_app(), "/deepl": deepl.create_app()}.items():
@@ -80,12 +86,13 @@ def create_app(store: Store) -> FastAPI:
     }
     app.add_middleware(BodyLimit, by_path=limits)
     dashboard.install(app)
+    app.middleware_stack = Tracing(app.build_middleware_stack())  # around even the answer to a crash
     return app
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with app.state.translation, app.state.documents:
+    with app.state.meter, app.state.translation, app.state.documents:
         yield
 
 
@@ -104,12 +111,5 @@ def routed_app() -> FastAPI:
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused", "content": content}}
     for domain in _DOMAINS:  # not within one router, all of whose routes FastAPI would walk for every request
         app.include_router(domain.router, prefix=PREFIX, responses=refused)
-    app.add_api_route("/health", health, tags=["health"])
+    app.include_router(monitoring.router, responses=refused)
     return app
-
-
-def health(store: Service) -> dict[str, str]:
-    """200 once the service can take requests. Needs no key."""
-    with store.transaction() as db:
-        db.execute(select(1))
-    return {"status": "ok"}

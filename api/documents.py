@@ -6,6 +6,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from tolmach.api.limits import MAX_BODY_BYTES
 from tolmach.ml.recipes.base import Text
 from tolmach.ml.recipes.mistakes import mistake
 
@@ -23,6 +24,8 @@ def _printable(text: str) -> str:
     return text
 
 
+# Any number of them must also fit into the body together.
+LongText = Annotated[Text, Field(max_length=MAX_BODY_BYTES)]
 # Free text that ends up in messages and terminals.
 Label = Annotated[Text, Field(min_length=1, max_length=255), AfterValidator(_printable)]
 

@@ -1,6 +1,5 @@
 """Every error becomes an RFC 9457 problem document, here and nowhere else."""
 
-import errno
 import logging
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
@@ -15,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tolmach.ml.checkpoints.folder import Damaged
-from tolmach.ml.errors import InputError
+from tolmach.ml.errors import InputError, is_disk_full
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
 from tolmach.ml.serving.served import Unloadable
 from tolmach.store.errors import Conflict, Invalid, NotFound
@@ -35,12 +34,14 @@ class Problem(BaseModel):
     errors: list[Mistake] = []  # by field, where a document was at fault
 
 
-def install(app: FastAPI, body: Callable[[Problem], JSONResponse] | None = None) -> None:
+def install(app: FastAPI, body: Callable[[Problem, Exception], JSONResponse] | None = None) -> None:
     """`body` gives a problem the form of another protocol."""
 
     async def answer(request: Request, error: Exception) -> JSONResponse:
         problem = _problem(request, error)
-        response = body(problem) if body else JSONResponse(problem.model_dump(), problem.status, media_type=MEDIA_TYPE)
+        response = (
+            body(problem, error) if body else JSONResponse(problem.model_dump(), problem.status, media_type=MEDIA_TYPE)
+        )
         response.headers.update((error.headers if isinstance(error, HTTPException) else None) or {})
         return response
 
@@ -57,6 +58,8 @@ def _problem(request: Request, error: Exception) -> Problem:
 
 
 def _describe(request: Request, error: Exception) -> tuple[int, str]:
+    if is_disk_full(error):
+        return 507, "The server's disk is full. Free some space and try again."
     if isinstance(error, Unloadable) and isinstance(error.__cause__, Damaged):
         return 500, f"{error} Restore it from a backup, or promote another version."
     for kind, status in _STATUSES.items():
@@ -75,9 +78,7 @@ def _describe(request: Request, error: Exception) -> tuple[int, str]:
         case OperationalError():
             log.warning("The database is not answering: %s", str(error.orig).partition("\n")[0])
             return 503, "The database is not answering. Try again shortly."
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return 507, "The server's disk is full. Free some space and try again."
-        case OSError():  # anything else goes on to the server, which logs it
+        case OSError():  # anything else goes on to `Tracing`, which logs it
             log.error("A request failed.", exc_info=error)
     return 500, "The server failed. Its log has the details."
 

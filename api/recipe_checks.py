@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from tolmach.api.attack_checks import check_method, check_replay
+from tolmach.api.memory_check import check_memory
 from tolmach.api.translation.choosing import scope_of
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes import footprint
 from tolmach.ml.recipes.attack import AttackRecipe
 from tolmach.ml.recipes.attack_methods import Replay
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, check_test
@@ -46,6 +48,8 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
             return checks.verdicts(recipe, recipe.gate, checks.training(recipe).scope, "")
         case ImageRecipe():
             recipe.fitted(checks.manifests(recipe))
+            with _blame("model"):
+                check_memory(db, recipe, footprint.parameters(recipe))
             return Scope(directions=[IMAGES])
         case SweepRecipe():
             with _blame("recipe"):
@@ -96,7 +100,14 @@ class _Checks:
 
     def training(self, recipe: TrainingRecipe) -> Fitted:
         folders = {name: self.artifacts.path(found.checkpoint.storage_key) for name, found in self.models.items()}
-        return fit(recipe, self.manifests(recipe), {name: Checkpoint(folder) for name, folder in folders.items()})
+        fitted = fit(recipe, self.manifests(recipe), {name: Checkpoint(folder) for name, folder in folders.items()})
+        if isinstance(recipe, TuneRecipe):
+            field, parameters = "base", (folders[recipe.base] / WEIGHTS).stat().st_size // footprint.BYTES_PER_VALUE
+        else:
+            field, parameters = "model", footprint.parameters(recipe)
+        with _blame(field):
+            check_memory(self.db, fitted.recipe, parameters)
+        return fitted
 
     def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, scope: Scope, within: str) -> Scope:
         """The gate and the hardening, whose mistakes would otherwise show only after the training."""

@@ -8,7 +8,8 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.store import jobs, models, parents
+from tolmach.store import audit, jobs, models, parents
+from tolmach.store.database import take_turns
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
 from tolmach.store.tables import Document, Job, Key
@@ -21,6 +22,7 @@ def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) 
             if job := jobs.submitted_before(db, document, key, idempotency_key):
                 return job
             job = _enter(db, store, recipe, key, idempotency_key)
+            audit.note(db, key, "job.submit", job.id)
     except IntegrityError:  # the same request, sent twice at once
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):
@@ -45,6 +47,7 @@ def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
 
 
 def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
+    take_turns(db, "pins")  # or what it names could be deleted this moment
     scope = check(db, recipe, store.artifacts)
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
     if scope:

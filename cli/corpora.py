@@ -76,6 +76,13 @@ def _fields(flags: list[str]) -> dict[str, str] | None:
 
 
 @app.command()
+def delete(name: str) -> None:
+    """Delete a corpus, with those of its uploads that nothing else uses."""
+    Client().delete_corpus(name)
+    tell(f"Deleted the corpus {name}.")
+
+
+@app.command()
 def export(
     name: str,
     file: Annotated[Path, typer.Argument(help="It ends in .tsv, .jsonl or .tmx.")],

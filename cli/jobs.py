@@ -23,12 +23,6 @@ def submit(recipe: Path, follow: Follow = False, as_json: AsJson = False) -> Non
     _announce(client, client.submit(recipe), follow, as_json)
 
 
-def upload(file: Path, as_json: AsJson = False) -> None:
-    """Upload a file for a recipe to name, and print its id."""
-    uploaded = Client().upload(file)
-    show(uploaded, as_json, uploaded["id"])
-
-
 @app.callback(invoke_without_command=True)
 def list_jobs(
     context: typer.Context,
@@ -75,6 +69,13 @@ def resume(job_id: JobId, follow: Follow = False, as_json: AsJson = False) -> No
     """Go on with a failed or cancelled job, from its last checkpoint."""
     client = Client()
     _announce(client, client.resume(job_id), follow, as_json)
+
+
+@app.command()
+def delete(job_id: JobId) -> None:
+    """Delete a job that has ended, with its curves, logs and artifacts."""
+    Client().delete_job(job_id)
+    tell(f"Deleted job {job_id}.")
 
 
 def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> None:

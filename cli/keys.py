@@ -1,21 +1,24 @@
-"""`tolmach keys`."""
+"""`tolmach keys` and `tolmach audit`."""
 
 from typing import Annotated
 
 import typer
 
 from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.client import Client
+from tolmach.client import Client, Document
 
-app = typer.Typer(help="Create and revoke API keys. Alone, lists them.")
+app = typer.Typer(help="Create, limit and revoke API keys. Alone, lists them.")
+
+KeyId = Annotated[str, typer.Argument(metavar="ID")]
+Rate = Annotated[int | None, typer.Option(help="The most requests to any route.")]
+Quota = Annotated[int | None, typer.Option(help="The most characters that models read for it.")]
 
 
 @app.callback(invoke_without_command=True)
 def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         keys = Client().keys()
-        rows = [(k["id"], k["name"], ",".join(k["scopes"]), "revoked" if k["revoked_at"] else "valid") for k in keys]
-        show(keys, as_json, table(("ID", "NAME", "SCOPES", "STATE"), rows))
+        show(keys, as_json, _key_table(keys))
 
 
 @app.command()
@@ -26,16 +29,44 @@ def create(
         list[str] | None,
         typer.Option(help="A model that it gets in place of the default of those languages; may be repeated."),
     ] = None,
+    requests_per_minute: Rate = None,
+    characters_per_month: Quota = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it."""
-    key = Client().create_key(name, scope, models=model or [])
+    key = Client().create_key(
+        name,
+        scope,
+        models=model or [],
+        requests_per_minute=requests_per_minute,
+        characters_per_month=characters_per_month,
+    )
     tell(f"Made key {key['id']}. Keep it now: it cannot be shown again.")
     show(key, as_json, key["key"])
 
 
 @app.command()
-def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def limit(
+    key_id: KeyId, requests_per_minute: Rate = None, characters_per_month: Quota = None, as_json: AsJson = False
+) -> None:
+    """Set both of a key's limits. One that is left out is lifted."""
+    key = Client().limit_key(key_id, requests_per_minute=requests_per_minute, characters_per_month=characters_per_month)
+    show(key, as_json, _key_table([key]))
+
+
+@app.command()
+def usage(
+    key_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Your own, if left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what models have done for a key, by month."""
+    months = Client().usage(key_id)
+    rows = [(own["month"], f"{own['requests']:,}", f"{own['characters']:,}") for own in months]
+    show(months, as_json, table(("MONTH", "REQUESTS", "CHARACTERS"), rows))
+
+
+@app.command()
+def revoke(key_id: KeyId, as_json: AsJson = False) -> None:
     """Make a key invalid, for good."""
     show(Client().revoke_key(key_id), as_json, f"Key {key_id} is revoked.")
 
@@ -44,3 +75,23 @@ def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson
 def link() -> None:
     """Print a link that signs one browser in to the dashboard with your key, within an hour."""
     print(Client().sign_in_link())
+
+
+def audit(
+    subject: Annotated[str | None, typer.Option(help="Only about this job's id, corpus, NAME:VERSION or key.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most entries to print.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Print who has changed what, the newest first."""
+    entries = Client().audit(subject=subject, limit=limit)
+    rows = [(e["time"][:19], e["action"], e["subject"], e["key_id"], e["key_name"], e["by_job"]) for e in entries]
+    show(entries, as_json, table(("TIME (UTC)", "ACTION", "SUBJECT", "KEY", "NAME", "BY JOB"), rows))
+
+
+def _key_table(keys: list[Document]) -> str:
+    figures = ("requests_per_minute", "characters_per_month", "characters")
+    rows = [
+        (k["id"], k["name"], ",".join(k["scopes"]), "revoked" if k["revoked_at"] else "valid", *map(k.get, figures))
+        for k in keys
+    ]
+    return table(("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED"), rows)

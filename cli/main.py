@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli import corpora, documents, glossaries, jobs, keys, models, run, service, translate, workers
+from tolmach.cli import (
+    backups,
+    corpora,
+    documents,
+    files,
+    glossaries,
+    jobs,
+    keys,
+    models,
+    run,
+    service,
+    translate,
+    workers,
+)
 from tolmach.cli.demo import command as demo
 from tolmach.errors import TolmachError
 from tolmach.ml.errors import InputError
@@ -21,15 +34,20 @@ for command in (
     service.serve,
     service.worker,
     service.migrate,
+    service.doctor,
+    backups.backup,
+    backups.restore,
     run.run,
-    jobs.upload,
+    files.upload,
     jobs.submit,
     translate.translate,
     documents.document,
     workers.workers,
+    keys.audit,
 ):
     app.command()(command)
 app.add_typer(corpora.app, name="corpus")
+app.add_typer(files.app, name="files")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 app.add_typer(glossaries.app, name="glossaries")

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table
+from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client
 
-app = typer.Typer(help="Promote, roll back and export models. Alone, lists them.")
+app = typer.Typer(help="Promote, roll back, export and delete models. Alone, lists them.")
 
 
 @app.callback(invoke_without_command=True)
@@ -49,6 +49,19 @@ def rollback(name: str, as_json: AsJson = False) -> None:
     """Serve the version that was served before the last promotion."""
     model = Client().rollback(name)
     show(model, as_json, f"{name} now serves version {model['served_version']}.")
+
+
+@app.command()
+def delete(model: Annotated[str, typer.Argument(help="NAME:VERSION, or NAME for all its versions.")]) -> None:
+    """Delete a version that is not served, or a whole model, with all its checkpoints."""
+    name, colon, version = model.partition(":")
+    if colon and not (version.isascii() and version.isdecimal()):
+        raise typer.BadParameter("Give NAME:VERSION with the version's number, or NAME alone.")
+    if colon:
+        Client().delete_version(name, int(version))
+    else:
+        Client().delete_model(name)
+    tell(f"Deleted {model}.")
 
 
 @app.command()

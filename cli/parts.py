@@ -1,7 +1,6 @@
 """Starting the parts of the service in this process, and stopping them in order."""
 
 import gc
-import logging
 import signal
 import socket
 import threading
@@ -12,7 +11,7 @@ from typing import Self
 
 from tolmach.cli.output import tell
 from tolmach.ml.startup import long_imports
-from tolmach.store import keys, schema, sign_ins, workers
+from tolmach.store import keys, logs, schema, sign_ins, workers
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
@@ -27,8 +26,8 @@ class Parts:
     """Each part runs in a thread. SIGTERM or Ctrl-C ends the block, as a success, and stops them all."""
 
     def __init__(self, migrate: bool = False) -> None:
-        logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-        self.store = Store(Settings.from_environment())
+        logs.configure(settings := Settings.from_environment())
+        self.store = Store(settings)
         (schema.migrate if migrate else schema.require_current)(self.store.database)
         self._running: list[tuple[threading.Thread, Callable[[], None]]] = []  # each with what stops it
 

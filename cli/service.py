@@ -1,11 +1,11 @@
-"""`tolmach up`, `serve`, `worker` and `migrate`. Each imports its parts itself, so that other commands start fast."""
+"""`tolmach up`, `serve`, `worker`, `migrate` and `doctor`. Each imports its parts late, so that others start fast."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import tell
+from tolmach.cli.output import AsJson, show, table, tell
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -52,3 +52,15 @@ def migrate() -> None:
 
     with Parts(migrate=True):
         tell("The database is up to date.")
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the database, broker, storage, devices and extras that a part started here would use."""
+    from tolmach.cli.checkup import check_all
+    from tolmach.store.installation import Store
+    from tolmach.store.settings import Settings
+
+    found = list(check_all(Store(Settings.from_environment())))
+    show(found, as_json, table(("CHECK", "STATE", "DETAIL"), [list(own.values()) for own in found]))
+    if failed := [own["check"] for own in found if own["state"] == "failed"]:
+        raise SystemExit(f"These checks failed: {', '.join(failed)}.")

@@ -1,7 +1,9 @@
 """How a job reports outward: events, one JSON document a line, in a file that its worker follows."""
 
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -134,8 +136,14 @@ class EventLog:
         self._read_bytes = 0
 
     def append(self, event: Event) -> None:
-        with self._path.open("ab") as file:
-            file.write(event.model_dump_json().encode() + b"\n")
+        size = self._path.stat().st_size if self._path.exists() else 0
+        try:
+            with self._path.open("ab") as file:
+                file.write(event.model_dump_json().encode() + b"\n")
+        except OSError:  # on a full disk, half a line would spoil the next one
+            with suppress(OSError):
+                os.truncate(self._path, size)
+            raise
 
     def read_new(self) -> list[Event]:
         """The events since the last call. A line still being written is left for the next."""

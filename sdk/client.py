@@ -80,6 +80,9 @@ class Client:
     def corpora(self) -> list[Document]:
         return self._service.all_items("corpora")
 
+    def delete_corpus(self, name: str) -> None:
+        self._service.send("DELETE", "corpora", name)
+
     def examples(self, corpus: str, *, limit: int | None = None, offset: int = 0) -> list[Document]:
         return self._service.all_items("corpora", corpus, "examples", limit=limit, offset=offset)
 
@@ -121,6 +124,9 @@ class Client:
     def resume(self, job_id: str) -> Document:
         return self._service.call("POST", "jobs", job_id, "resume")
 
+    def delete_job(self, job_id: str) -> None:
+        self._service.send("DELETE", "jobs", job_id)
+
     def metrics(self, job_id: str) -> dict[str, list[Document]]:
         return self._service.call("GET", "jobs", job_id, "metrics")
 
@@ -154,6 +160,13 @@ class Client:
     def choose_default(self, name: str) -> Document:
         """Have this model answer requests that name only its languages."""
         return self._service.call("POST", "models", name, "default")
+
+    def delete_version(self, name: str, version: int) -> None:
+        self._service.send("DELETE", "models", name, "versions", str(version))
+
+    def delete_model(self, name: str) -> None:
+        """All its versions, even the served one."""
+        self._service.send("DELETE", "models", name)
 
     def export(self, model: str, path: FilePath) -> None:
         """Download `news`, `news:3` or `news@ID` as a zip archive. The file appears whole or not at all."""
@@ -224,9 +237,25 @@ class Client:
     def delete_glossary(self, glossary: str) -> None:
         self._service.send("DELETE", "glossaries", glossary)
 
-    def create_key(self, name: str, scopes: Sequence[str], *, models: Sequence[str] = ()) -> Document:
-        """It gets `models` for their languages, in place of the defaults."""
-        return self._service.call("POST", "keys", body={"name": name, "scopes": scopes, "models": models})
+    def create_key(
+        self, name: str, scopes: Sequence[str], *, models: Sequence[str] = (), **limits: int | None
+    ) -> Document:
+        """It gets `models` for their languages, in place of the defaults. `limits` are those of `limit_key`."""
+        return self._service.call("POST", "keys", body={"name": name, "scopes": scopes, "models": models, **limits})
+
+    def limit_key(self, key_id: str, **limits: int | None) -> Document:
+        """Set `requests_per_minute` or `characters_per_month`. None lifts a limit, and one that is left out stays."""
+        return self._service.call("PATCH", "keys", key_id, body=limits)
+
+    def usage(self, key_id: str | None = None) -> list[Document]:
+        """By month, the latest first: this client's own, or for an admin that of any key."""
+        return self._service.all_items("usage", key=key_id)
+
+    def audit(
+        self, *, action: str | None = None, subject: str | None = None, key: str | None = None, limit: int | None = None
+    ) -> list[Document]:
+        """Who has changed what, the newest first."""
+        return self._service.all_items("audit", limit=limit, action=action, subject=subject, key=key)
 
     def keys(self) -> list[Document]:
         return self._service.all_items("keys")
@@ -241,6 +270,12 @@ class Client:
     def upload(self, file: FilePath, *, on_upload: Callable[[int], object] | None = None) -> Document:
         """A file for a recipe to name by its `id`."""
         return self._send_file("files", Path(file), {}, on_upload)
+
+    def files(self) -> list[Document]:
+        return self._service.all_items("files")
+
+    def delete_file(self, file_id: str) -> None:
+        self._service.send("DELETE", "files", file_id)
 
     def _send_file(
         self, route: str, path: Path, params: dict[str, str], on_upload: Callable[[int], object] | None = None

@@ -82,7 +82,7 @@ def finish(db: Session, job: Job, outcome: Outcome, result: Document | None = No
     attempt.error = None if attempt.outcome == "cancelled" else error
     attempt.finished_at, job.eta_seconds = now(db), None
     if attempt.outcome == "interrupted" or attempt.outcome == "lost":
-        job.state = "queued"
+        job.state, job.queued_at = "queued", attempt.finished_at
         return
     job.state, job.finished_at, job.error = attempt.outcome, attempt.finished_at, attempt.error
     if job.state == "succeeded":

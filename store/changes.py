@@ -23,6 +23,7 @@ def summaries(db: Session) -> dict[str, object]:
         "models": (
             set(db.execute(select(Model.name, Model.last_version, Model.served_version))),
             set(db.execute(versions)),
+            db.scalar(select(func.count()).select_from(Version)),
         ),
         "workers": (set(db.execute(workers)), set(db.execute(held))),
         **{f"job:{job.id}": (job, _outputs(db, job.id)) for job in db.execute(progress.where(Job.state == "running"))},

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import models
+from tolmach.store import jobs, models
 from tolmach.store.database import now, take_turns
 from tolmach.store.tables import Checkpoint, Job, Version, new_id
 
@@ -39,8 +39,10 @@ def in_use(db: Session, job_id: str) -> list[Checkpoint]:
     return list(db.scalars(select(Checkpoint).filter_by(job_id=job_id, surplus=False).order_by(Checkpoint.step)))
 
 
-def storage_keys(db: Session, job_id: str) -> set[str]:
-    return set(db.scalars(select(Checkpoint.storage_key).filter_by(job_id=job_id)))
+def storage_keys(db: Session, job_id: str | None = None) -> set[str]:
+    """Of one job, or of all."""
+    query = select(Checkpoint.storage_key)
+    return set(db.scalars(query.filter_by(job_id=job_id) if job_id else query))
 
 
 def give_up(db: Session, job: Job, keys: list[str]) -> list[str]:
@@ -65,10 +67,16 @@ def delete_surplus(db: Session, *among: ColumnElement[bool]) -> list[str]:
 
 
 def pin(db: Session, reference: str) -> models.Resolved:
-    """Resolve a model that a job names, and keep its checkpoint for good."""
+    """Resolve a model that a job names, and keep its checkpoint for as long as that job."""
     take_turns(db, "pins")  # two jobs may name the same models in opposite orders
     found = models.resolve(db, reference)
     return found if found.checkpoint.pinned or _mark(db, found.checkpoint, pinned=True) else pin(db, reference)
+
+
+def release_pins(db: Session) -> None:
+    """Of those that wait only for that, and that no job names any more. The caller has the turn for pins."""
+    for checkpoint in db.scalars(select(Checkpoint).where(Checkpoint.pinned, Checkpoint.surplus)).all():
+        checkpoint.pinned = db.scalar(select(Job.id).where(jobs.mentions(f"@{checkpoint.id}")).limit(1)) is not None
 
 
 def serve(db: Session, reference: str) -> models.Resolved:

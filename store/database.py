@@ -8,7 +8,21 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Select, StaticPool, create_engine, event, false, func, select, update
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    StaticPool,
+    Text,
+    cast,
+    create_engine,
+    event,
+    false,
+    func,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import InternalError, OperationalError
@@ -101,6 +115,11 @@ def take_turns(db: Session, purpose: str) -> None:
 def insert_if_absent(db: Session, table: type[Table], **values: Any) -> None:
     dialect = sqlite if db.get_bind().dialect.name == "sqlite" else postgresql
     db.execute(dialect.insert(table).values(**values).on_conflict_do_nothing())
+
+
+def contains(column: SQLColumnExpression[Any], text: str) -> ColumnElement[bool]:
+    """Whether a JSON column has this in its stored form. Not by LIKE, which ignores case on SQLite."""
+    return func.replace(stored := cast(column, Text), text, "") != stored
 
 
 def page(db: Session, query: Select[T], limit: int, offset: int) -> tuple[list[T], int]:

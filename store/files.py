@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -20,15 +21,15 @@ class Upload:
         self._store = store
         self._name = name
         self._id = new_id()
-        self._path = store.artifacts.path(file_key(self._id))
+        self._path = store.artifacts.draft(f"upload-{self._id}")
         self._hash = hashlib.sha256()
 
     def __enter__(self) -> Self:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self._path.open("xb")
         return self
 
     def write(self, chunk: bytes) -> None:
+        self._store.artifacts.require_room()
         self._file.write(chunk)
         self._hash.update(chunk)
 
@@ -44,6 +45,8 @@ class Upload:
             sha256=self._hash.hexdigest(),
             storage_key=file_key(self._id),
         )
+        (place := self._store.artifacts.path(file.storage_key)).parent.mkdir(exist_ok=True)
+        self._path = self._path.rename(place)
         with self._store.transaction() as db:
             db.add(file)
         return file
@@ -51,7 +54,8 @@ class Upload:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         if error is not None:
             self._path.unlink()
-        self._file.close()
+        with suppress(OSError):  # on a full disk, it tries once more to write what is left
+            self._file.close()
 
 
 def get(db: Session, file_id: str) -> File:

@@ -16,7 +16,7 @@ class Store:
             raise SetupError(f"Cannot make the home folder {settings.home}: {error.strerror}.") from None
         self.settings = settings
         self.database = Database(settings.database(), patience_seconds=settings.lease_seconds / 2)
-        self.artifacts = Artifacts(settings.home / "artifacts")
+        self.artifacts = Artifacts(settings.home / "artifacts", settings.min_free_megabytes * 10**6)
         self.wake_ups = WakeUps(settings.broker())
         self.transaction = self.database.transaction
         self.remembered = Remembered(self.database).answer

@@ -8,14 +8,22 @@ failed | cancelled -> queued  resumed
 A parent that only waits for its children is `running` throughout: see `parents`.
 """
 
-from sqlalchemy import select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, exists, or_, select, update
+from sqlalchemy.orm import Session, aliased
 
-from tolmach.store.database import now
+from tolmach.store.database import contains, now
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.tables import Document, Job, JobState, Key
 
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
+_PARENT = aliased(Job)
+_OUTLIVED = Job.state.in_(ENDED) & exists().where(_PARENT.id == Job.parent_id, _PARENT.state == "succeeded")
+MAY_RUN = (Job.state != "succeeded") & ~Job.discarded & ~_OUTLIVED  # now, or if it is resumed
+
+
+def mentions(text: str) -> ColumnElement[bool]:
+    """Anywhere in a job's recipe, pins or bases."""
+    return or_(*(contains(column, text) for column in (Job.recipe, Job.pins, Job.bases)))
 
 
 def create(db: Session, recipe: Document, resources: Document, key: Key, idempotency_key: str | None) -> Job:
@@ -73,13 +81,13 @@ def children(db: Session, job: Job) -> list[Job]:
     return list(db.scalars(select(Job).filter_by(parent_id=job.id).order_by(Job.created_at, Job.id)))
 
 
-def _locked_children(db: Session, job: Job) -> list[Job]:
+def locked_children(db: Session, job: Job) -> list[Job]:
     """In the order in which the reaper locks jobs."""
     return [lock(db, child_id) for child_id in sorted(child.id for child in children(db, job))]
 
 
 def cancel_children(db: Session, job: Job) -> None:
-    for child in _locked_children(db, job):
+    for child in locked_children(db, job):
         if child.state not in ENDED and not child.cancel_requested:
             child.role = child.role | {"cancelled_with_parent": True}
             db.flush()
@@ -92,7 +100,11 @@ def resume(db: Session, job_id: str) -> Job:
         raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
     if job.role.get("invalid"):
         raise Conflict(f"Job {job.id} is a trial whose values do not go together, so it cannot run.")
-    for child in _locked_children(db, job):
+    if job.parent_id and get(db, job.parent_id).state == "succeeded":
+        raise Conflict(f"Job {job.parent_id} has finished without this part of it. Submit its recipe as a new job.")
+    if job.discarded:
+        raise Conflict(f"The version that job {job.id} made has been deleted. Submit its recipe again.")
+    for child in locked_children(db, job):
         with_parent = child.role.get("cancelled_with_parent")
         child.role = {key: value for key, value in child.role.items() if key != "cancelled_with_parent"}
         if with_parent:
@@ -102,6 +114,6 @@ def resume(db: Session, job_id: str) -> Job:
         if mendable or (with_parent and child.state == "cancelled"):
             resume(db, child.id)
     job.state = "running" if job.supervising else "queued"
-    job.error = job.finished_at = None
+    job.error, job.finished_at, job.queued_at = None, None, now(db)
     job.cancel_requested, job.lost_attempts = False, 0
     return job

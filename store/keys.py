@@ -26,13 +26,21 @@ _GRANTS: dict[Scope, set[Scope]] = {
 }
 
 
-def create(db: Session, name: str, scopes: Sequence[Scope], models: Sequence[str] = ()) -> tuple[Key, str]:
+def create(
+    db: Session, name: str, scopes: Sequence[Scope], models: Sequence[str] = (), **limits: int | None
+) -> tuple[Key, str]:
     """The row, and the key itself, which cannot be had again."""
     secret = _new_secret()
-    key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)), models=list(models))
+    key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)), models=list(models), **limits)
     db.add(key)
     db.flush()
     return key, secret
+
+
+def get(db: Session, key_id: str) -> Key:
+    if (key := db.get(Key, key_id)) is None:
+        raise NotFound(f"There is no key with the id {key_id!r}.")
+    return key
 
 
 def authenticate(db: Session, secret: str) -> Key | None:
@@ -49,8 +57,7 @@ def revoke(db: Session, key_id: str) -> Key:
             "The operator's admin key cannot be revoked. To replace it, change TOLMACH_ADMIN_KEY or delete "
             "admin.key in the home folder, and restart."
         )
-    if (key := db.get(Key, key_id)) is None:
-        raise NotFound(f"There is no key with the id {key_id!r}.")
+    key = get(db, key_id)
     key.revoked_at = key.revoked_at or now(db)
     return key
 

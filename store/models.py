@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store.database import insert_if_absent, now
-from tolmach.store.errors import Conflict, Invalid, NotFound
+from tolmach.store.errors import Conflict, Invalid, NotFound, Refusal
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Checkpoint, Job, Model, Version
 
@@ -119,6 +119,23 @@ def versions(db: Session, model: Model) -> list[tuple[Version, Checkpoint | None
     return [(version, checkpoint) for version, checkpoint in rows]
 
 
+def chosen_versions(db: Session, name: str, number: int | None) -> list[Version]:
+    """That one, or with None all."""
+    found = [version for version, _ in versions(db, get(db, name)) if number in {None, version.number}]
+    if not found:
+        raise NotFound(f"The model {name!r} has no version {number}.")
+    return found
+
+
+def stands_for(db: Session, reference: str, name: str, number: int | None) -> bool:
+    """Whether the reference leads to that version, or with None to any of that model."""
+    try:
+        version = resolve(db, reference).version
+    except Refusal:
+        return False
+    return version.model_name == name and number in {None, version.number}
+
+
 def resolve(db: Session, reference: str) -> Resolved:
     """`news` is the served version, `news:3` that version, and `news@ID` one checkpoint."""
     if (parts := _REFERENCE.fullmatch(reference)) is None:
@@ -128,13 +145,13 @@ def resolve(db: Session, reference: str) -> Resolved:
         return _at_checkpoint(db, model, parts["checkpoint"])
     if parts["version"]:
         return _at_version(db, model, int(parts["version"]))
-    return _at_version(db, model, model.served_version or model.last_version)
+    return _at_version(db, model, model.served_version or versions(db, model)[-1][0].number)
 
 
 def _at_version(db: Session, model: Model, number: int) -> Resolved:
     # In one query, because between two the checkpoint could be replaced and pruned.
     if (row := db.execute(_VERSIONS.where(Version.model_name == model.name, Version.number == number)).first()) is None:
-        raise NotFound(f"The model {model.name!r} has no version {number}. Its latest is {model.last_version}.")
+        raise NotFound(f"The model {model.name!r} has no version {number}. `tolmach models` lists them.")
     version, checkpoint = row
     if checkpoint is None:
         job = db.get_one(Job, version.job_id)

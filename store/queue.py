@@ -7,6 +7,8 @@ from celery import Celery
 from kombu.transport import sqlalchemy as sqlalchemy_transport
 from sqlalchemy import create_engine, text
 
+from tolmach.store.errors import SetupError
+
 # Short work has a queue of its own, so that it never waits behind a training run.
 QueueName = Literal["jobs", "short"]
 QUEUES: tuple[QueueName, ...] = get_args(QueueName)
@@ -48,6 +50,15 @@ class WakeUps:
 
     def send_to_worker(self, worker_id: str) -> None:
         self._send(own_queue(worker_id))
+
+    def probe(self) -> str:
+        """The broker's address without its password, if it answers."""
+        with self.celery.connection_for_write(transport_options={"max_retries": 0}) as connection:
+            try:
+                connection.ensure_connection(max_retries=0)
+            except Exception as error:
+                raise SetupError(f"Cannot use the broker {connection.as_uri()}: {error}") from None
+            return str(connection.as_uri())
 
     def _send(self, queue: str) -> None:
         try:

@@ -29,6 +29,11 @@ def migrate(database: Database) -> None:
         connection.commit()
 
 
+def is_blank(database: Database) -> bool:
+    with _connected(database) as connection:
+        return MigrationContext.configure(connection).get_current_revision() is None
+
+
 def require_current(database: Database) -> None:
     with _connected(database) as connection:
         if not _is_current(connection):

@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -32,6 +32,9 @@ class Settings(BaseSettings):
     serving_gpu: str | None = None
     worker_address: IPv4Address | None = None
     import_folder: Path | None = None
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["info", "warning", "error"] = "warning"
+    min_free_megabytes: int = Field(100, ge=0)
     max_upload_bytes: int = Field(20_000_000_000, ge=1)
     max_unpacked_bytes: int = Field(50_000_000_000, ge=1)
     max_unpack_ratio: int = Field(200, ge=1)

@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from sqlalchemy import (
     JSON,
@@ -18,8 +18,11 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    bindparam,
+    func,
+    select,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 from tolmach.store.devices import Gpu
 
@@ -31,6 +34,14 @@ JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
 Document = dict[str, Any]
+
+
+class Maker(TypedDict):
+    """A job that has had a part in a model."""
+
+    kind: str
+    model: str
+    corpora: list[str]
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -49,6 +60,8 @@ class UtcDateTime(TypeDecorator[datetime]):
 def new_id() -> str:
     return secrets.token_hex(6)
 
+
+_THIS_MONTH = bindparam("this_month", type_=Text, callable_=lambda: f"{datetime.now(UTC):%Y-%m}")
 
 Id = Annotated[str, mapped_column(primary_key=True, default=new_id)]
 Created = Annotated[datetime, mapped_column(default=lambda: datetime.now(UTC))]
@@ -73,17 +86,53 @@ class Table(DeclarativeBase):
     }
 
 
+class Usage(Table):
+    __tablename__ = "usage"
+
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"), primary_key=True)
+    month: Mapped[str] = mapped_column(primary_key=True)
+    requests: Mapped[int]
+    characters: Mapped[int]
+
+
 class Key(Table):
     __tablename__ = "keys"
 
-    id: Mapped[Id]
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     scopes: Mapped[list[Scope]] = mapped_column(JSON)
     models: Mapped[list[str]] = mapped_column(JSON, default=list)  # that it gets in place of their pairs' defaults
-    characters: Mapped[int] = mapped_column(default=0)  # that it has had translated
+    requests_per_minute: Mapped[int | None]
+    characters_per_month: Mapped[int | None]
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
+    month: Mapped[str] = column_property(_THIS_MONTH.label(None))  # in which the row was read
+    characters: Mapped[int] = column_property(  # of that month
+        select(func.coalesce(func.max(Usage.characters), 0))
+        .where(Usage.key_id == id, Usage.month == _THIS_MONTH)
+        .scalar_subquery()
+    )
+
+
+class AuditEntry(Table):
+    __tablename__ = "audit"
+
+    id: Mapped[Id]
+    time: Mapped[datetime] = mapped_column(index=True)
+    action: Mapped[str]
+    subject: Mapped[str]
+    key_id: Mapped[str]
+    key_name: Mapped[str]
+    by_job: Mapped[str | None]
+    request_id: Mapped[str | None]
+
+
+class Trash(Table):
+    __tablename__ = "trash"
+
+    storage_key: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime]
 
 
 class SignIn(Table):
@@ -141,6 +190,8 @@ class Job(Table):
     recipe: Mapped[Document]
     resolved_recipe: Mapped[Document | None]
     pins: Mapped[Document] = mapped_column(default=dict)  # NAME@ID of each model that it names, by the field's path
+    bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # of its model, the nearest first
+    discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
     role: Mapped[Document] = mapped_column(default=dict)  # what it is to its parent
     supervising: Mapped[bool] = mapped_column(default=False)  # all that is left is to wait for its children
@@ -158,6 +209,7 @@ class Job(Table):
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     idempotency_key: Mapped[str | None]
     created_at: Mapped[Created] = mapped_column(index=True)
+    queued_at: Mapped[Created]  # the last time
     finished_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
@@ -183,7 +235,9 @@ class Worker(Table):
     gpus: Mapped[list[Gpu]] = mapped_column(JSON)  # for jobs
     serving_gpu: Mapped[str | None]
     cpu_slots: Mapped[int]
+    memory_mb: Mapped[int | None]
     stopping: Mapped[bool] = mapped_column(default=False)
+    seen_at: Mapped[datetime]
     lease_expires_at: Mapped[datetime]
     started_at: Mapped[Created]
 

@@ -15,7 +15,8 @@ REMEMBERED = timedelta(minutes=15)  # a worker that has gone may only be restart
 
 def announce(db: Session, worker: Worker, lease_seconds: float) -> None:
     """Register the worker, or extend its lease."""
-    worker.lease_expires_at = now(db) + timedelta(seconds=lease_seconds)
+    worker.seen_at = now(db)
+    worker.lease_expires_at = worker.seen_at + timedelta(seconds=lease_seconds)
     db.merge(worker)
 
 

@@ -31,7 +31,7 @@ def like_attacks(
     """One on each model, with the words that any of them has trained on, so that none is let off more lightly."""
     found = [models.resolve(db, name) for name in named]
     makers = [maker for model in found for maker in lineage.makers(db, model.checkpoint)]
-    trained_on = {name for job in makers for name in lineage.training_corpora(job)}
+    trained_on = {name for maker in makers for name in maker["corpora"]}
     rows = db.scalars(select(Corpus).where(Corpus.name.in_(trained_on)))
     language = _language_read(db, found[0].version, corpus)
     words = sorted(

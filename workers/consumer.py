@@ -1,7 +1,6 @@
 """A Celery worker for one queue: `python -m tolmach.workers.consumer QUEUE THREADS WORKER`."""
 
 import gc
-import logging
 import sys
 import threading
 import warnings
@@ -9,6 +8,7 @@ import warnings
 from celery.signals import setup_logging, worker_shutting_down
 
 from tolmach.ml.lifeline import leave_with_parent
+from tolmach.store import logs
 from tolmach.store.installation import Store
 from tolmach.store.queue import WAKE_TASK, own_queue
 from tolmach.store.settings import Settings
@@ -46,5 +46,5 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
 if __name__ == "__main__":
     leave_with_parent()
     gc.freeze()  # or the collector walks through all that is imported, again and again
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-    consume(Store(Settings.from_environment()), sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    logs.configure(settings := Settings.from_environment())
+    consume(Store(settings), sys.argv[1], int(sys.argv[2]), sys.argv[3])

@@ -5,15 +5,13 @@ from sqlalchemy.orm import Session
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, Robustness
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.scoring.names import merit
-from tolmach.store import checkpoints, jobs, models
-from tolmach.store.database import take_turns
+from tolmach.store import audit, checkpoints, jobs, keys, models
 from tolmach.store.tables import Document, Job
 from tolmach.workers.children import child_for, fail_with, like_attacks, one_process
 
 
 def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
     """The verdict, once there is one. It has then been acted on and stored with the version."""
-    take_turns(db, "pins")  # before the model's row, as a submission takes them
     model = models.lock(db, job.name)  # so that what is served cannot change between the verdict and the promotion
     version = models.version_of(db, job)
     assert version is not None  # every job with a gate has one
@@ -53,6 +51,7 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
     promoted = not cancelled and all(check["passed"] for check in checks)
     if promoted:
         models.promote(db, job.name, version.number)
+        audit.note(db, keys.get(db, job.key_id), "model.promote", f"{job.name}:{version.number}", by_job=job.id)
     version.gate = {"promoted": promoted, "against": served.label, "reason": " ".join(reasons), "checks": checks}
     return version.gate
 

@@ -11,7 +11,7 @@ from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.errors import InputError, is_disk_full
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key
 from tolmach.store.database import OUTAGES, now
@@ -57,6 +57,7 @@ def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict
     texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
     languages = Languages(source=corpus.source_language, target=corpus.target_language or "")
     try:
+        store.artifacts.require_room()
         options = ImportOptions.model_validate(corpus.options)
         stored, report = import_corpus(
             texts, languages, store.artifacts.path(key), import_limits(store.settings), options
@@ -64,6 +65,11 @@ def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict
     except InputError as error:
         return {"state": "failed", "error": str(error)}
     except Exception as error:
+        if is_disk_full(error):
+            return {
+                "state": "failed",
+                "error": "The server's disk is full. Free some space, and add it again.",
+            }
         log.exception("Could not import the corpus %s.", corpus.name)
         return {"state": "failed", "error": f"The import crashed with {type(error).__name__}: {error}"}
     return {

@@ -5,10 +5,11 @@ import threading
 import time
 from contextlib import closing, suppress
 
+from tolmach.ml.errors import DISK_FULL, is_disk_full
 from tolmach.ml.jobs.plan import Plan
-from tolmach.store import attempts, checkpoints
+from tolmach.store import attempts, checkpoints, logs
 from tolmach.store.attempts import Claim, ClaimLost
-from tolmach.store.database import OUTAGES
+from tolmach.store.database import OUTAGES, take_turns
 from tolmach.store.installation import Store
 from tolmach.store.tables import Allocation, Worker
 from tolmach.workers.leftovers import remove_leftovers
@@ -26,28 +27,40 @@ def run_next_job(store: Store, worker_id: str, shutting_down: threading.Event) -
     if claim is None:
         return False
     store.wake_ups.send_to_worker(worker_id)  # it may have room for another
+    with logs.about(job_id=claim.job_id, attempt=claim.attempt, node=claim.node):
+        log.info("Starting the job.")
+        _run(store, claim, shutting_down)
+    return True
+
+
+def _run(store: Store, claim: Claim, shutting_down: threading.Event) -> None:
     try:
         with closing(JobProcess(*_prepare(store, claim))) as process:
             (Follower if claim.node else Leader)(store, claim, process, shutting_down).watch()
     except ClaimLost:  # for every node but the first, this is the usual end
-        log.log(logging.INFO if claim.node else logging.WARNING, "Job %s has moved on without us.", claim.job_id)
+        log.log(logging.INFO if claim.node else logging.WARNING, "The job has moved on without us.")
     except OUTAGES as error:  # the reconciler decides what becomes of the job
-        log.warning("Gave up attempt %d of job %s: %s", claim.attempt, claim.job_id, type(error).__name__)
-        return True
+        log.warning("Gave up the attempt: %s", type(error).__name__)
+        return
     except Exception as error:
-        log.exception("Could not run job %s.", claim.job_id)
+        log.exception("Could not run the job.")
         with suppress(ClaimLost), store.transaction() as db:
             job = attempts.renew(db, claim, store.settings.lease_seconds)
-            attempts.finish(db, job, "failed", error=f"The worker could not run the job: {error}")
+            attempts.finish(
+                db,
+                job,
+                "failed",
+                error=DISK_FULL if is_disk_full(error) else f"The worker could not run the job: {error}",
+            )
     with suppress(*OUTAGES), store.transaction() as db:  # failing that, its lease runs out
         attempts.release(db, claim)
-    return True
 
 
 def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
     """The other nodes wait here until the first has said where they meet."""
     while True:
         with store.transaction() as db:
+            take_turns(db, "pins")  # before the job's row, as a deletion takes them
             job = attempts.renew(db, claim, store.settings.lease_seconds)
             if (rendezvous := attempts.current(db, job).rendezvous) or claim.node == 0:
                 plan, recorded = make_plan(db, job, store), checkpoints.storage_keys(db, job.id)
@@ -56,7 +69,9 @@ def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
                 break
         time.sleep(POLL_SECONDS)
     if claim.node == 0:
-        remove_leftovers(store.artifacts, claim, recorded)
+        for earlier in range(1, claim.attempt):
+            remove_leftovers(store.artifacts, claim.job_id, earlier, recorded)
+    store.artifacts.require_room()
     return plan, node
 
 

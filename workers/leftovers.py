@@ -1,17 +1,54 @@
-"""What a job's lost attempts have left on disk."""
+"""Collecting what crashes, lost attempts and abandoned uploads have left on disk."""
 
 import shutil
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import select
 
 from tolmach.ml.checkpoints.shelf import CHECKPOINTS
+from tolmach.ml.folders import remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH
-from tolmach.store.artifacts import Artifacts, attempt_key
-from tolmach.store.attempts import Claim
+from tolmach.store import checkpoints, deleting, trash
+from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key
+from tolmach.store.database import now, take_turns
+from tolmach.store.installation import Store
+from tolmach.store.tables import Attempt, File
+
+UNUSED_FOR = timedelta(days=7)  # of an upload that no corpus or job names
+UNTOUCHED_FOR = timedelta(days=1)  # of a draft
 
 
-def remove_leftovers(artifacts: Artifacts, claim: Claim, recorded: set[str]) -> None:
-    """Scratch files, and checkpoints without a row. An earlier attempt can add no row, so this is safe at any time."""
-    for number in range(1, claim.attempt):
-        key = attempt_key(claim.job_id, number)
-        shutil.rmtree(artifacts.path(key) / SCRATCH, ignore_errors=True)
-        found = {f"{key}/{CHECKPOINTS}/{folder.name}" for folder in artifacts.path(key).glob(f"{CHECKPOINTS}/*")}
-        artifacts.remove(found - recorded)
+def collect(store: Store) -> None:
+    """Any number of workers may do this at once."""
+    with store.transaction() as db:
+        take_turns(db, "pins")
+        checkpoints.release_pins(db)
+        deleting.delete_unused_files(db, File.created_at < now(db) - UNUSED_FOR)
+    trash.sweep(store)
+    _collect_attempts(store)
+    for draft in store.artifacts.root.glob(f"{DRAFT_PREFIX}*"):
+        with suppress(FileNotFoundError):
+            if (
+                time.time() - max(own.stat().st_mtime for own in [draft, *draft.rglob("*")])
+                > UNTOUCHED_FOR.total_seconds()
+            ):
+                store.artifacts.remove([draft.name])
+
+
+def remove_leftovers(artifacts: Artifacts, job_id: str, attempt: int, recorded: set[str]) -> None:
+    """Scratch files, and checkpoints without a row. An attempt that has ended can add no row, so this is safe."""
+    folder = artifacts.path(key := attempt_key(job_id, attempt))
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+    remove_drafts(folder)
+    artifacts.remove({f"{key}/{CHECKPOINTS}/{own.name}" for own in folder.glob(f"{CHECKPOINTS}/*")} - recorded)
+
+
+def _collect_attempts(store: Store) -> None:
+    """A job's next attempt does the same, but there may be none."""
+    with store.transaction() as db:
+        ended = db.execute(select(Attempt.job_id, Attempt.number).where(Attempt.outcome.is_not(None))).all()
+        recorded = checkpoints.storage_keys(db)  # afterwards, when those attempts can add none
+    for job_id, number in ended:
+        remove_leftovers(store.artifacts, job_id, number, recorded)

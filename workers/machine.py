@@ -3,6 +3,8 @@
 import ipaddress
 import os
 import socket
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -26,7 +28,17 @@ def describe(settings: Settings) -> Worker:
         gpus=devices.training_gpus(settings),
         serving_gpu=serving["id"] if serving else None,
         cpu_slots=settings.cpu_slots,
+        memory_mb=_memory_bytes() // 2**20,
     )
+
+
+def _memory_bytes() -> int:
+    """The machine's, or less if a container limits it."""
+    limits = [psutil.virtual_memory().total]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # it says `max` if there is none
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def interface_of(address: str) -> str:

@@ -4,8 +4,8 @@ import logging
 
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, parents
-from tolmach.store.database import OUTAGES
+from tolmach.store import jobs, logs, parents
+from tolmach.store.database import OUTAGES, take_turns
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 from tolmach.workers.gate import advance_gate
@@ -20,17 +20,23 @@ def advance_parents(store: Store) -> None:
     with store.transaction() as db:
         waiting = parents.waiting_ids(db)
     for job_id in waiting:
-        try:
-            with store.transaction() as db:
-                if (job := jobs.lock(db, job_id)).state == "running":
-                    _advance(db, job)
-        except OUTAGES:
-            raise
-        except Exception as error:  # it would come again at every pass, and hold up the parents behind it
-            log.exception("Could not advance job %s.", job_id)
-            with store.transaction() as db:
-                if (job := jobs.lock(db, job_id)).state == "running":
-                    parents.fail(db, job, f"The job could not go on: {error}")
+        with logs.about(job_id=job_id):
+            _try_advancing(store, job_id)
+
+
+def _try_advancing(store: Store, job_id: str) -> None:
+    try:
+        with store.transaction() as db:
+            take_turns(db, "pins")  # before the job's row, as a deletion takes them
+            if (job := jobs.lock(db, job_id)).state == "running":
+                _advance(db, job)
+    except OUTAGES:
+        raise
+    except Exception as error:  # it would come again at every pass, and hold up the parents behind it
+        log.exception("Could not advance the job.")
+        with store.transaction() as db:
+            if (job := jobs.lock(db, job_id)).state == "running":
+                parents.fail(db, job, f"The job could not go on: {error}")
 
 
 def _advance(db: Session, job: Job) -> None:

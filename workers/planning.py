@@ -16,7 +16,10 @@ from tolmach.store.tables import Job
 def pinned_recipe(db: Session, job: Job) -> Recipe:
     """With each model that it names fixed to a checkpoint: the same for every node and every attempt."""
     recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
-    job.pins = job.pins or {path: checkpoints.pin(db, name).pinned for path, name in recipe.named_models().items()}
+    if not job.pins:
+        named = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
+        job.pins = {path: found.pinned for path, found in named.items()}
+        job.bases = lineage.makers(db, named["base"].checkpoint) if "base" in named else []
     return recipe.with_values(job.pins)
 
 
@@ -37,7 +40,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
             name: {
                 corpus: corpora.folder(db, corpus, artifacts)
                 for maker in lineage.makers(db, found.checkpoint)
-                for corpus in lineage.training_corpora(maker)
+                for corpus in maker["corpora"]
             }
             for name, found in named.items()
         },

@@ -14,10 +14,12 @@ from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import QUEUES, QueueName
 from tolmach.store.tables import Worker
+from tolmach.workers import leftovers
 from tolmach.workers.reconciler import Reconciler
 from tolmach.workers.watching import SHUTDOWN_GRACE_SECONDS
 
 IMPORTS_AT_ONCE = 2
+_COLLECT_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,8 @@ def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_fil
     """Work until `stop` is set. Running jobs then save a checkpoint and return to the queue."""
     consumers = {queue: _start_consumer(store, worker, queue) for queue in QUEUES}
     reconciler = Reconciler(store, worker)
+    # In a thread of its own, because removing large folders could outlast the worker's lease.
+    threading.Thread(target=_collect_often, args=(store, stop), name="collector", daemon=True).start()
     try:
         while not stop.wait(reconciler.interval):
             try:
@@ -44,6 +48,15 @@ def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_fil
             list(pool.map(lambda child: stop_child(child, SHUTDOWN_GRACE_SECONDS + 5), consumers.values()))
         with suppress(*OUTAGES), store.transaction() as db:
             workers.sign_off(db, worker.id)
+
+
+def _collect_often(store: Store, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            leftovers.collect(store)
+        except Exception as error:
+            log.warning("Could not collect leftovers; will try again. %s", type(error).__name__)
+        stop.wait(_COLLECT_SECONDS)
 
 
 def _start_consumer(store: Store, worker: Worker, queue: QueueName) -> subprocess.Popen[bytes]:

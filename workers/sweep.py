@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
+from tolmach.ml.errors import DISK_FULL
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.scoring.names import merit
@@ -18,6 +19,9 @@ def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
     """Once all trials have ended, it gives the job its result, or fails it."""
     job.resolved_recipe = job.resolved_recipe or recipe.model_dump(exclude_unset=True)
     metric, children = recipe.recipe.selection_metric, _trial_jobs(db, job)
+    if any(child.error == DISK_FULL for child in children):  # or all the other trials would be spent on it
+        parents.fail(db, job, DISK_FULL)
+        return
     if recipe.prune:
         _prune(db, children, recipe)
     room = recipe.parallel - sum(child.state not in jobs.ENDED for child in children)

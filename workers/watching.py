@@ -1,13 +1,15 @@
 """Watching a node's processes to their end, under a lease."""
 
+import logging
 import threading
 import time
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
+from tolmach.ml.errors import DISK_FULL
 from tolmach.ml.events import Event, Failed, Stopped, Succeeded
-from tolmach.store import attempts
+from tolmach.store import attempts, logs
 from tolmach.store.attempts import Claim
 from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
@@ -19,6 +21,8 @@ from tolmach.workers.success import succeed
 POLL_SECONDS = 0.5
 CANCEL_GRACE_SECONDS = 5
 SHUTDOWN_GRACE_SECONDS = 25
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -75,6 +79,9 @@ class Leader(Follower):
                 self._trouble = self._trouble or self._find_trouble(db, job)
         self._unrecorded = []
         self.store.artifacts.remove(pruned)
+        if ended:
+            with logs.about(state=job.state):
+                log.info("The attempt has ended.")
         if self.process.verdict or self._trouble:
             self.process.kill()
         elif job.cancel_requested:
@@ -83,6 +90,8 @@ class Leader(Follower):
     def _find_trouble(self, db: Session, job: Job) -> str | None:
         if gone := [node.worker for node in attempts.nodes(db, job.id, job.attempt) if node.released]:
             return f"The job's processes on the worker {gone[0]} ended. Its log may say why."
+        if self.store.artifacts.is_full():
+            return DISK_FULL
         if time.monotonic() - self._last_heard > (limit := self.store.settings.stall_seconds):
             return f"The job hung: it made no progress for {limit:g} seconds (TOLMACH_STALL_SECONDS)."
         return None
@@ -98,6 +107,8 @@ class Leader(Follower):
                 attempts.finish(db, job, "interrupted")
             case None if self.shutting_down.is_set() or attempts.a_worker_is_leaving(db, job):
                 attempts.finish(db, job, "interrupted")
+            case None if self._trouble == DISK_FULL or self.store.artifacts.is_full():  # no use in trying again
+                attempts.finish(db, job, "failed", error=DISK_FULL)
             case None:
                 cause = self._trouble or self.process.cause_of_death()
                 attempts.lose(db, job, cause, self.store.settings.max_attempts)

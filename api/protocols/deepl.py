@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from tolmach.api import problems
 from tolmach.api.access import Service
 from tolmach.api.documents import Label
+from tolmach.api.metering import Metering, OverQuota
 from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
 from tolmach.api.translation import glossary_entries
 from tolmach.api.translation.choosing import Choice, offered
@@ -23,6 +24,7 @@ from tolmach.store.installation import Store
 from tolmach.store.tables import DocumentTask, Glossary, Key
 
 NO_LIMIT = 10**12  # characters; what DeepL itself gives for none
+_QUOTA_EXCEEDED = 456  # their own status, which their client does not retry
 # Their client refuses to send these bare, so a model that is for all regions is listed under each.
 _REGIONS = {"EN": ["EN-GB", "EN-US"], "PT": ["PT-BR", "PT-PT"]}
 _SPLITS = {"0": "none", "1": "lines_and_sentences", "nonewlines": "sentences"}
@@ -101,8 +103,11 @@ def create_app() -> FastAPI:
     return app
 
 
-def _as_theirs(problem: problems.Problem) -> JSONResponse:
-    return JSONResponse({"message": problem.detail}, 400 if problem.status in {409, 422} else problem.status)
+def _as_theirs(problem: problems.Problem, error: Exception) -> JSONResponse:
+    status = (
+        _QUOTA_EXCEEDED if isinstance(error, OverQuota) else 400 if problem.status in {409, 422} else problem.status
+    )
+    return JSONResponse({"message": problem.detail}, status)
 
 
 @router.api_route("/translate", methods=["GET", "POST"])
@@ -143,10 +148,11 @@ def list_languages(store: Service, key: Caller, given: Given) -> list[dict[str, 
 
 
 @router.api_route("/usage", methods=["GET", "POST"])
-def usage(store: Service, service: Translating, key: Caller) -> dict[str, int]:
-    service.store_usage()
+def usage(store: Service, meter: Metering, key: Caller) -> dict[str, int]:
+    meter.store()
     with store.transaction() as db:
-        return {"character_count": db.get_one(Key, key.id).characters, "character_limit": NO_LIMIT}
+        used, limit = db.get_one(Key, key.id).characters, key.characters_per_month
+    return {"character_count": used, "character_limit": NO_LIMIT if limit is None else limit}
 
 
 @router.get("/glossary-language-pairs")

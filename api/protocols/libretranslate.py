@@ -85,7 +85,7 @@ def create_app() -> FastAPI:
     return app
 
 
-def _as_theirs(problem: problems.Problem) -> JSONResponse:
+def _as_theirs(problem: problems.Problem, _: Exception) -> JSONResponse:
     return JSONResponse({"error": problem.detail}, 400 if problem.status in {409, 413, 422} else problem.status)
 
 

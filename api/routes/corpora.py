@@ -15,7 +15,7 @@ from tolmach.ml.corpora.lengths import Lengths, lengths
 from tolmach.ml.corpora.options import MAX_REFERENCES, ImportOptions
 from tolmach.ml.corpora.report import ImportReport
 from tolmach.ml.recipes.base import Language, Name, Settings
-from tolmach.store import corpora
+from tolmach.store import audit, corpora
 from tolmach.store.database import page
 from tolmach.store.tables import Corpus, CorpusState
 
@@ -56,11 +56,12 @@ class ExampleView(View):
 
 
 @router.post("/corpora", status_code=202)
-def add_corpus(new: NewCorpus, store: Service, _: MayTrain) -> CorpusView:
+def add_corpus(new: NewCorpus, store: Service, key: MayTrain) -> CorpusView:
     """Start importing uploaded files. The name of a failed import can be used again."""
     options = new.options.model_dump(exclude_none=True) if new.options else {}
     with store.transaction() as db:
         corpus = corpora.create(db, new.name, new.files, new.source_language or "", new.target_language, options)
+        audit.note(db, key, "corpus.add", new.name)
     store.wake_ups.send("short")
     return CorpusView.model_validate(corpus)
 

@@ -14,6 +14,7 @@ from tolmach.api.documents import Label
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.errors import InputError
 from tolmach.store import checkpoints, corpora, lineage, models
+from tolmach.store.artifacts import DRAFT_PREFIX
 
 router = APIRouter(tags=["models"])
 
@@ -29,7 +30,7 @@ def export_model(name: Label, store: Service, _: MayRead) -> StreamingResponse:
         found = checkpoints.serve(db, name)
         history = {"Training, the latest first": _training(db, found), "Gate": found.version.gate}
     # On the artifacts' disk, which has room for models. The open file outlives its name, and leaves no trace.
-    with tempfile.TemporaryDirectory(dir=store.artifacts.root, prefix=".export-") as scratch:
+    with tempfile.TemporaryDirectory(dir=store.artifacts.root, prefix=f"{DRAFT_PREFIX}export-") as scratch:
         path = Path(scratch, "model.zip")
         try:
             export(Checkpoint(store.artifacts.path(found.checkpoint.storage_key)), found.label, history, path)
@@ -45,11 +46,11 @@ def export_model(name: Label, store: Service, _: MayRead) -> StreamingResponse:
 def _training(db: Session, found: models.Resolved) -> list[dict[str, object]]:
     return [
         {
-            "job": job.kind,
-            "model": job.name,
-            "pairs": {name: corpora.get(db, name).size for name in lineage.training_corpora(job)},
+            "job": maker["kind"],
+            "model": maker["model"],
+            "pairs": {name: corpora.get(db, name).size for name in maker["corpora"]},
         }
-        for job in lineage.makers(db, found.checkpoint)
+        for maker in lineage.makers(db, found.checkpoint)
     ]
 
 

@@ -1,11 +1,16 @@
 """Uploads."""
 
+from datetime import datetime
+
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import select
 
-from tolmach.api.access import MayTrain, Service
-from tolmach.api.documents import Label, View
+from tolmach.api.access import MayRead, MayTrain, Service
+from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.store.database import page
 from tolmach.store.files import Upload
+from tolmach.store.tables import File
 
 router = APIRouter(tags=["files"])
 
@@ -20,6 +25,7 @@ class FileView(View):
     name: str
     bytes: int
     sha256: str
+    created_at: datetime
 
 
 @router.post("/files", status_code=201, openapi_extra={"requestBody": RAW_BODY})
@@ -30,6 +36,14 @@ async def upload_file(name: Label, request: Request, store: Service, _: MayTrain
         async for chunk in request.stream():
             await run_in_threadpool(upload.write, chunk)
         return FileView.model_validate(await run_in_threadpool(upload.finish))
+
+
+@router.get("/files")
+def list_files(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[FileView]:
+    """The newest first."""
+    with store.transaction() as db:
+        rows, total = page(db, select(File).order_by(File.created_at.desc(), File.id), limit, offset)
+    return Page(items=[FileView.model_validate(row) for row in rows], total=total)
 
 
 def refuse_form(request: Request) -> None:

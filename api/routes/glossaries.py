@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from pydantic import Field, model_validator
 
 from tolmach.api.access import MayTranslate, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.documents import Label, Limit, LongText, Offset, Page, View
 from tolmach.api.translation import glossary_entries
-from tolmach.ml.recipes.base import Language, Settings, Text
+from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import glossaries
 from tolmach.store.database import page
@@ -18,8 +18,8 @@ router = APIRouter(tags=["glossaries"])
 
 
 class Entry(Settings):
-    source: Text
-    target: Text
+    source: LongText
+    target: LongText
 
 
 class NewGlossary(Settings):
@@ -28,7 +28,7 @@ class NewGlossary(Settings):
     source_language: Language
     target_language: Language
     entries: list[Entry] | None = Field(None, max_length=glossary_entries.MAX_ENTRIES)
-    table: Text | None = None
+    table: LongText | None = None
     """In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line."""
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ import binascii
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, WithJsonSchema
 
 from tolmach.api.access import MayRead, MayTranslate, Service
@@ -13,10 +13,10 @@ from tolmach.api.documents import Label
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import scope_of
 from tolmach.api.translation.service import Translating, TranslationService
-from tolmach.ml.corpora.images import ImageShape
+from tolmach.ml.corpora.images import MAX_IMAGES, MAX_SIDE, ImageLabel, ImageShape
 from tolmach.ml.corpora.stored import Corpus
 from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.base import Integer, Number, Settings, Text
+from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import checkpoints, corpora
 from tolmach.store.errors import NotFound
@@ -46,12 +46,13 @@ Png = Annotated[
 ]
 Seed = Annotated[Integer, Field(ge=0, lt=2**32)]
 Coordinate = Annotated[Number, Field(ge=-1e30, le=1e30)]
+Plane = Annotated[list[Annotated[list[Coordinate], Field(max_length=MAX_SIDE)]], Field(max_length=MAX_SIDE)]
 
 
 class GivenImage(Settings):
-    image: Annotated[str, AfterValidator(lambda text: _decoded(text) and text)]
+    image: Annotated[str, Field(max_length=MAX_REQUEST_BYTES), AfterValidator(lambda text: _decoded(text) and text)]
     """A PNG or JPEG file, in Base64."""
-    label: Text | None = None
+    label: ImageLabel | None = None
     """For a model whose code is made of labels."""
 
 
@@ -95,8 +96,8 @@ class ImageAttentionRequest(ImagesRequest):
 
 
 class Codes(Settings):
-    global_code: list[Coordinate]
-    local_code: list[list[list[Coordinate]]]
+    global_code: list[Coordinate] = Field(max_length=2048)
+    local_code: list[Plane] = Field(max_length=3)
     """[channels, height, width]."""
 
 
@@ -108,7 +109,7 @@ class SynthesizeRequest(ModelRequest):
     count: Integer = Field(1, ge=1, le=_MAX_IMAGES)
     temperature: Number = Field(1, ge=0, le=10)
     """Below 1 they are smoother. In a Wolf it scales the local code alone."""
-    label: Text | None = None
+    label: ImageLabel | None = None
     """For a model whose code is made of labels. Without it, each image draws one."""
     seed: Seed | None = None
 
@@ -258,7 +259,9 @@ async def map_image_attention(
 
 
 @router.get("/corpora/{name}/images/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
-def get_corpus_image(name: Label, number: int, store: Service, _: MayRead) -> Response:
+def get_corpus_image(
+    name: Label, number: Annotated[int, Path(ge=0, le=MAX_IMAGES)], store: Service, _: MayRead
+) -> Response:
     """As it is stored. `number` is the `line` of its example."""
     from tolmach.ml.images.corpus import stored_pixels
     from tolmach.ml.images.pictures import png

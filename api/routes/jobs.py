@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api import submission
@@ -14,8 +14,8 @@ from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.mistakes import Mistake
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.store import attempts, jobs, workers
-from tolmach.store.database import page
+from tolmach.store import attempts, audit, jobs, workers
+from tolmach.store.database import contains, page
 from tolmach.store.tables import Attempt, Job, JobState, Outcome
 
 router = APIRouter(tags=["jobs"])
@@ -43,6 +43,7 @@ class JobView(BaseModel):
     state: JobState
     attempt: int
     cancel_requested: bool
+    discarded: bool  # its version has been deleted
     parent_id: str | None
     role: dict[str, Any]
     recipe: dict[str, Any]
@@ -138,9 +139,8 @@ def list_jobs(
         query = query.where(Job.parent_id.is_(None))
     if search:
         query = query.where(Job.name.icontains(search, autoescape=True) | Job.id.istartswith(search, autoescape=True))
-    if model:  # not LIKE, which ignores case on SQLite
-        pins = cast(Job.pins, Text)
-        query = query.where(func.replace(pins, f'"{model}@', "") != pins)
+    if model:
+        query = query.where(contains(Job.pins, f'"{model}@'))
     with store.transaction() as db:
         rows, total = page(db, query.order_by(Job.created_at.desc(), Job.id), limit, offset)
         return Page(items=JobView.of_all(db, rows), total=total)
@@ -161,16 +161,18 @@ def list_attempts(id: Label, store: Service, _: MayRead, limit: Limit = 100, off
 
 
 @router.post("/jobs/{id}/cancel")
-def cancel_job(id: Label, store: Service, _: MayTrain) -> JobView:
+def cancel_job(id: Label, store: Service, key: MayTrain) -> JobView:
     """A running job becomes `cancelled` within seconds, and keeps its checkpoints."""
     with store.transaction() as db:
+        audit.note(db, key, "job.cancel", id)
         return JobView.of(db, jobs.cancel(db, id))
 
 
 @router.post("/jobs/{id}/resume")
-def resume_job(id: Label, store: Service, _: MayTrain) -> JobView:
+def resume_job(id: Label, store: Service, key: MayTrain) -> JobView:
     """Queue a failed or cancelled job again, to go on from its last checkpoint."""
     with store.transaction() as db:
+        audit.note(db, key, "job.resume", id)
         job = JobView.of(db, jobs.resume(db, id))
     store.wake_ups.send("jobs")
     return job

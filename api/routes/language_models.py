@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate
-from tolmach.api.documents import Label
+from tolmach.api.documents import Label, LongText
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.base import Integer, Number, Settings, Text
+from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.answers import TextScore
 from tolmach.ml.text.symbols import EOS
@@ -19,12 +19,12 @@ from tolmach.store.models import Resolved
 router = APIRouter(prefix="/language-models", tags=["language models"])
 
 _LARGEST_EXPONENT = 700  # whose power is still a float
-_CHARACTERS_PER_SAMPLE = 100  # about, for the count of what is waiting
+_CHARACTERS_PER_SAMPLE = 100  # about, for the counts of what is waiting and of the key's usage
 
 
 class TextScoreRequest(Settings):
     model: Label
-    text: list[Text] = Field(min_length=1, max_length=MAX_TEXTS)
+    text: list[LongText] = Field(min_length=1, max_length=MAX_TEXTS)
     """Each is taken whole, as a line of the model's corpus was."""
 
 
@@ -66,7 +66,7 @@ class SampleAnswer(LanguageModelUsed):
 
 @router.post("/score")
 async def score_texts(
-    wanted: TextScoreRequest, request: Request, service: Translating, _: MayTranslate
+    wanted: TextScoreRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TextScoreAnswer:
     """How likely the model finds each text."""
 
@@ -78,11 +78,13 @@ async def score_texts(
         perplexity = math.exp(loss) if loss < _LARGEST_EXPONENT else None
         return TextScoreAnswer(**dict(_used(found)), perplexity=perplexity, scores=scores)
 
-    return await service.run(request, sum(map(len, wanted.text)), work)
+    return await service.run_for(key, request, sum(map(len, wanted.text)), work)
 
 
 @router.post("/sample")
-async def sample_texts(wanted: SampleRequest, request: Request, service: Translating, _: MayTranslate) -> SampleAnswer:
+async def sample_texts(
+    wanted: SampleRequest, request: Request, service: Translating, key: MayTranslate
+) -> SampleAnswer:
     """Texts drawn from the model."""
     options = SearchOptions(n_best=wanted.count, **wanted.model_dump(exclude={"model", "count"}))
 
@@ -97,7 +99,7 @@ async def sample_texts(wanted: SampleRequest, request: Request, service: Transla
         ]
         return SampleAnswer(**dict(_used(found)), samples=texts)
 
-    return await service.run(request, _CHARACTERS_PER_SAMPLE * wanted.count, work)
+    return await service.run_for(key, request, _CHARACTERS_PER_SAMPLE * wanted.count, work)
 
 
 def _used(found: Resolved) -> LanguageModelUsed:

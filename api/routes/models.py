@@ -14,8 +14,9 @@ from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page
 from tolmach.api.translation.choosing import offered, scope_of
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Integer, Settings
-from tolmach.store import models
+from tolmach.store import audit, models
 from tolmach.store.database import page
+from tolmach.store.errors import NotFound
 from tolmach.store.tables import Job, Model
 
 router = APIRouter(tags=["models"])
@@ -64,23 +65,27 @@ def get_model(name: Label, store: Service, _: MayRead) -> ModelView:
 
 
 @router.post("/models/{name}/promote")
-def promote_version(name: Label, promotion: Promotion, store: Service, _: MayTrain) -> ModelView:
+def promote_version(name: Label, promotion: Promotion, store: Service, key: MayTrain) -> ModelView:
     """Serve this version under the model's bare name."""
     with store.transaction() as db:
+        audit.note(db, key, "model.promote", f"{name}:{promotion.version}")
         return _view(db, models.promote(db, name, promotion.version), _defaults(db))
 
 
 @router.post("/models/{name}/rollback")
-def roll_back(name: Label, store: Service, _: MayTrain) -> ModelView:
+def roll_back(name: Label, store: Service, key: MayTrain) -> ModelView:
     """Serve the version that was served before the last promotion. Each further call undoes one more."""
     with store.transaction() as db:
-        return _view(db, models.roll_back(db, name), _defaults(db))
+        model = models.roll_back(db, name)
+        audit.note(db, key, "model.rollback", f"{name}:{model.served_version}")
+        return _view(db, model, _defaults(db))
 
 
 @router.post("/models/{name}/default")
-def choose_default(name: Label, store: Service, _: MayTrain) -> ModelView:
+def choose_default(name: Label, store: Service, key: MayTrain) -> ModelView:
     """Have this model answer requests that name only its languages."""
     with store.transaction() as db:
+        audit.note(db, key, "model.default", name)
         return _view(db, models.choose_default(db, name), _defaults(db))
 
 
@@ -91,7 +96,10 @@ def _defaults(db: Session) -> set[str]:
 
 def _base(db: Session, job: Job) -> str | None:
     pinned = job.pins.get("base") or job.pins.get("recipe.base")
-    return models.resolve(db, pinned).label if pinned else None
+    try:
+        return models.resolve(db, pinned).label if pinned else None
+    except NotFound:  # it has been deleted
+        return pinned
 
 
 def _view(db: Session, model: Model, defaults: set[str]) -> ModelView:

@@ -8,7 +8,9 @@ from pydantic import BaseModel, model_validator
 
 from tolmach.api import cookies
 from tolmach.api.access import UNKNOWN_KEY, Service, key_in_header, unauthorized
-from tolmach.ml.recipes.base import Settings, Text
+from tolmach.api.documents import LongText
+from tolmach.api.metering import Metering
+from tolmach.ml.recipes.base import Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import keys, sign_ins
 from tolmach.store.tables import Key, Scope
@@ -17,8 +19,8 @@ router = APIRouter(tags=["session"], dependencies=[Depends(cookies.require_own_o
 
 
 class Credentials(Settings):
-    key: Text | None = None
-    token: Text | None = None
+    key: LongText | None = None
+    token: LongText | None = None
     """That of a one-time link, in place of a key."""
 
     @model_validator(mode="after")
@@ -44,7 +46,7 @@ class LinkView(BaseModel):
 
 
 @router.post("/session", status_code=201)
-def sign_in(given: Credentials, request: Request, response: Response, store: Service) -> SessionView:
+def sign_in(given: Credentials, request: Request, response: Response, store: Service, meter: Metering) -> SessionView:
     """Set a cookie that stands for the key."""
     with store.transaction() as db:
         if given.key is not None:
@@ -56,6 +58,7 @@ def sign_in(given: Credentials, request: Request, response: Response, store: Ser
             )
         if key is None:
             raise unauthorized(fault)
+        meter.admit(key)
         if earlier := cookies.session_token(request):
             sign_ins.end(db, earlier)
         token, _ = sign_ins.create(db, key, "session")

@@ -6,24 +6,24 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate, Service
-from tolmach.api.documents import Label, Limit, Offset, Page
+from tolmach.api.documents import Label, Limit, LongText, Offset, Page
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen, offered
 from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
-from tolmach.ml.recipes.base import FieldName, Language, Settings, Text
+from tolmach.ml.recipes.base import FieldName, Language, Settings
 from tolmach.ml.serving.answers import TextScore, Translation
 from tolmach.ml.serving.prose.options import TextOptions
 
 router = APIRouter(tags=["translate"])
 
-Fields = Annotated[dict[FieldName, Text], Field(max_length=7)]
+Fields = Annotated[dict[FieldName, LongText], Field(max_length=7)]
 
 
 class TranslateRequest(Choice, TextOptions):
-    text: list[Text] = Field(max_length=MAX_TEXTS)
+    text: list[LongText] = Field(max_length=MAX_TEXTS)
     """Words, sentences, paragraphs or pages."""
     fields: list[Fields] = Field([], max_length=MAX_TEXTS)
     """For a model that reads several source fields: each text's further ones, by name."""
@@ -32,8 +32,8 @@ class TranslateRequest(Choice, TextOptions):
 
 
 class Pair(Settings):
-    source: Text
-    target: Text
+    source: LongText
+    target: LongText
     """Any translation of it, the model's or not."""
     fields: Fields = Field({})
     """The further source fields, if the model reads any."""
@@ -122,7 +122,7 @@ async def score_pairs(wanted: ScoreRequest, request: Request, service: Translati
         )
         return ScoreAnswer(**dict(_used(chosen)), scores=scores)
 
-    return await service.run(request, sum(pair.characters for pair in wanted.pairs), work)
+    return await service.run_for(key, request, sum(pair.characters for pair in wanted.pairs), work)
 
 
 @router.post("/attention")
@@ -136,7 +136,7 @@ async def map_attention(
         chosen = service.choose(key, choice)
         return service.served(chosen.found).attention_map(wanted.example, chosen.languages)
 
-    return await service.run(request, wanted.characters, work)
+    return await service.run_for(key, request, wanted.characters, work)
 
 
 @router.get("/languages")

@@ -32,6 +32,7 @@ class WorkerView(BaseModel):
     gpus: list[GpuView]
     free_gpus: int
     serving_gpu: str | None
+    memory_mb: int | None
     cpu_slots: int
     free_cpu_slots: int
     jobs: list[str]
@@ -59,6 +60,7 @@ def _view(worker: Worker, held: list[Allocation], usage: Usage, moment: datetime
         gpus=[GpuView(**gpu, job=usage.job_on(worker, gpu["id"])) for gpu in worker.gpus],
         free_gpus=len(usage.free_gpus(worker)) if ready else 0,
         serving_gpu=worker.serving_gpu,
+        memory_mb=worker.memory_mb,
         cpu_slots=worker.cpu_slots,
         free_cpu_slots=usage.free_cpu_slots(worker) if ready else 0,
         jobs=[allocation.job_id for allocation in held if allocation.worker_id == worker.id],

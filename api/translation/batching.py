@@ -8,6 +8,7 @@ from typing import Self
 
 from starlette.requests import ClientDisconnect
 
+from tolmach.api import instruments
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.translator import Engine
 
@@ -95,6 +96,7 @@ class Batcher:
 
     def _run(self, batch: list[tuple[_Order, int]]) -> None:
         first = batch[0][0]
+        instruments.BATCH_SENTENCES.observe(len(batch))
         try:
             sources, bounds = [order.sources[n] for order, n in batch], [order.bounds[n] for order, n in batch]
             found = first.engine.search(sources, bounds, first.options)

@@ -23,7 +23,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
 from tolmach.ml.serving.documents.kinds import open_document
 from tolmach.ml.serving.documents.units import batches
-from tolmach.store import documents, keys
+from tolmach.store import audit, documents, keys, trash
 from tolmach.store.artifacts import document_key
 from tolmach.store.database import OUTAGES, now
 from tolmach.store.errors import Conflict, Refusal
@@ -99,6 +99,8 @@ class DocumentQueue:
     def delete(self, document_id: str, key: Key) -> None:
         with self._store.transaction() as db:
             db.delete(documents.get(db, document_id, key))
+            trash.add(db, [document_key(document_id)])
+            audit.note(db, key, "document.delete", document_id)
         self._store.artifacts.remove([document_key(document_id)])
         self._woken.set()
 
@@ -129,10 +131,12 @@ class DocumentQueue:
             key_id=key.id,
             secret_digest=keys.digest(secret),
         )
-        with atomic_folder(self._folder(task)) as draft:
-            (draft / "source").write_bytes(content)
-        with self._store.transaction() as db:
-            db.add(task)
+        self._store.artifacts.require_room()
+        with self._service.meter.charging(key, task.characters):
+            with atomic_folder(self._folder(task)) as draft:
+                (draft / "source").write_bytes(content)
+            with self._store.transaction() as db:
+                db.add(task)
         self._woken.set()
         return task, secret
 
@@ -143,7 +147,6 @@ class DocumentQueue:
             try:
                 self._record()
                 self._start_more()
-                self._service.store_usage()
                 if time.monotonic() - purged > _PURGE_SECONDS:
                     with self._store.transaction() as db:
                         expired, purged = documents.delete_expired(db), time.monotonic()
@@ -199,9 +202,7 @@ class DocumentQueue:
             work.caller.share_done, work.present = 0, sum(len(unit.text) for unit in units)
             # Again, so that its checkpoint counts as in service for as long as the document takes.
             chosen = self._service.choose(None, choice.model_copy(update={"model": chosen.found.pinned}))
-            _, found = self._service.translate(
-                chosen, [unit.text for unit in units], document.options, task.key_id, work.caller
-            )
+            _, found = self._service.translate(chosen, [unit.text for unit in units], document.options, work.caller)
             outputs += [own.text for own in found]
             warnings += [
                 f"{unit.place}: {own}" for unit, answer in zip(units, found, strict=True) for own in answer.warnings

@@ -11,7 +11,7 @@ from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
 from tolmach.ml.errors import InputError
-from tolmach.store import glossaries, keys
+from tolmach.store import audit, glossaries, keys
 from tolmach.store.tables import Glossary, Key
 
 MAX_ENTRIES = 50_000
@@ -90,3 +90,4 @@ def delete(db: Session, key: Key, reference: str) -> None:
             403, "Another key has made this glossary. Deleting it needs that key, or the scope 'train'."
         )
     db.delete(glossary)
+    audit.note(db, key, "glossary.delete", glossary.id)

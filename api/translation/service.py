@@ -2,9 +2,10 @@
 
 import asyncio
 import threading
-from collections import Counter, OrderedDict
+import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Self, TypeVar
@@ -12,9 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
 from pydantic import Field
-from sqlalchemy import update
 
+from tolmach.api import instruments
 from tolmach.api.documents import Label
+from tolmach.api.metering import Meter
 from tolmach.api.rounds import Rounds
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
@@ -31,7 +33,6 @@ from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.serving.translator import Engine
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.store import checkpoints, glossaries
-from tolmach.store.database import OUTAGES
 from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 from tolmach.store.models import Resolved
@@ -63,9 +64,9 @@ def overloaded(detail: str, seconds: int) -> HTTPException:
 
 
 class TranslationService:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, meter: Meter) -> None:
         gpu, settings = serving_gpu(store.settings), store.settings
-        self.store = store
+        self.store, self.meter = store, meter
         self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
@@ -73,7 +74,6 @@ class TranslationService:
         self._rounds = Rounds[_Order, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
-        self._usage: Counter[str] = Counter()  # characters by key, until they are stored
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -82,13 +82,16 @@ class TranslationService:
 
     def __exit__(self, *_: object) -> None:
         self._batcher.__exit__()
-        with suppress(*OUTAGES):
-            self.store_usage()
 
     async def run(self, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
         """The request's body must have been read."""
         with self._admitted(request, characters) as caller:
             return await to_thread.run_sync(work, caller, limiter=self._threads)
+
+    async def run_for(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
+        """Likewise, and the characters count towards the key's month."""
+        with self.meter.charging(key, characters):
+            return await self.run(request, characters, work)
 
     async def answer(
         self,
@@ -102,29 +105,28 @@ class TranslationService:
     ) -> Answer:
         def alone(caller: Caller) -> Answer:
             chosen = self.choose(key, choice, texts)
-            return chosen, *self.translate(chosen, texts, options, key.id, caller, fields, rerank)
+            return chosen, *self.translate(chosen, texts, options, caller, fields, rerank)
 
         characters, question = _characters(texts, fields), _question(key, choice)
-        size = characters + len(texts)  # a blank text is work too
-        # Samples go alone, because within a round two requests for one sentence would get the same draws.
-        if size > _SHORT_CHARACTERS or question is None or options.samples or fields or rerank:
-            return await self.run(request, characters, alone)
-        # Markup may need attention maps, which plain sentences should not wait for.
-        marked = any(map(may_have_markup, texts))
-        topic = question, options.model_dump_json(include=_OPTIONS), marked
-        with self._admitted(request, characters) as caller:
-            answer = await self._rounds.join(
-                topic, (texts, caller), partial(self._together, key, choice, options), size
-            )
+        size, started = characters + len(texts), time.perf_counter()  # a blank text is work too
+        with self.meter.charging(key, characters), self._admitted(request, characters) as caller:
+            # Samples go alone, because within a round two requests for one sentence would get the same draws.
+            if size > _SHORT_CHARACTERS or question is None or options.samples or fields or rerank:
+                answer = await to_thread.run_sync(alone, caller, limiter=self._threads)
+            else:
+                # Markup may need attention maps, which plain sentences should not wait for.
+                topic = question, options.model_dump_json(include=_OPTIONS), any(map(may_have_markup, texts))
+                together = partial(self._together, key, choice, options)
+                answer = await self._rounds.join(topic, (texts, caller), together, size)
             caller.pulse()
+        instruments.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
         return answer
 
     def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Order]) -> list[Answer]:
         """As if they were one request."""
         wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
         party = Party(members=[caller for _, caller in orders])
-        engine, found = self._translate(chosen, [text for texts in wanted for text in texts], options, party)
-        self._count(key.id, sum(_characters(texts) for texts, caller in orders if not caller.gone))
+        engine, found = self.translate(chosen, [text for texts in wanted for text in texts], options, party)
         translations = iter(found)
         return [(chosen, engine, list(islice(translations, len(texts)))) for texts in wanted]
 
@@ -176,28 +178,14 @@ class TranslationService:
         chosen: Chosen,
         texts: Sequence[str],
         options: TextOptions,
-        key_id: str,
         caller: Caller,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
     ) -> tuple[str, list[Translation]]:
         reranking = None
         if rerank:
-            judge = self.served(self.language_model(rerank.model, chosen.languages.target))
-            reranking = Reranking(partial(judge.fluency, pulse=caller.pulse), rerank.weight)
-        found = self._translate(chosen, texts, options, caller, fields, reranking)
-        self._count(key_id, _characters(texts, fields))
-        return found
-
-    def _translate(
-        self,
-        chosen: Chosen,
-        texts: Sequence[str],
-        options: TextOptions,
-        caller: Caller,
-        fields: Sequence[Fields] = (),
-        reranking: Reranking | None = None,
-    ) -> tuple[str, list[Translation]]:
+            critic = self.served(self.language_model(rerank.model, chosen.languages.target))
+            reranking = Reranking(partial(critic.fluency, pulse=caller.pulse), rerank.weight)
         through = partial(self.queued, caller=caller)
         judge = self._judge(options.judge, chosen, caller) if options.judge else None
         prose = self.served(chosen.found).prose(options, through, caller.pulse, chosen.languages, reranking, judge)
@@ -210,24 +198,6 @@ class TranslationService:
             found = checkpoints.serve(db, reference)
         scope_of(found.version).require_translator(reference)
         return self.served(found).as_judge(reference, chosen.languages, caller.pulse)
-
-    def _count(self, key_id: str, characters: int) -> None:
-        with self._lock:
-            self._usage[key_id] += characters
-
-    def store_usage(self) -> None:
-        """Now and then, because a write for each request would cost more than a short translation."""
-        with self._lock:
-            usage = self._usage.copy()
-            self._usage.clear()
-        try:
-            with self.store.transaction() as db:
-                for key_id, count in sorted(usage.items()):
-                    db.execute(update(Key).filter_by(id=key_id).values(characters=Key.characters + count))
-        except OUTAGES:
-            with self._lock:
-                self._usage += usage
-            raise
 
     def _glossary(self, glossary_id: str) -> Glossary:
         if (built := self._glossaries.get(glossary_id)) is None:
@@ -242,12 +212,12 @@ class TranslationService:
         return built
 
 
-def _characters(texts: Sequence[str], fields: Sequence[Fields] = ()) -> int:
+def _characters(texts: Sequence[str], fields: Sequence[Fields]) -> int:
     return sum(map(len, texts)) + sum(len(text) for own in fields for text in own.values())
 
 
 def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:
-    """All that decides on the model and the glossary (a key never changes), or None if the texts have a say."""
+    """All that decides on the model and the glossary (a key's models never change), or None if the texts have a say."""
     if choice.detects:
         return None
     return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary

@@ -9,6 +9,21 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("key_name", sa.Text(), nullable=False),
+        sa.Column("by_job", sa.Text(), nullable=True),
+        sa.Column("request_id", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+    )
+    with op.batch_alter_table("audit", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_audit_time"), ["time"], unique=False)
+
+    op.create_table(
         "files",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -25,7 +40,8 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("scopes", sa.JSON(), nullable=False),
         sa.Column("models", sa.JSON(), nullable=False),
-        sa.Column("characters", sa.BigInteger(), nullable=False),
+        sa.Column("requests_per_minute", sa.BigInteger(), nullable=True),
+        sa.Column("characters_per_month", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_keys")),
@@ -50,6 +66,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_sign_ins")),
     )
     op.create_table(
+        "trash",
+        sa.Column("storage_key", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("storage_key", name=op.f("pk_trash")),
+    )
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -58,7 +80,9 @@ def upgrade() -> None:
         sa.Column("gpus", sa.JSON(), nullable=False),
         sa.Column("serving_gpu", sa.Text(), nullable=True),
         sa.Column("cpu_slots", sa.BigInteger(), nullable=False),
+        sa.Column("memory_mb", sa.BigInteger(), nullable=True),
         sa.Column("stopping", sa.Boolean(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("lease_expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
@@ -115,6 +139,8 @@ def upgrade() -> None:
         sa.Column("recipe", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("resolved_recipe", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("pins", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("bases", sa.JSON(), nullable=False),
+        sa.Column("discarded", sa.Boolean(), nullable=False),
         sa.Column("parent_id", sa.Text(), nullable=True),
         sa.Column("role", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("supervising", sa.Boolean(), nullable=False),
@@ -131,6 +157,7 @@ def upgrade() -> None:
         sa.Column("key_id", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name=op.f("fk_jobs_key_id")),
         sa.ForeignKeyConstraint(["parent_id"], ["jobs.id"], name=op.f("fk_jobs_parent_id")),
@@ -143,6 +170,15 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_parent_id"), ["parent_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_state"), ["state"], unique=False)
 
+    op.create_table(
+        "usage",
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
+        sa.Column("characters", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name=op.f("fk_usage_key_id")),
+        sa.PrimaryKeyConstraint("key_id", "month", name=op.f("pk_usage")),
+    )
     op.create_table(
         "attempts",
         sa.Column("job_id", sa.Text(), nullable=False),

@@ -11,16 +11,18 @@ from tolmach.ml.recipes.base import Integer, Settings, Text
 MAX_SIDE = 256
 MAX_IMAGES = 1_000_000
 MAX_LABELS = 1000
+MAX_LABEL_CHARACTERS = 200
 
+ImageLabel = Annotated[Text, Field(max_length=MAX_LABEL_CHARACTERS)]
 Channels = Annotated[Literal[1, 3], BeforeValidator(lambda value: {"1": 1, "3": 3}.get(str(value), str(value)))]
 
 
 class ImageShape(Settings):
     """Of the images. In a recipe, automatic: the corpus's."""
 
-    height: Integer = Field(ge=1)
+    height: Integer = Field(ge=1, le=2**16)
     """In pixels."""
-    width: Integer = Field(ge=1)
+    width: Integer = Field(ge=1, le=2**16)
     """Likewise."""
     channels: Channels
     """1 for grey, and 3 for colour."""

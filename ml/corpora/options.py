@@ -16,7 +16,8 @@ MAX_FIELDS = 7
 
 Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
-_Column = Annotated[int, Field(ge=1, strict=True)] | _Label
+_Column = Annotated[int, Field(ge=1, le=1_000_000, strict=True)] | _Label
+_FILES = Field(min_length=1, json_schema_extra={"maxItems": 1 + MAX_REFERENCES})  # checked below, in plainer words
 _SIDES = re.compile(r"\s*([0-9]+)\s*(?:[xX\xd7]\s*([0-9]+)\s*)?")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
@@ -32,13 +33,15 @@ class ImportOptions(Settings):
     """Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`."""
     header: bool | None = None
     """Whether a row of a table names its columns."""
-    columns: Annotated[list[_Column], Field(min_length=1)] | None = None
+    columns: Annotated[list[_Column], _FILES] | None = None
     """The source, the target and any further references: names in the header, keys of JSON, or numbers from 1."""
-    fields: Annotated[dict[FieldName, _Column], Field(min_length=1)] | None = None
+    fields: (
+        Annotated[dict[FieldName, _Column], Field(min_length=1, json_schema_extra={"maxProperties": MAX_FIELDS})] | None
+    ) = None
     """Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have."""
     sheet: _Label | None = None
     """Of a workbook, by name."""
-    members: Annotated[list[_Label], Field(min_length=1)] | None = None
+    members: Annotated[list[_Label], _FILES] | None = None
     """The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels."""
     resize: Annotated[str, Field(max_length=20)] | None = Field(None, coerce_numbers_to_str=True)
     """Scales and cuts images to this width and height, such as `32x32`. `32` is the same."""

@@ -13,6 +13,7 @@ from PIL import Image
 
 from tolmach.ml.corpora.images import (
     MAX_IMAGES,
+    MAX_LABEL_CHARACTERS,
     MAX_LABELS,
     MAX_SIDE,
     ImageFacts,
@@ -31,7 +32,6 @@ from tolmach.ml.images.arrays import read_arrays
 from tolmach.ml.images.corpus import write_images
 
 MAX_FILE_BYTES = 100_000_000
-_MAX_LABEL_CHARACTERS = 200
 _UTF8_NAMES = 0x800  # a flag of a zip entry
 
 
@@ -137,8 +137,6 @@ def _facts(shape: ImageShape, labels: Sequence[str], file: str) -> ImageFacts:
         raise InputError(
             f"{file} has {len(counts):,} labels, but a corpus may have {MAX_LABELS:,}. Use fewer, or none."
         )
-    if odd := [own for own in counts if len(own) > _MAX_LABEL_CHARACTERS or not own.isprintable()]:
-        raise InputError(
-            f"{file} has the label {odd[0]!r:.80}. Use up to {_MAX_LABEL_CHARACTERS} printable characters."
-        )
+    if odd := [own for own in counts if len(own) > MAX_LABEL_CHARACTERS or not own.isprintable()]:
+        raise InputError(f"{file} has the label {odd[0]!r:.80}. Use up to {MAX_LABEL_CHARACTERS} printable characters.")
     return ImageFacts(shape=shape, labels=sorted(counts), unlabelled=unlabelled)

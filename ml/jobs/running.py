@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from tolmach.ml.distributed.team import Team, lost_a_member
-from tolmach.ml.errors import InputError
+from tolmach.ml.errors import DISK_FULL, InputError, is_disk_full
 from tolmach.ml.events import Event, Failed, Report, Stopped, Succeeded
 from tolmach.ml.jobs.attack import attack
 from tolmach.ml.jobs.evaluate import evaluate
@@ -43,6 +43,8 @@ def run_job(plan: Plan, report: Report, team: Team) -> bool:
     except Exception as error:
         if lost_a_member(error):
             log.error("Process %d lost the others: %s", team.rank, error)
+        elif is_disk_full(error):
+            report(Failed(error=DISK_FULL))
         else:
             log.exception("The job crashed.")
             report(Failed(error=f"The job crashed with {type(error).__name__}: {error}"))

@@ -11,7 +11,7 @@ from tolmach.ml.recipes.mistakes import mistake
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
 NoiseKind = Literal[LetterNoise, "all_capitals", "no_capitals", "lost_accents", "lost_punctuation"]
 _Together = Annotated[list[NoiseKind], Field(min_length=1, max_length=10)]
-NoiseTurn = Annotated[NoiseKind | list[NoiseKind], WrapValidator(text_or(NoiseKind, _Together))]
+NoiseTurn = Annotated[NoiseKind | _Together, WrapValidator(text_or(NoiseKind, _Together))]
 Keyboard = Literal["qwerty", "qwertz", "azerty"]
 Rate = Annotated[Number, Field(ge=0, le=1)]
 Edits = Annotated[Integer, Field(ge=0, le=100)]

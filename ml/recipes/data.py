@@ -30,9 +30,9 @@ class CorpusUse(Settings):
 
 
 _Several = Annotated[list[CorpusUse], Field(min_length=1, max_length=100)]
-Corpora = Annotated[CorpusReference | list[CorpusUse], WrapValidator(text_or(Reference, _Several))]
-_Names = Annotated[list[Reference], Field(min_length=1, max_length=100)]
-ValidCorpora = Annotated[CorpusReference | list[CorpusReference], WrapValidator(text_or(Reference, _Names))]
+Corpora = Annotated[CorpusReference | _Several, WrapValidator(text_or(Reference, _Several))]
+_Names = Annotated[list[CorpusReference], Field(min_length=1, max_length=100)]
+ValidCorpora = Annotated[CorpusReference | _Names, WrapValidator(text_or(Reference, _Names))]
 
 
 class DataSettings(Settings):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.corpora.images import MAX_LABELS, ImageFacts, ImageShape
+from tolmach.ml.corpora.images import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
 from tolmach.ml.corpora.stored import CorpusManifest
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Integer, Name, Number, Settings, Text, by_kind, filled
+from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind, filled
 from tolmach.ml.recipes.image_models import LabelCode, PixelCnnSettings, WolfSettings
 from tolmach.ml.recipes.job import CorpusReference, JobRecipe, ResourceSettings
 from tolmach.ml.recipes.mistakes import blaming, mistake
@@ -31,7 +31,7 @@ class ImageData(Settings):
     flip: bool = False
     """In training, half of the images are mirrored."""
     shape: ImageShape | None = None
-    labels: list[Text] | None = Field(None, max_length=MAX_LABELS)
+    labels: list[ImageLabel] | None = Field(None, max_length=MAX_LABELS)
     """Of a code that is made of labels, in the order of their numbers. Automatic: the corpus's."""
 
     @model_validator(mode="after")

@@ -127,3 +127,10 @@ ScheduleSettings = Annotated[
 AverageSettings = Annotated[
     ExponentialAverage | SimpleAverage | TwoPhaseAverage, by_kind(ExponentialAverage, SimpleAverage, TwoPhaseAverage)
 ]
+
+
+def state_copies(settings: OptimizerSettings) -> int:
+    """How many times the parameters' size the first step adds. Adagrad has its state from the start."""
+    if isinstance(settings, Sgd | RmsProp):
+        return isinstance(settings, RmsProp) + (settings.momentum > 0)
+    return 2 if isinstance(settings, Adam | Muon) else 0  # Muon's second is its room to work in

@@ -23,7 +23,11 @@ def _as_written(value: object) -> object:
     return value
 
 
-Choice = Annotated[bool | int | float | Text, BeforeValidator(_as_written)]
+_WITHIN = Field(ge=-(10**15), le=10**15)
+Choice = Annotated[
+    bool | Annotated[int, _WITHIN] | Annotated[float, _WITHIN] | Annotated[Text, Field(max_length=1000)],
+    BeforeValidator(_as_written),
+]
 
 # Not what a score means, nor what the recipe names, which is checked once for all trials.
 _SEARCHABLE = re.compile(
@@ -36,9 +40,9 @@ _CHANGES_THE_LOSS = re.compile(r"tokenizer\.vocabulary_size|objective\.likelihoo
 class Range(Settings):
     choices: list[Choice] | None = Field(None, min_length=2, max_length=100)
     """The values to try, in place of `low` and `high`."""
-    low: Number | None = None
+    low: Annotated[Number, _WITHIN] | None = None
     """The least value to try."""
-    high: Number | None = None
+    high: Annotated[Number, _WITHIN] | None = None
     """The greatest."""
     log: bool = False
     """Spread over orders of magnitude."""

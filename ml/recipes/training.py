@@ -53,7 +53,7 @@ class RunSettings(Settings):
     """Passes over the training data."""
     early_stopping: EarlyStopping | None = None
     """Ends the run before its budget is spent, when validation stops improving."""
-    min_learning_rate: Number | None = Field(None, gt=0)
+    min_learning_rate: Number | None = Field(None, gt=0, le=MAX_LEARNING_RATE)
     """Ends the run when the rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`."""
     seed: Integer = Field(1, ge=0, lt=2**32)
     """Decides the initial weights, the held-out examples, the order of batches and dropout."""
@@ -71,7 +71,7 @@ class RunSettings(Settings):
     """Updates before the rate begins to fall. Automatic: from the model."""
     weight_decay: Number | None = Field(None, ge=0, le=1)
     """Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0."""
-    clip_norm: Number | None = Field(None, ge=0)
+    clip_norm: Number | None = Field(None, ge=0, le=1e9)
     """A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`."""
     clip_value: Number | None = Field(None, gt=0, le=1e9)
     """Each element of the gradient is cut to this size, after `clip_norm`."""

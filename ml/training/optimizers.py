@@ -5,7 +5,7 @@ from torch import nn, optim
 
 from tolmach.ml.distributed.replicas import Replica
 from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, Muon, OptimizerSettings, RmsProp, Sgd
+from tolmach.ml.recipes.optimization import Adafactor, Adagrad, Adam, Muon, RmsProp, Sgd
 from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training import muon
 
@@ -29,13 +29,6 @@ def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) ->
             return optim.Adagrad(parameters, initial_accumulator_value=initial, eps=epsilon, weight_decay=decay)
         case RmsProp(beta2=beta2, momentum=momentum, epsilon=epsilon):
             return optim.RMSprop(parameters, alpha=beta2, momentum=momentum, eps=epsilon, weight_decay=decay)
-
-
-def state_copies(settings: OptimizerSettings) -> int:
-    """How many times the parameters' size the first step adds. Adagrad has its state from the start."""
-    if isinstance(settings, Sgd | RmsProp):
-        return isinstance(settings, RmsProp) + (settings.momentum > 0)
-    return 2 if isinstance(settings, Adam | Muon) else 0  # Muon's second is its room to work in
 
 
 def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:

@@ -16,10 +16,11 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.network import Network
 from tolmach.ml.objectives.objective import Batch, Loss, Objective
 from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.recipes.optimization import state_copies
 from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training.loss_scale import LossScale
 from tolmach.ml.training.moving_average import MovingAverage
-from tolmach.ml.training.optimizers import make_optimizer, state_copies
+from tolmach.ml.training.optimizers import make_optimizer
 
 # Why no step was made. An overflow is fp16's routine way of finding its loss scale.
 Skip = Literal["out_of_memory", "not_finite", "overflow"]

@@ -15,9 +15,10 @@ def openapi(service):
 @pytest.fixture(scope="module")
 def routes(openapi):
     paths = openapi.json()["paths"]
-    assert [path for path in paths if not path.startswith("/api/v1/")] == ["/health"]
-    keyless = {"/health", "/api/v1/session"}
-    return [(method, path.removeprefix("/api/v1")) for path in paths if path not in keyless for method in paths[path]]
+    assert [path for path in paths if not path.startswith("/api/v1/")] == ["/health", "/health/live", "/metrics"]
+    keyless = {"/health", "/health/live", "/api/v1/session"}
+    guarded = [(method, path) for path in paths if path not in keyless for method in paths[path]]
+    return [(method, path.removeprefix("/api/v1") if "/api/" in path else f"../..{path}") for method, path in guarded]
 
 
 def filled(path, value="nothing"):
@@ -25,9 +26,9 @@ def filled(path, value="nothing"):
 
 
 def scope_of(method, path):
-    if path.startswith("/keys"):
+    if path.startswith(("/keys", "/audit")):
         return "admin"
-    if path == "/session/links":
+    if path in {"/session/links", "/usage"}:
         return "any"
     if path.startswith(
         ("/translate", "/score", "/attention", "/languages", "/glossaries", "/documents", "/language-models", "/images")

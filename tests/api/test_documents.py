@@ -142,7 +142,8 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
             assert answer.startswith(b"http/1.1 429")
             assert b"retry-after: 1" in answer
         eventually(lambda: own.http.post("/translate", json=short).is_success)
-        assert own.client.keys()[0]["characters"] - before < len(slow) / 2  # it was never finished
+        assert own.client.keys()[0]["characters"] - before < len(slow) / 2
+        assert own.figures()["tolmach_batch_sentences_sum",] < 600  # it was never finished
 
         document = own.http.post(
             "/documents", params={"name": "a.txt", "model": "toy"}, content="\n".join(lines)

@@ -12,6 +12,26 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark", "has
 
 
 @only_on("sqlite")
+def test_a_deletion_says_what_stands_in_its_way(service, phrasebook, visit):
+    service.client.add_corpus("needless", phrasebook["val"], source_language="de", target_language="en")
+    waiting = toys.brief("needless") | {"data": {"train": "needless"}, "resources": {"device": "cuda"}}
+    job = service.client.cancel(service.client.submit(waiting)["id"])
+    user = visit(service).sign_in(at="/corpora/needless")
+    user.press("Delete")
+    user.press("Delete for good")
+    user.sees(job["id"])
+    user.audit()
+    user.forgive("409")
+    for page, landing in {f"/jobs/{job['id']}": "Jobs", "/corpora/needless": "Corpora"}.items():
+        user.page.goto(page)
+        user.press("Delete")
+        user.press("Delete for good")
+        user.sees_page(landing)
+    expect(user.page.get_by_role("link", name="needless")).to_have_count(0)
+    user.complaints[:] = [own for own in user.complaints if "404" not in own]  # if an event comes before it has left
+
+
+@only_on("sqlite")
 def test_a_key_is_made_used_and_revoked(service, trained, visit):
     admin = visit(service).sign_in(at="/keys")
     admin.field("Name").fill("<b>kiosk</b>")
@@ -32,6 +52,11 @@ def test_a_key_is_made_used_and_revoked(service, trained, visit):
     expect(kiosk.card("Translation by toy:")).to_be_visible()
 
     row = admin.page.get_by_role("row", name="<b>kiosk</b>")
+    admin.press("Limits", within=row)
+    row.get_by_label("Characters a month").fill("5000")
+    admin.audit()
+    admin.press("Save")
+    expect(row).to_contain_text(" of 5,000")
     admin.press("Revoke", within=row)
     admin.press("Revoke for good")
     expect(row).to_contain_text("Revoked")

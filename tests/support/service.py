@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 import psycopg
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import processes
 from tests.support.needs import eventually
@@ -101,3 +102,8 @@ class Service:
 
     def ranks(self):
         return processes.ranks(self.descendants())
+
+    def figures(self):
+        """What Prometheus would read, by each sample's name and the values of its labels."""
+        families = text_string_to_metric_families(self.http.get(f"{self.url}/metrics").text)
+        return {(own.name, *own.labels.values()): own.value for family in families for own in family.samples}

@@ -6,7 +6,10 @@ import pytest
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.store import jobs, models
+from tolmach.api import dependents
+from tolmach.ml.errors import DISK_FULL
+from tolmach.store import checkpoints, jobs, models
+from tolmach.store.errors import Conflict
 
 RATE = "training.learning_rate"
 
@@ -51,6 +54,35 @@ def test_a_trial_behind_the_median_is_pruned_and_one_ahead_is_not(stage):
         "pruned",
         "failed",
     ]
+
+
+def test_a_full_disk_stops_a_sweep_without_spending_its_trials(stage):
+    job_id = stage.add(sweep(trials=9, parallel=1))
+    stage.play(stage.step(job_id)[1][0], "failed", error=DISK_FULL)
+    job, children = stage.step(job_id)
+    assert (job.state, job.error, len(children)) == ("failed", DISK_FULL, 1)
+    do(stage.store, jobs.resume, job_id)
+    job, children = stage.step(job_id)
+    assert (job.state, [child.state for child in children]) == ("running", ["queued"])
+
+
+def test_a_trial_that_its_sweep_has_outlived_needs_nothing_but_its_checkpoint_may_be_needed(stage):
+    job_id = stage.add(sweep(trials=2))
+    good, pruned = stage.step(job_id)[1]
+    stage.play(good, "succeeded", [2])
+    stage.play(pruned, "cancelled", [1])
+    with pytest.raises(Conflict, match=job_id):
+        do(stage.store, dependents.require_corpus_unneeded, "val")
+    assert stage.step(job_id)[0].state == "succeeded"
+    do(stage.store, dependents.require_corpus_unneeded, "val")
+    with pytest.raises(Conflict, match="finished without"):
+        do(stage.store, jobs.resume, pruned.id)
+
+    do(stage.store, dependents.require_job_unneeded, job_id)
+    (saved,) = do(stage.store, checkpoints.in_use, pruned.id)
+    user = stage.add({"kind": "tune", "name": "other", "base": f"m@{saved.id}", "data": {"train": "train"}})
+    with pytest.raises(Conflict, match=user):
+        do(stage.store, dependents.require_job_unneeded, job_id)
 
 
 def test_cancelling_a_sweep_cancels_its_trials_and_resuming_it_resumes_them(stage):

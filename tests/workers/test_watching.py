@@ -3,6 +3,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,9 @@ from tests.store.rows import add_worker, do
 from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.service import Service
-from tolmach.store import attempts, jobs
+from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.store import attempts, checkpoints, jobs
+from tolmach.store.files import Upload
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
 from tolmach.workers.jobs import run_next_job
@@ -50,6 +53,21 @@ def test_a_run_that_makes_no_progress_is_killed_and_queued_again(idle_service, a
     assert (attempt["outcome"], idle_service.client.job(job_id)["state"]) == ("lost", "queued")
     assert "made no progress for 1 seconds" in attempt["error"]
     assert not processes.is_alive(process)
+
+
+def test_a_full_disk_fails_the_job_at_once_and_spares_its_checkpoints(idle_service, at_work):
+    store, job_id, process, working = at_work
+    store.artifacts = replace(store.artifacts, reserve_bytes=10**18)
+    working.result()
+    assert idle_service.outcomes(job_id) == ["failed"]
+    assert "The disk is full" in idle_service.client.job(job_id)["error"]
+    assert not processes.is_alive(process)
+    saved = do(store, checkpoints.storage_keys, job_id)
+    assert [Checkpoint(store.artifacts.path(key)).verified(WEIGHTS) for key in saved]
+    with pytest.raises(OSError, match="No space"), Upload(store, "a") as upload:
+        upload.write(b"x")
+    assert list(store.artifacts.root.glob(".passing-*")) == []
+    idle_service.client.resume(job_id)
 
 
 def test_a_worker_that_has_lost_its_job_records_and_prunes_nothing_more(idle_service, at_work):

@@ -131,7 +131,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /**
+         * List Files
+         * @description The newest first.
+         */
+        get: operations["list_files"];
         put?: never;
         /**
          * Upload File
@@ -176,7 +180,11 @@ export interface paths {
         get: operations["get_corpus"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete Corpus
+         * @description With those of its uploads that nothing else uses. Its name is then free.
+         */
+        delete: operations["delete_corpus"];
         options?: never;
         head?: never;
         patch?: never;
@@ -294,7 +302,11 @@ export interface paths {
         get: operations["get_job"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete Job
+         * @description One that has ended, with its children, curves, logs and artifacts.
+         */
+        delete: operations["delete_job"];
         options?: never;
         head?: never;
         patch?: never;
@@ -556,7 +568,11 @@ export interface paths {
         get: operations["get_model"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete Model
+         * @description All its versions, even the served one.
+         */
+        delete: operations["delete_model"];
         options?: never;
         head?: never;
         patch?: never;
@@ -963,6 +979,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/files/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete File
+         * @description A corpus that is ready no longer needs its files.
+         */
+        delete: operations["delete_file"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/models/{name}/versions/{version}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Version
+         * @description One that is not served, with all its checkpoints. Its job keeps its curves and its log.
+         */
+        delete: operations["delete_version"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/keys": {
         parameters: {
             query?: never;
@@ -996,6 +1052,50 @@ export interface paths {
         post?: never;
         /** Revoke Key */
         delete: operations["revoke_key"];
+        options?: never;
+        head?: never;
+        /**
+         * Limit Key
+         * @description A limit that is left out stays as it is.
+         */
+        patch: operations["limit_key"];
+        trace?: never;
+    };
+    "/api/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Usage
+         * @description What models have done for this key, the latest month first.
+         */
+        get: operations["list_usage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Audit
+         * @description The newest first. Entries outlive what they are about.
+         */
+        get: operations["list_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1055,9 +1155,49 @@ export interface paths {
         };
         /**
          * Health
-         * @description 200 once the service can take requests. Needs no key.
+         * @description Readiness: 200 while the service can take requests, and otherwise 503. Needs no key.
          */
         get: operations["health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/health/live": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Live
+         * @description Liveness: 200 while this process answers, even if the database does not. Needs no key.
+         */
+        get: operations["live"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Prometheus Metrics
+         * @description In Prometheus's text format.
+         */
+        get: operations["prometheus_metrics"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1154,6 +1294,26 @@ export interface components {
             /** Target Language */
             target_language?: string | null;
         };
+        /** AuditView */
+        AuditView: {
+            /**
+             * Time
+             * Format: date-time
+             */
+            time: string;
+            /** Action */
+            action: string;
+            /** Subject */
+            subject: string;
+            /** Key Id */
+            key_id: string;
+            /** Key Name */
+            key_name: string;
+            /** By Job */
+            by_job: string | null;
+            /** Request Id */
+            request_id: string | null;
+        };
         /** CheckpointView */
         CheckpointView: {
             /** Id */
@@ -1238,6 +1398,10 @@ export interface components {
             scopes: ("admin" | "train" | "read" | "translate")[];
             /** Models */
             models: string[];
+            /** Requests Per Minute */
+            requests_per_minute: number | null;
+            /** Characters Per Month */
+            characters_per_month: number | null;
             /** Characters */
             characters: number;
             /**
@@ -1367,6 +1531,11 @@ export interface components {
             bytes: number;
             /** Sha256 */
             sha256: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /** GivenImage */
         GivenImage: {
@@ -1720,6 +1889,8 @@ export interface components {
             attempt: number;
             /** Cancel Requested */
             cancel_requested: boolean;
+            /** Discarded */
+            discarded: boolean;
             /** Parent Id */
             parent_id: string | null;
             /** Role */
@@ -1750,6 +1921,19 @@ export interface components {
             /** Finished At */
             finished_at: string | null;
         };
+        /** KeyLimits */
+        KeyLimits: {
+            /**
+             * Requests Per Minute
+             * @description To any route, counted by each API process. Null for no limit.
+             */
+            requests_per_minute?: number | null;
+            /**
+             * Characters Per Month
+             * @description That models read for it in a calendar month (UTC). Null for no limit.
+             */
+            characters_per_month?: number | null;
+        };
         /** KeyView */
         KeyView: {
             /** Id */
@@ -1760,6 +1944,10 @@ export interface components {
             scopes: ("admin" | "train" | "read" | "translate")[];
             /** Models */
             models: string[];
+            /** Requests Per Minute */
+            requests_per_minute: number | null;
+            /** Characters Per Month */
+            characters_per_month: number | null;
             /** Characters */
             characters: number;
             /**
@@ -1856,6 +2044,16 @@ export interface components {
         };
         /** NewKey */
         NewKey: {
+            /**
+             * Requests Per Minute
+             * @description To any route, counted by each API process. Null for no limit.
+             */
+            requests_per_minute?: number | null;
+            /**
+             * Characters Per Month
+             * @description That models read for it in a calendar month (UTC). Null for no limit.
+             */
+            characters_per_month?: number | null;
             /** Name */
             name: string;
             /** Scopes */
@@ -1885,6 +2083,13 @@ export interface components {
         Page_AttemptView_: {
             /** Items */
             items: components["schemas"]["AttemptView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[AuditView] */
+        Page_AuditView_: {
+            /** Items */
+            items: components["schemas"]["AuditView"][];
             /** Total */
             total: number;
         };
@@ -1920,6 +2125,13 @@ export interface components {
         Page_ExampleView_: {
             /** Items */
             items: components["schemas"]["ExampleView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[FileView] */
+        Page_FileView_: {
+            /** Items */
+            items: components["schemas"]["FileView"][];
             /** Total */
             total: number;
         };
@@ -1962,6 +2174,13 @@ export interface components {
         Page_SamplesView_: {
             /** Items */
             items: components["schemas"]["SamplesView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[UsageView] */
+        Page_UsageView_: {
+            /** Items */
+            items: components["schemas"]["UsageView"][];
             /** Total */
             total: number;
         };
@@ -2430,6 +2649,15 @@ export interface components {
             /** Alignments */
             alignments?: components["schemas"]["Alignment"][] | null;
         };
+        /** UsageView */
+        UsageView: {
+            /** Month */
+            month: string;
+            /** Requests */
+            requests: number;
+            /** Characters */
+            characters: number;
+        };
         /** Verdict */
         Verdict: {
             /** Errors */
@@ -2495,6 +2723,8 @@ export interface components {
             free_gpus: number;
             /** Serving Gpu */
             serving_gpu: string | null;
+            /** Memory Mb */
+            memory_mb: number | null;
             /** Cpu Slots */
             cpu_slots: number;
             /** Free Cpu Slots */
@@ -6537,6 +6767,40 @@ export interface operations {
             };
         };
     };
+    list_files: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_FileView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     upload_file: {
         parameters: {
             query: {
@@ -6658,6 +6922,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["CorpusView"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_corpus: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {
@@ -6905,6 +7198,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["JobView"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_job: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {
@@ -7383,6 +7705,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["ModelView"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_model: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {
@@ -8176,6 +8527,65 @@ export interface operations {
             };
         };
     };
+    delete_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_version: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                version: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_keys: {
         parameters: {
             query?: {
@@ -8261,6 +8671,114 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["KeyView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    limit_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["KeyLimits"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["KeyView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_usage: {
+        parameters: {
+            query?: {
+                /** @description For an admin: the id of another key. */
+                key?: string | null;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_UsageView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_audit: {
+        parameters: {
+            query?: {
+                action?: ("file.delete" | "corpus.add" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.delete" | "glossary.delete" | "document.delete" | "key.create" | "key.limit" | "key.revoke") | null;
+                subject?: string | null;
+                key?: string | null;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_AuditView_"];
                 };
             };
             /** @description Refused */
@@ -8410,6 +8928,75 @@ export interface operations {
                     "application/json": {
                         [key: string]: string;
                     };
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    live: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: string;
+                    };
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    prometheus_metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
                 };
             };
         };

@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Download, Dumbbell } from "lucide-react";
 import { Link, useParams } from "react-router";
-import { address } from "../api/client";
+import { address, answer, api } from "../api/client";
 import { corpusQuery, examplesQuery, lengthsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Corpus, Histogram } from "../api/types";
@@ -10,6 +10,7 @@ import { colour } from "../charts/colours";
 import { CorpusImages, TrainOnImages } from "../images/CorpusImages";
 import { languagesOf } from "../models/facts";
 import { newJobLink, starter } from "../recipes/link";
+import { Delete } from "../ui/Delete";
 import { State } from "../ui/Figures";
 import { count, date } from "../ui/format";
 import { Card, Page } from "../ui/Page";
@@ -33,15 +34,26 @@ export function CorpusPage() {
       Train a model
     </Link>
   );
-  const training =
-    useAllows("train") && corpus?.state === "ready" && (corpus.report?.images ? <TrainOnImages name={name} /> : ofText);
+  const mayTrain = useAllows("train");
+  const remove = () => answer(api.DELETE("/api/v1/corpora/{name}", { params: { path: { name } } }));
+  const training = corpus?.state === "ready" && (corpus.report?.images ? <TrainOnImages name={name} /> : ofText);
   return (
     <Page
       title={name}
       parent={{ to: "/corpora", label: "Corpora" }}
       badge={corpus && <State state={corpus.state} />}
       about={corpus && [languagesOf(corpus), date(corpus.created_at)].filter(Boolean).join(" · ")}
-      actions={training}
+      actions={
+        corpus &&
+        mayTrain && (
+          <>
+            {training}
+            <Delete what={name} request={remove} leaveFor="/corpora">
+              Its uploads go with it, unless something else uses them.
+            </Delete>
+          </>
+        )
+      }
     >
       <Loaded query={query}>{(corpus) => <Content key={corpus.created_at} corpus={corpus} />}</Loaded>
     </Page>

@@ -130,8 +130,7 @@ function Interpolation({ body, pixels }: { body: Request; pixels: number }) {
   const steps = Math.min(MOST_STEPS, Math.floor(Math.sqrt(MAX_PIXELS / pixels)));
   const query = useQuery({
     queryKey: ["image interpolation", body],
-    queryFn: ({ signal }) =>
-      answer(api.POST("/api/v1/images/interpolate", { body: { ...body, steps }, signal })),
+    queryFn: ({ signal }) => answer(api.POST("/api/v1/images/interpolate", { body: { ...body, steps }, signal })),
   });
   return (
     <Card title="From one to the other" about="The global code changes downwards, and the local one to the right.">

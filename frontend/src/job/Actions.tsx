@@ -10,6 +10,7 @@ import { isActive, makesModel, textAt } from "../jobs/facts";
 import { ModelLinks } from "../models/ModelLinks";
 import { newJobLink } from "../recipes/link";
 import { Confirm } from "../ui/Confirm";
+import { Delete } from "../ui/Delete";
 import { Failure } from "../ui/States";
 
 const HARDENED_AS_THEY_ARE = ["noise", "random", "gradient"];
@@ -72,11 +73,20 @@ export function Actions({ job }: { job: Job }) {
           It keeps its checkpoints, and can be resumed later.
         </Confirm>
       )}
-      {(job.state === "failed" || job.state === "cancelled") && !job.role.invalid && (
+      {(job.state === "failed" || job.state === "cancelled") && !job.role.invalid && !job.discarded && (
         <button className="primary" disabled={resuming.isPending} onClick={() => resuming.mutate()}>
           <Play />
           Resume
         </button>
+      )}
+      {!isActive(job) && !job.parent_id && (
+        <Delete
+          what={`this job of ${job.name}`}
+          request={() => answer(api.DELETE("/api/v1/jobs/{id}", { params }))}
+          leaveFor="/jobs"
+        >
+          Its curves, log and reports go with it, and so do the jobs that it has started.
+        </Delete>
       )}
       <Failure error={resuming.error} />
     </>

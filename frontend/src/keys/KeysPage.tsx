@@ -12,13 +12,14 @@ import { date, title } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Failure, Loaded, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
+import { EditLimits, Usage } from "./Limits";
 
 const OPERATOR = "admin"; // the id of the key that the server's settings give
 
 const SCOPES: Record<Scope, string> = {
   translate: "Translate, and nothing else.",
   read: "See corpora, jobs and models, and export models.",
-  train: "Read, upload, run jobs and promote.",
+  train: "Read, upload, run jobs, promote and delete.",
   admin: "Everything, keys included.",
 };
 
@@ -44,12 +45,13 @@ export function KeysPage() {
               columns={[
                 { head: "Name", as: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
                 { head: "Scopes", cell: scopes },
+                { head: "Characters this month", as: ["number"], cell: (key) => <Usage of={key} /> },
                 {
                   head: "Made",
                   as: ["minor", "tight"],
                   cell: (key) => <span className="muted">{date(key.created_at)}</span>,
                 },
-                { head: "Revocation", as: ["bare", "number"], cell: (key) => <Revocation of={key} /> },
+                { head: "Actions", as: ["bare", "number"], cell: (key) => <Actions of={key} /> },
               ]}
             />
           )}
@@ -138,15 +140,19 @@ function NewKey() {
   );
 }
 
-function Revocation({ of: { id, name, revoked_at } }: { of: Key }) {
+function Actions({ of: key }: { of: Key }) {
+  const { id, name, revoked_at } = key;
   const own = useQuery(sessionQuery).data?.key_id === id;
   if (revoked_at) return <Badge tone="bad">Revoked</Badge>;
   if (id === OPERATOR) return <span className="hint">Set on the server</span>;
   const revoke = () =>
     answer(api.DELETE("/api/v1/keys/{id}", { params: { path: { id } } })).then(() => refresh("keys"));
   return (
-    <Confirm label="Revoke" question={`Revoke “${name}”?`} verb="Revoke for good" danger action={revoke}>
-      Whatever uses this key stops working at once.{own && " You are signed in with it, and will be signed out."}
-    </Confirm>
+    <div className="row end">
+      <EditLimits of={key} />
+      <Confirm label="Revoke" question={`Revoke “${name}”?`} verb="Revoke for good" danger action={revoke}>
+        Whatever uses this key stops working at once.{own && " You are signed in with it, and will be signed out."}
+      </Confirm>
+    </div>
   );
 }

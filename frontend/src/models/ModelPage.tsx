@@ -9,6 +9,7 @@ import type { Model } from "../api/types";
 import { JobTable } from "../jobs/JobTable";
 import { newJobLink, starter } from "../recipes/link";
 import { Confirm } from "../ui/Confirm";
+import { Delete } from "../ui/Delete";
 import { Card, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
@@ -21,6 +22,7 @@ export function ModelPage() {
   const query = useQuery(modelQuery(name));
   const [model, mayTrain] = [query.data, useAllows("train")];
   const served = model && servedOf(model);
+  const remove = () => answer(api.DELETE("/api/v1/models/{name}", { params: { path: { name } } }));
   return (
     <Page
       title={name}
@@ -30,7 +32,17 @@ export function ModelPage() {
           ? `${languagesOf(served)} · Version ${served.version} answers under this name${model.default ? ", and for requests that give only its languages" : ""}.`
           : model && "No version is served yet."
       }
-      actions={served && mayTrain && <Actions model={model} />}
+      actions={
+        model &&
+        mayTrain && (
+          <>
+            {served && <Actions model={model} />}
+            <Delete what={`${name} with all its versions`} request={remove} leaveFor="/models">
+              Requests that name it are refused from then on. Its jobs keep their curves and logs.
+            </Delete>
+          </>
+        )
+      }
     >
       <Loaded query={query}>
         {(model) => (

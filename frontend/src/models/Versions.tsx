@@ -9,6 +9,7 @@ import type { Gate } from "../api/results";
 import { useAllows } from "../api/session";
 import type { Model, Version } from "../api/types";
 import { Confirm } from "../ui/Confirm";
+import { Delete } from "../ui/Delete";
 import { Badge } from "../ui/Figures";
 import { date } from "../ui/format";
 import { Card } from "../ui/Page";
@@ -35,6 +36,8 @@ function Entry({ model, version }: { model: Model; version: Version }) {
   const reference = `${model.name}:${version.version}`;
   const bases = lineage(version, useQuery(modelsQuery).data ?? []);
   const [served, mayTrain] = [version.version === model.served_version, useAllows("train")];
+  const path = { name: model.name, version: version.version };
+  const remove = () => answer(api.DELETE("/api/v1/models/{name}/versions/{version}", { params: { path } }));
   const gate = version.gate as Gate | null;
   return (
     <li aria-label={`Version ${version.version}`}>
@@ -64,6 +67,11 @@ function Entry({ model, version }: { model: Model; version: Version }) {
             {mayTrain && !served && <Promotion model={model} version={version} />}
             <ModelLinks model={reference} />
             <ExportLink model={reference} />
+            {mayTrain && !served && (
+              <Delete what={reference} request={remove}>
+                Its checkpoints go. Its job keeps its curves and its log.
+              </Delete>
+            )}
           </div>
         )}
       </div>

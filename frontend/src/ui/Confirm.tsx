@@ -10,10 +10,12 @@ interface ConfirmProps {
   verb: string;
   danger?: boolean;
   action: () => Promise<unknown>;
+  /** Inputs that the action reads. */
+  fields?: ReactNode;
   children: ReactNode;
 }
 
-export function Confirm({ label, question, verb, danger, action, children }: ConfirmProps) {
+export function Confirm({ label, question, verb, danger, action, fields, children }: ConfirmProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   const acting = useMutation({ mutationFn: action });
@@ -25,6 +27,7 @@ export function Confirm({ label, question, verb, danger, action, children }: Con
         <div className="stack">
           <h2 id={id}>{question}</h2>
           <p className="muted">{children}</p>
+          {fields}
           <Failure error={acting.error} />
           <div className="row end">
             <button onClick={close}>Go back</button>

@@ -9,7 +9,7 @@ from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.search.options import SearchOptions
 
 Format = Literal["text", "html", "xml"]
-TagNames = Annotated[list[Text], Field(max_length=200)]
+TagNames = Annotated[list[Annotated[Text, Field(max_length=255)]], Field(max_length=200)]
 
 
 class TextOptions(SearchOptions):

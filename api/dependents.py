@@ -1,0 +1,74 @@
+"""Which jobs still need a file, a corpus, a model or an attack.
+
+A job that may yet run needs all that its recipe names. One that has succeeded needs only the corpora that its model
+has learned from, against which test sets are checked and from which attacks take their words.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tolmach.ml.recipes.kinds import RECIPE, Recipe
+from tolmach.store import jobs, lineage, models
+from tolmach.store.errors import Conflict
+from tolmach.store.tables import Checkpoint, File, Job
+
+_LISTED = 5
+
+
+def require_file_unneeded(db: Session, file: File) -> None:
+    _refuse(f"The file {file.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(file.id))))
+
+
+def require_job_unneeded(db: Session, job_id: str) -> None:
+    """Another may name it or a child of it as an attack, or any of their checkpoints as a model."""
+    family = {job_id, *(child.id for child in jobs.children(db, jobs.get(db, job_id)))}
+    ids = {*family, *db.scalars(select(Checkpoint.id).where(Checkpoint.job_id.in_(family)))}
+    others = db.scalars(select(Job).where(jobs.MAY_RUN, Job.id.not_in(family)))
+    _refuse(f"Job {job_id}", (job for job in others if ids & set(re.findall(r"\w+", f"{job.recipe} {job.pins}"))))
+
+
+def require_corpus_unneeded(db: Session, name: str) -> None:
+    mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}"')))
+    _refuse(f"The corpus {name!r}", (job for job in mentioning if name in _corpora(RECIPE.validate_python(job.recipe))))
+    trained = select(Job).where(Job.kind.in_(["train", "tune"]), ~Job.discarded, jobs.mentions(f'"{name}"'))
+    for job in db.scalars(trained.order_by(Job.created_at)):
+        if name in lineage.learned_from(job):
+            version = models.version_of(db, jobs.get(db, job.parent_id or job.id))
+            learner = f"{version.model_name}:{version.number}" if version else f"of job {job.id}"
+            raise Conflict(
+                f"The model {learner} has learned from the corpus {name!r}, which its evaluations and attacks read. "
+                "Delete that model first."
+            )
+
+
+def require_versions_unneeded(db: Session, name: str, number: int | None) -> None:
+    """One version, or with None all."""
+    makers = {version.job_id for version in models.chosen_versions(db, name, number)}
+
+    def needs(job: Job) -> bool:
+        named = job.pins or RECIPE.validate_python(job.recipe).named_models()
+        return any(models.stands_for(db, reference, name, number) for reference in named.values())
+
+    others = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}')))
+    what = f"The model {name if number is None else f'{name}:{number}'}"
+    _refuse(what, (job for job in others if not {job.id, job.parent_id} & makers and needs(job)))
+
+
+def _corpora(recipe: Recipe) -> Iterator[object]:
+    """With those that its children will name."""
+    yield from recipe.named_corpora().values()
+    if gate := getattr(recipe, "gate", None):
+        yield from gate.corpora().values()
+    if recipe.kind == "tune" and recipe.harden:
+        yield recipe.report_corpus
+    if recipe.kind == "sweep":
+        yield from _corpora(recipe.recipe)
+
+
+def _refuse(what: str, needing: Iterable[Job]) -> None:
+    if ids := sorted({job.parent_id or job.id for job in needing}):
+        listed = ", ".join(ids[:_LISTED]) + (f" and {len(ids) - _LISTED:,} more" if len(ids) > _LISTED else "")
+        raise Conflict(f"{what} is needed by jobs that may yet run or be resumed: {listed}. Delete those first.")

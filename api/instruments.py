@@ -1,0 +1,82 @@
+"""What Prometheus is told: this process's own counts, and the installation's state from the database."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from tolmach.store import corpora
+from tolmach.store.database import now
+from tolmach.store.installation import Store
+from tolmach.store.tables import Corpus, DocumentTask, Job, JobState, Worker
+
+_OWN = CollectorRegistry()
+ProcessCollector(registry=_OWN)
+
+REQUESTS = Counter("tolmach_requests", "Requests that have ended.", ["method", "route", "status"], registry=_OWN)
+TRANSLATION_SECONDS = Histogram(
+    "tolmach_translation_seconds",
+    "From a request's admission to its translations, with any wait.",
+    buckets=[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
+    registry=_OWN,
+)
+BATCH_SENTENCES = Histogram(
+    "tolmach_batch_sentences", "Sentences searched in one batch.", buckets=[2**n for n in range(10)], registry=_OWN
+)
+
+_QUEUES = {
+    "jobs": select(func.count(), func.min(Job.queued_at)).where(Job.state == "queued"),
+    "imports": select(func.count(), func.min(Corpus.created_at)).where(corpora.WAITING),
+    "documents": select(func.count(), func.min(DocumentTask.created_at)).where(DocumentTask.state == "queued"),
+}
+
+
+def exposition(store: Store) -> bytes:
+    return generate_latest(_OWN) + generate_latest(_Installation(store))
+
+
+@dataclass(eq=False)
+class _Installation(Collector):
+    store: Store
+
+    def collect(self) -> Iterator[Metric]:
+        with self.store.transaction() as db:
+            yield from [_jobs(db), *_queues(db), _heartbeats(db)]
+        yield GaugeMetricFamily(
+            "tolmach_storage_free_bytes", "Of the artifacts' disk.", self.store.artifacts.free_bytes()
+        )
+
+
+def _jobs(db: Session) -> Metric:
+    counts = dict(db.execute(select(Job.state, func.count()).group_by(Job.state)).all())
+    family = GaugeMetricFamily("tolmach_jobs", "Jobs by state.", labels=["state"])
+    for state in get_args(JobState):
+        family.add_metric([state], counts.get(state, 0))
+    return family
+
+
+def _queues(db: Session) -> list[Metric]:
+    depth = GaugeMetricFamily("tolmach_queue_depth", "Work that waits.", labels=["queue"])
+    age = GaugeMetricFamily("tolmach_queue_age_seconds", "The longest that any of it has waited.", labels=["queue"])
+    for name, query in _QUEUES.items():
+        count, oldest = db.execute(query).one()
+        depth.add_metric([name], count)
+        age.add_metric([name], max((now(db) - oldest).total_seconds(), 0) if oldest else 0)
+    return [depth, age]
+
+
+def _heartbeats(db: Session) -> Metric:
+    family = GaugeMetricFamily(
+        "tolmach_worker_heartbeat_age_seconds", "Since a worker was last heard of.", labels=["worker"]
+    )
+    # By name, which a container that has restarted takes again.
+    for name, seen_at in db.execute(
+        select(Worker.name, func.max(Worker.seen_at)).where(~Worker.stopping).group_by(Worker.name)
+    ):
+        family.add_metric([name], (now(db) - seen_at).total_seconds())
+    return family

@@ -1,0 +1,35 @@
+"""`tolmach backup` and `restore`. They work on the installation that the settings name, and need no service."""
+
+from pathlib import Path
+
+from tolmach.cli.output import tell
+
+
+def backup(archive: Path) -> None:
+    """Write the database and all artifacts to one zip archive. The service may keep running."""
+    from tolmach.ml.checkpoints.shelf import CHECKPOINTS
+    from tolmach.ml.jobs.plan import SCRATCH
+    from tolmach.store import schema
+    from tolmach.store.backups.writing import back_up
+    from tolmach.store.installation import Store
+    from tolmach.store.settings import Settings
+
+    schema.require_current((store := Store(Settings.from_environment())).database)
+    # Checkpoints are copied by their rows. One that has none yet is of no use.
+    for key in back_up(store, archive, passing={SCRATCH, CHECKPOINTS}):
+        tell(f"The installation has lost {key}, so the backup lacks it too.")
+    print(archive)
+
+
+def restore(archive: Path) -> None:
+    """Fill an empty database and home folder from a backup. Start the service afterwards."""
+    from tolmach.store import schema
+    from tolmach.store.backups import restoring
+    from tolmach.store.installation import Store
+    from tolmach.store.settings import Settings
+
+    database = (store := Store(Settings.from_environment())).database
+    # Never an upgrade, of what may turn out to be an installation in use.
+    (schema.migrate if schema.is_blank(database) else schema.require_current)(database)
+    restoring.restore(store, archive)
+    tell(f"Restored into {store.settings.home}. Jobs that were running go on from their last checkpoints.")

@@ -1,0 +1,81 @@
+"""Filling an empty installation from a backup, of this release or an earlier one."""
+
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store import attempts, keys
+from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, require_readable
+from tolmach.store.backups.rows import copy_rows, database_file
+from tolmach.store.database import take_turns
+from tolmach.store.errors import SetupError
+from tolmach.store.installation import Store
+from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
+
+
+def restore(store: Store, backup: Path) -> None:
+    """All of it, or if anything fails nothing."""
+    with store.transaction() as db:
+        _require_empty(db, store)
+    unpacked = store.artifacts.draft(f"restore-{new_id()}")  # on the artifacts' own disk, from where they can move
+    moved: list[str] = []
+    try:
+        _unpack(store, backup, unpacked)
+        with database_file(unpacked / DATABASE) as copy:
+            with copy.transaction() as db:
+                _release_work(db)
+            with store.transaction() as db:
+                take_turns(db, "restore")
+                _require_empty(db, store)  # again, because unpacking takes its time
+                db.execute(delete(Key))  # the operator's, if the service has been started once
+                copy_rows(copy, db.connection())
+                for folder in (unpacked / ARTIFACTS).glob("*"):
+                    moved.append(folder.rename(store.artifacts.path(folder.name)).name)
+    except BaseException:
+        store.artifacts.remove(moved)
+        raise
+    else:
+        if (key := unpacked / ADMIN_KEY).exists():
+            key.chmod(0o600)
+            shutil.move(key, store.settings.home / ADMIN_KEY)
+    finally:
+        shutil.rmtree(unpacked, ignore_errors=True)
+
+
+def _held(store: Store) -> list[Path]:
+    """Not the file system's own folder, if the artifacts have a disk to themselves."""
+    return [own for own in store.artifacts.root.glob("[!.]*") if own.name != "lost+found"]
+
+
+def _require_empty(db: Session, store: Store) -> None:
+    rows = [select(table.id) for table in (File, Corpus, Job, Glossary, DocumentTask)]
+    if any(db.scalar(query.limit(1)) for query in [*rows, select(Key.id).where(Key.id != keys.OPERATOR_KEY_ID)]):
+        raise SetupError("The database is in use, and a restore overwrites nothing. Name an empty one.")
+    if _held(store):
+        raise SetupError(
+            f"{store.artifacts.root} is in use, and a restore overwrites nothing. Name a new TOLMACH_HOME."
+        )
+
+
+def _unpack(store: Store, backup: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(backup) as archive:
+            require_readable(archive)
+            if (size := sum(own.file_size for own in archive.infolist())) > (free := store.artifacts.free_bytes()):
+                raise SetupError(f"The backup holds {size / 1e9:,.1f} GB, but the disk has {free / 1e9:,.1f} GB free.")
+            archive.extractall(folder)  # which keeps every name within the folder, and makes no links
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
+        raise SetupError(f"{backup} is damaged, or is no backup: {error}.") from None
+
+
+def _release_work(db: Session) -> None:
+    """What was under way goes back to its queue, as after a clean stop."""
+    for job in db.scalars(select(Job).where(Job.state == "running", ~Job.supervising)).all():
+        attempts.finish(db, job, "interrupted")
+    db.execute(update(Allocation).values(released=True))
+    for table in (Corpus, DocumentTask):
+        db.execute(update(table).values(lease_expires_at=None))

@@ -1,0 +1,127 @@
+"""Deleting rows. Their files go into the trash in the same transaction, and from the disk after it.
+
+Whether a recipe still needs something is for the caller to ask first, under `take_turns(db, "pins")`.
+"""
+
+from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store import jobs, models, trash
+from tolmach.store.artifacts import corpus_root, job_root
+from tolmach.store.errors import Conflict
+from tolmach.store.tables import (
+    Allocation,
+    Attempt,
+    Checkpoint,
+    Corpus,
+    DocumentTask,
+    File,
+    Job,
+    Key,
+    Metric,
+    Model,
+    Samples,
+    Version,
+)
+
+
+def delete_file(db: Session, file: File) -> None:
+    for corpus in db.scalars(select(Corpus).filter_by(state="importing")):
+        if file.id in corpus.file_ids:
+            raise Conflict(f"The corpus {corpus.name!r} is being imported from this file. Wait until it is ready.")
+    db.delete(file)
+    trash.add(db, [file.storage_key])
+
+
+def delete_unused_files(db: Session, among: ColumnElement[bool]) -> None:
+    """Those that no corpus was made of, and that no job may yet read."""
+    sources = {file_id for ids in db.scalars(select(Corpus.file_ids)) for file_id in ids}
+    for file in db.scalars(select(File).where(among)).all():
+        if file.id not in sources and not db.scalar(
+            select(Job.id).where(jobs.MAY_RUN, jobs.mentions(file.id)).limit(1)
+        ):
+            delete_file(db, file)
+
+
+def delete_corpus(db: Session, corpus: Corpus) -> None:
+    """An import that is under way finds its row gone, and throws its work away."""
+    db.delete(corpus)
+    trash.add(db, [corpus.storage_key if corpus.job_id and corpus.storage_key else corpus_root(corpus.id)])
+    delete_unused_files(db, File.id.in_(corpus.file_ids))
+
+
+def delete_job(db: Session, job_id: str) -> None:
+    """With its children, and with its version if that has never had a checkpoint."""
+    if parent_id := jobs.get(db, job_id).parent_id:
+        raise Conflict(f"Job {job_id} is a part of job {parent_id}, and is deleted with that.")
+    if made := db.scalar(select(Corpus.name).filter_by(job_id=job_id)):
+        raise Conflict(f"Job {job_id} holds the corpus {made!r}. Delete that first.")
+    family = _ended_family(db, job_id)
+    if version := models.version_of(db, family[0]):
+        if version.checkpoint_id:
+            raise Conflict(f"Job {job_id} holds the model {version.model_name}:{version.number}. Delete that first.")
+        _require_no_document(db, model := models.lock(db, version.model_name), version.number)
+        _forget_version(db, model, version)
+    ids = [job.id for job in family]
+    for table in (Metric, Samples, Checkpoint, Allocation, Attempt):
+        db.execute(delete(table).where(table.job_id.in_(ids)))
+    db.execute(delete(Job).filter_by(parent_id=job_id))
+    db.execute(delete(Job).filter_by(id=job_id))
+    trash.add(db, map(job_root, ids))
+
+
+def delete_versions(db: Session, name: str, number: int | None) -> None:
+    """One that is not served, or with None the whole model. Their jobs keep curves, logs and reports."""
+    versions = models.chosen_versions(db, name, number)
+    families = [_ended_family(db, version.job_id) for version in versions]  # before the model, as workers lock them
+    model = models.lock(db, name)
+    if number is None:
+        _require_unchosen(db, name)
+        model.served_version = None
+    elif number == model.served_version:
+        raise Conflict(f"{name}:{number} is being served. Promote another version first, or delete the whole model.")
+    _require_no_document(db, model, number)
+    for version, family in zip(versions, families, strict=True):
+        _forget_version(db, model, version)
+        ids = [job.id for job in family if job.kind != "attack"]  # a gate's agent is no part of the model
+        trash.add(
+            db, db.scalars(delete(Checkpoint).where(Checkpoint.job_id.in_(ids)).returning(Checkpoint.storage_key))
+        )
+        db.execute(update(Job).where(Job.id.in_(ids)).values(discarded=True))
+
+
+def _ended_family(db: Session, job_id: str) -> list[Job]:
+    """Locked, so that none can be resumed meanwhile. The parent is first."""
+    family = [job := jobs.lock(db, job_id), *jobs.locked_children(db, job)]
+    if busy := next((own for own in family if own.state not in jobs.ENDED), None):
+        raise Conflict(f"Job {busy.id} is {busy.state}. Cancel it first, or wait until it has ended.")
+    held = select(Allocation.job_id).where(Allocation.job_id.in_([own.id for own in family]), ~Allocation.released)
+    if stopping := db.scalar(held.limit(1)):
+        raise Conflict(f"The processes of job {stopping} are still stopping. Try again shortly.")
+    return family
+
+
+def _forget_version(db: Session, model: Model, version: Version) -> None:
+    """A model goes with its last version."""
+    model.earlier_versions = [number for number in model.earlier_versions if number != version.number]
+    while model.earlier_versions[-1:] == [model.served_version]:  # a rollback must change something
+        model.earlier_versions = model.earlier_versions[:-1]
+    if model.served_version == version.number:
+        model.served_version = None
+    db.delete(version)
+    db.flush()
+    if not models.versions(db, model):
+        db.delete(model)
+
+
+def _require_unchosen(db: Session, name: str) -> None:
+    for key in db.scalars(select(Key).filter_by(revoked_at=None)):
+        if name in key.models:
+            raise Conflict(f"The key {key.name!r} ({key.id}) is set to get the model {name!r}. Revoke that first.")
+
+
+def _require_no_document(db: Session, model: Model, number: int | None) -> None:
+    for task in db.scalars(select(DocumentTask).where(DocumentTask.state.in_(["queued", "translating"]))):
+        # One that has begun stays with the version that was served then.
+        if models.stands_for(db, task.model, model.name, number if task.state == "queued" else None):
+            raise Conflict(f"The document {task.id} is being translated with this model. Wait for that, or delete it.")

@@ -1,0 +1,145 @@
+"""`tolmach backup`, `restore` and `doctor`."""
+
+import json
+import stat
+import zipfile
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from tests.store.rows import LONG, add_worker, do, queue_job
+from tests.support.servers import free_port
+from tests.support.service import TOLMACH, Service, tolmach
+from tolmach.store import attempts, jobs, parents, schema
+from tolmach.store.backups import writing
+from tolmach.store.backups.restoring import restore
+from tolmach.store.backups.writing import back_up
+from tolmach.store.errors import SetupError
+from tolmach.store.files import Upload
+from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
+from tolmach.store.tables import File, Job
+
+
+def test_a_running_installation_moves_to_the_other_kind_of_database(service, trained, postgres, tmp_path):
+    def contents(client):
+        job = trained["id"]
+        figures = client.job(job), client.metrics(job), client.checkpoints(job), client.samples(job), client.logs(job)
+        texts = client.examples("val"), client.translate("toy", "ein Hund"), client.artifact(job, "recipe.yaml")
+        return figures, texts, client.corpora(), client.files(), client.model("toy"), client.audit()
+
+    key, archive = service.client.create_key("moving", ["read"])["key"], tmp_path / "all.zip"
+    assert tolmach("backup", archive, **service.environment).stdout == f"{archive}\n"
+    assert stat.S_IMODE(archive.stat().st_mode) == 0o600
+    other = {} if "TOLMACH_DATABASE_URL" in service.environment else {"TOLMACH_DATABASE_URL": postgres.new_database()}
+    moved = Service(tmp_path / "moved", (TOLMACH, "serve", "--port", "0"), **other)
+    assert "Restored" in tolmach("restore", archive, **moved.environment).stderr
+    with moved:
+        assert moved.key == service.key
+        assert contents(moved.client) == contents(service.client)
+        assert moved.http_with(key).get("/jobs").status_code == 200
+
+
+@pytest.fixture
+def fresh(tmp_path_factory):
+    store = Store(Settings(home=tmp_path_factory.mktemp("fresh")))
+    schema.migrate(store.database)
+    with closing(store.database):
+        yield store
+
+
+def upload(store):
+    with Upload(store, "a") as file:
+        file.write(b"precious")
+        return file.finish()
+
+
+def test_running_jobs_are_queued_again_and_nothing_is_overwritten(store, fresh, tmp_path):
+    add_worker(store, "w")
+    job_id, _ = queue_job(store), do(store, attempts.claim, "w", LONG)
+    with store.transaction() as db:
+        wanted = {"device": "cpu", "processes": 1, "nodes": 1, "priority": 0}
+        parents.add_child(db, jobs.get(db, job_id), {"kind": "train", "name": "m"}, wanted, {})
+        db.flush()
+        jobs.lock(db, job_id).step = 1  # on Postgres, its row now lies behind its child's
+    back_up(store, archive := tmp_path / "a.zip", ())
+    restore(fresh, archive)
+    job = do(fresh, jobs.get, job_id)
+    assert (job.state, job.lost_attempts, do(fresh, attempts.nodes, job_id, 1)[0].released) == ("queued", 0, True)
+    with pytest.raises(SetupError, match="overwrites nothing"):
+        restore(fresh, archive)
+    with pytest.raises(SetupError, match="exists"):
+        back_up(store, archive, ())
+
+
+def test_a_backup_starts_again_if_a_deletion_overtakes_it_and_names_what_was_lost(store, fresh, tmp_path, monkeypatch):
+    deleted, lost, copy_rows = upload(store), upload(store), writing.copy_rows
+
+    def copy_then_delete(*databases):
+        copy_rows(*databases)
+        with store.transaction() as db:
+            if file := db.get(File, deleted.id):
+                db.delete(file)
+        store.artifacts.remove([deleted.storage_key, lost.storage_key])
+
+    monkeypatch.setattr(writing, "copy_rows", copy_then_delete)
+    assert back_up(store, tmp_path / "a.zip", ()) == [lost.storage_key]
+    restore(fresh, tmp_path / "a.zip")
+    with fresh.transaction() as db:
+        assert db.scalars(select(File.id)).all() == [lost.id]
+
+
+@pytest.mark.parametrize("empty_store", ["sqlite"], indirect=True)
+def test_a_damaged_foreign_or_newer_backup_leaves_the_installation_empty(store, fresh, tmp_path):
+    upload(store), queue_job(store)
+    back_up(store, good := tmp_path / "good.zip", ())
+
+    def changed(members):
+        with zipfile.ZipFile(good) as old, zipfile.ZipFile(path := tmp_path / "changed.zip", "w") as new:
+            for name, content in ({name: old.read(name) for name in old.namelist()} | members).items():
+                new.writestr(name, content)
+        return path.read_bytes()
+
+    for content, cause in [
+        (good.read_bytes().replace(b"precious", b"previous"), "damaged"),
+        (good.read_bytes()[:-99], "damaged"),
+        (changed({"backup.json": "[]"}), "not a backup"),
+        (changed({"backup.json": '{"format_version": 2}'}), "newer release"),
+        (changed({"tolmach.db": "x" * 999}), "not a database"),
+    ]:
+        (bad := tmp_path / "bad.zip").write_bytes(content)
+        with pytest.raises(SetupError, match=cause):
+            restore(fresh, bad)
+        assert list(fresh.artifacts.root.iterdir()) == []
+        with fresh.transaction() as db:
+            assert db.scalars(select(Job)).all() == []
+
+    changed({"../../../escaped": "x", "artifacts/../../../escaped": "x"})
+    restore(fresh, tmp_path / "changed.zip")
+    assert all(fresh.artifacts.root in own.parents for own in fresh.settings.home.parent.rglob("escaped"))
+
+
+def verdicts(**environment):
+    done = tolmach("doctor", "--json", **environment)
+    assert "secret" not in done.stdout + done.stderr
+    return done.returncode, {own["check"]: own["state"] for own in json.loads(done.stdout)}
+
+
+def test_the_doctor_passes_a_sound_installation_and_misses_the_files_of_a_wrong_home(service, tmp_path):
+    status, found = verdicts(**service.environment)
+    assert (status, {found[name] for name in found.keys() - {"dashboard"}}) == (0, {"ok"})
+    if "TOLMACH_DATABASE_URL" in service.environment:
+        assert verdicts(**service.environment | {"TOLMACH_HOME": str(tmp_path)})[1]["artifacts"] == "failed"
+
+
+def test_the_doctor_names_every_fault_at_once(tmp_path):
+    status, found = verdicts(
+        TOLMACH_HOME=str(tmp_path),
+        TOLMACH_DATABASE_URL=f"postgresql://a:secret@127.0.0.1:{free_port()}/a",
+        TOLMACH_BROKER_URL=f"redis://:secret@127.0.0.1:{free_port()}/0",
+        TOLMACH_MIN_FREE_MEGABYTES=str(10**12),
+        TOLMACH_GPUS="seven",
+    )
+    assert (status, found["workers"]) == (1, "skipped")
+    assert [name for name in found if found[name] == "failed"] == ["database", "broker", "storage", "devices"]
