@@ -9,7 +9,7 @@ PACKAGES := cli api workers store migrations ml
 # Real data for the demo and for some tests, if there is a copy beside the checkout.
 export TOLMACH_DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test test-gpu lint format install dashboard api-types view constraints
+.PHONY: demo test test-gpu lint format install dashboard api-types reference view constraints
 
 demo: install
 	$(BIN)/tolmach demo $(ARGS)
@@ -43,6 +43,9 @@ dashboard: $(DASHBOARD)
 
 api-types: $(INSTALLED) $(NODE_MODULES)
 	cd frontend && $(API_TYPES)
+
+reference: $(INSTALLED)
+	$(BIN)/python scripts/describe_recipes.py > docs/recipe-reference.md
 
 $(NODE_MODULES): frontend/package-lock.json
 	cd frontend && npm ci

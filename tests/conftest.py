@@ -23,7 +23,8 @@ settings.load_profile("quick")
 # These groups start first, in this order, so that no process is left alone with one at the end.
 LONG_GROUPS = """
     sqlite postgres workers/test_recovery dashboard/test_workflow cli/test_run deployment/test_packaging victim
-    cli/test_demo ml/test_training deployment/test_compose test_improving workers/test_inventory workers/test_watching
+    cli/test_demo ml/test_training deployment/test_compose test_improving test_tutorial test_releases
+    workers/test_inventory workers/test_watching
 """.split()
 
 
@@ -109,6 +110,8 @@ def service(request, tmp_path_factory, phrasebook):
         servers = {
             "TOLMACH_DATABASE_URL": request.getfixturevalue("postgres").new_database(),
             "TOLMACH_BROKER_URL": request.getfixturevalue("redis").url,
+            "TOLMACH_LOG_FORMAT": "json",
+            "TOLMACH_LOG_LEVEL": "info",
         }
     home = tmp_path_factory.mktemp("service") / "a hóme 100%"
     with Service(home, TOLMACH_MAX_UPLOAD_BYTES="3000000", **servers) as running:

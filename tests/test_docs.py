@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+from scripts.describe_recipes import reference
 from tests.support.service import ROOT
 from tolmach import Client
 from tolmach.images import ImageOperations
@@ -90,7 +91,11 @@ def test_an_example_is_a_valid_recipe(path):
     assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}|pictures", name) for name in corpora)
 
 
+def test_the_recipe_reference_is_current():
+    assert (ROOT / "docs" / "recipe-reference.md").read_text(encoding="utf-8") == reference(), "Run `make reference`."
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
