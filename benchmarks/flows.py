@@ -76,8 +76,8 @@ class Flows(Trials):
         figures = {}
         for family in ("wolf", "pixelcnn"):
             recipe = example(family, name=f"fashion-{family}", data={"train": "fashion"}, training={"max_minutes": 5})
-            best = (job := self._train(recipe))["result"]["best"]
-            figures[family] = best["score"]
+            recipe |= {"objective": {"variational": {"free_bits": 48}}} if family == "wolf" else {}
+            figures[family] = best = (job := self._train(recipe))["result"]["best"]
             for sheet in ["samples", "switches"] if family == "wolf" else ["samples"]:
                 small = Image.open(io.BytesIO(self._client.artifact(job["id"], f"{sheet}-{best['step']}.png")))
                 large = small.resize((2 * small.width, 2 * small.height), Image.Resampling.NEAREST)

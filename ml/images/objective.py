@@ -7,14 +7,15 @@ from tolmach.ml.flows.initializing import initializing, uninitialized
 from tolmach.ml.images.batches import ImageBatches
 from tolmach.ml.images.model import ImageModel, Images
 from tolmach.ml.objectives.objective import Loss, Objective
+from tolmach.ml.recipes.images import ImageBound
 from tolmach.ml.training.windows import to_device
 
 _INITIALIZING_VALUES = 1_500_000  # about 500 colour images of 32x32
 
 
 class BitsPerDimension(Objective[Images]):
-    def __init__(self, model: ImageModel, num_samples: int, batches: ImageBatches) -> None:
-        self._model, self._num_samples, self._batches = model, num_samples, batches
+    def __init__(self, model: ImageModel, bound: ImageBound, batches: ImageBatches) -> None:
+        self._model, self._bound, self._batches = model, bound, batches
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -30,6 +31,9 @@ class BitsPerDimension(Objective[Images]):
         return True
 
     def __call__(self, batch: Images) -> Loss:
-        terms = {name: own.sum() for name, own in self._model.bits(batch, self._num_samples).items()}
-        total = torch.stack(list(terms.values())).sum()
-        return Loss(total, len(batch), len(batch), terms | {"loss": total})
+        bits = self._model.bits(batch, self._bound.num_samples)  # each [batch]
+        terms = {name: own.sum() for name, own in bits.items()}
+        trained = total = torch.stack(list(terms.values())).sum()
+        if free := self._bound.free_bits:  # Kingma et al., 2016. The curves stay those of the bound.
+            trained = total - bits["kl"].clamp(max=free / self._model.shape.dimensions).sum()
+        return Loss(trained, len(batch), len(batch), terms | {"loss": total})

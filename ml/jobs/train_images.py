@@ -46,7 +46,7 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, team: Team) ->
     train, valid = _batches(recipe, corpora)
     torch.manual_seed(settings.seed)
     model = build_image_model(recipe).to(device)
-    objective = BitsPerDimension(model, recipe.objective.variational.num_samples, train)
+    objective = BitsPerDimension(model, recipe.objective.variational, train)
     trainer = Trainer(model, objective, within_reach(settings, device, team), team)
     loop = Loop(
         trainer,

@@ -9,13 +9,11 @@ from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.optimization import Muon
 from tolmach.ml.recipes.training import Precision
 
-_RATE_SHARE = 1.0  # of the rate of a Transformer of the usual width
-
 
 def resolve(recipe: ImageRecipe, images: int, device: Literal["cpu", "cuda"], precision: Precision) -> ImageRecipe:
     """`images` is how many it trains on. A resolved recipe comes back unchanged."""
     training, resources = filled(recipe.training, optimizer=Muon(), selection_metric="bits_per_dim"), recipe.resources
-    training = optimization(training, 256, _RATE_SHARE, training.warmup_updates or 100)
+    training = optimization(training, 256, 1, training.warmup_updates or 100)  # the rate of the usual Transformer
     if training.precision == "auto":  # a flow's input has finer steps than half precision
         training = training.model_copy(update={"precision": "fp32" if recipe.model.family == "wolf" else precision})
     per_update = training.batch_images * training.accumulation * resources.processes * resources.nodes

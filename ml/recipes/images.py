@@ -41,17 +41,19 @@ class ImageData(Settings):
         return self
 
 
-class Draws(Settings):
-    """How the family `wolf` estimates its bound."""
+class ImageBound(Settings):
+    """How the family `wolf` estimates its bound, and trains on it."""
 
     num_samples: Integer = Field(1, ge=1, le=64)
     """Draws of the code and the dequantising noise for each image."""
+    free_bits: Number = Field(0, ge=0, le=10_000)
+    """Of each image's KL, so many bits cost nothing in training, which keeps the global code in use."""
 
 
 class ImageObjective(Settings):
     """Training minimises the bits per dimension."""
 
-    variational: Draws = Draws()
+    variational: ImageBound = ImageBound()
 
 
 class ImageTraining(RunSettings):
@@ -87,8 +89,8 @@ class ImageRecipe(JobRecipe):
     def _makes_sense(self) -> Self:
         if others := set(self.training.watched_metrics()) - {"bits_per_dim"}:
             raise mistake(f"A model of images has no {min(others)}. Use the metric bits_per_dim.")
-        if self.model.family == "pixelcnn" and self.objective.variational.num_samples > 1:
-            raise mistake("A PixelCNN's likelihood is exact, and needs no samples. Leave 'objective' out.")
+        if self.model.family == "pixelcnn" and self.objective != ImageObjective():
+            raise mistake("A PixelCNN's likelihood is exact, and needs no samples and no KL. Leave 'objective' out.")
         return self
 
     @property

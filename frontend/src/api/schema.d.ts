@@ -3481,18 +3481,6 @@ export interface components {
              */
             teacher: string;
         };
-        /**
-         * Draws
-         * @description How the family `wolf` estimates its bound.
-         */
-        Draws: {
-            /**
-             * Num Samples
-             * @description Draws of the code and the dequantising noise for each image.
-             * @default 1
-             */
-            num_samples?: number;
-        };
         /** EarlyStopping */
         EarlyStopping: {
             /**
@@ -3884,6 +3872,24 @@ export interface components {
             controls?: ("clean" | "random")[];
         };
         /**
+         * ImageBound
+         * @description How the family `wolf` estimates its bound, and trains on it.
+         */
+        ImageBound: {
+            /**
+             * Num Samples
+             * @description Draws of the code and the dequantising noise for each image.
+             * @default 1
+             */
+            num_samples?: number;
+            /**
+             * Free Bits
+             * @description Of each image's KL, so many bits cost nothing in training, which keeps the global code in use.
+             * @default 0
+             */
+            free_bits?: number;
+        };
+        /**
          * ImageData
          * @description What to learn from.
          */
@@ -3927,10 +3933,11 @@ export interface components {
         ImageObjective: {
             /**
              * @default {
-             *       "num_samples": 1
+             *       "num_samples": 1,
+             *       "free_bits": 0
              *     }
              */
-            variational?: components["schemas"]["Draws"];
+            variational?: components["schemas"]["ImageBound"];
         };
         /**
          * ImageRecipe
@@ -3953,6 +3960,7 @@ export interface components {
             /**
              * @default {
              *       "variational": {
+             *         "free_bits": 0,
              *         "num_samples": 1
              *       }
              *     }

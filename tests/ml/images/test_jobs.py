@@ -36,6 +36,14 @@ def test_a_model_learns_draws_and_resumes_exactly(runner, name):
     assert resumed.checkpoint().manifest.sha256[TRAINER] == unbroken.checkpoint().manifest.sha256[TRAINER]
 
 
+def test_free_bits_keep_the_code_in_use_and_the_curves_stay_those_of_the_bound(runner):
+    plain, free = (runner(shapes.recipe("m") | {"objective": {"variational": {"free_bits": n}}}) for n in (0, 99))
+    assert free.curve("diagnostics/kl")[-1] > 2 * plain.curve("diagnostics/kl")[-1]
+    assert free.curve("train/loss")[-1] == pytest.approx(
+        free.curve("train/likelihood")[-1] + free.curve("train/kl")[-1]
+    )
+
+
 @pytest.mark.parametrize("example", ["wolf", "pixelcnn"])
 def test_an_example_runs(runner, example):
     recipe = yaml.safe_load((ROOT / "examples" / f"{example}.yaml").read_bytes()) | {"data": {"train": "bars"}}
