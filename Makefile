@@ -9,7 +9,7 @@ PACKAGES := cli api workers store migrations ml
 # Real data for the demo and for some tests, if there is a copy beside the checkout.
 export TOLMACH_DATA ?= $(wildcard ../shared/data)
 
-.PHONY: demo test test-gpu lint format install dashboard api-types reference view constraints
+.PHONY: demo test test-gpu prove lint format install dashboard api-types reference view constraints
 
 demo: install
 	$(BIN)/tolmach demo $(ARGS)
@@ -21,6 +21,10 @@ test: install
 test-gpu: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[gpu]'
 	$(BIN)/pytest -m gpu $(ARGS)
+
+prove: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt atheris schemathesis
+	$(BIN)/pytest -m proof tests/proofs $(ARGS)
 
 lint: $(INSTALLED) $(NODE_MODULES) view
 	$(BIN)/ruff check .

@@ -24,7 +24,9 @@ def get(db: Session, document_id: str, key: Key) -> DocumentTask:
 
 
 def get_by_secret(db: Session, document_id: str, secret: str) -> DocumentTask:
-    if found := db.scalar(select(DocumentTask).filter_by(id=document_id, secret_digest=keys.digest(secret))):
+    """A secret may travel in a link, so it expires on time, whether or not its document has been deleted yet."""
+    query = select(DocumentTask).filter_by(id=document_id, secret_digest=keys.digest(secret))
+    if found := db.scalar(query.where(DocumentTask.created_at >= now(db) - KEPT_FOR)):
         return found
     raise _missing(document_id)
 

@@ -48,7 +48,7 @@ def from_table(text: str, languages: tuple[str, str], form: Literal["tsv", "csv"
         raise InputError(f"Line {rows.line_num:,} of the glossary is not CSV: {error}.") from None
 
 
-def create(db: Session, key: Key, name: str, languages: tuple[str, str], entries: Iterable[Entry]) -> Glossary:
+def checked(entries: Iterable[Entry]) -> dict[str, str]:
     terms: dict[str, str] = {}
     for place, *sides in entries:
         source, target = (unicodedata.normalize("NFC", side.strip()) for side in sides)
@@ -60,6 +60,11 @@ def create(db: Session, key: Key, name: str, languages: tuple[str, str], entries
             raise InputError(f"A glossary may have at most {MAX_ENTRIES:,} entries. Split it.")
     if not terms:
         raise InputError("The glossary has no entries. Give a term and its translation on each line.")
+    return terms
+
+
+def create(db: Session, key: Key, name: str, languages: tuple[str, str], entries: Iterable[Entry]) -> Glossary:
+    terms = checked(entries)
     glossary = Glossary(
         name=name,
         source_language=languages[0],

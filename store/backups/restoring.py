@@ -24,7 +24,7 @@ def restore(store: Store, backup: Path) -> None:
     unpacked = store.artifacts.draft(f"restore-{new_id()}")  # on the artifacts' own disk, from where they can move
     moved: list[str] = []
     try:
-        _unpack(store, backup, unpacked)
+        unpack(store, backup, unpacked)
         with database_file(unpacked / DATABASE) as copy:
             with copy.transaction() as db:
                 _release_work(db)
@@ -61,7 +61,7 @@ def _require_empty(db: Session, store: Store) -> None:
         )
 
 
-def _unpack(store: Store, backup: Path, folder: Path) -> None:
+def unpack(store: Store, backup: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(backup) as archive:
             require_readable(archive)

@@ -1,6 +1,7 @@
 """Other services' own clients, unmodified, and requests shaped as Weblate's."""
 
 import io
+import re
 from urllib.error import HTTPError
 
 import deepl
@@ -9,6 +10,9 @@ import pytest
 from libretranslatepy import LibreTranslateAPI
 
 from tests.support.needs import eventually
+from tests.support.service import only_on
+from tolmach.api.protocols import deepl as deepl_routes
+from tolmach.api.protocols import libretranslate as libretranslate_routes
 
 SOURCE, TARGET = "Heute sieht der kleine Hund die alte Katze.", "Today the small dog sees the old cat."
 
@@ -63,13 +67,28 @@ def test_libretranslate_refuses_in_its_own_form(libre, key, change):
     assert (answer.status_code, list(answer.json())) == (400, ["error"])
 
 
-def test_libretranslate_translates_a_file(libre, key):
-    form = {"source": "de", "target": "en", "api_key": key}
-    url = libre.post("/translate_file", data=form, files={"file": ("a.txt", SOURCE.encode())}).json()[
-        "translatedFileUrl"
-    ]
-    assert httpx.get(url).text == TARGET
-    assert httpx.get(url.replace("-", "-0")).status_code == 404
+@only_on("postgres")
+def test_libretranslate_translates_a_file_to_a_link_that_is_hard_to_guess_and_expires(service, libre, key):
+    form, files = {"source": "de", "target": "en", "api_key": key}, {"file": ("a.txt", SOURCE.encode())}
+    urls = [libre.post("/translate_file", data=form, files=files).json()["translatedFileUrl"] for _ in range(2)]
+    (document, secret), (_, other) = (re.search(r"/(\w+)-([0-9a-f]{64})\.txt$", url).groups() for url in urls)
+    assert [httpx.get(urls[0].replace(secret, wrong)).status_code for wrong in (other, secret[:-1], "")] == [404] * 3
+    assert httpx.get(urls[0]).text == TARGET
+    service.sql(f"UPDATE documents SET created_at = now() - interval '7 days 1 minute' WHERE id = '{document}'")
+    assert [httpx.get(url).status_code for url in urls] == [404, 200]
+
+
+def test_all_but_a_few_of_the_protocols_routes_need_a_key_that_may_translate(service):
+    reader = service.client.create_key("reader", ["read", "train"])["key"]
+    routers = {"/libretranslate": libretranslate_routes.router, "/deepl": deepl_routes.router}
+    routes = [(verb, mount + own.path) for mount in routers for own in routers[mount].routes for verb in own.methods]
+    public = ["languages", "download_file/{name}", "frontend/settings", "health"]
+    for key in ("", "wrong", reader):
+        with httpx.Client(base_url=service.url, params={"api_key": key, "auth_key": key}) as http:
+            answers = [(path, http.request(verb, path.format(id="a", name="a"))) for verb, path in routes]
+        # LibreTranslate answers a missing key with 400.
+        admitted = [path for path, own in answers if own.status_code != 403 and "api_key" not in own.text]
+        assert admitted == [f"/libretranslate/{name}" for name in public]
 
 
 def test_deepls_client(service, translator):

@@ -1,0 +1,25 @@
+"""Hooks for Schemathesis. Names that exist take half of its requests past the 404, to the code behind it."""
+
+import json
+import os
+import zlib
+
+import schemathesis
+
+REAL = json.loads(os.environ["REAL_VALUES"])  # by the start of a path, the values by name
+
+
+@schemathesis.hook
+def before_call(_context, case, _options):
+    toss = zlib.crc32(ascii((case.path_parameters, case.query, case.body)).encode())
+    if case.method.upper() == "DELETE" or toss % 2:
+        return
+    path = case.path.removeprefix("/api/v1")
+    values = {name: value for start, own in REAL.items() if path.startswith(start) for name, value in own.items()}
+    for part in (case.path_parameters, case.query, case.body):
+        if isinstance(part, dict):
+            part.update({name: value for name, value in values.items() if name in part})
+            if "text" in part and "model" in values:
+                part["model"] = values["model"]
+                for name in {"source", "target", "glossary"} & part.keys():
+                    del part[name]

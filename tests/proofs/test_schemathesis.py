@@ -1,0 +1,74 @@
+import base64
+import json
+import os
+import subprocess
+from collections import Counter
+
+import pytest
+
+from tests.support import methods, shapes, toys
+from tests.support.service import ROOT, TOLMACH, Service
+
+EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "50")
+
+
+def fill(service, phrasebook, folder):
+    """Something of every kind, and what names it in each route."""
+    client = service.client
+    service.add_corpora(phrasebook)
+    (path := folder / "bars.npz").write_bytes(shapes.corpus())
+    client.add_corpus("bars", path)
+    recipes = [toys.brief("toy"), shapes.recipe("wolf", shapes.WOLF | {"attention": True}, max_updates=4)]
+    job, _ = [client.wait(client.submit(recipe)["id"]) for recipe in recipes]
+    methods.add_models(service, folder)
+    glossary = client.add_glossary("pets", {"Hund": "hound"}, source_language="de", target_language="en")
+    document = service.http.post("/documents", params={"name": "a.txt", "model": "toy"}, content=b"Heute").json()
+    pictures = [base64.b64encode(shapes.file_of(own)).decode() for own in shapes.images(2)[0]]
+    return {
+        "/": {"model": "toy", "job": job["id"]},
+        "/jobs": {"id": job["id"], "data": {"train": "train", "valid": "val"}, "models": ["toy"]},
+        "/jobs/{id}": {"name": "train/loss"},
+        "/corpora": {"files": [client.upload(own)["id"] for own in phrasebook["val"]]},
+        "/corpora/": {"name": "train"},
+        "/corpora/{name}/images": {"name": "bars"},
+        "/models": {"name": "toy"},
+        "/glossaries/": {"id": glossary["id"]},
+        "/documents": {"id": document["id"], "name": "a.html"},
+        "/language-models": {"model": "english"},
+        "/images": {"model": "wolf", "images": pictures},
+    }
+
+
+@pytest.mark.proof
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_no_request_makes_the_server_fail(database, tmp_path, phrasebook, postgres, redis, report):
+    settings = {"TOLMACH_LOG_FORMAT": "json", "TOLMACH_LOG_LEVEL": "info"}
+    if database == "postgres":
+        settings |= {"TOLMACH_DATABASE_URL": postgres.new_database(), "TOLMACH_BROKER_URL": redis.url}
+    with Service(tmp_path / "home", **settings) as service:
+        real = fill(service, phrasebook, tmp_path)
+    # Without a worker, so that no made-up recipe runs, or downloads a model.
+    with Service(tmp_path / "home", (TOLMACH, "serve", "--port", "0"), **settings) as service:
+        options = {
+            "header": f"Authorization: Bearer {service.key}",
+            "checks": "not_a_server_error",
+            "max-examples": EXAMPLES,
+            "seed": "1",
+            "request-timeout": "60",
+            "generation-database": "none",
+            "suppress-health-check": "all",
+            "exclude-path-regex": "/events$",  # streams have no end
+        }
+        command = [TOLMACH.with_name("schemathesis"), "run", f"{service.url}/openapi.json", "--continue-on-failure"]
+        hooks = {"SCHEMATHESIS_HOOKS": "tests.proofs.real_values", "REAL_VALUES": json.dumps(real), "PYTHONPATH": ROOT}
+        command += [f"--{name}={value}" for name, value in options.items()]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | hooks, capture_output=True, text=True)
+        (tmp_path / "schemathesis.txt").write_text(done.stdout + done.stderr)
+        lines = [json.loads(line) for line in service.output().splitlines() if line.startswith("{")]
+    answers = [line for line in lines if "status" in line]
+    statuses = Counter(line["status"] for line in answers)
+    succeeded = {(line["method"], line["route"]) for line in answers if line["status"] < 300}
+    report(database=database, statuses=dict(sorted(statuses.items())), operations_that_succeeded=len(succeeded))
+    assert max(statuses) < 500, done.stdout[-20_000:]
+    assert done.returncode == 0, done.stdout[-20_000:]
