@@ -116,6 +116,7 @@ services:
     environment:
       <<: *settings
       # Passed on if they are set.
+      HF_ENDPOINT:
       HF_TOKEN:
       WANDB_API_KEY:
     stop_grace_period: 75s  # time for a running job to save a checkpoint

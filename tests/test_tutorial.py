@@ -11,6 +11,7 @@ import typer
 
 from tests.support.service import ROOT, TOLMACH, Service
 from tolmach.cli.main import app
+from tolmach.ml.recipes.parsing import parse_recipe
 
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 
@@ -19,19 +20,33 @@ def script_of(page):
     return "".join(re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 
 
-def parse(words):
-    """As the command would, but without running it."""
+def command_of(words):
+    """Takes its names off the words."""
     command = typer.main.get_command(app)
     while words and words[0] in getattr(command, "commands", {}):
         command = command.commands[words.pop(0)]
     assert not (hasattr(command, "commands") and words and not words[0].startswith("-")), f"no command {words[0]}"
-    command.make_context("tolmach", words)
+    return command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_that_is_shown_exists_and_takes_those_arguments(page):
     for line in re.findall(r"(?:^|[ (])tolmach ([^\n|<>)]*)", script_of(page).replace("\\\n", ""), re.MULTILINE):
-        parse(shlex.split(line, comments=True))
+        command_of(words := shlex.split(line, comments=True)).make_context("tolmach", words)
+    for line in re.findall(r"`tolmach ([^`]+)`", page.read_text(encoding="utf-8")):  # these leave arguments out
+        options = {name for own in command_of(line.split()).params for name in (*own.opts, *own.secondary_opts)}
+        assert set(re.findall(r"--[\w-]+", line)) <= {*options, "--help"}, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_recipe_target_and_benchmark_that_is_shown_is_sound(page):
+    text = page.read_text(encoding="utf-8")
+    for recipe in re.findall(r"(?<=```yaml\n)kind:.*?(?=```)|(?<=echo ')\{kind:[^']*", text, re.DOTALL):
+        parse_recipe(recipe.encode())
+    for target in re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE):
+        assert f"\n{target}:" in (ROOT / "Makefile").read_text(encoding="utf-8")
+    for script in re.findall(r"python ((?:benchmarks|scripts)/\S+\.py)", text):
+        assert (ROOT / script).is_file()
 
 
 def test_the_tutorial_runs_as_it_is_written_but_for_its_size(tmp_path, multi30k):
