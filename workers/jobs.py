@@ -15,7 +15,7 @@ from tolmach.store.tables import Allocation, Worker
 from tolmach.workers.leftovers import remove_leftovers
 from tolmach.workers.planning import make_plan
 from tolmach.workers.process import JobProcess, Node
-from tolmach.workers.watching import POLL_SECONDS, Follower, Leader
+from tolmach.workers.watching import POLL_SECONDS, Leader, Watcher
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def run_next_job(store: Store, worker_id: str, shutting_down: threading.Event) -
 def _run(store: Store, claim: Claim, shutting_down: threading.Event) -> None:
     try:
         with closing(JobProcess(*_prepare(store, claim))) as process:
-            (Follower if claim.node else Leader)(store, claim, process, shutting_down).watch()
+            (Watcher if claim.node else Leader)(store, claim, process, shutting_down).watch()
     except ClaimLost:  # for every node but the first, this is the usual end
         log.log(logging.INFO if claim.node else logging.WARNING, "The job has moved on without us.")
     except OUTAGES as error:  # the reconciler decides what becomes of the job

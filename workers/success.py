@@ -20,6 +20,7 @@ def succeed(db: Session, job: Job, result: Document, artifacts: Artifacts) -> li
         }
         surplus = [f"{attempt_key(job.id, number)}/{PARTS}" for number in range(1, job.attempt + 1)]
     attempts.finish(db, job, "succeeded", result=result)
+    # With a gate or a report to come, the job runs on as a parent.
     # A sweep's trial and a hardening's control are not worth a report of their own.
     if job.recipe.get("gate") or (job.recipe.get("harden") is not None and job.parent_id is None):
         parents.begin(job)

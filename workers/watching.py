@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Follower:
-    """Any node but the first. It keeps its lease, and loses its claim when the first has ended the attempt."""
+class Watcher:
+    """Any node. It keeps its lease, and loses its claim when the first node has ended the attempt."""
 
     store: Store
     claim: Claim
@@ -50,6 +50,7 @@ class Follower:
                 renewed = time.monotonic()
             if self.shutting_down.is_set():
                 self.process.wind_down(SHUTDOWN_GRACE_SECONDS)
+            # A fresh end is reported at once. After a failed report of one, we wait as usual.
             if not self.process.has_ended() or ended:
                 time.sleep(POLL_SECONDS)
 
@@ -59,7 +60,7 @@ class Follower:
 
 
 @dataclass
-class Leader(Follower):
+class Leader(Watcher):
     """The first node. It also records the job's events, and decides how the attempt ends."""
 
     _unrecorded: list[Event] = field(default_factory=list)

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field
 
 from tolmach.api import problems
 from tolmach.api.access import Service
-from tolmach.api.documents import Label
 from tolmach.api.metering import Metering, OverQuota
 from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
+from tolmach.api.shapes import Label
 from tolmach.api.translation import glossary_entries
 from tolmach.api.translation.choosing import Choice, offered
 from tolmach.api.translation.document_queue import Documents

@@ -11,8 +11,8 @@ from pydantic import Field, WrapValidator
 
 from tolmach.api import problems
 from tolmach.api.access import Service
-from tolmach.api.documents import Label
 from tolmach.api.protocols.parameters import File, Lenient, checked, is_json, parameters, translating_key
+from tolmach.api.shapes import Label
 from tolmach.api.translation.choosing import Choice, offered
 from tolmach.api.translation.document_queue import Documents
 from tolmach.api.translation.service import MAX_TEXTS, Translating

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import UploadFile
 
 from tolmach.api.access import UNKNOWN_KEY, key_of
-from tolmach.api.documents import Label
 from tolmach.api.limits import MAX_BODY_BYTES
+from tolmach.api.shapes import Label
 from tolmach.api.translation.service import MAX_TEXTS
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from tolmach.api.access import Admin, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.store.audit import Action
 from tolmach.store.database import page
 from tolmach.store.tables import AuditEntry

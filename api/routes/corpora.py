@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, MayTrain, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.corpora import stored
 from tolmach.ml.corpora.exporting import WRITERS, ExportFormat, export
 from tolmach.ml.corpora.lengths import Lengths, lengths

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api import dependents
 from tolmach.api.access import MayTrain, Service
-from tolmach.api.documents import MAX_INTEGER, Label
+from tolmach.api.shapes import MAX_INTEGER, Label
 from tolmach.store import audit, corpora, deleting, trash
 from tolmach.store.database import take_turns
 from tolmach.store.errors import NotFound

@@ -8,8 +8,8 @@ from fastapi.responses import FileResponse
 from sqlalchemy import select
 
 from tolmach.api.access import MayTranslate, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.api.routes.files import RAW_BODY, refuse_form
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.api.translation.choosing import Choice
 from tolmach.api.translation.document_queue import Documents
 from tolmach.store import documents

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import Label
+from tolmach.api.shapes import Label
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.errors import InputError
 from tolmach.store import checkpoints, corpora, lineage, models

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, MayTrain, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.store.database import page
 from tolmach.store.files import Upload
 from tolmach.store.tables import File

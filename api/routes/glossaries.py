@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field, model_validator
 
 from tolmach.api.access import MayTranslate, Service
-from tolmach.api.documents import Label, Limit, LongText, Offset, Page, View
+from tolmach.api.shapes import Label, Limit, LongText, Offset, Page, View
 from tolmach.api.translation import glossary_entries
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, WithJsonSchema
 
 from tolmach.api.access import MayRead, MayTranslate, Service
-from tolmach.api.documents import Label
+from tolmach.api.shapes import Label
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import scope_of
 from tolmach.api.translation.service import Translating, TranslationService

@@ -12,10 +12,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import Label
 from tolmach.api.routes.job_outputs import CheckpointView
 from tolmach.api.routes.jobs import JobView
 from tolmach.api.routes.metrics import curves
+from tolmach.api.shapes import Label
 from tolmach.store import history, jobs
 from tolmach.store.installation import Store
 from tolmach.store.tables import Checkpoint

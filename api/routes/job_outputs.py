@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page, View
+from tolmach.api.shapes import MAX_INTEGER, Label, Limit, Offset, Page, View
 from tolmach.ml.events import Sample
 from tolmach.ml.jobs.plan import ARTIFACTS
 from tolmach.store import jobs

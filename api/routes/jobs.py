@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api import submission
 from tolmach.api.access import MayRead, MayTrain, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.mistakes import Mistake
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.store import attempts, audit, jobs, workers

@@ -8,8 +8,8 @@ from pydantic import Field
 from sqlalchemy import select
 
 from tolmach.api.access import Admin, AnyKey, Service
-from tolmach.api.documents import Label, Limit, Offset, Page, View
 from tolmach.api.metering import Metering
+from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.base import Integer, Settings
 from tolmach.store import audit, keys, models
 from tolmach.store.database import page, take_turns

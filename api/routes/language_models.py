@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate
-from tolmach.api.documents import Label, LongText
+from tolmach.api.shapes import Label, LongText
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.corpora.stored import Example

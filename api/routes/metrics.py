@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import MAX_INTEGER, Label, View
+from tolmach.api.shapes import MAX_INTEGER, Label, View
 from tolmach.store import jobs, thinning
 from tolmach.store.tables import Metric
 

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.access import MayRead, MayTrain, Service
-from tolmach.api.documents import MAX_INTEGER, Label, Limit, Offset, Page
+from tolmach.api.shapes import MAX_INTEGER, Label, Limit, Offset, Page
 from tolmach.api.translation.choosing import offered, scope_of
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Integer, Settings

@@ -8,8 +8,8 @@ from pydantic import BaseModel, model_validator
 
 from tolmach.api import cookies
 from tolmach.api.access import UNKNOWN_KEY, Service, key_in_header, unauthorized
-from tolmach.api.documents import LongText
 from tolmach.api.metering import Metering
+from tolmach.api.shapes import LongText
 from tolmach.ml.recipes.base import Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import keys, sign_ins

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate, Service
-from tolmach.api.documents import Label, Limit, LongText, Offset, Page
+from tolmach.api.shapes import Label, Limit, LongText, Offset, Page
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen, offered
 from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
@@ -97,8 +97,6 @@ async def translate(
     wanted: TranslateRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TranslateAnswer:
     """One translation for each text, in order."""
-    if wanted.raw and wanted.glossary:
-        raise InputError("A raw text goes round the glossary. Leave one of the two out.")
     if wanted.rerank and wanted.judge:
         raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
     if wanted.rerank and wanted.width == 1:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from tolmach.api.access import MayRead, Service
-from tolmach.api.documents import Limit, Offset, Page
+from tolmach.api.shapes import Limit, Offset, Page
 from tolmach.store import workers
 from tolmach.store.database import now, page
 from tolmach.store.placement import Usage

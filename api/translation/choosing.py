@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from pydantic import model_validator
 from sqlalchemy.orm import Session
 
-from tolmach.api.documents import Label
+from tolmach.api.shapes import Label
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake

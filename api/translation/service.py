@@ -15,9 +15,9 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import Field
 
 from tolmach.api import instruments
-from tolmach.api.documents import Label
 from tolmach.api.metering import Meter
 from tolmach.api.rounds import Rounds
+from tolmach.api.shapes import Label
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
 from tolmach.api.translation.choosing import Choice, Chosen, choose, scope_of
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Answer = tuple[Chosen, str, list[Translation]]  # with the engine's name
-_Order = tuple[Sequence[str], Caller]
+_Request = tuple[Sequence[str], Caller]
 
 MAX_TEXTS = 2000
 _SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread
@@ -71,7 +71,7 @@ class TranslationService:
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
         # More rounds than batches, so that some can search while others are in Python.
-        self._rounds = Rounds[_Order, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
+        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
         self._lock = threading.Lock()
@@ -122,7 +122,7 @@ class TranslationService:
         instruments.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
         return answer
 
-    def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Order]) -> list[Answer]:
+    def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
         """As if they were one request."""
         wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
         party = Party(members=[caller for _, caller in orders])

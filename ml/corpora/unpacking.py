@@ -48,10 +48,6 @@ class Source:
         """Without the ending of its compression."""
         return PurePosixPath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", self.name))
 
-    def head(self, size: int = _BUFFER_BYTES) -> bytes:
-        with self.open() as stream:
-            return stream.read(size)
-
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:

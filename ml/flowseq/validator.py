@@ -12,9 +12,9 @@ from tolmach.ml.flowseq.search import cut
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.pair_validator import PairValidator
 from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.validation import Validation
-from tolmach.ml.training.validator import PairValidator
 from tolmach.ml.training.windows import to_device
 
 

@@ -41,10 +41,10 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
     scopes = {name: model.scope() for name, model in models.items()}
     languages = check_test(recipe.data.test, corpus.manifest, scopes)
-    judge, valid = None, []
+    critic, valid = None, []
     if rerank := recipe.rerank:
-        judge = ServedCheckpoint(plan.checkpoints[rerank.model])
-        judge.scope.require_language_model(rerank.model, languages.target)
+        critic = ServedCheckpoint(plan.checkpoints[rerank.model])
+        critic.scope.require_language_model(rerank.model, languages.target)
         if rerank.valid:
             check_test(rerank.valid, (tuning := Corpus(plan.corpora[rerank.valid])).manifest, scopes)
             valid = list(tuning.facing(languages, rerank.valid))
@@ -66,9 +66,9 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
         translator = BulkTranslator(checkpoint, languages, searches[name], on_gpu, plan, pulse)
         by_model[name] = [plain := _from_model(name, translator, plan, examples, tally)]
         plain.warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
-        if judge:
+        if critic:
             tuned_on = _translated(translator, valid, tally)
-            fluency = partial(judge.fluency, pulse=pulse)
+            fluency = partial(critic.fluency, pulse=pulse)
             by_model[name].append(_reranked(plain, recipe, plan, fluency, valid, tuned_on, tokenizer))
             seen = overlap_warnings(plan.learned_from.get(resolved(rerank).model, {}), _of_targets(examples), pulse)
             by_model[name][-1].warnings += seen

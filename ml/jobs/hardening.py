@@ -19,8 +19,8 @@ from tolmach.ml.recipes.attack_methods import TextMethod, TrainedAttacker
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
 from tolmach.ml.text.encoded import EncodedCorpus
+from tolmach.ml.training.pair_validator import PairValidator
 from tolmach.ml.training.validation import MeanValidator
-from tolmach.ml.training.validator import PairValidator
 
 
 def harden(

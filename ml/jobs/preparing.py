@@ -90,8 +90,10 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         corpus_pairs=pairs,
         epoch_tokens=int(epoch.sum()) // 2,
         length_ratio=max(data.length_ratio(), (origin.decoding.max_length_ratio or 0) if origin else 0),
-        # A base can still read what it could, and the recipe's default adds a quarter to this.
-        longest_source=max(data.longest_source(), round(origin.decoding.sentence_tokens / 1.25) if origin else 0),
+        # A base can still read what it could, and the recipe's default adds its headroom to this.
+        longest_source=max(
+            data.longest_source(), round(origin.decoding.sentence_tokens / defaults.SENTENCE_HEADROOM) if origin else 0
+        ),
         precision=best_precision(device, not pretrained or fits_float16(pretrained.config)),
         bleu_tokenizer=bleu_tokenizer,
         epoch_pairs=len(epoch),
@@ -119,18 +121,18 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     if shortlist and base:
         shortlist |= resolved(base.shortlist())
     return Prepared(
-        recipe,
-        fitted.scope,
-        tokenizer,
-        shortlist,
-        _language_tokens(recipe, parts, data, tokenizer),
-        data.part_sizes,
-        mix,
-        circumstances.pretrained_width or resolved(recipe.model.width),
-        [own for own, _ in data.valid],
-        resume_from,
-        facts,
-        cleaning,
+        recipe=recipe,
+        scope=fitted.scope,
+        tokenizer=tokenizer,
+        shortlist=shortlist,
+        language_tokens=_language_tokens(recipe, parts, data, tokenizer),
+        part_sizes=data.part_sizes,
+        mix=mix,
+        width=circumstances.pretrained_width or resolved(recipe.model.width),
+        valid=[own for own, _ in data.valid],
+        resume_from=resume_from,
+        facts=facts,
+        cleaning=cleaning,
     )
 
 

@@ -36,12 +36,12 @@ from tolmach.ml.training.batches import PairBatch, PairBatches
 from tolmach.ml.training.data import EncodedSplit
 from tolmach.ml.training.loop import Loop
 from tolmach.ml.training.monitor import Monitor
+from tolmach.ml.training.pair_validator import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
 from tolmach.ml.training.schedule import Schedule
 from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.validation import MeanValidator, Validator
-from tolmach.ml.training.validator import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.windows import Windows
 
 

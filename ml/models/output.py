@@ -10,9 +10,9 @@ from tolmach.ml.models.mapping import log_probabilities
 class Output(nn.Module):
     allowed: Tensor | None  # [languages, vocabulary], True for the tokens of each language's training targets
 
-    def __init__(self, alpha: float = 1) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.alpha = alpha
+        self.alpha: float = 1
         self.masks_decoding = False
         self.language_head: nn.Linear | None = None  # which only the language loss uses
         self.register_buffer("allowed", None)

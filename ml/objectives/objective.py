@@ -22,7 +22,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Appraisal:
     """A validation's."""
 
     merit: float  # more is better
@@ -30,11 +30,11 @@ class Verdict:
     scored_weights: Callable[[], AbstractContextManager[None]]  # within it, the model has those: any moving average
 
 
-class Follower:
+class Evolving:
     """It may change as the run goes on. Every process tells it the same, and by default it only tells its parts."""
 
     @property
-    def parts(self) -> Sequence["Follower"]:
+    def parts(self) -> Sequence["Evolving"]:
         return ()
 
     def begin(self, update: int) -> None:
@@ -42,9 +42,9 @@ class Follower:
         for part in self.parts:
             part.begin(update)
 
-    def validated(self, verdict: Verdict) -> None:
+    def validated(self, appraisal: Appraisal) -> None:
         for part in self.parts:
-            part.validated(verdict)
+            part.validated(appraisal)
 
     def state(self) -> dict[str, Tensor]:
         """What a checkpoint must hold of it."""
@@ -55,7 +55,7 @@ class Follower:
             part.restore(state)
 
 
-class Objective(Follower, ABC, Generic[Batch]):
+class Objective(Evolving, ABC, Generic[Batch]):
     @property
     @abstractmethod
     def terms(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tolmach.ml.models.network import TranslationNetwork
 from tolmach.ml.objectives.distillation import Distillation
-from tolmach.ml.objectives.objective import Verdict
+from tolmach.ml.objectives.objective import Appraisal
 from tolmach.ml.objectives.terms import Forward, Value
 from tolmach.ml.recipes.objective import OnlineDistillationSettings
 
@@ -50,18 +50,18 @@ class OnlineDistillation(Distillation):
         value = super().__call__(forward)
         return replace(value, others={self.other_names[0]: value.plain.new_tensor(len(forward.batch.labels))})
 
-    def validated(self, verdict: Verdict) -> None:
-        was_on, is_best = self.on, not self._best or verdict.merit >= self._best[0][0]
-        if len(self._best) < self._keep or verdict.merit >= self._best[-1][0]:
-            with nullcontext() if self._rule.teacher_weights == "best" else verdict.scored_weights():
+    def validated(self, appraisal: Appraisal) -> None:
+        was_on, is_best = self.on, not self._best or appraisal.merit >= self._best[0][0]
+        if len(self._best) < self._keep or appraisal.merit >= self._best[-1][0]:
+            with nullcontext() if self._rule.teacher_weights == "best" else appraisal.scored_weights():
                 weights = torch.cat([own.detach().flatten().cpu() for own in self._learning])
             # The sort is stable, so on a tie the newer wins.
-            self._best = sorted([(verdict.merit, weights), *self._best], key=lambda own: -own[0])[: self._keep]
+            self._best = sorted([(appraisal.merit, weights), *self._best], key=lambda own: -own[0])[: self._keep]
         if is_best:
             enough = len(self._best) == self._keep
             self._teach(torch.stack([own for _, own in self._best[: self._keep if enough else 1]]).mean(0))
             self._below = 0
-        elif verdict.epoch >= self._rule.warmup_epochs:
+        elif appraisal.epoch >= self._rule.warmup_epochs:
             self._below += 1
         if self.on != was_on:
             log.info("Online distillation is now %s.", "on" if self.on else "off")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.models.network import TranslationNetwork
-from tolmach.ml.objectives.objective import Follower, Loss, Objective
+from tolmach.ml.objectives.objective import Evolving, Loss, Objective
 
 if TYPE_CHECKING:
     from tolmach.ml.training.batches import PairBatch
@@ -64,7 +64,7 @@ class Forward:
         return Value(minimised.sum(), losses.detach().sum(), others)
 
 
-class Term(Follower, ABC):
+class Term(Evolving, ABC):
     name: str
     other_names: tuple[str, ...] = ()
 

@@ -16,6 +16,7 @@ from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expe
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, RunSettings, TrainingSettings
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
+SENTENCE_HEADROOM = 1.25  # a served sentence may be so much longer than those of the training
 S = TypeVar("S", bound=RunSettings)
 
 # Peak rates at a width of 256, with normalisation before each block.
@@ -72,7 +73,7 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             "decoding": filled(
                 recipe.decoding,
                 max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
-                max_sentence_tokens=min(max(48, round(1.25 * given.longest_source)), MAX_SOURCE_TOKENS),
+                max_sentence_tokens=min(max(48, round(SENTENCE_HEADROOM * given.longest_source)), MAX_SOURCE_TOKENS),
                 shortlist=False,
                 raw=not given.reads_prose,
             ),

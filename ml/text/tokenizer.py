@@ -5,7 +5,7 @@ of its fields with an EOS after it. So batches, engines and queues need know not
 """
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -84,11 +84,6 @@ class Tokenizer:
         return cls(
             own.source.proto if own.plain and isinstance(own.source, Subwords) else own.model_dump_json().encode()
         )
-
-    @classmethod
-    def learn(cls, texts: Iterable[str], max_size: int) -> "Tokenizer":
-        """One vocabulary of byte-pair merges."""
-        return cls(Subwords.learn(texts, max_size).proto)
 
     def for_language(self, token: int) -> Self:
         other = copy.copy(self)

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 
-from tolmach.ml.objectives.objective import Verdict
+from tolmach.ml.objectives.objective import Appraisal
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.scoring.names import merit
 from tolmach.ml.training import failures
@@ -100,8 +100,8 @@ class Loop(Generic[B]):
     def _tell_objective(self, progress: Progress, validation: Validation) -> None:
         if (metric := resolved(self.trainer.settings.selection_metric)) in validation.metrics:
             epoch = progress.position.epoch - int(progress.earlier_epochs)
-            verdict = Verdict(merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model)
-            self.trainer.objective.validated(verdict)
+            appraisal = Appraisal(merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model)
+            self.trainer.objective.validated(appraisal)
 
     def _try_average(self, progress: Progress, clock: Clock) -> bool:
         """Score the mean of the best checkpoints, which the saver keeps if it beats them. False if stopped."""

@@ -2,17 +2,17 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
 from tolmach.ml.text.symbols import BOS, EOS, NUM_FIXED, PAD, PLACEHOLDERS, TAGS, UNKNOWN
-from tolmach.ml.text.tokenizer import Tokenizer
 
 SPELT_SYMBOLS = "<s> </s> <pad> <unk> <tag:0> <language:1> <placeholder:2> <0x41>"
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    return Tokenizer.learn([*(text for pair in pairs(50) for text in pair), *[SPELT_SYMBOLS] * 50], 8000)
+    return learn_subwords([*(text for pair in pairs(50) for text in pair), *[SPELT_SYMBOLS] * 50], 8000)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\u2581")))
@@ -34,7 +34,7 @@ def test_the_fixed_ids_are_where_checkpoints_expect_them(tokenizer):
 
 def test_more_characters_than_the_vocabulary_holds_fall_back_to_bytes():
     texts = ["".join(chr(0x4E00 + 20 * line + n) for n in range(20)) for line in range(100)]
-    tokenizer = Tokenizer.learn(texts, 512)
+    tokenizer = learn_subwords(texts, 512)
     assert len(tokenizer) <= 512
     assert [tokenizer.decode(tokenizer.encode(text)) for text in texts] == texts
 
@@ -45,13 +45,13 @@ def test_real_text_survives(multi30k):
         for name in ("train.de.gz", "train.en.gz")
         for line in read_lines(TextFile(multi30k / name, name), Limits())
     ]
-    tokenizer = Tokenizer.learn(texts, 8000)
+    tokenizer = learn_subwords(texts, 8000)
     assert (len(texts), len(tokenizer)) == (58_000, 8000)
     assert [tokenizer.decode(tokenizer.encode(text)) for text in texts] == texts
 
 
 def test_no_piece_that_a_search_may_use_breaks_a_line():
-    tokenizer = Tokenizer.learn(["one.\r,two \rthree"] * 20, 512)
+    tokenizer = learn_subwords(["one.\r,two \rthree"] * 20, 512)
     allowed = [n for n in range(len(tokenizer)) if n not in tokenizer.banned_ids]
     assert set(tokenizer.encode("one two")) <= set(allowed)
     assert set(tokenizer.decode(allowed)).isdisjoint("\0\n\r")

@@ -13,8 +13,8 @@ from tolmach.ml.recipes.training import TrainingSettings
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training import clock as clock_module
+from tolmach.ml.training.pair_validator import PairValidator
 from tolmach.ml.training.trainer import Trainer
-from tolmach.ml.training.validator import PairValidator
 
 
 @pytest.mark.parametrize(("task", "direction"), [("copy", 1), ("reverse", -1)])

@@ -18,7 +18,7 @@ from tolmach.ml import events
 from tolmach.ml.checkpoints.weights import load_mean_weights, load_model
 from tolmach.ml.events import Measured, Resolved, Sampled, Saved
 from tolmach.ml.training.batches import PairBatch
-from tolmach.ml.training.validator import PairValidator
+from tolmach.ml.training.pair_validator import PairValidator
 
 SMALL = {"data": {"train": "val"}}
 

@@ -15,6 +15,7 @@ from comparison.processes import Finished, run
 from comparison.tasks import Split, Task
 from tolmach.ml.text.symbols import EOS
 from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.text.vocabularies import Subwords
 
 REPORT_EVERY = 10  # updates
 BEAM_SIZE = 5
@@ -51,7 +52,7 @@ class Pieces:
         if (model := folder / "tokenizer.model").exists():
             return cls(folder, Tokenizer(model.read_bytes()))
         folder.mkdir(parents=True, exist_ok=True)
-        tokenizer = Tokenizer.learn([*task.sources("train"), *task.lines("train", task.target)], size)
+        tokenizer = Tokenizer(Subwords.learn([*task.sources("train"), *task.lines("train", task.target)], size).proto)
         for split in task.stems:
             for side, language in (("source", task.source), ("target", task.target)):
                 encoded = (tokenizer.encode(line)[:-1] for line in task.lines(split, language))

@@ -57,6 +57,8 @@ class ProseTranslator:
                 "This model takes each text whole and as it is (decoding.raw), so it has no formats, alignments or "
                 "glossaries. Send plain texts."
             )
+        if options.raw and glossary:
+            raise InputError("A raw text goes round the glossary. Leave one of the two out.")
         if options.raw or self.always_raw:
             return [Translation.of(own, options) for own in self.translator.translate(texts, options.search(), fields)]
         allowance = iter(range(MAX_SENTENCES))
@@ -87,7 +89,9 @@ class ProseTranslator:
 
     def _cut(self, passage: Passage, options: TextOptions, glossary: Glossary | None) -> Iterator[Sentence]:
         text, tokenizer = passage.text, self.translator.tokenizer
-        limit = min(self.max_sentence_tokens + tokenizer.prefix_length, tokenizer.max_source_tokens)
+        limit = min(
+            self.max_sentence_tokens + tokenizer.prefix_length, tokenizer.max_source_tokens, options.max_source_tokens
+        )
 
         @cache
         def source(own: Range) -> Source:

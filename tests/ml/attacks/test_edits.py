@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ml.attacks.victims import EXAMPLES, near, network, pieces, token
+from tests.support.subwords import learn_subwords
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.substitution import RandomPerturber
@@ -17,7 +18,6 @@ from tolmach.ml.attacks.typos import misspell, typos_of
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.recipes.attack_methods import Candidates, RandomSubstitution
 from tolmach.ml.text.symbols import EOS, PAD, TAGS
-from tolmach.ml.text.tokenizer import Tokenizer
 
 ROWS, NEAR = network().source_rows(), near(network())
 SEEN = set(NEAR.neighbours)
@@ -69,7 +69,7 @@ def test_every_typo_is_new_and_no_piece_and_a_swap_leaves_the_last_letter():
 
 
 def test_chinese_gets_a_homophone_and_a_mark_stays_with_its_letter():
-    own = Pieces(Tokenizer.learn(["学生 किताबें"] * 20, 600))
+    own = Pieces(learn_subwords(["学生 किताबें"] * 20, 600))
     assert {"雪生", "学声"} <= set(typos_of(own.stems.index("学生"), own))
     assert typos_of(own.stems.index("किताबें"), own) == ["किताबेंबें"]
 

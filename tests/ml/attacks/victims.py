@@ -7,6 +7,7 @@ from functools import cache
 import torch
 
 from tests.support import toys
+from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.learned.environment import Environment, Pair
 from tolmach.ml.attacks.learned.loop import AgentLoop
@@ -20,7 +21,6 @@ from tolmach.ml.distributed.team import Team
 from tolmach.ml.models.transformer import Transformer
 from tolmach.ml.recipes.kinds import RECIPE
 from tolmach.ml.recipes.model import NewModelSettings
-from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training.clock import Clock
 
 EXAMPLES = [Example(line, *pair) for line, pair in enumerate(pairs(300), 1)]
@@ -28,7 +28,7 @@ EXAMPLES = [Example(line, *pair) for line, pair in enumerate(pairs(300), 1)]
 
 @cache
 def pieces():
-    return Pieces(Tokenizer.learn((text for pair in pairs(300) for text in pair), 800))
+    return Pieces(learn_subwords((text for pair in pairs(300) for text in pair), 800))
 
 
 def token(word):

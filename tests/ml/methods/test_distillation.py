@@ -8,7 +8,7 @@ from tests.ml.methods.networks import RECURRENT, Toy
 from tolmach.ml.models.mapping import probabilities
 from tolmach.ml.objectives.distillation import Distillation
 from tolmach.ml.objectives.likelihood import Likelihood
-from tolmach.ml.objectives.objective import Verdict
+from tolmach.ml.objectives.objective import Appraisal
 from tolmach.ml.objectives.online_distillation import OnlineDistillation
 from tolmach.ml.objectives.terms import Forward, WeightedSum
 from tolmach.ml.recipes.objective import DistillationSettings, OnlineDistillationSettings
@@ -74,7 +74,7 @@ class Course:
         """The teacher's weights while it is on."""
         self.number += 1
         self.fill(self.number)
-        self.term.validated(Verdict(score, epoch, scored_weights))
+        self.term.validated(Appraisal(score, epoch, scored_weights))
         self.fill(-1)
         (value,) = torch.cat([own.flatten() for own in self.term.teacher.parameters()]).unique().tolist()
         return value if self.term.weight else None

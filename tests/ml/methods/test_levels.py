@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.subwords import learn_subwords
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.text import TokenizerSettings
@@ -17,7 +18,7 @@ from tolmach.ml.text.tokenizer import Tokenizer
 
 SOURCE, TARGET = "Der Hund, der Hündin folgt.", "d eː ɐ̯ h ʊ n t"
 EXAMPLES = [Example(n, SOURCE, TARGET, fields={"tags": "N;NOM;SG"}) for n in (1, 2)]
-BPE = Tokenizer.learn([SOURCE, "Die Hunde folgen den Hündinnen."] * 5, 512)
+BPE = learn_subwords([SOURCE, "Die Hunde folgen den Hündinnen."] * 5, 512)
 
 
 def learned(names=(), **settings):

@@ -5,6 +5,7 @@ from random import Random
 
 import numpy as np
 
+from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.search.options import Candidate
 from tolmach.ml.serving.prose.alignment import token_words
@@ -14,12 +15,11 @@ from tolmach.ml.serving.prose.stand_ins import StandIns
 from tolmach.ml.serving.prose.translating import ProseTranslator
 from tolmach.ml.serving.translator import Translator
 from tolmach.ml.text.symbols import CARRIERS, EOS
-from tolmach.ml.text.tokenizer import Tokenizer
 
 
 @cache
 def tokenizer():
-    return Tokenizer.learn((text for pair in pairs(300) for text in pair), 700)
+    return learn_subwords((text for pair in pairs(300) for text in pair), 700)
 
 
 class Scripted:

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from tests.ml.prose.models import Scripted, tokenizer
+from tolmach.ml.errors import InputError
 from tolmach.ml.serving.prose.faults import CUT_SHORT, LOOPS, SHORT, lost_numbers
 
 SOURCE = "Der kleine Hund sieht die alte Katze, und die Katze sieht den Hund für 283,82 €."
@@ -91,3 +92,16 @@ def test_a_term_with_punctuation_is_replaced_whole():
     glossary = {"C++": "Cpp", "U.S.": "USA", "terms & conditions": "AGB", ".NET": "Dotnet"}
     text = "Use C++ or .NET under U.S. terms & conditions now."
     assert Scripted().text(text, glossary=glossary) == "Use Cpp or Dotnet under USA AGB now."
+
+
+def test_a_raw_text_takes_no_glossary():
+    with pytest.raises(InputError, match="goes round the glossary"):
+        Scripted()("dog", raw=True, glossary={"dog": "Hund"})
+
+
+def test_a_costly_search_gets_shorter_sentences():
+    costly = {"parallel": {"method": "importance_weighted", "num_lengths": 16, "num_samples": 8}}
+    (model := Scripted(limit=1024))("Hund " * 300, **costly)
+    assert max(len(own.split()) for own in model.read) < 256
+    model("Hund " * 300)
+    assert len(model.read[-1].split()) == 300

@@ -1,4 +1,4 @@
-"""What the documents of all routes have in common."""
+"""What the requests and answers of all routes have in common."""
 
 import unicodedata
 from typing import Annotated, Generic, TypeVar
