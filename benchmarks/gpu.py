@@ -37,6 +37,9 @@ Batch = tuple[Sentences, Sentences, Tensor]  # source, prefix, and labels that a
 Loss = Callable[[Batch], Tensor]
 
 SMOOTHING, RATE, MAX_LENGTH = 0.1, 1e-4, 128
+# A recipe's defaults. The recipes themselves need Pydantic.
+USUAL_SETTINGS: dict[str, Any] = {"inner_dropout": None, "norm": "pre", "tie_embeddings": True, "combine": None}
+USUAL_SETTINGS |= {"attention_alpha": 1, "gate_alpha": 1}
 
 
 class Plain(nn.Module):
@@ -167,7 +170,7 @@ def main() -> None:
     print(f"{name}, torch {torch.__version__}, a peak of {peak / 1e12:.3g} TFLOP/s\n")
     print("| Preset | System | Mode | Tokens/s | Range | Utilisation |\n|---|---|---|---|---|---|")
     for preset, mode, system in ((p, m, s) for p in given.presets for m in given.modes for s in SYSTEMS):
-        shape = SimpleNamespace(**PRESETS[preset], inner_dropout=None, norm="pre", tie_embeddings=True)
+        shape = SimpleNamespace(**PRESETS[preset], **USUAL_SETTINGS)
         build, optimizer_for = SYSTEMS[system]
         torch.compiler.reset()
         model, loss = build(shape, given.vocabulary, mode == "compiled")

@@ -79,6 +79,7 @@ def test_an_export_runs_alone_and_as_an_import_translates_monolingual_text(servi
         client.submit(recipe)
 
 
+@pytest.mark.slow
 def test_a_hugging_face_model_is_imported_tuned_with_lora_by_two_processes_and_served(tmp_path, phrasebook):
     from tests.ml import hub_models
 

@@ -15,6 +15,8 @@ jobs:
     timeout-minutes: 60
     env:
       TOLMACH_DATA: /tmp/data
+      WITHOUT_EXCHANGE_FILES: "true"
+      ARGS: -m 'not gpu and not proof' # the slow tests too
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

@@ -52,7 +52,7 @@ async def parameters(request: Request, repeated: Collection[str] = ()) -> dict[s
                 )
     elif body := await request.body():
         try:
-            document = json.loads(body)
+            document = json.loads(body, parse_constant=int)  # which refuses NaN and Infinity, as JSON does
         except (ValueError, RecursionError):
             raise InputError("The body is not valid JSON.") from None
         if not isinstance(document, dict):

@@ -32,7 +32,7 @@ def test_nothing_makes_the_service_fetch_an_address(service, trained):
             unit.replace("Hund", f"Hund{include}"),
         ]
         for number, text in enumerate(documents):
-            assert http.post("/translate", json={"model": "toy", "text": text, "format": "xml"}).status_code < 500
+            assert http.post("/translate", json={"model": "toy", "text": [text], "format": "xml"}).status_code < 500
             assert http.post("/documents", params={"model": "toy", "name": "a.xlf"}, content=text).status_code < 500
             upload = http.post("/files", params={"name": "a.xlf"}, content=text).json()
             assert http.post("/corpora", json={"name": f"address-{number}", "files": [upload["id"]]}).is_success

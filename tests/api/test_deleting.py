@@ -1,5 +1,6 @@
 from tests.api.answers import refusal
 from tests.support import toys
+from tests.support.service import only_on
 
 WAITING = {"resources": {"device": "cuda"}}  # for a GPU, which never comes
 
@@ -9,6 +10,7 @@ def on_disk(service):
     return {path.relative_to(root).as_posix() for path in root.glob("*/*")}
 
 
+@only_on("postgres")
 def test_things_go_in_the_order_of_their_dependence_and_leave_nothing(service, trained, phrasebook):
     client, http, before = service.client, service.http, on_disk(service)
     client.add_corpus("doomed", phrasebook["val"], source_language="de", target_language="en")

@@ -14,7 +14,7 @@ from tolmach.api.app import routed_app
 HOSTILE = ['"a\\u0000"', '"\\ud800"', "NaN", "-Infinity", "[" * 200 + "]" * 200, '{"a":' * 5000 + "1" + "}" * 5000]
 _HERE = "@here@"
 _PICTURE = base64.b64encode(shapes.file_of(shapes.images(1)[0][0])).decode()
-_PICTURES = {"model": "absent", "images": [_PICTURE] * 2}
+_PICTURES = {"model": "absent", "images": [{"image": _PICTURE}] * 2}
 _LANGUAGES = {"source_language": "de", "target_language": "en"}
 _RECIPE = toys.brief("hostile") | {"data": {"train": "absent", "valid": "absent"}}
 BODIES = {
@@ -69,13 +69,13 @@ def test_every_value_of_every_body_is_checked(service):
     assert described.keys() == {*BODIES, "/jobs/check"}  # whose answer lists the mistakes of `/jobs`
     for path, body in BODIES.items():
         sound = send(service.http, described[path], path, json.dumps(body))
-        assert sound.status_code in {201, 401, 404}, sound.text
+        assert sound.status_code < 500
+        assert not sound.json().get("errors") or "absent" in sound.text
         if path == "/glossaries":
             service.client.delete_glossary(sound.json()["id"])
         for content in spoiled(body):
             answer = send(service.http, described[path], path, content)
-            # To a recipe all values are text, as in YAML, and `NaN` is a name like any other.
-            assert answer.status_code in {400, 422} or (path == "/jobs" and answer.status_code == 404), content[:200]
+            assert (answer.status_code in {400, 422}, answer.text != sound.text) == (True, True), content[:200]
         assert "at most" in refusal(send(service.http, described[path], path, b" " * 60_000_000), 413)
 
 

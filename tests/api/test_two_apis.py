@@ -15,13 +15,13 @@ def test_two_processes_serve_one_installation(service, trained, tmp_path):
         key = service.client.create_key("of both", ["translate"])
         both = [own.http_with(key["key"]) for own in (service, other)]
         for http in both:
-            assert http.post("/translate", json={"model": "toy", "text": SOURCE}).is_success
+            assert http.post("/translate", json={"model": "toy", "text": [SOURCE]}).is_success
         document = both[0].post("/documents", params={"name": "a.txt", "model": "toy"}, content=SOURCE).json()
         eventually(lambda: both[1].get(f"/documents/{document['id']}/result").text == TARGET)
         eventually(lambda: sum(day["characters"] for day in other.client.usage(key["id"])) == 3 * len(SOURCE))
 
         service.client.revoke_key(key["id"])
-        assert both[1].post("/translate", json={"model": "toy", "text": SOURCE}).status_code == 401
+        assert both[1].post("/translate", json={"model": "toy", "text": [SOURCE]}).status_code == 401
 
         def submit(own):
             return own.client.submit(toys.endless("of-both"), idempotency_key="of both")["id"]

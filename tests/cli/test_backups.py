@@ -22,6 +22,7 @@ from tolmach.store.settings import Settings
 from tolmach.store.tables import File, Job
 
 
+@pytest.mark.parametrize("service", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True)
 def test_a_running_installation_moves_to_the_other_kind_of_database(service, trained, postgres, tmp_path):
     def contents(client):
         job = trained["id"]

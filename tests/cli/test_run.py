@@ -72,6 +72,7 @@ def test_a_missing_file_is_named_and_the_folder_stays_usable(arguments, tmp_path
     assert list((tmp_path / "out").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_two_processes_stop_on_ctrl_c_and_go_on_under_the_users_own_torchrun(arguments, tmp_path, runner):
     recipe, out = toys.recipe("m", max_updates=100, batch_tokens=100, checkpoint_every=10), tmp_path / "out"
     command = [TOLMACH, *arguments(recipe | {"resources": {"device": "cpu", "processes": 2}}, "out"), "--resume"]

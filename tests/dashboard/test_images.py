@@ -31,6 +31,7 @@ def test_from_a_corpus_of_images_to_the_operations(service, image_models, visit)
         expect(user.card(card).get_by_role("img")).to_have_count(count)
     user.audit()
     user.field("Model").select_option("pixels")
+    expect(user.card("Your images").get_by_role("img")).to_have_count(0)  # or the file would go to the other model
     user.page.locator("input[type=file]").set_input_files(files[:1])
     expect(user.card("Your images").get_by_text("bits per dimension")).to_contain_text(".")
     expect(user.card("Encoded and decoded")).to_have_count(0)

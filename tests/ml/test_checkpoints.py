@@ -55,7 +55,7 @@ def test_a_save_that_fails_halfway_leaves_nothing(runner, monkeypatch):
 
     monkeypatch.setattr(saving, "save_trainer", full_disk)
     run = runner(toys.brief("m"))
-    assert "No space left" in run.events[-1].error
+    assert "The disk is full" in run.events[-1].error
     assert run.all(Saved) == list((run.plan.folder / "checkpoints").iterdir()) == []
 
 

@@ -23,7 +23,7 @@ def fill(service, phrasebook, folder):
     methods.add_models(service, folder)
     glossary = client.add_glossary("pets", {"Hund": "hound"}, source_language="de", target_language="en")
     document = service.http.post("/documents", params={"name": "a.txt", "model": "toy"}, content=b"Heute").json()
-    pictures = [base64.b64encode(shapes.file_of(own)).decode() for own in shapes.images(2)[0]]
+    pictures = [{"image": base64.b64encode(shapes.file_of(own)).decode()} for own in shapes.images(2)[0]]
     return {
         "/": {"model": "toy", "job": job["id"]},
         "/jobs": {"id": job["id"], "data": {"train": "train", "valid": "val"}, "models": ["toy"]},

@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,15 @@ def need(available, what):
     if not available:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
     return available
+
+
+def exchange_files():
+    """Other tools' TMX, XLIFF and PO files. No single download has them, so a public CI must go without."""
+    folder = Path(os.environ.get("TOLMACH_DATA") or "unset", "formats").absolute()
+    if os.environ.get("WITHOUT_EXCHANGE_FILES"):
+        pytest.skip("WITHOUT_EXCHANGE_FILES is set")
+    need((folder / "expected.tsv").is_file(), "real exchange files in the folder that TOLMACH_DATA names")
+    return folder
 
 
 def eventually(condition, seconds=120):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import httpx
 import psutil
+import pytest
 
 from tests.support import processes, toys
 from tests.support.needs import eventually
@@ -97,6 +98,7 @@ def test_a_job_of_two_processes_survives_every_kill_with_the_weights_of_an_unbro
         eventually(lambda: not list(folder.glob("*/scratch")))
 
 
+@pytest.mark.slow
 def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, phrasebook, runner, postgres):
     with ExitStack() as stack:
         servers = {

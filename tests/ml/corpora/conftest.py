@@ -1,11 +1,9 @@
 import itertools
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-from tests.support.needs import need
+from tests.support.needs import exchange_files
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.options import ImportOptions
@@ -48,6 +46,4 @@ def add(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def data():
-    folder = Path(os.environ.get("TOLMACH_DATA") or "unset").absolute()
-    need((folder / "formats" / "expected.tsv").is_file(), "real exchange files in the folder that TOLMACH_DATA names")
-    return folder
+    return exchange_files().parent

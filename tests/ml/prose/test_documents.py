@@ -1,13 +1,11 @@
 import codecs
-import os
-from pathlib import Path
 
 import polib
 import pytest
 from lxml import etree
 
 from tests.ml.prose.models import Scripted, Wild
-from tests.support.needs import need
+from tests.support.needs import exchange_files
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.serving.documents.kinds import open_document
@@ -103,9 +101,7 @@ def test_xliff_2_likewise():
 
 
 def test_real_files_come_back_complete_from_any_model():
-    folder = Path(os.environ.get("TOLMACH_DATA") or "unset", "formats")
-    need(folder.is_dir(), "exchange files in the folder that TOLMACH_DATA names")
-    units = 0
+    folder, units = exchange_files(), 0
     for path in [*folder.glob("xliff/*"), *folder.glob("po/*")]:
         units += len(open_document(path.name, path.read_bytes()).units)
         content = translated(path.name, path.read_bytes(), model=Wild(1, carries=False))
