@@ -33,6 +33,7 @@ class WakeUps:
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             task_ignore_result=True,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_enable_remote_control=False,
             worker_prefetch_multiplier=1,
         )

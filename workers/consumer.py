@@ -4,11 +4,13 @@ import gc
 import sys
 import threading
 import warnings
+from contextlib import suppress
 
 from celery.signals import setup_logging, worker_shutting_down
 
 from tolmach.ml.lifeline import leave_with_parent
 from tolmach.store import logs
+from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import WAKE_TASK, own_queue
 from tolmach.store.settings import Settings
@@ -22,6 +24,7 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
     # It concerns pickled messages, which this worker does not accept.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
+    warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")  # about a default that we do not rely on
 
     def do_next() -> bool:
         return run_next_job(store, worker_id, shutting_down) if queue == "jobs" else import_next_corpus(store)
@@ -29,8 +32,9 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     @store.wake_ups.celery.task(name=WAKE_TASK)
     def wake() -> None:
         store.wake_ups.forget_delivered()
-        while not shutting_down.is_set() and do_next():
-            pass
+        with suppress(*OUTAGES):  # the reconciler says so, and wakes us again
+            while not shutting_down.is_set() and do_next():
+                pass
 
     # Threads, because a prefork child never hears of the shutdown, and so could not ask for a checkpoint.
     options = [

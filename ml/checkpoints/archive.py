@@ -2,10 +2,10 @@
 
 import shutil
 import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 
 from tolmach.ml.checkpoints.folder import FOR_SERVING, IF_IT_HAS_THEM, MANIFEST, STANDING
+from tolmach.ml.corpora.unpacking import blaming_damage
 from tolmach.ml.errors import InputError
 
 NEEDED = (MANIFEST, STANDING, *FOR_SERVING)
@@ -19,8 +19,10 @@ def checkpoint_folder(folder: Path) -> Path:
 
 def unpack(archive: Path, name: str, destination: Path) -> Path:
     """Only the files of a checkpoint come out, under names of our own, so no path in it leads anywhere."""
+    if not zipfile.is_zipfile(archive):
+        raise InputError(f"{name} is not a zip archive, or is cut short. Give an export, or a zipped checkpoint.")
     try:
-        with zipfile.ZipFile(archive) as packed:
+        with blaming_damage(name, "zip"), zipfile.ZipFile(archive) as packed:
             members = {PurePosixPath(member.filename.replace("\\", "/")): member for member in packed.infolist()}
             folder = _only_checkpoint([path.parent for path in members if path.name == MANIFEST], name)
             if missing := [file for file in NEEDED if folder / file not in members]:
@@ -33,8 +35,8 @@ def unpack(archive: Path, name: str, destination: Path) -> Path:
             for file in files:
                 with packed.open(members[folder / file]) as source, (destination / file).open("wb") as copy:
                     shutil.copyfileobj(source, copy)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last: a password, or a rare method
-        raise InputError(f"{name} is not a zip archive that can be read: {error}.") from None
+    except RuntimeError:
+        raise InputError(f"{name} is encrypted. Pack it again without a password.") from None
     return destination
 
 

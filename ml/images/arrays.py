@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tokenize import TokenError
@@ -13,7 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from tolmach.ml.corpora.images import MAX_IMAGES
-from tolmach.ml.corpora.unpacking import Source
+from tolmach.ml.corpora.unpacking import Source, blaming_damage
 from tolmach.ml.errors import InputError
 from tolmach.ml.images.pictures import Pixels
 
@@ -22,7 +21,7 @@ MAX_ARRAY_BYTES = 2_000_000_000  # it is read whole
 
 def read_arrays(source: Source, members: list[str] | None) -> tuple[Pixels, list[str]]:
     """[images, height, width, channels], and each one's label. `members` name the arrays of the two."""
-    with _blaming_damage(source.name), zipfile.ZipFile(source.path) as archive:
+    with blaming_damage(source.name, ".npz"), _blaming_arrays(source.name), zipfile.ZipFile(source.path) as archive:
         shapes = {name.removesuffix(".npy"): _shape(archive, name) for name in archive.namelist()}
         images, labels = _chosen(shapes, [name.removesuffix(".npy") for name in members or []], source.name)
         if not 0 < (count := shapes[images][0]) <= MAX_IMAGES:
@@ -113,8 +112,8 @@ def _names(labels: NDArray[Any], classes: NDArray[Any] | None, count: int, file:
 
 
 @contextmanager
-def _blaming_damage(name: str) -> Iterator[None]:
+def _blaming_arrays(name: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, TokenError, NotImplementedError, zlib.error, zipfile.BadZipFile):
+    except (ValueError, TokenError):
         raise InputError(f"{name} is a damaged or incomplete .npz file. Save it again.") from None

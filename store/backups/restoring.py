@@ -1,5 +1,7 @@
 """Filling an empty installation from a backup, of this release or an earlier one."""
 
+import errno
+import lzma
 import shutil
 import zipfile
 import zlib
@@ -15,6 +17,9 @@ from tolmach.store.database import take_turns
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
+
+# From a bad offset or name. Any other number is the disk's fault.
+_OF_BAD_ARCHIVES = {None, errno.EINVAL, errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST}
 
 
 def restore(store: Store, backup: Path) -> None:
@@ -68,7 +73,9 @@ def unpack(store: Store, backup: Path, folder: Path) -> None:
             if (size := sum(own.file_size for own in archive.infolist())) > (free := store.artifacts.free_bytes()):
                 raise SetupError(f"The backup holds {size / 1e9:,.1f} GB, but the disk has {free / 1e9:,.1f} GB free.")
             archive.extractall(folder)  # which keeps every name within the folder, and makes no links
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError) as error:
+        if getattr(error, "errno", None) not in _OF_BAD_ARCHIVES or not backup.is_file():
+            raise
         raise SetupError(f"{backup} is damaged, or is no backup: {error}.") from None
 
 

@@ -65,6 +65,6 @@ for number, seed in enumerate(target.seeds()):
 spelled = ('"{}"\n'.format("".join(f"\\x{byte:02x}" for byte in word)) for word in sorted(words))
 (folder / "words").write_text("".join(spelled))
 
-options = [f"-max_total_time={seconds}", "-seed=1", "-timeout=120", "-rss_limit_mb=4000", "-print_final_stats=1"]
+options = [f"-max_total_time={seconds}", "-seed=1", "-timeout=120", "-rss_limit_mb=4000", "-len_control=0"]
 atheris.Setup([sys.argv[0], *options, f"-dict={folder / 'words'}", f"-artifact_prefix={faults}/", str(inputs)], run)
 atheris.Fuzz()
