@@ -41,6 +41,11 @@ def _decoded(text: str) -> bytes:
         raise mistake("Give the bytes of a PNG or JPEG file in Base64, or as a data URL.") from None
 
 
+def _decodable(text: str) -> str:
+    _decoded(text)
+    return text
+
+
 Png = Annotated[
     bytes, PlainSerializer(lambda file: base64.b64encode(file).decode(), str), WithJsonSchema({"type": "string"})
 ]
@@ -50,7 +55,7 @@ Plane = Annotated[list[Annotated[list[Coordinate], Field(max_length=MAX_SIDE)]],
 
 
 class GivenImage(Settings):
-    image: Annotated[str, Field(max_length=MAX_REQUEST_BYTES), AfterValidator(lambda text: _decoded(text) and text)]
+    image: Annotated[str, Field(max_length=MAX_REQUEST_BYTES), AfterValidator(_decodable)]
     """A PNG or JPEG file, in Base64."""
     label: ImageLabel | None = None
     """For a model whose code is made of labels."""

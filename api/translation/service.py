@@ -48,6 +48,8 @@ _Request = tuple[Sequence[str], Caller]
 MAX_TEXTS = 2000
 _SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread
 _ROUND_CHARACTERS = 2000  # about one batch at the usual beam
+_LONG_CHARACTERS = 20_000  # of a request that shorter ones should not queue behind
+_THREADS_A_BATCH = 4
 _OPTIONS = set(TextOptions.model_fields)
 _KEPT_GLOSSARIES = 32
 
@@ -69,9 +71,12 @@ class TranslationService:
         self.store, self.meter = store, meter
         self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
-        self._threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
+        # Enough to keep the batches full. The other requests wait without a thread, because hundreds of those would
+        # take the interpreter from the event loop, which must go on refusing requests and answering /health.
+        self._usual_threads, self._long_threads = (CapacityLimiter(_THREADS_A_BATCH * batches) for _ in range(2))
+        round_threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
         # More rounds than batches, so that some can search while others are in Python.
-        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
+        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, round_threads)
         self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
         self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
         self._lock = threading.Lock()
@@ -86,7 +91,7 @@ class TranslationService:
     async def run(self, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
         """The request's body must have been read."""
         with self._admitted(request, characters) as caller:
-            return await to_thread.run_sync(work, caller, limiter=self._threads)
+            return await self._in_thread(work, caller, characters)
 
     async def run_for(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
         """Likewise, and the characters count towards the key's month."""
@@ -112,7 +117,7 @@ class TranslationService:
         with self.meter.charging(key, characters), self._admitted(request, characters) as caller:
             # Samples go alone, because within a round two requests for one sentence would get the same draws.
             if size > _SHORT_CHARACTERS or question is None or options.samples or fields or rerank:
-                answer = await to_thread.run_sync(alone, caller, limiter=self._threads)
+                answer = await self._in_thread(alone, caller, size)
             else:
                 # Markup may need attention maps, which plain sentences should not wait for.
                 topic = question, options.model_dump_json(include=_OPTIONS), any(map(may_have_markup, texts))
@@ -121,6 +126,14 @@ class TranslationService:
             caller.pulse()
         instruments.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
         return answer
+
+    async def _in_thread(self, work: Callable[[Caller], T], caller: Caller, size: int) -> T:
+        def unless_gone() -> T:
+            caller.pulse()
+            return work(caller)
+
+        threads = self._long_threads if size > _LONG_CHARACTERS else self._usual_threads
+        return await to_thread.run_sync(unless_gone, limiter=threads)
 
     def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
         """As if they were one request."""

@@ -95,3 +95,10 @@ def test_an_export_can_be_imported(service, tmp_path):
 )
 def test_what_cannot_work_is_refused_with_the_reason(service, route, body, reason):
     assert reason in refusal(service.http.post(f"/{route}", json=body), 422)
+
+
+def test_an_empty_image_is_refused(service):
+    for text in ("", " ", "data:image/png;base64,"):
+        assert "mage 1" in refusal(
+            service.http.post("/images/score", json={"model": "wolf", "images": [{"image": text}]}), 422
+        )

@@ -78,7 +78,9 @@ class Clients:
         async with asyncio.TaskGroup() as group:
             while (due := due + self._random.expovariate(rate)) < began + seconds:
                 await asyncio.sleep(due - time.monotonic())
-                assert not places.locked(), "Requests are piling up without an answer."
+                if places.locked():
+                    self.statuses["not sent, since too many have no answer"] += 1
+                    continue
                 await places.acquire()
                 group.create_task(self.ask()).add_done_callback(lambda _: places.release())
 

@@ -9,7 +9,9 @@ import pytest
 from tests.support import methods, shapes, toys
 from tests.support.service import ROOT, TOLMACH, Service
 
-EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "50")
+EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "200")
+# The walk through every boundary of every recipe takes minutes, and /jobs has had it.
+CONFIG = '[[operations]]\ninclude-path = "/api/v1/jobs/check"\nphases.coverage.enabled = false\n'
 
 
 def fill(service, phrasebook, folder):
@@ -24,6 +26,7 @@ def fill(service, phrasebook, folder):
     glossary = client.add_glossary("pets", {"Hund": "hound"}, source_language="de", target_language="en")
     document = service.http.post("/documents", params={"name": "a.txt", "model": "toy"}, content=b"Heute").json()
     pictures = [{"image": base64.b64encode(shapes.file_of(own)).decode()} for own in shapes.images(2)[0]]
+    codes = service.http.post("/images/encode", json={"model": "wolf", "images": pictures}).json()["codes"]
     return {
         "/": {"model": "toy", "job": job["id"]},
         "/jobs": {"id": job["id"], "data": {"train": "train", "valid": "val"}, "models": ["toy"]},
@@ -32,10 +35,12 @@ def fill(service, phrasebook, folder):
         "/corpora/": {"name": "train"},
         "/corpora/{name}/images": {"name": "bars"},
         "/models": {"name": "toy"},
+        "/glossaries": {"table": "Hund,hound"},
         "/glossaries/": {"id": glossary["id"]},
         "/documents": {"id": document["id"], "name": "a.html"},
         "/language-models": {"model": "english"},
-        "/images": {"model": "wolf", "images": pictures},
+        "/images": {"model": "wolf", "images": pictures, "codes": codes},
+        "/images/attention": {"images": pictures[:1]},
     }
 
 
@@ -63,6 +68,7 @@ def test_no_request_makes_the_server_fail(database, tmp_path, phrasebook, postgr
         command = [TOLMACH.with_name("schemathesis"), "run", f"{service.url}/openapi.json", "--continue-on-failure"]
         hooks = {"SCHEMATHESIS_HOOKS": "tests.proofs.real_values", "REAL_VALUES": json.dumps(real), "PYTHONPATH": ROOT}
         command += [f"--{name}={value}" for name, value in options.items()]
+        (tmp_path / "schemathesis.toml").write_text(CONFIG)
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | hooks, capture_output=True, text=True)
         (tmp_path / "schemathesis.txt").write_text(done.stdout + done.stderr)
         lines = [json.loads(line) for line in service.output().splitlines() if line.startswith("{")]
