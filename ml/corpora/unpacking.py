@@ -73,6 +73,8 @@ class Source:
     def members(self) -> list["Source"]:
         """Of a zip archive. zipfile reads no more than the sizes that it declares, so these can be trusted."""
         with blaming_damage(self.name, "zip"), zipfile.ZipFile(self.path) as archive:
+            if "" in archive.namelist():
+                raise zipfile.BadZipFile
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         if any(entry.flag_bits & 1 for entry in entries):
             raise InputError(f"{self.name} is encrypted. Pack it again without a password.")

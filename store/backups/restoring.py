@@ -70,6 +70,8 @@ def unpack(store: Store, backup: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(backup) as archive:
             require_readable(archive)
+            if "" in archive.namelist():
+                raise zipfile.BadZipFile("a member has no name")
             if (size := sum(own.file_size for own in archive.infolist())) > (free := store.artifacts.free_bytes()):
                 raise SetupError(f"The backup holds {size / 1e9:,.1f} GB, but the disk has {free / 1e9:,.1f} GB free.")
             archive.extractall(folder)  # which keeps every name within the folder, and makes no links
