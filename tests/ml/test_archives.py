@@ -78,7 +78,7 @@ def test_an_export_translates_packed_unpacked_and_as_its_card_says_without_tolma
 def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(archive, checkpoint, bring_in, tmp_path):
     def in_a_folder(files):
         return {f"my model\\{name}": content for name, content in files.items()} | {
-            "../escaped": "x",
+            "../escaped-from-model": "x",
             "__MACOSX/._manifest.json": "x",
         }
 
@@ -87,7 +87,7 @@ def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(arch
         checkpoint.manifest.sha256["model.safetensors"],
         checkpoint.standing().score,
     )
-    assert not list(tmp_path.parent.rglob("escaped"))
+    assert not list(tmp_path.parent.rglob("escaped-from-model"))
 
 
 @pytest.mark.parametrize(
