@@ -19,11 +19,9 @@ def before_call(_context, case, _options):
     for part in (case.path_parameters, case.query, case.body):
         if isinstance(part, dict):
             part.update({name: value for name, value in values.items() if name in part})
-            if part is (case.query if path == "/documents" else case.body) and path in {
-                "/translate",
-                "/score",
-                "/documents",
-            }:
-                part["model"] = values["model"]
-                for name in {"source", "target", "glossary"} & part.keys():
-                    del part[name]
+    # Random languages and glossaries would fit no model.
+    choice = {"/translate": case.body, "/score": case.body, "/documents": case.query}.get(path)
+    if isinstance(choice, dict):
+        choice["model"] = values["model"]
+        for name in ("source", "target", "glossary"):
+            choice.pop(name, None)
