@@ -36,8 +36,8 @@ class LocalTranslator:
         **options: Any,
     ) -> list[dict[str, Any]]:
         """Takes the endpoint's options, and returns what it has under `translations`. A glossary is a mapping here."""
-        from tolmach.ml.serving.prose.glossary import Glossary
-        from tolmach.ml.serving.prose.options import TextOptions
+        from tolmach.ml.translation.glossary import Glossary
+        from tolmach.ml.translation.options import TextOptions
 
         with _public_errors():
             wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
@@ -47,11 +47,11 @@ class LocalTranslator:
                 if path not in self._judges:
                     self._judges[path] = load_translator(path)
                 judge = self._judges[path]._served.as_judge(path, direction)
-            prose = self._served.prose(wanted, direction=direction, judge=judge)
+            pipeline = self._served.pipeline(wanted, direction=direction, judge=judge)
             each = [fields] * len(texts) if isinstance(fields, Mapping) else fields
             if not all(isinstance(own, Mapping) for own in each):
                 raise TolmachError("Give fields by their names, such as {'tags': 'N;PL'}, for all texts or for each.")
-            found = prose.translate(texts, wanted, terms, each)
+            found = pipeline.translate(texts, wanted, terms, each)
         return [translation.model_dump(mode="json") for translation in found]
 
 

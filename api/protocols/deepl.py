@@ -17,8 +17,8 @@ from tolmach.api.translation.document_queue import Documents
 from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text
-from tolmach.ml.serving.prose.options import TagNames, TextOptions
 from tolmach.ml.text.languages import closeness, english_name, primary
+from tolmach.ml.translation.options import TagNames, TextOptions
 from tolmach.store import documents, glossaries
 from tolmach.store.installation import Store
 from tolmach.store.tables import DocumentTask, Glossary, Key

@@ -19,10 +19,10 @@ from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text, text_or
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.documents.kinds import ENDINGS
-from tolmach.ml.serving.prose.options import TextOptions
 from tolmach.ml.text import languages
 from tolmach.ml.text.identification import probabilities
+from tolmach.ml.translation.documents.kinds import ENDINGS
+from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents
 from tolmach.store.tables import DocumentTask, Key
 

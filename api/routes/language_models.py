@@ -12,7 +12,7 @@ from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.answers import TextScore
+from tolmach.ml.serving.scores import TextScore
 from tolmach.ml.text.symbols import EOS
 from tolmach.store.models import Resolved
 

@@ -14,8 +14,9 @@ from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.recipes.base import FieldName, Language, Settings
-from tolmach.ml.serving.answers import TextScore, Translation
-from tolmach.ml.serving.prose.options import TextOptions
+from tolmach.ml.serving.scores import TextScore
+from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.results import Translation
 
 router = APIRouter(tags=["translate"])
 

@@ -21,8 +21,8 @@ from tolmach.api.translation.service import TranslationService, overloaded
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
-from tolmach.ml.serving.documents.kinds import open_document
-from tolmach.ml.serving.documents.units import batches
+from tolmach.ml.translation.documents.kinds import open_document
+from tolmach.ml.translation.documents.units import batches
 from tolmach.store import audit, documents, keys, trash
 from tolmach.store.artifacts import document_key
 from tolmach.store.database import OUTAGES, now

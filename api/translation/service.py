@@ -23,15 +23,15 @@ from tolmach.api.translation.cache import ModelCache
 from tolmach.api.translation.choosing import Choice, Chosen, choose, scope_of
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.recipes.base import Number, Settings
-from tolmach.ml.serving.answers import Translation
 from tolmach.ml.serving.judging import Judge
-from tolmach.ml.serving.prose.glossary import Glossary
-from tolmach.ml.serving.prose.options import TextOptions
-from tolmach.ml.serving.prose.placeholders import may_have_markup
 from tolmach.ml.serving.reranking import Reranking
 from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.serving.translator import Engine
 from tolmach.ml.text.tokenizer import Fields
+from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.protected import may_have_markup
+from tolmach.ml.translation.results import Translation
 from tolmach.store import checkpoints, glossaries
 from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
@@ -201,10 +201,14 @@ class TranslationService:
             reranking = Reranking(partial(critic.fluency, pulse=caller.pulse), rerank.weight)
         through = partial(self.queued, caller=caller)
         judge = self._judge(options.judge, chosen, caller) if options.judge else None
-        prose = self.served(chosen.found).prose(options, through, caller.pulse, chosen.languages, reranking, judge)
+        pipeline = self.served(chosen.found).pipeline(
+            options, through, caller.pulse, chosen.languages, reranking, judge
+        )
         self._cache.trim()
-        found = prose.translate(texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields)
-        return prose.translator.engine.name, found
+        found = pipeline.translate(
+            texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields
+        )
+        return pipeline.translator.engine.name, found
 
     def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
         with self.store.transaction() as db:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +14,17 @@ from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.answers import TextScore
 from tolmach.ml.serving.judging import Judge, JudgedEngine, require_judge
-from tolmach.ml.serving.prose.alignment import Matrix
-from tolmach.ml.serving.prose.stand_ins import StandIns
-from tolmach.ml.serving.prose.translating import ProseTranslator
 from tolmach.ml.serving.reranking import Reranking, RerankingEngine
+from tolmach.ml.serving.scores import TextScore
 from tolmach.ml.serving.translator import Engine, Translator
 from tolmach.ml.text.encoded import IdPair
 from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.translation.alphabet import Alphabet
+from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.pipeline import Pipeline
+from tolmach.ml.translation.placeholders import PlaceholderTokens
+from tolmach.ml.translation.words import Matrix
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.inspection import Inspector
@@ -65,16 +67,19 @@ class ServedCheckpoint:
                     self._translators[engine] = open_translator(self._checkpoint, engine, gpu=self._gpu)
         return self._translators[engine]
 
-    def prose(
+    def pipeline(
         self,
         options: SearchOptions,
         through: Callable[[Engine], Engine] | None = None,
-        pulse: Pulse = lambda: None,
+        check_cancelled: Pulse = lambda: None,
         direction: Languages | None = None,
         reranking: Reranking | None = None,
         judge: Judge | None = None,
-    ) -> ProseTranslator:
-        """`through` may put something between the text and the engine, such as a queue. `judge` is the options'."""
+    ) -> Pipeline:
+        """Return the pipeline around this model.
+
+        `through` may put something between the text and the engine, such as a queue. `judge` is the options'.
+        """
         self.scope.require_translator("The model")
         translator, tokenizer = self.translator_for(options), self._tokenizer(direction)
         engine = through(translator.engine) if through else translator.engine
@@ -87,13 +92,15 @@ class ServedCheckpoint:
             return self._inspected().attention(pairs)
 
         taught = self._recipe.kind != "import" and self._recipe.training.placeholder_rate > 0
-        return ProseTranslator(
+        return Pipeline(
             replace(translator, engine=engine, tokenizer=tokenizer),
-            StandIns(tokenizer, taught and bool(tokenizer.carrier_ids)),
+            direction or self.scope.directions[0],
+            PlaceholderTokens(tokenizer, reserved=taught and bool(tokenizer.carrier_ids)),
+            self._alphabet,
+            Truecaser(),
             attention,
-            (direction or self.scope.directions[0]).source,
             self._recipe.decoding.sentence_tokens,
-            pulse,
+            check_cancelled,
             always_raw=bool(self._recipe.decoding.raw),
             has_beam=self._recipe.model.family != "flowseq",
         )
@@ -133,6 +140,10 @@ class ServedCheckpoint:
             pulse()
             found[n] = total / len(pairs[n][1])
         return [found[n] for n in range(len(texts))]
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet(self._checkpoint.tokenizer())
 
     def _tokenizer(self, direction: Languages | None) -> Tokenizer:
         """Once the model is loaded, which has read it."""

@@ -2563,11 +2563,12 @@ export interface components {
             format?: "text" | "html" | "xml";
             /**
              * Split
-             * @description Where a text is cut for the model. In HTML and XML, a line break is only a space.
-             * @default lines_and_sentences
+             * @description Where a text is cut for the model. `auto` cuts at sentences, and at each line break that does not merely wrap
+             *     one. In markup, a line break is only a space.
+             * @default auto
              * @enum {string}
              */
-            split?: "lines_and_sentences" | "sentences" | "none";
+            split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Ignore Tags
              * @description Elements that are left as they are.
@@ -2646,8 +2647,26 @@ export interface components {
             alternatives: components["schemas"]["Alternative"][];
             /** Warnings */
             warnings: string[];
+            /** Warning Details */
+            warning_details: components["schemas"]["TranslationWarning"][];
             /** Alignments */
             alignments?: components["schemas"]["Alignment"][] | null;
+        };
+        /** TranslationWarning */
+        TranslationWarning: {
+            /**
+             * Code
+             * @enum {string}
+             */
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing";
+            /** Message */
+            message: string;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Subject */
+            subject: string;
         };
         /** UsageView */
         UsageView: {

@@ -14,8 +14,8 @@ from tolmach.ml.events import Resolved, Sampled, Saved
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.judging import JudgedEngine
-from tolmach.ml.serving.prose.options import TextOptions
 from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.ml.translation.options import TextOptions
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 TUNE = {"kind": "tune", "name": "m", "base": "m", "data": {"train": "val", "valid": "test"}}
@@ -92,7 +92,7 @@ def test_the_first_stage_has_no_scores_and_a_run_that_ends_in_it_fails(runner):
 
 
 def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
-    prose, asked = ServedCheckpoint(learned.checkpoint().folder).prose(options := TextOptions()), []
+    prose, asked = ServedCheckpoint(learned.checkpoint().folder).pipeline(options := TextOptions()), []
     search = prose.translator.engine.search
     prose.translator.engine.search = lambda *own: asked.append((len(own[0]), own[2].n_best)) or search(*own)
     prose.translate([SENTENCE, "Heute sieht {name} die alte Katze."], options)

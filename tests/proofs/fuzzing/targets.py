@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from lxml import etree
 
 from tests.ml.corpora import files
-from tests.ml.prose.models import Wild
+from tests.ml.translation.models import Wild
 from tests.support import shapes
 from tests.support.service import ROOT
 from tolmach.api.translation import glossary_entries
@@ -28,7 +28,7 @@ from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.ml.serving.documents.kinds import open_document
+from tolmach.ml.translation.documents.kinds import open_document
 from tolmach.store.backups import restoring
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store

@@ -1,0 +1,74 @@
+"""Keyboard accelerators: the mark in `&Open` or `Save _As`, which the model must not see and a label must keep."""
+
+from dataclasses import dataclass
+
+import regex
+
+from tolmach.ml.translation.options import MessageSyntax
+from tolmach.ml.translation.passages import Fragment, Passage
+
+_MAX_LABEL_WORDS = 8  # of a text in which a mark may stand inside a word
+_MARKED_WORDS = {
+    mark: regex.compile(
+        r"(?<!\S)[(\"“„]?(?P<before>[\p{L}'’-]{0,40})"
+        + mark
+        + r"(?P<after>[\p{L}\d][\p{L}\d'’-]{0,40})[.,:?!…)\"”“]{0,3}(?!\S)"
+    )
+    for mark in "&_~"
+}
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    mark: str
+    letter: str
+    source_position: int  # of the mark
+
+
+def take_accelerator(passage: Passage, syntax: MessageSyntax) -> tuple[Passage, Accelerator | None]:
+    """Return the passage without its accelerator's mark, and the accelerator.
+
+    An ampersand is a mark in any plain text. The other marks also belong to identifiers, so a file must declare them.
+    """
+    mark = syntax.accelerator or ("&" if passage.keeps_lines else None)
+    if mark is None or mark not in passage.text:
+        return passage, None
+    matches = [match for match in _MARKED_WORDS[mark].finditer(passage.text) if _is_accelerator(match, passage.text)]
+    if len(matches) != 1:
+        return passage, None
+    position = matches[0].end("before")
+    source_position, _ = passage.source_range(position, position + 1)
+    return passage.with_characters({position: ""}), Accelerator(mark, passage.text[position + 1], source_position)
+
+
+def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list[Fragment]:
+    """Mark the same letter in the translation, at the start of a word if it is there, or else its first letter."""
+    copied = (fragment.source for fragment in fragments if fragment.kind == "copy" and fragment.source)
+    if any(start <= accelerator.source_position < end for start, end in copied):
+        return fragments  # its word was copied, mark and all
+    letters = [
+        (character.lower() != accelerator.letter.lower(), offset > 0, index, offset)
+        for index, fragment in enumerate(fragments)
+        if fragment.kind == "translation"
+        for offset, character in enumerate(fragment.text)
+        if character.isascii() and character.isalnum()
+    ]
+    if not letters:  # no key has such a letter, so the source's is added, as Chinese and Japanese labels do it
+        last = max(index for index, fragment in enumerate(fragments) if fragment.text.strip())
+        added = Fragment("translation", f"({accelerator.mark}{accelerator.letter.upper()})")
+        return [*fragments[: last + 1], added, *fragments[last + 1 :]]
+    *_, index, offset = min(letters)
+    word = fragments[index]
+    marked = word._replace(text=word.text[:offset] + accelerator.mark + word.text[offset:])
+    return [*fragments[:index], marked, *fragments[index + 1 :]]
+
+
+def _is_accelerator(match: regex.Match[str], text: str) -> bool:
+    """Tell it from `AT&T`, `rock&roll`, `GIT_DIR` and `file_name`."""
+    before, after = match["before"], match["after"]
+    if not before:
+        return True
+    is_label = len(text.split(maxsplit=_MAX_LABEL_WORDS)) <= _MAX_LABEL_WORDS
+    if not is_label or (before[-1].isalpha() and after[0].isupper()):
+        return False
+    return before[0].isupper() or (text[0].isupper() and min(len(before), len(after)) < 4)

@@ -1,0 +1,85 @@
+"""Which characters a model can read and write, and what is done about the others."""
+
+import unicodedata
+from functools import cached_property, lru_cache
+
+import regex
+
+from tolmach.ml.text.tokenizer import Tokenizer
+
+MISSING_LETTER = "\ufffd"  # in an output, where the model wrote its unknown token or half of a character's bytes
+
+_PLAIN_FORMS = {
+    **dict.fromkeys("’‘‚‹›ʼ´`", "'"),
+    **dict.fromkeys("“”„«»", '"'),
+    **dict.fromkeys("‐‑‒–—−", "-"),
+    "…": "...",
+    **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄﬅﬆ"},
+}
+_BYTE_PIECE = regex.compile(r"<0x[0-9A-F]{2}>")
+_LACKS_INITIAL = regex.compile(rf"(?<![\w{MISSING_LETTER}]){MISSING_LETTER}(\p{{Ll}}++)(?!{MISSING_LETTER})")
+_CACHED_WORDS = 10_000
+
+
+class Alphabet:
+    """A character is readable if the vocabulary has a piece for it. Of one that is spelt in bytes, or as the unknown
+    token, the model has learned nothing."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        # A model of whole words reads a word that it does not know as it was trained to: as the unknown token.
+        reads_words = not tokenizer.writes_subwords
+        self._characters = frozenset("".join(tokenizer.pieces)) if reads_words else _characters_of(tokenizer.pieces)
+        self._can_spell = lru_cache(_CACHED_WORDS)(self._can_spell_uncached)
+
+    def normal_form(self, word: str) -> str | None:
+        """Return the word in characters that the model can read, or None if there is no such form."""
+        if self._characters.issuperset(word) and word.isascii():  # as most are
+            return word
+        word = unicodedata.normalize("NFC", word)
+        plain = "".join(
+            character if character in self._characters else _PLAIN_FORMS.get(character, character) for character in word
+        )
+        # A vocabulary may lack a rare capital, such as Ö, and have its small letter.
+        forms = [plain, plain.lower()] if len(plain.lower()) == len(plain) else [plain]
+        return next((form for form in forms if self._characters.issuperset(form) or self._can_spell(form)), None)
+
+    def knows(self, word: str) -> bool:
+        """Return whether the word is a single token, and so was common in the model's training text."""
+        return len(self._tokens(word)) == 1
+
+    def restore_initials(self, output: str) -> str:
+        """Put in the capital that a model lacks, where its vocabulary shows which one: `\ufffdffnen` is `Öffnen`."""
+        return _LACKS_INITIAL.sub(self._with_initial, output) if MISSING_LETTER in output else output
+
+    def _with_initial(self, match: regex.Match[str]) -> str:
+        pieces, rest = self._tokenizer.target_pieces, match[1]
+        # The right letter makes a word that the vocabulary knows, which shows in the length of its first piece.
+        lengths = {
+            letter: len(pieces[self._tokenizer.encode_target(letter + rest)[0]].lstrip("▁"))
+            for letter in self._letters_without_capital
+        }
+        longest = max(lengths.values(), default=0)
+        best = [letter for letter, length in lengths.items() if length == longest]
+        return best[0].upper() + rest if len(best) == 1 and longest > 1 else match[0]
+
+    @cached_property
+    def _letters_without_capital(self) -> list[str]:
+        writable = _characters_of(self._tokenizer.target_pieces)
+        small = (letter for letter in writable if letter.islower() and len(letter.upper()) == 1)
+        return sorted(letter for letter in small if letter.upper() not in writable)
+
+    def _can_spell_uncached(self, word: str) -> bool:
+        """A character may be only within longer pieces."""
+        tokenizer, ids = self._tokenizer, self._tokens(word)
+        if any(token == tokenizer.unknown_id or _BYTE_PIECE.fullmatch(tokenizer.pieces[token]) for token in ids):
+            return False
+        return tokenizer.decode_source(ids).strip() == word
+
+    def _tokens(self, word: str) -> list[int]:
+        return self._tokenizer.encode(word)[self._tokenizer.prefix_length : -1]
+
+
+def _characters_of(pieces: list[str]) -> frozenset[str]:
+    """Return the characters that are a piece by themselves."""
+    return frozenset(character for piece in pieces if len(character := piece.lstrip("▁")) == 1)

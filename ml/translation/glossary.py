@@ -1,0 +1,103 @@
+"""Terms with their required translations: where a source has one, and whether a translation has it."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from tolmach.ml.translation.passages import Range
+from tolmach.ml.translation.words import Word, join_words, needs_space, split_words
+
+_MIN_INFLECTED, _MAX_ENDING = 4, 2  # letters of a term that may have an ending, and of that ending
+_MIN_IN_COMPOUND = 5  # letters of a term that is not likely to be within another word by chance
+_LETTERS = regex.compile(r"\w*")
+
+
+@dataclass(frozen=True)
+class Term:
+    """One occurrence, by its range in the passage."""
+
+    start: int
+    end: int
+    source: str
+    target: str
+
+
+class Glossary:
+    """Whole words match, the longest term first. Case does not count, except in a term of capitals alone."""
+
+    def __init__(self, entries: Iterable[Sequence[str]]) -> None:
+        self._exact: dict[tuple[str, ...], str] = {}
+        for source, target in entries:
+            if source.strip() and target.strip():
+                self._exact[_spelling(source)] = target.strip()
+        self._any_case = {
+            _lowered(spelling): target for spelling, target in self._exact.items() if not "".join(spelling).isupper()
+        }
+        self._longest: dict[str, int] = {}  # words of the longest term, by its first word
+        for spelling in map(_lowered, self._exact):
+            self._longest[spelling[0]] = max(self._longest.get(spelling[0], 0), len(spelling))
+
+    def find(self, words: Sequence[Word], spellings: Sequence[str]) -> list[Term]:
+        """Return the terms of a sentence. `spellings` has each word in its usual case.
+
+        A protected span is one word, so no term applies within an option, a path or an identifier.
+        """
+        parts = [
+            _spelling(spelling) if word.span else (spelling,) for word, spelling in zip(words, spellings, strict=True)
+        ]
+        terms, start = list[Term](), 0
+        while start < len(words):
+            longest = self._longest.get(parts[start][0].lower(), 0) if parts[start] else 0
+            for end in range(min(start + longest, len(words)), start, -1):
+                spelling = tuple(part for word_parts in parts[start:end] for part in word_parts)
+                target = self._exact.get(spelling) or self._any_case.get(_lowered(spelling))
+                if target and _may_be_term(words, start, end):
+                    terms.append(Term(words[start].start, words[end - 1].end, join_words(words[start:end]), target))
+                    start = end - 1
+                    break
+            start += 1
+        return terms
+
+
+def find_translation(target: str, output: str) -> list[Range]:
+    """Return where an output has a term's translation, in any case, also with an ending or within a compound."""
+    places = []
+    for match in regex.finditer(regex.escape(target), output, regex.IGNORECASE | regex.V0):
+        start, end = match.span()
+        starts_word = not (output[start - 1 : start].isalnum() and target[0].isalnum())
+        rest = _LETTERS.match(output, end)
+        ending = len(rest[0]) if rest and target[-1].isalnum() else 0
+        is_word = starts_word and ending <= (_MAX_ENDING if len(target) >= _MIN_INFLECTED else 0)
+        in_compound = len(target) >= _MIN_IN_COMPOUND and (starts_word or ending <= _MAX_ENDING)
+        if is_word or in_compound or not needs_space(target, target):
+            places.append((start, end))
+    return places
+
+
+def respell(target: str, output: str) -> str:
+    """Give a term the capitals that the glossary gives it, where the output has it as a whole word without them."""
+    if target.islower():  # a capital in the output is then the sentence's
+        return output
+    return regex.sub(
+        rf"(?<!\w){regex.escape(target)}(?!\w)", lambda _: target, output, flags=regex.IGNORECASE | regex.V0
+    )
+
+
+def _may_be_term(words: Sequence[Word], start: int, end: int) -> bool:
+    """Neither an argument, which must stay, nor a part of something like `origin/main`."""
+    if any(word.span and word.span.kind != "literal" for word in words[start:end]):
+        return False
+    follows_slash = start > 0 and words[start - 1].text in "/\\_" and not words[start].space
+    precedes_slash = end < len(words) and words[end].text in "/\\_" and not words[end].space
+    return not (follows_slash or precedes_slash)
+
+
+def _spelling(text: str) -> tuple[str, ...]:
+    return tuple(word.text for word in split_words(unicodedata.normalize("NFC", text).replace("’", "'")))
+
+
+def _lowered(spelling: Iterable[str]) -> tuple[str, ...]:
+    """Not `casefold`, which would make `Maße` and `Masse` one word."""
+    return tuple(word.lower() for word in spelling)

@@ -1,0 +1,196 @@
+"""Running text with its markup set aside: what every filter produces, and all later stages work on.
+
+A filter turns a text into a skeleton: markup that is copied, with passages between. A passage is a flat list of
+items, which remember how the source spelt them and where, so that any part of it can be copied exactly. The terms
+are those of XLIFF.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tolmach.ml.errors import InputError
+
+CODE = "\ufffc"  # stands in a text for an inline code, and in the model's view of it for any protected span
+MAX_DEPTH = 100  # of tags within a passage
+
+Range = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Characters that the model may read.
+
+    If `text` and `raw` are equally long, they correspond character by character. Otherwise the item is copied as a
+    whole, so a filter makes an item of its own of each entity or other escape.
+    """
+
+    text: str  # without escapes
+    raw: str  # as a copy of it is written
+    start: int  # in the source
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Markup that stands alone in a sentence, such as an image, a comment or an element that is not translated."""
+
+    markup: "Skeleton"
+    start: int  # in the source
+    end: int
+    is_word: bool | None = None
+    """True if it is a word of the sentence, like a variable. False if it only marks a place, like a comment. None if
+    only the spaces around it can tell."""
+    sample: str = ""
+    """A number that the model reads in its place, so that the words around it get the right form."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """The start of an inline element, which a later `Closing` ends. Pairs nest, and never cross."""
+
+    markup: "Skeleton"
+    start: int  # in the source
+
+
+@dataclass(frozen=True, slots=True)
+class Closing:
+    markup: "Skeleton"
+    start: int  # in the source
+
+
+Item = Text | Code | Opening | Closing
+
+
+class Fragment(NamedTuple):
+    """A stretch of a translated passage. Only a `translation` still needs its format's escapes."""
+
+    kind: Literal["translation", "copy", "code", "opening", "closing"]
+    text: str
+    source: Range | None = None  # what it copies or stands for, if that is known
+
+
+Encoder = Callable[[list[Fragment]], list[Fragment]]
+
+
+@dataclass
+class Element:
+    """A pair of tags by the range of the passage's text that it holds, or a code that only marks a place."""
+
+    start: int
+    end: int
+    first_item: int
+    last_item: int
+    children: list["Element"] = field(default_factory=list)
+
+
+class Passage:
+    """Text that is translated together, with the inline markup in it.
+
+    `encode` escapes its translation for the format. `keeps_lines` says that its line breaks mean something, as in
+    plain text, and are not mere spaces, as in HTML.
+    """
+
+    def __init__(self, items: Iterable[Item], encode: Encoder | None = None, keeps_lines: bool = False) -> None:
+        self.items, self.encode, self.keeps_lines = list(items), encode, keeps_lines
+        self.codes: dict[int, Code] = {}  # those that are words, by their positions in `text`
+        self.boundaries: list[int] = []  # the positions in `text` at which a tag stands, in order
+        self.root = Element(0, 0, -1, len(self.items))
+        self._positions: list[int] = []  # of each item in `text`
+
+        texts, position, open_elements = list[str](), 0, [self.root]
+        for index, item in enumerate(self.items):
+            self._positions.append(position)
+            if isinstance(item, Text):
+                texts.append(item.text)
+                position += len(item.text)
+            elif isinstance(item, Code) and item.is_word is not False:
+                self.codes[position] = item
+                texts.append(CODE)
+                position += 1
+            elif isinstance(item, Closing):
+                element = open_elements.pop()
+                element.end, element.last_item = position, index
+                self.boundaries.append(position)
+            else:
+                element = Element(position, position, index, index)
+                open_elements[-1].children.append(element)
+                self.boundaries.append(position)
+                if isinstance(item, Opening):
+                    open_elements.append(element)
+                if len(open_elements) > MAX_DEPTH + 1:
+                    raise InputError(f"It has tags more than {MAX_DEPTH} deep within a sentence. Flatten them.")
+        self.text = "".join(texts)
+        self.root.end = position
+
+    def with_items(self, items: Iterable[Item]) -> "Passage":
+        return Passage(items, self.encode, self.keeps_lines)
+
+    def with_characters(self, readings: Mapping[int, str]) -> "Passage":
+        """Return a passage in which the characters at these positions read otherwise, but are copied as they were."""
+        if not readings:
+            return self
+        changed, items = sorted(readings), list[Item]()
+        for item, position in zip(self.items, self._positions, strict=True):
+            if isinstance(item, Text):
+                within = changed[bisect_left(changed, position) : bisect_left(changed, position + len(item.text))]
+                items += _reread(item, {place - position: readings[place] for place in within})
+            else:
+                items.append(item)
+        return self.with_items(items)
+
+    def has_tag_within(self, start: int, end: int) -> bool:
+        return bisect_right(self.boundaries, start) < bisect_left(self.boundaries, end)
+
+    def content(self, start: int, end: int) -> Iterator[Text | Code]:
+        """Yield the characters and the codes in a range of `text`, without the tags.
+
+        A character that reads as nothing goes with the one after it, or at the very end with the one before.
+        """
+        first = min(bisect_left(self._positions, start), max(bisect_right(self._positions, start) - 1, 0))
+        last = len(self.items) if end == len(self.text) else bisect_left(self._positions, end)
+        for index in range(first, last):
+            item, position = self.items[index], self._positions[index]
+            if isinstance(item, Text) and len(item.text) == len(item.raw):
+                low, high = max(start - position, 0), end - position
+                if item.text[low:high]:
+                    yield Text(item.text[low:high], item.raw[low:high], item.start + low)
+            elif position >= start and (isinstance(item, Text) or self.codes.get(position) is item):
+                assert isinstance(item, Text | Code)
+                yield item
+
+    def source_range(self, start: int, end: int) -> Range:
+        """Return the place in the source of a range of `text`."""
+        content = list(self.content(start, end))
+        if not content:
+            return 0, 0
+        last = content[-1]
+        return content[0].start, last.end if isinstance(last, Code) else last.start + len(last.raw)
+
+
+Skeleton = list[str | Passage]
+
+
+def passages_of(skeleton: Skeleton) -> Iterator[Passage]:
+    """Yield every passage, also those within inline markup, such as an image's description."""
+    for part in skeleton:
+        if isinstance(part, Passage):
+            yield part
+            for item in part.items:
+                if not isinstance(item, Text):
+                    yield from passages_of(item.markup)
+
+
+def _reread(item: Text, readings: dict[int, str]) -> Iterator[Text]:
+    if len(item.text) != len(item.raw):
+        text = "".join(readings.get(offset, character) for offset, character in enumerate(item.text))
+        yield Text(text, item.raw, item.start)
+        return
+    done = 0
+    for offset, reading in readings.items():
+        if done < offset:
+            yield Text(item.text[done:offset], item.raw[done:offset], item.start + done)
+        yield Text(reading, item.raw[offset], item.start + offset)
+        done = offset + 1
+    if done < len(item.text):
+        yield Text(item.text[done:], item.raw[done:], item.start + done)

@@ -1,0 +1,177 @@
+"""Enforcing the constraints on a hypothesis: each protected span exactly once, no broken word, the source's case."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from tolmach.ml.translation.alignment import best_run
+from tolmach.ml.translation.alphabet import MISSING_LETTER
+from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.passages import CODE
+from tolmach.ml.translation.sources import SourceSentence
+from tolmach.ml.translation.warnings import Fault
+from tolmach.ml.translation.words import Matrix, ProtectedSpan, Word, needs_space
+
+_OPENERS, _CLOSERS = frozenset("([„“‘«\"'¿¡-/"), frozenset(".,;:!?)]“”’»\"'…-/")
+_QUOTES = frozenset("\"'„“”‘’«»")
+_FULL_STOPS = frozenset(".。।")
+_BELONGS = 0.5  # of a word's alignment, to be taken for the translation of a source word
+
+
+def needs_alignment(hypothesis: Hypothesis) -> bool:
+    """Return whether `repair` must know what its words stand for."""
+    if hypothesis.dropped or any(fault.code == "unwritable_word" for fault in hypothesis.faults):
+        return True
+    return bool(_emphasized(hypothesis.source))
+
+
+def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
+    """Afterwards a hypothesis without words stands for a copy of its source."""
+    source = hypothesis.source
+    if hypothesis.is_empty:
+        hypothesis.words = []
+        return
+    if source.spans:
+        hypothesis.words = _without_invented_tokens(hypothesis.words)
+    if any(fault.code == "unwritable_word" for fault in hypothesis.faults):
+        _replace_broken_words(hypothesis)
+    for span in hypothesis.dropped:
+        _insert(hypothesis.words, span, source)
+    _follow_ending(hypothesis.words, source)
+    _follow_case(hypothesis.words, source, truecaser)
+    if source.spans:
+        _follow_spacing(hypothesis.words, source)
+    is_reported = any(fault.code == "untranslated" for fault in hypothesis.faults)
+    if not is_reported and _is_unchanged(hypothesis.words, source):
+        hypothesis.add_fault("untranslated")
+
+
+def _is_unchanged(words: list[Word], source: SourceSentence) -> bool:
+    """A term that is the same in both languages is translated all the same."""
+    if len(words) != len(source.words) or source.terms:
+        return False
+    return all(
+        word.span == original.span if word.span else word.text == original.text
+        for word, original in zip(words, source.words, strict=True)
+    )
+
+
+def _without_invented_tokens(words: list[Word]) -> list[Word]:
+    for word, following in pairwise(words):
+        if word.text == CODE and word.span is None and following.text not in _CLOSERS:
+            following.space = following.space or " "
+    return [word for word in words if word.text != CODE or word.span]
+
+
+def _replace_broken_words(hypothesis: Hypothesis) -> None:
+    """A word that lacks a letter gives way to the source word that it stands for."""
+    source_words = hypothesis.source.words
+    is_prose = np.array([word.span is None and not word.is_punctuation for word in source_words])
+    hypothesis.faults = [fault for fault in hypothesis.faults if fault.code != "unwritable_word"]
+    for word in hypothesis.words:
+        if MISSING_LETTER in word.text and word.alignment is not None:
+            original = source_words[int(((word.alignment + 1) * is_prose).argmax())]
+            word.text = original.text
+            hypothesis.faults.append(Fault("unwritable_word", original.start, original.end, original.text))
+
+
+def _insert(words: list[Word], span: ProtectedSpan, source: SourceSentence) -> None:
+    """Put a span in place of what the model has made of its token, or else between the words for its neighbours."""
+    index = next(n for n, word in enumerate(source.words) if word.span == span)
+    gains = _shares(words, index, index + 1) - _BELONGS
+    gains[[bool(word.span or word.is_punctuation or any(map(str.isdigit, word.text))) for word in words]] = -len(words)
+    start, end, gain = best_run(gains) if words else (0, 0, 0)
+    if gain <= 0:
+        start = end = _seam(words, index, len(source.words))
+    words[start:end] = [
+        Word(words[start].space if start < end else " ", CODE, span=span, alignment=_only(index, source))
+    ]
+
+
+def _seam(words: list[Word], index: int, source_length: int) -> int:
+    """Return the place with most of the earlier source before it, and most of the later after it."""
+    earlier, later = _shares(words, 0, index), _shares(words, index + 1, source_length)
+    agreement = np.concatenate([[0], (earlier - later).cumsum()])  # [words + 1]
+    for n, word in enumerate(words[1:], 1):
+        ends_word = word.text in _CLOSERS and (n + 1 == len(words) or bool(words[n + 1].space))
+        if not (word.space or ends_word) and needs_space(words[n - 1].text, word.text):
+            agreement[n] = -np.inf  # never within `3.5` or `e-mail`
+    if words and index + 1 < source_length and words[-1].is_punctuation:
+        agreement[-1] = -np.inf  # nor after the full stop
+    return int(agreement.argmax())
+
+
+def _shares(words: list[Word], start: int, end: int) -> Matrix:
+    """Return how much each word stands for the source words in a range."""
+    return np.array([0 if word.alignment is None else word.alignment[start:end].sum() for word in words], np.float32)
+
+
+def _follow_ending(words: list[Word], source: SourceSentence) -> None:
+    """A label gains no full stop, and keeps its colon."""
+    last = source.words[-1]
+    if last.span is None and last.text in {":", ",", ";"}:
+        if words[-1].text in _FULL_STOPS and len(words) > 1:
+            words.pop()
+        if not words[-1].is_punctuation or (last.text == ":" and words[-1].text not in {":", "："}):
+            words.append(Word("", last.text, alignment=_only(len(source.words) - 1, source)))
+    elif (not last.is_punctuation or last.text == "%") and _has_full_stops(last.text):
+        while len(words) > 1 and words[-1].text in _FULL_STOPS:
+            words.pop()
+
+
+def _only(index: int, source: SourceSentence) -> Matrix:
+    """Return the alignment of a word that stands for one source word alone."""
+    return np.eye(1, len(source.words), index, dtype=np.float32).ravel()
+
+
+def _has_full_stops(word: str) -> bool:
+    """Thai and Lao end a sentence with nothing, which does not make it a label."""
+    return not "\u0e00" <= word[-1] <= "\u0eff"
+
+
+def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser) -> None:
+    written = [CODE if word.span else word.text for word in source.words]
+    for word, recased in zip(words, truecaser.recase([word.text for word in words], source.case, written), strict=True):
+        word.text = recased
+    emphasized = _emphasized(source)
+    for word in words if emphasized else ():
+        if word.span is None and word.alignment is not None and int(word.alignment.argmax()) in emphasized:
+            word.text = word.text.upper()
+
+
+def _emphasized(source: SourceSentence) -> set[int]:
+    """Return the indices of ordinary words that a sentence has in capitals, as in `Do NOT open`."""
+    if source.case == "upper":
+        return set()
+    return {
+        index
+        for index, word in enumerate(source.words)
+        if word.text.isupper() and len(word.text) > 1 and word.normal_form.lower() == word.text.lower()
+        if not word.normal_form.isupper()
+    }
+
+
+def _follow_spacing(words: list[Word], source: SourceSentence) -> None:
+    """A span touches a quote or a bracket as it did in the source, and touches no word that it did not."""
+    index_of = {word.span: n for n, word in enumerate(source.words) if word.span}
+    for left, right in pairwise(words):
+        if right.span:
+            seam = index_of[right.span]
+        elif left.span:
+            seam = index_of[left.span] + 1
+        else:
+            continue
+        original = source.words[seam - 1 : seam + 1] if 0 < seam < len(source.words) else []
+        if original and all(map(_is_alike, (left, right), original)):
+            right.space = original[1].space and " "
+        elif left.span is None and left.text in _OPENERS and original and not original[1].space:
+            right.space = ""
+        elif not right.space and not (left.text in _OPENERS if left.span is None else right.text in _CLOSERS):
+            right.space = " " * needs_space(left.text, right.text)  # or `%` and `%s` would be something else together
+
+
+def _is_alike(word: Word, source_word: Word) -> bool:
+    if word.span or source_word.span:
+        return word.span == source_word.span
+    return word.text.casefold() == source_word.text.casefold() or {word.text, source_word.text} <= _QUOTES

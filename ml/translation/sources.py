@@ -1,0 +1,205 @@
+"""A source sentence as the model reads it: in its usual case, in the model's alphabet, with placeholder tokens."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tolmach.ml.translation.alphabet import Alphabet
+from tolmach.ml.translation.casing import Case, Truecaser
+from tolmach.ml.translation.glossary import Glossary, Term
+from tolmach.ml.translation.passages import CODE, Passage
+from tolmach.ml.translation.placeholders import PlaceholderTokens
+from tolmach.ml.translation.words import ProtectedSpan, Word, join_words, needs_space
+
+# What may lie between two spans that the model reads as one, as in `%s: %s` and `Łukasz Dvořák`.
+_BETWEEN_SPANS = re.compile(r" ?|: |[-:/=,.+|x×@#]{1,3}| [-|/=] | -> ")
+_QUOTE_PAIRS = frozenset(["''", '""', "`'", "‘’", "“”", "„“", "»«", "«»"])
+
+
+@dataclass(frozen=True)
+class SourceSentence:
+    """Searching again with more protected is searching for another `SourceSentence` of the same range."""
+
+    passage: Passage
+    words: list[Word]
+    case: Case
+    terms: list[Term]
+    placeholders: PlaceholderTokens
+
+    @classmethod
+    def read(
+        cls,
+        passage: Passage,
+        words: list[Word],
+        truecaser: Truecaser,
+        alphabet: Alphabet,
+        glossary: Glossary | None,
+        placeholders: PlaceholderTokens,
+    ) -> "SourceSentence":
+        """Put the words into their normal form, and protect those that the model cannot read."""
+        spellings, case = truecaser.truecase([CODE if word.span else _composed(word.text) for word in words])
+        terms = []
+        if glossary:
+            written = [word.text if word.span else spelling for word, spelling in zip(words, spellings, strict=True)]
+            terms = glossary.find(words, [spelling.replace("’", "'") for spelling in written])
+        has_spans = False
+        for word, spelling in zip(words, spellings, strict=True):
+            if word.span is None:
+                word.normal_form = alphabet.normal_form(spelling) or ""
+                if not word.normal_form:
+                    word.span = ProtectedSpan(word.start, word.end, "literal")
+            has_spans |= word.span is not None
+        return cls(passage, _with_neighbours_joined(passage, words) if has_spans else words, case, terms, placeholders)
+
+    @property
+    def start(self) -> int:
+        return self.words[0].start
+
+    @property
+    def end(self) -> int:
+        return self.words[-1].end
+
+    @property
+    def text(self) -> str:
+        return self.passage.text[self.start : self.end]
+
+    @cached_property
+    def spans(self) -> list[ProtectedSpan]:
+        return [word.span for word in self.words if word.span]
+
+    @cached_property
+    def masked(self) -> str:
+        """Its text with each protected character replaced by `CODE`."""
+        if not self.spans:
+            return self.text
+        return join_words([replace(word, text=CODE * len(word.text)) if word.span else word for word in self.words])
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Each word as the model reads it."""
+        if not self.spans:
+            return [word.normal_form for word in self.words]
+        names = iter(self._names)
+        return [(self._sample(word.span) or next(names)) if word.span else word.normal_form for word in self.words]
+
+    @cached_property
+    def model_input(self) -> str:
+        parts = [self.spellings[0]]
+        for previous, word, spelling in zip(self.words, self.words[1:], self.spellings[1:], strict=False):
+            if word.space:
+                has_space = "\n" not in word.space or needs_space(previous.text, word.text)
+            else:  # a name must not run into a word
+                has_space = bool(word.span or previous.span) and not (word.is_punctuation or previous.is_punctuation)
+            parts.append(" " + spelling if has_space else spelling)
+        return "".join(parts)
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return self.placeholders.encode(self.model_input)
+
+    @cached_property
+    def placeholder_pattern(self) -> re.Pattern[str]:
+        """Finds what stands for its spans in an output."""
+        samples = [rf"(?<![\w.,]){sample}(?![\w]|[.,]\d)" for span in self.spans if (sample := self._sample(span))]
+        return re.compile("|".join([self.placeholders.pattern(self._names), *samples]))
+
+    @property
+    def has_letters(self) -> bool:
+        return any(word.span is None and any(map(str.isalpha, word.text)) for word in self.words)
+
+    def protecting(self, spans: Iterable[ProtectedSpan]) -> "SourceSentence":
+        """Return the sentence with these ranges protected too, each widened to whole words."""
+        words = self.words
+        for span in spans:
+            words = _as_one_word(self.passage, words, span)
+        return replace(self, words=_with_neighbours_joined(self.passage, words))
+
+    def reading_translations_of(self, terms: Iterable[Term]) -> "SourceSentence":
+        """Return the sentence with the terms already translated, for the model to copy."""
+        words = self.words
+        for term in terms:
+            words = _as_one_word(
+                self.passage, words, ProtectedSpan(term.start, term.end, "term", replacement=term.target)
+            )
+        inline = (
+            replace(word, span=None, normal_form=word.span.replacement)
+            if word.span and word.span.kind == "term"
+            else word
+            for word in words
+        )
+        return replace(self, words=list(inline))
+
+    def without_samples(self) -> "SourceSentence":
+        words = [replace(word, span=replace(word.span, sample="")) if word.span else word for word in self.words]
+        return replace(self, words=words)
+
+    def _sample(self, span: ProtectedSpan) -> str:
+        """A sample can be found again only if the sentence has no such number of its own."""
+        return "" if not span.sample or span.sample in self.masked else span.sample
+
+    @cached_property
+    def _names(self) -> list[str]:
+        count = sum(not self._sample(span) for span in self.spans)
+        return self.placeholders.names(count, self.masked) if count else []
+
+
+def _composed(word: str) -> str:
+    return word if word.isascii() else unicodedata.normalize("NFC", word)
+
+
+def _as_one_word(passage: Passage, words: Sequence[Word], span: ProtectedSpan) -> list[Word]:
+    """Replace the words that the span touches by one. A term takes no more than its own range."""
+    touched = [index for index, word in enumerate(words) if word.start < span.end and span.start < word.end]
+    first, last = words[touched[0]], words[touched[-1]]
+    if span.kind == "term" and (first.start, last.end) != (span.start, span.end):
+        return list(words)
+    span = replace(span, start=first.start, end=last.end)
+    joined = Word(first.space, passage.text[span.start : span.end], span.start, span)
+    return [*words[: touched[0]], joined, *words[touched[-1] + 1 :]]
+
+
+def _with_neighbours_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
+    """Make one span of spans side by side, and of a span and its quotation marks. A model drops fewer of fewer."""
+    joined: list[Word] = []
+    last_span = None  # its index in `joined`
+    for word in _with_quotes_included(passage, words):
+        if _is_copied(word) and last_span is not None:
+            first = joined[last_span]
+            if _BETWEEN_SPANS.fullmatch(passage.text, first.end, word.start) and _may_join(passage, first, word):
+                del joined[last_span:]
+                word = _joined(passage, first, word)
+        if word.span:
+            last_span = len(joined) if _is_copied(word) else None
+        joined.append(word)
+    return joined
+
+
+def _with_quotes_included(passage: Passage, words: Sequence[Word]) -> list[Word]:
+    result: list[Word] = []
+    for word in words:
+        result.append(word)
+        if (
+            len(result) >= 3
+            and _is_copied(inner := result[-2])
+            and word.span is None
+            and not (inner.space or word.space)
+        ):
+            opening = result[-3]
+            if opening.text + word.text in _QUOTE_PAIRS and _may_join(passage, opening, word):
+                result[-3:] = [_joined(passage, opening, word)]
+    return result
+
+
+def _is_copied(word: Word) -> bool:
+    return word.span is not None and not (word.span.sample or word.span.replacement)
+
+
+def _may_join(passage: Passage, first: Word, last: Word) -> bool:
+    return not passage.has_tag_within(first.start, last.end)
+
+
+def _joined(passage: Passage, first: Word, last: Word) -> Word:
+    span = ProtectedSpan(first.start, last.end, "argument")
+    return Word(first.space, passage.text[span.start : span.end], span.start, span)

@@ -1,0 +1,53 @@
+"""Closed classes of words, for the places where capitals and punctuation do not show where a sentence ends.
+
+A language that is not listed is cut by its punctuation and its capitals alone.
+"""
+
+CAPITALIZES_NOUNS = frozenset(["de", "gsw", "lb"])
+# Languages that write an ordinal number with a full stop: `5.` for `5th`.
+ORDINAL_WITH_DOT = frozenset("bs cs da de et fi fo gsw hr hu is lb lv nb nn pl sk sl sr tr".split())
+
+# Articles, conjunctions and prepositions, with which no sentence ends.
+_LEADING = {
+    "de": """aber als am beim bzw das dass dem den der des die ein eine einem einen einer eines für gegen im ihr ihre
+        ihrem ihren ihrer in ins mein meine meinem meinen meiner oder ohne sein seine seinem seinen seiner sondern und
+        unser unsere unserem unseren vom von weil wenn während zum zur zwischen""",
+    "en": """a an and as at be because between but by for from his if in into is its my of on or our than that the
+        their to when which with your""",
+    "es": "a al con de del el en la las los o para pero por que sin su sus un una y",
+    "fr": "à au aux avec dans de des du en et la le les mais ou par pour que qui sur un une",
+    "it": "a al che con da del della di e il in la le ma o per su un una",
+    "nl": "dat de die een en het in maar met of te van voor",
+    "pt": "a ao com da das de do dos e em mas na no o os ou para por que um uma",
+}
+# Other words that have a capital only at the start of a sentence.
+_OPENING = {
+    "de": """alle also an anschließend auch auf aus außerdem bei bitte da dabei daher damit danach dann deshalb dies
+        diese dieser dieses doch dort drei du er es falls hier heute ich jede jeder jetzt kein keine leider man mehrere
+        mit nach nicht noch nun nur seit sie so später um unter viele vier vor warum was wer wie wir wo zu zwei""",
+    "en": "he here how it please she then there these they this we what why you",
+}
+# Abbreviations that seldom end a sentence, beyond those that the sentence splitter knows.
+_ABBREVIATIONS = {
+    "de": """abs abt allg anm art bspw bzgl dipl dt einschl engl entspr exkl fa fr geb gem ggfs hr hrsg inkl ing insb
+        lt max min mind mwst pkt rd sog std stk tab tel zzgl""",
+    "en": "approx appt avg ca ch dept eq est excl ext incl max min misc pp qty ref resp sect tel vol",
+    "es": "aprox av avda dra núm pág sr sra srta ud uds",
+    "fr": "av bd env m mlle mm mme réf tél",
+    "it": "avv dott ing pag sig tel",
+    "nl": "bijv blz dhr excl incl mevr tel",
+    "pt": "aprox av dra pág sr sra",
+}
+_ABBREVIATED_WORDS = {language: frozenset(words.split()) for language, words in _ABBREVIATIONS.items()}
+_LEADING_WORDS = {language: frozenset(words.split()) for language, words in _LEADING.items()}
+_OPENING_WORDS = {language: frozenset(words.split()) for language, words in _OPENING.items()}
+
+
+def is_function_word(word: str, language: str, opening: bool = False) -> bool:
+    """Return whether a word needs others after it. With `opening`, pronouns and adverbs count too."""
+    word = word.lower()
+    return word in _LEADING_WORDS.get(language, ()) or (opening and word in _OPENING_WORDS.get(language, ()))
+
+
+def is_abbreviation(word: str, language: str) -> bool:
+    return word.lower() in _ABBREVIATED_WORDS.get(language, ())

@@ -1,0 +1,85 @@
+"""Words: the units in which a sentence is aligned, repaired and given its tags back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tolmach.ml.translation.passages import CODE
+
+Matrix = NDArray[np.float32]
+
+# In a script without spaces, any two characters may have a tag between them.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# U+FFFD stands for a letter that the model could not write.
+_WORD = regex.compile(rf"(?V1)[[\w\p{{N}}\ufffd]--[_{UNSPACED}]]+|{CODE}|\S\p{{M}}*")
+_TAKES_NO_SPACE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]")
+
+SpanKind = Literal[
+    "argument",  # of a format string or a template
+    "literal",  # an address, an option, a path, an identifier, a number, or a word that the model cannot read
+    "tag",  # a lone tag that may or may not stand for a word
+    "symbol",  # an emoji or a control code, which is no part of the sentence's grammar
+    "break",  # an escape for a line break or a tab, which ends the sentence
+    "term",  # of the glossary
+]
+
+
+@dataclass(frozen=True)
+class ProtectedSpan:
+    """A range of a passage that the model never sees. It reads a placeholder token, and the span is put back."""
+
+    start: int
+    end: int
+    kind: SpanKind
+    sample: str = ""  # a number that the model reads in place of a placeholder token
+    replacement: str = ""  # a term's translation, which is written in place of a copy
+
+
+@dataclass(slots=True)
+class Word:
+    """A run of letters and digits, a punctuation mark, or a whole protected span."""
+
+    space: str  # the white space before it
+    text: str
+    start: int = 0  # in the text that it was cut from
+    span: ProtectedSpan | None = None
+    normal_form: str = ""  # of a source word: what the model reads for it
+    alignment: Matrix | None = None  # of a target word: [source words], its share in each
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def is_punctuation(self) -> bool:
+        return self.span is None and not (self.text[0].isalnum() or self.text[0] == "\ufffd")
+
+
+def split_words(text: str, start: int = 0, end: int | None = None, spans: Sequence[ProtectedSpan] = ()) -> list[Word]:
+    """Cut a range of the text into words. Each of the spans, which lie within it and are in order, is one word."""
+    words: list[Word] = []
+    position = start
+    for span in (*spans, None):
+        # Without `concurrent=False`, other threads would cut in at every word.
+        for match in _WORD.finditer(text, position, span.start if span else end, concurrent=False):
+            first, last = match.span()
+            words.append(Word(text[position:first], text[first:last], first))
+            position = last
+        if span:
+            words.append(Word(text[position : span.start], text[span.start : span.end], span.start, span))
+            position = span.end
+    return words
+
+
+def join_words(words: Sequence[Word]) -> str:
+    """Return the words' text with the spaces between them."""
+    return "".join(word.space + word.text for word in words)[len(words[0].space) :] if words else ""
+
+
+def needs_space(left: str, right: str) -> bool:
+    """Return whether two words or sentences that have not met before need a space between them."""
+    return not (_TAKES_NO_SPACE.match(left[-1:]) or _TAKES_NO_SPACE.match(right[:1]))
