@@ -29,7 +29,7 @@ from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.serving.translator import Engine
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.glossary import Glossary
-from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.store import checkpoints, glossaries
@@ -194,6 +194,7 @@ class TranslationService:
         caller: Caller,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
+        syntaxes: Sequence[MessageSyntax] = (),
     ) -> tuple[str, list[Translation]]:
         reranking = None
         if rerank:
@@ -206,7 +207,7 @@ class TranslationService:
         )
         self._cache.trim()
         found = pipeline.translate(
-            texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields
+            texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields, syntaxes
         )
         return pipeline.translator.engine.name, found
 
