@@ -9,7 +9,7 @@ from tolmach.ml.recipes.base import Text
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.search.options import SearchOptions
 
-Format = Literal["text", "html", "xml"]
+Format = Literal["text", "html", "xml", "markdown"]
 Split = Literal["auto", "lines_and_sentences", "sentences", "none"]
 TagNames = Annotated[list[Annotated[Text, Field(max_length=255)]], Field(max_length=200)]
 

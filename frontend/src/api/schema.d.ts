@@ -2560,7 +2560,7 @@ export interface components {
              * @default text
              * @enum {string}
              */
-            format?: "text" | "html" | "xml";
+            format?: "text" | "html" | "xml" | "markdown";
             /**
              * Split
              * @description Where a text is cut for the model. `auto` cuts at sentences, and at each line break that does not merely wrap
