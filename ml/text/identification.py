@@ -1,9 +1,80 @@
-"""Which language a text is in (Lui and Baldwin, 2012)."""
+"""Which language a text is in (Lui and Baldwin, 2012), judged by its prose alone."""
 
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 _READ_CHARACTERS = 5000  # more tell nothing new
+_SAMPLED_TEXTS = 200
+_SAMPLED_SENTENCES = 50
+_SEARCHED_CHARACTERS = 200_000  # for prose, which in a web page may come late
+
+# Markup and code look like English, or like nothing. Every pattern ends at the latest where its next match could begin.
+_NOT_PROSE = re.compile(
+    r"""
+      <(script|style|code|pre)\b (?: (?!</\1) . )*
+    | <[^<>]*>
+    | ``` .*? (?: ``` | \Z ) | `[^`\n]*`
+    | \{ [^{}\s]* \} | \{\{ [^{}]* \}\} | \{% [^{}]* %\}
+    | \{ \s* \w+ \s* , \s* \w+ | \b (?: zero|one|two|few|many|other ) \s* \{
+    | % (?: \(\w+\) )? [-+#'.*$\d]{0,12} [hlL]{0,2} [a-zA-Z@]
+    | \\[nrt]
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# Of a word: an option, an address, a path or an identifier.
+_CODE = re.compile(r"^\W?[-$]|[_=@\\|]|[a-z][A-Z]|[A-Za-z]\d|[A-Za-z][./:]+[A-Za-z]|^\W?/")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。！？]")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some prose shows of its language."""
+
+    probabilities: dict[str, float]
+    """By the identifier's labels, the likeliest first. Empty if there are no letters."""
+    prose_bytes: float
+    """How much of it can be no name, in UTF-8, where a script that says more with a letter has more bytes."""
+    is_latin: bool
+
+    @classmethod
+    def of(cls, prose: str) -> Self:
+        prose = prose[:_READ_CHARACTERS]
+        letters = list(filter(str.isalpha, prose))
+        num_latin = sum(letter.isascii() or "LATIN" in unicodedata.name(letter, "") for letter in letters)
+        return cls(probabilities(prose.lower()), sum(map(_prose_bytes, prose.split())), 2 * num_latin >= len(letters))
+
+    @property
+    def language(self) -> str:
+        """The likeliest, or an empty string."""
+        return next(iter(self.probabilities), "")
+
+
+def sample_sentences(texts: Sequence[str]) -> list[str]:
+    """Return some sentences from all over the texts, without their markup, placeholders and code."""
+    texts = _evenly(texts, _SAMPLED_TEXTS)
+    prose = (_without_markup(text[: _SEARCHED_CHARACTERS // len(texts)]) for text in texts)
+    sentences = [sentence for text in prose for sentence in _SENTENCE_END.split(text) if _has_letters(sentence)]
+    sentences = _evenly(sentences, _SAMPLED_SENTENCES)
+    shortened = (sentence.strip()[: _READ_CHARACTERS // len(sentences)] for sentence in sentences)
+    return list(filter(None, map(_without_code, shortened)))
+
+
+def probabilities(text: str) -> dict[str, float]:
+    """Return the probability of each known language, the likeliest first, or nothing for a text without letters."""
+    text = text[:_READ_CHARACTERS]
+    if not _has_letters(text):
+        return {}
+    return {language: float(share) for language, share in _identifier().rank(text) if language != "zxx"}
+
+
+def known_languages() -> list[str]:
+    """Return the identifier's labels, which are ISO 639 codes."""
+    return [label for label in _identifier().labels if label != "zxx"]
 
 
 @cache
@@ -13,8 +84,28 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
-def probabilities(text: str) -> dict[str, float]:
-    """By ISO 639 code, of every language that can be told, the likeliest first. Empty for a text without letters."""
-    if not any(map(str.isalpha, text := text[:_READ_CHARACTERS])):
-        return {}
-    return {language: float(share) for language, share in _identifier().rank(text) if language != "zxx"}
+def _evenly(texts: Sequence[str], count: int) -> Sequence[str]:
+    return texts if len(texts) <= count else [texts[n * len(texts) // count] for n in range(count)]
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def _without_markup(text: str) -> str:
+    text = html.unescape(_NOT_PROSE.sub(" ", text))
+    return text.replace("\N{SOFT HYPHEN}", "").replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def _without_code(sentence: str) -> str:
+    words = filter(_has_letters, sentence.split())
+    # In a script without spaces, a whole sentence is one word, and a little code in it does no harm.
+    return " ".join(word for word in words if not (word.isascii() and _CODE.search(word)))
+
+
+def _prose_bytes(word: str) -> float:
+    """A capitalised word may be a name, and counts for nothing. One in capitals hides that, and counts for a third."""
+    letters = "".join(filter(str.isalpha, word))
+    if letters.isupper():
+        return len(letters.encode()) / 3
+    return 0 if letters[:1].isupper() else len(letters.encode())

@@ -1,17 +1,30 @@
-"""Language tags as clients write them."""
+"""Language tags as clients write them, and whether texts are in the languages that are expected of them."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from babel import Locale
 from babel.core import get_global
 
-from tolmach.ml.text.identification import probabilities
+from tolmach.ml.text.identification import Evidence, known_languages, sample_sentences
 
-_SAMPLED_CHARACTERS = 5000
-_MARKUP = re.compile(r"<[^<>]*>|https?://\S+")  # which looks like English
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR", "no": "nb"}  # the first two are LibreTranslate's
+
+# A text is clearly in another language if it passes all of these. `benchmarks/detection.py` measures the outcome.
+_MIN_PROSE_BYTES = 16
+_MIN_PROBABILITY = 0.5  # of that language and its close ones
+_MIN_ODDS = 300  # against any expected language
+_MAX_EXPECTED_SHARE = 0.2  # of the text, in sentences that are in an expected language
+
+# The identifier takes these for each other, so its word does not count against one that is expected.
+_CLOSE_LANGUAGES = [
+    {"nb", "nn", "da"},
+    {"bs", "hr", "sr"},
+    {"id", "ms"},
+    {"zh", "yue", "wuu"},
+    {"ar", "arz", "ary"},
+]
+_IN_SEVERAL_SCRIPTS = {"sr", "uz", "zh"}  # which the identifier knows; of the others it knows the usual script
 
 
 @lru_cache(1000)
@@ -45,8 +58,59 @@ def english_name(tag: str) -> str:
     return f"{names[primary(tag)]} ({rest})" if rest else str(names[primary(tag)])
 
 
+def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
+    """Return the language that the texts are clearly in, if that is none of `expected`.
+
+    Short, mixed and unclear texts give None. So do those that may be in an expected language that the identifier
+    does not know.
+    """
+    sentences = sample_sentences(texts)
+    evidence = Evidence.of(" ".join(sentences))
+    if evidence.prose_bytes < _MIN_PROSE_BYTES or any(may_be_unknown(evidence, tag) for tag in expected):
+        return None
+    probability = _probability_with_close(evidence, evidence.language)
+    if probability < _MIN_PROBABILITY or probability < _MIN_ODDS * _probability_of_any(evidence, expected):
+        return None
+    as_expected = [sentence for sentence in sentences if _probability_of_any(Evidence.of(sentence), expected) >= 0.5]
+    if sum(map(len, as_expected)) > _MAX_EXPECTED_SHARE * sum(map(len, sentences)):
+        return None
+    return primary(evidence.language)
+
+
+def probability_of(evidence: Evidence, tag: str) -> float:
+    """Return the probability that the text is in this language. It is 0 for one that the identifier does not know."""
+    return evidence.probabilities.get(_label(tag) or "", 0.0)
+
+
+def may_be_unknown(evidence: Evidence, tag: str) -> bool:
+    """Return whether the identifier does not know this language, and the script does not rule it out either."""
+    if _label(tag):
+        return False
+    script = _language_and_script(tag)[1]
+    if not script or evidence.is_latin:  # a label that is no language has no script, and any may be romanised
+        return True
+    return script.replace("Hant", "Hans") == _language_and_script(evidence.language)[1]
+
+
+@lru_cache(1000)
+def _label(tag: str) -> str | None:
+    """Return the identifier's name for the language, if it knows the language in that script."""
+    language, script = _language_and_script(tag)
+    if language not in _IN_SEVERAL_SCRIPTS and script != _language_and_script(language)[1]:
+        return None
+    return next((label for label in known_languages() if primary(label) == language), None)
+
+
+def _probability_with_close(evidence: Evidence, tag: str) -> float:
+    close = {language for group in _CLOSE_LANGUAGES if primary(tag) in group for language in group}
+    return sum(probability_of(evidence, language) for language in close or [tag])
+
+
+def _probability_of_any(evidence: Evidence, tags: Sequence[str]) -> float:
+    return max((_probability_with_close(evidence, tag) for tag in tags), default=0.0)
+
+
 def likeliest(texts: Sequence[str], candidates: Sequence[str]) -> tuple[str, float]:
     """One of the candidates, and its probability among all languages. The first, if nothing tells."""
-    sample = " ".join(_MARKUP.sub(" ", text[: 10 * _SAMPLED_CHARACTERS])[:_SAMPLED_CHARACTERS] for text in texts[:200])
-    shares = {primary(language): share for language, share in reversed(probabilities(sample).items())}
-    return max(((tag, shares.get(primary(tag), 0.0)) for tag in candidates), key=lambda found: found[1])
+    evidence = Evidence.of(" ".join(sample_sentences(texts)))
+    return max(((tag, probability_of(evidence, tag)) for tag in candidates), key=lambda found: found[1])
