@@ -46,9 +46,9 @@ _UNFLAGGED = [
     r"%[A-Za-z_]\w{1,60}%(?![\w%])",  # Windows
     r"%\d{1,2}(?:![a-zA-Z]{1,4}!|%(?![\w%]))",  # FormatMessage, Boost
     r"%(?!ll[diux]\b|hh[diux]\b)[a-z][a-z_]{2,40}\b",  # Drupal
-    r"%L\d{1,2}|%Ln\b",
+    r"%L\d{1,2}|%Ln\b|%[EO][a-zA-Z]\b",  # Qt's and strftime's forms for the locale
     rf"%%|%{_NAMED}?[-+#0']{{0,4}}{_SIZE}(?:{_MACRO}|{_LENGTH}[diouxXeEfFgGaAcCsSpnmrb@])(?!(?<=\d%.)[a-z])",
-    r"(?<!\d)%[-_0^#]?:{0,3}[EO]?[a-zA-Z]",  # strftime
+    r"(?<!\d)%[-_0^#]?:{0,3}[a-zA-Z]",  # strftime
     _QT,
 ]
 _FLAGGED_PRINTF = rf"%{_NAMED}?[-+#0' ,I]{{0,5}}{_SIZE}(?:{_MACRO}|{_LENGTH}[a-zA-Z@%])|%[<>]"

@@ -27,19 +27,21 @@ _VERBATIM = regex.compile(
     r"(?![\ufffc°])[*_#^\\@§\p{Sc}\p{Sm}\p{So}]|\b[\p{Lu}\p{Ll}]{1,40}[\p{Lu}\d][\p{Lu}\p{Ll}\d]*"
 )
 _MAY_HAVE_VERBATIM = re.compile(r"[^\w\s.,;:!?'\"()-]|_|\w[^\Wa-zß-ÿ]")
-_LONE_MISSING_LETTER = re.compile(rf"(?<![\w{MISSING_LETTER}]){MISSING_LETTER}+(?![\w{MISSING_LETTER}])")
+_BROKEN_WORD = re.compile(rf"(?<![\w{MISSING_LETTER}])\w*{MISSING_LETTER}[\w{MISSING_LETTER}]*")
+_SPARE_SPACE = re.compile(r" (?= )| +(?=[.,;:!?)](?: |$))")
 _MAX_PERIOD, _MIN_REPEATS, _MIN_LOOP = 12, 3, 5  # in tokens
 _MIN_JUDGED_TOKENS, _MIN_LENGTH_RATIO = 16, 1 / 3
 _MIN_JUDGED_WORDS, _COPIED_SHARE = 2, 0.8
 
-_UNUSABLE = 1000  # a penalty above any sum of the others
+_UNUSABLE = 100_000  # a penalty above any sum of the others
+_EMPTY = 40  # what an output without words counts, beside its fault
 
 
 @dataclass
 class Hypothesis:
     source: SourceSentence
     candidate: Candidate
-    words: list[Word]  # a placeholder token is a word with its span, or without one if the model has made it up
+    words: list[Word]
     faults: list[Fault] = field(default_factory=list)
     """What will be a warning if this hypothesis is served."""
     dropped: list[ProtectedSpan] = field(default_factory=list)
@@ -49,6 +51,8 @@ class Hypothesis:
     missing_terms: list[Term] = field(default_factory=list)
     misplaces_term: bool = False
     """A term was forced on the model, which then dropped or doubled it."""
+    is_unchanged: bool = False
+    """It is its source again. That is reported, but may be right, as for a name."""
     blemishes: int = 0
     """Small things, such as a token too many, that decide only between hypotheses that are otherwise alike."""
 
@@ -90,27 +94,28 @@ class HypothesisReader:
 
     def read(self, candidate: Candidate, source: SourceSentence) -> Hypothesis:
         decoded = source.placeholders.decode(candidate.ids)
-        names = source.placeholder_pattern.findall(decoded) if source.spans else []
-        output = source.placeholder_pattern.sub(CODE if source.spans else "", decoded)
+        output, spans = _read_placeholder_tokens(decoded, source)
         output = self.alphabet.restore_initials(output)
-        cleaned = without_invented_syntax(output, source.model_input)
-        if MISSING_LETTER in cleaned:
-            cleaned = _LONE_MISSING_LETTER.sub("", cleaned)
-        blemishes = int(cleaned != output)
-
-        output, numbers = self._with_right_digits(cleaned, source)
-        blemishes += output != cleaned
+        cleaned = _without_broken_characters(without_invented_syntax(output, source.model_input))
+        corrected, numbers = self._with_right_digits(cleaned, source)
+        blemishes = (cleaned != output) + (corrected != cleaned)
+        blemishes += len(source.placeholder_pattern.findall(decoded)) - len(spans)
+        output = corrected
         for term in source.terms:
             output = respell(term.target, output)
 
         hypothesis = Hypothesis(source, candidate, split_words(output), blemishes=blemishes)
-        if cleaned.count(CODE) == len(names):
-            _give_spans(hypothesis, names)
-        else:  # one was within something made up, such as `{X1}`, and has gone with it
-            _give_spans(hypothesis, [""] * cleaned.count(CODE))
+        if source.spans:
+            for word, span in zip((word for word in hypothesis.words if word.text == CODE), spans, strict=True):
+                word.span = span
+            hypothesis.dropped = [span for span in source.spans if span not in spans]
         _check_terms(hypothesis, output)
-        self._check_verbatim(hypothesis, output, numbers)
-        self._check_sentence(hypothesis, output)
+        if hypothesis.is_empty and not hypothesis.misplaces_term:  # so the source will be copied
+            hypothesis.add_fault("untranslated")
+            hypothesis.blemishes += _EMPTY
+        else:
+            self._check_verbatim(hypothesis, output, numbers)
+            self._check_sentence(hypothesis, output)
         return hypothesis
 
     def vulnerable_spans(self, source: SourceSentence) -> list[ProtectedSpan]:
@@ -171,34 +176,54 @@ class HypothesisReader:
             hypothesis.add_fault("omission")
         if MISSING_LETTER in output:
             hypothesis.add_fault("unwritable_word")
-        if hypothesis.is_empty or (self.languages.source != self.languages.target and _is_copy(hypothesis)):
-            hypothesis.add_fault("untranslated")
+        if self.languages.source != self.languages.target:
+            hypothesis.is_unchanged = _is_unchanged(hypothesis)
+            if _is_mostly_copied(hypothesis):
+                hypothesis.add_fault("untranslated")
         hypothesis.blemishes += output.count("(") - output.count(")") != source.masked.count("(") - source.masked.count(
             ")"
         )
 
 
-def _give_spans(hypothesis: Hypothesis, names: list[str]) -> None:
-    """Give each placeholder token its span, at most once. Tokens of the same name take theirs in order."""
-    source = hypothesis.source
-    if not source.spans:
-        return
+def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, list[ProtectedSpan]]:
+    """Return the output with `CODE` for each placeholder token, and their spans. Tokens of the same name take theirs
+    in order, and one that the model has repeated or made up goes."""
     waiting = defaultdict[str, deque[ProtectedSpan]](deque)
-    for word, spelling in zip(source.words, source.spellings, strict=True):
+    for word, spelling in zip(source.words, source.spellings, strict=True) if source.spans else ():
         if word.span:
             waiting[spelling].append(word.span)
-    for word, name in zip((word for word in hypothesis.words if word.text == CODE), names, strict=True):
-        if spans := waiting[name.replace(" ", "").upper()]:
-            word.span = spans.popleft()
-        else:
-            hypothesis.blemishes += 1
-    hypothesis.dropped = sorted((span for spans in waiting.values() for span in spans), key=lambda span: span.start)
+    spans: list[ProtectedSpan] = []
+
+    def replace(token: re.Match[str]) -> str:
+        if not (same_name := waiting[token[0].replace(" ", "").upper()]):
+            return " "
+        spans.append(same_name.popleft())
+        return CODE
+
+    output, count = source.placeholder_pattern.subn(replace, output)
+    return (output if count == len(spans) else _SPARE_SPACE.sub("", output)), spans
+
+
+def _without_broken_characters(output: str) -> str:
+    """A missing letter stays marked within a word, for `repair`. Anywhere else its mark just goes."""
+    if MISSING_LETTER not in output:
+        return output
+    return _BROKEN_WORD.sub(
+        lambda word: word[0] if _is_repairable(word[0]) else word[0].replace(MISSING_LETTER, " "), output
+    )
+
+
+def _is_repairable(word: str) -> bool:
+    """Not if it has digits or capitals within, which may be all that is left of a number or an acronym."""
+    letters = word.replace(MISSING_LETTER, "")
+    return letters.isalpha() and letters[1:] == letters[1:].lower()
 
 
 def _check_terms(hypothesis: Hypothesis, output: str) -> None:
     source = hypothesis.source
     if not source.terms:
         return
+    output = _BROKEN_WORD.sub("", output)
     placed = {word.span.start for word in hypothesis.words if word.span and word.span.kind == "term"}
     forced = {word.start for word in source.words if word.span and word.span.kind == "term"}
     forced |= {
@@ -219,7 +244,18 @@ def _check_terms(hypothesis: Hypothesis, output: str) -> None:
     hypothesis.faults += [Fault("term_missing", term.start, term.end, term.source) for term in hypothesis.missing_terms]
 
 
-def _is_copy(hypothesis: Hypothesis) -> bool:
+def _is_unchanged(hypothesis: Hypothesis) -> bool:
+    """A term that is the same in both languages is translated all the same."""
+    source = hypothesis.source
+    if len(hypothesis.words) != len(source.words) or source.terms:
+        return False
+    return all(
+        word.span == original.span if word.span else word.text == original.normal_form
+        for word, original in zip(hypothesis.words, source.words, strict=True)
+    )
+
+
+def _is_mostly_copied(hypothesis: Hypothesis) -> bool:
     """Return whether the model has written most of the source's ordinary words again. Names rightly stay."""
     ordinary = [word.normal_form for word in hypothesis.source.words if word.normal_form.islower()]
     if len(ordinary) < _MIN_JUDGED_WORDS:

@@ -27,7 +27,7 @@ _MARKERS = regex.compile(
 # A tab, three spaces or a bar part two columns. So do two spaces after a column of options or other codes.
 _COLUMN_GAP = regex.compile(
     r"""[ \t]++ (?<= \t[ ]{0,2} | [ ]{3} ) (?<![.!?][ ]{3})
-    | [ ] \| [ ]
+    | [ ] \| [ ] (?<! [(\[] [^()\[\]]{1,100} )
     | (?<= ^[^\p{Ll}]{0,80} \ufffc [^\p{Ll}]{0,40} | ^[ ]{1,20}[\w-]{1,20} ) [ ]{2} (?![ ])""",
     regex.VERBOSE,
 )
@@ -159,7 +159,7 @@ def _wrapped_breaks(paragraph: list[_Line], language: str) -> set[int]:
 
 def _may_continue(line: _Line, following: _Line) -> bool:
     """A table's row goes on only in its last column."""
-    if not _is_plain(following) or not any(map(str.isalpha, line.last)):
+    if not _is_plain(following) or not (line.last[-1] == "," or any(map(str.isalpha, line.last))):
         return False
     if _SENTENCE_END.search(line.last[-4:]) and not _ABBREVIATION_END.search(line.last[-8:]):
         return False

@@ -38,6 +38,12 @@ def normalize(passage: Passage) -> Passage:
     return passage
 
 
+def undoubled(passage: Passage, characters: str) -> Passage:
+    """Read each of these characters once where a format escapes it by writing it twice, as in `It''s` and `A && B`."""
+    doubles = (match for character in characters for match in re.finditer(re.escape(2 * character), passage.text))
+    return passage.with_characters({match.start(): "" for match in doubles})
+
+
 def _with_lone_tags_decided(passage: Passage) -> Iterator[Item]:
     """A tag that clings to one word only marks a place, as in `air<x/>, keep`. Any other may stand for a word."""
     marks_place = set[int]()

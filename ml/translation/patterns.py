@@ -69,6 +69,7 @@ _define(
     r"""
     (?<![\w)\]${code}-])
     (?: -- (?:\[no-\])? [A-Za-z0-9] [\w-]{0,60}
+      | --? (?=%[sc])
       # Neither the second half of `Eingang und -ausgang`, nor a list's dash without its space.
       | (?! (?<=\b(?:und|oder|bzw\.)[ ]) -\p{Ll}{4} | (?<=^|\n) -\p{Lu}\p{Ll} )
         -[A-Za-z] (?: [A-Za-z0-9] | -(?=\w) ){0,40}+ (?!\w)
@@ -76,23 +77,37 @@ _define(
     (?: \[= ${value} \] | = ${value} )?
     """,
 )
+_define("metavariable", r"[A-Z][A-Z0-9_-]{0,30}+ (?!\w) (?:\.\.\.)?")
+_define("brackets", r"\[ (?: [^\[\]\n] | \[ (?: [^\[\]\n] | \[ [^\[\]\n]{0,80} \] ){0,120}+ \] ){1,200}+ \]")
 _define(
     "optional_arguments",  # as a command's synopsis gives them
     r"""
-    (?= \[ [^\]\n]{0,40}? (?: (?<!\w)--?\w | \b[A-Z]{2} | ${code} | \| ) )
+    (?= \[ [^\]\n]{0,40}? (?: (?<!\w)--?[\w\[\]] | \b[A-Z]{2} | ${code} | \| ) )
     (?! \[ [^\]\n]{0,200}? (?<![\w-]) \p{L}{1,40} [ ] \p{L} )  # two words in a row are prose
-    \[ (?: [^\[\]\n] | \[ (?: [^\[\]\n] | \[ [^\[\]\n]{0,80} \] ){0,120} \] ){1,200} \] (?:\.\.\.)?
+    ${brackets} (?:\.\.\.)? (?: [ ] ${metavariable} ){0,5}
     """,
 )
 _define("program", r"[a-z][\w-]{0,30}+ (?: [ ] [a-z][\w-]{0,30}+ ){0,2}")
+_define("known_program", "apt|apt-get|cargo|chmod|curl|docker|git|kubectl|npm|pip|python|ssh|sudo|systemctl|yarn")
+_define("line_start", r"(?:^|\n) [ \t]{0,40}")
+_define("choice", r"\( [^()|\n]{1,100} \| [^()\n]{1,200} \)")
+_define("synopsis_part", r"(?: ${brackets} | ${choice} | ${option} | ${code} | ${metavariable} | [-|.:/=] )++")
+_define("listed_option", r"${option} (?: [ ] ${metavariable} | ${brackets} )?")
 COMMAND = _define(
     "command",
     r"""
     ```? [^`\n]{1,200} ```? | ` [^`\n]{1,200} ` (?!\w)
-    # The program at the start of a synopsis.
-    | (?<= (?:^|\n) [ \t]{0,20} | :[ ]{1,4} ) ${program} (?= [ ] ${optional_arguments} (?![ ]\p{Ll}) )
-    # A command in quotes, which shows itself by an option or an argument.
-    | (?<= (?<!\w) ['"`‘“„] ) ${program} [ ] (?: --?[a-zA-Z] | ${code} ) [^'"`’“”\n]{0,120} (?=['"’“”])
+    # A synopsis, which has a choice or more than one argument, and no prose after them.
+    | (?=[a-z]) (?<= ${line_start} | :[ ]{1,4} ) ${program}
+      (?= [^\n]{0,200}? (?: ${optional_arguments} | ${choice} | ${code} [ ] - | ${option} [ ] ${code} ) )
+      (?: [ ] ${synopsis_part} ){1,30}+ (?= \n | $ | [ ]{2} )
+    # The first column of a list of options.
+    | (?=-) (?<= ${line_start} ) ${listed_option} (?: ,[ ] ${listed_option} ){0,5} (?= \n | $ | [ ]{2} | \t )
+    # A command in quotes, which shows itself by its program, an option or an argument.
+    | (?<= (?<!\w) ['"`‘“„] ) (?: ${known_program} [ ] | ${program} [ ] (?: --?[a-zA-Z] | ${code} ) )
+      [^'"`’“”\n]{0,120} (?=['"’“”])
+    | %% \( [\w:=,-]{1,60} \)  # a directive that a printf format only mentions
+    | (?<= (?<!\w) ['"`‘“„«] ) [^\w\s'"`%{${code}]{1,3} (?=['"’“”»])  # a sign that is quoted
     | ${optional_arguments}
     | ${option}
     """,
@@ -113,13 +128,14 @@ IDENTIFIER = _define(
       | [A-Z]\w{1,60}+ (?: \.[A-Z]\w{1,60} ){2,10}  # System.IO.File
       | _{0,2} [A-Za-z0-9]{1,60}+ (?: _{1,2} [A-Za-z0-9]{1,60} ){1,20} _{0,2} | __[A-Za-z]\w{0,60}  # user_id
       | [a-z]{2,40}+ (?: [A-Z][a-z0-9]{0,40} ){1,10} \b  # userId
-      | 0x[0-9a-fA-F]{1,64} \b
+      | 0x (?: [0-9a-fA-F]{1,64} \b | (?=%) )
       | (?=[a-f-]{0,40}\d) (?=[\d-]{0,40}[a-f]) [0-9a-f]{7,64} (?: -[0-9a-f]{4,12} ){0,4} \b  # a hash or a UUID
       | v\d{1,4} (?: \.\d{1,4} ){1,3} \b
       | (?: Ctrl|Alt|Shift|Cmd|Strg|Super|Meta ) (?: \+\w{1,12} ){1,4}
       | (?: (?: yyyy|YYYY|yy|MM?M?|dd?|DD|HH?|hh?|mm|ss ) [-./:] ){1,2} (?: yyyy|YYYY|yy|MM|dd|DD|mm|ss ) \b
     )
     | (?<![^\s('"`“„‘]) \*? \.[A-Za-z]\w{0,60} (?: [.-]\w{1,60} ){0,10}  # .gitignore, *.po, .NET
+    | (?<= %s | [}${code}] ) \.[a-z]\w{0,20}  # the ending of a file's name in an argument
     | (?<![\w&\#@]) [@\#] [A-Za-z]\w{0,60}
     """,
 )

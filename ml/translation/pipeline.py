@@ -23,13 +23,13 @@ from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.accelerators import take_accelerator
 from tolmach.ml.translation.alignment import Attention, align
 from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.arguments import may_be_numbered
+from tolmach.ml.translation.arguments import may_be_numbered, reserved_characters
 from tolmach.ml.translation.casing import Truecaser
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.hypotheses import Hypothesis, HypothesisReader
 from tolmach.ml.translation.lines import quote_prefixes
 from tolmach.ml.translation.markup.formats import parse
-from tolmach.ml.translation.normalization import normalize
+from tolmach.ml.translation.normalization import normalize, undoubled
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import Passage, Range, passages_of
 from tolmach.ml.translation.placeholders import PlaceholderTokens
@@ -37,10 +37,10 @@ from tolmach.ml.translation.protected import find_protected_spans, masked
 from tolmach.ml.translation.repair import needs_alignment, repair
 from tolmach.ml.translation.results import Translation
 from tolmach.ml.translation.search import Search, Sentence
-from tolmach.ml.translation.segmentation import cut_between, cut_to_fit, split_sentences, without_edges
+from tolmach.ml.translation.segmentation import cut_between, cut_to_fit, ends_sentence, split_sentences, without_edges
 from tolmach.ml.translation.sources import SourceSentence
 from tolmach.ml.translation.warnings import Fault
-from tolmach.ml.translation.words import ProtectedSpan, split_words
+from tolmach.ml.translation.words import has_letters, split_words
 from tolmach.ml.translation.writing import PreparedPassage, PreparedText, write_translation
 
 MAX_SENTENCES = 100_000  # at once; each takes a few kilobytes
@@ -141,49 +141,51 @@ class _Run:
         if passage.keeps_lines and self._options.split == "auto" and ">" in passage.text:
             passage = passage.with_characters(quote_prefixes(passage.text))
         passage, accelerator = take_accelerator(passage, syntax)
+        mark = accelerator.mark if accelerator else syntax.accelerator or ""
+        reserved = reserved_characters(passage.text, syntax) + mark * bool(accelerator or 2 * mark in passage.text)
+        passage = undoubled(passage, reserved.replace("%", ""))
         spans = find_protected_spans(passage, syntax)
-        prepared = PreparedPassage(passage, accelerator)
+        prepared = PreparedPassage(passage, spans, accelerator, reserved)
         text = masked(passage.text, spans)
         for sentence in split_sentences(text, self._languages.source, self._options.split, passage.keeps_lines):
             self._pipeline.check_cancelled()
-            prepared.sentences += (
-                Sentence(source, syntax) for source in self._fitting(prepared, text, spans, sentence)
-            )
+            prepared.sentences += (Sentence(source, syntax) for source in self._fitting(prepared, text, sentence))
         return prepared
 
-    def _fitting(
-        self, prepared: PreparedPassage, text: str, spans: list[ProtectedSpan], sentence: Range
-    ) -> Iterator[SourceSentence]:
+    def _fitting(self, prepared: PreparedPassage, text: str, sentence: Range) -> Iterator[SourceSentence]:
         """Yield the sentence as the model reads it, in parts if it is too long for that."""
         sources: dict[Range, SourceSentence | None] = {}
 
         def fits(part: Range) -> bool:
             if part[1] - part[0] > _MAX_CHARACTERS_PER_TOKEN * self._max_tokens:
                 return False
-            source = sources[part] = self._read(prepared, spans, part)
+            source = sources[part] = self._read(prepared, part)
             return source is None or len(source.ids) <= self._max_tokens
 
         parts = list(cut_to_fit(text, sentence, fits))
-        if len(parts) > 1 and self._options.split != "none":
+        if not all(ends_sentence(text, end) for _, end in parts[:-1]):
             prepared.faults.append(Fault("cut_in_parts", *sentence, prepared.passage.text[slice(*sentence)]))
         for part in parts:
-            if source := sources[part] if part in sources else self._read(prepared, spans, part):
+            if source := sources[part] if part in sources else self._read(prepared, part):
                 self._count_sentence()
                 yield source
 
-    def _read(self, prepared: PreparedPassage, spans: Sequence[ProtectedSpan], part: Range) -> SourceSentence | None:
+    def _read(self, prepared: PreparedPassage, part: Range) -> SourceSentence | None:
         """Return None if there is nothing in it for the model: text without letters is copied."""
-        pipeline, passage = self._pipeline, prepared.passage
+        pipeline, passage, spans = self._pipeline, prepared.passage, prepared.spans
         first, last = (bisect_left(spans, position, key=lambda span: span.start) for position in part)
         words = without_edges(split_words(passage.text, *part, spans[first:last]))
-        if not any(word.span is None and word.text[0].isalpha() for word in words) and not self._glossary:
-            return None
         if not words:
             return None
+        prose = "".join(word.text for word in words if word.span is None)
         source = SourceSentence.read(
             passage, words, pipeline.truecaser, pipeline.alphabet, self._glossary, pipeline.placeholders
         )
-        return source if source.has_letters or source.terms else None
+        if has_letters(source.masked) or source.terms:
+            return source
+        if has_letters(prose):  # which the model cannot read
+            prepared.faults.append(Fault("untranslated", source.start, source.end, source.text))
+        return None
 
     def _in_order(self, sentence: Sentence, prepared: PreparedPassage) -> Iterator[Sentence]:
         """Yield the sentence if its unnumbered arguments keep their meaning, and otherwise its two parts."""
@@ -199,12 +201,12 @@ class _Run:
         prepared.faults.append(Fault("cut_in_parts", source.start, source.end, source.text))
         cut = cut_between(source.words, *swapped)
         for part in ((source.start, cut), (cut, source.end)):
-            if part_source := self._read(prepared, source.spans, part):
+            if part_source := self._read(prepared, part):
                 yield Sentence(part_source, sentence.syntax)
 
     def _needs_alignment(self, hypothesis: Hypothesis) -> bool:
         source = hypothesis.source
-        if not hypothesis.words:
+        if hypothesis.is_empty:
             return False
         return (
             self._options.alignments

@@ -22,6 +22,7 @@ from tolmach.ml.translation.words import ProtectedSpan, SpanKind
 _SIGN = re.compile(
     r"[@{%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f\u203c-\U0010ffff]"
     r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]"
+    r"""|['"`‘“„«][^\sA-Z]|\|"""
 )
 # What the model must not make up, because a program would take it for its own.
 _PROGRAM_SYNTAX = regex.compile(
@@ -78,7 +79,9 @@ def without_invented_syntax(output: str, source: str) -> str:
         is_percentage = (
             match[0][0] == "%" and match[0][1:].isdecimal() and f"{match[0][1:]}%" in source.replace(" ", "")
         )
-        return match[0] if is_percentage or match[0] in source else ""  # Turkish writes 50% as %50
+        if is_percentage or match[0] in source:  # Turkish writes 50% as %50
+            return match[0]
+        return " ".join(CODE * match[0].count(CODE))  # as in `{X1}`
 
     while (cleaned := _PROGRAM_SYNTAX.sub(unless_in_source, output)) != output:
         output = cleaned

@@ -21,6 +21,8 @@ _BELONGS = 0.5  # of a word's alignment, to be taken for the translation of a so
 
 def needs_alignment(hypothesis: Hypothesis) -> bool:
     """Return whether `repair` must know what its words stand for."""
+    if hypothesis.is_empty or hypothesis.is_unchanged:
+        return False
     if hypothesis.dropped or any(fault.code == "unwritable_word" for fault in hypothesis.faults):
         return True
     return bool(_emphasized(hypothesis.source))
@@ -29,11 +31,11 @@ def needs_alignment(hypothesis: Hypothesis) -> bool:
 def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
     """Afterwards a hypothesis without words stands for a copy of its source."""
     source = hypothesis.source
-    if hypothesis.is_empty:
+    if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []
+        if not any(fault.code == "untranslated" for fault in hypothesis.faults):
+            hypothesis.add_fault("untranslated")
         return
-    if source.spans:
-        hypothesis.words = _without_invented_tokens(hypothesis.words)
     if any(fault.code == "unwritable_word" for fault in hypothesis.faults):
         _replace_broken_words(hypothesis)
     for span in hypothesis.dropped:
@@ -42,37 +44,17 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
     _follow_case(hypothesis.words, source, truecaser)
     if source.spans:
         _follow_spacing(hypothesis.words, source)
-    is_reported = any(fault.code == "untranslated" for fault in hypothesis.faults)
-    if not is_reported and _is_unchanged(hypothesis.words, source):
-        hypothesis.add_fault("untranslated")
-
-
-def _is_unchanged(words: list[Word], source: SourceSentence) -> bool:
-    """A term that is the same in both languages is translated all the same."""
-    if len(words) != len(source.words) or source.terms:
-        return False
-    return all(
-        word.span == original.span if word.span else word.text == original.text
-        for word, original in zip(words, source.words, strict=True)
-    )
-
-
-def _without_invented_tokens(words: list[Word]) -> list[Word]:
-    for word, following in pairwise(words):
-        if word.text == CODE and word.span is None and following.text not in _CLOSERS:
-            following.space = following.space or " "
-    return [word for word in words if word.text != CODE or word.span]
 
 
 def _replace_broken_words(hypothesis: Hypothesis) -> None:
     """A word that lacks a letter gives way to the source word that it stands for."""
     source_words = hypothesis.source.words
-    is_prose = np.array([word.span is None and not word.is_punctuation for word in source_words])
+    is_prose = np.array([word.span is None and word.text.isalpha() for word in source_words])
     hypothesis.faults = [fault for fault in hypothesis.faults if fault.code != "unwritable_word"]
     for word in hypothesis.words:
         if MISSING_LETTER in word.text and word.alignment is not None:
             original = source_words[int(((word.alignment + 1) * is_prose).argmax())]
-            word.text = original.text
+            word.text = original.text if is_prose.any() else word.text.replace(MISSING_LETTER, "?")
             hypothesis.faults.append(Fault("unwritable_word", original.start, original.end, original.text))
 
 
@@ -80,7 +62,11 @@ def _insert(words: list[Word], span: ProtectedSpan, source: SourceSentence) -> N
     """Put a span in place of what the model has made of its token, or else between the words for its neighbours."""
     index = next(n for n, word in enumerate(source.words) if word.span == span)
     gains = _shares(words, index, index + 1) - _BELONGS
-    gains[[bool(word.span or word.is_punctuation or any(map(str.isdigit, word.text))) for word in words]] = -len(words)
+    for n, word in enumerate(words):
+        # Nothing that has been checked may go: no number with its unit, no acronym and no term.
+        is_ordinary = word.text.isalpha() and word.text[1:].islower() and not words[n - 1].text.isdigit()
+        if source.terms or not is_ordinary:
+            gains[n] = -len(words)
     start, end, gain = best_run(gains) if words else (0, 0, 0)
     if gain <= 0:
         start = end = _seam(words, index, len(source.words))
@@ -97,6 +83,8 @@ def _seam(words: list[Word], index: int, source_length: int) -> int:
         ends_word = word.text in _CLOSERS and (n + 1 == len(words) or bool(words[n + 1].space))
         if not (word.space or ends_word) and needs_space(words[n - 1].text, word.text):
             agreement[n] = -np.inf  # never within `3.5` or `e-mail`
+        elif words[n - 1].text.isdigit() != word.text.isdigit() and not ends_word:
+            agreement[n] -= len(words)  # nor between a number and what it counts
     if words and index + 1 < source_length and words[-1].is_punctuation:
         agreement[-1] = -np.inf  # nor after the full stop
     return int(agreement.argmax())

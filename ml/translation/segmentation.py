@@ -17,12 +17,13 @@ from tolmach.ml.translation.passages import CODE, Range
 from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS, ORDINAL_WITH_DOT, is_abbreviation, is_function_word
 from tolmach.ml.translation.words import ProtectedSpan, Word
 
-_WINDOW = 2000  # characters; the splitter gets no more at once, and no sentence is longer
+_WINDOW = 2000  # characters; the splitter gets no more at once
 _BETWEEN_ESCAPED_BREAKS = re.compile("[^\x1e]+")
 _ONE_SENTENCE = re.compile(r"[\w ,-]*+.?")  # nothing in it could end an earlier one
 _QUOTES = regex.compile(r"""["„“”«»‹›「」『』()\[\]（）]|(?<!\w)['‘‚]|['’](?!\w)""")
 # What is still part of the sentence that has just ended.
 _TAIL = regex.compile(r"""(?:["'“”’«»‹›\p{Pe}](?!\w)|\s»(?=\s))*""")
+_AFTER_TERMINAL = regex.compile(r"(?<=\p{Sentence_Terminal})")
 _GOES_ON = regex.compile(r"\s*[,;]")  # as after a quotation
 _AFTER_ORDINAL = regex.compile(r"(?<=(?<![\d.,:])(?:\d{1,3}|\d{1,2}\.\d{1,2}|\b[IVX]{1,5})\.)\s+(\w+)")
 _AFTER_ABBREVIATION = regex.compile(
@@ -30,7 +31,9 @@ _AFTER_ABBREVIATION = regex.compile(
 )
 _FIRST_LETTER = regex.compile(r"(?<=[.!?] {1,3})\p{Ll}")
 # Where to cut what is too long, the best first.
-_SEAMS = [regex.compile(seam) for seam in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"\s", r"\X")]
+_SEAMS = [
+    regex.compile(seam) for seam in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"(?<!\d)\s", r"\s", r"\X")
+]
 
 _BRACKETS = {"(": ")", "[": "]", "（": "）"}
 _QUOTE_MARKS = frozenset('"„“”«»')
@@ -39,12 +42,15 @@ _PART_OF_SENTENCE = frozenset("""%‰°.,;:!?¿¡'‘’‚‹›()[]""") | _QUO
 
 def split_sentences(text: str, language: str, split: Split, keeps_lines: bool) -> Iterator[Range]:
     """Yield the range of each sentence, without markers. `language` is a primary tag, such as `de`."""
-    for block in _blocks(text, language, split, keeps_lines):
-        for start, end in cut_to_fit(text, block, lambda part: part[1] - part[0] <= _WINDOW):
-            ends = [] if split == "none" else [start + cut for cut in _sentence_ends(text[start:end], language)]
-            for sentence in zip([start, *ends], [*ends, end], strict=True):
-                if trimmed := trim(text, *sentence):
-                    yield trimmed
+    for start, end in _blocks(text, language, split, keeps_lines):
+        ends = [] if split == "none" else list(_sentence_ends_within(text, start, end, language))
+        for sentence in pairwise([start, *ends, end]):
+            if trimmed := trim(text, *sentence):
+                yield trimmed
+
+
+def ends_sentence(text: str, position: int) -> bool:
+    return bool(_AFTER_TERMINAL.match(text, position))
 
 
 def cut_to_fit(text: str, whole: Range, fits: Callable[[Range], bool]) -> Iterator[Range]:
@@ -93,6 +99,14 @@ def _blocks(text: str, language: str, split: Split, keeps_lines: bool) -> Iterat
     else:
         for block in _BETWEEN_ESCAPED_BREAKS.finditer(text):
             yield skip_markers(text, *block.span()), block.end()
+
+
+def _sentence_ends_within(text: str, start: int, end: int, language: str) -> Iterator[int]:
+    """Give the splitter a window at a time, which is cut at the end of a sentence if it has one."""
+    for first, last in cut_to_fit(text, (start, end), lambda window: window[1] - window[0] <= _WINDOW):
+        yield from (first + cut for cut in _sentence_ends(text[first:last], language))
+        if last < end and ends_sentence(text, last):
+            yield last
 
 
 def _sentence_ends(text: str, language: str) -> list[int]:

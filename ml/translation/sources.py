@@ -89,7 +89,8 @@ class SourceSentence:
         parts = [self.spellings[0]]
         for previous, word, spelling in zip(self.words, self.words[1:], self.spellings[1:], strict=False):
             if word.space:
-                has_space = "\n" not in word.space or needs_space(previous.text, word.text)
+                is_hyphenated = previous.text == "-" and not previous.space
+                has_space = "\n" not in word.space or (needs_space(previous.text, word.text) and not is_hyphenated)
             else:  # a name must not run into a word
                 has_space = bool(word.span or previous.span) and not (word.is_punctuation or previous.is_punctuation)
             parts.append(" " + spelling if has_space else spelling)
@@ -104,10 +105,6 @@ class SourceSentence:
         """Finds what stands for its spans in an output."""
         samples = [rf"(?<![\w.,]){sample}(?![\w]|[.,]\d)" for span in self.spans if (sample := self._sample(span))]
         return re.compile("|".join([self.placeholders.pattern(self._names), *samples]))
-
-    @property
-    def has_letters(self) -> bool:
-        return any(word.span is None and any(map(str.isalpha, word.text)) for word in self.words)
 
     def protecting(self, spans: Iterable[ProtectedSpan]) -> "SourceSentence":
         """Return the sentence with these ranges protected too, each widened to whole words."""
@@ -162,9 +159,13 @@ def _as_one_word(passage: Passage, words: Sequence[Word], span: ProtectedSpan) -
 
 def _with_neighbours_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
     """Make one span of spans side by side, and of a span and its quotation marks. A model drops fewer of fewer."""
+    return _with_spans_joined(passage, _with_quotes_included(passage, _with_spans_joined(passage, words)))
+
+
+def _with_spans_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
     joined: list[Word] = []
     last_span = None  # its index in `joined`
-    for word in _with_quotes_included(passage, words):
+    for word in words:
         if _is_copied(word) and last_span is not None:
             first = joined[last_span]
             if _BETWEEN_SPANS.fullmatch(passage.text, first.end, word.start) and _may_join(passage, first, word):

@@ -80,6 +80,13 @@ def join_words(words: Sequence[Word]) -> str:
     return "".join(word.space + word.text for word in words)[len(words[0].space) :] if words else ""
 
 
+def has_letters(text: str) -> bool:
+    """Return whether there is anything to translate. One letter of an alphabet is a label, such as `(C)` or `x`."""
+    letters = (character for character in text if character.isalpha())
+    first = next(letters, None)
+    return first is not None and (first.lower() == first.upper() or next(letters, None) is not None)
+
+
 def needs_space(left: str, right: str) -> bool:
     """Return whether two words or sentences that have not met before need a space between them."""
     return not (_TAKES_NO_SPACE.match(left[-1:]) or _TAKES_NO_SPACE.match(right[:1]))

@@ -11,7 +11,6 @@ from tolmach.ml.translation.arguments import (
     count_unnumbered,
     may_be_numbered,
     number_arguments,
-    reserved_characters,
 )
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.merging import copy_items, merge
@@ -20,6 +19,7 @@ from tolmach.ml.translation.passages import CODE, Fragment, Passage, Skeleton
 from tolmach.ml.translation.results import Alignment, Alternative, Translation
 from tolmach.ml.translation.search import Sentence
 from tolmach.ml.translation.warnings import Fault, TranslationWarning
+from tolmach.ml.translation.words import ProtectedSpan
 
 _SOLID = re.compile(r"\S+")
 
@@ -27,7 +27,9 @@ _SOLID = re.compile(r"\S+")
 @dataclass
 class PreparedPassage:
     passage: Passage  # in normal form
+    spans: list[ProtectedSpan]
     accelerator: Accelerator | None
+    reserved: str  # the characters that the message's format wants doubled
     sentences: list[Sentence] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
 
@@ -112,10 +114,7 @@ class _Writer:
         if not hypotheses:
             return copy_items(passage.items, self._write_markup)
         fragments = merge(passage, hypotheses, self._write_markup, wrap=self._options.split == "auto")
-        reserved = reserved_characters(self._prepared.text, self._syntax)
-        if prepared.accelerator:
-            reserved += prepared.accelerator.mark
-        for character in reserved:
+        for character in prepared.reserved:
             fragments = [_with_doubled(character, fragment) for fragment in fragments]
         if prepared.accelerator:
             fragments = put_accelerator(fragments, prepared.accelerator)

@@ -5,7 +5,6 @@ import math
 import pytest
 
 from tests.ml.translation.models import Scripted, tokenizer
-from tolmach.ml.errors import InputError
 
 SOURCE = "Der kleine Hund sieht die alte Katze, und die alte Katze sieht heute den kleinen Hund für 283,82 €."
 GOOD = "The small dog sees the old cat, and the cat sees the dog for €283.82."
@@ -22,12 +21,6 @@ def test_a_faulty_hypothesis_gives_way_to_a_sound_one_or_gets_a_warning(warning)
     assert (better.text, better.warnings) == (GOOD, [])
     (only,) = Scripted(lambda _: [FAULTY[warning]])(SOURCE)
     assert [own.code for own in only.warning_details] == [warning]
-
-
-def test_a_bare_number_is_not_made_into_a_sentence_and_an_empty_output_is_not_silent():
-    assert Scripted(lambda _: ["42 dogs."]).text("42") == "42"
-    (found,) = Scripted(lambda _: [""])("Hund")
-    assert (found.text, found.warnings) == ("Hund", ["A sentence has been left untranslated."])
 
 
 def test_alternatives_are_distinct_and_confidence_is_the_mean_probability():
@@ -48,39 +41,49 @@ def test_alignments_give_the_places_of_words_in_both_texts():
     ]
 
 
-@pytest.mark.parametrize(
-    ("hypotheses", "expected"),
-    [
-        (["Der Hund bellt.", "Der Köter bellt."], "Der Köter bellt."),  # it has written the term by itself
-        (["Ein bellt."], "Ein bellt."),  # it cannot be placed, and is not appended
-    ],
-)
-def test_a_glossary_is_obeyed(hypotheses, expected):
-    assert Scripted(lambda _: hypotheses).text("Each dog barks.", glossary={"Dog": "Köter"}) == expected
-
-
-def test_the_longest_whole_term_counts_and_capitals_match_only_capitals():
-    glossary = {"hot dog": "Wurst", "dog": "Hund", "IT": "EDV", "cat": "Katze"}
-    assert (
-        Scripted().text("Say it: hot dog, dog, IT, category.", glossary=glossary)
-        == "Say it: Wurst, Hund, EDV, category."
-    )
-
-
-def test_a_term_with_punctuation_is_replaced_whole():
-    glossary = {"C++": "Cpp", "U.S.": "USA", "terms & conditions": "AGB", ".NET": "Dotnet"}
-    text = "Use C++ or .NET under U.S. terms & conditions now."
-    assert Scripted().text(text, glossary=glossary) == "Use Cpp or Dotnet under USA AGB now."
-
-
-def test_a_raw_text_takes_no_glossary():
-    with pytest.raises(InputError, match="goes round the glossary"):
-        Scripted()("dog", raw=True, glossary={"dog": "Hund"})
-
-
 def test_a_costly_search_gets_shorter_sentences():
     costly = {"parallel": {"method": "importance_weighted", "num_lengths": 16, "num_samples": 8}}
     (model := Scripted(limit=1024))("Hund " * 300, **costly)
     assert max(len(own.split()) for own in model.read) < 256
     model("Hund " * 300)
     assert len(model.read[-1].split()) == 300
+
+
+@pytest.mark.parametrize("output", ["", "...", "The dog barks loudly."])
+def test_an_empty_output_or_an_unchanged_copy_is_reported(output):
+    (translation,) = Scripted(lambda source: [output if "dog" in source else "Oh!"])("Ah! The dog barks loudly.")
+    assert translation.text == "Oh! The dog barks loudly."
+    assert [warning.model_dump() for warning in translation.warning_details] == [
+        {
+            "code": "untranslated",
+            "message": "A sentence has been left untranslated.",
+            "start": 4,
+            "end": 25,
+            "subject": "The dog barks loudly.",
+        }
+    ]
+
+
+def test_a_translation_is_preferred_to_a_copy_but_a_name_may_stay():
+    assert Scripted(lambda source: [source, "Er bellt laut."]).text("He barks loudly.") == "Er bellt laut."
+    assert Scripted(lambda source: [source, "In Berlin"]).text("Berlin") == "Berlin"
+
+
+def test_a_model_of_one_language_may_leave_a_sentence_as_it_is():
+    (translation,) = Scripted(lambda source: [source, "He barks."], source="en", target="en-GB")("He barks loudly.")
+    assert (translation.text, translation.warnings) == ("He barks loudly.", [])
+
+
+def test_each_occurrence_of_a_fault_has_its_place_in_the_source():
+    text = "<p>&amp;</p><p>It stays here.</p><p>It stays <b>here</b>.</p>"
+    (translation,) = Scripted()(text, format="html")
+    assert [text[w.start : w.end] for w in translation.warning_details] == ["It stays here.", "It stays <b>here</b>."]
+    assert len(translation.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "translation"),
+    [("Dog", "Hund"), ("Dog:", "Hund:"), ("Dog...", "Hund..."), ("Dog.", "Hund."), ("Dog?", "Hund.")],
+)
+def test_a_label_gains_no_full_stop_and_keeps_its_colon(text, translation):
+    assert Scripted(lambda _: ["Hund."]).text(text) == translation

@@ -1,0 +1,69 @@
+"""What is invisible changes no translation, and what the model cannot read or write is not lost."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ml.translation.models import Scripted, shouting, tokenizer
+from tolmach.ml.text.symbols import EOS, UNKNOWN
+
+TEXT = "Ein Mädchen zahlt 25 € an %s. Dr. Lee nimmt --all."
+
+
+@given(st.data())
+def test_soft_hyphens_zero_width_and_no_break_spaces_change_nothing_that_the_model_reads(data):
+    spaces, invisible = st.sampled_from(" \xa0\u202f\u2009"), st.text("\xad\u200b\u2060\ufeff\u200e", max_size=1)
+    marred = "".join(
+        (data.draw(spaces) if character == " " else character) + data.draw(invisible) for character in TEXT
+    )
+    clean, model = Scripted(source="de"), Scripted(source="de")
+    clean(TEXT), model(marred)
+    assert model.read == clean.read
+
+
+def test_they_stay_in_what_is_copied():
+    assert shouting().text("1\xa0000\u200b\n\u200e%s: Was\xadser") == "1\xa0000\u200b\n\u200e%s: WASSER"
+
+
+def test_entities_for_them_are_read_alike():
+    model = shouting()
+    assert model.text("<p>Ein&nbsp;Mäd&shy;chen</p>", format="html") == "<p>EIN MÄDCHEN</p>"
+
+
+def test_a_joiner_stays_where_it_is_part_of_the_spelling():
+    assert shouting().text("Auf\u200clage می\u200cروم") == "AUFLAGE می\u200cروم"
+
+
+@pytest.mark.parametrize(("text", "read"), [("scho\u0308n", "schön"), ("ﬁne – it’s", "fine - it's"), ("Été", "été")])
+def test_the_model_reads_the_nearest_characters_that_it_has(text, read):
+    (model := Scripted())(text)
+    assert model.read == [read]
+
+
+@pytest.mark.parametrize("word", ["田中", "Łukasz Dvořák", "İzmir", "½", "1½", "m²", "≤", "Ω"])
+def test_a_character_that_the_model_cannot_read_is_copied_with_its_word(word):
+    model = shouting()
+    assert (model.text(f"Take {word} home."), model.read) == (f"TAKE {word} HOME.", ["Take X1 home."])
+
+
+def test_a_sentence_that_it_cannot_read_at_all_is_copied_and_reported():
+    (translation,) = shouting()("Good. Привет, мир!")
+    assert translation.text == "GOOD. Привет, мир!"
+    assert [(warning.code, warning.start) for warning in translation.warning_details] == [("untranslated", 6)]
+
+
+def with_unknown_token(before, after):
+    """The ids of a text with the unknown token in it, which touches what follows."""
+    return [*tokenizer().encode(before)[:-1], UNKNOWN, *tokenizer().encode(f"\n{after}")[2:-1], EOS]
+
+
+def test_a_hypothesis_whose_word_lacks_a_letter_gives_way_to_another():
+    assert Scripted(lambda _: [with_unknown_token("Das T", "r."), "Die Pforte."]).text("The door.") == "Die Pforte."
+
+
+def test_failing_that_the_word_is_left_as_it_was_and_reported():
+    (translation,) = Scripted(lambda _: [with_unknown_token("Alle D", "rfer wachsen.")])("All districts widen.")
+    assert translation.text == "Alle districts wachsen."
+    assert [(warning.code, warning.subject) for warning in translation.warning_details] == [
+        ("unwritable_word", "districts")
+    ]
