@@ -1,0 +1,322 @@
+"""ICU messages, in any format: the syntax stays, and each branch is translated as a whole sentence.
+
+The sentence around an argument is hoisted into its branches, so `We found {n, plural, one {# file} other {# files}}.`
+is translated as `{n, plural, one {We found # file.} other {We found # files.}}`. `icu_syntax` reads the message,
+`icu_sentences` finds its sentences, `icu_plurals` chooses the target's branches, and `icu_quoting` guards the syntax.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.text.languages import primary
+from tolmach.ml.translation.markup.icu_plurals import Number, SourcePlural, TargetBranch, plural_rules, target_branches
+from tolmach.ml.translation.markup.icu_quoting import Quoting
+from tolmach.ml.translation.markup.icu_sentences import has_argument, split_at_arguments, tag_partners, with_branches
+from tolmach.ml.translation.markup.icu_syntax import (
+    Argument,
+    Boundary,
+    Branch,
+    Dialect,
+    Literal,
+    Message,
+    NumberSign,
+    Token,
+    Variable,
+    read_message,
+)
+from tolmach.ml.translation.options import MessageSyntax, Split
+from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passage, Skeleton, Text
+
+MAX_GROWTH = 50  # how many times longer a sentence may become with all its branches
+MAX_BRANCHES = 20_000  # of a text
+
+_KEYWORD = re.compile(r",\s*+(?:plural|select|choice)")
+_INTERPOLATION = re.compile(r"\bINTERPOLATION(?:_\d+)?\b")  # Angular's name for a variable
+_NAME_OF_COUNT = re.compile(r"(?i:count|total|amount|quantity|length)|\b(?i:num)|Num|INTERPOLATION")
+_PLAIN_VARIABLE = re.compile(r"\{\w{1,60}\}")
+
+
+def expand_icu(text: str, skeleton: Skeleton, languages: Languages, split: Split, syntax: MessageSyntax) -> Skeleton:
+    """Return the text's skeleton with a passage for each branch of its ICU arguments.
+
+    Raise `InputError` if the message is broken, or past a limit.
+    """
+    is_other_format = any(name != "java" and not name.startswith("icu") for name in syntax.formats)
+    if "{" not in text or is_other_format or not _KEYWORD.search(text):
+        return skeleton
+    return _Expander(languages, split, "java" in syntax.formats).skeleton(skeleton)
+
+
+class _CannotHoistError(Exception):
+    """Hoisting would change the sentence's meaning, or make it too long."""
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """Where in a message a passage will stand."""
+
+    dialect: Dialect
+    hoists: bool = True
+    arguments: tuple[Argument, ...] = ()  # around it, the outermost first
+    samples: Mapping[str, str] = field(default_factory=dict)  # by a variable's name, and for `#` by `#name`
+
+    @property
+    def in_plural(self) -> bool:
+        return bool(self.arguments) and self.arguments[-1].is_plural
+
+
+class _Expander:
+    def __init__(self, languages: Languages, split: Split, is_java: bool) -> None:
+        self._languages, self._split, self._is_java = languages, split, is_java
+        self._num_branches = 0
+        self._characters_left = 0  # for the sentence that is being expanded
+
+    def skeleton(self, skeleton: Skeleton) -> Skeleton:
+        """An attribute's value is a message of its own."""
+        skeleton = [self._with_markup_expanded(part) if isinstance(part, Passage) else part for part in skeleton]
+        parsed = read_message(skeleton)
+        return self._message(parsed[0], _Scope(parsed[1])) if parsed else skeleton
+
+    def _with_markup_expanded(self, passage: Passage) -> Passage:
+        return passage.with_items(
+            item
+            if isinstance(item, Text) or _is_plain(item.markup)
+            else replace(item, markup=self.skeleton(item.markup))
+            for item in passage.items
+        )
+
+    def _message(self, message: Message, scope: _Scope) -> Skeleton:
+        skeleton: Skeleton = []
+        for part in split_at_arguments(message, primary(self._languages.source), self._split):
+            if not has_argument(part):
+                skeleton += self._passages(part, scope)
+            elif scope.arguments:
+                skeleton += self._sentence(part, scope)
+            else:
+                skeleton += self._outermost_sentence(part, scope)
+        return skeleton
+
+    def _outermost_sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
+        for hoists in (True, False):
+            self._characters_left = MAX_GROWTH * _length(sentence)
+            try:
+                return self._sentence(sentence, replace(scope, hoists=hoists))
+            except _CannotHoistError:
+                continue
+        raise InputError(
+            f"With the target language's plural branches, its ICU message would be more than {MAX_GROWTH} times as "
+            "long. Nest fewer plurals in each other."
+        )
+
+    def _sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
+        """Without hoisting, each argument is a word of the sentence, and its branches are translated by themselves."""
+        if not scope.hoists:
+            return self._passages(sentence, scope)
+        # Selects go outside, as ICU advises. A `#` with an offset has no other spelling, so its plural goes inside.
+        arguments = [token for token in sentence if isinstance(token, Argument)]
+        argument = min(arguments, key=lambda argument: (argument.is_plural, argument.offset))
+        if argument.is_plural and scope.dialect.has_number_sign and _has_unquotable_sign(sentence, scope.dialect):
+            raise _CannotHoistError
+        return self._argument(argument, sentence, scope)
+
+    def _argument(self, argument: Argument, sentence: Message, scope: _Scope) -> Skeleton:
+        """Return the argument with the whole sentence in each branch."""
+        wordings = self._wordings(argument, sentence)
+        counters = _counters(argument, wordings) if argument.is_plural else set()
+        layouts = list(argument.branches.values())
+        skeleton = list(argument.head)
+        for index, branch in enumerate(self._target_branches(argument, wordings, counters)):
+            wording = wordings[branch.source_selector]
+            self._count_branch(wording)
+            samples = {**scope.samples, **self._samples(argument, counters, branch.numbers, scope)}
+            content = self._message(wording, replace(scope, arguments=(*scope.arguments, argument), samples=samples))
+            layout = argument.branches.get(branch.source_selector, layouts[-1])
+            indent = layouts[min(index, len(layouts) - 1)].indent
+            skeleton += [*indent, branch.selector, *layout.opening, *content, *layout.closing]
+        return [*skeleton, *argument.tail]
+
+    def _wordings(self, argument: Argument, sentence: Message) -> dict[str, Message]:
+        """Return the sentence for each selector. Arguments that go by the same value choose their branches together."""
+        alike = [token for token in sentence if isinstance(token, Argument) and _choose_alike(token, argument)]
+
+        def branch_of(other: Argument, selector: str) -> Branch | None:
+            if not _choose_alike(other, argument):
+                return None
+            if other.is_plural:
+                selector = self._source_plural(other, other.branches).stand_in_for(selector)
+            return other.branches.get(selector) or other.branches["other"]
+
+        wordings = {}
+        for selector in dict.fromkeys(selector for other in alike for selector in other.branches):
+            wordings[selector] = with_branches(sentence, lambda other, selector=selector: branch_of(other, selector))  # type: ignore[misc]
+            self._spend(len(sentence))
+        return dict(sorted(wordings.items(), key=lambda entry: len(alike) > 1 and entry[0] == "other"))
+
+    def _target_branches(
+        self, argument: Argument, wordings: Mapping[str, Message], counters: set[str]
+    ) -> list[TargetBranch]:
+        if not argument.is_plural:
+            return [TargetBranch(selector, selector, []) for selector in wordings]
+        shows_number = {selector: _shows(wording, counters) for selector, wording in wordings.items()}
+        rules = plural_rules(self._languages.target, argument.kind)
+        return target_branches(self._source_plural(argument, wordings), shows_number, rules)
+
+    def _source_plural(self, argument: Argument, branches: Mapping[str, object]) -> SourcePlural:
+        return SourcePlural(branches.keys(), argument.offset, plural_rules(self._languages.source, argument.kind))
+
+    def _samples(self, argument: Argument, counters: set[str], numbers: list[Number], scope: _Scope) -> dict[str, str]:
+        """Return the number that the model reads for each counter. No two plurals share one, lest they be swapped."""
+        rules = plural_rules(self._languages.target, argument.kind)
+        taken = {sample for name, sample in scope.samples.items() if name not in counters}
+        for number in numbers:
+            values = {name: number + argument.offset * (name == argument.name) for name in counters}
+            # The model must write the sample as it read it, so a fraction has the target's spelling.
+            samples = {
+                name: str(value).replace(".", rules.decimal_symbol if rules else ".") for name, value in values.items()
+            }
+            if number >= 0 and taken.isdisjoint(samples.values()):
+                return samples
+        return dict.fromkeys(counters, "")
+
+    def _passages(self, message: Message, scope: _Scope) -> Skeleton:
+        skeleton: Skeleton = []
+        for is_boundary, tokens in groupby(message, key=lambda token: isinstance(token, Boundary)):
+            if is_boundary:
+                skeleton += (part for token in tokens if isinstance(token, Boundary) for part in token.markup)
+            else:
+                skeleton.append(self._passage(list(tokens), scope))
+        return skeleton
+
+    def _passage(self, tokens: Message, scope: _Scope) -> Passage:
+        partners = tag_partners(tokens)
+        items = [self._item(token, index in partners, scope) for index, token in enumerate(tokens)]
+        origin = next((token.origin for token in tokens if isinstance(token, Literal)), Passage([]))
+        if not scope.dialect.has_quoting:
+            return origin.with_items(items)
+        quoting = Quoting(origin.encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
+        passage = origin.with_items(quoting.quote_items(items, [isinstance(token, Literal) for token in tokens]))
+        passage.encode = quoting.encode
+        return passage
+
+    def _item(self, token: Token, has_partner: bool, scope: _Scope) -> Item:
+        sample = scope.samples.get(_name(token), "")
+        match token:
+            case Literal():
+                return token.item
+            case Argument():
+                return Code(self._argument(token, [token], scope), token.start, token.end, is_word=True)
+            case NumberSign():
+                return replace(token.code, markup=_number_markup(token, scope), sample=sample)
+            case Variable():
+                raw = _raw(token.code.markup)
+                if not sample and _PLAIN_VARIABLE.fullmatch(raw):  # as text it may be part of an address or a path
+                    return Text(raw, raw, token.code.start)
+                return replace(token.code, sample=sample)
+            case Code():
+                return replace(token, is_word=True, sample=sample) if sample else token
+            case Opening() | Closing():  # an element may hold several sentences, and so several passages
+                return token if has_partner else Code(token.markup, token.start, token.start, is_word=False)
+        raise AssertionError("A boundary is in no passage.")
+
+    def _count_branch(self, wording: Message) -> None:
+        self._num_branches += 1
+        if self._num_branches > MAX_BRANCHES:
+            raise InputError(f"Its ICU messages would have more than {MAX_BRANCHES:,} branches. Send fewer at once.")
+        self._spend(_length(wording) + 1)
+
+    def _spend(self, characters: int) -> None:
+        self._characters_left -= characters
+        if self._characters_left < 0:
+            raise _CannotHoistError
+
+
+def _choose_alike(argument: Argument, other: Argument) -> bool:
+    if (argument.name, argument.kind, argument.offset) != (other.name, other.kind, other.offset):
+        return False
+    return argument is other or ("other" in argument.branches and "other" in other.branches)
+
+
+def _name(token: Token) -> str:
+    """Return the name of what the token prints, if it has one."""
+    if isinstance(token, NumberSign):
+        return f"#{token.offset} {token.name}"
+    if isinstance(token, Variable):
+        return token.name
+    interpolation = _INTERPOLATION.search(_raw(token.markup)) if isinstance(token, Code) else None
+    return interpolation[0] if interpolation else ""
+
+
+def _counters(argument: Argument, wordings: Mapping[str, Message]) -> set[str]:
+    """Return the names of what prints a plural's number.
+
+    Where neither `#` nor the argument's own name does, one variable before a word may: if its name says so, as in
+    `{formattedCount} files`, or if some branch does without it.
+    """
+    counters = {f"#{argument.offset} {argument.name}", argument.name}
+    other = wordings.get("other", [])
+    if _shows(other, counters):
+        return counters
+    before_words = {
+        _name(token)
+        for token, following in pairwise(token for token in other if not isinstance(token, Opening | Closing))
+        if _name(token) and isinstance(following, Literal) and following.item.text.lstrip()[:1].isalpha()
+    }
+    in_all = set.intersection(*(set(map(_name, wording)) for wording in wordings.values()))
+    candidates = {
+        name for name in before_words if name[0] != "#" and (_NAME_OF_COUNT.search(name) or name not in in_all)
+    }
+    return counters | candidates if len(candidates) == 1 else counters
+
+
+def _shows(message: Message, counters: set[str]) -> bool:
+    """Return whether the message prints one of the counters, whichever branches are chosen."""
+    return any(
+        all(_shows(branch.content, counters) for branch in token.branches.values())
+        if isinstance(token, Argument)
+        else _name(token) in counters
+        for token in message
+    )
+
+
+def _number_markup(sign: NumberSign, scope: _Scope) -> Skeleton:
+    """Return `#` where it still means the same number, and otherwise the argument by its name."""
+    plural = next(argument for argument in reversed(scope.arguments) if argument.is_plural)
+    if (plural.name, plural.offset) == (sign.name, sign.offset) and (scope.in_plural or sign.is_in_select):
+        return sign.code.markup
+    if sign.offset:
+        raise _CannotHoistError
+    return [f"{{{sign.name}, number}}"]
+
+
+def _has_unquotable_sign(sentence: Message, dialect: Dialect) -> bool:
+    """Return whether a plural would take a `#` of the sentence for its number, as in `<a href="#top">`."""
+    if not dialect.has_quoting and any(isinstance(token, Literal) and "#" in token.item.text for token in sentence):
+        return True
+    return any("#" in _raw(token.markup) for token in sentence if isinstance(token, Code | Opening))
+
+
+def _length(message: Message) -> int:
+    return sum(_lengths(message))
+
+
+def _lengths(message: Message) -> Iterator[int]:
+    for token in message:
+        if isinstance(token, Argument):
+            yield len(_raw(token.head))
+            yield from (len(selector) + 2 + _length(branch.content) for selector, branch in token.branches.items())
+        elif isinstance(token, Literal):
+            yield len(token.item.raw)
+        else:
+            yield len(_raw(token.code.markup if isinstance(token, Variable | NumberSign) else token.markup))
+
+
+def _raw(markup: Skeleton) -> str:
+    return "".join(part if isinstance(part, str) else part.text for part in markup)
+
+
+def _is_plain(markup: Skeleton) -> bool:
+    return all(isinstance(part, str) for part in markup)

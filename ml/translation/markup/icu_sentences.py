@@ -1,0 +1,157 @@
+"""The sentences around a message's arguments, and the wording of a sentence for each of an argument's branches."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, groupby
+
+from tolmach.ml.translation.markup.icu_syntax import (
+    Argument,
+    Boundary,
+    Branch,
+    Literal,
+    Message,
+    Token,
+    slice_literal,
+)
+from tolmach.ml.translation.options import MessageSyntax, Split
+from tolmach.ml.translation.passages import CODE, Closing, Code, Opening, Passage, Range, Text
+from tolmach.ml.translation.protected import find_protected_spans, masked
+from tolmach.ml.translation.segmentation import split_sentences
+
+
+def split_at_arguments(message: Message, language: str, split: Split) -> Iterator[Message]:
+    """Cut a message so that each sentence with arguments is a part. Such a part has whole elements only."""
+    for _, tokens in groupby(message, key=lambda token: isinstance(token, Boundary)):
+        run = list(tokens)
+        if len(run) == 1 or not has_argument(run):
+            yield run
+            continue
+        run, sentences = _sentences(run, language, split)
+        position = 0
+        for start, end in _united(_with_whole_elements(run, sentences)):
+            if has_argument(run[start:end]):
+                yield run[position:start]
+                yield run[start:end]
+                position = end
+        yield run[position:]
+
+
+def has_argument(message: Message) -> bool:
+    return any(isinstance(token, Argument) for token in message)
+
+
+def with_branches(sentence: Message, branch_of: Callable[[Argument], Branch | None]) -> Message:
+    """Return the sentence with a branch in place of each argument that is given one, and single spaces at the seams."""
+    result: Message = []
+    at_seam, is_parted = False, False
+    for token in sentence:
+        branch = branch_of(token) if isinstance(token, Argument) else None
+        if branch:
+            at_seam, is_parted = True, is_parted or branch.is_on_own_lines
+        for part in branch.content if branch else [token]:
+            previous = result[-1] if result else None
+            if at_seam and isinstance(previous, Literal) and previous.item.text.endswith(" "):
+                result += _without_leading_spaces(part)
+            elif at_seam and is_parted and (space := _space_between(previous, part)):
+                result += [space, part]
+            else:
+                result.append(part)
+            at_seam, is_parted = False, False
+        if branch:
+            at_seam, is_parted = True, branch.is_on_own_lines
+    return result
+
+
+def tag_partners(tokens: Sequence[object]) -> dict[int, int]:
+    """Return the index of each tag's partner, for those that have theirs among the tokens."""
+    partners, openings = dict[int, int](), list[int]()
+    for index, token in enumerate(tokens):
+        if isinstance(token, Opening):
+            openings.append(index)
+        elif isinstance(token, Closing) and openings:
+            partners[index] = openings.pop()
+            partners[partners[index]] = index
+    return partners
+
+
+def _sentences(run: Message, language: str, split: Split) -> tuple[Message, list[Range]]:
+    """Return the run with its literals cut between the sentences, and the range of each sentence in those tokens."""
+    texts = [_reading(token) for token in run]
+    text = "".join(texts)
+    keeps_lines = any(token.origin.keeps_lines for token in run if isinstance(token, Literal))
+    spans = find_protected_spans(Passage([Text(text, text, 0)]), MessageSyntax())
+    sentences = list(split_sentences(masked(text, spans), language, split, keeps_lines))
+
+    cuts = [position for sentence in sentences for position in sentence]
+    tokens, ranges = list[Token](), list[Range]()
+    for token, reading, start in zip(run, texts, accumulate(map(len, texts), initial=0), strict=False):
+        end = start + len(reading)
+        if isinstance(token, Literal) and len(token.item.raw) == len(reading):
+            within = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)]
+            for first, last in zip([start, *within], [*within, end], strict=True):
+                for part in slice_literal(token, first - start, last - start):
+                    tokens.append(part)
+                    ranges.append((first, last))
+        else:
+            tokens.append(token)
+            ranges.append((start, end))
+
+    in_tokens = [
+        (bisect_right(ranges, start, key=lambda place: place[1]), bisect_left(ranges, end, key=lambda place: place[0]))
+        for start, end in sentences
+    ]
+    arguments = [(index, index + 1) for index, token in enumerate(tokens) if isinstance(token, Argument)]
+    return tokens, _united([*in_tokens, *arguments])
+
+
+def _reading(token: Token) -> str:
+    """Return the text by which sentences are found. An argument reads as a branch, because that may end one."""
+    if isinstance(token, Literal):
+        return token.item.text
+    if isinstance(token, Argument):
+        contents = [branch.content for branch in token.branches.values() if branch.content]
+        return ("".join(map(_reading, contents[-1])) if contents else "").rstrip() or CODE
+    if isinstance(token, Boundary):
+        return " "
+    is_word = not isinstance(token, Opening | Closing) and not (isinstance(token, Code) and token.is_word is False)
+    return CODE * is_word
+
+
+def _with_whole_elements(tokens: Message, sentences: list[Range]) -> Iterator[Range]:
+    """Yield the sentences, and the elements that have a tag in one."""
+    partners = tag_partners(tokens)
+    for start, end in sentences:
+        yield start, end
+        for index in range(start, end):
+            if index in partners:
+                yield min(index, partners[index]), max(index, partners[index]) + 1
+
+
+def _united(ranges: Iterator[Range] | list[Range]) -> list[Range]:
+    """Return the ranges in order, with those that overlap as one."""
+    united: list[Range] = []
+    for start, end in sorted(ranges):
+        if united and start < united[-1][1]:
+            united[-1] = united[-1][0], max(end, united[-1][1])
+        else:
+            united.append((start, end))
+    return united
+
+
+def _without_leading_spaces(token: Token) -> Iterator[Token]:
+    if isinstance(token, Literal):
+        text = token.item.text
+        yield from slice_literal(token, len(text) - len(text.lstrip(" ")), len(text) + 1)
+    else:
+        yield token
+
+
+def _space_between(left: Token | None, right: Token) -> Literal | None:
+    """Return a space in place of a branch's line break, if a word would otherwise touch its neighbour."""
+    literals = [token for token in (left, right) if isinstance(token, Literal)]
+    if left is None or not literals:
+        return None
+    first = _reading(right)[:1]
+    if _reading(left)[-1:].isspace() or not (first.isalnum() or first == CODE):
+        return None
+    return Literal(Text(" ", " ", literals[0].item.start), literals[0].origin)
