@@ -1,14 +1,21 @@
 """From a text in any format to its skeleton."""
 
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.translation.markup.html import parse_html
 from tolmach.ml.translation.markup.icu import expand_icu
 from tolmach.ml.translation.markup.markdown import parse_markdown
-from tolmach.ml.translation.markup.outline import outline
+from tolmach.ml.translation.markup.text import parse_text
+from tolmach.ml.translation.markup.xml import parse_xml
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import Skeleton
+
+_FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml}
 
 
 def parse(text: str, options: TextOptions, languages: Languages, syntax: MessageSyntax) -> Skeleton:
     """Set the text's markup aside. Raise `InputError` if it is not of the options' format."""
-    skeleton = parse_markdown(text) if options.format == "markdown" else outline(text, options)
+    if options.format == "markdown":
+        skeleton = parse_markdown(text)
+    else:
+        skeleton = _FILTERS[options.format](text, options, languages)
     return expand_icu(text, skeleton, languages, options.split, syntax)

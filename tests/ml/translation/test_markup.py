@@ -37,7 +37,7 @@ def shape(text):
 
 @given(st.lists(TREES, max_size=5).map(" ".join), MODELS, st.sampled_from(["xml", "html"]))
 def test_tags_survive_any_output_well_formed(text, model, form):
-    (found,) = model(text, format=form, n_best=2, glossary={"dog": "<Köter> & Co"})
+    (found,) = model(text, format=form, ignore_tags=["code"], n_best=2, glossary={"dog": "<Köter> & Co"})
     for output in (found.text, *(own.text for own in found.alternatives)):
         assert shape(output) == shape(text)
         assert output.count("{name}") == text.count("{name}")
@@ -82,7 +82,7 @@ def test_code_and_what_refuses_translation_are_left_alone_and_entities_stay_esca
 def test_in_xml_elements_among_no_text_are_structure_unless_the_caller_says_otherwise():
     text = '<?xml version="1.0"?><r><a>one</a> <b>two <k>x</k> &nbsp;</b></r>'
     for options, read in [
-        ({}, ["one", "two x X1"]),
+        ({}, ["one", "two x"]),
         ({"non_splitting_tags": ["a", "b"], "ignore_tags": ["k"]}, ["one two X1"]),
     ]:
         model = Scripted()
@@ -94,7 +94,7 @@ def test_in_xml_elements_among_no_text_are_structure_unless_the_caller_says_othe
     [
         ("a\n<b>c", "Text 2 .* not well-formed XML, at line 2"),
         ("a & b", "write & and <"),
-        ('<!DOCTYPE a [<!ENTITY e SYSTEM "own.txt">]><a>&e;</a>', "may declare no entities"),
+        ('<!DOCTYPE a [<!ENTITY e SYSTEM "own.txt">]><a>&e;</a>', "only for plain text"),
         ("a " + "<b>a " * 200 + "</b>" * 200, "more than 100 deep"),
     ],
     ids=["unclosed", "ampersand", "entity", "deep"],
@@ -112,7 +112,7 @@ def test_what_only_looks_like_a_placeholder_or_a_tag_is_text_and_a_models_own_ta
 @pytest.mark.parametrize(
     ("text", "form", "read"),
     [
-        ("10<sup>2</sup> of H<sub>2</sub>O", "html", ["10 X1 of H X2 O"]),
+        ("10<sup>2</sup> of H<sub>2</sub>O", "html", ["10 of H X1 O"]),
         ("<a>Home</a><a>about</a><a>10</a>", "html", ["Home", "about"]),
         ('<ul><li translate="no">keep <b>it</b><li>two<li translate="no">three</ul>four', "html", ["two", "four"]),
         ("Click <a><b><i>here</i></b></a> or <link>there</link>.", "xml", ["Click here or there."]),

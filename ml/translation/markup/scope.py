@@ -1,0 +1,175 @@
+"""Which elements are translated, by `translate`, `lang` and the caller's options, and what they then declare."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from babel import Locale, UnknownLocaleError
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.text.identification import Evidence
+from tolmach.ml.text.languages import closeness, english_name, primary, probability_of
+from tolmach.ml.translation.markup.tree import Characters, Element, has_letters
+from tolmach.ml.translation.options import TextOptions
+
+_LANGUAGE_ATTRIBUTES = ("xml:lang", "lang")  # the first wins
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8}){0,6}")
+_NO_ONE_LANGUAGE = frozenset(["und", "mul"])
+_SAMPLED_TEXTS = 200
+
+
+class TagNames:
+    """Names that the caller gave. Only in XML does their case count."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._exact, self._lowered = set(names), {name.lower() for name in names}
+
+    def __contains__(self, element: Element) -> bool:
+        return element.name in (self._exact if element.dialect.is_xml else self._lowered)
+
+
+class _Scope(NamedTuple):
+    """What an element inherits."""
+
+    may_translate: bool = True
+    is_in_source_language: bool = True
+    is_ignored: bool = False  # by the caller, whom no attribute overrules
+    keeps_lines: bool = False
+
+
+def mark_scope(root: Element, options: TextOptions, languages: Languages) -> None:
+    """Say of each element whether it is translated, and give it the target's `lang` and `dir` where they are due."""
+    _Marker(root, options, languages).mark(root, _Scope(keeps_lines=root.keeps_lines))
+
+
+class _Marker:
+    def __init__(self, root: Element, options: TextOptions, languages: Languages) -> None:
+        self._languages, self._ignored = languages, TagNames(options.ignore_tags)
+        self._mislabelled = _mislabelled_roots(root, languages.source)
+
+    def mark(self, element: Element, inherited: _Scope) -> None:
+        scope = self._scope_of(element, inherited)
+        element.is_translated = scope.may_translate and scope.is_in_source_language and not scope.is_ignored
+        element.keeps_lines = scope.keeps_lines
+        if element.is_translated and (element.attributes or element.name == "html"):
+            element.new_attributes = self._new_attributes(element)
+        for child in element.children:
+            if isinstance(child, Element):
+                self.mark(child, scope)
+                element.holds_translated |= child.is_translated or child.holds_translated
+
+    def _scope_of(self, element: Element, scope: _Scope) -> _Scope:
+        if element in self._ignored:
+            return scope._replace(is_ignored=True)
+        if element.name in element.dialect.untranslated:
+            scope = scope._replace(may_translate=False, keeps_lines=scope.keeps_lines or element.name == "pre")
+        if not element.attributes:
+            return scope
+        if (may_translate := says_to_translate(element)) is not None:
+            scope = scope._replace(may_translate=may_translate)
+        if language := _declared_language(element):
+            is_source = primary(language) == primary(self._languages.source) or element in self._mislabelled
+            scope = scope._replace(is_in_source_language=is_source)
+        if space := element.value_of("xml:space"):
+            scope = scope._replace(keeps_lines=space == "preserve")
+        return scope
+
+    def _new_attributes(self, element: Element) -> dict[str, str]:
+        attributes = {}
+        if _declared_language(element):
+            target = _as_web_tag(self._languages.target)
+            attributes = {name: target for name in _LANGUAGE_ATTRIBUTES if name in element.attributes}
+        old_direction, new_direction = _direction(self._languages.source), _direction(self._languages.target)
+        if old_direction != new_direction:
+            # A schema of XML may not allow the attribute, so it is added only in HTML.
+            is_due = not element.dialect.is_xml and (bool(attributes) or element.name == "html")
+            if element.value_of("dir") == old_direction or (is_due and "dir" not in element.attributes):
+                attributes["dir"] = new_direction
+        return attributes
+
+
+def says_to_translate(element: Element) -> bool | None:
+    """Return what the element's attributes say in the ways of HTML, ITS, Android and Google, or None."""
+    answers = {element.value_of(name) for name in element.attributes if name.rpartition(":")[2] == "translate"}
+    if "no" in answers or element.value_of("translatable") == "false":
+        return False
+    if "notranslate" in element.value_of("class").split():
+        return False
+    return True if answers & {"yes", ""} else None
+
+
+def _declared_language(element: Element) -> str:
+    """Return an empty string if it names no language, as `lang="python"` and `lang="{{ locale }}"` do not."""
+    tag = next(filter(None, map(element.value_of, _LANGUAGE_ATTRIBUTES)), "")
+    return tag if _LANGUAGE_TAG.fullmatch(tag) and _is_language(tag) else ""
+
+
+@lru_cache(1000)
+def _is_language(tag: str) -> bool:
+    return english_name(tag) != tag and tag not in _NO_ONE_LANGUAGE
+
+
+def _mislabelled_roots(root: Element, source: str) -> set[Element]:
+    """Return the elements that hold the whole text and declare another language than it shows.
+
+    Page templates say `lang="en"` whatever is put into them, and obeying that would leave everything untranslated.
+    """
+    roots = list(_roots(root))
+    foreign = [
+        element
+        for element in roots
+        if _declared_language(element) and primary(_declared_language(element)) != primary(source)
+    ]
+    if not foreign:
+        return set()
+    evidence = Evidence.of(" ".join(islice(_texts_in_own_language(foreign[-1]), _SAMPLED_TEXTS)))
+    source_probability = probability_of(evidence, source)
+    return {
+        element for element in foreign if probability_of(evidence, _declared_language(element)) <= source_probability
+    }
+
+
+def _roots(element: Element) -> Iterator[Element]:
+    """Yield each element that holds all the text but for a page's head, the outermost first."""
+    while True:
+        children = [
+            child
+            for child in element.children
+            if has_letters(child.text) and not (isinstance(child, Element) and child.name == "head")
+        ]
+        if len(children) != 1 or isinstance(children[0], Characters):
+            yield from (child for child in element.children if isinstance(child, Element) and child.name == "html")
+            return
+        element = children[0]
+        yield element
+
+
+def _texts_in_own_language(element: Element) -> Iterator[str]:
+    waiting = element.children[::-1]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Characters):
+            if has_letters(node.text):
+                yield node.text.strip()
+        elif not _declared_language(node) and node.name not in node.dialect.untranslated:
+            waiting += node.children[::-1]
+
+
+def _as_web_tag(tag: str) -> str:
+    """Return `de` for `deu_Latn`, and `pt-BR` for `pt_BR`."""
+    _, *subtags = re.findall(r"[A-Za-z0-9]+", tag) or [""]
+    if closeness(primary(tag), tag):  # its script is the usual one
+        subtags = [subtag for subtag in subtags if len(subtag) != 4]
+    return "-".join([re.sub(r"\W", "", primary(tag)), *subtags])
+
+
+@lru_cache(100)
+def _direction(tag: str) -> str:
+    for candidate in (_as_web_tag(tag), primary(tag)):
+        try:
+            return Locale.parse(candidate, sep="-").text_direction
+        except (UnknownLocaleError, ValueError):
+            continue
+    return "ltr"

@@ -1,0 +1,200 @@
+"""The filter for plain text, which finds the tags of software strings, BBCode, and Markdown's links and emphasis.
+
+Nothing here is sure to be markup, so most of it counts only in pairs, and nothing is ever refused for being broken.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.translation.markup.attributes import read_attributes
+from tolmach.ml.translation.markup.skeleton import skeleton_of
+from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, TreeBuilder
+from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.passages import Encoder, Fragment, Item, Passage, Skeleton, Text
+
+_LINK = "[]"  # the name of Markdown's links and images; BBCode's names have a bracket before them
+PLAIN_TEXT = Dialect(
+    encoder_for=lambda items: None,
+    blocks=frozenset("br dd div dl dt h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul [list [quote [*".split()),
+    untranslated=frozenset("code kbd pre samp script var [code [img".split()),
+    links=frozenset(["a", "[url", _LINK]),
+)
+_LONE_BREAKS = frozenset(["br", "hr", "li", "p"])  # any other name may be a variable, as in `DROP <table>`
+
+_MAY_HAVE_TAGS = re.compile(r"[<\[]|\*\*")
+# No repetition passes the character that begins its alternative, so matching takes linear time.
+_TOKEN = re.compile(
+    r"""
+      (?P<no_tag>
+          ``?`? [^`\n]{1,200} ``?`?
+        | (?<!\d) % <\w{1,60}> [-+\#0]{0,3} [\d.]{0,6} [a-zA-Z] \b  # Ruby's named argument
+        | <PRI[diouxX]\w{1,12}>  # a macro of inttypes.h
+        | \\ [\[\]*]
+      )
+    | < (?P<slash>/?) (?P<name> \w [\w:.-]{0,60}+ )
+        (?P<attributes> \s [\w:.\s-]{0,100}+ = (?: [^<>/] | /(?!>) | <%[^<>]*+> )*+ )? \s{0,4} (?P<empty>/?) >
+    | \[ (?P<bbcode_slash>/)? (?P<bbcode> [A-Za-z]{1,12} | \* ) (?: = [^\[\]\n]{1,500} )? \] (?(bbcode_slash)|(?!\())
+    | (?P<bracket> !?\[ )
+    | (?P<link_end> \]\( (?: [^\s()\[\]] | \( [^\s()\[\]]*+ \) )++ (?: [ ] "[^"\n\[\]]*+" )? \) )
+    | (?P<bracket_end> \] )
+    | (?P<stars> (?<!\*) \*{2,3} (?!\*) )
+    | (?P<blank_line> \n [ \t\r]*+ \n )
+    """,
+    re.VERBOSE,
+)
+_OPENS_EMPHASIS = re.compile(r"(?<![A-Za-z0-9/])\*++(?![\s/.,)])")
+_CLOSES_EMPHASIS = re.compile(r"(?<![\s/(])\*++(?![A-Za-z0-9/])")
+_OPENS_LINK = re.compile(r"!\[|(?<![A-Za-z0-9_])\[")  # and not `handlers[name](event)`
+
+
+class Tag(NamedTuple):
+    kind: Literal["start", "end", "lone", "variable"]  # a variable is an unpaired name, such as `<file>`
+    name: str
+    start: int
+    end: int
+
+
+def parse_text(text: str, options: TextOptions, languages: Languages, offset: int = 0) -> Skeleton:
+    """Return the skeleton of a plain text, which begins at `offset` in the source."""
+    tags = find_tags(text) if _MAY_HAVE_TAGS.search(text) else []
+    if not tags:  # as in most
+        return [Passage([Text(text, text, offset)], keeps_lines=True)] if text else []
+    has_only_angle_brackets = all(text[tag.start] == "<" for tag in tags)
+    dialect = PLAIN_TEXT if has_only_angle_brackets else replace(PLAIN_TEXT, encoder_for=_without_new_syntax)
+    root = Element("", dialect, offset, "", keeps_lines=True)
+    builder = TreeBuilder(root)
+    add_tagged_text(builder, text, offset, tags, dialect, plain_characters)
+    builder.finish(offset + len(text))
+    return skeleton_of(root, options, languages)
+
+
+def find_tags(text: str) -> list[Tag]:
+    """Return the tags of a text in order. Each start has its end, and no pairs cross."""
+    finder = _TagFinder(text)
+    for token in _TOKEN.finditer(text):
+        finder.read(token)
+    return finder.finish()
+
+
+def add_tagged_text(
+    builder: TreeBuilder,
+    raw: str,
+    offset: int,
+    tags: Sequence[Tag],
+    dialect: Dialect,
+    read_characters: Callable[[str, int], Characters],
+) -> None:
+    """Add the nodes of a text that begins at `offset`, and whose tags have been found."""
+    position = 0
+    for tag in tags:
+        if position < tag.start:
+            builder.add(read_characters(raw[position : tag.start], offset + position))
+        spelling, start, position = raw[tag.start : tag.end], offset + tag.start, tag.end
+        if tag.kind == "end":
+            builder.close_current(spelling, start)
+        elif tag.kind == "variable":
+            builder.add(Element("", dialect, start, spelling, is_word=True))
+        elif tag.kind == "lone":
+            builder.add(Element(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
+        else:
+            builder.open(Element(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
+    if position < len(raw):
+        builder.add(read_characters(raw[position:], offset + position))
+
+
+def plain_characters(raw: str, start: int) -> Characters:
+    return Characters(raw, [Text(raw, raw, start)])
+
+
+class _TagFinder:
+    def __init__(self, text: str) -> None:
+        self._text, self._tags = text, list[Tag]()
+        self._open_tags, self._open_names = list[Tag](), Counter[str]()
+        self._paragraph_start = 0
+        self._has_bbcode_list = "[/list]" in text.lower()
+
+    def read(self, token: re.Match[str]) -> None:
+        if token["name"]:
+            self._read_angle_brackets(token)
+        elif token["bbcode"] == "*" and self._has_bbcode_list:
+            self._tags.append(Tag("lone", "[*", *token.span()))
+        elif token["bbcode"] and token["bbcode_slash"]:
+            self._close("[" + token["bbcode"].lower(), token)
+        elif token["bbcode"]:
+            self._open("[" + token["bbcode"].lower(), token)
+        elif token["bracket"]:
+            self._open(_LINK, token)
+        elif token["link_end"] or token["bracket_end"]:
+            self._close(_LINK, token)
+        elif token["stars"]:
+            is_closed = _CLOSES_EMPHASIS.match(self._text, token.start()) and self._close(token[0], token)
+            if not is_closed and _OPENS_EMPHASIS.match(self._text, token.start()):
+                self._open(token[0], token)
+        elif token["blank_line"]:
+            self._paragraph_start = token.end()
+
+    def finish(self) -> list[Tag]:
+        while self._open_tags:
+            self._tags += self._unpaired(self._pop())
+        return sorted(self._tags, key=lambda tag: tag.start)
+
+    def _read_angle_brackets(self, token: re.Match[str]) -> None:
+        name = token["name"].lower()
+        if token["empty"] or name == "br":
+            self._tags.append(Tag("lone", name, *token.span()))
+        elif not token["slash"]:
+            self._open(name, token)
+        elif not self._close(name, token):
+            self._tags.append(Tag("lone", name, *token.span()))
+
+    def _open(self, name: str, token: re.Match[str]) -> None:
+        self._open_tags.append(Tag("start", name, *token.span()))
+        self._open_names[name] += 1
+
+    def _close(self, name: str, token: re.Match[str]) -> bool:
+        """Pair the token with the innermost open tag of its name, and return whether they are an element."""
+        if not self._open_names[name]:
+            return False
+        if token["bracket_end"] and self._open_tags[-1].name != name:  # mere brackets break no other pair
+            return False
+        while (start := self._pop()).name != name:
+            self._tags += self._unpaired(start)
+        if name == _LINK or token["stars"]:  # Markdown's pairs end with their paragraph
+            is_element = token["stars"] or (token["link_end"] and _OPENS_LINK.match(self._text, start.start))
+            if not is_element or start.start < self._paragraph_start:
+                return False
+        self._tags += [start, Tag("end", name, *token.span())]
+        return True
+
+    def _pop(self) -> Tag:
+        tag = self._open_tags.pop()
+        self._open_names[tag.name] -= 1
+        return tag
+
+    def _unpaired(self, tag: Tag) -> Iterator[Tag]:
+        """Yield what a start without an end is, unless it is text, like the comparisons in `x<y or z=1 and y>2`."""
+        spelling = self._text[tag.start : tag.end]
+        if not spelling.startswith("<"):
+            return
+        if tag.name in _LONE_BREAKS or '"' in spelling or "'" in spelling or tag.name == "img":
+            yield tag._replace(kind="lone")
+        elif "=" not in spelling:
+            yield tag._replace(kind="variable")
+
+
+def _without_new_syntax(items: Sequence[Item]) -> Encoder:
+    """Plain text has no escapes, so the brackets and stars that a model makes up are dropped. They would end a link."""
+    source = "".join(item.text for item in items if isinstance(item, Text))
+    dropped = dict.fromkeys(ord(character) for character in "[]*" if character not in source)
+
+    def encode(fragments: list[Fragment]) -> list[Fragment]:
+        return [
+            fragment._replace(text=fragment.text.translate(dropped)) if fragment.kind == "translation" else fragment
+            for fragment in fragments
+        ]
+
+    return encode

@@ -1,0 +1,140 @@
+"""The tree of elements that the filters for HTML, XML and plain text all build.
+
+Unlike a parser's tree, it keeps every tag as the source spelt it, so its nodes add up to the source. `scope` and
+`structure` then mark what is translated and where sentences end, and `skeleton` turns it into passages.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.translation.markup.attributes import Attribute
+from tolmach.ml.translation.passages import CODE, Code, Encoder, Item, Text
+
+MAX_NESTING = 256  # as in libxml2; the tree is walked by recursion
+_EDGE = 30  # characters kept of each end of an element's text
+_WHITE_SPACE = re.compile(r"\s+")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a format's element names mean, and how its text is escaped."""
+
+    encoder_for: Callable[[Sequence[Item]], Encoder | None]
+    blocks: frozenset[str] = frozenset()
+    """Elements that end a sentence."""
+    untranslated: frozenset[str] = frozenset()
+    """Elements that are left alone, unless they say `translate="yes"`."""
+    links: frozenset[str] = frozenset()
+    """Elements that are separate labels where they stand side by side, and not in a sentence."""
+    is_xml: bool = False
+    """In XML, case counts in names, no attribute is translated, and elements among no text are structure."""
+
+
+@dataclass(slots=True, eq=False)
+class Characters:
+    """The text between two tags."""
+
+    raw: str
+    items: Sequence[Text | Code]
+    is_block: bool = False  # a separator between labels
+    text: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.text = "".join(item.text if isinstance(item, Text) else CODE for item in self.items)
+
+
+@dataclass(slots=True, eq=False)
+class Element:
+    """A pair of tags with what lies between them, or a lone tag. A comment is a lone tag without a name."""
+
+    name: str
+    dialect: Dialect
+    start: int  # in the source
+    start_tag: str
+    end_tag: str = ""
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    children: list["Node"] = field(default_factory=list)
+    is_word: bool | None = None  # as `Code.is_word`, should it become a code
+    is_block: bool = False  # it ends the sentences before it, within it and after it
+    end_tag_start: int = 0
+    text: str = ""  # of a long one, only the two ends
+
+    # Set by `scope`.
+    is_translated: bool = True
+    holds_translated: bool = False  # of one that is left alone: some descendant is not
+    keeps_lines: bool = False
+    new_attributes: dict[str, str] = field(default_factory=dict)
+
+    # Set by `structure`.
+    is_link: bool = False
+    is_subflow: bool = False  # one word of its sentence, with passages of its own
+
+    def __post_init__(self) -> None:
+        self.end_tag_start = self.start + len(self.start_tag)
+
+    @property
+    def end(self) -> int:
+        return self.end_tag_start + len(self.end_tag)
+
+    def value_of(self, name: str) -> str:
+        """Return an attribute's value in small letters, or an empty string."""
+        return self.attributes[name].value.strip().lower() if name in self.attributes else ""
+
+
+Node = Characters | Element
+
+
+class TreeBuilder:
+    """Takes nodes and end tags in the order of the source."""
+
+    def __init__(self, root: Element, depth: int = 0) -> None:
+        """`depth` is that of the root, if it lies in another tree."""
+        self._open_elements, self._open_names = [root], Counter[str]()
+        self._max_open = MAX_NESTING - depth
+
+    @property
+    def current(self) -> Element:
+        return self._open_elements[-1]
+
+    @property
+    def depth(self) -> int:
+        return len(self._open_elements)
+
+    def is_open(self, name: str) -> bool:
+        return self._open_names[name] > 0
+
+    def add(self, node: Node) -> None:
+        self.current.children.append(node)
+
+    def open(self, element: Element) -> None:
+        if self.depth > self._max_open:
+            raise InputError(f"It has elements more than {MAX_NESTING} deep. Close or flatten them.")
+        self.add(element)
+        self._open_elements.append(element)
+        self._open_names[element.name] += 1
+
+    def close(self, name: str, end_tag: str, start: int) -> None:
+        """End the innermost open element of this name, and all that are still open within it."""
+        while self.current.name != name:
+            self.close_current("", start)
+        self.close_current(end_tag, start)
+
+    def close_current(self, end_tag: str, start: int) -> None:
+        element = self._open_elements.pop()
+        self._open_names[element.name] -= 1
+        element.end_tag, element.end_tag_start = end_tag, start
+        element.is_block |= not end_tag  # only what follows it ends it, so it must not move
+        text = _WHITE_SPACE.sub(" ", "".join(child.text for child in element.children))
+        element.text = text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:]
+
+    def finish(self, end: int) -> None:
+        while self.depth > 1:
+            self.close_current("", end)
+        self.close_current(self.current.end_tag, end)
+
+
+def has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
