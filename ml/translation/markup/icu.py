@@ -1,22 +1,24 @@
 """ICU messages, in any format: the syntax stays, and each branch is translated as a whole sentence.
 
 The sentence around an argument is hoisted into its branches, so `We found {n, plural, one {# file} other {# files}}.`
-is translated as `{n, plural, one {We found # file.} other {We found # files.}}`. `icu_syntax` reads the message,
-`icu_sentences` finds its sentences, `icu_plurals` chooses the target's branches, and `icu_quoting` guards the syntax.
+is translated as `{n, plural, one {We found # file.} other {We found # files.}}`.
+
+`icu_syntax` parses the message into the tree of `icu_messages`, and `icu_sentences` finds its sentences. `icu_plurals`
+chooses the target's branches, `icu_counters` gives each a sample number, and `icu_quoting` guards the syntax.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from functools import partial
+from itertools import groupby
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.languages import primary
-from tolmach.ml.translation.markup.icu_plurals import Number, SourcePlural, TargetBranch, plural_rules, target_branches
-from tolmach.ml.translation.markup.icu_quoting import Quoting
-from tolmach.ml.translation.markup.icu_sentences import has_argument, split_at_arguments, tag_partners, with_branches
-from tolmach.ml.translation.markup.icu_syntax import (
+from tolmach.ml.translation.markup.icu_counters import Sample, find_counters, printed_name, shows_number, with_samples
+from tolmach.ml.translation.markup.icu_messages import (
+    MAX_NESTING,
     Argument,
     Boundary,
     Branch,
@@ -26,8 +28,14 @@ from tolmach.ml.translation.markup.icu_syntax import (
     NumberSign,
     Token,
     Variable,
-    read_message,
+    has_argument,
+    markup_text,
+    message_length,
 )
+from tolmach.ml.translation.markup.icu_plurals import SourcePlural, TargetBranch, plural_rules, target_branches
+from tolmach.ml.translation.markup.icu_quoting import Quoting
+from tolmach.ml.translation.markup.icu_sentences import split_at_arguments, tag_partners, with_branches
+from tolmach.ml.translation.markup.icu_syntax import read_message
 from tolmach.ml.translation.options import MessageSyntax, Split
 from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passage, Skeleton, Text
 
@@ -35,8 +43,6 @@ MAX_GROWTH = 50  # how many times longer a sentence may become with all its bran
 MAX_BRANCHES = 20_000  # of a text
 
 _KEYWORD = re.compile(r",\s*+(?:plural|select|choice)")
-_INTERPOLATION = re.compile(r"\bINTERPOLATION(?:_\d+)?\b")  # Angular's name for a variable
-_NAME_OF_COUNT = re.compile(r"(?i:count|total|amount|quantity|length)|\b(?i:num)|Num|INTERPOLATION")
 _PLAIN_VARIABLE = re.compile(r"\{\w{1,60}\}")
 
 
@@ -62,7 +68,7 @@ class _Scope:
     dialect: Dialect
     hoists: bool = True
     arguments: tuple[Argument, ...] = ()  # around it, the outermost first
-    samples: Mapping[str, str] = field(default_factory=dict)  # by a variable's name, and for `#` by `#name`
+    samples: Mapping[str, Sample] = field(default_factory=dict)  # by the names of their counters
 
     @property
     def in_plural(self) -> bool:
@@ -78,7 +84,7 @@ class _Expander:
     def skeleton(self, skeleton: Skeleton) -> Skeleton:
         """An attribute's value is a message of its own."""
         skeleton = [self._with_markup_expanded(part) if isinstance(part, Passage) else part for part in skeleton]
-        parsed = read_message(skeleton)
+        parsed = read_message(skeleton, primary(self._languages.source))
         return self._message(parsed[0], _Scope(parsed[1])) if parsed else skeleton
 
     def _with_markup_expanded(self, passage: Passage) -> Passage:
@@ -102,7 +108,7 @@ class _Expander:
 
     def _outermost_sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
         for hoists in (True, False):
-            self._characters_left = MAX_GROWTH * _length(sentence)
+            self._characters_left = MAX_GROWTH * message_length(sentence)
             try:
                 return self._sentence(sentence, replace(scope, hoists=hoists))
             except _CannotHoistError:
@@ -125,14 +131,14 @@ class _Expander:
 
     def _argument(self, argument: Argument, sentence: Message, scope: _Scope) -> Skeleton:
         """Return the argument with the whole sentence in each branch."""
+        if len(scope.arguments) == MAX_NESTING:
+            raise _CannotHoistError
         wordings = self._wordings(argument, sentence)
-        counters = _counters(argument, wordings) if argument.is_plural else set()
         layouts = list(argument.branches.values())
         skeleton = list(argument.head)
-        for index, branch in enumerate(self._target_branches(argument, wordings, counters)):
+        for index, (branch, samples) in enumerate(self._target_branches(argument, wordings, scope)):
             wording = wordings[branch.source_selector]
             self._count_branch(wording)
-            samples = {**scope.samples, **self._samples(argument, counters, branch.numbers, scope)}
             content = self._message(wording, replace(scope, arguments=(*scope.arguments, argument), samples=samples))
             layout = argument.branches.get(branch.source_selector, layouts[-1])
             indent = layouts[min(index, len(layouts) - 1)].indent
@@ -142,45 +148,34 @@ class _Expander:
     def _wordings(self, argument: Argument, sentence: Message) -> dict[str, Message]:
         """Return the sentence for each selector. Arguments that go by the same value choose their branches together."""
         alike = [token for token in sentence if isinstance(token, Argument) and _choose_alike(token, argument)]
+        selectors = list(dict.fromkeys(selector for other in alike for selector in other.branches))
+        if len(alike) > 1:
+            selectors.sort(key=lambda selector: selector == "other")
+        self._spend(len(selectors) * len(sentence))
+        return {selector: with_branches(sentence, partial(self._branch, argument, selector)) for selector in selectors}
 
-        def branch_of(other: Argument, selector: str) -> Branch | None:
-            if not _choose_alike(other, argument):
-                return None
-            if other.is_plural:
-                selector = self._source_plural(other, other.branches).stand_in_for(selector)
-            return other.branches.get(selector) or other.branches["other"]
-
-        wordings = {}
-        for selector in dict.fromkeys(selector for other in alike for selector in other.branches):
-            wordings[selector] = with_branches(sentence, lambda other, selector=selector: branch_of(other, selector))  # type: ignore[misc]
-            self._spend(len(sentence))
-        return dict(sorted(wordings.items(), key=lambda entry: len(alike) > 1 and entry[0] == "other"))
+    def _branch(self, argument: Argument, selector: str, other: Argument) -> Branch | None:
+        """Return the branch that the other argument takes whenever this one takes the selector's, if that is known."""
+        if not _choose_alike(other, argument):
+            return None
+        if other.is_plural:
+            selector = self._source_plural(other, other.branches).stand_in_for(selector)
+        return other.branches.get(selector) or other.branches["other"]
 
     def _target_branches(
-        self, argument: Argument, wordings: Mapping[str, Message], counters: set[str]
-    ) -> list[TargetBranch]:
+        self, argument: Argument, wordings: Mapping[str, Message], scope: _Scope
+    ) -> Iterator[tuple[TargetBranch, Mapping[str, Sample]]]:
+        """Yield each branch of the translation, with the samples that hold within it."""
         if not argument.is_plural:
-            return [TargetBranch(selector, selector, []) for selector in wordings]
-        shows_number = {selector: _shows(wording, counters) for selector, wording in wordings.items()}
-        rules = plural_rules(self._languages.target, argument.kind)
-        return target_branches(self._source_plural(argument, wordings), shows_number, rules)
+            yield from ((TargetBranch(selector, selector, []), scope.samples) for selector in wordings)
+            return
+        counters, rules = find_counters(argument, wordings), plural_rules(self._languages.target, argument.kind)
+        with_number = {selector for selector, wording in wordings.items() if shows_number(wording, counters)}
+        for branch in target_branches(self._source_plural(argument, wordings), with_number, rules):
+            yield branch, with_samples(scope.samples, argument, counters, branch, rules)
 
     def _source_plural(self, argument: Argument, branches: Mapping[str, object]) -> SourcePlural:
         return SourcePlural(branches.keys(), argument.offset, plural_rules(self._languages.source, argument.kind))
-
-    def _samples(self, argument: Argument, counters: set[str], numbers: list[Number], scope: _Scope) -> dict[str, str]:
-        """Return the number that the model reads for each counter. No two plurals share one, lest they be swapped."""
-        rules = plural_rules(self._languages.target, argument.kind)
-        taken = {sample for name, sample in scope.samples.items() if name not in counters}
-        for number in numbers:
-            values = {name: number + argument.offset * (name == argument.name) for name in counters}
-            # The model must write the sample as it read it, so a fraction has the target's spelling.
-            samples = {
-                name: str(value).replace(".", rules.decimal_symbol if rules else ".") for name, value in values.items()
-            }
-            if number >= 0 and taken.isdisjoint(samples.values()):
-                return samples
-        return dict.fromkeys(counters, "")
 
     def _passages(self, message: Message, scope: _Scope) -> Skeleton:
         skeleton: Skeleton = []
@@ -203,16 +198,16 @@ class _Expander:
         return passage
 
     def _item(self, token: Token, has_partner: bool, scope: _Scope) -> Item:
-        sample = scope.samples.get(_name(token), "")
+        sample = scope.samples.get(printed_name(token), Sample()).text
         match token:
             case Literal():
                 return token.item
             case Argument():
                 return Code(self._argument(token, [token], scope), token.start, token.end, is_word=True)
             case NumberSign():
-                return replace(token.code, markup=_number_markup(token, scope), sample=sample)
+                return _number_code(token, scope)
             case Variable():
-                raw = _raw(token.code.markup)
+                raw = markup_text(token.code.markup)
                 if not sample and _PLAIN_VARIABLE.fullmatch(raw):  # as text it may be part of an address or a path
                     return Text(raw, raw, token.code.start)
                 return replace(token.code, sample=sample)
@@ -226,7 +221,7 @@ class _Expander:
         self._num_branches += 1
         if self._num_branches > MAX_BRANCHES:
             raise InputError(f"Its ICU messages would have more than {MAX_BRANCHES:,} branches. Send fewer at once.")
-        self._spend(_length(wording) + 1)
+        self._spend(message_length(wording) + 1)
 
     def _spend(self, characters: int) -> None:
         self._characters_left -= characters
@@ -240,82 +235,28 @@ def _choose_alike(argument: Argument, other: Argument) -> bool:
     return argument is other or ("other" in argument.branches and "other" in other.branches)
 
 
-def _name(token: Token) -> str:
-    """Return the name of what the token prints, if it has one."""
-    if isinstance(token, NumberSign):
-        return f"#{token.offset} {token.name}"
-    if isinstance(token, Variable):
-        return token.name
-    interpolation = _INTERPOLATION.search(_raw(token.markup)) if isinstance(token, Code) else None
-    return interpolation[0] if interpolation else ""
-
-
-def _counters(argument: Argument, wordings: Mapping[str, Message]) -> set[str]:
-    """Return the names of what prints a plural's number.
-
-    Where neither `#` nor the argument's own name does, one variable before a word may: if its name says so, as in
-    `{formattedCount} files`, or if some branch does without it.
-    """
-    counters = {f"#{argument.offset} {argument.name}", argument.name}
-    other = wordings.get("other", [])
-    if _shows(other, counters):
-        return counters
-    before_words = {
-        _name(token)
-        for token, following in pairwise(token for token in other if not isinstance(token, Opening | Closing))
-        if _name(token) and isinstance(following, Literal) and following.item.text.lstrip()[:1].isalpha()
-    }
-    in_all = set.intersection(*(set(map(_name, wording)) for wording in wordings.values()))
-    candidates = {
-        name for name in before_words if name[0] != "#" and (_NAME_OF_COUNT.search(name) or name not in in_all)
-    }
-    return counters | candidates if len(candidates) == 1 else counters
-
-
-def _shows(message: Message, counters: set[str]) -> bool:
-    """Return whether the message prints one of the counters, whichever branches are chosen."""
-    return any(
-        all(_shows(branch.content, counters) for branch in token.branches.values())
-        if isinstance(token, Argument)
-        else _name(token) in counters
-        for token in message
-    )
-
-
-def _number_markup(sign: NumberSign, scope: _Scope) -> Skeleton:
+def _number_code(sign: NumberSign, scope: _Scope) -> Code:
     """Return `#` where it still means the same number, and otherwise the argument by its name."""
     plural = next(argument for argument in reversed(scope.arguments) if argument.is_plural)
     if (plural.name, plural.offset) == (sign.name, sign.offset) and (scope.in_plural or sign.is_in_select):
-        return sign.code.markup
-    if sign.offset:
+        markup = sign.code.markup
+    elif sign.offset:
         raise _CannotHoistError
-    return [f"{{{sign.name}, number}}"]
+    else:
+        markup = [f"{{{sign.name}, number}}"]
+
+    sample = scope.samples[printed_name(sign)]
+    suffix = sign.ordinal_suffix if sample.ordinal_suffix is None else sample.ordinal_suffix
+    if not sign.ordinal_suffix:
+        suffix = ""
+    return replace(sign.code, markup=[*markup, suffix], sample=sample.text and sample.text + suffix)
 
 
 def _has_unquotable_sign(sentence: Message, dialect: Dialect) -> bool:
     """Return whether a plural would take a `#` of the sentence for its number, as in `<a href="#top">`."""
     if not dialect.has_quoting and any(isinstance(token, Literal) and "#" in token.item.text for token in sentence):
         return True
-    return any("#" in _raw(token.markup) for token in sentence if isinstance(token, Code | Opening))
-
-
-def _length(message: Message) -> int:
-    return sum(_lengths(message))
-
-
-def _lengths(message: Message) -> Iterator[int]:
-    for token in message:
-        if isinstance(token, Argument):
-            yield len(_raw(token.head))
-            yield from (len(selector) + 2 + _length(branch.content) for selector, branch in token.branches.items())
-        elif isinstance(token, Literal):
-            yield len(token.item.raw)
-        else:
-            yield len(_raw(token.code.markup if isinstance(token, Variable | NumberSign) else token.markup))
-
-
-def _raw(markup: Skeleton) -> str:
-    return "".join(part if isinstance(part, str) else part.text for part in markup)
+    return any("#" in markup_text(token.markup) for token in sentence if isinstance(token, Code | Opening))
 
 
 def _is_plain(markup: Skeleton) -> bool:

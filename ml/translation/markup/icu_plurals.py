@@ -15,6 +15,7 @@ from babel.numbers import get_decimal_symbol
 from babel.plural import PluralRule
 
 from tolmach.ml.text.languages import primary
+from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
 Number = int | Decimal
 
@@ -24,6 +25,21 @@ _NAMED_NUMBERS = {"zero": 0, "one": 1, "two": 2}
 _INTEGERS = (*range(5, 10), 3, 4, 2, *range(10, 125), 200, 1000, 1_000_000, 0, 1)
 _FRACTIONS = (Decimal("1.5"), Decimal("2.5"), Decimal("0.5"))
 _MAX_ADDED_EXACT_MATCHES = 2
+# Babel gives a language that CLDR has no rules for the same empty rule as these, which truly have only `other`.
+_WITHOUT_PLURAL = frozenset(
+    "bm bo dz hnj id ig ii ja jbo jv kde kea km ko lkt lo ms my nqo osa sah ses sg su th to tpi vi wo yo yue zh".split()
+)
+# What follows the digits of an ordinal, by category. Where that has a gender, these are masculine.
+_ORDINAL_SUFFIXES = {
+    **{language: {"other": "."} for language in ORDINAL_WITH_DOT},
+    "en": {"one": "st", "two": "nd", "few": "rd", "other": "th"},
+    "es": {"other": ".º"},
+    "fr": {"one": "er", "other": "e"},
+    "it": {"other": "º"},
+    "nl": {"other": "e"},
+    "pt": {"other": "º"},
+    "sv": {"one": ":a", "other": ":e"},
+}
 
 
 class TargetBranch(NamedTuple):
@@ -39,6 +55,11 @@ class PluralRules:
     category_of: PluralRule
     numbers: dict[str, list[Number]]  # of each category, the most typical first
     decimal_symbol: str
+    ordinal_suffixes: Mapping[str, str]
+
+    def ordinal_suffix(self, number: Number) -> str:
+        """Return what follows the digits of an ordinal. It is empty where the model must find the words for that."""
+        return self.ordinal_suffixes.get(self.category_of(number)) or self.ordinal_suffixes.get("other", "")
 
 
 @lru_cache(200)
@@ -53,17 +74,11 @@ def plural_rules(language: str, kind: str) -> PluralRules | None:
     rule = locale.plural_form if kind == "plural" else locale.ordinal_form
     if not locale.plural_form.tags and name not in _WITHOUT_PLURAL:
         return None
-    numbers: dict[str, list[Number]] = {name: [] for name in _CATEGORIES if name in {*rule.tags, "other"}}
+    numbers: dict[str, list[Number]] = {tag: [] for tag in _CATEGORIES if tag in {*rule.tags, "other"}}
     for number in (*_INTEGERS, *(_FRACTIONS if kind == "plural" else ())):
         category = rule(number)
         numbers[category].insert(0 if (category, number) == ("one", 1) else len(numbers[category]), number)
-    return PluralRules(rule, numbers, get_decimal_symbol(locale))
-
-
-# Babel gives a language that CLDR has no rules for the same empty rule as these, which truly have only `other`.
-_WITHOUT_PLURAL = frozenset(
-    "bm bo dz hnj id ig ii ja jbo jv kde kea km ko lkt lo ms my nqo osa sah ses sg su th to tpi vi wo yo yue zh".split()
-)
+    return PluralRules(rule, numbers, get_decimal_symbol(locale), _ORDINAL_SUFFIXES.get(locale.language, {}))
 
 
 @dataclass(frozen=True)
@@ -94,12 +109,12 @@ class SourcePlural:
 
 
 def target_branches(
-    source: SourcePlural, shows_number: Mapping[str, bool], rules: PluralRules | None
+    source: SourcePlural, with_number: Collection[str], rules: PluralRules | None
 ) -> list[TargetBranch]:
     """Return the exact matches, and then a branch for each category of the target language.
 
-    `shows_number` says of each source branch whether it prints the number. One that does not, such as `one {a file}`,
-    is right only for its own numbers, and not for the 21 that Russian's `one` also serves.
+    `with_number` are the source's selectors whose branches print the number. Any other, such as `one {a file}`, is
+    right only for its own numbers, and not for the 21 that Russian's `one` also serves.
     """
     exact = {number: TargetBranch(name, name, [number]) for number, name in source.exact_matches().items()}
     if rules is None or "other" not in source.selectors:
@@ -111,7 +126,7 @@ def target_branches(
     # Flutter and others take `zero {No files}` for an exact match, also in a language without that category.
     for category, named_number in _NAMED_NUMBERS.items():
         is_foreign = source.rules is not None and category not in source.rules.numbers
-        if is_foreign and category in source.selectors and not shows_number[category]:
+        if is_foreign and category in source.selectors and category not in with_number:
             add_exact_match(named_number, category)
 
     branches = []
@@ -123,14 +138,13 @@ def target_branches(
             continue
         source_selector = source.category_for(numbers[0])
         served = [number for number in numbers if source.category_for(number) == source_selector]
-        is_too_narrow = source_selector != "other" and not shows_number[source_selector] and served != numbers
+        is_too_narrow = source_selector != "other" and source_selector not in with_number and served != numbers
         if is_too_narrow and len(served) <= _MAX_ADDED_EXACT_MATCHES:
             for number in served:
                 add_exact_match(number, source_selector)
             numbers = _reachable(all_numbers, exact)
             source_selector = source.category_for(numbers[0])
-            served = [number for number in numbers if source.category_for(number) == source_selector]
-        branches.append(TargetBranch(category, source_selector, served))
+        branches.append(TargetBranch(category, source_selector, numbers))
     return [*exact.values(), *branches]
 
 

@@ -4,13 +4,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, groupby
 
-from tolmach.ml.translation.markup.icu_syntax import (
+from tolmach.ml.translation.markup.icu_messages import (
     Argument,
     Boundary,
     Branch,
     Literal,
     Message,
     Token,
+    has_argument,
     slice_literal,
 )
 from tolmach.ml.translation.options import MessageSyntax, Split
@@ -34,10 +35,6 @@ def split_at_arguments(message: Message, language: str, split: Split) -> Iterato
                 yield run[start:end]
                 position = end
         yield run[position:]
-
-
-def has_argument(message: Message) -> bool:
-    return any(isinstance(token, Argument) for token in message)
 
 
 def with_branches(sentence: Message, branch_of: Callable[[Argument], Branch | None]) -> Message:

@@ -1,4 +1,4 @@
-"""Reading a skeleton as an ICU message: literal text, variables, and arguments that choose among branches.
+"""Parsing a skeleton as an ICU message.
 
 The format's filter has run before, and may have cut the message at a block tag. So the whole skeleton is read as one
 text, in which a single character stands for each piece of markup.
@@ -7,13 +7,26 @@ text, in which a single character stands for each piece of markup.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.translation.passages import CODE, Closing, Code, Opening, Passage, Skeleton, Text
-
-MAX_DEPTH = 10  # of arguments within arguments
+from tolmach.ml.translation.markup.icu_messages import (
+    MAX_NESTING,
+    Argument,
+    Boundary,
+    Branch,
+    Dialect,
+    Literal,
+    Markup,
+    Message,
+    NumberSign,
+    Token,
+    Variable,
+    slice_literal,
+)
+from tolmach.ml.translation.passages import CODE, Closing, Code, Opening, Skeleton, Text
+from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
 _LONE_MARKUP = "\x1e"  # is white space to a regular expression, so it may stand between two branches
 _HEAD = re.compile(
@@ -29,91 +42,16 @@ _LINE_BREAK = re.compile(r"[ \t]*+[\r\n][ \t\r\n]*+")
 _SIGN = re.compile(r"[{}#']|(?<![ \t\r\n])[ \t]*+[\r\n][ \t\r\n]*+(?=\})")
 _QUOTED = re.compile(r"'(?:[^']|'')*+'")
 _VARIABLE = re.compile(rf"\{{\{{[^{{}}{CODE}{_LONE_MARKUP}]*+\}}\}}|\{{[^{{}}{CODE}{_LONE_MARKUP}]*+\}}")
+_ORDINAL_SUFFIX = r"(?:st|nd|rd|th|e|er|re|ère|ème|de|ste|:[ae]|\.?[ºª°]|-[а-яії]{1,3})(?!\w)"
 _ANGULAR_NAME = re.compile(r"\{\s*+VAR_(?:PLURAL|SELECT)")
 _ELISION = re.compile(r"\w'\{\w++(?:,|\}(?!'))")  # French `l'{name}` is meant for a library without quoting
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """Angular and Flutter use ICU's arguments without all of its rules."""
-
-    has_quoting: bool = True
-    has_number_sign: bool = True
-    doubles_apostrophes: bool = False  # also where one alone would do
-
-
-@dataclass(frozen=True, slots=True)
-class Literal:
-    """Text without ICU's quoting, with the passage that knows how to escape it for its format."""
-
-    item: Text
-    origin: Passage
-
-
-@dataclass(frozen=True, slots=True)
-class Boundary:
-    """Markup that no sentence crosses."""
-
-    markup: Skeleton
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    """An argument that is copied whole, such as `{name}` or `{day, date, short}`."""
-
-    name: str
-    code: Code
-
-
-@dataclass(frozen=True, slots=True)
-class NumberSign:
-    """A `#`, which prints the number of the plural around it, less the offset."""
-
-    name: str
-    offset: int
-    is_in_select: bool
-    code: Code
-
-
-@dataclass(frozen=True)
-class Branch:
-    """Its `indent`, selector, `opening`, `content` and `closing` spell it in that order."""
-
-    indent: Skeleton
-    opening: Skeleton
-    content: "Message"
-    closing: Skeleton
-    is_on_own_lines: bool
-
-
-@dataclass(frozen=True)
-class Argument:
-    """A `plural`, `selectordinal` or `select`. Its `head`, `branches` and `tail` spell it in that order."""
-
-    name: str
-    kind: str
-    offset: int
-    head: Skeleton
-    branches: dict[str, Branch]  # by their selectors
-    tail: Skeleton
-    start: int  # in the source
-    end: int
-
-    @property
-    def is_plural(self) -> bool:
-        return self.kind != "select"
-
-
-Markup = Code | Opening | Closing | Boundary
-Token = Literal | Variable | NumberSign | Argument | Markup
-Message = list[Token]
 
 
 class _MalformedError(InputError):
     """The text is no message of the dialect that was tried."""
 
 
-def read_message(skeleton: Skeleton) -> tuple[Message, Dialect] | None:
+def read_message(skeleton: Skeleton, language: str) -> tuple[Message, Dialect] | None:
     """Return None if the skeleton has no ICU argument with branches. Raise `InputError` if it has a broken one."""
     source = _Source(skeleton)
     has_choice = bool(_CHOICE_HEAD.search(source.text))
@@ -125,20 +63,10 @@ def read_message(skeleton: Skeleton) -> tuple[Message, Dialect] | None:
     elif _ELISION.search(source.text):
         dialect = Dialect(has_quoting=False)
     try:
-        return _Parser(source, dialect).message(()), dialect
+        return _Parser(source, dialect, language).message(()), dialect
     except _MalformedError:
         dialect = replace(dialect, has_quoting=False)
-        return _Parser(source, dialect).message(()), dialect
-
-
-def slice_literal(literal: Literal, start: int, end: int) -> Iterator[Literal]:
-    """Yield the part of it in a range of its text. An escape goes whole with its first character."""
-    item, start = literal.item, max(start, 0)
-    if len(item.text) != len(item.raw):
-        if start == 0 < end:
-            yield literal
-    elif start < min(end, len(item.text)):
-        yield Literal(Text(item.text[start:end], item.raw[start:end], item.start + start), literal.origin)
+        return _Parser(source, dialect, language).message(()), dialect
 
 
 class _Source:
@@ -185,9 +113,10 @@ class _Source:
 
 
 class _Parser:
-    def __init__(self, source: _Source, dialect: Dialect) -> None:
+    def __init__(self, source: _Source, dialect: Dialect, language: str) -> None:
         self._source, self._text, self._dialect = source, source.text, dialect
         self._position = 0
+        self._ordinal_suffix = re.compile(_ORDINAL_SUFFIX + (r"|\." if language in ORDINAL_WITH_DOT else ""))
         self._brace_ends = _brace_ends(source.text)
 
     def message(self, heads: tuple[re.Match[str], ...]) -> Message:
@@ -234,14 +163,17 @@ class _Parser:
         if not (plurals and self._dialect.has_number_sign):
             return self._take(self._position + 1)
         plural, code = plurals[-1], self._source.code(self._position, self._position + 1)
-        self._position += 1
-        return [NumberSign(plural["name"].strip(), int(plural["offset"] or 0), plural is not heads[-1], code)]
+        suffix = self._ordinal_suffix.match(self._text, self._position + 1)
+        ordinal_suffix = suffix[0] if suffix and plural["kind"] == "selectordinal" else ""
+        self._position += 1 + len(ordinal_suffix)
+        name, offset = plural["name"].strip(), int(plural["offset"] or 0)
+        return [NumberSign(name, offset, plural is not heads[-1], ordinal_suffix, code)]
 
     def _braces(self, heads: tuple[re.Match[str], ...]) -> Token:
         start = self._position
         if head := _HEAD.match(self._text, start):
-            if len(heads) == MAX_DEPTH:
-                raise InputError(f"Its ICU message has arguments more than {MAX_DEPTH} deep. Flatten them.")
+            if len(heads) == MAX_NESTING:
+                raise InputError(f"Its ICU message has arguments more than {MAX_NESTING} deep. Flatten them.")
             return self._argument((*heads, head))
         if variable := _VARIABLE.match(self._text, start):
             if variable[0].startswith("{{") and self._dialect.has_quoting:

@@ -1,0 +1,101 @@
+"""What prints a plural's number in its branches, and the sample that the model reads in its place."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tolmach.ml.translation.markup.icu_messages import (
+    Argument,
+    Literal,
+    Message,
+    NumberSign,
+    Token,
+    Variable,
+    markup_text,
+)
+from tolmach.ml.translation.markup.icu_plurals import Number, PluralRules, TargetBranch
+from tolmach.ml.translation.passages import Closing, Code, Opening
+
+_INTERPOLATION = re.compile(r"\bINTERPOLATION(?:_\d+)?\b")  # Angular's name for a variable
+_NAME_OF_COUNT = re.compile(r"(?i:(?<!ac)(?<!dis)count(?!ry)|total|quantity|length|\bnum)|Num|INTERPOLATION")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is known of a counter within one branch."""
+
+    text: str = ""
+    is_exact: bool = False  # the branch serves no other number
+    ordinal_suffix: str | None = None  # the target's; None keeps the source's
+
+
+def printed_name(token: Token) -> str:
+    """Return the name of the value that the token prints, or an empty one. That of a `#` begins with this sign."""
+    if isinstance(token, NumberSign):
+        return _name_of_sign(token)
+    if isinstance(token, Variable):
+        return token.name
+    interpolation = _INTERPOLATION.search(markup_text(token.markup)) if isinstance(token, Code) else None
+    return interpolation[0] if interpolation else ""
+
+
+def find_counters(plural: Argument, wordings: Mapping[str, Message]) -> set[str]:
+    """Return the names of what prints a plural's number.
+
+    Where neither `#` nor the argument's own name does, one variable before a word may: if its name says so, as in
+    `{formattedCount} files`, or if some branch does without it.
+    """
+    counters = {_name_of_sign(plural), plural.name}
+    other = wordings.get("other", [])
+    if shows_number(other, counters):
+        return counters
+    before_words = {
+        printed_name(token)
+        for token, following in pairwise(token for token in other if not isinstance(token, Opening | Closing))
+        if not isinstance(token, NumberSign)
+        if isinstance(following, Literal) and following.item.text.lstrip()[:1].isalpha()
+    }
+    in_every_branch = set.intersection(*(set(map(printed_name, wording)) for wording in wordings.values()))
+    candidates = {name for name in before_words - {""} if _NAME_OF_COUNT.search(name) or name not in in_every_branch}
+    return counters | candidates if len(candidates) == 1 else counters
+
+
+def shows_number(message: Message, counters: set[str]) -> bool:
+    """Return whether the message prints one of the counters, whichever of its branches are chosen."""
+    return any(
+        all(shows_number(branch.content, counters) for branch in token.branches.values())
+        if isinstance(token, Argument)
+        else printed_name(token) in counters
+        for token in message
+    )
+
+
+def with_samples(
+    outer: Mapping[str, Sample], plural: Argument, counters: set[str], branch: TargetBranch, rules: PluralRules | None
+) -> dict[str, Sample]:
+    """Return the samples of the plurals around a branch, and those of its own counters.
+
+    Two counters have the same sample only if they have the same value, or the translation could swap them unseen.
+    """
+    is_exact = len(branch.numbers) == 1
+    taken = {
+        sample.text for name, sample in outer.items() if name not in counters and not (is_exact and sample.is_exact)
+    }
+
+    def spell(name: str, number: Number) -> str:
+        """The model must write a sample as it read it, so a fraction has the target's spelling."""
+        value = number + plural.offset if name == plural.name else number
+        return str(value).replace(".", rules.decimal_symbol if rules else ".")
+
+    texts = dict.fromkeys(counters, "")
+    for number in branch.numbers:
+        if number >= 0 and taken.isdisjoint(spell(name, number) for name in counters):
+            texts = {name: spell(name, number) for name in counters}
+            break
+    suffix = rules.ordinal_suffix(branch.numbers[0]) if rules and branch.numbers else None
+    return {**outer, **{name: Sample(text, is_exact, suffix) for name, text in texts.items()}}
+
+
+def _name_of_sign(owner: Argument | NumberSign) -> str:
+    return f"#{owner.offset} {owner.name}"

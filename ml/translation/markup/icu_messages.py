@@ -1,0 +1,118 @@
+"""An ICU message as a tree: literal text, variables, the format's markup, and arguments that choose among branches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tolmach.ml.translation.passages import Closing, Code, Opening, Passage, Skeleton, Text
+
+MAX_NESTING = 10  # of arguments within arguments
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Angular and Flutter use ICU's arguments without all of its rules."""
+
+    has_quoting: bool = True
+    has_number_sign: bool = True
+    doubles_apostrophes: bool = False  # also where one alone would do
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    """Text without ICU's quoting, with the passage that knows how to escape it for its format."""
+
+    item: Text
+    origin: Passage
+
+
+@dataclass(frozen=True, slots=True)
+class Boundary:
+    """Markup that no sentence crosses."""
+
+    markup: Skeleton
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """An argument that is copied whole, such as `{name}` or `{day, date, short}`."""
+
+    name: str
+    code: Code
+
+
+@dataclass(frozen=True, slots=True)
+class NumberSign:
+    """A `#`, which prints the number of the plural around it, less the offset."""
+
+    name: str
+    offset: int
+    is_in_select: bool
+    ordinal_suffix: str  # the `th` of `#th`
+    code: Code  # without that
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Its `indent`, selector, `opening`, `content` and `closing` spell it in that order."""
+
+    indent: Skeleton
+    opening: Skeleton
+    content: "Message"
+    closing: Skeleton
+    is_on_own_lines: bool
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A `plural`, `selectordinal` or `select`. Its `head`, `branches` and `tail` spell it in that order."""
+
+    name: str
+    kind: str
+    offset: int
+    head: Skeleton
+    branches: dict[str, Branch]  # by their selectors
+    tail: Skeleton
+    start: int  # in the source
+    end: int
+
+    @property
+    def is_plural(self) -> bool:
+        return self.kind != "select"
+
+
+Markup = Code | Opening | Closing | Boundary
+Token = Literal | Variable | NumberSign | Argument | Markup
+Message = list[Token]
+
+
+def slice_literal(literal: Literal, start: int, end: int) -> Iterator[Literal]:
+    """Yield the part of it in a range of its text. An escape goes whole with its first character."""
+    item, start = literal.item, max(start, 0)
+    if len(item.text) != len(item.raw):
+        if start == 0 < end:
+            yield literal
+    elif start < min(end, len(item.text)):
+        yield Literal(Text(item.text[start:end], item.raw[start:end], item.start + start), literal.origin)
+
+
+def has_argument(message: Message) -> bool:
+    return any(isinstance(token, Argument) for token in message)
+
+
+def markup_text(markup: Skeleton) -> str:
+    """Return the markup as it is written, with the plain text of any passage in it."""
+    return "".join(part if isinstance(part, str) else part.text for part in markup)
+
+
+def message_length(message: Message) -> int:
+    """Return about how many characters it takes to write the message."""
+    return sum(map(_length, message))
+
+
+def _length(token: Token) -> int:
+    if isinstance(token, Argument):
+        branches = (len(selector) + 2 + message_length(branch.content) for selector, branch in token.branches.items())
+        return len(markup_text(token.head)) + sum(branches)
+    if isinstance(token, Literal):
+        return len(token.item.raw)
+    return len(markup_text(token.code.markup if isinstance(token, Variable | NumberSign) else token.markup))
