@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
@@ -37,10 +37,10 @@ from tolmach.ml.translation.markup.icu_quoting import Quoting
 from tolmach.ml.translation.markup.icu_sentences import split_at_arguments, tag_partners, with_branches
 from tolmach.ml.translation.markup.icu_syntax import read_message
 from tolmach.ml.translation.options import MessageSyntax, Split
-from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passage, Skeleton, Text
+from tolmach.ml.translation.passages import Closing, Code, Encoder, Fragment, Item, Opening, Passage, Skeleton, Text
 
 MAX_GROWTH = 50  # how many times longer a sentence may become with all its branches
-MAX_BRANCHES = 20_000  # of a text
+MAX_BRANCHES = 10_000  # of a text
 
 _KEYWORD = re.compile(r",\s*+(?:plural|select|choice)")
 _PLAIN_VARIABLE = re.compile(r"\{\w{1,60}\}")
@@ -135,10 +135,12 @@ class _Expander:
             raise _CannotHoistError
         wordings = self._wordings(argument, sentence)
         layouts = list(argument.branches.values())
+        branches = list(self._target_branches(argument, wordings, scope))
+        self._count_branches(len(branches))
         skeleton = list(argument.head)
-        for index, (branch, samples) in enumerate(self._target_branches(argument, wordings, scope)):
+        for index, (branch, samples) in enumerate(branches):
             wording = wordings[branch.source_selector]
-            self._count_branch(wording)
+            self._spend(message_length(wording) + 1)
             content = self._message(wording, replace(scope, arguments=(*scope.arguments, argument), samples=samples))
             layout = argument.branches.get(branch.source_selector, layouts[-1])
             indent = layouts[min(index, len(layouts) - 1)].indent
@@ -190,11 +192,15 @@ class _Expander:
         partners = tag_partners(tokens)
         items = [self._item(token, index in partners, scope) for index, token in enumerate(tokens)]
         origin = next((token.origin for token in tokens if isinstance(token, Literal)), Passage([]))
-        if not scope.dialect.has_quoting:
-            return origin.with_items(items)
-        quoting = Quoting(origin.encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
-        passage = origin.with_items(quoting.quote_items(items, [isinstance(token, Literal) for token in tokens]))
-        passage.encode = quoting.encode
+        encode = origin.encode
+        if scope.dialect.has_quoting:
+            quoting = Quoting(encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
+            items = list(quoting.quote_items(items, [isinstance(token, Literal) for token in tokens]))
+            encode = quoting.encode
+        if any(isinstance(token, NumberSign) and token.ordinal_suffix for token in tokens):
+            encode = partial(_with_single_dot, encode)
+        passage = origin.with_items(items)
+        passage.encode = encode
         return passage
 
     def _item(self, token: Token, has_partner: bool, scope: _Scope) -> Item:
@@ -217,13 +223,13 @@ class _Expander:
                 return token if has_partner else Code(token.markup, token.start, token.start, is_word=False)
         raise AssertionError("A boundary is in no passage.")
 
-    def _count_branch(self, wording: Message) -> None:
-        self._num_branches += 1
+    def _count_branches(self, count: int) -> None:
+        self._num_branches += count
         if self._num_branches > MAX_BRANCHES:
             raise InputError(f"Its ICU messages would have more than {MAX_BRANCHES:,} branches. Send fewer at once.")
-        self._spend(message_length(wording) + 1)
 
     def _spend(self, characters: int) -> None:
+        """Give up as soon as the sentence is too long, so that the work stays in proportion to the source."""
         self._characters_left -= characters
         if self._characters_left < 0:
             raise _CannotHoistError
@@ -250,6 +256,16 @@ def _number_code(sign: NumberSign, scope: _Scope) -> Code:
     if not sign.ordinal_suffix:
         suffix = ""
     return replace(sign.code, markup=[*markup, suffix], sample=sample.text and sample.text + suffix)
+
+
+def _with_single_dot(encode: Encoder | None, fragments: list[Fragment]) -> list[Fragment]:
+    """Encode a translation, in which the dot of an ordinal is also the full stop of a sentence that ends with it."""
+    kept = fragments[:1] + [
+        fragment
+        for previous, fragment in pairwise(fragments)
+        if not (previous.kind == "code" and previous.text.endswith(".") and fragment.text == ".")
+    ]
+    return encode(kept) if encode else kept
 
 
 def _has_unquotable_sign(sentence: Message, dialect: Dialect) -> bool:

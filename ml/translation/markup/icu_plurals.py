@@ -4,7 +4,7 @@ The rules are CLDR's. A category is chosen by the number less the plural's offse
 here. Only an exact match, such as `=1`, goes by the argument's own value.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from babel import Locale, localedata
 from babel.numbers import get_decimal_symbol
-from babel.plural import PluralRule
 
 from tolmach.ml.text.languages import primary
 from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
@@ -52,7 +51,7 @@ class TargetBranch(NamedTuple):
 class PluralRules:
     """One language's rules, either cardinal or ordinal."""
 
-    category_of: PluralRule
+    category_of: Callable[[Number], str]
     numbers: dict[str, list[Number]]  # of each category, the most typical first
     decimal_symbol: str
     ordinal_suffixes: Mapping[str, str]
@@ -78,7 +77,8 @@ def plural_rules(language: str, kind: str) -> PluralRules | None:
     for number in (*_INTEGERS, *(_FRACTIONS if kind == "plural" else ())):
         category = rule(number)
         numbers[category].insert(0 if (category, number) == ("one", 1) else len(numbers[category]), number)
-    return PluralRules(rule, numbers, get_decimal_symbol(locale), _ORDINAL_SUFFIXES.get(locale.language, {}))
+    category_of = lru_cache(200, typed=True)(rule)  # Babel is slow, and the same numbers come again
+    return PluralRules(category_of, numbers, get_decimal_symbol(locale), _ORDINAL_SUFFIXES.get(locale.language, {}))
 
 
 @dataclass(frozen=True)

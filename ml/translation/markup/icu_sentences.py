@@ -1,7 +1,7 @@
 """The sentences around a message's arguments, and the wording of a sentence for each of an argument's branches."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 
 from tolmach.ml.translation.markup.icu_messages import (
@@ -29,11 +29,10 @@ def split_at_arguments(message: Message, language: str, split: Split) -> Iterato
             continue
         run, sentences = _sentences(run, language, split)
         position = 0
-        for start, end in _united(_with_whole_elements(run, sentences)):
-            if has_argument(run[start:end]):
-                yield run[position:start]
-                yield run[start:end]
-                position = end
+        for start, end in _united(_around_arguments(run, sentences)):
+            yield run[position:start]
+            yield run[start:end]
+            position = end
         yield run[position:]
 
 
@@ -114,17 +113,25 @@ def _reading(token: Token) -> str:
     return CODE * is_word
 
 
-def _with_whole_elements(tokens: Message, sentences: list[Range]) -> Iterator[Range]:
-    """Yield the sentences, and the elements that have a tag in one."""
+def _around_arguments(tokens: Message, sentences: list[Range]) -> Iterator[Range]:
+    """Yield the sentences that have arguments, each widened until it has only whole elements and whole sentences."""
     partners = tag_partners(tokens)
-    for start, end in sentences:
+    sentence_of = {index: sentence for sentence in sentences for index in range(*sentence)}
+    end = 0
+    for first, last in sentences:
+        if first < end or not has_argument(tokens[first:last]):
+            continue
+        start, end, unchecked = first, last, list(range(first, last))
+        while unchecked:
+            index = unchecked.pop()
+            partner = partners.get(index, index)
+            low, high = sentence_of.get(partner, (partner, partner + 1))
+            unchecked += [*range(low, start), *range(end, high)]
+            start, end = min(start, low), max(end, high)
         yield start, end
-        for index in range(start, end):
-            if index in partners:
-                yield min(index, partners[index]), max(index, partners[index]) + 1
 
 
-def _united(ranges: Iterator[Range] | list[Range]) -> list[Range]:
+def _united(ranges: Iterable[Range]) -> list[Range]:
     """Return the ranges in order, with those that overlap as one."""
     united: list[Range] = []
     for start, end in sorted(ranges):

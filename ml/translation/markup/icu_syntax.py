@@ -57,7 +57,7 @@ def read_message(skeleton: Skeleton, language: str) -> tuple[Message, Dialect] |
     has_choice = bool(_CHOICE_HEAD.search(source.text))
     if not (has_choice or _HEAD.search(source.text)):
         return None
-    dialect = Dialect(doubles_apostrophes=has_choice or bool(re.search(r"\w''\w", source.text)))
+    dialect = Dialect(doubles_apostrophes=has_choice or "''" in source.text)
     if _ANGULAR_NAME.search(source.text):
         dialect = Dialect(has_quoting=False, has_number_sign=False)
     elif _ELISION.search(source.text):
