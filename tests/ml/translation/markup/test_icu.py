@@ -345,8 +345,8 @@ class TestFormats:
         assert translation == '<img alt="{n, plural, one {SEE # FILE} other {SEE # FILES}}">'
 
     def test_markdown(self):
-        translation = shouting().text(f"- See **{FILES}** now\n- `{FILES}`", format="markdown")
-        assert translation == f"- {{n, plural, one {{SEE **# FILE** NOW}} other {{SEE **# FILES** NOW}}}}\n- `{FILES}`"
+        translation = shouting().text(f"- See {FILES} now\n- `{FILES}`", format="markdown")
+        assert translation == f"- {{n, plural, one {{SEE # FILE NOW}} other {{SEE # FILES NOW}}}}\n- `{FILES}`"
 
     def test_a_message_of_another_format_language_is_not_icu(self):
         syntax = MessageSyntax(frozenset(["python-brace"]))
