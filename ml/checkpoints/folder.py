@@ -23,6 +23,7 @@ from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.job import JobRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.text.case_tables import CaseTables, load_case_tables
 from tolmach.ml.text.scope import Scope
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
@@ -37,9 +38,10 @@ STANDING = "standing.json"
 TRAINER = "trainer.safetensors"
 PROGRESS = "progress.json"
 SHORTLIST = "shortlist.safetensors"  # only under `decoding.shortlist`
+CASE_TABLES = "truecasing.json"  # only of a model that was trained or tuned to translate prose
 
 FOR_SERVING = (WEIGHTS, RECIPE)
-IF_IT_HAS_THEM = (TOKENIZER, SHORTLIST)  # as well; a model of images has neither
+IF_IT_HAS_THEM = (TOKENIZER, SHORTLIST, CASE_TABLES)  # as well; a model of images has none
 FOR_TRAINING = (TRAINER, PROGRESS)  # as well; an average of checkpoints has neither
 
 Origin = TrainingRecipe | ImportRecipe  # what has made the weights
@@ -144,6 +146,10 @@ class Checkpoint:
             return None
         return Shortlist.load(self.verified(SHORTLIST), len(self.tokenizer()))
 
+    def case_tables(self) -> CaseTables:
+        """Return its truecasing tables by language. An imported model has none, nor has one of release 0.1.0."""
+        return load_case_tables(self.verified(CASE_TABLES)) if CASE_TABLES in self.manifest.sha256 else {}
+
 
 @contextmanager
 def new_checkpoint(
@@ -169,6 +175,8 @@ def copy_for_serving(original: Checkpoint, folder: Path) -> Checkpoint:
         shutil.copyfile(original.verified(WEIGHTS), draft / WEIGHTS)
         if tokenizer and (shortlist := original.shortlist()):
             shortlist.save(draft / SHORTLIST)
+        if CASE_TABLES in original.manifest.sha256:
+            shutil.copyfile(original.verified(CASE_TABLES), draft / CASE_TABLES)
     return Checkpoint(folder)
 
 

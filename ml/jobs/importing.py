@@ -110,6 +110,7 @@ def _builder(checkpoint: Checkpoint) -> Callable[[], Network]:
         return partial(build_image_model, checkpoint.image_recipe())
     resolved(checkpoint.recipe().decoding.max_length_ratio)
     checkpoint.shortlist()
+    checkpoint.case_tables()
     return partial(build_network, checkpoint.recipe(), checkpoint.tokenizer())
 
 

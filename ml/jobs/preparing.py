@@ -25,12 +25,13 @@ from tolmach.ml.recipes.conflicts import conflict
 from tolmach.ml.recipes.fitting import Fitted, fit
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.text.case_tables import CaseTables, add_to_base, learn_case_tables
 from tolmach.ml.text.learning import learn_tokenizer
 from tolmach.ml.text.scope import Scope
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.symbols import LANGUAGES, NUM_RESERVED, TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import EncodedSplit, Part, Split, ValidSet
+from tolmach.ml.training.data import VOCABULARY_PAIRS, EncodedSplit, Part, Split, ValidSet
 from tolmach.ml.training.mixing import Mix
 
 ENCODED = f"{SCRATCH}/encoded"
@@ -44,6 +45,7 @@ class Prepared:
     scope: Scope
     tokenizer: Tokenizer
     shortlist: Shortlist | None
+    case_tables: CaseTables | None
     language_tokens: NDArray[np.bool_] | None  # [languages, vocabulary], of each one's training targets
     part_sizes: list[int]
     mix: Mix | None
@@ -125,6 +127,7 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         scope=fitted.scope,
         tokenizer=tokenizer,
         shortlist=shortlist,
+        case_tables=_case_tables(split, base) if recipe.model.translates and not recipe.decoding.raw else None,
         language_tokens=_language_tokens(recipe, parts, data, tokenizer),
         part_sizes=data.part_sizes,
         mix=mix,
@@ -166,6 +169,17 @@ def _new_tokenizer(recipe: TrainingRecipe, split: Split, corpus_pairs: int) -> T
     if not recipe.model.translates:  # it has one side
         settings = settings.model_copy(update={"source": settings.target or settings.source})
     return learn_tokenizer(settings, split.vocabulary_examples(), resolved(recipe.data.fields), size)
+
+
+def _case_tables(split: Split, base: Checkpoint | None) -> CaseTables:
+    """Learn from a sample of each corpus, so that a small one's language is not lost among the large."""
+    strides = [len(part.corpus) // VOCABULARY_PAIRS + 1 for part in split.parts]
+    tables = learn_case_tables(
+        (split.parts[number].corpus.languages, example)
+        for position, (number, example) in enumerate(split.train())
+        if position % strides[number] == 0
+    )
+    return add_to_base(tables, base.case_tables()) if base else tables
 
 
 def _language_tokens(

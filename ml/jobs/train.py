@@ -125,7 +125,7 @@ def _loop(
         Schedule(settings, prepared.width),
         Windows(batches, settings.accumulation, settings.seed, team, trainer.device),
         validator,
-        Saver(trainer, shelf, recipe, tokenizer, prepared.scope.languages, prepared.shortlist),
+        Saver(trainer, shelf, recipe, tokenizer, prepared.scope.languages, prepared.shortlist, prepared.case_tables),
         Monitor(report, shelf.folder / ARTIFACTS if team.leads else None),
     )
 

@@ -44,6 +44,7 @@ class ServedCheckpoint:
     def __init__(self, folder: Path, gpu: str | None = None) -> None:
         self._gpu = gpu
         self._translators: dict[str, Translator] = {}  # by engine
+        self._truecasers: dict[str, Truecaser] = {}  # by direction
         self._inspector: Inspector[Any] | None = None
         self._turn = threading.Lock()
         with self._loading():
@@ -97,7 +98,7 @@ class ServedCheckpoint:
             direction or self.scope.directions[0],
             PlaceholderTokens(tokenizer, reserved=taught and bool(tokenizer.carrier_ids)),
             self._alphabet,
-            Truecaser(),
+            self._truecaser(direction or self.scope.directions[0]),
             attention,
             self._recipe.decoding.sentence_tokens,
             check_cancelled,
@@ -144,6 +145,13 @@ class ServedCheckpoint:
     @cached_property
     def _alphabet(self) -> Alphabet:
         return Alphabet(self._checkpoint.tokenizer())
+
+    def _truecaser(self, direction: Languages) -> Truecaser:
+        if (name := str(direction)) not in self._truecasers:
+            with self._loading():
+                tables = self._checkpoint.case_tables()
+            self._truecasers[name] = Truecaser.of(self._checkpoint.tokenizer(), direction, tables)
+        return self._truecasers[name]
 
     def _tokenizer(self, direction: Languages | None) -> Tokenizer:
         """Once the model is loaded, which has read it."""

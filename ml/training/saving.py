@@ -5,12 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tolmach.ml.checkpoints.folder import PROGRESS, SHORTLIST, WEIGHTS, Checkpoint, Standing, new_checkpoint
+from tolmach.ml.checkpoints.folder import (
+    CASE_TABLES,
+    PROGRESS,
+    SHORTLIST,
+    WEIGHTS,
+    Checkpoint,
+    Standing,
+    new_checkpoint,
+)
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_mean_weights, save_weights
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.recipe import TrainingRecipe
+from tolmach.ml.text.case_tables import CaseTables, save_case_tables
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.training import failures
@@ -28,6 +37,7 @@ class Saver:
     tokenizer: Tokenizer | None
     languages: Languages
     shortlist: Shortlist | None = None
+    case_tables: CaseTables | None = None
 
     def save(self, progress: Progress, validation: Validation | None = None) -> None:
         def write(draft: Path) -> None:
@@ -76,4 +86,6 @@ class Saver:
             write(draft)
             if self.shortlist:
                 self.shortlist.save(draft / SHORTLIST)
+            if self.case_tables:
+                save_case_tables(self.case_tables, draft / CASE_TABLES)
         self.shelf.add(path)
