@@ -16,7 +16,14 @@ from itertools import groupby, pairwise
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.languages import primary
-from tolmach.ml.translation.markup.icu_counters import Sample, find_counters, printed_name, shows_number, with_samples
+from tolmach.ml.translation.markup.icu_counters import (
+    Sample,
+    find_counters,
+    printed_name,
+    shows_number,
+    with_samples,
+    with_unused_numbers_first,
+)
 from tolmach.ml.translation.markup.icu_messages import (
     MAX_NESTING,
     Argument,
@@ -174,6 +181,7 @@ class _Expander:
         counters, rules = find_counters(argument, wordings), plural_rules(self._languages.target, argument.kind)
         with_number = {selector for selector, wording in wordings.items() if shows_number(wording, counters)}
         for branch in target_branches(self._source_plural(argument, wordings), with_number, rules):
+            branch = with_unused_numbers_first(branch, wordings[branch.source_selector])
             yield branch, with_samples(scope.samples, argument, counters, branch, rules)
 
     def _source_plural(self, argument: Argument, branches: Mapping[str, object]) -> SourcePlural:

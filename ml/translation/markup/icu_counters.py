@@ -71,6 +71,14 @@ def shows_number(message: Message, counters: set[str]) -> bool:
     )
 
 
+def with_unused_numbers_first(branch: TargetBranch, wording: Message) -> TargetBranch:
+    """Reorder the branch's numbers, because one that the sentence has already could not be told from the sample."""
+    text = "".join(token.item.text for token in wording if isinstance(token, Literal))
+    if not any(map(str.isdigit, text)):
+        return branch
+    return branch._replace(numbers=sorted(branch.numbers, key=lambda number: str(number) in text))
+
+
 def with_samples(
     outer: Mapping[str, Sample], plural: Argument, counters: set[str], branch: TargetBranch, rules: PluralRules | None
 ) -> dict[str, Sample]:

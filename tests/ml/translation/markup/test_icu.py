@@ -240,10 +240,11 @@ class TestPlurals:
             ("{n, plural, one {{shownCount} file} other {{shownCount} files}}", ["1 file", "5 files"]),
             ("{n, plural, one {a file} other {{x} files}}", ["a file", "5 files"]),
             ("{n, plural, one {{account} has it} other {{account} has them}}", ["X1 has it", "X1 has them"]),
+            ("{n, plural, one {# of 50 goes} other {# of 50 go}}", ["1 of 50 goes", "6 of 50 go"]),
             ("{n, plural, offset:1 one {# of {n} go} other {# of {n} go}}", ["1 of 2 go", "5 of 6 go"]),
         ],
     )
-    def test_a_variable_may_print_the_number(self, source, read):
+    def test_whatever_prints_the_number_gets_a_sample(self, source, read):
         model = shouting()
         model(source)
         assert model.read == read
