@@ -188,15 +188,23 @@ class Client:
         source: str | None = None,
         target: str | None = None,
         glossary: str | None = None,
+        split: str | None = None,
     ) -> Document:
-        """Translate a text, HTML, XLIFF or PO file into `output`. The answer has the `warnings`."""
-        given = {"model": model, "source": source, "target": target, "glossary": glossary}
-        document = self._send_file("documents", Path(file), {name: own for name, own in given.items() if own})
+        """Translate a text, Markdown, HTML, XLIFF or PO file into `output`.
+
+        The answer has the first `warnings`, and the `warning_counts` of all.
+        """
+        given = {"model": model, "source": source, "target": target, "glossary": glossary, "split": split}
+        document = self._send_file("documents", Path(file), {name: value for name, value in given.items() if value})
         while document["state"] in {"queued", "translating"}:
             time.sleep(0.25)
             document = self._service.call("GET", "documents", document["id"])
         self._service.download(Path(output), "documents", document["id"], "result")  # which says why, if it has failed
         return document
+
+    def document_warnings(self, document_id: str) -> list[Document]:
+        """Return all the warnings of a translated document, in the order of the file."""
+        return self._service.all_items("documents", document_id, "warnings")
 
     def score(
         self, model: str | None, pairs: Iterable[tuple[str, str] | tuple[str, str, Mapping[str, str]]], **options: Any

@@ -355,7 +355,14 @@ class DocumentTask(Table):
     characters: Mapped[int]
     state: Mapped[DocumentState] = mapped_column(default="queued", index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
-    warnings: Mapped[list[str]] = mapped_column(JSON, default=list)
+    split: Mapped[str] = mapped_column(server_default="auto")
+    warnings: Mapped[list[str]] = mapped_column(JSON, default=list)  # the first ones; all are in a file by the result
+    warning_details: Mapped[list[dict[str, Any]]] = mapped_column(
+        JSON, default=list, server_default="[]"
+    )  # the same ones
+    warning_counts: Mapped[dict[str, int]] = mapped_column(
+        JSON, default=dict, server_default="{}"
+    )  # of all, by their codes
     error: Mapped[str | None]
     attempt: Mapped[int] = mapped_column(default=0)
     lease_expires_at: Mapped[datetime | None]

@@ -21,7 +21,7 @@ from tolmach.ml.recipes.base import Language, Text, text_or
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.text import languages
 from tolmach.ml.text.identification import probabilities
-from tolmach.ml.translation.documents.kinds import ENDINGS
+from tolmach.ml.translation.documents.formats import ENDINGS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents
 from tolmach.store.tables import DocumentTask, Key

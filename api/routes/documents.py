@@ -12,6 +12,8 @@ from tolmach.api.routes.files import RAW_BODY, refuse_form
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.api.translation.choosing import Choice
 from tolmach.api.translation.document_queue import Documents
+from tolmach.ml.translation.documents.document import DocumentWarning
+from tolmach.ml.translation.options import Split
 from tolmach.store import documents
 from tolmach.store.database import page
 from tolmach.store.tables import DocumentState, DocumentTask
@@ -22,6 +24,8 @@ router = APIRouter(tags=["documents"])
 class NewDocument(Choice):
     name: Label
     """The file's name, whose ending says its format."""
+    split: Split = "auto"
+    """Where its text is cut for the model, as in `/translate`."""
 
 
 class DocumentView(View):
@@ -33,7 +37,13 @@ class DocumentView(View):
     characters: int
     state: DocumentState
     fraction: float
+    split: Split
     warnings: list[str]
+    """The first 100, each as a line with its place."""
+    warning_details: list[DocumentWarning]
+    """The same ones. `/documents/{id}/warnings` has all."""
+    warning_counts: dict[str, int]
+    """How many there are in all, by their codes."""
     error: str | None
     created_at: datetime
 
@@ -42,18 +52,18 @@ class DocumentView(View):
 async def add_document(
     new: Annotated[NewDocument, Query()], request: Request, queue: Documents, key: MayTranslate
 ) -> DocumentView:
-    """The body is a text, HTML, XLIFF or PO file."""
+    """The body is a text, Markdown, HTML, XLIFF or PO file."""
     refuse_form(request)
-    task, _ = await queue.submit(request, key, new.name, await request.body(), new)
+    task, _ = await queue.submit(request, key, new.name, await request.body(), new, new.split)
     return DocumentView.model_validate(task)
 
 
 @router.get("/documents")
 def list_documents(store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[DocumentView]:
-    """This key's, the newest first."""
-    own = select(DocumentTask).filter_by(key_id=key.id).order_by(DocumentTask.created_at.desc(), DocumentTask.id)
+    """List this key's documents, the newest first."""
+    query = select(DocumentTask).filter_by(key_id=key.id).order_by(DocumentTask.created_at.desc(), DocumentTask.id)
     with store.transaction() as db:
-        rows, total = page(db, own, limit, offset)
+        rows, total = page(db, query, limit, offset)
     return Page(items=[DocumentView.model_validate(row) for row in rows], total=total)
 
 
@@ -69,7 +79,17 @@ def get_result(id: Label, store: Service, queue: Documents, key: MayTranslate) -
         return queue.result(documents.get(db, id, key))
 
 
+@router.get("/documents/{id}/warnings")
+def list_warnings(
+    id: Label, store: Service, queue: Documents, key: MayTranslate, limit: Limit = 100, offset: Offset = 0
+) -> Page[DocumentWarning]:
+    """List all the warnings of a translated document, in the order of the file."""
+    with store.transaction() as db:
+        task = documents.get(db, id, key)
+    return Page(items=queue.warnings(task, limit, offset), total=sum(task.warning_counts.values()))
+
+
 @router.delete("/documents/{id}", status_code=204)
 def delete_document(id: Label, queue: Documents, key: MayTranslate) -> None:
-    """With both its files. If it is being translated, that stops."""
+    """Delete a document with its files. If it is being translated, that stops."""
     queue.delete(id, key)

@@ -4,10 +4,12 @@ import logging
 import secrets
 import threading
 import time
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,38 +18,42 @@ from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
 from tolmach.api.translation.batching import Caller
-from tolmach.api.translation.choosing import Choice
+from tolmach.api.translation.choosing import Choice, Chosen
 from tolmach.api.translation.service import TranslationService, overloaded
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
-from tolmach.ml.translation.documents.kinds import open_document
-from tolmach.ml.translation.documents.units import batches
+from tolmach.ml.translation.documents.document import Document, DocumentWarning, UnitTranslation, batches
+from tolmach.ml.translation.documents.formats import open_document
+from tolmach.ml.translation.documents.languages import require_languages, source_language
+from tolmach.ml.translation.options import Split
 from tolmach.store import audit, documents, keys, trash
 from tolmach.store.artifacts import document_key
 from tolmach.store.database import OUTAGES, now
-from tolmach.store.errors import Conflict, Refusal
+from tolmach.store.errors import Conflict, Invalid, Refusal
 from tolmach.store.tables import DocumentTask, Key, new_id
 
 MAX_DOCUMENT_BYTES = 5_000_000
 MAX_UNFINISHED = 100
 _AT_ONCE = 4
-_LISTED_WARNINGS = 100
+_LISTED_WARNINGS = 100  # in a document's row
 _PURGE_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Work:
+class _Attempt:
+    """A document that this process is translating."""
+
     task: DocumentTask
     caller: Caller = field(default_factory=Caller)
-    done: int = 0  # characters, before the present batch
-    present: int = 0
+    done_characters: int = 0  # before the present batch
+    batch_characters: int = 0
 
     @property
     def fraction(self) -> float:
-        return (self.done + self.present * self.caller.share_done) / (self.task.characters or 1)
+        return (self.done_characters + self.batch_characters * self.caller.share_done) / (self.task.characters or 1)
 
 
 class DocumentQueue:
@@ -56,7 +62,7 @@ class DocumentQueue:
     def __init__(self, service: TranslationService) -> None:
         self._service, self._store = service, service.store
         self._pool = ThreadPoolExecutor(_AT_ONCE, "document")
-        self._running: dict[Future[dict[str, Any]], _Work] = {}
+        self._running: dict[Future[dict[str, Any]], _Attempt] = {}
         self._woken, self._stopped = threading.Event(), False
         self._thread = threading.Thread(target=self._supervise, name="documents")
 
@@ -69,18 +75,18 @@ class DocumentQueue:
         self._woken.set()
         self._thread.join()
         with suppress(*OUTAGES), self._store.transaction() as db:
-            for work in self._running.values():  # a clean stop does not count as an attempt
-                work.caller.gone = True
+            for attempt in self._running.values():  # a clean stop does not count as an attempt
+                attempt.caller.gone = True
                 documents.write_if_held(
-                    db, work.task, state="queued", lease_expires_at=None, attempt=work.task.attempt - 1
+                    db, attempt.task, state="queued", lease_expires_at=None, attempt=attempt.task.attempt - 1
                 )
         self._pool.shutdown()
 
     async def submit(
-        self, request: Request, key: Key, name: str, content: bytes, choice: Choice
+        self, request: Request, key: Key, name: str, content: bytes, choice: Choice, split: Split = "auto"
     ) -> tuple[DocumentTask, str]:
-        """With the secret that fetches its result. A file that cannot be read is refused now."""
-        return await self._service.run(request, len(content), lambda _: self._submit(key, name, content, choice))
+        """Queue a file, and return its row and the secret that fetches its result. A bad file is refused now."""
+        return await self._service.run(request, len(content), lambda _: self._submit(key, name, content, choice, split))
 
     def result(self, task: DocumentTask) -> FileResponse:
         if task.state == "failed":
@@ -96,6 +102,13 @@ class DocumentQueue:
             filename=f"{name.stem}.{task.target_language}{ending}",
         )
 
+    def warnings(self, task: DocumentTask, limit: int, offset: int) -> list[DocumentWarning]:
+        """Return a page of all its warnings, in the order of the file."""
+        if offset >= sum(task.warning_counts.values()):
+            return []
+        with self._warnings_file(task).open("rb") as lines:
+            return [DocumentWarning.model_validate_json(line) for line in islice(islice(lines, offset, None), limit)]
+
     def delete(self, document_id: str, key: Key) -> None:
         with self._store.transaction() as db:
             db.delete(documents.get(db, document_id, key))
@@ -104,22 +117,21 @@ class DocumentQueue:
         self._store.artifacts.remove([document_key(document_id)])
         self._woken.set()
 
-    def _submit(self, key: Key, name: str, content: bytes, choice: Choice) -> tuple[DocumentTask, str]:
+    def _submit(self, key: Key, name: str, content: bytes, choice: Choice, split: Split) -> tuple[DocumentTask, str]:
         with self._store.transaction() as db:
             if documents.unfinished(db) >= MAX_UNFINISHED:
                 raise overloaded(f"{MAX_UNFINISHED} documents are waiting.", 10)
         if len(content) > MAX_DOCUMENT_BYTES:
             raise InputError(f"A document may have at most {MAX_DOCUMENT_BYTES:,} bytes. Split it.")
         document = open_document(name, content, choice.known_source)
-        chosen = self._service.choose(
-            key, choice.model_copy(update={"source": choice.source or "auto"}), document.sample()
-        )
+        texts = document.source_texts()
+        chosen = self._choose(key, choice, document, texts)
         if fields := chosen.found.version.fields:
             raise InputError(
                 f"{chosen.reference} reads the fields {', '.join(fields)}, which a document does not have."
             )
+        require_languages(document, texts, chosen.languages)
         secret = secrets.token_hex(32)
-        document.require_languages(chosen.languages)
         task = DocumentTask(
             id=new_id(),
             name=name,
@@ -127,7 +139,8 @@ class DocumentQueue:
             glossary_id=chosen.glossary.id if chosen.glossary else None,
             source_language=chosen.languages.source,
             target_language=chosen.languages.target,
-            characters=sum(len(unit.text) for unit in document.units),
+            characters=sum(len(unit.text) for unit in document.units(chosen.languages)),
+            split=split,
             key_id=key.id,
             secret_digest=keys.digest(secret),
         )
@@ -139,6 +152,13 @@ class DocumentQueue:
                 db.add(task)
         self._woken.set()
         return task, secret
+
+    def _choose(self, key: Key, choice: Choice, document: Document, texts: list[str]) -> Chosen:
+        """Choose the model. What the file declares goes before detection, which short labels can mislead."""
+        if not choice.known_source and (source := source_language(document, texts)):
+            with suppress(Invalid):  # `require_languages` will say it better
+                return self._service.choose(key, choice.model_copy(update={"source": source}))
+        return self._service.choose(key, choice.model_copy(update={"source": choice.source or "auto"}), texts)
 
     def _supervise(self) -> None:
         purged = -float(_PURGE_SECONDS)
@@ -158,11 +178,12 @@ class DocumentQueue:
             self._woken.wait(min(self._store.settings.lease_seconds / 6, 1))
 
     def _record(self) -> None:
-        for future, work in list(self._running.items()):
+        for future, attempt in list(self._running.items()):
             with self._store.transaction() as db:
                 lease = now(db) + timedelta(seconds=self._store.settings.lease_seconds)
-                news = future.result() if (ended := future.done()) else {"fraction": work.fraction}
-                work.caller.gone |= not documents.write_if_held(db, work.task, lease_expires_at=lease, **news)
+                ended = future.done()
+                values = future.result() if ended else {"fraction": attempt.fraction}
+                attempt.caller.gone |= not documents.write_if_held(db, attempt.task, lease_expires_at=lease, **values)
             if ended:
                 del self._running[future]
 
@@ -171,46 +192,58 @@ class DocumentQueue:
             with self._store.transaction() as db:
                 if (task := documents.claim(db, self._store.settings.lease_seconds)) is None:
                     return
-            future = self._pool.submit(self._attempt, work := _Work(task))
-            self._running[future] = work
+            attempt = _Attempt(task)
+            future = self._pool.submit(self._run, attempt)
+            self._running[future] = attempt
             future.add_done_callback(lambda _: self._woken.set())
 
-    def _attempt(self, work: _Work) -> dict[str, Any]:
-        """The new values of its row."""
+    def _run(self, attempt: _Attempt) -> dict[str, Any]:
+        """Translate a document, and return the new values of its row."""
         try:
-            if work.task.attempt > (most := self._store.settings.max_attempts):
-                raise InputError(f"The service stopped {most} times while translating it. Try a smaller part.")
-            return {"state": "done", "fraction": 1, "warnings": self._translate(work)}
+            max_attempts = self._store.settings.max_attempts
+            if attempt.task.attempt > max_attempts:
+                raise InputError(f"The service stopped {max_attempts} times while translating it. Try a smaller part.")
+            warnings = self._translate(attempt)
+            return {
+                "state": "done",
+                "fraction": 1,
+                "warnings": [str(warning) for warning in warnings[:_LISTED_WARNINGS]],
+                "warning_details": [warning.model_dump() for warning in warnings[:_LISTED_WARNINGS]],
+                "warning_counts": dict(Counter(warning.code for warning in warnings).most_common()),
+            }
         except (ClientDisconnect, *OUTAGES):
             return {"state": "queued"}  # when its lease ends, if it is still there
         except (InputError, Refusal) as error:
             return {"state": "failed", "error": str(error)}
         except Exception as error:
-            if not work.caller.gone:
-                log.exception("Could not translate the document %s.", work.task.id)
+            if not attempt.caller.gone:
+                log.exception("Could not translate the document %s.", attempt.task.id)
             return {"state": "failed", "error": f"It crashed with {type(error).__name__}. The server's log has more."}
 
-    def _translate(self, work: _Work) -> list[str]:
-        task = work.task
+    def _translate(self, attempt: _Attempt) -> list[DocumentWarning]:
+        """Write the translated file and the file of its warnings, and return those."""
+        task = attempt.task
         document = open_document(task.name, (self._folder(task) / "source").read_bytes(), task.source_language)
-        choice = Choice(
-            model=task.model, source=task.source_language, target=task.target_language, glossary=task.glossary_id
-        )
-        chosen = self._service.choose(None, choice)
-        outputs, warnings = [], []
-        for units in batches(document.units):
-            work.caller.share_done, work.present = 0, sum(len(unit.text) for unit in units)
-            # Again, so that its checkpoint counts as in service for as long as the document takes.
-            chosen = self._service.choose(None, choice.model_copy(update={"model": chosen.found.pinned}))
-            _, found = self._service.translate(chosen, [unit.text for unit in units], document.options, work.caller)
-            outputs += [own.text for own in found]
-            warnings += [
-                f"{unit.place}: {own}" for unit, answer in zip(units, found, strict=True) for own in answer.warnings
-            ]
-            del warnings[_LISTED_WARNINGS:]
-            work.done, work.present = work.done + work.present, 0
+        options = document.options.model_copy(update={"split": task.split})
         languages = Languages(source=task.source_language, target=task.target_language)
-        self._result(task).write_bytes(document.write(outputs, languages))
+        choice = Choice(model=task.model, source=languages.source, target=languages.target, glossary=task.glossary_id)
+        pinned = choice.model_copy(update={"model": self._service.choose(None, choice).found.pinned})
+
+        translations: list[UnitTranslation] = []
+        for units in batches(document.units(languages)):
+            texts, syntaxes = [unit.text for unit in units], [unit.syntax for unit in units]
+            attempt.caller.share_done, attempt.batch_characters = 0, sum(map(len, texts))
+            # Again, so that its checkpoint counts as in service for as long as the document takes.
+            chosen = self._service.choose(None, pinned)
+            _, batch = self._service.translate(chosen, texts, options, attempt.caller, syntaxes=syntaxes)
+            translations += map(UnitTranslation.of, batch)
+            attempt.done_characters, attempt.batch_characters = attempt.done_characters + attempt.batch_characters, 0
+
+        content, warnings = document.write(translations, languages)
+        self._result(task).write_bytes(content)
+        self._warnings_file(task).write_bytes(
+            "".join(f"{warning.model_dump_json()}\n" for warning in warnings).encode()
+        )
         return warnings
 
     def _folder(self, task: DocumentTask) -> Path:
@@ -218,6 +251,9 @@ class DocumentQueue:
 
     def _result(self, task: DocumentTask) -> Path:
         return self._folder(task) / f"result-{task.attempt}"
+
+    def _warnings_file(self, task: DocumentTask) -> Path:
+        return self._folder(task) / f"warnings-{task.attempt}.jsonl"
 
 
 async def _queue(request: Request) -> DocumentQueue:

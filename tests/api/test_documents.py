@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.api.answers import refusal
+from tests.ml.translation.documents.translating import CASES, case, msgfmt_errors
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import TOLMACH, Service, only_on
@@ -93,12 +94,13 @@ def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
     assert eventually(lambda: own.get(path).json()["state"] == "done")
     result = own.get(f"{path}/result")
     assert result.text.startswith(f"<p>{TARGET}</p><p>")
-    assert "The page: The number 7 of the source is not in the translation." in own.get(path).json()["warnings"]
+    assert "7" in result.text
     assert (result.headers["content-type"], result.headers["content-disposition"][:10]) == (
         "application/octet-stream",
         "attachment",
     )
     assert (other.get(f"{path}/result").status_code, other.get("/documents").json()["total"]) == (404, 0)
+    assert other.get(f"{path}/warnings").status_code == 404
     assert own.delete(path).status_code == 204
     assert not (service.home / "artifacts" / path[1:]).exists()
 
@@ -106,6 +108,36 @@ def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
     assert "translations are in fr" in refusal(
         own.post("/documents", params=query | {"name": "a.po"}, content=french), 422
     )
+
+
+def test_a_document_takes_split_and_every_warning_is_counted_and_can_be_read(service, tmp_path):
+    long_sentence = " und ".join([SOURCE[:-1]] * 40) + ".\n\n"
+    (tmp_path / "a.txt").write_text(long_sentence * 101)
+    done = service.run("document", "a.txt", "b.txt", "--model", "toy", "--split", "sentences", cwd=tmp_path)
+    task = service.http.get("/documents").json()["items"][0]
+    warnings = service.client.document_warnings(task["id"])
+    assert (task["split"], task["warning_counts"]["cut_in_parts"]) == ("sentences", 101)
+    assert (len(warnings), len(task["warnings"])) == (sum(task["warning_counts"].values()), 100)
+    assert warnings[:100] == task["warning_details"]
+    assert [warning["line"] for warning in warnings if warning["code"] == "cut_in_parts"] == list(range(1, 202, 2))
+    assert "Line 3: [cut_in_parts]" in done.stderr
+    assert "101 cut_in_parts" in done.stderr
+
+
+@pytest.mark.parametrize(("split", "num_sentences"), [(None, 1), ("lines_and_sentences", 2)])
+def test_a_wrapped_sentence_is_one_unless_split_says_otherwise(service, tmp_path, split, num_sentences):
+    (tmp_path / "a.txt").write_text(SOURCE.replace(" die ", " die\n"))
+    service.client.translate_document(tmp_path / "a.txt", tmp_path / "b.txt", model="toy", split=split)
+    assert ((tmp_path / "b.txt").read_text().split() == TARGET.split()) == (num_sentences == 1)
+
+
+@pytest.mark.parametrize("choice", [{"model": "toy"}, {"target": "en"}, {"model": "toy", "source": "de"}])
+def test_a_file_in_another_language_is_refused_by_name_and_a_right_one_translated(service, tmp_path, choice):
+    name, content = case("french-source.xlf")
+    detail = refusal(service.http.post("/documents", params={"name": name, **choice}, content=content), 422)
+    assert ("French" in detail, "German" in detail) == (True, True)
+    service.client.translate_document(CASES / "specifiers.po", tmp_path / "en.po", **choice)
+    assert msgfmt_errors((tmp_path / "en.po").read_bytes()) == ""
 
 
 @only_on("sqlite")

@@ -95,6 +95,14 @@ def test_a_glossary_is_added_and_obeyed_in_a_text_and_in_a_document(service, tra
         user.follow("Download", within=user.page.get_by_role("listitem").filter(has_text="page.html"))
     assert saved.value.suggested_filename == "page.en.html"
     assert "&lt;b&gt;Köter" in saved.value.path().read_text(encoding="utf-8")
+
+    (text := tmp_path / "long.txt").write_text("\n\n" + " und ".join(["heute sieht der Hund die Katze"] * 60))
+    user.field("Line breaks").select_option("lines_and_sentences")
+    expect(user.field("Line breaks")).to_have_value("lines_and_sentences")
+    user.page.get_by_label("Drop files here").set_input_files(text)
+    user.page.get_by_text("1 cut in parts").click()
+    user.sees("Line 3: A sentence had to be translated in parts")
+    assert service.http.get("/documents").json()["items"][0]["split"] == "lines_and_sentences"
     user.audit()
 
 

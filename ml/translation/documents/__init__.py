@@ -1,1 +1,5 @@
-"""Files that come back translated in their own format. `kinds` is the way in."""
+"""Files that come back translated in their own format.
+
+`formats.open_document` reads a file as a `Document`, `languages` checks that it fits the model, the pipeline
+translates its units, and the document writes itself anew with their translations.
+"""

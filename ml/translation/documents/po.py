@@ -1,82 +1,194 @@
-"""gettext catalogues. What has a translation keeps it, and each new one is fuzzy."""
+"""gettext catalogues. Each entry that lacks a translation gets a fuzzy one, and all others stay as they are spelt."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import polib
-from babel import UnknownLocaleError
-from babel.messages.plurals import get_plural
-
-from tolmach.ml.corpora.formats.po import parse_catalogue, singular_form
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.corpora.tags import tidy
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import primary
-from tolmach.ml.translation.documents.units import Document, Unit
+from tolmach.ml.translation.documents.accelerator_marks import MARKS, Mark, infer_mark
+from tolmach.ml.translation.documents.document import (
+    Document,
+    DocumentWarning,
+    SourceFile,
+    TranslatedDocument,
+    Unit,
+    UnitTranslation,
+)
+from tolmach.ml.translation.documents.languages import declares
+from tolmach.ml.translation.documents.po_plurals import PluralRule
+from tolmach.ml.translation.documents.po_syntax import Entry, is_flags, read_entries, with_utf8_escapes, write_field
+from tolmach.ml.translation.options import MessageSyntax
+from tolmach.ml.translation.warnings import TranslationWarning
 
-_ESCAPE = re.compile(r"\\\\|(\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|[ae?'])(?:\[[\d;]{0,20}m)?)")  # with a terminal's colour
-_FORMS = re.compile(r"nplurals\s*=\s*([1-9])\s*;")
+_WARNING_PREFIX = "# Tolmach: "  # a translator's comment, which `msgmerge` keeps
+_FORMAT_FLAG = re.compile(r"(?<!\S)(?!no-|impossible-)(?:possible-)?(\S+)-format(?!\S)")
+_QT_FORMATS = frozenset(["qt", "qt-plural", "kde", "kde-kuit"])
+# Messages by which GNOME and KDE ask the translator for a name or a setting. Their copies mean the default.
+_NO_TEXT = re.compile(r"translator[-_]credits|Your (?:names|emails)|(?:default|calendar):\S+|QT_LAYOUT_DIRECTION")
+
+
+@dataclass
+class _Task:
+    """An entry that lacks translations."""
+
+    entry: Entry
+    keywords: list[str]  # of all the msgstrs that it needs
+    units: dict[str, Unit]  # for those of them that are empty
 
 
 class PoDocument(Document):
-    def __init__(self, name: str, text: str, marked: bool) -> None:
-        super().__init__(name)
-        text, self._escapes = _with_odd_escapes_hidden(text, name)
-        self._catalogue = parse_catalogue(re.split(r"\r?\n" if "\n" in text else "\r", text), 0, name)
-        if not self._catalogue:
-            raise InputError(f"{name} has no messages. Is it a PO file?")
-        self.declared = Languages(
-            source="", target=tidy(self._catalogue.metadata.get("Language", "").partition("@")[0])
-        )
-        forms = int(found[1]) if (found := _FORMS.search(self._catalogue.metadata.get("Plural-Forms", ""))) else 1
-        self._open = [entry for entry in self._catalogue if not entry.obsolete and _lacks_some(entry, forms)]
-        self.units = [Unit(f"Line {entry.linenum or 1:,}", own) for entry in self._open for own in _sources(entry)]
+    def __init__(self, file: SourceFile) -> None:
+        super().__init__(file)
+        self._newline = "\r\n" if file.text.partition("\n")[0].endswith("\r") and "\n" in file.text else "\n"
+        text = file.text.replace("\r\n", "\n") if "\n" in file.text else file.text.replace("\r", "\n")
+        self._text = with_utf8_escapes(text)
+        entries = read_entries(self._text, self.name)
+        self._header = next((entry for entry in entries if entry.is_header and not entry.is_plural), None)
+        self._entries = [entry for entry in entries if entry.msgid]
+        if not self._entries:
+            raise InputError(f"{self.name} has no messages. Is it a PO file?")
+        self.declared_sources = [self._header_value("X-Source-Language")]
+        self.declared_targets = [self._header_value("Language")]
 
-    def write(self, translations: Sequence[str], languages: Languages) -> bytes:
-        header, found = self._catalogue.metadata, iter(translations)
-        header["Language"] = header["Language"] if self.declared.target else languages.target.replace("-", "_")
-        header["Content-Type"] = "text/plain; charset=UTF-8"
-        if not (forms := _FORMS.search(header.get("Plural-Forms", ""))):  # as in a template
-            header["Plural-Forms"] = _usual_forms(languages.target)
-            forms = _FORMS.search(header["Plural-Forms"])
-        count, singular = int(forms[1]) if forms else 2, singular_form(header["Plural-Forms"])
-        for entry in self._open:
-            one, *many = (next(found) for _ in _sources(entry))
-            if many:  # A model knows one plural, so all the others get that. The only form of a language is a plural.
-                new = {n: one if n == singular and count > 1 else many[0] for n in range(count)}
-                entry.msgstr_plural = new | {n: own for n, own in entry.msgstr_plural.items() if own}
+    def source_texts(self) -> list[str]:
+        return [entry.msgid for entry in self._entries]
+
+    def target_texts(self) -> list[str]:
+        return [
+            msgstr.value
+            for entry in self._entries
+            for msgstr in entry.msgstrs
+            if msgstr.value not in {"", entry.msgid, entry.value("msgid_plural")}
+        ]
+
+    def units(self, languages: Languages) -> list[Unit]:
+        tasks = self._tasks(self._plural_rule(languages.target))
+        return [unit for task in tasks if _is_translatable(task.entry) for unit in task.units.values()]
+
+    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+        rule, remaining = self._plural_rule(languages.target), iter(translations)
+        edits, warnings = [self._edit_header(languages.target, rule)], list[DocumentWarning]()
+        for task in self._tasks(rule):
+            entry = task.entry
+            if _is_translatable(entry):
+                msgstrs = {keyword: next(remaining) for keyword in task.units}
             else:
-                entry.msgstr = one
-            if not entry.fuzzy:
-                entry.flags.insert(0, "fuzzy")
-        return str(self._catalogue).translate(self._escapes).encode()
+                msgstrs = {keyword: _untranslated(entry) for keyword in task.units}
+            entry_warnings = _distinct_warnings(entry, list(msgstrs.values()))
+            edits.append((entry.start, entry.end, self._write_entry(task, msgstrs, entry_warnings)))
+            warnings += entry_warnings
+
+        parts, position = list[str](), 0
+        for start, end, replacement in sorted(edits):
+            parts += [self._text[position:start], replacement]
+            position = end
+        text = "".join([*parts, self._text[position:]]).removesuffix("\n") + "\n"
+        return TranslatedDocument(text.replace("\n", self._newline).encode(), warnings)
+
+    def _tasks(self, rule: PluralRule) -> Iterator[_Task]:
+        mark = self._accelerator_mark()
+        for entry in self._entries:
+            syntax, units = MessageSyntax(_formats(entry), mark), dict[str, Unit]()
+            keywords = [f"msgstr[{form}]" for form in range(len(rule.numbers))] if entry.is_plural else ["msgstr"]
+            for form, keyword in enumerate(keywords):
+                if entry.value(keyword):
+                    continue
+                source, count = entry.msgid, None
+                if entry.is_plural:
+                    source, count = rule.source(form, entry.msgid, entry.value("msgid_plural") or source, syntax)
+                units[keyword] = Unit(source, entry.line, entry.msgid, replace(syntax, count=count))
+            if units:
+                yield _Task(entry, keywords, units)
+
+    def _accelerator_mark(self) -> Mark | None:
+        declared = self._header_value("X-Accelerator-Marker")
+        if declared:
+            return next((mark for mark in MARKS if declared.startswith(mark)), None)
+        is_qt = self._header_value("X-Qt-Contexts") or any(_formats(entry) & _QT_FORMATS for entry in self._entries)
+        return "&" if is_qt else infer_mark(self.source_texts())
+
+    def _plural_rule(self, language: str) -> PluralRule:
+        """Return the file's own rule, unless it is only a template's: no language or translation goes with it."""
+        rule = PluralRule.parse(self._header_value("Plural-Forms"))
+        is_in_use = any(msgstr.value for entry in self._entries if entry.is_plural for msgstr in entry.msgstrs)
+        if rule and (is_in_use or declares(self._header_value("Language"), language)):
+            return rule
+        usual = PluralRule.of_language(language)
+        return rule if rule and rule.numbers == usual.numbers else usual
+
+    def _header_lines(self) -> list[str]:
+        return list(filter(None, self._header.value("msgstr").split("\n"))) if self._header else []
+
+    def _header_value(self, name: str) -> str:
+        values = (line.partition(":")[2].strip() for line in self._header_lines() if _is_named(line, name))
+        return next(values, "")
+
+    def _edit_header(self, language: str, rule: PluralRule) -> tuple[int, int, str]:
+        """Return the range of the text to replace, and what goes there, for the header to fit the new file."""
+        values = {"Content-Type": "text/plain; charset=UTF-8", "Plural-Forms": rule.header}
+        if not declares(self._header_value("Language"), language):
+            values = {"Language": language.replace("-", "_")} | values
+        lines = self._header_lines()
+        for name, value in values.items():
+            index = next((index for index, line in enumerate(lines) if _is_named(line, name)), len(lines))
+            lines[index : index + 1] = [f"{name}: {value}"]
+
+        msgstr = write_field("msgstr", "".join(f"{line}\n" for line in lines))
+        if self._header is None:
+            return 0, 0, f'msgid ""\n{msgstr}\n\n'
+        if lines == self._header_lines():
+            return 0, 0, ""
+        return self._header.msgstrs[0].start, self._header.end, msgstr
+
+    def _write_entry(self, task: _Task, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]) -> str:
+        entry = task.entry
+        comments = [line for line in entry.comments if not is_flags(line) and not line.startswith(_WARNING_PREFIX)]
+        lines = [
+            *(_WARNING_PREFIX + warning.note() for warning in warnings),
+            *(line for line in comments if not line.startswith("#|")),
+            "#, " + ", ".join(dict.fromkeys(["fuzzy", *entry.flags])),
+            *(line for line in comments if line.startswith("#|")),  # the previous source comes last
+        ]
+        for keyword, field in entry.fields.items():
+            if not keyword.startswith("msgstr"):
+                lines.append(self._text[field.start : field.end])
+        for keyword in task.keywords:
+            if keyword in msgstrs:
+                lines.append(write_field(keyword, msgstrs[keyword].text))
+            else:
+                lines.append(self._text[entry.fields[keyword].start : entry.fields[keyword].end])
+        # Forms beyond the rule's are somebody's work, unless they are empty.
+        surplus = entry.msgstrs[len(task.keywords) :]
+        if any(field.value for field in surplus):
+            lines.append(self._text[surplus[0].start : entry.end])
+        return "\n".join(lines)
 
 
-def _sources(entry: polib.POEntry) -> list[str]:
-    return [entry.msgid, entry.msgid_plural] if entry.msgid_plural else [entry.msgid]
+def _formats(entry: Entry) -> frozenset[str]:
+    return frozenset(_FORMAT_FLAG.findall(" ".join(entry.flags)))
 
 
-def _lacks_some(entry: polib.POEntry, forms: int) -> bool:
-    if entry.msgid_plural:
-        return not all(entry.msgstr_plural.get(n) for n in {*range(forms), *entry.msgstr_plural})
-    return not entry.msgstr
+def _is_named(header_line: str, name: str) -> bool:
+    return header_line.partition(":")[0].strip().lower() == name.lower()
 
 
-def _with_odd_escapes_hidden(text: str, name: str) -> tuple[str, dict[int, str]]:
-    """polib would double the backslash of `\\033`. Each travels as a non-character, kept like a placeholder."""
-    odd = list(dict.fromkeys(filter(None, _ESCAPE.findall(text))))
-    free = [code for code in range(0xFDD0, 0xFDF0) if chr(code) not in text]
-    if len(odd) > len(free):
-        raise InputError(f"{name} has more than {len(free)} different escapes by number. Write the characters instead.")
-    codes = dict(zip(odd, free, strict=False))
-    hidden = _ESCAPE.sub(lambda found: chr(codes[found[1]]) if found[1] else found[0], text)
-    return hidden, {code: escape for escape, code in codes.items()}
+def _is_translatable(entry: Entry) -> bool:
+    return not _NO_TEXT.fullmatch(entry.msgid) and _newlines_agree(entry)
 
 
-def _usual_forms(language: str) -> str:
-    for tag in (language.replace("-", "_"), primary(language)):
-        try:
-            return str(get_plural(tag).plural_forms)
-        except (UnknownLocaleError, ValueError):
-            continue
-    return str(get_plural("en").plural_forms)
+def _newlines_agree(entry: Entry) -> bool:
+    """`msgfmt` accepts no translation at all of a message whose two sources begin or end differently."""
+    sources = [entry.msgid, entry.value("msgid_plural")] if entry.is_plural else []
+    return len({(source.startswith("\n"), source.endswith("\n")) for source in sources}) <= 1
+
+
+def _untranslated(entry: Entry) -> UnitTranslation:
+    warning = TranslationWarning.of("untranslated", 0, len(entry.msgid), entry.msgid)
+    return UnitTranslation(entry.msgid if _newlines_agree(entry) else "", [warning])
+
+
+def _distinct_warnings(entry: Entry, msgstrs: list[UnitTranslation]) -> list[DocumentWarning]:
+    """Plural forms from one source often share a fault."""
+    warnings = {(warning.code, warning.subject): warning for msgstr in msgstrs for warning in msgstr.warnings}
+    return [DocumentWarning.of(warning, entry.line, entry.msgid) for warning in warnings.values()]

@@ -1,117 +1,177 @@
-"""The content of an XLIFF source as a small XML fragment to translate, and from its translation to a target.
+"""The content of an XLIFF source as a text for the pipeline, and from its translation to the content of a target.
 
-Inline elements travel by their numbers: `g` has text, `pair` is what lies between two codes, `seg` is a segment and
-`x` stands alone. Markup that is only text to XLIFF travels in attributes: `tag` within a sentence, `cut` between two.
+The text is plain, because what XLIFF holds is a message like any other: it may have line breaks that matter, ICU
+syntax, and HTML that XLIFF has escaped. Its inline codes become tags of our own, each with a number:
+
+    Click <g id="b">here</g><x id="7"/>    becomes    Click <xliff-pair n='0'>here</xliff-pair><xliff-code n='1'/>
 """
 
 import copy
 import re
-from xml.sax.saxutils import escape, quoteattr
+from collections import Counter
+from dataclasses import dataclass
+from itertools import takewhile
 
-from tolmach.ml.corpora.markup import Element, inherited, local_name
-from tolmach.ml.translation.markup.outline import BREAKS, pairs
-from tolmach.ml.translation.markup.tokens import tokenize
+from tolmach.ml.corpora.markup import Element, inherited
+from tolmach.ml.translation.documents.xliff_codes import find_pairs, is_break, is_link, name_of
 from tolmach.ml.translation.options import TextOptions
 
-OPTIONS = TextOptions(format="xml", non_splitting_tags=["g", "pair", "x", "tag"], splitting_tags=["seg", "cut"])
+OPTIONS = TextOptions(non_splitting_tags=["xliff-pair", "xliff-code"], splitting_tags=["xliff-block", "xliff-break"])
+XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
-_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-_WITH_TEXT = {"g", "pc", "mrk"}  # other inline elements hold the original document's own codes
-_ENDS = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
-_BREAK = re.compile(r"([\r\n]+)")
-_MEANT_BREAK = re.compile(r"([\r\n]++)(?!\t|  )")  # one before an indent only lays the file out
+_OUR_TAG = re.compile(
+    r"<xliff-(?:pair|block) n='(?P<pair>\d+)'>|<xliff-(?:code|break) n='(?P<lone>\d+)'/>|</xliff-\w+>"
+)
+_LIKE_OUR_TAG = re.compile(r"</?xliff-")
+_WHITE_SPACE = re.compile(r"[ \t\r\n]+")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class Inline:
-    def __init__(self) -> None:
-        self._elements: list[tuple[Element, Element | None]] = []  # each with its end, if it starts a pair
+@dataclass
+class _Code:
+    start: list[Element | str]  # what is copied for it: one element, or a run that is not to be translated
+    end: Element | None = None  # of a pair whose halves are two elements
+    holds_text: bool = False  # a pair that is one element
 
-    def flattened(self, element: Element) -> str:
-        breaks = _BREAK if inherited(element, _SPACE) == "preserve" else _MEANT_BREAK
-        parts, ends = [_flat_text(element.text, breaks)], _paired(element)
-        closing = set(ends.values())
-        for child in element:
-            number = len(self._elements)
-            self._elements.append((child, ends.get(child)))
-            if _name(child) in _WITH_TEXT and child.get("translate") != "no" and child.get("mtype") != "protected":
-                tag = "seg" if child.get("mtype") == "seg" else "g"
-                parts.append(f'<{tag} n="{number}">{self.flattened(child)}</{tag}>')
+
+class InlineContent:
+    """`text` is what the pipeline translates, and `fill` writes its translation into a target."""
+
+    def __init__(self, source: Element) -> None:
+        self._codes: list[_Code] = []
+        self.text = self._flatten(source)
+
+    def is_well_nested(self, translation: str) -> bool:
+        """It is, unless our pairs cross those of escaped HTML, so that the pipeline took them for lone tags."""
+        depth = 0
+        for tag in _OUR_TAG.finditer(translation):
+            depth += 1 if tag["pair"] else 0 if tag["lone"] else -1
+            if depth < 0:
+                return False
+        return depth == 0
+
+    def fill(self, target: Element, translation: str, needs_unique_ids: bool) -> None:
+        """Replace the target's content. A code comes several times if it has gone into the branches of a message."""
+        target.text, target[:] = None, []
+        parent, position, uses = target, 0, Counter[int]()
+        open_pairs: list[tuple[Element, list[Element]]] = []  # each with its parent, and what ends it
+        for tag in _OUR_TAG.finditer(translation):
+            _append(parent, without_controls(translation[position : tag.start()]))
+            position = tag.end()
+            if not (tag["pair"] or tag["lone"]):
+                parent, ends = open_pairs.pop()
+                parent.extend(ends)
+                continue
+            number = int(tag["pair"] or tag["lone"])
+            code, repetition = self._codes[number], uses[number] * needs_unique_ids
+            uses[number] += 1
+            for node in code.start:
+                _append(parent, node if isinstance(node, str) else _copy(node, repetition))
+            if tag["pair"]:
+                open_pairs.append((parent, [] if code.end is None else [_copy(code.end, repetition)]))
+            if code.holds_text:
+                parent = parent[-1]
+                parent.text, parent[:] = None, []
+        _append(parent, without_controls(translation[position:]))
+
+    def _flatten(self, parent: Element) -> str:
+        keeps_space = inherited(parent, XML_SPACE) == "preserve"
+        ends = find_pairs(parent)
+        is_menu = _has_only_links(parent, ends)
+        parts, closing_tags = [self._flat_text(parent.text, keeps_space)], dict[Element, str]()
+        child = next(iter(parent), None)
+        while child is not None:
+            name = "xliff-block" if is_menu or is_break(child) else "xliff-pair"
+            if child in closing_tags:
+                parts.append(closing_tags[child])
+            elif child in ends and child.get("translate") == "no":
+                parts.append(f"<xliff-code n='{self._add(_Code(_run(child, ends[child])))}'/>")
+                child = ends[child]
+            elif child in ends:
+                parts.append(f"<{name} n='{self._add(_Code([child], ends[child]))}'>")
+                closing_tags[ends[child]] = f"</{name}>"
+            elif _holds_text(child):
+                number = self._add(_Code([child], holds_text=True))
+                parts.append(f"<{name} n='{number}'>{self._flatten(child)}</{name}>")
             else:
-                parts.append(
-                    f'<pair n="{number}">' if child in ends else "</pair>" if child in closing else f'<x n="{number}"/>'
-                )
-            parts.append(_flat_text(child.tail, breaks))
+                parts.append(f"<xliff-{'break' if is_break(child) else 'code'} n='{self._add(_Code([child]))}'/>")
+            parts.append(self._flat_text(child.tail, keeps_space))
+            child = child.getnext()
         return "".join(parts)
 
-    def fill(self, target: Element, flat: Element) -> None:
-        _add_text(target, flat.text)
-        for part in flat:
-            if part.tag in {"tag", "cut"}:
-                _add_text(target, part.get("start"))
-                self.fill(target, part)
-                _add_text(target, part.get("end"))
-            else:
-                original, end = self._elements[int(part.get("n", ""))]
-                target.append(own := _alone(original))
-                if part.tag in {"g", "seg"}:
-                    own.text, own[:] = None, []
-                    self.fill(own, part)
-                elif end is not None:
-                    self.fill(target, part)
-                    target.append(_alone(end))
-            _add_text(target, part.tail)
+    def _flat_text(self, text: str | None, keeps_space: bool) -> str:
+        text = (text or "") if keeps_space else _WHITE_SPACE.sub(_without_layout, text or "")
+        return _LIKE_OUR_TAG.sub(lambda match: f"<xliff-code n='{self._add(_Code([match[0]]))}'/>", text)
+
+    def _add(self, code: _Code) -> int:
+        self._codes.append(code)
+        return len(self._codes) - 1
 
 
 def text_of(element: Element) -> str:
-    """Without the codes."""
-    inner = ((text_of(child) if _name(child) in _WITH_TEXT else "") + (child.tail or "") for child in element)
+    """Return the text of a source or a target without its codes."""
+    inner = ((text_of(child) if _holds_text(child) else "") + (child.tail or "") for child in element)
     return (element.text or "") + "".join(inner)
 
 
-def _flat_text(text: str | None, breaks: re.Pattern[str]) -> str:
-    tokens, parts = tokenize(text or "", "text"), []
-    ends, _ = pairs(tokens)
-    closing = set(ends.values())
-    for n, token in enumerate(tokens):
-        tag = "cut" if token.name in BREAKS else "tag"
-        if token.kind == "text":
-            lines = breaks.split(token.text)
-            parts += [f"<cut start={quoteattr(own)}/>" if k % 2 else escape(own) for k, own in enumerate(lines)]
-        elif n in ends:
-            parts.append(f"<{tag} start={quoteattr(token.raw)} end={quoteattr(tokens[ends[n]].raw)}>")
-        else:
-            parts.append(f"</{tag}>" if n in closing else f"<{tag} start={quoteattr(token.raw)}/>")
-    return "".join(parts)
+def without_tags(flat_text: str) -> str:
+    """Return a part of a flattened text as a person should read it."""
+    return _OUR_TAG.sub("", flat_text)
 
 
-def _paired(parent: Element) -> dict[Element, Element]:
-    """The end of each code that starts a pair, unless another pair crosses it."""
-    found, stack = {}, list[Element]()
+def without_controls(text: str) -> str:
+    return _NOT_IN_XML.sub("", text)
+
+
+def _holds_text(element: Element) -> bool:
+    """Other inline elements are empty, or hold the original document's own markup."""
+    if name_of(element) not in {"g", "pc", "mrk"} or not (element.text or len(element)):
+        return False
+    return element.get("translate") != "no" and element.get("mtype") not in {"protected", "x-sdl-deleted"}
+
+
+def _run(start: Element, end: Element) -> list[Element | str]:
+    """Return two siblings, with the elements and the text between them."""
+    between = takewhile(lambda sibling: sibling is not end, start.itersiblings())
+    return [*(node for element in (start, *between) for node in (element, element.tail or "")), end]
+
+
+def _has_only_links(parent: Element, ends: dict[Element, Element]) -> bool:
+    """Return whether it is links side by side, as in a menu, each of which is a label of its own."""
+    if any(map(str.isalpha, parent.text or "")) or not len(parent):
+        return False
+    end = None
     for child in parent:
-        if _name(child) in _ENDS:
-            stack.append(child)
-        elif stack and _name(child) == _ENDS[_name(stack[-1])] and _pairing(child) == _pairing(stack[-1]):
-            found[stack.pop()] = child
-    return found
+        if end is None and not is_link(child):
+            return False
+        if end is None:
+            end = ends.get(child, child)
+        if child is end:
+            end = None
+            if any(map(str.isalpha, child.tail or "")):
+                return False
+    return True
 
 
-def _pairing(code: Element) -> str | None:
-    return code.get("startRef") or code.get("rid") or code.get("id")
+def _without_layout(space: re.Match[str]) -> str:
+    """A single line break before an indent only lays the file out."""
+    return " " if space[0].count("\n") == 1 and ("\n\t" in space[0] or "\n  " in space[0]) else space[0]
 
 
-def _name(element: Element) -> str:
-    return local_name(element) if isinstance(element.tag, str) else ""  # a comment has none
+def _copy(code: Element, repetition: int) -> Element:
+    duplicate = copy.deepcopy(code)
+    duplicate.tail = None
+    for attribute in ("id", "startRef") if repetition and name_of(code) else ():
+        if code.get(attribute):
+            duplicate.set(attribute, f"{code.get(attribute)}-copy{repetition}")
+    return duplicate
 
 
-def _alone(element: Element) -> Element:
-    own = copy.deepcopy(element)
-    own.tail = None
-    return own
-
-
-def _add_text(element: Element, text: str | None) -> None:
-    last = next(reversed(element), None)
-    if text and last is not None:
-        last.tail = (last.tail or "") + text
-    elif text:
-        element.text = (element.text or "") + text
+def _append(parent: Element, node: Element | str) -> None:
+    last = next(reversed(parent), None)
+    if not isinstance(node, str):
+        parent.append(node)
+    elif node and last is not None:
+        last.tail = (last.tail or "") + node
+    elif node:
+        parent.text = (parent.text or "") + node

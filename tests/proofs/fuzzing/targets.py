@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from lxml import etree
 
 from tests.ml.corpora import files
+from tests.ml.translation.documents.translating import translate
 from tests.ml.translation.models import Wild
 from tests.support import shapes
 from tests.support.service import ROOT
@@ -28,7 +29,7 @@ from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.ml.translation.documents.kinds import open_document
+from tolmach.ml.translation.documents.formats import open_document
 from tolmach.store.backups import restoring
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
@@ -77,9 +78,7 @@ def read_corpus(given, languages=("de", "en"), **options):
 
 def read_document(given):
     ((name, content),) = given.items()
-    document = open_document(name, content, "en")
-    found = Wild(len(content), carries=False).prose.translate([unit.text for unit in document.units], document.options)
-    written = document.write([own.text for own in found], Languages(source="en", target="de"))
+    written = translate(name, content, Wild(len(content), reserved=False), check_languages=False).content
     if name.endswith((".po", ".xlf")):
         try:
             open_document(name, written)

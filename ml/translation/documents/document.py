@@ -1,0 +1,134 @@
+"""What documents of all formats have in common: units go to the pipeline, and a file with warnings comes back."""
+
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.translation.markup.formats import parse
+from tolmach.ml.translation.options import MessageSyntax, TextOptions
+from tolmach.ml.translation.passages import CODE, passages_of
+from tolmach.ml.translation.results import Translation
+from tolmach.ml.translation.warnings import TranslationWarning, WarningCode
+
+LINE_BREAK = re.compile(r"\r\n?|\n")
+
+_BATCH_CHARACTERS, _BATCH_UNITS = 50_000, 2000
+_MAX_ID_CHARACTERS = 200
+
+
+class SourceFile(NamedTuple):
+    name: str
+    text: str
+    needs_bom: bool
+    """True if the program that wrote it may misread UTF-8 without one: it had a BOM, or another encoding."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A text that the pipeline translates by itself: a message, a segment, a paragraph or a page."""
+
+    text: str
+    line: int  # of the file, on which it starts
+    id: str | None = None  # its msgid, or its id in XLIFF
+    syntax: MessageSyntax = field(default_factory=MessageSyntax)
+
+
+class UnitTranslation(NamedTuple):
+    """As much of a translation as a document needs."""
+
+    text: str
+    warnings: Sequence[TranslationWarning]
+
+    @classmethod
+    def of(cls, translation: Translation) -> Self:
+        return cls(translation.text, translation.warning_details)
+
+
+class DocumentWarning(BaseModel):
+    code: WarningCode
+    """Stays the same in every release, while the message may change."""
+    message: str
+    line: int
+    """Of the file that was sent."""
+    unit: str | None
+    """The msgid in a PO file, and the unit's id in XLIFF."""
+    subject: str
+    """The thing concerned: a term, a number, a word, or the beginning of the sentence."""
+
+    @classmethod
+    def of(cls, warning: TranslationWarning, line: int, unit: str | None = None) -> Self:
+        unit = unit and unit[:_MAX_ID_CHARACTERS]
+        return cls(code=warning.code, message=warning.message, line=line, unit=unit, subject=warning.subject)
+
+    def note(self) -> str:
+        """Return it as one line without its place, for a reviewer who sees it beside the translation."""
+        subject = "" if self.subject in self.message else f' "{self.subject}"'
+        return " ".join(f"[{self.code}] {self.message}{subject}".split())
+
+    def __str__(self) -> str:
+        unit = f" ({' '.join(self.unit.split())})" if self.unit else ""
+        return f"Line {self.line:,}{unit}: {self.note()}"
+
+
+class TranslatedDocument(NamedTuple):
+    content: bytes  # in UTF-8
+    warnings: list[DocumentWarning]
+
+
+class Document(ABC):
+    options = TextOptions()
+
+    def __init__(self, file: SourceFile) -> None:
+        self.name = file.name
+        self.declared_sources: list[str] = []  # language tags as the file spells them, for each of its parts
+        self.declared_targets: list[str] = []
+
+    @abstractmethod
+    def source_texts(self) -> list[str]:
+        """Return its source text without markup, to tell its language by."""
+
+    def target_texts(self) -> list[str]:
+        """Return the translations that it has already, without those that only copy their source."""
+        return []
+
+    @abstractmethod
+    def units(self, languages: Languages) -> list[Unit]:
+        """Return what is to be translated."""
+
+    @abstractmethod
+    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+        """Return the file with a translation for each of its `units`. A document is written once."""
+
+
+def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
+    """Yield the units in runs that are small enough for one call of the pipeline."""
+    batch, characters = list[Unit](), 0
+    for unit in units:
+        batch.append(unit)
+        characters += len(unit.text)
+        if characters >= _BATCH_CHARACTERS or len(batch) == _BATCH_UNITS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def prose_of(text: str, options: TextOptions, language: str) -> list[str]:
+    """Return the passages of a text that would be translated from this language, without their markup."""
+    skeleton = parse(text, options, Languages(source=language, target=language), MessageSyntax())
+    return [passage.text.replace(CODE, " ") for passage in passages_of(skeleton) if passage.text.strip()]
+
+
+def warnings_by_line(unit: Unit, translation: UnitTranslation) -> list[DocumentWarning]:
+    """Place the warnings of a unit whose text is a stretch of the file itself."""
+    line_starts = [match.end() for match in LINE_BREAK.finditer(unit.text)] if translation.warnings else []
+    return [
+        DocumentWarning.of(warning, unit.line + bisect_right(line_starts, warning.start))
+        for warning in translation.warnings
+    ]
