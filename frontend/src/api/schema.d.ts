@@ -726,13 +726,13 @@ export interface paths {
         };
         /**
          * List Documents
-         * @description This key's, the newest first.
+         * @description List this key's documents, the newest first.
          */
         get: operations["list_documents"];
         put?: never;
         /**
          * Add Document
-         * @description The body is a text, HTML, XLIFF or PO file.
+         * @description The body is a text, Markdown, HTML, XLIFF or PO file.
          */
         post: operations["add_document"];
         delete?: never;
@@ -754,7 +754,7 @@ export interface paths {
         post?: never;
         /**
          * Delete Document
-         * @description With both its files. If it is being translated, that stops.
+         * @description Delete a document with its files. If it is being translated, that stops.
          */
         delete: operations["delete_document"];
         options?: never;
@@ -771,6 +771,26 @@ export interface paths {
         };
         /** Get Result */
         get: operations["get_result"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}/warnings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Warnings
+         * @description List all the warnings of a translated document, in the order of the file.
+         */
+        get: operations["list_warnings"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1452,8 +1472,19 @@ export interface components {
             state: "queued" | "translating" | "done" | "failed";
             /** Fraction */
             fraction: number;
+            /**
+             * Split
+             * @enum {string}
+             */
+            split: "auto" | "lines_and_sentences" | "sentences" | "none";
             /** Warnings */
             warnings: string[];
+            /** Warning Details */
+            warning_details: components["schemas"]["DocumentWarning"][];
+            /** Warning Counts */
+            warning_counts: {
+                [key: string]: number;
+            };
             /** Error */
             error: string | null;
             /**
@@ -1461,6 +1492,22 @@ export interface components {
              * Format: date-time
              */
             created_at: string;
+        };
+        /** DocumentWarning */
+        DocumentWarning: {
+            /**
+             * Code
+             * @enum {string}
+             */
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing";
+            /** Message */
+            message: string;
+            /** Line */
+            line: number;
+            /** Unit */
+            unit: string | null;
+            /** Subject */
+            subject: string;
         };
         /** DrawnText */
         DrawnText: {
@@ -2111,6 +2158,13 @@ export interface components {
         Page_DocumentView_: {
             /** Items */
             items: components["schemas"]["DocumentView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[DocumentWarning] */
+        Page_DocumentWarning_: {
+            /** Items */
+            items: components["schemas"]["DocumentWarning"][];
             /** Total */
             total: number;
         };
@@ -8111,6 +8165,8 @@ export interface operations {
                 glossary?: string | null;
                 /** @description The file's name, whose ending says its format. */
                 name: string;
+                /** @description Where its text is cut for the model, as in `/translate`. */
+                split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             };
             header?: never;
             path?: never;
@@ -8219,6 +8275,42 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_warnings: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description Items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DocumentWarning_"];
+                };
             };
             /** @description Refused */
             "4XX": {

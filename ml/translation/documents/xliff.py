@@ -124,6 +124,6 @@ def _parse(file: SourceFile) -> Element:
 def _readable(warning: TranslationWarning, content: InlineContent) -> TranslationWarning:
     """Return the warning without our own tags in its subject."""
     subject = warning.subject
-    if "xliff-" in subject:
+    if "xliff" in subject:
         subject = without_tags(content.text[warning.start : warning.end])
     return TranslationWarning.of(warning.code, warning.start, warning.end, without_controls(subject))

@@ -19,10 +19,12 @@ from tolmach.ml.translation.options import TextOptions
 OPTIONS = TextOptions(non_splitting_tags=["xliff-pair", "xliff-code"], splitting_tags=["xliff-block", "xliff-break"])
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
-_OUR_TAG = re.compile(
-    r"<xliff-(?:pair|block) n='(?P<pair>\d+)'>|<xliff-(?:code|break) n='(?P<lone>\d+)'/>|</xliff-\w+>"
-)
-_LIKE_OUR_TAG = re.compile(r"</?xliff-")
+_LONE_TAG = re.compile(r"<xliff-(?:code|break) n='(?P<lone>\d+)'/>")
+_OUR_TAG = re.compile(rf"<xliff-(?:pair|block) n='(?P<pair>\d+)'>|{_LONE_TAG.pattern}|</xliff-\w+>")
+_LIKE_OUR_TAG = re.compile(r"</?xliff-|__xliff_")
+# An attribute of escaped HTML may hold a code, which must not look like a tag there.
+_ESCAPED_TAG = re.compile(rf"<(?!xliff-)\w++\s[^<>=]*+=(?:[^<>]|{_LONE_TAG.pattern})*+>")
+_CODE_IN_ATTRIBUTE = re.compile(r"__xliff_(\d+)__")
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -39,7 +41,7 @@ class InlineContent:
 
     def __init__(self, source: Element) -> None:
         self._codes: list[_Code] = []
-        self.text = self._flatten(source)
+        self.text = _ESCAPED_TAG.sub(lambda tag: _LONE_TAG.sub(r"__xliff_\1__", tag[0]), self._flatten(source))
 
     def is_well_nested(self, translation: str) -> bool:
         """It is, unless our pairs cross those of escaped HTML, so that the pipeline took them for lone tags."""
@@ -52,6 +54,7 @@ class InlineContent:
 
     def fill(self, target: Element, translation: str, needs_unique_ids: bool) -> None:
         """Replace the target's content. A code comes several times if it has gone into the branches of a message."""
+        translation = _CODE_IN_ATTRIBUTE.sub(r"<xliff-code n='\1'/>", translation)
         target.text, target[:] = None, []
         parent, position, uses = target, 0, Counter[int]()
         open_pairs: list[tuple[Element, list[Element]]] = []  # each with its parent, and what ends it
@@ -116,7 +119,7 @@ def text_of(element: Element) -> str:
 
 def without_tags(flat_text: str) -> str:
     """Return a part of a flattened text as a person should read it."""
-    return _OUR_TAG.sub("", flat_text)
+    return _CODE_IN_ATTRIBUTE.sub("", _OUR_TAG.sub("", flat_text))
 
 
 def without_controls(text: str) -> str:
