@@ -1,6 +1,6 @@
 """What Prometheus is told: this process's own counts, and the installation's state from the database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import get_args
 
@@ -10,6 +10,8 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from tolmach.ml.translation.results import Translation
+from tolmach.ml.translation.warnings import WarningCode
 from tolmach.store import corpora
 from tolmach.store.database import now
 from tolmach.store.installation import Store
@@ -28,12 +30,20 @@ TRANSLATION_SECONDS = Histogram(
 BATCH_SENTENCES = Histogram(
     "tolmach_batch_sentences", "Sentences searched in one batch.", buckets=[2**n for n in range(10)], registry=_OWN
 )
+_WARNINGS = Counter("tolmach_translation_warnings", "Warnings in texts and documents.", ["code"], registry=_OWN)
+_WARNINGS_BY_CODE = {code: _WARNINGS.labels(code) for code in get_args(WarningCode)}  # so that each starts at 0
 
 _QUEUES = {
     "jobs": select(func.count(), func.min(Job.queued_at)).where(Job.state == "queued"),
     "imports": select(func.count(), func.min(Corpus.created_at)).where(corpora.WAITING),
     "documents": select(func.count(), func.min(DocumentTask.created_at)).where(DocumentTask.state == "queued"),
 }
+
+
+def count_warnings(translations: Iterable[Translation]) -> None:
+    for translation in translations:
+        for warning in translation.warning_details:
+            _WARNINGS_BY_CODE[warning.code].inc()
 
 
 def exposition(store: Store) -> bytes:

@@ -1,9 +1,10 @@
-"""`tolmach translate`: lines in, lines out."""
+"""`tolmach translate`: lines in, lines out, or a whole text."""
 
 import json
 import sys
+from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,21 +20,32 @@ def translate(
     model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")],
     beam_size: Annotated[int | None, typer.Option(help="Hypotheses kept at each step.")] = None,
     n_best: Annotated[int | None, typer.Option(help="Translations for each line; needs --json.")] = None,
-    form: Annotated[str | None, typer.Option("--format", help="text, html or xml; of each line.")] = None,
+    form: Annotated[str | None, typer.Option("--format", help="text, markdown, html or xml.")] = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Take the input as one text, whose sentences and tags may span lines.")
+    ] = False,
+    split: Annotated[
+        str | None, typer.Option(help="Where a text is cut: auto, lines_and_sentences, sentences or none.")
+    ] = None,
     glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
-    source: Annotated[str | None, typer.Option(help="The language of the input, for a multilingual model.")] = None,
-    target: Annotated[str | None, typer.Option(help="The language of the output, likewise.")] = None,
+    source: Annotated[
+        str | None, typer.Option(help="The language of the input, for a multilingual model; auto detects each line's.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="The language of the output, for a multilingual model.")] = None,
     tab_field: Annotated[
         list[str] | None, typer.Option(help="The name of a further source field, which follows a tab. Repeatable.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Give each line to the model whole and as it is.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON document a line, with scores.")] = False,
 ) -> None:
-    """Translate standard input, line by line."""
+    """Translate standard input, line by line or whole. Markdown is always taken whole."""
+    whole = whole or form == "markdown"  # a line does not show whether it is within a block of code
     if n_best not in {None, 1} and not as_json:
         raise TolmachError("Several translations do not fit on one line. Add --json to --n-best.")
+    if whole and tab_field:
+        raise TolmachError("Fields belong to lines, but the input is taken as one text. Leave --tab-field out.")
     client = Client()
-    given = {"beam_size": beam_size, "n_best": n_best, "format": form, "glossary": glossary, "raw": raw}
+    given = {"beam_size": beam_size, "n_best": n_best, "format": form, "split": split, "glossary": glossary, "raw": raw}
     options = {
         name: value for name, value in (given | {"source": source, "target": target}).items() if value is not None
     }
@@ -42,25 +54,43 @@ def translate(
     pinned = f"{first['model']}@{first['checkpoint']}"
 
     with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
-        lines, done = stream_lines(stdin, "standard input", Limits()), 0
-        while texts := list(islice(lines, 1 if sys.stdin.isatty() else LINES_PER_REQUEST)):
+        first_line = 1
+        for lines in _batches(stream_lines(stdin, "standard input", Limits()), whole):
             try:
-                sources, fields = _with_fields(texts, tab_field, done) if tab_field else (texts, [])
-                translations = client.translate(pinned, sources, fields=fields, **options)["translations"]
+                texts, fields = _with_fields(lines, tab_field, first_line) if tab_field else (lines, [])
+                texts = ["\n".join(texts)] if whole else texts
+                translations = client.translate(pinned, texts, fields=fields, **options)["translations"]
             except TolmachError as error:
-                raise TolmachError(f"In lines {done + 1:,} to {done + len(texts):,}: {error}") from None
-            for translation in translations:
-                done += 1
-                for warning in translation["warnings"]:
-                    tell(f"Line {done:,}: {warning}")
-                line = json.dumps(translation, ensure_ascii=False) if as_json else translation["text"]
-                sys.stdout.buffer.write(f"{line}\n".encode())  # UTF-8, like the input, whatever the locale
+                raise TolmachError(f"In lines {first_line:,} to {first_line + len(lines) - 1:,}: {error}") from None
+            for line, (text, translation) in enumerate(zip(texts, translations, strict=True), first_line):
+                for warning in _placed_warnings(text, translation["warning_details"], line):
+                    tell(warning)
+                output = json.dumps(translation, ensure_ascii=False) if as_json else translation["text"]
+                sys.stdout.buffer.write(f"{output}\n".encode())  # UTF-8, like the input, whatever the locale
             sys.stdout.buffer.flush()
+            first_line += len(lines)
 
 
-def _with_fields(lines: list[str], names: list[str], before: int) -> tuple[list[str], list[dict[str, str]]]:
+def _batches(lines: Iterator[str], whole: bool) -> Iterator[list[str]]:
+    """Yield the lines of each request. Whoever types gets an answer to each line."""
+    size = 1 if sys.stdin.isatty() else LINES_PER_REQUEST
+    while batch := list(islice(lines, None if whole else size)):
+        yield batch
+
+
+def _placed_warnings(text: str, warnings: list[dict[str, Any]], line: int) -> Iterator[str]:
+    """Yield each warning with its line and column. They come in the order of the text, which begins at `line`."""
+    position = 0
+    for warning in warnings:
+        line += text.count("\n", position, warning["start"])
+        position = warning["start"]
+        column = position - text.rfind("\n", 0, position)
+        yield f"Line {line:,}, column {column:,}: {warning['message']} ({warning['code']})"
+
+
+def _with_fields(lines: list[str], names: list[str], first_line: int) -> tuple[list[str], list[dict[str, str]]]:
     rows = [line.split("\t") if line.strip() else [line, *[""] * len(names)] for line in lines]
-    for number, row in enumerate(rows, before + 1):
+    for number, row in enumerate(rows, first_line):
         if len(row) != 1 + len(names):
             raise TolmachError(f"Line {number:,} has {len(row) - 1} tabs, but needs one for each --tab-field.")
     return [row[0] for row in rows], [dict(zip(names, row[1:], strict=True)) for row in rows]

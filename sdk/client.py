@@ -173,7 +173,11 @@ class Client:
         self._service.download(Path(path), "models", model, "export")
 
     def translate(self, model: str | None, text: str | Sequence[str], **options: Any) -> Document:
-        """`options` are further fields of the request, such as `glossary`, or `target` in place of a model."""
+        """Translate one text or several. Each translation's `warning_details` say what is amiss, and where.
+
+        `options` are further fields of the request, such as `format="markdown"`, `split`, `glossary`, `source="auto"`,
+        or `target` in place of a model.
+        """
         texts = [text] if isinstance(text, str) else list(text)
         if isinstance(fields := options.get("fields"), Mapping):  # the same for every text
             options["fields"] = [dict(fields)] * len(texts)

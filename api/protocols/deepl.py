@@ -19,6 +19,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text
 from tolmach.ml.text.languages import closeness, english_name, primary
 from tolmach.ml.translation.options import TagNames, TextOptions
+from tolmach.ml.translation.results import Translation
 from tolmach.store import documents, glossaries
 from tolmach.store.installation import Store
 from tolmach.store.tables import DocumentTask, Glossary, Key
@@ -27,7 +28,7 @@ NO_LIMIT = 10**12  # characters; what DeepL itself gives for none
 _QUOTA_EXCEEDED = 456  # their own status, which their client does not retry
 # Their client refuses to send these bare, so a model that is for all regions is listed under each.
 _REGIONS = {"EN": ["EN-GB", "EN-US"], "PT": ["PT-BR", "PT-PT"]}
-_SPLITS = {"0": "none", "1": "lines_and_sentences", "nonewlines": "sentences"}
+_SPLITS = {None: "auto", "0": "none", "1": "lines_and_sentences", "nonewlines": "sentences"}
 
 router = APIRouter(prefix="/v2")
 
@@ -52,7 +53,7 @@ class Direction(Lenient):
 
 class TextRequest(Direction):
     text: list[Text] = Field(max_length=MAX_TEXTS)
-    split_sentences: Literal["0", "1", "nonewlines"] = "1"
+    split_sentences: Literal["0", "1", "nonewlines"] | None = None
     tag_handling: Literal["xml", "html"] | None = None
     ignore_tags: _Tags = Field([])
     splitting_tags: _Tags = Field([])
@@ -117,12 +118,25 @@ async def translate(request: Request, service: Translating, key: Caller, given: 
     options = checked(
         TextOptions, {"format": wanted.tag_handling or "text", "split": _SPLITS[wanted.split_sentences], **tags}
     )
-    chosen, _, found = await service.answer(request, key, wanted.choice(), wanted.text, options)
-    common = {"detected_source_language": primary(chosen.languages.source).upper()}
-    if wanted.model_type:
-        common["model_type_used"] = wanted.model_type.removeprefix("prefer_")
-    pairs = zip(wanted.text, found, strict=True)
-    return {"translations": [{"text": own.text, "billed_characters": len(text), **common} for text, own in pairs]}
+    answer = await service.answer(request, key, wanted.choice(), wanted.text, options)
+    model_type = {"model_type_used": wanted.model_type.removeprefix("prefer_")} if wanted.model_type else {}
+    translations = [
+        {
+            "text": translation.text,
+            "billed_characters": len(text),
+            "detected_source_language": primary(source).upper(),
+            **model_type,
+            **_warnings(translation),
+        }
+        for text, source, translation in zip(wanted.text, answer.sources, answer.translations, strict=True)
+    ]
+    return {"translations": translations}
+
+
+def _warnings(translation: Translation) -> dict[str, Any]:
+    """Return the field that we add to their protocol, unless it would be empty."""
+    warnings = [warning.model_dump() for warning in translation.warning_details]
+    return {"warnings": warnings} if warnings else {}
 
 
 def _pairs(store: Store, key: Key) -> list[tuple[str, str]]:

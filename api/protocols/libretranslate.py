@@ -20,7 +20,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text, text_or
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.text import languages
-from tolmach.ml.text.identification import probabilities
+from tolmach.ml.text.identification import Evidence
 from tolmach.ml.translation.documents.formats import ENDINGS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents
@@ -28,6 +28,8 @@ from tolmach.store.tables import DocumentTask, Key
 
 MAX_ALTERNATIVES = 15
 _POLL_SECONDS = 0.1
+_MAX_DETECTED = 3
+_MIN_FIRST_PROBABILITY, _MIN_OTHER_PROBABILITY = 0.3, 0.1
 _LISTED_AS = {"zh": "zh-Hans"}
 
 router = APIRouter()
@@ -99,26 +101,40 @@ def _described(tag: str) -> dict[str, str]:
     return {"code": _code(tag), "name": languages.english_name(tag)}
 
 
+def _detected(tag: str, probability: float) -> dict[str, Any]:
+    return {"language": _code(tag), "confidence": round(100 * probability)}
+
+
 @router.post("/translate")
 async def translate(request: Request, service: Translating, given: Given, key: Caller) -> dict[str, Any]:
     wanted = checked(TextRequest, given)
     count = 1 + min(wanted.alternatives, MAX_ALTERNATIVES) * (wanted.format == "text")
     options = TextOptions(format=wanted.format, n_best=count, beam_size=max(count, SearchOptions().beam_size))
-    chosen, _, found = await service.answer(request, key, wanted.choice(), wanted.texts, options)
-    columns: dict[str, list[Any]] = {"translatedText": [own.text for own in found]}
-    if chosen.detection is not None:
-        verdict = {"language": _code(chosen.languages.source), "confidence": round(100 * chosen.detection)}
-        columns["detectedLanguage"] = [verdict] * len(found)
+    answer = await service.answer(request, key, wanted.choice(), wanted.texts, options)
+    translations = answer.translations
+    columns: dict[str, list[Any]] = {"translatedText": [translation.text for translation in translations]}
+    warnings = [[warning.model_dump() for warning in translation.warning_details] for translation in translations]
+    if any(warnings):  # our addition to their protocol
+        columns["warnings"] = warnings
+    if answer.detected is not None:
+        columns["detectedLanguage"] = [_detected(language.tag, language.probability) for language in answer.detected]
     if wanted.alternatives:
-        columns["alternatives"] = [[other.text for other in own.alternatives] for own in found]
+        columns["alternatives"] = [[other.text for other in translation.alternatives] for translation in translations]
     return {name: column[0] if isinstance(wanted.q, str) else column for name, column in columns.items()}
 
 
 @router.post("/detect")
-def detect(given: Given, _: Caller) -> list[dict[str, Any]]:
-    shares = list(probabilities(" ".join(checked(Detection, given).texts)).items()) or [("en", 0.0)]
-    likely = shares[:1] + [own for own in shares[1:3] if own[1] >= 0.1]
-    return [{"language": _code(language), "confidence": round(100 * share)} for language, share in likely]
+def detect(store: Service, given: Given, key: Caller) -> list[dict[str, Any]]:
+    """The likely languages of the texts as a whole, served or not. Only for unclear ones is it a served language."""
+    evidence = Evidence.of(checked(Detection, given).texts)
+    ranking = list(evidence.probabilities.items())[:_MAX_DETECTED]
+    if ranking and ranking[0][1] >= _MIN_FIRST_PROBABILITY:
+        return [_detected(tag, probability) for tag, probability in ranking if probability >= _MIN_OTHER_PROBABILITY]
+    with store.transaction() as db:
+        offers = offered(db, key)
+    served = [offer.source_language for offer in offers] + [offer.target_language for offer in offers]
+    (tag,) = languages.likeliest_languages([evidence], list(dict.fromkeys(served)) or [evidence.language or "en"])
+    return [_detected(tag, languages.probability_of(evidence, tag))]
 
 
 @router.get("/languages")

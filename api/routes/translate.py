@@ -7,19 +7,24 @@ from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate, Service
 from tolmach.api.shapes import Label, Limit, LongText, Offset, Page
+from tolmach.api.translation.answers import Answer
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen, offered
 from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
-from tolmach.ml.events import AttentionMap
-from tolmach.ml.recipes.base import FieldName, Language, Settings
+from tolmach.ml.recipes.base import FieldName, Language, Settings, Text
+from tolmach.ml.serving import attention_maps
+from tolmach.ml.serving.attention_maps import TextAttention
 from tolmach.ml.serving.scores import TextScore
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.results import Translation
 
 router = APIRouter(tags=["translate"])
 
+MAX_MAPPED_CHARACTERS = 10_000
+
+MappedText = Annotated[Text, Field(max_length=MAX_MAPPED_CHARACTERS)]
 Fields = Annotated[dict[FieldName, LongText], Field(max_length=7)]
 
 
@@ -52,11 +57,24 @@ class ScoreRequest(Choice):
     pairs: list[Pair] = Field(max_length=MAX_TEXTS)
 
 
-class AttentionRequest(Pair):
+class AttentionRequest(TextOptions):
     model: Label
+    source: MappedText
+    target: MappedText | None = None
+    """Without it, the served translation is mapped. Any other is forced on the model."""
+    fields: Fields = Field({})
+    """The further source fields, if the model reads any."""
     source_language: Language | None = None
     """With the next, it chooses among a multilingual model's pairs."""
     target_language: Language | None = None
+    glossary: Label | None = None
+    rerank: Rerank | None = None
+    sentence: int | None = Field(None, ge=1, le=MAX_MAPPED_CHARACTERS)
+    """The only sentence to map, from 1."""
+
+    @property
+    def characters(self) -> int:
+        return sum(map(len, [self.source, self.target or "", *self.fields.values()]))
 
 
 class ModelUsed(BaseModel):
@@ -67,9 +85,24 @@ class ModelUsed(BaseModel):
     target: str
 
 
+class Detection(BaseModel):
+    language: str
+    confidence: float
+    """The probability of that language among all that can be told, by this text alone."""
+    translated_by: ModelUsed | None
+    """Null for a text that is in the target language already, and has been copied."""
+
+
+class ServedTranslation(Translation):
+    detected: Detection | None = Field(None, exclude_if=lambda detected: detected is None)
+    """Only if the source language was to be detected."""
+
+
 class TranslateAnswer(ModelUsed):
+    """If the texts went to several models, it names the one that translated the most characters."""
+
     engine: str
-    translations: list[Translation]
+    translations: list[ServedTranslation]
 
 
 class ScoreAnswer(ModelUsed):
@@ -93,19 +126,37 @@ def _used(chosen: Chosen) -> ModelUsed:
     )
 
 
+def _detections(answer: Answer) -> list[Detection | None]:
+    if answer.detected is None:
+        return [None] * len(answer.texts)
+    models = {source: _used(route.chosen) for source, route in answer.routes.items()}
+    return [
+        Detection(language=language.tag, confidence=language.probability, translated_by=models.get(language.tag))
+        for language in answer.detected
+    ]
+
+
+def _validate_rerank(rerank: Rerank | None, options: TextOptions) -> None:
+    if rerank and options.judge:
+        raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
+    if rerank and options.width == 1:
+        raise InputError("A search for one translation leaves nothing to rerank. Ask for a wider beam, or more draws.")
+
+
 @router.post("/translate")
 async def translate(
     wanted: TranslateRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TranslateAnswer:
     """One translation for each text, in order."""
-    if wanted.rerank and wanted.judge:
-        raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
-    if wanted.rerank and wanted.width == 1:
-        raise InputError("A search for one translation leaves nothing to rerank. Ask for a wider beam, or more draws.")
-    chosen, engine, translations = await service.answer(
-        request, key, wanted, wanted.text, wanted, wanted.fields, wanted.rerank
-    )
-    return TranslateAnswer(**dict(_used(chosen)), engine=engine, translations=translations)
+    _validate_rerank(wanted.rerank, wanted)
+    answer = await service.answer(request, key, wanted, wanted.text, wanted, wanted.fields, wanted.rerank)
+    chosen, engine = answer.main_route
+    translations = [
+        ServedTranslation.model_construct(**dict(translation), detected=detection)
+        for translation, detection in zip(answer.translations, _detections(answer), strict=True)
+    ]
+    used = dict(_used(chosen)) | {"source": answer.main_language}
+    return TranslateAnswer(**used, engine=engine, translations=translations)
 
 
 @router.post("/score")
@@ -127,13 +178,19 @@ async def score_pairs(wanted: ScoreRequest, request: Request, service: Translati
 @router.post("/attention")
 async def map_attention(
     wanted: AttentionRequest, request: Request, service: Translating, key: MayTranslate
-) -> AttentionMap:
-    """Where the model looks in the source as it writes each token of the target."""
+) -> TextAttention:
+    """Where the model looks in the source as it writes each token, with the tokens that it really reads and writes."""
+    _validate_rerank(wanted.rerank, wanted)
+    choice = Choice(
+        model=wanted.model, source=wanted.source_language, target=wanted.target_language, glossary=wanted.glossary
+    )
 
-    def work(_: Caller) -> AttentionMap:
-        choice = Choice(model=wanted.model, source=wanted.source_language, target=wanted.target_language)
-        chosen = service.choose(key, choice)
-        return service.served(chosen.found).attention_map(wanted.example, chosen.languages)
+    def work(caller: Caller) -> TextAttention:
+        chosen = service.choose(key, choice, [wanted.source])
+        pipeline, glossary = service.pipeline(chosen, wanted, caller, wanted.rerank), service.glossary(chosen)
+        return attention_maps.map_attention(
+            pipeline, wanted.source, wanted.target, wanted, glossary, wanted.fields, wanted.sentence
+        )
 
     return await service.run_for(key, request, wanted.characters, work)
 

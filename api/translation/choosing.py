@@ -1,6 +1,5 @@
 """Which model, which of its language pairs and which glossary a request means."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,21 +7,24 @@ from pydantic import model_validator
 from sqlalchemy.orm import Session
 
 from tolmach.api.shapes import Label
+from tolmach.api.translation.detection import Detector
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
-from tolmach.ml.text.languages import closeness, likeliest
+from tolmach.ml.text.languages import closeness, english_name
 from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, glossaries, models
 from tolmach.store.errors import Invalid
 from tolmach.store.tables import Glossary, Key, Version
+
+_LISTED_PAIRS = 30
 
 
 class Choice(Settings):
     model: Label | None = None
     """`news` for the served version, `news:3` for that version, `news@ID` for one checkpoint."""
     source: Language | None = None
-    """As `auto`, it is detected. So it is if neither this nor a model is given."""
+    """As `auto`, it is detected for each text. So it is if neither this nor a model is given."""
     target: Language | None = None
     """Without a model, the default one of the two languages translates."""
     glossary: Label | None = None
@@ -41,6 +43,9 @@ class Choice(Settings):
     @property
     def detects(self) -> bool:
         return self.known_source is None and bool(self.source or not self.model)
+
+    def with_source(self, source: str) -> Self:
+        return self.model_copy(update={"source": source})
 
 
 class Offer(NamedTuple):
@@ -66,7 +71,6 @@ class Chosen:
     found: models.Resolved
     languages: Languages
     glossary: Glossary | None
-    detection: float | None  # the probability of the source language, if that has been detected
 
 
 def scope_of(version: Version) -> Scope:
@@ -84,48 +88,79 @@ def offered(db: Session, key: Key | None) -> list[Offer]:
     return list(pairs.values())
 
 
-def choose(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> Chosen:
+def choose(db: Session, key: Key | None, choice: Choice) -> Chosen:
+    """Return what a choice means. If it asks for detection, that must have given it a source."""
     if choice.model:
         found = checkpoints.serve(db, reference := choice.model)
-        offer, detection = _of_model(reference, found.version, choice, texts)
+        offer = _best_of_model(reference, found.version, choice)
     else:
-        offer, detection = _by_languages(db, key, choice, texts)
+        preferred = key.models if key else []
+        offer = max(
+            _fitting_defaults(db, key, choice),
+            key=lambda offer: (offer.model_name in preferred, offer.fit(choice.known_source, choice.target)),
+        )
         found = checkpoints.serve(db, reference := offer.model_name)
     glossary = glossaries.get(db, choice.glossary, key) if choice.glossary else None
     if glossary and not offer.fit(glossary.source_language, glossary.target_language):
         theirs = f"{glossary.source_language} to {glossary.target_language}"
         raise Invalid(f"The glossary {glossary.name!r} is for {theirs}, but the translation is {offer}. Name another.")
     languages = Languages(source=offer.source_language, target=offer.target_language)
-    return Chosen(reference, found, languages, glossary, detection)
+    return Chosen(reference, found, languages, glossary)
+
+
+def detector_for(db: Session, key: Key | None, choice: Choice) -> Detector:
+    """Return a detector of the source languages that the choice's model, target and glossary leave open."""
+    if choice.model:
+        offers = _fitting_of_model(choice.model, checkpoints.serve(db, choice.model).version, choice)
+        limit = f"{choice.model} translates only from"
+    else:
+        offers = _fitting_defaults(db, key, choice)
+        limit = f"the models translate to {english_name(offers[0].target_language)} only from"
+    if choice.glossary:
+        glossary = glossaries.get(db, choice.glossary, key)
+        if with_glossary := [
+            offer for offer in offers if offer.fit(glossary.source_language, glossary.target_language)
+        ]:
+            offers, limit = with_glossary, f"the glossary {glossary.name!r} is for"
+    target = offers[0].target_language
+    has_one_target = all(offer.fit(None, target) for offer in offers)
+    sources = list(dict.fromkeys(offer.source_language for offer in offers))
+    return Detector(sources, target if has_one_target else None, limit)
 
 
 def _offers(version: Version) -> list[Offer]:
     return [Offer(version.model_name, *direction) for direction in version.directions]
 
 
-def _of_model(reference: str, version: Version, choice: Choice, texts: Sequence[str]) -> tuple[Offer, float | None]:
+def _fitting_of_model(reference: str, version: Version, choice: Choice) -> list[Offer]:
     scope_of(version).require_translator(reference)
-    source, detection = choice.known_source, None
-    sources = list(dict.fromkeys(own.source_language for own in _offers(version) if own.fit(None, choice.target)))
-    if choice.detects and len(sources) > 1:
-        source, detection = likeliest(texts, sources)
-    fits = {offer: offer.fit(source, choice.target) for offer in _offers(version)}
+    fitting = [offer for offer in _offers(version) if offer.fit(choice.known_source, choice.target)]
+    if not fitting:
+        raise _no_single_pair(reference, version)
+    return fitting
+
+
+def _best_of_model(reference: str, version: Version, choice: Choice) -> Offer:
+    fitting = _fitting_of_model(reference, version, choice)
+    fits = {offer: offer.fit(choice.known_source, choice.target) for offer in fitting}
     best, *equals = [offer for offer in fits if fits[offer] == max(fits.values())]
-    pairs = ", ".join(map(str, list(fits)[:30]))
-    if len(fits) == 1 and not fits[best]:
-        raise Invalid(f"{reference} translates {pairs}. Leave 'source' and 'target' out, or name another model.")
-    if equals or not fits[best]:
-        raise Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
-    return best, detection
+    if equals:
+        raise _no_single_pair(reference, version)
+    return best
 
 
-def _by_languages(db: Session, key: Key | None, choice: Choice, texts: Sequence[str]) -> tuple[Offer, float | None]:
-    offers, source, detection = offered(db, key), choice.known_source, None
-    if not (able := [offer for offer in offers if offer.fit(source, choice.target)]):
-        pairs = ", ".join(map(str, offers[:30])) or "none yet"
+def _no_single_pair(reference: str, version: Version) -> Invalid:
+    offers = _offers(version)
+    pairs = ", ".join(map(str, offers[:_LISTED_PAIRS]))
+    if len(offers) == 1:
+        return Invalid(f"{reference} translates {pairs}. Leave 'source' and 'target' out, or name another model.")
+    return Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
+
+
+def _fitting_defaults(db: Session, key: Key | None, choice: Choice) -> list[Offer]:
+    offers, source = offered(db, key), choice.known_source
+    fitting = [offer for offer in offers if offer.fit(source, choice.target)]
+    if not fitting:
+        pairs = ", ".join(map(str, offers[:_LISTED_PAIRS])) or "none yet"
         raise Invalid(f"No model translates {f'{source} ' if source else ''}to {choice.target}. There are: {pairs}.")
-    if source is None:
-        source, detection = likeliest(texts, [offer.source_language for offer in able])
-    able = [offer for offer in able if offer.fit(source, choice.target)]
-    own = key.models if key else []
-    return max(able, key=lambda offer: (offer.model_name in own, offer.fit(source, choice.target))), detection
+    return fitting

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -18,9 +18,11 @@ from tolmach.api import instruments
 from tolmach.api.metering import Meter
 from tolmach.api.rounds import Rounds
 from tolmach.api.shapes import Label
+from tolmach.api.translation.answers import Answer, Route, copy_of
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
-from tolmach.api.translation.choosing import Choice, Chosen, choose, scope_of
+from tolmach.api.translation.choosing import Choice, Chosen, choose, detector_for, scope_of
+from tolmach.api.translation.detection import Detector
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.recipes.base import Number, Settings
 from tolmach.ml.serving.judging import Judge
@@ -30,6 +32,7 @@ from tolmach.ml.serving.translator import Engine
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
+from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.store import checkpoints, glossaries
@@ -42,7 +45,6 @@ if TYPE_CHECKING:
     from tolmach.ml.images.served import ServedImageModel
 
 T = TypeVar("T")
-Answer = tuple[Chosen, str, list[Translation]]  # with the engine's name
 _Request = tuple[Sequence[str], Caller]
 
 MAX_TEXTS = 2000
@@ -108,15 +110,16 @@ class TranslationService:
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
     ) -> Answer:
+        """Translate a request's texts, which count towards the key's month. A short one shares its work with others."""
+
         def alone(caller: Caller) -> Answer:
-            chosen = self.choose(key, choice, texts)
-            return chosen, *self.translate(chosen, texts, options, caller, fields, rerank)
+            return self._answers(key, choice, [texts], options, caller, fields, rerank)[0]
 
         characters, question = _characters(texts, fields), _question(key, choice)
         size, started = characters + len(texts), time.perf_counter()  # a blank text is work too
         with self.meter.charging(key, characters), self._admitted(request, characters) as caller:
             # Samples go alone, because within a round two requests for one sentence would get the same draws.
-            if size > _SHORT_CHARACTERS or question is None or options.samples or fields or rerank:
+            if size > _SHORT_CHARACTERS or options.samples or fields or rerank:
                 answer = await self._in_thread(alone, caller, size)
             else:
                 # Markup may need attention maps, which plain sentences should not wait for.
@@ -136,12 +139,50 @@ class TranslationService:
         return await to_thread.run_sync(unless_gone, limiter=threads)
 
     def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
-        """As if they were one request."""
-        wanted, chosen = [() if caller.gone else texts for texts, caller in orders], self.choose(key, choice)
-        party = Party(members=[caller for _, caller in orders])
-        engine, found = self.translate(chosen, [text for texts in wanted for text in texts], options, party)
-        translations = iter(found)
-        return [(chosen, engine, list(islice(translations, len(texts)))) for texts in wanted]
+        requests = [() if caller.gone else texts for texts, caller in orders]
+        return self._answers(key, choice, requests, options, Party(members=[caller for _, caller in orders]))
+
+    def _answers(
+        self,
+        key: Key,
+        choice: Choice,
+        requests: Sequence[Sequence[str]],
+        options: TextOptions,
+        caller: Caller,
+        fields: Sequence[Fields] = (),
+        rerank: Rerank | None = None,
+    ) -> list[Answer]:
+        """Translate the texts of like requests together. No request has a say in the languages of another."""
+        texts = [text for request in requests for text in request]
+        if not choice.detects:
+            chosen = self.choose(key, choice)
+            engine, translations = self.translate(chosen, texts, options, caller, fields, rerank)
+            routes = {chosen.languages.source: Route(chosen, engine)}
+            parts = zip(requests, _by_request(translations, requests), strict=True)
+            return [Answer(request, part, routes) for request, part in parts]
+
+        detector = self._detector(key, choice)
+        detected = [detector.detect_each(request) for request in requests]
+        languages = [language for request in detected for language in request]
+        sources = [[language.tag for language in request if language.is_served] for request in detected]
+        sources = [tags or detector.sources[:1] for tags in sources]  # every answer names a model
+
+        routes, by_source = {}, {}
+        for source in dict.fromkeys(chain.from_iterable(sources)):
+            chosen = self.choose(key, choice.with_source(source))
+            # Blanks take the place of the others, so that an error has the number of its text.
+            share = [text if language.tag == source else "" for text, language in zip(texts, languages, strict=True)]
+            engine, by_source[source] = self.translate(chosen, share, options, caller, fields, rerank)
+            routes[source] = Route(chosen, engine)
+        copies = {index: copy_of(texts[index]) for index, language in enumerate(languages) if not language.is_served}
+        instruments.count_warnings(copies.values())
+        translations = [copies.get(index) or by_source[language.tag][index] for index, language in enumerate(languages)]
+        return [
+            Answer(request, part, {source: routes[source] for source in tags}, request_languages)
+            for request, part, tags, request_languages in zip(
+                requests, _by_request(translations, requests), sources, detected, strict=True
+            )
+        ]
 
     @contextmanager
     def _admitted(self, request: Request, characters: int) -> Iterator[Caller]:
@@ -166,10 +207,14 @@ class TranslationService:
             self._cache.trim()
 
     def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
-        if question := _question(key, choice):
-            return self.store.remembered(question, lambda db: choose(db, key, choice, ()))
-        with self.store.transaction() as db:
-            return choose(db, key, choice, texts)
+        """Return one model for all the texts. They have a say only if the choice asks for detection."""
+        if choice.detects:
+            choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
+        return self.store.remembered(_question(key, choice), lambda db: choose(db, key, choice))
+
+    def _detector(self, key: Key | None, choice: Choice) -> Detector:
+        question = "detector", *_question(key, choice)
+        return self.store.remembered(question, lambda db: detector_for(db, key, choice))
 
     def language_model(self, reference: str, language: str | None = None) -> Resolved:
         with self.store.transaction() as db:
@@ -196,6 +241,14 @@ class TranslationService:
         rerank: Rerank | None = None,
         syntaxes: Sequence[MessageSyntax] = (),
     ) -> tuple[str, list[Translation]]:
+        """Return the name of the engine, and a translation for each text. Their warnings are counted."""
+        pipeline = self.pipeline(chosen, options, caller, rerank)
+        translations = pipeline.translate(texts, options, self.glossary(chosen), fields, syntaxes)
+        instruments.count_warnings(translations)
+        return pipeline.translator.engine.name, translations
+
+    def pipeline(self, chosen: Chosen, options: TextOptions, caller: Caller, rerank: Rerank | None = None) -> Pipeline:
+        """Return the chosen model's pipeline, whose searches wait their turn among those of all callers."""
         reranking = None
         if rerank:
             critic = self.served(self.language_model(rerank.model, chosen.languages.target))
@@ -206,10 +259,7 @@ class TranslationService:
             options, through, caller.pulse, chosen.languages, reranking, judge
         )
         self._cache.trim()
-        found = pipeline.translate(
-            texts, options, self._glossary(chosen.glossary.id) if chosen.glossary else None, fields, syntaxes
-        )
-        return pipeline.translator.engine.name, found
+        return pipeline
 
     def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
         with self.store.transaction() as db:
@@ -217,7 +267,10 @@ class TranslationService:
         scope_of(found.version).require_translator(reference)
         return self.served(found).as_judge(reference, chosen.languages, caller.pulse)
 
-    def _glossary(self, glossary_id: str) -> Glossary:
+    def glossary(self, chosen: Chosen) -> Glossary | None:
+        if chosen.glossary is None:
+            return None
+        glossary_id = chosen.glossary.id
         if (built := self._glossaries.get(glossary_id)) is None:
             with self.store.transaction() as db:
                 entries = glossaries.get(db, glossary_id).entries
@@ -234,10 +287,13 @@ def _characters(texts: Sequence[str], fields: Sequence[Fields]) -> int:
     return sum(map(len, texts)) + sum(len(text) for own in fields for text in own.values())
 
 
-def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...] | None:
-    """All that decides on the model and the glossary (a key's models never change), or None if the texts have a say."""
-    if choice.detects:
-        return None
+def _by_request(translations: list[Translation], requests: Sequence[Sequence[str]]) -> list[list[Translation]]:
+    remaining = iter(translations)
+    return [list(islice(remaining, len(texts))) for texts in requests]
+
+
+def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...]:
+    """Return all that decides on the model and the glossary, apart from the texts. A key's models never change."""
     return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary
 
 

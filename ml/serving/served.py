@@ -1,6 +1,5 @@
 """A checkpoint in service. Its parts, and torch, are loaded when they are first needed."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.events import AttentionMap
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import Judge, JudgedEngine, require_judge
 from tolmach.ml.serving.reranking import Reranking, RerankingEngine
@@ -28,8 +26,6 @@ from tolmach.ml.translation.words import Matrix
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.inspection import Inspector
-
-MAX_MAPPED_TOKENS = 128  # a larger map cannot be read
 
 Pulse = Callable[[], None]  # called between batches, and may raise to end the work
 
@@ -127,10 +123,6 @@ class ServedCheckpoint:
         require_judge(name, self._recipe.model.family, self.scope, direction)
         return partial(self._per_token, direction=direction, pulse=pulse)
 
-    def attention_map(self, pair: Example, direction: Languages | None = None) -> AttentionMap:
-        inspector, tokenizer = self._inspected(), self._tokenizer(direction)
-        return inspector.attention_map(_encoded(tokenizer, pair, "The pair", MAX_MAPPED_TOKENS), tokenizer)
-
     def _per_token(self, texts: Sequence[tuple[str, str]], direction: Languages | None, pulse: Pulse) -> list[float]:
         inspector, tokenizer, found = self._inspected(), self._tokenizer(direction), {}
         limit = tokenizer.max_source_tokens
@@ -179,10 +171,10 @@ class ServedCheckpoint:
                 raise Unloadable(str(error)) from error
 
 
-def _encoded(tokenizer: Tokenizer, pair: Example, label: str, limit: float = math.inf) -> IdPair:
+def _encoded(tokenizer: Tokenizer, pair: Example, label: str) -> IdPair:
     tokenizer.require_fields(pair.fields, label)
     ids = tokenizer.encode(pair.source, pair.fields), tokenizer.encode_target(pair.target)
-    if (longest := max(map(len, ids))) > (limit := min(limit, tokenizer.max_source_tokens)):
+    if (longest := max(map(len, ids))) > (limit := tokenizer.max_source_tokens):
         raise InputError(
             f"{label} has a side of {longest:,} tokens, but may have at most {limit:,}. Give a shorter one."
         )

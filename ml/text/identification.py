@@ -2,11 +2,12 @@
 
 import html
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
+
+import regex
 
 _READ_CHARACTERS = 5000  # more tell nothing new
 _SAMPLED_TEXTS = 200
@@ -22,46 +23,58 @@ _NOT_PROSE = re.compile(
     | \{ [^{}\s]* \} | \{\{ [^{}]* \}\} | \{% [^{}]* %\}
     | \{ \s* \w+ \s* , \s* \w+ | \b (?: zero|one|two|few|many|other ) \s* \{
     | % (?: \(\w+\) )? [-+#'.*$\d]{0,12} [hlL]{0,2} [a-zA-Z@]
-    | \\[nrt]
+    | (?<![\w-]) [a-z-]+ (?: [ ]\|[ ] [a-z-]+ )+
+    | \\[nrt] | &\#\w{9,}
     """,
     re.VERBOSE | re.DOTALL,
 )
 # Of a word: an option, an address, a path or an identifier.
 _CODE = re.compile(r"^\W?[-$]|[_=@\\|]|[a-z][A-Z]|[A-Za-z]\d|[A-Za-z][./:]+[A-Za-z]|^\W?/")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。！？]")
+# In a script without spaces, so many letters are about a word.
+_WORD = regex.compile(
+    r"""
+      [\p{Han}\p{Hiragana}\p{Katakana}]{1,2}
+    | [\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,5}
+    | \p{L} [\p{L}\p{M}'’-]*
+    """,
+    regex.VERBOSE,
+)
+_LATIN = regex.compile(r"\p{Latin}")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What some prose shows of its language."""
+    """What some texts show of their language."""
 
+    sentences: list[str]
+    """A sample from all over the texts, without markup, placeholders and code."""
     probabilities: dict[str, float]
-    """By the identifier's labels, the likeliest first. Empty if there are no letters."""
-    prose_bytes: float
-    """How much of it can be no name, in UTF-8, where a script that says more with a letter has more bytes."""
-    is_latin: bool
+    """By the identifier's labels, the likeliest first. Empty if there is no prose."""
 
     @classmethod
-    def of(cls, prose: str) -> Self:
-        prose = prose[:_READ_CHARACTERS]
-        letters = list(filter(str.isalpha, prose))
-        num_latin = sum(letter.isascii() or "LATIN" in unicodedata.name(letter, "") for letter in letters)
-        return cls(probabilities(prose.lower()), sum(map(_prose_bytes, prose.split())), 2 * num_latin >= len(letters))
+    def of(cls, texts: Sequence[str]) -> Self:
+        sentences = _sample_sentences(texts)
+        return cls(sentences, probabilities(" ".join(sentences).lower()))
 
     @property
     def language(self) -> str:
         """The likeliest, or an empty string."""
         return next(iter(self.probabilities), "")
 
+    @property
+    def words(self) -> list[str]:
+        return _WORD.findall(" ".join(self.sentences))
 
-def sample_sentences(texts: Sequence[str]) -> list[str]:
-    """Return some sentences from all over the texts, without their markup, placeholders and code."""
-    texts = _evenly(texts, _SAMPLED_TEXTS)
-    prose = (_without_markup(text[: _SEARCHED_CHARACTERS // len(texts)]) for text in texts)
-    sentences = [sentence for text in prose for sentence in _SENTENCE_END.split(text) if _has_letters(sentence)]
-    sentences = _evenly(sentences, _SAMPLED_SENTENCES)
-    shortened = (sentence.strip()[: _READ_CHARACTERS // len(sentences)] for sentence in sentences)
-    return list(filter(None, map(_without_code, shortened)))
+    @property
+    def prose_bytes(self) -> float:
+        """How much of it can be no name. In UTF-8, a script that says more with a letter has more bytes."""
+        return sum(map(_prose_bytes, self.words))
+
+    @property
+    def is_latin(self) -> bool:
+        letters = "".join(self.words)
+        return 2 * len(_LATIN.findall(letters)) >= len(letters)
 
 
 def probabilities(text: str) -> dict[str, float]:
@@ -84,6 +97,15 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
+def _sample_sentences(texts: Sequence[str]) -> list[str]:
+    texts = _evenly(texts, _SAMPLED_TEXTS)
+    prose = (_without_markup(text[: _SEARCHED_CHARACTERS // len(texts)]) for text in texts)
+    sentences = [sentence for text in prose for sentence in _SENTENCE_END.split(text) if _has_letters(sentence)]
+    sample = _evenly(sentences, _SAMPLED_SENTENCES)
+    shortened = (sentence.strip()[: _READ_CHARACTERS // len(sample)] for sentence in sample)
+    return list(filter(None, map(_without_code, shortened)))
+
+
 def _evenly(texts: Sequence[str], count: int) -> Sequence[str]:
     return texts if len(texts) <= count else [texts[n * len(texts) // count] for n in range(count)]
 
@@ -104,8 +126,7 @@ def _without_code(sentence: str) -> str:
 
 
 def _prose_bytes(word: str) -> float:
-    """A capitalised word may be a name, and counts for nothing. One in capitals hides that, and counts for a third."""
-    letters = "".join(filter(str.isalpha, word))
-    if letters.isupper():
-        return len(letters.encode()) / 3
-    return 0 if letters[:1].isupper() else len(letters.encode())
+    """A capitalised word may be a name, and counts for nothing. Capitals hide that, so they count for a quarter."""
+    if word.isupper():
+        return len(word.encode()) / 4
+    return 0 if word[0].isupper() else len(word.encode())

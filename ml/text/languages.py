@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 from babel import Locale
 from babel.core import get_global
 
-from tolmach.ml.text.identification import Evidence, known_languages, sample_sentences
+from tolmach.ml.text.identification import Evidence, known_languages
 
 _ALIASES = {"zt": "zh-Hant", "pb": "pt-BR", "no": "nb"}  # the first two are LibreTranslate's
 
 # A text is clearly in another language if it passes all of these. `benchmarks/detection.py` measures the outcome.
-_MIN_PROSE_BYTES = 16
-_MIN_PROBABILITY = 0.5  # of that language and its close ones
-_MIN_ODDS = 300  # against any expected language
+_MIN_WORDS = 3
+_MIN_PROSE_BYTES = 10
+_MIN_PROBABILITY = 0.7  # of that language and its close ones
+_MIN_ODDS = 100  # against any expected language
 _MAX_EXPECTED_SHARE = 0.2  # of the text, in sentences that are in an expected language
+
+_SMOOTHING = 0.03  # added to each language's share of a request, so that one text can differ from all the others
 
 # The identifier takes these for each other, so its word does not count against one that is expected.
 _CLOSE_LANGUAGES = [
@@ -23,6 +27,8 @@ _CLOSE_LANGUAGES = [
     {"id", "ms"},
     {"zh", "yue", "wuu"},
     {"ar", "arz", "ary"},
+    {"he", "hbo"},
+    {"el", "grc"},
 ]
 _IN_SEVERAL_SCRIPTS = {"sr", "uz", "zh"}  # which the identifier knows; of the others it knows the usual script
 
@@ -64,17 +70,35 @@ def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
     Short, mixed and unclear texts give None. So do those that may be in an expected language that the identifier
     does not know.
     """
-    sentences = sample_sentences(texts)
-    evidence = Evidence.of(" ".join(sentences))
-    if evidence.prose_bytes < _MIN_PROSE_BYTES or any(may_be_unknown(evidence, tag) for tag in expected):
-        return None
+    return unexpected_language(Evidence.of(texts), expected)
+
+
+def unexpected_language(evidence: Evidence, expected: Sequence[str]) -> str | None:
+    """Return what `clear_language` does, for texts that have been examined already."""
     probability = _probability_with_close(evidence, evidence.language)
     if probability < _MIN_PROBABILITY or probability < _MIN_ODDS * _probability_of_any(evidence, expected):
         return None
-    as_expected = [sentence for sentence in sentences if _probability_of_any(Evidence.of(sentence), expected) >= 0.5]
+    if len(evidence.words) < _MIN_WORDS or evidence.prose_bytes < _MIN_PROSE_BYTES:
+        return None
+    if any(_may_be_unknown(evidence, tag) for tag in expected):
+        return None
+    sentences = evidence.sentences
+    as_expected = [sentence for sentence in sentences if _probability_of_any(Evidence.of([sentence]), expected) >= 0.5]
     if sum(map(len, as_expected)) > _MAX_EXPECTED_SHARE * sum(map(len, sentences)):
         return None
     return primary(evidence.language)
+
+
+def likeliest_languages(evidence: Sequence[Evidence], candidates: Sequence[str]) -> list[str]:
+    """Return a candidate for each text of a request, by Bayes' rule with the whole request as the prior.
+
+    Where nothing tells two candidates apart, it is the first.
+    """
+    likelihoods = np.array([_likelihoods(text, candidates) for text in evidence]).reshape(-1, len(candidates))
+    totals = likelihoods.sum(axis=0)  # [candidates]; an unclear text adds little
+    prior = totals / (totals.sum() or 1) + _SMOOTHING
+    posteriors = (likelihoods + 1e-30) * prior  # [texts, candidates]; the prior alone decides for one without letters
+    return [candidates[index] for index in posteriors.argmax(axis=1)]
 
 
 def probability_of(evidence: Evidence, tag: str) -> float:
@@ -82,7 +106,14 @@ def probability_of(evidence: Evidence, tag: str) -> float:
     return evidence.probabilities.get(_label(tag) or "", 0.0)
 
 
-def may_be_unknown(evidence: Evidence, tag: str) -> bool:
+def _likelihoods(evidence: Evidence, candidates: Sequence[str]) -> list[float]:
+    """A language that the identifier does not know gets that of its neighbour: the likeliest that is no candidate."""
+    labels = set(map(_label, candidates))
+    neighbour = next((share for label, share in evidence.probabilities.items() if label not in labels), 0.0)
+    return [neighbour if _may_be_unknown(evidence, tag) else probability_of(evidence, tag) for tag in candidates]
+
+
+def _may_be_unknown(evidence: Evidence, tag: str) -> bool:
     """Return whether the identifier does not know this language, and the script does not rule it out either."""
     if _label(tag):
         return False
@@ -108,9 +139,3 @@ def _probability_with_close(evidence: Evidence, tag: str) -> float:
 
 def _probability_of_any(evidence: Evidence, tags: Sequence[str]) -> float:
     return max((_probability_with_close(evidence, tag) for tag in tags), default=0.0)
-
-
-def likeliest(texts: Sequence[str], candidates: Sequence[str]) -> tuple[str, float]:
-    """One of the candidates, and its probability among all languages. The first, if nothing tells."""
-    evidence = Evidence.of(" ".join(sample_sentences(texts)))
-    return max(((tag, probability_of(evidence, tag)) for tag in candidates), key=lambda found: found[1])

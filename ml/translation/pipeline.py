@@ -72,7 +72,8 @@ class Pipeline:
         self._validate(texts, options, glossary, fields)
         if options.raw or self.always_raw:
             outputs = self.translator.translate(texts, options.search(), fields)
-            return [Translation.of_raw(text, output, options) for text, output in zip(texts, outputs, strict=True)]
+            ids = map(self.translator.tokenizer.encode, texts, fields or [{}] * len(texts))
+            return [Translation.of_raw(*parts, options) for parts in zip(texts, ids, outputs, strict=True)]
 
         run = _Run(self, options, glossary)
         syntaxes = syntaxes or [MessageSyntax()] * len(texts)

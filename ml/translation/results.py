@@ -33,7 +33,7 @@ class Translation(Alternative):
     """For each sentence, the tokens that the model read and those that it wrote."""
 
     @classmethod
-    def of_raw(cls, text: str, hypotheses: list[Hypothesis], options: SearchOptions) -> Self:
+    def of_raw(cls, text: str, ids: list[int], hypotheses: list[Hypothesis], options: SearchOptions) -> Self:
         """Return the model's own output for a text that went to it whole."""
         best, scores = hypotheses[0], dict[str, float]()
         for hypothesis in hypotheses:  # other tokens may spell the same text
@@ -46,4 +46,5 @@ class Translation(Alternative):
             alternatives=[Alternative(text=other, score=score) for other, score in list(scores.items())[1:]],
             warnings=[warning.message for warning in warnings],
             warning_details=warnings,
+            token_ids=[(ids, best.candidate.ids)] if best.candidate else [],
         )

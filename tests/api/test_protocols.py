@@ -15,6 +15,8 @@ from tolmach.api.protocols import deepl as deepl_routes
 from tolmach.api.protocols import libretranslate as libretranslate_routes
 
 SOURCE, TARGET = "Heute sieht der kleine Hund die alte Katze.", "Today the small dog sees the old cat."
+ENGLISH = "We have been waiting for the train since this morning."
+FRENCH = "Le chat dort sur le canapé depuis ce matin et il ne veut pas sortir."
 
 
 @pytest.fixture(scope="module")
@@ -110,16 +112,55 @@ def test_deepls_client(service, translator):
         deepl.Translator("wrong", server_url=f"{service.url}/deepl/").get_usage()
 
 
+def test_deepls_client_gets_each_texts_language_or_a_refusal_by_name(translator):
+    results = translator.translate_text([SOURCE, ENGLISH, "Hund"], target_lang="EN-GB")
+    assert [result.detected_source_lang for result in results] == ["DE", "EN", "DE"]
+    assert [result.text for result in results[:2]] == [TARGET, ENGLISH]  # the second has a warning
+    with pytest.raises(deepl.DeepLException, match="Text 2 is in French"):
+        translator.translate_text([SOURCE, FRENCH], target_lang="EN-GB")
+
+
+def test_libretranslates_client_never_has_a_language_relabelled(service, libre, key):
+    client = LibreTranslateAPI(f"{service.url}/libretranslate", key)
+    assert client.translate(ENGLISH, "auto", "en") == ENGLISH  # with a warning
+    assert client.detect(f'<p class="note">{FRENCH}</p>')[0]["language"] == "fr"
+    served = [language["code"] for language in client.languages()]
+    assert all(client.detect(text)[0]["language"] in served for text in ("OK", "42"))
+    answer = libre.post("/translate", json={"q": FRENCH, "source": "auto", "target": "en", "api_key": key})
+    assert (answer.status_code, "French" in answer.json()["error"]) == (400, True)
+
+
+def test_both_protocols_have_warnings_as_an_added_field(service, libre, key):
+    texts = [SOURCE, ENGLISH]
+    message = "A sentence has been left untranslated."
+    warning = {"code": "untranslated", "message": message, "start": 0, "end": len(ENGLISH), "subject": ENGLISH}
+    request = {"source": "auto", "target": "en", "api_key": key}
+    assert libre.post("/translate", json=request | {"q": texts}).json()["warnings"] == [[], [warning]]
+    assert libre.post("/translate", json=request | {"q": ENGLISH}).json()["warnings"] == [warning]
+    answer = httpx.post(f"{service.url}/deepl/v2/translate", json={"text": texts, "target_lang": "EN", "auth_key": key})
+    assert [translation.get("warnings") for translation in answer.json()["translations"]] == [None, [warning]]
+
+
+def test_deepl_joins_wrapped_lines_unless_it_is_told_to_split_at_them(translator):
+    first, second = "Heute sieht der kleine Hund die", "alte Katze."
+
+    def translate(text, **options):
+        return translator.translate_text(text, source_lang="DE", target_lang="EN-GB", **options).text
+
+    assert translate(f"{first}\n{second}").split() == TARGET.split()
+    assert translate(f"{first}\n{second}", split_sentences="1") == f"{translate(first)}\n{translate(second)}"
+
+
 def test_deepls_glossaries_and_documents(translator):
     assert ("de", "en") in [(own.source_lang, own.target_lang) for own in translator.get_glossary_languages()]
-    glossary = translator.create_glossary("pets", "DE", "EN", {"Hund": 'the "hound"'})
+    glossary = translator.create_glossary("pets", "DE", "EN", entries := {"Hund": "horse", "Dackel": 'the "hound"'})
     from_csv = translator.create_glossary_from_csv("pets", "DE", "EN", 'Katze,"cat, old"\n')
-    assert translator.get_glossary_entries(glossary) == {"Hund": 'the "hound"'}
+    assert translator.get_glossary_entries(glossary) == entries
     assert translator.get_glossary_entries(translator.get_glossary(from_csv.glossary_id)) == {"Katze": "cat, old"}
     assert translator.list_glossaries()[1].creation_time == glossary.creation_time
     languages = {"source_lang": "DE", "target_lang": "EN-GB", "glossary": glossary}
     text = translator.translate_text(SOURCE, **languages).text
-    assert 'the "hound"' in text
+    assert text == TARGET.replace("dog", "horse")
 
     handle = translator.translate_document_upload(f"<h1>{SOURCE}</h1>".encode(), filename="a.html", **languages)
     eventually(lambda: translator.translate_document_get_status(handle).done)

@@ -1,7 +1,9 @@
 import json
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 
@@ -10,8 +12,11 @@ from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import only_on
 from tolmach import Client
+from tolmach.ml.translation.warnings import WarningCode
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
+ENGLISH = "We have been waiting for the train since this morning."
+FRENCH = "Le chat dort sur le canapé depuis ce matin et il ne veut pas sortir."
 
 pytestmark = pytest.mark.usefixtures("trained")
 
@@ -22,7 +27,8 @@ def test_n_best_and_blank_texts(service):
     scores = [first["score"], *(other["score"] for other in first["alternatives"])]
     assert len(scores) == 3
     assert scores == sorted(scores, reverse=True)
-    assert blank == {"text": "", "score": 0, "confidence": 1, "alternatives": [], "warnings": [], "alignments": None}
+    empty = {"alternatives": [], "warnings": [], "warning_details": [], "alignments": None}
+    assert blank == {"text": "", "score": 0, "confidence": 1, **empty}
 
 
 def test_a_paragraph_and_a_line_of_2000_tokens_come_back_whole(service):
@@ -99,7 +105,7 @@ def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
 
 
 def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(service):
-    terms = {"source_language": "de", "target_language": "en", "entries": [{"source": "Hund", "target": "hound"}]}
+    terms = {"source_language": "de", "target_language": "en", "entries": [{"source": "Hund", "target": "horse"}]}
     glossary = service.http.post("/glossaries", json={"name": "side-by-side"} | terms).json()["id"]
     kinds = [
         {"text": [SENTENCE], "glossary": glossary},
@@ -111,6 +117,8 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
         {"text": ["<b>Hund</b>"], "format": "xml"},
         {"text": ["Hund", "<b>"], "format": "xml"},
     ]
+    detected = [[SENTENCE, "OK"], [ENGLISH, "OK"], [], ["OK", FRENCH], ["OK"]]
+    kinds = [*kinds[:-1], *({"text": texts, "source": "auto"} for texts in detected), kinds[-1]]
 
     def ask(kind):
         answer = service.http.post("/translate", json={"model": "toy"} | kind).json()
@@ -118,7 +126,7 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
 
     alone = list(map(ask, kinds))
     assert alone[-1].startswith("Text 2 cannot")
-    assert "hound" in alone[0][0][0]
+    assert "horse" in alone[0][0][0]
     with ThreadPoolExecutor(32) as pool:
         assert list(pool.map(ask, kinds * 12)) == alone * 12
     service.http.delete(f"/glossaries/{glossary}")
@@ -143,6 +151,8 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
         ({"text": ["<b>"], "format": "xml"}, 422, "not well-formed"),
         ({"text": ["a"] * 2001}, 422, "at most 2000"),
         ({"text": ["a" * 2_000_000]}, 413, "2,000,000 bytes"),
+        ({"text": [SENTENCE, FRENCH], "source": "auto"}, 422, "Text 2 is in French (fr), but toy translates only from"),
+        ({"text": [FRENCH], "model": None, "target": "en"}, 422, "translate to English only from German (de)"),
     ],
     ids=lambda value: ascii(value)[:24],
 )
@@ -193,3 +203,60 @@ def test_an_attention_map_spells_both_sentences_and_refuses_long_ones(service):
     (layer,) = found["weights"]
     assert [sum(row) for row in layer] == pytest.approx([1] * len(found["target_tokens"]), abs=0.01)
     assert "at most 128" in refusal(service.http.post("/attention", json=wanted | {"target": "a " * 200}), 422)
+
+
+def test_an_attention_map_needs_no_target_and_takes_the_options_of_a_translation(service):
+    request = {"model": "toy", "source": f"<p>{SENTENCE}</p><p>{SENTENCE}</p>", "format": "html"}
+    before = service.figures()
+    both, second = (service.http.post("/attention", json=request | more).json() for more in ({}, {"sentence": 2}))
+    assert "".join(second["source_tokens"]).replace("▁", " ") == f" {SENTENCE}</s>"
+    assert (both["num_sentences"], both["target_tokens"]) == (2, 2 * second["target_tokens"])
+    assert both["translation"] == "<p>Today the small dog sees the old cat.</p>" * 2
+    assert service.figures()["tolmach_batch_sentences_count",] > before["tolmach_batch_sentences_count",]
+
+
+@pytest.fixture
+def french_model(service, phrasebook):
+    """A model that is said to translate French."""
+    client = service.client
+    client.add_corpus("french", phrasebook["val"], source_language="fr", target_language="en")
+    job = client.wait(client.submit(toys.brief("french") | {"data": {"train": "french"}})["id"])
+    yield "french"
+    client.delete_model("french")
+    client.delete_job(job["id"])
+    client.delete_corpus("french")
+
+
+@only_on("postgres")
+def test_each_text_goes_to_the_model_of_its_language_and_is_charged_once(service, french_model):
+    client = Client(service.url, key := service.client.create_key("mixed", ["translate"], models=["toy"])["key"])
+    texts = [FRENCH, SENTENCE, ENGLISH, f"{SENTENCE} {SENTENCE}"]
+    answer = client.translate(None, texts, target="en")
+    detected = [translation["detected"] for translation in answer["translations"]]
+    assert [own["language"] for own in detected] == ["fr", "de", "en", "de"]
+    assert [(own["translated_by"] or {}).get("model") for own in detected] == [french_model, "toy", None, "toy"]
+    assert (answer["model"], answer["source"]) == ("toy", "de")
+    assert [own["text"] for own in answer["translations"][1:3]] == ["Today the small dog sees the old cat.", ENGLISH]
+    usage = service.http.get(f"{service.url}/deepl/v2/usage", headers={"Authorization": f"Bearer {key}"}).json()
+    assert usage["character_count"] == sum(map(len, texts))
+
+    broken = {"target": "en", "format": "xml", "text": [SENTENCE, SENTENCE, f"<b>{FRENCH}"]}
+    assert refusal(service.http.post("/translate", json=broken), 422).startswith("Text 3 cannot")
+
+
+def test_a_text_in_the_target_language_is_copied_and_not_relabelled(service):
+    answer = service.client.translate("toy", [ENGLISH, ""], source="auto")
+    copy, blank = answer["translations"]
+    assert (answer["source"], copy["text"], blank["warnings"]) == ("en", ENGLISH, [])
+    assert [warning["code"] for warning in copy["warning_details"]] == ["untranslated"]
+
+
+def test_warnings_are_counted_by_code(service):
+    before = service.figures()
+    assert all(("tolmach_translation_warnings_total", code) in before for code in get_args(WarningCode))
+    answer = service.client.translate("toy", [f"{SENTENCE[:-1]}, " * 30, ENGLISH], source="auto")
+    codes = Counter(warning["code"] for own in answer["translations"] for warning in own["warning_details"])
+    assert {"cut_in_parts", "untranslated"} <= set(codes)
+    after = service.figures()
+    samples = {code: ("tolmach_translation_warnings_total", code) for code in get_args(WarningCode)}
+    assert Counter({code: after[sample] - before[sample] for code, sample in samples.items()}) == codes

@@ -47,6 +47,16 @@ def test_translate_gives_a_line_for_each_line(service, trained, phrasebook):
     assert len(json.loads(detailed.stdout)["alternatives"]) == 1
 
 
+def test_translate_takes_a_whole_text_and_places_its_warnings(service, trained):
+    sentence = "Heute sieht der kleine Hund die alte Katze."
+    page = f"# {sentence}\n\n```\nHund\n```\n\n{sentence} {(sentence[:-1] + ', ') * 30}"
+    done = service.run("translate", "toy", "--format", "markdown", stdin=page.encode())
+    assert done.stdout.startswith("# Today the small dog sees the old cat.\n\n```\nHund\n```\n")
+    assert f"Line 7, column {len(sentence) + 2}: A sentence had to be translated in parts" in done.stderr
+    by_line = service.run("translate", "toy", stdin=f"{sentence}\n{page.splitlines()[-1]}".encode())
+    assert f"Line 2, column {len(sentence) + 2}: A sentence had to be translated in parts" in by_line.stderr
+
+
 def test_a_new_key_works_within_its_scope(service):
     key = service.run("keys", "create", "[bold]reader", "--scope", "read").stdout.strip()
     assert "[bold]reader" in service.run("keys").stdout

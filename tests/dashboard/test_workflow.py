@@ -143,6 +143,17 @@ def translate(user, source, reference):
         done = subprocess.run([*command, code], env=os.environ | {"TOLMACH_KEY": user.service.key}, capture_output=True)
         assert reference in done.stdout.decode(), done.stderr
 
+    user.pick("Markdown")
+    user.field("Text").fill(f"# {source}\n\n{(source[:-1] + ', ') * 30}")
+    expect(output).to_contain_text(f"# {reference}")
+    expect(output).to_contain_text(f"Line 3, column 1: {source[:-1]}")
+    attention = user.card("Attention of toy:1")
+    expect(attention.get_by_role("columnheader", name="end")).to_have_count(1)
+    with page.expect_response(lambda response: response.url.endswith("/attention")) as mapped:
+        attention.get_by_label("Sentence").select_option("2")
+    assert (mapped.value.request.post_data_json["sentence"], mapped.value.json()["num_sentences"] > 2) == (2, True)
+    user.audit()
+
 
 def tune(user):
     user.go("Models")

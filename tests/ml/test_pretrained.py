@@ -14,16 +14,17 @@ from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.corpora.stored import Example
 from tolmach.ml.devices import best_precision
 from tolmach.ml.events import Failed, Measured, Resolved, Saved
 from tolmach.ml.pretrained import families
 from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.tuning import take_weights
+from tolmach.ml.translation.options import TextOptions
 
 DE_EN = {"kind": "import", "name": "m", "source_language": "de", "target_language": "en"}
 PAIRS = pairs(6)
@@ -244,13 +245,14 @@ def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
 
 def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(imported):
     served = ServedCheckpoint(imported.checkpoint.folder)
-    found = served.attention_map(Example(0, *PAIRS[0]))
+    pipeline = served.pipeline(options := TextOptions())
+    found = map_attention(pipeline, *PAIRS[0], options)
     weights = torch.tensor(found.weights)
     assert weights.shape[1:] == (len(found.target_tokens), len(found.source_tokens))
     assert torch.allclose(weights.sum(dim=2), torch.tensor(1.0), atol=0.01)
     # A row is where the model looks before it writes that token, so the first does not depend on the target.
     assert torch.allclose(
-        torch.tensor(served.attention_map(Example(0, PAIRS[0][0], PAIRS[1][1])).weights)[:, 0], weights[:, 0], atol=2e-4
+        torch.tensor(map_attention(pipeline, PAIRS[0][0], PAIRS[1][1], options).weights)[:, 0], weights[:, 0], atol=2e-4
     )
 
 

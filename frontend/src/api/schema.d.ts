@@ -55,7 +55,7 @@ export interface paths {
         put?: never;
         /**
          * Map Attention
-         * @description Where the model looks in the source as it writes each token of the target.
+         * @description Where the model looks in the source as it writes each token, with the tokens that it really reads and writes.
          */
         post: operations["map_attention"];
         delete?: never;
@@ -1289,13 +1289,105 @@ export interface components {
         };
         /** AttentionRequest */
         AttentionRequest: {
+            /**
+             * Beam Size
+             * @description Hypotheses kept at each step; 1 is greedy.
+             * @default 5
+             */
+            beam_size?: number;
+            /**
+             * N Best
+             * @description Translations to return for each text; in a beam search, at most `beam_size`.
+             * @default 1
+             */
+            n_best?: number;
+            /**
+             * Length Penalty
+             * @description The score is the log-probability divided by the length, by ((5 + length) / 6) ^ alpha, or by 1.
+             * @default average
+             * @enum {string}
+             */
+            length_penalty?: "average" | "gnmt" | "none";
+            /**
+             * Length Penalty Alpha
+             * @description The exponent of `gnmt`.
+             * @default 0.6
+             */
+            length_penalty_alpha?: number;
+            /**
+             * Temperature
+             * @description Draws translations at random, in place of the beam search. Below 1 they are more careful.
+             */
+            temperature?: number | null;
+            /**
+             * Top K
+             * @description Likewise, from so many of the likeliest tokens.
+             */
+            top_k?: number | null;
+            /**
+             * Top P
+             * @description Likewise, from the likeliest tokens that have this much probability together.
+             */
+            top_p?: number | null;
+            /**
+             * Seed
+             * @description Makes the draws the same each time.
+             */
+            seed?: number | null;
+            parallel?: components["schemas"]["ParallelSearch"] | null;
+            /**
+             * Format
+             * @default text
+             * @enum {string}
+             */
+            format?: "text" | "html" | "xml" | "markdown";
+            /**
+             * Split
+             * @description Where a text is cut for the model. `auto` cuts at sentences, and at each line break that does not merely wrap
+             *     one. In markup, a line break is only a space.
+             * @default auto
+             * @enum {string}
+             */
+            split?: "auto" | "lines_and_sentences" | "sentences" | "none";
+            /**
+             * Ignore Tags
+             * @description Elements that are left as they are.
+             * @default []
+             */
+            ignore_tags?: string[];
+            /**
+             * Splitting Tags
+             * @description Elements that are translated apart from the text around them.
+             * @default []
+             */
+            splitting_tags?: string[];
+            /**
+             * Non Splitting Tags
+             * @description Elements that are part of a sentence, even where there is no text around them.
+             * @default []
+             */
+            non_splitting_tags?: string[];
+            /**
+             * Alignments
+             * @description Whether to give the words of the source that each word of the translation stands for.
+             * @default false
+             */
+            alignments?: boolean;
+            /**
+             * Raw
+             * @description Each text goes to the model whole and as it is, and its output comes back likewise.
+             * @default false
+             */
+            raw?: boolean;
+            /** Model */
+            model: string;
             /** Source */
             source: string;
             /**
              * Target
-             * @description Any translation of it, the model's or not.
+             * @description Without it, the served translation is mapped. Any other is forced on the model.
              */
-            target: string;
+            target?: string | null;
             /**
              * Fields
              * @description The further source fields, if the model reads any.
@@ -1304,8 +1396,6 @@ export interface components {
             fields?: {
                 [key: string]: string;
             };
-            /** Model */
-            model: string;
             /**
              * Source Language
              * @description With the next, it chooses among a multilingual model's pairs.
@@ -1313,6 +1403,14 @@ export interface components {
             source_language?: string | null;
             /** Target Language */
             target_language?: string | null;
+            /** Glossary */
+            glossary?: string | null;
+            rerank?: components["schemas"]["Rerank"] | null;
+            /**
+             * Sentence
+             * @description The only sentence to map, from 1.
+             */
+            sentence?: number | null;
         };
         /** AuditView */
         AuditView: {
@@ -1450,6 +1548,14 @@ export interface components {
             model: string;
             /** Codes */
             codes: components["schemas"]["Codes"][];
+        };
+        /** Detection */
+        Detection: {
+            /** Language */
+            language: string;
+            /** Confidence */
+            confidence: number;
+            translated_by: components["schemas"]["ModelUsed"] | null;
         };
         /** DocumentView */
         DocumentView: {
@@ -2036,6 +2142,19 @@ export interface components {
             /** Message */
             message: string;
         };
+        /** ModelUsed */
+        ModelUsed: {
+            /** Model */
+            model: string;
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+        };
         /** ModelView */
         ModelView: {
             /** Name */
@@ -2444,7 +2563,7 @@ export interface components {
             model?: string | null;
             /**
              * Source
-             * @description As `auto`, it is detected. So it is if neither this nor a model is given.
+             * @description As `auto`, it is detected for each text. So it is if neither this nor a model is given.
              */
             source?: string | null;
             /**
@@ -2459,6 +2578,24 @@ export interface components {
             glossary?: string | null;
             /** Pairs */
             pairs: components["schemas"]["Pair"][];
+        };
+        /** ServedTranslation */
+        ServedTranslation: {
+            /** Text */
+            text: string;
+            /** Score */
+            score: number;
+            /** Confidence */
+            confidence: number;
+            /** Alternatives */
+            alternatives: components["schemas"]["Alternative"][];
+            /** Warnings */
+            warnings: string[];
+            /** Warning Details */
+            warning_details: components["schemas"]["TranslationWarning"][];
+            /** Alignments */
+            alignments?: components["schemas"]["Alignment"][] | null;
+            detected?: components["schemas"]["Detection"] | null;
         };
         /** SessionView */
         SessionView: {
@@ -2506,6 +2643,22 @@ export interface components {
             seed?: number | null;
         };
         /**
+         * TextAttention
+         * @description The maps of a text's sentences along one diagonal: a token has weights only within its own sentence.
+         */
+        TextAttention: {
+            /** Source Tokens */
+            source_tokens: string[];
+            /** Target Tokens */
+            target_tokens: string[];
+            /** Weights */
+            weights: number[][][];
+            /** Translation */
+            translation: string;
+            /** Num Sentences */
+            num_sentences: number;
+        };
+        /**
          * TextScore
          * @description The first two are null for a text that a sparse model, or a language's mask, gives no probability.
          */
@@ -2544,7 +2697,10 @@ export interface components {
              */
             text: string[];
         };
-        /** TranslateAnswer */
+        /**
+         * TranslateAnswer
+         * @description If the texts went to several models, it names the one that translated the most characters.
+         */
         TranslateAnswer: {
             /** Model */
             model: string;
@@ -2559,7 +2715,7 @@ export interface components {
             /** Engine */
             engine: string;
             /** Translations */
-            translations: components["schemas"]["Translation"][];
+            translations: components["schemas"]["ServedTranslation"][];
         };
         /** TranslateRequest */
         TranslateRequest: {
@@ -2660,7 +2816,7 @@ export interface components {
             model?: string | null;
             /**
              * Source
-             * @description As `auto`, it is detected. So it is if neither this nor a model is given.
+             * @description As `auto`, it is detected for each text. So it is if neither this nor a model is given.
              */
             source?: string | null;
             /**
@@ -2688,23 +2844,6 @@ export interface components {
             }[];
             /** @description Has a language model help to choose among the beam's translations. */
             rerank?: components["schemas"]["Rerank"] | null;
-        };
-        /** Translation */
-        Translation: {
-            /** Text */
-            text: string;
-            /** Score */
-            score: number;
-            /** Confidence */
-            confidence: number;
-            /** Alternatives */
-            alternatives: components["schemas"]["Alternative"][];
-            /** Warnings */
-            warnings: string[];
-            /** Warning Details */
-            warning_details: components["schemas"]["TranslationWarning"][];
-            /** Alignments */
-            alignments?: components["schemas"]["Alignment"][] | null;
         };
         /** TranslationWarning */
         TranslationWarning: {
@@ -6734,7 +6873,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["AttentionMap"];
+                    "application/json": components["schemas"]["TextAttention"];
                 };
             };
             /** @description Refused */
@@ -8157,7 +8296,7 @@ export interface operations {
             query: {
                 /** @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint. */
                 model?: string | null;
-                /** @description As `auto`, it is detected. So it is if neither this nor a model is given. */
+                /** @description As `auto`, it is detected for each text. So it is if neither this nor a model is given. */
                 source?: string | null;
                 /** @description Without a model, the default one of the two languages translates. */
                 target?: string | null;

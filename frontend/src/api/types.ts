@@ -3,6 +3,7 @@ import type { components } from "./schema";
 type Schemas = components["schemas"];
 
 export type AttentionMap = Schemas["AttentionMap"];
+export type AttentionRequest = Schemas["AttentionRequest"];
 export type Checkpoint = Schemas["CheckpointView"];
 export type Corpus = Schemas["CorpusView"];
 export type Direction = Version["directions"][number];
@@ -17,7 +18,8 @@ export type Point = Schemas["PointView"];
 export type Problem = Schemas["Problem"];
 export type Scope = Key["scopes"][number];
 export type Session = Schemas["SessionView"];
-export type Translation = Schemas["Translation"];
+export type Translation = Schemas["ServedTranslation"];
+export type TranslationWarning = Schemas["TranslationWarning"];
 export type Upload = Schemas["FileView"];
 export type Version = Schemas["VersionView"];
 export type Worker = Schemas["WorkerView"];

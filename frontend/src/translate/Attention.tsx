@@ -1,5 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { answer, api } from "../api/client";
+import type { AttentionRequest } from "../api/types";
 import { AttentionTable } from "../ui/AttentionTable";
 import { Select } from "../ui/Controls";
 import { Card } from "../ui/Page";
@@ -8,37 +10,62 @@ import { useChoice } from "../ui/view";
 
 interface AttentionProps {
   label: string;
-  /** One checkpoint: `news@ID`. */
-  model: string;
-  source: string;
-  target: string;
-  fields?: Record<string, string>;
-  source_language: string;
-  target_language: string;
+  /** With one checkpoint as its model, `news@ID`, and with the options of the translation that is shown. */
+  request: Omit<AttentionRequest, "sentence" | "target">;
 }
 
-export function Attention({ label, ...body }: AttentionProps) {
+/** The tokens that the model really read and wrote, a sentence at a time. */
+export function Attention({ label, request }: AttentionProps) {
+  // The chosen sentence holds only for its text, since another may not have so many.
+  const text = JSON.stringify(request);
+  const [chosen, setChosen] = useState({ text, sentence: "1" });
+  const sentence = chosen.text === text ? chosen.sentence : "1";
+  const body = { ...request, sentence: Number(sentence) };
   const query = useQuery({
     queryKey: ["attention", body],
     queryFn: ({ signal }) => answer(api.POST("/api/v1/attention", { body, signal })),
     placeholderData: keepPreviousData,
     staleTime: Infinity,
   });
+  const sentences = Array.from({ length: query.data?.num_sentences ?? 0 }, (_, n) => String(n + 1));
   const layers = ["mean", ...(query.data?.weights ?? []).map((_, n) => String(n + 1))];
-  const [layer, choose] = useChoice("layer", layers);
-  const name = (own: string) => (own === "mean" ? "Mean of the layers" : `Layer ${own}`);
+  const [layer, chooseLayer] = useChoice("layer", layers);
+  const actions = (
+    <>
+      {sentences.length > 1 && (
+        <Select
+          label="Sentence"
+          options={sentences}
+          value={sentence}
+          onChange={(sentence) => setChosen({ text, sentence })}
+          name={(number) => `Sentence ${number}`}
+        />
+      )}
+      {layers.length > 2 && (
+        <Select
+          label="Layer"
+          options={layers}
+          value={layer}
+          onChange={chooseLayer}
+          name={(number) => (number === "mean" ? "Mean of the layers" : `Layer ${number}`)}
+        />
+      )}
+    </>
+  );
   return (
     <Card
       title={`Attention of ${label}`}
-      about="Each row shows where it looks in the source as it writes that token."
-      actions={
-        layers.length > 2 && <Select label="Layer" options={layers} value={layer} onChange={choose} name={name} />
-      }
+      about="These are the tokens that it read and wrote. Each row shows where it looked as it wrote that token."
+      actions={actions}
     >
       <Loaded query={query}>
-        {(map) => (
-          <AttentionTable map={map} layers={layer === "mean" ? undefined : [map.weights[Number(layer) - 1]!]} />
-        )}
+        {(map) =>
+          map.num_sentences ? (
+            <AttentionTable map={map} layers={layer === "mean" ? undefined : [map.weights[Number(layer) - 1]!]} />
+          ) : (
+            <p className="muted">This text is copied. None of it goes to the model.</p>
+          )
+        }
       </Loaded>
     </Card>
   );

@@ -5,7 +5,7 @@ import { Link } from "react-router";
 import { answer, api } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import type { Translation } from "../api/types";
+import type { Translation, TranslationWarning } from "../api/types";
 import { changes } from "../ui/changes";
 import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
 import { percent, signed } from "../ui/format";
@@ -17,10 +17,12 @@ import { Attention } from "./Attention";
 import { GlossaryChoice, ModelChoice, useModels, useScope } from "./ModelChoice";
 import { asCurl, asPython, type Request } from "./snippets";
 import { TranslateTabs } from "./TranslateTabs";
+import { placeOf } from "./warnings";
 
 const MAX_CHARACTERS = 5000; // every pause in typing sends them all
 const ALTERNATIVES = 4; // with the best
-const FORMATS = ["text", "html", "xml"] as const;
+const FORMATS = ["text", "markdown", "html", "xml"] as const;
+const FORMAT_NAMES = { text: "Plain", markdown: "Markdown", html: "HTML", xml: "XML" };
 const LANGUAGES = ["curl", "python"] as const;
 
 function useTranslation(request: Request) {
@@ -31,8 +33,7 @@ function useTranslation(request: Request) {
   const query = useQuery({
     queryKey: ["translation", request, state],
     queryFn: async ({ signal }) => ({
-      sources: request.text,
-      fields: request.fields,
+      request,
       ...(await answer(api.POST("/api/v1/translate", { body: request, signal }))),
     }),
     enabled: wanted,
@@ -52,7 +53,9 @@ export function TranslatePage() {
   });
   const other = params.get("other") ?? "";
   const [scope, beside, [fragment]] = [useScope(model), useScope(other), useView("hash")];
-  const texts = format === "text" ? text.split("\n") : [text];
+  const mayJoinLines = format === "text" && !scope.fields.length;
+  // Within one text, the service joins the lines that only wrap a sentence.
+  const texts = format !== "text" || (mayJoinLines && params.has("wrapped")) ? [text] : text.split("\n");
   const fields = Object.fromEntries(scope.fields.map((name) => [name, fragment.get(`field.${name}`) ?? ""]));
   const request: Request = {
     model: scope.known ? model : "",
@@ -119,10 +122,11 @@ export function TranslatePage() {
               options={FORMATS}
               value={format}
               onChange={chooseFormat}
-              name={(own) => (own === "text" ? "Plain" : own.toUpperCase())}
+              name={(format) => FORMAT_NAMES[format]}
             />
+            {mayJoinLines && flag("wrapped", "Join wrapped lines")}
             {flag("alternatives", "Alternatives")}
-            {format === "text" && flag("attention", "Attention map")}
+            {flag("attention", "Attention map")}
             {params.has("attention") && lines.length > 1 && (
               <Options
                 aria-label="Line to map"
@@ -138,18 +142,23 @@ export function TranslatePage() {
         {sides.map((side, n) => {
           const { found } = side;
           const label = found ? `${found.model}:${found.version}` : n ? other : model;
-          const [source, target] = [found?.sources[mapped], found?.translations[mapped]?.text];
+          const source = found?.request.text[mapped];
           return (
             <div key={n} className="stack">
               <Output label={label} side={side} against={other ? sides[1 - n]?.found?.translations : undefined} />
-              {format === "text" && params.has("attention") && found && source && target !== undefined && (
+              {params.has("attention") && found && source && (
                 <Attention
                   label={label}
-                  model={`${found.model}@${found.checkpoint}`}
-                  source_language={found.source}
-                  target_language={found.target}
-                  fields={found.fields?.[mapped]}
-                  {...{ source, target }}
+                  request={{
+                    model: `${found.model}@${found.checkpoint}`,
+                    source,
+                    source_language: found.source,
+                    target_language: found.target,
+                    fields: found.request.fields?.[mapped],
+                    format: found.request.format,
+                    glossary: found.request.glossary,
+                    n_best: found.request.n_best,
+                  }}
                 />
               )}
             </div>
@@ -192,8 +201,8 @@ function Output({ label, side: { wanted, found, error, busy }, against }: Output
         <Failure error={error} />
         {!wanted && <p className="muted">It appears here.</p>}
         {wanted && !found && !error && <Loading />}
-        {found?.translations.map(({ text, score, alternatives, warnings }, n) => (
-          <div key={n} hidden={!text.trim() && !found.sources[n]?.trim()}>
+        {found?.translations.map(({ text, score, alternatives, warning_details }, n) => (
+          <div key={n} hidden={!text.trim() && !found.request.text[n]?.trim()}>
             <Sentence text={changes(against?.[n]?.text ?? text, text)[1]} />
             {alternatives.length > 0 && (
               <ul className="alternatives" aria-label="Alternatives">
@@ -207,15 +216,25 @@ function Output({ label, side: { wanted, found, error, busy }, against }: Output
                 ))}
               </ul>
             )}
-            {warnings.map((warning) => (
-              <Notice key={warning} tone="warn">
-                {warning}
-              </Notice>
+            {warning_details.map((warning, index) => (
+              <Warning key={index} warning={warning} source={found.request.text[n]!} firstLine={n + 1} />
             ))}
           </div>
         ))}
       </div>
     </Card>
+  );
+}
+
+function Warning({ warning, source, firstLine }: { warning: TranslationWarning; source: string; firstLine: number }) {
+  const { line, column, excerpt } = placeOf(warning, source, firstLine);
+  return (
+    <div>
+      <Notice tone="warn">{warning.message}</Notice>
+      <p className="hint">
+        Line {line}, column {column}: <q dir="auto">{excerpt}</q>
+      </p>
+    </div>
   );
 }
 

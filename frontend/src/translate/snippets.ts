@@ -6,7 +6,7 @@ export interface Request {
   source?: string;
   target?: string;
   fields?: Record<string, string>[];
-  format?: "text" | "html" | "xml";
+  format?: "text" | "markdown" | "html" | "xml";
   glossary?: string;
   n_best?: number;
 }

@@ -7,6 +7,7 @@ function shown(tokens: string[]): string[] {
   return tokens.map((token, position) => {
     if (token === "</s>") return "end";
     if (token.startsWith("<language:")) return "language";
+    if (token.startsWith("<placeholder:")) return token.slice(1, -1).replace(":", " ");
     if (token.startsWith("▁")) return token.slice(1) || "␣";
     return position && !spelt && /^[\p{L}\p{N}]/u.test(token) ? `·${token}` : token;
   });

@@ -13,6 +13,7 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.events import Resolved, Sampled, Saved
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.ml.search.options import Candidate, SearchOptions
+from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.judging import JudgedEngine
 from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.translation.options import TextOptions
@@ -51,7 +52,7 @@ def test_it_is_served_with_alternatives_markup_scores_and_maps(learned):
     own, jumbled = served.score([Example(1, SENTENCE, text) for text in (plain["text"], "cat the Today sees dog.")])
     assert own.score > jumbled.score + 1
     for target in ("cat", "the cat"):  # one of which fills its canvas
-        found = served.attention_map(Example(1, SENTENCE, target))
+        found = map_attention(served.pipeline(TextOptions()), SENTENCE, target, TextOptions())
         assert torch.tensor(found.weights).sum(2).flatten().tolist() == pytest.approx(
             [1] * len(found.target_tokens), abs=0.01
         )

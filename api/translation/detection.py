@@ -1,0 +1,64 @@
+"""The source language of each text of a request that leaves it open, and the refusal of those that are not served."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.text.identification import Evidence
+from tolmach.ml.text.languages import closeness, english_name, likeliest_languages, probability_of, unexpected_language
+
+_LISTED_LANGUAGES = 30
+
+
+class DetectedLanguage(NamedTuple):
+    tag: str  # as the model spells it
+    probability: float  # among all that the identifier knows
+    is_served: bool  # if not, it is the target language, and the text is copied
+
+
+@dataclass(frozen=True)
+class Detector:
+    sources: list[str]
+    """The languages that can be translated, the preferred one first."""
+    target: str | None
+    """The language that all of them are translated into, if it is one."""
+    offer: str
+    """What limits the sources, as the start of a sentence that they can end: `news translates only from`."""
+
+    def detect_each(self, texts: Sequence[str]) -> list[DetectedLanguage]:
+        """Return each text's language. One that shows too little by itself leans towards those of the others."""
+        evidence = [Evidence.of([text]) for text in texts]
+        in_target = {}
+        for index, text_evidence in enumerate(evidence):
+            if language := unexpected_language(text_evidence, self.sources):
+                if not (self.target and closeness(language, self.target)):
+                    raise self._refusal(f"Text {index + 1}", language)
+                in_target[index] = language
+        # A wrong guess of the target language leaves a text untranslated, so some text must show that language clearly.
+        candidates = [*self.sources, *set(in_target.values())]
+        likeliest = likeliest_languages(evidence, candidates)
+        tags = [in_target.get(index, tag) for index, tag in enumerate(likeliest)]
+        return [
+            DetectedLanguage(tag, probability_of(text_evidence, tag), tag in self.sources)
+            for tag, text_evidence in zip(tags, evidence, strict=True)
+        ]
+
+    def detect_whole(self, texts: Sequence[str]) -> str:
+        """Return the one source language of texts that belong together, such as those of a document."""
+        evidence = Evidence.of(texts)
+        if language := unexpected_language(evidence, self.sources):
+            raise self._refusal("The source", language)
+        return likeliest_languages([evidence], self.sources)[0]
+
+    def _refusal(self, subject: str, language: str) -> InputError:
+        sources = ", ".join(map(_named, self.sources[:_LISTED_LANGUAGES]))
+        return InputError(
+            f"{subject} is in {_named(language)}, but {self.offer} {sources}. "
+            "If it is in another language than that, give its source language."
+        )
+
+
+def _named(tag: str) -> str:
+    name = english_name(tag)
+    return name if name == tag or "(" in name else f"{name} ({tag})"

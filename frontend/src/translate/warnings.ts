@@ -1,0 +1,15 @@
+import type { TranslationWarning } from "../api/types";
+
+const MAX_EXCERPT = 120; // code points
+
+/** Where a warning is in what was typed, and the words there. Its `source` begins at `firstLine`, counted from 1. */
+export function placeOf({ start, end }: Pick<TranslationWarning, "start" | "end">, source: string, firstLine: number) {
+  const characters = Array.from(source); // the service counts code points
+  const before = characters.slice(0, start);
+  const excerpt = characters.slice(start, end);
+  return {
+    line: firstLine + before.filter((character) => character === "\n").length,
+    column: start - before.lastIndexOf("\n"),
+    excerpt: excerpt.slice(0, MAX_EXCERPT).join("") + (excerpt.length > MAX_EXCERPT ? "…" : ""),
+  };
+}

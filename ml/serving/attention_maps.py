@@ -1,0 +1,104 @@
+"""Where a served model looked as it translated a text, token by token as the pipeline gave and got them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tolmach.ml.errors import InputError
+from tolmach.ml.events import AttentionMap
+from tolmach.ml.text.encoded import IdPair
+from tolmach.ml.text.languages import primary
+from tolmach.ml.text.symbols import EOS
+from tolmach.ml.text.tokenizer import Fields
+from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.pipeline import Pipeline
+from tolmach.ml.translation.segmentation import split_sentences
+
+# On each side. A larger map cannot be read.
+MAX_SENTENCE_TOKENS = 128
+MAX_TOKENS = 256
+_DECIMALS = 4
+
+
+class TextAttention(AttentionMap):
+    """The maps of a text's sentences along one diagonal: a token has weights only within its own sentence."""
+
+    translation: str
+    """What the model is serving for the source."""
+    num_sentences: int
+    """Of the whole text, also if only one is mapped. It is 0 if nothing of the text went to the model."""
+
+
+def map_attention(
+    pipeline: Pipeline,
+    source: str,
+    target: str | None,
+    options: TextOptions,
+    glossary: Glossary | None = None,
+    fields: Fields | None = None,
+    sentence: int | None = None,
+) -> TextAttention:
+    """Return the map of the served translation, or of a `target` that differs from it. `sentence` counts from 1."""
+    (translation,) = pipeline.translate([source], options, glossary, [fields or {}])
+    pairs = translation.token_ids
+    if target is not None and target != translation.text:
+        sources = [source_ids for source_ids, _ in pairs] or [pipeline.translator.tokenizer.encode(source, fields)]
+        pairs = _forced(pipeline, sources, target, options)
+    num_sentences = len(pairs)
+    if sentence is not None:
+        if sentence > max(num_sentences, 1):
+            raise InputError(
+                f"There is no sentence {sentence:,}: the text has {num_sentences:,}. Ask for one of those."
+            )
+        pairs = pairs[sentence - 1 : sentence]
+    _require_readable(pairs, pipeline.translator.tokenizer.max_source_tokens)
+
+    tokenizer = pipeline.translator.tokenizer
+    return TextAttention(
+        source_tokens=[tokenizer.pieces[token] for source_ids, _ in pairs for token in source_ids],
+        target_tokens=[tokenizer.target_pieces[token] for _, target_ids in pairs for token in target_ids],
+        weights=_block_diagonal(pipeline, pairs),
+        translation=translation.text,
+        num_sentences=num_sentences,
+    )
+
+
+def _forced(pipeline: Pipeline, sources: list[list[int]], target: str, options: TextOptions) -> list[IdPair]:
+    """Pair each source sentence with one of the target's. If those are more or fewer, both texts are read whole."""
+    tokenizer = pipeline.translator.tokenizer
+    if len(sources) == 1:
+        return [(sources[0], tokenizer.encode_target(target))]
+    ranges = split_sentences(target, primary(pipeline.languages.target), options.split, keeps_lines=True)
+    targets = [tokenizer.encode_target(target[start:end]) for start, end in ranges]
+    if len(targets) == len(sources):
+        return list(zip(sources, targets, strict=True))
+    tokens = [token for ids in sources for token in ids[tokenizer.prefix_length : -1]]
+    return [([*tokenizer.prefix, *tokens, EOS], tokenizer.encode_target(target))]
+
+
+def _require_readable(pairs: Sequence[IdPair], model_limit: int) -> None:
+    limit = min(MAX_SENTENCE_TOKENS, model_limit)
+    for side in zip(*pairs, strict=True):
+        lengths = list(map(len, side))
+        if max(lengths) > limit:
+            raise InputError(
+                f"A sentence has a side of {max(lengths):,} tokens, but may have at most {limit:,}. Give a shorter one."
+            )
+        if sum(lengths) > MAX_TOKENS:
+            raise InputError(
+                f"The text has a side of {sum(lengths):,} tokens, but a map may have at most {MAX_TOKENS}. "
+                f"Choose one of its {len(pairs):,} sentences with 'sentence'."
+            )
+
+
+def _block_diagonal(pipeline: Pipeline, pairs: Sequence[IdPair]) -> list[list[list[float]]]:
+    if not pairs:
+        return []
+    blocks = dict(pipeline.attention(pairs))
+    columns, rows = (np.cumsum([0, *map(len, side)]) for side in zip(*pairs, strict=True))
+    weights = np.zeros((len(blocks[0]), rows[-1], columns[-1]))  # [layers, target, source]
+    for n, block in blocks.items():
+        weights[:, rows[n] : rows[n + 1], columns[n] : columns[n + 1]] = block
+    rounded: list[list[list[float]]] = weights.round(_DECIMALS).tolist()
+    return rounded
