@@ -42,7 +42,7 @@ class _Unit:
 
 def merge(passage: Passage, hypotheses: Sequence[Hypothesis], write_markup: WriteMarkup, wrap: bool) -> list[Fragment]:
     """Return the translated passage. With `wrap`, a sentence that was wrapped over lines has as many again."""
-    merger = _Merger(passage, write_markup, wrap and passage.keeps_lines)
+    merger = _Merger(passage, write_markup, wrap and passage.keeps_wrapping)
     return merger.merge(hypotheses)
 
 

@@ -88,11 +88,19 @@ class Passage:
     """Text that is translated together, with the inline markup in it.
 
     `encode` escapes its translation for the format. `keeps_lines` says that its line breaks mean something, as in
-    plain text, and are not mere spaces, as in HTML.
+    plain text, and are not mere spaces, as in HTML. `keeps_wrapping` says that a translated sentence is to have as
+    many lines as its source all the same, as in Markdown.
     """
 
-    def __init__(self, items: Iterable[Item], encode: Encoder | None = None, keeps_lines: bool = False) -> None:
+    def __init__(
+        self,
+        items: Iterable[Item],
+        encode: Encoder | None = None,
+        keeps_lines: bool = False,
+        keeps_wrapping: bool = False,
+    ) -> None:
         self.items, self.encode, self.keeps_lines = list(items), encode, keeps_lines
+        self.keeps_wrapping = keeps_wrapping or keeps_lines
         self.codes: dict[int, Code] = {}  # those that are words, by their positions in `text`
         self.boundaries: list[int] = []  # the positions in `text` at which a tag stands, in order
         self.root = Element(0, 0, -1, len(self.items))
@@ -124,7 +132,7 @@ class Passage:
         self.root.end = position
 
     def with_items(self, items: Iterable[Item]) -> "Passage":
-        return Passage(items, self.encode, self.keeps_lines)
+        return Passage(items, self.encode, self.keeps_lines, self.keeps_wrapping)
 
     def with_characters(self, readings: Mapping[int, str]) -> "Passage":
         """Return a passage in which the characters at these positions read otherwise, but are copied as they were."""

@@ -9,13 +9,10 @@ from tolmach.ml.translation.markup.xml import parse_xml
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import Skeleton
 
-_FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml}
+_FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml, "markdown": parse_markdown}
 
 
 def parse(text: str, options: TextOptions, languages: Languages, syntax: MessageSyntax) -> Skeleton:
     """Set the text's markup aside. Raise `InputError` if it is not of the options' format."""
-    if options.format == "markdown":
-        skeleton = parse_markdown(text)
-    else:
-        skeleton = _FILTERS[options.format](text, options, languages)
+    skeleton = _FILTERS[options.format](text, options, languages)
     return expand_icu(text, skeleton, languages, options.split, syntax)
