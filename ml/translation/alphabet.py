@@ -18,6 +18,7 @@ _PLAIN_FORMS = {
 }
 _BYTE_PIECE = regex.compile(r"<0x[0-9A-F]{2}>")
 _LACKS_INITIAL = regex.compile(rf"(?<![\w{MISSING_LETTER}]){MISSING_LETTER}(\p{{Ll}}++)(?!{MISSING_LETTER})")
+BROKEN_WORD = regex.compile(rf"(?<![\w{MISSING_LETTER}])\w*{MISSING_LETTER}[\w{MISSING_LETTER}]*")
 _CACHED_WORDS = 10_000
 
 
@@ -78,6 +79,22 @@ class Alphabet:
 
     def _tokens(self, word: str) -> list[int]:
         return self._tokenizer.encode(word)[self._tokenizer.prefix_length : -1]
+
+
+def without_lone_gaps(output: str) -> str:
+    """Remove `MISSING_LETTER` except within ordinary words, which `repair` replaces.
+
+    A word with digits or capitals within is not replaced, because it may be a number or an acronym of the source.
+    """
+    if MISSING_LETTER not in output:
+        return output
+
+    def unless_ordinary(word: regex.Match[str]) -> str:
+        letters = word[0].replace(MISSING_LETTER, "")
+        is_ordinary = letters.isalpha() and letters[1:] == letters[1:].lower()
+        return word[0] if is_ordinary else word[0].replace(MISSING_LETTER, " ")
+
+    return " ".join(BROKEN_WORD.sub(unless_ordinary, output).split())
 
 
 def _characters_of(pieces: list[str]) -> frozenset[str]:

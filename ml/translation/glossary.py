@@ -45,7 +45,8 @@ class Glossary:
         A protected span is one word, so no term applies within an option, a path or an identifier.
         """
         parts = [
-            _spelling(spelling) if word.span else (spelling,) for word, spelling in zip(words, spellings, strict=True)
+            _spelling(word.text) if word.span else (spelling.replace("’", "'"),)
+            for word, spelling in zip(words, spellings, strict=True)
         ]
         terms, start = list[Term](), 0
         while start < len(words):

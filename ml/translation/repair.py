@@ -19,17 +19,17 @@ _FULL_STOPS = frozenset(".。।")
 _BELONGS = 0.5  # of a word's alignment, to be taken for the translation of a source word
 
 
-def needs_alignment(hypothesis: Hypothesis) -> bool:
-    """Return whether `repair` must know what its words stand for."""
+def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
+    """Return whether anything must know what its words stand for: the caller, `repair`, or the placing of tags."""
+    source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         return False
-    if hypothesis.dropped or any(fault.code == "unwritable_word" for fault in hypothesis.faults):
+    if is_requested or hypothesis.dropped or source.passage.has_tag_within(source.start, source.end):
         return True
-    return bool(_emphasized(hypothesis.source))
+    return any(fault.code == "unwritable_word" for fault in hypothesis.faults) or bool(_emphasized(source))
 
 
 def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
-    """Afterwards a hypothesis without words stands for a copy of its source."""
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.translator import Translator
-from tolmach.ml.translation.hypotheses import Hypothesis, HypothesisReader
+from tolmach.ml.translation.checks import Checker
+from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.sources import SourceSentence
-from tolmach.ml.translation.words import ProtectedSpan
 
 _SWAP_PENALTY = 3  # above a blemish and below any harm, because swapped arguments can still be put right
 
 
-@dataclass
+@dataclass(eq=False)
 class Sentence:
     source: SourceSentence
     syntax: MessageSyntax
@@ -34,7 +34,7 @@ class Sentence:
 @dataclass
 class Search:
     translator: Translator
-    reader: HypothesisReader
+    checker: Checker
     options: SearchOptions
     has_beam: bool  # without one, each further candidate costs as much as the first
     check_cancelled: Callable[[], None]
@@ -82,7 +82,7 @@ class Search:
         distinct = {_spelling(hypothesis): hypothesis for hypothesis in sentence.hypotheses}
         sound = 0
         for candidate in candidates:
-            hypothesis = self.reader.read(candidate, source)
+            hypothesis = self.checker.check(candidate, source)
             spelling = _spelling(hypothesis)
             if spelling not in distinct or hypothesis.penalty < distinct[spelling].penalty:
                 distinct[spelling] = hypothesis
@@ -96,7 +96,7 @@ class Search:
 
     def _protecting_all(self, best: Hypothesis) -> SourceSentence | None:
         """With all protected, nothing can be lost, whatever the model writes."""
-        return best.source.protecting(self.reader.vulnerable_spans(best.source)) if best.lost else None
+        return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost else None
 
 
 def _without_samples(best: Hypothesis) -> SourceSentence | None:
@@ -112,12 +112,11 @@ def _with_terms_inline(best: Hypothesis) -> SourceSentence | None:
     """A large model copies a word of the target language, and fits the sentence to it. A small one garbles it."""
     if not best.missing_terms or best.source.placeholders.reserved:
         return None
-    return best.source.reading_translations_of(best.missing_terms)
+    return best.source.with_terms_inline(best.missing_terms)
 
 
 def _protecting_terms(best: Hypothesis) -> SourceSentence | None:
-    spans = [ProtectedSpan(term.start, term.end, "term", replacement=term.target) for term in best.missing_terms]
-    return best.source.protecting(spans) if spans else None
+    return best.source.protecting_terms(best.missing_terms) if best.missing_terms else None
 
 
 def _spelling(hypothesis: Hypothesis) -> tuple[object, ...]:

@@ -35,6 +35,7 @@ _SEAMS = [
     regex.compile(seam) for seam in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"(?<!\d)\s", r"\s", r"\X")
 ]
 
+_CLAUSE_ENDS = frozenset(",;:")
 _BRACKETS = {"(": ")", "[": "]", "（": "）"}
 _QUOTE_MARKS = frozenset('"„“”«»')
 _PART_OF_SENTENCE = frozenset("""%‰°.,;:!?¿¡'‘’‚‹›()[]""") | _QUOTE_MARKS
@@ -66,11 +67,18 @@ def cut_to_fit(text: str, whole: Range, fits: Callable[[Range], bool]) -> Iterat
         yield from cut_to_fit(text, (cut, end), fits)
 
 
+def cut_at_clause(words: list[Word]) -> int | None:
+    """Return where the clause begins that is nearest to the middle of a sentence, if it has more than one."""
+    middle = (words[0].start + words[-1].end) / 2
+    starts = [word.start for previous, word in pairwise(words) if previous.text in _CLAUSE_ENDS and word.space]
+    return min(starts, key=lambda start: abs(start - middle), default=None)
+
+
 def cut_between(words: list[Word], first: ProtectedSpan, second: ProtectedSpan) -> int:
     """Return where to cut a sentence to part two of its spans: after a clause if one ends there, or else after the
     first span and what clings to it."""
     between = [word for word in words if first.end <= word.start <= second.start]
-    after_clause = [word.start for previous, word in pairwise(between) if previous.text in ",;:" and word.space]
+    after_clause = [word.start for previous, word in pairwise(between) if previous.text in _CLAUSE_ENDS and word.space]
     after_word = [word.start for word in between if word.space]
     return next(iter(after_clause + after_word), second.start)
 

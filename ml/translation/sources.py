@@ -11,7 +11,7 @@ from tolmach.ml.translation.casing import Case, Truecaser
 from tolmach.ml.translation.glossary import Glossary, Term
 from tolmach.ml.translation.passages import CODE, Passage
 from tolmach.ml.translation.placeholders import PlaceholderTokens
-from tolmach.ml.translation.words import ProtectedSpan, Word, join_words, needs_space
+from tolmach.ml.translation.words import ProtectedSpan, Word, has_letters, join_words, needs_space
 
 # What may lie between two spans that the model reads as one, as in `%s: %s` and `Łukasz Dvořák`.
 _BETWEEN_SPANS = re.compile(r" ?|: |[-:/=,.+|x×@#]{1,3}| [-|/=] | -> ")
@@ -27,31 +27,8 @@ class SourceSentence:
     case: Case
     terms: list[Term]
     placeholders: PlaceholderTokens
-
-    @classmethod
-    def read(
-        cls,
-        passage: Passage,
-        words: list[Word],
-        truecaser: Truecaser,
-        alphabet: Alphabet,
-        glossary: Glossary | None,
-        placeholders: PlaceholderTokens,
-    ) -> "SourceSentence":
-        """Put the words into their normal form, and protect those that the model cannot read."""
-        spellings, case = truecaser.truecase([CODE if word.span else _composed(word.text) for word in words])
-        terms = []
-        if glossary:
-            written = [word.text if word.span else spelling for word, spelling in zip(words, spellings, strict=True)]
-            terms = glossary.find(words, [spelling.replace("’", "'") for spelling in written])
-        has_spans = False
-        for word, spelling in zip(words, spellings, strict=True):
-            if word.span is None:
-                word.normal_form = alphabet.normal_form(spelling) or ""
-                if not word.normal_form:
-                    word.span = ProtectedSpan(word.start, word.end, "literal")
-            has_spans |= word.span is not None
-        return cls(passage, _with_neighbours_joined(passage, words) if has_spans else words, case, terms, placeholders)
+    unreadable: str = ""  # the words that are protected because the model cannot read them
+    forced_terms: frozenset[Term] = frozenset()  # that the model is not left to translate
 
     @property
     def start(self) -> int:
@@ -64,6 +41,10 @@ class SourceSentence:
     @property
     def text(self) -> str:
         return self.passage.text[self.start : self.end]
+
+    @property
+    def is_translatable(self) -> bool:
+        return has_letters(self.masked) or bool(self.terms)
 
     @cached_property
     def spans(self) -> list[ProtectedSpan]:
@@ -111,22 +92,24 @@ class SourceSentence:
         words = self.words
         for span in spans:
             words = _as_one_word(self.passage, words, span)
-        return replace(self, words=_with_neighbours_joined(self.passage, words))
+        return replace(self, words=_with_neighbours_joined(self.passage, words, self.terms))
 
-    def reading_translations_of(self, terms: Iterable[Term]) -> "SourceSentence":
-        """Return the sentence with the terms already translated, for the model to copy."""
+    def protecting_terms(self, terms: Sequence[Term]) -> "SourceSentence":
+        """Return the sentence with a placeholder token for each term, which will become its translation."""
         words = self.words
         for term in terms:
-            words = _as_one_word(
-                self.passage, words, ProtectedSpan(term.start, term.end, "term", replacement=term.target)
-            )
-        inline = (
-            replace(word, span=None, normal_form=word.span.replacement)
-            if word.span and word.span.kind == "term"
-            else word
-            for word in words
-        )
-        return replace(self, words=list(inline))
+            span = ProtectedSpan(term.start, term.end, "term", replacement=term.target)
+            words = _as_one_word(self.passage, words, span)
+        return replace(self, words=words, forced_terms=self.forced_terms.union(terms))
+
+    def with_terms_inline(self, terms: Sequence[Term]) -> "SourceSentence":
+        """Return the sentence with the terms already translated, for the model to copy."""
+        protected = self.protecting_terms(terms)
+        words = [
+            replace(word, span=None, normal_form=word.span.replacement) if word.span and word.span.replacement else word
+            for word in protected.words
+        ]
+        return replace(protected, words=words)
 
     def without_samples(self) -> "SourceSentence":
         words = [replace(word, span=replace(word.span, sample="")) if word.span else word for word in self.words]
@@ -140,6 +123,30 @@ class SourceSentence:
     def _names(self) -> list[str]:
         count = sum(not self._sample(span) for span in self.spans)
         return self.placeholders.names(count, self.masked) if count else []
+
+
+@dataclass(frozen=True)
+class SourceReader:
+    truecaser: Truecaser
+    alphabet: Alphabet
+    placeholders: PlaceholderTokens
+    glossary: Glossary | None
+
+    def read(self, passage: Passage, words: list[Word]) -> SourceSentence:
+        """Put the words into their normal form, find the terms, and protect the words that the model cannot read."""
+        spellings, case = self.truecaser.truecase([CODE if word.span else _composed(word.text) for word in words])
+        terms = self.glossary.find(words, spellings) if self.glossary else []
+        unreadable, has_spans = "", False
+        for word, spelling in zip(words, spellings, strict=True):
+            if word.span is None:
+                word.normal_form = self.alphabet.normal_form(spelling) or ""
+                if not word.normal_form:
+                    word.span = ProtectedSpan(word.start, word.end, "literal")
+                    unreadable += word.text
+            has_spans = has_spans or word.span is not None
+        if has_spans:
+            words = _with_neighbours_joined(passage, words, terms)
+        return SourceSentence(passage, words, case, terms, self.placeholders, unreadable)
 
 
 def _composed(word: str) -> str:
@@ -157,8 +164,13 @@ def _as_one_word(passage: Passage, words: Sequence[Word], span: ProtectedSpan) -
     return [*words[: touched[0]], joined, *words[touched[-1] + 1 :]]
 
 
-def _with_neighbours_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
-    """Make one span of spans side by side, and of a span and its quotation marks. A model drops fewer of fewer."""
+def _with_neighbours_joined(passage: Passage, words: list[Word], terms: Sequence[Term]) -> list[Word]:
+    """Make one span of spans side by side, and of a span and its quotation marks. A model drops fewer of fewer.
+
+    Not if a span is part of a term, which may yet have to be replaced by itself.
+    """
+    if any(word.span and term.start <= word.start < term.end for term in terms for word in words):
+        return words
     return _with_spans_joined(passage, _with_quotes_included(passage, _with_spans_joined(passage, words)))
 
 

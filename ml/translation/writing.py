@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from tolmach.ml.translation.accelerators import Accelerator, put_accelerator
+from tolmach.ml.translation.accelerators import put_accelerator
 from tolmach.ml.translation.arguments import (
     argument_order,
     count_unnumbered,
@@ -14,36 +13,14 @@ from tolmach.ml.translation.arguments import (
 )
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.merging import copy_items, merge
-from tolmach.ml.translation.options import MessageSyntax, TextOptions
+from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import CODE, Fragment, Passage, Skeleton
+from tolmach.ml.translation.preparation import PreparedPassage, PreparedText
 from tolmach.ml.translation.results import Alignment, Alternative, Translation
 from tolmach.ml.translation.search import Sentence
 from tolmach.ml.translation.warnings import Fault, TranslationWarning
-from tolmach.ml.translation.words import ProtectedSpan
 
 _SOLID = re.compile(r"\S+")
-
-
-@dataclass
-class PreparedPassage:
-    passage: Passage  # in normal form
-    spans: list[ProtectedSpan]
-    accelerator: Accelerator | None
-    reserved: str  # the characters that the message's format wants doubled
-    sentences: list[Sentence] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
-
-
-@dataclass
-class PreparedText:
-    text: str
-    syntax: MessageSyntax
-    skeleton: Skeleton
-    passages: dict[Passage, PreparedPassage]  # by the skeleton's own
-
-    @property
-    def sentences(self) -> list[Sentence]:
-        return [sentence for prepared in self.passages.values() for sentence in prepared.sentences]
 
 
 def write_translation(prepared: PreparedText, options: TextOptions) -> Translation:

@@ -87,3 +87,15 @@ def test_each_occurrence_of_a_fault_has_its_place_in_the_source():
 )
 def test_a_label_gains_no_full_stop_and_keeps_its_colon(text, translation):
     assert Scripted(lambda _: ["Hund."]).text(text) == translation
+
+
+def test_a_loop_that_no_hypothesis_avoids_is_cut_to_one_round_and_reported():
+    (translation,) = Scripted(lambda _: ["Er sieht die Katze die Katze die Katze die Katze heute."])("He sees it.")
+    assert (translation.text, translation.warning_details[0].code) == ("Er sieht die Katze heute.", "repetition")
+
+
+def test_a_sentence_that_is_too_much_for_the_model_is_tried_in_clauses():
+    text = "When it rains all day and all night on the old house by the sea, the dog in the yard barks."
+    (translation,) = Scripted(lambda source: [source if source == text else source.upper().replace(",", ".")])(text)
+    assert translation.text == text.upper()
+    assert [warning.code for warning in translation.warning_details] == ["cut_in_parts"]

@@ -1,0 +1,128 @@
+"""From a text to the sentences that the model reads: markup set aside, spans protected, sentences cut."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
+from tolmach.ml.text.languages import primary
+from tolmach.ml.translation.accelerators import Accelerator, take_accelerator
+from tolmach.ml.translation.arguments import reserved_characters
+from tolmach.ml.translation.lines import quote_prefixes
+from tolmach.ml.translation.markup.formats import parse
+from tolmach.ml.translation.normalization import normalize, undoubled
+from tolmach.ml.translation.options import MessageSyntax, TextOptions
+from tolmach.ml.translation.passages import Passage, Range, Skeleton, passages_of
+from tolmach.ml.translation.protected import find_protected_spans, masked
+from tolmach.ml.translation.search import Sentence
+from tolmach.ml.translation.segmentation import cut_to_fit, ends_sentence, split_sentences, without_edges
+from tolmach.ml.translation.sources import SourceReader, SourceSentence
+from tolmach.ml.translation.warnings import Fault
+from tolmach.ml.translation.words import ProtectedSpan, has_letters, split_words
+
+MAX_SENTENCES = 100_000  # at once; each takes a few kilobytes
+_MAX_CHARACTERS_PER_TOKEN = 20  # a longer text is too long without being counted
+
+
+@dataclass
+class PreparedPassage:
+    passage: Passage  # in normal form
+    syntax: MessageSyntax
+    spans: list[ProtectedSpan]
+    accelerator: Accelerator | None
+    reserved: str  # the characters that the message's format wants written twice
+    sentences: list[Sentence] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
+
+
+@dataclass
+class PreparedText:
+    text: str
+    syntax: MessageSyntax
+    skeleton: Skeleton
+    passages: dict[Passage, PreparedPassage]  # by the skeleton's own
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        return [sentence for prepared in self.passages.values() for sentence in prepared.sentences]
+
+
+@dataclass
+class Preparer:
+    """Prepares the texts of one request, and counts their sentences."""
+
+    reader: SourceReader
+    languages: Languages
+    options: TextOptions
+    max_tokens: int  # of a sentence
+    check_cancelled: Callable[[], None]
+    num_sentences: int = 0
+
+    def prepare(self, text: str, syntax: MessageSyntax, number: int) -> PreparedText:
+        """`number` names the text in an error."""
+        try:
+            skeleton = parse(text, self.options, self.languages, syntax)
+        except InputError as error:
+            raise InputError(f"Text {number} cannot be translated. {error}") from None
+        passages = {passage: self._prepare_passage(passage, syntax) for passage in passages_of(skeleton)}
+        return PreparedText(text, syntax, skeleton, passages)
+
+    def cut(self, prepared: PreparedPassage, sentence: Sentence, position: int) -> list[Sentence]:
+        """Return the parts of a sentence before and after a position, each to be translated by itself."""
+        halves = (sentence.source.start, position), (position, sentence.source.end)
+        sources = (self._read(prepared, half) for half in halves)
+        return [Sentence(source, prepared.syntax) for source in sources if source and source.is_translatable]
+
+    def _prepare_passage(self, passage: Passage, syntax: MessageSyntax) -> PreparedPassage:
+        passage = normalize(passage)
+        if passage.keeps_lines and self.options.split == "auto" and ">" in passage.text:
+            passage = passage.with_characters(quote_prefixes(passage.text))
+        passage, accelerator = take_accelerator(passage, syntax)
+        reserved = reserved_characters(passage.text, syntax)
+        if accelerator:
+            reserved += accelerator.mark
+        elif syntax.accelerator and 2 * syntax.accelerator in passage.text:
+            reserved += syntax.accelerator
+        if reserved:
+            passage = undoubled(passage, reserved.replace("%", ""))  # `%%` is a protected span
+
+        prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, reserved)
+        text = masked(passage.text, prepared.spans)
+        for sentence in split_sentences(text, primary(self.languages.source), self.options.split, passage.keeps_lines):
+            self.check_cancelled()
+            for source in self._fitting_parts(prepared, text, sentence):
+                self._add_sentence(prepared, source)
+        return prepared
+
+    def _fitting_parts(self, prepared: PreparedPassage, text: str, sentence: Range) -> Iterator[SourceSentence]:
+        """Yield the sentence as the model reads it, in parts if it is too long for that."""
+        sources: dict[Range, SourceSentence | None] = {}
+
+        def fits(part: Range) -> bool:
+            if part[1] - part[0] > _MAX_CHARACTERS_PER_TOKEN * self.max_tokens:
+                return False
+            source = sources[part] = self._read(prepared, part)
+            return source is None or len(source.ids) <= self.max_tokens
+
+        parts = list(cut_to_fit(text, sentence, fits))
+        if not all(ends_sentence(text, end) for _, end in parts[:-1]):
+            prepared.faults.append(Fault("cut_in_parts", *sentence, prepared.passage.text[slice(*sentence)]))
+        yield from filter(None, (sources[part] if part in sources else self._read(prepared, part) for part in parts))
+
+    def _read(self, prepared: PreparedPassage, part: Range) -> SourceSentence | None:
+        """Return None if all of it is to be copied."""
+        first, last = (bisect_left(prepared.spans, position, key=lambda span: span.start) for position in part)
+        words = without_edges(split_words(prepared.passage.text, *part, prepared.spans[first:last]))
+        return self.reader.read(prepared.passage, words) if words else None
+
+    def _add_sentence(self, prepared: PreparedPassage, source: SourceSentence) -> None:
+        """Text without letters is copied. So is text with only such letters as the model cannot read."""
+        if not source.is_translatable:
+            if has_letters(source.unreadable):
+                prepared.faults.append(Fault("untranslated", source.start, source.end, source.text))
+            return
+        prepared.sentences.append(Sentence(source, prepared.syntax))
+        self.num_sentences += 1
+        if self.num_sentences > MAX_SENTENCES:
+            raise InputError(f"At most {MAX_SENTENCES:,} sentences can be translated at once. Send fewer.")
