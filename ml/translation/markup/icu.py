@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
@@ -74,6 +74,7 @@ class _Scope:
 
     dialect: Dialect
     hoists: bool = True
+    follows_boundary: bool = True  # and not a brace or another sentence
     arguments: tuple[Argument, ...] = ()  # around it, the outermost first
     samples: Mapping[str, Sample] = field(default_factory=dict)  # by the names of their counters
 
@@ -104,13 +105,18 @@ class _Expander:
 
     def _message(self, message: Message, scope: _Scope) -> Skeleton:
         skeleton: Skeleton = []
-        for part in split_at_arguments(message, primary(self._languages.source), self._split):
-            if not has_argument(part):
-                skeleton += self._passages(part, scope)
+        follows_boundary = not scope.arguments
+        for part in filter(None, split_at_arguments(message, primary(self._languages.source), self._split)):
+            part_scope = replace(scope, follows_boundary=follows_boundary)
+            follows_boundary = isinstance(part[0], Boundary)
+            if follows_boundary:
+                skeleton += (markup for token in part if isinstance(token, Boundary) for markup in token.markup)
+            elif not has_argument(part):
+                skeleton.append(self._passage(part, part_scope))
             elif scope.arguments:
-                skeleton += self._sentence(part, scope)
+                skeleton += self._sentence(part, part_scope)
             else:
-                skeleton += self._outermost_sentence(part, scope)
+                skeleton += self._outermost_sentence(part, part_scope)
         return skeleton
 
     def _outermost_sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
@@ -128,7 +134,7 @@ class _Expander:
     def _sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
         """Without hoisting, each argument is a word of the sentence, and its branches are translated by themselves."""
         if not scope.hoists:
-            return self._passages(sentence, scope)
+            return [self._passage(sentence, scope)]
         # Selects go outside, as ICU advises. A `#` with an offset has no other spelling, so its plural goes inside.
         arguments = [token for token in sentence if isinstance(token, Argument)]
         argument = min(arguments, key=lambda argument: (argument.is_plural, argument.offset))
@@ -187,20 +193,13 @@ class _Expander:
     def _source_plural(self, argument: Argument, branches: Mapping[str, object]) -> SourcePlural:
         return SourcePlural(branches.keys(), argument.offset, plural_rules(self._languages.source, argument.kind))
 
-    def _passages(self, message: Message, scope: _Scope) -> Skeleton:
-        skeleton: Skeleton = []
-        for is_boundary, tokens in groupby(message, key=lambda token: isinstance(token, Boundary)):
-            if is_boundary:
-                skeleton += (part for token in tokens if isinstance(token, Boundary) for part in token.markup)
-            else:
-                skeleton.append(self._passage(list(tokens), scope))
-        return skeleton
-
     def _passage(self, tokens: Message, scope: _Scope) -> Passage:
         partners = tag_partners(tokens)
         items = [self._item(token, index in partners, scope) for index, token in enumerate(tokens)]
         origin = next((token.origin for token in tokens if isinstance(token, Literal)), Passage([]))
         encode = origin.encode
+        if encode and not scope.follows_boundary:
+            encode = partial(_after_brace, encode)
         if scope.dialect.has_quoting:
             quoting = Quoting(encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
             items = list(quoting.quote_items(items, [isinstance(token, Literal) for token in tokens]))
@@ -264,6 +263,13 @@ def _number_code(sign: NumberSign, scope: _Scope) -> Code:
     if not sign.ordinal_suffix:
         suffix = ""
     return replace(sign.code, markup=[*markup, suffix], sample=sample.text and sample.text + suffix)
+
+
+def _after_brace(encode: Encoder, fragments: list[Fragment]) -> list[Fragment]:
+    """Encode a passage that begins no block, so that Markdown keeps its first space and sees no heading in its `#`."""
+    brace = Fragment("code", "{")
+    encoded = encode([brace, *fragments])
+    return encoded[1:] if encoded[0] == brace else encode(fragments)  # an attribute without quotes comes as one piece
 
 
 def _with_single_dot(encode: Encoder | None, fragments: list[Fragment]) -> list[Fragment]:

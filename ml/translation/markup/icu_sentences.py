@@ -21,7 +21,10 @@ from tolmach.ml.translation.segmentation import split_sentences
 
 
 def split_at_arguments(message: Message, language: str, split: Split) -> Iterator[Message]:
-    """Cut a message so that each sentence with arguments is a part. Such a part has whole elements only."""
+    """Cut a message so that each sentence with arguments is a part. Such a part has whole elements only.
+
+    A part has either boundaries alone, or none.
+    """
     for _, tokens in groupby(message, key=lambda token: isinstance(token, Boundary)):
         run = list(tokens)
         if len(run) == 1 or not has_argument(run):

@@ -25,7 +25,7 @@ from tolmach.ml.translation.markup.icu_messages import (
     Variable,
     slice_literal,
 )
-from tolmach.ml.translation.passages import CODE, Closing, Code, Opening, Skeleton, Text
+from tolmach.ml.translation.passages import CODE, Closing, Code, Item, Opening, Passage, Skeleton, Text
 from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
 _LONE_MARKUP = "\x1e"  # is white space to a regular expression, so it may stand between two branches
@@ -78,7 +78,7 @@ class _Source:
             if isinstance(part, str):
                 self._tokens.append(Boundary([part]))
             else:
-                self._tokens += (Literal(item, part) if isinstance(item, Text) else item for item in part.items)
+                self._tokens += (_token(item, part) for item in part.items)
                 self._tokens.append(Boundary([]))
         texts = list(map(self._text_of, self._tokens))
         self.text = "".join(texts)
@@ -235,6 +235,13 @@ class _Parser:
     def _malformed(self, head: re.Match[str], cause: str) -> _MalformedError:
         beginning = _excerpt(self._text[head.start() : head.start() + 200])
         return _MalformedError(f'In its ICU argument "{beginning}", {cause}. Correct the message.')
+
+
+def _token(item: Item, origin: Passage) -> Literal | Markup:
+    """A filter may have taken two branches for a template's code, as in `{# file} other {file #}`."""
+    if isinstance(item, Code) and len(item.markup) == 1 and isinstance(raw := item.markup[0], str) and raw[:1] == "{":
+        item = Text(raw, raw, item.start)
+    return Literal(item, origin) if isinstance(item, Text) else item
 
 
 def _brace_ends(text: str) -> dict[int, int]:

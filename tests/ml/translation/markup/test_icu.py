@@ -349,6 +349,10 @@ class TestFormats:
         translation = shouting().text(f"- See {FILES} now\n- `{FILES}`", format="markdown")
         assert translation == f"- {{n, plural, one {{SEE # FILE NOW}} other {{SEE # FILES NOW}}}}\n- `{FILES}`"
 
+    def test_a_branch_is_no_heading_or_template_in_markdown(self):
+        translation = shouting().text("{n, plural, one {# file} other {files: #}}. Look at them.", format="markdown")
+        assert translation == "{n, plural, one {# FILE.} other {FILES: #.}} LOOK AT THEM."
+
     def test_a_message_of_another_format_language_is_not_icu(self):
         syntax = MessageSyntax(frozenset(["python-brace"]))
         assert shouting().text(f"See {FILES}", syntax=syntax) == f"SEE {FILES}"
