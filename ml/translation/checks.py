@@ -147,7 +147,7 @@ def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, 
     waiting = defaultdict[str, deque[ProtectedSpan]](deque)
     for word, spelling in zip(source.words, source.spellings, strict=True) if source.spans else ():
         if word.span:
-            waiting[spelling].append(word.span)
+            waiting[spelling.upper()].append(word.span)
     spans: list[ProtectedSpan] = []
 
     def replace(token: re.Match[str]) -> str:

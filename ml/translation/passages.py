@@ -101,6 +101,7 @@ class Passage:
     ) -> None:
         self.items, self.encode, self.keeps_lines = list(items), encode, keeps_lines
         self.keeps_wrapping = keeps_wrapping or keeps_lines
+        self.is_partial = False  # a filter had to take a part of its sentence out, to be translated apart
         self.codes: dict[int, Code] = {}  # those that are words, by their positions in `text`
         self.boundaries: list[int] = []  # the positions in `text` at which a tag stands, in order
         self.root = Element(0, 0, -1, len(self.items))
@@ -132,7 +133,9 @@ class Passage:
         self.root.end = position
 
     def with_items(self, items: Iterable[Item]) -> "Passage":
-        return Passage(items, self.encode, self.keeps_lines, self.keeps_wrapping)
+        passage = Passage(items, self.encode, self.keeps_lines, self.keeps_wrapping)
+        passage.is_partial = self.is_partial
+        return passage
 
     def with_characters(self, readings: Mapping[int, str]) -> "Passage":
         """Return a passage in which the characters at these positions read otherwise, but are copied as they were."""

@@ -88,6 +88,8 @@ class Preparer:
             passage = undoubled(passage, reserved.replace("%", ""))  # `%%` is a protected span
 
         prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, reserved)
+        if passage.is_partial:
+            prepared.faults.append(Fault("cut_in_parts", 0, len(passage.text), passage.text))
         text = masked(passage.text, prepared.spans)
         for sentence in split_sentences(text, primary(self.languages.source), self.options.split, passage.keeps_lines):
             self.check_cancelled()

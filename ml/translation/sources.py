@@ -84,8 +84,9 @@ class SourceSentence:
     @cached_property
     def placeholder_pattern(self) -> re.Pattern[str]:
         """Finds what stands for its spans in an output."""
-        samples = [rf"(?<![\w.,]){sample}(?![\w]|[.,]\d)" for span in self.spans if (sample := self._sample(span))]
-        return re.compile("|".join([self.placeholders.pattern(self._names), *samples]))
+        samples = filter(None, map(self._sample, self.spans))
+        sample_patterns = (rf"(?<![\w.,]){re.escape(sample)}(?!\w|[.,]\d)" for sample in samples)
+        return re.compile("|".join([self.placeholders.pattern(self._names), *sample_patterns]))
 
     def protecting(self, spans: Iterable[ProtectedSpan]) -> "SourceSentence":
         """Return the sentence with these ranges protected too, each widened to whole words."""

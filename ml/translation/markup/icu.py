@@ -208,6 +208,7 @@ class _Expander:
             encode = partial(_with_single_dot, encode)
         passage = origin.with_items(items)
         passage.encode = encode
+        passage.is_partial = has_argument(tokens)
         return passage
 
     def _item(self, token: Token, has_partner: bool, scope: _Scope) -> Item:

@@ -176,6 +176,7 @@ class TestHoisting:
         source = "We see " + " and ".join(FILES.replace("{n", f"{{n{index}") for index in range(12))
         expected = source.replace("We see", "WE SEE").replace("and", "AND").replace("files", "FILES")
         assert shouting().text(source) == expected.replace("file", "FILE")
+        assert [warning.code for warning in shouting()(source)[0].warning_details] == ["cut_in_parts"]
 
     def test_a_select_with_many_keys_is_hoisted(self):
         branches = " ".join(f"k{index} {{town}}" for index in range(300))
