@@ -22,7 +22,8 @@ __all__ = ["Case", "Truecaser"]
 
 # Shares of the training sources. A model reads a familiar case well enough, and no other than its only one.
 _FAMILIAR_SHARE, _ONLY_SHARE = 0.25, 0.98
-_STRAY_SHARE = 0.002  # of a vocabulary's pieces, that may have a case which its text had not
+_CONVERSIONS = {"lower": lower, "upper": upper}
+_SAMPLED_PIECES, _STRAY_SHARE = 5000, 0.002  # so few may have capitals in the vocabulary of a lower-cased text
 _RARE_SHARE = 0.05  # of a word's sightings
 _MIN_TITLE_SIGNS = 3  # ordinary words with a capital, where fewer may make a name: `the White House`
 _SENTENCE_ENDS = frozenset(".!?")
@@ -54,7 +55,7 @@ class Truecaser:
         if self._is_monolingual:
             return list(words), "usual"
         if self.only_case:
-            return self._in_only_case(words)
+            return self._in_only_case(words, self.only_case)
         text = " ".join(words)
         may_be_title, lacks_nouns = self._may_be_title(words), self._may_lack_capitals_of_nouns(words)
         has_capitals = any(len(word) > 1 for word in filter(str.isupper, words)) or ("ß" in text and is_upper(text))
@@ -88,11 +89,10 @@ class Truecaser:
     def _is_familiar(self, case: Case) -> bool:
         return self.source.table.share(case) >= _FAMILIAR_SHARE
 
-    def _in_only_case(self, words: Sequence[str]) -> tuple[list[str], Case]:
-        convert = lower if self.only_case == "lower" else upper
-        spellings = [convert(word, self.source.language) for word in words]
-        is_odd = self.only_case == "lower" and is_upper("".join(words)) and not has_caseless_letters("".join(words))
-        return spellings, "upper" if is_odd else "usual"
+    def _in_only_case(self, words: Sequence[str], case: Case) -> tuple[list[str], Case]:
+        """That case is the usual one for this model, so only capitals among small letters are odd."""
+        spellings, text = [_CONVERSIONS[case](word, self.source.language) for word in words], "".join(words)
+        return spellings, "upper" if case == "lower" and is_upper(text) and not has_caseless_letters(text) else "usual"
 
     def _from_small_letters(self, words: Sequence[str], forms: UsualForms) -> tuple[list[str], Case]:
         """A phrase such as `cannot open file` lacks no capital, so its translation keeps those that it needs."""
@@ -148,9 +148,12 @@ def _is_in_capitals(words: Sequence[str]) -> bool:
 
 def _only_case(table: CaseTable, pieces: Sequence[str]) -> Case | None:
     """Return the case of all the training sources, if they had only one, by the table or by the vocabulary."""
-    for case in ("lower", "upper"):
-        if table.share(case) >= _ONLY_SHARE and not table.is_partial:
-            return case
-    words = [piece for piece in pieces if piece.lower() != piece.upper() and not _BYTE_OR_RESERVED.fullmatch(piece)]
-    num_small = sum(map(str.islower, words))
-    return "lower" if len(words) - num_small < _STRAY_SHARE * len(words) else None
+    if table.sources and not table.is_partial:
+        return next((case for case in table.sources if case in _CONVERSIONS and table.share(case) >= _ONLY_SHARE), None)
+    words = [
+        piece
+        for piece in pieces[:_SAMPLED_PIECES]
+        if len(piece) > 1 and piece.lower() != piece.upper() and not _BYTE_OR_RESERVED.fullmatch(piece)
+    ]
+    num_with_capitals = sum(not word.islower() for word in words)
+    return "lower" if num_with_capitals < _STRAY_SHARE * len(words) else None

@@ -1,5 +1,6 @@
 """Recasing: a translation takes the case of its source, as far as the target language's spelling allows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from tolmach.ml.translation.passages import CODE
 _USES_TITLE_CASE = frozenset(["en"])
 # After these, a German infinitive is a noun: `Lesen der Datei`.
 _AFTER_VERBAL_NOUN = frozenset("aus der des einer eines fehlgeschlagen ist nicht vom von wird".split())
+_INFLECTED_ADJECTIVE = re.compile(r"(?:t|en|end|ig|lich|isch|bar|los|iv|al|ell)e[mnrs]?$")
 
 
 def first_word(words: Sequence[str]) -> int:
@@ -99,10 +101,11 @@ class Recaser:
             return not (lexicon.usual_form(word) or word).islower()
         if small in source:  # the vocabulary has it as a word of the source language, as it has `name` and `system`
             return True
-        if not (lexicon.usual_form(word) or lexicon.guess(word)).islower():
-            return True
-        is_attribute = word.endswith(ADJECTIVE_ENDINGS) and following[:1].isupper()
-        return lexicon.knows(word) and not is_attribute
+        form, precedes_noun = lexicon.usual_form(word), following[:1].isupper()
+        if form is None:
+            return not (precedes_noun and _INFLECTED_ADJECTIVE.search(word))
+        is_attribute = precedes_noun and word.endswith(ADJECTIVE_ENDINGS)
+        return not form.islower() or (lexicon.knows(word) and not is_attribute)
 
 
 def _starts_small(source: Sequence[str]) -> bool:

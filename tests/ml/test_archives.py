@@ -100,6 +100,7 @@ def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(arch
         (forged("recipe.json", lambda old: old.replace(b'"width": 64', b'"width": 8192')), "should be [867, 8192]"),
         (forged("recipe.json", lambda old: b"[]"), "do not make a model"),
         (forged("tokenizer.model", lambda old: b"junk"), "do not make a model"),
+        (forged("truecasing.json", lambda old: b"junk"), "does not hold truecasing tables"),
         (forged("model.safetensors", lambda old: b"junk"), "do not make a model"),
         (forged("model.safetensors", lambda old: old[:-4] + b"\xff\xff\xff\x7f"), "not finite"),
     ],

@@ -27,6 +27,7 @@ def test_a_checkpoint_is_self_contained(folder):
         "tokenizer.model",
         "recipe.json",
         "standing.json",
+        "truecasing.json",
         "trainer.safetensors",
         "progress.json",
     }
