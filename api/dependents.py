@@ -1,4 +1,4 @@
-"""Which jobs still need a file, a corpus, a model or an attack.
+"""Which jobs still need a file, a corpus, a model, a glossary or an attack.
 
 A job that may yet run needs all that its recipe names. One that has succeeded needs only the corpora that its model
 has learned from, against which test sets are checked and from which attacks take their words.
@@ -13,13 +13,17 @@ from sqlalchemy.orm import Session
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
 from tolmach.store import jobs, lineage, models
 from tolmach.store.errors import Conflict
-from tolmach.store.tables import Checkpoint, File, Job
+from tolmach.store.tables import Checkpoint, File, Glossary, Job
 
 _LISTED = 5
 
 
 def require_file_unneeded(db: Session, file: File) -> None:
     _refuse(f"The file {file.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(file.id))))
+
+
+def require_glossary_unneeded(db: Session, glossary: Glossary) -> None:
+    _refuse(f"The glossary {glossary.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(glossary.id))))
 
 
 def require_job_unneeded(db: Session, job_id: str) -> None:
@@ -49,7 +53,7 @@ def require_versions_unneeded(db: Session, name: str, number: int | None) -> Non
     makers = {version.job_id for version in models.chosen_versions(db, name, number)}
 
     def needs(job: Job) -> bool:
-        named = job.pins or RECIPE.validate_python(job.recipe).named_models()
+        named = jobs.pinned_models(job) or RECIPE.validate_python(job.recipe).named_models()
         return any(models.stands_for(db, reference, name, number) for reference in named.values())
 
     others = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}')))

@@ -1,5 +1,6 @@
 """Every check of a recipe that needs the database, and can be made before a worker is troubled."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -19,21 +20,36 @@ from tolmach.ml.recipes.fitting import Fitted, fit
 from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import blaming
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
+from tolmach.ml.recipes.text import CharacterLevel, SymbolLevel
 from tolmach.ml.recipes.translation import TranslateRecipe
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import require_judge
+from tolmach.ml.text.languages import closeness
 from tolmach.ml.text.scope import Scope
-from tolmach.store import checkpoints, corpora, files
+from tolmach.store import checkpoints, corpora, files, glossaries, models
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.models import Resolved
-from tolmach.store.tables import Model, Version
+from tolmach.store.tables import Key, Model, Version
+
+
+def pin_glossaries(db: Session, recipe: Recipe, key: Key) -> dict[str, str]:
+    """Return the id of each glossary that the recipe or its gate names, by the field's path."""
+    references = recipe.named_glossaries()
+    if (gate := getattr(recipe, "gate", None)) and gate.glossary:
+        references["gate.glossary"] = gate.glossary
+    pins = {}
+    for path, reference in references.items():
+        with _blame(path):
+            pins[path] = glossaries.get(db, reference, key).id
+    return pins
 
 
 def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
-    """That of the version that the job adds, if it adds one now."""
+    """Validate a recipe whose glossary is pinned. Return the scope of the version that it adds, if it adds one now."""
     for path, file_id in recipe.named_files().items():
         with _blame(path):
             files.get(db, file_id)
@@ -45,7 +61,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
 
     match recipe:
         case TrainRecipe() | TuneRecipe():
-            return checks.verdicts(recipe, recipe.gate, checks.training(recipe).scope, "")
+            return checks.verdicts(recipe, recipe.gate, checks.training(recipe), "")
         case ImageRecipe():
             recipe.fitted(checks.manifests(recipe))
             with _blame("model"):
@@ -56,7 +72,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
                 fitted = checks.training(recipe.recipe)
                 if fitted.recipe.selection_metric != recipe.recipe.selection_metric:
                     raise InputError("The trials would take their base's metric. Give training.selection_metric.")
-            return checks.verdicts(recipe.recipe, recipe.gate, fitted.scope, "recipe.")
+            return checks.verdicts(recipe.recipe, recipe.gate, fitted, "recipe.")
         case AttackRecipe():
             checks.attack(recipe)
         case EvaluateRecipe():
@@ -65,6 +81,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
             with _blame("data.text"):
                 languages = recipe.direction(checks.scope(recipe.model), checks.manifest(recipe.data.text))
             checks.search(recipe.search, recipe.model, languages)
+            checks.pipeline(recipe, [recipe.model], languages)
             corpora.require_free(db, recipe.name)
     return None
 
@@ -81,8 +98,32 @@ class _Checks:
     def scope(self, name: str) -> Scope:
         return scope_of(self.models[name].version)
 
+    def checkpoint(self, model: Resolved) -> Checkpoint:
+        return Checkpoint(self.artifacts.path(model.checkpoint.storage_key))
+
     def family(self, name: str) -> str:
-        return Checkpoint(self.artifacts.path(self.models[name].checkpoint.storage_key)).recipe().model.family
+        return self.checkpoint(self.models[name]).recipe().model.family
+
+    def pipeline(self, settings: PipelineSettings, names: Iterable[str], direction: Languages) -> None:
+        """Refuse a glossary or a format that a request to these models could not have either."""
+        with _blame("glossary" if settings.glossary else "format"):
+            for name in names:
+                settings.validate_model(name, self.always_raw(self.models[name]))
+            self.glossary(settings, direction)
+
+    def always_raw(self, model: Resolved) -> bool:
+        return bool(self.checkpoint(model).recipe().decoding.raw)
+
+    def glossary(self, settings: PipelineSettings, direction: Languages) -> None:
+        if settings.glossary is None:
+            return
+        glossary = glossaries.get(self.db, settings.glossary)
+        source, target = glossary.source_language, glossary.target_language
+        if not (closeness(source, direction.source) and closeness(target, direction.target)):
+            raise InputError(
+                f"The glossary {glossary.name!r} is for {source} to {target}, but the translation is {direction}. "
+                "Name another."
+            )
 
     def search(self, options: SearchOptions, model: str, direction: Languages) -> None:
         with _blame("search"):
@@ -109,16 +150,23 @@ class _Checks:
             check_memory(self.db, fitted.recipe, parameters)
         return fitted
 
-    def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, scope: Scope, within: str) -> Scope:
+    def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, fitted: Fitted, within: str) -> Scope:
         """The gate and the hardening, whose mistakes would otherwise show only after the training."""
+        scope = fitted.scope
         served, like = self.db.get(Model, recipe.name), recipe.tokenizer_from  # a model with the new one's vocabulary
         rivals = {"The job's model": scope}
         if served and served.served_version and len(scope.directions) > 1:  # it may lack some of the pairs
             rivals = {
                 "The served model": scope_of(self.db.get_one(Version, (served.name, served.served_version)))
             } | rivals
-        for path, name in (gate.corpora() if gate else {}).items():
-            self.test(path, name, rivals)
+        directions = {path: self.test(path, name, rivals) for path, name in (gate.corpora() if gate else {}).items()}
+        if gate and (gate.glossary or gate.format != "text"):
+            with _blame("gate.glossary" if gate.glossary else "gate.format"):
+                gate.validate_model("The job's model", self.will_be_raw(fitted))
+                if served and served.served_version:
+                    gate.validate_model("The served model", self.always_raw(models.resolve(self.db, served.name)))
+                for path in gate.compared_on():
+                    self.glossary(gate, directions[path])
         for n, wanted in enumerate(gate.withstands if gate else []):
             with _blame(f"gate.withstands.{n}.method"):
                 if scope.fields:
@@ -131,6 +179,16 @@ class _Checks:
                 with _blame(f"{within}harden.{field}"):
                     check_method(self.db, self.artifacts, method, like, for_text=True)
         return scope
+
+    def will_be_raw(self, fitted: Fitted) -> bool:
+        """Return the `decoding.raw` that the job will resolve to, once it has its tokenizer."""
+        recipe = fitted.recipe
+        if recipe.decoding.raw is not None:
+            return recipe.decoding.raw
+        if recipe.tokenizer_from:
+            return not self.checkpoint(self.models[recipe.tokenizer_from]).tokenizer().reads_prose
+        levels = [recipe.tokenizer.source, recipe.tokenizer.target] if isinstance(recipe, TrainRecipe) else []
+        return bool(fitted.scope.fields) or any(isinstance(level, CharacterLevel | SymbolLevel) for level in levels)
 
     def attack(self, recipe: AttackRecipe) -> None:
         languages = self.test("data.test", recipe.data.test, {recipe.model: self.scope(recipe.model)})
@@ -153,6 +211,7 @@ class _Checks:
             searches = recipe.searches({name: self.family(name) for name in scopes})
         for name, search in searches.items():
             self.search(search, name, languages)
+        self.pipeline(recipe, scopes, languages)
         if rerank := recipe.rerank:
             with _blame("rerank.model"):
                 self.scope(rerank.model).require_language_model(rerank.model, languages.target)

@@ -3,7 +3,7 @@
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from tolmach.api.recipe_checks import check
+from tolmach.api.recipe_checks import check, pin_glossaries
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
@@ -48,8 +48,10 @@ def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
 
 def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
     take_turns(db, "pins")  # or what it names could be deleted this moment
-    scope = check(db, recipe, store.artifacts)
+    pins = pin_glossaries(db, recipe, key)
+    scope = check(db, recipe.with_values(pins) if pins else recipe, store.artifacts)
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
+    job.pins = pins
     if scope:
         models.add_version(db, job, scope.pairs, scope.fields)
     if recipe.kind == "sweep":

@@ -6,14 +6,21 @@ from tolmach.client import Document
 
 def attack_summary(result: Document) -> str:
     clean, attacked = result["clean"]["bleu"], result["attacked"]["bleu"]
-    lines = [f"BLEU went from {clean:.1f} to {attacked:.1f}, with {result['edit_rate']:.0%} of the tokens edited."]
+    lines = [f"Raw BLEU went from {clean:.1f} to {attacked:.1f}, with {result['edit_rate']:.0%} of the tokens edited."]
     if result["space"] == "embedding":
         lines.append("The edits are to embeddings. No text gives these translations.")
     rows = [(result["method"], result), *result.get("by_kind", {}).items()]
     rows += [(f"{p['method']} {p.get('max_edits', p.get('rate'))}", p) for p in result.get("curve", [])]
     if baseline := result.get("baseline"):
         rows.append((f"{baseline['method']} (p {baseline['p_value']['bleu']:.3f})", baseline))
-    lines.append(table(("ATTACK", "BLEU", "CHRF", "SOURCE CHRF", "EDITED", "SUCCESS"), [_cells(*row) for row in rows]))
+    header = ["ATTACK", "RAW BLEU", "RAW CHRF", "SOURCE CHRF", "EDITED", "SUCCESS"]
+    cells = [_cells(*row) for row in rows]
+    if served := [figures["served"] for _, figures in rows if figures.get("served")]:
+        lines.append(_served_sentence(served[0]["clean"], result["served"]))
+        header[3:3] = ["SERVED BLEU", "SERVED CHRF"]
+        for row, (_, figures) in zip(cells, rows, strict=True):
+            row[3:3] = _scores(figures["served"]) if figures["served"] else ["-", "-"]
+    lines.append(table(header, cells))
     return "\n".join(lines + result["warnings"])
 
 
@@ -28,14 +35,23 @@ def hardening_summary(report: Document) -> str:
         )
         for role, row in report["models"].items()
     ]
-    heading = f"BLEU on {report['corpus']}, under {report['attack']['kind']}:"
+    heading = f"Raw BLEU on {report['corpus']}, under {report['attack']['kind']}:"
     return f"{heading}\n{table(('MODEL', 'CLEAN', 'FRESH ATTACK', 'OLD ATTACK', 'WON BACK'), rows)}"
 
 
-def _cells(name: str, figures: Document) -> tuple[str, ...]:
-    scores = (f"{figures['attacked'][metric]:.1f}" for metric in ("bleu", "chrf"))
+def _served_sentence(clean: Document, headline: Document | None) -> str:
+    if headline is None:  # a suite's is of the worst case for the raw model
+        return f"As served, the clean BLEU is {clean['bleu']:.1f}."
+    return f"As served, BLEU went from {clean['bleu']:.1f} to {headline['attacked']['bleu']:.1f}."
+
+
+def _cells(name: str, figures: Document) -> list[str]:
     shares = (_shown(figures[share], ".0%") for share in ("edit_rate", "success_rate"))
-    return name, *scores, _shown(figures["source_chrf"], ".1f"), *shares
+    return [name, *_scores(figures), _shown(figures["source_chrf"], ".1f"), *shares]
+
+
+def _scores(figures: Document) -> list[str]:
+    return [f"{figures['attacked'][metric]:.1f}" for metric in ("bleu", "chrf")]
 
 
 def _shown(value: float | None, form: str) -> str:

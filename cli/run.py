@@ -14,7 +14,7 @@ import typer
 from tolmach.cli.output import AsJson, show, tell
 from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
 from tolmach.cli.run_folder import RunFolder
-from tolmach.cli.run_inputs import file_endings, import_corpora
+from tolmach.cli.run_inputs import file_endings, import_corpora, read_glossaries
 from tolmach.cli.summaries import summary
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
@@ -138,7 +138,8 @@ def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
     languages, folder = file_endings(recipe), RunFolder(out, resume)
     try:
         corpora = import_corpora(recipe, languages, folder.imported)
+        glossaries = read_glossaries(recipe, corpora)
         with progress_bar(activity(recipe.kind, recipe.name)) as bar:
-            yield _Watcher(folder, folder.plan(recipe, corpora), bar)
+            yield _Watcher(folder, folder.plan(recipe, corpora, glossaries), bar)
     finally:
         folder.tidy()

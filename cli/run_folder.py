@@ -22,7 +22,7 @@ from tolmach.ml.corpora.stored import RECORDS
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, Pruned, Resolved, Saved
 from tolmach.ml.folders import remove_drafts
-from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan
+from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan, StoredGlossary
 from tolmach.ml.recipes.kinds import RECIPE, AnyRecipe, Recipe
 
 FORMAT_VERSION = 1
@@ -50,7 +50,7 @@ class RunFolder:
         self.attempt = out / f"attempt-{max(self._attempts, default=0) + 1}"
         self.tidy()
 
-    def plan(self, recipe: Recipe, corpora: dict[str, Path]) -> Plan:
+    def plan(self, recipe: Recipe, corpora: dict[str, Path], glossaries: dict[str, StoredGlossary]) -> Plan:
         self._run = Run(id=secrets.token_hex(6), recipe=recipe, corpora_sha256=list(map(_digest, corpora.values())))
         if self._record.exists():
             self._run = self._earlier_run(self._run)
@@ -64,6 +64,7 @@ class RunFolder:
             corpora=corpora,
             checkpoints={name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()},
             files={name: TextFile(Path(name), name) for name in recipe.named_files().values()},
+            glossaries=glossaries,
             attacks={name: _earlier_attack(Path(name)) for name in recipe.named_attacks().values()},
             earlier=[os.path.relpath(path, self.attempt) for path in earlier],
         )

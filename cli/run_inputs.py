@@ -1,4 +1,4 @@
-"""The corpora of `tolmach run`, which are files."""
+"""The corpora and the glossary of `tolmach run`, which are files."""
 
 import itertools
 from pathlib import Path
@@ -10,12 +10,15 @@ from tolmach.cli.corpora import report_notes
 from tolmach.cli.output import tell
 from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.corpora.decoding import decode
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.stored import IMAGES, Languages
+from tolmach.ml.corpora.stored import IMAGES, Corpus, Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.jobs.plan import StoredGlossary
 from tolmach.ml.recipes.base import Language
+from tolmach.ml.recipes.evaluation import EvaluateRecipe, check_test
 from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
@@ -81,6 +84,23 @@ def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[s
             )
         )
     return folders
+
+
+def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, StoredGlossary]:
+    """Read an evaluation's glossary from the file that it names, as `tolmach glossaries add` would."""
+    if not isinstance(recipe, EvaluateRecipe) or recipe.glossary is None:
+        return {}
+    from tolmach.api.translation import glossary_entries
+
+    file = Path(recipe.glossary)
+    if not file.is_file():
+        raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a TSV or CSV file.")
+    scopes = {name: Checkpoint(checkpoint_folder(Path(name))).scope() for name in recipe.translators().values()}
+    direction = check_test(recipe.data.test, Corpus(corpora[recipe.data.test]).manifest, scopes)
+    languages = direction.source, direction.target
+    text, _ = decode(file.read_bytes(), file.name, languages=languages)
+    terms = glossary_entries.checked(glossary_entries.from_table(text, languages))
+    return {recipe.glossary: StoredGlossary(name=file.name, entries=list(terms.items()))}
 
 
 def _files(path: str, languages: Languages) -> list[TextFile]:

@@ -6,6 +6,8 @@ from tolmach.cli.attack_summaries import attack_summary, hardening_summary
 from tolmach.cli.output import table
 from tolmach.client import Document
 
+_RAW = "The scores are of the raw model, without the pipeline that serves it."
+
 
 def summary(kind: str, result: Document) -> str:
     text = _BY_KIND[kind](result)
@@ -13,7 +15,14 @@ def summary(kind: str, result: Document) -> str:
         text += f"\n{hardening_summary(hardening)}"
     if gate := result.get("gate"):
         text += f"\n{'Promoted' if gate['promoted'] else 'Not promoted'}. {gate['reason']}"
+        if gate["checks"] and _is_raw(gate):
+            text += f" {_RAW}"
     return text
+
+
+def _is_raw(result: Document) -> bool:
+    """A result that does not say was stored by release 0.1, which measured only the raw model."""
+    return bool(result.get("raw", True))
 
 
 def _training(result: Document) -> str:
@@ -54,15 +63,37 @@ def _evaluation(result: Document) -> str:
 
     systems = result["systems"]
     rows = [(system["name"], *map(cell, system["scores"].values())) for system in systems]
-    warnings = [f"{system['name']}: {warning}" for system in systems for warning in system["warnings"]]
-    return "\n".join([table(("SYSTEM", *map(str.upper, systems[0]["scores"])), rows), *warnings])
+    lines = [table(("SYSTEM", *map(str.upper, systems[0]["scores"])), rows)]
+    if any("model" in system for system in systems):
+        glossary = f", with the glossary {result['glossary']['name']}" if result.get("glossary") else ""
+        lines.append(_RAW if _is_raw(result) else f"The scores are of what the endpoint serves{glossary}.")
+    lines += (f"{system['name']}: {note}" for system in systems for note in _notes(system))
+    return "\n".join(lines)
+
+
+def _notes(system: Document) -> list[str]:
+    notes = list(system["warnings"])
+    if terms := system.get("terms"):
+        used = f"It used {terms['used']:,} of the {terms['total']:,} terms in the sources."
+        notes.append(used if terms["total"] else "No source has a term of the glossary.")
+    if warning_counts := system.get("warning_counts"):
+        notes.append(f"Warnings: {_listed(warning_counts)}.")
+    return notes
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
 def _translation(result: Document) -> str:
-    dropped = ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in result["dropped"].items())
-    return f"The corpus {result['corpus']} has {result['pairs']:,} pairs." + (
-        f" Dropped: {dropped}." if dropped else ""
-    )
+    sentences = [f"The corpus {result['corpus']} has {result['pairs']:,} pairs."]
+    if _is_raw(result):
+        sentences.append("They are the raw model's.")
+    if dropped := result["dropped"]:
+        sentences.append(f"Dropped: {_listed(dropped)}.")
+    if warning_counts := result.get("warning_counts"):
+        sentences.append(f"Warnings in those that are kept: {_listed(warning_counts)}.")
+    return " ".join(sentences)
 
 
 def _sweep(result: Document) -> str:

@@ -26,6 +26,11 @@ def mentions(text: str) -> ColumnElement[bool]:
     return or_(*(contains(column, text) for column in (Job.recipe, Job.pins, Job.bases)))
 
 
+def pinned_models(job: Job) -> dict[str, str]:
+    """Return the job's pins without that of a glossary. There are none until the job first starts."""
+    return {path: pin for path, pin in job.pins.items() if not path.endswith("glossary")}
+
+
 def create(db: Session, recipe: Document, resources: Document, key: Key, idempotency_key: str | None) -> Job:
     """Raises IntegrityError if this key has used the idempotency key before."""
     job = Job(

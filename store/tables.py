@@ -189,7 +189,7 @@ class Job(Table):
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     recipe: Mapped[Document]
     resolved_recipe: Mapped[Document | None]
-    pins: Mapped[Document] = mapped_column(default=dict)  # NAME@ID of each model that it names, by the field's path
+    pins: Mapped[Document] = mapped_column(default=dict)  # by the field's path: a model's NAME@ID, a glossary's id
     bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # of its model, the nearest first
     discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)

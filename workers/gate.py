@@ -1,9 +1,13 @@
 """Promotion with evidence: a job's version against the one that is served, by `evaluate` and `attack` jobs."""
 
+from dataclasses import dataclass
+
 from sqlalchemy.orm import Session
 
+from tolmach.ml.recipes.attack_methods import Noise
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings, Robustness
 from tolmach.ml.recipes.job import ResourceSettings
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.scoring.names import merit
 from tolmach.store import audit, checkpoints, jobs, keys, models
 from tolmach.store.tables import Document, Job
@@ -11,49 +15,91 @@ from tolmach.workers.children import child_for, fail_with, like_attacks, one_pro
 
 
 def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
-    """The verdict, once there is one. It has then been acted on and stored with the version."""
+    """Move the gate on, and return its verdict once there is one. That has then been acted on, and stored."""
     model = models.lock(db, job.name)  # so that what is served cannot change between the verdict and the promotion
     version = models.version_of(db, job)
     assert version is not None  # every job with a gate has one
     if model.served_version == version.number:
-        version.gate = {"promoted": True, "against": None, "reason": "No other version was served.", "checks": []}
+        reason = "No other version was served."
+        version.gate = {"promoted": True, "against": None, "raw": gate.raw, "reason": reason, "checks": []}
         return version.gate
 
-    # If another checkpoint comes into service meanwhile, the comparison starts again.
     served, candidate = checkpoints.pin(db, job.name), models.resolve(db, f"{job.name}:{version.number}")
-    against = served.pinned
-    for child in jobs.children(db, job):
-        if child.role.get("against", against) != against and jobs.lock(db, child.id).state not in jobs.ENDED:
-            jobs.cancel(db, child.id).role = {"superseded": True}  # its opponent may come back by a rollback
-    evaluations = {}
-    for corpus in dict.fromkeys(gate.compared_on().values()):
-        fields = {"models": [against, candidate.pinned], "data": {"test": corpus}, "metrics": [gate.metric]}
-        recipe = EvaluateRecipe.model_validate(
-            {"kind": "evaluate", "name": job.name, **fields, "resources": one_process(resources)}
-        )
-        evaluations[corpus] = child_for(db, job, {"corpus": corpus, "against": against}, recipe)
-    attacks = []
-    for n, wanted in enumerate(gate.withstands):
-        recipes = like_attacks(db, [against, candidate.pinned], wanted.corpus, wanted.method, job, resources)
-        roles = [{"withstands": n, "side": side, "against": against} for side in ("served", "candidate")]
-        attacks.append([child_for(db, job, *child) for child in zip(roles, recipes, strict=True)])
+    comparison = _Comparison(db, job, gate, resources, served.pinned, candidate.pinned)
+    comparison.cancel_superseded()
+    evaluations = {corpus: comparison.evaluation(corpus) for corpus in gate.compared_on().values()}
+    attacks = [comparison.attacks(number) for number in range(len(gate.withstands))]
     children = [*evaluations.values(), *(child for pair in attacks for child in pair)]
     if any(child.state not in jobs.ENDED for child in children) or fail_with(db, job, children, "The gate's"):
         return None
 
     if cancelled := [child.id for child in children if child.state == "cancelled"]:
-        checks, reasons = [], [f"Its evaluation {cancelled[0]} was cancelled."]
+        checks, reasons = list[Document](), [f"Its evaluation {cancelled[0]} was cancelled."]
     else:
-        checks = [_check(gate, evaluations[gate.better_on], None)] if gate.better_on else []
-        checks += [_check(gate, evaluations[safeguard.corpus], safeguard.max_loss) for safeguard in gate.keeps]
-        robustness = [_check_attack(wanted, *pair) for wanted, pair in zip(gate.withstands, attacks, strict=True)]
-        checks, reasons = checks + robustness, [*map(_explain, checks), *map(_explain_attack, robustness)]
+        checks, reasons = _checks(gate, evaluations, attacks)
     promoted = not cancelled and all(check["passed"] for check in checks)
     if promoted:
         models.promote(db, job.name, version.number)
         audit.note(db, keys.get(db, job.key_id), "model.promote", f"{job.name}:{version.number}", by_job=job.id)
-    version.gate = {"promoted": promoted, "against": served.label, "reason": " ".join(reasons), "checks": checks}
+    reason = " ".join(reasons)
+    version.gate = {"promoted": promoted, "against": served.label, "raw": gate.raw, "reason": reason, "checks": checks}
     return version.gate
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """The children that compare two checkpoints. Each is started when it is first asked for."""
+
+    db: Session
+    job: Job
+    gate: GateSettings
+    resources: ResourceSettings
+    served: str
+    candidate: str
+
+    @property
+    def role(self) -> Document:
+        """What all their roles share. A child counts only for the opponent and the kind of score that it had."""
+        return {"against": self.served, "raw": self.gate.raw}
+
+    def cancel_superseded(self) -> None:
+        """Cancel the children of any other comparison, such as one with a checkpoint that is no longer served."""
+        for child in jobs.children(self.db, self.job):
+            superseded = "against" in child.role and not self.role.items() <= child.role.items()
+            if superseded and jobs.lock(self.db, child.id).state not in jobs.ENDED:
+                jobs.cancel(self.db, child.id).role = {"superseded": True}  # its opponent may come back by a rollback
+
+    def evaluation(self, corpus: str) -> Job:
+        recipe = {
+            "kind": "evaluate",
+            "name": self.job.name,
+            "models": [self.served, self.candidate],
+            "data": {"test": corpus},
+            "metrics": [self.gate.metric],
+            "resources": one_process(self.resources),
+            **self.gate.model_dump(include=set(PipelineSettings.model_fields)),
+        }
+        return child_for(self.db, self.job, self.role | {"corpus": corpus}, EvaluateRecipe.model_validate(recipe))
+
+    def attacks(self, number: int) -> list[Job]:
+        """Return the attacks for this entry of `withstands`: on the served version, and on the candidate."""
+        robustness, victims = self.gate.withstands[number], [self.served, self.candidate]
+        recipes = like_attacks(self.db, victims, robustness.corpus, robustness.method, self.job, self.resources)
+        return [
+            child_for(self.db, self.job, self.role | {"withstands": number, "side": side}, recipe)
+            for side, recipe in zip(("served", "candidate"), recipes, strict=True)
+        ]
+
+
+def _checks(
+    gate: GateSettings, evaluations: dict[str, Job], attacks: list[list[Job]]
+) -> tuple[list[Document], list[str]]:
+    """Return the gate's checks, and a sentence about each."""
+    quality = [_check(gate, evaluations[gate.better_on], None)] if gate.better_on else []
+    quality += [_check(gate, evaluations[safeguard.corpus], safeguard.max_loss) for safeguard in gate.keeps]
+    robustness = [_check_attack(gate, entry, *pair) for entry, pair in zip(gate.withstands, attacks, strict=True)]
+    reasons = [*map(_explain, quality), *(_explain_attack(gate, check) for check in robustness)]
+    return quality + robustness, reasons
 
 
 def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> Document:
@@ -64,6 +110,7 @@ def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> Docum
         "corpus": evaluation.recipe["data"]["test"],
         "evaluation": evaluation.id,
         "metric": gate.metric,
+        "raw": gate.raw,
         "served": before["score"],
         "candidate": after["score"],
         "p_value": after["p_value"],
@@ -84,28 +131,32 @@ def _explain(check: Document) -> str:
     return f"On {check['corpus']}, {scores}, which is {finding}."
 
 
-def _check_attack(wanted: Robustness, on_served: Job, on_candidate: Job) -> Document:
-    before, after = ((attack.result or {})["attacked"][wanted.metric] for attack in (on_served, on_candidate))
-    result = on_candidate.result or {}
-    decrease = result["corpus_decrease"][wanted.metric]
+def _check_attack(gate: GateSettings, robustness: Robustness, on_served: Job, on_candidate: Job) -> Document:
+    """Noise is judged by what clients would get. The other methods aim at the raw model, and have only its scores."""
+    raw = gate.raw or not isinstance(robustness.method, Noise)
+    results = [attack.result or {} for attack in (on_served, on_candidate)]
+    before, after = results if raw else [result["served"] for result in results]
+    metric = robustness.metric
+    gain, decrease = after["attacked"][metric] - before["attacked"][metric], after["corpus_decrease"][metric]
     return {
-        "corpus": wanted.corpus,
-        "method": wanted.method.kind,
+        "corpus": robustness.corpus,
+        "method": robustness.method.kind,
         "attacks": [on_served.id, on_candidate.id],
-        "metric": wanted.metric,
-        "served": before,
-        "candidate": after,
+        "metric": metric,
+        "raw": raw,
+        "served": before["attacked"][metric],
+        "candidate": after["attacked"][metric],
         "decrease": decrease,
-        **wanted.model_dump(include={"min_gain", "max_decrease"}),
-        "passed": after - before >= wanted.min_gain and decrease <= wanted.max_decrease,
-        "warnings": result["warnings"],
+        **robustness.model_dump(include={"min_gain", "max_decrease"}),
+        "passed": gain >= robustness.min_gain and decrease <= robustness.max_decrease,
+        "warnings": results[1]["warnings"],
     }
 
 
-def _explain_attack(check: Document) -> str:
+def _explain_attack(gate: GateSettings, check: Document) -> str:
     return (
         f"Under {check['method']} on {check['corpus']}, {check['metric']} went from {check['served']:.1f} to "
         f"{check['candidate']:.1f}, and is {check['decrease']:.0%} below the clean score. That "
         f"{'meets' if check['passed'] else 'misses'} a gain of {check['min_gain']:g} and a decrease of at most "
         f"{check['max_decrease']:.0%}."
-    )
+    ) + (" The scores of that attack are raw." if check["raw"] and not gate.raw else "")

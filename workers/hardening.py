@@ -12,7 +12,17 @@ from tolmach.store import checkpoints, jobs
 from tolmach.store.tables import Checkpoint, Document, Job
 from tolmach.workers.children import child_for, fail_with, like_attacks
 
-_FIGURES = ("model", "clean", "attacked", "corpus_decrease", "source_chrf", "edit_rate", "by_kind", "warnings")
+_FIGURES = (
+    "model",
+    "clean",
+    "attacked",
+    "corpus_decrease",
+    "source_chrf",
+    "edit_rate",
+    "by_kind",
+    "served",
+    "warnings",
+)
 
 
 def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: HardenSettings) -> Document | None:

@@ -5,27 +5,27 @@ import posixpath
 from sqlalchemy.orm import Session
 
 from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan
+from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
-from tolmach.store import attacks, checkpoints, corpora, files, lineage, models
+from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs, lineage, models
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 
 
 def pinned_recipe(db: Session, job: Job) -> Recipe:
-    """With each model that it names fixed to a checkpoint: the same for every node and every attempt."""
+    """Return the recipe with its models and its glossary fixed, so that every node and attempt has the same."""
     recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
-    if not job.pins:
+    if not jobs.pinned_models(job):
         named = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
-        job.pins = {path: found.pinned for path, found in named.items()}
+        job.pins = job.pins | {path: found.pinned for path, found in named.items()}
         job.bases = lineage.makers(db, named["base"].checkpoint) if "base" in named else []
     return recipe.with_values(job.pins)
 
 
 def make_plan(db: Session, job: Job, store: Store) -> Plan:
     recipe, artifacts, key = pinned_recipe(db, job), store.artifacts, attempt_key(job.id, job.attempt)
-    named = {name: models.resolve(db, name) for name in job.pins.values()}
+    named = {name: models.resolve(db, name) for name in jobs.pinned_models(job).values()}
     uploads = [files.get(db, file_id) for file_id in recipe.named_files().values()]
     return Plan(
         job_id=job.id,
@@ -34,6 +34,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
         checkpoints={name: artifacts.path(found.checkpoint.storage_key) for name, found in named.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
+        glossaries={name: _stored_glossary(db, name) for name in recipe.named_glossaries().values()},
         attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named_attacks().values()},
         labels={name: found.label for name, found in named.items()},
         learned_from={
@@ -48,6 +49,10 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
         import_folder=store.settings.import_folder,
     )
+
+
+def _stored_glossary(db: Session, glossary_id: str) -> StoredGlossary:
+    return StoredGlossary.model_validate(glossaries.get(db, glossary_id), from_attributes=True)
 
 
 def _earlier_attack(db: Session, job_id: str, artifacts: Artifacts) -> EarlierAttack:

@@ -10,8 +10,10 @@ from typing import Literal
 from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
+from tolmach.api.dependents import require_glossary_unneeded
 from tolmach.ml.errors import InputError
 from tolmach.store import audit, glossaries, keys
+from tolmach.store.database import take_turns
 from tolmach.store.tables import Glossary, Key
 
 MAX_ENTRIES = 50_000
@@ -89,10 +91,12 @@ def _fault(term: str) -> str | None:
 
 
 def delete(db: Session, key: Key, reference: str) -> None:
+    take_turns(db, "pins")  # or a job could name it this moment
     glossary = glossaries.get(db, reference, key)
     if glossary.key_id != key.id and not keys.allows(key, "train"):
         raise HTTPException(
             403, "Another key has made this glossary. Deleting it needs that key, or the scope 'train'."
         )
+    require_glossary_unneeded(db, glossary)
     db.delete(glossary)
     audit.note(db, key, "glossary.delete", glossary.id)

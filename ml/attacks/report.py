@@ -1,4 +1,7 @@
-"""One report for every method (Michel et al., 2019). BLEU and chrF are given from 0 to 100, and shares from 0 to 1."""
+"""One report for every method (Michel et al., 2019). BLEU and chrF are given from 0 to 100, and shares from 0 to 1.
+
+All figures are of the raw model, except those under `served`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,6 +51,7 @@ class Outcome:
     source_chrf: float | None
     source_similarity: float | None
     output_similarity: float  # to the clean output
+    served_output: str | None = None  # what a client gets for the perturbed text; only noise has one
 
     @property
     def success(self) -> bool | None:
@@ -67,6 +71,7 @@ class Assessor:
     source_tokenizer: BleuTokenizer
     target_tokenizer: BleuTokenizer
     pulse: Callable[[], None] = lambda: None
+    served_clean_outputs: Sequence[str] = ()  # of a job that has noise
 
     @cached_property
     def clean(self) -> dict[Metric, float]:
@@ -91,13 +96,13 @@ class Assessor:
         attacked = self._scores([outcome.output for outcome in outcomes])
         return {
             "attacked": attacked,
-            # Not the mean of the sentences' decreases, and negative if the translations have become better.
-            "corpus_decrease": {m: 1 - attacked[m] / self.clean[m] if self.clean[m] else 0.0 for m in METRICS},
+            "corpus_decrease": _corpus_decrease(self.clean, attacked),
             "source_chrf": _mean(_source_chrfs(outcomes)),
             "relative_decrease": _mean([outcome.decrease for outcome in outcomes]),
             "success_rate": _mean([outcome.success for outcome in outcomes if outcome.success is not None]),
             "edit_rate": sum(outcome.perturbed.edits for outcome in outcomes) / max(self.tokens, 1),
             "queries_per_sentence": _mean([outcome.perturbed.queries + 1 for outcome in outcomes]),
+            "served": self._served_figures(outcomes),
         }
 
     def report(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -114,7 +119,7 @@ class Assessor:
                 "source_chrf": _spread(_source_chrfs(outcomes)),
                 "relative_decrease": _spread([outcome.decrease for outcome in outcomes]),
             },
-            "worst": [self.row(outcomes[n], self.clean_outputs[n]) for n in worst[:LISTED_WORST]],
+            "worst": [self.row(outcomes[n], n) for n in worst[:LISTED_WORST]],
         }
 
     def p_values(self, one: Sequence[str], other: Sequence[str]) -> dict[Metric, float]:
@@ -123,8 +128,8 @@ class Assessor:
         _, second = comparison.compare(systems, self._references, METRICS, self.target_tokenizer)
         return {metric: second[metric]["p_value"] for metric in METRICS}
 
-    @staticmethod
-    def row(outcome: Outcome, clean_output: str) -> Mapping[str, Any]:
+    def row(self, outcome: Outcome, position: int) -> Mapping[str, Any]:
+        """Return the example of the outcome for the sentence at this position."""
         return {
             "line": outcome.example.line,
             "attack": outcome.attack,
@@ -132,13 +137,27 @@ class Assessor:
             "source": outcome.example.source,
             "perturbed": outcome.perturbed.text,
             "reference": outcome.example.target,
-            "clean_output": clean_output,
+            "clean_output": self.clean_outputs[position],
             "attacked_output": outcome.output,
+            "served_clean_output": None if outcome.served_output is None else self.served_clean_outputs[position],
+            "served_attacked_output": outcome.served_output,
             "edits": outcome.perturbed.edits,
             "source_chrf": None if outcome.source_chrf is None else 100 * outcome.source_chrf,
             "relative_decrease": outcome.decrease,
             "success": outcome.success,
         }
+
+    def _served_figures(self, outcomes: Sequence[Outcome]) -> dict[str, dict[Metric, float]] | None:
+        """Return the scores that clients would see, or None unless every outcome has been served."""
+        outputs = [outcome.served_output for outcome in outcomes if outcome.served_output is not None]
+        if len(outputs) < len(outcomes):
+            return None
+        clean, attacked = self._served_clean, self._scores(outputs)
+        return {"clean": clean, "attacked": attacked, "corpus_decrease": _corpus_decrease(clean, attacked)}
+
+    @cached_property
+    def _served_clean(self) -> dict[Metric, float]:
+        return self._scores(self.served_clean_outputs)
 
     @cached_property
     def _references(self) -> list[tuple[str, ...]]:
@@ -152,6 +171,11 @@ class Assessor:
     def _scores(self, outputs: Sequence[str]) -> dict[Metric, float]:
         watched = WatchedOutputs(outputs, self.pulse)
         return {metric: score(metric, watched, self._references, self.target_tokenizer).value for metric in METRICS}
+
+
+def _corpus_decrease(clean: dict[Metric, float], attacked: dict[Metric, float]) -> dict[Metric, float]:
+    """Return the share of each score that was lost. It is negative for a gain, and no mean of the sentences'."""
+    return {metric: 1 - attacked[metric] / clean[metric] if clean[metric] else 0.0 for metric in METRICS}
 
 
 def _source_chrfs(outcomes: Sequence[Outcome]) -> list[float]:

@@ -41,6 +41,7 @@ class Trials:
     assessor: Assessor
     seed: int
     tally: Callable[[int], None]  # of sentences that have been attacked and translated
+    serve: Callable[[Sequence[str]], list[str]]  # translates as the endpoint does, where the victim is raw
 
     def single(self, method: RandomSubstitution | GradientSearch) -> Findings:
         return Findings(self._run(method.kind, self.toolkit.perturber(method)))
@@ -52,7 +53,7 @@ class Trials:
         """Each kind on the whole corpus. In the headline figures, the sentences take the kinds in turn."""
         names = ["+".join(turn) for turn in method.turns()]
         by_kind = {
-            name: self._run(name, self.toolkit.perturber(method.model_copy(update={"kinds": [turn]})))
+            name: self._run_noise(name, method.model_copy(update={"kinds": [turn]}))
             for name, turn in dict(zip(names, method.kinds, strict=True)).items()
         }
         mixed = [by_kind[names[n % len(names)]][n] for n in range(len(self._examples))]
@@ -63,8 +64,7 @@ class Trials:
         budgets, letters = sorted(set(method.max_edits)), list(get_args(LetterNoise))
         runs: list[tuple[dict[str, object], list[Outcome]]] = []
         for rate in sorted(set(method.rates)):
-            noise = self.toolkit.perturber(Noise(kinds=letters, rate=rate))
-            runs.append(({"method": "noise", "rate": rate}, self._run("noise", noise)))
+            runs.append(({"method": "noise", "rate": rate}, self._run_noise("noise", Noise(kinds=letters, rate=rate))))
         for edits in budgets:
             random = self.toolkit.perturber(RandomSubstitution(max_edits=edits))
             runs.append(({"method": "random", "max_edits": edits}, self._run("random", random)))
@@ -76,7 +76,8 @@ class Trials:
         worst = []
         for own, last in zip(zip(*(outcomes for _, outcomes in runs), strict=True), searched[-1], strict=True):
             chosen = max(own, key=lambda outcome: outcome.severity)
-            worst.append(replace(chosen, perturbed=replace(chosen.perturbed, queries=last.queries + len(own) - 1)))
+            perturbed = replace(chosen.perturbed, queries=last.queries + len(own) - 1)
+            worst.append(replace(chosen, perturbed=perturbed, served_output=None))  # it was chosen by its raw output
         return Findings(worst, whole.more | {"curve": [label | self.assessor.figures(own) for label, own in runs]})
 
     def attacker(self, attacker: Attacker) -> Findings:
@@ -132,6 +133,12 @@ class Trials:
             outputs += self.victim.translate([changed.text or "" for changed in some])
             self.tally(len(some))
         return self.assessor.outcomes(attack, perturbed, outputs)
+
+    def _run_noise(self, attack: str, noise: Noise) -> list[Outcome]:
+        """Noise is what real input suffers, so it is also translated as real input is."""
+        outcomes = self._run(attack, self.toolkit.perturber(noise))
+        served = self.serve([outcome.perturbed.text or "" for outcome in outcomes])
+        return [replace(outcome, served_output=text) for outcome, text in zip(outcomes, served, strict=True)]
 
     def _translated(self, attack: str, perturbed: list[Perturbed]) -> list[Outcome]:
         outputs = self.victim.translate([changed.text or "" for changed in perturbed])

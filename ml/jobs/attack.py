@@ -1,8 +1,9 @@
 """The `attack` job: train an agent if the method has one, attack the test corpus, and report."""
 
 import json
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,20 @@ from tolmach.ml.attacks.trials import Findings, Trials, passes
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.overlap import overlap_warnings
-from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report, Started
 from tolmach.ml.jobs.agents import train_agent
-from tolmach.ml.jobs.bulk import Tally
+from tolmach.ml.jobs.bulk import BulkTranslator, Tally
 from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, Plan
 from tolmach.ml.recipes.attack import AttackRecipe, require_workable
 from tolmach.ml.recipes.attack_agents import ActorCritic, Agent, SoftActorCritic
 from tolmach.ml.recipes.attack_methods import Noise, Replay, Suite, TrainedAttacker
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.evaluation import check_test
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.scoring.metrics import choose_tokenizer
 
 
@@ -40,7 +42,9 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
     automatic_device = choose_device(recipe.resources.device, team).type
     recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
-    victim = Victim.open(checkpoint, recipe.search, choose_device(recipe.resources.device, team), pulse)
+    device = choose_device(recipe.resources.device, team)
+    victim = Victim.open(checkpoint, recipe.search, device, pulse)
+    endpoint = _Endpoint(recipe, plan, languages, device.type == "cuda", pulse)
     sources = partial(_sources, recipe, plan, languages.source, pulse)
     toolkit = Toolkit(victim.network, Pieces(checkpoint.tokenizer()), languages.source, sources, pulse)
 
@@ -53,21 +57,41 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
         if not team.leads:
             return {}
         # Its steps were its updates, so the test gives only signs of life.
-        return _test(recipe, plan, victim, toolkit, agent, examples, lambda _: pulse()) | {"training": facts}
+        return _test(recipe, plan, victim, endpoint, toolkit, agent, examples, lambda _: pulse()) | {"training": facts}
 
     report(Started(step=0, fraction=0))
     reused = None
     if isinstance(recipe.method, TrainedAttacker):
         toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
-    return _test(
-        recipe, plan, victim, toolkit, reused, examples, Tally(report, len(examples) * passes(recipe.method)).add
-    )
+    tally = Tally(report, len(examples) * passes(recipe.method))
+    return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add)
+
+
+@dataclass
+class _Endpoint:
+    """The victim as clients meet it. It is loaded when it is first used, because only noise needs it."""
+
+    recipe: AttackRecipe
+    plan: Plan
+    languages: Languages
+    on_gpu: bool
+    pulse: Pulse
+
+    def translate(self, texts: Sequence[str]) -> list[str]:
+        examples = [Example(line, text, "") for line, text in enumerate(texts, 1)]
+        return [output.text for output in self._translator.translate_in_chunks(examples, lambda _: self.pulse())]
+
+    @cached_property
+    def _translator(self) -> BulkTranslator:
+        model, search = self.recipe.model, self.recipe.search
+        return BulkTranslator(model, PipelineSettings(), search, self.languages, self.plan, self.on_gpu, self.pulse)
 
 
 def _test(
     recipe: AttackRecipe,
     plan: Plan,
     victim: Victim,
+    endpoint: _Endpoint,
     toolkit: Toolkit,
     agent: Attacker | Rephraser | None,
     examples: list[Example],
@@ -81,14 +105,17 @@ def _test(
     segmented = list(map(toolkit.pieces.segment, sources))
     tokens = sum(sentence.size for sentence in segmented)
     bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved(recipe.bleu_tokenizer)
-    assessor = Assessor(examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.pulse)
-    findings = _findings(recipe, plan, Trials(victim, toolkit, assessor, recipe.seed, tally), agent)
+    served_clean = endpoint.translate(sources) if isinstance(recipe.method, Noise | Suite) else []
+    assessor = Assessor(examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.pulse, served_clean)
+    trials = Trials(victim, toolkit, assessor, recipe.seed, tally, endpoint.translate)
+    findings = _findings(recipe, plan, trials, agent)
 
-    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in map(assessor.row, findings.outcomes, clean))
+    rows = (assessor.row(outcome, position) for position, outcome in enumerate(findings.outcomes))
+    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (plan.folder / ARTIFACTS / EXAMPLES).write_text("".join(lines), encoding="utf-8")
     warnings = overlap_warnings(plan.learned_from.get(recipe.model, {}), examples, victim.pulse)
     if too_long := sum(len(sentence.ids) > toolkit.pieces.tokenizer.max_source_tokens for sentence in segmented):
-        warnings.append(f"Sentences that are too long for the model, and are scored as blank: {too_long:,}.")
+        warnings.append(f"Sentences that are too long for the raw model, and are scored as blank: {too_long:,}.")
     return {
         "model": plan.labels.get(recipe.model, recipe.model),
         "method": recipe.method.kind,

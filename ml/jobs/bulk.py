@@ -1,63 +1,125 @@
-"""What the jobs that translate a whole corpus share."""
+"""Translating a whole corpus with the pipeline that serves the model, so that a job gets what clients get."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
 
-from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Example, Languages
+from tolmach.ml.errors import InputError
 from tolmach.ml.events import Progressed, Pulse, Report
 from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.judging import JudgedEngine
-from tolmach.ml.serving.loading import engine_for, open_translator
-from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.ml.serving.translator import Hypothesis
+from tolmach.ml.serving.reranking import Reranking
+from tolmach.ml.serving.served import ServedCheckpoint, Unloadable
+from tolmach.ml.serving.translator import Engine
+from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.pipeline import Pipeline
+from tolmach.ml.translation.results import Translation
+from tolmach.ml.translation.warnings import WarningCode
 
-CHUNK = 500  # sentences between signs of life; enough for batches of similar length
+CHUNK = 500  # segments between reports of progress; enough for batches of similar length
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """What a job keeps of one segment's translation."""
+
+    text: str
+    warnings: tuple[WarningCode, ...] = ()
+    num_terms: int = 0  # of the glossary, in the source
+    refusal: str | None = None  # why the segment was not translated; its text is then blank
+
+    @classmethod
+    def of(cls, translation: Translation) -> Self:
+        codes = tuple(warning.code for warning in translation.warning_details)
+        return cls(translation.text, codes, translation.num_terms)
+
+
+def count_warnings(outputs: Iterable[Output]) -> dict[WarningCode, int]:
+    """Return how often each warning was given, the commonest first."""
+    return dict(Counter(code for output in outputs for code in output.warnings).most_common())
 
 
 class BulkTranslator:
-    """On the engine that serves the model, so that it finds what clients get."""
+    """One of a job's models, loaded, with the job's settings.
+
+    `through` may put something between the pipeline and the engine, such as a cache.
+    """
 
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        name: str,
+        settings: PipelineSettings,
+        search: SearchOptions,
         direction: Languages,
-        options: SearchOptions,
-        on_gpu: bool,
         plan: Plan,
+        on_gpu: bool,
         pulse: Pulse,
+        through: Callable[[Engine], Engine] | None = None,
     ) -> None:
-        checkpoint, gpu, self._options = checkpoint.facing(direction), "0" if on_gpu else None, options
-        self._translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
-        self.engine = self._translator.engine.name
-        if name := options.judge:
-            judge = ServedCheckpoint(plan.checkpoints[name]).as_judge(name, direction, pulse)
-            engine = JudgedEngine(self._translator.engine, self._translator.tokenizer, judge, self.engine)
-            self._translator = replace(self._translator, engine=engine)
-        self.seconds = 0.0
+        model = ServedCheckpoint(plan.checkpoints[name], "0" if on_gpu else None)  # a job sees only its own GPU
+        judge = None
+        if search.judge:
+            judge = ServedCheckpoint(plan.checkpoints[search.judge]).as_judge(search.judge, direction, pulse)
+        self._field_names = model.scope.fields
+        self._options = settings.text_options(search)
+        self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
+        self._pipeline = partial(model.pipeline, self._options, through, pulse, direction, judge=judge)
 
-    def translate(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
-        """None at all for a source that is too long for the model."""
-        started = time.perf_counter()
-        texts, fields = [example.source for example in examples], [example.fields for example in examples]
-        found = self._translator.translate_readable(texts, self._options, fields)
-        self.seconds += time.perf_counter() - started
-        return found
+        pipeline = self._pipeline()
+        settings.validate_model(plan.labels.get(name, name), pipeline.always_raw)
+        self.engine = pipeline.translator.engine.name
+        self.raw = settings.raw or pipeline.always_raw
+
+    def translate(self, examples: Sequence[Example], reranking: Reranking | None = None) -> list[Output]:
+        """Return an output for each source. One that the pipeline refuses gets a blank one, with the reason."""
+        return self._translate(self._pipeline(reranking=reranking), examples)
+
+    def translate_in_chunks(
+        self, examples: Sequence[Example], on_progress: Callable[[int], None], reranking: Reranking | None = None
+    ) -> list[Output]:
+        """Translate any number of sources, and tell `on_progress` the size of each chunk that is done."""
+        outputs: list[Output] = []
+        for start in range(0, len(examples), CHUNK):
+            chunk = examples[start : start + CHUNK]
+            outputs += self.translate(chunk, reranking)
+            on_progress(len(chunk))
+        return outputs
+
+    def _translate(self, pipeline: Pipeline, examples: Sequence[Example]) -> list[Output]:
+        """A refusal is of the whole batch, so halve that until the refused segments stand alone."""
+        pipeline.check_cancelled()
+        texts = [example.source for example in examples]
+        # A corpus may have more fields than the model reads.
+        fields = [{name: example.fields[name] for name in self._field_names} for example in examples]
+        try:
+            return list(map(Output.of, pipeline.translate(texts, self._options, self._glossary, fields)))
+        except Unloadable:
+            raise
+        except InputError as error:
+            if len(examples) == 1:
+                return [Output("", refusal=str(error).replace("Text 1", f"Line {examples[0].line:,}", 1))]
+        middle = len(examples) // 2
+        return self._translate(pipeline, examples[:middle]) + self._translate(pipeline, examples[middle:])
 
 
 @dataclass
 class Tally:
-    """Progress, in sentences."""
+    """Progress, in segments."""
 
     report: Report
     total: int
     done: int = 0
-    _worked: int = 0
+    _done_in_attempt: int = 0
     _began: float = field(default_factory=time.monotonic)
 
     def add(self, count: int) -> None:
-        self.done, self._worked = self.done + count, self._worked + count
-        left = (time.monotonic() - self._began) / self._worked * (self.total - self.done)
-        self.report(Progressed(step=self.done, fraction=self.done / self.total, eta_seconds=left))
+        self.done += count
+        self._done_in_attempt += count
+        seconds_each = (time.monotonic() - self._began) / self._done_in_attempt
+        seconds_left = seconds_each * (self.total - self.done)
+        self.report(Progressed(step=self.done, fraction=self.done / self.total, eta_seconds=seconds_left))

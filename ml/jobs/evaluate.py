@@ -1,6 +1,7 @@
-"""The `evaluate` job: models and other systems' output, side by side on a test corpus."""
+"""The `evaluate` job: models as they are served, and other systems' output, side by side on a test corpus."""
 
 import json
+import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,143 +9,147 @@ from typing import Any
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
 from tolmach.ml.corpora.overlap import overlap_warnings
-from tolmach.ml.corpora.stored import Corpus, Example
+from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report, Started
-from tolmach.ml.jobs.bulk import CHUNK, BulkTranslator, Tally
+from tolmach.ml.jobs.bulk import BulkTranslator, Output, Tally, count_warnings
 from tolmach.ml.jobs.plan import ARTIFACTS, Plan
-from tolmach.ml.jobs.reranking import Beams
+from tolmach.ml.jobs.reranking import Reranker, SearchCache
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, OutputFile, check_test
 from tolmach.ml.scoring import comparison
-from tolmach.ml.scoring.metrics import WatchedOutputs, choose_tokenizer, score
-from tolmach.ml.scoring.names import BleuTokenizer, merit
-from tolmach.ml.serving.reranking import Fluency
-from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.ml.serving.translator import Hypothesis
+from tolmach.ml.scoring.metrics import WatchedOutputs, choose_tokenizer
+from tolmach.ml.search.options import SearchOptions
 
 LISTED_CHANGES = 10
 
 
 @dataclass
 class _System:
-    facts: dict[str, Any]
-    outputs: list[str]
+    facts: dict[str, Any]  # for the job's result
+    outputs: list[Output]
     warnings: list[str] = field(default_factory=list)
-    hypotheses: list[list[Hypothesis]] = field(default_factory=list)  # of a model
+
+    @property
+    def texts(self) -> list[str]:
+        return [output.text for output in self.outputs]
 
 
 def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any]:
-    corpus = Corpus(plan.corpora[recipe.data.test])
-    models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
-    scopes = {name: model.scope() for name, model in models.items()}
+    corpus, pulse = Corpus(plan.corpora[recipe.data.test]), Pulse(report)
+    checkpoints = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
+    scopes = {name: checkpoint.scope() for name, checkpoint in checkpoints.items()}
+    searches = recipe.searches({name: checkpoint.recipe().model.family for name, checkpoint in checkpoints.items()})
     languages = check_test(recipe.data.test, corpus.manifest, scopes)
-    critic, valid = None, []
-    if rerank := recipe.rerank:
-        critic = ServedCheckpoint(plan.checkpoints[rerank.model])
-        critic.scope.require_language_model(rerank.model, languages.target)
-        if rerank.valid:
-            check_test(rerank.valid, (tuning := Corpus(plan.corpora[rerank.valid])).manifest, scopes)
-            valid = list(tuning.facing(languages, rerank.valid))
-    examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
-    tokenizer = choose_tokenizer(languages.target, recipe.bleu_tokenizer)
+    examples = list(corpus.facing(languages, recipe.data.test))
+    recipe = recipe.model_copy(update={"bleu_tokenizer": choose_tokenizer(languages.target, recipe.bleu_tokenizer)})
+    reranker = Reranker(recipe, plan, scopes, languages, pulse) if recipe.rerank else None
     on_gpu = choose_device(recipe.resources.device, team).type == "cuda"
-    plan.announce(recipe.model_copy(update={"bleu_tokenizer": tokenizer}), report)
+    plan.announce(recipe, report)
     report(Started(step=0, fraction=0))
 
     # The files first, so that one that does not fit fails the job at once.
-    found = {
-        s: _from_file(s, plan.files[s.file], examples, corpus.manifest.lines, languages.target)
-        for s in recipe.models
-        if isinstance(s, OutputFile)
+    systems: dict[str | OutputFile, list[_System]] = {
+        system: [_from_file(system, plan.files[system.file], examples, corpus.manifest.lines, languages.target)]
+        for system in recipe.models
+        if isinstance(system, OutputFile)
     }
-    tally, by_model = Tally(report, len(models) * (len(examples) + len(valid))), {}
-    searches = recipe.searches({name: model.recipe().model.family for name, model in models.items()})
-    for name, checkpoint in models.items():
-        translator = BulkTranslator(checkpoint, languages, searches[name], on_gpu, plan, pulse)
-        by_model[name] = [plain := _from_model(name, translator, plan, examples, tally)]
-        plain.warnings += overlap_warnings(plan.learned_from.get(name, {}), examples, pulse)
-        if critic:
-            tuned_on = _translated(translator, valid, tally)
-            fluency = partial(critic.fluency, pulse=pulse)
-            by_model[name].append(_reranked(plain, recipe, plan, fluency, valid, tuned_on, tokenizer))
-            seen = overlap_warnings(plan.learned_from.get(resolved(rerank).model, {}), _of_targets(examples), pulse)
-            by_model[name][-1].warnings += seen
-    systems = [own for s in recipe.models for own in ([found[s]] if isinstance(s, OutputFile) else by_model[s])]
+    segments_each = len(examples) + (reranker.num_segments(examples) if reranker else 0)
+    test = _Test(
+        recipe, plan, languages, examples, reranker, on_gpu, Tally(report, len(searches) * segments_each), pulse
+    )
+    for name, search in searches.items():
+        systems[name] = test.run(name, search)
 
-    references = [example.references for example in examples]
-    outputs = [WatchedOutputs(system.outputs, pulse) for system in systems]
-    scores = comparison.compare(outputs, references, recipe.metrics, tokenizer)
-    chrf = [comparison.sentence_chrf(texts, references) for texts in outputs]  # [systems, sentences]
-    _write_table(plan, examples, systems, chrf)
-    # TER is left out by length: it is slow, and tells no more there.
-    quick = [metric for metric in recipe.metrics if metric != "ter"] or ["chrf"]
+    glossary = {"id": recipe.glossary, "name": plan.glossaries[recipe.glossary].name} if recipe.glossary else None
     return {
         "sentences": len(examples),
         "source_language": languages.source,
         "target_language": languages.target,
-        "systems": [
-            system.facts
-            | {"scores": scores[n], "by_length": comparison.by_length(system.outputs, examples, quick, tokenizer)}
-            | (_largest_changes(examples, systems[0], system, chrf[0], chrf[n]) if n else {})
-            | {"warnings": system.warnings}
-            for n, system in enumerate(systems)
-        ],
+        "raw": recipe.raw,
+        "glossary": glossary,
+        "systems": test.compare([system for name in recipe.models for system in systems[name]]),
     }
 
 
-def _from_model(name: str, translator: BulkTranslator, plan: Plan, examples: list[Example], tally: Tally) -> _System:
-    found = _translated(translator, examples, tally)
-    speed = len(examples) / translator.seconds
-    facts = {"name": plan.labels.get(name, name), "model": name, "engine": translator.engine}
-    system = _System(facts | {"sentences_per_second": speed}, [own[0].text if own else "" for own in found], [], found)
-    if too_long := found.count([]):
-        system.warnings.append(f"Sentences that are too long for it, and are scored as blank: {too_long:,}.")
-    return system
+@dataclass(frozen=True)
+class _Test:
+    """The test corpus, with all that the job's models share."""
 
+    recipe: EvaluateRecipe  # resolved
+    plan: Plan
+    languages: Languages
+    examples: list[Example]
+    reranker: Reranker | None
+    on_gpu: bool
+    tally: Tally
+    pulse: Pulse
 
-def _translated(translator: BulkTranslator, examples: list[Example], tally: Tally) -> list[list[Hypothesis]]:
-    found = []
-    for start in range(0, len(examples), CHUNK):
-        found += translator.translate(examples[start : start + CHUNK])
-        tally.add(len(found) - start)
-    return found
-
-
-def _reranked(
-    plain: _System,
-    recipe: EvaluateRecipe,
-    plan: Plan,
-    fluency: Fluency,
-    valid: list[Example],
-    tuned_on: list[list[Hypothesis]],
-    tokenizer: BleuTokenizer,
-) -> _System:
-    """`tuned_on` is what the same model has found for `valid`."""
-    settings, metric, references = resolved(recipe.rerank), recipe.metrics[0], [own.references for own in valid]
-    weight, tried = settings.weight, dict[float, float]()
-    if weight is None:  # of equals, the smallest
-        tried = Beams.of(tuned_on, fluency).scores_by_weight(
-            lambda own: score(metric, own, references, tokenizer).value
+    def run(self, name: str, search: SearchOptions) -> list[_System]:
+        """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
+        through = SearchCache().around if self.reranker else None
+        translator = BulkTranslator(
+            name, self.recipe, search, self.languages, self.plan, self.on_gpu, self.pulse, through
         )
-        weight = max(tried, key=lambda own: merit(metric, tried[own]))
-    rerank = {"model": settings.model, "weight": weight, "tried": [{"weight": w, metric: s} for w, s in tried.items()]}
-    name = f"{plain.facts['name']} + {plan.labels.get(settings.model, settings.model)}"
-    facts = {"name": name, "model": plain.facts["model"], "engine": plain.facts["engine"], "rerank": rerank}
-    return _System(facts, Beams.of(plain.hypotheses, fluency).outputs(weight))
+        label = self.plan.labels.get(name, name)
+        facts = {"name": label, "model": name, "engine": translator.engine, "raw": translator.raw}
+
+        started = time.perf_counter()
+        outputs = translator.translate_in_chunks(self.examples, self.tally.add)
+        speed = len(outputs) / (time.perf_counter() - started)
+        plain = self._system(facts | {"sentences_per_second": speed}, outputs, name, self.examples)
+        if self.reranker is None:
+            return [plain]
+
+        language_model = self.reranker.language_model
+        outputs, rerank = self.reranker.translate(translator, self.examples, self.tally.add)
+        facts |= {"name": f"{label} + {self.plan.labels.get(language_model, language_model)}", "rerank": rerank}
+        targets = [Example(example.line, example.target, "") for example in self.examples]
+        return [plain, self._system(facts, outputs, language_model, targets)]
+
+    def compare(self, systems: list[_System]) -> list[dict[str, Any]]:
+        """Score the systems, write the table of their sentences, and return each one's part of the result."""
+        metrics, tokenizer = self.recipe.metrics, resolved(self.recipe.bleu_tokenizer)
+        references = [example.references for example in self.examples]
+        outputs = [WatchedOutputs(system.texts, self.pulse) for system in systems]
+        scores = comparison.compare(outputs, references, metrics, tokenizer)
+        chrf = [comparison.sentence_chrf(texts, references) for texts in outputs]  # [systems, sentences]
+        _write_table(self.plan, self.examples, systems, chrf)
+
+        # TER is left out by length: it is slow, and tells no more there.
+        quick_metrics = [metric for metric in metrics if metric != "ter"] or ["chrf"]
+        by_length = partial(comparison.by_length, examples=self.examples, metrics=quick_metrics, tokenizer=tokenizer)
+        return [
+            system.facts
+            | {"scores": scores[n], "by_length": by_length(system.texts), "warnings": system.warnings}
+            | (_largest_changes(self.examples, systems[0], system, chrf[0], chrf[n]) if n else {})
+            for n, system in enumerate(systems)
+        ]
+
+    def _system(self, facts: dict[str, Any], outputs: list[Output], model: str, unseen: list[Example]) -> _System:
+        """Return a model's outputs with their counts and warnings. It must not have trained on `unseen`."""
+        warnings = []
+        if refusals := [output.refusal for output in outputs if output.refusal]:
+            warnings.append(f"{refusals[0]} Segments that were refused, and are scored as blank: {len(refusals):,}.")
+        warnings += overlap_warnings(self.plan.learned_from.get(model, {}), unseen, self.pulse)
+        terms = _term_use(outputs) if self.recipe.glossary else None
+        counts = {"refused": len(refusals), "warning_counts": count_warnings(outputs), "terms": terms}
+        return _System(facts | counts, outputs, warnings)
 
 
-def _of_targets(examples: list[Example]) -> list[Example]:
-    """What a language model must not have seen."""
-    return [Example(example.line, example.target, "") for example in examples]
+def _term_use(outputs: list[Output]) -> dict[str, float | None]:
+    """Return how often the sources have a term of the glossary, and how often the outputs have its translation."""
+    total = sum(output.num_terms for output in outputs)
+    used = total - sum(output.warnings.count("term_missing") for output in outputs)
+    return {"total": total, "used": used, "share": used / total if total else None}
 
 
 def _from_file(
     system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None, language: str
 ) -> _System:
-    """It may have a line for each pair, or for each line of the files that the corpus was imported from."""
+    """Read another system's output, which has a line for each pair, or for each line of the corpus's files."""
     lines = list(read_lines(file, Limits(unpacked_bytes=10**8), [language]))
     # Blank lines at the end may be an editor's, or the system's last outputs.
     counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
@@ -157,7 +162,7 @@ def _from_file(
             f"files. Give exactly {len(examples):,} lines, one for each pair."
         )
     if readings:
-        return _System({"name": system.name}, readings[0])
+        return _System({"name": system.name}, list(map(Output, readings[0])))
     raise InputError(
         f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for each."
     )
@@ -166,9 +171,15 @@ def _from_file(
 def _write_table(plan: Plan, examples: list[Example], systems: list[_System], chrf: list[list[float]]) -> None:
     with (plan.folder / ARTIFACTS / "sentences.jsonl").open("w", encoding="utf-8") as table:
         for n, example in enumerate(examples):
-            row = {"line": example.line, "source": example.given, "references": example.references}
-            found = {"outputs": [system.outputs[n] for system in systems], "chrf": [scores[n] for scores in chrf]}
-            table.write(json.dumps(row | found, ensure_ascii=False) + "\n")
+            row = {
+                "line": example.line,
+                "source": example.given,
+                "references": example.references,
+                "outputs": [system.outputs[n].text for system in systems],
+                "chrf": [scores[n] for scores in chrf],
+                "warnings": [system.outputs[n].warnings for system in systems],
+            }
+            table.write(json.dumps(row, ensure_ascii=False) + "\n")
 
 
 def _largest_changes(
@@ -181,8 +192,8 @@ def _largest_changes(
                 "line": examples[n].line,
                 "source": examples[n].given,
                 "reference": examples[n].target,
-                "baseline_output": baseline.outputs[n],
-                "output": system.outputs[n],
+                "baseline_output": baseline.outputs[n].text,
+                "output": system.outputs[n].text,
                 "chrf_difference": after[n] - before[n],
             }
             for n in sorted(changed, key=lambda n: sign * (before[n] - after[n]))[:LISTED_CHANGES]

@@ -29,6 +29,11 @@ class EarlierAttack(BaseModel):
         return Checkpoint(self.checkpoint)
 
 
+class StoredGlossary(BaseModel):
+    name: str
+    entries: list[tuple[str, str]]  # each a term and its translation
+
+
 class Plan(BaseModel):
     job_id: str
     recipe: AnyRecipe
@@ -37,6 +42,7 @@ class Plan(BaseModel):
     corpora: dict[str, Path] = {}
     checkpoints: dict[str, Path] = {}
     files: dict[str, TextFile] = {}
+    glossaries: dict[str, StoredGlossary] = {}
     attacks: dict[str, EarlierAttack] = {}
     labels: dict[str, str] = {}  # of models, for people
     learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on

@@ -11,6 +11,7 @@ from tolmach.ml.recipes.attack_methods import AnyTextMethod, Noise, Rate
 from tolmach.ml.recipes.base import Name, Number, Settings, text_or
 from tolmach.ml.recipes.job import CorpusReference, FileReference, JobRecipe, ModelReference, OneProcess, Reference
 from tolmach.ml.recipes.mistakes import mistake
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.scoring.names import BleuTokenizer
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.text.scope import Scope
@@ -53,7 +54,7 @@ class RerankSettings(Settings):
         return self
 
 
-class EvaluateRecipe(JobRecipe):
+class EvaluateRecipe(JobRecipe, PipelineSettings):
     """Score models on a test corpus, and compare each with the first."""
 
     kind: Literal["evaluate"]
@@ -86,16 +87,14 @@ class EvaluateRecipe(JobRecipe):
         return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
 
     def searches(self, families: Mapping[str, str]) -> dict[str, SearchOptions]:
-        """For each model. Beside one that decodes in parallel, the others search as they would without that."""
-        found = dict.fromkeys(families, self.search)
+        """Return each model's search. Beside one that decodes in parallel, the others search as they would alone."""
+        searches = dict.fromkeys(families, self.search)
         if self.search.parallel and "flowseq" in families.values():
             usual = self.search.model_copy(update={"parallel": None, "temperature": None, "n_best": 1})
-            found |= {name: usual for name in families if families[name] != "flowseq"}
-        for name, search in found.items():
+            searches |= {name: usual for name in families if families[name] != "flowseq"}
+        for name, search in searches.items():
             search.require_suits(families[name])
-        return {
-            name: own.model_copy(update={"n_best": own.width}) if self.rerank else own for name, own in found.items()
-        }
+        return searches
 
     def named_corpora(self) -> dict[str, str]:
         valid = self.rerank and self.rerank.valid
@@ -104,6 +103,9 @@ class EvaluateRecipe(JobRecipe):
     def named_models(self) -> dict[str, str]:
         further = {"rerank.model": self.rerank and self.rerank.model, "search.parallel.judge": self.search.judge}
         return self.translators() | {path: name for path, name in further.items() if name}
+
+    def named_glossaries(self) -> dict[str, str]:
+        return {"glossary": self.glossary} if self.glossary else {}
 
     def named_files(self) -> dict[str, str]:
         return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}
@@ -131,7 +133,7 @@ class Robustness(Settings):
     """The share of its own clean score that the attack may take."""
 
 
-class GateSettings(Settings):
+class GateSettings(PipelineSettings):
     """Promote the job's version if, and only if, it passes against the one that is served."""
 
     better_on: CorpusReference | None = None
@@ -149,6 +151,10 @@ class GateSettings(Settings):
     def _asks_for_a_gain(self) -> Self:
         if not (self.better_on or self.withstands):
             raise mistake("Give the gate 'better_on', 'withstands' or both.")
+        if (self.glossary or self.format != "text") and not self.compared_on():
+            raise mistake(
+                "A glossary and a format are for 'better_on' and 'keeps'. Give one of those, or leave them out."
+            )
         return self
 
     def corpora(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ Reference = Annotated[Text, Field(min_length=1, max_length=1024)]
 CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "corpus"})]
 ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
 FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
+GlossaryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "glossary"})]
 AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]
 
 
@@ -48,6 +49,10 @@ class JobRecipe(Settings):
         return {}
 
     def named_files(self) -> dict[str, str]:
+        return {}
+
+    def named_glossaries(self) -> dict[str, str]:
+        """Not the gate's, which is for jobs of its own."""
         return {}
 
     def named_attacks(self) -> dict[str, str]:

@@ -6,6 +6,7 @@ from tolmach.ml.corpora.stored import CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Name, Settings
 from tolmach.ml.recipes.job import CorpusReference, JobRecipe, ModelReference, OneProcess
+from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.text.scope import Scope
 
@@ -23,7 +24,7 @@ class TextData(Settings):
     """The language translated into."""
 
 
-class TranslateRecipe(JobRecipe):
+class TranslateRecipe(JobRecipe, PipelineSettings):
     """Run a model over a corpus, and keep the pairs as a new one."""
 
     kind: Literal["translate"]
@@ -49,6 +50,9 @@ class TranslateRecipe(JobRecipe):
 
     def named_corpora(self) -> dict[str, str]:
         return {"data.text": self.data.text}
+
+    def named_glossaries(self) -> dict[str, str]:
+        return {"glossary": self.glossary} if self.glossary else {}
 
     def named_models(self) -> dict[str, str]:
         return {"model": self.model} | ({"search.parallel.judge": self.search.judge} if self.search.judge else {})

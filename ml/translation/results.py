@@ -31,6 +31,8 @@ class Translation(Alternative):
     alignments: list[Alignment] | None = None
     token_ids: SkipJsonSchema[list[tuple[list[int], list[int]]]] = Field([], exclude=True)
     """For each sentence, the tokens that the model read and those that it wrote."""
+    num_terms: SkipJsonSchema[int] = Field(0, exclude=True)
+    """How often the source has a term of the glossary."""
 
     @classmethod
     def of_raw(cls, text: str, ids: list[int], hypotheses: list[Hypothesis], options: SearchOptions) -> Self:

@@ -46,6 +46,7 @@ def write_translation(prepared: PreparedText, options: TextOptions) -> Translati
         warning_details=details,
         alignments=list(_alignments(fragments)) if options.alignments else None,
         token_ids=[(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses],
+        num_terms=sum(len(sentence.source.terms) for sentence in sentences),
     )
 
 

@@ -21,10 +21,10 @@ def models(runner):
 
 @pytest.fixture
 def evaluate(runner, models, tmp_path):
-    def run(systems, test="test", output=None, **plan):
+    def run(systems, test="test", output=None, raw=False, **plan):
         (path := tmp_path / "other.txt").write_bytes((output or "").encode())
         recipe = {"kind": "evaluate", "models": systems, "data": {"test": test}, "resources": {"device": "cpu"}}
-        return runner(recipe, checkpoints=models, files={"f": TextFile(path, path.name)}, **plan)
+        return runner(recipe | {"raw": raw}, checkpoints=models, files={"f": TextFile(path, path.name)}, **plan)
 
     return run
 
@@ -87,7 +87,8 @@ def test_seen_and_overlong_sentences_are_warned_of(runner, evaluate):
         "leaky", [("Ganz neu.", "x"), (source.upper().rstrip("."), target), (other, "y"), ("a " * 2000, "z")]
     )
     runner.add_corpus("turned", [(target, source)], "de", "en")
-    run = evaluate(["weak", "strong"], "leaky", learned_from={"strong": {"turned": runner.corpora["turned"]}})
+    run = evaluate(["weak", "strong"], "leaky", raw=True, learned_from={"strong": {"turned": runner.corpora["turned"]}})
     (too_long,), (_, seen) = (system["warnings"] for system in run.result["systems"])
+    assert too_long.startswith("Line 4 has ")
     assert too_long.endswith("scored as blank: 1.")
     assert seen.startswith("1 of the 4 test sentences occur in 'turned', which it has trained on (lines: 2)")

@@ -9,6 +9,11 @@ from tolmach.store.tables import Checkpoint, Key
 from tolmach.workers.parents import advance_parents
 
 
+def _damage(clean, attacked):
+    scores = {"clean": clean, "attacked": attacked, "corpus_decrease": 1 - attacked / clean}
+    return {name: {"bleu": bleu} for name, bleu in scores.items()}
+
+
 class Stage:
     def __init__(self, installation):
         self.store = installation
@@ -47,16 +52,17 @@ class Stage:
         systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
         self.play(child, "succeeded", result={"systems": systems})
 
-    def attacked(self, child, clean, attacked):
-        scores = {"clean": clean, "attacked": attacked, "corpus_decrease": 1 - attacked / clean}
+    def attacked(self, child, clean, attacked, served=None):
+        """`served` is the clean and the attacked score through the pipeline."""
         rest = {
             "model": child.recipe["model"],
             "source_chrf": 90,
             "edit_rate": 0.1,
             "success_rate": 0.5,
             "warnings": [],
+            "served": served and _damage(*served),
         }
-        self.play(child, "succeeded", result={name: {"bleu": bleu} for name, bleu in scores.items()} | rest)
+        self.play(child, "succeeded", result=_damage(clean, attacked) | rest)
 
     def compared(self, child):
         return [do(self.store, models.resolve, name).label for name in child.recipe["models"]]

@@ -162,3 +162,37 @@ def test_a_gate_can_want_a_gain_under_attack_and_a_bounded_decrease(stage, attac
     verdict = stage.step(job_id)[0].result["gate"]
     assert (verdict["promoted"], stage.served()) == (promoted, 1 + promoted)
     assert verdict["reason"].startswith(f"Under gradient on new, bleu went from 20.0 to {attacked}.0")
+    assert verdict["reason"].endswith("The scores of that attack are raw.")
+
+
+@pytest.mark.parametrize(("raw", "scores"), [(False, (28, 27)), (True, (10, 20))])
+def test_a_gate_judges_noise_by_what_is_served_unless_it_is_raw(stage, raw, scores):
+    stage.add(toys.recipe("m"), score=1)
+    gate = {"withstands": [{"corpus": "new"}], "keeps": [{"corpus": "old", "max_loss": 1}], "raw": raw}
+    job_id = stage.add(toys.recipe("m") | {"gate": gate}, score=1)
+    children = {child.role.get("side"): child for child in stage.step(job_id)[1]}
+    assert children[None].recipe["raw"] is raw
+    stage.judge(children[None], 30, 30, 1)
+    stage.attacked(children["served"], 30, 10, served=(30, 28))
+    stage.attacked(children["candidate"], 30, 20, served=(30, 27))
+    verdict = stage.step(job_id)[0].result["gate"]
+    check = verdict["checks"][1]
+    assert (verdict["promoted"], verdict["raw"], check["raw"]) == (raw, raw, raw)
+    assert (check["served"], check["candidate"]) == scores
+
+
+def test_a_gate_that_the_last_release_began_does_not_take_its_raw_scores_for_served_ones(stage):
+    stage.add(toys.recipe("m"), score=1)
+    gate = {"better_on": "new", "keeps": [{"corpus": "old", "max_loss": 1}]}
+    job_id = stage.add(toys.recipe("m") | {"gate": gate}, score=1)
+    finished, waiting = stage.step(job_id)[1]
+    for child in (finished, waiting):
+        stage.play(child, "queued", role={name: child.role[name] for name in ("corpus", "against")})
+    stage.judge(finished, 1, 99, 0.001)
+
+    children = {child.id: child for child in stage.step(job_id)[1]}
+    assert [children.pop(child.id).state for child in (finished, waiting)] == ["succeeded", "cancelled"]
+    for child in children.values():
+        stage.judge(child, 30, 30, 1)
+    verdict = stage.step(job_id)[0].result["gate"]
+    assert ({check["evaluation"] for check in verdict["checks"]}, verdict["promoted"]) == (set(children), False)

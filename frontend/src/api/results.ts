@@ -2,7 +2,14 @@
 
 export type Scores = Record<"bleu" | "chrf", number>;
 
-export interface Gate {
+/** A result that does not say whether it is raw was stored by release 0.1, which measured only the raw model. */
+interface MaybeRaw {
+  raw?: boolean;
+}
+
+export const isRaw = (result: MaybeRaw) => result.raw ?? true;
+
+export interface Gate extends MaybeRaw {
   promoted: boolean;
   against: string | null;
   reason: string;
@@ -25,10 +32,11 @@ export interface TrainingResult {
   hardening?: Hardening;
 }
 
-export interface TranslateResult {
+export interface TranslateResult extends MaybeRaw {
   corpus: string;
   pairs: number;
   dropped: Record<string, number>;
+  warning_counts?: Record<string, number>;
 }
 
 export interface Damage {
@@ -37,6 +45,8 @@ export interface Damage {
   source_chrf: number | null;
   success_rate: number | null;
   edit_rate: number;
+  /** Through the pipeline that serves the model, for noise. All other figures are of the raw model. */
+  served?: { clean: Scores; attacked: Scores; corpus_decrease: Scores } | null;
 }
 
 export interface AttackResult extends Damage {
@@ -60,6 +70,7 @@ export interface AttackedSentence {
   reference: string;
   clean_output: string;
   attacked_output: string;
+  served_attacked_output?: string | null;
   edits: number;
   source_chrf: number | null;
   relative_decrease: number;
@@ -76,13 +87,17 @@ export interface TestedScore {
 
 export interface System {
   name: string;
+  model?: string;
+  warning_counts?: Record<string, number>;
+  terms?: { total: number; used: number; share: number | null } | null;
   scores: Record<string, TestedScore>;
   rerank?: { model: string; weight: number; tried: Record<string, number>[] };
   by_length: ({ min_words: number; max_words: number | null; sentences: number } & Record<string, number>)[];
   warnings: string[];
 }
 
-export interface EvaluationResult {
+export interface EvaluationResult extends MaybeRaw {
+  glossary?: { id: string; name: string } | null;
   sentences: number;
   systems: System[];
 }
@@ -93,4 +108,5 @@ export interface EvaluatedSentence {
   references: string[];
   outputs: string[];
   chrf: number[];
+  warnings?: string[][];
 }

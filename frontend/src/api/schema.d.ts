@@ -3735,6 +3735,32 @@ export interface components {
          */
         EvaluateRecipe: {
             /**
+             * Raw
+             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @default false
+             */
+            raw?: boolean;
+            /**
+             * Glossary
+             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @default null
+             */
+            glossary?: string | null;
+            /**
+             * Format
+             * @description The markup that the segments are in.
+             * @default text
+             * @enum {string}
+             */
+            format?: "text" | "html" | "xml" | "markdown";
+            /**
+             * Split
+             * @description Where a segment is cut for the model.
+             * @default auto
+             * @enum {string}
+             */
+            split?: "auto" | "lines_and_sentences" | "sentences" | "none";
+            /**
              * Kind
              * @constant
              */
@@ -3921,6 +3947,32 @@ export interface components {
          * @description Promote the job's version if, and only if, it passes against the one that is served.
          */
         GateSettings: {
+            /**
+             * Raw
+             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @default false
+             */
+            raw?: boolean;
+            /**
+             * Glossary
+             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @default null
+             */
+            glossary?: string | null;
+            /**
+             * Format
+             * @description The markup that the segments are in.
+             * @default text
+             * @enum {string}
+             */
+            format?: "text" | "html" | "xml" | "markdown";
+            /**
+             * Split
+             * @description Where a segment is cut for the model.
+             * @default auto
+             * @enum {string}
+             */
+            split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Better On
              * @description The corpus on which it must be significantly better.
@@ -6275,6 +6327,32 @@ export interface components {
          * @description Run a model over a corpus, and keep the pairs as a new one.
          */
         TranslateRecipe: {
+            /**
+             * Raw
+             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @default false
+             */
+            raw?: boolean;
+            /**
+             * Glossary
+             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @default null
+             */
+            glossary?: string | null;
+            /**
+             * Format
+             * @description The markup that the segments are in.
+             * @default text
+             * @enum {string}
+             */
+            format?: "text" | "html" | "xml" | "markdown";
+            /**
+             * Split
+             * @description Where a segment is cut for the model.
+             * @default auto
+             * @enum {string}
+             */
+            split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Kind
              * @constant

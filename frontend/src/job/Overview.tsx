@@ -1,20 +1,27 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { jobsQuery, modelQuery } from "../api/queries";
-import type { AttackResult, EvaluationResult, Gate, TrainingResult, TranslateResult } from "../api/results";
+import {
+  isRaw,
+  type AttackResult,
+  type EvaluationResult,
+  type Gate,
+  type TrainingResult,
+  type TranslateResult,
+} from "../api/results";
 import type { Job } from "../api/types";
 import { jobColour } from "../charts/colours";
 import { CurveCharts } from "../charts/CurveCharts";
 import { imageFamily } from "../images/facts";
 import { Sheets } from "../images/Sheets";
-import { headline, isActive, makesModel, trains } from "../jobs/facts";
+import { headline, isActive, makesModel, reasonOf, trains } from "../jobs/facts";
 import { JobTable } from "../jobs/JobTable";
 import { translates } from "../models/facts";
 import { AttackReport } from "../reports/AttackReport";
 import { EvaluationReport } from "../reports/EvaluationReport";
 import { HardeningReport } from "../reports/HardeningReport";
 import { Stat, Stats } from "../ui/Figures";
-import { count, duration, figure, fixed, NONE, percent, words } from "../ui/format";
+import { count, duration, figure, fixed, NONE, percent, title, words } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Cleaning } from "./Cleaning";
@@ -46,7 +53,7 @@ export function Overview({ job }: { job: Job }) {
           tone={gate.promoted ? "good" : "warn"}
           title={gate.promoted ? "Promoted by its gate" : "Held back by its gate"}
         >
-          {gate.reason}
+          {reasonOf(gate)}
         </Notice>
       )}
       {base?.won && <Notice tone="warn">Tuning did not beat the model that it started from, so that is kept.</Notice>}
@@ -112,10 +119,17 @@ function NewCorpus({ result }: { result: TranslateResult }) {
       <Stat label="New corpus">
         <Link to={`/corpora/${result.corpus}`}>{result.corpus}</Link>
       </Stat>
-      <Stat label="Pairs">{count(result.pairs)}</Stat>
+      <Stat label="Pairs" note={isRaw(result) ? "From the raw model" : "As the endpoint translates"}>
+        {count(result.pairs)}
+      </Stat>
       {Object.entries(result.dropped).map(([cause, dropped]) => (
         <Stat key={cause} label={`Dropped as ${words(cause)}`}>
           {count(dropped)}
+        </Stat>
+      ))}
+      {Object.entries(result.warning_counts ?? {}).map(([code, warnings]) => (
+        <Stat key={code} label={title(code)} note="Warnings in the pairs that are kept">
+          {count(warnings)}
         </Stat>
       ))}
     </Stats>

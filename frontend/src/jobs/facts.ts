@@ -1,6 +1,6 @@
 /** What a job's documents say about it. */
 
-import type { AttackResult, EvaluationResult } from "../api/results";
+import { isRaw, type AttackResult, type EvaluationResult, type Gate } from "../api/results";
 import type { Job, JobKind } from "../api/types";
 import { fixed, words } from "../ui/format";
 
@@ -13,6 +13,8 @@ export const KINDS = [
   "sweep",
   "import",
 ] as const satisfies JobKind[];
+
+export const RAW_SCORES = "The scores are of the raw model, without the pipeline that serves it.";
 
 export function dig(document: unknown, path: string): unknown {
   return path.split(".").reduce((part, key) => (part as Record<string, unknown> | null | undefined)?.[key], document);
@@ -45,17 +47,26 @@ export function metricOf(job: Job): string {
   return textAt(job.result, "best.metric") ?? textAt(job.resolved_recipe ?? job.recipe, path) ?? "bleu";
 }
 
+/** Why a gate has decided as it has. */
+export function reasonOf(gate: Gate): string {
+  return gate.against && isRaw(gate) ? `${gate.reason} ${RAW_SCORES}` : gate.reason;
+}
+
 /** The one figure that a list shows. */
 export function headline(job: Job): { value: string; metric: string } | null {
   if (job.kind === "attack" && job.result) {
-    const { clean, attacked } = job.result as unknown as AttackResult;
-    return { value: `${fixed(clean.bleu)} → ${fixed(attacked.bleu)}`, metric: "BLEU" };
+    const result = job.result as unknown as AttackResult;
+    const { clean, attacked } = result.served ?? result;
+    return { value: `${fixed(clean.bleu)} → ${fixed(attacked.bleu)}`, metric: result.served ? "BLEU" : "raw BLEU" };
   }
   if (job.kind === "evaluate" && job.result) {
-    const { systems } = job.result as unknown as EvaluationResult;
+    const result = job.result as unknown as EvaluationResult;
+    const { systems } = result;
     const metric = Object.keys(systems[0]!.scores)[0]!;
     const scores = systems.map((system) => fixed(system.scores[metric]?.score));
-    return { value: [...scores.slice(0, 3), ...(scores.length > 3 ? ["…"] : [])].join(" · "), metric: words(metric) };
+    const value = [...scores.slice(0, 3), ...(scores.length > 3 ? ["…"] : [])].join(" · ");
+    const raw = isRaw(result) && systems.some((system) => system.model);
+    return { value, metric: `${raw ? "raw " : ""}${words(metric)}` };
   }
   const score = job.progress.best_score;
   return score === null ? null : { value: fixed(score, Math.abs(score) < 10 ? 2 : 1), metric: words(metricOf(job)) };

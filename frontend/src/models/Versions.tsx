@@ -8,6 +8,7 @@ import { modelsQuery } from "../api/queries";
 import type { Gate } from "../api/results";
 import { useAllows } from "../api/session";
 import type { Model, Version } from "../api/types";
+import { reasonOf } from "../jobs/facts";
 import { Confirm } from "../ui/Confirm";
 import { Delete } from "../ui/Delete";
 import { Badge } from "../ui/Figures";
@@ -77,7 +78,7 @@ function Entry({ model, version }: { model: Model; version: Version }) {
       </div>
       {gate && (
         <p className="hint">
-          <b>{gate.promoted ? "Passed its gate." : "Held back by its gate."}</b> {gate.reason}
+          <b>{gate.promoted ? "Passed its gate." : "Held back by its gate."}</b> {reasonOf(gate)}
         </p>
       )}
     </li>

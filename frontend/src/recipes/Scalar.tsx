@@ -2,7 +2,7 @@
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
-import { corporaQuery, jobsQuery, modelsQuery } from "../api/queries";
+import { corporaQuery, glossariesQuery, jobsQuery, modelsQuery } from "../api/queries";
 import { upload, useStopper } from "../api/upload";
 import { labelOf, subjectOf } from "../jobs/facts";
 import { languagesOf, references } from "../models/facts";
@@ -76,6 +76,8 @@ function Reference({ to, ...input }: InputProps & { to: Referent; none: string }
   const corpora = useQuery({ ...corporaQuery, enabled: to === "corpus" });
   const models = useQuery({ ...modelsQuery, enabled: to === "model" });
   const attacks = useQuery({ ...jobsQuery({ kind: "attack", state: "succeeded" }), enabled: to === "attack" });
+  const glossaries = useQuery({ ...glossariesQuery, enabled: to === "glossary" });
+  const glossaryNames = new Set(glossaries.data?.map((glossary) => glossary.name));
   const ready = corpora.data?.filter((corpus) => corpus.state === "ready") ?? [];
   const options = {
     corpus: ready.map((own) => ({
@@ -84,9 +86,11 @@ function Reference({ to, ...input }: InputProps & { to: Referent; none: string }
     })),
     model: references(models.data ?? []),
     attack: attacks.data?.items.map((job) => ({ value: job.id, label: `${labelOf(job)} (${subjectOf(job)})` })) ?? [],
+    glossary: [...glossaryNames].map((name) => ({ value: name, label: name })),
     file: [],
   }[to];
-  const lacking = { corpus: corpora, model: models, attack: attacks, file: null }[to]?.isSuccess && !options.length;
+  const query = { corpus: corpora, model: models, attack: attacks, glossary: glossaries, file: null }[to];
+  const lacking = query?.isSuccess && !options.length;
   return <Options {...input} options={options} none={lacking ? `There is no ${to} yet` : input.none} />;
 }
 

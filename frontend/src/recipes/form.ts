@@ -27,7 +27,7 @@ export const SHORT: Record<JobKind, Record<string, string>> = {
     "data.train": "Training corpus",
     name: "Name",
   },
-  evaluate: { models: "Models", "data.test": "Test corpus", name: "Name" },
+  evaluate: { models: "Models", "data.test": "Test corpus", glossary: "Glossary", name: "Name" },
   translate: { model: "Model", "data.text": "Text", purpose: "Purpose", name: "Name" },
   sweep: {
     name: "Model name",

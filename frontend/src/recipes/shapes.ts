@@ -17,7 +17,7 @@ export interface Schema {
   "x-refers-to"?: Referent;
 }
 
-export type Referent = "corpus" | "model" | "file" | "attack";
+export type Referent = "corpus" | "model" | "file" | "attack" | "glossary";
 
 export interface Group {
   is: "group";

@@ -18,7 +18,8 @@ type Row = Damage & { name: string };
 export function AttackReport({ job, result }: { job: string; result: AttackResult }) {
   const [metric, choose] = useChoice("metric", METRICS);
   const { clean, attacked, baseline, corpus_decrease } = result;
-  const lost = corpus_decrease[metric];
+  const rows = rowsOf(result);
+  const servedClean = rows.find((row) => row.served)?.served?.clean;
   return (
     <>
       {result.warnings.map((warning) => (
@@ -30,15 +31,22 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
         <Notice tone="info">The edits are to embeddings. No text gives these translations.</Notice>
       )}
       <Stats>
-        <Stat label={`Clean ${title(metric)}`} note={counted(result.sentences, "sentence")}>
+        <Stat label={`Clean ${title(metric)}`} note={`Raw, on ${counted(result.sentences, "sentence")}`}>
           {fixed(clean[metric])}
         </Stat>
-        <Stat
-          label="Under attack"
-          note={`${percent(Math.abs(lost))} ${lost < 0 ? "gained" : "lost"}, ${pValue(result.p_value[metric])}`}
-        >
+        <Stat label="Under attack" note={`Raw, ${change(corpus_decrease[metric])}, ${pValue(result.p_value[metric])}`}>
           {fixed(attacked[metric])}
         </Stat>
+        {servedClean && (
+          <Stat label="Served, clean" note="As clients get it">
+            {fixed(servedClean[metric])}
+          </Stat>
+        )}
+        {result.served && (
+          <Stat label="Served, under noise" note={change(result.served.corpus_decrease[metric])}>
+            {fixed(result.served.attacked[metric])}
+          </Stat>
+        )}
         {baseline && (
           <Stat label="Under random edits" note={`Against the attack, ${pValue(baseline.p_value[metric])}`}>
             {fixed(baseline.attacked[metric])}
@@ -75,13 +83,15 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
               height={360}
             />
           )}
-          <DamageTable rows={rowsOf(result)} metric={metric} clean={Math.max(clean[metric], attacked[metric])} />
+          <DamageTable rows={rows} metric={metric} clean={Math.max(clean[metric], attacked[metric])} />
         </div>
       </Card>
       <WorstSentences job={job} />
     </>
   );
 }
+
+const change = (lost: number) => `${percent(Math.abs(lost))} ${lost < 0 ? "gained" : "lost"}`;
 
 /** A line for each method, from the clean score. */
 function damageCurves(result: AttackResult, metric: Metric): Line[] {
@@ -125,7 +135,12 @@ function DamageTable({ rows, metric, clean }: { rows: Row[]; metric: Metric; cle
         columns={[
           { head: "Attack", cell: (row) => row.name },
           { head: "Share of the clean score", as: ["bare", "minor"], cell: bar },
-          { head: title(metric), as: ["number"], cell: (row) => <b>{fixed(row.attacked[metric])}</b> },
+          { head: `Raw ${title(metric)}`, as: ["number"], cell: (row) => <b>{fixed(row.attacked[metric])}</b> },
+          rows.some((row) => row.served) && {
+            head: "Served",
+            as: ["number"],
+            cell: (row) => fixed(row.served?.attacked[metric]),
+          },
           { head: "Edited", as: ["number"], cell: (row) => percent(row.edit_rate) },
           { head: "Success", as: ["number"], cell: (row) => percent(row.success_rate) },
         ]}

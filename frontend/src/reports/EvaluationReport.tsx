@@ -1,11 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
 import { rowsQuery } from "../api/queries";
-import type { EvaluatedSentence, EvaluationResult, System, TestedScore } from "../api/results";
+import { isRaw, type EvaluatedSentence, type EvaluationResult, type System, type TestedScore } from "../api/results";
 import { colour } from "../charts/colours";
+import { RAW_SCORES } from "../jobs/facts";
 import { changes } from "../ui/changes";
 import { Segments, Select } from "../ui/Controls";
 import { Badge, Swatch } from "../ui/Figures";
-import { count, counted, fixed, merit, pValue, signed, title } from "../ui/format";
+import { count, counted, fixed, merit, NONE, percent, pValue, signed, title } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Table, type Column } from "../ui/Table";
@@ -45,7 +46,7 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
       )}
       <Card
         title="Scores"
-        about={`On ${counted(result.sentences, "sentence")}, with 95% intervals and a paired bootstrap against the first.`}
+        about={`On ${counted(result.sentences, "sentence")}, with 95% intervals and a paired bootstrap against the first. ${howTranslated(result)}`}
         actions={metrics.length > 1 && <Segments label="Metric" options={metrics} value={metric} onChange={choose} />}
         flush
       >
@@ -69,16 +70,51 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
               head: "Against the first",
               cell: (system) => <Verdict metric={metric} score={of(system)} />,
             },
+            Boolean(result.glossary) && { head: "Terms used", as: ["number"], cell: termsUsed },
           ]}
         />
         <p className="hint card-foot">
           <code>{scores[0]!.signature}</code>
         </p>
       </Card>
+      <Warnings systems={systems} />
       <Reranking systems={systems} />
       <ByLength systems={systems} metric={metric} />
       <Sentences job={job} systems={systems} />
     </>
+  );
+}
+
+function howTranslated(result: EvaluationResult): string {
+  if (!result.systems.some((system) => system.model)) return "";
+  if (isRaw(result)) return RAW_SCORES;
+  const glossary = result.glossary ? `, with the glossary ${result.glossary.name}` : "";
+  return `The scores are of what the endpoint serves${glossary}.`;
+}
+
+function termsUsed({ terms }: System): string {
+  if (!terms) return NONE;
+  return terms.total ? `${count(terms.used)} of ${count(terms.total)} (${percent(terms.share)})` : "None occurs";
+}
+
+function Warnings({ systems }: { systems: System[] }) {
+  const models = systems.filter((system) => system.warning_counts);
+  const codes = [...new Set(models.flatMap((system) => Object.keys(system.warning_counts!)))];
+  if (!codes.length) return null;
+  const column = (system: System): Column<string> => ({
+    head: system.name,
+    as: ["number"],
+    cell: (code) => count(system.warning_counts![code] ?? 0),
+  });
+  return (
+    <Card title="Warnings" about="How often the translations came with each." flush>
+      <Table
+        label="Warnings by system"
+        rows={codes}
+        rowKey={(code) => code}
+        columns={[{ head: "Warning", cell: title }, ...models.map(column)]}
+      />
+    </Card>
   );
 }
 
@@ -205,6 +241,11 @@ function Sentences({ job, systems }: { job: string; systems: System[] }) {
               <Badge tone={alone || !gain(row) ? "plain" : gain(row) > 0 ? "good" : "bad"}>
                 {(alone ? fixed : signed)(gain(row))} chrF
               </Badge>
+              {[...new Set(row.warnings?.[n])].map((code) => (
+                <Badge key={code} tone="warn">
+                  {title(code)}
+                </Badge>
+              ))}
               <span className="hint">Line {count(row.line)}</span>
             </div>
             <Lines>

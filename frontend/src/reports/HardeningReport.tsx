@@ -9,7 +9,7 @@ export function HardeningReport({ report }: { report: Hardening }) {
   return (
     <Card
       title="Hardening"
-      about={`BLEU on ${report.corpus}, under ${words(report.attack.kind)}. A control is tuned as long, without it.`}
+      about={`Raw BLEU on ${report.corpus}, under ${words(report.attack.kind)}. A control is tuned as long, without it.`}
       flush
     >
       <Table

@@ -14,7 +14,7 @@ export function WorstSentences({ job }: { job: string }) {
   return (
     <SentenceList
       title="Worst sentences"
-      about="The most harm from the least change comes first."
+      about="The most harm from the least change comes first, judged by the raw model's output."
       query={useQuery(rowsQuery<AttackedSentence>(job, "examples.jsonl"))}
       rank={severity}
       texts={(row) => [row.source, row.perturbed, row.clean_output, row.attacked_output]}
@@ -43,6 +43,7 @@ function Attacked({ row }: { row: AttackedSentence }) {
         <Lines>
           <Line label="Output" text={clean} mark="del" />
           <Line label="Became" text={attacked} />
+          {row.served_attacked_output != null && <Line label="Served" text={row.served_attacked_output} />}
           <Line label="Reference" text={row.reference} />
         </Lines>
       </div>

@@ -4,9 +4,12 @@ import json
 
 import pytest
 import torch
+from sacrebleu import corpus_bleu
 
+import tolmach
 from tests.ml.training_runs import stop_at
 from tests.support import toys
+from tolmach.cli.attack_summaries import attack_summary
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.checkpoints.folder import WEIGHTS
@@ -86,6 +89,27 @@ def test_noise_reports_each_kind_and_mixes_them_in_its_headline(attack):
     assert run.all(Progressed)[-1].fraction == 1
 
 
+def test_noise_is_scored_as_served_too_and_a_search_stays_raw(attack, runner, victim):
+    sentences = pairs(4020)[4000:]
+    segments = [(f"{a} {b}", f"{x} {y}") for (a, x), (b, y) in zip(sentences[::2], sentences[1::2], strict=True)]
+    runner.add_corpus("doubled", segments)
+    run = attack({"kind": "noise", "kinds": ["all_capitals", "swapped_letters"]}, data={"test": "doubled"})
+    served, translator = run.result["served"], tolmach.load_translator(victim.folder)
+    for side, source in {"clean": "source", "attacked": "perturbed"}.items():
+        outputs = [translation["text"] for translation in translator.translate([row[source] for row in rows(run)])]
+        assert outputs == [row[f"served_{side}_output"] for row in rows(run)]
+        assert served[side]["bleu"] == pytest.approx(corpus_bleu(outputs, [[target for _, target in segments]]).score)
+    assert served["clean"]["bleu"] > run.result["clean"]["bleu"] + 10
+    assert served["corpus_decrease"]["bleu"] == 1 - served["attacked"]["bleu"] / served["clean"]["bleu"]
+    assert [figures["served"]["clean"] for figures in run.result["by_kind"].values()] == [served["clean"]] * 2
+    scores = f"{served['clean']['bleu']:.1f} to {served['attacked']['bleu']:.1f}"
+    assert f"As served, BLEU went from {scores}" in attack_summary(run.result)
+
+    searched = attack({"kind": "gradient", "max_edits": 1, "verify": 1})
+    assert (searched.result["served"], rows(searched)[0]["served_attacked_output"]) == (None, None)
+    assert "SERVED" not in attack_summary(searched.result)
+
+
 def test_a_suite_has_a_curve_for_each_method_and_the_worst_case_of_each_sentence(attack):
     run = attack({"kind": "suite", "max_edits": [2, 1], "rates": [0.1, 0.6], "verify": 2}, search={"beam_size": 1})
     curve = run.result["curve"]
@@ -95,6 +119,8 @@ def test_a_suite_has_a_curve_for_each_method_and_the_worst_case_of_each_sentence
             weak["source_chrf"] > strong["source_chrf"],
             weak["relative_decrease"] < strong["relative_decrease"],
         ) == (True, True)
+    assert [bool(figures["served"]) for figures in (*curve, run.result)] == [True] * 2 + [False] * 5
+    assert "SERVED BLEU" in attack_summary(run.result)
     assert run.result["success_rate"] >= max(point["success_rate"] for point in curve)
     assert (len(run.result["by_kind"]), run.all(Progressed)[-1].fraction) == (4, 1)
 

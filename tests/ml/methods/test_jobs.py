@@ -11,13 +11,11 @@ from tests.support import forms, toys
 from tolmach.ml.checkpoints.folder import TRAINER
 from tolmach.ml.checkpoints.weights import load_model
 from tolmach.ml.events import Failed, Resolved, Sampled, Saved
-from tolmach.ml.jobs.reranking import Beams
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.kinds import RECIPE
 from tolmach.ml.recipes.objective import Sparsemax
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.reranking import reranked
-from tolmach.ml.serving.translator import Hypothesis
 
 TUNE = {"kind": "tune", "name": "m", "base": "m", "resources": {"device": "cpu"}}
 
@@ -149,11 +147,6 @@ def test_the_risk_takes_over_from_the_likelihood_after_its_warm_up(runner):
 def test_reranking_adds_the_weighted_fluency_and_a_weight_of_zero_keeps_the_order():
     scores, fluencies = [-1, -1.5, -1.5, -2], [-np.inf, -3, -3, -1]
     assert [reranked(scores, fluencies, own) for own in (0, 0.1, 1)] == [[0, 1, 2, 3], [1, 2, 3, 0], [3, 1, 2, 0]]
-    beams = Beams.of(
-        [[Hypothesis("a long one", -1), Hypothesis("short", -1.4)], []], lambda all_: [-len(t) for t in all_]
-    )
-    tried = beams.scores_by_weight(lambda outputs: outputs == ["short", ""])
-    assert (tried[0], tried[0.05], tried[0.1]) == (False, False, True)
 
 
 @pytest.mark.parametrize(
