@@ -1,129 +1,134 @@
 """Merging a passage's translated sentences with all that the model did not see: tags, codes and the text between.
 
-Each inline element goes around the run of words that stands most for the words that it held. Children are placed
-within their parent and apart from each other, so the result is well formed whatever the model wrote.
+There are three steps. The translation is cut into units, the tags are arranged among them as `placement` says, and
+each space between two units is put on the right side of the tags that stand there.
 """
 
-from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.hypotheses import Hypothesis
-from tolmach.ml.translation.passages import Closing, Code, Element, Fragment, Item, Passage, Range, Skeleton, Text
-from tolmach.ml.translation.words import Matrix, Word, needs_space
+from tolmach.ml.translation.passages import (
+    Closing,
+    Code,
+    Element,
+    Fragment,
+    Item,
+    Opening,
+    Passage,
+    Range,
+    Skeleton,
+    Text,
+)
+from tolmach.ml.translation.placement import Unit, place_children
+from tolmach.ml.translation.words import Word, needs_space
 
 WriteMarkup = Callable[[Skeleton], str]
 
-_BELONGS = 0.5  # of a word's alignment, to count as inside an element
-_PROTECTED = 3.0  # the gain of a protected span inside its element, which outweighs a few doubtful words
-_FIXED = 1e4  # of text between sentences, which nothing outweighs
+_SPACE = Fragment("translation", " ")
 
 
-@dataclass(slots=True)
-class _Unit:
-    """A word of a translated sentence, or text between sentences, which is copied."""
+class _Tag(NamedTuple):
+    """Markup between two units, and the side of it on which a space goes if there is one between them."""
 
-    space: list[Fragment]
-    content: list[Fragment]
-    segment: Range  # its sentence, or its own range
-    word: Word | None = None
-    hypothesis: Hypothesis | None = None
-
-    @property
-    def copied_range(self) -> Range | None:
-        if self.word is None:
-            return self.segment
-        return (self.word.span.start, self.word.span.end) if self.word.span else None
+    kind: Literal["opening", "closing", "lone"]
+    fragments: list[Fragment]
+    space: Literal["before", "after", "both", "within"]
 
 
 def merge(passage: Passage, hypotheses: Sequence[Hypothesis], write_markup: WriteMarkup, wrap: bool) -> list[Fragment]:
     """Return the translated passage. With `wrap`, a sentence that was wrapped over lines has as many again."""
-    merger = _Merger(passage, write_markup, wrap and passage.keeps_wrapping)
-    return merger.merge(hypotheses)
+    units = _UnitCutter(passage, write_markup, wrap and passage.keeps_wrapping).cut(hypotheses)
+    if not passage.root.children:  # as in most
+        return [fragment for unit in units for fragment in (*unit.space, *unit.content)]
+    return _with_spaces(_Arranger(passage, units, write_markup).arrange(), units)
 
 
-def copy_items(items: Sequence[Item] | Iterator[Item], write_markup: WriteMarkup) -> list[Fragment]:
+def copy_items(items: Iterable[Item], write_markup: WriteMarkup) -> list[Fragment]:
     """Return items as the source has them."""
     fragments: list[Fragment] = []
-    for item in items:
-        if isinstance(item, Text):
-            start, text = item.start, item.raw
-            if fragments and fragments[-1].kind == "copy" and (previous := fragments[-1].source):
-                start, text = previous[0], fragments.pop().text + text
-            fragments.append(Fragment("copy", text, (start, item.start + len(item.raw))))
-        elif isinstance(item, Code):
-            fragments.append(Fragment("code", write_markup(item.markup), (item.start, item.end)))
-        elif isinstance(item, Closing):
-            fragments.append(Fragment("closing", write_markup(item.markup), (item.start, item.start)))
+    for is_text, group in groupby(items, key=lambda item: isinstance(item, Text)):
+        if is_text:
+            texts = [item for item in group if isinstance(item, Text)]
+            source = texts[0].start, texts[-1].start + len(texts[-1].raw)
+            fragments.append(Fragment("copy", "".join(text.raw for text in texts), source))
         else:
-            fragments.append(Fragment("opening", write_markup(item.markup), (item.start, item.start)))
+            fragments += (_copy_markup(item, write_markup) for item in group if not isinstance(item, Text))
     return fragments
 
 
-class _Merger:
+def _copy_markup(item: Code | Opening | Closing, write_markup: WriteMarkup) -> Fragment:
+    if isinstance(item, Code):
+        return Fragment("code", write_markup(item.markup), (item.start, item.end))
+    kind: Literal["opening", "closing"] = "closing" if isinstance(item, Closing) else "opening"
+    return Fragment(kind, write_markup(item.markup), (item.start, item.start))
+
+
+class _UnitCutter:
     def __init__(self, passage: Passage, write_markup: WriteMarkup, wrap: bool) -> None:
         self._passage, self._write_markup, self._wrap = passage, write_markup, wrap
-        self._units: list[_Unit] = []
-        self._owned: dict[int, list[int]] = {}  # the copied units directly within each element, by its first item
-        self._output: list[Fragment] = []
+        self._units: list[Unit] = []
 
-    def merge(self, hypotheses: Sequence[Hypothesis]) -> list[Fragment]:
+    def cut(self, hypotheses: Sequence[Hypothesis]) -> list[Unit]:
         position = 0
         for hypothesis in hypotheses:
-            self._add_copy(position, hypothesis.source.start)
-            self._add_sentence(hypothesis, follows_sentence=0 < position == hypothesis.source.start)
-            position = hypothesis.source.end
+            source = hypothesis.source
+            if self._passage.has_tag_within(source.start, source.end) and _is_unchanged(hypothesis):
+                continue  # a copy has each tag in its exact place, even within a word
+            self._add_copy(position, source.start)
+            self._add_sentence(hypothesis, follows_sentence=0 < position == source.start)
+            position = source.end
         self._add_copy(position, len(self._passage.text))
-
-        root = self._passage.root
-        if not root.children:  # as in most
-            return [fragment for unit in self._units for fragment in (*unit.space, *unit.content)]
-        for index, unit in enumerate(self._units):
-            if copied := unit.copied_range:
-                self._owned.setdefault(_innermost(root, copied).first_item, []).append(index)
-        self._write_within(root, 0, len(self._units))
-        return self._output
+        return self._units
 
     def _copy(self, start: int, end: int) -> list[Fragment]:
         return copy_items(self._passage.content(start, end), self._write_markup)
 
-    def _add_copy(self, start: int, end: int) -> None:
-        """Cut it at each tag, so that the tag keeps its exact place."""
+    def _cut_at_tags(self, start: int, end: int) -> list[Range]:
         boundaries = self._passage.boundaries
         cuts = boundaries[bisect_right(boundaries, start) : bisect_left(boundaries, end)]
-        for first, last in pairwise([start, *cuts, end]):
-            if first < last:
-                self._units.append(_Unit([], self._copy(first, last), (first, last)))
+        return [(first, last) for first, last in pairwise([start, *cuts, end]) if first < last]
+
+    def _add_copy(self, start: int, end: int) -> None:
+        self._units += (Unit([], self._copy(*part), part, copied=part) for part in self._cut_at_tags(start, end))
 
     def _add_sentence(self, hypothesis: Hypothesis, follows_sentence: bool) -> None:
         source, words = hypothesis.source, hypothesis.words
         segment, breaks = (source.start, source.end), self._line_breaks(hypothesis)
         for index, word in enumerate(words):
-            space = word.space if index else ""
+            is_spaced = index and not (self._parts_words(word) or self._parts_words(words[index - 1]))
+            space = word.space if is_spaced else ""
             # A script without spaces has none between its sentences either, but the other language may want one.
             if not index and follows_sentence and not needs_space(self._passage.text[source.start - 1], source.text):
                 space = " " * needs_space(self._units[-1].content[-1].text, word.text)
             spaces = breaks.get(index) or ([Fragment("translation", space)] if space else [])
-            self._units.append(_Unit(spaces, self._content(word, hypothesis), segment, word, hypothesis))
+            for content, copied in self._contents(word, hypothesis):
+                self._units.append(Unit(spaces, content, segment, copied, word, hypothesis))
+                spaces = []
 
-    def _content(self, word: Word, hypothesis: Hypothesis) -> list[Fragment]:
-        if word.span and word.span.replacement:
-            term = word.span.replacement
-            if hypothesis.source.case == "upper":
-                term = term.upper()
-            elif word is hypothesis.words[0] and hypothesis.source.text[0].isupper() and term.split()[0].islower():
-                term = term[0].upper() + term[1:]
-            return [Fragment("translation", term, self._passage.source_range(word.span.start, word.span.end))]
-        if word.span:
-            return self._copy(word.span.start, word.span.end)
+    def _parts_words(self, word: Word) -> bool:
+        """Return whether it is a lone tag that did the work of a space in the source, as in `one<br/>two`."""
+        if word.span is None or word.span.kind != "tag" or word.span.start == 0:
+            return False
+        text = self._passage.text
+        before, after = text[word.span.start - 1], text[word.span.end : word.span.end + 1]
+        return before.isalnum() and after.isalnum() and needs_space(before, after)
+
+    def _contents(self, word: Word, hypothesis: Hypothesis) -> list[tuple[list[Fragment], Range | None]]:
+        """Return the content of each of the word's units, with the range of the passage that it is tied to."""
+        passage, span = self._passage, word.span
+        if span and span.replacement:
+            term = Fragment("translation", _cased_term(word, hypothesis), passage.source_range(span.start, span.end))
+            return [([term], None if passage.has_tag_within(span.start, span.end) else (span.start, span.end))]
+        if span:
+            return [(self._copy(*part), part) for part in self._cut_at_tags(span.start, span.end)]
         if word.alignment is None:
-            return [Fragment("translation", word.text)]
+            return [([Fragment("translation", word.text)], None)]
         original = hypothesis.source.words[int(word.alignment.argmax())]
-        return [Fragment("translation", word.text, self._passage.source_range(original.start, original.end))]
+        return [([Fragment("translation", word.text, passage.source_range(original.start, original.end))], None)]
 
     def _line_breaks(self, hypothesis: Hypothesis) -> dict[int, list[Fragment]]:
         """Return the source's line breaks with their indents, by the words before which they now come."""
@@ -149,141 +154,140 @@ class _Merger:
                 breaks[seam] = self._copy(space_start, word.start)
         return breaks
 
-    def _write_within(self, parent: Element, start: int, end: int) -> None:
-        """Write the units in a range. A protected span stays in its own element, wherever the model has put it."""
-        owed = dict.fromkeys(self._owned.get(parent.first_item, ()))
 
-        def write_units(first: int, last: int) -> None:
-            for index in range(first, last):
-                unit = self._units[index]
-                if unit.copied_range is None or index in owed:
-                    owed.pop(index, None)
-                    self._write_space(index)
-                    self._output += unit.content
+def _is_unchanged(hypothesis: Hypothesis) -> bool:
+    words, originals = hypothesis.words, hypothesis.source.words
+    return len(words) == len(originals) and all(
+        word.span == original.span and not word.span.replacement if word.span else word.text == original.text
+        for word, original in zip(words, originals, strict=True)
+    )
 
-        def write_displaced(before: int) -> None:
-            for index in [index for index in owed if index < before]:
-                del owed[index]
-                self._output += [Fragment("translation", " "), *self._units[index].content]
-                if before < len(self._units) and (word := self._units[before].word) and not word.is_punctuation:
-                    self._units[before].space = self._units[before].space or [Fragment("translation", " ")]
 
-        for first, last, index in self._places(parent.children, start, end):
-            write_units(start, first)
-            self._write_element(parent.children[index], first, last)
-            write_displaced(last)
-            start = last
-        write_units(start, end)
-        write_displaced(len(self._units))
+def _cased_term(word: Word, hypothesis: Hypothesis) -> str:
+    term = word.span.replacement if word.span else word.text
+    if hypothesis.source.case == "upper":
+        return term.upper()
+    if word is hypothesis.words[0] and hypothesis.source.text[0].isupper() and term.split()[0].islower():
+        return term[0].upper() + term[1:]
+    return term
 
-    def _write_element(self, element: Element, start: int, end: int) -> None:
-        items, text = self._passage.items, self._passage.text
-        if start < end:
-            self._write_space(start)
-            self._output += copy_items([items[element.first_item]], self._write_markup)
-            self._write_within(element, start, end)
-            self._output += copy_items([items[element.last_item]], self._write_markup)
+
+class _Arranger:
+    """Puts tags and units in order. What is copied stays in the element that held it, wherever the model has put it."""
+
+    def __init__(self, passage: Passage, units: list[Unit], write_markup: WriteMarkup) -> None:
+        self._passage, self._units, self._write_markup = passage, units, write_markup
+        self._output: list[Unit | _Tag] = []
+        # Both are by an element's first item.
+        self._copies = defaultdict[int, deque[int]](deque)  # the copied units directly within it, until they are output
+        self._holds_copies = set[int]()  # at any depth
+        for index, unit in enumerate(units):
+            if unit.copied:
+                ancestors = [element.first_item for element in _elements_around(passage.root, unit.copied)]
+                self._copies[ancestors[-1]].append(index)
+                self._holds_copies.update(ancestors)
+
+    def arrange(self) -> list[Unit | _Tag]:
+        self._add_content(self._passage.root, 0, len(self._units))
+        return self._output
+
+    def _add_content(self, parent: Element, start: int, end: int) -> None:
+        copies = self._copies[parent.first_item]
+        for place in place_children(parent, self._units, start, end):
+            self._add_units(copies, start, place.start)
+            self._add_element(parent.children[place.child], place.start, place.end)
+            start = place.end
+        self._add_units(copies, start, end)
+        self._output += (self._units[index] for index in copies)
+
+    def _add_units(self, copies: deque[int], start: int, end: int) -> None:
+        """Add the words in a range, and the element's own copies up to its end, also those that lie before it."""
+        while copies and copies[0] < start:
+            self._output.append(self._units[copies.popleft()])
+        for index in range(start, end):
+            if copies and copies[0] == index:
+                self._output.append(self._units[copies.popleft()])
+            elif self._units[index].copied is None:
+                self._output.append(self._units[index])
+
+    def _add_element(self, element: Element, start: int, end: int) -> None:
+        if start == end and element.first_item not in self._holds_copies:
+            self._output.append(self._without_words(element))
             return
-        # No word is left for it. If it held only a part of one, that is translated elsewhere.
-        own_items = items[element.first_item : element.last_item + 1]
-        is_within_word = text[max(element.start - 1, 0) : element.start + 1].isalnum() and element.start > 0
-        is_within_word |= text[element.end - 1 : element.end + 1].isalnum() and element.end < len(text)
-        if is_within_word and text[element.start : element.end].isalpha() and element.first_item not in self._owned:
-            own_items = [item for item in own_items if not isinstance(item, Text)]
-        space_before, space_after = (
-            text[element.start - 1 : element.start].isspace(),
-            text[element.end : element.end + 1].isspace(),
+        opening, closing = copy_items(
+            [self._passage.items[element.first_item], self._passage.items[element.last_item]], self._write_markup
         )
-        in_sentence = start < len(self._units) and self._units[start].word is not None
-        if in_sentence and space_before and space_after and self._units[start].space:
-            self._output.append(Fragment("translation", " "))
-        elif in_sentence and space_before:
-            self._write_space(start)
-        self._output += copy_items(own_items, self._write_markup)
+        # A space goes outside the element, unless the source had it only inside.
+        is_space_inside = self._spaces_at(element.start) == (False, True)
+        self._output.append(_Tag("opening", [opening], "after" if is_space_inside else "before"))
+        self._add_content(element, start, end)
+        is_space_inside = self._spaces_at(element.end) == (True, False)
+        self._output.append(_Tag("closing", [closing], "before" if is_space_inside else "after"))
 
-    def _write_space(self, index: int) -> None:
-        """The space before a word goes outside the tags that open there, and is written once."""
-        self._output += self._units[index].space
-        self._units[index].space = []
+    def _without_words(self, element: Element) -> Unit | _Tag:
+        """Return a lone tag, or an element for which no word is left. That keeps its source text where it can."""
+        text, items = self._passage.text, self._passage.items[element.first_item : element.last_item + 1]
+        held = text[element.start : element.end]
+        if held.isspace():
+            return _Tag("lone", copy_items(items, self._write_markup), "within")
+        edges = (edge for edge in (element.start, element.end) if 0 < edge < len(text))
+        is_part_of_word = any(text[edge - 1 : edge + 1].isalnum() for edge in edges)
+        if any(map(str.isalpha, held)) and not is_part_of_word and not any(map(str.isdigit, held)):
+            return Unit([_SPACE], copy_items(items, self._write_markup), (element.start, element.end))
+        # What it held is in the translation already, and a number or a part of a word must not come twice.
+        tags = copy_items((item for item in items if not isinstance(item, Text)), self._write_markup)
+        follows_space, precedes_space = self._spaces_at(element.start)[0], self._spaces_at(element.end)[1]
+        return _Tag("lone", tags, "after" if not follows_space else "both" if precedes_space else "before")
 
-    def _places(self, elements: Sequence[Element], start: int, end: int) -> list[tuple[int, int, int]]:
-        """Return the first unit, the end and the index of each element, in the order of the output.
-
-        The element that is surest of its words chooses first.
-        """
-        gains = [self._gains(element, start, end) for element in elements]
-        sureness = [best_run(own)[2] if len(own) else -np.inf for _, own in gains]
-        is_free, places = np.ones(end - start, bool), list[tuple[int, int, int]]()
-        for index in sorted(range(len(elements)), key=lambda index: -sureness[index]):
-            offset, own = gains[index]
-            room = is_free[offset - start : offset - start + len(own)]
-            if (room & (own >= -_BELONGS)).any():
-                first, last, _ = best_run(np.where(room, own, -_FIXED * (len(own) + 1)))
-                room[first:last] = False
-                insort(places, (offset + first, offset + last, index))
-
-        placed, earliest = {index for _, _, index in places}, start
-        for index, element in enumerate(elements):  # those without words keep their order
-            if index not in placed:
-                seam = min(max(self._seam(element), earliest), end)
-                around = bisect_left(places, (seam,)) - 1
-                if around >= 0 and seam < places[around][1]:
-                    first, last, other = places[around]
-                    seam = first if index < other and first >= earliest else last
-                insort(places, (seam, seam, index))
-                earliest = seam
-        return places
-
-    def _gains(self, element: Element, start: int, end: int) -> tuple[int, Matrix]:
-        """Return how much each unit of a range belongs inside, and where that range begins, within start and end."""
-        first = bisect_right(self._units, element.start, start, end, key=lambda unit: unit.segment[1])
-        last = bisect_left(self._units, element.end, start, end, key=lambda unit: unit.segment[0])
-        gains: list[float] = []
-        hypothesis, inside = None, np.zeros(0, bool)
-        for unit in self._units[first:last] if element.start < element.end else ():
-            if unit.hypothesis and unit.hypothesis is not hypothesis:
-                hypothesis = unit.hypothesis
-                inside = np.array(
-                    [word.end > element.start and word.start < element.end for word in hypothesis.source.words]
-                )
-            if unit.word is None:
-                gains.append(_FIXED)
-            elif copied := unit.copied_range:
-                gains.append(_PROTECTED if element.start <= copied[0] and copied[1] <= element.end else -_PROTECTED)
-            elif not inside.any():
-                gains.append(-_PROTECTED)
-            else:
-                share = inside.all() if unit.word.alignment is None else unit.word.alignment[inside].sum()
-                gains.append(float(share) - _BELONGS)
-        return first, np.array(gains, np.float64)
-
-    def _seam(self, element: Element) -> int:
-        """Return the unit before which an element without words goes: beside the word that it touched."""
-        first = bisect_right(self._units, element.start, key=lambda unit: unit.segment[1])
-        if first == len(self._units) or self._units[first].segment[0] >= element.start:
-            return first
-        hypothesis = self._units[first].hypothesis
-        assert hypothesis is not None  # text between sentences is cut at every tag
-        source_words, words = hypothesis.source.words, hypothesis.words
-        previous = bisect_left(source_words, element.start, key=lambda word: word.start) - 1
-        following = min(bisect_right(source_words, element.end, key=lambda word: word.end), len(source_words) - 1)
-        scores = np.zeros(len(words) + 1)
-        for index, word in enumerate(words):
-            if word.alignment is not None:
-                scores[index + 1] += word.alignment[previous] * (
-                    2 if source_words[previous].end >= element.start else 1
-                )
-                scores[index] += word.alignment[following] * (2 if source_words[following].start <= element.end else 1)
-        for index, (left, right) in enumerate(pairwise(words), 1):
-            if not right.space and (left.text[-1] + right.text[0]).strip(".,").isdigit() and index + 1 < len(words):
-                scores[index] = -1  # not within `3.5`
-        return first + int(scores.argmax())
+    def _spaces_at(self, position: int) -> tuple[bool, bool]:
+        """Return whether the source has white space just before a position, and just after it."""
+        text = self._passage.text
+        return text[max(position - 1, 0) : position].isspace(), text[position : position + 1].isspace()
 
 
-def _innermost(element: Element, copied: Range) -> Element:
-    """Return the deepest element that holds the whole range."""
+def _elements_around(element: Element, copied: Range) -> Iterator[Element]:
+    """Yield the elements that hold the whole range, the outermost first."""
     while True:
+        yield element
         index = bisect_left(element.children, copied[1], key=lambda child: child.end)
         if index == len(element.children) or element.children[index].start > copied[0]:
-            return element
+            return
         element = element.children[index]
+
+
+def _with_spaces(arranged: list[Unit | _Tag], units: list[Unit]) -> list[Fragment]:
+    predecessors = {unit: previous for previous, unit in pairwise([None, *units])}
+    fragments: list[Fragment] = []
+    tags: list[_Tag] = []
+    previous = None
+    for part in arranged:
+        if isinstance(part, _Tag):
+            tags.append(part)
+            continue
+        is_in_order = part in predecessors and predecessors[part] is previous
+        fragments += _tags_and_space(tags, part.space if is_in_order else _new_space(previous, part))
+        fragments += part.content
+        previous, tags = part, []
+    return fragments + _tags_and_space(tags, [])
+
+
+def _new_space(left: Unit | None, right: Unit) -> list[Fragment]:
+    """Return the space between two units that the model did not write side by side."""
+    if left is None or any(unit.copied and not unit.word for unit in (left, right)):
+        return []  # text between sentences has its own
+    if right.space or (right.word and right.word.is_punctuation):
+        return right.space
+    return [_SPACE] if needs_space(left.content[-1].text, right.content[0].text) else []
+
+
+def _tags_and_space(tags: list[_Tag], space: list[Fragment]) -> list[Fragment]:
+    """Return the tags between two units with the space among them. The pairs have their way before the lone tags."""
+    parts = [tag.fragments for tag in tags]
+    if space and not any(tag.space == "within" for tag in tags):
+        latest = next((n for n, tag in enumerate(tags) if (tag.kind, tag.space) == ("opening", "before")), len(tags))
+        closings = (n + 1 for n in range(latest) if (tags[n].kind, tags[n].space) == ("closing", "after"))
+        position = next((n for n in range(max(closings, default=0), latest) if tags[n].space != "after"), latest)
+        if position < latest and tags[position].space == "both":
+            parts.insert(position + 1, [_SPACE])
+        parts.insert(position, space)
+    return [fragment for part in parts for fragment in part]

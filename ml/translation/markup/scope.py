@@ -11,8 +11,9 @@ from babel import Locale, UnknownLocaleError
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.text.identification import Evidence
 from tolmach.ml.text.languages import closeness, english_name, primary, probability_of
-from tolmach.ml.translation.markup.tree import Characters, Element, has_letters
+from tolmach.ml.translation.markup.tree import Characters, Element
 from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.words import has_letters
 
 _LANGUAGE_ATTRIBUTES = ("xml:lang", "lang")  # the first wins
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8}){0,6}")
@@ -137,7 +138,7 @@ def _roots(element: Element) -> Iterator[Element]:
         children = [
             child
             for child in element.children
-            if has_letters(child.text) and not (isinstance(child, Element) and child.name == "head")
+            if has_letters(child.text) and not (isinstance(child, Element) and child.name in {"head", "title"})
         ]
         if len(children) != 1 or isinstance(children[0], Characters):
             yield from (child for child in element.children if isinstance(child, Element) and child.name == "html")

@@ -6,11 +6,13 @@ so the text around an element tells the rest.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from tolmach.ml.translation.markup.scope import TagNames
-from tolmach.ml.translation.markup.tree import Characters, Element, Node, has_letters
+from tolmach.ml.translation.markup.tree import Characters, Element, Node
 from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.words import has_letters
 
 _BARS = "|¦｜·•‧∙"  # which part labels, and are never within a sentence
 _SEPARATOR = rf"(?:[{_BARS}]|\s[-–—/>›»→]\s)"
@@ -50,6 +52,7 @@ class _Marker:
             self._mark_xml(element.children, is_in_sentence)
         elif not is_in_sentence:
             self._mark_labels(element.children)
+            element.children = list(_with_separators_apart(element.children))
         for run in _inline_runs(element.children):
             self._mark_lone_breaks(run)
 
@@ -66,12 +69,14 @@ class _Marker:
             node.is_block |= isinstance(node, Characters) or node not in self._non_splitting
 
     def _mark_lone_breaks(self, run: Sequence[Node]) -> None:
-        """A lone tag that is all that parts some text from a capital is a line break or the like."""
+        """A lone tag that is all that parts some text from a capital is a break. One after a comma is no word."""
         for before, node, after in zip(run, run[1:], run[2:], strict=False):
             if isinstance(node, Element) and not node.children and node.is_word is None:
                 ends_text = before.text[-1:].isalnum() or before.text.endswith((*_SENTENCE_ENDS, ","))
                 if ends_text and after.text[:1].isupper():
                     self._make_block(node)
+                elif before.text.endswith((",", ";")) and after.text[:1].isspace():
+                    node.is_word = False
 
     def _mark_xml(self, nodes: Sequence[Node], is_in_sentence: bool) -> None:
         if not (is_in_sentence or _has_own_text(nodes)):
@@ -125,6 +130,25 @@ def _link_labels(run: Sequence[Node]) -> Iterator[Node]:
         ends_apart = separator_after or not has_letters(after) or after.lstrip().startswith(_SENTENCE_ENDS)
         if starts_apart and ends_apart and (len(links) > 1 or separator_before or separator_after):
             yield from (run[index] for index in links)
+
+
+def _with_separators_apart(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Yield the nodes with a separator beside a label cut off the text that it leads to, as in `> Red boots`."""
+    is_label = [False, *(node.is_block and _is_link(node) for node in nodes), False]
+    for index, node in enumerate(nodes):
+        if not isinstance(node, Characters) or node.is_block:
+            yield node
+            continue
+        leading = _STARTS_WITH_SEPARATOR.match(node.text) if is_label[index] else None
+        if leading:
+            separator, node = node.split(leading.end())
+            yield replace(separator, is_block=True)
+        trailing = _ENDS_WITH_SEPARATOR.search(node.text, len(node.text) - _CONTEXT) if is_label[index + 2] else None
+        if trailing:
+            node, separator = node.split(trailing.start())
+            yield from (node, replace(separator, is_block=True))
+        else:
+            yield node
 
 
 def _other_labels(run: Sequence[Node]) -> Iterator[Node]:

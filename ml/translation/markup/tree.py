@@ -45,6 +45,21 @@ class Characters:
     def __post_init__(self) -> None:
         self.text = "".join(item.text if isinstance(item, Text) else CODE for item in self.items)
 
+    def split(self, position: int) -> tuple["Characters", "Characters"]:
+        """Return the two parts on either side of a position in `text`. No escape is cut."""
+        before, after = list[Text | Code](), list[Text | Code]()
+        for item in self.items:
+            length = len(item.text) if isinstance(item, Text) else 1
+            if isinstance(item, Text) and item.text == item.raw and 0 < position < length:
+                head, tail = item.text[:position], item.text[position:]
+                before.append(Text(head, head, item.start))
+                after.append(Text(tail, tail, item.start + position))
+            else:
+                (before if position > 0 else after).append(item)
+            position -= length
+        cut = after[0].start - self.items[0].start if after else len(self.raw)
+        return Characters(self.raw[:cut], before), Characters(self.raw[cut:], after)
+
 
 @dataclass(slots=True, eq=False)
 class Element:
@@ -134,7 +149,3 @@ class TreeBuilder:
         while self.depth > 1:
             self.close_current("", end)
         self.close_current(self.current.end_tag, end)
-
-
-def has_letters(text: str) -> bool:
-    return any(map(str.isalpha, text))
