@@ -36,6 +36,7 @@ class Checker:
     alphabet: Alphabet
     source_language: str  # a primary tag, such as `de`
     target_language: str
+    reads_capitals: bool  # the model was trained on nothing else, so they make no acronym
 
     def check(self, candidate: Candidate, source: SourceSentence) -> Hypothesis:
         ids = _without_loop(candidate.ids)
@@ -89,7 +90,10 @@ class Checker:
         for number in find_numbers(source.masked):
             as_written -= set(range(number.start, number.end))
         matches = (match for match in _VERBATIM.finditer(source.masked) if match.start() in as_written)
-        return [match for match in matches if not (match[0].isalpha() and self.alphabet.knows(match[0]))]
+        return [match for match in matches if not (match[0].isalpha() and self._is_ordinary(match[0]))]
+
+    def _is_ordinary(self, word: str) -> bool:
+        return self.reads_capitals or self.alphabet.knows(word)
 
     def _check_verbatim(self, hypothesis: Hypothesis, output: str, numbers: NumberCheck) -> None:
         """What lies within a term has rightly given way to the term's translation."""

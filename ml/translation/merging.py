@@ -121,7 +121,7 @@ class _UnitCutter:
         """Return the content of each of the word's units, with the range of the passage that it is tied to."""
         passage, span = self._passage, word.span
         if span and span.replacement:
-            term = Fragment("translation", _cased_term(word, hypothesis), passage.source_range(span.start, span.end))
+            term = Fragment("translation", span.replacement, passage.source_range(span.start, span.end))
             return [([term], None if passage.has_tag_within(span.start, span.end) else (span.start, span.end))]
         if span:
             return [(self._copy(*part), part) for part in self._cut_at_tags(span.start, span.end)]
@@ -161,15 +161,6 @@ def _is_unchanged(hypothesis: Hypothesis) -> bool:
         word.span == original.span and not word.span.replacement if word.span else word.text == original.text
         for word, original in zip(words, originals, strict=True)
     )
-
-
-def _cased_term(word: Word, hypothesis: Hypothesis) -> str:
-    term = word.span.replacement if word.span else word.text
-    if hypothesis.source.case == "upper":
-        return term.upper()
-    if word is hypothesis.words[0] and hypothesis.source.text[0].isupper() and term.split()[0].islower():
-        return term[0].upper() + term[1:]
-    return term
 
 
 class _Arranger:

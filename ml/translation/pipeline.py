@@ -83,13 +83,14 @@ class Pipeline:
 
     def _translate(self, sentences: list[Sentence], options: TextOptions) -> None:
         """Give each sentence its repaired hypotheses."""
-        checker = Checker(self.alphabet, primary(self.languages.source), primary(self.languages.target))
+        source, target = primary(self.languages.source), primary(self.languages.target)
+        checker = Checker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
         Search(self.translator, checker, options.search(), self.has_beam, self.check_cancelled).run(sentences)
         hypotheses = [hypothesis for sentence in sentences for hypothesis in sentence.hypotheses]
         to_align = [hypothesis for hypothesis in hypotheses if needs_alignment(hypothesis, options.alignments)]
         align(to_align, self.attention, self.check_cancelled)
         for hypothesis in hypotheses:
-            repair(hypothesis, self.truecaser)
+            repair(hypothesis, self.truecaser, target)
 
     def _try_in_clauses(self, passages: list[PreparedPassage], preparer: Preparer, options: TextOptions) -> None:
         """Translate the halves of each sentence that was too much for the model, and take them if they are sound."""

@@ -1,9 +1,11 @@
 """Enforcing the constraints on a hypothesis: each protected span exactly once, no broken word, the source's case."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from tolmach.ml.text.letters import capitalize, upper
 from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.casing import Truecaser
@@ -29,7 +31,8 @@ def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
     return any(fault.code == "unwritable_word" for fault in hypothesis.faults) or bool(_emphasized(source))
 
 
-def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
+def repair(hypothesis: Hypothesis, truecaser: Truecaser, language: str) -> None:
+    """Change the hypothesis's words in place. `language` is the target's."""
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []
@@ -41,9 +44,9 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser) -> None:
     for span in hypothesis.dropped:
         _insert(hypothesis.words, span, source)
     _follow_ending(hypothesis.words, source)
-    _follow_case(hypothesis.words, source, truecaser)
     if source.spans:
         _follow_spacing(hypothesis.words, source)
+    _follow_case(hypothesis.words, source, truecaser, language)
 
 
 def _replace_broken_words(hypothesis: Hypothesis) -> None:
@@ -118,14 +121,29 @@ def _has_full_stops(word: str) -> bool:
     return not "\u0e00" <= word[-1] <= "\u0eff"
 
 
-def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser) -> None:
+def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser, language: str) -> None:
     written = [CODE if word.span else word.text for word in source.words]
     for word, recased in zip(words, truecaser.recase([word.text for word in words], source.case, written), strict=True):
         word.text = recased
-    emphasized = _emphasized(source)
-    for word in words if emphasized else ():
-        if word.span is None and word.alignment is not None and int(word.alignment.argmax()) in emphasized:
-            word.text = word.text.upper()
+        if word.span and word.span.replacement:
+            term = _cased_term(word.span.replacement, word is words[0], source, language)
+            word.span = replace(word.span, replacement=term)
+
+    ordinary = [word for word in words if word.span is None and word.text.isalpha()]
+    for index in _emphasized(source) if ordinary else ():
+        shares = _shares(ordinary, index, index + 1)
+        for word, share in zip(ordinary, shares, strict=True):
+            if share >= min(_BELONGS, shares.max()):
+                word.text = upper(word.text, language)
+
+
+def _cased_term(term: str, starts_sentence: bool, source: SourceSentence, language: str) -> str:
+    """A term keeps the glossary's case, but in a sentence of capitals and at the start of a sentence."""
+    if source.case == "upper":
+        return upper(term, language)
+    if starts_sentence and source.text[0].isupper() and term.split()[0].islower():
+        return capitalize(term, language)
+    return term
 
 
 def _emphasized(source: SourceSentence) -> set[int]:

@@ -30,6 +30,8 @@ def tokenizer():
 class KeepsCase:
     """A truecaser that changes nothing."""
 
+    only_case = None
+
     def truecase(self, words):
         return list(words), "usual"
 
