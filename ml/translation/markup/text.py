@@ -17,6 +17,7 @@ from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import Encoder, Fragment, Item, Passage, Skeleton, Text
 
 _LINK = "[]"  # the name of Markdown's links and images; BBCode's names have a bracket before them
+_MARKDOWN = frozenset([_LINK, "**", "***"])  # pairs that end with their paragraph
 PLAIN_TEXT = Dialect(
     encoder_for=lambda items: None,
     blocks=frozenset("br dd div dl dt h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul [list [quote [*".split()),
@@ -37,7 +38,6 @@ _TOKEN = re.compile(
       )
     | < (?P<slash>/?) (?P<name> \w [\w:.-]{0,60}+ )
         (?P<attributes> \s [\w:.\s-]{0,100}+ = (?: [^<>/] | /(?!>) | <%[^<>]*+> )*+ )? \s{0,4} (?P<empty>/?) >
-    | \[ (?P<bbcode_slash>/)? (?P<bbcode> [A-Za-z]{1,12} | \* ) (?: = [^\[\]\n]{1,500} )? \] (?(bbcode_slash)|(?!\())
     | (?P<bracket> !?\[ )
     | (?P<link_end> \]\( (?: [^\s()\[\]] | \( [^\s()\[\]]*+ \) )++ (?: [ ] "[^"\n\[\]]*+" )? \) )
     | (?P<bracket_end> \] )
@@ -46,6 +46,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_BBCODE = re.compile(r"\[(?P<slash>/?)(?P<name>[A-Za-z]{1,12}|\*)(?:=[^\[\]\n]{1,500})?\]")
 _OPENS_EMPHASIS = re.compile(r"(?<![A-Za-z0-9/])\*++(?![\s/.,)])")
 _CLOSES_EMPHASIS = re.compile(r"(?<![\s/(])\*++(?![A-Za-z0-9/])")
 _OPENS_LINK = re.compile(r"!\[|(?<![A-Za-z0-9_])\[")  # and not `handlers[name](event)`
@@ -74,9 +75,9 @@ def parse_text(text: str, options: TextOptions, languages: Languages, offset: in
 
 def find_tags(text: str) -> list[Tag]:
     """Return the tags of a text in order. Each start has its end, and no pairs cross."""
-    finder = _TagFinder(text)
-    for token in _TOKEN.finditer(text):
-        finder.read(token)
+    finder, position = _TagFinder(text), 0
+    while token := _TOKEN.search(text, position):
+        position = finder.read(token)
     return finder.finish()
 
 
@@ -115,27 +116,32 @@ class _TagFinder:
         self._text, self._tags = text, list[Tag]()
         self._open_tags, self._open_names = list[Tag](), Counter[str]()
         self._paragraph_start = 0
-        self._has_bbcode_list = "[/list]" in text.lower()
+        # `[b](…)` is BBCode and no link only if the text has `[/b]` too.
+        self._bbcode_names = {tag["name"].lower() for tag in _BBCODE.finditer(text) if tag["slash"]}
+        if "list" in self._bbcode_names:
+            self._bbcode_names.add("*")
 
-    def read(self, token: re.Match[str]) -> None:
+    def read(self, token: re.Match[str]) -> int:
+        """Take a token, and return the position at which to go on."""
+        bbcode = _BBCODE.match(self._text, token.end() - 1) if token["bracket"] else None
+        if bbcode and bbcode["name"].lower() in self._bbcode_names:
+            self._read_bbcode(bbcode)
+            return bbcode.end()
         if token["name"]:
             self._read_angle_brackets(token)
-        elif token["bbcode"] == "*" and self._has_bbcode_list:
-            self._tags.append(Tag("lone", "[*", *token.span()))
-        elif token["bbcode"] and token["bbcode_slash"]:
-            self._close("[" + token["bbcode"].lower(), token)
-        elif token["bbcode"]:
-            self._open("[" + token["bbcode"].lower(), token)
         elif token["bracket"]:
             self._open(_LINK, token)
-        elif token["link_end"] or token["bracket_end"]:
+        elif token["link_end"]:
             self._close(_LINK, token)
+        elif token["bracket_end"] and self._open_tags and self._open_tags[-1].name == _LINK:
+            self._pop()  # mere brackets, which break no other pair
         elif token["stars"]:
             is_closed = _CLOSES_EMPHASIS.match(self._text, token.start()) and self._close(token[0], token)
             if not is_closed and _OPENS_EMPHASIS.match(self._text, token.start()):
                 self._open(token[0], token)
         elif token["blank_line"]:
             self._paragraph_start = token.end()
+        return token.end()
 
     def finish(self) -> list[Tag]:
         while self._open_tags:
@@ -151,6 +157,15 @@ class _TagFinder:
         elif not self._close(name, token):
             self._tags.append(Tag("lone", name, *token.span()))
 
+    def _read_bbcode(self, token: re.Match[str]) -> None:
+        name = "[" + token["name"].lower()
+        if name == "[*":
+            self._tags.append(Tag("lone", name, *token.span()))
+        elif token["slash"]:
+            self._close(name, token)
+        else:
+            self._open(name, token)
+
     def _open(self, name: str, token: re.Match[str]) -> None:
         self._open_tags.append(Tag("start", name, *token.span()))
         self._open_names[name] += 1
@@ -159,14 +174,12 @@ class _TagFinder:
         """Pair the token with the innermost open tag of its name, and return whether they are an element."""
         if not self._open_names[name]:
             return False
-        if token["bracket_end"] and self._open_tags[-1].name != name:  # mere brackets break no other pair
-            return False
         while (start := self._pop()).name != name:
             self._tags += self._unpaired(start)
-        if name == _LINK or token["stars"]:  # Markdown's pairs end with their paragraph
-            is_element = token["stars"] or (token["link_end"] and _OPENS_LINK.match(self._text, start.start))
-            if not is_element or start.start < self._paragraph_start:
-                return False
+        if name == _LINK and not _OPENS_LINK.match(self._text, start.start):
+            return False
+        if name in _MARKDOWN and start.start < self._paragraph_start:
+            return False
         self._tags += [start, Tag("end", name, *token.span())]
         return True
 
