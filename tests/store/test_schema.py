@@ -24,7 +24,7 @@ def test_a_document_of_the_first_revision_keeps_its_warnings(empty_store):
         command.upgrade(schema.alembic_config(connection), "0001")
         first_schema = MetaData()
         first_schema.reflect(connection)
-        fillers = {str: "a", int: 1, float: 1.0, datetime: datetime.now(UTC), dict: ["Line 1: Old."]}
+        fillers = {str: "a", int: 1, float: 1.0, datetime: datetime.now(UTC), object: ["Line 1: Old."]}
         for name in ("keys", "documents"):
             table = first_schema.tables[name]
             row = {column.name: fillers[column.type.python_type] for column in table.columns if not column.nullable}
