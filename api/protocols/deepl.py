@@ -13,7 +13,7 @@ from tolmach.api.protocols.parameters import File, Lenient, checked, parameters,
 from tolmach.api.shapes import Label
 from tolmach.api.translation import glossary_entries
 from tolmach.api.translation.choosing import Choice, offered
-from tolmach.api.translation.document_queue import Documents
+from tolmach.api.translation.document_queue import Documents, warning_fields
 from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text
@@ -240,7 +240,7 @@ def document_status(task: Annotated[DocumentTask, Depends(_document)]) -> dict[s
     if task.state == "failed":
         return {"document_id": task.id, "status": "error", "error_message": task.error}
     return {"document_id": task.id, "status": task.state} | (
-        {"billed_characters": task.characters} if task.state == "done" else {}
+        {"billed_characters": task.characters, **warning_fields(task)} if task.state == "done" else {}
     )
 
 

@@ -14,7 +14,7 @@ from tolmach.api.access import Service
 from tolmach.api.protocols.parameters import File, Lenient, checked, is_json, parameters, translating_key
 from tolmach.api.shapes import Label
 from tolmach.api.translation.choosing import Choice, offered
-from tolmach.api.translation.document_queue import Documents
+from tolmach.api.translation.document_queue import Documents, warning_fields
 from tolmach.api.translation.service import MAX_TEXTS, Translating
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text, text_or
@@ -151,7 +151,7 @@ def list_languages(store: Service) -> list[dict[str, Any]]:
 @router.post("/translate_file")
 async def translate_file(
     request: Request, store: Service, queue: Documents, given: Given, key: Caller
-) -> dict[str, str]:
+) -> dict[str, Any]:
     """Answers when the work is done."""
     wanted = checked(FileRequest, given)
     task, secret = await queue.submit(request, key, wanted.file.name, wanted.file.content, wanted.choice())
@@ -167,7 +167,8 @@ async def translate_file(
         await asyncio.sleep(_POLL_SECONDS)
     queue.result(task)  # which raises if it has failed
     ending = task.name.rpartition(".")[2].lower()
-    return {"translatedFileUrl": str(request.url_for("download_file", name=f"{task.id}-{secret}.{ending}"))}
+    url = request.url_for("download_file", name=f"{task.id}-{secret}.{ending}")
+    return {"translatedFileUrl": str(url), **warning_fields(task)}
 
 
 @router.get("/download_file/{name}")

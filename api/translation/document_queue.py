@@ -256,6 +256,11 @@ class DocumentQueue:
         return self._folder(task) / f"warnings-{task.attempt}.jsonl"
 
 
+def warning_fields(task: DocumentTask) -> dict[str, Any]:
+    """Return what we add to another service's answer about a document, which is nothing if it has no warnings."""
+    return {"warnings": task.warning_details, "warning_counts": task.warning_counts} if task.warning_counts else {}
+
+
 async def _queue(request: Request) -> DocumentQueue:
     queue: DocumentQueue = request.app.state.documents
     return queue

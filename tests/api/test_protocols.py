@@ -190,3 +190,14 @@ def test_deepl_as_weblate_calls_it(service, key):
 def test_deepls_older_clients_send_the_key_beside_the_file(service, key):
     form, files = {"auth_key": key, "target_lang": "EN"}, {"file": ("a.txt", SOURCE.encode())}
     assert "document_key" in httpx.post(f"{service.url}/deepl/v2/document", data=form, files=files, timeout=120).json()
+
+
+def test_a_documents_warnings_are_an_added_field_in_both_protocols(service, libre, key):
+    files = {"file": ("a.txt", " und ".join([SOURCE[:-1]] * 40).encode())}
+    theirs = libre.post("/translate_file", data={"source": "de", "target": "en", "api_key": key}, files=files).json()
+    url, form = f"{service.url}/deepl/v2/document", {"auth_key": key, "target_lang": "EN"}
+    handle = httpx.post(url, data=form, files=files, timeout=120).json()
+    status_url = f"{url}/{handle['document_id']}"
+    status = eventually(lambda: httpx.post(status_url, data=form | handle, timeout=120).json().get("warning_counts"))
+    assert status["cut_in_parts"] == theirs["warning_counts"]["cut_in_parts"] == 1
+    assert theirs["warnings"][0]["line"] == 1

@@ -20,7 +20,7 @@ from tolmach.ml.translation.options import TextOptions
 # Comments and scripts match too, so that no tag within them does.
 _TAGS = re.compile(
     r"""<!--.*?(?:-->|\Z) | <script\b.*?(?:</script|\Z)
-    | <(?P<name>!doctype|\?xml|html|head|meta)(?=[\s>/]) (?: [^<>"'] | "[^"]{0,2000}" | '[^']{0,2000}' ){0,2000}+ >""",
+    | <(?P<name>!doctype|\?xml|html|head|meta)(?=[\s>/]) (?: [^<>"']++ | "[^"]{0,2000}" | '[^']{0,2000}' ){0,60}+ >""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r"""(?P<name>[^\s=<>/"']++)(?:\s*+=\s*+(?P<value>"[^"]*"|'[^']*'|[^\s>]*))?""")
