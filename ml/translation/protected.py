@@ -47,7 +47,7 @@ def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[Protec
             position = start + match.start()
             if code := passage.codes.get(position) if match[0] == CODE else None:
                 spans.append(ProtectedSpan(position, position + 1, "argument" if code.is_word else "tag", code.sample))
-            elif match[0]:
+            elif match[0] and not _continues_word(passage.text, position):
                 spans.append(ProtectedSpan(position, start + match.end(), cast(SpanKind, match.lastgroup)))
     return list(_with_count(passage.text, spans, syntax.count))
 
@@ -86,6 +86,11 @@ def without_invented_syntax(output: str, source: str) -> str:
     while (cleaned := _PROGRAM_SYNTAX.sub(unless_in_source, output)) != output:
         output = cleaned
     return output
+
+
+def _continues_word(text: str, position: int) -> bool:
+    """A pattern sees nothing beyond a tag, and would take the end of `<b>$5</b>/month` for a path."""
+    return position > 0 and text[position] in "/-" and text[position - 1].isalnum() and text[position - 1].isascii()
 
 
 @lru_cache(100)

@@ -38,7 +38,7 @@ _SEAMS = [
 _CLAUSE_ENDS = frozenset(",;:")
 _BRACKETS = {"(": ")", "[": "]", "（": "）"}
 _QUOTE_MARKS = frozenset('"„“”«»')
-_PART_OF_SENTENCE = frozenset("""%‰°.,;:!?¿¡'‘’‚‹›()[]""") | _QUOTE_MARKS
+_PART_OF_SENTENCE = frozenset("""%‰°.,;:!?¿¡'‘’‚()[]""") | _QUOTE_MARKS
 
 
 def split_sentences(text: str, language: str, split: Split, keeps_lines: bool) -> Iterator[Range]:
@@ -204,7 +204,7 @@ def _trailing_edge(words: list[Word]) -> int:
 def _is_ornament(word: Word) -> bool:
     if not word.is_punctuation or word.text in _PART_OF_SENTENCE:
         return False
-    return word.text in "*#/\\_^•·" or unicodedata.category(word.text[0]) in {"So", "Sm", "Pd"}
+    return word.text in "*#/\\_^•·‹›" or unicodedata.category(word.text[0]) in {"So", "Sm", "Pd"}
 
 
 def _lacks_partner(words: list[Word]) -> bool:

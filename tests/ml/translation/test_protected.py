@@ -67,6 +67,8 @@ def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
         ("  -c, -C NUM, --context[=NUM]   show more", "  -c, -C NUM, --context[=NUM]   SHOW MORE"),
         ("usage: git add [<options>] (--all | <path>...)", "USAGE: git add [<options>] (--all | <path>...)"),
         ("Names with “.” are hidden", "NAMES WITH “.” ARE HIDDEN"),
+        ("Only <b>$5</b>/month", "ONLY <b>$5</b>/MONTH"),
+        ("› Red boots", "› RED BOOTS"),
         ("😀 Good day 😀", "😀 GOOD DAY 😀"),
     ],
 )
