@@ -77,9 +77,8 @@ class Truecaser:
         """Return each word of a translation in the case of its source, whose words as written are `source`."""
         if self._is_monolingual:
             return list(words)
-        if self.only_case == "lower" and case == "usual":
-            return self.recaser.with_capital_start(words, source)
-        return self.recaser.recase(words, case, source)
+        recased = self.recaser.recase(words, case, source)
+        return self.recaser.with_capital_start(recased, source) if case == "usual" else recased
 
     @property
     def _is_monolingual(self) -> bool:

@@ -16,7 +16,7 @@ from tolmach.ml.translation.passages import CODE, Range
 from tolmach.ml.translation.protected import without_invented_syntax
 from tolmach.ml.translation.sources import SourceSentence
 from tolmach.ml.translation.warnings import Fault
-from tolmach.ml.translation.words import ProtectedSpan, split_words
+from tolmach.ml.translation.words import ProtectedSpan, Word, split_words
 
 _DIGIT = re.compile(r"\d")
 # Signs that mean the same in every language, and names with capitals or digits within, such as NASA, MP3 and GitHub.
@@ -29,6 +29,7 @@ _SPARE_SPACE = re.compile(r" (?= )| +(?=[.,;:!?)](?: |$))")
 _MAX_PERIOD, _MIN_REPEATS, _MIN_LOOP = 12, 3, 5  # of a loop, in tokens
 _MIN_JUDGED_TOKENS, _MIN_LENGTH_RATIO = 16, 1 / 3  # for an omission
 _MIN_JUDGED_WORDS, _COPIED_SHARE = 2, 0.8  # for a copy
+_MAX_LABEL_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,12 @@ class Checker:
                 hypothesis.add_fault("untranslated")
         if _open_brackets(output) != _open_brackets(source.masked):
             hypothesis.blemishes += 1
+        if (
+            len(source.words) <= _MAX_LABEL_WORDS
+            and _repeats_word(hypothesis.words)
+            and not _repeats_word(source.words)
+        ):
+            hypothesis.blemishes += 1
 
 
 def _without_loop(ids: list[int]) -> list[int]:
@@ -209,6 +216,12 @@ def _is_mostly_copied(hypothesis: Hypothesis) -> bool:
         return False
     written = {word.text for word in hypothesis.words}
     return sum(word in written for word in ordinary) >= _COPIED_SHARE * len(ordinary)
+
+
+def _repeats_word(words: list[Word]) -> bool:
+    """A model that knows only sentences pads a label with its own words, as in `A woman is woman`."""
+    stems = [word.text.lower().removesuffix("s") for word in words if len(word.text) > 2 and word.text.isalpha()]
+    return len(set(stems)) < len(stems)
 
 
 def _open_brackets(text: str) -> int:

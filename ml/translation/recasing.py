@@ -46,9 +46,9 @@ class Recaser:
         return list(words)
 
     def with_capital_start(self, words: Sequence[str], source: Sequence[str]) -> list[str]:
-        """Begin with a capital if the source does. A model of small letters cannot know that."""
+        """Begin with a capital if the source does, unless with a word that the source has in small letters."""
         recased, first = list(words), first_word(words)
-        if words and source[first_word(source)][0].isupper() and words[first].islower():
+        if words and source[first_word(source)][0].isupper() and words[first].islower() and words[first] not in source:
             recased[first] = capitalize(words[first], self.target.language)
         return recased
 

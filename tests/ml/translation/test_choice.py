@@ -99,3 +99,7 @@ def test_a_sentence_that_is_too_much_for_the_model_is_tried_in_clauses():
     (translation,) = Scripted(lambda source: [source if source == text else source.upper().replace(",", ".")])(text)
     assert translation.text == text.upper()
     assert [warning.code for warning in translation.warning_details] == ["cut_in_parts"]
+
+
+def test_a_label_is_not_padded_with_its_own_words():
+    assert Scripted(lambda _: ["Eine Frau ist Frau.", "Eine Frau."]).text("A woman") == "Eine Frau"
