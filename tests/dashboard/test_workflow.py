@@ -149,9 +149,10 @@ def translate(user, source, reference):
     expect(output).to_contain_text(f"Line 3, column 1: {source[:-1]}")
     attention = user.card("Attention of toy:1")
     expect(attention.get_by_role("columnheader", name="end")).to_have_count(1)
-    with page.expect_response(lambda response: response.url.endswith("/attention")) as mapped:
+    with page.expect_response(lambda response: '"sentence":2' in (response.request.post_data or "")) as mapped:
         attention.get_by_label("Sentence").select_option("2")
-    assert (mapped.value.request.post_data_json["sentence"], mapped.value.json()["num_sentences"] > 2) == (2, True)
+    assert mapped.value.request.post_data_json["format"] == "markdown"
+    expect(attention.get_by_role("columnheader")).to_have_count(len(mapped.value.json()["source_tokens"]))
     user.audit()
 
 
