@@ -13,7 +13,7 @@ from tolmach.api.translation.choosing import Choice, Chosen, offered
 from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import FieldName, Language, Settings, Text
+from tolmach.ml.recipes.base import FieldName, Language, Settings
 from tolmach.ml.serving import attention_maps
 from tolmach.ml.serving.attention_maps import TextAttention
 from tolmach.ml.serving.scores import TextScore
@@ -22,9 +22,6 @@ from tolmach.ml.translation.results import Translation
 
 router = APIRouter(tags=["translate"])
 
-MAX_MAPPED_CHARACTERS = 10_000
-
-MappedText = Annotated[Text, Field(max_length=MAX_MAPPED_CHARACTERS)]
 Fields = Annotated[dict[FieldName, LongText], Field(max_length=7)]
 
 
@@ -59,8 +56,8 @@ class ScoreRequest(Choice):
 
 class AttentionRequest(TextOptions):
     model: Label
-    source: MappedText
-    target: MappedText | None = None
+    source: LongText
+    target: LongText | None = None
     """Without it, the served translation is mapped. Any other is forced on the model."""
     fields: Fields = Field({})
     """The further source fields, if the model reads any."""
@@ -69,7 +66,7 @@ class AttentionRequest(TextOptions):
     target_language: Language | None = None
     glossary: Label | None = None
     rerank: Rerank | None = None
-    sentence: int | None = Field(None, ge=1, le=MAX_MAPPED_CHARACTERS)
+    sentence: int | None = Field(None, ge=1, le=attention_maps.MAX_CHARACTERS)
     """The only sentence to map, from 1."""
 
     @property

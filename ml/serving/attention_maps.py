@@ -18,6 +18,7 @@ from tolmach.ml.translation.segmentation import split_sentences
 # On each side. A larger map cannot be read.
 MAX_SENTENCE_TOKENS = 128
 MAX_TOKENS = 256
+MAX_CHARACTERS = 10_000  # all are translated, even if one sentence is mapped
 _DECIMALS = 4
 
 
@@ -40,6 +41,9 @@ def map_attention(
     sentence: int | None = None,
 ) -> TextAttention:
     """Return the map of the served translation, or of a `target` that differs from it. `sentence` counts from 1."""
+    length = max(len(source), len(target or ""))
+    if length > MAX_CHARACTERS:
+        raise InputError(f"A side has {length:,} characters, but may have at most {MAX_CHARACTERS:,}. Give a part.")
     (translation,) = pipeline.translate([source], options, glossary, [fields or {}])
     pairs = translation.token_ids
     if target is not None and target != translation.text:

@@ -60,6 +60,8 @@ def test_a_long_text_is_mapped_a_sentence_at_a_time():
     text = f"{TWO} " * 30
     with pytest.raises(InputError, match="Choose one of its 60 sentences"):
         mapped(shouting(), text)
+    with pytest.raises(InputError, match="at most 10,000"):
+        mapped(shouting(), text * 10, sentence=1)
     with pytest.raises(InputError, match="no sentence 61"):
         mapped(shouting(), text, sentence=61)
     assert spelt(mapped(shouting(), text, sentence=60).source_tokens) == "The cat sleeps.</s>"
