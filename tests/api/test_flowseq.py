@@ -1,5 +1,7 @@
 """Decoding in parallel over HTTP and in jobs."""
 
+import json
+
 import pytest
 
 from tests.api.answers import refusal
@@ -10,6 +12,7 @@ pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("flowseq")]
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 NOISY = {"method": "noisy", "judge": "toy", "num_draws": 4}
+JUDGED = {"parallel": NOISY, "temperature": 1, "seed": 1}
 WEIGHED = {"method": "importance_weighted", "num_lengths": 32}
 ASK = {"model": "flow", "text": [SENTENCE]}
 EVALUATE = {"kind": "evaluate", "models": ["toy", "flow"], "data": {"test": "val"}, "metrics": ["bleu"]}
@@ -42,10 +45,17 @@ def test_each_method_answers_and_the_judge_has_the_last_word(service):
 
 
 def test_it_is_evaluated_beside_its_judge_and_attacked(service):
-    judge, noisy = run(service, EVALUATE | {"search": {"parallel": NOISY, "temperature": 1, "seed": 1}})["systems"]
+    judge, noisy = run(service, EVALUATE | {"search": JUDGED, "raw": True})["systems"]  # like the attack's scores
     attack = run(service, {"kind": "attack", "model": "flow", "data": {"test": "val"}, "method": "random"})
     assert (judge["engine"], noisy["engine"]) == ("ctranslate2", "pytorch")
     assert attack["attacked"]["bleu"] < attack["clean"]["bleu"] < noisy["scores"]["bleu"]["score"]
+
+
+def test_its_evaluation_has_the_endpoints_outputs(service):
+    job = service.client.wait(service.client.submit(EVALUATE | {"models": ["flow"], "search": JUDGED})["id"])
+    rows = [json.loads(line) for line in service.client.artifact(job["id"], "sentences.jsonl").splitlines()]
+    served = service.client.translate("flow", [row["source"] for row in rows], **JUDGED)["translations"]
+    assert [row["outputs"] for row in rows] == [[translation["text"]] for translation in served]
 
 
 @pytest.mark.parametrize(
