@@ -77,8 +77,11 @@ class Truecaser:
         """Return each word of a translation in the case of its source, whose words as written are `source`."""
         if self._is_monolingual:
             return list(words)
-        recased = self.recaser.recase(words, case, source)
-        return self.recaser.with_capital_start(recased, source) if case == "usual" else recased
+        if case != "usual":
+            return self.recaser.recase(words, case, source)
+        # Where all sources are in small letters, one that starts small says nothing about its translation.
+        recased = words if self.only_case == "lower" else self.recaser.recase(words, case, source)
+        return self.recaser.with_capital_start(recased, source)
 
     @property
     def _is_monolingual(self) -> bool:

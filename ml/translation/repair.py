@@ -9,6 +9,7 @@ from tolmach.ml.text.letters import capitalize, upper
 from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.glossary import Term
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.passages import CODE
 from tolmach.ml.translation.sources import SourceSentence
@@ -19,6 +20,7 @@ _OPENERS, _CLOSERS = frozenset("([„“‘«\"'¿¡-/"), frozenset(".,;:!?)]“
 _QUOTES = frozenset("\"'„“”‘’«»")
 _FULL_STOPS = frozenset(".。।")
 _BELONGS = 0.5  # of a word's alignment, to be taken for the translation of a source word
+_MAY_BELONG = 0.3  # a word between the two leaves it unclear what stands for a term
 
 
 def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
@@ -26,7 +28,9 @@ def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         return False
-    if is_requested or hypothesis.dropped or source.passage.has_tag_within(source.start, source.end):
+    if is_requested or hypothesis.dropped or hypothesis.missing_terms:
+        return True
+    if source.passage.has_tag_within(source.start, source.end):
         return True
     return any(fault.code == "unwritable_word" for fault in hypothesis.faults) or bool(_emphasized(source))
 
@@ -46,6 +50,8 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, language: str) -> None:
     _follow_ending(hypothesis.words, source)
     if source.spans:
         _follow_spacing(hypothesis.words, source)
+    for term in list(hypothesis.missing_terms):
+        _substitute_term(hypothesis, term)
     _follow_case(hypothesis.words, source, truecaser, language)
 
 
@@ -65,11 +71,7 @@ def _insert(words: list[Word], span: ProtectedSpan, source: SourceSentence) -> N
     """Put a span in place of what the model has made of its token, or else between the words for its neighbours."""
     index = next(n for n, word in enumerate(source.words) if word.span == span)
     gains = _shares(words, index, index + 1) - _BELONGS
-    for n, word in enumerate(words):
-        # Nothing that has been checked may go: no number with its unit, no acronym and no term.
-        is_ordinary = word.text.isalpha() and word.text[1:].islower() and not words[n - 1].text.isdigit()
-        if source.terms or not is_ordinary:
-            gains[n] = -len(words)
+    gains[[bool(source.terms) or not _is_replaceable(words, n) for n in range(len(words))]] = -len(words)
     start, end, gain = best_run(gains) if words else (0, 0, 0)
     if gain <= 0:
         start = end = _seam(words, index, len(source.words))
@@ -91,6 +93,31 @@ def _seam(words: list[Word], index: int, source_length: int) -> int:
     if words and index + 1 < source_length and words[-1].is_punctuation:
         agreement[-1] = -np.inf  # nor after the full stop
     return int(agreement.argmax())
+
+
+def _substitute_term(hypothesis: Hypothesis, term: Term) -> None:
+    """Put a term that no search has brought in place of the words that stand for it, if it is clear which they are."""
+    words, source = hypothesis.words, hypothesis.source
+    indices = [n for n, word in enumerate(source.words) if term.start <= word.start < term.end]
+    if not indices:
+        return
+    shares = _shares(words, indices[0], indices[-1] + 1)
+    run = np.flatnonzero(shares >= _MAY_BELONG)
+    if not 0 < len(run) <= len(indices) + 1 or run[-1] - run[0] >= len(run) or shares[run].min() < _BELONGS:
+        return
+    start, end = int(run[0]), int(run[-1]) + 1
+    other_terms = " ".join(other.target for other in source.terms).lower()
+    if all(_is_replaceable(words, n) and words[n].text[:4].lower() not in other_terms for n in range(start, end)):
+        span = ProtectedSpan(term.start, term.end, "term", replacement=term.target)
+        words[start:end] = [Word(words[start].space, CODE, span=span, alignment=_only(indices[0], source))]
+        hypothesis.missing_terms.remove(term)
+        hypothesis.faults.remove(Fault("term_missing", term.start, term.end, term.source))
+
+
+def _is_replaceable(words: list[Word], index: int) -> bool:
+    """Nothing that has been checked may go: no span, no number or its unit, and no acronym."""
+    text = words[index].text
+    return text.isalpha() and text[1:] == text[1:].lower() and not (index and words[index - 1].text.isdigit())
 
 
 def _shares(words: list[Word], start: int, end: int) -> Matrix:

@@ -153,14 +153,14 @@ def test_deepl_joins_wrapped_lines_unless_it_is_told_to_split_at_them(translator
 
 def test_deepls_glossaries_and_documents(translator):
     assert ("de", "en") in [(own.source_lang, own.target_lang) for own in translator.get_glossary_languages()]
-    glossary = translator.create_glossary("pets", "DE", "EN", entries := {"Hund": "horse", "Dackel": 'the "hound"'})
+    glossary = translator.create_glossary("pets", "DE", "EN", entries := {"Hund": "hound", "Dackel": 'the "hound"'})
     from_csv = translator.create_glossary_from_csv("pets", "DE", "EN", 'Katze,"cat, old"\n')
     assert translator.get_glossary_entries(glossary) == entries
     assert translator.get_glossary_entries(translator.get_glossary(from_csv.glossary_id)) == {"Katze": "cat, old"}
     assert translator.list_glossaries()[1].creation_time == glossary.creation_time
     languages = {"source_lang": "DE", "target_lang": "EN-GB", "glossary": glossary}
     text = translator.translate_text(SOURCE, **languages).text
-    assert text == TARGET.replace("dog", "horse")
+    assert text == TARGET.replace("dog", "hound")
 
     handle = translator.translate_document_upload(f"<h1>{SOURCE}</h1>".encode(), filename="a.html", **languages)
     eventually(lambda: translator.translate_document_get_status(handle).done)

@@ -105,7 +105,7 @@ def test_requests_side_by_side_get_their_own_answers(service, phrasebook):
 
 
 def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(service):
-    terms = {"source_language": "de", "target_language": "en", "entries": [{"source": "Hund", "target": "horse"}]}
+    terms = {"source_language": "de", "target_language": "en", "entries": [{"source": "Hund", "target": "hound"}]}
     glossary = service.http.post("/glossaries", json={"name": "side-by-side"} | terms).json()["id"]
     kinds = [
         {"text": [SENTENCE], "glossary": glossary},
@@ -126,7 +126,7 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
 
     alone = list(map(ask, kinds))
     assert alone[-1].startswith("Text 2 cannot")
-    assert "horse" in alone[0][0][0]
+    assert "hound" in alone[0][0][0]
     with ThreadPoolExecutor(32) as pool:
         assert list(pool.map(ask, kinds * 12)) == alone * 12
     service.http.delete(f"/glossaries/{glossary}")

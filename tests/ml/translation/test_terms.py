@@ -31,14 +31,19 @@ def test_otherwise_the_model_reads_the_translation_and_then_a_placeholder_token(
     assert by_source(free="Ein Hund.", inline="Ein Kö.", token="Ein X1?").text("A dog.", glossary=DOG) == "Ein Köter?"
 
 
-@pytest.mark.parametrize("forced", ["Er bellt.", "Der {0} Köter bellt.", "Der {0} bellt bellt bellt bellt bellt."])
+@pytest.mark.parametrize("forced", ["Er bellt.", "Ein {0} Köter bellt.", "Ein {0} bellt bellt bellt bellt bellt."])
 def test_a_term_that_would_be_appended_doubled_or_harmful_is_reported_and_the_sentence_kept(forced):
-    model = by_source(free="Der Hund bellt.", inline=forced.format("Köter"), token=forced.format("X1"))
+    model = by_source(free="Ein Hund bellt.", inline=forced.format("Köter"), token=forced.format("X1"))
     (translation,) = model("Oh. The dog barks.", glossary=DOG)
-    assert translation.text.endswith(" Der Hund bellt.")
+    assert translation.text.endswith(" Ein Hund bellt.")
     assert [(w.code, w.start, w.end, w.subject) for w in translation.warning_details] == [
         ("term_missing", 8, 11, "dog")
     ]
+
+
+def test_last_of_all_it_takes_the_place_of_a_word_that_clearly_stands_for_it():
+    (translation,) = Scripted(lambda _: ["Bellt ein Dackel."])("Each dog barks.", glossary=DOG)
+    assert (translation.text, translation.warnings) == ("Bellt ein Köter.", [])
 
 
 def test_the_longest_whole_term_counts_and_capitals_match_only_capitals():
