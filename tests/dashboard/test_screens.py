@@ -95,7 +95,11 @@ def test_a_glossary_is_added_and_obeyed_in_a_text_and_in_a_document(service, tra
         user.follow("Download", within=user.page.get_by_role("listitem").filter(has_text="page.html"))
     assert saved.value.suggested_filename == "page.en.html"
     assert "&lt;b&gt;Köter" in saved.value.path().read_text(encoding="utf-8")
+    user.audit()
 
+
+def test_a_document_takes_its_line_breaks_and_shows_its_warnings(service, trained, visit, tmp_path):
+    user = visit(service).sign_in(at="/translate/documents?model=toy")
     (text := tmp_path / "long.txt").write_text("\n\n" + " und ".join(["heute sieht der Hund die Katze"] * 60))
     user.field("Line breaks").select_option("lines_and_sentences")
     expect(user.field("Line breaks")).to_have_value("lines_and_sentences")
