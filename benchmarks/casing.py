@@ -16,8 +16,8 @@ from sacrebleu.metrics.bleu import BLEU
 
 from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.ml.translation.case_words import MINOR_WORDS
-from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
+from tolmach.ml.translation.casing.word_lists import MINOR_WORDS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import split_words
 

@@ -19,7 +19,7 @@ from tolmach.ml.serving.translator import Engine, Translator
 from tolmach.ml.text.encoded import IdPair
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.placeholders import PlaceholderTokens
 from tolmach.ml.translation.words import Matrix

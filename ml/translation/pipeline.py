@@ -23,7 +23,7 @@ from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.alignment import Attention, align
 from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.arguments import may_be_numbered
-from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.checks import Checker
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import MessageSyntax, TextOptions

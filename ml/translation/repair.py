@@ -8,7 +8,7 @@ import numpy as np
 from tolmach.ml.text.letters import capitalize, upper
 from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.alphabet import MISSING_LETTER
-from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.glossary import Term
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.passages import CODE

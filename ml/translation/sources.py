@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.casing import Case, Truecaser
+from tolmach.ml.translation.casing.truecasing import Case, Truecaser
 from tolmach.ml.translation.glossary import Glossary, Term
 from tolmach.ml.translation.passages import CODE, Passage
 from tolmach.ml.translation.placeholders import PlaceholderTokens

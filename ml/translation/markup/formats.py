@@ -2,8 +2,8 @@
 
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.translation.markup.html import parse_html
-from tolmach.ml.translation.markup.icu import expand_icu
-from tolmach.ml.translation.markup.markdown import parse_markdown
+from tolmach.ml.translation.markup.icu.expansion import expand_icu
+from tolmach.ml.translation.markup.markdown.filter import parse_markdown
 from tolmach.ml.translation.markup.text import parse_text
 from tolmach.ml.translation.markup.xml import parse_xml
 from tolmach.ml.translation.options import MessageSyntax, TextOptions

@@ -8,7 +8,7 @@ from tests.ml.translation.models import Scripted
 from tests.support.subwords import learn_subwords
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.text.case_tables import CaseTable, add_to_base, learn_case_tables
-from tolmach.ml.translation.casing import Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.passages import CODE
 from tolmach.ml.translation.words import join_words, split_words
 

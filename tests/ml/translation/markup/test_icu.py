@@ -9,7 +9,7 @@ from babel import Locale
 
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.errors import InputError
-from tolmach.ml.translation.markup.icu_plurals import plural_rules
+from tolmach.ml.translation.markup.icu.plurals import plural_rules
 from tolmach.ml.translation.options import MessageSyntax
 
 FILES = "{n, plural, one {# file} other {# files}}"

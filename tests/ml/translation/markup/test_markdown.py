@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.translation.markup.markdown import parse_markdown
-from tolmach.ml.translation.markup.markdown_encoding import MarkdownEncoder, Surroundings
+from tolmach.ml.translation.markup.markdown.encoding import MarkdownEncoder, Surroundings
+from tolmach.ml.translation.markup.markdown.filter import parse_markdown
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import Fragment, Text, passages_of
 

@@ -8,9 +8,9 @@ from functools import partial
 
 from markdown_it.common.utils import unescapeAll
 
-from tolmach.ml.translation.markup.markdown_encoding import MarkdownEncoder, Surroundings
-from tolmach.ml.translation.markup.markdown_html import TAG, EmbeddedHtml
-from tolmach.ml.translation.markup.markdown_parser import Markup, References, markup_of, parse_inline, title_range
+from tolmach.ml.translation.markup.markdown.encoding import MarkdownEncoder, Surroundings
+from tolmach.ml.translation.markup.markdown.html import TAG, EmbeddedHtml
+from tolmach.ml.translation.markup.markdown.parser import Markup, References, markup_of, parse_inline, title_range
 from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passage, Range, Skeleton, Text
 
 _SENTENCE_BREAK = "\x1e"  # a record separator, at which `segmentation` always cuts

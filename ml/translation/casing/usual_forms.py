@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tolmach.ml.text.letters import capitalize, is_capitalized, is_upper, lower
-from tolmach.ml.translation.case_words import (
+from tolmach.ml.translation.casing.lexicon import Lexicon
+from tolmach.ml.translation.casing.recasing import first_word
+from tolmach.ml.translation.casing.word_lists import (
     ACRONYMS,
     ADJECTIVE_ENDINGS,
     APOSTROPHES,
@@ -15,8 +17,6 @@ from tolmach.ml.translation.case_words import (
     MINOR_WORDS,
     NAME_PREFIXES,
 )
-from tolmach.ml.translation.lexicon import Lexicon
-from tolmach.ml.translation.recasing import first_word
 from tolmach.ml.translation.word_lists import is_abbreviation
 
 _UNPRONOUNCEABLE = re.compile(r"[B-DF-HJ-NP-TV-XZ]{2,6}|[IVX]{2,6}")  # without a vowel, or a Roman numeral

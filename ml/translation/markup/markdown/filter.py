@@ -1,7 +1,7 @@
 """The filter for Markdown: CommonMark with GitHub's extensions, and what documentation tools add to it.
 
-Nothing is rendered and written anew. `markdown_parser` says where the prose is, and all around it is copied. Here each
-block gets its place in the source; `markdown_inline` makes its passage, and `markdown_encoding` writes that back.
+Nothing is rendered and written anew. `parser` says where the prose is, and all around it is copied. Here each
+block gets its place in the source; `inline` makes its passage, and `encoding` writes that back.
 """
 
 import re
@@ -13,10 +13,10 @@ from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.translation.markup.markdown_encoding import Surroundings
-from tolmach.ml.translation.markup.markdown_html import EmbeddedHtml
-from tolmach.ml.translation.markup.markdown_inline import Excerpt, InlineReader
-from tolmach.ml.translation.markup.markdown_parser import References, parse_blocks
+from tolmach.ml.translation.markup.markdown.encoding import Surroundings
+from tolmach.ml.translation.markup.markdown.html import EmbeddedHtml
+from tolmach.ml.translation.markup.markdown.inline import Excerpt, InlineReader
+from tolmach.ml.translation.markup.markdown.parser import References, parse_blocks
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import Range, Skeleton
 

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 
 from tolmach.ml.text.case_tables import Case
 from tolmach.ml.text.letters import capitalize, has_caseless_letters, is_capitalized, is_upper, lower, upper
-from tolmach.ml.translation.case_words import ADJECTIVE_ENDINGS, APOSTROPHES, CLITICS, MINOR_WORDS, POLITE_PRONOUNS
-from tolmach.ml.translation.lexicon import Lexicon
+from tolmach.ml.translation.casing.lexicon import Lexicon
+from tolmach.ml.translation.casing.word_lists import (
+    ADJECTIVE_ENDINGS,
+    APOSTROPHES,
+    CLITICS,
+    MINOR_WORDS,
+    POLITE_PRONOUNS,
+)
 from tolmach.ml.translation.passages import CODE
 
 _USES_TITLE_CASE = frozenset(["en"])

@@ -15,13 +15,13 @@ import regex
 from markdown_it.common.utils import normalizeReference
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.translation.markup.markdown_emphasis import (
+from tolmach.ml.translation.markup.markdown.emphasis import (
     as_html,
     is_delimiter,
     with_flanking_delimiters,
     with_unlike_delimiters,
 )
-from tolmach.ml.translation.markup.markdown_parser import References, parse_blocks, parse_inline
+from tolmach.ml.translation.markup.markdown.parser import References, parse_blocks, parse_inline
 from tolmach.ml.translation.passages import Fragment
 
 Repair = Callable[[list[Fragment]], list[Fragment]]

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from tolmach.ml.text.case_tables import MAX_WORD_LENGTH, CaseTable
 from tolmach.ml.text.letters import capitalize, lower, upper
 from tolmach.ml.text.symbols import SPACE
-from tolmach.ml.translation.case_words import COMMON_WORDS
+from tolmach.ml.translation.casing.word_lists import COMMON_WORDS
 from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 
 _MIN_SIGHTINGS = 3  # for the table to overrule the vocabulary

@@ -3,8 +3,8 @@
 The sentence around an argument is hoisted into its branches, so `We found {n, plural, one {# file} other {# files}}.`
 is translated as `{n, plural, one {We found # file.} other {We found # files.}}`.
 
-`icu_syntax` parses the message into the tree of `icu_messages`, and `icu_sentences` finds its sentences. `icu_plurals`
-chooses the target's branches, `icu_counters` gives each a sample number, and `icu_quoting` guards the syntax.
+`syntax` parses the message into the tree of `messages`, and `sentences` finds its sentences. `plurals`
+chooses the target's branches, `counters` gives each a sample number, and `quoting` guards the syntax.
 """
 
 import re
@@ -16,7 +16,7 @@ from itertools import pairwise
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.languages import primary
-from tolmach.ml.translation.markup.icu_counters import (
+from tolmach.ml.translation.markup.icu.counters import (
     Sample,
     find_counters,
     printed_name,
@@ -24,7 +24,7 @@ from tolmach.ml.translation.markup.icu_counters import (
     with_samples,
     with_unused_numbers_first,
 )
-from tolmach.ml.translation.markup.icu_messages import (
+from tolmach.ml.translation.markup.icu.messages import (
     MAX_NESTING,
     Argument,
     Boundary,
@@ -39,10 +39,10 @@ from tolmach.ml.translation.markup.icu_messages import (
     markup_text,
     message_length,
 )
-from tolmach.ml.translation.markup.icu_plurals import SourcePlural, TargetBranch, plural_rules, target_branches
-from tolmach.ml.translation.markup.icu_quoting import Quoting
-from tolmach.ml.translation.markup.icu_sentences import split_at_arguments, tag_partners, with_branches
-from tolmach.ml.translation.markup.icu_syntax import read_message
+from tolmach.ml.translation.markup.icu.plurals import SourcePlural, TargetBranch, plural_rules, target_branches
+from tolmach.ml.translation.markup.icu.quoting import Quoting
+from tolmach.ml.translation.markup.icu.sentences import split_at_arguments, tag_partners, with_branches
+from tolmach.ml.translation.markup.icu.syntax import read_message
 from tolmach.ml.translation.options import MessageSyntax, Split
 from tolmach.ml.translation.passages import Closing, Code, Encoder, Fragment, Item, Opening, Passage, Skeleton, Text
 

@@ -13,10 +13,10 @@ from tolmach.ml.text.case_tables import MAX_MINOR_LENGTH, Case, CaseTable
 from tolmach.ml.text.languages import primary
 from tolmach.ml.text.letters import has_caseless_letters, is_capitalized, is_upper, lower, upper
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.translation.case_words import DETERMINERS, MINOR_WORDS, POLITE_PRONOUNS
-from tolmach.ml.translation.lexicon import Lexicon
-from tolmach.ml.translation.recasing import Recaser, first_word
-from tolmach.ml.translation.usual_forms import UsualForms
+from tolmach.ml.translation.casing.lexicon import Lexicon
+from tolmach.ml.translation.casing.recasing import Recaser, first_word
+from tolmach.ml.translation.casing.usual_forms import UsualForms
+from tolmach.ml.translation.casing.word_lists import DETERMINERS, MINOR_WORDS, POLITE_PRONOUNS
 
 __all__ = ["Case", "Truecaser"]
 

@@ -10,7 +10,7 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.html import HTML, parse_html
-from tolmach.ml.translation.markup.markdown_encoding import Surroundings
+from tolmach.ml.translation.markup.markdown.encoding import Surroundings
 from tolmach.ml.translation.markup.skeleton import skeleton_of
 from tolmach.ml.translation.markup.tree import Element
 from tolmach.ml.translation.options import TextOptions

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from tolmach.ml.errors import InputError
-from tolmach.ml.translation.markup.icu_messages import (
+from tolmach.ml.translation.markup.icu.messages import (
     MAX_NESTING,
     Argument,
     Boundary,

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 
-from tolmach.ml.translation.markup.icu_messages import (
+from tolmach.ml.translation.markup.icu.messages import (
     Argument,
     Boundary,
     Branch,

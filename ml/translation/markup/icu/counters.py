@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tolmach.ml.translation.markup.icu_messages import (
+from tolmach.ml.translation.markup.icu.messages import (
     Argument,
     Literal,
     Message,
@@ -14,7 +14,7 @@ from tolmach.ml.translation.markup.icu_messages import (
     Variable,
     markup_text,
 )
-from tolmach.ml.translation.markup.icu_plurals import Number, PluralRules, TargetBranch
+from tolmach.ml.translation.markup.icu.plurals import Number, PluralRules, TargetBranch
 from tolmach.ml.translation.passages import Closing, Code, Opening
 
 _INTERPOLATION = re.compile(r"\bINTERPOLATION(?:_\d+)?\b")  # Angular's name for a variable

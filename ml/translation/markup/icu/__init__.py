@@ -1,0 +1,1 @@
+"""ICU messages, which any format may hold. Start at `expansion`."""
