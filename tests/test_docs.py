@@ -97,7 +97,8 @@ def test_the_recipe_reference_is_current():
 
 def test_links_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        prose = re.sub(r"`[^`\n]*`", "code", page.read_text(encoding="utf-8"))
+        for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
             target = page.parent / (name or page.name)
             assert target.exists(), f"{page.name} links to {name}"
             if anchor:

@@ -8,6 +8,7 @@ from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.passages import Fragment, Passage
 
 _MAX_LABEL_WORDS = 8  # of a text in which a mark may stand inside a word
+_IDENTIFIER_ENDINGS = frozenset("dir file id ids ip key len max min name num path t type uri url".split())
 _MARKED_WORDS = {
     mark: regex.compile(
         r"(?<!\S)[(\"“„]?(?P<before>[\p{L}'’-]{0,40})"
@@ -64,11 +65,13 @@ def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list
 
 
 def _is_accelerator(match: regex.Match[str], text: str) -> bool:
-    """Tell it from `AT&T`, `rock&roll`, `GIT_DIR` and `file_name`."""
+    """Tell it from `AT&T`, `rock&roll`, `GIT_DIR` and `user_id`."""
     before, after = match["before"], match["after"]
     if not before:
         return True
     is_label = len(text.split(maxsplit=_MAX_LABEL_WORDS)) <= _MAX_LABEL_WORDS
     if not is_label or (before[-1].isalpha() and after[0].isupper()):
         return False
-    return before[0].isupper() or (text[0].isupper() and min(len(before), len(after)) < 4)
+    if before[0].isupper():
+        return True
+    return text[0].isupper() and min(len(before), len(after)) < 4 and after not in _IDENTIFIER_ENDINGS

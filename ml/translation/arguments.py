@@ -134,9 +134,17 @@ def number_arguments(fragments: Sequence[Fragment], order: Sequence[int], syntax
 
 
 def reserved_characters(source: str, syntax: MessageSyntax) -> str:
-    """Return the characters that the message's format would take for syntax, unless they are written twice."""
+    """Return the characters that the message's format would take for syntax, and that need `escape`."""
     is_printf = bool(syntax.formats & _PRINTF) or (not syntax.formats and bool(_SURELY_PRINTF.search(source)))
-    return "%" * is_printf + "'" * ("java" in syntax.formats) + "~" * bool(syntax.formats & _TILDE)
+    applies = {"%": is_printf, "'": "java" in syntax.formats, "~": syntax.formats & _TILDE, "$": "sh" in syntax.formats}
+    return "".join(character for character in applies if applies[character])
+
+
+def escape(text: str, reserved: str) -> str:
+    """Write each reserved character twice. A shell's format has no way to write a plain `$`, so that goes."""
+    for character in reserved:
+        text = text.replace(character, "" if character == "$" else 2 * character)
+    return text
 
 
 @lru_cache(100)

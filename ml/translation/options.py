@@ -50,5 +50,7 @@ class MessageSyntax:
     """The format languages of the message, by gettext's names: `c` for the flag `c-format`, `qt` for `qt-format`."""
     accelerator: Literal["&", "_", "~"] | None = None
     """The mark that the file puts before the letter of a keyboard accelerator."""
+    from_program: bool = False
+    """It is a program's own message, in which a quoted word such as 'auto' is something that users must type."""
     count: int | None = None
     """For a plural form, a number that takes this form. The model reads it in place of the argument that counts."""

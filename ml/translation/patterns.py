@@ -140,11 +140,13 @@ IDENTIFIER = _define(
     """,
 )
 
+KEYWORD = _define("keyword", r"(?<= (?<!\w) ['`] ) [a-z][a-z0-9-]{0,30} (?= ' (?!\w) )")
 BREAK = _define("break", r"(?: \\[nrt] )+")
 ESCAPE = _define(
     "escape",
     r"""
     \\ (?: u[0-9a-fA-F]{4} | U[0-9a-fA-F]{8} | x[0-9a-fA-F]{2} | [0-7]{1,3} | [A-Za-z]{2,30}(?=\{) | [!-~] )
+    | [{}]  # doubled, it is an escape, and alone it may be another program's syntax
     | & (?: [a-zA-Z]{2,30} | \#\d{1,7} | \#x[0-9a-fA-F]{1,6} ) ;
     """,
 )

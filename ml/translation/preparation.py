@@ -31,7 +31,7 @@ class PreparedPassage:
     syntax: MessageSyntax
     spans: list[ProtectedSpan]
     accelerator: Accelerator | None
-    reserved: str  # the characters that the message's format wants written twice
+    reserved: str  # the characters that the message's format would take for syntax
     sentences: list[Sentence] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
 

@@ -20,7 +20,7 @@ from tolmach.ml.translation.words import ProtectedSpan, SpanKind
 
 # Every span has one of these. Looking for them is many times quicker than looking for the spans.
 _SIGN = re.compile(
-    r"[@{%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f\u203c-\U0010ffff]"
+    r"[@{}%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f\u203c-\U0010ffff]"
     r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]"
     r"""|['"`‘“„«][^\sA-Z]|\|"""
 )
@@ -31,7 +31,7 @@ _PROGRAM_SYNTAX = regex.compile(
             r"</?[A-Za-z0-9][^<>]{0,100}>",
             *argument_patterns(frozenset()),
             f"(?x:{patterns.ESCAPE}|{patterns.EMOJI})",
-            r"[{}<>\\\x00-\x08\x0e-\x1f\x7f\ufdd0-\ufdef\ufffe\uffff]",
+            r"[<>\\\x00-\x08\x0e-\x1f\x7f\ufdd0-\ufdef\ufffe\uffff]",
         ]
     )
 )
@@ -41,7 +41,7 @@ def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[Protec
     """Return the spans in order. None has a tag within it, and every code that is a word lies in one."""
     if not _SIGN.search(passage.text):
         return []
-    pattern, spans = _pattern(syntax.formats), list[ProtectedSpan]()
+    pattern, spans = _pattern(syntax.formats, syntax.from_program), list[ProtectedSpan]()
     for start, end in pairwise([0, *passage.boundaries, len(passage.text)]):
         for match in pattern.finditer(passage.text[start:end], concurrent=False):
             position = start + match.start()
@@ -64,7 +64,7 @@ def masked(text: str, spans: Sequence[ProtectedSpan]) -> str:
 
 def may_have_markup(text: str) -> bool:
     """Return quickly whether a text may have tags or protected spans. False is certain."""
-    return bool(_SIGN.search(text)) or ">" in text or "}" in text
+    return bool(_SIGN.search(text)) or ">" in text
 
 
 def without_invented_syntax(output: str, source: str) -> str:
@@ -94,7 +94,7 @@ def _continues_word(text: str, position: int) -> bool:
 
 
 @lru_cache(100)
-def _pattern(formats: frozenset[str]) -> regex.Pattern[str]:
+def _pattern(formats: frozenset[str], from_program: bool) -> regex.Pattern[str]:
     """At each position the first alternative wins, so a path goes before an escape, and an escape before a word."""
     groups: list[tuple[SpanKind, str]] = [
         ("literal", f"(?x:{patterns.ADDRESS}|{patterns.PATH}|{patterns.COMMAND})"),
@@ -103,6 +103,8 @@ def _pattern(formats: frozenset[str]) -> regex.Pattern[str]:
         ("symbol", f"(?x:{patterns.SYMBOL})"),
         ("literal", f"(?x:{patterns.ESCAPE}|{patterns.IDENTIFIER})|{CODE}"),
     ]
+    if from_program:
+        groups.append(("literal", f"(?x:{patterns.KEYWORD})"))
     return regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in groups))
 
 

@@ -89,7 +89,7 @@ class PoDocument(Document):
     def _tasks(self, rule: PluralRule) -> Iterator[_Task]:
         mark = self._accelerator_mark()
         for entry in self._entries:
-            syntax, units = MessageSyntax(_formats(entry), mark), dict[str, Unit]()
+            syntax, units = MessageSyntax(_formats(entry), mark, from_program=True), dict[str, Unit]()
             keywords = [f"msgstr[{form}]" for form in range(len(rule.numbers))] if entry.is_plural else ["msgstr"]
             for form, keyword in enumerate(keywords):
                 if entry.value(keyword):

@@ -55,7 +55,7 @@ def test_prose_that_only_looks_like_a_span_reaches_the_model(text):
 def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
     plain = " ".join(character for character in map(chr, range(0x3000)) if not may_have_markup(character))
     assert len(plain) > 10_000
-    assert not _pattern(frozenset()).search(plain)
+    assert not _pattern(frozenset(), True).search(plain)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,12 @@ def test_only_the_prose_of_a_message_is_translated(text, translation):
 def test_a_text_of_spans_alone_is_copied_without_a_search(text):
     (translation,) = (model := shouting())(text)
     assert (translation.text, translation.warnings, model.searches) == (text, [], 0)
+
+
+def test_a_quoted_word_is_a_keyword_in_a_programs_message_and_prose_elsewhere():
+    text = "It's 'old' or `new'"
+    assert shouting().text(text, syntax=MessageSyntax(from_program=True)) == "IT'S 'old' OR `new'"
+    assert shouting().text(text) == text.upper()
 
 
 def test_a_span_that_the_model_has_dropped_comes_between_its_neighbours():
@@ -125,7 +131,9 @@ def test_the_models_own_mark_is_escaped():
     assert Scripted(lambda _: ["Ein & aus"]).text("&In and out") == "E&in && aus"
 
 
-@pytest.mark.parametrize("text", ["AT&T calls", "Our R&D team", "They play rock&roll", "Salt & pepper", "Bad GIT_DIR"])
+@pytest.mark.parametrize(
+    "text", ["AT&T calls", "Our R&D team", "They play rock&roll", "Salt & pepper", "Bad GIT_DIR", "Set user_id"]
+)
 def test_other_ampersands_and_underscores_are_no_accelerators(text):
     mark = "_" if "_" in text else "&"
     assert Scripted().text(text, syntax=MessageSyntax(accelerator=mark)) == text
