@@ -34,7 +34,7 @@ class Flows(Trials):
     def flowseq(self) -> Document:
         job, figures = self._translators(), {}
         for name, search in SEARCHES.items():
-            recipe = {"kind": "evaluate", "models": [FLOWSEQ], "data": {"test": f"multi30k-{self._split}"}}
+            recipe = {"kind": "evaluate", "raw": True, "models": [FLOWSEQ], "data": {"test": f"multi30k-{self._split}"}}
             (system,) = self._run(recipe | {"metrics": ["bleu"], "search": search})["result"]["systems"]
             figures[name] = system["scores"]["bleu"]["score"]
         return figures | {name: job["result"][name] for name in ("parameters", "updates", "minutes", "best")}

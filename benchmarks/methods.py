@@ -143,7 +143,9 @@ class Experiments(Trials):
 
     def _compare(self, jobs: list[Document], corpus: str, metric: str) -> Document:
         models, test = [job["name"] for job in jobs], f"{corpus}-{self._split}"
-        report = self._run({"kind": "evaluate", "models": models, "data": {"test": test}, "metrics": [metric]})
+        report = self._run(
+            {"kind": "evaluate", "raw": True, "models": models, "data": {"test": test}, "metrics": [metric]}
+        )
         return {
             job["name"]: {
                 metric: system["scores"][metric],

@@ -38,7 +38,7 @@ def measure(data: Path, experiment: str, split: str) -> dict[str, object]:
         models = [*models, f"{job['name']}:{client.model(job['name'])['versions'][-1]['version']}"]
         figures[example] = {"updates": job["result"].get("updates"), "validation": job["result"]["best"]["score"]}
     for corpus in (f"{domain}-{split}" for domain in domains):
-        recipe = {"kind": "evaluate", "models": models, "data": {"test": corpus}, "metrics": ["bleu"]}
+        recipe = {"kind": "evaluate", "raw": True, "models": models, "data": {"test": corpus}, "metrics": ["bleu"]}
         systems = client.wait(client.submit(recipe)["id"])["result"]["systems"]
         figures[corpus] = {system["name"]: [system["scores"]["bleu"], *system["warnings"]] for system in systems}
     return figures
