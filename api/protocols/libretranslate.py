@@ -133,7 +133,10 @@ def detect(store: Service, given: Given, key: Caller) -> list[dict[str, Any]]:
     with store.transaction() as db:
         offers = offered(db, key)
     served = [offer.source_language for offer in offers] + [offer.target_language for offer in offers]
-    (tag,) = languages.likeliest_languages([evidence], list(dict.fromkeys(served)) or [evidence.language or "en"])
+    candidates = list(dict.fromkeys(served)) or [evidence.language or "en"]
+    tag = (
+        languages.unexpected_language(evidence, candidates) or languages.likeliest_languages([evidence], candidates)[0]
+    )
     return [_detected(tag, languages.probability_of(evidence, tag))]
 
 

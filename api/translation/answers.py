@@ -51,7 +51,7 @@ class Answer:
 
 
 def copy_of(text: str) -> Translation:
-    """Return the translation of a text that is in the target language already."""
+    """Return the translation of a text that is in the target language already, or a name in another script."""
     has_letters = any(map(str.isalpha, text))
     warnings = [TranslationWarning.of("untranslated", 0, len(text), text)] if has_letters else []
     messages = [warning.message for warning in warnings]

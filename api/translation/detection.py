@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import closeness, english_name, likeliest_languages, probability_of, unexpected_language
+from tolmach.ml.text.languages import (
+    closeness,
+    english_name,
+    is_short,
+    likeliest_languages,
+    probability_of,
+    unexpected_language,
+)
 
 _LISTED_LANGUAGES = 30
 
@@ -14,7 +21,7 @@ _LISTED_LANGUAGES = 30
 class DetectedLanguage(NamedTuple):
     tag: str  # as the model spells it
     probability: float  # among all that the identifier knows
-    is_served: bool  # if not, it is the target language, and the text is copied
+    is_served: bool  # if not, the text is copied: it is in the target language, or a name in another script
 
 
 @dataclass(frozen=True)
@@ -29,16 +36,22 @@ class Detector:
     def detect_each(self, texts: Sequence[str]) -> list[DetectedLanguage]:
         """Return each text's language. One that shows too little by itself leans towards those of the others."""
         evidence = [Evidence.of([text]) for text in texts]
-        in_target = {}
+        copied = {}
         for index, text_evidence in enumerate(evidence):
             if language := unexpected_language(text_evidence, self.sources):
-                if not (self.target and closeness(language, self.target)):
+                if not (self._is_target(language) or is_short(text_evidence)):
                     raise self._refusal(f"Text {index + 1}", language)
-                in_target[index] = language
+                copied[index] = language  # a short one may be a name, as in a menu of languages
+
         # A wrong guess of the target language leaves a text untranslated, so some text must show that language clearly.
-        candidates = [*self.sources, *set(in_target.values())]
+        candidates = [*self.sources, *set(filter(self._is_target, copied.values()))]
+        whole = evidence[0] if len(evidence) == 1 else Evidence.of(texts)
+        if language := unexpected_language(whole, candidates):  # labels may show together what none shows alone
+            if not self._is_target(language):
+                raise self._refusal("Text 1" if len(texts) == 1 else "The request", language)
+            candidates.append(language)
         likeliest = likeliest_languages(evidence, candidates)
-        tags = [in_target.get(index, tag) for index, tag in enumerate(likeliest)]
+        tags = [copied.get(index, tag) for index, tag in enumerate(likeliest)]
         return [
             DetectedLanguage(tag, probability_of(text_evidence, tag), tag in self.sources)
             for tag, text_evidence in zip(tags, evidence, strict=True)
@@ -50,6 +63,9 @@ class Detector:
         if language := unexpected_language(evidence, self.sources):
             raise self._refusal("The source", language)
         return likeliest_languages([evidence], self.sources)[0]
+
+    def _is_target(self, language: str) -> bool:
+        return bool(self.target and closeness(language, self.target))
 
     def _refusal(self, subject: str, language: str) -> InputError:
         sources = ", ".join(map(_named, self.sources[:_LISTED_LANGUAGES]))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, Self
 
 import regex
@@ -13,12 +14,17 @@ _READ_CHARACTERS = 5000  # more tell nothing new
 _SAMPLED_TEXTS = 200
 _SAMPLED_SENTENCES = 50
 _SEARCHED_CHARACTERS = 200_000  # for prose, which in a web page may come late
+_LIKELIEST = 5
+
+# The identifier takes all its languages to be equally common, so a short Russian text may look a little more Uzbek.
+_WIDESPREAD = frozenset("ar de en es fr hi it ja pt ru zh".split())
+_WIDESPREAD_ODDS = 2.5
 
 # Markup and code look like English, or like nothing. Every pattern ends at the latest where its next match could begin.
 _NOT_PROSE = re.compile(
     r"""
       <(script|style|code|pre)\b (?: (?!</\1) . )*
-    | <[^<>]*>
+    | < [\x00-;=?-~] [^<>]* >  # and not `<имя>`
     | ``` .*? (?: ``` | \Z ) | `[^`\n]*`
     | \{ [^{}\s]* \} | \{\{ [^{}]* \}\} | \{% [^{}]* %\}
     | \{ \s* \w+ \s* , \s* \w+ | \b (?: zero|one|two|few|many|other ) \s* \{
@@ -59,8 +65,14 @@ class Evidence:
 
     @property
     def language(self) -> str:
-        """The likeliest, or an empty string."""
-        return next(iter(self.probabilities), "")
+        """The likeliest, or an empty string. Between two that are about as likely, it is the one that more speak."""
+        weighted = {tag: share * (_WIDESPREAD_ODDS if tag in _WIDESPREAD else 1) for tag, share in self.likeliest}
+        return max(weighted, key=weighted.__getitem__, default="")
+
+    @property
+    def likeliest(self) -> list[tuple[str, float]]:
+        """The first few languages, with their probabilities."""
+        return list(islice(self.probabilities.items(), _LIKELIEST))
 
     @property
     def words(self) -> list[str]:
@@ -69,12 +81,13 @@ class Evidence:
     @property
     def prose_bytes(self) -> float:
         """How much of it can be no name. In UTF-8, a script that says more with a letter has more bytes."""
-        return sum(map(_prose_bytes, self.words))
+        return sum(map(_prose_bytes, self.words)) + sum(map(_first_word_bytes, self.sentences))
 
     @property
-    def is_latin(self) -> bool:
-        letters = "".join(self.words)
-        return 2 * len(_LATIN.findall(letters)) >= len(letters)
+    def latin_share(self) -> float:
+        """Of its letters. It is 1 if there are none."""
+        letters = list(filter(str.isalpha, "".join(self.words)))
+        return sum(bool(_LATIN.match(letter)) for letter in letters) / len(letters) if letters else 1
 
 
 def probabilities(text: str) -> dict[str, float]:
@@ -126,7 +139,14 @@ def _without_code(sentence: str) -> str:
 
 
 def _prose_bytes(word: str) -> float:
-    """A capitalised word may be a name, and counts for nothing. Capitals hide that, so they count for a quarter."""
+    """A capitalised word may be a name, and counts for nothing. Capitals hide that, so they count for a third."""
     if word.isupper():
-        return len(word.encode()) / 4
+        return len(word.encode()) / 3
     return 0 if word[0].isupper() else len(word.encode())
+
+
+def _first_word_bytes(sentence: str) -> int:
+    """The first word of a whole sentence has its capital for that reason, and counts after all."""
+    words = _WORD.findall(sentence)
+    is_whole = sentence.endswith((".", "!", "?")) and any(word.islower() for word in words)
+    return len(words[0].encode()) if is_whole and not _prose_bytes(words[0]) else 0

@@ -17,6 +17,8 @@ _MIN_PROSE_BYTES = 10
 _MIN_PROBABILITY = 0.7  # of that language and its close ones
 _MIN_ODDS = 100  # against any expected language
 _MAX_EXPECTED_SHARE = 0.2  # of the text, in sentences that are in an expected language
+# Related languages may share the probability, as Spanish and Galician do. It is enough if each expected one is below:
+_RULED_OUT = 3e-4
 
 _SMOOTHING = 0.03  # added to each language's share of a request, so that one text can differ from all the others
 
@@ -67,8 +69,8 @@ def english_name(tag: str) -> str:
 def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
     """Return the language that the texts are clearly in, if that is none of `expected`.
 
-    Short, mixed and unclear texts give None. So do those that may be in an expected language that the identifier
-    does not know.
+    Mixed and unclear texts give None, as do short ones unless their script tells. So do those that may be in an
+    expected language that the identifier does not know.
     """
     return unexpected_language(Evidence.of(texts), expected)
 
@@ -76,9 +78,15 @@ def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
 def unexpected_language(evidence: Evidence, expected: Sequence[str]) -> str | None:
     """Return what `clear_language` does, for texts that have been examined already."""
     probability = _probability_with_close(evidence, evidence.language)
-    if probability < _MIN_PROBABILITY or probability < _MIN_ODDS * _probability_of_any(evidence, expected):
+    expected_probability = _probability_of_any(evidence, expected)
+    if not probability or probability < _MIN_ODDS * expected_probability:
         return None
-    if len(evidence.words) < _MIN_WORDS or evidence.prose_bytes < _MIN_PROSE_BYTES:
+    latin_share = evidence.latin_share
+    is_ruled_out = expected_probability < _RULED_OUT and latin_share in {0, 1}  # a mixture may be code with a few words
+    if probability < _MIN_PROBABILITY and not is_ruled_out:
+        return None
+    is_told_by_script = is_ruled_out and latin_share == 0 and len("".join(evidence.words)) > 1  # π is no Greek
+    if is_short(evidence) and not is_told_by_script:
         return None
     if any(_may_be_unknown(evidence, tag) for tag in expected):
         return None
@@ -87,6 +95,11 @@ def unexpected_language(evidence: Evidence, expected: Sequence[str]) -> str | No
     if sum(map(len, as_expected)) > _MAX_EXPECTED_SHARE * sum(map(len, sentences)):
         return None
     return primary(evidence.language)
+
+
+def is_short(evidence: Evidence) -> bool:
+    """Return whether it is only a few words or names, which a text in any language may have."""
+    return len(evidence.words) < _MIN_WORDS or evidence.prose_bytes < _MIN_PROSE_BYTES
 
 
 def likeliest_languages(evidence: Sequence[Evidence], candidates: Sequence[str]) -> list[str]:
@@ -118,7 +131,7 @@ def _may_be_unknown(evidence: Evidence, tag: str) -> bool:
     if _label(tag):
         return False
     script = _language_and_script(tag)[1]
-    if not script or evidence.is_latin:  # a label that is no language has no script, and any may be romanised
+    if not script or evidence.latin_share >= 0.5:  # a label that is no language has no script, and any may be romanised
         return True
     return script.replace("Hant", "Hans") == _language_and_script(evidence.language)[1]
 

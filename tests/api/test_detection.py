@@ -26,7 +26,12 @@ def languages(texts, sources, target="en"):
         ("Impossible d'ouvrir le fichier %s avec --force-with-lease : {error_message}", "fr"),
         ("No sé dónde está la estación de tren.", "es"),
         ("Ik heb vandaag geen tijd om te komen.", "nl"),
+        ("El perro corre en el parque.", "es"),
+        ("LE CHAT DORT SUR LE CANAPÉ DEPUIS CE MATIN.", "fr"),
         (RUSSIAN, "ru"),
+        *((text, "ru") for text in ("Привет, как дела?", "Собака бежит по парку.", "Спасибо")),
+        ("你好", "zh"),
+        ("مرحبا بالعالم", "ar"),
         ("今日は天気がとても良いですね。", "ja"),
         ("เรารอรถไฟมาตั้งแต่เช้าแล้ว", "th"),
     ],
@@ -39,7 +44,7 @@ def test_a_sentence_in_another_language_is_clear(text, language):
 @pytest.mark.parametrize(
     "text",
     [
-        *("", "OK", "42", "😀", "Download starten", "fichier ouvert", "Владимир Ильич Петров", "東京"),
+        *("", "OK", "42", "😀", "Download starten", "fichier ouvert", "π", "5 μg"),
         *("Jean-Pierre de la Fontaine", "Banco Nacional de Desenvolvimento Econômico e Social", "CRÉDIT AGRICOLE S.A."),
         "%(user_name)s: {count} {{ total_price }} %s/%d",
         "{count, plural, one {# Datei} other {# Dateien}}",
@@ -55,6 +60,26 @@ def test_a_sentence_in_another_language_is_clear(text, language):
 )
 def test_a_short_unclear_or_mixed_text_is_not_refused(text):
     assert languages([text], ["de"], "ja") == ["de"]
+
+
+def test_a_short_german_sentence_is_clear_despite_its_capitals():
+    assert clear_language(["Ein Mann spielt im Park."], ["en"]) == "de"
+
+
+def test_code_with_a_word_of_the_expected_language_is_not_refused():
+    assert clear_language(["git submodule--helper config --unset <имя>"], ["ru"]) is None
+
+
+def test_a_name_in_another_script_is_refused_alone_and_copied_among_served_texts():
+    with pytest.raises(InputError, match="Text 1 is in Russian"):
+        languages(["Русский"], ["de"])
+    assert languages([GERMAN, "Русский", "OK"], ["de"]) == ["de", "ru", "de"]
+
+
+def test_labels_that_show_their_language_only_together_are_refused():
+    labels = ["Ouvrir", "Fermer la fenêtre", "Fichier ouvert", "Enregistrer sous", "Mot de passe", "Aucun résultat"]
+    with pytest.raises(InputError, match="The request is in French"):
+        languages([label for label in labels if not clear_language([label], ["de"])], ["de"])
 
 
 def test_a_close_language_is_not_refused():
@@ -97,7 +122,9 @@ def test_any_text_gets_a_language_or_a_refusal(texts):
     try:
         detected = languages(texts, ["de", "ru"], None)
     except InputError:
-        assert any(clear_language([text], ["de", "ru"]) for text in texts)
+        assert any(clear_language(part, ["de", "ru"]) for part in [texts, *([text] for text in texts)])
     else:
         assert len(detected) == len(texts)
-        assert set(detected) <= {"de", "ru"}
+        assert all(
+            tag in {"de", "ru", clear_language([text], ["de", "ru"])} for text, tag in zip(texts, detected, strict=True)
+        )
