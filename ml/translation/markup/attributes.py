@@ -52,15 +52,15 @@ def read_attributes(start_tag: str, is_xml: bool = False) -> dict[str, Attribute
     return attributes
 
 
-def names_with_text(element: str, attributes: Mapping[str, Attribute]) -> list[str]:
-    """Return the names of an HTML element's attributes that people read, and that no form submits."""
+def names_with_text(element: str, attributes: Mapping[str, Attribute], shares_name: bool) -> list[str]:
+    """Return the names of an HTML element's attributes that people read, and that no program depends on."""
     values = {name: attribute.value.strip().lower() for name, attribute in attributes.items()}
     names = [*_ON_ANY_ELEMENT, _BY_ELEMENT.get(element, "")]
     if element == "meta" and {values.get("name"), values.get("property")} & _META_WITH_TEXT:
         names.append("content")
     if element == "input":
         input_type = values.get("type")
-        if input_type in {"button", "reset"} or (input_type == "submit" and not values.get("name")):
+        if input_type in {"button", "reset"} or (input_type == "submit" and not shares_name):
             names.append("value")
     return [name for name in names if values.get(name)]
 

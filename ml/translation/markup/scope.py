@@ -1,6 +1,7 @@
 """Which elements are translated, by `translate`, `lang` and the caller's options, and what they then declare."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -42,13 +43,19 @@ class _Scope(NamedTuple):
 
 def mark_scope(root: Element, options: TextOptions, languages: Languages) -> None:
     """Say of each element whether it is translated, and give it the target's `lang` and `dir` where they are due."""
-    _Marker(root, options, languages).mark(root, _Scope(keeps_lines=root.keeps_lines))
+    marker = _Marker(root, options, languages)
+    marker.mark(root, _Scope(keeps_lines=root.keeps_lines))
+    for buttons in marker.submit_buttons.values():
+        is_choice = len({button.value_of("value") for button in buttons}) > 1
+        for button in buttons:
+            button.shares_name = is_choice
 
 
 class _Marker:
     def __init__(self, root: Element, options: TextOptions, languages: Languages) -> None:
         self._languages, self._ignored = languages, TagNames(options.ignore_tags)
         self._mislabelled = _mislabelled_roots(root, languages.source)
+        self.submit_buttons = defaultdict[str, list[Element]](list)  # by name
 
     def mark(self, element: Element, inherited: _Scope) -> None:
         scope = self._scope_of(element, inherited)
@@ -56,6 +63,8 @@ class _Marker:
         element.keeps_lines = scope.keeps_lines
         if element.is_translated and (element.attributes or element.name == "html"):
             element.new_attributes = self._new_attributes(element)
+        if element.name in {"input", "button"} and element.value_of("type") == "submit" and element.value_of("name"):
+            self.submit_buttons[element.value_of("name")].append(element)
         for child in element.children:
             if isinstance(child, Element):
                 self.mark(child, scope)
@@ -125,7 +134,7 @@ def _mislabelled_roots(root: Element, source: str) -> set[Element]:
     ]
     if not foreign:
         return set()
-    evidence = Evidence.of(" ".join(islice(_texts_in_own_language(foreign[-1]), _SAMPLED_TEXTS)))
+    evidence = Evidence.of(list(islice(_texts_in_own_language(foreign[-1]), _SAMPLED_TEXTS)))
     source_probability = probability_of(evidence, source)
     return {
         element for element in foreign if probability_of(evidence, _declared_language(element)) <= source_probability

@@ -54,5 +54,7 @@ def _as_items(nodes: Sequence[Node]) -> list[Item]:
 def _start_tag(element: Element) -> Skeleton:
     if not (element.is_translated and (element.attributes or element.new_attributes)):
         return [element.start_tag]
-    translated = [] if element.dialect.is_xml else names_with_text(element.name, element.attributes)
+    translated = (
+        [] if element.dialect.is_xml else names_with_text(element.name, element.attributes, element.shares_name)
+    )
     return write_start_tag(element.start_tag, element.start, element.attributes, translated, element.new_attributes)

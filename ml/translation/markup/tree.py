@@ -81,6 +81,7 @@ class Element:
     is_translated: bool = True
     holds_translated: bool = False  # of one that is left alone: some descendant is not
     keeps_lines: bool = False
+    shares_name: bool = False  # with another control of a form, so that only its value tells which was used
     new_attributes: dict[str, str] = field(default_factory=dict)
 
     # Set by `structure`.
