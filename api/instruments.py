@@ -41,9 +41,12 @@ _QUEUES = {
 
 
 def count_warnings(translations: Iterable[Translation]) -> None:
-    for translation in translations:
-        for warning in translation.warning_details:
-            _WARNINGS_BY_CODE[warning.code].inc()
+    count_warning_codes(warning.code for translation in translations for warning in translation.warning_details)
+
+
+def count_warning_codes(codes: Iterable[WarningCode]) -> None:
+    for code in codes:
+        _WARNINGS_BY_CODE[code].inc()
 
 
 def exposition(store: Store) -> bytes:

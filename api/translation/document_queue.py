@@ -17,16 +17,24 @@ from fastapi import Depends, Request
 from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
+from tolmach.api import instruments
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen
 from tolmach.api.translation.service import TranslationService, overloaded
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
-from tolmach.ml.translation.documents.document import Document, DocumentWarning, UnitTranslation, batches
+from tolmach.ml.translation.documents.document import (
+    Document,
+    DocumentWarning,
+    UnitTranslation,
+    batches,
+    translate_units,
+)
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import require_languages, source_language
-from tolmach.ml.translation.options import Split
+from tolmach.ml.translation.options import MessageSyntax, Split
+from tolmach.ml.translation.results import Translation
 from tolmach.store import audit, documents, keys, trash
 from tolmach.store.artifacts import document_key
 from tolmach.store.database import OUTAGES, now
@@ -229,14 +237,16 @@ class DocumentQueue:
         choice = Choice(model=task.model, source=languages.source, target=languages.target, glossary=task.glossary_id)
         pinned = choice.model_copy(update={"model": self._service.choose(None, choice).found.pinned})
 
-        translations: list[UnitTranslation] = []
-        for units in batches(document.units(languages)):
-            texts, syntaxes = [unit.text for unit in units], [unit.syntax for unit in units]
-            attempt.caller.share_done, attempt.batch_characters = 0, sum(map(len, texts))
+        def translate(texts: list[str], syntaxes: list[MessageSyntax]) -> list[Translation]:
             # Again, so that its checkpoint counts as in service for as long as the document takes.
             chosen = self._service.choose(None, pinned)
-            _, batch = self._service.translate(chosen, texts, options, attempt.caller, syntaxes=syntaxes)
-            translations += map(UnitTranslation.of, batch)
+            pipeline = self._service.pipeline(chosen, options, attempt.caller)
+            return pipeline.translate(texts, options, self._service.glossary(chosen), syntaxes=syntaxes)
+
+        translations: list[UnitTranslation] = []
+        for units in batches(document.units(languages)):
+            attempt.caller.share_done, attempt.batch_characters = 0, sum(len(unit.text) for unit in units)
+            translations += translate_units(units, options, languages, translate)
             attempt.done_characters, attempt.batch_characters = attempt.done_characters + attempt.batch_characters, 0
 
         content, warnings = document.write(translations, languages)
@@ -244,6 +254,7 @@ class DocumentQueue:
         self._warnings_file(task).write_bytes(
             "".join(f"{warning.model_dump_json()}\n" for warning in warnings).encode()
         )
+        instruments.count_warning_codes(warning.code for warning in warnings)
         return warnings
 
     def _folder(self, task: DocumentTask) -> Path:

@@ -31,7 +31,7 @@ from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.serving.translator import Engine
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.glossary import Glossary
-from tolmach.ml.translation.options import MessageSyntax, TextOptions
+from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
@@ -239,11 +239,10 @@ class TranslationService:
         caller: Caller,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
-        syntaxes: Sequence[MessageSyntax] = (),
     ) -> tuple[str, list[Translation]]:
         """Return the name of the engine, and a translation for each text. Their warnings are counted."""
         pipeline = self.pipeline(chosen, options, caller, rerank)
-        translations = pipeline.translate(texts, options, self.glossary(chosen), fields, syntaxes)
+        translations = pipeline.translate(texts, options, self.glossary(chosen), fields)
         instruments.count_warnings(translations)
         return pipeline.translator.engine.name, translations
 

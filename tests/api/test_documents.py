@@ -124,6 +124,15 @@ def test_a_document_takes_split_and_every_warning_is_counted_and_can_be_read(ser
     assert "101 cut_in_parts" in done.stderr
 
 
+@only_on("sqlite")
+def test_the_warnings_that_a_document_itself_gives_are_counted_in_the_metrics(service, tmp_path):
+    figure = "tolmach_translation_warnings_total", "untranslated"
+    before = service.figures()[figure]
+    (tmp_path / "a.po").write_text('msgid "translator-credits"\nmsgstr ""\n\nmsgid "{n, plural, one {a}"\nmsgstr ""\n')
+    service.client.translate_document(tmp_path / "a.po", tmp_path / "b.po", model="toy")
+    assert service.figures()[figure] == before + 2
+
+
 @pytest.mark.parametrize(("split", "num_sentences"), [(None, 1), ("lines_and_sentences", 2)])
 def test_a_wrapped_sentence_is_one_unless_split_says_otherwise(service, tmp_path, split, num_sentences):
     (tmp_path / "a.txt").write_text(SOURCE.replace(" die ", " die\n"))

@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
 from tolmach.ml.translation.markup.formats import parse
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import CODE, passages_of
@@ -117,6 +118,31 @@ def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
             batch, characters = [], 0
     if batch:
         yield batch
+
+
+def translate_units(
+    units: Sequence[Unit],
+    options: TextOptions,
+    languages: Languages,
+    translate: Callable[[list[str], list[MessageSyntax]], list[Translation]],
+) -> list[UnitTranslation]:
+    """Return a translation for each unit. A broken message is copied with a warning, and costs the others nothing."""
+    copies = [_copy_if_broken(unit, options, languages) for unit in units]
+    sound = [unit for unit, copy in zip(units, copies, strict=True) if copy is None]
+    translations = iter(translate([unit.text for unit in sound], [unit.syntax for unit in sound]))
+    return [copy or UnitTranslation.of(next(translations)) for copy in copies]
+
+
+def _copy_if_broken(unit: Unit, options: TextOptions, languages: Languages) -> UnitTranslation | None:
+    """In any other format than plain text, the unit is the whole file, so its refusal is the document's."""
+    if options.format != "text":
+        return None
+    try:
+        parse(unit.text, options, languages, unit.syntax)
+    except InputError as error:
+        warning = TranslationWarning.of("untranslated", 0, len(unit.text), unit.text)
+        return UnitTranslation(unit.text, [warning.model_copy(update={"message": f"It is left untranslated. {error}"})])
+    return None
 
 
 def prose_of(text: str, options: TextOptions, language: str) -> list[str]:

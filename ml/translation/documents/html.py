@@ -40,7 +40,8 @@ class HtmlDocument(Document):
 
     def source_texts(self) -> list[str]:
         language = next(iter(self.declared_sources), "en")  # without a declaration, any will do
-        return prose_of(_with_language(self._file.text, language), self.options, language)
+        prose = prose_of(_with_language(self._file.text, language), self.options, language)
+        return prose or [self._file.text]  # all of it may lie in an element that declares another language
 
     def units(self, languages: Languages) -> list[Unit]:
         return [Unit(_with_language(self._file.text, languages.source), line=1)]

@@ -126,4 +126,7 @@ def _readable(warning: TranslationWarning, content: InlineContent) -> Translatio
     subject = warning.subject
     if "xliff" in subject:
         subject = without_tags(content.text[warning.start : warning.end])
-    return TranslationWarning.of(warning.code, warning.start, warning.end, without_controls(subject))
+    readable = TranslationWarning.of(warning.code, warning.start, warning.end, without_controls(subject))
+    if warning.code == "untranslated":  # its message may give a reason
+        readable.message = without_controls(without_tags(warning.message))
+    return readable

@@ -47,3 +47,28 @@ def test_real_files_come_back_complete_from_any_model():
 def test_a_bad_file_is_refused_with_its_cause(name, content, message):
     with pytest.raises(InputError, match=message):
         open_document(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("a.txt", "{}\n\n{}\n"),
+        ("a.po", 'msgid "{}"\nmsgstr ""\n\nmsgid "{}"\nmsgstr ""\n'),
+        (
+            "a.xlf",
+            "<xliff><file><trans-unit><source>{}<x id='1'/></source></trans-unit>"
+            "<trans-unit><source>{}</source></trans-unit></file></xliff>",
+        ),
+    ],
+)
+def test_a_broken_message_is_copied_with_its_reason_and_the_others_are_translated(name, template):
+    content, (warning,) = translate(name, template.format("{n, plural, one {# file} other {# files}", "go on"))
+    assert (b"GO ON" in content, b"FILE" in content) == (True, False)
+    assert (warning.code, warning.line) == ("untranslated", 1)
+    assert "a closing brace is missing" in warning.message
+    assert "xliff" not in warning.note()
+
+
+def test_a_page_that_lies_wholly_in_an_element_of_another_language_is_refused():
+    with pytest.raises(InputError, match="is in fr"):
+        translate("a.html", '<div lang="fr"><p>Le chat dort sur le canapé depuis ce matin.</p></div>')
