@@ -128,8 +128,16 @@ def _link_labels(run: Sequence[Node]) -> Iterator[Node]:
         separator_before, separator_after = _ENDS_WITH_SEPARATOR.search(before), _STARTS_WITH_SEPARATOR.match(after)
         starts_apart = separator_before or not has_letters(before) or before.rstrip().endswith(_SENTENCE_ENDS)
         ends_apart = separator_after or not has_letters(after) or after.lstrip().startswith(_SENTENCE_ENDS)
-        if starts_apart and ends_apart and (len(links) > 1 or separator_before or separator_after):
+        stands_apart = starts_apart and ends_apart and (len(links) > 1 or separator_before or separator_after)
+        if stands_apart or _is_menu(run[links[0] : links[-1] + 1], after):
             yield from (run[index] for index in links)
+
+
+def _is_menu(nodes: Sequence[Node], after: str) -> bool:
+    """Return whether it is capitalised links with only space between them, from which no sentence goes on."""
+    with_text = [node for node in nodes if node.text.strip()]
+    are_labels = all(_is_link(node) and node.text.lstrip()[0].isupper() for node in with_text)
+    return len(with_text) > 1 and are_labels and (not after.strip() or after.lstrip()[0].isupper())
 
 
 def _with_separators_apart(nodes: Sequence[Node]) -> Iterator[Node]:

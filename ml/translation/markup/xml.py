@@ -1,4 +1,4 @@
-"""The filter for XML, which takes a document or a fragment. No element name means anything to it.
+"""The filter for XML, which takes a document or a fragment. No name of HTML's means anything to it.
 
 Expat checks that the text is well formed. No entity is ever expanded and no DTD is read: a reference to an entity is
 a word that is copied.
@@ -17,6 +17,7 @@ from tolmach.ml.translation.markup.html import HTML, read_html
 from tolmach.ml.translation.markup.skeleton import skeleton_of
 from tolmach.ml.translation.markup.text import PLAIN_TEXT, add_tagged_text, find_tags, plain_characters
 from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, TreeBuilder
+from tolmach.ml.translation.markup.xml_pairs import BLOCK_PAIR, INLINE_PAIR, find_halves
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import Skeleton, Text
 
@@ -59,9 +60,19 @@ def parse_xml(text: str, options: TextOptions, languages: Languages, offset: int
 
     root = Element("", XML, offset, prolog[0])
     builder = TreeBuilder(root)
-    for token in _TOKEN.finditer(text, prolog.end()):
+    tokens = list(_TOKEN.finditer(text, prolog.end()))
+    halves, end_of_half = find_halves(tokens, options.splitting_tags), 0
+    for token in tokens:
         raw, start = token[0], offset + token.start()
-        if token["text"]:
+        if token.start() < end_of_half:
+            continue
+        if half := halves.get(token.start()):
+            raw, end_of_half = text[token.start() : half.end], half.end
+            if half.name:
+                builder.open(Element(half.name, XML, start, raw, is_block=half.name == BLOCK_PAIR))
+            else:
+                builder.close_current(raw, start)
+        elif token["text"]:
             _add_text(builder, raw, start, entities)
         elif token["comment"] or token["cdata"] == "":
             builder.add(Element("", XML, start, raw, is_word=False))
@@ -76,6 +87,7 @@ def parse_xml(text: str, options: TextOptions, languages: Languages, offset: int
             else:
                 builder.open(element)
     builder.finish(offset + len(text))
+    options = options.model_copy(update={"non_splitting_tags": [*options.non_splitting_tags, INLINE_PAIR]})
     return skeleton_of(root, options, languages)
 
 

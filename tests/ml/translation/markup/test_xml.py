@@ -56,6 +56,29 @@ def test_what_is_translated_and_what_is_left_alone(text):
     assert shouting().text(text.format("go on"), format="xml") == text.format("GO ON")
 
 
+@pytest.mark.parametrize("options", [{}, {"ignore_tags": ["x", "bpt", "ept"]}])
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ('<x id="START_LINK" ctype="x-a"/>', '<x id="CLOSE_LINK" ctype="x-a"/>'),
+        ('<x id="1" equiv-text="&lt;b&gt;"></x>', '<x id="2" equiv-text="&lt;/b&gt;"></x>'),
+        ('<bx id="1" my:note="&nbsp;"/>', '<ex id="1"/>'),
+        ('<sc id="1"/>', '<ec startRef="1"/>'),
+        ('<bpt id="1">{bold </bpt>', '<ept id="1">}</ept>'),
+    ],
+)
+def test_xliffs_paired_codes_stay_around_their_words(start, end, options):
+    model = Scripted(lambda _: ["Kinder spielen im Park."])
+    text = f"<s>Im Park spielen {start}Kinder{end}.</s>"
+    assert model.text(text, format="xml", **options) == f"<s>{start}Kinder{end} spielen im Park.</s>"
+    assert model.read == ["Im Park spielen Kinder."]
+
+
+def test_codes_in_different_elements_are_no_pair():
+    text = '<a>go <bx id="1"/>on</a><a>go<ex id="1"/> <ph>on</ph></a>'
+    assert shouting().text(text, format="xml") == text.replace("go", "GO").replace("on<", "ON<")
+
+
 def test_a_line_break_is_a_space_unless_it_is_preserved():
     assert shouting().text("<s>One\nTwo</s>", format="xml") == "<s>ONE TWO</s>"
 
