@@ -8,12 +8,13 @@ from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.passages import Fragment, Passage
 
 _MAX_LABEL_WORDS = 8  # of a text in which a mark may stand inside a word
-_IDENTIFIER_ENDINGS = frozenset("dir file id ids ip key len max min name num path t type uri url".split())
+_IDENTIFIER_ENDINGS = frozenset("at fd id ip no t".split())
 _MARKED_WORDS = {
     mark: regex.compile(
-        r"(?<!\S)[(\"“„]?(?P<before>[\p{L}'’-]{0,40})"
-        + mark
-        + r"(?P<after>[\p{L}\d][\p{L}\d'’-]{0,40})[.,:?!…)\"”“]{0,3}(?!\S)"
+        # A whole word, and no part of an address, a path, an entity, an argument or a longer identifier.
+        r"(?<![\w&~$%{.\\?=-]|(?:^|[\s/.]\w{0,40})/(?=\p{Ll})|://\S{0,200})"
+        rf"(?P<before>[\p{{L}}'’-]{{0,40}}){mark}(?P<after>[\p{{L}}\d][\p{{L}}\d'’-]{{0,40}}+)"
+        r"(?![\w&~;=]|\.\w|\(\))"
     )
     for mark in "&_~"
 }
@@ -34,7 +35,9 @@ def take_accelerator(passage: Passage, syntax: MessageSyntax) -> tuple[Passage, 
     mark = syntax.accelerator or ("&" if passage.keeps_lines else None)
     if mark is None or mark not in passage.text:
         return passage, None
-    matches = [match for match in _MARKED_WORDS[mark].finditer(passage.text) if _is_accelerator(match, passage.text)]
+    matches = [
+        match for match in _MARKED_WORDS[mark].finditer(passage.text) if _is_accelerator(match, passage.text, syntax)
+    ]
     if len(matches) != 1:
         return passage, None
     position = matches[0].end("before")
@@ -64,14 +67,17 @@ def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list
     return [*fragments[:index], marked, *fragments[index + 1 :]]
 
 
-def _is_accelerator(match: regex.Match[str], text: str) -> bool:
-    """Tell it from `AT&T`, `rock&roll`, `GIT_DIR` and `user_id`."""
+def _is_accelerator(match: regex.Match[str], text: str, syntax: MessageSyntax) -> bool:
+    """Tell it from `AT&T`, `Drag&drop`, `GIT_DIR` and `user_id`."""
     before, after = match["before"], match["after"]
     if not before:
         return True
-    is_label = len(text.split(maxsplit=_MAX_LABEL_WORDS)) <= _MAX_LABEL_WORDS
-    if not is_label or (before[-1].isalpha() and after[0].isupper()):
+    if len(text.split(maxsplit=_MAX_LABEL_WORDS)) > _MAX_LABEL_WORDS:
         return False
+    if before[-1].isalpha() and after[0].isupper():  # as in `P&DF`
+        return bool(syntax.accelerator) and len(before) == 1 < len(after) <= 3
+    shorter = min(len(before), len(after))
     if before[0].isupper():
-        return True
-    return text[0].isupper() and min(len(before), len(after)) < 4 and after not in _IDENTIFIER_ENDINGS
+        return bool(syntax.accelerator) or shorter < 4
+    is_identifier = syntax.accelerator == "_" and (shorter > 2 or after in _IDENTIFIER_ENDINGS)
+    return text[0].isupper() and shorter < 4 and not is_identifier

@@ -1,6 +1,7 @@
 """Which characters a model can read and write, and what is done about the others."""
 
 import unicodedata
+from collections import Counter
 from functools import cached_property, lru_cache
 
 import regex
@@ -56,13 +57,22 @@ class Alphabet:
     def _with_initial(self, match: regex.Match[str]) -> str:
         pieces, rest = self._tokenizer.target_pieces, match[1]
         # The right letter makes a word that the vocabulary knows, which shows in the length of its first piece.
-        lengths = {
-            letter: len(pieces[self._tokenizer.encode_target(letter + rest)[0]].lstrip("▁"))
+        # For a short word, such as `öl`, the pieces that end with it must tell.
+        evidence = {
+            letter: (
+                len(pieces[self._tokenizer.encode_target(letter + rest)[0]].lstrip("▁")),
+                self._endings[letter + rest],
+            )
             for letter in self._letters_without_capital
         }
-        longest = max(lengths.values(), default=0)
-        best = [letter for letter, length in lengths.items() if length == longest]
-        return best[0].upper() + rest if len(best) == 1 and longest > 1 else match[0]
+        strongest = max(evidence.values(), default=(0, 0))
+        best = [letter for letter in evidence if evidence[letter] == strongest]
+        return best[0].upper() + rest if len(best) == 1 and strongest > (1, 0) else match[0]
+
+    @cached_property
+    def _endings(self) -> Counter[str]:
+        """How many pieces end with each two and each three letters."""
+        return Counter(piece[-length:] for piece in self._tokenizer.target_pieces for length in (2, 3))
 
     @cached_property
     def _letters_without_capital(self) -> list[str]:

@@ -21,6 +21,7 @@ _TILDE = frozenset(["lisp", "scheme"])
 
 _WIDTH = r"(?:\d{1,4}|\*(?:\d{1,2}\$)?)"
 _SIZE = rf"{_WIDTH}?(?:\.{_WIDTH}?)?"
+_FLAGS = r"(?:[-+#0']|(?<!\d%),){0,4}"  # but not the comma of `5%,and`
 _LENGTH = "(?:hh|ll|I64|I32|[hlLqjzZt])?"
 _MACRO = r"(?:<|&lt;)PRI\w{1,12}(?:>|&gt;)"  # of inttypes.h, as xgettext writes it
 _NAMED = r"(?:\d{1,2}[$:]|\([\w. -]{1,60}\)|\[\d{1,2}\]|<(?!PRI)\w{1,60}>)"
@@ -33,10 +34,10 @@ _TEMPLATES = [
     r"\[\[[^\[\]\n]{1,100}\]\]",
     r"\$t\((?:[^()\n]|\([^()\n]{0,60}\)){1,200}\)",  # i18next's nesting
     r"[$\\]\((?:[^()\n]|\([^()\n]{0,60}\)){1,100}\)",  # Make, Swift
-    r"\$[A-Za-z_]\w{0,60}\$?|\$[1-9]\$",
+    r"\$[A-Za-z_]\w{0,60}(?:(?:\.|->)[a-z_]\w{0,60}){0,5}\$?|\$[1-9]\$",
     r"%(?:\d{1,2}\$)?#@\w{1,60}@",  # Apple's stringsdict
     r"#[A-Z][A-Z0-9_]{0,60}#",
-    r"(?<![\w:]):[a-z][a-z_]{1,40}\b(?!:)",  # Laravel, SQL
+    r"(?<![\w:]):[A-Za-z][A-Za-z_]{1,40}\b(?!::):?",  # Laravel, SQL, the name of an emoji
     r"@(?:\.[a-z]{1,12})?:[\w.]{0,100}\w",  # Vue I18n's links
     r"(?<![\w^])\^[1-9](?!\d)",  # Android
 ]
@@ -47,7 +48,7 @@ _UNFLAGGED = [
     r"%\d{1,2}(?:![a-zA-Z]{1,4}!|%(?![\w%]))",  # FormatMessage, Boost
     r"%(?!ll[diux]\b|hh[diux]\b)[a-z][a-z_]{2,40}\b",  # Drupal
     r"%L\d{1,2}|%Ln\b|%[EO][a-zA-Z]\b",  # Qt's and strftime's forms for the locale
-    rf"%%|%{_NAMED}?[-+#0']{{0,4}}{_SIZE}(?:{_MACRO}|{_LENGTH}[diouxXeEfFgGaAcCsSpnmrb@])(?!(?<=\d%.)[a-z])",
+    rf"%%|%{_NAMED}?{_FLAGS}{_SIZE}(?:{_MACRO}|{_LENGTH}[diouxXeEfFgGaAcCsSpnmrbvqwT@])(?!(?<=\d%.)[a-z])",
     r"(?<!\d)%[-_0^#]?:{0,3}[a-zA-Z]",  # strftime
     _QT,
 ]
@@ -133,18 +134,18 @@ def number_arguments(fragments: Sequence[Fragment], order: Sequence[int], syntax
     ]
 
 
-def reserved_characters(source: str, syntax: MessageSyntax) -> str:
-    """Return the characters that the message's format would take for syntax, and that need `escape`."""
-    is_printf = bool(syntax.formats & _PRINTF) or (not syntax.formats and bool(_SURELY_PRINTF.search(source)))
-    applies = {"%": is_printf, "'": "java" in syntax.formats, "~": syntax.formats & _TILDE, "$": "sh" in syntax.formats}
-    return "".join(character for character in applies if applies[character])
-
-
-def escape(text: str, reserved: str) -> str:
-    """Write each reserved character twice. A shell's format has no way to write a plain `$`, so that goes."""
-    for character in reserved:
-        text = text.replace(character, "" if character == "$" else 2 * character)
-    return text
+def format_escapes(source: str, syntax: MessageSyntax) -> dict[str, str]:
+    """Return the characters that the message's format would take for syntax, each with how it must be written."""
+    escapes = {}
+    if syntax.formats & _PRINTF or (not syntax.formats and _SURELY_PRINTF.search(source)):
+        escapes["%"] = "%%"
+    if "java" in syntax.formats:
+        escapes["'"] = "''"
+    if syntax.formats & _TILDE:
+        escapes["~"] = "~~"
+    if "sh" in syntax.formats:
+        escapes["$"] = ""  # there is no way to write it
+    return escapes
 
 
 @lru_cache(100)
@@ -157,5 +158,5 @@ def _unnumbered(formats: frozenset[str]) -> regex.Pattern[str]:
     elif formats:
         directive = _EMPTY_BRACES
     else:
-        directive = rf"%[-+#0']{{0,4}}{_PLAIN_SIZE}(?:{_MACRO}|{_LENGTH}[diouxXeEfFgGcspr@])|{_EMPTY_BRACES}"
+        directive = rf"%{_FLAGS}{_PLAIN_SIZE}(?:{_MACRO}|{_LENGTH}[diouxXeEfFgGcsprvqw@])|{_EMPTY_BRACES}"
     return regex.compile(f"%%|(?P<unnumbered>{directive})")

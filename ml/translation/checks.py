@@ -11,11 +11,12 @@ from tolmach.ml.text.symbols import EOS
 from tolmach.ml.translation.alphabet import BROKEN_WORD, MISSING_LETTER, Alphabet, without_lone_gaps
 from tolmach.ml.translation.glossary import find_translation, respell
 from tolmach.ml.translation.hypotheses import Hypothesis
-from tolmach.ml.translation.numbers import NumberCheck, check_numbers, correct_digits, find_numbers
+from tolmach.ml.translation.numbers import NumberCheck, check_numbers, correct_digits, number_ranges
 from tolmach.ml.translation.passages import CODE, Range
 from tolmach.ml.translation.protected import without_invented_syntax
 from tolmach.ml.translation.sources import SourceSentence
 from tolmach.ml.translation.warnings import Fault
+from tolmach.ml.translation.word_lists import may_spell_number
 from tolmach.ml.translation.words import ProtectedSpan, Word, split_words
 
 _DIGIT = re.compile(r"\d")
@@ -24,6 +25,9 @@ _VERBATIM = regex.compile(
     r"(?![\ufffc°])[*_#^\\@§\p{Sc}\p{Sm}\p{So}]|\b[\p{Lu}\p{Ll}]{1,40}[\p{Lu}\d][\p{Lu}\p{Ll}\d]*"
 )
 _MAY_HAVE_VERBATIM = re.compile(r"[^\w\s.,;:!?'\"()-]|_|\w[^\Wa-zß-ÿ]")  # many times quicker
+# Brackets and double quotation marks, and what each may become in another language.
+_ENCLOSING = re.compile(r"""[()\[\]"„“”«»]""")
+_EQUIVALENTS = {"(": "(（", ")": ")）", "[": "[［【", "]": "]］】", **dict.fromkeys('"„“”«»', "\"„“”«»'‚‘’‹›「」『』")}
 _SPARE_SPACE = re.compile(r" (?= )| +(?=[.,;:!?)](?: |$))")
 
 _MAX_PERIOD, _MIN_REPEATS, _MIN_LOOP = 12, 3, 5  # of a loop, in tokens
@@ -67,12 +71,13 @@ class Checker:
 
     def vulnerable_spans(self, source: SourceSentence) -> list[ProtectedSpan]:
         """Return everything that a hypothesis for this sentence could lose."""
-        ranges = [(number.start, number.end) for number in find_numbers(source.masked)]
-        return _as_spans(source, ranges + [match.span() for match in self._verbatim(source)])
+        ranges = number_ranges(source.masked, self.source_language)
+        ranges += [match.span() for match in self._verbatim(source)]
+        ranges += [mark.span() for mark in _ENCLOSING.finditer(source.masked)]
+        return _as_spans(source, ranges)
 
     def _with_right_digits(self, output: str, source: SourceSentence) -> tuple[str, NumberCheck]:
-        """Where the source has no digits, those of the output may spell its words."""
-        if not _DIGIT.search(source.text):
+        if not (_DIGIT.search(source.text) or _DIGIT.search(output)):
             return output, NumberCheck()
         languages = self.source_language, self.target_language
         numbers = check_numbers(source.masked, output, *languages)
@@ -88,8 +93,8 @@ class Checker:
         if not _MAY_HAVE_VERBATIM.search(source.masked):
             return []
         as_written = {word.start - source.start for word in source.words if word.normal_form == word.text}
-        for number in find_numbers(source.masked):
-            as_written -= set(range(number.start, number.end))
+        for start, end in number_ranges(source.masked, self.source_language):
+            as_written -= set(range(start, end))
         matches = (match for match in _VERBATIM.finditer(source.masked) if match.start() in as_written)
         return [match for match in matches if not (match[0].isalpha() and self._is_ordinary(match[0]))]
 
@@ -102,13 +107,18 @@ class Checker:
         counts = Counter(match[0] for match in matches)
         ranges = [(number.start, number.end) for number in numbers.lost]
         ranges += [match.span() for match in matches if output.count(match[0]) < counts[match[0]]]
+        ranges += _lost_enclosing_marks(source.masked, output)
 
         applied = [term for term in source.terms if term not in hypothesis.missing_terms]
         for span in _as_spans(source, ranges):
             if not any(term.start <= span.start and span.end <= term.end for term in applied):
                 hypothesis.lost.append(span)
         for number in numbers.added:
-            if not any(number.text in term.target for term in applied):
+            if any(number.text in term.target for term in applied):
+                continue
+            if may_spell_number(source.masked, self.source_language):
+                hypothesis.blemishes += 1
+            else:
                 hypothesis.add_fault("number_added", number.text)
 
     def _check_sentence(self, hypothesis: Hypothesis, output: str) -> None:
@@ -222,6 +232,14 @@ def _repeats_word(words: list[Word]) -> bool:
     """A model that knows only sentences pads a label with its own words, as in `A woman is woman`."""
     stems = [word.text.lower().removesuffix("s") for word in words if len(word.text) > 2 and word.text.isalpha()]
     return len(set(stems)) < len(stems)
+
+
+def _lost_enclosing_marks(source: str, output: str) -> list[Range]:
+    """If any bracket or quotation mark is missing, all are returned, so that pairs are protected together."""
+    marks = list(_ENCLOSING.finditer(source))
+    counts = Counter(_EQUIVALENTS[mark[0]] for mark in marks)
+    is_any_missing = any(sum(map(output.count, equivalents)) < count for equivalents, count in counts.items())
+    return [mark.span() for mark in marks] if is_any_missing else []
 
 
 def _open_brackets(text: str) -> int:

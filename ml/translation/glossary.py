@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from tolmach.ml.translation.passages import Range
+from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 from tolmach.ml.translation.words import Word, join_words, needs_space, split_words
 
 _MIN_INFLECTED, _MAX_ENDING = 4, 2  # letters of a term that may have an ending, and of that ending
@@ -35,11 +36,12 @@ class Glossary:
         self._any_case = {
             _lowered(spelling): target for spelling, target in self._exact.items() if not "".join(spelling).isupper()
         }
+        self._small = {_lowered(spelling) for spelling in self._exact if not spelling[-1][0].isupper()}
         self._longest: dict[str, int] = {}  # words of the longest term, by its first word
         for spelling in map(_lowered, self._exact):
             self._longest[spelling[0]] = max(self._longest.get(spelling[0], 0), len(spelling))
 
-    def find(self, words: Sequence[Word], spellings: Sequence[str]) -> list[Term]:
+    def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[Term]:
         """Return the terms of a sentence. `spellings` has each word in its usual case.
 
         A protected span is one word, so no term applies within an option, a path or an identifier.
@@ -54,7 +56,10 @@ class Glossary:
             for end in range(min(start + longest, len(words)), start, -1):
                 spelling = tuple(part for word_parts in parts[start:end] for part in word_parts)
                 target = self._exact.get(spelling) or self._any_case.get(_lowered(spelling))
-                if target and _may_be_term(words, start, end):
+                # Where nouns have capitals, `junge` is another word than `Junge`.
+                is_small = language in CAPITALIZES_NOUNS and spelling[-1].islower()
+                is_other_word = is_small and _lowered(spelling) not in self._small
+                if target and not is_other_word and _may_be_term(words, start, end):
                     terms.append(Term(words[start].start, words[end - 1].end, join_words(words[start:end]), target))
                     start = end - 1
                     break

@@ -11,27 +11,26 @@ from itertools import pairwise
 import regex
 
 from tolmach.ml.translation.passages import Range
-from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS, is_function_word
+from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS, GERMAN_MONTH, is_function_word
 
 _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _SINGLE_BREAK = frozenset(["\n", "\r\n", "\r"])
 _QUOTE_PREFIX = re.compile(r"^[ \t]*(?:>+[ \t])+", re.MULTILINE)
 _MARKERS = regex.compile(
     r"""(?:\s*(?:
-        [-*+>•◦▪‣·–—]{1,3} | \#{1,6} | \[[ xX]\]
-        | \d{1,3}(?:\.\d{1,3}){0,5}[.)] | \d{1,2}(?:\.\d{1,2}){2,5}
-        | \(?(?:[a-zA-Z]|[ivx]{2,5}|\d{1,3})\) | (?:[a-hA-H]|[IVX]{1,5})\.(?!\s\p{L}\.)
-    )(?=\s)|\s*[-•](?=\p{Lu}\p{Ll})){1,8}""",
+        [-*+>•◦▪‣·–—]{1,3} | \#{1,6} | \[(?:[ xX]|\d{1,3})\]
+        | \d{1,3}(?:\.\d{1,3}){0,5}[.)] | \d{1,2}(?:\.\d{1,2}){2,5} | \d{1,2}\.\d{1,2}(?=\s\p{Lu}\s?\p{Ll})
+        | \(?(?:[a-zA-Z]|[ivx]{2,5}|\d{1,3})\) | (?:[a-hA-H]|[IVX]{1,5}|[ivx]{1,5})\.(?!\s\p{L}\.)
+    )(?=\s)(?!(?<=\d\.)\sMONTH)|\s*(?:[-•](?=\p{Lu}\p{Ll})|>{1,5}(?=\p{L}))){1,8}""".replace("MONTH", GERMAN_MONTH),
     regex.VERBOSE,
 )
-# A tab, three spaces or a bar part two columns. So do two spaces after a column of options or other codes.
+# A tab or three spaces part two columns. So do two spaces after a column of options or other codes.
 _COLUMN_GAP = regex.compile(
     r"""[ \t]++ (?<= \t[ ]{0,2} | [ ]{3} ) (?<![.!?][ ]{3})
-    | [ ] \| [ ] (?<! [(\[] [^()\[\]]{1,100} )
     | (?<= ^[^\p{Ll}]{0,80} \ufffc [^\p{Ll}]{0,40} | ^[ ]{1,20}[\w-]{1,20} ) [ ]{2} (?![ ])""",
     regex.VERBOSE,
 )
-_MAY_HAVE_COLUMNS = re.compile(r"\t|  |\|")
+_MAY_HAVE_COLUMNS = re.compile(r"\t|  ")
 _SENTENCE_END = regex.compile(r"""[\p{Sentence_Terminal}:…][\p{Pe}\p{Pf}"'“]{0,3}$""")
 _ABBREVIATION_END = regex.compile(r"(?:\b\p{L}\.\s?\p{L}|\p{L} \d{1,2}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|Nr|bzw|ca|vs))\.$")
 _INNER_SENTENCE_END = regex.compile(r"\p{L}{3}[.!?]\s+\p{Lu}")
@@ -139,7 +138,8 @@ def _wrapped_breaks(paragraph: list[_Line], language: str) -> set[int]:
         is_unfinished = last_word[-1] in ",;-" or (last_word.islower() and is_function_word(last_word, language))
         ends = reaches_end[index]
 
-        if is_unfinished and (ends or (is_full and not first_word[0].isupper())):
+        is_label = line.last.count(" ") < 3 and first_word[0].isupper()  # such as `Sign in`
+        if is_unfinished and not is_label and (ends or (is_full and not first_word[0].isupper())):
             certain.add(index)
         elif first_word[0].islower():
             began_sentence = index - 1 in certain or not line.last[0].islower()
@@ -153,7 +153,7 @@ def _wrapped_breaks(paragraph: list[_Line], language: str) -> set[int]:
             if not opens_sentence:
                 (certain if tells_nothing else likely).add(index)
 
-    is_wrapped = bool(certain) or any(_INNER_SENTENCE_END.search(line.last) for line in paragraph)
+    is_wrapped = bool(certain) or any(_INNER_SENTENCE_END.search(line.last) for line in paragraph[:-1])
     return certain | likely if is_wrapped else certain
 
 

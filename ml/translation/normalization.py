@@ -19,6 +19,11 @@ _INVISIBLE = "\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069
 # Joiners are part of the spelling in Persian, in Indic scripts and within emoji, but not after these.
 _IDLE_JOINER = r"(?<=^|[\p{Latin}\p{Cyrillic}\p{Greek}\p{P}\s\d])[\u200c\u200d]+"
 _UNUSUAL = regex.compile(f"[{_SPACES}{_INVISIBLE}]|{_IDLE_JOINER}")
+# An apostrophe between two letters, or a letter by its code beside another.
+_ESCAPE_IN_WORD = regex.compile(
+    r"(?<=\p{L})(?:\\'|&apos;|&#0?39;|&#x27;)(?=\p{L})"
+    r"|(?<!\\)\\u(?P<code>[0-9a-fA-F]{4})(?:(?=\p{L})|(?<=\p{L}.{6}))"
+)
 _MAY_BE_UNUSUAL = re.compile(f"[{_SPACES}{_INVISIBLE}\u200c\u200d]")  # many times quicker
 
 
@@ -38,10 +43,21 @@ def normalize(passage: Passage) -> Passage:
     return passage
 
 
-def undoubled(passage: Passage, characters: str) -> Passage:
-    """Read each of these characters once where a format escapes it by writing it twice, as in `It''s` and `A && B`."""
-    doubles = (match for character in characters for match in re.finditer(re.escape(2 * character), passage.text))
-    return passage.with_characters({match.start(): "" for match in doubles})
+def unescape(passage: Passage, escapes: dict[str, str]) -> tuple[Passage, dict[str, str]]:
+    """Read as its character each escape that is a part of a word or of prose, as in `don\\'t`, `It''s` and `A && B`.
+
+    `escapes` are those of the message's format, by their characters. They come back with those that the text shows.
+    """
+    text, readings = passage.text, dict[int, str]()
+    for character, escape in escapes.items():
+        if escape == 2 * character and character != "%":  # `%%` is a protected span
+            readings.update((double.start(), "") for double in re.finditer(re.escape(escape), text))
+    for match in _ESCAPE_IN_WORD.finditer(text) if "\\" in text or "&" in text else ():
+        character = chr(int(match["code"], 16)) if match["code"] else "'"
+        if character.isalpha() or character in "'’":
+            readings.update(dict.fromkeys(range(*match.span()), "") | {match.end() - 1: character})
+            escapes = {character: match[0]} | escapes
+    return passage.with_characters(readings), escapes
 
 
 def _with_lone_tags_decided(passage: Passage) -> Iterator[Item]:

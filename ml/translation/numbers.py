@@ -1,7 +1,7 @@
 """Whether a translation has the numbers of its source, with their currencies and units.
 
 A number may change its separators and the script of its digits. It may also be converted, as in `7 pm` and `19 Uhr`,
-`1.5 million` and `150万`, or `03.10.2020` and `October 3, 2020`. The words for that come from the Unicode CLDR.
+`1.5 million` and `150万`, or `03.10.2020` and `October 3, 2020`.
 """
 
 import re
@@ -10,68 +10,62 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import regex
-from babel import Locale, UnknownLocaleError
-from babel.numbers import get_currency_name
-from babel.units import get_unit_name
 from rapidfuzz.distance import DamerauLevenshtein
 
+from tolmach.ml.translation.measures import CURRENCY, UNIT, MeasureWords, measure_words, measures_of_symbol
 from tolmach.ml.translation.passages import Range
-from tolmach.ml.translation.words import needs_space
 
-_NUMBER = re.compile(r"(?:(?<![^\s(])[-−])?\d+(?:[.,'’\u066b\u066c]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
+_DATE = r"\d{4}-\d\d-\d\d(?!\d)|\d\d?/\d\d?/\d{2,4}(?!\d)"
+_NUMBER = re.compile(
+    rf"{_DATE}|(?:(?<![^\s(])(?:[-−–]\.?|\.))?\d+(?:[.,'’\u066b\u066c]\d+|[ \xa0\u202f]\d{{3}}(?!\d))*"
+)
 _MAX_DIGITS = 30  # of a number that is compared by its value
-_TIME = re.compile(r"(?<![\d.,:])(\d{1,2})(?:[:.h](\d\d))?(?![\d,:])(?:\s?([ap])\.?\s?m\b)?", re.IGNORECASE)
-_NEXT_WORD = regex.compile(r"[\s-]?([\p{L}°%‰µ][\p{L}/²³]{0,30})")
+_CURRENCY_BEFORE = regex.compile(rf"(?<=({CURRENCY}) ?)")
+_SYMBOL_AFTER = regex.compile(rf"[ -]?(?:({CURRENCY})(?! ?\d)|({UNIT}))")
 
-# By ISO code, with the signs that may stand for each.
-_CURRENCIES = {
-    **{"USD": "$", "CAD": "$", "AUD": "$", "MXN": "$", "BRL": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥"},
-    **{"INR": "₹", "RUB": "₽", "KRW": "₩", "UAH": "₴", "TRY": "₺", "ILS": "₪", "NGN": "₦"},
-    **dict.fromkeys(["CHF", "SEK", "NOK", "DKK", "PLN", "CZK", "HUF", "ZAR"], ""),
-}
-_CURRENCY = rf"\b(?:{'|'.join(_CURRENCIES)})\b|\p{{Sc}}"
-_CURRENCY_BEFORE = regex.compile(rf"(?<=((?:\b[A-Z]{{1,2}})?\p{{Sc}}|{_CURRENCY}) ?)")
-_CURRENCY_AFTER = regex.compile(rf" ?({_CURRENCY})(?! ?\d)")
-# By symbol, with CLDR's name.
-_UNITS = {
-    **{"mm": "millimeter", "cm": "centimeter", "m": "meter", "km": "kilometer", "ft": "foot", "mi": "mile"},
-    **{"mg": "milligram", "g": "gram", "kg": "kilogram", "lb": "pound", "lbs": "pound", "oz": "ounce"},
-    **{"ml": "milliliter", "l": "liter", "km/h": "kilometer-per-hour", "mph": "mile-per-hour"},
-    **{"ms": "millisecond", "°C": "celsius", "°F": "fahrenheit", "%": "percent", "px": "pixel"},
-    **{"kB": "kilobyte", "KB": "kilobyte", "MB": "megabyte", "GB": "gigabyte", "TB": "terabyte"},
-    **{"Hz": "hertz", "kHz": "kilohertz", "MHz": "megahertz", "GHz": "gigahertz", "V": "volt", "mA": "milliampere"},
-    **{"W": "watt", "kW": "kilowatt", "kWh": "kilowatt-hour"},
-    **dict.fromkeys(["KiB", "MiB", "GiB", "TiB", "dB", "dpi", "mAh", "Nm", "rpm", "psi", "kcal", "µm", "nm"], ""),
-}
+_HALF_OF_DAY = r"\s?(?P<{}>[ap])\.?\s?m\b"
+_TIME = re.compile(
+    r"(?<![\d.,:])(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d))?(?![\d:]|,\d)"
+    # The first time of a range may leave its half of the day to the second.
+    rf"(?:{_HALF_OF_DAY.format('half')}"
+    rf"|(?=\s?(?:[-–]|to|and|till|until)\s?[\d:.]{{1,5}}{_HALF_OF_DAY.format('later')}))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Number:
-    """A number in a text. `start` and `end` include its currency or unit, and `digits` is the range without."""
+    """A number in a text. `digits` is its own range, and `start` and `end` include its currency or unit."""
 
     text: str
     digits: Range
     start: int
     end: int
-    currency: str = ""
-    unit: str = ""
-    next_word: str = ""
+    power: int = 0  # of ten, as in `5 million`
+    measures: frozenset[str] = frozenset()  # the currencies or units that may be meant
+    symbol: str = ""  # if they are given by one, and not by a name
 
     @cached_property
     def groups(self) -> list[str]:
         """Its runs of digits, in ASCII."""
-        runs = re.findall(r"\d+", self.text)
+        runs = ["0"] * self.text.lstrip("-−–").startswith(".") + re.findall(r"\d+", self.text)
         return ["".join(str(unicodedata.decimal(digit)) for digit in run) for run in runs]
 
     @cached_property
     def value(self) -> str:
         """A separator before three digits may part thousands, and then means nothing. Any other must stay."""
         first, *rest = self.groups
-        return "-" * (self.text[0] in "-−") + first + "".join(run if len(run) == 3 else f".{run}" for run in rest)
+        return "-" * (self.text[0] in "-−–") + first + "".join(run if len(run) == 3 else f".{run}" for run in rest)
+
+    @property
+    def amount(self) -> Decimal | None:
+        """Its value times its power of ten, or None if it is a date or the like."""
+        is_plain = self.value.count(".") <= 1 and len(self.value) <= _MAX_DIGITS
+        return Decimal(self.value).scaleb(self.power) if is_plain else None
 
 
 @dataclass
@@ -80,17 +74,24 @@ class NumberCheck:
     added: list[Number] = field(default_factory=list)  # of the translation
 
 
+class _Side(NamedTuple):
+    """The source or the translation."""
+
+    text: str
+    words: MeasureWords
+
+
 def check_numbers(source: str, output: str, source_language: str, target_language: str) -> NumberCheck:
     """Pair the numbers of equal value, then those that are right conversions, and report the rest."""
-    ours, theirs = _Side(source, _words_for(source_language)), _Side(output, _words_for(target_language))
-    numbers, unpaired = list(find_numbers(source)), list(find_numbers(output))
+    ours, theirs = _Side(source, measure_words(source_language)), _Side(output, measure_words(target_language))
+    numbers, unpaired = list(find_numbers(source, source_language)), list(find_numbers(output, target_language))
     check, missing = NumberCheck(), list[Number]()
     for number in numbers:
         equal = [other for other in unpaired if other.value == number.value]
-        sound = [other for other in equal if _has_same_measure(number, other, ours, theirs)]
         if not equal:
             missing.append(number)
             continue
+        sound = [other for other in equal if _is_same_quantity(number, other, ours, theirs)]
         unpaired.remove((sound or equal)[0])
         if not sound:
             check.lost.append(number)
@@ -115,6 +116,8 @@ def check_numbers(source: str, output: str, source_language: str, target_languag
             check.lost.append(by_value[other.value])
         elif other not in conversions and not _lies_in(other, output_times):
             check.added.append(other)
+    if not theirs.words.names_late_day(output):
+        check.lost += (time for time in _late_times(source) if not _lies_in(time, source_times))
     return check
 
 
@@ -129,119 +132,84 @@ def correct_digits(output: str, check: NumberCheck) -> str:
     return output
 
 
-def find_numbers(text: str) -> Iterator[Number]:
+def find_numbers(text: str, language: str) -> Iterator[Number]:
     for match in _NUMBER.finditer(text):
-        start, end = match.span()
-        before, after = _CURRENCY_BEFORE.match(text, start), _CURRENCY_AFTER.match(text, end)
-        following = _NEXT_WORD.match(text, end)
-        word = following[1] if following else ""
-        if before:
-            yield Number(match[0], (start, end), before.start(1), end, currency=before[1], next_word=word)
-        elif after:
-            yield Number(match[0], (start, end), start, after.end(), currency=after[1])
-        elif following and word in _UNITS:
-            yield Number(match[0], (start, end), start, following.end(), unit=word, next_word=word)
+        words, (start, end) = measure_words(language), match.span()
+        power, power_end = words.power_at(text, _after_gap(text, end))
+        end = max(end, power_end)
+        symbol, measures = "", frozenset[str]()
+        if before := _CURRENCY_BEFORE.match(text, start):
+            symbol, start = before[1], before.start(1)
+        elif after := _SYMBOL_AFTER.match(text, end):
+            symbol, end = after[1] or after[2], after.end()
         else:
-            yield Number(match[0], (start, end), start, end, next_word=word)
+            measures, name_end = words.measures_at(text, _after_gap(text, end))
+            end = max(end, name_end)
+        yield Number(
+            match[0], match.span(), start, end, power, measures_of_symbol(symbol) if symbol else measures, symbol
+        )
 
 
-class _NumberWords:
-    """What one language calls months, powers of ten, currencies and units. Of an unknown language, nothing."""
-
-    def __init__(self, locale: Locale) -> None:
-        self._locale = locale
-        self._powers: dict[str, int] = {}
-        for width in locale.compact_decimal_formats.values():
-            for patterns in width.values():
-                for magnitude, pattern in patterns.items():
-                    if word := pattern.suffix[0].strip(" \xa0'.").lower():
-                        self._powers[word] = len(magnitude) - pattern.pattern.count("0")
-
-    def amount(self, number: Number) -> Decimal | None:
-        """Return the number's value, times the power of ten that a word after it names."""
-        if number.value.count(".") > 1 or len(number.value) > _MAX_DIGITS:
-            return None
-        word = number.next_word.lower()
-        if not needs_space(word, word):  # the next word follows without a space
-            word = word[:1]
-        return Decimal(number.value).scaleb(self._powers.get(word, 0))
-
-    def names_month(self, text: str, month: int) -> bool:
-        names = {
-            widths[width].get(month) for widths in self._locale.months.values() for width in ("wide", "abbreviated")
-        }
-        return any(name.rstrip(".").lower() in text.lower() for name in names if name)
-
-    def names_currency(self, text: str, currency: str) -> bool:
-        """By a word of its name, such as `Pfund` or `pounds`."""
-        names = " ".join(get_currency_name(code, count, self._locale) for code in _codes(currency) for count in (1, 5))
-        return any(word[:4] in text.lower() for word in regex.findall(r"\w{3,}|\p{Han}+", names.lower()))
-
-    def is_unit(self, word: str, symbol: str) -> bool:
-        names = [get_unit_name(_UNITS[symbol], width, self._locale) for width in ("short", "long") if _UNITS[symbol]]
-        stems = [name.lower() for name in names if name]
-        return any(word.lower() == stem or (len(stem) > 3 and word.lower()[:5] == stem[:5]) for stem in stems)
+def number_ranges(text: str, language: str) -> list[Range]:
+    """Return all that `check_numbers` could find lost."""
+    return [(number.start, number.end) for number in (*find_numbers(text, language), *_late_times(text))]
 
 
-@lru_cache(100)
-def _words_for(language: str) -> _NumberWords:
-    try:
-        return _NumberWords(Locale.parse(language))
-    except (UnknownLocaleError, ValueError):
-        return _NumberWords(Locale("root"))
+def _after_gap(text: str, position: int) -> int:
+    return position + (text[position : position + 1] in {" ", "-"})
 
 
-class _Side(NamedTuple):
-    """The source or the translation."""
-
-    text: str
-    words: _NumberWords
+def _is_same_quantity(number: Number, other: Number, source: _Side, output: _Side) -> bool:
+    can_compare_powers = source.words.is_known and output.words.is_known
+    return (number.power == other.power or not can_compare_powers) and _has_same_measure(number, other, source, output)
 
 
 def _has_same_measure(number: Number, other: Number, source: _Side, output: _Side) -> bool:
-    if number.currency and other.currency:
-        usual_code = _codes(number.currency)[:1] or [number.currency]
-        return usual_code == (_codes(other.currency)[:1] or [other.currency])
-    if number.currency:
-        return number.currency in output.text or output.words.names_currency(output.text, number.currency)
-    if other.currency:
-        return other.currency in source.text or source.words.names_currency(source.text, other.currency)
-    if number.unit and number.unit != other.unit:
-        is_before = output.text[: other.start].endswith(number.unit)  # as Turkish writes %50
-        return is_before or output.words.is_unit(other.next_word, number.unit)
+    """A name may be one that CLDR lacks, so only a symbol must be found again, if need be elsewhere in the sentence."""
+    if number.measures and other.measures:
+        return bool(number.measures & other.measures)
+    if number.symbol:
+        is_elsewhere = not number.symbol.isalpha() and number.symbol in output.text  # as Turkish writes %50
+        return is_elsewhere or output.words.names_any(output.text, number.measures)
+    if other.symbol and all(measure.isupper() for measure in other.measures):  # a currency
+        return other.symbol in source.text or source.words.names_any(source.text, other.measures)
     return True
 
 
 def _same_amount(number: Number, others: list[Number], source: _Side, output: _Side) -> list[Number]:
-    amount = source.words.amount(number)
-    equal = (other for other in others if amount is not None and output.words.amount(other) == amount)
+    equal = (other for other in others if number.amount is not None and other.amount == number.amount)
     return [other for other in equal if _has_same_measure(number, other, source, output)][:1]
 
 
-def _codes(currency: str) -> list[str]:
-    """Return the ISO codes that a sign or a code may mean, the usual one first."""
-    return [code for code, sign in _CURRENCIES.items() if currency == code or currency.removeprefix("US") == sign]
-
-
 def _converted_times(source: str, output: str) -> tuple[list[Range], list[Range]]:
-    """Return where each text has a time of day that the other has in another form."""
+    """Return where each text has a time of day that the other has too. Two bare numbers are no times."""
     pairs = [
-        (ours.span(), theirs.span())
+        (ours, theirs)
         for ours in _TIME.finditer(source)
         for theirs in _TIME.finditer(output)
-        if _minutes(ours) is not None
-        and _minutes(ours) == _minutes(theirs)
-        and any((*ours.groups()[1:], *theirs.groups()[1:]))
+        if _minutes(ours) & _minutes(theirs) and any((*ours.groups()[1:], *theirs.groups()[1:]))
     ]
-    return [ours for ours, _ in pairs], [theirs for _, theirs in pairs]
+    return [ours.span() for ours, _ in pairs], [theirs.span() for _, theirs in pairs]
 
 
-def _minutes(time: re.Match[str]) -> int | None:
-    """Return the minutes since midnight, if it can be a time of day."""
-    hour, minute = int(time[1]), int(time[2] or 0)
-    if time[3]:
-        hour = hour % 12 + 12 * (time[3].lower() == "p") if hour <= 12 else 99
-    return hour % 24 * 60 + minute if hour <= 24 and minute < 60 else None
+def _late_times(text: str) -> Iterator[Number]:
+    """Yield the times whose digits alone would be twelve hours off."""
+    for time in _TIME.finditer(text):
+        as_written = int(time["hour"]) * 60 + int(time["minute"] or 0)
+        if time["half"] and _minutes(time) - {as_written}:
+            yield Number(time[0], time.span(), *time.span())
+
+
+def _minutes(time: re.Match[str]) -> set[int]:
+    """Return the minutes since midnight that it may mean."""
+    hour, minute = int(time["hour"]), int(time["minute"] or 0)
+    if hour > 24 or minute > 59:
+        return set()
+    if hour <= 12 and time["half"]:
+        return {(hour % 12 + 12 * (time["half"].lower() == "p")) * 60 + minute}
+    if hour <= 12 and time["later"]:
+        return {(hour % 12 + half) * 60 + minute for half in (0, 12)}
+    return {hour % 24 * 60 + minute}
 
 
 def _lies_in(number: Number, ranges: list[Range]) -> bool:
@@ -260,7 +228,7 @@ def _parts_of_date(number: Number, others: list[Number], output: _Side) -> list[
 
 
 def _is_part_of_date(number: Number, date: Number, source_numbers: list[Number]) -> bool:
-    """Return whether numbers that the source had apart, as in `10/3/2020`, have become one date, as `03.10.2020`."""
+    """Return whether numbers that the source has apart, as in `October 3, 2020`, have become one, as `03.10.2020`."""
     if len(date.groups) < 3:
         return False
     parts = Counter(group.lstrip("0") for group in date.groups)

@@ -21,16 +21,19 @@ def _define(name: str, pattern: str) -> str:
 _PARTS["unspaced"] = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
 _PARTS["not_in_url"] = r"""\s<>"“”„«»()\[\]\ufffc\u3000-\u303f\uff00-\uffef"""
 _define("letter", r"[^\W${unspaced}] | -")  # of a name
-_define("start", r"(?<! [^\W${unspaced}] | [-./\\] )")  # of a word that does not continue another
+_define("after_break", r"(?<= \\[nrt] )")  # whose letter is no part of a word
+_define("start", r"(?<! [^\W${unspaced}] | [-./\\] ) | ${after_break}")  # of a word that does not continue another
 
 _define("host", r"\[ [0-9a-f:]{2,45} \] | [^${not_in_url}${unspaced}/]")
 _define("url_path", r"/ (?: [^${not_in_url}] | [(\[] [^${not_in_url}]{0,200} [)\]] )*")
 ADDRESS = _define(
     "address",
     r"""
-    (?i: (?<![a-z0-9]) (?: [a-z][a-z0-9+]{1,15}:// | mailto: | www\. ) (?: ${host}+ ${url_path}? | ${url_path} ) )
+    (?: (?<![A-Za-z0-9]) | ${after_break} )
+      (?i: (?: [a-z][a-z0-9+]{1,15}:// | mailto: | www\. ) (?: ${host}+ ${url_path}? | ${url_path} ) )
       (?<![.,;:!?'’…])
-    | (?<! ${letter} | [.+] ) (?: ${letter} | [.+] ){1,64} @ ${letter}{1,63} (?: \. ${letter}{1,63} ){1,8}
+    | (?: (?<! ${letter} | [.+] ) | ${after_break} )
+      (?: ${letter} | [.+] ){1,64} @ ${letter}{1,63} (?: \. ${letter}{1,63} ){1,8}
     """,
 )
 
@@ -40,18 +43,20 @@ _define("windows_root", r"${start} [A-Za-z]: | ${start} \.{1,2} | %\w{1,40}% | (
 _define(
     "windows_folder", r"(?: ${letter} | [.$()] ){1,60}+ (?: [ ][A-Z(] (?: ${letter} | [.()] ){0,30}+ ){0,3} \\{1,2}"
 )
+_define("usual_folder", "app|assets|bin|build|dist|docs|etc|home|lib|origin|path|refs|src|tests|tmp|usr|var")
 PATH = _define(
     "path",
     r"""
     ${windows_root} \\{1,2} ${windows_folder}{0,30} ${last_file}
-    # A relative one has a backslash that is no escape, or a file with an ending.
-    | ${start} (?= [\w.\\-]{1,200}? \\ (?! [ntr\\] | u[0-9a-fA-F]{4} ) \w | [\w\\-]{3,200} \.[a-z]{1,4}\b )
+    # A relative one has a backslash that is no escape, or begins with a usual folder.
+    | ${start} (?= [\w.\\-]{1,200}? \\ (?! [ntr\\] | u[0-9a-fA-F]{4} ) \w | ${usual_folder} \\ [\w\\-]{1,200} \.\w )
       [\w.-]{1,60}+ (?: \\ [\w.*-]{1,60} ){1,30} (?<!\.)
     | ${start} (?<![)\]>%${code}]) (?: ~ | \.{1,2} | \$\w{1,40} )? / (?: ${file} / ){0,30} ${last_file} (?<!\s/|^/)
-    # A relative one differs from `and/or` by an ending, a final slash, a usual folder or a third part.
-    | ${start} (?=[\w.-]{0,60}[A-Za-z]) (?: ${file} / ){1,30} (?: (?: ${letter} | [.*] ){0,100} \.\w{1,8} | (?![\w*]) )
+    # A relative one differs from `and/or` by an ending, a final slash, a usual folder, or a part that is no word.
+    | ${start} (?=[\w.-]{1,60}[A-Za-z]) (?: ${file} / ){1,30}
+      (?: (?: ${letter} | [.*] ){0,100} \.\w{1,8} | (?![\w*-]) )
     | ${start}
-      (?: \.\w{1,40} | bin|docs|etc|lib|origin|refs|src|tests|usr | [a-z][a-z0-9_.-]{1,40}+/[a-z0-9_.-]{2,40}+ )
+      (?: \.\w{1,40} | ${usual_folder} | (?= [a-z/]{1,60} [\d_.] \w | \w+/\w+/\w+/\w+/ ) [a-z][a-z0-9_.-]{1,40}+ )
       (?: / (?: ${letter} | [.*] ){1,100} ){1,30} (?<!\.)
     """,
 )
@@ -67,11 +72,11 @@ _define(
 _define(
     "option",
     r"""
-    (?<![\w)\]${code}-])
+    (?: (?<![\w)\]${code}-] | \w\. | \p{Ll}{4}/ (?=-\p{Ll}{2}) ) | ${after_break} )
     (?: -- (?:\[no-\])? [A-Za-z0-9] [\w-]{0,60}
       | --? (?=%[sc])
       # Neither the second half of `Eingang und -ausgang`, nor a list's dash without its space.
-      | (?! (?<=\b(?:und|oder|bzw\.)[ ]) -\p{Ll}{4} | (?<=^|\n) -\p{Lu}\p{Ll} )
+      | (?! (?<= \b(?: und|oder|sowie|bzw\. | \p{Lu}\p{Ll}{2,30}, ) [ ] ) -\p{Ll}{3} | (?<=^|\n) -\p{Lu}\p{Ll} )
         -[A-Za-z] (?: [A-Za-z0-9] | -(?=\w) ){0,40}+ (?!\w)
     )
     (?: \[= ${value} \] | = ${value} )?
@@ -83,12 +88,17 @@ _define(
     "optional_arguments",  # as a command's synopsis gives them
     r"""
     (?= \[ [^\]\n]{0,40}? (?: (?<!\w)--?[\w\[\]] | \b[A-Z]{2} | ${code} | \| ) )
-    (?! \[ [^\]\n]{0,200}? (?<![\w-]) \p{L}{1,40} [ ] \p{L} )  # two words in a row are prose
+    (?! \[ [^\]\n]{0,200}? (?<![\w-]) \p{L}{1,40} [:,]? [ ] \p{L} )  # two words in a row are prose
     ${brackets} (?:\.\.\.)? (?: [ ] ${metavariable} ){0,5}
     """,
 )
 _define("program", r"[a-z][\w-]{0,30}+ (?: [ ] [a-z][\w-]{0,30}+ ){0,2}")
-_define("known_program", "apt|apt-get|cargo|chmod|curl|docker|git|kubectl|npm|pip|python|ssh|sudo|systemctl|yarn")
+_define("known_program", "apt-get|apt|chmod|docker|git|kubectl|npm|pip|ssh|sudo|systemctl")
+_define(
+    "subcommand",
+    """add|am|apply|bisect|build|checkout|clone|commit|diff|exec|fetch|init|install|log|merge|pull|push|rebase|reset
+    |restore|revert|rm|run|start|stash|status|stop|uninstall|update|upgrade""",
+)
 _define("line_start", r"(?:^|\n) [ \t]{0,40}")
 _define("choice", r"\( [^()|\n]{1,100} \| [^()\n]{1,200} \)")
 _define("synopsis_part", r"(?: ${brackets} | ${choice} | ${option} | ${code} | ${metavariable} | [-|.:/=] )++")
@@ -99,6 +109,7 @@ COMMAND = _define(
     ```? [^`\n]{1,200} ```? | ` [^`\n]{1,200} ` (?!\w)
     # A synopsis, which has a choice or more than one argument, and no prose after them.
     | (?=[a-z]) (?<= ${line_start} | :[ ]{1,4} ) ${program}
+      (?= [^\n]{0,200}? (?: (?<!\w)--?\w | ${code} | \]\.\.\. ) | (?<= (?: [Uu]sage: | \bgit ) [^\n]{1,100} ) )
       (?= [^\n]{0,200}? (?: ${optional_arguments} | ${choice} | ${code} [ ] - | ${option} [ ] ${code} ) )
       (?: [ ] ${synopsis_part} ){1,30}+ (?= \n | $ | [ ]{2} )
     # The first column of a list of options.
@@ -106,6 +117,7 @@ COMMAND = _define(
     # A command in quotes, which shows itself by its program, an option or an argument.
     | (?<= (?<!\w) ['"`‘“„] ) (?: ${known_program} [ ] | ${program} [ ] (?: --?[a-zA-Z] | ${code} ) )
       [^'"`’“”\n]{0,120} (?=['"’“”])
+    | ${start} (?: ${known_program} [ ] ${subcommand} | git (?: -[a-z]{2,30} ){1,4} ) (?![\w-])
     | %% \( [\w:=,-]{1,60} \)  # a directive that a printf format only mentions
     | (?<= (?<!\w) ['"`‘“„«] ) [^\w\s'"`%{${code}]{1,3} (?=['"’“”»])  # a sign that is quoted
     | ${optional_arguments}
@@ -119,7 +131,7 @@ IDENTIFIER = _define(
     ${start} (?:
         [A-Za-z_] [\w.:]{0,80}+ \( (?:\d[a-z]?)? \)  # open(), ls(1)
       | [A-Za-z_] [\w.-]{0,60}+ = (?=\S) ${value}  # key=value
-      | [A-Za-z_] \w{0,60}+ (?: (?: :: | -> ) \w{1,60} ){1,10}  # std::vector
+      | [A-Za-z_] \w{0,60}+ (?: :: \w{1,60} | -> [a-z_]\w{0,60} ){1,10}  # std::vector
       # core.editor and main.c, but no abbreviation, and no full stop that lacks its space
       | (?=[\w-]{0,60}[A-Za-z])
         (?: [A-Za-z0-9_-]{2,60}+ (?: \. (?: [a-z_][\w-]{1,60} | ${code} ) ){1,10} | [\w-]{3,60}+ \.[a-z] (?![\w.]) )
@@ -128,6 +140,7 @@ IDENTIFIER = _define(
       | [A-Z]\w{1,60}+ (?: \.[A-Z]\w{1,60} ){2,10}  # System.IO.File
       | _{0,2} [A-Za-z0-9]{1,60}+ (?: _{1,2} [A-Za-z0-9]{1,60} ){1,20} _{0,2} | __[A-Za-z]\w{0,60}  # user_id
       | [a-z]{2,40}+ (?: [A-Z][a-z0-9]{0,40} ){1,10} \b  # userId
+      | Content-(?:Type|Length|Encoding|Disposition) | User-Agent | X (?: -[A-Z]\w{1,30} ){2,5}  # HTTP's headers
       | 0x (?: [0-9a-fA-F]{1,64} \b | (?=%) )
       | (?=[a-f-]{0,40}\d) (?=[\d-]{0,40}[a-f]) [0-9a-f]{7,64} (?: -[0-9a-f]{4,12} ){0,4} \b  # a hash or a UUID
       | v\d{1,4} (?: \.\d{1,4} ){1,3} \b
@@ -137,11 +150,21 @@ IDENTIFIER = _define(
     | (?<![^\s('"`“„‘]) \*? \.[A-Za-z]\w{0,60} (?: [.-]\w{1,60} ){0,10}  # .gitignore, *.po, .NET
     | (?<= %s | [}${code}] ) \.[a-z]\w{0,20}  # the ending of a file's name in an argument
     | (?<![\w&\#@]) [@\#] [A-Za-z]\w{0,60}
+    | (?<!\w) \[ [a-z][a-z0-9_./]{1,40} \] (?!\()  # a shortcode
     """,
 )
 
 KEYWORD = _define("keyword", r"(?<= (?<!\w) ['`] ) [a-z][a-z0-9-]{0,30} (?= ' (?!\w) )")
-BREAK = _define("break", r"(?: \\[nrt] )+")
+BREAK = _define(
+    "break",
+    r"""
+    (?: \\[nrt] )+
+    # A bar parts the cells of a table, and the forms of a plural. Laravel's may begin with their numbers.
+    | (?<! \| | [(\[] [^()\[\]\n]{1,100} ) \| (?!\|)
+      (?: [\[\]] \d{1,9},(?:\d{1,9}|\*|Inf) [\[\]] | \{\d{1,9}\} (?=[ ]\p{Lu}) )?
+    | (?<= \p{L}{2}[.!?] ) (?: \[\d{1,3}\] | [¹²³⁰-⁹] ){1,5} (?!\S)  # a footnote's mark after its sentence
+    """,
+)
 ESCAPE = _define(
     "escape",
     r"""
@@ -163,6 +186,7 @@ SYMBOL = _define(
     r"""
     ${emoji}
     | (?: \x1b | \\(?:033|e|x1[bB]) ) \[ [\d;]{0,20} [a-zA-Z]  # a terminal's colour
+    | \\u2026
     | \( [&_] [A-Za-z0-9] \)  # an accelerator as Chinese and Japanese write it
     | [\x00-\x08\x0e-\x1b\x7f\ufdd0-\ufdef\ufffd]  # among them those that mean something to the pipeline
     """,

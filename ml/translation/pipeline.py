@@ -70,7 +70,9 @@ class Pipeline:
             ids = map(self.translator.tokenizer.encode, texts, fields or [{}] * len(texts))
             return [Translation.of_raw(*parts, options) for parts in zip(texts, ids, outputs, strict=True)]
 
-        reader = SourceReader(self.truecaser, self.alphabet, self.placeholders, glossary)
+        reader = SourceReader(
+            self.truecaser, self.alphabet, self.placeholders, glossary, primary(self.languages.source)
+        )
         preparer = Preparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
         messages = zip(texts, syntaxes or [MessageSyntax()] * len(texts), strict=True)
         prepared = [preparer.prepare(text, syntax, number) for number, (text, syntax) in enumerate(messages, 1)]
@@ -90,7 +92,7 @@ class Pipeline:
         to_align = [hypothesis for hypothesis in hypotheses if needs_alignment(hypothesis, options.alignments)]
         align(to_align, self.attention, self.check_cancelled)
         for hypothesis in hypotheses:
-            repair(hypothesis, self.truecaser, target)
+            repair(hypothesis, self.truecaser, source, target)
 
     def _try_in_clauses(self, passages: list[PreparedPassage], preparer: Preparer, options: TextOptions) -> None:
         """Translate the halves of each sentence that was too much for the model, and take them if they are sound."""
@@ -162,8 +164,8 @@ def _are_sound(halves: list[Sentence]) -> bool:
 
 def _replace_by_parts(passages: list[PreparedPassage], parts: dict[Sentence, list[Sentence]]) -> None:
     for passage in passages if parts else ():
-        for source in (sentence.source for sentence in passage.sentences if sentence in parts):
-            is_reported = any(fault.start <= source.start < fault.end for fault in passage.faults)
-            if not is_reported:
+        for sentence in passage.sentences:
+            if sentence in parts and not sentence.is_part:
+                source = sentence.source
                 passage.faults.append(Fault("cut_in_parts", source.start, source.end, source.text))
         passage.sentences = [part for sentence in passage.sentences for part in parts.get(sentence, [sentence])]

@@ -8,10 +8,10 @@ from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.text.languages import primary
 from tolmach.ml.translation.accelerators import Accelerator, take_accelerator
-from tolmach.ml.translation.arguments import reserved_characters
+from tolmach.ml.translation.arguments import format_escapes
 from tolmach.ml.translation.lines import quote_prefixes
 from tolmach.ml.translation.markup.formats import parse
-from tolmach.ml.translation.normalization import normalize, undoubled
+from tolmach.ml.translation.normalization import normalize, unescape
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import Passage, Range, Skeleton, passages_of
 from tolmach.ml.translation.protected import find_protected_spans, masked
@@ -31,7 +31,7 @@ class PreparedPassage:
     syntax: MessageSyntax
     spans: list[ProtectedSpan]
     accelerator: Accelerator | None
-    reserved: str  # the characters that the message's format would take for syntax
+    escapes: dict[str, str]  # how the message must spell these characters of a translation
     sentences: list[Sentence] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
 
@@ -72,22 +72,22 @@ class Preparer:
         """Return the parts of a sentence before and after a position, each to be translated by itself."""
         halves = (sentence.source.start, position), (position, sentence.source.end)
         sources = (self._read(prepared, half) for half in halves)
-        return [Sentence(source, prepared.syntax) for source in sources if source and source.is_translatable]
+        return [
+            Sentence(source, prepared.syntax, is_part=True) for source in sources if source and source.is_translatable
+        ]
 
     def _prepare_passage(self, passage: Passage, syntax: MessageSyntax) -> PreparedPassage:
         passage = normalize(passage)
         if passage.keeps_lines and self.options.split == "auto" and ">" in passage.text:
             passage = passage.with_characters(quote_prefixes(passage.text))
         passage, accelerator = take_accelerator(passage, syntax)
-        reserved = reserved_characters(passage.text, syntax)
-        if accelerator:
-            reserved += accelerator.mark
-        elif syntax.accelerator and 2 * syntax.accelerator in passage.text:
-            reserved += syntax.accelerator
-        if reserved:
-            passage = undoubled(passage, reserved.replace("%", ""))  # `%%` is a protected span
+        escapes = format_escapes(passage.text, syntax)
+        mark = accelerator.mark if accelerator else syntax.accelerator
+        if mark and (accelerator or 2 * mark in passage.text):
+            escapes[mark] = 2 * mark
+        passage, escapes = unescape(passage, escapes)
 
-        prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, reserved)
+        prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, escapes)
         if passage.is_partial:
             prepared.faults.append(Fault("cut_in_parts", 0, len(passage.text), passage.text))
         text = masked(passage.text, prepared.spans)

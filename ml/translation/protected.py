@@ -20,10 +20,11 @@ from tolmach.ml.translation.words import ProtectedSpan, SpanKind
 
 # Every span has one of these. Looking for them is many times quicker than looking for the spans.
 _SIGN = re.compile(
-    r"[@{}%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f\u203c-\U0010ffff]"
-    r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]"
-    r"""|['"`‘“„«][^\sA-Z]|\|"""
+    r"[@{}%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f¹²³\u203c-\U0010ffff]"
+    r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]|[rtX]-[A-Za-z]"
+    r"""|['"`‘“„«][^\sA-Z]|\||\b(?:apt|chmod|docker|git|kubectl|npm|pip|ssh|sudo|systemctl)\b"""
 )
+_WORD_GOES_ON = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])[/-]")
 # What the model must not make up, because a program would take it for its own.
 _PROGRAM_SYNTAX = regex.compile(
     "|".join(
@@ -83,6 +84,7 @@ def without_invented_syntax(output: str, source: str) -> str:
             return match[0]
         return " ".join(CODE * match[0].count(CODE))  # as in `{X1}`
 
+    output = re.sub("&amp(?:;|\\b)", "&", output)  # which a model learns from a corpus that was not unescaped
     while (cleaned := _PROGRAM_SYNTAX.sub(unless_in_source, output)) != output:
         output = cleaned
     return output
@@ -90,7 +92,7 @@ def without_invented_syntax(output: str, source: str) -> str:
 
 def _continues_word(text: str, position: int) -> bool:
     """A pattern sees nothing beyond a tag, and would take the end of `<b>$5</b>/month` for a path."""
-    return position > 0 and text[position] in "/-" and text[position - 1].isalnum() and text[position - 1].isascii()
+    return bool(_WORD_GOES_ON.match(text, position))
 
 
 @lru_cache(100)

@@ -14,6 +14,7 @@ from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.passages import CODE
 from tolmach.ml.translation.sources import SourceSentence
 from tolmach.ml.translation.warnings import Fault
+from tolmach.ml.translation.word_lists import is_function_word
 from tolmach.ml.translation.words import Matrix, ProtectedSpan, Word, needs_space
 
 _OPENERS, _CLOSERS = frozenset("([„“‘«\"'¿¡-/"), frozenset(".,;:!?)]“”’»\"'…-/")
@@ -35,8 +36,8 @@ def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
     return any(fault.code == "unwritable_word" for fault in hypothesis.faults) or bool(_emphasized(source))
 
 
-def repair(hypothesis: Hypothesis, truecaser: Truecaser, language: str) -> None:
-    """Change the hypothesis's words in place. `language` is the target's."""
+def repair(hypothesis: Hypothesis, truecaser: Truecaser, source_language: str, target_language: str) -> None:
+    """Change the hypothesis's words in place."""
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []
@@ -44,7 +45,7 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, language: str) -> None:
             hypothesis.add_fault("untranslated")
         return
     if any(fault.code == "unwritable_word" for fault in hypothesis.faults):
-        _replace_broken_words(hypothesis)
+        _replace_broken_words(hypothesis, source_language)
     for span in hypothesis.dropped:
         _insert(hypothesis.words, span, source)
     _follow_ending(hypothesis.words, source)
@@ -52,17 +53,18 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, language: str) -> None:
         _follow_spacing(hypothesis.words, source)
     for term in list(hypothesis.missing_terms):
         _substitute_term(hypothesis, term)
-    _follow_case(hypothesis.words, source, truecaser, language)
+    _follow_case(hypothesis.words, source, truecaser, target_language)
 
 
-def _replace_broken_words(hypothesis: Hypothesis) -> None:
+def _replace_broken_words(hypothesis: Hypothesis, language: str) -> None:
     """A word that lacks a letter gives way to the source word that it stands for."""
     source_words = hypothesis.source.words
     is_prose = np.array([word.span is None and word.text.isalpha() for word in source_words])
+    is_content = np.array([not is_function_word(word.text, language, opening=True) for word in source_words])
     hypothesis.faults = [fault for fault in hypothesis.faults if fault.code != "unwritable_word"]
     for word in hypothesis.words:
         if MISSING_LETTER in word.text and word.alignment is not None:
-            original = source_words[int(((word.alignment + 1) * is_prose).argmax())]
+            original = source_words[int(((word.alignment + 1 + is_content) * is_prose).argmax())]
             word.text = original.text if is_prose.any() else word.text.replace(MISSING_LETTER, "?")
             hypothesis.faults.append(Fault("unwritable_word", original.start, original.end, original.text))
 
@@ -198,10 +200,17 @@ def _follow_spacing(words: list[Word], source: SourceSentence) -> None:
         original = source.words[seam - 1 : seam + 1] if 0 < seam < len(source.words) else []
         if original and all(map(_is_alike, (left, right), original)):
             right.space = original[1].space and " "
-        elif left.span is None and left.text in _OPENERS and original and not original[1].space:
+        elif original and not original[1].space and _encloses(left, right, *original):
             right.space = ""
         elif not right.space and not (left.text in _OPENERS if left.span is None else right.text in _CLOSERS):
             right.space = " " * needs_space(left.text, right.text)  # or `%` and `%s` would be something else together
+
+
+def _encloses(left: Word, right: Word, source_left: Word, source_right: Word) -> bool:
+    """Return whether a bracket or a quotation mark opens or closes between two words. It may be a span, as `\\"` is."""
+    if left.span is None:
+        return left.text in _OPENERS or source_right.text.removeprefix("\\") in {*_CLOSERS, "&quot;"}
+    return right.span is None and source_left.text.removeprefix("\\") in {*_OPENERS, "&quot;"}
 
 
 def _is_alike(word: Word, source_word: Word) -> bool:

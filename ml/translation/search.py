@@ -21,6 +21,7 @@ _SWAP_PENALTY = 3  # above a blemish and below any harm, because swapped argumen
 class Sentence:
     source: SourceSentence
     syntax: MessageSyntax
+    is_part: bool = False  # of a sentence that has been cut
     hypotheses: list[Hypothesis] = field(default_factory=list)  # the best first
 
     def hypothesis(self, rank: int) -> Hypothesis:

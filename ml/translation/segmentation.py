@@ -14,7 +14,13 @@ import sentencex
 from tolmach.ml.translation.lines import skip_markers, split_lines, trim
 from tolmach.ml.translation.options import Split
 from tolmach.ml.translation.passages import CODE, Range
-from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS, ORDINAL_WITH_DOT, is_abbreviation, is_function_word
+from tolmach.ml.translation.word_lists import (
+    CAPITALIZES_NOUNS,
+    GERMAN_MONTH,
+    ORDINAL_WITH_DOT,
+    is_abbreviation,
+    is_function_word,
+)
 from tolmach.ml.translation.words import ProtectedSpan, Word
 
 _WINDOW = 2000  # characters; the splitter gets no more at once
@@ -22,13 +28,15 @@ _BETWEEN_ESCAPED_BREAKS = re.compile("[^\x1e]+")
 _ONE_SENTENCE = re.compile(r"[\w ,-]*+.?")  # nothing in it could end an earlier one
 _QUOTES = regex.compile(r"""["„“”«»‹›「」『』()\[\]（）]|(?<!\w)['‘‚]|['’](?!\w)""")
 # What is still part of the sentence that has just ended.
-_TAIL = regex.compile(r"""(?:["'“”’«»‹›\p{Pe}](?!\w)|\s»(?=\s))*""")
+_TAIL = regex.compile(r"""(?:["'“”’«»‹›*_\p{Pe}](?!\w)|\s»(?=\s))*""")
 _AFTER_TERMINAL = regex.compile(r"(?<=\p{Sentence_Terminal})")
-_GOES_ON = regex.compile(r"\s*[,;]")  # as after a quotation
-_AFTER_ORDINAL = regex.compile(r"(?<=(?<![\d.,:])(?:\d{1,3}|\d{1,2}\.\d{1,2}|\b[IVX]{1,5})\.)\s+(\w+)")
+# As after a quotation, a question in brackets, `etc.` and a dot that is only mentioned.
+_GOES_ON = regex.compile(r"""\s*[,;]|(?<=[!?]["'“”’«»)]|\b(?:etc|usw)\.|\p{Lu}.{1,300} \.)\s+\p{Ll}""")
+_AFTER_ORDINAL = regex.compile(r"(?<=(?<![\d.,:])(?:\d{1,3}|\d000|\d{1,2}\.\d{1,2}|\b[IVX]{1,5})\.)\s+(\w+)")
 _AFTER_ABBREVIATION = regex.compile(
     rf"(?<=(?P<dotted>\b\p{{L}}\.\s?)?\b(?P<word>\p{{L}}{{1,8}})\.)\s+(?P<next>[\w{CODE}]+)"
 )
+_NOUN_BEFORE_NUMBER = regex.compile(r"(?<=\b(\p{Lu}\p{Ll}{1,30}) \d{1,3}\.)")
 _FIRST_LETTER = regex.compile(r"(?<=[.!?] {1,3})\p{Ll}")
 # Where to cut what is too long, the best first.
 _SEAMS = [
@@ -36,7 +44,7 @@ _SEAMS = [
 ]
 
 _CLAUSE_ENDS = frozenset(",;:")
-_BRACKETS = {"(": ")", "[": "]", "（": "）"}
+_ENCLOSING_PAIRS = frozenset(["()", "[]", "（）", '""', "„“", "“”", "«»", "»«", "**", "__"])
 _QUOTE_MARKS = frozenset('"„“”«»')
 _PART_OF_SENTENCE = frozenset("""%‰°.,;:!?¿¡'‘’‚()[]""") | _QUOTE_MARKS
 
@@ -86,16 +94,16 @@ def cut_between(words: list[Word], first: ProtectedSpan, second: ProtectedSpan) 
 def without_edges(words: list[Word]) -> list[Word]:
     """Drop from both ends what is no part of the sentence's grammar, so that it is copied and stays in its place.
 
-    That is emoji and ornaments, brackets around the whole, quotation marks whose partners are in other sentences,
-    an ellipsis, and the arguments in `%s: cannot open` and `cannot open: %s`.
+    That is emoji and ornaments, brackets or quotation marks around the whole, quotation marks whose partners are in
+    other sentences, an ellipsis, and the arguments in `%s: cannot open` and `cannot open: %s`.
     """
     while words:
-        leading = _leading_edge(words)
-        trailing = 0 if leading else _trailing_edge(words)
-        if leading or trailing:
-            words = words[leading : len(words) - trailing]
-        elif _is_bracketed(words):
+        if _is_enclosed(words):
             words = words[1:-1]
+        elif leading := _leading_edge(words):
+            words = words[leading:]
+        elif trailing := _trailing_edge(words):
+            words = words[:-trailing]
         else:
             break
     return words
@@ -147,6 +155,9 @@ def _is_ordinal(text: str, end: int, language: str) -> bool:
     if not match:
         return False
     if language in CAPITALIZES_NOUNS:
+        noun = _NOUN_BEFORE_NUMBER.match(text, end)  # as in `Seite 12.`
+        if noun and not is_function_word(noun[1], language, opening=True):
+            return bool(re.match(GERMAN_MONTH, match[1])) or match[1].islower()
         return not (match[1][0].isupper() and is_function_word(match[1], language, opening=True))
     return not match[1].istitle()
 
@@ -211,6 +222,6 @@ def _lacks_partner(words: list[Word]) -> bool:
     return sum(word.text in _QUOTE_MARKS for word in words) == 1
 
 
-def _is_bracketed(words: list[Word]) -> bool:
-    opening, closing = words[0].text, _BRACKETS.get(words[0].text)
-    return words[-1].text == closing and not any(word.text in {opening, closing} for word in words[1:-1])
+def _is_enclosed(words: list[Word]) -> bool:
+    pair = words[0].text + words[-1].text
+    return len(words) > 1 and pair in _ENCLOSING_PAIRS and not any(word.text in tuple(pair) for word in words[1:-1])

@@ -9,12 +9,14 @@ from functools import cached_property
 from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.casing.truecasing import Case, Truecaser
 from tolmach.ml.translation.glossary import Glossary, Term
+from tolmach.ml.translation.numbers import find_numbers
 from tolmach.ml.translation.passages import CODE, Passage
 from tolmach.ml.translation.placeholders import PlaceholderTokens
 from tolmach.ml.translation.words import ProtectedSpan, Word, has_letters, join_words, needs_space
 
 # What may lie between two spans that the model reads as one, as in `%s: %s` and `Łukasz Dvořák`.
 _BETWEEN_SPANS = re.compile(r" ?|: |[-:/=,.+|x×@#]{1,3}| [-|/=] | -> ")
+_DIGIT = re.compile(r"\d")
 _QUOTE_PAIRS = frozenset(["''", '""', "`'", "‘’", "“”", "„“", "»«", "«»"])
 
 
@@ -44,7 +46,11 @@ class SourceSentence:
 
     @property
     def is_translatable(self) -> bool:
-        return has_letters(self.masked) or bool(self.terms)
+        """Whether it has a term, or letters beyond the units and currencies of its numbers."""
+        text = self.masked
+        for number in find_numbers(text, "") if _DIGIT.search(text) else ():
+            text = text[: number.start] + " " * (number.end - number.start) + text[number.end :]
+        return has_letters(text) or bool(self.terms)
 
     @cached_property
     def spans(self) -> list[ProtectedSpan]:
@@ -132,11 +138,12 @@ class SourceReader:
     alphabet: Alphabet
     placeholders: PlaceholderTokens
     glossary: Glossary | None
+    language: str  # a primary tag
 
     def read(self, passage: Passage, words: list[Word]) -> SourceSentence:
         """Put the words into their normal form, find the terms, and protect the words that the model cannot read."""
         spellings, case = self.truecaser.truecase([CODE if word.span else _composed(word.text) for word in words])
-        terms = self.glossary.find(words, spellings) if self.glossary else []
+        terms = self.glossary.find(words, spellings, self.language) if self.glossary else []
         unreadable, has_spans = "", False
         for word, spelling in zip(words, spellings, strict=True):
             if word.span is None:

@@ -1,11 +1,17 @@
-"""Closed classes of words, for the places where capitals and punctuation do not show where a sentence ends.
+"""Closed classes of words, for the places where capitals and punctuation do not tell enough.
 
 A language that is not listed is cut by its punctuation and its capitals alone.
 """
 
+import re
+
 CAPITALIZES_NOUNS = frozenset(["de", "gsw", "lb"])
 # Languages that write an ordinal number with a full stop: `5.` for `5th`.
 ORDINAL_WITH_DOT = frozenset("bs cs da de et fi fo gsw hr hu is lb lv nb nn pl sk sl sr tr".split())
+
+GERMAN_MONTH = (
+    r"(?i:(?:Jan|Febr?)(?:uar)?|März|Apr(?:il)?|Mai|Ju[nl]i|Aug(?:ust)?|Okt(?:ober)?|(?:Sept?|Nov|Dez)(?:ember)?)\b"
+)
 
 # Articles, conjunctions and prepositions, with which no sentence ends.
 _LEADING = {
@@ -38,6 +44,17 @@ _ABBREVIATIONS = {
     "nl": "bijv blz dhr excl incl mevr tel",
     "pt": "aprox av dra pág sr sra",
 }
+# Parts of the words that a translation may rightly write with digits.
+_NUMERALS = {
+    "de": """null eins erst zwe drei dritt vier fünf sech sieb acht neun zehn elf zwölf zwanzig hundert tausend milli
+        halb dutzend mittag mitternacht jan feb mär apr mai jun jul aug sep okt nov dez""",
+    "en": """zero one first two second twice thr[ei] third thirt four fort fi[fv] six seven eight nin ten eleven twel
+        twent hundred thousand illion half quarter dozen noon midnight
+        jan feb mar apr may jun jul aug sep oct nov dec""",
+}
+_NUMERAL_PATTERNS = {
+    language: re.compile("|".join(stems.split()), re.IGNORECASE) for language, stems in _NUMERALS.items()
+}
 _ABBREVIATED_WORDS = {language: frozenset(words.split()) for language, words in _ABBREVIATIONS.items()}
 _LEADING_WORDS = {language: frozenset(words.split()) for language, words in _LEADING.items()}
 _OPENING_WORDS = {language: frozenset(words.split()) for language, words in _OPENING.items()}
@@ -51,3 +68,7 @@ def is_function_word(word: str, language: str, opening: bool = False) -> bool:
 
 def is_abbreviation(word: str, language: str) -> bool:
     return word.lower() in _ABBREVIATED_WORDS.get(language, ())
+
+
+def may_spell_number(text: str, language: str) -> bool:
+    return language not in _NUMERAL_PATTERNS or bool(_NUMERAL_PATTERNS[language].search(text))

@@ -8,7 +8,6 @@ from tolmach.ml.translation.accelerators import put_accelerator
 from tolmach.ml.translation.arguments import (
     argument_order,
     count_unnumbered,
-    escape,
     may_be_numbered,
     number_arguments,
 )
@@ -93,8 +92,8 @@ class _Writer:
         if not hypotheses:
             return copy_items(passage.items, self._write_markup)
         fragments = merge(passage, hypotheses, self._write_markup, wrap=self._options.split == "auto")
-        if prepared.reserved:
-            fragments = [_escaped(fragment, prepared.reserved) for fragment in fragments]
+        if prepared.escapes:
+            fragments = [_escaped(fragment, prepared.escapes) for fragment in fragments]
         if prepared.accelerator:
             fragments = put_accelerator(fragments, prepared.accelerator)
         return passage.encode(fragments) if passage.encode else fragments
@@ -106,8 +105,10 @@ class _Writer:
             self.faults.append(Fault(fault.code, start, end, subject))
 
 
-def _escaped(fragment: Fragment, reserved: str) -> Fragment:
-    return fragment._replace(text=escape(fragment.text, reserved)) if fragment.kind == "translation" else fragment
+def _escaped(fragment: Fragment, escapes: dict[str, str]) -> Fragment:
+    if fragment.kind != "translation":
+        return fragment
+    return fragment._replace(text="".join(escapes.get(character, character) for character in fragment.text))
 
 
 def _joined(fragments: list[Fragment]) -> str:

@@ -109,7 +109,16 @@ def test_mixed_cases_are_put_right(tables, languages, text, usual):
         *((DE_EN, text) for text in ("Zwei Kinder", "Ein Hund", "Ein Mann mit Hut", "Ein Mann beim Laufen")),
         *((DE_EN, text) for text in ("Öffnen Sie die Tür.", "ein Hund läuft", "Ich mag Tom.")),
         *((EN_DE, text) for text in ("OK", "PDF", "US", "USB LED", "XYZZ", "New York", "Welcome to New York")),
-        *((EN_DE, text) for text in ("The WHO and the US use IT.", "Print the FILE", "NUM lines", "use the PUMP")),
+        *(
+            (EN_DE, text)
+            for text in (
+                "The WHO and the US use IT.",
+                "Print the FILE",
+                "NUM lines",
+                "Run a SELECT query",
+                "use the PUMP",
+            )
+        ),
         *((EN_DE, text) for text in ("The QUXO is open.", "Henry VIII is here.", f"{CODE} is open", "3 lines")),
         *((EN_DE, text) for text in ("打开 PDF", "使用 london", "გამარჯობა tom.", "OPEN שלום")),
     ],

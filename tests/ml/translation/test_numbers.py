@@ -41,6 +41,20 @@ def lost(source, output, languages=("en", "de")):
         ("50%", "%50", ("en", "tr")),
         ("the 5th", "der 5.", ("en", "de")),
         ("5 km", "5 km", ("ipa", "xx")),
+        ("from 2 to 6 pm", "von 14 bis 18 Uhr", ("en", "de")),
+        ("9-5 pm", "9-17 Uhr", ("en", "de")),
+        ("at 7 pm", "um 7 Uhr abends", ("en", "de")),
+        ("at 7 pm", "um 7 pm", ("en", "de")),
+        ("on 2021-03-04", "am 4. März 2021", ("en", "de")),
+        (".5 kg", "0,5 kg", ("en", "de")),
+        ("–5 °C", "-5 °C", ("en", "de")),
+        ("900 square feet", "900 Quadratfuß", ("en", "de")),
+        ("25 pounds", "25 Pfund", ("en", "de")),
+        ("$5 million", "5 Millionen Dollar", ("en", "de")),
+        ("2 billion", "2 Mrd.", ("en", "de")),
+        ("5 min", "5 Minuten", ("en", "de")),
+        ("3 days", "3 Tagen", ("en", "de")),
+        ("a 5-year-old boy", "ein 5-jähriger Junge", ("en", "de")),
     ],
 )
 def test_a_right_conversion_is_no_fault(source, output, languages):
@@ -58,10 +72,20 @@ def test_a_right_conversion_is_no_fault(source, output, languages):
         ("2 dogs", "2 2 Hunde", ["2"]),
         ("-5, 3-4", "5, 3–4", ["-5"]),
         ("7 dogs", "19 Hunde", ["7"]),
-        ("at 7 pm", "um 17 Uhr", ["7"]),
+        ("at 7 pm", "um 17 Uhr", ["7", "7 pm"]),
         ("£25", "25 USD", ["£25"]),
         ("£25", "25", ["£25"]),
-        ("25 pounds", "25 USD", ["25"]),
+        ("25 pounds", "25 USD", ["25 pounds"]),
+        ("25 pounds", "25 Euro", ["25 pounds"]),
+        ("900 square feet", "900 Quadratmeter", ["900 square feet"]),
+        ("$5 million", "5 Dollar", ["$5 million"]),
+        ("2 billion", "2 Billionen", ["2 billion"]),
+        ("5 min", "5 Stunden", ["5 min"]),
+        (".5", "5", [".5"]),
+        ("–5", "5", ["–5"]),
+        ("on 2021-03-04", "am 4. Mai 2021", ["2021-03-04"]),
+        ("at 7 pm", "um 7 Uhr", ["7 pm"]),
+        ("at 12 am", "um 12.00 Uhr", ["12 am"]),
         ("5 km", "5 Meilen", ["5 km"]),
         ("2 GB", "2 MB", ["2 GB"]),
         ("20 °F", "20 °C", ["20 °F"]),
@@ -90,8 +114,10 @@ def test_so_is_a_lost_acronym_or_sign(verbatim):
     assert model.text(f"It is {verbatim} here.") == f"Es ist {verbatim} hier."
 
 
-@pytest.mark.parametrize("text", ["100", "2", "1.5 - 3,000", "25 €", "(3)", "12:30", "+49 30 1234", "…", "50 %", "x"])
-def test_text_without_letters_is_copied(text):
+@pytest.mark.parametrize(
+    "text", ["100", "2", "1.5 - 3,000", "25 €", "(3)", "12:30", "+49 30 1234", "…", "50 %", "x", "5 kg", "20 EUR"]
+)
+def test_text_without_letters_or_with_a_quantity_alone_is_copied(text):
     (translation,) = (model := Scripted(lambda _: ["100, 10000."]))(text)
     assert (translation.text, translation.warnings, model.searches) == (text, [], 0)
 
@@ -99,6 +125,18 @@ def test_text_without_letters_is_copied(text):
 def test_a_number_that_the_model_adds_is_reported():
     (translation,) = Scripted(lambda _: ["2 Hunde und 19 Katzen"])("2 dogs and cats")
     assert [(warning.code, warning.subject) for warning in translation.warning_details] == [("number_added", "19")]
+
+
+@pytest.mark.parametrize(("text", "codes"), [("Dogs bark.", ["number_added"]), ("Twelve dogs bark.", [])])
+def test_so_is_one_in_a_sentence_without_digits_unless_its_words_may_spell_it(text, codes):
+    (translation,) = Scripted(lambda _: ["12 Hunde bellen."])(text)
+    assert [warning.code for warning in translation.warning_details] == codes
+
+
+def test_lost_brackets_and_quotation_marks_are_protected_in_pairs():
+    model = Scripted(lambda source: ["Nimm X1 gut X2 heute." if "X1" in source else "Nimm gut) heute."])
+    assert model.text("Take (good) today.") == "Nimm (gut) heute."
+    assert model.text("Take “good” today.") == "Nimm “gut” heute."
 
 
 NUMBERS = ["347", "86", "9.25", "£65", "53 km", "-98"]

@@ -15,6 +15,7 @@ ARGUMENTS = [
     *("%Y-%m-%d", "%-H:%M", "%Ey", "%:z", "dd.MM.yyyy"),
     *("{name}", "{0:N2}", "{}", "{{user.city}}", "{{- raw}}", "$t(key.sub)", "${x}", "%{count}", "#{x}", "{ $user }"),
     *("{% if a %}", "<%= name %>", "[[name]]", "$HOME", "$(CC)", "#NAME#", ":attribute", "@:common.name", "^1"),
+    *("%,d", "%1$,.2f", "%+v", ":Name", ":smile:", "$user.name", "[name]"),
 ]
 LITERALS = [
     *("https://example.com/a_(b)?c=1#d", "WwW.a.org", "MAILTO:ana", "file:///a", "ana.b+c@example.org", "@ana"),
@@ -23,6 +24,7 @@ LITERALS = [
     *("/etc/passwd", "~/.config/", "../up", "img/house.png", "refs/heads/main", "origin/main", "*.po", ".gitignore"),
     *("notes.txt", "main.c", "core.editor", "user_id", "GIT_DIR", "__init__", "getUserName", "open()", "ls(1)"),
     *("std::vector", "key=value", "0xFF", "3f2a9c1", "v1.2.3", "Ctrl+Shift+S", "README.TXT", "'git add .'"),
+    *("git commit", "git-rebase", "npm install", "Content-Type"),
     *("\\u00e9", '\\"', "&nbsp;", "\x1b[1m", "😀", "👩🏽‍💻", "🇩🇪", "1️⃣"),
 ]
 MODELS = st.builds(Wild, st.integers(0, 10**6), st.booleans())
@@ -45,11 +47,20 @@ def test_a_span_is_hidden_from_the_model_and_goes_where_it_puts_it(span):
         "Der Eingang und -ausgang sind offen.",
         "He said [NOTE: go home] and left the file(s).",
         "It ended.Then Note:this came at 10:30.",
+        "Take red/green/blue w/ care, at 5%,and File->Open.",
+        "Lehrer/-innen tragen Mo.-Fr. Schuhe, -hosen sowie -typ.",
+        'She said "curl your hair" to me.',
+        "press any key (y|n)",
     ],
 )
 def test_prose_that_only_looks_like_a_span_reaches_the_model(text):
     (model := Scripted())(text, split="none")
     assert model.read == [text]
+
+
+@pytest.mark.parametrize("span", ["config.json", "--force", "/etc/hosts", "user_id", "https://a.org/b", "ana@b.org"])
+def test_a_span_is_found_after_a_written_line_break(span):
+    assert shouting().text(f"Not found\\n{span} is gone") == f"NOT FOUND\\n{span} IS GONE"
 
 
 def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
@@ -69,6 +80,9 @@ def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
         ("Names with “.” are hidden", "NAMES WITH “.” ARE HIDDEN"),
         ("Only <b>$5</b>/month", "ONLY <b>$5</b>/MONTH"),
         ("› Red boots", "› RED BOOTS"),
+        ("connection failed [ERROR]", "CONNECTION FAILED [ERROR]"),
+        ("old flag [DEPRECATED: unused]", "OLD FLAG [DEPRECATED: UNUSED]"),
+        ("Loading\\u2026", "LOADING\\u2026"),
         ("😀 Good day 😀", "😀 GOOD DAY 😀"),
     ],
 )
@@ -90,6 +104,28 @@ def test_a_quoted_word_is_a_keyword_in_a_programs_message_and_prose_elsewhere():
 
 def test_a_span_that_the_model_has_dropped_comes_between_its_neighbours():
     assert Scripted(lambda _: ["Also sagte bald."]).text("And {name} said both.") == "Also {name} sagte bald."
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "translation"),
+    [
+        ("We couldn\\'t go", "We couldn't go", "So geht\\'s Käse"),
+        ("We couldn&apos;t go", "We couldn't go", "So geht&apos;s Käse"),
+        ("Nimm K\\u00e4se", "Nimm Käse", "So geht's K\\u00e4se"),
+    ],
+)
+def test_an_escape_within_a_word_is_read_as_its_character_and_written_as_it_was(text, read, translation):
+    model = Scripted(lambda _: ["So geht's Käse"])
+    assert (model.text(text), model.read) == (translation, [read])
+
+
+def test_escaped_quotation_marks_touch_their_words():
+    model = Scripted(lambda _: ["Auf X1 Sichern X2 klicken."])
+    assert model.text('Click \\"Save\\" now.') == 'Auf \\"Sichern\\" klicken.'
+
+
+def test_an_entity_that_the_model_has_learnt_is_its_character():
+    assert Scripted(lambda _: ["Salz &amp; Pfeffer"]).text("Salt and pepper") == "Salz & Pfeffer"
 
 
 def test_what_the_model_makes_up_goes_but_a_turkish_percentage_stays():
@@ -116,6 +152,8 @@ def test_spans_survive_any_output_exactly_once(parts, model):
         ("Save _As…", "_", "Save As", "_Fenster weg…"),
         ("Clos_e it", "_", "Close it", "F_enster weg"),
         ("Close ~window", "~", "Close window", "Fenster ~weg"),
+        ("&Import/Export", "&", "Import/Export", "&Fenster weg"),
+        ("&Open\tCtrl+O", "&", "Open", "&Fenster weg\tCtrl+O"),
     ],
 )
 def test_an_accelerator_is_hidden_from_the_model_and_comes_back_once(text, mark, read, translation):
@@ -127,12 +165,35 @@ def test_an_accelerator_in_a_script_without_its_letter_is_added_in_brackets():
     assert Scripted(lambda _: ["世界"]).text("&World...") == "世界...(&W)"
 
 
+@pytest.mark.parametrize(
+    ("text", "mark", "read"), [("As P&DF", "&", "As PDF"), ("&File(s)", "&", "File(s)"), ("_Name:%d", "_", "Name:X1")]
+)
+def test_a_declared_mark_may_stand_within_an_acronym_or_before_a_word_that_touches_something(text, mark, read):
+    model = shouting()
+    assert (model.text(text, syntax=MessageSyntax(accelerator=mark)).lower(), model.read) == (text.lower(), [read])
+
+
+def test_in_plain_text_an_ampersand_between_two_words_is_none():
+    (model := Scripted())("Drag&drop files")
+    assert model.read == ["Drag&drop files"]
+
+
 def test_the_models_own_mark_is_escaped():
     assert Scripted(lambda _: ["Ein & aus"]).text("&In and out") == "E&in && aus"
 
 
 @pytest.mark.parametrize(
-    "text", ["AT&T calls", "Our R&D team", "They play rock&roll", "Salt & pepper", "Bad GIT_DIR", "Set user_id"]
+    "text",
+    [
+        "AT&T calls",
+        "Our R&D team",
+        "They play rock&roll",
+        "Salt & pepper",
+        "Bad GIT_DIR",
+        "Set user_id",
+        "Set max_age",
+        "Invalid user_id",
+    ],
 )
 def test_other_ampersands_and_underscores_are_no_accelerators(text):
     mark = "_" if "_" in text else "&"

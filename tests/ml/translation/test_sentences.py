@@ -97,6 +97,12 @@ def read(text, language="en", **options):
         ("Han kom den 3. maj.", "da"),
         ("It is approx. 5 km, e.g. Paris to Lyon.", "en"),
         ("Bonjour M. Dupont.", "fr"),
+        ("Wir grüßen den 1000. Besucher.", "de"),
+        ("3. Oktober ist frei.", "de"),
+        ('He asked "Why?" and left.', "en"),
+        ("It is good (really?) or bad.", "en"),
+        ("Dogs, cats, etc. are welcome.", "en"),
+        ("Type . to end it.", "en"),
     ],
 )
 def test_ordinals_and_abbreviations_end_no_sentence(text, language):
@@ -108,6 +114,7 @@ def test_ordinals_and_abbreviations_end_no_sentence(text, language):
     [
         ("Es gibt Version 5.", "Dann kam er.", "de"),
         ("Das war 2020.", "Hunde liefen.", "de"),
+        ("Mehr steht auf Seite 12.", "Weitere Hunde liefen.", "de"),
         ("ein hund läuft.", "eine frau singt.", "de"),
         ("It ends at 5.", "Dogs run.", "en"),
     ],
@@ -154,11 +161,23 @@ def test_a_wrapped_sentence_is_one_sentence_and_is_wrapped_again(text, language)
         ("a man runs in the park with his old dog\na woman sings a song in the street", "en"),
         ("Ein Mann mit einem roten Hut steht da\nEine Frau singt.", "de"),
         ("A dog runs.\nthe cat sits.", "en"),
+        ("Sign in\nCreate an account to save your work.", "en"),
         ("Things that you will need for the\n- trip\n- stay.", "en"),
     ],
 )
 def test_lists_headings_and_a_sentence_to_a_line_stay_lines(text, language):
     assert read(text, language) == text.replace("- ", "").split("\n")
+
+
+def test_a_heading_stays_apart_from_a_line_of_two_sentences():
+    text = "Installation notes for the new server\nDownload it. Then start it."
+    assert read(text) == ["Installation notes for the new server", "Download it.", "Then start it."]
+
+
+@pytest.mark.parametrize("layout", ["{}[1] {}", "{}¹ {}", "{}|{}", "{{0}} {}|[1,19] {}", '"{}" *{}*'])
+def test_footnote_marks_the_bars_of_plural_forms_and_marks_around_a_whole_sentence_stay(layout):
+    model, text = shouting(), layout.format("A dog runs.", "It sits.")
+    assert (model.text(text), model.read[-1]) == (text.upper(), "It sits.")
 
 
 def test_every_line_break_can_be_taken_for_an_end():
@@ -174,7 +193,27 @@ def test_each_cell_of_a_table_is_translated_alone(text):
 
 
 @pytest.mark.parametrize(
-    "marker", ["- ", "* ", "• ", "> ", ">> ", "## ", "1. ", "12) ", "(a) ", "iv) ", "1.2.3 ", "  - [x] ", "> 1. ", "→ "]
+    "marker",
+    [
+        "- ",
+        "* ",
+        "• ",
+        "> ",
+        ">> ",
+        "## ",
+        "1. ",
+        "12) ",
+        "(a) ",
+        "iv) ",
+        "1.2.3 ",
+        "  - [x] ",
+        "> 1. ",
+        "→ ",
+        "2.3 ",
+        "[1] ",
+        "i. ",
+        ">",
+    ],
 )
 def test_a_marker_stays_and_is_not_seen(marker):
     model = Scripted(lambda _: ["Ein Hund."])

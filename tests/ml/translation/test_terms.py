@@ -73,6 +73,11 @@ def test_no_term_applies_to_a_word_that_only_folds_to_the_same_letters():
     assert Scripted().text("Eine Masse hat Maße.", glossary={"Maße": "dimensions"}) == "Eine Masse hat dimensions."
 
 
+def test_nor_does_a_german_noun_apply_to_a_word_in_small_letters():
+    model = Scripted(source="de", target="en")
+    assert model.text("Der junge Junge.", glossary={"Junge": "lad"}) == "Der junge lad."
+
+
 def test_a_term_gets_the_capitals_of_the_glossary():
     assert (
         Scripted(lambda _: ["Nimm Postgis."]).text("Use postgis.", glossary={"postgis": "PostGIS"}) == "Nimm PostGIS."

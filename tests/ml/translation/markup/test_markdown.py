@@ -37,7 +37,7 @@ def writing(output):
         ("> > the dog\r\n> > runs and\r\nsees\r\n>\r\n> cat", "> > THE DOG\r\n> > RUNS AND\r\nSEES\r\n>\r\n> CAT"),
         ("dog\r\rthe\rcat\r", "DOG\r\rTHE\rCAT\r"),
         ("a dog  \n*the\\\ncat*", "A DOG  \n*THE\\\nCAT*"),
-        ("|dog|  cat |\n|-|-:|\n|a \\| dog|`a\\|b` cat|", "|DOG|  CAT |\n|-|-:|\n|A \\| DOG|`a\\|b` CAT|"),
+        ("|dog|  cat |\n|-|-:|\n|an \\| dog|`a\\|b` cat|", "|DOG|  CAT |\n|-|-:|\n|AN \\| DOG|`a\\|b` CAT|"),
         ("```sh\nthe dog\n```\n\n    the cat\n\n~~~\ndog", None),
         ("the `dog` and ``a ` cat``", "THE `dog` AND ``a ` cat``"),
         ("*a* __big__ ~~dog~~ ***runs***", "*A* __BIG__ ~~DOG~~ ***RUNS***"),

@@ -15,7 +15,7 @@ from tolmach.ml.translation.markup.text import find_tags
         ("Run <code>make all</code> now", ["Run X1 now"]),
         ("A <link>modern</link> <style>room</style>", ["A modern room"]),
         ("cannot drop <table> at <commit-id>", ["cannot drop X1 at X2"]),
-        ("A [b]bold[/b] [url=http://a.b]link[/url] [note]", ["A bold link [note]"]),
+        ("A [b]bold[/b] [url=http://a.b]link[/url] [a note]", ["A bold link [a note]"]),
         ("It is [b](very)[/b] good [code](a.py)", ["It is (very) good code"]),
         ("[list][*]one[*]two[/list]", ["one", "two"]),
         ("![A red house](img/house.png)", ["A red house"]),
