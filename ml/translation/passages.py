@@ -43,6 +43,8 @@ class Code:
     only the spaces around it can tell."""
     sample: str = ""
     """A number that the model reads in its place, so that the words around it get the right form."""
+    has_prose: bool = False
+    """It holds text that ought to be translated and cannot be, which is reported."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from tolmach.ml.translation.lines import quote_prefixes
 from tolmach.ml.translation.markup.formats import parse
 from tolmach.ml.translation.normalization import normalize, unescape
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
-from tolmach.ml.translation.passages import Passage, Range, Skeleton, passages_of
+from tolmach.ml.translation.passages import CODE, Passage, Range, Skeleton, passages_of
 from tolmach.ml.translation.protected import find_protected_spans, masked
 from tolmach.ml.translation.search import Sentence
 from tolmach.ml.translation.segmentation import cut_to_fit, ends_sentence, split_sentences, without_edges
@@ -90,6 +90,9 @@ class Preparer:
         prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, escapes)
         if passage.is_partial:
             prepared.faults.append(Fault("cut_in_parts", 0, len(passage.text), passage.text))
+        for position, code in passage.codes.items():
+            if code.has_prose:
+                prepared.faults.append(Fault("untranslated", position, position + 1, CODE))
         text = masked(passage.text, prepared.spans)
         for sentence in split_sentences(text, primary(self.languages.source), self.options.split, passage.keeps_lines):
             self.check_cancelled()

@@ -180,7 +180,8 @@ class _Parser:
                 raise _MalformedError("Only a template has doubled braces, and it knows no quoting.")
             return self._variable(variable.end())
         if _CHOICE_HEAD.match(self._text, start) and start in self._brace_ends:
-            return self._variable(self._brace_ends[start])
+            choice = self._variable(self._brace_ends[start])
+            return replace(choice, code=replace(choice.code, has_prose=True))
         if heads:
             raise self._malformed(heads[-1], "a branch has an opening brace that begins no argument")
         return Boundary(self._take_markup(start + 1))

@@ -358,9 +358,13 @@ class TestFormats:
         syntax = MessageSyntax(frozenset(["python-brace"]))
         assert shouting().text(f"See {FILES}", syntax=syntax) == f"SEE {FILES}"
 
-    def test_javas_choice_is_kept_whole(self):
+    def test_javas_choice_is_kept_whole_and_reported(self):
         choice = "{0,choice,0#no files" + " at all" * 30 + "|1#one file|1<{0,number,integer} files}"
-        assert shouting().text(f"We see {choice} here.", syntax=JAVA) == f"WE SEE {choice} HERE."
+        (translation,) = shouting()(f"We see {choice} here.", syntax=JAVA)
+        assert translation.text == f"WE SEE {choice} HERE."
+        assert [(warning.code, warning.subject) for warning in translation.warning_details] == [
+            ("untranslated", choice[:200])
+        ]
 
 
 class TestBadInput:
