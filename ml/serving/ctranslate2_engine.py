@@ -76,7 +76,7 @@ class CTranslate2Engine:
         options: SearchOptions,
     ) -> dict[int, list[Candidate]]:
         pending: dict[int, ctranslate2.AsyncTranslationResult] = {}
-        for batch, banned in batches:
+        for batch, banned in reversed(batches):  # the longest first, so that no core is left alone with one at the end
             # CTranslate2 finds a banned token where it stood in the first list that had it, and would ban whatever
             # stands there now. So the lists lack them, but for the two that it puts first in each.
             suppressed = [UNKNOWN, BOS] if self._shortlisted else banned
@@ -96,8 +96,7 @@ class CTranslate2Engine:
                 return_scores=True,
             )
             pending.update(zip(batch, results, strict=True))
-        done = {n: future.result() for n, future in pending.items()}
-        return {n: self._candidates(result) for n, result in done.items()}
+        return {n: self._candidates(future.result()) for n, future in pending.items()}
 
     def _candidates(self, result: ctranslate2.TranslationResult) -> list[Candidate]:
         """Forced tokens cost nothing, but CTranslate2 counts them in the length that it divides by."""

@@ -51,7 +51,7 @@ def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list
     if any(start <= accelerator.source_position < end for start, end in copied):
         return fragments  # its word was copied, mark and all
     letters = [
-        (character.lower() != accelerator.letter.lower(), offset > 0, index, offset)
+        (character.lower() != accelerator.letter.lower(), fragment.text[offset - 1 : offset].isalnum(), index, offset)
         for index, fragment in enumerate(fragments)
         if fragment.kind == "translation"
         for offset, character in enumerate(fragment.text)

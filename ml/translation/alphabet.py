@@ -32,9 +32,9 @@ class Alphabet:
         # A model of whole words reads a word that it does not know as it was trained to: as the unknown token.
         reads_words = not tokenizer.writes_subwords
         self._characters = frozenset("".join(tokenizer.pieces)) if reads_words else _characters_of(tokenizer.pieces)
-        self._can_spell = lru_cache(_CACHED_WORDS)(self._can_spell_uncached)
+        self.normal_form = lru_cache(_CACHED_WORDS)(self._normal_form)
 
-    def normal_form(self, word: str) -> str | None:
+    def _normal_form(self, word: str) -> str | None:
         """Return the word in characters that the model can read, or None if there is no such form."""
         if self._characters.issuperset(word) and word.isascii():  # as most are
             return word
@@ -80,7 +80,7 @@ class Alphabet:
         small = (letter for letter in writable if letter.islower() and len(letter.upper()) == 1)
         return sorted(letter for letter in small if letter.upper() not in writable)
 
-    def _can_spell_uncached(self, word: str) -> bool:
+    def _can_spell(self, word: str) -> bool:
         """A character may be only within longer pieces."""
         tokenizer, ids = self._tokenizer, self._tokens(word)
         if any(token == tokenizer.unknown_id or _BYTE_PIECE.fullmatch(tokenizer.pieces[token]) for token in ids):

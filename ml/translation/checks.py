@@ -47,11 +47,10 @@ class Checker:
         ids = _without_loop(candidate.ids)
         loops = ids != candidate.ids and _without_loop(source.ids) == source.ids
         decoded = source.placeholders.decode(ids if loops else candidate.ids)
-        output, spans = _read_placeholder_tokens(decoded, source)
+        output, spans, spare_tokens = _read_placeholder_tokens(decoded, source)
         output = self.alphabet.restore_initials(output)
         cleaned = without_lone_gaps(without_invented_syntax(output, source.model_input))
         corrected, numbers = self._with_right_digits(cleaned, source)
-        spare_tokens = len(source.placeholder_pattern.findall(decoded)) - len(spans)
         blemishes = spare_tokens + (cleaned != output) + (corrected != cleaned)
         output = corrected
         for term in source.terms:
@@ -104,9 +103,9 @@ class Checker:
     def _check_verbatim(self, hypothesis: Hypothesis, output: str, numbers: NumberCheck) -> None:
         """What lies within a term has rightly given way to the term's translation."""
         source, matches = hypothesis.source, self._verbatim(hypothesis.source)
-        counts = Counter(match[0] for match in matches)
+        due = [match[0] for match in matches]
         ranges = [(number.start, number.end) for number in numbers.lost]
-        ranges += [match.span() for match in matches if output.count(match[0]) < counts[match[0]]]
+        ranges += [match.span() for match in matches if output.count(match[0]) < due.count(match[0])]
         ranges += _lost_enclosing_marks(source.masked, output)
 
         applied = [term for term in source.terms if term not in hypothesis.missing_terms]
@@ -160,13 +159,15 @@ def _without_loop(ids: list[int]) -> list[int]:
     return ids
 
 
-def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, list[ProtectedSpan]]:
-    """Return the output with `CODE` for each placeholder token, and their spans.
+def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, list[ProtectedSpan], int]:
+    """Return the output with `CODE` for each placeholder token, their spans, and how many tokens were too many.
 
     Tokens of the same name take their spans in order, and one that the model has repeated or made up goes.
     """
+    if not source.spans and output.isascii():  # a reserved token is spelt otherwise
+        return output, [], 0
     waiting = defaultdict[str, deque[ProtectedSpan]](deque)
-    for word, spelling in zip(source.words, source.spellings, strict=True) if source.spans else ():
+    for word, spelling in zip(source.words, source.spellings, strict=True):
         if word.span:
             waiting[spelling.upper()].append(word.span)
     spans: list[ProtectedSpan] = []
@@ -179,7 +180,7 @@ def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, 
         return CODE
 
     output, count = source.placeholder_pattern.subn(replace, output)
-    return (output if count == len(spans) else _SPARE_SPACE.sub("", output)), spans
+    return (output if count == len(spans) else _SPARE_SPACE.sub("", output)), spans, count - len(spans)
 
 
 def _check_spans(hypothesis: Hypothesis, spans: list[ProtectedSpan]) -> None:
@@ -236,7 +237,8 @@ def _repeats_word(words: list[Word]) -> bool:
 
 def _lost_enclosing_marks(source: str, output: str) -> list[Range]:
     """If any bracket or quotation mark is missing, all are returned, so that pairs are protected together."""
-    marks = list(_ENCLOSING.finditer(source))
+    if not (marks := list(_ENCLOSING.finditer(source))):
+        return []
     counts = Counter(_EQUIVALENTS[mark[0]] for mark in marks)
     is_any_missing = any(sum(map(output.count, equivalents)) < count for equivalents, count in counts.items())
     return [mark.span() for mark in marks] if is_any_missing else []

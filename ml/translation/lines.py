@@ -30,6 +30,7 @@ _COLUMN_GAP = regex.compile(
     | (?<= ^[^\p{Ll}]{0,80} \ufffc [^\p{Ll}]{0,40} | ^[ ]{1,20}[\w-]{1,20} ) [ ]{2} (?![ ])""",
     regex.VERBOSE,
 )
+_PLAIN_LINE = re.compile(r"[^\W\d_]++(?: \S++)++")  # a word that is no marker, and more after single spaces
 _MAY_HAVE_COLUMNS = re.compile(r"\t|  ")
 _SENTENCE_END = regex.compile(r"""[\p{Sentence_Terminal}:…][\p{Pe}\p{Pf}"'“]{0,3}$""")
 _ABBREVIATION_END = regex.compile(r"(?:\b\p{L}\.\s?\p{L}|\p{L} \d{1,2}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|Nr|bzw|ca|vs))\.$")
@@ -68,6 +69,9 @@ def skip_markers(text: str, start: int, end: int) -> int:
 
 def split_lines(text: str, language: str, unwrap: bool) -> Iterator[Range]:
     """Yield each line, or each column of it. With `unwrap`, lines that wrap one sentence are one range."""
+    if _PLAIN_LINE.fullmatch(text):  # as most texts are
+        yield 0, len(text)
+        return
     for paragraph in _paragraphs(text):
         wraps = _wrapped_breaks(paragraph, language) if unwrap and len(paragraph) > 1 else set()
         ranges: list[Range] = []

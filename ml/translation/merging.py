@@ -24,7 +24,7 @@ from tolmach.ml.translation.passages import (
     Text,
 )
 from tolmach.ml.translation.placement import Unit, place_children
-from tolmach.ml.translation.words import Word, needs_space
+from tolmach.ml.translation.words import Word, join_words, needs_space
 
 WriteMarkup = Callable[[Skeleton], str]
 
@@ -98,6 +98,8 @@ class _UnitCutter:
     def _add_sentence(self, hypothesis: Hypothesis, follows_sentence: bool) -> None:
         source, words = hypothesis.source, hypothesis.words
         segment, breaks = (source.start, source.end), self._line_breaks(hypothesis)
+        if not breaks and self._is_plain(hypothesis):
+            words = [Word("", join_words(words))]
         for index, word in enumerate(words):
             is_spaced = index and not (self._parts_words(word) or self._parts_words(words[index - 1]))
             space = word.space if is_spaced else ""
@@ -108,6 +110,12 @@ class _UnitCutter:
             for content, copied in self._contents(word, hypothesis):
                 self._units.append(Unit(spaces, content, segment, copied, word, hypothesis))
                 spaces = []
+
+    def _is_plain(self, hypothesis: Hypothesis) -> bool:
+        """Return whether nothing will come between its words or ask about them, so that they can be one unit."""
+        if self._passage.root.children or self._passage.encode:
+            return False
+        return all(word.span is None and word.alignment is None for word in hypothesis.words)
 
     def _parts_words(self, word: Word) -> bool:
         """Return whether it is a lone tag that did the work of a space in the source, as in `one<br/>two`."""

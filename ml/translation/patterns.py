@@ -93,7 +93,8 @@ _define(
     """,
 )
 _define("program", r"[a-z][\w-]{0,30}+ (?: [ ] [a-z][\w-]{0,30}+ ){0,2}")
-_define("known_program", "apt-get|apt|chmod|docker|git|kubectl|npm|pip|ssh|sudo|systemctl")
+KNOWN_PROGRAMS = frozenset("apt apt-get chmod docker git kubectl npm pip ssh sudo systemctl".split())
+_define("known_program", "|".join(sorted(KNOWN_PROGRAMS)))
 _define(
     "subcommand",
     """add|am|apply|bisect|build|checkout|clone|commit|diff|exec|fetch|init|install|log|merge|pull|push|rebase|reset

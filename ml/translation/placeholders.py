@@ -12,6 +12,7 @@ from tolmach.ml.translation.passages import CODE
 
 _FIRST_RESERVED = 0xFDD0  # a non-character, which spells a reserved token; the text's own are protected spans
 _RESERVED = re.compile("([\ufdd0-\ufdef])")
+_SPACES = re.compile("  +")
 _OURS = re.compile(f"[\ufdd0-\ufdef{CODE}]")
 
 
@@ -54,7 +55,8 @@ class PlaceholderTokens:
         """Return an output's text. An unknown token, which the tokenizer would leave out, is `MISSING_LETTER`."""
         tokenizer = self.tokenizer
         reserved = tokenizer.carrier_ids if self.reserved else ()
-        places = [n for n, token in enumerate(ids) if token in reserved or token == tokenizer.unknown_id]
+        special = {*reserved, tokenizer.unknown_id}
+        places = [n for n, token in enumerate(ids) if token in special]
         text = ""
         for start, end in zip([-1, *places], [*places, len(ids)], strict=True):
             if start >= 0:
@@ -64,4 +66,4 @@ class PlaceholderTokens:
                     text += " " * (start > 0 and tokenizer.target_pieces[ids[start - 1]] == "▁") + MISSING_LETTER
                 text += " " * (start + 1 < end and tokenizer.target_pieces[ids[start + 1]].startswith("▁"))
             text += _OURS.sub("", tokenizer.decode(ids[start + 1 : end]))
-        return re.sub("  +", " ", text).strip()
+        return _SPACES.sub(" ", text).strip()

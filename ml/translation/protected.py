@@ -21,9 +21,12 @@ from tolmach.ml.translation.words import ProtectedSpan, SpanKind
 # Every span has one of these. Looking for them is many times quicker than looking for the spans.
 _SIGN = re.compile(
     r"[@{}%$#&\\/_=`~^<\[+*\x00-\x08\x0e-\x1b\x7f¹²³\u203c-\U0010ffff]"
-    r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]|[rtX]-[A-Za-z]"
-    r"""|['"`‘“„«][^\sA-Z]|\||\b(?:apt|chmod|docker|git|kubectl|npm|pip|ssh|sudo|systemctl)\b"""
+    r"|\w[.:(][\w:)]|(?<!\w)[-.:][\w-]|[a-z][A-Z]|->|\d[a-fx]|[a-f]\d|[dDyY]-M|M-[dDyY]|Content-|User-A|X-"
+    r"""|['"`‘“„«][^\sA-Z]|\|"""
+    rf"|\b(?:{'|'.join(patterns.KNOWN_PROGRAMS)})[ -]"
 )
+# Words with nothing but a comma or a full stop after them, as most sentences are. This is quicker still.
+_PLAIN_PROSE = re.compile(r"(?:[A-ZÀ-Þ]?+[a-zß-ÿ]++[,.!?]?+(?: |$))*+")
 _WORD_GOES_ON = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])[/-]")
 # What the model must not make up, because a program would take it for its own.
 _PROGRAM_SYNTAX = regex.compile(
@@ -40,7 +43,7 @@ _PROGRAM_SYNTAX = regex.compile(
 
 def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[ProtectedSpan]:
     """Return the spans in order. None has a tag within it, and every code that is a word lies in one."""
-    if not _SIGN.search(passage.text):
+    if not _has_sign(passage.text):
         return []
     pattern, spans = _pattern(syntax.formats, syntax.from_program), list[ProtectedSpan]()
     for start, end in pairwise([0, *passage.boundaries, len(passage.text)]):
@@ -65,7 +68,7 @@ def masked(text: str, spans: Sequence[ProtectedSpan]) -> str:
 
 def may_have_markup(text: str) -> bool:
     """Return quickly whether a text may have tags or protected spans. False is certain."""
-    return bool(_SIGN.search(text)) or ">" in text
+    return _has_sign(text) or ">" in text
 
 
 def without_invented_syntax(output: str, source: str) -> str:
@@ -88,6 +91,12 @@ def without_invented_syntax(output: str, source: str) -> str:
     while (cleaned := _PROGRAM_SYNTAX.sub(unless_in_source, output)) != output:
         output = cleaned
     return output
+
+
+def _has_sign(text: str) -> bool:
+    if _PLAIN_PROSE.fullmatch(text):
+        return not patterns.KNOWN_PROGRAMS.isdisjoint(text.split())
+    return bool(_SIGN.search(text))
 
 
 def _continues_word(text: str, position: int) -> bool:

@@ -158,8 +158,8 @@ def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser
             term = _cased_term(word.span.replacement, word is words[0], source, language)
             word.span = replace(word.span, replacement=term)
 
-    ordinary = [word for word in words if word.span is None and word.text.isalpha()]
-    for index in _emphasized(source) if ordinary else ():
+    for index in _emphasized(source):
+        ordinary = [word for word in words if word.span is None and word.text.isalpha()]
         shares = _shares(ordinary, index, index + 1)
         for word, share in zip(ordinary, shares, strict=True):
             if share >= min(_BELONGS, shares.max()):

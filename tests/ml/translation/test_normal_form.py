@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted, shouting, tokenizer
 from tolmach.ml.text.symbols import EOS, UNKNOWN
+from tolmach.ml.translation.words import _LATIN, _SPACE_AND_LATIN_WORD, _SPACE_AND_WORD
 
 TEXT = "Ein Mädchen zahlt 25 € an %s. Dr. Lee nimmt --all."
 
@@ -67,3 +68,10 @@ def test_failing_that_the_word_is_left_as_it_was_and_reported():
     assert [(warning.code, warning.subject) for warning in translation.warning_details] == [
         ("unwritable_word", "districts")
     ]
+
+
+def test_the_quick_way_to_cut_latin_text_into_words_agrees_with_the_general_one():
+    latin = [character for character in map(chr, range(0x3000)) if _LATIN.fullmatch(character)]
+    text = " ".join(f"a{character}b {character}" for character in latin)
+    assert len(latin) > 500
+    assert _SPACE_AND_LATIN_WORD.findall(text) == _SPACE_AND_WORD.findall(text)
