@@ -12,7 +12,9 @@ from tolmach.api import instruments
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.translator import Engine
 
-BATCH_TOKENS = 2500  # source tokens times hypotheses; also the most that a new request waits for
+# Source tokens times hypotheses, and also the most that a new request waits for. It is below the limit of an engine,
+# which counts padding too, and would otherwise search the last few sentences of each batch apart.
+BATCH_TOKENS = 2000
 
 
 @dataclass

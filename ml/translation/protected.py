@@ -25,8 +25,8 @@ _SIGN = re.compile(
     r"""|['"`‘“„«][^\sA-Z]|\|"""
     rf"|\b(?:{'|'.join(patterns.KNOWN_PROGRAMS)})[ -]"
 )
-# Words with nothing but a comma or a full stop after them, as most sentences are. This is quicker still.
-_PLAIN_PROSE = re.compile(r"(?:[A-ZÀ-Þ]?+[a-zß-ÿ]++[,.!?]?+(?: |$))*+")
+# Words with nothing but a comma or a full stop after them, which the search for a sign can skip.
+_PLAIN_PROSE = re.compile(r"(?:[A-ZÀ-Þ]?+[a-zß-ÿ]++[,.!?]?+(?: |$))++")
 _WORD_GOES_ON = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])[/-]")
 # What the model must not make up, because a program would take it for its own.
 _PROGRAM_SYNTAX = regex.compile(
@@ -94,9 +94,8 @@ def without_invented_syntax(output: str, source: str) -> str:
 
 
 def _has_sign(text: str) -> bool:
-    if _PLAIN_PROSE.fullmatch(text):
-        return not patterns.KNOWN_PROGRAMS.isdisjoint(text.split())
-    return bool(_SIGN.search(text))
+    prose = _PLAIN_PROSE.match(text)
+    return bool(_SIGN.search(text, prose.end() if prose else 0)) or not patterns.KNOWN_PROGRAMS.isdisjoint(text.split())
 
 
 def _continues_word(text: str, position: int) -> bool:
