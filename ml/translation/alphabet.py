@@ -1,12 +1,12 @@
 """Which characters a model can read and write, and what is done about the others."""
 
 import unicodedata
-from collections import Counter
 from functools import cached_property, lru_cache
 
 import regex
 
 from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.translation.word_lists import accented_initial
 
 MISSING_LETTER = "\ufffd"  # in an output, where the model wrote its unknown token or half of a character's bytes
 
@@ -15,10 +15,11 @@ _PLAIN_FORMS = {
     **dict.fromkeys("“”„«»", '"'),
     **dict.fromkeys("‐‑‒–—−", "-"),
     "…": "...",
+    "∶": ":",  # as GNOME writes a time of day
     **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄﬅﬆ"},
 }
 _BYTE_PIECE = regex.compile(r"<0x[0-9A-F]{2}>")
-_LACKS_INITIAL = regex.compile(rf"(?<![\w{MISSING_LETTER}]){MISSING_LETTER}(\p{{Ll}}++)(?!{MISSING_LETTER})")
+_LACKS_INITIAL = regex.compile(rf"(?<![\w{MISSING_LETTER}]){MISSING_LETTER}(\p{{Ll}}*+)(?![\w{MISSING_LETTER}])")
 BROKEN_WORD = regex.compile(rf"(?<![\w{MISSING_LETTER}])\w*{MISSING_LETTER}[\w{MISSING_LETTER}]*")
 _CACHED_WORDS = 10_000
 
@@ -50,35 +51,19 @@ class Alphabet:
         """Return whether the word is a single token, and so was common in the model's training text."""
         return len(self._tokens(word)) == 1
 
-    def restore_initials(self, output: str) -> str:
-        """Put in the capital that a model lacks, where its vocabulary shows which one: `\ufffdffnen` is `Öffnen`."""
-        return _LACKS_INITIAL.sub(self._with_initial, output) if MISSING_LETTER in output else output
+    def restore_initials(self, output: str, language: str) -> str:
+        """Put in a capital that the model lacks, where the rest of the word shows which: `\ufffdffnen` is `Öffnen`."""
 
-    def _with_initial(self, match: regex.Match[str]) -> str:
-        pieces, rest = self._tokenizer.target_pieces, match[1]
-        # The right letter makes a word that the vocabulary knows, which shows in the length of its first piece.
-        # For a short word, such as `öl`, the pieces that end with it must tell.
-        evidence = {
-            letter: (
-                len(pieces[self._tokenizer.encode_target(letter + rest)[0]].lstrip("▁")),
-                self._endings[letter + rest],
-            )
-            for letter in self._letters_without_capital
-        }
-        strongest = max(evidence.values(), default=(0, 0))
-        best = [letter for letter in evidence if evidence[letter] == strongest]
-        return best[0].upper() + rest if len(best) == 1 and strongest > (1, 0) else match[0]
+        def with_initial(match: regex.Match[str]) -> str:
+            initial = accented_initial(match[1], language).upper()
+            is_lacking = initial and initial not in self._writable
+            return initial + match[1] if is_lacking and (match[1] or match.start() == 0) else match[0]
+
+        return _LACKS_INITIAL.sub(with_initial, output) if MISSING_LETTER in output else output
 
     @cached_property
-    def _endings(self) -> Counter[str]:
-        """How many pieces end with each two and each three letters."""
-        return Counter(piece[-length:] for piece in self._tokenizer.target_pieces for length in (2, 3))
-
-    @cached_property
-    def _letters_without_capital(self) -> list[str]:
-        writable = _characters_of(self._tokenizer.target_pieces)
-        small = (letter for letter in writable if letter.islower() and len(letter.upper()) == 1)
-        return sorted(letter for letter in small if letter.upper() not in writable)
+    def _writable(self) -> frozenset[str]:
+        return _characters_of(self._tokenizer.target_pieces)
 
     def _can_spell(self, word: str) -> bool:
         """A character may be only within longer pieces."""

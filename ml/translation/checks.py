@@ -48,7 +48,7 @@ class Checker:
         loops = ids != candidate.ids and _without_loop(source.ids) == source.ids
         decoded = source.placeholders.decode(ids if loops else candidate.ids)
         output, spans, spare_tokens = _read_placeholder_tokens(decoded, source)
-        output = self.alphabet.restore_initials(output)
+        output = self.alphabet.restore_initials(output, self.target_language)
         cleaned = without_lone_gaps(without_invented_syntax(output, source.model_input))
         corrected, numbers = self._with_right_digits(cleaned, source)
         blemishes = spare_tokens + (cleaned != output) + (corrected != cleaned)

@@ -42,6 +42,15 @@ class Hypothesis:
         return all(not word.span.replacement if word.span else word.is_punctuation for word in self.words)
 
     @property
+    def spells_source(self) -> bool:
+        """Whether its words are those of the source, as that is written."""
+        words, originals = self.words, self.source.words
+        return len(words) == len(originals) and all(
+            word.span == original.span and not word.span.replacement if word.span else word.text == original.text
+            for word, original in zip(words, originals, strict=True)
+        )
+
+    @property
     def is_usable(self) -> bool:
         return not (self.lost or self.misplaces_term)
 

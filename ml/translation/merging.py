@@ -76,7 +76,7 @@ class _UnitCutter:
         position = 0
         for hypothesis in hypotheses:
             source = hypothesis.source
-            if self._passage.has_tag_within(source.start, source.end) and _is_unchanged(hypothesis):
+            if self._passage.has_tag_within(source.start, source.end) and hypothesis.spells_source:
                 continue  # a copy has each tag in its exact place, even within a word
             self._add_copy(position, source.start)
             self._add_sentence(hypothesis, follows_sentence=0 < position == source.start)
@@ -161,14 +161,6 @@ class _UnitCutter:
                 seams = seams[seams.index(seam) + 1 :]
                 breaks[seam] = self._copy(space_start, word.start)
         return breaks
-
-
-def _is_unchanged(hypothesis: Hypothesis) -> bool:
-    words, originals = hypothesis.words, hypothesis.source.words
-    return len(words) == len(originals) and all(
-        word.span == original.span and not word.span.replacement if word.span else word.text == original.text
-        for word, original in zip(words, originals, strict=True)
-    )
 
 
 class _Arranger:

@@ -29,7 +29,7 @@ _SYMBOL_AFTER = regex.compile(rf"[ -]?(?:({CURRENCY})(?! ?\d)|({UNIT}))")
 
 _HALF_OF_DAY = r"\s?(?P<{}>[ap])\.?\s?m\b"
 _TIME = re.compile(
-    r"(?<![\d.,:])(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d))?(?![\d:]|,\d)"
+    r"(?<![\d.,:∶])(?P<hour>\d{1,2})(?:[:∶.h](?P<minute>\d\d))?(?![\d:∶]|,\d)"
     # The first time of a range may leave its half of the day to the second.
     rf"(?:{_HALF_OF_DAY.format('half')}"
     rf"|(?=\s?(?:[-–]|to|and|till|until)\s?[\d:.]{{1,5}}{_HALF_OF_DAY.format('later')}))?",

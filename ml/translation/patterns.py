@@ -56,7 +56,7 @@ PATH = _define(
     | ${start} (?=[\w.-]{1,60}[A-Za-z]) (?: ${file} / ){1,30}
       (?: (?: ${letter} | [.*] ){0,100} \.\w{1,8} | (?![\w*-]) )
     | ${start}
-      (?: \.\w{1,40} | ${usual_folder} | (?= [a-z/]{1,60} [\d_.] \w | \w+/\w+/\w+/\w+/ ) [a-z][a-z0-9_.-]{1,40}+ )
+      (?: \.\w{1,40} | ${usual_folder} | (?= [a-z/]{1,60} (?:\d|[_.]\w) | \w+/\w+/\w+/\w+/ ) [a-z][a-z0-9_.-]{1,40}+ )
       (?: / (?: ${letter} | [.*] ){1,100} ){1,30} (?<!\.)
     """,
 )
@@ -103,7 +103,9 @@ _define(
 _define("line_start", r"(?:^|\n) [ \t]{0,40}")
 _define("choice", r"\( [^()|\n]{1,100} \| [^()\n]{1,200} \)")
 _define("synopsis_part", r"(?: ${brackets} | ${choice} | ${option} | ${code} | ${metavariable} | [-|.:/=] )++")
-_define("listed_option", r"${option} (?: [ ] ${metavariable} | ${brackets} )?")
+_define(
+    "listed_option", r"(?: ${option} | -\d (?= ,[ ]- | [ ]${metavariable} ) ) (?: [ ] ${metavariable} | ${brackets} )?"
+)
 COMMAND = _define(
     "command",
     r"""
@@ -113,6 +115,9 @@ COMMAND = _define(
       (?= [^\n]{0,200}? (?: (?<!\w)--?\w | ${code} | \]\.\.\. ) | (?<= (?: [Uu]sage: | \bgit ) [^\n]{1,100} ) )
       (?= [^\n]{0,200}? (?: ${optional_arguments} | ${choice} | ${code} [ ] - | ${option} [ ] ${code} ) )
       (?: [ ] ${synopsis_part} ){1,30}+ (?= \n | $ | [ ]{2} )
+    # That of a known program, in which a subcommand may follow the options.
+    | (?=[a-z]) (?<= ${line_start} | :[ ]{1,4} ) ${known_program} (?: [ ] [a-z][\w-]{0,30}+ )?
+      [ ] ${optional_arguments} [ ] ${program} (?: [ ] ${synopsis_part} ){0,30}+ (?= \n | $ )
     # The first column of a list of options.
     | (?=-) (?<= ${line_start} ) ${listed_option} (?: ,[ ] ${listed_option} ){0,5} (?= \n | $ | [ ]{2} | \t )
     # A command in quotes, which shows itself by its program, an option or an argument.

@@ -41,8 +41,7 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, source_language: str, t
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []
-        if not any(fault.code == "untranslated" for fault in hypothesis.faults):
-            hypothesis.add_fault("untranslated")
+        _report_copy(hypothesis)
         return
     if any(fault.code == "unwritable_word" for fault in hypothesis.faults):
         _replace_broken_words(hypothesis, source_language)
@@ -54,6 +53,13 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, source_language: str, t
     for term in list(hypothesis.missing_terms):
         _substitute_term(hypothesis, term)
     _follow_case(hypothesis.words, source, truecaser, target_language)
+    if source_language != target_language and not source.terms and hypothesis.spells_source:  # now that it has its case
+        _report_copy(hypothesis)
+
+
+def _report_copy(hypothesis: Hypothesis) -> None:
+    if not any(fault.code == "untranslated" for fault in hypothesis.faults):
+        hypothesis.add_fault("untranslated")
 
 
 def _replace_broken_words(hypothesis: Hypothesis, language: str) -> None:
@@ -128,7 +134,7 @@ def _shares(words: list[Word], start: int, end: int) -> Matrix:
 
 
 def _follow_ending(words: list[Word], source: SourceSentence) -> None:
-    """A label gains no full stop, and keeps its colon."""
+    """A label gains no full stop or colon, and keeps its own colon."""
     last = source.words[-1]
     if last.span is None and last.text in {":", ",", ";"}:
         if words[-1].text in _FULL_STOPS and len(words) > 1:
@@ -136,7 +142,7 @@ def _follow_ending(words: list[Word], source: SourceSentence) -> None:
         if not words[-1].is_punctuation or (last.text == ":" and words[-1].text not in {":", "："}):
             words.append(Word("", last.text, alignment=_only(len(source.words) - 1, source)))
     elif (not last.is_punctuation or last.text == "%") and _has_full_stops(last.text):
-        while len(words) > 1 and words[-1].text in _FULL_STOPS:
+        while len(words) > 1 and (words[-1].text in _FULL_STOPS or words[-1].text == ":"):
             words.pop()
 
 

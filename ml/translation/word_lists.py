@@ -52,6 +52,13 @@ _NUMERALS = {
         twent hundred thousand illion half quarter dozen noon midnight
         jan feb mar apr may jun jul aug sep oct nov dec""",
 }
+# How words begin whose first letter has an accent. A vocabulary may lack those capitals, as T5's does. `.` ends a word.
+_ACCENTED_BEGINNINGS = {
+    "de": """ägypt ähn ähre älter ältes ämt änd äng äpf äqu ära ärg ärm ärz äst äth äu äxt
+        öde öfen öff öft öko öl ört öse öster östl""",
+    "fr": "à. âge âgé âme âne ça. être",
+    "ro": "şans şap şas şco şef şedin şi. şti şte ţar ţăr ţin",
+}
 _NUMERAL_PATTERNS = {
     language: re.compile("|".join(stems.split()), re.IGNORECASE) for language, stems in _NUMERALS.items()
 }
@@ -68,6 +75,13 @@ def is_function_word(word: str, language: str, opening: bool = False) -> bool:
 
 def is_abbreviation(word: str, language: str) -> bool:
     return word.lower() in _ABBREVIATED_WORDS.get(language, ())
+
+
+def accented_initial(rest: str, language: str) -> str:
+    """Return the letter that the rest of a word follows in its longest known beginning, or "" if there is none."""
+    beginnings = _ACCENTED_BEGINNINGS.get(language, "").split()
+    fitting = (beginning for beginning in beginnings if f"{rest}.".startswith(beginning[1:]))
+    return max(fitting, key=len, default="")[:1]
 
 
 def may_spell_number(text: str, language: str) -> bool:

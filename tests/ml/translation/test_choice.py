@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.ml.translation.models import Scripted, tokenizer
+from tests.ml.translation.models import KeepsCase, Scripted, tokenizer
 
 SOURCE = "Der kleine Hund sieht die alte Katze, und die alte Katze sieht heute den kleinen Hund für 283,82 €."
 GOOD = "The small dog sees the old cat, and the cat sees the dog for €283.82."
@@ -87,6 +87,20 @@ def test_each_occurrence_of_a_fault_has_its_place_in_the_source():
 )
 def test_a_label_gains_no_full_stop_and_keeps_its_colon(text, translation):
     assert Scripted(lambda _: ["Hund."]).text(text) == translation
+
+
+def test_nor_does_it_gain_a_colon():
+    assert Scripted(lambda _: ["Hund:"]).text("Dog") == "Hund"
+
+
+class Lowers(KeepsCase):
+    def truecase(self, words):
+        return [word.lower() for word in words], "usual"
+
+
+def test_a_copy_is_reported_also_if_the_model_read_it_in_another_case():
+    (translation,) = Scripted(lambda _: ["Focus Widget"], truecaser=Lowers())("Focus Widget")
+    assert [warning.code for warning in translation.warning_details] == ["untranslated"]
 
 
 def test_a_loop_that_no_hypothesis_avoids_is_cut_to_one_round_and_reported():

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted, shouting, tokenizer
 from tolmach.ml.text.symbols import EOS, UNKNOWN
+from tolmach.ml.translation.word_lists import accented_initial
 from tolmach.ml.translation.words import _LATIN, _SPACE_AND_LATIN_WORD, _SPACE_AND_WORD
 
 TEXT = "Ein Mädchen zahlt 25 € an %s. Dr. Lee nimmt --all."
@@ -75,3 +76,12 @@ def test_the_quick_way_to_cut_latin_text_into_words_agrees_with_the_general_one(
     text = " ".join(f"a{character}b {character}" for character in latin)
     assert len(latin) > 500
     assert _SPACE_AND_LATIN_WORD.findall(text) == _SPACE_AND_WORD.findall(text)
+
+
+@pytest.mark.parametrize(
+    ("word", "language"),
+    [*((word, "de") for word in ("Äpfel", "Öl", "Öltank", "Ältere", "Äste", "Österreich")), ("À", "fr"), ("Ça", "fr")],
+)
+def test_the_rest_of_a_word_shows_its_accented_capital(word, language):
+    assert accented_initial(word[1:], language).upper() == word[0]
+    assert accented_initial(word[1:], "fi") == ""

@@ -28,6 +28,7 @@ def lost(source, output, languages=("en", "de")):
         ("at 7 pm", "um 19 Uhr", ("en", "de")),
         ("at 7:30 p.m.", "um 19.30 Uhr", ("en", "de")),
         ("um 19:00 Uhr", "at 7pm", ("de", "en")),
+        ("at 2∶35 pm", "um 14:35 Uhr", ("en", "de")),
         ("at 8 am", "à 8h00", ("en", "fr")),
         ("1.5 million", "1.500.000", ("en", "de")),
         ("150万", "1.5 million", ("zh", "en")),

@@ -24,7 +24,7 @@ LITERALS = [
     *("/etc/passwd", "~/.config/", "../up", "img/house.png", "refs/heads/main", "origin/main", "*.po", ".gitignore"),
     *("notes.txt", "main.c", "core.editor", "user_id", "GIT_DIR", "__init__", "getUserName", "open()", "ls(1)"),
     *("std::vector", "key=value", "0xFF", "3f2a9c1", "v1.2.3", "Ctrl+Shift+S", "README.TXT", "'git add .'"),
-    *("git commit", "git-rebase", "npm install", "Content-Type"),
+    *("any/str1", "git commit", "git-rebase", "npm install", "Content-Type"),
     *("\\u00e9", '\\"', "&nbsp;", "\x1b[1m", "😀", "👩🏽‍💻", "🇩🇪", "1️⃣"),
 ]
 MODELS = st.builds(Wild, st.integers(0, 10**6), st.booleans())
@@ -77,6 +77,7 @@ def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
         ("%s: cannot open '%s': %m\n", "%s: CANNOT OPEN '%s': %m\n"),
         ("  -c, -C NUM, --context[=NUM]   show more", "  -c, -C NUM, --context[=NUM]   SHOW MORE"),
         ("usage: git add [<options>] (--all | <path>...)", "USAGE: git add [<options>] (--all | <path>...)"),
+        ("git notes [--ref <ref>] remove [<object>...]", "git notes [--ref <ref>] remove [<object>...]"),
         ("Names with “.” are hidden", "NAMES WITH “.” ARE HIDDEN"),
         ("Only <b>$5</b>/month", "ONLY <b>$5</b>/MONTH"),
         ("› Red boots", "› RED BOOTS"),
@@ -94,6 +95,11 @@ def test_only_the_prose_of_a_message_is_translated(text, translation):
 def test_a_text_of_spans_alone_is_copied_without_a_search(text):
     (translation,) = (model := shouting())(text)
     assert (translation.text, translation.warnings, model.searches) == (text, [], 0)
+
+
+def test_an_option_in_a_list_may_be_a_digit():
+    (model := shouting())("  -1 FIELD    join on it")
+    assert model.read == ["join on it"]
 
 
 def test_a_quoted_word_is_a_keyword_in_a_programs_message_and_prose_elsewhere():

@@ -38,6 +38,8 @@ def translator(runner):
         ("Add ½ cup of milk.", {}, r".*½ .*Milch.*"),
         ("The value must be < 5.", {}, r"Der Wert .*< 5.*"),
         ("Open C:\\Users\\anna\\notes.txt now.", {}, r"Öffnen .*C:\\Users\\anna\\notes\.txt.*"),
+        ("Show the changes.", {}, r".* Änderungen.*"),
+        ("The oil is hot.", {}, r"Das Öl ist heiß\."),
         ("First line\\nSecond line", {}, r"Erste \w+\\nZweite \w+"),
         ("You have %#@files@ in %1$#@folders@.", {}, r"Sie .*%#@files@ .*%1\$#@folders@\."),
         ("Read the <1>terms</1> first.", {}, r"Lesen .*<1>\w+</1>.*"),
