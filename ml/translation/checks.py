@@ -244,8 +244,8 @@ def _lost_enclosing_marks(source: str, output: str) -> list[Range]:
     return [mark.span() for mark in marks] if is_any_missing else []
 
 
-def _open_brackets(text: str) -> int:
-    return text.count("(") - text.count(")")
+def _open_brackets(text: str) -> tuple[int, int]:
+    return text.count("(") - text.count(")"), text.count("[") - text.count("]")
 
 
 def _as_spans(source: SourceSentence, ranges: list[Range]) -> list[ProtectedSpan]:

@@ -87,7 +87,7 @@ _define("brackets", r"\[ (?: [^\[\]\n] | \[ (?: [^\[\]\n] | \[ [^\[\]\n]{0,80} \
 _define(
     "optional_arguments",  # as a command's synopsis gives them
     r"""
-    (?= \[ [^\]\n]{0,40}? (?: (?<!\w)--?[\w\[\]] | \b[A-Z]{2} | ${code} | \| ) )
+    (?= \[ [^\]\n]{0,40}? (?: (?<!\w)--?[\w\[\]] | \b[A-Z]{2} | ${code} | \| | \[ [^\w\s] \] ) )
     (?! \[ [^\]\n]{0,200}? (?<![\w-]) \p{L}{1,40} [:,]? [ ] \p{L} )  # two words in a row are prose
     ${brackets} (?:\.\.\.)? (?: [ ] ${metavariable} ){0,5}
     """,

@@ -20,6 +20,7 @@ ARGUMENTS = [
 LITERALS = [
     *("https://example.com/a_(b)?c=1#d", "WwW.a.org", "MAILTO:ana", "file:///a", "ana.b+c@example.org", "@ana"),
     *("--show-origin", "-f", "--color[=WHEN]", "--sort=a,b", "--[no-]verify", "-Wall", "`make  test`", "[-a | -b]"),
+    "[[+]OFFSET[.][b]]",
     *("C:\\Users\\anna\\notes.txt", "C:\\Program Files\\new", "\\\\server\\share", "docs\\readme.md", "%TEMP%\\new"),
     *("/etc/passwd", "~/.config/", "../up", "img/house.png", "refs/heads/main", "origin/main", "*.po", ".gitignore"),
     *("notes.txt", "main.c", "core.editor", "user_id", "GIT_DIR", "__init__", "getUserName", "open()", "ls(1)"),
