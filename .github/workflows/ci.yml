@@ -16,7 +16,6 @@ jobs:
     env:
       TOLMACH_DATA: /tmp/data
       WITHOUT_EXCHANGE_FILES: "true"
-      ARGS: -m 'not gpu and not proof' # the slow tests too
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

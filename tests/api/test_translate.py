@@ -219,12 +219,12 @@ def test_an_attention_map_needs_no_target_and_takes_the_options_of_a_translation
 def french_model(service, phrasebook):
     """A model that is said to translate French."""
     client = service.client
-    client.add_corpus("french", phrasebook["val"], source_language="fr", target_language="en")
-    job = client.wait(client.submit(toys.brief("french") | {"data": {"train": "french"}})["id"])
-    yield "french"
-    client.delete_model("french")
+    client.add_corpus("from-french", phrasebook["val"], source_language="fr", target_language="en")
+    job = client.wait(client.submit(toys.brief("from-french") | {"data": {"train": "from-french"}})["id"])
+    yield "from-french"
+    client.delete_model("from-french")
     client.delete_job(job["id"])
-    client.delete_corpus("french")
+    client.delete_corpus("from-french")
 
 
 @only_on("postgres")

@@ -71,10 +71,10 @@ def test_a_job_that_the_last_release_began_is_finished_raw(translate, tmp_path):
 
 
 def test_a_copy_of_the_source_is_dropped_and_other_warnings_are_counted(translate, runner, tmp_path):
-    runner.add_corpus("two", [(source, "") for source, _ in pairs(2)], target_language="")
+    runner.add_corpus("two-lines", [(source, "") for source, _ in pairs(2)], target_language="")
     (part := tmp_path / "parts" / "0+10-served").mkdir(parents=True)
     (part / "outputs.json").write_text(json.dumps([["copy", True, "untranslated"], ["kept", True, "cut_in_parts"]]))
-    result = translate("two", earlier_attempts=[tmp_path]).result
+    result = translate("two-lines", earlier_attempts=[tmp_path]).result
     assert (result["dropped"], result["warning_counts"]) == ({"untranslated": 1}, {"cut_in_parts": 1})
 
 

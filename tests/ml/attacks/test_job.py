@@ -92,8 +92,8 @@ def test_noise_reports_each_kind_and_mixes_them_in_its_headline(attack):
 def test_noise_is_scored_as_served_too_and_a_search_stays_raw(attack, runner, victim):
     sentences = pairs(4020)[4000:]
     segments = [(f"{a} {b}", f"{x} {y}") for (a, x), (b, y) in zip(sentences[::2], sentences[1::2], strict=True)]
-    runner.add_corpus("doubled", segments)
-    run = attack({"kind": "noise", "kinds": ["all_capitals", "swapped_letters"]}, data={"test": "doubled"})
+    runner.add_corpus("two-sentences", segments)
+    run = attack({"kind": "noise", "kinds": ["all_capitals", "swapped_letters"]}, data={"test": "two-sentences"})
     served, translator = run.result["served"], tolmach.load_translator(victim.folder)
     for side, source in {"clean": "source", "attacked": "perturbed"}.items():
         outputs = [translation["text"] for translation in translator.translate([row[source] for row in rows(run)])]

@@ -88,7 +88,7 @@ def read_document(given):
 
 def read_prose(given, **options):
     text = given["text"].decode(errors="ignore").replace("\0", "")  # as a request would have been checked
-    (found,) = Wild(len(text), carries=len(text) % 2 == 0)(text, glossary={"dog": "<Köter>"}, **options)
+    (found,) = Wild(len(text), reserved=len(text) % 2 == 0)(text, glossary={"dog": "<Köter>"}, **options)
     found.text.encode()
     if options.get("format") == "xml" and _is_well_formed(text):
         assert _is_well_formed(found.text)
@@ -152,6 +152,14 @@ _SENTENCES = (
     "Dr. Ana sent %1$s to ana@example.org. See https://example.com/a_(b)!\n\n“The dog” has {{n}} 😀 <b>猫</b>。"
 )
 _XML = '<?xml version="1.0"?><r><a n="1">one <b>dog</b>.</a> <k>x</k><![CDATA[a < b]]> &#160;<?p i?><!-- c --></r>'
+_MARKDOWN = (
+    '# A *good* dog\n\n> 1. See [my **dog**](a.md "Its page") and `code`,\n>    ![a cat][c].\n\n'
+    "| A dog | 100 |\n|---|--:|\n| ~~One~~ | <b>Two</b> |\n\n```sh\nls\n```\n\n- [x] Done[^1]\n\n[c]: c.png\n"
+)
+_ICU = "{who, select, me {I have} other {It''s got}} {n, plural, offset:1 =0 {no dog} one {# dog} other {# '{'dogs}}."
+_MESSAGE = (
+    "USAGE: dog [--force] <file>...\n  -v, --verbose  _Print %d of %s at 7 pm,\n                 for $1,200.50\\n"
+)
 _PICTURES = {
     "a/1.png": shapes.file_of(shapes.images(1)[0][0]),
     "b/2.jpg": shapes.file_of(shapes.images(1)[0][0], "JPEG"),
@@ -200,6 +208,7 @@ TARGETS = {
             Form({"a.po": _PLURALS}),
             Form({"a.xlf": files.xliff(("en", "de", files.trans_unit(_INLINE, "")))}),
             Form({"a.xlf": _XLIFF_2.format("")}),
+            Form({"a.md": _MARKDOWN}),
         ],
     ),
     "prose": Target(
@@ -209,6 +218,9 @@ TARGETS = {
             Form({"text": _PAGE}, options={"format": "html", "n_best": 2}),
             Form({"text": _XML}, options={"format": "xml", "ignore_tags": ["k"]}),
             Form({"text": _INLINE}, options={"format": "xml", "split": "none"}),
+            Form({"text": _MARKDOWN}, options={"format": "markdown"}),
+            Form({"text": _ICU}, options={"n_best": 2}),
+            Form({"text": _MESSAGE}),
         ],
     ),
     "recipes": Target(
