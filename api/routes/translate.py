@@ -149,7 +149,7 @@ async def translate(
     answer = await service.answer(request, key, wanted, wanted.text, wanted, wanted.fields, wanted.rerank)
     chosen, engine = answer.main_route
     translations = [
-        ServedTranslation.model_construct(**dict(translation), detected=detection)
+        ServedTranslation(**vars(translation), detected=detection)
         for translation, detection in zip(answer.translations, _detections(answer), strict=True)
     ]
     used = dict(_used(chosen)) | {"source": answer.main_language}

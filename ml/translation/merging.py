@@ -41,6 +41,8 @@ class _Tag(NamedTuple):
 
 def merge(passage: Passage, hypotheses: Sequence[Hypothesis], write_markup: WriteMarkup, wrap: bool) -> list[Fragment]:
     """Return the translated passage. With `wrap`, a sentence that was wrapped over lines has as many again."""
+    if len(hypotheses) == 1 and hypotheses[0].source.text == passage.text and _is_plain(passage, hypotheses[0]):
+        return [Fragment("translation", join_words(hypotheses[0].words))]
     units = _UnitCutter(passage, write_markup, wrap and passage.keeps_wrapping).cut(hypotheses)
     if not passage.root.children:  # as in most
         return [fragment for unit in units for fragment in (*unit.space, *unit.content)]
@@ -65,6 +67,17 @@ def _copy_markup(item: Code | Opening | Closing, write_markup: WriteMarkup) -> F
         return Fragment("code", write_markup(item.markup), (item.start, item.end))
     kind: Literal["opening", "closing"] = "closing" if isinstance(item, Closing) else "opening"
     return Fragment(kind, write_markup(item.markup), (item.start, item.start))
+
+
+def _is_plain(passage: Passage, hypothesis: Hypothesis) -> bool:
+    """Return whether nothing will come between a sentence's words or ask about them, so that they can be one text."""
+    if passage.root.children or passage.encode or hypothesis.source.spans or _is_wrapped(hypothesis):
+        return False
+    return all(word.alignment is None for word in hypothesis.words)
+
+
+def _is_wrapped(hypothesis: Hypothesis) -> bool:
+    return "\n" in hypothesis.source.text or "\r" in hypothesis.source.text
 
 
 class _UnitCutter:
@@ -98,7 +111,7 @@ class _UnitCutter:
     def _add_sentence(self, hypothesis: Hypothesis, follows_sentence: bool) -> None:
         source, words = hypothesis.source, hypothesis.words
         segment, breaks = (source.start, source.end), self._line_breaks(hypothesis)
-        if not breaks and self._is_plain(hypothesis):
+        if _is_plain(self._passage, hypothesis):
             words = [Word("", join_words(words))]
         for index, word in enumerate(words):
             is_spaced = index and not (self._parts_words(word) or self._parts_words(words[index - 1]))
@@ -110,12 +123,6 @@ class _UnitCutter:
             for content, copied in self._contents(word, hypothesis):
                 self._units.append(Unit(spaces, content, segment, copied, word, hypothesis))
                 spaces = []
-
-    def _is_plain(self, hypothesis: Hypothesis) -> bool:
-        """Return whether nothing will come between its words or ask about them, so that they can be one unit."""
-        if self._passage.root.children or self._passage.encode:
-            return False
-        return all(word.span is None and word.alignment is None for word in hypothesis.words)
 
     def _parts_words(self, word: Word) -> bool:
         """Return whether it is a lone tag that did the work of a space in the source, as in `one<br/>two`."""
@@ -141,7 +148,7 @@ class _UnitCutter:
     def _line_breaks(self, hypothesis: Hypothesis) -> dict[int, list[Fragment]]:
         """Return the source's line breaks with their indents, by the words before which they now come."""
         source, words = hypothesis.source, hypothesis.words
-        if not self._wrap or ("\n" not in source.text and "\r" not in source.text):
+        if not (self._wrap and _is_wrapped(hypothesis)):
             return {}
         lengths = (
             len(word.space) + (word.span.end - word.span.start if word.span else len(word.text)) for word in words

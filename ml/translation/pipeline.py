@@ -85,6 +85,8 @@ class Pipeline:
 
     def _translate(self, sentences: list[Sentence], options: TextOptions) -> None:
         """Give each sentence its repaired hypotheses."""
+        if not sentences:
+            return
         source, target = primary(self.languages.source), primary(self.languages.target)
         checker = Checker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
         Search(self.translator, checker, options.search(), self.has_beam, self.check_cancelled).run(sentences)

@@ -183,7 +183,7 @@ def _cased_term(term: str, starts_sentence: bool, source: SourceSentence, langua
 
 def _emphasized(source: SourceSentence) -> set[int]:
     """Return the indices of ordinary words that a sentence has in capitals, as in `Do NOT open`."""
-    if source.case == "upper":
+    if source.case == "upper" or source.model_input == source.text:
         return set()
     return {
         index

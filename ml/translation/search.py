@@ -121,7 +121,7 @@ def _protecting_terms(best: Hypothesis) -> SourceSentence | None:
 
 
 def _spelling(hypothesis: Hypothesis) -> tuple[object, ...]:
-    return tuple((word.space, word.text, word.span) for word in hypothesis.words)
+    return tuple([(word.space, word.text, word.span) for word in hypothesis.words])
 
 
 def _penalty_of_draw(hypothesis: Hypothesis) -> tuple[bool, int]:

@@ -20,9 +20,9 @@ _DIGIT = re.compile(r"\d")
 _QUOTE_PAIRS = frozenset(["''", '""', "`'", "‘’", "“”", "„“", "»«", "«»"])
 
 
-@dataclass(frozen=True)
+@dataclass
 class SourceSentence:
-    """Searching again with more protected is searching for another `SourceSentence` of the same range."""
+    """It never changes. Searching again with more protected is searching for another one of the same range."""
 
     passage: Passage
     words: list[Word]
@@ -32,17 +32,16 @@ class SourceSentence:
     unreadable: str = ""  # the words that are protected because the model cannot read them
     forced_terms: frozenset[Term] = frozenset()  # that the model is not left to translate
 
-    @property
-    def start(self) -> int:
-        return self.words[0].start
-
-    @property
-    def end(self) -> int:
-        return self.words[-1].end
-
-    @property
-    def text(self) -> str:
-        return self.passage.text[self.start : self.end]
+    def __post_init__(self) -> None:
+        # These are no cached properties, which in Python 3.11 have one lock for the sentences of all threads.
+        self.start, self.end = self.words[0].start, self.words[-1].end
+        self.text = self.passage.text[self.start : self.end]
+        self.spans = [word.span for word in self.words if word.span]
+        self.masked = _masked(self.words) if self.spans else self.text  # with `CODE` for each protected character
+        self._names = self._placeholder_names() if self.spans else []
+        self.spellings = self._spellings()  # each word as the model reads it
+        self.model_input = _joined_for_model(self.words, self.spellings)
+        self.ids = self.placeholders.encode(self.model_input)
 
     @property
     def is_translatable(self) -> bool:
@@ -51,41 +50,6 @@ class SourceSentence:
         for number in find_numbers(text, "") if _DIGIT.search(text) else ():
             text = text[: number.start] + " " * (number.end - number.start) + text[number.end :]
         return has_letters(text) or bool(self.terms)
-
-    @cached_property
-    def spans(self) -> list[ProtectedSpan]:
-        return [word.span for word in self.words if word.span]
-
-    @cached_property
-    def masked(self) -> str:
-        """Its text with each protected character replaced by `CODE`."""
-        if not self.spans:
-            return self.text
-        return join_words([replace(word, text=CODE * len(word.text)) if word.span else word for word in self.words])
-
-    @cached_property
-    def spellings(self) -> list[str]:
-        """Each word as the model reads it."""
-        if not self.spans:
-            return [word.normal_form for word in self.words]
-        names = iter(self._names)
-        return [(self._sample(word.span) or next(names)) if word.span else word.normal_form for word in self.words]
-
-    @cached_property
-    def model_input(self) -> str:
-        parts = [self.spellings[0]]
-        for previous, word, spelling in zip(self.words, self.words[1:], self.spellings[1:], strict=False):
-            if word.space:
-                is_hyphenated = previous.text == "-" and not previous.space
-                has_space = "\n" not in word.space or (needs_space(previous.text, word.text) and not is_hyphenated)
-            else:  # a name must not run into a word
-                has_space = bool(word.span or previous.span) and not (word.is_punctuation or previous.is_punctuation)
-            parts.append(" " + spelling if has_space else spelling)
-        return "".join(parts)
-
-    @cached_property
-    def ids(self) -> list[int]:
-        return self.placeholders.encode(self.model_input)
 
     @cached_property
     def placeholder_pattern(self) -> re.Pattern[str]:
@@ -126,10 +90,13 @@ class SourceSentence:
         """A sample can be found again only if the sentence has no such number of its own."""
         return "" if not span.sample or span.sample in self.masked else span.sample
 
-    @cached_property
-    def _names(self) -> list[str]:
+    def _placeholder_names(self) -> list[str]:
         count = sum(not self._sample(span) for span in self.spans)
         return self.placeholders.names(count, self.masked) if count else []
+
+    def _spellings(self) -> list[str]:
+        names = iter(self._names)
+        return [(self._sample(word.span) or next(names)) if word.span else word.normal_form for word in self.words]
 
 
 @dataclass(frozen=True)
@@ -155,6 +122,23 @@ class SourceReader:
         if has_spans:
             words = _with_neighbours_joined(passage, words, terms)
         return SourceSentence(passage, words, case, terms, self.placeholders, unreadable)
+
+
+def _masked(words: list[Word]) -> str:
+    return join_words([replace(word, text=CODE * len(word.text)) if word.span else word for word in words])
+
+
+def _joined_for_model(words: list[Word], spellings: list[str]) -> str:
+    """Return the spellings as one line, with one space wherever the model should read any."""
+    parts = [spellings[0]]
+    for previous, word, spelling in zip(words, words[1:], spellings[1:], strict=False):
+        if word.space:
+            is_hyphenated = previous.text == "-" and not previous.space
+            has_space = "\n" not in word.space or (needs_space(previous.text, word.text) and not is_hyphenated)
+        else:  # a name must not run into a word
+            has_space = bool(word.span or previous.span) and not (word.is_punctuation or previous.is_punctuation)
+        parts.append(" " + spelling if has_space else spelling)
+    return "".join(parts)
 
 
 def _composed(word: str) -> str:

@@ -86,7 +86,7 @@ def _spaces_and_words(text: str) -> list[tuple[str, str]]:
 
 def join_words(words: Sequence[Word]) -> str:
     """Return the words' text with the spaces between them."""
-    return "".join(word.space + word.text for word in words)[len(words[0].space) :] if words else ""
+    return "".join([word.space + word.text for word in words])[len(words[0].space) :] if words else ""
 
 
 def has_letters(text: str) -> bool:
