@@ -49,6 +49,7 @@ def test_every_recipe_target_and_benchmark_that_is_shown_is_sound(page):
         assert (ROOT / script).is_file()
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_it_is_written_but_for_its_size(tmp_path, multi30k):
     for split, size in {"train": 400, "val": 10, "test_2016_flickr": 10}.items():
         for name in (f"{split}.de.gz", f"{split}.en.gz"):

@@ -25,6 +25,7 @@ def mirror(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_without_data_it_says_so_serves_a_synthetic_model_and_reuses_it(mirror, tmp_path):
     need(shutil.which("curl"), "curl")
     demo = Service(tmp_path / "my home", (TOLMACH, "demo", "--minutes", "0.05", "--port", "0"), TOLMACH_DATA="")

@@ -59,6 +59,7 @@ def freeze_in_a_save(leader, folder):
         assert processes.is_alive(leader)
 
 
+@pytest.mark.slow
 def test_a_job_of_two_processes_survives_every_kill_with_the_weights_of_an_unbroken_run(tmp_path, phrasebook, runner):
     with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="6") as service:
         service.add_corpora(phrasebook)
