@@ -1,4 +1,4 @@
-"""How well models of ours carry placeholders, and whether a sentence's neighbours change its translation.
+"""What the pipeline costs on clean text, how well our models carry placeholders, and whether batches change outputs.
 
     python benchmarks/real_text.py DATA/multi30k/raw CHECKPOINT...
 
@@ -9,6 +9,8 @@ import argparse
 import gzip
 import json
 import re
+import statistics
+import time
 from pathlib import Path
 
 from sacrebleu.metrics.bleu import BLEU
@@ -17,6 +19,8 @@ import tolmach
 
 NOUNS = {"Hund": "dog", "Frau": "woman", "Junge": "boy", "Mädchen": "girl", "Hemd": "shirt", "Straße": "street"}
 NOUNS |= {"Wasser": "water", "Ball": "ball", "Tisch": "table", "Gebäude": "building", "Hut": "hat", "Strand": "beach"}
+
+ROUNDS = 9  # of each speed
 
 
 def with_placeholders(source: str, reference: str) -> tuple[str, str]:
@@ -38,11 +42,19 @@ def measure(checkpoint: Path, pairs: list[tuple[str, str]]) -> dict[str, float]:
     def bleu(some: list[tuple[str, str]], found: list[str]) -> float:
         return round(float(BLEU().corpus_score(found, [[reference for _, reference in some]]).score), 2)
 
+    def speed(raw: bool) -> float:
+        start = time.perf_counter()
+        outputs(pairs, raw)
+        return len(pairs) / (time.perf_counter() - start)
+
     held = [own for pair in pairs if (own := with_placeholders(*pair)) != pair]
     together = outputs(pairs)
+    speeds, raw_speeds = zip(*((speed(raw=False), speed(raw=True)) for _ in range(ROUNDS)), strict=True)
     return {
         "bleu": bleu(pairs, together),
         "raw_bleu": bleu(pairs, outputs(pairs, raw=True)),
+        "sentences_per_second": round(statistics.median(speeds)),
+        "raw_sentences_per_second": round(statistics.median(raw_speeds)),
         "same_alone": sum(outputs([pair]) == [own] for pair, own in zip(pairs, together, strict=True)),
         "with_placeholders": len(held),
         "placeholder_bleu": bleu(held, outputs(held)),
