@@ -22,7 +22,10 @@ _QUOTE_PAIRS = frozenset(["''", '""', "`'", "‘’", "“”", "„“", "»«"
 
 @dataclass
 class SourceSentence:
-    """It never changes. Searching again with more protected is searching for another one of the same range."""
+    """One sentence of a passage, with the text and the token ids that the model reads for it.
+
+    Treat it as immutable. To search again with more spans protected, make a new one of the same range.
+    """
 
     passage: Passage
     words: list[Word]
@@ -33,7 +36,7 @@ class SourceSentence:
     forced_terms: frozenset[Term] = frozenset()  # that the model is not left to translate
 
     def __post_init__(self) -> None:
-        # These are no cached properties, which in Python 3.11 have one lock for the sentences of all threads.
+        # Computed here because Python 3.11's `cached_property` has one lock for all instances, which threads queue on.
         self.start, self.end = self.words[0].start, self.words[-1].end
         self.text = self.passage.text[self.start : self.end]
         self.spans = [word.span for word in self.words if word.span]
