@@ -28,7 +28,49 @@ def test_a_deletion_says_what_stands_in_its_way(service, phrasebook, visit):
         user.press("Delete for good")
         user.sees_page(landing)
     expect(user.page.get_by_role("link", name="needless")).to_have_count(0)
-    user.complaints[:] = [own for own in user.complaints if "404" not in own]  # if an event comes before it has left
+
+
+@only_on("sqlite")
+def test_a_page_does_not_read_what_it_has_deleted_when_the_event_comes_before_the_answer(service, phrasebook, visit):
+    service.client.add_corpus("fleeting", phrasebook["val"], source_language="de", target_language="en")
+    user, colleague = visit(service).sign_in(at="/corpora/fleeting"), visit(service).sign_in(at="/corpora")
+    listed = colleague.page.get_by_role("link", name="fleeting")
+    expect(listed).to_be_visible()
+
+    def answer_after_the_event(route):
+        if route.request.method != "DELETE":
+            route.fallback()
+            return
+        response = route.fetch()
+        expect(listed).to_have_count(0)
+        route.fulfill(response=response)
+
+    user.page.route("**/api/v1/corpora/fleeting", answer_after_the_event)
+    user.press("Delete")
+    user.press("Delete for good")
+    user.sees_page("Corpora")
+    user.audit()
+    assert user.complaints == []
+
+
+@only_on("sqlite")
+def test_going_back_does_not_show_what_was_deleted(service, phrasebook, visit):
+    service.client.add_corpus("bygone", phrasebook["val"], source_language="de", target_language="en")
+    glossary = service.client.add_glossary("bygone", {"Hund": "cur"}, source_language="de", target_language="en")
+    user = visit(service).sign_in()
+    landings = {"/corpora/bygone": "Corpora", f"/translate/glossaries/{glossary['id']}": "Translate"}
+    for page, landing in landings.items():
+        user.page.goto(page)
+        expect(user.page.get_by_role("table").first).to_be_visible()
+        user.press("Delete")
+        user.press("Delete for good")
+        user.sees_page(landing)
+        expect(user.page.get_by_role("link", name="bygone")).to_have_count(0)
+        user.page.go_back()
+        expect(user.page.get_by_role("alert")).to_contain_text("There is no")
+        expect(user.page.get_by_role("table")).to_have_count(0)
+    user.page.goto("about:blank")  # so that no request fails after the next line
+    user.forgive("404")
 
 
 @only_on("sqlite")

@@ -22,3 +22,8 @@ export const cache: QueryClient = new QueryClient({
 export function refresh(topic: "jobs" | "corpora" | "models" | "keys" | "glossaries" | "documents"): Promise<void> {
   return cache.invalidateQueries({ queryKey: [topic] });
 }
+
+/** Drops the answers that no page is showing, so that the next page to need one asks the service. */
+export function forgetUnused(): void {
+  cache.removeQueries({ type: "inactive" });
+}

@@ -15,22 +15,38 @@ function outdates(topic: string, [root, part]: readonly unknown[]): boolean {
 }
 
 const pending = new Set<string>();
-let reading = false;
+let queue: Promise<unknown> = Promise.resolve();
+
+/** Runs `task` after every task that was queued before it. */
+function enqueue(task: () => Promise<void>): Promise<void> {
+  const done = queue.then(task);
+  queue = Promise.allSettled([done]);
+  return done;
+}
+
+async function waitForReads(predicate?: (query: Query) => boolean) {
+  const underWay = cache.getQueryCache().findAll({ predicate, fetchStatus: "fetching" });
+  await Promise.allSettled(underWay.map((query) => Promise.resolve(query.promise)));
+}
 
 /** One round at a time, so that a slow server is not buried, and no answer is older than the news. */
-async function readAgain(topics: string[]) {
+function readAgain(topics: string[]): Promise<void> {
   topics.forEach((topic) => pending.add(topic));
-  if (reading) return;
-  reading = true;
-  while (pending.size) {
+  return enqueue(async () => {
     const round = [...pending];
     const predicate = (query: Query) => round.some((topic) => outdates(topic, query.queryKey));
     pending.clear();
-    const underWay = cache.getQueryCache().findAll({ predicate, fetchStatus: "fetching" });
-    await Promise.allSettled(underWay.map((query) => Promise.resolve(query.promise)));
+    await waitForReads(predicate);
     await cache.invalidateQueries({ predicate });
-  }
-  reading = false;
+  });
+}
+
+/** Runs `task` once the reads under way have ended. Events that come meanwhile are followed after it. */
+export function withUpdatesPaused(task: () => Promise<void>): Promise<void> {
+  return enqueue(async () => {
+    await waitForReads();
+    await task();
+  });
 }
 
 /** False while the connection is down. Each new one starts with all topics, which is how a page catches up. */

@@ -1,9 +1,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useNavigate, useParams } from "react-router";
+import { useParams } from "react-router";
 import { answer, api } from "../api/client";
 import { glossariesQuery } from "../api/queries";
 import { languagesOf } from "../models/facts";
-import { Confirm } from "../ui/Confirm";
+import { Delete } from "../ui/Delete";
 import { Card, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
@@ -13,7 +13,7 @@ import { usePage } from "../ui/view";
 const LIST = { to: "/translate/glossaries", label: "Glossaries" };
 
 export function GlossaryPage() {
-  const [path, navigate, paging] = [{ id: useParams().id! }, useNavigate(), usePage(50)];
+  const [path, paging] = [{ id: useParams().id! }, usePage(50)];
   const glossary = useQuery(glossariesQuery).data?.find(({ id }) => id === path.id);
   const query = { limit: paging.limit, offset: paging.offset };
   const entries = useQuery({
@@ -21,12 +21,11 @@ export function GlossaryPage() {
     queryFn: () => answer(api.GET("/api/v1/glossaries/{id}/entries", { params: { path, query } })),
     placeholderData: keepPreviousData,
   });
-  const remove = () =>
-    answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } })).then(() => navigate(LIST.to));
+  const remove = () => answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } }));
   const deletion = glossary && (
-    <Confirm label="Delete" question={`Delete “${glossary.name}”?`} verb="Delete for good" danger action={remove}>
+    <Delete what={`“${glossary.name}”`} request={remove} leaveFor={LIST.to}>
       Requests that name it get the next newest of its name, or are refused.
-    </Confirm>
+    </Delete>
   );
   return (
     <Page

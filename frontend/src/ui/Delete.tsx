@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { useNavigate } from "react-router";
-import { refresh } from "../api/cache";
+import { forgetUnused, refresh } from "../api/cache";
+import { withUpdatesPaused } from "../api/live";
 import { Confirm } from "./Confirm";
 
 interface DeleteProps {
@@ -14,11 +15,17 @@ interface DeleteProps {
 /** If something depends on it, the dialog stays open with the service's reason. */
 export function Delete({ what, request, leaveFor, children }: DeleteProps) {
   const navigate = useNavigate();
-  const remove = async () => {
-    await request();
-    if (leaveFor) await navigate(leaveFor);
-    await Promise.all((["corpora", "jobs", "models"] as const).map((topic) => refresh(topic)));
-  };
+  // The deletion's event can come before its answer, and would have this page read what is gone.
+  const remove = () =>
+    withUpdatesPaused(async () => {
+      await request();
+      forgetUnused(); // the lists that name it
+      if (leaveFor) {
+        await navigate(leaveFor, { flushSync: true }); // without `flushSync`, this page would still be there
+        forgetUnused(); // this page's own, which Back would show
+      }
+      await Promise.all((["corpora", "jobs", "models"] as const).map((topic) => refresh(topic)));
+    });
   return (
     <Confirm label="Delete" question={`Delete ${what}?`} verb="Delete for good" danger action={remove}>
       {children}
