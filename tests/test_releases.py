@@ -129,11 +129,15 @@ def test_such_a_break_would_be_seen(change):
 def test_a_home_folder_opens_whole_translates_and_resumes(kept, tmp_path):
     with tarfile.open(kept / "home.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    with Service(tmp_path / "home") as service:
+    # Without a slot, the unfinished job stays as it was stored while it is read.
+    with Service(tmp_path / "home", TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as service:
         for asked in read(kept, "answers"):
             answer = service.http.request("POST" if asked["body"] else "GET", asked["path"], json=asked["body"]).json()
             assert as_far_as(asked["answer"], answer) == asked["answer"], asked["path"]
         (job,) = service.client.jobs(name="unfinished")
+    assert job["state"] == "queued"
+
+    with Service(tmp_path / "home") as service:
         assert service.client.wait(job["id"])["result"]["updates"] == job["recipe"]["training"]["max_updates"]
         assert service.outcomes(job["id"]) == ["interrupted", "succeeded"]
         assert f"from update {job['progress']['step']}:" in service.client.logs(job["id"]).partition("attempt 2")[2]
