@@ -1,15 +1,15 @@
 import re
 
-import httpx
 import pytest
 
 from tests.api.answers import refusal
+from tests.support import web
 from tolmach.ml.recipes.kinds import RECIPE
 
 
 @pytest.fixture(scope="module")
 def openapi(service):
-    return httpx.get(f"{service.url}/openapi.json")
+    return web.get(f"{service.url}/openapi.json")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def status(http, method, path):
 
 
 def test_health_needs_no_key(service):
-    assert httpx.get(f"{service.url}/health").status_code == 200
+    assert web.get(f"{service.url}/health").status_code == 200
 
 
 @pytest.mark.parametrize("key", [None, "wrong"])

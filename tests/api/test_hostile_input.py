@@ -4,11 +4,10 @@ import base64
 import json
 import re
 
-import httpx
 import pytest
 
 from tests.api.answers import refusal
-from tests.support import shapes, toys
+from tests.support import shapes, toys, web
 from tolmach.api.app import routed_app
 
 HOSTILE = ['"a\\u0000"', '"\\ud800"', "NaN", "-Infinity", "[" * 200 + "]" * 200, '{"a":' * 5000 + "1" + "}" * 5000]
@@ -101,7 +100,7 @@ def test_no_value_in_a_query_breaks_a_route(service, trained, value):
 )
 def test_the_protocols_check_every_value_too(service, trained, path, body):
     key = service.client.create_key("hostile", ["translate"], models=["toy"])["key"]
-    with httpx.Client(base_url=service.url, params={"api_key": key, "auth_key": key}, timeout=120) as http:
+    with web.client(base_url=service.url, params={"api_key": key, "auth_key": key}) as http:
         sound = send(http, "post", path, json.dumps(body)).raise_for_status().json()
         if "glossary_id" in sound:
             service.client.delete_glossary(sound["glossary_id"])

@@ -1,12 +1,11 @@
 import time
 from datetime import UTC, datetime
 
-import httpx
 import pytest
 
 from tests.api.answers import refusal
 from tests.store.rows import do
-from tests.support import toys
+from tests.support import toys, web
 from tolmach.api.metering import Meter, OverQuota
 from tolmach.store import keys, usage
 
@@ -17,7 +16,7 @@ def test_a_key_is_held_to_its_rate_on_every_kind_of_route_until_that_is_lifted(s
     assert [http.get("/languages").status_code for _ in range(2)] == [200, 200]
     assert "2 requests a minute" in refusal(refused := http.get("/languages"), 429)
     assert 1 <= int(refused.headers["retry-after"]) <= 30
-    assert httpx.get(f"{service.url}/deepl/v2/usage", params={"auth_key": key["key"]}).status_code == 429
+    assert web.get(f"{service.url}/deepl/v2/usage", params={"auth_key": key["key"]}).status_code == 429
     assert service.http.get("/languages").status_code == 200
     service.client.limit_key(key["id"], requests_per_minute=None)
     assert http.get("/languages").status_code == 200
@@ -36,7 +35,7 @@ def test_a_month_has_its_characters_and_only_answers_use_them_up(service, traine
     assert "needs 4 characters, but the key has 2 left of its 10" in refusal(translate("Hund"), 429)
     refusal(http.post("/documents", params={"name": "a.txt", "model": "toy"}, content="Hund"), 429)
     refusal(http.post("/score", json={"model": "toy", "pairs": [{"source": "Hund", "target": "dog"}]}), 429)
-    deepl = httpx.Client(base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key['key']}"})
+    deepl = web.client(base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key['key']}"})
     assert deepl.post("/translate", json={"text": ["Hund"], "target_lang": "EN"}).status_code == 456
     assert translate("ja").status_code == 200
 

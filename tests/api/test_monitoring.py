@@ -1,9 +1,7 @@
 import json
 import logging
 
-import httpx
-
-from tests.support import toys
+from tests.support import toys, web
 from tests.support.service import only_on
 from tolmach.store import logs
 
@@ -34,8 +32,8 @@ def test_the_log_ties_requests_to_jobs_and_holds_no_text_and_no_key(service, tra
     assert answer.headers["x-request-id"] == "mine-1"
     assert service.http.get("/jobs", headers={"X-Request-ID": "a b"}).headers["x-request-id"].isalnum()
     service.http.post("/translate", json={"model": "toy", "text": text, text: 1})
-    httpx.get(f"{service.url}/libretranslate/download_file/{text}")
-    httpx.get(f"{service.url}/deepl/v2/translate", params={"auth_key": key["key"], "text": text, "target_lang": "EN"})
+    web.get(f"{service.url}/libretranslate/download_file/{text}")
+    web.get(f"{service.url}/deepl/v2/translate", params={"auth_key": key["key"], "text": text, "target_lang": "EN"})
     service.wait_for_output('"route": "deepl.translate", "milliseconds"')
     service.http.get("/workers", headers={"X-Request-ID": "last-one"})
     service.wait_for_output("last-one")

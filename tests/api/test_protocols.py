@@ -5,10 +5,10 @@ import re
 from urllib.error import HTTPError
 
 import deepl
-import httpx
 import pytest
 from libretranslatepy import LibreTranslateAPI
 
+from tests.support import web
 from tests.support.needs import eventually
 from tests.support.service import only_on
 from tolmach.api.protocols import deepl as deepl_routes
@@ -27,7 +27,7 @@ def key(service, trained):
 
 @pytest.fixture
 def libre(service):
-    return httpx.Client(base_url=f"{service.url}/libretranslate", timeout=120)
+    return web.client(base_url=f"{service.url}/libretranslate")
 
 
 @pytest.fixture
@@ -74,10 +74,10 @@ def test_libretranslate_translates_a_file_to_a_link_that_is_hard_to_guess_and_ex
     form, files = {"source": "de", "target": "en", "api_key": key}, {"file": ("a.txt", SOURCE.encode())}
     urls = [libre.post("/translate_file", data=form, files=files).json()["translatedFileUrl"] for _ in range(2)]
     (document, secret), (_, other) = (re.search(r"/(\w+)-([0-9a-f]{64})\.txt$", url).groups() for url in urls)
-    assert [httpx.get(urls[0].replace(secret, wrong)).status_code for wrong in (other, secret[:-1], "")] == [404] * 3
-    assert httpx.get(urls[0]).text == TARGET
+    assert [web.get(urls[0].replace(secret, wrong)).status_code for wrong in (other, secret[:-1], "")] == [404] * 3
+    assert web.get(urls[0]).text == TARGET
     service.sql(f"UPDATE documents SET created_at = now() - interval '7 days 1 minute' WHERE id = '{document}'")
-    assert [httpx.get(url).status_code for url in urls] == [404, 200]
+    assert [web.get(url).status_code for url in urls] == [404, 200]
 
 
 def test_all_but_a_few_of_the_protocols_routes_need_a_key_that_may_translate(service):
@@ -86,7 +86,7 @@ def test_all_but_a_few_of_the_protocols_routes_need_a_key_that_may_translate(ser
     routes = [(verb, mount + own.path) for mount in routers for own in routers[mount].routes for verb in own.methods]
     public = ["languages", "download_file/{name}", "frontend/settings", "health"]
     for key in ("", "wrong", reader):
-        with httpx.Client(base_url=service.url, params={"api_key": key, "auth_key": key}) as http:
+        with web.client(base_url=service.url, params={"api_key": key, "auth_key": key}) as http:
             answers = [(path, http.request(verb, path.format(id="a", name="a"))) for verb, path in routes]
         # LibreTranslate answers a missing key with 400.
         admitted = [path for path, own in answers if own.status_code != 403 and "api_key" not in own.text]
@@ -137,7 +137,7 @@ def test_both_protocols_have_warnings_as_an_added_field(service, libre, key):
     request = {"source": "auto", "target": "en", "api_key": key}
     assert libre.post("/translate", json=request | {"q": texts}).json()["warnings"] == [[], [warning]]
     assert libre.post("/translate", json=request | {"q": ENGLISH}).json()["warnings"] == [warning]
-    answer = httpx.post(f"{service.url}/deepl/v2/translate", json={"text": texts, "target_lang": "EN", "auth_key": key})
+    answer = web.post(f"{service.url}/deepl/v2/translate", json={"text": texts, "target_lang": "EN", "auth_key": key})
     assert [translation.get("warnings") for translation in answer.json()["translations"]] == [None, [warning]]
 
 
@@ -172,9 +172,7 @@ def test_deepls_glossaries_and_documents(translator):
 
 
 def test_deepl_as_weblate_calls_it(service, key):
-    http = httpx.Client(
-        base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key}"}, timeout=120
-    )
+    http = web.client(base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key}"})
     assert "EN" in [own["language"] for own in http.get("/languages", params={"type": "target"}).json()]
     text = SOURCE.replace("Hund", '<x id="7"></x> &amp;')
     wanted = {"text": [text], "source_lang": "DE", "target_lang": "EN", "formality": "default", "tag_handling": "xml"}
@@ -189,15 +187,15 @@ def test_deepl_as_weblate_calls_it(service, key):
 
 def test_deepls_older_clients_send_the_key_beside_the_file(service, key):
     form, files = {"auth_key": key, "target_lang": "EN"}, {"file": ("a.txt", SOURCE.encode())}
-    assert "document_key" in httpx.post(f"{service.url}/deepl/v2/document", data=form, files=files, timeout=120).json()
+    assert "document_key" in web.post(f"{service.url}/deepl/v2/document", data=form, files=files).json()
 
 
 def test_a_documents_warnings_are_an_added_field_in_both_protocols(service, libre, key):
     files = {"file": ("a.txt", " und ".join([SOURCE[:-1]] * 40).encode())}
     theirs = libre.post("/translate_file", data={"source": "de", "target": "en", "api_key": key}, files=files).json()
     url, form = f"{service.url}/deepl/v2/document", {"auth_key": key, "target_lang": "EN"}
-    handle = httpx.post(url, data=form, files=files, timeout=120).json()
+    handle = web.post(url, data=form, files=files).json()
     status_url = f"{url}/{handle['document_id']}"
-    status = eventually(lambda: httpx.post(status_url, data=form | handle, timeout=120).json().get("warning_counts"))
+    status = eventually(lambda: web.post(status_url, data=form | handle).json().get("warning_counts"))
     assert status["cut_in_parts"] == theirs["warning_counts"]["cut_in_parts"] == 1
     assert theirs["warnings"][0]["line"] == 1

@@ -2,10 +2,9 @@
 
 import re
 
-import httpx
 from playwright.sync_api import expect
 
-from tests.support import toys
+from tests.support import toys, web
 from tests.support.service import TOLMACH, Service, only_on
 
 PHONE = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark", "has_touch": True}
@@ -205,7 +204,7 @@ def test_the_reference_and_every_page_stay_on_this_host(service, visit):
     page.goto("/docs")
     expect(page.get_by_text("Submit Job")).to_be_visible()
     for path in ("/", "/docs/", "/jobs/any", "/openapi.json"):
-        answer = httpx.get(service.url + path, headers={"Accept": "text/html"})
+        answer = web.get(service.url + path, headers={"Accept": "text/html"})
         assert (answer.status_code, answer.headers["content-security-policy"].split(";")[0]) == (
             200,
             "default-src 'self'",

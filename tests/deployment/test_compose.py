@@ -8,9 +8,9 @@ import subprocess
 import tomllib
 from contextlib import ExitStack
 
-import httpx
 import pytest
 
+from tests.support import web
 from tests.support.journey import journey
 from tests.support.needs import eventually, need
 from tests.support.servers import Postgres, free_port, postgres_programs
@@ -123,6 +123,6 @@ def test_the_services_own_commands_run_the_journey(services, tmp_path, phraseboo
             eventually(lambda name=name: host.is_healthy(name))
         headers = {"Authorization": f"Bearer {(tmp_path / 'data' / 'admin.key').read_text().strip()}"}
         journey(
-            httpx.Client(base_url=f"http://127.0.0.1:{host.local['8000']}/api/v1", headers=headers, timeout=120),
+            web.client(base_url=f"http://127.0.0.1:{host.local['8000']}/api/v1", headers=headers),
             phrasebook,
         )

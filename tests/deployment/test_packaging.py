@@ -9,9 +9,9 @@ import sysconfig
 import venv
 from pathlib import Path
 
-import httpx
 import pytest
 
+from tests.support import web
 from tests.support.journey import journey
 from tests.support.needs import need
 from tests.support.service import ROOT, Service
@@ -73,12 +73,12 @@ def test_an_installed_copy_is_one_whole_package_that_serves(way, clone, tmp_path
     where = run(environment / "bin" / "python", "-c", "import tolmach.ml; print(tolmach.ml.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(site)
     with Service(tmp_path / "home", (environment / "bin" / "tolmach", "up", "--port", "0")) as service:
-        start = httpx.get(service.url).text
+        start = web.get(service.url).text
         if way == "git without npm":
             assert "has not been built" in start
         else:
             assets = re.findall(r'"(/assets/[^"]+)"', start)
-            assert {httpx.get(service.url + path).status_code for path in assets} == {200}
+            assert {web.get(service.url + path).status_code for path in assets} == {200}
         assert service.client.jobs() == []
         if way == "wheel":  # the other ways have installed the same bytes
             journey(service.http, phrasebook)

@@ -5,12 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import processes
+from tests.support import processes, web
 from tests.support.needs import eventually
 from tolmach import Client
 
@@ -66,7 +65,7 @@ class Service:
 
     def http_with(self, key):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=120)
+        return web.client(base_url=f"{self.url}/api/v1", headers=headers)
 
     def run(self, *arguments, **options):
         """A client command, which finds the service through the home folder."""

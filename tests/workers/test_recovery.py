@@ -4,11 +4,10 @@ import os
 import subprocess
 from contextlib import ExitStack
 
-import httpx
 import psutil
 import pytest
 
-from tests.support import processes, toys
+from tests.support import processes, toys, web
 from tests.support.needs import eventually
 from tests.support.servers import Postgres, Redis
 from tests.support.service import TOLMACH, Service
@@ -148,7 +147,7 @@ def test_restarts_of_redis_and_postgres_lose_no_job(tmp_path, phrasebook):
             postgres.stop()
             redis.stop()
             process.resume()
-            assert httpx.get(f"{service.url}/health").status_code == 503
+            assert web.get(f"{service.url}/health").status_code == 503
             service.wait_for_output("Could not reconcile")
             postgres.start()
             redis.start()
