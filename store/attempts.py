@@ -34,6 +34,7 @@ def claim(db: Session, worker_id: str, lease_seconds: float) -> Claim | None:
     if (seat := _reserved(db, worker_id) or _start_attempt(db, worker_id, lease_seconds)) is None:
         return None
     seat.started = True
+    seat.lease_expires_at = now(db) + timedelta(seconds=lease_seconds)  # a reservation's may be all but over
     return Claim(seat.job_id, seat.attempt, seat.node)
 
 

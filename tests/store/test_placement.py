@@ -155,12 +155,23 @@ def test_losing_one_node_takes_the_job_from_all(store, started, counted):
     leader = claim(store, "v", EXPIRED)
     do(store, attempts.renew, leader, LONG)
     if started:
-        claim(store, "w")
+        claim(store, "w", EXPIRED)
     do(store, attempts.reap, 3)
     job = do(store, jobs.get, job_id)
     assert (job.state, job.lost_attempts) == ("queued", counted)
     with pytest.raises(ClaimLost):
         do(store, attempts.renew, leader, LONG)
+
+
+def test_a_seat_that_is_taken_at_the_last_moment_has_a_whole_lease(store):
+    queue_job(store, nodes=2)
+    for name in "vw":
+        add_worker(store, name, cpu_slots=1)
+    leader = claim(store, "v", EXPIRED)  # and so is the reservation
+    do(store, attempts.renew, leader, LONG)
+    follower = claim(store, "w")
+    do(store, attempts.reap, 3)
+    assert do(store, attempts.renew, follower, LONG).lost_attempts == 0
 
 
 def test_a_stopping_worker_gives_back_its_reservation_and_gets_no_more(store):
