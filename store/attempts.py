@@ -34,7 +34,8 @@ def claim(db: Session, worker_id: str, lease_seconds: float) -> Claim | None:
     if (seat := _reserved(db, worker_id) or _start_attempt(db, worker_id, lease_seconds)) is None:
         return None
     seat.started = True
-    seat.lease_expires_at = now(db) + timedelta(seconds=lease_seconds)  # a reservation's may be all but over
+    # A reserved seat's lease has been running since it was reserved, and may be about to expire.
+    seat.lease_expires_at = now(db) + timedelta(seconds=lease_seconds)
     return Claim(seat.job_id, seat.attempt, seat.node)
 
 

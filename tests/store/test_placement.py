@@ -167,7 +167,7 @@ def test_a_seat_that_is_taken_at_the_last_moment_has_a_whole_lease(store):
     queue_job(store, nodes=2)
     for name in "vw":
         add_worker(store, name, cpu_slots=1)
-    leader = claim(store, "v", EXPIRED)  # and so is the reservation
+    leader = claim(store, "v", EXPIRED)  # the seat reserved for w gets the same expired lease
     do(store, attempts.renew, leader, LONG)
     follower = claim(store, "w")
     do(store, attempts.reap, 3)

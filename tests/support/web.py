@@ -1,4 +1,4 @@
-"""httpx with a longer limit than its five seconds, which a busy machine can take to answer."""
+"""HTTP calls for tests. They wait longer than httpx's default of five seconds, which a busy machine can exceed."""
 
 from functools import partial
 

@@ -19,10 +19,10 @@ export function Delete({ what, request, leaveFor, children }: DeleteProps) {
   const remove = () =>
     withUpdatesPaused(async () => {
       await request();
-      forgetUnused(); // the lists that name it
+      forgetUnused(); // Cached lists still name what was deleted.
       if (leaveFor) {
-        await navigate(leaveFor, { flushSync: true }); // without `flushSync`, this page would still be there
-        forgetUnused(); // this page's own, which Back would show
+        await navigate(leaveFor, { flushSync: true }); // `flushSync` unmounts this page before the next line.
+        forgetUnused(); // This page's answers are unused now, and Back would show them.
       }
       await Promise.all((["corpora", "jobs", "models"] as const).map((topic) => refresh(topic)));
     });
