@@ -12,18 +12,24 @@ interface ConfirmProps {
   action: () => Promise<unknown>;
   /** Inputs that the action reads. */
   fields?: ReactNode;
+  /** Called however the dialog closes: by a button, by Escape, or after the action. */
+  onClose?: () => void;
   children: ReactNode;
 }
 
-export function Confirm({ label, question, verb, danger, action, fields, children }: ConfirmProps) {
+export function Confirm({ label, question, verb, danger, action, fields, onClose, children }: ConfirmProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   const acting = useMutation({ mutationFn: action });
   const close = () => dialog.current?.close();
+  function forget() {
+    acting.reset();
+    onClose?.();
+  }
   return (
     <>
       <button onClick={() => dialog.current?.showModal()}>{label}</button>
-      <dialog ref={dialog} aria-labelledby={id} onClose={acting.reset}>
+      <dialog ref={dialog} aria-labelledby={id} onClose={forget}>
         <div className="stack">
           <h2 id={id}>{question}</h2>
           <p className="muted">{children}</p>
