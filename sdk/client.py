@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from tolmach.connection import Connection
+from tolmach.connection import Connection, FileBody
 from tolmach.errors import TolmachError
 from tolmach.images import ImageOperations
 
@@ -15,7 +15,6 @@ FilePath = str | os.PathLike[str]
 
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 60  # with a service that has stopped answering, while waiting
-_CHUNK_BYTES = 1 << 20
 
 
 class Client:
@@ -97,7 +96,7 @@ class Client:
         if isinstance(recipe, Mapping):
             return self._service.call("POST", "jobs", body=dict(recipe), headers=headers)
         headers["Content-Type"] = "application/yaml"
-        return self._service.call("POST", "jobs", content=_chunks(Path(recipe)), headers=headers)
+        return self._service.call("POST", "jobs", content=FileBody(Path(recipe)), headers=headers)
 
     def job(self, job_id: str) -> Document:
         return self._service.call("GET", "jobs", job_id)
@@ -296,19 +295,8 @@ class Client:
         headers = {"Content-Length": str(path.stat().st_size)} if path.is_file() else {}
         name = path.name.encode(errors="replace").decode()
         return self._service.call(
-            "POST", route, params={"name": name, **params}, content=_chunks(path, on_upload), headers=headers
+            "POST", route, params={"name": name, **params}, content=FileBody(path, on_upload), headers=headers
         )
-
-
-def _chunks(path: Path, on_chunk: Callable[[int], object] | None = None) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
-                if on_chunk:
-                    on_chunk(len(chunk))
-    except OSError as error:
-        raise TolmachError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _polled(fetch: Callable[[], Document]) -> Iterator[Document]:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +15,33 @@ from tolmach.errors import TolmachError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _PAGE_SIZE = 1000
+_CHUNK_BYTES = 1 << 20
+
+
+@dataclass
+class FileBody:
+    """A file as the body of a request, read from its start each time that it is sent."""
+
+    path: Path
+    on_chunk: Callable[[int], object] | None = None
+    _reported_bytes: int = 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        sent_bytes = 0
+        try:
+            with self.path.open("rb") as file:
+                while chunk := file.read(_CHUNK_BYTES):
+                    yield chunk
+                    sent_bytes += len(chunk)
+                    self._report(sent_bytes)
+        except OSError as error:
+            raise TolmachError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def _report(self, sent_bytes: int) -> None:
+        """Tell `on_chunk` of each byte once, however often it is sent."""
+        if self.on_chunk and sent_bytes > self._reported_bytes:
+            self.on_chunk(sent_bytes - self._reported_bytes)
+            self._reported_bytes = sent_bytes
 
 
 class Connection:
