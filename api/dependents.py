@@ -11,19 +11,20 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
-from tolmach.store import jobs, lineage, models
-from tolmach.store.errors import Conflict
+from tolmach.store import jobs, lineage, links, models
+from tolmach.store.links import Blocked
 from tolmach.store.tables import Checkpoint, File, Glossary, Job
 
 _LISTED = 5
 
 
 def require_file_unneeded(db: Session, file: File) -> None:
-    _refuse(f"The file {file.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(file.id))))
+    _refuse(db, f"The file {file.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(file.id))))
 
 
 def require_glossary_unneeded(db: Session, glossary: Glossary) -> None:
-    _refuse(f"The glossary {glossary.name!r}", db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(glossary.id))))
+    mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(glossary.id)))
+    _refuse(db, f"The glossary {glossary.name!r}", mentioning)
 
 
 def require_job_unneeded(db: Session, job_id: str) -> None:
@@ -31,20 +32,23 @@ def require_job_unneeded(db: Session, job_id: str) -> None:
     family = {job_id, *(child.id for child in jobs.children(db, jobs.get(db, job_id)))}
     ids = {*family, *db.scalars(select(Checkpoint.id).where(Checkpoint.job_id.in_(family)))}
     others = db.scalars(select(Job).where(jobs.MAY_RUN, Job.id.not_in(family)))
-    _refuse(f"Job {job_id}", (job for job in others if ids & set(re.findall(r"\w+", f"{job.recipe} {job.pins}"))))
+    _refuse(db, "This job", (job for job in others if ids & set(re.findall(r"\w+", f"{job.recipe} {job.pins}"))))
 
 
 def require_corpus_unneeded(db: Session, name: str) -> None:
     mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}"')))
-    _refuse(f"The corpus {name!r}", (job for job in mentioning if name in _corpora(RECIPE.validate_python(job.recipe))))
+    reading = (job for job in mentioning if name in _corpora(RECIPE.validate_python(job.recipe)))
+    _refuse(db, f"The corpus {name!r}", reading)
     trained = select(Job).where(Job.kind.in_(["train", "tune"]), ~Job.discarded, jobs.mentions(f'"{name}"'))
     for job in db.scalars(trained.order_by(Job.created_at)):
         if name in lineage.learned_from(job):
-            version = models.version_of(db, jobs.get(db, job.parent_id or job.id))
-            learner = f"{version.model_name}:{version.number}" if version else f"of job {job.id}"
-            raise Conflict(
+            maker = jobs.get(db, job.parent_id or job.id)
+            version = models.version_of(db, maker)
+            learner = links.to_version(version) if version else links.to_job(maker)
+            raise Blocked(
                 f"The model {learner} has learned from the corpus {name!r}, which its evaluations and attacks read. "
-                "Delete that model first."
+                "Delete that model first.",
+                learner,
             )
 
 
@@ -58,7 +62,7 @@ def require_versions_unneeded(db: Session, name: str, number: int | None) -> Non
 
     others = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}')))
     what = f"The model {name if number is None else f'{name}:{number}'}"
-    _refuse(what, (job for job in others if not {job.id, job.parent_id} & makers and needs(job)))
+    _refuse(db, what, (job for job in others if not {job.id, job.parent_id} & makers and needs(job)))
 
 
 def _corpora(recipe: Recipe) -> Iterator[object]:
@@ -72,7 +76,11 @@ def _corpora(recipe: Recipe) -> Iterator[object]:
         yield from _corpora(recipe.recipe)
 
 
-def _refuse(what: str, needing: Iterable[Job]) -> None:
-    if ids := sorted({job.parent_id or job.id for job in needing}):
-        listed = ", ".join(ids[:_LISTED]) + (f" and {len(ids) - _LISTED:,} more" if len(ids) > _LISTED else "")
-        raise Conflict(f"{what} is needed by jobs that may yet run or be resumed: {listed}. Delete those first.")
+def _refuse(db: Session, what: str, needing: Iterable[Job]) -> None:
+    """Refuse to delete `what` if any job needs it. A child is listed as its parent, with which it is deleted."""
+    ids = sorted({job.parent_id or job.id for job in needing})
+    if not ids:
+        return
+    listed = [links.to_job(jobs.get(db, job_id)) for job_id in ids[:_LISTED]]
+    names = ", ".join(map(str, listed)) + (f" and {len(ids) - _LISTED:,} more" if len(ids) > _LISTED else "")
+    raise Blocked(f"{what} is needed by jobs that may yet run or be resumed: {names}. Delete those first.", *listed)

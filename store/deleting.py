@@ -6,9 +6,10 @@ Whether a recipe still needs something is for the caller to ask first, under `ta
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, models, trash
+from tolmach.store import jobs, links, models, trash
 from tolmach.store.artifacts import corpus_root, job_root
 from tolmach.store.errors import Conflict
+from tolmach.store.links import Blocked
 from tolmach.store.tables import (
     Allocation,
     Attempt,
@@ -28,7 +29,8 @@ from tolmach.store.tables import (
 def delete_file(db: Session, file: File) -> None:
     for corpus in db.scalars(select(Corpus).filter_by(state="importing")):
         if file.id in corpus.file_ids:
-            raise Conflict(f"The corpus {corpus.name!r} is being imported from this file. Wait until it is ready.")
+            importing = links.to_corpus(corpus.name)
+            raise Blocked(f"The {importing} is being imported from this file. Wait until it is ready.", importing)
     db.delete(file)
     trash.add(db, [file.storage_key])
 
@@ -53,13 +55,16 @@ def delete_corpus(db: Session, corpus: Corpus) -> None:
 def delete_job(db: Session, job_id: str) -> None:
     """With its children, and with its version if that has never had a checkpoint."""
     if parent_id := jobs.get(db, job_id).parent_id:
-        raise Conflict(f"Job {job_id} is a part of job {parent_id}, and is deleted with that.")
+        parent = links.to_job(jobs.get(db, parent_id))
+        raise Blocked(f"This job is a part of {parent}, and is deleted with that.", parent)
     if made := db.scalar(select(Corpus.name).filter_by(job_id=job_id)):
-        raise Conflict(f"Job {job_id} holds the corpus {made!r}. Delete that first.")
+        corpus = links.to_corpus(made)
+        raise Blocked(f"This job holds the {corpus}. Delete that first.", corpus)
     family = _ended_family(db, job_id)
     if version := models.version_of(db, family[0]):
         if version.checkpoint_id:
-            raise Conflict(f"Job {job_id} holds the model {version.model_name}:{version.number}. Delete that first.")
+            held = links.to_version(version)
+            raise Blocked(f"This job holds the model {held}. Delete that first.", held)
         _require_no_document(db, model := models.lock(db, version.model_name), version.number)
         _forget_version(db, model, version)
     ids = [job.id for job in family]
@@ -94,10 +99,12 @@ def _ended_family(db: Session, job_id: str) -> list[Job]:
     """Locked, so that none can be resumed meanwhile. The parent is first."""
     family = [job := jobs.lock(db, job_id), *jobs.locked_children(db, job)]
     if busy := next((own for own in family if own.state not in jobs.ENDED), None):
-        raise Conflict(f"Job {busy.id} is {busy.state}. Cancel it first, or wait until it has ended.")
+        link = links.to_job(busy)
+        raise Blocked(f"The job {link} has not ended. Cancel it first, or wait for its end.", link)
     held = select(Allocation.job_id).where(Allocation.job_id.in_([own.id for own in family]), ~Allocation.released)
     if stopping := db.scalar(held.limit(1)):
-        raise Conflict(f"The processes of job {stopping} are still stopping. Try again shortly.")
+        link = links.to_job(jobs.get(db, stopping))
+        raise Blocked(f"The processes of {link} are still stopping. Try again shortly.", link)
     return family
 
 
@@ -117,11 +124,13 @@ def _forget_version(db: Session, model: Model, version: Version) -> None:
 def _require_unchosen(db: Session, name: str) -> None:
     for key in db.scalars(select(Key).filter_by(revoked_at=None)):
         if name in key.models:
-            raise Conflict(f"The key {key.name!r} ({key.id}) is set to get the model {name!r}. Revoke that first.")
+            link = links.to_key(key)
+            raise Blocked(f"The {link} is set to get the model {name!r}. Revoke that first.", link)
 
 
 def _require_no_document(db: Session, model: Model, number: int | None) -> None:
     for task in db.scalars(select(DocumentTask).where(DocumentTask.state.in_(["queued", "translating"]))):
         # One that has begun stays with the version that was served then.
         if models.stands_for(db, task.model, model.name, number if task.state == "queued" else None):
-            raise Conflict(f"The document {task.id} is being translated with this model. Wait for that, or delete it.")
+            link = links.to_document(task, db.get_one(Key, task.key_id))
+            raise Blocked(f"The {link} is being translated with this model. Wait for that, or delete it.", link)

@@ -22,7 +22,7 @@ def test_things_go_in_the_order_of_their_dependence_and_leave_nothing(service, t
     client.promote("doomed", 2)
 
     test = client.submit({"kind": "evaluate", "models": ["doomed:1"], "data": {"test": "doomed"}} | WAITING)["id"]
-    assert "is queued" in refusal(http.delete(f"/jobs/{test}"), 409)
+    assert "queued) has not ended" in refusal(http.delete(f"/jobs/{test}"), 409)
     client.cancel(test)
     for path in ("/models/doomed/versions/1", "/models/doomed", "/corpora/doomed"):
         assert test in refusal(http.delete(path), 409)
@@ -55,7 +55,9 @@ def test_a_corpus_is_kept_for_a_gate_and_a_job_without_a_checkpoint_takes_its_mo
     gated = client.submit(toys.brief("unborn") | WAITING | {"gate": {"better_on": "cuda"}})["id"]
     namesake = client.submit(toys.brief("unborn") | WAITING)["id"]  # which has the word, as its device
     client.cancel(gated)
-    assert refusal(service.http.delete("/corpora/cuda"), 409).endswith(f": {gated}. Delete those first.")
+    assert refusal(service.http.delete("/corpora/cuda"), 409).endswith(
+        f": 'unborn' (train job {gated}, cancelled). Delete those first."
+    )
     client.delete_job(gated)
     client.delete_file(corpus["files"][0])
     assert client.examples("cuda", limit=1)
