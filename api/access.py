@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from tolmach.api import cookies
+from tolmach.api import cookies, model_access
 from tolmach.api.metering import meter_of
 from tolmach.api.rounds import Rounds
 from tolmach.store import keys, sign_ins
@@ -76,9 +76,21 @@ def _key_with(scope: Scope) -> Callable[[Request, Bearer], Awaitable[Key]]:
         if not keys.allows(key := await caller(request, bearer), scope):
             held = ", ".join(key.scopes)
             raise HTTPException(403, f"This needs a key with the scope '{scope}', but this key has only: {held}.")
+        if key.models and request.path_params:
+            await run_in_threadpool(_require_subject, await _store(request), key, request)
         return key
 
     return check
+
+
+def _require_subject(store: Store, key: Key, request: Request) -> None:
+    """Refuse the model or the job in a route's path if it is not for this key. Done here, so no route can forget it."""
+    path = request.scope["route"].path
+    if "/models/{name}" in path:
+        model_access.require_models(key, request.path_params["name"])
+    if "/jobs/{id}" in path:
+        with store.transaction() as db:
+            model_access.require_job(db, key, request.path_params["id"])
 
 
 AnyKey = Annotated[Key, Depends(caller)]

@@ -17,10 +17,18 @@ from tolmach.ml.checkpoints.folder import Damaged
 from tolmach.ml.errors import InputError, is_disk_full
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
 from tolmach.ml.serving.served import Unloadable
-from tolmach.store.errors import Conflict, Invalid, NotFound
+from tolmach.store.errors import Conflict, Forbidden, Invalid, NotFound
+from tolmach.store.links import Blocked, Link
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[Exception], int] = {Unloadable: 500, NotFound: 404, Conflict: 409, Invalid: 422, InputError: 422}
+_STATUSES: dict[type[Exception], int] = {
+    Unloadable: 500,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    Invalid: 422,
+    InputError: 422,
+}
 _OTHERS = (HTTPException, RequestValidationError, OperationalError, OSError, ClientDisconnect, Exception)
 
 log = logging.getLogger(__name__)
@@ -32,6 +40,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     errors: list[Mistake] = []  # by field, where a document was at fault
+    links: list[Link] = []  # to the things that `detail` names as being in the way
 
 
 def install(app: FastAPI, body: Callable[[Problem, Exception], JSONResponse] | None = None) -> None:
@@ -54,7 +63,8 @@ def _problem(request: Request, error: Exception) -> Problem:
         error = Mistakes(map(_in_users_terms, error.errors()))
     status, detail = _describe(request, error)
     errors = error.items if isinstance(error, Mistakes) else []
-    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
+    links = error.links if isinstance(error, Blocked) else []
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors, links=links)
 
 
 def _describe(request: Request, error: Exception) -> tuple[int, str]:

@@ -3,6 +3,7 @@
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from tolmach.api import model_access
 from tolmach.api.recipe_checks import check, pin_glossaries
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
@@ -48,6 +49,7 @@ def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
 
 def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
     take_turns(db, "pins")  # or what it names could be deleted this moment
+    model_access.require_recipe(db, key, recipe)
     pins = pin_glossaries(db, recipe, key)
     scope = check(db, recipe.with_values(pins) if pins else recipe, store.artifacts)
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)

@@ -9,9 +9,12 @@ from tolmach.client import Client, Document
 
 app = typer.Typer(help="Create, limit and revoke API keys. Alone, lists them.")
 
+_RATE_HELP = "The most requests to any route."
+_QUOTA_HELP = "The most characters that models read for it."
+
 KeyId = Annotated[str, typer.Argument(metavar="ID")]
-Rate = Annotated[int | None, typer.Option(help="The most requests to any route.")]
-Quota = Annotated[int | None, typer.Option(help="The most characters that models read for it.")]
+Rate = Annotated[int | None, typer.Option(help=_RATE_HELP)]
+Quota = Annotated[int | None, typer.Option(help=_QUOTA_HELP)]
 
 
 @app.callback(invoke_without_command=True)
@@ -27,7 +30,7 @@ def create(
     scope: Annotated[list[str], typer.Option(help="admin, train, read or translate; may be repeated.")],
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A model that it gets in place of the default of those languages; may be repeated."),
+        typer.Option(help="It may use this model and no other; may be repeated."),
     ] = None,
     requests_per_minute: Rate = None,
     characters_per_month: Quota = None,
@@ -47,10 +50,17 @@ def create(
 
 @app.command()
 def limit(
-    key_id: KeyId, requests_per_minute: Rate = None, characters_per_month: Quota = None, as_json: AsJson = False
+    key_id: KeyId,
+    requests_per_minute: Annotated[str | None, typer.Option(metavar="NUMBER|none", help=_RATE_HELP)] = None,
+    characters_per_month: Annotated[str | None, typer.Option(metavar="NUMBER|none", help=_QUOTA_HELP)] = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Set both of a key's limits. One that is left out is lifted."""
-    key = Client().limit_key(key_id, requests_per_minute=requests_per_minute, characters_per_month=characters_per_month)
+    """Set a key's limits. One that is left out stays as it is, and `none` lifts one."""
+    options = {"requests_per_minute": requests_per_minute, "characters_per_month": characters_per_month}
+    limits = {name: _parse_limit(text) for name, text in options.items() if text is not None}
+    if not limits:
+        raise typer.BadParameter("Give --requests-per-minute, --characters-per-month or both. `none` lifts a limit.")
+    key = Client().limit_key(key_id, **limits)
     show(key, as_json, _key_table([key]))
 
 
@@ -67,7 +77,7 @@ def usage(
 
 @app.command()
 def revoke(key_id: KeyId, as_json: AsJson = False) -> None:
-    """Make a key invalid, for good."""
+    """Make a key invalid, for good. Its sign-ins, streams, unfinished documents and download links end."""
     show(Client().revoke_key(key_id), as_json, f"Key {key_id} is revoked.")
 
 
@@ -78,20 +88,36 @@ def link() -> None:
 
 
 def audit(
-    subject: Annotated[str | None, typer.Option(help="Only about this job's id, corpus, NAME:VERSION or key.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Only about this id, corpus or NAME:VERSION.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most entries to print.")] = 100,
     as_json: AsJson = False,
 ) -> None:
-    """Print who has changed what, the newest first."""
+    """Print who has changed or exported what, the newest first."""
     entries = Client().audit(subject=subject, limit=limit)
     rows = [(e["time"][:19], e["action"], e["subject"], e["key_id"], e["key_name"], e["by_job"]) for e in entries]
     show(entries, as_json, table(("TIME (UTC)", "ACTION", "SUBJECT", "KEY", "NAME", "BY JOB"), rows))
 
 
+def _parse_limit(text: str) -> int | None:
+    if text.lower() == "none":
+        return None
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter(f"A limit is a whole number such as 1000000, or `none`; got {text!r}.") from None
+
+
 def _key_table(keys: list[Document]) -> str:
     figures = ("requests_per_minute", "characters_per_month", "characters")
     rows = [
-        (k["id"], k["name"], ",".join(k["scopes"]), "revoked" if k["revoked_at"] else "valid", *map(k.get, figures))
-        for k in keys
+        (
+            key["id"],
+            key["name"],
+            ",".join(key["scopes"]),
+            "revoked" if key["revoked_at"] else "valid",
+            *map(key.get, figures),
+            ",".join(key["models"]) or "all",
+        )
+        for key in keys
     ]
-    return table(("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED"), rows)
+    return table(("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED", "MODELS"), rows)

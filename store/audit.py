@@ -1,4 +1,4 @@
-"""The record of who has changed what. An entry is committed with its change, or not at all."""
+"""The record of who has changed or exported what. An entry is committed with its change, or not at all."""
 
 import logging
 from typing import Literal
@@ -13,15 +13,19 @@ from tolmach.store.tables import AuditEntry, Key
 Action = Literal[
     "file.delete",
     "corpus.add",
+    "corpus.export",
     "corpus.delete",
     "job.submit",
     "job.cancel",
     "job.resume",
+    "job.free",
     "job.delete",
     "model.promote",
     "model.rollback",
     "model.default",
+    "model.export",
     "model.delete",
+    "glossary.add",
     "glossary.delete",
     "document.delete",
     "key.create",

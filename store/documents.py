@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store import keys
@@ -24,11 +24,17 @@ def get(db: Session, document_id: str, key: Key) -> DocumentTask:
 
 
 def get_by_secret(db: Session, document_id: str, secret: str) -> DocumentTask:
-    """A secret may travel in a link, so it expires on time, whether or not its document has been deleted yet."""
-    query = select(DocumentTask).filter_by(id=document_id, secret_digest=keys.digest(secret))
-    if found := db.scalar(query.where(DocumentTask.created_at >= now(db) - KEPT_FOR)):
+    """A secret may travel in a link, so it ends with its key, and on time even if its document is still there."""
+    query = select(DocumentTask).filter_by(id=document_id, secret_digest=keys.digest(secret)).join(Key)
+    if found := db.scalar(query.where(Key.revoked_at.is_(None), DocumentTask.created_at >= now(db) - KEPT_FOR)):
         return found
     raise _missing(document_id)
+
+
+def newest_first(key_id: str | None) -> Select[DocumentTask]:
+    """Select the documents that one key has sent, or with None those of all keys."""
+    query = select(DocumentTask).order_by(DocumentTask.created_at.desc(), DocumentTask.id)
+    return query.filter_by(key_id=key_id) if key_id else query
 
 
 def _missing(document_id: str) -> NotFound:
@@ -55,6 +61,13 @@ def write_if_held(db: Session, claimed: DocumentTask, **values: Any) -> bool:
     """False if it has been deleted, or taken by another process."""
     held = update(DocumentTask).filter_by(id=claimed.id, attempt=claimed.attempt, state="translating")
     return db.scalar(held.values(**values).returning(DocumentTask.id)) is not None
+
+
+def fail_unfinished(db: Session, key: Key, error: str) -> None:
+    """Fail a key's documents that wait or are being translated. A process that holds one stops at its next write."""
+    db.execute(
+        update(DocumentTask).where(DocumentTask.key_id == key.id, _UNFINISHED).values(state="failed", error=error)
+    )
 
 
 def delete_expired(db: Session) -> list[str]:

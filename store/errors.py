@@ -9,6 +9,10 @@ class NotFound(Refusal):
     pass
 
 
+class Forbidden(Refusal):
+    """The key may not do this."""
+
+
 class Conflict(Refusal):
     """The request is sound, but not in the present state of things."""
 

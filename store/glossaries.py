@@ -1,20 +1,65 @@
-"""Glossaries. One never changes, so what has been built from it can be kept by its id."""
+"""Glossaries, and whose they are. One never changes, so what has been built from it can be kept by its id.
 
-from sqlalchemy import select
+A glossary that a key with the scope `train` has made is the team's. Any other is private to the key that made it.
+"""
+
+from sqlalchemy import ColumnElement, Select, select, true
 from sqlalchemy.orm import Session
 
+from tolmach.store import keys
 from tolmach.store.errors import NotFound
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Glossary, Key
 
-NEWEST_FIRST = select(Glossary).order_by(Glossary.created_at.desc(), Glossary.id)
+_NEWEST_FIRST = (Glossary.created_at.desc(), Glossary.id)
+_OF_THE_TEAM = Glossary.key_id.in_(select(Key.id).where(keys.allowing("train")))
+
+
+NEWEST_FIRST = select(Glossary).order_by(*_NEWEST_FIRST)
 
 
 def get(db: Session, reference: str, key: Key | None = None) -> Glossary:
-    """By its id, or else the newest of that name. The key's own come first, so no other can take their place."""
-    own_first = (Glossary.key_id == (key.id if key else "")).desc()
-    named = select(Glossary).filter_by(name=reference).order_by(own_first, Glossary.created_at.desc())
-    if found := db.get(Glossary, reference) or db.scalar(named.limit(1)):
-        return found
-    advice = nearest_or("`tolmach glossaries` lists them.", reference, db.scalars(select(Glossary.name)))
+    """Return the glossary that a stored job or document has pinned, whoever's it is."""
+    if key:
+        return find(db, key, reference)[0]
+    if (glossary := db.get(Glossary, reference)) is None:
+        raise NotFound(f"There is no glossary {reference!r}. It has been deleted.")
+    return glossary
+
+
+def private_to(db: Session, glossary: Glossary) -> Key | None:
+    """Return the key whose own it is, or None if it is the team's."""
+    maker = keys.get(db, glossary.key_id)
+    return None if keys.allows(maker, "train") else maker
+
+
+def readable(key: Key) -> Select[Glossary]:
+    """Select the glossaries whose entries the key may read, the newest first."""
+    return select(Glossary).where(_readable_by(key)).order_by(*_NEWEST_FIRST)
+
+
+def may_read(db: Session, key: Key, glossary: Glossary) -> bool:
+    return db.scalar(readable(key).filter_by(id=glossary.id)) is not None
+
+
+def usable(key: Key) -> Select[Glossary]:
+    """Select the glossaries that the key can name in a translation: its own and then the team's, the newest first."""
+    is_own = Glossary.key_id == key.id
+    return select(Glossary).where(is_own | _OF_THE_TEAM).order_by(is_own.desc(), *_NEWEST_FIRST)
+
+
+def find(db: Session, key: Key, reference: str) -> list[Glossary]:
+    """Return all that an id or a name can mean to this key, in the order of `usable`. Raises if there is none."""
+    with_id = select(Glossary).where(Glossary.id == reference, _readable_by(key) | _OF_THE_TEAM)
+    if glossaries := list(db.scalars(with_id)) or list(db.scalars(usable(key).filter_by(name=reference))):
+        return glossaries
+    names = db.scalars(usable(key).with_only_columns(Glossary.name))
+    advice = nearest_or("`tolmach glossaries` lists them.", reference, names)
     raise NotFound(f"There is no glossary {reference!r}. {advice}")
+
+
+def _readable_by(key: Key) -> ColumnElement[bool]:
+    if keys.allows(key, "admin"):
+        return true()
+    is_own = Glossary.key_id == key.id
+    return is_own | _OF_THE_TEAM if keys.allows(key, "read") else is_own

@@ -57,8 +57,12 @@ def submitted_before(db: Session, recipe: Document, key: Key, idempotency_key: s
 
 def get(db: Session, job_id: str) -> Job:
     if (job := db.get(Job, job_id)) is None:
-        raise NotFound(f"There is no job with the id {job_id!r}. `tolmach jobs` lists them.")
+        raise missing(job_id)
     return job
+
+
+def missing(job_id: str) -> NotFound:
+    return NotFound(f"There is no job with the id {job_id!r}. `tolmach jobs` lists them.")
 
 
 def lock(db: Session, job_id: str) -> Job:

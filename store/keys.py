@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import insert_if_absent, now
-from tolmach.store.errors import Conflict, NotFound, SetupError
+from tolmach.store.database import contains, insert_if_absent
+from tolmach.store.errors import Forbidden, NotFound, SetupError
 from tolmach.store.settings import MIN_KEY_LENGTH, Settings
-from tolmach.store.tables import Key, Scope
+from tolmach.store.tables import DocumentTask, Key, Scope
 
 OPERATOR_KEY_ID = "admin"
 
@@ -51,15 +51,17 @@ def allows(key: Key, scope: Scope) -> bool:
     return any(scope in _GRANTS[held] for held in key.scopes)
 
 
-def revoke(db: Session, key_id: str) -> Key:
-    if key_id == OPERATOR_KEY_ID:
-        raise Conflict(
-            "The operator's admin key cannot be revoked. To replace it, change TOLMACH_ADMIN_KEY or delete "
-            "admin.key in the home folder, and restart."
-        )
-    key = get(db, key_id)
-    key.revoked_at = key.revoked_at or now(db)
-    return key
+def allowing(scope: Scope) -> ColumnElement[bool]:
+    """Return `allows` as a condition on a key's row."""
+    return or_(*(contains(Key.scopes, f'"{held}"') for held, granted in _GRANTS.items() if scope in granted))
+
+
+def require_valid(db: Session, key: Key) -> None:
+    """Refuse a key that has been revoked since it was read. No revocation can commit before this transaction ends."""
+    # An empty write, because SQLite has no SELECT FOR UPDATE.
+    locked = update(Key).where(Key.id == key.id, Key.revoked_at.is_(None)).values(name=Key.name)
+    if db.scalar(locked.returning(Key.id)) is None:
+        raise Forbidden("This API key has been revoked. Ask an admin for another.")
 
 
 def install_operator_key(db: Session, settings: Settings) -> Path | None:
@@ -71,7 +73,9 @@ def install_operator_key(db: Session, settings: Settings) -> Path | None:
         settings.admin_key.get_secret_value() if settings.admin_key else _stored_secret(settings.home / "admin.key")
     )
     insert_if_absent(db, Key, id=OPERATOR_KEY_ID, name="admin", digest=digest(secret), scopes=["admin"])
-    db.execute(update(Key).where(Key.id == OPERATOR_KEY_ID).values(digest=digest(secret)))
+    replaced = update(Key).where(Key.id == OPERATOR_KEY_ID, Key.digest != digest(secret)).values(digest=digest(secret))
+    if db.scalar(replaced.returning(Key.id)):  # the earlier key's download links end with it
+        db.execute(update(DocumentTask).filter_by(key_id=OPERATOR_KEY_ID).values(secret_digest=""))
     return path
 
 

@@ -91,12 +91,14 @@ def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, o
     response_class=StreamingResponse,
     responses={200: {"content": {writer.media_type: {} for writer in WRITERS.values()}}},
 )
-def export_corpus(name: Label, store: Service, _: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
+def export_corpus(name: Label, store: Service, key: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
     """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields."""
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
+        chunks = export(corpus, format)
+        audit.note(db, key, "corpus.export", name)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
-    return StreamingResponse(export(corpus, format), headers=headers, media_type=WRITERS[format].media_type)
+    return StreamingResponse(chunks, headers=headers, media_type=WRITERS[format].media_type)
 
 
 @router.get("/corpora/{name}/lengths")

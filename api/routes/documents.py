@@ -3,9 +3,8 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse
-from sqlalchemy import select
 
 from tolmach.api.access import MayTranslate, Service
 from tolmach.api.routes.files import RAW_BODY, refuse_form
@@ -14,9 +13,9 @@ from tolmach.api.translation.choosing import Choice
 from tolmach.api.translation.document_queue import Documents
 from tolmach.ml.translation.documents.document import DocumentWarning
 from tolmach.ml.translation.options import Split
-from tolmach.store import documents
+from tolmach.store import documents, keys
 from tolmach.store.database import page
-from tolmach.store.tables import DocumentState, DocumentTask
+from tolmach.store.tables import DocumentState
 
 router = APIRouter(tags=["documents"])
 
@@ -31,6 +30,8 @@ class NewDocument(Choice):
 class DocumentView(View):
     id: str
     name: str
+    key_id: str
+    """The key that has sent it."""
     model: str
     source_language: str
     target_language: str
@@ -59,11 +60,19 @@ async def add_document(
 
 
 @router.get("/documents")
-def list_documents(store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[DocumentView]:
-    """List this key's documents, the newest first."""
-    query = select(DocumentTask).filter_by(key_id=key.id).order_by(DocumentTask.created_at.desc(), DocumentTask.id)
+def list_documents(
+    store: Service,
+    caller: MayTranslate,
+    key: Annotated[Label | None, Query(description="Only those that the key with this id has sent.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Page[DocumentView]:
+    """List this key's documents, or for an admin those of all keys, the newest first."""
+    is_admin = keys.allows(caller, "admin")
+    if key not in {None, caller.id} and not is_admin:
+        raise HTTPException(403, "The documents of another key need the scope 'admin'.")
     with store.transaction() as db:
-        rows, total = page(db, query, limit, offset)
+        rows, total = page(db, documents.newest_first(key if is_admin else caller.id), limit, offset)
     return Page(items=[DocumentView.model_validate(row) for row in rows], total=total)
 
 

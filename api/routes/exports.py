@@ -13,7 +13,7 @@ from tolmach.api.access import MayRead, Service
 from tolmach.api.shapes import Label
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.errors import InputError
-from tolmach.store import checkpoints, corpora, lineage, models
+from tolmach.store import audit, checkpoints, corpora, lineage, models
 from tolmach.store.artifacts import DRAFT_PREFIX
 
 router = APIRouter(tags=["models"])
@@ -22,7 +22,7 @@ _ZIP = "application/zip"
 
 
 @router.get("/models/{name}/export", response_class=StreamingResponse, responses={200: {"content": {_ZIP: {}}}})
-def export_model(name: Label, store: Service, _: MayRead) -> StreamingResponse:
+def export_model(name: Label, store: Service, key: MayRead) -> StreamingResponse:
     """`name` may be `news`, `news:3` or `news@ID`."""
     from tolmach.ml.serving.export import export  # it loads torch
 
@@ -36,6 +36,8 @@ def export_model(name: Label, store: Service, _: MayRead) -> StreamingResponse:
             export(Checkpoint(store.artifacts.path(found.checkpoint.storage_key)), found.label, history, path)
         except InputError as error:  # no fault of the request
             raise HTTPException(500, str(error)) from None
+        with store.transaction() as db:
+            audit.note(db, key, "model.export", found.label)
         headers = {
             "Content-Disposition": f'attachment; filename="{found.version.model_name}-{found.version.number}.zip"',
             "Content-Length": str(path.stat().st_size),

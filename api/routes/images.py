@@ -9,6 +9,7 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, WithJsonSchema
 
 from tolmach.api.access import MayRead, MayTranslate, Service
+from tolmach.api.model_access import require_models
 from tolmach.api.shapes import Label
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import scope_of
@@ -20,6 +21,7 @@ from tolmach.ml.recipes.base import Integer, Number, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import checkpoints, corpora
 from tolmach.store.errors import NotFound
+from tolmach.store.tables import Key
 
 if TYPE_CHECKING:  # torch and Pillow are loaded by the first request
     from tolmach.ml.images.served import Picture, ServedImageModel
@@ -156,10 +158,13 @@ class ImageAttentionAnswer(ImageModelUsed):
 async def _answer(
     kind: type[A],
     reference: str,
+    key: Key,
     request: Request,
     service: TranslationService,
     operation: Callable[["ServedImageModel", Caller], dict[str, Any]],
 ) -> A:
+    require_models(key, reference)
+
     def work(caller: Caller) -> A:
         with service.store.transaction() as db:
             found = checkpoints.serve(db, reference)
@@ -172,7 +177,9 @@ async def _answer(
 
 
 @router.get("/images/models/{model}")
-async def describe_image_model(model: Label, request: Request, service: Translating, _: MayTranslate) -> ImageModelView:
+async def describe_image_model(
+    model: Label, request: Request, service: Translating, key: MayTranslate
+) -> ImageModelView:
     """The images that it takes, and which of the operations it has."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
@@ -180,67 +187,73 @@ async def describe_image_model(model: Label, request: Request, service: Translat
         facts = {"family": own.family, "n_bits": own.n_bits, "shape": data.shape, "labels": resolved(data.labels)}
         return facts | {"operations": served.operations}
 
-    return await _answer(ImageModelView, model, request, service, operation)
+    return await _answer(ImageModelView, model, key, request, service, operation)
 
 
 @router.post("/images/score")
 async def score_images(
-    wanted: ImageScoreRequest, request: Request, service: Translating, _: MayTranslate
+    wanted: ImageScoreRequest, request: Request, service: Translating, key: MayTranslate
 ) -> ImageScoreAnswer:
     """The bits per dimension of each image; under a Wolf, a bound on those."""
 
     def operation(served: "ServedImageModel", caller: Caller) -> dict[str, Any]:
         return {"bits_per_dim": served.score(wanted.pictures(), wanted.num_samples, caller.pulse)}
 
-    return await _answer(ImageScoreAnswer, wanted.model, request, service, operation)
+    return await _answer(ImageScoreAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/synthesize")
 async def synthesize_images(
-    wanted: SynthesizeRequest, request: Request, service: Translating, _: MayTranslate
+    wanted: SynthesizeRequest, request: Request, service: Translating, key: MayTranslate
 ) -> ImagesAnswer:
     """Images drawn from the model."""
 
     def operation(served: "ServedImageModel", caller: Caller) -> dict[str, Any]:
         return {"images": served.synthesize(wanted.count, wanted.temperature, wanted.seed, wanted.label, caller.pulse)}
 
-    return await _answer(ImagesAnswer, wanted.model, request, service, operation)
+    return await _answer(ImagesAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/encode")
-async def encode_images(wanted: EncodeRequest, request: Request, service: Translating, _: MayTranslate) -> CodesAnswer:
+async def encode_images(
+    wanted: EncodeRequest, request: Request, service: Translating, key: MayTranslate
+) -> CodesAnswer:
     """The global and the local code of each image."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
         found = served.encode(wanted.pictures(), wanted.sample_posterior, wanted.seed)
         return {"codes": [Codes.model_construct(global_code=whole, local_code=local) for whole, local in found]}
 
-    return await _answer(CodesAnswer, wanted.model, request, service, operation)
+    return await _answer(CodesAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/decode")
-async def decode_images(wanted: DecodeRequest, request: Request, service: Translating, _: MayTranslate) -> ImagesAnswer:
+async def decode_images(
+    wanted: DecodeRequest, request: Request, service: Translating, key: MayTranslate
+) -> ImagesAnswer:
     """The image that each pair of codes stands for."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
         return {"images": served.decode([(own.global_code, own.local_code) for own in wanted.codes])}
 
-    return await _answer(ImagesAnswer, wanted.model, request, service, operation)
+    return await _answer(ImagesAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/switch")
-async def switch_images(wanted: SwitchRequest, request: Request, service: Translating, _: MayTranslate) -> ImagesAnswer:
+async def switch_images(
+    wanted: SwitchRequest, request: Request, service: Translating, key: MayTranslate
+) -> ImagesAnswer:
     """Each of two images, with the other's global code."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
         return {"images": served.switch(*wanted.pictures())}
 
-    return await _answer(ImagesAnswer, wanted.model, request, service, operation)
+    return await _answer(ImagesAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/interpolate")
 async def interpolate_images(
-    wanted: InterpolateRequest, request: Request, service: Translating, _: MayTranslate
+    wanted: InterpolateRequest, request: Request, service: Translating, key: MayTranslate
 ) -> GridAnswer:
     """A grid from one image to another. The global code changes from row to row, and the local one along a row."""
 
@@ -248,19 +261,19 @@ async def interpolate_images(
         first, second = wanted.pictures()
         return {"rows": served.interpolate(first, second, wanted.steps)}
 
-    return await _answer(GridAnswer, wanted.model, request, service, operation)
+    return await _answer(GridAnswer, wanted.model, key, request, service, operation)
 
 
 @router.post("/images/attention")
 async def map_image_attention(
-    wanted: ImageAttentionRequest, request: Request, service: Translating, _: MayTranslate
+    wanted: ImageAttentionRequest, request: Request, service: Translating, key: MayTranslate
 ) -> ImageAttentionAnswer:
     """For each coupling, where in the image the global code takes effect. Each map sums to 1."""
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
         return {"maps": served.attention(*wanted.pictures())}
 
-    return await _answer(ImageAttentionAnswer, wanted.model, request, service, operation)
+    return await _answer(ImageAttentionAnswer, wanted.model, key, request, service, operation)
 
 
 @router.get("/corpora/{name}/images/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})

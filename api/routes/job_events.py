@@ -5,18 +5,19 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header
+from fastapi import APIRouter, Depends, Header, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.api.access import MayRead, Service
+from tolmach.api.access import Bearer, MayRead, Service, caller
 from tolmach.api.routes.job_outputs import CheckpointView
 from tolmach.api.routes.jobs import JobView
 from tolmach.api.routes.metrics import curves
 from tolmach.api.shapes import Label
 from tolmach.store import history, jobs
+from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.tables import Checkpoint
 
@@ -34,14 +35,21 @@ def _existing_job_id(id: Label, store: Service, _: MayRead) -> str:
 @router.get("/jobs/{id}/events", response_class=EventSourceResponse)
 async def stream_events(
     job_id: Annotated[str, Depends(_existing_job_id)],
+    request: Request,
     store: Service,
+    bearer: Bearer,
     last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,9}:[0-9]{1,18}$")] = None,
 ) -> AsyncIterator[ServerSentEvent]:
-    """`metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job."""
+    """`metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job or the key."""
     attempt, step = map(int, (last_event_id or "0:0").split(":"))
     follower = _Follower(job_id, attempt, step)
     while True:
-        for event in await run_in_threadpool(follower.news, store):
+        try:
+            await caller(request, bearer)  # the stream must not outlive its key
+            events = await run_in_threadpool(follower.news, store)
+        except (HTTPException, *OUTAGES):  # the client's next request is told why
+            return
+        for event in events:
             yield event
         if follower.job is not None and follower.job.state in jobs.ENDED:
             return

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.api import submission
+from tolmach.api import model_access, submission
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.mistakes import Mistake
@@ -121,7 +121,7 @@ async def check_recipe(request: Request, store: Service, key: MayTrain) -> Verdi
 @router.get("/jobs")
 def list_jobs(
     store: Service,
-    _: MayRead,
+    key: MayRead,
     state: JobState | None = None,
     name: Label | None = None,
     kind: Label | None = None,
@@ -142,6 +142,7 @@ def list_jobs(
     if model:
         query = query.where(contains(Job.pins, f'"{model}@'))
     with store.transaction() as db:
+        query = query.where(model_access.visible_jobs(db, key))
         rows, total = page(db, query.order_by(Job.created_at.desc(), Job.id), limit, offset)
         return Page(items=JobView.of_all(db, rows), total=total)
 

@@ -1,17 +1,18 @@
 """API keys, their limits and their usage."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, HTTPException, Query
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import select
 
 from tolmach.api.access import Admin, AnyKey, Service
 from tolmach.api.metering import Metering
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.recipes.base import Integer, Settings
-from tolmach.store import audit, keys, models
+from tolmach.ml.recipes.mistakes import mistake
+from tolmach.store import audit, keys, models, revoking
 from tolmach.store.database import page, take_turns
 from tolmach.store.errors import Conflict
 from tolmach.store.tables import Key, Scope, Usage
@@ -30,7 +31,13 @@ class NewKey(KeyLimits):
     name: Label
     scopes: list[Scope] = Field(min_length=1, max_length=100)
     models: list[Label] = Field([], max_length=100)
-    """Models that this key gets for their languages, in place of the defaults."""
+    """The only models that this key may use and see. Without any, it may use all."""
+
+    @model_validator(mode="after")
+    def _admin_has_all_models(self) -> Self:
+        if self.models and "admin" in self.scopes:
+            raise mistake("An admin can make itself a key for any model. Leave 'models' out, or give other scopes.")
+        return self
 
 
 class KeyView(View):
@@ -91,9 +98,10 @@ def limit_key(id: Label, limits: KeyLimits, store: Service, admin: Admin) -> Key
 
 @router.delete("/keys/{id}")
 def revoke_key(id: Label, store: Service, admin: Admin) -> KeyView:
+    """Its sign-ins, event streams, unfinished documents and download links end with it."""
     with store.transaction() as db:
         audit.note(db, admin, "key.revoke", id)
-        return KeyView.model_validate(keys.revoke(db, id))
+        return KeyView.model_validate(revoking.revoke(db, id))
 
 
 @router.get("/usage")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate
+from tolmach.api.model_access import require_models
 from tolmach.api.shapes import Label, LongText
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.service import MAX_TEXTS, Translating
@@ -69,6 +70,7 @@ async def score_texts(
     wanted: TextScoreRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TextScoreAnswer:
     """How likely the model finds each text."""
+    require_models(key, wanted.model)
 
     def work(caller: Caller) -> TextScoreAnswer:
         found = service.language_model(wanted.model)
@@ -86,6 +88,7 @@ async def sample_texts(
     wanted: SampleRequest, request: Request, service: Translating, key: MayTranslate
 ) -> SampleAnswer:
     """Texts drawn from the model."""
+    require_models(key, wanted.model)
     options = SearchOptions(n_best=wanted.count, **wanted.model_dump(exclude={"model", "count"}))
 
     def work(caller: Caller) -> SampleAnswer:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from tolmach.api import model_access
 from tolmach.api.access import MayRead, Service
 from tolmach.api.shapes import MAX_INTEGER, Label, View
 from tolmach.store import jobs, thinning
@@ -51,8 +52,10 @@ def get_metrics(
 
 @router.get("/metrics")
 def get_many_metrics(
-    job: Annotated[list[Label], Query(max_length=100)], store: Service, _: MayRead, name: Names, bins: Bins = 100
+    job: Annotated[list[Label], Query(max_length=100)], store: Service, key: MayRead, name: Names, bins: Bins = 100
 ) -> dict[str, Curves]:
     """The thinned curves of several jobs, by job."""
     with store.transaction() as db:
+        for job_id in job:
+            model_access.require_job(db, key, job_id)
         return {id: curves(thinning.read(db, jobs.get(db, id).id, name, 0, None, bins)) for id in job}

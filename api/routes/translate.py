@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from tolmach.api.access import MayTranslate, Service
+from tolmach.api.model_access import require_models
 from tolmach.api.shapes import Label, Limit, LongText, Offset, Page
 from tolmach.api.translation.answers import Answer
 from tolmach.api.translation.batching import Caller
@@ -19,6 +20,7 @@ from tolmach.ml.serving.attention_maps import TextAttention
 from tolmach.ml.serving.scores import TextScore
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.results import Translation
+from tolmach.store.tables import Key
 
 router = APIRouter(tags=["translate"])
 
@@ -133,7 +135,9 @@ def _detections(answer: Answer) -> list[Detection | None]:
     ]
 
 
-def _validate_rerank(rerank: Rerank | None, options: TextOptions) -> None:
+def _validate_rescoring(key: Key, rerank: Rerank | None, options: TextOptions) -> None:
+    """Check the models that help to choose among a search's translations."""
+    require_models(key, rerank.model if rerank else None, options.judge)
     if rerank and options.judge:
         raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
     if rerank and options.width == 1:
@@ -145,7 +149,7 @@ async def translate(
     wanted: TranslateRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TranslateAnswer:
     """One translation for each text, in order."""
-    _validate_rerank(wanted.rerank, wanted)
+    _validate_rescoring(key, wanted.rerank, wanted)
     answer = await service.answer(request, key, wanted, wanted.text, wanted, wanted.fields, wanted.rerank)
     chosen, engine = answer.main_route
     translations = [
@@ -177,7 +181,7 @@ async def map_attention(
     wanted: AttentionRequest, request: Request, service: Translating, key: MayTranslate
 ) -> TextAttention:
     """Where the model looks in the source as it writes each token, with the tokens that it really reads and writes."""
-    _validate_rerank(wanted.rerank, wanted)
+    _validate_rescoring(key, wanted.rerank, wanted)
     choice = Choice(
         model=wanted.model, source=wanted.source_language, target=wanted.target_language, glossary=wanted.glossary
     )

@@ -60,7 +60,7 @@ def test_a_glossary_must_fit_the_model_and_is_not_anyones_to_delete(service):
     wanted = {"model": "toy", "text": [SOURCE], "glossary": "french"}
     assert "is for fr to en" in refusal(service.http.post("/translate", json=wanted), 422)
     other = service.http_with(service.client.create_key("other", ["translate"])["key"])
-    assert "Another key" in refusal(other.delete(f"/glossaries/{made['id']}"), 403)
+    assert "is the team's" in refusal(other.delete(f"/glossaries/{made['id']}"), 403)
     other.post("/glossaries", json={"name": "french", "table": "a,b", **LANGUAGES})
     assert service.client.glossary_entries("french") == {"chien": "dog"}
     other.delete("/glossaries/french")

@@ -1,6 +1,6 @@
 from sqlalchemy import text
 
-from tolmach.store import keys, remembering
+from tolmach.store import keys, remembering, revoking
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
 
@@ -17,7 +17,7 @@ def test_an_answer_is_read_again_after_any_process_has_committed_and_not_before(
     assert all(known() for _ in range(200))
     assert len(readings) < 100
     with other.transaction() as db:
-        keys.revoke(db, key.id)
+        revoking.revoke(db, key.id)
         db.flush()
         assert known()
     assert not known()

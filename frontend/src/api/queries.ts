@@ -145,6 +145,12 @@ export const languagesQuery = queryOptions({
   queryFn: () => everything((query) => api.GET("/api/v1/languages", { params: { query } })),
 });
 
+/** Those that a name can stand for, with the team's, which a key may use without being allowed to read them. */
+export const usableGlossariesQuery = queryOptions({
+  queryKey: ["glossaries", "usable"],
+  queryFn: () => everything((page) => api.GET("/api/v1/glossaries", { params: { query: { ...page, usable: true } } })),
+});
+
 export const glossariesQuery = queryOptions({
   queryKey: ["glossaries"],
   queryFn: () => everything((query) => api.GET("/api/v1/glossaries", { params: { query } })),
