@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import case, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store.database import insert_if_absent, now
@@ -35,8 +35,7 @@ class Resolved:
 def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fields: Sequence[str] = ()) -> Version:
     sources, targets = ({tag.lower() for tag in side} for side in zip(*directions, strict=True))
     insert_if_absent(db, Model, name=job.name)
-    counted = update(Model).where(Model.name == job.name).values(last_version=Model.last_version + 1)
-    model = db.scalars(counted.returning(Model)).one()
+    model = _count_version(db, job.name)
     version = Version(
         model_name=model.name,
         number=model.last_version,
@@ -51,20 +50,68 @@ def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fi
     return version
 
 
+def add_picked_version(db: Session, pinned: Resolved) -> Version:
+    """Make a checkpoint a version that is not served. If a finished version stands for it already, return that."""
+    origin, checkpoint = pinned.version, pinned.checkpoint
+    if db.get_one(Job, checkpoint.job_id).kind == "attack":
+        raise Invalid(f"Checkpoint {checkpoint.id} holds an attack's agent. Name one that a training has saved.")
+    if version := db.scalar(select(Version).filter_by(checkpoint_id=checkpoint.id, sealed=True).limit(1)):
+        return version
+    inherited = ("model_name", "job_id", "source_language", "target_language", "directions", "fields")
+    version = Version(
+        number=_count_version(db, origin.model_name).last_version,
+        checkpoint_id=checkpoint.id,
+        picked=True,
+        sealed=True,
+        **{column: getattr(origin, column) for column in inherited},
+    )
+    db.add(version)
+    return version
+
+
+def _count_version(db: Session, name: str) -> Model:
+    counted = update(Model).where(Model.name == name).values(last_version=Model.last_version + 1)
+    return db.scalars(counted.returning(Model)).one()
+
+
 def follow_best(db: Session, job: Job, best: Checkpoint | None) -> None:
-    """Point the job's version at its best checkpoint. A model's first version to have one is served."""
-    moved = update(Version).where(Version.job_id == job.id).values(checkpoint_id=best.id if best else None)
+    """Point the job's version at its best checkpoint. If the model serves nothing, one without a gate is served."""
+    moved = update(Version).filter_by(job_id=job.id, picked=False).values(checkpoint_id=best.id if best else None)
     if (version := db.scalar(moved.returning(Version))) and best:
         unserved = update(Model).where(Model.name == version.model_name, Model.served_version.is_(None))
         db.execute(unserved.values(served_version=version.number))
 
 
 def seal(db: Session, job: Job) -> None:
-    db.execute(update(Version).where(Version.job_id == job.id).values(sealed=True))
+    """Mark the job's version as finished. Without a gate, it replaces an unfinished one that nobody has chosen."""
+    if (version := version_of(db, job)) is None:
+        return
+    model = lock(db, version.model_name)
+    version.sealed = True
+    current = served_version(db, model)
+    replaces = current and is_provisional(model, current) and _keeps_languages(current, version)
+    if current is version or (replaces and not job.recipe.get("gate")):
+        _serve(db, model, version)
+
+
+def is_provisional(model: Model, current: Version) -> bool:
+    """Return whether the served version is unfinished, and is served only because it was the first."""
+    return not (current.sealed or model.promoted)
+
+
+def _serve(db: Session, model: Model, version: Version) -> None:
+    model.served_version = version.number
+    if version.sealed and model.ready_at is None:
+        model.ready_at = now(db)
 
 
 def version_of(db: Session, job: Job) -> Version | None:
-    return db.scalar(select(Version).filter_by(job_id=job.id))
+    """Return the version that follows the job's best checkpoint, and not one that a user has picked."""
+    return db.scalar(select(Version).filter_by(job_id=job.id, picked=False))
+
+
+def served_version(db: Session, model: Model) -> Version | None:
+    return db.get_one(Version, (model.name, model.served_version)) if model.served_version else None
 
 
 def lock(db: Session, name: str) -> Model:
@@ -75,10 +122,12 @@ def lock(db: Session, name: str) -> Model:
 
 def promote(db: Session, name: str, number: int) -> Model:
     model = lock(db, name)
-    _require_served_languages(db, model, _at_version(db, model, number).version)
+    version = _at_version(db, model, number).version
+    _require_served_languages(db, model, version)
     if model.served_version is not None and model.served_version != number:
         model.earlier_versions = [*model.earlier_versions, model.served_version]
-    model.served_version = number
+    model.promoted = True
+    _serve(db, model, version)
     return model
 
 
@@ -87,7 +136,7 @@ def roll_back(db: Session, name: str) -> Model:
     model = lock(db, name)
     if not model.earlier_versions:
         raise Conflict(f"The model {name!r} has no promotion to undo. Promote the version that it should serve.")
-    model.served_version = _at_version(db, model, model.earlier_versions[-1]).version.number
+    _serve(db, model, _at_version(db, model, model.earlier_versions[-1]).version)
     model.earlier_versions = model.earlier_versions[:-1]
     return model
 
@@ -100,9 +149,14 @@ def get(db: Session, name: str) -> Model:
 
 
 def served(db: Session) -> list[Version]:
-    """Each model's served version. Of a language pair's, the first is its default: the last chosen, or the oldest."""
+    """Return each model's served version. Of a language pair's, the first is its default.
+
+    That is the one chosen last. If none was chosen, it is the first to have finished, and only then the oldest.
+    """
+    finished_at = case((Version.sealed, Model.ready_at))
+    order = Model.chosen_at.desc().nulls_last(), finished_at.asc().nulls_last(), Model.created_at, Model.name
     query = select(Version).join(Model, (Model.name == Version.model_name) & (Model.served_version == Version.number))
-    return list(db.scalars(query.order_by(Model.chosen_at.desc().nulls_last(), Model.created_at, Model.name)))
+    return list(db.scalars(query.order_by(*order)))
 
 
 def choose_default(db: Session, name: str) -> Model:
@@ -145,7 +199,31 @@ def resolve(db: Session, reference: str) -> Resolved:
         return _at_checkpoint(db, model, parts["checkpoint"])
     if parts["version"]:
         return _at_version(db, model, int(parts["version"]))
-    return _at_version(db, model, model.served_version or versions(db, model)[-1][0].number)
+    if model.served_version:
+        return _at_version(db, model, model.served_version)
+    raise _not_served(db, model)
+
+
+def _not_served(db: Session, model: Model) -> Conflict:
+    rows = versions(db, model)
+    usable = [version for version, checkpoint in rows if checkpoint]
+    if not usable:
+        return _no_checkpoint(db, rows[-1][0])
+    latest = usable[-1]
+    has_gate = not latest.picked and db.get_one(Job, latest.job_id).recipe.get("gate")
+    cause = "has not passed its gate" if has_gate else "has not been promoted"
+    return Conflict(
+        f"The model {model.name!r} serves no version, because version {latest.number} {cause}. Name it as "
+        f"{model.name}:{latest.number}, or serve it with `tolmach models promote {model.name} {latest.number}`."
+    )
+
+
+def _no_checkpoint(db: Session, version: Version) -> Conflict:
+    job = db.get_one(Job, version.job_id)
+    return Conflict(
+        f"Version {version.number} of {version.model_name!r} has no checkpoint to serve until its job's first "
+        f"validation. Job {job.id} is in the state {job.state}."
+    )
 
 
 def _at_version(db: Session, model: Model, number: int) -> Resolved:
@@ -154,11 +232,7 @@ def _at_version(db: Session, model: Model, number: int) -> Resolved:
         raise NotFound(f"The model {model.name!r} has no version {number}. `tolmach models` lists them.")
     version, checkpoint = row
     if checkpoint is None:
-        job = db.get_one(Job, version.job_id)
-        raise Conflict(
-            f"Version {number} of {model.name!r} has no checkpoint to serve until its job's first validation. "
-            f"Job {job.id} is in the state {job.state}."
-        )
+        raise _no_checkpoint(db, version)
     return Resolved(version, checkpoint)
 
 
@@ -168,7 +242,9 @@ def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
         Version, Job, (Job.id == Version.job_id) | (Job.parent_id == Version.job_id)
     )
     query = makers.join(Checkpoint, Checkpoint.job_id == Job.id)
-    row = db.execute(query.where(Version.model_name == model.name, Checkpoint.id == checkpoint_id)).first()
+    query = query.where(Version.model_name == model.name, Checkpoint.id == checkpoint_id)
+    # Of the job's versions, one that stands for this very checkpoint goes first.
+    row = db.execute(query.order_by(Version.checkpoint_id.is_distinct_from(Checkpoint.id), Version.number)).first()
     if row is None:
         raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. It may have been pruned.")
     return Resolved(*row)
@@ -176,16 +252,16 @@ def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
 
 def _require_served_languages(db: Session, model: Model, version: Version) -> None:
     """Clients of a name must not suddenly get another language, lose one, or have to send other fields."""
-    if model.served_version is None:
-        return
-    served = db.get_one(Version, (model.name, model.served_version))
-    theirs, ours = _purposes(served), _purposes(version)
-    # With one pair, clients need not say which they mean.
-    if not (set(theirs) <= set(ours) if len(theirs) > 1 else theirs == ours):
-        verb = "translates" if served.source_language else "is for"
-        raise Conflict(
-            f"The model {model.name!r} {verb} {', '.join(theirs)}, not {', '.join(ours)}. Use another name for that."
-        )
+    current = served_version(db, model)
+    if current and not _keeps_languages(current, version):
+        verb = "translates" if current.source_language else "is for"
+        theirs, ours = (", ".join(_purposes(own)) for own in (current, version))
+        raise Conflict(f"The model {model.name!r} {verb} {theirs}, not {ours}. Use another name for that.")
+
+
+def _keeps_languages(current: Version, version: Version) -> bool:
+    theirs, ours = _purposes(current), _purposes(version)
+    return set(theirs) <= set(ours) if len(theirs) > 1 else theirs == ours  # with one pair, clients need not name it
 
 
 def _purposes(version: Version) -> list[str]:

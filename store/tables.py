@@ -19,8 +19,10 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     bindparam,
+    false,
     func,
     select,
+    true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
@@ -93,6 +95,7 @@ class Usage(Table):
     month: Mapped[str] = mapped_column(primary_key=True)
     requests: Mapped[int]
     characters: Mapped[int]
+    refunded: Mapped[int] = mapped_column(server_default="0")  # characters that were charged and given back
 
 
 class Key(Table):
@@ -110,6 +113,11 @@ class Key(Table):
     month: Mapped[str] = column_property(_THIS_MONTH.label(None))  # in which the row was read
     characters: Mapped[int] = column_property(  # of that month
         select(func.coalesce(func.max(Usage.characters), 0))
+        .where(Usage.key_id == id, Usage.month == _THIS_MONTH)
+        .scalar_subquery()
+    )
+    refunded: Mapped[int] = column_property(  # likewise; they are no part of `characters`
+        select(func.coalesce(func.max(Usage.refunded), 0))
         .where(Usage.key_id == id, Usage.month == _THIS_MONTH)
         .scalar_subquery()
     )
@@ -132,7 +140,7 @@ class Trash(Table):
     __tablename__ = "trash"
 
     storage_key: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime]
+    created_at: Mapped[datetime]  # in the future while a file waits for its row
 
 
 class SignIn(Table):
@@ -142,6 +150,20 @@ class SignIn(Table):
     kind: Mapped[SignInKind]
     key_digest: Mapped[str]
     expires_at: Mapped[datetime]
+
+
+class IdempotencyRecord(Table):
+    """A request that has been carried out under an `Idempotency-Key`. The row is committed with its change."""
+
+    __tablename__ = "idempotency_records"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of the API key's id and the idempotency key
+    fingerprint: Mapped[str]  # of the method, the address and the body
+    credential_digest: Mapped[str]  # of the API key or the sign-in that sent it
+    nonce: Mapped[str]
+    status: Mapped[int | None]  # None: the answer is not there yet
+    answer: Mapped[bytes | None]  # encrypted, for it may hold a new key
+    created_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class File(Table):
@@ -192,6 +214,8 @@ class Job(Table):
     pins: Mapped[Document] = mapped_column(default=dict)  # by the field's path: a model's NAME@ID, a glossary's id
     bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # of its model, the nearest first
     discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
+    # It does not validate on the half of a corpus that is judged. False only of jobs that began before revision 0003.
+    splits_validation: Mapped[bool] = mapped_column(server_default=true())
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
     role: Mapped[Document] = mapped_column(default=dict)  # what it is to its parent
     supervising: Mapped[bool] = mapped_column(default=False)  # all that is left is to wait for its children
@@ -310,7 +334,9 @@ class Model(Table):
     last_version: Mapped[int] = mapped_column(default=0)
     served_version: Mapped[int | None]
     earlier_versions: Mapped[list[int]] = mapped_column(JSON, default=list)  # that were served, the latest last
+    promoted: Mapped[bool] = mapped_column(server_default=false())  # a user or a gate has chosen the served version
     chosen_at: Mapped[datetime | None]  # as the default of its language pair
+    ready_at: Mapped[datetime | None]  # when it first served a finished version
     created_at: Mapped[Created]
 
 
@@ -319,9 +345,10 @@ class Version(Table):
 
     model_name: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
-    checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # the job's best so far
-    sealed: Mapped[bool] = mapped_column(default=False)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    picked: Mapped[bool] = mapped_column(server_default=false())  # a user's checkpoint, beside the job's own version
+    checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # as a rule the job's best so far
+    sealed: Mapped[bool] = mapped_column(default=False)  # its checkpoint is final
     gate: Mapped[Document | None]  # the verdict, with its figures
     source_language: Mapped[str]  # `mul` for several; empty for a language model
     target_language: Mapped[str]

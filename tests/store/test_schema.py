@@ -9,9 +9,9 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, text
 
 from tests.support.service import TOLMACH
-from tolmach.store import schema
+from tolmach.store import models, schema
 from tolmach.store.errors import SetupError
-from tolmach.store.tables import DocumentTask, Table
+from tolmach.store.tables import DocumentTask, Job, Model, Table
 
 
 def test_the_migrations_build_the_declared_tables(store):
@@ -33,6 +33,35 @@ def test_a_document_of_the_first_revision_keeps_its_warnings(empty_store):
     with empty_store.transaction() as db:
         task = db.get(DocumentTask, "a")
     assert (task.warnings, task.warning_details, task.warning_counts, task.split) == (["Line 1: Old."], [], {}, "auto")
+
+
+def test_stored_models_keep_what_was_chosen_and_give_up_an_unfinished_version_that_was_not(empty_store):
+    moment = datetime.now(UTC)
+    fillers = {str: "a", int: 1, float: 1.0, bool: False, datetime: moment, object: []}
+    with empty_store.database.engine.begin() as connection:
+        command.upgrade(schema.alembic_config(connection), "0002")
+        (old := MetaData()).reflect(connection)
+
+        def add(table_name, **values):
+            table = old.tables[table_name]
+            row = {column.name: fillers[column.type.python_type] for column in table.columns if not column.nullable}
+            connection.execute(table.insert().values(row | values))
+
+        add("keys")
+        add("jobs", id="waiting", recipe={})
+        add("audit", action="model.promote", subject="chosen:1")
+        for name in ("chosen", "gated", "unchosen"):  # each serves the unfinished first of two versions
+            add("models", name=name, served_version=1)
+            for number in (1, 2):
+                recipe = {"gate": {"better_on": "test"}} if name == "gated" else {}
+                add("jobs", id=f"{name}{number}", recipe=recipe, resolved_recipe=recipe)
+                add("versions", model_name=name, number=number, job_id=f"{name}{number}", sealed=number == 2)
+    schema.migrate(empty_store.database)
+    with empty_store.transaction() as db:
+        served = [(version.model_name, version.number, version.picked) for version in models.served(db)]
+        assert served == [("unchosen", 2, False), ("chosen", 1, False), ("gated", 1, False)]
+        assert [db.get(Model, name).promoted for name in ("chosen", "unchosen")] == [True, False]
+        assert [db.get(Job, name).splits_validation for name in ("waiting", "gated1")] == [True, False]
 
 
 def test_an_unmigrated_database_is_refused_until_migrated_even_twice_at_once(empty_store):
