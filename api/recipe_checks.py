@@ -10,6 +10,7 @@ from tolmach.api.attack_checks import check_method, check_replay
 from tolmach.api.memory_check import check_memory
 from tolmach.api.translation.choosing import scope_of
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.core.language_tags import closeness
 from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes import footprint
@@ -27,7 +28,6 @@ from tolmach.ml.recipes.text import CharacterLevel, SymbolLevel
 from tolmach.ml.recipes.translation import TranslateRecipe
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import require_judge
-from tolmach.ml.text.languages import closeness
 from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, corpora, files, glossaries, models
 from tolmach.store.artifacts import Artifacts

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.attack import AttackRecipe, Method
 from tolmach.ml.recipes.evaluation import EvaluateRecipe
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.recipe import TuneRecipe
+from tolmach.ml.text.scope import Scope
 from tolmach.store import corpora, jobs, lineage, models, parents
 from tolmach.store.tables import Corpus, Document, Job, Version
 
@@ -34,9 +36,7 @@ def like_attacks(
     trained_on = {name for maker in makers for name in maker["corpora"]}
     rows = db.scalars(select(Corpus).where(Corpus.name.in_(trained_on)))
     language = _language_read(db, found[0].version, corpus)
-    words = sorted(
-        row.name for row in rows if language in (row.source_language.lower(), (row.target_language or "").lower())
-    )
+    words = sorted(row.name for row in rows if _languages_of(row).has_side(language))
     # The whole method, so that children which start under different releases attack alike.
     shared = {"method": method.model_dump(), "data": {"test": corpus, "vocabulary": words}}
     shared |= {"resources": one_process(resources)}
@@ -45,12 +45,14 @@ def like_attacks(
 
 def _language_read(db: Session, version: Version, corpus: str) -> str:
     """A multilingual model reads the corpus as it lies if it can, and otherwise turned round."""
-    directions = [[tag.lower() for tag in own] for own in version.directions]
-    if len(directions) == 1:
-        return directions[0][0]
-    test = corpora.get(db, corpus)
-    sides = [tag.lower() for tag in (test.source_language, test.target_language or "")]
-    return sides[0] if sides in directions else sides[1]
+    scope = Scope(directions=[Languages(source=source, target=target) for source, target in version.directions])
+    if len(scope.directions) == 1:
+        return scope.languages.source
+    return scope.direction_for(_languages_of(corpora.get(db, corpus)), corpus).source
+
+
+def _languages_of(corpus: Corpus) -> Languages:
+    return Languages(source=corpus.source_language, target=corpus.target_language or "")
 
 
 def fail_with(db: Session, parent: Job, children: list[Job], whose: str) -> bool:

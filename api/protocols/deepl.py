@@ -15,9 +15,9 @@ from tolmach.api.translation import glossary_entries
 from tolmach.api.translation.choosing import Choice, offered
 from tolmach.api.translation.document_queue import Documents, warning_fields
 from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text
-from tolmach.ml.text.languages import closeness, english_name, primary
 from tolmach.ml.translation.options import TagNames, TextOptions
 from tolmach.ml.translation.results import Translation
 from tolmach.store import documents, glossaries

@@ -16,11 +16,12 @@ from tolmach.api.shapes import Label
 from tolmach.api.translation.choosing import Choice, offered
 from tolmach.api.translation.document_queue import Documents, warning_fields
 from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import Language, Text, text_or
 from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.text import languages
 from tolmach.ml.text.identification import Evidence
+from tolmach.ml.text.languages import likeliest_languages, probability_of, unexpected_language
 from tolmach.ml.translation.documents.formats import ENDINGS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents
@@ -93,12 +94,12 @@ def _as_theirs(problem: problems.Problem, _: Exception) -> JSONResponse:
 
 def _code(tag: str) -> str:
     """Their clients know the shortest codes, with a region only where that matters."""
-    own = tag if "-" in tag else languages.primary(tag) if languages.closeness(languages.primary(tag), tag) else tag
+    own = tag if "-" in tag else primary(tag) if closeness(primary(tag), tag) else tag
     return _LISTED_AS.get(own.lower(), own)
 
 
 def _described(tag: str) -> dict[str, str]:
-    return {"code": _code(tag), "name": languages.english_name(tag)}
+    return {"code": _code(tag), "name": english_name(tag)}
 
 
 def _detected(tag: str, probability: float) -> dict[str, Any]:
@@ -134,10 +135,8 @@ def detect(store: Service, given: Given, key: Caller) -> list[dict[str, Any]]:
         offers = offered(db, key)
     served = [offer.source_language for offer in offers] + [offer.target_language for offer in offers]
     candidates = list(dict.fromkeys(served)) or [evidence.language or "en"]
-    tag = (
-        languages.unexpected_language(evidence, candidates) or languages.likeliest_languages([evidence], candidates)[0]
-    )
-    return [_detected(tag, languages.probability_of(evidence, tag))]
+    tag = unexpected_language(evidence, candidates) or likeliest_languages([evidence], candidates)[0]
+    return [_detected(tag, probability_of(evidence, tag))]
 
 
 @router.get("/languages")

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.shapes import Label
 from tolmach.api.translation.detection import Detector
+from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
-from tolmach.ml.text.languages import closeness, english_name
 from tolmach.ml.text.scope import Scope
 from tolmach.store import checkpoints, glossaries, models
 from tolmach.store.errors import Invalid

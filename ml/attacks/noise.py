@@ -11,7 +11,8 @@ from rapidfuzz.distance import LCSseq
 from tolmach.ml.attacks.keyboards import adjacent_keys, keyboard_for
 from tolmach.ml.attacks.perturbation import Perturbed, chance, share_of
 from tolmach.ml.attacks.typos import letters
-from tolmach.ml.corpora.stored import Example, primary_language
+from tolmach.ml.core.language_tags import primary
+from tolmach.ml.corpora.stored import Example
 from tolmach.ml.recipes.attack_methods import Noise, NoiseKind
 from tolmach.ml.text.tokenizer import Tokenizer
 
@@ -42,7 +43,7 @@ class NoisePerturber:
         return found
 
     def apply(self, kind: NoiseKind, text: str, random: Random) -> str:
-        dotted = primary_language(self.language) in _DOTTED_I
+        dotted = primary(self.language) in _DOTTED_I
         match kind:
             case "keyboard_typos":
                 return self._in_words(text, self._mistype, random)
@@ -68,7 +69,7 @@ class NoisePerturber:
 
     def _mistype(self, word: list[str], random: Random) -> None:
         """A letter of a keyboard that we do not know is typed twice."""
-        table = adjacent_keys(self.settings.keyboard or keyboard_for(primary_language(self.language)))
+        table = adjacent_keys(self.settings.keyboard or keyboard_for(primary(self.language)))
         n = random.randrange(len(word))
         if keys := table.get(word[n].lower()) or table.get(_bare(word[n]).lower()):
             word[n] = random.choice(keys.upper() if word[n].isupper() else keys)

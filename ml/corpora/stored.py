@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from tolmach.ml.core.language_tags import Closeness, closeness, fits
 from tolmach.ml.corpora.images import ImageFacts
 from tolmach.ml.errors import InputError
 from tolmach.ml.folders import atomic_folder
@@ -69,20 +70,49 @@ class Languages(BaseModel):
         return Languages(source=self.target, target=self.source)
 
     def same_as(self, other: "Languages") -> bool:
-        """Language tags ignore case."""
-        return str(self).lower() == str(other).lower()
+        """Return whether both have the very same tags, however they spell them."""
+        return closeness(self.source, other.source) == closeness(self.target, other.target) == Closeness.EXACT
+
+    def closeness_to(self, other: "Languages") -> int:
+        """Return how well the tags match side by side, or 0 if the one's text cannot stand for the other's.
+
+        Two varieties of one language are kept apart: `en` to `en-GB` is not `en-GB` to `en`, nor `en` to `en`.
+        """
+        forwards, backwards = self._closeness_of_sides(other), self.reversed()._closeness_of_sides(other)
+        has_no_direction = self.same_as(self.reversed()) and other.same_as(other.reversed())
+        return forwards if forwards > backwards or has_no_direction else 0
+
+    def _closeness_of_sides(self, other: "Languages") -> int:
+        source, target = closeness(self.source, other.source), closeness(self.target, other.target)
+        return source * target if min(source, target) >= Closeness.BROADER else 0
+
+    def fits(self, other: "Languages") -> bool:
+        """Return whether the one's text can stand for the other's as it lies: `de-DE` to `en` fits `de` to `en-US`."""
+        return self.closeness_to(other) > 0
+
+    def closest(self, candidates: Iterable["Languages"]) -> "Languages | None":
+        """Return the candidate that fits best, or None if none fits or two different ones fit equally well."""
+        fitting = [candidate for candidate in candidates if self.fits(candidate)]
+        best = max(fitting, key=self.closeness_to, default=None)
+        if best is None:
+            return None
+        equals = [candidate for candidate in fitting if self.closeness_to(candidate) == self.closeness_to(best)]
+        return best if all(map(best.same_as, equals)) else None
+
+    def has_side(self, language: str) -> bool:
+        return fits(language, self.source) or fits(language, self.target)
 
     def require_either_way(self, wanted: "Languages", name: str) -> None:
         """Of a corpus."""
         self._require_text(name)
         if not self.target:
             raise InputError(f"{name!r} is {self}, so it has no translations. A `translate` job can give it some.")
-        if not (self.same_as(wanted) or self.same_as(wanted.reversed())):
+        if not (self.fits(wanted) or self.fits(wanted.reversed())):
             raise InputError(f"{name!r} is {self}, but the job is {wanted}. Name a corpus of those languages.")
 
     def require_side(self, language: str, name: str) -> None:
         self._require_text(name)
-        if language.lower() not in {self.source.lower(), self.target.lower()}:
+        if not self.has_side(language):
             raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
 
     def _require_text(self, name: str) -> None:
@@ -131,6 +161,7 @@ class Corpus:
             raise InputError("This corpus was stored by a newer release of Tolmach. Upgrade to read it.")
         self.folder = folder
         self.manifest = CorpusManifest.model_validate(manifest)
+        self.languages = self.manifest.languages  # a view has those that it was asked for
         self._backwards = self._targets_alone = False
 
     @classmethod
@@ -149,36 +180,38 @@ class Corpus:
         return cls(folder)
 
     @property
-    def languages(self) -> Languages:
-        own = self.manifest.languages.reversed() if self._backwards else self.manifest.languages
-        return Languages(source="", target=own.target) if self._targets_alone else own
-
-    @property
     def own_tag(self) -> str | None:
         """It says what the sources are like, so it does not hold for the other direction."""
         return None if self._backwards or self._targets_alone else self.manifest.tag
 
     def facing(self, languages: Languages, name: str) -> "Corpus":
-        """The corpus in this direction."""
-        self.languages.require_either_way(languages, name)
-        return self.starting_in(languages.source, name)
+        """Return the corpus in this direction, and under these tags."""
+        stored = self.manifest.languages
+        stored.require_either_way(languages, name)
+        return self._view(languages, not stored.fits(languages), name)
 
     def starting_in(self, language: str, name: str) -> "Corpus":
-        """The corpus with this language as its source."""
-        self.languages.require_side(language, name)
-        view = copy.copy(self)
-        view._backwards = language.lower() != self.manifest.languages.source.lower()
-        if view._backwards and self.manifest.fields:
+        """Return the corpus with the side that is closest to this language as its source."""
+        stored = self.manifest.languages
+        stored.require_side(language, name)
+        backwards = closeness(language, stored.target) > closeness(language, stored.source)
+        return self._view(stored.reversed() if backwards else stored, backwards, name)
+
+    def _view(self, languages: Languages, backwards: bool, name: str) -> "Corpus":
+        if backwards and self.manifest.fields:
             raise InputError(
                 f"{name!r} is {self.languages} and has source fields ({', '.join(self.manifest.fields)}), so it cannot "
-                f"be turned round to start in {language}. Add its file again in that direction."
+                f"be turned round to start in {languages.source}. Add its file again in that direction."
             )
+        view = copy.copy(self)
+        view.languages, view._backwards = languages, backwards
         return view
 
     def as_targets(self, language: str) -> "Corpus":
         """Its text in this language, which it must have, with empty sources: what a language model learns from."""
-        view = copy.copy(self)
-        view._backwards, view._targets_alone = language.lower() != self.manifest.languages.target.lower(), True
+        stored, view = self.manifest.languages, copy.copy(self)
+        view.languages, view._targets_alone = Languages(source="", target=language), True
+        view._backwards = closeness(language, stored.source) > closeness(language, stored.target)
         return view
 
     def __len__(self) -> int:

@@ -53,7 +53,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
 def _ours(recipe: ImportRecipe, folder: Path) -> Checkpoint:
     own = (checkpoint := Checkpoint(folder)).manifest.languages
     wanted = Languages(source=recipe.source_language or own.source, target=recipe.target_language or own.target)
-    if not own.same_as(wanted):
+    if not own.fits(wanted):
         raise InputError(f"The model translates {own}. Leave source_language and target_language out.")
     if recipe.prefix is not None or recipe.decoding.model_dump(exclude_none=True):
         raise InputError("A Tolmach model brings its own settings. Leave 'prefix' and 'decoding' out.")

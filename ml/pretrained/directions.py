@@ -1,10 +1,11 @@
 """How each architecture is told which way to translate."""
 
-from contextlib import suppress
 from typing import Any
 
+from langcodes import Language
 from pydantic import BaseModel
 
+from tolmach.ml.core.language_tags import folded, primary, subtags
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 
@@ -15,6 +16,7 @@ _OTHER_NAMES = {
     "nor": ["nob"], "ori": ["ory"], "orm": ["gaz"], "pus": ["pbt"], "que": ["quy"], "sqi": ["als"], "swa": ["swh"],
     "uzb": ["uzn"], "yid": ["ydd"], "zho": ["cmn"],
 }  # fmt: skip
+_REGIONAL_NAMES = {"pt_BR": ["pob"], "fa_AF": ["prs"], "sw_CD": ["swc"]}
 
 
 class Direction(BaseModel):
@@ -25,7 +27,7 @@ class Direction(BaseModel):
 
 
 def direction(config: Any, tokenizer: Any, languages: Languages, prefix: str | None) -> Direction:
-    source, target = (tag.replace("_", "-").partition("-")[0].lower() for tag in (languages.source, languages.target))
+    source, target = primary(languages.source), primary(languages.target)
     vocabulary: dict[str, int] = tokenizer.get_vocab()
     if prefix is not None and config.model_type == "m2m_100":
         raise InputError("M2M-100 and NLLB take their direction from the languages alone. Leave 'prefix' out.")
@@ -72,14 +74,16 @@ def _language_id(vocabulary: dict[str, int], tag: str, *forms: str) -> int:
 
 
 def _codes(tag: str) -> list[str]:
-    """What a model may call the language, the most exact first."""
-    import langcodes
-
-    codes = [tag, tag.replace("-", "_")]
-    with suppress(ValueError, LookupError):
-        language = langcodes.Language.get(tag).maximize()
-        if language.language == langcodes.Language.get(tag).language:  # it would make anything unknown English
-            three = language.to_alpha3()
-            names, script = [three, *_OTHER_NAMES.get(three, [])], "Hang" if three == "kor" else language.script
-            codes += [*(f"{name}_{script}" for name in names), str(language.language), *names]
-    return codes
+    """Return what a model may call the language, the most exact first."""
+    codes, parts = [tag, tag.replace("-", "_")], subtags(tag)
+    if parts.is_label:
+        return codes
+    regional = f"{parts.language}_{parts.region}"
+    names = list(_REGIONAL_NAMES.get(regional, []))
+    if parts.region:
+        codes += [regional, regional.lower(), *names]
+    written = Language.get(folded(tag).partition("-")[0])  # Twi has a token of its own, though it counts as Akan
+    for language in filter(Language.is_valid, (written, Language.get(parts.language))):
+        names += [language.to_alpha3(), *_OTHER_NAMES.get(language.to_alpha3(), [])]
+    script = "Hang" if parts.script == "Kore" else parts.script or "Latn"
+    return [*codes, *(f"{name}_{script}" for name in names), parts.language, *names]

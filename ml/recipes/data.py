@@ -91,12 +91,16 @@ class DataSettings(Settings):
         return [use.weight for use in self.uses() if use.weight]
 
     def languages(self, first: Languages, base: Languages | None) -> Languages:
-        """The job's direction, given the languages of the first corpus and of the model that it starts from."""
-        backwards = base is not None and not base.same_as(first) and base.same_as(first.reversed())
-        for found in (first.reversed(), first) if backwards else (first, first.reversed()):
-            wanted = Languages(source=self.source_language or found.source, target=self.target_language or found.target)
-            if wanted.same_as(found):
-                return found
+        """Return the job's direction, given the languages of the first corpus and of the model that it starts from.
+
+        Its tags are those of the recipe, or else those of a base that the corpus fits, or else the corpus's.
+        """
+        backwards = base is not None and not base.fits(first) and base.fits(first.reversed())
+        for way in (first.reversed(), first) if backwards else (first, first.reversed()):
+            for usual in (base, way) if base and base.fits(way) else (way,):
+                source, target = self.source_language or usual.source, self.target_language or usual.target
+                if (direction := Languages(source=source, target=target)).fits(way):
+                    return usual if direction.same_as(usual) else direction
         given = self.model_dump(include={"source_language", "target_language"}, exclude_none=True)
         raise InputError(
             f"{self.uses()[0].corpus!r} is {first}, but {' and '.join(f'data.{k} is {v}' for k, v in given.items())}. "

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.core.language_tags import fits, folded
 from tolmach.ml.corpora.stored import CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.base import filled
@@ -11,7 +12,7 @@ from tolmach.ml.recipes.conflicts import conflict
 from tolmach.ml.recipes.data import DataSettings
 from tolmach.ml.recipes.inheritance import inherit
 from tolmach.ml.recipes.mistakes import blaming
-from tolmach.ml.recipes.multilingual import Direction, MultilingualSettings
+from tolmach.ml.recipes.multilingual import Direction, MultilingualSettings, with_shared_tags
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.text.scope import Scope
 from tolmach.ml.text.symbols import LANGUAGES
@@ -40,7 +41,7 @@ def fit(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpo
 
     paths = list(recipe.named_corpora())
     with blaming(paths[0]):
-        directions = _directions(recipe, corpora, base.manifest.languages if base else None)
+        directions = _directions(recipe, corpora, base.scope() if base else None)
     scope = Scope(directions=directions[:1], fields=data.fields or [])
     if recipe.multilingual:
         with blaming("multilingual"):
@@ -72,16 +73,18 @@ def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint 
     return data
 
 
-def _directions(recipe: TrainingRecipe, corpora: Manifests, base: Languages | None) -> list[Languages]:
+def _directions(recipe: TrainingRecipe, corpora: Manifests, base: Scope | None) -> list[Languages]:
     data = recipe.data
     own = [corpora[use.corpus].languages for use in data.uses()]
     if not recipe.model.translates:
-        language = data.target_language or (base and base.target) or own[0].target or own[0].source
+        language = data.target_language or (base and base.languages.target) or own[0].target or own[0].source
         return [Languages(source="", target=language)] * len(own)
     own[0].require_either_way(own[0], data.uses()[0].corpus)
     if recipe.multilingual:
-        return [found.reversed() if use.reverse else found for use, found in zip(data.uses(), own, strict=True)]
-    return [data.languages(own[0], base)] * len(own)
+        turned = [found.reversed() if use.reverse else found for use, found in zip(data.uses(), own, strict=True)]
+        listed = [direction.languages for direction in recipe.multilingual.directions]
+        return with_shared_tags(turned, [*listed, *(base.directions if base else [])])
+    return [data.languages(own[0], base.languages if base else None)] * len(own)
 
 
 def _with_directions(settings: MultilingualSettings, wanted: list[Languages]) -> MultilingualSettings:
@@ -105,10 +108,10 @@ def _with_directions(settings: MultilingualSettings, wanted: list[Languages]) ->
 
 def _require_taught(settings: MultilingualSettings, taught: list[Languages]) -> None:
     """A pair needs no corpus of its own, but the model must have read the one language and written the other."""
-    sources, targets = {own.source.lower() for own in taught}, {own.target.lower() for own in taught}
+    sources, targets = {folded(own.source) for own in taught}, {folded(own.target) for own in taught}
     for own in settings.directions:
-        if own.source.lower() not in sources or own.target.lower() not in targets:
-            side = f"into {own.target}" if own.source.lower() in sources else f"from {own.source}"
+        if folded(own.source) not in sources or folded(own.target) not in targets:
+            side = f"into {own.target}" if folded(own.source) in sources else f"from {own.source}"
             raise InputError(f"'directions' has {own.languages}, but no corpus translates {side}. Leave it out.")
 
 
@@ -117,7 +120,7 @@ def _require_readable(corpus: CorpusManifest, name: str, direction: Languages, s
         return corpus.languages.require_side(direction.target, name)
     corpus.languages.require_either_way(direction, name)
     scope.require_fields_in(corpus.fields, name)
-    if corpus.fields and not corpus.languages.same_as(direction):
+    if corpus.fields and not corpus.languages.fits(direction):
         raise InputError(f"{name!r} has fields beside its source, so it cannot be turned round to {direction}.")
 
 
@@ -153,19 +156,22 @@ def _check_models(recipe: TrainingRecipe, scope: Scope, models: Mapping[str, Che
 
 
 def _check_base(recipe: TuneRecipe, scope: Scope, base: Checkpoint) -> None:
-    if recipe.model.family == "pretrained" and not scope.languages.same_as(theirs := base.manifest.languages):
+    if recipe.model.family == "pretrained" and not scope.languages.fits(theirs := base.manifest.languages):
         raise InputError(f"The base was imported for {theirs}, but the job is {scope}. Import it again.")
 
 
 def _check_sides(scope: Scope, lender: Checkpoint) -> None:
     theirs = lender.scope()
-    only_read = {own.source.lower() for own in theirs.directions} - {own.target.lower() for own in theirs.directions}
-    if (wanted := [own.target for own in scope.directions if own.target.lower() in only_read]) and (
-        not lender.tokenizer().joint
-    ):
+    only_read = [
+        target
+        for _, target in scope.pairs
+        if any(fits(target, read) for read, _ in theirs.pairs)
+        and not any(fits(target, written) for _, written in theirs.pairs)
+    ]
+    if only_read and not lender.tokenizer().joint:
         raise InputError(
             f"The tokenizer that the job takes over has a vocabulary for each side of {theirs}, so it cannot write "
-            f"{wanted[0]}. Train a model with a tokenizer of its own."
+            f"{only_read[0]}. Train a model with a tokenizer of its own."
         )
 
 
@@ -196,7 +202,8 @@ def _check_teacher(recipe: TrainingRecipe, scope: Scope, teacher: Checkpoint, mo
                 "translations, with a `translate` job."
             )
         theirs = teacher.scope()
-        if str(theirs).lower() != str(scope).lower():
+        in_order = zip(theirs.directions, scope.directions, strict=False)  # which gives the languages their tokens
+        if len(theirs.directions) != len(scope.directions) or not all(one.fits(other) for one, other in in_order):
             raise InputError(f"The teacher is for {theirs}, but the job is for {scope}. Name another.")
         origin, ours = teacher.recipe(), recipe.multilingual
         if ours and origin.multilingual and ours.by != origin.multilingual.by:

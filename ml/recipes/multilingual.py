@@ -1,9 +1,12 @@
 """The `multilingual` section: one model for several language pairs."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 from pydantic import Field
 
+from tolmach.ml.core.language_tags import Closeness, closeness, closest, fits, is_usual_variety
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.text.symbols import LANGUAGES
@@ -39,7 +42,42 @@ class MultilingualSettings(Settings):
         return list(dict.fromkeys(self._label(direction.languages) for direction in self.directions))
 
     def token(self, direction: Languages) -> int:
+        """Return the id of the token for the model's direction that is closest to this one."""
+        if not any(direction == listed.languages for listed in self.directions):
+            direction = direction.closest(listed.languages for listed in self.directions) or direction
         return LANGUAGES[self.labels().index(self._label(direction))]
 
     def _label(self, direction: Languages) -> str:
         return (direction.source if self.by == "source" else direction.target).lower()
+
+
+def with_shared_tags(corpora: Sequence[Languages], listed: Sequence[Languages]) -> list[Languages]:
+    """Return the corpora's directions with one tag for each language, so that `de` and `de-DE` share a token.
+
+    `listed` are the directions of the recipe and of its base, whose tags come first. Varieties that the job tells
+    apart keep their own tags: `pt-BR` beside `pt-PT`, `fr-CA` beside `fr`, and the two sides of one corpus.
+    """
+    corpus_tags, listed_tags = _tags(corpora), _tags(listed)
+
+    def shared(tag: str) -> str:
+        varieties = [other for other in corpus_tags if closeness(tag, other)]
+        is_both_sides = any(closeness(tag, pair.source) and closeness(tag, pair.target) for pair in corpora)
+        are_alike = all(
+            closeness(one, other) >= Closeness.SYNONYM or (is_usual_variety(one) and is_usual_variety(other))
+            for one, other in combinations(varieties, 2)
+        )
+        if not tag or is_both_sides or not are_alike:
+            return tag
+        if nearest := closest(tag, listed_tags):
+            return nearest[0] if len(nearest) == 1 else tag
+        return min((other for other in varieties if fits(tag, other)), key=len)
+
+    tags = {tag: shared(tag) for tag in corpus_tags}
+    return [
+        pair if any(map(pair.same_as, listed)) else Languages(source=tags[pair.source], target=tags[pair.target])
+        for pair in corpora
+    ]
+
+
+def _tags(directions: Sequence[Languages]) -> list[str]:
+    return list(dict.fromkeys(tag for direction in directions for tag in (direction.source, direction.target)))

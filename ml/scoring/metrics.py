@@ -10,7 +10,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.metrics.ter import TER
 
-from tolmach.ml.corpora.stored import primary_language
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.errors import InputError, missing_extra
 from tolmach.ml.scoring import edits
 from tolmach.ml.scoring.edits import References
@@ -73,7 +73,7 @@ class WatchedOutputs(list[str]):
 
 def choose_tokenizer(language: str, wanted: BleuTokenizer | None) -> BleuTokenizer:
     """The one that sacreBLEU takes for the language, or characters where its dictionary is not installed."""
-    tokenizer = wanted or _BY_LANGUAGE.get(primary_language(language), "13a")
+    tokenizer = wanted or _BY_LANGUAGE.get(primary(language), "13a")
     if tokenizer not in _DICTIONARIES:
         return tokenizer
     extra, module = _DICTIONARIES[tokenizer]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import AttentionMap
 from tolmach.ml.text.encoded import IdPair
-from tolmach.ml.text.languages import primary
 from tolmach.ml.text.symbols import EOS
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.glossary import Glossary

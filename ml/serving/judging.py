@@ -18,7 +18,7 @@ def require_judge(name: str, family: str, scope: Scope, direction: Languages) ->
     scope.require_translator(name)
     if family == "flowseq" or scope.fields:
         raise InputError(f"{name} cannot be the judge. Name an autoregressive model that reads no fields.")
-    if not any(own.same_as(direction) for own in scope.directions):
+    if not scope.has_direction(direction):
         raise InputError(f"The judge {name} translates {scope}, but the translation is {direction}. Name another.")
 
 

@@ -8,8 +8,8 @@ from typing import Literal, Self
 import regex
 from pydantic import BaseModel, PositiveInt, TypeAdapter, ValidationError
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Example, Languages
-from tolmach.ml.text.languages import primary
 from tolmach.ml.text.letters import has_caseless_letters, is_upper
 
 Case = Literal["usual", "upper", "lower", "title"]
@@ -102,9 +102,10 @@ def load_case_tables(path: Path) -> CaseTables:
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise ValueError(f"its {path.name} is larger than any that training writes.")
     try:
-        return _STORED.validate_json(path.read_bytes())
+        tables = _STORED.validate_json(path.read_bytes())
     except ValidationError:
         raise ValueError(f"its {path.name} does not hold truecasing tables.") from None
+    return {primary(language): table for language, table in tables.items()}  # codes change, as `no` did to `nb`
 
 
 def _case_of(text: str) -> Case | None:

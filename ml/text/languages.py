@@ -1,15 +1,15 @@
-"""Language tags as clients write them, and whether texts are in the languages that are expected of them."""
+"""Whether texts are in the languages that are expected of them."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from babel import Locale
-from babel.core import get_global
 
+from tolmach.ml.core.language_tags import closeness as closeness
+from tolmach.ml.core.language_tags import english_name as english_name
+from tolmach.ml.core.language_tags import primary as primary
+from tolmach.ml.core.language_tags import subtags
 from tolmach.ml.text.identification import Evidence, known_languages
-
-_ALIASES = {"zt": "zh-Hant", "pb": "pt-BR", "no": "nb"}  # the first two are LibreTranslate's
 
 # A text is clearly in another language if it passes all of these. `benchmarks/detection.py` measures the outcome.
 _MIN_WORDS = 3
@@ -33,37 +33,6 @@ _CLOSE_LANGUAGES = [
     {"el", "grc"},
 ]
 _IN_SEVERAL_SCRIPTS = {"sr", "uz", "zh"}  # which the identifier knows; of the others it knows the usual script
-
-
-@lru_cache(1000)
-def _language_and_script(tag: str) -> tuple[str, str]:
-    first, *rest = _ALIASES.get(tag.lower(), tag).replace("_", "-").split("-")
-    language = get_global("language_aliases").get(first.lower(), first.lower()).partition("_")[0]
-    if script := next((part for part in rest if len(part) == 4 and part.isalpha()), None):
-        return language, script.title()
-    likely = get_global("likely_subtags")
-    usual = likely.get(f"{language}_{rest[0].upper()}" if rest else "") or likely.get(language) or "_"
-    return language, usual.split("_")[1]
-
-
-def closeness(wanted: str, own: str) -> int:
-    """2 for the same tag, 1 for the same language and script (`EN-US` and `en`, but not `zh` and `zh-TW`), else 0."""
-    if _ALIASES.get(wanted.lower(), wanted).lower().replace("_", "-") == own.lower().replace("_", "-"):
-        return 2
-    return int(_language_and_script(wanted) == _language_and_script(own))
-
-
-def primary(tag: str) -> str:
-    """Its shortest code: `de` for `deu_Latn` and for `de-AT`."""
-    return _language_and_script(tag)[0]
-
-
-def english_name(tag: str) -> str:
-    """Of a label that is no language, the label."""
-    names, rest = Locale("en").languages, tag.replace("_", "-").partition("-")[2]
-    if primary(tag) not in names:
-        return tag
-    return f"{names[primary(tag)]} ({rest})" if rest else str(names[primary(tag)])
 
 
 def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
@@ -130,17 +99,17 @@ def _may_be_unknown(evidence: Evidence, tag: str) -> bool:
     """Return whether the identifier does not know this language, and the script does not rule it out either."""
     if _label(tag):
         return False
-    script = _language_and_script(tag)[1]
+    script = subtags(tag).script
     if not script or evidence.latin_share >= 0.5:  # a label that is no language has no script, and any may be romanised
         return True
-    return script.replace("Hant", "Hans") == _language_and_script(evidence.language)[1]
+    return script.replace("Hant", "Hans") == subtags(evidence.language).script
 
 
 @lru_cache(1000)
 def _label(tag: str) -> str | None:
     """Return the identifier's name for the language, if it knows the language in that script."""
-    language, script = _language_and_script(tag)
-    if language not in _IN_SEVERAL_SCRIPTS and script != _language_and_script(language)[1]:
+    language, script = primary(tag), subtags(tag).script
+    if language not in _IN_SEVERAL_SCRIPTS and script != subtags(language).script:
         return None
     return next((label for label in known_languages() if primary(label) == language), None)
 

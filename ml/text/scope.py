@@ -1,12 +1,12 @@
 """What a model takes and gives."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
+from tolmach.ml.core.language_tags import closeness, fits, folded
 from tolmach.ml.corpora.stored import IMAGES, Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import closeness
 
 MULTIPLE = "mul"  # BCP 47's tag for several languages
 
@@ -32,6 +32,19 @@ class Scope(BaseModel):
     def pairs(self) -> list[tuple[str, str]]:
         return [(own.source, own.target) for own in self.directions]
 
+    def has_direction(self, direction: Languages) -> bool:
+        """Return whether one of its directions, and only one, is the closest to this."""
+        return direction.closest(self.directions) is not None
+
+    def spelled_like(self, pairs: Sequence[Sequence[str]]) -> "Scope":
+        """Return the scope under the tags of these pairs, wherever a pair and a direction are each other's closest."""
+        others = [Languages(source=source, target=target) for source, target in pairs]
+        directions = []
+        for direction in self.directions:
+            other = direction.closest(others)
+            directions.append(other if other and other.closest(self.directions) == direction else direction)
+        return Scope(directions=directions, fields=self.fields)
+
     def require_images(self, name: str) -> None:
         if self.languages != IMAGES:
             raise InputError(f"{name} is a model of text. Name one of the family wolf or pixelcnn.")
@@ -49,26 +62,30 @@ class Scope(BaseModel):
         self.require_text(name)
         if self.translates:
             raise InputError(f"{name} is a translation model. Name one of the family transformer_lm or recurrent_lm.")
-        if language and (own := self.languages.target).lower() != language.lower():
+        if language and not fits(own := self.languages.target, language):
             raise InputError(f"{name} is a model of {own}, but the text is in {language}. Name another.")
 
     def direction_for(self, corpus: Languages, name: str) -> Languages:
         """In which to translate a parallel corpus: as it lies, or else turned round."""
         self.require_translator("The model")
-        for wanted in (corpus, corpus.reversed()):
-            if own := next((own for own in self.directions if own.same_as(wanted)), None):
-                return own
+        matches = [
+            (way.closeness_to(direction), direction)
+            for way in (corpus, corpus.reversed())
+            if (direction := way.closest(self.directions))
+        ]
+        if matches:
+            return max(matches, key=lambda match: match[0])[1]
         if len(self.directions) == 1:
             corpus.require_either_way(self.directions[0], name)
         raise InputError(f"{name!r} is {corpus}, but the model translates {self}. Name a corpus of those languages.")
 
     def direction_between(self, source: str | None, target: str | None, setting: str = "{}") -> Languages:
         """The only one that has these languages, either of which may be left open."""
-        fits = [
+        scores = [
             (closeness(source, own.source) if source else 1) * (closeness(target, own.target) if target else 1)
             for own in self.directions
         ]
-        fitting = [own for own, fit in zip(self.directions, fits, strict=True) if 0 < fit == max(fits)]
+        fitting = [own for own, score in zip(self.directions, scores, strict=True) if 0 < score == max(scores)]
         if len(fitting) != 1:
             advice = "Choose one of those with" if self.directions[1:] else "Leave out"
             raise InputError(
@@ -83,4 +100,4 @@ class Scope(BaseModel):
 
 
 def _one_tag(tags: tuple[str, ...]) -> str:
-    return tags[0] if len(set(map(str.lower, tags))) == 1 else MULTIPLE
+    return tags[0] if len(set(map(folded, tags))) == 1 else MULTIPLE

@@ -15,10 +15,10 @@ The stages, each with its module:
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.serving.translator import Translator
-from tolmach.ml.text.languages import primary
 from tolmach.ml.text.tokenizer import Fields
 from tolmach.ml.translation.alignment import Attention, align
 from tolmach.ml.translation.alphabet import Alphabet

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import primary
 from tolmach.ml.translation.accelerators import Accelerator, take_accelerator
 from tolmach.ml.translation.arguments import format_escapes
 from tolmach.ml.translation.lines import quote_prefixes

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.text.case_tables import MAX_MINOR_LENGTH, Case, CaseTable
-from tolmach.ml.text.languages import primary
 from tolmach.ml.text.letters import has_caseless_letters, is_capitalized, is_upper, lower, upper
 from tolmach.ml.text.tokenizer import Tokenizer
 from tolmach.ml.translation.casing.lexicon import Lexicon

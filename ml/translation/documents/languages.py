@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from tolmach.ml.core.language_tags import closeness, english_name, is_natural, primary
 from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.corpora.tags import is_natural, named_language, tidy
+from tolmach.ml.corpora.tags import named_language, tidy
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import clear_language, closeness, english_name, primary
+from tolmach.ml.text.languages import clear_language
 from tolmach.ml.translation.documents.document import Document
 
 _TOOLS_DEFAULT = "en"  # which many write into a file without asking

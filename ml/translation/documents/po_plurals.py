@@ -14,7 +14,7 @@ import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from tolmach.ml.text.languages import primary
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.translation.arguments import argument_patterns, count_unnumbered
 from tolmach.ml.translation.options import MessageSyntax
 

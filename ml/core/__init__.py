@@ -1,0 +1,1 @@
+"""What every other part of `ml` may need, and which needs none of them."""
