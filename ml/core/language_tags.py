@@ -60,7 +60,7 @@ def subtags(tag: str) -> Subtags:
     standard = Language.get(_ALIASES.get(code) or get_global("language_aliases").get(code, code))
     language = standard.language or code
     try:
-        parts = parse_tag(folded(tag))
+        parts = parse_tag(folded(tag))  # type: ignore[no-untyped-call]
     except LanguageTagError:
         return Subtags(language, is_label=True)
     by_kind = dict(parts)
