@@ -9,6 +9,7 @@ from fastapi import FastAPI
 
 from tolmach.api import dashboard, problems
 from tolmach.api.description import DescribedApplication
+from tolmach.api.idempotency import Idempotency
 from tolmach.api.limits import BodyLimit
 from tolmach.api.metering import Meter
 from tolmach.api.protocols import deepl, libretranslate
@@ -35,6 +36,7 @@ from tolmach.api.routes import (
     translate,
     workers,
 )
+from tolmach.api.stopping import EventStreams, OrderlyStop
 from tolmach.api.tracing import Tracing
 from tolmach.api.translation.document_queue import MAX_DOCUMENT_BYTES, DocumentQueue
 from tolmach.api.translation.service import TranslationService
@@ -73,6 +75,7 @@ def create_app(store: Store) -> FastAPI:
     app.state.meter = Meter(store)
     app.state.translation = TranslationService(store, app.state.meter)
     app.state.documents = DocumentQueue(app.state.translation)
+    app.state.event_streams = EventStreams()
     problems.install(app)
     for path, protocol in {"/libretranslate": libretranslate.create_app(), "/deepl": deepl.create_app()}.items():
         protocol.state = app.state
@@ -80,11 +83,14 @@ def create_app(store: Store) -> FastAPI:
     limits = {
         f"{PREFIX}/files": store.settings.max_upload_bytes,
         f"{PREFIX}/jobs": MAX_RECIPE_BYTES,
+        f"{PREFIX}/glossaries/upload": 10_000_000,
         f"{PREFIX}/documents": MAX_DOCUMENT_BYTES,
         **{PREFIX + path: images.MAX_REQUEST_BYTES for path in images.WITH_PICTURES},
         **dict.fromkeys(["/libretranslate/translate_file", "/deepl/v2/document"], MAX_DOCUMENT_BYTES + _FORM_BYTES),
     }
+    app.router.middleware_stack = Idempotency(app.router.middleware_stack, store)
     app.add_middleware(BodyLimit, by_path=limits)
+    app.add_middleware(OrderlyStop, streams=app.state.event_streams)
     dashboard.install(app)
     app.middleware_stack = Tracing(app.build_middleware_stack())  # around even the answer to a crash
     return app

@@ -5,10 +5,18 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
+from tolmach.api import idempotency
 from tolmach.api.problems import Problem
 from tolmach.ml.recipes.kinds import RECIPE
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
+_IDEMPOTENCY_KEY = {
+    "name": idempotency.HEADER,
+    "in": "header",
+    "required": False,
+    "description": "Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": idempotency.MAX_KEY_LENGTH},
+}
 
 
 class DescribedApplication(FastAPI):
@@ -21,7 +29,16 @@ class DescribedApplication(FastAPI):
             schema = model.json_schema(ref_template="#/components/schemas/{model}")
             schemas.update(schema.pop("$defs"), **{name: schema})
         _standardize_bounds(document)
+        _describe_idempotency(document["paths"])
         return document
+
+
+def _describe_idempotency(paths: dict[str, Any]) -> None:
+    """Add the header that a middleware reads, and that no route declares."""
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            if idempotency.covers(method.upper(), path) and _IDEMPOTENCY_KEY not in operation.get("parameters", []):
+                operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
 
 
 def _standardize_bounds(part: object) -> None:

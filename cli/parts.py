@@ -46,17 +46,14 @@ class Parts:
     def start_api(self, host: str, port: int) -> str:
         """The API's address, once it answers."""
         with long_imports():
-            import uvicorn
-
             from tolmach.api.app import create_app
+            from tolmach.api.stopping import Server
 
         gc.set_threshold(_YOUNG_OBJECTS)
         listener = _listen(host, port)
         with self.store.transaction() as db:
             key_path = keys.install_operator_key(db, self.store.settings)
-        # Without a timeout, one open event stream would keep the server from ever stopping.
-        config = uvicorn.Config(create_app(self.store), log_config=None, access_log=False, timeout_graceful_shutdown=3)
-        server = uvicorn.Server(config)
+        server = Server(create_app(self.store))
         self._start("API", lambda: server.run([listener]), lambda: setattr(server, "should_exit", True))
         while not server.started:
             self._check()

@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +19,9 @@ from tolmach.errors import TolmachError
 DEFAULT_URL = "http://127.0.0.1:8000"
 _PAGE_SIZE = 1000
 _CHUNK_BYTES = 1 << 20
+_RETRY_PAUSES = (0.2, 1, 2, 4)  # seconds
+# These only compute an answer. Every other route that is not read by GET is an action.
+_NO_ACTION = re.compile(r"translate|score|attention|jobs/check|(images|language-models|session)(/.*)?")
 
 
 @dataclass
@@ -70,6 +76,30 @@ class Connection:
             raise TolmachError(f"{self.url!r} is not an address: {error}.") from None
 
     def send(self, method: str, *path: str, **options: Any) -> httpx.Response:
+        if method == "GET" or _NO_ACTION.fullmatch("/".join(path)):
+            return self._send_once(method, path, options)
+        return self._send_action(method, path, options)
+
+    def _send_action(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> httpx.Response:
+        """Send a request that changes something. If its answer is lost, ask again under the same idempotency key."""
+        options["headers"] = {"Idempotency-Key": str(uuid.uuid4()), **options.get("headers", {})}
+        body = options.get("content")
+        is_pipe = isinstance(body, FileBody) and not body.path.is_file()
+        pauses = [] if is_pipe else list(_RETRY_PAUSES)
+        is_in_doubt = False
+        while True:
+            try:
+                return self._send_once(method, path, options)
+            except TolmachError as error:
+                is_in_doubt = is_in_doubt or _may_have_arrived(error)
+                if not is_in_doubt or error.status not in {None, 429, 502, 503, 504}:
+                    raise
+                if not pauses or isinstance(error.__cause__, httpx.ReadTimeout):  # the caller will wait no longer
+                    advice = "The request may have been carried out, so look before you repeat it."
+                    raise TolmachError(f"{error} {advice}", error.status) from error
+            time.sleep(pauses.pop(0))
+
+    def _send_once(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> httpx.Response:
         with self._answer(method, path, options) as response:
             response.read()
         return response
@@ -129,6 +159,12 @@ class Connection:
 
     def close(self) -> None:
         self._http.close()
+
+
+def _may_have_arrived(error: TolmachError) -> bool:
+    """Return whether the request may have reached the service, though no answer of the service has come back."""
+    broken = (httpx.ReadError, httpx.WriteError, httpx.ReadTimeout, httpx.RemoteProtocolError)
+    return isinstance(error.__cause__, broken) or error.status in {502, 504}
 
 
 def _from_home(name: str) -> str | None:

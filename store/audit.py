@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from tolmach.store import logs
+from tolmach.store import idempotency, logs
 from tolmach.store.database import now
 from tolmach.store.tables import AuditEntry, Key
 
@@ -23,6 +23,7 @@ Action = Literal[
     "model.promote",
     "model.rollback",
     "model.default",
+    "model.version",
     "model.export",
     "model.delete",
     "glossary.add",
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 def note(db: Session, key: Key, action: Action, subject: str, by_job: str | None = None) -> None:
     """`by_job` is a job that has acted for the key which submitted it."""
+    idempotency.record(db)  # an action that is audited is thereby safe to repeat
     facts = {"action": action, "subject": subject, "key_id": key.id}
     request_id = logs.context.get().get("request_id")
     db.add(AuditEntry(**facts, key_name=key.name, by_job=by_job, request_id=request_id, time=now(db)))

@@ -5,7 +5,20 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import thinning
 from tolmach.store.database import now
-from tolmach.store.tables import Allocation, Checkpoint, Corpus, Job, Metric, Model, Samples, Version, Worker
+from tolmach.store.tables import (
+    Allocation,
+    Checkpoint,
+    Corpus,
+    DocumentTask,
+    Glossary,
+    Job,
+    Key,
+    Metric,
+    Model,
+    Samples,
+    Version,
+    Worker,
+)
 
 
 def summaries(db: Session) -> dict[str, object]:
@@ -21,11 +34,14 @@ def summaries(db: Session) -> dict[str, object]:
         "jobs": (set(db.execute(states)), db.scalar(select(func.max(Job.finished_at)))),
         "corpora": set(db.execute(corpora)),
         "models": (
-            set(db.execute(select(Model.name, Model.last_version, Model.served_version))),
+            set(db.execute(select(Model.name, Model.last_version, Model.served_version, Model.chosen_at))),
             set(db.execute(versions)),
             db.scalar(select(func.count()).select_from(Version)),
         ),
         "workers": (set(db.execute(workers)), set(db.execute(held))),
+        "glossaries": db.execute(select(func.count(), func.max(Glossary.created_at))).one(),
+        "documents": db.execute(select(func.count(), func.max(DocumentTask.created_at))).one(),
+        "keys": db.execute(select(func.count(), func.max(Key.revoked_at))).one(),
         **{f"job:{job.id}": (job, _outputs(db, job.id)) for job in db.execute(progress.where(Job.state == "running"))},
     }
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from sqlalchemy.orm import Session
 
+from tolmach.store import idempotency
 from tolmach.store.artifacts import file_key
 from tolmach.store.errors import Invalid
 from tolmach.store.installation import Store
@@ -48,6 +49,7 @@ class Upload:
         (place := self._store.artifacts.path(file.storage_key)).parent.mkdir(exist_ok=True)
         self._path = self._path.rename(place)
         with self._store.transaction() as db:
+            idempotency.record(db)
             db.add(file)
         return file
 

@@ -8,9 +8,9 @@ from sqlalchemy import URL, Connection, insert, select
 
 from tolmach.store import schema
 from tolmach.store.database import Database
-from tolmach.store.tables import Job, SignIn, Table, Worker
+from tolmach.store.tables import IdempotencyRecord, Job, SignIn, Table, Worker
 
-_PASSING = {SignIn.__tablename__, Worker.__tablename__}
+_PASSING = {IdempotencyRecord.__tablename__, SignIn.__tablename__, Worker.__tablename__}
 _ROWS_AT_ONCE = 1000
 
 

@@ -1,0 +1,101 @@
+"""The record of requests that have been carried out under an `Idempotency-Key`.
+
+A request's row is committed with its change, or not at all. Of any number of repeats, in any number of processes, only
+one can insert it, and the others roll back. So no lock is held while a request runs, and none outlives a crash.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from tolmach.store import keys
+from tolmach.store.database import insert_if_absent, now
+from tolmach.store.errors import Conflict
+from tolmach.store.tables import IdempotencyRecord
+
+KEPT_FOR = timedelta(days=1)
+
+
+@dataclass
+class KeyedRequest:
+    """One sending of a request that has an idempotency key."""
+
+    key_id: str
+    idempotency_key: str
+    credential: str = field(repr=False)  # the API key itself, or the token of a sign-in
+    fingerprint: str  # of its method and address, and of its body once that has been read
+    nonce: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    @property
+    def digest(self) -> str:
+        return keys.digest(f"{self.key_id} {self.idempotency_key}")
+
+
+_current: ContextVar[KeyedRequest | None] = ContextVar("keyed_request", default=None)
+
+
+@contextmanager
+def carrying_out(request: KeyedRequest) -> Iterator[None]:
+    """Make this the request that `record` means, within the block and the threads that it starts."""
+    token = _current.set(request)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def record(db: Session) -> None:
+    """Record the present request as carried out, if it has an idempotency key. Raise if a repeat has been first.
+
+    Call it in the transaction that makes the change. `audit.note` does, so only a change that is not audited must.
+    """
+    request = _current.get()
+    if request is None:
+        return
+    insert_if_absent(
+        db,
+        IdempotencyRecord,
+        digest=request.digest,
+        fingerprint=request.fingerprint,
+        credential_digest=keys.digest(request.credential),
+        nonce=request.nonce,
+        created_at=now(db),
+    )
+    if db.scalar(select(IdempotencyRecord.nonce).filter_by(digest=request.digest)) != request.nonce:
+        raise Conflict("A request with this Idempotency-Key has been carried out already.")
+
+
+def find(db: Session, request: KeyedRequest) -> IdempotencyRecord | None:
+    return db.get(IdempotencyRecord, request.digest)
+
+
+def delete_expired(db: Session) -> None:
+    db.execute(delete(IdempotencyRecord).where(IdempotencyRecord.created_at < now(db) - KEPT_FOR))
+
+
+def keep_answer(db: Session, request: KeyedRequest, status: int, body: bytes) -> None:
+    own_row = update(IdempotencyRecord).filter_by(digest=request.digest, nonce=request.nonce)
+    db.execute(own_row.values(status=status, answer=_xor_keystream(body, request, request.nonce)))
+
+
+def kept_answer(row: IdempotencyRecord, repeat: KeyedRequest) -> bytes | None:
+    """Return the body of the first answer, or None if there is none that this sender can decrypt."""
+    if row.answer is None or row.credential_digest != keys.digest(repeat.credential):
+        return None
+    return _xor_keystream(row.answer, repeat, row.nonce)
+
+
+def _xor_keystream(data: bytes, request: KeyedRequest, nonce: str) -> bytes:
+    """Encrypt or decrypt an answer, which may hold a new API key, with SHAKE256 as a stream cipher.
+
+    Its key is the sender's credential and the idempotency key, of which the database has only hashes.
+    """
+    keystream = hashlib.shake_256(f"{nonce} {request.credential} {request.idempotency_key}".encode()).digest(len(data))
+    return bytes(byte ^ mask for byte, mask in zip(data, keystream, strict=True))

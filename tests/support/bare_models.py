@@ -1,0 +1,45 @@
+"""A model that is only rows, for tests that promote and roll back. Three real versions would take three trainings."""
+
+from contextlib import closing, contextmanager
+
+from tests.support import toys
+from tolmach.ml.recipes.job import ResourceSettings
+from tolmach.store import jobs, models
+from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
+from tolmach.store.tables import Checkpoint, Key
+
+
+@contextmanager
+def transaction_of(service):
+    """Open a transaction on a running service's own database."""
+    store = Store(Settings(home=service.home, database_url=service.environment.get("TOLMACH_DATABASE_URL")))
+    with closing(store.database), store.transaction() as db:
+        yield db
+
+
+@contextmanager
+def bare_model(service, name):
+    """Add a model whose versions 1, 2 and 3 have been served in turn, and delete it with its jobs afterwards."""
+    with transaction_of(service) as db:
+        job_ids = [_add_served_version(db, name) for _ in range(3)]
+    try:
+        yield job_ids
+    finally:
+        service.http.delete(f"/models/{name}")  # unless the test has
+        for job_id in job_ids:
+            service.http.delete(f"/jobs/{job_id}")
+
+
+def _add_served_version(db, name):
+    job = jobs.create(db, toys.brief(name), ResourceSettings().model_dump(), db.get(Key, "admin"), None)
+    job.state = "cancelled"
+    files = {"weights_sha256": "", "storage_key": f"jobs/{job.id}/1/checkpoints/step-1"}
+    checkpoint = Checkpoint(job_id=job.id, attempt=1, step=1, averaged=False, metric="bleu", score=1, **files)
+    db.add(checkpoint)
+    db.flush()
+    version = models.add_version(db, job, [("qaa", "qab")])  # tags for private use, which no other model has
+    version.checkpoint_id, version.sealed = checkpoint.id, True
+    db.flush()
+    models.promote(db, name, version.number)
+    return job.id
