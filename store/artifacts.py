@@ -27,6 +27,10 @@ class Artifacts:
         self.root.mkdir(exist_ok=True)
         return self.path(DRAFT_PREFIX + name)
 
+    def keys_in(self, key: str) -> set[str]:
+        """Return the keys of all that a folder holds, hidden or not. One that is not there holds nothing."""
+        return {f"{key}/{path.name}" for path in self.path(key).glob("*")}
+
     def remove(self, keys: Iterable[str]) -> None:
         """Files or folders, whether or not they are still there."""
         for path in map(self.path, keys):

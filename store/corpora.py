@@ -9,8 +9,8 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from tolmach.store import files
-from tolmach.store.artifacts import Artifacts
+from tolmach.store import files, trash
+from tolmach.store.artifacts import Artifacts, corpus_root
 from tolmach.store.database import insert_if_absent, now, take_turns
 from tolmach.store.errors import Conflict, Invalid, NotFound
 from tolmach.store.suggestions import nearest_or
@@ -31,7 +31,7 @@ def create(
     take_turns(db, "pins")  # or a file could be deleted this moment
     for file_id in file_ids:
         files.get(db, file_id)
-    db.execute(delete(Corpus).where(Corpus.name == name, Corpus.state == "failed"))  # its name is free again
+    _delete_failed(db, name)
     corpus = Corpus(
         name=name,
         file_ids=list(file_ids),
@@ -55,12 +55,18 @@ def require_free(db: Session, name: str) -> None:
 def adopt(db: Session, job: Job, storage_key: str, source_language: str, target_language: str, size: int) -> str:
     """Make a corpus of a job's output, and return its name. If that has been taken meanwhile, it gets another."""
     facts = {"source_language": source_language, "target_language": target_language, "size": size, "file_ids": []}
-    db.execute(delete(Corpus).where(Corpus.name == job.name, Corpus.state == "failed"))
+    _delete_failed(db, job.name)
     for name in (job.name, f"{job.name[:50]}-{job.id}"):
         insert_if_absent(db, Corpus, name=name, state="ready", job_id=job.id, storage_key=storage_key, **facts)
         if get(db, name).job_id == job.id:
             return name
     raise _taken(job.name)
+
+
+def _delete_failed(db: Session, name: str) -> None:
+    """Free the name of a failed import, and whatever its attempts have left on disk."""
+    failed = delete(Corpus).where(Corpus.name == name, Corpus.state == "failed")
+    trash.add(db, map(corpus_root, db.scalars(failed.returning(Corpus.id))))
 
 
 def _taken(name: str) -> Conflict:

@@ -1,7 +1,6 @@
 """Claims a corpus and imports its files."""
 
 import logging
-import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import timedelta
@@ -13,7 +12,7 @@ from tolmach.ml.corpora.options import ImportOptions
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError, is_disk_full
 from tolmach.store import corpora, files
-from tolmach.store.artifacts import corpus_key
+from tolmach.store.artifacts import corpus_key, corpus_root
 from tolmach.store.database import OUTAGES, now
 from tolmach.store.installation import Store
 from tolmach.store.settings import Settings
@@ -30,16 +29,21 @@ def import_next_corpus(store: Store) -> bool:
             return False
         uploads = [files.get(db, file_id) for file_id in corpus.file_ids]
     key = corpus_key(corpus.id, corpus.attempt)
-    if corpus.attempt > 1:  # whatever a lost attempt left
-        shutil.rmtree(store.artifacts.path(key).parent, ignore_errors=True)
+    if corpus.attempt > 1:
+        # Listed first: if the import is still ours afterwards, no later attempt can have written any of it.
+        leftovers = store.artifacts.keys_in(corpus_root(corpus.id))
+        if not _renew(store, corpus):
+            return True
+        store.artifacts.remove(leftovers)
     with ThreadPoolExecutor(1) as pool:
         importing = pool.submit(_import, store, corpus, uploads, key)
         while wait([importing], timeout=lease / 6).not_done:
-            with suppress(*OUTAGES), store.transaction() as db:
-                corpora.write_if_held(db, corpus, lease_expires_at=now(db) + timedelta(seconds=lease))
+            with suppress(*OUTAGES):
+                _renew(store, corpus)
     with store.transaction() as db:
-        if not corpora.write_if_held(db, corpus, lease_expires_at=None, **importing.result()):
-            shutil.rmtree(store.artifacts.path(key), ignore_errors=True)
+        is_recorded = corpora.write_if_held(db, corpus, lease_expires_at=None, **importing.result())
+    if not is_recorded:
+        store.artifacts.remove([key])
     return True
 
 
@@ -50,6 +54,13 @@ def import_limits(settings: Settings) -> Limits:
         unpack_ratio=settings.max_unpack_ratio,
         xml_depth=settings.max_xml_depth,
     )
+
+
+def _renew(store: Store, corpus: Corpus) -> bool:
+    """Extend the lease of an import. Return False if it has been taken from this attempt."""
+    with store.transaction() as db:
+        expiry = now(db) + timedelta(seconds=store.settings.lease_seconds)
+        return corpora.write_if_held(db, corpus, lease_expires_at=expiry)
 
 
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:

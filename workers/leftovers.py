@@ -11,10 +11,10 @@ from tolmach.ml.checkpoints.shelf import CHECKPOINTS
 from tolmach.ml.folders import remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH
 from tolmach.store import checkpoints, deleting, trash
-from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key
+from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key, corpus_root
 from tolmach.store.database import now, take_turns
 from tolmach.store.installation import Store
-from tolmach.store.tables import Attempt, File
+from tolmach.store.tables import Attempt, Corpus, File
 
 UNUSED_FOR = timedelta(days=7)  # of an upload that no corpus or job names
 UNTOUCHED_FOR = timedelta(days=1)  # of a draft
@@ -28,6 +28,7 @@ def collect(store: Store) -> None:
         deleting.delete_unused_files(db, File.created_at < now(db) - UNUSED_FOR)
     trash.sweep(store)
     _collect_attempts(store)
+    _collect_imports(store)
     for draft in store.artifacts.root.glob(f"{DRAFT_PREFIX}*"):
         with suppress(FileNotFoundError):
             if (
@@ -42,7 +43,7 @@ def remove_leftovers(artifacts: Artifacts, job_id: str, attempt: int, recorded: 
     folder = artifacts.path(key := attempt_key(job_id, attempt))
     shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     remove_drafts(folder)
-    artifacts.remove({f"{key}/{CHECKPOINTS}/{own.name}" for own in folder.glob(f"{CHECKPOINTS}/*")} - recorded)
+    artifacts.remove(artifacts.keys_in(f"{key}/{CHECKPOINTS}") - recorded)
 
 
 def _collect_attempts(store: Store) -> None:
@@ -52,3 +53,11 @@ def _collect_attempts(store: Store) -> None:
         recorded = checkpoints.storage_keys(db)  # afterwards, when those attempts can add none
     for job_id, number in ended:
         remove_leftovers(store.artifacts, job_id, number, recorded)
+
+
+def _collect_imports(store: Store) -> None:
+    """Remove what lost attempts have written for a corpus that is now ready or failed, and so never changes again."""
+    with store.transaction() as db:
+        ended = db.execute(select(Corpus.id, Corpus.storage_key).where(Corpus.state != "importing")).all()
+    for corpus_id, storage_key in ended:
+        store.artifacts.remove(store.artifacts.keys_in(corpus_root(corpus_id)) - {storage_key})
