@@ -78,6 +78,14 @@ def delete(job_id: JobId) -> None:
     tell(f"Deleted job {job_id}.")
 
 
+@app.command()
+def free(job_id: JobId, as_json: AsJson = False) -> None:
+    """Delete the checkpoints of a job, its trials and its controls that no version stands for."""
+    freed = Client().free_checkpoints(job_id)
+    kept = f"Kept {freed['kept']:,} that a version stands for, or that are still needed."
+    show(freed, as_json, f"Deleted {freed['deleted']:,} of the checkpoints. {kept}")
+
+
 def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> None:
     if follow:
         tell(f"Following job {job['id']}. Ctrl-C leaves it running.")

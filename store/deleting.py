@@ -55,8 +55,7 @@ def delete_corpus(db: Session, corpus: Corpus) -> None:
 def delete_job(db: Session, job_id: str) -> None:
     """With its children, and with its version if that has never had a checkpoint."""
     if parent_id := jobs.get(db, job_id).parent_id:
-        parent = links.to_job(jobs.get(db, parent_id))
-        raise Blocked(f"This job is a part of {parent}, and is deleted with that.", parent)
+        _require_separable(db, jobs.get(db, job_id), jobs.lock(db, parent_id))
     if made := db.scalar(select(Corpus.name).filter_by(job_id=job_id)):
         corpus = links.to_corpus(made)
         raise Blocked(f"This job holds the {corpus}. Delete that first.", corpus)
@@ -93,6 +92,24 @@ def delete_versions(db: Session, name: str, number: int | None) -> None:
             db, db.scalars(delete(Checkpoint).where(Checkpoint.job_id.in_(ids)).returning(Checkpoint.storage_key))
         )
         db.execute(update(Job).where(Job.id.in_(ids)).values(discarded=True))
+
+
+def _require_separable(db: Session, child: Job, parent: Job) -> None:
+    """Refuse to delete a child by itself, unless it is a trial or a control that its parent has finished with."""
+    link = links.to_job(parent)
+    if not child.role.keys() & {"trial", "control"}:  # a verdict or a report rests on it
+        raise Blocked(f"This job is a part of {link}, and is deleted with that.", link)
+    if parent.state != "succeeded":
+        advice = f"Until that has succeeded, `tolmach jobs free {parent.id}` frees the trials that have lost."
+        raise Blocked(f"This job is a part of {link}. {advice if 'trial' in child.role else 'Wait for its end.'}", link)
+    checkpoint_ids = db.scalars(select(Checkpoint.id).filter_by(job_id=child.id)).all()
+    if version := db.scalar(select(Version).where(Version.checkpoint_id.in_(checkpoint_ids)).limit(1)):
+        held = links.to_version(version)
+        raise Blocked(f"This job holds the model {held}. Delete that first.", held)
+    for task in db.scalars(select(DocumentTask).where(DocumentTask.state.in_(["queued", "translating"]))):
+        if task.model.partition("@")[2] in checkpoint_ids:
+            link = links.to_document(task, db.get_one(Key, task.key_id))
+            raise Blocked(f"The {link} is being translated with this job's model. Wait for that, or delete it.", link)
 
 
 def _ended_family(db: Session, job_id: str) -> list[Job]:

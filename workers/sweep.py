@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from tolmach.ml.errors import DISK_FULL
 from tolmach.ml.recipes.mistakes import Mistakes
 from tolmach.ml.recipes.sweep import SweepRecipe
-from tolmach.ml.scoring.names import merit
+from tolmach.ml.scoring.names import Metric, merit
 from tolmach.store import checkpoints, history, jobs, models, parents
 from tolmach.store.database import now
 from tolmach.store.tables import Document, Job
@@ -18,7 +18,8 @@ STARTS_PER_PASS = 10  # the pass holds locks
 def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
     """Once all trials have ended, it gives the job its result, or fails it."""
     job.resolved_recipe = job.resolved_recipe or recipe.model_dump(exclude_unset=True)
-    metric, children = recipe.recipe.selection_metric, _trial_jobs(db, job)
+    children = _trial_jobs(db, job)
+    metric = _metric(children, recipe)
     if any(child.error == DISK_FULL for child in children):  # or all the other trials would be spent on it
         parents.fail(db, job, DISK_FULL)
         return
@@ -33,6 +34,9 @@ def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
 
     finished = [child for child in children if child.state == "succeeded"]
     best = max(finished, key=lambda child: merit(metric, child.best_score or 0), default=None)
+    for child in finished:
+        if child is not best and not child.role.get("beaten"):  # its checkpoints can be freed from now on
+            child.role = child.role | {"beaten": True}
     job.step = sum(child.state in jobs.ENDED for child in children)
     job.fraction = sum(1 if child.state in jobs.ENDED else child.fraction for child in children) / recipe.trials
     job.best_score = best.best_score if best else None
@@ -49,6 +53,12 @@ def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
 
 def _trial_jobs(db: Session, job: Job) -> list[Job]:
     return sorted((c for c in jobs.children(db, job) if "trial" in c.role), key=lambda child: child.role["trial"])
+
+
+def _metric(trials: list[Job], recipe: SweepRecipe) -> Metric:
+    """Return the metric that the trials select by. An automatic one is known once a trial has started."""
+    resolved = (trial.resolved_recipe["training"]["selection_metric"] for trial in trials if trial.resolved_recipe)
+    return next(resolved, recipe.recipe.selection_metric)
 
 
 def _start(db: Session, job: Job, recipe: SweepRecipe, earlier: list[Trial]) -> Job:
@@ -79,7 +89,7 @@ def _prune(db: Session, children: list[Job], recipe: SweepRecipe) -> None:
 
 
 def _trial(db: Session, child: Job, recipe: SweepRecipe) -> Trial:
-    curve = history.curve(db, child.id, f"valid/{recipe.recipe.selection_metric}")
+    curve = history.curve(db, child.id, f"valid/{_metric([child], recipe)}")
     score = child.best_score if child.state == "succeeded" else None
     return Trial(child.role["values"], curve, score, bool(child.role.get("pruned")))
 

@@ -1,22 +1,29 @@
-"""Deleting files, corpora, jobs and models. Each is refused with 409 while something depends on it."""
+"""Deleting files, corpora, jobs, checkpoints and models. Nothing is deleted while something depends on it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Path
+from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from tolmach.api import dependents
+from tolmach.api import dependents, model_access
 from tolmach.api.access import MayTrain, Service
 from tolmach.api.shapes import MAX_INTEGER, Label
-from tolmach.store import audit, corpora, deleting, trash
+from tolmach.store import audit, corpora, deleting, freeing, trash
 from tolmach.store.database import take_turns
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
 from tolmach.store.tables import File, Key
 
 router = APIRouter()
+
+
+class FreedCheckpoints(BaseModel):
+    deleted: int
+    kept: int
+    """Those that a version stands for, or that are still needed."""
 
 
 @router.delete("/files/{id}", status_code=204, tags=["files"])
@@ -40,10 +47,18 @@ def delete_corpus(name: Label, store: Service, key: MayTrain) -> None:
 
 @router.delete("/jobs/{id}", status_code=204, tags=["jobs"])
 def delete_job(id: Label, store: Service, key: MayTrain) -> None:
-    """One that has ended, with its children, curves, logs and artifacts."""
+    """One that has ended, with its children, curves, logs and artifacts. A trial or a control can go by itself."""
     with _deletion(store, key, "job.delete", id) as db:
         dependents.require_job_unneeded(db, id)
         deleting.delete_job(db, id)
+
+
+@router.delete("/jobs/{id}/checkpoints", tags=["jobs"])
+def free_checkpoints(id: Label, store: Service, key: MayTrain) -> FreedCheckpoints:
+    """Those of a job, its trials and its controls that no version stands for. Curves, logs and results stay."""
+    with _deletion(store, key, "job.free", id) as db:
+        freed = freeing.free_checkpoints(db, id)
+    return FreedCheckpoints(**freed._asdict())
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204, tags=["models"])
@@ -68,6 +83,7 @@ def delete_model(name: Label, store: Service, key: MayTrain) -> None:
 def _deletion(store: Store, key: Key, action: audit.Action, subject: str) -> Iterator[Session]:
     with store.transaction() as db:
         take_turns(db, "pins")  # or a submission could name it this moment
-        yield db
+        with model_access.hiding_others(db, key):
+            yield db
         audit.note(db, key, action, subject)
     trash.sweep(store)
