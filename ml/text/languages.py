@@ -5,10 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tolmach.ml.core.language_tags import closeness as closeness
-from tolmach.ml.core.language_tags import english_name as english_name
-from tolmach.ml.core.language_tags import primary as primary
-from tolmach.ml.core.language_tags import subtags
+from tolmach.ml.core.language_tags import primary, subtags
 from tolmach.ml.text.identification import Evidence, known_languages
 
 # A text is clearly in another language if it passes all of these. `benchmarks/detection.py` measures the outcome.

@@ -1,5 +1,6 @@
 """Which elements are translated, by `translate`, `lang` and the caller's options, and what they then declare."""
 
+import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,9 +10,10 @@ from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
+from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import closeness, english_name, primary, probability_of
+from tolmach.ml.text.languages import probability_of
 from tolmach.ml.translation.markup.tree import Characters, Element
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
@@ -20,6 +22,7 @@ _LANGUAGE_ATTRIBUTES = ("xml:lang", "lang")  # the first wins
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8}){0,6}")
 _NO_ONE_LANGUAGE = frozenset(["und", "mul"])
 _SAMPLED_TEXTS = 200
+_ARGUMENT = re.compile(r"[{}<>\\]|[%$][\w(@]")  # of a format or a template, which must not be there twice
 
 
 class TagNames:
@@ -39,6 +42,7 @@ class _Scope(NamedTuple):
     is_in_source_language: bool = True
     is_ignored: bool = False  # by the caller, whom no attribute overrules
     keeps_lines: bool = False
+    is_in_datalist: bool = False  # whose options are suggestions for people
 
 
 def mark_scope(root: Element, options: TextOptions, languages: Languages) -> None:
@@ -63,6 +67,8 @@ class _Marker:
         element.keeps_lines = scope.keeps_lines
         if element.is_translated and (element.attributes or element.name == "html"):
             element.new_attributes = self._new_attributes(element)
+        if element.is_translated and not scope.is_in_datalist and (value := _implied_value(element)):
+            element.new_attributes = {**element.new_attributes, "value": value}
         if element.name in {"input", "button"} and element.value_of("type") == "submit" and element.value_of("name"):
             self.submit_buttons[element.value_of("name")].append(element)
         for child in element.children:
@@ -75,6 +81,8 @@ class _Marker:
             return scope._replace(is_ignored=True)
         if element.name in element.dialect.untranslated:
             scope = scope._replace(may_translate=False, keeps_lines=scope.keeps_lines or element.name == "pre")
+        if element.name == "datalist":
+            scope = scope._replace(is_in_datalist=True)
         if not element.attributes:
             return scope
         if (may_translate := says_to_translate(element)) is not None:
@@ -108,6 +116,15 @@ def says_to_translate(element: Element) -> bool | None:
     if "notranslate" in element.value_of("class").split():
         return False
     return True if answers & {"yes", ""} else None
+
+
+def _implied_value(element: Element) -> str:
+    """Return, escaped, the text that a form submits for an `option` without a `value`. For all else it is empty."""
+    if element.name != "option" or element.dialect.is_xml or "value" in element.attributes:
+        return ""
+    text = re.sub(r"[ \t\n\f\r]+", " ", element.text).strip(" ")
+    is_plain = all(isinstance(child, Characters) for child in element.children) and not _ARGUMENT.search(text)
+    return html.escape(text).replace("|", "&#124;") if is_plain and has_letters(text) else ""  # a bar ends a cell
 
 
 def _declared_language(element: Element) -> str:

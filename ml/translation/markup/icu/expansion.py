@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import primary
 from tolmach.ml.translation.markup.icu.counters import (
     Sample,
     find_counters,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from babel import Locale, localedata
 from babel.numbers import get_decimal_symbol
 
-from tolmach.ml.text.languages import primary
+from tolmach.ml.core.language_tags import primary, subtags
 from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
 Number = int | Decimal
@@ -65,7 +65,7 @@ class PluralRules:
 def plural_rules(language: str, kind: str) -> PluralRules | None:
     """Return the rules for a `plural` or a `selectordinal`, or None if CLDR has none for the language."""
     name = primary(language)
-    if name == "pt" and language.upper().endswith(("-PT", "_PT")):  # the only region with rules of its own
+    if name == "pt" and subtags(language).region == "PT":  # the only region with rules of its own
         name = "pt_PT"
     if not localedata.exists(name):
         return None

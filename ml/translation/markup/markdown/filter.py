@@ -13,6 +13,7 @@ from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.translation.markup.markdown.anchors import HeadingAnchors
 from tolmach.ml.translation.markup.markdown.encoding import Surroundings
 from tolmach.ml.translation.markup.markdown.html import EmbeddedHtml
 from tolmach.ml.translation.markup.markdown.inline import Excerpt, InlineReader
@@ -36,7 +37,7 @@ _TITLE_QUOTE = r"""\A["'(]"""
 
 
 class _Block(NamedTuple):
-    kind: Literal["prose", "definition", "html"]
+    kind: Literal["prose", "heading", "definition", "html"]
     lines: list[Range]  # in the source
     surroundings: Surroundings = Surroundings()
 
@@ -54,19 +55,21 @@ def parse_markdown(text: str, options: TextOptions, languages: Languages) -> Ske
     blocks = [block for block in _blocks(text, tokens) if block.range[0] < block.range[1]]
     html = EmbeddedHtml(text, options, languages, [block.range for block in blocks if block.kind == "html"])
     references = _undefined_references(text, blocks) | references
+    anchors = HeadingAnchors(text)
 
     skeleton: Skeleton = []
     position = 0
     for block in blocks:
         start, end = block.range
+        anchor = anchors.before(text[start:end]) if block.kind == "heading" else ""
         if block.kind == "html":
             skeleton += [text[position:start], *html.block(start, end, block.surroundings)]
         elif html.leaves_alone(start):
             continue
         else:
             reader = InlineReader(Excerpt(text, block.lines, block.surroundings.is_cell), references, html)
-            read = reader.prose if block.kind == "prose" else reader.definition
-            skeleton += [text[position:start], *read(block.surroundings)]
+            read = reader.definition if block.kind == "definition" else reader.prose
+            skeleton += [text[position:start] + anchor, *read(block.surroundings)]
         position = end
     return [*skeleton, text[position:]]
 
@@ -96,14 +99,14 @@ def _blocks(text: str, tokens: Sequence[Token]) -> Iterator[_Block]:
         elif parent.markup.startswith("#"):
             start = text.index("#", lines[0][0]) + len(parent.markup)
             start = max(start, text.find(token.content[:1], start, lines[0][1]))
-            yield _Block("prose", [(start, start + len(token.content))], Surroundings(_CLOSING_HASHES))
+            yield _Block("heading", [(start, start + len(token.content))], Surroundings(_CLOSING_HASHES))
         else:
             surroundings = Surroundings(starts_line=True, is_underlined=parent.markup == "-", quote_depth=quote_depth)
             if token.map and token.map[0] == definition_end:  # it could be the definition's title
                 surroundings = surroundings.reserving(_TITLE_QUOTE)
             if tokens[index - 2].type == "list_item_open" and (task := _TASK_MARKER.match(text, *lines[0])):
                 lines[0] = task.end(), lines[0][1]
-            yield _Block("prose", _trimmed(text, lines), surroundings)
+            yield _Block("heading" if parent.type == "heading_open" else "prose", _trimmed(text, lines), surroundings)
 
 
 def _cells(text: str, row: Range) -> Iterator[_Block]:

@@ -162,3 +162,18 @@ def test_passages_know_their_places_in_a_larger_source():
     skeleton = parse_html(page, TextOptions(), Languages(source="en", target="de"), offset=len(before))
     ranges = [passage.source_range(0, len(passage.text)) for passage in passages_of(skeleton)]
     assert [(before + page)[start:end] for start, end in ranges] == ["a &amp; b", "one <b>&lt;two"]
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<select><option>a dog<option>\n  the  cat\n</select>", '<option value="a dog">A DOG<option value="the cat">'),
+        ('<option selected>dog &amp; "cat"</option>', '<option selected value="dog &amp; &quot;cat&quot;">DOG'),
+        ('<option value="">a dog</option><option>12</option>', '<option value="">A DOG</option><option>12</option>'),
+        ('<select translate="no"><option>a dog</select>', "<option>a dog"),
+        ("<datalist><option>a dog</datalist>", "<option>A DOG"),
+        ("<option>%s dogs</option><option>{{ name }} runs</option>", "<option>%s DOGS</option><option>{{ name }} RUNS"),
+    ],
+)
+def test_a_translated_option_submits_what_it_did_before(page, expected):
+    assert expected in shouted(page)

@@ -356,3 +356,18 @@ def spelling(parts):
         return spelling(part.items if hasattr(part, "items") else part.markup)
 
     return "".join(map(of, parts))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("[see](#the-dog)\n# the dog\n# the cat", '[SEE](#the-dog)\n# <a id="the-dog"></a>THE DOG\n# THE CAT'),
+        ("*the* [dog](/u)\n---\n[a]: #the-dog", '<a id="the-dog"></a>*THE* [DOG](/u)\n---\n[a]: #the-dog'),
+        ("# dog\n# dog\n[see](#dog-1)", '# DOG\n# <a id="dog-1"></a>DOG\n[SEE](#dog-1)'),
+        ("# tür\n[see](#t%C3%BCr) [it](#tur)", '# <a id="tür"></a><a id="tur"></a>TÜR\n[SEE](#t%C3%BCr) [IT](#tur)'),
+        ('# <a id="dog"></a>dog\n[see](#dog)', '# <a id="dog"></a>DOG\n[SEE](#dog)'),
+        ("# dog\n[see](other.md#dog) [it](#dog%22%3E)", "# DOG\n[SEE](other.md#dog) [IT](#dog%22%3E)"),
+    ],
+)
+def test_a_link_to_a_heading_still_finds_it(source, expected):
+    assert translate(shouting(), source) == expected
