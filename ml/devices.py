@@ -1,5 +1,7 @@
 """Choosing a device, and knowing when it is full."""
 
+import os
+import re
 from typing import Literal
 
 import torch
@@ -9,10 +11,19 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.models.products import cpu_has_bfloat16, prefers_onednn
 from tolmach.ml.recipes.training import Precision
 
+_NAMES_A_GPU = re.compile(r"\s*(?:\d|GPU-|MIG-)")  # as CUDA_VISIBLE_DEVICES does, unless it is empty or -1
+
 
 def choose_device(wanted: Literal["auto", "cpu", "cuda"], team: Team) -> torch.device:
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+    """Return this process's device. A job that has been given GPUs fails if it cannot use them."""
+    was_given_gpus = _NAMES_A_GPU.match(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+    if wanted == "cpu" or (wanted == "auto" and not was_given_gpus and not torch.cuda.is_available()):
         return torch.device("cpu")
+    if fault := _cuda_fault():
+        raise InputError(
+            f"The job is to run on a GPU, but {fault}. Check the driver and PyTorch's build, then resume it. "
+            "To do without GPUs, set resources.device to 'cpu', or start the worker with TOLMACH_GPUS=none."
+        )
     if (count := torch.cuda.device_count()) < team.local_size:
         raise InputError(
             f"The job needs a GPU for each of its processes on this machine, which is {team.local_size}, but PyTorch "
@@ -24,10 +35,25 @@ def choose_device(wanted: Literal["auto", "cpu", "cuda"], team: Team) -> torch.d
 
 def gpu_index(gpu: str) -> int:
     """CUDA's number for a GPU that is named by that number or by its UUID."""
+    if fault := _cuda_fault():
+        raise InputError(
+            f"The server cannot use the GPU {gpu}, because {fault}. Check the driver and PyTorch's build, "
+            "or unset TOLMACH_SERVING_GPU."
+        )
     for index in range(torch.cuda.device_count()):
         if gpu == str(index) or gpu.partition("-")[2] == str(torch.cuda.get_device_properties(index).uuid):
             return index
     raise InputError(f"PyTorch cannot use the GPU {gpu}. Check the driver, CUDA_VISIBLE_DEVICES and torch's build.")
+
+
+def _cuda_fault() -> str | None:
+    """Return why CUDA does not start, in PyTorch's own words, or None if it does."""
+    try:
+        torch.cuda.init()
+    except (AssertionError, RuntimeError) as error:  # the first is of a build without CUDA
+        cause = str(error).partition("\n")[0].rstrip(".")
+        return f"CUDA does not work in PyTorch {torch.__version__} ({cause})"
+    return None
 
 
 def best_precision(device: torch.device, fits_float16: bool) -> Precision:

@@ -1,7 +1,10 @@
 """The inventory, from a stand-in for nvidia-smi."""
 
+import os
+
 import pytest
 
+from tolmach.cli import run
 from tolmach.store.devices import serving_gpu, training_gpus
 from tolmach.store.errors import SetupError
 from tolmach.store.settings import Settings
@@ -47,6 +50,37 @@ def test_without_a_driver_there_is_only_what_is_declared():
     assert (ids(), ids(gpus="0,1", serving_gpu="0")) == ([], ["1"])
     with pytest.raises(SetupError, match="numbers or UUIDs"):
         ids(gpus="cuda:0")
+
+
+@pytest.mark.usefixtures("no_driver")
+def test_visible_gpus_are_offered_without_nvidia_smi(monkeypatch):
+    for visible, wanted in [("1", ["1"]), ("NoDevFiles", [])]:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert ids() == wanted
+
+
+@pytest.mark.usefixtures("no_driver")
+def test_a_broken_driver_is_not_taken_for_a_machine_without_gpus(tmp_path):
+    def answer(words, status):
+        (program := tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{words}'\nexit {status}\n")
+        program.chmod(0o755)
+
+    answer("Failed to initialize NVML: Driver/library version mismatch", 18)
+    with pytest.raises(SetupError, match=r"version mismatch.*CUDA_VISIBLE_DEVICES"):
+        ids()
+    assert (ids(gpus="none"), ids(gpus="1")) == ([], ["1"])
+    answer("No devices were found", 6)
+    assert ids() == []
+
+
+@pytest.mark.usefixtures("three_gpus")
+def test_a_run_without_a_service_is_given_the_gpus_that_a_worker_would_offer(monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    run._give_gpus()
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-aa,GPU-bb,GPU-cc"
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    run._give_gpus()
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 
 
 def test_a_worker_of_a_local_database_stays_on_loopback_and_a_foreign_address_is_refused():
