@@ -119,7 +119,7 @@ services:
       HF_ENDPOINT:
       HF_TOKEN:
       WANDB_API_KEY:
-    stop_grace_period: 75s  # time for a running job to save a checkpoint
+    stop_grace_period: 16m  # it stops as soon as its jobs have saved, which TOLMACH_STALL_SECONDS bounds
     restart: unless-stopped
 
 volumes:

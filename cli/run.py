@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -43,6 +44,8 @@ def run(
     """
     with recipe_file.open("rb") as file:
         recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))
+    if recipe.resources.device == "auto":
+        _give_gpus()
     under_torchrun = "LOCAL_WORLD_SIZE" in os.environ
     match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
         case Succeeded(result=result):
@@ -54,10 +57,17 @@ def run(
             raise InputError(f"Stopped early. {_GO_ON}")
 
 
+def _give_gpus() -> None:
+    """Give the job this machine's GPUs, as a worker would, so that it fails if it cannot use them."""
+    from tolmach.store.devices import installed_gpus
+
+    if "CUDA_VISIBLE_DEVICES" not in os.environ and (gpus := installed_gpus()):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu["id"] for gpu in gpus.values())
+
+
 def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
     """Start the job's processes as a worker would."""
     from tolmach.workers.process import JobProcess, Node
-    from tolmach.workers.watching import SHUTDOWN_GRACE_SECONDS
 
     if recipe.resources.nodes > 1:
         raise InputError("For several machines, start `tolmach run` under torchrun on each, or submit to a service.")
@@ -71,7 +81,8 @@ def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
                 for event in process.new_events():
                     watcher.see(event)
                 if stop.is_set():
-                    process.wind_down(SHUTDOWN_GRACE_SECONDS)
+                    signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+                    process.wind_down()
             if process.verdict or stop.is_set():
                 return process.verdict or Stopped()
             return Failed(error=f"{process.cause_of_death()} {_GO_ON}")

@@ -31,9 +31,8 @@ def start_child(
     )
 
 
-def stop_child(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
-    """Ask the child to stop, and kill it if it has not within the grace period."""
-    child.terminate()
+def join_child(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
+    """Wait for a child that has been asked to stop, and kill it if it has not within the grace period."""
     try:
         child.wait(grace_seconds)
     except subprocess.TimeoutExpired:

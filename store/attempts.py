@@ -10,6 +10,9 @@ from tolmach.store import checkpoints, history, jobs, models, workers
 from tolmach.store.database import now, take_turns
 from tolmach.store.tables import Allocation, Attempt, Document, Job, Outcome, Worker
 
+# The longest that a living worker keeps a node which it does not take. The job's other nodes wait for ten minutes.
+MAX_RESERVATION = timedelta(minutes=5)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -49,6 +52,15 @@ def renew(db: Session, held: Claim, lease_seconds: float) -> Job:
         raise ClaimLost
     allocation(db, held).lease_expires_at = now(db) + timedelta(seconds=lease_seconds)
     return job
+
+
+def renew_reservations(db: Session, worker_id: str, lease_seconds: float) -> None:
+    """Extend the leases of the nodes that are reserved for a living worker, which may be slow to take them."""
+    moment = now(db)
+    reserved = select(Allocation, Attempt.started_at).filter_by(worker_id=worker_id, started=False, released=False)
+    for seat, reserved_at in db.execute(reserved.join(Attempt).order_by(Allocation.job_id)):
+        if moment - reserved_at < MAX_RESERVATION:
+            seat.lease_expires_at = moment + timedelta(seconds=lease_seconds)
 
 
 def release(db: Session, held: Claim) -> None:

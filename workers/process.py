@@ -1,5 +1,6 @@
 """The processes of one node of an attempt: one by itself, or several under torchrun."""
 
+import math
 import os
 import shutil
 import signal
@@ -21,6 +22,8 @@ from tolmach.ml.lifeline import start_child
 from tolmach.store.artifacts import log_name
 from tolmach.workers.machine import LOOPBACK, interface_of
 
+IDLE_SECONDS = 30  # after which a job that was asked to stop, and neither computes nor saves, counts as hung
+
 _JOB, _LAUNCHER = "tolmach.ml.jobs", "tolmach.ml.distributed.launcher"
 
 
@@ -41,7 +44,9 @@ class JobProcess:
         self.verdict: Verdict | None = None  # the job's own last word
         self._logs = [EventLog(plan.folder, rank) for rank in range(self._size)]
         self._family: set[psutil.Process] = set()
-        self._kill_at: float | None = None
+        self._asked_at: float | None = None  # to stop
+        self._active_at = 0.0  # when it was last seen at work since then
+        self._cpu_seconds = 0.0  # that it had used when it was last seen to compute
         (plan.folder / SCRATCH).mkdir(parents=True, exist_ok=True)
         plan_path = plan.folder / f"plan-{node.number}.json"
         # What a recipe leaves out may be inherited, so its defaults are not written in.
@@ -63,12 +68,19 @@ class JobProcess:
         self.verdict = self.verdict or next((event for event in events if isinstance(event, Verdict)), None)
         return events
 
-    def wind_down(self, grace_seconds: float) -> None:
-        """Call again and again: first it asks for a checkpoint and a stop, and after the grace period it kills."""
-        if self._kill_at is None:
+    def wind_down(self, limit_seconds: float = math.inf) -> None:
+        """Ask the processes to save a checkpoint and stop. Call it again and again, until they have ended.
+
+        An update and a save take longer for a larger model, so the processes are killed only if they fall idle, or
+        after `limit_seconds`.
+        """
+        moment = time.monotonic()
+        if self._asked_at is None:
             self._child.terminate()
-        self._kill_at = min(self._kill_at or float("inf"), time.monotonic() + grace_seconds)
-        if time.monotonic() > self._kill_at:
+            self._asked_at = self._active_at = moment
+        if self._has_computed() or self._is_saving():
+            self._active_at = moment
+        if moment - self._active_at > IDLE_SECONDS or moment - self._asked_at > limit_seconds:
             self.kill()
 
     def kill(self) -> None:
@@ -100,6 +112,18 @@ class JobProcess:
         if self._node.number == 0:
             shutil.rmtree(self._plan.folder / SCRATCH, ignore_errors=True)
             remove_drafts(self._plan.folder)
+
+    def _has_computed(self) -> bool:
+        """Return whether the processes have used another second of CPU, which is more than idle threads do."""
+        used = sum(map(_cpu_seconds, {self._child.pid, *(process.pid for process in self._family)}))
+        if abs(used - self._cpu_seconds) < 1:  # the sum falls when a process ends
+            return False
+        self._cpu_seconds = used
+        return True
+
+    def _is_saving(self) -> bool:
+        """Return whether any node is writing a checkpoint, which may wait for the disk without using the CPU."""
+        return any(self._plan.folder.glob("*/.*.draft"))
 
     def _start(self, plan_path: str, log: IO[bytes]) -> subprocess.Popen[bytes]:
         resources, node = self._plan.recipe.resources, self._node
@@ -140,6 +164,13 @@ class JobProcess:
         interfaces = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], interface_of(address))
         # Between machines an operator may know a faster network. Within one, nothing may listen outside.
         return interfaces | environment if self._plan.recipe.resources.nodes > 1 else environment | interfaces
+
+
+def _cpu_seconds(pid: int) -> float:
+    with suppress(psutil.NoSuchProcess):
+        times = psutil.Process(pid).cpu_times()
+        return times.user + times.system
+    return 0
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -1,24 +1,30 @@
-"""What `tolmach worker` runs: a consumer process for each queue, and the reconciler beside them."""
+"""What `tolmach worker` runs: a consumer process for each queue, and the heartbeat and the reconciler beside them."""
 
 import logging
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from tolmach.ml.lifeline import start_child, stop_child
+import psutil
+
+from tolmach.ml.lifeline import join_child, start_child
 from tolmach.store import workers
 from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import QUEUES, QueueName
 from tolmach.store.tables import Worker
 from tolmach.workers import leftovers
+from tolmach.workers.heartbeat import heartbeat
 from tolmach.workers.reconciler import Reconciler
-from tolmach.workers.watching import SHUTDOWN_GRACE_SECONDS
+from tolmach.workers.watching import POLL_SECONDS
 
 IMPORTS_AT_ONCE = 2
+CONSUMER_GRACE_SECONDS = 30  # for a consumer to end its imports, or to record how its last job has stopped
 _COLLECT_SECONDS = 3600
 
 log = logging.getLogger(__name__)
@@ -26,6 +32,20 @@ log = logging.getLogger(__name__)
 
 def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: Path | None = None) -> None:
     """Work until `stop` is set. Running jobs then save a checkpoint and return to the queue."""
+    with heartbeat(store, worker, stop):
+        _work(store, worker, stop, heartbeat_file)
+
+
+def stop_consumer(consumer: subprocess.Popen[bytes], stall_seconds: float) -> None:
+    """Ask a consumer to stop, and wait for as long as its jobs' processes may be saving their checkpoints."""
+    consumer.terminate()
+    deadline = time.monotonic() + stall_seconds
+    while consumer.poll() is None and psutil.Process(consumer.pid).children() and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    join_child(consumer, CONSUMER_GRACE_SECONDS)
+
+
+def _work(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: Path | None) -> None:
     consumers = {queue: _start_consumer(store, worker, queue) for queue in QUEUES}
     reconciler = Reconciler(store, worker)
     # In a thread of its own, because removing large folders could outlast the worker's lease.
@@ -45,9 +65,7 @@ def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_fil
         with suppress(*OUTAGES), store.transaction() as db:
             workers.begin_stopping(db, worker.id)
         with ThreadPoolExecutor(len(consumers)) as pool:  # side by side, since each takes seconds even when idle
-            list(pool.map(lambda child: stop_child(child, SHUTDOWN_GRACE_SECONDS + 5), consumers.values()))
-        with suppress(*OUTAGES), store.transaction() as db:
-            workers.sign_off(db, worker.id)
+            list(pool.map(partial(stop_consumer, stall_seconds=store.settings.stall_seconds), consumers.values()))
 
 
 def _collect_often(store: Store, stop: threading.Event) -> None:

@@ -19,8 +19,6 @@ from tolmach.workers.recording import record
 from tolmach.workers.success import succeed
 
 POLL_SECONDS = 0.5
-CANCEL_GRACE_SECONDS = 5
-SHUTDOWN_GRACE_SECONDS = 25
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +47,7 @@ class Watcher:
                     return
                 renewed = time.monotonic()
             if self.shutting_down.is_set():
-                self.process.wind_down(SHUTDOWN_GRACE_SECONDS)
+                self.process.wind_down(self.store.settings.stall_seconds)
             # A fresh end is reported at once. After a failed report of one, we wait as usual.
             if not self.process.has_ended() or ended:
                 time.sleep(POLL_SECONDS)
@@ -86,7 +84,7 @@ class Leader(Watcher):
         if self.process.verdict or self._trouble:
             self.process.kill()
         elif job.cancel_requested:
-            self.process.wind_down(CANCEL_GRACE_SECONDS)
+            self.process.wind_down(self.store.settings.stall_seconds)
 
     def _find_trouble(self, db: Session, job: Job) -> str | None:
         if gone := [node.worker for node in attempts.nodes(db, job.id, job.attempt) if node.released]:

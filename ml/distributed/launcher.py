@@ -1,12 +1,15 @@
 """torchrun for one node of a job: `python -m tolmach.ml.distributed.launcher RENDEZVOUS MODULE ARGUMENT...`."""
 
 import logging
+import os
 import signal
 import sys
 
 from tolmach.ml.distributed.rendezvous import SIGNALLED, Rendezvous
 from tolmach.ml.lifeline import leave_with_parent
 from tolmach.ml.startup import long_imports
+
+_A_DAY = 24 * 3600
 
 
 def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
@@ -32,6 +35,8 @@ def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
         "master-port": port,
         "log-dir": rendezvous.scratch,
     }
+    # After SIGTERM, torchrun would kill ranks that are still saving in 30 seconds. That is for its parent to decide.
+    os.environ["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(_A_DAY)
     command = ["--no-python", sys.executable, "-P", "-u", "-m", module, *arguments]
     try:
         run.run(run.parse_args([*(f"--{name}={value}" for name, value in options.items()), *command]))

@@ -32,6 +32,16 @@ def ranks(processes):
     return [process for *_, process in sorted(found)]
 
 
+def consumers(processes):
+    """Those that take a worker's wake-ups."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.cmdline()[3:5] == ["-m", "tolmach.workers.consumer"]:
+                found.append(process)
+    return found
+
+
 def thaw_once_told_to_stop(process):
     """So that a frozen process cannot finish its job before the signal has reached it."""
 

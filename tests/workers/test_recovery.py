@@ -3,6 +3,7 @@
 import os
 import subprocess
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
@@ -13,7 +14,7 @@ from tests.support.servers import Postgres, Redis
 from tests.support.service import TOLMACH, Service
 from tolmach.ml.events import Measured, Saved
 
-UPDATES = 160
+LEASE_SECONDS, UPDATES = 6, 160
 # Dropout is on. Saves are many, so that one can be caught halfway, and fall between the points of the curves.
 RECIPE = toys.recipe("tough", max_updates=UPDATES, batch_tokens=100, checkpoint_every=7)
 
@@ -40,9 +41,17 @@ def frozen_after_a_save(service, job_id, attempt, others=list):
     return ranks
 
 
-def seated_attempts(service, job_id):
-    """On a busy machine, a new worker may need longer than these short leases to take its first seat."""
-    return [a for a in service.attempts(job_id) if "never took its seat" not in (a["error"] or "")]
+def hold_back_past_a_lease(service, job_id, worker):
+    """Keep a new worker's consumers from starting, as a busy machine does, while a node is reserved for it."""
+    consumers = eventually(lambda: len(found := processes.consumers(processes.family(worker.pid))) == 2 and found)
+    for consumer in consumers:
+        consumer.suspend()
+    try:
+        reserved_at = datetime.fromisoformat(eventually(lambda: service.attempts(job_id))[0]["started_at"])
+        eventually(lambda: datetime.now(UTC) - reserved_at > timedelta(seconds=1.5 * LEASE_SECONDS))
+    finally:
+        for consumer in consumers:
+            consumer.resume()
 
 
 def freeze_in_a_save(leader, folder):
@@ -60,7 +69,7 @@ def freeze_in_a_save(leader, folder):
 
 @pytest.mark.slow
 def test_a_job_of_two_processes_survives_every_kill_with_the_weights_of_an_unbroken_run(tmp_path, phrasebook, runner):
-    with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="6") as service:
+    with Service(tmp_path / "home", TOLMACH_LEASE_SECONDS=str(LEASE_SECONDS)) as service:
         service.add_corpora(phrasebook)
         job_id = service.client.submit(RECIPE | {"resources": {"device": "cpu", "processes": 2}})["id"]
         folder = service.home / "artifacts" / "jobs" / job_id
@@ -105,7 +114,7 @@ def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, p
             "TOLMACH_DATABASE_URL": postgres.new_database(),
             "TOLMACH_BROKER_URL": stack.enter_context(Redis()).url,
         }
-        service = stack.enter_context(Service(tmp_path / "home", TOLMACH_LEASE_SECONDS="6", **servers))
+        service = stack.enter_context(Service(tmp_path / "home", TOLMACH_LEASE_SECONDS=str(LEASE_SECONDS), **servers))
 
         def start_worker():
             worker = stack.enter_context(subprocess.Popen([TOLMACH, "worker"], env=os.environ | service.environment))
@@ -117,8 +126,10 @@ def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, p
         first, second = (service.client.submit(recipe | two_nodes)["id"] for recipe in (toys.brief("m"), RECIPE))
         assert "each of 2 workers, and 1 of the 1 running" in service.client.job(first)["waiting"]["reason"]
         worker = start_worker()
+        hold_back_past_a_lease(service, first, worker)
         service.client.wait(first)
-        (attempt,) = seated_attempts(service, first)
+        assert service.outcomes(first) == ["succeeded"]
+        (attempt,) = service.attempts(first)
         assert len({node["worker"] for node in attempt["nodes"]}) == 2
 
         ranks = frozen_after_a_save(service, second, 1, lambda: processes.family(worker.pid))
@@ -130,7 +141,7 @@ def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, p
         eventually(lambda: sorted(w["state"] for w in service.client.workers()) == ["lost", "ready"])
         start_worker()
         assert_as_if_unbroken(service, second, runner)
-        assert [attempt["outcome"] for attempt in seated_attempts(service, second)] == ["lost", "succeeded"]
+        assert service.outcomes(second) == ["lost", "succeeded"]
         eventually(lambda: not any(w["jobs"] for w in service.client.workers()))
 
 
