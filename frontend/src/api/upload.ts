@@ -1,5 +1,6 @@
 import { useEffect, useRef } from "react";
 import { address, ApiError } from "./client";
+import { begin, settle } from "./idempotency";
 import type { Upload } from "./types";
 
 /** A signal for each upload. Leaving the page stops the one that is under way. */
@@ -17,16 +18,22 @@ export function upload(file: File, onProgress: (share: number) => void, signal?:
     const earlier = sent.get(file);
     if (earlier) return resolve(earlier);
     const request = new XMLHttpRequest();
-    request.open("POST", `${address("files")}?${new URLSearchParams({ name: file.name })}`);
+    const url = new URL(`${address("files")}?${new URLSearchParams({ name: file.name })}`, location.origin);
+    const action = begin("POST", url, new TextEncoder().encode(`${file.size} ${file.lastModified}`)); // for its bytes
+    request.open("POST", url);
+    request.setRequestHeader("Idempotency-Key", action.idempotencyKey);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / (event.total || 1));
     request.onabort = () => reject(new Error("The upload was stopped."));
     request.onerror = () =>
       reject(
-        new Error(`${file.name} could not be sent. It may be too large, a folder, or changed since you chose it.`),
+        new Error(
+          `${file.name} could not be sent. Try again. If that fails too, it may be too large, a folder, or changed since you chose it.`,
+        ),
       );
     request.onload = () => {
+      settle(action, request.status);
       if (request.status !== 201) return reject(new ApiError(request.status, request.response));
       sent.set(file, request.response as Upload);
       resolve(request.response as Upload);

@@ -2,7 +2,8 @@
 
 import { CircleAlert, CircleCheck, Info, TriangleAlert, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
-import { Prose } from "./Text";
+import { ApiError } from "../api/client";
+import { LinkedProse } from "./Text";
 
 const ICONS = { info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 
@@ -10,10 +11,11 @@ interface NoticeProps {
   tone: keyof typeof ICONS;
   title?: string;
   action?: ReactNode;
+  links?: ApiError["links"];
   children: string;
 }
 
-export function Notice({ tone, title, action, children }: NoticeProps) {
+export function Notice({ tone, title, action, links = [], children }: NoticeProps) {
   const Icon = ICONS[tone];
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
@@ -21,7 +23,7 @@ export function Notice({ tone, title, action, children }: NoticeProps) {
       <div>
         {title && <strong>{title}</strong>}
         <p>
-          <Prose text={children} />
+          <LinkedProse text={children} links={links} />
         </p>
       </div>
       {action}
@@ -30,7 +32,13 @@ export function Notice({ tone, title, action, children }: NoticeProps) {
 }
 
 export function Failure({ error }: { error: Error | null }) {
-  return error && <Notice tone="bad">{error.message}</Notice>;
+  return (
+    error && (
+      <Notice tone="bad" links={error instanceof ApiError ? error.links : []}>
+        {error.message}
+      </Notice>
+    )
+  );
 }
 
 export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode; action?: ReactNode }) {
@@ -59,7 +67,7 @@ interface LoadedProps<T> {
   children: (data: T) => ReactNode;
 }
 
-/** What has once been read stays, even if reading it again fails. */
+/** What has once been read stays, even if reading it again fails, unless it is gone (see cache.ts). */
 export function Loaded<T>({ query, children }: LoadedProps<T>) {
   if (query.data !== undefined) return children(query.data);
   if (!query.error) return <Loading />;
