@@ -5,8 +5,16 @@ function noticeSignOut(error: Error) {
   if (error instanceof ApiError && error.status === 401) cache.setQueryData(["session"], null);
 }
 
+/** What has once been read stays through an outage, but not once the service says that it is gone. */
+const isGone = (error: Error) => error instanceof ApiError && [403, 404].includes(error.status);
+
 export const cache: QueryClient = new QueryClient({
-  queryCache: new QueryCache({ onError: noticeSignOut }),
+  queryCache: new QueryCache({
+    onError(error, query) {
+      noticeSignOut(error);
+      if (isGone(error)) query.setState({ data: undefined });
+    },
+  }),
   mutationCache: new MutationCache({ onError: noticeSignOut }),
   defaultOptions: {
     // "always", because a laptop without a network still reaches a service on loopback.

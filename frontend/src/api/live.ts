@@ -1,15 +1,18 @@
 /** The server's events say what has changed, and whatever shows that is read again. */
 
-import type { Query } from "@tanstack/react-query";
+import { focusManager, type Query } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { cache } from "./cache";
 import { address } from "./client";
 import { sessionQuery } from "./session";
 
 const RETRY_MILLISECONDS = 2000;
+/** A key that may only translate gets no events, so these are read again whenever its user comes back to the tab. */
+const TRANSLATORS_TOPICS = ["glossaries", "documents", "languages"];
 
 function outdates(topic: string, [root, part]: readonly unknown[]): boolean {
   if (topic.startsWith("job:")) return root === "jobs" && (part === "list" || topic === `job:${String(part)}`);
+  if (root === "glossary") return topic === "glossaries";
   // The end of a job seals a version, and the workers decide why a job waits.
   return root === topic || (topic === "jobs" && root === "models") || (topic === "workers" && root === "jobs");
 }
@@ -53,7 +56,7 @@ export function withUpdatesPaused(task: () => Promise<void>): Promise<void> {
 export function useLive(enabled: boolean): boolean {
   const [connected, setConnected] = useState(true);
   useEffect(() => {
-    if (!enabled) return;
+    if (!enabled) return focusManager.subscribe((focused) => focused && void readAgain(TRANSLATORS_TOPICS));
     let source: EventSource | undefined;
     let retry: number | undefined;
 
