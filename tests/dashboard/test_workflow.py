@@ -214,6 +214,7 @@ def attack(user):
     user.field("Find a word").fill("onerror")
     expect(user.card("Worst sentences").get_by_role("listitem")).to_contain_text([MARKUP])
     user.follow("Harden")
+    user.sees("It tunes toy:1 on sources with noise")
     expect(user.field("Base model")).to_have_value("toy:1")
 
 

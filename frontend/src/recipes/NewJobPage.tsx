@@ -10,10 +10,12 @@ import { Card, Page } from "../ui/Page";
 import { Failure, Loaded } from "../ui/States";
 import { Prose } from "../ui/Text";
 import { useTyped } from "../ui/view";
-import { focusOn, type Binding } from "./binding";
+import { focus, focusOn, type Binding } from "./binding";
 import { read, toYaml, write, type Mapping } from "./document";
 import { AnyField, Fold, Members } from "./Fields";
 import { controlId, FormContext, NEVER_SHOWN, SHORT } from "./form";
+import { Gate } from "./Gate";
+import { HardeningNotice } from "./Hardening";
 import { starter } from "./link";
 import { shapeOf, type Group, type Schema } from "./shapes";
 
@@ -133,13 +135,19 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
 
 function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes: Mistake[] }) {
   const short = Object.keys(SHORT[kind]);
-  const inShort = (field: string) =>
-    short.some((path) => `${field}.`.startsWith(`${path}.`) || path.startsWith(`${field}.`));
+  const [gate, harden] = [focus(root, "gate"), focus(root, "harden")];
+  const shown = [...short, "gate", "harden"];
+  const isShown = (field: string) =>
+    shown.some((path) => `${field}.`.startsWith(`${path}.`) || path.startsWith(`${field}.`));
   return (
     <>
-      <p className="muted">
-        <Prose text={root.shape.description ?? ""} />
-      </p>
+      {harden?.value != null ? (
+        <HardeningNotice root={root} />
+      ) : (
+        <p className="muted">
+          <Prose text={root.shape.description ?? ""} />
+        </p>
+      )}
       <FormContext value={{ mistakes, elsewhere: [] }}>
         <div className="fields">
           {Object.entries(SHORT[kind]).map(([path, label]) => {
@@ -147,9 +155,11 @@ function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes
             return binding && <AnyField key={path} {...{ binding, label }} />;
           })}
         </div>
+        {gate && <Gate binding={gate} startsOpen={kind === "tune"} />}
+        {harden && <AnyField binding={harden} label="Hardening" />}
       </FormContext>
-      <FormContext value={{ mistakes, elsewhere: [...short, ...NEVER_SHOWN] }}>
-        <Fold summary="Advanced settings" faulty={mistakes.some(({ field }) => field && !inShort(field))}>
+      <FormContext value={{ mistakes, elsewhere: [...shown, ...NEVER_SHOWN] }}>
+        <Fold summary="Advanced settings" faulty={mistakes.some(({ field }) => field && !isShown(field))}>
           <Members binding={root} />
         </Fold>
       </FormContext>

@@ -2,7 +2,7 @@
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
-import { corporaQuery, glossariesQuery, jobsQuery, modelsQuery } from "../api/queries";
+import { corporaQuery, jobsQuery, modelsQuery, usableGlossariesQuery } from "../api/queries";
 import { upload, useStopper } from "../api/upload";
 import { labelOf, subjectOf } from "../jobs/facts";
 import { languagesOf, references } from "../models/facts";
@@ -76,7 +76,7 @@ function Reference({ to, ...input }: InputProps & { to: Referent; none: string }
   const corpora = useQuery({ ...corporaQuery, enabled: to === "corpus" });
   const models = useQuery({ ...modelsQuery, enabled: to === "model" });
   const attacks = useQuery({ ...jobsQuery({ kind: "attack", state: "succeeded" }), enabled: to === "attack" });
-  const glossaries = useQuery({ ...glossariesQuery, enabled: to === "glossary" });
+  const glossaries = useQuery({ ...usableGlossariesQuery, enabled: to === "glossary" });
   const glossaryNames = new Set(glossaries.data?.map((glossary) => glossary.name));
   const ready = corpora.data?.filter((corpus) => corpus.state === "ready") ?? [];
   const options = {
