@@ -21,6 +21,7 @@ export async function signIn(body: { key: string } | { token: string }): Promise
 
 export async function signOut(): Promise<void> {
   await answer(api.DELETE("/api/v1/session"));
+  sessionStorage.clear(); // it has the texts that were typed
   location.assign("/"); // a fresh page, with nothing left in memory
 }
 

@@ -9,10 +9,11 @@ import { Card, Page } from "../ui/Page";
 import { Empty, Failure, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
 import { Sentence } from "../ui/Text";
-import { useTyped, useView } from "../ui/view";
+import { useView } from "../ui/view";
+import { SourceText, useSourceText } from "./SourceText";
+import { useTexts } from "./texts";
 import { TranslateTabs } from "./TranslateTabs";
 
-const MAX_CHARACTERS = 5000; // every pause in typing sends them all
 const DRAWS = 5;
 
 export function LanguageModelsPage() {
@@ -54,8 +55,8 @@ export function LanguageModelsPage() {
 }
 
 function Scores({ model }: { model: string }) {
-  const [typed, type, settled] = useTyped("text", "hash");
-  const text = settled.split("\n").filter((line) => line.trim());
+  const input = useSourceText(useTexts(), true);
+  const text = input.sent.split("\n").filter((line) => line.trim());
   const query = useQuery({
     queryKey: ["text scores", model, text],
     queryFn: async ({ signal }) => ({
@@ -69,18 +70,7 @@ function Scores({ model }: { model: string }) {
   return (
     <Card title="Scores" about={found && `Perplexity: ${figure(found.perplexity)}`}>
       <div className="stack">
-        <Field label="Text" hint="Each line is scored as you type.">
-          {(control) => (
-            <textarea
-              {...control}
-              dir="auto"
-              rows={3}
-              maxLength={MAX_CHARACTERS}
-              value={typed}
-              onChange={(e) => type(e.target.value)}
-            />
-          )}
-        </Field>
+        <SourceText source={input} verb="Score" hint="Each line is scored as you type." />
         <Failure error={query.error} />
         {found && (
           <Table

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { glossariesQuery, languagesQuery, modelsQuery } from "../api/queries";
+import { languagesQuery, modelsQuery, usableGlossariesQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import { languagesOf, pairName, references, translates, versionOf } from "../models/facts";
 import { Field, Options } from "../ui/Controls";
@@ -58,9 +58,12 @@ export function ModelChoice({ label, ...choice }: ChoiceProps & { label: string;
 }
 
 export function GlossaryChoice(choice: ChoiceProps) {
-  const glossaries = useQuery(glossariesQuery).data ?? [];
-  const newest = glossaries.filter((own, n) => glossaries.findIndex(({ name }) => name === own.name) === n);
-  const options = newest.map((own) => ({ value: own.name, label: `${own.name} (${languagesOf(own)})` }));
+  const glossaries = useQuery(usableGlossariesQuery).data ?? [];
+  // One name may stand for a glossary in each of several language pairs. The service chooses by the model's.
+  const options = [...new Set(glossaries.map(({ name }) => name))].map((name) => {
+    const pairs = glossaries.filter((glossary) => glossary.name === name).map((glossary) => languagesOf(glossary));
+    return { value: name, label: `${name} (${pairs.join(", ")})` };
+  });
   return (
     <Field label="Glossary">{(control) => <Options {...control} {...choice} options={options} none="None" />}</Field>
   );

@@ -11,19 +11,20 @@ import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
 import { percent, signed } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
-import { Code, Sentence } from "../ui/Text";
-import { useChoice, useTyped, useView } from "../ui/view";
+import { Sentence } from "../ui/Text";
+import { useChoice, useView } from "../ui/view";
 import { Attention } from "./Attention";
 import { GlossaryChoice, ModelChoice, useModels, useScope } from "./ModelChoice";
-import { asCurl, asPython, type Request } from "./snippets";
+import { Snippet } from "./Snippet";
+import type { Request } from "./snippets";
+import { SourceText, useSourceText } from "./SourceText";
+import { linkWith, useTexts, type Texts } from "./texts";
 import { TranslateTabs } from "./TranslateTabs";
 import { placeOf } from "./warnings";
 
-const MAX_CHARACTERS = 5000; // every pause in typing sends them all
 const ALTERNATIVES = 4; // with the best
 const FORMATS = ["text", "markdown", "html", "xml"] as const;
 const FORMAT_NAMES = { text: "Plain", markdown: "Markdown", html: "HTML", xml: "XML" };
-const LANGUAGES = ["curl", "python"] as const;
 
 function useTranslation(request: Request) {
   // Keyed by its checkpoint too, so that a promotion shows at once.
@@ -44,7 +45,6 @@ function useTranslation(request: Request) {
 
 export function TranslatePage() {
   const [params, change] = useView();
-  const [typed, type, text] = useTyped("text", "hash");
   const models = useModels();
   const model = params.get("model") ?? models?.[0]?.value ?? "";
   const [format, chooseFormat] = useChoice("format", FORMATS);
@@ -52,11 +52,13 @@ export function TranslatePage() {
     if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
   });
   const other = params.get("other") ?? "";
-  const [scope, beside, [fragment]] = [useScope(model), useScope(other), useView("hash")];
+  const [scope, beside, inputs] = [useScope(model), useScope(other), useTexts()];
   const mayJoinLines = format === "text" && !scope.fields.length;
   // Within one text, the service joins the lines that only wrap a sentence.
-  const texts = format !== "text" || (mayJoinLines && params.has("wrapped")) ? [text] : text.split("\n");
-  const fields = Object.fromEntries(scope.fields.map((name) => [name, fragment.get(`field.${name}`) ?? ""]));
+  const sendsLines = format === "text" && !(mayJoinLines && params.has("wrapped"));
+  const input = useSourceText(inputs, sendsLines);
+  const texts = sendsLines ? input.sent.split("\n") : [input.sent];
+  const fields = Object.fromEntries(scope.fields.map((name) => [name, inputs.settled[`field.${name}`] ?? ""]));
   const request: Request = {
     model: scope.known ? model : "",
     text: texts,
@@ -100,21 +102,13 @@ export function TranslatePage() {
             {scope.choice}
             <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
           </div>
-          <Field label="Text" hint="It is translated as you type. Placeholders, addresses and tags are kept.">
-            {(control) => (
-              <textarea
-                {...control}
-                className="source"
-                dir="auto"
-                rows={3}
-                maxLength={MAX_CHARACTERS}
-                value={typed}
-                onChange={(e) => type(e.target.value)}
-              />
-            )}
-          </Field>
+          <SourceText
+            source={input}
+            verb="Translate"
+            hint="It is translated as you type. Placeholders, addresses and tags are kept."
+          />
           {scope.fields.map((name) => (
-            <SourceField key={name} name={name} />
+            <SourceField key={name} name={name} inputs={inputs} />
           ))}
           <div className="row wide">
             <Segments
@@ -135,6 +129,7 @@ export function TranslatePage() {
                 onChange={(line) => change({ line })}
               />
             )}
+            {sides[0]!.wanted && <CopyButton text={linkWith(inputs.settled)} label="Copy link with text" />}
           </div>
         </div>
       </Card>
@@ -170,12 +165,12 @@ export function TranslatePage() {
   );
 }
 
-function SourceField({ name }: { name: string }) {
-  const [typed, type] = useTyped(`field.${name}`, "hash");
+function SourceField({ name, inputs: { typed, type } }: { name: string; inputs: Texts }) {
+  const key = `field.${name}`;
   return (
     <Field label={name} hint="The model reads this field beside each line.">
       {(control) => (
-        <input {...control} dir="auto" maxLength={500} value={typed} onChange={(e) => type(e.target.value)} />
+        <input {...control} dir="auto" value={typed[key] ?? ""} onChange={(e) => type(key, e.target.value)} />
       )}
     </Field>
   );
@@ -235,27 +230,5 @@ function Warning({ warning, source, firstLine }: { warning: TranslationWarning; 
         Line {line}, column {column}: <q dir="auto">{excerpt}</q>
       </p>
     </div>
-  );
-}
-
-function Snippet({ request }: { request: Request }) {
-  const [language, choose] = useChoice("code", LANGUAGES);
-  const code = { curl: asCurl, python: asPython }[language](location.origin, request);
-  const actions = (
-    <>
-      <Segments
-        label="Language"
-        options={LANGUAGES}
-        value={language}
-        onChange={choose}
-        name={(own) => (own === "curl" ? own : "Python")}
-      />
-      <CopyButton text={code} label="Copy code" />
-    </>
-  );
-  return (
-    <Card title="From your own code" actions={actions}>
-      <Code label="This request as code">{code}</Code>
-    </Card>
   );
 }

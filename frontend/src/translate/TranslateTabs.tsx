@@ -1,15 +1,22 @@
-import { NavLink } from "react-router";
+import { useEffect } from "react";
+import { NavLink, useLocation } from "react-router";
 import { useAllows } from "../api/session";
 
+/** The model and the options with which each tab was left, by its path. */
+const lastSearch = new Map<string, string>();
+
 export function TranslateTabs() {
+  const { pathname, search } = useLocation();
+  useEffect(() => void lastSearch.set(pathname, search), [pathname, search]);
+  const asLeft = (path: string) => ({ pathname: path, search: path === pathname ? search : lastSearch.get(path) });
   return (
     <nav className="tabs" aria-label="What to translate">
-      <NavLink end to="/translate">
+      <NavLink end to={asLeft("/translate")}>
         Text
       </NavLink>
-      <NavLink to="/translate/documents">Documents</NavLink>
-      <NavLink to="/translate/glossaries">Glossaries</NavLink>
-      {useAllows("read") && <NavLink to="/translate/language-models">Language models</NavLink>}
+      <NavLink to={asLeft("/translate/documents")}>Documents</NavLink>
+      <NavLink to={asLeft("/translate/glossaries")}>Glossaries</NavLink>
+      {useAllows("read") && <NavLink to={asLeft("/translate/language-models")}>Language models</NavLink>}
     </nav>
   );
 }

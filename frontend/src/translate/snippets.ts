@@ -16,7 +16,7 @@ const forShell = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 export function asCurl(origin: string, request: Request): string {
   return [
     `curl ${forShell(`${origin}/api/v1/translate`)}`,
-    `-H "Authorization: Bearer $TOLMACH_KEY"`,
+    `-H "Authorization: Bearer \${TOLMACH_KEY:?set it to an API key from ${origin}/keys}"`,
     `-H 'Content-Type: application/json'`,
     `-d ${forShell(JSON.stringify(request))}`,
   ].join(" \\\n  ");
@@ -32,7 +32,7 @@ export function asPython(origin: string, { model, text, ...options }: Request): 
   return [
     "from tolmach import Client",
     "",
-    `client = Client(${literal(origin)})  # with the key in TOLMACH_KEY`,
+    `client = Client(${literal(origin)})  # with an API key from ${origin}/keys in TOLMACH_KEY`,
     `answer = client.translate(${given.join(", ")})`,
     `for translation in answer["translations"]:`,
     `    print(translation["text"])`,

@@ -3,7 +3,7 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { useLocation, useNavigate } from "react-router";
 
-/** Users' text goes in the fragment, which reaches no server and no log. */
+/** Users' text goes in the fragment, which reaches no server and no log. A text to translate goes in neither. */
 type Place = "search" | "hash";
 type Changes = Record<string, string | number | null>;
 
