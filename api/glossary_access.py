@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.dependents import require_glossary_unneeded
 from tolmach.api.model_access import hiding_others
+from tolmach.ml.core.language_tags import Subtags, folded, subtags
 from tolmach.store import audit, glossaries, keys
 from tolmach.store.database import take_turns
 from tolmach.store.errors import Conflict, Forbidden
@@ -60,7 +61,13 @@ def delete(db: Session, key: Key, reference: str) -> Glossary:
 
 def current(candidates: Iterable[Glossary]) -> list[Glossary]:
     """Return the first of each name and language pair, which is the one that the name stands for."""
-    firsts: dict[tuple[str, str, str], Glossary] = {}
+    firsts: dict[object, Glossary] = {}
     for glossary in candidates:
-        firsts.setdefault((glossary.name, glossary.source_language.lower(), glossary.target_language.lower()), glossary)
+        pair = _meaning(glossary.source_language), _meaning(glossary.target_language)
+        firsts.setdefault((glossary.name, pair), glossary)
     return list(firsts.values())
+
+
+def _meaning(tag: str) -> Subtags | str:
+    """Return what is equal for the synonyms of a tag, such as `de` and `deu_Latn`."""
+    return folded(tag) if subtags(tag).is_label else subtags(tag)

@@ -93,14 +93,10 @@ def _may_see(db: Session, key: Key, link: Link) -> bool:
 
 
 def _models_in(recipe: Recipe) -> Iterator[str]:
-    """Yield the model that a recipe makes, and those that it or any of its trials reads."""
+    """Yield the model that a recipe makes, and those that it reads."""
     if recipe.kind in _KINDS_THAT_MAKE_MODELS:
         yield recipe.name
     yield from recipe.named_models().values()
-    if recipe.kind == "sweep":
-        for path, values in recipe.search.items():
-            for value in values.probes():
-                yield from recipe.recipe.with_values({path: value}).named_models().values()
 
 
 def _attacks_in(recipe: Recipe) -> Iterator[str]:

@@ -15,9 +15,6 @@ _NEWEST_FIRST = (Glossary.created_at.desc(), Glossary.id)
 _OF_THE_TEAM = Glossary.key_id.in_(select(Key.id).where(keys.allowing("train")))
 
 
-NEWEST_FIRST = select(Glossary).order_by(*_NEWEST_FIRST)
-
-
 def get(db: Session, reference: str, key: Key | None = None) -> Glossary:
     """Return the glossary that a stored job or document has pinned, whoever's it is."""
     if key:

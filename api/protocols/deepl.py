@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from pydantic import BeforeValidator, Field
 
-from tolmach.api import problems
+from tolmach.api import glossary_access, problems
 from tolmach.api.access import Service
 from tolmach.api.metering import Metering, OverQuota
 from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
@@ -191,34 +191,34 @@ def _described(glossary: Glossary) -> dict[str, Any]:
 def add_glossary(store: Service, key: Caller, given: Given) -> dict[str, Any]:
     new = checked(NewGlossary, given)
     languages = new.source_lang.lower(), new.target_lang.lower()
-    entries = glossary_entries.from_table(new.entries, languages, new.entries_format)
+    terms = glossary_entries.checked(glossary_entries.from_table(new.entries, languages, new.entries_format))
     with store.transaction() as db:
-        return _described(glossary_entries.create(db, key, new.name, languages, entries))
+        return _described(glossary_access.create(db, key, new.name, languages, terms))
 
 
 @router.get("/glossaries")
-def list_glossaries(store: Service, _: Caller) -> dict[str, Any]:
+def list_glossaries(store: Service, key: Caller) -> dict[str, Any]:
     with store.transaction() as db:
-        return {"glossaries": list(map(_described, db.scalars(glossaries.NEWEST_FIRST)))}
+        return {"glossaries": list(map(_described, db.scalars(glossaries.readable(key))))}
 
 
 @router.get("/glossaries/{id}")
-def get_glossary(id: Label, store: Service, _: Caller) -> dict[str, Any]:
+def get_glossary(id: Label, store: Service, key: Caller) -> dict[str, Any]:
     with store.transaction() as db:
-        return _described(glossaries.get(db, id))
+        return _described(glossary_access.read(db, key, id))
 
 
 @router.get("/glossaries/{id}/entries")
-def list_entries(id: Label, store: Service, _: Caller) -> PlainTextResponse:
+def list_entries(id: Label, store: Service, key: Caller) -> PlainTextResponse:
     with store.transaction() as db:
-        lines = map("\t".join, glossaries.get(db, id).entries)
+        lines = map("\t".join, glossary_access.read(db, key, id).entries)
     return PlainTextResponse("\n".join(lines), media_type="text/tab-separated-values")
 
 
 @router.delete("/glossaries/{id}", status_code=204)
 def delete_glossary(id: Label, store: Service, key: Caller) -> None:
     with store.transaction() as db:
-        glossary_entries.delete(db, key, id)
+        glossary_access.delete(db, key, id)
 
 
 @router.post("/document")
@@ -230,9 +230,10 @@ async def add_document(request: Request, queue: Documents, key: Caller, given: G
     return {"document_id": task.id, "document_key": secret}
 
 
-def _document(id: Label, store: Service, _: Caller, given: Given) -> DocumentTask:
+def _document(id: Label, store: Service, key: Caller, given: Given) -> DocumentTask:
     with store.transaction() as db:
-        return documents.get_by_secret(db, id, checked(DocumentKey, given).document_key)
+        task = documents.get_by_secret(db, id, checked(DocumentKey, given).document_key)
+        return documents.get(db, task.id, key)  # the secret is of no use to another key
 
 
 @router.api_route("/document/{id}", methods=["GET", "POST"])

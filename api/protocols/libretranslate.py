@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from pydantic import Field, WrapValidator
 
 from tolmach.api import problems
-from tolmach.api.access import Service
+from tolmach.api.access import Service, key_of
 from tolmach.api.protocols.parameters import File, Lenient, checked, is_json, parameters, translating_key
 from tolmach.api.shapes import Label
 from tolmach.api.translation.choosing import Choice, offered
@@ -76,8 +76,15 @@ async def _key(request: Request, given: Annotated[dict[str, Any], Depends(_given
     return await translating_key(request, given["api_key"])
 
 
+async def _key_if_any(request: Request, given: Annotated[dict[str, Any], Depends(_given)]) -> Key | None:
+    """Return the key of a request that needs none, so that it is offered only the languages that it can use."""
+    secret = given.get("api_key")
+    return await key_of(request, secret.strip()) if isinstance(secret, str) and secret.isascii() else None
+
+
 Given = Annotated[dict[str, Any], Depends(_given)]
 Caller = Annotated[Key, Depends(_key)]
+OptionalCaller = Annotated[Key | None, Depends(_key_if_any)]
 
 
 def create_app() -> FastAPI:
@@ -140,9 +147,9 @@ def detect(store: Service, given: Given, key: Caller) -> list[dict[str, Any]]:
 
 
 @router.get("/languages")
-def list_languages(store: Service) -> list[dict[str, Any]]:
+def list_languages(store: Service, key: OptionalCaller) -> list[dict[str, Any]]:
     with store.transaction() as db:
-        pairs = [(offer.source_language, offer.target_language) for offer in offered(db, None)]
+        pairs = [(offer.source_language, offer.target_language) for offer in offered(db, key)]
     listed = {_code(tag): _described(tag) for pair in pairs for tag in pair}
     return [
         own | {"targets": sorted({_code(target) for source, target in pairs if _code(source) == code})}
@@ -182,9 +189,9 @@ def download_file(name: Label, store: Service, queue: Documents) -> FileResponse
 
 
 @router.get("/frontend/settings")
-def settings(store: Service) -> dict[str, Any]:
+def settings(store: Service, key: OptionalCaller) -> dict[str, Any]:
     with store.transaction() as db:
-        first = next(iter(offered(db, None)), None)
+        first = next(iter(offered(db, key)), None)
     source, target = (first.source_language, first.target_language) if first else ("en", "en")
     return {
         "charLimit": -1,

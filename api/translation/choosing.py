@@ -6,14 +6,16 @@ from typing import NamedTuple, Self
 from pydantic import model_validator
 from sqlalchemy.orm import Session
 
+from tolmach.api.model_access import may_use, require_models
 from tolmach.api.shapes import Label
 from tolmach.api.translation.detection import Detector
+from tolmach.api.translation.glossary_choice import candidates_for, choose_glossary
 from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.scope import Scope
-from tolmach.store import checkpoints, glossaries, models
+from tolmach.store import checkpoints, models
 from tolmach.store.errors import Invalid
 from tolmach.store.tables import Glossary, Key, Version
 
@@ -28,7 +30,7 @@ class Choice(Settings):
     target: Language | None = None
     """Without a model, the default one of the two languages translates."""
     glossary: Label | None = None
-    """Its id, or its name."""
+    """Its id, or its name, which stands for one glossary in each language pair."""
 
     @model_validator(mode="after")
     def _leads_somewhere(self) -> Self:
@@ -79,10 +81,10 @@ def scope_of(version: Version) -> Scope:
 
 
 def offered(db: Session, key: Key | None) -> list[Offer]:
-    """The served model that answers for each language pair. One that needs fields answers only to its name."""
-    own = key.models if key else []
+    """List the served model that the key gets for each language pair. One with fields answers only to its name."""
+    usable = [version for version in models.served(db) if key is None or may_use(key, version.model_name)]
     pairs: dict[str, Offer] = {}
-    for version in sorted(models.served(db), key=lambda version: version.model_name not in own):
+    for version in usable:
         for offer in _offers(version) if version.source_language and not version.fields else ():
             pairs.setdefault(str(offer), offer)
     return list(pairs.values())
@@ -91,41 +93,40 @@ def offered(db: Session, key: Key | None) -> list[Offer]:
 def choose(db: Session, key: Key | None, choice: Choice) -> Chosen:
     """Return what a choice means. If it asks for detection, that must have given it a source."""
     if choice.model:
-        found = checkpoints.serve(db, reference := choice.model)
+        found = _serve(db, key, reference := choice.model)
         offer = _best_of_model(reference, found.version, choice)
     else:
-        preferred = key.models if key else []
-        offer = max(
-            _fitting_defaults(db, key, choice),
-            key=lambda offer: (offer.model_name in preferred, offer.fit(choice.known_source, choice.target)),
-        )
+        offer = max(_fitting_defaults(db, key, choice), key=lambda offer: offer.fit(choice.known_source, choice.target))
         found = checkpoints.serve(db, reference := offer.model_name)
-    glossary = glossaries.get(db, choice.glossary, key) if choice.glossary else None
-    if glossary and not offer.fit(glossary.source_language, glossary.target_language):
-        theirs = f"{glossary.source_language} to {glossary.target_language}"
-        raise Invalid(f"The glossary {glossary.name!r} is for {theirs}, but the translation is {offer}. Name another.")
     languages = Languages(source=offer.source_language, target=offer.target_language)
+    requested = Languages(source=choice.known_source or languages.source, target=choice.target or languages.target)
+    glossary = choose_glossary(db, key, choice.glossary, languages, requested) if choice.glossary else None
     return Chosen(reference, found, languages, glossary)
 
 
 def detector_for(db: Session, key: Key | None, choice: Choice) -> Detector:
     """Return a detector of the source languages that the choice's model, target and glossary leave open."""
     if choice.model:
-        offers = _fitting_of_model(choice.model, checkpoints.serve(db, choice.model).version, choice)
+        offers = _fitting_of_model(choice.model, _serve(db, key, choice.model).version, choice)
         limit = f"{choice.model} translates only from"
     else:
         offers = _fitting_defaults(db, key, choice)
         limit = f"the models translate to {english_name(offers[0].target_language)} only from"
     if choice.glossary:
-        glossary = glossaries.get(db, choice.glossary, key)
-        if with_glossary := [
-            offer for offer in offers if offer.fit(glossary.source_language, glossary.target_language)
-        ]:
-            offers, limit = with_glossary, f"the glossary {glossary.name!r} is for"
+        glossaries = candidates_for(db, key, choice.glossary)
+        pairs = {(glossary.source_language, glossary.target_language) for glossary in glossaries}
+        if with_glossary := [offer for offer in offers if any(offer.fit(*pair) for pair in pairs)]:
+            offers, limit = with_glossary, f"the glossary {glossaries[0].name!r} is for"
     target = offers[0].target_language
     has_one_target = all(offer.fit(None, target) for offer in offers)
     sources = list(dict.fromkeys(offer.source_language for offer in offers))
     return Detector(sources, target if has_one_target else None, limit)
+
+
+def _serve(db: Session, key: Key | None, reference: str) -> models.Resolved:
+    if key:
+        require_models(key, reference)
+    return checkpoints.serve(db, reference)
 
 
 def _offers(version: Version) -> list[Offer]:

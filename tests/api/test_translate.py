@@ -229,7 +229,8 @@ def french_model(service, phrasebook):
 
 @only_on("postgres")
 def test_each_text_goes_to_the_model_of_its_language_and_is_charged_once(service, french_model):
-    client = Client(service.url, key := service.client.create_key("mixed", ["translate"], models=["toy"])["key"])
+    made = service.client.create_key("mixed", ["translate"], models=["toy", french_model])
+    client = Client(service.url, key := made["key"])
     texts = [FRENCH, SENTENCE, ENGLISH, f"{SENTENCE} {SENTENCE}"]
     answer = client.translate(None, texts, target="en")
     detected = [translation["detected"] for translation in answer["translations"]]
@@ -239,6 +240,7 @@ def test_each_text_goes_to_the_model_of_its_language_and_is_charged_once(service
     assert [own["text"] for own in answer["translations"][1:3]] == ["Today the small dog sees the old cat.", ENGLISH]
     usage = service.http.get(f"{service.url}/deepl/v2/usage", headers={"Authorization": f"Bearer {key}"}).json()
     assert usage["character_count"] == sum(map(len, texts))
+    service.client.revoke_key(made["id"])  # or the French model could not be deleted
 
     broken = {"target": "en", "format": "xml", "text": [SENTENCE, SENTENCE, f"<b>{FRENCH}"]}
     assert refusal(service.http.post("/translate", json=broken), 422).startswith("Text 3 cannot")
