@@ -1,6 +1,7 @@
 """What every part of a recipe, and every request body, has in common."""
 
 import difflib
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -22,6 +23,8 @@ from tolmach.ml.recipes.mistakes import explain, mistake
 
 T = TypeVar("T")
 
+_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
+
 
 def _storable(text: str) -> str:
     if "\0" in text:
@@ -36,6 +39,13 @@ def _storable(text: str) -> str:
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise mistake(f"Give a number, not {str(value).lower()}.")
+    return value
+
+
+def _not_dotted(value: object) -> object:
+    """Refuse `10.000`, which much of the world writes for ten thousand, and Pydantic reads as 10."""
+    if isinstance(value, str) and _DOTTED_THOUSANDS.fullmatch(value.strip()):
+        raise mistake(f"Write a whole number without dots, such as {value.strip().replace('.', ''):.40}.")
     return value
 
 
@@ -55,7 +65,7 @@ def _matching(pattern: str, rule: str) -> GetPydanticSchema:
 
 
 Text = Annotated[str, AfterValidator(_storable)]
-Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Integer = Annotated[int, BeforeValidator(_not_boolean), BeforeValidator(_not_dotted)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 
 Name = Annotated[
