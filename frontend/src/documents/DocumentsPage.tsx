@@ -3,19 +3,21 @@ import { Download, FileText } from "lucide-react";
 import { useState } from "react";
 import { refresh } from "../api/cache";
 import { address, answer, api } from "../api/client";
+import { keysQuery } from "../api/queries";
+import { sessionQuery, useAllows } from "../api/session";
 import type { DocumentTask } from "../api/types";
 import { languagesOf } from "../models/facts";
 import { GlossaryChoice, ModelChoice, useModels, useScope } from "../translate/ModelChoice";
 import { TranslateTabs } from "../translate/TranslateTabs";
 import { Confirm } from "../ui/Confirm";
-import { Field, Options } from "../ui/Controls";
+import { Field, Options, Segments } from "../ui/Controls";
 import { DropZone } from "../ui/DropZone";
 import { State } from "../ui/Figures";
 import { counted, date, words } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Empty, Failure, Loaded, Notice } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { usePage, useView } from "../ui/view";
+import { useChoice, usePage, useView } from "../ui/view";
 
 const MAX_BYTES = 5_000_000;
 
@@ -25,6 +27,8 @@ const SPLITS: { value: DocumentTask["split"]; label: string }[] = [
   { value: "sentences", label: "Join all lines of a paragraph" },
   { value: "none", label: "Cut only what is too long" },
 ];
+
+const SENDERS = ["this_key", "all_keys"] as const;
 
 const isUnderWay = ({ state }: DocumentTask) => state === "queued" || state === "translating";
 
@@ -84,7 +88,11 @@ export function DocumentsPage() {
 
 function Sent() {
   const paging = usePage(20);
-  const query = { limit: paging.limit, offset: paging.offset };
+  const isAdmin = useAllows("admin");
+  const ownKey = useQuery(sessionQuery).data?.key_id;
+  const keys = useQuery({ ...keysQuery, enabled: isAdmin }).data;
+  const [senders, chooseSenders] = useChoice("senders", SENDERS, "page");
+  const query = { key: senders === "this_key" ? ownKey : undefined, limit: paging.limit, offset: paging.offset };
   const documents = useQuery({
     queryKey: ["documents", query],
     queryFn: () => answer(api.GET("/api/v1/documents", { params: { query } })),
@@ -93,14 +101,19 @@ function Sent() {
     placeholderData: keepPreviousData,
   });
   return (
-    <Card title="Your documents" about="Each is kept for seven days." flush>
+    <Card
+      title={isAdmin && senders === "all_keys" ? "All documents" : "Your documents"}
+      actions={isAdmin && <Segments label="Sent by" options={SENDERS} value={senders} onChange={chooseSenders} />}
+      about="Each is kept for seven days."
+      flush
+    >
       <Loaded query={documents}>
         {({ items, total }) =>
           total ? (
             <>
               <ul className="entries">
                 {items.map((task) => (
-                  <Entry key={task.id} task={task} />
+                  <Entry key={task.id} task={task} sender={keys?.find(({ id }) => id === task.key_id)?.name} />
                 ))}
               </ul>
               <Pager paging={paging} total={total} />
@@ -114,7 +127,7 @@ function Sent() {
   );
 }
 
-function Entry({ task }: { task: DocumentTask }) {
+function Entry({ task, sender }: { task: DocumentTask; sender?: string }) {
   const { id, name, state } = task;
   const remove = () =>
     answer(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
@@ -128,6 +141,12 @@ function Entry({ task }: { task: DocumentTask }) {
           </div>
           <p className="hint">
             {task.model} · {languagesOf(task)} · {counted(task.characters, "character")} · {date(task.created_at)}
+            {sender && (
+              <>
+                {" "}
+                · sent by <bdi>{sender}</bdi>
+              </>
+            )}
           </p>
         </div>
         <div className="row">

@@ -34,6 +34,7 @@ export function GlossariesPage() {
                     ),
                   },
                   { head: "Languages", cell: languagesOf },
+                  { head: "For", cell: ({ key_name }) => <bdi>{key_name ?? "The team"}</bdi> },
                   { head: "Terms", as: ["number"], cell: ({ size }) => count(size) },
                   {
                     head: "Added",

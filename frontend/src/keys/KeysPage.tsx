@@ -29,7 +29,7 @@ export function KeysPage() {
       {key.scopes.map((scope) => (
         <Badge key={scope}>{title(scope)}</Badge>
       ))}
-      {key.models.length > 0 && <span className="hint">with {key.models.join(", ")}</span>}
+      {key.models.length > 0 && <span className="hint">only {key.models.join(", ")}</span>}
     </div>
   );
   return (
@@ -38,22 +38,24 @@ export function KeysPage() {
       <Card flush>
         <Loaded query={useQuery(keysQuery)}>
           {(keys) => (
-            <Table
-              label="Keys"
-              rows={keys}
-              rowKey={(key) => key.id}
-              columns={[
-                { head: "Name", as: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
-                { head: "Scopes", cell: scopes },
-                { head: "Characters this month", as: ["number"], cell: (key) => <Usage of={key} /> },
-                {
-                  head: "Made",
-                  as: ["minor", "tight"],
-                  cell: (key) => <span className="muted">{date(key.created_at)}</span>,
-                },
-                { head: "Actions", as: ["bare", "number"], cell: (key) => <Actions of={key} /> },
-              ]}
-            />
+            <div className="stacks-on-phone">
+              <Table
+                label="Keys"
+                rows={keys}
+                rowKey={(key) => key.id}
+                columns={[
+                  { head: "Name", as: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
+                  { head: "Scopes", cell: scopes },
+                  { head: "Characters this month", as: ["number"], cell: (key) => <Usage of={key} /> },
+                  {
+                    head: "Made",
+                    as: ["minor", "tight"],
+                    cell: (key) => <span className="muted">{date(key.created_at)}</span>,
+                  },
+                  { head: "Actions", as: ["bare", "number"], cell: (key) => <Actions of={key} /> },
+                ]}
+              />
+            </div>
           )}
         </Loaded>
       </Card>
@@ -64,10 +66,10 @@ export function KeysPage() {
 function NewKey() {
   const [name, setName] = useState("");
   const [scopes, setScopes] = useState<Scope[]>(["translate"]);
-  const [model, setModel] = useState("");
-  const served = useQuery(modelsQuery).data?.filter((own) => own.served_version) ?? [];
+  const [models, setModels] = useState<string[]>([]);
+  const isAdmin = scopes.includes("admin"); // who has every model
   const making = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes, models: model ? [model] : [] } })),
+    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes, models: isAdmin ? [] : models } })),
     onSuccess: () => (setName(""), refresh("keys")),
     gcTime: 0, // the answer holds the key
   });
@@ -84,27 +86,10 @@ function NewKey() {
           <div className="fields">
             <Field label="Name" hint="Who or what will use it.">
               {(control) => (
-                <input
-                  {...control}
-                  required
-                  dir="auto"
-                  maxLength={255}
-                  value={name}
-                  onChange={(e) => setName(e.target.value)}
-                />
+                <input {...control} required dir="auto" value={name} onChange={(e) => setName(e.target.value)} />
               )}
             </Field>
-            <Field label="Own model" hint="It gets this one for those languages, in place of the default.">
-              {(control) => (
-                <Options
-                  {...control}
-                  none="None"
-                  options={served.map(({ name }) => ({ value: name, label: name }))}
-                  value={model}
-                  onChange={setModel}
-                />
-              )}
-            </Field>
+            {!isAdmin && <OwnModels value={models} onChange={setModels} />}
           </div>
           <fieldset className="scopes">
             <legend>Scopes</legend>
@@ -140,6 +125,32 @@ function NewKey() {
   );
 }
 
+/** A choice for each model that the key has so far, and one for another. */
+function OwnModels({ value: chosen, onChange }: { value: string[]; onChange: (models: string[]) => void }) {
+  const served = useQuery(modelsQuery).data?.flatMap((model) => (model.served_version ? model.name : [])) ?? [];
+  const hasRoom = chosen.length === 0 || chosen.length < served.length;
+  return (hasRoom ? [...chosen, ""] : chosen).map((model, position) => {
+    const offered = served.filter((name) => name === model || !chosen.includes(name));
+    return (
+      <Field
+        key={position}
+        label={position ? `Own model ${position + 1}` : "Own model"}
+        hint={position ? undefined : "A key with models of its own can use and see no other."}
+      >
+        {(control) => (
+          <Options
+            {...control}
+            none={chosen.length ? "None" : "None: it may use all"}
+            options={offered.map((name) => ({ value: name, label: name }))}
+            value={model}
+            onChange={(name) => onChange(chosen.toSpliced(position, 1, ...(name ? [name] : [])))}
+          />
+        )}
+      </Field>
+    );
+  });
+}
+
 function Actions({ of: key }: { of: Key }) {
   const { id, name, revoked_at } = key;
   const own = useQuery(sessionQuery).data?.key_id === id;
@@ -151,7 +162,8 @@ function Actions({ of: key }: { of: Key }) {
     <div className="row end">
       <EditLimits of={key} />
       <Confirm label="Revoke" question={`Revoke “${name}”?`} verb="Revoke for good" danger action={revoke}>
-        Whatever uses this key stops working at once.{own && " You are signed in with it, and will be signed out."}
+        Whatever uses this key stops working at once, and its unfinished documents and download links end.
+        {own && " You are signed in with it, and will be signed out."}
       </Confirm>
     </div>
   );
