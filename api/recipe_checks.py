@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from tolmach.api.attack_checks import check_method, check_replay
+from tolmach.api.gate_checks import exposure_of, require_unseen
 from tolmach.api.memory_check import check_memory
 from tolmach.api.translation.choosing import scope_of
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.core.language_tags import closeness
 from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
+from tolmach.ml.corpora.unseen import MIN_FOR_GATE, Exposure
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes import footprint
 from tolmach.ml.recipes.attack import AttackRecipe
@@ -33,7 +35,7 @@ from tolmach.store import checkpoints, corpora, files, glossaries, models
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.models import Resolved
-from tolmach.store.tables import Key, Model, Version
+from tolmach.store.tables import Key
 
 
 def pin_glossaries(db: Session, recipe: Recipe, key: Key) -> dict[str, str]:
@@ -61,7 +63,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
 
     match recipe:
         case TrainRecipe() | TuneRecipe():
-            return checks.verdicts(recipe, recipe.gate, checks.training(recipe), "")
+            return checks.verdicts(recipe, recipe, checks.training(recipe))
         case ImageRecipe():
             recipe.fitted(checks.manifests(recipe))
             with _blame("model"):
@@ -70,9 +72,14 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
         case SweepRecipe():
             with _blame("recipe"):
                 fitted = checks.training(recipe.recipe)
+                if not (fitted.valid or fitted.held_out_pairs):
+                    raise InputError(
+                        "The trials would be compared on pairs that they train on. Give data.valid, or "
+                        "data.held_out_pairs."
+                    )
                 if fitted.recipe.selection_metric != recipe.recipe.selection_metric:
                     raise InputError("The trials would take their base's metric. Give training.selection_metric.")
-            return checks.verdicts(recipe.recipe, recipe.gate, fitted, "recipe.")
+            return checks.verdicts(recipe, recipe.recipe, fitted, "recipe.")
         case AttackRecipe():
             checks.attack(recipe)
         case EvaluateRecipe():
@@ -150,35 +157,55 @@ class _Checks:
             check_memory(self.db, fitted.recipe, parameters)
         return fitted
 
-    def verdicts(self, recipe: TrainingRecipe, gate: GateSettings | None, fitted: Fitted, within: str) -> Scope:
-        """The gate and the hardening, whose mistakes would otherwise show only after the training."""
-        scope = fitted.scope
-        served, like = self.db.get(Model, recipe.name), recipe.tokenizer_from  # a model with the new one's vocabulary
-        rivals = {"The job's model": scope}
-        if served and served.served_version and len(scope.directions) > 1:  # it may lack some of the pairs
-            rivals = {
-                "The served model": scope_of(self.db.get_one(Version, (served.name, served.served_version)))
-            } | rivals
-        directions = {path: self.test(path, name, rivals) for path, name in (gate.corpora() if gate else {}).items()}
-        if gate and (gate.glossary or gate.format != "text"):
-            with _blame("gate.glossary" if gate.glossary else "gate.format"):
-                gate.validate_model("The job's model", self.will_be_raw(fitted))
-                if served and served.served_version:
-                    gate.validate_model("The served model", self.always_raw(models.resolve(self.db, served.name)))
-                for path in gate.compared_on():
-                    self.glossary(gate, directions[path])
-        for n, wanted in enumerate(gate.withstands if gate else []):
-            with _blame(f"gate.withstands.{n}.method"):
-                if scope.fields:
-                    raise InputError("An attack edits a sentence, so it cannot attack a model of several fields.")
-                for model in [like, recipe.name] if served and served.served_version else [like]:
-                    check_method(self.db, self.artifacts, wanted.method, model, for_text=True)
+    def verdicts(
+        self, job: TrainingRecipe | SweepRecipe, recipe: TrainingRecipe, fitted: Fitted, within: str = ""
+    ) -> Scope:
+        """Check the gate and the hardening of a job, whose mistakes would otherwise show only after the training."""
+        scope, document = fitted.scope, job.model_dump(exclude_unset=True)
+        base = [self.models[recipe.base]] if recipe.kind == "tune" else []
+        if job.gate:
+            reference = models.opponent(self.db, job.name, base[0].pinned if base else None)
+            opponent = [models.resolve(self.db, reference)] if reference else []
+            directions = self.gate(job.gate, fitted, opponent[0] if opponent else None)
+            exposure = exposure_of(self.db, self.artifacts, document, base + opponent)
+            for path, name in job.gate.corpora().items():
+                self.unseen(path, name, directions[path], exposure, MIN_FOR_GATE)
         if recipe.kind == "tune" and (harden := recipe.harden):
-            self.test(f"{within}harden.test", recipe.report_corpus, {"The job's model": scope})
+            direction = self.test(f"{within}harden.test", recipe.report_corpus, {"The job's model": scope})
             for field, method in {"method": harden.method, "attack": harden.attack or harden.method}.items():
                 with _blame(f"{within}harden.{field}"):
-                    check_method(self.db, self.artifacts, method, like, for_text=True)
+                    check_method(self.db, self.artifacts, method, recipe.base, for_text=True)
+            if job is recipe:  # a sweep's trials have no report
+                exposure = exposure_of(self.db, self.artifacts, document, base)
+                self.unseen("harden.test", recipe.report_corpus, direction, exposure, 1)
         return scope
+
+    def gate(self, gate: GateSettings, fitted: Fitted, opponent: Resolved | None) -> dict[str, Languages]:
+        """Check that both models can be measured as the gate says. Return each corpus's direction, by its path."""
+        rivals = {opponent.label: scope_of(opponent.version)} if opponent else {}
+        rivals["The job's model"] = fitted.scope
+        if len(fitted.scope.directions) == 1:  # then its own direction is the one to hold the opponent against
+            rivals = dict(reversed(rivals.items()))
+        directions = {path: self.test(path, name, rivals) for path, name in gate.corpora().items()}
+        if gate.glossary or gate.format != "text":
+            with _blame("gate.glossary" if gate.glossary else "gate.format"):
+                gate.validate_model("The job's model", self.will_be_raw(fitted))
+                if opponent:
+                    gate.validate_model(opponent.label, self.always_raw(opponent))
+                for path in gate.compared_on():
+                    self.glossary(gate, directions[path])
+        like = fitted.recipe.tokenizer_from  # a model with the new one's vocabulary
+        for n, robustness in enumerate(gate.withstands):
+            with _blame(f"gate.withstands.{n}.method"):
+                if fitted.scope.fields:
+                    raise InputError("An attack edits a sentence, so it cannot attack a model of several fields.")
+                for model in [like, opponent.pinned] if opponent else [like]:
+                    check_method(self.db, self.artifacts, robustness.method, model, for_text=True)
+        return directions
+
+    def unseen(self, path: str, name: str, direction: Languages, exposure: Exposure, min_sentences: int) -> None:
+        with _blame(path):
+            require_unseen(name, corpora.folder(self.db, name, self.artifacts), direction, exposure, min_sentences)
 
     def will_be_raw(self, fitted: Fitted) -> bool:
         """Return the `decoding.raw` that the job will resolve to, once it has its tokenizer."""

@@ -55,6 +55,7 @@ def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key:
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
     job.pins = pins
     if scope:
+        scope = scope.spelled_like(models.directions_of(db, job.name))
         models.add_version(db, job, scope.pairs, scope.fields)
     if recipe.kind == "sweep":
         parents.begin(job)

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.tables import Checkpoint, Job, Maker
+from tolmach.store.tables import Checkpoint, Document, Job, Maker
 
 
 def makers(db: Session, checkpoint: Checkpoint) -> list[Maker]:
@@ -15,7 +15,36 @@ def learned_from(job: Job) -> list[str]:
     return list(dict.fromkeys(name for maker in _story(job) for name in maker["corpora"]))
 
 
+def training_corpora(recipe: Document) -> list[str]:
+    train = _data(recipe).get("train", [])
+    return [train] if isinstance(train, str) else [use["corpus"] for use in train]
+
+
+def validation_corpora(recipe: Document) -> list[str]:
+    valid = _data(recipe).get("valid") or []
+    return [valid] if isinstance(valid, str) else valid
+
+
+def judged_validation_corpora(recipe: Document) -> list[str]:
+    """Return the validation corpora on which the recipe's gate, or the report of its hardening, also judges."""
+    valid, gate = validation_corpora(recipe), recipe.get("gate") or {}
+    judged = {gate.get("better_on"), *(entry["corpus"] for entry in gate.get("keeps", []) + gate.get("withstands", []))}
+    if (harden := recipe.get("harden")) is not None:
+        judged.add(harden.get("test") or next(iter(valid), None))
+    return [name for name in valid if name in judged]
+
+
+def halved_corpora(db: Session, job: Job) -> list[str]:
+    """Return the corpora of which the job validates on one half. A trial or a control does as its parent says."""
+    root = db.get_one(Job, job.parent_id) if job.parent_id else job
+    return judged_validation_corpora(root.recipe) if root.splits_validation and job.kind in {"train", "tune"} else []
+
+
+def _data(recipe: Document) -> Document:
+    """Return the section `data` of a stored recipe, or of a sweep's trials."""
+    data: Document = recipe.get("recipe", recipe).get("data", {})
+    return data
+
+
 def _story(job: Job) -> list[Maker]:
-    train = job.recipe.get("data", {}).get("train", [])
-    names = [train] if isinstance(train, str) else [use["corpus"] for use in train]
-    return [Maker(kind=job.kind, model=job.name, corpora=names), *job.bases]
+    return [Maker(kind=job.kind, model=job.name, corpora=training_corpora(job.recipe)), *job.bases]

@@ -77,7 +77,7 @@ def _count_version(db: Session, name: str) -> Model:
 def follow_best(db: Session, job: Job, best: Checkpoint | None) -> None:
     """Point the job's version at its best checkpoint. If the model serves nothing, one without a gate is served."""
     moved = update(Version).filter_by(job_id=job.id, picked=False).values(checkpoint_id=best.id if best else None)
-    if (version := db.scalar(moved.returning(Version))) and best:
+    if (version := db.scalar(moved.returning(Version))) and best and not job.recipe.get("gate"):
         unserved = update(Model).where(Model.name == version.model_name, Model.served_version.is_(None))
         db.execute(unserved.values(served_version=version.number))
 
@@ -89,12 +89,12 @@ def seal(db: Session, job: Job) -> None:
     model = lock(db, version.model_name)
     version.sealed = True
     current = served_version(db, model)
-    replaces = current and is_provisional(model, current) and _keeps_languages(current, version)
+    replaces = current and _is_provisional(model, current) and _keeps_languages(current, version)
     if current is version or (replaces and not job.recipe.get("gate")):
         _serve(db, model, version)
 
 
-def is_provisional(model: Model, current: Version) -> bool:
+def _is_provisional(model: Model, current: Version) -> bool:
     """Return whether the served version is unfinished, and is served only because it was the first."""
     return not (current.sealed or model.promoted)
 
@@ -110,8 +110,33 @@ def version_of(db: Session, job: Job) -> Version | None:
     return db.scalar(select(Version).filter_by(job_id=job.id, picked=False))
 
 
+def versions_of(db: Session, job: Job) -> list[Version]:
+    """Return the job's own version, and then those that users have picked among its checkpoints."""
+    return list(db.scalars(select(Version).filter_by(job_id=job.id).order_by(Version.number)))
+
+
 def served_version(db: Session, model: Model) -> Version | None:
     return db.get_one(Version, (model.name, model.served_version)) if model.served_version else None
+
+
+def opponent(db: Session, name: str, base: str | None, candidate: int | None = None) -> str | None:
+    """Return the reference of the model that a gate holds a new version against, if there is any.
+
+    That is the served version, or else the base. The base also goes before an unfinished run that nobody has chosen.
+    """
+    model = db.get(Model, name)
+    if model is None or (current := served_version(db, model)) is None:
+        return base
+    if current.number == candidate:  # a user has promoted it without waiting
+        return f"{name}:{model.earlier_versions[-1]}" if model.earlier_versions else base
+    return base if base and _is_provisional(model, current) else f"{name}:{current.number}"
+
+
+def directions_of(db: Session, name: str) -> list[list[str]]:
+    """Return the language pairs of the model's served version, or else of its newest. A new name has none."""
+    model = db.get(Model, name)
+    version = model and (served_version(db, model) or versions(db, model)[-1][0])
+    return version.directions if version else []
 
 
 def lock(db: Session, name: str) -> Model:
@@ -157,6 +182,14 @@ def served(db: Session) -> list[Version]:
     order = Model.chosen_at.desc().nulls_last(), finished_at.asc().nulls_last(), Model.created_at, Model.name
     query = select(Version).join(Model, (Model.name == Version.model_name) & (Model.served_version == Version.number))
     return list(db.scalars(query.order_by(*order)))
+
+
+def unfinished_names(db: Session) -> set[str]:
+    """Return the models that serve an unfinished version, and that nobody has chosen as a default."""
+    query = select(Model.name).join(
+        Version, (Model.name == Version.model_name) & (Model.served_version == Version.number)
+    )
+    return set(db.scalars(query.where(~Version.sealed, Model.chosen_at.is_(None))))
 
 
 def choose_default(db: Session, name: str) -> Model:

@@ -43,9 +43,11 @@ def test_two_processes_train_an_attacker_whose_examples_are_real_and_which_then_
     harden = {"method": reuse, "attack": {"kind": "noise", "kinds": ["dropped_letters"]}, "controls": []}
     job = client.submit(tuning | {"harden": harden, "training": {"max_updates": 5, "num_validations": 1}})
     assert "WON BACK" in service.run("jobs", "follow", job["id"]).stderr
-    report = client.job(job["id"])["result"]["hardening"]["models"]
+    hardened = client.job(job["id"])["result"]
+    report, validated = hardened["hardening"]["models"], hardened["valid_pairs"]
     assert [row["model"] for row in report.values()] == ["toy:1", "hard:1"]
-    assert report["base"]["clean"] == result["clean"]
+    judged = hardened["hardening"]["sentences"], hardened["hardening"]["left_out"]
+    assert judged == (200 - validated, {"validated_on": validated})
     assert [child["recipe"]["data"]["vocabulary"] for child in client.jobs(parent=job["id"])] == [["train"]] * 2
 
 

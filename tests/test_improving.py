@@ -20,12 +20,13 @@ def test_a_gate_promotes_a_better_model_and_refuses_a_worse_one(service):
     client, gate = service.client, {"gate": {"better_on": "val", "keeps": [{"corpus": "val", "max_loss": 1}]}}
     done(client, toys.brief("gated", max_updates=30))
     settings = {"training": {"max_updates": 100, "batch_tokens": 300, "learning_rate": 0.006}}
-    tuning = {"kind": "tune", "name": "gated", "base": "gated", "data": {"train": ["train", "val"]}}
+    tuning = {"kind": "tune", "name": "gated", "base": "gated", "data": {"train": "train", "valid": "val"}}
     better = done(client, tuning | settings | gate | ON_CPU)
     assert (better["result"]["gate"]["promoted"], client.model("gated")["served_version"]) == (True, 2)
     (evaluation,) = client.jobs(parent=better["id"])
     assert [system["name"] for system in evaluation["result"]["systems"]] == ["gated:1", "gated:2"]
-    assert "occur in 'val'" in " ".join(better["result"]["gate"]["checks"][0]["warnings"])
+    check, validated = better["result"]["gate"]["checks"][0], better["result"]["valid_pairs"]
+    assert (check["sentences"], check["left_out"]) == (200 - validated, {"validated_on": validated})
     assert "BLEU" in service.run("jobs", "follow", evaluation["id"]).stderr
 
     worse = client.submit(toys.brief("gated") | gate)
@@ -43,7 +44,8 @@ def test_a_gate_promotes_a_better_model_and_refuses_a_worse_one(service):
 def test_a_sweep_completes_on_one_slot(service, trained):
     client = service.client
     assert [worker["cpu_slots"] for worker in client.workers()] == [1]
-    recipe = {"kind": "tune", "base": "toy", "data": {"train": "val"}, "training": {"max_updates": 3}} | ON_CPU
+    data = {"train": "val", "held_out_pairs": 10}
+    recipe = {"kind": "tune", "base": "toy", "data": data, "training": {"max_updates": 3}} | ON_CPU
     search = {"training.learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}}
     job = done(client, {"kind": "sweep", "name": "swept", "recipe": recipe, "search": search, "trials": 2})
     assert [trial["state"] for trial in client.jobs(parent=job["id"])] == ["succeeded"] * 2

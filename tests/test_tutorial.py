@@ -51,7 +51,7 @@ def test_every_recipe_target_and_benchmark_that_is_shown_is_sound(page):
 
 @pytest.mark.slow
 def test_the_tutorial_runs_as_it_is_written_but_for_its_size(tmp_path, multi30k):
-    for split, size in {"train": 400, "val": 10, "test_2016_flickr": 10}.items():
+    for split, size in {"train": 400, "val": 130, "test_2016_flickr": 10}.items():
         for name in (f"{split}.de.gz", f"{split}.en.gz"):
             lines = gzip.decompress((multi30k / name).read_bytes()).splitlines(keepends=True)
             (tmp_path / name).write_bytes(gzip.compress(b"".join(lines[:size])))

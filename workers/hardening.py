@@ -55,7 +55,11 @@ def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: Harde
     rows = {role: _row(child, replays.get(role)) for role, child in fresh.items() if child.state == "succeeded"}
     for role in tuned.keys() & rows.keys():
         rows[role] |= {"step": tuned[role].step} | (_against_base(rows[role], rows["base"]) if "base" in rows else {})
-    return {"corpus": corpus, "attack": method.model_dump(), "models": rows}
+    results = [child.result or {} for child in fresh.values()]
+    judged: Document = {
+        name: result[name] for result in results for name in ("sentences", "left_out") if name in result
+    }
+    return {"corpus": corpus, **judged, "attack": method.model_dump(), "models": rows}
 
 
 def _control(recipe: TuneRecipe, settings: HardenSettings, kind: Control, job: Job) -> TuneRecipe:

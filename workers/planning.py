@@ -11,6 +11,7 @@ from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
+from tolmach.workers.screening import screening_for
 
 
 def pinned_recipe(db: Session, job: Job) -> Recipe:
@@ -45,6 +46,8 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
             }
             for name, found in named.items()
         },
+        halved=lineage.halved_corpora(db, job),
+        screening=screening_for(db, job, artifacts),
         earlier=[posixpath.relpath(checkpoint.storage_key, key) for checkpoint in checkpoints.in_use(db, job.id)],
         earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
         import_folder=store.settings.import_folder,

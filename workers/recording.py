@@ -20,7 +20,8 @@ def record(db: Session, job: Job, event: Event) -> list[str]:
             job.resolved_recipe = job.resolved_recipe or event.recipe
             job.device = job.resolved_recipe["resources"]["device"]
             if event.scope and models.version_of(db, job) is None:  # only now are an import's languages known
-                models.add_version(db, job, event.scope.pairs, event.scope.fields)
+                scope = event.scope.spelled_like(models.directions_of(db, job.name))
+                models.add_version(db, job, scope.pairs, scope.fields)
         case Started():
             history.rewind(db, job, event.step)
             job.step, job.fraction = event.step, event.fraction

@@ -1,35 +1,158 @@
-"""Test sentences that a model has seen."""
+"""Test sentences that occur in another corpus, as they are or as near duplicates.
 
-from collections.abc import Callable, Mapping, Sequence
+The test sentences are indexed, and the other corpus is read once, so the cost is linear in that and the memory is not.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import regex
+from rapidfuzz import process
+from rapidfuzz.distance import OSA, Indel
 
 from tolmach.ml.corpora.lines import composed
 from tolmach.ml.corpora.stored import Corpus, Example
 
+Words = tuple[str, ...]
+
 _NO_PART = regex.compile(r"[\s\p{P}]+")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # where a character counts as a word
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\s\p{{P}}{_UNSPACED}]+")
+_SENTENCE_END = regex.compile(r"[.!?…।؟]\s+|[。！？]")
 
-
-def seen_lines(test: Sequence[Example], corpus: Corpus, pulse: Callable[[], None]) -> list[int]:
-    """The lines of the test examples whose source is on either side of the corpus, case and punctuation aside."""
-    keys = [sentence_key(example.given) for example in test]
-    wanted, found = set(keys), set()
-    for example in corpus:
-        pulse()
-        found |= wanted & {sentence_key(example.given), sentence_key(example.target)}
-    return [example.line for example, key in zip(test, keys, strict=True) if key in found]
-
-
-def overlap_warnings(corpora: Mapping[str, Path], test: Sequence[Example], pulse: Callable[[], None]) -> list[str]:
-    """Of the corpora that a model has trained on."""
-    return [
-        f"{len(lines):,} of the {len(test):,} test sentences occur in {name!r}, which it has trained on (lines: "
-        f"{', '.join(map(str, lines[:10]))}{' and more' if lines[10:] else ''}). Its scores may be too good."
-        for name, folder in corpora.items()
-        if (lines := seen_lines(test, Corpus(folder), pulse))
-    ]
+_SHARED_WORDS = 0.9 - 1e-9  # of two near duplicates, in the same order; exactly nine in ten must survive rounding
+_MIN_WORDS = 3  # below which only a copy counts
+_MIN_WORDS_FOR_TYPO, _MIN_CHARACTERS_FOR_TYPO = 4, 20
+_MIN_TELLING_WORDS = 5  # a shorter reference, or sentence within a segment, may be the same by chance
+_LISTED_LINES = 10
 
 
 def sentence_key(text: str) -> str:
-    return _NO_PART.sub("", composed(text, "NFKC").casefold()) or text
+    """Return the text without its case, spaces and punctuation."""
+    return _NO_PART.sub("", _folded(text)) or text
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Positions among the test examples. None is in both sets."""
+
+    exact: frozenset[int] = frozenset()
+    near: frozenset[int] = frozenset()
+
+    def __or__(self, other: "Overlap") -> "Overlap":
+        exact = self.exact | other.exact
+        return Overlap(exact, (self.near | other.near) - exact)
+
+
+class OverlapIndex:
+    """Finds the test examples that are on either side of a corpus.
+
+    An example is there exactly if its source is, case and punctuation aside. It is there nearly if its reference is,
+    or if its source, or a sentence within that, is like one of the corpus: it has nine tenths of the same words in the
+    same order, whatever their numbers, or it differs in one character.
+    """
+
+    def __init__(self, test: Sequence[Example], pulse: Callable[[], None]) -> None:
+        self._test, self._pulse = test, pulse
+        self._by_source, self._by_reference = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        self._by_sentence = defaultdict[Words, list[int]](list)
+        for position, example in enumerate(test):
+            self._by_source[sentence_key(example.given)].append(position)
+            for reference in example.references:
+                if len(_words(reference)) >= _MIN_TELLING_WORDS:
+                    self._by_reference[sentence_key(reference)].append(position)
+            for words in _sentences(example.source):
+                self._by_sentence[words].append(position)
+        self._by_bigram = _index_by_rare_bigrams(list(self._by_sentence))
+        self._searched: dict[Path, Overlap] = {}
+
+    def search(self, examples: Iterable[Example]) -> Overlap:
+        keys, sentences = set[str](), set[Words]()
+        for example in examples:
+            self._pulse()
+            for key in (sentence_key(example.given), sentence_key(example.target)):
+                if key in self._by_source or key in self._by_reference:
+                    keys.add(key)
+            for words in (*_sentences(example.source), *_sentences(example.target)):
+                sentences.update(self._like(words))
+        exact = frozenset(position for key in keys for position in self._by_source.get(key, ()))
+        near = {position for key in keys for position in self._by_reference.get(key, ())}
+        near.update(position for words in sentences for position in self._by_sentence[words])
+        return Overlap(exact, frozenset(near - exact))
+
+    def search_corpora(self, folders: Iterable[Path]) -> Overlap:
+        """Return the overlap with all of these. Each is read only once, however often it is asked for."""
+        overlap = Overlap()
+        for folder in folders:
+            if folder not in self._searched:
+                self._searched[folder] = self.search(Corpus(folder))
+            overlap |= self._searched[folder]
+        return overlap
+
+    def warnings(self, trained_on: Mapping[str, Path]) -> list[str]:
+        """Return a warning for each kind of overlap with each corpus that a model has trained on."""
+        warnings = []
+        for name, folder in trained_on.items():
+            overlap = self.search_corpora([folder])
+            for positions, verb in ((overlap.exact, "occur"), (overlap.near, "have a near duplicate")):
+                if lines := [str(self._test[position].line) for position in sorted(positions)]:
+                    listed = ", ".join(lines[:_LISTED_LINES]) + (" and more" if len(lines) > _LISTED_LINES else "")
+                    warnings.append(
+                        f"{len(lines):,} of the {len(self._test):,} test sentences {verb} in {name!r}, which it has "
+                        f"trained on (lines: {listed}). Its scores may be too good."
+                    )
+        return warnings
+
+    def _like(self, words: Words) -> Iterator[Words]:
+        """Yield the test sentences of which this is a near duplicate."""
+        candidates: dict[str, Words] = {}
+        for bigram in self._by_bigram.keys() & pairwise(words):
+            candidates |= self._by_bigram[bigram]
+        if not candidates:
+            return
+        for sentence, _, _ in process.extract(
+            words, candidates, scorer=Indel.normalized_similarity, score_cutoff=_SHARED_WORDS, limit=None
+        ):
+            yield sentence
+        text = " ".join(words)
+        if len(words) >= _MIN_WORDS_FOR_TYPO and len(text) >= _MIN_CHARACTERS_FOR_TYPO:
+            for other, _, _ in process.extract(text, list(candidates), scorer=OSA.distance, score_cutoff=1, limit=None):
+                yield candidates[other]
+
+
+def _index_by_rare_bigrams(sentences: Sequence[Words]) -> dict[Words, dict[str, Words]]:
+    """File each sentence, with its text, under so many of its bigrams that any near duplicate has one of them.
+
+    Those do not overlap, so an edit spoils at most one. The rarest are taken, because they bring the fewest candidates.
+    """
+    counts = Counter(bigram for words in sentences for bigram in pairwise(words))
+    index = defaultdict[Words, dict[str, Words]](dict)
+    for words in sentences:
+        most_edits = max(1, 2 * len(words) // 9)  # when all of them add a word
+        bigrams = sorted(zip(words[::2], words[1::2], strict=False), key=counts.__getitem__)
+        for bigram in bigrams[: most_edits + 1]:
+            index[bigram][" ".join(words)] = words
+    return index
+
+
+def _sentences(text: str) -> Iterator[Words]:
+    """Yield the words of the text, and if it has several sentences, those of each."""
+    if len(words := _words(text)) >= _MIN_WORDS:
+        yield words
+    if len(parts := _SENTENCE_END.split(text)) > 1:
+        yield from (words for words in map(_words, parts) if len(words) >= _MIN_TELLING_WORDS)
+
+
+def _words(text: str) -> Words:
+    """Return the words in lower case. All numbers are alike, unless they are what the text mostly consists of."""
+    words = tuple(_WORD.findall(_folded(text)))
+    if 0 < sum(map(str.isdecimal, words)) < len(words) / 2:
+        return tuple("0" if word.isdecimal() else word for word in words)
+    return words
+
+
+def _folded(text: str) -> str:
+    return composed(text, "NFKC").casefold()

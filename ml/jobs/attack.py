@@ -16,7 +16,7 @@ from tolmach.ml.attacks.report import Assessor
 from tolmach.ml.attacks.trials import Findings, Trials, passes
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.overlap import overlap_warnings
+from tolmach.ml.corpora.overlap import OverlapIndex
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
@@ -39,7 +39,9 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     require_workable(recipe.method.kind, checkpoint.recipe())
     languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.scope()})
     checkpoint = checkpoint.facing(languages)
-    examples, pulse = list(corpus.facing(languages, recipe.data.test)), Pulse(report)
+    pulse = Pulse(report)
+    selection = team.from_leader(lambda: plan.test_examples(recipe.data.test, languages, pulse))
+    examples, left_out = selection.examples, {"left_out": selection.left_out}
     automatic_device = choose_device(recipe.resources.device, team).type
     recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
     device = choose_device(recipe.resources.device, team)
@@ -57,14 +59,15 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
         if not team.leads:
             return {}
         # Its steps were its updates, so the test gives only signs of life.
-        return _test(recipe, plan, victim, endpoint, toolkit, agent, examples, lambda _: pulse()) | {"training": facts}
+        result = _test(recipe, plan, victim, endpoint, toolkit, agent, examples, lambda _: pulse())
+        return result | left_out | {"training": facts}
 
     report(Started(step=0, fraction=0))
     reused = None
     if isinstance(recipe.method, TrainedAttacker):
         toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
     tally = Tally(report, len(examples) * passes(recipe.method))
-    return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add)
+    return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add) | left_out
 
 
 @dataclass
@@ -113,7 +116,7 @@ def _test(
     rows = (assessor.row(outcome, position) for position, outcome in enumerate(findings.outcomes))
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (plan.folder / ARTIFACTS / EXAMPLES).write_text("".join(lines), encoding="utf-8")
-    warnings = overlap_warnings(plan.learned_from.get(recipe.model, {}), examples, victim.pulse)
+    warnings = OverlapIndex(examples, victim.pulse).warnings(plan.learned_from.get(recipe.model, {}))
     if too_long := sum(len(sentence.ids) > toolkit.pieces.tokenizer.max_source_tokens for sentence in segmented):
         warnings.append(f"Sentences that are too long for the raw model, and are scored as blank: {too_long:,}.")
     return {
@@ -142,7 +145,7 @@ def _sources(recipe: AttackRecipe, plan: Plan, language: str, pulse: Callable[[]
     own = {name: plan.corpora[name] for name in recipe.named_corpora().values()}
     for name, folder in (plan.learned_from.get(recipe.model, {}) | own).items():
         corpus = Corpus(folder)
-        if name in own or language.lower() in (corpus.languages.source.lower(), corpus.languages.target.lower()):
+        if name in own or corpus.languages.has_side(language):
             yield from sampled_sources(corpus.starting_in(language, name), pulse)
 
 

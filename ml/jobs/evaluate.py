@@ -3,12 +3,12 @@
 import json
 import time
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.corpora.overlap import overlap_warnings
+from tolmach.ml.corpora.overlap import OverlapIndex
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
@@ -43,7 +43,8 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     scopes = {name: checkpoint.scope() for name, checkpoint in checkpoints.items()}
     searches = recipe.searches({name: checkpoint.recipe().model.family for name, checkpoint in checkpoints.items()})
     languages = check_test(recipe.data.test, corpus.manifest, scopes)
-    examples = list(corpus.facing(languages, recipe.data.test))
+    selection = plan.test_examples(recipe.data.test, languages, pulse)
+    examples = selection.examples
     recipe = recipe.model_copy(update={"bleu_tokenizer": choose_tokenizer(languages.target, recipe.bleu_tokenizer)})
     reranker = Reranker(recipe, plan, scopes, languages, pulse) if recipe.rerank else None
     on_gpu = choose_device(recipe.resources.device, team).type == "cuda"
@@ -52,7 +53,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
 
     # The files first, so that one that does not fit fails the job at once.
     systems: dict[str | OutputFile, list[_System]] = {
-        system: [_from_file(system, plan.files[system.file], examples, corpus.manifest.lines, languages.target)]
+        system: [_from_file(system, plan.files[system.file], examples, corpus.manifest.lines)]
         for system in recipe.models
         if isinstance(system, OutputFile)
     }
@@ -66,6 +67,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, team: Team) -> 
     glossary = {"id": recipe.glossary, "name": plan.glossaries[recipe.glossary].name} if recipe.glossary else None
     return {
         "sentences": len(examples),
+        "left_out": selection.left_out,
         "source_language": languages.source,
         "target_language": languages.target,
         "raw": recipe.raw,
@@ -87,6 +89,10 @@ class _Test:
     tally: Tally
     pulse: Pulse
 
+    @cached_property
+    def index(self) -> OverlapIndex:
+        return OverlapIndex(self.examples, self.pulse)
+
     def run(self, name: str, search: SearchOptions) -> list[_System]:
         """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
         through = SearchCache().around if self.reranker else None
@@ -99,7 +105,7 @@ class _Test:
         started = time.perf_counter()
         outputs = translator.translate_in_chunks(self.examples, self.tally.add)
         speed = len(outputs) / (time.perf_counter() - started)
-        plain = self._system(facts | {"sentences_per_second": speed}, outputs, name, self.examples)
+        plain = self._system(facts | {"sentences_per_second": speed}, outputs, name, self.index)
         if self.reranker is None:
             return [plain]
 
@@ -107,7 +113,7 @@ class _Test:
         outputs, rerank = self.reranker.translate(translator, self.examples, self.tally.add)
         facts |= {"name": f"{label} + {self.plan.labels.get(language_model, language_model)}", "rerank": rerank}
         targets = [Example(example.line, example.target, "") for example in self.examples]
-        return [plain, self._system(facts, outputs, language_model, targets)]
+        return [plain, self._system(facts, outputs, language_model, OverlapIndex(targets, self.pulse))]
 
     def compare(self, systems: list[_System]) -> list[dict[str, Any]]:
         """Score the systems, write the table of their sentences, and return each one's part of the result."""
@@ -128,15 +134,18 @@ class _Test:
             for n, system in enumerate(systems)
         ]
 
-    def _system(self, facts: dict[str, Any], outputs: list[Output], model: str, unseen: list[Example]) -> _System:
+    def _system(self, facts: dict[str, Any], outputs: list[Output], model: str, unseen: OverlapIndex) -> _System:
         """Return a model's outputs with their counts and warnings. It must not have trained on `unseen`."""
         warnings = []
         if refusals := [output.refusal for output in outputs if output.refusal]:
             warnings.append(f"{refusals[0]} Segments that were refused, and are scored as blank: {len(refusals):,}.")
-        warnings += overlap_warnings(self.plan.learned_from.get(model, {}), unseen, self.pulse)
+        trained_on = self.plan.learned_from.get(model, {})
+        warnings += unseen.warnings(trained_on)
+        overlap = unseen.search_corpora(trained_on.values())
         terms = _term_use(outputs) if self.recipe.glossary else None
         counts = {"refused": len(refusals), "warning_counts": count_warnings(outputs), "terms": terms}
-        return _System(facts | counts, outputs, warnings)
+        seen = {"overlap": {"exact": len(overlap.exact), "near": len(overlap.near)}}
+        return _System(facts | counts | seen, outputs, warnings)
 
 
 def _term_use(outputs: list[Output]) -> dict[str, float | None]:
@@ -146,11 +155,9 @@ def _term_use(outputs: list[Output]) -> dict[str, float | None]:
     return {"total": total, "used": used, "share": used / total if total else None}
 
 
-def _from_file(
-    system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None, language: str
-) -> _System:
+def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
     """Read another system's output, which has a line for each pair, or for each line of the corpus's files."""
-    lines = list(read_lines(file, Limits(unpacked_bytes=10**8), [language]))
+    lines = list(read_lines(file, Limits(unpacked_bytes=10**8)))
     # Blank lines at the end may be an editor's, or the system's last outputs.
     counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
     readings = [lines[: len(examples)]] if len(examples) in counts else []

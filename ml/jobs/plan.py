@@ -1,5 +1,6 @@
 """All that a job needs to run: its recipe, and where the things that it names are on this machine."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import yaml
@@ -7,6 +8,8 @@ from pydantic import BaseModel
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import TextFile
+from tolmach.ml.corpora.stored import Corpus, Languages
+from tolmach.ml.corpora.unseen import Screening, Selection, select_unseen, write_validation_half
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Report, Resolved
 from tolmach.ml.recipes.kinds import AnyRecipe, Recipe
@@ -46,6 +49,8 @@ class Plan(BaseModel):
     attacks: dict[str, EarlierAttack] = {}
     labels: dict[str, str] = {}  # of models, for people
     learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on
+    halved: list[str] = []  # validation corpora of which it may use only one half, because the other is judged
+    screening: Screening | None = None  # of the test corpus, in a job that a gate or a hardening has started
 
     earlier: list[str] = []  # the checkpoints of the job's earlier attempts, relative to `folder`
     earlier_attempts: list[Path] = []  # their folders
@@ -55,3 +60,16 @@ class Plan(BaseModel):
         """The recipe with every automatic choice made, and of an import what its model has turned out to be."""
         report(Resolved(recipe=resolved.model_dump(), scope=scope))
         (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))
+
+    def with_validation_halves(self) -> "Plan":
+        """Return the plan with each corpus of `halved` replaced by its validation half, which is written for it."""
+        halves = {
+            name: write_validation_half(name, Corpus(self.corpora[name]), self.folder / SCRATCH / f"half-{number}")
+            for number, name in enumerate(self.halved)
+        }
+        return self.model_copy(update={"corpora": self.corpora | halves})
+
+    def test_examples(self, name: str, languages: Languages, pulse: Callable[[], None]) -> Selection:
+        """Return the examples of a test corpus in this direction, without any that the job must leave out."""
+        examples = list(Corpus(self.corpora[name]).facing(languages, name))
+        return select_unseen(name, examples, self.screening, pulse) if self.screening else Selection(examples, {})

@@ -60,7 +60,8 @@ def _do(plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
     """The job's result, or None if it was asked to stop first."""
     match recipe := plan.recipe:
         case TrainRecipe() | TuneRecipe():
-            return train(recipe, plan, report, team)
+            # Only the leader reads corpora.
+            return train(recipe, plan.with_validation_halves() if team.leads else plan, report, team)
         case ImageRecipe():
             from tolmach.ml.jobs.train_images import train_images  # with Pillow, which no other job needs
 

@@ -128,13 +128,17 @@ class Robustness(Settings):
     metric: Literal["bleu", "chrf"] = "bleu"
     """That of `min_gain` and `max_decrease`."""
     min_gain: Number = Field(0, ge=-100, le=100)
-    """The least that the new version must gain on the served one under attack. A negative number allows a loss."""
+    """The least that the new version must gain on its opponent under attack. A negative number allows a loss."""
     max_decrease: Rate = 1
     """The share of its own clean score that the attack may take."""
 
+    @property
+    def bounds_decrease(self) -> bool:
+        return self.max_decrease < 1
+
 
 class GateSettings(PipelineSettings):
-    """Promote the job's version if, and only if, it passes against the one that is served."""
+    """Serve the job's version only if it passes, on unseen sentences, against the served one or else its base."""
 
     better_on: CorpusReference | None = None
     """The corpus on which it must be significantly better."""
@@ -178,6 +182,6 @@ def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, Scope]) -
     languages = first.direction_for(corpus.languages, name) if first else corpus.languages
     corpus.languages.require_either_way(languages, name)
     for model, scope in models.items():
-        if not any(own.same_as(languages) for own in scope.directions):
+        if not scope.has_direction(languages):
             raise InputError(f"{model} translates {scope}, but the first model translates {languages}.")
     return languages

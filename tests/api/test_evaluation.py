@@ -24,9 +24,9 @@ INFLECT = {"models": ["forms"], "data": {"test": "inflection-tr-val"}}
 FRAGMENTS = [(" ".join(source.split()[::2]), target) for source, target in pairs(4040)[4000:]]
 
 
-def real_text():
+def real_text(sentences):
     """Return segments of two sentences, of which some have a placeholder and some are in capitals."""
-    sentences, segments = pairs(4060)[4000:], []
+    segments = []
     for number, (first, second) in enumerate(zip(sentences[::2], sentences[1::2], strict=True)):
         patterns = ["{} {}", "{} {{name}}: {} %s", "{} {}"]
         sides = [patterns[number % 3].format(*side) for side in zip(first, second, strict=True)]
@@ -34,13 +34,15 @@ def real_text():
     return segments
 
 
-SEGMENTS = real_text()
+SEGMENTS = real_text(pairs(4060)[4000:])
+UNSEEN = real_text(pairs(4504)[4400:])
 MARKED_UP = [("Heute sieht der <b>Hund</b> die Katze.", "Today the <b>dog</b> sees the cat."), ("Der <b>Hund", "x")]
 
 
 @pytest.fixture(scope="module")
 def corpora(service, trained, tmp_path_factory):
     named = {"segments": SEGMENTS, "marked-up": MARKED_UP, "fragments": FRAGMENTS[:20], "tuning": FRAGMENTS[20:]}
+    named["unseen-segments"] = UNSEEN
     for name, corpus in named.items():
         path = tmp_path_factory.mktemp("corpus") / f"{name}.tsv"
         path.write_text("".join(f"{source}\t{target}\n" for source, target in corpus), encoding="utf-8")
@@ -182,16 +184,16 @@ def test_a_gate_keeps_the_glossary_that_it_was_submitted_with(service):
     glossary = client.add_glossary("pinned", {"Hund": "hound"}, **GERMAN_TO_ENGLISH)
     client.wait(client.submit(toys.brief("termed"))["id"])
     tuning = {"kind": "tune", "name": "termed", "base": "toy", "data": {"train": "val"}, "training": {"max_updates": 1}}
-    recipe = tuning | ON_CPU | {"gate": {"better_on": "segments", "glossary": "pinned"}}
+    recipe = tuning | ON_CPU | {"gate": {"better_on": "unseen-segments", "glossary": "pinned"}}
     job = client.submit(recipe, idempotency_key="pinned")
     client.add_glossary("pinned", {"Hund": "cur"}, **GERMAN_TO_ENGLISH)
     assert client.submit(recipe, idempotency_key="pinned")["id"] == job["id"]
 
     verdict = client.wait(job["id"])["result"]["gate"]
     (evaluation,) = client.jobs(parent=job["id"])
-    outputs = texts(serve(service, SEGMENTS, "termed:2", glossary=glossary["id"]))
+    outputs = texts(serve(service, UNSEEN, "termed:2", glossary=glossary["id"]))
     assert evaluation["result"]["glossary"] == {"id": glossary["id"], "name": "pinned"}
-    assert (verdict["raw"], verdict["checks"][0]["candidate"]) == (False, bleu(outputs, SEGMENTS))
+    assert (verdict["raw"], verdict["checks"][0]["candidate"]) == (False, bleu(outputs, UNSEEN))
     client.choose_default("toy")
 
 

@@ -84,11 +84,13 @@ def test_a_file_has_a_line_for_each_pair_or_for_each_line_of_the_import(runner, 
 def test_seen_and_overlong_sentences_are_warned_of(runner, evaluate):
     (source, target), (other, _) = pairs(2)
     runner.add_corpus(
-        "leaky", [("Ganz neu.", "x"), (source.upper().rstrip("."), target), (other, "y"), ("a " * 2000, "z")]
+        "leaky", [(f"{source} Wirklich", "x"), (source.upper().rstrip("."), target), (other, "y"), ("a " * 2000, "z")]
     )
     runner.add_corpus("turned", [(target, source)], "de", "en")
     run = evaluate(["weak", "strong"], "leaky", raw=True, learned_from={"strong": {"turned": runner.corpora["turned"]}})
-    (too_long,), (_, seen) = (system["warnings"] for system in run.result["systems"])
+    (too_long,), (_, seen, near) = (system["warnings"] for system in run.result["systems"])
     assert too_long.startswith("Line 4 has ")
     assert too_long.endswith("scored as blank: 1.")
     assert seen.startswith("1 of the 4 test sentences occur in 'turned', which it has trained on (lines: 2)")
+    assert near.startswith("1 of the 4 test sentences have a near duplicate in 'turned'")
+    assert run.result["systems"][1]["overlap"] == {"exact": 1, "near": 1}

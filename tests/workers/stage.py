@@ -50,7 +50,7 @@ class Stage:
     def judge(self, child, served, candidate, p_value):
         scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
         systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
-        self.play(child, "succeeded", result={"systems": systems})
+        self.play(child, "succeeded", result={"systems": systems, "sentences": 60, "left_out": {"trained_on": 40}})
 
     def attacked(self, child, clean, attacked, served=None):
         """`served` is the clean and the attacked score through the pipeline."""
@@ -60,6 +60,8 @@ class Stage:
             "edit_rate": 0.1,
             "success_rate": 0.5,
             "warnings": [],
+            "sentences": 60,
+            "left_out": {},
             "served": served and _damage(*served),
         }
         self.play(child, "succeeded", result=_damage(clean, attacked) | rest)
@@ -67,8 +69,8 @@ class Stage:
     def compared(self, child):
         return [do(self.store, models.resolve, name).label for name in child.recipe["models"]]
 
-    def served(self):
-        return do(self.store, models.get, "m").served_version
+    def served(self, name="m"):
+        return do(self.store, models.get, name).served_version
 
     def _save(self, db, job, score):
         facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "storage_key": job.id}

@@ -124,8 +124,8 @@ def test_a_sweep_without_a_good_trial_fails_with_the_first_cause(stage):
 )
 def test_a_gate_wants_a_significant_gain_and_a_bounded_loss(stage, metric, target, other, promoted):
     gate = {"better_on": "new", "keeps": [{"corpus": "old", "max_loss": 2}], "metric": metric}
-    first, second = (stage.add(toys.recipe("m") | {"gate": gate}, score=1) for _ in range(2))
-    assert stage.step(first)[0].result["gate"]["reason"] == "No other version was served."
+    stage.add(toys.recipe("m"), score=1)
+    second = stage.add(toys.recipe("m") | {"gate": gate}, score=1)
     for child in stage.step(second)[1]:
         assert (stage.compared(child), stage.step(second)[0].state) == (["m:1", "m:2"], "running")
         stage.judge(child, *{"new": target, "old": other}[child.role["corpus"]])
