@@ -7,13 +7,14 @@ has learned from, against which test sets are checked and from which attacks tak
 import re
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
 from tolmach.store import jobs, lineage, links, models
+from tolmach.store.errors import Conflict
 from tolmach.store.links import Blocked
-from tolmach.store.tables import Checkpoint, File, Glossary, Job
+from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job
 
 _LISTED = 5
 
@@ -25,6 +26,12 @@ def require_file_unneeded(db: Session, file: File) -> None:
 def require_glossary_unneeded(db: Session, glossary: Glossary) -> None:
     mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(glossary.id)))
     _refuse(db, f"The glossary {glossary.name!r}", mentioning)
+    unfinished = DocumentTask.state.in_(["queued", "translating"])
+    if count := db.scalar(select(func.count()).where(DocumentTask.glossary_id == glossary.id, unfinished)):
+        raise Conflict(  # without their names, since they may be another key's
+            f"The glossary {glossary.name!r} is needed by unfinished documents: {count:,}. Wait for those, or delete "
+            "them."
+        )
 
 
 def require_job_unneeded(db: Session, job_id: str) -> None:
@@ -39,11 +46,13 @@ def require_corpus_unneeded(db: Session, name: str) -> None:
     mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(f'"{name}"')))
     reading = (job for job in mentioning if name in _corpora(RECIPE.validate_python(job.recipe)))
     _refuse(db, f"The corpus {name!r}", reading)
-    trained = select(Job).where(Job.kind.in_(["train", "tune"]), ~Job.discarded, jobs.mentions(f'"{name}"'))
+    # A job whose version has been deleted keeps the checkpoints that users have made versions of.
+    has_model = ~Job.discarded | select(Checkpoint).where(Checkpoint.job_id == Job.id).exists()
+    trained = select(Job).where(Job.kind.in_(["train", "tune"]), has_model, jobs.mentions(f'"{name}"'))
     for job in db.scalars(trained.order_by(Job.created_at)):
         if name in lineage.learned_from(job):
             maker = jobs.get(db, job.parent_id or job.id)
-            version = models.version_of(db, maker)
+            version = next(iter(models.versions_of(db, maker)), None)
             learner = links.to_version(version) if version else links.to_job(maker)
             raise Blocked(
                 f"The model {learner} has learned from the corpus {name!r}, which its evaluations and attacks read. "

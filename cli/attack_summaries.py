@@ -27,7 +27,7 @@ def attack_summary(result: Document) -> str:
 def hardening_summary(report: Document) -> str:
     rows = [
         (
-            role.replace("_", " "),
+            "base (kept)" if role == "hardened" and row.get("step") == 0 else role.replace("_", " "),
             f"{row['clean']['bleu']:.1f}",
             f"{row['attacked']['bleu']:.1f}",
             _shown(row.get("replayed", {}).get("bleu"), ".1f"),
@@ -35,8 +35,10 @@ def hardening_summary(report: Document) -> str:
         )
         for role, row in report["models"].items()
     ]
-    heading = f"Raw BLEU on {report['corpus']}, under {report['attack']['kind']}:"
-    return f"{heading}\n{table(('MODEL', 'CLEAN', 'FRESH ATTACK', 'OLD ATTACK', 'WON BACK'), rows)}"
+    judged = f"{report['sentences']:,} unseen sentences of " if "left_out" in report else ""
+    heading = f"Raw BLEU on {judged}{report['corpus']}, under {report['attack']['kind']}:"
+    warnings = dict.fromkeys(warning for row in report["models"].values() for warning in row.get("warnings", []))
+    return "\n".join([heading, table(("MODEL", "CLEAN", "FRESH ATTACK", "OLD ATTACK", "WON BACK"), rows), *warnings])
 
 
 def _served_sentence(clean: Document, headline: Document | None) -> str:

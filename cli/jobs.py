@@ -8,7 +8,7 @@ import yaml
 
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import activity, progress_bar, progress_note
-from tolmach.cli.summaries import summary
+from tolmach.cli.summaries import summary, version_summary
 from tolmach.client import Client, Document
 
 app = typer.Typer(help="Inspect and steer jobs. Alone, lists them.")
@@ -91,6 +91,8 @@ def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> Non
         tell(f"Following job {job['id']}. Ctrl-C leaves it running.")
         job = wait_with_progress(client, job)
         tell(summary(job["kind"], job["result"]))
+        if job["version"]:
+            tell(version_summary(job))
     show(job, as_json, job["id"])
 
 

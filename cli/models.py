@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.client import Client
+from tolmach.client import Client, Document
 
-app = typer.Typer(help="Promote, roll back, export and delete models. Alone, lists them.")
+app = typer.Typer(help="Add, promote, roll back, export and delete versions of models. Alone, lists them.")
 
 
 @app.callback(invoke_without_command=True)
@@ -22,14 +22,62 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
                 "yes" if version["version"] == model["served_version"] else "",
                 version["source_language"],
                 version["target_language"],
-                None if version["score"] is None else f"{version['metric']} {version['score']:.2f}",
+                "yes" if version["version"] == model["served_version"] and model["default"] else "",
                 version["base"],
                 version["job"],
+                _score(model["name"], version),
             )
             for model in models
             for version in model["versions"]
         ]
-        show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "SCORE", "BASE", "JOB"), rows))
+        show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "DEFAULT", "BASE", "JOB", "SCORE"), rows))
+        if sum(row[-1] is not None for row in rows) > 1:
+            tell("Scores compare only where that is said. To compare other versions, evaluate them on one corpus.")
+
+
+def _score(name: str, version: Document) -> str | None:
+    if version["score"] is None:
+        return None
+    text = f"{version['metric']} {version['score']:.2f} on {version['validation']['description']}"
+    others = ", ".join(f"{name}:{number}" for number in version["comparable_with"])
+    return f"{text}; compares with {others}" if others else text
+
+
+@app.command("add-version")
+def add_version(
+    model: Annotated[str, typer.Argument(help="NAME@CHECKPOINT. `tolmach models checkpoints NAME` lists them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make a kept checkpoint a version of its model."""
+    name, _, checkpoint = model.partition("@")
+    if not (name and checkpoint):
+        raise typer.BadParameter("Give NAME@CHECKPOINT. `tolmach models checkpoints NAME` lists them.")
+    client = Client()
+    version = client.add_version(name, checkpoint)
+    number = version["version"]
+    is_served = client.model(name)["served_version"] == number
+    state = "It is served." if is_served else f"It is not served. To serve it: tolmach models promote {name} {number}"
+    show(version, as_json, f"{model} is {name}:{number}. {state}")
+
+
+@app.command()
+def checkpoints(name: str, as_json: AsJson = False) -> None:
+    """List the kept checkpoints of a model's jobs, with those of their trials and controls."""
+    client = Client()
+    numbers = {version["checkpoint"]: version["version"] for version in client.model(name)["versions"]}
+    makers = [job for job in reversed(client.jobs(name=name)) if job["kind"] in {"train", "tune", "import"}]
+    kept = [saved | {"job": job["id"]} for job in makers for saved in client.checkpoints(job["id"])]
+    rows = [
+        (
+            f"{name}@{saved['id']}",
+            saved["job"],
+            "mean" if saved["averaged"] else saved["step"],
+            None if saved["score"] is None else f"{saved['metric']} {saved['score']:.2f}",
+            numbers.get(saved["id"]),
+        )
+        for saved in kept
+    ]
+    show(kept, as_json, table(("CHECKPOINT", "JOB", "UPDATE", "SCORE IN ITS JOB", "VERSION"), rows))
 
 
 @app.command()

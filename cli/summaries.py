@@ -14,10 +14,37 @@ def summary(kind: str, result: Document) -> str:
     if hardening := result.get("hardening"):
         text += f"\n{hardening_summary(hardening)}"
     if gate := result.get("gate"):
-        text += f"\n{'Promoted' if gate['promoted'] else 'Not promoted'}. {gate['reason']}"
-        if gate["checks"] and _is_raw(gate):
-            text += f" {_RAW}"
+        text += f"\n{_gate(gate)}"
     return text
+
+
+def version_summary(job: Document) -> str:
+    """Say whether the job's version is served and is the default, with the commands that make it so."""
+    name, version = job["name"], job["version"]
+    text = f"{name}:{version['version']} is {'' if version['served'] else 'not '}served as {name}"
+    if version["default"] is not None:
+        text += f", and is {'' if version['default'] else 'not '}the default for its languages"
+    advice = {
+        "promote": f"To serve it: tolmach models promote {name} {version['version']}",
+        "default": f"To make it the default: tolmach models default {name}",
+    }
+    return "\n".join([f"{text}.", *(advice[step] for step in version["steps"])])
+
+
+def _gate(gate: Document) -> str:
+    checks = gate["checks"]
+    promotion = "Promoted." if checks else "Served without any check."  # as an earlier release did
+    sentences = [promotion if gate["promoted"] else "Not promoted.", gate["reason"]]
+    if checks and gate["against"]:
+        sentences.append(f"It was held against {gate['against']}.")
+    if checks and _is_raw(gate):
+        sentences.append(_RAW)
+    if any("left_out" not in check for check in checks):
+        sentences.append(
+            "This verdict is from an earlier release, which also judged on sentences that a model had seen."
+        )
+    warnings = dict.fromkeys(f"{check['corpus']}: {warning}" for check in checks for warning in check["warnings"])
+    return "\n".join([" ".join(sentences), *warnings])
 
 
 def _is_raw(result: Document) -> bool:
@@ -67,6 +94,8 @@ def _evaluation(result: Document) -> str:
     if any("model" in system for system in systems):
         glossary = f", with the glossary {result['glossary']['name']}" if result.get("glossary") else ""
         lines.append(_RAW if _is_raw(result) else f"The scores are of what the endpoint serves{glossary}.")
+    if left_out := result.get("left_out"):
+        lines.append(f"They are of {result['sentences']:,} unseen sentences. Left out: {_listed(left_out)}.")
     lines += (f"{system['name']}: {note}" for system in systems for note in _notes(system))
     return "\n".join(lines)
 

@@ -126,6 +126,10 @@ class Client:
     def delete_job(self, job_id: str) -> None:
         self._service.send("DELETE", "jobs", job_id)
 
+    def free_checkpoints(self, job_id: str) -> Document:
+        """Delete the checkpoints of a job, its trials and its controls that no version stands for."""
+        return self._service.call("DELETE", "jobs", job_id, "checkpoints")
+
     def metrics(self, job_id: str) -> dict[str, list[Document]]:
         return self._service.call("GET", "jobs", job_id, "metrics")
 
@@ -149,6 +153,10 @@ class Client:
 
     def models(self) -> list[Document]:
         return self._service.all_items("models")
+
+    def add_version(self, name: str, checkpoint: str) -> Document:
+        """Make a kept checkpoint of the model a version, and return that. It is not served until it is promoted."""
+        return self._service.call("POST", "models", name, "versions", body={"checkpoint": checkpoint})
 
     def promote(self, name: str, version: int) -> Document:
         return self._service.call("POST", "models", name, "promote", body={"version": version})

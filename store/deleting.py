@@ -60,7 +60,7 @@ def delete_job(db: Session, job_id: str) -> None:
         corpus = links.to_corpus(made)
         raise Blocked(f"This job holds the {corpus}. Delete that first.", corpus)
     family = _ended_family(db, job_id)
-    if version := models.version_of(db, family[0]):
+    for version in models.versions_of(db, family[0]):
         if version.checkpoint_id:
             held = links.to_version(version)
             raise Blocked(f"This job holds the model {held}. Delete that first.", held)
@@ -77,7 +77,8 @@ def delete_job(db: Session, job_id: str) -> None:
 def delete_versions(db: Session, name: str, number: int | None) -> None:
     """One that is not served, or with None the whole model. Their jobs keep curves, logs and reports."""
     versions = models.chosen_versions(db, name, number)
-    families = [_ended_family(db, version.job_id) for version in versions]  # before the model, as workers lock them
+    # Before the model, as workers lock them. A picked version can go while its job runs.
+    families = [_ended_family(db, version.job_id) if _ends_job(db, version) else [] for version in versions]
     model = models.lock(db, name)
     if number is None:
         _require_unchosen(db, name)
@@ -88,10 +89,15 @@ def delete_versions(db: Session, name: str, number: int | None) -> None:
     for version, family in zip(versions, families, strict=True):
         _forget_version(db, model, version)
         ids = [job.id for job in family if job.kind != "attack"]  # a gate's agent is no part of the model
-        trash.add(
-            db, db.scalars(delete(Checkpoint).where(Checkpoint.job_id.in_(ids)).returning(Checkpoint.storage_key))
-        )
+        has_version = select(Version.number).where(Version.checkpoint_id == Checkpoint.id).exists()
+        unneeded = delete(Checkpoint).where(Checkpoint.job_id.in_(ids), ~has_version)
+        trash.add(db, db.scalars(unneeded.returning(Checkpoint.storage_key)))
         db.execute(update(Job).where(Job.id.in_(ids)).values(discarded=True))
+
+
+def _ends_job(db: Session, version: Version) -> bool:
+    """Return whether its job's checkpoints go with the version. They stay for as long as the job's own version."""
+    return not version.picked or jobs.get(db, version.job_id).discarded
 
 
 def _require_separable(db: Session, child: Job, parent: Job) -> None:

@@ -12,11 +12,12 @@ from sqlalchemy.orm import Session
 from tolmach.api import model_access, submission
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
+from tolmach.api.versions import JobVersionView, job_versions
 from tolmach.ml.recipes.mistakes import Mistake
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.store import attempts, audit, jobs, workers
 from tolmach.store.database import contains, page
-from tolmach.store.tables import Attempt, Job, JobState, Outcome
+from tolmach.store.tables import Attempt, Job, JobState, Model, Outcome
 
 router = APIRouter(tags=["jobs"])
 
@@ -50,6 +51,7 @@ class JobView(BaseModel):
     resolved_recipe: dict[str, Any] | None
     progress: ProgressView
     waiting: WaitingView | None
+    version: JobVersionView | None  # that it makes
     result: dict[str, Any] | None
     error: str | None
     created_at: datetime
@@ -64,11 +66,13 @@ class JobView(BaseModel):
         queued = {job.id for job in rows if job.state == "queued"}
         line = workers.line(db) if queued else ()
         waiting = {turn.job.id: WaitingView.model_validate(turn) for turn in line if turn.job.id in queued}
-        columns = cls.model_fields.keys() - {"progress", "waiting"}
+        versions = job_versions(db, rows)
+        columns = cls.model_fields.keys() - {"progress", "waiting", "version"}
         return [
             cls(
                 progress=ProgressView.model_validate(job),
                 waiting=waiting.get(job.id),
+                version=versions.get(job.id),
                 **{name: getattr(job, name) for name in columns},
             )
             for job in rows
@@ -141,6 +145,8 @@ def list_jobs(
         query = query.where(Job.name.icontains(search, autoescape=True) | Job.id.istartswith(search, autoescape=True))
     if model:
         query = query.where(contains(Job.pins, f'"{model}@'))
+        # Jobs that are older than the model had one of the same name, which has been deleted.
+        query = query.where(~select(Model).where(Model.name == model, Model.created_at > Job.created_at).exists())
     with store.transaction() as db:
         query = query.where(model_access.visible_jobs(db, key))
         rows, total = page(db, query.order_by(Job.created_at.desc(), Job.id), limit, offset)

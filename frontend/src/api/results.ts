@@ -9,26 +9,49 @@ interface MaybeRaw {
 
 export const isRaw = (result: MaybeRaw) => result.raw ?? true;
 
+/** By cause. A result without it is from a release that left no sentence out. */
+export type LeftOut = Record<string, number>;
+
 export interface Gate extends MaybeRaw {
   promoted: boolean;
   against: string | null;
   reason: string;
+  checks: { corpus: string; passed: boolean; warnings: string[]; left_out?: LeftOut }[];
 }
 
 export interface Hardening {
   corpus: string;
+  sentences?: number;
+  left_out?: LeftOut;
   attack: { kind: string };
   models: Record<
     string,
-    { job: string; clean: Scores; attacked: Scores; replayed?: Scores; won_back?: number | null; clean_cost?: number }
+    {
+      job: string;
+      step?: number;
+      warnings?: string[];
+      clean: Scores;
+      attacked: Scores;
+      replayed?: Scores;
+      won_back?: number | null;
+      clean_cost?: number;
+    }
   >;
+}
+
+export interface TuningBase {
+  score: number;
+  won: boolean;
+  replayed?: { corpus: string; pairs: number }[];
+  interpolation?: number;
+  domain?: { corpora: string[]; pairs: number; before: Record<string, number>; after: Record<string, number> } | null;
 }
 
 export interface TrainingResult {
   best: { step: number; averaged: boolean; metric: string; score: number };
   minutes: number;
   parameters: number;
-  base?: { score: number; won: boolean };
+  base?: TuningBase;
   hardening?: Hardening;
 }
 
@@ -54,6 +77,7 @@ export interface AttackResult extends Damage {
   method: string;
   space: "text" | "embedding";
   sentences: number;
+  left_out?: LeftOut;
   clean: Scores;
   p_value: Scores;
   warnings: string[];
@@ -99,6 +123,7 @@ export interface System {
 export interface EvaluationResult extends MaybeRaw {
   glossary?: { id: string; name: string } | null;
   sentences: number;
+  left_out?: LeftOut;
   systems: System[];
 }
 

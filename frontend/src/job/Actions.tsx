@@ -3,10 +3,11 @@ import { CircleStop, Copy, Play, ShieldCheck } from "lucide-react";
 import { Link } from "react-router";
 import { refresh } from "../api/cache";
 import { answer, api } from "../api/client";
-import { checkpointsQuery, modelQuery } from "../api/queries";
+import { checkpointsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Job } from "../api/types";
 import { isActive, makesModel, textAt } from "../jobs/facts";
+import { FreeCheckpoints } from "../jobs/FreeCheckpoints";
 import { ModelLinks } from "../models/ModelLinks";
 import { newJobLink } from "../recipes/link";
 import { Confirm } from "../ui/Confirm";
@@ -17,12 +18,10 @@ const HARDENED_AS_THEY_ARE = ["noise", "random", "gradient"];
 
 /** The name under which the job's best checkpoint translates, once it has one. */
 function useModelOf(job: Job): string | undefined {
-  const own = makesModel(job) && !job.parent_id;
-  const versions = useQuery({ ...modelQuery(job.name), enabled: own }).data?.versions;
-  const saved = useQuery({ ...checkpointsQuery(job.id), enabled: makesModel(job) && !own }).data;
-  const version = versions?.find((version) => version.job === job.id && version.checkpoint);
+  const saved = useQuery({ ...checkpointsQuery(job.id), enabled: makesModel(job) && job.parent_id !== null }).data;
+  if (!job.parent_id) return job.version?.checkpoint ? `${job.name}:${job.version.version}` : undefined;
   const best = makesModel(job) ? saved?.find((checkpoint) => checkpoint.best) : undefined;
-  return version ? `${job.name}:${version.version}` : best && `${job.name}@${best.id}`;
+  return best && `${job.name}@${best.id}`;
 }
 
 /** A tuning of the attack's victim, against what has hurt it. */
@@ -79,7 +78,8 @@ export function Actions({ job }: { job: Job }) {
           Resume
         </button>
       )}
-      {!isActive(job) && !job.parent_id && (
+      <FreeCheckpoints job={job} />
+      {!isActive(job) && (!job.parent_id || "trial" in job.role || "control" in job.role) && (
         <Delete
           what={`this job of ${job.name}`}
           request={() => answer(api.DELETE("/api/v1/jobs/{id}", { params }))}

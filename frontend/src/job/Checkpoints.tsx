@@ -1,9 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { Save } from "lucide-react";
-import { checkpointsQuery } from "../api/queries";
+import { Link } from "react-router";
+import { refresh } from "../api/cache";
+import { answer, api } from "../api/client";
+import { checkpointsQuery, modelsQuery } from "../api/queries";
+import { useAllows } from "../api/session";
 import type { Checkpoint, Job } from "../api/types";
 import { makesModel } from "../jobs/facts";
 import { ExportLink, ModelLinks } from "../models/ModelLinks";
+import { Confirm } from "../ui/Confirm";
 import { Badge } from "../ui/Figures";
 import { count, date, fixed, words } from "../ui/format";
 import { Card } from "../ui/Page";
@@ -20,6 +25,7 @@ export function Checkpoints({ job }: { job: Job }) {
   );
   const uses = ({ id }: Checkpoint) => (
     <div className="row end nowrap quiet">
+      <AsVersion name={job.name} checkpoint={id} />
       <ModelLinks model={`${job.name}@${id}`} />
       <ExportLink model={`${job.name}@${id}`} />
     </div>
@@ -57,5 +63,29 @@ export function Checkpoints({ job }: { job: Job }) {
         }
       </Loaded>
     </Card>
+  );
+}
+
+/** A link to the finished version that stands for the checkpoint, or else the button that makes one. */
+function AsVersion({ name, checkpoint }: { name: string; checkpoint: string }) {
+  const mayTrain = useAllows("train");
+  const model = useQuery(modelsQuery).data?.find((own) => own.name === name);
+  const version = model?.versions.find((own) => own.sealed && own.checkpoint === checkpoint);
+  const add = () =>
+    answer(api.POST("/api/v1/models/{name}/versions", { params: { path: { name } }, body: { checkpoint } })).then(() =>
+      refresh("models"),
+    );
+  if (version) return <Link to={`/models/${name}`}>Version {version.version}</Link>;
+  if (!model || !mayTrain) return null;
+  return (
+    <Confirm
+      label="Make a version"
+      question={`Make this checkpoint a version of ${name}?`}
+      verb="Make the version"
+      action={add}
+    >
+      It is kept for as long as that version. It is not served, and is not the default, until you promote it on the
+      model's page.
+    </Confirm>
   );
 }

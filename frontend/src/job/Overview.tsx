@@ -9,38 +9,50 @@ import {
   type TrainingResult,
   type TranslateResult,
 } from "../api/results";
-import type { Job } from "../api/types";
+import type { Job, Version } from "../api/types";
 import { jobColour } from "../charts/colours";
 import { CurveCharts } from "../charts/CurveCharts";
 import { imageFamily } from "../images/facts";
 import { Sheets } from "../images/Sheets";
-import { headline, isActive, makesModel, reasonOf, trains } from "../jobs/facts";
+import { headline, isActive, makesModel, trains } from "../jobs/facts";
 import { JobTable } from "../jobs/JobTable";
 import { translates } from "../models/facts";
+import { GateVerdict } from "../models/GateVerdict";
 import { AttackReport } from "../reports/AttackReport";
 import { EvaluationReport } from "../reports/EvaluationReport";
 import { HardeningReport } from "../reports/HardeningReport";
+import { LeftOutNotice } from "../reports/LeftOutNotice";
 import { Stat, Stats } from "../ui/Figures";
 import { count, duration, figure, fixed, NONE, percent, title, words } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
+import { BaseDomain } from "./BaseDomain";
 import { Cleaning } from "./Cleaning";
 import { Samples } from "./Samples";
+import { Serving } from "./Serving";
 import { Trials } from "./Trials";
 
 export function Overview({ job }: { job: Job }) {
   const result: unknown = job.result;
   const { gate, hardening, base } = (result ?? {}) as Partial<TrainingResult> & { gate?: Gate };
-  const model = useQuery({ ...modelQuery(job.name), enabled: trains(job) && !job.parent_id }).data;
-  const version = model?.versions.find((own) => own.job === job.id);
+  const model = useQuery({ ...modelQuery(job.name), enabled: job.version !== null }).data;
+  const version = model?.versions.find((own) => own.version === job.version?.version);
   const curves = (
     <CurveCharts runs={[{ id: job.id, label: job.name, colour: jobColour(job.id) }]} empty={emptiness(job)} />
   );
-  if (result && job.kind === "evaluate") return <EvaluationReport job={job.id} result={result as EvaluationResult} />;
+  if (result && job.kind === "evaluate") {
+    return (
+      <>
+        <LeftOutNotice {...result} />
+        <EvaluationReport job={job.id} result={result as EvaluationResult} />
+      </>
+    );
+  }
   if (result && job.kind === "translate") return <NewCorpus result={result as TranslateResult} />;
   if (result && job.kind === "attack") {
     return (
       <>
+        <LeftOutNotice {...result} />
         <AttackReport job={job.id} result={result as AttackResult} />
         {curves}
       </>
@@ -48,16 +60,11 @@ export function Overview({ job }: { job: Job }) {
   }
   return (
     <>
-      {gate && (
-        <Notice
-          tone={gate.promoted ? "good" : "warn"}
-          title={gate.promoted ? "Promoted by its gate" : "Held back by its gate"}
-        >
-          {reasonOf(gate)}
-        </Notice>
-      )}
+      {gate && <GateVerdict gate={gate} />}
+      <Serving job={job} version={version} />
       {base?.won && <Notice tone="warn">Tuning did not beat the model that it started from, so that is kept.</Notice>}
-      <Progress job={job} />
+      <Progress job={job} version={version} />
+      {base && <BaseDomain base={base} />}
       {hardening && <HardeningReport report={hardening} />}
       {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
       {imageFamily(job.recipe) ? (
@@ -80,9 +87,9 @@ function emptiness(job: Job): string | undefined {
     return isActive(job) ? "The first points come after ten updates." : "It ended before its first point.";
 }
 
-function Progress({ job }: { job: Job }) {
+function Progress({ job, version }: { job: Job; version: Version | undefined }) {
   const { fraction, step, eta_seconds } = job.progress;
-  const { minutes, parameters, base } = (job.result ?? {}) as Partial<TrainingResult>;
+  const { minutes, parameters } = (job.result ?? {}) as Partial<TrainingResult>;
   const best = headline(job);
   const steps = job.kind === "sweep" ? "Trials ended" : trains(job) ? "Updates" : null;
   return (
@@ -94,23 +101,31 @@ function Progress({ job }: { job: Job }) {
       )}
       {job.state === "running" && <Stat label="Time left">{eta_seconds ? duration(eta_seconds) : NONE}</Stat>}
       {(best ?? steps) && (
-        <Stat
-          label={`Best ${best?.metric ?? "score"}`}
-          note={base ? `From ${fixed(base.score)} at the start` : steps && "In validation"}
-        >
+        <Stat label={`Best ${best?.metric ?? "score"}`} note={steps && originOfBest(job, version)}>
           {best?.value ?? NONE}
         </Stat>
       )}
       {steps && <Stat label={steps}>{count(step)}</Stat>}
       {minutes !== undefined && <Stat label="Trained for">{duration(60 * minutes)}</Stat>}
       {parameters !== undefined && <Stat label="Parameters">{figure(Number(parameters.toPrecision(3)))}</Stat>}
-      {makesModel(job) && (
+      {makesModel(job) && !job.discarded && (
         <Stat label="Model">
           <Link to={`/models/${job.name}`}>{job.name}</Link>
         </Stat>
       )}
     </Stats>
   );
+}
+
+/** What the best score was measured on, and why the curve may not show it. */
+function originOfBest(job: Job, version: Version | undefined): string {
+  const { best, base } = (job.result ?? {}) as Partial<TrainingResult>;
+  const sentences = [
+    version?.validation ? `On ${version.validation.description}.` : "In validation.",
+    (version?.averaged ?? best?.averaged) && "Of the average of the best checkpoints, so it is not on the curve.",
+    base && `From ${fixed(base.score)} at the start.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 function NewCorpus({ result }: { result: TranslateResult }) {

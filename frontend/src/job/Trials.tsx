@@ -18,7 +18,8 @@ import { usePage } from "../ui/view";
 export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean }) {
   const query = useQuery(allJobsQuery({ parent: sweep.id }));
   const paging = usePage(8, `page-${sweep.id}`);
-  const metric = metricOf(sweep);
+  const scored = query.data?.find((trial) => trialNumber(trial) && trial.progress.best_score !== null);
+  const metric = metricOf(scored ?? sweep);
   const worth = ({ progress }: Job) => (progress.best_score === null ? -1e300 : merit(metric, progress.best_score));
   const trials = (query.data ?? []).filter(trialNumber).sort((one, other) => worth(other) - worth(one));
   const best = trials.find((trial) => trial.state === "succeeded");
@@ -55,7 +56,12 @@ export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean 
   );
   return (
     <>
-      <Card title={`Trials of ${sweep.name}`} about="The best first." actions={compare} flush>
+      <Card
+        title={`Trials of ${sweep.name}`}
+        about="The best first. A score may be that of a mean of checkpoints, which is on no curve."
+        actions={compare}
+        flush
+      >
         <Loaded query={query}>
           {() => (
             <Table

@@ -40,11 +40,12 @@ export function labelOf(job: Job): string {
   return trialNumber(job) ? `${job.name} trial ${trialNumber(job)}` : `${job.name} ${job.id.slice(0, 4)}`;
 }
 
-/** That of `best_score`. */
+/** That of `best_score`. An automatic one is known only once the job has chosen it. */
 export function metricOf(job: Job): string {
   if (job.kind === "attack") return "reward";
   const path = `${job.kind === "sweep" ? "recipe." : ""}training.selection_metric`;
-  return textAt(job.result, "best.metric") ?? textAt(job.resolved_recipe ?? job.recipe, path) ?? "bleu";
+  const reported = textAt(job.result, "best.metric") ?? textAt(job.result, "metric");
+  return reported ?? textAt(job.resolved_recipe ?? job.recipe, path) ?? "score";
 }
 
 /** Why a gate has decided as it has. */

@@ -15,6 +15,7 @@ import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
 import { usePage } from "../ui/view";
 import { languagesOf, servedOf, translates } from "./facts";
+import { MakeDefault } from "./serving";
 import { Versions } from "./Versions";
 
 export function ModelPage() {
@@ -74,15 +75,9 @@ function Actions({ model }: { model: Model }) {
   const models = [served_version, latest?.version].flatMap((version) => (version ? `${name}:${version}` : []));
   const rollBack = () =>
     answer(api.POST("/api/v1/models/{name}/rollback", { params: { path: { name } } })).then(() => refresh("models"));
-  const choose = () =>
-    answer(api.POST("/api/v1/models/{name}/default", { params: { path: { name } } })).then(() => refresh("models"));
   return (
     <>
-      {!model.default && translates(served) && !served?.fields.length && (
-        <Confirm label="Make default" question={`Make ${name} the default?`} verb="Make it the default" action={choose}>
-          It will answer requests that give only its languages, as those of LibreTranslate's and DeepL's clients do.
-        </Confirm>
-      )}
+      {!model.default && translates(served) && !served?.fields.length && <MakeDefault name={name} />}
       {rollback_version && (
         <Confirm
           label={

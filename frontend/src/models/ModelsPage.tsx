@@ -78,6 +78,15 @@ function Models({ models }: { models: Model[] }) {
       </p>
     </>
   );
+  const score = (model: Model) => {
+    const served = servedOf(model);
+    return (
+      <>
+        {scoreOf(served)}
+        {served?.validation && <p className="hint">On {served.validation.description}</p>}
+      </>
+    );
+  };
   return (
     <Table
       label="Models"
@@ -90,7 +99,7 @@ function Models({ models }: { models: Model[] }) {
           cell: ({ served_version }) =>
             served_version ? <Badge tone="good">Version {served_version}</Badge> : <Badge>Not yet</Badge>,
         },
-        { head: "Validation score", as: ["number"], cell: (model) => scoreOf(servedOf(model)) },
+        { head: "Score in its own validation", cell: score },
         { head: "Versions", as: ["number", "minor"], cell: (model) => count(model.versions.length) },
         {
           head: "Latest",

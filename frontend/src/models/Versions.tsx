@@ -1,21 +1,19 @@
 import { useQuery } from "@tanstack/react-query";
-import { Rocket } from "lucide-react";
 import { Fragment } from "react";
 import { Link } from "react-router";
-import { refresh } from "../api/cache";
 import { answer, api } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import type { Gate } from "../api/results";
 import { useAllows } from "../api/session";
 import type { Model, Version } from "../api/types";
-import { reasonOf } from "../jobs/facts";
-import { Confirm } from "../ui/Confirm";
 import { Delete } from "../ui/Delete";
 import { Badge } from "../ui/Figures";
-import { date } from "../ui/format";
+import { count, date } from "../ui/format";
 import { Card } from "../ui/Page";
 import { lineage, nameIn, scoreOf } from "./facts";
+import { GateVerdict } from "./GateVerdict";
 import { ExportLink, ModelLinks } from "./ModelLinks";
+import { Promotion } from "./serving";
 
 export function Versions({ model }: { model: Model }) {
   return (
@@ -51,9 +49,12 @@ function Entry({ model, version }: { model: Model; version: Version }) {
             {version.score !== null && <span>{scoreOf(version)}</span>}
             {served && <Badge tone="good">Served</Badge>}
             {!version.sealed && <Badge tone="warn">{version.checkpoint ? "Unfinished" : "No checkpoint"}</Badge>}
+            {version.awaits_gate && <Badge tone="warn">Not judged by its gate</Badge>}
           </div>
+          {version.validation && <p className="hint">{measurement(version, model)}</p>}
           <p className="hint">
             {date(version.created_at)}
+            {version.picked && ` · Picked at update ${count(version.step ?? 0)}`}
             {bases.length > 0 && " · "}
             {bases.map((base) => (
               <Fragment key={base}>
@@ -65,41 +66,26 @@ function Entry({ model, version }: { model: Model; version: Version }) {
         </div>
         {version.checkpoint && (
           <div className="row quiet">
-            {mayTrain && !served && <Promotion model={model} version={version} />}
+            {mayTrain && !served && <Promotion name={model.name} version={version} />}
             <ModelLinks model={reference} />
             <ExportLink model={reference} />
             {mayTrain && !served && (
               <Delete what={reference} request={remove}>
-                Its checkpoints go. Its job keeps its curves and its log.
+                Its checkpoints go, unless another version needs them. Its job keeps its curves and its log.
               </Delete>
             )}
           </div>
         )}
       </div>
-      {gate && (
-        <p className="hint">
-          <b>{gate.promoted ? "Passed its gate." : "Held back by its gate."}</b> {reasonOf(gate)}
-        </p>
-      )}
+      {gate && <GateVerdict gate={gate} />}
     </li>
   );
 }
 
-function Promotion({ model: { name }, version: { version, sealed } }: { model: Model; version: Version }) {
-  const promote = () =>
-    answer(api.POST("/api/v1/models/{name}/promote", { params: { path: { name } }, body: { version } })).then(() =>
-      refresh("models"),
-    );
-  const label = (
-    <>
-      <Rocket />
-      Promote
-    </>
-  );
-  return (
-    <Confirm label={label} question={`Serve version ${version} of ${name}?`} verb="Promote now" action={promote}>
-      Every client of {name} gets it from its next request. You can roll this back.
-      {!sealed && " Its job has not finished, so a better checkpoint of that job would replace it."}
-    </Confirm>
-  );
+/** What the score was measured on, and which other versions' scores it can be held against. */
+function measurement({ validation, comparable_with }: Version, model: Model): string {
+  const measured = `Measured on ${validation?.description}.`;
+  if (comparable_with.length) return `${measured} It compares with version ${comparable_with.join(", ")}.`;
+  const scored = model.versions.filter((own) => own.validation);
+  return scored.length > 1 ? `${measured} It compares with no other version's score.` : measured;
 }

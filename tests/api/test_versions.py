@@ -1,0 +1,88 @@
+"""Gates on unseen sentences, and what is said of a new version, through the service."""
+
+import json
+
+import pytest
+
+from tests.api.answers import refusal
+from tests.support import toys
+from tests.support.service import only_on
+from tolmach import TolmachError
+from tolmach.cli.demo.phrasebook import pairs
+
+pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("corpora")]
+
+ON_CPU = {"resources": {"device": "cpu"}}
+TUNING = {"kind": "tune", "name": "unproven", "base": "toy", "data": {"train": "train", "valid": "val"}} | ON_CPU
+PAIRS = pairs(4460)
+TRAIN, VAL, FRESH = PAIRS[:4000], PAIRS[4000:4200], PAIRS[4400:]
+NEAR = [(f"{source[:-1]} wieder.", f"{target[:-1]} again.") for source, target in TRAIN[20:30]]
+
+
+@pytest.fixture(scope="module")
+def corpora(service, trained, tmp_path_factory):
+    named = {"partly-seen": TRAIN[:20] + NEAR + VAL[:5] + FRESH, "mostly-seen": TRAIN[:90] + FRESH[:10], "val-too": VAL}
+    for name, corpus in named.items():
+        path = tmp_path_factory.mktemp("corpus") / f"{name}.tsv"
+        path.write_text("".join(f"{source}\t{target}\n" for source, target in corpus), encoding="utf-8")
+        service.client.add_corpus(name, path, source_language="de", target_language="en")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"gate": {"better_on": "mostly-seen"}}, "has 10 of them among its 100, and needs 50. Left out: 90 in the"),
+        ({"gate": {"better_on": "val-too"}}, "200 used to choose the checkpoint"),
+        ({"gate": {"withstands": [{"corpus": "mostly-seen"}]}}, "gate.withstands.0.corpus: Too few unseen"),
+        ({"data": {"train": "val"}, "gate": {"better_on": "mostly-seen"}}, "90 in the training data"),  # the base's
+        ({"harden": {"test": "val-too"}}, "harden.test: Too few unseen"),
+    ],
+)
+def test_too_few_unseen_sentences_are_refused_at_submission(service, change, reason):
+    assert reason in refusal(service.http.post("/jobs", json=TUNING | change), 422)
+
+
+@pytest.mark.slow
+def test_a_gate_under_a_new_name_judges_on_unseen_sentences_and_its_version_waits_for_a_promotion(service):
+    client = service.client
+    robustness = {"corpus": "partly-seen", "method": {"kind": "noise", "kinds": ["no_capitals"]}, "min_gain": 99}
+    gate = {"better_on": "partly-seen", "withstands": [robustness]}
+    job = client.submit(TUNING | {"training": {"max_updates": 1}, "gate": gate})
+    told = service.run("jobs", "follow", job["id"]).stderr
+    job = client.job(job["id"])
+    verdict, left_out = job["result"]["gate"], {"trained_on": 20, "near_duplicate": 10, "validated_on": 5}
+    assert (verdict["promoted"], verdict["against"]) == (False, "toy:1")
+    assert [(check["sentences"], check["left_out"]) for check in verdict["checks"]] == [(60, left_out)] * 2
+    rows = map(json.loads, client.artifact(verdict["checks"][0]["evaluation"], "sentences.jsonl").splitlines())
+    assert [row["source"] for row in rows] == [source for source, _ in FRESH]
+
+    assert "unproven:1 is not served as unproven, and is not the default" in told
+    assert "tolmach models promote unproven 1\nTo make it the default: tolmach models default unproven" in told
+    with pytest.raises(TolmachError, match="has not passed its gate"):
+        client.translate("unproven", "Hallo")
+    client.promote("unproven", 1)
+    version = client.job(job["id"])["version"]
+    assert (version["served"], version["default"], version["steps"]) == (True, False, ["default"])
+    client.delete_model("unproven")
+
+
+@pytest.mark.slow
+def test_any_checkpoint_becomes_a_version_and_scores_compare_only_on_the_same_sentences(service):
+    client = service.client
+    recipe = toys.brief("picky", max_updates=2, num_validations=2, selection_metric="chrf")
+    first = client.wait(client.submit(recipe)["id"])
+    client.wait(client.submit(recipe | {"data": {"train": "val", "held_out_pairs": 1}})["id"])
+    other = next(saved for saved in client.checkpoints(first["id"]) if not saved["best"])
+    assert f"picky@{other['id']}" in service.run("models", "checkpoints", "picky").stdout
+    made = service.run("models", "add-version", f"picky@{other['id']}").stdout
+    assert "is picky:3. It is not served. To serve it: tolmach models promote picky 3" in made
+    assert client.add_version("picky", other["id"])["version"] == 3
+    assert client.translate("picky:3", "Hallo")["checkpoint"] == other["id"]
+    assert "has no checkpoint" in refusal(
+        service.http.post("/models/toy/versions", json={"checkpoint": other["id"]}), 404
+    )
+
+    scores = [(own["validation"]["description"], own["comparable_with"]) for own in client.model("picky")["versions"]]
+    assert scores == [("200 sentences of val", [3]), ("1 sentence held out of val", []), ("200 sentences of val", [1])]
+    assert "on 200 sentences of val; compares with picky:3" in service.run("models").stdout
+    client.delete_model("picky")
