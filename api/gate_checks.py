@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from tolmach.ml.corpora.stored import Corpus, Languages
-from tolmach.ml.corpora.unseen import Exposure, Screening, select_unseen
 from tolmach.ml.errors import InputError
+from tolmach.ml.scoring.unseen import Exposure, Screening, select_unseen
 from tolmach.store import corpora, jobs, lineage
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.models import Resolved

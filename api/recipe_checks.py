@@ -13,7 +13,6 @@ from tolmach.api.translation.choosing import scope_of
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
 from tolmach.ml.core.language_tags import closeness
 from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
-from tolmach.ml.corpora.unseen import MIN_FOR_GATE, Exposure
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes import footprint
 from tolmach.ml.recipes.attack import AttackRecipe
@@ -28,6 +27,7 @@ from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sweep import SweepRecipe
 from tolmach.ml.recipes.text import CharacterLevel, SymbolLevel
 from tolmach.ml.recipes.translation import TranslateRecipe
+from tolmach.ml.scoring.unseen import MIN_FOR_GATE, Exposure
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import require_judge
 from tolmach.ml.text.scope import Scope

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.corpora.unseen import TOO_FEW
 from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings
 from tolmach.ml.recipes.job import ResourceSettings
 from tolmach.ml.recipes.pipeline import PipelineSettings
+from tolmach.ml.scoring.unseen import TOO_FEW
 from tolmach.store import audit, checkpoints, jobs, keys, lineage, models
 from tolmach.store.models import Resolved
 from tolmach.store.tables import Document, Job

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from tolmach.ml.corpora.unseen import describe_left_out
 from tolmach.ml.recipes.attack_methods import Noise
 from tolmach.ml.recipes.evaluation import GateSettings, Robustness
 from tolmach.ml.scoring.names import merit
+from tolmach.ml.scoring.unseen import describe_left_out
 from tolmach.store.tables import Document, Job
 
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.stored import Corpus, Languages
-from tolmach.ml.corpora.unseen import Screening, Selection, select_unseen, write_validation_half
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Report, Resolved
 from tolmach.ml.recipes.kinds import AnyRecipe, Recipe
+from tolmach.ml.scoring.unseen import Screening, Selection, select_unseen, write_validation_half
 from tolmach.ml.text.scope import Scope
 
 ARTIFACTS = "artifacts"  # within an attempt's folder: files for the user

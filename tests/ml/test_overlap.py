@@ -8,8 +8,8 @@ from rapidfuzz.distance import Indel
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.corpora.overlap import OverlapIndex
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
-from tolmach.ml.corpora.unseen import Exposure, Screening, select_unseen, validation_half
 from tolmach.ml.errors import InputError
+from tolmach.ml.scoring.unseen import Exposure, Screening, select_unseen, validation_half
 
 LONG = "Ein Mann in einem blauen Hemd steht auf einer Leiter."
 PAIRS = pairs(200)
