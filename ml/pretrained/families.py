@@ -33,7 +33,7 @@ _LARGEST = {"vocab_size": 1_000_000, "layers": 200, "position_embeddings": 16_38
 
 
 def library() -> Any:
-    if not all(map(find_spec, ("transformers", "peft", "langcodes"))):
+    if not all(map(find_spec, ("transformers", "peft"))):
         raise InputError(missing_extra("A Hugging Face model", "pretrained"))
     import transformers
 
@@ -57,6 +57,18 @@ def read_config(folder: Path) -> Any:
 
 def model_class(config: Any) -> Any:
     return getattr(library(), _CLASSES[config.model_type][1])
+
+
+def grow_vocabulary(config: Any, tokens: int) -> None:
+    config.vocab_size += tokens
+    if config.model_type == "marian":
+        config.decoder_vocab_size = config.vocab_size
+
+
+def ties_output(config: Any) -> bool:
+    """Return whether the configuration makes the embedding the output projection too."""
+    # For T5 the library always reports a tie, and keeps what the file said as this scaling.
+    return bool(config.scale_decoder_outputs if config.model_type == "t5" else config.tie_word_embeddings)
 
 
 def fits_float16(config: Any) -> bool:

@@ -18,6 +18,7 @@ from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer, Setup
 
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")  # the preferred first
+_EMBEDDINGS = ("shared.weight", "embed_tokens.weight")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -67,6 +68,9 @@ def read(
     way = direction(config, families.read_tokenizer(scratch, config), languages, prefix)
 
     weights = {name: tensor for file in weight_files(folder) for name, tensor in _tensors(file).items()}
+    if families.ties_output(config) and any(name.endswith(_EMBEDDINGS) for name in weights):
+        # Some files hold a stale one that the model never used. The library would prefer it, and write nonsense.
+        weights.pop("lm_head.weight", None)
     with torch.device("meta"):  # the library allocates what the configuration says before it compares
         wanted = families.model_class(config)(config).num_parameters()
     if wanted > 2 * (found := sum(tensor.numel() for tensor in weights.values())):

@@ -48,6 +48,7 @@ class Tokenizer:
     field_names: Sequence[str] = ()
     unknown_id = UNKNOWN
     carrier_ids: Sequence[int] = CARRIERS  # banned, unless the source has one
+    unreadable: frozenset[str] = frozenset()  # characters that have a piece, which the model has only learned to write
     forced_ids: Sequence[int] = ()  # that the model writes before every translation
     prefix: Sequence[int] = ()  # before every source, and not of its text
     max_source_tokens, max_output_tokens = MAX_SOURCE_TOKENS, MAX_OUTPUT_TOKENS

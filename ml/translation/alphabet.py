@@ -32,7 +32,8 @@ class Alphabet:
         self._tokenizer = tokenizer
         # A model of whole words reads a word that it does not know as it was trained to: as the unknown token.
         reads_words = not tokenizer.writes_subwords
-        self._characters = frozenset("".join(tokenizer.pieces)) if reads_words else _characters_of(tokenizer.pieces)
+        characters = frozenset("".join(tokenizer.pieces)) if reads_words else _characters_of(tokenizer.pieces)
+        self._characters = characters - tokenizer.unreadable
         self.normal_form = lru_cache(_CACHED_WORDS)(self._normal_form)
 
     def _normal_form(self, word: str) -> str | None:
@@ -68,7 +69,8 @@ class Alphabet:
     def _can_spell(self, word: str) -> bool:
         """A character may be only within longer pieces."""
         tokenizer, ids = self._tokenizer, self._tokens(word)
-        if any(token == tokenizer.unknown_id or _BYTE_PIECE.fullmatch(tokenizer.pieces[token]) for token in ids):
+        pieces = [tokenizer.pieces[token] for token in ids]
+        if tokenizer.unknown_id in ids or any(_BYTE_PIECE.fullmatch(p) or p in tokenizer.unreadable for p in pieces):
             return False
         return tokenizer.decode_source(ids).strip() == word
 
