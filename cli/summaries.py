@@ -7,6 +7,7 @@ from tolmach.cli.output import table
 from tolmach.client import Document
 
 _RAW = "The scores are of the raw model, without the pipeline that serves it."
+_METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "loss": "the loss"}
 
 
 def summary(kind: str, result: Document) -> str:
@@ -55,7 +56,9 @@ def _is_raw(result: Document) -> bool:
 def _training(result: Document) -> str:
     best = result["best"]
     which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
-    metric = {"bleu": "greedy validation BLEU"}.get(best["metric"], f"validation {best['metric']}")
+    metric = {"bleu": "greedy validation BLEU", "chrf": "greedy validation chrF"}.get(
+        best["metric"], f"validation {best['metric']}"
+    )
     if result.get("hardened"):
         metric = f"mean clean and attacked {metric}"
     vocabulary = f", with a vocabulary of {size:,}" if (size := result.get("vocabulary_size")) else ""
@@ -67,6 +70,13 @@ def _training(result: Document) -> str:
         text += (
             " Tuning did not beat the start, so that is kept." if base["won"] else f" It began at {base['score']:.2f}."
         )
+    if learned := result.get("learned_valid_pairs"):
+        text += (
+            f" It has trained on {learned:,} of the {result['valid_pairs']:,} validation pairs, so that is no score of "
+            "new text."
+        )
+    if base and "domain" in base:  # release 0.1 did not measure it
+        text += "".join(f" {sentence}" for sentence in _forgetting(base))
     if not result["stop_reason"].startswith("max_"):
         text += f" It ended early, by training.{result['stop_reason']}."
     if skipped := sum(result["skipped_updates"].values()):
@@ -74,6 +84,24 @@ def _training(result: Document) -> str:
     if long_pairs := result.get("long_valid_pairs"):
         text += f" Validation pairs left out as too long: {long_pairs:,}."
     return " ".join([text, *_cleaning(result["cleaning"])]) if "cleaning" in result else text
+
+
+def _forgetting(base: Document) -> list[str]:
+    """Say what a tuning has done to keep what its base knew, and how much it has kept."""
+    sentences = []
+    if base["replayed"]:
+        sentences.append(f"It replayed {', '.join(entry['corpus'] for entry in base['replayed'])}.")
+    if base["interpolation"]:
+        sentences.append(f"To forget less, its weights are {base['interpolation']:.0%} the base's.")
+    if domain := base["domain"]:
+        metric = next(name for name in ("bleu", "chrf", "loss") if name in domain["before"] and name in domain["after"])
+        sentences.append(
+            f"On the base's validation data ({', '.join(domain['corpora'])}), {_METRIC_NAMES[metric]} went from "
+            f"{domain['before'][metric]:.2f} to {domain['after'][metric]:.2f}."
+        )
+    elif base["replayed"] or base["interpolation"]:
+        sentences.append("To see what it has forgotten, evaluate both models on text of the base's kind.")
+    return sentences
 
 
 def _cleaning(report: Document) -> list[str]:

@@ -1,7 +1,9 @@
 """From a claimed job's rows to the paths that `ml` works with."""
 
 import posixpath
+from pathlib import Path
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.corpora.lines import TextFile
@@ -10,7 +12,7 @@ from tolmach.ml.recipes.kinds import RECIPE, Recipe
 from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs, lineage, models
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.tables import Job
+from tolmach.store.tables import Checkpoint, Corpus, Job
 from tolmach.workers.screening import screening_for
 
 
@@ -46,12 +48,21 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
             }
             for name, found in named.items()
         },
+        validated_on={name: _validation_corpora(db, found.checkpoint, artifacts) for name, found in named.items()},
         halved=lineage.halved_corpora(db, job),
         screening=screening_for(db, job, artifacts),
         earlier=[posixpath.relpath(checkpoint.storage_key, key) for checkpoint in checkpoints.in_use(db, job.id)],
         earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
         import_folder=store.settings.import_folder,
     )
+
+
+def _validation_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts) -> dict[str, Path]:
+    """Such a corpus may have been deleted since, and a newer one may have its name."""
+    maker = jobs.get(db, checkpoint.job_id)
+    names = lineage.validation_corpora(maker.recipe)
+    still_there = select(Corpus.name).where(Corpus.name.in_(names), Corpus.created_at <= maker.created_at)
+    return {name: corpora.folder(db, name, artifacts) for name in sorted(db.scalars(still_there), key=names.index)}
 
 
 def _stored_glossary(db: Session, glossary_id: str) -> StoredGlossary:

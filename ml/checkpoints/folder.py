@@ -63,6 +63,7 @@ class Standing(BaseModel):
     signatures: dict[Metric, str] = {}
     parts: dict[str, dict[Metric, float]] = {}  # that `metrics` are the means of, such as language pairs
     diagnostics: dict[str, float] = {}
+    base_domain: dict[Metric, float] = {}  # of a tuning, on its base's validation pairs
 
     @property
     def merit(self) -> float:

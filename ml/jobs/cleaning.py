@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from tolmach.ml.corpora.cleaning import Verdict, judge
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import Part, Split
+from tolmach.ml.training.data import Part, Split, Subset, source_key
 
 LISTED_EXAMPLES = 5
 _SHOWN_CHARACTERS = 300
@@ -25,7 +25,7 @@ class CleanSplit(Split):
     def __init__(
         self,
         parts: Sequence[Part],
-        valid: Sequence[Part],
+        valid: Sequence[Subset],
         held_out_pairs: int,
         seed: int,
         pulse: Callable[[], None],
@@ -38,14 +38,23 @@ class CleanSplit(Split):
             self._judge(settings)
         self.dropped = int(np.count_nonzero(self._verdicts))
         self.train_size -= self.dropped
+        every_rule_held = settings.enabled and not self._warnings  # a warning tells of one that was set aside
+        self._has_no_overlap = every_rule_held and settings.overlap and not self.validates_on_training_pairs
+
+    def count_learned(self, direction: Languages, examples: Sequence[Example]) -> int:
+        """Return how many of these validation examples have a source that the run also trains on."""
+        if self._has_no_overlap:
+            return 0
+        keys = [source_key(example) for example in examples]
+        learned = self.learned_keys(set(keys), direction)
+        return sum(key in learned for key in keys)
 
     def _judge(self, settings: CleaningSettings) -> None:
         done = 0
         for number, examples in groupby(super().train(), key=lambda pair: pair[0]):
             part = self.parts[number]
-            found = judge(
-                part.name, (pair[1] for pair in examples), part.corpus.languages, self.valid_for(part), settings
-            )
+            valid = [] if self.validates_on_training_pairs else self.valid_for(part)
+            found = judge(part.name, (pair[1] for pair in examples), part.corpus.languages, valid, settings)
             if found.verdicts.all():
                 rules = ", ".join(Verdict(verdict).rule for verdict in np.unique(found.verdicts))
                 raise InputError(

@@ -49,6 +49,7 @@ class Plan(BaseModel):
     attacks: dict[str, EarlierAttack] = {}
     labels: dict[str, str] = {}  # of models, for people
     learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on
+    validated_on: dict[str, dict[str, Path]] = {}  # those that each model's own job has validated on, if still there
     halved: list[str] = []  # validation corpora of which it may use only one half, because the other is judged
     screening: Screening | None = None  # of the test corpus, in a job that a gate or a hardening has started
 

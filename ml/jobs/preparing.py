@@ -1,7 +1,7 @@
 """What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,17 @@ from tolmach.ml.errors import InputError
 from tolmach.ml.events import Pulse, Report
 from tolmach.ml.jobs.cleaning import CleanSplit
 from tolmach.ml.jobs.plan import ARTIFACTS, SCRATCH, Plan
+from tolmach.ml.jobs.replay import BaseData, Replay
+from tolmach.ml.pretrained.characters import with_missing_characters
 from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
 from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.recipes.base import filled
 from tolmach.ml.recipes.circumstances import Circumstances
 from tolmach.ml.recipes.conflicts import conflict
 from tolmach.ml.recipes.fitting import Fitted, fit
-from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe, TuningSettings
 from tolmach.ml.scoring.metrics import choose_tokenizer
 from tolmach.ml.text.case_tables import CaseTables, add_to_base, learn_case_tables
 from tolmach.ml.text.learning import learn_tokenizer
@@ -31,7 +34,7 @@ from tolmach.ml.text.scope import Scope
 from tolmach.ml.text.shortlist import Shortlist
 from tolmach.ml.text.symbols import LANGUAGES, NUM_RESERVED, TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import VOCABULARY_PAIRS, EncodedSplit, Part, Split, ValidSet
+from tolmach.ml.training.data import VOCABULARY_PAIRS, EncodedSplit, Part, Split, Subset, ValidSet
 from tolmach.ml.training.mixing import Mix
 
 ENCODED = f"{SCRATCH}/encoded"
@@ -49,6 +52,7 @@ class Prepared:
     language_tokens: NDArray[np.bool_] | None  # [languages, vocabulary], of each one's training targets
     part_sizes: list[int]
     mix: Mix | None
+    replayed: list[dict[str, Any]]  # for the result: the pairs that each of the base's corpora gives an epoch
     width: int
     valid: list[ValidSet]
     resume_from: str | None  # relative to the attempt's folder
@@ -71,19 +75,27 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     parts, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
     if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
         raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
-    valid = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
+    valid_parts = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
+    valid = [Subset(part, list(part.corpus)) for part in valid_parts]
     split = CleanSplit(parts, valid, fitted.held_out_pairs, recipe.training.seed, Pulse(report), recipe.data.cleaning)
     pairs = sum(len(part.corpus) for part in parts) - split.dropped
 
-    if resume_from := shelf.reopen(plan.earlier):
-        tokenizer = Checkpoint(plan.folder / resume_from).tokenizer()
-    tokenizer = tokenizer or _new_tokenizer(recipe, split, pairs)
+    resume_from = shelf.reopen(plan.earlier)
+    resumed = Checkpoint(plan.folder / resume_from) if resume_from else None
+    tokenizer = resumed.tokenizer() if resumed else _first_tokenizer(recipe, tokenizer, split, pairs)
     pretrained = tokenizer if isinstance(tokenizer, PretrainedTokenizer) else None
-    data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, recipe.training.max_length)
-    cleaning = split.report(tokenizer, recipe.training.max_length, len(data.train))
+    replay, max_length = Replay(), recipe.training.max_length
+    if isinstance(recipe, TuneRecipe):
+        base_data = BaseData(recipe, plan, fitted.scope.directions, tags, split)
+        tuning = _tuning_so_far(resumed) if resumed else base_data.settings()
+        replay = base_data.read(tuning, Pulse(report)).within(max_length, tokenizer)
+        recipe = recipe.model_copy(update={"tuning": tuning})
+
+    data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
+    own_sizes, own_valid = data.part_sizes[: len(parts)], [own for own, _ in data.valid if not own.of_base]
+    cleaning = split.report(tokenizer, max_length, sum(own_sizes))
     (plan.folder / ARTIFACTS / "cleaning.json").write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
-    weights = recipe.data.weights(data.part_sizes)
-    mix = Mix(data.part_sizes, weights, recipe.training.seed) if weights else None
+    mix = _mix(recipe, data.part_sizes, replay)
     epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
 
     circumstances = Circumstances(
@@ -100,6 +112,7 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         bleu_tokenizer=bleu_tokenizer,
         epoch_pairs=len(epoch),
         held_out_pairs=fitted.held_out_pairs,
+        valid_four_grams=sum(max(len(pair.target.split()) - 3, 0) for own in own_valid for pair in own.examples),
         tags=tuple(tags),
         pretrained_width=pretrained.config.d_model if pretrained else None,
         reads_prose=tokenizer.reads_prose,
@@ -110,12 +123,13 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
     if reason := conflict(recipe):  # with an automatic choice
         raise InputError(reason)
     plan.announce(recipe, report)
-    valid_pairs = sum(len(corpus) for _, corpus in data.valid)
+    valid_pairs = sum(len(own.examples) for own in own_valid)
     facts = {
         "vocabulary_size": len(tokenizer),
         **({} if tokenizer.joint else {"target_vocabulary_size": len(tokenizer.target_pieces)}),
-        "train_pairs": len(data.train),
+        "train_pairs": sum(own_sizes),
         "valid_pairs": valid_pairs,
+        "learned_valid_pairs": sum(split.count_learned(own.direction, own.examples) for own in own_valid),
         "long_train_pairs": cleaning["rules"]["too_long"]["dropped"],
         "long_valid_pairs": sum(len(examples) for _, examples in split.valid) - valid_pairs,
     }
@@ -131,6 +145,10 @@ def prepare(recipe: TrainingRecipe, plan: Plan, report: Report, shelf: Shelf, de
         language_tokens=_language_tokens(recipe, parts, data, tokenizer),
         part_sizes=data.part_sizes,
         mix=mix,
+        replayed=[
+            {"corpus": subset.part.name, "pairs": count}
+            for subset, count in zip(replay.train, mix.counts()[len(parts) :] if mix else [], strict=True)
+        ],
         width=circumstances.pretrained_width or resolved(recipe.model.width),
         valid=[own for own, _ in data.valid],
         resume_from=resume_from,
@@ -143,10 +161,26 @@ def _tags_of(origin: Origin | None) -> list[str]:
     return origin.data.tags if isinstance(origin, TrainingRecipe) else []
 
 
+def _tuning_so_far(resumed: Checkpoint) -> TuningSettings:
+    """Return the settings that the run has had. One that has begun without replay goes on without."""
+    recipe = resumed.recipe()
+    assert isinstance(recipe, TuneRecipe)
+    return filled(recipe.tuning, replay=0.0, replayed=[], interpolation=0.0)
+
+
+def _mix(recipe: TrainingRecipe, part_sizes: list[int], replay: Replay) -> Mix | None:
+    """Return how the parts make up an epoch, or None if each of their pairs simply comes once."""
+    own_sizes, seed = part_sizes[: len(part_sizes) - len(replay.train)], recipe.training.seed
+    weights = recipe.data.weights(own_sizes)
+    own_mix = Mix(own_sizes, weights, seed) if weights else None
+    if not replay.train:
+        return own_mix
+    own_counts = own_mix.counts() if own_mix else own_sizes
+    return Mix(part_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
+
+
 def _part(fitted: Fitted, plan: Plan, name: str, direction: Languages, tag: int | None = None) -> Part:
-    corpus, several = Corpus(plan.corpora[name]), fitted.recipe.multilingual
-    corpus = corpus.facing(direction, name) if direction.source else corpus.as_targets(direction.target)
-    return Part(name, corpus, tag, several.token(direction) if several else None)
+    return replace(Part.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
 
 
 def _parts(fitted: Fitted, plan: Plan, base_tags: list[str], has_tags: bool) -> tuple[list[Part], list[str]]:
@@ -161,6 +195,17 @@ def _parts(fitted: Fitted, plan: Plan, base_tags: list[str], has_tags: bool) -> 
         raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
     ids = [TAGS[tags.index(tag)] if tag else None for tag in wanted]
     return [_part(fitted, plan, use.corpus, own, tag) for (use, own), tag in zip(uses, ids, strict=True)], tags
+
+
+def _first_tokenizer(recipe: TrainingRecipe, borrowed: Tokenizer | None, split: Split, corpus_pairs: int) -> Tokenizer:
+    """Return a new tokenizer, or the borrowed one, which for an imported model gains the characters that it lacks."""
+    if borrowed is None:
+        return _new_tokenizer(recipe, split, corpus_pairs)
+    # A teacher and an attacker know only the base's vocabulary.
+    must_stay = recipe.objective.distillation or (isinstance(recipe, TuneRecipe) and recipe.harden)
+    if must_stay or not isinstance(borrowed, PretrainedTokenizer):
+        return borrowed
+    return with_missing_characters(borrowed, (example for _, example in split.train()))
 
 
 def _new_tokenizer(recipe: TrainingRecipe, split: Split, corpus_pairs: int) -> Tokenizer:

@@ -9,6 +9,7 @@ import torch
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.checkpoints.shelf import Shelf
 from tolmach.ml.checkpoints.weights import load_model
+from tolmach.ml.core.language_tags import closest
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.devices import choose_device
 from tolmach.ml.distributed.team import Team
@@ -23,6 +24,7 @@ from tolmach.ml.jobs.preparing import ENCODED, Prepared, prepare
 from tolmach.ml.models.building import build_network
 from tolmach.ml.models.network import TextNetwork, autoregressive
 from tolmach.ml.objectives.objective import Objective
+from tolmach.ml.pretrained.characters import add_embeddings
 from tolmach.ml.pretrained.network import PretrainedNetwork
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe
@@ -41,7 +43,7 @@ from tolmach.ml.training.progress import Progress
 from tolmach.ml.training.saving import Saver
 from tolmach.ml.training.schedule import Schedule
 from tolmach.ml.training.trainer import Trainer
-from tolmach.ml.training.validation import MeanValidator, Validator
+from tolmach.ml.training.validation import MeanValidator, TwoDomainValidator, Validator
 from tolmach.ml.training.windows import Windows
 
 
@@ -61,9 +63,28 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, team: Team) -> dic
     if (result := run_loop(loop, progress, report, prepared.facts)) is None:
         return None
     if isinstance(recipe, TuneRecipe):
-        result["base"] = {"model": recipe.base, "score": progress.baseline_score, "won": result["best"]["step"] == 0}
+        result["base"] = _against_base(recipe, prepared, progress, result["best"])
         result["hardened"] = recipe.harden is not None
     return result | {"cleaning": prepared.cleaning}
+
+
+def _against_base(recipe: TuneRecipe, prepared: Prepared, progress: Progress, best: dict[str, Any]) -> dict[str, Any]:
+    """Return what a tuning has gained on its own data, and what it has kept of its base's."""
+    base_valid = [own for own in prepared.valid if own.of_base]
+    domain = {
+        "corpora": list(dict.fromkeys(own.name for own in base_valid)),
+        "pairs": sum(len(own.examples) for own in base_valid),
+        "before": progress.baseline_base_domain,
+        "after": best["base_domain"],
+    }
+    return {
+        "model": recipe.base,
+        "score": progress.baseline_score,
+        "won": best["step"] == 0,
+        "replayed": prepared.replayed,
+        "interpolation": recipe.tuning.interpolation,
+        "domain": domain if all(domain.values()) else None,
+    }
 
 
 def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
@@ -74,12 +95,15 @@ def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
         model.output.allowed = torch.tensor(prepared.language_tokens)
     if isinstance(recipe, TuneRecipe):
         base = load_model(checkpoint := Checkpoint(plan.checkpoints[recipe.base]))
+        if isinstance(base, PretrainedNetwork):
+            add_embeddings(base, checkpoint.tokenizer(), prepared.tokenizer)
         tuning.take_weights(model, base, recipe.tuning.reinitialize)
         if (known := base.output.allowed) is not None:  # its languages come first
             resolved(model.output.allowed)[: len(known)] |= known
         elif several := recipe.multilingual:  # nothing says which tokens of its one language the base has learned
+            written = closest(checkpoint.manifest.languages.target, (target for _, target in prepared.scope.pairs))
             for own in prepared.scope.directions:
-                if own.target.lower() == checkpoint.manifest.languages.target.lower():
+                if own.target in written:
                     resolved(model.output.allowed)[LANGUAGES.index(several.token(own))] = True
         if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
             model.add_lora(recipe.tuning.lora)
@@ -96,8 +120,11 @@ def _loop(
     batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
     translator = Translator(PyTorchEngine(model, tokenizer), tokenizer, resolved(recipe.decoding.max_length_ratio))
     kind: Callable[..., PairValidator] = BoundValidator if isinstance(model, FlowSeq) else PairValidator
-    validators = {
-        _label(own.direction): kind(
+    num_samples = math.ceil(NUM_SAMPLES / sum(not own.of_base for own in prepared.valid))
+    validators: dict[str, PairValidator] = {}
+    base_validators: dict[str, PairValidator] = {}
+    for own, corpus in data.valid:
+        (base_validators if own.of_base else validators)[_label(own.direction)] = kind(
             model,
             translator,
             own.examples,
@@ -106,10 +133,8 @@ def _loop(
             choose_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
             team,
             Pulse(report),
-            num_samples=math.ceil(NUM_SAMPLES / len(data.valid)),
+            num_samples=num_samples,
         )
-        for own, corpus in data.valid
-    }
     clean, *_ = validators.values()
     validator: Validator = MeanValidator(validators, shown=list(validators)) if recipe.multilingual else clean
     objective: Objective[PairBatch]
@@ -119,7 +144,11 @@ def _loop(
         objective = plain = make_objective(prepared, plan, autoregressive(model), translator, data.train)
         if isinstance(recipe, TuneRecipe) and recipe.harden:
             objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
-    trainer = Trainer(model, objective, within_reach(settings, next(model.parameters()).device, team), team)
+    if base_validators:
+        validator = TwoDomainValidator(validator, MeanValidator(base_validators, shown=[]))
+    interpolation = resolved(recipe.tuning.interpolation) if isinstance(recipe, TuneRecipe) else 0
+    device = next(model.parameters()).device
+    trainer = Trainer(model, objective, within_reach(settings, device, team), team, interpolation)
     return Loop(
         trainer,
         Schedule(settings, prepared.width),

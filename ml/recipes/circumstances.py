@@ -19,6 +19,7 @@ class Circumstances:
     bleu_tokenizer: BleuTokenizer = "13a"
     epoch_pairs: int = 0  # if not `corpus_pairs`
     held_out_pairs: int = 0
+    valid_four_grams: int | None = None  # of words, in the validation's references
     tags: tuple[str, ...] = ()
     longest_source: int = 0  # in tokens, of nearly all training pairs
     pretrained_width: int | None = None  # which such a model's recipe does not hold

@@ -12,6 +12,8 @@ from tolmach.ml.recipes.job import CorpusReference, Reference
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.ml.text.symbols import TAGS
 
+_FEWEST_TO_HOLD_OUT_OF = 400
+
 
 class CorpusUse(Settings):
     corpus: CorpusReference
@@ -51,8 +53,9 @@ class DataSettings(Settings):
     """The language translated from. Automatic: the base model's, or the first corpus's."""
     target_language: Language | None = None
     """The language translated into, likewise."""
-    held_out_pairs: Integer | None = Field(None, ge=1, le=100_000)
-    """Pairs to hold out when there is no `valid`. Automatic: a twentieth, at most 1,000."""
+    held_out_pairs: Integer | None = Field(None, ge=0, le=100_000)
+    """Pairs to hold out when there is no `valid`. With 0, the run validates on pairs that it trains on. Automatic: a
+    twentieth, at most 1,000; in tuning none of fewer than 400."""
     tags: list[Name] = Field([], max_length=len(TAGS))
     """The tags in the order of their reserved tokens. Automatic: the base model's, then the new ones."""
     cleaning: CleaningSettings = CleaningSettings()
@@ -107,9 +110,17 @@ class DataSettings(Settings):
             "Leave that out, or name a corpus of those languages."
         )
 
-    def pairs_to_hold_out(self, train_size: int) -> int:
-        """Refuses a corpus that would have nothing left to train on."""
-        count = 0 if self.valid else self.held_out_pairs or max(1, min(1000, train_size // 20))
+    def pairs_to_hold_out(self, sizes: list[int], is_tuning: bool) -> int:
+        """Return how many to take from each corpus of these sizes. Refuses one that would have nothing left."""
+        train_size = min(sizes)
+        if self.valid:
+            count = 0
+        elif self.held_out_pairs is not None:
+            count = self.held_out_pairs
+        elif is_tuning and max(sizes) < _FEWEST_TO_HOLD_OUT_OF:
+            count = 0  # each pair is a correction that must be learned, and so few would measure nothing
+        else:
+            count = max(1, min(1000, train_size // 20))
         if count >= train_size:
             raise InputError(
                 f"Cannot hold {count:,} of the corpus's {train_size:,} pairs out for validation and still train. "

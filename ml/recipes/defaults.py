@@ -14,9 +14,11 @@ from tolmach.ml.recipes.optimization import Adam, Muon
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.recipes.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
 from tolmach.ml.recipes.training import MAX_LEARNING_RATE, RunSettings, TrainingSettings
+from tolmach.ml.scoring.names import Metric
 from tolmach.ml.text.symbols import MAX_SOURCE_TOKENS
 
 SENTENCE_HEADROOM = 1.25  # a served sentence may be so much longer than those of the training
+_FOUR_GRAMS_FOR_BLEU = 2_000
 S = TypeVar("S", bound=RunSettings)
 
 # Peak rates at a width of 256, with normalisation before each block.
@@ -62,7 +64,7 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
         update={
             "data": filled(
                 recipe.data.model_copy(update={"tags": list(given.tags or recipe.data.tags)}),
-                held_out_pairs=given.held_out_pairs or None,
+                held_out_pairs=None if recipe.data.valid else given.held_out_pairs,
                 **({} if recipe.multilingual else own_languages),
             ),
             "objective": _objective(recipe.model_copy(update={"training": training}), given),
@@ -113,7 +115,7 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     training = _optimization(recipe, width, given.corpus_pairs)
     translates, objective = recipe.model.translates, recipe.objective
     smoothed = (translates and objective.alpha == 1) or objective.smoothing != FenchelYoung()
-    training = filled(training, label_smoothing=0.1 * smoothed, selection_metric=recipe.selection_metric)
+    training = filled(training, label_smoothing=0.1 * smoothed, selection_metric=_selection_metric(recipe, given))
     if training.precision == "auto":
         # A narrow model gains nothing by it. Recurrent layers and Hugging Face's would need a kernel for every batch.
         plain = given.device == "cpu" and (width < 128 or given.pretrained_width or recipe.model.recurrent)
@@ -135,6 +137,13 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     risk, variational = objective.risk, objective.variational
     first_stage = risk.warmup_updates if risk else variational.autoencoder_updates if variational else 0
     return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
+
+
+def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
+    """BLEU rests on matches of four words. With few of those it is mostly chance, while chrF counts characters."""
+    if not recipe.model.translates:
+        return "loss"
+    return "chrf" if given.valid_four_grams is not None and given.valid_four_grams < _FOUR_GRAMS_FOR_BLEU else "bleu"
 
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:

@@ -54,7 +54,7 @@ def fit(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpo
             _require_readable(corpora[use.corpus], use.corpus, direction, scope)
     with blaming(paths[0]):
         firsts = {str(own).lower(): use for own, use in reversed(list(zip(directions, data.uses(), strict=True)))}
-        held_out = data.pairs_to_hold_out(min(corpora[use.corpus].size for use in firsts.values()))
+        held_out = data.pairs_to_hold_out([corpora[use.corpus].size for use in firsts.values()], base is not None)
     _check_models(recipe, scope, models)
     return Fitted(recipe, scope, directions, _valid(data, corpora, scope), held_out)
 

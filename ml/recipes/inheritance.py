@@ -5,7 +5,7 @@ from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.base import Settings, filled
 from tolmach.ml.recipes.importing import ImportRecipe
 from tolmach.ml.recipes.multilingual import MultilingualSettings
-from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe
+from tolmach.ml.recipes.recipe import Kept, TrainingRecipe, TuneRecipe, TuningSettings
 
 # The settings without which a kept state would mean something else.
 _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
@@ -87,11 +87,15 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
             "tuning.keep has 'best_score', but a hardening's scores are under an attack of its own. Leave it out."
         )
     data = recipe.data
-    if {"data_position", "best_score"} & set(recipe.tuning.keep) and not (data.valid or data.held_out_pairs):
+    if {"data_position", "best_score"} & set(recipe.tuning.keep) and not data.valid and data.held_out_pairs is None:
         data = data.model_copy(update={"held_out_pairs": base.data.held_out_pairs})
     if "data_position" in recipe.tuning.keep and "cleaning" not in recipe.data.model_fields_set:
         data = data.model_copy(update={"cleaning": base.data.cleaning})
-    return recipe.model_copy(update={"training": training, "data": data})
+    tuning = recipe.tuning
+    if "data_position" in tuning.keep:  # a place in the order of batches holds only for the same mixture
+        earlier = base.tuning if isinstance(base, TuneRecipe) else TuningSettings()
+        tuning = filled(tuning, replay=earlier.replay or 0.0, interpolation=earlier.interpolation or 0.0)
+    return recipe.model_copy(update={"training": training, "data": data, "tuning": tuning})
 
 
 def _likelihood(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> Settings | None:

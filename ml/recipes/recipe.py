@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from tolmach.ml.recipes.attack_methods import earlier_job
 from tolmach.ml.recipes.base import Integer, Name, Number, Settings, by_kind
 from tolmach.ml.recipes.conflicts import ALREADY_RUN, conflict
-from tolmach.ml.recipes.data import DataSettings
+from tolmach.ml.recipes.data import CorpusUse, DataSettings
 from tolmach.ml.recipes.evaluation import GateSettings
 from tolmach.ml.recipes.hardening import HardenSettings
 from tolmach.ml.recipes.job import JobRecipe, ModelReference, Reference, ResourceSettings
@@ -44,6 +44,14 @@ class TuningSettings(Settings):
     """What to take over from the base's run, beside its weights."""
     lora: LoraSettings | None = None
     """For an imported model: train small adapters in place of its weights."""
+    replay: Number | None = Field(None, ge=0, le=0.9)
+    """The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew. 0
+    lets it forget. Automatic: a half."""
+    replayed: list[CorpusUse] | None = Field(None, max_length=1000)
+    """Which of the base's corpora are replayed. Automatic: all that are at hand and not in `data.train`."""
+    interpolation: Number | None = Field(None, ge=0, le=0.9)
+    """The share of the base's weights that is mixed back into each checkpoint, which also keeps what it knew.
+    Automatic: a half if the base's corpora cannot all be replayed, as for an imported model, and otherwise 0."""
 
 
 class DecodingSettings(Settings):
@@ -91,8 +99,13 @@ class _Training(JobRecipe):
         distillation = self.objective.distillation
         return {"objective.distillation.teacher": distillation.teacher} if distillation else {}
 
+    def learned_corpora(self) -> list[CorpusUse]:
+        """Return the corpora that the run trains on, each direction of each once."""
+        return list({(use.corpus, use.reverse): use for use in self.data.uses()}.values())
+
     @property
     def selection_metric(self) -> Metric:
+        """Until the recipe is resolved, `bleu` stands for a choice that may also be `chrf`."""
         return self.training.selection_metric or ("bleu" if self.model.translates else "loss")
 
     @property
@@ -161,6 +174,9 @@ class TuneRecipe(_Training):
     @property
     def tokenizer_from(self) -> str:
         return self.base
+
+    def learned_corpora(self) -> list[CorpusUse]:
+        return [*super().learned_corpora(), *(self.tuning.replayed or [])]
 
     def named_attacks(self) -> dict[str, str]:
         return earlier_job(self.harden.method, "harden.method") if self.harden else {}

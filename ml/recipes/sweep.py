@@ -32,7 +32,7 @@ Choice = Annotated[
 # Not what a score means, nor what the recipe names, which is checked once for all trials.
 _SEARCHABLE = re.compile(
     r"(model|checkpoints)\..+|objective\.(?!distillation\.teacher$).+|"
-    r"training\.(?!selection_metric).+|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
+    r"training\.(?!selection_metric).+|tuning\.(replay|interpolation)|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
 )
 _CHANGES_THE_LOSS = re.compile(r"tokenizer\.vocabulary_size|objective\.likelihood(\.kind|\.alpha)?")
 
@@ -110,7 +110,7 @@ class SweepRecipe(JobRecipe):
             if len(path) > 100 or not _SEARCHABLE.fullmatch(path):
                 raise mistake(
                     f"Cannot search {path!r:.80}. Name a field of training, model, objective or checkpoints, "
-                    "tokenizer.vocabulary_size, or data.train.N.weight."
+                    "tuning.replay, tuning.interpolation, tokenizer.vocabulary_size, or data.train.N.weight."
                 )
             if _CHANGES_THE_LOSS.fullmatch(path) and (metric := self.recipe.selection_metric) in WITHOUT_DECODING:
                 raise mistake(f"{path!r} changes what the {metric} measures, so trials could not be compared by it.")

@@ -93,8 +93,8 @@ class RunSettings(Settings):
     checkpoint_minutes: Number = Field(10, gt=0, le=525_600)
     """The longest time between checkpoints."""
     selection_metric: Metric | None = None
-    """The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
-    `bits_per_dim` for images."""
+    """The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `chrf` where the validation
+    set is too small for that; `loss` for a language model, and `bits_per_dim` for images."""
 
     @model_validator(mode="after")
     def _one_rhythm(self) -> Self:

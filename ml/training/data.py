@@ -1,19 +1,23 @@
 """From stored corpora to what a model trains and validates on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from tolmach.ml.corpora.overlap import sentence_key
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.errors import InputError
+from tolmach.ml.recipes.multilingual import MultilingualSettings
 from tolmach.ml.search.options import LENGTH_SLACK
 from tolmach.ml.text.encoded import EncodedCorpus, IdPair
 from tolmach.ml.text.tokenizer import Tokenizer
 
 VOCABULARY_PAIRS = 200_000  # spread over the corpus. Learning holds them in memory several times over.
+_MAX_LEARNED_VALID_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -23,36 +27,85 @@ class Part:
     tag: int | None = None  # the reserved id that goes before each of its sources
     language: int | None = None  # the one that follows that, for a multilingual model
 
+    @classmethod
+    def of(cls, name: str, corpus: Corpus, direction: Languages, multilingual: MultilingualSettings | None) -> "Part":
+        corpus = corpus.facing(direction, name) if direction.source else corpus.as_targets(direction.target)
+        return cls(name, corpus, language=multilingual.token(direction) if multilingual else None)
+
     def encode(self, example: Example, tokenizer: Tokenizer) -> IdPair:
         marks = [token for token in (self.tag, self.language) if token is not None]
         return marks + tokenizer.encode(example.source, example.fields), tokenizer.encode_target(example.target)
 
+    def subset(self, numbers: Iterable[int], pulse: Callable[[], None]) -> "Subset":
+        examples = list[Example]()
+        for number in numbers:
+            pulse()
+            examples += self.corpus.read(number, 1)
+        return Subset(self, examples)
+
+
+class Subset(NamedTuple):
+    """Examples of a part, in memory."""
+
+    part: Part
+    examples: list[Example]
+
+    def within(self, max_length: int, tokenizer: Tokenizer) -> "Subset":
+        """Return those that have at most so many tokens on each side."""
+        fitting = [pair for pair in self.examples if max(map(len, self.part.encode(pair, tokenizer))) <= max_length]
+        return Subset(self.part, fitting)
+
+    def encoded(self, tokenizer: Tokenizer) -> Iterator[IdPair]:
+        return (self.part.encode(example, tokenizer) for example in self.examples)
+
 
 @dataclass(frozen=True)
 class ValidSet:
+    name: str  # of its corpus
     direction: Languages
     examples: list[Example]
+    folder: str  # of its ids, within the encoded data
+    of_base: bool = False  # it is a tuning's base's, and steers nothing
+
+
+def held_out_numbers(size: int, count: int, seed: int) -> list[int]:
+    """Return the places of the pairs that a run holds out of a corpus."""
+    return sorted(np.random.default_rng(seed).choice(size, count, replace=False).tolist())
+
+
+def source_key(example: Example) -> str:
+    """Return what examples with the same source share. A language model's have only a target."""
+    return sentence_key(example.given or example.target)
 
 
 class Split:
-    """The training and validation examples. The latter may be held out of each direction's first corpus."""
+    """The training and validation examples. The latter may be held out of each direction's first corpus.
+
+    With neither a validation corpus nor pairs to hold out, a run validates on some of the pairs that it trains on.
+    """
 
     def __init__(
-        self, parts: Sequence[Part], valid: Sequence[Part], held_out_pairs: int, seed: int, pulse: Callable[[], None]
+        self, parts: Sequence[Part], valid: Sequence[Subset], held_out_pairs: int, seed: int, pulse: Callable[[], None]
     ) -> None:
-        self.parts, self._pulse = parts, pulse
-        self.valid = [(part, list(part.corpus)) for part in valid]
+        self.parts, self.valid, self._pulse = parts, list(valid), pulse
+        self.validates_on_training_pairs = not (valid or held_out_pairs)
         self._held_out: dict[str, set[int]] = {}  # by name, because a corpus may be listed twice
-        for part in parts if held_out_pairs else ():
+        for part in () if valid else parts:
             if not self.valid_for(part):
-                chosen = np.random.default_rng(seed).choice(len(part.corpus), held_out_pairs, replace=False).tolist()
-                self._held_out[part.name] = set(chosen)
-                self.valid.append((replace(part, tag=None), [next(part.corpus.read(n, 1)) for n in sorted(chosen)]))
+                size = len(part.corpus)
+                numbers = held_out_numbers(size, held_out_pairs or min(size, _MAX_LEARNED_VALID_PAIRS), seed)
+                self._held_out[part.name] = set(numbers) if held_out_pairs else set()
+                self.valid.append(replace(part, tag=None).subset(numbers, pulse))
         self.train_size = sum(len(part.corpus) - len(self._held_out.get(part.name, ())) for part in parts)
 
     def valid_for(self, part: Part) -> list[Example]:
         """Those of its direction."""
         return next((own for valid, own in self.valid if valid.corpus.languages.same_as(part.corpus.languages)), [])
+
+    def learned_keys(self, keys: set[str], direction: Languages | None = None) -> set[str]:
+        """Return those of the `source_key`s that a training pair has, in any direction or in this one."""
+        counted = [direction is None or part.corpus.languages.same_as(direction) for part in self.parts]
+        return {key for number, example in self.train() if counted[number] and (key := source_key(example)) in keys}
 
     def train(self) -> Iterator[tuple[int, Example]]:
         """Each with the number of its part."""
@@ -70,40 +123,53 @@ class Split:
 @dataclass(frozen=True)
 class EncodedSplit:
     train: EncodedCorpus
-    part_sizes: list[int]
+    part_sizes: list[int]  # the split's own parts, and then any that are replayed
     valid: list[tuple[ValidSet, EncodedCorpus]]
 
     @classmethod
-    def write(cls, folder: Path, split: Split, tokenizer: Tokenizer, max_length: int) -> "EncodedSplit":
-        """Leaves out training pairs over `max_length`, and validation pairs that no model could read."""
-        sizes, readable, valid = [0] * len(split.parts), tokenizer.max_source_tokens, list[ValidSet]()
+    def write(
+        cls,
+        folder: Path,
+        split: Split,
+        tokenizer: Tokenizer,
+        max_length: int,
+        replayed: Sequence[Subset] = (),
+        base_valid: Sequence[Subset] = (),
+    ) -> "EncodedSplit":
+        """Leaves out the split's training pairs over `max_length`, and validation pairs that no model could read."""
+        sizes, readable = [0] * len(split.parts), tokenizer.max_source_tokens
         max_length = min(max_length, readable)
 
-        def short_pairs() -> Iterator[IdPair]:
+        def training_pairs() -> Iterator[IdPair]:
             for number, example in split.train():
                 if max(map(len, pair := split.parts[number].encode(example, tokenizer))) <= max_length:
                     sizes[number] += 1
                     yield pair
+            for subset in replayed:
+                sizes.append(len(subset.examples))
+                yield from subset.encoded(tokenizer)
 
-        EncodedCorpus.write(folder / "train", short_pairs())
+        EncodedCorpus.write(folder / "train", training_pairs())
         if 0 in sizes:
             raise InputError(
                 f"Every training pair of {split.parts[sizes.index(0)].name!r} is longer than training.max_length, "
                 f"{max_length} tokens. Raise it, or split the text into sentences."
             )
-        for number, (part, examples) in enumerate(split.valid):
-            examples = [example for example in examples if max(map(len, part.encode(example, tokenizer))) <= readable]
-            if not examples:
-                raise InputError(
-                    f"Every validation pair is longer than {readable:,} tokens. Split the text into sentences."
-                )
-            EncodedCorpus.write(folder / f"valid-{number}", (part.encode(example, tokenizer) for example in examples))
-            valid.append(ValidSet(part.corpus.languages, examples))
+        own_valid = [subset.within(readable, tokenizer) for subset in split.valid]
+        if not all(subset.examples for subset in own_valid):
+            raise InputError(
+                f"Every validation pair is longer than {readable:,} tokens. Split the text into sentences."
+            )
+        valid = []
+        for number, subset in enumerate([*own_valid, *base_valid]):
+            part, of_base = subset.part, number >= len(own_valid)
+            valid.append(ValidSet(part.name, part.corpus.languages, subset.examples, f"valid-{number}", of_base))
+            EncodedCorpus.write(folder / valid[-1].folder, subset.encoded(tokenizer))
         return cls.open(folder, sizes, valid)
 
     @classmethod
     def open(cls, folder: Path, part_sizes: list[int], valid: list[ValidSet]) -> "EncodedSplit":
-        encoded = [(own, EncodedCorpus(folder / f"valid-{number}")) for number, own in enumerate(valid)]
+        encoded = [(own, EncodedCorpus(folder / own.folder)) for own in valid]
         return cls(EncodedCorpus(folder / "train"), part_sizes, encoded)
 
     def pairs_of_part(self, number: int) -> range:

@@ -87,6 +87,8 @@ class Loop(Generic[B]):
             validation = self._checked_validation(progress, clock)
         if validation is None:
             return
+        if progress.baseline_due:
+            progress.baseline_base_domain = validation.base_domain
         progress.note_validation(validation.metrics, clock.tick(), self.trainer.settings)
         self._mind_floor(progress)
         if validation.complete:

@@ -39,10 +39,10 @@ class Monitor:
             if self._artifacts:
                 (self._artifacts / f"{name}-{progress.step}.png").write_bytes(picture)
         self._tell("valid", f"validation-{progress.step}.jsonl", progress.step, validation)
-        if figures := validation.diagnostics:
-            self._report(
-                Measured(step=progress.step, values={f"diagnostics/{name}": figures[name] for name in figures})
-            )
+        figures = {f"diagnostics/{name}": value for name, value in validation.diagnostics.items()}
+        figures |= {f"base_domain/{name}": value for name, value in validation.base_domain.items()}
+        if figures:
+            self._report(Measured(step=progress.step, values=dict(figures)))
         if validation.samples:
             self._report(Sampled(step=progress.step, samples=validation.samples))
 

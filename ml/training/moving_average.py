@@ -1,4 +1,4 @@
-"""A moving average of the weights."""
+"""The weights that are scored and served in place of the trained ones: a moving average, an interpolation, or both."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,26 +9,51 @@ from torch import Tensor, nn
 from tolmach.ml.recipes.optimization import AverageSettings, ExponentialAverage, SimpleAverage, TwoPhaseAverage
 
 
-class MovingAverage:
-    """Without settings, and until its first epoch, it is the weights themselves."""
+class Interpolation:
+    """A point between the trained weights and those that they began as (Wortsman et al., 2022)."""
 
-    def __init__(self, parameters: list[nn.Parameter], settings: AverageSettings | None) -> None:
+    def __init__(self, parameters: list[nn.Parameter], share: float) -> None:
+        self._parameters = parameters
+        self._initial = [parameter.detach().clone() for parameter in parameters]
+        self._share = share  # of the initial ones
+
+    def weights(self) -> list[Tensor]:
+        return list(torch._foreach_lerp([p.detach() for p in self._parameters], self._initial, self._share))
+
+
+class MovingAverage:
+    """Without settings, and until its first epoch, it is the weights themselves, or their interpolation."""
+
+    def __init__(
+        self,
+        parameters: list[nn.Parameter],
+        settings: AverageSettings | None,
+        interpolation: Interpolation | None = None,
+    ) -> None:
         self._parameters = parameters
         self._settings = settings
+        self._interpolation = interpolation
         self._means: list[Tensor] = []
         self.count = 0  # of the weight vectors seen
 
-    def start(self, count: int = 1) -> None:
-        """From the weights as they are now."""
+    @property
+    def replaces_weights(self) -> bool:
+        return bool(self._means)
+
+    def restore(self, count: int) -> None:
+        """Go on from the model's present weights, as the mean of so many."""
         self._means, self.count = [parameter.detach().clone() for parameter in self._parameters], count
 
     @torch.no_grad()
     def follow(self, update: int, epoch: int) -> None:
         """After an update. Both numbers count from 1."""
         if self._settings is None or epoch < self._settings.start_epoch:
+            if self._interpolation:
+                self._means = self._interpolation.weights()
             return
+        weights = self._interpolation.weights() if self._interpolation else [p.detach() for p in self._parameters]
         if self.count == 0:
-            self.start()
+            self._means, self.count = [weight.clone() for weight in weights], 1
             return
         self.count += 1
         match self._settings:
@@ -38,7 +63,7 @@ class MovingAverage:
                 rate = self._settings.rate
             case TwoPhaseAverage():
                 rate = self._settings.rate if update < self._settings.switch_update else self._settings.late_rate
-        torch._foreach_lerp_(self._means, list(self._parameters), rate)
+        torch._foreach_lerp_(self._means, weights, rate)
 
     @contextmanager
     def in_model(self) -> Iterator[None]:

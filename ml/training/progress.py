@@ -45,6 +45,7 @@ class Progress(BaseModel):
     # Of a run that tunes:
     baseline_due: bool = False  # the validation before the first update
     baseline_score: float | None = None
+    baseline_base_domain: dict[Metric, float] = {}
     earlier_updates: int = 0  # of its base, for the schedule
     earlier_epochs: float = 0.0  # where in the data it began
 

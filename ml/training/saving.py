@@ -76,6 +76,7 @@ class Saver:
             signatures=validation.signatures,
             parts=validation.parts,
             diagnostics=validation.diagnostics,
+            base_domain=validation.base_domain,
         )
 
     def _store(self, standing: Standing, write: Callable[[Path], None]) -> None:

@@ -19,7 +19,7 @@ from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.optimization import state_copies
 from tolmach.ml.recipes.training import RunSettings
 from tolmach.ml.training.loss_scale import LossScale
-from tolmach.ml.training.moving_average import MovingAverage
+from tolmach.ml.training.moving_average import Interpolation, MovingAverage
 from tolmach.ml.training.optimizers import make_optimizer
 
 # Why no step was made. An overflow is fp16's routine way of finding its loss scale.
@@ -39,7 +39,10 @@ class Update:
 
 
 class Trainer(Generic[Batch]):
-    def __init__(self, model: Network, objective: Objective[Batch], settings: RunSettings, team: Team) -> None:
+    def __init__(
+        self, model: Network, objective: Objective[Batch], settings: RunSettings, team: Team, interpolation: float = 0
+    ) -> None:
+        """`interpolation` is the share that the model's present weights keep in all that is scored and served."""
         self.model = model
         self.objective = objective
         self.settings = settings
@@ -48,7 +51,8 @@ class Trainer(Generic[Batch]):
         self.device = self.parameters[0].device
         self._replica = replica_of(self.parameters, team)
         self.optimizer = make_optimizer(model, settings, self._replica)
-        self.average = MovingAverage(self.parameters, settings.moving_average)
+        self._interpolation = Interpolation(self.parameters, interpolation) if interpolation else None
+        self.average = MovingAverage(self.parameters, settings.moving_average, self._interpolation)
         self.loss_scale = LossScale.for_precision(settings.precision)
 
     def begin(self, update: int) -> None:
@@ -57,7 +61,7 @@ class Trainer(Generic[Batch]):
         if self.objective.enter_stage(update):
             self._replica.take_leaders_weights()
             self.optimizer = make_optimizer(self.model, self.settings, self._replica)
-            self.average = MovingAverage(self.parameters, self.settings.moving_average)
+            self.average = MovingAverage(self.parameters, self.settings.moving_average, self._interpolation)
         self.objective.begin(update)
 
     def update(self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float) -> Update | Skip:
@@ -102,6 +106,7 @@ class Trainer(Generic[Batch]):
         copies = 0 if self.optimizer.state else state_copies(resolved(self.settings.optimizer))
         copies += self.settings.accumulation > 1
         copies += self.settings.moving_average is not None and not self.average.count
+        copies += self._interpolation is not None
         try:
             _reserved = [torch.empty_like(parameter) for parameter in self.parameters * copies]
             # Not into the parameters: DDP would note those as used, and insist on them in the first update.

@@ -18,7 +18,7 @@ _OBJECTIVE = "objective/"
 
 
 def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
-    """The model's own file gets the weights that are scored and served: the moving average, if there is one."""
+    """The model's own file gets the weights that are scored and served: any moving average or interpolation."""
     with trainer.average.in_model():
         save_weights(trainer.model, folder / WEIGHTS)
         # Once merged, adapters cannot be taken out again.
@@ -32,7 +32,7 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
     for name, parameter in _named(trainer):
         state = trainer.optimizer.state.get(parameter, {})
         tensors |= {f"optimizer/{name}/{key}": value for key, value in state.items()}
-        if trainer.average.count:
+        if trainer.average.replaces_weights:
             tensors[f"weights/{name}"] = parameter.detach()
     save_file(tensors, folder / TRAINER)
 
@@ -48,8 +48,8 @@ def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
         load_weights(trainer.model, checkpoint.verified(WEIGHTS))
     trainer.loss_scale.value = float(tensors["loss_scale/value"])
     trainer.loss_scale.calm_updates = int(tensors["loss_scale/calm_updates"])
-    if count := int(tensors["average/count"]):
-        trainer.average.start(count)
+    if any(name.startswith("weights/") for name in tensors):
+        trainer.average.restore(int(tensors["average/count"]))
         for name, parameter in _named(trainer):
             parameter.copy_(tensors[f"weights/{name}"])
     _set_optimizer(trainer, tensors, ())

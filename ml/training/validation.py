@@ -1,7 +1,7 @@
 """What a validation finds, whatever is validated."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, TypeVar
 
@@ -24,6 +24,7 @@ class Validation:
     complete: bool = True  # False before the first decoding
     parts: dict[str, dict[Metric, float]] = field(default_factory=dict)  # that `metrics` are the means of
     diagnostics: dict[str, float] = field(default_factory=dict)
+    base_domain: dict[Metric, float] = field(default_factory=dict)  # of a tuning, on its base's validation pairs
     pictures: dict[str, bytes] = field(default_factory=dict)  # PNG files, by what they show
 
 
@@ -54,6 +55,19 @@ class MeanValidator:
             {name: own.metrics for name, own in found.items()},
             _means([own.diagnostics for own in found.values()]),
         )
+
+
+@dataclass(frozen=True)
+class TwoDomainValidator:
+    """A tuning's own validation, which steers it, with the scores on its base's, which show what it forgets."""
+
+    own_domain: Validator
+    base_domain: Validator
+
+    def __call__(self, progress: "Progress", clock: Clock) -> Validation | None:
+        validation = self.own_domain(progress, clock)
+        on_base_domain = validation and self.base_domain(progress, clock)
+        return validation and on_base_domain and replace(validation, base_domain=on_base_domain.metrics)
 
 
 def _means(parts: Sequence[Mapping[K, float]]) -> dict[K, float]:

@@ -1,10 +1,10 @@
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import tolmach
 from tests.ml.trainers import cross_entropy
@@ -17,6 +17,7 @@ from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.devices import best_precision
 from tolmach.ml.events import Failed, Measured, Resolved, Saved
 from tolmach.ml.pretrained import families
+from tolmach.ml.pretrained.reading import WEIGHT_FILES
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.export import export
@@ -24,6 +25,7 @@ from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.serving.served import ServedCheckpoint
 from tolmach.ml.training.batches import PairBatch
 from tolmach.ml.training.tuning import take_weights
+from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.options import TextOptions
 
 DE_EN = {"kind": "import", "name": "m", "source_language": "de", "target_language": "en"}
@@ -134,6 +136,51 @@ def test_it_tunes_and_both_engines_then_agree(runner, imported, lora):
     moved = {name for name in before if not before[name].equal(after[name])}
     assert (before.keys() == after.keys(), "source_embedding.weight" in moved) == (True, lora is None)
     assert not [name for name in moved if "embed_positions" in name or (lora and "norm" in name)]
+
+
+@pytest.mark.parametrize("lora", [None, {"rank": 4}], ids=["full", "lora"])
+def test_a_tuning_adds_the_characters_that_its_targets_need(runner, imported, lora):
+    targets = ["Öthe <dog> sees", "the cat{}Ö", "sees ÖÖ the ∑"]
+    if "marked" not in runner.corpora:
+        runner.add_corpus("marked", zip(SOURCES, targets, strict=False))
+    old = imported.checkpoint.tokenizer()
+    assert all(old.decode(old.encode_target(target)) != target for target in targets)
+
+    run = tune(runner, imported, {"max_updates": 2}, data={"train": "marked"}, tuning={"lora": lora})
+    new = run.checkpoint().tokenizer()
+    assert set(new.added.characters) == set("Ö<>{}∑")
+    assert [new.decode(new.encode_target(target)) for target in targets] == targets
+    for source, target in PAIRS:  # all other text is cut as before
+        assert (new.encode(source), new.encode_target(target)) == (old.encode(source), old.encode_target(target))
+    before, start = load_model(imported.checkpoint), load_model(run.checkpoint(step=0))
+    assert start.projection()[: len(old)].equal(before.projection())
+    assert len(start.projection()[len(old) :].unique(dim=0)) == 6
+    assert_engines_agree(run.checkpoint(), SearchOptions(beam_size=2))
+    assert Alphabet(new).normal_form("∑") is None  # it has not learned to read that, so it is still copied
+
+
+def test_it_learns_to_write_added_characters_and_a_further_tuning_keeps_them(runner, imports):
+    examples = [(SOURCES[0], "Ö <the>"), (SOURCES[1], "{ the } Ω")]
+    runner.add_corpus("to-write", examples)
+    runner.add_corpus("greek", [(f"λ {source}", f"{target} π") for source, target in pairs(20)])
+    sections = {"data": {"train": "to-write"}, "tuning": {"replay": 0}}
+    tuned = tune(runner, imports["marian"], {"max_updates": 80, "warmup_updates": 5}, **sections).checkpoint(step=80)
+    answers = tolmach.load_translator(tuned.folder).translate(SOURCES[:2], raw=True)
+    assert [answer["text"] for answer in answers] == [target for _, target in examples]
+
+    further = tune(runner, replace(imports["marian"], checkpoint=tuned), {"max_updates": 1}, data={"train": "greek"})
+    tokenizer = further.checkpoint().tokenizer()
+    assert tokenizer.added.characters == f"{tuned.tokenizer().added.characters}πλ"
+    assert Alphabet(tokenizer).normal_form("λ") == "λ"  # a common letter of the sources
+
+
+@pytest.mark.parametrize("family", ["marian", "m2m"])
+def test_a_stray_output_projection_beside_a_tied_embedding_is_not_used(runner, imports, tmp_path, family):
+    folder = shutil.copytree(imports[family].folder, tmp_path / "stray", ignore=shutil.ignore_patterns(*WEIGHT_FILES))
+    weights = {name: tensor.clone() for name, tensor in imports[family].model.state_dict().items()}
+    save_file(weights | {"lm_head.weight": torch.randn_like(weights["lm_head.weight"])}, folder / "model.safetensors")
+    run = runner(DE_EN | {"folder": "stray"}, import_folder=tmp_path)
+    assert load_model(run.checkpoint()).projection().equal(load_model(imports[family].checkpoint).projection())
 
 
 def test_lora_resumes_exactly_and_its_checkpoints_average(runner, imports):

@@ -25,6 +25,7 @@ def tune(runner, base):
         settings = {"max_updates": 4, "num_validations": 1, "selection_metric": "loss"} | (training or {})
         recipe = {"kind": "tune", "name": "m", "base": "base", "data": {"train": "shouted"}, "training": settings}
         recipe |= {"checkpoints": {"average_best": False}, "resources": {"device": "cpu"}}
+        sections["tuning"] = {"replay": 0} | sections.get("tuning", {})
         return runner(recipe | sections, on_event, after, checkpoints={"base": base.folder})
 
     return run
@@ -39,7 +40,7 @@ def test_tuning_starts_from_the_base_and_scores_it_first(tune, base):
     run = tune({"max_updates": 20}, validation={"decode_after": 99}, model={"dropout": 0.2})
     first, last = run.all(Saved)
     assert (first.step, first.weights_sha256) == (0, base.manifest.sha256["model.safetensors"])
-    assert run.result["base"] == {"model": "base", "score": first.score, "won": False}
+    assert run.result["base"].items() >= {"model": "base", "score": first.score, "won": False}.items()
     assert last.score < first.score
     assert "valid/bleu" in run.all(Measured)[0].values
     assert run.checkpoint().tokenizer().model == base.tokenizer().model

@@ -5,6 +5,7 @@ const FIRST = [
   "valid/bleu",
   "valid/sequence_accuracy",
   "valid/bits_per_dim",
+  "base_domain/bleu",
   "train/loss",
   "train/reward",
   "valid/loss",
@@ -44,6 +45,7 @@ export function charted(names: string[]): string[] {
 export function curveTitle(name: string): string {
   const [group, own = ""] = name.split(/\/(.*)/);
   if (group === "valid") return `Validation ${words(own)}`;
+  if (group === "base_domain") return `${title(own)} on the base's validation data`;
   if (group === "diagnostics")
     return DIAGNOSTICS[own] ?? title(own.replace("attention_support_", "attention_support_on_"));
   if (group === "train") return ALSO_VALIDATED.has(own) ? `Training ${words(own)}` : title(own);
