@@ -15,7 +15,7 @@ import typer
 from tolmach.cli.output import AsJson, show, tell
 from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
 from tolmach.cli.run_folder import RunFolder
-from tolmach.cli.run_inputs import file_endings, import_corpora, read_glossaries
+from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
 from tolmach.cli.summaries import summary
 from tolmach.ml.errors import InputError
 from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
@@ -149,8 +149,9 @@ def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
     languages, folder = file_endings(recipe), RunFolder(out, resume)
     try:
         corpora = import_corpora(recipe, languages, folder.imported)
+        base_corpora = import_base_corpora(recipe, corpora, folder.imported)
         glossaries = read_glossaries(recipe, corpora)
         with progress_bar(activity(recipe.kind, recipe.name)) as bar:
-            yield _Watcher(folder, folder.plan(recipe, corpora, glossaries), bar)
+            yield _Watcher(folder, folder.plan(recipe, corpora, base_corpora, glossaries), bar)
     finally:
         folder.tidy()

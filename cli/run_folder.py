@@ -11,6 +11,7 @@ import os
 import secrets
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -26,6 +27,7 @@ from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Pl
 from tolmach.ml.recipes.kinds import RECIPE, AnyRecipe, Recipe
 
 FORMAT_VERSION = 1
+RECORD = "run.json"
 
 
 class Run(BaseModel):
@@ -33,13 +35,23 @@ class Run(BaseModel):
     id: str
     recipe: AnyRecipe
     corpora_sha256: list[str]
+    base_corpora_sha256: list[str] = []  # of a tuning: those of its base that it has found
     resolved_recipe: AnyRecipe | None = None
+
+
+@dataclass(frozen=True)
+class BaseCorpora:
+    """The imported corpora of a tuning's base, by their names in its recipe."""
+
+    model: str = ""
+    train: dict[str, Path] = field(default_factory=dict)
+    valid: dict[str, Path] = field(default_factory=dict)
 
 
 class RunFolder:
     def __init__(self, out: Path, resume: bool) -> None:
         """Takes the folder for this process alone."""
-        self.out, self.imported, self._record = out, out / ".imported", out / "run.json"
+        self.out, self.imported, self._record = out, out / ".imported", out / RECORD
         out.mkdir(parents=True, exist_ok=True)
         self._lock()
         if self._record.exists() and not resume:
@@ -50,8 +62,15 @@ class RunFolder:
         self.attempt = out / f"attempt-{max(self._attempts, default=0) + 1}"
         self.tidy()
 
-    def plan(self, recipe: Recipe, corpora: dict[str, Path], glossaries: dict[str, StoredGlossary]) -> Plan:
-        self._run = Run(id=secrets.token_hex(6), recipe=recipe, corpora_sha256=list(map(_digest, corpora.values())))
+    def plan(
+        self, recipe: Recipe, corpora: dict[str, Path], base: BaseCorpora, glossaries: dict[str, StoredGlossary]
+    ) -> Plan:
+        self._run = Run(
+            id=secrets.token_hex(6),
+            recipe=recipe,
+            corpora_sha256=list(map(corpus_digest, corpora.values())),
+            base_corpora_sha256=list(map(corpus_digest, base.train.values())),
+        )
         if self._record.exists():
             self._run = self._earlier_run(self._run)
         self._write_record()
@@ -66,6 +85,8 @@ class RunFolder:
             files={name: TextFile(Path(name), name) for name in recipe.named_files().values()},
             glossaries=glossaries,
             attacks={name: _earlier_attack(Path(name)) for name in recipe.named_attacks().values()},
+            learned_from={base.model: base.train},
+            validated_on={base.model: base.valid},
             earlier=[os.path.relpath(path, self.attempt) for path in earlier],
         )
 
@@ -128,6 +149,16 @@ def _earlier_attack(out: Path) -> EarlierAttack:
     return EarlierAttack(examples=examples, checkpoint=out / "best" if (out / "best").exists() else None)
 
 
-def _digest(corpus: Path) -> str:
+def digests_of_run(checkpoint: Path) -> set[str]:
+    """Return those of the corpora that the checkpoint's run has read. It has none if it lies in no run's folder."""
+    record = checkpoint.resolve().parent.parent.parent / RECORD  # beside attempt-N/checkpoints/
+    try:
+        run = Run.model_validate_json(record.read_bytes())
+    except (OSError, ValueError):
+        return set()
+    return {*run.corpora_sha256, *run.base_corpora_sha256}
+
+
+def corpus_digest(corpus: Path) -> str:
     with (corpus / RECORDS).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """The corpora and the glossary of `tolmach run`, which are files."""
 
 import itertools
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -8,12 +9,14 @@ from pydantic import ValidationError
 
 from tolmach.cli.corpora import report_notes
 from tolmach.cli.output import tell
+from tolmach.cli.run_folder import BaseCorpora, corpus_digest, digests_of_run
 from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.decoding import decode
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.options import ImportOptions
+from tolmach.ml.corpora.report import ImportReport
 from tolmach.ml.corpora.stored import IMAGES, Corpus, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.jobs.plan import StoredGlossary
@@ -22,7 +25,7 @@ from tolmach.ml.recipes.evaluation import EvaluateRecipe, check_test
 from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
-from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe
+from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.text.scope import MULTIPLE
 
 
@@ -56,24 +59,21 @@ def file_endings(recipe: Recipe) -> Languages:
         raise InputError(f"Give the recipe {wanted}: the endings of its files.")
     if (model := next(iter(recipe.named_models().values()), None)) is None:
         raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
-    own = Checkpoint(checkpoint_folder(Path(model))).manifest.languages
+    return _endings_of(Checkpoint(checkpoint_folder(Path(model))))
+
+
+def _endings_of(model: Checkpoint) -> Languages:
+    own = model.manifest.languages
     if not own.source:  # a language model's text is monolingual
         return own.reversed()
     return Languages(**{side: "" if tag == MULTIPLE else tag for side, tag in own})
 
 
 def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[str, Path]:
-    from tolmach.store.settings import Settings
-    from tolmach.workers.imports import import_limits
-
-    limits, folders = import_limits(Settings.from_environment()), {}
+    folders = {}
     for number, name in enumerate(dict.fromkeys(recipe.named_corpora().values())):
         folders[name] = folder / str(number)
-        options = _options(name)
-        own = Languages(
-            source=options.source_language or languages.source, target=options.target_language or languages.target
-        )
-        corpus, report = import_corpus(_files(name, own), own, folders[name], limits, options)
+        corpus, report = _import(name, languages, folders[name])
         references = f", with up to {most} references" if (most := corpus.manifest.references) > 1 else ""
         tell(
             " ".join(
@@ -84,6 +84,41 @@ def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[s
             )
         )
     return folders
+
+
+def import_base_corpora(recipe: Recipe, own: dict[str, Path], folder: Path) -> BaseCorpora:
+    """Return the corpora of a tuning's base, as far as its run's files are still there and unchanged."""
+    if not isinstance(recipe, TuneRecipe):
+        return BaseCorpora()
+    base = Checkpoint(checkpoint_folder(Path(recipe.base)))
+    origin, digests = base.recipe(), digests_of_run(base.folder)
+    if not digests or not isinstance(origin, TrainingRecipe):
+        return BaseCorpora()
+    train, valid = [use.corpus for use in origin.learned_corpora()], list(origin.data.valid_corpora().values())
+    folders: dict[str, Path] = {}
+    for number, name in enumerate(dict.fromkeys([*(train if recipe.tuning.replay != 0 else []), *valid])):
+        with suppress(InputError):
+            imported = own.get(name) or _import(name, _endings_of(base), folder / f"base-{number}")[0].folder
+            if corpus_digest(imported) in digests:
+                folders[name] = imported
+        if name not in folders:
+            tell(f"{name}, a corpus of the base, is missing or has changed, so the tuning does without it.")
+    return BaseCorpora(
+        recipe.base,
+        train={name: folders[name] for name in train if name in folders},
+        valid={name: folders[name] for name in valid if name in folders},
+    )
+
+
+def _import(name: str, languages: Languages, folder: Path) -> tuple[Corpus, ImportReport]:
+    from tolmach.store.settings import Settings
+    from tolmach.workers.imports import import_limits
+
+    options = _options(name)
+    own = Languages(
+        source=options.source_language or languages.source, target=options.target_language or languages.target
+    )
+    return import_corpus(_files(name, own), own, folder, import_limits(Settings.from_environment()), options)
 
 
 def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, StoredGlossary]:
