@@ -79,7 +79,8 @@ class Idempotency:
         deadline = time.monotonic() + _ANSWER_WAIT_SECONDS
         while first.status is None and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
-            first = await run_in_threadpool(self._find, request) or first
+            latest = await run_in_threadpool(self._find, request)
+            first = latest or first
         content = idempotency.kept_answer(first, request)
         if content is None or first.status is None:
             raise Conflict(

@@ -11,8 +11,10 @@ A parent that only waits for its children is `running` throughout: see `parents`
 from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
+from tolmach.store import links
 from tolmach.store.database import contains, now
 from tolmach.store.errors import Conflict, NotFound
+from tolmach.store.links import Blocked
 from tolmach.store.tables import Document, Job, JobState, Key
 
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
@@ -51,7 +53,8 @@ def submitted_before(db: Session, recipe: Document, key: Key, idempotency_key: s
         return None
     job = db.scalar(select(Job).where(Job.key_id == key.id, Job.idempotency_key == idempotency_key))
     if job is not None and job.recipe != recipe:
-        raise Conflict(f"That Idempotency-Key was used for job {job.id}, with another recipe. Use a new one.")
+        link = links.to_job(job)
+        raise Blocked(f"That Idempotency-Key was used for {link}, with another recipe. Use a new one.", link)
     return job
 
 
@@ -110,7 +113,8 @@ def resume(db: Session, job_id: str) -> Job:
     if job.role.get("invalid"):
         raise Conflict(f"Job {job.id} is a trial whose values do not go together, so it cannot run.")
     if job.parent_id and get(db, job.parent_id).state == "succeeded":
-        raise Conflict(f"Job {job.parent_id} has finished without this part of it. Submit its recipe as a new job.")
+        parent = links.to_job(get(db, job.parent_id))
+        raise Blocked(f"The job {parent} has finished without this part of it. Submit its recipe as a new job.", parent)
     if job.discarded:
         raise Conflict(f"The version that job {job.id} made has been deleted. Submit its recipe again.")
     for child in locked_children(db, job):

@@ -52,6 +52,8 @@ def test_repeated_actions_on_a_model_happen_once(service):
         assert service.client.model("repeated")["served_version"] == 2
         repeated(http, "POST", "/models/repeated/promote", json={"version": 1})
         repeated(http, "POST", "/models/repeated/default")
+        checkpoint = service.client.checkpoints(job_ids[0])[0]["id"]
+        repeated(http, "POST", "/models/repeated/versions", json={"checkpoint": checkpoint})
         repeated(http, "DELETE", "/models/repeated/versions/3")
         repeated(http, "DELETE", f"/jobs/{job_ids[2]}")
         repeated(http, "DELETE", "/models/repeated")
