@@ -27,7 +27,7 @@ def test_a_hardening_says_what_it_will_do(service, trained, visit):
     user = visit(service).sign_in(at=f"/jobs/new#recipe={quote(recipe)}")
     notice = user.page.get_by_role("status").filter(has_text="This job hardens a model")
     expect(notice).to_contain_text("It tunes toy:1 on sources with the replacements of words that hurt it most")
-    expect(notice).to_contain_text("attacks the base, the result and any controls on val")
+    expect(notice).to_contain_text("attacks the base, the result and any controls on the corpus “val”")
     user.page.locator("summary", has_text="Hardening").click()
     user.audit()
     user.field("Turned on").uncheck()

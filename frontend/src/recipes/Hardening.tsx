@@ -17,15 +17,16 @@ export function HardeningNotice({ root }: { root: Binding }) {
   const base = textAt("base") ?? "the base model";
   const method = textAt("harden.method.kind") ?? "noise";
   const perturbation = Object.hasOwn(PERTURBATIONS, method) ? PERTURBATIONS[method] : method;
-  const test = textAt("harden.test") ?? "the validation corpus";
+  const testName = textAt("harden.test");
+  const test = testName ? `the corpus “${testName}”` : "the validation corpus";
   const lines = [
     `It tunes ${base} on sources with ${perturbation}, and on their usual translations, so that such input hurts it less. The result is a new version; ${base} itself does not change.`,
     `It then attacks the base, the result and any controls on ${test}, and reports how much was won back and what that cost on clean text.`,
-    `For the training corpus, choose clean pairs, such as those that ${base} has learned from, and not ${test}.`,
+    `Choose another corpus for training, of clean pairs, such as the one that ${base} has learned from.`,
   ];
   return (
     <Notice tone="info" title="This job hardens a model">
-      {lines.join("\n")}
+      {lines.join("\n\n")}
     </Notice>
   );
 }
