@@ -10,8 +10,8 @@ from tolmach.api.attack_checks import check_method, check_replay
 from tolmach.api.gate_checks import exposure_of, require_unseen
 from tolmach.api.memory_check import check_memory
 from tolmach.api.translation.choosing import scope_of
+from tolmach.api.translation.glossary_choice import GlossaryPins
 from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
-from tolmach.ml.core.language_tags import closeness
 from tolmach.ml.corpora.stored import IMAGES, Corpus, CorpusManifest, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes import footprint
@@ -31,27 +31,14 @@ from tolmach.ml.scoring.unseen import MIN_FOR_GATE, Exposure
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import require_judge
 from tolmach.ml.text.scope import Scope
-from tolmach.store import checkpoints, corpora, files, glossaries, models
+from tolmach.store import checkpoints, corpora, files, models
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
 from tolmach.store.models import Resolved
-from tolmach.store.tables import Key
 
 
-def pin_glossaries(db: Session, recipe: Recipe, key: Key) -> dict[str, str]:
-    """Return the id of each glossary that the recipe or its gate names, by the field's path."""
-    references = recipe.named_glossaries()
-    if (gate := getattr(recipe, "gate", None)) and gate.glossary:
-        references["gate.glossary"] = gate.glossary
-    pins = {}
-    for path, reference in references.items():
-        with _blame(path):
-            pins[path] = glossaries.get(db, reference, key).id
-    return pins
-
-
-def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
-    """Validate a recipe whose glossary is pinned. Return the scope of the version that it adds, if it adds one now."""
+def check(db: Session, recipe: Recipe, artifacts: Artifacts, glossaries: GlossaryPins) -> Scope | None:
+    """Validate a recipe, and pin its glossaries. Return the scope of the version that it adds, if it adds one now."""
     for path, file_id in recipe.named_files().items():
         with _blame(path):
             files.get(db, file_id)
@@ -59,7 +46,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts) -> Scope | None:
     for path, name in recipe.named_models().items():
         with _blame(path):
             named[name] = checkpoints.pin(db, name)
-    checks = _Checks(db, artifacts, named)
+    checks = _Checks(db, artifacts, named, glossaries)
 
     match recipe:
         case TrainRecipe() | TuneRecipe():
@@ -98,6 +85,7 @@ class _Checks:
     db: Session
     artifacts: Artifacts
     models: dict[str, Resolved]  # by their names in the recipe
+    glossaries: GlossaryPins
 
     def manifest(self, name: str) -> CorpusManifest:
         return Corpus(corpora.folder(self.db, name, self.artifacts)).manifest
@@ -116,21 +104,11 @@ class _Checks:
         with _blame("glossary" if settings.glossary else "format"):
             for name in names:
                 settings.validate_model(name, self.always_raw(self.models[name]))
-            self.glossary(settings, direction)
+            if settings.glossary:
+                self.glossaries.pin("glossary", settings.glossary, direction)
 
     def always_raw(self, model: Resolved) -> bool:
         return bool(self.checkpoint(model).recipe().decoding.raw)
-
-    def glossary(self, settings: PipelineSettings, direction: Languages) -> None:
-        if settings.glossary is None:
-            return
-        glossary = glossaries.get(self.db, settings.glossary)
-        source, target = glossary.source_language, glossary.target_language
-        if not (closeness(source, direction.source) and closeness(target, direction.target)):
-            raise InputError(
-                f"The glossary {glossary.name!r} is for {source} to {target}, but the translation is {direction}. "
-                "Name another."
-            )
 
     def search(self, options: SearchOptions, model: str, direction: Languages) -> None:
         with _blame("search"):
@@ -192,8 +170,9 @@ class _Checks:
                 gate.validate_model("The job's model", self.will_be_raw(fitted))
                 if opponent:
                     gate.validate_model(opponent.label, self.always_raw(opponent))
-                for path in gate.compared_on():
-                    self.glossary(gate, directions[path])
+                if gate.glossary:
+                    for path in gate.compared_on():
+                        self.glossaries.pin("gate.glossary", gate.glossary, directions[path])
         like = fitted.recipe.tokenizer_from  # a model with the new one's vocabulary
         for n, robustness in enumerate(gate.withstands):
             with _blame(f"gate.withstands.{n}.method"):

@@ -4,7 +4,8 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from tolmach.api import model_access
-from tolmach.api.recipe_checks import check, pin_glossaries
+from tolmach.api.recipe_checks import check
+from tolmach.api.translation.glossary_choice import GlossaryPins
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistake, Mistakes
@@ -50,10 +51,10 @@ def rehearse(store: Store, document: bytes, key: Key) -> list[Mistake]:
 def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
     take_turns(db, "pins")  # or what it names could be deleted this moment
     model_access.require_recipe(db, key, recipe)
-    pins = pin_glossaries(db, recipe, key)
-    scope = check(db, recipe.with_values(pins) if pins else recipe, store.artifacts)
+    glossaries = GlossaryPins(db, key)
+    scope = check(db, recipe, store.artifacts, glossaries)
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
-    job.pins = pins
+    job.pins = glossaries.ids
     if scope:
         scope = scope.spelled_like(models.directions_of(db, job.name))
         models.add_version(db, job, scope.pairs, scope.fields)

@@ -15,12 +15,10 @@ _NEWEST_FIRST = (Glossary.created_at.desc(), Glossary.id)
 _OF_THE_TEAM = Glossary.key_id.in_(select(Key.id).where(keys.allowing("train")))
 
 
-def get(db: Session, reference: str, key: Key | None = None) -> Glossary:
+def get(db: Session, glossary_id: str) -> Glossary:
     """Return the glossary that a stored job or document has pinned, whoever's it is."""
-    if key:
-        return find(db, key, reference)[0]
-    if (glossary := db.get(Glossary, reference)) is None:
-        raise NotFound(f"There is no glossary {reference!r}. It has been deleted.")
+    if (glossary := db.get(Glossary, glossary_id)) is None:
+        raise NotFound(f"There is no glossary {glossary_id!r}. It has been deleted.")
     return glossary
 
 
