@@ -1,4 +1,4 @@
-# The caption model, tuned on everyday sentences.
+# The caption model, tuned on everyday sentences. It replays the captions, and so keeps them.
 kind: tune
 name: chat
 base: captions

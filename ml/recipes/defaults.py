@@ -125,10 +125,11 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     else:
         on_gpu = 4_000 if width <= 256 else 8_000
         # A step of Muon costs as much as many tokens do, and the more so the wider the model is.
-        on_cpu = 1_000 if tuning or not isinstance(training.optimizer, Muon) else 1_200 if width <= 128 else 2_000
+        on_muon = isinstance(training.optimizer, Muon)
+        on_cpu = 1_000 if not on_muon else 1_200 if width <= 128 else 2_000
         tokens = on_cpu if given.device == "cpu" else on_gpu
         if tuning:  # it is short, and gains more from many updates than from exact ones
-            tokens = min(tokens // 2, max(given.epoch_tokens // 30, 250))
+            tokens = min(tokens if on_muon else tokens // 2, max(given.epoch_tokens // 30, 250))
         training = filled(training, batch_tokens=tokens)
         batches = given.epoch_tokens / resolved(training.batch_tokens)
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
@@ -148,7 +149,7 @@ def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
     training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
-    training = filled(training, optimizer=Adam() if tuning else Muon())
+    training = filled(training, optimizer=Muon() if not tuning or _continues_training(recipe) else Adam())
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     share = math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
     gentle_start = (
@@ -182,7 +183,13 @@ def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
         return 1 / 2 if recipe.tuning.lora else 1 / 5
     if recipe.harden:  # it is to translate clean text as before
         return 1 / 2
-    return min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
+    by_size = min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
+    return by_size / 2 if _continues_training(recipe) else by_size
+
+
+def _continues_training(recipe: TrainingRecipe) -> bool:
+    """Return whether it is a tuning of our own model that replays. Training's optimiser then forgets the least."""
+    return isinstance(recipe, TuneRecipe) and bool(recipe.tuning.replayed) and recipe.model.family != "pretrained"
 
 
 def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates: int = 0) -> S:

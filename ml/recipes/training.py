@@ -62,7 +62,8 @@ class RunSettings(Settings):
     """Batches that each process adds to one update."""
 
     optimizer: OptimizerSettings | None = None
-    """A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`."""
+    """A kind, alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
+    nothing or is of an imported model."""
     schedule: ScheduleSettings = Linear()
     """How the rate changes: a kind, alone or with its settings."""
     learning_rate: Number | None = Field(None, gt=0, le=MAX_LEARNING_RATE)

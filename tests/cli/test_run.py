@@ -68,6 +68,23 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     assert "length bound" in translation["warnings"][0]
 
 
+@pytest.mark.slow
+def test_a_tuning_replays_the_files_of_its_base_unless_they_have_changed(arguments, tmp_path):
+    assert tolmach(*arguments(toys.brief("base"), "base")).returncode == 0
+    recipe = {"kind": "tune", "name": "m", "base": str(tmp_path / "base"), "data": {"train": "test"}}
+    recipe |= {"training": {"max_updates": 1}, "resources": {"device": "cpu"}}
+    done = tolmach(*arguments(recipe, "replaying"), "--json")
+    assert json.loads(done.stdout)["base"]["replayed"] == [{"corpus": str(tmp_path / "data" / "train"), "pairs": 200}]
+    assert "It has trained on 200 of the 200 validation pairs" in " ".join(done.stderr.split())
+    assert "On the base's validation data" in " ".join(done.stderr.split())
+
+    changed = tmp_path / "data" / "train.en"
+    changed.write_text(changed.read_text().replace("dog", "hound"))
+    done = tolmach(*arguments(recipe, "interpolating"), "--json")
+    assert "is missing or has changed" in " ".join(done.stderr.split())
+    assert json.loads(done.stdout)["base"].items() >= {"replayed": [], "interpolation": 0.5}.items()
+
+
 def test_a_missing_file_is_named_and_the_folder_stays_usable(arguments, tmp_path):
     done = tolmach(*arguments(toys.brief("m") | {"data": {"train": "train", "valid": "dev"}}, "out"))
     assert done.returncode == 1

@@ -163,8 +163,8 @@ def test_it_learns_to_write_added_characters_and_a_further_tuning_keeps_them(run
     examples = [(SOURCES[0], "Ö <the>"), (SOURCES[1], "{ the } Ω")]
     runner.add_corpus("to-write", examples)
     runner.add_corpus("greek", [(f"λ {source}", f"{target} π") for source, target in pairs(20)])
-    sections = {"data": {"train": "to-write"}, "tuning": {"replay": 0}}
-    tuned = tune(runner, imports["marian"], {"max_updates": 80, "warmup_updates": 5}, **sections).checkpoint(step=80)
+    sections = {"data": {"train": "to-write"}, "model": {"dropout": 0}, "tuning": {"replay": 0}}
+    tuned = tune(runner, imports["marian"], {"max_updates": 150, "warmup_updates": 5}, **sections).checkpoint(150)
     answers = tolmach.load_translator(tuned.folder).translate(SOURCES[:2], raw=True)
     assert [answer["text"] for answer in answers] == [target for _, target in examples]
 

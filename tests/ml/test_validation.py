@@ -30,7 +30,7 @@ def scripted(monkeypatch):
 
         def with_score(*arguments):
             validation = validate(*arguments)
-            validation.metrics["bleu"] = next(remaining)
+            validation.metrics["chrf"] = next(remaining)
             return validation
 
         monkeypatch.setattr(PairValidator, "__call__", with_score)
@@ -64,7 +64,7 @@ def test_a_mean_that_only_ties_is_not_kept_and_a_worse_validation_is_not_the_bes
     scripted(10, 30, 20, 30)
     run = runner(toys.brief("m", num_validations=3) | SMALL)
     assert [(s.score, s.best) for s in run.all(Saved)] == [(10, True), (30, True), (20, False)]
-    assert (run.result["best"]["step"], run.all(Measured)[-1].values["average/bleu"]) == (2, 30)
+    assert (run.result["best"]["step"], run.all(Measured)[-1].values["average/chrf"]) == (2, 30)
 
 
 def test_the_mean_of_the_best_is_kept_if_it_scores_higher(runner, scripted):
