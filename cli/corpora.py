@@ -15,6 +15,8 @@ from tolmach.ml.corpora.options import Format, ImportOptions
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.mistakes import Mistakes
 
+_LISTED_LINES = 10
+
 app = typer.Typer(help="Add, inspect and download corpora. Alone, lists them.")
 
 
@@ -30,7 +32,7 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
 def add(
     name: str,
     files: Annotated[
-        list[Path], typer.Argument(help="One with both languages; or the source, the target, any further references.")
+        list[Path], typer.Argument(help="Each with both languages; or the source, the target, any further references.")
     ],
     source: Annotated[str | None, typer.Option(help="The language translated from, such as de.")] = None,
     target: Annotated[str | None, typer.Option(help="The language translated into.")] = None,
@@ -149,11 +151,22 @@ def report_notes(report: Document) -> list[str]:
     """What an import has left out, guessed or doubts."""
     notes = []
     if report["blank_pairs"]:
-        lines = ", ".join(map(str, report["blank_lines"][:10])) + (" and more" if report["blank_pairs"] > 10 else "")
-        notes.append(f"Dropped {report['blank_pairs']:,} with a blank side (lines: {lines}).")
-    if skipped := [f"{count:,} {cause.replace('_', ' ')}" for cause, count in report["skipped"].items()]:
+        notes.append(f"Dropped {report['blank_pairs']:,} with a blank side{_lines(report['blank_lines'])}.")
+    skipped = [
+        f"{count:,} {cause.replace('_', ' ')}{_lines(report['skipped_lines'].get(cause, []))}"
+        for cause, count in report["skipped"].items()
+    ]
+    if skipped:
         notes.append(f"Skipped: {', '.join(skipped)}.")
+    if notes and (later := [file for file in report["files"] if file["lines_before"]]):
+        starts = ", ".join(f"{file['name']} after line {file['lines_before']}" for file in later)
+        notes.append(f"Lines are counted on through the files: {starts}.")
     for side in ("source", "target"):
         if how := {"text": "told from the text", "assumed": "assumed"}.get(report[f"{side}_language_origin"]):
             notes.append(f"The {side} language was {how}.")
     return [*notes, *report["warnings"]]
+
+
+def _lines(numbers: list[int]) -> str:
+    listed = ", ".join(map(str, numbers[:_LISTED_LINES])) + (" and more" if len(numbers) > _LISTED_LINES else "")
+    return f" (lines: {listed})" if numbers else ""

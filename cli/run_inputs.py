@@ -1,10 +1,10 @@
 """The corpora and the glossary of `tolmach run`, which are files."""
 
+import glob
 import itertools
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
 from tolmach.cli.corpora import report_notes
@@ -12,7 +12,8 @@ from tolmach.cli.output import tell
 from tolmach.cli.run_folder import BaseCorpora, corpus_digest, digests_of_run
 from tolmach.ml.checkpoints.archive import checkpoint_folder
 from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.decoding import decode
+from tolmach.ml.core.language_tags import closest
+from tolmach.ml.corpora.glossaries import read_glossary
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import TextFile
 from tolmach.ml.corpora.options import ImportOptions
@@ -25,6 +26,7 @@ from tolmach.ml.recipes.evaluation import EvaluateRecipe, check_test
 from tolmach.ml.recipes.images import ImageRecipe
 from tolmach.ml.recipes.kinds import Recipe
 from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.recipes.parsing import load_document
 from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.text.scope import MULTIPLE
 
@@ -125,21 +127,20 @@ def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, Store
     """Read an evaluation's glossary from the file that it names, as `tolmach glossaries add` would."""
     if not isinstance(recipe, EvaluateRecipe) or recipe.glossary is None:
         return {}
-    from tolmach.api.translation import glossary_entries
-
     file = Path(recipe.glossary)
     if not file.is_file():
-        raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a TSV or CSV file.")
+        raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a file.")
     scopes = {name: Checkpoint(checkpoint_folder(Path(name))).scope() for name in recipe.translators().values()}
     direction = check_test(recipe.data.test, Corpus(corpora[recipe.data.test]).manifest, scopes)
-    languages = direction.source, direction.target
-    text, _ = decode(file.read_bytes(), file.name, languages=languages)
-    terms = glossary_entries.checked(glossary_entries.from_table(text, languages))
+    terms, warnings = read_glossary(file.read_bytes(), file.name, direction)
+    for warning in warnings:
+        tell(warning)
     return {recipe.glossary: StoredGlossary(name=file.name, entries=list(terms.items()))}
 
 
 def _files(path: str, languages: Languages) -> list[TextFile]:
     """The file itself, or PATH.SOURCE and PATH.TARGET with further references in PATH.TARGET.2 and so on."""
+    languages = Languages(**{side: _ending(path, tag) for side, tag in languages})
     if Path(path).is_file() and not _find(f"{path}.{languages.source}"):
         return [TextFile(Path(path), path)]
     files = []
@@ -157,6 +158,14 @@ def _files(path: str, languages: Languages) -> list[TextFile]:
     return files
 
 
+def _ending(path: str, language: str) -> str:
+    """Return the ending that the file of a language has: `de` for `de-DE`, unless one is closer."""
+    stem = Path(path)
+    names = (file.name.removeprefix(f"{stem.name}.") for file in stem.parent.glob(f"{glob.escape(stem.name)}.*"))
+    endings = closest(language, {name.partition(".")[0] for name in names})
+    return endings[0] if len(endings) == 1 else language
+
+
 def _find(name: str) -> TextFile | None:
     names = (f"{name}{kind}{packing}" for kind in ("", ".sgm") for packing in ("", ".gz", ".bz2", ".xz"))
     return next((TextFile(Path(found), found) for found in names if Path(found).is_file()), None)
@@ -166,8 +175,8 @@ def _options(path: str) -> _Beside:
     if not (file := Path(f"{path}.options.yaml")).is_file():
         return _Beside()
     try:
-        return _Beside.model_validate(yaml.safe_load(file.read_bytes()) or {})
-    except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid YAML: {str(error).splitlines()[0]}.") from None
+        return _Beside.model_validate(load_document(file.read_bytes()) or {})
+    except InputError as error:
+        raise InputError(f"In {file}: {error}") from None
     except ValidationError as error:
         raise InputError(f"In {file}: {Mistakes(error.errors())}") from None

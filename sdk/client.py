@@ -47,7 +47,7 @@ class Client:
         options: Mapping[str, Any] | None = None,
         on_upload: Callable[[int], object] | None = None,
     ) -> Document:
-        """Upload the files (the source first) and wait until the corpus is ready.
+        """Upload files that each hold both languages, or aligned ones (the source first), and wait until it is ready.
 
         What is not given is detected. `options` may have `format`, `encoding`, `separator`, `header`, `columns`,
         `fields` (such as `{"tags": 3}`), `sheet` and `members`.
@@ -210,8 +210,19 @@ class Client:
         while document["state"] in {"queued", "translating"}:
             time.sleep(0.25)
             document = self._service.call("GET", "documents", document["id"])
-        self._service.download(Path(output), "documents", document["id"], "result")  # which says why, if it has failed
+        self.download_document(document["id"], output)  # which says why, if it has failed
         return document
+
+    def documents(self, *, key: str | None = None) -> list[Document]:
+        """List this key's documents, or for an admin those of all keys. `key` is the id of the one to list."""
+        return self._service.all_items("documents", key=key)
+
+    def download_document(self, document_id: str, path: FilePath) -> None:
+        """Save the translation of a document that is done."""
+        self._service.download(Path(path), "documents", document_id, "result")
+
+    def delete_document(self, document_id: str) -> None:
+        self._service.send("DELETE", "documents", document_id)
 
     def document_warnings(self, document_id: str) -> list[Document]:
         """Return all the warnings of a translated document, in the order of the file."""
@@ -237,18 +248,34 @@ class Client:
         return self._service.all_items("languages")
 
     def add_glossary(
-        self, name: str, entries: Mapping[str, str] | str, *, source_language: str, target_language: str
+        self,
+        name: str,
+        entries: Mapping[str, str] | os.PathLike[str] | str,
+        *,
+        source_language: str,
+        target_language: str,
+        options: Mapping[str, Any] | None = None,
     ) -> Document:
-        """`entries` are translations by their terms, or the text of a TSV or CSV file."""
+        """Store a glossary: translations by their terms, the `Path` of a file, or a string with the text of a table.
+
+        A file or a table is read as a corpus is. `options` may have `format`, `encoding`, `separator`, `header`,
+        `columns` and `sheet`.
+        """
         body: Document = {"name": name, "source_language": source_language, "target_language": target_language}
+        given = {option: value for option, value in (options or {}).items() if value is not None}
+        if isinstance(entries, os.PathLike):
+            path = Path(entries)
+            params = body | given | {"file_name": path.name.encode(errors="replace").decode()}
+            return self._service.call("POST", "glossaries", "upload", params=params, content=FileBody(path))
         if isinstance(entries, str):
             body["table"] = entries
         else:
             body["entries"] = [{"source": source, "target": target} for source, target in entries.items()]
-        return self._service.call("POST", "glossaries", body=body)
+        return self._service.call("POST", "glossaries", body=body | {"options": given or None})
 
-    def glossaries(self) -> list[Document]:
-        return self._service.all_items("glossaries")
+    def glossaries(self, *, usable: bool = False) -> list[Document]:
+        """Return those that this key may read, or with `usable` those that it can translate with."""
+        return self._service.all_items("glossaries", usable="true" if usable else None)
 
     def glossary_entries(self, glossary: str) -> dict[str, str]:
         return {own["source"]: own["target"] for own in self._service.all_items("glossaries", glossary, "entries")}
@@ -259,7 +286,7 @@ class Client:
     def create_key(
         self, name: str, scopes: Sequence[str], *, models: Sequence[str] = (), **limits: int | None
     ) -> Document:
-        """It gets `models` for their languages, in place of the defaults. `limits` are those of `limit_key`."""
+        """Make a key. With `models`, it can use no other. `limits` are those of `limit_key`."""
         return self._service.call("POST", "keys", body={"name": name, "scopes": scopes, "models": models, **limits})
 
     def limit_key(self, key_id: str, **limits: int | None) -> Document:
@@ -273,7 +300,7 @@ class Client:
     def audit(
         self, *, action: str | None = None, subject: str | None = None, key: str | None = None, limit: int | None = None
     ) -> list[Document]:
-        """Who has changed what, the newest first."""
+        """Who has changed or exported what, the newest first."""
         return self._service.all_items("audit", limit=limit, action=action, subject=subject, key=key)
 
     def keys(self) -> list[Document]:

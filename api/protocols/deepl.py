@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field
 from tolmach.api import glossary_access, problems
 from tolmach.api.access import Service
 from tolmach.api.metering import Metering, OverQuota
+from tolmach.api.protocols.deepl_entries import read_terms
 from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
 from tolmach.api.shapes import Label
-from tolmach.api.translation import glossary_entries
 from tolmach.api.translation.choosing import Choice, offered
 from tolmach.api.translation.document_queue import Documents, warning_fields
 from tolmach.api.translation.service import MAX_TEXTS, Translating
@@ -191,7 +191,7 @@ def _described(glossary: Glossary) -> dict[str, Any]:
 def add_glossary(store: Service, key: Caller, given: Given) -> dict[str, Any]:
     new = checked(NewGlossary, given)
     languages = new.source_lang.lower(), new.target_lang.lower()
-    terms = glossary_entries.checked(glossary_entries.from_table(new.entries, languages, new.entries_format))
+    terms = read_terms(new.entries, languages, new.entries_format)
     with store.transaction() as db:
         return _described(glossary_access.create(db, key, new.name, languages, terms))
 

@@ -12,7 +12,7 @@ from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.ml.corpora import stored
 from tolmach.ml.corpora.exporting import WRITERS, ExportFormat, export
 from tolmach.ml.corpora.lengths import Lengths, lengths
-from tolmach.ml.corpora.options import MAX_REFERENCES, ImportOptions
+from tolmach.ml.corpora.options import MAX_FILES, ImportOptions
 from tolmach.ml.corpora.report import ImportReport
 from tolmach.ml.recipes.base import Language, Name, Settings
 from tolmach.store import audit, corpora
@@ -24,8 +24,8 @@ router = APIRouter(tags=["corpora"])
 
 class NewCorpus(Settings):
     name: Name
-    files: list[Label] = Field(min_length=1, max_length=1 + MAX_REFERENCES)
-    """The ids of uploads: one that holds both languages, or the source, the target and any further references."""
+    files: list[Label] = Field(min_length=1, max_length=MAX_FILES)
+    """The ids of uploads: files that each hold both languages, or the source, the target and any further references."""
     source_language: Language | None = None
     """Without it, the language is detected."""
     target_language: Language | None = None

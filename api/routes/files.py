@@ -9,6 +9,7 @@ from sqlalchemy import select
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
 from tolmach.store.database import page
+from tolmach.store.errors import NotFound
 from tolmach.store.files import Upload
 from tolmach.store.tables import File
 
@@ -44,6 +45,14 @@ def list_files(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 
     with store.transaction() as db:
         rows, total = page(db, select(File).order_by(File.created_at.desc(), File.id), limit, offset)
     return Page(items=[FileView.model_validate(row) for row in rows], total=total)
+
+
+@router.get("/files/{id}")
+def get_file(id: Label, store: Service, _: MayRead) -> FileView:
+    with store.transaction() as db:
+        if (file := db.get(File, id)) is None:
+            raise NotFound(f"There is no file with the id {id!r}. `tolmach files` lists them.")
+        return FileView.model_validate(file)
 
 
 def refuse_form(request: Request) -> None:

@@ -3,19 +3,24 @@
 from datetime import datetime
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, model_validator
 from sqlalchemy.orm import Session
 
 from tolmach.api import glossary_access
 from tolmach.api.access import MayTranslate, Service
+from tolmach.api.routes.files import RAW_BODY, refuse_form
 from tolmach.api.shapes import Label, Limit, LongText, Offset, Page, View
-from tolmach.api.translation import glossary_entries
+from tolmach.ml.corpora import glossaries as reading
+from tolmach.ml.corpora.options import ReadingOptions
+from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.recipes.base import Language, Settings
 from tolmach.ml.recipes.mistakes import mistake
 from tolmach.store import glossaries
 from tolmach.store.database import page
-from tolmach.store.tables import Glossary
+from tolmach.store.installation import Store
+from tolmach.store.tables import Glossary, Key
 
 router = APIRouter(tags=["glossaries"])
 
@@ -25,20 +30,40 @@ class Entry(Settings):
     target: LongText
 
 
-class NewGlossary(Settings):
+class GlossaryName(Settings):
     name: Label
     """Where several of one language pair have the same name, it stands for the newest."""
     source_language: Language
     target_language: Language
-    entries: list[Entry] | None = Field(None, max_length=glossary_entries.MAX_ENTRIES)
+
+    @property
+    def languages(self) -> Languages:
+        return Languages(source=self.source_language, target=self.target_language)
+
+
+class NewGlossary(GlossaryName):
+    entries: list[Entry] | None = Field(None, max_length=reading.MAX_ENTRIES)
     table: LongText | None = None
     """In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line."""
+    options: ReadingOptions | None = None
+    """How to read the `table`."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if (self.entries is None) == (self.table is None):
             raise mistake("Give 'entries' or a 'table'.")
+        if self.options and self.table is None:
+            raise mistake("Only a 'table' has 'options'. Leave them out.")
         return self
+
+
+class GlossaryUpload(ReadingOptions, GlossaryName):
+    file_name: Label = "The file"
+    """For messages, and its ending may tell the format."""
+
+    @property
+    def options(self) -> ReadingOptions:
+        return ReadingOptions(**{name: getattr(self, name) for name in ReadingOptions.model_fields})
 
 
 class GlossaryView(View):
@@ -60,15 +85,35 @@ class GlossaryView(View):
         return cls(private=owner is not None, key_name=owner.name if owner else None, **columns)
 
 
+class AddedGlossary(GlossaryView):
+    warnings: list[str]
+    """What was guessed or left out when its file was read."""
+
+
 @router.post("/glossaries", status_code=201)
-def add_glossary(new: NewGlossary, store: Service, key: MayTranslate) -> GlossaryView:
+def add_glossary(new: NewGlossary, store: Service, key: MayTranslate) -> AddedGlossary:
     """A glossary never changes. To change its terms, add another of the same name and languages."""
-    languages = new.source_language, new.target_language
-    listed = ((f"Entry {n:,}", own.source, own.target) for n, own in enumerate(new.entries or [], 1))
-    entries = listed if new.table is None else glossary_entries.from_table(new.table, languages)
-    terms = glossary_entries.checked(entries)
+    if new.table is not None:
+        return _add(store, key, new, *reading.read_glossary_text(new.table, new.languages, new.options))
+    entries = (reading.Entry(n, entry.source, entry.target) for n, entry in enumerate(new.entries or [], 1))
+    return _add(store, key, new, reading.checked_terms(entries), [])
+
+
+@router.post("/glossaries/upload", status_code=201, openapi_extra={"requestBody": RAW_BODY})
+async def upload_glossary(
+    new: Annotated[GlossaryUpload, Query()], request: Request, store: Service, key: MayTranslate
+) -> AddedGlossary:
+    """Add a glossary from the body, which is a file in any format of a corpus that holds both languages."""
+    refuse_form(request)
+    content = await request.body()
+    terms, warnings = await run_in_threadpool(reading.read_glossary, content, new.file_name, new.languages, new.options)
+    return await run_in_threadpool(_add, store, key, new, terms, warnings)
+
+
+def _add(store: Store, key: Key, new: GlossaryName, terms: dict[str, str], warnings: list[str]) -> AddedGlossary:
     with store.transaction() as db:
-        return GlossaryView.of(db, glossary_access.create(db, key, new.name, languages, terms))
+        glossary = glossary_access.create(db, key, new.name, (new.source_language, new.target_language), terms)
+        return AddedGlossary(**dict(GlossaryView.of(db, glossary)), warnings=warnings)
 
 
 @router.get("/glossaries")

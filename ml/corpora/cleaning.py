@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
 
+from tolmach.ml.core.language_tags import is_natural, primary
 from tolmach.ml.corpora.overlap import sentence_key
 from tolmach.ml.corpora.stored import Example, Languages
-from tolmach.ml.corpora.tags import is_natural, iso_code
 from tolmach.ml.recipes.cleaning import CleaningSettings
 
 _LENGTH_SLACK = 10  # characters, added to both sides: the ratio of a word to its translation says nothing
@@ -100,8 +100,8 @@ def _has_several_words(text: str) -> bool:
 
 
 def _why_copies_are_right(languages: Languages, similarities: list[float]) -> str:
-    codes = {iso_code(languages.source), iso_code(languages.target)}
-    if len(codes) == 1 or not all(map(is_natural, codes)):
+    is_one_language = primary(languages.source) == primary(languages.target)
+    if is_one_language or not (is_natural(languages.source) and is_natural(languages.target)):
         return f"{languages} is not a translation between two languages, so a copy can be right"
     if similarities and np.median(similarities) >= _NEAR_COPY:
         return "its other targets are nearly copies too, as in spelling correction"

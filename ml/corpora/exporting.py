@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from tolmach.ml.corpora.formats.formulas import own_header, shielded
+from tolmach.ml.corpora.formats.quoting import quoted
 from tolmach.ml.corpora.stored import Corpus
 from tolmach.ml.errors import InputError
 
@@ -43,7 +44,7 @@ def _tsv(corpus: Corpus) -> Iterator[str]:
     for example in corpus:
         cells = [example.source, *example.references, *[""] * references][: 1 + references]
         cells += [example.fields.get(name, "") for name in corpus.manifest.fields]
-        yield "\t".join(shielded(_NOT_IN_TSV.sub(" ", cell)) for cell in cells) + "\n"
+        yield "\t".join(quoted(shielded(_NOT_IN_TSV.sub(" ", cell))) for cell in cells) + "\n"
 
 
 def _jsonl(corpus: Corpus) -> Iterator[str]:

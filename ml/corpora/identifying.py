@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from tolmach.ml.core.language_tags import primary
 from tolmach.ml.corpora.stored import Example, Languages
-from tolmach.ml.corpora.tags import iso_code
 from tolmach.ml.text.identification import probabilities
 
 _MIN_BYTES = 100  # less text tells too little
@@ -35,23 +35,38 @@ def language_of(sentences: Sequence[str]) -> str:
     return next((language for language, count in votes.items() if count >= 0.8 * votes.total()), "")
 
 
+def seems_swapped(sample: Sequence[Example], languages: Languages) -> bool:
+    """Return whether each side is clearly in the other's language."""
+    wrong = _wrong_languages(sample, languages)
+    return len(wrong) == 2 and _alike(wrong["source"], languages.target) and _alike(wrong["target"], languages.source)
+
+
 def language_warnings(sample: Sequence[Example], languages: Languages) -> list[str]:
-    said = {"source": languages.source, "target": languages.target}
-    texts = {"source": [example.source for example in sample], "target": [example.target for example in sample]}
-    known = probabilities("text")  # labels such as `ipa` cannot be checked
-    found = {side: language_of(texts[side]) for side, tag in said.items() if tag and iso_code(tag) in known}
-    wrong = {side: language for side, language in found.items() if language and not _alike(language, said[side])}
-    if len(wrong) == 2 and _alike(wrong["source"], said["target"]) and _alike(wrong["target"], said["source"]):
+    wrong = _wrong_languages(sample, languages)
+    if wrong and seems_swapped(sample, languages):
         return [
             f"The languages seem to be swapped: the source looks like {wrong['source']} and the target like "
             f"{wrong['target']}, but the corpus is {languages}. Add it again the other way round."
         ]
     return [
-        f"The {side} is said to be {said[side]}, but it looks like {language}. Check the files and the languages."
+        f"The {side} is said to be {getattr(languages, side)}, but it looks like {language}. "
+        "Check the files and the languages."
         for side, language in wrong.items()
     ]
 
 
+def _wrong_languages(sample: Sequence[Example], languages: Languages) -> dict[str, str]:
+    """Return the language of each side that is clearly in another than it is said to be."""
+    known = probabilities("text")  # labels such as `ipa` cannot be checked
+    wrong = {}
+    for side, tag in languages:
+        if tag and primary(tag) in map(primary, known):
+            language = language_of([getattr(example, side) for example in sample])
+            if language and not _alike(language, tag):
+                wrong[side] = language
+    return wrong
+
+
 def _alike(found: str, said: str) -> bool:
-    both = {found, iso_code(said)}
+    both = {primary(found), primary(said)}
     return len(both) == 1 or any(both <= kin for kin in _KIN)

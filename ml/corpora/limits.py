@@ -1,5 +1,6 @@
 """How much a user's file may ask of the machine that reads it."""
 
+import sys
 from dataclasses import dataclass
 
 from tolmach.ml.errors import InputError
@@ -13,6 +14,8 @@ class Limits:
     unpacked_bytes: int = 50_000_000_000
     unpack_ratio: int = 200  # text packs about 4 to 1, and XML up to 50 to 1
     xml_depth: int = 100
+    lines: int = sys.maxsize  # of text
+    cells: int = sys.maxsize  # of a sheet
 
     def check_size(self, name: str, packed: int, unpacked: int) -> None:
         if unpacked > self.unpacked_bytes:

@@ -4,7 +4,7 @@ import io
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import IO, Literal
 
 import regex
 
-from tolmach.ml.corpora.decoding import Encoding, codec_name, detect_encoding, undecodable
+from tolmach.ml.corpora.decoding import Encoding, codec_name, detect_encoding
 from tolmach.ml.corpora.limits import Limits
 from tolmach.ml.corpora.unpacking import Source
 from tolmach.ml.errors import InputError
@@ -32,12 +32,10 @@ class TextFile:
 class Text:
     """A source whose encoding is settled."""
 
-    def __init__(self, source: Source, encoding: str | None = None, languages: Sequence[str] = ()) -> None:
+    def __init__(self, source: Source, encoding: str | None = None) -> None:
         self.source, self.name, self.limits = source, source.name, source.limits
         with source.open() as stream:
-            self.encoding = (
-                Encoding(codec_name(encoding)) if encoding else detect_encoding(stream, self.name, languages)
-            )
+            self.encoding = Encoding(codec_name(encoding)) if encoding else detect_encoding(stream)
 
     def chunks(self) -> Iterator[str]:
         with self._open("\n") as text:
@@ -56,7 +54,9 @@ class Text:
             try:  # Bad bytes become surrogates, to be reported with their line.
                 yield io.TextIOWrapper(stream, self.encoding.name, "surrogateescape", newline)
             except UnicodeError:
-                raise undecodable(self.name, self.encoding.name) from None
+                raise InputError(
+                    f"{self.name} is not valid {self.encoding.name.upper()}. Save it as UTF-8, or name its `encoding`."
+                ) from None
 
 
 def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
@@ -67,9 +67,9 @@ def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     return "".join(own if n % 2 else unicodedata.normalize(form, own) for n, own in enumerate(_HEAP.split(text)))
 
 
-def read_lines(file: TextFile, limits: Limits, languages: Sequence[str] = ()) -> Iterator[str]:
-    """As an import would read them."""
-    return map(composed, Text(Source(file.path, file.name, limits), languages=languages).lines())
+def read_lines(file: TextFile, limits: Limits) -> Iterator[str]:
+    """Yield a file's lines as an import would read them."""
+    return map(composed, Text(Source(file.path, file.name, limits)).lines())
 
 
 def stream_lines(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
@@ -88,7 +88,8 @@ def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: Li
     number = 0
     # Files joined with `cat` have a BOM at the start of later lines too.
     while line := text.readline(limits.line_characters + len("\ufeff\r\n")).removeprefix("\ufeff"):
-        number += 1
+        if (number := number + 1) > limits.lines:
+            raise InputError(f"{name} has more than {limits.lines:,} lines. Split it.")
         line = line[:-2] if line.endswith("\r\n") else line.removesuffix(end)
         if fault := _fault(line, encoding, limits):
             raise InputError(f"Line {number:,} of {name} {fault}")

@@ -12,8 +12,6 @@ from tolmach.ml.errors import InputError
 Element = etree._Element
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
-_CODES = {"bpt", "ept", "it", "ph", "ut"}  # of TMX and XLIFF: they hold the original document's markup
-_SPACES = {"lb", "pb", "x-tab", "xlf:lb", "xlf:pb"}  # codes that part two words
 # Control characters that XML forbids and that some tools write all the same, as they are or as references.
 _FORBIDDEN = re.compile(
     r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#x0{0,6}(?:[1-8bcef]|1[0-9a-f]);|&#0{0,6}(?:[1-8]|1[124-9]|2\d|3[01]);",
@@ -43,31 +41,6 @@ def inherited(element: Element, attribute: str) -> str:
             return value
         own = own.getparent()
     return ""
-
-
-def plain_text(element: Element) -> str:
-    """Without formatting codes."""
-    parts = [element.text or ""]
-    for child in element:
-        if local_name(child) == "cp" and re.fullmatch(r"0*(10|[0-9A-F])?[0-9A-F]{1,4}", child.get("hex", "").upper()):
-            parts.append(chr(int(child.get("hex", ""), 16)))
-        elif _is_space(child):
-            parts.append(" " * bool(parts[-1][-1:].strip() and (child.tail or "")[:1].strip()))
-        elif local_name(child) not in _CODES and not _is_deleted(child):
-            parts.append(plain_text(child))
-        parts.append(child.tail or "")
-    return "".join(parts)
-
-
-def _is_space(code: Element) -> bool:
-    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
-    return not kinds.isdisjoint(_SPACES) or (code.get("equiv-text") or code.get("equiv") or "").isspace()
-
-
-def _is_deleted(element: Element) -> bool:
-    """As Trados and memoQ track changes."""
-    tracked = (value for name, value in element.attrib.items() if str(name).endswith("tctype"))
-    return element.get("mtype") == "x-sdl-deleted" or "del" in tracked
 
 
 def line_of(element: Element) -> int:

@@ -13,6 +13,7 @@ from tolmach.ml.recipes.mistakes import mistake
 
 MAX_REFERENCES = 16
 MAX_FIELDS = 7
+MAX_FILES = 1000  # of a corpus, if each holds both languages
 
 Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
@@ -22,8 +23,8 @@ _SIDES = re.compile(r"\s*([0-9]+)\s*(?:[xX\xd7]\s*([0-9]+)\s*)?")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
-class ImportOptions(Settings):
-    """Each is detected if it is left out."""
+class ReadingOptions(Settings):
+    """How to read the file of a corpus or a glossary. Each is detected if it is left out."""
 
     format: Format | None = None
     """`text` is one sentence a line, with a file for each language."""
@@ -35,24 +36,8 @@ class ImportOptions(Settings):
     """Whether a row of a table names its columns."""
     columns: Annotated[list[_Column], _FILES] | None = None
     """The source, the target and any further references: names in the header, keys of JSON, or numbers from 1."""
-    fields: (
-        Annotated[dict[FieldName, _Column], Field(min_length=1, json_schema_extra={"maxProperties": MAX_FIELDS})] | None
-    ) = None
-    """Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have."""
     sheet: _Label | None = None
     """Of a workbook, by name."""
-    members: Annotated[list[_Label], _FILES] | None = None
-    """The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels."""
-    resize: Annotated[str, Field(max_length=20)] | None = Field(None, coerce_numbers_to_str=True)
-    """Scales and cuts images to this width and height, such as `32x32`. `32` is the same."""
-    channels: Channels | None = None
-    """Makes images grey (1) or coloured (3)."""
-
-    @property
-    def sides(self) -> tuple[int, int] | None:
-        """The width and height of `resize`."""
-        found = _SIDES.fullmatch(self.resize or "")
-        return (int(found[1]), int(found[2] or found[1])) if found else None
 
     @field_validator("encoding")
     @classmethod
@@ -69,6 +54,33 @@ class ImportOptions(Settings):
             raise mistake("A separator cannot contain a quote mark or a line break.")
         return separator and _SEPARATOR_NAMES.get(separator.lower(), separator)
 
+    @model_validator(mode="after")
+    def _separator_fits(self) -> Self:
+        if self.format == "csv" and len(self.separator or ",") > 1:
+            raise mistake("The separator of CSV is one character. For a longer one, give the format tsv.")
+        return self
+
+
+class ImportOptions(ReadingOptions):
+    """Each is detected if it is left out."""
+
+    fields: (
+        Annotated[dict[FieldName, _Column], Field(min_length=1, json_schema_extra={"maxProperties": MAX_FIELDS})] | None
+    ) = None
+    """Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have."""
+    members: Annotated[list[_Label], _FILES] | None = None
+    """The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels."""
+    resize: Annotated[str, Field(max_length=20)] | None = Field(None, coerce_numbers_to_str=True)
+    """Scales and cuts images to this width and height, such as `32x32`. `32` is the same."""
+    channels: Channels | None = None
+    """Makes images grey (1) or coloured (3)."""
+
+    @property
+    def sides(self) -> tuple[int, int] | None:
+        """The width and height of `resize`."""
+        found = _SIDES.fullmatch(self.resize or "")
+        return (int(found[1]), int(found[2] or found[1])) if found else None
+
     @field_validator("fields")
     @classmethod
     def _few(cls, fields: dict[str, int | str] | None) -> dict[str, int | str] | None:
@@ -80,8 +92,6 @@ class ImportOptions(Settings):
     def _consistent(self) -> Self:
         if self.resize is not None and not (self.sides and 0 < min(self.sides) <= max(self.sides) <= MAX_SIDE):
             raise mistake(f"Give 'resize' as a width and a height from 1 to {MAX_SIDE}, such as 32x32.")
-        if self.format == "csv" and len(self.separator or ",") > 1:
-            raise mistake("The separator of CSV is one character. For a longer one, give the format tsv.")
         if max(len(self.columns or ()), len(self.members or ())) > 1 + MAX_REFERENCES:
             raise mistake(f"A corpus has a source and at most {MAX_REFERENCES} references.")
         return self

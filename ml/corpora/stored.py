@@ -51,11 +51,6 @@ class Example(NamedTuple):
         return Example(self.line, self.target, self.source)
 
 
-def primary_language(tag: str) -> str:
-    """`pt` of `pt-BR`, and `deu` of `deu_Latn`."""
-    return tag.lower().replace("_", "-").partition("-")[0]
-
-
 class Languages(BaseModel):
     source: str  # empty for a language model, and the text that it learns from
     target: str  # empty for monolingual text

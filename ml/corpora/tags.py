@@ -7,9 +7,7 @@ from pathlib import PurePosixPath
 
 from babel import Locale, localedata
 
-from tolmach.ml.core.language_tags import closeness, closest, folded, is_usual_variety, primary
-from tolmach.ml.core.language_tags import fits as fits
-from tolmach.ml.core.language_tags import is_natural as is_natural
+from tolmach.ml.core.language_tags import closeness, closest, fits, folded, is_natural, is_usual_variety, primary
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
 
@@ -30,12 +28,6 @@ def tidy(tag: str) -> str:
     if not (match := _TAG.fullmatch(folded(tag))):
         return tag
     return match[1] + (match[2] or "").title() + (match[3] or "").upper()
-
-
-def iso_code(tag: str) -> str:
-    """`de` of `de-AT`, and of `deu_Latn`."""
-    code = folded(tag).partition("-")[0]
-    return primary(tag) if len(code) == 3 and len(primary(tag)) == 2 and is_natural(tag) else code
 
 
 def known_tag(text: str) -> str:

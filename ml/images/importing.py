@@ -69,7 +69,7 @@ def _of_arrays(source: Source, options: ImportOptions) -> _Found:
 def _of_files(archive: zipfile.ZipFile, file: str, report: ImportReport) -> _Found:
     entries = [(_name(own), own) for own in archive.infolist() if not (own.is_dir() or is_clutter(own.filename))]
     wanted = sorted((entry for entry in entries if is_picture(entry[0])), key=lambda entry: entry[0])
-    report.skip("not_png_or_jpeg", len(entries) - len(wanted))
+    report.skip("not_png_or_jpeg", count=len(entries) - len(wanted))
     if not 0 < len(wanted) <= MAX_IMAGES:
         raise InputError(f"{file} has {len(wanted):,} PNG or JPEG files, but a corpus has from 1 to {MAX_IMAGES:,}.")
 

@@ -29,4 +29,4 @@ class CleaningSettings(Settings):
     @model_validator(mode="wrap")
     @classmethod
     def _switch_alone(cls, data: Any, validate: Any) -> Any:
-        return validate({"enabled": data} if isinstance(data, bool) else data)
+        return validate({"enabled": data} if isinstance(data, bool | str) else data)  # YAML gives `false` as text

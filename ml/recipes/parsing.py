@@ -17,7 +17,7 @@ MAX_RECIPE_BYTES = 64 * 1024
 def parse_recipe(document: bytes) -> Recipe:
     if len(document) > MAX_RECIPE_BYTES:
         raise InputError(f"A recipe may have at most {MAX_RECIPE_BYTES:,} bytes. Is this the right file?")
-    content = _load(_decode(document))
+    content = load_document(document)
     if not isinstance(content, dict):
         raise InputError("A recipe is a mapping with at least the keys 'kind', 'name' and 'data'.")
     if content.get("kind") is None:  # which says what the other keys should be
@@ -27,6 +27,11 @@ def parse_recipe(document: bytes) -> Recipe:
         return RECIPE.validate_python({key: value for key, value in content.items() if value is not None})
     except ValidationError as error:
         raise Mistakes(error.errors()) from None
+
+
+def load_document(document: bytes) -> Any:
+    """Return the content of a YAML or JSON document. YAML's values stay text, for their fields to read."""
+    return _load(_decode(document))
 
 
 def _decode(document: bytes) -> str:

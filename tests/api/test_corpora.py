@@ -53,9 +53,9 @@ def test_fields_are_listed_in_order_and_tmx_refuses_them(service, tmp_path):
 
 def test_further_files_are_further_references(service, phrasebook):
     source, target = phrasebook["val"]
-    service.client.add_corpus("twice", [source, target, source], source_language="de", target_language="en")
+    service.client.add_corpus("twice", [source, target, target], source_language="de", target_language="en")
     (example,) = service.client.examples("twice", limit=1)
-    assert example["other_targets"] == [example["source"]]
+    assert example["other_targets"] == [example["target"]]
 
 
 def test_unequal_files_fail_with_both_counts_and_only_a_failed_name_is_free(service, add):

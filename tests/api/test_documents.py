@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("trained")
     [
         "Hund\tNA\nKatze\ta, b\n",
         '\ufeffDE,EN\r\nHund,NA\r\n\r\nKatze,"a, b"',
-        "sep=;\rtarget;source\rNA; Hund\ra, b;Katze;note\r",
+        "sep=;\rtarget;source;note\rNA; Hund\ra, b;Katze;note\r",
         '"Hund"\t"NA"\n"Katze"\t"a, b"',
     ],
     ids=["tsv", "csv", "semicolons backwards", "quoted"],

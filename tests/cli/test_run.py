@@ -50,7 +50,7 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
 
     test = {"kind": "evaluate", "models": [str(best.parent)], "data": {"test": str(tmp_path / "data" / "test")}}
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(test | {"glossary": str(tmp_path / "terms.csv")}))
-    assert "path of a TSV or CSV file" in tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "scored").stderr
+    assert "path of a file" in tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "scored").stderr
     (tmp_path / "terms.csv").write_text("en;de\r\ndog;Hund\r\n", encoding="utf-8-sig")
     scored = json.loads(tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "scored", "--json").stdout)
     assert scored["systems"][0]["scores"]["bleu"]["score"] > 80

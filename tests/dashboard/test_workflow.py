@@ -54,7 +54,7 @@ def upload_corpora(user, phrasebook):
     user.go("Corpora")
     page.get_by_label("Drop files here").set_input_files(phrasebook["train"][::-1])
     user.press("Swap source and target")
-    expect(user.field("Source language")).to_have_value("de")
+    expect(page.get_by_role("listitem").filter(has_text="Source")).to_contain_text(".de")
     user.field("Name").fill("train")
     user.audit()
     user.press("Upload and import")

@@ -59,12 +59,13 @@ def test_the_boms_of_joined_files_are_not_text():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("süß\n".encode() + "schön\n".encode("cp1252"), r"Line 2 of a.de is not valid UTF-8 \(byte 0xF6\)"),
+        ("süß\n".encode() * 3000 + "schön\n".encode("cp1252"), r"Line 3,001 of a.de is not valid UTF-8 \(byte 0xF6\)"),
         (b"gut\0\n", "Line 1 of a.de contains a NUL"),
         ("gut\n".encode("utf-16")[:-1], "not valid UTF-16"),
         (gzip.compress(b"gut\n" * 100, mtime=0)[:-12], "damaged or incomplete gzip"),
         (b"PK\x03\x04....", "zip archive"),
     ],
+    ids=["mixed", "nul", "half a character", "cut", "zip"],
 )
 def test_an_unreadable_file_is_refused_with_the_cause(content, message):
     with pytest.raises(InputError, match=message):
@@ -83,6 +84,14 @@ def test_unequal_files_fail_with_both_counts_and_leave_nothing(imported, tmp_pat
     with pytest.raises(InputError, match=r"a\.de has 1,200 lines but a\.en has 300\."):
         imported("a\n" * 1200, "x\n" * 300)
     assert list(tmp_path.glob("out/*")) == []
+
+
+@pytest.mark.parametrize(
+    "contents", [("a\nb\n\n \n", "x\ny\n"), ("a\nb", "x\ny\r\n\r\n"), ("a\nb\n", "x\ny\n", "\n\n\n")]
+)
+def test_blank_lines_at_the_end_of_one_file_are_no_mismatch(imported, contents):
+    corpus, report = imported(*contents)
+    assert (list(corpus), report.lines, report.blank_pairs) == ([Example(1, "a", "x"), Example(2, "b", "y")], 2, 0)
 
 
 def test_a_blank_side_drops_that_pair_alone_and_is_reported(imported):

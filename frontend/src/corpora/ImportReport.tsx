@@ -22,11 +22,19 @@ const ORIGINS = {
   text: "told from the text",
 };
 
+function listLines(lines: number[] = []): string | false {
+  const listed = lines.slice(0, LISTED_LINES).join(", ") + (lines.length > LISTED_LINES ? " and more" : "");
+  return lines.length > 0 && `${lines.length > 1 ? "Lines" : "Line"} ${listed}`;
+}
+
+function describeFile({ name, encoding, lines_before }: NonNullable<Report["files"]>[number]): string {
+  const facts = [encoding, lines_before && `after line ${lines_before}`].filter(Boolean);
+  return facts.length ? `${name} (${facts.join(", ")})` : name;
+}
+
 export function ImportReport({ corpus }: { corpus: Corpus }) {
   const { size, report, target_language, job_id } = corpus;
   const images = report?.images;
-  const blank = report?.blank_lines ?? [];
-  const listed = `Line${blank.length > 1 ? "s" : ""} ${blank.slice(0, LISTED_LINES).join(", ")}${blank.length > LISTED_LINES ? " and more" : ""}`;
   return (
     <>
       {report?.warnings?.map((warning, n) => (
@@ -46,12 +54,12 @@ export function ImportReport({ corpus }: { corpus: Corpus }) {
           <Stat label={report.format === "text" ? "Lines read" : "Entries read"}>{count(report.lines ?? 0)}</Stat>
         )}
         {report && !images && (
-          <Stat label="Dropped as blank" note={blank.length > 0 && listed}>
+          <Stat label="Dropped as blank" note={listLines(report.blank_lines)}>
             {count(report.blank_pairs ?? 0)}
           </Stat>
         )}
         {Object.entries(report?.skipped ?? {}).map(([cause, skipped]) => (
-          <Stat key={cause} label={`Skipped: ${words(cause)}`}>
+          <Stat key={cause} label={`Skipped: ${words(cause)}`} note={listLines(report?.skipped_lines?.[cause])}>
             {count(skipped)}
           </Stat>
         ))}
@@ -71,8 +79,10 @@ function HowRead({ corpus, report }: { corpus: Corpus; report: Report }) {
   const { format, files, separator, sheet, header, columns, fields, declared_languages } = report;
   const { source_language_origin: source, target_language_origin: target } = report;
   const facts = {
-    Format: format && FORMATS[format],
-    Files: files?.map(({ name, encoding }) => (encoding ? `${name} (${encoding})` : name)).join(", "),
+    Format: [...new Set([format, ...(files ?? []).map((file) => file.format)])]
+      .flatMap((own) => (own ? FORMATS[own] : []))
+      .join(", "),
+    Files: files?.map(describeFile).join(", "),
     Sheet: sheet,
     Separator: separator && (SEPARATORS[separator] ?? separator),
     Header: typeof header === "boolean" && (header ? "Yes" : "No"),

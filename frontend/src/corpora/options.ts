@@ -50,12 +50,24 @@ function fieldsOf(items: string[]): Record<string, string> {
   return Object.fromEntries(fields);
 }
 
-/** What is empty is left to detection. */
+function list(text: string): string[] | null {
+  const items = text.split(",").flatMap((item) => item.trim() || []);
+  return items.length ? items : null;
+}
+
+/** The options that corpora and glossaries share. What is empty is left to detection. */
+export function readingOptions(choices: Choices): components["schemas"]["ReadingOptions"] {
+  return {
+    format: (choices.format as Format | "") || null,
+    encoding: choices.encoding.trim() || null,
+    separator: choices.separator || null,
+    header: choices.header ? choices.header === "true" : null,
+    columns: list(choices.columns),
+    sheet: choices.sheet || null,
+  };
+}
+
 export function newCorpus(choices: Choices, files: string[]): components["schemas"]["NewCorpus"] {
-  function list(text: string) {
-    const items = text.split(",").flatMap((item) => item.trim() || []);
-    return items.length ? items : null;
-  }
   const fields = list(choices.fields);
   return {
     name: choices.name,
@@ -63,13 +75,8 @@ export function newCorpus(choices: Choices, files: string[]): components["schema
     source_language: choices.source_language.trim() || null,
     target_language: choices.target_language.trim() || null,
     options: {
-      format: (choices.format as Format | "") || null,
-      encoding: choices.encoding.trim() || null,
-      separator: choices.separator || null,
-      header: choices.header ? choices.header === "true" : null,
-      columns: list(choices.columns),
+      ...readingOptions(choices),
       fields: fields && fieldsOf(fields),
-      sheet: choices.sheet || null,
       members: list(choices.members),
       resize: choices.resize.trim() || null,
       channels: choices.channels ? (Number(choices.channels) as 1 | 3) : null,

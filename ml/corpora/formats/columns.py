@@ -1,33 +1,15 @@
 """Which columns of a table, or keys of a record, hold the source and its references."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.fields import field_columns
-from tolmach.ml.corpora.formats.formulas import OWN_HEADING
+from tolmach.ml.corpora.formats.headings import Heading, headings
 from tolmach.ml.corpora.formats.reading import Request, require_turnable
 from tolmach.ml.corpora.lines import composed
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-
-_ROLES = {
-    "source": "source src original input msgid quelle quelltext ausgangstext origen",
-    "target": "target targets tgt trg translation translations output msgstr ziel zieltext übersetzung cible "
-    "traduction traducción",
-    "reference": "reference references ref refs other_targets",
-}
-_ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
-_FILLERS = {"text", "sentence", "segment", "string"}
-_ROW_NUMBERS = {"id", "no"}  # which are Indonesian and Norwegian too
-_MAX_HEADING_CHARACTERS = 40
-
-
-class Heading(NamedTuple):
-    role: str = ""
-    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,45 +17,6 @@ class Columns:
     positions: list[int]  # the source, then the references
     declared: Languages
     fields: dict[str, int]  # the position of each further source field
-
-
-def headings(cells: Sequence[str], given: Languages) -> list[Heading]:
-    found = [_heading(composed(cell).strip(), given) for cell in cells]
-    numbering = [cell.strip().lower() in _ROW_NUMBERS - {given.source, given.target} for cell in cells]
-    if sum(any(own) and not number for own, number in zip(found, numbering, strict=True)) >= 2:
-        return [Heading() if number else own for own, number in zip(found, numbering, strict=True)]
-    return found
-
-
-def _heading(cell: str, given: Languages) -> Heading:
-    """Of `de`, `German`, `Source text`, `target_en`, `English (en-US)` or `Reference 2`."""
-    if own := OWN_HEADING.fullmatch(cell):
-        return Heading(own[1].rstrip("0123456789"), own[2])
-    if not cell or len(cell) > _MAX_HEADING_CHARACTERS:
-        return Heading()
-    if language := _language(cell, given):
-        return Heading(language=language)
-    if (regional := re.fullmatch(r"(.+?) ?\((.+)\)", cell)) and (subtag := tags.named_subtag(regional[2])):
-        return Heading(language=f"{language}-{subtag}") if (language := _language(regional[1], given)) else Heading()
-    role = language = ""
-    cell = re.sub(r"(?i)^(source|src|target|tgt|text|sentence)[_-]|_(?=text$|sentence$)", r"\1 ", cell)
-    for word in re.findall(r"[^\s():\[\]]+", cell):
-        bare = word.lower().rstrip("0123456789_")
-        if bare in _ROLE_OF:
-            role = role or _ROLE_OF[bare]
-        elif language and f"({word})" in cell and re.fullmatch(r"[A-Z]{2}", word) and word.lower() != language:
-            language = f"{language}-{word}"
-        elif (tag := _language(word, given) or _language(bare, given)) and tags.fits(tag, language or tag):
-            language = tag
-        elif bare and bare not in _FILLERS:
-            return Heading()
-    return Heading(role, language)
-
-
-def _language(text: str, given: Languages) -> str:
-    own = [given.source, given.target]
-    label = next((tag for tag in own if tag and tag.lower() == text.lower() and tag.lower() not in _ROLE_OF), "")
-    return tags.known_tag(text) or label or tags.named_language(text, own)
 
 
 def choose(request: Request, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:

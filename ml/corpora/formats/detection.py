@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
+from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats import aligned, jsonl, po, separated, sgm, tmx, wmt_xml, xliff, xlsx
-from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.options import Format
+from tolmach.ml.corpora.formats.reading import Reading, Request, named_by
+from tolmach.ml.corpora.options import MAX_REFERENCES, Format
 from tolmach.ml.errors import InputError
 
 READERS: dict[Format, Callable[[Request], Reading]] = {
@@ -47,33 +49,83 @@ _ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>
 _PO = re.compile(r'(?:\s|#[^\r\n]*)*+(?:msgctxt|msgid)\s+"')
 
 
-def detect_format(request: Request) -> Format:
+def plan_readings(request: Request) -> list[Request]:
+    """Return a request for each file that holds both languages, or one for aligned files. Each report has a format."""
+    singles = [request.of(source) for source in request.sources]
     if request.options.format:
-        formats = [request.options.format] * len(request.sources)
+        formats = [request.options.format] * len(singles)
+    elif len(singles) == 1:
+        formats = [_table_or_text(request, _by_content(request) or _by_ending(request))]
     else:
-        formats = [_by_content(request, n) or _by_ending(request, n) for n in range(len(request.sources))]
-    if len(formats) == 1:
-        return _table_or_text(request, formats[0]) if not request.options.format else formats[0]
+        formats = _formats_of_several(request, singles)
     if set(formats) in ({"text"}, {"sgm"}):
-        return formats[0]
-    source, own = next((source, own) for source, own in zip(request.sources, formats, strict=True) if own != "text")
-    raise InputError(
-        f"{source.name} is {own}, which cannot be aligned with the other files. Add it as a corpus of its own: a "
-        "recipe can train on several. If each file has one sentence a line, give the format text."
-    )
+        if len(singles) > 1 + MAX_REFERENCES:
+            raise InputError(f"A corpus has a source and at most {MAX_REFERENCES} references. Give fewer files.")
+        request.report.format = formats[0]
+        return [request]
+    for single, format in zip(singles, formats, strict=True):
+        if format in {"text", "sgm"}:
+            other = next(own for own, its in zip(singles, formats, strict=True) if its != format)
+            raise InputError(
+                f"{single.name} holds one language, but {other.name} is of another kind, so they cannot be aligned. "
+                "Add each as a corpus of its own. If each file has one sentence a line, give the format text."
+            )
+        single.report.format = format
+    return singles
 
 
-def _by_content(request: Request, number: int) -> Format | None:
-    if request.sources[number].is_zip():  # any other archive has been opened
+def _formats_of_several(request: Request, singles: list[Request]) -> list[Format]:
+    """Tell tables that are called .txt from line-aligned text, whose whole lines would otherwise be paired."""
+    options = request.options
+    formats = [_by_content(single) or _by_ending(single) for single in singles]
+    if options.separator or options.columns:
+        return [_as_table(single, format) for single, format in zip(singles, formats, strict=True)]
+    separators = [
+        separated.apparent_separator(single.text()) if format == "text" else None
+        for single, format in zip(singles, formats, strict=True)
+    ]
+    is_named = _are_named_by_language(request)
+    if is_named and not all(separators) and all(_by_ending(single) == "text" for single in singles):
+        return ["text" if format == "jsonl" else format for format in formats]
+    is_clear = [
+        separator == "\t" or (separator is not None and separator in separated.separators_of_header(single))
+        for single, separator in zip(singles, separators, strict=True)
+    ]
+    if all(separators) and (is_named or not all(is_clear)):
+        raise InputError(
+            f"The lines of {request.name} and {singles[1].name} have {separators[0]!r} between texts, as the rows of a "
+            "table do. If each file is a table, give the `separator`. If each has one sentence a line, give the format "
+            "text."
+        )
+    return [
+        _as_table(single, format) if is_table or format != "text" else "text"
+        for single, format, is_table in zip(singles, formats, is_clear, strict=True)
+    ]
+
+
+def _are_named_by_language(request: Request) -> bool:
+    named = named_by(request.sources)
+    endings = {tags.ending(source.bare_name) for source in request.sources[:2]}
+    has_two = bool(named.source and named.target and named.source != named.target)
+    return has_two or endings == {request.given.source, request.given.target}
+
+
+def _as_table(request: Request, by_name: Format) -> Format:
+    return _table_or_text(replace(request, is_table=True), by_name)
+
+
+def _by_content(request: Request) -> Format | None:
+    source = request.sources[0]
+    if source.is_zip():  # any other archive has been opened
         return "xlsx"
-    head = next(request.text(number).chunks(), "").lstrip("\ufeff \t\r\n")
+    head = next(request.text().chunks(), "").lstrip("\ufeff \t\r\n")
     if root := _ROOT.match(head):
         if root[1].lower() in _ROOTS:
             return _ROOTS[root[1].lower()]
-        if head.startswith("<?xml") or request.sources[number].bare_name.suffix.lower() == ".xml":
+        if head.startswith("<?xml") or source.bare_name.suffix.lower() == ".xml":
             raise InputError(
-                f"{request.sources[number].name} is XML with the root <{root[1]}>, which is not TMX, XLIFF or a WMT "
-                "test set. Export it as one of those, or give the format text."
+                f"{source.name} is XML with the root <{root[1]}>, which is not TMX, XLIFF or a WMT test set. "
+                "Export it as one of those, or give the format text."
             )
     if _PO.match(head):
         return "po"
@@ -81,11 +133,11 @@ def _by_content(request: Request, number: int) -> Format | None:
         record = json.loads(re.split(r"[\r\n]", head, maxsplit=1)[0])
     except (ValueError, RecursionError):
         return None
-    return "jsonl" if isinstance(record, dict) and record and len(request.sources) == 1 else None
+    return "jsonl" if isinstance(record, dict) and record else None
 
 
-def _by_ending(request: Request, number: int) -> Format:
-    return ENDINGS.get(request.sources[number].bare_name.suffix.lower(), "text")
+def _by_ending(request: Request) -> Format:
+    return ENDINGS.get(request.sources[0].bare_name.suffix.lower(), "text")
 
 
 def _table_or_text(request: Request, by_name: Format) -> Format:
@@ -103,6 +155,8 @@ def _table_or_text(request: Request, by_name: Format) -> Format:
         return "tsv" if separated.has_plain_header(request) else "csv"
     if separated.tabbed_share(request.text()) > (0.3 if expected else 0.9):
         return "tsv"
-    if (headed and (expected or not request.given.source)) or (by_name == "tsv" and request.given.target):
+    if headed and (expected or not request.given.source):
+        return "csv"
+    if request.is_table or (by_name == "tsv" and request.given.target):
         return "csv"
     return by_name

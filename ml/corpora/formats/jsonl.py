@@ -36,7 +36,7 @@ def read(request: Request) -> Reading:
 
     def examples() -> Iterator[Example]:
         for line, record in _records(text, asked_for):
-            if record and not _stated(record).same_as(stated):
+            if record and not ((own := _stated(record)).same_as(stated) or own.fits(stated)):
                 raise InputError(
                     f"Line {line:,} of {text.name} has other languages than the first. Give a file for each pair."
                 )
@@ -46,7 +46,12 @@ def read(request: Request) -> Reading:
             source, *_ = _texts(record, source_key, line, text.name) or [""]
             references = [own for key in reference_keys for own in _texts(record, key, line, text.name)]
             fields = {name: _field(record, key, line, text.name) for name, key in field_keys.items()}
-            yield example(line, source, references)._replace(fields=fields)
+            if record and source_key not in record:
+                request.report.skip("without_source", line)
+            elif record and reference_keys and record.keys().isdisjoint(reference_keys):
+                request.report.skip("without_target", line)
+            else:
+                yield example(line, source, references)._replace(fields=fields)
 
     reading = Reading(examples(), bool(reference_keys), chosen.declared, fields=list(field_keys))
     if not (stated.source or stated.target) or options.columns or chosen.declared.target:

@@ -14,6 +14,7 @@ from tolmach.ml.corpora.lines import Text
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 
+_ARGUMENT = re.compile(r"%(?:\(\w+\)|\{\w+\}|<\w+>|[-#0-9.'*]*[a-zA-Z]|\d)|\{\w*\}")
 _PART_LINES = 5000  # polib holds all that it is given in memory
 
 
@@ -28,20 +29,49 @@ def read(request: Request) -> Reading:
     def examples() -> Iterator[Example]:
         for lines_before, entries in chain([first], parts):
             for entry in entries:
+                line = lines_before + (entry.linenum or 1)
                 if entry.obsolete:
-                    report.skip("obsolete")
+                    report.skip("obsolete", line)
                 elif entry.fuzzy:
-                    report.skip("fuzzy")
+                    report.skip("fuzzy", line)
+                elif not any(map(str.strip, entry.msgstr_plural.values())):
+                    yield Example(line, entry.msgid, entry.msgstr)
                 else:
-                    translation = entry.msgstr_plural.get(singular, "") if entry.msgid_plural else entry.msgstr
-                    yield Example(lines_before + (entry.linenum or 1), entry.msgid, translation)
+                    for source, translation in _plural_pairs(entry, singular):
+                        if source is None:
+                            report.skip("plural_without_number", line)
+                        else:
+                            yield Example(line, source, translation)
 
     reading = Reading(examples(), declared=Languages(source=source, target=target), usual_source="en")
     return reading.facing(request.given)
 
 
+def _plural_pairs(entry: polib.POEntry, singular: int) -> list[tuple[str | None, str]]:
+    """Pair each plural form with the message that it translates, or with None if it translates neither.
+
+    Russian's form for 1 also serves 21, so `%d файл` is no translation of `One file`. Arabic's form for 2 may be just
+    `two files`, which is none of `%d files`.
+    """
+    pairs: list[tuple[str | None, str]] = []
+    for form, translation in sorted(entry.msgstr_plural.items()):
+        messages = [entry.msgid, entry.msgid_plural] if form == singular else [entry.msgid_plural]
+        fitting = [message for message in messages if _count_arguments(message) == _count_arguments(translation)]
+        if not translation.strip():
+            pairs.append((messages[0], translation))
+        elif fitting and len(entry.msgstr_plural) == 1:  # as in Japanese
+            pairs += [(message, translation) for message in fitting]
+        else:
+            pairs.append((fitting[0] if fitting else None, translation))
+    return list(dict.fromkeys(pairs))
+
+
+def _count_arguments(message: str) -> int:
+    return len(set(_ARGUMENT.findall(re.sub(r"%%|(?<=%)\d+\$", "", message))))
+
+
 def singular_form(plural_forms: str) -> int:
-    """The one that translates `msgid`. In Arabic, the first is for zero."""
+    """Return the index of the form for 1. In Arabic, the first is for zero."""
     rule = re.search(r"plural\s*=\s*([^;]+)", plural_forms)
     try:
         return int(gettext.c2py(rule[1])(1)) if rule else 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.lines import Text
 from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.report import FileReport, ImportReport
+from tolmach.ml.corpora.report import ImportReport
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.corpora.unpacking import Source
 from tolmach.ml.errors import InputError
@@ -20,26 +20,23 @@ class Request:
     given: Languages  # empty where the user has named none
     options: ImportOptions
     report: ImportReport
-    _texts: dict[int, Text] = field(default_factory=dict)
+    is_table: bool = False  # whatever the file's name
+    _texts: dict[Source, Text] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return self.sources[0].name
 
+    def of(self, source: Source) -> "Request":
+        """Return a request for one of the sources alone, with a report of its own."""
+        return replace(self, sources=[source], report=ImportReport())
+
     def text(self, number: int = 0) -> Text:
-        """One of the sources, decoded."""
-        if number not in self._texts:
-            own = [self.given.source, self.given.target]
-            if len(self.sources) > 1:
-                own = [own[min(number, 1)] or tags.ending(self.sources[number].bare_name)]
-            text = self._texts[number] = Text(self.sources[number], self.options.encoding, own)
-            self.report.files.append(FileReport(name=text.name, encoding=text.encoding.name))
-            if text.encoding.guessed:
-                self.report.warnings.append(
-                    f"{text.name} is not UTF-8, and was read as {text.encoding.name}. If its letters look wrong, "
-                    "add it again with its `encoding`."
-                )
-        return self._texts[number]
+        """Return one of the sources, decoded."""
+        source = self.sources[number]
+        if source not in self._texts:
+            self._texts[source] = Text(source, self.options.encoding)
+        return self._texts[source]
 
     def texts(self) -> list[Text]:
         return [self.text(number) for number in range(len(self.sources))]
@@ -78,5 +75,5 @@ def example(line: int, source: str, references: Sequence[str]) -> Example:
 
 
 def named_by(sources: Sequence[Source]) -> Languages:
-    source, target, *_ = [*(tags.known_tag(tags.ending(own.bare_name)) for own in sources), ""]
+    source, target, *_ = [*tags.languages_of_files([own.bare_name for own in sources]), ""]
     return Languages(source=source, target=target)

@@ -1,4 +1,4 @@
-"""TSV, in which a quote mark is text, and CSV, in which it encloses a cell."""
+"""CSV, in which quote marks enclose a cell, and TSV, in which they are text unless a spreadsheet has written it."""
 
 import csv
 import re
@@ -8,6 +8,8 @@ from contextlib import suppress
 from itertools import islice, pairwise
 
 from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.formats.formulas import is_own_header
+from tolmach.ml.corpora.formats.quoting import is_quoted
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.formats.tables import SAMPLED_ROWS, Row, find_header, first_rows, read_table
 from tolmach.ml.corpora.lines import Text
@@ -22,20 +24,37 @@ _ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 def read_tsv(request: Request) -> Reading:
     text, separator = request.text(), request.options.separator or "\t"
     request.report.separator = separator
-    if line := _first_quoted(first_rows(_plain_rows(text, separator))):
+    sample = first_rows(_plain_rows(text, separator))
+    # Giving the format says that quote marks are text, but not of a corpus's download, which is known to be quoted.
+    may_be_quoted = request.options.format is None or any(is_own_header(row.cells) for row in sample[:1])
+    if separator == "\t" and may_be_quoted and is_quoted(text):
+        return read_table(request, lambda: _quoted_rows(text, separator), separator)
+    if request.options.format is None and (line := _first_quoted(sample)):
         request.report.warnings.append(
-            f"Line {line:,} is quoted as a spreadsheet would do it, but in TSV a quote mark is text. "
-            "To take such quotes off, add the file again with the format csv."
+            f"Line {line:,} is quoted as a spreadsheet would do it, but other lines are not, so quote marks were read "
+            "as text. To take such quotes off, add the file again with the format csv."
         )
-    return read_table(request, lambda: _plain_rows(text, separator), separated=True)
+    return read_table(request, lambda: _plain_rows(text, separator), separator)
 
 
 def read_csv(request: Request) -> Reading:
     text = request.text()
     separator = request.report.separator = request.options.separator or _separator(request)
-    seconds = [row.cells[1] for row in _tried(text, separator) if row.cells[1:] and row.cells[1]]
-    spaced = sum(cell.startswith(" ") for cell in seconds) > len(seconds) / 2  # as people type: `a, b`
-    return read_table(request, lambda: _quoted_rows(text, separator, skipinitialspace=spaced), separated=True)
+    later_cells = [cells for row in _tried(text, separator) if (cells := list(filter(None, row.cells[1:])))]
+    num_spaced = sum(all(cell.startswith(" ") for cell in cells) for cells in later_cells)
+    is_spaced = num_spaced > len(later_cells) / 2  # as people type: `a, b`
+    return read_table(request, lambda: _quoted_rows(text, separator, skipinitialspace=is_spaced), separator)
+
+
+def apparent_separator(text: Text) -> str | None:
+    """Return the separator that parts most lines into several texts, as no sentence's own punctuation does."""
+    for separator in _SEPARATORS:
+        sample = first_rows(_plain_rows(text, separator)) if separator == "\t" else _tried(text, separator)
+        whole = [row for row in sample if not row.seems_split(separator)]
+        worded = [row for row in whole if sum(any(map(str.isalpha, cell)) for cell in row.cells) > 1]
+        if len(worded) > (0.5 if separator == "\t" else 0.7) * len(sample):
+            return separator
+    return None
 
 
 def tabbed_share(text: Text) -> float:
@@ -126,6 +145,7 @@ def _separator(request: Request) -> str:
     sound = [each for each in even if even[each] >= 0.8 * most and _tried(text, each, strict=True) == samples[each]]
     most = max(even[separator] for separator in sound or even)
     best = [separator for separator in sound or even if even[separator] == most]
+    best = [each for each in best if not all(row.seems_split(each) for row in samples[each] if row.cells[1:])] or best
     if len(best) > 1 and best[0] != "\t":  # sentences have commas and semicolons, but hardly tabs
         choices = tags.listed(_SEPARATORS[separator] for separator in best)
         raise InputError(f"In {request.name}, {choices} would each make a table. Give the `separator`.")

@@ -45,8 +45,11 @@ def read(request: Request) -> Reading:
         for segment in _segments(main):
             if segment.in_source_set == has_source_set:
                 unmatched.discard(segment.key)
-                yield example(segment.line, segment.text, references.get(segment.key, ()))
-        request.report.skip("without_source", len(unmatched))
+                if references and segment.key not in references:
+                    request.report.skip("without_target", segment.line)
+                else:
+                    yield example(segment.line, segment.text, references.get(segment.key, ()))
+        request.report.skip("without_source", count=len(unmatched))
 
     declared = Languages(source=first.language, target=target)
     reading = Reading(examples(), bool(references or others), declared, named_by([t.source for t in (main, *others)]))

@@ -1,20 +1,23 @@
 """Rows of cells as a corpus, whatever file they are from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from tolmach.ml.corpora import tags
+from tolmach.ml.core.language_tags import fits
 from tolmach.ml.corpora.formats import columns
 from tolmach.ml.corpora.formats.fields import numbered_fields
 from tolmach.ml.corpora.formats.formulas import is_own_header, unshielded
+from tolmach.ml.corpora.formats.headings import are_numbered, headings
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 
 SAMPLED_ROWS = 200
 _MAX_TITLE_ROWS = 20
+_MAX_UNEVEN_SHARE = 0.1  # beyond this, rows with more cells may be the whole ones, and the others lack a column
 
 
 class Row(NamedTuple):
@@ -30,74 +33,141 @@ class Row(NamedTuple):
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
+    def seems_split(self, separator: str) -> bool:
+        """Return whether a space follows a separator, as it does where that is a sentence's own comma or semicolon."""
+        return separator in {",", ";"} and any(cell.startswith(" ") and cell.strip() for cell in self.cells[1:])
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """How many cells a table's rows have. In text, a surplus cell may be a part of a sentence."""
+
+    separator: str  # empty for a workbook
+    width: int  # up to the last column with text
+    num_cells: int  # with blank ones at the end
+    usual_cells: int  # fewer than the header's, if rows leave out blank ones
+
+    def has_surplus(self, row: Row, is_guessed: bool) -> bool:
+        """Return whether the row has too many cells. Guessed columns are in doubt if any other column has text."""
+        if not self.separator or len(row.cells) <= min(self.width, self.usual_cells):
+            return False
+        if row.seems_split(self.separator):
+            return row.width > self.width or len(row.cells) > self.usual_cells
+        return row.width > self.width and (len(row.cells) > self.num_cells or is_guessed)
+
 
 def first_rows(rows: Iterator[Row]) -> list[Row]:
-    """That have text."""
+    """Return the first rows that have text."""
     return list(islice((row for row in rows if row.width), SAMPLED_ROWS))
 
 
 def find_header(sample: Sequence[Row], given: Languages) -> Row | None:
-    """A row that names languages or roles. Below rows as full as itself, words like `it` and `es` are more likely."""
+    """Return a row that names languages or roles. Below rows as full as itself, `it` and `es` are more likely words."""
     fullest = 0
     for row in sample[:_MAX_TITLE_ROWS]:
-        named = {own for own in columns.headings(row.cells, given) if any(own)}
-        asked_for = all(any(tags.fits(own.language, tag) for own in named) for tag in (given.source, given.target))
-        roles = {"source", "target"} <= {own.role for own in named}
-        if len(named) >= 2 and (row.filled > fullest or asked_for or roles):
+        named = {heading for heading in headings(row.cells, given) if any(heading)}
+        if len(named) >= 2 and (row.filled > fullest or _names_both_sides(row, given)):
             return row
-        if row is sample[0] and is_own_header(row.cells):
+        if (row is sample[0] and is_own_header(row.cells)) or (row.filled > fullest and are_numbered(row.cells)):
             return row
         fullest = max(fullest, row.filled)
     return None
 
 
-def read_table(request: Request, rows: Callable[[], Iterator[Row]], separated: bool) -> Reading:
-    """If the rows are `separated` text, a surplus cell may be a part of a sentence."""
-    sample = first_rows(rows())
-    header = _header(request, sample)
-    body = [row for row in sample if not header or row.line > header.line]
-    request.report.header = header is not None
-    request.report.skip("above_header", len(sample) - len(body) - bool(header))
-    if header and any(row.line < header.line and row.filled >= header.filled for row in sample):
-        request.report.warnings.append(
-            f"Line {header.line:,} was taken for the header, and the rows above it were left out. "
-            "If they are pairs, add the file again with `header: false`."
+def _names_both_sides(row: Row, given: Languages) -> bool:
+    named = {heading for heading in headings(row.cells, given) if any(heading)}
+    has_languages = all(any(fits(own.language, tag) for own in named) for tag in (given.source, given.target))
+    return len(named) >= 2 and (has_languages or {"source", "target"} <= {heading.role for heading in named})
+
+
+def read_table(request: Request, rows: Callable[[], Iterator[Row]], separator: str = "") -> Reading:
+    """Read the rows under the header. Those of a workbook have no separator, and so are never uneven."""
+    report = request.report
+    header, header_end, body = _split_off_header(request, first_rows(rows()))
+    shape = _shape(request, header, body, separator)
+    is_guessed = not (header or request.options.columns)
+    uneven = [row for row in body if shape.has_surplus(row, is_guessed)]
+    if is_guessed and len(uneven) > _MAX_UNEVEN_SHARE * len(body):
+        raise InputError(
+            f"Line {uneven[0].line:,} of {request.name} has {len(uneven[0].cells)} cells, but the table has "
+            f"{shape.width} columns. Put quote marks around a text that has the separator in it, or give the table a "
+            "header that names all its columns."
         )
-    width = max(min(_usual_width(body), len(header.cells)), header.width) if header else _usual_width(body)
-    if request.options.columns or not separated:  # a workbook's cells are never parts of a sentence
-        width = max([width, *(row.width for row in body)])
-    longest = max((len(row.cells) for row in body), default=0)  # a field may be blank in most rows
-    width = max([width, *(n + 1 for n in numbered_fields(request.options) if n < longest)])
-    chosen = columns.choose(request, header and header.cells[:width], [row.cells for row in body], width)
-    if len(chosen.positions) == 1 < width and not request.options.columns and request.given.target:
+    sample = [row.cells for row in body if row not in uneven]
+    chosen = columns.choose(request, header and header.cells[: shape.width], sample, shape.width)
+    if len(chosen.positions) == 1 < shape.width and not request.options.columns and request.given.target:
         raise InputError(f"Only one column of {request.name} has text in its first rows. Give `columns`.")
-    shielded = header is not None and is_own_header(header.cells)
-    bounded = separated and not request.options.columns
+    is_shielded = header is not None and is_own_header(header.cells)
+    min_cells = max(chosen.positions[:2]) + 1 if separator else 0
 
     def cell(row: Row, position: int) -> str:
         text = row.cells[position] if position < len(row.cells) else ""
-        return unshielded(text) if shielded else text
+        return unshielded(text) if is_shielded else text
 
     def examples() -> Iterator[Example]:
         for row in rows():
-            if header and row.line <= header.line:
+            if row.line <= header_end:
                 continue
-            if bounded and len(row.cells) > width and row.width > width:
-                raise InputError(
-                    f"Line {row.line:,} of {request.name} has {row.width} cells, but the table has {width} columns. "
-                    "Mend the sentence that has the separator in it, or give `columns` to pass over the rest."
-                )
-            source, target, *others = [cell(row, n) for n in chosen.positions] + [""]
-            fields = {name: cell(row, n) for name, n in chosen.fields.items()}
-            yield Example(row.line, source, target, tuple(others), fields)
+            if header and row.cells == header.cells:  # as in files that were joined
+                report.skip("header", row.line)
+            elif shape.has_surplus(row, is_guessed) or (len(row.cells) < min_cells and row.width):
+                report.skip("uneven_row", row.line)
+            else:
+                source, target, *others = [cell(row, n) for n in chosen.positions] + [""]
+                fields = {name: cell(row, n) for name, n in chosen.fields.items()}
+                yield Example(row.line, source, target, tuple(others), fields)
+        if lines := report.skipped_lines.get("uneven_row"):
+            report.warnings.append(
+                f"Rows of {request.name} with too many or too few cells were left out: "
+                f"{report.skipped['uneven_row']:,}, from line {lines[0]:,} on. Put quote marks around a text that has "
+                "the separator in it, or give the table a header that names all its columns."
+            )
 
     return Reading(examples(), len(chosen.positions) > 1, chosen.declared, fields=list(chosen.fields))
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
-    """Rows with one cell may be titles, or lack their translation, so they count only if there are no others."""
-    widths = Counter(row.width for row in rows if row.width > 1)
-    return min(widths, key=lambda width: (-widths[width], width), default=1)
+def _split_off_header(request: Request, sample: list[Row]) -> tuple[Row | None, int, list[Row]]:
+    """Return the header, the line at which the headings end, and the rows below."""
+    report, header = request.report, _header(request, sample)
+    report.header = header is not None
+    if header is None:
+        return None, 0, sample
+    titles, body = [row for row in sample if row.line < header.line], [row for row in sample if row.line > header.line]
+    for row in titles:
+        report.skip("above_header", row.line)
+    if any(row.filled >= header.filled for row in titles):
+        report.warnings.append(
+            f"Line {header.line:,} was taken for the header, and the rows above it were left out. "
+            "If they are pairs, add the file again with `header: false`."
+        )
+    if not (body and _names_both_sides(body[0], request.given)):
+        return header, header.line, body
+    # Headings in two rows, such as `Source` above `English`. Languages say more than roles.
+    second, *body = body
+    report.skip("header", second.line)
+    has_languages = any(heading.language for heading in headings(header.cells, request.given))
+    return header if has_languages or request.options.columns else second, second.line, body
+
+
+def _shape(request: Request, header: Row | None, body: Sequence[Row], separator: str) -> _Shape:
+    whole = [row for row in body if not row.seems_split(separator)] or ([header] if header else body)
+    usual_cells = _commonest(len(row.cells) for row in whole if row.width > 1)
+    num_cells = len(header.cells) if header else usual_cells
+    if header and header.width > 1 and usual_cells == 1:  # no row has a second text yet
+        usual_cells = num_cells
+    widths = [row.width for row in whole if len(row.cells) <= num_cells or not separator]
+    # A column that is asked for by its number may be blank in most rows.
+    numbers = [int(column) for column in request.options.columns or () if str(column).strip().isdecimal()]
+    numbers += [position + 1 for position in numbered_fields(request.options)]
+    longest = max((len(row.cells) for row in body), default=0)
+    width = max([1, header.width if header else 0, *widths, *(number for number in numbers if number <= longest)])
+    return _Shape(separator, width, max(num_cells, width), min(usual_cells, max(num_cells, width)))
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    """Return the commonest count, the least of several, or 1 if there is none."""
+    frequencies = Counter(counts)
+    return min(frequencies, key=lambda count: (-frequencies[count], count), default=1)
 
 
 def _header(request: Request, sample: list[Row]) -> Row | None:
@@ -114,7 +184,24 @@ def _header(request: Request, sample: list[Row]) -> Row | None:
     rest = [Row(row.line, [cell for n, cell in enumerate(row.cells) if n not in taken]) for row in sample]
     if found := find_header(rest, request.given):
         return sample[rest.index(found)]
-    if options.header or names:
-        return next((row for row in sample if row.filled > 1), sample[0])
-    (heading, *_), alone = columns.headings(sample[0].cells, request.given), _usual_width(sample) == 1
-    return sample[0] if alone and (any(heading) or sample[0].cells[0].lower() in {"text", "sentence"}) else None
+    table = [row for row in sample if row.filled > 1]
+    if options.header or names or _heads_numbers(table):
+        return (table or sample)[0]
+    (heading, *_) = headings(sample[0].cells, request.given)
+    return sample[0] if not table and (any(heading) or sample[0].cells[0].lower() in {"text", "sentence"}) else None
+
+
+def _heads_numbers(table: Sequence[Row]) -> bool:
+    """Return whether, beside two other columns, the first row has a word where all the others have a number."""
+    if len(table) < 3 or table[0].filled < 3:
+        return False
+    first, *rest = table
+    return any(
+        not any(map(str.isdigit, heading)) and all(n < len(row.cells) and _is_number(row.cells[n]) for row in rest)
+        for n, heading in enumerate(first.cells)
+        if heading.strip()
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return cell.strip().lstrip("-").replace(".", "").replace(",", "").isdecimal()

@@ -6,7 +6,8 @@ from functools import lru_cache
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.multilingual import Unit, read_units
 from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.markup import XML_LANG, children, elements, line_of, plain_text
+from tolmach.ml.corpora.inline import plain_text
+from tolmach.ml.corpora.markup import XML_LANG, children, elements, line_of
 
 _tidy = lru_cache(tags.tidy)
 

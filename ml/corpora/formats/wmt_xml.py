@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.multilingual import Unit, read_units
 from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.markup import children, elements, line_of, plain_text
+from tolmach.ml.corpora.inline import plain_text
+from tolmach.ml.corpora.markup import children, elements, line_of
 
 
 def read(request: Request) -> Reading:

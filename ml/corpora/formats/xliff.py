@@ -1,10 +1,14 @@
-"""XLIFF 1.2, whose pairs are `trans-unit`s, and XLIFF 2, whose pairs are `segment`s."""
+"""XLIFF 1.2, whose pairs are `trans-unit`s or their marked segments, and XLIFF 2, whose pairs are `segment`s."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from tolmach.ml.core.language_tags import fits
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.markup import XML_LANG, Element, children, elements, inherited, line_of, plain_text
+from tolmach.ml.corpora.formats.xliff_states import Mark, cause_to_skip, trados_marks, unit_marks
+from tolmach.ml.corpora.inline import plain_text
+from tolmach.ml.corpora.markup import XML_LANG, Element, children, elements, inherited, line_of
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 
@@ -12,38 +16,77 @@ _UNITS = {"trans-unit", "segment"}
 _Pair = tuple[str, str]
 
 
+class _Segment(NamedTuple):
+    element: Element  # the unit, or a `mrk` of its `seg-source`
+    source: str
+    target: str
+    marks: set[Mark]
+
+
 def read(request: Request) -> Reading:
     text, report = request.text(), request.report
     pairs = list(dict.fromkeys(map(_languages, elements(text, _UNITS))))
     report.declared_languages = list(dict.fromkeys(tag for pair in pairs for tag in pair if tag))
-    chosen = _choose([pair for pair in pairs if pair[1]] or pairs or [("", "")], request)
+    declared, is_reversed = _choose([pair for pair in pairs if pair[1]] or pairs or [("", "")], request)
 
     def examples() -> Iterator[Example]:
         for unit in elements(text, _UNITS):
-            sources, targets = children(unit, "source"), children(unit, "target")
-            if len(pairs) > 1 and any(own not in {"", tag} for own, tag in zip(_languages(unit), chosen, strict=True)):
-                report.skip("other_languages")
-            elif inherited(unit, "translate") == "no":
-                report.skip("not_to_translate")
-            elif sources and targets and _is_unfinished(sources[0], targets[0]):
-                report.skip("needs_translation")
+            languages = _languages(unit)
+            if languages[1] and languages not in is_reversed:
+                report.skip("other_languages", line_of(unit))
             elif unit.get("restype") == "x-gettext-domain-header":
-                report.skip("header")
+                report.skip("header", line_of(unit))
+            elif languages[0] and not any(fits(languages[0], pair[0]) for pair in is_reversed):
+                report.skip("other_languages", line_of(unit))
             else:
-                source, target = ("".join(map(plain_text, side[:1])) for side in (sources, targets))
-                yield Example(line_of(unit), source, target)
+                for segment in _segments(unit):
+                    example = Example(line_of(segment.element), segment.source, segment.target)
+                    if cause := _cause_to_skip(segment):
+                        report.skip(cause, example.line)
+                    else:
+                        yield example.reversed() if is_reversed.get(languages) else example
 
-    return Reading(examples(), declared=Languages(source=chosen[0], target=chosen[1])).facing(request.given)
+    return Reading(examples(), declared=declared).facing(request.given)
 
 
-def _is_unfinished(source: Element, target: Element) -> bool:
-    """Also a new one that is a copy, and a paragraph of which only some segments are translated."""
-    if (state := target.get("state")) == "needs-translation":
-        return True
-    done = {
-        bool(plain_text(own).strip()) for own in target.iter("{*}mrk") if own.get("mtype") == "seg" and not len(own)
-    }
-    return len(done) > 1 or (state == "new" and plain_text(source) == plain_text(target))
+def _segments(unit: Element) -> Iterator[_Segment]:
+    """Yield the segments that both sides mark alike, or else the whole unit."""
+    source, target = unit.find("{*}source"), unit.find("{*}target")
+    source_text = "" if source is None else plain_text(source)
+    if target is None:
+        yield _Segment(unit, source_text, "", set())
+        return
+    marks, marks_by_id = unit_marks(unit, target), trados_marks(unit)
+    if target.get("state") == "new" and source_text == plain_text(target):
+        marks.add(Mark.NEEDS_TRANSLATION)
+
+    source_segments, target_segments = _marked_segments(unit.find("{*}seg-source")), _marked_segments(target)
+    sources = {segment.get("mid", ""): segment for segment in source_segments}
+    targets = {segment.get("mid", ""): plain_text(segment) for segment in target_segments}
+    has_unique_ids = (len(sources), len(targets)) == (len(source_segments), len(target_segments))
+    if targets and has_unique_ids and targets.keys() <= sources.keys():
+        for mid, segment in sources.items():
+            yield _Segment(segment, plain_text(segment), targets.get(mid, ""), marks | marks_by_id.get(mid, set()))
+        return
+
+    # As a whole, a paragraph is only as finished as its least finished segment.
+    marks = marks.union(*filter(cause_to_skip, marks_by_id.values()))
+    if len({bool(plain_text(segment).strip()) for segment in target_segments}) > 1:
+        marks.add(Mark.NEEDS_TRANSLATION)
+    yield _Segment(unit, source_text, plain_text(target), marks)
+
+
+def _marked_segments(side: Element | None) -> list[Element]:
+    return [] if side is None else [mark for mark in side.iter("{*}mrk") if mark.get("mtype") == "seg"]
+
+
+def _cause_to_skip(segment: _Segment) -> str | None:
+    if inherited(segment.element, "translate") == "no":
+        return "not_to_translate"
+    cause = cause_to_skip(segment.marks)
+    if cause == "draft" and segment.target.strip() in {"", segment.source.strip()}:
+        return "needs_translation"  # nobody has begun
+    return cause
 
 
 def _languages(unit: Element) -> _Pair:
@@ -54,16 +97,28 @@ def _languages(unit: Element) -> _Pair:
     return of("source", "srcLang"), of("target", "trgLang")
 
 
-def _choose(pairs: list[_Pair], request: Request) -> _Pair:
-    """In XLIFF 1.2, each `file` has its own languages."""
+def _choose(pairs: list[_Pair], request: Request) -> tuple[Languages, dict[_Pair, bool]]:
+    """Return the corpus's languages, and for each pair that belongs to it, whether that lies the other way round.
+
+    In XLIFF 1.2, each `file` has its own languages.
+    """
+    given = request.given
+    directions = {pair: Languages(source=pair[0], target=pair[1]) for pair in pairs}
     if len(pairs) == 1:
-        return pairs[0]
-    given, found = request.given, request.report.declared_languages
-    wanted = {tags.matching(tag, found, request.name) for tag in (given.source, given.target) if tag}
-    fitting = [pair for pair in pairs if wanted <= set(pair)]
-    if len(fitting) > 1:
-        fitting = [pair for pair in fitting if tags.fits(pair[0], given.source)]
-    if len(fitting) != 1:
-        choices = tags.listed(f"{source} to {target}" for source, target in pairs)
+        return directions[pairs[0]], {pairs[0]: False}
+    if given.source and given.target:
+        wanted = given
+    else:
+        candidates = [own for own in directions.values() if not given.source or fits(given.source, own.source)]
+        candidates = [own for own in candidates if not given.target or fits(given.target, own.target)]
+        broadest = min(candidates, key=lambda own: len(str(own)), default=given)
+        wanted = broadest if all(map(broadest.fits, candidates)) else given
+    is_reversed = {
+        pair: not wanted.fits(direction)
+        for pair, direction in directions.items()
+        if wanted.fits(direction) or wanted.fits(direction.reversed())
+    }
+    if not is_reversed:
+        choices = tags.listed(map(str, directions.values()))
         raise InputError(f"{request.name} has {choices}. Give the source and the target language of one.")
-    return fitting[0]
+    return wanted, is_reversed

@@ -11,7 +11,6 @@ from typing import Any
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.formats.tables import Row, find_header, first_rows, read_table
-from tolmach.ml.corpora.report import FileReport
 from tolmach.ml.corpora.stored import Example
 from tolmach.ml.errors import InputError
 
@@ -22,25 +21,31 @@ warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions
 
 
 def read(request: Request) -> Reading:
-    request.report.files.append(FileReport(name=request.name, encoding=None))
     with _workbook(request) as book:
         sheet = request.report.sheet = _sheet(book, request)
 
     def rows() -> Iterator[Row]:
         with _workbook(request) as book:
-            yield from _rows(book[sheet])
+            yield from _rows(book[sheet], request)
 
-    reading = read_table(request, rows, separated=False)
-    return replace(reading, examples=_with_warning(reading.examples, request))
+    reading = read_table(request, rows)
+    return replace(reading, examples=_with_values_reported(reading.examples, request))
 
 
 class _Shown(str):
     """A value that the workbook does not hold as text."""
 
 
-def _with_warning(examples: Iterator[Example], request: Request) -> Iterator[Example]:
+class _Error(str):
+    """A blank cell that shows an error such as #N/A, as where a lookup has found no translation."""
+
+
+def _with_values_reported(examples: Iterator[Example], request: Request) -> Iterator[Example]:
     count = first = 0
     for example in examples:
+        if isinstance(example.source, _Error) or isinstance(example.target, _Error):
+            request.report.skip("error_value", example.line)
+            continue
         if any(isinstance(text, _Shown) for text in (example.source, example.target, *example.fields.values())):
             count, first = count + 1, first or example.line
         yield example
@@ -73,7 +78,7 @@ def _sheet(book: Any, request: Request) -> str:
         if wanted not in names:
             raise InputError(f"{request.name} has no sheet {wanted!r}. It has {tags.listed(map(repr, names))}.")
         return wanted
-    samples = {name: first_rows(_rows(book[name])) for name in names if book[name].sheet_state == "visible"}
+    samples = {name: first_rows(_rows(book[name], request)) for name in names if book[name].sheet_state == "visible"}
     filled = [name for name, rows in samples.items() if rows]
     tables = [name for name in filled if any(row.filled > 1 for row in samples[name])]
     headed = [name for name in tables if find_header(samples[name], request.given)]
@@ -86,13 +91,15 @@ def _sheet(book: Any, request: Request) -> str:
     return choices[0]
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any, request: Request) -> Iterator[Row]:
     """Up to the last with text: formatting often runs on for a million rows."""
     sheet.reset_dimensions()  # some programs declare too few, and the rest would be lost
-    last = 0
+    last, num_cells, max_cells = 0, 0, request.sources[0].limits.cells
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if number > _MAX_ROWS:
             raise ValueError(f"a sheet has more than {_MAX_ROWS:,} rows")
+        if (num_cells := num_cells + len(cells)) > max_cells:
+            raise InputError(f"A sheet of {request.name} has more than {max_cells:,} cells. Remove the unused ones.")
         if (row := Row(number, [_text(cell) for cell in cells])).width:
             yield from (Row(empty, []) for empty in range(last + 1, number))
             yield row
@@ -101,7 +108,9 @@ def _rows(sheet: Any) -> Iterator[Row]:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None or cell.data_type == "e":  # an error such as #N/A, where a lookup has found no translation
+    if cell.data_type == "e":
+        return _Error()
+    if value is None:
         return ""
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).replace("\r\n", "\n")

@@ -26,12 +26,12 @@ ENDINGS: dict[str, Callable[[SourceFile], Document]] = {
 }
 
 
-def open_document(name: str, content: bytes, language: str | None = None) -> Document:
-    """Read a file, or raise `InputError`. `language` is the source's, and helps to guess an old encoding."""
+def open_document(name: str, content: bytes, _: object = None) -> Document:
+    """Read a file, or raise `InputError`."""
     ending = name[name.rfind(".") :].lower()
     if ending not in ENDINGS:
         raise InputError(f"{name} is of no format that can be translated. Its name must end in {', '.join(ENDINGS)}.")
-    text, encoding = decode(content, name, languages=[language] if language else [])
+    text, encoding = decode(content, name)
     if not text.strip():
         raise InputError(f"{name} is empty.")
     needs_bom = encoding != "utf-8" or content.startswith(codecs.BOM_UTF8)

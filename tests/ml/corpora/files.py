@@ -3,14 +3,20 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 from openpyxl import Workbook
 
+CASES = Path(__file__).with_name("cases")
 PAIRS = [
     ("Schöne Grüße aus Köln", "Kind regards from Cologne"),
     ("Das Café öffnet früh, für 5 €", "The café opens early, for €5"),
     ("Äpfel; Birnen", "Apples; pears"),
 ]
+
+
+def cases(*names):
+    return {name: (CASES / name).read_bytes() for name in names}
 
 
 def zipped(members):

@@ -64,5 +64,24 @@ def test_a_spreadsheet_finds_no_formula_in_tsv(exported):
     ]
 
 
+@pytest.mark.parametrize(
+    "dialect", [{"delimiter": "\t"}, {"delimiter": "\t", "quoting": csv.QUOTE_ALL}, {"delimiter": ";"}]
+)
+def test_tsv_survives_being_opened_and_saved_by_a_spreadsheet(add, exported, dialect):
+    rows = [('"Halt', 'He said "stop'), ('"Ja", sagte er', '"Yes"'), ("-1", '24"'), ("Hund", "dog")]
+    download = exported(rows, "tsv")
+    cells = list(csv.reader(io.StringIO(download.decode("utf-8-sig")), "excel-tab"))
+    assert cells[1:] == [list(rows[0]), list(rows[1]), ["'-1", '24"'], list(rows[3])]
+    csv.writer(saved := io.StringIO(), **dialect).writerows(cells)
+    assert add({"a.txt": saved.getvalue().encode("utf-16")}, "").pairs == rows
+    assert add({"a.tsv": download}, format="tsv").pairs == rows
+
+
+def test_a_download_without_quoting_still_reads_as_it_was(add):
+    for rows in ([('"Ja"', '"Yes"')], [('"Halt', "Stop"), ('sagte er"', "he said")]):
+        content = "\ufeffsource:de\ttarget:en\n" + "".join(f"{a}\t{b}\n" for a, b in rows)
+        assert add({"a.tsv": content}).pairs == rows
+
+
 def test_tmx_stays_well_formed_whatever_the_text(add, exported):
     assert add({"a.tmx": exported([("a\x07b", "]]>")], "tmx")}).pairs == [("a b", "]]>")]

@@ -64,26 +64,32 @@ def test_a_blank_side_drops_that_pair_alone_and_is_reported_with_its_line(add, f
 
 
 @pytest.mark.parametrize(
-    ("text", "language", "encoding"),
+    ("text", "encoding"),
     [
-        ("schön", "de", "cp1252"),
-        ("Où est passé l’été ? À côté du château.", "", "cp1252"),
-        ("Schöne Grüße für die Bären", "de", "mac-roman"),
-        ("Don’t say “no”…", "en", "cp1252"),
-        ("Příliš žluťoučký kůň", "cs", "cp1250"),
-        ("Сегодня хорошая погода, и мы идём гулять в парк.", "ru", "cp1251"),
-        ("Сегодня хорошая погода, и мы идём гулять в парк.", "", "cp1251"),
-        ("今日はいい天気ですね。", "ja", "cp932"),
+        ("schön", "cp1252"),
+        ("Größe", "cp1252"),
+        ("price;Preis in €", "cp1252"),
+        ("Où est passé l’été ? À côté du château.", "cp1252"),
+        ("Schöne Grüße für die Bären", "mac-roman"),
+        ("Příliš žluťoučký kůň", "cp1250"),
+        ("Сегодня хорошая погода, и мы идём гулять в парк.", "cp1251"),
+        ("今日はいい天気ですね。", "cp932"),
+        ("C++ +ADw- ~{<:Ky~}", "utf-8"),
+        ("ring \x07 twice", "utf-8"),
     ],
 )
-def test_an_old_encoding_is_guessed_with_the_help_of_the_language(text, language, encoding):
-    assert decode(text.encode(encoding), "a", languages=[language]) == (text, encoding)
+def test_an_encoding_is_told_from_the_bytes(text, encoding):
+    assert decode(text.encode(encoding), "a") == (text, encoding)
 
 
-def test_a_guess_is_reported_and_can_be_overridden(add):
-    late = add({"a.txt": ("plain " * 10_000 + "\n").encode() * 20 + "Größe\n".encode("cp1252")}, "de")
-    assert (late.pairs[-1][0], "read as cp1252" in late.report.warnings[0]) == ("Größe", True)
-    assert decode("Größe".encode("cp850"), "a", "ibm850") == ("Größe", "cp850")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_encoding_may_show_only_after_a_megabyte_of_ascii(add, encoding):
+    found = add({"a.txt": (("plain " * 10_000 + "\n") * 20 + "Größe\n").encode(encoding)}, "de")
+    assert (found.pairs[-1][0], found.report.files[0].encoding) == ("Größe", encoding)
+    assert any("read as cp1252" in warning for warning in found.report.warnings) == (encoding == "cp1252")
+
+
+def test_an_encoding_can_be_given(add):
     found = add({"a.txt": "Größe\n".encode("cp850")}, "de", encoding="ibm850")
     assert (found.pairs, found.report.files[0].encoding, found.report.warnings) == ([("Größe", "")], "cp850", [])
     with pytest.raises(ValueError, match="'zip' is not an encoding"):
@@ -107,11 +113,13 @@ def test_a_zip_of_several_corpora_asks_which(add):
     assert add(archive, members=["dev.tsv"]).pairs == [("c", "d")]
 
 
-def test_a_wrong_or_swapped_language_is_warned_of(add):
+def test_swapped_sides_are_turned_and_a_wrong_language_is_warned_of(add):
     german, english = ("\n".join(side) for side in zip(*pairs(40), strict=True))
     files = {"one": german, "two": english}
     assert add(files, "de-AT eng_Latn").report.warnings == add(files, "src ipa").report.warnings == []
-    assert "swapped" in add(files, "en de").report.warnings[0]
+    turned = add(files, "en de")
+    assert (turned.pairs[0], "turned round" in turned.report.warnings[0]) == (pairs(40)[0][::-1], True)
+    assert "seem to be swapped" in add(files | {"three": english}, "en de").report.warnings[0]
     (warning,) = add(files, "de fr").report.warnings
     assert "target is said to be fr, but it looks like en" in warning
     assert add(files, "").languages == "de to en"

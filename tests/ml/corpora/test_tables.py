@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 
-from tests.ml.corpora.files import workbook
+from tests.ml.corpora.files import cases, workbook
 from tolmach.ml.errors import InputError
 
 TWO = [("Ja, gut", "Yes, fine"), ("Hund", "dog")]
@@ -43,11 +43,116 @@ def test_the_report_says_how_a_table_was_read(add):
 def test_in_tsv_a_quote_mark_is_text(add):
     rows = [('"Halt', 'He said "stop'), ('"Ja", sagte er', '"Yes"'), ("'=1", "'-a")]
     assert add({"a.tsv": "de\ten\n" + "".join(f"{a}\t{b}\n" for a, b in rows)}).pairs == rows
-    for quoted in ('"a"\t"b"\n', 'a\tb\n"c\nd"\te\n'):
-        assert "format csv" in add({"a.tsv": quoted}).report.warnings[0]
-    excel = {"a.tsv": 'a\t"say ""b"""\n'}
-    assert "format csv" in add(excel).report.warnings[0]
-    assert add(excel, format="csv").pairs == [("a", 'say "b"')]
+    assert add({"a.tsv": 'a\t"say ""b"""\n'}, format="tsv").pairs == [("a", '"say ""b"""')]
+    assert "format csv" in add({"a.tsv": 'a\t"say ""b"""\n5" c\td\n'}).report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [('"Ja"', '"Yes"'), ("Hund", "dog")],
+        [('"Ja, gut"', '"Yes, fine"'), ("Nein, danke", "No, thanks")],
+        [("„Eins.", '"One.'), ("Zwei.“", 'Two."')],
+    ],
+)
+def test_a_quotation_is_not_taken_for_a_spreadsheets_quoting(add, rows):
+    assert add({"a.tsv": "".join(f"{a}\t{b}\n" for a, b in rows)}).pairs == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "pair"),
+    [
+        ('"a"\t"b"\n', ("a", "b")),
+        ("x\ty\n" * 300 + 'a\t"say ""b"""\n', ("a", 'say "b"')),
+        ('x\ty\n"a\nb"\tc\n', ("a\nb", "c")),
+        ('x\ty\n"Ja, gut"\tFine\n', ("Ja, gut", "Fine")),
+    ],
+    ids=["all", "late quote mark", "line break", "comma"],
+)
+def test_a_spreadsheets_quoting_is_taken_off(add, content, pair):
+    found = add({"a.txt": content})
+    assert (found.pairs[-1], found.report.warnings) == (pair, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"columns": [1, 2]}])
+def test_an_uneven_row_is_left_out_and_named(add, options):
+    found = add(cases("unquoted.csv"), **options)
+    assert found.pairs == [("Der Hund läuft.", "The dog runs."), ("Die Katze schläft.", "The cat sleeps.")]
+    assert (found.report.skipped_lines, found.report.blank_pairs) == ({"uneven_row": [3]}, 0)
+    assert "from line 3 on" in found.report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("de,en\nHund,dog\nJa, er kommt.,\n", {}),
+        ("de,en\nHund,dog\nKatze\n", {}),
+        ("de,en,note\nHund,dog\nJa, er kommt.,Yes\n", {}),
+        ("de,en,\nHund,dog,\nJa, er kommt.,Yes,\n", {}),
+        ("de\ten\nHund\tdog\na\tb\tc\n", {"columns": ["de", "en"]}),
+        ("\nHund,dog\nJa, er kommt.,Yes\nNein,No, thanks\n", {"columns": [1, 2]}),
+    ],
+)
+def test_no_row_with_other_cells_than_its_table_is_a_pair(add, content, options):
+    found = add({"a.csv": content}, **options)
+    assert (found.pairs, found.report.skipped_lines["uneven_row"][0]) == ([("Hund", "dog")], 3)
+
+
+def test_without_a_header_many_uneven_rows_leave_the_columns_in_doubt(add):
+    with pytest.raises(InputError, match=r"Line 3 of a\.tsv has 3 cells"):
+        add({"a.tsv": "save\tSpeichern\nopen\tÖffnen\nclose\tSchließen\tClose\n"})
+    assert add({"a.tsv": "Hund\tdog\n" * 20 + "a\tb\tc\n"}).report.skipped_lines == {"uneven_row": [21]}
+
+
+def test_an_ordinary_header_is_no_pair(add):
+    found = add(cases("header.csv"), "en de")
+    assert [source for source, _ in found.pairs] == ["red chair", "small lamp", "open the door"]
+    assert add(cases("header.csv"), "de en").pairs[0] == ("roter Sessel", "red chair")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Begriff;Übersetzung",
+        "Term;English",
+        "Word;Meaning",
+        "From;To",
+        "Source term;Target term",
+        "sourceText;targetText",
+        "Source language;Target language",
+        "Ausgangssprache;Zielsprache",
+        "Deutscher Begriff;Englischer Begriff",
+        "German copy;English copy (final)",
+        "Titel DE;Titel EN",
+        "de_term;en_term",
+        "sentence1;sentence2",
+        "Column1;Column2",
+        "Source;Target\nGerman;English",
+    ],
+)
+def test_headers_as_people_word_them(add, header):
+    assert add({"a.csv": f"{header}\nHund;dog\nKatze;cat\n"}).pairs == [("Hund", "dog"), ("Katze", "cat")]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Wort;word",
+        "Übersetzung;translation",
+        "Zielsprache;target language",
+        "Ich lerne Englisch;I learn English",
+        "von;of",
+    ],
+)
+def test_a_pair_of_words_that_headers_have_is_still_a_pair(add, row):
+    assert add({"a.csv": f"{row}\nHund;dog\n"}).pairs == [tuple(row.split(";")), ("Hund", "dog")]
+
+
+def test_a_header_shows_above_numbers_and_is_no_pair_where_it_is_repeated(add):
+    found = add({"a.csv": "Nr;Links;Rechts\n1;Hund;dog\n2;Katze;cat\n"})
+    assert found.pairs == [("Hund", "dog"), ("Katze", "cat")]
+    joined = add({"a.csv": "de,en\nHund,dog\n\nde,en\nKatze,cat\n"})
+    assert (joined.pairs, joined.report.skipped) == (found.pairs, {"empty_row": 1, "header": 1})
 
 
 def test_one_column_is_not_split_at_a_sentences_punctuation(add):
@@ -77,7 +182,7 @@ def test_a_workbooks_values_read_as_they_are_shown(add):
     rows = [["de", "en"], [7, 0.5], [datetime.date(2024, 2, 1), 1.1], ["a_x000D_\nb", "c"], ["Hund", "#N/A"]]
     found = add({"a.xlsx": workbook({"A2": "000", "B2": "0%"}, Sheet=rows)})
     assert found.pairs == [("007", "50%"), ("2024-02-01", "1.1"), ("a\nb", "c")]
-    assert (found.report.blank_lines, "2, from row 2" in found.report.warnings[0]) == ([5], True)
+    assert (found.report.skipped_lines, "2, from row 2" in found.report.warnings[0]) == ({"error_value": [5]}, True)
 
 
 def test_words_that_are_language_codes_make_no_header_further_down(add):
@@ -98,7 +203,6 @@ def test_several_references(add):
         ("a.tsv", "k\ta,1\tb,2\n", r"columns 1 \('k'\), 2 \('a,1'\) and 3", {"columns": [2, 3]}),
         ("a.tsv", "x\ty\tz\n\ta,1\tb,2\n", "Say in `columns`", {"columns": ["Y", "z"]}),
         ("a.tsv", "de\ten-GB\ten-US\na,1\tb,2\tc\n", "no en, but en-GB and en-US", {"columns": ["de", "en-gb"]}),
-        ("a.tsv", "de\ten\na,1\tb,2\tc\n", r"Line 2 of a\.tsv has 3 cells", {"columns": [1, 2]}),
         ("a.txt", "a,1 ||| b,2\n", "give its `separator`", {"separator": " ||| "}),
         ("a.xlsx", workbook(A=[["c", "d"]], B=[["a,1", "b,2"]]), "the sheets 'A' and 'B'", {"sheet": "B"}),
     ],

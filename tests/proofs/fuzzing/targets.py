@@ -21,8 +21,9 @@ from tests.ml.translation.documents.translating import translate
 from tests.ml.translation.models import Wild
 from tests.support import shapes
 from tests.support.service import ROOT
-from tolmach.api.translation import glossary_entries
+from tolmach.api.protocols import deepl_entries
 from tolmach.ml.checkpoints import archive
+from tolmach.ml.corpora import glossaries
 from tolmach.ml.corpora.importing import import_corpus
 from tolmach.ml.corpora.lines import Limits, TextFile
 from tolmach.ml.corpora.options import ImportOptions
@@ -107,8 +108,11 @@ def read_recipe(given):
 
 
 def read_glossary(given, form=None):
-    entries = glossary_entries.from_table(given["table"].decode(errors="ignore"), ("de", "en"), form)
-    assert all(source and target for source, target in glossary_entries.checked(entries).items())
+    if form:
+        terms = deepl_entries.read_terms(given["table"].decode(errors="ignore"), ("de", "en"), form)
+    else:
+        terms = glossaries.read_glossary(given["table"], "table", Languages(source="de", target="en")).terms
+    assert all(source and target for source, target in terms.items())
 
 
 def read_archive(given):

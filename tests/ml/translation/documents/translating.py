@@ -16,7 +16,7 @@ CASES = Path(__file__).parent / "cases"
 def translate(name, content, model=None, check_languages=True, **options):
     pipeline = (model or shouting()).pipeline
     languages = pipeline.languages
-    document = open_document(name, content if isinstance(content, bytes) else content.encode(), languages.source)
+    document = open_document(name, content if isinstance(content, bytes) else content.encode())
     if check_languages:
         require_languages(document, document.source_texts(), languages)
     options, translations = document.options.model_copy(update=options), []

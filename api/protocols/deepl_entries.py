@@ -1,0 +1,32 @@
+"""The entries of a glossary in DeepL's two formats, which have no header and a fixed order of columns."""
+
+import csv
+import io
+from typing import Literal
+
+from tolmach.ml.core.language_tags import Closeness, closeness, is_natural
+from tolmach.ml.corpora.glossaries import Entry, Fault, checked_terms
+from tolmach.ml.errors import InputError
+
+_SURPLUS = "has more cells than a term, its translation and their languages. Quote a term that has a comma in it."
+
+
+def read_terms(text: str, languages: tuple[str, str], format: Literal["tsv", "csv"]) -> dict[str, str]:
+    """Return each term's translation. An entry may go on to name its languages, and counts only if they are these."""
+    lines = io.StringIO(text.removeprefix("\ufeff"), newline=None)
+    if format == "tsv":
+        rows = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    else:
+        rows = csv.reader(lines, strict=True, skipinitialspace=True)
+    entries, faults = [], []
+    try:
+        for cells in rows:
+            source, target, *further = [cell.strip() for cell in cells] + [""] * 4
+            named = further[:2]
+            if any(named) and not all(map(is_natural, named)):
+                faults.append(Fault(rows.line_num, _SURPLUS))
+            elif (source or target) and (not any(named) or Closeness.NONE not in map(closeness, named, languages)):
+                entries.append(Entry(rows.line_num, source, target))
+    except csv.Error as error:
+        raise InputError(f"Line {rows.line_num:,} of the glossary is not {format.upper()}: {error}.") from None
+    return checked_terms(entries, "line", faults)
