@@ -87,7 +87,15 @@ def offered(db: Session, key: Key | None) -> list[Offer]:
     for version in usable:
         for offer in _offers(version) if version.source_language and not version.fields else ():
             pairs.setdefault(str(offer), offer)
-    return list(pairs.values())
+    # An unfinished run also gives way to a finished model of another region of its languages.
+    unfinished = models.unfinished_names(db)
+    finished = [offer for offer in pairs.values() if offer.model_name not in unfinished]
+    return [
+        offer
+        for offer in pairs.values()
+        if offer.model_name not in unfinished
+        or not any(other.fit(offer.source_language, offer.target_language) for other in finished)
+    ]
 
 
 def choose(db: Session, key: Key | None, choice: Choice) -> Chosen:
