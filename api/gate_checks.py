@@ -6,16 +6,16 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.corpora.stored import Corpus, Languages
+from tolmach.ml.corpora.stored import RECORDS, Corpus, Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.scoring.unseen import Exposure, Screening, select_unseen
+from tolmach.ml.scoring.unseen import TOO_FEW, Exposure, Screening, select_unseen
 from tolmach.store import corpora, jobs, lineage
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.models import Resolved
 from tolmach.store.tables import Document
 
 # A submission holds a lock, so it reads no more than this. The job's children read everything.
-MAX_SEARCHED_PAIRS = 40_000
+MAX_SEARCHED_BYTES = 3_000_000
 
 
 def exposure_of(db: Session, artifacts: Artifacts, recipe: Document, earlier: Iterable[Resolved]) -> Exposure:
@@ -33,12 +33,16 @@ def exposure_of(db: Session, artifacts: Artifacts, recipe: Document, earlier: It
 
 
 def require_unseen(name: str, folder: Path, direction: Languages, exposure: Exposure, min_sentences: int) -> None:
-    """Refuse a corpus that has too few unseen sentences. Of the others, the smallest are searched."""
-    sizes = {own: len(Corpus(own)) for own in (*exposure.trained_on, *exposure.validated_on)}
-    searched, pairs = set(), 0
-    for own in sorted(sizes, key=lambda own: (own != folder, sizes[own])):
-        pairs += sizes[own]
-        if pairs <= MAX_SEARCHED_PAIRS:
+    """Refuse a corpus that has too few unseen sentences. Of the other corpora, the smallest are searched."""
+    if folder in exposure.trained_on:
+        raise InputError(f"{TOO_FEW} {name!r} is training data of a model that is compared. Name another corpus.")
+    sizes = {own: (own / RECORDS).stat().st_size for own in (folder, *exposure.trained_on, *exposure.validated_on)}
+    searched, read_bytes = set(), sizes[folder]
+    if read_bytes > MAX_SEARCHED_BYTES:
+        return
+    for own in sorted(sizes.keys() - {folder}, key=sizes.__getitem__):
+        read_bytes += sizes[own]
+        if read_bytes <= MAX_SEARCHED_BYTES:
             searched.add(own)
     within_reach = Exposure(
         trained_on=tuple(own for own in exposure.trained_on if own in searched),

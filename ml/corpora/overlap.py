@@ -6,11 +6,10 @@ The test sentences are indexed, and the other corpus is read once, so the cost i
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import regex
-from rapidfuzz import process
 from rapidfuzz.distance import OSA, Indel
 
 from tolmach.ml.corpora.lines import composed
@@ -66,7 +65,7 @@ class OverlapIndex:
                     self._by_reference[sentence_key(reference)].append(position)
             for words in _sentences(example.source):
                 self._by_sentence[words].append(position)
-        self._by_bigram = _index_by_rare_bigrams(list(self._by_sentence))
+        self._sentences = _SentenceIndex(list(self._by_sentence))
         self._searched: dict[Path, Overlap] = {}
 
     def search(self, examples: Iterable[Example]) -> Overlap:
@@ -77,7 +76,7 @@ class OverlapIndex:
                 if key in self._by_source or key in self._by_reference:
                     keys.add(key)
             for words in (*_sentences(example.source), *_sentences(example.target)):
-                sentences.update(self._like(words))
+                sentences.update(self._sentences.like(words))
         exact = frozenset(position for key in keys for position in self._by_source.get(key, ()))
         near = {position for key in keys for position in self._by_reference.get(key, ())}
         near.update(position for words in sentences for position in self._by_sentence[words])
@@ -106,36 +105,39 @@ class OverlapIndex:
                     )
         return warnings
 
-    def _like(self, words: Words) -> Iterator[Words]:
-        """Yield the test sentences of which this is a near duplicate."""
-        candidates: dict[str, Words] = {}
-        for bigram in self._by_bigram.keys() & pairwise(words):
-            candidates |= self._by_bigram[bigram]
-        if not candidates:
-            return
-        for sentence, _, _ in process.extract(
-            words, candidates, scorer=Indel.normalized_similarity, score_cutoff=_SHARED_WORDS, limit=None
-        ):
-            yield sentence
-        text = " ".join(words)
-        if len(words) >= _MIN_WORDS_FOR_TYPO and len(text) >= _MIN_CHARACTERS_FOR_TYPO:
-            for other, _, _ in process.extract(text, list(candidates), scorer=OSA.distance, score_cutoff=1, limit=None):
-                yield candidates[other]
 
+class _SentenceIndex:
+    """Finds the sentences of which another is a near duplicate, and compares it with only a few of them.
 
-def _index_by_rare_bigrams(sentences: Sequence[Words]) -> dict[Words, dict[str, Words]]:
-    """File each sentence, with its text, under so many of its bigrams that any near duplicate has one of them.
-
-    Those do not overlap, so an edit spoils at most one. The rarest are taken, because they bring the fewest candidates.
+    Each is filed under bigrams that do not overlap, so that an edit spoils at most one. It takes two more of them than
+    it allows edits, if it has as many, and is a candidate only if so many are left. The rarest bring the fewest.
     """
-    counts = Counter(bigram for words in sentences for bigram in pairwise(words))
-    index = defaultdict[Words, dict[str, Words]](dict)
-    for words in sentences:
-        most_edits = max(1, 2 * len(words) // 9)  # when all of them add a word
-        bigrams = sorted(zip(words[::2], words[1::2], strict=False), key=counts.__getitem__)
-        for bigram in bigrams[: most_edits + 1]:
-            index[bigram][" ".join(words)] = words
-    return index
+
+    def __init__(self, sentences: Sequence[Words]) -> None:
+        self._sentences = sentences
+        self._by_bigram = defaultdict[Words, list[int]](list)
+        self._min_hits: list[int] = []
+        counts = Counter(bigram for words in sentences for bigram in pairwise(words))
+        for number, words in enumerate(sentences):
+            most_edits = max(1, 2 * len(words) // 9)  # when all of them add a word
+            bigrams = sorted(zip(words[::2], words[1::2], strict=False), key=counts.__getitem__)[: most_edits + 2]
+            for bigram in bigrams:
+                self._by_bigram[bigram].append(number)
+            self._min_hits.append(len(bigrams) - most_edits)
+
+    def like(self, words: Words) -> list[Words]:
+        shared = self._by_bigram.keys() & pairwise(words)
+        hits = Counter(chain.from_iterable(self._by_bigram[bigram] for bigram in shared))
+        candidates = (self._sentences[number] for number, count in hits.items() if count >= self._min_hits[number])
+        return [candidate for candidate in candidates if _are_alike(candidate, words)]
+
+
+def _are_alike(tested: Words, other: Words) -> bool:
+    if Indel.normalized_similarity(tested, other) >= _SHARED_WORDS:
+        return True
+    text = " ".join(tested)
+    is_long = len(tested) >= _MIN_WORDS_FOR_TYPO and len(text) >= _MIN_CHARACTERS_FOR_TYPO
+    return is_long and OSA.distance(text, " ".join(other), score_cutoff=1) <= 1
 
 
 def _sentences(text: str) -> Iterator[Words]:

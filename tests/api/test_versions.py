@@ -32,6 +32,7 @@ def corpora(service, trained, tmp_path_factory):
     ("change", "reason"),
     [
         ({"gate": {"better_on": "mostly-seen"}}, "has 10 of them among its 100, and needs 50. Left out: 90 in the"),
+        ({"gate": {"better_on": "train"}}, "'train' is training data of a model that is compared"),
         ({"gate": {"better_on": "val-too"}}, "200 used to choose the checkpoint"),
         ({"gate": {"withstands": [{"corpus": "mostly-seen"}]}}, "gate.withstands.0.corpus: Too few unseen"),
         ({"data": {"train": "val"}, "gate": {"better_on": "mostly-seen"}}, "90 in the training data"),  # the base's
