@@ -16,6 +16,7 @@ from tolmach.store.tables import Document
 
 # A submission holds a lock, so it reads no more than this. The job's children read everything.
 MAX_SEARCHED_BYTES = 3_000_000
+MAX_INDEXED_PAIRS = 2_000  # of the test corpus
 
 
 def exposure_of(db: Session, artifacts: Artifacts, recipe: Document, earlier: Iterable[Resolved]) -> Exposure:
@@ -38,7 +39,7 @@ def require_unseen(name: str, folder: Path, direction: Languages, exposure: Expo
         raise InputError(f"{TOO_FEW} {name!r} is training data of a model that is compared. Name another corpus.")
     sizes = {own: (own / RECORDS).stat().st_size for own in (folder, *exposure.trained_on, *exposure.validated_on)}
     searched, read_bytes = set(), sizes[folder]
-    if read_bytes > MAX_SEARCHED_BYTES:
+    if read_bytes > MAX_SEARCHED_BYTES or len(Corpus(folder)) > MAX_INDEXED_PAIRS:
         return
     for own in sorted(sizes.keys() - {folder}, key=sizes.__getitem__):
         read_bytes += sizes[own]
