@@ -1,12 +1,16 @@
-"""`tolmach document`."""
+"""`tolmach document` and `tolmach documents`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, tell
+from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client
+
+app = typer.Typer(help="Download and delete documents. Alone, lists yours, or for an admin those of all keys.")
+
+DocumentId = Annotated[str, typer.Argument(metavar="ID")]
 
 _SPLIT_HELP = "Where to cut the text: auto, which joins wrapped lines, or lines_and_sentences, sentences or none."
 
@@ -37,3 +41,31 @@ def document(
             total > len(task["warnings"])
         )
         tell(f"{total:,} to check: {by_code}.{listed}")
+
+
+@app.callback(invoke_without_command=True)
+def list_documents(
+    context: typer.Context,
+    key: Annotated[str | None, typer.Option(help="Only those that the key with this id has sent.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        tasks = Client().documents(key=key)
+        rows = [
+            (task["id"], task["name"], task["key_id"], task["model"], task["state"], task["created_at"][:19])
+            for task in tasks
+        ]
+        show(tasks, as_json, table(("ID", "NAME", "KEY", "MODEL", "STATE", "SENT (UTC)"), rows))
+
+
+@app.command()
+def download(document_id: DocumentId, output: Annotated[Path, typer.Argument(help="Where it goes.")]) -> None:
+    """Save the translation of a document that is done."""
+    Client().download_document(document_id, output)
+
+
+@app.command()
+def delete(document_id: DocumentId) -> None:
+    """Delete a document with its translation. If it is being translated, that stops."""
+    Client().delete_document(document_id)
+    tell(f"Deleted the document {document_id}.")

@@ -51,6 +51,7 @@ app.add_typer(files.app, name="files")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 app.add_typer(glossaries.app, name="glossaries")
+app.add_typer(documents.app, name="documents")
 app.add_typer(keys.app, name="keys")
 
 
