@@ -83,11 +83,14 @@ def test_a_repeated_upload_corpus_or_glossary_is_added_once(service):
     repeated(http, "DELETE", f"/files/{file['id']}")
     repeated(http, "DELETE", "/corpora/repeated")
 
-    older = http.post("/glossaries", json=GLOSSARY | {"name": "repeated"}).json()
+    http.post("/glossaries", json=GLOSSARY | {"name": "repeated"})
     repeated(http, "POST", "/glossaries", json=GLOSSARY | {"name": "repeated"})
+    upload = {"name": "repeated", "source_language": "qaa", "target_language": "qab", "file_name": "terms.tsv"}
+    repeated(http, "POST", "/glossaries/upload", params=upload, content=b"Hund\tdog\n")
     repeated(http, "DELETE", "/glossaries/repeated")  # the newest of that name
-    assert [own["id"] for own in client.glossaries() if own["name"] == "repeated"] == [older["id"]]
-    client.delete_glossary(older["id"])
+    assert len(kept := [own["id"] for own in client.glossaries() if own["name"] == "repeated"]) == 2
+    for glossary_id in kept:
+        client.delete_glossary(glossary_id)
 
 
 def test_a_repeated_document_is_translated_and_charged_once(service, trained):
