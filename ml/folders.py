@@ -16,20 +16,26 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
     try:
         yield draft
         for path in [*draft.iterdir(), draft]:
-            _sync(path)
+            sync(path)
         draft.rename(destination)
-        _sync(destination.parent)
+        sync(destination.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def drafts_in(folder: Path) -> list[Path]:
+    """Return the folders that an `atomic_folder` is filling, or has left, anywhere below `folder`."""
+    return list(folder.rglob(".*.draft"))
+
+
 def remove_drafts(folder: Path) -> None:
     """Remove what a killed `atomic_folder` has left anywhere below `folder`."""
-    for draft in list(folder.rglob(".*.draft")):
+    for draft in drafts_in(folder):
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's names, are on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

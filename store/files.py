@@ -8,7 +8,7 @@ from typing import Self
 
 from sqlalchemy.orm import Session
 
-from tolmach.store import idempotency
+from tolmach.store.adding import adding
 from tolmach.store.artifacts import file_key
 from tolmach.store.errors import Invalid
 from tolmach.store.installation import Store
@@ -16,7 +16,7 @@ from tolmach.store.tables import File, new_id
 
 
 class Upload:
-    """A file on its way in. Its bytes are removed again if the block ends by an exception."""
+    """A file on its way in. Its bytes are removed again unless `finish` has committed its row."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
@@ -47,15 +47,14 @@ class Upload:
             storage_key=file_key(self._id),
         )
         (place := self._store.artifacts.path(file.storage_key)).parent.mkdir(exist_ok=True)
-        self._path = self._path.rename(place)
-        with self._store.transaction() as db:
-            idempotency.record(db)
+        with adding(self._store, file.storage_key) as db:
+            self._path.rename(place)
             db.add(file)
         return file
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         if error is not None:
-            self._path.unlink()
+            self._path.unlink(missing_ok=True)  # unless `finish` has moved it
         with suppress(OSError):  # on a full disk, it tries once more to write what is left
             self._file.close()
 

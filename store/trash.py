@@ -1,4 +1,4 @@
-"""Files whose rows have gone. Nothing else is ever swept, so a wrong database can never cost the artifacts."""
+"""Files whose rows have gone, or never came. Nothing else is swept, so a wrong database costs no artifacts."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -20,7 +20,8 @@ def add(db: Session, storage_keys: Iterable[str]) -> None:
 
 def sweep(store: Store) -> None:
     with store.transaction() as db:
-        keys = db.scalars(select(Trash.storage_key)).all()
+        due = Trash.created_at <= now(db)  # a later one waits for its row: see `adding`
+        keys = db.scalars(select(Trash.storage_key).where(due)).all()
     store.artifacts.remove(keys)
     gone = [key for key in keys if not store.artifacts.path(key).exists()]
     with store.transaction() as db:
