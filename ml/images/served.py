@@ -5,7 +5,7 @@ import math
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from tolmach.ml.images.building import load_image_model
 from tolmach.ml.images.model import Images, as_pixels
 from tolmach.ml.images.wolf import Encoding, Wolf
 from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.serving.memory import network_bytes
 
 MAX_PIXELS = 2**19  # of all the images of one operation
 
@@ -33,11 +34,12 @@ class Picture:
 
 
 class ServedImageModel:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, turn: AbstractContextManager[object] | None = None) -> None:
+        """`turn` is the lock that it holds for each operation."""
         checkpoint = Checkpoint(folder)
         self.recipe, self._model = checkpoint.image_recipe(), load_image_model(checkpoint)
-        self.bytes = sum(weight.nbytes for weight in self._model.parameters())
-        self._turn = threading.Lock()  # or memory would grow with the number of requests
+        self.bytes = network_bytes(self._model)
+        self._turn = turn or threading.Lock()  # or memory would grow with the number of requests
 
     @property
     def operations(self) -> list[str]:

@@ -1,5 +1,6 @@
 """A network as a CTranslate2 model."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -24,6 +25,7 @@ Precision = Literal["int8", "float16", "float32"]
 # CPUs without VNNI add pairs of 8-bit products in 16 bits, and clip the sum. With weights of up to 127 that
 # happens often enough to cost half a BLEU point; 2 * 255 * 64 always fits.
 _LARGEST_WEIGHT = 64
+_BYTES_PER_PIECE = 200  # in CTranslate2's vocabulary and in the engine's, as measured
 
 
 def convert(
@@ -32,7 +34,8 @@ def convert(
     folder: Path,
     precision: Precision,
     shortlist: Shortlist | None = None,
-) -> None:
+) -> int:
+    """Write the model into the folder. Return the memory that it takes once it is loaded in this precision."""
     if isinstance(model, PretrainedNetwork) and isinstance(tokenizer, PretrainedTokenizer):
         from tolmach.ml.pretrained.specification import specify
 
@@ -46,6 +49,17 @@ def convert(
     spec.save(str(folder))
     if shortlist:
         (folder / "vmap.txt").write_bytes(_vocabulary_map(shortlist, tokenizer).encode())
+    return _weight_bytes(spec, precision) + _BYTES_PER_PIECE * len(tokenizer)
+
+
+def _weight_bytes(spec: Any, precision: Precision) -> int:
+    """Under int8, only the matrices of projections and embeddings are quantised."""
+    total = 0
+    for name, variable in spec.variables().items():
+        if not isinstance(variable, str):  # the name of an equal one
+            is_quantised = precision == "int8" and name.endswith("/weight")
+            total += math.prod(variable.shape) * (1 if is_quantised else 2 if precision == "float16" else 4)
+    return total
 
 
 def _vocabulary_map(shortlist: Shortlist, tokenizer: Tokenizer) -> str:

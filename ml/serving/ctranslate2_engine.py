@@ -40,7 +40,7 @@ class CTranslate2Engine:
             os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
         # Converting takes moments, so nothing is kept that could go stale or fill a disk.
         with tempfile.TemporaryDirectory(prefix="tolmach-") as folder:
-            convert(model, tokenizer, Path(folder), precision, shortlist)
+            self.bytes = convert(model, tokenizer, Path(folder), precision, shortlist)
             # For small models, a batch on each core beats one batch on all of them.
             on_cpu = {"inter_threads": usable_cores(), "intra_threads": 1}
             place = on_cpu if gpu is None else {"device": "cuda", "device_index": gpu}

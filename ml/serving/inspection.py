@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -30,9 +31,9 @@ N = TypeVar("N", bound=TextNetwork)
 class Inspector(ABC, Generic[N]):
     """Each result comes with its pair's position, as soon as its batch is done, so a caller can stop between two."""
 
-    def __init__(self, model: N) -> None:
+    def __init__(self, model: N, turn: AbstractContextManager[object] | None = None) -> None:
         self._model = model
-        self._turn = threading.Lock()  # or memory would grow with the number of requests
+        self._turn = turn or threading.Lock()  # or memory would grow with the number of requests
 
     def attention(self, pairs: Sequence[IdPair]) -> Iterator[tuple[int, NDArray[np.float32]]]:
         """[layers, target, source], the mean of each layer's heads before each token of the target is written."""
@@ -98,5 +99,6 @@ class _InParallel(Inspector[FlowSeq]):
         return log_likelihoods(self._model, self._model.read(source), [own for _, own in pairs], streams, _SAMPLES)
 
 
-def inspector_of(model: TextNetwork) -> Inspector[Any]:
-    return _InParallel(model) if isinstance(model, FlowSeq) else _TokenByToken(autoregressive(model))
+def inspector_of(model: TextNetwork, turn: AbstractContextManager[object] | None = None) -> Inspector[Any]:
+    """Return the inspector for the model's family. `turn` is the lock that it holds for each batch."""
+    return _InParallel(model, turn) if isinstance(model, FlowSeq) else _TokenByToken(autoregressive(model), turn)

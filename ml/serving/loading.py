@@ -10,8 +10,9 @@ from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.conversion import Precision
 from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.serving.cublas import load_cublas
+from tolmach.ml.serving.memory import network_bytes
 from tolmach.ml.serving.pytorch_engine import PyTorchEngine
-from tolmach.ml.serving.translator import Engine, Translator
+from tolmach.ml.serving.translator import Translator
 
 EngineName = Literal["ctranslate2", "pytorch"]
 
@@ -31,11 +32,12 @@ def open_translator(
     index = None if gpu is None else gpu_index(gpu)
     if index is not None:
         precision = "float16" if model.fits_float16 else "float32"
-    engine: Engine
+    engine: CTranslate2Engine | PyTorchEngine
     if engine_name == "ctranslate2":
         engine = CTranslate2Engine(model, tokenizer, precision, index, checkpoint.shortlist())
+        engine_bytes = engine.bytes
     else:
         if index is not None:
             model = (model.half() if precision == "float16" else model).cuda(index)
-        engine = PyTorchEngine(model, tokenizer)
-    return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio))
+        engine, engine_bytes = PyTorchEngine(model, tokenizer), network_bytes(model)
+    return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio), engine_bytes)

@@ -2,17 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.search.options import SearchOptions
 from tolmach.ml.serving.judging import Judge, JudgedEngine, require_judge
+from tolmach.ml.serving.memory import network_bytes, tokenizer_bytes
 from tolmach.ml.serving.reranking import Reranking, RerankingEngine
 from tolmach.ml.serving.scores import TextScore
 from tolmach.ml.serving.translator import Engine, Translator
@@ -37,22 +38,32 @@ class Unloadable(InputError):
 class ServedCheckpoint:
     """A `direction` is one of its scope's, and need be given only if it has several."""
 
-    def __init__(self, folder: Path, gpu: str | None = None) -> None:
-        self._gpu = gpu
+    def __init__(
+        self,
+        folder: Path,
+        gpu: str | None = None,
+        around_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
+        inspector_turn: AbstractContextManager[object] | None = None,
+    ) -> None:
+        """`around_loading` surrounds each reading of its files. `inspector_turn` is the lock for scores and maps."""
+        self._gpu, self._around_loading, self._inspector_turn = gpu, around_loading, inspector_turn
         self._translators: dict[str, Translator] = {}  # by engine
         self._truecasers: dict[str, Truecaser] = {}  # by direction
         self._inspector: Inspector[Any] | None = None
+        self._inspector_bytes = 0
         self._turn = threading.Lock()
         with self._loading():
             self._checkpoint = Checkpoint(folder)
             self._recipe, self.scope = self._checkpoint.recipe(), self._checkpoint.scope()
-            self._weight_bytes = (folder / WEIGHTS).stat().st_size if (folder / WEIGHTS).exists() else 0
 
     @property
     def bytes(self) -> int:
-        """An estimate of the memory that its loaded parts take. CTranslate2 keeps a byte for each weight."""
-        copies = sum(1 / 4 if name == "ctranslate2" else 1 for name in list(self._translators))
-        return round(self._weight_bytes * (copies + (self._inspector is not None)))
+        """The memory that its loaded parts take."""
+        networks = self._inspector_bytes + sum(loaded.engine_bytes for loaded in list(self._translators.values()))
+        if not networks:  # the first of them brings the tokenizer
+            return 0
+        spellings = sum(truecaser.bytes for truecaser in list(self._truecasers.values()))
+        return networks + tokenizer_bytes(self._checkpoint.tokenizer()) + spellings
 
     def translator_for(self, options: SearchOptions) -> Translator:
         """On CTranslate2 if that can run the model and do what is asked, otherwise on PyTorch."""
@@ -159,12 +170,15 @@ class ServedCheckpoint:
 
         if self._inspector is None:
             with self._loading():
-                self._inspector = self._inspector or inspector_of(load_model(self._checkpoint))
+                if self._inspector is None:
+                    model = load_model(self._checkpoint)
+                    self._inspector = inspector_of(model, self._inspector_turn)
+                    self._inspector_bytes = network_bytes(model)
         return self._inspector
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
-        with self._turn:
+        with self._around_loading(), self._turn:
             try:
                 yield
             except InputError as error:

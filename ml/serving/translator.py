@@ -30,6 +30,7 @@ class Translator:
     engine: Engine
     tokenizer: Tokenizer
     max_length_ratio: float
+    engine_bytes: int = 0  # of memory, where the engine has been loaded for this translator
 
     def translate_readable(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
+from tolmach.ml.serving.memory import container_bytes
 from tolmach.ml.translation.passages import Range
 from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 from tolmach.ml.translation.words import Word, join_words, needs_space, split_words
@@ -40,6 +41,7 @@ class Glossary:
         self._longest: dict[str, int] = {}  # words of the longest term, by its first word
         for spelling in map(_lowered, self._exact):
             self._longest[spelling[0]] = max(self._longest.get(spelling[0], 0), len(spelling))
+        self.bytes = container_bytes(vars(self))  # of memory
 
     def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[Term]:
         """Return the terms of a sentence. `spellings` has each word in its usual case.

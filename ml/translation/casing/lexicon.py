@@ -1,6 +1,7 @@
 """What a model knows of how the words of one language are spelt: from its truecasing table, or else its vocabulary."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
@@ -14,6 +15,7 @@ from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 _MIN_SIGHTINGS = 3  # for the table to overrule the vocabulary
 _MIN_HEAD_LENGTH = 4  # of the last part of a compound
 _CACHED_WORDS = 20_000
+_BYTES_PER_WORD = 330  # in an index or a cache, as measured
 
 # A vocabulary lists its pieces from the commonest on. A piece with a capital owes some of its rank to the starts of
 # sentences, so it must be well ahead of the small one. Where nouns have capitals it may be behind, because the small
@@ -41,6 +43,13 @@ class Lexicon:
         self.ranks = lru_cache(_CACHED_WORDS)(self._whole_pieces)
         self.usual_form = lru_cache(_CACHED_WORDS)(self._usual_form)
         self.guess = lru_cache(_CACHED_WORDS)(self._guess)
+
+    @property
+    def bytes(self) -> int:
+        """The memory of its table, and of what has been indexed and cached so far."""
+        indexed = sum(len(vars(self).get(index, ())) for index in ("_counts", "_ranks"))
+        cached = sum(cache.cache_info().currsize for cache in (self.ranks, self.usual_form, self.guess))
+        return sum(map(sys.getsizeof, self.table.forms.values())) + _BYTES_PER_WORD * (indexed + cached)
 
     def counts(self, word: str) -> dict[str, int]:
         """Return how often each spelling of the word came within the training sentences."""

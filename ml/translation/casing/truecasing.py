@@ -50,6 +50,11 @@ class Truecaser:
             _only_case(source_table, tokenizer.pieces),
         )
 
+    @property
+    def bytes(self) -> int:
+        """The memory that its lexicons take."""
+        return self.source.bytes + self.recaser.target.bytes
+
     def truecase(self, words: Sequence[str]) -> tuple[list[str], Case]:
         """Return each word of a source sentence as the model should read it, and the case that the sentence had."""
         if self._is_monolingual:
