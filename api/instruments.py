@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
@@ -30,6 +30,7 @@ TRANSLATION_SECONDS = Histogram(
 BATCH_SENTENCES = Histogram(
     "tolmach_batch_sentences", "Sentences searched in one batch.", buckets=[2**n for n in range(10)], registry=_OWN
 )
+CACHE_BYTES = Gauge("tolmach_cache_bytes", "Memory of the loaded models and glossaries.", ["kind"], registry=_OWN)
 _WARNINGS = Counter("tolmach_translation_warnings", "Warnings in texts and documents.", ["code"], registry=_OWN)
 _WARNINGS_BY_CODE = {code: _WARNINGS.labels(code) for code in get_args(WarningCode)}  # so that each starts at 0
 

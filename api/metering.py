@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
 
@@ -26,6 +27,13 @@ class OverQuota(HTTPException):
     """Unlike other refusals with 429, it will not pass soon."""
 
 
+@dataclass
+class Charge:
+    """What some work costs if it does not succeed."""
+
+    characters_if_failed: int = 0
+
+
 class Meter:
     """Counts are stored once a second, because a write for each request would cost more than a short translation."""
 
@@ -33,7 +41,8 @@ class Meter:
         self._store = store
         self._lock, self._storing, self._stopped = threading.Lock(), threading.Lock(), threading.Event()
         self._buckets: dict[str, tuple[float, float]] = {}  # by key: the requests that it had left, and when
-        self._used: Counter[_Account] = Counter()  # characters, as far as this process knows
+        # Characters as far as this process knows, with those that were refunded, so that no row can show fewer later.
+        self._charged: Counter[_Account] = Counter()
         self._held: Counter[_Account] = Counter()  # those of requests under way
         self._new_requests: Counter[_Account] = Counter()
         self._new_characters: Counter[_Account] = Counter()
@@ -64,24 +73,46 @@ class Meter:
             raise HTTPException(429, detail, {"Retry-After": str(seconds)})
 
     @contextmanager
-    def charging(self, key: Key, characters: int) -> Iterator[None]:
-        """The characters are set aside during the block, and count only if it succeeds."""
-        account = key.id, key.month  # not today's, which may have begun since the key was read
+    def charging(self, key: Key, characters: int) -> Iterator[Charge]:
+        """Set the characters aside during the block, and count them if it succeeds. If not, the charge decides."""
+        account, charge = _account_of(key), Charge()
         with self._lock:
-            # The row has what other processes have stored, and lacks what we have not stored yet.
-            self._used[account] = used = max(self._used[account], key.characters)
-            if (limit := key.characters_per_month) is not None and used + self._held[account] + characters > limit:
-                raise _over_quota(characters, max(limit - used - self._held[account], 0), limit)
+            self._require_quota(key, account, characters)
             self._held[account] += characters
+        has_succeeded = False
         try:
-            yield
-            with self._lock:
-                self._used[account] += characters
-                self._new_characters[account] += characters
-                self._new_requests[account] += 1
+            yield charge
+            has_succeeded = True
         finally:
+            due = characters if has_succeeded else charge.characters_if_failed
             with self._lock:
                 self._held[account] -= characters
+                if has_succeeded or due:
+                    self._charged[account] += due
+                    self._new_characters[account] += due
+                    self._new_requests[account] += 1
+
+    @contextmanager
+    def charging_in_database(self, key: Key, characters: int) -> Iterator[None]:
+        """Hold the key to its quota for a block that commits the charge itself, together with what it pays for."""
+        account = _account_of(key)
+        with self._lock:
+            self._require_quota(key, account, characters)
+            self._charged[account] += characters  # before the row shows them, or they would count twice
+        try:
+            yield
+        except BaseException:
+            with self._lock:
+                self._charged[account] -= characters
+            raise
+
+    def _require_quota(self, key: Key, account: _Account, characters: int) -> None:
+        # The row has what other processes have stored, and lacks what we have not stored yet.
+        self._charged[account] = max(self._charged[account], key.characters + key.refunded)
+        if (limit := key.characters_per_month) is not None:
+            left = limit - (self._charged[account] - key.refunded) - self._held[account]
+            if characters > left:
+                raise _over_quota(characters, max(left, 0), limit)
 
     def store(self) -> None:
         """When it returns, the rows have all that this process has counted."""
@@ -105,6 +136,10 @@ class Meter:
                 pass  # the counts wait, and requests say what is wrong
             except Exception:
                 log.exception("Could not store the keys' usage.")
+
+
+def _account_of(key: Key) -> _Account:
+    return key.id, key.month  # not today's, which may have begun since the key was read
 
 
 def _over_quota(wanted: int, left: int, limit: int) -> OverQuota:

@@ -15,6 +15,8 @@ from tolmach.ml.serving.served import Unloadable
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+_THREADS = 40
+
 
 @dataclass(frozen=True)
 class _Member(Generic[Item, Answer]):
@@ -43,7 +45,8 @@ class Rounds(Generic[Item, Answer]):
 
     def __init__(self, at_once: int, room: float = math.inf, threads: CapacityLimiter | None = None) -> None:
         """`at_once` is the number of rounds for each topic. `room` bounds the sizes in one, which all wait for."""
-        self._at_once, self._room, self._threads = at_once, room, threads
+        self._at_once, self._room = at_once, room
+        self._threads = threads or CapacityLimiter(_THREADS)  # apart from the routes', all of which one key may fill
         self._lines: dict[Hashable, _Line[Item, Answer]] = {}
 
     async def join(

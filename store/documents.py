@@ -1,18 +1,31 @@
-"""Documents to translate, and the leases under which API processes translate them."""
+"""Documents to translate, and the leases under which API processes translate them.
 
+A document is charged in the transaction that adds it, and refunded in the one in which it fails or is given up.
+"""
+
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Select, delete, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
-from tolmach.store import keys
+from tolmach.store import keys, trash, usage
+from tolmach.store.artifacts import document_key
 from tolmach.store.database import now
 from tolmach.store.errors import NotFound
+from tolmach.store.installation import Store
 from tolmach.store.tables import DocumentTask, Key
 
 KEPT_FOR = timedelta(days=7)
 _UNFINISHED = DocumentTask.state.in_(["queued", "translating"])
+
+
+def add(db: Session, task: DocumentTask) -> None:
+    """Queue a document, and count its characters towards its key's month."""
+    db.add(task)
+    db.flush()
+    usage.add(db, task.key_id, _month(task), 1, task.characters)
 
 
 def get(db: Session, document_id: str, key: Key) -> DocumentTask:
@@ -41,35 +54,82 @@ def _missing(document_id: str) -> NotFound:
     return NotFound(f"You have no document with the id {document_id!r}. Each is deleted after {KEPT_FOR.days} days.")
 
 
-def unfinished(db: Session) -> int:
-    return db.execute(select(func.count()).where(_UNFINISHED)).scalar_one()
+def unfinished_by_key(db: Session) -> dict[str, int]:
+    counts = select(DocumentTask.key_id, func.count()).where(_UNFINISHED).group_by(DocumentTask.key_id)
+    return dict(db.execute(counts).all())
 
 
-def claim(db: Session, lease_seconds: float) -> DocumentTask | None:
-    """Take the oldest that nobody has, or whose lease has run out."""
-    moment = now(db)
+def claim(db: Session, lease_seconds: float, only_of_idle_keys: bool = False) -> DocumentTask | None:
+    """Take a document that nobody has: the oldest of the key that has the fewest in translation, in any process."""
+    moment, other = now(db), aliased(DocumentTask)
     free = _UNFINISHED & (DocumentTask.lease_expires_at.is_(None) | (DocumentTask.lease_expires_at < moment))
+    num_translating = (
+        select(func.count(other.id))
+        .where(other.key_id == DocumentTask.key_id, other.state == "translating", other.lease_expires_at >= moment)
+        .scalar_subquery()
+    )
+    candidates = select(DocumentTask.id).where(free).order_by(num_translating, DocumentTask.created_at)
+    if only_of_idle_keys:
+        candidates = candidates.where(num_translating == 0)
     # Read first, because on SQLite even a write that changes nothing waits for its turn.
-    if (oldest := db.scalar(select(DocumentTask.id).where(free).order_by(DocumentTask.created_at).limit(1))) is None:
+    if (next_id := db.scalar(candidates.limit(1))) is None:
         return None
     lease = {"attempt": DocumentTask.attempt + 1, "lease_expires_at": moment + timedelta(seconds=lease_seconds)}
-    taken = update(DocumentTask).where(DocumentTask.id == oldest, free).values(state="translating", **lease)
+    taken = update(DocumentTask).where(DocumentTask.id == next_id, free).values(state="translating", **lease)
     return db.scalar(taken.returning(DocumentTask))
 
 
 def write_if_held(db: Session, claimed: DocumentTask, **values: Any) -> bool:
-    """False if it has been deleted, or taken by another process."""
+    """Change a claimed document's row, unless it has ended, been deleted or been taken by another process.
+
+    Returns whether it was changed. One that fails thereby is refunded.
+    """
     held = update(DocumentTask).filter_by(id=claimed.id, attempt=claimed.attempt, state="translating")
-    return db.scalar(held.values(**values).returning(DocumentTask.id)) is not None
+    is_held = db.scalar(held.values(**values).returning(DocumentTask.id)) is not None
+    if is_held and values.get("state") == "failed":
+        _refund(db, claimed, claimed.characters)
+    return is_held
 
 
 def fail_unfinished(db: Session, key: Key, error: str) -> None:
-    """Fail a key's documents that wait or are being translated. A process that holds one stops at its next write."""
-    db.execute(
-        update(DocumentTask).where(DocumentTask.key_id == key.id, _UNFINISHED).values(state="failed", error=error)
-    )
+    """Fail and refund a key's unfinished documents. A process that holds one stops at its next write."""
+    failing = update(DocumentTask).where(DocumentTask.key_id == key.id, _UNFINISHED).values(state="failed", error=error)
+    for task in sorted(db.scalars(failing.returning(DocumentTask)), key=_month):  # in the order that the meter locks
+        _refund(db, task, task.characters)
 
 
-def delete_expired(db: Session) -> list[str]:
+def remove(db: Session, document_id: str) -> None:
+    """Delete a document, and put its files into the trash. Of an unfinished one, the part not done is refunded."""
+    row = delete(DocumentTask).filter_by(id=document_id)
+    # Its progress is read as it is deleted, so that no other transaction can refund it too.
+    unfinished = row.where(_UNFINISHED).returning(DocumentTask).execution_options(populate_existing=True)
+    if task := db.scalar(unfinished):
+        due = usage.charge_if_abandoned(task.characters, task.attempt > 0, task.fraction)
+        _refund(db, task, task.characters - due)
+    db.execute(row)
+    trash.add(db, [document_key(document_id)])
+
+
+def delete_expired(db: Session) -> None:
+    """Delete the documents that have ended and are past their time, and put their files into the trash."""
     expired = delete(DocumentTask).where(DocumentTask.created_at < now(db) - KEPT_FOR, ~_UNFINISHED)
-    return list(db.scalars(expired.returning(DocumentTask.id)))
+    trash.add(db, map(document_key, db.scalars(expired.returning(DocumentTask.id))))
+
+
+def remove_abandoned_folders(store: Store) -> None:
+    """Remove folders that have no row and are older than any document is kept. Release 0.1.0 could leave such."""
+    with store.transaction() as db:
+        known = set(db.scalars(select(DocumentTask.id)))
+        oldest_kept = (now(db) - KEPT_FOR).timestamp()
+    for folder in store.artifacts.root.glob(document_key("*")):
+        with suppress(FileNotFoundError):
+            if folder.name not in known and folder.stat().st_mtime < oldest_kept:
+                store.artifacts.remove([document_key(folder.name)])
+
+
+def _refund(db: Session, task: DocumentTask, characters: int) -> None:
+    usage.refund(db, task.key_id, _month(task), characters)
+
+
+def _month(task: DocumentTask) -> str:
+    return f"{task.created_at:%Y-%m}"

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.access import MayRead, Service
 from tolmach.api.shapes import Label
+from tolmach.api.translation.cache import reading_checkpoint
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.errors import InputError
 from tolmach.store import audit, checkpoints, corpora, lineage, models
@@ -33,7 +34,8 @@ def export_model(name: Label, store: Service, key: MayRead) -> StreamingResponse
     with tempfile.TemporaryDirectory(dir=store.artifacts.root, prefix=f"{DRAFT_PREFIX}export-") as scratch:
         path = Path(scratch, "model.zip")
         try:
-            export(Checkpoint(store.artifacts.path(found.checkpoint.storage_key)), found.label, history, path)
+            with reading_checkpoint(store, found):
+                export(Checkpoint(store.artifacts.path(found.checkpoint.storage_key)), found.label, history, path)
         except InputError as error:  # no fault of the request
             raise HTTPException(500, str(error)) from None
         with store.transaction() as db:

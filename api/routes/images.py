@@ -173,7 +173,7 @@ async def _answer(
         return kind.model_validate(used | operation(service.served_for_images(found), caller))
 
     await request.body()  # after which the next message can only be that the client has gone
-    return await service.run(request, _CHARACTERS, work)
+    return await service.run_uncharged(key, request, _CHARACTERS, work)
 
 
 @router.get("/images/models/{model}")

@@ -74,7 +74,8 @@ async def score_texts(
 
     def work(caller: Caller) -> TextScoreAnswer:
         found = service.language_model(wanted.model)
-        scores = service.served(found).score([Example(0, "", text) for text in wanted.text], caller.pulse)
+        examples = [Example(0, "", text) for text in wanted.text]
+        scores = service.served(found).score(examples, caller.pulse_in_steps(len(examples)))
         totals = [-math.inf if own.log_probability is None else own.log_probability for own in scores]
         loss = -math.fsum(totals) / sum(own.tokens for own in scores)
         perplexity = math.exp(loss) if loss < _LARGEST_EXPONENT else None

@@ -168,9 +168,8 @@ async def score_pairs(wanted: ScoreRequest, request: Request, service: Translati
 
     def work(caller: Caller) -> ScoreAnswer:
         chosen = service.choose(key, wanted, [pair.source for pair in wanted.pairs])
-        scores = service.served(chosen.found).score(
-            [pair.example for pair in wanted.pairs], caller.pulse, chosen.languages
-        )
+        examples = [pair.example for pair in wanted.pairs]
+        scores = service.served(chosen.found).score(examples, caller.pulse_in_steps(len(examples)), chosen.languages)
         return ScoreAnswer(**dict(_used(chosen)), scores=scores)
 
     return await service.run_for(key, request, sum(pair.characters for pair in wanted.pairs), work)

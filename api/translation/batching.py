@@ -1,14 +1,16 @@
-"""Sentences of many requests in one batch, and fair turns between long requests and short ones."""
+"""Sentences of many requests in one batch, and fair turns: first among keys, and then among a key's requests."""
 
 import threading
-from collections import deque
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Self
 
 from starlette.requests import ClientDisconnect
 
 from tolmach.api import instruments
+from tolmach.api.fairness import working_for
 from tolmach.ml.search.options import Candidate, SearchOptions
 from tolmach.ml.serving.translator import Engine
 
@@ -21,8 +23,26 @@ BATCH_TOKENS = 2000
 class Caller:
     """Whoever waits for some work."""
 
+    key_id: str = ""
     gone: bool = False
-    share_done: float = 0.0  # of its latest search
+    has_begun: bool = False
+    share_done: float = 0.0  # of the work, from 0 to 1
+
+    def begin(self) -> None:
+        """Note that this thread takes up the work, unless the caller has gone."""
+        self.pulse()
+        self.has_begun = True
+        working_for.set(self.key_id)
+
+    def pulse_in_steps(self, num_steps: int) -> Callable[[], None]:
+        """Return a pulse for work that calls it once after each of its steps, so that it can note the progress."""
+        steps = count(1)
+
+        def pulse() -> None:
+            self.share_done = next(steps) / num_steps
+            self.pulse()
+
+        return pulse
 
     def pulse(self) -> None:
         if self.gone:
@@ -34,6 +54,13 @@ class Party(Caller):
     """Several who wait for the same work. It goes on while any of them is there."""
 
     members: Sequence[Caller] = ()
+
+    def begin(self) -> None:
+        """Take up the work for those who are still there. It is no more than a batch, so it counts as done."""
+        super().begin()
+        for member in self.members:
+            if not member.gone:
+                member.has_begun, member.share_done = True, 1
 
     def pulse(self) -> None:
         self.gone |= all(member.gone for member in self.members)
@@ -48,16 +75,24 @@ class _Order:
     options: SearchOptions
     caller: Caller
     waiting: deque[int]  # positions, the shortest source first
+    num_tokens: int
+    taken_tokens: int = 0
     found: dict[int, list[Candidate]] = field(default_factory=dict)
     error: Exception | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
 
 class Batcher:
-    """It never waits for company: a batch is whatever has come while the threads were busy."""
+    """It never waits for company: a batch is whatever has come while the threads were busy.
+
+    The next batch is for the key that has the fewest under way, and among equals for the one that has waited longest.
+    """
 
     def __init__(self, threads: int) -> None:
         self._orders: list[_Order] = []  # in turn
+        self._running = Counter[str]()  # batches, by the key whose turn each is
+        self._last_turns: dict[str, int] = {}  # by key
+        self._turns = count(1)
         self._changed = threading.Condition()
         self._stopped = False
         self._threads = [threading.Thread(target=self._work, name="batcher") for _ in range(threads)]
@@ -80,7 +115,7 @@ class Batcher:
         if not sources:
             return []
         by_length = deque(sorted(range(len(sources)), key=lambda n: len(sources[n])))
-        order = _Order(engine, sources, bounds, options, caller, by_length)
+        order = _Order(engine, sources, bounds, options, caller, by_length, sum(map(len, sources)))
         with self._changed:
             self._orders.append(order)
             self._changed.notify_all()
@@ -94,6 +129,8 @@ class Batcher:
     def _work(self) -> None:
         while batch := self._next_batch():
             self._run(batch)
+            with self._changed:
+                self._running[batch[0][0].caller.key_id] -= 1
             del batch  # or an idle thread would keep a model alive that the cache has let go
 
     def _run(self, batch: list[tuple[_Order, int]]) -> None:
@@ -109,7 +146,6 @@ class Batcher:
             return
         for (order, n), candidates in zip(batch, found, strict=True):
             order.found[n] = candidates
-            order.caller.share_done = len(order.found) / len(order.sources)
             if len(order.found) == len(order.sources):
                 order.done.set()
 
@@ -124,23 +160,41 @@ class Batcher:
         return []
 
     def _take(self) -> list[tuple[_Order, int]]:
-        """The first order's turn. Others that can share its batch get up to half of it, or all that it leaves."""
-        first, *others = self._orders
-        alike = [own for own in others if own.engine is first.engine and own.options == first.options]
+        """Fill a batch for the key whose turn it is.
+
+        Its first order gets half, and its shortest orders the rest. Other keys' orders get the room that is left.
+        """
+        key_id = self._start_turn()
+        first = next(order for order in self._orders if order.caller.key_id == key_id)
+        self._orders.remove(first)
+        alike = [order for order in self._orders if order.engine is first.engine and order.options == first.options]
         batch: list[tuple[_Order, int]] = []
         room = BATCH_TOKENS // first.options.passes
 
         def fill(order: _Order, leaving: int) -> None:
             nonlocal room
+            room_before = room
             while order.waiting and (not batch or len(order.sources[order.waiting[0]]) <= room - leaving):
                 batch.append((order, n := order.waiting.popleft()))
                 room -= len(order.sources[n])
+            if room < room_before:
+                order.taken_tokens += room_before - room
+                # A later search repeats only a few sentences, and undoes no progress.
+                order.caller.share_done = max(order.caller.share_done, order.taken_tokens / order.num_tokens)
 
         fill(first, room // 2)
-        for order in sorted([*alike, first], key=lambda own: len(own.waiting)):
+        for order in sorted([*alike, first], key=lambda order: (order.caller.key_id != key_id, len(order.waiting))):
             fill(order, 0)
-        self._orders = [*others, first]
+        self._orders.append(first)
         return batch
+
+    def _start_turn(self) -> str:
+        """Return the id of the key that gets the next batch."""
+        key_ids = dict.fromkeys(order.caller.key_id for order in self._orders)
+        key_id = min(key_ids, key=lambda key_id: (self._running[key_id], self._last_turns.get(key_id, 0)))
+        self._running[key_id] += 1
+        self._last_turns[key_id] = next(self._turns)
+        return key_id
 
 
 @dataclass

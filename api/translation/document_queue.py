@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -15,15 +15,17 @@ from typing import Annotated, Any, Self
 
 from fastapi import Depends, Request
 from fastapi.responses import FileResponse
+from sqlalchemy.orm import Session
 from starlette.requests import ClientDisconnect
 
 from tolmach.api import instruments
+from tolmach.api.fairness import MAX_OVERDRAFT, has_room
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.choosing import Choice, Chosen
 from tolmach.api.translation.service import TranslationService, overloaded
 from tolmach.ml.corpora.stored import Languages
 from tolmach.ml.errors import InputError
-from tolmach.ml.folders import atomic_folder
+from tolmach.ml.folders import sync
 from tolmach.ml.translation.documents.document import (
     Document,
     DocumentWarning,
@@ -35,9 +37,10 @@ from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import require_languages, source_language
 from tolmach.ml.translation.options import MessageSyntax, Split
 from tolmach.ml.translation.results import Translation
-from tolmach.store import audit, documents, keys, trash
+from tolmach.store import audit, documents, glossaries, keys, models, trash
+from tolmach.store.adding import adding
 from tolmach.store.artifacts import document_key
-from tolmach.store.database import OUTAGES, now
+from tolmach.store.database import OUTAGES, now, take_turns
 from tolmach.store.errors import Conflict, Invalid, Refusal
 from tolmach.store.tables import DocumentTask, Key, new_id
 
@@ -55,7 +58,7 @@ class _Attempt:
     """A document that this process is translating."""
 
     task: DocumentTask
-    caller: Caller = field(default_factory=Caller)
+    caller: Caller
     done_characters: int = 0  # before the present batch
     batch_characters: int = 0
 
@@ -69,7 +72,7 @@ class DocumentQueue:
 
     def __init__(self, service: TranslationService) -> None:
         self._service, self._store = service, service.store
-        self._pool = ThreadPoolExecutor(_AT_ONCE, "document")
+        self._pool = ThreadPoolExecutor(MAX_OVERDRAFT * _AT_ONCE, "document")
         self._running: dict[Future[dict[str, Any]], _Attempt] = {}
         self._woken, self._stopped = threading.Event(), False
         self._thread = threading.Thread(target=self._supervise, name="documents")
@@ -82,19 +85,24 @@ class DocumentQueue:
         self._stopped = True
         self._woken.set()
         self._thread.join()
-        with suppress(*OUTAGES), self._store.transaction() as db:
-            for attempt in self._running.values():  # a clean stop does not count as an attempt
-                attempt.caller.gone = True
-                documents.write_if_held(
-                    db, attempt.task, state="queued", lease_expires_at=None, attempt=attempt.task.attempt - 1
-                )
-        self._pool.shutdown()
+        for attempt in self._running.values():
+            attempt.caller.gone = True
+        self._pool.shutdown()  # first, because the next attempt has the same number, and writes the same files
+        with suppress(*OUTAGES):
+            for future, attempt in self._running.items():
+                values = future.result()
+                if values["state"] != "done":  # a clean stop does not count as an attempt
+                    values = {"state": "queued", "attempt": attempt.task.attempt - 1}
+                with self._store.transaction() as db:
+                    documents.write_if_held(db, attempt.task, lease_expires_at=None, **values)
 
     async def submit(
         self, request: Request, key: Key, name: str, content: bytes, choice: Choice, split: Split = "auto"
     ) -> tuple[DocumentTask, str]:
         """Queue a file, and return its row and the secret that fetches its result. A bad file is refused now."""
-        return await self._service.run(request, len(content), lambda _: self._submit(key, name, content, choice, split))
+        return await self._service.run_uncharged(
+            key, request, len(content), lambda caller: self._submit(key, name, content, choice, split, caller)
+        )
 
     def result(self, task: DocumentTask) -> FileResponse:
         if task.state == "failed":
@@ -119,19 +127,19 @@ class DocumentQueue:
 
     def delete(self, document_id: str, key: Key) -> None:
         with self._store.transaction() as db:
-            db.delete(documents.get(db, document_id, key))
-            trash.add(db, [document_key(document_id)])
+            documents.remove(db, documents.get(db, document_id, key).id)
             audit.note(db, key, "document.delete", document_id)
         self._store.artifacts.remove([document_key(document_id)])
         self._woken.set()
 
-    def _submit(self, key: Key, name: str, content: bytes, choice: Choice, split: Split) -> tuple[DocumentTask, str]:
+    def _submit(
+        self, key: Key, name: str, content: bytes, choice: Choice, split: Split, caller: Caller
+    ) -> tuple[DocumentTask, str]:
         with self._store.transaction() as db:
-            if documents.unfinished(db) >= MAX_UNFINISHED:
-                raise overloaded(f"{MAX_UNFINISHED} documents are waiting.", 10)
+            _require_room_to_wait(db, key)
         if len(content) > MAX_DOCUMENT_BYTES:
             raise InputError(f"A document may have at most {MAX_DOCUMENT_BYTES:,} bytes. Split it.")
-        document = open_document(name, content, choice.known_source)
+        document = open_document(name, content)
         texts = document.source_texts()
         chosen = self._choose(key, choice, document, texts)
         if fields := chosen.found.version.fields:
@@ -152,14 +160,29 @@ class DocumentQueue:
             key_id=key.id,
             secret_digest=keys.digest(secret),
         )
-        self._store.artifacts.require_room()
-        with self._service.meter.charging(key, task.characters):
-            with atomic_folder(self._folder(task)) as draft:
-                (draft / "source").write_bytes(content)
-            with self._store.transaction() as db:
-                db.add(task)
+        caller.pulse()  # a sender who has gone would never learn its id
+        self._add(key, task, content)
         self._woken.set()
         return task, secret
+
+    def _add(self, key: Key, task: DocumentTask, content: bytes) -> None:
+        """Store a document's file, its row and its charge, or none of them."""
+        self._store.artifacts.require_room()
+        charging = self._service.meter.charging_in_database(key, task.characters)
+        with charging, adding(self._store, document_key(task.id)) as db:
+            (folder := self._folder(task)).mkdir(parents=True)
+            (folder / "source").write_bytes(content)
+            for path in (folder / "source", folder, folder.parent):
+                sync(path)
+
+            # What was checked before the file was parsed may have changed since. It cannot until this commits.
+            take_turns(db, "pins")
+            keys.require_valid(db, key)
+            _require_room_to_wait(db, key)
+            models.resolve(db, task.model)
+            if task.glossary_id:
+                glossaries.get(db, task.glossary_id)
+            documents.add(db, task)
 
     def _choose(self, key: Key, choice: Choice, document: Document, texts: list[str]) -> Chosen:
         """Choose the model. What the file declares goes before detection, which short labels can mislead."""
@@ -176,14 +199,19 @@ class DocumentQueue:
                 self._record()
                 self._start_more()
                 if time.monotonic() - purged > _PURGE_SECONDS:
-                    with self._store.transaction() as db:
-                        expired, purged = documents.delete_expired(db), time.monotonic()
-                    self._store.artifacts.remove(map(document_key, expired))
+                    purged = time.monotonic()
+                    self._purge()
             except OUTAGES:
                 pass  # requests say so
             except Exception:
                 log.exception("Could not look after the documents.")
             self._woken.wait(min(self._store.settings.lease_seconds / 6, 1))
+
+    def _purge(self) -> None:
+        with self._store.transaction() as db:
+            documents.delete_expired(db)
+        trash.sweep(self._store)
+        documents.remove_abandoned_folders(self._store)
 
     def _record(self) -> None:
         for future, attempt in list(self._running.items()):
@@ -196,11 +224,14 @@ class DocumentQueue:
                 del self._running[future]
 
     def _start_more(self) -> None:
-        while len(self._running) < _AT_ONCE:
+        """Fill the free places. When there are none, a key that has no document in translation still gets one."""
+        while len(self._running) < MAX_OVERDRAFT * _AT_ONCE:
+            is_full = len(self._running) >= _AT_ONCE
             with self._store.transaction() as db:
-                if (task := documents.claim(db, self._store.settings.lease_seconds)) is None:
-                    return
-            attempt = _Attempt(task)
+                task = documents.claim(db, self._store.settings.lease_seconds, only_of_idle_keys=is_full)
+            if task is None:
+                return
+            attempt = _Attempt(task, Caller(task.key_id))
             future = self._pool.submit(self._run, attempt)
             self._running[future] = attempt
             future.add_done_callback(lambda _: self._woken.set())
@@ -211,6 +242,7 @@ class DocumentQueue:
             max_attempts = self._store.settings.max_attempts
             if attempt.task.attempt > max_attempts:
                 raise InputError(f"The service stopped {max_attempts} times while translating it. Try a smaller part.")
+            attempt.caller.begin()
             warnings = self._translate(attempt)
             return {
                 "state": "done",
@@ -231,7 +263,7 @@ class DocumentQueue:
     def _translate(self, attempt: _Attempt) -> list[DocumentWarning]:
         """Write the translated file and the file of its warnings, and return those."""
         task = attempt.task
-        document = open_document(task.name, (self._folder(task) / "source").read_bytes(), task.source_language)
+        document = open_document(task.name, (self._folder(task) / "source").read_bytes())
         options = document.options.model_copy(update={"split": task.split})
         languages = Languages(source=task.source_language, target=task.target_language)
         choice = Choice(model=task.model, source=languages.source, target=languages.target, glossary=task.glossary_id)
@@ -265,6 +297,13 @@ class DocumentQueue:
 
     def _warnings_file(self, task: DocumentTask) -> Path:
         return self._folder(task) / f"warnings-{task.attempt}.jsonl"
+
+
+def _require_room_to_wait(db: Session, key: Key) -> None:
+    unfinished = documents.unfinished_by_key(db)
+    if not has_room(unfinished, key.id, 1, MAX_UNFINISHED):
+        total, own = sum(unfinished.values()), unfinished.get(key.id, 0)
+        raise overloaded(f"{total} documents are waiting, {own} of them this key's.", 10)
 
 
 def warning_fields(task: DocumentTask) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """Admitting work, running it off the event loop, and dropping it when its client has gone."""
 
 import asyncio
-import threading
+import math
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,14 +12,16 @@ from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
 from pydantic import Field
+from starlette.requests import ClientDisconnect
 
 from tolmach.api import instruments
+from tolmach.api.fairness import FairLimiter, Shares
 from tolmach.api.metering import Meter
 from tolmach.api.rounds import Rounds
 from tolmach.api.shapes import Label
 from tolmach.api.translation.answers import Answer, Route, copy_of
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
-from tolmach.api.translation.cache import ModelCache
+from tolmach.api.translation.cache import Cache
 from tolmach.api.translation.choosing import Choice, Chosen, choose, detector_for, scope_of
 from tolmach.api.translation.detection import Detector
 from tolmach.ml.cores import usable_cores
@@ -35,7 +36,7 @@ from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
-from tolmach.store import checkpoints, glossaries
+from tolmach.store import checkpoints, usage
 from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
 from tolmach.store.models import Resolved
@@ -53,7 +54,6 @@ _ROUND_CHARACTERS = 2000  # about one batch at the usual beam
 _LONG_CHARACTERS = 20_000  # of a request that shorter ones should not queue behind
 _THREADS_A_BATCH = 4
 _OPTIONS = set(TextOptions.model_fields)
-_KEPT_GLOSSARIES = 32
 
 
 class Rerank(Settings):
@@ -71,34 +71,35 @@ class TranslationService:
     def __init__(self, store: Store, meter: Meter) -> None:
         gpu, settings = serving_gpu(store.settings), store.settings
         self.store, self.meter = store, meter
-        self._cache = ModelCache(settings.model_cache_megabytes * 10**6, gpu["id"] if gpu else None)
+        self._cache = Cache(store, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         # Enough to keep the batches full. The other requests wait without a thread, because hundreds of those would
         # take the interpreter from the event loop, which must go on refusing requests and answering /health.
-        self._usual_threads, self._long_threads = (CapacityLimiter(_THREADS_A_BATCH * batches) for _ in range(2))
-        round_threads = CapacityLimiter(settings.max_waiting_requests)  # apart from the other routes' threads
+        self._usual_places, self._long_places = (FairLimiter(_THREADS_A_BATCH * batches) for _ in range(2))
+        self._threads = CapacityLimiter(math.inf)  # apart from the other routes', and bounded by admission
         # More rounds than batches, so that some can search while others are in Python.
-        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, round_threads)
-        self._requests = self._characters = 0  # that have been admitted; only the event loop changes these
-        self._glossaries: OrderedDict[str, Glossary] = OrderedDict()
-        self._lock = threading.Lock()
+        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
+        self._requests = Shares(settings.max_waiting_requests)
+        self._characters = Shares(settings.max_waiting_characters)
 
     def __enter__(self) -> Self:
+        self._cache.__enter__()
         self._batcher.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._batcher.__exit__()
+        self._cache.__exit__()
 
-    async def run(self, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
-        """The request's body must have been read."""
-        with self._admitted(request, characters) as caller:
+    async def run_uncharged(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
+        """Do a request's work in a thread, in its key's turn. The request's body must have been read."""
+        with self._admitted(request, caller := Caller(key.id), characters):
             return await self._in_thread(work, caller, characters)
 
     async def run_for(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
-        """Likewise, and the characters count towards the key's month."""
-        with self.meter.charging(key, characters):
-            return await self.run(request, characters, work)
+        """Do the work as `run_uncharged` does, and count the characters towards the key's month."""
+        with self._charged(key, characters) as caller, self._admitted(request, caller, characters):
+            return await self._in_thread(work, caller, characters)
 
     async def answer(
         self,
@@ -117,7 +118,7 @@ class TranslationService:
 
         characters, question = _characters(texts, fields), _question(key, choice)
         size, started = characters + len(texts), time.perf_counter()  # a blank text is work too
-        with self.meter.charging(key, characters), self._admitted(request, characters) as caller:
+        with self._charged(key, characters) as caller, self._admitted(request, caller, characters):
             # Samples go alone, because within a round two requests for one sentence would get the same draws.
             if size > _SHORT_CHARACTERS or options.samples or fields or rerank:
                 answer = await self._in_thread(alone, caller, size)
@@ -132,15 +133,18 @@ class TranslationService:
 
     async def _in_thread(self, work: Callable[[Caller], T], caller: Caller, size: int) -> T:
         def unless_gone() -> T:
-            caller.pulse()
+            caller.begin()
             return work(caller)
 
-        threads = self._long_threads if size > _LONG_CHARACTERS else self._usual_threads
-        return await to_thread.run_sync(unless_gone, limiter=threads)
+        places = self._long_places if size > _LONG_CHARACTERS else self._usual_places
+        async with places.place(caller.key_id):
+            return await to_thread.run_sync(unless_gone, limiter=self._threads)
 
     def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
-        requests = [() if caller.gone else texts for texts, caller in orders]
-        return self._answers(key, choice, requests, options, Party(members=[caller for _, caller in orders]))
+        party = Party(key.id, members=[caller for _, caller in orders])
+        party.begin()
+        requests = [texts if caller.has_begun else () for texts, caller in orders]
+        return self._answers(key, choice, requests, options, party)
 
     def _answers(
         self,
@@ -185,10 +189,21 @@ class TranslationService:
         ]
 
     @contextmanager
-    def _admitted(self, request: Request, characters: int) -> Iterator[Caller]:
-        settings, caller = self.store.settings, Caller()
-        too_much = self._requests and self._characters + characters > settings.max_waiting_characters
-        if self._requests >= settings.max_waiting_requests or too_much:
+    def _charged(self, key: Key, characters: int) -> Iterator[Caller]:
+        """Charge for all the characters if the block succeeds, and for what was done if the client hangs up."""
+        caller = Caller(key.id)
+        with self.meter.charging(key, characters) as charge:
+            try:
+                yield caller
+            except ClientDisconnect:
+                charge.characters_if_failed = usage.charge_if_abandoned(characters, caller.has_begun, caller.share_done)
+                raise
+
+    @contextmanager
+    def _admitted(self, request: Request, caller: Caller, characters: int) -> Iterator[None]:
+        """Hold room for a request during the block, and tell its caller when the client has gone."""
+        key_id = caller.key_id
+        if not (self._requests.has_room(key_id, 1) and self._characters.has_room(key_id, characters)):
             raise overloaded("Too much is waiting to be translated.", 1)
 
         async def watch() -> None:
@@ -196,15 +211,16 @@ class TranslationService:
                 pass
             caller.gone = True
 
-        self._requests, self._characters = self._requests + 1, self._characters + characters
+        self._requests.add(key_id, 1)
+        self._characters.add(key_id, characters)
         watcher = asyncio.create_task(watch())
         try:
-            yield caller
+            yield
         finally:
             caller.gone = True  # if the server is stopping, its thread still works
             watcher.cancel()
-            self._requests, self._characters = self._requests - 1, self._characters - characters
-            self._cache.trim()
+            self._requests.add(key_id, -1)
+            self._characters.add(key_id, -characters)
 
     def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
         """Return one model for all the texts. They have a say only if the choice asks for detection."""
@@ -223,10 +239,10 @@ class TranslationService:
         return found
 
     def served(self, found: Resolved) -> ServedCheckpoint:
-        return self._cache.get(self.store.artifacts.path(found.checkpoint.storage_key))
+        return self._cache.model(found)
 
     def served_for_images(self, found: Resolved) -> "ServedImageModel":
-        return self._cache.get_for_images(self.store.artifacts.path(found.checkpoint.storage_key))
+        return self._cache.image_model(found)
 
     def queued(self, engine: Engine, caller: Caller) -> Engine:
         return QueuedEngine(self._batcher, engine, caller, engine.name)
@@ -254,11 +270,7 @@ class TranslationService:
             reranking = Reranking(partial(critic.fluency, pulse=caller.pulse), rerank.weight)
         through = partial(self.queued, caller=caller)
         judge = self._judge(options.judge, chosen, caller) if options.judge else None
-        pipeline = self.served(chosen.found).pipeline(
-            options, through, caller.pulse, chosen.languages, reranking, judge
-        )
-        self._cache.trim()
-        return pipeline
+        return self.served(chosen.found).pipeline(options, through, caller.pulse, chosen.languages, reranking, judge)
 
     def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
         with self.store.transaction() as db:
@@ -267,19 +279,7 @@ class TranslationService:
         return self.served(found).as_judge(reference, chosen.languages, caller.pulse)
 
     def glossary(self, chosen: Chosen) -> Glossary | None:
-        if chosen.glossary is None:
-            return None
-        glossary_id = chosen.glossary.id
-        if (built := self._glossaries.get(glossary_id)) is None:
-            with self.store.transaction() as db:
-                entries = glossaries.get(db, glossary_id).entries
-            built = Glossary(entries)
-        with self._lock:
-            self._glossaries[glossary_id] = built
-            self._glossaries.move_to_end(glossary_id)
-            if len(self._glossaries) > _KEPT_GLOSSARIES:
-                self._glossaries.popitem(last=False)
-        return built
+        return self._cache.glossary(chosen.glossary.id) if chosen.glossary else None
 
 
 def _characters(texts: Sequence[str], fields: Sequence[Fields]) -> int:

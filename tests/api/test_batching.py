@@ -6,7 +6,7 @@ import pytest
 from starlette.requests import ClientDisconnect
 
 from tests.support.needs import eventually
-from tolmach.api.translation import cache
+from tests.support.web import PATIENCE
 from tolmach.api.translation.batching import Batcher, Caller, Party
 from tolmach.ml.search.options import SearchOptions
 
@@ -28,7 +28,7 @@ class Gated:
 @pytest.fixture
 def line():
     engine = Gated()
-    with ThreadPoolExecutor(8) as pool, Batcher(1) as batcher:
+    with ThreadPoolExecutor(12) as pool, Batcher(1) as batcher:
 
         def order(name, count=1, caller=None, **options):
             """Returns once the order is in line."""
@@ -85,15 +85,45 @@ def test_a_failed_batch_fails_its_requests_and_no_later_one(line):
     assert good()
 
 
-def test_the_cache_lets_the_least_recent_models_go_until_it_fits(monkeypatch):
-    monkeypatch.setattr(cache, "ServedCheckpoint", lambda size, _gpu: SimpleNamespace(bytes=size))
-    models = cache.ModelCache(100, None)
-    old, recent = models.get(40), models.get(50)
-    assert models.get(40) is old
-    models.get(30)
-    models.trim()
-    assert models.get(40) is old
-    assert models.get(50) is not recent
-    huge = models.get(500)
-    models.trim()
-    assert models.get(500) is huge
+def test_keys_get_equal_turns_however_many_requests_each_has(line):
+    answers = [line.order("greedy", 80, Caller("greedy")) for _ in range(6)]
+    answers.append(line.order("modest", 120, Caller("modest")))
+    line.permit(30)
+    assert all(answer() for answer in answers)
+    assert [set(batch) for batch in line.batches[:6]] == [{"greedy"}, {"modest"}] * 3
+
+
+def test_other_keys_fill_the_room_that_a_turn_leaves(line):
+    answers = [line.order(name, caller=Caller(name)) for name in ("first", "a", "b", "c")]
+    line.permit(2)
+    assert all(answer() for answer in answers)
+    assert line.batches == [["first"], ["a", "b", "c"]]
+
+
+def test_a_key_with_slow_batches_keeps_only_its_share_of_the_threads():
+    slow, fast = Gated(), Gated()
+    fast.permits.release(100)
+    with ThreadPoolExecutor() as pool, Batcher(2) as batcher:
+
+        def search(engine, key_id):
+            return pool.submit(batcher.search, engine, [[1] * 10] * 400, [1] * 400, SearchOptions(), Caller(key_id))
+
+        try:
+            search(slow, "slow")
+            eventually(lambda: len(slow.batches) == 2)
+            quick = search(fast, "fast")
+            eventually(lambda: len(batcher._orders) == 2)
+            slow.permits.release()  # the one batch that it ever finishes before the other key's ten
+            assert len(quick.result(timeout=PATIENCE)) == 400
+        finally:
+            slow.permits.release(100)
+
+
+def test_progress_counts_the_tokens_that_have_gone_to_the_engine_and_never_falls(line):
+    long = line.order("long", 80, caller := Caller())
+    assert caller.share_done == 0.5
+    line.permit(2)
+    assert long()
+    line.order("again", 80, caller)
+    eventually(lambda: len(line.batches) == 3)
+    assert caller.share_done == 1
