@@ -19,7 +19,7 @@ MAX_ENTRIES = 50_000
 MAX_TERM_CHARACTERS = 1024
 
 # A request waits while a glossary is read, so it may ask far less of the machine than a corpus.
-_LIMITS = Limits(unpacked_bytes=50_000_000, lines=1_000_000, cells=2_000_000)
+_LIMITS = Limits(unpacked_bytes=50_000_000, lines=400_000, cells=2_000_000)
 _INCOMPLETE = "lacks a term or its translation. Give both, or remove it."
 _UNEVEN = (
     "lacks a term or its translation, or has a cell too many. Put quote marks around a term with the separator in it, "

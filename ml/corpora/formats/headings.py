@@ -34,6 +34,7 @@ _REMARKS = re.compile(r"(?i)note|comment|kommentar|definition|description|exampl
 _NUMBERED = re.compile(rf"(?i)(?:{'|'.join(_FILLERS)}|col|column|spalte|field|lang|language)(?:[ _]?\d|[ _][ab])")
 _ROW_NUMBERS = {"id", "no", "nr"}  # which are codes of languages too
 _MAX_CHARACTERS, _MAX_VAGUE_WORDS = 40, 4
+_MAX_COLUMNS = 300  # that are looked at; FLORES has 200 languages
 
 
 class Heading(NamedTuple):
@@ -43,6 +44,8 @@ class Heading(NamedTuple):
 
 def headings(cells: Sequence[str], given: Languages) -> list[Heading]:
     """Return what each cell would mean as a heading."""
+    if len(cells) > _MAX_COLUMNS:
+        return headings(cells[:_MAX_COLUMNS], given) + [Heading()] * (len(cells) - _MAX_COLUMNS)
     texts = [text if len(text := composed(cell).strip()) <= _MAX_CHARACTERS else "" for cell in cells]
     clear = [_heading(text, given) for text in texts]
     numbering = _ROW_NUMBERS - {given.source, given.target}

@@ -8,8 +8,10 @@ from tolmach.ml.core.language_tags import closest, fits
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.reading import Reading, Request, example
 from tolmach.ml.corpora.stored import Example, Languages
+from tolmach.ml.errors import InputError
 
 _CACHED_LAYOUTS = 1000
+_MAX_LANGUAGES = 500
 
 
 class Unit(NamedTuple):
@@ -22,6 +24,8 @@ def read_units(request: Request, units: Callable[[], Iterator[Unit]], usual_sour
     given, report = request.given, request.report
     layouts = _layouts(units(), given)
     found = report.declared_languages = list(dict.fromkeys(tag for layout in layouts for tag in layout))
+    if len(found) > _MAX_LANGUAGES:
+        raise InputError(f"{request.name} has more than {_MAX_LANGUAGES} languages. Export only the two that you need.")
     if not found:
         return Reading(Example(unit.line, "", "") for unit in units())
     is_repeated = any(len(layout) > 1 for layout in layouts)

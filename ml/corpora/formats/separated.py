@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.formulas import is_own_header
 from tolmach.ml.corpora.formats.quoting import is_quoted
 from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.formats.tables import SAMPLED_ROWS, Row, find_header, first_rows, read_table
+from tolmach.ml.corpora.formats.tables import Row, find_header, first_rows, read_table, with_text
 from tolmach.ml.corpora.lines import Text
 from tolmach.ml.errors import InputError
 
@@ -126,7 +126,7 @@ def _tried(text: Text, separator: str, strict: bool = False) -> list[Row]:
     """The first rows with text, as far as they can be read."""
     rows: list[Row] = []
     with suppress(_BadQuotes):
-        rows.extend(islice((row for row in _quoted_rows(text, separator, strict) if row.width), SAMPLED_ROWS))
+        rows.extend(with_text(_quoted_rows(text, separator, strict)))
     return rows
 
 

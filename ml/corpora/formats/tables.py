@@ -16,6 +16,7 @@ from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 
 SAMPLED_ROWS = 200
+_SEARCHED_ROWS = 10_000  # for those of the sample, which is taken again for each possible separator
 _MAX_TITLE_ROWS = 20
 _MAX_UNEVEN_SHARE = 0.1  # beyond this, rows with more cells may be the whole ones, and the others lack a column
 
@@ -58,7 +59,12 @@ class _Shape:
 
 def first_rows(rows: Iterator[Row]) -> list[Row]:
     """Return the first rows that have text."""
-    return list(islice((row for row in rows if row.width), SAMPLED_ROWS))
+    return list(with_text(rows))
+
+
+def with_text(rows: Iterator[Row]) -> Iterator[Row]:
+    """Yield a sample of rows with text from the start of a table."""
+    return islice((row for row in islice(rows, _SEARCHED_ROWS) if row.width), SAMPLED_ROWS)
 
 
 def find_header(sample: Sequence[Row], given: Languages) -> Row | None:

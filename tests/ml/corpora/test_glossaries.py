@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from tests.ml.corpora.files import PAIRS, cases, in_every_text_format, workbook
+from tests.ml.corpora.files import PAIRS, cases, in_every_text_format, tmx, workbook
 from tolmach.api.protocols.deepl_entries import read_terms
 from tolmach.ml.corpora.glossaries import MAX_ENTRIES, read_glossary
 from tolmach.ml.corpora.options import ReadingOptions
@@ -71,8 +71,10 @@ def test_all_faults_are_reported_at_once():
         ("dog\ncat\n", "only one column"),
         ("".join(f"a{n},b\n" for n in range(MAX_ENTRIES + 1)), "at most 50,000 entries"),
         (gzip.compress(b"a" * 60_000_000), "more than 50,000,000 bytes"),
+        (tmx({f"label{n}": "a" for n in range(501)}), "more than 500 languages"),
+        (workbook(Terms=[{"XFD": "a"}] * 150), "more than 2,000,000 cells"),
     ],
-    ids=["header", "one heading", "one column", "entries", "bytes"],
+    ids=["header", "one heading", "one column", "entries", "bytes", "languages", "cells"],
 )
 def test_what_is_no_such_glossary_is_refused(content, message):
     with pytest.raises(InputError, match=message):
