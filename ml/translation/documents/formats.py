@@ -26,7 +26,7 @@ ENDINGS: dict[str, Callable[[SourceFile], Document]] = {
 }
 
 
-def open_document(name: str, content: bytes, _: object = None) -> Document:
+def open_document(name: str, content: bytes) -> Document:
     """Read a file, or raise `InputError`."""
     ending = name[name.rfind(".") :].lower()
     if ending not in ENDINGS:
