@@ -183,6 +183,7 @@ def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promoti
     assert served["translations"] != early["translations"]
     assert client.translate(f"live@{early['checkpoint']}", SENTENCE) == early
 
+    client.promote("live", 1)  # or the first version to finish would replace it
     second = client.wait(client.submit(toys.brief("live") | {"tokenizer": {"reuse": "live"}})["id"])
     assert client.translate("live", SENTENCE) == served
     assert [version["sealed"] for version in client.model("live")["versions"]] == [False, True]
