@@ -96,6 +96,8 @@ def train(user):
     user.field("Minutes").fill("")
     page.get_by_text("Advanced settings").click()
     page.locator("summary", has_text="The budget").click()
+    user.field("Max updates").fill("10.000")
+    user.sees("Write a whole number without dots")
     user.field("Max updates").fill("300")
     expect(yaml).to_have_value(re.compile(r"# Ours\..*toy.*odd.*300", re.DOTALL))
     user.audit()
