@@ -1,4 +1,7 @@
-"""The Keys screen, and the documents of all keys."""
+"""The Keys screen, numbers as people type them, and the documents of all keys."""
+
+import re
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -41,6 +44,15 @@ def test_the_limits_dialog_saves_only_what_is_typed_and_reads_it_as_meant(servic
     user.press("Save")
     expect(dialog).to_be_hidden()
     assert limits_of(service, key) == (90, 1_000_000)
+
+
+def test_the_job_form_does_not_read_ten_thousand_as_ten(service, visit):
+    recipe = "{kind: train, name: dotted, data: {train: train}}"
+    user = visit(service).sign_in(at=f"/jobs/new#recipe={quote(recipe)}")
+    user.page.get_by_text("Advanced settings").click()
+    user.page.locator("summary", has_text="The budget").click()
+    user.field("Max updates").fill("10.000")
+    expect(user.field("Max updates")).to_have_accessible_description(re.compile("without dots, such as 10000"))
 
 
 @pytest.mark.slow
