@@ -88,7 +88,8 @@ def test_a_repeated_upload_corpus_or_glossary_is_added_once(service):
     upload = {"name": "repeated", "source_language": "qaa", "target_language": "qab", "file_name": "terms.tsv"}
     repeated(http, "POST", "/glossaries/upload", params=upload, content=b"Hund\tdog\n")
     repeated(http, "DELETE", "/glossaries/repeated")  # the newest of that name
-    assert len(kept := [own["id"] for own in client.glossaries() if own["name"] == "repeated"]) == 2
+    kept = [own["id"] for own in client.glossaries() if own["name"] == "repeated"]
+    assert len(kept) == 2
     for glossary_id in kept:
         client.delete_glossary(glossary_id)
 
