@@ -148,6 +148,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/files/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get File */
+        get: operations["get_file"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete File
+         * @description A corpus that is ready no longer needs its files.
+         */
+        delete: operations["delete_file"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/corpora": {
         parameters: {
             query?: never;
@@ -304,7 +325,7 @@ export interface paths {
         post?: never;
         /**
          * Delete Job
-         * @description One that has ended, with its children, curves, logs and artifacts.
+         * @description One that has ended, with its children, curves, logs and artifacts. A trial or a control can go by itself.
          */
         delete: operations["delete_job"];
         options?: never;
@@ -440,7 +461,11 @@ export interface paths {
         get: operations["list_checkpoints"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Free Checkpoints
+         * @description Those of a job, its trials and its controls that no version stands for. Curves, logs and results stay.
+         */
+        delete: operations["free_checkpoints"];
         options?: never;
         head?: never;
         patch?: never;
@@ -509,7 +534,7 @@ export interface paths {
         };
         /**
          * Stream Events
-         * @description `metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job.
+         * @description `metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job or the key.
          */
         get: operations["stream_events"];
         put?: never;
@@ -578,6 +603,28 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/models/{name}/versions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add Version
+         * @description Make a kept checkpoint of the model a version, which is not served until it is promoted.
+         *
+         *     If a finished version stands for the checkpoint already, the answer is that version.
+         */
+        post: operations["add_version"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/models/{name}/promote": {
         parameters: {
             query?: never;
@@ -589,7 +636,7 @@ export interface paths {
         put?: never;
         /**
          * Promote Version
-         * @description Serve this version under the model's bare name.
+         * @description Serve this version under the model's bare name, whatever its gate has found.
          */
         post: operations["promote_version"];
         delete?: never;
@@ -667,15 +714,35 @@ export interface paths {
         };
         /**
          * List Glossaries
-         * @description The newest first.
+         * @description List those whose entries this key may read, the newest first.
          */
         get: operations["list_glossaries"];
         put?: never;
         /**
          * Add Glossary
-         * @description A glossary never changes. To change its terms, add another of the same name.
+         * @description A glossary never changes. To change its terms, add another of the same name and languages.
          */
         post: operations["add_glossary"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/glossaries/upload": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Upload Glossary
+         * @description Add a glossary from the body, which is a file in any format of a corpus that holds both languages.
+         */
+        post: operations["upload_glossary"];
         delete?: never;
         options?: never;
         head?: never;
@@ -726,7 +793,7 @@ export interface paths {
         };
         /**
          * List Documents
-         * @description List this key's documents, the newest first.
+         * @description List this key's documents, or for an admin those of all keys, the newest first.
          */
         get: operations["list_documents"];
         put?: never;
@@ -999,26 +1066,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/files/{id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Delete File
-         * @description A corpus that is ready no longer needs its files.
-         */
-        delete: operations["delete_file"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/v1/models/{name}/versions/{version}": {
         parameters: {
             query?: never;
@@ -1070,7 +1117,10 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Revoke Key */
+        /**
+         * Revoke Key
+         * @description Its sign-ins, event streams, unfinished documents and download links end with it.
+         */
         delete: operations["revoke_key"];
         options?: never;
         head?: never;
@@ -1230,6 +1280,30 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** AddedGlossary */
+        AddedGlossary: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /** Size */
+            size: number;
+            /** Private */
+            private: boolean;
+            /** Key Name */
+            key_name: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Warnings */
+            warnings: string[];
+        };
         /**
          * Alignment
          * @description Two words, each by its start and end in its text, counted in code points.
@@ -1563,6 +1637,8 @@ export interface components {
             id: string;
             /** Name */
             name: string;
+            /** Key Id */
+            key_id: string;
             /** Model */
             model: string;
             /** Source Language */
@@ -1671,8 +1747,15 @@ export interface components {
         FileReport: {
             /** Name */
             name: string;
+            /** Format */
+            format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
             /** Encoding */
             encoding: string | null;
+            /**
+             * Lines Before
+             * @default 0
+             */
+            lines_before?: number;
         };
         /** FileView */
         FileView: {
@@ -1689,6 +1772,13 @@ export interface components {
              * Format: date-time
              */
             created_at: string;
+        };
+        /** FreedCheckpoints */
+        FreedCheckpoints: {
+            /** Deleted */
+            deleted: number;
+            /** Kept */
+            kept: number;
         };
         /** GivenImage */
         GivenImage: {
@@ -1715,6 +1805,10 @@ export interface components {
             target_language: string;
             /** Size */
             size: number;
+            /** Private */
+            private: boolean;
+            /** Key Name */
+            key_name: string | null;
             /**
              * Created At
              * Format: date-time
@@ -1904,17 +1998,17 @@ export interface components {
              */
             columns?: (number | string)[] | null;
             /**
+             * Sheet
+             * @description Of a workbook, by name.
+             */
+            sheet?: string | null;
+            /**
              * Fields
              * @description Further parts of the source, such as a lemma's tags: the column of each, by the name that it is to have.
              */
             fields?: {
                 [key: string]: number | string;
             } | null;
-            /**
-             * Sheet
-             * @description Of a workbook, by name.
-             */
-            sheet?: string | null;
             /**
              * Members
              * @description The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels.
@@ -1994,11 +2088,19 @@ export interface components {
             blank_lines?: number[];
             /**
              * Skipped
-             * @description What the file itself sets aside, such as fuzzy entries, by cause.
+             * @description What else was left out, such as fuzzy entries and uneven rows, by cause.
              * @default {}
              */
             skipped?: {
                 [key: string]: number;
+            };
+            /**
+             * Skipped Lines
+             * @description Where the first 1,000 of each cause are.
+             * @default {}
+             */
+            skipped_lines?: {
+                [key: string]: number[];
             };
             /**
              * Warnings
@@ -2024,6 +2126,24 @@ export interface components {
              * @default 5
              */
             steps?: number;
+        };
+        /**
+         * JobVersionView
+         * @description The version that a job makes, and whether clients get it.
+         */
+        JobVersionView: {
+            /** Version */
+            version: number;
+            /** Checkpoint */
+            checkpoint: string | null;
+            /** Served */
+            served: boolean;
+            /** Default */
+            default: boolean | null;
+            /** Awaits Gate */
+            awaits_gate: boolean;
+            /** Steps */
+            steps: ("promote" | "default")[];
         };
         /** JobView */
         JobView: {
@@ -2060,6 +2180,7 @@ export interface components {
             } | null;
             progress: components["schemas"]["ProgressView"];
             waiting: components["schemas"]["WaitingView"] | null;
+            version: components["schemas"]["JobVersionView"] | null;
             /** Result */
             result: {
                 [key: string]: unknown;
@@ -2174,7 +2295,7 @@ export interface components {
             name: string;
             /**
              * Files
-             * @description The ids of uploads: one that holds both languages, or the source, the target and any further references.
+             * @description The ids of uploads: files that each hold both languages, or the source, the target and any further references.
              */
             files: string[];
             /**
@@ -2193,7 +2314,7 @@ export interface components {
         NewGlossary: {
             /**
              * Name
-             * @description Where several have one name, it stands for the newest.
+             * @description Where several of one language pair have the same name, it stands for the newest.
              */
             name: string;
             /** Source Language */
@@ -2207,6 +2328,8 @@ export interface components {
              * @description In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line.
              */
             table?: string | null;
+            /** @description How to read the `table`. */
+            options?: components["schemas"]["ReadingOptions"] | null;
         };
         /** NewKey */
         NewKey: {
@@ -2226,10 +2349,18 @@ export interface components {
             scopes: ("admin" | "train" | "read" | "translate")[];
             /**
              * Models
-             * @description Models that this key gets for their languages, in place of the defaults.
+             * @description The only models that this key may use and see. Without any, it may use all.
              * @default []
              */
             models?: string[];
+        };
+        /** NewVersion */
+        NewVersion: {
+            /**
+             * Checkpoint
+             * @description The id of a checkpoint of one of the model's jobs, or of their trials or controls.
+             */
+            checkpoint: string;
         };
         /** NodeView */
         NodeView: {
@@ -2462,6 +2593,42 @@ export interface components {
             /** Version */
             version: number;
         };
+        /**
+         * ReadingOptions
+         * @description How to read the file of a corpus or a glossary. Each is detected if it is left out.
+         */
+        ReadingOptions: {
+            /**
+             * Format
+             * @description `text` is one sentence a line, with a file for each language.
+             */
+            format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
+            /**
+             * Encoding
+             * @description Of all the files, such as `utf-8` or `windows-1252`.
+             */
+            encoding?: string | null;
+            /**
+             * Separator
+             * @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
+             */
+            separator?: string | null;
+            /**
+             * Header
+             * @description Whether a row of a table names its columns.
+             */
+            header?: boolean | null;
+            /**
+             * Columns
+             * @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1.
+             */
+            columns?: (number | string)[] | null;
+            /**
+             * Sheet
+             * @description Of a workbook, by name.
+             */
+            sheet?: string | null;
+        };
         /** Rerank */
         Rerank: {
             /**
@@ -2573,7 +2740,7 @@ export interface components {
             target?: string | null;
             /**
              * Glossary
-             * @description Its id, or its name.
+             * @description Its id, or its name, which stands for one glossary in each language pair.
              */
             glossary?: string | null;
             /** Pairs */
@@ -2826,7 +2993,7 @@ export interface components {
             target?: string | null;
             /**
              * Glossary
-             * @description Its id, or its name.
+             * @description Its id, or its name, which stands for one glossary in each language pair.
              */
             glossary?: string | null;
             /**
@@ -2870,6 +3037,23 @@ export interface components {
             /** Characters */
             characters: number;
         };
+        /**
+         * ValidationView
+         * @description What a version's score was measured on.
+         */
+        ValidationView: {
+            /** Corpora */
+            corpora: string[];
+            /**
+             * Part
+             * @enum {string}
+             */
+            part: "whole" | "half" | "held_out" | "trained_on" | "unknown";
+            /** Size */
+            size: number | null;
+            /** Description */
+            description: string;
+        };
         /** Verdict */
         Verdict: {
             /** Errors */
@@ -2883,18 +3067,29 @@ export interface components {
             job: string;
             /** Checkpoint */
             checkpoint: string | null;
+            /** Step */
+            step: number | null;
+            /** Averaged */
+            averaged: boolean;
             /** Metric */
             metric: string | null;
             /** Score */
             score: number | null;
+            validation: components["schemas"]["ValidationView"] | null;
+            /** Comparable With */
+            comparable_with: number[];
             /** Sealed */
             sealed: boolean;
+            /** Picked */
+            picked: boolean;
             /** Base */
             base: string | null;
             /** Gate */
             gate: {
                 [key: string]: unknown;
             } | null;
+            /** Awaits Gate */
+            awaits_gate: boolean;
             /** Source Language */
             source_language: string;
             /** Target Language */
@@ -3538,7 +3733,8 @@ export interface components {
             target_language?: string | null;
             /**
              * Held Out Pairs
-             * @description Pairs to hold out when there is no `valid`. Automatic: a twentieth, at most 1,000.
+             * @description Pairs to hold out when there is no `valid`. With 0, the run validates on pairs that it trains on. Automatic: a
+             *     twentieth, at most 1,000; in tuning none of fewer than 400.
              * @default null
              */
             held_out_pairs?: number | null;
@@ -3944,7 +4140,7 @@ export interface components {
         };
         /**
          * GateSettings
-         * @description Promote the job's version if, and only if, it passes against the one that is served.
+         * @description Serve the job's version only if it passes, on unseen sentences, against the served one or else its base.
          */
         GateSettings: {
             /**
@@ -4339,7 +4535,8 @@ export interface components {
             accumulation?: number;
             /**
              * Optimizer
-             * @description A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`.
+             * @description A kind, alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
+             *     nothing or is of an imported model.
              * @default null
              */
             optimizer?: components["schemas"]["Adam"] | components["schemas"]["Muon"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
@@ -4427,8 +4624,8 @@ export interface components {
             checkpoint_minutes?: number;
             /**
              * Selection Metric
-             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
-             *     `bits_per_dim` for images.
+             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `chrf` where the validation
+             *     set is too small for that; `loss` for a language model, and `bits_per_dim` for images.
              * @default null
              */
             selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
@@ -5392,7 +5589,7 @@ export interface components {
             metric?: "bleu" | "chrf";
             /**
              * Min Gain
-             * @description The least that the new version must gain on the served one under attack. A negative number allows a loss.
+             * @description The least that the new version must gain on its opponent under attack. A negative number allows a loss.
              * @default 0
              */
             min_gain?: number;
@@ -6182,7 +6379,8 @@ export interface components {
             accumulation?: number;
             /**
              * Optimizer
-             * @description A kind, alone or with its settings. Automatic: `muon`, and in tuning `adamw`.
+             * @description A kind, alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
+             *     nothing or is of an imported model.
              * @default null
              */
             optimizer?: components["schemas"]["Adam"] | components["schemas"]["Muon"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
@@ -6270,8 +6468,8 @@ export interface components {
             checkpoint_minutes?: number;
             /**
              * Selection Metric
-             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, `loss` for a language model, and
-             *     `bits_per_dim` for images.
+             * @description The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `chrf` where the validation
+             *     set is too small for that; `loss` for a language model, and `bits_per_dim` for images.
              * @default null
              */
             selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
@@ -6551,7 +6749,10 @@ export interface components {
              *       "freeze": [],
              *       "reinitialize": [],
              *       "keep": [],
-             *       "lora": null
+             *       "lora": null,
+             *       "replay": null,
+             *       "replayed": null,
+             *       "interpolation": null
              *     }
              */
             tuning?: components["schemas"]["TuningSettings"];
@@ -6590,6 +6791,26 @@ export interface components {
              * @default null
              */
             lora?: components["schemas"]["LoraSettings"] | null;
+            /**
+             * Replay
+             * @description The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew. 0
+             *     lets it forget. Automatic: a half.
+             * @default null
+             */
+            replay?: number | null;
+            /**
+             * Replayed
+             * @description Which of the base's corpora are replayed. Automatic: all that are at hand and not in `data.train`.
+             * @default null
+             */
+            replayed?: components["schemas"]["CorpusUse"][] | null;
+            /**
+             * Interpolation
+             * @description The share of the base's weights that is mixed back into each checkpoint, which also keeps what it knew.
+             *     Automatic: a half if the base's corpora cannot all be replayed, as for an imported model, and otherwise 0.
+             * @default null
+             */
+            interpolation?: number | null;
         };
         /** TwoPhaseAverage */
         TwoPhaseAverage: {
@@ -6838,6 +7059,21 @@ export interface components {
             min_count?: number;
         };
         Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"] | components["schemas"]["ImageRecipe"];
+        /**
+         * Link
+         * @description The words of a message that name one thing. `id` is the name of a corpus or a model.
+         */
+        Link: {
+            /** Text */
+            text: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "job" | "model" | "corpus" | "key" | "document";
+            /** Id */
+            id: string;
+        };
         /** Problem */
         Problem: {
             /**
@@ -6856,6 +7092,11 @@ export interface components {
              * @default []
              */
             errors?: components["schemas"]["Mistake"][];
+            /**
+             * Links
+             * @default []
+             */
+            links?: components["schemas"]["Link"][];
         };
     };
     responses: never;
@@ -7104,7 +7345,10 @@ export interface operations {
             query: {
                 name: string;
             };
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -7122,6 +7366,69 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["FileView"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_file: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {
@@ -7171,7 +7478,10 @@ export interface operations {
     add_corpus: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -7235,7 +7545,10 @@ export interface operations {
     delete_corpus: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
             };
@@ -7511,7 +7824,10 @@ export interface operations {
     delete_job: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -7576,7 +7892,10 @@ export interface operations {
     cancel_job: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -7607,7 +7926,10 @@ export interface operations {
     resume_job: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -7771,6 +8093,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_CheckpointView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    free_checkpoints: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FreedCheckpoints"];
                 };
             };
             /** @description Refused */
@@ -8018,7 +8374,10 @@ export interface operations {
     delete_model: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
             };
@@ -8044,10 +8403,51 @@ export interface operations {
             };
         };
     };
+    add_version: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewVersion"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VersionView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     promote_version: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
             };
@@ -8082,7 +8482,10 @@ export interface operations {
     roll_back: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
             };
@@ -8113,7 +8516,10 @@ export interface operations {
     choose_default: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
             };
@@ -8175,6 +8581,8 @@ export interface operations {
     list_glossaries: {
         parameters: {
             query?: {
+                /** @description List instead those that this key gets by their names. */
+                usable?: boolean;
                 /** @description The most items to return. */
                 limit?: number;
                 /** @description Items to skip. */
@@ -8209,7 +8617,10 @@ export interface operations {
     add_glossary: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -8225,7 +8636,62 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["GlossaryView"];
+                    "application/json": components["schemas"]["AddedGlossary"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    upload_glossary: {
+        parameters: {
+            query: {
+                /** @description Where several of one language pair have the same name, it stands for the newest. */
+                name: string;
+                source_language: string;
+                target_language: string;
+                /** @description `text` is one sentence a line, with a file for each language. */
+                format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
+                /** @description Of all the files, such as `utf-8` or `windows-1252`. */
+                encoding?: string | null;
+                /** @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`. */
+                separator?: string | null;
+                /** @description Whether a row of a table names its columns. */
+                header?: boolean | null;
+                /** @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1. */
+                columns?: (number | string)[] | null;
+                /** @description Of a workbook, by name. */
+                sheet?: string | null;
+                /** @description For messages, and its ending may tell the format. */
+                file_name?: string;
+            };
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AddedGlossary"];
                 };
             };
             /** @description Refused */
@@ -8273,7 +8739,10 @@ export interface operations {
     delete_glossary: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -8338,6 +8807,8 @@ export interface operations {
     list_documents: {
         parameters: {
             query?: {
+                /** @description Only those that the key with this id has sent. */
+                key?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
                 /** @description Items to skip. */
@@ -8378,14 +8849,17 @@ export interface operations {
                 source?: string | null;
                 /** @description Without a model, the default one of the two languages translates. */
                 target?: string | null;
-                /** @description Its id, or its name. */
+                /** @description Its id, or its name, which stands for one glossary in each language pair. */
                 glossary?: string | null;
                 /** @description The file's name, whose ending says its format. */
                 name: string;
                 /** @description Where its text is cut for the model, as in `/translate`. */
                 split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             };
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -8449,7 +8923,10 @@ export interface operations {
     delete_document: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -8863,39 +9340,13 @@ export interface operations {
             };
         };
     };
-    delete_file: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
     delete_version: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 name: string;
                 version: number;
@@ -8959,7 +9410,10 @@ export interface operations {
     create_key: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -8992,7 +9446,10 @@ export interface operations {
     revoke_key: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -9023,7 +9480,10 @@ export interface operations {
     limit_key: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 id: string;
             };
@@ -9094,7 +9554,7 @@ export interface operations {
     list_audit: {
         parameters: {
             query?: {
-                action?: ("file.delete" | "corpus.add" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.delete" | "glossary.delete" | "document.delete" | "key.create" | "key.limit" | "key.revoke") | null;
+                action?: ("file.delete" | "corpus.add" | "corpus.export" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.free" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.version" | "model.export" | "model.delete" | "glossary.add" | "glossary.delete" | "document.delete" | "key.create" | "key.limit" | "key.revoke") | null;
                 subject?: string | null;
                 key?: string | null;
                 /** @description The most items to return. */
