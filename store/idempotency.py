@@ -4,7 +4,6 @@ A request's row is committed with its change, or not at all. Of any number of re
 one can insert it, and the others roll back. So no lock is held while a request runs, and none outlives a crash.
 """
 
-import hashlib
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
@@ -31,7 +34,7 @@ class KeyedRequest:
     idempotency_key: str
     credential: str = field(repr=False)  # the API key itself, or the token of a sign-in
     fingerprint: str  # of its method and address, and of its body once that has been read
-    nonce: str = field(default_factory=lambda: secrets.token_hex(16))
+    nonce: str = field(default_factory=lambda: secrets.token_hex(12))  # of this sending, and for its answer's cipher
 
     @property
     def digest(self) -> str:
@@ -64,7 +67,6 @@ def record(db: Session) -> None:
         IdempotencyRecord,
         digest=request.digest,
         fingerprint=request.fingerprint,
-        credential_digest=keys.digest(request.credential),
         nonce=request.nonce,
         created_at=now(db),
     )
@@ -81,21 +83,23 @@ def delete_expired(db: Session) -> None:
 
 
 def keep_answer(db: Session, request: KeyedRequest, status: int, body: bytes) -> None:
+    """Store a request's answer. It is encrypted, because it may hold a new API key."""
+    answer = _cipher(request).encrypt(bytes.fromhex(request.nonce), body, None)
     own_row = update(IdempotencyRecord).filter_by(digest=request.digest, nonce=request.nonce)
-    db.execute(own_row.values(status=status, answer=_xor_keystream(body, request, request.nonce)))
+    db.execute(own_row.values(status=status, answer=answer))
 
 
 def kept_answer(row: IdempotencyRecord, repeat: KeyedRequest) -> bytes | None:
     """Return the body of the first answer, or None if there is none that this sender can decrypt."""
-    if row.answer is None or row.credential_digest != keys.digest(repeat.credential):
+    if row.answer is None:
         return None
-    return _xor_keystream(row.answer, repeat, row.nonce)
+    try:
+        return _cipher(repeat).decrypt(bytes.fromhex(row.nonce), row.answer, None)
+    except InvalidTag:  # it was sent under another sign-in, or the row is damaged
+        return None
 
 
-def _xor_keystream(data: bytes, request: KeyedRequest, nonce: str) -> bytes:
-    """Encrypt or decrypt an answer, which may hold a new API key, with SHAKE256 as a stream cipher.
-
-    Its key is the sender's credential and the idempotency key, of which the database has only hashes.
-    """
-    keystream = hashlib.shake_256(f"{nonce} {request.credential} {request.idempotency_key}".encode()).digest(len(data))
-    return bytes(byte ^ mask for byte, mask in zip(data, keystream, strict=True))
+def _cipher(request: KeyedRequest) -> AESGCM:
+    """Return AES-GCM keyed by the sender's credential and the idempotency key. The database has only their hashes."""
+    derivation = HKDF(SHA256(), length=32, salt=None, info=request.idempotency_key.encode())
+    return AESGCM(derivation.derive(request.credential.encode()))

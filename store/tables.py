@@ -159,8 +159,7 @@ class IdempotencyRecord(Table):
 
     digest: Mapped[str] = mapped_column(primary_key=True)  # of the API key's id and the idempotency key
     fingerprint: Mapped[str]  # of the method, the address and the body
-    credential_digest: Mapped[str]  # of the API key or the sign-in that sent it
-    nonce: Mapped[str]
+    nonce: Mapped[str]  # of the sending that has made the change
     status: Mapped[int | None]  # None: the answer is not there yet
     answer: Mapped[bytes | None]  # encrypted, for it may hold a new key
     created_at: Mapped[datetime] = mapped_column(index=True)

@@ -3,6 +3,7 @@
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,7 +16,9 @@ from tests.support.bare_models import bare_model, transaction_of
 from tests.support.needs import eventually
 from tests.support.service import only_on, tolmach
 from tolmach import Client, TolmachError, connection
+from tolmach.store import idempotency
 from tolmach.store.database import now
+from tolmach.store.idempotency import KeyedRequest
 from tolmach.store.tables import IdempotencyRecord
 
 GLOSSARY = {"source_language": "qaa", "target_language": "qab", "entries": [{"source": "a", "target": "b"}]}
@@ -26,6 +29,14 @@ def new_header():
     return {"Idempotency-Key": str(uuid.uuid4())}
 
 
+def one_answer(answers):
+    """Check that all sendings of a request have the same answer, and all but one as a replay. Return its body."""
+    assert {(answer.status_code, answer.text) for answer in answers} == {(answers[0].status_code, answers[0].text)}
+    assert answers[0].is_success, answers[0].text
+    assert [answer.headers.get("idempotent-replayed") for answer in answers].count(None) == 1
+    return answers[0].json() if answers[0].content else None
+
+
 def repeated(http, method, path, **options):
     """Send a request four times at once and then once more, and return the one answer that they must all get."""
     headers = new_header()
@@ -34,11 +45,7 @@ def repeated(http, method, path, **options):
         return http.request(method, path, headers=headers, **options)
 
     with ThreadPoolExecutor() as pool:
-        answers = [*pool.map(send, range(4)), send(None)]
-    assert {(answer.status_code, answer.text) for answer in answers} == {(answers[0].status_code, answers[0].text)}
-    assert answers[0].is_success, answers[0].text
-    assert [answer.headers.get("idempotent-replayed") for answer in answers].count(None) == 1
-    return answers[0].json() if answers[0].content else None
+        return one_answer([*pool.map(send, range(4)), send(None)])
 
 
 def audited(service, subject):
@@ -108,12 +115,27 @@ def test_a_repeat_gets_the_same_new_key_which_the_database_does_not_hold(service
     key = repeated(service.http, "POST", "/keys", json={"name": "repeated", "scopes": ["read"]})
     assert service.http_with(key["key"]).get("/jobs").is_success
     with transaction_of(service) as db:
-        rows = repr(db.execute(select(IdempotencyRecord.__table__)).all())
+        rows = repr([row._asdict() for row in db.execute(select(IdempotencyRecord.__table__))])  # a Row's is cut short
     assert key["key"] not in rows
     assert key["id"] not in rows
     repeated(service.http, "PATCH", f"/keys/{key['id']}", json={"requests_per_minute": 5})
     repeated(service.http, "DELETE", f"/keys/{key['id']}")
     assert audited(service, key["id"]) == ["key.create", "key.limit", "key.revoke"]
+
+
+def test_a_kept_answer_opens_only_whole_and_only_for_its_sender(store):
+    first = KeyedRequest("admin", "é", credential="one sign-in", fingerprint="")
+    with store.transaction() as db, idempotency.carrying_out(first):
+        idempotency.record(db)
+        idempotency.keep_answer(db, first, 201, b"a new key")
+    with store.transaction() as db:
+        row = idempotency.find(db, first)
+    repeat = KeyedRequest("admin", "é", credential="one sign-in", fingerprint="")
+    assert idempotency.kept_answer(row, repeat) == b"a new key"
+    assert idempotency.kept_answer(row, replace(repeat, credential="another sign-in")) is None
+    assert idempotency.kept_answer(row, replace(repeat, idempotency_key="e")) is None
+    row.answer = bytes([row.answer[0] ^ 1]) + row.answer[1:]
+    assert idempotency.kept_answer(row, repeat) is None
 
 
 def test_an_idempotency_key_is_for_one_request_of_one_api_key(service):
