@@ -1,5 +1,6 @@
 """Folders that appear whole or not at all."""
 
+import fnmatch
 import os
 import shutil
 import uuid
@@ -25,7 +26,8 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
 
 def drafts_in(folder: Path) -> list[Path]:
     """Return the folders that an `atomic_folder` is filling, or has left, anywhere below `folder`."""
-    return list(folder.rglob(".*.draft"))
+    # Not by `rglob`, which in Python 3.11 raises if a folder is renamed or removed during the search.
+    return [Path(parent, name) for parent, names, _ in os.walk(folder) for name in fnmatch.filter(names, ".*.draft")]
 
 
 def remove_drafts(folder: Path) -> None:

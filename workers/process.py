@@ -16,7 +16,7 @@ import psutil
 from tolmach.ml.cores import usable_cores
 from tolmach.ml.distributed.rendezvous import SIGNALLED, Rendezvous
 from tolmach.ml.events import Event, EventLog, Verdict
-from tolmach.ml.folders import remove_drafts
+from tolmach.ml.folders import drafts_in, remove_drafts
 from tolmach.ml.jobs.plan import SCRATCH, Plan
 from tolmach.ml.lifeline import start_child
 from tolmach.store.artifacts import log_name
@@ -123,7 +123,7 @@ class JobProcess:
 
     def _is_saving(self) -> bool:
         """Return whether any node is writing a checkpoint, which may wait for the disk without using the CPU."""
-        return any(self._plan.folder.glob("*/.*.draft"))
+        return bool(drafts_in(self._plan.folder))
 
     def _start(self, plan_path: str, log: IO[bytes]) -> subprocess.Popen[bytes]:
         resources, node = self._plan.recipe.resources, self._node
