@@ -15,7 +15,13 @@ from tolmach.api.problems import MEDIA_TYPE, Problem
 
 GRACE_SECONDS = 3
 
-_STOPPING = Problem(title="Service Unavailable", status=503, detail="The service is stopping. Try again shortly.")
+# A route's thread cannot be cancelled, so it may still commit after this answer.
+_STOPPING = Problem(
+    title="Service Unavailable",
+    status=503,
+    detail="The service is stopping. Try again shortly. If the request changes something, it may have been carried "
+    "out, so look first, or send the same Idempotency-Key.",
+)
 
 
 @dataclass

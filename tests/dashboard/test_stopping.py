@@ -43,6 +43,7 @@ def test_a_request_that_outlasts_the_grace_is_told_why_it_ends(tmp_path):
         assert service.process.wait() == 0
     assert answer.startswith("HTTP/1.1 503")
     assert "The service is stopping" in answer
+    assert "may have been carried out" in answer
     assert "Traceback" not in service.output()
     assert "CancelledError" not in service.output()
     assert not drafts[0].exists()
