@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import case, select, update
 from sqlalchemy.orm import Session
 
+from tolmach.store import links
 from tolmach.store.database import insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound, Refusal
 from tolmach.store.suggestions import nearest_or
@@ -252,10 +253,11 @@ def _not_served(db: Session, model: Model) -> Conflict:
 
 
 def _no_checkpoint(db: Session, version: Version) -> Conflict:
-    job = db.get_one(Job, version.job_id)
-    return Conflict(
+    job = links.to_job(db.get_one(Job, version.job_id))
+    return links.Blocked(
         f"Version {version.number} of {version.model_name!r} has no checkpoint to serve until its job's first "
-        f"validation. Job {job.id} is in the state {job.state}."
+        f"validation. That job is {job}.",
+        job,
     )
 
 

@@ -72,5 +72,6 @@ def test_a_version_whose_only_scored_checkpoint_is_damaged_serves_nothing(store,
     save(store, job_id, 1, "damaged", best=True, score=1)
     with_job(store, job_id, checkpoints.choose_best, None)
     assert with_job(store, job_id, checkpoints.give_up, ["damaged"]) == ["damaged"]
-    with pytest.raises(Conflict, match="no checkpoint to serve"):
+    with pytest.raises(Conflict, match="no checkpoint to serve") as refusal:
         do(store, checkpoints.serve, "m")
+    assert [(link.kind, link.id) for link in refusal.value.links] == [("job", job_id)]
