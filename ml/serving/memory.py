@@ -25,7 +25,7 @@ def tokenizer_bytes(tokenizer: Tokenizer) -> int:
 
 
 def container_bytes(*containers: object) -> int:
-    """Return the size of dicts, sets and tuples with all that they hold. What is shared counts once."""
+    """Return the size of dicts and sets with all that they hold. What is shared counts once."""
     total, seen, pending = 0, set[int](), list(containers)
     while pending:
         if id(value := pending.pop()) in seen:
@@ -34,6 +34,6 @@ def container_bytes(*containers: object) -> int:
         total += -(-sys.getsizeof(value) // _ALIGNMENT) * _ALIGNMENT
         if isinstance(value, dict):
             pending += [*value, *value.values()]
-        elif isinstance(value, set | tuple):
+        elif isinstance(value, set):
             pending += value
     return total

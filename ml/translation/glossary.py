@@ -13,6 +13,7 @@ from tolmach.ml.translation.words import Word, join_words, needs_space, split_wo
 
 _MIN_INFLECTED, _MAX_ENDING = 4, 2  # letters of a term that may have an ending, and of that ending
 _MIN_IN_COMPOUND = 5  # letters of a term that is not likely to be within another word by chance
+_BETWEEN_WORDS = "\n"  # which no word has. A term is kept as one string, since each costs over 50 bytes.
 _LETTERS = regex.compile(r"\w*")
 
 
@@ -30,17 +31,22 @@ class Glossary:
     """Whole words match, the longest term first. Case does not count, except in a term of capitals alone."""
 
     def __init__(self, entries: Iterable[Sequence[str]]) -> None:
-        self._exact: dict[tuple[str, ...], str] = {}
+        # Translations are kept in UTF-8. The entries' own strings would keep the memory between them from being freed.
+        self._exact: dict[str, bytes] = {}
+        self._any_case: dict[str, bytes] = {}
+        self._small = set[str]()
+        self._longest: dict[str, int] = {}  # words of the longest term, by its first word
         for source, target in entries:
             if source.strip() and target.strip():
-                self._exact[_spelling(source)] = target.strip()
-        self._any_case = {
-            _lowered(spelling): target for spelling, target in self._exact.items() if not "".join(spelling).isupper()
-        }
-        self._small = {_lowered(spelling) for spelling in self._exact if not spelling[-1][0].isupper()}
-        self._longest: dict[str, int] = {}  # words of the longest term, by its first word
-        for spelling in map(_lowered, self._exact):
-            self._longest[spelling[0]] = max(self._longest.get(spelling[0], 0), len(spelling))
+                self._exact[_BETWEEN_WORDS.join(_spelling(source))] = target.strip().encode()
+        for term, translation in self._exact.items():
+            lowered, words = _lowered(term), term.split(_BETWEEN_WORDS)
+            if not term.isupper():
+                self._any_case[lowered] = translation
+            if not words[-1][0].isupper():
+                self._small.add(lowered)
+            first = _lowered(words[0])
+            self._longest[first] = max(self._longest.get(first, 0), len(words))
         self.bytes = container_bytes(vars(self))  # of memory
 
     def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[Term]:
@@ -57,12 +63,14 @@ class Glossary:
             longest = self._longest.get(parts[start][0].lower(), 0) if parts[start] else 0
             for end in range(min(start + longest, len(words)), start, -1):
                 spelling = tuple(part for word_parts in parts[start:end] for part in word_parts)
-                target = self._exact.get(spelling) or self._any_case.get(_lowered(spelling))
+                term = _BETWEEN_WORDS.join(spelling)
+                target = self._exact.get(term) or self._any_case.get(_lowered(term))
                 # Where nouns have capitals, `junge` is another word than `Junge`.
                 is_small = language in CAPITALIZES_NOUNS and spelling[-1].islower()
-                is_other_word = is_small and _lowered(spelling) not in self._small
+                is_other_word = is_small and _lowered(term) not in self._small
                 if target and not is_other_word and _may_be_term(words, start, end):
-                    terms.append(Term(words[start].start, words[end - 1].end, join_words(words[start:end]), target))
+                    source = join_words(words[start:end])
+                    terms.append(Term(words[start].start, words[end - 1].end, source, target.decode()))
                     start = end - 1
                     break
             start += 1
@@ -106,6 +114,6 @@ def _spelling(text: str) -> tuple[str, ...]:
     return tuple(word.text for word in split_words(unicodedata.normalize("NFC", text).replace("’", "'")))
 
 
-def _lowered(spelling: Iterable[str]) -> tuple[str, ...]:
+def _lowered(text: str) -> str:
     """Not `casefold`, which would make `Maße` and `Masse` one word."""
-    return tuple(word.lower() for word in spelling)
+    return text.lower()

@@ -1,6 +1,7 @@
 """What is loaded, how much it counts for, and when it leaves."""
 
 import gc
+import sys
 import tracemalloc
 import weakref
 
@@ -46,6 +47,19 @@ def test_a_glossary_counts_for_what_python_has_allocated():
     assert allocated <= glossary.bytes <= 1.25 * allocated  # the allocator rounds up, which the trace does not show
 
 
+def test_a_glossary_keeps_none_of_its_entries_which_would_hold_their_memory():
+    entries = terms(10)
+    before = [sys.getrefcount(text) for entry in entries for text in entry]
+    glossary = Glossary(entries)
+    assert [sys.getrefcount(text) for entry in entries for text in entry] == before
+    assert glossary.bytes > 0
+
+
+def test_terms_of_many_words_take_little_more_than_their_text():
+    entries = [[f"Begriff{n}" + " a b" * 250, "term"] for n in range(20)]
+    assert Glossary(entries).bytes < 3 * sum(len(source) for source, _ in entries)
+
+
 def test_a_model_counts_for_each_part_that_it_has_loaded(toy_checkpoint):
     model, weights = ServedCheckpoint(toy_checkpoint), (toy_checkpoint / WEIGHTS).stat().st_size
     assert model.bytes == 0
@@ -62,7 +76,7 @@ def test_a_model_counts_for_each_part_that_it_has_loaded(toy_checkpoint):
 def test_glossaries_and_models_share_one_budget_and_the_least_recent_leave(store, toy_checkpoint):
     cache = cache_of(store, 3)
     first, second = (add_model(store, name, toy_checkpoint) for name in ("first", "second"))
-    small, large, larger = (add_glossary(store, "terms", count).id for count in (1, 10_000, 12_000))
+    small, large, larger = (add_glossary(store, "terms", count).id for count in (1, 15_000, 16_000))
     for found in (first, second):
         cache.model(found).translator_for(TextOptions())
     loaded = {"small": cache.glossary(small), "first": cache.model(first), "second": cache.model(second)}
