@@ -13,9 +13,15 @@ from tolmach.store import jobs, keys
 from tolmach.store.database import contains
 from tolmach.store.errors import Forbidden
 from tolmach.store.links import Blocked, Link
-from tolmach.store.tables import Job, Key, Model
+from tolmach.store.tables import DocumentTask, Job, Key, Model
 
 _KINDS_THAT_MAKE_MODELS = {"train", "tune", "sweep", "import"}
+_UNNAMED = {  # in place of the text of a link
+    "job": "(a job that this key cannot see)",
+    "model": "(a model that this key cannot see)",
+    "key": "key of another client",
+    "document": "document of another key",
+}
 
 
 def may_use(key: Key, reference: str) -> bool:
@@ -31,6 +37,15 @@ def require_models(key: Key, *references: str | None) -> None:
                 f"This key may use only {', '.join(map(repr, key.models))}, and not {reference!r:.300}. "
                 "Name a model of its own, or ask an admin for another key."
             )
+
+
+def require_all_models(key: Key) -> None:
+    """Refuse a key for certain models the choice of a default, which would take the requests of other models."""
+    if key.models:
+        raise Forbidden(
+            "A default answers for every key, so a key for certain models cannot choose one. Name the model in your "
+            "requests, or ask an admin."
+        )
 
 
 def usable_models(key: Key) -> ColumnElement[bool]:
@@ -76,20 +91,27 @@ def visible_jobs(db: Session, key: Key) -> ColumnElement[bool]:
 
 @contextmanager
 def hiding_others(db: Session, key: Key) -> Iterator[None]:
-    """Take out of a refusal the names of the models and jobs that the key may not see."""
+    """Take out of a refusal the names of the models, jobs, keys and documents that the key may not see."""
     try:
         yield
     except Blocked as refusal:
         message, hidden = str(refusal), [link for link in refusal.links if not _may_see(db, key, link)]
         for link in hidden:
-            message = message.replace(link.text, f"(a {link.kind} that this key cannot see)")
+            message = message.replace(link.text, _UNNAMED[link.kind])
         raise Blocked(message, *(link for link in refusal.links if link not in hidden)) from None
 
 
 def _may_see(db: Session, key: Key, link: Link) -> bool:
-    if link.kind == "job":
-        return keys.allows(key, "read") and may_see_job(db, key, jobs.get(db, link.id))
-    return link.kind != "model" or may_use(key, link.id)
+    match link.kind:
+        case "job":
+            return keys.allows(key, "read") and may_see_job(db, key, jobs.get(db, link.id))
+        case "model":
+            return may_use(key, link.id)
+        case "key":
+            return not key.models or link.id == key.id
+        case "document":
+            return not key.models or db.scalar(select(DocumentTask.key_id).filter_by(id=link.id)) == key.id
+    return True
 
 
 def _models_in(recipe: Recipe) -> Iterator[str]:

@@ -169,7 +169,8 @@ def roll_back(db: Session, name: str) -> Model:
 
 def get(db: Session, name: str) -> Model:
     if (model := db.get(Model, name)) is None:
-        advice = nearest_or("`tolmach models` lists them.", name, db.scalars(select(Model.name)))
+        bare_name = re.split("[:@]", name)[0]  # or a key for `news` could learn other names by asking for `news:...`
+        advice = nearest_or("`tolmach models` lists them.", bare_name, db.scalars(select(Model.name)))
         raise NotFound(f"There is no model named {name!r}. {advice}")
     return model
 

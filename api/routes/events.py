@@ -20,7 +20,10 @@ router = APIRouter(tags=["events"])
 async def stream_changes(
     request: Request, store: Service, bearer: Bearer, _: MayRead
 ) -> AsyncIterator[ServerSentEvent]:
-    """A `changed` event lists topics: `jobs`, `corpora`, `models`, `workers` and `job:ID`. The first lists them all."""
+    """A `changed` event lists the topics to read again, and the first lists them all.
+
+    They are `jobs`, `job:ID`, `corpora`, `models`, `workers`, `glossaries`, `documents` and `keys`.
+    """
 
     def look() -> dict[str, object]:
         with store.transaction() as db:

@@ -109,6 +109,7 @@ def roll_back(name: Label, store: Service, key: MayTrain) -> ModelView:
 @router.post("/models/{name}/default")
 def choose_default(name: Label, store: Service, key: MayTrain) -> ModelView:
     """Have this model answer requests that name only its languages."""
+    model_access.require_all_models(key)
     with store.transaction() as db:
         audit.note(db, key, "model.default", name)
         return _view(db, key, models.choose_default(db, name), default_models(db))

@@ -1,6 +1,12 @@
+import pytest
+
 from tests.api.answers import refusal
+from tests.store.rows import add_document, do
 from tests.support import toys
 from tests.support.service import only_on
+from tolmach.api.model_access import hiding_others
+from tolmach.store import keys, links
+from tolmach.store.links import Blocked
 
 WAITING = {"resources": {"device": "cuda"}}  # for a GPU, which never comes
 
@@ -78,3 +84,18 @@ def test_a_file_is_kept_for_a_job_that_may_read_it(service):
     service.client.delete_job(job)
     service.client.delete_file(file)
     assert on_disk(service).isdisjoint({f"files/{file}", f"jobs/{job}"})
+
+
+def test_a_key_for_certain_models_is_not_told_of_other_keys_or_their_documents(store):
+    tenant, _ = do(store, keys.create, "tenant", ["train"], ["shared"])
+    rival, _ = do(store, keys.create, "rival", ["translate"], ["shared"])
+    own = [links.to_key(tenant), links.to_document(add_document(store, tenant.id), tenant)]
+    named = [*own, links.to_key(rival), links.to_document(add_document(store, rival.id), rival)]
+
+    def refusal_for(key):
+        with pytest.raises(Blocked) as caught, store.transaction() as db, hiding_others(db, key):
+            raise Blocked(", ".join(map(str, named)), *named)
+        return str(caught.value), caught.value.links
+
+    assert refusal_for(tenant) == (f"{own[0]}, {own[1]}, key of another client, document of another key", own)
+    assert refusal_for(do(store, keys.get, "admin"))[1] == named

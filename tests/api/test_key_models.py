@@ -7,6 +7,7 @@ import pytest
 
 from tests.api.answers import refusal
 from tests.support import toys, web
+from tests.support.bare_models import bare_model
 from tests.support.service import only_on
 
 pytestmark = only_on("sqlite")
@@ -145,6 +146,20 @@ def test_it_trains_and_exports_its_own_model_and_each_export_is_recorded(service
     refusal(http.get("/corpora/absent/export"), 404)
     entries = [(entry["action"], entry["subject"]) for entry in service.client.audit(key=tenant["id"], limit=2)]
     assert entries == [("corpus.export", "val"), ("model.export", "leased:1")]
+
+
+def test_it_cannot_take_the_requests_of_other_keys(service, http):
+    before = service.http.get("/languages").json()
+    assert "cannot choose one" in refusal(http.post("/models/leased/default"), 403)
+    assert service.http.get("/languages").json() == before
+
+
+def test_no_advice_names_another_model(service, trained):
+    with bare_model(service, "lot"), bare_model(service, "lot-of-a-confidential-client"):
+        key = service.client.create_key("guessing", ["read"], models=["lot"])
+        detail = refusal(service.http_with(key["key"]).get("/models/lot:of-a-confidential"), 404)
+        service.client.revoke_key(key["id"])
+    assert "Did you mean 'lot'?" in detail
 
 
 def test_an_admin_key_cannot_be_made_for_certain_models(service, trained):

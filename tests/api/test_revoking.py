@@ -5,26 +5,15 @@ import json
 import pytest
 
 from tests.api.answers import refusal
-from tests.store.rows import LONG, do
+from tests.store.rows import LONG, add_document, do
 from tests.support import toys, web
 from tests.support.needs import eventually
 from tests.support.service import only_on
 from tolmach.store import documents, keys, revoking
 from tolmach.store.errors import Forbidden, NotFound
 from tolmach.store.settings import Settings
-from tolmach.store.tables import DocumentTask
 
 TEXT = "Heute sieht der kleine Hund die alte Katze."
-
-
-def add_document(store, key_id, **values):
-    languages = {"source_language": "de", "target_language": "en"}
-    task = DocumentTask(
-        name="a.txt", model="m", characters=1, key_id=key_id, secret_digest=keys.digest("secret"), **languages, **values
-    )
-    with store.transaction() as db:
-        db.add(task)
-    return task
 
 
 def test_revoking_ends_both_kinds_of_stream_and_every_sign_in(service):

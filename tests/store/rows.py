@@ -1,8 +1,8 @@
-"""Jobs and workers as bare rows."""
+"""Jobs, documents and workers as bare rows."""
 
 from tolmach.ml.recipes.job import ResourceSettings
-from tolmach.store import jobs, workers
-from tolmach.store.tables import Key, Worker
+from tolmach.store import jobs, keys, workers
+from tolmach.store.tables import DocumentTask, Key, Worker
 
 LONG, EXPIRED = 600, -1  # leases, in seconds
 
@@ -16,6 +16,16 @@ def queue_job(store, **resources):
     with store.transaction() as db:
         wanted = ResourceSettings(**resources).model_dump()
         return jobs.create(db, {"kind": "train", "name": "m"}, wanted, db.get(Key, "admin"), None).id
+
+
+def add_document(store, key_id, **values):
+    languages = {"source_language": "de", "target_language": "en"}
+    task = DocumentTask(
+        name="a.txt", model="m", characters=1, key_id=key_id, secret_digest=keys.digest("secret"), **languages, **values
+    )
+    with store.transaction() as db:
+        db.add(task)
+    return task
 
 
 def add_worker(store, name, gpus=(), cpu_slots=1, host=None, address="192.0.2.1", lease=LONG, **more):
