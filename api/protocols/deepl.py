@@ -188,12 +188,16 @@ def _described(glossary: Glossary) -> dict[str, Any]:
 
 
 @router.post("/glossaries", status_code=201)
-def add_glossary(store: Service, key: Caller, given: Given) -> dict[str, Any]:
+async def add_glossary(request: Request, service: Translating, key: Caller, given: Given) -> dict[str, Any]:
     new = checked(NewGlossary, given)
     languages = new.source_lang.lower(), new.target_lang.lower()
-    terms = read_terms(new.entries, languages, new.entries_format)
-    with store.transaction() as db:
-        return _described(glossary_access.create(db, key, new.name, languages, terms))
+
+    def work(_: object) -> dict[str, Any]:
+        terms = read_terms(new.entries, languages, new.entries_format)
+        with service.store.transaction() as db:
+            return _described(glossary_access.create(db, key, new.name, languages, terms))
+
+    return await service.run_uncharged(key, request, len(new.entries), work)
 
 
 @router.get("/glossaries")

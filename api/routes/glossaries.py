@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, model_validator
 from sqlalchemy.orm import Session
 
@@ -12,6 +11,8 @@ from tolmach.api import glossary_access
 from tolmach.api.access import MayTranslate, Service
 from tolmach.api.routes.files import RAW_BODY, refuse_form
 from tolmach.api.shapes import Label, Limit, LongText, Offset, Page, View
+from tolmach.api.translation.batching import Caller
+from tolmach.api.translation.service import Translating
 from tolmach.ml.corpora import glossaries as reading
 from tolmach.ml.corpora.options import ReadingOptions
 from tolmach.ml.corpora.stored import Languages
@@ -91,23 +92,30 @@ class AddedGlossary(GlossaryView):
 
 
 @router.post("/glossaries", status_code=201)
-def add_glossary(new: NewGlossary, store: Service, key: MayTranslate) -> AddedGlossary:
+async def add_glossary(new: NewGlossary, request: Request, service: Translating, key: MayTranslate) -> AddedGlossary:
     """A glossary never changes. To change its terms, add another of the same name and languages."""
-    if new.table is not None:
-        return _add(store, key, new, *reading.read_glossary_text(new.table, new.languages, new.options))
-    entries = (reading.Entry(n, entry.source, entry.target) for n, entry in enumerate(new.entries or [], 1))
-    return _add(store, key, new, reading.checked_terms(entries), [])
+
+    def work(_: Caller) -> AddedGlossary:
+        if new.table is not None:
+            return _add(service.store, key, new, *reading.read_glossary_text(new.table, new.languages, new.options))
+        entries = (reading.Entry(n, entry.source, entry.target) for n, entry in enumerate(new.entries or [], 1))
+        return _add(service.store, key, new, reading.checked_terms(entries), [])
+
+    return await service.run_uncharged(key, request, len(await request.body()), work)
 
 
 @router.post("/glossaries/upload", status_code=201, openapi_extra={"requestBody": RAW_BODY})
 async def upload_glossary(
-    new: Annotated[GlossaryUpload, Query()], request: Request, store: Service, key: MayTranslate
+    new: Annotated[GlossaryUpload, Query()], request: Request, service: Translating, key: MayTranslate
 ) -> AddedGlossary:
     """Add a glossary from the body, which is a file in any format of a corpus that holds both languages."""
     refuse_form(request)
     content = await request.body()
-    terms, warnings = await run_in_threadpool(reading.read_glossary, content, new.file_name, new.languages, new.options)
-    return await run_in_threadpool(_add, store, key, new, terms, warnings)
+
+    def work(_: Caller) -> AddedGlossary:
+        return _add(service.store, key, new, *reading.read_glossary(content, new.file_name, new.languages, new.options))
+
+    return await service.run_uncharged(key, request, len(content), work)
 
 
 def _add(store: Store, key: Key, new: GlossaryName, terms: dict[str, str], warnings: list[str]) -> AddedGlossary:

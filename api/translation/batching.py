@@ -27,6 +27,7 @@ class Caller:
     gone: bool = False
     has_begun: bool = False
     share_done: float = 0.0  # of the work, from 0 to 1
+    _part: tuple[float, float] = (0.0, 1.0)  # the shares between which the present searches lie
 
     def begin(self) -> None:
         """Note that this thread takes up the work, unless the caller has gone."""
@@ -34,12 +35,22 @@ class Caller:
         self.has_begun = True
         working_for.set(self.key_id)
 
+    def begin_part(self, done: int, size: int, total: int) -> None:
+        """Note that so many of the work's characters are done, and that the next searches are for `size` more."""
+        self._part = done / (total or 1), (done + size) / (total or 1)
+        self.note_progress(0)
+
+    def note_progress(self, share_of_part: float) -> None:
+        """Note how far a search has come. A later one repeats only a few sentences, and undoes no progress."""
+        start, end = self._part
+        self.share_done = max(self.share_done, min(start + (end - start) * share_of_part, 1))
+
     def pulse_in_steps(self, num_steps: int) -> Callable[[], None]:
         """Return a pulse for work that calls it once after each of its steps, so that it can note the progress."""
         steps = count(1)
 
         def pulse() -> None:
-            self.share_done = next(steps) / num_steps
+            self.note_progress(next(steps) / num_steps)
             self.pulse()
 
         return pulse
@@ -179,8 +190,7 @@ class Batcher:
                 room -= len(order.sources[n])
             if room < room_before:
                 order.taken_tokens += room_before - room
-                # A later search repeats only a few sentences, and undoes no progress.
-                order.caller.share_done = max(order.caller.share_done, order.taken_tokens / order.num_tokens)
+                order.caller.note_progress(order.taken_tokens / order.num_tokens)
 
         fill(first, room // 2)
         for order in sorted([*alike, first], key=lambda order: (order.caller.key_id != key_id, len(order.waiting))):

@@ -59,12 +59,6 @@ class _Attempt:
 
     task: DocumentTask
     caller: Caller
-    done_characters: int = 0  # before the present batch
-    batch_characters: int = 0
-
-    @property
-    def fraction(self) -> float:
-        return (self.done_characters + self.batch_characters * self.caller.share_done) / (self.task.characters or 1)
 
 
 class DocumentQueue:
@@ -218,7 +212,7 @@ class DocumentQueue:
             with self._store.transaction() as db:
                 lease = now(db) + timedelta(seconds=self._store.settings.lease_seconds)
                 ended = future.done()
-                values = future.result() if ended else {"fraction": attempt.fraction}
+                values = future.result() if ended else {"fraction": attempt.caller.share_done}
                 attempt.caller.gone |= not documents.write_if_held(db, attempt.task, lease_expires_at=lease, **values)
             if ended:
                 del self._running[future]
@@ -255,7 +249,7 @@ class DocumentQueue:
             return {"state": "queued"}  # when its lease ends, if it is still there
         except (InputError, Refusal) as error:
             return {"state": "failed", "error": str(error)}
-        except Exception as error:
+        except BaseException as error:  # a panic in a Rust library is no Exception, and would end the supervisor
             if not attempt.caller.gone:
                 log.exception("Could not translate the document %s.", attempt.task.id)
             return {"state": "failed", "error": f"It crashed with {type(error).__name__}. The server's log has more."}
@@ -275,17 +269,19 @@ class DocumentQueue:
             pipeline = self._service.pipeline(chosen, options, attempt.caller)
             return pipeline.translate(texts, options, self._service.glossary(chosen), syntaxes=syntaxes)
 
-        translations: list[UnitTranslation] = []
+        translations, done = list[UnitTranslation](), 0
         for units in batches(document.units(languages)):
-            attempt.caller.share_done, attempt.batch_characters = 0, sum(len(unit.text) for unit in units)
+            attempt.caller.begin_part(done, size := sum(len(unit.text) for unit in units), task.characters)
             translations += translate_units(units, options, languages, translate)
-            attempt.done_characters, attempt.batch_characters = attempt.done_characters + attempt.batch_characters, 0
+            done += size
 
         content, warnings = document.write(translations, languages)
         self._result(task).write_bytes(content)
         self._warnings_file(task).write_bytes(
             "".join(f"{warning.model_dump_json()}\n" for warning in warnings).encode()
         )
+        for path in (self._result(task), self._warnings_file(task), self._folder(task)):
+            sync(path)  # before the row says that it is done
         instruments.count_warning_codes(warning.code for warning in warnings)
         return warnings
 

@@ -171,12 +171,14 @@ class TranslationService:
         sources = [[language.tag for language in request if language.is_served] for request in detected]
         sources = [tags or detector.sources[:1] for tags in sources]  # every answer names a model
 
-        routes, by_source = {}, {}
+        routes, by_source, done = {}, {}, 0
         for source in dict.fromkeys(chain.from_iterable(sources)):
             chosen = self.choose(key, choice.with_source(source))
             # Blanks take the place of the others, so that an error has the number of its text.
             share = [text if language.tag == source else "" for text, language in zip(texts, languages, strict=True)]
+            caller.begin_part(done, size := sum(map(len, share)), total=sum(map(len, texts)))
             engine, by_source[source] = self.translate(chosen, share, options, caller, fields, rerank)
+            done += size
             routes[source] = Route(chosen, engine)
         copies = {index: copy_of(texts[index]) for index, language in enumerate(languages) if not language.is_served}
         instruments.count_warnings(copies.values())

@@ -13,8 +13,11 @@ SOURCE = "Heute sieht der kleine Hund die alte Katze."
 class Connection:
     """What the service uses of a request whose body has been read."""
 
-    def __init__(self):
-        self._closed = asyncio.Event()
+    def __init__(self, text=""):
+        self._text, self._closed, self.headers = text, asyncio.Event(), {}
+
+    async def body(self):
+        return self._text.encode()
 
     async def receive(self):
         await self._closed.wait()
@@ -39,7 +42,7 @@ def charged(store, key):
     return do(store, keys.get, key.id).characters
 
 
-def add_model(store, name, folder):
+def add_model(store, name, folder, direction=("de", "en")):
     """Serve a copy of a checkpoint under the name, as if a job had made it. Returns what the name resolves to."""
     job_id = queue_job(store)
     storage_key = f"jobs/{job_id}/1/checkpoints/step-1"
@@ -47,7 +50,7 @@ def add_model(store, name, folder):
     with store.transaction() as db:
         job = db.get(Job, job_id)
         job.name, job.state = name, "succeeded"
-        models.add_version(db, job, [("de", "en")])
+        models.add_version(db, job, [direction])
         facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "storage_key": storage_key}
         checkpoints.add(db, jobs.get(db, job_id), Checkpoint(job_id=job_id, **facts), best=True)
     return do(store, models.resolve, name)

@@ -119,6 +119,19 @@ def test_a_failed_document_is_refunded_in_every_process_and_a_translated_one_is_
         queue.send(key)
 
 
+def test_a_panic_in_a_library_fails_its_document_and_no_later_one(store, queue, monkeypatch):
+    def panic(_):
+        raise BaseException("A Rust library has panicked.")
+
+    monkeypatch.setattr(queue, "_translate", panic)
+    key = new_key(store, "unlucky")
+    with queue:
+        for _ in range(2):
+            task = queue.send(key)
+            eventually(lambda task=task: state_of(store, task) == "failed")
+    assert charged(store, key) == 0
+
+
 @pytest.mark.parametrize(("fraction", "due"), [(None, 0), (0, 10), (0.75, 75)])
 def test_a_deleted_document_costs_what_was_done_of_it(store, queue, fraction, due):
     task = queue.send(key := new_key(store, "fickle"))

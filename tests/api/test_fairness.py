@@ -11,19 +11,24 @@ import pytest
 from fastapi import HTTPException
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import select
 from starlette.requests import ClientDisconnect
 
 from tests.api.in_process import SOURCE, Connection, add_model, charged, new_key, settle
+from tests.store.rows import do
 from tests.support.needs import eventually
 from tests.support.web import PATIENCE
 from tolmach.api.fairness import FairLimiter, FairLock, has_room, working_for
 from tolmach.api.metering import Meter, OverQuota
+from tolmach.api.protocols import deepl
+from tolmach.api.routes import glossaries
 from tolmach.api.translation import service as service_module
 from tolmach.api.translation.choosing import Choice
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.errors import InputError
 from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.translation.options import TextOptions
+from tolmach.store.tables import Glossary
 
 LARGE = 1_900_000  # characters, of which five fit into the default limit
 
@@ -73,6 +78,30 @@ def test_a_key_alone_may_fill_the_service_and_another_is_still_answered_meanwhil
             assert not any(task.done() for task in flood)
 
     run(scenario())
+
+
+def test_glossaries_are_read_in_their_keys_share_under_every_route(store, translation):
+    greedy, modest = new_key(store, "greedy"), new_key(store, "modest")
+    named, table = {"name": "terms", "source_language": "de", "target_language": "en"}, "Hund\thound"
+    theirs = {"name": "terms", "source_lang": "DE", "target_lang": "EN", "entries": table}
+
+    def additions(key):
+        yield glossaries.add_glossary(glossaries.NewGlossary(**named, table=table), Connection(table), translation, key)
+        yield glossaries.upload_glossary(glossaries.GlossaryUpload(**named), Connection(table), translation, key)
+        yield deepl.add_glossary(Connection(), translation, key, theirs)
+
+    async def scenario():
+        async with flooding(translation, greedy, 256, 1):
+            for addition in additions(greedy):
+                with pytest.raises(HTTPException, match="429"):
+                    await addition
+            for addition in additions(modest):
+                await addition
+
+    run(scenario())
+    translation.meter.store()
+    assert do(store, lambda db: db.scalars(select(Glossary.key_id)).all()) == [modest.id] * 3
+    assert charged(store, modest) == 0
 
 
 def test_a_key_that_comes_to_a_full_queue_gets_an_even_share():
@@ -214,3 +243,24 @@ def test_a_translation_that_is_given_up_is_charged_as_far_as_it_was_searched(
     run(scenario())
     translation.meter.store()
     assert least <= charged(store, key) / sum(map(len, texts)) <= most
+
+
+def test_a_request_that_is_given_up_in_its_first_language_does_not_pay_for_its_second(
+    store, translation, toy_checkpoint
+):
+    add_model(store, "german", toy_checkpoint)
+    add_model(store, "french", toy_checkpoint, ("fr", "en"))
+    key, translate = new_key(store, "hasty"), translation.translate
+    french = "Aujourd'hui, le petit chien regarde le vieux chat qui dort dans la cuisine de nos voisins."
+    texts = [french] * 3 + [SOURCE] * 20
+
+    def translate_and_hang_up(chosen, share, options, caller, *more):
+        found = translate(chosen, share, options, caller, *more)
+        caller.gone = True
+        return found
+
+    translation.translate = translate_and_hang_up
+    with pytest.raises(ClientDisconnect):
+        run(translation.answer(Connection(), key, Choice(target="en"), texts, TextOptions()))
+    translation.meter.store()
+    assert charged(store, key) == pytest.approx(3 * len(french), abs=1)
