@@ -21,6 +21,7 @@ MAX_TERM_CHARACTERS = 1024
 # A request waits while a glossary is read, so it may ask far less of the machine than a corpus.
 _LIMITS = Limits(unpacked_bytes=50_000_000, lines=400_000, cells=2_000_000)
 _INCOMPLETE = "lacks a term or its translation. Give both, or remove it."
+_NO_RESULT = "has a formula without a result. Open the workbook in a spreadsheet, and save it."
 _UNEVEN = (
     "lacks a term or its translation, or has a cell too many. Put quote marks around a term with the separator in it, "
     "and give notes a column with a heading."
@@ -107,6 +108,7 @@ def _faults_of_rows(report: ImportReport) -> Iterator[Fault]:
     if report.format in TABLE_FORMATS and len(report.declared_languages) <= 2:
         incomplete = report.blank_lines + report.skipped_lines.get("error_value", [])
         yield from (Fault(line, _INCOMPLETE) for line in incomplete)
+        yield from (Fault(line, _NO_RESULT) for line in report.skipped_lines.get("formula_without_result", ()))
 
 
 def _warnings(report: ImportReport) -> list[str]:

@@ -56,6 +56,8 @@ def _empty(report: ImportReport) -> InputError:
     advice = "Give a file that is translated."
     if lines := report.skipped_lines.get("uneven_row"):
         advice = f"Line {lines[0]:,} has too many or too few cells: check the `separator` and the header."
+    elif "formula_without_result" in report.skipped:
+        advice = "Open the workbook in a spreadsheet, which calculates its formulas, and save it."
     return InputError(
         f"There is no pair with text on both sides in {tags.listed(names)} ({report.describe_left_out()}). {advice}"
     )

@@ -11,15 +11,17 @@ from tolmach.ml.corpora.lines import composed
 from tolmach.ml.corpora.stored import Languages
 
 _ROLES = {
-    "source": "source src original input msgid quelle quelltext ausgangstext originaltext origen",
+    "source": "source src original input msgid quelle quelltext ausgangstext originaltext origen "
+    "quellsatz ausgangssatz origem originale sorgente brontekst оригинал исходный 原文 원문",
     "target": "target targets tgt trg translation translations translated output msgstr ziel zieltext übersetzung "
-    "cible traduction traducción traduzione tradução vertaling tłumaczenie перевод",
+    "cible traduction traducción traduzione tradução vertaling tłumaczenie перевод zielsatz destino doeltekst "
+    "译文 譯文 訳文 翻译 翻訳 번역 번역문",
     "reference": "reference references ref refs other_targets",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
 _FILLERS = frozenset(
     "text sentence sentences segment string term terms word words phrase entry message content begriff benennung satz "
-    "wort terme texte mot término texto termine термин".split()
+    "wort terme texte mot término texto termine testo термин текст".split()
 )
 _KNOWN_WORD = "|".join([*_FILLERS, "source", "src", "target", "tgt", "translation", "original"])
 _KNOWN_PREFIX, _KNOWN_SUFFIX = re.compile(rf"(?i)^({_KNOWN_WORD})[_.-]"), re.compile(rf"(?i)[_.-]({_KNOWN_WORD})$")

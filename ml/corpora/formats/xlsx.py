@@ -3,10 +3,10 @@
 import datetime
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from tolmach.ml.corpora import tags
 from tolmach.ml.corpora.formats.reading import Reading, Request
@@ -23,12 +23,7 @@ warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions
 def read(request: Request) -> Reading:
     with _workbook(request) as book:
         sheet = request.report.sheet = _sheet(book, request)
-
-    def rows() -> Iterator[Row]:
-        with _workbook(request) as book:
-            yield from _rows(book[sheet], request)
-
-    reading = read_table(request, rows)
+    reading = read_table(request, lambda: _rows(request, sheet))
     return replace(reading, examples=_with_values_reported(reading.examples, request))
 
 
@@ -36,15 +31,29 @@ class _Shown(str):
     """A value that the workbook does not hold as text."""
 
 
-class _Error(str):
-    """A blank cell that shows an error such as #N/A, as where a lookup has found no translation."""
+class _NoText(str):
+    """A cell that counts as blank, although somebody has filled it."""
+
+    cause: ClassVar[str]
+
+
+class _Error(_NoText):
+    """It shows an error such as #N/A, as where a lookup has found no translation."""
+
+    cause = "error_value"
+
+
+class _NoResult(_NoText):
+    """It has a formula, but the workbook was saved without the result."""
+
+    cause = "formula_without_result"
 
 
 def _with_values_reported(examples: Iterator[Example], request: Request) -> Iterator[Example]:
     count = first = 0
     for example in examples:
-        if isinstance(example.source, _Error) or isinstance(example.target, _Error):
-            request.report.skip("error_value", example.line)
+        if causes := [side.cause for side in (example.source, example.target) if isinstance(side, _NoText)]:
+            request.report.skip(causes[0], example.line)
             continue
         if any(isinstance(text, _Shown) for text in (example.source, example.target, *example.fields.values())):
             count, first = count + 1, first or example.line
@@ -57,14 +66,15 @@ def _with_values_reported(examples: Iterator[Example], request: Request) -> Iter
 
 
 @contextmanager
-def _workbook(request: Request) -> Iterator[Any]:
+def _workbook(request: Request, with_formulas: bool = False) -> Iterator[Any]:
+    """Open the workbook. Its cells have either their formulas or the results that were saved with them."""
     from openpyxl import load_workbook  # it is slow to import, and most commands never need it
 
     if not request.sources[0].is_zip():
         raise InputError(f"{request.name} is not an XLSX workbook by itself. Unpack it, or save it as one.")
     with request.sources[0].path.open("rb") as file:
         try:
-            yield load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            yield load_workbook(file, read_only=True, data_only=not with_formulas, keep_links=False)
         except InputError:
             raise
         except Exception as error:  # openpyxl passes on whatever its parsers raise
@@ -78,7 +88,7 @@ def _sheet(book: Any, request: Request) -> str:
         if wanted not in names:
             raise InputError(f"{request.name} has no sheet {wanted!r}. It has {tags.listed(map(repr, names))}.")
         return wanted
-    samples = {name: first_rows(_rows(book[name], request)) for name in names if book[name].sheet_state == "visible"}
+    samples = {name: _sample(book[name], request) for name in names if book[name].sheet_state == "visible"}
     filled = [name for name, rows in samples.items() if rows]
     tables = [name for name in filled if any(row.filled > 1 for row in samples[name])]
     headed = [name for name in tables if find_header(samples[name], request.given)]
@@ -91,19 +101,46 @@ def _sheet(book: Any, request: Request) -> str:
     return choices[0]
 
 
-def _rows(sheet: Any, request: Request) -> Iterator[Row]:
-    """Up to the last with text: formatting often runs on for a million rows."""
+def _sample(sheet: Any, request: Request) -> list[Row]:
+    return first_rows(Row(number, list(map(_text, cells))) for number, cells in _numbered_cells(sheet, request))
+
+
+def _rows(request: Request, sheet: str) -> Iterator[Row]:
+    """Yield a sheet's rows up to the last that is filled: formatting often runs on for a million rows."""
+
+    def with_results() -> Iterator[tuple[int, Sequence[Any]]]:
+        with _workbook(request) as book:
+            yield from _numbered_cells(book[sheet], request)
+
+    last, saved_rows = 0, with_results()  # which is not read before the first formula
+    with _workbook(request, with_formulas=True) as book:
+        for number, cells in _numbered_cells(book[sheet], request):
+            saved = cells
+            if any(cell.data_type == "f" for cell in cells):
+                saved = next(row for saved_number, row in saved_rows if saved_number == number)
+            row = Row(number, list(map(_result_or_text, cells, saved)))
+            if row.width or any(isinstance(text, _NoText) for text in row.cells):
+                yield from (Row(empty, []) for empty in range(last + 1, number))
+                yield row
+                last = number
+
+
+def _numbered_cells(sheet: Any, request: Request) -> Iterator[tuple[int, Sequence[Any]]]:
+    """Yield the number and the cells of each row."""
     sheet.reset_dimensions()  # some programs declare too few, and the rest would be lost
-    last, num_cells, max_cells = 0, 0, request.sources[0].limits.cells
+    num_cells, max_cells = 0, request.sources[0].limits.cells
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if number > _MAX_ROWS:
             raise ValueError(f"a sheet has more than {_MAX_ROWS:,} rows")
         if (num_cells := num_cells + len(cells)) > max_cells:
             raise InputError(f"A sheet of {request.name} has more than {max_cells:,} cells. Remove the unused ones.")
-        if (row := Row(number, [_text(cell) for cell in cells])).width:
-            yield from (Row(empty, []) for empty in range(last + 1, number))
-            yield row
-            last = number
+        yield number, cells
+
+
+def _result_or_text(cell: Any, saved: Any) -> str:
+    """Return the text of a cell. For a formula that they cannot calculate, programs save nothing, or the number 0."""
+    has_no_result = cell.data_type == "f" and saved.data_type == "n" and not saved.value
+    return _NoResult() if has_no_result else _text(saved)
 
 
 def _text(cell: Any) -> str:

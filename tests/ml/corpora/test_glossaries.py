@@ -89,3 +89,8 @@ def test_deepls_formats_have_no_header_and_may_name_each_entrys_languages():
     }
     with pytest.raises(InputError, match=r"Line 1 .* more cells"):
         read_terms("Ja, gut,Fine", ("de", "en"), "csv")
+
+
+def test_a_formula_without_a_result_is_named_as_such():
+    with pytest.raises(InputError, match="Line 3 of the glossary has a formula without a result"):
+        read(workbook(Terms=[["en", "de"], ["dog", "Hund"], ["cat", "=B2"]]), "terms.xlsx")

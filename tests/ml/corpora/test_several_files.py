@@ -46,6 +46,7 @@ def test_a_table_without_a_header_that_lies_the_other_way_is_turned(add):
     ("files", "message"),
     [
         ({"a.txt": "Hund;dog\n", "b.txt": "Katze;cat\n"}, "give the `separator`"),
+        ({"a.txt": "Hund; dog\n" * 10, "b.txt": "Katze; cat\n" * 10}, "give the `separator`"),
         ({"a_de.txt": "dog\tHund\n", "a_fr.txt": "dog\tchien\n"}, "as the rows of a table do"),
         ({"a.txt": "Hund\tdog\n", "b.txt": "Katze\n"}, "b.txt holds one language"),
         ({"a.csv": "de,en\nHund,dog\n", "b.csv": "Katze\n"}, "b.csv has text in one language only"),

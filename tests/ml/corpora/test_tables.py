@@ -1,8 +1,11 @@
 import datetime
+import io
+import re
+import zipfile
 
 import pytest
 
-from tests.ml.corpora.files import cases, workbook
+from tests.ml.corpora.files import cases, workbook, zipped
 from tolmach.ml.errors import InputError
 
 TWO = [("Ja, gut", "Yes, fine"), ("Hund", "dog")]
@@ -117,6 +120,9 @@ def test_an_ordinary_header_is_no_pair(add):
         "Term;English",
         "Word;Meaning",
         "From;To",
+        "Quellsatz;Zielsatz",
+        "Исходный текст;Перевод",
+        "原文;译文",
         "Source term;Target term",
         "sourceText;targetText",
         "Source language;Target language",
@@ -183,6 +189,22 @@ def test_a_workbooks_values_read_as_they_are_shown(add):
     found = add({"a.xlsx": workbook({"A2": "000", "B2": "0%"}, Sheet=rows)})
     assert found.pairs == [("007", "50%"), ("2024-02-01", "1.1"), ("a\nb", "c")]
     assert (found.report.skipped_lines, "2, from row 2" in found.report.warnings[0]) == ({"error_value": [5]}, True)
+
+
+def test_a_formula_gives_its_saved_result_or_is_counted_as_having_none(add):
+    rows = [["de", "en"], ["Hund", "=A"], ["Katze", "=B"], ["Maus", "=C"], ["Kuh", "=D"], ["=D", "=D"]]
+    unsaved = workbook(Sheet=rows)
+    with zipfile.ZipFile(io.BytesIO(unsaved)) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    for formula, kind, result in [("A", "str", "dog"), ("B", "str", ""), ("C", "n", "0")]:
+        saved = f' t="{kind}"><f>{formula}</f><v>{result}</v></c>'
+        parts[sheet] = re.sub(f"><f>{formula}</f>.*?</c>", saved, parts[sheet])
+    found = add({"a.xlsx": zipped(parts)})
+    assert (found.pairs, found.report.blank_lines) == ([("Hund", "dog")], [3])
+    assert found.report.skipped_lines == {"formula_without_result": [4, 5, 6]}
+    with pytest.raises(InputError, match=r"5 formula without result.*calculates its formulas"):
+        add({"a.xlsx": unsaved})
 
 
 def test_words_that_are_language_codes_make_no_header_further_down(add):
