@@ -3,7 +3,7 @@
 import codecs
 import io
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import IO, NamedTuple
 
 import chardet
@@ -22,14 +22,18 @@ class Encoding(NamedTuple):
     name: str
     guessed: bool = False
 
+    def or_declared(self, charset: str) -> "Encoding":
+        """Return the charset that a format declares in place of a guess, but not in place of a BOM or valid UTF-8."""
+        return Encoding(_SUPERSETS.get(charset, charset)) if charset and self.guessed else self
 
-def decode(content: bytes, name: str) -> tuple[str, str]:
-    """Return the text of a small file, without a BOM but otherwise as it is, and its encoding."""
-    encoding = detect_encoding(io.BytesIO(content)).name
+
+def decode(content: bytes, name: str, charset: str = "") -> tuple[str, Encoding]:
+    """Return the text of a small file, without a BOM, and its encoding. `charset` is the one that it declares."""
+    encoding = detect_encoding(io.BytesIO(content)).or_declared(charset)
     try:
-        text = content.decode(encoding)
+        text = content.decode(encoding.name)
     except UnicodeError:
-        raise InputError(f"{name} is not valid {encoding.upper()}. Save it as UTF-8.") from None
+        raise InputError(f"{name} is not valid {encoding.name.upper()}. Save it as UTF-8.") from None
     if "\0" in text:
         raise InputError(f"{name} contains a NUL byte, so it is not text. Save it as UTF-8 text.")
     return text.removeprefix("\ufeff"), encoding
@@ -47,10 +51,15 @@ def detect_encoding(stream: IO[bytes]) -> Encoding:
 
 
 def _sample(stream: IO[bytes]) -> bytes:
-    """Return the start of a file and its first blocks beyond ASCII, which may come after gigabytes of English."""
+    """Return the start of a file and its first blocks beyond ASCII, which may come after gigabytes of English.
+
+    chardet itself would take its statistics from that English, whatever its `max_bytes`.
+    """
     head = stream.read(_HEAD_BYTES)
-    blocks = (block for block in iter(partial(stream.read, _BLOCK_BYTES), b"") if not block.isascii())
-    return head + b"".join(islice(blocks, _SAMPLED_BLOCKS))
+    blocks = chain([head], iter(partial(stream.read, _BLOCK_BYTES), b""))
+    # In Shift JIS, GBK and Big5, a character that ends in the next block may end in a byte of ASCII.
+    beyond_ascii = (block for previous, block in pairwise(blocks) if not (previous[-1:] + block).isascii())
+    return head + b"".join(islice(beyond_ascii, _SAMPLED_BLOCKS))
 
 
 def codec_name(encoding: str) -> str:

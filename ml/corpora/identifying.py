@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tolmach.ml.core.language_tags import primary
+from tolmach.ml.core.language_tags import primary, subtags
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.text.identification import probabilities
+from tolmach.ml.text.languages import clear_language
 
 _MIN_BYTES = 100  # less text tells too little
 _PASSAGE_BYTES = 500
 _MAX_PASSAGES = 10
+_MIN_PAIRS_TO_TURN = 20
 # Too alike for the identifier's word to count against the user's.
 _KIN = [
     {"no", "nb", "nn", "da"},
@@ -35,15 +37,22 @@ def language_of(sentences: Sequence[str]) -> str:
     return next((language for language, count in votes.items() if count >= 0.8 * votes.total()), "")
 
 
-def seems_swapped(sample: Sequence[Example], languages: Languages) -> bool:
-    """Return whether each side is clearly in the other's language."""
-    wrong = _wrong_languages(sample, languages)
-    return len(wrong) == 2 and _alike(wrong["source"], languages.target) and _alike(wrong["target"], languages.source)
+def is_surely_swapped(sample: Sequence[Example], languages: Languages) -> bool:
+    """Return whether each side is in the other's language, so clearly that the corpus may be turned round unasked.
+
+    That is never so for a few pairs, for labels, for mixed text, or for languages that the identifier confuses.
+    """
+    if len(sample) < _MIN_PAIRS_TO_TURN or any(subtags(tag).is_label for _, tag in languages):
+        return False
+    return all(
+        clear_language([getattr(example, side) for example in sample], [tag]) == primary(other_tag)
+        for (side, tag), (_, other_tag) in zip(languages, languages.reversed(), strict=True)
+    )
 
 
 def language_warnings(sample: Sequence[Example], languages: Languages) -> list[str]:
     wrong = _wrong_languages(sample, languages)
-    if wrong and seems_swapped(sample, languages):
+    if len(wrong) == 2 and _alike(wrong["source"], languages.target) and _alike(wrong["target"], languages.source):
         return [
             f"The languages seem to be swapped: the source looks like {wrong['source']} and the target like "
             f"{wrong['target']}, but the corpus is {languages}. Add it again the other way round."

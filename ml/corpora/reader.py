@@ -1,13 +1,14 @@
 """From a user's files to pairs, in any format. Corpora and glossaries are both read here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from tolmach.ml.core.language_tags import fits
 from tolmach.ml.corpora import archives, tags
 from tolmach.ml.corpora.formats.detection import READERS, plan_readings
 from tolmach.ml.corpora.formats.reading import Reading, Request
-from tolmach.ml.corpora.identifying import language_of, seems_swapped
+from tolmach.ml.corpora.identifying import is_surely_swapped, language_of
 from tolmach.ml.corpora.limits import Limits
 from tolmach.ml.corpora.lines import TextFile, composed
 from tolmach.ml.corpora.options import ImportOptions
@@ -80,7 +81,8 @@ class CorpusReader:
             self.languages = _languages(request, reading, sample)
         else:
             self._check_agreement(request, reading, self._first)
-        if not _is_to_be_turned(request, sample, self.languages):
+        if not _is_to_be_turned(request, reading, sample, self.languages):
+            request.report.warnings += _name_warnings(request.given, reading.named)
             return chain(sample, examples)
         request.report.columns.reverse()
         request.report.warnings.append(
@@ -128,7 +130,7 @@ def _report_files(request: Request) -> None:
         if encoding and encoding.guessed:
             report.warnings.append(
                 f"{source.name} is not UTF-8, and was read as {encoding.name}. If its letters look wrong, "
-                "add it again with its `encoding`."
+                "add it again with its `encoding`. With utf-8, a damaged line is named."
             )
 
 
@@ -177,10 +179,38 @@ def _monolingual(request: Request) -> InputError:
     return InputError(f"{request.name} has text in one language only. {advice}")
 
 
-def _is_to_be_turned(request: Request, sample: Sequence[Example], languages: Languages) -> bool:
-    """Return whether each side is clearly in the other's language, and nothing ties the sides to their places."""
-    has_two_sides = not any(example.other_targets or example.fields for example in sample)
-    return has_two_sides and not request.options.columns and seems_swapped(sample, languages)
+def _is_to_be_turned(request: Request, reading: Reading, start: Sequence[Example], languages: Languages) -> bool:
+    """Return whether the sides are in each other's language throughout, and nothing ties them to their places."""
+    is_confirmed = any(
+        fits(said.source, languages.source) or fits(said.target, languages.target)
+        for said in (reading.declared, reading.named)
+    )
+    if is_confirmed or request.options.columns or reading.fields or not is_surely_swapped(start, languages):
+        return False
+    # Only the start may be swapped, as in files that were joined.
+    again = replace(request, report=ImportReport(format=request.report.format))
+    spread = _spread(_checked_examples(READERS[again.report.format](again), again))
+    return not any(example.other_targets for example in spread) and is_surely_swapped(spread, languages)
+
+
+def _spread(examples: Iterable[Example]) -> list[Example]:
+    """Return a sample of evenly spread examples."""
+    sample, step = list[Example](), 1
+    for number, example in enumerate(examples):
+        if number % step == 0:
+            sample.append(example)
+        if len(sample) == 2 * SAMPLED_EXAMPLES:
+            sample, step = sample[::2], 2 * step
+    return sample
+
+
+def _name_warnings(given: Languages, named: Languages) -> list[str]:
+    """Return a warning for each file whose name has the language that is given for the other side."""
+    return [
+        f"By its name, the {side} file is in {name}, but it is stored as {tag}."
+        for (side, tag), (_, name), (_, other_tag) in zip(given, named, given.reversed(), strict=True)
+        if tag and not fits(tag, name) and fits(name, other_tag)
+    ]
 
 
 def _languages(request: Request, reading: Reading, sample: list[Example]) -> Languages:
@@ -198,8 +228,6 @@ def _language(side: str, request: Request, reading: Reading, texts: list[str]) -
     if given:
         if declared and not fits(given, declared):
             request.report.warnings.append(f"The file declares its {side} as {declared}, but it is stored as {given}.")
-        elif named and not fits(given, named) and fits(named, request.given.reversed().model_dump()[side]):
-            request.report.warnings.append(f"By its name, the {side} file is in {named}, but it is stored as {given}.")
         return given, "given"
     if declared:
         return declared, "declared"

@@ -13,6 +13,7 @@ WarningCode = Literal[
     "number_added",
     "unwritable_word",
     "term_missing",
+    "encoding_guessed",
 ]
 
 _MESSAGES: dict[WarningCode, str] = {
@@ -24,6 +25,7 @@ _MESSAGES: dict[WarningCode, str] = {
     "number_added": "The number {subject} of the translation is not in the source.",
     "unwritable_word": 'The model cannot spell its translation of "{subject}", so that word is left as it was.',
     "term_missing": 'The translation lacks the term "{subject}" of the glossary.',
+    "encoding_guessed": "The file is not valid UTF-8, and was read as {subject}. If letters look wrong, mend the file.",
 }
 _MAX_SUBJECT_CHARACTERS = 200
 

@@ -9,17 +9,24 @@ from itertools import chain
 import polib
 
 from tolmach.ml.corpora import tags
+from tolmach.ml.corpora.decoding import codec_name
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.lines import Text
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 
 _ARGUMENT = re.compile(r"%(?:\(\w+\)|\{\w+\}|<\w+>|[-#0-9.'*]*[a-zA-Z]|\d)|\{\w*\}")
+_CHARSET = re.compile(r'content-type:[^"\n]{0,100}charset=([\w.-]+)', re.IGNORECASE)
+_ASCII_SYNTAX = r'msgid "\u0041 +-"'  # which any charset of gettext's reads as ASCII does
 _PART_LINES = 5000  # polib holds all that it is given in memory
 
 
 def read(request: Request) -> Reading:
-    parts, report = _parts(request.text()), request.report
+    text = request.text()
+    charset = declared_charset(next(text.chunks(), ""))
+    if charset != "utf-8":  # which a catalogue still says after an editor has saved it in an old encoding
+        text.encoding = text.encoding.or_declared(charset)
+    parts, report = _parts(text), request.report
     first = next(parts)
     header = first[1].metadata
     source, target = (tags.tidy(header.get(key, "").partition("@")[0]) for key in ("X-Source-Language", "Language"))
@@ -45,6 +52,17 @@ def read(request: Request) -> Reading:
 
     reading = Reading(examples(), declared=Languages(source=source, target=target), usual_source="en")
     return reading.facing(request.given)
+
+
+def declared_charset(text: str) -> str:
+    """Return Python's name for the charset in a catalogue's header. It is empty for such as a template's `CHARSET`."""
+    if not (declaration := _CHARSET.search(text)):
+        return ""
+    try:
+        charset = codec_name(declaration[1])
+        return charset if _ASCII_SYNTAX.encode().decode(charset) == _ASCII_SYNTAX else ""
+    except (InputError, UnicodeError):
+        return ""
 
 
 def _plural_pairs(entry: polib.POEntry, singular: int) -> list[tuple[str | None, str]]:

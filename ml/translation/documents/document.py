@@ -28,6 +28,7 @@ class SourceFile(NamedTuple):
     text: str
     needs_bom: bool
     """True if the program that wrote it may misread UTF-8 without one: it had a BOM, or another encoding."""
+    guessed_encoding: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Document(ABC):
         self.name = file.name
         self.declared_sources: list[str] = []  # language tags as the file spells them, for each of its parts
         self.declared_targets: list[str] = []
+        self._guessed_encoding = file.guessed_encoding
 
     @abstractmethod
     def source_texts(self) -> list[str]:
@@ -102,9 +104,17 @@ class Document(ABC):
     def units(self, languages: Languages) -> list[Unit]:
         """Return what is to be translated."""
 
-    @abstractmethod
     def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
         """Return the file with a translation for each of its `units`. A document is written once."""
+        written = self._write(translations, languages)
+        if self._guessed_encoding:
+            warning = TranslationWarning.of("encoding_guessed", 0, 0, self._guessed_encoding)
+            written.warnings.insert(0, DocumentWarning.of(warning, line=1))
+        return written
+
+    @abstractmethod
+    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+        """Return the file in its own format, with the warnings about its units."""
 
 
 def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:

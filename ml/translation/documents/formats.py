@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable
 
 from tolmach.ml.corpora.decoding import decode
+from tolmach.ml.corpora.formats.po import declared_charset
 from tolmach.ml.errors import InputError
 from tolmach.ml.translation.documents.document import Document, SourceFile
 from tolmach.ml.translation.documents.html import HtmlDocument
@@ -31,8 +32,9 @@ def open_document(name: str, content: bytes) -> Document:
     ending = name[name.rfind(".") :].lower()
     if ending not in ENDINGS:
         raise InputError(f"{name} is of no format that can be translated. Its name must end in {', '.join(ENDINGS)}.")
-    text, encoding = decode(content, name)
+    charset = declared_charset(content.decode("ascii", "replace")) if ENDINGS[ending] is PoDocument else ""
+    text, encoding = decode(content, name, charset)
     if not text.strip():
         raise InputError(f"{name} is empty.")
-    needs_bom = encoding != "utf-8" or content.startswith(codecs.BOM_UTF8)
-    return ENDINGS[ending](SourceFile(name, text, needs_bom))
+    needs_bom = encoding.name != "utf-8" or content.startswith(codecs.BOM_UTF8)
+    return ENDINGS[ending](SourceFile(name, text, needs_bom, encoding.name if encoding.guessed else ""))

@@ -46,7 +46,7 @@ class HtmlDocument(Document):
     def units(self, languages: Languages) -> list[Unit]:
         return [Unit(_with_language(self._file.text, languages.source), line=1)]
 
-    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
         (unit,), (translation,) = self.units(languages), translations
         page = _declaring_utf8(translation.text)
         bom = codecs.BOM_UTF8 * (page is None and self._file.needs_bom)

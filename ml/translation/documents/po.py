@@ -66,7 +66,7 @@ class PoDocument(Document):
         tasks = self._tasks(self._plural_rule(languages.target))
         return [unit for task in tasks if _is_translatable(task.entry) for unit in task.units.values()]
 
-    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
         rule, remaining = self._plural_rule(languages.target), iter(translations)
         edits, warnings = [self._edit_header(languages.target, rule)], list[DocumentWarning]()
         for task in self._tasks(rule):

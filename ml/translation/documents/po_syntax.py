@@ -5,11 +5,10 @@ Each entry remembers its place and its spelling, so that a file can be written a
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tolmach.ml.corpora.decoding import codec_name
+from tolmach.ml.corpora.formats.po import declared_charset
 from tolmach.ml.errors import InputError
 
 # A backslash at the end of a line joins it to the next, even within a comment or a string.
@@ -28,7 +27,6 @@ _READINGS = _CHARACTERS | {"\n": "", "e": "\x1b", "'": "'", "?": "?"}  # C has t
 _SPELLINGS = {code: f"\\{code:03o}" for code in (*range(0x20), 0x7F)} | {
     ord(character): f"\\{letter}" for letter, character in _CHARACTERS.items()
 }
-_CHARSET = re.compile(r'content-type:[^"\n]{0,100}charset=([\w.-]+)', re.IGNORECASE)
 _FLAG_PREFIXES = ("#,", "#!")
 
 
@@ -120,10 +118,7 @@ def write_field(keyword: str, value: str) -> str:
 
 def with_utf8_escapes(text: str) -> str:
     r"""Spell out escapes such as `\344` that mean bytes of another encoding, because the file is written as UTF-8."""
-    charset = "utf-8"
-    if declaration := _CHARSET.search(text):
-        with suppress(InputError):  # such as a template's CHARSET
-            charset = codec_name(declaration[1])
+    charset = declared_charset(text) or "utf-8"
 
     def spelt_out(escape: re.Match[str]) -> str:
         if escape["letter"] or _bytes_of(escape[0]).isascii():

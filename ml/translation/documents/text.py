@@ -49,7 +49,7 @@ class TextDocument(Document):
     def units(self, languages: Languages) -> list[Unit]:
         return self._units
 
-    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
         text = "".join(translation.text for translation in translations)
         pairs = zip(self._units, translations, strict=True)
         warnings = [warning for unit, translation in pairs for warning in warnings_by_line(unit, translation)]

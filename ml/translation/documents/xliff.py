@@ -70,7 +70,7 @@ class XliffDocument(Document):
             for segment, content in segments
         ]
 
-    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
         for element in self._declaring:
             if not declares(element.get(self._target_attribute, ""), languages.target):
                 element.set(self._target_attribute, languages.target)

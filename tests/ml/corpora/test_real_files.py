@@ -36,7 +36,7 @@ def test_every_exchange_file_gives_its_count(add, data):
 def test_languages_and_encodings_are_detected(add, data, pattern, languages, encoding, origins):
     found = add(contents(*sorted((data / "formats").glob(pattern))), "")
     assert (found.languages, found.report.files[0].encoding) == (languages, encoding)
-    assert len(found.report.warnings) == (encoding == "cp1251")
+    assert found.report.warnings == []
     assert (found.report.source_language_origin, found.report.target_language_origin) == origins
 
 

@@ -7,7 +7,7 @@ import unicodedata
 
 import pytest
 
-from tests.ml.corpora.files import PAIRS, in_every_text_format, zipped
+from tests.ml.corpora.files import PAIRS, in_every_text_format, po, tmx, zipped
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.corpora.decoding import decode
 from tolmach.ml.errors import InputError
@@ -79,7 +79,35 @@ def test_a_blank_side_drops_that_pair_alone_and_is_reported_with_its_line(add, f
     ],
 )
 def test_an_encoding_is_told_from_the_bytes(text, encoding):
-    assert decode(text.encode(encoding), "a") == (text, encoding)
+    assert decode(text.encode(encoding), "a") == (text, (encoding, encoding != "utf-8"))
+
+
+def test_a_character_that_ends_in_a_byte_of_ascii_is_not_cut_from_the_sample():
+    sentence = "今日はいい天気ですね。"
+    text = " " * 4096 + (" " * 235 + sentence + " " * 255) * 10  # each ends one byte beyond a block of 256
+    assert decode(text.encode("cp932"), "a")[0] == text
+
+
+@pytest.mark.parametrize(
+    ("charset", "saved_as", "word"),
+    [
+        ("ISO-8859-15", "iso8859-15", "5 €"),
+        ("CP850", "cp850", "Größe"),
+        ("ISO-8859-1", "cp1252", "„Größe“"),
+        ("ISO-8859-1", "utf-8", "Größe"),
+        ("ISO-8859-1", "utf-16", "Größe"),
+    ],
+)
+def test_a_catalogues_charset_takes_the_place_of_a_guess(add, charset, saved_as, word):
+    content = po(f'msgid "size"\nmsgstr "{word}"\n', "de").replace("UTF-8", charset).encode(saved_as)
+    found = add({"a.po": content}, "en de")
+    assert (found.pairs, found.report.files[0].encoding, found.report.warnings) == ([("size", word)], saved_as, [])
+
+
+@pytest.mark.parametrize("charset", ["CHARSET", "UTF-16", "unicode_escape"])
+def test_what_cannot_be_a_catalogues_charset_is_passed_over(add, charset):
+    content = po('msgid "size"\nmsgstr "Schöne Größe"\n', "de").replace("UTF-8", charset).encode("cp1252")
+    assert add({"a.po": content}, "en de").pairs == [("size", "Schöne Größe")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -125,6 +153,27 @@ def test_swapped_sides_are_turned_and_a_wrong_language_is_warned_of(add):
     assert add(files, "").languages == "de to en"
     with pytest.raises(InputError, match="Give the source language"):
         add({"one": "a", "two": "b"}, "")
+
+
+def test_the_text_turns_no_file_that_may_be_right(add):
+    def table(rows):
+        return {"a.tsv": "".join(f"{a}\t{b}\n" for a, b in rows)}
+
+    right = list(pairs(1000))
+    swapped = [pair[::-1] for pair in right]
+    assert add(table(swapped)).pairs == right
+    for rows in (swapped[:19], swapped[:200] + right[200:]):
+        assert add(table(rows)).pairs == rows
+    assert add(table(swapped[:40]), "de_ipa en_ipa").pairs == swapped[:40]
+    declared = add({"a.tmx": tmx(*({"de": a, "en": b} for a, b in swapped[:40]))})
+    assert (declared.pairs, "seem to be swapped" in declared.report.warnings[0]) == (swapped[:40], True)
+
+
+def test_names_and_text_must_not_disagree_for_files_to_be_turned(add):
+    german, english = ("\n".join(side) for side in zip(*pairs(40), strict=True))
+    turned = add({"a.en": english, "a.de": german})
+    assert (turned.pairs, len(turned.report.warnings)) == (list(pairs(40)), 1)
+    assert add({"a.de": english, "a.en": german}).pairs[0] == pairs(40)[0][::-1]
 
 
 def test_one_file_of_plain_text_is_monolingual(add):

@@ -6,6 +6,7 @@ import pytest
 from tests.ml.translation.documents.translating import case, msgfmt_errors, translate, translated_text
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.errors import InputError
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.po_syntax import write_field
 
@@ -290,3 +291,12 @@ def test_gettext_accepts_whatever_the_model_writes(seed):
     ]
     catalogue = checked("a.po", "".join(entries), Wild(seed, reserved=seed % 2, target=["de", "ru", "ja"][seed % 3]))
     assert all(message.msgstr or all(message.msgstr_plural.values()) for message in catalogue)
+
+
+def test_a_catalogue_is_read_in_its_charset_and_refused_if_it_is_damaged():
+    messages = 'msgid "price"\nmsgstr "5 €"\n\n' + entry("size")
+    output, warnings = translate("a.po", (HEADER.replace("UTF-8", "ISO-8859-15") + messages).encode("iso8859-15"))
+    assert 'msgstr "5 €"' in output.decode()
+    assert "encoding_guessed" not in [warning.code for warning in warnings]
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        open_document("a.po", (HEADER + messages).encode() + b"# sch\xf6n\n")

@@ -15,8 +15,10 @@ WRAPPED = "The small dog sees the old cat in the\ngarden of the house today.\n"
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_text_keeps_its_lines_and_says_that_it_is_now_utf_8(encoding):
     text = "schön ist es hier. ja\r\n\r\n  für dich"
-    output = translate("a.TXT", text.encode(encoding), shouting(source="de", target="en")).content
+    output, warnings = translate("a.TXT", text.encode(encoding), shouting(source="de", target="en"))
     assert output == codecs.BOM_UTF8 + text.upper().encode()
+    guessed = [warning.subject for warning in warnings if warning.code == "encoding_guessed"]
+    assert guessed == (["cp1252"] if encoding == "cp1252" else [])
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
