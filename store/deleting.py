@@ -86,8 +86,9 @@ def delete_versions(db: Session, name: str, number: int | None) -> None:
     elif number == model.served_version:
         raise Conflict(f"{name}:{number} is being served. Promote another version first, or delete the whole model.")
     _require_no_document(db, model, number)
-    for version, family in zip(versions, families, strict=True):
+    for version in versions:  # all of them first, or a picked one would keep its checkpoint for ever
         _forget_version(db, model, version)
+    for family in families:
         ids = [job.id for job in family if job.kind != "attack"]  # a gate's agent is no part of the model
         has_version = select(Version.number).where(Version.checkpoint_id == Checkpoint.id).exists()
         unneeded = delete(Checkpoint).where(Checkpoint.job_id.in_(ids), ~has_version)

@@ -109,3 +109,11 @@ def test_a_picked_version_outlives_the_jobs_own_and_keeps_what_it_needs(store):
     assert do(store, checkpoints.storage_keys) == set()
     do(store, dependents.require_corpus_unneeded, "learned")
     do(store, deleting.delete_job, job.id)
+
+
+def test_deleting_a_whole_model_takes_the_checkpoints_of_its_picked_versions_too(store):
+    finish(store, job := start(store, "m"))
+    pick(store, job)
+    do(store, deleting.delete_versions, "m", None)
+    assert do(store, checkpoints.storage_keys) == set()
+    do(store, dependents.require_corpus_unneeded, "learned")
