@@ -98,7 +98,8 @@ class BaseData:
     def _is_all_at_hand(self) -> bool:
         """Return whether we have all the data that the base's knowledge comes from."""
         origin = self._origin
-        if origin.model.family == "pretrained" or (isinstance(origin, TuneRecipe) and origin.tuning.interpolation):
+        # A tuning that has interpolated, or is from before replay, knows more than its recipe's corpora taught it.
+        if origin.model.family == "pretrained" or (isinstance(origin, TuneRecipe) and origin.tuning.interpolation != 0):
             return False
         return all(use.corpus in self._train for use in self._learned)
 

@@ -12,13 +12,16 @@ from tolmach.ml.recipes.optimization import AverageSettings, ExponentialAverage,
 class Interpolation:
     """A point between the trained weights and those that they began as (Wortsman et al., 2022)."""
 
-    def __init__(self, parameters: list[nn.Parameter], share: float) -> None:
-        self._parameters = parameters
-        self._initial = [parameter.detach().clone() for parameter in parameters]
+    def __init__(self, model: nn.Module, share: float) -> None:
+        trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
+        self._parameters: list[Tensor] = list(trained.values())
+        # An adapter adds B times A, where B begins as zero. That product is interpolated only if A stays as trained.
+        self._initial = [p if ".lora_A." in name else p.detach().clone() for name, p in trained.items()]
         self._share = share  # of the initial ones
 
+    @torch.no_grad()
     def weights(self) -> list[Tensor]:
-        return list(torch._foreach_lerp([p.detach() for p in self._parameters], self._initial, self._share))
+        return list(torch._foreach_lerp(self._parameters, self._initial, self._share))
 
 
 class MovingAverage:

@@ -51,7 +51,7 @@ class Trainer(Generic[Batch]):
         self.device = self.parameters[0].device
         self._replica = replica_of(self.parameters, team)
         self.optimizer = make_optimizer(model, settings, self._replica)
-        self._interpolation = Interpolation(self.parameters, interpolation) if interpolation else None
+        self._interpolation = Interpolation(model, interpolation) if interpolation else None
         self.average = MovingAverage(self.parameters, settings.moving_average, self._interpolation)
         self.loss_scale = LossScale.for_precision(settings.precision)
 

@@ -147,14 +147,25 @@ def test_it_resumes_exactly(tune, at_hand, training):
     assert (resumed.all(Saved), resumed.result["base"]) == (unbroken.all(Saved)[1:], unbroken.result["base"])
 
 
+def store_recipe(checkpoint, recipe):
+    (checkpoint.folder / RECIPE).write_text(json.dumps(recipe))
+    checkpoint.manifest.sha256[RECIPE] = _sha256(checkpoint.folder / RECIPE)
+    (checkpoint.folder / MANIFEST).write_text(checkpoint.manifest.model_dump_json())
+
+
+def test_a_base_that_was_tuned_before_replay_keeps_what_its_own_base_knew(tune, runner):
+    runner.add_corpus("newest", numbers(400, 420))
+    first = tune(tuning={"replay": 0})
+    store_recipe(first.checkpoint(), first.all(Resolved)[0].recipe | {"tuning": {}})
+    second = tune(start=first.checkpoint(), at_hand=("new", "old"), data={"train": "newest"}).result["base"]
+    assert (second["replayed"], second["interpolation"]) == ([{"corpus": "new", "pairs": 20}], 0.5)
+
+
 def test_a_run_whose_recipe_knew_no_replay_goes_on_without(tune):
     settings, sections = {"max_updates": 14}, {"tuning": {"replay": 0}}
     stopped, unbroken = (tune(settings, on_event=stop, **sections) for stop in (stop_at(10), None))
     recipe = stopped.all(Resolved)[0].recipe | {"tuning": {}}
-    checkpoint = stopped.checkpoint()
-    (checkpoint.folder / RECIPE).write_text(json.dumps(recipe))
-    checkpoint.manifest.sha256[RECIPE] = _sha256(checkpoint.folder / RECIPE)
-    (checkpoint.folder / MANIFEST).write_text(checkpoint.manifest.model_dump_json())
+    store_recipe(stopped.checkpoint(), recipe)
     assert tune(after=stopped, **recipe).all(Saved) == unbroken.all(Saved)[1:]
 
 

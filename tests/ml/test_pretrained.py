@@ -183,6 +183,17 @@ def test_a_stray_output_projection_beside_a_tied_embedding_is_not_used(runner, i
     assert load_model(run.checkpoint()).projection().equal(load_model(imports[family].checkpoint).projection())
 
 
+def test_with_lora_an_interpolated_checkpoint_lies_between_the_base_and_the_trained_weights(runner, imports):
+    base, settings = imports["marian"], {"max_updates": 4, "warmup_updates": 1}
+    free, mixed = (
+        tune(runner, base, settings, tuning={"lora": {"rank": 4}, "interpolation": share}).checkpoint(4)
+        for share in (0, 0.5)
+    )
+    weights = (load_model(checkpoint).parameters() for checkpoint in (base.checkpoint, free, mixed))
+    for start, end, between in zip(*weights, strict=True):
+        torch.testing.assert_close(between, (start + end) / 2)
+
+
 def test_lora_resumes_exactly_and_its_checkpoints_average(runner, imports):
     settings, sections = (
         {"moving_average": {"rate": 0.5}, "num_validations": 2},
