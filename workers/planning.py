@@ -12,7 +12,7 @@ from tolmach.ml.recipes.kinds import RECIPE, Recipe
 from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs, lineage, models
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.tables import Checkpoint, Corpus, Job
+from tolmach.store.tables import Checkpoint, Corpus, Document, Job
 from tolmach.workers.screening import screening_for
 
 
@@ -23,7 +23,20 @@ def pinned_recipe(db: Session, job: Job) -> Recipe:
         named = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
         job.pins = job.pins | {path: found.pinned for path, found in named.items()}
         job.bases = lineage.makers(db, named["base"].checkpoint) if "base" in named else []
-    return recipe.with_values(job.pins)
+    return recipe.with_values(job.pins | _like_earlier_trials(db, job))
+
+
+def _like_earlier_trials(db: Session, job: Job) -> Document:
+    """Return the automatic choices that a new trial must share with its sweep's others, for their scores to compare."""
+    if "trial" not in job.role or job.resolved_recipe:
+        return {}
+    trials = select(Job.resolved_recipe).filter_by(parent_id=job.parent_id, kind=job.kind).order_by(Job.created_at)
+    if (first := db.scalar(trials.where(Job.resolved_recipe.is_not(None)).limit(1))) is None:
+        return {}
+    return {
+        "training.selection_metric": first["training"]["selection_metric"],
+        "data.held_out_pairs": first["data"]["held_out_pairs"],
+    }
 
 
 def make_plan(db: Session, job: Job, store: Store) -> Plan:
@@ -73,5 +86,7 @@ def _earlier_attack(db: Session, job_id: str, artifacts: Artifacts) -> EarlierAt
     job = attacks.finished(db, job_id)
     agent, folder = attacks.agent(db, job), artifacts.path(attempt_key(job.id, job.attempt))
     return EarlierAttack(
-        examples=folder / ARTIFACTS / EXAMPLES, checkpoint=artifacts.path(agent.storage_key) if agent else None
+        examples=folder / ARTIFACTS / EXAMPLES,
+        checkpoint=artifacts.path(agent.storage_key) if agent else None,
+        left_out=(job.result or {}).get("left_out", {}),
     )

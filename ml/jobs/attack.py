@@ -32,6 +32,7 @@ from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.evaluation import check_test
 from tolmach.ml.recipes.pipeline import PipelineSettings
 from tolmach.ml.scoring.metrics import choose_tokenizer
+from tolmach.ml.scoring.unseen import Selection
 
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict[str, Any] | None:
@@ -40,7 +41,7 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
     languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.scope()})
     checkpoint = checkpoint.facing(languages)
     pulse = Pulse(report)
-    selection = team.from_leader(lambda: plan.test_examples(recipe.data.test, languages, pulse))
+    selection = team.from_leader(lambda: _test_examples(recipe, plan, languages, pulse))
     examples, left_out = selection.examples, {"left_out": selection.left_out}
     automatic_device = choose_device(recipe.resources.device, team).type
     recipe = team.from_leader(lambda: _resolve(recipe, plan, report, languages.target, automatic_device))
@@ -68,6 +69,17 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, team: Team) -> dict
         toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
     tally = Tally(report, len(examples) * passes(recipe.method))
     return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add) | left_out
+
+
+def _test_examples(recipe: AttackRecipe, plan: Plan, languages: Languages, pulse: Callable[[], None]) -> Selection:
+    """Return the examples to attack. A replay leaves out those that the earlier attack did."""
+    selection = plan.test_examples(recipe.data.test, languages, pulse)
+    earlier = plan.attacks[recipe.method.job] if isinstance(recipe.method, Replay) else None
+    if earlier is None or not earlier.left_out:
+        return selection
+    attacked = {(line, source) for line, source, _ in _read_examples(earlier.examples)}
+    examples = [example for example in selection.examples if (example.line, example.source) in attacked]
+    return Selection(examples, earlier.left_out)
 
 
 @dataclass
@@ -116,7 +128,7 @@ def _test(
     rows = (assessor.row(outcome, position) for position, outcome in enumerate(findings.outcomes))
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (plan.folder / ARTIFACTS / EXAMPLES).write_text("".join(lines), encoding="utf-8")
-    warnings = OverlapIndex(examples, victim.pulse).warnings(plan.learned_from.get(recipe.model, {}))
+    warnings = OverlapIndex(examples, victim.pulse).warnings(plan.possibly_seen(recipe.model))
     if too_long := sum(len(sentence.ids) > toolkit.pieces.tokenizer.max_source_tokens for sentence in segmented):
         warnings.append(f"Sentences that are too long for the raw model, and are scored as blank: {too_long:,}.")
     return {
@@ -165,13 +177,18 @@ def _findings(recipe: AttackRecipe, plan: Plan, trials: Trials, agent: Attacker 
 
 
 def _replayed(path: Path, examples: list[Example]) -> list[Perturbed]:
+    rows = _read_examples(path)
+    if [source for _, source, _ in rows] != [example.source for example in examples]:
+        raise InputError("That attack was on other sentences. Give data.test the corpus that it had.")
+    if any(perturbed.text is None for *_, perturbed in rows):
+        raise InputError("That attack shifted embeddings, and made no text to replay. Use {kind: trained}.")
+    return [perturbed for *_, perturbed in rows]
+
+
+def _read_examples(path: Path) -> list[tuple[int, str, Perturbed]]:
+    """Return the line and the source of each example of an earlier attack, with what that made of it."""
     try:
-        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
-        sources, found = [row["source"] for row in rows], [Perturbed(row["perturbed"], row["edits"]) for row in rows]
+        rows = map(json.loads, path.read_bytes().splitlines())
+        return [(row["line"], row["source"], Perturbed(row["perturbed"], row["edits"])) for row in rows]
     except (OSError, ValueError, LookupError, TypeError):
         raise InputError(f"That attack's {EXAMPLES} is missing or damaged. Run the attack again.") from None
-    if sources != [example.source for example in examples]:
-        raise InputError("That attack was on other sentences. Give data.test the corpus that it had.")
-    if any(perturbed.text is None for perturbed in found):
-        raise InputError("That attack shifted embeddings, and made no text to replay. Use {kind: trained}.")
-    return found

@@ -139,7 +139,7 @@ class _Test:
         warnings = []
         if refusals := [output.refusal for output in outputs if output.refusal]:
             warnings.append(f"{refusals[0]} Segments that were refused, and are scored as blank: {len(refusals):,}.")
-        trained_on = self.plan.learned_from.get(model, {})
+        trained_on = self.plan.possibly_seen(model)
         warnings += unseen.warnings(trained_on)
         overlap = unseen.search_corpora(trained_on.values())
         terms = _term_use(outputs) if self.recipe.glossary else None

@@ -25,6 +25,7 @@ EXAMPLES = "examples.jsonl"  # among an attack's artifacts
 class EarlierAttack(BaseModel):
     examples: Path
     checkpoint: Path | None  # its last, if it has trained an agent
+    left_out: dict[str, int] = {}  # of its test corpus, by cause, if a gate or a hardening has started it
 
     def attacker(self) -> Checkpoint:
         if self.checkpoint is None:
@@ -74,3 +75,7 @@ class Plan(BaseModel):
         """Return the examples of a test corpus in this direction, without any that the job must leave out."""
         examples = list(Corpus(self.corpora[name]).facing(languages, name))
         return select_unseen(name, examples, self.screening, pulse) if self.screening else Selection(examples, {})
+
+    def possibly_seen(self, model: str) -> dict[str, Path]:
+        """Return the model's training corpora that may have test examples. After a screening, none has."""
+        return {} if self.screening else self.learned_from.get(model, {})
