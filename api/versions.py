@@ -77,6 +77,20 @@ def _job_version(job: Job, version: Version, served: bool, defaults: dict[str, s
     )
 
 
+def best_score_origin(db: Session, job: Job) -> tuple[str | None, ValidationView | None]:
+    """Return the metric of a job's best score, and what that was measured on. A sweep's are those of its trials."""
+    maker: Job | None = job
+    if job.kind == "sweep" and job.best_score is not None:
+        trials = select(Job).filter_by(parent_id=job.id, state="succeeded").where(Job.kind.in_(["train", "tune"]))
+        maker = db.scalar(trials.order_by(Job.created_at).limit(1))
+    if maker is None:  # the trials have been deleted
+        return (job.result or {}).get("metric"), None
+    if maker.best_score is None or maker.kind == "attack":
+        return None, None
+    chosen = (maker.resolved_recipe or maker.recipe).get("training", {}).get("selection_metric")
+    return (maker.result or {}).get("best", {}).get("metric", chosen), _validation(db, maker)
+
+
 def validations(db: Session, scored: dict[int, Checkpoint]) -> tuple[dict[int, ValidationView], dict[int, list[int]]]:
     """Return what each version's score was measured on, and the others whose scores compare with it, by number."""
     views, groups = {}, defaultdict[Hashable, list[int]](list)

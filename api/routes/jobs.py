@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from tolmach.api import model_access, submission
 from tolmach.api.access import MayRead, MayTrain, Service
 from tolmach.api.shapes import Label, Limit, Offset, Page, View
-from tolmach.api.versions import JobVersionView, job_versions
+from tolmach.api.versions import JobVersionView, ValidationView, best_score_origin, job_versions
 from tolmach.ml.recipes.mistakes import Mistake
 from tolmach.ml.recipes.parsing import parse_recipe
 from tolmach.store import attempts, audit, jobs, workers
@@ -50,6 +50,8 @@ class JobView(BaseModel):
     recipe: dict[str, Any]
     resolved_recipe: dict[str, Any] | None
     progress: ProgressView
+    metric: str | None  # of the best score, if that is a model's
+    validation: ValidationView | None  # what that score was measured on
     waiting: WaitingView | None
     version: JobVersionView | None  # that it makes
     result: dict[str, Any] | None
@@ -67,16 +69,20 @@ class JobView(BaseModel):
         line = workers.line(db) if queued else ()
         waiting = {turn.job.id: WaitingView.model_validate(turn) for turn in line if turn.job.id in queued}
         versions = job_versions(db, rows)
-        columns = cls.model_fields.keys() - {"progress", "waiting", "version"}
-        return [
-            cls(
+        columns = cls.model_fields.keys() - {"progress", "metric", "validation", "waiting", "version"}
+        views = []
+        for job in rows:
+            metric, validation = best_score_origin(db, job)
+            view = cls(
                 progress=ProgressView.model_validate(job),
+                metric=metric,
+                validation=validation,
                 waiting=waiting.get(job.id),
                 version=versions.get(job.id),
                 **{name: getattr(job, name) for name in columns},
             )
-            for job in rows
-        ]
+            views.append(view)
+        return views
 
 
 class Verdict(BaseModel):

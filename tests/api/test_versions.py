@@ -1,14 +1,19 @@
 """Gates on unseen sentences, and what is said of a new version, through the service."""
 
 import json
+from contextlib import closing
 
 import pytest
 
 from tests.api.answers import refusal
+from tests.store.rows import do
 from tests.support import toys
-from tests.support.service import only_on
+from tests.support.service import only_on, tolmach
 from tolmach import TolmachError
 from tolmach.cli.demo.phrasebook import pairs
+from tolmach.store import models
+from tolmach.store.installation import Store
+from tolmach.store.settings import Settings
 
 pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("corpora")]
 
@@ -57,6 +62,11 @@ def test_a_gate_under_a_new_name_judges_on_unseen_sentences_and_its_version_wait
     rows = map(json.loads, client.artifact(verdict["checks"][0]["evaluation"], "sentences.jsonl").splitlines())
     assert [row["source"] for row in rows] == [source for source, _ in FRESH]
 
+    replay = {"kind": "replay", "job": verdict["checks"][1]["attacks"][0]}
+    attack = {"kind": "attack", "model": "toy", "data": {"test": "partly-seen"}, "method": replay} | ON_CPU
+    replayed = client.wait(client.submit(attack)["id"])["result"]
+    assert (replayed["sentences"], replayed["left_out"]) == (60, left_out)
+
     assert "unproven:1 is not served as unproven, and is not the default" in told
     assert "tolmach models promote unproven 1\nTo make it the default: tolmach models default unproven" in told
     with pytest.raises(TolmachError, match="has not passed its gate"):
@@ -87,3 +97,38 @@ def test_any_checkpoint_becomes_a_version_and_scores_compare_only_on_the_same_se
     assert scores == [("200 sentences of val", [3]), ("1 sentence held out of val", []), ("200 sentences of val", [1])]
     assert "on 200 sentences of val; compares with picky:3" in service.run("models").stdout
     client.delete_model("picky")
+
+
+@pytest.mark.slow
+def test_a_sweep_passes_its_gate_and_a_picked_trial_outlasts_freeing_and_a_backup(service, tmp_path):
+    client, search = service.client, {"training.learning_rate": {"low": 1e-4, "high": 1e-3}}
+    trial = TUNING | {"training": {"max_updates": 2, "num_validations": 1}, "checkpoints": {"average_best": False}}
+    gate = {"withstands": [{"corpus": "val", "method": {"kind": "noise", "kinds": ["no_capitals"]}, "min_gain": -99}]}
+    recipe = {"kind": "sweep", "name": "swept", "recipe": trial, "search": search, "trials": 2, "gate": gate}
+    sweep = client.wait(client.submit(recipe)["id"])
+    verdict, winner = sweep["result"]["gate"], client.job(sweep["result"]["best"]["job"])
+    (check,), validated = verdict["checks"], winner["result"]["valid_pairs"]
+    assert (verdict["promoted"], verdict["against"], sweep["version"]["served"]) == (True, "toy:1", True)
+    assert 50 <= check["sentences"] <= 200 - validated < 200
+    origin = "chrf", f"{validated} sentences of the validation half of val"
+    assert [(job["metric"], job["validation"]["description"]) for job in (sweep, winner)] == [origin] * 2
+
+    (loser,) = {trial["job"] for trial in sweep["result"]["trials"]} - {winner["id"]}
+    picked = client.add_version("swept", client.checkpoints(loser)[-1]["id"])
+    assert client.free_checkpoints(sweep["id"]) == {"deleted": 2, "kept": 2}
+    client.promote("swept", picked["version"])
+    client.delete_version("swept", 1)
+    assert client.translate("swept", "Hallo")["checkpoint"] == picked["checkpoint"]
+    assert "holds the model swept:2" in refusal(service.http.delete(f"/jobs/{loser}"), 409)
+
+    tolmach("backup", archive := tmp_path / "all.zip", **service.environment).check_returncode()
+    tolmach("restore", archive, TOLMACH_HOME=str(tmp_path / "restored")).check_returncode()
+    restored = Store(Settings(home=tmp_path / "restored"))
+    with closing(restored.database):
+        served = do(restored, models.resolve, "swept")
+    assert (served.label, served.version.picked, served.checkpoint.id) == ("swept:2", True, picked["checkpoint"])
+    assert (restored.artifacts.path(served.checkpoint.storage_key) / "model.safetensors").is_file()
+
+    client.delete_model("swept")
+    assert client.checkpoints(loser) == []
+    client.delete_job(sweep["id"])

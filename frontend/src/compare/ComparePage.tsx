@@ -11,7 +11,7 @@ import { SearchBox, Toggle } from "../ui/Controls";
 import { Swatch } from "../ui/Figures";
 import { NONE, title } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Failure, Loading } from "../ui/States";
+import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
 import { useTyped, useView } from "../ui/view";
 import { settingsOf, type Setting } from "./differences";
@@ -59,6 +59,7 @@ export function ComparePage() {
           </Empty>
         </Card>
       )}
+      <UnlikeScores jobs={jobs} />
       {runs.length > 0 && <CurveCharts runs={runs} empty="None of these jobs has a curve." />}
       {runs.length > 0 && <Settings jobs={others} runs={runs} />}
       {sweeps.map((sweep) => (
@@ -91,6 +92,23 @@ function Adder({ chosen, onAdd }: { chosen: string[]; onAdd: (id: string) => voi
   );
 }
 
+function UnlikeScores({ jobs }: { jobs: Job[] }) {
+  const scored = jobs.filter((job) => job.validation);
+  const differ = (values: unknown[]) => new Set(values).size > 1;
+  const causes = [
+    differ(scored.map((job) => job.metric)) && "They are of different metrics.",
+    differ(scored.map((job) => job.validation?.description)) && "They were measured on different data.",
+    scored.some((job) => job.validation?.part === "trained_on") &&
+      "A score on training pairs says nothing of new text.",
+  ].filter(Boolean);
+  if (scored.length < 2 || !causes.length) return null;
+  return (
+    <Notice tone="warn" title="These scores do not compare">
+      {[...causes, "To compare the models, evaluate them on one corpus."].join(" ")}
+    </Notice>
+  );
+}
+
 function Settings({ jobs, runs }: { jobs: Job[]; runs: Run[] }) {
   const [params, change] = useView();
   const all = params.has("settings") || jobs.length === 1;
@@ -101,6 +119,7 @@ function Settings({ jobs, runs }: { jobs: Job[]; runs: Run[] }) {
       values: jobs.map(headline).map((found) => (found ? `${found.value} ${found.metric}` : undefined)),
       differs: false,
     },
+    { path: "Measured on", values: jobs.map((job) => job.validation?.description), differs: false },
   ];
   const settings = settingsOf(jobs.map((job) => job.resolved_recipe ?? job.recipe)).filter((row) => all || row.differs);
   const toggle = jobs.length > 1 && (

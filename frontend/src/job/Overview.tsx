@@ -121,7 +121,7 @@ function Progress({ job, version }: { job: Job; version: Version | undefined }) 
 function originOfBest(job: Job, version: Version | undefined): string {
   const { best, base } = (job.result ?? {}) as Partial<TrainingResult>;
   const sentences = [
-    version?.validation ? `On ${version.validation.description}.` : "In validation.",
+    job.validation ? `On ${job.validation.description}.` : "In validation.",
     (version?.averaged ?? best?.averaged) && "Of the average of the best checkpoints, so it is not on the curve.",
     base && `From ${fixed(base.score)} at the start.`,
   ];

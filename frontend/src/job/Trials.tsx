@@ -20,6 +20,7 @@ export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean 
   const paging = usePage(8, `page-${sweep.id}`);
   const scored = query.data?.find((trial) => trialNumber(trial) && trial.progress.best_score !== null);
   const metric = metricOf(scored ?? sweep);
+  const measuredOn = scored?.validation ? `, on ${scored.validation.description}` : "";
   const worth = ({ progress }: Job) => (progress.best_score === null ? -1e300 : merit(metric, progress.best_score));
   const trials = (query.data ?? []).filter(trialNumber).sort((one, other) => worth(other) - worth(one));
   const best = trials.find((trial) => trial.state === "succeeded");
@@ -58,7 +59,7 @@ export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean 
     <>
       <Card
         title={`Trials of ${sweep.name}`}
-        about="The best first. A score may be that of a mean of checkpoints, which is on no curve."
+        about={`The best first${measuredOn}. A score may be that of a mean of checkpoints, which is on no curve.`}
         actions={compare}
         flush
       >

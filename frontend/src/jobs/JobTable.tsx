@@ -80,7 +80,7 @@ function Standing({ job }: { job: Job }) {
   return (
     <div className="standing">
       <State state={stateOf(job)} />
-      {score && <p className="hint on-phone">{`${score.value} ${score.metric}`}</p>}
+      {score && <p className="hint on-phone">{`${score.value} ${score.metric} ${measuredOn(job)}`}</p>}
       {job.state === "running" && (
         <>
           <progress aria-label={`Progress of ${job.name}`} value={fraction} />
@@ -99,13 +99,15 @@ function Standing({ job }: { job: Job }) {
   );
 }
 
+const measuredOn = ({ validation }: Job) => (validation ? `on ${validation.description}` : "");
+
 function Headline({ job }: { job: Job }) {
   const found = headline(job);
   return (
     found && (
       <>
         <b>{found.value}</b>
-        <p className="hint">{found.metric}</p>
+        <p className="hint wrapped">{`${found.metric} ${measuredOn(job)}`}</p>
       </>
     )
   );

@@ -42,10 +42,7 @@ export function labelOf(job: Job): string {
 
 /** That of `best_score`. An automatic one is known only once the job has chosen it. */
 export function metricOf(job: Job): string {
-  if (job.kind === "attack") return "reward";
-  const path = `${job.kind === "sweep" ? "recipe." : ""}training.selection_metric`;
-  const reported = textAt(job.result, "best.metric") ?? textAt(job.result, "metric");
-  return reported ?? textAt(job.resolved_recipe ?? job.recipe, path) ?? "score";
+  return job.kind === "attack" ? "reward" : (job.metric ?? "score");
 }
 
 /** Why a gate has decided as it has. */
