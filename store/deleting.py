@@ -81,7 +81,6 @@ def delete_versions(db: Session, name: str, number: int | None) -> None:
     families = [_ended_family(db, version.job_id) if _ends_job(db, version) else [] for version in versions]
     model = models.lock(db, name)
     if number is None:
-        _require_unchosen(db, name)
         model.served_version = None
     elif number == model.served_version:
         raise Conflict(f"{name}:{number} is being served. Promote another version first, or delete the whole model.")
@@ -142,6 +141,7 @@ def _forget_version(db: Session, model: Model, version: Version) -> None:
     db.delete(version)
     db.flush()
     if not models.versions(db, model):
+        _require_unchosen(db, model.name)  # or that key would get any later model of this name
         db.delete(model)
 
 

@@ -117,3 +117,11 @@ def test_deleting_a_whole_model_takes_the_checkpoints_of_its_picked_versions_too
     do(store, deleting.delete_versions, "m", None)
     assert do(store, checkpoints.storage_keys) == set()
     do(store, dependents.require_corpus_unneeded, "learned")
+
+
+def test_a_keys_model_does_not_go_with_its_last_version_either(store):
+    start(store, "m", gate={"better_on": "test"})  # so that the version is not served
+    with store.transaction() as db:
+        db.add(Key(name="shop", digest="of the shop", scopes=["translate"], models=["m"]))
+    with pytest.raises(Conflict, match="is set to get the model 'm'"):
+        do(store, deleting.delete_versions, "m", 1)
