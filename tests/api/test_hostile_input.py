@@ -25,6 +25,7 @@ BODIES = {
     "/corpora": {"name": "a", "files": ["absent"], "options": {"columns": ["a"], "sheet": "a"}} | _LANGUAGES,
     "/jobs": _RECIPE,
     "/models/{name}/promote": {"version": 1},
+    "/models/{name}/versions": {"checkpoint": "absent"},
     "/glossaries": {"name": "hostile", "entries": [{"source": "a", "target": "b"}]} | _LANGUAGES,
     "/images/synthesize": {"model": "absent", "label": "a", "temperature": 1.0},
     "/images/decode": {"model": "absent", "codes": [{"global_code": [0.0], "local_code": [[[0.0]]]}]},

@@ -875,7 +875,9 @@ export interface paths {
         };
         /**
          * Stream Changes
-         * @description A `changed` event lists topics: `jobs`, `corpora`, `models`, `workers` and `job:ID`. The first lists them all.
+         * @description A `changed` event lists the topics to read again, and the first lists them all.
+         *
+         *     They are `jobs`, `job:ID`, `corpora`, `models`, `workers`, `glossaries`, `documents` and `keys`.
          */
         get: operations["stream_changes"];
         put?: never;
@@ -1681,7 +1683,7 @@ export interface components {
              * Code
              * @enum {string}
              */
-            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing";
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "encoding_guessed";
             /** Message */
             message: string;
             /** Line */
@@ -2179,6 +2181,9 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             progress: components["schemas"]["ProgressView"];
+            /** Metric */
+            metric: string | null;
+            validation: components["schemas"]["ValidationView"] | null;
             waiting: components["schemas"]["WaitingView"] | null;
             version: components["schemas"]["JobVersionView"] | null;
             /** Result */
@@ -3018,7 +3023,7 @@ export interface components {
              * Code
              * @enum {string}
              */
-            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing";
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "encoding_guessed";
             /** Message */
             message: string;
             /** Start */
