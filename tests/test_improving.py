@@ -40,6 +40,18 @@ def test_a_gate_promotes_a_better_model_and_refuses_a_worse_one(service):
         client.rollback("gated")
 
 
+@pytest.mark.slow
+@only_on("postgres")
+def test_a_tuning_replays_its_bases_corpus_and_reports_on_its_validation_data(service, trained, phrasebook):
+    service.client.add_corpus("to-tune-on", phrasebook["test"], source_language="de", target_language="en")
+    recipe = {"kind": "tune", "name": "replaying", "base": "toy", "data": {"train": "to-tune-on"}}
+    base = done(service.client, recipe | {"training": {"max_updates": 3}} | ON_CPU)["result"]["base"]
+    assert (base["replayed"], base["interpolation"]) == ([{"corpus": "train", "pairs": 200}], 0)
+    assert (base["domain"]["corpora"], base["domain"]["pairs"]) == (["val"], 200)
+    assert base["domain"]["before"]["bleu"] == pytest.approx(trained["result"]["best"]["metrics"]["bleu"], abs=0.5)
+    service.client.delete_model("replaying")
+
+
 @only_on("sqlite")
 def test_a_sweep_completes_on_one_slot(service, trained):
     client = service.client
