@@ -12,6 +12,7 @@ ON_CPU = {"resources": {"device": "cpu"}}
 ATTACK = {"kind": "attack", "model": "toy", "data": {"test": "val"}} | ON_CPU
 
 
+@pytest.mark.slow
 @only_on("postgres")
 def test_two_processes_train_an_attacker_whose_examples_are_real_and_which_then_hardens_the_model(service, trained):
     client = service.client

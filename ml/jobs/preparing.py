@@ -21,6 +21,7 @@ from tolmach.ml.pretrained.characters import with_missing_characters
 from tolmach.ml.pretrained.families import fits_float16
 from tolmach.ml.pretrained.tokenizer import PretrainedTokenizer
 from tolmach.ml.recipes import defaults
+from tolmach.ml.recipes.attack_methods import TrainedAttacker
 from tolmach.ml.recipes.automatic import resolved
 from tolmach.ml.recipes.base import filled
 from tolmach.ml.recipes.circumstances import Circumstances
@@ -202,7 +203,9 @@ def _first_tokenizer(recipe: TrainingRecipe, borrowed: Tokenizer | None, split: 
     if borrowed is None:
         return _new_tokenizer(recipe, split, corpus_pairs)
     # A teacher and an attacker know only the base's vocabulary.
-    must_stay = recipe.objective.distillation or (isinstance(recipe, TuneRecipe) and recipe.harden)
+    withstands = recipe.gate.withstands if recipe.gate else []
+    gate_has_attacker = any(isinstance(entry.method, TrainedAttacker) for entry in withstands)
+    must_stay = recipe.objective.distillation or gate_has_attacker or (isinstance(recipe, TuneRecipe) and recipe.harden)
     if must_stay or not isinstance(borrowed, PretrainedTokenizer):
         return borrowed
     return with_missing_characters(borrowed, (example for _, example in split.train()))

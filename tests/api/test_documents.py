@@ -149,6 +149,7 @@ def test_a_file_in_another_language_is_refused_by_name_and_a_right_one_translate
     assert msgfmt_errors((tmp_path / "en.po").read_bytes()) == ""
 
 
+@pytest.mark.slow
 @only_on("sqlite")
 def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outlives_a_restart(
     service, phrasebook, tmp_path

@@ -178,6 +178,7 @@ def test_what_cannot_work_is_refused_at_submission(service, other_models, recipe
     assert reason in refusal(service.http.post("/jobs", json=recipe), 422)
 
 
+@pytest.mark.slow
 @only_on("postgres")
 def test_a_gate_keeps_the_glossary_that_it_was_submitted_with(service):
     client = service.client

@@ -58,6 +58,7 @@ def test_a_given_pair_scores_as_its_translation_does(service):
     assert wrong["log_probability"] < right["log_probability"] - 5
 
 
+@pytest.mark.slow
 @only_on("sqlite")
 def test_a_thousand_requests_across_a_new_best_checkpoint_and_a_promotion_all_succeed(service):
     client, seen, stop = service.client, [], threading.Event()

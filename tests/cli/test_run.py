@@ -31,6 +31,7 @@ def arguments(phrasebook, tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_path):
     recipe, best = toys.recipe("local", max_updates=150), tmp_path / "first" / "best"
     shutil.copy(tmp_path / "data" / "val.de", tmp_path / "data" / "val.en.2")

@@ -1,5 +1,6 @@
 """Import options, the import report, downloads and the cleaning report."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import toys
@@ -7,6 +8,7 @@ from tests.support.service import only_on
 from tolmach.cli.demo.phrasebook import pairs
 
 
+@pytest.mark.slow
 @only_on("sqlite")
 def test_a_spreadsheet_is_imported_mended_downloaded_and_cleaned(visit, service, tmp_path):
     rows = [*pairs(30), pairs(1)[0], ("=1+1", "two"), ("leer", "")]

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import toys, web
@@ -184,7 +185,7 @@ def test_a_sweep_from_the_form_shows_its_trials(service, trained, visit):
         expect(user.field("Recipe as YAML")).to_contain_text(f"kind: {kind.lower()}")
     user.field("Each trial").select_option("tune")
     user.field("Base model").select_option("toy")
-    user.field("Training corpus").select_option("val")
+    user.field("Training corpus").select_option("train")
     for label, text in {"Model name": "swept-by-form", "Minutes for each trial": "0.01", "Trials": "2"}.items():
         user.field(label).fill(text)
     user.audit()
@@ -211,6 +212,7 @@ def test_the_reference_and_every_page_stay_on_this_host(service, visit):
         )
 
 
+@pytest.mark.slow
 def test_a_list_pages_says_why_jobs_wait_and_catches_up_after_an_outage(tmp_path, phrasebook, visit):
     with Service(tmp_path / "home", TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as service:
         service.add_corpora(phrasebook)

@@ -26,6 +26,7 @@ def fresh(tmp_path, postgres, redis):
         yield service
 
 
+@pytest.mark.slow
 def test_the_whole_workflow(fresh, visit, phrasebook):
     user = visit(fresh)
     sign_in_by_link(user)

@@ -102,6 +102,7 @@ class Host:
         return self.start(name, ["sh", "-c", *test] if kind == "CMD-SHELL" else test).wait() == 0
 
 
+@pytest.mark.slow
 def test_the_services_own_commands_run_the_journey(services, tmp_path, phrasebook):
     need(shutil.which("redis-server"), "redis-server")
     host = Host(services, tmp_path)

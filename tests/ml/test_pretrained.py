@@ -159,6 +159,13 @@ def test_a_tuning_adds_the_characters_that_its_targets_need(runner, imported, lo
     assert Alphabet(new).normal_form("∑") is None  # it has not learned to read that, so it is still copied
 
 
+def test_a_tuning_adds_no_character_if_its_gates_attacker_needs_the_old_vocabulary(runner, imports):
+    runner.add_corpus("with-a-sum", [(SOURCES[0], "the ∑")])
+    gate = {"withstands": [{"corpus": "six", "method": {"kind": "trained", "job": "an-attack"}}]}
+    run = tune(runner, imports["t5"], {"max_updates": 1}, data={"train": "with-a-sum"}, gate=gate)
+    assert run.checkpoint().shares_tokenizer(imports["t5"].checkpoint)
+
+
 def test_it_learns_to_write_added_characters_and_a_further_tuning_keeps_them(runner, imports):
     examples = [(SOURCES[0], "Ö <the>"), (SOURCES[1], "{ the } Ω")]
     runner.add_corpus("to-write", examples)

@@ -88,7 +88,7 @@ def test_it_wins_back_what_noise_takes_and_selects_on_both_scores(harden, victim
     before, after = (event.values for event in run.all(Measured) if "valid/bleu" in event.values)
     assert after["valid/attacked_bleu"] > before["valid/attacked_bleu"] + 30
     assert after["valid/clean_bleu"] >= before["valid/clean_bleu"] - 1
-    assert run.result["base"]["score"] == (before["valid/clean_bleu"] + before["valid/attacked_bleu"]) / 2
+    assert run.result["base"]["score"] == (before["valid/clean_chrf"] + before["valid/attacked_chrf"]) / 2
     assert victim.verified(WEIGHTS)
 
 
