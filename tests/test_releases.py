@@ -125,6 +125,7 @@ def test_such_a_break_would_be_seen(change):
     assert breaks(old, new)
 
 
+@pytest.mark.slow
 @each_release
 def test_a_home_folder_opens_whole_translates_and_resumes(kept, tmp_path):
     with tarfile.open(kept / "home.tar.xz") as archive:

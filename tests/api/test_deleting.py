@@ -16,6 +16,7 @@ def on_disk(service):
     return {path.relative_to(root).as_posix() for path in root.glob("*/*")}
 
 
+@pytest.mark.slow
 @only_on("postgres")
 def test_things_go_in_the_order_of_their_dependence_and_leave_nothing(service, trained, phrasebook):
     client, http, before = service.client, service.http, on_disk(service)

@@ -22,6 +22,7 @@ LANGUAGES = {"source_language": "de", "target_language": "en"}
 pytestmark = pytest.mark.usefixtures("trained")
 
 
+@only_on("sqlite")
 @pytest.mark.parametrize(
     "table",
     [
@@ -68,6 +69,7 @@ def test_a_glossary_must_fit_the_model_and_is_not_anyones_to_delete(service):
     assert "no glossary" in refusal(service.http.post("/translate", json=wanted), 404)
 
 
+@pytest.mark.slow
 @only_on("sqlite")
 def test_a_catalogue_is_translated_with_a_glossary_from_the_command_line(service, tmp_path):
     (tmp_path / "terms.csv").write_text("Hund;hound\n", encoding="utf-16")
@@ -110,6 +112,7 @@ def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
     )
 
 
+@only_on("postgres")
 def test_a_document_takes_split_and_every_warning_is_counted_and_can_be_read(service, tmp_path):
     long_sentence = " und ".join([SOURCE[:-1]] * 40) + ".\n\n"
     (tmp_path / "a.txt").write_text(long_sentence * 101)

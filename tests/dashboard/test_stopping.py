@@ -1,7 +1,6 @@
 """Stopping the server under its users is no fault, and is not reported as one."""
 
 import re
-import signal
 import socket
 
 import pytest
@@ -22,7 +21,7 @@ def test_open_pages_and_streams_end_without_an_error(tmp_path, phrasebook, visit
         with service.http.stream("GET", f"/jobs/{job_id}/events") as stream:
             lines = stream.iter_lines()
             assert next(lines).startswith("event:")
-            service.process.send_signal(signal.SIGINT)
+            service.process.terminate()  # as Ctrl-C, but a test run in the background inherits SIGINT ignored
             list(lines)  # which raises if the stream breaks off without its end
         assert service.process.wait() == 0
     assert not re.search("Traceback|ERROR|WARNING", service.output())

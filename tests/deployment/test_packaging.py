@@ -43,9 +43,8 @@ def source_files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
-@pytest.mark.parametrize(
-    "way", ["wheel", *(pytest.param(way, marks=pytest.mark.slow) for way in ("git", "git without npm"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["wheel", "git", "git without npm"])
 def test_an_installed_copy_is_one_whole_package_that_serves(way, clone, tmp_path, phrasebook):
     expected = {FOLDERS[name] / path: text for name in FOLDERS for path, text in source_files(clone / name).items()}
     programs = os.environ["PATH"]

@@ -290,6 +290,7 @@ def test_without_the_extra_the_error_names_the_install_command(runner, monkeypat
     assert "pip install '.[pretrained]'" in runner(DE_EN | {"repository": "google-t5/t5-small"}).events[-1].error
 
 
+@pytest.mark.slow
 def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
     import transformers
 

@@ -17,7 +17,8 @@ from tolmach.ml.training.pair_validator import PairValidator
 from tolmach.ml.training.trainer import Trainer
 
 
-@pytest.mark.parametrize(("task", "direction"), [pytest.param("copy", 1, marks=pytest.mark.slow), ("reverse", -1)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "direction"), [("copy", 1), ("reverse", -1)])
 def test_a_small_model_learns_to_copy_and_to_reverse(runner, task, direction):
     draw = random.Random(0)
     sequences = list(dict.fromkeys(tuple(draw.choices("abcdefghij", k=draw.randint(3, 7))) for _ in range(6000)))

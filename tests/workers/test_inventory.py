@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.processes import thaw_once_told_to_stop
@@ -11,6 +13,7 @@ def frozen_ranks(service):
     return ranks
 
 
+@pytest.mark.slow
 def test_a_worker_with_four_gpus_to_spare_runs_four_jobs_each_on_its_own(tmp_path, phrasebook):
     (tmp_path / "bin").mkdir()  # as a PATH without nvidia-smi, so that the declaration is all there is
     inventory = {"TOLMACH_GPUS": "90,91,92,93,94", "TOLMACH_SERVING_GPU": "92", "PATH": str(tmp_path / "bin")}

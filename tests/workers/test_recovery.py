@@ -145,6 +145,7 @@ def test_two_workers_share_a_job_and_do_so_again_after_one_is_killed(tmp_path, p
         eventually(lambda: not any(w["jobs"] for w in service.client.workers()))
 
 
+@pytest.mark.slow
 def test_restarts_of_redis_and_postgres_lose_no_job(tmp_path, phrasebook):
     with Postgres() as postgres, Redis() as redis:
         servers = {"TOLMACH_DATABASE_URL": postgres.new_database(), "TOLMACH_BROKER_URL": redis.url}

@@ -31,6 +31,7 @@ def learned(runner):
     return runner(recipe({}, max_updates=500, learning_rate=0.01, warmup_updates=20))
 
 
+@pytest.mark.slow
 def test_it_learns_to_translate_and_shows_its_terms_and_reconstructions(learned):
     assert learned.result["best"]["score"] > 60
     stages = learned.checkpoint().recipe().objective.variational
@@ -42,6 +43,7 @@ def test_it_learns_to_translate_and_shows_its_terms_and_reconstructions(learned)
     assert any(sample.reconstruction == sample.reference for sample in learned.all(Sampled)[-1].samples)
 
 
+@pytest.mark.slow
 def test_it_is_served_with_alternatives_markup_scores_and_maps(learned):
     translator, served = tolmach.load_translator(folder := learned.checkpoint().folder), ServedCheckpoint(folder)
     (plain,), (marked,) = (
@@ -58,6 +60,7 @@ def test_it_is_served_with_alternatives_markup_scores_and_maps(learned):
         )
 
 
+@pytest.mark.slow
 def test_the_judge_chooses_among_all_candidates(learned):
     tokenizer, asked = learned.checkpoint().tokenizer(), []
 
@@ -92,6 +95,7 @@ def test_the_first_stage_has_no_scores_and_a_run_that_ends_in_it_fails(runner):
     assert "before the prior had any" in run.events[-1].error
 
 
+@pytest.mark.slow
 def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
     prose, asked = ServedCheckpoint(learned.checkpoint().folder).pipeline(options := TextOptions()), []
     search = prose.translator.engine.search
@@ -100,6 +104,7 @@ def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
     assert asked == [(2, 1), (1, 5)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("new_prior", [False, True])
 def test_it_starts_from_another_with_or_without_its_prior(runner, learned, new_prior):
     changes = {"tuning": {"reinitialize": ["prior"]}, "model": {"flow": {"steps": [0, 0]}}} if new_prior else {}
