@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.recipes.kinds import RECIPE, Recipe
-from tolmach.store import jobs, lineage, links, models
+from tolmach.store import documents, jobs, lineage, links, models
 from tolmach.store.errors import Conflict
 from tolmach.store.links import Blocked
 from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job
@@ -26,8 +26,7 @@ def require_file_unneeded(db: Session, file: File) -> None:
 def require_glossary_unneeded(db: Session, glossary: Glossary) -> None:
     mentioning = db.scalars(select(Job).where(jobs.MAY_RUN, jobs.mentions(glossary.id)))
     _refuse(db, f"The glossary {glossary.name!r}", mentioning)
-    unfinished = DocumentTask.state.in_(["queued", "translating"])
-    if count := db.scalar(select(func.count()).where(DocumentTask.glossary_id == glossary.id, unfinished)):
+    if count := db.scalar(select(func.count()).where(DocumentTask.glossary_id == glossary.id, documents.UNFINISHED)):
         raise Conflict(  # without their names, since they may be another key's
             f"The glossary {glossary.name!r} is needed by unfinished documents: {count:,}. Wait for those, or delete "
             "them."

@@ -150,7 +150,7 @@ def _earlier_attack(out: Path) -> EarlierAttack:
 
 
 def digests_of_run(checkpoint: Path) -> set[str]:
-    """Return those of the corpora that the checkpoint's run has read. It has none if it lies in no run's folder."""
+    """Return the digests of the corpora that the checkpoint's run has read, or none outside a run's folder."""
     record = checkpoint.resolve().parent.parent.parent / RECORD  # beside attempt-N/checkpoints/
     try:
         run = Run.model_validate_json(record.read_bytes())

@@ -72,8 +72,8 @@ def _training(result: Document) -> str:
         )
     if learned := result.get("learned_valid_pairs"):
         text += (
-            f" It has trained on {learned:,} of the {result['valid_pairs']:,} validation pairs, so that is no score of "
-            "new text."
+            f" It has trained on {learned:,} of the {result['valid_pairs']:,} validation pairs, so that score says "
+            "little about new text."
         )
     if base and "domain" in base:  # release 0.1 did not measure it
         text += "".join(f" {sentence}" for sentence in _forgetting(base))

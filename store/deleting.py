@@ -6,7 +6,7 @@ Whether a recipe still needs something is for the caller to ask first, under `ta
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, links, models, trash
+from tolmach.store import documents, jobs, links, models, trash
 from tolmach.store.artifacts import corpus_root, job_root
 from tolmach.store.errors import Conflict
 from tolmach.store.links import Blocked
@@ -112,7 +112,7 @@ def _require_separable(db: Session, child: Job, parent: Job) -> None:
     if version := db.scalar(select(Version).where(Version.checkpoint_id.in_(checkpoint_ids)).limit(1)):
         held = links.to_version(version)
         raise Blocked(f"This job holds the model {held}. Delete that first.", held)
-    for task in db.scalars(select(DocumentTask).where(DocumentTask.state.in_(["queued", "translating"]))):
+    for task in db.scalars(select(DocumentTask).where(documents.UNFINISHED)):
         if task.model.partition("@")[2] in checkpoint_ids:
             link = links.to_document(task, db.get_one(Key, task.key_id))
             raise Blocked(f"The {link} is being translated with this job's model. Wait for that, or delete it.", link)
@@ -153,7 +153,7 @@ def _require_unchosen(db: Session, name: str) -> None:
 
 
 def _require_no_document(db: Session, model: Model, number: int | None) -> None:
-    for task in db.scalars(select(DocumentTask).where(DocumentTask.state.in_(["queued", "translating"]))):
+    for task in db.scalars(select(DocumentTask).where(documents.UNFINISHED)):
         # One that has begun stays with the version that was served then.
         if models.stands_for(db, task.model, model.name, number if task.state == "queued" else None):
             link = links.to_document(task, db.get_one(Key, task.key_id))

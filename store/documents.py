@@ -18,7 +18,7 @@ from tolmach.store.installation import Store
 from tolmach.store.tables import DocumentTask, Key
 
 KEPT_FOR = timedelta(days=7)
-_UNFINISHED = DocumentTask.state.in_(["queued", "translating"])
+UNFINISHED = DocumentTask.state.in_(["queued", "translating"])
 
 
 def add(db: Session, task: DocumentTask) -> None:
@@ -55,14 +55,14 @@ def _missing(document_id: str) -> NotFound:
 
 
 def unfinished_by_key(db: Session) -> dict[str, int]:
-    counts = select(DocumentTask.key_id, func.count()).where(_UNFINISHED).group_by(DocumentTask.key_id)
+    counts = select(DocumentTask.key_id, func.count()).where(UNFINISHED).group_by(DocumentTask.key_id)
     return dict(db.execute(counts).all())
 
 
 def claim(db: Session, lease_seconds: float, only_of_idle_keys: bool = False) -> DocumentTask | None:
     """Take a document that nobody has: the oldest of the key that has the fewest in translation, in any process."""
     moment, other = now(db), aliased(DocumentTask)
-    free = _UNFINISHED & (DocumentTask.lease_expires_at.is_(None) | (DocumentTask.lease_expires_at < moment))
+    free = UNFINISHED & (DocumentTask.lease_expires_at.is_(None) | (DocumentTask.lease_expires_at < moment))
     num_translating = (
         select(func.count(other.id))
         .where(other.key_id == DocumentTask.key_id, other.state == "translating", other.lease_expires_at >= moment)
@@ -93,7 +93,7 @@ def write_if_held(db: Session, claimed: DocumentTask, **values: Any) -> bool:
 
 def fail_unfinished(db: Session, key: Key, error: str) -> None:
     """Fail and refund a key's unfinished documents. A process that holds one stops at its next write."""
-    failing = update(DocumentTask).where(DocumentTask.key_id == key.id, _UNFINISHED).values(state="failed", error=error)
+    failing = update(DocumentTask).where(DocumentTask.key_id == key.id, UNFINISHED).values(state="failed", error=error)
     for task in sorted(db.scalars(failing.returning(DocumentTask)), key=_month):  # in the order that the meter locks
         _refund(db, task, task.characters)
 
@@ -102,7 +102,7 @@ def remove(db: Session, document_id: str) -> None:
     """Delete a document, and put its files into the trash. Of an unfinished one, the part not done is refunded."""
     row = delete(DocumentTask).filter_by(id=document_id)
     # Its progress is read as it is deleted, so that no other transaction can refund it too.
-    unfinished = row.where(_UNFINISHED).returning(DocumentTask).execution_options(populate_existing=True)
+    unfinished = row.where(UNFINISHED).returning(DocumentTask).execution_options(populate_existing=True)
     if task := db.scalar(unfinished):
         due = usage.charge_if_abandoned(task.characters, task.attempt > 0, task.fraction)
         _refund(db, task, task.characters - due)
@@ -112,7 +112,7 @@ def remove(db: Session, document_id: str) -> None:
 
 def delete_expired(db: Session) -> None:
     """Delete the documents that have ended and are past their time, and put their files into the trash."""
-    expired = delete(DocumentTask).where(DocumentTask.created_at < now(db) - KEPT_FOR, ~_UNFINISHED)
+    expired = delete(DocumentTask).where(DocumentTask.created_at < now(db) - KEPT_FOR, ~UNFINISHED)
     trash.add(db, map(document_key, db.scalars(expired.returning(DocumentTask.id))))
 
 

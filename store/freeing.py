@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, trash
+from tolmach.store import documents, jobs, trash
 from tolmach.store.checkpoints import SERVED_LATELY
 from tolmach.store.database import now
 from tolmach.store.errors import Conflict
@@ -54,6 +54,7 @@ def _is_finished(job: Job, parent: Job) -> bool:
 def _needed_ids(db: Session) -> set[str]:
     """Return a set with the ids of all checkpoints that a version, a job that may run or a waiting document names."""
     recipes = db.execute(select(Job.recipe, Job.pins).where(jobs.MAY_RUN))
-    documents = db.scalars(select(DocumentTask.model).where(DocumentTask.state.in_(["queued", "translating"])))
-    named = {name for text in map(str, [*map(tuple, recipes), *documents]) for name in re.findall(r"@(\w+)", text)}
+    documents_models = db.scalars(select(DocumentTask.model).where(documents.UNFINISHED))
+    texts = map(str, [*map(tuple, recipes), *documents_models])
+    named = {name for text in texts for name in re.findall(r"@(\w+)", text)}
     return named | {checkpoint_id for checkpoint_id in db.scalars(select(Version.checkpoint_id)) if checkpoint_id}

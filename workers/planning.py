@@ -71,7 +71,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
 
 
 def _validation_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts) -> dict[str, Path]:
-    """Such a corpus may have been deleted since, and a newer one may have its name."""
+    """Return the corpora that the checkpoint's job validated on. A newer corpus of the same name does not count."""
     maker = jobs.get(db, checkpoint.job_id)
     names = lineage.validation_corpora(maker.recipe)
     still_there = select(Corpus.name).where(Corpus.name.in_(names), Corpus.created_at <= maker.created_at)

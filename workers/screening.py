@@ -9,7 +9,7 @@ from tolmach.store.tables import Checkpoint, Job
 
 
 def screening_for(db: Session, child: Job, artifacts: Artifacts) -> Screening | None:
-    """Return the same for all children that are compared, and None for a job that takes its test corpus whole."""
+    """Return what the job must leave out of its test corpus, or None. Children that are compared get the same."""
     if child.parent_id is None:
         return None
     parent = jobs.get(db, child.parent_id)

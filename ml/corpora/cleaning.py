@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
 
 from tolmach.ml.core.language_tags import is_natural, primary
-from tolmach.ml.corpora.overlap import sentence_key
+from tolmach.ml.corpora.overlap import source_key
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.recipes.cleaning import CleaningSettings
 
@@ -47,7 +47,7 @@ def judge(
     name: str, examples: Iterable[Example], languages: Languages, valid: Iterable[Example], settings: CleaningSettings
 ) -> Judgement:
     """In one pass, which keeps 22 bytes of each pair."""
-    valid_keys = {sentence_key(example.given or example.target) for example in valid} if settings.overlap else set()
+    valid_keys = {source_key(example) for example in valid} if settings.overlap else set()
     digests, log_ratios, copies, overlaps = bytearray(), array("f"), bytearray(), bytearray()
     similarities: list[float] = []
     for example in examples:
@@ -57,7 +57,7 @@ def judge(
         log_ratios.append(math.log((len(target) + _LENGTH_SLACK) / (len(source) + _LENGTH_SLACK)))
         same = source.strip() == target.strip()
         copies.append(same and _has_several_words(source))
-        overlaps.append(bool(valid_keys) and sentence_key(example.given or target) in valid_keys)
+        overlaps.append(bool(valid_keys) and source_key(example) in valid_keys)
         if not same and len(similarities) < _COMPARED_PAIRS:
             similarities.append(Indel.normalized_similarity(source[:1000], target[:1000]))
 

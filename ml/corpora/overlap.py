@@ -34,6 +34,11 @@ def sentence_key(text: str) -> str:
     return _NO_PART.sub("", _folded(text)) or text
 
 
+def source_key(example: Example) -> str:
+    """Return what examples with the same source share. A language model's have only a target."""
+    return sentence_key(example.given or example.target)
+
+
 @dataclass(frozen=True)
 class Overlap:
     """Positions among the test examples. None is in both sets."""

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tolmach.ml.corpora.cleaning import Verdict, judge
+from tolmach.ml.corpora.overlap import source_key
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.cleaning import CleaningSettings
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import Part, Split, Subset, source_key
+from tolmach.ml.training.data import Part, Split, Subset
 
 LISTED_EXAMPLES = 5
 _SHOWN_CHARACTERS = 300

@@ -12,6 +12,7 @@ import numpy as np
 
 from tolmach.ml.checkpoints.folder import Checkpoint
 from tolmach.ml.corpora.cleaning import judge
+from tolmach.ml.corpora.overlap import source_key
 from tolmach.ml.corpora.stored import Corpus, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.jobs.plan import Plan
@@ -21,7 +22,7 @@ from tolmach.ml.recipes.data import CorpusUse
 from tolmach.ml.recipes.recipe import TrainingRecipe, TuneRecipe, TuningSettings
 from tolmach.ml.text.symbols import TAGS
 from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.data import Part, Split, Subset, held_out_numbers, source_key
+from tolmach.ml.training.data import Part, Split, Subset, held_out_numbers
 
 REPLAY_SHARE = 0.5
 INTERPOLATION = 0.5

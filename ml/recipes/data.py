@@ -55,7 +55,7 @@ class DataSettings(Settings):
     """The language translated into, likewise."""
     held_out_pairs: Integer | None = Field(None, ge=0, le=100_000)
     """Pairs to hold out when there is no `valid`. With 0, the run validates on pairs that it trains on. Automatic: a
-    twentieth, at most 1,000; in tuning none of fewer than 400."""
+    twentieth, at most 1,000. A tuning on fewer than 400 pairs holds none out."""
     tags: list[Name] = Field([], max_length=len(TAGS))
     """The tags in the order of their reserved tokens. Automatic: the base model's, then the new ones."""
     cleaning: CleaningSettings = CleaningSettings()

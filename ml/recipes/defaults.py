@@ -141,7 +141,7 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
 
 
 def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
-    """BLEU rests on matches of four words. With few of those it is mostly chance, while chrF counts characters."""
+    """Return the automatic metric. With few runs of four words to match, BLEU is mostly chance, and chrF is not."""
     if not recipe.model.translates:
         return "loss"
     return "chrf" if given.valid_four_grams is not None and given.valid_four_grams < _FOUR_GRAMS_FOR_BLEU else "bleu"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tolmach.ml.corpora.overlap import sentence_key
+from tolmach.ml.corpora.overlap import source_key
 from tolmach.ml.corpora.stored import Corpus, Example, Languages
 from tolmach.ml.errors import InputError
 from tolmach.ml.recipes.multilingual import MultilingualSettings
@@ -65,17 +65,12 @@ class ValidSet:
     direction: Languages
     examples: list[Example]
     folder: str  # of its ids, within the encoded data
-    of_base: bool = False  # it is a tuning's base's, and steers nothing
+    of_base: bool = False  # True for the validation pairs of a tuning's base, which steer nothing
 
 
 def held_out_numbers(size: int, count: int, seed: int) -> list[int]:
     """Return the places of the pairs that a run holds out of a corpus."""
     return sorted(np.random.default_rng(seed).choice(size, count, replace=False).tolist())
-
-
-def source_key(example: Example) -> str:
-    """Return what examples with the same source share. A language model's have only a target."""
-    return sentence_key(example.given or example.target)
 
 
 class Split:

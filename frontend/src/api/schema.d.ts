@@ -3739,7 +3739,7 @@ export interface components {
             /**
              * Held Out Pairs
              * @description Pairs to hold out when there is no `valid`. With 0, the run validates on pairs that it trains on. Automatic: a
-             *     twentieth, at most 1,000; in tuning none of fewer than 400.
+             *     twentieth, at most 1,000. A tuning on fewer than 400 pairs holds none out.
              * @default null
              */
             held_out_pairs?: number | null;
