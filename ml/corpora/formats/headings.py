@@ -34,6 +34,16 @@ _VAGUE_ROLE_OF = {word: role for role, words in _VAGUE_ROLES.items() for word in
 _VAGUE_FILLERS = re.compile(r"(?i)[ _]?(?<![a-z])(language|lang|langue|idioma)(?![a-z])")
 _REMARKS = re.compile(r"(?i)note|comment|kommentar|definition|description|example|beispiel|[ck]ontext|status")
 _NUMBERED = re.compile(rf"(?i)(?:{'|'.join(_FILLERS)}|col|column|spalte|field|lang|language)(?:[ _]?\d|[ _][ab])")
+# These go together without naming a side, as in flashcards and training sets. No pair is a word and its translation.
+_USUAL_PAIRS = [
+    set(pair.split("/"))
+    for pair in (
+        "front/back question/answer prompt/response prompt/completion instruction/response key/value old/new "
+        "before/after left/right wrong/correct incorrect/correct lemma/form word/pronunciation grapheme/phoneme "
+        "vorderseite/rückseite frage/antwort alt/neu vorher/nachher recto/verso question/réponse "
+        "anverso/reverso pregunta/respuesta v1/v2 x1/x2"
+    ).split()
+]
 _ROW_NUMBERS = {"id", "no", "nr"}  # which are codes of languages too
 _MAX_CHARACTERS, _MAX_VAGUE_WORDS = 40, 4
 _MAX_COLUMNS = 300  # that are looked at; FLORES has 200 languages
@@ -62,9 +72,12 @@ def headings(cells: Sequence[str], given: Languages) -> list[Heading]:
     return clear if len(cells) <= 2 or sum(map(any, clear)) >= 2 else without_numbering
 
 
-def are_numbered(cells: Sequence[str]) -> bool:
-    """Return whether the cells only count the columns, as `Column1` and `Column2` or `text_a` and `text_b` do."""
-    return len({cell.lower()[-1] for cell in map(str.strip, cells) if _NUMBERED.fullmatch(cell)}) >= 2
+def are_generic(cells: Sequence[str]) -> bool:
+    """Return whether the cells are headings that name no role or language, such as `Column1` or `Front` and `Back`."""
+    texts = [composed(cell).strip().lower() for cell in cells if cell.strip()]
+    is_counted_from_zero = len(texts) >= 2 and all(text == str(n) for n, text in enumerate(texts))  # as by pandas
+    numbers = {text[-1] for text in texts if _NUMBERED.fullmatch(text)}
+    return is_counted_from_zero or len(numbers) >= 2 or any(pair.issubset(texts) for pair in _USUAL_PAIRS)
 
 
 def _heading(cell: str, given: Languages) -> Heading:

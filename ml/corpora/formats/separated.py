@@ -17,7 +17,7 @@ from tolmach.ml.errors import InputError
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
-_MIN_REGULAR_ROWS = 10  # with equally many semicolons, which are a table even if spaces follow those
+_MIN_REGULAR_ROWS = 10  # with equally many separators, which are a table even if spaces follow those
 _LINES_PER_ROW = 20  # times the limit of a line: what the quoted cells of one row may hold
 _ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 
@@ -51,7 +51,7 @@ def apparent_separator(text: Text) -> str | None:
     """Return the separator that parts most lines into several texts, as no sentence's own punctuation does."""
     for separator in _SEPARATORS:
         sample = first_rows(_plain_rows(text, separator)) if separator == "\t" else _tried(text, separator)
-        is_regular = separator == ";" and len(sample) >= _MIN_REGULAR_ROWS and _even_rows(sample) == len(sample)
+        is_regular = len(sample) >= _MIN_REGULAR_ROWS and _even_rows(sample) == len(sample)
         whole = [row for row in sample if is_regular or not row.seems_split(separator)]
         worded = [row for row in whole if sum(any(map(str.isalpha, cell)) for cell in row.cells) > 1]
         if len(worded) > (0.5 if separator == "\t" else 0.7) * len(sample):

@@ -10,7 +10,7 @@ from tolmach.ml.core.language_tags import fits
 from tolmach.ml.corpora.formats import columns
 from tolmach.ml.corpora.formats.fields import numbered_fields
 from tolmach.ml.corpora.formats.formulas import is_own_header, unshielded
-from tolmach.ml.corpora.formats.headings import are_numbered, headings
+from tolmach.ml.corpora.formats.headings import are_generic, headings
 from tolmach.ml.corpora.formats.reading import Reading, Request
 from tolmach.ml.corpora.stored import Example, Languages
 from tolmach.ml.errors import InputError
@@ -74,7 +74,7 @@ def find_header(sample: Sequence[Row], given: Languages) -> Row | None:
         named = {heading for heading in headings(row.cells, given) if any(heading)}
         if len(named) >= 2 and (row.filled > fullest or _names_both_sides(row, given)):
             return row
-        if (row is sample[0] and is_own_header(row.cells)) or (row.filled > fullest and are_numbered(row.cells)):
+        if (row is sample[0] and is_own_header(row.cells)) or (row.filled > fullest and are_generic(row.cells)):
             return row
         fullest = max(fullest, row.filled)
     return None

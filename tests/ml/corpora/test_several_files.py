@@ -47,6 +47,7 @@ def test_a_table_without_a_header_that_lies_the_other_way_is_turned(add):
     [
         ({"a.txt": "Hund;dog\n", "b.txt": "Katze;cat\n"}, "give the `separator`"),
         ({"a.txt": "Hund; dog\n" * 10, "b.txt": "Katze; cat\n" * 10}, "give the `separator`"),
+        ({"a.txt": "Hund, dog\n" * 10, "b.txt": "Katze, cat\n" * 10}, "give the `separator`"),
         ({"a_de.txt": "dog\tHund\n", "a_fr.txt": "dog\tchien\n"}, "as the rows of a table do"),
         ({"a.txt": "Hund\tdog\n", "b.txt": "Katze\n"}, "b.txt holds one language"),
         ({"a.csv": "de,en\nHund,dog\n", "b.csv": "Katze\n"}, "b.csv has text in one language only"),
@@ -73,4 +74,6 @@ def test_an_option_settles_whether_files_are_tables(add):
 
 def test_sentences_with_separators_in_them_are_still_aligned(add):
     assert add({"a": "Ja, gut; danke\n", "b": "Yes, fine; thanks\n"}).pairs == [("Ja, gut; danke", "Yes, fine; thanks")]
+    sources, targets = "Ja, gut\n" * 10 + "Danke\n", "Yes, fine\n" * 10 + "Thanks\n"
+    assert add({"a.txt": sources, "b.txt": targets}).pairs[-2:] == [("Ja, gut", "Yes, fine"), ("Danke", "Thanks")]
     assert add({"a.de": "Hahn\tN;GEN\n", "a.en": "cock's\n"}).pairs == [("Hahn\tN;GEN", "cock's")]

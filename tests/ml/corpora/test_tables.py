@@ -133,6 +133,12 @@ def test_an_ordinary_header_is_no_pair(add):
         "de_term;en_term",
         "sentence1;sentence2",
         "Column1;Column2",
+        "Front;Back",
+        "Vorderseite;Ru\u0308ckseite",
+        "prompt;completion",
+        "Question ; Answer",
+        "0;1",
+        '"V1";"V2"',
         "Source;Target\nGerman;English",
     ],
 )
@@ -148,10 +154,24 @@ def test_headers_as_people_word_them(add, header):
         "Zielsprache;target language",
         "Ich lerne Englisch;I learn English",
         "von;of",
+        "Frage;question",
+        "alt;old",
+        "Front;front",
+        "1;1",
     ],
 )
 def test_a_pair_of_words_that_headers_have_is_still_a_pair(add, row):
     assert add({"a.csv": f"{row}\nHund;dog\n"}).pairs == [tuple(row.split(";")), ("Hund", "dog")]
+
+
+def test_the_header_and_the_index_that_pandas_writes_are_no_text(add):
+    pairs = [("Hund", "dog"), ("Katze", "cat")]
+    assert add({"a.csv": ",0,1\n0,Hund,dog\n1,Katze,cat\n"}).pairs == pairs
+    assert add({"a.csv": "0,1,Hund,dog\n1,1,Katze,cat\n"}).pairs == pairs
+
+
+def test_a_generic_header_is_no_pair_when_columns_are_given(add):
+    assert add({"a.csv": "Front,Back,Tags\nHund,dog,animals\n"}, columns=[1, 2]).pairs == [("Hund", "dog")]
 
 
 def test_a_header_shows_above_numbers_and_is_no_pair_where_it_is_repeated(add):
