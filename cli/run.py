@@ -1,34 +1,11 @@
 """`tolmach run`: a job on files, with no service."""
 
-import logging
-import os
-import signal
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, tell
-from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
-from tolmach.cli.run_folder import RunFolder
-from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
-from tolmach.cli.summaries import summary
-from tolmach.ml.errors import InputError
-from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
-from tolmach.ml.jobs.plan import Plan
-from tolmach.ml.jobs.stopping import stop_requests
-from tolmach.ml.recipes.attack_agents import ActorCritic
-from tolmach.ml.recipes.images import ImageRecipe
-from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
-from tolmach.ml.recipes.recipe import TrainingRecipe
-from tolmach.ml.startup import long_imports
-
-_GO_ON = "Add --resume to go on from the last checkpoint."
+from tolmach.cli.output import AsJson
 
 
 def run(
@@ -42,116 +19,6 @@ def run(
     Its corpora are files such as memory.tmx, or paths without their endings: `data: {train: data/train,
     source_language: de, target_language: en}` reads data/train.de and data/train.en, which may be compressed.
     """
-    with recipe_file.open("rb") as file:
-        recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))
-    if recipe.resources.device == "auto":
-        _give_gpus()
-    under_torchrun = "LOCAL_WORLD_SIZE" in os.environ
-    match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
-        case Succeeded(result=result):
-            tell(summary(recipe.kind, result))
-            show(result, as_json, str(out / "best" if isinstance(recipe, TrainingRecipe | ImageRecipe) else out))
-        case Failed(error=error):
-            raise InputError(error)
-        case Stopped():
-            raise InputError(f"Stopped early. {_GO_ON}")
+    from tolmach.cli.run_attempt import run_recipe  # here, or every other command would wait for recipes to load
 
-
-def _give_gpus() -> None:
-    """Give the job this machine's GPUs, as a worker would, so that it fails if it cannot use them."""
-    from tolmach.store.devices import installed_gpus
-
-    if "CUDA_VISIBLE_DEVICES" not in os.environ and (gpus := installed_gpus()):
-        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu["id"] for gpu in gpus.values())
-
-
-def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
-    """Start the job's processes as a worker would."""
-    from tolmach.workers.process import JobProcess, Node
-
-    if recipe.resources.nodes > 1:
-        raise InputError("For several machines, start `tolmach run` under torchrun on each, or submit to a service.")
-    with _attempt(recipe, out, resume) as watcher, stop_requests() as stop:
-        plan = _laid_out(watcher.plan, recipe.resources.processes, nodes=1)
-        with closing(JobProcess(plan, Node())) as process:
-            ended = False
-            while not ended and not process.verdict:
-                time.sleep(0.1)
-                ended = process.has_ended()
-                for event in process.new_events():
-                    watcher.see(event)
-                if stop.is_set():
-                    signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
-                    process.wind_down()
-            if process.verdict or stop.is_set():
-                return process.verdict or Stopped()
-            return Failed(error=f"{process.cause_of_death()} {_GO_ON}")
-
-
-def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
-    """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
-    with long_imports():
-        from tolmach.ml.distributed.team import Team
-        from tolmach.ml.jobs.running import LOG_FORMAT, run_job
-        from tolmach.store.artifacts import log_name
-
-    team = Team.join()
-    watchers: list[_Watcher] = []  # the leader has one
-    verdicts: list[Verdict] = []
-
-    def begin() -> Plan:
-        watchers.append(watcher := stack.enter_context(_attempt(recipe, out, resume)))
-        logging.basicConfig(filename=watcher.plan.folder / log_name(0), level=logging.INFO, format=LOG_FORMAT)
-        return _laid_out(watcher.plan, team.local_size, team.size // team.local_size)
-
-    def report(event: Event) -> None:
-        EventLog(plan.folder, team.rank).append(event)
-        for watcher in watchers:
-            watcher.see(event)
-        if isinstance(event, Verdict):
-            verdicts.append(event)
-
-    with ExitStack() as stack:
-        plan = team.from_leader(begin)
-        if not run_job(plan, report, team) and not verdicts:
-            return Failed(error=f"Another process of the job has ended. {_GO_ON}")
-    return verdicts[0] if verdicts else None
-
-
-def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
-    """With the processes that there are, whatever the recipe or an earlier attempt says."""
-    shared = plan.recipe.kind in {"train", "tune"} or isinstance(getattr(plan.recipe, "method", None), ActorCritic)
-    if not shared and processes * nodes > 1:
-        raise InputError("This job has one process. Start it without torchrun.")
-    resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})
-    return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"resources": resources})})
-
-
-@dataclass
-class _Watcher:
-    folder: RunFolder
-    plan: Plan
-    bar: Bar
-    best_score: float | None = None
-
-    def see(self, event: Event) -> None:
-        self.folder.record(event)
-        match event:
-            case Progressed():
-                note = progress_note(self.plan.recipe.kind, event.step, event.eta_seconds, self.best_score)
-                self.bar.show(event.fraction, note)
-            case Saved(best=True):
-                self.best_score = event.score
-
-
-@contextmanager
-def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
-    languages, folder = file_endings(recipe), RunFolder(out, resume)
-    try:
-        corpora = import_corpora(recipe, languages, folder.imported)
-        base_corpora = import_base_corpora(recipe, corpora, folder.imported)
-        glossaries = read_glossaries(recipe, corpora)
-        with progress_bar(activity(recipe.kind, recipe.name)) as bar:
-            yield _Watcher(folder, folder.plan(recipe, corpora, base_corpora, glossaries), bar)
-    finally:
-        folder.tidy()
+    run_recipe(recipe_file, out, resume, as_json)

@@ -257,6 +257,11 @@ def test_without_a_kind_no_other_key_is_blamed():
         parse_recipe(b"{models: [a], data: {test: t}}")
 
 
-def test_the_command_line_and_the_api_start_without_torch():
-    code = "import sys, tolmach.cli.main, tolmach.api.app; sys.exit('torch' in sys.modules)"
+def test_a_run_and_the_api_start_without_torch():
+    code = "import sys, tolmach.cli.run_attempt, tolmach.api.app; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
+
+
+def test_a_command_of_the_client_loads_neither_torch_nor_the_recipes():
+    code = "import sys, tolmach.cli.main; assert not {'torch', 'tolmach.ml.recipes.recipe'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tolmach.cli import run
+from tolmach.cli import run_attempt
 from tolmach.store.devices import serving_gpu, training_gpus
 from tolmach.store.errors import SetupError
 from tolmach.store.settings import Settings
@@ -76,10 +76,10 @@ def test_a_broken_driver_is_not_taken_for_a_machine_without_gpus(tmp_path):
 @pytest.mark.usefixtures("three_gpus")
 def test_a_run_without_a_service_is_given_the_gpus_that_a_worker_would_offer(monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    run._give_gpus()
+    run_attempt._give_gpus()
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "GPU-aa,GPU-bb,GPU-cc"
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    run._give_gpus()
+    run_attempt._give_gpus()
     assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 
 
