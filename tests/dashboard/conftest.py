@@ -8,12 +8,13 @@ from tests.support.needs import need
 from tolmach.api.dashboard import STATIC
 
 PATIENCE = 120_000  # milliseconds; it only ends a test that hangs
+BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome"]  # the first spends no time on a window of its own
 
 
 @pytest.fixture(scope="module")
 def browser():
     need((STATIC / "index.html").exists() and AXE.exists(), "the dashboard, from `make dashboard`")
-    program = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    program = need(next(filter(None, map(shutil.which, BROWSERS)), None), "Chromium")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
