@@ -101,7 +101,7 @@ def read_table(request: Request, rows: Callable[[], Iterator[Row]], separator: s
         )
     sample = [row.cells for row in body if row not in uneven]
     chosen = columns.choose(request, header and header.cells[: shape.width], sample, shape.width)
-    if len(chosen.positions) == 1 < shape.width and not request.options.columns and request.given.target:
+    if body and len(chosen.positions) == 1 < shape.width and not request.options.columns and request.given.target:
         raise InputError(f"Only one column of {request.name} has text in its first rows. Give `columns`.")
     is_shielded = header is not None and is_own_header(header.cells)
     min_cells = max(chosen.positions[:2]) + 1 if separator else 0

@@ -271,6 +271,7 @@ def test_header_and_format_can_be_overridden(add):
     [
         ("a.csv", 'a,b\n"open,c\nd,e\n', "quoted cell in line 2"),
         ("a.csv", "de,en\n", "no pair with text|no line with text"),
+        ("a.csv", "Front,Back\n", "no pair with text|no line with text"),
         ("a.jsonl", '{"de": "a", "en": "b"}\n{"de": \n', r"Line 2 of a\.jsonl is not JSON"),
         ("a.jsonl", '{"de": "a", "en": {"b": 1}}\n', "'en' is not text"),
         ("a.jsonl", '{"de": "a", "en": "\\ud800"}\n', "line 1 .* surrogate"),
