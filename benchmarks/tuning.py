@@ -20,7 +20,7 @@ FILES = {
 # The models that are there already, the recipes that make the others, and the domains to score them on.
 EXPERIMENTS = {
     "chat": (["captions"], ["tune", "tune-without-replay"], ["tatoeba", "multi30k"]),
-    "software": ([], ["import-t5", "tune-t5", "tune-t5-lora"], ["software"]),
+    "software": ([], ["import-t5", "tune-t5", "tune-t5-lora"], ["software", "multi30k"]),
 }
 
 
