@@ -34,7 +34,7 @@ _VAGUE_ROLE_OF = {word: role for role, words in _VAGUE_ROLES.items() for word in
 _VAGUE_FILLERS = re.compile(r"(?i)[ _]?(?<![a-z])(language|lang|langue|idioma)(?![a-z])")
 _REMARKS = re.compile(r"(?i)note|comment|kommentar|definition|description|example|beispiel|[ck]ontext|status")
 _NUMBERED = re.compile(rf"(?i)(?:{'|'.join(_FILLERS)}|col|column|spalte|field|lang|language)(?:[ _]?\d|[ _][ab])")
-# These go together without naming a side, as in flashcards and training sets. No pair is a word and its translation.
+# Flashcards, training sets and R head their first two columns like this. No pair is a word and its translation.
 _USUAL_PAIRS = [
     set(pair.split("/"))
     for pair in (
@@ -77,7 +77,8 @@ def are_generic(cells: Sequence[str]) -> bool:
     texts = [composed(cell).strip().lower() for cell in cells if cell.strip()]
     is_counted_from_zero = len(texts) >= 2 and all(text == str(n) for n, text in enumerate(texts))  # as by pandas
     numbers = {text[-1] for text in texts if _NUMBERED.fullmatch(text)}
-    return is_counted_from_zero or len(numbers) >= 2 or any(pair.issubset(texts) for pair in _USUAL_PAIRS)
+    words = [text for text in texts if text not in _ROW_NUMBERS]
+    return is_counted_from_zero or len(numbers) >= 2 or set(words[:2]) in _USUAL_PAIRS
 
 
 def _heading(cell: str, given: Languages) -> Heading:

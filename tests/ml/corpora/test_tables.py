@@ -174,6 +174,11 @@ def test_a_generic_header_is_no_pair_when_columns_are_given(add):
     assert add({"a.csv": "Front,Back,Tags\nHund,dog,animals\n"}, columns=[1, 2]).pairs == [("Hund", "dog")]
 
 
+def test_a_note_beside_a_pair_makes_no_header_of_it(add):
+    found = add({"a.csv": "Hund,dog,\nlinks,left,right\nKatze,cat,\n"}, columns=[1, 2])
+    assert found.pairs == [("Hund", "dog"), ("links", "left"), ("Katze", "cat")]
+
+
 def test_a_header_shows_above_numbers_and_is_no_pair_where_it_is_repeated(add):
     found = add({"a.csv": "Nr;Links;Rechts\n1;Hund;dog\n2;Katze;cat\n"})
     assert found.pairs == [("Hund", "dog"), ("Katze", "cat")]
