@@ -17,7 +17,8 @@ from tolmach.ml.errors import InputError
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
-_MIN_REGULAR_ROWS = 10  # with equally many separators, which are a table even if spaces follow those
+# So many rows with equally many separators are a table, even if a space follows each as it would in a sentence.
+_MIN_REGULAR_ROWS = 10
 _LINES_PER_ROW = 20  # times the limit of a line: what the quoted cells of one row may hold
 _ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 
