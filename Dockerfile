@@ -16,6 +16,7 @@ COPY api api
 COPY cli cli
 COPY migrations migrations
 COPY ml ml
+COPY scheduler scheduler
 COPY sdk sdk
 COPY store store
 COPY workers workers

@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 NODE_MODULES := frontend/node_modules/.package-lock.json
 DASHBOARD := api/static/index.html
 API_TYPES := $(BIN)/python ../scripts/describe_api.py | npm run --silent api-types --
-PACKAGES := cli api workers store migrations ml
+PACKAGES := cli api workers scheduler store migrations ml
 
 # Real data for the demo and for some tests, if there is a copy beside the checkout.
 export TOLMACH_DATA ?= $(wildcard ../shared/data)

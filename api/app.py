@@ -7,40 +7,35 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from tolmach.api import dashboard, problems
-from tolmach.api.description import DescribedApplication
-from tolmach.api.idempotency import Idempotency
-from tolmach.api.limits import BodyLimit
-from tolmach.api.metering import Meter
+from tolmach.api import dashboard
+from tolmach.api.auth import audit_routes, session_routes
+from tolmach.api.auth import routes as keys
+from tolmach.api.auth.metering import Meter
+from tolmach.api.corpora import routes
+from tolmach.api.documents import routes as documents
+from tolmach.api.documents.queue import MAX_DOCUMENT_BYTES, DocumentQueue
+from tolmach.api.files import routes as files
+from tolmach.api.glossaries import routes as glossaries
+from tolmach.api.http import problems
+from tolmach.api.http.idempotency import Idempotency
+from tolmach.api.http.limits import BodyLimit
+from tolmach.api.http.openapi import DescribedApplication
+from tolmach.api.http.shutdown import EventStreams, OrderlyStop
+from tolmach.api.images import routes as images
+from tolmach.api.jobs import curve_routes, deletion_routes, output_routes
+from tolmach.api.jobs import event_routes as job_events
+from tolmach.api.jobs import routes as jobs
+from tolmach.api.language_models import routes as language_models
+from tolmach.api.models import export_routes
+from tolmach.api.models import routes as models
+from tolmach.api.monitoring import event_routes, worker_routes
+from tolmach.api.monitoring import routes as monitoring
+from tolmach.api.monitoring.tracing import Tracing
 from tolmach.api.protocols import deepl, libretranslate
-from tolmach.api.rounds import Rounds
-from tolmach.api.routes import (
-    audit,
-    corpora,
-    deleting,
-    documents,
-    events,
-    exports,
-    files,
-    glossaries,
-    images,
-    job_events,
-    job_outputs,
-    jobs,
-    keys,
-    language_models,
-    metrics,
-    models,
-    monitoring,
-    session,
-    translate,
-    workers,
-)
-from tolmach.api.stopping import EventStreams, OrderlyStop
-from tolmach.api.tracing import Tracing
-from tolmach.api.translation.document_queue import MAX_DOCUMENT_BYTES, DocumentQueue
+from tolmach.api.translation import routes as translate
+from tolmach.api.translation.coalescing import Rounds
 from tolmach.api.translation.service import TranslationService
-from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES
+from tolmach.ml.tasks.parsing import MAX_RECIPE_BYTES
 from tolmach.store.installation import Store
 
 PREFIX = "/api/v1"
@@ -49,22 +44,22 @@ _DOMAINS = (
     translate,  # routes are tried in this order
     language_models,
     files,
-    corpora,
+    routes,
     jobs,
-    metrics,
-    job_outputs,
+    curve_routes,
+    output_routes,
     job_events,
-    workers,
+    worker_routes,
     models,
-    exports,
+    export_routes,
     glossaries,
     documents,
-    events,
+    event_routes,
     images,
-    deleting,
+    deletion_routes,
     keys,
-    audit,
-    session,
+    audit_routes,
+    session_routes,
 )
 
 

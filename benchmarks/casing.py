@@ -14,8 +14,8 @@ from pathlib import Path
 
 from sacrebleu.metrics.bleu import BLEU
 
-from tolmach.ml.checkpoints.archive import checkpoint_folder
-from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.training.checkpoints.archive import checkpoint_folder
 from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.casing.word_lists import MINOR_WORDS
 from tolmach.ml.translation.options import TextOptions

@@ -23,8 +23,8 @@ from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
 
-from tolmach.ml.cores import usable_cores
-from tolmach.ml.models.products import cpu_has_bfloat16
+from tolmach.ml.core.processes import usable_cores
+from tolmach.ml.nn.products import cpu_has_bfloat16
 
 PARTS: dict[str, Callable[[Bench], Findings]] = {
     "throughput": throughput.measure,

@@ -22,9 +22,9 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 from sqlalchemy import insert, text
 
-from tolmach.store import keys, schema, thinning, workers
+from tolmach.store import downsampling, keys, schema, workers
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Job, Metric, Worker
 
 JOBS, POINTS, REPEATS = 10_000, 1_000_000, 7
@@ -58,7 +58,7 @@ def fill(store: Store, queued: int) -> None:
         ]
         with store.transaction() as db:
             db.execute(insert(Metric), points)
-            thinning.mark(db, LONG_JOB, start, start + stride)
+            downsampling.mark(db, LONG_JOB, start, start + stride)
             if db.get_bind().dialect.name == "postgresql":  # as its autovacuum would, given the time
                 db.execute(text("ANALYZE"))
 
@@ -74,7 +74,7 @@ def seconds_to_open(browser: Browser, url: str, key: str, path: str, drawn: str)
 
 def measure(home: Path, queued: int) -> dict[str, object]:
     os.environ["TOLMACH_HOME"] = str(home)
-    store = Store(Settings.from_environment())
+    store = Store(ServiceSettings.from_environment())
     schema.migrate(store.database)
     fill(store, queued)
     with subprocess.Popen([Path(sys.executable).with_name("tolmach"), "serve", "--port", "0"]) as server:

@@ -9,8 +9,8 @@ import random
 import sys
 from pathlib import Path
 
-from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import likeliest_languages, unexpected_language
+from tolmach.ml.data.languages.detection import likeliest_languages, unexpected_language
+from tolmach.ml.data.languages.identification import Evidence
 
 SERVED = ["de", "en", "fr"]
 TEXTS_PER_REQUEST = 10

@@ -8,11 +8,12 @@ import json
 import time
 from pathlib import Path
 
-from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.scoring.metrics import score
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.metrics.metrics import score
 from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, object]:

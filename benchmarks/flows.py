@@ -17,7 +17,7 @@ import numpy as np
 from methods import Document, Trials, example, main
 from PIL import Image
 
-from tolmach.ml.images import pictures
+from tolmach.ml.data.images import pictures
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # of Debian's dataset-fashion-mnist
 DOCS = Path(__file__).parents[1] / "docs" / "images"

@@ -26,12 +26,12 @@ from torch import Tensor, nn
 sys.modules["tolmach"] = ModuleType("tolmach")
 sys.modules["tolmach"].__path__ = [str(Path(__file__).parents[1])]
 
-from tolmach.ml.models.layout import Sentences  # noqa: E402
-from tolmach.ml.models.transformer import Transformer  # noqa: E402
-from tolmach.ml.objectives.cross_entropy import projected_cross_entropy  # noqa: E402
-from tolmach.ml.recipes.presets import PRESETS, operations  # noqa: E402
-from tolmach.ml.text.symbols import PAD  # noqa: E402
-from tolmach.ml.training.muon import Muon  # noqa: E402
+from tolmach.ml.data.batches.layout import Sentences  # noqa: E402
+from tolmach.ml.data.tokenizers.symbols import PAD  # noqa: E402
+from tolmach.ml.families.presets import PRESETS, operations  # noqa: E402
+from tolmach.ml.families.transformer.network import Transformer  # noqa: E402
+from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy  # noqa: E402
+from tolmach.ml.training.optimization.muon import Muon  # noqa: E402
 
 Batch = tuple[Sentences, Sentences, Tensor]  # source, prefix, and labels that are padded like that
 Loss = Callable[[Batch], Tensor]

@@ -17,12 +17,13 @@ from pathlib import Path
 
 import psutil
 
-from tolmach.ml.corpora.importing import import_corpus
-from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.events import Failed, Pruned, Started, Succeeded
-from tolmach.ml.jobs.plan import Plan
-from tolmach.ml.recipes.recipe import TrainRecipe
+from tolmach.ml.core.events import Failed, Pruned, Started, Succeeded
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.workers.process import JobProcess, Node
 
 
@@ -36,7 +37,7 @@ def repeated(path: Path, times: int, copy: Path) -> TextFile:
 def measure(source: Path, target: Path, times: int, updates: int, folder: Path) -> dict[str, float]:
     files = [repeated(source, times, folder / "source"), repeated(target, times, folder / "target")]
     began = time.perf_counter()
-    corpus, _ = import_corpus(files, Languages(source="source", target="target"), folder / "corpus", Limits())
+    corpus, _ = import_corpus(files, LanguagePair(source="source", target="target"), folder / "corpus", Limits())
     import_seconds = time.perf_counter() - began
 
     recipe = TrainRecipe.model_validate(

@@ -19,8 +19,8 @@ from lxml import etree
 from sacrebleu.metrics.chrf import CHRF
 
 import tolmach
-from tolmach.ml.checkpoints import archive
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.training.checkpoints import archive
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 TAG = re.compile(r"(<[^>]+>)")
 MAX_TERM_WORDS = 4

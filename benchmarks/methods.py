@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from tolmach import Client
-from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.ml.tasks.table import RECIPE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SPLITS = ("train", "val", "test")

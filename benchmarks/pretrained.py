@@ -9,10 +9,11 @@ from pathlib import Path
 
 import transformers
 
-from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.corpora.lines import Limits, TextFile, read_lines
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 BATCH = 25
 

@@ -7,14 +7,14 @@ from tolmach.cli.output import tell
 
 def backup(archive: Path) -> None:
     """Write the database and all artifacts to one zip archive. The service may keep running."""
-    from tolmach.ml.checkpoints.shelf import CHECKPOINTS
-    from tolmach.ml.jobs.plan import SCRATCH
+    from tolmach.ml.tasks.plan import SCRATCH
+    from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
     from tolmach.store import schema
     from tolmach.store.backups.writing import back_up
     from tolmach.store.installation import Store
-    from tolmach.store.settings import Settings
+    from tolmach.store.settings import ServiceSettings
 
-    schema.require_current((store := Store(Settings.from_environment())).database)
+    schema.require_current((store := Store(ServiceSettings.from_environment())).database)
     # Checkpoints are copied by their rows. One that has none yet is of no use.
     for key in back_up(store, archive, passing={SCRATCH, CHECKPOINTS}):
         tell(f"The installation has lost {key}, so the backup lacks it too.")
@@ -26,9 +26,9 @@ def restore(archive: Path) -> None:
     from tolmach.store import schema
     from tolmach.store.backups import restoring
     from tolmach.store.installation import Store
-    from tolmach.store.settings import Settings
+    from tolmach.store.settings import ServiceSettings
 
-    database = (store := Store(Settings.from_environment())).database
+    database = (store := Store(ServiceSettings.from_environment())).database
     # Never an upgrade, of what may turn out to be an installation in use.
     (schema.migrate if schema.is_blank(database) else schema.require_current)(database)
     restoring.restore(store, archive)

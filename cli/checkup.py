@@ -10,7 +10,8 @@ from packaging.requirements import Requirement
 from sqlalchemy import select
 
 from tolmach.api.dashboard import STATIC
-from tolmach.store import contents, devices, schema
+from tolmach.scheduler import devices
+from tolmach.store import contents, schema
 from tolmach.store.database import OUTAGES, now
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, Document
-from tolmach.ml.corpora.images import ImageFacts
-from tolmach.ml.corpora.options import Format, ImportOptions
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import FieldErrors
+from tolmach.ml.data.corpora.options import Format, ImportOptions
+from tolmach.ml.data.images.shape import ImageFacts
 
 _LISTED_LINES = 10
 
@@ -60,7 +60,7 @@ def add(
             exclude_none=True
         )
     except ValidationError as error:
-        raise Mistakes(error.errors()) from None
+        raise FieldErrors(error.errors()) from None
     corpus = add_with_progress(Client(), name, files, source, target, options)
     show(corpus, as_json, _summary(corpus))
 

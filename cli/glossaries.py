@@ -8,7 +8,7 @@ import typer
 
 from tolmach.cli.output import AsJson, show, table
 from tolmach.client import Client
-from tolmach.ml.corpora.options import Format
+from tolmach.ml.data.corpora.options import Format
 
 app = typer.Typer(help="Add, show and delete glossaries. Alone, lists them.")
 

@@ -23,7 +23,7 @@ from tolmach.cli import (
 )
 from tolmach.cli.demo import command as demo
 from tolmach.errors import TolmachError
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.store.errors import SetupError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from tolmach.cli.output import tell
-from tolmach.ml.startup import long_imports
+from tolmach.ml.core.processes import long_imports
 from tolmach.store import keys, logs, schema, sign_ins, workers
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Key
 
 # More than the requests under way have. With Python's usual number, theirs would outlive a collection and count as
@@ -26,7 +26,7 @@ class Parts:
     """Each part runs in a thread. SIGTERM or Ctrl-C ends the block, as a success, and stops them all."""
 
     def __init__(self, migrate: bool = False) -> None:
-        logs.configure(settings := Settings.from_environment())
+        logs.configure(settings := ServiceSettings.from_environment())
         self.store = Store(settings)
         (schema.migrate if migrate else schema.require_current)(self.store.database)
         self._running: list[tuple[threading.Thread, Callable[[], None]]] = []  # each with what stops it
@@ -47,7 +47,7 @@ class Parts:
         """The API's address, once it answers."""
         with long_imports():
             from tolmach.api.app import create_app
-            from tolmach.api.stopping import Server
+            from tolmach.api.http.shutdown import Server
 
         gc.set_threshold(_YOUNG_OBJECTS)
         listener = _listen(host, port)

@@ -14,16 +14,15 @@ from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
 from tolmach.cli.run_folder import RunFolder
 from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
 from tolmach.cli.summaries import summary
-from tolmach.ml.errors import InputError
-from tolmach.ml.events import Event, EventLog, Failed, Progressed, Saved, Stopped, Succeeded, Verdict
-from tolmach.ml.jobs.plan import Plan
-from tolmach.ml.jobs.stopping import stop_requests
-from tolmach.ml.recipes.attack_agents import ActorCritic
-from tolmach.ml.recipes.images import ImageRecipe
-from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.parsing import MAX_RECIPE_BYTES, parse_recipe
-from tolmach.ml.recipes.recipe import TrainingRecipe
-from tolmach.ml.startup import long_imports
+from tolmach.ml.attacks.learned.settings import ActorCritic
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Event, EventLog, Failed, Outcome, Progressed, Saved, Stopped, Succeeded
+from tolmach.ml.core.processes import long_imports, stop_requests
+from tolmach.ml.tasks.parsing import MAX_RECIPE_BYTES, parse_recipe
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.table import Recipe
+from tolmach.ml.tasks.train.images.recipe import ImageRecipe
+from tolmach.ml.tasks.train.recipe import TrainingRecipe
 
 _GO_ON = "Add --resume to go on from the last checkpoint."
 
@@ -47,13 +46,13 @@ def run_recipe(recipe_file: Path, out: Path, resume: bool, as_json: bool) -> Non
 
 def _give_gpus() -> None:
     """Give the job this machine's GPUs, as a worker would, so that it fails if it cannot use them."""
-    from tolmach.store.devices import installed_gpus
+    from tolmach.scheduler.devices import installed_gpus
 
     if "CUDA_VISIBLE_DEVICES" not in os.environ and (gpus := installed_gpus()):
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu["id"] for gpu in gpus.values())
 
 
-def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
+def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Outcome:
     """Start the job's processes as a worker would."""
     from tolmach.workers.process import JobProcess, Node
 
@@ -76,32 +75,32 @@ def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Verdict:
             return Failed(error=f"{process.cause_of_death()} {_GO_ON}")
 
 
-def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Verdict | None:
+def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Outcome | None:
     """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
     with long_imports():
-        from tolmach.ml.distributed.team import Team
-        from tolmach.ml.jobs.running import LOG_FORMAT, run_job
+        from tolmach.ml.tasks.runner import LOG_FORMAT, run_job
+        from tolmach.ml.training.distributed.process_group import ProcessGroup
         from tolmach.store.artifacts import log_name
 
-    team = Team.join()
+    process_group = ProcessGroup.join()
     watchers: list[_Watcher] = []  # the leader has one
-    verdicts: list[Verdict] = []
+    verdicts: list[Outcome] = []
 
     def begin() -> Plan:
         watchers.append(watcher := stack.enter_context(_attempt(recipe, out, resume)))
         logging.basicConfig(filename=watcher.plan.folder / log_name(0), level=logging.INFO, format=LOG_FORMAT)
-        return _laid_out(watcher.plan, team.local_size, team.size // team.local_size)
+        return _laid_out(watcher.plan, process_group.local_size, process_group.size // process_group.local_size)
 
     def report(event: Event) -> None:
-        EventLog(plan.folder, team.rank).append(event)
+        EventLog(plan.folder, process_group.rank).append(event)
         for watcher in watchers:
             watcher.see(event)
-        if isinstance(event, Verdict):
+        if isinstance(event, Outcome):
             verdicts.append(event)
 
     with ExitStack() as stack:
-        plan = team.from_leader(begin)
-        if not run_job(plan, report, team) and not verdicts:
+        plan = process_group.run_on_main(begin)
+        if not run_job(plan, report, process_group) and not verdicts:
             return Failed(error=f"Another process of the job has ended. {_GO_ON}")
     return verdicts[0] if verdicts else None
 

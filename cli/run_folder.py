@@ -16,15 +16,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tolmach.ml.checkpoints.archive import checkpoint_folder
-from tolmach.ml.checkpoints.shelf import CHECKPOINTS
-from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.corpora.stored import RECORDS
-from tolmach.ml.errors import InputError
-from tolmach.ml.events import Event, Pruned, Resolved, Saved
-from tolmach.ml.folders import remove_drafts
-from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan, StoredGlossary
-from tolmach.ml.recipes.kinds import RECIPE, AnyRecipe, Recipe
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Event, Pruned, Resolved, Saved
+from tolmach.ml.core.folders import remove_drafts
+from tolmach.ml.data.corpora.corpus import RECORDS
+from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan, StoredGlossary
+from tolmach.ml.tasks.table import RECIPE, AnyRecipe, Recipe
+from tolmach.ml.training.checkpoints.archive import checkpoint_folder
+from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
 
 FORMAT_VERSION = 1
 RECORD = "run.json"

@@ -10,25 +10,26 @@ from pydantic import ValidationError
 from tolmach.cli.corpora import report_notes
 from tolmach.cli.output import tell
 from tolmach.cli.run_folder import BaseCorpora, corpus_digest, digests_of_run
-from tolmach.ml.checkpoints.archive import checkpoint_folder
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import FieldErrors
+from tolmach.ml.core.language_pair import IMAGES, LanguagePair
 from tolmach.ml.core.language_tags import closest
-from tolmach.ml.corpora.glossaries import read_glossary
-from tolmach.ml.corpora.importing import import_corpus
-from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.report import ImportReport
-from tolmach.ml.corpora.stored import IMAGES, Corpus, Languages
-from tolmach.ml.errors import InputError
-from tolmach.ml.jobs.plan import StoredGlossary
-from tolmach.ml.recipes.base import Language
-from tolmach.ml.recipes.evaluation import EvaluateRecipe, check_test
-from tolmach.ml.recipes.images import ImageRecipe
-from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.mistakes import Mistakes
-from tolmach.ml.recipes.parsing import load_document
-from tolmach.ml.recipes.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
-from tolmach.ml.text.scope import MULTIPLE
+from tolmach.ml.core.settings import Language
+from tolmach.ml.core.signature import MULTIPLE
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.data.corpora.glossaries import read_glossary
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.options import ImportOptions
+from tolmach.ml.data.corpora.report import ImportReport
+from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, check_test
+from tolmach.ml.tasks.parsing import load_document
+from tolmach.ml.tasks.plan import StoredGlossary
+from tolmach.ml.tasks.table import Recipe
+from tolmach.ml.tasks.train.images.recipe import ImageRecipe
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.training.checkpoints.archive import checkpoint_folder
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 class _Beside(ImportOptions):
@@ -38,7 +39,7 @@ class _Beside(ImportOptions):
     target_language: Language | None = None
 
 
-def file_endings(recipe: Recipe) -> Languages:
+def file_endings(recipe: Recipe) -> LanguagePair:
     """The recipe's languages, or else those of the model that it tunes, attacks or evaluates. Empty if left open."""
     if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
@@ -47,9 +48,9 @@ def file_endings(recipe: Recipe) -> Languages:
     if getattr(recipe, "gate", None):
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
     if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
-        return Languages(source=recipe.data.source_language, target=recipe.data.target_language)
+        return LanguagePair(source=recipe.data.source_language, target=recipe.data.target_language)
     if isinstance(recipe, TrainRecipe):
-        given = Languages(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
+        given = LanguagePair(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
         if not recipe.model.translates and given.target:
             return given.reversed()
         # A file can name its own languages, and so can its options.
@@ -64,14 +65,14 @@ def file_endings(recipe: Recipe) -> Languages:
     return _endings_of(Checkpoint(checkpoint_folder(Path(model))))
 
 
-def _endings_of(model: Checkpoint) -> Languages:
+def _endings_of(model: Checkpoint) -> LanguagePair:
     own = model.manifest.languages
     if not own.source:  # a language model's text is monolingual
         return own.reversed()
-    return Languages(**{side: "" if tag == MULTIPLE else tag for side, tag in own})
+    return LanguagePair(**{side: "" if tag == MULTIPLE else tag for side, tag in own})
 
 
-def import_corpora(recipe: Recipe, languages: Languages, folder: Path) -> dict[str, Path]:
+def import_corpora(recipe: Recipe, languages: LanguagePair, folder: Path) -> dict[str, Path]:
     folders = {}
     for number, name in enumerate(dict.fromkeys(recipe.named_corpora().values())):
         folders[name] = folder / str(number)
@@ -112,15 +113,15 @@ def import_base_corpora(recipe: Recipe, own: dict[str, Path], folder: Path) -> B
     )
 
 
-def _import(name: str, languages: Languages, folder: Path) -> tuple[Corpus, ImportReport]:
-    from tolmach.store.settings import Settings
+def _import(name: str, languages: LanguagePair, folder: Path) -> tuple[Corpus, ImportReport]:
+    from tolmach.store.settings import ServiceSettings
     from tolmach.workers.imports import import_limits
 
     options = _options(name)
-    own = Languages(
+    own = LanguagePair(
         source=options.source_language or languages.source, target=options.target_language or languages.target
     )
-    return import_corpus(_files(name, own), own, folder, import_limits(Settings.from_environment()), options)
+    return import_corpus(_files(name, own), own, folder, import_limits(ServiceSettings.from_environment()), options)
 
 
 def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, StoredGlossary]:
@@ -138,9 +139,9 @@ def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, Store
     return {recipe.glossary: StoredGlossary(name=file.name, entries=list(terms.items()))}
 
 
-def _files(path: str, languages: Languages) -> list[TextFile]:
+def _files(path: str, languages: LanguagePair) -> list[TextFile]:
     """The file itself, or PATH.SOURCE and PATH.TARGET with further references in PATH.TARGET.2 and so on."""
-    languages = Languages(**{side: _ending(path, tag) for side, tag in languages})
+    languages = LanguagePair(**{side: _ending(path, tag) for side, tag in languages})
     if Path(path).is_file() and not _find(f"{path}.{languages.source}"):
         return [TextFile(Path(path), path)]
     files = []
@@ -179,4 +180,4 @@ def _options(path: str) -> _Beside:
     except InputError as error:
         raise InputError(f"In {file}: {error}") from None
     except ValidationError as error:
-        raise InputError(f"In {file}: {Mistakes(error.errors())}") from None
+        raise InputError(f"In {file}: {FieldErrors(error.errors())}") from None

@@ -58,9 +58,9 @@ def doctor(as_json: AsJson = False) -> None:
     """Check the database, broker, storage, devices and extras that a part started here would use."""
     from tolmach.cli.checkup import check_all
     from tolmach.store.installation import Store
-    from tolmach.store.settings import Settings
+    from tolmach.store.settings import ServiceSettings
 
-    found = list(check_all(Store(Settings.from_environment())))
+    found = list(check_all(Store(ServiceSettings.from_environment())))
     show(found, as_json, table(("CHECK", "STATE", "DETAIL"), [list(own.values()) for own in found]))
     if failed := [own["check"] for own in found if own["state"] == "failed"]:
         raise SystemExit(f"These checks failed: {', '.join(failed)}.")

@@ -11,7 +11,8 @@ import typer
 from tolmach.cli.output import tell
 from tolmach.client import Client
 from tolmach.errors import TolmachError
-from tolmach.ml.corpora.lines import Limits, stream_lines
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import stream_lines
 
 LINES_PER_REQUEST = 200
 

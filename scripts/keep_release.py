@@ -26,8 +26,8 @@ from tolmach.cli.demo import phrasebook
 from tolmach.cli.main import app
 from tolmach.images import ImageOperations
 from tolmach.local import LocalTranslator
-from tolmach.ml.images.pictures import png
-from tolmach.store.settings import Settings
+from tolmach.ml.data.images.pictures import png
+from tolmach.store.settings import ServiceSettings
 
 Document = dict[str, Any]
 Question = tuple[str, Document | None]  # a path, and a body if it is to be posted
@@ -49,7 +49,7 @@ def names() -> list[str]:
     """What a program can rely on beside the REST API: commands, settings, Python and the other protocols' routes."""
     found = [
         *_commands(typer.main.get_command(app), "tolmach"),
-        *(f"TOLMACH_{n.upper()}" for n in Settings.model_fields),
+        *(f"TOLMACH_{n.upper()}" for n in ServiceSettings.model_fields),
     ]
     found += [f"tolmach.{name}" for name in tolmach.__all__]
     found += _parameters(tolmach.load_translator, "load_translator")

@@ -12,9 +12,9 @@ from tolmach.errors import TolmachError
 
 class LocalTranslator:
     def __init__(self, path: Path) -> None:
-        from tolmach.ml.checkpoints import archive
-        from tolmach.ml.search.options import SearchOptions
-        from tolmach.ml.serving.served import ServedCheckpoint
+        from tolmach.ml.inference.options import SearchOptions
+        from tolmach.ml.serving.served_model import ServedCheckpoint
+        from tolmach.ml.training.checkpoints import archive
 
         with _public_errors():
             if path.is_file():
@@ -64,12 +64,12 @@ def load_translator(path: str | os.PathLike[str]) -> LocalTranslator:
 def _public_errors() -> Iterator[None]:
     from pydantic import ValidationError
 
-    from tolmach.ml.errors import InputError
-    from tolmach.ml.recipes.mistakes import Mistakes
+    from tolmach.ml.core.errors import InputError
+    from tolmach.ml.core.field_errors import FieldErrors
 
     try:
         yield
     except ValidationError as error:
-        raise TolmachError(str(Mistakes(error.errors()))) from None
+        raise TolmachError(str(FieldErrors(error.errors()))) from None
     except InputError as error:
         raise TolmachError(str(error)) from None

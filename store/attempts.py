@@ -7,8 +7,8 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store import checkpoints, history, jobs, models, workers
-from tolmach.store.database import now, take_turns
-from tolmach.store.tables import Allocation, Attempt, Document, Job, Outcome, Worker
+from tolmach.store.database import advisory_lock, now
+from tolmach.store.tables import Allocation, Attempt, Job, JsonObject, Outcome, Worker
 
 # The longest that a living worker keeps a node which it does not take. The job's other nodes wait for ten minutes.
 MAX_RESERVATION = timedelta(minutes=5)
@@ -33,7 +33,7 @@ def has_work(db: Session, worker_id: str) -> bool:
 
 def claim(db: Session, worker_id: str, lease_seconds: float) -> Claim | None:
     """Take a seat that is reserved for this worker, or start the first job in line that it has room for."""
-    take_turns(db, "claims")  # or two workers could hand out the same device
+    advisory_lock(db, "claims")  # or two workers could hand out the same device
     if (seat := _reserved(db, worker_id) or _start_attempt(db, worker_id, lease_seconds)) is None:
         return None
     seat.started = True
@@ -87,7 +87,7 @@ def a_worker_is_leaving(db: Session, job: Job) -> bool:
     return any(worker and worker.stopping for worker in rows)
 
 
-def finish(db: Session, job: Job, outcome: Outcome, result: Document | None = None, error: str | None = None) -> None:
+def finish(db: Session, job: Job, outcome: Outcome, result: JsonObject | None = None, error: str | None = None) -> None:
     """End the current attempt of a locked job. A request to cancel wins over anything but success."""
     for node in nodes(db, job.id, job.attempt):
         node.released = node.released or not node.started

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import thinning
+from tolmach.store import downsampling
 from tolmach.store.database import now
 from tolmach.store.tables import (
     Allocation,
@@ -47,7 +47,7 @@ def summaries(db: Session) -> dict[str, object]:
 
 
 def _outputs(db: Session, job_id: str) -> object:
-    step = thinning.last_step(db, job_id)
+    step = downsampling.last_step(db, job_id)
     points = select(func.count()).where(Metric.job_id == job_id, Metric.step == step)  # a validation adds to its step
     samples = select(func.max(Samples.step)).where(Samples.job_id == job_id)
     saved = select(Checkpoint.id, Checkpoint.score, Checkpoint.best).where(Checkpoint.job_id == job_id)

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store import jobs, models
-from tolmach.store.database import now, take_turns
+from tolmach.store.database import advisory_lock, now
 from tolmach.store.tables import Checkpoint, Job, Version, new_id
 
 SERVED_LATELY = timedelta(minutes=10)
@@ -66,9 +66,9 @@ def delete_surplus(db: Session, *among: ColumnElement[bool]) -> list[str]:
     return list(db.scalars(gone.returning(Checkpoint.storage_key)))
 
 
-def pin(db: Session, reference: str) -> models.Resolved:
+def pin(db: Session, reference: str) -> models.ResolvedModel:
     """Resolve a model that a job names, and keep its checkpoint for as long as that job."""
-    take_turns(db, "pins")  # two jobs may name the same models in opposite orders
+    advisory_lock(db, "pins")  # two jobs may name the same models in opposite orders
     found = models.resolve(db, reference)
     return found if found.checkpoint.pinned or _mark(db, found.checkpoint, pinned=True) else pin(db, reference)
 
@@ -79,7 +79,7 @@ def release_pins(db: Session) -> None:
         checkpoint.pinned = db.scalar(select(Job.id).where(jobs.mentions(f"@{checkpoint.id}")).limit(1)) is not None
 
 
-def serve(db: Session, reference: str) -> models.Resolved:
+def serve(db: Session, reference: str) -> models.ResolvedModel:
     """Resolve a model that a request names, and keep its checkpoint for a while. Most requests write nothing."""
     found = models.resolve(db, reference)
     noted = found.checkpoint.served_at

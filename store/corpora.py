@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import files, trash
 from tolmach.store.artifacts import Artifacts, corpus_root
-from tolmach.store.database import insert_if_absent, now, take_turns
+from tolmach.store.database import advisory_lock, insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Corpus, Job
@@ -28,7 +28,7 @@ def create(
     options: dict[str, Any] | None = None,
 ) -> Corpus:
     """Until the import has detected them, the source language may be empty and the target language None."""
-    take_turns(db, "pins")  # or a file could be deleted this moment
+    advisory_lock(db, "pins")  # or a file could be deleted this moment
     for file_id in file_ids:
         files.get(db, file_id)
     _delete_failed(db, name)

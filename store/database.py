@@ -104,7 +104,7 @@ def now(db: Session) -> datetime:
     return moment
 
 
-def take_turns(db: Session, purpose: str) -> None:
+def advisory_lock(db: Session, purpose: str) -> None:
     """Wait until no other transaction that has called this is open."""
     if db.get_bind().dialect.name == "sqlite":  # it has one writer at a time, so any write will do
         db.execute(update(Worker).where(false()).values(stopping=True))

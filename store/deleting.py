@@ -1,6 +1,6 @@
 """Deleting rows. Their files go into the trash in the same transaction, and from the disk after it.
 
-Whether a recipe still needs something is for the caller to ask first, under `take_turns(db, "pins")`.
+Whether a recipe still needs something is for the caller to ask first, under `advisory_lock(db, "pins")`.
 """
 
 from sqlalchemy import ColumnElement, delete, select, update

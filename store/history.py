@@ -6,24 +6,24 @@ from datetime import datetime
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import thinning
+from tolmach.store import downsampling
 from tolmach.store.database import insert_if_absent
-from tolmach.store.tables import Document, Job, Metric, Samples
+from tolmach.store.tables import Job, JsonObject, Metric, Samples
 
 # A worker that could not tell whether its commit went through records the same things again, which is harmless.
 
 
 def add_metrics(db: Session, job: Job, step: int, values: Mapping[str, float | None], time: datetime) -> None:
     job.step = max(job.step, step)
-    earlier = thinning.last_step(db, job.id) or 0
-    level = thinning.TOP_LEVEL if step < earlier else 0  # its bins may have been marked without it
+    earlier = downsampling.last_step(db, job.id) or 0
+    level = downsampling.TOP_LEVEL if step < earlier else 0  # its bins may have been marked without it
     for name, value in values.items():
         insert_if_absent(db, Metric, job_id=job.id, step=step, name=name, value=value, time=time, level=level)
     if step > earlier:
-        thinning.mark(db, job.id, earlier, step)
+        downsampling.mark(db, job.id, earlier, step)
 
 
-def add_samples(db: Session, job: Job, step: int, samples: list[Document]) -> None:
+def add_samples(db: Session, job: Job, step: int, samples: list[JsonObject]) -> None:
     insert_if_absent(db, Samples, job_id=job.id, step=step, samples=samples)
 
 

@@ -3,13 +3,13 @@
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.database import Database
 from tolmach.store.errors import SetupError
+from tolmach.store.query_cache import QueryCache
 from tolmach.store.queue import WakeUps
-from tolmach.store.remembering import Remembered
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -19,4 +19,4 @@ class Store:
         self.artifacts = Artifacts(settings.home / "artifacts", settings.min_free_megabytes * 10**6)
         self.wake_ups = WakeUps(settings.broker())
         self.transaction = self.database.transaction
-        self.remembered = Remembered(self.database).answer
+        self.remembered = QueryCache(self.database).answer

@@ -15,7 +15,7 @@ from tolmach.store import links
 from tolmach.store.database import contains, now
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.links import Blocked
-from tolmach.store.tables import Document, Job, JobState, Key
+from tolmach.store.tables import Job, JobState, JsonObject, Key
 
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
 _PARENT = aliased(Job)
@@ -33,7 +33,7 @@ def pinned_models(job: Job) -> dict[str, str]:
     return {path: pin for path, pin in job.pins.items() if not path.endswith("glossary")}
 
 
-def create(db: Session, recipe: Document, resources: Document, key: Key, idempotency_key: str | None) -> Job:
+def create(db: Session, recipe: JsonObject, resources: JsonObject, key: Key, idempotency_key: str | None) -> Job:
     """Raises IntegrityError if this key has used the idempotency key before."""
     job = Job(
         kind=recipe["kind"],
@@ -48,7 +48,7 @@ def create(db: Session, recipe: Document, resources: Document, key: Key, idempot
     return job
 
 
-def submitted_before(db: Session, recipe: Document, key: Key, idempotency_key: str | None) -> Job | None:
+def submitted_before(db: Session, recipe: JsonObject, key: Key, idempotency_key: str | None) -> Job | None:
     if idempotency_key is None:
         return None
     job = db.scalar(select(Job).where(Job.key_id == key.id, Job.idempotency_key == idempotency_key))

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.store.database import contains, insert_if_absent
 from tolmach.store.errors import Forbidden, NotFound, SetupError
-from tolmach.store.settings import MIN_KEY_LENGTH, Settings
+from tolmach.store.settings import MIN_KEY_LENGTH, ServiceSettings
 from tolmach.store.tables import DocumentTask, Key, Scope
 
 OPERATOR_KEY_ID = "admin"
@@ -64,7 +64,7 @@ def require_valid(db: Session, key: Key) -> None:
         raise Forbidden("This API key has been revoked. Ask an admin for another.")
 
 
-def install_operator_key(db: Session, settings: Settings) -> Path | None:
+def install_operator_key(db: Session, settings: ServiceSettings) -> Path | None:
     """Make the key from the settings valid in place of any earlier one; failing that, the key in the home
     folder, whose path is returned.
     """

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.tables import Checkpoint, Document, Job, Maker
+from tolmach.store.tables import Checkpoint, Job, JsonObject, Maker
 
 
 def makers(db: Session, checkpoint: Checkpoint) -> list[Maker]:
@@ -15,17 +15,17 @@ def learned_from(job: Job) -> list[str]:
     return list(dict.fromkeys(name for maker in _story(job) for name in maker["corpora"]))
 
 
-def training_corpora(recipe: Document) -> list[str]:
+def training_corpora(recipe: JsonObject) -> list[str]:
     train = _data(recipe).get("train", [])
     return [train] if isinstance(train, str) else [use["corpus"] for use in train]
 
 
-def validation_corpora(recipe: Document) -> list[str]:
+def validation_corpora(recipe: JsonObject) -> list[str]:
     valid = _data(recipe).get("valid") or []
     return [valid] if isinstance(valid, str) else valid
 
 
-def judged_validation_corpora(recipe: Document) -> list[str]:
+def judged_validation_corpora(recipe: JsonObject) -> list[str]:
     """Return the validation corpora on which the recipe's gate, or the report of its hardening, also judges."""
     valid, gate = validation_corpora(recipe), recipe.get("gate") or {}
     judged = {gate.get("better_on"), *(entry["corpus"] for entry in gate.get("keeps", []) + gate.get("withstands", []))}
@@ -40,9 +40,9 @@ def halved_corpora(db: Session, job: Job) -> list[str]:
     return judged_validation_corpora(root.recipe) if root.splits_validation and job.kind in {"train", "tune"} else []
 
 
-def _data(recipe: Document) -> Document:
+def _data(recipe: JsonObject) -> JsonObject:
     """Return the section `data` of a stored recipe, or of a sweep's trials."""
-    data: Document = recipe.get("recipe", recipe).get("data", {})
+    data: JsonObject = recipe.get("recipe", recipe).get("data", {})
     return data
 
 

@@ -9,12 +9,12 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
 
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=MappingProxyType({}))
 
 
-def configure(settings: Settings) -> None:
+def configure(settings: ServiceSettings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
     # Libraries stay at warnings, because below that they quote addresses and queries, which may hold text or keys.

@@ -18,7 +18,7 @@ _VERSIONS = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedModel:
     version: Version
     checkpoint: Checkpoint
 
@@ -51,7 +51,7 @@ def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fi
     return version
 
 
-def add_picked_version(db: Session, pinned: Resolved) -> Version:
+def add_picked_version(db: Session, pinned: ResolvedModel) -> Version:
     """Make a checkpoint a version that is not served. If a finished version stands for it already, return that."""
     origin, checkpoint = pinned.version, pinned.checkpoint
     if db.get_one(Job, checkpoint.job_id).kind == "attack":
@@ -225,7 +225,7 @@ def stands_for(db: Session, reference: str, name: str, number: int | None) -> bo
     return version.model_name == name and number in {None, version.number}
 
 
-def resolve(db: Session, reference: str) -> Resolved:
+def resolve(db: Session, reference: str) -> ResolvedModel:
     """`news` is the served version, `news:3` that version, and `news@ID` one checkpoint."""
     if (parts := _REFERENCE.fullmatch(reference)) is None:
         raise Invalid(f"Name a model as NAME, NAME:VERSION or NAME@CHECKPOINT; got {reference!r}.")
@@ -262,17 +262,17 @@ def _no_checkpoint(db: Session, version: Version) -> Conflict:
     )
 
 
-def _at_version(db: Session, model: Model, number: int) -> Resolved:
+def _at_version(db: Session, model: Model, number: int) -> ResolvedModel:
     # In one query, because between two the checkpoint could be replaced and pruned.
     if (row := db.execute(_VERSIONS.where(Version.model_name == model.name, Version.number == number)).first()) is None:
         raise NotFound(f"The model {model.name!r} has no version {number}. `tolmach models` lists them.")
     version, checkpoint = row
     if checkpoint is None:
         raise _no_checkpoint(db, version)
-    return Resolved(version, checkpoint)
+    return ResolvedModel(version, checkpoint)
 
 
-def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
+def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> ResolvedModel:
     # A sweep's version stands for a checkpoint of one of its trials.
     makers = select(Version, Checkpoint).join_from(
         Version, Job, (Job.id == Version.job_id) | (Job.parent_id == Version.job_id)
@@ -283,7 +283,7 @@ def _at_checkpoint(db: Session, model: Model, checkpoint_id: str) -> Resolved:
     row = db.execute(query.order_by(Version.checkpoint_id.is_distinct_from(Checkpoint.id), Version.number)).first()
     if row is None:
         raise NotFound(f"The model {model.name!r} has no checkpoint {checkpoint_id!r}. It may have been pruned.")
-    return Resolved(*row)
+    return ResolvedModel(*row)
 
 
 def _require_served_languages(db: Session, model: Model, version: Version) -> None:

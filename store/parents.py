@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import jobs, models
 from tolmach.store.database import now
-from tolmach.store.tables import Document, Job, Key
+from tolmach.store.tables import Job, JsonObject, Key
 
 
 def begin(job: Job) -> None:
@@ -16,7 +16,7 @@ def waiting_ids(db: Session) -> list[str]:
     return list(db.scalars(select(Job.id).where(Job.state == "running", Job.supervising).order_by(Job.created_at)))
 
 
-def add_child(db: Session, parent: Job, recipe: Document, resources: Document, role: Document) -> Job:
+def add_child(db: Session, parent: Job, recipe: JsonObject, resources: JsonObject, role: JsonObject) -> Job:
     child = jobs.create(db, recipe, resources, db.get_one(Key, parent.key_id), None)
     child.parent_id, child.role = parent.id, role
     return child

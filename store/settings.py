@@ -15,7 +15,7 @@ from tolmach.store.errors import SetupError
 MIN_KEY_LENGTH = 16
 
 
-class Settings(BaseSettings):
+class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TOLMACH_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(Path("~/.tolmach"), validate_default=True)

@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
-from tolmach.store.devices import Gpu
+from tolmach.scheduler.devices import Gpu
 
 Scope = Literal["admin", "train", "read", "translate"]
 SignInKind = Literal["link", "session"]
@@ -35,7 +35,7 @@ DocumentState = Literal["queued", "translating", "done", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
 Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Maker(TypedDict):
@@ -83,7 +83,7 @@ class Table(DeclarativeBase):
         int: BigInteger,
         float: Double,
         datetime: UtcDateTime,
-        Document: JSON(none_as_null=True),
+        JsonObject: JSON(none_as_null=True),
         Literal: Text,
     }
 
@@ -185,10 +185,10 @@ class Corpus(Table):
     source_language: Mapped[str]
     target_language: Mapped[str | None]  # None: monolingual text
     file_ids: Mapped[list[str]] = mapped_column(JSON)
-    options: Mapped[Document] = mapped_column(default=dict)  # of its import
+    options: Mapped[JsonObject] = mapped_column(default=dict)  # of its import
     job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))  # that has made it, in place of files
     size: Mapped[int | None]
-    report: Mapped[Document | None]
+    report: Mapped[JsonObject | None]
     error: Mapped[str | None]
     storage_key: Mapped[str | None]
     attempt: Mapped[int] = mapped_column(default=0)
@@ -208,15 +208,15 @@ class Job(Table):
     attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest
     lost_attempts: Mapped[int] = mapped_column(default=0)  # in a row, without a new checkpoint
     cancel_requested: Mapped[bool] = mapped_column(default=False)
-    recipe: Mapped[Document]
-    resolved_recipe: Mapped[Document | None]
-    pins: Mapped[Document] = mapped_column(default=dict)  # by the field's path: a model's NAME@ID, a glossary's id
+    recipe: Mapped[JsonObject]
+    resolved_recipe: Mapped[JsonObject | None]
+    pins: Mapped[JsonObject] = mapped_column(default=dict)  # by the field's path: a model's NAME@ID, a glossary's id
     bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # of its model, the nearest first
     discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
     # It does not validate on the half of a corpus that is judged. False only of jobs that began before revision 0003.
     splits_validation: Mapped[bool] = mapped_column(server_default=true())
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
-    role: Mapped[Document] = mapped_column(default=dict)  # what it is to its parent
+    role: Mapped[JsonObject] = mapped_column(default=dict)  # what it is to its parent
     supervising: Mapped[bool] = mapped_column(default=False)  # all that is left is to wait for its children
     # The recipe's `resources`, for the queue.
     device: Mapped[Literal["auto", "cpu", "cuda"]]
@@ -227,7 +227,7 @@ class Job(Table):
     fraction: Mapped[float] = mapped_column(default=0.0)
     eta_seconds: Mapped[float | None]
     best_score: Mapped[float | None]
-    result: Mapped[Document | None]
+    result: Mapped[JsonObject | None]
     error: Mapped[str | None]
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     idempotency_key: Mapped[str | None]
@@ -303,7 +303,7 @@ class Samples(Table):
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     step: Mapped[int] = mapped_column(primary_key=True)
-    samples: Mapped[list[Document]] = mapped_column(JSON)
+    samples: Mapped[list[JsonObject]] = mapped_column(JSON)
 
 
 class Checkpoint(Table):
@@ -348,7 +348,7 @@ class Version(Table):
     picked: Mapped[bool] = mapped_column(server_default=false())  # a user's checkpoint, beside the job's own version
     checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # as a rule the job's best so far
     sealed: Mapped[bool] = mapped_column(default=False)  # its checkpoint is final
-    gate: Mapped[Document | None]  # the verdict, with its figures
+    gate: Mapped[JsonObject | None]  # the verdict, with its figures
     source_language: Mapped[str]  # `mul` for several; empty for a language model
     target_language: Mapped[str]
     directions: Mapped[list[list[str]]] = mapped_column(JSON)  # each a source and a target language

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import placement
+from tolmach.scheduler import placement
 from tolmach.store.database import now
 from tolmach.store.tables import Allocation, Job, Worker
 

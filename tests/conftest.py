@@ -6,15 +6,15 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tests.ml.training_runs import Runner
 from tests.support import forms, methods, shapes, toys
 from tests.support.needs import need
+from tests.support.runner import Runner
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 from tolmach.cli.demo.phrasebook import write as write_phrasebook
 from tolmach.store import keys, schema
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -23,7 +23,7 @@ settings.load_profile("quick")
 # These groups start first, in this order, so that no process is left alone with one at the end.
 LONG_GROUPS = """
     sqlite postgres workers/test_recovery dashboard/test_workflow cli/test_run deployment/test_packaging victim
-    cli/test_demo ml/test_training deployment/test_compose test_improving test_tutorial test_releases
+    cli/test_demo ml/tasks/test_train deployment/test_compose test_improving test_tutorial test_releases
     workers/test_inventory workers/test_watching
 """.split()
 
@@ -147,7 +147,7 @@ def image_models(service, tmp_path_factory):
 @pytest.fixture(params=["sqlite", "postgres"])
 def empty_store(request, tmp_path):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    store = Store(Settings(home=tmp_path, database_url=url))
+    store = Store(ServiceSettings(home=tmp_path, database_url=url))
     yield store
     store.database.close()
 

@@ -9,29 +9,29 @@ from scripts.describe_recipes import reference
 from tests.support.service import ROOT
 from tolmach import Client
 from tolmach.images import ImageOperations
-from tolmach.ml.corpora.options import Format, ImportOptions
-from tolmach.ml.recipes.attack import AttackRecipe, Method
-from tolmach.ml.recipes.attack_agents import Agent, AgentTraining, DiscriminatorSettings
-from tolmach.ml.recipes.attack_methods import Candidates
-from tolmach.ml.recipes.cleaning import CleaningSettings
-from tolmach.ml.recipes.evaluation import Robustness
-from tolmach.ml.recipes.flowseq import FlowSettings, VariationalSettings
-from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.recipes.image_models import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
-from tolmach.ml.recipes.images import ImageData
-from tolmach.ml.recipes.kinds import Recipe
-from tolmach.ml.recipes.multilingual import MultilingualSettings
-from tolmach.ml.recipes.objective import (
+from tolmach.ml.attacks.hardening_settings import HardenSettings
+from tolmach.ml.attacks.learned.settings import Agent, AgentTraining, DiscriminatorSettings
+from tolmach.ml.attacks.settings import Candidates
+from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
+from tolmach.ml.data.corpora.options import Format, ImportOptions
+from tolmach.ml.families.flowseq.config import FlowSettings, VariationalSettings
+from tolmach.ml.families.images.config import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
+from tolmach.ml.inference.options import ParallelSearch
+from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
+from tolmach.ml.tasks.gate.settings import Robustness
+from tolmach.ml.tasks.parsing import parse_recipe
+from tolmach.ml.tasks.table import Recipe
+from tolmach.ml.tasks.train.images.recipe import ImageData
+from tolmach.ml.tasks.train.recipe import TrainRecipe, TuningSettings
+from tolmach.ml.training.objectives.settings import (
     DistillationSettings,
     Entmax,
     FenchelYoung,
     OnlineDistillationSettings,
     RiskSettings,
 )
-from tolmach.ml.recipes.parsing import parse_recipe
-from tolmach.ml.recipes.recipe import TrainRecipe, TuningSettings
-from tolmach.ml.search.options import ParallelSearch
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 DATA_SETS = "multi30k|tatoeba|software|g2p-fr|inflection-(de|tr|fi)"
 
@@ -53,7 +53,7 @@ def test_every_recipe_field_setting_and_method_is_documented():
         *TrainRecipe.model_fields,
     }
     assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)], "tuning.md") == []
-    assert missing([f"TOLMACH_{name.upper()}" for name in Settings.model_fields], "deployment.md") == []
+    assert missing([f"TOLMACH_{name.upper()}" for name in ServiceSettings.model_fields], "deployment.md") == []
     assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
 
 

@@ -1,17 +1,17 @@
-"""What only a real GPU can show. `tests/ml/test_distributed.py` adds NCCL."""
+"""What only a real GPU can show. `tests/ml/training/test_distributed.py` adds NCCL."""
 
 import pytest
 import torch
 
-from tests.ml.trainers import PAIRS, UNEQUAL, small_trainer, update, weights
+from tests.ml.training.trainers import PAIRS, UNEQUAL, small_trainer, update, weights
 from tests.support import toys
 from tests.support.service import Service
-from tolmach.ml.events import Resolved
-from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.cublas import load_cublas
+from tolmach.ml.core.events import Resolved
+from tolmach.ml.data.batches.pairs import PairBatch
+from tolmach.ml.inference.cublas import load_cublas
+from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.training.batches import PairBatch
-from tolmach.ml.training.windows import to_device
+from tolmach.ml.training.micro_batches import to_device
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 

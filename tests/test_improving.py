@@ -95,7 +95,7 @@ def test_an_export_runs_alone_and_as_an_import_translates_monolingual_text(servi
 
 @pytest.mark.slow
 def test_a_hugging_face_model_is_imported_tuned_with_lora_by_two_processes_and_served(tmp_path, phrasebook):
-    from tests.ml import hub_models
+    from tests.ml.families.huggingface import hub_models
 
     hub_models.save(hub_models.marian, tmp_path / "opus")
     with Service(tmp_path / "home", TOLMACH_IMPORT_FOLDER=str(tmp_path)) as service:

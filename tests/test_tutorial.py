@@ -11,7 +11,7 @@ import typer
 
 from tests.support.service import ROOT, TOLMACH, Service
 from tolmach.cli.main import app
-from tolmach.ml.recipes.parsing import parse_recipe
+from tolmach.ml.tasks.parsing import parse_recipe
 
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.recipes.attack import AttackRecipe, Method
-from tolmach.ml.recipes.evaluation import EvaluateRecipe
-from tolmach.ml.recipes.job import ResourceSettings
-from tolmach.ml.recipes.recipe import TuneRecipe
-from tolmach.ml.text.scope import Scope
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
+from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
+from tolmach.ml.tasks.recipe import ResourceSettings
+from tolmach.ml.tasks.train.recipe import TuneRecipe
 from tolmach.store import corpora, jobs, lineage, models, parents
-from tolmach.store.tables import Corpus, Document, Job, Version
+from tolmach.store.tables import Corpus, Job, JsonObject, Version
 
 
-def child_for(db: Session, parent: Job, role: Document, recipe: AttackRecipe | EvaluateRecipe | TuneRecipe) -> Job:
+def child_for(db: Session, parent: Job, role: JsonObject, recipe: AttackRecipe | EvaluateRecipe | TuneRecipe) -> Job:
     """The child that has this role. The first call starts it."""
     for child in jobs.children(db, parent):
         if role.items() <= child.role.items():
@@ -23,7 +23,7 @@ def child_for(db: Session, parent: Job, role: Document, recipe: AttackRecipe | E
     return parents.add_child(db, parent, recipe.model_dump(exclude_unset=True), recipe.resources.model_dump(), role)
 
 
-def one_process(resources: ResourceSettings) -> Document:
+def one_process(resources: ResourceSettings) -> JsonObject:
     return resources.model_dump(include={"device", "priority"})
 
 
@@ -45,14 +45,16 @@ def like_attacks(
 
 def _language_read(db: Session, version: Version, corpus: str) -> str:
     """A multilingual model reads the corpus as it lies if it can, and otherwise turned round."""
-    scope = Scope(directions=[Languages(source=source, target=target) for source, target in version.directions])
+    scope = ModelSignature(
+        directions=[LanguagePair(source=source, target=target) for source, target in version.directions]
+    )
     if len(scope.directions) == 1:
         return scope.languages.source
     return scope.direction_for(_languages_of(corpora.get(db, corpus)), corpus).source
 
 
-def _languages_of(corpus: Corpus) -> Languages:
-    return Languages(source=corpus.source_language, target=corpus.target_language or "")
+def _languages_of(corpus: Corpus) -> LanguagePair:
+    return LanguagePair(source=corpus.source_language, target=corpus.target_language or "")
 
 
 def fail_with(db: Session, parent: Job, children: list[Job], whose: str) -> bool:

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from celery.signals import setup_logging, worker_shutting_down
 
-from tolmach.ml.lifeline import leave_with_parent
+from tolmach.ml.core.processes import leave_with_parent
 from tolmach.store import logs
 from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import WAKE_TASK, own_queue
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.workers.imports import import_next_corpus
 from tolmach.workers.jobs import run_next_job
 
@@ -50,5 +50,5 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
 if __name__ == "__main__":
     leave_with_parent()
     gc.freeze()  # or the collector walks through all that is imported, again and again
-    logs.configure(settings := Settings.from_environment())
+    logs.configure(settings := ServiceSettings.from_environment())
     consume(Store(settings), sys.argv[1], int(sys.argv[2]), sys.argv[3])

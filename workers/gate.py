@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.recipes.evaluation import EvaluateRecipe, GateSettings
-from tolmach.ml.recipes.job import ResourceSettings
-from tolmach.ml.recipes.pipeline import PipelineSettings
-from tolmach.ml.scoring.unseen import TOO_FEW
+from tolmach.ml.data.corpora.unseen import TOO_FEW
+from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
+from tolmach.ml.tasks.gate.settings import GateSettings
+from tolmach.ml.tasks.pipeline_settings import PipelineSettings
+from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store import audit, checkpoints, jobs, keys, lineage, models
-from tolmach.store.models import Resolved
-from tolmach.store.tables import Document, Job
+from tolmach.store.models import ResolvedModel
+from tolmach.store.tables import Job, JsonObject
 from tolmach.workers.children import child_for, fail_with, like_attacks, one_process
 from tolmach.workers.verdicts import Verdict, judge_alone, judge_comparison
 
 
-def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> Document | None:
+def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceSettings) -> JsonObject | None:
     """Move the gate on, and return its verdict once there is one. That has then been acted on, and stored."""
     models.lock(db, job.name)  # so that what is served cannot change between the verdict and the promotion
     version = models.version_of(db, job)
@@ -53,7 +54,7 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
     return version.gate
 
 
-def _unknown_data(db: Session, compared: list[Resolved]) -> list[str]:
+def _unknown_data(db: Session, compared: list[ResolvedModel]) -> list[str]:
     makers = [maker for model in compared for maker in lineage.makers(db, model.checkpoint)]
     imported = dict.fromkeys(maker["model"] for maker in makers if maker["kind"] == "import")
     return [f"What {name} had trained on before its import is not known, and was not left out." for name in imported]
@@ -71,7 +72,7 @@ class _Comparison:
     candidate: str
 
     @property
-    def role(self) -> Document:
+    def role(self) -> JsonObject:
         """What all their roles share. A child counts only for the opponent, scores and sentences that it had."""
         return {"against": self.opponent, "raw": self.gate.raw, "unseen": True}
 

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.recipes.attack import Method
-from tolmach.ml.recipes.attack_methods import Noise, RandomSubstitution, Replay
-from tolmach.ml.recipes.hardening import Control, HardenSettings
-from tolmach.ml.recipes.recipe import TuneRecipe
+from tolmach.ml.attacks.hardening_settings import Control, HardenSettings
+from tolmach.ml.attacks.settings import Noise, RandomSubstitution, ReplayedAttack
+from tolmach.ml.tasks.attack.recipe import Method
+from tolmach.ml.tasks.train.recipe import TuneRecipe
 from tolmach.store import checkpoints, jobs
-from tolmach.store.tables import Checkpoint, Document, Job
+from tolmach.store.tables import Checkpoint, Job, JsonObject
 from tolmach.workers.children import child_for, fail_with, like_attacks
 
 _FIGURES = (
@@ -25,7 +25,7 @@ _FIGURES = (
 )
 
 
-def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: HardenSettings) -> Document | None:
+def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: HardenSettings) -> JsonObject | None:
     """The report, once there is one. It lacks any model whose jobs were cancelled."""
     corpus, method = recipe.report_corpus, settings.attack or settings.method
 
@@ -47,7 +47,7 @@ def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: Harde
     fresh, replays = attack(named, method), {}
     # Noise does not look at the model, so the base's sentences would be the same again.
     if fresh["base"].state == "succeeded" and not isinstance(method, Noise):
-        replays = attack(tuned, Replay(kind="replay", job=fresh["base"].id))
+        replays = attack(tuned, ReplayedAttack(kind="replay", job=fresh["base"].id))
     children = [*controls.values(), *fresh.values(), *replays.values()]
     if any(child.state not in jobs.ENDED for child in children) or fail_with(db, job, children, "The report's"):
         return None
@@ -56,7 +56,7 @@ def advance_hardening(db: Session, job: Job, recipe: TuneRecipe, settings: Harde
     for role in tuned.keys() & rows.keys():
         rows[role] |= {"step": tuned[role].step} | (_against_base(rows[role], rows["base"]) if "base" in rows else {})
     results = [child.result or {} for child in fresh.values()]
-    judged: Document = {
+    judged: JsonObject = {
         name: result[name] for result in results for name in ("sentences", "left_out") if name in result
     }
     return {"corpus": corpus, **judged, "attack": method.model_dump(), "models": rows}
@@ -80,7 +80,7 @@ def _checkpoint_of(db: Session, maker: Job, is_control: bool) -> Checkpoint:
     return [checkpoint for checkpoint in held if not checkpoint.averaged][-1] if is_control and not best.step else best
 
 
-def _row(attack: Job, replay: Job | None) -> Document:
+def _row(attack: Job, replay: Job | None) -> JsonObject:
     result = attack.result or {}
     row = {"job": attack.id} | {name: result[name] for name in _FIGURES if name in result}
     if replay and replay.result:
@@ -88,6 +88,6 @@ def _row(attack: Job, replay: Job | None) -> Document:
     return row
 
 
-def _against_base(row: Document, base: Document) -> Document:
+def _against_base(row: JsonObject, base: JsonObject) -> JsonObject:
     lost, gained = base["clean"]["bleu"] - base["attacked"]["bleu"], row["attacked"]["bleu"] - base["attacked"]["bleu"]
     return {"won_back": gained / lost if lost > 0 else None, "clean_cost": base["clean"]["bleu"] - row["clean"]["bleu"]}

@@ -6,16 +6,17 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from tolmach.ml.corpora.importing import import_corpus
-from tolmach.ml.corpora.lines import Limits, TextFile
-from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError, is_disk_full
+from tolmach.ml.core.errors import InputError, is_disk_full
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.options import ImportOptions
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key, corpus_root
 from tolmach.store.database import OUTAGES, now
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Corpus, File
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def import_next_corpus(store: Store) -> bool:
     return True
 
 
-def import_limits(settings: Settings) -> Limits:
+def import_limits(settings: ServiceSettings) -> Limits:
     return Limits(
         line_characters=settings.max_line_characters,
         unpacked_bytes=settings.max_unpacked_bytes,
@@ -66,7 +67,7 @@ def _renew(store: Store, corpus: Corpus) -> bool:
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
     """The new values of the corpus's row."""
     texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
-    languages = Languages(source=corpus.source_language, target=corpus.target_language or "")
+    languages = LanguagePair(source=corpus.source_language, target=corpus.target_language or "")
     try:
         store.artifacts.require_room()
         options = ImportOptions.model_validate(corpus.options)

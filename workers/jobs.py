@@ -5,14 +5,14 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from tolmach.ml.errors import DISK_FULL, is_disk_full
-from tolmach.ml.jobs.plan import Plan
+from tolmach.ml.core.errors import DISK_FULL, is_disk_full
+from tolmach.ml.tasks.plan import Plan
 from tolmach.store import attempts, checkpoints, logs
 from tolmach.store.attempts import Claim, ClaimLost
-from tolmach.store.database import OUTAGES, take_turns
+from tolmach.store.database import OUTAGES, advisory_lock
 from tolmach.store.installation import Store
 from tolmach.store.tables import Allocation, Worker
-from tolmach.workers.leftovers import remove_leftovers
+from tolmach.workers.garbage_collection import remove_leftovers
 from tolmach.workers.planning import make_plan
 from tolmach.workers.process import JobProcess, Node
 from tolmach.workers.watching import POLL_SECONDS, Leader, Watcher
@@ -60,7 +60,7 @@ def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
     """The other nodes wait here until the first has said where they meet."""
     while True:
         with store.transaction() as db:
-            take_turns(db, "pins")  # before the job's row, as a deletion takes them
+            advisory_lock(db, "pins")  # before the job's row, as a deletion takes them
             job = attempts.renew(db, claim, store.settings.lease_seconds)
             if (rendezvous := attempts.current(db, job).rendezvous) or claim.node == 0:
                 plan, recorded = make_plan(db, job, store), checkpoints.storage_keys(db, job.id)

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import psutil
 
-from tolmach.store import devices
+from tolmach.scheduler import devices
 from tolmach.store.errors import SetupError
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Worker, new_id
 
 LOOPBACK = "127.0.0.1"
 
 
-def describe(settings: Settings) -> Worker:
+def describe(settings: ServiceSettings) -> Worker:
     host, serving = socket.gethostname(), devices.serving_gpu(settings)
     address = str(settings.worker_address or _address_towards(settings.database().host))
     interface_of(address)  # so that a wrong one is refused now, and not by the first job

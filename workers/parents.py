@@ -5,7 +5,7 @@ import logging
 from sqlalchemy.orm import Session
 
 from tolmach.store import jobs, logs, parents
-from tolmach.store.database import OUTAGES, take_turns
+from tolmach.store.database import OUTAGES, advisory_lock
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
 from tolmach.workers.gate import advance_gate
@@ -27,7 +27,7 @@ def advance_parents(store: Store) -> None:
 def _try_advancing(store: Store, job_id: str) -> None:
     try:
         with store.transaction() as db:
-            take_turns(db, "pins")  # before the job's row, as a deletion takes them
+            advisory_lock(db, "pins")  # before the job's row, as a deletion takes them
             if (job := jobs.lock(db, job_id)).state == "running":
                 _advance(db, job)
     except OUTAGES:

@@ -6,13 +6,13 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.ml.corpora.lines import TextFile
-from tolmach.ml.jobs.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
-from tolmach.ml.recipes.kinds import RECIPE, Recipe
+from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
+from tolmach.ml.tasks.table import RECIPE, Recipe
 from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs, lineage, models
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.tables import Checkpoint, Corpus, Document, Job
+from tolmach.store.tables import Checkpoint, Corpus, Job, JsonObject
 from tolmach.workers.screening import screening_for
 
 
@@ -26,7 +26,7 @@ def pinned_recipe(db: Session, job: Job) -> Recipe:
     return recipe.with_values(job.pins | _like_earlier_trials(db, job))
 
 
-def _like_earlier_trials(db: Session, job: Job) -> Document:
+def _like_earlier_trials(db: Session, job: Job) -> JsonObject:
     """Return the automatic choices that a new trial must share with its sweep's others, for their scores to compare."""
     if "trial" not in job.role or job.resolved_recipe:
         return {}

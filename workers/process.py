@@ -13,18 +13,17 @@ from typing import IO
 
 import psutil
 
-from tolmach.ml.cores import usable_cores
-from tolmach.ml.distributed.rendezvous import SIGNALLED, Rendezvous
-from tolmach.ml.events import Event, EventLog, Verdict
-from tolmach.ml.folders import drafts_in, remove_drafts
-from tolmach.ml.jobs.plan import SCRATCH, Plan
-from tolmach.ml.lifeline import start_child
+from tolmach.ml.core.events import Event, EventLog, Outcome
+from tolmach.ml.core.folders import drafts_in, remove_drafts
+from tolmach.ml.core.processes import start_child, usable_cores
+from tolmach.ml.tasks.plan import SCRATCH, Plan
+from tolmach.ml.training.distributed.rendezvous import SIGNALLED, Rendezvous
 from tolmach.store.artifacts import log_name
 from tolmach.workers.machine import LOOPBACK, interface_of
 
 IDLE_SECONDS = 30  # after which a job that was asked to stop, and neither computes nor saves, counts as hung
 
-_JOB, _LAUNCHER = "tolmach.ml.jobs", "tolmach.ml.distributed.launcher"
+_JOB, _LAUNCHER = "tolmach.ml.tasks", "tolmach.ml.training.distributed.launcher"
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class JobProcess:
         self._plan, self._node = plan, node
         self._size = plan.recipe.resources.processes * plan.recipe.resources.nodes
         self.rendezvous = node.rendezvous
-        self.verdict: Verdict | None = None  # the job's own last word
+        self.verdict: Outcome | None = None  # the job's own last word
         self._logs = [EventLog(plan.folder, rank) for rank in range(self._size)]
         self._family: set[psutil.Process] = set()
         self._asked_at: float | None = None  # to stop
@@ -65,7 +64,7 @@ class JobProcess:
     def new_events(self) -> list[Event]:
         """Of all nodes. Ranks other than the first write only their failures."""
         events = [event for log in self._logs for event in log.read_new()]
-        self.verdict = self.verdict or next((event for event in events if isinstance(event, Verdict)), None)
+        self.verdict = self.verdict or next((event for event in events if isinstance(event, Outcome)), None)
         return events
 
     def wind_down(self, limit_seconds: float = math.inf) -> None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import update
 
 from tolmach.store import attempts, checkpoints, corpora, workers
-from tolmach.store.database import now, take_turns
+from tolmach.store.database import advisory_lock, now
 from tolmach.store.installation import Store
 from tolmach.store.tables import Corpus, Worker
 from tolmach.workers.parents import advance_parents
@@ -22,7 +22,7 @@ class Reconciler:
 
     def run_once(self) -> None:
         with self._store.transaction() as db:
-            take_turns(db, "reconciling")  # which waits for a database that hangs, so that the wait counts below
+            advisory_lock(db, "reconciling")  # which waits for a database that hangs, so that the wait counts below
         # After a laptop's sleep or an outage of the database every lease looks expired. Owners get time to renew.
         if time.time() - self._last_pass > self._half_lease:
             self._awake_since = time.time()

@@ -4,7 +4,7 @@ import posixpath
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
+from tolmach.ml.core.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
 from tolmach.store import checkpoints, history, models
 from tolmach.store.artifacts import attempt_key
 from tolmach.store.tables import Checkpoint, Job

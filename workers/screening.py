@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.scoring.unseen import MIN_FOR_GATE, Exposure, Screening
+from tolmach.ml.data.corpora.unseen import MIN_FOR_GATE, Exposure, Screening
 from tolmach.store import corpora, jobs, lineage, models
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.tables import Checkpoint, Job

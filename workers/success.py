@@ -2,14 +2,14 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.corpora.stored import Corpus
-from tolmach.ml.jobs.plan import NEW_CORPUS, PARTS
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS
 from tolmach.store import attempts, corpora, parents
 from tolmach.store.artifacts import Artifacts, attempt_key
-from tolmach.store.tables import Document, Job
+from tolmach.store.tables import Job, JsonObject
 
 
-def succeed(db: Session, job: Job, result: Document, artifacts: Artifacts) -> list[str]:
+def succeed(db: Session, job: Job, result: JsonObject, artifacts: Artifacts) -> list[str]:
     """Returns the storage keys of folders to remove after the commit."""
     surplus = []
     if job.kind == "translate":

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import psutil
 
-from tolmach.ml.lifeline import join_child, start_child
+from tolmach.ml.core.processes import join_child, start_child
 from tolmach.store import workers
 from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
 from tolmach.store.queue import QUEUES, QueueName
 from tolmach.store.tables import Worker
-from tolmach.workers import leftovers
+from tolmach.workers import garbage_collection
 from tolmach.workers.heartbeat import heartbeat
 from tolmach.workers.reconciler import Reconciler
 from tolmach.workers.watching import POLL_SECONDS
@@ -71,7 +71,7 @@ def _work(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: P
 def _collect_often(store: Store, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
-            leftovers.collect(store)
+            garbage_collection.collect(store)
         except Exception as error:
             log.warning("Could not collect leftovers; will try again. %s", type(error).__name__)
         stop.wait(_COLLECT_SECONDS)

@@ -3,14 +3,14 @@
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
-from tolmach.ml.errors import DISK_FULL
-from tolmach.ml.recipes.mistakes import Mistakes
-from tolmach.ml.recipes.sweep import SweepRecipe
-from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.core.errors import DISK_FULL
+from tolmach.ml.core.field_errors import FieldErrors
+from tolmach.ml.metrics.names import Metric, merit
+from tolmach.ml.tasks.sweep.recipe import SweepRecipe
+from tolmach.ml.tasks.sweep.study import Trial, lags_behind, suggest
 from tolmach.store import checkpoints, history, jobs, models, parents
 from tolmach.store.database import now
-from tolmach.store.tables import Document, Job
-from tolmach.workers.study import Trial, lags_behind, suggest
+from tolmach.store.tables import Job, JsonObject
 
 STARTS_PER_PASS = 10  # the pass holds locks
 
@@ -66,7 +66,7 @@ def _start(db: Session, job: Job, recipe: SweepRecipe, earlier: list[Trial]) -> 
     try:
         trial = trial.with_values(values)
     except ValidationError as invalid:  # each value fits, but not with the others
-        error = str(Mistakes(invalid.errors()))
+        error = str(FieldErrors(invalid.errors()))
     role = {"trial": len(earlier) + 1, "values": values}
     child = parents.add_child(db, job, trial.model_dump(exclude_unset=True), trial.resources.model_dump(), role)
     if error:
@@ -94,6 +94,6 @@ def _trial(db: Session, child: Job, recipe: SweepRecipe) -> Trial:
     return Trial(child.role["values"], curve, score, bool(child.role.get("pruned")))
 
 
-def _summary(child: Job) -> Document:
+def _summary(child: Job) -> JsonObject:
     state = "pruned" if child.role.get("pruned") and child.state == "cancelled" else child.state
     return {"job": child.id, "state": state, "values": child.role["values"], "score": child.best_score}

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from tolmach.ml.recipes.attack_methods import Noise
-from tolmach.ml.recipes.evaluation import GateSettings, Robustness
-from tolmach.ml.scoring.names import merit
-from tolmach.ml.scoring.unseen import describe_left_out
-from tolmach.store.tables import Document, Job
+from tolmach.ml.attacks.settings import Noise
+from tolmach.ml.data.corpora.unseen import describe_left_out
+from tolmach.ml.metrics.names import merit
+from tolmach.ml.tasks.gate.settings import GateSettings, Robustness
+from tolmach.store.tables import Job, JsonObject
 
 
 @dataclass(frozen=True)
 class Verdict:
     reasons: list[str]
-    checks: list[Document] = field(default_factory=list)
+    checks: list[JsonObject] = field(default_factory=list)
     complete: bool = True  # False if the gate asks for a gain that could not be measured
 
     @property
@@ -38,7 +38,7 @@ def judge_alone(gate: GateSettings, attacks: dict[int, list[Job]]) -> Verdict:
     return Verdict(reasons, checks, complete=not asks_for_gain)
 
 
-def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> Document:
+def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> JsonObject:
     result = evaluation.result or {}
     opponent, candidate = result["systems"]
     before, after = opponent["scores"][gate.metric], candidate["scores"][gate.metric]
@@ -59,7 +59,7 @@ def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> Docum
     }
 
 
-def _explain(check: Document) -> str:
+def _explain(check: JsonObject) -> str:
     if check["max_loss"] is None:
         worse = merit(check["metric"], check["candidate"] - check["served"]) < 0
         verdict = "significantly better" if check["passed"] else "worse" if worse else "not significantly better"
@@ -70,7 +70,7 @@ def _explain(check: Document) -> str:
     return f"On {check['corpus']}, {scores}, which is {finding}. {_sentences_judged(check)}"
 
 
-def _check_attack(gate: GateSettings, robustness: Robustness, attacks: list[Job]) -> Document:
+def _check_attack(gate: GateSettings, robustness: Robustness, attacks: list[Job]) -> JsonObject:
     """Check the attacks on the opponent, if there is one, and on the candidate.
 
     Noise is judged by what clients would get. The other methods aim at the raw model, and have only its scores.
@@ -97,7 +97,7 @@ def _check_attack(gate: GateSettings, robustness: Robustness, attacks: list[Job]
     }
 
 
-def _explain_attack(gate: GateSettings, check: Document) -> str:
+def _explain_attack(gate: GateSettings, check: JsonObject) -> str:
     scores, demand = f"is {check['candidate']:.1f}", f"a decrease of at most {check['max_decrease']:.0%}"
     if check["served"] is not None:
         scores = f"went from {check['served']:.1f} to {check['candidate']:.1f}"
@@ -108,5 +108,5 @@ def _explain_attack(gate: GateSettings, check: Document) -> str:
     ) + (" The scores of that attack are raw." if check["raw"] and not gate.raw else "")
 
 
-def _sentences_judged(check: Document) -> str:
+def _sentences_judged(check: JsonObject) -> str:
     return f"It was judged on {check['sentences']:,} unseen sentences.{describe_left_out(check['left_out'])}"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.errors import DISK_FULL
-from tolmach.ml.events import Event, Failed, Stopped, Succeeded
+from tolmach.ml.core.errors import DISK_FULL
+from tolmach.ml.core.events import Event, Failed, Stopped, Succeeded
 from tolmach.store import attempts, logs
 from tolmach.store.attempts import Claim
 from tolmach.store.database import OUTAGES

@@ -6,18 +6,19 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from pydantic import BeforeValidator, Field
 
-from tolmach.api import glossary_access, problems
-from tolmach.api.access import Service
-from tolmach.api.metering import Metering, OverQuota
+from tolmach.api.auth.dependencies import Service
+from tolmach.api.auth.metering import Metering, OverQuota
+from tolmach.api.documents.queue import Documents, warning_fields
+from tolmach.api.glossaries import service as glossary_access
+from tolmach.api.http import problems
+from tolmach.api.http.schemas import Label
 from tolmach.api.protocols.deepl_entries import read_terms
 from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
-from tolmach.api.shapes import Label
-from tolmach.api.translation.choosing import Choice, offered
-from tolmach.api.translation.document_queue import Documents, warning_fields
+from tolmach.api.translation.selection import Choice, offered
 from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import closeness, english_name, primary
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Language, Text
+from tolmach.ml.core.settings import Language, Text
 from tolmach.ml.translation.options import TagNames, TextOptions
 from tolmach.ml.translation.results import Translation
 from tolmach.store import documents, glossaries

@@ -4,9 +4,9 @@ import csv
 import io
 from typing import Literal
 
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import Closeness, closeness, is_natural
-from tolmach.ml.corpora.glossaries import Entry, Fault, checked_terms
-from tolmach.ml.errors import InputError
+from tolmach.ml.data.corpora.glossaries import Entry, Fault, checked_terms
 
 _SURPLUS = "has more cells than a term, its translation and their languages. Quote a term that has a comma in it."
 

@@ -9,19 +9,19 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import Field, WrapValidator
 
-from tolmach.api import problems
-from tolmach.api.access import Service, key_of
+from tolmach.api.auth.dependencies import Service, key_of
+from tolmach.api.documents.queue import Documents, warning_fields
+from tolmach.api.http import problems
+from tolmach.api.http.schemas import Label
 from tolmach.api.protocols.parameters import File, Lenient, checked, is_json, parameters, translating_key
-from tolmach.api.shapes import Label
-from tolmach.api.translation.choosing import Choice, offered
-from tolmach.api.translation.document_queue import Documents, warning_fields
+from tolmach.api.translation.selection import Choice, offered
 from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import closeness, english_name, primary
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.base import Language, Text, text_or
-from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import likeliest_languages, probability_of, unexpected_language
+from tolmach.ml.core.settings import Language, Text, text_or
+from tolmach.ml.data.languages.detection import likeliest_languages, probability_of, unexpected_language
+from tolmach.ml.data.languages.identification import Evidence
+from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.translation.documents.formats import ENDINGS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents

@@ -8,12 +8,12 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import UploadFile
 
-from tolmach.api.access import UNKNOWN_KEY, key_of
-from tolmach.api.limits import MAX_BODY_BYTES
-from tolmach.api.shapes import Label
+from tolmach.api.auth.dependencies import UNKNOWN_KEY, key_of
+from tolmach.api.http.limits import MAX_BODY_BYTES
+from tolmach.api.http.schemas import Label
 from tolmach.api.translation.service import MAX_TEXTS
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.mistakes import Mistakes
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.store import keys
 from tolmach.store.tables import Key
 
@@ -65,7 +65,7 @@ def checked(model: type[M], given: dict[str, Any]) -> M:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise Mistakes(error.errors()) from None
+        raise FieldErrors(error.errors()) from None
 
 
 async def translating_key(request: Request, secret: object) -> Key:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tolmach.api.translation.choosing import Chosen
 from tolmach.api.translation.detection import DetectedLanguage
+from tolmach.api.translation.selection import Chosen
 from tolmach.ml.translation.results import Translation
 from tolmach.ml.translation.warnings import TranslationWarning
 

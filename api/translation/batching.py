@@ -9,10 +9,10 @@ from typing import Self
 
 from starlette.requests import ClientDisconnect
 
-from tolmach.api import instruments
-from tolmach.api.fairness import working_for
-from tolmach.ml.search.options import Candidate, SearchOptions
-from tolmach.ml.serving.translator import Engine
+from tolmach.api.monitoring import prometheus
+from tolmach.api.translation.fairness import working_for
+from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.translator import Engine
 
 # Source tokens times hypotheses, and also the most that a new request waits for. It is below the limit of an engine,
 # which counts padding too, and would otherwise search the last few sentences of each batch apart.
@@ -31,7 +31,7 @@ class Caller:
 
     def begin(self) -> None:
         """Note that this thread takes up the work, unless the caller has gone."""
-        self.pulse()
+        self.heartbeat()
         self.has_begun = True
         working_for.set(self.key_id)
 
@@ -49,13 +49,13 @@ class Caller:
         """Return a pulse for work that calls it once after each of its steps, so that it can note the progress."""
         steps = count(1)
 
-        def pulse() -> None:
+        def heartbeat() -> None:
             self.note_progress(next(steps) / num_steps)
-            self.pulse()
+            self.heartbeat()
 
-        return pulse
+        return heartbeat
 
-    def pulse(self) -> None:
+    def heartbeat(self) -> None:
         if self.gone:
             raise ClientDisconnect
 
@@ -73,9 +73,9 @@ class Party(Caller):
             if not member.gone:
                 member.has_begun, member.share_done = True, 1
 
-    def pulse(self) -> None:
+    def heartbeat(self) -> None:
         self.gone |= all(member.gone for member in self.members)
-        super().pulse()
+        super().heartbeat()
 
 
 @dataclass(eq=False)
@@ -132,7 +132,7 @@ class Batcher:
             self._changed.notify_all()
         while not order.done.wait(0.1):
             caller.gone |= self._stopped
-            caller.pulse()
+            caller.heartbeat()
         if order.error:
             raise order.error
         return [order.found[n] for n in range(len(sources))]
@@ -146,7 +146,7 @@ class Batcher:
 
     def _run(self, batch: list[tuple[_Order, int]]) -> None:
         first = batch[0][0]
-        instruments.BATCH_SENTENCES.observe(len(batch))
+        prometheus.BATCH_SENTENCES.observe(len(batch))
         try:
             sources, bounds = [order.sources[n] for order, n in batch], [order.bounds[n] for order, n in batch]
             found = first.engine.search(sources, bounds, first.options)

@@ -16,18 +16,18 @@ from weakref import WeakValueDictionary, finalize
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.api import instruments
-from tolmach.api.fairness import FairLock
-from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.api.monitoring import prometheus
+from tolmach.api.translation.fairness import FairLock
+from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables
 from tolmach.store.database import OUTAGES
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.models import Resolved
+from tolmach.store.models import ResolvedModel
 
 if TYPE_CHECKING:
-    from tolmach.ml.images.served import ServedImageModel
+    from tolmach.ml.serving.images import ServedImageModel
 
 Kind = Literal["models", "glossaries"]
 
@@ -76,7 +76,7 @@ class Cache:
         self._stopped.set()
         self._thread.join()
 
-    def model(self, found: Resolved) -> ServedCheckpoint:
+    def model(self, found: ResolvedModel) -> ServedCheckpoint:
         """Return a model of text, which loads its engines when they are first needed."""
 
         def load() -> ServedCheckpoint:
@@ -84,8 +84,8 @@ class Cache:
 
         return self._get(_Name("models", found.checkpoint.storage_key), load)
 
-    def image_model(self, found: Resolved) -> "ServedImageModel":
-        from tolmach.ml.images.served import ServedImageModel
+    def image_model(self, found: ResolvedModel) -> "ServedImageModel":
+        from tolmach.ml.serving.images import ServedImageModel
 
         def load() -> ServedImageModel:
             with reading_checkpoint(self._store, found):
@@ -135,7 +135,7 @@ class Cache:
         return cast(L, loaded)
 
     @contextmanager
-    def _loading_part(self, found: Resolved) -> Iterator[None]:
+    def _loading_part(self, found: ResolvedModel) -> Iterator[None]:
         with reading_checkpoint(self._store, found):
             yield
         self._with_garbage.add("models")
@@ -153,7 +153,7 @@ class Cache:
                 surplus.append(name)
         self._drop(surplus)
         for kind in _ID_COLUMNS:
-            instruments.CACHE_BYTES.labels(kind).set(sum(size for name, size in sizes.items() if name.kind == kind))
+            prometheus.CACHE_BYTES.labels(kind).set(sum(size for name, size in sizes.items() if name.kind == kind))
 
     def _drop(self, names: Collection[_Name]) -> None:
         with self._lock:
@@ -161,7 +161,7 @@ class Cache:
         self._with_garbage.update(name.kind for name in names)
         dropped.clear()  # outside the lock, because an engine waits for its threads to end
 
-    def _folder(self, found: Resolved) -> Path:
+    def _folder(self, found: ResolvedModel) -> Path:
         return self._store.artifacts.path(found.checkpoint.storage_key)
 
     def _tidy_often(self) -> None:
@@ -175,7 +175,7 @@ class Cache:
 
 
 @contextmanager
-def reading_checkpoint(store: Store, found: Resolved) -> Iterator[None]:
+def reading_checkpoint(store: Store, found: ResolvedModel) -> Iterator[None]:
     """Surround the reading of a checkpoint's files. If that fails because it has been deleted, the error says so.
 
     Rows go before files, so only a checkpoint that still has its row can be damaged.

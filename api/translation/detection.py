@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import closeness, english_name
-from tolmach.ml.errors import InputError
-from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import is_short, likeliest_languages, probability_of, unexpected_language
+from tolmach.ml.data.languages.detection import is_short, likeliest_languages, probability_of, unexpected_language
+from tolmach.ml.data.languages.identification import Evidence
 
 _LISTED_LANGUAGES = 30
 

@@ -14,36 +14,36 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import Field
 from starlette.requests import ClientDisconnect
 
-from tolmach.api import instruments
-from tolmach.api.fairness import FairLimiter, Shares
-from tolmach.api.metering import Meter
-from tolmach.api.rounds import Rounds
-from tolmach.api.shapes import Label
+from tolmach.api.auth.metering import Meter
+from tolmach.api.http.schemas import Label
+from tolmach.api.monitoring import prometheus
 from tolmach.api.translation.answers import Answer, Route, copy_of
 from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
 from tolmach.api.translation.cache import Cache
-from tolmach.api.translation.choosing import Choice, Chosen, choose, detector_for, scope_of
+from tolmach.api.translation.coalescing import Rounds
 from tolmach.api.translation.detection import Detector
-from tolmach.ml.cores import usable_cores
-from tolmach.ml.recipes.base import Number, Settings
-from tolmach.ml.serving.judging import Judge
-from tolmach.ml.serving.reranking import Reranking
-from tolmach.ml.serving.served import ServedCheckpoint
-from tolmach.ml.serving.translator import Engine
-from tolmach.ml.text.tokenizer import Fields
+from tolmach.api.translation.fairness import FairLimiter, Shares
+from tolmach.api.translation.selection import Choice, Chosen, choose, detector_for, scope_of
+from tolmach.ml.core.processes import usable_cores
+from tolmach.ml.core.settings import Number, Settings
+from tolmach.ml.data.tokenizers.tokenizer import Fields
+from tolmach.ml.inference.judging import Judge
+from tolmach.ml.inference.rescoring import Reranking
+from tolmach.ml.inference.translator import Engine
+from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
+from tolmach.scheduler.devices import serving_gpu
 from tolmach.store import checkpoints, usage
-from tolmach.store.devices import serving_gpu
 from tolmach.store.installation import Store
-from tolmach.store.models import Resolved
+from tolmach.store.models import ResolvedModel
 from tolmach.store.tables import Key
 
 if TYPE_CHECKING:
-    from tolmach.ml.images.served import ServedImageModel
+    from tolmach.ml.serving.images import ServedImageModel
 
 T = TypeVar("T")
 _Request = tuple[Sequence[str], Caller]
@@ -127,8 +127,8 @@ class TranslationService:
                 topic = question, options.model_dump_json(include=_OPTIONS), any(map(may_have_markup, texts))
                 together = partial(self._together, key, choice, options)
                 answer = await self._rounds.join(topic, (texts, caller), together, size)
-            caller.pulse()
-        instruments.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
+            caller.heartbeat()
+        prometheus.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
         return answer
 
     async def _in_thread(self, work: Callable[[Caller], T], caller: Caller, size: int) -> T:
@@ -181,7 +181,7 @@ class TranslationService:
             done += size
             routes[source] = Route(chosen, engine)
         copies = {index: copy_of(texts[index]) for index, language in enumerate(languages) if not language.is_served}
-        instruments.count_warnings(copies.values())
+        prometheus.count_warnings(copies.values())
         translations = [copies.get(index) or by_source[language.tag][index] for index, language in enumerate(languages)]
         return [
             Answer(request, part, {source: routes[source] for source in tags}, request_languages)
@@ -234,16 +234,16 @@ class TranslationService:
         question = "detector", *_question(key, choice)
         return self.store.remembered(question, lambda db: detector_for(db, key, choice))
 
-    def language_model(self, reference: str, language: str | None = None) -> Resolved:
+    def language_model(self, reference: str, language: str | None = None) -> ResolvedModel:
         with self.store.transaction() as db:
             found = checkpoints.serve(db, reference)
         scope_of(found.version).require_language_model(reference, language)
         return found
 
-    def served(self, found: Resolved) -> ServedCheckpoint:
+    def served(self, found: ResolvedModel) -> ServedCheckpoint:
         return self._cache.model(found)
 
-    def served_for_images(self, found: Resolved) -> "ServedImageModel":
+    def served_for_images(self, found: ResolvedModel) -> "ServedImageModel":
         return self._cache.image_model(found)
 
     def queued(self, engine: Engine, caller: Caller) -> Engine:
@@ -261,7 +261,7 @@ class TranslationService:
         """Return the name of the engine, and a translation for each text. Their warnings are counted."""
         pipeline = self.pipeline(chosen, options, caller, rerank)
         translations = pipeline.translate(texts, options, self.glossary(chosen), fields)
-        instruments.count_warnings(translations)
+        prometheus.count_warnings(translations)
         return pipeline.translator.engine.name, translations
 
     def pipeline(self, chosen: Chosen, options: TextOptions, caller: Caller, rerank: Rerank | None = None) -> Pipeline:
@@ -269,16 +269,18 @@ class TranslationService:
         reranking = None
         if rerank:
             critic = self.served(self.language_model(rerank.model, chosen.languages.target))
-            reranking = Reranking(partial(critic.fluency, pulse=caller.pulse), rerank.weight)
+            reranking = Reranking(partial(critic.fluency, heartbeat=caller.heartbeat), rerank.weight)
         through = partial(self.queued, caller=caller)
         judge = self._judge(options.judge, chosen, caller) if options.judge else None
-        return self.served(chosen.found).pipeline(options, through, caller.pulse, chosen.languages, reranking, judge)
+        return self.served(chosen.found).pipeline(
+            options, through, caller.heartbeat, chosen.languages, reranking, judge
+        )
 
     def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
         with self.store.transaction() as db:
             found = checkpoints.serve(db, reference)
         scope_of(found.version).require_translator(reference)
-        return self.served(found).as_judge(reference, chosen.languages, caller.pulse)
+        return self.served(found).as_judge(reference, chosen.languages, caller.heartbeat)
 
     def glossary(self, chosen: Chosen) -> Glossary | None:
         return self._cache.glossary(chosen.glossary.id) if chosen.glossary else None

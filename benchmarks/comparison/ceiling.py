@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from comparison.tasks import Task
-from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.models.products import product
+from tolmach.ml.nn.products import product
 from tolmach.ml.training.allocator import keep_freed_memory
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.checkpoints.weights import load_model
 
 _SHAPES = [(1024, 256, 1024), (1024, 1024, 256), (512, 8000, 256), (1024, 1024, 1024)]  # rows, inner, columns
 

@@ -13,7 +13,7 @@ from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
 from comparison.peers.trainer import REPORT_EVERY, PeerTrainer, Pieces, Setup
 from comparison.tasks import Task, captions, tatoeba, tokenised_captions
-from tolmach.ml.recipes.sizing import dropout_for
+from tolmach.ml.tasks.train.sizing import dropout_for
 
 SEEDS = (1, 2)
 PUBLISHED_MINUTES = 30

@@ -18,9 +18,9 @@ from comparison import load, ours
 from comparison.bench import Bench, Findings, Row, ratios
 from comparison.peers.stock import StockEngine
 from comparison.tasks import captions
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint, new_checkpoint
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint, new_checkpoint
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TEACHER, SHORTLISTED = "captions", "captions-shortlisted"  # the same weights
@@ -133,7 +133,7 @@ def _model(bench: Bench, name: str) -> Checkpoint:
         best = Checkpoint(shutil.copytree(run.folder / "best", models / SHORTLISTED, dirs_exist_ok=True))
         plain = best.recipe().with_values({"decoding.shortlist": False})
         with new_checkpoint(
-            models / TEACHER, plain, best.tokenizer(), best.manifest.languages, best.standing()
+            models / TEACHER, plain, best.tokenizer(), best.manifest.languages, best.metadata()
         ) as draft:
             shutil.copy(best.verified(WEIGHTS), draft)
     return Checkpoint(models / name)

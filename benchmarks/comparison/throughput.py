@@ -11,7 +11,7 @@ from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
 from comparison.peers.trainer import PeerTrainer, Setup
 from comparison.tasks import captions
-from tolmach.ml.checkpoints.folder import Checkpoint
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 _UPDATES = 40  # of which the first ten warm up
 _PEERS: dict[type[PeerTrainer], float] = {Marian: 1.2, Eole: 1.3, JoeyNMT: 3.5}  # with the lead to reach

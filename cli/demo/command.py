@@ -131,7 +131,7 @@ def _usable_jobs(client: Client, name: str) -> list[Document]:
 
 def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     """Print a few translations and the score. Returns a sentence to try."""
-    from tolmach.ml.scoring.metrics import score
+    from tolmach.ml.metrics.metrics import score
 
     examples = client.examples(f"{dataset.corpus}-test")
     tell(f"Translating {len(examples):,} sentences that the model has never seen.")

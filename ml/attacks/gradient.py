@@ -7,13 +7,13 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
+from tolmach.ml.attacks.embedding_gradient import Slope
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.attacks.pieces import Segmented
-from tolmach.ml.attacks.slope import Slope
+from tolmach.ml.attacks.settings import GradientSearch
 from tolmach.ml.attacks.typos import typos_of
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import GradientSearch
+from tolmach.ml.data.corpora.corpus import Example
 
 _BATCH = 16  # sentences between signs of life
 
@@ -33,8 +33,16 @@ class _Draft:
 
 
 class GradientPerturber:
-    def __init__(self, settings: GradientSearch, slope: Slope, near: NearVocabulary, pulse: Callable[[], None]) -> None:
-        self._settings, self._slope, self._near, self._pieces, self._pulse = settings, slope, near, near.pieces, pulse
+    def __init__(
+        self, settings: GradientSearch, slope: Slope, near: NearVocabulary, heartbeat: Callable[[], None]
+    ) -> None:
+        self._settings, self._slope, self._near, self._pieces, self._pulse = (
+            settings,
+            slope,
+            near,
+            near.pieces,
+            heartbeat,
+        )
         self._is_text, self._starts_word = (
             torch.tensor(list(map(bool, near.pieces.stems))),
             torch.tensor(near.pieces.starts_word),

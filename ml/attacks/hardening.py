@@ -6,17 +6,17 @@ from random import Random
 
 import torch
 
+from tolmach.ml.attacks.hardening_settings import HardenSettings
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.report import similarity
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.objectives.objective import Loss, Objective
-from tolmach.ml.objectives.terms import WeightedSum
-from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.text.encoded import IdPair
-from tolmach.ml.text.symbols import TAGS
-from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.training.batches import PairBatch
-from tolmach.ml.training.windows import to_device
+from tolmach.ml.data.batches.encoded import IdPair
+from tolmach.ml.data.batches.pairs import PairBatch
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.training.micro_batches import to_device
+from tolmach.ml.training.objectives.objective import Loss, Objective
+from tolmach.ml.training.objectives.terms import WeightedSum
 
 
 @dataclass(frozen=True)

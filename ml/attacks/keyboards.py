@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tolmach.ml.recipes.attack_methods import Keyboard
+from tolmach.ml.attacks.settings import Keyboard
 
 _LATIN: dict[Keyboard, tuple[str, ...]] = {
     "qwerty": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),

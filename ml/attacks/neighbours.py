@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.attacks.pieces import Pieces
+from tolmach.ml.attacks.settings import Candidates
 from tolmach.ml.attacks.typos import misspell
-from tolmach.ml.recipes.attack_methods import Candidates
 
 NEAREST = 12  # rows, the token's own among them
 TYPO = -1  # the candidate that stands for an unknown token

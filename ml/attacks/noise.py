@@ -10,11 +10,11 @@ from rapidfuzz.distance import LCSseq
 
 from tolmach.ml.attacks.keyboards import adjacent_keys, keyboard_for
 from tolmach.ml.attacks.perturbation import Perturbed, chance, share_of
+from tolmach.ml.attacks.settings import Noise, NoiseKind
 from tolmach.ml.attacks.typos import letters
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import Noise, NoiseKind
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
 # In scripts without spaces, a run of letters is a whole clause, so any two characters count as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Protocol
 
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.data.corpora.corpus import Example
 
 
 @dataclass(frozen=True)

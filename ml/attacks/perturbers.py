@@ -6,29 +6,29 @@ from functools import cached_property
 
 from safetensors.torch import load_file
 
+from tolmach.ml.attacks.embedding_gradient import Slope
 from tolmach.ml.attacks.gradient import GradientPerturber
 from tolmach.ml.attacks.learned.attacker import Attacker, AttackerPerturber
+from tolmach.ml.attacks.learned.compatibility import attacker_method
 from tolmach.ml.attacks.learned.rephraser import Rephraser
 from tolmach.ml.attacks.learned.saving import AGENT, KNOWN
+from tolmach.ml.attacks.learned.settings import ActorCritic
 from tolmach.ml.attacks.learned.stepper import within
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.pieces import Pieces
-from tolmach.ml.attacks.slope import Slope
+from tolmach.ml.attacks.settings import GradientSearch, Noise, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
-from tolmach.ml.checkpoints.attackers import attacker_method
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
-from tolmach.ml.corpora.stored import Corpus
-from tolmach.ml.models.network import TextNetwork, autoregressive
-from tolmach.ml.recipes.attack_agents import ActorCritic
-from tolmach.ml.recipes.attack_methods import GradientSearch, Noise, RandomSubstitution
-from tolmach.ml.training.data import VOCABULARY_PAIRS
+from tolmach.ml.data.batches.split import VOCABULARY_PAIRS
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.nn.network import TextNetwork, autoregressive
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 
 
-def sampled_sources(corpus: Corpus, pulse: Callable[[], None]) -> Iterator[str]:
+def sampled_sources(corpus: Corpus, heartbeat: Callable[[], None]) -> Iterator[str]:
     for n, example in enumerate(corpus):
-        pulse()
+        heartbeat()
         if n % (len(corpus) // VOCABULARY_PAIRS + 1) == 0:
             yield example.source
 
@@ -41,13 +41,13 @@ class Toolkit:
     pieces: Pieces
     language: str  # of its sources
     source_texts: Callable[[], Iterable[str]]  # whose tokens may stand in for each other
-    pulse: Callable[[], None]
+    heartbeat: Callable[[], None]
     known: frozenset[int] = frozenset()  # further such tokens
 
     @cached_property
     def near(self) -> NearVocabulary:
         seen = self.pieces.seen_in(self.source_texts()) | self.known
-        return NearVocabulary.of(self.network.source_rows(), self.pieces, seen)
+        return NearVocabulary.of(self.network.source_embedding_matrix(), self.pieces, seen)
 
     def perturber(self, method: Noise | RandomSubstitution | GradientSearch | Attacker) -> Perturber:
         match method:
@@ -61,11 +61,11 @@ class Toolkit:
                 return AttackerPerturber(method, self.near)
 
     def gradient(self, method: GradientSearch) -> GradientPerturber:
-        return GradientPerturber(method, Slope(autoregressive(self.network)), self.near, self.pulse)
+        return GradientPerturber(method, Slope(autoregressive(self.network)), self.near, self.heartbeat)
 
     def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["Toolkit", Attacker | Rephraser]:
         """One that an earlier job has trained, perhaps on another version of the model. It brings its words along."""
-        method, rows = attacker_method(stored, victim), self.network.source_rows()
+        method, rows = attacker_method(stored, victim), self.network.source_embedding_matrix()
         tensors = load_file(stored.verified(WEIGHTS))
         toolkit, weights = replace(self, known=frozenset(tensors[KNOWN].tolist())), within(AGENT, tensors)
         if isinstance(method, ActorCritic):

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
 WORD_START = "\u2581"
 _MAX_GAP = 40  # characters without a piece, after which a match is more likely to be another word's

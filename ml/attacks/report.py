@@ -13,10 +13,10 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.scoring import comparison
-from tolmach.ml.scoring.metrics import WatchedOutputs, score
-from tolmach.ml.scoring.names import BleuTokenizer, Metric
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.metrics import comparison
+from tolmach.ml.metrics.metrics import WatchedOutputs, score
+from tolmach.ml.metrics.names import BleuTokenizer, Metric
 
 METRICS: tuple[Metric, ...] = ("bleu", "chrf")
 LISTED_WORST = 10
@@ -70,7 +70,7 @@ class Assessor:
     metric: Literal["chrf", "bleu"]
     source_tokenizer: BleuTokenizer
     target_tokenizer: BleuTokenizer
-    pulse: Callable[[], None] = lambda: None
+    heartbeat: Callable[[], None] = lambda: None
     served_clean_outputs: Sequence[str] = ()  # of a job that has noise
 
     @cached_property
@@ -89,7 +89,7 @@ class Assessor:
                 alike = chrf if self.metric == "chrf" else of_sources(changed.text, [example.source])
             decrease = 0.0 if output == clean else relative_decrease(before, of_outputs(output, example.references))
             found.append(Outcome(example, attack, changed, output, decrease, chrf, alike, of_outputs(output, [clean])))
-            self.pulse()
+            self.heartbeat()
         return found
 
     def figures(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -124,7 +124,7 @@ class Assessor:
 
     def p_values(self, one: Sequence[str], other: Sequence[str]) -> dict[Metric, float]:
         """Of the paired bootstrap."""
-        systems = [WatchedOutputs(outputs, self.pulse) for outputs in (one, other)]
+        systems = [WatchedOutputs(outputs, self.heartbeat) for outputs in (one, other)]
         _, second = comparison.compare(systems, self._references, METRICS, self.target_tokenizer)
         return {metric: second[metric]["p_value"] for metric in METRICS}
 
@@ -166,10 +166,10 @@ class Assessor:
     @cached_property
     def _clean_similarities(self) -> list[float]:
         of_outputs = similarity(self.metric, self.target_tokenizer)
-        return list(map(of_outputs, WatchedOutputs(self.clean_outputs, self.pulse), self._references))
+        return list(map(of_outputs, WatchedOutputs(self.clean_outputs, self.heartbeat), self._references))
 
     def _scores(self, outputs: Sequence[str]) -> dict[Metric, float]:
-        watched = WatchedOutputs(outputs, self.pulse)
+        watched = WatchedOutputs(outputs, self.heartbeat)
         return {metric: score(metric, watched, self._references, self.target_tokenizer).value for metric in METRICS}
 
 

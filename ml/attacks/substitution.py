@@ -7,8 +7,8 @@ from random import Random
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed, chance, share_of
 from tolmach.ml.attacks.pieces import Segmented
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import RandomSubstitution
+from tolmach.ml.attacks.settings import RandomSubstitution
+from tolmach.ml.data.corpora.corpus import Example
 
 DEFAULT_RATE = 0.15
 

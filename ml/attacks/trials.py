@@ -13,9 +13,7 @@ from tolmach.ml.attacks.learned.rephraser import Rephraser, Shifting, Space
 from tolmach.ml.attacks.perturbation import Perturbed, Perturber
 from tolmach.ml.attacks.perturbers import Toolkit
 from tolmach.ml.attacks.report import METRICS, Assessor, Outcome
-from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import (
+from tolmach.ml.attacks.settings import (
     Candidates,
     GradientSearch,
     LetterNoise,
@@ -24,6 +22,8 @@ from tolmach.ml.recipes.attack_methods import (
     Suite,
     TrainedAttacker,
 )
+from tolmach.ml.attacks.victim import Victim
+from tolmach.ml.data.corpora.corpus import Example
 
 _CHUNK = 250  # sentences between reports of progress
 
@@ -91,7 +91,7 @@ class Trials:
 
     def rephraser(self, rephraser: Rephraser) -> Findings:
         """Beside random vectors, each at the same token and of the same length as the agent's."""
-        space = Space.of(self.toolkit.network.source_rows(), self.toolkit.near, rephraser.method)
+        space = Space.of(self.toolkit.network.source_embedding_matrix(), self.toolkit.near, rephraser.method)
         generator = torch.Generator(space.rows.device).manual_seed(self.seed)
         perturbed, lengths, outputs, random_outputs = [], [], [], []
         for start in range(0, len(self._examples), _CHUNK):
@@ -123,7 +123,7 @@ class Trials:
             walk = Shifting(rephraser, space, list(map(self.toolkit.pieces.segment, texts[start : start + 50])))
             walk_unchecked(walk)
             shifts += map(walk.shift, range(len(walk.places)))
-            self.victim.pulse()
+            self.victim.heartbeat()
         return shifts
 
     def _run(self, attack: str, perturber: Perturber) -> list[Outcome]:

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.models.network import TextNetwork
-from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.search.searching import search
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.inference.pytorch_engine import BATCH_TOKENS
+from tolmach.ml.inference.search import search
+from tolmach.ml.inference.translator import Translator, similar_lengths
+from tolmach.ml.nn.network import TextNetwork
 from tolmach.ml.serving.loading import engine_for, open_translator
-from tolmach.ml.serving.pytorch_engine import BATCH_TOKENS
-from tolmach.ml.serving.translator import Translator, similar_lengths
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.checkpoints.weights import load_model
 
 _CHUNK = 500  # texts between signs of life
 
@@ -26,18 +26,18 @@ class Victim:
     network: TextNetwork  # for gradients and embeddings
     translator: Translator  # for text: the engine that serves it
     options: SearchOptions
-    pulse: Callable[[], None] = lambda: None
+    heartbeat: Callable[[], None] = lambda: None
     # Of clean sources. The engines round differently, so each is compared with itself.
     _from_text: dict[str, str] = field(init=False, default_factory=dict)
     _from_embeddings: dict[str, str] = field(init=False, default_factory=dict)
 
     @classmethod
     def open(
-        cls, checkpoint: Checkpoint, options: SearchOptions, device: torch.device, pulse: Callable[[], None]
+        cls, checkpoint: Checkpoint, options: SearchOptions, device: torch.device, heartbeat: Callable[[], None]
     ) -> "Victim":
         gpu = str(device.index) if device.type == "cuda" else None
         translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
-        return cls(load_model(checkpoint).requires_grad_(False).to(device), translator, options, pulse)
+        return cls(load_model(checkpoint).requires_grad_(False).to(device), translator, options, heartbeat)
 
     def translate(self, texts: Sequence[str], clean: Sequence[str] = ()) -> list[str]:
         """The `clean` texts go into the same batches, and are remembered."""
@@ -47,7 +47,7 @@ class Victim:
             some = new[start : start + _CHUNK]
             for text, own in zip(some, self.translator.translate_readable(some, self.options), strict=True):
                 found[text] = own[0].text if own else ""
-            self.pulse()
+            self.heartbeat()
         self._from_text.update({text: found[text] for text in clean if text in found})
         return [found[text] if text in found else self._from_text[text] for text in texts]
 
@@ -62,7 +62,11 @@ class Victim:
 
     @torch.no_grad()
     def _search(self, sources: list[list[int]], shifts: list[Tensor | None]) -> list[str]:
-        tokenizer, rows, outputs = self.translator.tokenizer, self.network.source_rows(), [""] * len(sources)
+        tokenizer, rows, outputs = (
+            self.translator.tokenizer,
+            self.network.source_embedding_matrix(),
+            [""] * len(sources),
+        )
         for batch in similar_lengths(sources, BATCH_TOKENS // self.options.width):
             if not (batch := [n for n in batch if len(sources[n]) <= tokenizer.max_source_tokens]):
                 continue
@@ -72,5 +76,5 @@ class Victim:
             searched = search(self.network, own, bounds, self.options, tokenizer.banned_ids, embeddings)
             for n, found in zip(batch, searched, strict=True):
                 outputs[n] = tokenizer.decode(found[0].ids) if found else ""
-            self.pulse()
+            self.heartbeat()
         return outputs

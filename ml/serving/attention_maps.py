@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import AttentionMap
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.errors import InputError
-from tolmach.ml.events import AttentionMap
-from tolmach.ml.text.encoded import IdPair
-from tolmach.ml.text.symbols import EOS
-from tolmach.ml.text.tokenizer import Fields
+from tolmach.ml.data.batches.encoded import IdPair
+from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.tokenizer import Fields
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from tolmach.ml.checkpoints.folder import Checkpoint, copy_for_serving
-from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.serving.conversion import convert
-from tolmach.ml.text.scope import Scope
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.inference.conversion import convert
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint, copy_for_serving
+from tolmach.ml.training.checkpoints.weights import load_model
 
 _USE = """from tolmach import load_translator
 
@@ -49,7 +49,7 @@ def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> 
     if scope.translates:
         scored += ", of greedy translations"
     sections = {
-        f"Scores on {scored}": checkpoint.standing().model_dump(exclude_defaults=True),
+        f"Scores on {scored}": checkpoint.metadata().model_dump(exclude_defaults=True),
         **{heading: facts for heading, facts in history.items() if facts},
         "Recipe": recipe.model_dump(exclude_none=True),
     }
@@ -73,7 +73,7 @@ def _is_plain(checkpoint: Checkpoint) -> bool:
     return recipe.runs_on_ctranslate2 and bool(checkpoint.tokenizer().carrier_ids) and not recipe.multilingual
 
 
-def _use(scope: Scope) -> str:
+def _use(scope: ModelSignature) -> str:
     if not scope.translates:
         return "Submit an `import` job with this archive as its `file`."
     first, arguments = scope.directions[0], ['["..."]']

@@ -2,17 +2,17 @@
 
 from typing import Literal
 
-from tolmach.ml.checkpoints.folder import Checkpoint, Origin
-from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.devices import gpu_index
-from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.conversion import Precision
-from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
-from tolmach.ml.serving.cublas import load_cublas
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.inference.conversion import Precision
+from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
+from tolmach.ml.inference.cublas import load_cublas
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.inference.pytorch_engine import PyTorchEngine
+from tolmach.ml.inference.translator import Translator
 from tolmach.ml.serving.memory import network_bytes
-from tolmach.ml.serving.pytorch_engine import PyTorchEngine
-from tolmach.ml.serving.translator import Translator
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint, Origin
+from tolmach.ml.training.checkpoints.weights import load_model
+from tolmach.ml.training.devices import gpu_index
 
 EngineName = Literal["ctranslate2", "pytorch"]
 

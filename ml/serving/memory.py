@@ -4,7 +4,7 @@ import sys
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from torch import nn

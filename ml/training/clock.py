@@ -3,14 +3,14 @@
 import threading
 import time
 
-from tolmach.ml.distributed.team import Team
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
 class Clock:
     """Processes that each went by their own clock and signals would part ways, and wait for each other forever."""
 
-    def __init__(self, team: Team, stop: threading.Event, earlier_seconds: float) -> None:
-        self._team = team
+    def __init__(self, process_group: ProcessGroup, stop: threading.Event, earlier_seconds: float) -> None:
+        self._team = process_group
         self.own_stop = stop  # of this process alone
         self._origin = time.monotonic() - earlier_seconds
         self.seconds = earlier_seconds

@@ -1,6 +1,6 @@
 """How a run that cannot go on explains itself."""
 
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 
 _MEMORY_ADVICE = (
     "Lower training.batch_tokens (or batch_sentences) and raise training.accumulation to keep the size of an "

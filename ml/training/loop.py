@@ -6,18 +6,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 
-from tolmach.ml.objectives.objective import Appraisal
-from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.scoring.names import merit
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.metrics.names import merit
 from tolmach.ml.training import failures
+from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.monitor import Monitor
+from tolmach.ml.training.micro_batches import B, Window, Windows
+from tolmach.ml.training.objectives.objective import ValidationResult
+from tolmach.ml.training.optimization.schedule import Schedule
 from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.saving import Saver
-from tolmach.ml.training.schedule import Schedule
+from tolmach.ml.training.reporting.monitor import Monitor
 from tolmach.ml.training.trainer import Skip, Trainer, Update
-from tolmach.ml.training.validation import Validation, Validator
-from tolmach.ml.training.windows import B, Window, Windows
+from tolmach.ml.training.validation.validator import Validation, Validator
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Loop(Generic[B]):
     def try_largest_batches(self) -> None:
         """So that a size that is too large fails now, and not after hours."""
         fit = all(self.trainer.fits(batch) for batch in self.windows.largest())
-        if not all(self.trainer.team.gather(fit)):
+        if not all(self.trainer.process_group.gather(fit)):
             raise failures.batch_too_large()
 
     def _update(self, progress: Progress, window: Window[B], clock: Clock) -> None:
@@ -102,7 +102,9 @@ class Loop(Generic[B]):
     def _tell_objective(self, progress: Progress, validation: Validation) -> None:
         if (metric := resolved(self.trainer.settings.selection_metric)) in validation.metrics:
             epoch = progress.position.epoch - int(progress.earlier_epochs)
-            appraisal = Appraisal(merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model)
+            appraisal = ValidationResult(
+                merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model
+            )
             self.trainer.objective.validated(appraisal)
 
     def _try_average(self, progress: Progress, clock: Clock) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.optimization import Plateau
-from tolmach.ml.recipes.training import RunSettings
-from tolmach.ml.scoring.names import Metric, merit
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.metrics.names import Metric, merit
+from tolmach.ml.training.micro_batches import Position
+from tolmach.ml.training.optimization.settings import Plateau
+from tolmach.ml.training.settings import RunSettings
 from tolmach.ml.training.trainer import Update
-from tolmach.ml.training.windows import Position
 
 _MIN_TRAINING_PER_VALIDATION = 3  # seconds for each second, where the budget is time
 

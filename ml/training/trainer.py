@@ -10,17 +10,17 @@ from typing import Generic, Literal
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.devices import is_out_of_memory
-from tolmach.ml.distributed.replicas import replica_of
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.models.network import Network
-from tolmach.ml.objectives.objective import Batch, Loss, Objective
-from tolmach.ml.recipes.automatic import resolved
-from tolmach.ml.recipes.optimization import state_copies
-from tolmach.ml.recipes.training import RunSettings
-from tolmach.ml.training.loss_scale import LossScale
-from tolmach.ml.training.moving_average import Interpolation, MovingAverage
-from tolmach.ml.training.optimizers import make_optimizer
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.nn.network import Network
+from tolmach.ml.training.devices import is_out_of_memory
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.distributed.replicas import replica_of
+from tolmach.ml.training.objectives.objective import Batch, Loss, Objective
+from tolmach.ml.training.optimization.loss_scale import LossScale
+from tolmach.ml.training.optimization.moving_average import Interpolation, MovingAverage
+from tolmach.ml.training.optimization.optimizers import make_optimizer
+from tolmach.ml.training.optimization.settings import state_copies
+from tolmach.ml.training.settings import RunSettings
 
 # Why no step was made. An overflow is fp16's routine way of finding its loss scale.
 Skip = Literal["out_of_memory", "not_finite", "overflow"]
@@ -40,16 +40,21 @@ class Update:
 
 class Trainer(Generic[Batch]):
     def __init__(
-        self, model: Network, objective: Objective[Batch], settings: RunSettings, team: Team, interpolation: float = 0
+        self,
+        model: Network,
+        objective: Objective[Batch],
+        settings: RunSettings,
+        process_group: ProcessGroup,
+        interpolation: float = 0,
     ) -> None:
         """`interpolation` is the share that the model's present weights keep in all that is scored and served."""
         self.model = model
         self.objective = objective
         self.settings = settings
-        self.team = team
+        self.process_group = process_group
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.device = self.parameters[0].device
-        self._replica = replica_of(self.parameters, team)
+        self._replica = replica_of(self.parameters, process_group)
         self.optimizer = make_optimizer(model, settings, self._replica)
         self._interpolation = Interpolation(model, interpolation) if interpolation else None
         self.average = MovingAverage(self.parameters, settings.moving_average, self._interpolation)
@@ -133,7 +138,7 @@ class Trainer(Generic[Batch]):
         for loss in losses:
             statistics[len(counts) :] += torch.stack([loss.terms[name].detach() for name in self.objective.terms])
         # The leader's norm for all: another machine might round it differently, and the copies would drift apart.
-        if self.team.leads and not failed:
+        if self.process_group.is_main and not failed:
             statistics[0] += nn.utils.get_total_norm(self._gradients())
         return statistics
 

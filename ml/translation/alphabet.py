@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import regex
 
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.translation.word_lists import accented_initial
 
 MISSING_LETTER = "\ufffd"  # in an output, where the model wrote its unknown token or half of a character's bytes

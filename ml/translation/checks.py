@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import regex
 
-from tolmach.ml.search.options import Candidate
-from tolmach.ml.text.symbols import EOS
+from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.inference.options import Candidate
 from tolmach.ml.translation.alphabet import BROKEN_WORD, MISSING_LETTER, Alphabet, without_lone_gaps
 from tolmach.ml.translation.glossary import find_translation, respell
 from tolmach.ml.translation.hypotheses import Hypothesis

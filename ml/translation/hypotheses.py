@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tolmach.ml.search.options import Candidate
+from tolmach.ml.inference.options import Candidate
 from tolmach.ml.translation.arguments import count_unnumbered
 from tolmach.ml.translation.glossary import Term
 from tolmach.ml.translation.options import MessageSyntax

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.recipes.base import Text
-from tolmach.ml.recipes.mistakes import mistake
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.settings import Text
+from tolmach.ml.inference.options import SearchOptions
 
 Format = Literal["text", "html", "xml", "markdown"]
 Split = Literal["auto", "lines_and_sentences", "sentences", "none"]
@@ -33,9 +33,9 @@ class TextOptions(SearchOptions):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.raw and (self.format != "text" or self.alignments):
-            raise mistake("A raw text has no format and no alignments. Leave 'raw' out, or the other.")
+            raise field_error("A raw text has no format and no alignments. Leave 'raw' out, or the other.")
         if self.alignments and self.format != "text":
-            raise mistake("Alignments are for the format 'text'. Leave one of the two out.")
+            raise field_error("Alignments are for the format 'text'. Leave one of the two out.")
         return self
 
     def search(self) -> SearchOptions:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 
 CODE = "\ufffc"  # stands in a text for an inline code, and in the model's view of it for any protected span
 MAX_DEPTH = 100  # of tags within a passage

@@ -15,11 +15,11 @@ The stages, each with its module:
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
-from tolmach.ml.serving.translator import Translator
-from tolmach.ml.text.tokenizer import Fields
+from tolmach.ml.data.tokenizers.tokenizer import Fields
+from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.alignment import Attention, align
 from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.arguments import may_be_numbered
@@ -45,7 +45,7 @@ _MIN_OVERTAXING_WORDS = 20  # with punctuation marks
 @dataclass(frozen=True)
 class Pipeline:
     translator: Translator
-    languages: Languages
+    languages: LanguagePair
     placeholders: PlaceholderTokens
     alphabet: Alphabet
     truecaser: Truecaser

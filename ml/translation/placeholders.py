@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from tolmach.ml.text.symbols import EOS
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.passages import CODE
 

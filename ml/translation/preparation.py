@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
 from tolmach.ml.translation.accelerators import Accelerator, take_accelerator
 from tolmach.ml.translation.arguments import format_escapes
 from tolmach.ml.translation.lines import quote_prefixes
@@ -53,7 +53,7 @@ class Preparer:
     """Prepares the texts of one request, and counts their sentences."""
 
     reader: SourceReader
-    languages: Languages
+    languages: LanguagePair
     options: TextOptions
     max_tokens: int  # of a sentence
     check_cancelled: Callable[[], None]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tolmach.ml.text.letters import capitalize, upper
+from tolmach.ml.data.languages.letters import capitalize, upper
 from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.casing.truecasing import Truecaser

@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from tolmach.ml.search.options import SearchOptions
-from tolmach.ml.serving.translator import Hypothesis
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.inference.translator import Hypothesis
 from tolmach.ml.translation.warnings import TranslationWarning
 
 

@@ -7,8 +7,8 @@ clean text costs one.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tolmach.ml.search.options import Candidate, SearchOptions
-from tolmach.ml.serving.translator import Translator
+from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.checks import Checker
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.options import MessageSyntax

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tolmach.ml.data.languages.case_tables import Case
 from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.casing.truecasing import Case, Truecaser
+from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.glossary import Glossary, Term
 from tolmach.ml.translation.numbers import find_numbers
 from tolmach.ml.translation.passages import CODE, Passage

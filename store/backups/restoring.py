@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from tolmach.store import attempts, keys
 from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, require_readable
 from tolmach.store.backups.rows import copy_rows, database_file
-from tolmach.store.database import take_turns
+from tolmach.store.database import advisory_lock
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
@@ -34,7 +34,7 @@ def restore(store: Store, backup: Path) -> None:
             with copy.transaction() as db:
                 _release_work(db)
             with store.transaction() as db:
-                take_turns(db, "restore")
+                advisory_lock(db, "restore")
                 _require_empty(db, store)  # again, because unpacking takes its time
                 db.execute(delete(Key))  # the operator's, if the service has been started once
                 copy_rows(copy, db.connection())

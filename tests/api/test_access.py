@@ -4,7 +4,7 @@ import pytest
 
 from tests.api.answers import refusal
 from tests.support import web
-from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.ml.tasks.table import RECIPE
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import select
 import socket
 
-from tests.ml.corpora import files
+from tests.ml.data.corpora import files
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import only_on

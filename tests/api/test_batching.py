@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect
 from tests.support.needs import eventually
 from tests.support.web import PATIENCE
 from tolmach.api.translation.batching import Batcher, Caller, Party
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.inference.options import SearchOptions
 
 
 class Gated:
@@ -71,10 +71,10 @@ def test_the_work_of_a_client_that_has_gone_is_dropped(line):
 
 def test_shared_work_is_dropped_only_when_all_its_clients_have_gone():
     party = Party(members=[Caller(gone=True), last := Caller()])
-    party.pulse()
+    party.heartbeat()
     last.gone = True
     with pytest.raises(ClientDisconnect):
-        party.pulse()
+        party.heartbeat()
 
 
 def test_a_failed_batch_fails_its_requests_and_no_later_one(line):

@@ -10,12 +10,12 @@ import pytest
 from tests.api.in_process import SOURCE, add_glossary, add_model, terms
 from tests.store.rows import do
 from tests.support.needs import eventually
-from tolmach.api import glossary_access
-from tolmach.api.routes import exports
+from tolmach.api.glossaries import service
+from tolmach.api.models import export_routes
 from tolmach.api.translation.cache import Cache
-from tolmach.ml.checkpoints.folder import WEIGHTS
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.serving.served import ServedCheckpoint, Unloadable
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import deleting, keys, trash
@@ -105,7 +105,7 @@ def test_what_any_process_deletes_leaves_without_a_further_request(store, toy_ch
             USES["translating"](cache.model(found))
             loaded[name] = cache.model(found).translator_for(TextOptions()).tokenizer
         delete_model(store, "doomed")  # which tells the cache nothing
-        do(store, glossary_access.delete, do(store, keys.get, "admin"), "doomed terms")
+        do(store, service.delete, do(store, keys.get, "admin"), "doomed terms")
         eventually(lambda: set(loaded) == {"kept", "kept terms"})
         with pytest.raises(NotFound, match="glossary has just been deleted"):
             cache.glossary(glossaries["doomed terms"])
@@ -132,11 +132,11 @@ def test_nor_is_one_that_is_deleted_under_its_export(store, toy_checkpoint, monk
         return open_checkpoint(folder)
 
     add_model(store, "doomed", toy_checkpoint)
-    open_checkpoint = exports.Checkpoint
-    monkeypatch.setattr(exports, "Checkpoint", delete_and_open)
-    monkeypatch.setattr(exports, "_training", lambda *_: [])  # its job is a bare row
+    open_checkpoint = export_routes.Checkpoint
+    monkeypatch.setattr(export_routes, "Checkpoint", delete_and_open)
+    monkeypatch.setattr(export_routes, "_training", lambda *_: [])  # its job is a bare row
     with pytest.raises(NotFound, match="has just been deleted"):
-        exports.export_model("doomed", store, do(store, keys.get, "admin"))
+        export_routes.export_model("doomed", store, do(store, keys.get, "admin"))
 
 
 def test_a_model_that_has_its_row_but_not_its_files_is_damaged(store, toy_checkpoint):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.api.answers import refusal
-from tests.ml.corpora.files import tmx
+from tests.ml.data.corpora.files import tmx
 from tolmach import TolmachError
 
 

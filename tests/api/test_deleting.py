@@ -4,7 +4,7 @@ from tests.api.answers import refusal
 from tests.store.rows import add_document, do
 from tests.support import toys
 from tests.support.service import only_on
-from tolmach.api.model_access import hiding_others
+from tolmach.api.auth.model_access import hiding_others
 from tolmach.store import keys, links
 from tolmach.store.links import Blocked
 

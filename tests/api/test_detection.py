@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tolmach.api.translation.detection import Detector
-from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import clear_language
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.languages.detection import clear_language
 
 GERMAN = "Wir warten seit heute Morgen auf den Zug nach Hamburg."
 ENGLISH = "We have been waiting for the train since this morning."

@@ -14,13 +14,13 @@ from sqlalchemy.exc import OperationalError
 from tests.api.in_process import Connection, add_glossary, add_model, charged, new_key
 from tests.store.rows import LONG, do
 from tests.support.needs import eventually
-from tolmach.api import glossary_access
-from tolmach.api.metering import Meter, OverQuota
-from tolmach.api.translation import document_queue
-from tolmach.api.translation.choosing import Choice
-from tolmach.api.translation.document_queue import DocumentQueue
+from tolmach.api.auth.metering import Meter, OverQuota
+from tolmach.api.documents import queue as document_queue
+from tolmach.api.documents.queue import DocumentQueue
+from tolmach.api.glossaries import service as glossary_access
+from tolmach.api.translation.selection import Choice
 from tolmach.api.translation.service import TranslationService
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.store import deleting, documents, keys, revoking
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.tables import DocumentTask
@@ -42,7 +42,7 @@ class HeldQueue(DocumentQueue):
     def _translate(self, attempt):
         self.begun.append(attempt.task.name)
         while not self.go_on[attempt.task.name].wait(0.02):
-            attempt.caller.pulse()
+            attempt.caller.heartbeat()
         if attempt.task.name == "bad.txt":
             raise InputError("It is bad.")
         return []

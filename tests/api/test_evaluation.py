@@ -11,7 +11,7 @@ from tests.support import forms, toys
 from tests.support.service import only_on
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.cli.summaries import summary
-from tolmach.ml.jobs.reranking import WEIGHTS
+from tolmach.ml.tasks.evaluate.reranking import WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("corpora")
 

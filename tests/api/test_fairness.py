@@ -18,15 +18,15 @@ from tests.api.in_process import SOURCE, Connection, add_model, charged, new_key
 from tests.store.rows import do
 from tests.support.needs import eventually
 from tests.support.web import PATIENCE
-from tolmach.api.fairness import FairLimiter, FairLock, has_room, working_for
-from tolmach.api.metering import Meter, OverQuota
+from tolmach.api.auth.metering import Meter, OverQuota
+from tolmach.api.glossaries import routes
 from tolmach.api.protocols import deepl
-from tolmach.api.routes import glossaries
 from tolmach.api.translation import service as service_module
-from tolmach.api.translation.choosing import Choice
+from tolmach.api.translation.fairness import FairLimiter, FairLock, has_room, working_for
+from tolmach.api.translation.selection import Choice
 from tolmach.api.translation.service import TranslationService
-from tolmach.ml.errors import InputError
-from tolmach.ml.serving.ctranslate2_engine import CTranslate2Engine
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store.tables import Glossary
 
@@ -86,8 +86,8 @@ def test_glossaries_are_read_in_their_keys_share_under_every_route(store, transl
     theirs = {"name": "terms", "source_lang": "DE", "target_lang": "EN", "entries": table}
 
     def additions(key):
-        yield glossaries.add_glossary(glossaries.NewGlossary(**named, table=table), Connection(table), translation, key)
-        yield glossaries.upload_glossary(glossaries.GlossaryUpload(**named), Connection(table), translation, key)
+        yield routes.add_glossary(routes.NewGlossary(**named, table=table), Connection(table), translation, key)
+        yield routes.upload_glossary(routes.GlossaryUpload(**named), Connection(table), translation, key)
         yield deepl.add_glossary(Connection(), translation, key, theirs)
 
     async def scenario():
@@ -172,12 +172,12 @@ def test_a_client_that_hangs_up_pays_for_what_was_done_and_at_least_a_tenth(stor
     key, reached, go_on = new_key(store, "hasty", characters_per_month=1000), threading.Event(), threading.Event()
 
     def work(caller):
-        pulse = caller.pulse_in_steps(4)
+        heartbeat = caller.pulse_in_steps(4)
         for _ in range(steps_done):
-            pulse()
+            heartbeat()
         reached.set()
         go_on.wait()
-        caller.pulse()
+        caller.heartbeat()
 
     async def scenario():
         task = asyncio.create_task(translation.run_for(key, connection := Connection(), 1000, work))

@@ -86,7 +86,7 @@ def test_the_teams_glossary_is_for_all_to_use_but_not_to_read(holder):
 
 
 def test_a_keys_own_glossary_replaces_the_teams_for_that_key_alone(service, holder):
-    team = holder("lead", "admin").add("brand", "hound")
+    process_group = holder("lead", "admin").add("brand", "hound")
     shop, other, trainer = holder("shop", "translate"), holder("other", "translate"), holder("trainer", "train")
     shop.add("brand", "mongrel")
     assert "mongrel" in shop.translate("brand")
@@ -97,7 +97,9 @@ def test_a_keys_own_glossary_replaces_the_teams_for_that_key_alone(service, hold
 
     recipe = {"kind": "evaluate", "models": ["toy"], "data": {"test": "val"}, "resources": {"device": "cuda"}}
     job = trainer.client.submit(recipe | {"glossary": "brand"})["id"]
-    assert job in refusal(service.http.delete(f"/glossaries/{team}"), 409)  # so that is the one which it has pinned
+    assert job in refusal(
+        service.http.delete(f"/glossaries/{process_group}"), 409
+    )  # so that is the one which it has pinned
     service.client.cancel(job)
     service.client.delete_job(job)
 

@@ -6,7 +6,7 @@ import pytest
 from tests.api.answers import refusal
 from tests.store.rows import do
 from tests.support import toys, web
-from tolmach.api.metering import Meter, OverQuota
+from tolmach.api.auth.metering import Meter, OverQuota
 from tolmach.store import keys, usage
 
 

@@ -4,17 +4,17 @@ import torch
 from tests.api.answers import refusal
 from tests.store.rows import add_worker, do
 from tests.support import toys
-from tolmach.api.memory_check import check_memory
-from tolmach.ml.corpora.images import ImageShape
-from tolmach.ml.errors import InputError
-from tolmach.ml.flowseq.network import FlowSeq
-from tolmach.ml.images.pixelcnn import PixelCnn
-from tolmach.ml.images.wolf import Wolf
-from tolmach.ml.models.own_network import Sides
-from tolmach.ml.models.recurrent import Recurrent
-from tolmach.ml.models.transformer import Transformer
-from tolmach.ml.recipes import footprint
-from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.api.jobs.memory_check import check_memory
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.images.shape import ImageShape
+from tolmach.ml.families import footprint
+from tolmach.ml.families.flowseq.network import FlowSeq
+from tolmach.ml.families.images.pixelcnn import PixelCnn
+from tolmach.ml.families.images.wolf import Wolf
+from tolmach.ml.families.recurrent.network import Recurrent
+from tolmach.ml.families.transformer.network import Transformer
+from tolmach.ml.nn.encoder_decoder import Sides
+from tolmach.ml.tasks.table import RECIPE
 
 
 def recipe(model, **more):

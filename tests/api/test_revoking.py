@@ -11,7 +11,7 @@ from tests.support.needs import eventually
 from tests.support.service import only_on
 from tolmach.store import documents, keys, revoking
 from tolmach.store.errors import Forbidden, NotFound
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 TEXT = "Heute sieht der kleine Hund die alte Katze."
 
@@ -56,7 +56,7 @@ def test_replacing_the_operators_key_ends_its_download_links_but_a_restart_does_
     task = add_document(store, "admin", state="done")
     do(store, keys.install_operator_key, store.settings)
     assert do(store, documents.get_by_secret, task.id, "secret").id == task.id
-    do(store, keys.install_operator_key, Settings(home=store.settings.home, admin_key="another-key-long-enough"))
+    do(store, keys.install_operator_key, ServiceSettings(home=store.settings.home, admin_key="another-key-long-enough"))
     with pytest.raises(NotFound):
         do(store, documents.get_by_secret, task.id, "secret")
 

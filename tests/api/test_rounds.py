@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from tolmach.api.rounds import Rounds
-from tolmach.ml.errors import InputError
-from tolmach.ml.serving.served import Unloadable
+from tolmach.api.translation.coalescing import Rounds
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.serving.served_model import Unloadable
 
 FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": Unloadable, "a panic": BaseException}
 

@@ -13,7 +13,7 @@ from tolmach import TolmachError
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.store import models
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("corpora")]
 
@@ -123,7 +123,7 @@ def test_a_sweep_passes_its_gate_and_a_picked_trial_outlasts_freeing_and_a_backu
 
     tolmach("backup", archive := tmp_path / "all.zip", **service.environment).check_returncode()
     tolmach("restore", archive, TOLMACH_HOME=str(tmp_path / "restored")).check_returncode()
-    restored = Store(Settings(home=tmp_path / "restored"))
+    restored = Store(ServiceSettings(home=tmp_path / "restored"))
     with closing(restored.database):
         served = do(restored, models.resolve, "swept")
     assert (served.label, served.version.picked, served.checkpoint.id) == ("swept:2", True, picked["checkpoint"])

@@ -18,7 +18,7 @@ from tolmach.store.backups.writing import back_up
 from tolmach.store.errors import SetupError
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import File, Job
 
 
@@ -44,7 +44,7 @@ def test_a_running_installation_moves_to_the_other_kind_of_database(service, tra
 
 @pytest.fixture
 def fresh(tmp_path_factory):
-    store = Store(Settings(home=tmp_path_factory.mktemp("fresh")))
+    store = Store(ServiceSettings(home=tmp_path_factory.mktemp("fresh")))
     schema.migrate(store.database)
     with closing(store.database):
         yield store

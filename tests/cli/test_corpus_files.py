@@ -4,14 +4,14 @@ import lzma
 
 import pytest
 
-from tests.ml.corpora.files import PAIRS, in_every_text_format
+from tests.ml.data.corpora.files import PAIRS, in_every_text_format
 from tests.support import toys
 from tests.support.service import only_on
 from tolmach.cli.corpora import add
 from tolmach.cli.run_inputs import file_endings, import_corpora
-from tolmach.ml.corpora.stored import Corpus
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.tasks.table import RECIPE
 
 
 @only_on("sqlite")

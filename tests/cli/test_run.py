@@ -14,8 +14,8 @@ from tests.support.needs import eventually
 from tests.support.servers import free_port
 from tests.support.service import ROOT, TOLMACH, tolmach
 from tolmach.cli.run_folder import _earlier_attack
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
-from tolmach.ml.events import Saved
+from tolmach.ml.core.events import Saved
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     recipe, best = toys.recipe("local", max_updates=150), tmp_path / "first" / "best"
     shutil.copy(tmp_path / "data" / "val.de", tmp_path / "data" / "val.en.2")
     assert tolmach(*arguments(recipe, "first")).stdout == f"{best}\n"
-    assert Checkpoint(best).standing().signatures["bleu"].startswith("nrefs:2")
+    assert Checkpoint(best).metadata().signatures["bleu"].startswith("nrefs:2")
     translator = public.load_translator(best)
     (translation,) = translator.translate("Heute sieht der kleine Hund die alte Katze.", n_best=2)
     assert (translation["text"], len(translation["alternatives"])) == ("Today the small dog sees the old cat.", 1)

@@ -16,7 +16,7 @@ from tests.support.journey import journey
 from tests.support.needs import need
 from tests.support.service import ROOT, Service
 
-FOLDERS = {"sdk": ".", **{name: name for name in ("api", "cli", "migrations", "ml", "store", "workers")}}
+FOLDERS = {"sdk": ".", **{name: name for name in ("api", "cli", "migrations", "ml", "scheduler", "store", "workers")}}
 
 
 def run(*command, cwd, **environment):

@@ -16,7 +16,7 @@ import pytest
 from tests.proofs.cluster import FAULTS, Cluster
 from tests.support import processes, toys
 from tests.support.needs import eventually
-from tolmach.ml.events import Measured, Saved
+from tolmach.ml.core.events import Measured, Saved
 
 SEED = int(os.environ.get("FAULT_SEED", 1))
 NUM_JOBS, NUM_FAULTS, NUM_RECIPES = 100, 50, 20

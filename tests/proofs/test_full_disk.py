@@ -10,7 +10,7 @@ from tests.api.answers import refusal
 from tests.support import toys
 from tests.support.needs import eventually, need
 from tests.support.service import TOLMACH, Service
-from tolmach.ml.events import Saved
+from tolmach.ml.core.events import Saved
 
 RECIPE = toys.recipe("m", max_updates=400, batch_tokens=100, checkpoint_every=10, num_validations=1)
 ON_A_SMALL_DISK = 'mount -t tmpfs -o size=100m tmpfs "$0" && exec "$1" up --port 0'

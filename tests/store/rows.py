@@ -1,6 +1,6 @@
 """Jobs, documents and workers as bare rows."""
 
-from tolmach.ml.recipes.job import ResourceSettings
+from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store import jobs, keys, workers
 from tolmach.store.tables import DocumentTask, Key, Worker
 

@@ -3,7 +3,7 @@ import stat
 from sqlalchemy import text
 
 from tolmach.store import keys
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 
 def test_only_a_hash_is_stored(store):
@@ -21,6 +21,6 @@ def test_the_first_key_is_private_and_lasts_until_the_setting_replaces_it(store)
     with store.transaction() as db:
         keys.install_operator_key(db, store.settings)
         assert keys.authenticate(db, first).scopes == ["admin"]
-        keys.install_operator_key(db, Settings(admin_key="chosen-by-the-operator"))
+        keys.install_operator_key(db, ServiceSettings(admin_key="chosen-by-the-operator"))
         assert keys.authenticate(db, first) is None
         assert keys.authenticate(db, "chosen-by-the-operator").scopes == ["admin"]

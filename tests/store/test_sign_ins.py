@@ -4,7 +4,7 @@ import pytest
 
 from tests.store.rows import do
 from tolmach.store import keys, sign_ins
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Key
 
 
@@ -21,5 +21,5 @@ def test_it_expires(store, kind, monkeypatch):
 
 def test_it_ends_when_the_operator_replaces_the_key(store):
     token = sign_in(store, "session")
-    do(store, keys.install_operator_key, Settings(home=store.settings.home, admin_key="another-long-admin-key"))
+    do(store, keys.install_operator_key, ServiceSettings(home=store.settings.home, admin_key="another-long-admin-key"))
     assert do(store, sign_ins.authenticate, token) is None

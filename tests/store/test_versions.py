@@ -3,9 +3,9 @@
 import pytest
 
 from tests.store.rows import do
-from tolmach.api import dependents
-from tolmach.api.translation.choosing import Choice, choose
-from tolmach.ml.recipes.job import ResourceSettings
+from tolmach.api.jobs import dependents
+from tolmach.api.translation.selection import Choice, choose
+from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store import checkpoints, deleting, jobs, models
 from tolmach.store.errors import Conflict
 from tolmach.store.tables import Checkpoint, Key

@@ -3,17 +3,17 @@
 from contextlib import closing, contextmanager
 
 from tests.support import toys
-from tolmach.ml.recipes.job import ResourceSettings
+from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store import jobs, models
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Checkpoint, Key
 
 
 @contextmanager
 def transaction_of(service):
     """Open a transaction on a running service's own database."""
-    store = Store(Settings(home=service.home, database_url=service.environment.get("TOLMACH_DATABASE_URL")))
+    store = Store(ServiceSettings(home=service.home, database_url=service.environment.get("TOLMACH_DATABASE_URL")))
     with closing(store.database), store.transaction() as db:
         yield db
 

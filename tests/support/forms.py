@@ -2,7 +2,7 @@
 
 from random import Random
 
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.data.corpora.corpus import Example
 
 ENDINGS = {"de": ("n", "s"), "tr": ("ş", "ğ"), "fi": ("ä", "t")}  # of the plural and of the genitive
 

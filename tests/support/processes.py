@@ -27,7 +27,7 @@ def ranks(processes):
     found = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            if process.cmdline()[3:5] == ["-m", "tolmach.ml.jobs"]:
+            if process.cmdline()[3:5] == ["-m", "tolmach.ml.tasks"]:
                 found.append((int(process.environ().get("RANK", 0)), process.pid, process))
     return [process for *_, process in sorted(found)]
 

@@ -1,5 +1,5 @@
-from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.text.vocabularies import Subwords
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.vocabularies import Subwords
 
 
 def learn_subwords(texts, max_size):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from tests.store.rows import do
-from tolmach.ml.recipes.kinds import RECIPE
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.store import checkpoints, history, jobs, models, parents
 from tolmach.store.tables import Checkpoint, Key
 from tolmach.workers.parents import advance_parents

@@ -5,7 +5,7 @@ import pytest
 from tests.store.rows import do
 from tests.support import toys
 from tolmach.cli.summaries import summary
-from tolmach.ml.scoring.unseen import TOO_FEW
+from tolmach.ml.data.corpora.unseen import TOO_FEW
 from tolmach.store import lineage, models
 from tolmach.store.errors import Conflict
 

@@ -7,13 +7,13 @@ import pytest
 from sqlalchemy import update
 
 from tests.store.rows import EXPIRED, do
-from tests.workers.test_leftovers import left, put
-from tolmach.ml.corpora import stored
+from tests.workers.test_garbage_collection import left, put
+from tolmach.ml.data.corpora import corpus
 from tolmach.store import corpora, trash
 from tolmach.store.files import Upload
 from tolmach.store.tables import Corpus
+from tolmach.workers.garbage_collection import collect
 from tolmach.workers.imports import import_next_corpus
-from tolmach.workers.leftovers import collect
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_an_importer_that_wakes_up_late_spares_the_corpus_that_another_has_finis
     store.transaction = freezing
     import_next_corpus(store)
     assert folders(store) == {f"{root}/3"}
-    (example,) = stored.Corpus(do(store, corpora.folder, "c", store.artifacts))
+    (example,) = corpus.Corpus(do(store, corpora.folder, "c", store.artifacts))
     assert (example.source, example.target) == ("ein Hund", "a dog")
 
 

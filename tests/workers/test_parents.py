@@ -6,8 +6,8 @@ import pytest
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.api import dependents
-from tolmach.ml.errors import DISK_FULL
+from tolmach.api.jobs import dependents
+from tolmach.ml.core.errors import DISK_FULL
 from tolmach.store import checkpoints, jobs, models
 from tolmach.store.errors import Conflict
 

@@ -12,7 +12,7 @@ from tests.support import processes, toys, web
 from tests.support.needs import eventually
 from tests.support.servers import Postgres, Redis
 from tests.support.service import TOLMACH, Service
-from tolmach.ml.events import Measured, Saved
+from tolmach.ml.core.events import Measured, Saved
 
 LEASE_SECONDS, UPDATES = 6, 160
 # Dropout is on. Saves are many, so that one can be caught halfway, and fall between the points of the curves.

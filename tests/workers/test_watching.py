@@ -14,11 +14,11 @@ from tests.store.rows import add_worker, do
 from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.service import Service
-from tolmach.ml.checkpoints.folder import WEIGHTS, Checkpoint
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 from tolmach.store import attempts, checkpoints, jobs
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 from tolmach.workers import process as job_process
 from tolmach.workers import supervisor
 from tolmach.workers.jobs import run_next_job
@@ -50,7 +50,7 @@ def idle_service(tmp_path_factory, phrasebook):
 @pytest.fixture
 def at_work(idle_service):
     """The store, the job, its process and the worker's thread, once there is a checkpoint."""
-    store, shutting_down = Store(Settings(home=idle_service.home)), threading.Event()
+    store, shutting_down = Store(ServiceSettings(home=idle_service.home)), threading.Event()
     add_worker(store, "thread", address="127.0.0.1")
     job_id = idle_service.client.submit(toys.endless("m", checkpoint_every=5))["id"]
     with ThreadPoolExecutor(1) as pool:
@@ -101,7 +101,11 @@ def test_a_job_that_is_stopped_has_as_long_as_its_save_takes(
     (tmp_path / "sitecustomize.py").write_text(SLOW_DISK)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "1")  # in place of torchrun's 30 seconds
-    client, store, shutting_down = idle_service.client, Store(Settings(home=idle_service.home)), threading.Event()
+    client, store, shutting_down = (
+        idle_service.client,
+        Store(ServiceSettings(home=idle_service.home)),
+        threading.Event(),
+    )
     add_worker(store, "thread", address="127.0.0.1")
     job_id = client.submit(toys.endless("m") | {"resources": {"device": "cpu", "processes": num_processes}})["id"]
     with ThreadPoolExecutor(1) as pool:

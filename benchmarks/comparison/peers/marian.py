@@ -6,7 +6,7 @@ from pathlib import Path
 
 from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer, Setup
 from comparison.processes import Finished
-from tolmach.ml.cores import usable_cores
+from tolmach.ml.core.processes import usable_cores
 
 _MAIN = "import sys, _pymarian; sys.exit(_pymarian.main(sys.argv[1:]))"  # the package around it needs much more
 

@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from comparison.peers.environment import python_with
-from tolmach.ml.checkpoints.folder import Checkpoint
-from tolmach.ml.checkpoints.weights import load_model
-from tolmach.ml.cores import usable_cores
-from tolmach.ml.serving.conversion import convert
+from tolmach.ml.core.processes import usable_cores
+from tolmach.ml.inference.conversion import convert
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.checkpoints.weights import load_model
 
 
 @dataclass(frozen=True)

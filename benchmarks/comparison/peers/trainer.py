@@ -13,9 +13,9 @@ import yaml
 from comparison.peers.environment import python_with
 from comparison.processes import Finished, run
 from comparison.tasks import Split, Task
-from tolmach.ml.text.symbols import EOS
-from tolmach.ml.text.tokenizer import Tokenizer
-from tolmach.ml.text.vocabularies import Subwords
+from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.vocabularies import Subwords
 
 REPORT_EVERY = 10  # updates
 BEAM_SIZE = 5

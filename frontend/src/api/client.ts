@@ -1,7 +1,7 @@
 import createClient from "openapi-fetch";
 import { begin, isAction, settle } from "./idempotency";
 import type { paths } from "./schema";
-import type { Mistake, Problem } from "./types";
+import type { FieldError, Problem } from "./types";
 
 const RETRY_PAUSES = [250, 1000]; // milliseconds
 const GATEWAY_FAILURES = [502, 504];
@@ -38,7 +38,7 @@ async function wholeAnswer(request: Request): Promise<Response | null> {
 
 export class ApiError extends Error {
   readonly status: number;
-  readonly mistakes: Mistake[];
+  readonly mistakes: FieldError[];
   readonly links: NonNullable<Problem["links"]>;
 
   /** `body` is a problem document, unless a proxy has answered. Status 0: nobody has. */

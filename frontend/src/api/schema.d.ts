@@ -1745,6 +1745,13 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** FieldError */
+        FieldError: {
+            /** Field */
+            field: string;
+            /** Message */
+            message: string;
+        };
         /** FileReport */
         FileReport: {
             /** Name */
@@ -2237,8 +2244,8 @@ export interface components {
             /** Revoked At */
             revoked_at: string | null;
         };
-        /** Languages */
-        Languages: {
+        /** LanguagePair */
+        LanguagePair: {
             /** Source */
             source: string;
             /** Target */
@@ -2260,13 +2267,6 @@ export interface components {
              * Format: date-time
              */
             expires_at: string;
-        };
-        /** Mistake */
-        Mistake: {
-            /** Field */
-            field: string;
-            /** Message */
-            message: string;
         };
         /** ModelUsed */
         ModelUsed: {
@@ -3062,7 +3062,7 @@ export interface components {
         /** Verdict */
         Verdict: {
             /** Errors */
-            errors: components["schemas"]["Mistake"][];
+            errors: components["schemas"]["FieldError"][];
         };
         /** VersionView */
         VersionView: {
@@ -3100,7 +3100,7 @@ export interface components {
             /** Target Language */
             target_language: string;
             /** Directions */
-            directions: components["schemas"]["Languages"][];
+            directions: components["schemas"]["LanguagePair"][];
             /** Fields */
             fields: string[];
             /**
@@ -3467,7 +3467,7 @@ export interface components {
              *       "verify": 8
              *     }
              */
-            method?: components["schemas"]["Suite"] | components["schemas"]["Noise"] | components["schemas"]["RandomSubstitution"] | components["schemas"]["GradientSearch"] | components["schemas"]["TrainedAttacker"] | components["schemas"]["ActorCritic"] | components["schemas"]["SoftActorCritic"] | components["schemas"]["Replay"];
+            method?: components["schemas"]["Suite"] | components["schemas"]["Noise"] | components["schemas"]["RandomSubstitution"] | components["schemas"]["GradientSearch"] | components["schemas"]["TrainedAttacker"] | components["schemas"]["ActorCritic"] | components["schemas"]["SoftActorCritic"] | components["schemas"]["ReplayedAttack"];
             data: components["schemas"]["AttackData"];
             /**
              * @default {
@@ -5392,10 +5392,10 @@ export interface components {
             integer?: boolean;
         };
         /**
-         * Replay
+         * ReplayedAttack
          * @description The very sentences that an earlier job made of the same corpus.
          */
-        Replay: {
+        ReplayedAttack: {
             /**
              * Kind
              * @constant
@@ -7096,7 +7096,7 @@ export interface components {
              * Errors
              * @default []
              */
-            errors?: components["schemas"]["Mistake"][];
+            errors?: components["schemas"]["FieldError"][];
             /**
              * Links
              * @default []

@@ -2,7 +2,7 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { answer, api, ApiError } from "../api/client";
-import type { JobKind, Mistake } from "../api/types";
+import type { JobKind, FieldError } from "../api/types";
 import { imageFamily } from "../images/facts";
 import { KINDS } from "../jobs/facts";
 import { CopyButton, Segments } from "../ui/Controls";
@@ -42,7 +42,7 @@ const asYaml = (text: string) => ({
 });
 
 /** A field that is merely empty is no mistake until the user has tried to start. */
-const isLack = ({ message }: Mistake) => /^Field required|; got ''\.$/.test(message);
+const isLack = ({ message }: FieldError) => /^Field required|; got ''\.$/.test(message);
 
 export function NewJobPage() {
   const shapes = useQuery({ queryKey: ["shapes"], queryFn: recipeShapes, staleTime: Infinity });
@@ -133,7 +133,7 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
   );
 }
 
-function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes: Mistake[] }) {
+function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes: FieldError[] }) {
   const short = Object.keys(SHORT[kind]);
   const [gate, harden] = [focus(root, "gate"), focus(root, "harden")];
   const shown = [...short, "gate", "harden"];
@@ -168,7 +168,7 @@ function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes
 }
 
 /** Every mistake once more, because some belong to no one field, or to one that is folded away. */
-function Summary({ mistakes }: { mistakes: Mistake[] }) {
+function Summary({ mistakes }: { mistakes: FieldError[] }) {
   if (!mistakes.length) return null;
   return (
     <ul className="notice bad summary" aria-label="Mistakes" aria-live="polite">

@@ -1,7 +1,7 @@
 /** What all fields of one form share. */
 
 import { createContext, use } from "react";
-import type { JobKind, Mistake } from "../api/types";
+import type { JobKind, FieldError } from "../api/types";
 
 /** The fields of each kind that most jobs need, with their labels. The rest are advanced. */
 export const SHORT: Record<JobKind, Record<string, string>> = {
@@ -51,7 +51,10 @@ export const SHORT: Record<JobKind, Record<string, string>> = {
 /** The kind is chosen above the form, and a sweep's trials take its name and have no gate. */
 export const NEVER_SHOWN = ["kind", "recipe.name", "recipe.gate"];
 
-export const FormContext = createContext<{ mistakes: Mistake[]; elsewhere: string[] }>({ mistakes: [], elsewhere: [] });
+export const FormContext = createContext<{ mistakes: FieldError[]; elsewhere: string[] }>({
+  mistakes: [],
+  elsewhere: [],
+});
 
 export function useMistakes(path: string): string[] {
   return use(FormContext).mistakes.flatMap(({ field, message }) => (field === path ? message : []));

@@ -11,30 +11,30 @@ from tolmach.ml.attacks.learned.discriminator import CLEAN, PERTURBED, Discrimin
 from tolmach.ml.attacks.learned.environment import Environment, Episode, Pair, Rows, curves, walk_unchecked
 from tolmach.ml.attacks.learned.features import KnownEmbedding
 from tolmach.ml.attacks.learned.learner import Detection
+from tolmach.ml.attacks.learned.settings import ActorCritic
 from tolmach.ml.attacks.learned.stepper import Stepper
+from tolmach.ml.attacks.settings import RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.recipes.attack_agents import ActorCritic
-from tolmach.ml.recipes.attack_methods import RandomSubstitution
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 _FEWEST_EDITED = 0.25  # of the sentences that are meant to be; random edits make up for any fewer
 
 
 class ActorCriticLearner:
-    def __init__(self, method: ActorCritic, environment: Environment, team: Team) -> None:
+    def __init__(self, method: ActorCritic, environment: Environment, process_group: ProcessGroup) -> None:
         self._method, self._environment, self._near = method, environment, environment.near
         network, width, settings = environment.victim.network, method.width, method.discriminator
-        rows, sources = network.source_rows(), sorted(self._near.neighbours)
+        rows, sources = network.source_embedding_matrix(), sorted(self._near.neighbours)
         targets = sorted({token for pair in environment.pairs for token in pair.target})
         self.agent = Attacker(method, KnownEmbedding.like(rows, sources, 2 * width)).to(rows.device).eval()
         sides = (
             KnownEmbedding.like(rows, sources, 2 * width),
-            KnownEmbedding.like(network.target_rows(), targets, 2 * width),
+            KnownEmbedding.like(network.target_embedding_matrix(), targets, 2 * width),
         )
         self.discriminator = Discriminator(*sides, width, settings.dropout).to(rows.device).eval()
         self.parts = {
-            "attacker": Stepper(self.agent, method.optimizer, method.learning_rate, team),
-            "discriminator": Stepper(self.discriminator, method.optimizer, settings.learning_rate, team),
+            "attacker": Stepper(self.agent, method.optimizer, method.learning_rate, process_group),
+            "discriminator": Stepper(self.discriminator, method.optimizer, settings.learning_rate, process_group),
         }
 
     def learn(self, pairs: list[Pair], trust: float, random: Random) -> dict[str, float]:

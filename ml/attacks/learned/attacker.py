@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from tolmach.ml.attacks.learned.environment import Rows, walk_unchecked
 from tolmach.ml.attacks.learned.features import Features, KnownEmbedding, progress_at
+from tolmach.ml.attacks.learned.settings import ActorCritic
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed, chance
 from tolmach.ml.attacks.pieces import Segmented
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_agents import ActorCritic
-from tolmach.ml.text.symbols import PAD
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.symbols import PAD
 
 KEEP, REPLACE = range(2)
 # It begins by replacing one token in six. With every other one replaced, it is always caught, and learns to do nothing.

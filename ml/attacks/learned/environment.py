@@ -10,7 +10,7 @@ from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.pieces import Segmented
 from tolmach.ml.attacks.report import Similarity
 from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.data.corpora.corpus import Example
 
 Rows = list[int]  # sentences of a batch
 
@@ -69,7 +69,7 @@ class Environment:
             edited.update(changed := walk.act(live, step))
             if due := changed if step else live:
                 judged.update(zip(due, plausibility(due), strict=True))
-            self.victim.pulse()
+            self.victim.heartbeat()
             for n in live:
                 episodes[n].rewards.append(self.rewards.of_step(judged[n], n in changed))
                 episodes[n].caught = self.rewards.is_caught(judged[n])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from tolmach.ml.recipes.attack_agents import Agent
+from tolmach.ml.attacks.learned.settings import Agent
 
 _TYPICAL_STEPS = 16
 

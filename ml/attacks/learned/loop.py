@@ -13,13 +13,13 @@ from tolmach.ml.attacks.learned.environment import Environment, Pair
 from tolmach.ml.attacks.learned.learner import Detection, Learner
 from tolmach.ml.attacks.learned.progress import AgentProgress
 from tolmach.ml.attacks.learned.saving import AgentSaver, diverged
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.events import Measured, Progressed, Report
-from tolmach.ml.recipes.attack import AttackRecipe
-from tolmach.ml.recipes.attack_agents import DiscriminatorSettings
-from tolmach.ml.recipes.automatic import resolved
+from tolmach.ml.attacks.learned.settings import DiscriminatorSettings
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.events import Measured, Progressed, Report
+from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.monitor import UPDATES_PER_POINT
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.reporting.monitor import UPDATES_PER_POINT
 
 STEPS_PER_TEST, TEST_BATCHES = 10, 5  # of the discriminator
 
@@ -34,7 +34,7 @@ class AgentLoop:
     rounds: DiscriminatorSettings
     saver: AgentSaver
     report: Report
-    team: Team
+    process_group: ProcessGroup
 
     def run(self, progress: AgentProgress, clock: Clock) -> bool:
         """Train to the end, and return True, or until a stop. Either way, the last update is in a checkpoint."""
@@ -51,7 +51,7 @@ class AgentLoop:
 
     def _update(self, progress: AgentProgress, clock: Clock) -> None:
         random = self._seeded("update", progress.step)
-        point = _means(self.team.gather(self.learner.learn(self._batch(random), progress.trust, random)))
+        point = _means(self.process_group.gather(self.learner.learn(self._batch(random), progress.trust, random)))
         if not all(map(math.isfinite, point.values())):
             raise diverged(progress.step + 1)
         progress.unreported.append(point)
@@ -67,12 +67,12 @@ class AgentLoop:
         """One step of a round."""
         random = self._seeded("round", progress.rounds, progress.round_step)
         self.learner.train_discriminator(self._batch(random), random)
-        self.environment.victim.pulse()
+        self.environment.victim.heartbeat()
         progress.round_step += 1
         last = progress.round_step == self.rounds.max_steps
         if last or progress.round_step % STEPS_PER_TEST == 0:
             mine = [asdict(self.learner.test_discriminator(self._batch(random), random)) for _ in range(TEST_BATCHES)]
-            detection = Detection(**_means([test for tests in self.team.gather(mine) for test in tests]))
+            detection = Detection(**_means([test for tests in self.process_group.gather(mine) for test in tests]))
             if last or detection.score > self.rounds.bound:
                 point = {"accuracy": detection.accuracy, "trust": detection.score, "edit_rate": detection.edit_rate}
                 self._tell("discriminator", progress.step, point | {"steps": progress.round_step})
@@ -80,7 +80,7 @@ class AgentLoop:
 
     def _seeded(self, *moment: object) -> Random:
         """Chance is tied to the moment, so a resumed run is like an unbroken one."""
-        random = Random(str((self.recipe.seed, self.team.rank, *moment)))
+        random = Random(str((self.recipe.seed, self.process_group.rank, *moment)))
         torch.manual_seed(random.getrandbits(63))
         return random
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from tolmach.ml.attacks.learned.learner import Detection
-from tolmach.ml.recipes.attack_agents import AgentTraining, DiscriminatorSettings
+from tolmach.ml.attacks.learned.settings import AgentTraining, DiscriminatorSettings
 
 _EDITS_IN_EARNEST = 0.25  # the share of sentences
 

@@ -10,9 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tolmach.ml.attacks.learned.environment import Rows
 from tolmach.ml.attacks.learned.features import Features, progress_at
+from tolmach.ml.attacks.learned.settings import SoftActorCritic
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.pieces import Segmented
-from tolmach.ml.recipes.attack_agents import SoftActorCritic
 
 _LOG_DEVIATIONS = -5, 2
 _FIRST_LOG_DEVIATION = -1.0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tolmach.ml.recipes.attack_agents import ActorCritic, Agent
+from tolmach.ml.attacks.learned.settings import ActorCritic, Agent
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,18 @@ from torch import Tensor
 from tolmach.ml.attacks.learned.learner import Learner
 from tolmach.ml.attacks.learned.progress import AgentProgress
 from tolmach.ml.attacks.learned.stepper import nested, within
-from tolmach.ml.checkpoints.folder import PROGRESS, TRAINER, WEIGHTS, Checkpoint, Standing, new_checkpoint
-from tolmach.ml.checkpoints.shelf import Shelf
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.attack import AttackRecipe
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.tasks.attack.recipe import AttackRecipe
+from tolmach.ml.training.checkpoints.checkpoint import (
+    PROGRESS,
+    TRAINER,
+    WEIGHTS,
+    Checkpoint,
+    CheckpointMetadata,
+    new_checkpoint,
+)
+from tolmach.ml.training.checkpoints.manager import CheckpointManager
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 AGENT, KNOWN = "agent", "known_tokens"  # within the file of weights
 
@@ -23,11 +30,11 @@ AGENT, KNOWN = "agent", "known_tokens"  # within the file of weights
 @dataclass
 class AgentSaver:
     learner: Learner
-    shelf: Shelf  # only the leader's holds anything
+    checkpoint_manager: CheckpointManager  # only the leader's holds anything
     recipe: AttackRecipe
     victim: Checkpoint
     known: Sequence[int]  # the tokens of its near vocabulary
-    team: Team
+    process_group: ProcessGroup
     step: int = 0  # of the last checkpoint
     seconds: float = 0.0
 
@@ -39,10 +46,10 @@ class AgentSaver:
 
     def save(self, progress: AgentProgress) -> None:
         self.step, self.seconds = progress.step, progress.seconds
-        self.team.from_leader(lambda: self._store(progress))
+        self.process_group.run_on_main(lambda: self._store(progress))
 
     def restore(self, path: str) -> AgentProgress:
-        checkpoint = Checkpoint(self.shelf.folder / path)
+        checkpoint = Checkpoint(self.checkpoint_manager.folder / path)
         tensors = load_file(checkpoint.verified(TRAINER))
         for name, part in self.learner.parts.items():
             part.load_state_dict(within(name, tensors))
@@ -55,16 +62,18 @@ class AgentSaver:
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise diverged(progress.step)
         # Rewards against different discriminators cannot be compared, so only the last is scored, and is the best.
-        standing = Standing(step=progress.step)
+        metadata = CheckpointMetadata(step=progress.step)
         if progress.stop_reason:
-            standing = Standing(step=progress.step, metric="reward", score=progress.reward)
-        path, tokenizer = self.shelf.new_path(standing), self.victim.tokenizer()
+            metadata = CheckpointMetadata(step=progress.step, metric="reward", score=progress.reward)
+        path, tokenizer = self.checkpoint_manager.new_path(metadata), self.victim.tokenizer()
         languages, parts = self.victim.manifest.languages, self.learner.parts.items()
-        with new_checkpoint(self.shelf.folder / path, self.recipe, tokenizer, languages, standing) as draft:
+        with new_checkpoint(
+            self.checkpoint_manager.folder / path, self.recipe, tokenizer, languages, metadata
+        ) as draft:
             _write(nested(AGENT, weights) | {KNOWN: torch.tensor(self.known)}, draft / WEIGHTS)
             _write({k: v for name, part in parts for k, v in nested(name, part.state_dict()).items()}, draft / TRAINER)
             (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
-        self.shelf.add(path)
+        self.checkpoint_manager.add(path)
 
 
 def diverged(step: int) -> InputError:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.attacks.learned.rephraser import States
-from tolmach.ml.models.layout import Sentences
-from tolmach.ml.models.network import TextNetwork
+from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.nn.network import TextNetwork
 
 
 class Scorer(nn.Module):
@@ -31,8 +31,8 @@ def pooled_sources(network: TextNetwork, states: States) -> Tensor:
 
 
 @torch.no_grad()
-def pooled_references(target_rows: Tensor, references: Sequence[list[int]]) -> Tensor:
-    return _standard(torch.stack([target_rows[ids].mean(0) for ids in references]))
+def pooled_references(target_embedding_matrix: Tensor, references: Sequence[list[int]]) -> Tensor:
+    return _standard(torch.stack([target_embedding_matrix[ids].mean(0) for ids in references]))
 
 
 def contrast_ratio(of_real: Tensor, of_shifted: Tensor) -> float:

@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from tolmach.ml.attacks.embedding_gradient import Slope
 from tolmach.ml.attacks.learned.environment import Environment, Episode, Pair, Rows, curves, walk_unchecked
 from tolmach.ml.attacks.learned.learner import Detection, Stateful
 from tolmach.ml.attacks.learned.rephraser import Rephraser, Shifting, Space, States
 from tolmach.ml.attacks.learned.replay import Memory, Replay, Transitions
 from tolmach.ml.attacks.learned.scorer import Scorer, contrast_ratio, pooled_references, pooled_sources
+from tolmach.ml.attacks.learned.settings import SoftActorCritic
 from tolmach.ml.attacks.learned.stepper import Stepper
-from tolmach.ml.attacks.slope import Slope
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.models.network import autoregressive
-from tolmach.ml.recipes.attack_agents import SoftActorCritic
+from tolmach.ml.nn.network import autoregressive
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
 class Temperature(nn.Module):
@@ -36,10 +36,10 @@ class Temperature(nn.Module):
 
 
 class SoftActorCriticLearner:
-    def __init__(self, method: SoftActorCritic, environment: Environment, team: Team) -> None:
+    def __init__(self, method: SoftActorCritic, environment: Environment, process_group: ProcessGroup) -> None:
         self._method, self._environment, self._network = method, environment, environment.victim.network
-        self.space = Space.of(self._network.source_rows(), environment.near, method)
-        self._target_rows, device = self._network.target_rows(), self.space.rows.device
+        self.space = Space.of(self._network.source_embedding_matrix(), environment.near, method)
+        self._target_rows, device = self._network.target_embedding_matrix(), self.space.rows.device
         self._width, settings = self.space.rows.size(1), method.discriminator
         self.agent = Rephraser(method, self._width).to(device).eval()
         self.target = copy.deepcopy(self.agent.critic).requires_grad_(False)
@@ -47,10 +47,12 @@ class SoftActorCriticLearner:
         self.scorer = Scorer(self._width, method.width, settings.dropout).to(device).eval()
         self.replay = Replay(method.replay_size, self.space)
         self.steppers = {
-            "actor": Stepper(self.agent.actor, method.optimizer, method.learning_rate, team),
-            "critic": Stepper(self.agent.critic, method.optimizer, method.learning_rate, team),
-            "temperature": Stepper(self.temperature, "adam", method.temperature_learning_rate, team, steady=True),
-            "scorer": Stepper(self.scorer, method.optimizer, settings.learning_rate, team),
+            "actor": Stepper(self.agent.actor, method.optimizer, method.learning_rate, process_group),
+            "critic": Stepper(self.agent.critic, method.optimizer, method.learning_rate, process_group),
+            "temperature": Stepper(
+                self.temperature, "adam", method.temperature_learning_rate, process_group, steady=True
+            ),
+            "scorer": Stepper(self.scorer, method.optimizer, settings.learning_rate, process_group),
         }
         self.parts: dict[str, Stateful] = {**self.steppers, "target": self.target, "replay": self.replay}
         self._entropy = 0.0

@@ -7,21 +7,26 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.distributed.replicas import replica_of
-from tolmach.ml.distributed.team import Team
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.distributed.replicas import replica_of
 
 STEADY_STEPS = 100  # before the rate begins to fall
 
 
 class Stepper:
     def __init__(
-        self, network: nn.Module, kind: Literal["adam", "adafactor"], rate: float, team: Team, steady: bool = False
+        self,
+        network: nn.Module,
+        kind: Literal["adam", "adafactor"],
+        rate: float,
+        process_group: ProcessGroup,
+        steady: bool = False,
     ) -> None:
         self.network, self.steps = network, 0
-        self._rate, self._steady, self._team = rate, steady, team
+        self._rate, self._steady, self._team = rate, steady, process_group
         self._parameters = list(network.parameters())
         self._optimizer = (torch.optim.Adam if kind == "adam" else torch.optim.Adafactor)(self._parameters)
-        self._replica = replica_of(self._parameters, team)
+        self._replica = replica_of(self._parameters, process_group)
 
     def step(self, loss: Callable[[], Tensor]) -> None:
         """The network is in training mode for the loss alone."""

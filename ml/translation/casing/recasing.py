@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tolmach.ml.text.case_tables import Case
-from tolmach.ml.text.letters import capitalize, has_caseless_letters, is_capitalized, is_upper, lower, upper
+from tolmach.ml.data.languages.case_tables import Case
+from tolmach.ml.data.languages.letters import capitalize, has_caseless_letters, is_capitalized, is_upper, lower, upper
 from tolmach.ml.translation.casing.lexicon import Lexicon
 from tolmach.ml.translation.casing.word_lists import (
     ADJECTIVE_ENDINGS,

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.text.case_tables import MAX_MINOR_LENGTH, Case, CaseTable
-from tolmach.ml.text.letters import has_caseless_letters, is_capitalized, is_upper, lower, upper
-from tolmach.ml.text.tokenizer import Tokenizer
+from tolmach.ml.data.languages.case_tables import MAX_MINOR_LENGTH, Case, CaseTable
+from tolmach.ml.data.languages.letters import has_caseless_letters, is_capitalized, is_upper, lower, upper
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.translation.casing.lexicon import Lexicon
 from tolmach.ml.translation.casing.recasing import Recaser, first_word
 from tolmach.ml.translation.casing.usual_forms import UsualForms
@@ -37,7 +37,7 @@ class Truecaser:
     only_case: Case | None = None  # `lower` or `upper`, if the model was trained on nothing else
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, languages: Languages, tables: Mapping[str, CaseTable]) -> Self:
+    def of(cls, tokenizer: Tokenizer, languages: LanguagePair, tables: Mapping[str, CaseTable]) -> Self:
         """Return the truecaser for one direction of a model, which need not have tables."""
         source, target = primary(languages.source), primary(languages.target)
         source_table, target_table = tables.get(source, CaseTable()), tables.get(target, CaseTable())

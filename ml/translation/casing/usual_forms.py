@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tolmach.ml.text.letters import capitalize, is_capitalized, is_upper, lower
+from tolmach.ml.data.languages.letters import capitalize, is_capitalized, is_upper, lower
 from tolmach.ml.translation.casing.lexicon import Lexicon
 from tolmach.ml.translation.casing.recasing import first_word
 from tolmach.ml.translation.casing.word_lists import (

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.formats import parse
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import CODE, passages_of
@@ -101,10 +101,10 @@ class Document(ABC):
         return []
 
     @abstractmethod
-    def units(self, languages: Languages) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[Unit]:
         """Return what is to be translated."""
 
-    def write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         """Return the file with a translation for each of its `units`. A document is written once."""
         written = self._write(translations, languages)
         if self._guessed_encoding:
@@ -113,7 +113,7 @@ class Document(ABC):
         return written
 
     @abstractmethod
-    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         """Return the file in its own format, with the warnings about its units."""
 
 
@@ -133,7 +133,7 @@ def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
 def translate_units(
     units: Sequence[Unit],
     options: TextOptions,
-    languages: Languages,
+    languages: LanguagePair,
     translate: Callable[[list[str], list[MessageSyntax]], list[Translation]],
 ) -> list[UnitTranslation]:
     """Return a translation for each unit. A broken message is copied with a warning, and costs the others nothing."""
@@ -143,7 +143,7 @@ def translate_units(
     return [copy or UnitTranslation.of(next(translations)) for copy in copies]
 
 
-def _copy_if_broken(unit: Unit, options: TextOptions, languages: Languages) -> UnitTranslation | None:
+def _copy_if_broken(unit: Unit, options: TextOptions, languages: LanguagePair) -> UnitTranslation | None:
     """In any other format than plain text, the unit is the whole file, so its refusal is the document's."""
     if options.format != "text":
         return None
@@ -157,7 +157,7 @@ def _copy_if_broken(unit: Unit, options: TextOptions, languages: Languages) -> U
 
 def prose_of(text: str, options: TextOptions, language: str) -> list[str]:
     """Return the passages of a text that would be translated from this language, without their markup."""
-    skeleton = parse(text, options, Languages(source=language, target=language), MessageSyntax())
+    skeleton = parse(text, options, LanguagePair(source=language, target=language), MessageSyntax())
     return [passage.text.replace(CODE, " ") for passage in passages_of(skeleton) if passage.text.strip()]
 
 

@@ -3,9 +3,9 @@
 import codecs
 from collections.abc import Callable
 
-from tolmach.ml.corpora.decoding import decode
-from tolmach.ml.corpora.formats.po import declared_charset
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.files.decoding import decode
+from tolmach.ml.data.formats.po import declared_charset
 from tolmach.ml.translation.documents.document import Document, SourceFile
 from tolmach.ml.translation.documents.html import HtmlDocument
 from tolmach.ml.translation.documents.po import PoDocument

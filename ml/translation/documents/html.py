@@ -5,7 +5,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import (
     Document,
     SourceFile,
@@ -43,10 +43,10 @@ class HtmlDocument(Document):
         prose = prose_of(_with_language(self._file.text, language), self.options, language)
         return prose or [self._file.text]  # all of it may lie in an element that declares another language
 
-    def units(self, languages: Languages) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[Unit]:
         return [Unit(_with_language(self._file.text, languages.source), line=1)]
 
-    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         (unit,), (translation,) = self.units(languages), translations
         page = _declaring_utf8(translation.text)
         bom = codecs.BOM_UTF8 * (page is None and self._file.needs_bom)

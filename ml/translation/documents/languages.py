@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, is_natural, primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.corpora.tags import named_language, tidy
-from tolmach.ml.errors import InputError
-from tolmach.ml.text.languages import clear_language
+from tolmach.ml.data.formats.language_tags import named_language, tidy
+from tolmach.ml.data.languages.detection import clear_language
 from tolmach.ml.translation.documents.document import Document
 
 _TOOLS_DEFAULT = "en"  # which many write into a file without asking
@@ -37,7 +37,7 @@ def source_language(document: Document, texts: list[str]) -> str | None:
     return declared and (clear_language(texts, [declared]) or declared)
 
 
-def require_languages(document: Document, texts: list[str], languages: Languages) -> None:
+def require_languages(document: Document, texts: list[str], languages: LanguagePair) -> None:
     """Raise `InputError` if the document has other languages than the model. `texts` are its `source_texts`."""
     _require_source(document, texts, languages.source)
     _require_target(document, languages.target)

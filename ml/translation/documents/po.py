@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.accelerator_marks import MARKS, Mark, infer_mark
 from tolmach.ml.translation.documents.document import (
     Document,
@@ -62,11 +62,11 @@ class PoDocument(Document):
             if msgstr.value not in {"", entry.msgid, entry.value("msgid_plural")}
         ]
 
-    def units(self, languages: Languages) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[Unit]:
         tasks = self._tasks(self._plural_rule(languages.target))
         return [unit for task in tasks if _is_translatable(task.entry) for unit in task.units.values()]
 
-    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         rule, remaining = self._plural_rule(languages.target), iter(translations)
         edits, warnings = [self._edit_header(languages.target, rule)], list[DocumentWarning]()
         for task in self._tasks(rule):

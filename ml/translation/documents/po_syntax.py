@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tolmach.ml.corpora.formats.po import declared_charset
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.formats.po import declared_charset
 
 # A backslash at the end of a line joins it to the next, even within a comment or a string.
 _TOKEN = re.compile(

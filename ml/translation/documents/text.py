@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import (
     LINE_BREAK,
     Document,
@@ -46,10 +46,10 @@ class TextDocument(Document):
     def source_texts(self) -> list[str]:
         return [unit.text for unit in self._units]
 
-    def units(self, languages: Languages) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[Unit]:
         return self._units
 
-    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         text = "".join(translation.text for translation in translations)
         pairs = zip(self._units, translations, strict=True)
         warnings = [warning for unit, translation in pairs for warning in warnings_by_line(unit, translation)]

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from lxml import etree
 
-from tolmach.ml.corpora.markup import XML_LANG, Element, children, line_of, local_name, safe_xml_options
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.files.xml import XML_LANG, Element, children, line_of, local_name, safe_xml_options
 from tolmach.ml.translation.documents.accelerator_marks import infer_mark
 from tolmach.ml.translation.documents.document import (
     Document,
@@ -62,7 +62,7 @@ class XliffDocument(Document):
         pairs = [(text_of(seg.source), text_of(seg.target)) for seg in self._segments if seg.target is not None]
         return [target for source, target in pairs if target.strip() not in {"", source.strip()}]
 
-    def units(self, languages: Languages) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[Unit]:
         syntax = MessageSyntax(accelerator=infer_mark(self.source_texts()))
         return [
             Unit(content.text, line_of(segment.source), unit.id, syntax)
@@ -70,7 +70,7 @@ class XliffDocument(Document):
             for segment, content in segments
         ]
 
-    def _write(self, translations: Sequence[UnitTranslation], languages: Languages) -> TranslatedDocument:
+    def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         for element in self._declaring:
             if not declares(element.get(self._target_attribute, ""), languages.target):
                 element.set(self._target_attribute, languages.target)

@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
 
-from tolmach.ml.corpora.markup import Element, inherited
+from tolmach.ml.data.files.xml import Element, inherited
 from tolmach.ml.translation.markup.xliff_codes import find_pairs, is_break, is_link, name_of
 from tolmach.ml.translation.options import TextOptions
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tolmach.ml.corpora.markup import Element, children, inherited, local_name
+from tolmach.ml.data.files.xml import Element, children, inherited, local_name
 from tolmach.ml.translation.documents.xliff_inline import XML_SPACE, text_of
 from tolmach.ml.translation.markup.xliff_codes import name_of
 

@@ -1,6 +1,6 @@
 """From a text in any format to its skeleton."""
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.html import parse_html
 from tolmach.ml.translation.markup.icu.expansion import expand_icu
 from tolmach.ml.translation.markup.markdown.filter import parse_markdown
@@ -12,7 +12,7 @@ from tolmach.ml.translation.passages import Skeleton
 _FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml, "markdown": parse_markdown}
 
 
-def parse(text: str, options: TextOptions, languages: Languages, syntax: MessageSyntax) -> Skeleton:
+def parse(text: str, options: TextOptions, languages: LanguagePair, syntax: MessageSyntax) -> Skeleton:
     """Set the text's markup aside. Raise `InputError` if it is not of the options' format."""
     skeleton = _FILTERS[options.format](text, options, languages)
     return expand_icu(text, skeleton, languages, options.split, syntax)

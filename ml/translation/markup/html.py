@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import ATTRIBUTE, read_attributes
 from tolmach.ml.translation.markup.escapes import Escaper, read_references
 from tolmach.ml.translation.markup.scope import says_to_translate
@@ -86,7 +86,7 @@ class _EndTag(NamedTuple):
 _Token = Node | _StartTag | _EndTag
 
 
-def parse_html(text: str, options: TextOptions, languages: Languages, offset: int = 0) -> Skeleton:
+def parse_html(text: str, options: TextOptions, languages: LanguagePair, offset: int = 0) -> Skeleton:
     """Return the skeleton of some HTML, which begins at `offset` in the source."""
     root = Element("", HTML, offset, "")
     read_html(text, root)

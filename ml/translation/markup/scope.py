@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
 
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.text.identification import Evidence
-from tolmach.ml.text.languages import probability_of
+from tolmach.ml.data.languages.detection import probability_of
+from tolmach.ml.data.languages.identification import Evidence
 from tolmach.ml.translation.markup.tree import Characters, Element
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
@@ -45,7 +45,7 @@ class _Scope(NamedTuple):
     is_in_datalist: bool = False  # whose options are suggestions for people
 
 
-def mark_scope(root: Element, options: TextOptions, languages: Languages) -> None:
+def mark_scope(root: Element, options: TextOptions, languages: LanguagePair) -> None:
     """Say of each element whether it is translated, and give it the target's `lang` and `dir` where they are due."""
     marker = _Marker(root, options, languages)
     marker.mark(root, _Scope(keeps_lines=root.keeps_lines))
@@ -56,7 +56,7 @@ def mark_scope(root: Element, options: TextOptions, languages: Languages) -> Non
 
 
 class _Marker:
-    def __init__(self, root: Element, options: TextOptions, languages: Languages) -> None:
+    def __init__(self, root: Element, options: TextOptions, languages: LanguagePair) -> None:
         self._languages, self._ignored = languages, TagNames(options.ignore_tags)
         self._mislabelled = _mislabelled_roots(root, languages.source)
         self.submit_buttons = defaultdict[str, list[Element]](list)  # by name

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import names_with_text, write_start_tag
 from tolmach.ml.translation.markup.scope import mark_scope
 from tolmach.ml.translation.markup.structure import mark_structure
@@ -15,7 +15,7 @@ from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passag
 _ANNOTATIONS = frozenset(["sub", "sup", "rt", "rp", "svg"])
 
 
-def skeleton_of(root: Element, options: TextOptions, languages: Languages) -> Skeleton:
+def skeleton_of(root: Element, options: TextOptions, languages: LanguagePair) -> Skeleton:
     """Decide what of the tree is translated and in which passages, and return that."""
     mark_scope(root, options, languages)
     mark_structure(root, options)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.skeleton import skeleton_of
 from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, TreeBuilder
@@ -59,7 +59,7 @@ class Tag(NamedTuple):
     end: int
 
 
-def parse_text(text: str, options: TextOptions, languages: Languages, offset: int = 0) -> Skeleton:
+def parse_text(text: str, options: TextOptions, languages: LanguagePair, offset: int = 0) -> Skeleton:
     """Return the skeleton of a plain text, which begins at `offset` in the source."""
     tags = find_tags(text) if _MAY_HAVE_TAGS.search(text) else []
     if not tags:  # as in most

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.attributes import Attribute
 from tolmach.ml.translation.passages import CODE, Code, Encoder, Item, Text
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from tolmach.ml.corpora.markup import Element, local_name
+from tolmach.ml.data.files.xml import Element, local_name
 
 _HALVES: dict[str, tuple[Literal["start", "end"], str]] = {
     "bpt": ("start", "bpt"),

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from xml.parsers import expat
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.escapes import CDATA_END, CDATA_START, Escaper, read_references
 from tolmach.ml.translation.markup.html import HTML, read_html
@@ -51,7 +51,7 @@ _NAMES_ENTITY = re.compile(r"&(?!#|(?:amp|lt|gt|quot|apos);)")
 _SIGN_OF_HTML = re.compile(r"</[A-Za-z]\w*>|<(?:br|hr|p|li) ?/?>|<(?:img|a) |<!--|&#?\w{2,30};", re.IGNORECASE)
 
 
-def parse_xml(text: str, options: TextOptions, languages: Languages, offset: int = 0) -> Skeleton:
+def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: int = 0) -> Skeleton:
     """Return the skeleton of some XML, which begins at `offset` in the source."""
     prolog = _PROLOG.match(text)
     assert prolog  # all its parts are optional

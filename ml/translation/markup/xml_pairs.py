@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from tolmach.ml.corpora.markup import Element
+from tolmach.ml.data.files.xml import Element
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.xliff_codes import find_pairs, is_break, is_link
 

@@ -9,7 +9,7 @@ from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
 from tolmach.ml.attacks.learned.attacker import REPLACE, AttackerPerturber, Rewriting
 from tolmach.ml.attacks.learned.environment import walk_unchecked
 from tolmach.ml.attacks.neighbours import TYPO
-from tolmach.ml.distributed.team import Team
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 SMALL = {"kind": "actor_critic", "width": 8, "dropout": 0, "edit_cost": 0}
 WITH_DOG = [example for example in EXAMPLES if "Hund" in example.source]
@@ -18,7 +18,7 @@ WITH_DOG = [example for example in EXAMPLES if "Hund" in example.source]
 def learner_with(log_odds, value=1, **settings):
     method = recipe(SMALL | settings).method
     world = environment(Toy(network(), lambda _: 0.5), method)
-    learner = ActorCriticLearner(method, world, Team())
+    learner = ActorCriticLearner(method, world, ProcessGroup())
     learner.agent.policy.bias.data[REPLACE] = log_odds
     learner.agent.value.weight.data.zero_()
     learner.agent.value.bias.data.fill_(value)

@@ -13,13 +13,13 @@ from tests.ml.attacks.victims import EXAMPLES, near, network, pieces, token
 from tests.support.subwords import learn_subwords
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
 from tolmach.ml.attacks.pieces import Pieces
+from tolmach.ml.attacks.settings import Candidates, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.attacks.typos import misspell, typos_of
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.recipes.attack_methods import Candidates, RandomSubstitution
-from tolmach.ml.text.symbols import EOS, PAD, TAGS
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.symbols import EOS, PAD, TAGS
 
-ROWS, NEAR = network().source_rows(), near(network())
+ROWS, NEAR = network().source_embedding_matrix(), near(network())
 SEEN = set(NEAR.neighbours)
 PARTS = ["Hund", "sieht", "die", "Ärztin", ".", "é", "e\u0301", "猫", "<unk>", "\u2581", " ", " ", "\t"]
 TEXTS = st.lists(st.sampled_from(PARTS)).map("".join)

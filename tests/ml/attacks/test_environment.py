@@ -7,7 +7,7 @@ from tolmach.ml.attacks.learned.actor_critic import look_back
 from tolmach.ml.attacks.learned.learner import Detection
 from tolmach.ml.attacks.learned.progress import AgentProgress
 from tolmach.ml.attacks.learned.rewards import Rewards
-from tolmach.ml.recipes.attack_agents import ActorCritic, AgentTraining, DiscriminatorSettings, SoftActorCritic
+from tolmach.ml.attacks.learned.settings import ActorCritic, AgentTraining, DiscriminatorSettings, SoftActorCritic
 
 PLAIN = {"survival_reward": 0.5, "discriminator": {"caught_below": 0.5}}
 

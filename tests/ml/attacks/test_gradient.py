@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from tests.ml.attacks.victims import EXAMPLES, near, network, pieces
+from tolmach.ml.attacks.embedding_gradient import Slope, log_complement
 from tolmach.ml.attacks.gradient import GradientPerturber
-from tolmach.ml.attacks.slope import Slope, log_complement
+from tolmach.ml.attacks.settings import GradientSearch
 from tolmach.ml.attacks.typos import typos_of
-from tolmach.ml.recipes.attack_methods import GradientSearch
 
 SOME, NEAR, encode = EXAMPLES[:4], near(network()), pieces().tokenizer.encode
 
@@ -55,7 +55,7 @@ def test_the_gradient_is_the_slope_of_j_at_each_position_even_of_a_repeated_toke
     assert not gradient[0].allclose(gradient[2])
     before, katze = slope.values([pair])[0], pair[0][1]
     model.output_embedding = torch.nn.Embedding.from_pretrained(model.projection().clone())
-    model.source_rows()[katze] += 0.01 * gradient[1] / gradient[1].norm()
+    model.source_embedding_matrix()[katze] += 0.01 * gradient[1] / gradient[1].norm()
     assert slope.values([pair])[0] - before == pytest.approx(0.01 * float(gradient[1].norm()), rel=0.1)
 
 

@@ -2,18 +2,18 @@ import pytest
 import torch
 
 from tests.ml.attacks.victims import EXAMPLES, network, pieces
-from tests.ml.trainers import cross_entropy
-from tests.ml.training_runs import stop_at
+from tests.ml.training.trainers import cross_entropy
+from tests.support.runner import stop_at
 from tolmach.ml.attacks.hardening import Hardening
+from tolmach.ml.attacks.hardening_settings import HardenSettings
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.checkpoints.folder import WEIGHTS
-from tolmach.ml.events import Measured, Resolved, Sampled, Saved
-from tolmach.ml.jobs.plan import EarlierAttack
-from tolmach.ml.recipes.attack_methods import Noise
-from tolmach.ml.recipes.hardening import HardenSettings
-from tolmach.ml.text.symbols import TAGS
-from tolmach.ml.training.batches import PairBatch
+from tolmach.ml.attacks.settings import Noise
+from tolmach.ml.core.events import Measured, Resolved, Sampled, Saved
+from tolmach.ml.data.batches.pairs import PairBatch
+from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.tasks.plan import EarlierAttack
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 
 encode = pieces().tokenizer.encode
 PAIRS = [([TAGS[0]] * (example.line % 2) + encode(example.source), encode(example.target)) for example in EXAMPLES]

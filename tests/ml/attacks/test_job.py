@@ -7,17 +7,17 @@ import torch
 from sacrebleu import corpus_bleu
 
 import tolmach
-from tests.ml.training_runs import stop_at
 from tests.support import toys
+from tests.support.runner import stop_at
 from tolmach.cli.attack_summaries import attack_summary
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.checkpoints.folder import WEIGHTS
-from tolmach.ml.events import Failed, Measured, Progressed, Resolved, Saved, Stopped
-from tolmach.ml.jobs.plan import EarlierAttack
-from tolmach.ml.recipes import attack as attack_recipes
-from tolmach.ml.search.options import SearchOptions
+from tolmach.ml.core.events import Failed, Measured, Progressed, Resolved, Saved, Stopped
+from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.tasks.attack import recipe as attack_recipes
+from tolmach.ml.tasks.plan import EarlierAttack
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 
 SMALL = {"width": 8, "beam_size": 1, "discriminator": {"every": 5, "max_steps": 2}}
 AGENTS = {

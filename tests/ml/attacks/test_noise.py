@@ -7,7 +7,7 @@ from rapidfuzz.distance import OSA
 
 from tests.ml.attacks.victims import EXAMPLES, pieces
 from tolmach.ml.attacks.noise import NoisePerturber
-from tolmach.ml.recipes.attack_methods import Noise
+from tolmach.ml.attacks.settings import Noise
 
 
 def noisy(kind, text, language="de", seed=0, **settings):

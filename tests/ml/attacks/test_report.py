@@ -2,7 +2,7 @@ import pytest
 
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.attacks.report import Assessor, relative_decrease, succeeds
-from tolmach.ml.corpora.stored import Example
+from tolmach.ml.data.corpora.corpus import Example
 
 EXAMPLES = [Example(1, "Der Hund bellt laut.", "The dog barks loudly."), Example(2, "Ja", "The cat sleeps all day.")]
 CLEAN = ["The dog barks loudly.", "The cat sleeps."]

@@ -10,7 +10,7 @@ from tolmach.ml.attacks.learned.environment import walk_unchecked
 from tolmach.ml.attacks.learned.rephraser import Shifting, squashed_sample
 from tolmach.ml.attacks.learned.scorer import contrast_ratio
 from tolmach.ml.attacks.learned.soft_actor_critic import SoftActorCriticLearner, follow, rewind_loss
-from tolmach.ml.distributed.team import Team
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 SMALL = {"kind": "soft_actor_critic", "width": 16, "replay_batch": 32, "guidance": 0}
 
@@ -18,7 +18,7 @@ SMALL = {"kind": "soft_actor_critic", "width": 16, "replay_batch": 32, "guidance
 def make(**settings):
     method = recipe(SMALL | settings).method
     world = environment(Toy(network(), of_shift=lambda *_: 0.5), method)
-    learner = SoftActorCriticLearner(method, world, Team())
+    learner = SoftActorCriticLearner(method, world, ProcessGroup())
     learner.scorer.judge[3].bias.data.fill_(9)
     return learner, world
 

@@ -16,12 +16,12 @@ from tolmach.ml.attacks.learned.rewards import Rewards
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.report import similarity
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.distributed.team import Team
-from tolmach.ml.models.transformer import Transformer
-from tolmach.ml.recipes.kinds import RECIPE
-from tolmach.ml.recipes.model import NewModelSettings
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.families.config import NewModelSettings
+from tolmach.ml.families.transformer.network import Transformer
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 EXAMPLES = [Example(line, *pair) for line, pair in enumerate(pairs(300), 1)]
 
@@ -43,7 +43,9 @@ def network(width=16):
 
 
 def near(model):
-    return NearVocabulary.of(model.source_rows(), pieces(), pieces().seen_in(example.source for example in EXAMPLES))
+    return NearVocabulary.of(
+        model.source_embedding_matrix(), pieces(), pieces().seen_in(example.source for example in EXAMPLES)
+    )
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Toy:
     of_text: object = None
     of_shift: object = None
 
-    def pulse(self):
+    def heartbeat(self):
         pass
 
     def translate(self, texts, clean=()):
@@ -93,7 +95,7 @@ def train(learner_class, victim, attack, examples=EXAMPLES):
     """The learner, its progress and its events."""
     world, progress, events = environment(victim, attack.method, examples), AgentProgress(), []
     torch.manual_seed(0)
-    learner = learner_class(attack.method, world, Team())
-    loop = AgentLoop(learner, world, attack, attack.method.discriminator, _NoSaver(), events.append, Team())
-    assert loop.run(progress, Clock(Team(), threading.Event(), 0))
+    learner = learner_class(attack.method, world, ProcessGroup())
+    loop = AgentLoop(learner, world, attack, attack.method.discriminator, _NoSaver(), events.append, ProcessGroup())
+    assert loop.run(progress, Clock(ProcessGroup(), threading.Event(), 0))
     return learner, progress, events

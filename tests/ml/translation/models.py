@@ -8,10 +8,10 @@ import numpy as np
 
 from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.search.options import Candidate
-from tolmach.ml.serving.translator import Translator
-from tolmach.ml.text.symbols import CARRIERS, EOS
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.tokenizers.symbols import CARRIERS, EOS
+from tolmach.ml.inference.options import Candidate
+from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.alignment import token_words
 from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.glossary import Glossary
@@ -55,7 +55,7 @@ class Scripted:
         self.placeholders = PlaceholderTokens(tokenizer(), reserved)
         self.pipeline = Pipeline(
             Translator(self, tokenizer(), 2),
-            Languages(source=source, target=target),
+            LanguagePair(source=source, target=target),
             self.placeholders,
             Alphabet(tokenizer()),
             truecaser or KeepsCase(),

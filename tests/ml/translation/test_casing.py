@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted
 from tests.support.subwords import learn_subwords
-from tolmach.ml.corpora.stored import Example, Languages
-from tolmach.ml.text.case_tables import CaseTable, add_to_base, learn_case_tables
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.languages.case_tables import CaseTable, add_to_base, learn_case_tables
 from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.passages import CODE
 from tolmach.ml.translation.words import join_words, split_words
@@ -25,7 +26,7 @@ PAIRS = [
     ("Es gibt einen Fehler und eine ungültige Warnung.", "There is an error, and a warning for us who print lines."),
     ("Man sieht das Haus in London.", "We see the white house in London, and call it a bug."),
 ]
-DE_EN, EN_DE = Languages(source="de", target="en"), Languages(source="en", target="de")
+DE_EN, EN_DE = LanguagePair(source="de", target="en"), LanguagePair(source="en", target="de")
 
 
 def tables_of(pairs, languages=DE_EN):
@@ -140,10 +141,10 @@ def test_a_usual_sentence_takes_no_table_apart(monkeypatch):
     [
         (EN_DE, "THE STREET", "Die Straße", "DIE STRASSE"),
         (EN_DE, "THE iPhone IS 5 kg", "Das iPhone hat 5 kg", "DAS iPhone HAT 5 kg"),
-        (Languages(source="en", target="tr"), "THE DOOR", "Bir kapı", "BİR KAPI"),
-        (Languages(source="en", target="el"), "THE DOOR", "Η πόρτα ή το τσάι", "Η ΠΟΡΤΑ Ή ΤΟ ΤΣΑΪ"),
-        (Languages(source="en", target="ka"), "THE DOOR", "კარი", "კარი"),
-        (Languages(source="en", target="tr"), "open the door.", "Işık İçin", "ışık için"),
+        (LanguagePair(source="en", target="tr"), "THE DOOR", "Bir kapı", "BİR KAPI"),
+        (LanguagePair(source="en", target="el"), "THE DOOR", "Η πόρτα ή το τσάι", "Η ΠΟΡΤΑ Ή ΤΟ ΤΣΑΪ"),
+        (LanguagePair(source="en", target="ka"), "THE DOOR", "კარი", "კარი"),
+        (LanguagePair(source="en", target="tr"), "open the door.", "Işık İçin", "ışık için"),
         (DE_EN, "ein hund läuft in london.", "A dog runs in London.", "a dog runs in london."),
         (DE_EN, "wenn ich laufe", "When I walk", "when I walk"),
         (DE_EN, "ein Hund läuft in London.", "A dog runs in London.", "a dog runs in London."),
@@ -178,7 +179,7 @@ def test_the_output_follows_the_source(tables, languages, source, output, recase
     ],
 )
 def test_a_table_gives_back_what_capitals_hide(language, usual, capitals):
-    languages = Languages(source=language, target="en")
+    languages = LanguagePair(source=language, target="en")
     tables = tables_of([(usual, "It is so.")] * 3, languages)
     assert read(Truecaser.of(tokenizer(), languages, tables), capitals) == (usual, "upper")
 
@@ -207,7 +208,7 @@ def test_tuning_on_small_letters_does_not_hide_capitals_from_a_base_that_reads_t
 
 
 def test_a_model_within_one_language_is_left_to_deal_with_case():
-    truecaser = Truecaser.of(tokenizer(), Languages(source="de", target="de-CH"), {})
+    truecaser = Truecaser.of(tokenizer(), LanguagePair(source="de", target="de-CH"), {})
     assert read(truecaser, "ein hund läuft.") == ("ein hund läuft.", "usual")
     assert written(truecaser, "ein hund läuft.", "Ein Hund läuft.") == "Ein Hund läuft."
 

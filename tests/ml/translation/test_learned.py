@@ -8,8 +8,8 @@ import pytest
 
 import tolmach
 from tests.support import toys
-from tolmach.ml.corpora.stored import Example
-from tolmach.ml.serving.served import ServedCheckpoint
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.serving.served_model import ServedCheckpoint
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 

@@ -10,7 +10,7 @@ import pytest
 
 import tolmach
 from tests.support.needs import need
-from tolmach.ml.events import Failed
+from tolmach.ml.core.events import Failed
 
 IMPORT = {"kind": "import", "name": "t5", "repository": "google-t5/t5-small"}
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted, Wild
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 
 DOG = {"Dog": "Köter"}
 

@@ -16,25 +16,26 @@ from tempfile import TemporaryDirectory
 
 from lxml import etree
 
-from tests.ml.corpora import files
+from tests.ml.data.corpora import files
 from tests.ml.translation.documents.translating import translate
 from tests.ml.translation.models import Wild
 from tests.support import shapes
 from tests.support.service import ROOT
 from tolmach.api.protocols import deepl_entries
-from tolmach.ml.checkpoints import archive
-from tolmach.ml.corpora import glossaries
-from tolmach.ml.corpora.importing import import_corpus
-from tolmach.ml.corpora.lines import Limits, TextFile
-from tolmach.ml.corpora.options import ImportOptions
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
-from tolmach.ml.recipes.parsing import parse_recipe
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora import glossaries
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.options import ImportOptions
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.parsing import parse_recipe
+from tolmach.ml.training.checkpoints import archive
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.store.backups import restoring
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
-from tolmach.store.settings import Settings
+from tolmach.store.settings import ServiceSettings
 
 APART = b"\n=-=-=\n"
 
@@ -71,7 +72,7 @@ def read_corpus(given, languages=("de", "en"), **options):
         uploads = [TextFile(Path(folder, str(number)), name) for number, name in enumerate(given)]
         for upload, content in zip(uploads, given.values(), strict=True):
             upload.path.write_bytes(content)
-        sides = Languages(source=languages[0], target=languages[1])
+        sides = LanguagePair(source=languages[0], target=languages[1])
         corpus, report = import_corpus(uploads, sides, Path(folder, "corpus"), Limits(), ImportOptions(**options))
         assert len(list(corpus)) == len(corpus) > 0
         report.model_dump_json()  # as it goes into the database
@@ -111,7 +112,7 @@ def read_glossary(given, form=None):
     if form:
         terms = deepl_entries.read_terms(given["table"].decode(errors="ignore"), ("de", "en"), form)
     else:
-        terms = glossaries.read_glossary(given["table"], "table", Languages(source="de", target="en")).terms
+        terms = glossaries.read_glossary(given["table"], "table", LanguagePair(source="de", target="en")).terms
     assert all(source and target for source, target in terms.items())
 
 
@@ -123,7 +124,7 @@ def read_archive(given):
             if name == "model.zip":
                 archive.unpack(path, name, Path(folder, "a", "out"))
             else:
-                restoring.unpack(Store(Settings(home=Path(folder, "a", "home"))), path, Path(folder, "a", "out"))
+                restoring.unpack(Store(ServiceSettings(home=Path(folder, "a", "home"))), path, Path(folder, "a", "out"))
         finally:
             assert {own.name for own in Path(folder).iterdir()} <= {name, "a"}
             assert {own.name for own in Path(folder).glob("a/*")} <= {"out", "home"}

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
 from tolmach.ml.translation.markup.icu.counters import (
     Sample,
     find_counters,
@@ -53,7 +53,7 @@ _KEYWORD = re.compile(r",\s*+(?:plural|select|choice)")
 _PLAIN_VARIABLE = re.compile(r"\{\w{1,60}\}")
 
 
-def expand_icu(text: str, skeleton: Skeleton, languages: Languages, split: Split, syntax: MessageSyntax) -> Skeleton:
+def expand_icu(text: str, skeleton: Skeleton, languages: LanguagePair, split: Split, syntax: MessageSyntax) -> Skeleton:
     """Return the text's skeleton with a passage for each branch of its ICU arguments.
 
     Raise `InputError` if the message is broken, or past a limit.
@@ -84,7 +84,7 @@ class _Scope:
 
 
 class _Expander:
-    def __init__(self, languages: Languages, split: Split, is_java: bool) -> None:
+    def __init__(self, languages: LanguagePair, split: Split, is_java: bool) -> None:
         self._languages, self._split, self._is_java = languages, split, is_java
         self._num_branches = 0
         self._characters_left = 0  # for the sentence that is being expanded

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.icu.messages import (
     MAX_NESTING,
     Argument,

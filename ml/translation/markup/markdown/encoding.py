@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise
 import regex
 from markdown_it.common.utils import normalizeReference
 
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.markdown.emphasis import (
     as_html,
     is_delimiter,

@@ -12,7 +12,7 @@ from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.markdown.anchors import HeadingAnchors
 from tolmach.ml.translation.markup.markdown.encoding import Surroundings
 from tolmach.ml.translation.markup.markdown.html import EmbeddedHtml
@@ -46,7 +46,7 @@ class _Block(NamedTuple):
         return self.lines[0][0], self.lines[-1][1]
 
 
-def parse_markdown(text: str, options: TextOptions, languages: Languages) -> Skeleton:
+def parse_markdown(text: str, options: TextOptions, languages: LanguagePair) -> Skeleton:
     """Return the passages of a document, between all that stays as it is."""
     front_matter = _FRONT_MATTER.match(text)
     body_start = front_matter.end() if front_matter else 0

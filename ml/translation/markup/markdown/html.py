@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.html import HTML, parse_html
 from tolmach.ml.translation.markup.markdown.encoding import Surroundings
@@ -27,7 +27,7 @@ _INDENT = re.compile(rf"(?<=[\r\n])[ \t{_QUOTE_MARKER_AS_SPACE}]+")
 class EmbeddedHtml:
     """Reads the blocks and tags of one document. All positions are in the source."""
 
-    def __init__(self, source: str, options: TextOptions, languages: Languages, blocks: Sequence[Range]) -> None:
+    def __init__(self, source: str, options: TextOptions, languages: LanguagePair, blocks: Sequence[Range]) -> None:
         self._source, self._options, self._languages = source, options, languages
         self._left_alone: list[Range] = []  # in order, and apart
         for start, end in sorted(self._left_alone_across(blocks)):

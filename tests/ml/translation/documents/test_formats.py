@@ -6,7 +6,7 @@ from lxml import etree
 from tests.ml.translation.documents.translating import msgfmt_errors, translate
 from tests.ml.translation.models import Wild
 from tests.support.needs import exchange_files
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.documents.formats import open_document
 
 

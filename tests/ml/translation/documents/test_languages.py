@@ -2,7 +2,7 @@ import pytest
 
 from tests.ml.translation.documents.translating import case, translate, translated_text
 from tests.ml.translation.models import shouting
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 
 GERMAN = "Ein Mann mit einem roten Hut steht vor einem Haus und liest ein Buch."
 ENGLISH = "A man with a red hat is standing in front of a house and reading a book."

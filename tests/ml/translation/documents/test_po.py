@@ -5,8 +5,8 @@ import pytest
 
 from tests.ml.translation.documents.translating import case, msgfmt_errors, translate, translated_text
 from tests.ml.translation.models import Scripted, Wild, shouting
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.po_syntax import write_field
 
@@ -37,7 +37,7 @@ def checked(name, content, model=None):
 
 
 def syntaxes(content, target="de"):
-    units = open_document("a.po", content.encode()).units(Languages(source="en", target=target))
+    units = open_document("a.po", content.encode()).units(LanguagePair(source="en", target=target))
     return [unit.syntax for unit in units]
 
 

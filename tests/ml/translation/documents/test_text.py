@@ -6,7 +6,7 @@ import pytest
 
 from tests.ml.translation.documents.translating import translate, translated_text
 from tests.ml.translation.models import Scripted, shouting
-from tolmach.ml.corpora.stored import Languages
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.formats import open_document
 
 WRAPPED = "The small dog sees the old cat in the\ngarden of the house today.\n"
@@ -41,7 +41,7 @@ def test_split_keeps_lines_apart():
 )
 def test_a_huge_paragraph_is_cut_at_safe_places(part, ending):
     text = part * (70_000 // len(part))
-    units = open_document("a.txt", text.encode()).units(Languages(source="en", target="de"))
+    units = open_document("a.txt", text.encode()).units(LanguagePair(source="en", target="de"))
     assert "".join(unit.text for unit in units) == text
     assert all(unit.text.endswith(ending) and len(unit.text) <= 20_001 for unit in units)
     assert units[-1].line == 1 + text[: -len(units[-1].text)].count("\n")

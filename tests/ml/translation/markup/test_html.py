@@ -3,8 +3,8 @@
 import pytest
 
 from tests.ml.translation.models import Scripted, shouting
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.html import parse_html
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import passages_of
@@ -159,7 +159,7 @@ def test_only_closed_elements_count_as_deep():
 
 def test_passages_know_their_places_in_a_larger_source():
     before, page = "Before. ", '<p title="a &amp; b">one <b>&lt;two</b></p>'
-    skeleton = parse_html(page, TextOptions(), Languages(source="en", target="de"), offset=len(before))
+    skeleton = parse_html(page, TextOptions(), LanguagePair(source="en", target="de"), offset=len(before))
     ranges = [passage.source_range(0, len(passage.text)) for passage in passages_of(skeleton)]
     assert [(before + page)[start:end] for start, end in ranges] == ["a &amp; b", "one <b>&lt;two"]
 

@@ -8,7 +8,7 @@ import pytest
 from babel import Locale
 
 from tests.ml.translation.models import Scripted, Wild, shouting
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.icu.plurals import plural_rules
 from tolmach.ml.translation.options import MessageSyntax
 

@@ -7,8 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.ml.translation.models import Scripted, Wild, shouting
-from tolmach.ml.corpora.stored import Languages
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.markdown.encoding import MarkdownEncoder, Surroundings
 from tolmach.ml.translation.markup.markdown.filter import parse_markdown
 from tolmach.ml.translation.options import TextOptions
@@ -343,7 +343,7 @@ def test_every_item_is_where_it_says_in_the_source():
     documents = Documents(0)
     for _ in range(200):
         source = documents.document()
-        skeleton = parse_markdown(source, TextOptions(format="markdown"), Languages(source="en", target="de"))
+        skeleton = parse_markdown(source, TextOptions(format="markdown"), LanguagePair(source="en", target="de"))
         assert spelling(skeleton) == source
         for item in (item for passage in passages_of(skeleton) for item in passage.items):
             assert source.startswith(spelling([item]), item.start), (source, item)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from tests.ml.translation.models import Scripted, Wild, shouting
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.text import find_tags
 
 MODELS = st.builds(Wild, st.integers(0, 10**6), st.booleans())

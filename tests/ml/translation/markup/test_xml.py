@@ -4,7 +4,7 @@ import pytest
 from lxml import etree
 
 from tests.ml.translation.models import Scripted, shouting
-from tolmach.ml.errors import InputError
+from tolmach.ml.core.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Whole files, which are translated in the background."""

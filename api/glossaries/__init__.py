@@ -1,0 +1,1 @@
+"""Glossaries, and who may use them."""

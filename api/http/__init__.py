@@ -1,0 +1,1 @@
+"""What all domains share: errors, limits, idempotency and the OpenAPI document."""

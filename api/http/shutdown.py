@@ -1,0 +1,90 @@
+"""Stopping the server in good order: event streams end at once, and other requests have a few seconds to finish."""
+
+import asyncio
+import socket
+from dataclasses import dataclass, field
+
+import uvicorn
+from anyio import CancelScope
+from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tolmach.api.http.problems import MEDIA_TYPE, Problem
+
+GRACE_SECONDS = 3
+
+# A route's thread cannot be cancelled, so it may still commit after this answer.
+_STOPPING = Problem(
+    title="Service Unavailable",
+    status=503,
+    detail="The service is stopping. Try again shortly. If the request changes something, it may have been carried "
+    "out, so look first, or send the same Idempotency-Key.",
+)
+
+
+@dataclass
+class EventStreams:
+    """Those that are open. None would ever end by itself."""
+
+    _open: set[CancelScope] = field(default_factory=set)
+    _ended: bool = False
+
+    def add(self, stream: CancelScope) -> None:
+        self._open.add(stream)
+        if self._ended:
+            stream.cancel()
+
+    def discard(self, stream: CancelScope) -> None:
+        self._open.discard(stream)
+
+    def end(self) -> None:
+        self._ended = True
+        for stream in self._open:
+            stream.cancel()
+
+
+@dataclass
+class OrderlyStop:
+    """Middleware that gives a request a proper end when the server stops under it."""
+
+    app: ASGIApp
+    streams: EventStreams
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        cancellation, has_started, has_ended = CancelScope(), False, False
+
+        async def send_and_watch(message: Message) -> None:
+            nonlocal has_started, has_ended
+            await send(message)
+            if message["type"] == "http.response.start":
+                has_started = True
+                if Headers(raw=message["headers"]).get("content-type", "").startswith("text/event-stream"):
+                    self.streams.add(cancellation)
+            else:
+                has_ended = not message.get("more_body")
+
+        try:
+            with cancellation:
+                await self.app(scope, receive, send_and_watch)
+            if cancellation.cancel_called and not has_ended:
+                await send({"type": "http.response.body"})
+        except asyncio.CancelledError:  # by the server, whose grace has run out
+            if not has_started:
+                await JSONResponse(_STOPPING.model_dump(), 503, media_type=MEDIA_TYPE)(scope, receive, send)
+        finally:
+            self.streams.discard(cancellation)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS)
+        super().__init__(config)
+        self._streams: EventStreams = app.state.event_streams
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._streams.end()
+        await super().shutdown(sockets)

@@ -1,0 +1,1 @@
+"""Scoring, encoding and sampling pictures with a model of images."""

@@ -1,0 +1,1 @@
+"""Jobs: submitting and steering them, and reading their curves, events and outputs."""

@@ -1,0 +1,1 @@
+"""What operators watch: health, Prometheus metrics, workers and the stream of changes."""

@@ -1,1 +1,0 @@
-"""One module of routes and their documents per domain."""

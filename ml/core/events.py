@@ -1,0 +1,156 @@
+"""How a job reports outward: events, one JSON document a line, in a file that its worker follows."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from tolmach.ml.core.signature import ModelSignature
+
+
+class Resolved(BaseModel):
+    """The recipe with every automatic choice made."""
+
+    type: Literal["resolved"] = "resolved"
+    recipe: dict[str, Any]
+    scope: ModelSignature | None = None  # of an imported model
+
+
+class Started(BaseModel):
+    """The work goes on from here. Whatever an earlier attempt reported of later steps is void."""
+
+    type: Literal["started"] = "started"
+    step: int
+    fraction: float
+
+
+class Working(BaseModel):
+    """Something that has no steps is getting on, so the job does not hang."""
+
+    type: Literal["working"] = "working"
+
+
+class Progressed(BaseModel):
+    type: Literal["progressed"] = "progressed"
+    step: int
+    fraction: float
+    eta_seconds: float | None
+
+
+class Measured(BaseModel):
+    """Points of the job's curves. A value that is not finite is written as null."""
+
+    type: Literal["measured"] = "measured"
+    step: int
+    values: dict[str, float | None]
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class AttentionMap(BaseModel):
+    source_tokens: list[str]
+    target_tokens: list[str]
+    weights: list[list[list[float]]]  # [layers, target, source], the mean of each layer's heads
+
+
+class Sample(BaseModel):
+    source: str  # with its fields
+    reference: str
+    output: str
+    reconstruction: str | None = None  # of the reference, from its own latent vectors
+    attention: AttentionMap | None = None  # as the output was written
+
+
+class Sampled(BaseModel):
+    type: Literal["sampled"] = "sampled"
+    step: int
+    samples: list[Sample]
+
+
+class Saved(BaseModel):
+    """A checkpoint is whole on disk, at `path` within the attempt's folder."""
+
+    type: Literal["saved"] = "saved"
+    step: int
+    path: str
+    averaged: bool
+    metric: str | None
+    score: float | None
+    best: bool
+    weights_sha256: str
+
+
+class Pruned(BaseModel):
+    """These checkpoints are surplus, damaged or gone. Paths are relative to the attempt's folder."""
+
+    type: Literal["pruned"] = "pruned"
+    dropped: list[str]
+    best: str | None  # of those that remain
+
+
+class Stopped(BaseModel):
+    """It was asked to stop, and has saved its work."""
+
+    type: Literal["stopped"] = "stopped"
+
+
+class Succeeded(BaseModel):
+    type: Literal["succeeded"] = "succeeded"
+    result: dict[str, Any]
+
+
+class Failed(BaseModel):
+    type: Literal["failed"] = "failed"
+    error: str
+
+
+Outcome = Succeeded | Stopped | Failed
+Event = Resolved | Started | Working | Progressed | Measured | Sampled | Saved | Pruned | Outcome
+Report = Callable[[Event], None]
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+class Heartbeat:
+    """Call it at each bit of work. It reports `Working` once a second at most."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._due = time.monotonic() + 1
+
+    def __call__(self) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + 1
+            self._report(Working())
+
+
+class EventLog:
+    """One process appends to it while another reads. Each rank has its own, because NFS mixes appends up."""
+
+    def __init__(self, folder: Path, rank: int = 0) -> None:
+        self._path = folder / (f"events-{rank}.jsonl" if rank else "events.jsonl")
+        self._read_bytes = 0
+
+    def append(self, event: Event) -> None:
+        size = self._path.stat().st_size if self._path.exists() else 0
+        try:
+            with self._path.open("ab") as file:
+                file.write(event.model_dump_json().encode() + b"\n")
+        except OSError:  # on a full disk, half a line would spoil the next one
+            with suppress(OSError):
+                os.truncate(self._path, size)
+            raise
+
+    def read_new(self) -> list[Event]:
+        """The events since the last call. A line still being written is left for the next."""
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as file:
+            file.seek(self._read_bytes)
+            *lines, _unfinished = file.read().split(b"\n")
+        self._read_bytes += sum(len(line) + 1 for line in lines)
+        return [_EVENT.validate_json(line) for line in lines]

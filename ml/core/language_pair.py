@@ -1,0 +1,75 @@
+"""A source language and a target language, and how closely two such pairs match."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_tags import Closeness, closeness, fits
+
+
+class LanguagePair(BaseModel):
+    source: str  # empty for a language model, and the text that it learns from
+    target: str  # empty for monolingual text
+
+    def __str__(self) -> str:
+        if self == IMAGES:
+            return "images"
+        parallel = self.source and self.target
+        return f"{self.source} to {self.target}" if parallel else f"monolingual {self.source or self.target}"
+
+    def reversed(self) -> "LanguagePair":
+        return LanguagePair(source=self.target, target=self.source)
+
+    def same_as(self, other: "LanguagePair") -> bool:
+        """Return whether both have the very same tags, however they spell them."""
+        return closeness(self.source, other.source) == closeness(self.target, other.target) == Closeness.EXACT
+
+    def closeness_to(self, other: "LanguagePair") -> int:
+        """Return how well the tags match side by side, or 0 if the one's text cannot stand for the other's.
+
+        Two varieties of one language are kept apart: `en` to `en-GB` is not `en-GB` to `en`, nor `en` to `en`.
+        """
+        forwards, backwards = self._closeness_of_sides(other), self.reversed()._closeness_of_sides(other)
+        has_no_direction = self.same_as(self.reversed()) and other.same_as(other.reversed())
+        return forwards if forwards > backwards or has_no_direction else 0
+
+    def _closeness_of_sides(self, other: "LanguagePair") -> int:
+        source, target = closeness(self.source, other.source), closeness(self.target, other.target)
+        return source * target if min(source, target) >= Closeness.BROADER else 0
+
+    def fits(self, other: "LanguagePair") -> bool:
+        """Return whether the one's text can stand for the other's as it lies: `de-DE` to `en` fits `de` to `en-US`."""
+        return self.closeness_to(other) > 0
+
+    def closest(self, candidates: Iterable["LanguagePair"]) -> "LanguagePair | None":
+        """Return the candidate that fits best, or None if none fits or two different ones fit equally well."""
+        fitting = [candidate for candidate in candidates if self.fits(candidate)]
+        best = max(fitting, key=self.closeness_to, default=None)
+        if best is None:
+            return None
+        equals = [candidate for candidate in fitting if self.closeness_to(candidate) == self.closeness_to(best)]
+        return best if all(map(best.same_as, equals)) else None
+
+    def has_side(self, language: str) -> bool:
+        return fits(language, self.source) or fits(language, self.target)
+
+    def require_either_way(self, wanted: "LanguagePair", name: str) -> None:
+        """Of a corpus."""
+        self._require_text(name)
+        if not self.target:
+            raise InputError(f"{name!r} is {self}, so it has no translations. A `translate` job can give it some.")
+        if not (self.fits(wanted) or self.fits(wanted.reversed())):
+            raise InputError(f"{name!r} is {self}, but the job is {wanted}. Name a corpus of those languages.")
+
+    def require_side(self, language: str, name: str) -> None:
+        self._require_text(name)
+        if not self.has_side(language):
+            raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
+
+    def _require_text(self, name: str) -> None:
+        if self == IMAGES:
+            raise InputError(f"{name!r} holds images, which only the families wolf and pixelcnn read. Name text.")
+
+
+IMAGES = LanguagePair(source="", target="")  # have none

@@ -1,0 +1,167 @@
+"""What every part of a recipe, and every request body, has in common."""
+
+import difflib
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    ModelWrapValidatorHandler,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, core_schema
+
+from tolmach.ml.core.field_errors import explain, field_error
+
+T = TypeVar("T")
+
+_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise field_error("Text cannot contain the NUL character (U+0000). Remove it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise field_error("Text cannot contain half of a UTF-16 surrogate pair. Send whole characters.") from None
+    return text
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise field_error(f"Give a number, not {str(value).lower()}.")
+    return value
+
+
+def _not_dotted(value: object) -> object:
+    """Refuse `10.000`, which much of the world writes for ten thousand, and Pydantic reads as 10."""
+    if isinstance(value, str) and _DOTTED_THOUSANDS.fullmatch(value.strip()):
+        raise field_error(f"Write a whole number without dots, such as {value.strip().replace('.', ''):.40}.")
+    return value
+
+
+def _not_a_side(name: str) -> str:
+    if name in {"source", "target"}:
+        raise field_error(f"Every example has a {name} already, so a field cannot be called that. Choose another name.")
+    return name
+
+
+def _matching(pattern: str, rule: str) -> GetPydanticSchema:
+    """Like `Field(pattern=...)`, but the error states the rule in words."""
+    return GetPydanticSchema(
+        lambda _type, _handler: core_schema.custom_error_schema(
+            core_schema.str_schema(pattern=f"^{pattern}$"), "spelling", custom_error_message=rule
+        )
+    )
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Integer = Annotated[int, BeforeValidator(_not_boolean), BeforeValidator(_not_dotted)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+
+Name = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}",
+        "Use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit",
+    ),
+]
+Language = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9_-]{0,34}",
+        "Use a language tag such as 'de' or 'pt-BR', or a label of up to 35 letters and digits",
+    ),
+]
+FieldName = Annotated[
+    str,
+    _matching(r"[a-z][a-z0-9_]{0,31}", "Name a field with up to 32 of a-z, 0-9 and '_', starting with a letter"),
+    AfterValidator(_not_a_side),
+]
+Revision = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}(/[A-Za-z0-9][A-Za-z0-9._-]{0,63}){0,3}", "Name a branch, a tag or a commit"
+    ),
+]
+Repository = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9][\w.-]{0,95}(/[A-Za-z0-9][\w.-]{0,95})?", "Name a repository as OWNER/NAME, not by its address"
+    ),
+]
+
+
+class Settings(BaseModel):
+    """Frozen, finite, and closed to unknown keys, for which it suggests the nearest known one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_unknown_keys(cls, data: Any, validate: ModelWrapValidatorHandler[T]) -> T:
+        if not isinstance(data, dict) or data.keys() <= cls.model_fields.keys():
+            return validate(data)
+        unknown = [str(key)[:80] for key in data if key not in cls.model_fields][:10]
+        errors = [InitErrorDetails(type=field_error(cls._advice(key)), input=None) for key in unknown]
+        try:  # so that the other mistakes are reported in the same answer
+            validate({key: value for key, value in data.items() if key in cls.model_fields})
+        except ValidationError as others:
+            errors += [
+                InitErrorDetails(type=field_error(explain(error)), loc=error["loc"], input=None)
+                for error in others.errors()
+            ]
+        raise ValidationError.from_exception_data(cls.__name__, errors)
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        paths = {name: name for name in cls.model_fields}
+        for section, field in cls.model_fields.items():  # a key is often right but in the wrong place
+            for variant in get_args(field.annotation) or [field.annotation]:
+                for name in getattr(variant, "model_fields", ()):
+                    paths.setdefault(name, f"{section}.{name}")
+        if nearest := difflib.get_close_matches(key, paths, n=1):
+            return f"Unknown key {key!r}. Did you mean '{paths[nearest[0]]}'?"
+        return f"Unknown key {key!r}. The keys here are {', '.join(cls.model_fields)}."
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def filled(settings: S, **choices: Any) -> S:
+    """With these choices for whatever is still automatic."""
+    return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
+
+
+def by_kind(*variants: type[Settings], key: str = "kind") -> BeforeValidator:
+    """Chooses a union's member by its `kind`, of which the first is the default. `sgd` is short for `{kind: sgd}`.
+
+    Pydantic's own discriminator would put the kind into the path of every mistake.
+    """
+    table = {kind: variant for variant in variants for kind in get_args(variant.model_fields[key].annotation)}
+
+    def choose(value: object, info: ValidationInfo) -> object:
+        if isinstance(value, variants):
+            return value
+        fields = value if isinstance(value, dict) else {key: value}
+        kind = fields.get(key, next(iter(table)))
+        if not isinstance(kind, str) or kind not in table:
+            raise field_error(f"The {key} should be one of {', '.join(table)}; got {kind!r:.80}.")
+        return table[kind].model_validate(fields, context=info.context)
+
+    return BeforeValidator(choose)
+
+
+def text_or(text: Any, other: Any) -> Callable[[object, object], object]:
+    """For a WrapValidator. A plain union would report each mistake twice, under the names of its members."""
+    as_text, as_other = TypeAdapter(text), TypeAdapter(other)
+    return lambda value, _: (as_other if isinstance(value, list | dict | BaseModel) else as_text).validate_python(value)

@@ -1,0 +1,1 @@
+"""From stored corpora to the batches that a model trains and validates on."""

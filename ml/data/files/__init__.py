@@ -1,0 +1,1 @@
+"""Opening users' files safely: archives, encodings, lines and XML."""

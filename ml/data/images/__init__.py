@@ -1,0 +1,1 @@
+"""Corpora of images: reading, storing and batching them."""

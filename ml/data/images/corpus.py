@@ -1,0 +1,34 @@
+"""A corpus of images on disk. Each record has a name as its source and a label as its target. Beside those:
+
+pixels.bin   one byte for each value, as [images, height, width, channels]
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tolmach.ml.core.folders import atomic_folder
+from tolmach.ml.core.language_pair import IMAGES
+from tolmach.ml.data.corpora.corpus import MANIFEST, Corpus, Example, write_records
+from tolmach.ml.data.images.pictures import Pixels
+from tolmach.ml.data.images.shape import ImageFacts
+
+PIXELS = "pixels.bin"
+
+
+def write_images(folder: Path, examples: Iterable[Example], images: Iterable[Pixels], facts: ImageFacts) -> Corpus:
+    with atomic_folder(folder) as draft:
+        with (draft / PIXELS).open("wb") as file:
+            file.writelines(image.tobytes() for image in images)
+        manifest = write_records(draft, examples, IMAGES).model_copy(update={"kind": "images", "images": facts})
+        (draft / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
+    return Corpus(folder)
+
+
+def stored_pixels(corpus: Corpus, name: str) -> Pixels:
+    """Mapped from the disk."""
+    shape = corpus.manifest.require_images(name).shape
+    return np.memmap(
+        corpus.folder / PIXELS, np.uint8, "r", shape=(len(corpus), shape.height, shape.width, shape.channels)
+    )

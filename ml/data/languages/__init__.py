@@ -1,0 +1,1 @@
+"""What text says about its language: identification, letter case and truecasing tables."""

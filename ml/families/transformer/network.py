@@ -1,0 +1,91 @@
+"""The Transformer (Vaswani et al., 2017), with normalisation before or after each block."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.nn.attention import KeyValues
+from tolmach.ml.nn.blocks import Shape
+from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
+from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.sources import Encoded
+from tolmach.ml.nn.stacks import Decoder, Encoder, Memory
+
+if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
+    from tolmach.ml.families.config import ModelSettings
+
+
+def initialize(network: nn.Module, width: int) -> None:
+    """About half of the usual sizes, from which a short run gets further."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear):
+            nn.init.xavier_uniform_(module.weight, gain=0.5)
+            nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=0.4 * width**-0.5)
+
+
+class Transformer(OwnNetwork, TranslationNetwork):
+    def __init__(
+        self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
+    ) -> None:
+        shape, sides = Shape.of(settings), sides or Sides()
+        super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides)
+        self.shape = shape
+        self.add_encoders(lambda: Encoder(shape, resolved(settings.num_encoder_layers), recompute))
+        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), self.num_encoders, recompute)
+        initialize(self, shape.width)
+
+    def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
+        return self.decoder.read(self._encoded(source, embeddings))
+
+    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+        states, text = self._encoded(source, source_embeddings)[0]
+        return text.layout.unpack(states)
+
+    def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+        """The state after each real token of `prefix`: [target tokens, width].
+
+        They are not projected to logits here, because the loss does that a few rows at a time.
+        """
+        memory = self.encode(source, source_embeddings)
+        states: Tensor = self.decoder(self.embedded_prefix(source, prefix), prefix.layout, memory)
+        return states
+
+    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+        layers = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
+        return torch.stack([source.side_by_side(weights) for weights in layers])
+
+    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "CachedDecoding":
+        return CachedDecoding(self, source, self.encode(source, source_embeddings))
+
+    def _encoded(self, source: Sentences, embeddings: Tensor | None) -> Encoded:
+        fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)
+        return [(encoder(own, field.sentences), field.sentences) for encoder, (field, own) in fields]
+
+
+class CachedDecoding:
+    """A `search.beam.Decoding` that keeps the keys and values of earlier steps."""
+
+    def __init__(self, model: Transformer, source: Sentences, memory: Memory) -> None:
+        self._model, self._memory, self._languages = model, memory, model.language_vectors(source)
+        self._sentences, self._beams = len(source.ids), 1
+        # Each layer's past is [sentences * beams, heads, steps, head width], with no steps yet.
+        heads = model.shape.num_heads
+        nothing = model.projection().new_empty(self._sentences, heads, 0, model.shape.width // heads)
+        self._pasts = [KeyValues(nothing, nothing) for _ in memory]
+
+    def step(self, tokens: Tensor) -> Tensor:
+        embeddings = add_language(self._model.target_embedding(tokens), self._languages)
+        return self._model.logits(self._model.decoder.step(embeddings, self._memory, self._pasts))
+
+    def select(self, sentences: Tensor, parents: Tensor) -> None:
+        rows = (sentences[:, None] * self._beams + parents).flatten()
+        self._pasts = [past.select(rows) for past in self._pasts]
+        if len(sentences) < self._sentences:
+            self._memory = [[source.select(sentences) for source in layer] for layer in self._memory]
+            self._languages = None if self._languages is None else self._languages[sentences]
+        self._sentences, self._beams = parents.shape

@@ -1,1 +1,0 @@
-"""One function per kind of job, and the process that runs it."""

@@ -1,0 +1,97 @@
+"""The recipe that attacks a model."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.attacks.learned.settings import ActorCritic, Agent, AgentTraining
+from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, earlier_job
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.references import CorpusReference, ModelReference
+from tolmach.ml.core.settings import Integer, Name, Settings, by_kind
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+
+if TYPE_CHECKING:
+    from tolmach.ml.training.checkpoints.checkpoint import Origin
+
+Method = Suite | TextMethod | Agent | ReplayedAttack
+
+# The families whose networks take embeddings in place of ids, and have a gradient with respect to them.
+DIFFERENTIABLE = {"transformer", "recurrent", "pretrained"}
+_ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
+
+
+class AttackData(Settings):
+    """The sentences of the attack."""
+
+    test: CorpusReference
+    """The corpus to attack, in either direction."""
+    train: CorpusReference | None = None
+    """What an agent learns on."""
+    vocabulary: list[CorpusReference] = Field([], max_length=1000)
+    """Further corpora whose tokens may stand in for others, beside those that the model has trained on."""
+
+
+class AttackRecipe(JobRecipe):
+    """Find how much a model's translations suffer from small changes to their sources."""
+
+    kind: Literal["attack"]
+    name: Name = "attack"
+    """For the list of jobs."""
+    model: ModelReference
+    """The victim: `news`, `news:3` or `news@ID`."""
+    method: Annotated[Method, by_kind(*get_args(Method))] = Suite()
+    """How the sources are changed."""
+    data: AttackData
+    training: AgentTraining = AgentTraining()
+    similarity: Literal["chrf", "bleu"] = "chrf"
+    """Of sentences, for `relative_decrease` and `success_rate`."""
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's. Automatic: from the target language."""
+    search: SearchOptions = SearchOptions()
+    seed: Integer = Field(1, ge=0, lt=2**32)
+    """Decides every random choice."""
+    resources: ResourceSettings = ResourceSettings()
+
+    @model_validator(mode="after")
+    def _fits_method(self) -> Self:
+        kind, learns = self.method.kind, isinstance(self.method, Agent)
+        if self.search.judge:
+            raise field_error(
+                "An attack is on one model, so its search has no judge. Use another method of 'parallel'."
+            )
+        if learns and not self.data.train:
+            raise field_error(f"The method {kind} learns, so it needs data.train.")
+        if learns and self.data.train == self.data.test:
+            raise field_error("An agent is tested on sentences that it has not seen. Give data.train another corpus.")
+        if not learns and self.training != AgentTraining():
+            raise field_error(f"The method {kind} does not learn. Leave 'training' out.")
+        if self.resources.processes * self.resources.nodes > 1 and not isinstance(self.method, ActorCritic):
+            raise field_error(f"The method {kind} has one process. Only actor_critic can use several.")
+        return self
+
+    def named_corpora(self) -> dict[str, str]:
+        further = {f"data.vocabulary.{n}": name for n, name in enumerate(self.data.vocabulary)}
+        return {"data.test": self.data.test} | ({"data.train": self.data.train} if self.data.train else {}) | further
+
+    def named_models(self) -> dict[str, str]:
+        return {"model": self.model}
+
+    def named_attacks(self) -> dict[str, str]:
+        return earlier_job(self.method, "method")
+
+
+def require_workable(kind: str, victim: "Origin") -> None:
+    """Of a method, on the model that this recipe has made."""
+    if not victim.model.translates:
+        raise InputError("A language model has no source to attack. Name a translation model.")
+    if victim.kind != "import" and victim.data.fields:
+        raise InputError("An attack edits a sentence, so it cannot attack a model that reads several fields.")
+    if (family := victim.model.family) not in DIFFERENTIABLE and kind not in _ON_ANY_FAMILY:
+        raise InputError(
+            f"The method {kind} works through a model's embeddings, which the family {family} does not allow. "
+            f"These can attack it: {', '.join(_ON_ANY_FAMILY)}."
+        )

@@ -1,0 +1,126 @@
+"""Translating a whole corpus with the pipeline that serves the model, so that a job gets what clients get."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Heartbeat, Progressed, Report
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.inference.rescoring import Reranking
+from tolmach.ml.inference.translator import Engine
+from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
+from tolmach.ml.tasks.pipeline_settings import PipelineSettings
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.pipeline import Pipeline
+from tolmach.ml.translation.results import Translation
+from tolmach.ml.translation.warnings import WarningCode
+
+CHUNK = 500  # segments between reports of progress; enough for batches of similar length
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """What a job keeps of one segment's translation."""
+
+    text: str
+    warnings: tuple[WarningCode, ...] = ()
+    num_terms: int = 0  # of the glossary, in the source
+    refusal: str | None = None  # why the segment was not translated; its text is then blank
+
+    @classmethod
+    def of(cls, translation: Translation) -> Self:
+        codes = tuple(warning.code for warning in translation.warning_details)
+        return cls(translation.text, codes, translation.num_terms)
+
+
+def count_warnings(outputs: Iterable[Output]) -> dict[WarningCode, int]:
+    """Return how often each warning was given, the commonest first."""
+    return dict(Counter(code for output in outputs for code in output.warnings).most_common())
+
+
+class BulkTranslator:
+    """One of a job's models, loaded, with the job's settings.
+
+    `through` may put something between the pipeline and the engine, such as a cache.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: PipelineSettings,
+        search: SearchOptions,
+        direction: LanguagePair,
+        plan: Plan,
+        on_gpu: bool,
+        heartbeat: Heartbeat,
+        through: Callable[[Engine], Engine] | None = None,
+    ) -> None:
+        model = ServedCheckpoint(plan.checkpoints[name], "0" if on_gpu else None)  # a job sees only its own GPU
+        judge = None
+        if search.judge:
+            judge = ServedCheckpoint(plan.checkpoints[search.judge]).as_judge(search.judge, direction, heartbeat)
+        self._field_names = model.scope.fields
+        self._options = settings.text_options(search)
+        self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
+        self._pipeline = partial(model.pipeline, self._options, through, heartbeat, direction, judge=judge)
+
+        pipeline = self._pipeline()
+        settings.validate_model(plan.labels.get(name, name), pipeline.always_raw)
+        self.engine = pipeline.translator.engine.name
+        self.raw = settings.raw or pipeline.always_raw
+
+    def translate(self, examples: Sequence[Example], reranking: Reranking | None = None) -> list[Output]:
+        """Return an output for each source. One that the pipeline refuses gets a blank one, with the reason."""
+        return self._translate(self._pipeline(reranking=reranking), examples)
+
+    def translate_in_chunks(
+        self, examples: Sequence[Example], on_progress: Callable[[int], None], reranking: Reranking | None = None
+    ) -> list[Output]:
+        """Translate any number of sources, and tell `on_progress` the size of each chunk that is done."""
+        outputs: list[Output] = []
+        for start in range(0, len(examples), CHUNK):
+            chunk = examples[start : start + CHUNK]
+            outputs += self.translate(chunk, reranking)
+            on_progress(len(chunk))
+        return outputs
+
+    def _translate(self, pipeline: Pipeline, examples: Sequence[Example]) -> list[Output]:
+        """A refusal is of the whole batch, so halve that until the refused segments stand alone."""
+        pipeline.check_cancelled()
+        texts = [example.source for example in examples]
+        # A corpus may have more fields than the model reads.
+        fields = [{name: example.fields[name] for name in self._field_names} for example in examples]
+        try:
+            return list(map(Output.of, pipeline.translate(texts, self._options, self._glossary, fields)))
+        except Unloadable:
+            raise
+        except InputError as error:
+            if len(examples) == 1:
+                return [Output("", refusal=str(error).replace("Text 1", f"Line {examples[0].line:,}", 1))]
+        middle = len(examples) // 2
+        return self._translate(pipeline, examples[:middle]) + self._translate(pipeline, examples[middle:])
+
+
+@dataclass
+class Tally:
+    """Progress, in segments."""
+
+    report: Report
+    total: int
+    done: int = 0
+    _done_in_attempt: int = 0
+    _began: float = field(default_factory=time.monotonic)
+
+    def add(self, count: int) -> None:
+        self.done += count
+        self._done_in_attempt += count
+        seconds_each = (time.monotonic() - self._began) / self._done_in_attempt
+        seconds_left = seconds_each * (self.total - self.done)
+        self.report(Progressed(step=self.done, fraction=self.done / self.total, eta_seconds=seconds_left))

@@ -1,0 +1,1 @@
+"""The `evaluate` job, which compares models on a test corpus."""

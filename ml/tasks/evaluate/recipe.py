@@ -1,0 +1,130 @@
+"""The recipe that compares models, and the gate that acts on such a comparison."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, WrapValidator, model_validator
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.references import CorpusReference, FileReference, ModelReference, Reference
+from tolmach.ml.core.settings import Name, Number, Settings, text_or
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.data.corpora.corpus import CorpusManifest
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.tasks.pipeline_settings import PipelineSettings
+from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
+
+MAX_TEST_PAIRS = 20_000  # sacreBLEU's bootstrap takes 70 KB for each
+
+TestMetric = Literal["bleu", "chrf", "ter", "sequence_accuracy"]
+
+
+class OutputFile(Settings):
+    """Another system's translations."""
+
+    name: Name
+    """For the report."""
+    file: FileReference
+    """An upload, with a line for each line of the test corpus."""
+
+
+class TestData(Settings):
+    """What to score on."""
+
+    test: CorpusReference
+    """The corpus to score on, in either direction."""
+
+
+class RerankSettings(Settings):
+    """Scores each model a second time, with a language model helping to choose among its beam's translations."""
+
+    model: ModelReference
+    """A language model of the target language."""
+    weight: Number | None = Field(None, ge=0, le=100)
+    """Of its log-probability per token, beside the translation's score."""
+    valid: CorpusReference | None = None
+    """In place of that: the corpus on which the weight is tuned, by the first metric."""
+
+    @model_validator(mode="after")
+    def _given_or_tuned(self) -> Self:
+        if (self.weight is None) == (self.valid is None):
+            raise field_error("Give the 'weight', or the corpus 'valid' to tune it on.")
+        return self
+
+
+class EvaluateRecipe(JobRecipe, PipelineSettings):
+    """Score models on a test corpus, and compare each with the first."""
+
+    kind: Literal["evaluate"]
+    name: Name = "evaluation"
+    """For the list of jobs."""
+    models: list[Annotated[ModelReference | OutputFile, WrapValidator(text_or(Reference, OutputFile))]] = Field(
+        min_length=1, max_length=20
+    )
+    """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
+    data: TestData
+    metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=4)
+    """Each comes with its interval, and a test against the baseline."""
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's. Automatic: from the target language."""
+    search: SearchOptions = SearchOptions()
+    rerank: RerankSettings | None = None
+    resources: OneProcess = OneProcess()
+
+    @model_validator(mode="after")
+    def _can_rerank(self) -> Self:
+        if self.rerank and self.rerank.valid == self.data.test:
+            raise field_error("A weight that is tuned on the test corpus would flatter it. Give rerank.valid another.")
+        if self.rerank and self.search.judge:
+            raise field_error("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
+        if self.rerank and (self.search.width == 1 or not self.translators()):
+            raise field_error("Reranking needs a model that searches for several translations. Raise search.beam_size.")
+        return self
+
+    def translators(self) -> dict[str, str]:
+        return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
+
+    def searches(self, families: Mapping[str, str]) -> dict[str, SearchOptions]:
+        """Return each model's search. Beside one that decodes in parallel, the others search as they would alone."""
+        searches = dict.fromkeys(families, self.search)
+        if self.search.parallel and "flowseq" in families.values():
+            usual = self.search.model_copy(update={"parallel": None, "temperature": None, "n_best": 1})
+            searches |= {name: usual for name in families if families[name] != "flowseq"}
+        for name, search in searches.items():
+            search.require_suits(families[name])
+        return searches
+
+    def named_corpora(self) -> dict[str, str]:
+        valid = self.rerank and self.rerank.valid
+        return {"data.test": self.data.test} | ({"rerank.valid": valid} if valid else {})
+
+    def named_models(self) -> dict[str, str]:
+        further = {"rerank.model": self.rerank and self.rerank.model, "search.parallel.judge": self.search.judge}
+        return self.translators() | {path: name for path, name in further.items() if name}
+
+    def named_glossaries(self) -> dict[str, str]:
+        return {"glossary": self.glossary} if self.glossary else {}
+
+    def named_files(self) -> dict[str, str]:
+        return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}
+
+
+def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, ModelSignature]) -> LanguagePair:
+    """The direction in which these models can be compared on the corpus."""
+    if corpus.size > MAX_TEST_PAIRS:
+        raise InputError(
+            f"{name!r} has {corpus.size:,} pairs, but a test corpus may have {MAX_TEST_PAIRS:,}. Use a part."
+        )
+    for model, scope in models.items():
+        scope.require_translator(model)
+        scope.require_fields_in(corpus.fields, name)
+    first = next(iter(models.values()), None)
+    languages = first.direction_for(corpus.languages, name) if first else corpus.languages
+    corpus.languages.require_either_way(languages, name)
+    for model, scope in models.items():
+        if not scope.has_direction(languages):
+            raise InputError(f"{model} translates {scope}, but the first model translates {languages}.")
+    return languages

@@ -1,0 +1,1 @@
+"""The gate, which lets a new version be served only if it proves better."""

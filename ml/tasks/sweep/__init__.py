@@ -1,0 +1,1 @@
+"""The `sweep` job, which searches for the best settings of another recipe."""

@@ -1,0 +1,1 @@
+"""The `train` job, which trains a model from scratch."""

@@ -1,0 +1,210 @@
+"""The automatic choices. A resolved recipe records them, so they may improve between releases."""
+
+import math
+from typing import TypeVar
+
+from tolmach.ml.attacks.hardening_settings import HardenSettings
+from tolmach.ml.attacks.settings import GradientSearch
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.settings import filled
+from tolmach.ml.data.tokenizers.symbols import MAX_SOURCE_TOKENS
+from tolmach.ml.families.flowseq.config import VariationalSettings
+from tolmach.ml.metrics.names import Metric
+from tolmach.ml.tasks.train.circumstances import Circumstances
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
+from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung, ObjectiveSettings
+from tolmach.ml.training.optimization.settings import Adam, Muon
+from tolmach.ml.training.settings import MAX_LEARNING_RATE, RunSettings, TrainingSettings
+
+SENTENCE_HEADROOM = 1.25  # a served sentence may be so much longer than those of the training
+_FOUR_GRAMS_FOR_BLEU = 2_000
+S = TypeVar("S", bound=RunSettings)
+
+# Peak rates at a width of 256, with normalisation before each block.
+_PEAK_RATES = {
+    "muon": 4.5e-3,
+    "adamw": 2e-3,
+    "adam": 2e-3,
+    "rmsprop": 1e-3,
+    "adafactor": 2e-2,
+    "adagrad": 2e-2,
+    "sgd": 0.3,
+}
+
+
+def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
+    automatic = 8_000 if corpus_pairs < 200_000 else 16_000 if corpus_pairs < 2_000_000 else 32_000
+    return recipe.tokenizer.vocabulary_size or automatic
+
+
+def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
+    """Fill in all that the recipe leaves open. A resolved recipe comes back unchanged."""
+    if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
+        size = None if recipe.tokenizer_from else vocabulary_size(recipe, given.corpus_pairs)
+        tokenizer = filled(recipe.tokenizer, vocabulary_size=size)
+        model = filled(sized(recipe, given), combine="gate" if recipe.data.fields else None)
+        recipe = recipe.model_copy(update={"model": model, "tokenizer": tokenizer})
+    elif recipe.harden:
+        recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
+    device = given.device if recipe.resources.device == "auto" else recipe.resources.device
+    training = _training(recipe, given)
+    validation = filled(
+        recipe.validation,
+        bleu_tokenizer=None if recipe.multilingual else given.bleu_tokenizer,  # each language has its own
+        metrics=["bleu", "chrf"] if recipe.model.translates else [],
+        diagnostics=recipe.is_sparse,
+    )
+    own_languages = {"source_language": given.languages.source or None, "target_language": given.languages.target}
+    if not (validation.batch_tokens or validation.batch_sentences):
+        # Decoding in a CPU's small training batches would take twice as long.
+        tokens = training.batch_tokens and max(training.batch_tokens, 4_000)
+        validation = filled(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
+    return recipe.model_copy(
+        update={
+            "data": filled(
+                recipe.data.model_copy(update={"tags": list(given.tags or recipe.data.tags)}),
+                held_out_pairs=None if recipe.data.valid else given.held_out_pairs,
+                **({} if recipe.multilingual else own_languages),
+            ),
+            "objective": _objective(recipe.model_copy(update={"training": training}), given),
+            "training": training,
+            "validation": validation,
+            # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
+            "checkpoints": filled(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
+            "decoding": filled(
+                recipe.decoding,
+                max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
+                max_sentence_tokens=min(max(48, round(SENTENCE_HEADROOM * given.longest_source)), MAX_SOURCE_TOKENS),
+                shortlist=False,
+                raw=not given.reads_prose,
+            ),
+            "resources": recipe.resources.model_copy(update={"device": device}),
+        }
+    )
+
+
+def _objective(recipe: TrainingRecipe, given: Circumstances) -> ObjectiveSettings:
+    objective = filled(recipe.objective, likelihood=CrossEntropy())
+    if recipe.model.family != "flowseq":
+        return objective
+    updates = expected_updates(recipe, given)
+    fresh = recipe.tuning.reinitialize if isinstance(recipe, TuneRecipe) else ["posterior", "prior"]
+    stages = filled(
+        objective.variational or VariationalSettings(),
+        autoencoder_updates=updates // 20 if "posterior" in fresh else 0,
+        kl_warmup_updates=updates // 4 if {"posterior", "prior"} & set(fresh) else 0,
+    )
+    return objective.model_copy(update={"variational": stages})
+
+
+def _few_validations_in_minutes(training: TrainingSettings) -> bool:
+    return bool(training.max_minutes and training.num_validations and training.num_validations <= 4)
+
+
+def _hardening(settings: HardenSettings) -> HardenSettings:
+    """Verifying candidates would make an update ten times slower, so only the report's search does."""
+    settings, method = filled(settings, attack=settings.method), settings.method
+    if isinstance(method, GradientSearch) and "verify" not in method.model_fields_set:
+        method = method.model_copy(update={"verify": 1})
+    return settings.model_copy(update={"method": method})
+
+
+def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
+    tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved(recipe.model.width)
+    training = _optimization(recipe, width, given.corpus_pairs)
+    translates, objective = recipe.model.translates, recipe.objective
+    smoothed = (translates and objective.alpha == 1) or objective.smoothing != FenchelYoung()
+    training = filled(training, label_smoothing=0.1 * smoothed, selection_metric=_selection_metric(recipe, given))
+    if training.precision == "auto":
+        # A narrow model gains nothing by it. Recurrent layers and Hugging Face's would need a kernel for every batch.
+        plain = given.device == "cpu" and (width < 128 or given.pretrained_width or recipe.model.recurrent)
+        training = training.model_copy(update={"precision": "fp32" if plain else given.precision})
+    if training.batch_sentences:
+        batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
+    else:
+        on_gpu = 4_000 if width <= 256 else 8_000
+        # A step of Muon costs as much as many tokens do, and the more so the wider the model is.
+        on_muon = isinstance(training.optimizer, Muon)
+        on_cpu = 1_000 if not on_muon else 1_200 if width <= 128 else 2_000
+        tokens = on_cpu if given.device == "cpu" else on_gpu
+        if tuning:  # it is short, and gains more from many updates than from exact ones
+            tokens = min(tokens if on_muon else tokens // 2, max(given.epoch_tokens // 30, 250))
+        training = filled(training, batch_tokens=tokens)
+        batches = given.epoch_tokens / resolved(training.batch_tokens)
+    batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
+    if objective.online_distillation and not training.validate_every:  # it acts only on validations
+        training = filled(training, num_validations=20)
+    risk, variational = objective.risk, objective.variational
+    first_stage = risk.warmup_updates if risk else variational.autoencoder_updates if variational else 0
+    return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
+
+
+def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
+    """Return the automatic metric. With few runs of four words to match, BLEU is mostly chance, and chrF is not."""
+    if not recipe.model.translates:
+        return "loss"
+    return "chrf" if given.valid_four_grams is not None and given.valid_four_grams < _FOUR_GRAMS_FOR_BLEU else "bleu"
+
+
+def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
+    training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
+    training = filled(training, optimizer=Muon() if not tuning or _continues_training(recipe) else Adam())
+    # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
+    share = math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
+    gentle_start = (
+        (100 if isinstance(training.optimizer, Muon) else 300) if width <= 256 and model.norm == "pre" else 2_000
+    )
+    warmup = training.warmup_updates or (50 if tuning else gentle_start)
+    if isinstance(recipe, TuneRecipe):
+        share *= _tuning_share(recipe, corpus_pairs)
+    return optimization(training, width, share, warmup)
+
+
+def optimization(training: S, width: int, share: float, warmup: int) -> S:
+    """Of a run that has its optimiser. `share` is of that one's usual peak rate."""
+    optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
+    peak = _PEAK_RATES[optimizer] * share
+    # These two schedules divide the rate, so it takes a larger one to reach the same peak.
+    rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
+    return filled(
+        training,
+        learning_rate=min(float(f"{rate:.2g}"), MAX_LEARNING_RATE),
+        warmup_updates=warmup,
+        weight_decay={"muon": 0.1, "adamw": 0.01}.get(optimizer, 0.0),
+        clip_norm=0.0 if training.clip_value else 1.0,
+        min_learning_rate=1e-8 if schedule == "plateau" else None,
+    )
+
+
+def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
+    """Of training's rate. The less the data can teach, against what the model knows, the less it should move."""
+    if recipe.model.family == "pretrained":
+        return 1 / 2 if recipe.tuning.lora else 1 / 5
+    if recipe.harden:  # it is to translate clean text as before
+        return 1 / 2
+    by_size = min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
+    return by_size / 2 if _continues_training(recipe) else by_size
+
+
+def _continues_training(recipe: TrainingRecipe) -> bool:
+    """Return whether it is a tuning of our own model that replays. Training's optimiser then forgets the least."""
+    return isinstance(recipe, TuneRecipe) and bool(recipe.tuning.replayed) and recipe.model.family != "pretrained"
+
+
+def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates: int = 0) -> S:
+    if not (training.max_minutes or training.max_updates or training.max_epochs):
+        epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
+        training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)
+    if training.validate_every:
+        return training
+    # About one validation in 10 minutes or 1,000 updates, by the limit that allows the fewest.
+    limits = [
+        (training.max_minutes, 1 / 10),
+        (training.max_updates, 1e-3),
+        (training.max_epochs, epoch_updates / 1e3),
+    ]
+    count = min(limit * per_unit for limit, per_unit in limits if limit)
+    # In a run of a few minutes, more validations would take a good part of the time.
+    at_least = 2 if training.max_minutes and (tuning or training.max_minutes < 10) else 4
+    return filled(training, num_validations=min(max(at_least, math.ceil(count)), 100))

@@ -1,0 +1,1 @@
+"""The `train` job for a model of images."""

@@ -1,0 +1,139 @@
+"""The recipe that trains a model of images."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import errors_at, field_error
+from tolmach.ml.core.references import CorpusReference
+from tolmach.ml.core.settings import Integer, Name, Number, Settings, by_kind, filled
+from tolmach.ml.data.corpora.corpus import CorpusManifest
+from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
+from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
+from tolmach.ml.metrics.names import Metric
+from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.training.output_settings import CheckpointSettings, ReportingSettings
+from tolmach.ml.training.settings import RunSettings
+
+_FAMILIES = ("wolf", "pixelcnn")
+
+
+class ImageData(Settings):
+    """What to learn from."""
+
+    train: CorpusReference
+    """A corpus of images."""
+    valid: CorpusReference | None = None
+    """Another, of the same shape."""
+    held_out_images: Integer | None = Field(None, ge=1, le=1_000_000)
+    """In place of that, so many of the first. Automatic: a twentieth, and at most 1,000."""
+    flip: bool = False
+    """In training, half of the images are mirrored."""
+    shape: ImageShape | None = None
+    labels: list[ImageLabel] | None = Field(None, max_length=MAX_LABELS)
+    """Of a code that is made of labels, in the order of their numbers. Automatic: the corpus's."""
+
+    @model_validator(mode="after")
+    def _one_validation(self) -> Self:
+        if self.valid and self.held_out_images:
+            raise field_error("Give 'valid' or 'held_out_images', not both.")
+        return self
+
+
+class ImageBound(Settings):
+    """How the family `wolf` estimates its bound, and trains on it."""
+
+    num_samples: Integer = Field(1, ge=1, le=64)
+    """Draws of the code and the dequantising noise for each image."""
+    free_bits: Number = Field(0, ge=0, le=10_000)
+    """Of each image's KL, so many bits cost nothing in training, which keeps the global code in use."""
+
+
+class ImageObjective(Settings):
+    """Training minimises the bits per dimension."""
+
+    variational: ImageBound = ImageBound()
+
+
+class ImageTraining(RunSettings):
+    """The budget, the updates and the rhythm of validation."""
+
+    batch_images: Integer = Field(32, ge=1, le=100_000)
+    """The most images in one process's batch."""
+
+
+class ImageValidation(Settings):
+    """What each validation shows."""
+
+    temperature: Number = Field(0.8, ge=0, le=10)
+    """Of its samples. Below 1 they are smoother."""
+
+
+class ImageRecipe(JobRecipe):
+    """Train a density model of images."""
+
+    kind: Literal["train"]
+    name: Name
+    """The model that this job adds a version to."""
+    data: ImageData
+    model: Annotated[WolfSettings | PixelCnnSettings, by_kind(WolfSettings, PixelCnnSettings, key="family")]
+    objective: ImageObjective = ImageObjective()
+    training: ImageTraining = ImageTraining()
+    validation: ImageValidation = ImageValidation()
+    checkpoints: CheckpointSettings = CheckpointSettings()
+    reporting: ReportingSettings = ReportingSettings()
+    resources: ResourceSettings = ResourceSettings()
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if others := set(self.training.watched_metrics()) - {"bits_per_dim"}:
+            raise field_error(f"A model of images has no {min(others)}. Use the metric bits_per_dim.")
+        if self.model.family == "pixelcnn" and self.objective != ImageObjective():
+            raise field_error(
+                "A PixelCNN's likelihood is exact, and needs no samples and no KL. Leave 'objective' out."
+            )
+        return self
+
+    @property
+    def selection_metric(self) -> Metric:
+        return "bits_per_dim"
+
+    @property
+    def reads_labels(self) -> bool:
+        return isinstance(self.model, WolfSettings) and isinstance(self.model.code, LabelCode)
+
+    def named_corpora(self) -> dict[str, str]:
+        return {"data.train": self.data.train} | ({"data.valid": self.data.valid} if self.data.valid else {})
+
+    def fitted(self, corpora: Mapping[str, CorpusManifest]) -> Self:
+        """With what the corpora say of shape and labels. The API and the job both do this."""
+        with errors_at("data.train"):
+            own, size = corpora[self.data.train].require_images(self.data.train), corpora[self.data.train].size
+            data = filled(self.data, shape=own.shape, labels=own.labels if self.reads_labels else [])
+            if not data.valid:
+                data = filled(data, held_out_images=min(max(size // 20, 1), 1000))
+            if (data.held_out_images or 0) >= size:
+                raise InputError(f"{data.train!r} has too few images to hold {data.held_out_images:,} out: {size:,}.")
+        for path, name in self.named_corpora().items():
+            with errors_at(path):
+                self._require_like(data, corpora[name].require_images(name), name)
+        with errors_at("model"):
+            if fault := self.model.misfit(own.shape):
+                raise InputError(fault)
+        return self.model_copy(update={"data": data})
+
+    def _require_like(self, data: ImageData, own: ImageFacts, name: str) -> None:
+        if own.shape != data.shape:
+            raise InputError(f"The images of {name!r} are {own.shape}, but the job's are {data.shape}.")
+        if self.reads_labels and own.unlabelled:
+            raise InputError(f"The code is made of labels, but {own.unlabelled:,} of the images of {name!r} have none.")
+        if self.reads_labels and (unknown := set(own.labels) - set(data.labels or ())):
+            raise InputError(f"{name!r} has the label {min(unknown)!r}, which the model does not learn.")
+
+
+def is_for_images(document: object) -> bool:
+    """Of a recipe that has not been checked."""
+    model = document.get("model") if isinstance(document, dict) and document.get("kind") == "train" else None
+    return isinstance(model, dict) and str(model.get("family")).lower() in _FAMILIES

@@ -1,0 +1,75 @@
+"""From a recipe's `objective` to what the trainer minimises."""
+
+from random import Random
+
+import torch
+from torch import Tensor
+
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.data.batches.encoded import EncodedCorpus
+from tolmach.ml.data.batches.pairs import PairBatch
+from tolmach.ml.families.flowseq.network import FlowSeq
+from tolmach.ml.families.flowseq.objective import INITIALIZING_PAIRS, StagedBound
+from tolmach.ml.inference.translator import Translator
+from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.nn.network import TranslationNetwork, autoregressive
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.train.preparation import Prepared
+from tolmach.ml.tasks.train.recipe import TrainingRecipe
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.checkpoints.weights import load_model
+from tolmach.ml.training.micro_batches import to_device
+from tolmach.ml.training.objectives.distillation import Distillation
+from tolmach.ml.training.objectives.language import LanguageLoss
+from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
+from tolmach.ml.training.objectives.online_distillation import OnlineDistillation
+from tolmach.ml.training.objectives.risk import Risk
+from tolmach.ml.training.objectives.settings import FenchelYoung
+from tolmach.ml.training.objectives.terms import Term, WeightedSum
+
+
+def make_objective(
+    prepared: Prepared, plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
+) -> WeightedSum:
+    recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[Term]()
+    if wanted.distillation:
+        teacher = autoregressive(load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher])))
+        others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))
+    if wanted.online_distillation:
+        others.append(OnlineDistillation(model, wanted.online_distillation, recipe.checkpoints.keep_best))
+    if wanted.risk:
+        several = recipe.multilingual
+        targets = {several and several.token(own): own.target for own in prepared.scope.directions}  # by language
+        bleu_tokenizers = [choose_tokenizer(own, recipe.validation.bleu_tokenizer) for own in targets.values()]
+        others.append(Risk(wanted.risk, translator, bleu_tokenizers, recipe.training.seed))
+    if wanted.language:
+        others.append(LanguageLoss(resolved(model.output.language_head), wanted.language.weight))
+    smoothing = Smoothing(
+        resolved(recipe.training.label_smoothing), _spread(prepared, corpus), wanted.smoothing.kind == "szegedy"
+    )
+    return WeightedSum(
+        model,
+        Likelihood(wanted.alpha, smoothing, resolved(wanted.likelihood).weight),
+        others,
+        sentence_means=recipe.training.normalization == "sentence_means",
+        masked=bool(recipe.multilingual and recipe.multilingual.mask_training),
+    )
+
+
+def make_bound(recipe: TrainingRecipe, model: FlowSeq, corpus: EncodedCorpus) -> StagedBound:
+    def large_batch() -> PairBatch:
+        numbers = Random(recipe.training.seed).sample(range(len(corpus)), min(len(corpus), INITIALIZING_PAIRS))
+        return to_device(PairBatch.of([corpus[n] for n in numbers]), model.projection().device)
+
+    smoothing = resolved(recipe.training.label_smoothing)
+    return StagedBound(model, resolved(recipe.objective.variational), smoothing, large_batch)
+
+
+def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:
+    tokenizer, size = prepared.tokenizer, len(prepared.tokenizer.target_pieces)
+    if prepared.recipe.objective.smoothing == FenchelYoung(distribution="unigram"):
+        return torch.tensor(corpus.target_counts(range(len(corpus)), size))
+    if tokenizer.writes_subwords:
+        return None
+    # Among a few dozen characters or symbols, the reserved ids would take most of it.
+    return torch.ones(size).index_fill_(0, torch.tensor(tokenizer.banned_ids), 0)

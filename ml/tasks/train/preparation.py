@@ -1,0 +1,247 @@
+"""What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tolmach.ml.attacks.settings import TrainedAttacker
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Heartbeat, Report
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.settings import filled
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.data.batches.clean_split import CleanSplit
+from tolmach.ml.data.batches.mixing import Mix
+from tolmach.ml.data.batches.split import VOCABULARY_PAIRS, EncodedSplit, Part, Split, Subset, ValidSet
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.data.languages.case_tables import CaseTables, add_to_base, learn_case_tables
+from tolmach.ml.data.tokenizers.learning import learn_tokenizer
+from tolmach.ml.data.tokenizers.shortlist import Shortlist
+from tolmach.ml.data.tokenizers.symbols import LANGUAGES, NUM_RESERVED, TAGS
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.families.huggingface.architectures import fits_float16
+from tolmach.ml.families.huggingface.characters import with_missing_characters
+from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
+from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, Plan
+from tolmach.ml.tasks.train import defaults
+from tolmach.ml.tasks.train.circumstances import Circumstances
+from tolmach.ml.tasks.train.conflicts import conflict
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe, TuningSettings
+from tolmach.ml.tasks.train.validation import ValidatedRecipe, validate_recipe
+from tolmach.ml.tasks.tune.replay import BaseData, ReplayData
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint, Origin
+from tolmach.ml.training.checkpoints.manager import CheckpointManager
+from tolmach.ml.training.devices import best_precision, operations_per_second
+
+ENCODED = f"{SCRATCH}/encoded"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Sent to the other processes, so it holds no path of this machine."""
+
+    recipe: TrainingRecipe
+    scope: ModelSignature
+    tokenizer: Tokenizer
+    shortlist: Shortlist | None
+    case_tables: CaseTables | None
+    language_tokens: NDArray[np.bool_] | None  # [languages, vocabulary], of each one's training targets
+    part_sizes: list[int]
+    mix: Mix | None
+    replayed: list[dict[str, Any]]  # for the result: the pairs that each of the base's corpora gives an epoch
+    width: int
+    valid: list[ValidSet]
+    resume_from: str | None  # relative to the attempt's folder
+    facts: dict[str, int]
+    cleaning: dict[str, Any]  # its report
+
+
+def prepare(
+    recipe: TrainingRecipe, plan: Plan, report: Report, checkpoint_manager: CheckpointManager, device: torch.device
+) -> Prepared:
+    models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
+    fitted = validate_recipe(
+        recipe, {name: Corpus(plan.corpora[name]).manifest for name in recipe.named_corpora().values()}, models
+    )
+    recipe, languages = fitted.recipe, fitted.scope.languages
+    base = models[recipe.base] if isinstance(recipe, TuneRecipe) else None
+    origin = base.recipe() if base else None
+    bleu_tokenizer = choose_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
+    tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
+    distillation = recipe.objective.distillation
+    teachers_tags = _tags_of(models[distillation.teacher].recipe() if distillation else None)
+    parts, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
+    if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
+        raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
+    valid_parts = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
+    valid = [Subset(part, list(part.corpus)) for part in valid_parts]
+    split = CleanSplit(
+        parts, valid, fitted.held_out_pairs, recipe.training.seed, Heartbeat(report), recipe.data.cleaning
+    )
+    pairs = sum(len(part.corpus) for part in parts) - split.dropped
+
+    resume_from = checkpoint_manager.reopen(plan.earlier)
+    resumed = Checkpoint(plan.folder / resume_from) if resume_from else None
+    tokenizer = resumed.tokenizer() if resumed else _first_tokenizer(recipe, tokenizer, split, pairs)
+    pretrained = tokenizer if isinstance(tokenizer, PretrainedTokenizer) else None
+    replay, max_length = ReplayData(), recipe.training.max_length
+    if isinstance(recipe, TuneRecipe):
+        base_data = BaseData(recipe, plan, fitted.scope.directions, tags, split)
+        tuning = _tuning_so_far(resumed) if resumed else base_data.settings()
+        replay = base_data.read(tuning, Heartbeat(report)).within(max_length, tokenizer)
+        recipe = recipe.model_copy(update={"tuning": tuning})
+
+    data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
+    own_sizes, own_valid = data.part_sizes[: len(parts)], [own for own, _ in data.valid if not own.of_base]
+    cleaning = split.report(tokenizer, max_length, sum(own_sizes))
+    (plan.folder / ARTIFACTS / "cleaning.json").write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
+    mix = _mix(recipe, data.part_sizes, replay)
+    epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
+
+    circumstances = Circumstances(
+        device="cuda" if device.type == "cuda" else "cpu",
+        languages=languages,
+        corpus_pairs=pairs,
+        epoch_tokens=int(epoch.sum()) // 2,
+        length_ratio=max(data.length_ratio(), (origin.decoding.max_length_ratio or 0) if origin else 0),
+        # A base can still read what it could, and the recipe's default adds its headroom to this.
+        longest_source=max(
+            data.longest_source(), round(origin.decoding.sentence_tokens / defaults.SENTENCE_HEADROOM) if origin else 0
+        ),
+        precision=best_precision(device, not pretrained or fits_float16(pretrained.config)),
+        bleu_tokenizer=bleu_tokenizer,
+        epoch_pairs=len(epoch),
+        held_out_pairs=fitted.held_out_pairs,
+        valid_four_grams=sum(max(len(pair.target.split()) - 3, 0) for own in own_valid for pair in own.examples),
+        tags=tuple(tags),
+        pretrained_width=pretrained.config.d_model if pretrained else None,
+        reads_prose=tokenizer.reads_prose,
+        vocabulary_size=len(tokenizer.target_pieces),
+        operations_per_second=operations_per_second(device),
+    )
+    recipe = defaults.resolve(recipe, circumstances)
+    if reason := conflict(recipe):  # with an automatic choice
+        raise InputError(reason)
+    plan.announce(recipe, report)
+    valid_pairs = sum(len(own.examples) for own in own_valid)
+    facts = {
+        "vocabulary_size": len(tokenizer),
+        **({} if tokenizer.joint else {"target_vocabulary_size": len(tokenizer.target_pieces)}),
+        "train_pairs": sum(own_sizes),
+        "valid_pairs": valid_pairs,
+        "learned_valid_pairs": sum(split.count_learned(own.direction, own.examples) for own in own_valid),
+        "long_train_pairs": cleaning["rules"]["too_long"]["dropped"],
+        "long_valid_pairs": sum(len(examples) for _, examples in split.valid) - valid_pairs,
+    }
+    shortlist = Shortlist.learn(data.train, len(tokenizer)) if recipe.decoding.shortlist else None
+    if shortlist and base:
+        shortlist |= resolved(base.shortlist())
+    return Prepared(
+        recipe=recipe,
+        scope=fitted.scope,
+        tokenizer=tokenizer,
+        shortlist=shortlist,
+        case_tables=_case_tables(split, base) if recipe.model.translates and not recipe.decoding.raw else None,
+        language_tokens=_language_tokens(recipe, parts, data, tokenizer),
+        part_sizes=data.part_sizes,
+        mix=mix,
+        replayed=[
+            {"corpus": subset.part.name, "pairs": count}
+            for subset, count in zip(replay.train, mix.counts()[len(parts) :] if mix else [], strict=True)
+        ],
+        width=circumstances.pretrained_width or resolved(recipe.model.width),
+        valid=[own for own, _ in data.valid],
+        resume_from=resume_from,
+        facts=facts,
+        cleaning=cleaning,
+    )
+
+
+def _tags_of(origin: Origin | None) -> list[str]:
+    return origin.data.tags if isinstance(origin, TrainingRecipe) else []
+
+
+def _tuning_so_far(resumed: Checkpoint) -> TuningSettings:
+    """Return the settings that the run has had. One that has begun without replay goes on without."""
+    recipe = resumed.recipe()
+    assert isinstance(recipe, TuneRecipe)
+    return filled(recipe.tuning, replay=0.0, replayed=[], interpolation=0.0)
+
+
+def _mix(recipe: TrainingRecipe, part_sizes: list[int], replay: ReplayData) -> Mix | None:
+    """Return how the parts make up an epoch, or None if each of their pairs simply comes once."""
+    own_sizes, seed = part_sizes[: len(part_sizes) - len(replay.train)], recipe.training.seed
+    weights = recipe.data.weights(own_sizes)
+    own_mix = Mix(own_sizes, weights, seed) if weights else None
+    if not replay.train:
+        return own_mix
+    own_counts = own_mix.counts() if own_mix else own_sizes
+    return Mix(part_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
+
+
+def _part(fitted: ValidatedRecipe, plan: Plan, name: str, direction: LanguagePair, tag: int | None = None) -> Part:
+    return replace(Part.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
+
+
+def _parts(fitted: ValidatedRecipe, plan: Plan, base_tags: list[str], has_tags: bool) -> tuple[list[Part], list[str]]:
+    """The training corpora in their directions, and the tags in the order of their ids."""
+    data = fitted.recipe.data
+    uses = list(zip(data.uses(), fitted.directions, strict=True))
+    if not has_tags and any(use.tag for use in data.uses()):
+        raise InputError("A model from Hugging Face has no reserved tokens for tags. Leave 'tag' out.")
+    wanted = [use.tag or _part(fitted, plan, use.corpus, own).corpus.own_tag if has_tags else None for use, own in uses]
+    tags = list(dict.fromkeys([*(data.tags or base_tags), *filter(None, wanted)]))
+    if len(tags) > len(TAGS):
+        raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
+    ids = [TAGS[tags.index(tag)] if tag else None for tag in wanted]
+    return [_part(fitted, plan, use.corpus, own, tag) for (use, own), tag in zip(uses, ids, strict=True)], tags
+
+
+def _first_tokenizer(recipe: TrainingRecipe, borrowed: Tokenizer | None, split: Split, corpus_pairs: int) -> Tokenizer:
+    """Return a new tokenizer, or the borrowed one, which for an imported model gains the characters that it lacks."""
+    if borrowed is None:
+        return _new_tokenizer(recipe, split, corpus_pairs)
+    # A teacher and an attacker know only the base's vocabulary.
+    withstands = recipe.gate.withstands if recipe.gate else []
+    gate_has_attacker = any(isinstance(entry.method, TrainedAttacker) for entry in withstands)
+    must_stay = recipe.objective.distillation or gate_has_attacker or (isinstance(recipe, TuneRecipe) and recipe.harden)
+    if must_stay or not isinstance(borrowed, PretrainedTokenizer):
+        return borrowed
+    return with_missing_characters(borrowed, (example for _, example in split.train()))
+
+
+def _new_tokenizer(recipe: TrainingRecipe, split: Split, corpus_pairs: int) -> Tokenizer:
+    assert isinstance(recipe, TrainRecipe)  # a tuning has its base's
+    settings, size = recipe.tokenizer, defaults.vocabulary_size(recipe, corpus_pairs)
+    if not recipe.model.translates:  # it has one side
+        settings = settings.model_copy(update={"source": settings.target or settings.source})
+    return learn_tokenizer(settings, split.vocabulary_examples(), resolved(recipe.data.fields), size)
+
+
+def _case_tables(split: Split, base: Checkpoint | None) -> CaseTables:
+    """Learn from a sample of each corpus, so that a small one's language is not lost among the large."""
+    strides = [len(part.corpus) // VOCABULARY_PAIRS + 1 for part in split.parts]
+    tables = learn_case_tables(
+        (split.parts[number].corpus.languages, example)
+        for position, (number, example) in enumerate(split.train())
+        if position % strides[number] == 0
+    )
+    return add_to_base(tables, base.case_tables()) if base else tables
+
+
+def _language_tokens(
+    recipe: TrainingRecipe, parts: list[Part], data: EncodedSplit, tokenizer: Tokenizer
+) -> NDArray[np.bool_] | None:
+    if not recipe.multilingual:
+        return None
+    seen = np.zeros((len(recipe.multilingual.labels()), size := len(tokenizer.target_pieces)), np.bool_)
+    seen[:, :NUM_RESERVED] = True
+    for number, part in enumerate(parts):
+        seen[LANGUAGES.index(resolved(part.language))] |= data.train.target_counts(data.pairs_of_part(number), size) > 0
+    return seen

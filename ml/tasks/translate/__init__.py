@@ -1,0 +1,1 @@
+"""The `translate` job, which makes a corpus by running a model over text."""

@@ -1,0 +1,60 @@
+"""The recipe that makes a corpus with a model."""
+
+from typing import Literal
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.references import CorpusReference, ModelReference
+from tolmach.ml.core.settings import Language, Name, Settings
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.data.corpora.corpus import CorpusManifest
+from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.tasks.pipeline_settings import PipelineSettings
+from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
+
+BACK_TRANSLATION_TAG = "back_translation"
+
+
+class TextData(Settings):
+    """What to translate."""
+
+    text: CorpusReference
+    """Monolingual text in the model's source language, or a parallel corpus with that on either side."""
+    source_language: Language | None = None
+    """With the next, it chooses among a multilingual model's pairs."""
+    target_language: Language | None = None
+    """The language translated into."""
+
+
+class TranslateRecipe(JobRecipe, PipelineSettings):
+    """Run a model over a corpus, and keep the pairs as a new one."""
+
+    kind: Literal["translate"]
+    name: Name
+    """Of the new corpus."""
+    model: ModelReference
+    """The model that translates: `news`, `news:3` or `news@ID`."""
+    data: TextData
+    purpose: Literal["distillation", "back_translation"] = "distillation"
+    """`back_translation` makes the output the source, and gives the corpus that tag."""
+    search: SearchOptions = SearchOptions()
+    resources: OneProcess = OneProcess()
+
+    def direction(self, model: ModelSignature, text: CorpusManifest) -> LanguagePair:
+        """Refuses a model and a text that do not go together."""
+        model.require_translator(self.model)
+        languages = model.direction_between(self.data.source_language, self.data.target_language, "data.{}_language")
+        text.languages.require_side(languages.source, self.data.text)
+        model.require_fields_in(text.fields, self.data.text)
+        if text.fields and self.purpose == "back_translation":
+            raise InputError(f"{self.data.text!r} has fields beside its source, so its pairs cannot be turned round.")
+        return languages
+
+    def named_corpora(self) -> dict[str, str]:
+        return {"data.text": self.data.text}
+
+    def named_glossaries(self) -> dict[str, str]:
+        return {"glossary": self.glossary} if self.glossary else {}
+
+    def named_models(self) -> dict[str, str]:
+        return {"model": self.model} | ({"search.parallel.judge": self.search.judge} if self.search.judge else {})

@@ -1,0 +1,131 @@
+"""The `translate` job: a new corpus from a model and some text."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Heartbeat, Report, Started
+from tolmach.ml.core.folders import atomic_folder
+from tolmach.ml.core.processes import stop_requests
+from tolmach.ml.data.corpora.corpus import Corpus, Example
+from tolmach.ml.tasks.corpus_translator import CHUNK, BulkTranslator, Output, Tally
+from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS, Plan
+from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, TranslateRecipe
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.devices import choose_device
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.translation.warnings import WarningCode
+
+_OUTPUTS = "outputs.json"
+# Outputs with these warnings would teach a model something wrong. The values are the names in `result.dropped`.
+_HARMFUL: dict[WarningCode, str] = {"incomplete": "cut_short", "untranslated": "untranslated"}
+
+
+def translate(
+    recipe: TranslateRecipe, plan: Plan, report: Report, process_group: ProcessGroup
+) -> dict[str, Any] | None:
+    corpus, heartbeat = Corpus(plan.corpora[recipe.data.text]), Heartbeat(report)
+    languages = recipe.direction(Checkpoint(plan.checkpoints[recipe.model]).scope(), corpus.manifest)
+    corpus = corpus.starting_in(languages.source, recipe.data.text)
+    if _earlier_part(plan, 0, raw=True):  # a corpus is of one kind throughout, even if the default has changed since
+        recipe = recipe.model_copy(update={"raw": True})
+    on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
+    translator = BulkTranslator(recipe.model, recipe, recipe.search, languages, plan, on_gpu, heartbeat)
+    plan.announce(recipe, report)
+
+    parts = _translate_parts(corpus, translator, plan, report)
+    if parts is None:
+        return None
+
+    backwards, selection = recipe.purpose == "back_translation", _Selection(translator.raw, heartbeat)
+    pairs = selection.pairs(corpus, (output for part in parts for output in _read_part(part)))
+    new_corpus = Corpus.write(
+        plan.folder / NEW_CORPUS,
+        (pair.reversed() for pair in pairs) if backwards else pairs,
+        languages.reversed() if backwards else languages,
+        BACK_TRANSLATION_TAG if backwards else None,
+    )
+    if len(new_corpus) == 0:
+        advice = "Check 'format'." if "refused" in selection.dropped else "Train the model for longer."
+        raise InputError(f"No sentence has a usable translation: {dict(selection.dropped)}. {advice}")
+    return {
+        "corpus": recipe.name,
+        "pairs": len(new_corpus),
+        "dropped": dict(selection.dropped),
+        "engine": translator.engine,
+        "raw": translator.raw,
+        "warning_counts": dict(selection.warning_counts.most_common()),
+    }
+
+
+def _translate_parts(corpus: Corpus, translator: BulkTranslator, plan: Plan, report: Report) -> list[Path] | None:
+    """Translate the chunks that no earlier attempt has done. Return the folders of all, or None if asked to stop."""
+    starts = range(0, len(corpus), CHUNK)
+    parts = {start: part for start in starts if (part := _earlier_part(plan, start, translator.raw))}
+    tally = Tally(report, len(corpus), sum(min(CHUNK, len(corpus) - start) for start in parts))
+    report(Started(step=tally.done, fraction=tally.done / tally.total))
+    with stop_requests() as stop:
+        for start in [start for start in starts if start not in parts]:
+            if stop.is_set():
+                return None
+            outputs = translator.translate(list(corpus.read(start, CHUNK)))
+            parts[start] = _part(plan.folder, start, translator.raw)
+            _write_part(parts[start], outputs)
+            tally.add(len(outputs))
+    return [parts[start] for start in starts]
+
+
+def _part(attempt: Path, start: int, raw: bool) -> Path:
+    """Return the folder of a chunk's outputs, which is named for its place, its size and its kind."""
+    return attempt / PARTS / f"{start}+{CHUNK}{'' if raw else '-served'}"
+
+
+def _earlier_part(plan: Plan, start: int, raw: bool) -> Path | None:
+    parts = (_part(attempt, start, raw) for attempt in plan.earlier_attempts)
+    return next(filter(Path.is_dir, parts), None)
+
+
+def _write_part(part: Path, outputs: list[Output]) -> None:
+    """Store for each output its text, whether it is complete and its warnings, or null if it was refused."""
+    rows = [
+        None if output.refusal else [output.text, "incomplete" not in output.warnings, *output.warnings]
+        for output in outputs
+    ]
+    with atomic_folder(part) as draft:
+        (draft / _OUTPUTS).write_text(json.dumps(rows))
+
+
+def _read_part(part: Path) -> Iterator[Output | None]:
+    for row in json.loads((part / _OUTPUTS).read_bytes()):
+        if row is None:
+            yield None
+        else:
+            text, complete, *warnings = row
+            yield Output(text, tuple(warnings) if complete else ("incomplete",))
+
+
+@dataclass
+class _Selection:
+    """Keeps the pairs that a model can learn from, and counts the rest by cause."""
+
+    raw: bool
+    heartbeat: Heartbeat
+    dropped: Counter[str] = field(default_factory=Counter)
+    warning_counts: Counter[WarningCode] = field(default_factory=Counter)  # of the pairs that are kept
+
+    def pairs(self, corpus: Corpus, outputs: Iterable[Output | None]) -> Iterator[Example]:
+        for example, output in zip(corpus, outputs, strict=True):
+            self.heartbeat()
+            if output is None:
+                self.dropped["too_long" if self.raw else "refused"] += 1
+            elif harms := [cause for code, cause in _HARMFUL.items() if code in output.warnings]:
+                self.dropped[harms[0]] += 1
+            elif not output.text.strip():
+                self.dropped["blank"] += 1
+            else:
+                self.warning_counts.update(output.warnings)
+                yield Example(example.line, example.source, output.text, fields=example.fields)

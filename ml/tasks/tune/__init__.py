@@ -1,0 +1,1 @@
+"""The `tune` job, which trains an existing model further."""

@@ -1,0 +1,117 @@
+"""What a `tune` recipe takes from the recipe of its base."""
+
+from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.settings import Settings, filled
+from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.tasks.import_model.recipe import ImportRecipe
+from tolmach.ml.tasks.train.recipe import Kept, TrainingRecipe, TuneRecipe, TuningSettings
+
+# The settings without which a kept state would mean something else.
+_KEPT_WITH: dict[Kept, tuple[str, ...]] = {
+    "optimizer": ("optimizer", "weight_decay", "normalization", "label_smoothing", "clip_norm", "clip_value"),
+    "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate", "optimizer"),
+    "best_score": ("selection_metric", "early_stopping"),
+    "data_position": (
+        "seed",
+        "shuffle",
+        "batch_tokens",
+        "batch_sentences",
+        "accumulation",
+        "max_length",
+        "placeholder_rate",
+        "bpe_dropout",
+    ),
+}
+
+
+def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneRecipe:
+    """The base's model with the recipe's changes, and the settings that go with what it keeps."""
+    changes = {name: value for name, value in recipe.model.model_dump(exclude_unset=True).items() if value is not None}
+    own = base.model.model_dump()
+    fixed = own.keys() - {"dropout"} if base.model.family == "pretrained" else {"family", "combine"}
+    if refused := [name for name in changes if name in fixed and changes[name] != own[name]]:
+        raise InputError(f"model.{refused[0]} of a {base.model.family} model cannot be changed. Leave it out.")
+    if recipe.tuning.lora and base.model.family != "pretrained":
+        raise InputError("tuning.lora is for models from Hugging Face. To train less of this one, use tuning.freeze.")
+    if recipe.tuning.lora and recipe.tuning.reinitialize:
+        raise InputError("Under tuning.lora, weights that start afresh would never train. Leave reinitialize out.")
+    if recipe.model.preset:
+        changes = base.model.of_preset(recipe.model.preset) | changes
+    if recipe.model.flow and (flow := base.model.flow):  # other levels need factors of their own
+        changes["flow"] = flow.model_copy(
+            update=({"factors": None} if "steps" in changes["flow"] else {}) | changes["flow"]
+        )
+    model = base.model.model_copy(update=changes).with_flow()
+    if fault := model.misfit():
+        raise InputError(f"model: {fault}")
+    if recipe.decoding.shortlist and not base.decoding.shortlist:
+        raise InputError(
+            "decoding.shortlist needs a base that has one. Learned from the new corpus alone, it would bar most of "
+            "the words that the base knows."
+        )
+    recipe = recipe.model_copy(
+        update={
+            "model": recipe.model.model_validate(model.model_dump()),
+            "objective": recipe.objective.model_copy(update={"likelihood": _likelihood(recipe, base)}),
+            "multilingual": _multilingual(recipe.multilingual, base.multilingual),
+            "decoding": filled(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
+        }
+    )
+    if isinstance(base, ImportRecipe):  # it has no run to keep anything of
+        return recipe
+
+    adapters = recipe.tuning.lora or (isinstance(base, TuneRecipe) and base.tuning.lora)
+    if adapters and {"optimizer", "schedule"} & set(recipe.tuning.keep):
+        raise InputError(
+            "A run with LoRA shares its optimiser and schedule with no other, because its adapters are merged when it "
+            "ends. Take those two out of tuning.keep."
+        )
+    given = recipe.training.model_fields_set
+    if given & {"batch_tokens", "batch_sentences"}:
+        given = given | {"batch_tokens", "batch_sentences"}
+    names = {name for kept in recipe.tuning.keep for name in _KEPT_WITH[kept]} - given
+    training = recipe.training.model_copy(update={name: getattr(base.training, name) for name in names})
+    if "optimizer" in recipe.tuning.keep:
+        theirs, ours = resolved(base.training.optimizer), training.optimizer or base.training.optimizer
+        if (kind := resolved(ours).kind) != theirs.kind:
+            raise InputError(
+                f"tuning.keep has 'optimizer', but the base's is {theirs.kind} and this one is {kind}. "
+                "Leave one of the two out."
+            )
+        training = training.model_copy(update={"optimizer": ours})
+    if "best_score" in recipe.tuning.keep and training.watched_metrics() != base.training.watched_metrics():
+        raise InputError("tuning.keep has 'best_score', but the base's run watched other metrics. Leave it out.")
+    if "best_score" in recipe.tuning.keep and (recipe.harden or getattr(base, "harden", None)):
+        raise InputError(
+            "tuning.keep has 'best_score', but a hardening's scores are under an attack of its own. Leave it out."
+        )
+    data = recipe.data
+    if {"data_position", "best_score"} & set(recipe.tuning.keep) and not data.valid and data.held_out_pairs is None:
+        data = data.model_copy(update={"held_out_pairs": base.data.held_out_pairs})
+    if "data_position" in recipe.tuning.keep and "cleaning" not in recipe.data.model_fields_set:
+        data = data.model_copy(update={"cleaning": base.data.cleaning})
+    tuning = recipe.tuning
+    if "data_position" in tuning.keep:  # a place in the order of batches holds only for the same mixture
+        earlier = base.tuning if isinstance(base, TuneRecipe) else TuningSettings()
+        tuning = filled(tuning, replay=earlier.replay or 0.0, interpolation=earlier.interpolation or 0.0)
+    return recipe.model_copy(update={"training": training, "data": data, "tuning": tuning})
+
+
+def _likelihood(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> Settings | None:
+    """The base's kind unless the recipe names one, but not the weight that it had among the base's other terms."""
+    own, theirs = recipe.objective.likelihood, base.objective.likelihood
+    if theirs is None or (own and "kind" in own.model_fields_set):
+        return own
+    return theirs.model_copy(update={"weight": own.weight if own else 1.0})
+
+
+def _multilingual(own: MultilingualSettings | None, base: MultilingualSettings | None) -> MultilingualSettings | None:
+    """The base's languages keep their tokens."""
+    if own is None or base is None:
+        return own or base
+    merged = base.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    if (merged.marking, merged.by or base.by) != (base.marking, base.by):
+        raise InputError("multilingual.marking and multilingual.by are the base's for good. Leave them out.")
+    directions = list(dict.fromkeys([*base.directions, *own.directions]))
+    return merged.model_copy(update={"by": base.by, "directions": directions})

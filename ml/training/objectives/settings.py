@@ -1,0 +1,148 @@
+"""The `objective` section: the terms of the loss, each with its weight."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.references import ModelReference
+from tolmach.ml.core.settings import Integer, Number, Settings, by_kind
+from tolmach.ml.families.flowseq.config import VariationalSettings
+from tolmach.ml.training.optimization.settings import Updates
+
+Weight = Annotated[Number, Field(ge=0, le=1000)]
+Alpha = Annotated[Number, Field(ge=1, le=4)]
+
+
+class _Likelihood(Settings):
+    weight: Weight = 1
+    """Of this term in the loss."""
+
+
+class CrossEntropy(_Likelihood):
+    kind: Literal["cross_entropy"] = "cross_entropy"
+
+    @property
+    def alpha(self) -> float:
+        return 1
+
+
+class Sparsemax(_Likelihood):
+    kind: Literal["sparsemax"] = "sparsemax"
+
+    @property
+    def alpha(self) -> float:
+        return 2
+
+
+class Entmax(_Likelihood):
+    kind: Literal["entmax"] = "entmax"
+    alpha: Alpha = 1.5
+    """The higher, the fewer tokens have any probability. 1 is softmax, and 2 is sparsemax."""
+
+
+LikelihoodSettings = Annotated[CrossEntropy | Entmax | Sparsemax, by_kind(CrossEntropy, Entmax, Sparsemax)]
+
+
+class FenchelYoung(Settings):
+    kind: Literal["fenchel_young"] = "fenchel_young"
+    distribution: Literal["uniform", "unigram"] = "uniform"
+    """What is mixed into the target: all tokens alike, or each by its frequency in the training targets."""
+
+
+class Szegedy(Settings):
+    """Spreads it evenly over the tokens other than the right one."""
+
+    kind: Literal["szegedy"] = "szegedy"
+
+
+SmoothingSettings = Annotated[FenchelYoung | Szegedy, by_kind(FenchelYoung, Szegedy)]
+
+
+class _Distilling(Settings):
+    weight: Weight = 1
+    """Of this term in the loss."""
+    loss: Literal["divergence", "squared_error"] = "divergence"
+    """From the teacher's probabilities, or between the two models' logits."""
+    combine: Literal["addition", "interpolation"] = "addition"
+    """Under `interpolation`, the likelihood counts 1 - weight times while there is a teacher."""
+
+    @model_validator(mode="after")
+    def _leaves_a_share(self) -> Self:
+        if self.combine == "interpolation" and self.weight > 1:
+            raise field_error(f"An interpolation needs a weight of at most 1; got {self.weight:g}.")
+        return self
+
+
+class DistillationSettings(_Distilling):
+    """Learns another model's probabilities for each next token."""
+
+    teacher: ModelReference
+    """That model: `news`, `news:3` or `news@ID`. Both must have the same tokenizer."""
+
+
+class OnlineDistillationSettings(_Distilling):
+    """Learns from the run's own best weights, while it does worse than they did."""
+
+    teacher_weights: Literal["best", "moving_average", "mean_of_best"] = "best"
+    """What becomes the teacher at a new best score: the weights, their moving average, or the mean of the
+    `checkpoints.keep_best` best."""
+    patience: Integer = Field(1, ge=1, le=10_000)
+    """Validations below the best that switch it on."""
+    warmup_epochs: Integer = Field(1, ge=0, le=1_000_000)
+    """Epochs at the start whose validations do not count towards that."""
+
+
+class RiskSettings(Settings):
+    """Minimum risk training: lowers the expected cost of the model's own translations."""
+
+    weight: Number = Field(1, gt=0, le=1000)
+    """Of this term in the loss. BLEU and chrF cost up to 100, so they need a smaller one."""
+    schedule: Literal["mtl", "warmup", "mix"] = "mtl"
+    """Risk beside the likelihood; the likelihood first and then the risk; or one of the two at random."""
+    warmup_updates: Updates | None = None
+    """Under `warmup`, the updates on the likelihood. Without it there are none, as suits a trained base."""
+    probability: Number = Field(0.5, gt=0, le=1)
+    """Under `mix`, the share of updates on the risk."""
+    candidates: Literal["sample", "beam"] = "sample"
+    """Drawn from the model, or found by a beam search."""
+    num_candidates: Integer = Field(8, ge=2, le=32)
+    """For each source."""
+    cost: Literal["edit_distance", "bleu", "chrf"] = "edit_distance"
+    """Tokens to edit, or 100 minus the sentence's score."""
+    sharpness: Number = Field(1, gt=0, le=100)
+    """Multiplies the candidates' log-probabilities before they are normalised."""
+
+    @model_validator(mode="after")
+    def _of_its_schedule(self) -> Self:
+        if self.warmup_updates and self.schedule != "warmup":
+            raise field_error(f"The schedule {self.schedule} has no 'warmup_updates'. Leave it out, or use warmup.")
+        if self.probability != type(self).model_fields["probability"].default and self.schedule != "mix":
+            raise field_error(f"The schedule {self.schedule} has no 'probability'. Leave it out, or use mix.")
+        return self
+
+
+class LanguageLossSettings(Settings):
+    """Has a multilingual model name its language at every step."""
+
+    weight: Weight = 0.1
+    """Of this term in the loss."""
+
+
+class ObjectiveSettings(Settings):
+    """What training minimises: the weighted sum of these terms."""
+
+    likelihood: LikelihoodSettings | None = None
+    """The loss on the reference, and with it the mapping from scores to probabilities that the model is decoded by.
+    Automatic: the base's, or else `cross_entropy`."""
+    smoothing: SmoothingSettings = FenchelYoung()
+    """How `training.label_smoothing` is spread."""
+    distillation: DistillationSettings | None = None
+    online_distillation: OnlineDistillationSettings | None = None
+    risk: RiskSettings | None = None
+    language: LanguageLossSettings | None = None
+    variational: VariationalSettings | None = None
+
+    @property
+    def alpha(self) -> float:
+        return self.likelihood.alpha if self.likelihood else 1

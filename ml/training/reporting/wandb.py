@@ -1,0 +1,46 @@
+"""The recipe and the curves, and no text of the corpus, to Weights & Biases."""
+
+import os
+from typing import Any
+
+from tolmach.ml.core.errors import InputError, missing_extra
+from tolmach.ml.core.events import Event, Measured, Resolved
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.training.output_settings import WandbSettings
+
+
+class WeightsAndBiases:
+    def __init__(self, settings: WandbSettings, plan: Plan) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it would call home even in offline mode
+        try:
+            import wandb
+        except ImportError:
+            raise InputError(missing_extra("reporting.wandb", "wandb")) from None
+        try:
+            # Without a limit to finishing, an outage there would hold up the job's verdict for good.
+            self._run: Any = wandb.init(
+                **settings.model_dump(),
+                id=plan.job_id,  # all attempts are one run
+                resume="allow" if settings.mode == "online" else None,
+                name=plan.recipe.name,
+                dir=plan.folder,
+                settings=wandb.Settings(
+                    console="off", silent=True, disable_git=True, save_code=False, finish_timeout=15
+                ),
+            )
+        except wandb.Error as error:
+            reason = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"Weights & Biases did not start: {reason}. Set WANDB_API_KEY where the job runs, or use mode: offline."
+            ) from None
+        # Its own step can never go back, as ours does after a resume.
+        self._run.define_metric("*", step_metric="update")
+
+    def report(self, event: Event) -> None:
+        if isinstance(event, Resolved):
+            self._run.config.update(event.recipe, allow_val_change=True)
+        elif isinstance(event, Measured):
+            self._run.log({"update": event.step, **event.values})
+
+    def close(self) -> None:
+        self._run.finish()

@@ -1,0 +1,1 @@
+"""Scoring a model during training, on data that it does not train on."""

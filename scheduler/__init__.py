@@ -1,0 +1,1 @@
+"""Finds the devices of a machine, and decides which queued job gets which."""

@@ -1,0 +1,21 @@
+import gc
+import weakref
+from contextlib import suppress
+
+from tolmach.ml.core.processes import long_imports
+
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+def test_later_garbage_is_still_collected_even_if_an_import_failed(request):
+    request.addfinalizer(gc.unfreeze)
+    with suppress(ImportError), long_imports():
+        early = weakref.ref(Cycle())
+        raise ImportError
+    late = weakref.ref(Cycle())
+    gc.collect()
+    assert gc.isenabled()
+    assert (early() is None, late() is None) == (False, True)

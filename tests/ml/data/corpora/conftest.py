@@ -1,0 +1,51 @@
+import itertools
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support.needs import exchange_files
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.options import ImportOptions
+from tolmach.ml.data.corpora.report import ImportReport
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile
+
+
+@dataclass
+class Imported:
+    corpus: Corpus
+    report: ImportReport
+
+    @property
+    def pairs(self):
+        return [(example.source, *example.references) for example in self.corpus]
+
+    @property
+    def languages(self):
+        return str(self.corpus.languages)
+
+
+@pytest.fixture(scope="session")
+def add(tmp_path_factory):
+    """Imports files, given as their contents by name. `languages` is such as "de en", "de" or ""."""
+    root, numbers = tmp_path_factory.mktemp("imports"), itertools.count()
+
+    def run(files, languages="de en", limits=None, **options):
+        (folder := root / str(next(numbers))).mkdir()
+        uploads = [TextFile(folder / str(n), name) for n, name in enumerate(files)]
+        for upload, content in zip(uploads, files.values(), strict=True):
+            upload.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        source, target, *_ = [*languages.split(), "", ""]
+        given = LanguagePair(source=source, target=target)
+        return Imported(
+            *import_corpus(uploads, given, folder / "corpus", Limits(**limits or {}), ImportOptions(**options))
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    return exchange_files().parent

@@ -1,0 +1,46 @@
+import pytest
+import torch
+from torch import nn
+
+from tolmach.ml.training.optimization.moving_average import MovingAverage
+from tolmach.ml.training.settings import TrainingSettings
+
+
+def averages(settings, values, epochs=None):
+    """After each of these weights. The initial one, 1000, must never show."""
+    weight = nn.Parameter(torch.tensor(1000, dtype=torch.float64))
+    average, found = MovingAverage([weight], TrainingSettings(moving_average=settings).moving_average), []
+    for update, value in enumerate(values, 1):
+        weight.data.fill_(value)
+        average.follow(update, epochs[update - 1] if epochs else 1)
+        with average.in_model():
+            found.append(weight.item())
+        assert weight.item() == value
+    return found
+
+
+def test_the_simple_average_is_the_mean():
+    assert averages("simple", [2, 4, 9, 1]) == pytest.approx([2, 3, 5, 4])
+
+
+def test_the_exponential_average_closes_a_fixed_share_of_the_gap():
+    assert averages({"rate": 0.25}, [1, 0, 0, 0]) == pytest.approx([0.75**n for n in range(4)])
+
+
+def test_two_phases_switch_at_their_update():
+    settings = {"kind": "two_phase", "rate": 0.5, "late_rate": 0.1, "switch_update": 4}
+    assert averages(settings, [8, 0, 0, 0, 0]) == pytest.approx([8, 4, 2, 1.8, 1.62])
+
+
+def test_a_late_average_knows_nothing_of_earlier_weights():
+    assert averages({"kind": "simple", "start_epoch": 2}, [50, 70, 2, 4], epochs=[1, 1, 2, 3]) == [50, 70, 2, 3]
+
+
+def test_the_weights_come_back_even_if_validation_raises():
+    weight = nn.Parameter(torch.zeros(3))
+    average = MovingAverage([weight], TrainingSettings(moving_average="simple").moving_average)
+    average.follow(1, 1)
+    weight.data += 0.1
+    with pytest.raises(ZeroDivisionError), average.in_model():
+        1 / weight.sum().item()
+    assert weight.equal(torch.full((3,), 0.1))

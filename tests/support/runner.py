@@ -1,0 +1,81 @@
+"""Jobs run in this process, on files."""
+
+import itertools
+import os
+import signal
+from dataclasses import dataclass
+
+from tolmach.ml.core.events import Measured, Saved, Succeeded
+from tolmach.ml.core.language_pair import IMAGES, LanguagePair
+from tolmach.ml.data.corpora.corpus import Corpus, Example
+from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.runner import run_job
+from tolmach.ml.tasks.table import RECIPE
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+
+
+def stop_at(step, name="train/loss"):
+    def on_event(event):
+        if isinstance(event, Measured) and event.step == step and name in event.values:
+            signal.raise_signal(signal.SIGTERM)
+
+    return on_event
+
+
+@dataclass
+class Run:
+    plan: Plan
+    events: list
+
+    def all(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def result(self):
+        assert isinstance(self.events[-1], Succeeded), self.events[-1]
+        return self.events[-1].result
+
+    def curve(self, name):
+        return [event.values[name] for event in self.all(Measured) if name in event.values]
+
+    def checkpoint(self, step=None):
+        """The last that was saved, or the first of that step."""
+        saved = next(s for s in self.all(Saved) if s.step == step) if step is not None else self.all(Saved)[-1]
+        return Checkpoint(self.plan.folder / saved.path)
+
+
+class Runner:
+    def __init__(self, folder):
+        self._folder = folder
+        self.corpora = {}
+        self._numbers = itertools.count()
+
+    def add_corpus(self, name, pairs, target_language="en", source_language="de"):
+        examples = (Example(line, *pair) for line, pair in enumerate(pairs, 1))
+        self.corpora[name] = Corpus.write(
+            self._folder / name, examples, LanguagePair(source=source_language, target=target_language)
+        ).folder
+
+    def add_images(self, name, content):
+        (path := self._folder / f"{name}.npz").write_bytes(content)
+        self.corpora[name] = import_corpus([TextFile(path, name)], IMAGES, self._folder / name, Limits())[0].folder
+
+    def __call__(self, recipe, on_event=None, after=None, **plan):
+        """`after` is an earlier attempt."""
+        folder = self._folder / f"run-{next(self._numbers)}"
+        if after:
+            plan["earlier"] = [os.path.relpath(after.plan.folder / saved.path, folder) for saved in after.all(Saved)]
+        recipe = RECIPE.validate_python(recipe)
+        run = Run(Plan(job_id=folder.name, recipe=recipe, folder=folder, corpora=self.corpora, **plan), [])
+
+        def report(event):
+            run.events.append(event)
+            if on_event:
+                on_event(event)
+
+        run_job(run.plan, report, ProcessGroup())
+        return run
