@@ -11,7 +11,7 @@ from tolmach.store import links
 from tolmach.store.database import insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound, Refusal
 from tolmach.store.suggestions import nearest_or
-from tolmach.store.tables import Checkpoint, Job, Model, Version
+from tolmach.store.tables import Checkpoint, Job, Modality, Model, Version
 
 _REFERENCE = re.compile(r"(?P<name>[^:@]+)(?::(?P<version>[0-9]{1,9})|@(?P<checkpoint>[^:@]+))?")
 _VERSIONS = select(Version, Checkpoint).outerjoin(Checkpoint, Version.checkpoint_id == Checkpoint.id)
@@ -33,7 +33,13 @@ class ResolvedModel:
         return f"{self.version.model_name}:{self.version.number}" if is_best else self.pinned
 
 
-def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fields: Sequence[str] = ()) -> Version:
+def add_version(
+    db: Session,
+    job: Job,
+    directions: Sequence[tuple[str, str]],
+    fields: Sequence[str] = (),
+    modality: Modality = "text",
+) -> Version:
     sources, targets = ({tag.lower() for tag in side} for side in zip(*directions, strict=True))
     insert_if_absent(db, Model, name=job.name)
     model = _count_version(db, job.name)
@@ -41,6 +47,7 @@ def add_version(db: Session, job: Job, directions: Sequence[tuple[str, str]], fi
         model_name=model.name,
         number=model.last_version,
         job_id=job.id,
+        modality=modality,
         source_language="mul" if len(sources) > 1 else directions[0][0],
         target_language="mul" if len(targets) > 1 else directions[0][1],
         directions=[list(direction) for direction in directions],
@@ -58,7 +65,7 @@ def add_picked_version(db: Session, pinned: ResolvedModel) -> Version:
         raise Invalid(f"Checkpoint {checkpoint.id} holds an attack's agent. Name one that a training has saved.")
     if version := db.scalar(select(Version).filter_by(checkpoint_id=checkpoint.id, sealed=True).limit(1)):
         return version
-    inherited = ("model_name", "job_id", "source_language", "target_language", "directions", "fields")
+    inherited = ("model_name", "job_id", "modality", "source_language", "target_language", "directions", "fields")
     version = Version(
         number=_count_version(db, origin.model_name).last_version,
         checkpoint_id=checkpoint.id,

@@ -30,6 +30,7 @@ from tolmach.scheduler.devices import Gpu
 
 Scope = Literal["admin", "train", "read", "translate"]
 SignInKind = Literal["link", "session"]
+Modality = Literal["text", "image"]
 CorpusState = Literal["importing", "ready", "failed"]
 DocumentState = Literal["queued", "translating", "done", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -182,6 +183,7 @@ class Corpus(Table):
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
     state: Mapped[CorpusState] = mapped_column(default="importing")
+    modality: Mapped[Modality] = mapped_column(server_default="text")  # known once it is ready
     source_language: Mapped[str]
     target_language: Mapped[str | None]  # None: monolingual text
     file_ids: Mapped[list[str]] = mapped_column(JSON)
@@ -349,6 +351,7 @@ class Version(Table):
     checkpoint_id: Mapped[str | None] = mapped_column(ForeignKey("checkpoints.id"))  # as a rule the job's best so far
     sealed: Mapped[bool] = mapped_column(default=False)  # its checkpoint is final
     gate: Mapped[JsonObject | None]  # the verdict, with its figures
+    modality: Mapped[Modality] = mapped_column(server_default="text")  # of what it reads
     source_language: Mapped[str]  # `mul` for several; empty for a language model
     target_language: Mapped[str]
     directions: Mapped[list[list[str]]] = mapped_column(JSON)  # each a source and a target language

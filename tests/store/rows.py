@@ -1,7 +1,13 @@
 """Jobs, documents and workers as bare rows."""
 
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from alembic import command
+from sqlalchemy import MetaData
+
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import jobs, keys, workers
+from tolmach.store import jobs, keys, schema, workers
 from tolmach.store.tables import DocumentTask, Key, Worker
 
 LONG, EXPIRED = 600, -1  # leases, in seconds
@@ -10,6 +16,23 @@ LONG, EXPIRED = 600, -1  # leases, in seconds
 def do(store, action, *arguments, **options):
     with store.transaction() as db:
         return action(db, *arguments, **options)
+
+
+@contextmanager
+def tables_of_revision(empty_store, revision):
+    """Migrate to an earlier revision, and yield a function that adds a row, with fillers for what it is not given."""
+    fillers = {str: "a", int: 1, float: 1.0, bool: False, datetime: datetime.now(UTC), object: []}
+    with empty_store.database.engine.begin() as connection:
+        command.upgrade(schema.alembic_config(connection), revision)
+        metadata = MetaData()
+        metadata.reflect(connection)
+
+        def add(table_name, **values):
+            table = metadata.tables[table_name]
+            row = {column.name: fillers[column.type.python_type] for column in table.columns if not column.nullable}
+            connection.execute(table.insert().values(row | values))
+
+        yield add
 
 
 def queue_job(store, **resources):

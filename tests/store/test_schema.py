@@ -1,17 +1,16 @@
 import os
 import subprocess
-from datetime import UTC, datetime
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import MetaData, text
+from sqlalchemy import text
 
+from tests.store.rows import tables_of_revision
 from tests.support.service import TOLMACH
 from tolmach.store import models, schema
 from tolmach.store.errors import SetupError
-from tolmach.store.tables import DocumentTask, Job, Model, Table
+from tolmach.store.tables import Corpus, DocumentTask, Job, Model, Table, Version
 
 
 def test_the_migrations_build_the_declared_tables(store):
@@ -20,15 +19,9 @@ def test_the_migrations_build_the_declared_tables(store):
 
 
 def test_a_document_of_the_first_revision_keeps_its_warnings(empty_store):
-    with empty_store.database.engine.begin() as connection:
-        command.upgrade(schema.alembic_config(connection), "0001")
-        first_schema = MetaData()
-        first_schema.reflect(connection)
-        fillers = {str: "a", int: 1, float: 1.0, datetime: datetime.now(UTC), object: ["Line 1: Old."]}
-        for name in ("keys", "documents"):
-            table = first_schema.tables[name]
-            row = {column.name: fillers[column.type.python_type] for column in table.columns if not column.nullable}
-            connection.execute(table.insert().values(row))
+    with tables_of_revision(empty_store, "0001") as add:
+        add("keys")
+        add("documents", warnings=["Line 1: Old."])
     schema.migrate(empty_store.database)
     with empty_store.transaction() as db:
         task = db.get(DocumentTask, "a")
@@ -36,17 +29,7 @@ def test_a_document_of_the_first_revision_keeps_its_warnings(empty_store):
 
 
 def test_stored_models_keep_what_was_chosen_and_give_up_an_unfinished_version_that_was_not(empty_store):
-    moment = datetime.now(UTC)
-    fillers = {str: "a", int: 1, float: 1.0, bool: False, datetime: moment, object: []}
-    with empty_store.database.engine.begin() as connection:
-        command.upgrade(schema.alembic_config(connection), "0002")
-        (old := MetaData()).reflect(connection)
-
-        def add(table_name, **values):
-            table = old.tables[table_name]
-            row = {column.name: fillers[column.type.python_type] for column in table.columns if not column.nullable}
-            connection.execute(table.insert().values(row | values))
-
+    with tables_of_revision(empty_store, "0002") as add:
         add("keys")
         add("jobs", id="waiting", recipe={})
         add("audit", action="model.promote", subject="chosen:1")
@@ -62,6 +45,21 @@ def test_stored_models_keep_what_was_chosen_and_give_up_an_unfinished_version_th
         assert served == [("unchosen", 2, False), ("chosen", 1, False), ("gated", 1, False)]
         assert [db.get(Model, name).promoted for name in ("chosen", "unchosen")] == [True, False]
         assert [db.get(Job, name).splits_validation for name in ("waiting", "gated1")] == [True, False]
+
+
+def test_stored_corpora_and_versions_without_a_language_are_images(empty_store):
+    with tables_of_revision(empty_store, "0003") as add:
+        add("keys")
+        add("jobs", recipe={})
+        add("models")
+        for number, (source, target) in enumerate([("de", "en"), ("", "en"), ("", "")]):
+            add("versions", number=number, source_language=source, target_language=target)
+        for name, state, source in [("text", "ready", "de"), ("images", "ready", ""), ("undetected", "importing", "")]:
+            add("corpora", id=name, name=name, state=state, source_language=source)
+    schema.migrate(empty_store.database)
+    with empty_store.transaction() as db:
+        assert [db.get(Version, ("a", number)).modality for number in range(3)] == ["text", "text", "image"]
+        assert [db.get(Corpus, name).modality for name in ("text", "images", "undetected")] == ["text", "image", "text"]
 
 
 def test_an_unmigrated_database_is_refused_until_migrated_even_twice_at_once(empty_store):
