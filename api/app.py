@@ -9,11 +9,11 @@ from fastapi import FastAPI
 
 from tolmach.api import dashboard
 from tolmach.api.auth import audit_routes, session_routes
-from tolmach.api.auth import routes as keys
 from tolmach.api.auth.metering import Meter
+from tolmach.api.concurrency.coalescing import RequestCoalescer
 from tolmach.api.corpora import routes
 from tolmach.api.documents import routes as documents
-from tolmach.api.documents.queue import MAX_DOCUMENT_BYTES, DocumentQueue
+from tolmach.api.documents.service import MAX_DOCUMENT_BYTES, DocumentQueue
 from tolmach.api.files import routes as files
 from tolmach.api.glossaries import routes as glossaries
 from tolmach.api.http import problems
@@ -23,17 +23,18 @@ from tolmach.api.http.openapi import DescribedApplication
 from tolmach.api.http.shutdown import EventStreams, OrderlyStop
 from tolmach.api.images import routes as images
 from tolmach.api.jobs import curve_routes, deletion_routes, output_routes
-from tolmach.api.jobs import event_routes as job_events
+from tolmach.api.jobs import events as job_events
 from tolmach.api.jobs import routes as jobs
+from tolmach.api.keys import routes as keys
 from tolmach.api.language_models import routes as language_models
-from tolmach.api.models import export_routes
+from tolmach.api.models import export
 from tolmach.api.models import routes as models
 from tolmach.api.monitoring import event_routes, worker_routes
 from tolmach.api.monitoring import routes as monitoring
 from tolmach.api.monitoring.tracing import Tracing
-from tolmach.api.protocols import deepl, libretranslate
+from tolmach.api.protocols.deepl import routes as deepl
+from tolmach.api.protocols.libretranslate import routes as libretranslate
 from tolmach.api.translation import routes as translate
-from tolmach.api.translation.coalescing import Rounds
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.tasks.parsing import MAX_RECIPE_BYTES
 from tolmach.store.installation import Store
@@ -51,7 +52,7 @@ _DOMAINS = (
     job_events,
     worker_routes,
     models,
-    export_routes,
+    export,
     glossaries,
     documents,
     event_routes,
@@ -66,7 +67,7 @@ _DOMAINS = (
 def create_app(store: Store) -> FastAPI:
     app = routed_app()
     app.state.store = store
-    app.state.key_checks = Rounds(at_once=2)  # so that one stalled connection to the database holds up no key
+    app.state.key_checks = RequestCoalescer(at_once=2)  # so that one stalled connection to the database holds up no key
     app.state.meter = Meter(store)
     app.state.translation = TranslationService(store, app.state.meter)
     app.state.documents = DocumentQueue(app.state.translation)

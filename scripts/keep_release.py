@@ -21,7 +21,8 @@ import typer
 
 import tolmach
 from tolmach.api.app import routed_app
-from tolmach.api.protocols import deepl, libretranslate
+from tolmach.api.protocols.deepl import routes as deepl
+from tolmach.api.protocols.libretranslate import routes as libretranslate
 from tolmach.cli.demo import phrasebook
 from tolmach.cli.main import app
 from tolmach.images import ImageOperations

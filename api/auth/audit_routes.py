@@ -5,7 +5,7 @@ from datetime import datetime
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import Admin, Service
+from tolmach.api.auth.dependencies import Admin, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.store.audit import Action
 from tolmach.store.database import page
@@ -26,7 +26,7 @@ class AuditView(View):
 
 @router.get("/audit")
 def list_audit(
-    store: Service,
+    store: StoreDep,
     _: Admin,
     action: Action | None = None,
     subject: Label | None = None,

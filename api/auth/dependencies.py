@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tolmach.api.auth import cookies, model_access
 from tolmach.api.auth.metering import meter_of
-from tolmach.api.translation.coalescing import Rounds
+from tolmach.api.concurrency.coalescing import RequestCoalescer
 from tolmach.store import keys, sign_ins
 from tolmach.store.installation import Store
 from tolmach.store.tables import Key, Scope
@@ -20,7 +20,7 @@ async def _store(request: Request) -> Store:
     return store
 
 
-Service = Annotated[Store, Depends(_store)]
+StoreDep = Annotated[Store, Depends(_store)]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 UNKNOWN_KEY = "This API key is unknown or has been revoked. Ask an admin for one."
@@ -32,7 +32,7 @@ def unauthorized(detail: str) -> HTTPException:
 
 async def key_of(request: Request, secret: str) -> Key | None:
     store, digest = await _store(request), keys.digest(secret)
-    checks: Rounds[None, Key | None] = request.app.state.key_checks
+    checks: RequestCoalescer[None, Key | None] = request.app.state.key_checks
 
     def check(askers: list[None]) -> list[Key | None]:
         return [store.remembered(digest, lambda db: keys.authenticate(db, secret))] * len(askers)

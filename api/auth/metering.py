@@ -157,4 +157,4 @@ async def meter_of(request: Request) -> Meter:
     return meter
 
 
-Metering = Annotated[Meter, Depends(meter_of)]
+MeterDep = Annotated[Meter, Depends(meter_of)]

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, model_validator
 
 from tolmach.api.auth import cookies
-from tolmach.api.auth.dependencies import UNKNOWN_KEY, Service, key_in_header, unauthorized
-from tolmach.api.auth.metering import Metering
+from tolmach.api.auth.dependencies import UNKNOWN_KEY, StoreDep, key_in_header, unauthorized
+from tolmach.api.auth.metering import MeterDep
 from tolmach.api.http.schemas import LongText
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Settings
@@ -46,7 +46,7 @@ class LinkView(BaseModel):
 
 
 @router.post("/session", status_code=201)
-def sign_in(given: Credentials, request: Request, response: Response, store: Service, meter: Metering) -> SessionView:
+def sign_in(given: Credentials, request: Request, response: Response, store: StoreDep, meter: MeterDep) -> SessionView:
     """Set a cookie that stands for the key."""
     with store.transaction() as db:
         if given.key is not None:
@@ -67,7 +67,7 @@ def sign_in(given: Credentials, request: Request, response: Response, store: Ser
 
 
 @router.get("/session")
-def get_session(request: Request, store: Service) -> SessionView | None:
+def get_session(request: Request, store: StoreDep) -> SessionView | None:
     """Null if this browser is not signed in."""
     with store.transaction() as db:
         key = sign_ins.authenticate(db, cookies.session_token(request) or "")
@@ -75,14 +75,14 @@ def get_session(request: Request, store: Service) -> SessionView | None:
 
 
 @router.delete("/session", status_code=204)
-def sign_out(request: Request, response: Response, store: Service) -> None:
+def sign_out(request: Request, response: Response, store: StoreDep) -> None:
     with store.transaction() as db:
         sign_ins.end(db, cookies.session_token(request) or "")
     cookies.clear_session(request, response)
 
 
 @router.post("/session/links", status_code=201)
-def create_link(store: Service, key: Annotated[Key, Depends(key_in_header)]) -> LinkView:
+def create_link(store: StoreDep, key: Annotated[Key, Depends(key_in_header)]) -> LinkView:
     """`/#token=TOKEN` signs one browser in with this key. A cookie cannot ask, or it could renew itself for ever."""
     with store.transaction() as db:
         token, expires_at = sign_ins.create(db, key, "link")

@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import MayRead, MayTrain, Service
+from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.ml.core.settings import Language, Name, Settings
 from tolmach.ml.data.corpora import corpus as stored
@@ -56,7 +56,7 @@ class ExampleView(View):
 
 
 @router.post("/corpora", status_code=202)
-def add_corpus(new: NewCorpus, store: Service, key: MayTrain) -> CorpusView:
+def add_corpus(new: NewCorpus, store: StoreDep, key: MayTrain) -> CorpusView:
     """Start importing uploaded files. The name of a failed import can be used again."""
     options = new.options.model_dump(exclude_none=True) if new.options else {}
     with store.transaction() as db:
@@ -67,20 +67,22 @@ def add_corpus(new: NewCorpus, store: Service, key: MayTrain) -> CorpusView:
 
 
 @router.get("/corpora")
-def list_corpora(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[CorpusView]:
+def list_corpora(store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[CorpusView]:
     with store.transaction() as db:
         rows, total = page(db, select(Corpus).order_by(Corpus.name), limit, offset)
     return Page(items=[CorpusView.model_validate(row) for row in rows], total=total)
 
 
 @router.get("/corpora/{name}")
-def get_corpus(name: Label, store: Service, _: MayRead) -> CorpusView:
+def get_corpus(name: Label, store: StoreDep, _: MayRead) -> CorpusView:
     with store.transaction() as db:
         return CorpusView.model_validate(corpora.get(db, name))
 
 
 @router.get("/corpora/{name}/examples")
-def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ExampleView]:
+def list_examples(
+    name: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0
+) -> Page[ExampleView]:
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
     return Page(items=[ExampleView.model_validate(e) for e in corpus.read(offset, limit)], total=len(corpus))
@@ -91,7 +93,7 @@ def list_examples(name: Label, store: Service, _: MayRead, limit: Limit = 100, o
     response_class=StreamingResponse,
     responses={200: {"content": {writer.media_type: {} for writer in WRITERS.values()}}},
 )
-def export_corpus(name: Label, store: Service, key: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
+def export_corpus(name: Label, store: StoreDep, key: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
     """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields."""
     with store.transaction() as db:
         corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
@@ -102,7 +104,7 @@ def export_corpus(name: Label, store: Service, key: MayRead, format: ExportForma
 
 
 @router.get("/corpora/{name}/lengths")
-def get_lengths(name: Label, store: Service, _: MayRead) -> Lengths:
+def get_lengths(name: Label, store: StoreDep, _: MayRead) -> Lengths:
     """Histograms of an even sample. Bin N holds the lengths from N times `bin_width`, and the last all the rest."""
     with store.transaction() as db:
         folder = corpora.folder(db, name, store.artifacts)

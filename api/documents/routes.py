@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse
 
-from tolmach.api.auth.dependencies import MayTranslate, Service
-from tolmach.api.documents.queue import Documents
+from tolmach.api.auth.dependencies import MayTranslate, StoreDep
+from tolmach.api.documents.service import DocumentQueueDep
 from tolmach.api.files.routes import RAW_BODY, refuse_form
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
-from tolmach.api.translation.selection import Choice
+from tolmach.api.translation.selection import ModelChoice
 from tolmach.ml.translation.documents.document import DocumentWarning
 from tolmach.ml.translation.options import Split
 from tolmach.store import documents, keys
@@ -20,7 +20,7 @@ from tolmach.store.tables import DocumentState
 router = APIRouter(tags=["documents"])
 
 
-class NewDocument(Choice):
+class NewDocument(ModelChoice):
     name: Label
     """The file's name, whose ending says its format."""
     split: Split = "auto"
@@ -51,7 +51,7 @@ class DocumentView(View):
 
 @router.post("/documents", status_code=202, openapi_extra={"requestBody": RAW_BODY})
 async def add_document(
-    new: Annotated[NewDocument, Query()], request: Request, queue: Documents, key: MayTranslate
+    new: Annotated[NewDocument, Query()], request: Request, queue: DocumentQueueDep, key: MayTranslate
 ) -> DocumentView:
     """The body is a text, Markdown, HTML, XLIFF or PO file."""
     refuse_form(request)
@@ -61,7 +61,7 @@ async def add_document(
 
 @router.get("/documents")
 def list_documents(
-    store: Service,
+    store: StoreDep,
     caller: MayTranslate,
     key: Annotated[Label | None, Query(description="Only those that the key with this id has sent.")] = None,
     limit: Limit = 100,
@@ -77,20 +77,20 @@ def list_documents(
 
 
 @router.get("/documents/{id}")
-def get_document(id: Label, store: Service, key: MayTranslate) -> DocumentView:
+def get_document(id: Label, store: StoreDep, key: MayTranslate) -> DocumentView:
     with store.transaction() as db:
         return DocumentView.model_validate(documents.get(db, id, key))
 
 
 @router.get("/documents/{id}/result", response_class=FileResponse)
-def get_result(id: Label, store: Service, queue: Documents, key: MayTranslate) -> FileResponse:
+def get_result(id: Label, store: StoreDep, queue: DocumentQueueDep, key: MayTranslate) -> FileResponse:
     with store.transaction() as db:
         return queue.result(documents.get(db, id, key))
 
 
 @router.get("/documents/{id}/warnings")
 def list_warnings(
-    id: Label, store: Service, queue: Documents, key: MayTranslate, limit: Limit = 100, offset: Offset = 0
+    id: Label, store: StoreDep, queue: DocumentQueueDep, key: MayTranslate, limit: Limit = 100, offset: Offset = 0
 ) -> Page[DocumentWarning]:
     """List all the warnings of a translated document, in the order of the file."""
     with store.transaction() as db:
@@ -99,6 +99,6 @@ def list_warnings(
 
 
 @router.delete("/documents/{id}", status_code=204)
-def delete_document(id: Label, queue: Documents, key: MayTranslate) -> None:
+def delete_document(id: Label, queue: DocumentQueueDep, key: MayTranslate) -> None:
     """Delete a document with its files. If it is being translated, that stops."""
     queue.delete(id, key)

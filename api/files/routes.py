@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import MayRead, MayTrain, Service
+from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.store.database import page
 from tolmach.store.errors import NotFound
@@ -30,7 +30,7 @@ class FileView(View):
 
 
 @router.post("/files", status_code=201, openapi_extra={"requestBody": RAW_BODY})
-async def upload_file(name: Label, request: Request, store: Service, _: MayTrain) -> FileView:
+async def upload_file(name: Label, request: Request, store: StoreDep, _: MayTrain) -> FileView:
     """Store the body as a file. The name is a label for messages, never a path."""
     refuse_form(request)
     with Upload(store, name) as upload:
@@ -40,7 +40,7 @@ async def upload_file(name: Label, request: Request, store: Service, _: MayTrain
 
 
 @router.get("/files")
-def list_files(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[FileView]:
+def list_files(store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[FileView]:
     """The newest first."""
     with store.transaction() as db:
         rows, total = page(db, select(File).order_by(File.created_at.desc(), File.id), limit, offset)
@@ -48,7 +48,7 @@ def list_files(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 
 
 
 @router.get("/files/{id}")
-def get_file(id: Label, store: Service, _: MayRead) -> FileView:
+def get_file(id: Label, store: StoreDep, _: MayRead) -> FileView:
     with store.transaction() as db:
         if (file := db.get(File, id)) is None:
             raise NotFound(f"There is no file with the id {id!r}. `tolmach files` lists them.")

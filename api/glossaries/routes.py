@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request
 from pydantic import Field, model_validator
 from sqlalchemy.orm import Session
 
-from tolmach.api.auth.dependencies import MayTranslate, Service
+from tolmach.api.auth.dependencies import MayTranslate, StoreDep
 from tolmach.api.files.routes import RAW_BODY, refuse_form
 from tolmach.api.glossaries import service as glossary_access
 from tolmach.api.http.schemas import Label, Limit, LongText, Offset, Page, View
 from tolmach.api.translation.batching import Caller
-from tolmach.api.translation.service import Translating
+from tolmach.api.translation.service import TranslationServiceDep
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import Language, Settings
@@ -92,7 +92,9 @@ class AddedGlossary(GlossaryView):
 
 
 @router.post("/glossaries", status_code=201)
-async def add_glossary(new: NewGlossary, request: Request, service: Translating, key: MayTranslate) -> AddedGlossary:
+async def add_glossary(
+    new: NewGlossary, request: Request, service: TranslationServiceDep, key: MayTranslate
+) -> AddedGlossary:
     """A glossary never changes. To change its terms, add another of the same name and languages."""
 
     def work(_: Caller) -> AddedGlossary:
@@ -106,7 +108,7 @@ async def add_glossary(new: NewGlossary, request: Request, service: Translating,
 
 @router.post("/glossaries/upload", status_code=201, openapi_extra={"requestBody": RAW_BODY})
 async def upload_glossary(
-    new: Annotated[GlossaryUpload, Query()], request: Request, service: Translating, key: MayTranslate
+    new: Annotated[GlossaryUpload, Query()], request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> AddedGlossary:
     """Add a glossary from the body, which is a file in any format of a corpus that holds both languages."""
     refuse_form(request)
@@ -126,7 +128,7 @@ def _add(store: Store, key: Key, new: GlossaryName, terms: dict[str, str], warni
 
 @router.get("/glossaries")
 def list_glossaries(
-    store: Service,
+    store: StoreDep,
     key: MayTranslate,
     usable: Annotated[bool, Query(description="List instead those that this key gets by their names.")] = False,
     limit: Limit = 100,
@@ -143,19 +145,19 @@ def list_glossaries(
 
 
 @router.get("/glossaries/{id}")
-def get_glossary(id: Label, store: Service, key: MayTranslate) -> GlossaryView:
+def get_glossary(id: Label, store: StoreDep, key: MayTranslate) -> GlossaryView:
     with store.transaction() as db:
         return GlossaryView.of(db, glossary_access.read(db, key, id))
 
 
 @router.get("/glossaries/{id}/entries")
-def list_entries(id: Label, store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[Entry]:
+def list_entries(id: Label, store: StoreDep, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[Entry]:
     with store.transaction() as db:
         entries = glossary_access.read(db, key, id).entries
     return Page(items=[Entry(source=s, target=t) for s, t in entries[offset : offset + limit]], total=len(entries))
 
 
 @router.delete("/glossaries/{id}", status_code=204)
-def delete_glossary(id: Label, store: Service, key: MayTranslate) -> None:
+def delete_glossary(id: Label, store: StoreDep, key: MayTranslate) -> None:
     with store.transaction() as db:
         glossary_access.delete(db, key, id)

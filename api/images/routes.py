@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, WithJsonSchema
 
-from tolmach.api.auth.dependencies import MayRead, MayTranslate, Service
+from tolmach.api.auth.dependencies import MayRead, MayTranslate, StoreDep
 from tolmach.api.auth.model_access import require_models
 from tolmach.api.http.schemas import Label
 from tolmach.api.translation.batching import Caller
-from tolmach.api.translation.selection import scope_of
-from tolmach.api.translation.service import Translating, TranslationService
+from tolmach.api.translation.selection import signature_of
+from tolmach.api.translation.service import TranslationService, TranslationServiceDep
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Number, Settings
@@ -168,7 +168,7 @@ async def _answer(
     def work(caller: Caller) -> A:
         with service.store.transaction() as db:
             found = checkpoints.serve(db, reference)
-        scope_of(found.version).require_images(reference)
+        signature_of(found.version).require_images(reference)
         used = {"model": found.version.model_name, "version": found.version.number, "checkpoint": found.checkpoint.id}
         return kind.model_validate(used | operation(service.served_for_images(found), caller))
 
@@ -178,7 +178,7 @@ async def _answer(
 
 @router.get("/images/models/{model}")
 async def describe_image_model(
-    model: Label, request: Request, service: Translating, key: MayTranslate
+    model: Label, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImageModelView:
     """The images that it takes, and which of the operations it has."""
 
@@ -192,7 +192,7 @@ async def describe_image_model(
 
 @router.post("/images/score")
 async def score_images(
-    wanted: ImageScoreRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: ImageScoreRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImageScoreAnswer:
     """The bits per dimension of each image; under a Wolf, a bound on those."""
 
@@ -204,7 +204,7 @@ async def score_images(
 
 @router.post("/images/synthesize")
 async def synthesize_images(
-    wanted: SynthesizeRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: SynthesizeRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImagesAnswer:
     """Images drawn from the model."""
 
@@ -218,7 +218,7 @@ async def synthesize_images(
 
 @router.post("/images/encode")
 async def encode_images(
-    wanted: EncodeRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: EncodeRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> CodesAnswer:
     """The global and the local code of each image."""
 
@@ -231,7 +231,7 @@ async def encode_images(
 
 @router.post("/images/decode")
 async def decode_images(
-    wanted: DecodeRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: DecodeRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImagesAnswer:
     """The image that each pair of codes stands for."""
 
@@ -243,7 +243,7 @@ async def decode_images(
 
 @router.post("/images/switch")
 async def switch_images(
-    wanted: SwitchRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: SwitchRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImagesAnswer:
     """Each of two images, with the other's global code."""
 
@@ -255,7 +255,7 @@ async def switch_images(
 
 @router.post("/images/interpolate")
 async def interpolate_images(
-    wanted: InterpolateRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: InterpolateRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> GridAnswer:
     """A grid from one image to another. The global code changes from row to row, and the local one along a row."""
 
@@ -268,7 +268,7 @@ async def interpolate_images(
 
 @router.post("/images/attention")
 async def map_image_attention(
-    wanted: ImageAttentionRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: ImageAttentionRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> ImageAttentionAnswer:
     """For each coupling, where in the image the global code takes effect. Each map sums to 1."""
 
@@ -280,7 +280,7 @@ async def map_image_attention(
 
 @router.get("/corpora/{name}/images/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
 def get_corpus_image(
-    name: Label, number: Annotated[int, Path(ge=0, le=MAX_IMAGES)], store: Service, _: MayRead
+    name: Label, number: Annotated[int, Path(ge=0, le=MAX_IMAGES)], store: StoreDep, _: MayRead
 ) -> Response:
     """As it is stored. `number` is the `line` of its example."""
     from tolmach.ml.data.images.corpus import stored_pixels

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from tolmach.api.auth import model_access
-from tolmach.api.auth.dependencies import MayRead, Service
+from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, View
 from tolmach.store import downsampling, jobs
 from tolmach.store.tables import Metric
@@ -38,7 +38,7 @@ def curves(points: Iterable[Metric | downsampling.Point]) -> Curves:
 @router.get("/jobs/{id}/metrics")
 def get_metrics(
     id: Label,
-    store: Service,
+    store: StoreDep,
     _: MayRead,
     name: Names,
     from_step: Step = 0,
@@ -52,7 +52,7 @@ def get_metrics(
 
 @router.get("/metrics")
 def get_many_metrics(
-    job: Annotated[list[Label], Query(max_length=100)], store: Service, key: MayRead, name: Names, bins: Bins = 100
+    job: Annotated[list[Label], Query(max_length=100)], store: StoreDep, key: MayRead, name: Names, bins: Bins = 100
 ) -> dict[str, Curves]:
     """The thinned curves of several jobs, by job."""
     with store.transaction() as db:

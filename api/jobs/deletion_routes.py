@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from tolmach.api.auth import model_access
-from tolmach.api.auth.dependencies import MayTrain, Service
+from tolmach.api.auth.dependencies import MayTrain, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label
 from tolmach.api.jobs import dependents
 from tolmach.store import audit, corpora, deleting, freeing, trash
@@ -28,7 +28,7 @@ class FreedCheckpoints(BaseModel):
 
 
 @router.delete("/files/{id}", status_code=204, tags=["files"])
-def delete_file(id: Label, store: Service, key: MayTrain) -> None:
+def delete_file(id: Label, store: StoreDep, key: MayTrain) -> None:
     """A corpus that is ready no longer needs its files."""
     with _deletion(store, key, "file.delete", id) as db:
         if (file := db.get(File, id)) is None:
@@ -38,7 +38,7 @@ def delete_file(id: Label, store: Service, key: MayTrain) -> None:
 
 
 @router.delete("/corpora/{name}", status_code=204, tags=["corpora"])
-def delete_corpus(name: Label, store: Service, key: MayTrain) -> None:
+def delete_corpus(name: Label, store: StoreDep, key: MayTrain) -> None:
     """With those of its uploads that nothing else uses. Its name is then free."""
     with _deletion(store, key, "corpus.delete", name) as db:
         corpus = corpora.get(db, name)
@@ -47,7 +47,7 @@ def delete_corpus(name: Label, store: Service, key: MayTrain) -> None:
 
 
 @router.delete("/jobs/{id}", status_code=204, tags=["jobs"])
-def delete_job(id: Label, store: Service, key: MayTrain) -> None:
+def delete_job(id: Label, store: StoreDep, key: MayTrain) -> None:
     """One that has ended, with its children, curves, logs and artifacts. A trial or a control can go by itself."""
     with _deletion(store, key, "job.delete", id) as db:
         dependents.require_job_unneeded(db, id)
@@ -55,7 +55,7 @@ def delete_job(id: Label, store: Service, key: MayTrain) -> None:
 
 
 @router.delete("/jobs/{id}/checkpoints", tags=["jobs"])
-def free_checkpoints(id: Label, store: Service, key: MayTrain) -> FreedCheckpoints:
+def free_checkpoints(id: Label, store: StoreDep, key: MayTrain) -> FreedCheckpoints:
     """Those of a job, its trials and its controls that no version stands for. Curves, logs and results stay."""
     with _deletion(store, key, "job.free", id) as db:
         freed = freeing.free_checkpoints(db, id)
@@ -64,7 +64,7 @@ def free_checkpoints(id: Label, store: Service, key: MayTrain) -> FreedCheckpoin
 
 @router.delete("/models/{name}/versions/{version}", status_code=204, tags=["models"])
 def delete_version(
-    name: Label, version: Annotated[int, Path(ge=1, le=MAX_INTEGER)], store: Service, key: MayTrain
+    name: Label, version: Annotated[int, Path(ge=1, le=MAX_INTEGER)], store: StoreDep, key: MayTrain
 ) -> None:
     """One that is not served, with all its checkpoints. Its job keeps its curves and its log."""
     with _deletion(store, key, "model.delete", f"{name}:{version}") as db:
@@ -73,7 +73,7 @@ def delete_version(
 
 
 @router.delete("/models/{name}", status_code=204, tags=["models"])
-def delete_model(name: Label, store: Service, key: MayTrain) -> None:
+def delete_model(name: Label, store: StoreDep, key: MayTrain) -> None:
     """All its versions, even the served one."""
     with _deletion(store, key, "model.delete", name) as db:
         dependents.require_versions_unneeded(db, name, None)

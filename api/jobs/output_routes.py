@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import MayRead, Service
+from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, Limit, Offset, Page, View
 from tolmach.ml.core.events import Sample
 from tolmach.ml.tasks.plan import ARTIFACTS
@@ -46,7 +46,7 @@ class ArtifactView(BaseModel):
 
 
 @router.get("/jobs/{id}/samples")
-def list_samples(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[SamplesView]:
+def list_samples(id: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[SamplesView]:
     """The same few validation sentences, as translated at each validation."""
     with store.transaction() as db:
         query = select(Samples).filter_by(job_id=jobs.get(db, id).id).order_by(Samples.step)
@@ -56,7 +56,7 @@ def list_samples(id: Label, store: Service, _: MayRead, limit: Limit = 100, offs
 
 @router.get("/jobs/{id}/checkpoints")
 def list_checkpoints(
-    id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0
+    id: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0
 ) -> Page[CheckpointView]:
     with store.transaction() as db:
         query = select(Checkpoint).filter_by(job_id=jobs.get(db, id).id).order_by(Checkpoint.step, Checkpoint.averaged)
@@ -66,7 +66,7 @@ def list_checkpoints(
 
 @router.get("/jobs/{id}/logs", response_class=PlainTextResponse)
 def get_logs(
-    id: Label, store: Service, _: MayRead, tail: Annotated[int, Query(ge=1, le=MAX_INTEGER)] = MAX_INTEGER
+    id: Label, store: StoreDep, _: MayRead, tail: Annotated[int, Query(ge=1, le=MAX_INTEGER)] = MAX_INTEGER
 ) -> PlainTextResponse:
     """The output of every node of every attempt, oldest first. With `tail`, only so many bytes of the end of each."""
     with store.transaction() as db:
@@ -81,14 +81,16 @@ def get_logs(
 
 
 @router.get("/jobs/{id}/artifacts")
-def list_artifacts(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ArtifactView]:
+def list_artifacts(
+    id: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0
+) -> Page[ArtifactView]:
     found = sorted(_artifacts(store, id).items())
     items = [ArtifactView(path=name, bytes=path.stat().st_size) for name, path in found[offset : offset + limit]]
     return Page(items=items, total=len(found))
 
 
 @router.get("/jobs/{id}/artifacts/{path:path}", response_class=FileResponse)
-def get_artifact(id: Label, path: Label, store: Service, _: MayRead) -> FileResponse:
+def get_artifact(id: Label, path: Label, store: StoreDep, _: MayRead) -> FileResponse:
     # Looked up among the files that are there, never joined to a folder, so it cannot lead outside.
     if (file := _artifacts(store, id).get(path)) is None:
         raise NotFound(f"Job {id} has no artifact {path!r}. GET /api/v1/jobs/{id}/artifacts lists them.")

@@ -10,7 +10,7 @@ from tolmach.api.glossaries.selection import GlossaryPins
 from tolmach.api.jobs.attack_checks import check_method, check_replay
 from tolmach.api.jobs.gate_checks import exposure_of, require_unseen
 from tolmach.api.jobs.memory_check import check_memory
-from tolmach.api.translation.selection import scope_of
+from tolmach.api.translation.selection import signature_of
 from tolmach.ml.attacks.settings import ReplayedAttack
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at
@@ -93,7 +93,7 @@ class _Checks:
         return Corpus(corpora.folder(self.db, name, self.artifacts)).manifest
 
     def scope(self, name: str) -> ModelSignature:
-        return scope_of(self.models[name].version)
+        return signature_of(self.models[name].version)
 
     def checkpoint(self, model: ResolvedModel) -> Checkpoint:
         return Checkpoint(self.artifacts.path(model.checkpoint.storage_key))
@@ -166,7 +166,7 @@ class _Checks:
         self, gate: GateSettings, fitted: ValidatedRecipe, opponent: ResolvedModel | None
     ) -> dict[str, LanguagePair]:
         """Check that both models can be measured as the gate says. Return each corpus's direction, by its path."""
-        rivals = {opponent.label: scope_of(opponent.version)} if opponent else {}
+        rivals = {opponent.label: signature_of(opponent.version)} if opponent else {}
         rivals["The job's model"] = fitted.scope
         if len(fitted.scope.directions) == 1:  # then its own direction is the one to hold the opponent against
             rivals = dict(reversed(rivals.items()))

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.auth import model_access
-from tolmach.api.auth.dependencies import MayRead, MayTrain, Service
+from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.api.jobs import submission
 from tolmach.api.models.versions import JobVersionView, ValidationView, best_score_origin, job_versions
@@ -111,7 +111,7 @@ class AttemptView(BaseModel):
 
 @router.post("/jobs", status_code=202, openapi_extra={"requestBody": _RECIPE_BODY})
 async def submit_job(
-    request: Request, store: Service, key: MayTrain, idempotency_key: Annotated[Label | None, Header()] = None
+    request: Request, store: StoreDep, key: MayTrain, idempotency_key: Annotated[Label | None, Header()] = None
 ) -> JobView:
     """Queue a recipe, in JSON or YAML. A repeated `Idempotency-Key` returns the job that it first made."""
 
@@ -124,14 +124,14 @@ async def submit_job(
 
 
 @router.post("/jobs/check", openapi_extra={"requestBody": _RECIPE_BODY})
-async def check_recipe(request: Request, store: Service, key: MayTrain) -> Verdict:
+async def check_recipe(request: Request, store: StoreDep, key: MayTrain) -> Verdict:
     """What a submission would be refused for. Nothing is queued."""
     return Verdict(errors=await run_in_threadpool(submission.dry_run, store, await request.body(), key))
 
 
 @router.get("/jobs")
 def list_jobs(
-    store: Service,
+    store: StoreDep,
     key: MayRead,
     state: JobState | None = None,
     name: Label | None = None,
@@ -161,13 +161,13 @@ def list_jobs(
 
 
 @router.get("/jobs/{id}")
-def get_job(id: Label, store: Service, _: MayRead) -> JobView:
+def get_job(id: Label, store: StoreDep, _: MayRead) -> JobView:
     with store.transaction() as db:
         return JobView.of(db, jobs.get(db, id))
 
 
 @router.get("/jobs/{id}/attempts")
-def list_attempts(id: Label, store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[AttemptView]:
+def list_attempts(id: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[AttemptView]:
     with store.transaction() as db:
         query = select(Attempt).filter_by(job_id=jobs.get(db, id).id).order_by(Attempt.number)
         rows, total = page(db, query, limit, offset)
@@ -175,7 +175,7 @@ def list_attempts(id: Label, store: Service, _: MayRead, limit: Limit = 100, off
 
 
 @router.post("/jobs/{id}/cancel")
-def cancel_job(id: Label, store: Service, key: MayTrain) -> JobView:
+def cancel_job(id: Label, store: StoreDep, key: MayTrain) -> JobView:
     """A running job becomes `cancelled` within seconds, and keeps its checkpoints."""
     with store.transaction() as db:
         audit.note(db, key, "job.cancel", id)
@@ -183,7 +183,7 @@ def cancel_job(id: Label, store: Service, key: MayTrain) -> JobView:
 
 
 @router.post("/jobs/{id}/resume")
-def resume_job(id: Label, store: Service, key: MayTrain) -> JobView:
+def resume_job(id: Label, store: StoreDep, key: MayTrain) -> JobView:
     """Queue a failed or cancelled job again, to go on from its last checkpoint."""
     with store.transaction() as db:
         audit.note(db, key, "job.resume", id)

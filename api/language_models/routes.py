@@ -9,7 +9,7 @@ from tolmach.api.auth.dependencies import MayTranslate
 from tolmach.api.auth.model_access import require_models
 from tolmach.api.http.schemas import Label, LongText
 from tolmach.api.translation.batching import Caller
-from tolmach.api.translation.service import MAX_TEXTS, Translating
+from tolmach.api.translation.service import MAX_TEXTS, TranslationServiceDep
 from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.symbols import EOS
@@ -67,7 +67,7 @@ class SampleAnswer(LanguageModelUsed):
 
 @router.post("/score")
 async def score_texts(
-    wanted: TextScoreRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: TextScoreRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> TextScoreAnswer:
     """How likely the model finds each text."""
     require_models(key, wanted.model)
@@ -86,7 +86,7 @@ async def score_texts(
 
 @router.post("/sample")
 async def sample_texts(
-    wanted: SampleRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: SampleRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> SampleAnswer:
     """Texts drawn from the model."""
     require_models(key, wanted.model)

@@ -9,10 +9,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.auth import model_access
-from tolmach.api.auth.dependencies import MayRead, MayTrain, Service
+from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, Limit, Offset, Page
 from tolmach.api.models.versions import ValidationView, awaits_gate, default_models, defaults_of, validations
-from tolmach.api.translation.selection import scope_of
+from tolmach.api.translation.selection import signature_of
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import Integer, Settings
 from tolmach.store import audit, checkpoints, models
@@ -63,7 +63,7 @@ class ModelView(BaseModel):
 
 
 @router.get("/models")
-def list_models(store: Service, key: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ModelView]:
+def list_models(store: StoreDep, key: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[ModelView]:
     with store.transaction() as db:
         rows, total = page(db, select(Model).where(model_access.usable_models(key)).order_by(Model.name), limit, offset)
         defaults = default_models(db)
@@ -71,13 +71,13 @@ def list_models(store: Service, key: MayRead, limit: Limit = 100, offset: Offset
 
 
 @router.get("/models/{name}")
-def get_model(name: Label, store: Service, key: MayRead) -> ModelView:
+def get_model(name: Label, store: StoreDep, key: MayRead) -> ModelView:
     with store.transaction() as db:
         return _view(db, key, models.get(db, name), default_models(db))
 
 
 @router.post("/models/{name}/versions", status_code=201)
-def add_version(name: Label, new: NewVersion, store: Service, key: MayTrain) -> VersionView:
+def add_version(name: Label, new: NewVersion, store: StoreDep, key: MayTrain) -> VersionView:
     """Make a kept checkpoint of the model a version, which is not served until it is promoted.
 
     If a finished version stands for the checkpoint already, the answer is that version.
@@ -90,7 +90,7 @@ def add_version(name: Label, new: NewVersion, store: Service, key: MayTrain) -> 
 
 
 @router.post("/models/{name}/promote")
-def promote_version(name: Label, promotion: Promotion, store: Service, key: MayTrain) -> ModelView:
+def promote_version(name: Label, promotion: Promotion, store: StoreDep, key: MayTrain) -> ModelView:
     """Serve this version under the model's bare name, whatever its gate has found."""
     with store.transaction() as db:
         audit.note(db, key, "model.promote", f"{name}:{promotion.version}")
@@ -98,7 +98,7 @@ def promote_version(name: Label, promotion: Promotion, store: Service, key: MayT
 
 
 @router.post("/models/{name}/rollback")
-def roll_back(name: Label, store: Service, key: MayTrain) -> ModelView:
+def roll_back(name: Label, store: StoreDep, key: MayTrain) -> ModelView:
     """Serve the version that was served before the last promotion. Each further call undoes one more."""
     with store.transaction() as db:
         model = models.roll_back(db, name)
@@ -107,7 +107,7 @@ def roll_back(name: Label, store: Service, key: MayTrain) -> ModelView:
 
 
 @router.post("/models/{name}/default")
-def choose_default(name: Label, store: Service, key: MayTrain) -> ModelView:
+def choose_default(name: Label, store: StoreDep, key: MayTrain) -> ModelView:
     """Have this model answer requests that name only its languages."""
     model_access.require_all_models(key)
     with store.transaction() as db:
@@ -151,7 +151,7 @@ def _versions(db: Session, key: Key, model: Model) -> list[VersionView]:
             awaits_gate=awaits_gate(job, version),
             source_language=version.source_language,
             target_language=version.target_language,
-            directions=scope_of(version).directions,
+            directions=signature_of(version).directions,
             fields=version.fields,
             created_at=version.created_at,
         )

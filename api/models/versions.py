@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.api.translation.selection import Offer, offered
+from tolmach.api.translation.selection import ServedPair, default_pairs
 from tolmach.ml.metrics.names import WITHOUT_DECODING
 from tolmach.ml.tasks.train.images.recipe import is_for_images
 from tolmach.store import lineage
@@ -37,12 +37,12 @@ class JobVersionView(BaseModel):
 
 def default_models(db: Session) -> dict[str, str]:
     """Return the name of the model that answers for each language pair."""
-    return {str(offer): offer.model_name for offer in offered(db, None)}
+    return {str(offer): offer.model_name for offer in default_pairs(db, None)}
 
 
 def defaults_of(version: Version, defaults: dict[str, str]) -> set[str | None]:
     """Return the models that answer for the version's pairs, with None for a pair that has none."""
-    return {defaults.get(str(Offer(version.model_name, *direction))) for direction in version.directions}
+    return {defaults.get(str(ServedPair(version.model_name, *direction))) for direction in version.directions}
 
 
 def awaits_gate(job: Job, version: Version) -> bool:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from tolmach.api.auth.dependencies import Bearer, MayRead, Service, caller
+from tolmach.api.auth.dependencies import Bearer, MayRead, StoreDep, caller
 from tolmach.store import changes
 from tolmach.store.database import OUTAGES
 
@@ -18,7 +18,7 @@ router = APIRouter(tags=["events"])
 
 @router.get("/events", response_class=EventSourceResponse)
 async def stream_changes(
-    request: Request, store: Service, bearer: Bearer, _: MayRead
+    request: Request, store: StoreDep, bearer: Bearer, _: MayRead
 ) -> AsyncIterator[ServerSentEvent]:
     """A `changed` event lists the topics to read again, and the first lists them all.
 

@@ -6,14 +6,14 @@ from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import MayRead, Service
+from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.monitoring import prometheus
 
 router = APIRouter(tags=["monitoring"])
 
 
 @router.get("/health")
-def health(store: Service) -> dict[str, str]:
+def health(store: StoreDep) -> dict[str, str]:
     """Readiness: 200 while the service can take requests, and otherwise 503. Needs no key."""
     with store.transaction() as db:
         db.execute(select(1))
@@ -29,6 +29,6 @@ async def live() -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def prometheus_metrics(store: Service, _: MayRead) -> Response:
+def prometheus_metrics(store: StoreDep, _: MayRead) -> Response:
     """In Prometheus's text format."""
     return Response(prometheus.exposition(store), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from tolmach.api.auth.dependencies import MayRead, Service
+from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import Limit, Offset, Page
 from tolmach.scheduler.placement import Usage
 from tolmach.store import workers
@@ -40,7 +40,7 @@ class WorkerView(BaseModel):
 
 
 @router.get("/workers")
-def list_workers(store: Service, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[WorkerView]:
+def list_workers(store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[WorkerView]:
     """One that has fallen silent is listed as `lost` for a quarter of an hour."""
     with store.transaction() as db:
         held, moment = workers.held_allocations(db), now(db)

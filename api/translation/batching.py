@@ -9,8 +9,8 @@ from typing import Self
 
 from starlette.requests import ClientDisconnect
 
+from tolmach.api.concurrency.fairness import working_for
 from tolmach.api.monitoring import prometheus
-from tolmach.api.translation.fairness import working_for
 from tolmach.ml.inference.options import Candidate, SearchOptions
 from tolmach.ml.inference.translator import Engine
 
@@ -61,7 +61,7 @@ class Caller:
 
 
 @dataclass
-class Party(Caller):
+class CoalescedCaller(Caller):
     """Several who wait for the same work. It goes on while any of them is there."""
 
     members: Sequence[Caller] = ()

@@ -16,8 +16,8 @@ from weakref import WeakValueDictionary, finalize
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tolmach.api.concurrency.fairness import FairLock
 from tolmach.api.monitoring import prometheus
-from tolmach.api.translation.fairness import FairLock
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables
@@ -51,7 +51,7 @@ class _Name(NamedTuple):
     id: str  # a checkpoint's storage key, or a glossary's id
 
 
-class Cache:
+class ModelCache:
     """The least recently used leave first. The last model and the last glossary stay, however large they are.
 
     A thread lets go of those whose rows have been deleted, by whichever process.

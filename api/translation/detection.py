@@ -19,7 +19,7 @@ class DetectedLanguage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Detector:
+class LanguageDetector:
     sources: list[str]
     """The languages that can be translated, the preferred one first."""
     target: str | None

@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from tolmach.api.auth.dependencies import MayTranslate, Service
+from tolmach.api.auth.dependencies import MayTranslate, StoreDep
 from tolmach.api.auth.model_access import require_models
 from tolmach.api.http.schemas import Label, Limit, LongText, Offset, Page
-from tolmach.api.translation.answers import Answer
 from tolmach.api.translation.batching import Caller
-from tolmach.api.translation.selection import Choice, Chosen, offered
-from tolmach.api.translation.service import MAX_TEXTS, Rerank, Translating
+from tolmach.api.translation.results import Answer
+from tolmach.api.translation.selection import ModelChoice, Selection, default_pairs
+from tolmach.api.translation.service import MAX_TEXTS, Rerank, TranslationServiceDep
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.settings import FieldName, Language, Settings
 from tolmach.ml.data.corpora.corpus import Example
@@ -27,7 +27,7 @@ router = APIRouter(tags=["translate"])
 Fields = Annotated[dict[FieldName, LongText], Field(max_length=7)]
 
 
-class TranslateRequest(Choice, TextOptions):
+class TranslateRequest(ModelChoice, TextOptions):
     text: list[LongText] = Field(max_length=MAX_TEXTS)
     """Words, sentences, paragraphs or pages."""
     fields: list[Fields] = Field([], max_length=MAX_TEXTS)
@@ -52,7 +52,7 @@ class Pair(Settings):
         return sum(map(len, [self.source, self.target, *self.fields.values()]))
 
 
-class ScoreRequest(Choice):
+class ScoreRequest(ModelChoice):
     pairs: list[Pair] = Field(max_length=MAX_TEXTS)
 
 
@@ -114,7 +114,7 @@ class PairView(BaseModel):
     model: str
 
 
-def _used(chosen: Chosen) -> ModelUsed:
+def _used(chosen: Selection) -> ModelUsed:
     version = chosen.found.version
     return ModelUsed(
         model=version.model_name,
@@ -146,7 +146,7 @@ def _validate_rescoring(key: Key, rerank: Rerank | None, options: TextOptions) -
 
 @router.post("/translate")
 async def translate(
-    wanted: TranslateRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: TranslateRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> TranslateAnswer:
     """One translation for each text, in order."""
     _validate_rescoring(key, wanted.rerank, wanted)
@@ -161,7 +161,9 @@ async def translate(
 
 
 @router.post("/score")
-async def score_pairs(wanted: ScoreRequest, request: Request, service: Translating, key: MayTranslate) -> ScoreAnswer:
+async def score_pairs(
+    wanted: ScoreRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
+) -> ScoreAnswer:
     """How likely the model finds each translation. Both sides are taken as they are."""
     if wanted.glossary:
         raise InputError("A glossary has no part in a score. Leave it out.")
@@ -177,11 +179,11 @@ async def score_pairs(wanted: ScoreRequest, request: Request, service: Translati
 
 @router.post("/attention")
 async def map_attention(
-    wanted: AttentionRequest, request: Request, service: Translating, key: MayTranslate
+    wanted: AttentionRequest, request: Request, service: TranslationServiceDep, key: MayTranslate
 ) -> TextAttention:
     """Where the model looks in the source as it writes each token, with the tokens that it really reads and writes."""
     _validate_rescoring(key, wanted.rerank, wanted)
-    choice = Choice(
+    choice = ModelChoice(
         model=wanted.model, source=wanted.source_language, target=wanted.target_language, glossary=wanted.glossary
     )
 
@@ -196,11 +198,12 @@ async def map_attention(
 
 
 @router.get("/languages")
-def list_languages(store: Service, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[PairView]:
+def list_languages(store: StoreDep, key: MayTranslate, limit: Limit = 100, offset: Offset = 0) -> Page[PairView]:
     """The language pairs, each with the model that this key gets for it."""
     with store.transaction() as db:
         pairs = [
-            PairView(source=v.source_language, target=v.target_language, model=v.model_name) for v in offered(db, key)
+            PairView(source=v.source_language, target=v.target_language, model=v.model_name)
+            for v in default_pairs(db, key)
         ]
     pairs.sort(key=lambda pair: (pair.source, pair.target))
     return Page(items=pairs[offset : offset + limit], total=len(pairs))

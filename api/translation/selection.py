@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from tolmach.api.auth.model_access import may_use, require_models
 from tolmach.api.glossaries.selection import candidates_for, choose_glossary
 from tolmach.api.http.schemas import Label
-from tolmach.api.translation.detection import Detector
+from tolmach.api.translation.detection import LanguageDetector
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name
@@ -22,7 +22,7 @@ from tolmach.store.tables import Glossary, Key, Version
 _LISTED_PAIRS = 30
 
 
-class Choice(Settings):
+class ModelChoice(Settings):
     model: Label | None = None
     """`news` for the served version, `news:3` for that version, `news@ID` for one checkpoint."""
     source: Language | None = None
@@ -50,7 +50,7 @@ class Choice(Settings):
         return self.model_copy(update={"source": source})
 
 
-class Offer(NamedTuple):
+class ServedPair(NamedTuple):
     """One language pair of a model."""
 
     model_name: str
@@ -68,22 +68,22 @@ class Offer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chosen:
+class Selection:
     reference: str  # that leads to the model again
     found: models.ResolvedModel
     languages: LanguagePair
     glossary: Glossary | None
 
 
-def scope_of(version: Version) -> ModelSignature:
+def signature_of(version: Version) -> ModelSignature:
     directions = [LanguagePair(source=source, target=target) for source, target in version.directions]
     return ModelSignature(directions=directions, fields=version.fields)
 
 
-def offered(db: Session, key: Key | None) -> list[Offer]:
+def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:
     """List the served model that the key gets for each language pair. One with fields answers only to its name."""
     usable = [version for version in models.served(db) if key is None or may_use(key, version.model_name)]
-    pairs: dict[str, Offer] = {}
+    pairs: dict[str, ServedPair] = {}
     for version in usable:
         for offer in _offers(version) if version.source_language and not version.fields else ():
             pairs.setdefault(str(offer), offer)
@@ -98,7 +98,7 @@ def offered(db: Session, key: Key | None) -> list[Offer]:
     ]
 
 
-def choose(db: Session, key: Key | None, choice: Choice) -> Chosen:
+def select_model(db: Session, key: Key | None, choice: ModelChoice) -> Selection:
     """Return what a choice means. If it asks for detection, that must have given it a source."""
     if choice.model:
         found = _serve(db, key, reference := choice.model)
@@ -109,10 +109,10 @@ def choose(db: Session, key: Key | None, choice: Choice) -> Chosen:
     languages = LanguagePair(source=offer.source_language, target=offer.target_language)
     requested = LanguagePair(source=choice.known_source or languages.source, target=choice.target or languages.target)
     glossary = choose_glossary(db, key, choice.glossary, languages, requested) if choice.glossary else None
-    return Chosen(reference, found, languages, glossary)
+    return Selection(reference, found, languages, glossary)
 
 
-def detector_for(db: Session, key: Key | None, choice: Choice) -> Detector:
+def detector_for(db: Session, key: Key | None, choice: ModelChoice) -> LanguageDetector:
     """Return a detector of the source languages that the choice's model, target and glossary leave open."""
     if choice.model:
         offers = _fitting_of_model(choice.model, _serve(db, key, choice.model).version, choice)
@@ -128,7 +128,7 @@ def detector_for(db: Session, key: Key | None, choice: Choice) -> Detector:
     target = offers[0].target_language
     has_one_target = all(offer.fit(None, target) for offer in offers)
     sources = list(dict.fromkeys(offer.source_language for offer in offers))
-    return Detector(sources, target if has_one_target else None, limit)
+    return LanguageDetector(sources, target if has_one_target else None, limit)
 
 
 def _serve(db: Session, key: Key | None, reference: str) -> models.ResolvedModel:
@@ -137,19 +137,19 @@ def _serve(db: Session, key: Key | None, reference: str) -> models.ResolvedModel
     return checkpoints.serve(db, reference)
 
 
-def _offers(version: Version) -> list[Offer]:
-    return [Offer(version.model_name, *direction) for direction in version.directions]
+def _offers(version: Version) -> list[ServedPair]:
+    return [ServedPair(version.model_name, *direction) for direction in version.directions]
 
 
-def _fitting_of_model(reference: str, version: Version, choice: Choice) -> list[Offer]:
-    scope_of(version).require_translator(reference)
+def _fitting_of_model(reference: str, version: Version, choice: ModelChoice) -> list[ServedPair]:
+    signature_of(version).require_translator(reference)
     fitting = [offer for offer in _offers(version) if offer.fit(choice.known_source, choice.target)]
     if not fitting:
         raise _no_single_pair(reference, version)
     return fitting
 
 
-def _best_of_model(reference: str, version: Version, choice: Choice) -> Offer:
+def _best_of_model(reference: str, version: Version, choice: ModelChoice) -> ServedPair:
     fitting = _fitting_of_model(reference, version, choice)
     fits = {offer: offer.fit(choice.known_source, choice.target) for offer in fitting}
     best, *equals = [offer for offer in fits if fits[offer] == max(fits.values())]
@@ -166,8 +166,8 @@ def _no_single_pair(reference: str, version: Version) -> Invalid:
     return Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
 
 
-def _fitting_defaults(db: Session, key: Key | None, choice: Choice) -> list[Offer]:
-    offers, source = offered(db, key), choice.known_source
+def _fitting_defaults(db: Session, key: Key | None, choice: ModelChoice) -> list[ServedPair]:
+    offers, source = default_pairs(db, key), choice.known_source
     fitting = [offer for offer in offers if offer.fit(source, choice.target)]
     if not fitting:
         pairs = ", ".join(map(str, offers[:_LISTED_PAIRS])) or "none yet"

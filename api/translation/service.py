@@ -15,15 +15,15 @@ from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from tolmach.api.auth.metering import Meter
+from tolmach.api.concurrency.coalescing import RequestCoalescer
+from tolmach.api.concurrency.fairness import FairLimiter, Shares
 from tolmach.api.http.schemas import Label
 from tolmach.api.monitoring import prometheus
-from tolmach.api.translation.answers import Answer, Route, copy_of
-from tolmach.api.translation.batching import Batcher, Caller, Party, QueuedEngine
-from tolmach.api.translation.cache import Cache
-from tolmach.api.translation.coalescing import Rounds
-from tolmach.api.translation.detection import Detector
-from tolmach.api.translation.fairness import FairLimiter, Shares
-from tolmach.api.translation.selection import Choice, Chosen, choose, detector_for, scope_of
+from tolmach.api.translation.batching import Batcher, Caller, CoalescedCaller, QueuedEngine
+from tolmach.api.translation.cache import ModelCache
+from tolmach.api.translation.detection import LanguageDetector
+from tolmach.api.translation.results import Answer, Route, copy_of
+from tolmach.api.translation.selection import ModelChoice, Selection, detector_for, select_model, signature_of
 from tolmach.ml.core.processes import usable_cores
 from tolmach.ml.core.settings import Number, Settings
 from tolmach.ml.data.tokenizers.tokenizer import Fields
@@ -71,14 +71,14 @@ class TranslationService:
     def __init__(self, store: Store, meter: Meter) -> None:
         gpu, settings = serving_gpu(store.settings), store.settings
         self.store, self.meter = store, meter
-        self._cache = Cache(store, gpu["id"] if gpu else None)
+        self._cache = ModelCache(store, gpu["id"] if gpu else None)
         self._batcher = Batcher(batches := 2 if gpu else usable_cores())
         # Enough to keep the batches full. The other requests wait without a thread, because hundreds of those would
         # take the interpreter from the event loop, which must go on refusing requests and answering /health.
         self._usual_places, self._long_places = (FairLimiter(_THREADS_A_BATCH * batches) for _ in range(2))
         self._threads = CapacityLimiter(math.inf)  # apart from the other routes', and bounded by admission
         # More rounds than batches, so that some can search while others are in Python.
-        self._rounds = Rounds[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
+        self._rounds = RequestCoalescer[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
         self._requests = Shares(settings.max_waiting_requests)
         self._characters = Shares(settings.max_waiting_characters)
 
@@ -105,7 +105,7 @@ class TranslationService:
         self,
         request: Request,
         key: Key,
-        choice: Choice,
+        choice: ModelChoice,
         texts: Sequence[str],
         options: TextOptions,
         fields: Sequence[Fields] = (),
@@ -140,8 +140,8 @@ class TranslationService:
         async with places.place(caller.key_id):
             return await to_thread.run_sync(unless_gone, limiter=self._threads)
 
-    def _together(self, key: Key, choice: Choice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
-        party = Party(key.id, members=[caller for _, caller in orders])
+    def _together(self, key: Key, choice: ModelChoice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
+        party = CoalescedCaller(key.id, members=[caller for _, caller in orders])
         party.begin()
         requests = [texts if caller.has_begun else () for texts, caller in orders]
         return self._answers(key, choice, requests, options, party)
@@ -149,7 +149,7 @@ class TranslationService:
     def _answers(
         self,
         key: Key,
-        choice: Choice,
+        choice: ModelChoice,
         requests: Sequence[Sequence[str]],
         options: TextOptions,
         caller: Caller,
@@ -224,20 +224,20 @@ class TranslationService:
             self._requests.add(key_id, -1)
             self._characters.add(key_id, -characters)
 
-    def choose(self, key: Key | None, choice: Choice, texts: Sequence[str] = ()) -> Chosen:
+    def choose(self, key: Key | None, choice: ModelChoice, texts: Sequence[str] = ()) -> Selection:
         """Return one model for all the texts. They have a say only if the choice asks for detection."""
         if choice.detects:
             choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
-        return self.store.remembered(_question(key, choice), lambda db: choose(db, key, choice))
+        return self.store.remembered(_question(key, choice), lambda db: select_model(db, key, choice))
 
-    def _detector(self, key: Key | None, choice: Choice) -> Detector:
+    def _detector(self, key: Key | None, choice: ModelChoice) -> LanguageDetector:
         question = "detector", *_question(key, choice)
         return self.store.remembered(question, lambda db: detector_for(db, key, choice))
 
     def language_model(self, reference: str, language: str | None = None) -> ResolvedModel:
         with self.store.transaction() as db:
             found = checkpoints.serve(db, reference)
-        scope_of(found.version).require_language_model(reference, language)
+        signature_of(found.version).require_language_model(reference, language)
         return found
 
     def served(self, found: ResolvedModel) -> ServedCheckpoint:
@@ -251,7 +251,7 @@ class TranslationService:
 
     def translate(
         self,
-        chosen: Chosen,
+        chosen: Selection,
         texts: Sequence[str],
         options: TextOptions,
         caller: Caller,
@@ -264,7 +264,9 @@ class TranslationService:
         prometheus.count_warnings(translations)
         return pipeline.translator.engine.name, translations
 
-    def pipeline(self, chosen: Chosen, options: TextOptions, caller: Caller, rerank: Rerank | None = None) -> Pipeline:
+    def pipeline(
+        self, chosen: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None = None
+    ) -> Pipeline:
         """Return the chosen model's pipeline, whose searches wait their turn among those of all callers."""
         reranking = None
         if rerank:
@@ -276,13 +278,13 @@ class TranslationService:
             options, through, caller.heartbeat, chosen.languages, reranking, judge
         )
 
-    def _judge(self, reference: str, chosen: Chosen, caller: Caller) -> Judge:
+    def _judge(self, reference: str, chosen: Selection, caller: Caller) -> Judge:
         with self.store.transaction() as db:
             found = checkpoints.serve(db, reference)
-        scope_of(found.version).require_translator(reference)
+        signature_of(found.version).require_translator(reference)
         return self.served(found).as_judge(reference, chosen.languages, caller.heartbeat)
 
-    def glossary(self, chosen: Chosen) -> Glossary | None:
+    def glossary(self, chosen: Selection) -> Glossary | None:
         return self._cache.glossary(chosen.glossary.id) if chosen.glossary else None
 
 
@@ -295,7 +297,7 @@ def _by_request(translations: list[Translation], requests: Sequence[Sequence[str
     return [list(islice(remaining, len(texts))) for texts in requests]
 
 
-def _question(key: Key | None, choice: Choice) -> tuple[str | None, ...]:
+def _question(key: Key | None, choice: ModelChoice) -> tuple[str | None, ...]:
     """Return all that decides on the model and the glossary, apart from the texts. A key's models never change."""
     return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary
 
@@ -305,4 +307,4 @@ async def _service(request: Request) -> TranslationService:
     return service
 
 
-Translating = Annotated[TranslationService, Depends(_service)]
+TranslationServiceDep = Annotated[TranslationService, Depends(_service)]

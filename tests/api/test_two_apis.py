@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import text
 
-from tests.api.test_idempotency import audited, new_header, one_answer
-from tests.api.test_protocols import SOURCE, TARGET
+from tests.api.http.test_idempotency import audited, new_header, one_answer
+from tests.api.protocols.test_protocols import SOURCE, TARGET
 from tests.support import toys
 from tests.support.bare_models import bare_model, transaction_of
 from tests.support.needs import eventually

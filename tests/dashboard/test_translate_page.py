@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.test_protocols import SOURCE, TARGET
+from tests.api.protocols.test_protocols import SOURCE, TARGET
 from tests.support.service import only_on
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.answers import refusal
+from tests.api.problems import refusal
 from tests.support import toys
 from tests.support.needs import eventually, need
 from tests.support.service import TOLMACH, Service

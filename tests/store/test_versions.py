@@ -4,7 +4,7 @@ import pytest
 
 from tests.store.rows import do
 from tolmach.api.jobs import dependents
-from tolmach.api.translation.selection import Choice, choose
+from tolmach.api.translation.selection import ModelChoice, select_model
 from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store import checkpoints, deleting, jobs, models
 from tolmach.store.errors import Conflict
@@ -31,7 +31,7 @@ def finish(store, job):
 
 
 def default(store):
-    return do(store, choose, None, Choice(source="de", target="en")).reference
+    return do(store, select_model, None, ModelChoice(source="de", target="en")).reference
 
 
 def served(store):

@@ -21,7 +21,7 @@ from tests.ml.translation.documents.translating import translate
 from tests.ml.translation.models import Wild
 from tests.support import shapes
 from tests.support.service import ROOT
-from tolmach.api.protocols import deepl_entries
+from tolmach.api.protocols.deepl import glossary_entries
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora import glossaries
@@ -110,7 +110,7 @@ def read_recipe(given):
 
 def read_glossary(given, form=None):
     if form:
-        terms = deepl_entries.read_terms(given["table"].decode(errors="ignore"), ("de", "en"), form)
+        terms = glossary_entries.read_terms(given["table"].decode(errors="ignore"), ("de", "en"), form)
     else:
         terms = glossaries.read_glossary(given["table"], "table", LanguagePair(source="de", target="en")).terms
     assert all(source and target for source, target in terms.items())

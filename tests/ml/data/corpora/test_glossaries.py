@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from tests.ml.data.corpora.files import PAIRS, cases, in_every_text_format, tmx, workbook
-from tolmach.api.protocols.deepl_entries import read_terms
+from tolmach.api.protocols.deepl.glossary_entries import read_terms
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.glossaries import MAX_ENTRIES, read_glossary
