@@ -14,7 +14,7 @@ from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
 from tolmach.cli.run_folder import RunFolder
 from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
 from tolmach.cli.summaries import summary
-from tolmach.ml.attacks.learned.settings import ActorCritic
+from tolmach.ml.attacks.agents.settings import ActorCritic
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Event, EventLog, Failed, Outcome, Progressed, Saved, Stopped, Succeeded
 from tolmach.ml.core.processes import long_imports, stop_requests

@@ -9,9 +9,8 @@ from scripts.describe_recipes import reference
 from tests.support.service import ROOT
 from tolmach import Client
 from tolmach.images import ImageOperations
-from tolmach.ml.attacks.hardening_settings import HardenSettings
-from tolmach.ml.attacks.learned.settings import Agent, AgentTraining, DiscriminatorSettings
-from tolmach.ml.attacks.settings import Candidates
+from tolmach.ml.attacks.agents.settings import AgentMethod, AgentTraining, DiscriminatorSettings
+from tolmach.ml.attacks.settings import Candidates, HardenSettings
 from tolmach.ml.data.batches.multilingual import MultilingualSettings
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
 from tolmach.ml.data.corpora.options import Format, ImportOptions
@@ -77,9 +76,9 @@ def test_every_setting_of_attacks_and_hardening_is_documented():
     def fields(*classes):
         return {name for settings in classes for name in settings.model_fields} - {"kind", "name", "data", "resources"}
 
-    untrained = [method for method in get_args(Method) if method not in get_args(Agent)]
+    untrained = [method for method in get_args(Method) if method not in get_args(AgentMethod)]
     assert missing(fields(AttackRecipe, *untrained, Candidates, HardenSettings, Robustness), "attacks.md") == []
-    assert missing(fields(*get_args(Agent), DiscriminatorSettings, AgentTraining), "attack-agents.md") == []
+    assert missing(fields(*get_args(AgentMethod), DiscriminatorSettings, AgentTraining), "attack-agents.md") == []
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)

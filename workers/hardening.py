@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.attacks.hardening_settings import Control, HardenSettings
-from tolmach.ml.attacks.settings import Noise, RandomSubstitution, ReplayedAttack
+from tolmach.ml.attacks.settings import Control, HardenSettings, Noise, RandomSubstitution, ReplayedAttack
 from tolmach.ml.tasks.attack.recipe import Method
 from tolmach.ml.tasks.train.recipe import TuneRecipe
 from tolmach.store import checkpoints, jobs

@@ -17,7 +17,7 @@ from tolmach.ml.core.events import Event, EventLog, Outcome
 from tolmach.ml.core.folders import drafts_in, remove_drafts
 from tolmach.ml.core.processes import start_child, usable_cores
 from tolmach.ml.tasks.plan import SCRATCH, Plan
-from tolmach.ml.training.distributed.rendezvous import SIGNALLED, Rendezvous
+from tolmach.ml.training.distributed.launcher import SIGNALLED, Rendezvous
 from tolmach.store.artifacts import log_name
 from tolmach.workers.machine import LOOPBACK, interface_of
 

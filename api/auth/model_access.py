@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sqlalchemy import ColumnElement, or_, select, true
 from sqlalchemy.orm import Session
 
-from tolmach.ml.attacks.settings import earlier_job
+from tolmach.ml.attacks.settings import named_attack_jobs
 from tolmach.ml.tasks.table import RECIPE, Recipe
 from tolmach.store import jobs, keys
 from tolmach.store.database import contains
@@ -126,8 +126,8 @@ def _attacks_in(recipe: Recipe) -> Iterator[str]:
     yield from recipe.named_attacks().values()
     if gate := getattr(recipe, "gate", None):
         for robustness in gate.withstands:
-            yield from earlier_job(robustness.method, "method").values()
+            yield from named_attack_jobs(robustness.method, "method").values()
     if recipe.kind == "tune" and recipe.harden:
-        yield from earlier_job(recipe.harden.attack, "attack").values()
+        yield from named_attack_jobs(recipe.harden.attack, "attack").values()
     if recipe.kind == "sweep":
         yield from _attacks_in(recipe.recipe)

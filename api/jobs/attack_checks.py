@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.attacks.learned.compatibility import attacker_method
+from tolmach.ml.attacks.compatibility import read_agent_method
 from tolmach.ml.attacks.settings import ReplayedAttack, TrainedAttacker
 from tolmach.ml.tasks.attack.recipe import Method, require_workable
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
@@ -22,7 +22,7 @@ def check_method(db: Session, artifacts: Artifacts, method: Method, model: str |
         raise Invalid(f"Attack {method.job} has trained no agent. Name one of actor_critic or soft_actor_critic.")
     if victim is None:
         raise Invalid("An attacker knows one vocabulary, and this job learns a new one. Give tokenizer.reuse.")
-    attacker_method(Checkpoint(artifacts.path(agent.storage_key)), victim, for_text)
+    read_agent_method(Checkpoint(artifacts.path(agent.storage_key)), victim, for_text)
 
 
 def check_replay(db: Session, method: ReplayedAttack, corpus: str) -> None:

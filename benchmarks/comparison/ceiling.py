@@ -8,9 +8,9 @@ from torch import Tensor
 
 from comparison.tasks import Task
 from tolmach.ml.nn.products import product
-from tolmach.ml.training.allocator import keep_freed_memory
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.weights import load_model
+from tolmach.ml.training.devices import keep_freed_memory
 
 _SHAPES = [(1024, 256, 1024), (1024, 1024, 256), (512, 8000, 256), (1024, 1024, 1024)]  # rows, inner, columns
 

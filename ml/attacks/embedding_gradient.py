@@ -21,7 +21,7 @@ _MAX_LOGITS = 2**23  # at once
 
 
 @dataclass(frozen=True)
-class Slope:
+class EmbeddingGradient:
     network: TranslationNetwork  # in evaluation mode whenever this is used
 
     def rows(self) -> Tensor:

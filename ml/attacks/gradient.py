@@ -7,12 +7,11 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.embedding_gradient import Slope
+from tolmach.ml.attacks.embedding_gradient import EmbeddingGradient
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.attacks.pieces import Segmented
 from tolmach.ml.attacks.settings import GradientSearch
-from tolmach.ml.attacks.typos import typos_of
+from tolmach.ml.attacks.vocabulary import TokenizedSentence, typos_of
 from tolmach.ml.data.corpora.corpus import Example
 
 _BATCH = 16  # sentences between signs of life
@@ -22,7 +21,7 @@ _BATCH = 16  # sentences between signs of life
 class _Draft:
     """A sentence under attack. It is tokenised afresh after each edit, so the model is asked about real text."""
 
-    sentence: Segmented
+    sentence: TokenizedSentence
     target: list[int]
     edited: tuple[tuple[int, int], ...] = ()  # spans of its text
     queries: int = 0
@@ -34,7 +33,7 @@ class _Draft:
 
 class GradientPerturber:
     def __init__(
-        self, settings: GradientSearch, slope: Slope, near: NearVocabulary, heartbeat: Callable[[], None]
+        self, settings: GradientSearch, slope: EmbeddingGradient, near: NearVocabulary, heartbeat: Callable[[], None]
     ) -> None:
         self._settings, self._slope, self._near, self._pieces, self._pulse = (
             settings,

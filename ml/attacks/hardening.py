@@ -6,9 +6,9 @@ from random import Random
 
 import torch
 
-from tolmach.ml.attacks.hardening_settings import HardenSettings
+from tolmach.ml.attacks.evaluator import similarity
 from tolmach.ml.attacks.perturbation import Perturber
-from tolmach.ml.attacks.report import similarity
+from tolmach.ml.attacks.settings import HardenSettings
 from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.corpora.corpus import Example

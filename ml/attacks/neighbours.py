@@ -8,9 +8,8 @@ from random import Random
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.settings import Candidates
-from tolmach.ml.attacks.typos import misspell
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary, misspell
 
 NEAREST = 12  # rows, the token's own among them
 TYPO = -1  # the candidate that stands for an unknown token
@@ -18,14 +17,14 @@ TYPO = -1  # the candidate that stands for an unknown token
 
 @dataclass(frozen=True)
 class NearVocabulary:
-    pieces: Pieces
+    pieces: SubwordVocabulary
     neighbours: dict[int, list[int]]  # by cosine, the nearest first
     within_radius: dict[int, list[int]]  # those of them that are closer than `radius`
     radius: float  # the mean distance from a token to its nearest rows
 
     @classmethod
     @torch.no_grad()
-    def of(cls, rows: Tensor, pieces: Pieces, seen: Collection[int], chunk: int = 1024) -> "NearVocabulary":
+    def of(cls, rows: Tensor, pieces: SubwordVocabulary, seen: Collection[int], chunk: int = 1024) -> "NearVocabulary":
         """Among the tokens `seen` in sources, because a joint vocabulary is half of another language."""
         neighbours, distances = {}, {}
         for starts_word in (True, False):

@@ -3,18 +3,51 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from random import Random
 
 import regex
 from rapidfuzz.distance import LCSseq
 
-from tolmach.ml.attacks.keyboards import adjacent_keys, keyboard_for
 from tolmach.ml.attacks.perturbation import Perturbed, chance, share_of
-from tolmach.ml.attacks.settings import Noise, NoiseKind
-from tolmach.ml.attacks.typos import letters
+from tolmach.ml.attacks.settings import Keyboard, Noise, NoiseKind
+from tolmach.ml.attacks.vocabulary import letters
 from tolmach.ml.core.language_tags import primary
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+
+_LATIN: dict[Keyboard, tuple[str, ...]] = {
+    "qwerty": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
+    "qwertz": ("qwertzuiopü", "asdfghjklöä", "yxcvbnm"),
+    "azerty": ("azertyuiop", "qsdfghjklm", "wxcvbn"),
+}
+_OTHER_SCRIPTS = [
+    ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),
+    (" ςερτυθιοπ", "ασδφγηξκλ", "ζχψωβνμ"),
+    ("ضصثقفغعهخحجد", "شسيبلاتنمكط", "ئءؤر ىةوزظ"),
+    ("  קראטוןםפ", "שדגכעיחלךף", "זסבהנמצתץ"),
+]
+_BY_LANGUAGE: dict[str, Keyboard] = {
+    **dict.fromkeys(["de", "deu", "cs", "ces", "sk", "slk", "hu", "hun", "sl", "slv", "hr", "hrv"], "qwertz"),
+    **dict.fromkeys(["fr", "fra"], "azerty"),
+}
+
+
+def keyboard_for(primary_language: str) -> Keyboard:
+    return _BY_LANGUAGE.get(primary_language, "qwerty")
+
+
+@cache
+def adjacent_keys(keyboard: Keyboard) -> dict[str, str]:
+    """By small letter. Each row lies half a key to the right of the one above."""
+    table = {}
+    for rows in (_LATIN[keyboard], *_OTHER_SCRIPTS):
+        keys = {(y, x): key for y, row in enumerate(rows) for x, key in enumerate(row) if key != " "}
+        for (y, x), key in keys.items():
+            around = [(y, x - 1), (y, x + 1), (y - 1, x), (y - 1, x + 1), (y + 1, x - 1), (y + 1, x)]
+            table[key] = "".join(keys.get(place, "") for place in around)
+    return table
+
 
 # In scripts without spaces, a run of letters is a whole clause, so any two characters count as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

@@ -6,20 +6,20 @@ from functools import cached_property
 
 from safetensors.torch import load_file
 
-from tolmach.ml.attacks.embedding_gradient import Slope
+from tolmach.ml.attacks.agents.attacker import Attacker, AttackerPerturber
+from tolmach.ml.attacks.agents.optimizer import within
+from tolmach.ml.attacks.agents.rephraser import Rephraser
+from tolmach.ml.attacks.agents.saving import AGENT, KNOWN
+from tolmach.ml.attacks.agents.settings import ActorCritic
+from tolmach.ml.attacks.compatibility import read_agent_method
+from tolmach.ml.attacks.embedding_gradient import EmbeddingGradient
 from tolmach.ml.attacks.gradient import GradientPerturber
-from tolmach.ml.attacks.learned.attacker import Attacker, AttackerPerturber
-from tolmach.ml.attacks.learned.compatibility import attacker_method
-from tolmach.ml.attacks.learned.rephraser import Rephraser
-from tolmach.ml.attacks.learned.saving import AGENT, KNOWN
-from tolmach.ml.attacks.learned.settings import ActorCritic
-from tolmach.ml.attacks.learned.stepper import within
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturber
-from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.settings import GradientSearch, Noise, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.batches.split import VOCABULARY_PAIRS
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.nn.network import TextNetwork, autoregressive
@@ -34,11 +34,11 @@ def sampled_sources(corpus: Corpus, heartbeat: Callable[[], None]) -> Iterator[s
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class PerturberFactory:
     """What the methods need to know of a model."""
 
     network: TextNetwork
-    pieces: Pieces
+    pieces: SubwordVocabulary
     language: str  # of its sources
     source_texts: Callable[[], Iterable[str]]  # whose tokens may stand in for each other
     heartbeat: Callable[[], None]
@@ -61,11 +61,11 @@ class Toolkit:
                 return AttackerPerturber(method, self.near)
 
     def gradient(self, method: GradientSearch) -> GradientPerturber:
-        return GradientPerturber(method, Slope(autoregressive(self.network)), self.near, self.heartbeat)
+        return GradientPerturber(method, EmbeddingGradient(autoregressive(self.network)), self.near, self.heartbeat)
 
-    def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["Toolkit", Attacker | Rephraser]:
+    def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["PerturberFactory", Attacker | Rephraser]:
         """One that an earlier job has trained, perhaps on another version of the model. It brings its words along."""
-        method, rows = attacker_method(stored, victim), self.network.source_embedding_matrix()
+        method, rows = read_agent_method(stored, victim), self.network.source_embedding_matrix()
         tensors = load_file(stored.verified(WEIGHTS))
         toolkit, weights = replace(self, known=frozenset(tensors[KNOWN].tolist())), within(AGENT, tensors)
         if isinstance(method, ActorCritic):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, WrapValidator, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import AttackReference
+from tolmach.ml.core.references import AttackReference, CorpusReference
 from tolmach.ml.core.settings import Integer, Number, Settings, by_kind, text_or
 
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
@@ -111,6 +111,24 @@ TextMethod = Noise | RandomSubstitution | GradientSearch | TrainedAttacker
 AnyTextMethod = Annotated[TextMethod, by_kind(*get_args(TextMethod))]
 
 
-def earlier_job(method: object, path: str) -> dict[str, str]:
+def named_attack_jobs(method: object, path: str) -> dict[str, str]:
     """For `named_attacks`, of the method at that path."""
     return {f"{path}.job": method.job} if isinstance(method, TrainedAttacker | ReplayedAttack) else {}
+
+
+Control = Literal["clean", "random"]
+
+
+class HardenSettings(Settings):
+    method: AnyTextMethod = Noise()
+    """What perturbs the training sources."""
+    weight: Rate = 0.5
+    """The share of the loss that is on perturbed sources."""
+    min_source_chrf: Number = Field(50, ge=0, le=100)
+    """A copy that is less like its source, case aside, may mean something else, and is not used."""
+    test: CorpusReference | None = None
+    """The corpus of the report, if not `data.valid`."""
+    attack: AnyTextMethod | None = None
+    """The report's attack, if not `method`."""
+    controls: list[Control] = Field(["clean"], max_length=2)
+    """Other tunings of as many updates for the report: on clean data, and on random substitutions."""

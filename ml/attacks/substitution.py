@@ -6,8 +6,8 @@ from random import Random
 
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed, chance, share_of
-from tolmach.ml.attacks.pieces import Segmented
 from tolmach.ml.attacks.settings import RandomSubstitution
+from tolmach.ml.attacks.vocabulary import TokenizedSentence
 from tolmach.ml.data.corpora.corpus import Example
 
 DEFAULT_RATE = 0.15
@@ -26,11 +26,11 @@ class RandomPerturber:
             found.append(Perturbed(sentence.rewritten(stems), len(stems)))
         return found
 
-    def edits(self, sentence: Segmented, random: Random) -> dict[int, str]:
+    def edits(self, sentence: TokenizedSentence, random: Random) -> dict[int, str]:
         """New stems, by position."""
         return {place: self._stand_in(sentence.ids[place], random) for place in self._places(sentence, random)}
 
-    def _places(self, sentence: Segmented, random: Random) -> list[int]:
+    def _places(self, sentence: TokenizedSentence, random: Random) -> list[int]:
         settings = self.settings
         places = [place for place in sentence.spans if self.near.candidates(sentence.ids[place], settings.candidates)]
         if settings.propensity is not None:

@@ -20,9 +20,8 @@ from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecip
 from tolmach.ml.tasks.train.run import train
 from tolmach.ml.tasks.translate.recipe import TranslateRecipe
 from tolmach.ml.tasks.translate.run import translate
-from tolmach.ml.training.distributed.process_group import ProcessGroup, lost_a_member
-from tolmach.ml.training.reporting.tensorboard import TensorBoard
-from tolmach.ml.training.reporting.wandb import WeightsAndBiases
+from tolmach.ml.training.distributed.process_group import ProcessGroup, is_peer_failure
+from tolmach.ml.training.trackers import TensorBoard, WeightsAndBiases
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
@@ -41,7 +40,7 @@ def run_job(plan: Plan, report: Report, process_group: ProcessGroup) -> bool:
         log.error("%s", error)
         report(Failed(error=str(error)))
     except Exception as error:
-        if lost_a_member(error):
+        if is_peer_failure(error):
             log.error("Process %d lost the others: %s", process_group.rank, error)
         elif is_disk_full(error):
             report(Failed(error=DISK_FULL))

@@ -1,6 +1,8 @@
 """Choosing a device, and knowing when it is full."""
 
+import ctypes
 import os
+import platform
 import re
 from typing import Literal
 
@@ -74,3 +76,16 @@ def operations_per_second(device: torch.device) -> float:
 def is_out_of_memory(error: BaseException) -> bool:
     """The CPU's allocator raises a plain RuntimeError."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameter numbers
+
+
+def keep_freed_memory() -> None:
+    """Left alone, glibc gives large blocks back to the system after each update, and the next one pays
+    thousands of page faults to get them again. The peak stays the same.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
+        libc.mallopt(_TRIM_THRESHOLD, 1 << 30)

@@ -10,13 +10,13 @@ from tolmach.ml.core.automatic import resolved
 from tolmach.ml.metrics.names import merit
 from tolmach.ml.training import failures
 from tolmach.ml.training.checkpoints.saver import Saver
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.micro_batches import B, Window, Windows
+from tolmach.ml.training.distributed.process_group import Clock
+from tolmach.ml.training.micro_batches import B, MicroBatches, MicroBatchLoader
+from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.objectives.objective import ValidationResult
 from tolmach.ml.training.optimization.schedule import Schedule
-from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.reporting.monitor import Monitor
-from tolmach.ml.training.trainer import Skip, Trainer, Update
+from tolmach.ml.training.progress import ModelProgress
+from tolmach.ml.training.trainer import SkipReason, Trainer, UpdateStatistics
 from tolmach.ml.training.validation.validator import Validation, Validator
 
 log = logging.getLogger(__name__)
@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 class Loop(Generic[B]):
     trainer: Trainer[B]
     schedule: Schedule
-    windows: Windows[B]
+    windows: MicroBatchLoader[B]
     validate: Validator
     saver: Saver
     monitor: Monitor
 
-    def run(self, progress: Progress, clock: Clock) -> bool:
+    def run(self, progress: ModelProgress, clock: Clock) -> bool:
         """Train to the end, and return True, or until a stop. Either way, the last update is in a checkpoint."""
         settings = self.trainer.settings
         with closing(self.windows.from_position(progress.position)) as windows:
@@ -52,22 +52,22 @@ class Loop(Generic[B]):
         if not all(self.trainer.process_group.gather(fit)):
             raise failures.batch_too_large()
 
-    def _update(self, progress: Progress, window: Window[B], clock: Clock) -> None:
+    def _update(self, progress: ModelProgress, window: MicroBatches[B], clock: Clock) -> None:
         started = clock.seconds
         self.trainer.begin(progress.step + 1)
         outcome = self.trainer.update(window.batches, window.seeds, self.schedule.rate(progress))
-        if isinstance(outcome, Update):
+        if isinstance(outcome, UpdateStatistics):
             progress.step, progress.skips_in_a_row = progress.step + 1, 0
             self.trainer.average.follow(progress.step, window.end.epoch + 1)
         progress.advance(
             window.end, clock.tick(), self.trainer.settings, 1 + bool(self.saver.recipe.checkpoints.average_best)
         )
-        if not isinstance(outcome, Update):
+        if not isinstance(outcome, UpdateStatistics):
             self._skipped(progress, outcome)
         self._mind_floor(progress)
         self.monitor.updated(progress, outcome, clock.seconds - started)
 
-    def _skipped(self, progress: Progress, cause: Skip) -> None:
+    def _skipped(self, progress: ModelProgress, cause: SkipReason) -> None:
         log.info("Skipped the batches of update %d: %s.", progress.step + 1, cause.replace("_", " "))
         progress.skips[cause] = progress.skips.get(cause, 0) + 1
         progress.skips_in_a_row += cause != "overflow"
@@ -77,11 +77,11 @@ class Loop(Generic[B]):
                 raise failures.out_of_memory(progress.step + 1, progress.skips_in_a_row)
             raise failures.diverged(progress.step + 1)
 
-    def _mind_floor(self, progress: Progress) -> None:
+    def _mind_floor(self, progress: ModelProgress) -> None:
         if not progress.stop_reason and self.schedule.below_floor(progress):
             progress.stop_reason = "min_learning_rate"
 
-    def _score(self, progress: Progress, clock: Clock) -> None:
+    def _score(self, progress: ModelProgress, clock: Clock) -> None:
         """If it is stopped, the validation is still due, and the next attempt begins with it."""
         with self.trainer.average.in_model():
             validation = self._checked_validation(progress, clock)
@@ -99,7 +99,7 @@ class Loop(Generic[B]):
         self.monitor.validated(progress, validation)
         self.saver.save(progress, validation)
 
-    def _tell_objective(self, progress: Progress, validation: Validation) -> None:
+    def _tell_objective(self, progress: ModelProgress, validation: Validation) -> None:
         if (metric := resolved(self.trainer.settings.selection_metric)) in validation.metrics:
             epoch = progress.position.epoch - int(progress.earlier_epochs)
             appraisal = ValidationResult(
@@ -107,7 +107,7 @@ class Loop(Generic[B]):
             )
             self.trainer.objective.validated(appraisal)
 
-    def _try_average(self, progress: Progress, clock: Clock) -> bool:
+    def _try_average(self, progress: ModelProgress, clock: Clock) -> bool:
         """Score the mean of the best checkpoints, which the saver keeps if it beats them. False if stopped."""
         if not self.saver.load_mean_of_best():
             return True
@@ -118,7 +118,7 @@ class Loop(Generic[B]):
         self.saver.offer_mean(progress, validation)
         return True
 
-    def _checked_validation(self, progress: Progress, clock: Clock) -> Validation | None:
+    def _checked_validation(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         validation = self.validate(progress, clock)
         if validation and not all(map(math.isfinite, validation.metrics.values())):
             raise failures.diverged(progress.step)

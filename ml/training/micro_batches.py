@@ -31,7 +31,7 @@ class Batches(Protocol[B_co]):
 
 
 @dataclass(frozen=True)
-class Position:
+class DataPosition:
     """The place of the next batch."""
 
     epoch: int = 0
@@ -40,30 +40,32 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Window(Generic[B]):
+class MicroBatches(Generic[B]):
     """This process's share of one update. At the end of an epoch it may be short, or empty."""
 
     batches: Sequence[B]
     seeds: Sequence[int]  # for each batch's dropout
-    end: Position
+    end: DataPosition
 
 
 @dataclass(frozen=True)
-class Windows(Generic[B]):
+class MicroBatchLoader(Generic[B]):
     batches: Batches[B]
     accumulation: int
     seed: int
     process_group: ProcessGroup
     device: torch.device
 
-    def from_position(self, start: Position) -> Generator[Window[B]]:
+    def from_position(self, start: DataPosition) -> Generator[MicroBatches[B]]:
         """Windows without end. A thread builds the next while the caller works on this one."""
         windows = self._on_host(start)
         with ThreadPoolExecutor(1, "prefetch", initializer=self._select_device) as pool:
             ahead = pool.submit(next, windows)
             while True:
                 window, ahead = ahead.result(), pool.submit(next, windows)
-                yield Window([to_device(batch, self.device) for batch in window.batches], window.seeds, window.end)
+                yield MicroBatches(
+                    [to_device(batch, self.device) for batch in window.batches], window.seeds, window.end
+                )
 
     def largest(self) -> list[B]:
         """The batches of the first epoch that are likely to need the most memory."""
@@ -71,18 +73,18 @@ class Windows(Generic[B]):
         worst = np.argmax([self.batches.demands(group) for group in groups], axis=0)
         return [to_device(self.batches.batch(groups[n]), self.device) for n in set(worst)]
 
-    def _on_host(self, start: Position) -> Iterator[Window[B]]:
+    def _on_host(self, start: DataPosition) -> Iterator[MicroBatches[B]]:
         epoch, first, width = start.epoch, start.batch, self.accumulation * self.process_group.size
         while True:
             groups = self.batches.groups(epoch)
             for begin in range(first, len(groups), width):
                 end = min(begin + width, len(groups))
                 mine = range(begin + self.process_group.rank, end, self.process_group.size)
-                yield Window(
+                yield MicroBatches(
                     [self._pinned(self.batches.batch(groups[n], epoch)) for n in mine],
                     # Tied to the batch, so neither a resume nor the number of processes changes its dropout.
                     [hash((self.seed, epoch, n)) for n in mine],
-                    Position(epoch, end, epoch + end / len(groups)),
+                    DataPosition(epoch, end, epoch + end / len(groups)),
                 )
             epoch, first = epoch + 1, 0
             del groups  # or two epochs' orders would be in memory at once

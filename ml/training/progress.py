@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.metrics.names import Metric, merit
-from tolmach.ml.training.micro_batches import Position
+from tolmach.ml.training.micro_batches import DataPosition
 from tolmach.ml.training.optimization.settings import Plateau
 from tolmach.ml.training.settings import RunSettings
-from tolmach.ml.training.trainer import Update
+from tolmach.ml.training.trainer import UpdateStatistics
 
 _MIN_TRAINING_PER_VALIDATION = 3  # seconds for each second, where the budget is time
 
@@ -20,7 +20,7 @@ class Moment(BaseModel):
     seconds: float = 0.0
 
 
-class Streak(BaseModel):
+class Stagnation(BaseModel):
     """Validations in a row without strict improvement."""
 
     best: float | None = None
@@ -35,9 +35,9 @@ class Streak(BaseModel):
             self.length += 1
 
 
-class Progress(BaseModel):
+class ModelProgress(BaseModel):
     step: int = 0  # updates made
-    position: Position = Position()
+    position: DataPosition = DataPosition()
     seconds: float = 0.0
     tokens: int = 0  # target tokens learned from, or images
     fraction: float = 0.0  # of the budget, as of the last update
@@ -53,12 +53,12 @@ class Progress(BaseModel):
     validated: Moment = Moment()
     completely_validated: int = 0  # the last step at which every metric was measured
     validation_seconds: float = 0.0  # of the last one
-    unreported: list[Update] = []  # since the last point of the curves
+    unreported: list[UpdateStatistics] = []  # since the last point of the curves
     unreported_seconds: float = 0.0
     skips: dict[str, int] = {}  # by cause
     skips_in_a_row: int = 0
-    early_stopping: Streak = Streak()
-    plateau: Streak = Streak()
+    early_stopping: Stagnation = Stagnation()
+    plateau: Stagnation = Stagnation()
     plateaus: int = 0  # times that the rate was lowered
 
     @property
@@ -72,7 +72,7 @@ class Progress(BaseModel):
     def now(self) -> Moment:
         return Moment(step=self.step, fraction=self.fraction, seconds=self.seconds)
 
-    def advance(self, position: Position, seconds: float, budget: RunSettings, last_validations: int = 1) -> None:
+    def advance(self, position: DataPosition, seconds: float, budget: RunSettings, last_validations: int = 1) -> None:
         """After a window, whether it made an update or not. Time is set aside for the validations at the end."""
         self.position, self.seconds = position, seconds
         shares = {}

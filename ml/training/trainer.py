@@ -23,13 +23,13 @@ from tolmach.ml.training.optimization.settings import state_copies
 from tolmach.ml.training.settings import RunSettings
 
 # Why no step was made. An overflow is fp16's routine way of finding its loss scale.
-Skip = Literal["out_of_memory", "not_finite", "overflow"]
+SkipReason = Literal["out_of_memory", "not_finite", "overflow"]
 
 _HALF_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
-class Update:
+class UpdateStatistics:
     """Of the whole team."""
 
     count: int
@@ -69,7 +69,9 @@ class Trainer(Generic[Batch]):
             self.average = MovingAverage(self.parameters, self.settings.moving_average, self._interpolation)
         self.objective.begin(update)
 
-    def update(self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float) -> Update | Skip:
+    def update(
+        self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float
+    ) -> UpdateStatistics | SkipReason:
         """Every process comes to the same answer. A skip leaves weights and optimiser as they were."""
         # The one time in an update that the host waits for the device.
         norm, failures, count, examples, *sums = self.add_gradients(batches, seeds).tolist()
@@ -79,7 +81,9 @@ class Trainer(Generic[Batch]):
         divisor = self.settings.divisor(count, examples) * self.loss_scale.value
         self._step(divisor, norm / divisor, learning_rate)
         self.loss_scale.held()
-        return Update(round(count), dict(zip(self.objective.terms, sums, strict=True)), norm / divisor, learning_rate)
+        return UpdateStatistics(
+            round(count), dict(zip(self.objective.terms, sums, strict=True)), norm / divisor, learning_rate
+        )
 
     def add_gradients(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Tensor:
         """Leave the team's summed gradient in the parameters.
@@ -142,7 +146,7 @@ class Trainer(Generic[Batch]):
             statistics[0] += nn.utils.get_total_norm(self._gradients())
         return statistics
 
-    def _fault(self, failures: float, sums: list[float], norm: float) -> Skip | None:
+    def _fault(self, failures: float, sums: list[float], norm: float) -> SkipReason | None:
         if failures:
             return "out_of_memory"
         if not all(map(math.isfinite, sums)):

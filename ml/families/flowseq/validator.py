@@ -11,9 +11,9 @@ from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.objective import bound, laid_out
 from tolmach.ml.families.flowseq.search import cut
-from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.distributed.process_group import Clock
 from tolmach.ml.training.micro_batches import to_device
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.validation.pairs import PairValidator
 from tolmach.ml.training.validation.validator import Validation
 
@@ -22,7 +22,7 @@ from tolmach.ml.training.validation.validator import Validation
 class BoundValidator(PairValidator):
     model: FlowSeq
 
-    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+    def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         """Without a prior it has no scores: none may steer the run, or put an autoencoder into service."""
         first_stage = resolved(resolved(self.recipe.objective.variational).autoencoder_updates)
         if not 0 < progress.step <= first_stage:

@@ -12,10 +12,9 @@ from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatches
 from tolmach.ml.families.images.model import ImageModel, Images, as_pixels
 from tolmach.ml.families.images.wolf import Wolf
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.validation.validator import Validation
 
 _COLUMNS, _ROWS = 8, 4
@@ -33,7 +32,7 @@ class ImageValidator:
     heartbeat: Callable[[], None]
 
     @torch.no_grad()
-    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+    def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         self.model.eval()
         groups, mine = self.batches.groups(0), []
         for first in range(0, len(groups), self.process_group.size):
@@ -59,7 +58,7 @@ class ImageValidator:
 
         def heartbeat() -> None:
             self.heartbeat()
-            if clock.own_stop.is_set():
+            if clock.local_stop.is_set():
                 raise InterruptedError
 
         model, members = self.model, self.batches.members

@@ -8,18 +8,17 @@ from typing import Any
 
 import torch
 
-from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
-from tolmach.ml.attacks.learned.attacker import Attacker
-from tolmach.ml.attacks.learned.environment import Environment, Pair
-from tolmach.ml.attacks.learned.loop import AgentLoop
-from tolmach.ml.attacks.learned.progress import AgentProgress
-from tolmach.ml.attacks.learned.rephraser import Rephraser
-from tolmach.ml.attacks.learned.rewards import Rewards
-from tolmach.ml.attacks.learned.saving import AgentSaver
-from tolmach.ml.attacks.learned.settings import ActorCritic, Agent
-from tolmach.ml.attacks.learned.soft_actor_critic import SoftActorCriticLearner
-from tolmach.ml.attacks.perturbers import Toolkit
-from tolmach.ml.attacks.report import similarity
+from tolmach.ml.attacks.agents.actor_critic import ActorCriticTrainer
+from tolmach.ml.attacks.agents.attacker import Attacker
+from tolmach.ml.attacks.agents.environment import Environment, Rewards, TrainingPair
+from tolmach.ml.attacks.agents.loop import AgentLoop
+from tolmach.ml.attacks.agents.progress import AgentProgress
+from tolmach.ml.attacks.agents.rephraser import Rephraser
+from tolmach.ml.attacks.agents.saving import AgentSaver
+from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod
+from tolmach.ml.attacks.agents.soft_actor_critic import SoftActorCriticTrainer
+from tolmach.ml.attacks.evaluator import similarity
+from tolmach.ml.attacks.perturbers import PerturberFactory
 from tolmach.ml.attacks.settings import Candidates
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.core.automatic import resolved
@@ -33,22 +32,21 @@ from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.output_settings import CheckpointSettings
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
+from tolmach.ml.training.settings import CheckpointSettings
 
 log = logging.getLogger(__name__)
 
 
 def train_agent(
     recipe: AttackRecipe,
-    method: Agent,
+    method: AgentMethod,
     plan: Plan,
     report: Report,
     process_group: ProcessGroup,
     checkpoint: Checkpoint,
     victim: Victim,
-    toolkit: Toolkit,
+    toolkit: PerturberFactory,
     test: Sequence[Example],
 ) -> tuple[Attacker | Rephraser, dict[str, Any]] | None:
     """The agent and facts about its training, or None if it was asked to stop first."""
@@ -64,11 +62,11 @@ def train_agent(
         similarity("bleu", resolved(recipe.bleu_tokenizer)),
     )
     torch.manual_seed(recipe.seed)
-    learner: ActorCriticLearner | SoftActorCriticLearner
+    learner: ActorCriticTrainer | SoftActorCriticTrainer
     if isinstance(method, ActorCritic):
-        learner = ActorCriticLearner(method, environment, process_group)
+        learner = ActorCriticTrainer(method, environment, process_group)
     else:
-        learner = SoftActorCriticLearner(method, environment, process_group)
+        learner = SoftActorCriticTrainer(method, environment, process_group)
     checkpoint_manager = CheckpointManager(plan.folder, CheckpointSettings(), report)
     saver = AgentSaver(learner, checkpoint_manager, recipe, checkpoint, sorted(toolkit.near.neighbours), process_group)
     resume_from = process_group.run_on_main(lambda: checkpoint_manager.reopen(plan.earlier))
@@ -85,8 +83,8 @@ def train_agent(
 
 
 def _pairs(
-    corpus: Corpus, recipe: AttackRecipe, method: Agent, toolkit: Toolkit, test: Sequence[Example]
-) -> list[Pair]:
+    corpus: Corpus, recipe: AttackRecipe, method: AgentMethod, toolkit: PerturberFactory, test: Sequence[Example]
+) -> list[TrainingPair]:
     """A sample of those that are short enough, have a token to edit, and are not in the test corpus."""
     settings, tokenizer = recipe.training, toolkit.pieces.tokenizer
     chosen = set(Random(recipe.seed).sample(range(len(corpus)), min(settings.max_sentences, len(corpus))))
@@ -98,7 +96,7 @@ def _pairs(
             source, target = toolkit.pieces.segment(example.source), tokenizer.encode_target(example.target)
             editable = any(toolkit.near.candidates(source.ids[place], kinds) for place in source.spans)
             if editable and max(len(source.ids), len(target)) <= min(settings.max_length, tokenizer.max_output_tokens):
-                pairs.append(Pair(example, source, target))
+                pairs.append(TrainingPair(example, source, target))
     if not pairs:
         raise InputError(
             f"{recipe.data.train!r} has no sentence to learn on: one that is not in the test corpus, has a token to "

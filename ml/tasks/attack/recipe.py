@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.attacks.learned.settings import ActorCritic, Agent, AgentTraining
-from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, earlier_job
+from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, AgentTraining
+from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, named_attack_jobs
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.references import CorpusReference, ModelReference
@@ -17,7 +17,7 @@ from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
 if TYPE_CHECKING:
     from tolmach.ml.training.checkpoints.checkpoint import Origin
 
-Method = Suite | TextMethod | Agent | ReplayedAttack
+Method = Suite | TextMethod | AgentMethod | ReplayedAttack
 
 # The families whose networks take embeddings in place of ids, and have a gradient with respect to them.
 DIFFERENTIABLE = {"transformer", "recurrent", "pretrained"}
@@ -58,7 +58,7 @@ class AttackRecipe(JobRecipe):
 
     @model_validator(mode="after")
     def _fits_method(self) -> Self:
-        kind, learns = self.method.kind, isinstance(self.method, Agent)
+        kind, learns = self.method.kind, isinstance(self.method, AgentMethod)
         if self.search.judge:
             raise field_error(
                 "An attack is on one model, so its search has no judge. Use another method of 'parallel'."
@@ -81,7 +81,7 @@ class AttackRecipe(JobRecipe):
         return {"model": self.model}
 
     def named_attacks(self) -> dict[str, str]:
-        return earlier_job(self.method, "method")
+        return named_attack_jobs(self.method, "method")
 
 
 def require_workable(kind: str, victim: "Origin") -> None:

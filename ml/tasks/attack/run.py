@@ -7,16 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from tolmach.ml.attacks.learned.attacker import Attacker
-from tolmach.ml.attacks.learned.rephraser import Rephraser
-from tolmach.ml.attacks.learned.settings import ActorCritic, Agent, SoftActorCritic
+from tolmach.ml.attacks.agents.attacker import Attacker
+from tolmach.ml.attacks.agents.rephraser import Rephraser
+from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, SoftActorCritic
+from tolmach.ml.attacks.evaluator import AttackEvaluator
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.attacks.perturbers import Toolkit, sampled_sources
-from tolmach.ml.attacks.pieces import Pieces
-from tolmach.ml.attacks.report import Assessor
+from tolmach.ml.attacks.perturbers import PerturberFactory, sampled_sources
+from tolmach.ml.attacks.runner import AttackRun, AttackRunner, count_passes
 from tolmach.ml.attacks.settings import Noise, ReplayedAttack, Suite, TrainedAttacker
-from tolmach.ml.attacks.trials import Findings, Trials, passes
 from tolmach.ml.attacks.victim import Victim
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Started
@@ -50,9 +50,11 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: Proc
     victim = Victim.open(checkpoint, recipe.search, device, heartbeat)
     endpoint = _Endpoint(recipe, plan, languages, device.type == "cuda", heartbeat)
     sources = partial(_sources, recipe, plan, languages.source, heartbeat)
-    toolkit = Toolkit(victim.network, Pieces(checkpoint.tokenizer()), languages.source, sources, heartbeat)
+    toolkit = PerturberFactory(
+        victim.network, SubwordVocabulary(checkpoint.tokenizer()), languages.source, sources, heartbeat
+    )
 
-    if isinstance(recipe.method, Agent):
+    if isinstance(recipe.method, AgentMethod):
         if (
             trained := train_agent(
                 recipe, recipe.method, plan, report, process_group, checkpoint, victim, toolkit, examples
@@ -70,7 +72,7 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: Proc
     reused = None
     if isinstance(recipe.method, TrainedAttacker):
         toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
-    tally = Tally(report, len(examples) * passes(recipe.method))
+    tally = Tally(report, len(examples) * count_passes(recipe.method))
     return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add) | left_out
 
 
@@ -112,7 +114,7 @@ def _test(
     plan: Plan,
     victim: Victim,
     endpoint: _Endpoint,
-    toolkit: Toolkit,
+    toolkit: PerturberFactory,
     agent: Attacker | Rephraser | None,
     examples: list[Example],
     tally: Callable[[int], None],
@@ -126,8 +128,10 @@ def _test(
     tokens = sum(sentence.size for sentence in segmented)
     bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved(recipe.bleu_tokenizer)
     served_clean = endpoint.translate(sources) if isinstance(recipe.method, Noise | Suite) else []
-    assessor = Assessor(examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean)
-    trials = Trials(victim, toolkit, assessor, recipe.seed, tally, endpoint.translate)
+    assessor = AttackEvaluator(
+        examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean
+    )
+    trials = AttackRunner(victim, toolkit, assessor, recipe.seed, tally, endpoint.translate)
     findings = _findings(recipe, plan, trials, agent)
 
     rows = (assessor.row(outcome, position) for position, outcome in enumerate(findings.outcomes))
@@ -151,7 +155,7 @@ def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: 
         "bleu_tokenizer": choose_tokenizer(target_language, recipe.bleu_tokenizer),
         "resources": recipe.resources.model_copy(update={"device": device}),
     }
-    if isinstance(recipe.method, Agent):
+    if isinstance(recipe.method, AgentMethod):
         choices["training"] = recipe.training.filled(recipe.method)
     plan.announce(recipe := recipe.model_copy(update=choices), report)
     return recipe
@@ -166,7 +170,7 @@ def _sources(recipe: AttackRecipe, plan: Plan, language: str, heartbeat: Callabl
             yield from sampled_sources(corpus.starting_in(language, name), heartbeat)
 
 
-def _findings(recipe: AttackRecipe, plan: Plan, trials: Trials, agent: Attacker | Rephraser | None) -> Findings:
+def _findings(recipe: AttackRecipe, plan: Plan, trials: AttackRunner, agent: Attacker | Rephraser | None) -> AttackRun:
     match method := recipe.method:
         case ActorCritic() | SoftActorCritic() | TrainedAttacker():
             assert agent is not None

@@ -3,8 +3,7 @@
 import math
 from typing import TypeVar
 
-from tolmach.ml.attacks.hardening_settings import HardenSettings
-from tolmach.ml.attacks.settings import GradientSearch
+from tolmach.ml.attacks.settings import GradientSearch, HardenSettings
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.core.settings import filled
 from tolmach.ml.data.tokenizers.symbols import MAX_SOURCE_TOKENS

@@ -9,11 +9,10 @@ import torch
 from tolmach.ml.core.events import Report, Started
 from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.nn.products import cpu_has_bfloat16
-from tolmach.ml.training.allocator import keep_freed_memory
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.devices import keep_freed_memory
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.loop import Loop
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.settings import RunSettings
 
 S = TypeVar("S", bound=RunSettings)
@@ -29,7 +28,9 @@ def within_reach(settings: S, device: torch.device, process_group: ProcessGroup)
     return settings
 
 
-def run_loop(loop: Loop[Any], progress: Progress, report: Report, facts: Mapping[str, int]) -> dict[str, Any] | None:
+def run_loop(
+    loop: Loop[Any], progress: ModelProgress, report: Report, facts: Mapping[str, int]
+) -> dict[str, Any] | None:
     """The job's result, or None if it was asked to stop first."""
     trainer, process_group = loop.trainer, loop.trainer.process_group
     facts = {"parameters": sum(parameter.numel() for parameter in trainer.model.parameters()), **facts}

@@ -19,19 +19,18 @@ from tolmach.ml.tasks.train.recipe import TrainingRecipe
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.micro_batches import to_device
-from tolmach.ml.training.objectives.distillation import Distillation
+from tolmach.ml.training.objectives.distillation import Distillation, OnlineDistillation
 from tolmach.ml.training.objectives.language import LanguageLoss
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
-from tolmach.ml.training.objectives.online_distillation import OnlineDistillation
 from tolmach.ml.training.objectives.risk import Risk
 from tolmach.ml.training.objectives.settings import FenchelYoung
-from tolmach.ml.training.objectives.terms import Term, WeightedSum
+from tolmach.ml.training.objectives.terms import LossTerm, WeightedSum
 
 
 def make_objective(
     prepared: Prepared, plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
 ) -> WeightedSum:
-    recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[Term]()
+    recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[LossTerm]()
     if wanted.distillation:
         teacher = autoregressive(load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher])))
         others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))

@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from tolmach.ml.attacks.hardening_settings import HardenSettings
-from tolmach.ml.attacks.settings import earlier_job
+from tolmach.ml.attacks.settings import HardenSettings, named_attack_jobs
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.references import ModelReference, Reference
 from tolmach.ml.core.settings import Integer, Name, Number, Settings, by_kind
@@ -18,8 +17,7 @@ from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
 from tolmach.ml.tasks.train.conflicts import ALREADY_RUN, conflict
 from tolmach.ml.tasks.train.data_settings import CorpusUse, DataSettings
 from tolmach.ml.training.objectives.settings import ObjectiveSettings
-from tolmach.ml.training.output_settings import CheckpointSettings, ReportingSettings, ValidationSettings
-from tolmach.ml.training.settings import TrainingSettings
+from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, TrainingSettings, ValidationSettings
 
 Kept = Literal["optimizer", "schedule", "best_score", "data_position"]
 
@@ -180,7 +178,7 @@ class TuneRecipe(_Training):
         return [*super().learned_corpora(), *(self.tuning.replayed or [])]
 
     def named_attacks(self) -> dict[str, str]:
-        return earlier_job(self.harden.method, "harden.method") if self.harden else {}
+        return named_attack_jobs(self.harden.method, "harden.method") if self.harden else {}
 
     def named_models(self) -> dict[str, str]:
         return {"base": self.base} | super().named_models()

@@ -37,11 +37,11 @@ from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.loop import Loop
-from tolmach.ml.training.micro_batches import Windows
+from tolmach.ml.training.micro_batches import MicroBatchLoader
+from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.objectives.objective import Objective
 from tolmach.ml.training.optimization.schedule import Schedule
-from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.reporting.monitor import Monitor
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.validation.pairs import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.validation.validator import MeanValidator, TwoDomainValidator, Validator
@@ -59,7 +59,7 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, process_group: Pro
     elif isinstance(recipe, TuneRecipe):
         progress = initialization.first_progress(loop.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning)
     else:
-        progress = Progress()
+        progress = ModelProgress()
     if (result := run_loop(loop, progress, report, prepared.facts)) is None:
         return None
     if isinstance(recipe, TuneRecipe):
@@ -68,7 +68,9 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, process_group: Pro
     return result | {"cleaning": prepared.cleaning}
 
 
-def _against_base(recipe: TuneRecipe, prepared: Prepared, progress: Progress, best: dict[str, Any]) -> dict[str, Any]:
+def _against_base(
+    recipe: TuneRecipe, prepared: Prepared, progress: ModelProgress, best: dict[str, Any]
+) -> dict[str, Any]:
     """Return what a tuning has gained on its own data, and what it has kept of its base's."""
     base_valid = [own for own in prepared.valid if own.of_base]
     domain = {
@@ -157,7 +159,7 @@ def _loop(
     return Loop(
         trainer,
         Schedule(settings, prepared.width),
-        Windows(batches, settings.accumulation, settings.seed, process_group, trainer.device),
+        MicroBatchLoader(batches, settings.accumulation, settings.seed, process_group, trainer.device),
         validator,
         Saver(
             trainer,

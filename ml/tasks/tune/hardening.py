@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tolmach.ml.attacks.agents.attacker import Attacker
+from tolmach.ml.attacks.compatibility import read_agent_method
 from tolmach.ml.attacks.hardening import Hardening
-from tolmach.ml.attacks.hardening_settings import HardenSettings
-from tolmach.ml.attacks.learned.attacker import Attacker
-from tolmach.ml.attacks.learned.compatibility import attacker_method
 from tolmach.ml.attacks.perturbation import Perturber
-from tolmach.ml.attacks.perturbers import Toolkit, sampled_sources
-from tolmach.ml.attacks.pieces import Pieces
-from tolmach.ml.attacks.settings import TextMethod, TrainedAttacker
+from tolmach.ml.attacks.perturbers import PerturberFactory, sampled_sources
+from tolmach.ml.attacks.settings import HardenSettings, TextMethod, TrainedAttacker
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.tasks.attack.recipe import require_workable
@@ -63,12 +62,12 @@ def _perturber(
         for corpus in corpora:
             yield from sampled_sources(corpus, clean.heartbeat)
 
-    toolkit = Toolkit(
-        clean.model, Pieces(prepared.tokenizer), prepared.scope.languages.source, sources, clean.heartbeat
+    toolkit = PerturberFactory(
+        clean.model, SubwordVocabulary(prepared.tokenizer), prepared.scope.languages.source, sources, clean.heartbeat
     )
     if not isinstance(method, TrainedAttacker):
         return toolkit.perturber(method)
-    attacker_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)
+    read_agent_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)
     toolkit, attacker = toolkit.with_agent(stored, base)
     assert isinstance(attacker, Attacker)
     return toolkit.perturber(attacker)

@@ -12,7 +12,7 @@ from tolmach.ml.nn.flows.initializing import Standardizing
 from tolmach.ml.tasks.train.recipe import TuningSettings
 from tolmach.ml.training.checkpoints.checkpoint import PROGRESS, TRAINER, Checkpoint
 from tolmach.ml.training.checkpoints.trainer_state import load_optimizer
-from tolmach.ml.training.progress import Progress, Streak
+from tolmach.ml.training.progress import ModelProgress, Stagnation
 from tolmach.ml.training.trainer import Trainer
 
 _LISTED = 8  # weights in one message
@@ -58,9 +58,9 @@ def freeze(model: nn.Module, prefixes: Sequence[str]) -> None:
         raise InputError("tuning.freeze leaves nothing to train. Freeze less.")
 
 
-def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSettings) -> Progress:
+def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSettings) -> ModelProgress:
     """With what the recipe keeps of the base's run, whose optimiser it loads into the trainer."""
-    progress = Progress(baseline_due=True)
+    progress = ModelProgress(baseline_due=True)
     if not settings.keep:
         return progress
     if TRAINER not in base.manifest.sha256:
@@ -68,13 +68,16 @@ def first_progress(trainer: Trainer[Any], base: Checkpoint, settings: TuningSett
             "tuning.keep needs the state of the base's run, which an imported model and a mean of checkpoints lack. "
             "Name one of its job's other checkpoints as NAME@ID."
         )
-    old = Progress.model_validate_json(base.verified(PROGRESS).read_bytes())
+    old = ModelProgress.model_validate_json(base.verified(PROGRESS).read_bytes())
     if "optimizer" in settings.keep:
         load_optimizer(trainer, base, leave_out=_named(trainer.model, settings.reinitialize, "reinitialize"))
     if "schedule" in settings.keep:
         progress.earlier_updates, progress.plateaus = old.earlier_updates + old.step, old.plateaus
     if "best_score" in settings.keep:
-        progress.early_stopping, progress.plateau = Streak(best=old.early_stopping.best), Streak(best=old.plateau.best)
+        progress.early_stopping, progress.plateau = (
+            Stagnation(best=old.early_stopping.best),
+            Stagnation(best=old.plateau.best),
+        )
     if "data_position" in settings.keep:
         progress.position, progress.earlier_epochs = old.position, old.position.epochs_done
     return progress

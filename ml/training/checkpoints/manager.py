@@ -21,7 +21,7 @@ from tolmach.ml.training.checkpoints.checkpoint import (
     CheckpointMetadata,
     Damaged,
 )
-from tolmach.ml.training.output_settings import CheckpointSettings
+from tolmach.ml.training.settings import CheckpointSettings
 
 CHECKPOINTS = "checkpoints"  # within an attempt's folder
 

@@ -24,7 +24,7 @@ from tolmach.ml.training.checkpoints.checkpoint import (
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.trainer_state import load_trainer, save_trainer
 from tolmach.ml.training.checkpoints.weights import load_mean_weights, save_weights
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.validation.validator import Validation
 
@@ -39,7 +39,7 @@ class Saver:
     shortlist: Shortlist | None = None
     case_tables: CaseTables | None = None
 
-    def save(self, progress: Progress, validation: Validation | None = None) -> None:
+    def save(self, progress: ModelProgress, validation: Validation | None = None) -> None:
         def write(draft: Path) -> None:
             save_trainer(self.trainer, draft)
             (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
@@ -47,10 +47,10 @@ class Saver:
         progress.saved = progress.now()
         self.trainer.process_group.run_on_main(lambda: self._store(self._standing(progress, validation), write))
 
-    def restore(self, path: str) -> Progress:
+    def restore(self, path: str) -> ModelProgress:
         checkpoint = Checkpoint(self.checkpoint_manager.folder / path)
         load_trainer(self.trainer, checkpoint)
-        return Progress.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
+        return ModelProgress.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
 
     def load_mean_of_best(self) -> bool:
         """Put it into the model, whose training is over. False if there is nothing to average."""
@@ -63,12 +63,12 @@ class Saver:
             load_mean_weights(self.trainer.model, [self.checkpoint_manager.folder / path / WEIGHTS for path in paths])
         return bool(paths)
 
-    def offer_mean(self, progress: Progress, validation: Validation) -> None:
+    def offer_mean(self, progress: ModelProgress, validation: Validation) -> None:
         metadata = self._standing(progress, validation).model_copy(update={"averaged": True})
         if self.trainer.process_group.is_main and metadata.merit > self.checkpoint_manager.best().merit:
             self._store(metadata, lambda draft: save_weights(self.trainer.model, draft / WEIGHTS))
 
-    def _standing(self, progress: Progress, validation: Validation | None) -> CheckpointMetadata:
+    def _standing(self, progress: ModelProgress, validation: Validation | None) -> CheckpointMetadata:
         metric = self.recipe.selection_metric
         if validation is None or metric not in validation.metrics:
             return CheckpointMetadata(step=progress.step)

@@ -4,9 +4,24 @@ import logging
 import os
 import signal
 import sys
+from pathlib import Path
+
+from pydantic import BaseModel
 
 from tolmach.ml.core.processes import leave_with_parent, long_imports
-from tolmach.ml.training.distributed.rendezvous import SIGNALLED, Rendezvous
+
+SIGNALLED = 128  # plus the signal's number, as in a shell: the launcher's exit status when one ended a rank
+
+
+class Rendezvous(BaseModel):
+    nodes: int
+    node: int
+    processes: int
+    host: str
+    port: int
+    listener: int | None  # on the first node, the descriptor of a socket that is bound to that address
+    scratch: Path
+
 
 _A_DAY = 24 * 3600
 

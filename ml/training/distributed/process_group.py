@@ -4,6 +4,8 @@ Every member must make the same calls in the same order. A team of one sends not
 """
 
 import os
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -83,6 +85,26 @@ class ProcessGroup:
             dist.destroy_process_group()
 
 
-def lost_a_member(error: BaseException) -> bool:
+def is_peer_failure(error: BaseException) -> bool:
     """Whether the error only shows that another process has gone. Gloo has no class for that."""
     return isinstance(error, dist.DistError) or (isinstance(error, RuntimeError) and "/gloo/" in str(error))
+
+
+class Clock:
+    """Processes that each went by their own clock and signals would part ways, and wait for each other forever."""
+
+    def __init__(self, process_group: ProcessGroup, stop: threading.Event, earlier_seconds: float) -> None:
+        self._team = process_group
+        self.local_stop = stop  # of this process alone
+        self._origin = time.monotonic() - earlier_seconds
+        self.seconds = earlier_seconds
+        self.stopping = False
+
+    def tick(self) -> float:
+        self.seconds, stopping = self._team.largest(time.monotonic() - self._origin, self.local_stop.is_set())
+        self.stopping = bool(stopping)
+        return self.seconds
+
+    def must_stop(self) -> bool:
+        self.tick()
+        return self.stopping

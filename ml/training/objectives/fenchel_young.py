@@ -30,6 +30,6 @@ def loss_on_labels(logits: Tensor, labels: Tensor, alpha: float, barred: Tensor 
     return conjugate(logits, alpha, barred) - logits.gather(1, labels[:, None]).squeeze(1)
 
 
-def loss_on_shares(logits: Tensor, shares: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
+def loss_on_distribution(logits: Tensor, shares: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
     """At an alpha of 1 this is KL(shares || softmax). Unlike KL, it stays finite for a sparse mapping."""
     return conjugate(logits, alpha, barred) - (shares * logits).sum(-1) - entropy(shares, alpha)

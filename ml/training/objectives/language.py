@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from torch import nn
 
 from tolmach.ml.training.objectives.fenchel_young import loss_on_labels
-from tolmach.ml.training.objectives.terms import Forward, Term, Value
+from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValue
 
 
 @dataclass(frozen=True)
-class LanguageLoss(Term):
+class LanguageLoss(LossTerm):
     head: nn.Linear
     factor: float
 
@@ -19,7 +19,7 @@ class LanguageLoss(Term):
     def weight(self) -> float:
         return self.factor
 
-    def __call__(self, forward: Forward) -> Value:
+    def __call__(self, forward: ForwardPass) -> TermValue:
         languages = forward.batch.source.languages[forward.batch.prefix.owners]  # [tokens]
         logits = self.head(forward.states).to(self.head.weight.dtype)
         return forward.summed(loss_on_labels(logits, languages, forward.model.output.alpha))

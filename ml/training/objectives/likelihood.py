@@ -7,7 +7,7 @@ from torch import Tensor
 from tolmach.ml.data.tokenizers.symbols import PAD
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy
 from tolmach.ml.training.objectives.fenchel_young import entropy, loss_on_labels
-from tolmach.ml.training.objectives.terms import Forward, Term, Value
+from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValue
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Smoothing:
         return added
 
 
-class Likelihood(Term):
+class Likelihood(LossTerm):
     name = "likelihood"
 
     def __init__(self, alpha: float = 1, smoothing: Smoothing | None = None, weight: float = 1) -> None:
@@ -42,14 +42,14 @@ class Likelihood(Term):
     def weight(self) -> float:
         return self._weight
 
-    def __call__(self, forward: Forward) -> Value:
+    def __call__(self, forward: ForwardPass) -> TermValue:
         smoothing, labels, (unsmoothed,) = self._smoothing, forward.batch.labels, self.other_names
         if self._alpha == 1 and smoothing.spread is None and not smoothing.szegedy and forward.barred is None:
             shares = forward.sentence_shares if forward.sentence_means else None
             total, plain, nll = projected_cross_entropy(
                 forward.states, forward.model.projection(), labels, smoothing.amount, shares
             )
-            return Value(total, plain, {unsmoothed: nll})
+            return TermValue(total, plain, {unsmoothed: nll})
         losses = loss_on_labels(forward.logits, labels, self._alpha, forward.barred)
         added = smoothing.added(forward.logits, labels, forward.barred) if smoothing.amount else 0
         return forward.summed(losses + added, **{unsmoothed: losses.detach().sum()})

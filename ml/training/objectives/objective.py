@@ -30,11 +30,11 @@ class ValidationResult:
     scored_weights: Callable[[], AbstractContextManager[None]]  # within it, the model has those: any moving average
 
 
-class Evolving:
+class Callback:
     """It may change as the run goes on. Every process tells it the same, and by default it only tells its parts."""
 
     @property
-    def parts(self) -> Sequence["Evolving"]:
+    def parts(self) -> Sequence["Callback"]:
         return ()
 
     def begin(self, update: int) -> None:
@@ -55,7 +55,7 @@ class Evolving:
             part.restore(state)
 
 
-class Objective(Evolving, ABC, Generic[Batch]):
+class Objective(Callback, ABC, Generic[Batch]):
     @property
     @abstractmethod
     def terms(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from tolmach.ml.metrics.names import BleuTokenizer
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.settings import RiskSettings
-from tolmach.ml.training.objectives.terms import Forward, Term, Value
+from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValue
 
 
 def expected_costs(log_probs: Tensor, costs: Tensor, sharpness: float) -> Tensor:
@@ -28,7 +28,7 @@ def expected_costs(log_probs: Tensor, costs: Tensor, sharpness: float) -> Tensor
     return ((sharpness * log_probs).softmax(1) * costs).sum(1)
 
 
-class Risk(Term):
+class Risk(LossTerm):
     name = "risk"
 
     def __init__(
@@ -57,12 +57,12 @@ class Risk(Term):
     def likelihood_factor(self) -> float:
         return 0 if self._on and self._settings.schedule != "mtl" else 1
 
-    def __call__(self, forward: Forward) -> Value:
+    def __call__(self, forward: ForwardPass) -> TermValue:
         pairs, model = forward.batch.pairs(), forward.model
         with _without_dropout(model):  # it is the model as it is served whose risk counts
             candidates = self.candidates(model, [source for source, _ in pairs])
             if not all(candidates):  # the weights have overflowed, and the loss must tell the trainer so
-                return Value(failed := forward.logits.sum() * torch.nan, failed.detach())
+                return TermValue(failed := forward.logits.sum() * torch.nan, failed.detach())
             flat = [(source, own) for (source, _), found in zip(pairs, candidates, strict=True) for own in found]
             totals = self.log_probabilities(model, flat)
         sizes, pad = list(map(len, candidates)), torch.nn.utils.rnn.pad_sequence
@@ -73,7 +73,7 @@ class Risk(Term):
         # Rounding may take a sparse candidate's last bit of probability.
         alive = log_probs.isfinite().any(1) | log_probs.isnan().any(1)
         risk = expected_costs(log_probs[alive], costs.to(log_probs)[alive], self._settings.sharpness).sum()
-        return Value(risk, risk.detach())
+        return TermValue(risk, risk.detach())
 
     def candidates(self, model: TranslationNetwork, sources: list[list[int]]) -> list[list[list[int]]]:
         """For each source, without repeats."""
@@ -87,7 +87,7 @@ class Risk(Term):
 
     def log_probabilities(self, model: TranslationNetwork, pairs: Sequence[IdPair]) -> Tensor:
         """[pairs], as the search has them, but with a gradient."""
-        forward = Forward(model, batch := to_device(PairBatch.of(pairs), next(model.parameters()).device))
+        forward = ForwardPass(model, batch := to_device(PairBatch.of(pairs), next(model.parameters()).device))
         banned = torch.zeros_like(forward.logits, dtype=torch.bool)
         banned[:, self._banned] = True
         banned[:, EOS] = batch.prefix.firsts

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.nn.network import TranslationNetwork
-from tolmach.ml.training.objectives.objective import Evolving, Loss, Objective
+from tolmach.ml.training.objectives.objective import Callback, Loss, Objective
 
 if TYPE_CHECKING:
     from tolmach.ml.data.batches.pairs import PairBatch
 
 
 @dataclass(frozen=True)
-class Value:
+class TermValue:
     """Of a term on a batch, before its weight."""
 
     minimised: Tensor
@@ -26,7 +26,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Forward:
+class ForwardPass:
     """The model on a batch. Each part is computed when a term first asks for it."""
 
     model: TranslationNetwork
@@ -58,13 +58,13 @@ class Forward:
         real = (~self.batch.prefix.padding).to(next(self.model.parameters()).dtype)  # [batch, target]
         return self.batch.prefix.layout.pack(real / real.sum(1, keepdim=True))
 
-    def summed(self, losses: Tensor, **others: Tensor) -> Value:
+    def summed(self, losses: Tensor, **others: Tensor) -> TermValue:
         """Of a loss for each token."""
         minimised = losses * self.sentence_shares if self.sentence_means else losses
-        return Value(minimised.sum(), losses.detach().sum(), others)
+        return TermValue(minimised.sum(), losses.detach().sum(), others)
 
 
-class Term(Evolving, ABC):
+class LossTerm(Callback, ABC):
     name: str
     other_names: tuple[str, ...] = ()
 
@@ -79,19 +79,19 @@ class Term(Evolving, ABC):
         return 1
 
     @abstractmethod
-    def __call__(self, forward: Forward) -> Value: ...
+    def __call__(self, forward: ForwardPass) -> TermValue: ...
 
 
 @dataclass(frozen=True)
 class WeightedSum(Objective["PairBatch"]):
     model: TranslationNetwork
-    likelihood: Term  # which is always computed, for its curves
-    others: Sequence[Term] = ()
+    likelihood: LossTerm  # which is always computed, for its curves
+    others: Sequence[LossTerm] = ()
     sentence_means: bool = False
     masked: bool = False
 
     @property
-    def parts(self) -> Sequence[Term]:
+    def parts(self) -> Sequence[LossTerm]:
         return self.likelihood, *self.others
 
     @property
@@ -100,7 +100,7 @@ class WeightedSum(Objective["PairBatch"]):
         return "loss", *(name for name in names if self.others or name != self.likelihood.name)
 
     def __call__(self, batch: "PairBatch") -> Loss:
-        forward, weight = Forward(self.model, batch, self.sentence_means, self.masked), self.likelihood.weight
+        forward, weight = ForwardPass(self.model, batch, self.sentence_means, self.masked), self.likelihood.weight
         for term in self.others:
             weight *= term.likelihood_factor
         active = [(self.likelihood, weight), *((term, term.weight) for term in self.others if term.weight)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.training.optimization.settings import Cosine, Exponential, Linear, Plateau, RootDecay
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.settings import RunSettings
 
 
@@ -14,15 +14,15 @@ class Schedule:
     settings: RunSettings
     width: int  # the model's, for `noam`
 
-    def rate(self, progress: Progress) -> float:
+    def rate(self, progress: ModelProgress) -> float:
         """Of the next update."""
         return resolved(self.settings.learning_rate) * self._factor(progress)
 
-    def below_floor(self, progress: Progress) -> bool:
+    def below_floor(self, progress: ModelProgress) -> bool:
         warmed_up = progress.earlier_updates + progress.step >= resolved(self.settings.warmup_updates)
         return warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
 
-    def _factor(self, progress: Progress) -> float:
+    def _factor(self, progress: ModelProgress) -> float:
         update, fraction = progress.earlier_updates + progress.step + 1, progress.fraction
         warmup = resolved(self.settings.warmup_updates)
         rise = min(update / warmup, 1.0)

@@ -16,7 +16,7 @@ from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.symbols import EOS
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
-from tolmach.ml.training.objectives.terms import Forward
+from tolmach.ml.training.objectives.terms import ForwardPass
 
 Sums = dict[str, float]
 
@@ -28,7 +28,7 @@ _COUNTS = dict.fromkeys(["empty_possible", "empty_probability", "empty_better"],
 
 
 @dataclass(frozen=True)
-class Diagnostician:
+class Diagnostics:
     model: TranslationNetwork
     beam_size: int
     field_names: Sequence[str]
@@ -71,7 +71,7 @@ class Diagnostician:
 
     @torch.no_grad()
     def _log_probs(self, batch: PairBatch) -> Tensor:
-        return self.model.output.forced(Forward(self.model, batch).logits, batch.source, batch.prefix)
+        return self.model.output.forced(ForwardPass(self.model, batch).logits, batch.source, batch.prefix)
 
 
 def means(batches: Sequence[Sums]) -> dict[str, float]:

@@ -20,13 +20,12 @@ from tolmach.ml.metrics.names import WITHOUT_DECODING, BleuTokenizer, Metric
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.tasks.train.recipe import TrainingRecipe
 from tolmach.ml.training import failures
-from tolmach.ml.training.clock import Clock
 from tolmach.ml.training.devices import is_out_of_memory
-from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.likelihood import Likelihood
-from tolmach.ml.training.objectives.terms import Forward
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.objectives.terms import ForwardPass
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.validation import diagnostics
 from tolmach.ml.training.validation.validator import Validation
 
@@ -58,7 +57,7 @@ class PairValidator:
     heartbeat: Callable[[], None]
     num_samples: int = NUM_SAMPLES
 
-    def __call__(self, progress: Progress, clock: Clock) -> Validation | None:
+    def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         """The likelihood's loss per token, unsmoothed and unmasked, and the scores of greedy translations."""
         self.model.eval()
         first_or_last = progress.baseline_due or progress.stop_reason is not None
@@ -124,7 +123,7 @@ class PairValidator:
         return _Measured(loss, len(batch.labels), outputs, sums, terms)
 
     def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
-        return Likelihood(self.model.output.alpha)(Forward(autoregressive(self.model), batch)).plain.item(), {}
+        return Likelihood(self.model.output.alpha)(ForwardPass(autoregressive(self.model), batch)).plain.item(), {}
 
     def _sample(self, number: int, translation: Sample, output: list[int]) -> Sample:
         return translation.model_copy(update={"attention": self._attention(number, output)})
@@ -138,9 +137,7 @@ class PairValidator:
 
     def _diagnose(self, batch: PairBatch, numbers: list[int], greedy: list[IdPair]) -> diagnostics.Sums:
         beam_size = self.recipe.validation.diagnostics_beam_size
-        measure = diagnostics.Diagnostician(
-            autoregressive(self.model), beam_size, self.translator.tokenizer.field_names
-        )
+        measure = diagnostics.Diagnostics(autoregressive(self.model), beam_size, self.translator.tokenizer.field_names)
         sums = measure.of_references(batch) | (measure.of_attention(batch) if self.recipe.model.translates else {})
         if greedy and all(ids for _, ids in greedy):
             sums |= measure.of_outputs(greedy, self._search(numbers, beam_size))
@@ -155,7 +152,7 @@ class PairValidator:
     def _scores(self, outputs: list[str], clock: Clock) -> dict[Metric, Score] | None:
         def on_each() -> None:
             self.heartbeat()
-            if clock.own_stop.is_set():
+            if clock.local_stop.is_set():
                 raise InterruptedError
 
         wanted = [*resolved(self.recipe.validation.metrics), *self.recipe.training.watched_metrics()]

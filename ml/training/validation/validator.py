@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tolmach.ml.core.events import Sample
 from tolmach.ml.metrics.names import Metric
-from tolmach.ml.training.clock import Clock
+from tolmach.ml.training.distributed.process_group import Clock
 
 if TYPE_CHECKING:
-    from tolmach.ml.training.progress import Progress
+    from tolmach.ml.training.progress import ModelProgress
 
 K = TypeVar("K")
 
@@ -28,7 +28,7 @@ class Validation:
     pictures: dict[str, bytes] = field(default_factory=dict)  # PNG files, by what they show
 
 
-Validator = Callable[["Progress", Clock], Validation | None]  # None if it was stopped
+Validator = Callable[["ModelProgress", Clock], Validation | None]  # None if it was stopped
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class MeanValidator:
     parts: Mapping[str, Validator]
     shown: Sequence[str]  # the parts whose translations are kept
 
-    def __call__(self, progress: "Progress", clock: Clock) -> Validation | None:
+    def __call__(self, progress: "ModelProgress", clock: Clock) -> Validation | None:
         found: dict[str, Validation] = {}
         for name, validate in self.parts.items():
             if (validation := validate(progress, clock)) is None:
@@ -64,7 +64,7 @@ class TwoDomainValidator:
     own_domain: Validator
     base_domain: Validator
 
-    def __call__(self, progress: "Progress", clock: Clock) -> Validation | None:
+    def __call__(self, progress: "ModelProgress", clock: Clock) -> Validation | None:
         validation = self.own_domain(progress, clock)
         on_base_domain = validation and self.base_domain(progress, clock)
         return validation and on_base_domain and replace(validation, base_domain=on_base_domain.metrics)

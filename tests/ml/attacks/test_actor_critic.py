@@ -5,9 +5,9 @@ import torch
 from rapidfuzz.distance import Levenshtein
 
 from tests.ml.attacks.victims import EXAMPLES, Toy, environment, network, pieces, recipe, token, train
-from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
-from tolmach.ml.attacks.learned.attacker import REPLACE, AttackerPerturber, Rewriting
-from tolmach.ml.attacks.learned.environment import walk_unchecked
+from tolmach.ml.attacks.agents.actor_critic import ActorCriticTrainer
+from tolmach.ml.attacks.agents.attacker import REPLACE, AttackerPerturber, TextRollout
+from tolmach.ml.attacks.agents.environment import roll_out
 from tolmach.ml.attacks.neighbours import TYPO
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
@@ -18,7 +18,7 @@ WITH_DOG = [example for example in EXAMPLES if "Hund" in example.source]
 def learner_with(log_odds, value=1, **settings):
     method = recipe(SMALL | settings).method
     world = environment(Toy(network(), lambda _: 0.5), method)
-    learner = ActorCriticLearner(method, world, ProcessGroup())
+    learner = ActorCriticTrainer(method, world, ProcessGroup())
     learner.agent.policy.bias.data[REPLACE] = log_odds
     learner.agent.value.weight.data.zero_()
     learner.agent.value.bias.data.fill_(value)
@@ -26,7 +26,7 @@ def learner_with(log_odds, value=1, **settings):
 
 
 def walk_of(learner, world, pairs, explore):
-    return Rewriting(learner.agent, world.near, [pair.source for pair in pairs], [Random(0)] * len(pairs), explore)
+    return TextRollout(learner.agent, world.near, [pair.source for pair in pairs], [Random(0)] * len(pairs), explore)
 
 
 def test_keeping_everything_changes_nothing_and_earns_the_reward_for_surviving():
@@ -42,7 +42,7 @@ def test_every_edit_is_a_candidate_and_the_agent_sees_the_sentence_as_edited(goa
     learner, world = learner_with(99, goal=goal, rollout_choice="uniform", candidates={"neighbours": "close"})
     kinds, source = learner.agent.method.candidates_in_use, world.pairs[0].source
     for explore in (True, False):
-        walk_unchecked(walk := walk_of(learner, world, world.pairs[:1], explore))
+        roll_out(walk := walk_of(learner, world, world.pairs[:1], explore))
         for place in walk.places[0]:
             assert walk.versions[-1][place] in world.near.candidates(source.ids[place], kinds)[: None if explore else 1]
         assert (TYPO in walk.versions[-1]) == (goal == "attack")
@@ -80,10 +80,10 @@ def test_it_finds_the_one_token_that_matters(goal):
     settings = {"goal": goal, "learning_rate": 0.02, "candidates": {"neighbours": "all"}, "survival_reward": 0.5}
     rounds = {"discriminator": {"every": 100, "max_steps": 3, "learning_rate": 1e-6}}
     attack = recipe(SMALL | settings | rounds, max_updates=50, batch_sentences=24)
-    learner, _, _ = train(ActorCriticLearner, Toy(network(), quality), attack, WITH_DOG[:40])
+    learner, _, _ = train(ActorCriticTrainer, Toy(network(), quality), attack, WITH_DOG[:40])
 
     world = environment(Toy(network()), attack.method, WITH_DOG[40:])
-    walk_unchecked(walk := walk_of(learner, world, world.pairs, explore=False))
+    roll_out(walk := walk_of(learner, world, world.pairs, explore=False))
     visits = [visit for steps in walk.taken for visit, _ in steps]
     wishes = learner.agent(learner.agent.read(walk.versions), visits)[0][:, REPLACE].exp()
     marked = torch.tensor([visit.window[1] == token("Hund") for visit in visits])

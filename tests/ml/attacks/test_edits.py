@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from tests.ml.attacks.victims import EXAMPLES, near, network, pieces, token
 from tests.support.subwords import learn_subwords
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
-from tolmach.ml.attacks.pieces import Pieces
 from tolmach.ml.attacks.settings import Candidates, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
-from tolmach.ml.attacks.typos import misspell, typos_of
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary, misspell, typos_of
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.symbols import EOS, PAD, TAGS
 
@@ -69,7 +68,7 @@ def test_every_typo_is_new_and_no_piece_and_a_swap_leaves_the_last_letter():
 
 
 def test_chinese_gets_a_homophone_and_a_mark_stays_with_its_letter():
-    own = Pieces(learn_subwords(["学生 किताबें"] * 20, 600))
+    own = SubwordVocabulary(learn_subwords(["学生 किताबें"] * 20, 600))
     assert {"雪生", "学声"} <= set(typos_of(own.stems.index("学生"), own))
     assert typos_of(own.stems.index("किताबें"), own) == ["किताबेंबें"]
 

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.ml.attacks.victims import Toy, environment, network
-from tolmach.ml.attacks.learned.actor_critic import look_back
-from tolmach.ml.attacks.learned.learner import Detection
-from tolmach.ml.attacks.learned.progress import AgentProgress
-from tolmach.ml.attacks.learned.rewards import Rewards
-from tolmach.ml.attacks.learned.settings import ActorCritic, AgentTraining, DiscriminatorSettings, SoftActorCritic
+from tolmach.ml.attacks.agents.actor_critic import advantages_and_returns
+from tolmach.ml.attacks.agents.environment import Rewards
+from tolmach.ml.attacks.agents.learner import DiscriminatorScores
+from tolmach.ml.attacks.agents.progress import AgentProgress
+from tolmach.ml.attacks.agents.settings import ActorCritic, AgentTraining, DiscriminatorSettings, SoftActorCritic
 
 PLAIN = {"survival_reward": 0.5, "discriminator": {"caught_below": 0.5}}
 
@@ -37,7 +37,10 @@ class Script:
 def test_advantages_and_returns():
     def estimates(**settings):
         method = ActorCritic(kind="actor_critic", discount=0.9, **settings)
-        return [pytest.approx(list(own)) for own in zip(*look_back([0.4, 0.3, 2], [1, 0.5, 0.2], method), strict=True)]
+        return [
+            pytest.approx(list(own))
+            for own in zip(*advantages_and_returns([0.4, 0.3, 2], [1, 0.5, 0.2], method), strict=True)
+        ]
 
     assert estimates() == [[1.29, 1.6, 1.8], [2.29, 2.1, 2]]
     assert estimates(gae_lambda=0) == [[-0.15, -0.02, 1.8], [2.29, 2.1, 2]]
@@ -76,9 +79,9 @@ def test_gains_are_relative_for_tokens_absolute_for_embeddings_and_bounded():
 def test_it_converges_by_fooling_the_discriminator_in_a_row_and_not_by_doing_nothing():
     progress, settings = AgentProgress(), DiscriminatorSettings(patience=2)
     for accuracy, edited in [(0.5, 1), (0.7, 1), (0.5, 1), (0.5, 0), (0.5, 0), (0.52, 1)]:
-        progress.end_round(Detection(accuracy, accuracy, 0.1, edited), settings)
+        progress.end_round(DiscriminatorScores(accuracy, accuracy, 0.1, edited), settings)
         assert (progress.stop_reason, progress.trust) == (None, accuracy)
-    progress.end_round(Detection(0.5, 0.5, 0.1, 1), settings)
+    progress.end_round(DiscriminatorScores(0.5, 0.5, 0.1, 1), settings)
     assert progress.stop_reason == "converged"
 
 
@@ -87,6 +90,6 @@ def test_rounds_come_at_the_start_and_regularly_but_not_just_before_the_end():
     while not progress.stop_reason:
         if progress.round_due(settings):
             rounds.append(progress.step)
-            progress.end_round(Detection(0.9, 0.9, 0.1, 1), settings)
+            progress.end_round(DiscriminatorScores(0.9, 0.9, 0.1, 1), settings)
         progress.end_update(0, AgentTraining(max_updates=35))
     assert rounds == [0, 10, 20]

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from tests.ml.attacks.victims import EXAMPLES, near, network, pieces
-from tolmach.ml.attacks.embedding_gradient import Slope, log_complement
+from tolmach.ml.attacks.embedding_gradient import EmbeddingGradient, log_complement
 from tolmach.ml.attacks.gradient import GradientPerturber
 from tolmach.ml.attacks.settings import GradientSearch
-from tolmach.ml.attacks.typos import typos_of
+from tolmach.ml.attacks.vocabulary import typos_of
 
 SOME, NEAR, encode = EXAMPLES[:4], near(network()), pieces().tokenizer.encode
 
@@ -30,7 +30,7 @@ def anything(own):
     return [s for s, marker in alike if s and s != pieces().stems[own] and marker == pieces().starts_word[own]]
 
 
-class Linear(Slope):
+class Linear(EmbeddingGradient):
     """J is the sum of each embedding times a vector for its position."""
 
     vectors = torch.randn(40, 16, generator=torch.Generator().manual_seed(1))
@@ -48,7 +48,7 @@ def test_the_log_of_one_minus_p_is_right_and_finite_where_p_rounds_to_one():
 
 
 def test_the_gradient_is_the_slope_of_j_at_each_position_even_of_a_repeated_token():
-    slope = Slope(model := network().double())
+    slope = EmbeddingGradient(model := network().double())
     pair = encode("die Katze die Frau"), encode("the cat")
     (gradient,), (beside_another, _) = slope.gradients([pair]), slope.gradients([pair, (encode("Hund " * 9), [9, 3])])
     torch.testing.assert_close(gradient, beside_another, atol=1e-6, rtol=1e-4)
@@ -82,12 +82,14 @@ def test_where_j_is_linear_the_choice_is_that_of_exhaustive_search(constraint, a
     ],
 )
 def test_each_edit_is_allowed(settings, stems_for):
-    for example, found in zip(SOME, search(Slope(network()), max_edits=1, verify=2, **settings), strict=True):
+    for example, found in zip(
+        SOME, search(EmbeddingGradient(network()), max_edits=1, verify=2, **settings), strict=True
+    ):
         assert found.text in single_edits(example.source, stems_for)
 
 
 def test_with_every_candidate_verified_it_finds_the_worst_one():
-    slope, example = Slope(network()), SOME[0]
+    slope, example = EmbeddingGradient(network()), SOME[0]
     texts = single_edits(example.source, neighbours)
     values = slope.values([(encode(text), encode(example.target)) for text in texts])
     (found,) = search(slope, [example], max_edits=1, verify=256)
@@ -98,9 +100,11 @@ def test_the_budget_holds_no_word_is_edited_twice_and_the_model_is_untouched():
     model = network().requires_grad_()
     for parameter in model.parameters():
         parameter.grad = torch.ones_like(parameter)
-    assert [found.text for found in search(Slope(model), max_edits=0)] == [example.source for example in SOME]
+    assert [found.text for found in search(EmbeddingGradient(model), max_edits=0)] == [
+        example.source for example in SOME
+    ]
     short = SOME[0]._replace(source="Hund sieht Katze")
-    (found,) = search(Slope(model), [short], max_edits=9, constraint="typos", verify=1)
+    (found,) = search(EmbeddingGradient(model), [short], max_edits=9, constraint="typos", verify=1)
     assert found.edits == 3
     for before, after in zip(short.source.split(), found.text.split(), strict=True):
         assert after in typos_of(encode(before)[0], pieces())

@@ -5,10 +5,9 @@ from tests.ml.attacks.victims import EXAMPLES, network, pieces
 from tests.ml.training.trainers import cross_entropy
 from tests.support.runner import stop_at
 from tolmach.ml.attacks.hardening import Hardening
-from tolmach.ml.attacks.hardening_settings import HardenSettings
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.attacks.settings import Noise
+from tolmach.ml.attacks.settings import HardenSettings, Noise
 from tolmach.ml.core.events import Measured, Resolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.symbols import TAGS

@@ -1,7 +1,7 @@
 import pytest
 
+from tolmach.ml.attacks.evaluator import AttackEvaluator, relative_decrease, succeeds
 from tolmach.ml.attacks.perturbation import Perturbed
-from tolmach.ml.attacks.report import Assessor, relative_decrease, succeeds
 from tolmach.ml.data.corpora.corpus import Example
 
 EXAMPLES = [Example(1, "Der Hund bellt laut.", "The dog barks loudly."), Example(2, "Ja", "The cat sleeps all day.")]
@@ -9,7 +9,7 @@ CLEAN = ["The dog barks loudly.", "The cat sleeps."]
 
 
 def report(texts, outputs, metric="chrf"):
-    assessor = Assessor(EXAMPLES, CLEAN, 8, metric, "13a", "13a")
+    assessor = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a")
     perturbed = [Perturbed(text, int(text != example.source)) for text, example in zip(texts, EXAMPLES, strict=True)]
     return assessor.report(assessor.outcomes("test", perturbed, outputs))
 

@@ -6,10 +6,10 @@ import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from tests.ml.attacks.victims import EXAMPLES, Toy, environment, network, recipe, train
-from tolmach.ml.attacks.learned.environment import walk_unchecked
-from tolmach.ml.attacks.learned.rephraser import Shifting, squashed_sample
-from tolmach.ml.attacks.learned.scorer import contrast_ratio
-from tolmach.ml.attacks.learned.soft_actor_critic import SoftActorCriticLearner, follow, rewind_loss
+from tolmach.ml.attacks.agents.environment import roll_out
+from tolmach.ml.attacks.agents.rephraser import EmbeddingRollout, squashed_sample
+from tolmach.ml.attacks.agents.scorer import contrast_ratio
+from tolmach.ml.attacks.agents.soft_actor_critic import SoftActorCriticTrainer, rewind_loss, soft_update
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 SMALL = {"kind": "soft_actor_critic", "width": 16, "replay_batch": 32, "guidance": 0}
@@ -18,7 +18,7 @@ SMALL = {"kind": "soft_actor_critic", "width": 16, "replay_batch": 32, "guidance
 def make(**settings):
     method = recipe(SMALL | settings).method
     world = environment(Toy(network(), of_shift=lambda *_: 0.5), method)
-    learner = SoftActorCriticLearner(method, world, ProcessGroup())
+    learner = SoftActorCriticTrainer(method, world, ProcessGroup())
     learner.scorer.judge[3].bias.data.fill_(9)
     return learner, world
 
@@ -30,7 +30,7 @@ def every_step(learner):
 def test_an_action_moves_one_row_by_at_most_the_radius():
     learner, world = make(radius=1)
     learner.agent.actor.mean.bias.data.fill_(50)
-    walk = Shifting(learner.agent, learner.space, [world.pairs[0].source], explore=True, gated=False)
+    walk = EmbeddingRollout(learner.agent, learner.space, [world.pairs[0].source], explore=True, gated=False)
     walk.act([0], 2)
     wanted = [0, 0, world.near.radius, *[0] * (len(world.pairs[0].source.ids) - 3)]
     assert walk.shift(0).norm(dim=1).tolist() == pytest.approx(wanted)
@@ -40,7 +40,7 @@ def test_an_action_moves_one_row_by_at_most_the_radius():
 def test_once_trained_it_acts_only_where_the_critic_expects_a_gain(value):
     learner, world = make()
     learner.agent.critic.head[2].bias.data.fill_(value)
-    walk_unchecked(walk := Shifting(learner.agent, learner.space, [world.pairs[0].source]))
+    roll_out(walk := EmbeddingRollout(learner.agent, learner.space, [world.pairs[0].source]))
     assert walk.edits(0) == (world.pairs[0].source.size if value > 0 else 0)
 
 
@@ -125,7 +125,7 @@ def test_the_actors_step_leaves_the_critic_alone_and_guidance_turns_the_critics_
 def test_a_soft_update_and_the_contrast_ratio():
     for rate, wanted in [(0, 1), (0.25, 2), (1, 5)]:
         target, leading = (torch.nn.ParameterList([torch.tensor(value)]) for value in (1.0, 5.0))
-        follow(target, leading, rate)
+        soft_update(target, leading, rate)
         assert target[0] == wanted
     assert contrast_ratio(torch.tensor([3.0, -2]), torch.tensor([3.0, -2])) == 0.5
     assert contrast_ratio(torch.tensor([0.9]).logit(), torch.tensor([0.3]).logit()) == pytest.approx(0.75)
@@ -140,9 +140,9 @@ def test_it_finds_the_one_direction_that_matters_from_rewards_alone(goal):
     settings = {"goal": goal, "learning_rate": 0.01, "target_rate": 0.1, "temperature": 0.005, "actor_every": 1}
     rounds = {"discriminator": {"every": 100, "max_steps": 1, "learning_rate": 1e-6}}
     attack = recipe(SMALL | settings | rounds | {"replays": 3, "radius": 1}, max_updates=35, batch_sentences=32)
-    learner, _, _ = train(SoftActorCriticLearner, Toy(network(8), of_shift=quality), attack, short[:100])
+    learner, _, _ = train(SoftActorCriticTrainer, Toy(network(8), of_shift=quality), attack, short[:100])
 
     sentences = [pair.source for pair in environment(Toy(network(8)), attack.method, short[100:130]).pairs]
-    walk_unchecked(walk := Shifting(learner.agent, learner.space, sentences))
+    roll_out(walk := EmbeddingRollout(learner.agent, learner.space, sentences))
     mean = sum(quality(None, walk.shift(row)) for row in range(30)) / 30
     assert mean < 0.1 if goal == "attack" else mean > 0.9

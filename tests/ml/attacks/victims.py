@@ -9,26 +9,24 @@ import torch
 from tests.support import toys
 from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.attacks.learned.environment import Environment, Pair
-from tolmach.ml.attacks.learned.loop import AgentLoop
-from tolmach.ml.attacks.learned.progress import AgentProgress
-from tolmach.ml.attacks.learned.rewards import Rewards
+from tolmach.ml.attacks.agents.environment import Environment, Rewards, TrainingPair
+from tolmach.ml.attacks.agents.loop import AgentLoop
+from tolmach.ml.attacks.agents.progress import AgentProgress
+from tolmach.ml.attacks.evaluator import similarity
 from tolmach.ml.attacks.neighbours import NearVocabulary
-from tolmach.ml.attacks.pieces import Pieces
-from tolmach.ml.attacks.report import similarity
+from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 
 EXAMPLES = [Example(line, *pair) for line, pair in enumerate(pairs(300), 1)]
 
 
 @cache
 def pieces():
-    return Pieces(learn_subwords((text for pair in pairs(300) for text in pair), 800))
+    return SubwordVocabulary(learn_subwords((text for pair in pairs(300) for text in pair), 800))
 
 
 def token(word):
@@ -71,7 +69,7 @@ class Toy:
 
 
 def environment(victim, method, examples=EXAMPLES):
-    own = [Pair(e, pieces().segment(e.source), pieces().tokenizer.encode(e.target)) for e in examples]
+    own = [TrainingPair(e, pieces().segment(e.source), pieces().tokenizer.encode(e.target)) for e in examples]
     quality = (lambda output, _: float(output)) if isinstance(victim, Toy) else similarity("bleu")
     return Environment(victim, near(victim.network), own, Rewards(method), quality)
 

@@ -9,7 +9,7 @@ from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
 from tolmach.ml.data.tokenizers.symbols import BOS, EOS, PAD
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.micro_batches import Position, Windows
+from tolmach.ml.training.micro_batches import DataPosition, MicroBatchLoader
 from tolmach.ml.training.settings import BatchSettings
 
 
@@ -26,7 +26,7 @@ def batches(pairs, tmp_path):
 
 
 def windows(batches, accumulation=1, rank=0, size=1):
-    return Windows(batches, accumulation, 1, ProcessGroup(rank, size), torch.device("cpu"))
+    return MicroBatchLoader(batches, accumulation, 1, ProcessGroup(rank, size), torch.device("cpu"))
 
 
 def contents(window):
@@ -70,7 +70,7 @@ def test_without_shuffling_every_epoch_follows_the_corpus(batches):
 
 def test_the_stream_goes_on_from_any_position(batches):
     per_epoch = len(batches.groups(0))
-    unbroken = list(islice(windows(batches).from_position(Position()), per_epoch + 5))
+    unbroken = list(islice(windows(batches).from_position(DataPosition()), per_epoch + 5))
     assert unbroken[per_epoch - 1].end.epochs_done == 1
     for done in (3, per_epoch, per_epoch + 2):
         assert contents(next(windows(batches).from_position(unbroken[done - 1].end))) == contents(unbroken[done])
@@ -78,9 +78,9 @@ def test_the_stream_goes_on_from_any_position(batches):
 
 def test_ranks_share_an_epoch_without_gaps_or_repeats_and_each_batch_has_its_own_seed(pairs, batches):
     seven = replace(batches, size=BatchSettings(batch_sentences=430))
-    shares = [list(islice(windows(seven, 2, rank, 3).from_position(Position()), 2)) for rank in range(3)]
+    shares = [list(islice(windows(seven, 2, rank, 3).from_position(DataPosition()), 2)) for rank in range(3)]
     assert [[len(window.batches) for window in share] for share in shares] == [[2, 1], [2, 0], [2, 0]]
-    assert {share[1].end for share in shares} == {Position(0, 7, 1)}
+    assert {share[1].end for share in shares} == {DataPosition(0, 7, 1)}
     everything = [window for share in shares for window in share]
     labels = [label for window in everything for batch in window.batches for label in batch.labels.tolist()]
     assert sorted(labels) == sorted(label for _, target in pairs for label in target)

@@ -11,7 +11,7 @@ from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.training.objectives.language import LanguageLoss
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
-from tolmach.ml.training.objectives.terms import Forward, WeightedSum
+from tolmach.ml.training.objectives.terms import ForwardPass, WeightedSum
 
 
 def outputs(toy, **options):
@@ -31,7 +31,7 @@ def test_a_masked_token_has_no_probability_and_is_never_written(likelihood, opti
     toy.model.output.allowed[1, list(before[1])] = False
     after = outputs(toy, **options)
     assert (after[0], after[1] & before[1], after[2]) == (before[0], set(), before[2])
-    shares = toy.model.output.forced(Forward(toy.model, toy.batch).logits, toy.batch.source, toy.batch.prefix).exp()
+    shares = toy.model.output.forced(ForwardPass(toy.model, toy.batch).logits, toy.batch.source, toy.batch.prefix).exp()
     assert not shares[toy.batch.prefix.owners // 3 == 1][:, list(before[1])].any()
     assert_close(shares.sum(1), torch.ones(len(shares)).double())
 
@@ -40,7 +40,7 @@ def test_in_training_a_full_mask_changes_nothing_and_a_masked_token_gets_no_grad
     toy, likelihood = Toy(multilingual={}), Likelihood(smoothing=Smoothing(0.1))
     assert_close(*(toy.gradient(WeightedSum(toy.model, likelihood, masked=own)(toy.batch).total) for own in (0, 1)))
     toy.model.output.allowed[:, 10] = False
-    forward = Forward(toy.model, toy.batch, masked=True)
+    forward = ForwardPass(toy.model, toy.batch, masked=True)
     assert not torch.autograd.grad(likelihood(forward).minimised, forward.logits)[0][:, 10].any()
 
 
@@ -56,8 +56,8 @@ def test_a_language_loss_of_weight_zero_leaves_the_gradient_as_it_was():
 def test_every_language_has_a_loss_of_its_own_and_padding_adds_none():
     toy = Toy(multilingual={}, language={})
     term = LanguageLoss(toy.model.output.language_head, 1)
-    alone = [term(Forward(toy.model, PairBatch.of([pair]))).plain for pair in toy.pairs]
+    alone = [term(ForwardPass(toy.model, PairBatch.of([pair]))).plain for pair in toy.pairs]
     assert min(alone) > 0
-    assert_close(term(Forward(toy.model, toy.batch)).plain, sum(alone))
+    assert_close(term(ForwardPass(toy.model, toy.batch)).plain, sum(alone))
     tagged = PairBatch.of([([TAGS[0]] * (n % 2) + source, target) for n, (source, target) in enumerate(toy.pairs)])
     assert tagged.source.languages.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2]

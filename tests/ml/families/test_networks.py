@@ -13,7 +13,7 @@ from tolmach.ml.families.recurrent.layers import Combination
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.training.objectives.likelihood import Likelihood
-from tolmach.ml.training.objectives.terms import Forward
+from tolmach.ml.training.objectives.terms import ForwardPass
 
 SPARSE = {"attention_alpha": 1.5}
 LANGUAGE_MODELS = {"lstm_lm": RECURRENT | {"family": "recurrent_lm"}, "lm": TRANSFORMER | {"family": "transformer_lm"}}
@@ -39,8 +39,8 @@ every_model = pytest.mark.parametrize("name", [*MODELS, *OF_FIELDS, *LANGUAGE_MO
 @every_model
 def test_neither_neighbours_nor_padding_nor_decoding_step_by_step_changes_the_logits(name):
     toy = toy_of(name)
-    together = Forward(toy.model, toy.batch).logits
-    assert_close(torch.cat([Forward(toy.model, PairBatch.of([pair])).logits for pair in toy.pairs]), together)
+    together = ForwardPass(toy.model, toy.batch).logits
+    assert_close(torch.cat([ForwardPass(toy.model, PairBatch.of([pair])).logits for pair in toy.pairs]), together)
     decoding, prefix = toy.model.start_decoding(toy.batch.source), toy.batch.prefix
     steps = torch.cat([decoding.step(tokens) for tokens in prefix.ids.split(1, dim=1)], dim=1)
     assert_close(prefix.layout.pack(steps), together)
@@ -87,11 +87,11 @@ def test_a_shut_gate_makes_a_step_independent_of_the_second_field():
 def test_shut_gates_make_a_transformer_independent_of_the_second_field():
     toy = toy_of("gate")
     batches = [PairBatch.of([([*toy.pairs[0][0][:-2], last, EOS], toy.pairs[0][1])]) for last in toy.pairs[0][1][:2]]
-    assert not torch.equal(*(Forward(toy.model, own).logits for own in batches))
+    assert not torch.equal(*(ForwardPass(toy.model, own).logits for own in batches))
     for name, weight in toy.model.named_parameters():
         if name.endswith("gate.bias"):
             weight.data = torch.tensor([500.0, -500]).double()
-    assert torch.equal(*(Forward(toy.model, own).logits for own in batches))
+    assert torch.equal(*(ForwardPass(toy.model, own).logits for own in batches))
 
 
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
@@ -100,7 +100,7 @@ def test_a_language_model_sees_only_what_came_before(name):
     (source, target), other_source = toy.pairs[0], toy.pairs[5][0]
     changed = [*target[:2], target[2] + 1, *target[3:]]
     ours, theirs = (
-        Forward(toy.model, PairBatch.of([own])).logits for own in [(source, target), (other_source, changed)]
+        ForwardPass(toy.model, PairBatch.of([own])).logits for own in [(source, target), (other_source, changed)]
     )
     assert (ours == theirs).all(1).tolist() == [True] * 3 + [False] * (len(target) - 3)
 
@@ -109,5 +109,5 @@ def test_even_logits_have_the_perplexity_of_the_vocabulary():
     toy = toy_of("lstm_lm")
     toy.model.decoder.narrowing.weight.data.zero_()
     toy.model.decoder.narrowing.bias.data.zero_()
-    loss = Likelihood()(Forward(toy.model, toy.batch)).plain.item() / sum(len(target) for _, target in toy.pairs)
+    loss = Likelihood()(ForwardPass(toy.model, toy.batch)).plain.item() / sum(len(target) for _, target in toy.pairs)
     assert math.exp(loss) == pytest.approx(len(toy.tokenizer.target_pieces))

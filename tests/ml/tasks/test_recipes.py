@@ -17,7 +17,7 @@ from tolmach.ml.tasks.train.defaults import resolve
 from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.tune.inheritance import inherit
 from tolmach.ml.training.optimization.schedule import Schedule
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 
 LEAST = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = LanguagePair(source="de", target="en")
@@ -236,7 +236,7 @@ def test_a_cpu_uses_bfloat16_only_for_a_model_that_gains_by_it(width, wanted):
 @pytest.mark.parametrize("schedule", ["noam", "rsqrt", "inverse_sqrt"])
 def test_the_automatic_rate_reaches_the_same_peak_under_any_schedule(schedule):
     settings = resolve(parsed(f"training: {{schedule: {schedule}}}"), CAPTIONS).training
-    assert Schedule(settings, 256).rate(Progress(step=99)) == pytest.approx(4.5e-3, rel=0.02)
+    assert Schedule(settings, 256).rate(ModelProgress(step=99)) == pytest.approx(4.5e-3, rel=0.02)
 
 
 def test_the_automatic_budget_counts_all_batches_of_an_update():

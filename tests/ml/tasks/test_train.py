@@ -11,7 +11,7 @@ from tolmach.ml.core.events import Failed, Sampled, Saved
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.tasks.train.looping import within_reach
-from tolmach.ml.training import clock as clock_module
+from tolmach.ml.training.distributed import process_group as clock_module
 from tolmach.ml.training.settings import TrainingSettings
 from tolmach.ml.training.trainer import Trainer
 from tolmach.ml.training.validation.pairs import PairValidator

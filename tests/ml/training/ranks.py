@@ -15,7 +15,7 @@ from tests.ml.training.trainers import OUT_OF_MEMORY, PAIRS, UNEQUAL, Faulty, sm
 from tests.support import forms, shapes, toys
 from tests.support.servers import free_port
 from tests.support.service import ROOT
-from tolmach.ml.attacks.learned.actor_critic import ActorCriticLearner
+from tolmach.ml.attacks.agents.actor_critic import ActorCriticTrainer
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.runner import run_job
 from tolmach.ml.tasks.train import run as train
@@ -71,7 +71,7 @@ def attacker(process_group, device):
     """Each rank plays its own sentences. What it has earned, and its weights afterwards."""
     method = victims.recipe({"kind": "actor_critic", "width": 4}).method
     world = victims.environment(victims.Toy(victims.network().to(device), lambda text: 1 / len(text)), method)
-    learner, random = ActorCriticLearner(method, world, process_group), Random(process_group.rank)
+    learner, random = ActorCriticTrainer(method, world, process_group), Random(process_group.rank)
     learner.train_discriminator(world.sample(8, random), random)
     reward = learner.learn(world.sample(8, random), 1, random)["reward"]
     return reward, [{name: t.cpu() for name, t in part.state_dict().items()} for part in learner.parts.values()]

@@ -17,7 +17,7 @@ from tolmach.ml.training.checkpoints.checkpoint import (
     new_checkpoint,
 )
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
-from tolmach.ml.training.output_settings import CheckpointSettings
+from tolmach.ml.training.settings import CheckpointSettings
 
 
 class Keeper:

@@ -6,12 +6,12 @@ import torch
 from tests.ml.families.networks import RECURRENT, Toy
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.symbols import EOS
-from tolmach.ml.training.objectives.terms import Forward
-from tolmach.ml.training.validation.diagnostics import Diagnostician, means
+from tolmach.ml.training.objectives.terms import ForwardPass
+from tolmach.ml.training.validation.diagnostics import Diagnostics, means
 
 
 def measured(toy, groups):
-    measure = Diagnostician(toy.model, 2, toy.tokenizer.field_names)
+    measure = Diagnostics(toy.model, 2, toy.tokenizer.field_names)
     batches = [(PairBatch.of(pairs), pairs) for pairs in groups]
     return means(
         [
@@ -26,8 +26,8 @@ def test_figures_that_can_be_worked_out_by_hand():
     logits = torch.full((2, 80), -2.0)
     logits[0, [EOS, first]] = torch.tensor([0, 0.5])  # shares of 0.25 and 0.75, and the guess is right
     logits[1, [EOS, first, second]] = torch.tensor([0.2, 0.25, 0.55])  # as they stand, and the guess is wrong
-    measure, pair = Diagnostician(toy.model, 2, []), (toy.pairs[0][0], [first, EOS])
-    with patch.object(Forward, "logits", logits):
+    measure, pair = Diagnostics(toy.model, 2, []), (toy.pairs[0][0], [first, EOS])
+    with patch.object(ForwardPass, "logits", logits):
         found = means([measure.of_references(PairBatch.of([pair])) | measure.of_outputs([pair], [pair])])
     assert found == pytest.approx(
         {

@@ -4,15 +4,15 @@ import math
 
 import pytest
 
-from tolmach.ml.training.micro_batches import Position
+from tolmach.ml.training.micro_batches import DataPosition
 from tolmach.ml.training.optimization.schedule import Schedule
-from tolmach.ml.training.progress import Progress
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.settings import TrainingSettings
 
 
 def rate(update, total=10**6, **settings):
     schedule = Schedule(TrainingSettings(**{"learning_rate": 1, "warmup_updates": 100} | settings), width=512)
-    return schedule.rate(Progress(step=update - 1, fraction=(update - 1) / total))
+    return schedule.rate(ModelProgress(step=update - 1, fraction=(update - 1) / total))
 
 
 @pytest.mark.parametrize(("updates", "peak_at"), [(10_000, 300), (100, 21)])
@@ -48,29 +48,29 @@ def test_by_hand(schedule, rates):
 def test_a_plateau_lowers_the_rate_once_per_validation(metric, sign):
     plateau = {"kind": "plateau", "patience": 1, "metric": metric}
     settings = TrainingSettings(schedule=plateau, learning_rate=1, warmup_updates=1, selection_metric="bleu")
-    progress, rates = Progress(), []
+    progress, rates = ModelProgress(), []
     for score in (3, 2, 2.5, 2.4, 2.6, 2.7):
         progress.step += 7
         progress.note_validation({metric: sign * score, "bleu": progress.step}, 0, settings)
-        progress = Progress.model_validate_json(progress.model_dump_json())
+        progress = ModelProgress.model_validate_json(progress.model_dump_json())
         rates.append(Schedule(settings, 512).rate(progress))
     assert rates == [1, 1, 1, 0.5, 0.5, 0.25]
 
 
 def test_early_stopping_wants_strict_improvement_but_waits_for_the_first_epoch():
     settings = TrainingSettings(early_stopping={"patience": 2, "metric": "wer"}, selection_metric="loss")
-    progress, reasons = Progress(), []
+    progress, reasons = ModelProgress(), []
     for epochs, score in [(0.2, 9), (0.4, 9), (0.6, 9), (1.2, 8), (1.4, 8), (1.6, 8)]:
-        progress.position = Position(epochs_done=epochs)
+        progress.position = DataPosition(epochs_done=epochs)
         progress.note_validation({"wer": score}, 0, settings)
         reasons.append(progress.stop_reason)
     assert reasons == [None] * 5 + ["early_stopping"]
 
 
 def test_the_nearest_limit_is_the_budget():
-    progress, budget = Progress(), TrainingSettings(max_updates=10, max_epochs=2, max_minutes=1)
+    progress, budget = ModelProgress(), TrainingSettings(max_updates=10, max_epochs=2, max_minutes=1)
     fractions = []
     for progress.step, (epochs, seconds) in enumerate([(0.1, 1), (1.0, 2), (1.1, 45), (1.2, 99)], 1):
-        progress.advance(Position(epochs_done=epochs), seconds, budget)
+        progress.advance(DataPosition(epochs_done=epochs), seconds, budget)
         fractions.append(progress.fraction)
     assert (fractions, progress.stop_reason) == ([0.1, 0.5, 0.75, 1], "max_minutes")

@@ -14,8 +14,7 @@ from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, Ima
 from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
 from tolmach.ml.metrics.names import Metric
 from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
-from tolmach.ml.training.output_settings import CheckpointSettings, ReportingSettings
-from tolmach.ml.training.settings import RunSettings
+from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, RunSettings
 
 _FAMILIES = ("wolf", "pixelcnn")
 

@@ -22,10 +22,10 @@ from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.devices import best_precision, choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.loop import Loop
-from tolmach.ml.training.micro_batches import Windows
+from tolmach.ml.training.micro_batches import MicroBatchLoader
+from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.optimization.schedule import Schedule
-from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.reporting.monitor import Monitor
+from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.trainer import Trainer
 
 _NOAM_WIDTH = 256  # these models have no one width for that schedule
@@ -55,12 +55,12 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
     loop = Loop(
         trainer,
         Schedule(settings, _NOAM_WIDTH),
-        Windows(train, settings.accumulation, settings.seed, process_group, device),
+        MicroBatchLoader(train, settings.accumulation, settings.seed, process_group, device),
         ImageValidator(model, valid, recipe.validation.temperature, process_group, Heartbeat(report)),
         Saver(trainer, checkpoint_manager, recipe, None, IMAGES),
         Monitor(report, plan.folder / ARTIFACTS if process_group.is_main else None, unit="images"),
     )
-    progress = loop.saver.restore(resume_from) if resume_from else Progress()
+    progress = loop.saver.restore(resume_from) if resume_from else ModelProgress()
     return run_loop(loop, progress, report, {"train_images": len(train.members), "valid_images": len(valid.members)})
 
 

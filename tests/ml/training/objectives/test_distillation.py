@@ -7,12 +7,11 @@ from torch.testing import assert_close
 from tests.ml.families.networks import RECURRENT, Toy
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.nn.mapping import probabilities
-from tolmach.ml.training.objectives.distillation import Distillation
+from tolmach.ml.training.objectives.distillation import Distillation, OnlineDistillation
 from tolmach.ml.training.objectives.likelihood import Likelihood
 from tolmach.ml.training.objectives.objective import ValidationResult
-from tolmach.ml.training.objectives.online_distillation import OnlineDistillation
 from tolmach.ml.training.objectives.settings import DistillationSettings, OnlineDistillationSettings
-from tolmach.ml.training.objectives.terms import Forward, WeightedSum
+from tolmach.ml.training.objectives.terms import ForwardPass, WeightedSum
 
 
 def distillation(teacher, **settings):
@@ -23,7 +22,7 @@ def distillation(teacher, **settings):
 @pytest.mark.parametrize("loss", ["divergence", "squared_error"])
 def test_a_student_that_is_its_teacher_has_nothing_to_learn(likelihood, loss):
     student, teacher = Toy(likelihood=likelihood), Toy(likelihood=likelihood)
-    value = distillation(teacher, loss=loss)(Forward(student.model, student.batch))
+    value = distillation(teacher, loss=loss)(ForwardPass(student.model, student.batch))
     assert abs(value.plain) < 1e-10
     assert student.gradient(value.minimised).abs().max() < 1e-10
 
@@ -31,18 +30,20 @@ def test_a_student_that_is_its_teacher_has_nothing_to_learn(likelihood, loss):
 @pytest.mark.parametrize("likelihood", ["cross_entropy", "sparsemax"])
 def test_the_gradient_is_the_difference_of_the_shares_and_padding_adds_nothing(likelihood):
     student, teacher = Toy(likelihood=likelihood), Toy(RECURRENT)
-    term, forward = distillation(teacher), Forward(student.model, student.batch)
-    value, wanted = term(forward), Forward(teacher.model, student.batch).logits.softmax(1)
+    term, forward = distillation(teacher), ForwardPass(student.model, student.batch)
+    value, wanted = term(forward), ForwardPass(teacher.model, student.batch).logits.softmax(1)
     (gradient,) = torch.autograd.grad(value.minimised, forward.logits)
     assert_close(gradient, probabilities(forward.logits, student.model.output.alpha) - wanted)
     assert value.plain.isfinite()  # as a divergence from a sparse student would not be
-    assert_close(value.plain, sum(term(Forward(student.model, PairBatch.of([own]))).plain for own in student.pairs))
+    assert_close(value.plain, sum(term(ForwardPass(student.model, PairBatch.of([own]))).plain for own in student.pairs))
 
 
 def test_the_squared_error_is_each_sentences_mean():
     student, teacher = Toy(), Toy(seed=1)
-    alone = [[Forward(own.model, PairBatch.of([pair])).logits for own in (student, teacher)] for pair in student.pairs]
-    found = distillation(teacher, loss="squared_error")(Forward(student.model, student.batch)).plain
+    alone = [
+        [ForwardPass(own.model, PairBatch.of([pair])).logits for own in (student, teacher)] for pair in student.pairs
+    ]
+    found = distillation(teacher, loss="squared_error")(ForwardPass(student.model, student.batch)).plain
     assert_close(found, sum((ours - theirs).square().sum(1).mean() for ours, theirs in alone))
 
 

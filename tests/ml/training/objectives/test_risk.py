@@ -9,7 +9,7 @@ from tolmach.ml.data.tokenizers.symbols import BOS, EOS
 from tolmach.ml.training.objectives import risk
 from tolmach.ml.training.objectives.likelihood import Likelihood
 from tolmach.ml.training.objectives.risk import expected_costs
-from tolmach.ml.training.objectives.terms import Forward, WeightedSum
+from tolmach.ml.training.objectives.terms import ForwardPass, WeightedSum
 
 
 @given(st.lists(st.tuples(st.floats(-30, 0), st.floats(0, 100)), min_size=1, max_size=8), st.floats(0.005, 2))
@@ -44,7 +44,7 @@ def test_a_candidates_forced_score_is_that_of_its_search(candidates, likelihood,
 def test_with_fixed_candidates_the_joint_gradient_is_the_sum_of_both():
     toy = Toy()
     term = risk_of(toy, weight=0.3, sharpness=0.1)  # its draws follow from the seed
-    of_risk = toy.gradient(term(Forward(toy.model, toy.batch)).minimised)
+    of_risk = toy.gradient(term(ForwardPass(toy.model, toy.batch)).minimised)
     plain, joint = (toy.gradient(WeightedSum(toy.model, Likelihood(), own)(toy.batch).total) for own in ([], [term]))
     assert of_risk.abs().max() > 1e-3
     assert_close(joint, plain + 0.3 * of_risk)
@@ -56,7 +56,7 @@ def test_descending_on_the_risk_lowers_the_cost_of_fresh_draws():
     for step in range(30):
         torch.manual_seed(step)
         optimizer.zero_grad()
-        (value := term(Forward(toy.model, toy.batch))).minimised.backward()
+        (value := term(ForwardPass(toy.model, toy.batch))).minimised.backward()
         optimizer.step()
         risks.append(value.plain.item())
     assert sum(risks[-5:]) < 0.9 * sum(risks[:5])

@@ -11,7 +11,7 @@ from tolmach.ml.data.tokenizers.symbols import PAD
 from tolmach.ml.nn.mapping import log_probabilities, probabilities
 from tolmach.ml.training.objectives.fenchel_young import loss_on_labels
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
-from tolmach.ml.training.objectives.terms import Forward
+from tolmach.ml.training.objectives.terms import ForwardPass
 
 Z = torch.tensor([[-2, 0, 0.5]], dtype=torch.float64)
 LABELS = torch.tensor([1, 4, 2, 6])
@@ -101,7 +101,7 @@ def test_szegedys_is_a_divergence_with_the_gradient_of_a_little_more_fenchel_you
 @pytest.mark.parametrize("alpha", [1, 1.5])
 def test_no_smoothing_is_the_base_loss_and_the_two_distributions_differ(alpha):
     toy = Toy()
-    forward = Forward(toy.model, toy.batch)
+    forward = ForwardPass(toy.model, toy.batch)
     size = forward.logits.size(1)
     none, uniform, even, unigram = (
         Likelihood(alpha, Smoothing(amount, spread))(forward)

@@ -40,7 +40,7 @@ def succeeds(source_similarity: float, decrease: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SentenceOutcome:
     """Of one attack on one sentence. In embedding space, nothing that compares two sources has a value."""
 
     example: Example
@@ -63,7 +63,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Assessor:
+class AttackEvaluator:
     examples: Sequence[Example]
     clean_outputs: Sequence[str]
     tokens: int  # of all sources
@@ -77,7 +77,7 @@ class Assessor:
     def clean(self) -> dict[Metric, float]:
         return self._scores(self.clean_outputs)
 
-    def outcomes(self, attack: str, perturbed: Sequence[Perturbed], outputs: Sequence[str]) -> list[Outcome]:
+    def outcomes(self, attack: str, perturbed: Sequence[Perturbed], outputs: Sequence[str]) -> list[SentenceOutcome]:
         of_sources, of_outputs = (similarity(self.metric, t) for t in (self.source_tokenizer, self.target_tokenizer))
         found = []
         for example, clean, before, changed, output in zip(
@@ -88,11 +88,13 @@ class Assessor:
                 chrf = similarity("chrf")(changed.text, [example.source])
                 alike = chrf if self.metric == "chrf" else of_sources(changed.text, [example.source])
             decrease = 0.0 if output == clean else relative_decrease(before, of_outputs(output, example.references))
-            found.append(Outcome(example, attack, changed, output, decrease, chrf, alike, of_outputs(output, [clean])))
+            found.append(
+                SentenceOutcome(example, attack, changed, output, decrease, chrf, alike, of_outputs(output, [clean]))
+            )
             self.heartbeat()
         return found
 
-    def figures(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def figures(self, outcomes: Sequence[SentenceOutcome]) -> dict[str, Any]:
         attacked = self._scores([outcome.output for outcome in outcomes])
         return {
             "attacked": attacked,
@@ -105,7 +107,7 @@ class Assessor:
             "served": self._served_figures(outcomes),
         }
 
-    def report(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def report(self, outcomes: Sequence[SentenceOutcome]) -> dict[str, Any]:
         worst = sorted((n for n, o in enumerate(outcomes) if o.decrease), key=lambda n: -outcomes[n].severity)
         easier = [o.source_similarity > o.output_similarity for o in outcomes if o.source_similarity is not None]
         return {
@@ -128,7 +130,7 @@ class Assessor:
         _, second = comparison.compare(systems, self._references, METRICS, self.target_tokenizer)
         return {metric: second[metric]["p_value"] for metric in METRICS}
 
-    def row(self, outcome: Outcome, position: int) -> Mapping[str, Any]:
+    def row(self, outcome: SentenceOutcome, position: int) -> Mapping[str, Any]:
         """Return the example of the outcome for the sentence at this position."""
         return {
             "line": outcome.example.line,
@@ -147,7 +149,7 @@ class Assessor:
             "success": outcome.success,
         }
 
-    def _served_figures(self, outcomes: Sequence[Outcome]) -> dict[str, dict[Metric, float]] | None:
+    def _served_figures(self, outcomes: Sequence[SentenceOutcome]) -> dict[str, dict[Metric, float]] | None:
         """Return the scores that clients would see, or None unless every outcome has been served."""
         outputs = [outcome.served_output for outcome in outcomes if outcome.served_output is not None]
         if len(outputs) < len(outcomes):
@@ -178,7 +180,7 @@ def _corpus_decrease(clean: dict[Metric, float], attacked: dict[Metric, float]) 
     return {metric: 1 - attacked[metric] / clean[metric] if clean[metric] else 0.0 for metric in METRICS}
 
 
-def _source_chrfs(outcomes: Sequence[Outcome]) -> list[float]:
+def _source_chrfs(outcomes: Sequence[SentenceOutcome]) -> list[float]:
     return [100 * outcome.source_chrf for outcome in outcomes if outcome.source_chrf is not None]
 
 

@@ -6,13 +6,13 @@ from random import Random
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.learned.attacker import Attacker, Rewriting
-from tolmach.ml.attacks.learned.discriminator import CLEAN, PERTURBED, Discriminator
-from tolmach.ml.attacks.learned.environment import Environment, Episode, Pair, Rows, curves, walk_unchecked
-from tolmach.ml.attacks.learned.features import KnownEmbedding
-from tolmach.ml.attacks.learned.learner import Detection
-from tolmach.ml.attacks.learned.settings import ActorCritic
-from tolmach.ml.attacks.learned.stepper import Stepper
+from tolmach.ml.attacks.agents.attacker import Attacker, TextRollout
+from tolmach.ml.attacks.agents.discriminators import CLEAN, PERTURBED, Discriminator
+from tolmach.ml.attacks.agents.encoders import KnownEmbedding
+from tolmach.ml.attacks.agents.environment import Environment, Episode, Rows, TrainingPair, curves, roll_out
+from tolmach.ml.attacks.agents.learner import DiscriminatorScores
+from tolmach.ml.attacks.agents.optimizer import NetworkOptimizer
+from tolmach.ml.attacks.agents.settings import ActorCritic
 from tolmach.ml.attacks.settings import RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.training.distributed.process_group import ProcessGroup
@@ -20,7 +20,7 @@ from tolmach.ml.training.distributed.process_group import ProcessGroup
 _FEWEST_EDITED = 0.25  # of the sentences that are meant to be; random edits make up for any fewer
 
 
-class ActorCriticLearner:
+class ActorCriticTrainer:
     def __init__(self, method: ActorCritic, environment: Environment, process_group: ProcessGroup) -> None:
         self._method, self._environment, self._near = method, environment, environment.near
         network, width, settings = environment.victim.network, method.width, method.discriminator
@@ -33,12 +33,14 @@ class ActorCriticLearner:
         )
         self.discriminator = Discriminator(*sides, width, settings.dropout).to(rows.device).eval()
         self.parts = {
-            "attacker": Stepper(self.agent, method.optimizer, method.learning_rate, process_group),
-            "discriminator": Stepper(self.discriminator, method.optimizer, settings.learning_rate, process_group),
+            "attacker": NetworkOptimizer(self.agent, method.optimizer, method.learning_rate, process_group),
+            "discriminator": NetworkOptimizer(
+                self.discriminator, method.optimizer, settings.learning_rate, process_group
+            ),
         }
 
-    def learn(self, pairs: list[Pair], trust: float, random: Random) -> dict[str, float]:
-        walk = Rewriting(self.agent, self._near, [pair.source for pair in pairs], [random] * len(pairs), explore=True)
+    def learn(self, pairs: list[TrainingPair], trust: float, random: Random) -> dict[str, float]:
+        walk = TextRollout(self.agent, self._near, [pair.source for pair in pairs], [random] * len(pairs), explore=True)
         episodes, entropies = self.play(pairs, walk), []
 
         def loss() -> Tensor:
@@ -51,7 +53,7 @@ class ActorCriticLearner:
         return curves(episodes) | {"edit_rate": edit_rate, "entropy": entropies[0]}
 
     @torch.no_grad()
-    def play(self, pairs: list[Pair], walk: Rewriting) -> list[Episode]:
+    def play(self, pairs: list[TrainingPair], walk: TextRollout) -> list[Episode]:
         """The discriminator and the model both get the text that the edits really make."""
         references = self.discriminator.read_reference([pair.target for pair in pairs])
 
@@ -67,7 +69,7 @@ class ActorCriticLearner:
 
         return self._environment.play(pairs, walk, plausibility, translations)
 
-    def train_discriminator(self, pairs: list[Pair], random: Random) -> None:
+    def train_discriminator(self, pairs: list[TrainingPair], random: Random) -> None:
         sources, targets, labels, _ = self._lesson(pairs, random)
 
         def loss() -> Tensor:
@@ -77,18 +79,20 @@ class ActorCriticLearner:
         self.parts["discriminator"].step(loss)
 
     @torch.no_grad()
-    def test_discriminator(self, pairs: list[Pair], random: Random) -> Detection:
+    def test_discriminator(self, pairs: list[TrainingPair], random: Random) -> DiscriminatorScores:
         sources, targets, labels, walk = self._lesson(pairs, random)
         right = self.discriminator(sources, self.discriminator.read_reference(targets)).argmax(1) == labels
         accuracy = float(right.float() @ _balanced(labels))
         edit_rate = sum(map(len, walk.stems)) / sum(pair.source.size for pair in pairs[: len(walk.stems)])
-        return Detection(accuracy, accuracy, edit_rate, sum(map(bool, walk.stems)) / len(walk.stems))
+        return DiscriminatorScores(accuracy, accuracy, edit_rate, sum(map(bool, walk.stems)) / len(walk.stems))
 
-    def _lesson(self, pairs: list[Pair], random: Random) -> tuple[list[list[int]], list[list[int]], Tensor, Rewriting]:
+    def _lesson(
+        self, pairs: list[TrainingPair], random: Random
+    ) -> tuple[list[list[int]], list[list[int]], Tensor, TextRollout]:
         """Sources, references and labels. The first half is rewritten, and left out where that changes nothing."""
         half = len(pairs) // 2
-        walk = Rewriting(self.agent, self._near, [pair.source for pair in pairs[:half]], [random] * half)
-        walk_unchecked(walk)
+        walk = TextRollout(self.agent, self._near, [pair.source for pair in pairs[:half]], [random] * half)
+        roll_out(walk)
         stems = walk.stems
         if sum(map(bool, stems)) < _FEWEST_EDITED * half:
             baseline = RandomPerturber(RandomSubstitution(candidates=self._method.candidates_in_use), self._near)
@@ -98,7 +102,7 @@ class ActorCriticLearner:
         labels = torch.tensor([PERTURBED] * len(edited) + [CLEAN] * (len(pairs) - half))
         return [ids for ids, _ in shown], [p.target for _, p in shown], labels.to(self.agent.value.weight.device), walk
 
-    def _loss(self, walk: Rewriting, episodes: list[Episode]) -> tuple[Tensor, float]:
+    def _loss(self, walk: TextRollout, episodes: list[Episode]) -> tuple[Tensor, float]:
         """Summed over all steps. And the mean entropy."""
         method = self._method
         visits, actions = zip(*(taken for steps in walk.taken for taken in steps), strict=True)
@@ -107,7 +111,7 @@ class ActorCriticLearner:
         estimates = [
             estimate
             for episode, own in zip(episodes, by_episode, strict=True)
-            for estimate in look_back(episode.rewards, own.tolist(), method)
+            for estimate in advantages_and_returns(episode.rewards, own.tolist(), method)
         ]
         advantages, returns = values.new_tensor(estimates).T
         entropies = -(log_probs.exp() * log_probs).sum(1)
@@ -118,7 +122,9 @@ class ActorCriticLearner:
         return self._near.pieces.tokenizer.encode(text)
 
 
-def look_back(rewards: Sequence[float], values: Sequence[float], method: ActorCritic) -> list[tuple[float, float]]:
+def advantages_and_returns(
+    rewards: Sequence[float], values: Sequence[float], method: ActorCritic
+) -> list[tuple[float, float]]:
     """The generalised advantage (Schulman et al., 2016) and the return of each step of one episode."""
     found, advantage, following, next_value = [], 0.0, 0.0, 0.0
     for step in reversed(range(len(rewards))):

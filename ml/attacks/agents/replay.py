@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.attacks.learned.rephraser import Space, States
+from tolmach.ml.attacks.agents.rephraser import ActionSpace, States
 
 
 @dataclass(frozen=True)
-class Memory:
+class StoredEpisode:
     """One episode, on the CPU. It ended with its last reward."""
 
     ids: Tensor  # [source]
@@ -36,13 +36,13 @@ class Transitions:
         return self.states.moved(self.actions).advanced()
 
 
-class Replay:
-    def __init__(self, capacity: int, space: Space) -> None:
+class ReplayBuffer:
+    def __init__(self, capacity: int, space: ActionSpace) -> None:
         self._capacity, self._space = capacity, space
-        self._memories: deque[Memory] = deque()
+        self._memories: deque[StoredEpisode] = deque()
         self._steps = 0
 
-    def add(self, memory: Memory) -> None:
+    def add(self, memory: StoredEpisode) -> None:
         self._memories.append(memory)
         self._steps += len(memory.rewards)
         while self._steps > self._capacity and len(self._memories) > 1:
@@ -52,7 +52,7 @@ class Replay:
         memories = random.choices(list(self._memories), [len(memory.rewards) for memory in self._memories], k=count)
         return self.rebuild([(memory, random.randrange(len(memory.rewards))) for memory in memories])
 
-    def rebuild(self, drawn: list[tuple[Memory, int]]) -> Transitions:
+    def rebuild(self, drawn: list[tuple[StoredEpisode, int]]) -> Transitions:
         device, width = self._space.rows.device, self._space.rows.size(1)
         moves = pad_sequence([m.start if len(m.start) else torch.zeros(len(m.ids), width) for m, _ in drawn], True)
         for own, (memory, step) in zip(moves, drawn, strict=True):
@@ -69,12 +69,12 @@ class Replay:
     def state_dict(self) -> dict[str, Tensor]:
         """Each field of all memories in one tensor, with the lengths to cut it by."""
         tensors: dict[str, Tensor] = {}
-        for name in (field.name for field in fields(Memory) if self._memories):
+        for name in (field.name for field in fields(StoredEpisode) if self._memories):
             parts = [getattr(memory, name) for memory in self._memories]
             tensors |= {name: torch.cat(parts), f"{name}.lengths": torch.tensor(list(map(len, parts)))}
         return tensors
 
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
-        names = [field.name for field in fields(Memory) if tensors]
+        names = [field.name for field in fields(StoredEpisode) if tensors]
         for parts in zip(*(tensors[name].split(tensors[f"{name}.lengths"].tolist()) for name in names), strict=True):
-            self.add(Memory(*(part.clone() for part in parts)))
+            self.add(StoredEpisode(*(part.clone() for part in parts)))

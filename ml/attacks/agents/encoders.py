@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from tolmach.ml.attacks.learned.settings import Agent
+from tolmach.ml.attacks.agents.settings import AgentMethod
 
 _TYPICAL_STEPS = 16
 
@@ -56,7 +56,7 @@ class Reader(nn.Module):
 class Features(nn.Module):
     """An agent's view of its state: the sentence, the three tokens around its place, and how far it has come."""
 
-    def __init__(self, input_width: int, method: Agent, dropout: float = 0) -> None:
+    def __init__(self, input_width: int, method: AgentMethod, dropout: float = 0) -> None:
         super().__init__()
         self.ordered = method.window == "ordered"
         self.reader = Reader(input_width, method.width)

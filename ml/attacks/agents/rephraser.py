@@ -8,18 +8,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.attacks.learned.environment import Rows
-from tolmach.ml.attacks.learned.features import Features, progress_at
-from tolmach.ml.attacks.learned.settings import SoftActorCritic
+from tolmach.ml.attacks.agents.encoders import Features, progress_at
+from tolmach.ml.attacks.agents.environment import Rows
+from tolmach.ml.attacks.agents.settings import SoftActorCritic
 from tolmach.ml.attacks.neighbours import NearVocabulary
-from tolmach.ml.attacks.pieces import Segmented
+from tolmach.ml.attacks.vocabulary import TokenizedSentence
 
 _LOG_DEVIATIONS = -5, 2
 _FIRST_LOG_DEVIATION = -1.0
 
 
 @dataclass(frozen=True)
-class Space:
+class ActionSpace:
     """A model's embeddings, as the agent may move in them. An action has every coordinate between -1 and 1."""
 
     rows: Tensor  # [vocabulary, width]
@@ -27,14 +27,14 @@ class Space:
     unit: float  # a typical coordinate, which differs a thousandfold between models
 
     @classmethod
-    def of(cls, rows: Tensor, near: NearVocabulary, method: SoftActorCritic) -> "Space":
+    def of(cls, rows: Tensor, near: NearVocabulary, method: SoftActorCritic) -> "ActionSpace":
         unit = float(rows[list(near.neighbours)].square().mean().sqrt())
         return cls(rows.detach(), method.radius * near.radius / math.sqrt(rows.size(1)), unit)
 
 
 @dataclass(frozen=True)
 class States:
-    space: Space
+    space: ActionSpace
     ids: Sequence[Sequence[int]]
     moves: Tensor  # [states, length, width] the actions so far, at their positions
     places: Sequence[Sequence[int]]  # the positions that each visits
@@ -119,14 +119,14 @@ class Rephraser(nn.Module):
         self.method, self.actor, self.critic = method, Actor(method, width), Critic(method, width)
 
 
-class Shifting:
+class EmbeddingRollout:
     """A `Walk`. With `gated`, it takes only those actions from which the critic expects a gain."""
 
     def __init__(
         self,
         rephraser: Rephraser,
-        space: Space,
-        sentences: Sequence[Segmented],
+        space: ActionSpace,
+        sentences: Sequence[TokenizedSentence],
         explore: bool = False,
         gated: bool = True,
     ) -> None:

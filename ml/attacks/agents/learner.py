@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.learned.environment import Pair
+from tolmach.ml.attacks.agents.environment import TrainingPair
 
 
 class Stateful(Protocol):
@@ -17,7 +17,7 @@ class Stateful(Protocol):
 
 
 @dataclass(frozen=True)
-class Detection:
+class DiscriminatorScores:
     """How the discriminator does on one fresh batch. 0.5 is chance."""
 
     score: float  # the accuracy, or the contrast ratio
@@ -26,7 +26,7 @@ class Detection:
     edited_share: float  # of the sentences
 
 
-class Learner(Protocol):
+class AgentTrainer(Protocol):
     @property
     def agent(self) -> nn.Module:
         """All that is needed to use it."""
@@ -35,9 +35,9 @@ class Learner(Protocol):
     def parts(self) -> Mapping[str, Stateful]:
         """All that is needed to go on."""
 
-    def learn(self, pairs: list[Pair], trust: float, random: Random) -> dict[str, float]:
+    def learn(self, pairs: list[TrainingPair], trust: float, random: Random) -> dict[str, float]:
         """Play an episode on each pair, and learn. Returns points of its curves."""
 
-    def train_discriminator(self, pairs: list[Pair], random: Random) -> None: ...
+    def train_discriminator(self, pairs: list[TrainingPair], random: Random) -> None: ...
 
-    def test_discriminator(self, pairs: list[Pair], random: Random) -> Detection: ...
+    def test_discriminator(self, pairs: list[TrainingPair], random: Random) -> DiscriminatorScores: ...

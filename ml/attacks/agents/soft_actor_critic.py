@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.attacks.embedding_gradient import Slope
-from tolmach.ml.attacks.learned.environment import Environment, Episode, Pair, Rows, curves, walk_unchecked
-from tolmach.ml.attacks.learned.learner import Detection, Stateful
-from tolmach.ml.attacks.learned.rephraser import Rephraser, Shifting, Space, States
-from tolmach.ml.attacks.learned.replay import Memory, Replay, Transitions
-from tolmach.ml.attacks.learned.scorer import Scorer, contrast_ratio, pooled_references, pooled_sources
-from tolmach.ml.attacks.learned.settings import SoftActorCritic
-from tolmach.ml.attacks.learned.stepper import Stepper
+from tolmach.ml.attacks.agents.environment import Environment, Episode, Rows, TrainingPair, curves, roll_out
+from tolmach.ml.attacks.agents.learner import DiscriminatorScores, Stateful
+from tolmach.ml.attacks.agents.optimizer import NetworkOptimizer
+from tolmach.ml.attacks.agents.rephraser import ActionSpace, EmbeddingRollout, Rephraser, States
+from tolmach.ml.attacks.agents.replay import ReplayBuffer, StoredEpisode, Transitions
+from tolmach.ml.attacks.agents.scorer import Scorer, contrast_ratio, pooled_references, pooled_sources
+from tolmach.ml.attacks.agents.settings import SoftActorCritic
+from tolmach.ml.attacks.embedding_gradient import EmbeddingGradient
 from tolmach.ml.nn.network import autoregressive
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
@@ -35,29 +35,29 @@ class Temperature(nn.Module):
         return self.log.exp() * (entropy - wanted)
 
 
-class SoftActorCriticLearner:
+class SoftActorCriticTrainer:
     def __init__(self, method: SoftActorCritic, environment: Environment, process_group: ProcessGroup) -> None:
         self._method, self._environment, self._network = method, environment, environment.victim.network
-        self.space = Space.of(self._network.source_embedding_matrix(), environment.near, method)
+        self.space = ActionSpace.of(self._network.source_embedding_matrix(), environment.near, method)
         self._target_rows, device = self._network.target_embedding_matrix(), self.space.rows.device
         self._width, settings = self.space.rows.size(1), method.discriminator
         self.agent = Rephraser(method, self._width).to(device).eval()
         self.target = copy.deepcopy(self.agent.critic).requires_grad_(False)
         self.temperature = Temperature(method.temperature).to(device)
         self.scorer = Scorer(self._width, method.width, settings.dropout).to(device).eval()
-        self.replay = Replay(method.replay_size, self.space)
+        self.replay = ReplayBuffer(method.replay_size, self.space)
         self.steppers = {
-            "actor": Stepper(self.agent.actor, method.optimizer, method.learning_rate, process_group),
-            "critic": Stepper(self.agent.critic, method.optimizer, method.learning_rate, process_group),
-            "temperature": Stepper(
+            "actor": NetworkOptimizer(self.agent.actor, method.optimizer, method.learning_rate, process_group),
+            "critic": NetworkOptimizer(self.agent.critic, method.optimizer, method.learning_rate, process_group),
+            "temperature": NetworkOptimizer(
                 self.temperature, "adam", method.temperature_learning_rate, process_group, steady=True
             ),
-            "scorer": Stepper(self.scorer, method.optimizer, settings.learning_rate, process_group),
+            "scorer": NetworkOptimizer(self.scorer, method.optimizer, settings.learning_rate, process_group),
         }
         self.parts: dict[str, Stateful] = {**self.steppers, "target": self.target, "replay": self.replay}
         self._entropy = 0.0
 
-    def learn(self, pairs: list[Pair], trust: float, random: Random) -> dict[str, float]:
+    def learn(self, pairs: list[TrainingPair], trust: float, random: Random) -> dict[str, float]:
         episodes, walk = self.explore(pairs)
         for _ in range(self._method.replays):
             self._learn_from(batch := self.replay.sample(self._method.replay_batch, random), trust)
@@ -72,9 +72,9 @@ class SoftActorCriticLearner:
         }
 
     @torch.no_grad()
-    def explore(self, pairs: list[Pair]) -> tuple[list[Episode], Shifting]:
+    def explore(self, pairs: list[TrainingPair]) -> tuple[list[Episode], EmbeddingRollout]:
         """Play an episode on each pair, and remember it."""
-        walk = Shifting(self.agent, self.space, [pair.source for pair in pairs], explore=True, gated=False)
+        walk = EmbeddingRollout(self.agent, self.space, [pair.source for pair in pairs], explore=True, gated=False)
         starts: dict[int, Tensor] = {}
         if self._method.perturbed_starts:
             earlier = self._shifted(pairs[: len(pairs) // 2], explore=True)
@@ -101,11 +101,13 @@ class SoftActorCriticLearner:
             own_slopes = nothing if slopes is None else slopes[row, places[: len(episode.rewards)]]
             start, actions = starts.get(row, nothing).cpu().clone(), torch.stack(walk.actions[row]).cpu()
             self.replay.add(
-                Memory(torch.tensor(pair.source.ids), places, start, actions, torch.tensor(episode.rewards), own_slopes)
+                StoredEpisode(
+                    torch.tensor(pair.source.ids), places, start, actions, torch.tensor(episode.rewards), own_slopes
+                )
             )
         return episodes, walk
 
-    def train_discriminator(self, pairs: list[Pair], random: Random) -> None:
+    def train_discriminator(self, pairs: list[TrainingPair], random: Random) -> None:
         real, shifted, references = self._pooled(pairs, self._shifted(pairs, explore=True))
 
         def loss() -> Tensor:
@@ -115,11 +117,11 @@ class SoftActorCriticLearner:
         self.steppers["scorer"].step(loss)
 
     @torch.no_grad()
-    def test_discriminator(self, pairs: list[Pair], random: Random) -> Detection:
+    def test_discriminator(self, pairs: list[TrainingPair], random: Random) -> DiscriminatorScores:
         real, shifted, references = self._pooled(pairs, walk := self._shifted(pairs, explore=False))
         of_real, of_shifted = self.scorer(real, references), self.scorer(shifted, references)
         edits = [walk.edits(row) for row in range(len(pairs))]
-        return Detection(
+        return DiscriminatorScores(
             score=contrast_ratio(of_real, of_shifted),
             accuracy=float(torch.cat([of_real >= 0, of_shifted < 0]).float().mean()),
             edit_rate=sum(edits) / sum(pair.source.size for pair in pairs),
@@ -139,7 +141,7 @@ class SoftActorCriticLearner:
         if self.steppers["critic"].steps % self._method.actor_every == 0:
             self.steppers["actor"].step(lambda: self._actor_loss(batch.states, trust))
             self.steppers["temperature"].step(lambda: self.temperature.loss(self._entropy, -self._width))
-        follow(self.target, self.agent.critic, self._method.target_rate)
+        soft_update(self.target, self.agent.critic, self._method.target_rate)
 
     def _critic_loss(self, batch: Transitions, targets: Tensor) -> Tensor:
         critic, actions = self.agent.critic, batch.actions.clone().requires_grad_()
@@ -159,12 +161,12 @@ class SoftActorCriticLearner:
         policy = (self.temperature.value * log_densities - self.agent.critic.of_features(features, actions)).mean()
         return trust * rewind_loss(self.agent.actor, states, actions.detach(), regretted) + (1 - trust) * policy
 
-    def _shifted(self, pairs: list[Pair], explore: bool) -> Shifting:
-        walk_unchecked(walk := Shifting(self.agent, self.space, [pair.source for pair in pairs], explore))
+    def _shifted(self, pairs: list[TrainingPair], explore: bool) -> EmbeddingRollout:
+        roll_out(walk := EmbeddingRollout(self.agent, self.space, [pair.source for pair in pairs], explore))
         return walk
 
     @torch.no_grad()
-    def _pooled(self, pairs: list[Pair], walk: Shifting) -> tuple[Tensor, Tensor, Tensor]:
+    def _pooled(self, pairs: list[TrainingPair], walk: EmbeddingRollout) -> tuple[Tensor, Tensor, Tensor]:
         """The real sources, the shifted ones and the references."""
         shifted = walk.states(list(range(len(pairs))))
         real = States(self.space, shifted.ids, torch.zeros_like(shifted.moves), shifted.places, shifted.steps)
@@ -172,13 +174,14 @@ class SoftActorCriticLearner:
         return pooled_sources(self._network, real), pooled_sources(self._network, shifted), references
 
     @torch.enable_grad()
-    def _slopes(self, pairs: list[Pair], walk: Shifting, references: Tensor) -> Tensor:
+    def _slopes(self, pairs: list[TrainingPair], walk: EmbeddingRollout, references: Tensor) -> Tensor:
         """Which way each token should go, [batch, source, width]: towards the goal as far as the scorer believes in
         the sentence, and otherwise towards being believed. Once every episode is caught, rewards alone say nothing."""
         rows, unit = list(range(len(pairs))), partial(nn.functional.normalize, dim=2)
         ids = [(pair.source.ids, pair.target) for pair in pairs]
         harm = pad_sequence(
-            Slope(autoregressive(self._network)).gradients(ids, list(map(walk.shift, rows))), batch_first=True
+            EmbeddingGradient(autoregressive(self._network)).gradients(ids, list(map(walk.shift, rows))),
+            batch_first=True,
         )
         states = walk.states(rows)
         states.moves.requires_grad_()
@@ -197,6 +200,6 @@ def rewind_loss(actor: Callable[[States], Tensor], states: States, actions: Tens
 
 
 @torch.no_grad()
-def follow(target: nn.Module, network: nn.Module, rate: float) -> None:
+def soft_update(target: nn.Module, network: nn.Module, rate: float) -> None:
     for own, leading in zip(target.parameters(), network.parameters(), strict=True):
         own.lerp_(leading, rate)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.learned.rephraser import States
+from tolmach.ml.attacks.agents.rephraser import States
 from tolmach.ml.data.batches.layout import Sentences
 from tolmach.ml.nn.network import TextNetwork
 

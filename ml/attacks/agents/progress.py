@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from tolmach.ml.attacks.learned.learner import Detection
-from tolmach.ml.attacks.learned.settings import AgentTraining, DiscriminatorSettings
+from tolmach.ml.attacks.agents.learner import DiscriminatorScores
+from tolmach.ml.attacks.agents.settings import AgentTraining, DiscriminatorSettings
 
 _EDITS_IN_EARNEST = 0.25  # the share of sentences
 
@@ -26,7 +26,7 @@ class AgentProgress(BaseModel):
             return False
         return self.step == 0 or round(self.step / self.fraction) - self.step >= settings.every
 
-    def end_round(self, detection: Detection, settings: DiscriminatorSettings) -> None:
+    def end_round(self, detection: DiscriminatorScores, settings: DiscriminatorSettings) -> None:
         self.rounds, self.round_step, self.trust = self.rounds + 1, 0, detection.score
         # An agent that edits nothing also keeps the discriminator at chance, and has not learned.
         fooled = detection.score < settings.converged_bound and detection.edited_share >= _EDITS_IN_EARNEST

@@ -2,19 +2,19 @@
 
 from pydantic import ValidationError
 
-from tolmach.ml.attacks.learned.settings import Agent, SoftActorCritic
+from tolmach.ml.attacks.agents.settings import AgentMethod, SoftActorCritic
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
 from tolmach.ml.training.checkpoints.checkpoint import RECIPE, TOKENIZER, Checkpoint
 
 
-def attacker_method(stored: Checkpoint, victim: Checkpoint, for_text: bool = False) -> Agent:
+def read_agent_method(stored: Checkpoint, victim: Checkpoint, for_text: bool = False) -> AgentMethod:
     """The method that it was trained by. Refuses a model that it cannot attack."""
     try:
         method = AttackRecipe.model_validate_json(stored.verified(RECIPE).read_bytes()).method
     except ValidationError:
         method = None
-    if not isinstance(method, Agent):
+    if not isinstance(method, AgentMethod):
         raise InputError(f"{stored.folder.name} is not the checkpoint of an attack that has trained an agent.")
     if stored.manifest.sha256[TOKENIZER] != victim.manifest.sha256[TOKENIZER]:
         raise InputError(

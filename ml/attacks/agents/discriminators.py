@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.learned.features import KnownEmbedding, Reader
+from tolmach.ml.attacks.agents.encoders import KnownEmbedding, Reader
 
 CLEAN, PERTURBED = range(2)
 

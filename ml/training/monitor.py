@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from tolmach.ml.core.events import Measured, Progressed, Report, Sampled
-from tolmach.ml.training.progress import Progress
-from tolmach.ml.training.trainer import Skip, Update
+from tolmach.ml.training.progress import ModelProgress
+from tolmach.ml.training.trainer import SkipReason, UpdateStatistics
 from tolmach.ml.training.validation.validator import Validation
 
 UPDATES_PER_POINT = 10
@@ -22,9 +22,9 @@ class Monitor:
         self._artifacts = artifacts
         self._progress_reported = -float("inf")
 
-    def updated(self, progress: Progress, outcome: Update | Skip, seconds: float) -> None:
+    def updated(self, progress: ModelProgress, outcome: UpdateStatistics | SkipReason, seconds: float) -> None:
         progress.unreported_seconds += seconds
-        if isinstance(outcome, Update):
+        if isinstance(outcome, UpdateStatistics):
             progress.unreported.append(outcome)
             progress.tokens += outcome.count
         last = progress.stop_reason is not None
@@ -34,7 +34,7 @@ class Monitor:
             self._progress_reported = time.monotonic()
             self._report(Progressed(step=progress.step, fraction=progress.fraction, eta_seconds=progress.eta_seconds()))
 
-    def validated(self, progress: Progress, validation: Validation) -> None:
+    def validated(self, progress: ModelProgress, validation: Validation) -> None:
         for name, picture in validation.pictures.items():
             if self._artifacts:
                 (self._artifacts / f"{name}-{progress.step}.png").write_bytes(picture)
@@ -46,7 +46,7 @@ class Monitor:
         if validation.samples:
             self._report(Sampled(step=progress.step, samples=validation.samples))
 
-    def averaged(self, progress: Progress, validation: Validation) -> None:
+    def averaged(self, progress: ModelProgress, validation: Validation) -> None:
         self._tell("average", "validation-average.jsonl", progress.step, validation)
 
     def _tell(self, prefix: str, file_name: str, step: int, validation: Validation) -> None:
@@ -61,7 +61,7 @@ class Monitor:
             )
             (self._artifacts / file_name).write_text(lines, encoding="utf-8")
 
-    def _take_point(self, progress: Progress) -> dict[str, float | None]:
+    def _take_point(self, progress: ModelProgress) -> dict[str, float | None]:
         updates, seconds = progress.unreported, progress.unreported_seconds
         progress.unreported, progress.unreported_seconds = [], 0.0
         count = sum(update.count for update in updates)

@@ -136,7 +136,7 @@ class SoftActorCritic(_Agent):
     discriminator: ScorerSettings = ScorerSettings()
 
 
-Agent = ActorCritic | SoftActorCritic
+AgentMethod = ActorCritic | SoftActorCritic
 
 
 class AgentTraining(Settings):
@@ -157,7 +157,7 @@ class AgentTraining(Settings):
     checkpoint_minutes: Number = Field(5, gt=0, le=525_600)
     """The longest time between checkpoints."""
 
-    def filled(self, method: Agent) -> "AgentTraining":
+    def filled(self, method: AgentMethod) -> "AgentTraining":
         updates, sentences = (450, 50) if isinstance(method, ActorCritic) else (100, 24)
         budget = {} if self.max_minutes or self.max_updates else {"max_updates": updates}
         return self.model_copy(update=budget | {"batch_sentences": self.batch_sentences or sentences})

@@ -13,7 +13,7 @@ from tolmach.ml.training.distributed.replicas import replica_of
 STEADY_STEPS = 100  # before the rate begins to fall
 
 
-class Stepper:
+class NetworkOptimizer:
     def __init__(
         self,
         network: nn.Module,

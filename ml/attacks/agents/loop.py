@@ -9,17 +9,16 @@ from statistics import fmean
 
 import torch
 
-from tolmach.ml.attacks.learned.environment import Environment, Pair
-from tolmach.ml.attacks.learned.learner import Detection, Learner
-from tolmach.ml.attacks.learned.progress import AgentProgress
-from tolmach.ml.attacks.learned.saving import AgentSaver, diverged
-from tolmach.ml.attacks.learned.settings import DiscriminatorSettings
+from tolmach.ml.attacks.agents.environment import Environment, TrainingPair
+from tolmach.ml.attacks.agents.learner import AgentTrainer, DiscriminatorScores
+from tolmach.ml.attacks.agents.progress import AgentProgress
+from tolmach.ml.attacks.agents.saving import AgentSaver, diverged
+from tolmach.ml.attacks.agents.settings import DiscriminatorSettings
 from tolmach.ml.core.automatic import resolved
 from tolmach.ml.core.events import Measured, Progressed, Report
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
-from tolmach.ml.training.clock import Clock
-from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.reporting.monitor import UPDATES_PER_POINT
+from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
+from tolmach.ml.training.monitor import UPDATES_PER_POINT
 
 STEPS_PER_TEST, TEST_BATCHES = 10, 5  # of the discriminator
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AgentLoop:
-    learner: Learner
+    learner: AgentTrainer
     environment: Environment
     recipe: AttackRecipe
     rounds: DiscriminatorSettings
@@ -72,7 +71,9 @@ class AgentLoop:
         last = progress.round_step == self.rounds.max_steps
         if last or progress.round_step % STEPS_PER_TEST == 0:
             mine = [asdict(self.learner.test_discriminator(self._batch(random), random)) for _ in range(TEST_BATCHES)]
-            detection = Detection(**_means([test for tests in self.process_group.gather(mine) for test in tests]))
+            detection = DiscriminatorScores(
+                **_means([test for tests in self.process_group.gather(mine) for test in tests])
+            )
             if last or detection.score > self.rounds.bound:
                 point = {"accuracy": detection.accuracy, "trust": detection.score, "edit_rate": detection.edit_rate}
                 self._tell("discriminator", progress.step, point | {"steps": progress.round_step})
@@ -84,7 +85,7 @@ class AgentLoop:
         torch.manual_seed(random.getrandbits(63))
         return random
 
-    def _batch(self, random: Random) -> list[Pair]:
+    def _batch(self, random: Random) -> list[TrainingPair]:
         return self.environment.sample(resolved(self.recipe.training.batch_sentences), random)
 
     def _tell(self, prefix: str, step: int, point: dict[str, float]) -> None:

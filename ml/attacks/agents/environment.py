@@ -5,24 +5,49 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Protocol
 
-from tolmach.ml.attacks.learned.rewards import Rewards
+from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod
+from tolmach.ml.attacks.evaluator import Similarity
 from tolmach.ml.attacks.neighbours import NearVocabulary
-from tolmach.ml.attacks.pieces import Segmented
-from tolmach.ml.attacks.report import Similarity
 from tolmach.ml.attacks.victim import Victim
+from tolmach.ml.attacks.vocabulary import TokenizedSentence
 from tolmach.ml.data.corpora.corpus import Example
+
+
+@dataclass(frozen=True)
+class Rewards:
+    """A plausibility is how sure the discriminator is that a source is real. It and BLEU go from 0 to 1."""
+
+    method: AgentMethod
+
+    def is_caught(self, plausibility: float) -> bool:
+        return plausibility < self.method.discriminator.caught_below
+
+    def of_step(self, plausibility: float, edited: bool) -> float:
+        method = self.method
+        if self.is_caught(plausibility):
+            return -1.0 if isinstance(method, ActorCritic) else -method.final_reward * (1 - plausibility)
+        cost = method.edit_cost if edited and isinstance(method, ActorCritic) else 0
+        return method.survival_reward * plausibility - cost
+
+    def achievement(self, clean_bleu: float, bleu: float) -> float:
+        """The last step earns `final_reward` times this. It is negative for the opposite of the goal."""
+        if self.method.goal == "improve" and not isinstance(self.method, ActorCritic):
+            return bleu - clean_bleu
+        decrease = max((clean_bleu - bleu) / clean_bleu, -1.0) if clean_bleu else 0.0
+        return decrease if self.method.goal == "attack" else -decrease
+
 
 Rows = list[int]  # sentences of a batch
 
 
 @dataclass(frozen=True)
-class Pair:
+class TrainingPair:
     example: Example
-    source: Segmented
+    source: TokenizedSentence
     target: list[int]
 
 
-class Walk(Protocol):
+class Rollout(Protocol):
     """An agent on its way through a batch of sentences."""
 
     places: list[list[int]]  # the positions that it visits in each
@@ -42,18 +67,18 @@ class Episode:
 class Environment:
     victim: Victim
     near: NearVocabulary
-    pairs: Sequence[Pair]
+    pairs: Sequence[TrainingPair]
     rewards: Rewards
     bleu: Similarity
 
-    def sample(self, count: int, random: Random) -> list[Pair]:
+    def sample(self, count: int, random: Random) -> list[TrainingPair]:
         """With replacement, so that there is no place in the data to keep, and no end of it."""
         return random.choices(self.pairs, k=count)
 
     def play(
         self,
-        pairs: Sequence[Pair],
-        walk: Walk,
+        pairs: Sequence[TrainingPair],
+        walk: Rollout,
         plausibility: Callable[[Rows], list[float]],
         translations: Callable[[Rows], tuple[list[str], list[str]]],
     ) -> list[Episode]:
@@ -81,7 +106,7 @@ class Environment:
         return episodes
 
 
-def walk_unchecked(walk: Walk) -> None:
+def roll_out(walk: Rollout) -> None:
     for step in range(max(map(len, walk.places), default=0)):
         walk.act([n for n, places in enumerate(walk.places) if step < len(places)], step)
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.attacks.learned.environment import Rows, walk_unchecked
-from tolmach.ml.attacks.learned.features import Features, KnownEmbedding, progress_at
-from tolmach.ml.attacks.learned.settings import ActorCritic
+from tolmach.ml.attacks.agents.encoders import Features, KnownEmbedding, progress_at
+from tolmach.ml.attacks.agents.environment import Rows, roll_out
+from tolmach.ml.attacks.agents.settings import ActorCritic
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed, chance
-from tolmach.ml.attacks.pieces import Segmented
+from tolmach.ml.attacks.vocabulary import TokenizedSentence
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.symbols import PAD
 
@@ -56,14 +56,14 @@ class Attacker(nn.Module):
         return self.policy(features).log_softmax(1), self.value(features).squeeze(1)
 
 
-class Rewriting:
+class TextRollout:
     """A `Walk`. Exploring, it draws its actions. Otherwise it replaces where it prefers to and expects a gain."""
 
     def __init__(
         self,
         attacker: Attacker,
         near: NearVocabulary,
-        sentences: Sequence[Segmented],
+        sentences: Sequence[TokenizedSentence],
         chances: Sequence[Random],
         explore: bool = False,
     ) -> None:
@@ -118,6 +118,6 @@ class AttackerPerturber:
 
     def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]:
         sentences = [self.near.pieces.segment(example.source) for example in examples]
-        walk = Rewriting(self.attacker, self.near, sentences, [chance(seed, example) for example in examples])
-        walk_unchecked(walk)
+        walk = TextRollout(self.attacker, self.near, sentences, [chance(seed, example) for example in examples])
+        roll_out(walk)
         return [Perturbed(walk.text(row), len(stems)) for row, stems in enumerate(walk.stems)]

@@ -1,8 +1,13 @@
 """Where a sentence's tokens stand in its text, so that an edit to one token leaves all else as it was written."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from random import Random
+
+import regex
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
@@ -11,7 +16,7 @@ _MAX_GAP = 40  # characters without a piece, after which a match is more likely 
 
 
 @dataclass(frozen=True)
-class Segmented:
+class TokenizedSentence:
     text: str
     ids: list[int]  # as the model reads them
     spans: dict[int, tuple[int, int]]  # in the text, by the position of each token that may be edited
@@ -26,7 +31,7 @@ class Segmented:
         return text
 
 
-class Pieces:
+class SubwordVocabulary:
     """A vocabulary as text. A piece's stem is what it spells, without the marker of a word's start."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -47,7 +52,7 @@ class Pieces:
     def seen_in(self, texts: Iterable[str]) -> set[int]:
         return {token for text in texts for token in self.tokenizer.encode(text) if self.stems[token]}
 
-    def segment(self, text: str) -> Segmented:
+    def segment(self, text: str) -> TokenizedSentence:
         """By matching the pieces against the text, because not every tokenizer gives offsets or is lossless."""
         ids, first = self.tokenizer.encode(text), self.tokenizer.prefix_length
         spans, cursor, in_step = {}, 0, True
@@ -62,7 +67,7 @@ class Pieces:
                 if self.stems[ids[position]] and not _is_mark(text[cursor : cursor + 1]):
                     spans[position] = start, cursor
         readable = len(ids) <= self.tokenizer.max_source_tokens
-        return Segmented(text, ids, spans if readable else {}, len(ids) - first - 1)
+        return TokenizedSentence(text, ids, spans if readable else {}, len(ids) - first - 1)
 
 
 def _is_whole(stem: str) -> bool:
@@ -71,3 +76,64 @@ def _is_whole(stem: str) -> bool:
 
 def _is_mark(character: str) -> bool:
     return bool(character) and unicodedata.category(character).startswith("M")
+
+
+_CHINESE = regex.compile(r"\p{Han}+")
+
+
+def letters(text: str) -> list[str]:
+    """Each with the marks that belong to it."""
+    found: list[str] = regex.findall(r"\X", text)
+    return found
+
+
+def typos_of(token: int, pieces: SubwordVocabulary) -> list[str]:
+    """Never empty, unless the stem is."""
+    stem = pieces.stems[token]
+    if not stem:
+        return []
+
+    def unknown(text: str) -> bool:
+        return not pieces.has(text, like=token)
+
+    slips = _homophones(stem) if _CHINESE.fullmatch(stem) else _swaps(stem)
+    return list(filter(unknown, dict.fromkeys(slips))) or [_stuttered(stem, unknown)]
+
+
+def misspell(token: int, pieces: SubwordVocabulary, random: Random) -> str:
+    return random.choice(typos_of(token, pieces) or [""])
+
+
+def _swaps(stem: str) -> list[str]:
+    """Of two letters side by side. Readers need the last to stay."""
+    parts = letters(stem)
+    if len(parts) < 4 or not all(part[0].isalpha() for part in parts):
+        return []
+    return ["".join([*parts[:n], parts[n + 1], parts[n], *parts[n + 2 :]]) for n in range(len(parts) - 2)]
+
+
+def _stuttered(stem: str, unknown: Callable[[str], bool]) -> str:
+    last = letters(stem)[-1]
+    while not unknown(stem):
+        stem += last
+    return stem
+
+
+def _homophones(stem: str) -> list[str]:
+    return [stem[:n] + other + stem[n + 1 :] for n, own in enumerate(stem) for other in _by_sound()[_sound(own)]]
+
+
+def _sound(character: str) -> str:
+    from pypinyin import lazy_pinyin  # its tables take a while to load
+
+    return lazy_pinyin(character)[0]
+
+
+@cache
+def _by_sound() -> dict[str, list[str]]:
+    """The 3,755 common characters of GB 2312, which an input method offers first."""
+    codes = b"".join(bytes([row, cell]) for row in range(0xB0, 0xD8) for cell in range(0xA1, 0xFF))
+    table = defaultdict(list)
+    for character in codes[: 2 * 3755].decode("gb2312"):
+        table[_sound(character)].append(character)
+    return table

@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from tolmach.ml.attacks.learned.learner import Learner
-from tolmach.ml.attacks.learned.progress import AgentProgress
-from tolmach.ml.attacks.learned.stepper import nested, within
+from tolmach.ml.attacks.agents.learner import AgentTrainer
+from tolmach.ml.attacks.agents.optimizer import nested, within
+from tolmach.ml.attacks.agents.progress import AgentProgress
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.training.checkpoints.checkpoint import (
@@ -29,7 +29,7 @@ AGENT, KNOWN = "agent", "known_tokens"  # within the file of weights
 
 @dataclass
 class AgentSaver:
-    learner: Learner
+    learner: AgentTrainer
     checkpoint_manager: CheckpointManager  # only the leader's holds anything
     recipe: AttackRecipe
     victim: Checkpoint

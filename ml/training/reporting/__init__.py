@@ -1,1 +1,0 @@
-"""A job's events, passed on to the tools that people already watch their runs in."""
