@@ -22,9 +22,11 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 from sqlalchemy import insert, text
 
-from tolmach.store import downsampling, keys, schema, workers
+from tolmach.store.auth import keys
 from tolmach.store.installation import Store
+from tolmach.store.job import downsampling, workers
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql import schema
 from tolmach.store.tables import Job, Metric, Worker
 
 JOBS, POINTS, REPEATS = 10_000, 1_000_000, 7

@@ -9,10 +9,10 @@ def backup(archive: Path) -> None:
     """Write the database and all artifacts to one zip archive. The service may keep running."""
     from tolmach.ml.tasks.plan import SCRATCH
     from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
-    from tolmach.store import schema
-    from tolmach.store.backups.writing import back_up
+    from tolmach.store.backups.backup import back_up
     from tolmach.store.installation import Store
     from tolmach.store.settings import ServiceSettings
+    from tolmach.store.sql import schema
 
     schema.require_current((store := Store(ServiceSettings.from_environment())).database)
     # Checkpoints are copied by their rows. One that has none yet is of no use.
@@ -23,10 +23,10 @@ def backup(archive: Path) -> None:
 
 def restore(archive: Path) -> None:
     """Fill an empty database and home folder from a backup. Start the service afterwards."""
-    from tolmach.store import schema
-    from tolmach.store.backups import restoring
+    from tolmach.store.backups import restore as restoring
     from tolmach.store.installation import Store
     from tolmach.store.settings import ServiceSettings
+    from tolmach.store.sql import schema
 
     database = (store := Store(ServiceSettings.from_environment())).database
     # Never an upgrade, of what may turn out to be an installation in use.

@@ -11,10 +11,11 @@ from sqlalchemy import select
 
 from tolmach.api.dashboard import STATIC
 from tolmach.scheduler import devices
-from tolmach.store import contents, schema
-from tolmach.store.database import OUTAGES, now
+from tolmach.store import contents
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
+from tolmach.store.sql import schema
+from tolmach.store.sql.database import OUTAGES, now
 from tolmach.store.tables import Worker
 
 Verdict = tuple[Literal["ok", "warning", "failed", "skipped"], str]

@@ -11,10 +11,13 @@ from typing import Self
 
 from tolmach.cli.output import tell
 from tolmach.ml.core.processes import long_imports
-from tolmach.store import keys, logs, schema, sign_ins, workers
+from tolmach.store import logs
+from tolmach.store.auth import keys, sign_ins
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
+from tolmach.store.job import workers
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql import schema
 from tolmach.store.tables import Key
 
 # More than the requests under way have. With Python's usual number, theirs would outlive a collection and count as
@@ -72,7 +75,7 @@ class Parts:
 
     def start_worker(self, heartbeat_file: Path | None = None) -> None:
         with long_imports():
-            from tolmach.workers import machine
+            from tolmach.scheduler import machine
             from tolmach.workers.supervisor import supervise
 
         worker, stop = machine.describe(self.store.settings), threading.Event()

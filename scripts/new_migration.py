@@ -7,8 +7,8 @@ from typing import Literal
 from alembic import command
 from sqlalchemy import URL
 
-from tolmach.store.database import Database
-from tolmach.store.schema import alembic_config, migrate
+from tolmach.store.sql.database import Database
+from tolmach.store.sql.schema import alembic_config, migrate
 from tolmach.store.tables import Table, UtcDateTime
 
 

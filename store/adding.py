@@ -7,10 +7,10 @@ from datetime import timedelta
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from tolmach.store import idempotency
-from tolmach.store.database import now
+from tolmach.store.auth import idempotency
 from tolmach.store.errors import Conflict
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Trash
 
 WAITS_FOR_ROW = timedelta(minutes=20)

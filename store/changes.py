@@ -3,8 +3,8 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import downsampling
-from tolmach.store.database import now
+from tolmach.store.job import downsampling
+from tolmach.store.sql.database import now
 from tolmach.store.tables import (
     Allocation,
     Checkpoint,

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import files, trash
 from tolmach.store.artifacts import Artifacts, corpus_root
-from tolmach.store.database import advisory_lock, insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound
+from tolmach.store.sql.database import advisory_lock, insert_if_absent, now
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Corpus, Job
 

@@ -10,11 +10,12 @@ from typing import Any
 from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session, aliased
 
-from tolmach.store import keys, trash, usage
+from tolmach.store import trash
 from tolmach.store.artifacts import document_key
-from tolmach.store.database import now
+from tolmach.store.auth import keys, usage
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import now
 from tolmach.store.tables import DocumentTask, Key
 
 KEPT_FOR = timedelta(days=7)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import documents, jobs, trash
-from tolmach.store.checkpoints import SERVED_LATELY
-from tolmach.store.database import now
+from tolmach.store import documents, trash
 from tolmach.store.errors import Conflict
+from tolmach.store.job import jobs
+from tolmach.store.model.checkpoints import SERVED_LATELY
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Checkpoint, DocumentTask, Job, Version
 
 

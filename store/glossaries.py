@@ -6,7 +6,7 @@ A glossary that a key with the scope `train` has made is the team's. Any other i
 from sqlalchemy import ColumnElement, Select, select, true
 from sqlalchemy.orm import Session
 
-from tolmach.store import keys
+from tolmach.store.auth import keys
 from tolmach.store.errors import NotFound
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Glossary, Key

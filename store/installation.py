@@ -1,11 +1,11 @@
 """One installation: its settings, database, artifact folder and broker."""
 
 from tolmach.store.artifacts import Artifacts
-from tolmach.store.database import Database
 from tolmach.store.errors import SetupError
-from tolmach.store.query_cache import QueryCache
-from tolmach.store.queue import WakeUps
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql.database import Database
+from tolmach.store.sql.query_cache import QueryCache
+from tolmach.store.wake_ups import WakeUps
 
 
 class Store:

@@ -6,8 +6,8 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import insert_if_absent, now
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import insert_if_absent, now
 from tolmach.store.tables import Trash
 
 _SWEPT_FOR = timedelta(days=1)  # a worker that was frozen may wake, and write there once more

@@ -12,9 +12,10 @@ from tests.support.runner import Runner
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 from tolmach.cli.demo.phrasebook import write as write_phrasebook
-from tolmach.store import keys, schema
+from tolmach.store.auth import keys
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql import schema
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

@@ -11,7 +11,9 @@ from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.ml.tasks.train.recipe import TuneRecipe
-from tolmach.store import corpora, jobs, lineage, models, parents
+from tolmach.store import corpora
+from tolmach.store.job import jobs, parents
+from tolmach.store.model import lineage, models
 from tolmach.store.tables import Corpus, Job, JsonObject, Version
 
 

@@ -10,12 +10,12 @@ from celery.signals import setup_logging, worker_shutting_down
 
 from tolmach.ml.core.processes import leave_with_parent
 from tolmach.store import logs
-from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
-from tolmach.store.queue import WAKE_TASK, own_queue
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql.database import OUTAGES
+from tolmach.store.wake_ups import WAKE_TASK, own_queue
 from tolmach.workers.imports import import_next_corpus
-from tolmach.workers.jobs import run_next_job
+from tolmach.workers.runner import run_next_job
 
 
 def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:

@@ -10,10 +10,11 @@ from sqlalchemy import select
 from tolmach.ml.core.folders import remove_drafts
 from tolmach.ml.tasks.plan import SCRATCH
 from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
-from tolmach.store import checkpoints, deleting, trash
+from tolmach.store import deletion, trash
 from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key, corpus_root
-from tolmach.store.database import advisory_lock, now
 from tolmach.store.installation import Store
+from tolmach.store.model import checkpoints
+from tolmach.store.sql.database import advisory_lock, now
 from tolmach.store.tables import Attempt, Corpus, File
 
 UNUSED_FOR = timedelta(days=7)  # of an upload that no corpus or job names
@@ -25,7 +26,7 @@ def collect(store: Store) -> None:
     with store.transaction() as db:
         advisory_lock(db, "pins")
         checkpoints.release_pins(db)
-        deleting.delete_unused_files(db, File.created_at < now(db) - UNUSED_FOR)
+        deletion.delete_unused_files(db, File.created_at < now(db) - UNUSED_FOR)
     trash.sweep(store)
     _collect_attempts(store)
     _collect_imports(store)

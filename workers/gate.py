@@ -9,8 +9,10 @@ from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import audit, checkpoints, jobs, keys, lineage, models
-from tolmach.store.models import ResolvedModel
+from tolmach.store.auth import audit, keys
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, lineage, models
+from tolmach.store.model.models import ResolvedModel
 from tolmach.store.tables import Job, JsonObject
 from tolmach.workers.children import child_for, fail_with, like_attacks, one_process
 from tolmach.workers.verdicts import Verdict, judge_alone, judge_comparison

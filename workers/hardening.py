@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 from tolmach.ml.attacks.settings import Control, HardenSettings, Noise, RandomSubstitution, ReplayedAttack
 from tolmach.ml.tasks.attack.recipe import Method
 from tolmach.ml.tasks.train.recipe import TuneRecipe
-from tolmach.store import checkpoints, jobs
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints
 from tolmach.store.tables import Checkpoint, Job, JsonObject
 from tolmach.workers.children import child_for, fail_with, like_attacks
 

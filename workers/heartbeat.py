@@ -9,9 +9,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tolmach.store import attempts, workers
-from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts, workers
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Worker
 
 log = logging.getLogger(__name__)

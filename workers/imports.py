@@ -14,9 +14,9 @@ from tolmach.ml.data.files.limits import Limits
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key, corpus_root
-from tolmach.store.database import OUTAGES, now
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql.database import OUTAGES, now
 from tolmach.store.tables import Corpus, File
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,10 @@ import logging
 
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, logs, parents
-from tolmach.store.database import OUTAGES, advisory_lock
+from tolmach.store import logs
 from tolmach.store.installation import Store
+from tolmach.store.job import jobs, parents
+from tolmach.store.sql.database import OUTAGES, advisory_lock
 from tolmach.store.tables import Job
 from tolmach.workers.gate import advance_gate
 from tolmach.workers.hardening import advance_hardening

@@ -9,9 +9,11 @@ from sqlalchemy.orm import Session
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
 from tolmach.ml.tasks.table import RECIPE, Recipe
-from tolmach.store import attacks, checkpoints, corpora, files, glossaries, jobs, lineage, models
+from tolmach.store import corpora, files, glossaries
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
+from tolmach.store.job import attacks, jobs
+from tolmach.store.model import checkpoints, lineage, models
 from tolmach.store.tables import Checkpoint, Corpus, Job, JsonObject
 from tolmach.workers.screening import screening_for
 

@@ -18,8 +18,8 @@ from tolmach.ml.core.folders import drafts_in, remove_drafts
 from tolmach.ml.core.processes import start_child, usable_cores
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.training.distributed.launcher import SIGNALLED, Rendezvous
+from tolmach.scheduler.machine import LOOPBACK, interface_of
 from tolmach.store.artifacts import log_name
-from tolmach.workers.machine import LOOPBACK, interface_of
 
 IDLE_SECONDS = 30  # after which a job that was asked to stop, and neither computes nor saves, counts as hung
 

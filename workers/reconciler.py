@@ -5,9 +5,11 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from tolmach.store import attempts, checkpoints, corpora, workers
-from tolmach.store.database import advisory_lock, now
+from tolmach.store import corpora
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts, workers
+from tolmach.store.model import checkpoints
+from tolmach.store.sql.database import advisory_lock, now
 from tolmach.store.tables import Corpus, Worker
 from tolmach.workers.parents import advance_parents
 

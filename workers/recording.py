@@ -5,8 +5,9 @@ import posixpath
 from sqlalchemy.orm import Session
 
 from tolmach.ml.core.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
-from tolmach.store import checkpoints, history, models
 from tolmach.store.artifacts import attempt_key
+from tolmach.store.job import history
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint, Job
 
 

@@ -3,8 +3,10 @@
 from sqlalchemy.orm import Session
 
 from tolmach.ml.data.corpora.unseen import MIN_FOR_GATE, Exposure, Screening
-from tolmach.store import corpora, jobs, lineage, models
+from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts
+from tolmach.store.job import jobs
+from tolmach.store.model import lineage, models
 from tolmach.store.tables import Checkpoint, Job
 
 

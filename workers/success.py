@@ -4,8 +4,9 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS
-from tolmach.store import attempts, corpora, parents
+from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts, attempt_key
+from tolmach.store.job import attempts, parents
 from tolmach.store.tables import Job, JsonObject
 
 

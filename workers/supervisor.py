@@ -13,15 +13,15 @@ from pathlib import Path
 import psutil
 
 from tolmach.ml.core.processes import join_child, start_child
-from tolmach.store import workers
-from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
-from tolmach.store.queue import QUEUES, QueueName
+from tolmach.store.job import workers
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Worker
+from tolmach.store.wake_ups import QUEUES, QueueName
 from tolmach.workers import garbage_collection
 from tolmach.workers.heartbeat import heartbeat
 from tolmach.workers.reconciler import Reconciler
-from tolmach.workers.watching import POLL_SECONDS
+from tolmach.workers.watcher import POLL_SECONDS
 
 IMPORTS_AT_ONCE = 2
 CONSUMER_GRACE_SECONDS = 30  # for a consumer to end its imports, or to record how its last job has stopped

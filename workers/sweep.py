@@ -8,8 +8,9 @@ from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.metrics.names import Metric, merit
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.sweep.study import Trial, lags_behind, suggest
-from tolmach.store import checkpoints, history, jobs, models, parents
-from tolmach.store.database import now
+from tolmach.store.job import history, jobs, parents
+from tolmach.store.model import checkpoints, models
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JsonObject
 
 STARTS_PER_PASS = 10  # the pass holds locks

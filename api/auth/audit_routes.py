@@ -7,8 +7,8 @@ from sqlalchemy import select
 
 from tolmach.api.auth.dependencies import Admin, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
-from tolmach.store.audit import Action
-from tolmach.store.database import page
+from tolmach.store.auth.audit import Action
+from tolmach.store.sql.database import page
 from tolmach.store.tables import AuditEntry
 
 router = APIRouter(tags=["keys"])

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request, Response
 
-from tolmach.store.sign_ins import LIFETIMES
+from tolmach.store.auth.sign_ins import LIFETIMES
 
 
 def session_token(request: Request) -> str | None:

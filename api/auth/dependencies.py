@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from tolmach.api.auth import cookies, model_access
 from tolmach.api.auth.metering import meter_of
 from tolmach.api.concurrency.coalescing import RequestCoalescer
-from tolmach.store import keys, sign_ins
+from tolmach.store.auth import keys, sign_ins
 from tolmach.store.installation import Store
 from tolmach.store.tables import Key, Scope
 

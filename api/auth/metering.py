@@ -13,9 +13,9 @@ from typing import Annotated, Self
 
 from fastapi import Depends, HTTPException, Request
 
-from tolmach.store import usage
-from tolmach.store.database import OUTAGES
+from tolmach.store.auth import usage
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Key
 
 _Account = tuple[str, str]  # a key's id and a month

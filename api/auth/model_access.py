@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.attacks.settings import named_attack_jobs
 from tolmach.ml.tasks.table import RECIPE, Recipe
-from tolmach.store import jobs, keys
-from tolmach.store.database import contains
+from tolmach.store.auth import keys
 from tolmach.store.errors import Forbidden
+from tolmach.store.job import jobs
 from tolmach.store.links import Blocked, Link
+from tolmach.store.sql.database import contains
 from tolmach.store.tables import DocumentTask, Job, Key, Model
 
 _KINDS_THAT_MAKE_MODELS = {"train", "tune", "sweep", "import"}

@@ -12,7 +12,7 @@ from tolmach.api.auth.metering import MeterDep
 from tolmach.api.http.schemas import LongText
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Settings
-from tolmach.store import keys, sign_ins
+from tolmach.store.auth import keys, sign_ins
 from tolmach.store.tables import Key, Scope
 
 router = APIRouter(tags=["session"], dependencies=[Depends(cookies.require_own_origin)])

@@ -15,8 +15,9 @@ from tolmach.ml.data.corpora.exporting import WRITERS, ExportFormat, export
 from tolmach.ml.data.corpora.lengths import Lengths, lengths
 from tolmach.ml.data.corpora.options import MAX_FILES, ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
-from tolmach.store import audit, corpora
-from tolmach.store.database import page
+from tolmach.store import corpora
+from tolmach.store.auth import audit
+from tolmach.store.sql.database import page
 from tolmach.store.tables import Corpus, CorpusState
 
 router = APIRouter(tags=["corpora"])

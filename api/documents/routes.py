@@ -13,8 +13,9 @@ from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.api.translation.selection import ModelChoice
 from tolmach.ml.translation.documents.document import DocumentWarning
 from tolmach.ml.translation.options import Split
-from tolmach.store import documents, keys
-from tolmach.store.database import page
+from tolmach.store import documents
+from tolmach.store.auth import keys
+from tolmach.store.sql.database import page
 from tolmach.store.tables import DocumentState
 
 router = APIRouter(tags=["documents"])

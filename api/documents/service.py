@@ -37,11 +37,13 @@ from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import require_languages, source_language
 from tolmach.ml.translation.options import MessageSyntax, Split
 from tolmach.ml.translation.results import Translation
-from tolmach.store import audit, documents, glossaries, keys, models, trash
+from tolmach.store import documents, glossaries, trash
 from tolmach.store.adding import adding
 from tolmach.store.artifacts import document_key
-from tolmach.store.database import OUTAGES, advisory_lock, now
+from tolmach.store.auth import audit, keys
 from tolmach.store.errors import Conflict, Invalid, Refusal
+from tolmach.store.model import models
+from tolmach.store.sql.database import OUTAGES, advisory_lock, now
 from tolmach.store.tables import DocumentTask, Key, new_id
 
 MAX_DOCUMENT_BYTES = 5_000_000

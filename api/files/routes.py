@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
-from tolmach.store.database import page
 from tolmach.store.errors import NotFound
 from tolmach.store.files import Upload
+from tolmach.store.sql.database import page
 from tolmach.store.tables import File
 
 router = APIRouter(tags=["files"])

@@ -19,8 +19,8 @@ from tolmach.ml.core.settings import Language, Settings
 from tolmach.ml.data.corpora import glossaries as reading
 from tolmach.ml.data.corpora.options import ReadingOptions
 from tolmach.store import glossaries
-from tolmach.store.database import page
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import page
 from tolmach.store.tables import Glossary, Key
 
 router = APIRouter(tags=["glossaries"])

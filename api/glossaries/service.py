@@ -7,9 +7,10 @@ from sqlalchemy.orm import Session
 from tolmach.api.auth.model_access import hiding_others
 from tolmach.api.jobs.dependents import require_glossary_unneeded
 from tolmach.ml.core.language_tags import Subtags, folded, subtags
-from tolmach.store import audit, glossaries, keys
-from tolmach.store.database import advisory_lock
+from tolmach.store import glossaries
+from tolmach.store.auth import audit, keys
 from tolmach.store.errors import Conflict, Forbidden
+from tolmach.store.sql.database import advisory_lock
 from tolmach.store.tables import Glossary, Key
 
 _LISTED_PAIRS = 30

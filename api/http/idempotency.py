@@ -15,11 +15,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tolmach.api.auth import cookies, dependencies
-from tolmach.store import idempotency
-from tolmach.store.database import OUTAGES
+from tolmach.store.auth import idempotency
+from tolmach.store.auth.idempotency import KeyedRequest
 from tolmach.store.errors import Conflict, Invalid
-from tolmach.store.idempotency import KeyedRequest
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import IdempotencyRecord
 
 HEADER = "Idempotency-Key"

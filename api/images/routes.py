@@ -19,8 +19,9 @@ from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.images.shape import MAX_IMAGES, MAX_SIDE, ImageLabel, ImageShape
-from tolmach.store import checkpoints, corpora
+from tolmach.store import corpora
 from tolmach.store.errors import NotFound
+from tolmach.store.model import checkpoints
 from tolmach.store.tables import Key
 
 if TYPE_CHECKING:  # torch and Pillow are loaded by the first request

@@ -6,9 +6,10 @@ from tolmach.ml.attacks.compatibility import read_agent_method
 from tolmach.ml.attacks.settings import ReplayedAttack, TrainedAttacker
 from tolmach.ml.tasks.attack.recipe import Method, require_workable
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.store import attacks, models
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid
+from tolmach.store.job import attacks
+from tolmach.store.model import models
 
 
 def check_method(db: Session, artifacts: Artifacts, method: Method, model: str | None, for_text: bool = False) -> None:

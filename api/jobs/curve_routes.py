@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from tolmach.api.auth import model_access
 from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, View
-from tolmach.store import downsampling, jobs
+from tolmach.store.job import downsampling, jobs
 from tolmach.store.tables import Metric
 
 router = APIRouter(tags=["jobs"])

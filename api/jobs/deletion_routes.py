@@ -12,10 +12,11 @@ from tolmach.api.auth import model_access
 from tolmach.api.auth.dependencies import MayTrain, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label
 from tolmach.api.jobs import dependents
-from tolmach.store import audit, corpora, deleting, freeing, trash
-from tolmach.store.database import advisory_lock
+from tolmach.store import corpora, deletion, freeing, trash
+from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import advisory_lock
 from tolmach.store.tables import File, Key
 
 router = APIRouter()
@@ -34,7 +35,7 @@ def delete_file(id: Label, store: StoreDep, key: MayTrain) -> None:
         if (file := db.get(File, id)) is None:
             raise NotFound(f"There is no file with the id {id!r}. `tolmach files` lists them.")
         dependents.require_file_unneeded(db, file)
-        deleting.delete_file(db, file)
+        deletion.delete_file(db, file)
 
 
 @router.delete("/corpora/{name}", status_code=204, tags=["corpora"])
@@ -43,7 +44,7 @@ def delete_corpus(name: Label, store: StoreDep, key: MayTrain) -> None:
     with _deletion(store, key, "corpus.delete", name) as db:
         corpus = corpora.get(db, name)
         dependents.require_corpus_unneeded(db, name)
-        deleting.delete_corpus(db, corpus)
+        deletion.delete_corpus(db, corpus)
 
 
 @router.delete("/jobs/{id}", status_code=204, tags=["jobs"])
@@ -51,7 +52,7 @@ def delete_job(id: Label, store: StoreDep, key: MayTrain) -> None:
     """One that has ended, with its children, curves, logs and artifacts. A trial or a control can go by itself."""
     with _deletion(store, key, "job.delete", id) as db:
         dependents.require_job_unneeded(db, id)
-        deleting.delete_job(db, id)
+        deletion.delete_job(db, id)
 
 
 @router.delete("/jobs/{id}/checkpoints", tags=["jobs"])
@@ -69,7 +70,7 @@ def delete_version(
     """One that is not served, with all its checkpoints. Its job keeps its curves and its log."""
     with _deletion(store, key, "model.delete", f"{name}:{version}") as db:
         dependents.require_versions_unneeded(db, name, version)
-        deleting.delete_versions(db, name, version)
+        deletion.delete_versions(db, name, version)
 
 
 @router.delete("/models/{name}", status_code=204, tags=["models"])
@@ -77,7 +78,7 @@ def delete_model(name: Label, store: StoreDep, key: MayTrain) -> None:
     """All its versions, even the served one."""
     with _deletion(store, key, "model.delete", name) as db:
         dependents.require_versions_unneeded(db, name, None)
-        deleting.delete_versions(db, name, None)
+        deletion.delete_versions(db, name, None)
 
 
 @contextmanager

@@ -11,9 +11,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.tasks.table import RECIPE, Recipe
-from tolmach.store import documents, jobs, lineage, links, models
+from tolmach.store import documents, links
 from tolmach.store.errors import Conflict
+from tolmach.store.job import jobs
 from tolmach.store.links import Blocked
+from tolmach.store.model import lineage, models
 from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job
 
 _LISTED = 5

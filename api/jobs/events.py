@@ -16,9 +16,9 @@ from tolmach.api.http.schemas import Label
 from tolmach.api.jobs.curve_routes import curves
 from tolmach.api.jobs.output_routes import CheckpointView
 from tolmach.api.jobs.routes import JobView
-from tolmach.store import history, jobs
-from tolmach.store.database import OUTAGES
 from tolmach.store.installation import Store
+from tolmach.store.job import history, jobs
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Checkpoint
 
 POLL_SECONDS = 0.5

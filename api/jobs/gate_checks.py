@@ -10,9 +10,11 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import RECORDS, Corpus
 from tolmach.ml.data.corpora.unseen import TOO_FEW, Exposure, Screening, select_unseen
-from tolmach.store import corpora, jobs, lineage
+from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts
-from tolmach.store.models import ResolvedModel
+from tolmach.store.job import jobs
+from tolmach.store.model import lineage
+from tolmach.store.model.models import ResolvedModel
 from tolmach.store.tables import JsonObject
 
 # A submission holds a lock, so it reads no more than this. The job's children read everything.

@@ -13,11 +13,11 @@ from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, Limit, Offset, Page, View
 from tolmach.ml.core.events import Sample
 from tolmach.ml.tasks.plan import ARTIFACTS
-from tolmach.store import jobs
 from tolmach.store.artifacts import attempt_key, log_name
-from tolmach.store.database import page
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
+from tolmach.store.job import jobs
+from tolmach.store.sql.database import page
 from tolmach.store.tables import Allocation, Checkpoint, Samples
 
 router = APIRouter(tags=["jobs"])

@@ -33,10 +33,11 @@ from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecip
 from tolmach.ml.tasks.train.validation import ValidatedRecipe, validate_recipe
 from tolmach.ml.tasks.translate.recipe import TranslateRecipe
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
-from tolmach.store import checkpoints, corpora, files, models
+from tolmach.store import corpora, files
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.models import ResolvedModel
+from tolmach.store.model import checkpoints, models
+from tolmach.store.model.models import ResolvedModel
 
 
 def check(db: Session, recipe: Recipe, artifacts: Artifacts, glossaries: GlossaryPins) -> ModelSignature | None:

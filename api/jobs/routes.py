@@ -16,8 +16,9 @@ from tolmach.api.jobs import submission
 from tolmach.api.models.versions import JobVersionView, ValidationView, best_score_origin, job_versions
 from tolmach.ml.core.field_errors import FieldError
 from tolmach.ml.tasks.parsing import parse_recipe
-from tolmach.store import attempts, audit, jobs, workers
-from tolmach.store.database import contains, page
+from tolmach.store.auth import audit
+from tolmach.store.job import attempts, jobs, workers
+from tolmach.store.sql.database import contains, page
 from tolmach.store.tables import Attempt, Job, JobState, Model, Outcome
 
 router = APIRouter(tags=["jobs"])

@@ -10,10 +10,12 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldError, FieldErrors
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.tasks.table import Recipe
-from tolmach.store import audit, jobs, models, parents
-from tolmach.store.database import advisory_lock
+from tolmach.store.auth import audit
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
+from tolmach.store.job import jobs, parents
+from tolmach.store.model import models
+from tolmach.store.sql.database import advisory_lock
 from tolmach.store.tables import Job, JsonObject, Key
 
 

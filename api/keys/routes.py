@@ -12,9 +12,10 @@ from tolmach.api.auth.metering import MeterDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Settings
-from tolmach.store import audit, keys, models, revoking
-from tolmach.store.database import advisory_lock, page
+from tolmach.store.auth import audit, keys, revocation
 from tolmach.store.errors import Conflict
+from tolmach.store.model import models
+from tolmach.store.sql.database import advisory_lock, page
 from tolmach.store.tables import Key, Scope, Usage
 
 router = APIRouter(tags=["keys"])
@@ -101,7 +102,7 @@ def revoke_key(id: Label, store: StoreDep, admin: Admin) -> KeyView:
     """Its sign-ins, event streams, unfinished documents and download links end with it."""
     with store.transaction() as db:
         audit.note(db, admin, "key.revoke", id)
-        return KeyView.model_validate(revoking.revoke(db, id))
+        return KeyView.model_validate(revocation.revoke(db, id))
 
 
 @router.get("/usage")

@@ -15,7 +15,7 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.symbols import EOS
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.scores import TextScore
-from tolmach.store.models import ResolvedModel
+from tolmach.store.model.models import ResolvedModel
 
 router = APIRouter(prefix="/language-models", tags=["language models"])
 

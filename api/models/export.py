@@ -14,8 +14,10 @@ from tolmach.api.http.schemas import Label
 from tolmach.api.translation.cache import reading_checkpoint
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.store import audit, checkpoints, corpora, lineage, models
+from tolmach.store import corpora
 from tolmach.store.artifacts import DRAFT_PREFIX
+from tolmach.store.auth import audit
+from tolmach.store.model import checkpoints, lineage, models
 
 router = APIRouter(tags=["models"])
 

@@ -15,9 +15,10 @@ from tolmach.api.models.versions import ValidationView, awaits_gate, default_mod
 from tolmach.api.translation.selection import signature_of
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import Integer, Settings
-from tolmach.store import audit, checkpoints, models
-from tolmach.store.database import page
+from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
+from tolmach.store.model import checkpoints, models
+from tolmach.store.sql.database import page
 from tolmach.store.tables import Job, Key, Model
 
 router = APIRouter(tags=["models"])

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from tolmach.api.translation.selection import ServedPair, default_pairs
 from tolmach.ml.metrics.names import WITHOUT_DECODING
 from tolmach.ml.tasks.train.images.recipe import is_for_images
-from tolmach.store import lineage
+from tolmach.store.model import lineage
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
 
 

@@ -9,7 +9,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from tolmach.api.auth.dependencies import Bearer, MayRead, StoreDep, caller
 from tolmach.store import changes
-from tolmach.store.database import OUTAGES
+from tolmach.store.sql.database import OUTAGES
 
 POLL_SECONDS = 1
 

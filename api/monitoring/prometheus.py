@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 from tolmach.ml.translation.results import Translation
 from tolmach.ml.translation.warnings import WarningCode
 from tolmach.store import corpora
-from tolmach.store.database import now
 from tolmach.store.installation import Store
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Corpus, DocumentTask, Job, JobState, Worker
 
 _OWN = CollectorRegistry()

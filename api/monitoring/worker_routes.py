@@ -10,8 +10,8 @@ from sqlalchemy import select
 from tolmach.api.auth.dependencies import MayRead, StoreDep
 from tolmach.api.http.schemas import Limit, Offset, Page
 from tolmach.scheduler.placement import Usage
-from tolmach.store import workers
-from tolmach.store.database import now, page
+from tolmach.store.job import workers
+from tolmach.store.sql.database import now, page
 from tolmach.store.tables import Allocation, Worker
 
 router = APIRouter(tags=["workers"])

@@ -14,7 +14,7 @@ from tolmach.api.http.schemas import Label
 from tolmach.api.translation.service import MAX_TEXTS
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.store import keys
+from tolmach.store.auth import keys
 from tolmach.store.tables import Key
 
 M = TypeVar("M", bound=BaseModel)

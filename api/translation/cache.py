@@ -21,10 +21,10 @@ from tolmach.api.monitoring import prometheus
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables
-from tolmach.store.database import OUTAGES
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.models import ResolvedModel
+from tolmach.store.model.models import ResolvedModel
+from tolmach.store.sql.database import OUTAGES
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.images import ServedImageModel

@@ -15,8 +15,8 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.core.settings import Language, Settings
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.store import checkpoints, models
 from tolmach.store.errors import Invalid
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Glossary, Key, Version
 
 _LISTED_PAIRS = 30

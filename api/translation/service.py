@@ -37,9 +37,10 @@ from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protected import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.scheduler.devices import serving_gpu
-from tolmach.store import checkpoints, usage
+from tolmach.store.auth import usage
 from tolmach.store.installation import Store
-from tolmach.store.models import ResolvedModel
+from tolmach.store.model import checkpoints
+from tolmach.store.model.models import ResolvedModel
 from tolmach.store.tables import Key
 
 if TYPE_CHECKING:

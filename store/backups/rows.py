@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, insert, select
 
-from tolmach.store import schema
-from tolmach.store.database import Database
+from tolmach.store.sql import schema
+from tolmach.store.sql.database import Database
 from tolmach.store.tables import IdempotencyRecord, Job, SignIn, Table, Worker
 
 _PASSING = {IdempotencyRecord.__tablename__, SignIn.__tablename__, Worker.__tablename__}

@@ -4,7 +4,9 @@ import asyncio
 import shutil
 
 from tests.store.rows import do, queue_job
-from tolmach.store import checkpoints, jobs, keys, models
+from tolmach.store.auth import keys
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint, Glossary, Job
 
 SOURCE = "Heute sieht der kleine Hund die alte Katze."

@@ -5,7 +5,8 @@ from tests.store.rows import add_document, do
 from tests.support import toys
 from tests.support.service import only_on
 from tolmach.api.auth.model_access import hiding_others
-from tolmach.store import keys, links
+from tolmach.store import links
+from tolmach.store.auth import keys
 from tolmach.store.links import Blocked
 
 WAITING = {"resources": {"device": "cuda"}}  # for a GPU, which never comes

@@ -11,14 +11,15 @@ from sqlalchemy import select
 from tests.store.rows import LONG, add_worker, do, queue_job
 from tests.support.servers import free_port
 from tests.support.service import TOLMACH, Service, tolmach
-from tolmach.store import attempts, jobs, parents, schema
-from tolmach.store.backups import writing
-from tolmach.store.backups.restoring import restore
-from tolmach.store.backups.writing import back_up
+from tolmach.store.backups import backup
+from tolmach.store.backups.backup import back_up
+from tolmach.store.backups.restore import restore
 from tolmach.store.errors import SetupError
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts, jobs, parents
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql import schema
 from tolmach.store.tables import File, Job
 
 
@@ -75,7 +76,7 @@ def test_running_jobs_are_queued_again_and_nothing_is_overwritten(store, fresh, 
 
 
 def test_a_backup_starts_again_if_a_deletion_overtakes_it_and_names_what_was_lost(store, fresh, tmp_path, monkeypatch):
-    deleted, lost, copy_rows = upload(store), upload(store), writing.copy_rows
+    deleted, lost, copy_rows = upload(store), upload(store), backup.copy_rows
 
     def copy_then_delete(*databases):
         copy_rows(*databases)
@@ -84,7 +85,7 @@ def test_a_backup_starts_again_if_a_deletion_overtakes_it_and_names_what_was_los
                 db.delete(file)
         store.artifacts.remove([deleted.storage_key, lost.storage_key])
 
-    monkeypatch.setattr(writing, "copy_rows", copy_then_delete)
+    monkeypatch.setattr(backup, "copy_rows", copy_then_delete)
     assert back_up(store, tmp_path / "a.zip", ()) == [lost.storage_key]
     restore(fresh, tmp_path / "a.zip")
     with fresh.transaction() as db:

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from tolmach.cli import run_attempt
+from tolmach.scheduler import machine
 from tolmach.scheduler.devices import serving_gpu, training_gpus
 from tolmach.store.errors import SetupError
 from tolmach.store.settings import ServiceSettings
-from tolmach.workers import machine
 
 
 @pytest.fixture

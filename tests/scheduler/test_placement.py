@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
-from tolmach.store import attempts, jobs, workers
-from tolmach.store.attempts import ClaimLost
+from tolmach.store.job import attempts, jobs, workers
+from tolmach.store.job.attempts import ClaimLost
 
 
 def claim(store, worker, lease=LONG):

@@ -7,7 +7,9 @@ from alembic import command
 from sqlalchemy import MetaData
 
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import jobs, keys, schema, workers
+from tolmach.store.auth import keys
+from tolmach.store.job import jobs, workers
+from tolmach.store.sql import schema
 from tolmach.store.tables import DocumentTask, Key, Worker
 
 LONG, EXPIRED = 600, -1  # leases, in seconds

@@ -4,8 +4,9 @@ import pytest
 from sqlalchemy import update
 
 from tests.store.rows import do, queue_job
-from tolmach.store import checkpoints, jobs, models
 from tolmach.store.errors import Conflict, NotFound
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint
 
 

@@ -5,7 +5,7 @@ from itertools import groupby
 import pytest
 from sqlalchemy import event
 
-from tolmach.store import downsampling, history, jobs
+from tolmach.store.job import downsampling, history, jobs
 from tolmach.store.tables import Key
 
 NOW = datetime.now(UTC)

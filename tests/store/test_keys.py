@@ -2,7 +2,7 @@ import stat
 
 from sqlalchemy import text
 
-from tolmach.store import keys
+from tolmach.store.auth import keys
 from tolmach.store.settings import ServiceSettings
 
 

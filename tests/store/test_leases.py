@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
-from tolmach.store import attempts, checkpoints, corpora, history, jobs
-from tolmach.store.attempts import ClaimLost
-from tolmach.store.database import OUTAGES, Database
+from tolmach.store import corpora
 from tolmach.store.errors import Conflict
+from tolmach.store.job import attempts, history, jobs
+from tolmach.store.job.attempts import ClaimLost
+from tolmach.store.model import checkpoints
+from tolmach.store.sql.database import OUTAGES, Database
 from tolmach.store.tables import Checkpoint
 from tolmach.workers import reconciler
 

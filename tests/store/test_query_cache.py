@@ -1,8 +1,9 @@
 from sqlalchemy import text
 
-from tolmach.store import keys, query_cache, revoking
+from tolmach.store.auth import keys, revocation
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.sql import query_cache
 
 
 def test_an_answer_is_read_again_after_any_process_has_committed_and_not_before(store):
@@ -17,7 +18,7 @@ def test_an_answer_is_read_again_after_any_process_has_committed_and_not_before(
     assert all(known() for _ in range(200))
     assert len(readings) < 100
     with other.transaction() as db:
-        revoking.revoke(db, key.id)
+        revocation.revoke(db, key.id)
         db.flush()
         assert known()
     assert not known()

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.store.rows import do
-from tolmach.store import keys, sign_ins
+from tolmach.store.auth import keys, sign_ins
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Key
 

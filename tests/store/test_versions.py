@@ -6,8 +6,10 @@ from tests.store.rows import do
 from tolmach.api.jobs import dependents
 from tolmach.api.translation.selection import ModelChoice, select_model
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import checkpoints, deleting, jobs, models
+from tolmach.store import deletion
 from tolmach.store.errors import Conflict
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint, Key
 
 
@@ -93,28 +95,28 @@ def test_a_picked_version_stays_with_its_checkpoint_while_the_job_goes_on_and_pr
 
 def test_deleting_a_picked_version_leaves_the_jobs_own_whole(store):
     finish(store, job := start(store, "m"))
-    do(store, deleting.delete_versions, "m", pick(store, job).number)
+    do(store, deletion.delete_versions, "m", pick(store, job).number)
     assert (len(do(store, checkpoints.in_use, job.id)), do(store, jobs.get, job.id).discarded) == (2, False)
 
 
 def test_a_picked_version_outlives_the_jobs_own_and_keeps_what_it_needs(store):
     finish(store, job := start(store, "m"))
     do(store, models.promote, "m", pick(store, job).number)
-    do(store, deleting.delete_versions, "m", 1)
+    do(store, deletion.delete_versions, "m", 1)
     assert [checkpoint.step for checkpoint in do(store, checkpoints.in_use, job.id)] == [3]
-    for action, subject in [(deleting.delete_job, job.id), (dependents.require_corpus_unneeded, "learned")]:
+    for action, subject in [(deletion.delete_job, job.id), (dependents.require_corpus_unneeded, "learned")]:
         with pytest.raises(Conflict, match="m:2"):
             do(store, action, subject)
-    do(store, deleting.delete_versions, "m", None)
+    do(store, deletion.delete_versions, "m", None)
     assert do(store, checkpoints.storage_keys) == set()
     do(store, dependents.require_corpus_unneeded, "learned")
-    do(store, deleting.delete_job, job.id)
+    do(store, deletion.delete_job, job.id)
 
 
 def test_deleting_a_whole_model_takes_the_checkpoints_of_its_picked_versions_too(store):
     finish(store, job := start(store, "m"))
     pick(store, job)
-    do(store, deleting.delete_versions, "m", None)
+    do(store, deletion.delete_versions, "m", None)
     assert do(store, checkpoints.storage_keys) == set()
     do(store, dependents.require_corpus_unneeded, "learned")
 
@@ -124,4 +126,4 @@ def test_a_keys_model_does_not_go_with_its_last_version_either(store):
     with store.transaction() as db:
         db.add(Key(name="shop", digest="of the shop", scopes=["translate"], models=["m"]))
     with pytest.raises(Conflict, match="is set to get the model 'm'"):
-        do(store, deleting.delete_versions, "m", 1)
+        do(store, deletion.delete_versions, "m", 1)

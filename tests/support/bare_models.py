@@ -4,8 +4,9 @@ from contextlib import closing, contextmanager
 
 from tests.support import toys
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import jobs, models
 from tolmach.store.installation import Store
+from tolmach.store.job import jobs
+from tolmach.store.model import models
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Checkpoint, Key
 

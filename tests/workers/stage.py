@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 from tests.store.rows import do
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.store import checkpoints, history, jobs, models, parents
+from tolmach.store.job import history, jobs, parents
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint, Key
 from tolmach.workers.parents import advance_parents
 

@@ -5,9 +5,11 @@ import pytest
 from tests.store.rows import do
 from tests.workers.test_hardening import hardening, waiting
 from tests.workers.test_parents import sweep
-from tolmach.store import checkpoints, deleting, jobs, models
+from tolmach.store import deletion
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.freeing import free_checkpoints
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, models
 
 
 def holders(stage, *some_jobs):
@@ -40,7 +42,7 @@ def test_a_sweep_under_way_frees_only_the_trials_that_have_lost_and_still_finds_
     assert do(stage.store, free_checkpoints, job_id) == (2, 3)
     assert holders(stage, *trials) == [False, True, False, True, True]
     with pytest.raises(Conflict, match=f"tolmach jobs free {job_id}"):
-        do(stage.store, deleting.delete_job, beaten.id)
+        do(stage.store, deletion.delete_job, beaten.id)
     assert stage.step(job_id)[0].result["best"]["job"] == late.id
     assert do(stage.store, free_checkpoints, job_id) == (2, 1)
     assert do(stage.store, models.resolve, "m").checkpoint.job_id == late.id
@@ -62,11 +64,11 @@ def test_one_losing_trial_can_be_freed_or_deleted_but_not_the_winner(stage):
     job_id, (first, second, third) = finished_sweep(stage)
     assert do(stage.store, free_checkpoints, third.id) == (1, 0)
     assert holders(stage, first, second, third) == [True, True, False]
-    do(stage.store, deleting.delete_job, second.id)
+    do(stage.store, deletion.delete_job, second.id)
     with pytest.raises(NotFound):
         do(stage.store, jobs.get, second.id)
     with pytest.raises(Conflict, match="holds the model m:1"):
-        do(stage.store, deleting.delete_job, first.id)
+        do(stage.store, deletion.delete_job, first.id)
     assert len(stage.step(job_id)[0].result["trials"]) == 3
 
 
@@ -74,7 +76,7 @@ def test_a_control_is_freed_once_the_report_is_written(stage):
     control = waiting(stage, job_id := hardening(stage))["clean"]
     stage.play(control, "succeeded", [1])
     attacks = waiting(stage, job_id).values()
-    for action in (free_checkpoints, deleting.delete_job):
+    for action in (free_checkpoints, deletion.delete_job):
         with pytest.raises(Conflict):
             do(stage.store, action, control.id)
     for attack in attacks:
@@ -82,7 +84,7 @@ def test_a_control_is_freed_once_the_report_is_written(stage):
     assert stage.step(job_id)[0].state == "succeeded"
 
     assert do(stage.store, free_checkpoints, job_id) == (1, 1)
-    do(stage.store, deleting.delete_job, control.id)
+    do(stage.store, deletion.delete_job, control.id)
     with pytest.raises(Conflict, match="is deleted with that"):
-        do(stage.store, deleting.delete_job, attack.id)
+        do(stage.store, deletion.delete_job, attack.id)
     assert do(stage.store, models.resolve, "m:2").checkpoint.job_id == job_id

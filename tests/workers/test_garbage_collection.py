@@ -4,7 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.store.rows import LONG, add_worker, do, queue_job
-from tolmach.store import attempts, checkpoints, corpora, jobs, trash
+from tolmach.store import corpora, trash
+from tolmach.store.job import attempts, jobs
+from tolmach.store.model import checkpoints
 from tolmach.store.tables import Checkpoint, File
 from tolmach.workers.garbage_collection import collect
 

@@ -6,8 +6,8 @@ from tests.store.rows import do
 from tests.support import toys
 from tolmach.cli.summaries import summary
 from tolmach.ml.data.corpora.unseen import TOO_FEW
-from tolmach.store import lineage, models
 from tolmach.store.errors import Conflict
+from tolmach.store.model import lineage, models
 
 TUNING = {"kind": "tune", "name": "new", "base": "m", "data": {"train": "train", "valid": "val"}}
 BOUNDED = {"corpus": "test", "method": "gradient", "max_decrease": 0.2}

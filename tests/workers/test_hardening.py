@@ -2,7 +2,8 @@
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.store import checkpoints, jobs, models
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Checkpoint
 
 

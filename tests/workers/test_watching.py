@@ -15,13 +15,14 @@ from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.service import Service
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
-from tolmach.store import attempts, checkpoints, jobs
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts, jobs
+from tolmach.store.model import checkpoints
 from tolmach.store.settings import ServiceSettings
 from tolmach.workers import process as job_process
 from tolmach.workers import supervisor
-from tolmach.workers.jobs import run_next_job
+from tolmach.workers.runner import run_next_job
 
 # Each process of a job loads this as it starts. Its saves then wait for the disk while the file `busy` is there.
 SLOW_DISK = """

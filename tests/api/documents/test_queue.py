@@ -21,7 +21,8 @@ from tolmach.api.glossaries import service as glossary_access
 from tolmach.api.translation.selection import ModelChoice
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.core.errors import InputError
-from tolmach.store import deleting, documents, keys, revoking
+from tolmach.store import deletion, documents
+from tolmach.store.auth import keys, revocation
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.tables import DocumentTask
 
@@ -147,7 +148,7 @@ def test_the_documents_of_a_revoked_key_are_refunded_once(store, queue):
     queue.send(key := new_key(store, "dismissed"))
     claimed = do(store, documents.claim, LONG)
     queue.send(key)
-    do(store, revoking.revoke, key.id)
+    do(store, revocation.revoke, key.id)
     assert not do(store, documents.write_if_held, claimed, state="failed")
     assert (charged(store, key), do(store, keys.get, key.id).refunded) == (0, 200)
 
@@ -169,7 +170,7 @@ def test_a_glossary_cannot_be_deleted_under_a_document(store, queue):
 def test_a_document_is_refused_if_what_it_needs_is_deleted_while_it_is_read(store, queue, monkeypatch, deleted):
     key = new_key(store, "unlucky", characters_per_month=100)
     add_glossary(store, "terms", key_id=key.id)
-    deletions = {"glossary": (glossary_access.delete, key, "terms"), "model": (deleting.delete_versions, "toy", None)}
+    deletions = {"glossary": (glossary_access.delete, key, "terms"), "model": (deletion.delete_versions, "toy", None)}
     monkeypatch.setattr(document_queue, "require_languages", lambda *_: do(store, *deletions[deleted]))
     with pytest.raises(NotFound, match=deleted):
         queue.send(key, glossary="terms")

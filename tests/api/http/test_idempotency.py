@@ -16,9 +16,9 @@ from tests.support.bare_models import bare_model, transaction_of
 from tests.support.needs import eventually
 from tests.support.service import only_on, tolmach
 from tolmach import Client, TolmachError, connection
-from tolmach.store import idempotency
-from tolmach.store.database import now
-from tolmach.store.idempotency import KeyedRequest
+from tolmach.store.auth import idempotency
+from tolmach.store.auth.idempotency import KeyedRequest
+from tolmach.store.sql.database import now
 from tolmach.store.tables import IdempotencyRecord
 
 GLOSSARY = {"source_language": "qaa", "target_language": "qab", "entries": [{"source": "a", "target": "b"}]}

@@ -7,7 +7,7 @@ from tests.api.problems import refusal
 from tests.store.rows import do
 from tests.support import toys, web
 from tolmach.api.auth.metering import Meter, OverQuota
-from tolmach.store import keys, usage
+from tolmach.store.auth import keys, usage
 
 
 def test_a_key_is_held_to_its_rate_on_every_kind_of_route_until_that_is_lifted(service):

@@ -9,7 +9,8 @@ from tests.store.rows import LONG, add_document, do
 from tests.support import toys, web
 from tests.support.needs import eventually
 from tests.support.service import only_on
-from tolmach.store import documents, keys, revoking
+from tolmach.store import documents
+from tolmach.store.auth import keys, revocation
 from tolmach.store.errors import Forbidden, NotFound
 from tolmach.store.settings import ServiceSettings
 
@@ -41,7 +42,7 @@ def test_revoking_fails_the_keys_unfinished_documents_and_no_others(store):
     running = do(store, documents.claim, LONG)
     others = [add_document(store, key.id), add_document(store, key.id, state="done"), add_document(store, "admin")]
     do(store, keys.require_valid, key)
-    do(store, revoking.revoke, key.id)
+    do(store, revocation.revoke, key.id)
 
     assert not do(store, documents.write_if_held, running, state="done")
     admin = do(store, keys.get, "admin")

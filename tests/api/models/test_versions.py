@@ -11,8 +11,8 @@ from tests.support import toys
 from tests.support.service import only_on, tolmach
 from tolmach import TolmachError
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.store import models
 from tolmach.store.installation import Store
+from tolmach.store.model import models
 from tolmach.store.settings import ServiceSettings
 
 pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("corpora")]

@@ -18,7 +18,8 @@ from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
-from tolmach.store import deleting, keys, trash
+from tolmach.store import deletion, trash
+from tolmach.store.auth import keys
 from tolmach.store.errors import NotFound
 
 USES = {
@@ -33,7 +34,7 @@ def cache_of(store, megabytes):
 
 
 def delete_model(store, name):
-    do(store, deleting.delete_versions, name, None)
+    do(store, deletion.delete_versions, name, None)
     trash.sweep(store)
 
 

@@ -32,7 +32,7 @@ from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.training.checkpoints import archive
 from tolmach.ml.translation.documents.formats import open_document
-from tolmach.store.backups import restoring
+from tolmach.store.backups import restore
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
@@ -124,7 +124,7 @@ def read_archive(given):
             if name == "model.zip":
                 archive.unpack(path, name, Path(folder, "a", "out"))
             else:
-                restoring.unpack(Store(ServiceSettings(home=Path(folder, "a", "home"))), path, Path(folder, "a", "out"))
+                restore.unpack(Store(ServiceSettings(home=Path(folder, "a", "home"))), path, Path(folder, "a", "out"))
         finally:
             assert {own.name for own in Path(folder).iterdir()} <= {name, "a"}
             assert {own.name for own in Path(folder).glob("a/*")} <= {"out", "home"}

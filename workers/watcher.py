@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.core.errors import DISK_FULL
 from tolmach.ml.core.events import Event, Failed, Stopped, Succeeded
-from tolmach.store import attempts, logs
-from tolmach.store.attempts import Claim
-from tolmach.store.database import OUTAGES
+from tolmach.store import logs
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts
+from tolmach.store.job.attempts import Claim
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Job
 from tolmach.workers.process import JobProcess
 from tolmach.workers.recording import record

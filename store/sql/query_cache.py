@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import Database
+from tolmach.store.sql.database import Database
 
 T = TypeVar("T")
 

@@ -5,9 +5,10 @@ Its sign-ins, streams and download links need nothing here, because each use of 
 
 from sqlalchemy.orm import Session
 
-from tolmach.store import documents, keys
-from tolmach.store.database import now
+from tolmach.store import documents
+from tolmach.store.auth import keys
 from tolmach.store.errors import Conflict
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Key
 
 

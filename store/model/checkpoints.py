@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, models
-from tolmach.store.database import advisory_lock, now
+from tolmach.store.job import jobs
+from tolmach.store.model import models
+from tolmach.store.sql.database import advisory_lock, now
 from tolmach.store.tables import Checkpoint, Job, Version, new_id
 
 SERVED_LATELY = timedelta(minutes=10)

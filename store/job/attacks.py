@@ -2,8 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.store import checkpoints, jobs
 from tolmach.store.errors import Invalid
+from tolmach.store.job import jobs
+from tolmach.store.model import checkpoints
 from tolmach.store.tables import Checkpoint, Job
 
 

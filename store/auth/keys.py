@@ -11,9 +11,9 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, or_, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import contains, insert_if_absent
 from tolmach.store.errors import Forbidden, NotFound, SetupError
 from tolmach.store.settings import MIN_KEY_LENGTH, ServiceSettings
+from tolmach.store.sql.database import contains, insert_if_absent
 from tolmach.store.tables import DocumentTask, Key, Scope
 
 OPERATOR_KEY_ID = "admin"

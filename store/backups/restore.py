@@ -10,12 +10,13 @@ from pathlib import Path
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import attempts, keys
+from tolmach.store.auth import keys
 from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, require_readable
 from tolmach.store.backups.rows import copy_rows, database_file
-from tolmach.store.database import advisory_lock
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts
+from tolmach.store.sql.database import advisory_lock
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
 
 # From a bad offset or name. Any other number is the disk's fault.

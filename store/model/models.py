@@ -8,8 +8,8 @@ from sqlalchemy import case, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store import links
-from tolmach.store.database import insert_if_absent, now
 from tolmach.store.errors import Conflict, Invalid, NotFound, Refusal
+from tolmach.store.sql.database import insert_if_absent, now
 from tolmach.store.suggestions import nearest_or
 from tolmach.store.tables import Checkpoint, Job, Modality, Model, Version
 

@@ -6,8 +6,9 @@ from typing import Literal
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from tolmach.store import idempotency, logs
-from tolmach.store.database import now
+from tolmach.store import logs
+from tolmach.store.auth import idempotency
+from tolmach.store.sql.database import now
 from tolmach.store.tables import AuditEntry, Key
 
 Action = Literal[

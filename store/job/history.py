@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import downsampling
-from tolmach.store.database import insert_if_absent
+from tolmach.store.job import downsampling
+from tolmach.store.sql.database import insert_if_absent
 from tolmach.store.tables import Job, JsonObject, Metric, Samples
 
 # A worker that could not tell whether its commit went through records the same things again, which is harmless.

@@ -7,15 +7,17 @@ from contextlib import closing, suppress
 
 from tolmach.ml.core.errors import DISK_FULL, is_disk_full
 from tolmach.ml.tasks.plan import Plan
-from tolmach.store import attempts, checkpoints, logs
-from tolmach.store.attempts import Claim, ClaimLost
-from tolmach.store.database import OUTAGES, advisory_lock
+from tolmach.store import logs
 from tolmach.store.installation import Store
+from tolmach.store.job import attempts
+from tolmach.store.job.attempts import Claim, ClaimLost
+from tolmach.store.model import checkpoints
+from tolmach.store.sql.database import OUTAGES, advisory_lock
 from tolmach.store.tables import Allocation, Worker
 from tolmach.workers.garbage_collection import remove_leftovers
 from tolmach.workers.planning import make_plan
 from tolmach.workers.process import JobProcess, Node
-from tolmach.workers.watching import POLL_SECONDS, Leader, Watcher
+from tolmach.workers.watcher import POLL_SECONDS, Leader, Watcher
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,9 @@ from datetime import timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import checkpoints, history, jobs, models, workers
-from tolmach.store.database import advisory_lock, now
+from tolmach.store.job import history, jobs, workers
+from tolmach.store.model import checkpoints, models
+from tolmach.store.sql.database import advisory_lock, now
 from tolmach.store.tables import Allocation, Attempt, Job, JsonObject, Outcome, Worker
 
 # The longest that a living worker keeps a node which it does not take. The job's other nodes wait for ten minutes.

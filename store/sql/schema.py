@@ -11,8 +11,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DatabaseError
 
-from tolmach.store.database import Database
 from tolmach.store.errors import SetupError
+from tolmach.store.sql.database import Database
 
 _MIGRATION_LOCK = int.from_bytes(b"tolmach")
 

@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from tolmach.store import links
-from tolmach.store.database import contains, now
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.links import Blocked
+from tolmach.store.sql.database import contains, now
 from tolmach.store.tables import Job, JobState, JsonObject, Key
 
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})

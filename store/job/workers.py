@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.scheduler import placement
-from tolmach.store.database import now
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Allocation, Job, Worker
 
 REMEMBERED = timedelta(minutes=15)  # a worker that has gone may only be restarting

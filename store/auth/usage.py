@@ -5,7 +5,7 @@ import math
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from tolmach.store.database import insert_if_absent
+from tolmach.store.sql.database import insert_if_absent
 from tolmach.store.tables import Usage
 
 _SHARE_FOR_BEGINNING = 0.1  # a text is parsed and cut into sentences before any of it is translated

@@ -18,9 +18,9 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import keys
-from tolmach.store.database import insert_if_absent, now
+from tolmach.store.auth import keys
 from tolmach.store.errors import Conflict
+from tolmach.store.sql.database import insert_if_absent, now
 from tolmach.store.tables import IdempotencyRecord
 
 KEPT_FOR = timedelta(days=1)

@@ -6,10 +6,12 @@ Whether a recipe still needs something is for the caller to ask first, under `ad
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import documents, jobs, links, models, trash
+from tolmach.store import documents, links, trash
 from tolmach.store.artifacts import corpus_root, job_root
 from tolmach.store.errors import Conflict
+from tolmach.store.job import jobs
 from tolmach.store.links import Blocked
+from tolmach.store.model import models
 from tolmach.store.tables import (
     Allocation,
     Attempt,

@@ -3,8 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.store import jobs, models
-from tolmach.store.database import now
+from tolmach.store.job import jobs
+from tolmach.store.model import models
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JsonObject, Key
 
 

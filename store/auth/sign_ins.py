@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tolmach.store import keys
-from tolmach.store.database import now
+from tolmach.store.auth import keys
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Key, SignIn, SignInKind
 
 LIFETIMES: dict[SignInKind, timedelta] = {"link": timedelta(hours=1), "session": timedelta(days=14)}

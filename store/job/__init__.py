@@ -1,0 +1,1 @@
+"""Jobs: their states, inputs, attempts and curves, and the workers that run them."""

@@ -1,0 +1,1 @@
+"""Models: their versions, their checkpoints and where they come from."""

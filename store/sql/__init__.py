@@ -1,0 +1,1 @@
+"""What all queries share: connections, the schema, locks, leases and a cache."""
