@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from tolmach.ml.data.languages.detection import likeliest_languages, unexpected_language
-from tolmach.ml.data.languages.identification import Evidence
+from tolmach.ml.data.languages.identification import LanguageEvidence
 
 SERVED = ["de", "en", "fr"]
 TEXTS_PER_REQUEST = 10
@@ -18,7 +18,7 @@ TEXTS_PER_REQUEST = 10
 
 def measure(texts: list[str], language: str) -> dict[str, float]:
     """Return shares of the texts."""
-    evidence = [Evidence.of([text]) for text in texts]
+    evidence = [LanguageEvidence.of([text]) for text in texts]
     random.Random(0).shuffle(evidence)
     others = [other for other in SERVED if other != language]
     candidates = [*others, language]  # last, so that it wins no tie

@@ -8,7 +8,7 @@ import json
 import time
 from pathlib import Path
 
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.metrics import score
@@ -17,7 +17,7 @@ from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, object]:
-    texts, wanted = (list(read_lines(TextFile(path, path.name), Limits())) for path in (sources, references))
+    texts, wanted = (list(read_lines(TextFile(path, path.name), FileLimits())) for path in (sources, references))
     translators = {
         "pytorch": open_translator(Checkpoint(checkpoint), "pytorch"),
         "ctranslate2 float32": open_translator(Checkpoint(checkpoint), "ctranslate2", "float32"),

@@ -26,14 +26,14 @@ from torch import Tensor, nn
 sys.modules["tolmach"] = ModuleType("tolmach")
 sys.modules["tolmach"].__path__ = [str(Path(__file__).parents[1])]
 
-from tolmach.ml.data.batches.layout import Sentences  # noqa: E402
-from tolmach.ml.data.tokenizers.symbols import PAD  # noqa: E402
+from tolmach.ml.data.batches.sequences import SequenceBatch  # noqa: E402
+from tolmach.ml.data.tokenizers.special_ids import PAD  # noqa: E402
 from tolmach.ml.families.presets import PRESETS, operations  # noqa: E402
 from tolmach.ml.families.transformer.network import Transformer  # noqa: E402
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy  # noqa: E402
 from tolmach.ml.training.optimization.muon import Muon  # noqa: E402
 
-Batch = tuple[Sentences, Sentences, Tensor]  # source, prefix, and labels that are padded like that
+Batch = tuple[SequenceBatch, SequenceBatch, Tensor]  # source, prefix, and labels that are padded like that
 Loss = Callable[[Batch], Tensor]
 
 SMOOTHING, RATE, MAX_LENGTH = 0.1, 1e-4, 128
@@ -108,8 +108,8 @@ def make_batches(count: int, tokens: int, vocabulary: int, device: torch.device)
     for _ in range(count):
         length = min(chance.lognormvariate(3.4, 0.4), MAX_LENGTH)
         sources, targets = ([sentence(length) for _ in range(math.ceil(tokens / length / 0.9))] for _ in range(2))
-        prefix = Sentences.of(targets, device)
-        batches.append((Sentences.of(sources, device), prefix, prefix.ids))
+        prefix = SequenceBatch.of(targets, device)
+        batches.append((SequenceBatch.of(sources, device), prefix, prefix.ids))
     return batches
 
 

@@ -19,8 +19,8 @@ import psutil
 
 from tolmach.ml.core.events import Failed, Pruned, Started, Succeeded
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.corpora.importing import import_corpus
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.corpora.importer import import_corpus
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.recipe import TrainRecipe
@@ -28,7 +28,7 @@ from tolmach.workers.process import JobProcess, Node
 
 
 def repeated(path: Path, times: int, copy: Path) -> TextFile:
-    text = "".join(f"{line}\n" for line in read_lines(TextFile(path, path.name), Limits()))
+    text = "".join(f"{line}\n" for line in read_lines(TextFile(path, path.name), FileLimits()))
     with copy.open("w", encoding="utf-8") as file:
         file.writelines([text] * times)
     return TextFile(copy, copy.name)
@@ -37,7 +37,7 @@ def repeated(path: Path, times: int, copy: Path) -> TextFile:
 def measure(source: Path, target: Path, times: int, updates: int, folder: Path) -> dict[str, float]:
     files = [repeated(source, times, folder / "source"), repeated(target, times, folder / "target")]
     began = time.perf_counter()
-    corpus, _ = import_corpus(files, LanguagePair(source="source", target="target"), folder / "corpus", Limits())
+    corpus, _ = import_corpus(files, LanguagePair(source="source", target="target"), folder / "corpus", FileLimits())
     import_seconds = time.perf_counter() - began
 
     recipe = TrainRecipe.model_validate(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import transformers
 
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
@@ -19,7 +19,7 @@ BATCH = 25
 
 
 def measure(checkpoint: Path, repository: str, prefix: str, sources: Path) -> dict[str, int]:
-    texts = sorted(read_lines(TextFile(sources, sources.name), Limits()), key=len)
+    texts = sorted(read_lines(TextFile(sources, sources.name), FileLimits()), key=len)
     tokenizer = transformers.AutoTokenizer.from_pretrained(repository)
     model, theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(repository), []
     for start in range(0, len(texts), BATCH):

@@ -12,7 +12,7 @@ from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, Document
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.ml.data.corpora.options import Format, ImportOptions
+from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
 from tolmach.ml.data.images.shape import ImageFacts
 
 _LISTED_LINES = 10
@@ -36,7 +36,7 @@ def add(
     ],
     source: Annotated[str | None, typer.Option(help="The language translated from, such as de.")] = None,
     target: Annotated[str | None, typer.Option(help="The language translated into.")] = None,
-    format: Annotated[Format | None, typer.Option(help="text is one sentence a line.")] = None,
+    format: Annotated[CorpusFormat | None, typer.Option(help="text is one sentence a line.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as windows-1252.")] = None,
     separator: Annotated[str | None, typer.Option(help="Of TSV or CSV, such as ';' or tab.")] = None,
     header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a row names columns.")] = None,

@@ -8,7 +8,7 @@ import typer
 
 from tolmach.cli.output import AsJson, show, table
 from tolmach.client import Client
-from tolmach.ml.data.corpora.options import Format
+from tolmach.ml.data.corpora.options import CorpusFormat
 
 app = typer.Typer(help="Add, show and delete glossaries. Alone, lists them.")
 
@@ -36,7 +36,7 @@ def add(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, XLSX, or any other file of a corpus with both languages.")],
     source: Annotated[str, typer.Option(help="The language of the terms.")],
     target: Annotated[str, typer.Option(help="The language of their translations.")],
-    format: Annotated[Format | None, typer.Option(help="Otherwise told from the content and the name.")] = None,
+    format: Annotated[CorpusFormat | None, typer.Option(help="Otherwise told from the content and the name.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as windows-1252.")] = None,
     separator: Annotated[str | None, typer.Option(help="Of TSV or CSV, such as ';' or tab.")] = None,
     header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a row names columns.")] = None,

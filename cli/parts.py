@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from tolmach.cli.output import tell
-from tolmach.ml.core.processes import long_imports
+from tolmach.ml.core.processes import imports_without_gc
 from tolmach.store import logs
 from tolmach.store.auth import keys, sign_ins
 from tolmach.store.errors import SetupError
@@ -48,7 +48,7 @@ class Parts:
 
     def start_api(self, host: str, port: int) -> str:
         """The API's address, once it answers."""
-        with long_imports():
+        with imports_without_gc():
             from tolmach.api.app import create_app
             from tolmach.api.http.shutdown import Server
 
@@ -74,7 +74,7 @@ class Parts:
         return f"Open the dashboard with this link, which works once, within an hour: {url}/#token={token}"
 
     def start_worker(self, heartbeat_file: Path | None = None) -> None:
-        with long_imports():
+        with imports_without_gc():
             from tolmach.scheduler import machine
             from tolmach.workers.supervisor import supervise
 

@@ -17,7 +17,7 @@ from tolmach.cli.summaries import summary
 from tolmach.ml.attacks.agents.settings import ActorCritic
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Event, EventLog, Failed, Outcome, Progressed, Saved, Stopped, Succeeded
-from tolmach.ml.core.processes import long_imports, stop_requests
+from tolmach.ml.core.processes import imports_without_gc, stop_requests
 from tolmach.ml.tasks.parsing import MAX_RECIPE_BYTES, parse_recipe
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.table import Recipe
@@ -77,7 +77,7 @@ def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Outcome:
 
 def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Outcome | None:
     """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
-    with long_imports():
+    with imports_without_gc():
         from tolmach.ml.tasks.runner import LOG_FORMAT, run_job
         from tolmach.ml.training.distributed.process_group import ProcessGroup
         from tolmach.store.artifacts import log_name

@@ -17,7 +17,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Event, Pruned, Resolved, Saved
+from tolmach.ml.core.events import Event, Pruned, RecipeResolved, Saved
 from tolmach.ml.core.folders import remove_drafts
 from tolmach.ml.data.corpora.corpus import RECORDS
 from tolmach.ml.data.files.lines import TextFile
@@ -92,7 +92,7 @@ class RunFolder:
 
     def record(self, event: Event) -> None:
         match event:
-            case Resolved() if self._run.resolved_recipe is None:
+            case RecipeResolved() if self._run.resolved_recipe is None:
                 self._run.resolved_recipe = RECIPE.validate_python(event.recipe)
                 self._write_record()
             case Saved(best=True):

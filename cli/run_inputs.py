@@ -12,13 +12,13 @@ from tolmach.cli.output import tell
 from tolmach.cli.run_folder import BaseCorpora, corpus_digest, digests_of_run
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.ml.core.language_pair import IMAGES, LanguagePair
+from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
 from tolmach.ml.core.language_tags import closest
 from tolmach.ml.core.settings import Language
-from tolmach.ml.core.signature import MULTIPLE
+from tolmach.ml.core.signature import MULTIPLE_LANGUAGES
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.glossaries import read_glossary
-from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.lines import TextFile
@@ -44,7 +44,7 @@ def file_endings(recipe: Recipe) -> LanguagePair:
     if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
     if isinstance(recipe, ImageRecipe):
-        return IMAGES
+        return NO_LANGUAGES
     if getattr(recipe, "gate", None):
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
     if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
@@ -69,7 +69,7 @@ def _endings_of(model: Checkpoint) -> LanguagePair:
     own = model.manifest.languages
     if not own.source:  # a language model's text is monolingual
         return own.reversed()
-    return LanguagePair(**{side: "" if tag == MULTIPLE else tag for side, tag in own})
+    return LanguagePair(**{side: "" if tag == MULTIPLE_LANGUAGES else tag for side, tag in own})
 
 
 def import_corpora(recipe: Recipe, languages: LanguagePair, folder: Path) -> dict[str, Path]:

@@ -11,7 +11,7 @@ import typer
 from tolmach.cli.output import tell
 from tolmach.client import Client
 from tolmach.errors import TolmachError
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import stream_lines
 
 LINES_PER_REQUEST = 200
@@ -56,7 +56,7 @@ def translate(
 
     with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
         first_line = 1
-        for lines in _batches(stream_lines(stdin, "standard input", Limits()), whole):
+        for lines in _batches(stream_lines(stdin, "standard input", FileLimits()), whole):
             try:
                 texts, fields = _with_fields(lines, tab_field, first_line) if tab_field else (lines, [])
                 texts = ["\n".join(texts)] if whole else texts

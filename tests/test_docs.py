@@ -11,9 +11,9 @@ from tolmach import Client
 from tolmach.images import ImageOperations
 from tolmach.ml.attacks.agents.settings import AgentMethod, AgentTraining, DiscriminatorSettings
 from tolmach.ml.attacks.settings import Candidates, HardenSettings
-from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
-from tolmach.ml.data.corpora.options import Format, ImportOptions
+from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
 from tolmach.ml.families.flowseq.config import FlowSettings, VariationalSettings
 from tolmach.ml.families.images.config import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
 from tolmach.ml.inference.options import ParallelSearch
@@ -69,7 +69,7 @@ def test_every_setting_of_the_flows_is_documented():
 
 def test_every_import_option_and_cleaning_setting_is_documented():
     cleaning = [f"data.cleaning.{name}" for name in CleaningSettings.model_fields]
-    assert missing([*cleaning, *ImportOptions.model_fields, *get_args(Format)], "corpora.md") == []
+    assert missing([*cleaning, *ImportOptions.model_fields, *get_args(CorpusFormat)], "corpora.md") == []
 
 
 def test_every_setting_of_attacks_and_hardening_is_documented():

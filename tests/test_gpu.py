@@ -6,7 +6,7 @@ import torch
 from tests.ml.training.trainers import PAIRS, UNEQUAL, small_trainer, update, weights
 from tests.support import toys
 from tests.support.service import Service
-from tolmach.ml.core.events import Resolved
+from tolmach.ml.core.events import RecipeResolved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.inference.cublas import load_cublas
 from tolmach.ml.inference.options import SearchOptions
@@ -30,7 +30,7 @@ def test_an_update_equals_the_cpus():
 def test_a_model_learns_in_16_bits(runner, precision, recompute):
     run = runner(toys.recipe("m", precision=precision, activation_checkpointing=recompute) | ON_GPU)
     assert run.result["best"]["score"] > 80
-    assert run.all(Resolved)[0].recipe["training"]["precision"] in {"bf16", "fp16"}
+    assert run.all(RecipeResolved)[0].recipe["training"]["precision"] in {"bf16", "fp16"}
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])

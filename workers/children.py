@@ -47,12 +47,10 @@ def like_attacks(
 
 def _language_read(db: Session, version: Version, corpus: str) -> str:
     """A multilingual model reads the corpus as it lies if it can, and otherwise turned round."""
-    scope = ModelSignature(
-        directions=[LanguagePair(source=source, target=target) for source, target in version.directions]
-    )
+    scope = ModelSignature.from_pairs("text", version.directions)
     if len(scope.directions) == 1:
         return scope.languages.source
-    return scope.direction_for(_languages_of(corpora.get(db, corpus)), corpus).source
+    return scope.direction_of_corpus(_languages_of(corpora.get(db, corpus)), corpus).source
 
 
 def _languages_of(corpus: Corpus) -> LanguagePair:

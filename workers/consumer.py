@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from celery.signals import setup_logging, worker_shutting_down
 
-from tolmach.ml.core.processes import leave_with_parent
+from tolmach.ml.core.processes import exit_with_parent
 from tolmach.store import logs
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
@@ -48,7 +48,7 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
 
 
 if __name__ == "__main__":
-    leave_with_parent()
+    exit_with_parent()
     gc.freeze()  # or the collector walks through all that is imported, again and again
     logs.configure(settings := ServiceSettings.from_environment())
     consume(Store(settings), sys.argv[1], int(sys.argv[2]), sys.argv[3])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.data.corpora.unseen import TOO_FEW
+from tolmach.ml.data.corpora.screening import TOO_FEW_UNSEEN
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
@@ -34,7 +34,7 @@ def advance_gate(db: Session, job: Job, gate: GateSettings, resources: ResourceS
     if any(child.state not in jobs.ENDED for child in children):
         return None
 
-    if shortage := next((child.error for child in children if (child.error or "").startswith(TOO_FEW)), None):
+    if shortage := next((child.error for child in children if (child.error or "").startswith(TOO_FEW_UNSEEN)), None):
         verdict = Verdict(reasons=[shortage])  # trying again would not help
     elif fail_with(db, job, children, "The gate's"):
         return None

@@ -8,9 +8,9 @@ from typing import Any
 
 from tolmach.ml.core.errors import InputError, is_disk_full
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key, corpus_root
@@ -48,8 +48,8 @@ def import_next_corpus(store: Store) -> bool:
     return True
 
 
-def import_limits(settings: ServiceSettings) -> Limits:
-    return Limits(
+def import_limits(settings: ServiceSettings) -> FileLimits:
+    return FileLimits(
         line_characters=settings.max_line_characters,
         unpacked_bytes=settings.max_unpacked_bytes,
         unpack_ratio=settings.max_unpack_ratio,

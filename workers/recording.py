@@ -4,7 +4,7 @@ import posixpath
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.core.events import Event, Measured, Progressed, Pruned, Resolved, Sampled, Saved, Started
+from tolmach.ml.core.events import Event, Measured, Progressed, Pruned, RecipeResolved, Sampled, Saved, Started
 from tolmach.store.artifacts import attempt_key
 from tolmach.store.job import history
 from tolmach.store.model import checkpoints, models
@@ -17,11 +17,11 @@ def record(db: Session, job: Job, event: Event) -> list[str]:
     Returns the storage keys of folders to remove after the commit.
     """
     match event:
-        case Resolved():
+        case RecipeResolved():
             job.resolved_recipe = job.resolved_recipe or event.recipe
             job.device = job.resolved_recipe["resources"]["device"]
-            if event.scope and models.version_of(db, job) is None:  # only now are an import's languages known
-                scope = event.scope.spelled_like(models.directions_of(db, job.name))
+            if event.signature and models.version_of(db, job) is None:  # only now are an import's languages known
+                scope = event.signature.spelled_like(models.directions_of(db, job.name))
                 models.add_version(db, job, scope.pairs, scope.fields)
         case Started():
             history.rewind(db, job, event.step)

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.data.corpora.unseen import MIN_FOR_GATE, Exposure, Screening
+from tolmach.ml.data.corpora.screening import MIN_GATE_SENTENCES, Exposure, Screening
 from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.job import jobs
@@ -32,4 +32,4 @@ def screening_for(db: Session, child: Job, artifacts: Artifacts) -> Screening | 
         "validated_on_half": halved,
     }
     folders = {part: tuple(corpora.folder(db, name, artifacts) for name in names) for part, names in groups.items()}
-    return Screening(exposure=Exposure(**folders), min_sentences=MIN_FOR_GATE if for_gate else 1)
+    return Screening(exposure=Exposure(**folders), min_sentences=MIN_GATE_SENTENCES if for_gate else 1)

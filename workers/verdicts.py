@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tolmach.ml.attacks.settings import Noise
-from tolmach.ml.data.corpora.unseen import describe_left_out
+from tolmach.ml.data.corpora.screening import describe_left_out
 from tolmach.ml.metrics.names import merit
 from tolmach.ml.tasks.gate.settings import GateSettings, Robustness
 from tolmach.store.tables import Job, JsonObject

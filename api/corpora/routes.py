@@ -11,7 +11,7 @@ from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.ml.core.settings import Language, Name, Settings
 from tolmach.ml.data.corpora import corpus as stored
-from tolmach.ml.data.corpora.exporting import WRITERS, ExportFormat, export
+from tolmach.ml.data.corpora.export import WRITERS, ExportFormat, export
 from tolmach.ml.data.corpora.lengths import Lengths, lengths
 from tolmach.ml.data.corpora.options import MAX_FILES, ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport

@@ -100,7 +100,7 @@ async def add_glossary(
     def work(_: Caller) -> AddedGlossary:
         if new.table is not None:
             return _add(service.store, key, new, *reading.read_glossary_text(new.table, new.languages, new.options))
-        entries = (reading.Entry(n, entry.source, entry.target) for n, entry in enumerate(new.entries or [], 1))
+        entries = (reading.GlossaryEntry(n, entry.source, entry.target) for n, entry in enumerate(new.entries or [], 1))
         return _add(service.store, key, new, reading.checked_terms(entries), [])
 
     return await service.run_uncharged(key, request, len(await request.body()), work)

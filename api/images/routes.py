@@ -14,7 +14,7 @@ from tolmach.api.http.schemas import Label
 from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.selection import signature_of
 from tolmach.api.translation.service import TranslationService, TranslationServiceDep
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.data.corpora.corpus import Corpus
@@ -185,7 +185,7 @@ async def describe_image_model(
 
     def operation(served: "ServedImageModel", _: Caller) -> dict[str, Any]:
         own, data = served.recipe.model, served.recipe.data
-        facts = {"family": own.family, "n_bits": own.n_bits, "shape": data.shape, "labels": resolved(data.labels)}
+        facts = {"family": own.family, "n_bits": own.n_bits, "shape": data.shape, "labels": resolved_value(data.labels)}
         return facts | {"operations": served.operations}
 
     return await _answer(ImageModelView, model, key, request, service, operation)

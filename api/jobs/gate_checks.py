@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import RECORDS, Corpus
-from tolmach.ml.data.corpora.unseen import TOO_FEW, Exposure, Screening, select_unseen
+from tolmach.ml.data.corpora.screening import TOO_FEW_UNSEEN, Exposure, Screening, select_unseen
 from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.job import jobs
@@ -39,7 +39,9 @@ def exposure_of(db: Session, artifacts: Artifacts, recipe: JsonObject, earlier: 
 def require_unseen(name: str, folder: Path, direction: LanguagePair, exposure: Exposure, min_sentences: int) -> None:
     """Refuse a corpus that has too few unseen sentences. Of the other corpora, the smallest are searched."""
     if folder in exposure.trained_on:
-        raise InputError(f"{TOO_FEW} {name!r} is training data of a model that is compared. Name another corpus.")
+        raise InputError(
+            f"{TOO_FEW_UNSEEN} {name!r} is training data of a model that is compared. Name another corpus."
+        )
     sizes = {own: (own / RECORDS).stat().st_size for own in (folder, *exposure.trained_on, *exposure.validated_on)}
     searched, read_bytes = set(), sizes[folder]
     if read_bytes > MAX_SEARCHED_BYTES or len(Corpus(folder)) > MAX_INDEXED_PAIRS:

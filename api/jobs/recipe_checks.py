@@ -14,10 +14,10 @@ from tolmach.api.translation.selection import signature_of
 from tolmach.ml.attacks.settings import ReplayedAttack
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at
-from tolmach.ml.core.language_pair import IMAGES, LanguagePair
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest
-from tolmach.ml.data.corpora.unseen import MIN_FOR_GATE, Exposure
+from tolmach.ml.data.corpora.screening import MIN_GATE_SENTENCES, Exposure
 from tolmach.ml.data.tokenizers.settings import CharacterLevel, SymbolLevel
 from tolmach.ml.families import footprint
 from tolmach.ml.inference.judging import require_judge
@@ -58,7 +58,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts, glossaries: Glossar
             recipe.fitted(checks.manifests(recipe))
             with _blame("model"):
                 check_memory(db, recipe, footprint.parameters(recipe))
-            return ModelSignature(directions=[IMAGES])
+            return ModelSignature.of_images()
         case SweepRecipe():
             with _blame("recipe"):
                 fitted = checks.training(recipe.recipe)
@@ -152,7 +152,7 @@ class _Checks:
             directions = self.gate(job.gate, fitted, opponent[0] if opponent else None)
             exposure = exposure_of(self.db, self.artifacts, document, base + opponent)
             for path, name in job.gate.corpora().items():
-                self.unseen(path, name, directions[path], exposure, MIN_FOR_GATE)
+                self.unseen(path, name, directions[path], exposure, MIN_GATE_SENTENCES)
         if recipe.kind == "tune" and (harden := recipe.harden):
             direction = self.test(f"{within}harden.test", recipe.report_corpus, {"The job's model": scope})
             for field, method in {"method": harden.method, "attack": harden.attack or harden.method}.items():
@@ -208,10 +208,10 @@ class _Checks:
         self.search(recipe.search, recipe.model, languages)
         for path, name in recipe.named_corpora().items():
             with _blame(path):
-                own = self.manifest(name).languages
+                manifest = self.manifest(name)
                 if path == "data.train":
-                    own.require_either_way(languages, name)
-                own.require_side(languages.source, name)
+                    manifest.require_parallel(languages, name)
+                manifest.require_language(languages.source, name)
         with _blame("method"):
             if isinstance(recipe.method, ReplayedAttack):
                 check_replay(self.db, recipe.method, recipe.data.test)
@@ -231,7 +231,7 @@ class _Checks:
             if rerank.valid:
                 self.test("rerank.valid", rerank.valid, scopes)
                 with _blame("rerank.valid"):
-                    self.manifest(rerank.valid).languages.require_either_way(languages, rerank.valid)
+                    self.manifest(rerank.valid).require_parallel(languages, rerank.valid)
 
     def test(self, path: str, name: str, models: dict[str, ModelSignature]) -> LanguagePair:
         with _blame(path):

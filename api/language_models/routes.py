@@ -12,7 +12,7 @@ from tolmach.api.translation.batching import Caller
 from tolmach.api.translation.service import MAX_TEXTS, TranslationServiceDep
 from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.scores import TextScore
 from tolmach.store.model.models import ResolvedModel

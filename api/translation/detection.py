@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.data.languages.detection import is_short, likeliest_languages, probability_of, unexpected_language
-from tolmach.ml.data.languages.identification import Evidence
+from tolmach.ml.data.languages.identification import LanguageEvidence
 
 _LISTED_LANGUAGES = 30
 
@@ -29,7 +29,7 @@ class LanguageDetector:
 
     def detect_each(self, texts: Sequence[str]) -> list[DetectedLanguage]:
         """Return each text's language. One that shows too little by itself leans towards those of the others."""
-        evidence = [Evidence.of([text]) for text in texts]
+        evidence = [LanguageEvidence.of([text]) for text in texts]
         copied = {}
         for index, text_evidence in enumerate(evidence):
             if language := unexpected_language(text_evidence, self.sources):
@@ -39,7 +39,7 @@ class LanguageDetector:
 
         # A wrong guess of the target language leaves a text untranslated, so some text must show that language clearly.
         candidates = [*self.sources, *set(filter(self._is_target, copied.values()))]
-        whole = evidence[0] if len(evidence) == 1 else Evidence.of(texts)
+        whole = evidence[0] if len(evidence) == 1 else LanguageEvidence.of(texts)
         if language := unexpected_language(whole, candidates):  # labels may show together what none shows alone
             if not self._is_target(language):
                 raise self._refusal("Text 1" if len(texts) == 1 else "The request", language)
@@ -53,7 +53,7 @@ class LanguageDetector:
 
     def detect_whole(self, texts: Sequence[str]) -> str:
         """Return the one source language of texts that belong together, such as those of a document."""
-        evidence = Evidence.of(texts)
+        evidence = LanguageEvidence.of(texts)
         if language := unexpected_language(evidence, self.sources):
             raise self._refusal("The source", language)
         return likeliest_languages([evidence], self.sources)[0]

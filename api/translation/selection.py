@@ -76,8 +76,8 @@ class Selection:
 
 
 def signature_of(version: Version) -> ModelSignature:
-    directions = [LanguagePair(source=source, target=target) for source, target in version.directions]
-    return ModelSignature(directions=directions, fields=version.fields)
+    modality = "text" if version.target_language else "image"
+    return ModelSignature.from_pairs(modality, version.directions, version.fields)
 
 
 def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.batches.pairs import PairBatch
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.fenchel_young import loss_on_labels

@@ -9,11 +9,10 @@ import torch
 from tolmach.ml.attacks.evaluator import similarity
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.settings import HardenSettings
-from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.symbols import TAGS
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.special_ids import TAGS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.objective import Loss, Objective
 from tolmach.ml.training.objectives.terms import WeightedSum
@@ -47,7 +46,7 @@ class Hardening(Objective[PairBatch]):
     def perturb(self, pairs: Sequence[IdPair], seed: int) -> list[IdPair]:
         random, tokenizer, model = Random(seed), self.tokenizer, self.plain.model
         chosen = [n for n in range(len(pairs)) if random.random() < self.settings.weight]
-        chosen = [n for n in chosen if set(pairs[n][0]).isdisjoint(tokenizer.carrier_ids)]  # no text spells those
+        chosen = [n for n in chosen if set(pairs[n][0]).isdisjoint(tokenizer.placeholder_ids)]  # no text spells those
         tags = {n: pairs[n][0][:1] if tokenizer.has_tags and pairs[n][0][0] in TAGS else [] for n in chosen}
         examples = [
             Example(

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, WrapValidator, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import AttackReference, CorpusReference
-from tolmach.ml.core.settings import Integer, Number, Settings, by_kind, text_or
+from tolmach.ml.core.settings import AttackReference, CorpusReference, Integer, Number, Settings, by_kind, text_or
 
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
 NoiseKind = Literal[LetterNoise, "all_capitals", "no_capitals", "lost_accents", "lost_punctuation"]

@@ -8,17 +8,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from tolmach.ml.core.signature import ModelSignature
 
 
-class Resolved(BaseModel):
+class RecipeResolved(BaseModel):
     """The recipe with every automatic choice made."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     type: Literal["resolved"] = "resolved"
     recipe: dict[str, Any]
-    scope: ModelSignature | None = None  # of an imported model
+    signature: ModelSignature | None = Field(None, alias="scope")  # of an imported model
 
 
 class Started(BaseModel):
@@ -109,7 +111,7 @@ class Failed(BaseModel):
 
 
 Outcome = Succeeded | Stopped | Failed
-Event = Resolved | Started | Working | Progressed | Measured | Sampled | Saved | Pruned | Outcome
+Event = RecipeResolved | Started | Working | Progressed | Measured | Sampled | Saved | Pruned | Outcome
 Report = Callable[[Event], None]
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

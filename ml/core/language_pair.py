@@ -13,8 +13,6 @@ class LanguagePair(BaseModel):
     target: str  # empty for monolingual text
 
     def __str__(self) -> str:
-        if self == IMAGES:
-            return "images"
         parallel = self.source and self.target
         return f"{self.source} to {self.target}" if parallel else f"monolingual {self.source or self.target}"
 
@@ -54,22 +52,10 @@ class LanguagePair(BaseModel):
     def has_side(self, language: str) -> bool:
         return fits(language, self.source) or fits(language, self.target)
 
-    def require_either_way(self, wanted: "LanguagePair", name: str) -> None:
-        """Of a corpus."""
-        self._require_text(name)
-        if not self.target:
-            raise InputError(f"{name!r} is {self}, so it has no translations. A `translate` job can give it some.")
-        if not (self.fits(wanted) or self.fits(wanted.reversed())):
-            raise InputError(f"{name!r} is {self}, but the job is {wanted}. Name a corpus of those languages.")
-
     def require_side(self, language: str, name: str) -> None:
-        self._require_text(name)
+        """Raise `InputError` unless the corpus `name`, which has these languages, has this one on either side."""
         if not self.has_side(language):
             raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
 
-    def _require_text(self, name: str) -> None:
-        if self == IMAGES:
-            raise InputError(f"{name!r} holds images, which only the families wolf and pixelcnn read. Name text.")
 
-
-IMAGES = LanguagePair(source="", target="")  # have none
+NO_LANGUAGES = LanguagePair(source="", target="")  # neither is known, or has been given

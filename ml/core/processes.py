@@ -23,7 +23,7 @@ def start_child(
     env: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Run a module that calls `leave_with_parent`."""
+    """Run a module that calls `exit_with_parent`."""
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-m", module, *arguments],  # -P: never import from the current folder
         stdin=subprocess.PIPE,
@@ -44,7 +44,7 @@ def join_child(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
     child.communicate()  # closes the pipe
 
 
-def leave_with_parent() -> None:
+def exit_with_parent() -> None:
     def watch() -> None:
         os.read(0, 1)
         os._exit(1)
@@ -57,7 +57,7 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def long_imports() -> Iterator[None]:
+def imports_without_gc() -> Iterator[None]:
     """Keeps the garbage collector away from what is imported here, which lasts as long as the process anyway.
 
     Walking through torch's objects again and again takes seconds. No object that exists at the end of the block is

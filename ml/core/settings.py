@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     GetPydanticSchema,
     ModelWrapValidatorHandler,
     TypeAdapter,
@@ -137,7 +138,7 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def filled(settings: S, **choices: Any) -> S:
+def with_defaults(settings: S, **choices: Any) -> S:
     """With these choices for whatever is still automatic."""
     return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
 
@@ -165,3 +166,13 @@ def text_or(text: Any, other: Any) -> Callable[[object, object], object]:
     """For a WrapValidator. A plain union would report each mistake twice, under the names of its members."""
     as_text, as_other = TypeAdapter(text), TypeAdapter(other)
     return lambda value, _: (as_other if isinstance(value, list | dict | BaseModel) else as_text).validate_python(value)
+
+
+# A name or an id in the service; a path under `tolmach run`.
+Reference = Annotated[Text, Field(min_length=1, max_length=1024)]
+# The same, where the schema should say what a form can offer.
+CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "corpus"})]
+ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
+FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
+GlossaryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "glossary"})]
+AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]

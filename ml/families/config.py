@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.families.flowseq.config import FlowSettings
@@ -106,7 +106,7 @@ class ModelSettings(Settings):
         """Once the sizes are known, from which those of a flow follow."""
         if self.family != "flowseq":
             return self
-        sizes = resolved(self.width), resolved(self.num_heads), resolved(self.num_decoder_layers)
+        sizes = resolved_value(self.width), resolved_value(self.num_heads), resolved_value(self.num_decoder_layers)
         return self.model_copy(update={"flow": (self.flow or FlowSettings()).completed(*sizes)})
 
 

@@ -1,6 +1,6 @@
 """The memory that a job needs for its model alone, known without building it. Batches come on top of that."""
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.families.config import ModelSettings
 from tolmach.ml.families.images.config import PixelCnnSettings, WolfSettings
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
@@ -32,30 +32,30 @@ def _layer(width: int, inner: int, attentions: int) -> int:
 
 
 def _of_transformer(model: ModelSettings) -> int:
-    width, inner = resolved(model.width), resolved(model.feed_forward_width)
+    width, inner = resolved_value(model.width), resolved_value(model.feed_forward_width)
     encoders = (model.num_encoder_layers or 0) * _layer(width, inner, 1)
-    return encoders + resolved(model.num_decoder_layers) * _layer(width, inner, 1 + model.translates)
+    return encoders + resolved_value(model.num_decoder_layers) * _layer(width, inner, 1 + model.translates)
 
 
 def _of_flow(model: ModelSettings) -> int:
     if (flow := model.flow) is None:
         return 0
-    posterior = resolved(flow.num_posterior_layers) * _layer(
-        resolved(model.width), resolved(model.feed_forward_width), 2
+    posterior = resolved_value(flow.num_posterior_layers) * _layer(
+        resolved_value(model.width), resolved_value(model.feed_forward_width), 2
     )
-    coupling = _layer(resolved(flow.coupling_width), resolved(flow.coupling_feed_forward_width), 2)
+    coupling = _layer(resolved_value(flow.coupling_width), resolved_value(flow.coupling_feed_forward_width), 2)
     return posterior + (sum(2 + 12 * steps for steps in flow.steps) - 4 * flow.steps[-1]) * coupling
 
 
 def _of_recurrent(model: ModelSettings) -> int:
-    width, gates = resolved(model.width), 4 if model.cell == "lstm" else 3
+    width, gates = resolved_value(model.width), 4 if model.cell == "lstm" else 3
     embedding = model.embedding_width or width
 
     def stack(layers: int, inputs: int, state: int) -> int:  # `state` is that of one direction
         return gates * width * (inputs + (layers - 1) * width + layers * state) if layers else 0
 
     fed = width * (model.translates and model.input_feeding)
-    decoder = stack(resolved(model.num_decoder_layers), embedding + fed, width)
+    decoder = stack(resolved_value(model.num_decoder_layers), embedding + fed, width)
     return stack(model.num_encoder_layers or 0, embedding, width // 2) + decoder
 
 

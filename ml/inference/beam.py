@@ -11,7 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.options import Candidate, SearchOptions
 from tolmach.ml.nn.mapping import log_probabilities
 

@@ -64,7 +64,7 @@ def _weight_bytes(spec: Any, precision: Precision) -> int:
 
 def _vocabulary_map(shortlist: Shortlist, tokenizer: Tokenizer) -> str:
     """A line for each source piece. The format has no escapes, so it cannot name a piece with its separators."""
-    banned = set(tokenizer.banned_ids) - set(tokenizer.carrier_ids)  # a carrier is listed only under itself
+    banned = set(tokenizer.banned_ids) - set(tokenizer.placeholder_ids)  # a carrier is listed only under itself
     named = {n: own for n, own in enumerate(tokenizer.pieces) if n not in banned and set(own).isdisjoint(" \t\n\r")}
     return "".join(
         f"{named[source]}\t{' '.join(named[n] for n in sorted(targets) if n in named)}\n"

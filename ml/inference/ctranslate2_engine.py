@@ -10,7 +10,7 @@ import torch
 
 from tolmach.ml.core.processes import usable_cores
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
-from tolmach.ml.data.tokenizers.symbols import BOS, UNKNOWN
+from tolmach.ml.data.tokenizers.special_ids import BOS, UNKNOWN
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.conversion import Precision, convert
 from tolmach.ml.inference.options import Candidate, SearchOptions

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tolmach.ml.core.events import AttentionMap
-from tolmach.ml.data.batches.encoded import IdPair
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.tokenizers.symbols import BOS
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import BOS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.search import log_likelihoods
 from tolmach.ml.inference.sampling import random_stream
@@ -58,43 +57,43 @@ class Inspector(ABC, Generic[N]):
             yield from zip(batch, totals, strict=True)
 
     @abstractmethod
-    def _weights(self, source: Sentences, pairs: list[IdPair]) -> Tensor:
+    def _weights(self, source: SequenceBatch, pairs: list[IdPair]) -> Tensor:
         """[layers, batch, heads, target, source]."""
 
     @abstractmethod
-    def _totals(self, source: Sentences, pairs: list[IdPair]) -> list[float]: ...
+    def _totals(self, source: SequenceBatch, pairs: list[IdPair]) -> list[float]: ...
 
-    def _batches(self, pairs: Sequence[IdPair]) -> Iterator[tuple[list[int], Sentences]]:
+    def _batches(self, pairs: Sequence[IdPair]) -> Iterator[tuple[list[int], SequenceBatch]]:
         device = next(self._model.parameters()).device
         for batch in similar_lengths([source + target for source, target in pairs], BATCH_TOKENS):
-            yield batch, Sentences.of([pairs[n][0] for n in batch], device)
+            yield batch, SequenceBatch.of([pairs[n][0] for n in batch], device)
 
 
 class _TokenByToken(Inspector[TranslationNetwork]):
-    def _weights(self, source: Sentences, pairs: list[IdPair]) -> Tensor:
+    def _weights(self, source: SequenceBatch, pairs: list[IdPair]) -> Tensor:
         return self._model.cross_attention(source, self._prefix(source, pairs))
 
-    def _totals(self, source: Sentences, pairs: list[IdPair]) -> list[float]:
+    def _totals(self, source: SequenceBatch, pairs: list[IdPair]) -> list[float]:
         prefix = self._prefix(source, pairs)
         labels = torch.tensor([[token] for _, target in pairs for token in target], device=source.ids.device)
         logits = self._model(source, prefix) @ self._model.projection().T  # [target tokens, vocabulary]
         log_probs = self._model.output.forced(logits, source, prefix).gather(1, labels)
         return [own.sum().item() for own in log_probs.split([len(target) for _, target in pairs])]
 
-    def _prefix(self, source: Sentences, pairs: list[IdPair]) -> Sentences:
-        return Sentences.of([[BOS, *target[:-1]] for _, target in pairs], source.ids.device)
+    def _prefix(self, source: SequenceBatch, pairs: list[IdPair]) -> SequenceBatch:
+        return SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs], source.ids.device)
 
 
 class _InParallel(Inspector[FlowSeq]):
-    def _weights(self, source: Sentences, pairs: list[IdPair]) -> Tensor:
-        targets = Sentences.of([target for _, target in pairs], source.ids.device).ids
+    def _weights(self, source: SequenceBatch, pairs: list[IdPair]) -> Tensor:
+        targets = SequenceBatch.of([target for _, target in pairs], source.ids.device).ids
         canvas, tokens = self._model.lay_out(source, targets)
         weights = self._model.attention(tokens, canvas)
         # A target that fills its canvas has no place for EOS, which then looks where its last token does.
         rows = torch.arange(targets.size(1), device=targets.device).minimum(canvas.real.sum(1, keepdim=True) - 1)
         return weights.take_along_dim(rows[None, :, None, :, None], dim=3)
 
-    def _totals(self, source: Sentences, pairs: list[IdPair]) -> list[float]:
+    def _totals(self, source: SequenceBatch, pairs: list[IdPair]) -> list[float]:
         streams = [random_stream(own, seed=0) for own, _ in pairs]
         return log_likelihoods(self._model, self._model.read(source), [own for _, own in pairs], streams, _SAMPLES)
 

@@ -9,11 +9,9 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import ModelReference
-from tolmach.ml.core.settings import Integer, Number, Settings
-from tolmach.ml.data.tokenizers.symbols import MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS
+from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings
+from tolmach.ml.data.tokenizers.special_ids import LENGTH_SLACK, MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS
 
-LENGTH_SLACK = 10
 MAX_WIDTH = 32
 _MAX_PASSES = 128
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.beam import Decoding
 from tolmach.ml.inference.options import Candidate, SearchOptions
 from tolmach.ml.nn.mapping import log_probabilities

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.search import search_in_parallel
 from tolmach.ml.inference.beam import Decoding, beam_search
@@ -25,7 +25,7 @@ def search(
     """In parallel if that is the model's way. Otherwise by beam search, unless the options ask for sampling."""
     if isinstance(model, FlowSeq):
         return search_in_parallel(model, sources, bounds, options, banned, source_embeddings)
-    source = Sentences.of(sources, device := next(model.parameters()).device)
+    source = SequenceBatch.of(sources, device := next(model.parameters()).device)
     decoding = autoregressive(model).start_decoding(source, source_embeddings)
     limits = torch.tensor(bounds, device=device)
     if (barred := model.output.barred_in_decoding(source)) is not None:

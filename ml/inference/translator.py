@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import Fields, Tokenizer
 from tolmach.ml.inference.options import Candidate, SearchOptions, length_bound
 
@@ -78,10 +78,10 @@ def search_batches(
     sources: Sequence[Sequence[int]], max_tokens: int, tokenizer: Tokenizer
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Batches of positions, each with the ids that its outputs must not have."""
-    carries = [not set(source).isdisjoint(tokenizer.carrier_ids) for source in sources]
+    carries = [not set(source).isdisjoint(tokenizer.placeholder_ids) for source in sources]
     for kind in set(carries):
         members = [n for n, own in enumerate(carries) if own == kind]
-        banned = [token for token in tokenizer.banned_ids if not (kind and token in tokenizer.carrier_ids)]
+        banned = [token for token in tokenizer.banned_ids if not (kind and token in tokenizer.placeholder_ids)]
         for batch in similar_lengths([sources[n] for n in members], max_tokens):
             yield [members[n] for n in batch], banned
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tolmach.ml.data.batches.layout import Layout
+from tolmach.ml.data.batches.sequences import BatchLayout
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.mapping import probabilities
 from tolmach.ml.nn.products import Linear
@@ -38,7 +38,7 @@ class Attention(nn.Module):
         self.dropout = Dropout(dropout)
         self.output = Linear(width, width)
 
-    def split_heads(self, projected: Tensor, layout: Layout) -> tuple[Tensor, ...]:
+    def split_heads(self, projected: Tensor, layout: BatchLayout) -> tuple[Tensor, ...]:
         """[tokens, n * width] becomes n tensors of [batch, heads, length, head width]."""
         heads = layout.unpack(projected).view(layout.batch, layout.length, -1, self.num_heads, self.head_width)
         heads = heads.permute(2, 0, 3, 1, 4)
@@ -46,7 +46,7 @@ class Attention(nn.Module):
             return heads.to(torch.float32, memory_format=torch.contiguous_format).unbind()
         return heads.contiguous().unbind()
 
-    def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: Layout) -> Tensor:
+    def attend(self, queries: Tensor, context: KeyValues, mask: Tensor | None, layout: BatchLayout) -> Tensor:
         # On a CPU, with dropout, two plain products are faster than the fused kernel, which knows only softmax.
         mix = self.mix_plainly if queries.device.type == "cpu" or self.alpha > 1 else self.mix_fused
         mixed = mix(queries, context, mask)  # [batch, heads, queries, head width]
@@ -80,7 +80,9 @@ class SelfAttention(Attention):
         super().__init__(width, num_heads, dropout, alpha)
         self.query_key_value = Linear(width, 3 * width)
 
-    def forward(self, states: Tensor, layout: Layout, mask: Tensor | None, past: KeyValues | None = None) -> Tensor:
+    def forward(
+        self, states: Tensor, layout: BatchLayout, mask: Tensor | None, past: KeyValues | None = None
+    ) -> Tensor:
         """With `past`, the states continue it, and are added to it."""
         queries, keys, values = self.split_heads(self.query_key_value(states), layout)
         context = KeyValues(keys, values)
@@ -95,11 +97,11 @@ class CrossAttention(Attention):
         self.query = Linear(width, width)
         self.key_value = Linear(width, 2 * width)
 
-    def read(self, source_states: Tensor, layout: Layout) -> KeyValues:
+    def read(self, source_states: Tensor, layout: BatchLayout) -> KeyValues:
         return KeyValues(*self.split_heads(self.key_value(source_states), layout))
 
-    def queries(self, states: Tensor, layout: Layout) -> Tensor:
+    def queries(self, states: Tensor, layout: BatchLayout) -> Tensor:
         return self.split_heads(self.query(states), layout)[0]
 
-    def forward(self, states: Tensor, layout: Layout, source: KeyValues, mask: Tensor) -> Tensor:
+    def forward(self, states: Tensor, layout: BatchLayout, source: KeyValues, mask: Tensor) -> Tensor:
         return self.attend(self.queries(states, layout), source, mask, layout)

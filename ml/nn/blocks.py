@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.products import Linear
 
@@ -30,10 +30,10 @@ class Shape:
     @classmethod
     def of(cls, settings: "ModelSettings") -> "Shape":
         return cls(
-            resolved(settings.width),
-            resolved(settings.num_heads),
-            resolved(settings.feed_forward_width),
-            dropout := resolved(settings.dropout),
+            resolved_value(settings.width),
+            resolved_value(settings.num_heads),
+            resolved_value(settings.feed_forward_width),
+            dropout := resolved_value(settings.dropout),
             dropout if settings.inner_dropout is None else settings.inner_dropout,
             settings.norm == "pre",
             settings.attention_alpha,

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Layout
-from tolmach.ml.data.tokenizers.symbols import MAX_OUTPUT_TOKENS
+from tolmach.ml.data.batches.sequences import BatchLayout
+from tolmach.ml.data.tokenizers.special_ids import MAX_OUTPUT_TOKENS
 from tolmach.ml.nn.dropout import Dropout
 
 
@@ -22,7 +22,7 @@ class Positions(nn.Module):
         table = torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)[:, :width]
         self.register_buffer("table", table.float(), persistent=False)
 
-    def forward(self, embeddings: Tensor, layout: Layout, start: int = 0) -> Tensor:
+    def forward(self, embeddings: Tensor, layout: BatchLayout, start: int = 0) -> Tensor:
         placed = embeddings * self.scale + self.table[start : start + layout.length]  # [batch, length, width]
         states: Tensor = self.dropout(layout.pack(placed))  # [tokens, width]
         return states

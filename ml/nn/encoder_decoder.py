@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Field, Sentences
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES
+from tolmach.ml.data.batches.sequences import FieldBatch, SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.nn.network import TextNetwork
 
 
@@ -52,7 +52,7 @@ class OwnNetwork(TextNetwork, ABC):
     def logits(self, states: Tensor) -> Tensor:
         return states @ self.output_embedding.weight.T  # [..., vocabulary]
 
-    def embedded_fields(self, source: Sentences, embeddings: Tensor | None) -> list[tuple[Field, Tensor]]:
+    def embedded_fields(self, source: SequenceBatch, embeddings: Tensor | None) -> list[tuple[FieldBatch, Tensor]]:
         """For each encoder, its field and that field's embeddings, [batch, length, width]."""
         if not self.num_encoders:
             return []
@@ -61,10 +61,10 @@ class OwnNetwork(TextNetwork, ABC):
         embeddings = add_language(embeddings, self.language_vectors(source))
         return [(field, field.take(embeddings)) for field in source.fields(self.num_encoders)]
 
-    def embedded_prefix(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def embedded_prefix(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         return add_language(self.look_up(self.target_embedding, prefix.ids), self.language_vectors(source))
 
-    def language_vectors(self, source: Sentences) -> Tensor | None:
+    def language_vectors(self, source: SequenceBatch) -> Tensor | None:
         """[batch, 1, width]."""
         if self.language_embedding is None:
             return None

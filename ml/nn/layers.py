@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Layout
+from tolmach.ml.data.batches.sequences import BatchLayout
 from tolmach.ml.nn.attention import SelfAttention
 from tolmach.ml.nn.blocks import FeedForward, Residual, Shape
 from tolmach.ml.nn.sources import Source, source_attention
@@ -19,7 +19,7 @@ class Layer(nn.Module):
 
 
 class EncoderLayer(Layer):
-    def forward(self, states: Tensor, layout: Layout, mask: Tensor) -> Tensor:
+    def forward(self, states: Tensor, layout: BatchLayout, mask: Tensor) -> Tensor:
         output: Tensor = self.feed_forward(self.self_attention(states, layout, mask))
         return output
 
@@ -29,11 +29,13 @@ class DecoderLayer(Layer):
         super().__init__(shape)
         self.cross_attention = source_attention(shape, num_sources)
 
-    def forward(self, states: Tensor, layout: Layout, future: Tensor, sources: Sequence[Source]) -> Tensor:
+    def forward(self, states: Tensor, layout: BatchLayout, future: Tensor, sources: Sequence[Source]) -> Tensor:
         states = self.self_attention(states, layout, future)
         output: Tensor = self.feed_forward(self.cross_attention.attend(states, layout, sources))
         return output
 
-    def source_weights(self, states: Tensor, layout: Layout, future: Tensor, sources: Sequence[Source]) -> list[Tensor]:
+    def source_weights(
+        self, states: Tensor, layout: BatchLayout, future: Tensor, sources: Sequence[Source]
+    ) -> list[Tensor]:
         """Those that `forward` mixes each source by: [batch, heads, target, source]."""
         return self.cross_attention.weights(self.self_attention(states, layout, future), layout, sources)

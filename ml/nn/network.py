@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.nn.output import Output
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class TextNetwork(Network, ABC):
     def target_embedding_matrix(self) -> Tensor: ...
 
     @abstractmethod
-    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         """The encoder's output, [batch, source, width]."""
 
 
@@ -59,14 +59,14 @@ class TranslationNetwork(TextNetwork, ABC):
     """
 
     @abstractmethod
-    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source].
 
         They sum to 1 within each field that has an encoder of its own.
         """
 
     @abstractmethod
-    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "Decoding": ...
+    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "Decoding": ...
 
 
 def autoregressive(network: TextNetwork) -> TranslationNetwork:

@@ -7,12 +7,12 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Layout, Sentences
+from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.nn.attention import CrossAttention, KeyValues
 from tolmach.ml.nn.blocks import Residual, Shape
 from tolmach.ml.nn.mapping import probabilities
 
-Encoded = Sequence[tuple[Tensor, Sentences]]  # each encoder's packed states, with its field
+Encoded = Sequence[tuple[Tensor, SequenceBatch]]  # each encoder's packed states, with its field
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Source:
     padding: Tensor  # [batch, 1, 1, source], True where there is no token
 
     @classmethod
-    def of(cls, attention: CrossAttention, states: Tensor, field: Sentences) -> "Source":
+    def of(cls, attention: CrossAttention, states: Tensor, field: SequenceBatch) -> "Source":
         return cls(attention.read(states, field.layout), field.padding[:, None, None, :])
 
     def select(self, sentences: Tensor) -> "Source":
         return Source(self.context.select(sentences), self.padding[sentences])
 
-    def weights(self, attention: CrossAttention, states: Tensor, layout: Layout) -> Tensor:
+    def weights(self, attention: CrossAttention, states: Tensor, layout: BatchLayout) -> Tensor:
         return attention.weights(attention.queries(states, layout), self.context, self.padding)
 
 
@@ -40,10 +40,10 @@ class OneSource(Residual[CrossAttention]):
     def read(self, encoded: Encoded) -> list[Source]:
         return [Source.of(self.block, *encoded[0])]
 
-    def attend(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> Tensor:
+    def attend(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> Tensor:
         return cast(Tensor, self(states, layout, sources[0].context, sources[0].padding))
 
-    def weights(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> list[Tensor]:
+    def weights(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> list[Tensor]:
         """Those that `attend` mixes each source by: [batch, heads, target, source]."""
         return [sources[0].weights(self.block, self.block_input(states), layout)]
 
@@ -58,12 +58,12 @@ class SerialSources(nn.Module):
     def read(self, encoded: Encoded) -> list[Source]:
         return [Source.of(step.block, *own) for step, own in zip(self.steps, encoded, strict=True)]
 
-    def attend(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> Tensor:
+    def attend(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> Tensor:
         for step, source in zip(self.steps, sources, strict=True):
             states = step.attend(states, layout, [source])
         return states
 
-    def weights(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> list[Tensor]:
+    def weights(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> list[Tensor]:
         found = []
         for step, source in zip(self.steps, sources, strict=True):
             found += step.weights(states, layout, [source])
@@ -78,7 +78,7 @@ class _Mixture(nn.Module):
         self.gate = nn.Linear(count * shape.width, count) if gate_alpha else None
         self.gate_alpha = gate_alpha or 1
 
-    def forward(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> Tensor:
+    def forward(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> Tensor:
         pairs = zip(self.attentions, sources, strict=True)
         contexts = torch.stack([attend(states, layout, own.context, own.padding) for attend, own in pairs], dim=1)
         if self.gate is not None:  # [tokens, sources, width]
@@ -95,10 +95,10 @@ class ParallelSources(Residual[_Mixture]):
     def read(self, encoded: Encoded) -> list[Source]:
         return [Source.of(attention, *own) for attention, own in zip(self.block.attentions, encoded, strict=True)]
 
-    def attend(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> Tensor:
+    def attend(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> Tensor:
         return cast(Tensor, self(states, layout, sources))
 
-    def weights(self, states: Tensor, layout: Layout, sources: Sequence[Source]) -> list[Tensor]:
+    def weights(self, states: Tensor, layout: BatchLayout, sources: Sequence[Source]) -> list[Tensor]:
         pairs = zip(self.block.attentions, sources, strict=True)
         return [source.weights(attention, self.block_input(states), layout) for attention, source in pairs]
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from tolmach.ml.data.batches.layout import Layout, Sentences
+from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.nn.attention import KeyValues
 from tolmach.ml.nn.blocks import Shape
 from tolmach.ml.nn.embedding import Positions
@@ -36,7 +36,7 @@ class Encoder(Stack):
     def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
         super().__init__(shape, [EncoderLayer(shape) for _ in range(num_layers)], recompute)
 
-    def forward(self, embeddings: Tensor, source: Sentences) -> Tensor:
+    def forward(self, embeddings: Tensor, source: SequenceBatch) -> Tensor:
         mask = source.padding[:, None, None, :]
         states = self.positions(embeddings, source.layout)  # [source tokens, width]
         for layer in self.layers:
@@ -51,7 +51,7 @@ class Decoder(Stack):
     def read(self, encoded: Encoded) -> Memory:
         return [layer.cross_attention.read(encoded) for layer in cast(list[DecoderLayer], self.layers)]
 
-    def forward(self, embeddings: Tensor, layout: Layout, memory: Memory) -> Tensor:
+    def forward(self, embeddings: Tensor, layout: BatchLayout, memory: Memory) -> Tensor:
         """All positions at once."""
         future = _future(layout, embeddings.device)
         states = self.positions(embeddings, layout)  # [target tokens, width]
@@ -59,7 +59,7 @@ class Decoder(Stack):
             states = self.run_layer(layer, states, layout, future, sources)
         return cast(Tensor, self.norm(states))
 
-    def source_weights(self, embeddings: Tensor, layout: Layout, memory: Memory) -> list[list[Tensor]]:
+    def source_weights(self, embeddings: Tensor, layout: BatchLayout, memory: Memory) -> list[list[Tensor]]:
         """For each layer and encoder, [batch, heads, target, source]."""
         future, states, weights = _future(layout, embeddings.device), self.positions(embeddings, layout), []
         for layer, sources in zip(cast(list[DecoderLayer], self.layers), memory, strict=True):
@@ -70,9 +70,9 @@ class Decoder(Stack):
     def step(self, embeddings: Tensor, memory: Memory, pasts: list[KeyValues]) -> Tensor:
         """One more position for every beam, from `embeddings` of [sentences, beams, width]."""
         sentences, beams, width = embeddings.shape
-        by_beam = Layout(sentences * beams, 1)
+        by_beam = BatchLayout(sentences * beams, 1)
         # Towards the source, a sentence's beams pose as its positions, so they share one copy of the memory.
-        by_sentence = Layout(sentences, beams)
+        by_sentence = BatchLayout(sentences, beams)
         states = self.positions(embeddings.view(-1, 1, width), by_beam, start=pasts[0].keys.size(2))
         for layer, sources, past in zip(cast(list[DecoderLayer], self.layers), memory, pasts, strict=True):
             states = layer.self_attention(states, by_beam, None, past)
@@ -81,6 +81,6 @@ class Decoder(Stack):
         return by_sentence.unpack(self.norm(states))  # [sentences, beams, width]
 
 
-def _future(layout: Layout, device: torch.device) -> Tensor:
+def _future(layout: BatchLayout, device: torch.device) -> Tensor:
     """Padding is on the right, so hiding the future hides it too."""
     return torch.ones(layout.length, layout.length, dtype=torch.bool, device=device).triu(1)

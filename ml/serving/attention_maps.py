@@ -7,9 +7,8 @@ import numpy as np
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import AttentionMap
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.data.batches.encoded import IdPair
-from tolmach.ml.data.tokenizers.symbols import EOS
-from tolmach.ml.data.tokenizers.tokenizer import Fields
+from tolmach.ml.data.tokenizers.special_ids import EOS
+from tolmach.ml.data.tokenizers.tokenizer import Fields, IdPair
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline

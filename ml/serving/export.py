@@ -70,7 +70,7 @@ def _card(checkpoint: Checkpoint, title: str, history: Mapping[str, object]) -> 
 def _is_plain(checkpoint: Checkpoint) -> bool:
     """Whether CTranslate2 and one SentencePiece model are all that it needs."""
     recipe = checkpoint.recipe()
-    return recipe.runs_on_ctranslate2 and bool(checkpoint.tokenizer().carrier_ids) and not recipe.multilingual
+    return recipe.runs_on_ctranslate2 and bool(checkpoint.tokenizer().placeholder_ids) and not recipe.multilingual
 
 
 def _use(scope: ModelSignature) -> str:

@@ -12,11 +12,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.images import pictures
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.families.images.building import load_image_model
-from tolmach.ml.families.images.model import Images, as_pixels
+from tolmach.ml.families.images.model import as_pixels
 from tolmach.ml.families.images.wolf import Encoding, Wolf
 from tolmach.ml.serving.memory import network_bytes
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
@@ -120,7 +121,7 @@ class ServedImageModel:
             raise InputError("This model has no global code to switch. Train one with model.code: gaussian.")
         return self._wolf()
 
-    def _images(self, given: Sequence[Picture], before: int = 0) -> Images:
+    def _images(self, given: Sequence[Picture], before: int = 0) -> ImageBatch:
         shape, pixels, labels = self._model.shape, [], []
         for n, own in enumerate(given, before + 1):
             with pictures.opened(io.BytesIO(own.file), name := f"Image {n}") as picture:
@@ -129,10 +130,10 @@ class ServedImageModel:
                     raise InputError(f"{name} is {found}, but the model is for {shape}. Send 'fit': true.")
                 pixels.append(pictures.pixels_of(picture, shape))
             labels.append(self._number(own.label, name) if self.recipe.reads_labels else 0)
-        return Images.of(pixels, labels)
+        return ImageBatch.of(pixels, labels)
 
     def _number(self, label: str | None, whose: str) -> int:
-        if label not in (known := resolved(self.recipe.data.labels)):
+        if label not in (known := resolved_value(self.recipe.data.labels)):
             raise InputError(
                 f"{whose} needs one of the model's labels: {', '.join(known[:30])}."
                 if known

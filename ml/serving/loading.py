@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.inference.conversion import Precision
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.cublas import load_cublas
@@ -40,4 +40,4 @@ def open_translator(
         if index is not None:
             model = (model.half() if precision == "float16" else model).cuda(index)
         engine, engine_bytes = PyTorchEngine(model, tokenizer), network_bytes(model)
-    return Translator(engine, tokenizer, resolved(checkpoint.recipe().decoding.max_length_ratio), engine_bytes)
+    return Translator(engine, tokenizer, resolved_value(checkpoint.recipe().decoding.max_length_ratio), engine_bytes)

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.inference.judging import Judge, JudgedEngine, require_judge
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Reranking, RerankingEngine
@@ -104,7 +103,7 @@ class ServedCheckpoint:
         return Pipeline(
             replace(translator, engine=engine, tokenizer=tokenizer),
             direction or self.scope.directions[0],
-            PlaceholderTokens(tokenizer, reserved=taught and bool(tokenizer.carrier_ids)),
+            PlaceholderTokens(tokenizer, reserved=taught and bool(tokenizer.placeholder_ids)),
             self._alphabet,
             self._truecaser(direction or self.scope.directions[0]),
             attention,

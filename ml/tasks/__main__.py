@@ -6,16 +6,16 @@ import sys
 from pathlib import Path
 
 from tolmach.ml.core.events import EventLog
-from tolmach.ml.core.processes import leave_with_parent, long_imports
+from tolmach.ml.core.processes import exit_with_parent, imports_without_gc
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.recipe import TrainingRecipe
 
 
 def main() -> None:
-    leave_with_parent()
+    exit_with_parent()
     plan = Plan.model_validate_json(Path(sys.argv[1]).read_bytes())
     # After the lifeline, because torch takes seconds to load.
-    with long_imports():
+    with imports_without_gc():
         from tolmach.ml.tasks.runner import LOG_FORMAT, run_job
         from tolmach.ml.training.distributed.process_group import ProcessGroup
 

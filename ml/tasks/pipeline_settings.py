@@ -6,8 +6,7 @@ from pydantic import model_validator
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import GlossaryReference
-from tolmach.ml.core.settings import Settings
+from tolmach.ml.core.settings import GlossaryReference, Settings
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.translation.options import Format, Split, TextOptions
 

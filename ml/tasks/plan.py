@@ -7,11 +7,11 @@ import yaml
 from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Report, Resolved
+from tolmach.ml.core.events import RecipeResolved, Report
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus
-from tolmach.ml.data.corpora.unseen import Screening, Selection, select_unseen, write_validation_half
+from tolmach.ml.data.corpora.screening import Screening, UnseenExamples, select_unseen, write_validation_half
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.table import AnyRecipe, Recipe
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
@@ -61,7 +61,7 @@ class Plan(BaseModel):
 
     def announce(self, resolved: Recipe, report: Report, scope: ModelSignature | None = None) -> None:
         """The recipe with every automatic choice made, and of an import what its model has turned out to be."""
-        report(Resolved(recipe=resolved.model_dump(), scope=scope))
+        report(RecipeResolved(recipe=resolved.model_dump(), signature=scope))
         (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))
 
     def with_validation_halves(self) -> "Plan":
@@ -72,10 +72,12 @@ class Plan(BaseModel):
         }
         return self.model_copy(update={"corpora": self.corpora | halves})
 
-    def test_examples(self, name: str, languages: LanguagePair, heartbeat: Callable[[], None]) -> Selection:
+    def test_examples(self, name: str, languages: LanguagePair, heartbeat: Callable[[], None]) -> UnseenExamples:
         """Return the examples of a test corpus in this direction, without any that the job must leave out."""
         examples = list(Corpus(self.corpora[name]).with_direction(languages, name))
-        return select_unseen(name, examples, self.screening, heartbeat) if self.screening else Selection(examples, {})
+        return (
+            select_unseen(name, examples, self.screening, heartbeat) if self.screening else UnseenExamples(examples, {})
+        )
 
     def possibly_seen(self, model: str) -> dict[str, Path]:
         """Return the model's training corpora that may have test examples. After a screening, none has."""

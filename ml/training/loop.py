@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.metrics.names import merit
 from tolmach.ml.training import failures
 from tolmach.ml.training.checkpoints.saver import Saver
@@ -100,7 +100,7 @@ class Loop(Generic[B]):
         self.saver.save(progress, validation)
 
     def _tell_objective(self, progress: ModelProgress, validation: Validation) -> None:
-        if (metric := resolved(self.trainer.settings.selection_metric)) in validation.metrics:
+        if (metric := resolved_value(self.trainer.settings.selection_metric)) in validation.metrics:
             epoch = progress.position.epoch - int(progress.earlier_epochs)
             appraisal = ValidationResult(
                 merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.pairs import Group
+from tolmach.ml.data.batches.pairs import BatchIndices
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
@@ -23,11 +23,11 @@ B_co = TypeVar("B_co", bound=Movable, covariant=True)
 
 
 class Batches(Protocol[B_co]):
-    def groups(self, epoch: int) -> list[Group]: ...
+    def groups(self, epoch: int) -> list[BatchIndices]: ...
 
-    def batch(self, group: Group, epoch: int = 0) -> B_co: ...
+    def batch(self, group: BatchIndices, epoch: int = 0) -> B_co: ...
 
-    def demands(self, group: Group) -> tuple[int, ...]: ...
+    def demands(self, group: BatchIndices) -> tuple[int, ...]: ...
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.metrics.names import Metric, merit
 from tolmach.ml.training.micro_batches import DataPosition
 from tolmach.ml.training.optimization.settings import Plateau
@@ -110,7 +110,7 @@ class ModelProgress(BaseModel):
     def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: RunSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
-        selecting = resolved(settings.selection_metric)
+        selecting = resolved_value(settings.selection_metric)
         if self.baseline_due:
             self.baseline_due, self.baseline_score = False, metrics[selecting]
             if self.early_stopping.best is not None or self.plateau.best is not None:

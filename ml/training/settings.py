@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Name, Number, Settings
+from tolmach.ml.data.batches.settings import BatchSettings
 from tolmach.ml.metrics.names import BleuTokenizer, Metric
 from tolmach.ml.training.optimization.settings import (
     MAX_UPDATES,
@@ -20,20 +21,6 @@ from tolmach.ml.training.optimization.settings import (
 MAX_LEARNING_RATE = 10_000.0
 
 Precision = Literal["fp32", "bf16", "fp16"]
-
-
-class BatchSettings(Settings):
-    batch_tokens: Integer | None = Field(None, ge=16, le=1_000_000)
-    """Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
-    the device, in validation as in training, but at least 4,000."""
-    batch_sentences: Integer | None = Field(None, ge=1, le=1_000_000)
-    """Pairs in such a batch, in place of `batch_tokens`."""
-
-    @model_validator(mode="after")
-    def _one_batch_size(self) -> Self:
-        if self.batch_tokens and self.batch_sentences:
-            raise field_error("Give 'batch_tokens' or 'batch_sentences', not both.")
-        return self
 
 
 class EarlyStopping(Settings):

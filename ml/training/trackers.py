@@ -7,7 +7,7 @@ from typing import Any
 from torch.utils.tensorboard import SummaryWriter
 
 from tolmach.ml.core.errors import InputError, missing_extra
-from tolmach.ml.core.events import Event, Measured, Resolved, Started
+from tolmach.ml.core.events import Event, Measured, RecipeResolved, Started
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.training.settings import WandbSettings
 
@@ -59,7 +59,7 @@ class WeightsAndBiases:
         self._run.define_metric("*", step_metric="update")
 
     def report(self, event: Event) -> None:
-        if isinstance(event, Resolved):
+        if isinstance(event, RecipeResolved):
             self._run.config.update(event.recipe, allow_val_change=True)
         elif isinstance(event, Measured):
             self._run.log({"update": event.step, **event.values})

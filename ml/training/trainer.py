@@ -10,7 +10,7 @@ from typing import Generic, Literal
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.nn.network import Network
 from tolmach.ml.training.devices import is_out_of_memory
 from tolmach.ml.training.distributed.process_group import ProcessGroup
@@ -112,7 +112,7 @@ class Trainer(Generic[Batch]):
         """Whether this process has the memory for an update on the batch. It changes nothing."""
         self.model.train()
         # What the first update will add: gradients from earlier batches, the optimiser's state and the average.
-        copies = 0 if self.optimizer.state else state_copies(resolved(self.settings.optimizer))
+        copies = 0 if self.optimizer.state else state_copies(resolved_value(self.settings.optimizer))
         copies += self.settings.accumulation > 1
         copies += self.settings.moving_average is not None and not self.average.count
         copies += self._interpolation is not None

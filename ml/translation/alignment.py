@@ -7,8 +7,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from tolmach.ml.data.batches.encoded import IdPair
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.translation.hypotheses import Hypothesis
 from tolmach.ml.translation.words import Matrix
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.inference.options import Candidate
 from tolmach.ml.translation.alphabet import BROKEN_WORD, MISSING_LETTER, Alphabet, without_lone_gaps
 from tolmach.ml.translation.glossary import find_translation, respell

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.passages import CODE
@@ -26,7 +26,7 @@ class PlaceholderTokens:
     def names(self, number: int, sentence: str) -> list[str]:
         """Return so many names, none of which is in the sentence. Reserved tokens are few, and may come again."""
         if self.reserved:
-            return [chr(_FIRST_RESERVED + n % len(self.tokenizer.carrier_ids)) for n in range(number)]
+            return [chr(_FIRST_RESERVED + n % len(self.tokenizer.placeholder_ids)) for n in range(number)]
         prefixes = (letter * size for size in count(1) for letter in "XQZ")
         prefix = next(prefix for prefix in prefixes if not re.search(rf"{prefix} ?\d", sentence, re.IGNORECASE))
         return [f"{prefix}{n}" for n in range(1, number + 1)]
@@ -44,7 +44,7 @@ class PlaceholderTokens:
         ids, encode = list(self.tokenizer.prefix), self.tokenizer.source.encode
         for n, part in enumerate(parts):
             if n % 2:
-                ids.append(self.tokenizer.carrier_ids[ord(part) - _FIRST_RESERVED])
+                ids.append(self.tokenizer.placeholder_ids[ord(part) - _FIRST_RESERVED])
             elif n and part[:1].strip():  # it has no space before it, and the tokenizer would give it one
                 ids += encode(f"\n{part.rstrip()}")[2:]
             else:
@@ -54,7 +54,7 @@ class PlaceholderTokens:
     def decode(self, ids: Sequence[int]) -> str:
         """Return an output's text. An unknown token, which the tokenizer would leave out, is `MISSING_LETTER`."""
         tokenizer = self.tokenizer
-        reserved = tokenizer.carrier_ids if self.reserved else ()
+        reserved = tokenizer.placeholder_ids if self.reserved else ()
         special = {*reserved, tokenizer.unknown_id}
         places = [n for n, token in enumerate(ids) if token in special]
         text = ""

@@ -6,10 +6,10 @@ import signal
 from dataclasses import dataclass
 
 from tolmach.ml.core.events import Measured, Saved, Succeeded
-from tolmach.ml.core.language_pair import IMAGES, LanguagePair
+from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
-from tolmach.ml.data.corpora.importing import import_corpus
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.corpora.importer import import_corpus
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.runner import run_job
@@ -62,7 +62,9 @@ class Runner:
 
     def add_images(self, name, content):
         (path := self._folder / f"{name}.npz").write_bytes(content)
-        self.corpora[name] = import_corpus([TextFile(path, name)], IMAGES, self._folder / name, Limits())[0].folder
+        self.corpora[name] = import_corpus([TextFile(path, name)], NO_LANGUAGES, self._folder / name, FileLimits())[
+            0
+        ].folder
 
     def __call__(self, recipe, on_event=None, after=None, **plan):
         """`after` is an earlier attempt."""

@@ -5,7 +5,7 @@ import pytest
 from tests.store.rows import do
 from tests.support import toys
 from tolmach.cli.summaries import summary
-from tolmach.ml.data.corpora.unseen import TOO_FEW
+from tolmach.ml.data.corpora.screening import TOO_FEW_UNSEEN
 from tolmach.store.errors import Conflict
 from tolmach.store.model import lineage, models
 
@@ -72,9 +72,9 @@ def test_without_an_opponent_a_version_passes_only_if_no_gain_is_asked_for_and_a
 def test_too_few_unseen_sentences_are_a_refusal_and_no_failure(stage):
     stage.add(toys.recipe("m"), score=1)
     job_id = stage.add(toys.recipe("m") | {"gate": {"better_on": "test"}}, score=1)
-    stage.play(stage.step(job_id)[1][0], "failed", error=f"{TOO_FEW} It has 3.")
+    stage.play(stage.step(job_id)[1][0], "failed", error=f"{TOO_FEW_UNSEEN} It has 3.")
     job = stage.step(job_id)[0]
-    assert (job.state, job.result["gate"]["reason"], stage.served()) == ("succeeded", f"{TOO_FEW} It has 3.", 1)
+    assert (job.state, job.result["gate"]["reason"], stage.served()) == ("succeeded", f"{TOO_FEW_UNSEEN} It has 3.", 1)
 
 
 def test_a_stored_verdict_is_told_with_what_it_lacked():

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import Closeness, closeness, is_natural
-from tolmach.ml.data.corpora.glossaries import Entry, Fault, checked_terms
+from tolmach.ml.data.corpora.glossaries import GlossaryEntry, GlossaryFault, checked_terms
 
 _SURPLUS = "has more cells than a term, its translation and their languages. Quote a term that has a comma in it."
 
@@ -24,9 +24,9 @@ def read_terms(text: str, languages: tuple[str, str], format: Literal["tsv", "cs
             source, target, *further = [cell.strip() for cell in cells] + [""] * 4
             named = further[:2]
             if any(named) and not all(map(is_natural, named)):
-                faults.append(Fault(rows.line_num, _SURPLUS))
+                faults.append(GlossaryFault(rows.line_num, _SURPLUS))
             elif (source or target) and (not any(named) or Closeness.NONE not in map(closeness, named, languages)):
-                entries.append(Entry(rows.line_num, source, target))
+                entries.append(GlossaryEntry(rows.line_num, source, target))
     except csv.Error as error:
         raise InputError(f"Line {rows.line_num:,} of the glossary is not {format.upper()}: {error}.") from None
     return checked_terms(entries, "line", faults)

@@ -20,7 +20,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.core.settings import Language, Text, text_or
 from tolmach.ml.data.languages.detection import likeliest_languages, probability_of, unexpected_language
-from tolmach.ml.data.languages.identification import Evidence
+from tolmach.ml.data.languages.identification import LanguageEvidence
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.translation.documents.formats import ENDINGS
 from tolmach.ml.translation.options import TextOptions
@@ -134,7 +134,7 @@ async def translate(request: Request, service: TranslationServiceDep, given: Giv
 @router.post("/detect")
 def detect(store: StoreDep, given: Given, key: Caller) -> list[dict[str, Any]]:
     """The likely languages of the texts as a whole, served or not. Only for unclear ones is it a served language."""
-    evidence = Evidence.of(checked(Detection, given).texts)
+    evidence = LanguageEvidence.of(checked(Detection, given).texts)
     ranking = list(evidence.probabilities.items())[:_MAX_DETECTED]
     if ranking and ranking[0][1] >= _MIN_FIRST_PROBABILITY:
         return [_detected(tag, probability) for tag, probability in ranking if probability >= _MIN_OTHER_PROBABILITY]

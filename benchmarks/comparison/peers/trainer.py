@@ -13,9 +13,9 @@ import yaml
 from comparison.peers.environment import python_with
 from comparison.processes import Finished, run
 from comparison.tasks import Split, Task
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
-from tolmach.ml.data.tokenizers.vocabularies import Subwords
+from tolmach.ml.data.tokenizers.vocabularies import SubwordVocabulary
 
 REPORT_EVERY = 10  # updates
 BEAM_SIZE = 5
@@ -52,7 +52,9 @@ class Pieces:
         if (model := folder / "tokenizer.model").exists():
             return cls(folder, Tokenizer(model.read_bytes()))
         folder.mkdir(parents=True, exist_ok=True)
-        tokenizer = Tokenizer(Subwords.learn([*task.sources("train"), *task.lines("train", task.target)], size).proto)
+        tokenizer = Tokenizer(
+            SubwordVocabulary.learn([*task.sources("train"), *task.lines("train", task.target)], size).proto
+        )
         for split in task.stems:
             for side, language in (("source", task.source), ("target", task.target)):
                 encoded = (tokenizer.encode(line)[:-1] for line in task.lines(split, language))

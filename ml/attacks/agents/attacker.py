@@ -15,7 +15,7 @@ from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed, chance
 from tolmach.ml.attacks.vocabulary import TokenizedSentence
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.data.tokenizers.special_ids import PAD
 
 KEEP, REPLACE = range(2)
 # It begins by replacing one token in six. With every other one replaced, it is always caught, and learns to do nothing.

@@ -14,7 +14,7 @@ from tolmach.ml.attacks.agents.learner import AgentTrainer, DiscriminatorScores
 from tolmach.ml.attacks.agents.progress import AgentProgress
 from tolmach.ml.attacks.agents.saving import AgentSaver, diverged
 from tolmach.ml.attacks.agents.settings import DiscriminatorSettings
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Measured, Progressed, Report
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
@@ -86,7 +86,7 @@ class AgentLoop:
         return random
 
     def _batch(self, random: Random) -> list[TrainingPair]:
-        return self.environment.sample(resolved(self.recipe.training.batch_sentences), random)
+        return self.environment.sample(resolved_value(self.recipe.training.batch_sentences), random)
 
     def _tell(self, prefix: str, step: int, point: dict[str, float]) -> None:
         log.info("Update %d, %s: %s", step, prefix, ", ".join(f"{name} {value:.3g}" for name, value in point.items()))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.attacks.agents.rephraser import States
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.nn.network import TextNetwork
 
 
@@ -25,7 +25,7 @@ class Scorer(nn.Module):
 
 def pooled_sources(network: TextNetwork, states: States) -> Tensor:
     """By the model's own encoder."""
-    source = Sentences.of(states.ids, states.moves.device)
+    source = SequenceBatch.of(states.ids, states.moves.device)
     real = ~source.padding[:, :, None]  # [batch, source, 1]
     return _standard((network.source_states(source, states.embeddings()) * real).sum(1))
 

@@ -9,30 +9,61 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tolmach.ml.core.automatic import resolved
-from tolmach.ml.data.batches.encoded import EncodedCorpus, IdPair
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.batches.mixing import Mix
-from tolmach.ml.data.tokenizers.symbols import BOS, PAD
-from tolmach.ml.training.settings import BatchSettings
+from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.batches.encoded import EncodedCorpus
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.batches.settings import BatchSettings
+from tolmach.ml.data.tokenizers.special_ids import BOS, PAD
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
+
+MAX_REPEATS = 100  # of all the data, in one epoch
+
+
+@dataclass(frozen=True)
+class CorpusMixture:
+    """An epoch is one pass over the first corpus, with as many pairs of each other as the weights ask for."""
+
+    sizes: list[int]  # of the corpora, which are stored one after another
+    weights: list[float]
+    seed: int
+
+    def __post_init__(self) -> None:
+        if sum(self.counts()) > MAX_REPEATS * sum(self.sizes):
+            raise InputError(
+                f"These weights make an epoch of {sum(self.counts()):,} pairs out of {sum(self.sizes):,}. "
+                "Bring them closer together, or list the corpus with the largest weight first."
+            )
+
+    def counts(self) -> list[int]:
+        return [max(round(self.sizes[0] * weight / self.weights[0]), 1) for weight in self.weights]
+
+    def members(self, epoch: int) -> NDArray[np.int64]:
+        """Each corpus goes round in an order of its own, so no pair comes again before all have come."""
+        chosen = [np.arange(self.sizes[0])]
+        for n, (size, count) in enumerate(zip(self.sizes[1:], self.counts()[1:], strict=True), 1):
+            order = np.random.default_rng([self.seed, n, size]).permutation(size)
+            chosen.append(sum(self.sizes[:n]) + order[(epoch * count + np.arange(count)) % size])
+        return np.concatenate(chosen)
+
 
 # Tokens of noise in the sorting, so that a pair has other neighbours in each epoch.
 LENGTH_NOISE = 2
 
-Group = NDArray[np.int64]  # the numbers of one batch's examples
+BatchIndices = NDArray[np.int64]  # the numbers of one batch's examples
 
 
 @dataclass(frozen=True)
 class PairBatch:
-    source: Sentences
-    prefix: Sentences  # what the decoder reads: BOS, then the target without its EOS
+    source: SequenceBatch
+    prefix: SequenceBatch  # what the decoder reads: BOS, then the target without its EOS
     labels: Tensor  # [target tokens] what it should predict, packed
 
     @classmethod
     def of(cls, pairs: Sequence[IdPair]) -> "PairBatch":
         return cls(
-            Sentences.of([source for source, _ in pairs]),
-            Sentences.of([[BOS, *target[:-1]] for _, target in pairs]),
+            SequenceBatch.of([source for source, _ in pairs]),
+            SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs]),
             torch.tensor([token for _, target in pairs for token in target]),
         )
 
@@ -52,10 +83,10 @@ class PairBatches:
     size: BatchSettings
     seed: int
     shuffle: bool = True
-    mix: Mix | None = None  # without it, an epoch has every pair once
+    mix: CorpusMixture | None = None  # without it, an epoch has every pair once
     augment: Callable[[IdPair, Random], IdPair] | None = None
 
-    def groups(self, epoch: int) -> list[Group]:
+    def groups(self, epoch: int) -> list[BatchIndices]:
         """The pairs of each batch of an epoch. They depend on seed and epoch alone."""
         members = self.mix.members(epoch) if self.mix else None
         if not self.shuffle:
@@ -68,23 +99,23 @@ class PairBatches:
         groups = self._cut(order if members is None else members[order])
         return [groups[n] for n in random.permutation(len(groups))]
 
-    def batch(self, group: Group, epoch: int = 0) -> PairBatch:
+    def batch(self, group: BatchIndices, epoch: int = 0) -> PairBatch:
         pairs = [self.corpus[n] for n in group]
         if self.augment:  # by what a resumed run knows too
             random = Random(hash((self.seed, epoch, *group.tolist())))
             pairs = [self.augment(pair, random) for pair in pairs]
         return PairBatch.of(pairs)
 
-    def demands(self, group: Group) -> tuple[int, ...]:
+    def demands(self, group: BatchIndices) -> tuple[int, ...]:
         """What a batch's memory grows with: its padded tokens, and its cells of attention."""
         source, target = self.corpus.lengths[group].max(axis=0).tolist()
         return len(group) * (source + target), len(group) * (source**2 + source * target + target**2)
 
-    def _cut(self, order: Group) -> list[Group]:
+    def _cut(self, order: BatchIndices) -> list[BatchIndices]:
         if sentences := self.size.batch_sentences:
             return np.split(order, range(sentences, len(order), sentences))
         ends = np.add(*self.corpus.lengths.T)[order].cumsum(dtype=np.int64)
         # Equal shares of the epoch leave no small last batch, whose gradient would be all noise.
-        count = max(1, round(ends[-1] / (2 * resolved(self.size.batch_tokens))))
+        count = max(1, round(ends[-1] / (2 * resolved_value(self.size.batch_tokens))))
         cuts = np.searchsorted(ends, (np.arange(1, count) * (ends[-1] / count)).astype(np.int64), side="right")
         return [group for group in np.split(order, cuts) if len(group)]

@@ -1,28 +1,28 @@
 """From stored corpora to what a model trains and validates on."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.batches.encoded import EncodedCorpus, IdPair
-from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.data.batches.settings import MultilingualSettings
+from tolmach.ml.data.corpora.cleaning import DropReason, find_pairs_to_drop
+from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import source_key
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
-from tolmach.ml.inference.options import LENGTH_SLACK
+from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 
 VOCABULARY_PAIRS = 200_000  # spread over the corpus. Learning holds them in memory several times over.
 _MAX_LEARNED_VALID_PAIRS = 400
 
 
 @dataclass(frozen=True)
-class Part:
+class Dataset:
     name: str
     corpus: Corpus  # in the direction in which it is read
     tag: int | None = None  # the reserved id that goes before each of its sources
@@ -31,7 +31,7 @@ class Part:
     @classmethod
     def of(
         cls, name: str, corpus: Corpus, direction: LanguagePair, multilingual: MultilingualSettings | None
-    ) -> "Part":
+    ) -> "Dataset":
         corpus = corpus.with_direction(direction, name) if direction.source else corpus.as_targets(direction.target)
         return cls(name, corpus, language=multilingual.token(direction) if multilingual else None)
 
@@ -39,44 +39,35 @@ class Part:
         marks = [token for token in (self.tag, self.language) if token is not None]
         return marks + tokenizer.encode(example.source, example.fields), tokenizer.encode_target(example.target)
 
-    def subset(self, numbers: Iterable[int], heartbeat: Callable[[], None]) -> "Subset":
+    def sample(self, numbers: Iterable[int], heartbeat: Callable[[], None]) -> "DatasetSample":
         examples = list[Example]()
         for number in numbers:
             heartbeat()
             examples += self.corpus.read(number, 1)
-        return Subset(self, examples)
+        return DatasetSample(self, examples)
 
 
-class Subset(NamedTuple):
-    """Examples of a part, in memory."""
+class DatasetSample(NamedTuple):
+    """Examples of a dataset, in memory."""
 
-    part: Part
+    dataset: Dataset
     examples: list[Example]
 
-    def within(self, max_length: int, tokenizer: Tokenizer) -> "Subset":
+    def within(self, max_length: int, tokenizer: Tokenizer) -> "DatasetSample":
         """Return those that have at most so many tokens on each side."""
-        fitting = [pair for pair in self.examples if max(map(len, self.part.encode(pair, tokenizer))) <= max_length]
-        return Subset(self.part, fitting)
+        fitting = [pair for pair in self.examples if max(map(len, self.dataset.encode(pair, tokenizer))) <= max_length]
+        return DatasetSample(self.dataset, fitting)
 
     def encoded(self, tokenizer: Tokenizer) -> Iterator[IdPair]:
-        return (self.part.encode(example, tokenizer) for example in self.examples)
+        return (self.dataset.encode(example, tokenizer) for example in self.examples)
 
 
-@dataclass(frozen=True)
-class ValidSet:
-    name: str  # of its corpus
-    direction: LanguagePair
-    examples: list[Example]
-    folder: str  # of its ids, within the encoded data
-    of_base: bool = False  # True for the validation pairs of a tuning's base, which steer nothing
-
-
-def held_out_numbers(size: int, count: int, seed: int) -> list[int]:
+def held_out_indices(size: int, count: int, seed: int) -> list[int]:
     """Return the places of the pairs that a run holds out of a corpus."""
     return sorted(np.random.default_rng(seed).choice(size, count, replace=False).tolist())
 
 
-class Split:
+class DataSplit:
     """The training and validation examples. The latter may be held out of each direction's first corpus.
 
     With neither a validation corpus nor pairs to hold out, a run validates on some of the pairs that it trains on.
@@ -84,37 +75,37 @@ class Split:
 
     def __init__(
         self,
-        parts: Sequence[Part],
-        valid: Sequence[Subset],
+        datasets: Sequence[Dataset],
+        valid: Sequence[DatasetSample],
         held_out_pairs: int,
         seed: int,
         heartbeat: Callable[[], None],
     ) -> None:
-        self.parts, self.valid, self._pulse = parts, list(valid), heartbeat
+        self.datasets, self.valid, self._pulse = datasets, list(valid), heartbeat
         self.validates_on_training_pairs = not (valid or held_out_pairs)
         self._held_out: dict[str, set[int]] = {}  # by name, because a corpus may be listed twice
-        for part in () if valid else parts:
-            if not self.valid_for(part):
-                size = len(part.corpus)
-                numbers = held_out_numbers(size, held_out_pairs or min(size, _MAX_LEARNED_VALID_PAIRS), seed)
-                self._held_out[part.name] = set(numbers) if held_out_pairs else set()
-                self.valid.append(replace(part, tag=None).subset(numbers, heartbeat))
-        self.train_size = sum(len(part.corpus) - len(self._held_out.get(part.name, ())) for part in parts)
+        for dataset in () if valid else datasets:
+            if not self.valid_for(dataset):
+                size = len(dataset.corpus)
+                numbers = held_out_indices(size, held_out_pairs or min(size, _MAX_LEARNED_VALID_PAIRS), seed)
+                self._held_out[dataset.name] = set(numbers) if held_out_pairs else set()
+                self.valid.append(replace(dataset, tag=None).sample(numbers, heartbeat))
+        self.train_size = sum(len(dataset.corpus) - len(self._held_out.get(dataset.name, ())) for dataset in datasets)
 
-    def valid_for(self, part: Part) -> list[Example]:
+    def valid_for(self, dataset: Dataset) -> list[Example]:
         """Those of its direction."""
-        return next((own for valid, own in self.valid if valid.corpus.languages.same_as(part.corpus.languages)), [])
+        return next((own for valid, own in self.valid if valid.corpus.languages.same_as(dataset.corpus.languages)), [])
 
     def learned_keys(self, keys: set[str], direction: LanguagePair | None = None) -> set[str]:
         """Return those of the `source_key`s that a training pair has, in any direction or in this one."""
-        counted = [direction is None or part.corpus.languages.same_as(direction) for part in self.parts]
+        counted = [direction is None or dataset.corpus.languages.same_as(direction) for dataset in self.datasets]
         return {key for number, example in self.train() if counted[number] and (key := source_key(example)) in keys}
 
     def train(self) -> Iterator[tuple[int, Example]]:
-        """Each with the number of its part."""
-        for number, part in enumerate(self.parts):
-            held_out = self._held_out.get(part.name, ())
-            for n, example in enumerate(part.corpus):
+        """Each with the number of its dataset."""
+        for number, dataset in enumerate(self.datasets):
+            held_out = self._held_out.get(dataset.name, ())
+            for n, example in enumerate(dataset.corpus):
                 self._pulse()
                 if n not in held_out:
                     yield number, example
@@ -123,66 +114,96 @@ class Split:
         return [example for _, example in islice(self.train(), 0, None, self.train_size // VOCABULARY_PAIRS + 1)]
 
 
-@dataclass(frozen=True)
-class EncodedSplit:
-    train: EncodedCorpus
-    part_sizes: list[int]  # the split's own parts, and then any that are replayed
-    valid: list[tuple[ValidSet, EncodedCorpus]]
+LISTED_EXAMPLES = 5
+_SHOWN_CHARACTERS = 300
+_MOST_ADDED_TOKENS = 32  # to a text's bytes: its end, a tag, or a pretrained model's prefix
 
-    @classmethod
-    def write(
-        cls,
-        folder: Path,
-        split: Split,
-        tokenizer: Tokenizer,
-        max_length: int,
-        replayed: Sequence[Subset] = (),
-        base_valid: Sequence[Subset] = (),
-    ) -> "EncodedSplit":
-        """Leaves out the split's training pairs over `max_length`, and validation pairs that no model could read."""
-        sizes, readable = [0] * len(split.parts), tokenizer.max_source_tokens
-        max_length = min(max_length, readable)
 
-        def training_pairs() -> Iterator[IdPair]:
-            for number, example in split.train():
-                if max(map(len, pair := split.parts[number].encode(example, tokenizer))) <= max_length:
-                    sizes[number] += 1
-                    yield pair
-            for subset in replayed:
-                sizes.append(len(subset.examples))
-                yield from subset.encoded(tokenizer)
+class CleanedSplit(DataSplit):
+    """Each corpus is judged by itself, so one that is listed twice counts twice."""
 
-        EncodedCorpus.write(folder / "train", training_pairs())
-        if 0 in sizes:
-            raise InputError(
-                f"Every training pair of {split.parts[sizes.index(0)].name!r} is longer than training.max_length, "
-                f"{max_length} tokens. Raise it, or split the text into sentences."
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        valid: Sequence[DatasetSample],
+        held_out_pairs: int,
+        seed: int,
+        heartbeat: Callable[[], None],
+        settings: CleaningSettings,
+    ) -> None:
+        super().__init__(datasets, valid, held_out_pairs, seed, heartbeat)
+        self._warnings: list[str] = []
+        self._verdicts = np.zeros(self.train_size, np.uint8)
+        if settings.enabled:
+            self._judge(settings)
+        self.dropped = int(np.count_nonzero(self._verdicts))
+        self.train_size -= self.dropped
+        every_rule_held = settings.enabled and not self._warnings  # a warning tells of one that was set aside
+        self._has_no_overlap = every_rule_held and settings.overlap and not self.validates_on_training_pairs
+
+    def count_learned(self, direction: LanguagePair, examples: Sequence[Example]) -> int:
+        """Return how many of these validation examples have a source that the run also trains on."""
+        if self._has_no_overlap:
+            return 0
+        keys = [source_key(example) for example in examples]
+        learned = self.learned_keys(set(keys), direction)
+        return sum(key in learned for key in keys)
+
+    def _judge(self, settings: CleaningSettings) -> None:
+        done = 0
+        for number, examples in groupby(super().train(), key=lambda pair: pair[0]):
+            dataset = self.datasets[number]
+            valid = [] if self.validates_on_training_pairs else self.valid_for(dataset)
+            found = find_pairs_to_drop(
+                dataset.name, (pair[1] for pair in examples), dataset.corpus.languages, valid, settings
             )
-        own_valid = [subset.within(readable, tokenizer) for subset in split.valid]
-        if not all(subset.examples for subset in own_valid):
-            raise InputError(
-                f"Every validation pair is longer than {readable:,} tokens. Split the text into sentences."
-            )
-        valid = []
-        for number, subset in enumerate([*own_valid, *base_valid]):
-            part, of_base = subset.part, number >= len(own_valid)
-            valid.append(ValidSet(part.name, part.corpus.languages, subset.examples, f"valid-{number}", of_base))
-            EncodedCorpus.write(folder / valid[-1].folder, subset.encoded(tokenizer))
-        return cls.open(folder, sizes, valid)
+            if found.reasons.all():
+                rules = ", ".join(DropReason(verdict).rule for verdict in np.unique(found.reasons))
+                raise InputError(
+                    f"Cleaning leaves no pair of {dataset.name!r} (rules: {rules}). Lower data.cleaning.max_share, "
+                    "or turn those rules off."
+                )
+            self._verdicts[done : (done := done + len(found.reasons))] = found.reasons
+            self._warnings += [warning for warning in found.warnings if warning not in self._warnings]
 
-    @classmethod
-    def open(cls, folder: Path, part_sizes: list[int], valid: list[ValidSet]) -> "EncodedSplit":
-        encoded = [(own, EncodedCorpus(folder / own.folder)) for own in valid]
-        return cls(EncodedCorpus(folder / "train"), part_sizes, encoded)
+    def _judged(self) -> Iterator[tuple[tuple[int, Example], int]]:
+        return zip(super().train(), self._verdicts.tobytes(), strict=True)
 
-    def pairs_of_part(self, number: int) -> range:
-        return range(start := sum(self.part_sizes[:number]), start + self.part_sizes[number])
+    def train(self) -> Iterator[tuple[int, Example]]:
+        return (pair for pair, verdict in self._judged() if not verdict)
 
-    def longest_source(self) -> int:
-        """But for one in a thousand."""
-        return int(np.quantile(self.train.lengths[:, 0], 0.999))
+    def report(self, tokenizer: Tokenizer, max_length: int, encoded_pairs: int) -> dict[str, Any]:
+        """Of the pairs that are left, encoding has kept `encoded_pairs` and found the others too long."""
+        max_length = min(max_length, tokenizer.max_source_tokens)
+        counts = Counter(dict(enumerate(np.bincount(self._verdicts).tolist())))
+        counts[DropReason.TOO_LONG] = self.train_size - encoded_pairs
+        examples: dict[int, list[dict[str, Any]]] = {verdict: [] for verdict in DropReason if verdict}
 
-    def length_ratio(self) -> float:
-        """The smallest ratio whose length bound 99.9% of the training targets fit."""
-        source, target = self.train.lengths.T
-        return float(np.quantile((target - LENGTH_SLACK) / source, 0.999, overwrite_input=True))
+        def too_long(example: Example, dataset: Dataset) -> bool:
+            if (
+                max(len(example.source_with_fields.encode()), len(example.target.encode())) + _MOST_ADDED_TOKENS
+                <= max_length
+            ):
+                return False
+            return max(map(len, dataset.encode(example, tokenizer))) > max_length
+
+        for (number, example), verdict in self._judged() if encoded_pairs < len(self._verdicts) else ():
+            dataset = self.datasets[number]
+            wanted = len(examples[DropReason.TOO_LONG]) < min(counts[DropReason.TOO_LONG], LISTED_EXAMPLES)
+            if (verdict > DropReason.TOO_LONG or (wanted and not verdict)) and too_long(example, dataset):
+                if verdict:
+                    counts.update({verdict: -1, DropReason.TOO_LONG: 1})
+                verdict = DropReason.TOO_LONG
+            if verdict and len(examples[verdict]) < LISTED_EXAMPLES:
+                texts = {"source": _shortened(example.source_with_fields), "target": _shortened(example.target)}
+                examples[verdict].append({"corpus": dataset.name, "line": example.line, **texts})
+        return {
+            "pairs": len(self._verdicts),
+            "kept": encoded_pairs,
+            "rules": {DropReason(own).rule: {"dropped": counts[own], "examples": examples[own]} for own in examples},
+            "warnings": self._warnings,
+        }
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"

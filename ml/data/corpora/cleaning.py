@@ -23,7 +23,7 @@ _COMPARED_PAIRS = 1000
 _NEAR_COPY = 0.8  # the share of characters in common
 
 
-class Verdict(IntEnum):
+class DropReason(IntEnum):
     """A pair counts for the first rule that drops it."""
 
     KEPT = 0
@@ -39,18 +39,18 @@ class Verdict(IntEnum):
 
 
 @dataclass
-class Judgement:
-    verdicts: NDArray[np.uint8]  # [pairs]
+class CleaningResult:
+    reasons: NDArray[np.uint8]  # [pairs]
     warnings: list[str] = field(default_factory=list)
 
 
-def judge(
+def find_pairs_to_drop(
     name: str,
     examples: Iterable[Example],
     languages: LanguagePair,
     valid: Iterable[Example],
     settings: CleaningSettings,
-) -> Judgement:
+) -> CleaningResult:
     """In one pass, which keeps 22 bytes of each pair."""
     valid_keys = {source_key(example) for example in valid} if settings.overlap else set()
     digests, log_ratios, copies, overlaps = bytearray(), array("f"), bytearray(), bytearray()
@@ -66,16 +66,16 @@ def judge(
         if not same and len(similarities) < _COMPARED_PAIRS:
             similarities.append(Indel.normalized_similarity(source[:1000], target[:1000]))
 
-    judgement = Judgement(np.zeros(len(log_ratios), np.uint8))
-    verdicts = judgement.verdicts
-    if not len(verdicts):
+    judgement = CleaningResult(np.zeros(len(log_ratios), np.uint8))
+    reasons = judgement.reasons
+    if not len(reasons):
         return judgement
     if settings.duplicates:  # One of each stays, so this rule fits any corpus.
-        verdicts[:] = Verdict.DUPLICATES
-        verdicts[np.unique(np.frombuffer(digests, "V16"), return_index=True)[1]] = Verdict.KEPT
+        reasons[:] = DropReason.DUPLICATES
+        reasons[np.unique(np.frombuffer(digests, "V16"), return_index=True)[1]] = DropReason.KEPT
 
-    def apply(verdict: Verdict, matches: NDArray[np.bool_], misfit: str = "") -> None:
-        left = verdicts == Verdict.KEPT
+    def apply(verdict: DropReason, matches: NDArray[np.bool_], misfit: str = "") -> None:
+        left = reasons == DropReason.KEPT
         count, total = int((matches & left).sum()), int(left.sum())
         if count > settings.max_share * total:
             misfit = misfit or f"that is more than data.cleaning.max_share, {settings.max_share:g}"
@@ -85,16 +85,16 @@ def judge(
                 f"{misfit}."
             )
         else:
-            verdicts[matches & left] = verdict
+            reasons[matches & left] = verdict
 
     if settings.length_ratio and languages.source:
         # Against the corpus's own, since Chinese or phonemes are far from 1.
         ratios = np.frombuffer(log_ratios, np.float32)
-        usual = np.median(ratios[verdicts == Verdict.KEPT])
-        apply(Verdict.LENGTH_RATIO, np.abs(ratios - usual) > math.log(settings.max_length_ratio))
+        usual = np.median(ratios[reasons == DropReason.KEPT])
+        apply(DropReason.LENGTH_RATIO, np.abs(ratios - usual) > math.log(settings.max_length_ratio))
     if settings.untranslated:
-        apply(Verdict.UNTRANSLATED, np.frombuffer(copies, np.bool_), _why_copies_are_right(languages, similarities))
-    apply(Verdict.OVERLAP, np.frombuffer(overlaps, np.bool_))
+        apply(DropReason.UNTRANSLATED, np.frombuffer(copies, np.bool_), _why_copies_are_right(languages, similarities))
+    apply(DropReason.OVERLAP, np.frombuffer(overlaps, np.bool_))
     return judgement
 
 

@@ -13,12 +13,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.folders import atomic_folder
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness
+from tolmach.ml.core.signature import Modality, ModelSignature
 from tolmach.ml.data.images.shape import ImageFacts
 
 FORMAT_VERSION = 1
@@ -35,7 +36,7 @@ class Example(NamedTuple):
     fields: Mapping[str, str] = {}  # further parts of the source, such as a lemma's tags, by name
 
     @property
-    def given(self) -> str:
+    def source_with_fields(self) -> str:
         """All that a model is given, as one text."""
         return " | ".join([self.source, *self.fields.values()])
 
@@ -63,7 +64,41 @@ class CorpusManifest(BaseModel):
     tag: str | None = None  # that its sources get in training
     images: ImageFacts | None = None
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def modality(self) -> Modality:
+        """Whether the corpus holds text or images."""
+        return "image" if self.kind == "images" else "text"
+
+    def require_text(self, name: str) -> None:
+        """Raise `InputError` unless the corpus, which the user calls `name`, holds text."""
+        if self.modality != "text":
+            raise InputError(f"{name!r} holds images, which only a model of images reads. Name a corpus of text.")
+
+    def require_parallel(self, direction: LanguagePair, name: str) -> None:
+        """Raise `InputError` unless the corpus has translations in this direction or in the reverse one."""
+        self.require_text(name)
+        languages = self.languages
+        if not languages.target:
+            raise InputError(f"{name!r} is {languages}, so it has no translations. A `translate` job can give it some.")
+        if not (languages.fits(direction) or languages.fits(direction.reversed())):
+            raise InputError(f"{name!r} is {languages}, but the job is {direction}. Name a corpus of those languages.")
+
+    def require_language(self, language: str, name: str) -> None:
+        """Raise `InputError` unless the corpus has text in this language, on either side."""
+        self.require_text(name)
+        self.languages.require_side(language, name)
+
+    def direction_for(self, signature: ModelSignature, name: str) -> LanguagePair:
+        """Return the direction in which a model translates the corpus. Raise `InputError` if it cannot."""
+        signature.require_translator("The model")
+        self.require_text(name)
+        if len(signature.directions) == 1:
+            self.require_parallel(signature.directions[0], name)
+        return signature.direction_of_corpus(self.languages, name)
+
     def require_images(self, name: str) -> ImageFacts:
+        """Return the shape and labels of the corpus's images. Raise `InputError` if it holds text."""
         if self.images is None:
             raise InputError(f"{name!r} is {self.languages}, and holds no images. Name a corpus of those.")
         return self.images
@@ -109,20 +144,20 @@ class Corpus:
         return cls(folder)
 
     @property
-    def own_tag(self) -> str | None:
+    def source_tag(self) -> str | None:
         """It says what the sources are like, so it does not hold for the other direction."""
         return None if self._backwards or self._targets_alone else self.manifest.tag
 
     def with_direction(self, languages: LanguagePair, name: str) -> "Corpus":
         """Return the corpus in this direction, and under these tags."""
         stored = self.manifest.languages
-        stored.require_either_way(languages, name)
+        self.manifest.require_parallel(languages, name)
         return self._view(languages, not stored.fits(languages), name)
 
     def starting_in(self, language: str, name: str) -> "Corpus":
         """Return the corpus with the side that is closest to this language as its source."""
         stored = self.manifest.languages
-        stored.require_side(language, name)
+        self.manifest.require_language(language, name)
         backwards = closeness(language, stored.target) > closeness(language, stored.source)
         return self._view(stored.reversed() if backwards else stored, backwards, name)
 

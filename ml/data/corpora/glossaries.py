@@ -12,14 +12,14 @@ from tolmach.ml.core.language_tags import Closeness, closeness
 from tolmach.ml.data.corpora.options import ImportOptions, ReadingOptions
 from tolmach.ml.data.corpora.reader import TABLE_FORMATS, CorpusReader
 from tolmach.ml.data.corpora.report import MAX_LISTED_LINES, ImportReport
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, composed
 
 MAX_ENTRIES = 50_000
 MAX_TERM_CHARACTERS = 1024
 
 # A request waits while a glossary is read, so it may ask far less of the machine than a corpus.
-_LIMITS = Limits(unpacked_bytes=50_000_000, lines=400_000, cells=2_000_000)
+_LIMITS = FileLimits(unpacked_bytes=50_000_000, lines=400_000, cells=2_000_000)
 _INCOMPLETE = "lacks a term or its translation. Give both, or remove it."
 _NO_RESULT = "has a formula without a result. Open the workbook in a spreadsheet, and save it."
 _UNEVEN = (
@@ -28,13 +28,13 @@ _UNEVEN = (
 )
 
 
-class Entry(NamedTuple):
+class GlossaryEntry(NamedTuple):
     number: int  # of its line, or its place in a list
     source: str
     target: str
 
 
-class Fault(NamedTuple):
+class GlossaryFault(NamedTuple):
     number: int
     message: str  # what follows `Line 3`
 
@@ -55,7 +55,7 @@ def read_glossary(
         file = TextFile(Path(folder, "glossary"), name)
         file.path.write_bytes(content)
         reader = CorpusReader([file], languages, _LIMITS, ImportOptions(**dict(options)), is_table=True)
-        entries = (Entry(example.line, example.source, example.target) for example in reader.examples())
+        entries = (GlossaryEntry(example.line, example.source, example.target) for example in reader.examples())
         terms, faults = _collect(entries, "line")
     for declared, wanted in ((reader.declared.source, languages.source), (reader.declared.target, languages.target)):
         if declared and closeness(declared, wanted) == Closeness.NONE:
@@ -70,23 +70,25 @@ def read_glossary_text(table: str, languages: LanguagePair, options: ReadingOpti
     return read_glossary(table.encode(), "The table", languages, options)
 
 
-def checked_terms(entries: Iterable[Entry], unit: str = "entry", faults: Iterable[Fault] = ()) -> dict[str, str]:
+def checked_terms(
+    entries: Iterable[GlossaryEntry], unit: str = "entry", faults: Iterable[GlossaryFault] = ()
+) -> dict[str, str]:
     """Return each term's translation, or raise an `InputError` that lists all faults, with those that are given."""
     terms, found = _collect(entries, unit)
     _refuse_faults(terms, [*found, *faults], unit)
     return terms
 
 
-def _collect(entries: Iterable[Entry], unit: str) -> tuple[dict[str, str], list[Fault]]:
-    first_entries: dict[str, Entry] = {}
+def _collect(entries: Iterable[GlossaryEntry], unit: str) -> tuple[dict[str, str], list[GlossaryFault]]:
+    first_entries: dict[str, GlossaryEntry] = {}
     faults = []
     for number, *sides in entries:
         source, target = (composed(str(side).strip()) for side in sides)
         if message := _fault_of_term(source) or _fault_of_term(target):
-            faults.append(Fault(number, message))
-        elif (first := first_entries.setdefault(source, Entry(number, source, target))).target != target:
+            faults.append(GlossaryFault(number, message))
+        elif (first := first_entries.setdefault(source, GlossaryEntry(number, source, target))).target != target:
             conflict = f"{target!r:.80}, after {first.target!r:.80} in {unit} {first.number:,}"
-            faults.append(Fault(number, f"gives {source!r:.80} a second translation, {conflict}. Keep one."))
+            faults.append(GlossaryFault(number, f"gives {source!r:.80} a second translation, {conflict}. Keep one."))
         if len(first_entries) + len(faults) > MAX_ENTRIES:
             raise InputError(f"A glossary may have at most {MAX_ENTRIES:,} entries. Split it.")
     return {source: entry.target for source, entry in first_entries.items()}, faults
@@ -102,13 +104,13 @@ def _fault_of_term(term: str) -> str | None:
     return None
 
 
-def _faults_of_rows(report: ImportReport) -> Iterator[Fault]:
+def _faults_of_rows(report: ImportReport) -> Iterator[GlossaryFault]:
     """Yield the rows that a corpus would leave out. Only a termbase of more languages than two may have gaps."""
-    yield from (Fault(line, _UNEVEN) for line in report.skipped_lines.get("uneven_row", ()))
+    yield from (GlossaryFault(line, _UNEVEN) for line in report.skipped_lines.get("uneven_row", ()))
     if report.format in TABLE_FORMATS and len(report.declared_languages) <= 2:
         incomplete = report.blank_lines + report.skipped_lines.get("error_value", [])
-        yield from (Fault(line, _INCOMPLETE) for line in incomplete)
-        yield from (Fault(line, _NO_RESULT) for line in report.skipped_lines.get("formula_without_result", ()))
+        yield from (GlossaryFault(line, _INCOMPLETE) for line in incomplete)
+        yield from (GlossaryFault(line, _NO_RESULT) for line in report.skipped_lines.get("formula_without_result", ()))
 
 
 def _warnings(report: ImportReport) -> list[str]:
@@ -118,7 +120,7 @@ def _warnings(report: ImportReport) -> list[str]:
     return [*report.warnings, f"Left out: {report.model_copy(update={'skipped': counts}).describe_left_out()}."]
 
 
-def _refuse_faults(terms: dict[str, str], faults: list[Fault], unit: str) -> None:
+def _refuse_faults(terms: dict[str, str], faults: list[GlossaryFault], unit: str) -> None:
     """Raise an error with a line for each fault."""
     lines = [f"{unit.title()} {number:,} of the glossary {message}" for number, message in sorted(faults)]
     if len(lines) > MAX_LISTED_LINES:

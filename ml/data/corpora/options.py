@@ -8,14 +8,14 @@ from pydantic import Field, field_validator, model_validator
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import FieldName, Settings, Text
-from tolmach.ml.data.files.decoding import codec_name
+from tolmach.ml.data.files.encodings import codec_name
 from tolmach.ml.data.images.shape import MAX_SIDE, Channels
 
 MAX_REFERENCES = 16
 MAX_FIELDS = 7
 MAX_FILES = 1000  # of a corpus, if each holds both languages
 
-Format = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
+CorpusFormat = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
 _Column = Annotated[int, Field(ge=1, le=1_000_000, strict=True)] | _Label
 _FILES = Field(min_length=1, json_schema_extra={"maxItems": 1 + MAX_REFERENCES})  # checked below, in plainer words
@@ -26,7 +26,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 class ReadingOptions(Settings):
     """How to read the file of a corpus or a glossary. Each is detected if it is left out."""
 
-    format: Format | None = None
+    format: CorpusFormat | None = None
     """`text` is one sentence a line, with a file for each language."""
     encoding: Annotated[Text, Field(max_length=40)] | None = None
     """Of all the files, such as `utf-8` or `windows-1252`."""

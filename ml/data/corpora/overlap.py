@@ -36,7 +36,7 @@ def sentence_key(text: str) -> str:
 
 def source_key(example: Example) -> str:
     """Return what examples with the same source share. A language model's have only a target."""
-    return sentence_key(example.given or example.target)
+    return sentence_key(example.source_with_fields or example.target)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class OverlapIndex:
         self._by_source, self._by_reference = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         self._by_sentence = defaultdict[Words, list[int]](list)
         for position, example in enumerate(test):
-            self._by_source[sentence_key(example.given)].append(position)
+            self._by_source[sentence_key(example.source_with_fields)].append(position)
             for reference in example.references:
                 if len(_words(reference)) >= _MIN_TELLING_WORDS:
                     self._by_reference[sentence_key(reference)].append(position)
@@ -77,7 +77,7 @@ class OverlapIndex:
         keys, sentences = set[str](), set[Words]()
         for example in examples:
             self._pulse()
-            for key in (sentence_key(example.given), sentence_key(example.target)):
+            for key in (sentence_key(example.source_with_fields), sentence_key(example.target)):
                 if key in self._by_source or key in self._by_reference:
                     keys.add(key)
             for words in (*_sentences(example.source), *_sentences(example.target)):

@@ -11,13 +11,11 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.corpora.language_check import is_surely_swapped, language_of
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import FileReport, ImportReport, Origin
-from tolmach.ml.data.files import archives
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits, InputFile
 from tolmach.ml.data.files.lines import TextFile, composed
-from tolmach.ml.data.files.unpacking import Source
-from tolmach.ml.data.formats import language_tags
+from tolmach.ml.data.formats import archive_members, language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
 from tolmach.ml.data.formats.detection import READERS, plan_readings
-from tolmach.ml.data.formats.reading import Reading, Request
 
 SAMPLED_EXAMPLES = 200  # that languages are told from
 TABLE_FORMATS = {"tsv", "csv", "xlsx", "jsonl"}
@@ -43,18 +41,18 @@ class CorpusReader:
         self,
         files: Sequence[TextFile],
         given: LanguagePair,
-        limits: Limits,
+        limits: FileLimits,
         options: ImportOptions,
         is_table: bool = False,
     ) -> None:
         """An empty language is to be detected. With `is_table`, plain text is never taken for one sentence a line."""
-        uploads = [_unpacked(Source(file.path, file.name, limits), options, given) for file in files]
+        uploads = [_unpacked(InputFile(file.path, file.name, limits), options, given) for file in files]
         # An archive with a file for each language is complete in itself.
         groups = uploads if any(len(members) > 1 for members in uploads) else [list(chain(*uploads))]
-        requests = (Request(group, given, options, ImportReport(), is_table) for group in groups)
+        requests = (ReadRequest(group, given, options, ImportReport(), is_table) for group in groups)
         self._requests = [planned for request in requests for planned in plan_readings(request)]
         _check_options(self._requests, options)
-        self._first: Reading | None = None  # that has a pair
+        self._first: ParsedCorpus | None = None  # that has a pair
         self.languages = given
         self.declared = LanguagePair(source="", target="")  # by that file
         self.report = ImportReport(format=self._requests[0].report.format)
@@ -70,7 +68,7 @@ class CorpusReader:
             self.report.add(request.report, lines_before)
             lines_before += max(last_line, request.report.last_listed_line())
 
-    def _read(self, request: Request) -> Iterator[Example]:
+    def _read(self, request: ReadRequest) -> Iterator[Example]:
         reading = READERS[request.report.format](request)
         _report_files(request)
         examples = _checked_examples(reading, request)
@@ -93,7 +91,7 @@ class CorpusReader:
         )
         return map(Example.reversed, chain(sample, examples))
 
-    def _check_agreement(self, request: Request, reading: Reading, first: Reading) -> None:
+    def _check_agreement(self, request: ReadRequest, reading: ParsedCorpus, first: ParsedCorpus) -> None:
         """Refuse a further file with other languages or source fields than the first."""
         for side in ("source", "target"):
             declared, wanted = getattr(reading.declared, side), getattr(self.languages, side)
@@ -106,15 +104,15 @@ class CorpusReader:
             raise InputError(f"{request.name} has other source fields than the files before it. Give `fields`.")
 
 
-def _unpacked(source: Source, options: ImportOptions, given: LanguagePair) -> list[Source]:
-    if source.is_zip() and not archives.is_workbook(members := source.members()):
-        return archives.corpus_members(source.name, members, options.members, given)
+def _unpacked(source: InputFile, options: ImportOptions, given: LanguagePair) -> list[InputFile]:
+    if source.is_zip() and not archive_members.is_workbook(members := source.members()):
+        return archive_members.corpus_members(source.name, members, options.members, given)
     if options.members:
         raise InputError(f"{source.name} is not a zip archive, so it has no `members`. Leave that out.")
     return [source]
 
 
-def _check_options(requests: Sequence[Request], options: ImportOptions) -> None:
+def _check_options(requests: Sequence[ReadRequest], options: ImportOptions) -> None:
     formats = {request.report.format for request in requests}
     for option, having in _OPTION_FORMATS.items():
         if getattr(options, option) is not None and formats.isdisjoint(having):
@@ -124,7 +122,7 @@ def _check_options(requests: Sequence[Request], options: ImportOptions) -> None:
             )
 
 
-def _report_files(request: Request) -> None:
+def _report_files(request: ReadRequest) -> None:
     report = request.report
     for number, source in enumerate(request.sources):
         encoding = None if source.is_zip() else request.text(number).encoding
@@ -136,7 +134,7 @@ def _report_files(request: Request) -> None:
             )
 
 
-def _checked_examples(reading: Reading, request: Request) -> Iterator[Example]:
+def _checked_examples(reading: ParsedCorpus, request: ReadRequest) -> Iterator[Example]:
     report, limits, previous = request.report, request.sources[0].limits, 0
     for line, source, target, others, fields in reading.examples:
         if report.format in TABLE_FORMATS and not (source.strip() or target.strip()):
@@ -159,7 +157,7 @@ def _checked_examples(reading: Reading, request: Request) -> Iterator[Example]:
         )
 
 
-def _check_text(text: str, where: str, limits: Limits) -> None:
+def _check_text(text: str, where: str, limits: FileLimits) -> None:
     if len(text) > limits.line_characters:
         raise InputError(f"{where} has more than {limits.line_characters:,} characters. Split it into sentences.")
     if "\0" in text:
@@ -170,7 +168,7 @@ def _check_text(text: str, where: str, limits: Limits) -> None:
         raise InputError(f"{where} contains half of a UTF-16 surrogate pair. Write whole characters.") from None
 
 
-def _monolingual(request: Request) -> InputError:
+def _monolingual(request: ReadRequest) -> InputError:
     if request.is_table:
         return InputError(
             f"{request.name} has only one column. Give a text and its translation in each row, or the `separator`."
@@ -181,7 +179,9 @@ def _monolingual(request: Request) -> InputError:
     return InputError(f"{request.name} has text in one language only. {advice}")
 
 
-def _is_to_be_turned(request: Request, reading: Reading, start: Sequence[Example], languages: LanguagePair) -> bool:
+def _is_to_be_turned(
+    request: ReadRequest, reading: ParsedCorpus, start: Sequence[Example], languages: LanguagePair
+) -> bool:
     """Return whether the sides are in each other's language throughout, and nothing ties them to their places."""
     is_confirmed = any(
         fits(said.source, languages.source) or fits(said.target, languages.target)
@@ -215,7 +215,7 @@ def _name_warnings(given: LanguagePair, named: LanguagePair) -> list[str]:
     ]
 
 
-def _languages(request: Request, reading: Reading, sample: list[Example]) -> LanguagePair:
+def _languages(request: ReadRequest, reading: ParsedCorpus, sample: list[Example]) -> LanguagePair:
     report = request.report
     source, report.source_language_origin = _language("source", request, reading, [e.source for e in sample])
     if not reading.parallel:
@@ -224,9 +224,9 @@ def _languages(request: Request, reading: Reading, sample: list[Example]) -> Lan
     return LanguagePair(source=source, target=target)
 
 
-def _language(side: str, request: Request, reading: Reading, texts: list[str]) -> tuple[str, Origin]:
+def _language(side: str, request: ReadRequest, reading: ParsedCorpus, texts: list[str]) -> tuple[str, Origin]:
     given, declared, named = (getattr(own, side) for own in (request.given, reading.declared, reading.named))
-    declared = language_tags.tidy(declared)
+    declared = language_names.canonical_tag(declared)
     if given:
         if declared and not fits(given, declared):
             request.report.warnings.append(f"The file declares its {side} as {declared}, but it is stored as {given}.")

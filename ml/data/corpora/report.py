@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from tolmach.ml.data.corpora.options import Format
+from tolmach.ml.data.corpora.options import CorpusFormat
 from tolmach.ml.data.images.shape import ImageFacts
 
 MAX_LISTED_LINES = 1000
@@ -15,7 +15,7 @@ Origin = Literal["given", "declared", "assumed", "file_name", "text"]
 
 class FileReport(BaseModel):
     name: str
-    format: Format | None = None
+    format: CorpusFormat | None = None
     encoding: str | None  # a workbook has none
     lines_before: int = 0  # line numbers run on through files that each hold both languages
 
@@ -23,7 +23,7 @@ class FileReport(BaseModel):
 class ImportReport(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
-    format: Format = "text"
+    format: CorpusFormat = "text"
     files: list[FileReport] = []
     """Those that were read. Of a zip archive, its members."""
     separator: str | None = None

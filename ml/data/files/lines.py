@@ -13,11 +13,8 @@ from typing import IO, Literal
 import regex
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.decoding import Encoding, codec_name, detect_encoding
-from tolmach.ml.data.files.limits import Limits
-from tolmach.ml.data.files.unpacking import Source
-
-__all__ = ["Limits", "Text", "TextFile", "composed", "read_lines", "stream_lines"]
+from tolmach.ml.data.files.encodings import Encoding, codec_name, detect_encoding
+from tolmach.ml.data.files.input_file import FileLimits, InputFile
 
 _HEAP = regex.compile(r"(\p{M}{100,})")
 _CHUNK_CHARACTERS = 1 << 16
@@ -29,10 +26,10 @@ class TextFile:
     name: str  # what the user calls it
 
 
-class Text:
+class DecodedFile:
     """A source whose encoding is settled."""
 
-    def __init__(self, source: Source, encoding: str | None = None) -> None:
+    def __init__(self, source: InputFile, encoding: str | None = None) -> None:
         self.source, self.name, self.limits = source, source.name, source.limits
         with source.open() as stream:
             self.encoding = Encoding(codec_name(encoding)) if encoding else detect_encoding(stream)
@@ -67,12 +64,12 @@ def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     return "".join(own if n % 2 else unicodedata.normalize(form, own) for n, own in enumerate(_HEAP.split(text)))
 
 
-def read_lines(file: TextFile, limits: Limits) -> Iterator[str]:
+def read_lines(file: TextFile, limits: FileLimits) -> Iterator[str]:
     """Yield a file's lines as an import would read them."""
-    return map(composed, Text(Source(file.path, file.name, limits)).lines())
+    return map(composed, DecodedFile(InputFile(file.path, file.name, limits)).lines())
 
 
-def stream_lines(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
+def stream_lines(stream: IO[bytes], name: str, limits: FileLimits) -> Iterator[str]:
     """A terminal's lines as they are typed. Any other stream is saved first, since its end may decide its encoding."""
     if stream.isatty():
         typed = io.TextIOWrapper(stream, "utf-8", "surrogateescape", "\n")
@@ -84,7 +81,7 @@ def stream_lines(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
         yield from read_lines(TextFile(Path(copy.name), name), limits)
 
 
-def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: Limits) -> Iterator[str]:
+def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: FileLimits) -> Iterator[str]:
     number = 0
     # Files joined with `cat` have a BOM at the start of later lines too.
     while line := text.readline(limits.line_characters + len("\ufeff\r\n")).removeprefix("\ufeff"):
@@ -96,7 +93,7 @@ def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: Li
         yield line
 
 
-def _fault(line: str, encoding: str, limits: Limits) -> str | None:
+def _fault(line: str, encoding: str, limits: FileLimits) -> str | None:
     if "\0" in line:
         return "contains a NUL byte, so the file is not text. Save it as UTF-8, or name its `encoding`."
     try:

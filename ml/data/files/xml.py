@@ -7,7 +7,7 @@ from typing import Any
 from lxml import etree
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.lines import Text
+from tolmach.ml.data.files.lines import DecodedFile
 
 Element = etree._Element
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -48,7 +48,7 @@ def line_of(element: Element) -> int:
     return int(line or 0)
 
 
-def elements(text: Text, names: Collection[str]) -> Iterator[Element]:
+def elements(text: DecodedFile, names: Collection[str]) -> Iterator[Element]:
     """Each element of these names, whole and with its ancestors. It is forgotten when the next is asked for."""
     limits = text.limits
     parser = etree.XMLPullParser(("start", "end"), remove_comments=True, remove_pis=True, **safe_xml_options())
@@ -75,7 +75,7 @@ def elements(text: Text, names: Collection[str]) -> Iterator[Element]:
             raise InputError(f"An element of {text.name} has more than {most:,} characters. Split it into sentences.")
 
 
-def _parsed(parser: Any, text: Text) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
+def _parsed(parser: Any, text: DecodedFile) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
     try:
         for number, chunk in enumerate(_without_forbidden(text.chunks())):
             if number == 0:  # The declaration may name an encoding that the text no longer has.
@@ -112,5 +112,5 @@ def _without_forbidden(chunks: Iterator[str]) -> Iterator[str]:
     yield _FORBIDDEN.sub(stand_in, held)
 
 
-def _too_deep(text: Text) -> InputError:
+def _too_deep(text: DecodedFile) -> InputError:
     return InputError(f"{text.name} nests its elements more than {text.limits.xml_depth} deep. Flatten it.")

@@ -6,20 +6,20 @@ from itertools import zip_longest
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import fits
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.lines import Text
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.reading import Reading, Request, named_by
+from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, named_by
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     if request.options.format is None:
         _check_references(request)
-    return Reading(_aligned(request.texts()), len(request.sources) > 1, named=named_by(request.sources))
+    return ParsedCorpus(_aligned(request.texts()), len(request.sources) > 1, named=named_by(request.sources))
 
 
-def _check_references(request: Request) -> None:
+def _check_references(request: ReadRequest) -> None:
     """Refuse a further file whose name says that it is not in the target's language, as in two corpora at once."""
-    languages = language_tags.languages_of_files([source.bare_name for source in request.sources])
+    languages = language_names.languages_of_files([source.bare_name for source in request.sources])
     for source, language in zip(request.sources[2:], languages[2:], strict=True):
         if language and languages[1] and not fits(language, languages[1]):
             raise InputError(
@@ -29,7 +29,7 @@ def _check_references(request: Request) -> None:
             )
 
 
-def _aligned(files: Sequence[Text]) -> Iterator[Example]:
+def _aligned(files: Sequence[DecodedFile]) -> Iterator[Example]:
     """Yield a line of each file. Beyond the end of the shortest, the others may have only blank lines."""
     missing = [0] * len(files)  # lines, against the longest file
     number, has_surplus = 0, False

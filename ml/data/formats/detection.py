@@ -6,23 +6,25 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.corpora.options import MAX_REFERENCES, Format
-from tolmach.ml.data.formats import aligned, jsonl, language_tags, po, separated, sgm, tmx, wmt_xml, xliff, xlsx
-from tolmach.ml.data.formats.reading import Reading, Request, named_by
+from tolmach.ml.data.corpora.options import MAX_REFERENCES, CorpusFormat
+from tolmach.ml.data.formats import aligned, language_names, po, sgm, tmx, wmt_xml
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, named_by
+from tolmach.ml.data.formats.tables import jsonl, separated, xlsx
+from tolmach.ml.data.formats.xliff import reader
 
-READERS: dict[Format, Callable[[Request], Reading]] = {
+READERS: dict[CorpusFormat, Callable[[ReadRequest], ParsedCorpus]] = {
     "text": aligned.read,
     "tsv": separated.read_tsv,
     "csv": separated.read_csv,
     "xlsx": xlsx.read,
     "jsonl": jsonl.read,
     "tmx": tmx.read,
-    "xliff": xliff.read,
+    "xliff": reader.read,
     "po": po.read,
     "sgm": sgm.read,
     "wmt_xml": wmt_xml.read,
 }
-ENDINGS: dict[str, Format] = {
+ENDINGS: dict[str, CorpusFormat] = {
     ".tsv": "tsv",
     ".tab": "tsv",
     ".csv": "csv",
@@ -38,7 +40,7 @@ ENDINGS: dict[str, Format] = {
     ".sgm": "sgm",
     ".sgml": "sgm",
 }
-_ROOTS: dict[str, Format] = {
+_ROOTS: dict[str, CorpusFormat] = {
     "tmx": "tmx",
     "xliff": "xliff",
     "dataset": "wmt_xml",
@@ -48,7 +50,7 @@ _ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>
 _PO = re.compile(r'(?:\s|#[^\r\n]*)*+(?:msgctxt|msgid)\s+"')
 
 
-def plan_readings(request: Request) -> list[Request]:
+def plan_readings(request: ReadRequest) -> list[ReadRequest]:
     """Return a request for each file that holds both languages, or one for aligned files. Each report has a format."""
     singles = [request.of(source) for source in request.sources]
     if request.options.format:
@@ -73,7 +75,7 @@ def plan_readings(request: Request) -> list[Request]:
     return singles
 
 
-def _formats_of_several(request: Request, singles: list[Request]) -> list[Format]:
+def _formats_of_several(request: ReadRequest, singles: list[ReadRequest]) -> list[CorpusFormat]:
     """Tell tables that are called .txt from line-aligned text, whose whole lines would otherwise be paired."""
     options = request.options
     formats = [_by_content(single) or _by_ending(single) for single in singles]
@@ -102,18 +104,18 @@ def _formats_of_several(request: Request, singles: list[Request]) -> list[Format
     ]
 
 
-def _are_named_by_language(request: Request) -> bool:
+def _are_named_by_language(request: ReadRequest) -> bool:
     named = named_by(request.sources)
-    endings = {language_tags.ending(source.bare_name) for source in request.sources[:2]}
+    endings = {language_names.ending(source.bare_name) for source in request.sources[:2]}
     has_two = bool(named.source and named.target and named.source != named.target)
     return has_two or endings == {request.given.source, request.given.target}
 
 
-def _as_table(request: Request, by_name: Format) -> Format:
+def _as_table(request: ReadRequest, by_name: CorpusFormat) -> CorpusFormat:
     return _table_or_text(replace(request, is_table=True), by_name)
 
 
-def _by_content(request: Request) -> Format | None:
+def _by_content(request: ReadRequest) -> CorpusFormat | None:
     source = request.sources[0]
     if source.is_zip():  # any other archive has been opened
         return "xlsx"
@@ -135,11 +137,11 @@ def _by_content(request: Request) -> Format | None:
     return "jsonl" if isinstance(record, dict) and record else None
 
 
-def _by_ending(request: Request) -> Format:
+def _by_ending(request: ReadRequest) -> CorpusFormat:
     return ENDINGS.get(request.sources[0].bare_name.suffix.lower(), "text")
 
 
-def _table_or_text(request: Request, by_name: Format) -> Format:
+def _table_or_text(request: ReadRequest, by_name: CorpusFormat) -> CorpusFormat:
     """Tables are often called .txt, and spreadsheets put semicolons into a .tsv."""
     options = request.options
     if by_name not in {"text", "tsv", "csv"}:

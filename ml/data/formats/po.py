@@ -11,10 +11,10 @@ import polib
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.decoding import codec_name
-from tolmach.ml.data.files.lines import Text
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.reading import Reading, Request
+from tolmach.ml.data.files.encodings import codec_name
+from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
 
 _ARGUMENT = re.compile(r"%(?:\(\w+\)|\{\w+\}|<\w+>|[-#0-9.'*]*[a-zA-Z]|\d)|\{\w*\}")
 _CHARSET = re.compile(r'content-type:[^"\n]{0,100}charset=([\w.-]+)', re.IGNORECASE)
@@ -22,7 +22,7 @@ _ASCII_SYNTAX = r'msgid "\u0041 +-"'  # which any charset of gettext's reads as 
 _PART_LINES = 5000  # polib holds all that it is given in memory
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     text = request.text()
     charset = declared_charset(next(text.chunks(), ""))
     if charset != "utf-8":  # which a catalogue still says after an editor has saved it in an old encoding
@@ -31,7 +31,7 @@ def read(request: Request) -> Reading:
     first = next(parts)
     header = first[1].metadata
     source, target = (
-        language_tags.tidy(header.get(key, "").partition("@")[0]) for key in ("X-Source-Language", "Language")
+        language_names.canonical_tag(header.get(key, "").partition("@")[0]) for key in ("X-Source-Language", "Language")
     )
     report.declared_languages = list(filter(None, [source, target]))
     singular = singular_form(header.get("Plural-Forms", ""))
@@ -53,7 +53,7 @@ def read(request: Request) -> Reading:
                         else:
                             yield Example(line, source, translation)
 
-    reading = Reading(examples(), declared=LanguagePair(source=source, target=target), usual_source="en")
+    reading = ParsedCorpus(examples(), declared=LanguagePair(source=source, target=target), usual_source="en")
     return reading.with_direction(request.given)
 
 
@@ -100,7 +100,7 @@ def singular_form(plural_forms: str) -> int:
         return 0
 
 
-def _parts(text: Text) -> Iterator[tuple[int, polib.POFile]]:
+def _parts(text: DecodedFile) -> Iterator[tuple[int, polib.POFile]]:
     """Runs of whole entries, each with the number of lines before it."""
     lines: list[str] = []
     before, translated = 0, False

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.lines import Text
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.reading import Reading, Request, example, named_by
+from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example, named_by
 
 _TAG = re.compile(r"<(srcset|refset|tstset|doc|seg|/seg)(\s[^<>]*)?>", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
@@ -27,7 +27,7 @@ class _Segment(NamedTuple):
     language: str
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     """References are found by their ids, in any order, so they are held in memory."""
     texts = request.texts()
     main = next((text for text in texts if any(own.in_source_set for own in _segments(text))), texts[0])
@@ -53,11 +53,13 @@ def read(request: Request) -> Reading:
         request.report.skip("without_source", count=len(unmatched))
 
     declared = LanguagePair(source=first.language, target=target)
-    reading = Reading(examples(), bool(references or others), declared, named_by([t.source for t in (main, *others)]))
+    reading = ParsedCorpus(
+        examples(), bool(references or others), declared, named_by([t.source for t in (main, *others)])
+    )
     return reading.with_direction(request.given)
 
 
-def _segments(text: Text) -> Iterator[_Segment]:
+def _segments(text: DecodedFile) -> Iterator[_Segment]:
     in_source_set, language, document, own_id = False, "", "", ""
     start, content = 0, ""  # of the segment that is open
     for number, line in enumerate(text.lines(), 1):
@@ -78,7 +80,7 @@ def _segments(text: Text) -> Iterator[_Segment]:
                 document = attributes.get("docid", "")
             else:
                 in_source_set = name == "srcset"
-                language = language_tags.tidy(attributes.get("srclang" if in_source_set else "trglang", ""))
+                language = language_names.canonical_tag(attributes.get("srclang" if in_source_set else "trglang", ""))
             position = tag.end()
         if start and len(content := f"{content}{line[position:]} ") > text.limits.line_characters:
             raise _unclosed(start, text)
@@ -86,5 +88,5 @@ def _segments(text: Text) -> Iterator[_Segment]:
         raise _unclosed(start, text)
 
 
-def _unclosed(line: int, text: Text) -> InputError:
+def _unclosed(line: int, text: DecodedFile) -> InputError:
     return InputError(f"In line {line:,} of {text.name}, <seg> and </seg> do not match. Mend it.")

@@ -12,14 +12,14 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.unpacking import Source, blaming_damage
+from tolmach.ml.data.files.input_file import InputFile, blaming_damage
 from tolmach.ml.data.images.pictures import Pixels
 from tolmach.ml.data.images.shape import MAX_IMAGES
 
 MAX_ARRAY_BYTES = 2_000_000_000  # it is read whole
 
 
-def read_arrays(source: Source, members: list[str] | None) -> tuple[Pixels, list[str]]:
+def read_arrays(source: InputFile, members: list[str] | None) -> tuple[Pixels, list[str]]:
     """[images, height, width, channels], and each one's label. `members` name the arrays of the two."""
     with blaming_damage(source.name, ".npz"), _blaming_arrays(source.name), zipfile.ZipFile(source.path) as archive:
         shapes = {name.removesuffix(".npy"): _shape(archive, name) for name in archive.namelist()}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tolmach.ml.core.folders import atomic_folder
-from tolmach.ml.core.language_pair import IMAGES
+from tolmach.ml.core.language_pair import NO_LANGUAGES
 from tolmach.ml.data.corpora.corpus import MANIFEST, Corpus, Example, write_records
 from tolmach.ml.data.images.pictures import Pixels
 from tolmach.ml.data.images.shape import ImageFacts
@@ -21,7 +21,7 @@ def write_images(folder: Path, examples: Iterable[Example], images: Iterable[Pix
     with atomic_folder(folder) as draft:
         with (draft / PIXELS).open("wb") as file:
             file.writelines(image.tobytes() for image in images)
-        manifest = write_records(draft, examples, IMAGES).model_copy(update={"kind": "images", "images": facts})
+        manifest = write_records(draft, examples, NO_LANGUAGES).model_copy(update={"kind": "images", "images": facts})
         (draft / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
     return Corpus(folder)
 

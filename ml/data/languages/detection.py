@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from tolmach.ml.core.language_tags import primary, subtags
-from tolmach.ml.data.languages.identification import Evidence, known_languages
+from tolmach.ml.data.languages.identification import LanguageEvidence, known_languages
 
 # A text is clearly in another language if it passes all of these. `benchmarks/detection.py` measures the outcome.
 _MIN_WORDS = 3
@@ -38,10 +38,10 @@ def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
     Mixed and unclear texts give None, as do short ones unless their script tells. So do those that may be in an
     expected language that the identifier does not know.
     """
-    return unexpected_language(Evidence.of(texts), expected)
+    return unexpected_language(LanguageEvidence.of(texts), expected)
 
 
-def unexpected_language(evidence: Evidence, expected: Sequence[str]) -> str | None:
+def unexpected_language(evidence: LanguageEvidence, expected: Sequence[str]) -> str | None:
     """Return what `clear_language` does, for texts that have been examined already."""
     probability = _probability_with_close(evidence, evidence.language)
     expected_probability = _probability_of_any(evidence, expected)
@@ -57,18 +57,20 @@ def unexpected_language(evidence: Evidence, expected: Sequence[str]) -> str | No
     if any(_may_be_unknown(evidence, tag) for tag in expected):
         return None
     sentences = evidence.sentences
-    as_expected = [sentence for sentence in sentences if _probability_of_any(Evidence.of([sentence]), expected) >= 0.5]
+    as_expected = [
+        sentence for sentence in sentences if _probability_of_any(LanguageEvidence.of([sentence]), expected) >= 0.5
+    ]
     if sum(map(len, as_expected)) > _MAX_EXPECTED_SHARE * sum(map(len, sentences)):
         return None
     return primary(evidence.language)
 
 
-def is_short(evidence: Evidence) -> bool:
+def is_short(evidence: LanguageEvidence) -> bool:
     """Return whether it is only a few words or names, which a text in any language may have."""
     return len(evidence.words) < _MIN_WORDS or evidence.prose_bytes < _MIN_PROSE_BYTES
 
 
-def likeliest_languages(evidence: Sequence[Evidence], candidates: Sequence[str]) -> list[str]:
+def likeliest_languages(evidence: Sequence[LanguageEvidence], candidates: Sequence[str]) -> list[str]:
     """Return a candidate for each text of a request, by Bayes' rule with the whole request as the prior.
 
     Where nothing tells two candidates apart, it is the first.
@@ -80,19 +82,19 @@ def likeliest_languages(evidence: Sequence[Evidence], candidates: Sequence[str])
     return [candidates[index] for index in posteriors.argmax(axis=1)]
 
 
-def probability_of(evidence: Evidence, tag: str) -> float:
+def probability_of(evidence: LanguageEvidence, tag: str) -> float:
     """Return the probability that the text is in this language. It is 0 for one that the identifier does not know."""
     return evidence.probabilities.get(_label(tag) or "", 0.0)
 
 
-def _likelihoods(evidence: Evidence, candidates: Sequence[str]) -> list[float]:
+def _likelihoods(evidence: LanguageEvidence, candidates: Sequence[str]) -> list[float]:
     """A language that the identifier does not know gets that of its neighbour: the likeliest that is no candidate."""
     labels = set(map(_label, candidates))
     neighbour = next((share for label, share in evidence.probabilities.items() if label not in labels), 0.0)
     return [neighbour if _may_be_unknown(evidence, tag) else probability_of(evidence, tag) for tag in candidates]
 
 
-def _may_be_unknown(evidence: Evidence, tag: str) -> bool:
+def _may_be_unknown(evidence: LanguageEvidence, tag: str) -> bool:
     """Return whether the identifier does not know this language, and the script does not rule it out either."""
     if _label(tag):
         return False
@@ -111,10 +113,10 @@ def _label(tag: str) -> str | None:
     return next((label for label in known_languages() if primary(label) == language), None)
 
 
-def _probability_with_close(evidence: Evidence, tag: str) -> float:
+def _probability_with_close(evidence: LanguageEvidence, tag: str) -> float:
     close = {language for group in _CLOSE_LANGUAGES if primary(tag) in group for language in group}
     return sum(probability_of(evidence, language) for language in close or [tag])
 
 
-def _probability_of_any(evidence: Evidence, tags: Sequence[str]) -> float:
+def _probability_of_any(evidence: LanguageEvidence, tags: Sequence[str]) -> float:
     return max((_probability_with_close(evidence, tag) for tag in tags), default=0.0)

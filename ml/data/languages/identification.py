@@ -50,7 +50,7 @@ _LATIN = regex.compile(r"\p{Latin}")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LanguageEvidence:
     """What some texts show of their language."""
 
     sentences: list[str]

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import ModelReference
-from tolmach.ml.core.settings import FieldName, Integer, Settings, Text, by_kind
+from tolmach.ml.core.settings import FieldName, Integer, ModelReference, Settings, Text, by_kind
 
 VocabularySize = Annotated[Integer, Field(ge=512, le=256_000)]
 Count = Annotated[Integer, Field(ge=1, le=1_000_000)]
@@ -66,12 +65,12 @@ class TokenizerSettings(Settings):
         return self.target in (None, self.source) if self.joint is None else self.joint
 
     @property
-    def shapes_its_own(self) -> bool:
+    def is_customized(self) -> bool:
         return self.model_copy(update={"reuse": None}) != TokenizerSettings()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.reuse and self.shapes_its_own:
+        if self.reuse and self.is_customized:
             raise field_error("A reused tokenizer keeps its size and its levels. Give 'reuse' or those, not both.")
         if self.joint and self.target not in (None, self.source):
             raise field_error("A joint vocabulary needs the same level on both sides. Leave 'joint' or 'target' out.")

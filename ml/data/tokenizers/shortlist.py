@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from tolmach.ml.data.batches.encoded import EncodedCorpus
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 
 COMMON = 100  # tokens that every translation may have
 PER_TOKEN = 16

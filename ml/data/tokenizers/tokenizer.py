@@ -5,17 +5,19 @@ of its fields with an EOS after it. So batches, engines and queues need know not
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
 from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.tokenizers.symbols import (
+from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.settings import Level, SubwordLevel, TokenizerSettings
+from tolmach.ml.data.tokenizers.special_ids import (
     BOS,
-    CARRIERS,
     EOS,
+    LEARNED_PLACEHOLDERS,
     MAX_OUTPUT_TOKENS,
     MAX_SOURCE_TOKENS,
     NUM_FIXED,
@@ -23,9 +25,10 @@ from tolmach.ml.data.tokenizers.symbols import (
     PAD,
     UNKNOWN,
 )
-from tolmach.ml.data.tokenizers.vocabularies import Subwords, Vocabulary
+from tolmach.ml.data.tokenizers.vocabularies import ListVocabulary, SubwordVocabulary, Vocabulary
 
 Fields = Mapping[str, str]
+IdPair = tuple[list[int], list[int]]
 
 
 class Vocabularies(BaseModel):
@@ -37,7 +40,7 @@ class Vocabularies(BaseModel):
 
     @property
     def plain(self) -> bool:
-        return isinstance(self.source, Subwords) and self.target is None and not self.fields
+        return isinstance(self.source, SubwordVocabulary) and self.target is None and not self.fields
 
 
 class Tokenizer:
@@ -47,7 +50,7 @@ class Tokenizer:
     has_tags = joint = reads_prose = writes_subwords = True
     field_names: Sequence[str] = ()
     unknown_id = UNKNOWN
-    carrier_ids: Sequence[int] = CARRIERS  # banned, unless the source has one
+    placeholder_ids: Sequence[int] = LEARNED_PLACEHOLDERS  # banned, unless the source has one
     unreadable: frozenset[str] = frozenset()  # characters that have a piece, which the model has only learned to write
     forced_ids: Sequence[int] = ()  # that the model writes before every translation
     prefix: Sequence[int] = ()  # before every source, and not of its text
@@ -56,15 +59,17 @@ class Tokenizer:
     def __init__(self, model: bytes) -> None:
         self.model = model
         own = (
-            Vocabularies.model_validate_json(model) if model[:1] == b"{" else Vocabularies(source=Subwords(proto=model))
+            Vocabularies.model_validate_json(model)
+            if model[:1] == b"{"
+            else Vocabularies(source=SubwordVocabulary(proto=model))
         )
         self.source, self.target = own.source, own.target or own.source
         self.joint, self.field_names = own.target is None, list(own.fields)
-        self.writes_subwords = isinstance(self.target, Subwords)
+        self.writes_subwords = isinstance(self.target, SubwordVocabulary)
         self.reads_prose = not own.fields and all(
-            isinstance(side, Subwords) or side.kind == "word" for side in (self.source, self.target)
+            isinstance(side, SubwordVocabulary) or side.kind == "word" for side in (self.source, self.target)
         )
-        self.carrier_ids = CARRIERS if own.plain else ()
+        self.placeholder_ids = LEARNED_PLACEHOLDERS if own.plain else ()
         # A field's own pieces follow the source's, so its ids are shifted.
         self._fields: dict[str, tuple[Vocabulary, int]] = {}
         self._pieces = list(own.source.pieces)
@@ -83,7 +88,9 @@ class Tokenizer:
     @classmethod
     def of(cls, own: Vocabularies) -> "Tokenizer":
         return cls(
-            own.source.proto if own.plain and isinstance(own.source, Subwords) else own.model_dump_json().encode()
+            own.source.proto
+            if own.plain and isinstance(own.source, SubwordVocabulary)
+            else own.model_dump_json().encode()
         )
 
     def for_language(self, token: int) -> Self:
@@ -110,7 +117,7 @@ class Tokenizer:
     @property
     def merges(self) -> bool:
         """Whether a side is cut by our BPE."""
-        return any(isinstance(side, Subwords) and side.merges for side in (self.source, self.target))
+        return any(isinstance(side, SubwordVocabulary) and side.merges for side in (self.source, self.target))
 
     @cached_property
     def banned_ids(self) -> list[int]:
@@ -123,7 +130,7 @@ class Tokenizer:
     @cached_property
     def special_ids(self) -> frozenset[int]:
         """Those of a source whose piece does not spell a part of the text."""
-        return frozenset(range(NUM_FIXED if isinstance(self.source, Subwords) else NUM_RESERVED))
+        return frozenset(range(NUM_FIXED if isinstance(self.source, SubwordVocabulary) else NUM_RESERVED))
 
     def require_fields(self, given: Fields, label: str) -> None:
         """Of one text of a request, in which any other field would be ignored."""
@@ -149,3 +156,27 @@ class Tokenizer:
     def decode_source(self, ids: Sequence[int]) -> str:
         """Of one without fields, from after its prefix."""
         return self.decode(ids) if self.joint else self.source.decode(ids)
+
+
+def learn_tokenizer(
+    settings: TokenizerSettings, examples: Sequence[Example], fields: Sequence[str], max_size: int
+) -> Tokenizer:
+    def learned(level: Level, texts: Iterable[str]) -> Vocabulary:
+        size = level.vocabulary_size or max_size
+        if isinstance(level, SubwordLevel):
+            return SubwordVocabulary.learn(texts, size, level.kind)
+        return ListVocabulary(kind=level.kind, separator=getattr(level, "separator", " ")).learned(
+            texts, size, level.min_count
+        )
+
+    def read_by_source(example: Example) -> list[str]:
+        shared = [example.fields[name] for name in fields if name not in settings.fields]
+        return [example.source, *shared, *[example.target] * settings.is_joint]
+
+    own = {name: learned(level, (e.fields[name] for e in examples)) for name, level in settings.fields.items()}
+    vocabularies = Vocabularies(
+        source=learned(settings.source, (text for e in examples for text in read_by_source(e) if text)),
+        target=None if settings.is_joint else learned(settings.target or settings.source, (e.target for e in examples)),
+        fields={name: own.get(name) for name in fields},
+    )
+    return Tokenizer.of(vocabularies)

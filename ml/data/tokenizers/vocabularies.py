@@ -12,7 +12,7 @@ import sentencepiece
 from pydantic import BaseModel, ConfigDict
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS, NUM_FIXED, NUM_RESERVED, PAD, RESERVED, SPACE, UNKNOWN
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS, NUM_FIXED, NUM_RESERVED, PAD, RESERVED, SPACE, UNKNOWN
 
 _LEARNED_CHARACTERS = 1000  # of each text; at four bytes each, this is within SentencePiece's own limit
 _RESERVED_PIECES = [f"<{use}:{n}>" for use, ids in RESERVED.items() for n in range(len(ids))]
@@ -20,7 +20,7 @@ _WORD = regex.compile(rf"{SPACE}?(?:\w+|[^{SPACE}])")  # or a punctuation mark
 _NO_TEXT = "The training corpus has no text to learn a vocabulary from."
 
 
-class Subwords(BaseModel):
+class SubwordVocabulary(BaseModel):
     """SentencePiece's. Lossless: decoding gives back the text, but for U+2581, which it uses for a space."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -75,7 +75,7 @@ class Subwords(BaseModel):
         return text
 
 
-class Listed(BaseModel):
+class ListVocabulary(BaseModel):
     """Whatever is not in the list is unknown."""
 
     kind: Literal["word", "character", "symbol"]
@@ -120,7 +120,7 @@ class Listed(BaseModel):
                 return [SPACE + symbol for symbol in symbols if symbol]
 
 
-Vocabulary = Subwords | Listed
+Vocabulary = SubwordVocabulary | ListVocabulary
 
 
 def _with_common_characters(texts: Iterable[str], count: int) -> list[str]:

@@ -9,8 +9,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.layout import Layout, Sentences
-from tolmach.ml.data.tokenizers.symbols import EOS, PAD
+from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.nn.flows.flow import Context
 
 
@@ -19,7 +19,7 @@ class Read:
     """Sources, as the encoder has read them."""
 
     states: Tensor  # [source tokens, width]
-    sentences: Sentences
+    sentences: SequenceBatch
 
     @property
     def lengths(self) -> Tensor:
@@ -33,7 +33,7 @@ class Read:
     def select(self, rows: Tensor) -> "Read":
         ids = self.sentences.ids[rows]
         layout = _layout(ids != PAD)
-        return Read(layout.pack(self.sentences.layout.unpack(self.states)[rows]), Sentences(ids, layout))
+        return Read(layout.pack(self.sentences.layout.unpack(self.states)[rows]), SequenceBatch(ids, layout))
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Canvas(Context):
         return cls(torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None], source)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> BatchLayout:
         return _layout(self.real)
 
     @cached_property
@@ -80,5 +80,5 @@ def filled(targets: Tensor, unit: int) -> Tensor:
     return ids.masked_fill(places >= words, EOS).masked_fill(places >= lengths, PAD)
 
 
-def _layout(real: Tensor) -> Layout:
-    return Layout(real.size(0), real.size(1), real.flatten().nonzero().squeeze(1))
+def _layout(real: Tensor) -> BatchLayout:
+    return BatchLayout(real.size(0), real.size(1), real.flatten().nonzero().squeeze(1))

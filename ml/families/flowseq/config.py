@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.settings import Integer, Number, Settings, filled
+from tolmach.ml.core.settings import Integer, Number, Settings, with_defaults
 from tolmach.ml.training.optimization.settings import MAX_UPDATES
 
 _Steps = Annotated[Integer, Field(ge=0, le=32)]
@@ -49,7 +49,7 @@ class FlowSettings(Settings):
 
     def completed(self, width: int, num_heads: int, num_decoder_layers: int) -> Self:
         coupling_width = self.coupling_width or max(width // 2 // num_heads * num_heads, min(width, 8 * num_heads))
-        return filled(
+        return with_defaults(
             self,
             latent_width=max(width // 16 * 2, 2),
             num_posterior_layers=num_decoder_layers,

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, cast
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
 from tolmach.ml.families.flowseq.layers import ParallelStack, PositionQueries
 from tolmach.ml.families.flowseq.lengths import LengthPredictor
@@ -30,8 +30,8 @@ class Posterior(nn.Module):
     def __init__(self, settings: "FlowSettings", shape: Shape, recompute: bool) -> None:
         super().__init__()
         self.token_dropout = settings.token_dropout
-        self.stack = ParallelStack(shape, resolved(settings.num_posterior_layers), recompute)
-        self.heads = GaussianHeads(shape.width, resolved(settings.latent_width), _FIRST_DEVIATION)
+        self.stack = ParallelStack(shape, resolved_value(settings.num_posterior_layers), recompute)
+        self.heads = GaussianHeads(shape.width, resolved_value(settings.latent_width), _FIRST_DEVIATION)
 
     def dropped(self, embeddings: Tensor) -> Tensor:
         """Of whole tokens, so that a latent vector is no mere copy of its own, which the prior could not learn."""
@@ -65,24 +65,24 @@ class FlowSeq(OwnNetwork):
     def __init__(
         self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
     ) -> None:
-        shape, flow = Shape.of(settings), resolved(settings.flow)
+        shape, flow = Shape.of(settings), resolved_value(settings.flow)
         super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides or Sides())
-        self.unit, self.latent_width = flow.length_unit, resolved(flow.latent_width)
-        self.add_encoders(lambda: Encoder(shape, resolved(settings.num_encoder_layers), recompute))
+        self.unit, self.latent_width = flow.length_unit, resolved_value(flow.latent_width)
+        self.add_encoders(lambda: Encoder(shape, resolved_value(settings.num_encoder_layers), recompute))
         self.posterior = Posterior(flow, shape, recompute)
-        self.decoder = Decoder(self.latent_width, shape, resolved(settings.num_decoder_layers), recompute)
+        self.decoder = Decoder(self.latent_width, shape, resolved_value(settings.num_decoder_layers), recompute)
         self.length = LengthPredictor(shape.width, flow.length_range, self.unit, flow.length_head == "mixture")
         initialize(self, shape.width)
         self.prior = Prior(flow, shape, recompute)  # after that, because its networks must end in zeros
 
-    def read(self, source: Sentences, embeddings: Tensor | None = None) -> Read:
+    def read(self, source: SequenceBatch, embeddings: Tensor | None = None) -> Read:
         ((_, embedded),) = self.embedded_fields(source, embeddings)
         return Read(self.encoder(embedded, source), source)
 
-    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         return source.layout.unpack(self.read(source, source_embeddings).states)
 
-    def lay_out(self, source: Sentences, targets: Tensor) -> tuple[Canvas, Tensor]:
+    def lay_out(self, source: SequenceBatch, targets: Tensor) -> tuple[Canvas, Tensor]:
         """Of [batch, length] that end in EOS: their canvas, and its tokens, [positions]."""
         ids = filled(targets, self.unit)
         canvas = Canvas(ids != PAD, self.read(source))

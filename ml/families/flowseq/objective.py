@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.canvas import Canvas
 from tolmach.ml.families.flowseq.network import FlowSeq
@@ -62,7 +62,7 @@ class StagedBound(Objective[PairBatch]):
         self, model: FlowSeq, settings: "VariationalSettings", smoothing: float, large_batch: Callable[[], PairBatch]
     ) -> None:
         self._model, self._settings, self._smoothing, self._large_batch = model, settings, smoothing, large_batch
-        self._autoencoder_updates = resolved(settings.autoencoder_updates)
+        self._autoencoder_updates = resolved_value(settings.autoencoder_updates)
         self._flow_update = math.inf  # from 1. Until a run begins, it is at its most demanding.
 
     def enter_stage(self, update: int) -> bool:

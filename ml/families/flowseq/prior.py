@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.families.flowseq.canvas import Canvas, Read
 from tolmach.ml.families.flowseq.layers import ParallelStack, PositionQueries
 from tolmach.ml.nn.blocks import Shape
@@ -55,8 +55,8 @@ class Prior(Flow[Canvas]):
         self.settings = settings
         inner = replace(  # dropout would make the two directions differ
             shape,
-            width=resolved(settings.coupling_width),
-            feed_forward_width=resolved(settings.coupling_feed_forward_width),
+            width=resolved_value(settings.coupling_width),
+            feed_forward_width=resolved_value(settings.coupling_feed_forward_width),
             dropout=0,
             inner_dropout=0,
         )
@@ -64,7 +64,7 @@ class Prior(Flow[Canvas]):
         self.couplings = Couplings[Canvas](partial(network, False), "none" if additive else "sigmoid")
         self.openings = replace(self.couplings, network=partial(network, True))
         self.narrow = Linear(shape.width, inner.width)  # the source, once for all couplings
-        self.levels = self._level(0, resolved(settings.latent_width))
+        self.levels = self._level(0, resolved_value(settings.latent_width))
 
     def forward(self, x: Tensor, context: Canvas) -> Moved:
         return self.levels.forward(x, self._narrowed(context))
@@ -83,7 +83,7 @@ class Prior(Flow[Canvas]):
         for interleaved in [False, True] * self.settings.steps[number]:
             flows += [ActNorm(width), InvertibleLinear(width, heads, interleaved), *self._unit(width, last)]
         if not last:
-            kept = width - width // resolved(self.settings.factors)[number]
+            kept = width - width // resolved_value(self.settings.factors)[number]
             flows += [
                 self.couplings.one(Split.at(width, kept)),
                 OnFirst(kept, InPairs(self._level(number + 1, 2 * kept))),

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.tokenizers.symbols import EOS, PAD
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.inference.options import Candidate, ParallelSearch, SearchOptions
@@ -37,7 +37,7 @@ def search_in_parallel(
         {"num_draws" if options.samples else "num_lengths": options.n_best}
     )
     weighs, device = plan.method == "importance_weighted", model.projection().device
-    read = model.read(Sentences.of(sources, device), source_embeddings)
+    read = model.read(SequenceBatch.of(sources, device), source_embeddings)
     drafts = _drafts(model, read, plan.lengths, plan.num_draws)
     if not drafts:  # the weights have overflowed
         return [[] for _ in sources]
@@ -83,7 +83,7 @@ def log_likelihoods(
     model: FlowSeq, read: Read, targets: list[list[int]], streams: Sequence[np.random.Generator], num_samples: int
 ) -> list[float]:
     """Of each target, with its length: an estimate of log p(y | x) by importance sampling, too low on average."""
-    ids = filled(Sentences.of(targets, read.states.device).ids, model.unit)
+    ids = filled(SequenceBatch.of(targets, read.states.device).ids, model.unit)
     canvas = Canvas(ids != PAD, read)
     lengths = canvas.real.sum(1)
     weights = model.importance_weights(

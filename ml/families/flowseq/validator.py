@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Sample
 from tolmach.ml.data.batches.pairs import PairBatch
@@ -24,7 +24,7 @@ class BoundValidator(PairValidator):
 
     def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         """Without a prior it has no scores: none may steer the run, or put an autoencoder into service."""
-        first_stage = resolved(resolved(self.recipe.objective.variational).autoencoder_updates)
+        first_stage = resolved_value(resolved_value(self.recipe.objective.variational).autoencoder_updates)
         if not 0 < progress.step <= first_stage:
             return super().__call__(progress, clock)
         if progress.stop_reason:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from ctranslate2.converters.transformers import BartLoader, M2M100Loader, T5Loader
 
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.families.huggingface.network import PretrainedNetwork
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
 

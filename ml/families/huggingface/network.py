@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.families.huggingface import architectures
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
 from tolmach.ml.nn.network import TranslationNetwork
@@ -47,13 +47,13 @@ class PretrainedNetwork(TranslationNetwork):
         self.register_buffer("to_theirs", torch.tensor(tokenizer.to_theirs), persistent=False)
         self.register_buffer("start", torch.tensor([start]), persistent=False)
 
-    def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def forward(self, source: SequenceBatch, prefix: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         ids, memory = self._decoder_ids(prefix), self.source_states(source, source_embeddings)
         states = self.decode(ids, memory, ~source.padding, use_cache=False).last_hidden_state  # [batch, length, width]
         states = prefix.layout.pack(states[:, self.start.size(1) - 1 :]) * self._scale
         return states if self.output_bias is None else nn.functional.pad(states, (0, 1), value=1)
 
-    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         ids, memory = self._decoder_ids(prefix), self.source_states(source)
         usual = self.decoder.config._attn_implementation
         self._attend_by("eager")  # the fused kernels do not give their weights
@@ -80,7 +80,7 @@ class PretrainedNetwork(TranslationNetwork):
     def target_embedding_matrix(self) -> Tensor:
         return torch.index_select(self.target_embedding.weight, 0, self.to_theirs)
 
-    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         if source_embeddings is None:
             given = {"input_ids": self.to_theirs[source.ids]}
         else:  # The library scales only what it looks up: Marian in its encoder, M2M-100 in its embedding.
@@ -97,7 +97,7 @@ class PretrainedNetwork(TranslationNetwork):
         logits: Tensor = self.output_embedding(states * self._scale)
         return (logits if self.output_bias is None else logits + self.output_bias)[..., self.to_theirs]
 
-    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "_Decoding":
+    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "_Decoding":
         return _Decoding(self, self.source_states(source, source_embeddings), ~source.padding)
 
     def as_theirs(self) -> Any:
@@ -132,7 +132,7 @@ class PretrainedNetwork(TranslationNetwork):
             nn.init.zeros_(layer.lora_B["default"].weight)
         return self._without_adapters()
 
-    def _decoder_ids(self, prefix: Sentences) -> Tensor:
+    def _decoder_ids(self, prefix: SequenceBatch) -> Tensor:
         return torch.cat([self.start.expand(len(prefix.ids), -1), self.to_theirs[prefix.ids[:, 1:]]], dim=1)
 
     def _without_adapters(self) -> dict[str, Tensor]:

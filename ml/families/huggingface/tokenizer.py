@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from tolmach.ml.data.tokenizers.symbols import EOS, MAX_SOURCE_TOKENS, PAD
+from tolmach.ml.data.tokenizers.special_ids import EOS, MAX_SOURCE_TOKENS, PAD
 from tolmach.ml.data.tokenizers.tokenizer import Fields, Tokenizer
 from tolmach.ml.families.huggingface import architectures
 from tolmach.ml.families.huggingface.directions import Direction
@@ -41,7 +41,7 @@ class AddedCharacters(BaseModel):
 
 class PretrainedTokenizer(Tokenizer):
     has_tags = merges = False
-    carrier_ids = ()
+    placeholder_ids = ()
 
     def __init__(self, model: bytes) -> None:
         self.model = model

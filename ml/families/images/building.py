@@ -1,6 +1,6 @@
 """The model that a resolved recipe describes."""
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.families.images.config import WolfSettings
 from tolmach.ml.families.images.model import ImageModel
 from tolmach.ml.families.images.pixelcnn import PixelCnn
@@ -12,8 +12,8 @@ from tolmach.ml.training.checkpoints.weights import load_weights
 
 def build_image_model(recipe: ImageRecipe) -> ImageModel:
     if isinstance(recipe.model, WolfSettings):
-        return Wolf(recipe.model, resolved(recipe.data.shape), len(resolved(recipe.data.labels)))
-    return PixelCnn(recipe.model, resolved(recipe.data.shape))
+        return Wolf(recipe.model, resolved_value(recipe.data.shape), len(resolved_value(recipe.data.labels)))
+    return PixelCnn(recipe.model, resolved_value(recipe.data.shape))
 
 
 def load_image_model(checkpoint: Checkpoint) -> ImageModel:

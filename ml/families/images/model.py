@@ -3,32 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.pictures import Pixels
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.nn.network import Network
-
-
-@dataclass(frozen=True)
-class Images:
-    values: Tensor  # [batch, channels, height, width], bytes
-    labels: Tensor  # [batch], numbers, which only a model of labels reads
-
-    @classmethod
-    def of(cls, pixels: Pixels | list[Pixels], labels: list[int] | None = None) -> Self:
-        return cls(torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2), torch.tensor(labels or [0] * len(pixels)))
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def moved(self, move: Callable[[Tensor], Tensor]) -> Self:
-        return type(self)(move(self.values), move(self.labels))
 
 
 def as_pixels(values: Tensor) -> Pixels:
@@ -53,14 +35,14 @@ class ImageModel(Network, ABC):
     def values(self, levels: Tensor) -> Tensor:
         return (levels.clamp(0, self.num_levels - 1) * self._step).to(torch.uint8)
 
-    def bits(self, images: Images, num_samples: int = 1) -> dict[str, Tensor]:
+    def bits(self, images: ImageBatch, num_samples: int = 1) -> dict[str, Tensor]:
         """Each term's share of each image's bits per dimension, [batch]."""
         per_nat = 1 / (self.shape.dimensions * math.log(2))
         draws = [self.nats(images) for _ in range(num_samples)]
         return {name: per_nat * torch.stack([own[name] for own in draws]).mean(0) for name in self.terms}
 
     @abstractmethod
-    def nats(self, images: Images, generator: torch.Generator | None = None) -> dict[str, Tensor]:
+    def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
         """By term, [batch]. Their sum is -log P of the levels, or on average a bound on that."""
 
     @abstractmethod

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from tolmach.ml.data.images.batches import ImageBatches
-from tolmach.ml.families.images.model import ImageModel, Images
+from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
+from tolmach.ml.families.images.model import ImageModel
 from tolmach.ml.nn.flows.initializing import initializing, uninitialized
 from tolmach.ml.tasks.train.images.recipe import ImageBound
 from tolmach.ml.training.micro_batches import to_device
@@ -13,7 +13,7 @@ from tolmach.ml.training.objectives.objective import Loss, Objective
 _INITIALIZING_VALUES = 1_500_000  # about 500 colour images of 32x32
 
 
-class BitsPerDimension(Objective[Images]):
+class BitsPerDimension(Objective[ImageBatch]):
     def __init__(self, model: ImageModel, bound: ImageBound, batches: ImageBatches) -> None:
         self._model, self._bound, self._batches = model, bound, batches
 
@@ -30,7 +30,7 @@ class BitsPerDimension(Objective[Images]):
             self._model.nats(to_device(images, self._model.any_weight.device))
         return True
 
-    def __call__(self, batch: Images) -> Loss:
+    def __call__(self, batch: ImageBatch) -> Loss:
         bits = self._model.bits(batch, self._bound.num_samples)  # each [batch]
         terms = {name: own.sum() for name, own in bits.items()}
         trained = total = torch.stack(list(terms.values())).sum()

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images.config import PixelCnnSettings
-from tolmach.ml.families.images.model import ImageModel, Images
+from tolmach.ml.families.images.model import ImageModel
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.flows.logistic_mixture import LogisticMixture, centres, num_outputs
 
@@ -90,7 +91,7 @@ class PixelCnn(ImageModel):
         parts = [logits, means + direct[..., None], _SCALE_GAIN * log_scales + _FIRST_LOG_SCALE, coefficients]
         return LogisticMixture.of(torch.cat(parts, dim=-2).flatten(-2), channels, self.num_levels)
 
-    def nats(self, images: Images, generator: torch.Generator | None = None) -> dict[str, Tensor]:
+    def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
         levels = self.levels(images.values)
         mixture = self.mixture(centres(levels, self.num_levels, self.any_weight.dtype))
         return {"likelihood": -mixture.log_probability(levels.movedim(1, -1)).sum((1, 2))}

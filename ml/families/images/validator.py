@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from tolmach.ml.data.batches.pairs import Group
+from tolmach.ml.data.batches.pairs import BatchIndices
 from tolmach.ml.data.images import pictures
-from tolmach.ml.data.images.batches import ImageBatches
-from tolmach.ml.families.images.model import ImageModel, Images, as_pixels
+from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
+from tolmach.ml.families.images.model import ImageModel, as_pixels
 from tolmach.ml.families.images.wolf import Wolf
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
@@ -50,7 +50,7 @@ class ImageValidator:
         drawn = self._pictures(clock) if self.process_group.is_main and math.isfinite(total) else {}
         return Validation({"bits_per_dim": total}, diagnostics=terms if len(terms) > 1 else {}, pictures=drawn)
 
-    def _images(self, group: Group) -> Images:
+    def _images(self, group: BatchIndices) -> ImageBatch:
         return to_device(self.batches.batch(group), self.model.any_weight.device)
 
     def _pictures(self, clock: Clock) -> dict[str, bytes]:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images import codes, dequantizers
 from tolmach.ml.families.images.config import GaussianCode, LabelCode, WolfSettings
 from tolmach.ml.families.images.generator import Everywhere, Given, WhereAttended, multi_scale
-from tolmach.ml.families.images.model import ImageModel, Images
+from tolmach.ml.families.images.model import ImageModel
 
 
 class Encoding(NamedTuple):
@@ -43,7 +44,7 @@ class Wolf(ImageModel):
     def discrete(self, x: Tensor) -> Tensor:
         return self.values(((x.nan_to_num(0).clamp(-1, 1) + 1) * (self.num_levels / 2)).long())
 
-    def nats(self, images: Images, generator: torch.Generator | None = None) -> dict[str, Tensor]:
+    def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
         seen = self.continuous(images.values)
         offsets, of_offsets = self.dequantizer(seen, generator)
         code, divergence = (
@@ -54,7 +55,7 @@ class Wolf(ImageModel):
         return {"likelihood": of_bins - density, "kl": divergence, "dequantization": of_offsets}
 
     def encode(
-        self, images: Images, posterior: torch.Generator | None = None, maps: list[Tensor] | None = None
+        self, images: ImageBatch, posterior: torch.Generator | None = None, maps: list[Tensor] | None = None
     ) -> Encoding:
         """With a generator, the global code is a draw and not the mean. `maps` gets each coupling's attention."""
         seen = self.continuous(images.values)
@@ -85,12 +86,12 @@ class Wolf(ImageModel):
         noise = like.new_empty(count, shape.channels, shape.height, shape.width).normal_(generator=generator)
         return self.decode(Encoding(code, temperature * noise))
 
-    def switch(self, first: Images, second: Images) -> tuple[Tensor, Tensor]:
+    def switch(self, first: ImageBatch, second: ImageBatch) -> tuple[Tensor, Tensor]:
         """Each side's local codes under the other's global ones."""
         a, b = self.encode(first), self.encode(second)
         return self.decode(Encoding(b.global_code, a.local_code)), self.decode(Encoding(a.global_code, b.local_code))
 
-    def interpolate(self, pair: Images, steps: int) -> Tensor:
+    def interpolate(self, pair: ImageBatch, steps: int) -> Tensor:
         """[steps * steps, ...] in rows. The global code changes from row to row, and the local one along a row."""
         code, local = self.encode(pair)
         shares = torch.linspace(0, 1, steps).to(code)

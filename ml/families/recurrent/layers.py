@@ -7,7 +7,7 @@ from typing import Self, cast
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.mapping import probabilities
 
@@ -34,7 +34,7 @@ class Encoder(nn.Module):
         self.rightward, self.leftward = Runs(cell, sizes), Runs(cell, sizes)
         self.dropout = Dropout(dropout)
 
-    def forward(self, embeddings: Tensor, field: Sentences) -> Tensor:
+    def forward(self, embeddings: Tensor, field: SequenceBatch) -> Tensor:
         """[batch, length, width]."""
         steps = torch.arange(field.layout.length, device=embeddings.device)
         mirror = ((~field.padding).sum(1, keepdim=True) - 1 - steps).where(~field.padding, steps)[:, :, None]
@@ -55,7 +55,7 @@ class Source:
     hidden: Tensor  # [batch, 1, source], -inf on padding and otherwise 0
 
     @classmethod
-    def of(cls, keys: Tensor, states: Tensor, field: Sentences) -> "Source":
+    def of(cls, keys: Tensor, states: Tensor, field: SequenceBatch) -> "Source":
         hidden = torch.zeros_like(field.ids, dtype=states.dtype).masked_fill(field.padding, -torch.inf)
         return cls(keys.mT, states, hidden[:, None, :])
 

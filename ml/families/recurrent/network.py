@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, cast
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.families.recurrent.layers import Cells, Combination, Encoder, Source, State
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
@@ -15,13 +15,13 @@ from tolmach.ml.nn.network import TranslationNetwork
 if TYPE_CHECKING:
     from tolmach.ml.families.config import ModelSettings
 
-Encoded = list[tuple[Tensor, Sentences]]  # each encoder's states, [batch, length, width], with its field
+Encoded = list[tuple[Tensor, SequenceBatch]]  # each encoder's states, [batch, length, width], with its field
 
 
 class Decoder(nn.Module):
     def __init__(self, settings: "ModelSettings", embedding_width: int, num_sources: int) -> None:
         super().__init__()
-        self.width, depth = resolved(settings.width), resolved(settings.num_decoder_layers)
+        self.width, depth = resolved_value(settings.width), resolved_value(settings.num_decoder_layers)
         width, self.attention_alpha = self.width, settings.attention_alpha
         self.input_feeding = settings.input_feeding and num_sources > 0
         self.keys = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(num_sources))
@@ -30,7 +30,7 @@ class Decoder(nn.Module):
         self.cells = Cells(settings.cell, [(size, width) for size in inputs])
         self.combination = Combination(width, num_sources, settings.gate_alpha if settings.combine == "gate" else None)
         self.narrowing = nn.Linear(width, embedding_width)
-        self.dropout = Dropout(resolved(settings.dropout))
+        self.dropout = Dropout(resolved_value(settings.dropout))
 
     def read(self, encoded: Encoded) -> list[Source]:
         return [
@@ -47,40 +47,42 @@ class Decoder(nn.Module):
 
 class Recurrent(OwnNetwork, TranslationNetwork):
     def __init__(self, settings: "ModelSettings", vocabulary_size: int, sides: Sides | None = None) -> None:
-        width, dropout = resolved(settings.width), resolved(settings.dropout)
+        width, dropout = resolved_value(settings.width), resolved_value(settings.dropout)
         narrow = settings.embedding_width or width
         super().__init__(vocabulary_size, narrow, settings.tie_embeddings, sides or Sides())
         self.scale = narrow**0.5
-        self.add_encoders(lambda: Encoder(settings.cell, narrow, width, resolved(settings.num_encoder_layers), dropout))
+        self.add_encoders(
+            lambda: Encoder(settings.cell, narrow, width, resolved_value(settings.num_encoder_layers), dropout)
+        )
         self.decoder = Decoder(settings, narrow, self.num_encoders)
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=0.4 / self.scale)
 
-    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         return self._encoded(source, source_embeddings)[0][0]
 
-    def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def forward(self, source: SequenceBatch, prefix: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         decoding = self.start_decoding(source, source_embeddings)
         states = torch.cat([decoding.advance(own) for own in self._steps(source, prefix)], dim=1)
         return cast(Tensor, self.decoder.narrowing(prefix.layout.pack(states)))  # [target tokens, embedding width]
 
-    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         decoding, steps = self.start_decoding(source), []
         for embeddings in self._steps(source, prefix):
             decoding.advance(embeddings)
             steps.append(decoding.weights)
         # It has one layer of attention, with one head.
-        return source.side_by_side([torch.cat(own, dim=1)[:, None] for own in zip(*steps, strict=True)])[None]
+        return source.join_field_attention([torch.cat(own, dim=1)[:, None] for own in zip(*steps, strict=True)])[None]
 
-    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "RecurrentDecoding":
+    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "RecurrentDecoding":
         return RecurrentDecoding(self, source, self.decoder.read(self._encoded(source, source_embeddings)))
 
-    def _encoded(self, source: Sentences, embeddings: Tensor | None) -> Encoded:
+    def _encoded(self, source: SequenceBatch, embeddings: Tensor | None) -> Encoded:
         fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)
         return [(encoder(own * self.scale, field.sentences), field.sentences) for encoder, (field, own) in fields]
 
-    def _steps(self, source: Sentences, prefix: Sentences) -> tuple[Tensor, ...]:
+    def _steps(self, source: SequenceBatch, prefix: SequenceBatch) -> tuple[Tensor, ...]:
         """Each [batch, 1, embedding width]."""
         return tuple(self.decoder.dropout(self.embedded_prefix(source, prefix) * self.scale).split(1, dim=1))
 
@@ -88,7 +90,7 @@ class Recurrent(OwnNetwork, TranslationNetwork):
 class RecurrentDecoding:
     """A `search.beam.Decoding`. Training takes the same steps, with one beam that follows the reference."""
 
-    def __init__(self, model: Recurrent, source: Sentences, sources: list[Source]) -> None:
+    def __init__(self, model: Recurrent, source: SequenceBatch, sources: list[Source]) -> None:
         self._model, self._sources, self._languages = model, sources, model.language_vectors(source)
         self._sentences, self._beams = len(source.ids), 1
         self._states = model.decoder.first_states(sources, self._sentences)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved
-from tolmach.ml.data.batches.layout import Sentences
+from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.nn.attention import KeyValues
 from tolmach.ml.nn.blocks import Shape
 from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
@@ -35,18 +35,18 @@ class Transformer(OwnNetwork, TranslationNetwork):
         shape, sides = Shape.of(settings), sides or Sides()
         super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides)
         self.shape = shape
-        self.add_encoders(lambda: Encoder(shape, resolved(settings.num_encoder_layers), recompute))
-        self.decoder = Decoder(shape, resolved(settings.num_decoder_layers), self.num_encoders, recompute)
+        self.add_encoders(lambda: Encoder(shape, resolved_value(settings.num_encoder_layers), recompute))
+        self.decoder = Decoder(shape, resolved_value(settings.num_decoder_layers), self.num_encoders, recompute)
         initialize(self, shape.width)
 
-    def encode(self, source: Sentences, embeddings: Tensor | None = None) -> Memory:
+    def encode(self, source: SequenceBatch, embeddings: Tensor | None = None) -> Memory:
         return self.decoder.read(self._encoded(source, embeddings))
 
-    def source_states(self, source: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         states, text = self._encoded(source, source_embeddings)[0]
         return text.layout.unpack(states)
 
-    def forward(self, source: Sentences, prefix: Sentences, source_embeddings: Tensor | None = None) -> Tensor:
+    def forward(self, source: SequenceBatch, prefix: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         """The state after each real token of `prefix`: [target tokens, width].
 
         They are not projected to logits here, because the loss does that a few rows at a time.
@@ -55,14 +55,14 @@ class Transformer(OwnNetwork, TranslationNetwork):
         states: Tensor = self.decoder(self.embedded_prefix(source, prefix), prefix.layout, memory)
         return states
 
-    def cross_attention(self, source: Sentences, prefix: Sentences) -> Tensor:
+    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         layers = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
-        return torch.stack([source.side_by_side(weights) for weights in layers])
+        return torch.stack([source.join_field_attention(weights) for weights in layers])
 
-    def start_decoding(self, source: Sentences, source_embeddings: Tensor | None = None) -> "CachedDecoding":
+    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "CachedDecoding":
         return CachedDecoding(self, source, self.encode(source, source_embeddings))
 
-    def _encoded(self, source: Sentences, embeddings: Tensor | None) -> Encoded:
+    def _encoded(self, source: SequenceBatch, embeddings: Tensor | None) -> Encoded:
         fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)
         return [(encoder(own, field.sentences), field.sentences) for encoder, (field, own) in fields]
 
@@ -70,7 +70,7 @@ class Transformer(OwnNetwork, TranslationNetwork):
 class CachedDecoding:
     """A `search.beam.Decoding` that keeps the keys and values of earlier steps."""
 
-    def __init__(self, model: Transformer, source: Sentences, memory: Memory) -> None:
+    def __init__(self, model: Transformer, source: SequenceBatch, memory: Memory) -> None:
         self._model, self._memory, self._languages = model, memory, model.language_vectors(source)
         self._sentences, self._beams = len(source.ids), 1
         # Each layer's past is [sentences * beams, heads, steps, head width], with no steps yet.

@@ -21,7 +21,7 @@ from tolmach.ml.attacks.evaluator import similarity
 from tolmach.ml.attacks.perturbers import PerturberFactory
 from tolmach.ml.attacks.settings import Candidates
 from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Report, Started
 from tolmach.ml.core.processes import stop_requests
@@ -50,7 +50,7 @@ def train_agent(
     test: Sequence[Example],
 ) -> tuple[Attacker | Rephraser, dict[str, Any]] | None:
     """The agent and facts about its training, or None if it was asked to stop first."""
-    name = resolved(recipe.data.train)
+    name = resolved_value(recipe.data.train)
     pairs = _pairs(
         Corpus(plan.corpora[name]).with_direction(checkpoint.manifest.languages, name), recipe, method, toolkit, test
     )
@@ -59,7 +59,7 @@ def train_agent(
         toolkit.near,
         pairs,
         Rewards(method),
-        similarity("bleu", resolved(recipe.bleu_tokenizer)),
+        similarity("bleu", resolved_value(recipe.bleu_tokenizer)),
     )
     torch.manual_seed(recipe.seed)
     learner: ActorCriticTrainer | SoftActorCriticTrainer

@@ -8,8 +8,7 @@ from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, AgentTr
 from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, named_attack_jobs
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import CorpusReference, ModelReference
-from tolmach.ml.core.settings import Integer, Name, Settings, by_kind
+from tolmach.ml.core.settings import CorpusReference, Integer, ModelReference, Name, Settings, by_kind
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.names import BleuTokenizer
 from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings

@@ -17,13 +17,13 @@ from tolmach.ml.attacks.runner import AttackRun, AttackRunner, count_passes
 from tolmach.ml.attacks.settings import Noise, ReplayedAttack, Suite, TrainedAttacker
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Started
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
-from tolmach.ml.data.corpora.unseen import Selection
+from tolmach.ml.data.corpora.screening import UnseenExamples
 from tolmach.ml.metrics.metrics import choose_tokenizer
 from tolmach.ml.tasks.attack.agents import train_agent
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
@@ -78,7 +78,7 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: Proc
 
 def _test_examples(
     recipe: AttackRecipe, plan: Plan, languages: LanguagePair, heartbeat: Callable[[], None]
-) -> Selection:
+) -> UnseenExamples:
     """Return the examples to attack. A replay leaves out those that the earlier attack did."""
     selection = plan.test_examples(recipe.data.test, languages, heartbeat)
     earlier = plan.attacks[recipe.method.job] if isinstance(recipe.method, ReplayedAttack) else None
@@ -86,7 +86,7 @@ def _test_examples(
         return selection
     attacked = {(line, source) for line, source, _ in _read_examples(earlier.examples)}
     examples = [example for example in selection.examples if (example.line, example.source) in attacked]
-    return Selection(examples, earlier.left_out)
+    return UnseenExamples(examples, earlier.left_out)
 
 
 @dataclass
@@ -126,7 +126,7 @@ def _test(
         clean = victim.translate(sources, clean=sources)
     segmented = list(map(toolkit.pieces.segment, sources))
     tokens = sum(sentence.size for sentence in segmented)
-    bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved(recipe.bleu_tokenizer)
+    bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved_value(recipe.bleu_tokenizer)
     served_clean = endpoint.translate(sources) if isinstance(recipe.method, Noise | Suite) else []
     assessor = AttackEvaluator(
         examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean

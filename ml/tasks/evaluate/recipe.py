@@ -8,8 +8,16 @@ from pydantic import Field, WrapValidator, model_validator
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.references import CorpusReference, FileReference, ModelReference, Reference
-from tolmach.ml.core.settings import Name, Number, Settings, text_or
+from tolmach.ml.core.settings import (
+    CorpusReference,
+    FileReference,
+    ModelReference,
+    Name,
+    Number,
+    Reference,
+    Settings,
+    text_or,
+)
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.inference.options import SearchOptions
@@ -122,8 +130,8 @@ def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, ModelSign
         scope.require_translator(model)
         scope.require_fields_in(corpus.fields, name)
     first = next(iter(models.values()), None)
-    languages = first.direction_for(corpus.languages, name) if first else corpus.languages
-    corpus.languages.require_either_way(languages, name)
+    languages = corpus.direction_for(first, name) if first else corpus.languages
+    corpus.require_parallel(languages, name)
     for model, scope in models.items():
         if not scope.has_direction(languages):
             raise InputError(f"{model} translates {scope}, but the first model translates {languages}.")

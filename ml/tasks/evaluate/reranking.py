@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
@@ -37,12 +37,12 @@ class Reranker:
         languages: LanguagePair,
         heartbeat: Heartbeat,
     ) -> None:
-        settings = resolved(recipe.rerank)
+        settings = resolved_value(recipe.rerank)
         self.language_model = settings.model
         self._model = ServedCheckpoint(plan.checkpoints[settings.model])
         self._model.scope.require_language_model(settings.model, languages.target)
         self._weight, self._pulse = settings.weight, heartbeat
-        self._metric, self._bleu_tokenizer = recipe.metrics[0], resolved(recipe.bleu_tokenizer)
+        self._metric, self._bleu_tokenizer = recipe.metrics[0], resolved_value(recipe.bleu_tokenizer)
         self._fluencies: dict[str, float] = {}
         self._valid: list[Example] = []
         if settings.valid:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Started
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics import comparison
@@ -119,7 +119,7 @@ class _Test:
 
     def compare(self, systems: list[_System]) -> list[dict[str, Any]]:
         """Score the systems, write the table of their sentences, and return each one's part of the result."""
-        metrics, tokenizer = self.recipe.metrics, resolved(self.recipe.bleu_tokenizer)
+        metrics, tokenizer = self.recipe.metrics, resolved_value(self.recipe.bleu_tokenizer)
         references = [example.references for example in self.examples]
         outputs = [WatchedOutputs(system.texts, self.heartbeat) for system in systems]
         scores = comparison.compare(outputs, references, metrics, tokenizer)
@@ -159,7 +159,7 @@ def _term_use(outputs: list[Output]) -> dict[str, float | None]:
 
 def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
     """Read another system's output, which has a line for each pair, or for each line of the corpus's files."""
-    lines = list(read_lines(file, Limits(unpacked_bytes=10**8)))
+    lines = list(read_lines(file, FileLimits(unpacked_bytes=10**8)))
     # Blank lines at the end may be an editor's, or the system's last outputs.
     counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
     readings = [lines[: len(examples)]] if len(examples) in counts else []
@@ -182,7 +182,7 @@ def _write_table(plan: Plan, examples: list[Example], systems: list[_System], ch
         for n, example in enumerate(examples):
             row = {
                 "line": example.line,
-                "source": example.given,
+                "source": example.source_with_fields,
                 "references": example.references,
                 "outputs": [system.outputs[n].text for system in systems],
                 "chrf": [scores[n] for scores in chrf],
@@ -199,7 +199,7 @@ def _largest_changes(
         return [
             {
                 "line": examples[n].line,
-                "source": examples[n].given,
+                "source": examples[n].source_with_fields,
                 "reference": examples[n].target,
                 "baseline_output": baseline.outputs[n].text,
                 "output": system.outputs[n].text,

@@ -6,8 +6,7 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.attacks.settings import AnyTextMethod, Noise, Rate
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import CorpusReference
-from tolmach.ml.core.settings import Number, Settings
+from tolmach.ml.core.settings import CorpusReference, Number, Settings
 from tolmach.ml.tasks.evaluate.recipe import TestMetric
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import FileReference, Reference
-from tolmach.ml.core.settings import Language, Name, Repository, Revision, Text
+from tolmach.ml.core.settings import FileReference, Language, Name, Reference, Repository, Revision, Text
 from tolmach.ml.families.config import ModelSettings
 from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
 from tolmach.ml.tasks.train.recipe import DecodingSettings

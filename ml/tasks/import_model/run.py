@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from safetensors import safe_open
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Saved, Started
 from tolmach.ml.core.language_pair import LanguagePair
@@ -40,7 +40,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
         elif recipe.repository:
             folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
         else:
-            folder = _allowed(resolved(recipe.folder), plan.import_folder)
+            folder = _allowed(resolved_value(recipe.folder), plan.import_folder)
         theirs = recipe.repository or (folder / architectures.CONFIG).exists()
         original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
         own, metadata = original.manifest.languages, original.metadata()
@@ -117,7 +117,7 @@ def _builder(checkpoint: Checkpoint) -> Callable[[], Network]:
         from tolmach.ml.families.images.building import build_image_model
 
         return partial(build_image_model, checkpoint.image_recipe())
-    resolved(checkpoint.recipe().decoding.max_length_ratio)
+    resolved_value(checkpoint.recipe().decoding.max_length_ratio)
     checkpoint.shortlist()
     checkpoint.case_tables()
     return partial(build_network, checkpoint.recipe(), checkpoint.tokenizer())

@@ -7,10 +7,19 @@ from pydantic import Field, WrapValidator, model_validator
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.references import CorpusReference, Reference
-from tolmach.ml.core.settings import FieldName, Integer, Language, Name, Number, Settings, text_or
+from tolmach.ml.core.settings import (
+    CorpusReference,
+    FieldName,
+    Integer,
+    Language,
+    Name,
+    Number,
+    Reference,
+    Settings,
+    text_or,
+)
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
-from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 
 _FEWEST_TO_HOLD_OUT_OF = 400
 

@@ -4,9 +4,9 @@ import math
 from typing import TypeVar
 
 from tolmach.ml.attacks.settings import GradientSearch, HardenSettings
-from tolmach.ml.core.automatic import resolved
-from tolmach.ml.core.settings import filled
-from tolmach.ml.data.tokenizers.symbols import MAX_SOURCE_TOKENS
+from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.core.settings import with_defaults
+from tolmach.ml.data.tokenizers.special_ids import MAX_SOURCE_TOKENS
 from tolmach.ml.families.flowseq.config import VariationalSettings
 from tolmach.ml.metrics.names import Metric
 from tolmach.ml.tasks.train.circumstances import Circumstances
@@ -41,14 +41,14 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     """Fill in all that the recipe leaves open. A resolved recipe comes back unchanged."""
     if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
         size = None if recipe.tokenizer_from else vocabulary_size(recipe, given.corpus_pairs)
-        tokenizer = filled(recipe.tokenizer, vocabulary_size=size)
-        model = filled(sized(recipe, given), combine="gate" if recipe.data.fields else None)
+        tokenizer = with_defaults(recipe.tokenizer, vocabulary_size=size)
+        model = with_defaults(sized(recipe, given), combine="gate" if recipe.data.fields else None)
         recipe = recipe.model_copy(update={"model": model, "tokenizer": tokenizer})
     elif recipe.harden:
         recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
     training = _training(recipe, given)
-    validation = filled(
+    validation = with_defaults(
         recipe.validation,
         bleu_tokenizer=None if recipe.multilingual else given.bleu_tokenizer,  # each language has its own
         metrics=["bleu", "chrf"] if recipe.model.translates else [],
@@ -58,10 +58,10 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     if not (validation.batch_tokens or validation.batch_sentences):
         # Decoding in a CPU's small training batches would take twice as long.
         tokens = training.batch_tokens and max(training.batch_tokens, 4_000)
-        validation = filled(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
+        validation = with_defaults(validation, batch_tokens=tokens, batch_sentences=training.batch_sentences)
     return recipe.model_copy(
         update={
-            "data": filled(
+            "data": with_defaults(
                 recipe.data.model_copy(update={"tags": list(given.tags or recipe.data.tags)}),
                 held_out_pairs=None if recipe.data.valid else given.held_out_pairs,
                 **({} if recipe.multilingual else own_languages),
@@ -70,8 +70,8 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
             "training": training,
             "validation": validation,
             # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
-            "checkpoints": filled(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
-            "decoding": filled(
+            "checkpoints": with_defaults(recipe.checkpoints, average_best=not _few_validations_in_minutes(training)),
+            "decoding": with_defaults(
                 recipe.decoding,
                 max_length_ratio=max(2.0, math.ceil(given.length_ratio * 10) / 10),
                 max_sentence_tokens=min(max(48, round(SENTENCE_HEADROOM * given.longest_source)), MAX_SOURCE_TOKENS),
@@ -84,12 +84,12 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
 
 
 def _objective(recipe: TrainingRecipe, given: Circumstances) -> ObjectiveSettings:
-    objective = filled(recipe.objective, likelihood=CrossEntropy())
+    objective = with_defaults(recipe.objective, likelihood=CrossEntropy())
     if recipe.model.family != "flowseq":
         return objective
     updates = expected_updates(recipe, given)
     fresh = recipe.tuning.reinitialize if isinstance(recipe, TuneRecipe) else ["posterior", "prior"]
-    stages = filled(
+    stages = with_defaults(
         objective.variational or VariationalSettings(),
         autoencoder_updates=updates // 20 if "posterior" in fresh else 0,
         kl_warmup_updates=updates // 4 if {"posterior", "prior"} & set(fresh) else 0,
@@ -103,18 +103,20 @@ def _few_validations_in_minutes(training: TrainingSettings) -> bool:
 
 def _hardening(settings: HardenSettings) -> HardenSettings:
     """Verifying candidates would make an update ten times slower, so only the report's search does."""
-    settings, method = filled(settings, attack=settings.method), settings.method
+    settings, method = with_defaults(settings, attack=settings.method), settings.method
     if isinstance(method, GradientSearch) and "verify" not in method.model_fields_set:
         method = method.model_copy(update={"verify": 1})
     return settings.model_copy(update={"method": method})
 
 
 def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
-    tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved(recipe.model.width)
+    tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved_value(recipe.model.width)
     training = _optimization(recipe, width, given.corpus_pairs)
     translates, objective = recipe.model.translates, recipe.objective
     smoothed = (translates and objective.alpha == 1) or objective.smoothing != FenchelYoung()
-    training = filled(training, label_smoothing=0.1 * smoothed, selection_metric=_selection_metric(recipe, given))
+    training = with_defaults(
+        training, label_smoothing=0.1 * smoothed, selection_metric=_selection_metric(recipe, given)
+    )
     if training.precision == "auto":
         # A narrow model gains nothing by it. Recurrent layers and Hugging Face's would need a kernel for every batch.
         plain = given.device == "cpu" and (width < 128 or given.pretrained_width or recipe.model.recurrent)
@@ -129,11 +131,11 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
         tokens = on_cpu if given.device == "cpu" else on_gpu
         if tuning:  # it is short, and gains more from many updates than from exact ones
             tokens = min(tokens if on_muon else tokens // 2, max(given.epoch_tokens // 30, 250))
-        training = filled(training, batch_tokens=tokens)
-        batches = given.epoch_tokens / resolved(training.batch_tokens)
+        training = with_defaults(training, batch_tokens=tokens)
+        batches = given.epoch_tokens / resolved_value(training.batch_tokens)
     batches_per_update = training.accumulation * recipe.resources.processes * recipe.resources.nodes
     if objective.online_distillation and not training.validate_every:  # it acts only on validations
-        training = filled(training, num_validations=20)
+        training = with_defaults(training, num_validations=20)
     risk, variational = objective.risk, objective.variational
     first_stage = risk.warmup_updates if risk else variational.autoencoder_updates if variational else 0
     return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
@@ -148,7 +150,7 @@ def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
 
 def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
     training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
-    training = filled(training, optimizer=Muon() if not tuning or _continues_training(recipe) else Adam())
+    training = with_defaults(training, optimizer=Muon() if not tuning or _continues_training(recipe) else Adam())
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
     share = math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
     gentle_start = (
@@ -162,11 +164,11 @@ def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> Trai
 
 def optimization(training: S, width: int, share: float, warmup: int) -> S:
     """Of a run that has its optimiser. `share` is of that one's usual peak rate."""
-    optimizer, schedule = resolved(training.optimizer).kind, training.schedule.kind
+    optimizer, schedule = resolved_value(training.optimizer).kind, training.schedule.kind
     peak = _PEAK_RATES[optimizer] * share
     # These two schedules divide the rate, so it takes a larger one to reach the same peak.
     rate = peak * math.sqrt({"noam": width * warmup, "rsqrt": warmup}.get(schedule, 1))
-    return filled(
+    return with_defaults(
         training,
         learning_rate=min(float(f"{rate:.2g}"), MAX_LEARNING_RATE),
         warmup_updates=warmup,
@@ -194,7 +196,7 @@ def _continues_training(recipe: TrainingRecipe) -> bool:
 def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates: int = 0) -> S:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
         epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
-        training = filled(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)
+        training = with_defaults(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)
     if training.validate_every:
         return training
     # About one validation in 10 minutes or 1,000 updates, by the limit that allows the fewest.
@@ -206,4 +208,4 @@ def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates:
     count = min(limit * per_unit for limit, per_unit in limits if limit)
     # In a run of a few minutes, more validations would take a good part of the time.
     at_least = 2 if training.max_minutes and (tuning or training.max_minutes < 10) else 4
-    return filled(training, num_validations=min(max(at_least, math.ceil(count)), 100))
+    return with_defaults(training, num_validations=min(max(at_least, math.ceil(count)), 100))

@@ -5,7 +5,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
@@ -42,13 +42,13 @@ def make_objective(
         bleu_tokenizers = [choose_tokenizer(own, recipe.validation.bleu_tokenizer) for own in targets.values()]
         others.append(Risk(wanted.risk, translator, bleu_tokenizers, recipe.training.seed))
     if wanted.language:
-        others.append(LanguageLoss(resolved(model.output.language_head), wanted.language.weight))
+        others.append(LanguageLoss(resolved_value(model.output.language_head), wanted.language.weight))
     smoothing = Smoothing(
-        resolved(recipe.training.label_smoothing), _spread(prepared, corpus), wanted.smoothing.kind == "szegedy"
+        resolved_value(recipe.training.label_smoothing), _spread(prepared, corpus), wanted.smoothing.kind == "szegedy"
     )
     return WeightedSum(
         model,
-        Likelihood(wanted.alpha, smoothing, resolved(wanted.likelihood).weight),
+        Likelihood(wanted.alpha, smoothing, resolved_value(wanted.likelihood).weight),
         others,
         sentence_means=recipe.training.normalization == "sentence_means",
         masked=bool(recipe.multilingual and recipe.multilingual.mask_training),
@@ -60,8 +60,8 @@ def make_bound(recipe: TrainingRecipe, model: FlowSeq, corpus: EncodedCorpus) ->
         numbers = Random(recipe.training.seed).sample(range(len(corpus)), min(len(corpus), INITIALIZING_PAIRS))
         return to_device(PairBatch.of([corpus[n] for n in numbers]), model.projection().device)
 
-    smoothing = resolved(recipe.training.label_smoothing)
-    return StagedBound(model, resolved(recipe.objective.variational), smoothing, large_batch)
+    smoothing = resolved_value(recipe.training.label_smoothing)
+    return StagedBound(model, resolved_value(recipe.objective.variational), smoothing, large_batch)
 
 
 def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:

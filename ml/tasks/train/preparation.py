@@ -9,21 +9,20 @@ import torch
 from numpy.typing import NDArray
 
 from tolmach.ml.attacks.settings import TrainedAttacker
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.settings import filled
+from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.data.batches.clean_split import CleanSplit
-from tolmach.ml.data.batches.mixing import Mix
-from tolmach.ml.data.batches.split import VOCABULARY_PAIRS, EncodedSplit, Part, Split, Subset, ValidSet
+from tolmach.ml.data.batches.encoded import EncodedSplit, ValidationSet
+from tolmach.ml.data.batches.pairs import CorpusMixture
+from tolmach.ml.data.batches.split import VOCABULARY_PAIRS, CleanedSplit, Dataset, DatasetSample, DataSplit
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.languages.case_tables import CaseTables, add_to_base, learn_case_tables
-from tolmach.ml.data.tokenizers.learning import learn_tokenizer
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES, NUM_RESERVED, TAGS
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES, NUM_RESERVED, TAGS
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
 from tolmach.ml.families.huggingface.architectures import fits_float16
 from tolmach.ml.families.huggingface.characters import with_missing_characters
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
@@ -52,11 +51,11 @@ class Prepared:
     shortlist: Shortlist | None
     case_tables: CaseTables | None
     language_tokens: NDArray[np.bool_] | None  # [languages, vocabulary], of each one's training targets
-    part_sizes: list[int]
-    mix: Mix | None
+    dataset_sizes: list[int]
+    mix: CorpusMixture | None
     replayed: list[dict[str, Any]]  # for the result: the pairs that each of the base's corpora gives an epoch
     width: int
-    valid: list[ValidSet]
+    valid: list[ValidationSet]
     resume_from: str | None  # relative to the attempt's folder
     facts: dict[str, int]
     cleaning: dict[str, Any]  # its report
@@ -76,15 +75,15 @@ def prepare(
     tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
     distillation = recipe.objective.distillation
     teachers_tags = _tags_of(models[distillation.teacher].recipe() if distillation else None)
-    parts, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
+    datasets, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
     if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
         raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
     valid_parts = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
-    valid = [Subset(part, list(part.corpus)) for part in valid_parts]
-    split = CleanSplit(
-        parts, valid, fitted.held_out_pairs, recipe.training.seed, Heartbeat(report), recipe.data.cleaning
+    valid = [DatasetSample(dataset, list(dataset.corpus)) for dataset in valid_parts]
+    split = CleanedSplit(
+        datasets, valid, fitted.held_out_pairs, recipe.training.seed, Heartbeat(report), recipe.data.cleaning
     )
-    pairs = sum(len(part.corpus) for part in parts) - split.dropped
+    pairs = sum(len(dataset.corpus) for dataset in datasets) - split.dropped
 
     resume_from = checkpoint_manager.reopen(plan.earlier)
     resumed = Checkpoint(plan.folder / resume_from) if resume_from else None
@@ -98,10 +97,10 @@ def prepare(
         recipe = recipe.model_copy(update={"tuning": tuning})
 
     data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
-    own_sizes, own_valid = data.part_sizes[: len(parts)], [own for own, _ in data.valid if not own.of_base]
+    own_sizes, own_valid = data.dataset_sizes[: len(datasets)], [own for own, _ in data.valid if not own.is_base_domain]
     cleaning = split.report(tokenizer, max_length, sum(own_sizes))
     (plan.folder / ARTIFACTS / "cleaning.json").write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
-    mix = _mix(recipe, data.part_sizes, replay)
+    mix = _mix(recipe, data.dataset_sizes, replay)
     epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
 
     circumstances = Circumstances(
@@ -141,21 +140,21 @@ def prepare(
     }
     shortlist = Shortlist.learn(data.train, len(tokenizer)) if recipe.decoding.shortlist else None
     if shortlist and base:
-        shortlist |= resolved(base.shortlist())
+        shortlist |= resolved_value(base.shortlist())
     return Prepared(
         recipe=recipe,
         scope=fitted.scope,
         tokenizer=tokenizer,
         shortlist=shortlist,
         case_tables=_case_tables(split, base) if recipe.model.translates and not recipe.decoding.raw else None,
-        language_tokens=_language_tokens(recipe, parts, data, tokenizer),
-        part_sizes=data.part_sizes,
+        language_tokens=_language_tokens(recipe, datasets, data, tokenizer),
+        dataset_sizes=data.dataset_sizes,
         mix=mix,
         replayed=[
-            {"corpus": subset.part.name, "pairs": count}
-            for subset, count in zip(replay.train, mix.counts()[len(parts) :] if mix else [], strict=True)
+            {"corpus": subset.dataset.name, "pairs": count}
+            for subset, count in zip(replay.train, mix.counts()[len(datasets) :] if mix else [], strict=True)
         ],
-        width=circumstances.pretrained_width or resolved(recipe.model.width),
+        width=circumstances.pretrained_width or resolved_value(recipe.model.width),
         valid=[own for own, _ in data.valid],
         resume_from=resume_from,
         facts=facts,
@@ -171,31 +170,35 @@ def _tuning_so_far(resumed: Checkpoint) -> TuningSettings:
     """Return the settings that the run has had. One that has begun without replay goes on without."""
     recipe = resumed.recipe()
     assert isinstance(recipe, TuneRecipe)
-    return filled(recipe.tuning, replay=0.0, replayed=[], interpolation=0.0)
+    return with_defaults(recipe.tuning, replay=0.0, replayed=[], interpolation=0.0)
 
 
-def _mix(recipe: TrainingRecipe, part_sizes: list[int], replay: ReplayData) -> Mix | None:
+def _mix(recipe: TrainingRecipe, dataset_sizes: list[int], replay: ReplayData) -> CorpusMixture | None:
     """Return how the parts make up an epoch, or None if each of their pairs simply comes once."""
-    own_sizes, seed = part_sizes[: len(part_sizes) - len(replay.train)], recipe.training.seed
+    own_sizes, seed = dataset_sizes[: len(dataset_sizes) - len(replay.train)], recipe.training.seed
     weights = recipe.data.weights(own_sizes)
-    own_mix = Mix(own_sizes, weights, seed) if weights else None
+    own_mix = CorpusMixture(own_sizes, weights, seed) if weights else None
     if not replay.train:
         return own_mix
     own_counts = own_mix.counts() if own_mix else own_sizes
-    return Mix(part_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
+    return CorpusMixture(dataset_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
 
 
-def _part(fitted: ValidatedRecipe, plan: Plan, name: str, direction: LanguagePair, tag: int | None = None) -> Part:
-    return replace(Part.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
+def _part(fitted: ValidatedRecipe, plan: Plan, name: str, direction: LanguagePair, tag: int | None = None) -> Dataset:
+    return replace(Dataset.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
 
 
-def _parts(fitted: ValidatedRecipe, plan: Plan, base_tags: list[str], has_tags: bool) -> tuple[list[Part], list[str]]:
+def _parts(
+    fitted: ValidatedRecipe, plan: Plan, base_tags: list[str], has_tags: bool
+) -> tuple[list[Dataset], list[str]]:
     """The training corpora in their directions, and the tags in the order of their ids."""
     data = fitted.recipe.data
     uses = list(zip(data.uses(), fitted.directions, strict=True))
     if not has_tags and any(use.tag for use in data.uses()):
         raise InputError("A model from Hugging Face has no reserved tokens for tags. Leave 'tag' out.")
-    wanted = [use.tag or _part(fitted, plan, use.corpus, own).corpus.own_tag if has_tags else None for use, own in uses]
+    wanted = [
+        use.tag or _part(fitted, plan, use.corpus, own).corpus.source_tag if has_tags else None for use, own in uses
+    ]
     tags = list(dict.fromkeys([*(data.tags or base_tags), *filter(None, wanted)]))
     if len(tags) > len(TAGS):
         raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
@@ -203,7 +206,9 @@ def _parts(fitted: ValidatedRecipe, plan: Plan, base_tags: list[str], has_tags: 
     return [_part(fitted, plan, use.corpus, own, tag) for (use, own), tag in zip(uses, ids, strict=True)], tags
 
 
-def _first_tokenizer(recipe: TrainingRecipe, borrowed: Tokenizer | None, split: Split, corpus_pairs: int) -> Tokenizer:
+def _first_tokenizer(
+    recipe: TrainingRecipe, borrowed: Tokenizer | None, split: DataSplit, corpus_pairs: int
+) -> Tokenizer:
     """Return a new tokenizer, or the borrowed one, which for an imported model gains the characters that it lacks."""
     if borrowed is None:
         return _new_tokenizer(recipe, split, corpus_pairs)
@@ -216,19 +221,19 @@ def _first_tokenizer(recipe: TrainingRecipe, borrowed: Tokenizer | None, split: 
     return with_missing_characters(borrowed, (example for _, example in split.train()))
 
 
-def _new_tokenizer(recipe: TrainingRecipe, split: Split, corpus_pairs: int) -> Tokenizer:
+def _new_tokenizer(recipe: TrainingRecipe, split: DataSplit, corpus_pairs: int) -> Tokenizer:
     assert isinstance(recipe, TrainRecipe)  # a tuning has its base's
     settings, size = recipe.tokenizer, defaults.vocabulary_size(recipe, corpus_pairs)
     if not recipe.model.translates:  # it has one side
         settings = settings.model_copy(update={"source": settings.target or settings.source})
-    return learn_tokenizer(settings, split.vocabulary_examples(), resolved(recipe.data.fields), size)
+    return learn_tokenizer(settings, split.vocabulary_examples(), resolved_value(recipe.data.fields), size)
 
 
-def _case_tables(split: Split, base: Checkpoint | None) -> CaseTables:
+def _case_tables(split: DataSplit, base: Checkpoint | None) -> CaseTables:
     """Learn from a sample of each corpus, so that a small one's language is not lost among the large."""
-    strides = [len(part.corpus) // VOCABULARY_PAIRS + 1 for part in split.parts]
+    strides = [len(dataset.corpus) // VOCABULARY_PAIRS + 1 for dataset in split.datasets]
     tables = learn_case_tables(
-        (split.parts[number].corpus.languages, example)
+        (split.datasets[number].corpus.languages, example)
         for position, (number, example) in enumerate(split.train())
         if position % strides[number] == 0
     )
@@ -236,12 +241,14 @@ def _case_tables(split: Split, base: Checkpoint | None) -> CaseTables:
 
 
 def _language_tokens(
-    recipe: TrainingRecipe, parts: list[Part], data: EncodedSplit, tokenizer: Tokenizer
+    recipe: TrainingRecipe, datasets: list[Dataset], data: EncodedSplit, tokenizer: Tokenizer
 ) -> NDArray[np.bool_] | None:
     if not recipe.multilingual:
         return None
     seen = np.zeros((len(recipe.multilingual.labels()), size := len(tokenizer.target_pieces)), np.bool_)
     seen[:, :NUM_RESERVED] = True
-    for number, part in enumerate(parts):
-        seen[LANGUAGES.index(resolved(part.language))] |= data.train.target_counts(data.pairs_of_part(number), size) > 0
+    for number, dataset in enumerate(datasets):
+        seen[LANGUAGES.index(resolved_value(dataset.language))] |= (
+            data.train.target_counts(data.pairs_of_dataset(number), size) > 0
+        )
     return seen

@@ -6,9 +6,8 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from tolmach.ml.attacks.settings import HardenSettings, named_attack_jobs
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import ModelReference, Reference
-from tolmach.ml.core.settings import Integer, Name, Number, Settings, by_kind
-from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.core.settings import Integer, ModelReference, Name, Number, Reference, Settings, by_kind
+from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.families.config import ModelSettings, NewModelSettings
 from tolmach.ml.metrics.names import Metric
@@ -131,7 +130,7 @@ class TrainRecipe(_Training):
     def _makes_sense(self, info: ValidationInfo) -> Self:
         if info.context == ALREADY_RUN:
             return self
-        if self.objective.distillation and self.tokenizer.shapes_its_own:
+        if self.objective.distillation and self.tokenizer.is_customized:
             raise field_error("A student has its teacher's tokenizer. Leave the section 'tokenizer' out.")
         if reason := conflict(self):
             raise field_error(reason)

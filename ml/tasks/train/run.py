@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closest
 from tolmach.ml.data.batches.augmentation import augmentation
+from tolmach.ml.data.batches.encoded import EncodedSplit
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
-from tolmach.ml.data.batches.split import EncodedSplit
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.families.building import build_network
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.validator import BoundValidator
@@ -72,7 +72,7 @@ def _against_base(
     recipe: TuneRecipe, prepared: Prepared, progress: ModelProgress, best: dict[str, Any]
 ) -> dict[str, Any]:
     """Return what a tuning has gained on its own data, and what it has kept of its base's."""
-    base_valid = [own for own in prepared.valid if own.of_base]
+    base_valid = [own for own in prepared.valid if own.is_base_domain]
     domain = {
         "corpora": list(dict.fromkeys(own.name for own in base_valid)),
         "pairs": sum(len(own.examples) for own in base_valid),
@@ -101,12 +101,12 @@ def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
             add_embeddings(base, checkpoint.tokenizer(), prepared.tokenizer)
         initialization.take_weights(model, base, recipe.tuning.reinitialize)
         if (known := base.output.allowed) is not None:  # its languages come first
-            resolved(model.output.allowed)[: len(known)] |= known
+            resolved_value(model.output.allowed)[: len(known)] |= known
         elif several := recipe.multilingual:  # nothing says which tokens of its one language the base has learned
             written = closest(checkpoint.manifest.languages.target, (target for _, target in prepared.scope.pairs))
             for own in prepared.scope.directions:
                 if own.target in written:
-                    resolved(model.output.allowed)[LANGUAGES.index(several.token(own))] = True
+                    resolved_value(model.output.allowed)[LANGUAGES.index(several.token(own))] = True
         if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
             model.add_lora(recipe.tuning.lora)
         initialization.freeze(model, recipe.tuning.freeze)
@@ -122,16 +122,24 @@ def _loop(
     process_group: ProcessGroup,
 ) -> Loop[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
-    data = EncodedSplit.open(checkpoint_manager.folder / ENCODED, prepared.part_sizes, prepared.valid)
-    augment = augmentation(settings, tokenizer, data.train)
+    data = EncodedSplit.open(checkpoint_manager.folder / ENCODED, prepared.dataset_sizes, prepared.valid)
+    augment = augmentation(
+        data.train,
+        tokenizer,
+        placeholder_rate=settings.placeholder_rate,
+        bpe_dropout=settings.bpe_dropout,
+        max_length=settings.max_length,
+    )
     batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
-    translator = Translator(PyTorchEngine(model, tokenizer), tokenizer, resolved(recipe.decoding.max_length_ratio))
+    translator = Translator(
+        PyTorchEngine(model, tokenizer), tokenizer, resolved_value(recipe.decoding.max_length_ratio)
+    )
     kind: Callable[..., PairValidator] = BoundValidator if isinstance(model, FlowSeq) else PairValidator
-    num_samples = math.ceil(NUM_SAMPLES / sum(not own.of_base for own in prepared.valid))
+    num_samples = math.ceil(NUM_SAMPLES / sum(not own.is_base_domain for own in prepared.valid))
     validators: dict[str, PairValidator] = {}
     base_validators: dict[str, PairValidator] = {}
     for own, corpus in data.valid:
-        (base_validators if own.of_base else validators)[_label(own.direction)] = kind(
+        (base_validators if own.is_base_domain else validators)[_label(own.direction)] = kind(
             model,
             translator,
             own.examples,
@@ -153,7 +161,7 @@ def _loop(
             objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
     if base_validators:
         validator = TwoDomainValidator(validator, MeanValidator(base_validators, shown=[]))
-    interpolation = resolved(recipe.tuning.interpolation) if isinstance(recipe, TuneRecipe) else 0
+    interpolation = resolved_value(recipe.tuning.interpolation) if isinstance(recipe, TuneRecipe) else 0
     device = next(model.parameters()).device
     trainer = Trainer(model, objective, within_reach(settings, device, process_group), process_group, interpolation)
     return Loop(

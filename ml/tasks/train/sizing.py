@@ -1,6 +1,6 @@
 """The automatic model: as large as the budget can train, with as much dropout as the corpus's repeats call for."""
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.families.config import ModelSettings, NewModelSettings
 from tolmach.ml.families.presets import Preset, operations
 from tolmach.ml.tasks.train.circumstances import Circumstances
@@ -42,12 +42,18 @@ def expected_updates(recipe: TrainingRecipe, given: Circumstances) -> int:
 
 def _flowseq_operations(model: ModelSettings, vocabulary_size: int) -> float:
     """For a token of each side, as `presets.operations` counts them."""
-    flow, width, inner = resolved(model.flow), resolved(model.width), resolved(model.feed_forward_width)
-    encoders = resolved(model.num_encoder_layers) * (4 * width + 2 * inner)
-    decoders = (resolved(model.num_decoder_layers) + resolved(flow.num_posterior_layers)) * (8 * width + 2 * inner)
-    narrow = resolved(flow.coupling_width)
+    flow, width, inner = (
+        resolved_value(model.flow),
+        resolved_value(model.width),
+        resolved_value(model.feed_forward_width),
+    )
+    encoders = resolved_value(model.num_encoder_layers) * (4 * width + 2 * inner)
+    decoders = (resolved_value(model.num_decoder_layers) + resolved_value(flow.num_posterior_layers)) * (
+        8 * width + 2 * inner
+    )
+    narrow = resolved_value(flow.coupling_width)
     couplings = sum((3 + 12 * steps) / 2**level for level, steps in enumerate(flow.steps))
-    prior = couplings * narrow * (8 * narrow + 2 * resolved(flow.coupling_feed_forward_width))
+    prior = couplings * narrow * (8 * narrow + 2 * resolved_value(flow.coupling_feed_forward_width))
     return 6 * (width * (encoders + decoders + vocabulary_size) + _SLOWNESS_OF_COUPLINGS * prior)
 
 

@@ -7,11 +7,11 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits, folded
-from tolmach.ml.core.settings import filled
+from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.data.batches.multilingual import Direction, MultilingualSettings, with_shared_tags
+from tolmach.ml.data.batches.settings import DirectionSettings, MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import CorpusManifest
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.tasks.train.conflicts import conflict
 from tolmach.ml.tasks.train.data_settings import DataSettings
 from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
@@ -43,7 +43,9 @@ def validate_recipe(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[
     paths = list(recipe.named_corpora())
     with errors_at(paths[0]):
         directions = _directions(recipe, corpora, base.scope() if base else None)
-    scope = ModelSignature(directions=directions[:1], fields=data.fields or [])
+    scope = ModelSignature(
+        modality="text", translates=recipe.model.translates, directions=directions[:1], fields=data.fields or []
+    )
     if recipe.multilingual:
         with errors_at("multilingual"):
             several = _with_directions(recipe.multilingual, directions)
@@ -65,7 +67,7 @@ def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint 
     if lender and lender.scope().fields and not recipe.model.translates:
         raise InputError("A language model cannot take over a tokenizer that has fields. Let it learn its own.")
     own = corpora[recipe.data.uses()[0].corpus].fields if recipe.model.translates else []
-    data = filled(recipe.data, fields=lender.scope().fields if lender else own)
+    data = with_defaults(recipe.data, fields=lender.scope().fields if lender else own)
     if lender and data.fields != (theirs := lender.scope().fields):
         raise InputError(
             f"The tokenizer that the job takes over is for these fields: {', '.join(theirs) or 'none'}. "
@@ -80,7 +82,8 @@ def _directions(recipe: TrainingRecipe, corpora: Manifests, base: ModelSignature
     if not recipe.model.translates:
         language = data.target_language or (base and base.languages.target) or own[0].target or own[0].source
         return [LanguagePair(source="", target=language)] * len(own)
-    own[0].require_either_way(own[0], data.uses()[0].corpus)
+    first_corpus = data.uses()[0].corpus
+    corpora[first_corpus].require_parallel(own[0], first_corpus)
     if recipe.multilingual:
         turned = [found.reversed() if use.reverse else found for use, found in zip(data.uses(), own, strict=True)]
         listed = [direction.languages for direction in recipe.multilingual.directions]
@@ -92,10 +95,10 @@ def _with_directions(settings: MultilingualSettings, wanted: list[LanguagePair])
     known = {str(own.languages).lower(): own for own in settings.directions}
     for own in wanted:
         if own.source and own.target:  # any other is refused with its corpus's name
-            known.setdefault(str(own).lower(), Direction(source=own.source, target=own.target))
+            known.setdefault(str(own).lower(), DirectionSettings(source=own.source, target=own.target))
     directions = list(known.values())
     several_targets = len({own.target.lower() for own in directions}) > 1
-    settings = filled(
+    settings = with_defaults(
         settings.model_copy(update={"directions": directions}), by="target" if several_targets else "source"
     )
     if len(directions) < 2 and all(own.target for own in wanted):
@@ -118,8 +121,8 @@ def _require_taught(settings: MultilingualSettings, taught: list[LanguagePair]) 
 
 def _require_readable(corpus: CorpusManifest, name: str, direction: LanguagePair, scope: ModelSignature) -> None:
     if not scope.translates:
-        return corpus.languages.require_side(direction.target, name)
-    corpus.languages.require_either_way(direction, name)
+        return corpus.require_language(direction.target, name)
+    corpus.require_parallel(direction, name)
     scope.require_fields_in(corpus.fields, name)
     if corpus.fields and not corpus.languages.fits(direction):
         raise InputError(f"{name!r} has fields beside its source, so it cannot be turned round to {direction}.")
@@ -131,7 +134,7 @@ def _valid(data: DataSettings, corpora: Manifests, scope: ModelSignature) -> lis
     for path, name in data.valid_corpora().items():
         with errors_at(f"data.{path}"):
             several = len(scope.directions) > 1
-            direction = scope.direction_for(corpora[name].languages, name) if several else scope.directions[0]
+            direction = corpora[name].direction_for(scope, name) if several else scope.directions[0]
             _require_readable(corpora[name], name, direction, scope)
             if str(direction) in found:
                 raise InputError(f"{found[str(direction)][0]!r} validates {direction} already. Name one for each pair.")

@@ -4,8 +4,7 @@ from typing import Literal
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.references import CorpusReference, ModelReference
-from tolmach.ml.core.settings import Language, Name, Settings
+from tolmach.ml.core.settings import CorpusReference, Language, ModelReference, Name, Settings
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.inference.options import SearchOptions

@@ -1,9 +1,9 @@
 """What a `tune` recipe takes from the recipe of its base."""
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.settings import Settings, filled
-from tolmach.ml.data.batches.multilingual import MultilingualSettings
+from tolmach.ml.core.settings import Settings, with_defaults
+from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
 from tolmach.ml.tasks.train.recipe import Kept, TrainingRecipe, TuneRecipe, TuningSettings
 
@@ -55,7 +55,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
             "model": recipe.model.model_validate(model.model_dump()),
             "objective": recipe.objective.model_copy(update={"likelihood": _likelihood(recipe, base)}),
             "multilingual": _multilingual(recipe.multilingual, base.multilingual),
-            "decoding": filled(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
+            "decoding": with_defaults(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
         }
     )
     if isinstance(base, ImportRecipe):  # it has no run to keep anything of
@@ -73,8 +73,8 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     names = {name for kept in recipe.tuning.keep for name in _KEPT_WITH[kept]} - given
     training = recipe.training.model_copy(update={name: getattr(base.training, name) for name in names})
     if "optimizer" in recipe.tuning.keep:
-        theirs, ours = resolved(base.training.optimizer), training.optimizer or base.training.optimizer
-        if (kind := resolved(ours).kind) != theirs.kind:
+        theirs, ours = resolved_value(base.training.optimizer), training.optimizer or base.training.optimizer
+        if (kind := resolved_value(ours).kind) != theirs.kind:
             raise InputError(
                 f"tuning.keep has 'optimizer', but the base's is {theirs.kind} and this one is {kind}. "
                 "Leave one of the two out."
@@ -94,7 +94,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     tuning = recipe.tuning
     if "data_position" in tuning.keep:  # a place in the order of batches holds only for the same mixture
         earlier = base.tuning if isinstance(base, TuneRecipe) else TuningSettings()
-        tuning = filled(tuning, replay=earlier.replay or 0.0, interpolation=earlier.interpolation or 0.0)
+        tuning = with_defaults(tuning, replay=earlier.replay or 0.0, interpolation=earlier.interpolation or 0.0)
     return recipe.model_copy(update={"training": training, "data": data, "tuning": tuning})
 
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.settings import filled
-from tolmach.ml.data.batches.split import Part, Split, Subset, held_out_numbers
-from tolmach.ml.data.corpora.cleaning import judge
+from tolmach.ml.core.settings import with_defaults
+from tolmach.ml.data.batches.split import Dataset, DatasetSample, DataSplit, held_out_indices
+from tolmach.ml.data.corpora.cleaning import find_pairs_to_drop
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.overlap import source_key
-from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.data_settings import CorpusUse
@@ -37,8 +37,8 @@ class ReplayData:
     """What a tuning takes from its base's data. A job that trains from scratch has the empty one."""
 
     share: float = 0
-    train: Sequence[Subset] = ()
-    valid: Sequence[Subset] = ()  # the base's own validation pairs, which measure what is forgotten
+    train: Sequence[DatasetSample] = ()
+    valid: Sequence[DatasetSample] = ()  # the base's own validation pairs, which measure what is forgotten
 
     def within(self, max_length: int, tokenizer: Tokenizer) -> "ReplayData":
         """Return it without training pairs of more tokens, and without validation pairs that no model could read."""
@@ -53,7 +53,7 @@ class ReplayData:
         Corpora count by the square root of their size, so that a small earlier tuning is not lost beside a large
         first training. None gives more pairs than it has.
         """
-        sizes = [len(subset.part.corpus) for subset in self.train]
+        sizes = [len(subset.dataset.corpus) for subset in self.train]
         total = own_pairs * self.share / (1 - self.share)
         return [min(math.ceil(total * math.sqrt(size) / sum(map(math.sqrt, sizes))), size) for size in sizes]
 
@@ -62,7 +62,7 @@ class BaseData:
     """The corpora of a tuning's base, in those of its directions that the tuning has too."""
 
     def __init__(
-        self, recipe: TuneRecipe, plan: Plan, directions: list[LanguagePair], tags: list[str], own: Split
+        self, recipe: TuneRecipe, plan: Plan, directions: list[LanguagePair], tags: list[str], own: DataSplit
     ) -> None:
         self._recipe, self._directions, self._tags, self._own = recipe, directions, tags, own
         self._base = Checkpoint(plan.checkpoints[recipe.base])
@@ -76,26 +76,28 @@ class BaseData:
         """Return the recipe's `tuning`, with the automatic choices made."""
         given, replayable = self._recipe.tuning, list(self._replayable())
         # Without shuffling, every epoch would end on the base's data alone.
-        tuning = filled(given, replay=REPLAY_SHARE if self._recipe.training.shuffle else 0.0)
-        tuning = filled(tuning, replayed=replayable if tuning.replay else [])
+        tuning = with_defaults(given, replay=REPLAY_SHARE if self._recipe.training.shuffle else 0.0)
+        tuning = with_defaults(tuning, replayed=replayable if tuning.replay else [])
         may_forget = given.replay == 0 or given.reinitialize or not self._shared
         is_all_replayed = self._is_all_at_hand() and (tuning.replay or not replayable)
-        return filled(tuning, interpolation=0.0 if may_forget or is_all_replayed else INTERPOLATION)
+        return with_defaults(tuning, interpolation=0.0 if may_forget or is_all_replayed else INTERPOLATION)
 
     def read(self, settings: TuningSettings, heartbeat: Callable[[], None]) -> ReplayData:
         """Return samples of the corpora to replay, and the base's validation pairs.
 
         A source that the tuning's own data has is left out of both, so that the base never contradicts a correction.
         """
-        parts = [self._replayed_part(use) for use in resolved(settings.replayed)] if settings.replay else []
+        datasets = [self._replayed_part(use) for use in resolved_value(settings.replayed)] if settings.replay else []
         sample_size = min(max(_SAMPLE_PER_OWN_PAIR * self._own.train_size, _MIN_SAMPLE), _MAX_SAMPLE)
-        train = [self._clean_sample(part, sample_size // len(parts), heartbeat) for part in parts]
+        train = [self._clean_sample(dataset, sample_size // len(datasets), heartbeat) for dataset in datasets]
         valid = [subset for direction in self._shared if (subset := self._validation_pairs(direction, heartbeat))]
         if not (train or valid):
             return ReplayData()
         learned = self._own.learned_keys(_keys([*train, *valid]))
         validated = _keys([*valid, *self._own.valid])
-        return ReplayData(resolved(settings.replay), _without(train, learned | validated), _without(valid, learned))
+        return ReplayData(
+            resolved_value(settings.replay), _without(train, learned | validated), _without(valid, learned)
+        )
 
     def _is_all_at_hand(self) -> bool:
         """Return whether we have all the data that the base's knowledge comes from."""
@@ -111,7 +113,7 @@ class BaseData:
             direction = self._direction_in_base(use)
             if direction is None or (use.tag and use.tag not in self._tags):
                 continue
-            if not _has(self._own.parts, use.corpus, direction):
+            if not _has(self._own.datasets, use.corpus, direction):
                 reverse = bool(self._recipe.multilingual) and not self._train[use.corpus].languages.fits(direction)
                 yield CorpusUse(corpus=use.corpus, tag=use.tag, reverse=reverse)
 
@@ -127,7 +129,7 @@ class BaseData:
         stored = self._train[use.corpus].languages
         return stored.reversed() if use.reverse else stored
 
-    def _replayed_part(self, use: CorpusUse) -> Part:
+    def _replayed_part(self, use: CorpusUse) -> Dataset:
         direction = None
         if use.corpus in self._train:
             several = self._recipe.multilingual
@@ -137,28 +139,30 @@ class BaseData:
                 f"tuning.replayed names {use.corpus!r}, but the base has learned from no such corpus that is at hand "
                 "and has the job's languages. Leave tuning.replayed out, and list any other corpus in data.train."
             )
-        part = Part.of(use.corpus, self._train[use.corpus], direction, self._recipe.multilingual)
-        tag = use.tag or part.corpus.own_tag
-        return replace(part, tag=TAGS[self._tags.index(tag)]) if tag and tag in self._tags else part
+        dataset = Dataset.of(use.corpus, self._train[use.corpus], direction, self._recipe.multilingual)
+        tag = use.tag or dataset.corpus.source_tag
+        return replace(dataset, tag=TAGS[self._tags.index(tag)]) if tag and tag in self._tags else dataset
 
-    def _clean_sample(self, part: Part, size: int, heartbeat: Callable[[], None]) -> Subset:
+    def _clean_sample(self, dataset: Dataset, size: int, heartbeat: Callable[[], None]) -> DatasetSample:
         """Return random pairs of the corpus, without those that the base's own cleaning would leave out."""
         assert isinstance(self._origin, TrainingRecipe)  # or it would have learned from no corpus
-        random = np.random.default_rng([self._recipe.training.seed, len(part.corpus)])
-        numbers = random.choice(len(part.corpus), min(size, len(part.corpus)), replace=False)
-        sample, cleaning = part.subset(sorted(numbers.tolist()), heartbeat), self._origin.data.cleaning
+        random = np.random.default_rng([self._recipe.training.seed, len(dataset.corpus)])
+        numbers = random.choice(len(dataset.corpus), min(size, len(dataset.corpus)), replace=False)
+        sample, cleaning = dataset.sample(sorted(numbers.tolist()), heartbeat), self._origin.data.cleaning
         if not cleaning.enabled:
             return sample
-        verdicts = judge(part.name, sample.examples, part.corpus.languages, [], cleaning).verdicts
-        return Subset(part, [pair for pair, dropped in zip(sample.examples, verdicts, strict=True) if not dropped])
+        verdicts = find_pairs_to_drop(dataset.name, sample.examples, dataset.corpus.languages, [], cleaning).reasons
+        return DatasetSample(
+            dataset, [pair for pair, dropped in zip(sample.examples, verdicts, strict=True) if not dropped]
+        )
 
-    def _validation_pairs(self, direction: LanguagePair, heartbeat: Callable[[], None]) -> Subset | None:
+    def _validation_pairs(self, direction: LanguagePair, heartbeat: Callable[[], None]) -> DatasetSample | None:
         """Return some of the pairs on which the base validated, unless the tuning validates on the same corpus."""
         name, corpus, numbers = next(self._validation_corpora(direction), ("", None, []))
-        if corpus is None or _has([subset.part for subset in self._own.valid], name, direction):
+        if corpus is None or _has([subset.dataset for subset in self._own.valid], name, direction):
             return None
         stride = math.ceil(len(numbers) * len(self._shared) / _BASE_DOMAIN_PAIRS)
-        return Part.of(name, corpus, direction, self._recipe.multilingual).subset(numbers[::stride], heartbeat)
+        return Dataset.of(name, corpus, direction, self._recipe.multilingual).sample(numbers[::stride], heartbeat)
 
     def _validation_corpora(self, direction: LanguagePair) -> Iterator[tuple[str, Corpus, Sequence[int]]]:
         """Yield each corpus of the direction that the base validated on, with its name and the numbers of the pairs."""
@@ -172,22 +176,25 @@ class BaseData:
             for use in origin.data.uses():
                 if self._direction_in_base(use) == direction:
                     corpus = self._train[use.corpus]
-                    yield use.corpus, corpus, held_out_numbers(len(corpus), held_out, origin.training.seed)
+                    yield use.corpus, corpus, held_out_indices(len(corpus), held_out, origin.training.seed)
 
 
-def _has(parts: Iterable[Part], name: str, direction: LanguagePair) -> bool:
-    return any(part.name == name and part.corpus.languages.same_as(direction) for part in parts)
+def _has(datasets: Iterable[Dataset], name: str, direction: LanguagePair) -> bool:
+    return any(dataset.name == name and dataset.corpus.languages.same_as(direction) for dataset in datasets)
 
 
-def _keys(subsets: Iterable[Subset]) -> set[str]:
+def _keys(subsets: Iterable[DatasetSample]) -> set[str]:
     return {source_key(example) for subset in subsets for example in subset.examples}
 
 
-def _without(subsets: Iterable[Subset], keys: set[str]) -> list[Subset]:
+def _without(subsets: Iterable[DatasetSample], keys: set[str]) -> list[DatasetSample]:
     """Return the subsets without the examples of these keys, and without those that are then empty."""
-    kept = (Subset(part, [pair for pair in examples if source_key(pair) not in keys]) for part, examples in subsets)
+    kept = (
+        DatasetSample(dataset, [pair for pair in examples if source_key(pair) not in keys])
+        for dataset, examples in subsets
+    )
     return _not_empty(kept)
 
 
-def _not_empty(subsets: Iterable[Subset]) -> list[Subset]:
+def _not_empty(subsets: Iterable[DatasetSample]) -> list[DatasetSample]:
     return [subset for subset in subsets if subset.examples]

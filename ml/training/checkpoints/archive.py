@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.unpacking import blaming_damage
+from tolmach.ml.data.files.input_file import blaming_damage
 from tolmach.ml.training.checkpoints.checkpoint import FOR_SERVING, IF_IT_HAS_THEM, MANIFEST, METADATA
 
 NEEDED = (MANIFEST, METADATA, *FOR_SERVING)

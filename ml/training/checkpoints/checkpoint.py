@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.folders import atomic_folder
-from tolmach.ml.core.language_pair import IMAGES, LanguagePair
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import by_kind
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.languages.case_tables import CaseTables, load_case_tables
@@ -99,7 +99,7 @@ class Checkpoint:
 
     @property
     def of_images(self) -> bool:
-        return self.manifest.languages == IMAGES
+        return not self.manifest.languages.target
 
     def image_recipe(self) -> ImageRecipe:
         return ImageRecipe.model_validate_json(self.verified(RECIPE).read_bytes())
@@ -127,11 +127,13 @@ class Checkpoint:
 
     def scope(self) -> ModelSignature:
         if self.of_images:
-            return ModelSignature(directions=[IMAGES])
+            return ModelSignature.of_images()
         recipe = self.recipe()
+        if not recipe.model.translates:
+            return ModelSignature.of_language_model(self.manifest.languages.target)
         several = [own.languages for own in recipe.multilingual.directions] if recipe.multilingual else []
         fields = None if isinstance(recipe, ImportRecipe) else recipe.data.fields
-        return ModelSignature(directions=several or [self.manifest.languages], fields=fields or [])
+        return ModelSignature.of_translator(several or [self.manifest.languages], fields or [])
 
     def with_direction(self, direction: LanguagePair) -> Self:
         """As a model of one of its directions alone: it has those languages, and its tokenizer marks them."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tolmach.ml.core.processes import leave_with_parent, long_imports
+from tolmach.ml.core.processes import exit_with_parent, imports_without_gc
 
 SIGNALLED = 128  # plus the signal's number, as in a shell: the launcher's exit status when one ended a rank
 
@@ -28,7 +28,7 @@ _A_DAY = 24 * 3600
 
 def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
     """Returns the exit status of the first process to fail, or 0."""
-    with long_imports():
+    with imports_without_gc():
         from torch.distributed import TCPStore, run  # type: ignore[attr-defined]
         from torch.distributed.elastic.multiprocessing.api import SignalException
         from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -65,5 +65,5 @@ def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
 
 
 if __name__ == "__main__":
-    leave_with_parent()  # the ranks inherit the same pipe
+    exit_with_parent()  # the ranks inherit the same pipe
     sys.exit(launch(Rendezvous.model_validate_json(sys.argv[1]), *sys.argv[2:]))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.nn.products import product, product_dtype, rounded_up, summed_outer_products, uses_onednn
 
 CHUNK_ROWS = 512

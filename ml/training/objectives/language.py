@@ -20,6 +20,6 @@ class LanguageLoss(LossTerm):
         return self.factor
 
     def __call__(self, forward: ForwardPass) -> TermValue:
-        languages = forward.batch.source.languages[forward.batch.prefix.owners]  # [tokens]
+        languages = forward.batch.source.languages[forward.batch.prefix.sentence_indices]  # [tokens]
         logits = self.head(forward.states).to(self.head.weight.dtype)
         return forward.summed(loss_on_labels(logits, languages, forward.model.output.alpha))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy
 from tolmach.ml.training.objectives.fenchel_young import entropy, loss_on_labels
 from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValue

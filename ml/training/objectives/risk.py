@@ -10,9 +10,9 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from torch import Tensor
 
-from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import Translator
@@ -39,7 +39,7 @@ class Risk(LossTerm):
         by_bleu = settings.cost == "bleu"
         self._scorers = [BLEU(tokenize=own, effective_order=True) if by_bleu else CHRF() for own in bleu_tokenizers]
         tokenizer = translator.tokenizer
-        self._banned = [token for token in tokenizer.banned_ids if token not in tokenizer.carrier_ids]
+        self._banned = [token for token in tokenizer.banned_ids if token not in tokenizer.placeholder_ids]
         self._on = True  # until the first update, so that the trial of the largest batch includes it
 
     def begin(self, update: int) -> None:
@@ -90,7 +90,7 @@ class Risk(LossTerm):
         forward = ForwardPass(model, batch := to_device(PairBatch.of(pairs), next(model.parameters()).device))
         banned = torch.zeros_like(forward.logits, dtype=torch.bool)
         banned[:, self._banned] = True
-        banned[:, EOS] = batch.prefix.firsts
+        banned[:, EOS] = batch.prefix.is_first
         log_probs = model.output.forced(forward.logits.masked_fill(banned, -torch.inf), batch.source, batch.prefix)
         return batch.prefix.layout.unpack(log_probs.gather(1, batch.labels[:, None]).squeeze(1)).sum(1)
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.references import ModelReference
-from tolmach.ml.core.settings import Integer, Number, Settings, by_kind
+from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings, by_kind
 from tolmach.ml.families.flowseq.config import VariationalSettings
 from tolmach.ml.training.optimization.settings import Updates
 

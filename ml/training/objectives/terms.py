@@ -50,7 +50,7 @@ class ForwardPass:
         """[tokens, vocabulary]. Never the label, which BPE dropout may have made of a piece that no mask has."""
         if not self.masked or (barred := self.model.output.barred(self.batch.source)) is None:
             return None
-        return barred[self.batch.prefix.owners].scatter_(1, self.batch.labels[:, None], False)
+        return barred[self.batch.prefix.sentence_indices].scatter_(1, self.batch.labels[:, None], False)
 
     @cached_property
     def sentence_shares(self) -> Tensor:

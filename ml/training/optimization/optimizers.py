@@ -3,7 +3,7 @@
 import torch
 from torch import nn, optim
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.training.distributed.replicas import Replica
 from tolmach.ml.training.optimization import muon
 from tolmach.ml.training.optimization.settings import Adafactor, Adagrad, Adam, Muon, RmsProp, Sgd
@@ -13,8 +13,8 @@ from tolmach.ml.training.settings import RunSettings
 def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) -> optim.Optimizer:
     """Without a rate, which the trainer sets before every step."""
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    decay = resolved(settings.weight_decay)
-    match resolved(settings.optimizer):
+    decay = resolved_value(settings.weight_decay)
+    match resolved_value(settings.optimizer):
         case Muon(momentum=momentum):
             dtype = torch.bfloat16 if settings.precision == "bf16" else parameters[0].dtype
             return muon.Muon(parameters, _layer_matrices(model), momentum, decay, dtype, replica.follow_leader)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.training.optimization.settings import Cosine, Exponential, Linear, Plateau, RootDecay
 from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.settings import RunSettings
@@ -16,15 +16,15 @@ class Schedule:
 
     def rate(self, progress: ModelProgress) -> float:
         """Of the next update."""
-        return resolved(self.settings.learning_rate) * self._factor(progress)
+        return resolved_value(self.settings.learning_rate) * self._factor(progress)
 
     def below_floor(self, progress: ModelProgress) -> bool:
-        warmed_up = progress.earlier_updates + progress.step >= resolved(self.settings.warmup_updates)
+        warmed_up = progress.earlier_updates + progress.step >= resolved_value(self.settings.warmup_updates)
         return warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
 
     def _factor(self, progress: ModelProgress) -> float:
         update, fraction = progress.earlier_updates + progress.step + 1, progress.fraction
-        warmup = resolved(self.settings.warmup_updates)
+        warmup = resolved_value(self.settings.warmup_updates)
         rise = min(update / warmup, 1.0)
         match self.settings.schedule:
             case Linear(decay_share=share):

@@ -11,9 +11,9 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.batches.encoded import IdPair
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.terms import ForwardPass
@@ -89,4 +89,4 @@ def means(batches: Sequence[Sums]) -> dict[str, float]:
 
 def _of_empty(log_probs: Tensor, batch: PairBatch) -> Tensor:
     """[batch], the log-probability of ending at once."""
-    return log_probs[batch.prefix.firsts, EOS]
+    return log_probs[batch.prefix.is_first, EOS]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import AttentionMap, Sample
-from tolmach.ml.data.batches.encoded import IdPair
-from tolmach.ml.data.batches.pairs import Group, PairBatch, PairBatches
+from tolmach.ml.data.batches.pairs import BatchIndices, PairBatch, PairBatches
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.inference.inspection import inspector_of
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.translator import Translator
@@ -86,7 +86,7 @@ class PairValidator:
         if (scores := self.process_group.run_on_main(lambda: self._scores(outputs, clock))) is None:
             return None
         translations = [
-            Sample(source=example.given, reference=example.target, output=output)
+            Sample(source=example.source_with_fields, reference=example.target, output=output)
             for example, output in zip(self.examples, outputs, strict=True)
         ]
         sampled = range(0, len(outputs), max(1, len(outputs) // self.num_samples))[: self.num_samples]
@@ -98,7 +98,7 @@ class PairValidator:
             diagnostics=figures,
         )
 
-    def _measure_in_parts(self, group: Group, decode: bool) -> list[_Measured]:
+    def _measure_in_parts(self, group: BatchIndices, decode: bool) -> list[_Measured]:
         """A job's recipe cannot be changed, so a batch that is too large is halved, and does not end it."""
         try:
             return [self._measure(group, decode)]
@@ -110,7 +110,7 @@ class PairValidator:
         return [part for half in np.array_split(group, 2) for part in self._measure_in_parts(half, decode)]
 
     @torch.no_grad()
-    def _measure(self, group: Group, decode: bool) -> _Measured:
+    def _measure(self, group: BatchIndices, decode: bool) -> _Measured:
         batch = to_device(self.batches.batch(group), next(self.model.parameters()).device)
         loss, terms = self._loss(batch)
         numbers: list[int] = group.tolist() if decode else []
@@ -155,7 +155,7 @@ class PairValidator:
             if clock.local_stop.is_set():
                 raise InterruptedError
 
-        wanted = [*resolved(self.recipe.validation.metrics), *self.recipe.training.watched_metrics()]
+        wanted = [*resolved_value(self.recipe.validation.metrics), *self.recipe.training.watched_metrics()]
         references = [example.references for example in self.examples]
         try:
             return {

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from tolmach.ml.data.languages.case_tables import MAX_WORD_LENGTH, CaseTable
 from tolmach.ml.data.languages.letters import capitalize, lower, upper
-from tolmach.ml.data.tokenizers.symbols import SPACE
+from tolmach.ml.data.tokenizers.special_ids import SPACE
 from tolmach.ml.translation.casing.word_lists import COMMON_WORDS
 from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 

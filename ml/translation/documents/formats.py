@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.decoding import decode
+from tolmach.ml.data.files.encodings import decode
 from tolmach.ml.data.formats.po import declared_charset
 from tolmach.ml.translation.documents.document import Document, SourceFile
 from tolmach.ml.translation.documents.html import HtmlDocument

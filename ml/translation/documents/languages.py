@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, is_natural, primary
-from tolmach.ml.data.formats.language_tags import named_language, tidy
+from tolmach.ml.data.formats.language_names import canonical_tag, named_language
 from tolmach.ml.data.languages.detection import clear_language
 from tolmach.ml.translation.documents.document import Document
 
@@ -22,7 +22,7 @@ def language_tag(declaration: str) -> str:
     if locale is None or locale["language"].lower() in _NO_LANGUAGE:
         return ""
     tag = locale["language"] + _SCRIPTS.get(locale["modifier"].lower(), "") + locale["region"]
-    return tidy(tag) if is_natural(tag) else named_language(declaration) or tidy(tag)
+    return canonical_tag(tag) if is_natural(tag) else named_language(declaration) or canonical_tag(tag)
 
 
 def declares(declaration: str, language: str) -> bool:

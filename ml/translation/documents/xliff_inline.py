@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from tolmach.ml.data.files.xml import Element, inherited
-from tolmach.ml.translation.markup.xliff_codes import find_pairs, is_break, is_link, name_of
+from tolmach.ml.data.formats.xliff.codes import find_pairs, is_break, is_link, name_of
 from tolmach.ml.translation.options import TextOptions
 
 OPTIONS = TextOptions(non_splitting_tags=["xliff-pair", "xliff-code"], splitting_tags=["xliff-block", "xliff-break"])

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tolmach.ml.data.files.xml import Element, children, inherited, local_name
+from tolmach.ml.data.formats.xliff.codes import name_of
 from tolmach.ml.translation.documents.xliff_inline import XML_SPACE, text_of
-from tolmach.ml.translation.markup.xliff_codes import name_of
 
 _SDL = "{http://sdl.com/FileTypes/SdlXliff/1.0}"
 _MEMOQ = "MQXliff"

@@ -13,7 +13,7 @@ from babel import Locale, UnknownLocaleError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.data.languages.detection import probability_of
-from tolmach.ml.data.languages.identification import Evidence
+from tolmach.ml.data.languages.identification import LanguageEvidence
 from tolmach.ml.translation.markup.tree import Characters, Element
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
@@ -151,7 +151,7 @@ def _mislabelled_roots(root: Element, source: str) -> set[Element]:
     ]
     if not foreign:
         return set()
-    evidence = Evidence.of(list(islice(_texts_in_own_language(foreign[-1]), _SAMPLED_TEXTS)))
+    evidence = LanguageEvidence.of(list(islice(_texts_in_own_language(foreign[-1]), _SAMPLED_TEXTS)))
     source_probability = probability_of(evidence, source)
     return {
         element for element in foreign if probability_of(evidence, _declared_language(element)) <= source_probability

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from lxml import etree
 
 from tolmach.ml.data.files.xml import Element
+from tolmach.ml.data.formats.xliff.codes import find_pairs, is_break, is_link
 from tolmach.ml.translation.markup.attributes import read_attributes
-from tolmach.ml.translation.markup.xliff_codes import find_pairs, is_break, is_link
 
 # The names of the elements that pairs become. No element of XML has a space in its name.
 INLINE_PAIR, LINK_PAIR, BLOCK_PAIR = "inline pair", "link pair", "block pair"

@@ -16,7 +16,7 @@ from tolmach.ml.attacks.settings import Candidates, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary, misspell, typos_of
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.symbols import EOS, PAD, TAGS
+from tolmach.ml.data.tokenizers.special_ids import EOS, PAD, TAGS
 
 ROWS, NEAR = network().source_embedding_matrix(), near(network())
 SEEN = set(NEAR.neighbours)

@@ -8,9 +8,9 @@ from tolmach.ml.attacks.hardening import Hardening
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.attacks.settings import HardenSettings, Noise
-from tolmach.ml.core.events import Measured, Resolved, Sampled, Saved
+from tolmach.ml.core.events import Measured, RecipeResolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.tasks.plan import EarlierAttack
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 
@@ -109,7 +109,7 @@ def test_no_validation_sentence_is_trained_on_clean_or_perturbed(harden, victim,
 def test_hardening_by_gradients_resumes_exactly(harden):
     method = {"kind": "gradient", "max_edits": 1}
     unbroken, stopped = harden(method), harden(method, stop_at(10))
-    recipe = stopped.all(Resolved)[0].recipe
+    recipe = stopped.all(RecipeResolved)[0].recipe
     assert (recipe["harden"]["method"]["verify"], recipe["harden"]["attack"]["verify"]) == (1, 16)
     assert harden(None, after=stopped, **recipe).all(Saved) == unbroken.all(Saved)[1:]
 

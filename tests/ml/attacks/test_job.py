@@ -12,7 +12,7 @@ from tests.support.runner import stop_at
 from tolmach.cli.attack_summaries import attack_summary
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.core.events import Failed, Measured, Progressed, Resolved, Saved, Stopped
+from tolmach.ml.core.events import Failed, Measured, Progressed, RecipeResolved, Saved, Stopped
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.tasks.attack import recipe as attack_recipes
@@ -150,11 +150,11 @@ def test_an_agent_reports_its_curves_and_resumes_exactly(attack, agents, kind):
     names = {name for event in unbroken.all(Measured) for name in event.values}
     assert {"train/reward", "train/edit_rate", "train/entropy", "discriminator/accuracy"} <= names
     assert (stopped.events[-1], [saved.step for saved in stopped.all(Saved)]) == (Stopped(), [10])
-    resumed = attack(after=stopped, **stopped.all(Resolved)[0].recipe)
+    resumed = attack(after=stopped, **stopped.all(RecipeResolved)[0].recipe)
     assert (resumed.all(Saved), rows(resumed)) == (unbroken.all(Saved), rows(unbroken))
     assert unbroken.all(Saved)[-1].best
 
-    again = attack(after=unbroken, **unbroken.all(Resolved)[0].recipe)  # as if it had been lost during its test
+    again = attack(after=unbroken, **unbroken.all(RecipeResolved)[0].recipe)  # as if it had been lost during its test
     assert (again.all(Saved), rows(again)) == ([], rows(unbroken))
 
 

@@ -7,7 +7,7 @@ import langcodes
 import pytest
 
 from tolmach.ml.core.language_tags import Closeness, closeness, closest, english_name, fits, primary
-from tolmach.ml.data.formats.language_tags import languages_of_files
+from tolmach.ml.data.formats.language_names import languages_of_files
 
 MATCHES = {
     Closeness.EXACT: "pt-BR:PT_br graphemes:Graphemes src:SRC",

@@ -2,7 +2,7 @@ import gc
 import weakref
 from contextlib import suppress
 
-from tolmach.ml.core.processes import long_imports
+from tolmach.ml.core.processes import imports_without_gc
 
 
 class Cycle:
@@ -12,7 +12,7 @@ class Cycle:
 
 def test_later_garbage_is_still_collected_even_if_an_import_failed(request):
     request.addfinalizer(gc.unfreeze)
-    with suppress(ImportError), long_imports():
+    with suppress(ImportError), imports_without_gc():
         early = weakref.ref(Cycle())
         raise ImportError
     late = weakref.ref(Cycle())

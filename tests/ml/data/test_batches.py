@@ -7,10 +7,10 @@ import torch
 
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS, PAD
+from tolmach.ml.data.batches.settings import BatchSettings
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS, PAD
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.micro_batches import DataPosition, MicroBatchLoader
-from tolmach.ml.training.settings import BatchSettings
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from PIL import Image
 
 from tests.support.shapes import file_of, images, npz, zipped
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.language_pair import IMAGES, LanguagePair
-from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
+from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.data.images.corpus import stored_pixels
 
@@ -23,10 +23,10 @@ PNG = file_of(COLOUR[0])
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, languages=IMAGES, **options):
+    def read(content, languages=NO_LANGUAGES, **options):
         (path := tmp_path / "upload").write_bytes(content)
         corpus, report = import_corpus(
-            [TextFile(path, "a.zip")], languages, tmp_path / "c", Limits(), ImportOptions(**options)
+            [TextFile(path, "a.zip")], languages, tmp_path / "c", FileLimits(), ImportOptions(**options)
         )
         return np.array(stored_pixels(corpus, "c")), [example.target for example in corpus], report
 

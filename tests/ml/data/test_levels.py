@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 
 from tests.support.subwords import learn_subwords
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.batches.augmentation import BpeDropout
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.bpe_dropout import BpeDropout
-from tolmach.ml.data.tokenizers.learning import learn_tokenizer
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
-from tolmach.ml.data.tokenizers.symbols import EOS, NUM_RESERVED, UNKNOWN
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.data.tokenizers.special_ids import EOS, NUM_RESERVED, UNKNOWN
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
 
 SOURCE, TARGET = "Der Hund, der Hündin folgt.", "d eː ɐ̯ h ʊ n t"
 EXAMPLES = [Example(n, SOURCE, TARGET, fields={"tags": "N;NOM;SG"}) for n in (1, 2)]

@@ -6,14 +6,13 @@ import pytest
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Resolved
-from tolmach.ml.data.batches.mixing import Mix
-from tolmach.ml.data.batches.pairs import PairBatches
-from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.core.events import RecipeResolved
+from tolmach.ml.data.batches.pairs import CorpusMixture, PairBatches
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 
 
 def test_weights_are_shares_and_a_large_corpus_is_gone_through_before_it_repeats():
-    mix = Mix([10, 100, 4], [1, 2, 1], seed=1)
+    mix = CorpusMixture([10, 100, 4], [1, 2, 1], seed=1)
     epochs = [mix.members(epoch) for epoch in range(5)]
     assert np.histogram(epochs[3], [0, 10, 110, 114])[0].tolist() == [10, 20, 10]
     seen = Counter(np.concatenate(epochs).tolist())
@@ -22,7 +21,7 @@ def test_weights_are_shares_and_a_large_corpus_is_gone_through_before_it_repeats
 
 def test_weights_that_would_blow_an_epoch_up_are_refused():
     with pytest.raises(InputError, match="Bring them closer"):
-        Mix([1000, 10], [0.001, 1000], seed=1)
+        CorpusMixture([1000, 10], [0.001, 1000], seed=1)
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def test_a_tag_is_on_exactly_the_lines_of_its_corpus_whichever_way_that_lies(run
     run, sources = trained_on(["real", {"corpus": "made", "tag": "synthetic"}], valid="real")
     assert {text for first, text in sources if first == TAGS[0]} == {f"Zahl {n}" for n in range(9)}
     assert {text for first, text in sources if first not in TAGS} == {source for source, _ in real}
-    assert (run.result["train_pairs"], run.all(Resolved)[0].recipe["data"]["tags"]) == (40, ["synthetic"])
+    assert (run.result["train_pairs"], run.all(RecipeResolved)[0].recipe["data"]["tags"]) == (40, ["synthetic"])
 
 
 def test_weights_reach_the_batches_and_pairs_are_held_out_of_the_first_corpus(runner, trained_on):

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS, NUM_FIXED, PAD, PLACEHOLDERS, TAGS, UNKNOWN
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS, NUM_FIXED, PAD, PLACEHOLDERS, TAGS, UNKNOWN
 
 SPELT_SYMBOLS = "<s> </s> <pad> <unk> <tag:0> <language:1> <placeholder:2> <0x41>"
 
@@ -44,7 +44,7 @@ def test_real_text_survives(multi30k):
     texts = [
         line
         for name in ("train.de.gz", "train.en.gz")
-        for line in read_lines(TextFile(multi30k / name, name), Limits())
+        for line in read_lines(TextFile(multi30k / name, name), FileLimits())
     ]
     tokenizer = learn_subwords(texts, 8000)
     assert (len(texts), len(tokenizer)) == (58_000, 8000)

@@ -4,8 +4,8 @@ import torch
 
 from tests.support import forms
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.learning import learn_tokenizer
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
+from tolmach.ml.data.tokenizers.tokenizer import learn_tokenizer
 from tolmach.ml.families.building import build_network
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from tests.ml.families.networks import Toy
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import TAGS
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.training.objectives.language import LanguageLoss
@@ -32,7 +32,7 @@ def test_a_masked_token_has_no_probability_and_is_never_written(likelihood, opti
     after = outputs(toy, **options)
     assert (after[0], after[1] & before[1], after[2]) == (before[0], set(), before[2])
     shares = toy.model.output.forced(ForwardPass(toy.model, toy.batch).logits, toy.batch.source, toy.batch.prefix).exp()
-    assert not shares[toy.batch.prefix.owners // 3 == 1][:, list(before[1])].any()
+    assert not shares[toy.batch.prefix.sentence_indices // 3 == 1][:, list(before[1])].any()
     assert_close(shares.sum(1), torch.ones(len(shares)).double())
 
 

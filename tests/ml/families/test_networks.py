@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from tests.ml.families.networks import RECURRENT, TRANSFORMER, Toy, risk_of
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.families.recurrent.layers import Combination
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
 from tolmach.ml.nn.attention import Attention
@@ -66,7 +66,7 @@ def plain_states(model, source, prefix):
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_a_packed_batch_equals_stock_layers_on_single_sentences(norm, tied):
     model = small(norm=norm, tie_embeddings=tied)
-    ours = model.logits(model(Sentences.of(SOURCES), Sentences.of(PREFIXES)))
+    ours = model.logits(model(SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)))
     plain = model.logits(torch.cat([plain_states(model, *pair) for pair in zip(SOURCES, PREFIXES, strict=True)]))
     torch.testing.assert_close(ours, plain)
     tables = [model.source_embedding.weight, model.target_embedding.weight]
@@ -76,13 +76,13 @@ def test_a_packed_batch_equals_stock_layers_on_single_sentences(norm, tied):
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_cached_and_full_decoding_agree_as_beams_fork_and_sentences_leave(norm):
     model = small(norm=norm)
-    decoding = model.start_decoding(Sentences.of(SOURCES))
+    decoding = model.start_decoding(SequenceBatch.of(SOURCES))
     sources, beams = SOURCES, [[[BOS]]] * 3
     for kept in ([0, 1, 2], [0, 1, 2], [0, 2], [1], [0]):
         cached = decoding.step(torch.tensor(beams)[:, :, -1])
         for row, source in enumerate(sources):
             for beam, prefix in enumerate(beams[row]):
-                full = model.logits(model(Sentences.of([source]), Sentences.of([prefix])))
+                full = model.logits(model(SequenceBatch.of([source]), SequenceBatch.of([prefix])))
                 torch.testing.assert_close(cached[row, beam], full[-1])
         parents = torch.randint(len(beams[0]), (len(kept), 3))
         decoding.select(torch.tensor(kept), parents)
@@ -94,8 +94,8 @@ def test_cached_and_full_decoding_agree_as_beams_fork_and_sentences_leave(norm):
 
 def test_the_fused_attention_of_gpus_equals_the_plain_one(monkeypatch):
     def outputs():
-        states = model(Sentences.of(SOURCES), Sentences.of(PREFIXES))
-        step = model.start_decoding(Sentences.of(SOURCES)).step(torch.full((3, 1), BOS))
+        states = model(SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES))
+        step = model.start_decoding(SequenceBatch.of(SOURCES)).step(torch.full((3, 1), BOS))
         return states, step, torch.autograd.grad(states.sin().sum(), model.source_embedding.weight)[0].to_dense()
 
     model = small()
@@ -105,8 +105,8 @@ def test_the_fused_attention_of_gpus_equals_the_plain_one(monkeypatch):
 
 
 def test_source_embeddings_stand_in_for_ids_and_take_a_gradient():
-    model, source, prefix = small(), Sentences.of(SOURCES), Sentences.of(PREFIXES)
-    other = Sentences.of([[n + 10 for n in ids] for ids in SOURCES])
+    model, source, prefix = small(), SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)
+    other = SequenceBatch.of([[n + 10 for n in ids] for ids in SOURCES])
     embeddings = model.source_embedding(other.ids).detach().requires_grad_()
     states = model(source, prefix, embeddings)
     torch.testing.assert_close(states, model(other, prefix))
@@ -132,7 +132,7 @@ def test_presets_never_change(preset, millions):
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_the_attention_that_is_shown_is_the_one_that_is_used(norm):
     model, used = small(norm=norm), []
-    source, prefix = Sentences.of(SOURCES), Sentences.of(PREFIXES)
+    source, prefix = SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)
     shown = model.cross_attention(source, prefix)
     for layer in model.decoder.layers:  # what attention drops from is its weights
         layer.cross_attention.block.dropout.register_forward_hook(lambda _module, _given, weights: used.append(weights))

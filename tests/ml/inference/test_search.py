@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.ml.families.test_transformer import small
-from tolmach.ml.data.batches.layout import Sentences
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.beam import beam_search
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
@@ -18,12 +18,12 @@ SOURCE = [7, 8, 9, EOS]
 
 
 def engine_of(model, banned):
-    return PyTorchEngine(model, SimpleNamespace(banned_ids=banned, carrier_ids=()))
+    return PyTorchEngine(model, SimpleNamespace(banned_ids=banned, placeholder_ids=()))
 
 
 def next_log_probs(model, prefix):
     """Without the cache."""
-    logits = model.logits(model(Sentences.of([SOURCE]), Sentences.of([[BOS, *prefix]])))[-1].detach()
+    logits = model.logits(model(SequenceBatch.of([SOURCE]), SequenceBatch.of([[BOS, *prefix]])))[-1].detach()
     logits[BANNED if prefix else [*BANNED, EOS]] = -torch.inf
     return logits.log_softmax(0)
 

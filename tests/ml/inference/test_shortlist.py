@@ -9,7 +9,7 @@ from tolmach import load_translator
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.tokenizers import shortlist
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
-from tolmach.ml.data.tokenizers.symbols import CARRIERS, EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.export import export
@@ -55,8 +55,8 @@ def test_a_shortlisted_model_translates_as_the_plain_one_does(checkpoint, texts)
 def test_the_search_keeps_to_the_list_and_to_its_bans(checkpoint, texts):
     tokenizer, word = checkpoint.tokenizer(), checkpoint.tokenizer().encode("dog")[0]
     engine = CTranslate2Engine(load_model(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
-    banned = set(tokenizer.banned_ids) - set(CARRIERS)
-    for source in (tokenizer.encode(texts[0]), [CARRIERS[0], EOS], tokenizer.encode("\n\n")):
+    banned = set(tokenizer.banned_ids) - set(LEARNED_PLACEHOLDERS)
+    for source in (tokenizer.encode(texts[0]), [LEARNED_PLACEHOLDERS[0], EOS], tokenizer.encode("\n\n")):
         (found,) = engine.search([source], [8], SearchOptions(beam_size=2, n_best=2))
         assert {token for candidate in found for token in candidate.ids} <= {word, *source} - banned
 
@@ -66,7 +66,7 @@ def test_an_earlier_batch_changes_no_later_one(checkpoint):
     engine = CTranslate2Engine(load_model(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
     before = engine.search([[word, EOS]], [8], SearchOptions(beam_size=1))
     for _ in range(8):  # to reach each of its workers
-        engine.search([[CARRIERS[0], EOS]], [8], SearchOptions(beam_size=1))
+        engine.search([[LEARNED_PLACEHOLDERS[0], EOS]], [8], SearchOptions(beam_size=1))
         assert engine.search([[word, EOS]], [8], SearchOptions(beam_size=1)) == before
 
 

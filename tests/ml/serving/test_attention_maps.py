@@ -3,7 +3,7 @@ import pytest
 
 from tests.ml.translation.models import Scripted, shouting, tokenizer
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.translation.options import TextOptions
 

@@ -8,7 +8,7 @@ import torch
 from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.core.events import Resolved, Saved
+from tolmach.ml.core.events import RecipeResolved, Saved
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.tasks.train.preparation import ENCODED
 from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, RECIPE, _sha256
@@ -143,7 +143,7 @@ def test_an_interpolated_checkpoint_lies_between_the_base_and_the_trained_weight
 def test_it_resumes_exactly(tune, at_hand, training):
     settings = {"max_updates": 14} | training
     stopped, unbroken = (tune(settings, at_hand, on_event=stop) for stop in (stop_at(10), None))
-    resumed = tune(at_hand=at_hand, after=stopped, **stopped.all(Resolved)[0].recipe)
+    resumed = tune(at_hand=at_hand, after=stopped, **stopped.all(RecipeResolved)[0].recipe)
     assert (resumed.all(Saved), resumed.result["base"]) == (unbroken.all(Saved)[1:], unbroken.result["base"])
 
 
@@ -156,7 +156,7 @@ def store_recipe(checkpoint, recipe):
 def test_a_base_that_was_tuned_before_replay_keeps_what_its_own_base_knew(tune, runner):
     runner.add_corpus("newest", numbers(400, 420))
     first = tune(tuning={"replay": 0})
-    store_recipe(first.checkpoint(), first.all(Resolved)[0].recipe | {"tuning": {}})
+    store_recipe(first.checkpoint(), first.all(RecipeResolved)[0].recipe | {"tuning": {}})
     second = tune(start=first.checkpoint(), at_hand=("new", "old"), data={"train": "newest"}).result["base"]
     assert (second["replayed"], second["interpolation"]) == ([{"corpus": "new", "pairs": 20}], 0.5)
 
@@ -164,7 +164,7 @@ def test_a_base_that_was_tuned_before_replay_keeps_what_its_own_base_knew(tune, 
 def test_a_run_whose_recipe_knew_no_replay_goes_on_without(tune):
     settings, sections = {"max_updates": 14}, {"tuning": {"replay": 0}}
     stopped, unbroken = (tune(settings, on_event=stop, **sections) for stop in (stop_at(10), None))
-    recipe = stopped.all(Resolved)[0].recipe | {"tuning": {}}
+    recipe = stopped.all(RecipeResolved)[0].recipe | {"tuning": {}}
     store_recipe(stopped.checkpoint(), recipe)
     assert tune(after=stopped, **recipe).all(Saved) == unbroken.all(Saved)[1:]
 
@@ -174,7 +174,7 @@ def test_of_a_few_pairs_all_are_learned_and_the_score_is_marked_as_of_those(tune
     run = tune(data={"train": "a-few"}, tuning={"replay": 0})
     assert trained_on(run) == few
     assert (run.result["valid_pairs"], run.result["learned_valid_pairs"]) == (20, 20)
-    assert run.all(Resolved)[0].recipe["data"]["held_out_pairs"] == 0
+    assert run.all(RecipeResolved)[0].recipe["data"]["held_out_pairs"] == 0
 
 
 @pytest.mark.parametrize(

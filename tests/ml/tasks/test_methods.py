@@ -8,7 +8,7 @@ import tolmach
 from tests.ml.training import ranks
 from tests.support import forms, toys
 from tests.support.runner import stop_at
-from tolmach.ml.core.events import Failed, Resolved, Sampled, Saved
+from tolmach.ml.core.events import Failed, RecipeResolved, Sampled, Saved
 from tolmach.ml.inference.rescoring import reranked
 from tolmach.ml.serving.export import export
 from tolmach.ml.tasks.table import RECIPE
@@ -127,7 +127,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(runner, method):
         "bpe dropout": toys.recipe("m", max_updates=14, bpe_dropout=0.3) | {"data": {"train": "val"}},
     }[method]
     unbroken, stopped = runner(recipe), runner(recipe, stop_at(10))
-    resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
+    resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
     assert resumed.all(Saved)[-1] == unbroken.all(Saved)[-1]
     assert len({run.checkpoint(step=14).manifest.sha256[TRAINER] for run in (resumed, unbroken)}) == 1
     if method == "every term":

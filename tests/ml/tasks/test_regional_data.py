@@ -5,7 +5,7 @@ import pytest
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.data.batches.multilingual import MultilingualSettings, with_shared_tags
+from tolmach.ml.data.batches.settings import MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest, Example
 from tolmach.ml.tasks.evaluate.recipe import check_test
 from tolmach.ml.tasks.train.data_settings import DataSettings
@@ -105,7 +105,7 @@ def test_a_multilingual_model_has_one_token_for_a_language_and_one_for_each_vari
 
 
 def test_a_multilingual_model_is_tested_in_its_closest_direction():
-    scope = ModelSignature(directions=pairs("en>pt-BR en>pt-PT en>de de>en"))
+    scope = ModelSignature.of_translator(pairs("en>pt-BR en>pt-PT en>de de>en"))
     settings = MultilingualSettings(by="target", directions=[one.model_dump() for one in scope.directions])
     assert check_test("t", manifest("pt-PT>en-US"), {"m": scope}) == pair("en>pt-PT")
     assert check_test("t", manifest("de-DE>en"), {"m": scope}) == pair("de>en")
@@ -115,8 +115,8 @@ def test_a_multilingual_model_is_tested_in_its_closest_direction():
 
 
 def test_a_new_version_takes_the_tags_that_its_model_has():
-    assert ModelSignature(directions=pairs("de-DE>en fr>en")).spelled_like([["de", "en"]]).directions == pairs(
+    assert ModelSignature.of_translator(pairs("de-DE>en fr>en")).spelled_like([["de", "en"]]).directions == pairs(
         "de>en fr>en"
     )
-    varieties = ModelSignature(directions=pairs("en>pt-BR en>pt-PT"))
+    varieties = ModelSignature.of_translator(pairs("en>pt-BR en>pt-PT"))
     assert varieties.spelled_like([["en", "pt"]]) == varieties

@@ -7,7 +7,7 @@ import pytest
 import tolmach
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.core.events import Progressed, Resolved, Started, Stopped
+from tolmach.ml.core.events import Progressed, RecipeResolved, Started, Stopped
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.tasks.plan import StoredGlossary
 from tolmach.ml.tasks.translate import run as job
@@ -85,7 +85,7 @@ def test_a_back_translation_is_turned_round_and_brings_its_tag_to_training(trans
     runner.corpora["back"] = back.folder
     for language, tags in [("en", ["back_translation"]), ("de", [])]:
         run = runner(toys.brief("m") | {"data": {"train": ["val", "back"], "source_language": language}})
-        assert run.all(Resolved)[0].recipe["data"]["tags"] == tags
+        assert run.all(RecipeResolved)[0].recipe["data"]["tags"] == tags
 
 
 def test_monolingual_text_cannot_be_trained_on(runner, model):

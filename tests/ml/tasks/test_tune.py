@@ -3,7 +3,7 @@ import pytest
 from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.core.events import Measured, Resolved, Saved
+from tolmach.ml.core.events import Measured, RecipeResolved, Saved
 from tolmach.ml.training.checkpoints.weights import load_model
 
 OLD = {"data": {"train": "val", "valid": "few"}}
@@ -121,7 +121,7 @@ def test_keeping_everything_goes_on_as_a_longer_run_would(tune, runner, base):
 def test_a_tuning_resumes_exactly(tune, step, metric):
     settings, sections = {"max_updates": 14}, {"tuning": {"freeze": ["encoder"], "keep": ["optimizer"]}}
     stopped = tune(settings, stop_at(step, metric), **sections)
-    resumed, unbroken = tune(after=stopped, **stopped.all(Resolved)[0].recipe), tune(settings, **sections)
+    resumed, unbroken = tune(after=stopped, **stopped.all(RecipeResolved)[0].recipe), tune(settings, **sections)
     assert (resumed.all(Saved), resumed.result["base"]) == (unbroken.all(Saved)[1:], unbroken.result["base"])
 
 

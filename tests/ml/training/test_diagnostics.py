@@ -5,7 +5,7 @@ import torch
 
 from tests.ml.families.networks import RECURRENT, Toy
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.training.objectives.terms import ForwardPass
 from tolmach.ml.training.validation.diagnostics import Diagnostics, means
 

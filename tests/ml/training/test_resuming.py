@@ -6,7 +6,7 @@ import torch
 from tests.ml.training.trainers import Faulty
 from tests.support import toys
 from tests.support.runner import stop_at
-from tolmach.ml.core.events import Failed, Measured, Pruned, Resolved, Saved, Started, Stopped
+from tolmach.ml.core.events import Failed, Measured, Pruned, RecipeResolved, Saved, Started, Stopped
 from tolmach.ml.tasks.train import run as train
 from tolmach.ml.tasks.train.objectives import make_objective
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
@@ -45,7 +45,7 @@ def test_twenty_updates_equal_ten_a_stop_and_ten(runner, settings, monkeypatch):
     recipe = toys.recipe("m", **rhythm | settings) | SMALL
     unbroken, stopped = runner(recipe), runner(recipe, stop_at(10))
     assert (stopped.events[-1], stopped.all(Saved)[-1].step) == (Stopped(), 10)
-    resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
+    resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
     assert resumed.all(Saved) == [saved for saved in unbroken.all(Saved) if saved.step > 10]
     assert resumed.result["best"] == unbroken.result["best"]
     states = [run.checkpoint(step=20).manifest.sha256[TRAINER] for run in (resumed, unbroken)]

@@ -15,7 +15,7 @@ from tests.ml.training.trainers import cross_entropy
 from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core import events
-from tolmach.ml.core.events import Measured, Resolved, Sampled, Saved
+from tolmach.ml.core.events import Measured, RecipeResolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.training.checkpoints.weights import load_mean_weights, load_model
 from tolmach.ml.training.validation.pairs import PairValidator
@@ -102,7 +102,7 @@ def test_all_that_is_asked_for_or_watched_is_measured_once_decoding_has_begun(ru
     ]
     assert found[1]["perplexity"] == pytest.approx(math.exp(found[1]["loss"]))
     assert [saved.score for saved in run.all(Saved)][:3] == [None, found[2]["cer"], found[3]["cer"]]
-    assert run.all(Resolved)[0].recipe["validation"]["batch_tokens"] is None
+    assert run.all(RecipeResolved)[0].recipe["validation"]["batch_tokens"] is None
 
 
 @pytest.mark.parametrize("metric", ["bleu", "loss"])

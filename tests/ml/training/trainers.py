@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
 from tolmach.ml.training.distributed.process_group import ProcessGroup

@@ -9,7 +9,7 @@ import numpy as np
 from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.tokenizers.symbols import CARRIERS, EOS
+from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
 from tolmach.ml.inference.options import Candidate
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.alignment import token_words
@@ -114,7 +114,7 @@ class Wild(Scripted):
 
     def anything(self, _source):
         random, allowed = self.random, [n for n in range(len(tokenizer())) if n not in tokenizer().banned_ids]
-        draws = [lambda: [random.choice(allowed)], lambda: [random.choice(CARRIERS)]]
+        draws = [lambda: [random.choice(allowed)], lambda: [random.choice(LEARNED_PLACEHOLDERS)]]
         draws.append(lambda: tokenizer().encode(random.choice(self.BITS))[random.randrange(2) : -1])
         outputs = ([token for _ in range(random.randrange(12)) for token in random.choice(draws)()] for _ in range(3))
         return [[*ids, EOS] if random.random() < 0.9 or not ids else ids for ids in outputs]

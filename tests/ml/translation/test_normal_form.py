@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted, shouting, tokenizer
-from tolmach.ml.data.tokenizers.symbols import EOS, UNKNOWN
+from tolmach.ml.data.tokenizers.special_ids import EOS, UNKNOWN
 from tolmach.ml.translation.word_lists import accented_initial
 from tolmach.ml.translation.words import _LATIN, _SPACE_AND_LATIN_WORD, _SPACE_AND_WORD
 

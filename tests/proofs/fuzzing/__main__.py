@@ -12,7 +12,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tolmach"], enable_loader_override=False):
-    import tolmach.ml.data.images.importing  # noqa: F401  (which is otherwise imported late, and so not watched)
+    import tolmach.ml.data.images.importer  # noqa: F401  (which is otherwise imported late, and so not watched)
     from tests.proofs.fuzzing.targets import APART, TARGETS
 
 SLOW_SECONDS = 5  # of processor time, for a few thousand bytes

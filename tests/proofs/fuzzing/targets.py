@@ -25,9 +25,9 @@ from tolmach.api.protocols.deepl import glossary_entries
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora import glossaries
-from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.training.checkpoints import archive
@@ -73,7 +73,7 @@ def read_corpus(given, languages=("de", "en"), **options):
         for upload, content in zip(uploads, given.values(), strict=True):
             upload.path.write_bytes(content)
         sides = LanguagePair(source=languages[0], target=languages[1])
-        corpus, report = import_corpus(uploads, sides, Path(folder, "corpus"), Limits(), ImportOptions(**options))
+        corpus, report = import_corpus(uploads, sides, Path(folder, "corpus"), FileLimits(), ImportOptions(**options))
         assert len(list(corpus)) == len(corpus) > 0
         report.model_dump_json()  # as it goes into the database
 

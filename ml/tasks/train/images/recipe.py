@@ -7,8 +7,7 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at, field_error
-from tolmach.ml.core.references import CorpusReference
-from tolmach.ml.core.settings import Integer, Name, Number, Settings, by_kind, filled
+from tolmach.ml.core.settings import CorpusReference, Integer, Name, Number, Settings, by_kind, with_defaults
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
 from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
@@ -110,9 +109,9 @@ class ImageRecipe(JobRecipe):
         """With what the corpora say of shape and labels. The API and the job both do this."""
         with errors_at("data.train"):
             own, size = corpora[self.data.train].require_images(self.data.train), corpora[self.data.train].size
-            data = filled(self.data, shape=own.shape, labels=own.labels if self.reads_labels else [])
+            data = with_defaults(self.data, shape=own.shape, labels=own.labels if self.reads_labels else [])
             if not data.valid:
-                data = filled(data, held_out_images=min(max(size // 20, 1), 1000))
+                data = with_defaults(data, held_out_images=min(max(size // 20, 1), 1000))
             if (data.held_out_images or 0) >= size:
                 raise InputError(f"{data.train!r} has too few images to hold {data.held_out_images:,} out: {size:,}.")
         for path, name in self.named_corpora().items():

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from tolmach.ml.core.automatic import resolved
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat, Report
-from tolmach.ml.core.language_pair import IMAGES
+from tolmach.ml.core.language_pair import NO_LANGUAGES
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.images.batches import ImageBatches
 from tolmach.ml.families.images.building import build_image_model
@@ -57,7 +57,7 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
         Schedule(settings, _NOAM_WIDTH),
         MicroBatchLoader(train, settings.accumulation, settings.seed, process_group, device),
         ImageValidator(model, valid, recipe.validation.temperature, process_group, Heartbeat(report)),
-        Saver(trainer, checkpoint_manager, recipe, None, IMAGES),
+        Saver(trainer, checkpoint_manager, recipe, None, NO_LANGUAGES),
         Monitor(report, plan.folder / ARTIFACTS if process_group.is_main else None, unit="images"),
     )
     progress = loop.saver.restore(resume_from) if resume_from else ModelProgress()
@@ -68,10 +68,10 @@ def _batches(recipe: ImageRecipe, corpora: dict[str, Corpus]) -> tuple[ImageBatc
     data, settings = recipe.data, recipe.training
 
     def whole(name: str) -> ImageBatches:
-        return ImageBatches.of(corpora[name], name, resolved(data.labels), settings.batch_images)
+        return ImageBatches.of(corpora[name], name, resolved_value(data.labels), settings.batch_images)
 
     train = whole(data.train)
     train, valid = (
-        (train, whole(data.valid)) if data.valid else train.split(resolved(data.held_out_images), settings.seed)
+        (train, whole(data.valid)) if data.valid else train.split(resolved_value(data.held_out_images), settings.seed)
     )
     return replace(train, seed=settings.seed, flip=data.flip), valid

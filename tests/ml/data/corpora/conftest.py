@@ -6,10 +6,10 @@ import pytest
 from tests.support.needs import exchange_files
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus
-from tolmach.ml.data.corpora.importing import import_corpus
+from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
 
 
@@ -40,7 +40,7 @@ def add(tmp_path_factory):
         source, target, *_ = [*languages.split(), "", ""]
         given = LanguagePair(source=source, target=target)
         return Imported(
-            *import_corpus(uploads, given, folder / "corpus", Limits(**limits or {}), ImportOptions(**options))
+            *import_corpus(uploads, given, folder / "corpus", FileLimits(**limits or {}), ImportOptions(**options))
         )
 
     return run

@@ -6,7 +6,7 @@ from tests.support import toys
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.cli.summaries import summary
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.corpora.cleaning import Verdict, judge
+from tolmach.ml.data.corpora.cleaning import DropReason, find_pairs_to_drop
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.tasks.table import RECIPE
@@ -24,8 +24,10 @@ DIRT = {
 
 def judged(rows, source="de", target="en", valid=(HELD,), **settings):
     examples, valid = ([Example(n, *pair) for n, pair in enumerate(own)] for own in (rows, valid))
-    found = judge("c", examples, LanguagePair(source=source, target=target), valid, CleaningSettings(**settings))
-    return [Verdict(verdict).rule for verdict in found.verdicts if verdict], found.warnings
+    found = find_pairs_to_drop(
+        "c", examples, LanguagePair(source=source, target=target), valid, CleaningSettings(**settings)
+    )
+    return [DropReason(verdict).rule for verdict in found.reasons if verdict], found.warnings
 
 
 def test_a_recipe_cleans_by_default_and_reports_counts_and_examples(runner):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
-from tolmach.ml.data.corpora.importing import import_corpus
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.corpora.importer import import_corpus
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, composed, stream_lines
 
 
 def lines_of(content, **limits):
-    return list(stream_lines(io.BufferedReader(io.BytesIO(content)), "a.de", Limits(**limits)))
+    return list(stream_lines(io.BufferedReader(io.BytesIO(content)), "a.de", FileLimits(**limits)))
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def imported(tmp_path):
         files = [TextFile(tmp_path / name, name) for name in ("a.de", "a.en", "b.en")[: len(contents)]]
         for file, content in zip(files, contents, strict=True):
             file.path.write_bytes(content.encode())
-        return import_corpus(files, LanguagePair(source="de", target="en"), tmp_path / "out" / "corpus", Limits())
+        return import_corpus(files, LanguagePair(source="de", target="en"), tmp_path / "out" / "corpus", FileLimits())
 
     return run
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
-from tolmach.ml.data.corpora.exporting import export
+from tolmach.ml.data.corpora.export import export
 from tolmach.ml.data.files.lines import composed
 
 # What each format cannot hold.

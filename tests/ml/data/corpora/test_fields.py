@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from tests.ml.data.corpora.files import workbook
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.corpora.exporting import export
+from tolmach.ml.data.corpora.export import export
 from tolmach.ml.data.corpora.options import ImportOptions
 
 ROWS = [("Hahn", "Hahnes", "N;GEN;SG"), ("auswandern", "wandert aus", "V;PRS"), ("und", "und", "")]

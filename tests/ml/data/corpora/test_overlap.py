@@ -10,7 +10,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
-from tolmach.ml.data.corpora.unseen import Exposure, Screening, select_unseen, validation_half
+from tolmach.ml.data.corpora.screening import Exposure, Screening, select_unseen, validation_half
 
 LONG = "Ein Mann in einem blauen Hemd steht auf einer Leiter."
 PAIRS = pairs(200)

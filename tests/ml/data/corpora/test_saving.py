@@ -10,7 +10,7 @@ import pytest
 from tests.ml.data.corpora.files import PAIRS, in_every_text_format, po, tmx, zipped
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.decoding import decode
+from tolmach.ml.data.files.encodings import decode
 
 CLEAN = in_every_text_format(PAIRS)
 WAYS = {

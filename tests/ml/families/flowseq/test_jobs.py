@@ -7,7 +7,7 @@ import tolmach
 from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Resolved, Sampled, Saved
+from tolmach.ml.core.events import RecipeResolved, Sampled, Saved
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.judging import JudgedEngine
 from tolmach.ml.inference.options import Candidate, SearchOptions
@@ -84,7 +84,7 @@ def test_a_run_that_is_stopped_in_either_stage_ends_as_an_unbroken_one(runner, f
     stages = {"autoencoder_updates": first_stage, "kl_warmup_updates": 9, "num_samples": 2}
     own = recipe(stages, max_updates=14, num_validations=1, moving_average="simple") | {"data": TUNE["data"]}
     unbroken, stopped = runner(own), runner(own, stop_at(10))
-    resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
+    resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
     assert resumed.checkpoint().manifest.sha256[TRAINER] == unbroken.checkpoint().manifest.sha256[TRAINER]
 
 

@@ -8,9 +8,9 @@ import torch
 from torch.testing import assert_close
 
 from tests.ml.families.flow_checks import assert_is_a_flow, randomized
-from tolmach.ml.data.batches.layout import Sentences
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.data.tokenizers.symbols import EOS, PAD
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.flowseq.canvas import Canvas, filled
 from tolmach.ml.families.flowseq.config import VariationalSettings
@@ -41,7 +41,7 @@ def network(**flow):
 
 
 def canvas_of(model, lengths, sources=SOURCES):
-    canvas = Canvas.of(torch.tensor(lengths), model.read(Sentences.of(sources[: len(lengths)])))
+    canvas = Canvas.of(torch.tensor(lengths), model.read(SequenceBatch.of(sources[: len(lengths)])))
     return canvas, torch.randn(sum(lengths), model.latent_width, dtype=torch.float64)
 
 
@@ -51,9 +51,9 @@ def search(model, sources=SOURCES, **options):
 
 
 def test_targets_are_filled_with_the_end_up_to_the_unit_and_padded_after_that():
-    targets = Sentences.of([[7, 8, 9, 10, EOS], [7, EOS], [7, 8, 9, 10, 11, EOS], [EOS]]).ids
+    targets = SequenceBatch.of([[7, 8, 9, 10, EOS], [7, EOS], [7, 8, 9, 10, 11, EOS], [EOS]]).ids
     wanted = [[7, 8, 9, 10], [7, EOS, EOS, EOS], [7, 8, 9, 10, 11, EOS, EOS, EOS], [EOS] * 4]
-    assert filled(targets, 4).tolist() == Sentences.of(wanted).ids.tolist()
+    assert filled(targets, 4).tolist() == SequenceBatch.of(wanted).ids.tolist()
 
 
 def test_the_posteriors_density_is_the_normal_one_summed_over_real_positions():
@@ -140,14 +140,14 @@ def test_a_sample_comes_with_its_own_density_which_depends_on_the_source():
     canvas, noise = canvas_of(model := network(), [4, 2])
     latents, density = model.prior.sample(noise, canvas)
     assert_close(density, model.prior.log_density(latents, canvas))
-    other = replace(canvas, source=model.read(Sentences.of(SOURCES[1:])))
+    other = replace(canvas, source=model.read(SequenceBatch.of(SOURCES[1:])))
     assert not torch.isclose(density, model.prior.log_density(latents, other)).any()
 
 
 @pytest.mark.parametrize("head", ["classes", "mixture"])
 def test_lengths_are_positive_multiples_whose_probabilities_sum_to_one(head):
     model = network(length_head=head, steps=[0, 0, 0])
-    read = model.read(Sentences.of([[EOS], *SOURCES]))
+    read = model.read(SequenceBatch.of([[EOS], *SOURCES]))
     lengths, log_probabilities = model.length(read)
     assert log_probabilities.logsumexp(1).tolist() == pytest.approx([0] * 4, abs=1e-9)
     assert (log_probabilities > -math.inf).tolist() == ((lengths > 0) & (lengths % 4 == 0)).tolist()

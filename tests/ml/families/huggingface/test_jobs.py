@@ -12,7 +12,7 @@ from tests.support.needs import need
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary
-from tolmach.ml.core.events import Failed, Measured, Resolved, Saved
+from tolmach.ml.core.events import Failed, Measured, RecipeResolved, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.families.huggingface import architectures
@@ -207,7 +207,7 @@ def test_lora_resumes_exactly_and_its_checkpoints_average(runner, imports):
         {"tuning": {"lora": {"dropout": 0.1}, "freeze": ["encoder"]}},
     )
     stopped, unbroken = (tune(runner, imports["marian"], settings, stop, **sections) for stop in (stop_at(10), None))
-    resumed = tune(runner, imports["marian"], after=stopped, **stopped.all(Resolved)[0].recipe)
+    resumed = tune(runner, imports["marian"], after=stopped, **stopped.all(RecipeResolved)[0].recipe)
     assert resumed.all(Saved) == [saved for saved in unbroken.all(Saved) if saved.step > 10]
     losses = [
         value

@@ -10,7 +10,7 @@ from tests.support import shapes, toys
 from tests.support.runner import stop_at
 from tests.support.service import ROOT
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Resolved
+from tolmach.ml.core.events import RecipeResolved
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
 
@@ -32,7 +32,7 @@ def test_a_model_learns_draws_and_resumes_exactly(runner, name):
     assert (unbroken.result["train_images"], unbroken.curve("train/images")[-1]) == (80, 640)
     sheets = sorted(path.name for path in (unbroken.plan.folder / "artifacts").glob("*-40.png"))
     assert sheets == ["samples-40.png", "switches-40.png"][: 1 + (name != "pixelcnn")]
-    resumed = runner(stopped.all(Resolved)[0].recipe, after=stopped)
+    resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
     assert resumed.checkpoint().manifest.sha256[TRAINER] == unbroken.checkpoint().manifest.sha256[TRAINER]
 
 

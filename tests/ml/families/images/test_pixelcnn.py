@@ -6,9 +6,9 @@ from torch.testing import assert_close
 
 from tests.ml.families.flow_checks import randomized
 from tests.support import shapes
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images.config import PixelCnnSettings
-from tolmach.ml.families.images.model import Images
 from tolmach.ml.families.images.pixelcnn import PixelCnn
 
 
@@ -37,7 +37,7 @@ def test_all_images_sum_to_one_and_are_drawn_that_often(height, width, channels)
     model = pixelcnn(height, width, channels, n_bits=1)
     every = torch.tensor(list(itertools.product([0, 128], repeat=height * width * channels)), dtype=torch.uint8)
     with torch.no_grad():
-        wanted = (-model.nats(Images(every.view(-1, channels, height, width), None))["likelihood"]).exp()
+        wanted = (-model.nats(ImageBatch(every.view(-1, channels, height, width), None))["likelihood"]).exp()
         drawn = model.synthesize(20_000, 1, torch.Generator().manual_seed(0), None, lambda: None)
     assert wanted.sum().item() == pytest.approx(1)
     assert_close((drawn.reshape(20_000, 1, -1) == every).all(2).double().mean(0), wanted, atol=0.012, rtol=0)

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 
 from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tests.support import shapes
+from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images.config import WolfSettings
 from tolmach.ml.families.images.dequantizers import Learned
 from tolmach.ml.families.images.generator import Given
-from tolmach.ml.families.images.model import Images
 from tolmach.ml.families.images.wolf import Encoding, Wolf
 from tolmach.ml.nn.flows.flow import Chain, Context
 
@@ -37,7 +37,7 @@ def wolf(channels=3, **changes):
 
 
 def images(count=2, channels=3):
-    return Images(torch.randint(256, (count, channels, 4, 4), dtype=torch.uint8), torch.arange(count) % 2)
+    return ImageBatch(torch.randint(256, (count, channels, 4, 4), dtype=torch.uint8), torch.arange(count) % 2)
 
 
 def one(batch, n):
@@ -61,7 +61,7 @@ def test_a_uniform_density_scores_exactly_the_bits_that_are_kept(bits):
 
 def test_the_bound_of_a_learned_dequantiser_estimates_the_same_probability_as_the_uniform_ones():
     model = Wolf(WolfSettings(**shapes.WOLF | {"code": "none", "n_bits": 2}), ImageShape(height=2, width=2, channels=1))
-    model.flow, many = Chain([]), Images(torch.full((20_000, 1, 2, 2), 70, dtype=torch.uint8), torch.zeros(1))
+    model.flow, many = Chain([]), ImageBatch(torch.full((20_000, 1, 2, 2), 70, dtype=torch.uint8), torch.zeros(1))
     model.dequantizer = Learned(1)
     model.dequantizer.flow.inner.flows[0].log_scale.data.fill_(0.7)  # so that it reaches the bin's edges
     with torch.no_grad():

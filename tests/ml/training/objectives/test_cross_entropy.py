@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, one_hot
 
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.training.objectives.cross_entropy import CHUNK_ROWS, projected_cross_entropy
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from tests.ml.families.networks import RECURRENT, TRANSFORMER, Toy, risk_of
-from tolmach.ml.data.tokenizers.symbols import BOS, EOS
+from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.training.objectives import risk
 from tolmach.ml.training.objectives.likelihood import Likelihood
 from tolmach.ml.training.objectives.risk import expected_costs

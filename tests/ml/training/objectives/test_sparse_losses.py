@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from tests.ml.families.networks import Toy
-from tolmach.ml.data.tokenizers.symbols import PAD
+from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.nn.mapping import log_probabilities, probabilities
 from tolmach.ml.training.objectives.fenchel_young import loss_on_labels
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing

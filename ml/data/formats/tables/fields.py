@@ -7,13 +7,13 @@ from pydantic import ValidationError
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import explain
 from tolmach.ml.data.corpora.options import ImportOptions
-from tolmach.ml.data.formats.formulas import FIELD_PREFIX
-from tolmach.ml.data.formats.reading import Request
+from tolmach.ml.data.formats.base import ReadRequest
+from tolmach.ml.data.formats.tables.formulas import FIELD_PREFIX
 
 _WAY_OUT = "Or say in `fields` or `columns` what to read."
 
 
-def field_columns(request: Request, header: Sequence[str]) -> Mapping[str, int | str]:
+def field_columns(request: ReadRequest, header: Sequence[str]) -> Mapping[str, int | str]:
     if request.options.fields or request.options.columns:
         return request.options.fields or {}
     declared: dict[str, int | str] = {}

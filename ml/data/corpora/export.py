@@ -9,8 +9,8 @@ from xml.sax.saxutils import escape, quoteattr
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.corpora.corpus import Corpus
-from tolmach.ml.data.formats.formulas import own_header, shielded
-from tolmach.ml.data.formats.quoting import quoted
+from tolmach.ml.data.formats.tables.formulas import own_header, shielded
+from tolmach.ml.data.formats.tables.quoting import quoted
 
 ExportFormat = Literal["tsv", "jsonl", "tmx"]
 

@@ -9,16 +9,16 @@ from typing import Any
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.lines import Text
-from tolmach.ml.data.formats import columns
-from tolmach.ml.data.formats.formulas import FIELD_PREFIX
-from tolmach.ml.data.formats.reading import Reading, Request, example
-from tolmach.ml.data.formats.tables import SAMPLED_ROWS
+from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example
+from tolmach.ml.data.formats.tables import columns
+from tolmach.ml.data.formats.tables.formulas import FIELD_PREFIX
+from tolmach.ml.data.formats.tables.rows import SAMPLED_ROWS
 
 _LANGUAGE_KEYS = {"source": ("source_language", "src_lang"), "target": ("target_language", "tgt_lang")}
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     text, options = request.text(), request.options
     asked_for = {str(column).strip().casefold() for column in (options.fields or {}).values()}
     sample = list(islice((record for _, record in _records(text, asked_for) if record), SAMPLED_ROWS))
@@ -54,7 +54,7 @@ def read(request: Request) -> Reading:
             else:
                 yield example(line, source, references)._replace(fields=fields)
 
-    reading = Reading(examples(), bool(reference_keys), chosen.declared, fields=list(field_keys))
+    reading = ParsedCorpus(examples(), bool(reference_keys), chosen.declared, fields=list(field_keys))
     if not (stated.source or stated.target) or options.columns or chosen.declared.target:
         return reading
     request.report.declared_languages = list(filter(None, [stated.source, stated.target]))
@@ -66,7 +66,7 @@ def _stated(record: dict[str, Any]) -> LanguagePair:
     return LanguagePair(**sides)
 
 
-def _records(text: Text, field_keys: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(text: DecodedFile, field_keys: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(text.lines(), 1):
         try:  # A number stays as it is spelled.
             record = json.loads(line.strip() or "{}", parse_int=str, parse_float=str, strict=False)

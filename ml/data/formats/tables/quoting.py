@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tolmach.ml.data.files.lines import Text
+from tolmach.ml.data.files.lines import DecodedFile
 
 _CELL = re.compile(r'"(?:[^"]|"")*+"|[^"\t]*+')
 _ROW = re.compile(rf"(?:{_CELL.pattern})(?:\t(?:{_CELL.pattern}))*+")
@@ -14,7 +14,7 @@ def quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if '"' in cell else cell
 
 
-def is_quoted(text: Text) -> bool:
+def is_quoted(text: DecodedFile) -> bool:
     """Return whether a spreadsheet has written the file.
 
     Then every quote mark belongs to an enclosed cell, and there is a reason for enclosing: a cell has a quote mark or a
@@ -41,7 +41,7 @@ def is_quoted(text: Text) -> bool:
     return has_enclosed and (needs_quotes or encloses_commas or encloses_all)
 
 
-def _rows(text: Text) -> Iterator[str]:
+def _rows(text: DecodedFile) -> Iterator[str]:
     """Yield the lines, joined for as long as a quote mark is open."""
     lines: list[str] = []
     size, is_open = 0, False

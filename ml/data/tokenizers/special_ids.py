@@ -8,7 +8,7 @@ LANGUAGES = range(36, 100)
 PLACEHOLDERS = range(100, 132)
 RESERVED = {"tag": TAGS, "language": LANGUAGES, "placeholder": PLACEHOLDERS}
 # The placeholders that models learn. A sentence takes them in turn, so each is seen often.
-CARRIERS = PLACEHOLDERS[:4]
+LEARNED_PLACEHOLDERS = PLACEHOLDERS[:4]
 
 NUM_RESERVED = PLACEHOLDERS.stop
 NUM_FIXED = NUM_RESERVED + 256  # among subwords, the bytes come next, and after them the learned pieces
@@ -17,3 +17,5 @@ SPACE = "\u2581"  # within a piece
 # The longest source and output that a model takes and gives, in tokens, EOS included.
 MAX_SOURCE_TOKENS = 1024
 MAX_OUTPUT_TOKENS = 2048
+# The tokens that an output may have beyond a multiple of its source's length.
+LENGTH_SLACK = 10

@@ -15,7 +15,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import FileReport, ImportReport
-from tolmach.ml.data.files.unpacking import Source, blaming_damage
+from tolmach.ml.data.files.input_file import InputFile, blaming_damage
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.arrays import read_arrays
 from tolmach.ml.data.images.corpus import write_images
@@ -43,7 +43,7 @@ class _Found:
     pictures: Iterable[Image.Image]
 
 
-def import_images(source: Source, folder: Path, options: ImportOptions) -> tuple[Corpus, ImportReport]:
+def import_images(source: InputFile, folder: Path, options: ImportOptions) -> tuple[Corpus, ImportReport]:
     if others := options.model_dump(exclude_none=True).keys() - {"format", "members", "resize", "channels"}:
         raise InputError(f"{source.name} is read as images, which have no `{min(others)}`. Leave that out.")
     if not source.is_zip():
@@ -57,7 +57,7 @@ def import_images(source: Source, folder: Path, options: ImportOptions) -> tuple
         return _stored(_of_files(archive, source.name, report), source, folder, options, report), report
 
 
-def _of_arrays(source: Source, options: ImportOptions) -> _Found:
+def _of_arrays(source: InputFile, options: ImportOptions) -> _Found:
     images, labels = read_arrays(source, options.members)
     count, height, width, channels = images.shape
     shape = ImageShape(height=height, width=width, channels=1 if channels == 1 else 3)
@@ -102,7 +102,7 @@ def _name(entry: zipfile.ZipInfo) -> str:
     return unicodedata.normalize("NFC", name.replace("\\", "/"))
 
 
-def _stored(found: _Found, source: Source, folder: Path, options: ImportOptions, report: ImportReport) -> Corpus:
+def _stored(found: _Found, source: InputFile, folder: Path, options: ImportOptions, report: ImportReport) -> Corpus:
     shape = _common_shape(found.shapes, source.name, options)
     if len(found.names) * shape.dimensions > source.limits.unpacked_bytes:
         raise InputError(

@@ -12,8 +12,8 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex, sentence_key
 
-MIN_FOR_GATE = 50  # sentences of each corpus
-TOO_FEW = "Too few unseen sentences are left."  # how that refusal begins
+MIN_GATE_SENTENCES = 50  # sentences of each corpus
+TOO_FEW_UNSEEN = "Too few unseen sentences are left."  # how that refusal begins
 
 # Why a sentence is left out. It counts for the first that holds.
 _CAUSES = {
@@ -40,7 +40,7 @@ class Screening(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Selection:
+class UnseenExamples:
     examples: list[Example]
     left_out: dict[str, int]  # by cause
 
@@ -48,7 +48,7 @@ class Selection:
 def validation_half(corpus: Corpus) -> Iterator[Example]:
     """Yield the half that chooses checkpoints. A pair's text decides, whatever its place, case or direction."""
     for example in corpus:
-        sides = sorted([sentence_key(example.given), sentence_key(example.target)])
+        sides = sorted([sentence_key(example.source_with_fields), sentence_key(example.target)])
         if hashlib.sha256("\0".join(sides).encode()).digest()[0] % 2:
             yield example
 
@@ -60,7 +60,9 @@ def write_validation_half(name: str, corpus: Corpus, folder: Path) -> Path:
     return half.folder
 
 
-def select_unseen(name: str, test: Sequence[Example], screening: Screening, heartbeat: Callable[[], None]) -> Selection:
+def select_unseen(
+    name: str, test: Sequence[Example], screening: Screening, heartbeat: Callable[[], None]
+) -> UnseenExamples:
     """Return the examples of the corpus `name` that may be judged on. Raise if they are too few."""
     index, exposure = OverlapIndex(test, heartbeat), screening.exposure
     trained = index.search_corpora(exposure.trained_on)
@@ -74,7 +76,7 @@ def select_unseen(name: str, test: Sequence[Example], screening: Screening, hear
     for position, example in enumerate(test):
         if position in causes:
             continue
-        pair = sentence_key(example.given), sentence_key(example.target)
+        pair = sentence_key(example.source_with_fields), sentence_key(example.target)
         if pair in unseen:  # the bootstrap would take each copy for further evidence
             causes[position] = "repeated"
         else:
@@ -84,11 +86,11 @@ def select_unseen(name: str, test: Sequence[Example], screening: Screening, hear
     left_out = {cause: counts[cause] for cause in _CAUSES if counts[cause]}
     if len(unseen) < screening.min_sentences:
         raise InputError(
-            f"{TOO_FEW} {name!r} has {len(unseen):,} of them among its {len(test):,}, and needs "
+            f"{TOO_FEW_UNSEEN} {name!r} has {len(unseen):,} of them among its {len(test):,}, and needs "
             f"{screening.min_sentences}.{describe_left_out(left_out)} Name a corpus with more sentences that the "
             "models have not seen."
         )
-    return Selection(list(unseen.values()), left_out)
+    return UnseenExamples(list(unseen.values()), left_out)
 
 
 def describe_left_out(left_out: dict[str, int]) -> str:

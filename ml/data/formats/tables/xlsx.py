@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.reading import Reading, Request
-from tolmach.ml.data.formats.tables import Row, find_header, first_rows, read_table
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
+from tolmach.ml.data.formats.tables.rows import Row, find_header, first_rows, read_table
 
 _MAX_ROWS = 1_048_576  # of a sheet
 _ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # control characters, which XML cannot hold
@@ -20,7 +20,7 @@ _ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # control characters, which XM
 warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which hold no text
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     with _workbook(request) as book:
         sheet = request.report.sheet = _sheet(book, request)
     reading = read_table(request, lambda: _rows(request, sheet))
@@ -49,7 +49,7 @@ class _NoResult(_NoText):
     cause = "formula_without_result"
 
 
-def _with_values_reported(examples: Iterator[Example], request: Request) -> Iterator[Example]:
+def _with_values_reported(examples: Iterator[Example], request: ReadRequest) -> Iterator[Example]:
     count = first = 0
     for example in examples:
         if causes := [side.cause for side in (example.source, example.target) if isinstance(side, _NoText)]:
@@ -66,7 +66,7 @@ def _with_values_reported(examples: Iterator[Example], request: Request) -> Iter
 
 
 @contextmanager
-def _workbook(request: Request, with_formulas: bool = False) -> Iterator[Any]:
+def _workbook(request: ReadRequest, with_formulas: bool = False) -> Iterator[Any]:
     """Open the workbook. Its cells have either their formulas or the results that were saved with them."""
     from openpyxl import load_workbook  # it is slow to import, and most commands never need it
 
@@ -82,12 +82,12 @@ def _workbook(request: Request, with_formulas: bool = False) -> Iterator[Any]:
             raise InputError(f"{request.name} is a damaged workbook ({cause:.200}). Save it again.") from None
 
 
-def _sheet(book: Any, request: Request) -> str:
+def _sheet(book: Any, request: ReadRequest) -> str:
     names, wanted = [str(sheet.title) for sheet in book.worksheets], request.options.sheet
     if wanted:
         if wanted not in names:
             raise InputError(
-                f"{request.name} has no sheet {wanted!r}. It has {language_tags.listed(map(repr, names))}."
+                f"{request.name} has no sheet {wanted!r}. It has {language_names.listed(map(repr, names))}."
             )
         return wanted
     samples = {name: _sample(book[name], request) for name in names if book[name].sheet_state == "visible"}
@@ -98,20 +98,20 @@ def _sheet(book: Any, request: Request) -> str:
         raise InputError(f"{request.name} has no visible sheet with text. Check the file.")
     if len(choices) > 1:
         raise InputError(
-            f"{request.name} has the sheets {language_tags.listed(map(repr, choices))}. Name one as the `sheet`."
+            f"{request.name} has the sheets {language_names.listed(map(repr, choices))}. Name one as the `sheet`."
         )
     if others := [repr(name) for name in filled if name != choices[0]]:
         request.report.warnings.append(
-            f"Only the sheet {choices[0]!r} was read, and not {language_tags.listed(others)}."
+            f"Only the sheet {choices[0]!r} was read, and not {language_names.listed(others)}."
         )
     return choices[0]
 
 
-def _sample(sheet: Any, request: Request) -> list[Row]:
+def _sample(sheet: Any, request: ReadRequest) -> list[Row]:
     return first_rows(Row(number, list(map(_text, cells))) for number, cells in _numbered_cells(sheet, request))
 
 
-def _rows(request: Request, sheet: str) -> Iterator[Row]:
+def _rows(request: ReadRequest, sheet: str) -> Iterator[Row]:
     """Yield a sheet's rows up to the last that is filled: formatting often runs on for a million rows."""
 
     def with_results() -> Iterator[tuple[int, Sequence[Any]]]:
@@ -131,7 +131,7 @@ def _rows(request: Request, sheet: str) -> Iterator[Row]:
                 last = number
 
 
-def _numbered_cells(sheet: Any, request: Request) -> Iterator[tuple[int, Sequence[Any]]]:
+def _numbered_cells(sheet: Any, request: ReadRequest) -> Iterator[tuple[int, Sequence[Any]]]:
     """Yield the number and the cells of each row."""
     sheet.reset_dimensions()  # some programs declare too few, and the rest would be lost
     num_cells, max_cells = 0, request.sources[0].limits.cells

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from tolmach.ml.data.tokenizers.symbols import EOS, LANGUAGES, PAD
+from tolmach.ml.data.tokenizers.special_ids import EOS, LANGUAGES, PAD
 
 
 @dataclass(frozen=True)
-class Layout:
+class BatchLayout:
     batch: int
     length: int
     index: Tensor | None = None  # [tokens] each real token's place in the flattened batch; None: no padding
@@ -31,33 +31,33 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Sentences:
+class SequenceBatch:
     ids: Tensor  # [batch, length], padded on the right
-    layout: Layout
+    layout: BatchLayout
 
     @classmethod
-    def of(cls, sentences: Sequence[Sequence[int]], device: torch.device | str = "cpu") -> "Sentences":
+    def of(cls, sentences: Sequence[Sequence[int]], device: torch.device | str = "cpu") -> "SequenceBatch":
         length = max(map(len, sentences))
         ids = torch.tensor([[*ids, *[PAD] * (length - len(ids))] for ids in sentences])
         # Found on the CPU: on a GPU, a result of unknown size makes the host wait.
         index = ids.flatten().ne(PAD).nonzero().squeeze(1)
-        return cls(ids.to(device), Layout(len(sentences), length, index.to(device)))
+        return cls(ids.to(device), BatchLayout(len(sentences), length, index.to(device)))
 
-    def moved(self, move: Callable[[Tensor], Tensor]) -> "Sentences":
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "SequenceBatch":
         index = self.layout.index
-        return Sentences(move(self.ids), replace(self.layout, index=index if index is None else move(index)))
+        return SequenceBatch(move(self.ids), replace(self.layout, index=index if index is None else move(index)))
 
     @property
     def padding(self) -> Tensor:
         return self.ids == PAD  # [batch, length], True where there is no token
 
     @property
-    def owners(self) -> Tensor:
+    def sentence_indices(self) -> Tensor:
         """[tokens], the number of each real token's sentence."""
         return self.layout.pack(torch.arange(len(self.ids), device=self.ids.device)[:, None].expand_as(self.ids))
 
     @property
-    def firsts(self) -> Tensor:
+    def is_first(self) -> Tensor:
         """[tokens], whether each real token starts its sentence. Its id cannot tell: a weak model may write BOS."""
         return self.layout.pack((torch.arange(self.ids.size(1), device=self.ids.device) == 0).expand_as(self.ids))
 
@@ -73,21 +73,21 @@ class Sentences:
         ends = (self.ids == EOS).long()
         return ends.cumsum(1) - ends
 
-    def fields(self, count: int) -> list["Field"]:
+    def fields(self, count: int) -> list["FieldBatch"]:
         """Of sources that have so many, or with a count of 1 all of each source."""
         if count == 1:
-            return [Field(self, None)]
+            return [FieldBatch(self, None)]
         numbers, found = self.field_numbers, []
         for number in range(count):
             lengths, starts = (numbers == number).sum(1, keepdim=True), (numbers < number).sum(1, keepdim=True)
             steps = torch.arange(int(lengths.max()), device=self.ids.device)
             places = (starts + steps).clamp(max=self.layout.length - 1)
             ids = self.ids.gather(1, places).masked_fill(steps >= lengths, PAD)
-            layout = Layout(len(ids), len(steps), ids.flatten().ne(PAD).nonzero().squeeze(1))
-            found.append(Field(Sentences(ids, layout), places))
+            layout = BatchLayout(len(ids), len(steps), ids.flatten().ne(PAD).nonzero().squeeze(1))
+            found.append(FieldBatch(SequenceBatch(ids, layout), places))
         return found
 
-    def side_by_side(self, weights: Sequence[Tensor]) -> Tensor:
+    def join_field_attention(self, weights: Sequence[Tensor]) -> Tensor:
         """Each field's [batch, heads, target, length], with zeros on padding, in its place within the source."""
         whole = weights[0].new_zeros(*weights[0].shape[:-1], self.layout.length)
         for field, own in zip(self.fields(len(weights)), weights, strict=True):
@@ -98,10 +98,10 @@ class Sentences:
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldBatch:
     """One part of each source, moved to the left."""
 
-    sentences: Sentences
+    sentences: SequenceBatch
     places: Tensor | None  # [batch, length] of its tokens in the whole source; None if it is all of that
 
     def take(self, whole: Tensor) -> Tensor:

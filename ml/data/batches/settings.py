@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import Closeness, closeness, closest, fits, is_usual_variety
-from tolmach.ml.core.settings import Language, Settings
-from tolmach.ml.data.tokenizers.symbols import LANGUAGES
+from tolmach.ml.core.settings import Integer, Language, Settings
+from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 
 
-class Direction(Settings):
+class DirectionSettings(Settings):
     source: Language
     """The language translated from."""
     target: Language
@@ -34,7 +35,7 @@ class MultilingualSettings(Settings):
     """In training, leaves each language only the tokens of its own training targets."""
     mask_decoding: bool = True
     """The same in validation and in service."""
-    directions: list[Direction] = Field([], max_length=200)
+    directions: list[DirectionSettings] = Field([], max_length=200)
     """The language pairs, in the order that gives them their tokens. Automatic: the base's, then the corpora's."""
 
     def labels(self) -> list[str]:
@@ -81,3 +82,17 @@ def with_shared_tags(corpora: Sequence[LanguagePair], listed: Sequence[LanguageP
 
 def _tags(directions: Sequence[LanguagePair]) -> list[str]:
     return list(dict.fromkeys(tag for direction in directions for tag in (direction.source, direction.target)))
+
+
+class BatchSettings(Settings):
+    batch_tokens: Integer | None = Field(None, ge=16, le=1_000_000)
+    """Tokens in one process's batch, as the mean of both sides, without padding. Automatic: in training from
+    the device, in validation as in training, but at least 4,000."""
+    batch_sentences: Integer | None = Field(None, ge=1, le=1_000_000)
+    """Pairs in such a batch, in place of `batch_tokens`."""
+
+    @model_validator(mode="after")
+    def _one_batch_size(self) -> Self:
+        if self.batch_tokens and self.batch_sentences:
+            raise field_error("Give 'batch_tokens' or 'batch_sentences', not both.")
+        return self

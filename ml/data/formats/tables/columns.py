@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.files.lines import composed
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.fields import field_columns
-from tolmach.ml.data.formats.headings import Heading, headings
-from tolmach.ml.data.formats.reading import Request, require_turnable
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ReadRequest, require_turnable
+from tolmach.ml.data.formats.tables.fields import field_columns
+from tolmach.ml.data.formats.tables.headings import Heading, headings
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Columns:
     fields: dict[str, int]  # the position of each further source field
 
 
-def choose(request: Request, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:
+def choose(request: ReadRequest, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:
     """`names` is the header, if there is one, and `sample` has the first rows under it."""
     width = max(width, len(names or ()))
     fields = {
@@ -64,11 +64,11 @@ def _position(column: int | str, names: Sequence[str], width: int, file: str) ->
         return named[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
-    choices = f"one of {language_tags.listed(repr(name) for name in names if name)}, or " if names else ""
+    choices = f"one of {language_names.listed(repr(name) for name in names if name)}, or " if names else ""
     raise InputError(f"{file} has no column {column!r}. Give {choices}a number from 1 to {width}.")
 
 
-def _by_headings(found: list[Heading], request: Request, fields: Collection[str]) -> list[int]:
+def _by_headings(found: list[Heading], request: ReadRequest, fields: Collection[str]) -> list[int]:
     def having(*roles: str) -> list[int]:
         return [n for n, own in enumerate(found) if own.role in roles]
 
@@ -78,14 +78,14 @@ def _by_headings(found: list[Heading], request: Request, fields: Collection[str]
     cited = len(languages) >= 2 and not any(found[n].language for n in sources + targets)
     if not cited and len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
         declared = LanguagePair(source=found[sources[0]].language, target=found[targets[0]].language)
-        if not language_tags.is_reversed(request.given, declared):
+        if not language_names.is_reversed(request.given, declared):
             return sources + targets
         require_turnable(fields)
         return [targets[0], *sources]
     if len(languages) < 2:
         return []
     try:
-        pair = language_tags.choose_pair(
+        pair = language_names.choose_pair(
             request.given, languages, request.name, found[sources[0]].language if sources else ""
         )
     except InputError as error:
@@ -104,7 +104,7 @@ def _by_content(
     names: Sequence[str] | None,
     sample: Sequence[Sequence[str]],
     found: list[Heading],
-    request: Request,
+    request: ReadRequest,
     taken: Collection[int],
 ) -> list[int]:
     """The columns with text, unless there are more than two. Row numbers and scores are not text."""
@@ -115,9 +115,9 @@ def _by_content(
     for positions in (filled, worded):
         if len(positions) == 2:
             declared = LanguagePair(source=found[positions[0]].language, target=found[positions[1]].language)
-            return positions[::-1] if language_tags.is_reversed(request.given, declared) else positions
+            return positions[::-1] if language_names.is_reversed(request.given, declared) else positions
     if len(filled) < 2:
         return filled or [0]
     labels = [*(names or ()), *[""] * len(found)]
-    choices = language_tags.listed(f"{n + 1} ({labels[n] or cells[n][0]!r:.40})" for n in filled)
+    choices = language_names.listed(f"{n + 1} ({labels[n] or cells[n][0]!r:.40})" for n in filled)
     raise InputError(f"{request.name} has the columns {choices}. Say in `columns` which are the source and the target.")

@@ -8,12 +8,12 @@ from contextlib import suppress
 from itertools import pairwise
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.lines import Text
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.formulas import is_own_header
-from tolmach.ml.data.formats.quoting import is_quoted
-from tolmach.ml.data.formats.reading import Reading, Request
-from tolmach.ml.data.formats.tables import Row, find_header, first_rows, read_table, with_text
+from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
+from tolmach.ml.data.formats.tables.formulas import is_own_header
+from tolmach.ml.data.formats.tables.quoting import is_quoted
+from tolmach.ml.data.formats.tables.rows import Row, find_header, first_rows, read_table, with_text
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "'|'"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"])"?[,;\t]*')
@@ -23,7 +23,7 @@ _LINES_PER_ROW = 20  # times the limit of a line: what the quoted cells of one r
 _ENCLOSED = re.compile(r'"[^"]*(""[^"]*)*"')
 
 
-def read_tsv(request: Request) -> Reading:
+def read_tsv(request: ReadRequest) -> ParsedCorpus:
     text, separator = request.text(), request.options.separator or "\t"
     request.report.separator = separator
     sample = first_rows(_plain_rows(text, separator))
@@ -39,7 +39,7 @@ def read_tsv(request: Request) -> Reading:
     return read_table(request, lambda: _plain_rows(text, separator), separator)
 
 
-def read_csv(request: Request) -> Reading:
+def read_csv(request: ReadRequest) -> ParsedCorpus:
     text = request.text()
     separator = request.report.separator = request.options.separator or _separator(request)
     later_cells = [cells for row in _tried(text, separator) if (cells := list(filter(None, row.cells[1:])))]
@@ -48,7 +48,7 @@ def read_csv(request: Request) -> Reading:
     return read_table(request, lambda: _quoted_rows(text, separator, skipinitialspace=is_spaced), separator)
 
 
-def apparent_separator(text: Text) -> str | None:
+def apparent_separator(text: DecodedFile) -> str | None:
     """Return the separator that parts most lines into several texts, as no sentence's own punctuation does."""
     for separator in _SEPARATORS:
         sample = first_rows(_plain_rows(text, separator)) if separator == "\t" else _tried(text, separator)
@@ -60,23 +60,23 @@ def apparent_separator(text: Text) -> str | None:
     return None
 
 
-def tabbed_share(text: Text) -> float:
+def tabbed_share(text: DecodedFile) -> float:
     """Of the first lines with text."""
     sample = first_rows(_plain_rows(text, "\t"))
     return sum(len(row.cells) > 1 for row in sample) / max(len(sample), 1)
 
 
-def has_plain_header(request: Request) -> bool:
+def has_plain_header(request: ReadRequest) -> bool:
     return find_header(first_rows(_plain_rows(request.text(), "\t")), request.given) is not None
 
 
-def separators_of_header(request: Request) -> list[str]:
+def separators_of_header(request: ReadRequest) -> list[str]:
     """Those under which the file has a header, if it is read as CSV."""
     headers = {each: find_header(_tried(request.text(), each), request.given) for each in _SEPARATORS}
     return [separator for separator, row in headers.items() if row and row.width > 1]
 
 
-def _plain_rows(text: Text, separator: str) -> Iterator[Row]:
+def _plain_rows(text: DecodedFile, separator: str) -> Iterator[Row]:
     for number, line in enumerate(text.lines(), 1):
         if number > 1 or not _EXCEL_HINT.fullmatch(line):
             yield Row(number, line.split(separator))
@@ -96,7 +96,9 @@ def _first_quoted(sample: list[Row]) -> int | None:
     return None
 
 
-def _quoted_rows(text: Text, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Row]:
+def _quoted_rows(
+    text: DecodedFile, separator: str, strict: bool = True, skipinitialspace: bool = False
+) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), text.limits.line_characters))
     # The csv module would end a row at a CR within a line. No line has a NUL, so that can stand in.
     start, size, most = 1, 0, _LINES_PER_ROW * text.limits.line_characters
@@ -125,7 +127,7 @@ class _BadQuotes(InputError):
     """Under a wrong separator, even sound quotes are."""
 
 
-def _tried(text: Text, separator: str, strict: bool = False) -> list[Row]:
+def _tried(text: DecodedFile, separator: str, strict: bool = False) -> list[Row]:
     """The first rows with text, as far as they can be read."""
     rows: list[Row] = []
     with suppress(_BadQuotes):
@@ -133,7 +135,7 @@ def _tried(text: Text, separator: str, strict: bool = False) -> list[Row]:
     return rows
 
 
-def _separator(request: Request) -> str:
+def _separator(request: ReadRequest) -> str:
     """The one that gives the most rows the same number of cells. csv.Sniffer takes a sentence's commas or spaces."""
     text, given = request.text(), request.given
     if hint := _EXCEL_HINT.fullmatch(next(text.lines(), "")):
@@ -150,7 +152,7 @@ def _separator(request: Request) -> str:
     best = [separator for separator in sound or even if even[separator] == most]
     best = [each for each in best if not all(row.seems_split(each) for row in samples[each] if row.cells[1:])] or best
     if len(best) > 1 and best[0] != "\t":  # sentences have commas and semicolons, but hardly tabs
-        choices = language_tags.listed(_SEPARATORS[separator] for separator in best)
+        choices = language_names.listed(_SEPARATORS[separator] for separator in best)
         raise InputError(f"In {request.name}, {choices} would each make a table. Give the `separator`.")
     return best[0]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits, folded, primary
 from tolmach.ml.data.files.lines import composed
-from tolmach.ml.data.formats import language_tags
-from tolmach.ml.data.formats.formulas import OWN_HEADING
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.tables.formulas import OWN_HEADING
 
 _ROLES = {
     "source": "source src original input msgid quelle quelltext ausgangstext originaltext origen "
@@ -89,7 +89,7 @@ def _heading(cell: str, given: LanguagePair) -> Heading:
         return Heading()
     if not _KNOWN_SUFFIX.search(cell) and (language := _language(cell, given)):  # `en_text` has no script
         return Heading(language=language)
-    if (regional := re.fullmatch(r"(.+?) ?\((.+)\)", cell)) and (subtag := language_tags.named_subtag(regional[2])):
+    if (regional := re.fullmatch(r"(.+?) ?\((.+)\)", cell)) and (subtag := language_names.named_subtag(regional[2])):
         return Heading(language=f"{language}-{subtag}") if (language := _language(regional[1], given)) else Heading()
     role = language = ""
     for word in _words(cell):
@@ -145,8 +145,10 @@ def _language_within(cell: str, given: LanguagePair) -> str:
         return ""
     wanted = [tag for tag in (given.source, given.target) if tag]
     stems = [stem for word in words for stem in (word, re.sub(r"e[nrs]?$", "", word))]  # as of `deutscher`
-    languages = {language_tags.named_language(stem, wanted) for stem in stems}
-    languages |= {language_tags.known_tag(word) for word in words if word.isupper() and len(word) == 2 and word != "ID"}
+    languages = {language_names.named_language(stem, wanted) for stem in stems}
+    languages |= {
+        language_names.known_tag(word) for word in words if word.isupper() and len(word) == 2 and word != "ID"
+    }
     languages = {tag for tag in languages if tag and (len(wanted) < 2 or any(fits(tag, own) for own in wanted))}
     return languages.pop() if len(languages) == 1 else ""
 
@@ -154,4 +156,4 @@ def _language_within(cell: str, given: LanguagePair) -> str:
 def _language(text: str, given: LanguagePair) -> str:
     own = [given.source, given.target]
     label = next((tag for tag in own if tag and folded(tag) == folded(text) and tag.lower() not in _ROLE_OF), "")
-    return language_tags.known_tag(text) or label or language_tags.named_language(text, own)
+    return language_names.known_tag(text) or label or language_names.named_language(text, own)

@@ -10,11 +10,11 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.formats import columns
-from tolmach.ml.data.formats.fields import numbered_fields
-from tolmach.ml.data.formats.formulas import is_own_header, unshielded
-from tolmach.ml.data.formats.headings import are_generic, headings
-from tolmach.ml.data.formats.reading import Reading, Request
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
+from tolmach.ml.data.formats.tables import columns
+from tolmach.ml.data.formats.tables.fields import numbered_fields
+from tolmach.ml.data.formats.tables.formulas import is_own_header, unshielded
+from tolmach.ml.data.formats.tables.headings import are_generic, headings
 
 SAMPLED_ROWS = 200
 _SEARCHED_ROWS = 10_000  # for those of the sample, which is taken again for each possible separator
@@ -87,7 +87,7 @@ def _names_both_sides(row: Row, given: LanguagePair) -> bool:
     return len(named) >= 2 and (has_languages or {"source", "target"} <= {heading.role for heading in named})
 
 
-def read_table(request: Request, rows: Callable[[], Iterator[Row]], separator: str = "") -> Reading:
+def read_table(request: ReadRequest, rows: Callable[[], Iterator[Row]], separator: str = "") -> ParsedCorpus:
     """Read the rows under the header. Those of a workbook have no separator, and so are never uneven."""
     report = request.report
     header, header_end, body = _split_off_header(request, first_rows(rows()))
@@ -130,10 +130,10 @@ def read_table(request: Request, rows: Callable[[], Iterator[Row]], separator: s
                 "the separator in it, or give the table a header that names all its columns."
             )
 
-    return Reading(examples(), len(chosen.positions) > 1, chosen.declared, fields=list(chosen.fields))
+    return ParsedCorpus(examples(), len(chosen.positions) > 1, chosen.declared, fields=list(chosen.fields))
 
 
-def _split_off_header(request: Request, sample: list[Row]) -> tuple[Row | None, int, list[Row]]:
+def _split_off_header(request: ReadRequest, sample: list[Row]) -> tuple[Row | None, int, list[Row]]:
     """Return the header, the line at which the headings end, and the rows below."""
     report, header = request.report, _header(request, sample)
     report.header = header is not None
@@ -156,7 +156,7 @@ def _split_off_header(request: Request, sample: list[Row]) -> tuple[Row | None, 
     return header if has_languages or request.options.columns else second, second.line, body
 
 
-def _shape(request: Request, header: Row | None, body: Sequence[Row], separator: str) -> _Shape:
+def _shape(request: ReadRequest, header: Row | None, body: Sequence[Row], separator: str) -> _Shape:
     whole = [row for row in body if not row.seems_split(separator)] or ([header] if header else body)
     usual_cells = _commonest(len(row.cells) for row in whole if row.width > 1)
     num_cells = len(header.cells) if header else usual_cells
@@ -177,7 +177,7 @@ def _commonest(counts: Iterable[int]) -> int:
     return min(frequencies, key=lambda count: (-frequencies[count], count), default=1)
 
 
-def _header(request: Request, sample: list[Row]) -> Row | None:
+def _header(request: ReadRequest, sample: list[Row]) -> Row | None:
     options = request.options
     if options.header is False or not sample:
         return None

@@ -21,7 +21,7 @@ _NEVER_LANGUAGES = frozenset("bak bin del man new ori sub tok".split())
 _NAMING_LOCALES = ("zh", "ja", "ko", "tr", "uk", "ru", "pl", "nl", "pt", "it", "es", "fr", "de", "en")
 
 
-def tidy(tag: str) -> str:
+def canonical_tag(tag: str) -> str:
     """`en-US` of `EN_us`. Empty for what cannot be the language of a corpus."""
     if folded(tag) in {"any", "und"} or not _LABEL.fullmatch(tag := tag.strip()):
         return ""
@@ -41,7 +41,7 @@ def _natural_tag(text: str) -> str:
     match = _TAG.fullmatch(folded(text))
     if not match or not is_natural(text) or (len(match[1]) == 2 and match[1] not in Locale("en").languages):
         return ""
-    return tidy(text)
+    return canonical_tag(text)
 
 
 def named_language(text: str, hints: Iterable[str] = ()) -> str:

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,7 +15,28 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.limits import Limits
+
+_FREE_OF_RATIO_BYTES = 100_000_000  # a small file may pack as well as it likes
+
+
+@dataclass(frozen=True)
+class FileLimits:
+    line_characters: int = 100_000
+    unpacked_bytes: int = 50_000_000_000
+    unpack_ratio: int = 200  # text packs about 4 to 1, and XML up to 50 to 1
+    xml_depth: int = 100
+    lines: int = sys.maxsize  # of text
+    cells: int = sys.maxsize  # of a sheet
+
+    def check_size(self, name: str, packed: int, unpacked: int) -> None:
+        if unpacked > self.unpacked_bytes:
+            raise InputError(f"{name} has more than {self.unpacked_bytes:,} bytes when unpacked. Split it.")
+        if unpacked > max(_FREE_OF_RATIO_BYTES, self.unpack_ratio * packed):
+            raise InputError(
+                f"{name} unpacks to more than {self.unpack_ratio:,} times its size, which real text does not. "
+                "If it is sound, give it unpacked."
+            )
+
 
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
@@ -35,12 +57,12 @@ _BUFFER_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file, or a member of a zip archive. It can be opened again and again."""
 
     path: Path
     name: str
-    limits: Limits
+    limits: FileLimits
     member: str | None = None
 
     @property
@@ -70,7 +92,7 @@ class Source:
         with self.path.open("rb") as file:
             return self.member is None and file.read(4) in ZIP_MAGIC
 
-    def members(self) -> list["Source"]:
+    def members(self) -> list["InputFile"]:
         """Of a zip archive. zipfile reads no more than the sizes that it declares, so these can be trusted."""
         with blaming_damage(self.name, "zip"), zipfile.ZipFile(self.path) as archive:
             if "" in archive.namelist():
@@ -79,11 +101,11 @@ class Source:
         if any(entry.flag_bits & 1 for entry in entries):
             raise InputError(f"{self.name} is encrypted. Pack it again without a password.")
         self.limits.check_size(self.name, self.path.stat().st_size, sum(entry.file_size for entry in entries))
-        return [Source(self.path, entry.filename, self.limits, entry.filename) for entry in entries]
+        return [InputFile(self.path, entry.filename, self.limits, entry.filename) for entry in entries]
 
 
 class _Bounded(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], source: Source, packing: str) -> None:
+    def __init__(self, stream: IO[bytes], source: InputFile, packing: str) -> None:
         self._stream, self._source, self._packing = stream, source, packing
         self._packed_bytes, self._read_bytes = source.path.stat().st_size, 0
 

@@ -8,10 +8,10 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.files.xml import XML_LANG, Element, children, elements, inherited, line_of
-from tolmach.ml.data.formats import language_tags
+from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
 from tolmach.ml.data.formats.inline_codes import plain_text
-from tolmach.ml.data.formats.reading import Reading, Request
-from tolmach.ml.data.formats.xliff_states import Mark, cause_to_skip, trados_marks, unit_marks
+from tolmach.ml.data.formats.xliff.states import Mark, cause_to_skip, trados_marks, unit_marks
 
 _UNITS = {"trans-unit", "segment"}
 _Pair = tuple[str, str]
@@ -24,7 +24,7 @@ class _Segment(NamedTuple):
     marks: set[Mark]
 
 
-def read(request: Request) -> Reading:
+def read(request: ReadRequest) -> ParsedCorpus:
     text, report = request.text(), request.report
     pairs = list(dict.fromkeys(map(_languages, elements(text, _UNITS))))
     report.declared_languages = list(dict.fromkeys(tag for pair in pairs for tag in pair if tag))
@@ -47,7 +47,7 @@ def read(request: Request) -> Reading:
                     else:
                         yield example.reversed() if is_reversed.get(languages) else example
 
-    return Reading(examples(), declared=declared).with_direction(request.given)
+    return ParsedCorpus(examples(), declared=declared).with_direction(request.given)
 
 
 def _segments(unit: Element) -> Iterator[_Segment]:
@@ -93,12 +93,12 @@ def _cause_to_skip(segment: _Segment) -> str | None:
 def _languages(unit: Element) -> _Pair:
     def of(side: str, attribute: str) -> str:
         own = "".join(element.get(XML_LANG, "") for element in children(unit, side)[:1])
-        return language_tags.tidy(inherited(unit, f"{side}-language") or inherited(unit, attribute) or own)
+        return language_names.canonical_tag(inherited(unit, f"{side}-language") or inherited(unit, attribute) or own)
 
     return of("source", "srcLang"), of("target", "trgLang")
 
 
-def _choose(pairs: list[_Pair], request: Request) -> tuple[LanguagePair, dict[_Pair, bool]]:
+def _choose(pairs: list[_Pair], request: ReadRequest) -> tuple[LanguagePair, dict[_Pair, bool]]:
     """Return the corpus's languages, and for each pair that belongs to it, whether that lies the other way round.
 
     In XLIFF 1.2, each `file` has its own languages.
@@ -120,6 +120,6 @@ def _choose(pairs: list[_Pair], request: Request) -> tuple[LanguagePair, dict[_P
         if wanted.fits(direction) or wanted.fits(direction.reversed())
     }
     if not is_reversed:
-        choices = language_tags.listed(map(str, directions.values()))
+        choices = language_names.listed(map(str, directions.values()))
         raise InputError(f"{request.name} has {choices}. Give the source and the target language of one.")
     return wanted, is_reversed

@@ -11,21 +11,24 @@ from tolmach.ml.data.corpora.language_check import language_warnings
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.reader import SAMPLED_EXAMPLES, CorpusReader
 from tolmach.ml.data.corpora.report import ImportReport
-from tolmach.ml.data.files import archives
-from tolmach.ml.data.files.limits import Limits
+from tolmach.ml.data.files.input_file import FileLimits, InputFile
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.data.files.unpacking import Source
-from tolmach.ml.data.formats.language_tags import listed
+from tolmach.ml.data.formats import archive_members
+from tolmach.ml.data.formats.language_names import listed
 from tolmach.ml.data.images.shape import holds_images, is_npz
 
 
 def import_corpus(
-    files: Sequence[TextFile], given: LanguagePair, folder: Path, limits: Limits, options: ImportOptions | None = None
+    files: Sequence[TextFile],
+    given: LanguagePair,
+    folder: Path,
+    limits: FileLimits,
+    options: ImportOptions | None = None,
 ) -> tuple[Corpus, ImportReport]:
     """Keep every pair as it is written, but for those with a blank side. An empty language is to be detected."""
     options = options or ImportOptions()
-    if _are_images(first_file := Source(files[0].path, files[0].name, limits), options):
-        from tolmach.ml.data.images.importing import import_images  # with Pillow, which text does not need
+    if _are_images(first_file := InputFile(files[0].path, files[0].name, limits), options):
+        from tolmach.ml.data.images.importer import import_images  # with Pillow, which text does not need
 
         if given.source or given.target or files[1:]:
             raise InputError(f"{first_file.name} holds images. Give it alone, and without languages.")
@@ -41,11 +44,11 @@ def import_corpus(
     return corpus, report
 
 
-def _are_images(source: Source, options: ImportOptions) -> bool:
+def _are_images(source: InputFile, options: ImportOptions) -> bool:
     if options.format or not source.is_zip():
         return options.format == "images"
     members = source.members()
-    names = [] if archives.is_workbook(members) else [member.name for member in members]
+    names = [] if archive_members.is_workbook(members) else [member.name for member in members]
     return is_npz(names) or (holds_images(names) and not options.members)
 
 

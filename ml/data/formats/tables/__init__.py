@@ -1,0 +1,1 @@
+"""Tables of any kind: CSV, TSV, workbooks and JSON Lines."""
