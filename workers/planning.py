@@ -44,7 +44,7 @@ def _like_earlier_trials(db: Session, job: Job) -> JsonObject:
 def make_plan(db: Session, job: Job, store: Store) -> Plan:
     recipe, artifacts, key = pinned_recipe(db, job), store.artifacts, attempt_key(job.id, job.attempt)
     named = {name: models.resolve(db, name) for name in jobs.pinned_models(job).values()}
-    uploads = [files.get(db, file_id) for file_id in recipe.named_files().values()]
+    uploads = [files.get(db, file_id) for file_id in recipe.named("file").values()]
     return Plan(
         job_id=job.id,
         recipe=recipe,
@@ -52,8 +52,8 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
         checkpoints={name: artifacts.path(found.checkpoint.storage_key) for name, found in named.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
-        glossaries={name: _stored_glossary(db, name) for name in recipe.named_glossaries().values()},
-        attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named_attacks().values()},
+        glossaries={name: _stored_glossary(db, name) for name in recipe.named("glossary").values()},
+        attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named("job").values()},
         labels={name: found.label for name, found in named.items()},
         learned_from={
             name: {

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sqlalchemy import ColumnElement, or_, select, true
 from sqlalchemy.orm import Session
 
-from tolmach.ml.attacks.settings import named_attack_jobs
+from tolmach.ml.tasks.recipe import InputType
 from tolmach.ml.tasks.table import RECIPE, Recipe
 from tolmach.store.auth import keys
 from tolmach.store.errors import Forbidden
@@ -16,7 +16,6 @@ from tolmach.store.links import Blocked, Link
 from tolmach.store.sql.database import contains
 from tolmach.store.tables import DocumentTask, Job, Key, Model
 
-_KINDS_THAT_MAKE_MODELS = {"train", "tune", "sweep", "import"}
 _UNNAMED = {  # in place of the text of a link
     "job": "(a job that this key cannot see)",
     "model": "(a model that this key cannot see)",
@@ -57,8 +56,8 @@ def usable_models(key: Key) -> ColumnElement[bool]:
 def require_recipe(db: Session, key: Key, recipe: Recipe) -> None:
     """Refuse a recipe that would make or read another model than the key's, or build on an attack on one."""
     if key.models:
-        require_models(key, *_models_in(recipe))
-        for job_id in _attacks_in(recipe):
+        require_models(key, *_names_in(recipe, "model"))
+        for job_id in _names_in(recipe, "job"):
             require_job(db, key, job_id)
 
 
@@ -67,7 +66,7 @@ def may_see_job(db: Session, key: Key, job: Job) -> bool:
     if not key.models:
         return True
     root = jobs.get(db, job.parent_id) if job.parent_id else job
-    references = list(_models_in(RECIPE.validate_python(root.recipe)))
+    references = _names_in(RECIPE.validate_python(root.recipe), "model")
     if not references:  # it only scores uploaded outputs
         return root.key_id == key.id
     return all(may_use(key, reference) for reference in references)
@@ -115,20 +114,5 @@ def _may_see(db: Session, key: Key, link: Link) -> bool:
     return True
 
 
-def _models_in(recipe: Recipe) -> Iterator[str]:
-    """Yield the model that a recipe makes, and those that it reads."""
-    if recipe.kind in _KINDS_THAT_MAKE_MODELS:
-        yield recipe.name
-    yield from recipe.named_models().values()
-
-
-def _attacks_in(recipe: Recipe) -> Iterator[str]:
-    """Yield the ids of the earlier attacks that a recipe or any of its children takes over."""
-    yield from recipe.named_attacks().values()
-    if gate := getattr(recipe, "gate", None):
-        for robustness in gate.withstands:
-            yield from named_attack_jobs(robustness.method, "method").values()
-    if recipe.kind == "tune" and recipe.harden:
-        yield from named_attack_jobs(recipe.harden.attack, "attack").values()
-    if recipe.kind == "sweep":
-        yield from _attacks_in(recipe.recipe)
+def _names_in(recipe: Recipe, input_type: InputType) -> list[str]:
+    return [item.name for item in recipe.inputs() if item.type == input_type]

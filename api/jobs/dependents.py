@@ -5,7 +5,7 @@ has learned from, against which test sets are checked and from which attacks tak
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -75,15 +75,8 @@ def require_versions_unneeded(db: Session, name: str, number: int | None) -> Non
     _refuse(db, what, (job for job in others if not {job.id, job.parent_id} & makers and needs(job)))
 
 
-def _corpora(recipe: Recipe) -> Iterator[object]:
-    """With those that its children will name."""
-    yield from recipe.named_corpora().values()
-    if gate := getattr(recipe, "gate", None):
-        yield from gate.corpora().values()
-    if recipe.kind == "tune" and recipe.harden:
-        yield recipe.report_corpus
-    if recipe.kind == "sweep":
-        yield from _corpora(recipe.recipe)
+def _corpora(recipe: Recipe) -> list[str]:
+    return [item.name for item in recipe.inputs() if item.type == "corpus" and item.use != "make"]
 
 
 def _refuse(db: Session, what: str, needing: Iterable[Job]) -> None:

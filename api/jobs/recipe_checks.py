@@ -42,7 +42,7 @@ from tolmach.store.model.models import ResolvedModel
 
 def check(db: Session, recipe: Recipe, artifacts: Artifacts, glossaries: GlossaryPins) -> ModelSignature | None:
     """Validate a recipe, and pin its glossaries. Return the scope of the version that it adds, if it adds one now."""
-    for path, file_id in recipe.named_files().items():
+    for path, file_id in recipe.named("file").items():
         with _blame(path):
             files.get(db, file_id)
     named = {}

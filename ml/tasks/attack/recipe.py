@@ -1,17 +1,18 @@
 """The recipe that attacks a model."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, AgentTraining
-from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, named_attack_jobs
+from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, TrainedAttacker
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Integer, ModelReference, Name, Settings, by_kind
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.names import BleuTokenizer
-from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 
 if TYPE_CHECKING:
     from tolmach.ml.training.checkpoints.checkpoint import Origin
@@ -72,15 +73,20 @@ class AttackRecipe(JobRecipe):
             raise field_error(f"The method {kind} has one process. Only actor_critic can use several.")
         return self
 
-    def named_corpora(self) -> dict[str, str]:
-        further = {f"data.vocabulary.{n}": name for n, name in enumerate(self.data.vocabulary)}
-        return {"data.test": self.data.test} | ({"data.train": self.data.train} if self.data.train else {}) | further
+    def inputs(self) -> Iterator[JobInput]:
+        yield JobInput("model", "model", self.model)
+        yield JobInput("corpus", "data.test", self.data.test)
+        if self.data.train:
+            yield JobInput("corpus", "data.train", self.data.train)
+        for index, name in enumerate(self.data.vocabulary):
+            yield JobInput("corpus", f"data.vocabulary.{index}", name)
+        yield from method_inputs(self.method, "method")
 
-    def named_models(self) -> dict[str, str]:
-        return {"model": self.model}
 
-    def named_attacks(self) -> dict[str, str]:
-        return named_attack_jobs(self.method, "method")
+def method_inputs(method: Method | None, path: str, for_children: bool = False) -> Iterator[JobInput]:
+    """Yield the earlier attack whose agent or sentences the method at this path reuses, if it reuses any."""
+    if isinstance(method, TrainedAttacker | ReplayedAttack):
+        yield JobInput("job", f"{path}.job", method.job, for_children=for_children)
 
 
 def require_workable(kind: str, victim: "Origin") -> None:

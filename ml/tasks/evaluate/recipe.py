@@ -1,6 +1,6 @@
 """The recipe that compares models, and the gate that acts on such a comparison."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, WrapValidator, model_validator
@@ -23,7 +23,7 @@ from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.names import BleuTokenizer
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
-from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 
 MAX_TEST_PAIRS = 20_000  # sacreBLEU's bootstrap takes 70 KB for each
 
@@ -105,19 +105,21 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
             search.require_suits(families[name])
         return searches
 
-    def named_corpora(self) -> dict[str, str]:
-        valid = self.rerank and self.rerank.valid
-        return {"data.test": self.data.test} | ({"rerank.valid": valid} if valid else {})
-
-    def named_models(self) -> dict[str, str]:
-        further = {"rerank.model": self.rerank and self.rerank.model, "search.parallel.judge": self.search.judge}
-        return self.translators() | {path: name for path, name in further.items() if name}
-
-    def named_glossaries(self) -> dict[str, str]:
-        return {"glossary": self.glossary} if self.glossary else {}
-
-    def named_files(self) -> dict[str, str]:
-        return {f"models.{n}.file": s.file for n, s in enumerate(self.models) if isinstance(s, OutputFile)}
+    def inputs(self) -> Iterator[JobInput]:
+        for index, system in enumerate(self.models):
+            if isinstance(system, OutputFile):
+                yield JobInput("file", f"models.{index}.file", system.file)
+            else:
+                yield JobInput("model", f"models.{index}", system)
+        yield JobInput("corpus", "data.test", self.data.test)
+        if self.rerank:
+            yield JobInput("model", "rerank.model", self.rerank.model)
+            if self.rerank.valid:
+                yield JobInput("corpus", "rerank.valid", self.rerank.valid)
+        if self.search.judge:
+            yield JobInput("model", "search.parallel.judge", self.search.judge)
+        if self.glossary:
+            yield JobInput("glossary", "glossary", self.glossary)
 
 
 def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, ModelSignature]) -> LanguagePair:

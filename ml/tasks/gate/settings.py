@@ -1,5 +1,6 @@
 """The `gate` section of a recipe: what a new version must prove before it is served."""
 
+from collections.abc import Iterator
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,8 +8,10 @@ from pydantic import Field, model_validator
 from tolmach.ml.attacks.settings import AnyTextMethod, Noise, Rate
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Number, Settings
+from tolmach.ml.tasks.attack.recipe import method_inputs
 from tolmach.ml.tasks.evaluate.recipe import TestMetric
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
+from tolmach.ml.tasks.recipe import JobInput
 
 
 class Safeguard(Settings):
@@ -60,6 +63,15 @@ class GateSettings(PipelineSettings):
                 "A glossary and a format are for 'better_on' and 'keeps'. Give one of those, or leave them out."
             )
         return self
+
+    def inputs(self) -> Iterator[JobInput]:
+        """Yield what the gate's evaluations and attacks will read."""
+        for path, name in self.corpora().items():
+            yield JobInput("corpus", path, name, use="gate", for_children=True)
+        for index, robustness in enumerate(self.withstands):
+            yield from method_inputs(robustness.method, f"gate.withstands.{index}.method", for_children=True)
+        if self.glossary:
+            yield JobInput("glossary", "gate.glossary", self.glossary, for_children=True)
 
     def corpora(self) -> dict[str, str]:
         return self.compared_on() | {f"gate.withstands.{n}.corpus": own.corpus for n, own in enumerate(self.withstands)}

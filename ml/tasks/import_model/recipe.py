@@ -1,5 +1,6 @@
 """The recipe that brings in a model from elsewhere."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,13 +8,15 @@ from pydantic import Field, model_validator
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import FileReference, Language, Name, Reference, Repository, Revision, Text
 from tolmach.ml.families.config import ModelSettings
-from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 from tolmach.ml.tasks.train.recipe import DecodingSettings
 from tolmach.ml.training.objectives.settings import CrossEntropy, ObjectiveSettings
 
 
 class ImportRecipe(JobRecipe):
     """Make a version from a Hugging Face model, from another Tolmach's export, or from the output of `tolmach run`."""
+
+    makes = "model"
 
     kind: Literal["import"]
     name: Name
@@ -64,5 +67,7 @@ class ImportRecipe(JobRecipe):
     def runs_on_ctranslate2(self) -> bool:
         return True
 
-    def named_files(self) -> dict[str, str]:
-        return {"file": self.file} if self.file else {}
+    def inputs(self) -> Iterator[JobInput]:
+        yield from super().inputs()
+        if self.file:
+            yield JobInput("file", "file", self.file)

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
@@ -11,7 +13,7 @@ from tolmach.ml.core.field_errors import FieldErrors, field_error
 from tolmach.ml.core.settings import Integer, Name, Number, Settings, Text
 from tolmach.ml.metrics.names import WITHOUT_DECODING
 from tolmach.ml.tasks.gate.settings import GateSettings
-from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.tasks.train.recipe import AnyTrainingRecipe
 
 
@@ -70,6 +72,8 @@ class Range(Settings):
 
 class SweepRecipe(JobRecipe):
     """Run a recipe with different settings, and make the best trial the model's version."""
+
+    makes = "model"
 
     kind: Literal["sweep"]
     name: Name
@@ -130,5 +134,14 @@ class SweepRecipe(JobRecipe):
     def resources(self) -> ResourceSettings:
         return self.recipe.resources
 
-    def named_models(self) -> dict[str, str]:
-        return {f"recipe.{path}": name for path, name in self.recipe.named_models().items()}
+    def inputs(self) -> Iterator[JobInput]:
+        yield from super().inputs()
+        for item in self.recipe.inputs():
+            if item.use == "make":
+                continue
+            # The sweep pins the models itself, so that all trials get the same checkpoints.
+            for_trials = item.type != "model"
+            use = "read" if item.use == "report" else item.use  # a trial gets no report of its hardening
+            yield replace(item, path=f"recipe.{item.path}", use=use, for_children=for_trials)
+        if self.gate:
+            yield from self.gate.inputs()

@@ -1,18 +1,20 @@
 """The recipes that train a model, and their small sections."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from tolmach.ml.attacks.settings import HardenSettings, named_attack_jobs
+from tolmach.ml.attacks.settings import HardenSettings
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, ModelReference, Name, Number, Reference, Settings, by_kind
 from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.families.config import ModelSettings, NewModelSettings
 from tolmach.ml.metrics.names import Metric
+from tolmach.ml.tasks.attack.recipe import method_inputs
 from tolmach.ml.tasks.gate.settings import GateSettings
-from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.tasks.train.conflicts import ALREADY_RUN, conflict
 from tolmach.ml.tasks.train.data_settings import CorpusUse, DataSettings
 from tolmach.ml.training.objectives.settings import ObjectiveSettings
@@ -74,6 +76,8 @@ class DecodingSettings(Settings):
 
 
 class _Training(JobRecipe):
+    makes = "model"
+
     kind: str
     name: Name
     """The model that this job adds a version to."""
@@ -89,13 +93,15 @@ class _Training(JobRecipe):
     gate: GateSettings | None = None
     resources: ResourceSettings = ResourceSettings()
 
-    def named_corpora(self) -> dict[str, str]:
-        """Not the gate's, which are for jobs of its own."""
-        return {f"data.{path}": name for path, name in self.data.corpora().items()}
-
-    def named_models(self) -> dict[str, str]:
-        distillation = self.objective.distillation
-        return {"objective.distillation.teacher": distillation.teacher} if distillation else {}
+    def inputs(self) -> Iterator[JobInput]:
+        yield from super().inputs()
+        valid = self.data.valid_corpora()
+        for path, name in self.data.corpora().items():
+            yield JobInput("corpus", f"data.{path}", name, use="validate" if path in valid else "train")
+        if self.objective.distillation:
+            yield JobInput("model", "objective.distillation.teacher", self.objective.distillation.teacher)
+        if self.gate:
+            yield from self.gate.inputs()
 
     def learned_corpora(self) -> list[CorpusUse]:
         """Return the corpora that the run trains on, each direction of each once."""
@@ -141,8 +147,10 @@ class TrainRecipe(_Training):
         """The model whose tokenizer it takes, if it learns none."""
         return self.tokenizer.reuse or (self.objective.distillation.teacher if self.objective.distillation else None)
 
-    def named_models(self) -> dict[str, str]:
-        return ({"tokenizer.reuse": self.tokenizer.reuse} if self.tokenizer.reuse else {}) | super().named_models()
+    def inputs(self) -> Iterator[JobInput]:
+        if self.tokenizer.reuse:
+            yield JobInput("model", "tokenizer.reuse", self.tokenizer.reuse)
+        yield from super().inputs()
 
 
 class TuneRecipe(_Training):
@@ -176,11 +184,13 @@ class TuneRecipe(_Training):
     def learned_corpora(self) -> list[CorpusUse]:
         return [*super().learned_corpora(), *(self.tuning.replayed or [])]
 
-    def named_attacks(self) -> dict[str, str]:
-        return named_attack_jobs(self.harden.method, "harden.method") if self.harden else {}
-
-    def named_models(self) -> dict[str, str]:
-        return {"base": self.base} | super().named_models()
+    def inputs(self) -> Iterator[JobInput]:
+        yield JobInput("model", "base", self.base, use="base")
+        yield from super().inputs()
+        if self.harden:
+            yield JobInput("corpus", "harden.test", self.report_corpus, use="report", for_children=True)
+            yield from method_inputs(self.harden.method, "harden.method")
+            yield from method_inputs(self.harden.attack, "harden.attack", for_children=True)
 
 
 TrainingRecipe = TrainRecipe | TuneRecipe

@@ -1,5 +1,6 @@
 """The recipe that makes a corpus with a model."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from tolmach.ml.core.errors import InputError
@@ -9,7 +10,7 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
-from tolmach.ml.tasks.recipe import JobRecipe, OneProcess
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 
 BACK_TRANSLATION_TAG = "back_translation"
 
@@ -28,6 +29,8 @@ class TextData(Settings):
 class TranslateRecipe(JobRecipe, PipelineSettings):
     """Run a model over a corpus, and keep the pairs as a new one."""
 
+    makes = "corpus"
+
     kind: Literal["translate"]
     name: Name
     """Of the new corpus."""
@@ -43,17 +46,17 @@ class TranslateRecipe(JobRecipe, PipelineSettings):
         """Refuses a model and a text that do not go together."""
         model.require_translator(self.model)
         languages = model.direction_between(self.data.source_language, self.data.target_language, "data.{}_language")
-        text.languages.require_side(languages.source, self.data.text)
+        text.require_language(languages.source, self.data.text)
         model.require_fields_in(text.fields, self.data.text)
         if text.fields and self.purpose == "back_translation":
             raise InputError(f"{self.data.text!r} has fields beside its source, so its pairs cannot be turned round.")
         return languages
 
-    def named_corpora(self) -> dict[str, str]:
-        return {"data.text": self.data.text}
-
-    def named_glossaries(self) -> dict[str, str]:
-        return {"glossary": self.glossary} if self.glossary else {}
-
-    def named_models(self) -> dict[str, str]:
-        return {"model": self.model} | ({"search.parallel.judge": self.search.judge} if self.search.judge else {})
+    def inputs(self) -> Iterator[JobInput]:
+        yield from super().inputs()
+        yield JobInput("model", "model", self.model)
+        yield JobInput("corpus", "data.text", self.data.text)
+        if self.search.judge:
+            yield JobInput("model", "search.parallel.judge", self.search.judge)
+        if self.glossary:
+            yield JobInput("glossary", "glossary", self.glossary)

@@ -1,6 +1,6 @@
 """The recipe that trains a model of images."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,7 +12,7 @@ from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
 from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
 from tolmach.ml.metrics.names import Metric
-from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, RunSettings
 
 _FAMILIES = ("wolf", "pixelcnn")
@@ -72,6 +72,8 @@ class ImageValidation(Settings):
 class ImageRecipe(JobRecipe):
     """Train a density model of images."""
 
+    makes = "model"
+
     kind: Literal["train"]
     name: Name
     """The model that this job adds a version to."""
@@ -102,8 +104,11 @@ class ImageRecipe(JobRecipe):
     def reads_labels(self) -> bool:
         return isinstance(self.model, WolfSettings) and isinstance(self.model.code, LabelCode)
 
-    def named_corpora(self) -> dict[str, str]:
-        return {"data.train": self.data.train} | ({"data.valid": self.data.valid} if self.data.valid else {})
+    def inputs(self) -> Iterator[JobInput]:
+        yield from super().inputs()
+        yield JobInput("corpus", "data.train", self.data.train, use="train")
+        if self.data.valid:
+            yield JobInput("corpus", "data.valid", self.data.valid, use="validate")
 
     def fitted(self, corpora: Mapping[str, CorpusManifest]) -> Self:
         """With what the corpora say of shape and labels. The API and the job both do this."""
