@@ -8,10 +8,11 @@ import json
 import time
 from pathlib import Path
 
+from sacrebleu import corpus_bleu
+
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.metrics.metrics import score
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
@@ -30,7 +31,7 @@ def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, obje
         outputs[name] = [hypotheses[0].text for hypotheses in translator.translate(texts, SearchOptions())]
         figures[name] = {
             "sentences_per_second": round(len(texts) / (time.perf_counter() - start)),
-            "bleu": round(score("bleu", outputs[name], [[text] for text in wanted]).value, 2),
+            "bleu": round(corpus_bleu(outputs[name], [wanted]).score, 2),
             "same_as_pytorch": sum(a == b for a, b in zip(outputs[name], outputs["pytorch"], strict=True)),
         }
     return figures

@@ -42,12 +42,12 @@ class LocalTranslator:
         with _public_errors():
             wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
             texts = [text] if isinstance(text, str) else text
-            direction, judge = self._served.scope.direction_between(source, target), None
+            direction, rescorer = self._served.scope.direction_between(source, target), None
             if path := wanted.judge:
                 if path not in self._judges:
                     self._judges[path] = load_translator(path)
-                judge = self._judges[path]._served.as_judge(path, direction)
-            pipeline = self._served.pipeline(wanted, direction=direction, judge=judge)
+                rescorer = self._judges[path]._served.as_rescorer(path, direction)
+            pipeline = self._served.pipeline(wanted, direction=direction, rescorer=rescorer)
             each = [fields] * len(texts) if isinstance(fields, Mapping) else fields
             if not all(isinstance(own, Mapping) for own in each):
                 raise TolmachError("Give fields by their names, such as {'tags': 'N;PL'}, for all texts or for each.")

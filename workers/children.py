@@ -30,7 +30,13 @@ def one_process(resources: ResourceSettings) -> JsonObject:
 
 
 def like_attacks(
-    db: Session, named: Sequence[str], corpus: str, method: Method, parent: Job, resources: ResourceSettings
+    db: Session,
+    named: Sequence[str],
+    corpus: str,
+    method: Method,
+    parent: Job,
+    resources: ResourceSettings,
+    metrics: Sequence[str] = (),
 ) -> list[AttackRecipe]:
     """One on each model, with the words that any of them has trained on, so that none is let off more lightly."""
     found = [models.resolve(db, name) for name in named]
@@ -40,8 +46,8 @@ def like_attacks(
     language = _language_read(db, found[0].version, corpus)
     words = sorted(row.name for row in rows if _languages_of(row).has_side(language))
     # The whole method, so that children which start under different releases attack alike.
-    shared = {"method": method.model_dump(), "data": {"test": corpus, "vocabulary": words}}
-    shared |= {"resources": one_process(resources)}
+    shared: JsonObject = {"method": method.model_dump(), "data": {"test": corpus, "vocabulary": words}}
+    shared |= {"resources": one_process(resources), "metrics": list(metrics)}
     return [AttackRecipe.model_validate({"kind": "attack", "name": parent.name, "model": n, **shared}) for n in named]
 
 

@@ -98,7 +98,8 @@ class _Comparison:
         for number, robustness in enumerate(self.gate.withstands):
             if self.opponent or robustness.bounds_decrease:
                 corpus, method = robustness.corpus, robustness.method
-                recipes = like_attacks(self.db, list(victims.values()), corpus, method, self.job, self.resources)
+                names = list(victims.values())
+                recipes = like_attacks(self.db, names, corpus, method, self.job, self.resources, [robustness.metric])
                 attacks[number] = [
                     child_for(self.db, self.job, self.role | {"withstands": number, "side": side}, recipe)
                     for side, recipe in zip(victims, recipes, strict=True)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.core.errors import DISK_FULL
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.ml.metrics.names import Metric, merit
+from tolmach.ml.metrics.table import MetricName, get_metric
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.sweep.study import Trial, lags_behind, suggest
 from tolmach.store.job import history, jobs, parents
@@ -34,7 +34,7 @@ def advance_sweep(db: Session, job: Job, recipe: SweepRecipe) -> None:
             trials.append(_trial(db, children[-1], recipe))
 
     finished = [child for child in children if child.state == "succeeded"]
-    best = max(finished, key=lambda child: merit(metric, child.best_score or 0), default=None)
+    best = max(finished, key=lambda child: get_metric(metric).signed(child.best_score or 0), default=None)
     for child in finished:
         if child is not best and not child.role.get("beaten"):  # its checkpoints can be freed from now on
             child.role = child.role | {"beaten": True}
@@ -56,7 +56,7 @@ def _trial_jobs(db: Session, job: Job) -> list[Job]:
     return sorted((c for c in jobs.children(db, job) if "trial" in c.role), key=lambda child: child.role["trial"])
 
 
-def _metric(trials: list[Job], recipe: SweepRecipe) -> Metric:
+def _metric(trials: list[Job], recipe: SweepRecipe) -> MetricName:
     """Return the metric that the trials select by. An automatic one is known once a trial has started."""
     resolved = (trial.resolved_recipe["training"]["selection_metric"] for trial in trials if trial.resolved_recipe)
     return next(resolved, recipe.recipe.selection_metric)

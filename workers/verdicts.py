@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tolmach.ml.attacks.settings import Noise
 from tolmach.ml.data.corpora.screening import describe_left_out
-from tolmach.ml.metrics.names import merit
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.gate.settings import GateSettings, Robustness
 from tolmach.store.tables import Job, JsonObject
 
@@ -42,7 +42,7 @@ def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> JsonO
     result = evaluation.result or {}
     opponent, candidate = result["systems"]
     before, after = opponent["scores"][gate.metric], candidate["scores"][gate.metric]
-    gain = merit(gate.metric, after["difference"])
+    gain = get_metric(gate.metric).signed(after["difference"])
     return {
         "corpus": evaluation.recipe["data"]["test"],
         "evaluation": evaluation.id,
@@ -61,7 +61,7 @@ def _check(gate: GateSettings, evaluation: Job, max_loss: float | None) -> JsonO
 
 def _explain(check: JsonObject) -> str:
     if check["max_loss"] is None:
-        worse = merit(check["metric"], check["candidate"] - check["served"]) < 0
+        worse = get_metric(check["metric"]).signed(check["candidate"] - check["served"]) < 0
         verdict = "significantly better" if check["passed"] else "worse" if worse else "not significantly better"
         finding = f"{verdict} (p = {check['p_value']:.3f})"
     else:
@@ -80,6 +80,7 @@ def _check_attack(gate: GateSettings, robustness: Robustness, attacks: list[Job]
     *opponents, candidate = results if raw else [result["served"] for result in results]
     before = opponents[0]["attacked"][metric] if opponents else None
     after, decrease = candidate["attacked"][metric], candidate["corpus_decrease"][metric]
+    gains_enough = before is None or get_metric(metric).signed(after - before) >= robustness.min_gain
     return {
         "corpus": robustness.corpus,
         "method": robustness.method.kind,
@@ -92,7 +93,7 @@ def _check_attack(gate: GateSettings, robustness: Robustness, attacks: list[Job]
         "candidate": after,
         "decrease": decrease,
         **robustness.model_dump(include={"min_gain", "max_decrease"}),
-        "passed": (before is None or after - before >= robustness.min_gain) and decrease <= robustness.max_decrease,
+        "passed": gains_enough and decrease <= robustness.max_decrease,
         "warnings": results[-1]["warnings"],
     }
 
@@ -102,9 +103,12 @@ def _explain_attack(gate: GateSettings, check: JsonObject) -> str:
     if check["served"] is not None:
         scores = f"went from {check['served']:.1f} to {check['candidate']:.1f}"
         demand = f"a gain of {check['min_gain']:g} and {demand}"
+    damage = f"and is {check['decrease']:.0%} below the clean score"
+    if not get_metric(check["metric"]).higher_is_better:
+        damage = f"of which the attack caused {check['decrease']:.0%}"
     return (
-        f"Under {check['method']} on {check['corpus']}, {check['metric']} {scores}, and is {check['decrease']:.0%} "
-        f"below the clean score. That {'meets' if check['passed'] else 'misses'} {demand}. {_sentences_judged(check)}"
+        f"Under {check['method']} on {check['corpus']}, {check['metric']} {scores}, {damage}. "
+        f"That {'meets' if check['passed'] else 'misses'} {demand}. {_sentences_judged(check)}"
     ) + (" The scores of that attack are raw." if check["raw"] and not gate.raw else "")
 
 

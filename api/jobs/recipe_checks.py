@@ -20,8 +20,8 @@ from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest
 from tolmach.ml.data.corpora.screening import MIN_GATE_SENTENCES, Exposure
 from tolmach.ml.data.tokenizers.settings import CharacterLevel, SymbolLevel
 from tolmach.ml.families import footprint
-from tolmach.ml.inference.judging import require_judge
 from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.inference.rescoring import require_rescorer
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, check_test
 from tolmach.ml.tasks.gate.settings import GateSettings
@@ -118,7 +118,7 @@ class _Checks:
             options.require_suits(self.family(model))
         if judge := options.judge:
             with _blame("search.parallel.judge"):
-                require_judge(judge, self.family(judge), self.scope(judge), direction)
+                require_rescorer(judge, self.family(judge), self.scope(judge), direction)
 
     def manifests(self, recipe: Recipe) -> dict[str, CorpusManifest]:
         manifests = {}

@@ -96,7 +96,9 @@ async def sample_texts(
         found = service.language_model(wanted.model)
         writer = service.served(found).translator_for(options)
         source = writer.tokenizer.encode("")
-        (drawn,) = service.queued(writer.engine, caller).search([source], [writer.bound(len(source))], options)
+        (drawn,) = service.queued(writer.engine, caller).search(
+            [source], [writer.max_output_length(len(source))], options
+        )
         texts = [
             DrawnText(text=writer.tokenizer.decode(own.ids), score=own.score, complete=own.ids[-1] == EOS)
             for own in drawn

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.translation.selection import ServedPair, default_pairs
-from tolmach.ml.metrics.names import WITHOUT_DECODING
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.train.images.recipe import is_for_images
 from tolmach.store.model import lineage
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
@@ -139,7 +139,7 @@ def _scale(db: Session, maker: Job, checkpoint: Checkpoint, validation: Validati
     peculiar = (
         validation.part not in {"whole", "half"}
         or len(corpus_ids) < len(validation.corpora)
-        or checkpoint.metric in {*WITHOUT_DECODING, "bits_per_dim"}  # which depend on the vocabulary or the depth
+        or (checkpoint.metric and not get_metric(checkpoint.metric).needs_decoding)  # it depends on the vocabulary
         or recipe.get("harden")
         or (maker.result or {}).get("learned_valid_pairs")
     )

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from tolmach.api.concurrency.fairness import working_for
 from tolmach.api.monitoring import prometheus
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Engine
 
 # Source tokens times hypotheses, and also the most that a new request waits for. It is below the limit of an engine,
@@ -88,7 +88,7 @@ class _Order:
     waiting: deque[int]  # positions, the shortest source first
     num_tokens: int
     taken_tokens: int = 0
-    found: dict[int, list[Candidate]] = field(default_factory=dict)
+    found: dict[int, list[TokenHypothesis]] = field(default_factory=dict)
     error: Exception | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
@@ -122,7 +122,7 @@ class Batcher:
 
     def search(
         self, engine: Engine, sources: list[list[int]], bounds: list[int], options: SearchOptions, caller: Caller
-    ) -> list[list[Candidate]]:
+    ) -> list[list[TokenHypothesis]]:
         if not sources:
             return []
         by_length = deque(sorted(range(len(sources)), key=lambda n: len(sources[n])))
@@ -216,5 +216,7 @@ class QueuedEngine:
     caller: Caller
     name: str
 
-    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+    def search(
+        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> list[list[TokenHypothesis]]:
         return self.batcher.search(self.engine, sources, bounds, options, self.caller)

@@ -27,8 +27,7 @@ from tolmach.api.translation.selection import ModelChoice, Selection, detector_f
 from tolmach.ml.core.processes import usable_cores
 from tolmach.ml.core.settings import Number, Settings
 from tolmach.ml.data.tokenizers.tokenizer import Fields
-from tolmach.ml.inference.judging import Judge
-from tolmach.ml.inference.rescoring import Reranking
+from tolmach.ml.inference.rescoring import LanguageModelRescorer, Rescorer
 from tolmach.ml.inference.translator import Engine
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
@@ -269,21 +268,21 @@ class TranslationService:
         self, chosen: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None = None
     ) -> Pipeline:
         """Return the chosen model's pipeline, whose searches wait their turn among those of all callers."""
-        reranking = None
+        rescorer: Rescorer | None = None
         if rerank:
-            critic = self.served(self.language_model(rerank.model, chosen.languages.target))
-            reranking = Reranking(partial(critic.fluency, heartbeat=caller.heartbeat), rerank.weight)
-        through = partial(self.queued, caller=caller)
-        judge = self._judge(options.judge, chosen, caller) if options.judge else None
-        return self.served(chosen.found).pipeline(
-            options, through, caller.heartbeat, chosen.languages, reranking, judge
-        )
+            language_model = self.served(self.language_model(rerank.model, chosen.languages.target))
+            score_texts = partial(language_model.language_model_scores, heartbeat=caller.heartbeat)
+            rescorer = LanguageModelRescorer(score_texts, rerank.weight)
+        elif options.judge:
+            rescorer = self._translation_rescorer(options.judge, chosen, caller)
+        queued = partial(self.queued, caller=caller)
+        return self.served(chosen.found).pipeline(options, queued, caller.heartbeat, chosen.languages, rescorer)
 
-    def _judge(self, reference: str, chosen: Selection, caller: Caller) -> Judge:
+    def _translation_rescorer(self, reference: str, chosen: Selection, caller: Caller) -> Rescorer:
         with self.store.transaction() as db:
             found = checkpoints.serve(db, reference)
         signature_of(found.version).require_translator(reference)
-        return self.served(found).as_judge(reference, chosen.languages, caller.heartbeat)
+        return self.served(found).as_rescorer(reference, chosen.languages, caller.heartbeat)
 
     def glossary(self, chosen: Selection) -> Glossary | None:
         return self._cache.glossary(chosen.glossary.id) if chosen.glossary else None

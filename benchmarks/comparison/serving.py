@@ -105,7 +105,7 @@ def _idle(bench: Bench, service: ours.Service, texts: list[str]) -> list[Row]:
 
     def seconds(text: str) -> float:
         ids, start = translator.tokenizer.encode(text), time.perf_counter()
-        translator.engine.search([ids], [translator.bound(len(ids))], options)
+        translator.engine.search([ids], [translator.max_output_length(len(ids))], options)
         return time.perf_counter() - start
 
     engine, above = [], []

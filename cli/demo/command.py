@@ -131,7 +131,8 @@ def _usable_jobs(client: Client, name: str) -> list[Document]:
 
 def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     """Print a few translations and the score. Returns a sentence to try."""
-    from tolmach.ml.metrics.metrics import score
+    from tolmach.ml.data.corpora.corpus import Example
+    from tolmach.ml.metrics.scoring import measure_corpus
 
     examples = client.examples(f"{dataset.corpus}-test")
     tell(f"Translating {len(examples):,} sentences that the model has never seen.")
@@ -139,6 +140,7 @@ def _show_results(client: Client, dataset: Dataset, model: str) -> str:
     outputs = [translation["text"] for translation in answer["translations"]]
     for example, output in zip(examples[:NUM_SHOWN], outputs, strict=False):
         print(f"\n  German     {example['source']}\n  Tolmach    {output}\n  Reference  {example['target']}")
-    bleu = score("bleu", outputs, [[example["target"]] for example in examples])
-    print(f"\nBLEU on {dataset.test_set}: {bleu.value:.1f} ({bleu.signature})")
+    pairs = [Example(line, example["source"], example["target"]) for line, example in enumerate(examples, 1)]
+    bleu = measure_corpus("bleu", outputs, pairs)
+    print(f"\nBLEU on {dataset.test_set}: {bleu.score:.1f} ({bleu.signature})")
     return str(examples[0]["source"])

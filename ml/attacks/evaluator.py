@@ -6,28 +6,27 @@ All figures are of the raw model, except those under `served`.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from sacrebleu.metrics.bleu import BLEU
-from sacrebleu.metrics.chrf import CHRF
 
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.metrics import comparison
-from tolmach.ml.metrics.metrics import WatchedOutputs, score
-from tolmach.ml.metrics.names import BleuTokenizer, Metric
+from tolmach.ml.metrics.metric import BleuTokenizer
+from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus
+from tolmach.ml.metrics.significance import compare_systems
+from tolmach.ml.metrics.table import MetricName, get_metric
 
-METRICS: tuple[Metric, ...] = ("bleu", "chrf")
+METRICS: tuple[MetricName, ...] = ("bleu", "chrf")
 LISTED_WORST = 10
 
 Similarity = Callable[[str, Sequence[str]], float]  # of a text to its references, from 0 to 1
 
 
 @cache
-def similarity(metric: Literal["chrf", "bleu"], tokenizer: BleuTokenizer = "13a") -> Similarity:
-    scorer = CHRF() if metric == "chrf" else BLEU(tokenize=tokenizer, effective_order=True)  # which is smoothed
-    return lambda text, references: 1.0 if text in references else scorer.sentence_score(text, references).score / 100
+def similarity(metric: str, tokenizer: BleuTokenizer = "13a") -> Similarity:
+    """Return the function that says, by this metric, how like its references a sentence is."""
+    return get_metric(metric, tokenizer).similarity
 
 
 def relative_decrease(before: float, after: float) -> float:
@@ -67,14 +66,20 @@ class AttackEvaluator:
     examples: Sequence[Example]
     clean_outputs: Sequence[str]
     tokens: int  # of all sources
-    metric: Literal["chrf", "bleu"]
+    metric: str  # that compares single sentences
     source_tokenizer: BleuTokenizer
     target_tokenizer: BleuTokenizer
     heartbeat: Callable[[], None] = lambda: None
     served_clean_outputs: Sequence[str] = ()  # of a job that has noise
+    further_metrics: Sequence[str] = ()
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics that score the whole corpus."""
+        return list(dict.fromkeys([*METRICS, *self.further_metrics]))
 
     @cached_property
-    def clean(self) -> dict[Metric, float]:
+    def clean(self) -> dict[MetricName, float]:
         return self._scores(self.clean_outputs)
 
     def outcomes(self, attack: str, perturbed: Sequence[Perturbed], outputs: Sequence[str]) -> list[SentenceOutcome]:
@@ -124,11 +129,13 @@ class AttackEvaluator:
             "worst": [self.row(outcomes[n], n) for n in worst[:LISTED_WORST]],
         }
 
-    def p_values(self, one: Sequence[str], other: Sequence[str]) -> dict[Metric, float]:
+    def p_values(self, one: Sequence[str], other: Sequence[str]) -> dict[MetricName, float]:
         """Of the paired bootstrap."""
-        systems = [WatchedOutputs(outputs, self.heartbeat) for outputs in (one, other)]
-        _, second = comparison.compare(systems, self._references, METRICS, self.target_tokenizer)
-        return {metric: second[metric]["p_value"] for metric in METRICS}
+        p_values = {}
+        for name in self.metrics:
+            _, (compared,) = compare_systems(self._measure(name, one), [self._measure(name, other)])
+            p_values[name] = compared.p_value
+        return p_values
 
     def row(self, outcome: SentenceOutcome, position: int) -> Mapping[str, Any]:
         """Return the example of the outcome for the sentence at this position."""
@@ -149,7 +156,7 @@ class AttackEvaluator:
             "success": outcome.success,
         }
 
-    def _served_figures(self, outcomes: Sequence[SentenceOutcome]) -> dict[str, dict[Metric, float]] | None:
+    def _served_figures(self, outcomes: Sequence[SentenceOutcome]) -> dict[str, dict[MetricName, float]] | None:
         """Return the scores that clients would see, or None unless every outcome has been served."""
         outputs = [outcome.served_output for outcome in outcomes if outcome.served_output is not None]
         if len(outputs) < len(outcomes):
@@ -158,26 +165,28 @@ class AttackEvaluator:
         return {"clean": clean, "attacked": attacked, "corpus_decrease": _corpus_decrease(clean, attacked)}
 
     @cached_property
-    def _served_clean(self) -> dict[Metric, float]:
+    def _served_clean(self) -> dict[MetricName, float]:
         return self._scores(self.served_clean_outputs)
-
-    @cached_property
-    def _references(self) -> list[tuple[str, ...]]:
-        return [example.references for example in self.examples]
 
     @cached_property
     def _clean_similarities(self) -> list[float]:
         of_outputs = similarity(self.metric, self.target_tokenizer)
-        return list(map(of_outputs, WatchedOutputs(self.clean_outputs, self.heartbeat), self._references))
+        similarities = []
+        for output, example in zip(self.clean_outputs, self.examples, strict=True):
+            self.heartbeat()
+            similarities.append(of_outputs(output, example.references))
+        return similarities
 
-    def _scores(self, outputs: Sequence[str]) -> dict[Metric, float]:
-        watched = WatchedOutputs(outputs, self.heartbeat)
-        return {metric: score(metric, watched, self._references, self.target_tokenizer).value for metric in METRICS}
+    def _scores(self, outputs: Sequence[str]) -> dict[MetricName, float]:
+        return {name: self._measure(name, outputs).score for name in self.metrics}
+
+    def _measure(self, metric: str, outputs: Sequence[str]) -> CorpusStatistics:
+        return measure_corpus(metric, outputs, self.examples, self.target_tokenizer, self.heartbeat)
 
 
-def _corpus_decrease(clean: dict[Metric, float], attacked: dict[Metric, float]) -> dict[Metric, float]:
+def _corpus_decrease(clean: dict[MetricName, float], attacked: dict[MetricName, float]) -> dict[MetricName, float]:
     """Return the share of each score that was lost. It is negative for a gain, and no mean of the sentences'."""
-    return {metric: 1 - attacked[metric] / clean[metric] if clean[metric] else 0.0 for metric in METRICS}
+    return {name: get_metric(name).relative_loss(clean[name], attacked[name]) for name in clean}
 
 
 def _source_chrfs(outcomes: Sequence[SentenceOutcome]) -> list[float]:

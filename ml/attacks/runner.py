@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tolmach.ml.attacks.agents.attacker import Attacker
 from tolmach.ml.attacks.agents.environment import roll_out
 from tolmach.ml.attacks.agents.rephraser import ActionSpace, EmbeddingRollout, Rephraser
-from tolmach.ml.attacks.evaluator import METRICS, AttackEvaluator, SentenceOutcome
+from tolmach.ml.attacks.evaluator import AttackEvaluator, SentenceOutcome
 from tolmach.ml.attacks.perturbation import Perturbed, Perturber
 from tolmach.ml.attacks.perturbers import PerturberFactory
 from tolmach.ml.attacks.settings import (
@@ -147,7 +147,9 @@ class AttackRunner:
 
     def _against(self, outcomes: list[SentenceOutcome], baseline: list[SentenceOutcome]) -> dict[str, Any]:
         own, theirs = self.assessor.figures(outcomes), self.assessor.figures(baseline)
-        losses = {metric: [figures["corpus_decrease"][metric] for figures in (own, theirs)] for metric in METRICS}
+        losses = {
+            metric: [figures["corpus_decrease"][metric] for figures in (own, theirs)] for metric in own["attacked"]
+        }
         return {
             "method": baseline[0].attack,
             **theirs,

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import BATCH_TOKENS
 from tolmach.ml.inference.search import search
-from tolmach.ml.inference.translator import Translator, similar_lengths
+from tolmach.ml.inference.translator import Translator, batch_by_length
 from tolmach.ml.nn.network import TextNetwork
 from tolmach.ml.serving.loading import engine_for, open_translator
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
@@ -67,12 +67,12 @@ class Victim:
             self.network.source_embedding_matrix(),
             [""] * len(sources),
         )
-        for batch in similar_lengths(sources, BATCH_TOKENS // self.options.width):
+        for batch in batch_by_length(sources, BATCH_TOKENS // self.options.width):
             if not (batch := [n for n in batch if len(sources[n]) <= tokenizer.max_source_tokens]):
                 continue
             vectors = [rows[sources[n]] + (0 if (shift := shifts[n]) is None else shift) for n in batch]
             own, embeddings = [sources[n] for n in batch], pad_sequence(vectors, batch_first=True)
-            bounds = [self.translator.bound(len(ids)) for ids in own]
+            bounds = [self.translator.max_output_length(len(ids)) for ids in own]
             searched = search(self.network, own, bounds, self.options, tokenizer.banned_ids, embeddings)
             for n, found in zip(batch, searched, strict=True):
                 outputs[n] = tokenizer.decode(found[0].ids) if found else ""

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.nn.mapping import log_probabilities
 
 
@@ -50,13 +50,13 @@ class _Beams:
 
 def beam_search(
     decoding: Decoding, bounds: Tensor, options: SearchOptions, banned: Sequence[int], alpha: float = 1
-) -> list[list[Candidate]]:
+) -> list[list[TokenHypothesis]]:
     """The n best outputs of each sentence. None is empty, holds a banned id or is longer than its bound.
 
     With an `alpha` above 1, few outputs have any probability, and there may be fewer than n.
     """
     size = options.beam_size
-    finished: list[list[Candidate]] = [[] for _ in bounds]
+    finished: list[list[TokenHypothesis]] = [[] for _ in bounds]
     active = torch.arange(len(bounds), device=bounds.device)  # [sentences] each one's place in the batch
     start = torch.zeros_like(active)[:, None]
     beams = _Beams(start[:, :, None] + BOS, start.float(), start)
@@ -71,7 +71,7 @@ def beam_search(
         ends = ((beams.tokens[:, :, -1] == EOS) | at_bound[:, None]) & beams.log_probs.isfinite()
         for row, beam in ends[:, :size].nonzero().tolist():
             score = beams.log_probs[row, beam].item() / options.length_divisor(length)
-            finished[int(active[row])].append(Candidate(beams.tokens[row, beam, 1:].tolist(), score))
+            finished[int(active[row])].append(TokenHypothesis(beams.tokens[row, beam, 1:].tolist(), score))
 
         wanting = torch.tensor([len(finished[n]) < size for n in active.tolist()], device=bounds.device)
         going_on = (beams.log_probs.isfinite() & (beams.tokens[:, :, -1] != EOS)).any(1)

@@ -13,7 +13,7 @@ from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import BOS, UNKNOWN
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.conversion import Precision, convert
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import search_batches
 from tolmach.ml.nn.network import TextNetwork
 from tolmach.ml.nn.products import cpu_is_amd_with_avx512
@@ -53,7 +53,9 @@ class CTranslate2Engine:
         """CTranslate2 has no GNMT penalty, without any penalty it stops by another rule, and it takes no seed."""
         return options.length_penalty == "average" and not options.samples
 
-    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+    def search(
+        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> list[list[TokenHypothesis]]:
         # CTranslate2 takes one bound for a whole batch, so each batch gets its largest.
         batches = list(search_batches(sources, BATCH_TOKENS // options.beam_size, self._tokenizer))
         found = self._search_batches(batches, sources, bounds, options)
@@ -74,7 +76,7 @@ class CTranslate2Engine:
         sources: list[list[int]],
         bounds: list[int],
         options: SearchOptions,
-    ) -> dict[int, list[Candidate]]:
+    ) -> dict[int, list[TokenHypothesis]]:
         pending: dict[int, ctranslate2.AsyncTranslationResult] = {}
         for batch, banned in reversed(batches):  # the longest first, so that no core is left alone with one at the end
             # CTranslate2 finds a banned token where it stood in the first list that had it, and would ban whatever
@@ -98,11 +100,11 @@ class CTranslate2Engine:
             pending.update(zip(batch, results, strict=True))
         return {n: self._candidates(future.result()) for n, future in pending.items()}
 
-    def _candidates(self, result: ctranslate2.TranslationResult) -> list[Candidate]:
+    def _candidates(self, result: ctranslate2.TranslationResult) -> list[TokenHypothesis]:
         """Forced tokens cost nothing, but CTranslate2 counts them in the length that it divides by."""
         skip = len(self._forced)
         found = [
-            Candidate([self._ids[piece] for piece in pieces[skip:]], score * len(pieces) / (len(pieces) - skip))
+            TokenHypothesis([self._ids[piece] for piece in pieces[skip:]], score * len(pieces) / (len(pieces) - skip))
             for pieces, score in zip(result.hypotheses, result.scores, strict=True)
         ]
         return sorted(found, key=lambda candidate: -candidate.score) if skip else found

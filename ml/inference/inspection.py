@@ -18,7 +18,7 @@ from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.search import log_likelihoods
 from tolmach.ml.inference.sampling import random_stream
-from tolmach.ml.inference.translator import similar_lengths
+from tolmach.ml.inference.translator import batch_by_length
 from tolmach.ml.nn.network import TextNetwork, TranslationNetwork, autoregressive
 
 BATCH_TOKENS = 1000  # of both sides
@@ -65,7 +65,7 @@ class Inspector(ABC, Generic[N]):
 
     def _batches(self, pairs: Sequence[IdPair]) -> Iterator[tuple[list[int], SequenceBatch]]:
         device = next(self._model.parameters()).device
-        for batch in similar_lengths([source + target for source, target in pairs], BATCH_TOKENS):
+        for batch in batch_by_length([source + target for source, target in pairs], BATCH_TOKENS):
             yield batch, SequenceBatch.of([pairs[n][0] for n in batch], device)
 
 

@@ -125,18 +125,18 @@ class SearchOptions(Settings):
             case "none":
                 return 1
 
-    def confidence(self, candidates: Sequence["Candidate"]) -> float:
+    def confidence(self, candidates: Sequence["TokenHypothesis"]) -> float:
         """The geometric mean of their tokens' probabilities."""
         total = math.fsum(own.score * self.length_divisor(len(own.ids)) for own in candidates)
         return min(math.exp(total / (sum(len(own.ids) for own in candidates) or 1)), 1)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TokenHypothesis:
     ids: list[int]  # ends with EOS, unless the length bound cut it
     score: float
 
 
-def length_bound(source_length: int, ratio: float) -> int:
+def max_output_length(source_length: int, ratio: float) -> int:
     """The most tokens, EOS included, that the translation of a source this long may have."""
     return min(math.ceil(ratio * source_length) + LENGTH_SLACK, MAX_OUTPUT_TOKENS)

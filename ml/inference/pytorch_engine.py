@@ -3,7 +3,7 @@
 import torch
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import search_batches
 from tolmach.ml.nn.network import TextNetwork
@@ -20,8 +20,10 @@ class PyTorchEngine:
         self._tokenizer = tokenizer
 
     @torch.inference_mode()
-    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
-        found: dict[int, list[Candidate]] = {}
+    def search(
+        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> list[list[TokenHypothesis]]:
+        found: dict[int, list[TokenHypothesis]] = {}
         for batch, banned in search_batches(sources, BATCH_TOKENS // options.passes, self._tokenizer):
             own = search(self._model, [sources[n] for n in batch], [bounds[n] for n in batch], options, banned)
             found.update(zip(batch, own, strict=True))

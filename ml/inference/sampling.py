@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.beam import Decoding
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.nn.mapping import log_probabilities
 
 
@@ -24,7 +24,7 @@ def sample(
     options: SearchOptions,
     banned: Sequence[int],
     alpha: float = 1,
-) -> list[list[Candidate]]:
+) -> list[list[TokenHypothesis]]:
     """`n_best` draws for each sentence, in the order drawn. Their scores are the model's, before any narrowing."""
     count, device = options.n_best, bounds.device
     streams = [random_stream(source, options.seed) for source in sources]
@@ -49,7 +49,7 @@ def sample(
     rows = zip(torch.stack(drawn, dim=2).tolist(), lengths.tolist(), totals.tolist(), strict=True)
     return [
         [
-            Candidate(ids[:length], total / options.length_divisor(length))
+            TokenHypothesis(ids[:length], total / options.length_divisor(length))
             for ids, length, total in zip(*row, strict=True)
         ]
         for row in rows

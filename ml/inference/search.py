@@ -9,7 +9,7 @@ from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.search import search_in_parallel
 from tolmach.ml.inference.beam import Decoding, beam_search
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import sample
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 
@@ -21,7 +21,7 @@ def search(
     options: SearchOptions,
     banned: Sequence[int],
     source_embeddings: Tensor | None = None,
-) -> list[list[Candidate]]:
+) -> list[list[TokenHypothesis]]:
     """In parallel if that is the model's way. Otherwise by beam search, unless the options ask for sampling."""
     if isinstance(model, FlowSeq):
         return search_in_parallel(model, sources, bounds, options, banned, source_embeddings)

@@ -7,22 +7,24 @@ from typing import Protocol
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import Fields, Tokenizer
-from tolmach.ml.inference.options import Candidate, SearchOptions, length_bound
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis, max_output_length
 
 
 class Engine(Protocol):
     name: str
 
-    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+    def search(
+        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> list[list[TokenHypothesis]]:
         """The n best outputs for each source, best first, none longer than its bound."""
 
 
 @dataclass(frozen=True)
-class Hypothesis:
+class TextHypothesis:
     text: str
     score: float  # the log-probability after the length penalty
     complete: bool = True  # False if the length bound cut it
-    candidate: Candidate | None = None  # None for a blank text
+    candidate: TokenHypothesis | None = None  # None for a blank text
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Translator:
 
     def translate_readable(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
-    ) -> list[list[Hypothesis]]:
+    ) -> list[list[TextHypothesis]]:
         """With no hypothesis for a text that is too long for the model, which must not end a job."""
         limit, fields = self._limit(options), fields or [{}] * len(texts)
         readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text, fields[n])) <= limit]
@@ -42,23 +44,25 @@ class Translator:
         by_position = dict(zip(readable, found, strict=True))
         return [by_position.get(n, []) for n in range(len(texts))]
 
-    def bound(self, source_length: int) -> int:
-        return min(length_bound(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
+    def max_output_length(self, source_length: int) -> int:
+        return min(max_output_length(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
 
     def translate(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
-    ) -> list[list[Hypothesis]]:
+    ) -> list[list[TextHypothesis]]:
         """Each text's hypotheses, best first. A blank text is its own translation."""
         sources = {
             n: self._encode(text, fields[n] if fields else {}, n, self._limit(options))
             for n, text in enumerate(texts)
             if text.strip()
         }
-        bounds = [self.bound(len(ids)) for ids in sources.values()]
+        bounds = [self.max_output_length(len(ids)) for ids in sources.values()]
         found = self.engine.search(list(sources.values()), bounds, options)
-        results = [[Hypothesis(text, 0.0)] for text in texts]
+        results = [[TextHypothesis(text, 0.0)] for text in texts]
         for n, candidates in zip(sources, found, strict=True):
-            results[n] = [Hypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates]
+            results[n] = [
+                TextHypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates
+            ]
         return results
 
     def _limit(self, options: SearchOptions) -> int:
@@ -82,11 +86,11 @@ def search_batches(
     for kind in set(carries):
         members = [n for n, own in enumerate(carries) if own == kind]
         banned = [token for token in tokenizer.banned_ids if not (kind and token in tokenizer.placeholder_ids)]
-        for batch in similar_lengths([sources[n] for n in members], max_tokens):
+        for batch in batch_by_length([sources[n] for n in members], max_tokens):
             yield [members[n] for n in batch], banned
 
 
-def similar_lengths(sources: Sequence[Sequence[int]], max_tokens: int) -> list[list[int]]:
+def batch_by_length(sources: Sequence[Sequence[int]], max_tokens: int) -> list[list[int]]:
     """Group the sources' positions into batches of similar length, of at most `max_tokens` with padding."""
     batches: list[list[int]] = []
     for n in sorted(range(len(sources)), key=lambda n: len(sources[n])):

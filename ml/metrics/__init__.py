@@ -1,1 +1,1 @@
-"""How good translations are."""
+"""How good a model's outputs are: a table of metrics, scores of a corpus, and tests of significance."""

@@ -1,48 +1,75 @@
-"""Metrics of exact matches and edits. Of several references, each sentence is held against its closest."""
+"""Metrics of exact matches and edits. Of several references, each output is compared with its closest."""
 
 from collections.abc import Callable, Sequence
 
 from rapidfuzz.distance import Hamming, Levenshtein
 
-References = Sequence[Sequence[str]]  # [sentences, one or more]
-Units = Callable[[str], Sequence[str]]
+from tolmach.ml.metrics.metric import Metric, ScoredSegment
 
 
-def sequence_accuracy(outputs: Sequence[str], references: References) -> float:
+class _Percentage(Metric):
+    """A metric whose two statistics are a count, and the total that it is a share of."""
+
+    def score(self, totals: Sequence[float]) -> float:
+        count, total = totals
+        return 100 * count / max(total, 1)
+
+
+class SequenceAccuracy(_Percentage):
     """The percentage of outputs that equal a reference."""
-    return 100 * sum(output in wanted for output, wanted in zip(outputs, references, strict=True)) / len(outputs)
+
+    def statistics(self, segment: ScoredSegment) -> Sequence[float]:
+        return int(segment.output in segment.references), 1
 
 
-def token_accuracy(outputs: Sequence[str], references: References) -> float:
-    """The percentage of places that hold the reference's word. A missing or a surplus word is a wrong one."""
-    right = places = 0
-    for output, wanted in zip(outputs, references, strict=True):
-        words = output.split()
-        closest = min(map(str.split, wanted), key=lambda other: Hamming.normalized_distance(words, other))
-        right += Hamming.similarity(words, closest)
-        places += max(len(words), len(closest))
-    return 100 * right / max(places, 1)
+class TokenAccuracy(_Percentage):
+    """The percentage of positions that hold the reference's word. A missing or a surplus word is a wrong one."""
+
+    def statistics(self, segment: ScoredSegment) -> Sequence[float]:
+        words = segment.output.split()
+        references = [reference.split() for reference in segment.references]
+        closest = min(references, key=lambda reference: Hamming.normalized_distance(words, reference))
+        return Hamming.similarity(words, closest), max(len(words), len(closest))
 
 
-def word_error_rate(outputs: Sequence[str], references: References) -> float:
-    edits, length = _edits(outputs, references, str.split)
-    return 100 * edits / max(length, 1)
+class WordErrorRate(_Percentage):
+    """The words to insert, delete or replace, for each 100 of the references."""
+
+    title = "WER"
+    higher_is_better = False
+
+    def statistics(self, segment: ScoredSegment) -> Sequence[float]:
+        return _edits_to_closest(segment, str.split)
 
 
-def character_error_rate(outputs: Sequence[str], references: References) -> float:
-    edits, length = _edits(outputs, references, str)
-    return 100 * edits / max(length, 1)
+class CharacterErrorRate(_Percentage):
+    """The characters to insert, delete or replace, for each 100 of the references."""
+
+    title = "CER"
+    higher_is_better = False
+
+    def statistics(self, segment: ScoredSegment) -> Sequence[float]:
+        return _edits_to_closest(segment, str)
 
 
-def edit_distance(outputs: Sequence[str], references: References) -> float:
-    """Characters to insert, delete or replace in the mean sentence."""
-    return _edits(outputs, references, str)[0] / len(outputs)
+class EditDistance(Metric):
+    """The characters to insert, delete or replace in the mean output. As a cost in training, it counts tokens."""
+
+    higher_is_better = False
+    is_percentage = False
+    costs_token_edits = True
+
+    def statistics(self, segment: ScoredSegment) -> Sequence[float]:
+        edits, _ = _edits_to_closest(segment, str)
+        return edits, 1
+
+    def score(self, totals: Sequence[float]) -> float:
+        edits, num_segments = totals
+        return edits / num_segments
 
 
-def _edits(outputs: Sequence[str], references: References, units: Units) -> tuple[int, int]:
-    """The sum of the Levenshtein distances, and of the lengths of the references that they lead to."""
-    closest = [
-        min((Levenshtein.distance(units(output), other), len(other)) for other in map(units, wanted))
-        for output, wanted in zip(outputs, references, strict=True)
-    ]
-    return sum(distance for distance, _ in closest), sum(length for _, length in closest)
+def _edits_to_closest(segment: ScoredSegment, split: Callable[[str], Sequence[str]]) -> tuple[int, int]:
+    """Return the Levenshtein distance to the closest reference, and that one's length, in the units of `split`."""
+    output = split(segment.output)
+    references = map(split, segment.references)
+    return min((Levenshtein.distance(output, reference), len(reference)) for reference in references)

@@ -12,9 +12,13 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
-from tolmach.ml.inference.judging import Judge, JudgedEngine, require_judge
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.inference.rescoring import Reranking, RerankingEngine
+from tolmach.ml.inference.rescoring import (
+    Rescorer,
+    RescoringEngine,
+    TranslationModelRescorer,
+    require_rescorer,
+)
 from tolmach.ml.inference.scores import TextScore
 from tolmach.ml.inference.translator import Engine, Translator
 from tolmach.ml.serving.memory import network_bytes, tokenizer_bytes
@@ -78,23 +82,21 @@ class ServedCheckpoint:
     def pipeline(
         self,
         options: SearchOptions,
-        through: Callable[[Engine], Engine] | None = None,
+        wrap_engine: Callable[[Engine], Engine] | None = None,
         check_cancelled: Heartbeat = lambda: None,
         direction: LanguagePair | None = None,
-        reranking: Reranking | None = None,
-        judge: Judge | None = None,
+        rescorer: Rescorer | None = None,
     ) -> Pipeline:
         """Return the pipeline around this model.
 
-        `through` may put something between the text and the engine, such as a queue. `judge` is the options'.
+        `wrap_engine` may put something between the text and the engine, such as a queue. `rescorer` reorders the
+        hypotheses of each search.
         """
         self.scope.require_translator("The model")
         translator, tokenizer = self.translator_for(options), self._tokenizer(direction)
-        engine = through(translator.engine) if through else translator.engine
-        if judge:
-            engine = JudgedEngine(engine, tokenizer, judge, engine.name)
-        if reranking:
-            engine = RerankingEngine(engine, tokenizer, reranking, engine.name)
+        engine = wrap_engine(translator.engine) if wrap_engine else translator.engine
+        if rescorer:
+            engine = RescoringEngine(engine, tokenizer, rescorer, engine.name)
 
         def attention(pairs: Sequence[IdPair]) -> Iterator[tuple[int, Matrix]]:
             return self._inspected().attention(pairs)
@@ -125,14 +127,14 @@ class ServedCheckpoint:
             found[n] = TextScore.of(total, len(encoded[n][1]))
         return [found[n] for n in range(len(pairs))]
 
-    def fluency(self, texts: Sequence[str], heartbeat: Heartbeat = lambda: None) -> list[float]:
-        """Of a language model: each text's log-probability per token, as far as it can read."""
+    def language_model_scores(self, texts: Sequence[str], heartbeat: Heartbeat = lambda: None) -> list[float]:
+        """Return each text's log-probability per token under this language model, as far as it can read."""
         return self._per_token([("", text) for text in texts], None, heartbeat)
 
-    def as_judge(self, name: str, direction: LanguagePair, heartbeat: Heartbeat = lambda: None) -> Judge:
-        """Of another model's translations."""
-        require_judge(name, self._recipe.model.family, self.scope, direction)
-        return partial(self._per_token, direction=direction, heartbeat=heartbeat)
+    def as_rescorer(self, name: str, direction: LanguagePair, heartbeat: Heartbeat = lambda: None) -> Rescorer:
+        """Return this model as a rescorer of another's translations. Raise `InputError` if it cannot be one."""
+        require_rescorer(name, self._recipe.model.family, self.scope, direction)
+        return TranslationModelRescorer(partial(self._per_token, direction=direction, heartbeat=heartbeat))
 
     def _per_token(
         self, texts: Sequence[tuple[str, str]], direction: LanguagePair | None, heartbeat: Heartbeat

@@ -12,7 +12,7 @@ from tolmach.ml.core.events import Heartbeat, Progressed, Report
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.inference.rescoring import Reranking
+from tolmach.ml.inference.rescoring import Rescorer
 from tolmach.ml.inference.translator import Engine
 from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
@@ -48,7 +48,7 @@ def count_warnings(outputs: Iterable[Output]) -> dict[WarningCode, int]:
 class BulkTranslator:
     """One of a job's models, loaded, with the job's settings.
 
-    `through` may put something between the pipeline and the engine, such as a cache.
+    `wrap_engine` may put something between the pipeline and the engine, such as a cache.
     """
 
     def __init__(
@@ -60,34 +60,35 @@ class BulkTranslator:
         plan: Plan,
         on_gpu: bool,
         heartbeat: Heartbeat,
-        through: Callable[[Engine], Engine] | None = None,
+        wrap_engine: Callable[[Engine], Engine] | None = None,
     ) -> None:
         model = ServedCheckpoint(plan.checkpoints[name], "0" if on_gpu else None)  # a job sees only its own GPU
-        judge = None
+        self._rescorer = None
         if search.judge:
-            judge = ServedCheckpoint(plan.checkpoints[search.judge]).as_judge(search.judge, direction, heartbeat)
+            rescoring_model = ServedCheckpoint(plan.checkpoints[search.judge])
+            self._rescorer = rescoring_model.as_rescorer(search.judge, direction, heartbeat)
         self._field_names = model.scope.fields
         self._options = settings.text_options(search)
         self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
-        self._pipeline = partial(model.pipeline, self._options, through, heartbeat, direction, judge=judge)
+        self._pipeline = partial(model.pipeline, self._options, wrap_engine, heartbeat, direction)
 
         pipeline = self._pipeline()
         settings.validate_model(plan.labels.get(name, name), pipeline.always_raw)
         self.engine = pipeline.translator.engine.name
         self.raw = settings.raw or pipeline.always_raw
 
-    def translate(self, examples: Sequence[Example], reranking: Reranking | None = None) -> list[Output]:
+    def translate(self, examples: Sequence[Example], rescorer: Rescorer | None = None) -> list[Output]:
         """Return an output for each source. One that the pipeline refuses gets a blank one, with the reason."""
-        return self._translate(self._pipeline(reranking=reranking), examples)
+        return self._translate(self._pipeline(rescorer or self._rescorer), examples)
 
     def translate_in_chunks(
-        self, examples: Sequence[Example], on_progress: Callable[[int], None], reranking: Reranking | None = None
+        self, examples: Sequence[Example], on_progress: Callable[[int], None], rescorer: Rescorer | None = None
     ) -> list[Output]:
         """Translate any number of sources, and tell `on_progress` the size of each chunk that is done."""
         outputs: list[Output] = []
         for start in range(0, len(examples), CHUNK):
             chunk = examples[start : start + CHUNK]
-            outputs += self.translate(chunk, reranking)
+            outputs += self.translate(chunk, rescorer)
             on_progress(len(chunk))
         return outputs
 

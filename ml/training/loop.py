@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from tolmach.ml.core.automatic import resolved_value
-from tolmach.ml.metrics.names import merit
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.training import failures
 from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.distributed.process_group import Clock
@@ -103,7 +103,7 @@ class Loop(Generic[B]):
         if (metric := resolved_value(self.trainer.settings.selection_metric)) in validation.metrics:
             epoch = progress.position.epoch - int(progress.earlier_epochs)
             appraisal = ValidationResult(
-                merit(metric, validation.metrics[metric]), epoch, self.trainer.average.in_model
+                get_metric(metric).signed(validation.metrics[metric]), epoch, self.trainer.average.in_model
             )
             self.trainer.objective.validated(appraisal)
 

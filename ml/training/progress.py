@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from tolmach.ml.core.automatic import resolved_value
-from tolmach.ml.metrics.names import Metric, merit
+from tolmach.ml.metrics.table import MetricName, get_metric
 from tolmach.ml.training.micro_batches import DataPosition
 from tolmach.ml.training.optimization.settings import Plateau
 from tolmach.ml.training.settings import RunSettings
@@ -26,10 +26,11 @@ class Stagnation(BaseModel):
     best: float | None = None
     length: int = 0
 
-    def note(self, metric: Metric, metrics: Mapping[Metric, float]) -> None:
+    def note(self, metric: MetricName, metrics: Mapping[MetricName, float]) -> None:
         if metric not in metrics:  # before the first decoding
             return
-        if self.best is None or merit(metric, metrics[metric]) > merit(metric, self.best):
+        signed = get_metric(metric).signed
+        if self.best is None or signed(metrics[metric]) > signed(self.best):
             self.best, self.length = metrics[metric], 0
         else:
             self.length += 1
@@ -45,7 +46,7 @@ class ModelProgress(BaseModel):
     # Of a run that tunes:
     baseline_due: bool = False  # the validation before the first update
     baseline_score: float | None = None
-    baseline_base_domain: dict[Metric, float] = {}
+    baseline_base_domain: dict[MetricName, float] = {}
     earlier_updates: int = 0  # of its base, for the schedule
     earlier_epochs: float = 0.0  # where in the data it began
 
@@ -107,7 +108,7 @@ class ModelProgress(BaseModel):
         by_time = self.seconds - self.saved.seconds >= 60 * settings.checkpoint_minutes
         return self.step > self.saved.step and (by_updates or by_time)
 
-    def note_validation(self, metrics: Mapping[Metric, float], seconds: float, settings: RunSettings) -> None:
+    def note_validation(self, metrics: Mapping[MetricName, float], seconds: float, settings: RunSettings) -> None:
         self.validation_seconds, self.seconds = seconds - self.seconds, seconds
         self.validated = self.now()
         selecting = resolved_value(settings.selection_metric)

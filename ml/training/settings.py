@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Name, Number, Settings
 from tolmach.ml.data.batches.settings import BatchSettings
-from tolmach.ml.metrics.names import BleuTokenizer, Metric
+from tolmach.ml.metrics.metric import BleuTokenizer
+from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.training.optimization.settings import (
     MAX_UPDATES,
     AverageSettings,
@@ -26,7 +27,7 @@ Precision = Literal["fp32", "bf16", "fp16"]
 class EarlyStopping(Settings):
     patience: Integer = Field(5, ge=1, le=10_000)
     """Validations in a row without improvement that end the run, once its first epoch is over."""
-    metric: Metric | None = None
+    metric: MetricName | None = None
     """The validation metric to watch, if not the selection metric."""
 
 
@@ -81,7 +82,7 @@ class RunSettings(Settings):
     """Updates between further, unscored checkpoints. Every validation saves one anyway."""
     checkpoint_minutes: Number = Field(10, gt=0, le=525_600)
     """The longest time between checkpoints."""
-    selection_metric: Metric | None = None
+    selection_metric: MetricName | None = None
     """The validation metric that chooses the best checkpoint. Automatic: `bleu`, or `chrf` where the validation
     set is too small for that; `loss` for a language model, and `bits_per_dim` for images."""
 
@@ -91,7 +92,7 @@ class RunSettings(Settings):
             raise field_error("Give 'validate_every' or 'num_validations', not both.")
         return self
 
-    def watched_metrics(self) -> list[Metric]:
+    def watched_metrics(self) -> list[MetricName]:
         """Those that steer the run."""
         watchers = [self.early_stopping, self.schedule if isinstance(self.schedule, Plateau) else None]
         return [own for own in (self.selection_metric, *(watcher and watcher.metric for watcher in watchers)) if own]
@@ -132,7 +133,7 @@ Count = Annotated[Integer, Field(ge=1, le=100_000)]
 class ValidationSettings(BatchSettings):
     """What each validation measures."""
 
-    metrics: list[Metric] | None = Field(None, max_length=20)
+    metrics: list[MetricName] | None = Field(None, max_length=20)
     """Measured beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and `chrf`."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""

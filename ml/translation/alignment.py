@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.words import Matrix
 
 # For each pair, in any order: its index, and its cross-attention as [layers, target tokens, source tokens].
@@ -18,7 +18,7 @@ Attention = Callable[[Sequence[IdPair]], Iterable[tuple[int, Matrix]]]
 _LOOKAHEAD = 12  # characters in which a token's text is looked for
 
 
-def align(hypotheses: Sequence[Hypothesis], attention: Attention, check_cancelled: Callable[[], None]) -> None:
+def align(hypotheses: Sequence[CheckedHypothesis], attention: Attention, check_cancelled: Callable[[], None]) -> None:
     """Give each word of the hypotheses its `alignment`."""
     pairs = [(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses]
     for index, weights in attention(pairs) if pairs else ():

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import regex
 
 from tolmach.ml.data.tokenizers.special_ids import EOS
-from tolmach.ml.inference.options import Candidate
+from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.translation.alphabet import BROKEN_WORD, MISSING_LETTER, Alphabet, without_lone_gaps
 from tolmach.ml.translation.glossary import find_translation, respell
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.numbers import NumberCheck, check_numbers, correct_digits, number_ranges
 from tolmach.ml.translation.passages import CODE, Range
 from tolmach.ml.translation.protected import without_invented_syntax
@@ -43,7 +43,7 @@ class Checker:
     target_language: str
     reads_capitals: bool  # the model was trained on nothing else, so they make no acronym
 
-    def check(self, candidate: Candidate, source: SourceSentence) -> Hypothesis:
+    def check(self, candidate: TokenHypothesis, source: SourceSentence) -> CheckedHypothesis:
         ids = _without_loop(candidate.ids)
         loops = ids != candidate.ids and _without_loop(source.ids) == source.ids
         decoded = source.placeholders.decode(ids if loops else candidate.ids)
@@ -56,7 +56,7 @@ class Checker:
         for term in source.terms:
             output = respell(term.target, output)
 
-        hypothesis = Hypothesis(source, candidate, split_words(output), blemishes=blemishes)
+        hypothesis = CheckedHypothesis(source, candidate, split_words(output), blemishes=blemishes)
         _check_spans(hypothesis, spans)
         _check_terms(hypothesis, output)
         if hypothesis.is_empty and not hypothesis.misplaces_term:  # so the source will be copied
@@ -100,7 +100,7 @@ class Checker:
     def _is_ordinary(self, word: str) -> bool:
         return self.reads_capitals or self.alphabet.knows(word)
 
-    def _check_verbatim(self, hypothesis: Hypothesis, output: str, numbers: NumberCheck) -> None:
+    def _check_verbatim(self, hypothesis: CheckedHypothesis, output: str, numbers: NumberCheck) -> None:
         """What lies within a term has rightly given way to the term's translation."""
         source, matches = hypothesis.source, self._verbatim(hypothesis.source)
         due = [match[0] for match in matches]
@@ -120,7 +120,7 @@ class Checker:
             else:
                 hypothesis.add_fault("number_added", number.text)
 
-    def _check_sentence(self, hypothesis: Hypothesis, output: str) -> None:
+    def _check_sentence(self, hypothesis: CheckedHypothesis, output: str) -> None:
         source, ids = hypothesis.source, hypothesis.candidate.ids
         source_length = len(source.ids) - source.placeholders.tokenizer.prefix_length
         if ids[-1] != EOS:
@@ -183,14 +183,14 @@ def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, 
     return (output if count == len(spans) else _SPARE_SPACE.sub("", output)), spans, count - len(spans)
 
 
-def _check_spans(hypothesis: Hypothesis, spans: list[ProtectedSpan]) -> None:
+def _check_spans(hypothesis: CheckedHypothesis, spans: list[ProtectedSpan]) -> None:
     if hypothesis.source.spans:
         for word, span in zip((word for word in hypothesis.words if word.text == CODE), spans, strict=True):
             word.span = span
         hypothesis.dropped = [span for span in hypothesis.source.spans if span not in spans]
 
 
-def _check_terms(hypothesis: Hypothesis, output: str) -> None:
+def _check_terms(hypothesis: CheckedHypothesis, output: str) -> None:
     source = hypothesis.source
     if not source.terms:
         return
@@ -209,7 +209,7 @@ def _check_terms(hypothesis: Hypothesis, output: str) -> None:
     hypothesis.faults += [Fault("term_missing", term.start, term.end, term.source) for term in hypothesis.missing_terms]
 
 
-def _is_unchanged(hypothesis: Hypothesis) -> bool:
+def _is_unchanged(hypothesis: CheckedHypothesis) -> bool:
     """A term that is the same in both languages is translated all the same."""
     source = hypothesis.source
     if len(hypothesis.words) != len(source.words) or source.terms:
@@ -220,7 +220,7 @@ def _is_unchanged(hypothesis: Hypothesis) -> bool:
     )
 
 
-def _is_mostly_copied(hypothesis: Hypothesis) -> bool:
+def _is_mostly_copied(hypothesis: CheckedHypothesis) -> bool:
     """Return whether the model has written most of the source's ordinary words again. Names rightly stay."""
     ordinary = [word.normal_form for word in hypothesis.source.words if word.normal_form.islower()]
     if len(ordinary) < _MIN_JUDGED_WORDS:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tolmach.ml.inference.options import Candidate
+from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.translation.arguments import count_unnumbered
 from tolmach.ml.translation.glossary import Term
 from tolmach.ml.translation.options import MessageSyntax
@@ -17,9 +17,9 @@ _BLEMISH, _MISSING_TERM, _HARM, _EMPTY, _UNUSABLE = 1, 2, 20, 40, 100_000
 
 
 @dataclass
-class Hypothesis:
+class CheckedHypothesis:
     source: SourceSentence
-    candidate: Candidate
+    candidate: TokenHypothesis
     words: list[Word]
     """After `repair`, none stand for a copy of the source."""
     faults: list[Fault] = field(default_factory=list)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
 
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.passages import (
     Closing,
     Code,
@@ -39,7 +39,9 @@ class _Tag(NamedTuple):
     space: Literal["before", "after", "both", "within"]
 
 
-def merge(passage: Passage, hypotheses: Sequence[Hypothesis], write_markup: WriteMarkup, wrap: bool) -> list[Fragment]:
+def merge(
+    passage: Passage, hypotheses: Sequence[CheckedHypothesis], write_markup: WriteMarkup, wrap: bool
+) -> list[Fragment]:
     """Return the translated passage. With `wrap`, a sentence that was wrapped over lines has as many again."""
     if len(hypotheses) == 1 and hypotheses[0].source.text == passage.text and _is_plain(passage, hypotheses[0]):
         return [Fragment("translation", join_words(hypotheses[0].words))]
@@ -69,14 +71,14 @@ def _copy_markup(item: Code | Opening | Closing, write_markup: WriteMarkup) -> F
     return Fragment(kind, write_markup(item.markup), (item.start, item.start))
 
 
-def _is_plain(passage: Passage, hypothesis: Hypothesis) -> bool:
+def _is_plain(passage: Passage, hypothesis: CheckedHypothesis) -> bool:
     """Return whether nothing will come between a sentence's words or ask about them, so that they can be one text."""
     if passage.root.children or passage.encode or hypothesis.source.spans or _is_wrapped(hypothesis):
         return False
     return all(word.alignment is None for word in hypothesis.words)
 
 
-def _is_wrapped(hypothesis: Hypothesis) -> bool:
+def _is_wrapped(hypothesis: CheckedHypothesis) -> bool:
     return "\n" in hypothesis.source.text or "\r" in hypothesis.source.text
 
 
@@ -85,7 +87,7 @@ class _UnitCutter:
         self._passage, self._write_markup, self._wrap = passage, write_markup, wrap
         self._units: list[Unit] = []
 
-    def cut(self, hypotheses: Sequence[Hypothesis]) -> list[Unit]:
+    def cut(self, hypotheses: Sequence[CheckedHypothesis]) -> list[Unit]:
         position = 0
         for hypothesis in hypotheses:
             source = hypothesis.source
@@ -108,7 +110,7 @@ class _UnitCutter:
     def _add_copy(self, start: int, end: int) -> None:
         self._units += (Unit([], self._copy(*part), part, copied=part) for part in self._cut_at_tags(start, end))
 
-    def _add_sentence(self, hypothesis: Hypothesis, follows_sentence: bool) -> None:
+    def _add_sentence(self, hypothesis: CheckedHypothesis, follows_sentence: bool) -> None:
         source, words = hypothesis.source, hypothesis.words
         segment, breaks = (source.start, source.end), self._line_breaks(hypothesis)
         if _is_plain(self._passage, hypothesis):
@@ -132,7 +134,7 @@ class _UnitCutter:
         before, after = text[word.span.start - 1], text[word.span.end : word.span.end + 1]
         return before.isalnum() and after.isalnum() and needs_space(before, after)
 
-    def _contents(self, word: Word, hypothesis: Hypothesis) -> list[tuple[list[Fragment], Range | None]]:
+    def _contents(self, word: Word, hypothesis: CheckedHypothesis) -> list[tuple[list[Fragment], Range | None]]:
         """Return the content of each of the word's units, with the range of the passage that it is tied to."""
         passage, span = self._passage, word.span
         if span and span.replacement:
@@ -145,7 +147,7 @@ class _UnitCutter:
         original = hypothesis.source.words[int(word.alignment.argmax())]
         return [([Fragment("translation", word.text, passage.source_range(original.start, original.end))], None)]
 
-    def _line_breaks(self, hypothesis: Hypothesis) -> dict[int, list[Fragment]]:
+    def _line_breaks(self, hypothesis: CheckedHypothesis) -> dict[int, list[Fragment]]:
         """Return the source's line breaks with their indents, by the words before which they now come."""
         source, words = hypothesis.source, hypothesis.words
         if not (self._wrap and _is_wrapped(hypothesis)):

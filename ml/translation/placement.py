@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tolmach.ml.translation.alignment import best_run
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.passages import Element, Fragment, Range
 from tolmach.ml.translation.words import Matrix, Word, needs_space
 
@@ -33,7 +33,7 @@ class Unit:
     segment: Range  # of the passage: its sentence, or its own range
     copied: Range | None = None  # what it copies of the passage, which ties it to the element that held that
     word: Word | None = None
-    hypothesis: Hypothesis | None = None
+    hypothesis: CheckedHypothesis | None = None
 
 
 class Place(NamedTuple):

@@ -10,7 +10,7 @@ from tolmach.ml.translation.alignment import best_run
 from tolmach.ml.translation.alphabet import MISSING_LETTER
 from tolmach.ml.translation.casing.truecasing import Truecaser
 from tolmach.ml.translation.glossary import Term
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.passages import CODE
 from tolmach.ml.translation.sources import SourceSentence
 from tolmach.ml.translation.warnings import Fault
@@ -24,7 +24,7 @@ _BELONGS = 0.5  # of a word's alignment, to be taken for the translation of a so
 _MAY_BELONG = 0.3  # a word between the two leaves it unclear what stands for a term
 
 
-def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
+def needs_alignment(hypothesis: CheckedHypothesis, is_requested: bool) -> bool:
     """Return whether anything must know what its words stand for: the caller, `repair`, or the placing of tags."""
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
@@ -36,7 +36,7 @@ def needs_alignment(hypothesis: Hypothesis, is_requested: bool) -> bool:
     return any(fault.code == "unwritable_word" for fault in hypothesis.faults) or bool(_emphasized(source))
 
 
-def repair(hypothesis: Hypothesis, truecaser: Truecaser, source_language: str, target_language: str) -> None:
+def repair(hypothesis: CheckedHypothesis, truecaser: Truecaser, source_language: str, target_language: str) -> None:
     """Change the hypothesis's words in place."""
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
@@ -57,12 +57,12 @@ def repair(hypothesis: Hypothesis, truecaser: Truecaser, source_language: str, t
         _report_copy(hypothesis)
 
 
-def _report_copy(hypothesis: Hypothesis) -> None:
+def _report_copy(hypothesis: CheckedHypothesis) -> None:
     if not any(fault.code == "untranslated" for fault in hypothesis.faults):
         hypothesis.add_fault("untranslated")
 
 
-def _replace_broken_words(hypothesis: Hypothesis, language: str) -> None:
+def _replace_broken_words(hypothesis: CheckedHypothesis, language: str) -> None:
     """A word that lacks a letter gives way to the source word that it stands for."""
     source_words = hypothesis.source.words
     is_prose = np.array([word.span is None and word.text.isalpha() for word in source_words])
@@ -103,7 +103,7 @@ def _seam(words: list[Word], index: int, source_length: int) -> int:
     return int(agreement.argmax())
 
 
-def _substitute_term(hypothesis: Hypothesis, term: Term) -> None:
+def _substitute_term(hypothesis: CheckedHypothesis, term: Term) -> None:
     """Put a term that no search has brought in place of the words that stand for it, if it is clear which they are."""
     words, source = hypothesis.words, hypothesis.source
     indices = [n for n, word in enumerate(source.words) if term.start <= word.start < term.end]

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.inference.translator import Hypothesis
+from tolmach.ml.inference.translator import TextHypothesis
 from tolmach.ml.translation.warnings import TranslationWarning
 
 
@@ -35,7 +35,7 @@ class Translation(Alternative):
     """How often the source has a term of the glossary."""
 
     @classmethod
-    def of_raw(cls, text: str, ids: list[int], hypotheses: list[Hypothesis], options: SearchOptions) -> Self:
+    def of_raw(cls, text: str, ids: list[int], hypotheses: list[TextHypothesis], options: SearchOptions) -> Self:
         """Return the model's own output for a text that went to it whole."""
         best, scores = hypotheses[0], dict[str, float]()
         for hypothesis in hypotheses:  # other tokens may spell the same text

@@ -7,10 +7,10 @@ clean text costs one.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.checks import Checker
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.sources import SourceSentence
 
@@ -22,13 +22,13 @@ class Sentence:
     source: SourceSentence
     syntax: MessageSyntax
     is_part: bool = False  # of a sentence that has been cut
-    hypotheses: list[Hypothesis] = field(default_factory=list)  # the best first
+    hypotheses: list[CheckedHypothesis] = field(default_factory=list)  # the best first
 
-    def hypothesis(self, rank: int) -> Hypothesis:
+    def hypothesis(self, rank: int) -> CheckedHypothesis:
         """Return the one of this rank, or the best if there are not so many."""
         return self.hypotheses[rank if rank < len(self.hypotheses) else 0]
 
-    def penalty(self, hypothesis: Hypothesis) -> int:
+    def penalty(self, hypothesis: CheckedHypothesis) -> int:
         return hypothesis.penalty + _SWAP_PENALTY * bool(hypothesis.swapped_arguments(self.syntax))
 
 
@@ -70,7 +70,7 @@ class Search:
         if not attempts:
             return
         inputs = list(dict.fromkeys(tuple(source.ids) for _, source in attempts))
-        bounds = [self.translator.bound(len(ids)) for ids in inputs]
+        bounds = [self.translator.max_output_length(len(ids)) for ids in inputs]
         options = self.options.model_copy(update={"n_best": count})
         outputs = self.translator.engine.search(list(map(list, inputs)), bounds, options)
         candidates = dict(zip(inputs, outputs, strict=True))
@@ -78,7 +78,7 @@ class Search:
             self.check_cancelled()
             self._add_hypotheses(sentence, source, candidates[tuple(source.ids)])
 
-    def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, candidates: list[Candidate]) -> None:
+    def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, candidates: list[TokenHypothesis]) -> None:
         """Rank by penalty, and among equals keep the earlier search and the likelier candidate first."""
         distinct = {_spelling(hypothesis): hypothesis for hypothesis in sentence.hypotheses}
         sound = 0
@@ -95,34 +95,34 @@ class Search:
         else:
             sentence.hypotheses = sorted(distinct.values(), key=sentence.penalty)
 
-    def _protecting_all(self, best: Hypothesis) -> SourceSentence | None:
+    def _protecting_all(self, best: CheckedHypothesis) -> SourceSentence | None:
         """With all protected, nothing can be lost, whatever the model writes."""
         return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost else None
 
 
-def _without_samples(best: Hypothesis) -> SourceSentence | None:
+def _without_samples(best: CheckedHypothesis) -> SourceSentence | None:
     """The model may have spelt the sample number as a word."""
     return best.source.without_samples() if any(span.sample for span in best.dropped) else None
 
 
-def _protecting_lost(best: Hypothesis) -> SourceSentence | None:
+def _protecting_lost(best: CheckedHypothesis) -> SourceSentence | None:
     return best.source.protecting(best.lost) if best.lost else None
 
 
-def _with_terms_inline(best: Hypothesis) -> SourceSentence | None:
+def _with_terms_inline(best: CheckedHypothesis) -> SourceSentence | None:
     """A large model copies a word of the target language, and fits the sentence to it. A small one garbles it."""
     if not best.missing_terms or best.source.placeholders.reserved:
         return None
     return best.source.with_terms_inline(best.missing_terms)
 
 
-def _protecting_terms(best: Hypothesis) -> SourceSentence | None:
+def _protecting_terms(best: CheckedHypothesis) -> SourceSentence | None:
     return best.source.protecting_terms(best.missing_terms) if best.missing_terms else None
 
 
-def _spelling(hypothesis: Hypothesis) -> tuple[object, ...]:
+def _spelling(hypothesis: CheckedHypothesis) -> tuple[object, ...]:
     return tuple([(word.space, word.text, word.span) for word in hypothesis.words])
 
 
-def _penalty_of_draw(hypothesis: Hypothesis) -> tuple[bool, int]:
+def _penalty_of_draw(hypothesis: CheckedHypothesis) -> tuple[bool, int]:
     return not hypothesis.is_usable, len(hypothesis.missing_terms)

@@ -11,7 +11,7 @@ from tolmach.ml.translation.arguments import (
     may_be_numbered,
     number_arguments,
 )
-from tolmach.ml.translation.hypotheses import Hypothesis
+from tolmach.ml.translation.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.merging import copy_items, merge
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import CODE, Fragment, Passage, Skeleton
@@ -87,7 +87,7 @@ class _Writer:
             return self._merged(prepared, []), sorted(order)
         return fragments, order
 
-    def _merged(self, prepared: PreparedPassage, hypotheses: list[Hypothesis]) -> list[Fragment]:
+    def _merged(self, prepared: PreparedPassage, hypotheses: list[CheckedHypothesis]) -> list[Fragment]:
         passage = prepared.passage
         if not hypotheses:
             return copy_items(passage.items, self._write_markup)

@@ -12,7 +12,8 @@ from tolmach.workers.parents import advance_parents
 
 def _damage(clean, attacked):
     scores = {"clean": clean, "attacked": attacked, "corpus_decrease": 1 - attacked / clean}
-    return {name: {"bleu": bleu} for name, bleu in scores.items()}
+    error_rates = {"clean": 100 - clean, "attacked": 100 - attacked, "corpus_decrease": 0.1}
+    return {name: {"bleu": bleu, "wer": error_rates[name]} for name, bleu in scores.items()}
 
 
 class Stage:
@@ -50,7 +51,7 @@ class Stage:
 
     def judge(self, child, served, candidate, p_value):
         scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
-        systems = [{"scores": dict.fromkeys(["bleu", "ter"], score), "warnings": []} for score in scores]
+        systems = [{"scores": dict.fromkeys(["bleu", "ter", "cer"], score), "warnings": []} for score in scores]
         self.play(child, "succeeded", result={"systems": systems, "sentences": 60, "left_out": {"trained_on": 40}})
 
     def attacked(self, child, clean, attacked, served=None):

@@ -69,6 +69,33 @@ def test_without_an_opponent_a_version_passes_only_if_no_gain_is_asked_for_and_a
     assert (job.state, verdict["against"], stage.served()) == ("succeeded", None, 1 if promoted else None)
 
 
+@pytest.mark.parametrize(
+    ("error_rate", "promoted", "finding"), [(15, True, "significantly better"), (25, False, "worse")]
+)
+def test_by_an_error_rate_the_lower_score_is_the_better(stage, error_rate, promoted, finding):
+    stage.add(toys.recipe("m"), score=1)
+    job_id = stage.add(TUNING | {"gate": {"better_on": "test", "metric": "cer"}}, score=1)
+    (child,) = stage.step(job_id)[1]
+    assert child.recipe["metrics"] == ["cer"]
+    stage.judge(child, 20, error_rate, 0.001)
+    verdict = stage.step(job_id)[0].result["gate"]
+    assert verdict["promoted"] == promoted
+    assert f"cer went from 20.0 to {error_rate}.0, which is {finding}" in verdict["reason"]
+
+
+@pytest.mark.parametrize(("error_rate", "promoted"), [(70, True), (78, False), (90, False)])
+def test_under_attack_a_gain_in_an_error_rate_is_a_fall(stage, error_rate, promoted):
+    stage.add(toys.recipe("m"), score=1)
+    robustness = {"corpus": "test", "method": "gradient", "metric": "wer", "min_gain": 5}
+    job_id = stage.add(TUNING | {"gate": {"withstands": [robustness]}}, score=1)
+    for child in stage.step(job_id)[1]:
+        assert child.recipe["metrics"] == ["wer"]
+        stage.attacked(child, 40, 100 - (80 if child.role["side"] == "served" else error_rate))
+    verdict = stage.step(job_id)[0].result["gate"]
+    assert verdict["promoted"] == promoted
+    assert f"wer went from 80.0 to {error_rate}.0, of which the attack caused 10%." in verdict["reason"]
+
+
 def test_too_few_unseen_sentences_are_a_refusal_and_no_failure(stage):
     stage.add(toys.recipe("m"), score=1)
     job_id = stage.add(toys.recipe("m") | {"gate": {"better_on": "test"}}, score=1)

@@ -13,7 +13,7 @@ from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
 from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.inference.options import Candidate, ParallelSearch, SearchOptions
+from tolmach.ml.inference.options import ParallelSearch, SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import random_stream
 
 
@@ -31,7 +31,7 @@ def search_in_parallel(
     options: SearchOptions,
     banned: Sequence[int],
     source_embeddings: Tensor | None = None,
-) -> list[list[Candidate]]:
+) -> list[list[TokenHypothesis]]:
     """Under the method `noisy` they are ranked as under `argmax`, and a judge must rank them anew."""
     plan = options.parallel or ParallelSearch.model_validate(
         {"num_draws" if options.samples else "num_lengths": options.n_best}
@@ -59,12 +59,12 @@ def search_in_parallel(
         totals = [own + draft.log_probability for own, draft in zip(of_tokens, drafts, strict=True)]
         ranks = [(draft.log_probability, density) for draft, density in zip(drafts, densities.tolist(), strict=True)]
 
-    found: list[list[Candidate]] = [[] for _ in sources]
+    found: list[list[TokenHypothesis]] = [[] for _ in sources]
     plain_draws = options.samples and options.parallel is None  # in the order drawn, and the same one may come twice
     for n in range(len(drafts)) if plain_draws else sorted(range(len(drafts)), key=ranks.__getitem__, reverse=True):
         own, ids = found[drafts[n].sentence], outputs[n][: bounds[drafts[n].sentence]]
         if plain_draws or all(ids != other.ids for other in own):
-            own.append(Candidate(ids, totals[n] / options.length_divisor(len(ids))))
+            own.append(TokenHypothesis(ids, totals[n] / options.length_divisor(len(ids))))
     return [own[: options.n_best] for own in found]
 
 

@@ -11,7 +11,8 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Integer, ModelReference, Name, Settings, by_kind
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.metrics.metric import BleuTokenizer
+from tolmach.ml.metrics.table import SimilarityMetricName, TextMetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 
 if TYPE_CHECKING:
@@ -47,8 +48,10 @@ class AttackRecipe(JobRecipe):
     """How the sources are changed."""
     data: AttackData
     training: AgentTraining = AgentTraining()
-    similarity: Literal["chrf", "bleu"] = "chrf"
-    """Of sentences, for `relative_decrease` and `success_rate`."""
+    metrics: list[TextMetricName] = Field([], max_length=20)
+    """Further metrics to score the clean and the attacked outputs by, beside BLEU and chrF."""
+    similarity: SimilarityMetricName = "chrf"
+    """The metric that compares single sentences, for `relative_decrease` and `success_rate`."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()

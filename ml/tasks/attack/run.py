@@ -24,7 +24,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
 from tolmach.ml.data.corpora.screening import UnseenExamples
-from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.attack.agents import train_agent
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Tally
@@ -126,10 +126,10 @@ def _test(
         clean = victim.translate(sources, clean=sources)
     segmented = list(map(toolkit.pieces.segment, sources))
     tokens = sum(sentence.size for sentence in segmented)
-    bleu_tokenizers = choose_tokenizer(toolkit.language, None), resolved_value(recipe.bleu_tokenizer)
+    bleu_tokenizers = choose_bleu_tokenizer(toolkit.language, None), resolved_value(recipe.bleu_tokenizer)
     served_clean = endpoint.translate(sources) if isinstance(recipe.method, Noise | Suite) else []
     assessor = AttackEvaluator(
-        examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean
+        examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean, recipe.metrics
     )
     trials = AttackRunner(victim, toolkit, assessor, recipe.seed, tally, endpoint.translate)
     findings = _findings(recipe, plan, trials, agent)
@@ -152,7 +152,7 @@ def _test(
 
 def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: str, device: str) -> AttackRecipe:
     choices: dict[str, object] = {
-        "bleu_tokenizer": choose_tokenizer(target_language, recipe.bleu_tokenizer),
+        "bleu_tokenizer": choose_bleu_tokenizer(target_language, recipe.bleu_tokenizer),
         "resources": recipe.resources.model_copy(update={"device": device}),
     }
     if isinstance(recipe.method, AgentMethod):

@@ -21,13 +21,12 @@ from tolmach.ml.core.settings import (
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.metrics.metric import BleuTokenizer
+from tolmach.ml.metrics.table import TextMetricName
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 
-MAX_TEST_PAIRS = 20_000  # sacreBLEU's bootstrap takes 70 KB for each
-
-TestMetric = Literal["bleu", "chrf", "ter", "sequence_accuracy"]
+MAX_TEST_PAIRS = 20_000  # the bootstrap takes 8 KB for each
 
 
 class OutputFile(Settings):
@@ -74,7 +73,7 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
     )
     """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
     data: TestData
-    metrics: list[TestMetric] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=4)
+    metrics: list[TextMetricName] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=20)
     """Each comes with its interval, and a test against the baseline."""
     bleu_tokenizer: BleuTokenizer | None = None
     """sacreBLEU's. Automatic: from the target language."""

@@ -13,11 +13,11 @@ from tolmach.ml.core.events import Heartbeat
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus, Example
-from tolmach.ml.inference.options import Candidate, SearchOptions
-from tolmach.ml.inference.rescoring import Reranking
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
+from tolmach.ml.inference.rescoring import LanguageModelRescorer
 from tolmach.ml.inference.translator import Engine
-from tolmach.ml.metrics.metrics import score
-from tolmach.ml.metrics.names import merit
+from tolmach.ml.metrics.scoring import measure_corpus
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, check_test
@@ -43,7 +43,7 @@ class Reranker:
         self._model.scope.require_language_model(settings.model, languages.target)
         self._weight, self._pulse = settings.weight, heartbeat
         self._metric, self._bleu_tokenizer = recipe.metrics[0], resolved_value(recipe.bleu_tokenizer)
-        self._fluencies: dict[str, float] = {}
+        self._text_scores: dict[str, float] = {}
         self._valid: list[Example] = []
         if settings.valid:
             corpus = Corpus(plan.corpora[settings.valid])
@@ -61,27 +61,34 @@ class Reranker:
         weight, scores = self._weight, dict[float, float]()
         if weight is None:
             scores = {tried: self._score(translator, tried, on_progress) for tried in WEIGHTS}
-            weight = max(scores, key=lambda tried: merit(self._metric, scores[tried]))  # of equals, the smallest
-        outputs = translator.translate_in_chunks(examples, on_progress, Reranking(self._fluency, weight))
+            signed = get_metric(self._metric).signed
+            weight = max(scores, key=lambda tried: signed(scores[tried]))  # of equals, the smallest
+        outputs = translator.translate_in_chunks(
+            examples, on_progress, LanguageModelRescorer(self._score_texts, weight)
+        )
         trials = [{"weight": tried, self._metric: value} for tried, value in scores.items()]
         return outputs, {"model": self.language_model, "weight": weight, "tried": trials}
 
     def _score(self, translator: BulkTranslator, weight: float, on_progress: Callable[[int], None]) -> float:
-        outputs = translator.translate_in_chunks(self._valid, on_progress, Reranking(self._fluency, weight))
-        references = [example.references for example in self._valid]
-        return score(self._metric, [output.text for output in outputs], references, self._bleu_tokenizer).value
+        outputs = translator.translate_in_chunks(
+            self._valid, on_progress, LanguageModelRescorer(self._score_texts, weight)
+        )
+        texts = [output.text for output in outputs]
+        return measure_corpus(self._metric, texts, self._valid, self._bleu_tokenizer).score
 
-    def _fluency(self, texts: Sequence[str]) -> list[float]:
-        if new_texts := [text for text in dict.fromkeys(texts) if text not in self._fluencies]:
-            self._fluencies.update(zip(new_texts, self._model.fluency(new_texts, self._pulse), strict=True))
-        return [self._fluencies[text] for text in texts]
+    def _score_texts(self, texts: Sequence[str]) -> list[float]:
+        if new_texts := [text for text in dict.fromkeys(texts) if text not in self._text_scores]:
+            self._text_scores.update(
+                zip(new_texts, self._model.language_model_scores(new_texts, self._pulse), strict=True)
+            )
+        return [self._text_scores[text] for text in texts]
 
 
 @dataclass
 class SearchCache:
     """One model's candidates, by the options and the source of each search."""
 
-    candidates: dict[SearchOptions, dict[tuple[int, ...], list[Candidate]]] = field(default_factory=dict)
+    candidates: dict[SearchOptions, dict[tuple[int, ...], list[TokenHypothesis]]] = field(default_factory=dict)
 
     def around(self, engine: Engine) -> Engine:
         return _CachedEngine(engine, self, engine.name)
@@ -93,7 +100,9 @@ class _CachedEngine:
     cache: SearchCache
     name: str
 
-    def search(self, sources: list[list[int]], bounds: list[int], options: SearchOptions) -> list[list[Candidate]]:
+    def search(
+        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+    ) -> list[list[TokenHypothesis]]:
         candidates = self.cache.candidates.setdefault(options, {})
         keys = list(map(tuple, sources))
         if new_bounds := {key: bound for key, bound in zip(keys, bounds, strict=True) if key not in candidates}:

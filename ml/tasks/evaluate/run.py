@@ -3,7 +3,7 @@
 import json
 import time
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from tolmach.ml.core.automatic import resolved_value
@@ -15,8 +15,10 @@ from tolmach.ml.data.corpora.overlap import OverlapIndex
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.metrics import comparison
-from tolmach.ml.metrics.metrics import WatchedOutputs, choose_tokenizer
+from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
+from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus, scores_by_length
+from tolmach.ml.metrics.significance import compare_systems
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output, Tally, count_warnings
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, OutputFile, check_test
 from tolmach.ml.tasks.evaluate.reranking import Reranker, SearchCache
@@ -26,6 +28,7 @@ from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 LISTED_CHANGES = 10
+SENTENCE_METRIC = "chrf"  # of the common metrics, it says the most about one sentence
 
 
 @dataclass
@@ -47,7 +50,9 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
     languages = check_test(recipe.data.test, corpus.manifest, scopes)
     selection = plan.test_examples(recipe.data.test, languages, heartbeat)
     examples = selection.examples
-    recipe = recipe.model_copy(update={"bleu_tokenizer": choose_tokenizer(languages.target, recipe.bleu_tokenizer)})
+    recipe = recipe.model_copy(
+        update={"bleu_tokenizer": choose_bleu_tokenizer(languages.target, recipe.bleu_tokenizer)}
+    )
     reranker = Reranker(recipe, plan, scopes, languages, heartbeat) if recipe.rerank else None
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
     plan.announce(recipe, report)
@@ -74,6 +79,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
         "target_language": languages.target,
         "raw": recipe.raw,
         "glossary": glossary,
+        "higher_is_better": {name: get_metric(name).higher_is_better for name in recipe.metrics},
         "systems": test.compare([system for name in recipe.models for system in systems[name]]),
     }
 
@@ -97,9 +103,9 @@ class _Test:
 
     def run(self, name: str, search: SearchOptions) -> list[_System]:
         """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
-        through = SearchCache().around if self.reranker else None
+        wrap_engine = SearchCache().around if self.reranker else None
         translator = BulkTranslator(
-            name, self.recipe, search, self.languages, self.plan, self.on_gpu, self.heartbeat, through
+            name, self.recipe, search, self.languages, self.plan, self.on_gpu, self.heartbeat, wrap_engine
         )
         label = self.plan.labels.get(name, name)
         facts = {"name": label, "model": name, "engine": translator.engine, "raw": translator.raw}
@@ -119,22 +125,28 @@ class _Test:
 
     def compare(self, systems: list[_System]) -> list[dict[str, Any]]:
         """Score the systems, write the table of their sentences, and return each one's part of the result."""
-        metrics, tokenizer = self.recipe.metrics, resolved_value(self.recipe.bleu_tokenizer)
-        references = [example.references for example in self.examples]
-        outputs = [WatchedOutputs(system.texts, self.heartbeat) for system in systems]
-        scores = comparison.compare(outputs, references, metrics, tokenizer)
-        chrf = [comparison.sentence_chrf(texts, references) for texts in outputs]  # [systems, sentences]
+        statistics = [self._measure(system) for system in systems]
+        scores: list[dict[str, Any]] = [{} for _ in systems]
+        for name in dict.fromkeys(self.recipe.metrics):
+            baseline, compared = compare_systems(statistics[0][name], [measured[name] for measured in statistics[1:]])
+            for system_scores, score in zip(scores, [baseline, *compared], strict=True):
+                system_scores[name] = score.model_dump(mode="json")
+        chrf = [measured[SENTENCE_METRIC].segment_scores() for measured in statistics]  # [systems, sentences]
         _write_table(self.plan, self.examples, systems, chrf)
 
-        # TER is left out by length: it is slow, and tells no more there.
-        quick_metrics = [metric for metric in metrics if metric != "ter"] or ["chrf"]
-        by_length = partial(comparison.by_length, examples=self.examples, metrics=quick_metrics, tokenizer=tokenizer)
+        by_length = [list(map(dict, scores_by_length(measured, self.examples))) for measured in statistics]
         return [
             system.facts
-            | {"scores": scores[n], "by_length": by_length(system.texts), "warnings": system.warnings}
+            | {"scores": scores[n], "by_length": by_length[n], "warnings": system.warnings}
             | (_largest_changes(self.examples, systems[0], system, chrf[0], chrf[n]) if n else {})
             for n, system in enumerate(systems)
         ]
+
+    def _measure(self, system: _System) -> dict[str, CorpusStatistics]:
+        """Return the system's statistics under the recipe's metrics, and the one that single sentences are shown by."""
+        tokenizer = resolved_value(self.recipe.bleu_tokenizer)
+        names = dict.fromkeys([*self.recipe.metrics, SENTENCE_METRIC])
+        return {name: measure_corpus(name, system.texts, self.examples, tokenizer, self.heartbeat) for name in names}
 
     def _system(self, facts: dict[str, Any], outputs: list[Output], model: str, unseen: OverlapIndex) -> _System:
         """Return a model's outputs with their counts and warnings. It must not have trained on `unseen`."""

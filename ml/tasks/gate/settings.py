@@ -1,15 +1,15 @@
 """The `gate` section of a recipe: what a new version must prove before it is served."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from tolmach.ml.attacks.settings import AnyTextMethod, Noise, Rate
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Number, Settings
+from tolmach.ml.metrics.table import TextMetricName
 from tolmach.ml.tasks.attack.recipe import method_inputs
-from tolmach.ml.tasks.evaluate.recipe import TestMetric
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.recipe import JobInput
 
@@ -28,12 +28,13 @@ class Robustness(Settings):
     """The test corpus to attack."""
     method: AnyTextMethod = Noise()
     """How its sources are changed."""
-    metric: Literal["bleu", "chrf"] = "bleu"
+    metric: TextMetricName = "bleu"
     """That of `min_gain` and `max_decrease`."""
     min_gain: Number = Field(0, ge=-100, le=100)
     """The least that the new version must gain on its opponent under attack. A negative number allows a loss."""
     max_decrease: Rate = 1
-    """The share of its own clean score that the attack may take."""
+    """The share of its own clean score that the attack may take. Where lower is better, it is the share of the
+    errors under attack that the attack may have caused."""
 
     @property
     def bounds_decrease(self) -> bool:
@@ -49,7 +50,7 @@ class GateSettings(PipelineSettings):
     """Corpora on which it may lose only so much."""
     withstands: list[Robustness] = Field([], max_length=10)
     """Attacks that it must bear."""
-    metric: TestMetric = "bleu"
+    metric: TextMetricName = "bleu"
     """That of `better_on` and `keeps`."""
     significance: Number = Field(0.05, ge=0.002, le=0.5)
     """The largest p-value of the paired bootstrap that counts as better."""

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from tolmach.ml.core.field_errors import FieldErrors, field_error
 from tolmach.ml.core.settings import Integer, Name, Number, Settings, Text
-from tolmach.ml.metrics.names import WITHOUT_DECODING
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.tasks.train.recipe import AnyTrainingRecipe
@@ -116,7 +116,8 @@ class SweepRecipe(JobRecipe):
                     f"Cannot search {path!r:.80}. Name a field of training, model, objective or checkpoints, "
                     "tuning.replay, tuning.interpolation, tokenizer.vocabulary_size, or data.train.N.weight."
                 )
-            if _CHANGES_THE_LOSS.fullmatch(path) and (metric := self.recipe.selection_metric) in WITHOUT_DECODING:
+            metric = self.recipe.selection_metric
+            if _CHANGES_THE_LOSS.fullmatch(path) and not get_metric(metric).needs_decoding:
                 raise field_error(
                     f"{path!r} changes what the {metric} measures, so trials could not be compared by it."
                 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tolmach.ml.metrics.names import merit
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.sweep.recipe import Range, SweepRecipe
 
 if TYPE_CHECKING:  # otherwise where it is used: most workers never see a sweep
@@ -37,7 +37,7 @@ def _study(recipe: SweepRecipe, trials: list[Trial]) -> "optuna.Study":
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
-        direction="maximize" if merit(recipe.recipe.selection_metric, 1) > 0 else "minimize",
+        direction="maximize" if get_metric(recipe.recipe.selection_metric).higher_is_better else "minimize",
         # A sampler that is made anew with one seed would suggest the same values again.
         sampler=optuna.samplers.TPESampler(
             seed=(recipe.seed * 1009 + len(trials)) % 2**32, n_startup_trials=RANDOM_TRIALS

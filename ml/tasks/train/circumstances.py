@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.training.settings import Precision
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tolmach.ml.data.tokenizers.settings import SubwordLevel
-from tolmach.ml.metrics.names import WITHOUT_DECODING
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung
 
 if TYPE_CHECKING:
@@ -60,14 +60,13 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
         training.label_smoothing == 0 and objective.smoothing != FenchelYoung(),
         "objective.smoothing has nothing to spread. Give training.label_smoothing above 0, or leave it out.",
     )
-    yield (
-        sparse and "perplexity" in [*training.watched_metrics(), *(recipe.validation.metrics or [])],
-        "A sparse model may give a reference no probability, so it has no perplexity. Use the metric loss.",
-    )
-    yield (
-        "bits_per_dim" in [*training.watched_metrics(), *(recipe.validation.metrics or [])],
-        "The metric bits_per_dim is for images. Use loss.",
-    )
+    for name in [*training.watched_metrics(), *(recipe.validation.metrics or [])]:
+        metric = get_metric(name)
+        yield (
+            sparse and metric.needs_softmax,
+            f"A sparse model may give a reference no probability, so it has no {name}. Use the metric loss.",
+        )
+        yield metric.modality != "text", f"The metric {name} is for {metric.modality}s. Use loss."
     always = [objective.distillation and objective.distillation.weight, risk and risk.schedule == "mtl"]
     yield (
         objective.likelihood and objective.likelihood.weight == 0 and not any(always),
@@ -88,7 +87,7 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
         "training.max_epochs.",
     )
     yield (
-        risk and risk.cost == "edit_distance" and training.bpe_dropout,
+        risk and get_metric(risk.cost).costs_token_edits and training.bpe_dropout,
         "Under training.bpe_dropout a reference is cut at random, so even a right translation has tokens to edit. Use "
         "the cost bleu or chrf.",
     )
@@ -185,6 +184,6 @@ def _of_language_models(recipe: "TrainingRecipe") -> Iterator[Rule]:
     metrics = [*recipe.training.watched_metrics(), *(recipe.validation.metrics or [])]
     for metric in metrics:
         yield (
-            metric not in WITHOUT_DECODING,
+            get_metric(metric).needs_decoding,
             f"A language model has no translations to score by {metric}. Use loss or perplexity.",
         )

@@ -8,7 +8,7 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.data.tokenizers.special_ids import MAX_SOURCE_TOKENS
 from tolmach.ml.families.flowseq.config import VariationalSettings
-from tolmach.ml.metrics.names import Metric
+from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.tasks.train.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
@@ -141,7 +141,7 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
     return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
 
 
-def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> Metric:
+def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> MetricName:
     """Return the automatic metric. With few runs of four words to match, BLEU is mostly chance, and chrF is not."""
     if not recipe.model.translates:
         return "loss"

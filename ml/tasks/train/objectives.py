@@ -11,7 +11,7 @@ from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.objective import INITIALIZING_PAIRS, StagedBound
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.nn.network import TranslationNetwork, autoregressive
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.preparation import Prepared
@@ -39,7 +39,7 @@ def make_objective(
     if wanted.risk:
         several = recipe.multilingual
         targets = {several and several.token(own): own.target for own in prepared.scope.directions}  # by language
-        bleu_tokenizers = [choose_tokenizer(own, recipe.validation.bleu_tokenizer) for own in targets.values()]
+        bleu_tokenizers = [choose_bleu_tokenizer(own, recipe.validation.bleu_tokenizer) for own in targets.values()]
         others.append(Risk(wanted.risk, translator, bleu_tokenizers, recipe.training.seed))
     if wanted.language:
         others.append(LanguageLoss(resolved_value(model.output.language_head), wanted.language.weight))

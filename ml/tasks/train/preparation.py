@@ -26,7 +26,7 @@ from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
 from tolmach.ml.families.huggingface.architectures import fits_float16
 from tolmach.ml.families.huggingface.characters import with_missing_characters
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
-from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, Plan
 from tolmach.ml.tasks.train import defaults
 from tolmach.ml.tasks.train.circumstances import Circumstances
@@ -71,7 +71,7 @@ def prepare(
     recipe, languages = fitted.recipe, fitted.scope.languages
     base = models[recipe.base] if isinstance(recipe, TuneRecipe) else None
     origin = base.recipe() if base else None
-    bleu_tokenizer = choose_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
+    bleu_tokenizer = choose_bleu_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
     tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
     distillation = recipe.objective.distillation
     teachers_tags = _tags_of(models[distillation.teacher].recipe() if distillation else None)

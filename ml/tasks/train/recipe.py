@@ -11,7 +11,7 @@ from tolmach.ml.core.settings import Integer, ModelReference, Name, Number, Refe
 from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.families.config import ModelSettings, NewModelSettings
-from tolmach.ml.metrics.names import Metric
+from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.attack.recipe import method_inputs
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
@@ -108,7 +108,7 @@ class _Training(JobRecipe):
         return list({(use.corpus, use.reverse): use for use in self.data.uses()}.values())
 
     @property
-    def selection_metric(self) -> Metric:
+    def selection_metric(self) -> MetricName:
         """Until the recipe is resolved, `bleu` stands for a choice that may also be `chrf`."""
         return self.training.selection_metric or ("bleu" if self.model.translates else "loss")
 

@@ -21,7 +21,7 @@ from tolmach.ml.families.huggingface.characters import add_embeddings
 from tolmach.ml.families.huggingface.network import PretrainedNetwork
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.metrics.metrics import choose_tokenizer
+from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.tasks.train.looping import run_loop, within_reach
@@ -145,7 +145,7 @@ def _loop(
             own.examples,
             PairBatches(corpus, recipe.validation, settings.seed),
             recipe,
-            choose_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
+            choose_bleu_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
             process_group,
             Heartbeat(report),
             num_samples=num_samples,

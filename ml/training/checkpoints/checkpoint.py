@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -21,7 +21,7 @@ from tolmach.ml.data.languages.case_tables import CaseTables, load_case_tables
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
-from tolmach.ml.metrics.names import Metric, merit
+from tolmach.ml.metrics.table import MetricName, StoredMetricName, get_metric
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.train.conflicts import ALREADY_RUN
@@ -57,17 +57,20 @@ class CheckpointMetadata(BaseModel):
 
     step: int
     averaged: bool = False
-    metric: Metric | Literal["reward"] | None = None  # the latter of an attack's agent
+    metric: StoredMetricName | None = None
     score: float | None = None
-    metrics: dict[Metric, float] = {}
-    signatures: dict[Metric, str] = {}
-    parts: dict[str, dict[Metric, float]] = {}  # that `metrics` are the means of, such as language pairs
+    metrics: dict[MetricName, float] = {}
+    signatures: dict[MetricName, str] = {}
+    parts: dict[str, dict[MetricName, float]] = {}  # that `metrics` are the means of, such as language pairs
     diagnostics: dict[str, float] = {}
-    base_domain: dict[Metric, float] = {}  # of a tuning, on its base's validation pairs
+    base_domain: dict[MetricName, float] = {}  # of a tuning, on its base's validation pairs
 
     @property
-    def merit(self) -> float:
-        return -math.inf if self.metric is None or self.score is None else merit(self.metric, self.score)
+    def signed_score(self) -> float:
+        """The score with the sign that makes higher better, or -inf if there is none."""
+        if self.metric is None or self.score is None:
+            return -math.inf
+        return get_metric(self.metric).signed(self.score)
 
 
 class Manifest(BaseModel):

@@ -95,7 +95,7 @@ class CheckpointManager:
     def _ranking(self) -> list[str]:
         """The scored ones, the best first. On a tie the newer wins."""
         scored = [path for path, metadata in self._held.items() if metadata.score is not None]
-        return sorted(scored, key=lambda path: (self._held[path].merit, self._held[path].step), reverse=True)
+        return sorted(scored, key=lambda path: (self._held[path].signed_score, self._held[path].step), reverse=True)
 
     def _prune(self, known: Iterable[str]) -> Pruned:
         best = self._ranking()[: self._settings.keep_best]

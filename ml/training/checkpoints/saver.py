@@ -65,7 +65,7 @@ class Saver:
 
     def offer_mean(self, progress: ModelProgress, validation: Validation) -> None:
         metadata = self._standing(progress, validation).model_copy(update={"averaged": True})
-        if self.trainer.process_group.is_main and metadata.merit > self.checkpoint_manager.best().merit:
+        if self.trainer.process_group.is_main and metadata.signed_score > self.checkpoint_manager.best().signed_score:
             self._store(metadata, lambda draft: save_weights(self.trainer.model, draft / WEIGHTS))
 
     def _standing(self, progress: ModelProgress, validation: Validation | None) -> CheckpointMetadata:

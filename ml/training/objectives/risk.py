@@ -6,8 +6,6 @@ from random import Random
 
 import torch
 from rapidfuzz.distance import Levenshtein
-from sacrebleu.metrics.bleu import BLEU
-from sacrebleu.metrics.chrf import CHRF
 from torch import Tensor
 
 from tolmach.ml.data.batches.pairs import PairBatch
@@ -16,7 +14,8 @@ from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.metrics.names import BleuTokenizer
+from tolmach.ml.metrics.metric import BleuTokenizer, ScoredSegment
+from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.settings import RiskSettings
@@ -36,8 +35,7 @@ class Risk(LossTerm):
     ) -> None:
         """Of the translator it takes the tokenizer and the length bound. `bleu_tokenizers` are by language."""
         self._settings, self._translator, self._seed = settings, translator, seed
-        by_bleu = settings.cost == "bleu"
-        self._scorers = [BLEU(tokenize=own, effective_order=True) if by_bleu else CHRF() for own in bleu_tokenizers]
+        self._metrics = [get_metric(settings.cost, bleu_tokenizer) for bleu_tokenizer in bleu_tokenizers]
         tokenizer = translator.tokenizer
         self._banned = [token for token in tokenizer.banned_ids if token not in tokenizer.placeholder_ids]
         self._on = True  # until the first update, so that the trial of the largest batch includes it
@@ -67,8 +65,9 @@ class Risk(LossTerm):
             totals = self.log_probabilities(model, flat)
         sizes, pad = list(map(len, candidates)), torch.nn.utils.rnn.pad_sequence
         log_probs = pad(list(totals.split(sizes)), batch_first=True, padding_value=-torch.inf)
-        languages = forward.batch.source.languages.tolist() if len(self._scorers) > 1 else [0] * len(pairs)
-        rows = zip((target for _, target in pairs), candidates, languages, strict=True)
+        languages = forward.batch.source.languages.tolist() if len(self._metrics) > 1 else [0] * len(pairs)
+        sources, targets = zip(*pairs, strict=True)
+        rows = zip(targets, candidates, languages, sources, strict=True)
         costs = pad([torch.tensor(self.costs(*row)) for row in rows], batch_first=True)
         # Rounding may take a sparse candidate's last bit of probability.
         alive = log_probs.isfinite().any(1) | log_probs.isnan().any(1)
@@ -80,7 +79,7 @@ class Risk(LossTerm):
         count, seed = self._settings.num_candidates, torch.initial_seed() % 2**32  # the trainer ties it to the batch
         how = {"temperature": 1, "seed": seed} if self._settings.candidates == "sample" else {"beam_size": count}
         options = SearchOptions.model_validate({"n_best": count, "length_penalty": "none", **how})
-        bounds = [self._translator.bound(len(source)) for source in sources]
+        bounds = [self._translator.max_output_length(len(source)) for source in sources]
         with torch.no_grad(), torch.autocast(next(model.parameters()).device.type, enabled=False):
             found = search(model, sources, bounds, options, self._banned)
         return [[list(ids) for ids in dict.fromkeys(tuple(own.ids) for own in some)] for some in found]
@@ -94,12 +93,17 @@ class Risk(LossTerm):
         log_probs = model.output.forced(forward.logits.masked_fill(banned, -torch.inf), batch.source, batch.prefix)
         return batch.prefix.layout.unpack(log_probs.gather(1, batch.labels[:, None]).squeeze(1)).sum(1)
 
-    def costs(self, target: list[int], candidates: list[list[int]], language: int = 0) -> list[float]:
+    def costs(
+        self, target: list[int], candidates: list[list[int]], language: int = 0, source: Sequence[int] = ()
+    ) -> list[float]:
+        """Return the cost of each candidate translation of `source`, whose reference is `target`."""
         reference, *outputs = ([token for token in ids if token != EOS] for ids in (target, *candidates))
-        if self._settings.cost == "edit_distance":
+        metric, tokenizer = self._metrics[language], self._translator.tokenizer
+        if metric.costs_token_edits:
             return [float(Levenshtein.distance(output, reference)) for output in outputs]
-        scorer, decode = self._scorers[language], self._translator.tokenizer.decode
-        return [100 - scorer.sentence_score(decode(output), [decode(reference)]).score for output in outputs]
+        references = [tokenizer.decode(reference)]
+        source_text = tokenizer.decode_source(source) if metric.needs_sources else ""
+        return [metric.sentence_cost(ScoredSegment(tokenizer.decode(ids), references, source_text)) for ids in outputs]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings, by_kind
 from tolmach.ml.families.flowseq.config import VariationalSettings
+from tolmach.ml.metrics.table import TextMetricName
 from tolmach.ml.training.optimization.settings import Updates
 
 Weight = Annotated[Number, Field(ge=0, le=1000)]
@@ -107,8 +108,9 @@ class RiskSettings(Settings):
     """Drawn from the model, or found by a beam search."""
     num_candidates: Integer = Field(8, ge=2, le=32)
     """For each source."""
-    cost: Literal["edit_distance", "bleu", "chrf"] = "edit_distance"
-    """Tokens to edit, or 100 minus the sentence's score."""
+    cost: TextMetricName = "edit_distance"
+    """The metric that gives a candidate its cost: its score if lower is better, and otherwise 100 minus its score.
+    Here `edit_distance` counts tokens."""
     sharpness: Number = Field(1, gt=0, le=100)
     """Multiplies the candidates' log-probabilities before they are normalised."""
 

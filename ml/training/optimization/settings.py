@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tolmach.ml.core.settings import Integer, Number, Settings, by_kind
-from tolmach.ml.metrics.names import Metric
+from tolmach.ml.metrics.table import MetricName
 
 MAX_UPDATES = 1_000_000_000
 
@@ -85,7 +85,7 @@ class Cosine(Settings):
 
 class Plateau(Settings):
     kind: Literal["plateau"] = "plateau"
-    metric: Metric | None = None
+    metric: MetricName | None = None
     """The validation metric to watch, if not the selection metric."""
     patience: Integer = Field(2, ge=0, le=10_000)
     """Validations without improvement to bear. The next one lowers the rate."""

@@ -15,8 +15,9 @@ from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.inference.inspection import inspector_of
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.metrics.metrics import Score, WatchedOutputs, score
-from tolmach.ml.metrics.names import WITHOUT_DECODING, BleuTokenizer, Metric
+from tolmach.ml.metrics.metric import BleuTokenizer
+from tolmach.ml.metrics.scoring import measure_corpus
+from tolmach.ml.metrics.table import MetricName, get_metric, metric_names
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.tasks.train.recipe import TrainingRecipe
 from tolmach.ml.training import failures
@@ -31,7 +32,6 @@ from tolmach.ml.training.validation.validator import Validation
 
 NUM_SAMPLES = 5
 _MAX_MAPPED_TOKENS = 64  # of a sample, which every validation stores
-_LARGEST_EXPONENT = 700  # whose power is still a float
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,7 @@ class PairValidator:
             self.heartbeat()
         measured = [batch for share in self.process_group.gather(mine) for batch in share]
         tokens = sum(batch.tokens for batch in measured)
-        loss = math.fsum(batch.loss for batch in measured) / tokens
-        metrics: dict[Metric, float] = {"loss": loss}
-        if self.model.output.alpha == 1:
-            metrics["perplexity"] = math.exp(min(loss, _LARGEST_EXPONENT))
+        metrics = self._loss_metrics(math.fsum(batch.loss for batch in measured), tokens)
         figures = diagnostics.means([batch.diagnostics for batch in measured])
         figures |= {name: math.fsum(batch.terms[name] for batch in measured) / tokens for name in measured[0].terms}
         if not decode:
@@ -97,6 +94,15 @@ class PairValidator:
             [self._sample(n, translations[n], found[n]) for n in sampled],
             diagnostics=figures,
         )
+
+    def _loss_metrics(self, summed_loss: float, num_tokens: int) -> dict[MetricName, float]:
+        """Return every metric of text that needs no decoding, and is defined for this model."""
+        scores = {}
+        for name in metric_names(lambda metric: metric.in_recipes and not metric.needs_decoding):
+            metric = get_metric(name)
+            if metric.modality == "text" and (self.model.output.alpha == 1 or not metric.needs_softmax):
+                scores[name] = metric.score([summed_loss, num_tokens])
+        return scores
 
     def _measure_in_parts(self, group: BatchIndices, decode: bool) -> list[_Measured]:
         """A job's recipe cannot be changed, so a batch that is too large is halved, and does not end it."""
@@ -131,7 +137,7 @@ class PairValidator:
     def _search(self, numbers: list[int], beam_size: int) -> list[IdPair]:
         """Each source with its best output."""
         sources = [self.batches.corpus[n][0] for n in numbers]
-        bounds = [self.translator.bound(len(source)) for source in sources]
+        bounds = [self.translator.max_output_length(len(source)) for source in sources]
         found = self.translator.engine.search(sources, bounds, SearchOptions(beam_size=beam_size))
         return [(source, own[0].ids if own else []) for source, own in zip(sources, found, strict=True)]
 
@@ -149,19 +155,21 @@ class PairValidator:
             return None
         return inspector_of(self.model).attention_map(pair, self.translator.tokenizer, decimals=2)
 
-    def _scores(self, outputs: list[str], clock: Clock) -> dict[Metric, Score] | None:
-        def on_each() -> None:
+    def _scores(self, outputs: list[str], clock: Clock) -> dict[MetricName, tuple[float, str | None]] | None:
+        """Return the score and the signature of each metric of the outputs, or None if the run is stopped first."""
+
+        def check_cancelled() -> None:
             self.heartbeat()
             if clock.local_stop.is_set():
                 raise InterruptedError
 
-        wanted = [*resolved_value(self.recipe.validation.metrics), *self.recipe.training.watched_metrics()]
-        references = [example.references for example in self.examples]
+        names = [*resolved_value(self.recipe.validation.metrics), *self.recipe.training.watched_metrics()]
         try:
-            return {
-                metric: score(metric, WatchedOutputs(outputs, on_each), references, self.bleu_tokenizer)
-                for metric in dict.fromkeys(wanted)
-                if metric not in WITHOUT_DECODING
+            statistics = {
+                name: measure_corpus(name, outputs, self.examples, self.bleu_tokenizer, check_cancelled)
+                for name in dict.fromkeys(names)
+                if get_metric(name).needs_decoding
             }
         except InterruptedError:
             return None
+        return {name: (measured.score, measured.signature) for name, measured in statistics.items()}

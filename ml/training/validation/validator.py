@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, TypeVar
 
 from tolmach.ml.core.events import Sample
-from tolmach.ml.metrics.names import Metric
+from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.training.distributed.process_group import Clock
 
 if TYPE_CHECKING:
@@ -17,14 +17,14 @@ K = TypeVar("K")
 
 @dataclass(frozen=True)
 class Validation:
-    metrics: dict[Metric, float]
-    signatures: dict[Metric, str] = field(default_factory=dict)
+    metrics: dict[MetricName, float]
+    signatures: dict[MetricName, str] = field(default_factory=dict)
     translations: list[Sample] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)  # a few of those, the same each time, with their attention
     complete: bool = True  # False before the first decoding
-    parts: dict[str, dict[Metric, float]] = field(default_factory=dict)  # that `metrics` are the means of
+    parts: dict[str, dict[MetricName, float]] = field(default_factory=dict)  # that `metrics` are the means of
     diagnostics: dict[str, float] = field(default_factory=dict)
-    base_domain: dict[Metric, float] = field(default_factory=dict)  # of a tuning, on its base's validation pairs
+    base_domain: dict[MetricName, float] = field(default_factory=dict)  # of a tuning, on its base's validation pairs
     pictures: dict[str, bytes] = field(default_factory=dict)  # PNG files, by what they show
 
 

@@ -9,7 +9,7 @@ CLEAN = ["The dog barks loudly.", "The cat sleeps."]
 
 
 def report(texts, outputs, metric="chrf"):
-    assessor = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a")
+    assessor = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a", further_metrics=["wer"])
     perturbed = [Perturbed(text, int(text != example.source)) for text, example in zip(texts, EXAMPLES, strict=True)]
     return assessor.report(assessor.outcomes("test", perturbed, outputs))
 
@@ -21,7 +21,7 @@ def test_the_output_must_suffer_strictly_more_than_the_input():
     assert relative_decrease(0.3, 0.5) == relative_decrease(0, 0) == 0
 
 
-@pytest.mark.parametrize("metric", ["chrf", "bleu"])
+@pytest.mark.parametrize("metric", ["chrf", "bleu", "cer"])
 def test_no_change_is_no_success(metric):
     found = report([example.source for example in EXAMPLES], CLEAN, metric)
     names = "source_chrf", "relative_decrease", "success_rate", "success_rate_without_references", "edit_rate"
@@ -32,6 +32,12 @@ def test_no_change_is_no_success(metric):
 def test_a_better_translation_is_no_decrease_for_its_sentence_but_a_negative_one_for_the_corpus():
     found = report([EXAMPLES[0].source, "Jaa"], [example.target for example in EXAMPLES])
     assert (found["relative_decrease"], found["corpus_decrease"]["bleu"] < 0) == (0, True)
+
+
+def test_an_error_rate_that_rises_is_a_decrease():
+    figures = report(["Der Hnud bellt laut.", "Ja"], ["The cow barks loudly.", CLEAN[1]])
+    assert (figures["clean"]["wer"], figures["attacked"]["wer"]) == pytest.approx((100 * 3 / 9, 100 * 4 / 9))
+    assert figures["corpus_decrease"]["wer"] == pytest.approx(1 / 4)
 
 
 def test_a_small_change_that_ruins_the_output_is_a_success_and_is_listed():

@@ -22,10 +22,12 @@ def models(runner):
 
 @pytest.fixture
 def evaluate(runner, models, tmp_path):
-    def run(systems, test="test", output=None, raw=False, **plan):
+    def run(systems, test="test", output=None, raw=False, settings=None, **plan):
         (path := tmp_path / "other.txt").write_bytes((output or "").encode())
         recipe = {"kind": "evaluate", "models": systems, "data": {"test": test}, "resources": {"device": "cpu"}}
-        return runner(recipe | {"raw": raw}, checkpoints=models, files={"f": TextFile(path, path.name)}, **plan)
+        return runner(
+            recipe | {"raw": raw} | (settings or {}), checkpoints=models, files={"f": TextFile(path, path.name)}, **plan
+        )
 
     return run
 
@@ -53,6 +55,16 @@ def test_scores_intervals_and_p_values_equal_the_sacrebleu_commands(evaluate, ph
     assert systems[0]["sentences_per_second"] > 0
     gains = sorted((row["chrf"][1] - row["chrf"][0] for row in rows), reverse=True)
     assert [row["chrf_difference"] for row in systems[1]["largest_gains"]] == gains[:10]
+
+
+def test_every_metric_of_text_is_tested_against_the_baseline_in_its_own_direction(evaluate):
+    directions = {"token_accuracy": True, "cer": False, "wer": False, "edit_distance": False}
+    result = evaluate(["weak", "strong"], "val", settings={"metrics": list(directions)}).result
+    strong = result["systems"][1]
+    assert result["higher_is_better"] == directions
+    assert {name: score["difference"] > 0 for name, score in strong["scores"].items()} == directions
+    assert all(score["significant"] for score in strong["scores"].values())
+    assert directions.keys() <= strong["by_length"][0].keys()
 
 
 def test_a_model_does_not_differ_significantly_from_itself(evaluate):

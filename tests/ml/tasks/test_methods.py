@@ -9,7 +9,6 @@ from tests.ml.training import ranks
 from tests.support import forms, toys
 from tests.support.runner import stop_at
 from tolmach.ml.core.events import Failed, RecipeResolved, Sampled, Saved
-from tolmach.ml.inference.rescoring import reranked
 from tolmach.ml.serving.export import export
 from tolmach.ml.tasks.table import RECIPE
 from tolmach.ml.tasks.train.data_settings import DataSettings
@@ -142,11 +141,6 @@ def test_the_risk_takes_over_from_the_likelihood_after_its_warm_up(runner):
     run = runner(forms.recipe("m", max_updates=12, batch_sentences=4) | {"objective": {"risk": risk}})
     loss, likelihood, risks = (run.curve(f"train/{name}") for name in ("loss", "likelihood", "risk"))
     assert (risks[0], loss) == (0, pytest.approx([likelihood[0], 0.5 * risks[1]]))
-
-
-def test_reranking_adds_the_weighted_fluency_and_a_weight_of_zero_keeps_the_order():
-    scores, fluencies = [-1, -1.5, -1.5, -2], [-np.inf, -3, -3, -1]
-    assert [reranked(scores, fluencies, own) for own in (0, 0.1, 1)] == [[0, 1, 2, 3], [1, 2, 3, 0], [3, 1, 2, 0]]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.support.subwords import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
-from tolmach.ml.inference.options import Candidate
+from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.alignment import token_words
 from tolmach.ml.translation.alphabet import Alphabet
@@ -75,7 +75,8 @@ class Scripted:
         texts = list(map(self.placeholders.decode, sources))
         self.read += texts
         return [
-            [Candidate(self.ids(output), -0.1 * n) for n, output in enumerate(self.write(text), 1)] for text in texts
+            [TokenHypothesis(self.ids(output), -0.1 * n) for n, output in enumerate(self.write(text), 1)]
+            for text in texts
         ]
 
     def ids(self, output):

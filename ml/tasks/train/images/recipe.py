@@ -11,7 +11,7 @@ from tolmach.ml.core.settings import CorpusReference, Integer, Name, Number, Set
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
 from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
-from tolmach.ml.metrics.names import Metric
+from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, RunSettings
 
@@ -97,7 +97,7 @@ class ImageRecipe(JobRecipe):
         return self
 
     @property
-    def selection_metric(self) -> Metric:
+    def selection_metric(self) -> MetricName:
         return "bits_per_dim"
 
     @property

@@ -9,8 +9,8 @@ from tests.support.runner import stop_at
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import RecipeResolved, Sampled, Saved
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.inference.judging import JudgedEngine
-from tolmach.ml.inference.options import Candidate, SearchOptions
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
+from tolmach.ml.inference.rescoring import RescoringEngine, TranslationModelRescorer
 from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.parsing import parse_recipe
@@ -67,7 +67,10 @@ def test_the_judge_chooses_among_all_candidates(learned):
     class Finds:
         def search(self, sources, bounds, options):
             return [
-                [Candidate(tokenizer.encode_target(text), -1) for text in ("a", "the cat", "dog")[: options.n_best]]
+                [
+                    TokenHypothesis(tokenizer.encode_target(text), -1)
+                    for text in ("a", "the cat", "dog")[: options.n_best]
+                ]
             ]
 
     def judge(pairs):
@@ -75,7 +78,8 @@ def test_the_judge_chooses_among_all_candidates(learned):
         return [len(target) for _, target in pairs]
 
     options = SearchOptions(parallel={"method": "noisy", "judge": "any"})
-    ((best,),) = JudgedEngine(Finds(), tokenizer, judge, "").search([tokenizer.encode("Katze")], [9], options)
+    engine = RescoringEngine(Finds(), tokenizer, TranslationModelRescorer(judge), "")
+    ((best,),) = engine.search([tokenizer.encode("Katze")], [9], options)
     assert (tokenizer.decode(best.ids), asked[0]) == ("the cat", ("Katze", "a"))
 
 
