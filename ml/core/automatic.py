@@ -1,4 +1,4 @@
-"""Reading a setting that Tolmach may have chosen. Networks import this, so it needs no library."""
+"""Reading a setting that Tolmach may have chosen. Networks import this module, so it imports no library."""
 
 from typing import TypeVar
 
@@ -6,7 +6,7 @@ T = TypeVar("T")
 
 
 def resolved_value(value: T | None) -> T:
-    """The value of a setting that is automatic in a user's recipe, and so never None in a resolved one."""
+    """Return a setting of a resolved recipe, in which every automatic choice has been made, and so none is None."""
     if value is None:
         raise ValueError("This recipe has not been resolved.")
     return value

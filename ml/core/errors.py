@@ -1,25 +1,28 @@
-"""The one error that `ml` addresses to a user."""
+"""The one error that `ml` addresses to a user, and the messages that several parts share."""
 
 import errno
 import os
 
-_FULL = (errno.ENOSPC, errno.EDQUOT)
-_QUOTING = ("SafetensorError", "RuntimeError", "OSError")
+DISK_FULL = "The disk is full. The job's checkpoints are whole: free some space, then resume it."
+
+_DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
+# Libraries in Rust and C++ raise these with the system's words in the message, and without the error's number.
+_ERRORS_WITHOUT_ERRNO = ("SafetensorError", "RuntimeError", "OSError")
 
 
 class InputError(Exception):
-    """Something the user can mend. The message names the cause and the way out, and is shown as it is."""
+    """Something that the user can mend. The message names the cause and the way out, and is shown as it is."""
 
 
 def missing_extra(what: str, extra: str) -> str:
+    """Return the message that a feature needs an optional group of dependencies, and how to install it."""
     return f"{what} needs the extra {extra!r} where the job runs. In a clone of Tolmach: pip install '.[{extra}]'."
 
 
-DISK_FULL = "The disk is full. The job's checkpoints are whole: free some space, then resume it."
-
-
 def is_disk_full(error: BaseException) -> bool:
-    """Libraries in Rust and C++ raise errors of their own, which only quote the system's words."""
+    """Return whether an error means that the disk is full, or that the user's quota is spent."""
     if isinstance(error, OSError) and error.errno is not None:
-        return error.errno in _FULL
-    return type(error).__name__ in _QUOTING and any(os.strerror(number) in str(error) for number in _FULL)
+        return error.errno in _DISK_FULL_ERRNOS
+    if type(error).__name__ not in _ERRORS_WITHOUT_ERRNO:
+        return False
+    return any(os.strerror(number) in str(error) for number in _DISK_FULL_ERRNOS)

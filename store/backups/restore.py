@@ -1,15 +1,13 @@
 """Filling an empty installation from a backup, of this release or an earlier one."""
 
-import errno
-import lzma
 import shutil
-import zipfile
-import zlib
 from pathlib import Path
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from tolmach.ml.core.archives import SizeLimit, open_zip
+from tolmach.ml.core.errors import InputError
 from tolmach.store.auth import keys
 from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, require_readable
 from tolmach.store.backups.rows import copy_rows, database_file
@@ -18,9 +16,6 @@ from tolmach.store.installation import Store
 from tolmach.store.job import attempts
 from tolmach.store.sql.database import advisory_lock
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
-
-# From a bad offset or name. Any other number is the disk's fault.
-_OF_BAD_ARCHIVES = {None, errno.EINVAL, errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST}
 
 
 def restore(store: Store, backup: Path) -> None:
@@ -68,18 +63,14 @@ def _require_empty(db: Session, store: Store) -> None:
 
 
 def unpack(store: Store, backup: Path, folder: Path) -> None:
+    """Write a backup's files into `folder`. Raise `SetupError` if it is damaged, is none, or does not fit the disk."""
+    limit = SizeLimit(store.artifacts.free_bytes(), "The disk has no more free: make room on it first.")
     try:
-        with zipfile.ZipFile(backup) as archive:
+        with open_zip(backup, str(backup), limit, kind="backup") as archive:
             require_readable(archive)
-            if "" in archive.namelist():
-                raise zipfile.BadZipFile("a member has no name")
-            if (size := sum(own.file_size for own in archive.infolist())) > (free := store.artifacts.free_bytes()):
-                raise SetupError(f"The backup holds {size / 1e9:,.1f} GB, but the disk has {free / 1e9:,.1f} GB free.")
-            archive.extractall(folder)  # which keeps every name within the folder, and makes no links
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError) as error:
-        if getattr(error, "errno", None) not in _OF_BAD_ARCHIVES or not backup.is_file():
-            raise
-        raise SetupError(f"{backup} is damaged, or is no backup: {error}.") from None
+            archive.extract_all(folder)
+    except InputError as error:
+        raise SetupError(str(error)) from None
 
 
 def _release_work(db: Session) -> None:

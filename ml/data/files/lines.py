@@ -1,4 +1,4 @@
-"""The lines of a user's text file."""
+"""A user's file as decoded text, in chunks or in checked lines."""
 
 import io
 import shutil
@@ -16,38 +16,47 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.files.encodings import Encoding, codec_name, detect_encoding
 from tolmach.ml.data.files.input_file import FileLimits, InputFile
 
-_HEAP = regex.compile(r"(\p{M}{100,})")
+_LONG_RUN_OF_MARKS = regex.compile(r"(\p{M}{100,})")
+_SHORT_TEXT_CHARACTERS = 1000
 _CHUNK_CHARACTERS = 1 << 16
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """Where a user's file is stored, and what the user calls it."""
+
     path: Path
-    name: str  # what the user calls it
+    name: str
 
 
 class DecodedFile:
-    """A source whose encoding is settled."""
+    """A user's file whose encoding is settled: the one that is given, or else the one that is detected."""
 
-    def __init__(self, source: InputFile, encoding: str | None = None) -> None:
-        self.source, self.name, self.limits = source, source.name, source.limits
-        with source.open() as stream:
+    def __init__(self, file: InputFile, encoding: str | None = None) -> None:
+        self.file = file
+        self.name = file.name
+        self.limits = file.limits
+        with file.open() as stream:
             self.encoding = Encoding(codec_name(encoding)) if encoding else detect_encoding(stream)
 
     def chunks(self) -> Iterator[str]:
+        """Yield the text in pieces of a bounded size, unchecked and with its line ends as they are."""
         with self._open("\n") as text:
             while chunk := text.read(_CHUNK_CHARACTERS):
                 yield chunk
 
     def lines(self) -> Iterator[str]:
-        """LF and CRLF end one, or CR in a file with no LF. A BOM is not text."""
-        end = "\n" if any("\n" in chunk for chunk in self.chunks()) else "\r"
-        with self._open(end) as text:
-            yield from _checked_lines(text, end, self.name, self.encoding.name, self.limits)
+        """Yield the lines without their ends or a BOM. Raise `InputError` at one that is too long, or is not text.
+
+        LF and CRLF end a line. CR does so only in a file that has no LF.
+        """
+        line_end = "\n" if any("\n" in chunk for chunk in self.chunks()) else "\r"
+        with self._open(line_end) as text:
+            yield from _checked_lines(text, line_end, self.name, self.encoding.name, self.limits)
 
     @contextmanager
     def _open(self, newline: str) -> Iterator[IO[str]]:
-        with self.source.open() as stream:
+        with self.file.open() as stream:
             try:  # Bad bytes become surrogates, to be reported with their line.
                 yield io.TextIOWrapper(stream, self.encoding.name, "surrogateescape", newline)
             except UnicodeError:
@@ -57,11 +66,13 @@ class DecodedFile:
 
 
 def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
-    """An accent and its letter as one character, as most systems write them."""
-    if len(text) < 1000:
+    """Return the text in a composed normal form of Unicode, in which a letter and its accent are one character."""
+    if len(text) < _SHORT_TEXT_CHARACTERS:
         return unicodedata.normalize(form, text)
-    # Sorting a heap of accents takes the square of their number, so one that no language has stays as it is.
-    return "".join(own if n % 2 else unicodedata.normalize(form, own) for n, own in enumerate(_HEAP.split(text)))
+    # Sorting a run of accents takes the square of their number, so one that no language has stays as it is.
+    pieces = _LONG_RUN_OF_MARKS.split(text)  # the runs are at the odd positions
+    pieces[::2] = [unicodedata.normalize(form, piece) for piece in pieces[::2]]
+    return "".join(pieces)
 
 
 def read_lines(file: TextFile, limits: FileLimits) -> Iterator[str]:
@@ -70,7 +81,10 @@ def read_lines(file: TextFile, limits: FileLimits) -> Iterator[str]:
 
 
 def stream_lines(stream: IO[bytes], name: str, limits: FileLimits) -> Iterator[str]:
-    """A terminal's lines as they are typed. Any other stream is saved first, since its end may decide its encoding."""
+    """Yield the lines of a stream such as standard input, as an import would read them.
+
+    A terminal's come as they are typed. Any other stream is saved first, because its end may decide its encoding.
+    """
     if stream.isatty():
         typed = io.TextIOWrapper(stream, "utf-8", "surrogateescape", "\n")
         yield from map(composed, _checked_lines(typed, "\n", name, "utf-8", limits))
@@ -81,19 +95,22 @@ def stream_lines(stream: IO[bytes], name: str, limits: FileLimits) -> Iterator[s
         yield from read_lines(TextFile(Path(copy.name), name), limits)
 
 
-def _checked_lines(text: IO[str], end: str, name: str, encoding: str, limits: FileLimits) -> Iterator[str]:
+def _checked_lines(text: IO[str], line_end: str, name: str, encoding: str, limits: FileLimits) -> Iterator[str]:
+    max_characters = limits.line_characters + len("\ufeff\r\n")
     number = 0
     # Files joined with `cat` have a BOM at the start of later lines too.
-    while line := text.readline(limits.line_characters + len("\ufeff\r\n")).removeprefix("\ufeff"):
-        if (number := number + 1) > limits.lines:
+    while line := text.readline(max_characters).removeprefix("\ufeff"):
+        number += 1
+        if number > limits.lines:
             raise InputError(f"{name} has more than {limits.lines:,} lines. Split it.")
-        line = line[:-2] if line.endswith("\r\n") else line.removesuffix(end)
-        if fault := _fault(line, encoding, limits):
+        line = line[:-2] if line.endswith("\r\n") else line.removesuffix(line_end)
+        if fault := _describe_fault(line, encoding, limits):
             raise InputError(f"Line {number:,} of {name} {fault}")
         yield line
 
 
-def _fault(line: str, encoding: str, limits: FileLimits) -> str | None:
+def _describe_fault(line: str, encoding: str, limits: FileLimits) -> str | None:
+    """Return what is wrong with a line, as the end of a sentence about it, or None if nothing is."""
     if "\0" in line:
         return "contains a NUL byte, so the file is not text. Save it as UTF-8, or name its `encoding`."
     try:

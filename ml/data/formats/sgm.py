@@ -54,7 +54,7 @@ def read(request: ReadRequest) -> ParsedCorpus:
 
     declared = LanguagePair(source=first.language, target=target)
     reading = ParsedCorpus(
-        examples(), bool(references or others), declared, named_by([t.source for t in (main, *others)])
+        examples(), bool(references or others), declared, named_by([t.file for t in (main, *others)])
     )
     return reading.with_direction(request.given)
 

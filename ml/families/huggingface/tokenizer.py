@@ -11,11 +11,13 @@ import tempfile
 import threading
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from tolmach.ml.core.archives import SizeLimit, ZipArchive, open_zip
 from tolmach.ml.data.tokenizers.special_ids import EOS, MAX_SOURCE_TOKENS, PAD
 from tolmach.ml.data.tokenizers.tokenizer import Fields, Tokenizer
 from tolmach.ml.families.huggingface import architectures
@@ -26,7 +28,7 @@ CHARACTERS = "characters.json"
 MAX_ADDED_CHARACTERS = 10_000
 _FILES = (SETUP, CHARACTERS, *architectures.SMALL_FILES)
 _NEVER_KNOWN = "\U0010fffd"  # for private use, so every vocabulary reads it as its unknown token
-_MAX_BYTES = 200_000_000
+_SIZE_LIMIT = SizeLimit(200_000_000, "Choose a model with a smaller vocabulary.")
 _CODE = re.compile(r"(<.+>|>>.+<<|__.+__|[a-z]{3}_[A-Z][a-z]{3})$")  # bytes, unused rows and languages
 
 
@@ -46,11 +48,9 @@ class PretrainedTokenizer(Tokenizer):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._in_use = threading.Lock()  # theirs changes its own state as it works, and requests come side by side
-        with zipfile.ZipFile(io.BytesIO(model)) as packed, tempfile.TemporaryDirectory(prefix="tolmach-") as scratch:
-            members, folder = [member for member in packed.infolist() if member.filename in _FILES], Path(scratch)
-            if sum(member.file_size for member in members) > _MAX_BYTES:
-                raise ValueError("Its tokenizer is too large.")
-            packed.extractall(folder, members)
+        with _open_packed(model) as packed, tempfile.TemporaryDirectory(prefix="tolmach-") as scratch:
+            folder = Path(scratch)
+            packed.extract_all(folder)
             self.config = config = architectures.read_config(folder)
             self.setup = Setup.model_validate_json((folder / SETUP).read_bytes())
             self._theirs = architectures.read_tokenizer(folder, config)
@@ -84,10 +84,10 @@ class PretrainedTokenizer(Tokenizer):
 
     def with_characters(self, added: AddedCharacters) -> "PretrainedTokenizer":
         packed = io.BytesIO()
-        with zipfile.ZipFile(io.BytesIO(self.model)) as original, zipfile.ZipFile(packed, "w") as archive:
-            for name in original.namelist():
-                if name != CHARACTERS:
-                    archive.writestr(zipfile.ZipInfo(name), original.read(name))
+        with _open_packed(self.model) as original, zipfile.ZipFile(packed, "w") as archive:
+            for member in original.members:
+                if member.filename != CHARACTERS:
+                    archive.writestr(zipfile.ZipInfo(member.filename), original.read(member))
             archive.writestr(zipfile.ZipInfo(CHARACTERS), added.model_dump_json())
         return PretrainedTokenizer(packed.getvalue())
 
@@ -166,3 +166,8 @@ class PretrainedTokenizer(Tokenizer):
         unknown = self.unknown_id
         mapped = (self._to_ours.get(token, unknown) for token in ids)
         return [*(unknown if token in {PAD, EOS} else token for token in mapped), EOS]
+
+
+def _open_packed(model: bytes) -> AbstractContextManager[ZipArchive]:
+    """Open the zip archive that a checkpoint keeps the tokenizer's files in. Any other member is passed over."""
+    return open_zip(io.BytesIO(model), "The model's tokenizer", _SIZE_LIMIT, select=lambda name: name in _FILES)

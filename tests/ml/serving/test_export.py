@@ -96,7 +96,7 @@ def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(arch
         (lambda files: {"notes.txt": "x"}, "holds 0 checkpoints"),
         (lambda files: {k: v for k, v in files.items() if k != "tokenizer.model"}, "tokenizer.model is missing"),
         (lambda files: files | {"recipe.json": b"{}"}, "is damaged"),
-        (lambda files: files | {"model.safetensors": bytes(10**8)}, "would unpack to"),
+        (lambda files: files | {"model.safetensors": bytes(10**8)}, "bytes when unpacked"),
         (forged("recipe.json", lambda old: old.replace(b'"width": 64', b'"width": 8192')), "should be [867, 8192]"),
         (forged("recipe.json", lambda old: b"[]"), "do not make a model"),
         (forged("tokenizer.model", lambda old: b"junk"), "do not make a model"),
