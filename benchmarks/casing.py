@@ -16,7 +16,7 @@ from sacrebleu.metrics.bleu import BLEU
 
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
-from tolmach.ml.translation.casing.truecasing import Truecaser
+from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.casing.word_lists import MINOR_WORDS
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import split_words

@@ -12,7 +12,7 @@ from tolmach.api.files.routes import RAW_BODY, refuse_form
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
 from tolmach.api.translation.selection import ModelChoice
 from tolmach.ml.translation.documents.document import DocumentWarning
-from tolmach.ml.translation.options import Split
+from tolmach.ml.translation.options import SplitMode
 from tolmach.store import documents
 from tolmach.store.auth import keys
 from tolmach.store.sql.database import page
@@ -24,7 +24,7 @@ router = APIRouter(tags=["documents"])
 class NewDocument(ModelChoice):
     name: Label
     """The file's name, whose ending says its format."""
-    split: Split = "auto"
+    split: SplitMode = "auto"
     """Where its text is cut for the model, as in `/translate`."""
 
 
@@ -39,7 +39,7 @@ class DocumentView(View):
     characters: int
     state: DocumentState
     fraction: float
-    split: Split
+    split: SplitMode
     warnings: list[str]
     """The first 100, each as a line with its place."""
     warning_details: list[DocumentWarning]

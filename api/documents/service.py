@@ -27,15 +27,15 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.folders import sync
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import (
-    Document,
     DocumentWarning,
+    TranslatableDocument,
     UnitTranslation,
-    batches,
+    batch_units,
     translate_units,
 )
 from tolmach.ml.translation.documents.formats import open_document
-from tolmach.ml.translation.documents.languages import require_languages, source_language
-from tolmach.ml.translation.options import MessageSyntax, Split
+from tolmach.ml.translation.documents.languages import declared_source_language, require_languages
+from tolmach.ml.translation.options import MessageSyntax, SplitMode
 from tolmach.ml.translation.results import Translation
 from tolmach.store import documents, glossaries, trash
 from tolmach.store.adding import adding
@@ -93,7 +93,7 @@ class DocumentQueue:
                     documents.write_if_held(db, attempt.task, lease_expires_at=None, **values)
 
     async def submit(
-        self, request: Request, key: Key, name: str, content: bytes, choice: ModelChoice, split: Split = "auto"
+        self, request: Request, key: Key, name: str, content: bytes, choice: ModelChoice, split: SplitMode = "auto"
     ) -> tuple[DocumentTask, str]:
         """Queue a file, and return its row and the secret that fetches its result. A bad file is refused now."""
         return await self._service.run_uncharged(
@@ -129,7 +129,7 @@ class DocumentQueue:
         self._woken.set()
 
     def _submit(
-        self, key: Key, name: str, content: bytes, choice: ModelChoice, split: Split, caller: Caller
+        self, key: Key, name: str, content: bytes, choice: ModelChoice, split: SplitMode, caller: Caller
     ) -> tuple[DocumentTask, str]:
         with self._store.transaction() as db:
             _require_room_to_wait(db, key)
@@ -149,7 +149,7 @@ class DocumentQueue:
             name=name,
             model=chosen.reference,
             glossary_id=chosen.glossary.id if chosen.glossary else None,
-            source_language=chosen.languages.source,
+            declared_source_language=chosen.languages.source,
             target_language=chosen.languages.target,
             characters=sum(len(unit.text) for unit in document.units(chosen.languages)),
             split=split,
@@ -180,9 +180,9 @@ class DocumentQueue:
                 glossaries.get(db, task.glossary_id)
             documents.add(db, task)
 
-    def _choose(self, key: Key, choice: ModelChoice, document: Document, texts: list[str]) -> Selection:
+    def _choose(self, key: Key, choice: ModelChoice, document: TranslatableDocument, texts: list[str]) -> Selection:
         """Choose the model. What the file declares goes before detection, which short labels can mislead."""
-        if not choice.known_source and (source := source_language(document, texts)):
+        if not choice.known_source and (source := declared_source_language(document, texts)):
             with suppress(Invalid):  # `require_languages` will say it better
                 return self._service.choose(key, choice.model_copy(update={"source": source}))
         return self._service.choose(key, choice.model_copy(update={"source": choice.source or "auto"}), texts)
@@ -274,7 +274,7 @@ class DocumentQueue:
             return pipeline.translate(texts, options, self._service.glossary(chosen), syntaxes=syntaxes)
 
         translations, done = list[UnitTranslation](), 0
-        for units in batches(document.units(languages)):
+        for units in batch_units(document.units(languages)):
             attempt.caller.begin_part(done, size := sum(len(unit.text) for unit in units), task.characters)
             translations += translate_units(units, options, languages, translate)
             done += size

@@ -14,7 +14,7 @@ from tolmach.ml.core.settings import Integer, Number, Settings
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.inference.scores import TextScore
+from tolmach.ml.inference.translator import TextScore
 from tolmach.store.model.models import ResolvedModel
 
 router = APIRouter(prefix="/language-models", tags=["language models"])

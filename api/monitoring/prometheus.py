@@ -10,8 +10,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tolmach.ml.translation.results import Translation
-from tolmach.ml.translation.warnings import WarningCode
+from tolmach.ml.translation.results import Translation, WarningCode
 from tolmach.store import corpora
 from tolmach.store.installation import Store
 from tolmach.store.sql.database import now

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from tolmach.api.translation.detection import DetectedLanguage
 from tolmach.api.translation.selection import Selection
-from tolmach.ml.translation.results import Translation
-from tolmach.ml.translation.warnings import TranslationWarning
+from tolmach.ml.translation.results import Translation, TranslationWarning
 
 
 class Route(NamedTuple):

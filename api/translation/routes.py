@@ -15,7 +15,7 @@ from tolmach.api.translation.service import MAX_TEXTS, Rerank, TranslationServic
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.settings import FieldName, Language, Settings
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.inference.scores import TextScore
+from tolmach.ml.inference.translator import TextScore
 from tolmach.ml.serving import attention_maps
 from tolmach.ml.serving.attention_maps import TextAttention
 from tolmach.ml.translation.options import TextOptions

@@ -33,7 +33,7 @@ from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.protected import may_have_markup
+from tolmach.ml.translation.protection.spans import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.scheduler.devices import serving_gpu
 from tolmach.store.auth import usage

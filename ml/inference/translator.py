@@ -1,8 +1,11 @@
 """The one translator interface: texts in, scored hypotheses out."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
+
+from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.tokenizers.special_ids import EOS
@@ -25,6 +28,22 @@ class TextHypothesis:
     score: float  # the log-probability after the length penalty
     complete: bool = True  # False if the length bound cut it
     candidate: TokenHypothesis | None = None  # None for a blank text
+
+
+class TextScore(BaseModel):
+    """The first two are null for a text that a sparse model, or a language's mask, gives no probability."""
+
+    score: float | None  # as a translation's, under the default length penalty
+    log_probability: float | None
+    tokens: int
+    confidence: float
+
+    @classmethod
+    def of(cls, log_probability: float, tokens: int) -> Self:
+        if log_probability == -math.inf:
+            return cls(score=None, log_probability=None, tokens=tokens, confidence=0)
+        mean = log_probability / tokens
+        return cls(score=mean, log_probability=log_probability, tokens=tokens, confidence=math.exp(mean))
 
 
 @dataclass(frozen=True)

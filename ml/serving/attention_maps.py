@@ -12,7 +12,7 @@ from tolmach.ml.data.tokenizers.tokenizer import Fields, IdPair
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.segmentation import split_sentences
+from tolmach.ml.translation.sentences.segmentation import split_sentences
 
 # On each side. A larger map cannot be read.
 MAX_SENTENCE_TOKENS = 128

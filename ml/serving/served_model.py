@@ -19,14 +19,13 @@ from tolmach.ml.inference.rescoring import (
     TranslationModelRescorer,
     require_rescorer,
 )
-from tolmach.ml.inference.scores import TextScore
-from tolmach.ml.inference.translator import Engine, Translator
+from tolmach.ml.inference.translator import Engine, TextScore, Translator
 from tolmach.ml.serving.memory import network_bytes, tokenizer_bytes
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.casing.truecasing import Truecaser
+from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.placeholders import PlaceholderTokens
+from tolmach.ml.translation.sentences.alphabet import Alphabet
+from tolmach.ml.translation.sentences.placeholders import PlaceholderTokens
 from tolmach.ml.translation.words import Matrix
 
 if TYPE_CHECKING:

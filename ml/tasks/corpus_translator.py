@@ -19,8 +19,7 @@ from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.results import Translation
-from tolmach.ml.translation.warnings import WarningCode
+from tolmach.ml.translation.results import Translation, WarningCode
 
 CHUNK = 500  # segments between reports of progress; enough for batches of similar length
 

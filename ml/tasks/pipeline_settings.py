@@ -8,7 +8,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import GlossaryReference, Settings
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.translation.options import Format, Split, TextOptions
+from tolmach.ml.translation.options import SplitMode, TextFormat, TextOptions
 
 
 class PipelineSettings(Settings):
@@ -18,9 +18,9 @@ class PipelineSettings(Settings):
     """Each segment goes to the model whole and as it is, and not through the pipeline that serves the model."""
     glossary: GlossaryReference | None = None
     """The terms to translate with. A name is fixed to one glossary when the job is submitted."""
-    format: Format = TextOptions().format
+    format: TextFormat = TextOptions().format
     """The markup that the segments are in."""
-    split: Split = TextOptions().split
+    split: SplitMode = TextOptions().split
     """Where a segment is cut for the model."""
 
     @model_validator(mode="after")

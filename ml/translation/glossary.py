@@ -1,12 +1,13 @@
 """Terms with their required translations: where a source has one, and whether a translation has it."""
 
+import math
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
 
-from tolmach.ml.serving.memory import container_bytes
 from tolmach.ml.translation.passages import Range
 from tolmach.ml.translation.word_lists import CAPITALIZES_NOUNS
 from tolmach.ml.translation.words import Word, join_words, needs_space, split_words
@@ -14,11 +15,12 @@ from tolmach.ml.translation.words import Word, join_words, needs_space, split_wo
 _MIN_INFLECTED, _MAX_ENDING = 4, 2  # letters of a term that may have an ending, and of that ending
 _MIN_IN_COMPOUND = 5  # letters of a term that is not likely to be within another word by chance
 _BETWEEN_WORDS = "\n"  # which no word has. A term is kept as one string, since each costs over 50 bytes.
+_ALLOCATION_BYTES = 16  # Python's allocator hands out multiples of this
 _LETTERS = regex.compile(r"\w*")
 
 
 @dataclass(frozen=True)
-class Term:
+class TermMatch:
     """One occurrence, by its range in the passage."""
 
     start: int
@@ -47,9 +49,9 @@ class Glossary:
                 self._small.add(lowered)
             first = _lowered(words[0])
             self._longest[first] = max(self._longest.get(first, 0), len(words))
-        self.bytes = container_bytes(vars(self))  # of memory
+        self.bytes = _container_bytes(vars(self))  # of memory
 
-    def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[Term]:
+    def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[TermMatch]:
         """Return the terms of a sentence. `spellings` has each word in its usual case.
 
         A protected span is one word, so no term applies within an option, a path or an identifier.
@@ -58,7 +60,7 @@ class Glossary:
             _spelling(word.text) if word.span else (spelling.replace("’", "'"),)
             for word, spelling in zip(words, spellings, strict=True)
         ]
-        terms, start = list[Term](), 0
+        terms, start = list[TermMatch](), 0
         while start < len(words):
             longest = self._longest.get(parts[start][0].lower(), 0) if parts[start] else 0
             for end in range(min(start + longest, len(words)), start, -1):
@@ -70,7 +72,7 @@ class Glossary:
                 is_other_word = is_small and _lowered(term) not in self._small
                 if target and not is_other_word and _may_be_term(words, start, end):
                     source = join_words(words[start:end])
-                    terms.append(Term(words[start].start, words[end - 1].end, source, target.decode()))
+                    terms.append(TermMatch(words[start].start, words[end - 1].end, source, target.decode()))
                     start = end - 1
                     break
             start += 1
@@ -92,7 +94,7 @@ def find_translation(target: str, output: str) -> list[Range]:
     return places
 
 
-def respell(target: str, output: str) -> str:
+def with_glossary_case(target: str, output: str) -> str:
     """Give a term the capitals that the glossary gives it, where the output has it as a whole word without them."""
     if target.islower():  # a capital in the output is then the sentence's
         return output
@@ -117,3 +119,18 @@ def _spelling(text: str) -> tuple[str, ...]:
 def _lowered(text: str) -> str:
     """Not `casefold`, which would make `Maße` and `Masse` one word."""
     return text.lower()
+
+
+def _container_bytes(*containers: object) -> int:
+    """Return the size of dicts and sets with all that they hold. What is shared counts once."""
+    total, seen, pending = 0, set[int](), list(containers)
+    while pending:
+        if id(value := pending.pop()) in seen:
+            continue
+        seen.add(id(value))
+        total += math.ceil(sys.getsizeof(value) / _ALLOCATION_BYTES) * _ALLOCATION_BYTES
+        if isinstance(value, dict):
+            pending += [*value, *value.values()]
+        elif isinstance(value, set):
+            pending += value
+    return total

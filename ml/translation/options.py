@@ -9,14 +9,14 @@ from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Text
 from tolmach.ml.inference.options import SearchOptions
 
-Format = Literal["text", "html", "xml", "markdown"]
-Split = Literal["auto", "lines_and_sentences", "sentences", "none"]
+TextFormat = Literal["text", "html", "xml", "markdown"]
+SplitMode = Literal["auto", "lines_and_sentences", "sentences", "none"]
 TagNames = Annotated[list[Annotated[Text, Field(max_length=255)]], Field(max_length=200)]
 
 
 class TextOptions(SearchOptions):
-    format: Format = "text"
-    split: Split = "auto"
+    format: TextFormat = "text"
+    split: SplitMode = "auto"
     """Where a text is cut for the model. `auto` cuts at sentences, and at each line break that does not merely wrap
     one. In markup, a line break is only a space."""
     ignore_tags: TagNames = Field([])

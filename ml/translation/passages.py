@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 
 from tolmach.ml.core.errors import InputError
 
-CODE = "\ufffc"  # stands in a text for an inline code, and in the model's view of it for any protected span
+OBJECT_CHAR = "\ufffc"  # stands in a text for an inline code, and in the model's view of it for any protected span
 MAX_DEPTH = 100  # of tags within a passage
 
 Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class TextRun:
     """Characters that the model may read.
 
     If `text` and `raw` are equally long, they correspond character by character. Otherwise the item is copied as a
@@ -32,7 +32,7 @@ class Text:
 
 
 @dataclass(frozen=True, slots=True)
-class Code:
+class InlineCode:
     """Markup that stands alone in a sentence, such as an image, a comment or an element that is not translated."""
 
     markup: "Skeleton"
@@ -48,20 +48,20 @@ class Code:
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
-    """The start of an inline element, which a later `Closing` ends. Pairs nest, and never cross."""
+class OpeningTag:
+    """The start of an inline element, which a later `ClosingTag` ends. Pairs nest, and never cross."""
 
     markup: "Skeleton"
     start: int  # in the source
 
 
 @dataclass(frozen=True, slots=True)
-class Closing:
+class ClosingTag:
     markup: "Skeleton"
     start: int  # in the source
 
 
-Item = Text | Code | Opening | Closing
+PassageItem = TextRun | InlineCode | OpeningTag | ClosingTag
 
 
 class Fragment(NamedTuple):
@@ -72,18 +72,18 @@ class Fragment(NamedTuple):
     source: Range | None = None  # what it copies or stands for, if that is known
 
 
-Encoder = Callable[[list[Fragment]], list[Fragment]]
+FragmentEscaper = Callable[[list[Fragment]], list[Fragment]]
 
 
 @dataclass
-class Element:
+class InlineElement:
     """A pair of tags by the range of the passage's text that it holds, or a code that only marks a place."""
 
     start: int
     end: int
     first_item: int
     last_item: int
-    children: list["Element"] = field(default_factory=list)
+    children: list["InlineElement"] = field(default_factory=list)
 
 
 class Passage:
@@ -96,45 +96,45 @@ class Passage:
 
     def __init__(
         self,
-        items: Iterable[Item],
-        encode: Encoder | None = None,
+        items: Iterable[PassageItem],
+        encode: FragmentEscaper | None = None,
         keeps_lines: bool = False,
         keeps_wrapping: bool = False,
     ) -> None:
         self.items, self.encode, self.keeps_lines = list(items), encode, keeps_lines
         self.keeps_wrapping = keeps_wrapping or keeps_lines
         self.is_partial = False  # a filter had to take a part of its sentence out, to be translated apart
-        self.codes: dict[int, Code] = {}  # those that are words, by their positions in `text`
+        self.codes: dict[int, InlineCode] = {}  # those that are words, by their positions in `text`
         self.boundaries: list[int] = []  # the positions in `text` at which a tag stands, in order
-        self.root = Element(0, 0, -1, len(self.items))
+        self.root = InlineElement(0, 0, -1, len(self.items))
         self._positions: list[int] = []  # of each item in `text`
 
         texts, position, open_elements = list[str](), 0, [self.root]
         for index, item in enumerate(self.items):
             self._positions.append(position)
-            if isinstance(item, Text):
+            if isinstance(item, TextRun):
                 texts.append(item.text)
                 position += len(item.text)
-            elif isinstance(item, Code) and item.is_word is not False:
+            elif isinstance(item, InlineCode) and item.is_word is not False:
                 self.codes[position] = item
-                texts.append(CODE)
+                texts.append(OBJECT_CHAR)
                 position += 1
-            elif isinstance(item, Closing):
+            elif isinstance(item, ClosingTag):
                 element = open_elements.pop()
                 element.end, element.last_item = position, index
                 self.boundaries.append(position)
             else:
-                element = Element(position, position, index, index)
+                element = InlineElement(position, position, index, index)
                 open_elements[-1].children.append(element)
                 self.boundaries.append(position)
-                if isinstance(item, Opening):
+                if isinstance(item, OpeningTag):
                     open_elements.append(element)
                 if len(open_elements) > MAX_DEPTH + 1:
                     raise InputError(f"It has tags more than {MAX_DEPTH} deep within a sentence. Flatten them.")
         self.text = "".join(texts)
         self.root.end = position
 
-    def with_items(self, items: Iterable[Item]) -> "Passage":
+    def with_items(self, items: Iterable[PassageItem]) -> "Passage":
         passage = Passage(items, self.encode, self.keeps_lines, self.keeps_wrapping)
         passage.is_partial = self.is_partial
         return passage
@@ -143,9 +143,9 @@ class Passage:
         """Return a passage in which the characters at these positions read otherwise, but are copied as they were."""
         if not readings:
             return self
-        changed, items = sorted(readings), list[Item]()
+        changed, items = sorted(readings), list[PassageItem]()
         for item, position in zip(self.items, self._positions, strict=True):
-            if isinstance(item, Text):
+            if isinstance(item, TextRun):
                 within = changed[bisect_left(changed, position) : bisect_left(changed, position + len(item.text))]
                 items += _reread(item, {place - position: readings[place] for place in within})
             else:
@@ -155,7 +155,7 @@ class Passage:
     def has_tag_within(self, start: int, end: int) -> bool:
         return bisect_right(self.boundaries, start) < bisect_left(self.boundaries, end)
 
-    def content(self, start: int, end: int) -> Iterator[Text | Code]:
+    def content(self, start: int, end: int) -> Iterator[TextRun | InlineCode]:
         """Yield the characters and the codes in a range of `text`, without the tags.
 
         A character that reads as nothing goes with the one after it, or at the very end with the one before.
@@ -164,12 +164,12 @@ class Passage:
         last = len(self.items) if end == len(self.text) else bisect_left(self._positions, end)
         for index in range(first, last):
             item, position = self.items[index], self._positions[index]
-            if isinstance(item, Text) and len(item.text) == len(item.raw):
+            if isinstance(item, TextRun) and len(item.text) == len(item.raw):
                 low, high = max(start - position, 0), end - position
                 if item.text[low:high]:
-                    yield Text(item.text[low:high], item.raw[low:high], item.start + low)
-            elif position >= start and (isinstance(item, Text) or self.codes.get(position) is item):
-                assert isinstance(item, Text | Code)
+                    yield TextRun(item.text[low:high], item.raw[low:high], item.start + low)
+            elif position >= start and (isinstance(item, TextRun) or self.codes.get(position) is item):
+                assert isinstance(item, TextRun | InlineCode)
                 yield item
 
     def source_range(self, start: int, end: int) -> Range:
@@ -178,7 +178,7 @@ class Passage:
         if not content:
             return 0, 0
         last = content[-1]
-        return content[0].start, last.end if isinstance(last, Code) else last.start + len(last.raw)
+        return content[0].start, last.end if isinstance(last, InlineCode) else last.start + len(last.raw)
 
 
 Skeleton = list[str | Passage]
@@ -190,20 +190,20 @@ def passages_of(skeleton: Skeleton) -> Iterator[Passage]:
         if isinstance(part, Passage):
             yield part
             for item in part.items:
-                if not isinstance(item, Text):
+                if not isinstance(item, TextRun):
                     yield from passages_of(item.markup)
 
 
-def _reread(item: Text, readings: dict[int, str]) -> Iterator[Text]:
+def _reread(item: TextRun, readings: dict[int, str]) -> Iterator[TextRun]:
     if len(item.text) != len(item.raw):
         text = "".join(readings.get(offset, character) for offset, character in enumerate(item.text))
-        yield Text(text, item.raw, item.start)
+        yield TextRun(text, item.raw, item.start)
         return
     done = 0
     for offset, reading in readings.items():
         if done < offset:
-            yield Text(item.text[done:offset], item.raw[done:offset], item.start + done)
-        yield Text(reading, item.raw[offset], item.start + offset)
+            yield TextRun(item.text[done:offset], item.raw[done:offset], item.start + done)
+        yield TextRun(reading, item.raw[offset], item.start + offset)
         done = offset + 1
     if done < len(item.text):
-        yield Text(item.text[done:], item.raw[done:], item.start + done)
+        yield TextRun(item.text[done:], item.raw[done:], item.start + done)

@@ -6,7 +6,7 @@ The stages, each with its module:
 2. `normalization`, `accelerators` and `protected` find in each passage what the model must not see.
 3. `segmentation` cuts it into sentences, which `sources` puts into the model's case and alphabet.
 4. `search` translates all sentences as one batch, and again those in which `checks` finds a fault.
-5. `alignment` and `repair` enforce the constraints on what is chosen.
+5. `alignment` and `enforce_constraints` enforce the constraints on what is chosen.
 6. `merging` and `writing` put the text together again.
 
 `preparation` runs the first three.
@@ -20,22 +20,22 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
 from tolmach.ml.data.tokenizers.tokenizer import Fields
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.translation.alignment import Attention, align
-from tolmach.ml.translation.alphabet import Alphabet
-from tolmach.ml.translation.arguments import may_be_numbered
-from tolmach.ml.translation.casing.truecasing import Truecaser
-from tolmach.ml.translation.checks import Checker
+from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
-from tolmach.ml.translation.placeholders import PlaceholderTokens
-from tolmach.ml.translation.preparation import PreparedPassage, Preparer
-from tolmach.ml.translation.repair import needs_alignment, repair
-from tolmach.ml.translation.results import Translation
-from tolmach.ml.translation.search import Search, Sentence
-from tolmach.ml.translation.segmentation import cut_at_clause, cut_between
-from tolmach.ml.translation.sources import SourceReader
-from tolmach.ml.translation.warnings import Fault
-from tolmach.ml.translation.writing import write_translation
+from tolmach.ml.translation.output.alignment import AttentionFunction, align_words
+from tolmach.ml.translation.output.constraints import enforce_constraints, needs_alignment
+from tolmach.ml.translation.output.writer import write_translation
+from tolmach.ml.translation.preparation import PreparedPassage, TextPreparer
+from tolmach.ml.translation.protection.format_strings import may_be_numbered
+from tolmach.ml.translation.results import Translation, TranslationFault
+from tolmach.ml.translation.search.checks import HypothesisChecker
+from tolmach.ml.translation.search.hypotheses import Sentence
+from tolmach.ml.translation.search.sentence_search import SentenceSearch
+from tolmach.ml.translation.sentences.alphabet import Alphabet
+from tolmach.ml.translation.sentences.placeholders import PlaceholderTokens
+from tolmach.ml.translation.sentences.segmentation import find_cut_between, find_middle_clause
+from tolmach.ml.translation.sentences.source_sentence import SourceReader
 
 # The faults of a sentence that is too much for the model, and that its clauses may not have.
 _OVERTAXED = frozenset(["incomplete", "repetition", "omission", "untranslated"])
@@ -49,7 +49,7 @@ class Pipeline:
     placeholders: PlaceholderTokens
     alphabet: Alphabet
     truecaser: Truecaser
-    attention: Attention
+    attention: AttentionFunction
     max_sentence_tokens: int
     check_cancelled: Callable[[], None] = lambda: None  # raises to end the work
     always_raw: bool = False  # the model's texts are no sentences
@@ -73,7 +73,7 @@ class Pipeline:
         reader = SourceReader(
             self.truecaser, self.alphabet, self.placeholders, glossary, primary(self.languages.source)
         )
-        preparer = Preparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
+        preparer = TextPreparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
         messages = zip(texts, syntaxes or [MessageSyntax()] * len(texts), strict=True)
         prepared = [preparer.prepare(text, syntax, number) for number, (text, syntax) in enumerate(messages, 1)]
         passages = [passage for text in prepared for passage in text.passages.values()]
@@ -88,29 +88,29 @@ class Pipeline:
         if not sentences:
             return
         source, target = primary(self.languages.source), primary(self.languages.target)
-        checker = Checker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
-        Search(self.translator, checker, options.search(), self.has_beam, self.check_cancelled).run(sentences)
+        checker = HypothesisChecker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
+        SentenceSearch(self.translator, checker, options.search(), self.has_beam, self.check_cancelled).run(sentences)
         hypotheses = [hypothesis for sentence in sentences for hypothesis in sentence.hypotheses]
         to_align = [hypothesis for hypothesis in hypotheses if needs_alignment(hypothesis, options.alignments)]
-        align(to_align, self.attention, self.check_cancelled)
+        align_words(to_align, self.attention, self.check_cancelled)
         for hypothesis in hypotheses:
-            repair(hypothesis, self.truecaser, source, target)
+            enforce_constraints(hypothesis, self.truecaser, source, target)
 
-    def _try_in_clauses(self, passages: list[PreparedPassage], preparer: Preparer, options: TextOptions) -> None:
+    def _try_in_clauses(self, passages: list[PreparedPassage], preparer: TextPreparer, options: TextOptions) -> None:
         """Translate the halves of each sentence that was too much for the model, and take them if they are sound."""
         if options.split == "none":
             return
         halves: dict[Sentence, list[Sentence]] = {}
         for passage in passages:
             for sentence in passage.sentences:
-                if _is_overtaxed(sentence) and (position := cut_at_clause(sentence.source.words)):
+                if _is_overtaxed(sentence) and (position := find_middle_clause(sentence.source.words)):
                     halves[sentence] = preparer.cut(passage, sentence, position)
         self._translate([half for pair in halves.values() for half in pair], options)
         sound = {sentence: pair for sentence, pair in halves.items() if _are_sound(pair)}
         _replace_by_parts(passages, sound)
 
     def _keep_arguments_in_order(
-        self, passages: list[PreparedPassage], preparer: Preparer, options: TextOptions
+        self, passages: list[PreparedPassage], preparer: TextPreparer, options: TextOptions
     ) -> None:
         """Where swapped arguments cannot be numbered, cut the sentence between them, until none are swapped."""
         passages = [passage for passage in passages if passage.spans and not may_be_numbered(passage.syntax)]
@@ -120,7 +120,7 @@ class Pipeline:
                 for sentence in passage.sentences:
                     best, *others = sentence.hypotheses
                     if swapped := best.swapped_arguments(passage.syntax):
-                        parts[sentence] = preparer.cut(passage, sentence, cut_between(best.source.words, *swapped))
+                        parts[sentence] = preparer.cut(passage, sentence, find_cut_between(best.source.words, *swapped))
                     else:
                         sentence.hypotheses[1:] = [
                             other for other in others if not other.swapped_arguments(passage.syntax)
@@ -169,5 +169,5 @@ def _replace_by_parts(passages: list[PreparedPassage], parts: dict[Sentence, lis
         for sentence in passage.sentences:
             if sentence in parts and not sentence.is_part:
                 source = sentence.source
-                passage.faults.append(Fault("cut_in_parts", source.start, source.end, source.text))
+                passage.faults.append(TranslationFault("cut_in_parts", source.start, source.end, source.text))
         passage.sentences = [part for sentence in passage.sentences for part in parts.get(sentence, [sentence])]

@@ -7,18 +7,23 @@ from dataclasses import dataclass, field
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.translation.accelerators import Accelerator, take_accelerator
-from tolmach.ml.translation.arguments import format_escapes
-from tolmach.ml.translation.lines import quote_prefixes
-from tolmach.ml.translation.markup.formats import parse
-from tolmach.ml.translation.normalization import normalize, unescape
+from tolmach.ml.translation.markup.formats import parse_markup
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
-from tolmach.ml.translation.passages import CODE, Passage, Range, Skeleton, passages_of
-from tolmach.ml.translation.protected import find_protected_spans, masked
-from tolmach.ml.translation.search import Sentence
-from tolmach.ml.translation.segmentation import cut_to_fit, ends_sentence, split_sentences, without_edges
-from tolmach.ml.translation.sources import SourceReader, SourceSentence
-from tolmach.ml.translation.warnings import Fault
+from tolmach.ml.translation.passages import OBJECT_CHAR, Passage, Range, Skeleton, passages_of
+from tolmach.ml.translation.protection.accelerators import Accelerator, take_accelerator
+from tolmach.ml.translation.protection.format_strings import format_escapes
+from tolmach.ml.translation.protection.normalization import normalize, unescape
+from tolmach.ml.translation.protection.spans import find_protected_spans, mask_spans
+from tolmach.ml.translation.results import TranslationFault
+from tolmach.ml.translation.search.hypotheses import Sentence
+from tolmach.ml.translation.sentences.lines import quote_prefixes
+from tolmach.ml.translation.sentences.segmentation import (
+    cut_to_fit,
+    ends_sentence,
+    split_sentences,
+    without_copied_edges,
+)
+from tolmach.ml.translation.sentences.source_sentence import SourceReader, SourceSentence
 from tolmach.ml.translation.words import ProtectedSpan, has_letters, split_words
 
 MAX_SENTENCES = 100_000  # at once; each takes a few kilobytes
@@ -33,7 +38,7 @@ class PreparedPassage:
     accelerator: Accelerator | None
     escapes: dict[str, str]  # how the message must spell these characters of a translation
     sentences: list[Sentence] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)  # those that are no hypothesis's
+    faults: list[TranslationFault] = field(default_factory=list)  # those that are no hypothesis's
 
 
 @dataclass
@@ -49,7 +54,7 @@ class PreparedText:
 
 
 @dataclass
-class Preparer:
+class TextPreparer:
     """Prepares the texts of one request, and counts their sentences."""
 
     reader: SourceReader
@@ -62,7 +67,7 @@ class Preparer:
     def prepare(self, text: str, syntax: MessageSyntax, number: int) -> PreparedText:
         """`number` names the text in an error."""
         try:
-            skeleton = parse(text, self.options, self.languages, syntax)
+            skeleton = parse_markup(text, self.options, self.languages, syntax)
         except InputError as error:
             raise InputError(f"Text {number} cannot be translated. {error}") from None
         passages = {passage: self._prepare_passage(passage, syntax) for passage in passages_of(skeleton)}
@@ -89,11 +94,11 @@ class Preparer:
 
         prepared = PreparedPassage(passage, syntax, find_protected_spans(passage, syntax), accelerator, escapes)
         if passage.is_partial:
-            prepared.faults.append(Fault("cut_in_parts", 0, len(passage.text), passage.text))
+            prepared.faults.append(TranslationFault("cut_in_parts", 0, len(passage.text), passage.text))
         for position, code in passage.codes.items():
             if code.has_prose:
-                prepared.faults.append(Fault("untranslated", position, position + 1, CODE))
-        text = masked(passage.text, prepared.spans)
+                prepared.faults.append(TranslationFault("untranslated", position, position + 1, OBJECT_CHAR))
+        text = mask_spans(passage.text, prepared.spans)
         for sentence in split_sentences(text, primary(self.languages.source), self.options.split, passage.keeps_lines):
             self.check_cancelled()
             for source in self._fitting_parts(prepared, text, sentence):
@@ -112,20 +117,20 @@ class Preparer:
 
         parts = list(cut_to_fit(text, sentence, fits))
         if not all(ends_sentence(text, end) for _, end in parts[:-1]):
-            prepared.faults.append(Fault("cut_in_parts", *sentence, prepared.passage.text[slice(*sentence)]))
+            prepared.faults.append(TranslationFault("cut_in_parts", *sentence, prepared.passage.text[slice(*sentence)]))
         yield from filter(None, (sources[part] if part in sources else self._read(prepared, part) for part in parts))
 
     def _read(self, prepared: PreparedPassage, part: Range) -> SourceSentence | None:
         """Return None if all of it is to be copied."""
         first, last = (bisect_left(prepared.spans, position, key=lambda span: span.start) for position in part)
-        words = without_edges(split_words(prepared.passage.text, *part, prepared.spans[first:last]))
+        words = without_copied_edges(split_words(prepared.passage.text, *part, prepared.spans[first:last]))
         return self.reader.read(prepared.passage, words) if words else None
 
     def _add_sentence(self, prepared: PreparedPassage, source: SourceSentence) -> None:
         """Text without letters is copied. So is text with only such letters as the model cannot read."""
         if not source.is_translatable:
             if has_letters(source.unreadable):
-                prepared.faults.append(Fault("untranslated", source.start, source.end, source.text))
+                prepared.faults.append(TranslationFault("untranslated", source.start, source.end, source.text))
             return
         prepared.sentences.append(Sentence(source, prepared.syntax))
         self.num_sentences += 1

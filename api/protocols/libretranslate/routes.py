@@ -22,7 +22,7 @@ from tolmach.ml.core.settings import Language, Text, text_or
 from tolmach.ml.data.languages.detection import likeliest_languages, probability_of, unexpected_language
 from tolmach.ml.data.languages.identification import LanguageEvidence
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.translation.documents.formats import ENDINGS
+from tolmach.ml.translation.documents.formats import DOCUMENT_TYPES
 from tolmach.ml.translation.options import TextOptions
 from tolmach.store import documents
 from tolmach.store.tables import DocumentTask, Key
@@ -200,7 +200,7 @@ def settings(store: StoreDep, key: OptionalCaller) -> dict[str, Any]:
         "keyRequired": True,
         "suggestions": False,
         "filesTranslation": True,
-        "supportedFilesFormat": list(ENDINGS),
+        "supportedFilesFormat": list(DOCUMENT_TYPES),
         "language": {"source": _described(source), "target": _described(target)},
     }
 

@@ -18,7 +18,7 @@ from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, TranslateRec
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.translation.warnings import WarningCode
+from tolmach.ml.translation.results import WarningCode
 
 _OUTPUTS = "outputs.json"
 # Outputs with these warnings would teach a model something wrong. The values are the names in `result.dropped`.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tolmach.ml.data.languages.letters import capitalize, is_capitalized, is_upper, lower
 from tolmach.ml.translation.casing.lexicon import Lexicon
-from tolmach.ml.translation.casing.recasing import first_word
+from tolmach.ml.translation.casing.recaser import first_word_index
 from tolmach.ml.translation.casing.word_lists import (
     ACRONYMS,
     ADJECTIVE_ENDINGS,
@@ -32,7 +32,7 @@ class UsualForms:
 
     def __init__(self, lexicon: Lexicon, words: Sequence[str]) -> None:
         self._lexicon, self._language, self._words = lexicon, lexicon.language, words
-        self._first = first_word(words)
+        self._first = first_word_index(words)
 
     def from_capitals(self) -> list[str]:
         forms = [self._from_capitals(index) if is_upper(word) else word for index, word in enumerate(self._words)]

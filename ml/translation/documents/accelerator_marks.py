@@ -8,8 +8,8 @@ from typing import Literal
 
 import regex
 
-Mark = Literal["&", "_", "~"]
-MARKS: tuple[Mark, ...] = ("&", "_", "~")
+AcceleratorMark = Literal["&", "_", "~"]
+MARKS: tuple[AcceleratorMark, ...] = ("&", "_", "~")
 
 _MAX_LABEL_CHARACTERS = 80
 _MIN_SHARE_OF_MESSAGES = 0.005  # that are labels with the mark
@@ -25,14 +25,14 @@ _SURELY_MARKED = _word(r"_\p{Lu}\p{Ll}[\p{L}'’-]*|_OK|\p{Lu}_\p{Ll}{2,}|\p{Lu}
 _MAYBE_MARKED = _word(r"_\p{L}[\p{L}'’-]*|\p{Lu}\p{Ll}*_\p{Ll}+")  # Show _hidden files, Pre_ferences
 
 
-def infer_mark(messages: Sequence[str]) -> Mark | None:
+def infer_mark(messages: Sequence[str]) -> AcceleratorMark | None:
     """Return the mark of the file's accelerators, or None if it seems to have none."""
     counts = {mark: _count_labels(messages, mark) for mark in MARKS}
     commonest = max(counts, key=counts.__getitem__)
     return commonest if counts[commonest] else None
 
 
-def _count_labels(messages: Sequence[str], mark: Mark) -> int:
+def _count_labels(messages: Sequence[str], mark: AcceleratorMark) -> int:
     """Return how many messages are labels with this mark, or 0 if so few could be identifiers."""
     marked = [message for message in messages if mark in message]
     labels = [message for message in marked if _is_label(message, mark)]
@@ -41,7 +41,7 @@ def _count_labels(messages: Sequence[str], mark: Mark) -> int:
     return len(labels) if is_convincing else 0
 
 
-def _is_label(message: str, mark: Mark) -> bool:
+def _is_label(message: str, mark: AcceleratorMark) -> bool:
     if len(message) > _MAX_LABEL_CHARACTERS or message.count(mark) != 1:
         return False
     word = _MAYBE_MARKED.search(message)

@@ -11,11 +11,10 @@ from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.translation.markup.formats import parse
+from tolmach.ml.translation.markup.formats import parse_markup
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
-from tolmach.ml.translation.passages import CODE, passages_of
-from tolmach.ml.translation.results import Translation
-from tolmach.ml.translation.warnings import TranslationWarning, WarningCode
+from tolmach.ml.translation.passages import OBJECT_CHAR, passages_of
+from tolmach.ml.translation.results import Translation, TranslationWarning, WarningCode
 
 LINE_BREAK = re.compile(r"\r\n?|\n")
 
@@ -23,7 +22,7 @@ _BATCH_CHARACTERS, _BATCH_UNITS = 50_000, 2000
 _MAX_ID_CHARACTERS = 200
 
 
-class SourceFile(NamedTuple):
+class DecodedFile(NamedTuple):
     name: str
     text: str
     needs_bom: bool
@@ -32,7 +31,7 @@ class SourceFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unit:
+class TranslationUnit:
     """A text that the pipeline translates by itself: a message, a segment, a paragraph or a page."""
 
     text: str
@@ -83,10 +82,10 @@ class TranslatedDocument(NamedTuple):
     warnings: list[DocumentWarning]
 
 
-class Document(ABC):
+class TranslatableDocument(ABC):
     options = TextOptions()
 
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: DecodedFile) -> None:
         self.name = file.name
         self.declared_sources: list[str] = []  # language tags as the file spells them, for each of its parts
         self.declared_targets: list[str] = []
@@ -101,7 +100,7 @@ class Document(ABC):
         return []
 
     @abstractmethod
-    def units(self, languages: LanguagePair) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[TranslationUnit]:
         """Return what is to be translated."""
 
     def write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
@@ -117,9 +116,9 @@ class Document(ABC):
         """Return the file in its own format, with the warnings about its units."""
 
 
-def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
+def batch_units(units: Sequence[TranslationUnit]) -> Iterator[list[TranslationUnit]]:
     """Yield the units in runs that are small enough for one call of the pipeline."""
-    batch, characters = list[Unit](), 0
+    batch, characters = list[TranslationUnit](), 0
     for unit in units:
         batch.append(unit)
         characters += len(unit.text)
@@ -131,7 +130,7 @@ def batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
 
 
 def translate_units(
-    units: Sequence[Unit],
+    units: Sequence[TranslationUnit],
     options: TextOptions,
     languages: LanguagePair,
     translate: Callable[[list[str], list[MessageSyntax]], list[Translation]],
@@ -143,12 +142,12 @@ def translate_units(
     return [copy or UnitTranslation.of(next(translations)) for copy in copies]
 
 
-def _copy_if_broken(unit: Unit, options: TextOptions, languages: LanguagePair) -> UnitTranslation | None:
+def _copy_if_broken(unit: TranslationUnit, options: TextOptions, languages: LanguagePair) -> UnitTranslation | None:
     """In any other format than plain text, the unit is the whole file, so its refusal is the document's."""
     if options.format != "text":
         return None
     try:
-        parse(unit.text, options, languages, unit.syntax)
+        parse_markup(unit.text, options, languages, unit.syntax)
     except InputError as error:
         warning = TranslationWarning.of("untranslated", 0, len(unit.text), unit.text)
         return UnitTranslation(unit.text, [warning.model_copy(update={"message": f"It is left untranslated. {error}"})])
@@ -157,11 +156,11 @@ def _copy_if_broken(unit: Unit, options: TextOptions, languages: LanguagePair) -
 
 def prose_of(text: str, options: TextOptions, language: str) -> list[str]:
     """Return the passages of a text that would be translated from this language, without their markup."""
-    skeleton = parse(text, options, LanguagePair(source=language, target=language), MessageSyntax())
-    return [passage.text.replace(CODE, " ") for passage in passages_of(skeleton) if passage.text.strip()]
+    skeleton = parse_markup(text, options, LanguagePair(source=language, target=language), MessageSyntax())
+    return [passage.text.replace(OBJECT_CHAR, " ") for passage in passages_of(skeleton) if passage.text.strip()]
 
 
-def warnings_by_line(unit: Unit, translation: UnitTranslation) -> list[DocumentWarning]:
+def warnings_by_line(unit: TranslationUnit, translation: UnitTranslation) -> list[DocumentWarning]:
     """Place the warnings of a unit whose text is a stretch of the file itself."""
     line_starts = [match.end() for match in LINE_BREAK.finditer(unit.text)] if translation.warnings else []
     return [

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import (
-    Document,
-    SourceFile,
+    DecodedFile,
+    TranslatableDocument,
     TranslatedDocument,
-    Unit,
+    TranslationUnit,
     UnitTranslation,
     prose_of,
     warnings_by_line,
@@ -28,10 +28,10 @@ _CHARSET = re.compile(r"""([\s;](?:charset|encoding)\s*=\s*["']?)[\w.:-]+""", re
 _LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8}){0,5}")
 
 
-class HtmlDocument(Document):
+class HtmlDocument(TranslatableDocument):
     options = TextOptions(format="html")
 
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._file = file
         if root := next(_tags(file.text, "html"), None):
@@ -43,8 +43,8 @@ class HtmlDocument(Document):
         prose = prose_of(_with_language(self._file.text, language), self.options, language)
         return prose or [self._file.text]  # all of it may lie in an element that declares another language
 
-    def units(self, languages: LanguagePair) -> list[Unit]:
-        return [Unit(_with_language(self._file.text, languages.source), line=1)]
+    def units(self, languages: LanguagePair) -> list[TranslationUnit]:
+        return [TranslationUnit(_with_language(self._file.text, languages.source), line=1)]
 
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         (unit,), (translation,) = self.units(languages), translations

@@ -8,7 +8,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, is_natural, primary
 from tolmach.ml.data.formats.language_names import canonical_tag, named_language
 from tolmach.ml.data.languages.detection import clear_language
-from tolmach.ml.translation.documents.document import Document
+from tolmach.ml.translation.documents.document import TranslatableDocument
 
 _TOOLS_DEFAULT = "en"  # which many write into a file without asking
 _NO_LANGUAGE = frozenset(["", "c", "posix", "language", "ll", "mul", "zxx", "x", "none", "auto", "default"])
@@ -25,25 +25,25 @@ def language_tag(declaration: str) -> str:
     return canonical_tag(tag) if is_natural(tag) else named_language(declaration) or canonical_tag(tag)
 
 
-def declares(declaration: str, language: str) -> bool:
+def declares_language(declaration: str, language: str) -> bool:
     """Return whether a file's declaration means this language, so that it can stay as the file spells it."""
     tag = language_tag(declaration)
     return bool(tag and closeness(tag, language))
 
 
-def source_language(document: Document, texts: list[str]) -> str | None:
+def declared_source_language(document: TranslatableDocument, texts: list[str]) -> str | None:
     """Return the source language that the document declares, unless its source texts clearly show another."""
     declared = next(iter(_tags(document.declared_sources)), None)
     return declared and (clear_language(texts, [declared]) or declared)
 
 
-def require_languages(document: Document, texts: list[str], languages: LanguagePair) -> None:
+def require_languages(document: TranslatableDocument, texts: list[str], languages: LanguagePair) -> None:
     """Raise `InputError` if the document has other languages than the model. `texts` are its `source_texts`."""
     _require_source(document, texts, languages.source)
     _require_target(document, languages.target)
 
 
-def _require_source(document: Document, texts: list[str], source: str) -> None:
+def _require_source(document: TranslatableDocument, texts: list[str], source: str) -> None:
     reads = f"but the model reads {_named(source)}"
     if shown := clear_language(texts, [source]):
         raise InputError(f"{document.name} is in {_named(shown)}, {reads}. Choose another model.")
@@ -58,7 +58,7 @@ def _require_source(document: Document, texts: list[str], source: str) -> None:
             )
 
 
-def _require_target(document: Document, target: str) -> None:
+def _require_target(document: TranslatableDocument, target: str) -> None:
     writes, translations = f"but the model writes {_named(target)}", document.target_texts()
     for declared in _tags(document.declared_targets):
         if not closeness(declared, target) and (translations or not _is_default_target(document, declared)):
@@ -70,7 +70,7 @@ def _require_target(document: Document, target: str) -> None:
         raise InputError(f"The translations in {document.name} are in {_named(shown)}, {writes}. Choose another model.")
 
 
-def _is_default_target(document: Document, declared: str) -> bool:
+def _is_default_target(document: TranslatableDocument, declared: str) -> bool:
     """Tools write English into templates, and export a source with its own language as the target."""
     is_template = document.name.lower().endswith(".pot") and primary(declared) == _TOOLS_DEFAULT
     return is_template or declared in _tags(document.declared_sources)

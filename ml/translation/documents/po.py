@@ -6,20 +6,26 @@ from dataclasses import dataclass, replace
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.translation.documents.accelerator_marks import MARKS, Mark, infer_mark
+from tolmach.ml.translation.documents.accelerator_marks import MARKS, AcceleratorMark, infer_mark
 from tolmach.ml.translation.documents.document import (
-    Document,
+    DecodedFile,
     DocumentWarning,
-    SourceFile,
+    TranslatableDocument,
     TranslatedDocument,
-    Unit,
+    TranslationUnit,
     UnitTranslation,
 )
-from tolmach.ml.translation.documents.languages import declares
+from tolmach.ml.translation.documents.languages import declares_language
 from tolmach.ml.translation.documents.po_plurals import PluralRule
-from tolmach.ml.translation.documents.po_syntax import Entry, is_flags, read_entries, with_utf8_escapes, write_field
+from tolmach.ml.translation.documents.po_syntax import (
+    CatalogEntry,
+    is_flag_comment,
+    read_entries,
+    with_utf8_escapes,
+    write_field,
+)
 from tolmach.ml.translation.options import MessageSyntax
-from tolmach.ml.translation.warnings import TranslationWarning
+from tolmach.ml.translation.results import TranslationWarning
 
 _WARNING_PREFIX = "# Tolmach: "  # a translator's comment, which `msgmerge` keeps
 _FORMAT_FLAG = re.compile(r"(?<!\S)(?!no-|impossible-)(?:possible-)?(\S+)-format(?!\S)")
@@ -29,16 +35,16 @@ _NO_TEXT = re.compile(r"translator[-_]credits|Your (?:names|emails)|(?:default|c
 
 
 @dataclass
-class _Task:
+class _IncompleteEntry:
     """An entry that lacks translations."""
 
-    entry: Entry
+    entry: CatalogEntry
     keywords: list[str]  # of all the msgstrs that it needs
-    units: dict[str, Unit]  # for those of them that are empty
+    units: dict[str, TranslationUnit]  # for those of them that are empty
 
 
-class PoDocument(Document):
-    def __init__(self, file: SourceFile) -> None:
+class PoDocument(TranslatableDocument):
+    def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._newline = "\r\n" if file.text.partition("\n")[0].endswith("\r") and "\n" in file.text else "\n"
         text = file.text.replace("\r\n", "\n") if "\n" in file.text else file.text.replace("\r", "\n")
@@ -62,7 +68,7 @@ class PoDocument(Document):
             if msgstr.value not in {"", entry.msgid, entry.value("msgid_plural")}
         ]
 
-    def units(self, languages: LanguagePair) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[TranslationUnit]:
         tasks = self._tasks(self._plural_rule(languages.target))
         return [unit for task in tasks if _is_translatable(task.entry) for unit in task.units.values()]
 
@@ -86,10 +92,10 @@ class PoDocument(Document):
         text = "".join([*parts, self._text[position:]]).removesuffix("\n") + "\n"
         return TranslatedDocument(text.replace("\n", self._newline).encode(), warnings)
 
-    def _tasks(self, rule: PluralRule) -> Iterator[_Task]:
+    def _tasks(self, rule: PluralRule) -> Iterator[_IncompleteEntry]:
         mark = self._accelerator_mark()
         for entry in self._entries:
-            syntax, units = MessageSyntax(_formats(entry), mark, from_program=True), dict[str, Unit]()
+            syntax, units = MessageSyntax(_formats(entry), mark, from_program=True), dict[str, TranslationUnit]()
             keywords = [f"msgstr[{form}]" for form in range(len(rule.numbers))] if entry.is_plural else ["msgstr"]
             for form, keyword in enumerate(keywords):
                 if entry.value(keyword):
@@ -97,11 +103,11 @@ class PoDocument(Document):
                 source, count = entry.msgid, None
                 if entry.is_plural:
                     source, count = rule.source(form, entry.msgid, entry.value("msgid_plural") or source, syntax)
-                units[keyword] = Unit(source, entry.line, entry.msgid, replace(syntax, count=count))
+                units[keyword] = TranslationUnit(source, entry.line, entry.msgid, replace(syntax, count=count))
             if units:
-                yield _Task(entry, keywords, units)
+                yield _IncompleteEntry(entry, keywords, units)
 
-    def _accelerator_mark(self) -> Mark | None:
+    def _accelerator_mark(self) -> AcceleratorMark | None:
         declared = self._header_value("X-Accelerator-Marker")
         if declared:
             return next((mark for mark in MARKS if declared.startswith(mark)), None)
@@ -112,7 +118,7 @@ class PoDocument(Document):
         """Return the file's own rule, unless it is only a template's: no language or translation goes with it."""
         rule = PluralRule.parse(self._header_value("Plural-Forms"))
         is_in_use = any(msgstr.value for entry in self._entries if entry.is_plural for msgstr in entry.msgstrs)
-        if rule and (is_in_use or declares(self._header_value("Language"), language)):
+        if rule and (is_in_use or declares_language(self._header_value("Language"), language)):
             return rule
         usual = PluralRule.of_language(language)
         return rule if rule and rule.numbers == usual.numbers else usual
@@ -127,7 +133,7 @@ class PoDocument(Document):
     def _edit_header(self, language: str, rule: PluralRule) -> tuple[int, int, str]:
         """Return the range of the text to replace, and what goes there, for the header to fit the new file."""
         values = {"Content-Type": "text/plain; charset=UTF-8", "Plural-Forms": rule.header}
-        if not declares(self._header_value("Language"), language):
+        if not declares_language(self._header_value("Language"), language):
             values = {"Language": language.replace("-", "_")} | values
         lines = self._header_lines()
         for name, value in values.items():
@@ -141,9 +147,13 @@ class PoDocument(Document):
             return 0, 0, ""
         return self._header.msgstrs[0].start, self._header.end, msgstr
 
-    def _write_entry(self, task: _Task, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]) -> str:
+    def _write_entry(
+        self, task: _IncompleteEntry, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]
+    ) -> str:
         entry = task.entry
-        comments = [line for line in entry.comments if not is_flags(line) and not line.startswith(_WARNING_PREFIX)]
+        comments = [
+            line for line in entry.comments if not is_flag_comment(line) and not line.startswith(_WARNING_PREFIX)
+        ]
         lines = [
             *(_WARNING_PREFIX + warning.note() for warning in warnings),
             *(line for line in comments if not line.startswith("#|")),
@@ -165,7 +175,7 @@ class PoDocument(Document):
         return "\n".join(lines)
 
 
-def _formats(entry: Entry) -> frozenset[str]:
+def _formats(entry: CatalogEntry) -> frozenset[str]:
     return frozenset(_FORMAT_FLAG.findall(" ".join(entry.flags)))
 
 
@@ -173,22 +183,22 @@ def _is_named(header_line: str, name: str) -> bool:
     return header_line.partition(":")[0].strip().lower() == name.lower()
 
 
-def _is_translatable(entry: Entry) -> bool:
+def _is_translatable(entry: CatalogEntry) -> bool:
     return not _NO_TEXT.fullmatch(entry.msgid) and _newlines_agree(entry)
 
 
-def _newlines_agree(entry: Entry) -> bool:
+def _newlines_agree(entry: CatalogEntry) -> bool:
     """`msgfmt` accepts no translation at all of a message whose two sources begin or end differently."""
     sources = [entry.msgid, entry.value("msgid_plural")] if entry.is_plural else []
     return len({(source.startswith("\n"), source.endswith("\n")) for source in sources}) <= 1
 
 
-def _untranslated(entry: Entry) -> UnitTranslation:
+def _untranslated(entry: CatalogEntry) -> UnitTranslation:
     warning = TranslationWarning.of("untranslated", 0, len(entry.msgid), entry.msgid)
     return UnitTranslation(entry.msgid if _newlines_agree(entry) else "", [warning])
 
 
-def _distinct_warnings(entry: Entry, msgstrs: list[UnitTranslation]) -> list[DocumentWarning]:
+def _distinct_warnings(entry: CatalogEntry, msgstrs: list[UnitTranslation]) -> list[DocumentWarning]:
     """Plural forms from one source often share a fault."""
     warnings = {(warning.code, warning.subject): warning for msgstr in msgstrs for warning in msgstr.warnings}
     return [DocumentWarning.of(warning, entry.line, entry.msgid) for warning in warnings.values()]

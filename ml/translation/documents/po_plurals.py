@@ -15,8 +15,8 @@ from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.translation.arguments import argument_patterns, count_unnumbered
 from tolmach.ml.translation.options import MessageSyntax
+from tolmach.ml.translation.protection.format_strings import argument_patterns, count_unnumbered
 
 _NUM_FORMS = re.compile(r"nplurals\s*=\s*([1-9][0-9]?)\b")
 _EXPRESSION = re.compile(r"\bplural\s*=\s*([^;]+)")

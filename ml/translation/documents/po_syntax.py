@@ -30,7 +30,7 @@ _SPELLINGS = {code: f"\\{code:03o}" for code in (*range(0x20), 0x7F)} | {
 _FLAG_PREFIXES = ("#,", "#!")
 
 
-class Field(NamedTuple):
+class CatalogField(NamedTuple):
     """A keyword with its strings."""
 
     keyword: str  # such as `msgid` or `msgstr[1]`
@@ -41,10 +41,10 @@ class Field(NamedTuple):
 
 
 @dataclass
-class Entry:
+class CatalogEntry:
     start: int  # of its first comment
     comments: list[str]  # whole lines
-    fields: dict[str, Field] = field(default_factory=dict)
+    fields: dict[str, CatalogField] = field(default_factory=dict)
 
     def value(self, keyword: str) -> str:
         return self.fields[keyword].value if keyword in self.fields else ""
@@ -62,7 +62,7 @@ class Entry:
         return self.msgstrs[-1].end
 
     @property
-    def msgstrs(self) -> list[Field]:
+    def msgstrs(self) -> list[CatalogField]:
         return [field for keyword, field in self.fields.items() if keyword.startswith("msgstr")]
 
     @property
@@ -75,22 +75,22 @@ class Entry:
 
     @property
     def flags(self) -> list[str]:
-        lines = [comment[2:] for comment in self.comments if is_flags(comment)]
+        lines = [comment[2:] for comment in self.comments if is_flag_comment(comment)]
         return [flag.strip() for line in lines for flag in line.split(",") if flag.strip()]
 
 
-def is_flags(comment: str) -> bool:
+def is_flag_comment(comment: str) -> bool:
     return comment.startswith(_FLAG_PREFIXES)
 
 
-def read_entries(text: str, name: str) -> list[Entry]:
+def read_entries(text: str, name: str) -> list[CatalogEntry]:
     """Return the entries that are not obsolete. Lines must end in LF, and bytes be decoded by `with_utf8_escapes`."""
-    entries, comments, start = list[Entry](), list[str](), None
-    previous: Field | None = None  # of an entry that may go on
+    entries, comments, start = list[CatalogEntry](), list[str](), None
+    previous: CatalogField | None = None  # of an entry that may go on
     for token, line in _fields_and_comments(text, name):
-        keyword = token.keyword if isinstance(token, Field) else "comment"
+        keyword = token.keyword if isinstance(token, CatalogField) else "comment"
         if previous and keyword in _next_keywords(previous.keyword):
-            assert isinstance(token, Field)
+            assert isinstance(token, CatalogField)
             entries[-1].fields[keyword] = previous = token
             continue
         _require_complete(previous, name)
@@ -101,7 +101,7 @@ def read_entries(text: str, name: str) -> list[Entry]:
             start = start if comments else token.start()
             comments.append(token[0])
         elif keyword in {"msgctxt", "msgid"}:
-            entries.append(Entry(token.start if start is None else start, comments, {keyword: token}))
+            entries.append(CatalogEntry(token.start if start is None else start, comments, {keyword: token}))
             previous, comments, start = token, [], None
         else:
             raise _not_po(name, line, f"{keyword} does not belong here")
@@ -131,17 +131,17 @@ def with_utf8_escapes(text: str) -> str:
     return text if charset in {"utf-8", "ascii"} else _ESCAPE.sub(spelt_out, text)
 
 
-def _fields_and_comments(text: str, name: str) -> Iterator[tuple[Field | re.Match[str], int]]:
+def _fields_and_comments(text: str, name: str) -> Iterator[tuple[CatalogField | re.Match[str], int]]:
     """Yield each with its line."""
     keyword: re.Match[str] | None = None
     strings, line, keyword_line, end = list[str](), 1, 1, 0
 
-    def finished() -> Iterator[tuple[Field, int]]:
+    def finished() -> Iterator[tuple[CatalogField, int]]:
         if keyword and not strings:
             raise _not_po(name, keyword_line, f"{keyword[0]} needs a string in double quotes")
         if keyword:
             spelling = "".join(keyword[0].split())
-            yield Field(spelling, "".join(strings), keyword.start(), end, keyword_line), keyword_line
+            yield CatalogField(spelling, "".join(strings), keyword.start(), end, keyword_line), keyword_line
 
     for token in _TOKEN.finditer(text):
         if token["string"] and keyword:
@@ -168,7 +168,7 @@ def _next_keywords(keyword: str) -> list[str]:
     return {"msgctxt": ["msgid"], "msgid": ["msgid_plural", "msgstr"], "msgid_plural": ["msgstr[0]"]}.get(keyword, [])
 
 
-def _require_complete(last: Field | None, name: str) -> None:
+def _require_complete(last: CatalogField | None, name: str) -> None:
     if last and not last.keyword.startswith("msgstr"):
         raise _not_po(name, last.line, f"{last.keyword} must be followed by {_next_keywords(last.keyword)[-1]}")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import (
     LINE_BREAK,
-    Document,
-    SourceFile,
+    DecodedFile,
+    TranslatableDocument,
     TranslatedDocument,
-    Unit,
+    TranslationUnit,
     UnitTranslation,
     prose_of,
     warnings_by_line,
@@ -33,20 +33,20 @@ _SEAMS = [
 ]
 
 
-class TextDocument(Document):
-    def __init__(self, file: SourceFile) -> None:
+class TextDocument(TranslatableDocument):
+    def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._file = file
-        self._units: list[Unit] = []
+        self._units: list[TranslationUnit] = []
         line = 1
         for part in self._split(file.text):
-            self._units.append(Unit(part, line))
+            self._units.append(TranslationUnit(part, line))
             line += len(LINE_BREAK.findall(part))
 
     def source_texts(self) -> list[str]:
         return [unit.text for unit in self._units]
 
-    def units(self, languages: LanguagePair) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[TranslationUnit]:
         return self._units
 
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:

@@ -11,14 +11,14 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.files.xml import XML_LANG, Element, children, line_of, local_name, safe_xml_options
 from tolmach.ml.translation.documents.accelerator_marks import infer_mark
 from tolmach.ml.translation.documents.document import (
-    Document,
+    DecodedFile,
     DocumentWarning,
-    SourceFile,
+    TranslatableDocument,
     TranslatedDocument,
-    Unit,
+    TranslationUnit,
     UnitTranslation,
 )
-from tolmach.ml.translation.documents.languages import declares
+from tolmach.ml.translation.documents.languages import declares_language
 from tolmach.ml.translation.documents.xliff_inline import (
     OPTIONS,
     InlineContent,
@@ -28,15 +28,15 @@ from tolmach.ml.translation.documents.xliff_inline import (
 )
 from tolmach.ml.translation.documents.xliff_segments import Segment, Version1Unit, Version2Unit, XliffUnit, note_prefix
 from tolmach.ml.translation.options import MessageSyntax
-from tolmach.ml.translation.warnings import TranslationWarning
+from tolmach.ml.translation.results import TranslationWarning
 
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
-class XliffDocument(Document):
+class XliffDocument(TranslatableDocument):
     options = OPTIONS
 
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._root = _parse(file)
         self._is_version_2 = self._root.get("version", "1").startswith("2")
@@ -62,17 +62,17 @@ class XliffDocument(Document):
         pairs = [(text_of(seg.source), text_of(seg.target)) for seg in self._segments if seg.target is not None]
         return [target for source, target in pairs if target.strip() not in {"", source.strip()}]
 
-    def units(self, languages: LanguagePair) -> list[Unit]:
+    def units(self, languages: LanguagePair) -> list[TranslationUnit]:
         syntax = MessageSyntax(accelerator=infer_mark(self.source_texts()))
         return [
-            Unit(content.text, line_of(segment.source), unit.id, syntax)
+            TranslationUnit(content.text, line_of(segment.source), unit.id, syntax)
             for unit, segments in self._untranslated.items()
             for segment, content in segments
         ]
 
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         for element in self._declaring:
-            if not declares(element.get(self._target_attribute, ""), languages.target):
+            if not declares_language(element.get(self._target_attribute, ""), languages.target):
                 element.set(self._target_attribute, languages.target)
         remaining, warnings = iter(translations), list[DocumentWarning]()
         for unit, segments in self._untranslated.items():
@@ -109,7 +109,7 @@ class XliffDocument(Document):
         ]
 
 
-def _parse(file: SourceFile) -> Element:
+def _parse(file: DecodedFile) -> Element:
     # The declaration may name an encoding that the text no longer has.
     text = _XML_DECLARATION.sub(lambda declaration: "\n" * declaration[0].count("\n"), file.text)
     try:

@@ -1,1 +1,1 @@
-"""The filters, one for each format, that set a text's markup aside and leave its passages. Start at `formats`."""
+"""Stage 1: a filter for each format sets a text's markup aside and leaves passages. Start at `formats`."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tolmach.ml.translation.markup.escapes import read_references, value_encoder
-from tolmach.ml.translation.passages import Passage, Skeleton, Text
+from tolmach.ml.translation.markup.escapes import attribute_value_escaper, read_references
+from tolmach.ml.translation.passages import Passage, Skeleton, TextRun
 
 # As HTML's tokenizer reads one. What is well-formed XML reads the same.
 ATTRIBUTE = r"""
@@ -73,8 +73,10 @@ def write_start_tag(
     for name in translated:
         attribute = attributes[name]
         items = list(read_references(attribute.value, start + attribute.start))
-        if any(isinstance(item, Text) for item in items):
-            passage = Passage(items, value_encoder(items, attribute.quote), keeps_lines=name in _SHOWN_IN_LINES)
+        if any(isinstance(item, TextRun) for item in items):
+            passage = Passage(
+                items, attribute_value_escaper(items, attribute.quote), keeps_lines=name in _SHOWN_IN_LINES
+            )
             edits.append((attribute.start, attribute.end, passage))
     for name, value in new_values.items():
         if name in attributes:

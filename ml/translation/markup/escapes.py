@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from html.entities import html5
 
-from tolmach.ml.translation.passages import Code, Encoder, Fragment, Item, Text
+from tolmach.ml.translation.passages import Fragment, FragmentEscaper, InlineCode, PassageItem, TextRun
 
 CDATA_START, CDATA_END = "<![CDATA[", "]]>"
 
@@ -27,7 +27,7 @@ _QUOTE_ESCAPES = {'"': "&quot;", "'": "&#39;"}
 _NEEDS_NO_QUOTES = re.compile(r"[^\s\"'=<>`]+")
 
 
-def read_references(raw: str, start: int, declared: frozenset[str] = frozenset()) -> Iterator[Text | Code]:
+def read_references(raw: str, start: int, declared: frozenset[str] = frozenset()) -> Iterator[TextRun | InlineCode]:
     """Yield the items of escaped text. An entity that is unknown, or `declared` by the document, is a word."""
     position = 0
     for reference in _REFERENCE.finditer(raw) if "&" in raw else ():
@@ -35,37 +35,37 @@ def read_references(raw: str, start: int, declared: frozenset[str] = frozenset()
         if item is None:
             continue
         if before := raw[position : reference.start()]:
-            yield Text(before, before, start + position)
+            yield TextRun(before, before, start + position)
         yield item
         position = reference.end()
     if rest := raw[position:]:
-        yield Text(rest, rest, start + position)
+        yield TextRun(rest, rest, start + position)
 
 
-def _read_reference(reference: re.Match[str], start: int, declared: frozenset[str]) -> Text | Code | None:
+def _read_reference(reference: re.Match[str], start: int, declared: frozenset[str]) -> TextRun | InlineCode | None:
     raw, name = reference[0], reference["name"]
     if digits := reference["hexadecimal"] or reference["decimal"]:
         if len(digits) > _MAX_DIGITS:
-            return Text("\ufffd", raw, start)
-        return Text(html.unescape(f"&#{reference['base'] or ''}{digits};") or "\ufffd", raw, start)
+            return TextRun("\ufffd", raw, start)
+        return TextRun(html.unescape(f"&#{reference['base'] or ''}{digits};") or "\ufffd", raw, start)
     if name is None:
-        return Text(html5[raw[1:]], raw, start) if raw[1:] in html5 else None
+        return TextRun(html5[raw[1:]], raw, start) if raw[1:] in html5 else None
     if name in html5 and name[:-1] not in declared:
-        return Text(html5[name], raw, start)
-    return Code([raw], start, start + len(raw), is_word=True) if _ENTITY_NAME.fullmatch(name) else None
+        return TextRun(html5[name], raw, start)
+    return InlineCode([raw], start, start + len(raw), is_word=True) if _ENTITY_NAME.fullmatch(name) else None
 
 
-class Escaper:
+class ReferenceEscaper:
     """Escapes the translation of one passage, and spells each character as its source did where that is safe.
 
     `quote` is the mark around an attribute's value. `in_cdata` says that the passage begins in a CDATA section.
     """
 
-    def __init__(self, items: Sequence[Item], is_xml: bool, quote: str = "", in_cdata: bool = False) -> None:
+    def __init__(self, items: Sequence[PassageItem], is_xml: bool, quote: str = "", in_cdata: bool = False) -> None:
         self._items, self._is_xml, self._quote, self._in_cdata = items, is_xml, quote, in_cdata
 
     def __call__(self, fragments: list[Fragment]) -> list[Fragment]:
-        texts = [item for item in self._items if isinstance(item, Text)]
+        texts = [item for item in self._items if isinstance(item, TextRun)]
         bare = set("".join(item.text for item in texts if item.text == item.raw))
         spellings = str.maketrans(self._spellings(texts, bare))
         may_be_bare = set() if self._is_xml else bare & {"&", "<"}
@@ -90,7 +90,7 @@ class Escaper:
             escaped.append(fragment._replace(text=text))
         return escaped
 
-    def _spellings(self, texts: list[Text], bare: set[str]) -> dict[str, str]:
+    def _spellings(self, texts: list[TextRun], bare: set[str]) -> dict[str, str]:
         spellings = dict(_ESCAPES)
         if ">" in bare:
             del spellings[">"]
@@ -103,9 +103,9 @@ class Escaper:
         return spellings
 
 
-def value_encoder(items: Sequence[Item], quote: str) -> Encoder:
+def attribute_value_escaper(items: Sequence[PassageItem], quote: str) -> FragmentEscaper:
     """Return the encoder for an attribute's value in HTML. One without quotes gains them if it needs them."""
-    escape = Escaper(items, is_xml=False, quote=quote or '"')
+    escape = ReferenceEscaper(items, is_xml=False, quote=quote or '"')
     if quote:
         return escape
 

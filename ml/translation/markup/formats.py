@@ -12,7 +12,7 @@ from tolmach.ml.translation.passages import Skeleton
 _FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml, "markdown": parse_markdown}
 
 
-def parse(text: str, options: TextOptions, languages: LanguagePair, syntax: MessageSyntax) -> Skeleton:
+def parse_markup(text: str, options: TextOptions, languages: LanguagePair, syntax: MessageSyntax) -> Skeleton:
     """Set the text's markup aside. Raise `InputError` if it is not of the options' format."""
     skeleton = _FILTERS[options.format](text, options, languages)
     return expand_icu(text, skeleton, languages, options.split, syntax)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import ATTRIBUTE, read_attributes
-from tolmach.ml.translation.markup.escapes import Escaper, read_references
+from tolmach.ml.translation.markup.escapes import ReferenceEscaper, read_references
 from tolmach.ml.translation.markup.scope import says_to_translate
 from tolmach.ml.translation.markup.skeleton import skeleton_of
-from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, Node, TreeBuilder
+from tolmach.ml.translation.markup.tree import MarkupDialect, MarkupElement, MarkupNode, TextNode, TreeBuilder
 from tolmach.ml.translation.options import TextOptions
-from tolmach.ml.translation.passages import Skeleton, Text
+from tolmach.ml.translation.passages import Skeleton, TextRun
 
 _ENDS_PARAGRAPH = frozenset(
     """address article aside blockquote center dd details dialog div dl dt fieldset figcaption figure footer form
@@ -28,8 +28,8 @@ _OTHER_BLOCKS = frozenset(
     """audio base body br button canvas caption col colgroup datalist frame frameset head html iframe legend link meta
     noframes noscript object optgroup option script select style template textarea title video""".split()
 )
-HTML = Dialect(
-    encoder_for=partial(Escaper, is_xml=False),
+HTML = MarkupDialect(
+    escaper_for=partial(ReferenceEscaper, is_xml=False),
     blocks=_ENDS_PARAGRAPH | _OTHER_BLOCKS,
     untranslated=frozenset("code kbd math pre rp rt samp script style sub sup svg tt var xmp".split()),
     links=frozenset(["a", "label"]),
@@ -74,7 +74,7 @@ _COMMENT = re.compile(
 
 
 class _StartTag(NamedTuple):
-    element: Element
+    element: MarkupElement
 
 
 class _EndTag(NamedTuple):
@@ -83,17 +83,17 @@ class _EndTag(NamedTuple):
     start: int
 
 
-_Token = Node | _StartTag | _EndTag
+_Token = MarkupNode | _StartTag | _EndTag
 
 
 def parse_html(text: str, options: TextOptions, languages: LanguagePair, offset: int = 0) -> Skeleton:
     """Return the skeleton of some HTML, which begins at `offset` in the source."""
-    root = Element("", HTML, offset, "")
+    root = MarkupElement("", HTML, offset, "")
     read_html(text, root)
     return skeleton_of(root, options, languages)
 
 
-def read_html(text: str, parent: Element, depth: int = 0) -> None:
+def read_html(text: str, parent: MarkupElement, depth: int = 0) -> None:
     """Give an element the nodes of the HTML that it holds. `depth` is its own, if it lies in another tree."""
     offset = parent.start + len(parent.start_tag)
     tokens = list(_tokenize(text, offset))
@@ -106,11 +106,11 @@ def read_html(text: str, parent: Element, depth: int = 0) -> None:
         elif builder.is_open(token.name):
             builder.close(token.name, token.raw, token.start)
         else:  # its start may be an element that was ended early, which it must not come before
-            builder.add(Element("", HTML, token.start, token.raw, is_block=True))
+            builder.add(MarkupElement("", HTML, token.start, token.raw, is_block=True))
     builder.finish(offset + len(text))
 
 
-def _start(builder: TreeBuilder, element: Element, has_end_tag: bool) -> None:
+def _start(builder: TreeBuilder, element: MarkupElement, has_end_tag: bool) -> None:
     """A start tag that is never closed is a lone tag, unless it matters how far its element reaches."""
     while element.name in _IMPLIED_ENDS.get(builder.current.name, ()):
         builder.close_current("", element.start)
@@ -122,8 +122,8 @@ def _start(builder: TreeBuilder, element: Element, has_end_tag: bool) -> None:
         builder.add(element)
 
 
-def _with_end_tag(tokens: list[_Token]) -> set[Element]:
-    closed, unclosed = set(), defaultdict[str, list[Element]](list)
+def _with_end_tag(tokens: list[_Token]) -> set[MarkupElement]:
+    closed, unclosed = set(), defaultdict[str, list[MarkupElement]](list)
     for token in tokens:
         if isinstance(token, _StartTag):
             unclosed[token.element.name].append(token.element)
@@ -143,7 +143,7 @@ def _tokenize(text: str, offset: int) -> Iterator[_Token]:
             yield token
         elif comment := _COMMENT.match(text, start):
             is_word = None if comment[0].startswith("<?") else False  # a template's code may write one
-            yield Element("", HTML, offset + start, comment[0], is_word=is_word)
+            yield MarkupElement("", HTML, offset + start, comment[0], is_word=is_word)
             position = comment.end()
         else:
             line = text.count("\n", 0, start) + 1
@@ -157,7 +157,7 @@ def _tag_token(tag: re.Match[str], offset: int) -> tuple[_Token, int]:
     text, name, start = tag.string, tag["name"].lower(), offset + tag.start()
     if tag["slash"]:
         return _EndTag(name, tag[0], start), tag.end()
-    element = Element(name, HTML, start, tag[0], attributes=read_attributes(tag[0]))
+    element = MarkupElement(name, HTML, start, tag[0], attributes=read_attributes(tag[0]))
     if tag["empty"] or name in _VOID:
         element.is_word = False if name == "wbr" else None
         return element, tag.end()
@@ -169,11 +169,11 @@ def _tag_token(tag: re.Match[str], offset: int) -> tuple[_Token, int]:
     return _StartTag(element), tag.end()
 
 
-def _characters(raw: str, start: int) -> Characters:
+def _characters(raw: str, start: int) -> TextNode:
     """A tag without its `>` is text. Its `<` is escaped, since a `>` may come after it in the translation."""
     items, position = [], 0
     for markup in _MARKUP_START.finditer(raw):
         items += [*read_references(raw[position : markup.start()], start + position)]
-        items.append(Text("<", "&lt;", start + markup.start()))
+        items.append(TextRun("<", "&lt;", start + markup.start()))
         position = markup.start() + 1
-    return Characters(raw, [*items, *read_references(raw[position:], start + position)])
+    return TextNode(raw, [*items, *read_references(raw[position:], start + position)])

@@ -14,7 +14,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closeness, english_name, primary
 from tolmach.ml.data.languages.detection import probability_of
 from tolmach.ml.data.languages.identification import LanguageEvidence
-from tolmach.ml.translation.markup.tree import Characters, Element
+from tolmach.ml.translation.markup.tree import MarkupElement, TextNode
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
 
@@ -31,7 +31,7 @@ class TagNames:
     def __init__(self, names: list[str]) -> None:
         self._exact, self._lowered = set(names), {name.lower() for name in names}
 
-    def __contains__(self, element: Element) -> bool:
+    def __contains__(self, element: MarkupElement) -> bool:
         return element.name in (self._exact if element.dialect.is_xml else self._lowered)
 
 
@@ -45,9 +45,9 @@ class _Scope(NamedTuple):
     is_in_datalist: bool = False  # whose options are suggestions for people
 
 
-def mark_scope(root: Element, options: TextOptions, languages: LanguagePair) -> None:
+def mark_scope(root: MarkupElement, options: TextOptions, languages: LanguagePair) -> None:
     """Say of each element whether it is translated, and give it the target's `lang` and `dir` where they are due."""
-    marker = _Marker(root, options, languages)
+    marker = _ScopeMarker(root, options, languages)
     marker.mark(root, _Scope(keeps_lines=root.keeps_lines))
     for buttons in marker.submit_buttons.values():
         is_choice = len({button.value_of("value") for button in buttons}) > 1
@@ -55,13 +55,13 @@ def mark_scope(root: Element, options: TextOptions, languages: LanguagePair) -> 
             button.shares_name = is_choice
 
 
-class _Marker:
-    def __init__(self, root: Element, options: TextOptions, languages: LanguagePair) -> None:
+class _ScopeMarker:
+    def __init__(self, root: MarkupElement, options: TextOptions, languages: LanguagePair) -> None:
         self._languages, self._ignored = languages, TagNames(options.ignore_tags)
         self._mislabelled = _mislabelled_roots(root, languages.source)
-        self.submit_buttons = defaultdict[str, list[Element]](list)  # by name
+        self.submit_buttons = defaultdict[str, list[MarkupElement]](list)  # by name
 
-    def mark(self, element: Element, inherited: _Scope) -> None:
+    def mark(self, element: MarkupElement, inherited: _Scope) -> None:
         scope = self._scope_of(element, inherited)
         element.is_translated = scope.may_translate and scope.is_in_source_language and not scope.is_ignored
         element.keeps_lines = scope.keeps_lines
@@ -72,11 +72,11 @@ class _Marker:
         if element.name in {"input", "button"} and element.value_of("type") == "submit" and element.value_of("name"):
             self.submit_buttons[element.value_of("name")].append(element)
         for child in element.children:
-            if isinstance(child, Element):
+            if isinstance(child, MarkupElement):
                 self.mark(child, scope)
                 element.holds_translated |= child.is_translated or child.holds_translated
 
-    def _scope_of(self, element: Element, scope: _Scope) -> _Scope:
+    def _scope_of(self, element: MarkupElement, scope: _Scope) -> _Scope:
         if element in self._ignored:
             return scope._replace(is_ignored=True)
         if element.name in element.dialect.untranslated:
@@ -94,7 +94,7 @@ class _Marker:
             scope = scope._replace(keeps_lines=space == "preserve")
         return scope
 
-    def _new_attributes(self, element: Element) -> dict[str, str]:
+    def _new_attributes(self, element: MarkupElement) -> dict[str, str]:
         attributes = {}
         if _declared_language(element):
             target = _as_web_tag(self._languages.target)
@@ -108,7 +108,7 @@ class _Marker:
         return attributes
 
 
-def says_to_translate(element: Element) -> bool | None:
+def says_to_translate(element: MarkupElement) -> bool | None:
     """Return what the element's attributes say in the ways of HTML, ITS, Android and Google, or None."""
     answers = {element.value_of(name) for name in element.attributes if name.rpartition(":")[2] == "translate"}
     if "no" in answers or element.value_of("translatable") == "false":
@@ -118,16 +118,16 @@ def says_to_translate(element: Element) -> bool | None:
     return True if answers & {"yes", ""} else None
 
 
-def _implied_value(element: Element) -> str:
+def _implied_value(element: MarkupElement) -> str:
     """Return, escaped, the text that a form submits for an `option` without a `value`. For all else it is empty."""
     if element.name != "option" or element.dialect.is_xml or "value" in element.attributes:
         return ""
     text = re.sub(r"[ \t\n\f\r]+", " ", element.text).strip(" ")
-    is_plain = all(isinstance(child, Characters) for child in element.children) and not _ARGUMENT.search(text)
+    is_plain = all(isinstance(child, TextNode) for child in element.children) and not _ARGUMENT.search(text)
     return html.escape(text).replace("|", "&#124;") if is_plain and has_letters(text) else ""  # a bar ends a cell
 
 
-def _declared_language(element: Element) -> str:
+def _declared_language(element: MarkupElement) -> str:
     """Return an empty string if it names no language, as `lang="python"` and `lang="{{ locale }}"` do not."""
     tag = next(filter(None, map(element.value_of, _LANGUAGE_ATTRIBUTES)), "")
     return tag if _LANGUAGE_TAG.fullmatch(tag) and _is_language(tag) else ""
@@ -138,7 +138,7 @@ def _is_language(tag: str) -> bool:
     return english_name(tag) != tag and tag not in _NO_ONE_LANGUAGE
 
 
-def _mislabelled_roots(root: Element, source: str) -> set[Element]:
+def _mislabelled_roots(root: MarkupElement, source: str) -> set[MarkupElement]:
     """Return the elements that hold the whole text and declare another language than it shows.
 
     Page templates say `lang="en"` whatever is put into them, and obeying that would leave everything untranslated.
@@ -158,26 +158,28 @@ def _mislabelled_roots(root: Element, source: str) -> set[Element]:
     }
 
 
-def _roots(element: Element) -> Iterator[Element]:
+def _roots(element: MarkupElement) -> Iterator[MarkupElement]:
     """Yield each element that holds all the text but for a page's head, the outermost first."""
     while True:
         children = [
             child
             for child in element.children
-            if has_letters(child.text) and not (isinstance(child, Element) and child.name in {"head", "title"})
+            if has_letters(child.text) and not (isinstance(child, MarkupElement) and child.name in {"head", "title"})
         ]
-        if len(children) != 1 or isinstance(children[0], Characters):
-            yield from (child for child in element.children if isinstance(child, Element) and child.name == "html")
+        if len(children) != 1 or isinstance(children[0], TextNode):
+            yield from (
+                child for child in element.children if isinstance(child, MarkupElement) and child.name == "html"
+            )
             return
         element = children[0]
         yield element
 
 
-def _texts_in_own_language(element: Element) -> Iterator[str]:
+def _texts_in_own_language(element: MarkupElement) -> Iterator[str]:
     waiting = element.children[::-1]
     while waiting:
         node = waiting.pop()
-        if isinstance(node, Characters):
+        if isinstance(node, TextNode):
             if has_letters(node.text):
                 yield node.text.strip()
         elif not _declared_language(node) and node.name not in node.dialect.untranslated:

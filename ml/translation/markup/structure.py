@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from tolmach.ml.translation.markup.scope import TagNames
-from tolmach.ml.translation.markup.tree import Characters, Element, Node
+from tolmach.ml.translation.markup.tree import MarkupElement, MarkupNode, TextNode
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
 
@@ -23,18 +23,18 @@ _SENTENCE_ENDS = tuple(".!?:。！？：")
 _CONTEXT = 100  # characters that are looked at on either side of some links
 
 
-def mark_structure(root: Element, options: TextOptions) -> None:
+def mark_structure(root: MarkupElement, options: TextOptions) -> None:
     """Set `is_block` on each node that ends a passage. An element that holds a block is one too."""
-    marker = _Marker(options)
+    marker = _StructureMarker(options)
     marker.mark_by_name(root)
     marker.mark_by_context(root, is_in_sentence=False)
 
 
-class _Marker:
+class _StructureMarker:
     def __init__(self, options: TextOptions) -> None:
         self._splitting, self._non_splitting = TagNames(options.splitting_tags), TagNames(options.non_splitting_tags)
 
-    def mark_by_name(self, element: Element) -> None:
+    def mark_by_name(self, element: MarkupElement) -> None:
         if element.name in element.dialect.blocks or element in self._splitting:
             self._make_block(element)
         if element.is_translated or element.holds_translated:
@@ -45,7 +45,7 @@ class _Marker:
         wraps_link = len(with_text) == 1 and _is_link(with_text[0])
         element.is_link = element.name in element.dialect.links or wraps_link
 
-    def mark_by_context(self, element: Element, is_in_sentence: bool) -> None:
+    def mark_by_context(self, element: MarkupElement, is_in_sentence: bool) -> None:
         if not (element.children and (element.is_translated or element.holds_translated)):
             return
         if element.dialect.is_xml:
@@ -64,26 +64,26 @@ class _Marker:
         if not element.is_subflow:
             element.is_block |= any(child.is_block for child in element.children)
 
-    def _make_block(self, *nodes: Node) -> None:
+    def _make_block(self, *nodes: MarkupNode) -> None:
         for node in nodes:
-            node.is_block |= isinstance(node, Characters) or node not in self._non_splitting
+            node.is_block |= isinstance(node, TextNode) or node not in self._non_splitting
 
-    def _mark_lone_breaks(self, run: Sequence[Node]) -> None:
+    def _mark_lone_breaks(self, run: Sequence[MarkupNode]) -> None:
         """A lone tag that is all that parts some text from a capital is a break. One after a comma is no word."""
         for before, node, after in zip(run, run[1:], run[2:], strict=False):
-            if isinstance(node, Element) and not node.children and node.is_word is None:
+            if isinstance(node, MarkupElement) and not node.children and node.is_word is None:
                 ends_text = before.text[-1:].isalnum() or before.text.endswith((*_SENTENCE_ENDS, ","))
                 if ends_text and after.text[:1].isupper():
                     self._make_block(node)
                 elif before.text.endswith((",", ";")) and after.text[:1].isspace():
                     node.is_word = False
 
-    def _mark_xml(self, nodes: Sequence[Node], is_in_sentence: bool) -> None:
+    def _mark_xml(self, nodes: Sequence[MarkupNode], is_in_sentence: bool) -> None:
         if not (is_in_sentence or _has_own_text(nodes)):
             self._make_block(*_elements(nodes))
             return
         for index, node in enumerate(nodes):
-            if not isinstance(node, Element):
+            if not isinstance(node, MarkupElement):
                 continue
             before, after = nodes[max(index - 1, 0) : index], nodes[index + 1 : index + 2]
             if before and _are_items(before[0], "", node) and node.text[:1].isupper():
@@ -96,7 +96,7 @@ class _Marker:
                 node.is_subflow = is_within_sentence and is_flat and not node.is_block
                 node.is_block = not node.is_subflow
 
-    def _is_list(self, element: Element) -> bool:
+    def _is_list(self, element: MarkupElement) -> bool:
         """Return whether an element within text holds nothing but items, as a list or a path through menus does."""
         if not element.is_translated or element in self._non_splitting or _has_own_text(element.children):
             return False
@@ -105,7 +105,7 @@ class _Marker:
             _are_items(left, gap, right) and right not in self._non_splitting for left, gap, right in neighbours
         )
 
-    def _mark_labels(self, nodes: Sequence[Node]) -> None:
+    def _mark_labels(self, nodes: Sequence[MarkupNode]) -> None:
         for run in _inline_runs(nodes):
             self._make_block(*(node for node in run[1:-1] if _ONLY_BARS.fullmatch(node.text)))
         for run in _inline_runs(nodes):
@@ -116,7 +116,7 @@ class _Marker:
             self._make_block(*_lone_tags_at_start(run), *_lone_tags_at_start(run[::-1]))
 
 
-def _link_labels(run: Sequence[Node]) -> Iterator[Node]:
+def _link_labels(run: Sequence[MarkupNode]) -> Iterator[MarkupNode]:
     """Yield the links that stand side by side or beside a separator, unless a sentence runs through them."""
     is_prose = [has_letters(node.text) and not _is_link(node) for node in run]
     for _, indices in groupby(range(len(run)), key=is_prose.__getitem__):
@@ -133,18 +133,18 @@ def _link_labels(run: Sequence[Node]) -> Iterator[Node]:
             yield from (run[index] for index in links)
 
 
-def _is_menu(nodes: Sequence[Node], after: str) -> bool:
+def _is_menu(nodes: Sequence[MarkupNode], after: str) -> bool:
     """Return whether it is capitalised links with only space between them, from which no sentence goes on."""
     with_text = [node for node in nodes if node.text.strip()]
     are_labels = all(_is_link(node) and node.text.lstrip()[0].isupper() for node in with_text)
     return len(with_text) > 1 and are_labels and (not after.strip() or after.lstrip()[0].isupper())
 
 
-def _with_separators_apart(nodes: Sequence[Node]) -> Iterator[Node]:
+def _with_separators_apart(nodes: Sequence[MarkupNode]) -> Iterator[MarkupNode]:
     """Yield the nodes with a separator beside a label cut off the text that it leads to, as in `> Red boots`."""
     is_label = [False, *(node.is_block and _is_link(node) for node in nodes), False]
     for index, node in enumerate(nodes):
-        if not isinstance(node, Characters) or node.is_block:
+        if not isinstance(node, TextNode) or node.is_block:
             yield node
             continue
         leading = _STARTS_WITH_SEPARATOR.match(node.text) if is_label[index] else None
@@ -159,7 +159,7 @@ def _with_separators_apart(nodes: Sequence[Node]) -> Iterator[Node]:
             yield node
 
 
-def _other_labels(run: Sequence[Node]) -> Iterator[Node]:
+def _other_labels(run: Sequence[MarkupNode]) -> Iterator[MarkupNode]:
     """Yield the elements, among no text, that do not read on from their neighbours as `<b>Red</b> <i>house</i>` do."""
     with_text = [element for element in _elements(run) if element.text.strip()]
     if len(with_text) == 1 and not any(element.is_word for element in _elements(run)):
@@ -174,45 +174,47 @@ def _other_labels(run: Sequence[Node]) -> Iterator[Node]:
             yield right
 
 
-def _lone_tags_at_start(run: Sequence[Node]) -> Iterator[Node]:
+def _lone_tags_at_start(run: Sequence[MarkupNode]) -> Iterator[MarkupNode]:
     """Yield the icons, images and form fields before the first text, which the model need not see."""
     for node in run:
-        if node.text.strip() or (isinstance(node, Element) and node.is_word):
+        if node.text.strip() or (isinstance(node, MarkupElement) and node.is_word):
             return
-        if isinstance(node, Element) and node.name in {"i", "img", "input", "span"}:
+        if isinstance(node, MarkupElement) and node.name in {"i", "img", "input", "span"}:
             yield node
 
 
-def _are_items(left: Node, gap: str, right: Element) -> bool:
+def _are_items(left: MarkupNode, gap: str, right: MarkupElement) -> bool:
     """Return whether two elements of one name follow each other without a space, or each on a line of its own."""
-    if not (isinstance(left, Element) and left.name == right.name and left.text and right.text):
+    if not (isinstance(left, MarkupElement) and left.name == right.name and left.text and right.text):
         return False
     return "\n" in gap or not (gap or left.text[-1].isspace() or right.text[0].isspace())
 
 
-def _neighbours(nodes: Sequence[Node]) -> Iterator[tuple[Element, str, Element]]:
+def _neighbours(nodes: Sequence[MarkupNode]) -> Iterator[tuple[MarkupElement, str, MarkupElement]]:
     """Yield each two successive elements that have text, with the text between them."""
-    places = [(index, node) for index, node in enumerate(nodes) if isinstance(node, Element) and node.text.strip()]
+    places = [
+        (index, node) for index, node in enumerate(nodes) if isinstance(node, MarkupElement) and node.text.strip()
+    ]
     for (first, left), (last, right) in pairwise(places):
         yield left, _text_of(nodes[first + 1 : last]), right
 
 
-def _inline_runs(nodes: Sequence[Node]) -> list[list[Node]]:
+def _inline_runs(nodes: Sequence[MarkupNode]) -> list[list[MarkupNode]]:
     return [list(run) for is_block, run in groupby(nodes, key=lambda node: node.is_block) if not is_block]
 
 
-def _has_own_text(nodes: Sequence[Node]) -> bool:
-    texts = (node.text for node in nodes if isinstance(node, Characters))
+def _has_own_text(nodes: Sequence[MarkupNode]) -> bool:
+    texts = (node.text for node in nodes if isinstance(node, TextNode))
     return any(text.strip() and not _ONLY_BARS.fullmatch(text) for text in texts)
 
 
-def _elements(nodes: Iterable[Node]) -> Iterator[Element]:
-    return (node for node in nodes if isinstance(node, Element))
+def _elements(nodes: Iterable[MarkupNode]) -> Iterator[MarkupElement]:
+    return (node for node in nodes if isinstance(node, MarkupElement))
 
 
-def _is_link(node: Node) -> bool:
-    return isinstance(node, Element) and node.is_link
+def _is_link(node: MarkupNode) -> bool:
+    return isinstance(node, MarkupElement) and node.is_link
 
 
-def _text_of(nodes: Sequence[Node]) -> str:
+def _text_of(nodes: Sequence[MarkupNode]) -> str:
     return "".join(node.text for node in nodes)

@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.skeleton import skeleton_of
-from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, TreeBuilder
+from tolmach.ml.translation.markup.tree import MarkupDialect, MarkupElement, TextNode, TreeBuilder
 from tolmach.ml.translation.options import TextOptions
-from tolmach.ml.translation.passages import Encoder, Fragment, Item, Passage, Skeleton, Text
+from tolmach.ml.translation.passages import Fragment, FragmentEscaper, Passage, PassageItem, Skeleton, TextRun
 
 _LINK = "[]"  # the name of Markdown's links and images; BBCode's names have a bracket before them
 _MARKDOWN = frozenset([_LINK, "**", "***"])  # pairs that end with their paragraph
-PLAIN_TEXT = Dialect(
-    encoder_for=lambda items: None,
+PLAIN_TEXT = MarkupDialect(
+    escaper_for=lambda items: None,
     blocks=frozenset("br dd div dl dt h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul [list [quote [*".split()),
     untranslated=frozenset("code kbd pre samp script var [code [img".split()),
     links=frozenset(["a", "[url", _LINK]),
@@ -52,7 +52,7 @@ _CLOSES_EMPHASIS = re.compile(r"(?<![\s/(])\*++(?![A-Za-z0-9/])")
 _OPENS_LINK = re.compile(r"!\[|(?<![A-Za-z0-9_])\[")  # and not `handlers[name](event)`
 
 
-class Tag(NamedTuple):
+class PlainTextTag(NamedTuple):
     kind: Literal["start", "end", "lone", "variable"]  # a variable is an unpaired name, such as `<file>`
     name: str
     start: int
@@ -63,17 +63,17 @@ def parse_text(text: str, options: TextOptions, languages: LanguagePair, offset:
     """Return the skeleton of a plain text, which begins at `offset` in the source."""
     tags = find_tags(text) if _MAY_HAVE_TAGS.search(text) else []
     if not tags:  # as in most
-        return [Passage([Text(text, text, offset)], keeps_lines=True)] if text else []
+        return [Passage([TextRun(text, text, offset)], keeps_lines=True)] if text else []
     has_only_angle_brackets = all(text[tag.start] == "<" for tag in tags)
-    dialect = PLAIN_TEXT if has_only_angle_brackets else replace(PLAIN_TEXT, encoder_for=_without_new_syntax)
-    root = Element("", dialect, offset, "", keeps_lines=True)
+    dialect = PLAIN_TEXT if has_only_angle_brackets else replace(PLAIN_TEXT, escaper_for=_without_new_syntax)
+    root = MarkupElement("", dialect, offset, "", keeps_lines=True)
     builder = TreeBuilder(root)
-    add_tagged_text(builder, text, offset, tags, dialect, plain_characters)
+    add_tagged_text(builder, text, offset, tags, dialect, plain_text_node)
     builder.finish(offset + len(text))
     return skeleton_of(root, options, languages)
 
 
-def find_tags(text: str) -> list[Tag]:
+def find_tags(text: str) -> list[PlainTextTag]:
     """Return the tags of a text in order. Each start has its end, and no pairs cross."""
     finder, position = _TagFinder(text), 0
     while token := _TOKEN.search(text, position):
@@ -85,9 +85,9 @@ def add_tagged_text(
     builder: TreeBuilder,
     raw: str,
     offset: int,
-    tags: Sequence[Tag],
-    dialect: Dialect,
-    read_characters: Callable[[str, int], Characters],
+    tags: Sequence[PlainTextTag],
+    dialect: MarkupDialect,
+    read_characters: Callable[[str, int], TextNode],
 ) -> None:
     """Add the nodes of a text that begins at `offset`, and whose tags have been found."""
     position = 0
@@ -98,23 +98,23 @@ def add_tagged_text(
         if tag.kind == "end":
             builder.close_current(spelling, start)
         elif tag.kind == "variable":
-            builder.add(Element("", dialect, start, spelling, is_word=True))
+            builder.add(MarkupElement("", dialect, start, spelling, is_word=True))
         elif tag.kind == "lone":
-            builder.add(Element(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
+            builder.add(MarkupElement(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
         else:
-            builder.open(Element(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
+            builder.open(MarkupElement(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
     if position < len(raw):
         builder.add(read_characters(raw[position:], offset + position))
 
 
-def plain_characters(raw: str, start: int) -> Characters:
-    return Characters(raw, [Text(raw, raw, start)])
+def plain_text_node(raw: str, start: int) -> TextNode:
+    return TextNode(raw, [TextRun(raw, raw, start)])
 
 
 class _TagFinder:
     def __init__(self, text: str) -> None:
-        self._text, self._tags = text, list[Tag]()
-        self._open_tags, self._open_names = list[Tag](), Counter[str]()
+        self._text, self._tags = text, list[PlainTextTag]()
+        self._open_tags, self._open_names = list[PlainTextTag](), Counter[str]()
         self._paragraph_start = 0
         # `[b](…)` is BBCode and no link only if the text has `[/b]` too.
         self._bbcode_names = {tag["name"].lower() for tag in _BBCODE.finditer(text) if tag["slash"]}
@@ -143,7 +143,7 @@ class _TagFinder:
             self._paragraph_start = token.end()
         return token.end()
 
-    def finish(self) -> list[Tag]:
+    def finish(self) -> list[PlainTextTag]:
         while self._open_tags:
             self._tags += self._unpaired(self._pop())
         return sorted(self._tags, key=lambda tag: tag.start)
@@ -151,23 +151,23 @@ class _TagFinder:
     def _read_angle_brackets(self, token: re.Match[str]) -> None:
         name = token["name"].lower()
         if token["empty"] or name == "br":
-            self._tags.append(Tag("lone", name, *token.span()))
+            self._tags.append(PlainTextTag("lone", name, *token.span()))
         elif not token["slash"]:
             self._open(name, token)
         elif not self._close(name, token):
-            self._tags.append(Tag("lone", name, *token.span()))
+            self._tags.append(PlainTextTag("lone", name, *token.span()))
 
     def _read_bbcode(self, token: re.Match[str]) -> None:
         name = "[" + token["name"].lower()
         if name == "[*":
-            self._tags.append(Tag("lone", name, *token.span()))
+            self._tags.append(PlainTextTag("lone", name, *token.span()))
         elif token["slash"]:
             self._close(name, token)
         else:
             self._open(name, token)
 
     def _open(self, name: str, token: re.Match[str]) -> None:
-        self._open_tags.append(Tag("start", name, *token.span()))
+        self._open_tags.append(PlainTextTag("start", name, *token.span()))
         self._open_names[name] += 1
 
     def _close(self, name: str, token: re.Match[str]) -> bool:
@@ -180,15 +180,15 @@ class _TagFinder:
             return False
         if name in _MARKDOWN and start.start < self._paragraph_start:
             return False
-        self._tags += [start, Tag("end", name, *token.span())]
+        self._tags += [start, PlainTextTag("end", name, *token.span())]
         return True
 
-    def _pop(self) -> Tag:
+    def _pop(self) -> PlainTextTag:
         tag = self._open_tags.pop()
         self._open_names[tag.name] -= 1
         return tag
 
-    def _unpaired(self, tag: Tag) -> Iterator[Tag]:
+    def _unpaired(self, tag: PlainTextTag) -> Iterator[PlainTextTag]:
         """Yield what a start without an end is, unless it is text, like the comparisons in `x<y or z=1 and y>2`."""
         spelling = self._text[tag.start : tag.end]
         if not spelling.startswith("<"):
@@ -199,9 +199,9 @@ class _TagFinder:
             yield tag._replace(kind="variable")
 
 
-def _without_new_syntax(items: Sequence[Item]) -> Encoder:
+def _without_new_syntax(items: Sequence[PassageItem]) -> FragmentEscaper:
     """Plain text has no escapes, so the brackets and stars that a model makes up are dropped. They would end a link."""
-    source = "".join(item.text for item in items if isinstance(item, Text))
+    source = "".join(item.text for item in items if isinstance(item, TextRun))
     dropped = dict.fromkeys(ord(character) for character in "[]*" if character not in source)
 
     def encode(fragments: list[Fragment]) -> list[Fragment]:

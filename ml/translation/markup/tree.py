@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.attributes import Attribute
-from tolmach.ml.translation.passages import CODE, Code, Encoder, Item, Text
+from tolmach.ml.translation.passages import OBJECT_CHAR, FragmentEscaper, InlineCode, PassageItem, TextRun
 
 MAX_NESTING = 256  # as in libxml2; the tree is walked by recursion
 _EDGE = 30  # characters kept of each end of an element's text
@@ -19,10 +19,10 @@ _WHITE_SPACE = re.compile(r"\s+")
 
 
 @dataclass(frozen=True)
-class Dialect:
+class MarkupDialect:
     """What a format's element names mean, and how its text is escaped."""
 
-    encoder_for: Callable[[Sequence[Item]], Encoder | None]
+    escaper_for: Callable[[Sequence[PassageItem]], FragmentEscaper | None]
     blocks: frozenset[str] = frozenset()
     """Elements that end a sentence."""
     untranslated: frozenset[str] = frozenset()
@@ -34,45 +34,45 @@ class Dialect:
 
 
 @dataclass(slots=True, eq=False)
-class Characters:
+class TextNode:
     """The text between two tags."""
 
     raw: str
-    items: Sequence[Text | Code]
+    items: Sequence[TextRun | InlineCode]
     is_block: bool = False  # a separator between labels
     text: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.text = "".join(item.text if isinstance(item, Text) else CODE for item in self.items)
+        self.text = "".join(item.text if isinstance(item, TextRun) else OBJECT_CHAR for item in self.items)
 
-    def split(self, position: int) -> tuple["Characters", "Characters"]:
+    def split(self, position: int) -> tuple["TextNode", "TextNode"]:
         """Return the two parts on either side of a position in `text`. No escape is cut."""
-        before, after = list[Text | Code](), list[Text | Code]()
+        before, after = list[TextRun | InlineCode](), list[TextRun | InlineCode]()
         for item in self.items:
-            length = len(item.text) if isinstance(item, Text) else 1
-            if isinstance(item, Text) and item.text == item.raw and 0 < position < length:
+            length = len(item.text) if isinstance(item, TextRun) else 1
+            if isinstance(item, TextRun) and item.text == item.raw and 0 < position < length:
                 head, tail = item.text[:position], item.text[position:]
-                before.append(Text(head, head, item.start))
-                after.append(Text(tail, tail, item.start + position))
+                before.append(TextRun(head, head, item.start))
+                after.append(TextRun(tail, tail, item.start + position))
             else:
                 (before if position > 0 else after).append(item)
             position -= length
         cut = after[0].start - self.items[0].start if after else len(self.raw)
-        return Characters(self.raw[:cut], before), Characters(self.raw[cut:], after)
+        return TextNode(self.raw[:cut], before), TextNode(self.raw[cut:], after)
 
 
 @dataclass(slots=True, eq=False)
-class Element:
+class MarkupElement:
     """A pair of tags with what lies between them, or a lone tag. A comment is a lone tag without a name."""
 
     name: str
-    dialect: Dialect
+    dialect: MarkupDialect
     start: int  # in the source
     start_tag: str
     end_tag: str = ""
     attributes: dict[str, Attribute] = field(default_factory=dict)
-    children: list["Node"] = field(default_factory=list)
-    is_word: bool | None = None  # as `Code.is_word`, should it become a code
+    children: list["MarkupNode"] = field(default_factory=list)
+    is_word: bool | None = None  # as `InlineCode.is_word`, should it become a code
     is_block: bool = False  # it ends the sentences before it, within it and after it
     end_tag_start: int = 0
     text: str = ""  # of a long one, only the two ends
@@ -100,19 +100,19 @@ class Element:
         return self.attributes[name].value.strip().lower() if name in self.attributes else ""
 
 
-Node = Characters | Element
+MarkupNode = TextNode | MarkupElement
 
 
 class TreeBuilder:
     """Takes nodes and end tags in the order of the source."""
 
-    def __init__(self, root: Element, depth: int = 0) -> None:
+    def __init__(self, root: MarkupElement, depth: int = 0) -> None:
         """`depth` is that of the root, if it lies in another tree."""
         self._open_elements, self._open_names = [root], Counter[str]()
         self._max_open = MAX_NESTING - depth
 
     @property
-    def current(self) -> Element:
+    def current(self) -> MarkupElement:
         return self._open_elements[-1]
 
     @property
@@ -122,10 +122,10 @@ class TreeBuilder:
     def is_open(self, name: str) -> bool:
         return self._open_names[name] > 0
 
-    def add(self, node: Node) -> None:
+    def add(self, node: MarkupNode) -> None:
         self.current.children.append(node)
 
-    def open(self, element: Element) -> None:
+    def open(self, element: MarkupElement) -> None:
         if self.depth > self._max_open:
             raise InputError(f"It has elements more than {MAX_NESTING} deep. Close or flatten them.")
         self.add(element)

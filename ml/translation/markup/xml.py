@@ -12,19 +12,21 @@ from xml.parsers import expat
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
-from tolmach.ml.translation.markup.escapes import CDATA_END, CDATA_START, Escaper, read_references
+from tolmach.ml.translation.markup.escapes import CDATA_END, CDATA_START, ReferenceEscaper, read_references
 from tolmach.ml.translation.markup.html import HTML, read_html
 from tolmach.ml.translation.markup.skeleton import skeleton_of
-from tolmach.ml.translation.markup.text import PLAIN_TEXT, add_tagged_text, find_tags, plain_characters
-from tolmach.ml.translation.markup.tree import Characters, Dialect, Element, TreeBuilder
+from tolmach.ml.translation.markup.text import PLAIN_TEXT, add_tagged_text, find_tags, plain_text_node
+from tolmach.ml.translation.markup.tree import MarkupDialect, MarkupElement, TextNode, TreeBuilder
 from tolmach.ml.translation.markup.xml_pairs import BLOCK_PAIR, INLINE_PAIR, find_halves
 from tolmach.ml.translation.options import TextOptions
-from tolmach.ml.translation.passages import Skeleton, Text
+from tolmach.ml.translation.passages import Skeleton, TextRun
 
 # Android's strings put `xliff:g` around what must not be translated.
-XML = Dialect(encoder_for=partial(Escaper, is_xml=True), untranslated=frozenset(["xliff:g"]), is_xml=True)
-_ESCAPED_TAGS = replace(PLAIN_TEXT, encoder_for=XML.encoder_for)
-_CDATA = replace(PLAIN_TEXT, encoder_for=partial(Escaper, is_xml=True, in_cdata=True))
+XML = MarkupDialect(
+    escaper_for=partial(ReferenceEscaper, is_xml=True), untranslated=frozenset(["xliff:g"]), is_xml=True
+)
+_ESCAPED_TAGS = replace(PLAIN_TEXT, escaper_for=XML.escaper_for)
+_CDATA = replace(PLAIN_TEXT, escaper_for=partial(ReferenceEscaper, is_xml=True, in_cdata=True))
 
 _QUOTED = r""" "[^"]*+" | '[^']*+' """
 _COMMENT = r"(?> <!-- .*? --> | <\? .*? \?> )"  # or a processing instruction
@@ -58,7 +60,7 @@ def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: 
     entities = _validate_prolog(text[prolog.end("indent") : prolog.end()], first_line=prolog["indent"].count("\n"))
     _validate_content(text[prolog.end() :], first_line=prolog[0].count("\n"))
 
-    root = Element("", XML, offset, prolog[0])
+    root = MarkupElement("", XML, offset, prolog[0])
     builder = TreeBuilder(root)
     tokens = list(_TOKEN.finditer(text, prolog.end()))
     halves, end_of_half = find_halves(tokens, options.splitting_tags), 0
@@ -69,19 +71,19 @@ def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: 
         if half := halves.get(token.start()):
             raw, end_of_half = text[token.start() : half.end], half.end
             if half.name:
-                builder.open(Element(half.name, XML, start, raw, is_block=half.name == BLOCK_PAIR))
+                builder.open(MarkupElement(half.name, XML, start, raw, is_block=half.name == BLOCK_PAIR))
             else:
                 builder.close_current(raw, start)
         elif token["text"]:
             _add_text(builder, raw, start, entities)
         elif token["comment"] or token["cdata"] == "":
-            builder.add(Element("", XML, start, raw, is_word=False))
+            builder.add(MarkupElement("", XML, start, raw, is_word=False))
         elif token["cdata"]:
             builder.add(_cdata_section(token["cdata"], start, builder.depth))
         elif token["slash"]:
             builder.close_current(raw, start)
         else:
-            element = Element(token["name"], XML, start, raw, attributes=read_attributes(raw, is_xml=True))
+            element = MarkupElement(token["name"], XML, start, raw, attributes=read_attributes(raw, is_xml=True))
             if raw.endswith("/>"):
                 builder.add(element)
             else:
@@ -94,8 +96,8 @@ def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: 
 def _add_text(builder: TreeBuilder, raw: str, start: int, entities: frozenset[str]) -> None:
     """Feeds and string resources have escaped tags in their text, as in `&lt;b&gt;`. Those are tags too."""
 
-    def read(raw: str, start: int) -> Characters:
-        return Characters(raw, list(read_references(raw, start, entities)))
+    def read(raw: str, start: int) -> TextNode:
+        return TextNode(raw, list(read_references(raw, start, entities)))
 
     characters = read(raw, start)
     tags = find_tags(characters.text) if "<" in characters.text else []
@@ -104,24 +106,24 @@ def _add_text(builder: TreeBuilder, raw: str, start: int, entities: frozenset[st
         return
     raw_positions: list[int] = []  # of each character
     for item in characters.items:
-        if isinstance(item, Text) and item.text == item.raw:
+        if isinstance(item, TextRun) and item.text == item.raw:
             raw_positions += range(item.start - start, item.start - start + len(item.raw))
         else:
-            raw_positions += [item.start - start] * (len(item.text) if isinstance(item, Text) else 1)
+            raw_positions += [item.start - start] * (len(item.text) if isinstance(item, TextRun) else 1)
     raw_positions.append(len(raw))
     tags = [tag._replace(start=raw_positions[tag.start], end=raw_positions[tag.end]) for tag in tags]
     add_tagged_text(builder, raw, start, tags, _ESCAPED_TAGS, read)
 
 
-def _cdata_section(content: str, start: int, depth: int) -> Element:
+def _cdata_section(content: str, start: int, depth: int) -> MarkupElement:
     """Return the section as an element whose tags are its brackets. It holds HTML or plain text."""
     if _SIGN_OF_HTML.search(content):
-        section = Element("", HTML, start, CDATA_START, CDATA_END, is_block=True)
+        section = MarkupElement("", HTML, start, CDATA_START, CDATA_END, is_block=True)
         read_html(content, section, depth)
         return section
-    section = Element("", _CDATA, start, CDATA_START, CDATA_END)
+    section = MarkupElement("", _CDATA, start, CDATA_START, CDATA_END)
     builder, content_start = TreeBuilder(section, depth), start + len(CDATA_START)
-    add_tagged_text(builder, content, content_start, find_tags(content), _CDATA, plain_characters)
+    add_tagged_text(builder, content, content_start, find_tags(content), _CDATA, plain_text_node)
     builder.finish(content_start + len(content))
     return section
 

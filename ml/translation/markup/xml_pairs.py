@@ -23,14 +23,14 @@ _CODES_WITH_MARKUP = frozenset(["bpt", "ept"])  # of the original document. DITA
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z-]*")
 
 
-class Half(NamedTuple):
+class PairHalf(NamedTuple):
     """The start or the end of a pair."""
 
     name: str | None  # of the element that it starts, or None if it ends one
     end: int  # in the text
 
 
-def find_halves(tokens: Sequence[re.Match[str]], excluded: Collection[str]) -> dict[int, Half]:
+def find_halves(tokens: Sequence[re.Match[str]], excluded: Collection[str]) -> dict[int, PairHalf]:
     """Return the halves of all pairs by where they start. `tokens` are those of well-formed XML."""
     parents, ranges = [etree.Element("parent")], dict[Element, tuple[int, int]]()
     pairs: dict[Element, Element] = {}
@@ -49,8 +49,8 @@ def find_halves(tokens: Sequence[re.Match[str]], excluded: Collection[str]) -> d
     halves = {}
     for first, last in pairs.items():
         name = BLOCK_PAIR if is_break(first) else LINK_PAIR if is_link(first) else INLINE_PAIR
-        halves[ranges[first][0]] = Half(name, ranges[first][1])
-        halves[ranges[last][0]] = Half(None, ranges[last][1])
+        halves[ranges[first][0]] = PairHalf(name, ranges[first][1])
+        halves[ranges[last][0]] = PairHalf(None, ranges[last][1])
     return halves
 
 

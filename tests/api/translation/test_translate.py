@@ -12,7 +12,7 @@ from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import only_on
 from tolmach import Client
-from tolmach.ml.translation.warnings import WarningCode
+from tolmach.ml.translation.results import WarningCode
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 ENGLISH = "We have been waiting for the train since this morning."

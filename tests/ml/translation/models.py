@@ -12,12 +12,12 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
 from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.translation.alignment import token_words
-from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.output.alignment import token_word_matrix
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.placeholders import PlaceholderTokens
+from tolmach.ml.translation.sentences.alphabet import Alphabet
+from tolmach.ml.translation.sentences.placeholders import PlaceholderTokens
 
 READABLE = f"{string.ascii_letters}{string.digits}{string.punctuation}äöüÄÖÜßé€£„“”你好世界猫。！"
 
@@ -91,7 +91,8 @@ class Scripted:
     def initials(self, ids):
         words = self.placeholders.decode(ids).replace(".", " .").split()
         return [
-            words[row.argmax()][0].lower() if row.any() else "" for row in token_words(ids, words, tokenizer().pieces)
+            words[row.argmax()][0].lower() if row.any() else ""
+            for row in token_word_matrix(ids, words, tokenizer().pieces)
         ]
 
 

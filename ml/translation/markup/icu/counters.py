@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tolmach.ml.translation.markup.icu.messages import (
-    Argument,
-    Literal,
-    Message,
+    BranchingArgument,
+    IcuMessage,
+    LiteralText,
+    MessagePart,
     NumberSign,
-    Token,
     Variable,
     markup_text,
 )
-from tolmach.ml.translation.markup.icu.plurals import Number, PluralRules, TargetBranch
-from tolmach.ml.translation.passages import Closing, Code, Opening
+from tolmach.ml.translation.markup.icu.plurals import PluralNumber, PluralRules, TargetBranch
+from tolmach.ml.translation.passages import ClosingTag, InlineCode, OpeningTag
 
 _INTERPOLATION = re.compile(r"\bINTERPOLATION(?:_\d+)?\b")  # Angular's name for a variable
 _NAME_OF_COUNT = re.compile(r"(?i:(?<!ac)(?<!dis)count(?!ry)|total|quantity|length|\bnum)|Num|INTERPOLATION")
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleNumber:
     """What is known of a counter within one branch."""
 
     text: str = ""
@@ -30,17 +30,17 @@ class Sample:
     ordinal_suffix: str | None = None  # the target's; None keeps the source's
 
 
-def printed_name(token: Token) -> str:
+def printed_name(token: MessagePart) -> str:
     """Return the name of the value that the token prints, or an empty one. That of a `#` begins with this sign."""
     if isinstance(token, NumberSign):
         return _name_of_sign(token)
     if isinstance(token, Variable):
         return token.name
-    interpolation = _INTERPOLATION.search(markup_text(token.markup)) if isinstance(token, Code) else None
+    interpolation = _INTERPOLATION.search(markup_text(token.markup)) if isinstance(token, InlineCode) else None
     return interpolation[0] if interpolation else ""
 
 
-def find_counters(plural: Argument, wordings: Mapping[str, Message]) -> set[str]:
+def find_counters(plural: BranchingArgument, wordings: Mapping[str, IcuMessage]) -> set[str]:
     """Return the names of what prints a plural's number.
 
     Where neither `#` nor the argument's own name does, one variable before a word may: if its name says so, as in
@@ -52,36 +52,40 @@ def find_counters(plural: Argument, wordings: Mapping[str, Message]) -> set[str]
         return counters
     before_words = {
         printed_name(token)
-        for token, following in pairwise(token for token in other if not isinstance(token, Opening | Closing))
+        for token, following in pairwise(token for token in other if not isinstance(token, OpeningTag | ClosingTag))
         if not isinstance(token, NumberSign)
-        if isinstance(following, Literal) and following.item.text.lstrip()[:1].isalpha()
+        if isinstance(following, LiteralText) and following.item.text.lstrip()[:1].isalpha()
     }
     in_every_branch = set.intersection(*(set(map(printed_name, wording)) for wording in wordings.values()))
     candidates = {name for name in before_words - {""} if _NAME_OF_COUNT.search(name) or name not in in_every_branch}
     return counters | candidates if len(candidates) == 1 else counters
 
 
-def shows_number(message: Message, counters: set[str]) -> bool:
+def shows_number(message: IcuMessage, counters: set[str]) -> bool:
     """Return whether the message prints one of the counters, whichever of its branches are chosen."""
     return any(
         all(shows_number(branch.content, counters) for branch in token.branches.values())
-        if isinstance(token, Argument)
+        if isinstance(token, BranchingArgument)
         else printed_name(token) in counters
         for token in message
     )
 
 
-def with_unused_numbers_first(branch: TargetBranch, wording: Message) -> TargetBranch:
+def with_unused_numbers_first(branch: TargetBranch, wording: IcuMessage) -> TargetBranch:
     """Reorder the branch's numbers, because one that the sentence has already could not be told from the sample."""
-    text = "".join(token.item.text for token in wording if isinstance(token, Literal))
+    text = "".join(token.item.text for token in wording if isinstance(token, LiteralText))
     if not any(map(str.isdigit, text)):
         return branch
     return branch._replace(numbers=sorted(branch.numbers, key=lambda number: str(number) in text))
 
 
 def with_samples(
-    outer: Mapping[str, Sample], plural: Argument, counters: set[str], branch: TargetBranch, rules: PluralRules | None
-) -> dict[str, Sample]:
+    outer: Mapping[str, SampleNumber],
+    plural: BranchingArgument,
+    counters: set[str],
+    branch: TargetBranch,
+    rules: PluralRules | None,
+) -> dict[str, SampleNumber]:
     """Return the samples of the plurals around a branch, and those of its own counters.
 
     Two counters have the same sample only if they have the same value, or the translation could swap them unseen.
@@ -91,7 +95,7 @@ def with_samples(
         sample.text for name, sample in outer.items() if name not in counters and not (is_exact and sample.is_exact)
     }
 
-    def spell(name: str, number: Number) -> str:
+    def spell(name: str, number: PluralNumber) -> str:
         """The model must write a sample as it read it, so a fraction has the target's spelling."""
         value = number + plural.offset if name == plural.name else number
         return str(value).replace(".", rules.decimal_symbol if rules else ".")
@@ -102,8 +106,8 @@ def with_samples(
             texts = {name: spell(name, number) for name in counters}
             break
     suffix = rules.ordinal_suffix(branch.numbers[0]) if rules and branch.numbers else None
-    return {**outer, **{name: Sample(text, is_exact, suffix) for name, text in texts.items()}}
+    return {**outer, **{name: SampleNumber(text, is_exact, suffix) for name, text in texts.items()}}
 
 
-def _name_of_sign(owner: Argument | NumberSign) -> str:
+def _name_of_sign(owner: BranchingArgument | NumberSign) -> str:
     return f"#{owner.offset} {owner.name}"

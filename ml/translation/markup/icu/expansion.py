@@ -16,8 +16,9 @@ from itertools import pairwise
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
+from tolmach.ml.translation.markup.icu.apostrophes import ApostropheQuoter
 from tolmach.ml.translation.markup.icu.counters import (
-    Sample,
+    SampleNumber,
     find_counters,
     printed_name,
     shows_number,
@@ -26,25 +27,34 @@ from tolmach.ml.translation.markup.icu.counters import (
 )
 from tolmach.ml.translation.markup.icu.messages import (
     MAX_NESTING,
-    Argument,
     Boundary,
     Branch,
-    Dialect,
-    Literal,
-    Message,
+    BranchingArgument,
+    IcuDialect,
+    IcuMessage,
+    LiteralText,
+    MessagePart,
     NumberSign,
-    Token,
     Variable,
     has_argument,
     markup_text,
     message_length,
 )
 from tolmach.ml.translation.markup.icu.plurals import SourcePlural, TargetBranch, plural_rules, target_branches
-from tolmach.ml.translation.markup.icu.quoting import Quoting
 from tolmach.ml.translation.markup.icu.sentences import split_at_arguments, tag_partners, with_branches
 from tolmach.ml.translation.markup.icu.syntax import read_message
-from tolmach.ml.translation.options import MessageSyntax, Split
-from tolmach.ml.translation.passages import Closing, Code, Encoder, Fragment, Item, Opening, Passage, Skeleton, Text
+from tolmach.ml.translation.options import MessageSyntax, SplitMode
+from tolmach.ml.translation.passages import (
+    ClosingTag,
+    Fragment,
+    FragmentEscaper,
+    InlineCode,
+    OpeningTag,
+    Passage,
+    PassageItem,
+    Skeleton,
+    TextRun,
+)
 
 MAX_GROWTH = 50  # how many times longer a sentence may become with all its branches
 MAX_BRANCHES = 10_000  # of a text
@@ -53,7 +63,9 @@ _KEYWORD = re.compile(r",\s*+(?:plural|select|choice)")
 _PLAIN_VARIABLE = re.compile(r"\{\w{1,60}\}")
 
 
-def expand_icu(text: str, skeleton: Skeleton, languages: LanguagePair, split: Split, syntax: MessageSyntax) -> Skeleton:
+def expand_icu(
+    text: str, skeleton: Skeleton, languages: LanguagePair, split: SplitMode, syntax: MessageSyntax
+) -> Skeleton:
     """Return the text's skeleton with a passage for each branch of its ICU arguments.
 
     Raise `InputError` if the message is broken, or past a limit.
@@ -69,14 +81,14 @@ class _CannotHoistError(Exception):
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _MessageContext:
     """Where in a message a passage will stand."""
 
-    dialect: Dialect
+    dialect: IcuDialect
     hoists: bool = True
     follows_boundary: bool = True  # and not a brace or another sentence
-    arguments: tuple[Argument, ...] = ()  # around it, the outermost first
-    samples: Mapping[str, Sample] = field(default_factory=dict)  # by the names of their counters
+    arguments: tuple[BranchingArgument, ...] = ()  # around it, the outermost first
+    samples: Mapping[str, SampleNumber] = field(default_factory=dict)  # by the names of their counters
 
     @property
     def in_plural(self) -> bool:
@@ -84,7 +96,7 @@ class _Scope:
 
 
 class _Expander:
-    def __init__(self, languages: LanguagePair, split: Split, is_java: bool) -> None:
+    def __init__(self, languages: LanguagePair, split: SplitMode, is_java: bool) -> None:
         self._languages, self._split, self._is_java = languages, split, is_java
         self._num_branches = 0
         self._characters_left = 0  # for the sentence that is being expanded
@@ -93,17 +105,17 @@ class _Expander:
         """An attribute's value is a message of its own."""
         skeleton = [self._with_markup_expanded(part) if isinstance(part, Passage) else part for part in skeleton]
         parsed = read_message(skeleton, primary(self._languages.source))
-        return self._message(parsed[0], _Scope(parsed[1])) if parsed else skeleton
+        return self._message(parsed[0], _MessageContext(parsed[1])) if parsed else skeleton
 
     def _with_markup_expanded(self, passage: Passage) -> Passage:
         return passage.with_items(
             item
-            if isinstance(item, Text) or _is_plain(item.markup)
+            if isinstance(item, TextRun) or _is_plain(item.markup)
             else replace(item, markup=self.skeleton(item.markup))
             for item in passage.items
         )
 
-    def _message(self, message: Message, scope: _Scope) -> Skeleton:
+    def _message(self, message: IcuMessage, scope: _MessageContext) -> Skeleton:
         skeleton: Skeleton = []
         follows_boundary = not scope.arguments
         for part in filter(None, split_at_arguments(message, primary(self._languages.source), self._split)):
@@ -119,7 +131,7 @@ class _Expander:
                 skeleton += self._outermost_sentence(part, part_scope)
         return skeleton
 
-    def _outermost_sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
+    def _outermost_sentence(self, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
         for hoists in (True, False):
             self._characters_left = MAX_GROWTH * message_length(sentence)
             try:
@@ -131,18 +143,18 @@ class _Expander:
             "long. Nest fewer plurals in each other."
         )
 
-    def _sentence(self, sentence: Message, scope: _Scope) -> Skeleton:
+    def _sentence(self, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
         """Without hoisting, each argument is a word of the sentence, and its branches are translated by themselves."""
         if not scope.hoists:
             return [self._passage(sentence, scope)]
         # Selects go outside, as ICU advises. A `#` with an offset has no other spelling, so its plural goes inside.
-        arguments = [token for token in sentence if isinstance(token, Argument)]
+        arguments = [token for token in sentence if isinstance(token, BranchingArgument)]
         argument = min(arguments, key=lambda argument: (argument.is_plural, argument.offset))
         if argument.is_plural and scope.dialect.has_number_sign and _has_unquotable_sign(sentence, scope.dialect):
             raise _CannotHoistError
         return self._argument(argument, sentence, scope)
 
-    def _argument(self, argument: Argument, sentence: Message, scope: _Scope) -> Skeleton:
+    def _argument(self, argument: BranchingArgument, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
         """Return the argument with the whole sentence in each branch."""
         if len(scope.arguments) == MAX_NESTING:
             raise _CannotHoistError
@@ -160,26 +172,26 @@ class _Expander:
             skeleton += [*indent, branch.selector, *layout.opening, *content, *layout.closing]
         return [*skeleton, *argument.tail]
 
-    def _wordings(self, argument: Argument, sentence: Message) -> dict[str, Message]:
+    def _wordings(self, argument: BranchingArgument, sentence: IcuMessage) -> dict[str, IcuMessage]:
         """Return the sentence for each selector. Arguments that go by the same value choose their branches together."""
-        alike = [token for token in sentence if isinstance(token, Argument) and _choose_alike(token, argument)]
+        alike = [token for token in sentence if isinstance(token, BranchingArgument) and _choose_alike(token, argument)]
         selectors = list(dict.fromkeys(selector for other in alike for selector in other.branches))
         if len(alike) > 1:
             selectors.sort(key=lambda selector: selector == "other")
         self._spend(len(selectors) * len(sentence))
         return {selector: with_branches(sentence, partial(self._branch, argument, selector)) for selector in selectors}
 
-    def _branch(self, argument: Argument, selector: str, other: Argument) -> Branch | None:
+    def _branch(self, argument: BranchingArgument, selector: str, other: BranchingArgument) -> Branch | None:
         """Return the branch that the other argument takes whenever this one takes the selector's, if that is known."""
         if not _choose_alike(other, argument):
             return None
         if other.is_plural:
-            selector = self._source_plural(other, other.branches).stand_in_for(selector)
+            selector = self._source_plural(other, other.branches).selector_serving(selector)
         return other.branches.get(selector) or other.branches["other"]
 
     def _target_branches(
-        self, argument: Argument, wordings: Mapping[str, Message], scope: _Scope
-    ) -> Iterator[tuple[TargetBranch, Mapping[str, Sample]]]:
+        self, argument: BranchingArgument, wordings: Mapping[str, IcuMessage], scope: _MessageContext
+    ) -> Iterator[tuple[TargetBranch, Mapping[str, SampleNumber]]]:
         """Yield each branch of the translation, with the samples that hold within it."""
         if not argument.is_plural:
             yield from ((TargetBranch(selector, selector, []), scope.samples) for selector in wordings)
@@ -190,19 +202,19 @@ class _Expander:
             branch = with_unused_numbers_first(branch, wordings[branch.source_selector])
             yield branch, with_samples(scope.samples, argument, counters, branch, rules)
 
-    def _source_plural(self, argument: Argument, branches: Mapping[str, object]) -> SourcePlural:
+    def _source_plural(self, argument: BranchingArgument, branches: Mapping[str, object]) -> SourcePlural:
         return SourcePlural(branches.keys(), argument.offset, plural_rules(self._languages.source, argument.kind))
 
-    def _passage(self, tokens: Message, scope: _Scope) -> Passage:
+    def _passage(self, tokens: IcuMessage, scope: _MessageContext) -> Passage:
         partners = tag_partners(tokens)
         items = [self._item(token, index in partners, scope) for index, token in enumerate(tokens)]
-        origin = next((token.origin for token in tokens if isinstance(token, Literal)), Passage([]))
+        origin = next((token.origin for token in tokens if isinstance(token, LiteralText)), Passage([]))
         encode = origin.encode
         if encode and not scope.follows_boundary:
             encode = partial(_after_brace, encode)
         if scope.dialect.has_quoting:
-            quoting = Quoting(encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
-            items = list(quoting.quote_items(items, [isinstance(token, Literal) for token in tokens]))
+            quoting = ApostropheQuoter(encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
+            items = list(quoting.quote_items(items, [isinstance(token, LiteralText) for token in tokens]))
             encode = quoting.encode
         if any(isinstance(token, NumberSign) and token.ordinal_suffix for token in tokens):
             encode = partial(_with_single_dot, encode)
@@ -211,24 +223,24 @@ class _Expander:
         passage.is_partial = has_argument(tokens)
         return passage
 
-    def _item(self, token: Token, has_partner: bool, scope: _Scope) -> Item:
-        sample = scope.samples.get(printed_name(token), Sample()).text
+    def _item(self, token: MessagePart, has_partner: bool, scope: _MessageContext) -> PassageItem:
+        sample = scope.samples.get(printed_name(token), SampleNumber()).text
         match token:
-            case Literal():
+            case LiteralText():
                 return token.item
-            case Argument():
-                return Code(self._argument(token, [token], scope), token.start, token.end, is_word=True)
+            case BranchingArgument():
+                return InlineCode(self._argument(token, [token], scope), token.start, token.end, is_word=True)
             case NumberSign():
                 return _number_code(token, scope)
             case Variable():
                 raw = markup_text(token.code.markup)
                 if not sample and _PLAIN_VARIABLE.fullmatch(raw):  # as text it may be part of an address or a path
-                    return Text(raw, raw, token.code.start)
+                    return TextRun(raw, raw, token.code.start)
                 return replace(token.code, sample=sample)
-            case Code():
+            case InlineCode():
                 return replace(token, is_word=True, sample=sample) if sample else token
-            case Opening() | Closing():  # an element may hold several sentences, and so several passages
-                return token if has_partner else Code(token.markup, token.start, token.start, is_word=False)
+            case OpeningTag() | ClosingTag():  # an element may hold several sentences, and so several passages
+                return token if has_partner else InlineCode(token.markup, token.start, token.start, is_word=False)
         raise AssertionError("A boundary is in no passage.")
 
     def _count_branches(self, count: int) -> None:
@@ -243,13 +255,13 @@ class _Expander:
             raise _CannotHoistError
 
 
-def _choose_alike(argument: Argument, other: Argument) -> bool:
+def _choose_alike(argument: BranchingArgument, other: BranchingArgument) -> bool:
     if (argument.name, argument.kind, argument.offset) != (other.name, other.kind, other.offset):
         return False
     return argument is other or ("other" in argument.branches and "other" in other.branches)
 
 
-def _number_code(sign: NumberSign, scope: _Scope) -> Code:
+def _number_code(sign: NumberSign, scope: _MessageContext) -> InlineCode:
     """Return `#` where it still means the same number, and otherwise the argument by its name."""
     plural = next(argument for argument in reversed(scope.arguments) if argument.is_plural)
     if (plural.name, plural.offset) == (sign.name, sign.offset) and (scope.in_plural or sign.is_in_select):
@@ -266,14 +278,14 @@ def _number_code(sign: NumberSign, scope: _Scope) -> Code:
     return replace(sign.code, markup=[*markup, suffix], sample=sample.text and sample.text + suffix)
 
 
-def _after_brace(encode: Encoder, fragments: list[Fragment]) -> list[Fragment]:
+def _after_brace(encode: FragmentEscaper, fragments: list[Fragment]) -> list[Fragment]:
     """Encode a passage that begins no block, so that Markdown keeps its first space and sees no heading in its `#`."""
     brace = Fragment("code", "{")
     encoded = encode([brace, *fragments])
     return encoded[1:] if encoded[0] == brace else encode(fragments)  # an attribute without quotes comes as one piece
 
 
-def _with_single_dot(encode: Encoder | None, fragments: list[Fragment]) -> list[Fragment]:
+def _with_single_dot(encode: FragmentEscaper | None, fragments: list[Fragment]) -> list[Fragment]:
     """Encode a translation, in which the dot of an ordinal is also the full stop of a sentence that ends with it."""
     kept = fragments[:1] + [
         fragment
@@ -283,11 +295,11 @@ def _with_single_dot(encode: Encoder | None, fragments: list[Fragment]) -> list[
     return encode(kept) if encode else kept
 
 
-def _has_unquotable_sign(sentence: Message, dialect: Dialect) -> bool:
+def _has_unquotable_sign(sentence: IcuMessage, dialect: IcuDialect) -> bool:
     """Return whether a plural would take a `#` of the sentence for its number, as in `<a href="#top">`."""
-    if not dialect.has_quoting and any(isinstance(token, Literal) and "#" in token.item.text for token in sentence):
+    if not dialect.has_quoting and any(isinstance(token, LiteralText) and "#" in token.item.text for token in sentence):
         return True
-    return any("#" in markup_text(token.markup) for token in sentence if isinstance(token, Code | Opening))
+    return any("#" in markup_text(token.markup) for token in sentence if isinstance(token, InlineCode | OpeningTag))
 
 
 def _is_plain(markup: Skeleton) -> bool:

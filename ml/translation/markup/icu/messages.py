@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tolmach.ml.translation.passages import Closing, Code, Opening, Passage, Skeleton, Text
+from tolmach.ml.translation.passages import ClosingTag, InlineCode, OpeningTag, Passage, Skeleton, TextRun
 
 MAX_NESTING = 10  # of arguments within arguments
 
 
 @dataclass(frozen=True)
-class Dialect:
+class IcuDialect:
     """Angular and Flutter use ICU's arguments without all of its rules."""
 
     has_quoting: bool = True
@@ -18,10 +18,10 @@ class Dialect:
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class LiteralText:
     """Text without ICU's quoting, with the passage that knows how to escape it for its format."""
 
-    item: Text
+    item: TextRun
     origin: Passage
 
 
@@ -37,7 +37,7 @@ class Variable:
     """An argument that is copied whole, such as `{name}` or `{day, date, short}`."""
 
     name: str
-    code: Code
+    code: InlineCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class NumberSign:
     offset: int
     is_in_select: bool
     ordinal_suffix: str  # the `th` of `#th`
-    code: Code  # without that
+    code: InlineCode  # without that
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ class Branch:
 
     indent: Skeleton
     opening: Skeleton
-    content: "Message"
+    content: "IcuMessage"
     closing: Skeleton
     is_on_own_lines: bool
 
 
 @dataclass(frozen=True)
-class Argument:
+class BranchingArgument:
     """A `plural`, `selectordinal` or `select`. Its `head`, `branches` and `tail` spell it in that order."""
 
     name: str
@@ -80,23 +80,23 @@ class Argument:
         return self.kind != "select"
 
 
-Markup = Code | Opening | Closing | Boundary
-Token = Literal | Variable | NumberSign | Argument | Markup
-Message = list[Token]
+FormatMarkup = InlineCode | OpeningTag | ClosingTag | Boundary
+MessagePart = LiteralText | Variable | NumberSign | BranchingArgument | FormatMarkup
+IcuMessage = list[MessagePart]
 
 
-def slice_literal(literal: Literal, start: int, end: int) -> Iterator[Literal]:
+def slice_literal(literal: LiteralText, start: int, end: int) -> Iterator[LiteralText]:
     """Yield the part of it in a range of its text. An escape goes whole with its first character."""
     item, start = literal.item, max(start, 0)
     if len(item.text) != len(item.raw):
         if start == 0 < end:
             yield literal
     elif start < min(end, len(item.text)):
-        yield Literal(Text(item.text[start:end], item.raw[start:end], item.start + start), literal.origin)
+        yield LiteralText(TextRun(item.text[start:end], item.raw[start:end], item.start + start), literal.origin)
 
 
-def has_argument(message: Message) -> bool:
-    return any(isinstance(token, Argument) for token in message)
+def has_argument(message: IcuMessage) -> bool:
+    return any(isinstance(token, BranchingArgument) for token in message)
 
 
 def markup_text(markup: Skeleton) -> str:
@@ -104,15 +104,15 @@ def markup_text(markup: Skeleton) -> str:
     return "".join(part if isinstance(part, str) else part.text for part in markup)
 
 
-def message_length(message: Message) -> int:
+def message_length(message: IcuMessage) -> int:
     """Return about how many characters it takes to write the message."""
     return sum(map(_length, message))
 
 
-def _length(token: Token) -> int:
-    if isinstance(token, Argument):
+def _length(token: MessagePart) -> int:
+    if isinstance(token, BranchingArgument):
         branches = (len(selector) + 2 + message_length(branch.content) for selector, branch in token.branches.items())
         return len(markup_text(token.head)) + sum(branches)
-    if isinstance(token, Literal):
+    if isinstance(token, LiteralText):
         return len(token.item.raw)
     return len(markup_text(token.code.markup if isinstance(token, Variable | NumberSign) else token.markup))

@@ -16,7 +16,7 @@ from babel.numbers import get_decimal_symbol
 from tolmach.ml.core.language_tags import primary, subtags
 from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
-Number = int | Decimal
+PluralNumber = int | Decimal
 
 _CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _NAMED_NUMBERS = {"zero": 0, "one": 1, "two": 2}
@@ -44,19 +44,19 @@ _ORDINAL_SUFFIXES = {
 class TargetBranch(NamedTuple):
     selector: str
     source_selector: str
-    numbers: list[Number]  # some that it serves, the most typical first
+    numbers: list[PluralNumber]  # some that it serves, the most typical first
 
 
 @dataclass(frozen=True, eq=False)
 class PluralRules:
     """One language's rules, either cardinal or ordinal."""
 
-    category_of: Callable[[Number], str]
-    numbers: dict[str, list[Number]]  # of each category, the most typical first
+    category_of: Callable[[PluralNumber], str]
+    numbers: dict[str, list[PluralNumber]]  # of each category, the most typical first
     decimal_symbol: str
     ordinal_suffixes: Mapping[str, str]
 
-    def ordinal_suffix(self, number: Number) -> str:
+    def ordinal_suffix(self, number: PluralNumber) -> str:
         """Return what follows the digits of an ordinal. It is empty where the model must find the words for that."""
         return self.ordinal_suffixes.get(self.category_of(number)) or self.ordinal_suffixes.get("other", "")
 
@@ -73,7 +73,7 @@ def plural_rules(language: str, kind: str) -> PluralRules | None:
     rule = locale.plural_form if kind == "plural" else locale.ordinal_form
     if not locale.plural_form.tags and name not in _WITHOUT_PLURAL:
         return None
-    numbers: dict[str, list[Number]] = {tag: [] for tag in _CATEGORIES if tag in {*rule.tags, "other"}}
+    numbers: dict[str, list[PluralNumber]] = {tag: [] for tag in _CATEGORIES if tag in {*rule.tags, "other"}}
     for number in (*_INTEGERS, *(_FRACTIONS if kind == "plural" else ())):
         category = rule(number)
         numbers[category].insert(0 if (category, number) == ("one", 1) else len(numbers[category]), number)
@@ -89,11 +89,11 @@ class SourcePlural:
     offset: int
     rules: PluralRules | None
 
-    def exact_matches(self) -> dict[Number, str]:
+    def exact_matches(self) -> dict[PluralNumber, str]:
         """Return the selectors such as `=1`, by their numbers."""
         return {Decimal(selector[1:]) - self.offset: selector for selector in self.selectors if selector[0] == "="}
 
-    def category_for(self, number: Number) -> str:
+    def category_for(self, number: PluralNumber) -> str:
         """Return the selector that serves a number which has no exact match."""
         if self.rules:
             category = self.rules.category_of(number)
@@ -101,7 +101,7 @@ class SourcePlural:
             category = next((name for name, named in _NAMED_NUMBERS.items() if named == number), "other")
         return category if category in self.selectors else "other"
 
-    def stand_in_for(self, selector: str) -> str:
+    def selector_serving(self, selector: str) -> str:
         """Return the selector that serves the numbers of another plural's."""
         if selector in self.selectors:
             return selector
@@ -120,7 +120,7 @@ def target_branches(
     if rules is None or "other" not in source.selectors:
         return _unchanged(source, exact)
 
-    def add_exact_match(number: Number, source_selector: str) -> None:
+    def add_exact_match(number: PluralNumber, source_selector: str) -> None:
         exact.setdefault(number, TargetBranch(f"={number + source.offset}", source_selector, [number]))
 
     # Flutter and others take `zero {No files}` for an exact match, also in a language without that category.
@@ -148,14 +148,14 @@ def target_branches(
     return [*exact.values(), *branches]
 
 
-def _unchanged(source: SourcePlural, exact: Mapping[Number, TargetBranch]) -> list[TargetBranch]:
+def _unchanged(source: SourcePlural, exact: Mapping[PluralNumber, TargetBranch]) -> list[TargetBranch]:
     numbers = {selector: [number] for number, selector in source.exact_matches().items()}
     for category, all_numbers in source.rules.numbers.items() if source.rules else ():
         numbers[category] = _reachable(all_numbers, exact)
     return [TargetBranch(selector, selector, numbers.get(selector, [])) for selector in source.selectors]
 
 
-def _reachable(numbers: list[Number], exact: Collection[Number]) -> list[Number]:
+def _reachable(numbers: list[PluralNumber], exact: Collection[PluralNumber]) -> list[PluralNumber]:
     """Return the numbers that no exact match takes. Most things are counted, so fractions are a last resort."""
     left = [number for number in numbers if number not in exact]
     return [number for number in left if isinstance(number, int)] or left

@@ -5,22 +5,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 
 from tolmach.ml.translation.markup.icu.messages import (
-    Argument,
     Boundary,
     Branch,
-    Literal,
-    Message,
-    Token,
+    BranchingArgument,
+    IcuMessage,
+    LiteralText,
+    MessagePart,
     has_argument,
     slice_literal,
 )
-from tolmach.ml.translation.options import MessageSyntax, Split
-from tolmach.ml.translation.passages import CODE, Closing, Code, Opening, Passage, Range, Text
-from tolmach.ml.translation.protected import find_protected_spans, masked
-from tolmach.ml.translation.segmentation import split_sentences
+from tolmach.ml.translation.options import MessageSyntax, SplitMode
+from tolmach.ml.translation.passages import OBJECT_CHAR, ClosingTag, InlineCode, OpeningTag, Passage, Range, TextRun
+from tolmach.ml.translation.protection.spans import find_protected_spans, mask_spans
+from tolmach.ml.translation.sentences.segmentation import split_sentences
 
 
-def split_at_arguments(message: Message, language: str, split: Split) -> Iterator[Message]:
+def split_at_arguments(message: IcuMessage, language: str, split: SplitMode) -> Iterator[IcuMessage]:
     """Cut a message so that each sentence with arguments is a part. Such a part has whole elements only.
 
     A part has either boundaries alone, or none.
@@ -39,17 +39,17 @@ def split_at_arguments(message: Message, language: str, split: Split) -> Iterato
         yield run[position:]
 
 
-def with_branches(sentence: Message, branch_of: Callable[[Argument], Branch | None]) -> Message:
+def with_branches(sentence: IcuMessage, branch_of: Callable[[BranchingArgument], Branch | None]) -> IcuMessage:
     """Return the sentence with a branch in place of each argument that is given one, and single spaces at the seams."""
-    result: Message = []
+    result: IcuMessage = []
     at_seam, is_parted = False, False
     for token in sentence:
-        branch = branch_of(token) if isinstance(token, Argument) else None
+        branch = branch_of(token) if isinstance(token, BranchingArgument) else None
         if branch:
             at_seam, is_parted = True, is_parted or branch.is_on_own_lines
         for part in branch.content if branch else [token]:
             previous = result[-1] if result else None
-            if at_seam and isinstance(previous, Literal) and previous.item.text.endswith(" "):
+            if at_seam and isinstance(previous, LiteralText) and previous.item.text.endswith(" "):
                 result += _without_leading_spaces(part)
             elif at_seam and is_parted and (space := _space_between(previous, part)):
                 result += [space, part]
@@ -65,27 +65,27 @@ def tag_partners(tokens: Sequence[object]) -> dict[int, int]:
     """Return the index of each tag's partner, for those that have theirs among the tokens."""
     partners, openings = dict[int, int](), list[int]()
     for index, token in enumerate(tokens):
-        if isinstance(token, Opening):
+        if isinstance(token, OpeningTag):
             openings.append(index)
-        elif isinstance(token, Closing) and openings:
+        elif isinstance(token, ClosingTag) and openings:
             partners[index] = openings.pop()
             partners[partners[index]] = index
     return partners
 
 
-def _sentences(run: Message, language: str, split: Split) -> tuple[Message, list[Range]]:
+def _sentences(run: IcuMessage, language: str, split: SplitMode) -> tuple[IcuMessage, list[Range]]:
     """Return the run with its literals cut between the sentences, and the range of each sentence in those tokens."""
     texts = [_reading(token) for token in run]
     text = "".join(texts)
-    keeps_lines = any(token.origin.keeps_lines for token in run if isinstance(token, Literal))
-    spans = find_protected_spans(Passage([Text(text, text, 0)]), MessageSyntax())
-    sentences = list(split_sentences(masked(text, spans), language, split, keeps_lines))
+    keeps_lines = any(token.origin.keeps_lines for token in run if isinstance(token, LiteralText))
+    spans = find_protected_spans(Passage([TextRun(text, text, 0)]), MessageSyntax())
+    sentences = list(split_sentences(mask_spans(text, spans), language, split, keeps_lines))
 
     cuts = [position for sentence in sentences for position in sentence]
-    tokens, ranges = list[Token](), list[Range]()
+    tokens, ranges = list[MessagePart](), list[Range]()
     for token, reading, start in zip(run, texts, accumulate(map(len, texts), initial=0), strict=False):
         end = start + len(reading)
-        if isinstance(token, Literal) and len(token.item.raw) == len(reading):
+        if isinstance(token, LiteralText) and len(token.item.raw) == len(reading):
             within = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)]
             for first, last in zip([start, *within], [*within, end], strict=True):
                 for part in slice_literal(token, first - start, last - start):
@@ -99,24 +99,26 @@ def _sentences(run: Message, language: str, split: Split) -> tuple[Message, list
         (bisect_right(ranges, start, key=lambda place: place[1]), bisect_left(ranges, end, key=lambda place: place[0]))
         for start, end in sentences
     ]
-    arguments = [(index, index + 1) for index, token in enumerate(tokens) if isinstance(token, Argument)]
+    arguments = [(index, index + 1) for index, token in enumerate(tokens) if isinstance(token, BranchingArgument)]
     return tokens, _united([*in_tokens, *arguments])
 
 
-def _reading(token: Token) -> str:
+def _reading(token: MessagePart) -> str:
     """Return the text by which sentences are found. An argument reads as a branch, because that may end one."""
-    if isinstance(token, Literal):
+    if isinstance(token, LiteralText):
         return token.item.text
-    if isinstance(token, Argument):
+    if isinstance(token, BranchingArgument):
         contents = [branch.content for branch in token.branches.values() if branch.content]
-        return ("".join(map(_reading, contents[-1])) if contents else "").rstrip() or CODE
+        return ("".join(map(_reading, contents[-1])) if contents else "").rstrip() or OBJECT_CHAR
     if isinstance(token, Boundary):
         return " "
-    is_word = not isinstance(token, Opening | Closing) and not (isinstance(token, Code) and token.is_word is False)
-    return CODE * is_word
+    is_word = not isinstance(token, OpeningTag | ClosingTag) and not (
+        isinstance(token, InlineCode) and token.is_word is False
+    )
+    return OBJECT_CHAR * is_word
 
 
-def _around_arguments(tokens: Message, sentences: list[Range]) -> Iterator[Range]:
+def _around_arguments(tokens: IcuMessage, sentences: list[Range]) -> Iterator[Range]:
     """Yield the sentences that have arguments, each widened until it has only whole elements and whole sentences."""
     partners = tag_partners(tokens)
     sentence_of = {index: sentence for sentence in sentences for index in range(*sentence)}
@@ -145,20 +147,20 @@ def _united(ranges: Iterable[Range]) -> list[Range]:
     return united
 
 
-def _without_leading_spaces(token: Token) -> Iterator[Token]:
-    if isinstance(token, Literal):
+def _without_leading_spaces(token: MessagePart) -> Iterator[MessagePart]:
+    if isinstance(token, LiteralText):
         text = token.item.text
         yield from slice_literal(token, len(text) - len(text.lstrip(" ")), len(text) + 1)
     else:
         yield token
 
 
-def _space_between(left: Token | None, right: Token) -> Literal | None:
+def _space_between(left: MessagePart | None, right: MessagePart) -> LiteralText | None:
     """Return a space in place of a branch's line break, if a word would otherwise touch its neighbour."""
-    literals = [token for token in (left, right) if isinstance(token, Literal)]
+    literals = [token for token in (left, right) if isinstance(token, LiteralText)]
     if left is None or not literals:
         return None
     first = _reading(right)[:1]
-    if _reading(left)[-1:].isspace() or not (first.isalnum() or first == CODE):
+    if _reading(left)[-1:].isspace() or not (first.isalnum() or first == OBJECT_CHAR):
         return None
-    return Literal(Text(" ", " ", literals[0].item.start), literals[0].origin)
+    return LiteralText(TextRun(" ", " ", literals[0].item.start), literals[0].origin)

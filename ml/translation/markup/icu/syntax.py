@@ -13,19 +13,28 @@ from itertools import accumulate
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.translation.markup.icu.messages import (
     MAX_NESTING,
-    Argument,
     Boundary,
     Branch,
-    Dialect,
-    Literal,
-    Markup,
-    Message,
+    BranchingArgument,
+    FormatMarkup,
+    IcuDialect,
+    IcuMessage,
+    LiteralText,
+    MessagePart,
     NumberSign,
-    Token,
     Variable,
     slice_literal,
 )
-from tolmach.ml.translation.passages import CODE, Closing, Code, Item, Opening, Passage, Skeleton, Text
+from tolmach.ml.translation.passages import (
+    OBJECT_CHAR,
+    ClosingTag,
+    InlineCode,
+    OpeningTag,
+    Passage,
+    PassageItem,
+    Skeleton,
+    TextRun,
+)
 from tolmach.ml.translation.word_lists import ORDINAL_WITH_DOT
 
 _LONE_MARKUP = "\x1e"  # is white space to a regular expression, so it may stand between two branches
@@ -34,14 +43,16 @@ _HEAD = re.compile(
     r"(?:\s*+offset\s*+:\s*+(?P<offset>\d{1,9}+))?(?=[^{}]*+\{)"
 )
 _CHOICE_HEAD = re.compile(r"\{\s*+\w++\s*+,\s*+choice\s*+,")
-_BRANCH_HEAD = re.compile(rf"(?P<indent>\s*+)(?P<selector>[^{{}},{CODE}\s][^{{}},{CODE}\n]*?)(?<!\s)\s*+\{{")
+_BRANCH_HEAD = re.compile(
+    rf"(?P<indent>\s*+)(?P<selector>[^{{}},{OBJECT_CHAR}\s][^{{}},{OBJECT_CHAR}\n]*?)(?<!\s)\s*+\{{"
+)
 _PLURAL_SELECTOR = re.compile(r"=-?\d{1,15}(?:\.\d{1,15})?|\w+")
 _END = re.compile(r"\s*+\}")
 _LINE_BREAK = re.compile(r"[ \t]*+[\r\n][ \t\r\n]*+")
 # What ends a run of literal text. A line break does only at the end of a branch, where it is layout.
 _SIGN = re.compile(r"[{}#']|(?<![ \t\r\n])[ \t]*+[\r\n][ \t\r\n]*+(?=\})")
 _QUOTED = re.compile(r"'(?:[^']|'')*+'")
-_VARIABLE = re.compile(rf"\{{\{{[^{{}}{CODE}{_LONE_MARKUP}]*+\}}\}}|\{{[^{{}}{CODE}{_LONE_MARKUP}]*+\}}")
+_VARIABLE = re.compile(rf"\{{\{{[^{{}}{OBJECT_CHAR}{_LONE_MARKUP}]*+\}}\}}|\{{[^{{}}{OBJECT_CHAR}{_LONE_MARKUP}]*+\}}")
 _ORDINAL_SUFFIX = r"(?:st|nd|rd|th|e|er|re|ère|ème|de|ste|:[ae]|\.?[ºª°]|-[а-яії]{1,3})(?!\w)"
 _ANGULAR_NAME = re.compile(r"\{\s*+VAR_(?:PLURAL|SELECT)")
 _ELISION = re.compile(r"\w'\{\w++(?:,|\}(?!'))")  # French `l'{name}` is meant for a library without quoting
@@ -51,17 +62,17 @@ class _MalformedError(InputError):
     """The text is no message of the dialect that was tried."""
 
 
-def read_message(skeleton: Skeleton, language: str) -> tuple[Message, Dialect] | None:
+def read_message(skeleton: Skeleton, language: str) -> tuple[IcuMessage, IcuDialect] | None:
     """Return None if the skeleton has no ICU argument with branches. Raise `InputError` if it has a broken one."""
-    source = _Source(skeleton)
+    source = _FlatSkeleton(skeleton)
     has_choice = bool(_CHOICE_HEAD.search(source.text))
     if not (has_choice or _HEAD.search(source.text)):
         return None
-    dialect = Dialect(doubles_apostrophes=has_choice or "''" in source.text)
+    dialect = IcuDialect(doubles_apostrophes=has_choice or "''" in source.text)
     if _ANGULAR_NAME.search(source.text):
-        dialect = Dialect(has_quoting=False, has_number_sign=False)
+        dialect = IcuDialect(has_quoting=False, has_number_sign=False)
     elif _ELISION.search(source.text):
-        dialect = Dialect(has_quoting=False)
+        dialect = IcuDialect(has_quoting=False)
     try:
         return _Parser(source, dialect, language).message(()), dialect
     except _MalformedError:
@@ -69,11 +80,11 @@ def read_message(skeleton: Skeleton, language: str) -> tuple[Message, Dialect] |
         return _Parser(source, dialect, language).message(()), dialect
 
 
-class _Source:
+class _FlatSkeleton:
     """A skeleton as one text, of which any range can be had back as tokens or as markup."""
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self._tokens: list[Literal | Markup] = []
+        self._tokens: list[LiteralText | FormatMarkup] = []
         for part in skeleton:
             if isinstance(part, str):
                 self._tokens.append(Boundary([part]))
@@ -84,12 +95,12 @@ class _Source:
         self.text = "".join(texts)
         self._positions = list(accumulate(map(len, texts), initial=0))
 
-    def tokens(self, start: int, end: int) -> Iterator[Literal | Markup]:
+    def tokens(self, start: int, end: int) -> Iterator[LiteralText | FormatMarkup]:
         if start == end:
             return
         for index in range(bisect_right(self._positions, start) - 1, bisect_left(self._positions, end)):
             token, position = self._tokens[index], self._positions[index]
-            if isinstance(token, Literal):
+            if isinstance(token, LiteralText):
                 yield from slice_literal(token, start - position, end - position)
             else:
                 yield token
@@ -97,31 +108,31 @@ class _Source:
     def markup(self, start: int, end: int) -> Skeleton:
         skeleton: Skeleton = []
         for token in self.tokens(start, end):
-            skeleton += [token.item.raw] if isinstance(token, Literal) else token.markup
+            skeleton += [token.item.raw] if isinstance(token, LiteralText) else token.markup
         return skeleton
 
-    def code(self, start: int, end: int) -> Code:
+    def code(self, start: int, end: int) -> InlineCode:
         """Return the range, which begins and ends with a character, as a word that is copied."""
-        items = [token.item for token in self.tokens(start, end) if isinstance(token, Literal)]
-        return Code(self.markup(start, end), items[0].start, items[-1].start + len(items[-1].raw), is_word=True)
+        items = [token.item for token in self.tokens(start, end) if isinstance(token, LiteralText)]
+        return InlineCode(self.markup(start, end), items[0].start, items[-1].start + len(items[-1].raw), is_word=True)
 
     @staticmethod
-    def _text_of(token: Literal | Markup) -> str:
-        if isinstance(token, Literal):
+    def _text_of(token: LiteralText | FormatMarkup) -> str:
+        if isinstance(token, LiteralText):
             return token.item.text or _LONE_MARKUP
-        return CODE if isinstance(token, Opening | Closing) else _LONE_MARKUP
+        return OBJECT_CHAR if isinstance(token, OpeningTag | ClosingTag) else _LONE_MARKUP
 
 
 class _Parser:
-    def __init__(self, source: _Source, dialect: Dialect, language: str) -> None:
+    def __init__(self, source: _FlatSkeleton, dialect: IcuDialect, language: str) -> None:
         self._source, self._text, self._dialect = source, source.text, dialect
         self._position = 0
         self._ordinal_suffix = re.compile(_ORDINAL_SUFFIX + (r"|\." if language in ORDINAL_WITH_DOT else ""))
         self._brace_ends = _brace_ends(source.text)
 
-    def message(self, heads: tuple[re.Match[str], ...]) -> Message:
+    def message(self, heads: tuple[re.Match[str], ...]) -> IcuMessage:
         """Read to the end of the branch, or of the text. `heads` are those of the arguments around it."""
-        message: Message = []
+        message: IcuMessage = []
         while sign := _SIGN.search(self._text, self._position):
             message += self._take(sign.start())
             if sign[0] == "'":
@@ -138,7 +149,7 @@ class _Parser:
             raise self._malformed(heads[-1], "a closing brace is missing")
         return [*message, *self._take(len(self._text))]
 
-    def _apostrophe(self, in_plural: bool) -> Message:
+    def _apostrophe(self, in_plural: bool) -> IcuMessage:
         start = self._position
         following = self._text[start + 1 : start + 2]
         if not self._dialect.has_quoting or following not in {"'", "{", "}", "#" if in_plural else "'"}:
@@ -149,7 +160,7 @@ class _Parser:
         quoted = _QUOTED.match(self._text, start)
         if not quoted:
             raise _MalformedError("An apostrophe begins a quotation that does not end.")
-        message: Message = []
+        message: IcuMessage = []
         while (apostrophe := self._text.find("''", self._position, quoted.end() - 1)) >= 0:
             message += self._take(apostrophe + 1)
             self._position += 1
@@ -157,7 +168,7 @@ class _Parser:
         self._position += 1
         return message
 
-    def _number_sign(self, heads: tuple[re.Match[str], ...]) -> Message:
+    def _number_sign(self, heads: tuple[re.Match[str], ...]) -> IcuMessage:
         """Only some libraries print the number within a `select`, but it is what the author means."""
         plurals = [head for head in heads if head["kind"] != "select"]
         if not (plurals and self._dialect.has_number_sign):
@@ -169,7 +180,7 @@ class _Parser:
         name, offset = plural["name"].strip(), int(plural["offset"] or 0)
         return [NumberSign(name, offset, plural is not heads[-1], ordinal_suffix, code)]
 
-    def _braces(self, heads: tuple[re.Match[str], ...]) -> Token:
+    def _braces(self, heads: tuple[re.Match[str], ...]) -> MessagePart:
         start = self._position
         if head := _HEAD.match(self._text, start):
             if len(heads) == MAX_NESTING:
@@ -191,7 +202,7 @@ class _Parser:
         name = self._text[start:end].strip("{}").partition(",")[0].strip()
         return Variable(name, self._source.code(start, end))
 
-    def _argument(self, heads: tuple[re.Match[str], ...]) -> Argument | Variable:
+    def _argument(self, heads: tuple[re.Match[str], ...]) -> BranchingArgument | Variable:
         head = heads[-1]
         head_markup, branches = self._take_markup(head.end()), dict[str, Branch]()
         while branch_head := _BRANCH_HEAD.match(self._text, self._position):
@@ -205,7 +216,7 @@ class _Parser:
         if branches and (end := _END.match(self._text, self._position)):
             tail, whole = self._take_markup(end.end()), self._source.code(head.start(), end.end())
             name, offset = head["name"].strip(), int(head["offset"] or 0)
-            return Argument(name, head["kind"], offset, head_markup, branches, tail, whole.start, whole.end)
+            return BranchingArgument(name, head["kind"], offset, head_markup, branches, tail, whole.start, whole.end)
         if head.start() not in self._brace_ends:
             raise self._malformed(head, "a closing brace is missing")
         rest = self._text[self._position : self._brace_ends[head.start()]].strip()
@@ -225,7 +236,7 @@ class _Parser:
         closing = self._take_markup(self._text.index("}", self._position) + 1)
         return Branch(indent, opening, content, closing, is_on_own_lines=bool(line_break))
 
-    def _take(self, end: int) -> Message:
+    def _take(self, end: int) -> IcuMessage:
         start, self._position = self._position, end
         return list(self._source.tokens(start, end))
 
@@ -238,11 +249,16 @@ class _Parser:
         return _MalformedError(f'In its ICU argument "{beginning}", {cause}. Correct the message.')
 
 
-def _token(item: Item, origin: Passage) -> Literal | Markup:
+def _token(item: PassageItem, origin: Passage) -> LiteralText | FormatMarkup:
     """A filter may have taken two branches for a template's code, as in `{# file} other {file #}`."""
-    if isinstance(item, Code) and len(item.markup) == 1 and isinstance(raw := item.markup[0], str) and raw[:1] == "{":
-        item = Text(raw, raw, item.start)
-    return Literal(item, origin) if isinstance(item, Text) else item
+    if (
+        isinstance(item, InlineCode)
+        and len(item.markup) == 1
+        and isinstance(raw := item.markup[0], str)
+        and raw[:1] == "{"
+    ):
+        item = TextRun(raw, raw, item.start)
+    return LiteralText(item, origin) if isinstance(item, TextRun) else item
 
 
 def _brace_ends(text: str) -> dict[int, int]:
@@ -256,11 +272,13 @@ def _brace_ends(text: str) -> dict[int, int]:
     return ends
 
 
-def _has_paired_tags(message: Message) -> bool:
-    depths = list(accumulate((isinstance(token, Opening) - isinstance(token, Closing) for token in message), initial=0))
+def _has_paired_tags(message: IcuMessage) -> bool:
+    depths = list(
+        accumulate((isinstance(token, OpeningTag) - isinstance(token, ClosingTag) for token in message), initial=0)
+    )
     return min(depths) == depths[-1] == 0
 
 
 def _excerpt(text: str) -> str:
-    words = " ".join(text.replace(CODE, "").split())
+    words = " ".join(text.replace(OBJECT_CHAR, "").split())
     return words if len(words) <= 40 else f"{words[:40]}…"

@@ -14,10 +14,10 @@ from markdown_it.token import Token
 
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.markdown.anchors import HeadingAnchors
-from tolmach.ml.translation.markup.markdown.encoding import Surroundings
+from tolmach.ml.translation.markup.markdown.escaper import BlockContext
 from tolmach.ml.translation.markup.markdown.html import EmbeddedHtml
-from tolmach.ml.translation.markup.markdown.inline import Excerpt, InlineReader
-from tolmach.ml.translation.markup.markdown.parser import References, parse_blocks
+from tolmach.ml.translation.markup.markdown.inline import BlockText, InlineReader
+from tolmach.ml.translation.markup.markdown.parser import LinkDefinitions, parse_blocks
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.passages import Range, Skeleton
 
@@ -39,7 +39,7 @@ _TITLE_QUOTE = r"""\A["'(]"""
 class _Block(NamedTuple):
     kind: Literal["prose", "heading", "definition", "html"]
     lines: list[Range]  # in the source
-    surroundings: Surroundings = Surroundings()
+    surroundings: BlockContext = BlockContext()
 
     @property
     def range(self) -> Range:
@@ -50,7 +50,7 @@ def parse_markdown(text: str, options: TextOptions, languages: LanguagePair) -> 
     """Return the passages of a document, between all that stays as it is."""
     front_matter = _FRONT_MATTER.match(text)
     body_start = front_matter.end() if front_matter else 0
-    references: References = {}
+    references: LinkDefinitions = {}
     tokens = parse_blocks("\n" * body_start + text[body_start:], references)
     blocks = [block for block in _blocks(text, tokens) if block.range[0] < block.range[1]]
     html = EmbeddedHtml(text, options, languages, [block.range for block in blocks if block.kind == "html"])
@@ -67,7 +67,7 @@ def parse_markdown(text: str, options: TextOptions, languages: LanguagePair) -> 
         elif html.leaves_alone(start):
             continue
         else:
-            reader = InlineReader(Excerpt(text, block.lines, block.surroundings.is_cell), references, html)
+            reader = InlineReader(BlockText(text, block.lines, block.surroundings.is_cell), references, html)
             read = reader.definition if block.kind == "definition" else reader.prose
             skeleton += [text[position:start] + anchor, *read(block.surroundings)]
         position = end
@@ -82,7 +82,7 @@ def _blocks(text: str, tokens: Sequence[Token]) -> Iterator[_Block]:
             quote_depth += token.nesting
         # The parser has read a space in place of each carriage return.
         lines = [(start, end - text.endswith("\r", start, end)) for start, end in token.meta.get("lines", ())]
-        parent, surroundings = tokens[index - 1], Surroundings(quote_depth=quote_depth)
+        parent, surroundings = tokens[index - 1], BlockContext(quote_depth=quote_depth)
         if token.type == "tr_open":
             yield from _cells(text, tokens[index + 2].meta["lines"][0])
         elif not lines or parent.type in {"th_open", "td_open"}:
@@ -95,13 +95,13 @@ def _blocks(text: str, tokens: Sequence[Token]) -> Iterator[_Block]:
                 yield _Block("definition", lines, surroundings)
         elif token.type == "directive":
             is_bracketed = text.endswith("[", 0, lines[0][0])
-            yield _Block("prose", _trimmed(text, lines), Surroundings(r"[\[\]]") if is_bracketed else surroundings)
+            yield _Block("prose", _trimmed(text, lines), BlockContext(r"[\[\]]") if is_bracketed else surroundings)
         elif parent.markup.startswith("#"):
             start = text.index("#", lines[0][0]) + len(parent.markup)
             start = max(start, text.find(token.content[:1], start, lines[0][1]))
-            yield _Block("heading", [(start, start + len(token.content))], Surroundings(_CLOSING_HASHES))
+            yield _Block("heading", [(start, start + len(token.content))], BlockContext(_CLOSING_HASHES))
         else:
-            surroundings = Surroundings(starts_line=True, is_underlined=parent.markup == "-", quote_depth=quote_depth)
+            surroundings = BlockContext(starts_line=True, is_underlined=parent.markup == "-", quote_depth=quote_depth)
             if token.map and token.map[0] == definition_end:  # it could be the definition's title
                 surroundings = surroundings.reserving(_TITLE_QUOTE)
             if tokens[index - 2].type == "list_item_open" and (task := _TASK_MARKER.match(text, *lines[0])):
@@ -113,7 +113,7 @@ def _cells(text: str, row: Range) -> Iterator[_Block]:
     start = row[0]
     for cell in escapedSplit(text[slice(*row)]):
         end = start + len(cell) + cell.count("|")  # each has lost its backslash
-        surroundings = Surroundings(r"\|", starts_line=start == row[0], is_cell=True)
+        surroundings = BlockContext(r"\|", starts_line=start == row[0], is_cell=True)
         yield _Block("prose", _trimmed(text, [(start, end)]), surroundings)
         start = end + 1
 
@@ -126,7 +126,7 @@ def _trimmed(text: str, lines: list[Range]) -> list[Range]:
     return [*lines[:-1], (start, start + len(text[start:end].rstrip(" \t\r")))]
 
 
-def _undefined_references(text: str, blocks: list[_Block]) -> References:
+def _undefined_references(text: str, blocks: list[_Block]) -> LinkDefinitions:
     """Return a definition for each `[text][label]`, because a part of a document may come without its definitions."""
     matches = (match for block in blocks for match in _FULL_REFERENCE.finditer(text, *block.range))
     return {normalizeReference(match[2] or match[1]): {"href": "", "title": ""} for match in matches}

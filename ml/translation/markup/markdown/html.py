@@ -10,11 +10,11 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.markup.attributes import read_attributes
 from tolmach.ml.translation.markup.html import HTML, parse_html
-from tolmach.ml.translation.markup.markdown.encoding import Surroundings
+from tolmach.ml.translation.markup.markdown.escaper import BlockContext
 from tolmach.ml.translation.markup.skeleton import skeleton_of
-from tolmach.ml.translation.markup.tree import Element
+from tolmach.ml.translation.markup.tree import MarkupElement
 from tolmach.ml.translation.options import TextOptions
-from tolmach.ml.translation.passages import Fragment, Item, Passage, Range, Skeleton, Text
+from tolmach.ml.translation.passages import Fragment, Passage, PassageItem, Range, Skeleton, TextRun
 
 TAG = re.compile(
     r"""<!--.*?(?:-->|(?P<unclosed>\Z)) | <(?P<slash>/?) (?P<name>[A-Za-z][\w-]*+) (?:[^<>"']|"[^"]*+"|'[^']*+')*+ >""",
@@ -43,7 +43,7 @@ class EmbeddedHtml:
         match = TAG.fullmatch(tag)
         return bool(match and match["name"] and self._read_tag(tag, match["name"], 0)[0].is_block)
 
-    def tag(self, start: int, end: int, surroundings: Surroundings) -> tuple[Skeleton, bool]:
+    def tag(self, start: int, end: int, surroundings: BlockContext) -> tuple[Skeleton, bool]:
         """Return a tag with passages for its attributes, and whether its element is translated."""
         tag = TAG.fullmatch(self._without_quote_markers(start, end, surroundings))
         if not tag or not tag["name"] or tag["slash"]:
@@ -51,7 +51,7 @@ class EmbeddedHtml:
         element, skeleton = self._read_tag(tag[0], tag["name"], start)
         return _fitted(skeleton, surroundings), element.is_translated
 
-    def block(self, start: int, end: int, surroundings: Surroundings) -> Skeleton:
+    def block(self, start: int, end: int, surroundings: BlockContext) -> Skeleton:
         """Return the skeleton of a block, in which an element that is left alone may end, and another begin."""
         skeleton: Skeleton = []
         index = bisect_right(self._left_alone, start, key=lambda element: element[1])
@@ -61,7 +61,7 @@ class EmbeddedHtml:
             start = last
         return skeleton + self._parse(start, end, surroundings)
 
-    def _parse(self, start: int, end: int, surroundings: Surroundings) -> Skeleton:
+    def _parse(self, start: int, end: int, surroundings: BlockContext) -> Skeleton:
         text = self._without_quote_markers(start, end, surroundings)
         # A lone tag makes the block only as long as it comes first, so it must be no part of a sentence.
         first = TAG.match(text)
@@ -75,8 +75,8 @@ class EmbeddedHtml:
             raise InputError(f"The HTML that begins at line {line:,} cannot be read by itself. {error}") from None
         return _fitted(skeleton, surroundings)
 
-    def _read_tag(self, tag: str, name: str, start: int) -> tuple[Element, Skeleton]:
-        element = Element(name.lower(), HTML, start, tag, attributes=read_attributes(tag))
+    def _read_tag(self, tag: str, name: str, start: int) -> tuple[MarkupElement, Skeleton]:
+        element = MarkupElement(name.lower(), HTML, start, tag, attributes=read_attributes(tag))
         return element, skeleton_of(element, self._options, self._languages)
 
     def _left_alone_across(self, blocks: Sequence[Range]) -> Iterator[Range]:
@@ -96,13 +96,13 @@ class EmbeddedHtml:
                     if start_tag.start() < start and not self._read_tag(start_tag[0], name, 0)[0].is_translated:
                         yield start_tag.start(), tag.end()
 
-    def _without_quote_markers(self, start: int, end: int, surroundings: Surroundings) -> str:
+    def _without_quote_markers(self, start: int, end: int, surroundings: BlockContext) -> str:
         """Return a range of the source with white space for each `>` that quotes a line, until `_fitted` undoes it."""
         markers = rf"(?<=[\r\n])(?:[ \t]*+>){{0,{surroundings.quote_depth}}}"
         return re.sub(markers, lambda match: match[0].replace(">", _QUOTE_MARKER_AS_SPACE), self._source[start:end])
 
 
-def _fitted(skeleton: Skeleton, surroundings: Surroundings) -> Skeleton:
+def _fitted(skeleton: Skeleton, surroundings: BlockContext) -> Skeleton:
     """Return a skeleton of HTML that can be written into a quote or a table's cell."""
     if not (surroundings.quote_depth or surroundings.is_cell):
         return skeleton
@@ -111,9 +111,9 @@ def _fitted(skeleton: Skeleton, surroundings: Surroundings) -> Skeleton:
     ]
 
 
-def _fitted_passage(passage: Passage, surroundings: Surroundings) -> Passage:
-    def fitted_item(item: Item) -> Item:
-        if isinstance(item, Text):
+def _fitted_passage(passage: Passage, surroundings: BlockContext) -> Passage:
+    def fitted_item(item: PassageItem) -> PassageItem:
+        if isinstance(item, TextRun):
             return replace(item, raw=_with_quote_markers(item.raw))
         return replace(item, markup=_fitted(item.markup, surroundings))
 

@@ -8,10 +8,25 @@ from functools import partial
 
 from markdown_it.common.utils import unescapeAll
 
-from tolmach.ml.translation.markup.markdown.encoding import MarkdownEncoder, Surroundings
+from tolmach.ml.translation.markup.markdown.escaper import BlockContext, MarkdownEscaper
 from tolmach.ml.translation.markup.markdown.html import TAG, EmbeddedHtml
-from tolmach.ml.translation.markup.markdown.parser import Markup, References, markup_of, parse_inline, title_range
-from tolmach.ml.translation.passages import Closing, Code, Item, Opening, Passage, Range, Skeleton, Text
+from tolmach.ml.translation.markup.markdown.parser import (
+    LinkDefinitions,
+    MarkupToken,
+    markup_of,
+    parse_inline,
+    title_range,
+)
+from tolmach.ml.translation.passages import (
+    ClosingTag,
+    InlineCode,
+    OpeningTag,
+    Passage,
+    PassageItem,
+    Range,
+    Skeleton,
+    TextRun,
+)
 
 _SENTENCE_BREAK = "\x1e"  # a record separator, at which `segmentation` always cuts
 _SPELT_OTHERWISE = re.compile(r"\\[!-/:-@\[-`{-~]|&#?\w{1,32};|[\n|]")
@@ -23,7 +38,7 @@ _QUOTES = {'"': '"', "'": "'", "(": "()"}
 _IN_DESCRIPTION = r"[\[\]`]|<(?=\S)"
 
 
-class Excerpt:
+class BlockText:
     """A block's text as the inline parser reads it: without the markers before its lines, and with `|` for `\\|`."""
 
     def __init__(self, source: str, lines: Sequence[Range], is_cell: bool) -> None:
@@ -43,23 +58,25 @@ class Excerpt:
 class InlineReader:
     """Reads one block. Positions are in its excerpt, until they go into an item."""
 
-    def __init__(self, excerpt: Excerpt, references: References, html: EmbeddedHtml) -> None:
+    def __init__(self, excerpt: BlockText, references: LinkDefinitions, html: EmbeddedHtml) -> None:
         self._excerpt, self._references, self._html = excerpt, references, html
         self._text, self._raw, self._offsets = excerpt.text, excerpt.raw, excerpt.offsets
-        self._labels: dict[int, str] = {}  # as `MarkdownEncoder.labels`
+        self._labels: dict[int, str] = {}  # as `MarkdownEscaper.labels`
 
-    def prose(self, surroundings: Surroundings) -> Skeleton:
+    def prose(self, surroundings: BlockContext) -> Skeleton:
         tokens, end = parse_inline(self._text, self._references), len(self._text)
         items = _with_labels_apart(list(self._items(tokens, 0, end, surroundings)))
-        encoder = MarkdownEncoder(surroundings, self._references, self._labels)
+        encoder = MarkdownEscaper(surroundings, self._references, self._labels)
         return [Passage(items, encoder, keeps_wrapping=True)]
 
-    def definition(self, surroundings: Surroundings) -> Skeleton:
+    def definition(self, surroundings: BlockContext) -> Skeleton:
         label = _DEFINITION_LABEL.match(self._text)
         assert label
         return self._with_title(0, label.end(), len(self._text), surroundings)
 
-    def _items(self, tokens: list[Markup], start: int, end: int, surroundings: Surroundings) -> Iterator[Item]:
+    def _items(
+        self, tokens: list[MarkupToken], start: int, end: int, surroundings: BlockContext
+    ) -> Iterator[PassageItem]:
         """Yield the items of a range that has these tokens."""
         end_tags = {first: tokens[last] for first, last in _paired_tags(tokens).items()}
         paired_ends = {end_tag.start for end_tag in end_tags.values()}
@@ -90,7 +107,7 @@ class InlineReader:
                 start = markup.end
         yield from self._characters(start, end)
 
-    def _item(self, markup: Markup, link_text_start: int, surroundings: Surroundings) -> Item:
+    def _item(self, markup: MarkupToken, link_text_start: int, surroundings: BlockContext) -> PassageItem:
         start, end, token = markup
         skeleton: Skeleton = [self._raw(start, end)]
         if token.type == "link_close":
@@ -98,10 +115,10 @@ class InlineReader:
         elif token.type == "image":
             skeleton = self._image(markup, surroundings)
         if token.nesting:
-            return (Opening if token.nesting > 0 else Closing)(skeleton, self._offsets[start])
-        return Code(skeleton, self._offsets[start], self._offsets[end], _IS_WORD.get(token.type, True))
+            return (OpeningTag if token.nesting > 0 else ClosingTag)(skeleton, self._offsets[start])
+        return InlineCode(skeleton, self._offsets[start], self._offsets[end], _IS_WORD.get(token.type, True))
 
-    def _characters(self, start: int, end: int) -> Iterator[Text]:
+    def _characters(self, start: int, end: int) -> Iterator[TextRun]:
         """Yield an item for each escape, entity and line break, and one for each run of text between them."""
         for match in _SPELT_OTHERWISE.finditer(self._text, start, end):
             if start < match.start():
@@ -111,26 +128,28 @@ class InlineReader:
         if start < end:
             yield self._as_text(self._text[start:end], start, end)
 
-    def _as_text(self, text: str, start: int, end: int) -> Text:
-        return Text(text, self._raw(start, end), self._offsets[start])
+    def _as_text(self, text: str, start: int, end: int) -> TextRun:
+        return TextRun(text, self._raw(start, end), self._offsets[start])
 
     def _tag(
-        self, markup: Markup, end_tag: Markup | None, ends_pair: bool, surroundings: Surroundings
-    ) -> tuple[Item, int]:
+        self, markup: MarkupToken, end_tag: MarkupToken | None, ends_pair: bool, surroundings: BlockContext
+    ) -> tuple[PassageItem, int]:
         """Return the item for a tag of HTML, and its end. An element that is not translated is one code."""
         start, end = self._offsets[markup.start], self._offsets[markup.end]
         skeleton, is_translated = self._html.tag(start, end, surroundings)
         if ends_pair:
-            return Closing(skeleton, start), markup.end
+            return ClosingTag(skeleton, start), markup.end
         if end_tag is None:  # a comment or a stray end tag only marks a place, but an image may be a word
             may_be_word = markup.token.content[1].isalpha() and not self._html.ends_sentence(markup.token.content)
-            return Code(skeleton, start, end, None if may_be_word else False), markup.end
+            return InlineCode(skeleton, start, end, None if may_be_word else False), markup.end
         if is_translated:
-            return Opening(skeleton, start), markup.end
+            return OpeningTag(skeleton, start), markup.end
         is_word = None if markup.token.content.lower().startswith(("<sub", "<sup")) else True
-        return Code([self._raw(markup.start, end_tag.end)], start, self._offsets[end_tag.end], is_word), end_tag.end
+        return InlineCode(
+            [self._raw(markup.start, end_tag.end)], start, self._offsets[end_tag.end], is_word
+        ), end_tag.end
 
-    def _link_end(self, text_start: int, start: int, end: int, surroundings: Surroundings) -> Skeleton:
+    def _link_end(self, text_start: int, start: int, end: int, surroundings: BlockContext) -> Skeleton:
         """Return what follows the text of a link or an image: `](destination "title")`, `][label]`, `][]` or `]`."""
         if self._text.startswith("](", start, end):
             return self._with_title(start, start + 2, end, surroundings)
@@ -139,31 +158,31 @@ class InlineReader:
             self._labels[self._offsets[start]] = label.replace("|", "\\|") if surroundings.is_cell else label
         return [self._raw(start, end)]
 
-    def _image(self, markup: Markup, surroundings: Surroundings) -> Skeleton:
+    def _image(self, markup: MarkupToken, surroundings: BlockContext) -> Skeleton:
         start = markup.start + len("![")
         end = start + len(markup.token.content)
         tokens = list(markup_of(markup.token.children or [], start))
         items = list(self._items(tokens, start, end, surroundings))
         tail = self._link_end(start, end, markup.end, surroundings)
         within = replace(surroundings, starts_line=False).reserving(_IN_DESCRIPTION)
-        encoder = MarkdownEncoder(within, self._references, self._labels)
+        encoder = MarkdownEscaper(within, self._references, self._labels)
         if label := self._labels.get(self._offsets[end]):
             # The end of the image depends on the description, so it must pass through the same encoder.
-            items.append(Code(tail, self._offsets[end], self._offsets[markup.end], is_word=False))
-            return ["![", Passage(items, partial(encoder.encode_with_label, label=label))]
+            items.append(InlineCode(tail, self._offsets[end], self._offsets[markup.end], is_word=False))
+            return ["![", Passage(items, partial(encoder.escape_with_label, label=label))]
         return ["![", Passage(items, encoder), *tail]
 
-    def _with_title(self, start: int, destination: int, end: int, surroundings: Surroundings) -> Skeleton:
+    def _with_title(self, start: int, destination: int, end: int, surroundings: BlockContext) -> Skeleton:
         title = title_range(self._text[destination:end])
         if title is None:
             return [self._raw(start, end)]
         first, last = destination + title[0], destination + title[1]
         within = replace(surroundings, starts_line=False).reserving(f"[`{_QUOTES[self._text[first - 1]]}]")
-        passage = Passage(self._characters(first, last), MarkdownEncoder(within))
+        passage = Passage(self._characters(first, last), MarkdownEscaper(within))
         return [self._raw(start, first), passage, self._raw(last, end)]
 
 
-def _with_attributes_attached(tokens: list[Markup]) -> Iterator[Markup]:
+def _with_attributes_attached(tokens: list[MarkupToken]) -> Iterator[MarkupToken]:
     """Extend each link, image and code span over the `{.class}` that touches it, and must go on touching it."""
     attributes_ends = {markup.start: markup.end for markup in tokens if markup.token.type == "attributes"}
     for markup in tokens:
@@ -171,11 +190,11 @@ def _with_attributes_attached(tokens: list[Markup]) -> Iterator[Markup]:
         yield markup._replace(end=attributes_ends.get(markup.end, markup.end)) if takes_attributes else markup
 
 
-def _between_sentences(item: Item, end: int) -> list[Item]:
-    return [Text(_SENTENCE_BREAK, "", item.start), item, Text(_SENTENCE_BREAK, "", end)]
+def _between_sentences(item: PassageItem, end: int) -> list[PassageItem]:
+    return [TextRun(_SENTENCE_BREAK, "", item.start), item, TextRun(_SENTENCE_BREAK, "", end)]
 
 
-def _paired_tags(tokens: list[Markup]) -> dict[int, int]:
+def _paired_tags(tokens: list[MarkupToken]) -> dict[int, int]:
     """Return the index of each HTML element's end tag, by that of its start tag. No pair crosses another."""
     pairs: dict[int, int] = {}
     open_elements: list[tuple[str, int]] = []  # with an empty name for those of Markdown
@@ -199,18 +218,18 @@ def _paired_tags(tokens: list[Markup]) -> dict[int, int]:
     return pairs
 
 
-def _with_labels_apart(items: list[Item]) -> list[Item]:
+def _with_labels_apart(items: list[PassageItem]) -> list[PassageItem]:
     """Part links that stand side by side with no word between them, as in a menu, so that each is translated alone."""
-    parted: list[Item] = []
+    parted: list[PassageItem] = []
     in_link: list[bool] = []  # for each open element
     for item in items:
-        if isinstance(item, Opening):
+        if isinstance(item, OpeningTag):
             in_link.append(item.markup == ["["])
             if in_link[-1]:
-                parted.append(Text(_SENTENCE_BREAK, "", item.start))
-        elif isinstance(item, Text) and not any(in_link) and any(map(str.isalpha, item.text)):
+                parted.append(TextRun(_SENTENCE_BREAK, "", item.start))
+        elif isinstance(item, TextRun) and not any(in_link) and any(map(str.isalpha, item.text)):
             return items
         parted.append(item)
-        if isinstance(item, Closing) and in_link.pop():
-            parted.append(Text(_SENTENCE_BREAK, "", item.start))
+        if isinstance(item, ClosingTag) and in_link.pop():
+            parted.append(TextRun(_SENTENCE_BREAK, "", item.start))
     return parted

@@ -21,7 +21,7 @@ from tolmach.ml.translation.passages import Range
 
 MAX_NESTING = 40  # of quotes, of lists and their items, and of brackets; the library recurses for each
 
-References = dict[str, dict[str, str]]  # the link definitions, by their normalised labels
+LinkDefinitions = dict[str, dict[str, str]]  # the link definitions, by their normalised labels
 
 _TEMPLATE = r"\{\{[^{}]{1,500}\}\}\}?|\{%[^{}]{1,500}%\}|\{\#[^{}]{1,500}\#\}"  # Jinja, Liquid, Hugo
 _ATTRIBUTES = r"\{[ ]?(?::|[\#.](?=\w)|[\w-]{1,40}=)[^{}\n]{1,300}\}"  # {#anchor}, {: .class}, {width=50%}
@@ -71,7 +71,7 @@ _MATH_END = re.compile(r"\$\$|^[ \t]*$", re.MULTILINE)
 _VERBATIM_END = re.compile(r"(?:end|[<%] ?/)(?:highlight|comment) ?-?[%>]\}")
 
 
-class Markup(NamedTuple):
+class MarkupToken(NamedTuple):
     """An inline token that is no text, with its place."""
 
     start: int
@@ -79,7 +79,7 @@ class Markup(NamedTuple):
     token: Token
 
 
-def parse_blocks(text: str, references: References) -> list[Token]:
+def parse_blocks(text: str, references: LinkDefinitions) -> list[Token]:
     """Return the tokens of the blocks, without parsing what is in them. Link definitions go into `references`."""
     same_length = _with_plain_destinations(text).replace("\r\n", " \n").replace("\r", "\n")
     tokens: list[Token] = []
@@ -87,20 +87,20 @@ def parse_blocks(text: str, references: References) -> list[Token]:
     return tokens
 
 
-def parse_inline(text: str, references: References) -> list[Markup]:
+def parse_inline(text: str, references: LinkDefinitions) -> list[MarkupToken]:
     """Return the markup in a block's text, in order. All that lies between is text."""
     tokens = _PARSER.inline.parse(_with_plain_destinations(text), _PARSER, {"references": references}, [])
     return list(markup_of(tokens))
 
 
-def markup_of(tokens: list[Token], offset: int = 0) -> Iterator[Markup]:
+def markup_of(tokens: list[Token], offset: int = 0) -> Iterator[MarkupToken]:
     for token in tokens:
         if token.type != "text" and "range" in token.meta:
             start, end = token.meta["range"]
             # The library makes tokens of single asterisks, and then turns the inner one of two into `strong`.
             start -= token.type == "strong_open"
             end += token.type == "strong_close"
-            yield Markup(offset + start, offset + end, token)
+            yield MarkupToken(offset + start, offset + end, token)
 
 
 def title_range(text: str) -> Range | None:

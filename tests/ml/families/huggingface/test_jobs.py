@@ -25,8 +25,8 @@ from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.tune.initialization import take_weights
 from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import best_precision
-from tolmach.ml.translation.alphabet import Alphabet
 from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.sentences.alphabet import Alphabet
 
 DE_EN = {"kind": "import", "name": "m", "source_language": "de", "target_language": "en"}
 PAIRS = pairs(6)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.ml.translation.models import shouting
 from tests.support.needs import need
-from tolmach.ml.translation.documents.document import batches, translate_units
+from tolmach.ml.translation.documents.document import batch_units, translate_units
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import require_languages
 
@@ -20,7 +20,7 @@ def translate(name, content, model=None, check_languages=True, **options):
     if check_languages:
         require_languages(document, document.source_texts(), languages)
     options, translations = document.options.model_copy(update=options), []
-    for units in batches(document.units(languages)):
+    for units in batch_units(document.units(languages)):
         translations += translate_units(
             units, options, languages, lambda texts, syntaxes: pipeline.translate(texts, options, syntaxes=syntaxes)
         )

@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.translation.markup.markdown.encoding import MarkdownEncoder, Surroundings
+from tolmach.ml.translation.markup.markdown.escaper import BlockContext, MarkdownEscaper
 from tolmach.ml.translation.markup.markdown.filter import parse_markdown
 from tolmach.ml.translation.options import TextOptions
-from tolmach.ml.translation.passages import Fragment, Text, passages_of
+from tolmach.ml.translation.passages import Fragment, TextRun, passages_of
 
 RENDERER = MarkdownIt("gfm-like2", {"linkify": False})
 INLINE = {"a", "b", "br", "code", "em", "img", "kbd", "s", "span", "strong", "comment"}
@@ -162,12 +162,12 @@ def test_what_the_model_writes_is_escaped_only_where_it_would_be_syntax(source, 
 def test_emphasis_with_new_neighbours_is_mended(parts, expected):
     kinds = {"(": "opening", ")": "closing"}
     fragments = [Fragment(kinds.get(part[0], "translation"), part.lstrip("()")) for part in parts]
-    assert "".join(fragment.text for fragment in MarkdownEncoder(Surroundings(), {})(fragments)) == expected
+    assert "".join(fragment.text for fragment in MarkdownEscaper(BlockContext(), {})(fragments)) == expected
 
 
 def test_an_exclamation_mark_turns_no_link_into_an_image():
     link = [Fragment("opening", "["), Fragment("translation", "Hund"), Fragment("closing", "](u)")]
-    fragments = MarkdownEncoder(Surroundings(), {})([Fragment("translation", "Sieh!"), *link])
+    fragments = MarkdownEscaper(BlockContext(), {})([Fragment("translation", "Sieh!"), *link])
     assert "".join(fragment.text for fragment in fragments) == r"Sieh\![Hund](u)"
 
 
@@ -351,7 +351,7 @@ def test_every_item_is_where_it_says_in_the_source():
 
 def spelling(parts):
     def of(part):
-        if isinstance(part, str | Text):
+        if isinstance(part, str | TextRun):
             return getattr(part, "raw", part)
         return spelling(part.items if hasattr(part, "items") else part.markup)
 

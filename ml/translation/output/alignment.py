@@ -1,0 +1,86 @@
+"""Word alignment: which source words each word of a translation stands for, read from the model's attention."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tolmach.ml.data.tokenizers.special_ids import EOS
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
+from tolmach.ml.translation.search.hypotheses import CheckedHypothesis
+from tolmach.ml.translation.words import Matrix
+
+# For each pair, in any order: its index, and its cross-attention as [layers, target tokens, source tokens].
+AttentionFunction = Callable[[Sequence[IdPair]], Iterable[tuple[int, Matrix]]]
+
+_LOOKAHEAD = 12  # characters in which a token's text is looked for
+
+
+def align_words(
+    hypotheses: Sequence[CheckedHypothesis], attention: AttentionFunction, check_cancelled: Callable[[], None]
+) -> None:
+    """Give each word of the hypotheses its `alignment`."""
+    pairs = [(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses]
+    for index, weights in attention(pairs) if pairs else ():
+        check_cancelled()
+        hypothesis = hypotheses[index]
+        source, tokenizer = hypothesis.source, hypothesis.source.placeholders.tokenizer
+        span_index = {word.span: n for n, word in enumerate(source.words) if word.span}
+        spellings = [source.spellings[span_index[word.span]] if word.span else word.text for word in hypothesis.words]
+        alignments = identity = np.eye(len(source.words), dtype=np.float32)
+        if spellings != source.spellings:
+            alignments = word_alignments(
+                weights,
+                token_word_matrix(source.ids, source.spellings, tokenizer.pieces, tokenizer.prefix_length),
+                token_word_matrix(hypothesis.candidate.ids, spellings, tokenizer.target_pieces),
+                np.array([[ours.casefold() == other.casefold() for other in source.spellings] for ours in spellings]),
+            )
+        for word, alignment in zip(hypothesis.words, alignments, strict=True):
+            word.alignment = identity[span_index[word.span]] if word.span else alignment
+
+
+def token_word_matrix(ids: Sequence[int], words: Sequence[str], pieces: Sequence[str], skip: int = 0) -> Matrix:
+    """Return [tokens, words], 1 where a token spells a part of a word. The first `skip` and the last spell none."""
+    words = [word.replace(" ", "") for word in words]
+    text, starts = "".join(words), [0, *accumulate(map(len, words))]
+    membership, cursor = np.zeros((len(ids), len(words)), np.float32), 0
+    for n, token in enumerate(ids[: len(ids) - (ids[-1] == EOS)]):
+        if n < skip or not words:
+            continue
+        surface = pieces[token].replace("▁", "")
+        start = text.find(surface, cursor, cursor + len(surface) + _LOOKAHEAD)
+        if start >= 0:
+            cursor = start + len(surface)
+        else:  # a byte, an unknown token or a reserved one belongs to whatever comes next
+            start, cursor = cursor, cursor + surface.startswith("<placeholder:")
+        first, last = (min(bisect_right(starts, place), len(words)) - 1 for place in (start, max(cursor - 1, start)))
+        membership[n, first : last + 1] = 1
+    return membership
+
+
+def word_alignments(attention: Matrix, source: Matrix, target: Matrix, same: NDArray[np.bool_]) -> Matrix:
+    """Return the share that each target word has in each source word, [target words, source words].
+
+    Each row sums to 1. `attention` is [layers, target tokens, source tokens]. `source` and `target` are from
+    `token_word_matrix`. `same` is True where two words are spelt alike.
+    """
+    weights: Matrix = target.T @ attention.mean(axis=0) @ source
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+    weights += same + 1e-4
+    # Of two source words that are alike, the one at a like place is meant.
+    target_places, source_places = ((np.arange(size) + 0.5) / size for size in weights.shape)
+    weights *= np.exp(-abs(target_places[:, None] - source_places))
+    # Attention rests on full stops and the like. Giving each source word the same weight in all takes that away.
+    weights /= weights.sum(axis=0, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def max_sum_run(gains: Matrix) -> tuple[int, int, float]:
+    """Return the start, end and sum of the run with the greatest sum, which is never empty."""
+    sums = np.concatenate([[0], gains.cumsum()])
+    end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
+    start = end - 1 - int(sums[:end][::-1].argmin())
+    return start, end, float(sums[end] - sums[start])

@@ -1,0 +1,132 @@
+"""From the hypotheses of a text's sentences to its translation, with its alternatives, warnings and alignments."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from tolmach.ml.translation.options import TextOptions
+from tolmach.ml.translation.output.assembly import assemble_passage, copy_items
+from tolmach.ml.translation.passages import OBJECT_CHAR, Fragment, Passage, Skeleton
+from tolmach.ml.translation.preparation import PreparedPassage, PreparedText
+from tolmach.ml.translation.protection.accelerators import put_accelerator
+from tolmach.ml.translation.protection.format_strings import (
+    argument_order,
+    count_unnumbered,
+    may_be_numbered,
+    number_arguments,
+)
+from tolmach.ml.translation.results import Alignment, Alternative, Translation, TranslationFault, TranslationWarning
+from tolmach.ml.translation.search.hypotheses import CheckedHypothesis, Sentence
+
+_SOLID = re.compile(r"\S+")
+
+
+def write_translation(prepared: PreparedText, options: TextOptions) -> Translation:
+    """The Nth alternative has each sentence's Nth hypothesis. Scores are means over all tokens."""
+    sentences = prepared.sentences
+    best = _Writer(prepared, options, rank=0)
+    fragments = best.write(prepared.skeleton)
+    scores = {_joined(fragments): _score(sentences, 0)}
+    for rank in range(1, max((len(sentence.hypotheses) for sentence in sentences), default=1)):
+        alternative = _joined(_Writer(prepared, options, rank).write(prepared.skeleton))
+        scores.setdefault(alternative, _score(sentences, rank))
+
+    (text, score), *alternatives = scores.items()
+    hypotheses = [sentence.hypotheses[0] for sentence in sentences]
+    warnings = sorted(dict.fromkeys(best.faults), key=lambda fault: fault.start)
+    details = [TranslationWarning.of(*fault) for fault in warnings]
+    return Translation(
+        text=text,
+        score=score,
+        confidence=options.confidence([hypothesis.candidate for hypothesis in hypotheses]),
+        alternatives=[Alternative(text=other, score=other_score) for other, other_score in alternatives],
+        warnings=list(dict.fromkeys(warning.message for warning in details)),
+        warning_details=details,
+        alignments=list(_alignments(fragments)) if options.alignments else None,
+        token_ids=[(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses],
+        num_terms=sum(len(sentence.source.terms) for sentence in sentences),
+    )
+
+
+class _Writer:
+    """Writes a text with each sentence's hypothesis of one rank, and gathers the faults, placed in the source."""
+
+    def __init__(self, prepared: PreparedText, options: TextOptions, rank: int) -> None:
+        self._prepared, self._options, self._rank = prepared, options, rank
+        self._syntax = prepared.syntax
+        self.faults: list[TranslationFault] = []
+
+    def write(self, skeleton: Skeleton) -> list[Fragment]:
+        """If any unnumbered argument has moved, all are numbered, because a message cannot have both kinds."""
+        fragments, order = list[Fragment](), list[int]()
+        for part in skeleton:
+            if isinstance(part, str):
+                fragments.append(Fragment("code", part))
+                order += range(len(order), len(order) + count_unnumbered(part, self._syntax))
+            else:
+                passage_fragments, passage_order = self._write_passage(self._prepared.passages[part])
+                fragments += passage_fragments
+                order += [len(order) + index for index in passage_order]
+        return fragments if order == sorted(order) else number_arguments(fragments, order, self._syntax)
+
+    def _write_markup(self, skeleton: Skeleton) -> str:
+        return _joined(self.write(skeleton))
+
+    def _write_passage(self, prepared: PreparedPassage) -> tuple[list[Fragment], list[int]]:
+        """Return its fragments, and the order of its unnumbered arguments."""
+        passage, hypotheses = prepared.passage, [sentence.hypothesis(self._rank) for sentence in prepared.sentences]
+        self._report(passage, [*prepared.faults, *(fault for hypothesis in hypotheses for fault in hypothesis.faults)])
+        translated = [hypothesis for hypothesis in hypotheses if hypothesis.words]
+        fragments = self._merged(prepared, translated)
+        order = argument_order(fragments, self._syntax)
+        if order != sorted(order) and not may_be_numbered(self._syntax):
+            # The sentences have theirs in order by now, so it is the tags that have moved them.
+            self._report(passage, [TranslationFault("untranslated", 0, len(passage.text), passage.text)])
+            return self._merged(prepared, []), sorted(order)
+        return fragments, order
+
+    def _merged(self, prepared: PreparedPassage, hypotheses: list[CheckedHypothesis]) -> list[Fragment]:
+        passage = prepared.passage
+        if not hypotheses:
+            return copy_items(passage.items, self._write_markup)
+        fragments = assemble_passage(passage, hypotheses, self._write_markup, wrap=self._options.split == "auto")
+        if prepared.escapes:
+            fragments = [_escaped(fragment, prepared.escapes) for fragment in fragments]
+        if prepared.accelerator:
+            fragments = put_accelerator(fragments, prepared.accelerator)
+        return passage.encode(fragments) if passage.encode else fragments
+
+    def _report(self, passage: Passage, faults: list[TranslationFault]) -> None:
+        for fault in faults:
+            start, end = passage.source_range(fault.start, fault.end)
+            subject = self._prepared.text[start:end] if OBJECT_CHAR in fault.subject else fault.subject
+            self.faults.append(TranslationFault(fault.code, start, end, subject))
+
+
+def _escaped(fragment: Fragment, escapes: dict[str, str]) -> Fragment:
+    if fragment.kind != "translation":
+        return fragment
+    return fragment._replace(text="".join(escapes.get(character, character) for character in fragment.text))
+
+
+def _joined(fragments: list[Fragment]) -> str:
+    return "".join(fragment.text for fragment in fragments)
+
+
+def _score(sentences: list[Sentence], rank: int) -> float:
+    candidates = [sentence.hypothesis(rank).candidate for sentence in sentences]
+    tokens = sum(len(candidate.ids) for candidate in candidates)
+    return math.fsum(candidate.score * len(candidate.ids) for candidate in candidates) / (tokens or 1)
+
+
+def _alignments(fragments: list[Fragment]) -> Iterator[Alignment]:
+    """Yield each word of the translation with its likeliest source word, by their places in the two texts."""
+    position = 0
+    for kind, text, source in fragments:
+        if source and kind == "copy":
+            for word in _SOLID.finditer(text):
+                in_source = min(source[0] + word.start(), source[1]), min(source[0] + word.end(), source[1])
+                yield Alignment(source=in_source, target=(position + word.start(), position + word.end()))
+        elif source and kind in {"translation", "code"}:
+            yield Alignment(source=source, target=(position, position + len(text)))
+        position += len(text)

@@ -1,0 +1,1 @@
+"""Stage 3: cutting a passage into sentences, and spelling each as the model reads it."""
