@@ -4,18 +4,18 @@ import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { createBrowserRouter } from "react-router";
 import { RouterProvider } from "react-router/dom";
-import { cache } from "./api/cache";
-import { redeemLink } from "./api/session";
+import { queryClient } from "./api/cache";
+import { signInFromLink } from "./api/session";
 import { routes } from "./shell/routes";
 import { applyTheme } from "./shell/theme";
 import "./styles/index.css";
 
 applyTheme();
-const linkError = await redeemLink(); // before the router reads the address
+const linkError = await signInFromLink(); // before the router reads the address
 
 createRoot(document.getElementById("root")!).render(
   <StrictMode>
-    <QueryClientProvider client={cache}>
+    <QueryClientProvider client={queryClient}>
       <RouterProvider router={createBrowserRouter(routes(linkError))} />
     </QueryClientProvider>
   </StrictMode>,

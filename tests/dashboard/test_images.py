@@ -14,7 +14,7 @@ def test_from_a_corpus_of_images_to_the_operations(service, image_models, visit)
     user.page.locator("summary", has_text="Draws one pixel").click()
     user.field("Number of components").fill("3")
     expect(user.field("Recipe as YAML")).to_contain_text("num_components: 3")
-    expect(user.page.get_by_role("list", name="Mistakes")).to_have_count(0)
+    expect(user.page.get_by_role("list", name="Errors")).to_have_count(0)
 
     user.page.goto(f"/jobs/{image_models[0]['id']}")
     expect(user.chart("Validation bits per dimension")).to_be_visible()

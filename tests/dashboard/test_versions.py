@@ -52,7 +52,9 @@ def test_a_best_score_that_is_an_averages_says_so(service, trained, visit):
     user = visit(service).sign_in()
     user.page.route("**/api/v1/models/toy", lambda route: route.fulfill(json=model))
     user.page.goto(f"/jobs/{trained['id']}")
-    user.sees("On 200 sentences of val. Of the average of the best checkpoints, so it is not on the curve.")
+    user.sees(
+        "On 200 sentences of val. It is the score of the average of the best checkpoints, so it is not on the curve."
+    )
 
 
 def test_scores_side_by_side_say_what_they_are_of(service, trained, visit):

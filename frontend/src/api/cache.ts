@@ -1,14 +1,18 @@
+/** The cache of the service's answers, which all pages share. */
+
 import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
 import { ApiError } from "./client";
 
+/** Forgets the session if the service no longer accepts it, which brings up the sign-in page. */
 function noticeSignOut(error: Error) {
-  if (error instanceof ApiError && error.status === 401) cache.setQueryData(["session"], null);
+  if (error instanceof ApiError && error.status === 401) queryClient.setQueryData(["session"], null);
 }
 
-/** What has once been read stays through an outage, but not once the service says that it is gone. */
+/** Whether the service refuses or no longer has what was asked for. Cached data outlasts any other error. */
 const isGone = (error: Error) => error instanceof ApiError && [403, 404].includes(error.status);
+const isOutage = (error: Error) => error instanceof ApiError && [0, 502, 503].includes(error.status);
 
-export const cache: QueryClient = new QueryClient({
+export const queryClient: QueryClient = new QueryClient({
   queryCache: new QueryCache({
     onError(error, query) {
       noticeSignOut(error);
@@ -21,17 +25,18 @@ export const cache: QueryClient = new QueryClient({
     queries: {
       networkMode: "always",
       refetchOnWindowFocus: false, // the event stream catches up
-      retry: (failures, error) => failures < 2 && error instanceof ApiError && [0, 502, 503].includes(error.status),
+      retry: (failures, error) => failures < 2 && isOutage(error),
     },
     mutations: { networkMode: "always" },
   },
 });
 
+/** Fetches everything about a topic again, after an action has changed it. */
 export function refresh(topic: "jobs" | "corpora" | "models" | "keys" | "glossaries" | "documents"): Promise<void> {
-  return cache.invalidateQueries({ queryKey: [topic] });
+  return queryClient.invalidateQueries({ queryKey: [topic] });
 }
 
 /** Drops the answers that no page is showing, so that the next page to need one asks the service. */
-export function forgetUnused(): void {
-  cache.removeQueries({ type: "inactive" });
+export function dropUnusedQueries(): void {
+  queryClient.removeQueries({ type: "inactive" });
 }

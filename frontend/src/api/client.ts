@@ -1,5 +1,7 @@
+/** The typed client of the REST API. */
+
 import createClient from "openapi-fetch";
-import { begin, isAction, settle } from "./idempotency";
+import { beginAction, isAction, settleAction } from "./idempotency";
 import type { paths } from "./schema";
 import type { FieldError, Problem } from "./types";
 
@@ -8,25 +10,25 @@ const GATEWAY_FAILURES = [502, 504];
 
 export const api = createClient<paths>({ fetch: send });
 
-/** As `fetch`, but an action carries an idempotency key, and is sent again if its answer is lost. */
+/** Sends a request as `fetch` does. An action also gets an idempotency key, and is sent again if its answer is lost. */
 async function send(request: Request): Promise<Response> {
   const url = new URL(request.url);
   if (!isAction(request.method, url)) return fetch(request);
-  const action = begin(request.method, url, new Uint8Array(await request.clone().arrayBuffer()));
+  const action = beginAction(request.method, url, new Uint8Array(await request.clone().arrayBuffer()));
   request.headers.set("Idempotency-Key", action.idempotencyKey);
-  let response = await wholeAnswer(request);
+  let response = await fetchCompletely(request);
   for (const pause of RETRY_PAUSES) {
     if (response && !GATEWAY_FAILURES.includes(response.status)) break;
     await new Promise((resume) => setTimeout(resume, pause));
-    response = await wholeAnswer(request);
+    response = await fetchCompletely(request);
   }
   if (!response) throw new ApiError(0);
-  settle(action, response.status);
+  settleAction(action, response.status);
   return response;
 }
 
-/** Null if there is none, or if it breaks off. */
-async function wholeAnswer(request: Request): Promise<Response | null> {
+/** Returns the response once all of its body has arrived, or null if the connection fails before that. */
+async function fetchCompletely(request: Request): Promise<Response | null> {
   try {
     const response = await fetch(request.clone());
     await response.clone().arrayBuffer();
@@ -36,42 +38,43 @@ async function wholeAnswer(request: Request): Promise<Response | null> {
   }
 }
 
+/** A request that the service has refused, or has not answered. */
 export class ApiError extends Error {
   readonly status: number;
-  readonly mistakes: FieldError[];
+  readonly fieldErrors: FieldError[];
   readonly links: NonNullable<Problem["links"]>;
 
-  /** `body` is a problem document, unless a proxy has answered. Status 0: nobody has. */
+  /** `body` is a problem document, unless a proxy has answered. The status 0 means that no answer came. */
   constructor(status: number, body?: unknown) {
     const problem = typeof body === "object" ? (body as Partial<Problem> | null) : null;
-    const silence = `The service is not answering${status ? ` (${status})` : ""}.`;
-    super(problem?.detail ?? `${silence} Try again shortly; nothing will be done twice.`);
+    const noAnswer = `The service is not answering${status ? ` (${status})` : ""}.`;
+    super(problem?.detail ?? `${noAnswer} Try again shortly; nothing will be done twice.`);
     this.status = status;
-    this.mistakes = problem?.errors ?? [];
+    this.fieldErrors = problem?.errors ?? [];
     this.links = problem?.links ?? [];
   }
 }
 
-/** A call's data, or an ApiError. */
-export async function answer<T>(call: Promise<{ data?: T; error?: unknown; response: Response }>): Promise<T> {
+/** Returns the data of an API call, or throws an `ApiError`. */
+export async function unwrap<T>(call: Promise<{ data?: T; error?: unknown; response: Response }>): Promise<T> {
   const { data, error, response } = await call.catch(() => Promise.reject(new ApiError(0)));
   if (!response.ok) throw new ApiError(response.status, error);
   return data as T;
 }
 
-/** Every item of a paged list. */
-export async function everything<T>(
-  page: (query: { limit: number; offset: number }) => Parameters<typeof answer<{ items: T[]; total: number }>>[0],
+/** Fetches every page of a list, and returns all its items. */
+export async function fetchAllPages<T>(
+  fetchPage: (query: { limit: number; offset: number }) => Parameters<typeof unwrap<{ items: T[]; total: number }>>[0],
 ): Promise<T[]> {
-  const found: T[] = [];
+  const allItems: T[] = [];
   for (;;) {
-    const { items, total } = await answer(page({ limit: 1000, offset: found.length }));
-    found.push(...items);
-    if (!items.length || found.length >= total) return found;
+    const { items, total } = await unwrap(fetchPage({ limit: 1000, offset: allItems.length }));
+    allItems.push(...items);
+    if (!items.length || allItems.length >= total) return allItems;
   }
 }
 
-/** For links, which a browser follows with the cookie. */
-export function address(...parts: string[]): string {
+/** Returns the URL of an API route, for links and images, which the browser requests with the session's cookie. */
+export function apiUrl(...parts: string[]): string {
   return `/api/v1/${parts.map(encodeURIComponent).join("/")}`;
 }

@@ -1,30 +1,36 @@
-/** A key starts with the topic that outdates it (see live.ts). A job's own keys go on with its id. */
+/**
+ * The queries that pages share. A query's key starts with the topic that makes it stale (see events.ts). The keys of
+ * one job go on with its id.
+ */
 
 import { keepPreviousData, queryOptions } from "@tanstack/react-query";
-import { withExtremesMarked } from "../charts/series";
-import { answer, api, everything } from "./client";
+import { withExtremesMarked } from "../charts/curves";
+import { api, fetchAllPages, unwrap } from "./client";
 import type { operations } from "./schema";
 
 export type JobFilter = NonNullable<operations["list_jobs"]["parameters"]["query"]>;
 
 const BINS = 300; // about one for every two pixels of a chart
 
+/** One page of the jobs that match a filter. */
 export const jobsQuery = (query: JobFilter) =>
   queryOptions({
     queryKey: ["jobs", "list", query],
-    queryFn: () => answer(api.GET("/api/v1/jobs", { params: { query } })),
+    queryFn: () => unwrap(api.GET("/api/v1/jobs", { params: { query } })),
   });
 
+/** All jobs that match a filter. */
 export const allJobsQuery = (filter: JobFilter) =>
   queryOptions({
     queryKey: ["jobs", "list", "all", filter],
-    queryFn: () => everything((page) => api.GET("/api/v1/jobs", { params: { query: { ...filter, ...page } } })),
+    queryFn: () => fetchAllPages((page) => api.GET("/api/v1/jobs", { params: { query: { ...filter, ...page } } })),
   });
 
+/** A few points of the named curves, for each of several jobs. */
 export const sparklinesQuery = (job: string[], name: string[]) =>
   queryOptions({
     queryKey: ["jobs", "list", "sparklines", job, name],
-    queryFn: () => answer(api.GET("/api/v1/metrics", { params: { query: { job, name, bins: 24 } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/metrics", { params: { query: { job, name, bins: 24 } } })),
     enabled: job.length > 0,
     placeholderData: keepPreviousData,
   });
@@ -32,126 +38,135 @@ export const sparklinesQuery = (job: string[], name: string[]) =>
 export const jobQuery = (id: string) =>
   queryOptions({
     queryKey: ["jobs", id],
-    queryFn: () => answer(api.GET("/api/v1/jobs/{id}", { params: { path: { id } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/jobs/{id}", { params: { path: { id } } })),
   });
 
+/** All curves of a job, downsampled to what a chart can show, either whole or within a range of steps. */
 export const curvesQuery = (id: string, range?: { from_step: number; to_step: number }) =>
   queryOptions({
     queryKey: ["jobs", id, "curves", range],
     queryFn: async () => {
       const params = { path: { id }, query: { bins: BINS, ...range } };
-      return withExtremesMarked(
-        await answer(api.GET("/api/v1/jobs/{id}/metrics", { params })),
-        range?.from_step ?? 0,
-        BINS,
-      );
+      const curves = await unwrap(api.GET("/api/v1/jobs/{id}/metrics", { params }));
+      return withExtremesMarked(curves, range?.from_step ?? 0, BINS);
     },
   });
 
+/** A job's sample translations, with one item for each validation. */
 export const samplesQuery = (id: string, query: { offset: number; limit: number }) =>
   queryOptions({
     queryKey: ["jobs", id, "samples", query],
-    queryFn: () => answer(api.GET("/api/v1/jobs/{id}/samples", { params: { path: { id }, query } })),
+    queryFn: () => unwrap(api.GET("/api/v1/jobs/{id}/samples", { params: { path: { id }, query } })),
     placeholderData: keepPreviousData,
   });
 
 export const checkpointsQuery = (id: string) =>
   queryOptions({
     queryKey: ["jobs", id, "checkpoints"],
-    queryFn: () => everything((query) => api.GET("/api/v1/jobs/{id}/checkpoints", { params: { path: { id }, query } })),
+    queryFn: () =>
+      fetchAllPages((query) => api.GET("/api/v1/jobs/{id}/checkpoints", { params: { path: { id }, query } })),
   });
 
 export const attemptsQuery = (id: string) =>
   queryOptions({
     queryKey: ["jobs", id, "attempts"],
-    queryFn: () => everything((query) => api.GET("/api/v1/jobs/{id}/attempts", { params: { path: { id }, query } })),
+    queryFn: () => fetchAllPages((query) => api.GET("/api/v1/jobs/{id}/attempts", { params: { path: { id }, query } })),
   });
 
 export const artifactsQuery = (id: string) =>
   queryOptions({
     queryKey: ["jobs", id, "artifacts"],
-    queryFn: () => everything((query) => api.GET("/api/v1/jobs/{id}/artifacts", { params: { path: { id }, query } })),
+    queryFn: () =>
+      fetchAllPages((query) => api.GET("/api/v1/jobs/{id}/artifacts", { params: { path: { id }, query } })),
   });
 
+/** The end of a job's log. */
 export const logQuery = (id: string) =>
   queryOptions({
     queryKey: ["jobs", id, "log"],
-    // An empty body comes as undefined.
-    queryFn: async () =>
-      (await answer(
-        api.GET("/api/v1/jobs/{id}/logs", { params: { path: { id }, query: { tail: 50_000 } }, parseAs: "text" }),
-      )) ?? "",
+    queryFn: async () => {
+      const params = { path: { id }, query: { tail: 50_000 } };
+      const text = await unwrap(api.GET("/api/v1/jobs/{id}/logs", { params, parseAs: "text" }));
+      return text ?? ""; // an empty body comes as undefined
+    },
   });
 
-/** A JSON Lines artifact of a job that has succeeded, which never changes. */
-export const rowsQuery = <Row>(id: string, path: string) =>
+/** The rows of a job's JSON Lines artifact. It is fetched only once, because it never changes. */
+export const jsonLinesQuery = <Row>(id: string, path: string) =>
   queryOptions({
     queryKey: ["artifact", id, path],
     queryFn: async () => {
       const params = { path: { id, path } };
-      const text = await answer(api.GET("/api/v1/jobs/{id}/artifacts/{path}", { params, parseAs: "text" }));
-      return text.split("\n").flatMap((line) => (line ? [JSON.parse(line) as Row] : []));
+      const text = await unwrap(api.GET("/api/v1/jobs/{id}/artifacts/{path}", { params, parseAs: "text" }));
+      return text
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line) as Row);
     },
     staleTime: Infinity,
   });
 
 export const workersQuery = queryOptions({
   queryKey: ["workers"],
-  queryFn: () => everything((query) => api.GET("/api/v1/workers", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/workers", { params: { query } })),
 });
 
 export const corporaQuery = queryOptions({
   queryKey: ["corpora"],
-  queryFn: () => everything((query) => api.GET("/api/v1/corpora", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/corpora", { params: { query } })),
 });
 
 export const corpusQuery = (name: string) =>
   queryOptions({
     queryKey: ["corpora", name],
-    queryFn: () => answer(api.GET("/api/v1/corpora/{name}", { params: { path: { name } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/corpora/{name}", { params: { path: { name } } })),
   });
 
 export const examplesQuery = (name: string, query: { offset: number; limit: number }) =>
   queryOptions({
     queryKey: ["corpora", name, "examples", query],
-    queryFn: () => answer(api.GET("/api/v1/corpora/{name}/examples", { params: { path: { name }, query } })),
+    queryFn: () => unwrap(api.GET("/api/v1/corpora/{name}/examples", { params: { path: { name }, query } })),
     placeholderData: keepPreviousData,
   });
 
+/** The histograms of a corpus's sentence lengths. */
 export const lengthsQuery = (name: string) =>
   queryOptions({
     queryKey: ["corpora", name, "lengths"],
-    queryFn: () => answer(api.GET("/api/v1/corpora/{name}/lengths", { params: { path: { name } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/corpora/{name}/lengths", { params: { path: { name } } })),
   });
 
 export const modelsQuery = queryOptions({
   queryKey: ["models"],
-  queryFn: () => everything((query) => api.GET("/api/v1/models", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/models", { params: { query } })),
 });
 
 export const modelQuery = (name: string) =>
   queryOptions({
     queryKey: ["models", name],
-    queryFn: () => answer(api.GET("/api/v1/models/{name}", { params: { path: { name } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/models/{name}", { params: { path: { name } } })),
   });
 
 export const keysQuery = queryOptions({
   queryKey: ["keys"],
-  queryFn: () => everything((query) => api.GET("/api/v1/keys", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/keys", { params: { query } })),
 });
 
+/** The language pairs that are served, each with the model that answers for it. */
 export const languagesQuery = queryOptions({
   queryKey: ["languages"],
-  queryFn: () => everything((query) => api.GET("/api/v1/languages", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/languages", { params: { query } })),
 });
 
-/** Those that a name can stand for, with the team's, which a key may use without being allowed to read them. */
+/** The glossaries that this key can translate with. It may use the team's without being allowed to read them. */
 export const usableGlossariesQuery = queryOptions({
   queryKey: ["glossaries", "usable"],
-  queryFn: () => everything((page) => api.GET("/api/v1/glossaries", { params: { query: { ...page, usable: true } } })),
+  queryFn: () =>
+    fetchAllPages((page) => api.GET("/api/v1/glossaries", { params: { query: { ...page, usable: true } } })),
 });
 
+/** The glossaries that this key can read. */
 export const glossariesQuery = queryOptions({
   queryKey: ["glossaries"],
-  queryFn: () => everything((query) => api.GET("/api/v1/glossaries", { params: { query } })),
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/glossaries", { params: { query } })),
 });

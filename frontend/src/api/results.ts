@@ -135,3 +135,5 @@ export interface EvaluatedSentence {
   chrf: number[];
   warnings?: string[][];
 }
+
+export const RAW_SCORES = "The scores are of the raw model, without the pipeline that serves it.";

@@ -1,3 +1,5 @@
+/** Short names for the types that are generated from the API's OpenAPI document. */
+
 import type { components } from "./schema";
 
 type Schemas = components["schemas"];
@@ -6,11 +8,10 @@ export type AttentionMap = Schemas["AttentionMap"];
 export type AttentionRequest = Schemas["AttentionRequest"];
 export type Checkpoint = Schemas["CheckpointView"];
 export type Corpus = Schemas["CorpusView"];
-export type Direction = Version["directions"][number];
+export type LanguagePair = Version["directions"][number];
 export type DocumentTask = Schemas["DocumentView"];
 export type Histogram = Schemas["Histogram"];
 export type Job = Schemas["JobView"];
-export type JobKind = Schemas["Recipe"]["kind"];
 export type Key = Schemas["KeyView"];
 export type FieldError = Schemas["FieldError"];
 export type Model = Schemas["ModelView"];

@@ -1,25 +1,30 @@
 import { useEffect, useRef } from "react";
-import { address, ApiError } from "./client";
-import { begin, settle } from "./idempotency";
+import { ApiError, apiUrl } from "./client";
+import { beginAction, settleAction } from "./idempotency";
 import type { Upload } from "./types";
 
-/** A signal for each upload. Leaving the page stops the one that is under way. */
-export function useStopper() {
-  const current = useRef<AbortController>(null);
-  useEffect(() => () => current.current?.abort(), []);
-  return { start: () => (current.current = new AbortController()).signal, stop: () => current.current?.abort() };
+/** Gives each upload an abort signal from `start`. Calling `stop`, or leaving the page, aborts the latest one. */
+export function useUploadAborter() {
+  const controller = useRef<AbortController>(null);
+  useEffect(() => () => controller.current?.abort(), []);
+  function start() {
+    controller.current = new AbortController();
+    return controller.current.signal;
+  }
+  return { start, stop: () => controller.current?.abort() };
 }
 
-const sent = new WeakMap<File, Upload>(); // so that a corrected form need not send gigabytes again
+const uploaded = new WeakMap<File, Upload>(); // so that a corrected form need not send gigabytes again
 
-/** By XMLHttpRequest, because fetch does not report how much it has sent. */
-export function upload(file: File, onProgress: (share: number) => void, signal?: AbortSignal): Promise<Upload> {
+/** Uploads a file and returns its record. It uses XMLHttpRequest, because `fetch` does not report its progress. */
+export function uploadFile(file: File, onProgress: (share: number) => void, signal?: AbortSignal): Promise<Upload> {
   return new Promise((resolve, reject) => {
-    const earlier = sent.get(file);
+    const earlier = uploaded.get(file);
     if (earlier) return resolve(earlier);
     const request = new XMLHttpRequest();
-    const url = new URL(`${address("files")}?${new URLSearchParams({ name: file.name })}`, location.origin);
-    const action = begin("POST", url, new TextEncoder().encode(`${file.size} ${file.lastModified}`)); // for its bytes
+    const url = new URL(`${apiUrl("files")}?${new URLSearchParams({ name: file.name })}`, location.origin);
+    const fingerprint = new TextEncoder().encode(`${file.size} ${file.lastModified}`); // cheaper than its bytes
+    const action = beginAction("POST", url, fingerprint);
     request.open("POST", url);
     request.setRequestHeader("Idempotency-Key", action.idempotencyKey);
     request.setRequestHeader("Content-Type", "application/octet-stream");
@@ -33,9 +38,9 @@ export function upload(file: File, onProgress: (share: number) => void, signal?:
         ),
       );
     request.onload = () => {
-      settle(action, request.status);
+      settleAction(action, request.status);
       if (request.status !== 201) return reject(new ApiError(request.status, request.response));
-      sent.set(file, request.response as Upload);
+      uploaded.set(file, request.response as Upload);
       resolve(request.response as Upload);
     };
     signal?.addEventListener("abort", () => request.abort());

@@ -1,20 +1,21 @@
 import { FileSpreadsheet, ImageDown } from "lucide-react";
 import { useRef, useState } from "react";
 import { Swatch } from "../ui/Figures";
-import { counted, figure } from "../ui/format";
-import { nearest, toCsv } from "./lines";
+import { formatCountOf, formatNumber } from "../ui/format";
+import { downloadFile, downloadPng, toCsv } from "./downloads";
+import { nearestIndex } from "./lines";
 import { Plot, type PlotProps } from "./Plot";
-import { save, savePicture } from "./saving";
 
-/** A plot with its title, its exports, and the values under the cursor. */
+/** A plot with its title, its download buttons, and the values under the cursor. */
 export function Chart({ title, xName, ...plot }: PlotProps & { title: string; xName: string }) {
-  const [hovered, setHovered] = useState<number | null>(null);
+  const [hoveredX, setHoveredX] = useState<number | null>(null);
   const frame = useRef<HTMLElement>(null);
   const { lines, bars } = plot;
-  const file = title.toLowerCase().replace(/\W+/g, "-");
-  const points = lines.reduce((sum, line) => sum + line.xs.length, 0);
-  const xs = new Set(lines.map((line) => line.xs[nearest(line, hovered)]));
-  const at = hovered === null ? "" : figure(xs.size === 1 ? [...xs][0] : hovered);
+  const fileStem = title.toLowerCase().replace(/\W+/g, "-");
+  const numPoints = lines.reduce((sum, line) => sum + line.xs.length, 0);
+  const nearestXs = [...new Set(lines.map((line) => line.xs[nearestIndex(line, hoveredX)]))];
+  const cursorX = nearestXs.length === 1 ? nearestXs[0] : hoveredX; // a point's x, if all lines agree on it
+  const cursorLabel = hoveredX === null ? "" : formatNumber(cursorX);
   return (
     <figure className="chart" ref={frame} aria-label={title}>
       <figcaption>
@@ -23,7 +24,7 @@ export function Chart({ title, xName, ...plot }: PlotProps & { title: string; xN
           className="icon"
           title="Save the points shown as CSV"
           aria-label={`Save ${title} as CSV`}
-          onClick={() => save(new Blob([toCsv(lines, xName, title)], { type: "text/csv" }), `${file}.csv`)}
+          onClick={() => downloadFile(new Blob([toCsv(lines, xName, title)], { type: "text/csv" }), `${fileStem}.csv`)}
         >
           <FileSpreadsheet />
         </button>
@@ -32,23 +33,23 @@ export function Chart({ title, xName, ...plot }: PlotProps & { title: string; xN
           title="Save as PNG"
           aria-label={`Save ${title} as PNG`}
           onClick={() =>
-            savePicture(frame.current!.querySelector("canvas")!, `${title}, by ${xName}`, lines, `${file}.png`)
+            downloadPng(frame.current!.querySelector("canvas")!, `${title}, by ${xName}`, lines, `${fileStem}.png`)
           }
         >
           <ImageDown />
         </button>
       </figcaption>
-      <Plot {...plot} label={`${title} by ${xName}, ${counted(points, "point")}`} onHover={setHovered} />
+      <Plot {...plot} label={`${title} by ${xName}, ${formatCountOf(numPoints, "point")}`} onHover={setHoveredX} />
       <div className="readout">
         {lines.map((line, n) => (
           <span key={n}>
             <Swatch colour={line.colour} />
             {lines.length > 1 && line.label}
-            {(hovered !== null || !bars) && <b>{figure(line.ys[nearest(line, hovered)])}</b>}
+            {(hoveredX !== null || !bars) && <b>{formatNumber(line.ys[nearestIndex(line, hoveredX)])}</b>}
           </span>
         ))}
         <span className="at">
-          {xName} {at}
+          {xName} {cursorLabel}
         </span>
       </div>
     </figure>

@@ -1,29 +1,33 @@
+/** The one place that speaks to uPlot. */
+
 import { useEffect, useEffectEvent, useRef } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { useTheme } from "../shell/theme";
-import type { Line, Range } from "./lines";
-import { aligned, axis, barSeries, build, lineSeries } from "./options";
+import { formatNumber } from "../ui/format";
+import { cssValue, type Line, type XRange } from "./lines";
 
 export interface PlotProps {
   lines: Line[];
   bars?: boolean;
   log?: boolean;
-  /** Whether the values are seen against zero. */
-  grounded?: boolean;
+  /** Whether the vertical axis starts at zero. */
+  startsAtZero?: boolean;
   /** Whether x counts things, and has no fractions. */
-  whole?: boolean;
+  wholeX?: boolean;
   height?: number;
-  range?: Range;
-  /** Charts that can zoom also share their cursor. */
-  onZoom?: (range: Range | null) => void;
+  range?: XRange;
+  /** Called with the range that was dragged over, or null to zoom out. Charts that have this share their cursor. */
+  onZoom?: (range: XRange | null) => void;
 }
 
+// The distances between ticks on an axis of whole numbers: 1, 2, 5, 10, 20, 50 and so on.
 const WHOLE_STEPS = Array.from({ length: 45 }, (_, n) => [1, 2, 5][n % 3]! * 10 ** Math.floor(n / 3));
 
+/** Draws lines or bars on a canvas, and reports where the cursor is and which range is dragged over. */
 export function Plot(props: PlotProps & { label: string; onHover: (x: number | null) => void }) {
-  const { lines, bars = false, log = false, grounded = bars, whole = false, height = 200, range, label } = props;
-  const holder = useRef<HTMLDivElement>(null);
+  const { lines, bars = false, log = false, startsAtZero = bars, wholeX = false, height = 200, range, label } = props;
+  const container = useRef<HTMLDivElement>(null);
   const chart = useRef<uPlot>(null);
 
   const hover = useEffectEvent((plot: uPlot) => {
@@ -35,12 +39,15 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
     if (width > 4) props.onZoom?.([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
   });
-  const xRange = useEffectEvent((_plot: uPlot, min: number, max: number): Range => {
-    const margin = bars ? (max - min) / Math.max(lines[0]!.xs.length - 1, 1) / 2 || 1 : 0;
-    return range ?? (min === max && !bars ? [0, 2 * max || 1] : [min - margin, max + margin]);
+  const xRange = useEffectEvent((_plot: uPlot, min: number, max: number): XRange => {
+    if (range) return range;
+    if (!bars) return min === max ? [0, 2 * max || 1] : [min, max];
+    const barWidth = (max - min) / Math.max(lines[0]!.xs.length - 1, 1);
+    const margin = barWidth / 2 || 1;
+    return [min - margin, max + margin];
   });
   const create = useEffectEvent((element: HTMLElement) => {
-    const zooms = Boolean(props.onZoom);
+    const canZoom = Boolean(props.onZoom);
     const options: uPlot.Options = {
       width: element.clientWidth,
       height,
@@ -49,41 +56,44 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
       series: [{}, ...lines.flatMap(bars ? barSeries : lineSeries)],
       scales: {
         x: { time: false, range: xRange },
-        y: log ? { distr: 3 } : grounded ? { range: (_plot, _min, max) => [0, 1.08 * max || 1] } : {},
+        y: yScale(log, startsAtZero),
       },
       axes: [
-        axis({ size: 26, space: 64, grid: { show: false }, ...(whole && { incrs: WHOLE_STEPS }) }),
-        axis({ size: 50 }),
+        themedAxis({ size: 26, space: 64, grid: { show: false }, ...(wholeX && { incrs: WHOLE_STEPS }) }),
+        themedAxis({ size: 50 }),
       ],
       cursor: {
         y: false,
         points: { show: false },
-        drag: { x: zooms, setScale: false },
-        sync: zooms
+        drag: { x: canZoom, setScale: false },
+        sync: canZoom
           ? { key: "curves", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } }
           : undefined,
       },
       hooks: { setCursor: [hover], setSelect: [zoom] },
     };
-    return new uPlot(options, aligned(lines, log), element);
+    return new uPlot(options, alignedData(lines, log), element);
   });
 
-  const looks = JSON.stringify([build(lines), bars, log, grounded, whole, height, useTheme()]);
+  const theme = useTheme();
+  // New data goes into the plot that exists. Only a change of one of these needs a new plot.
+  const styleKey = JSON.stringify([lines.map(lineStyle), bars, log, startsAtZero, wholeX, height, theme]);
   useEffect(() => {
-    const element = holder.current!;
-    const plot = (chart.current = create(element));
-    const watcher = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: plot.height }));
-    watcher.observe(element);
+    const element = container.current!;
+    const plot = create(element);
+    chart.current = plot;
+    const observer = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: plot.height }));
+    observer.observe(element);
     return () => {
-      watcher.disconnect();
+      observer.disconnect();
       plot.destroy();
     };
-  }, [looks]);
-  useEffect(() => chart.current?.setData(aligned(lines, log)), [lines, log, range]);
+  }, [styleKey]);
+  useEffect(() => chart.current?.setData(alignedData(lines, log)), [lines, log, range]);
 
   return (
     <div
-      ref={holder}
+      ref={container}
       className="plot"
       style={{ height }}
       role="img"
@@ -91,4 +101,48 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
       onDoubleClick={() => props.onZoom?.(null)}
     />
   );
+}
+
+const MAX_DOTS = 24; // a line with so few points shows them
+
+/** Returns an axis in the theme's colours, with these further options. */
+function themedAxis(options: uPlot.Axis): uPlot.Axis {
+  return {
+    stroke: cssValue("--text-muted"),
+    font: `11px ${cssValue("--font")}`,
+    ticks: { show: false },
+    grid: { stroke: cssValue("--grid"), width: 1 },
+    values: (_plot, ticks: (number | null)[]) => ticks.map((tick) => (tick === null ? "" : formatNumber(tick))),
+    ...options,
+  };
+}
+
+/** Returns the series that draw a line. A smoothed line has two, so that its raw values stay faintly visible. */
+function lineSeries(line: Line): uPlot.Series[] {
+  const stroke = cssValue(line.colour);
+  const mainSeries = { stroke, width: 1.75, points: { show: line.xs.length <= MAX_DOTS, size: 6, fill: stroke } };
+  return line.smoothed ? [{ stroke, width: 1, alpha: 0.3, points: { show: false } }, mainSeries] : [mainSeries];
+}
+
+function barSeries(line: Line, position: number): uPlot.Series[] {
+  const fill = cssValue(line.colour);
+  const paths = uPlot.paths.bars!({ size: [0.42, 40], align: position ? 1 : -1 }); // side by side
+  return [{ fill, stroke: fill, width: 0, paths, points: { show: false } }];
+}
+
+function yScale(log: boolean, startsAtZero: boolean): uPlot.Scale {
+  if (log) return { distr: 3 }; // uPlot's number for a logarithmic scale
+  return startsAtZero ? { range: (_plot, _min, max) => [0, 1.08 * max || 1] } : {};
+}
+
+/** Returns all that `lineSeries` reads of a line. */
+function lineStyle(line: Line) {
+  return [line.colour, Boolean(line.smoothed), line.xs.length <= MAX_DOTS];
+}
+
+/** Returns the lines' points in uPlot's form, on one shared list of x values. */
+function alignedData(lines: Line[], log: boolean): uPlot.AlignedData {
+  const drawable = (ys: Line["ys"]) => (log ? ys.map((y) => (y !== null && y > 0 ? y : null)) : ys);
+  const tables = lines.map(({ xs, ys, smoothed }) => [xs, ...(smoothed ? [ys, smoothed] : [ys]).map(drawable)]);
+  return tables.length ? uPlot.join(tables as uPlot.AlignedData[]) : [[]];
 }

@@ -4,62 +4,68 @@ import { Link } from "react-router";
 import { corporaQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Corpus } from "../api/types";
-import { languagesOf } from "../models/facts";
+import { describeLanguages } from "../models/model";
 import { SearchBox } from "../ui/Controls";
-import { State } from "../ui/Figures";
-import { count, date, NONE } from "../ui/format";
+import { StateBadge } from "../ui/Figures";
+import { formatCount, formatDate, NO_VALUE } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
-import { usePage, useTyped } from "../ui/view";
-import { AddCorpus } from "./AddCorpus";
+import { usePaging, useUrlText } from "../ui/urlState";
+import { ImportForm } from "./ImportForm";
 
+/** The list of corpora, below the form that adds one. */
 export function CorporaPage() {
   const query = useQuery(corporaQuery);
-  const [typed, type, search] = useTyped("search", "search", { page: null });
-  const paging = usePage(50);
-  const taken = query.data?.filter((corpus) => corpus.state !== "failed").map((corpus) => corpus.name);
+  const [typed, setTyped, search] = useUrlText("search", "search", { page: null });
+  const mayTrain = useAllows("train");
+  const paging = usePaging(50);
+  const takenNames = query.data?.filter((corpus) => corpus.state !== "failed").map((corpus) => corpus.name);
 
-  function list(corpora: Corpus[]) {
+  function renderList(corpora: Corpus[]) {
     if (!corpora.length) {
       return (
-        <Empty icon={Library} title="No corpora yet">
+        <EmptyState icon={Library} title="No corpora yet">
           A corpus is sentences with their translations. A few thousand pairs are enough to start.
-        </Empty>
+        </EmptyState>
       );
     }
-    const found = corpora.filter((corpus) => corpus.name.toLowerCase().includes(search.trim().toLowerCase()));
+    const matches = corpora.filter((corpus) => corpus.name.toLowerCase().includes(search.trim().toLowerCase()));
     return (
       <>
         <div className="toolbar">
-          <SearchBox label="Search by name" value={typed} onChange={type} />
+          <SearchBox label="Search by name" value={typed} onChange={setTyped} />
         </div>
-        {found.length ? (
-          <Corpora corpora={found.slice(paging.offset, paging.offset + paging.limit)} />
+        {matches.length ? (
+          <CorpusTable corpora={matches.slice(paging.offset, paging.offset + paging.limit)} />
         ) : (
-          <Empty icon={SearchX} title="No corpus matches" />
+          <EmptyState icon={SearchX} title="No corpus matches" />
         )}
-        <Pager paging={paging} total={found.length} />
+        <Pager paging={paging} total={matches.length} />
       </>
     );
   }
   return (
     <Page title="Corpora">
-      {useAllows("train") && <AddCorpus taken={taken ?? []} />}
+      {mayTrain && (
+        <Card title="Add a corpus">
+          <ImportForm takenNames={takenNames} />
+        </Card>
+      )}
       <Card flush>
-        <Loaded query={query}>{list}</Loaded>
+        <Loaded query={query}>{renderList}</Loaded>
       </Card>
     </Page>
   );
 }
 
-function Corpora({ corpora }: { corpora: Corpus[] }) {
-  const name = (corpus: Corpus) => (
+function CorpusTable({ corpora }: { corpora: Corpus[] }) {
+  const nameCell = (corpus: Corpus) => (
     <>
       <Link className="name" to={`/corpora/${corpus.name}`}>
         {corpus.name}
       </Link>
-      <p className="hint">{languagesOf(corpus)}</p>
+      <p className="hint">{describeLanguages(corpus)}</p>
     </>
   );
   return (
@@ -68,13 +74,13 @@ function Corpora({ corpora }: { corpora: Corpus[] }) {
       rows={corpora}
       rowKey={(corpus) => corpus.name}
       columns={[
-        { head: "Corpus", cell: name },
-        { head: "State", cell: ({ state }) => <State state={state} /> },
-        { head: "Size", as: ["number"], cell: ({ size }) => (size === null ? NONE : count(size)) },
+        { head: "Corpus", cell: nameCell },
+        { head: "State", cell: ({ state }) => <StateBadge state={state} /> },
+        { head: "Size", classes: ["number"], cell: ({ size }) => (size === null ? NO_VALUE : formatCount(size)) },
         {
           head: "Added",
-          as: ["minor", "tight"],
-          cell: ({ created_at }) => <span className="muted">{date(created_at)}</span>,
+          classes: ["minor", "tight"],
+          cell: ({ created_at }) => <span className="muted">{formatDate(created_at)}</span>,
         },
       ]}
     />

@@ -1,69 +1,75 @@
 import { useQuery } from "@tanstack/react-query";
 import { Download, Dumbbell } from "lucide-react";
 import { Link, useParams } from "react-router";
-import { address, answer, api } from "../api/client";
+import { api, apiUrl, unwrap } from "../api/client";
 import { corpusQuery, examplesQuery, lengthsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Corpus, Histogram } from "../api/types";
 import { Chart } from "../charts/Chart";
-import { colour } from "../charts/colours";
+import { seriesColour } from "../charts/lines";
 import { CorpusImages, TrainOnImages } from "../images/CorpusImages";
-import { languagesOf } from "../models/facts";
-import { newJobLink, starter } from "../recipes/link";
-import { Delete } from "../ui/Delete";
-import { State } from "../ui/Figures";
-import { count, date } from "../ui/format";
+import { describeLanguages } from "../models/model";
+import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { DeleteButton } from "../ui/Confirm";
+import { StateBadge } from "../ui/Figures";
+import { formatCount, formatDate } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
 import { Pager, Table, type Column } from "../ui/Table";
 import { Sentence } from "../ui/Text";
-import { usePage } from "../ui/view";
-import { ImportAgain } from "./ImportAgain";
+import { usePaging } from "../ui/urlState";
+import { ImportAgain } from "./ImportForm";
+import { FORMAT_LABELS } from "./importOptions";
 import { ImportReport } from "./ImportReport";
-import { FORMATS } from "./options";
 
-const EXPORTS = ["tsv", "jsonl", "tmx"] as const;
+const EXPORT_FORMATS = ["tsv", "jsonl", "tmx"] as const;
 
+/** One corpus: how its import went, the lengths of its sentences, and a preview. */
 export function CorpusPage() {
   const name = useParams().name!;
   const query = useQuery(corpusQuery(name));
   const corpus = query.data;
-  const ofText = corpus?.target_language && (
-    <Link className="button primary" to={newJobLink(starter("train", { name, data: { train: name } }))}>
-      <Dumbbell />
-      Train a model
-    </Link>
-  );
   const mayTrain = useAllows("train");
-  const remove = () => answer(api.DELETE("/api/v1/corpora/{name}", { params: { path: { name } } }));
-  const training = corpus?.state === "ready" && (corpus.report?.images ? <TrainOnImages name={name} /> : ofText);
+  const remove = () => unwrap(api.DELETE("/api/v1/corpora/{name}", { params: { path: { name } } }));
   return (
     <Page
       title={name}
       parent={{ to: "/corpora", label: "Corpora" }}
-      badge={corpus && <State state={corpus.state} />}
-      about={corpus && [languagesOf(corpus), date(corpus.created_at)].filter(Boolean).join(" · ")}
+      badge={corpus && <StateBadge state={corpus.state} />}
+      about={corpus && [describeLanguages(corpus), formatDate(corpus.created_at)].filter(Boolean).join(" · ")}
       actions={
         corpus &&
         mayTrain && (
           <>
-            {training}
-            <Delete what={name} request={remove} leaveFor="/corpora">
+            {corpus.state === "ready" && <TrainLinks corpus={corpus} />}
+            <DeleteButton what={name} request={remove} leaveFor="/corpora">
               Its uploads go with it, unless something else uses them.
-            </Delete>
+            </DeleteButton>
           </>
         )
       }
     >
-      <Loaded query={query}>{(corpus) => <Content key={corpus.created_at} corpus={corpus} />}</Loaded>
+      <Loaded query={query}>{(corpus) => <CorpusDetails key={corpus.created_at} corpus={corpus} />}</Loaded>
     </Page>
   );
 }
 
-function Content({ corpus }: { corpus: Corpus }) {
+/** The links to the job form, filled in to train on this corpus. */
+function TrainLinks({ corpus: { name, target_language, report } }: { corpus: Corpus }) {
+  if (report?.images) return <TrainOnImages name={name} />;
+  if (!target_language) return null;
+  return (
+    <Link className="button primary" to={newJobLink(starterRecipe("train", { name, data: { train: name } }))}>
+      <Dumbbell />
+      Train a model
+    </Link>
+  );
+}
+
+function CorpusDetails({ corpus }: { corpus: Corpus }) {
   const mayAdd = useAllows("train");
   if (corpus.state === "importing")
-    return <Notice tone="info">A worker will read and check the files. This page follows it.</Notice>;
+    return <Notice tone="info">A worker will read and check the files. This page updates by itself.</Notice>;
   if (corpus.state === "failed") {
     return (
       <>
@@ -91,7 +97,7 @@ function Content({ corpus }: { corpus: Corpus }) {
         <CorpusImages name={corpus.name} />
       ) : (
         <>
-          <Lengths corpus={corpus} />
+          <LengthCharts corpus={corpus} />
           <Preview corpus={corpus} />
         </>
       )}
@@ -99,20 +105,23 @@ function Content({ corpus }: { corpus: Corpus }) {
   );
 }
 
-function Lengths({ corpus }: { corpus: Corpus }) {
+function LengthCharts({ corpus }: { corpus: Corpus }) {
   const query = useQuery(lengthsQuery(corpus.name));
   function chart(unit: string, { bin_width, source, target }: Histogram) {
     const xs = source.map((_, n) => n * bin_width);
-    const lines = [source, target].flatMap((ys, n) =>
-      ys ? [{ label: (n ? corpus.target_language : corpus.source_language) ?? "", colour: colour(n), xs, ys }] : [],
-    );
-    return <Chart title={`Sentences by ${unit}`} xName={unit} lines={lines} bars whole />;
+    const lines = [{ label: corpus.source_language, colour: seriesColour(0), xs, ys: source }];
+    if (target) lines.push({ label: corpus.target_language ?? "", colour: seriesColour(1), xs, ys: target });
+    return <Chart title={`Sentences by ${unit}`} xName={unit} lines={lines} bars wholeX />;
   }
   const sampled = query.data?.sampled;
   return (
     <Card
       title="Lengths"
-      about={sampled !== undefined && sampled !== corpus.size && `Of ${count(sampled)}, evenly spread over the corpus.`}
+      about={
+        sampled !== undefined &&
+        sampled !== corpus.size &&
+        `These are the lengths of ${formatCount(sampled)} sentences, evenly spread over the corpus.`
+      }
     >
       <Loaded query={query}>
         {({ words, characters }) => (
@@ -127,19 +136,19 @@ function Lengths({ corpus }: { corpus: Corpus }) {
 }
 
 function Preview({ corpus: { name, source_language, target_language, report } }: { corpus: Corpus }) {
-  const paging = usePage(20);
+  const paging = usePaging(20);
   const query = useQuery(examplesQuery(name, { limit: paging.limit, offset: paging.offset }));
   const fields = report?.fields ?? Object.keys(query.data?.items[0]?.fields ?? {}); // a job's corpus has no report
-  const downloads = EXPORTS.filter((format) => format !== "tmx" || fields.length === 0).map((format) => (
+  const downloads = EXPORT_FORMATS.filter((format) => format !== "tmx" || fields.length === 0).map((format) => (
     <a
       key={format}
       className="button"
-      href={`${address("corpora", name, "export")}?format=${format}`}
-      aria-label={`Download as ${FORMATS[format]}`}
+      href={`${apiUrl("corpora", name, "export")}?format=${format}`}
+      aria-label={`Download as ${FORMAT_LABELS[format]}`}
       download
     >
       <Download />
-      {FORMATS[format]}
+      {FORMAT_LABELS[format]}
     </a>
   ));
   return (
@@ -154,18 +163,18 @@ function Preview({ corpus: { name, source_language, target_language, report } }:
               columns={[
                 {
                   head: "Line",
-                  as: ["number", "tight", "minor"],
-                  cell: ({ line }) => <span className="muted">{count(line)}</span>,
+                  classes: ["number", "tight", "minor"],
+                  cell: ({ line }) => <span className="muted">{formatCount(line)}</span>,
                 },
-                { head: source_language, as: ["text"], cell: ({ source }) => <Sentence text={source} /> },
+                { head: source_language, classes: ["text"], cell: ({ source }) => <Sentence text={source} /> },
                 ...fields.map((field): Column<(typeof items)[number]> => ({
                   head: field,
-                  as: ["text"],
+                  classes: ["text"],
                   cell: (example) => <Sentence text={example.fields[field] ?? ""} />,
                 })),
                 target_language !== null && {
                   head: target_language,
-                  as: ["text"],
+                  classes: ["text"],
                   cell: ({ target, other_targets }) =>
                     [target, ...other_targets].map((text, n) => <Sentence key={n} text={text} />),
                 },

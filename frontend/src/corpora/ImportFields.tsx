@@ -1,13 +1,12 @@
 import { ApiError } from "../api/client";
-import { Fold } from "../recipes/Fields";
-import { Field, Options } from "../ui/Controls";
-import { Failure } from "../ui/States";
-import { FORMATS, SEPARATORS, type Choices } from "./options";
+import { Collapsible, Dropdown, Field } from "../ui/Controls";
+import { ErrorNotice } from "../ui/States";
+import { FORMAT_LABELS, SEPARATOR_LABELS, type ImportFormValues } from "./importOptions";
 
-interface Props {
-  choices: Choices;
-  onChange: (change: Partial<Choices>) => void;
-  /** Of the last request. */
+interface ImportFieldsProps {
+  values: ImportFormValues;
+  onChange: (change: Partial<ImportFormValues>) => void;
+  /** The error of the last request. */
   error: Error | null;
   nameTaken?: boolean;
   startsOpen?: boolean;
@@ -15,25 +14,28 @@ interface Props {
 
 const DETECT = "Detect";
 
-/** The name, the languages and the overrides of an import, with whatever the service has refused. */
-export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }: Props) {
-  const all = error instanceof ApiError ? error.mistakes : [];
-  const mistakes = all.map(({ field, message }) => ({ key: field.replace(/^options\.|\..*/g, ""), message }));
-  const placed = mistakes.length > 0 && mistakes.every(({ key }) => key in choices);
+/** The fields for an import's name, languages and options. Each shows the service's errors about it. */
+export function ImportFields({ values, onChange, error, nameTaken, startsOpen }: ImportFieldsProps) {
+  const fieldErrors = error instanceof ApiError ? error.fieldErrors : [];
+  const errorsByKey = fieldErrors.map(({ field, message }) => ({
+    key: field.replace(/^options\.|\..*/g, ""),
+    message,
+  }));
+  const allErrorsHaveFields = errorsByKey.length > 0 && errorsByKey.every(({ key }) => key in values);
 
-  function field(key: keyof Choices, label: string, hint: string, options?: Record<string, string>) {
-    const errors = mistakes.filter((own) => own.key === key).map(({ message }) => message);
+  function field(key: keyof ImportFormValues, label: string, hint: string, options?: Record<string, string>) {
+    const errors = errorsByKey.filter((fieldError) => fieldError.key === key).map(({ message }) => message);
     if (key === "name" && nameTaken) errors.push("A corpus has this name already.");
     const change = (value: string) => onChange({ [key]: value });
     return (
       <Field {...{ label, hint, errors }}>
         {(control) =>
           options ? (
-            <Options
+            <Dropdown
               {...control}
               none={DETECT}
               options={Object.entries(options).map(([value, label]) => ({ value, label }))}
-              value={choices[key]}
+              value={values[key]}
               onChange={change}
             />
           ) : (
@@ -41,7 +43,7 @@ export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }
               {...control}
               required={key === "name"}
               placeholder={key === "name" ? undefined : DETECT}
-              value={choices[key]}
+              value={values[key]}
               onChange={(event) => change(event.target.value)}
             />
           )
@@ -52,29 +54,41 @@ export function ImportFields({ choices, onChange, error, nameTaken, startsOpen }
   return (
     <>
       <div className="fields">
-        {field("name", "Name", "Letters, digits, dots and dashes.")}
+        {field("name", "Name", "Use letters, digits, dots and dashes.")}
         {field("source_language", "Source language", "A tag such as `de` or `pt-BR`.")}
-        {field("target_language", "Target language", "One file of plain text has none: it is monolingual.")}
+        {field(
+          "target_language",
+          "Target language",
+          "Leave it empty for a single file of plain text, which is monolingual.",
+        )}
       </div>
-      <Fold summary="Import options" faulty={all.some(({ field }) => field.startsWith("options"))} {...{ startsOpen }}>
+      <Collapsible
+        summary="Import options"
+        hasErrors={fieldErrors.some(({ field }) => field.startsWith("options"))}
+        {...{ startsOpen }}
+      >
         <div className="fields">
-          {field("format", "Format", "Otherwise told from the content and the name.", FORMATS)}
+          {field("format", "Format", "By default it is detected from the file's content and name.", FORMAT_LABELS)}
           {field("encoding", "Encoding", "Such as `utf-8` or `windows-1252`.")}
-          {field("separator", "Separator", "Between the cells of TSV or CSV.", SEPARATORS)}
-          {field("header", "Header", "Whether a row names the columns.", { true: "Yes", false: "No" })}
-          {field("columns", "Columns", "Source, target and further references: `2, 3` or `de, en`.")}
+          {field("separator", "Separator", "The character between the cells of a TSV or CSV file.", SEPARATOR_LABELS)}
+          {field("header", "Header", "Whether the first row names the columns.", { true: "Yes", false: "No" })}
+          {field(
+            "columns",
+            "Columns",
+            "The columns of the source, the target and any further references, such as `2, 3` or `de, en`.",
+          )}
           {field(
             "fields",
             "Source fields",
             "Further parts of the source, each with its column: `tags=3, note=Comment`.",
           )}
-          {field("sheet", "Sheet", "Of a workbook, by name.")}
-          {field("members", "Members", "Of a zip archive, the source first: `a.de, a.en`.")}
-          {field("resize", "Resize", "Of images: scales and cuts them to a size such as `32x32`.")}
-          {field("channels", "Colours", "Of images.", { 1: "Grey", 3: "Colour" })}
+          {field("sheet", "Sheet", "The name of the sheet to read from a workbook.")}
+          {field("members", "Members", "The files to read from a zip archive, the source first, such as `a.de, a.en`.")}
+          {field("resize", "Resize", "Scales and crops images to a size such as `32x32`.")}
+          {field("channels", "Colours", "Converts images to grey or to colour.", { 1: "Grey", 3: "Colour" })}
         </div>
-      </Fold>
-      {!placed && <Failure error={error} />}
+      </Collapsible>
+      {!allErrorsHaveFields && <ErrorNotice error={error} />}
     </>
   );
 }

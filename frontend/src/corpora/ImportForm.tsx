@@ -1,78 +1,80 @@
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { ArrowUpDown, X } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
-import type { Upload } from "../api/types";
-import { upload, useStopper } from "../api/upload";
-import { DropZone } from "../ui/DropZone";
-import { bytes, percent } from "../ui/format";
+import { api, ApiError, unwrap } from "../api/client";
+import type { Corpus, Upload } from "../api/types";
+import { uploadFile, useUploadAborter } from "../api/upload";
+import { DropZone } from "../ui/Controls";
+import { formatBytes, formatPercent } from "../ui/format";
+import { Card } from "../ui/Page";
+import { Loaded, Notice } from "../ui/States";
 import { ImportFields } from "./ImportFields";
-import { holdsBothLanguages, suggestName } from "./naming";
-import { choicesOf, newCorpus, type Choices } from "./options";
+import { holdsBothLanguages, suggestName, toCorpusRequest, toFormValues, type ImportFormValues } from "./importOptions";
 
-interface Props {
-  /** Files that the service has already, and the choices to begin with. */
-  earlier?: { uploads: Upload[]; choices: Choices };
+interface ImportFormProps {
+  /** The uploads and the field values of an earlier import, to begin with. */
+  earlier?: { uploads: Upload[]; values: ImportFormValues };
   /** The names in use, so that nobody learns of a clash only after a long upload. */
-  taken?: string[];
+  takenNames?: string[];
   onDone?: () => void;
 }
 
-/** The files of an import in their order, and how to read them. */
-export function ImportForm({ earlier, taken = [], onDone }: Props) {
+/** The form that uploads files and imports them as a corpus, and then opens that corpus's page. */
+export function ImportForm({ earlier, takenNames = [], onDone }: ImportFormProps) {
   const navigate = useNavigate();
   const [files, setFiles] = useState<(File | Upload)[]>(earlier?.uploads ?? []);
-  const [typed, setTyped] = useState<Partial<Choices>>(earlier?.choices ?? {});
-  const [shares, setShares] = useState<number[]>([]);
-  const stopper = useStopper();
+  const [typed, setTyped] = useState<Partial<ImportFormValues>>(earlier?.values ?? {});
+  const [uploadShares, setUploadShares] = useState<number[]>([]);
+  const aborter = useUploadAborter();
 
   const names = files.map((file) => file.name);
-  const choices: Choices = {
+  const values: ImportFormValues = {
     name: suggestName(names),
     source_language: "",
     target_language: "",
-    ...choicesOf({}),
+    ...toFormValues({}),
     ...typed,
   };
-  const clash = taken.includes(choices.name);
-  const areAligned = files.length > 1 && (choices.format === "text" || !names.some(holdsBothLanguages));
+  const isNameTaken = takenNames.includes(values.name);
+  const areAligned = files.length > 1 && (values.format === "text" || !names.some(holdsBothLanguages));
 
-  const adding = useMutation({
+  const importMutation = useMutation({
     async mutationFn() {
-      const signal = stopper.start();
+      const signal = aborter.start();
       const ids: string[] = [];
       for (const file of files) {
-        const report = (share: number) => setShares([...ids.map(() => 1), share]);
-        ids.push((file instanceof File ? await upload(file, report, signal) : file).id);
+        const onProgress = (share: number) => setUploadShares([...ids.map(() => 1), share]);
+        const uploaded = file instanceof File ? await uploadFile(file, onProgress, signal) : file;
+        ids.push(uploaded.id);
       }
-      const { name } = await answer(api.POST("/api/v1/corpora", { body: newCorpus(choices, ids) }));
+      const { name } = await unwrap(api.POST("/api/v1/corpora", { body: toCorpusRequest(values, ids) }));
       onDone?.();
       if (!signal.aborted) await navigate(`/corpora/${name}`);
       await refresh("corpora");
     },
   });
   const hasNewFiles = files.some((file) => file instanceof File);
-  const isUploading = adding.isPending && hasNewFiles;
+  const isUploading = importMutation.isPending && hasNewFiles;
 
-  /** A language that was typed stays with its file. */
+  /** Swaps the first two files. A language that was typed stays with its file. */
   function swap() {
     setFiles([files[1]!, files[0]!, ...files.slice(2)]);
-    setTyped({ ...typed, source_language: choices.target_language, target_language: choices.source_language });
+    setTyped({ ...typed, source_language: values.target_language, target_language: values.source_language });
   }
   return (
     <form
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        if (!clash) adding.mutate();
+        if (!isNameTaken) importMutation.mutate();
       }}
     >
-      <fieldset className="stack" disabled={adding.isPending}>
+      <fieldset className="stack" disabled={importMutation.isPending}>
         <DropZone
           hint="Any number of TMX, XLIFF, PO, XLSX, CSV, TSV or JSON Lines files, a WMT test set, or a text file for each language. They may be compressed."
-          onFiles={(added) => !adding.isPending && setFiles([...files, ...added])}
+          onFiles={(added) => !importMutation.isPending && setFiles([...files, ...added])}
         />
         {files.length > 0 && (
           <>
@@ -81,9 +83,11 @@ export function ImportForm({ earlier, taken = [], onDone }: Props) {
                 <li key={n}>
                   <span className="muted">{areAligned ? (["Source", "Target"][n] ?? "Reference") : "File"}</span>
                   <bdi>{file.name}</bdi>
-                  {isUploading && <progress aria-label={`Upload of ${file.name}`} value={shares[n] ?? 0} />}
+                  {isUploading && <progress aria-label={`Upload of ${file.name}`} value={uploadShares[n] ?? 0} />}
                   <span className="muted">
-                    {isUploading ? percent(shares[n] ?? 0) : bytes(file instanceof File ? file.size : file.bytes)}
+                    {isUploading
+                      ? formatPercent(uploadShares[n] ?? 0)
+                      : formatBytes(file instanceof File ? file.size : file.bytes)}
                   </span>
                   <button
                     type="button"
@@ -97,10 +101,10 @@ export function ImportForm({ earlier, taken = [], onDone }: Props) {
               ))}
             </ul>
             <ImportFields
-              choices={choices}
+              values={values}
               onChange={(change) => setTyped({ ...typed, ...change })}
-              error={adding.error}
-              nameTaken={clash && !adding.isPending}
+              error={importMutation.error}
+              nameTaken={isNameTaken && !importMutation.isPending}
               startsOpen={earlier !== undefined}
             />
           </>
@@ -108,15 +112,15 @@ export function ImportForm({ earlier, taken = [], onDone }: Props) {
       </fieldset>
       {files.length > 0 && (
         <div className="row">
-          <button className="primary" disabled={adding.isPending}>
+          <button className="primary" disabled={importMutation.isPending}>
             {hasNewFiles ? "Upload and import" : "Import"}
           </button>
           {isUploading && (
-            <button type="button" onClick={stopper.stop}>
+            <button type="button" onClick={aborter.stop}>
               Stop
             </button>
           )}
-          {areAligned && !adding.isPending && (
+          {areAligned && !importMutation.isPending && (
             <button type="button" onClick={swap}>
               <ArrowUpDown />
               Swap source and target
@@ -126,4 +130,45 @@ export function ImportForm({ earlier, taken = [], onDone }: Props) {
       )}
     </form>
   );
+}
+
+/** The import form, filled in with a corpus's uploads and options, so that they can be read another way. */
+export function ImportAgain({ corpus, onDone }: { corpus: Corpus; onDone?: () => void }) {
+  const uploads = useQuery({
+    queryKey: ["uploads", corpus.files],
+    queryFn: async () => (await Promise.all(corpus.files.map(findUpload))).filter((file) => file !== null),
+    gcTime: 0, // the form begins with the first answer, so that must be fresh
+  });
+  // A language that was detected is to be detected again. A failed import has only those that were given.
+  const { report } = corpus;
+  const values: ImportFormValues = {
+    name: corpus.state === "failed" ? corpus.name : `${corpus.name.slice(0, 62)}-2`, // only a failure frees a name
+    source_language: !report || report.source_language_origin === "given" ? corpus.source_language : "",
+    target_language: !report || report.target_language_origin === "given" ? (corpus.target_language ?? "") : "",
+    ...toFormValues(corpus.options),
+  };
+  return (
+    <Card title="Import again" about="The files are uploaded already. You can swap them, remove some or add others.">
+      <Loaded query={uploads}>
+        {(remaining) => (
+          <div className="stack">
+            {remaining.length < corpus.files.length && (
+              <Notice tone="warn">Some of the uploads have been deleted. Add those files again.</Notice>
+            )}
+            <ImportForm earlier={{ uploads: remaining, values: values }} onDone={onDone} />
+          </div>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+/** Fetches the record of an upload. Returns null if it has been deleted. */
+async function findUpload(id: string): Promise<Upload | null> {
+  try {
+    return await unwrap(api.GET("/api/v1/files/{id}", { params: { path: { id } } }));
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return null;
+    throw error;
+  }
 }

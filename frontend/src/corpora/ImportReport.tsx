@@ -2,14 +2,14 @@ import { useState } from "react";
 import { Link } from "react-router";
 import { useAllows } from "../api/session";
 import type { Corpus } from "../api/types";
-import { shapeName } from "../images/facts";
+import { describeShape } from "../images/pictures";
 import { Stat, Stats } from "../ui/Figures";
-import { count, words } from "../ui/format";
+import { formatCount, toWords } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
-import { Line, Lines } from "../ui/Text";
-import { ImportAgain } from "./ImportAgain";
-import { FORMATS, SEPARATORS } from "./options";
+import { LabelledSentence, LabelledSentences } from "../ui/Text";
+import { ImportAgain } from "./ImportForm";
+import { FORMAT_LABELS, SEPARATOR_LABELS } from "./importOptions";
 
 type Report = NonNullable<Corpus["report"]>;
 
@@ -22,16 +22,19 @@ const ORIGINS = {
   text: "told from the text",
 };
 
-function listLines(lines: number[] = []): string | false {
-  const listed = lines.slice(0, LISTED_LINES).join(", ") + (lines.length > LISTED_LINES ? " and more" : "");
-  return lines.length > 0 && `${lines.length > 1 ? "Lines" : "Line"} ${listed}`;
+/** Returns a note such as "Lines 3, 7", if there are any lines. */
+function listLines(lines: number[] = []): string | undefined {
+  if (!lines.length) return undefined;
+  const listed = lines.slice(0, LISTED_LINES).join(", ");
+  return `${lines.length > 1 ? "Lines" : "Line"} ${listed}${lines.length > LISTED_LINES ? " and more" : ""}`;
 }
 
 function describeFile({ name, encoding, lines_before }: NonNullable<Report["files"]>[number]): string {
-  const facts = [encoding, lines_before && `after line ${lines_before}`].filter(Boolean);
-  return facts.length ? `${name} (${facts.join(", ")})` : name;
+  const details = [encoding, lines_before && `after line ${lines_before}`].filter(Boolean);
+  return details.length ? `${name} (${details.join(", ")})` : name;
 }
 
+/** What an import has read, left out and warned of. */
 export function ImportReport({ corpus }: { corpus: Corpus }) {
   const { size, report, target_language, job_id } = corpus;
   const images = report?.images;
@@ -45,22 +48,22 @@ export function ImportReport({ corpus }: { corpus: Corpus }) {
       <Stats>
         <Stat
           label={target_language ? "Pairs" : images ? "Images" : "Sentences"}
-          note={images && shapeName(images.shape)}
+          note={images && describeShape(images.shape)}
         >
-          {count(size ?? 0)}
+          {formatCount(size ?? 0)}
         </Stat>
-        {images && <Stat label="Labels">{count(images.labels?.length ?? 0)}</Stat>}
+        {images && <Stat label="Labels">{formatCount(images.labels?.length ?? 0)}</Stat>}
         {report && !images && (
-          <Stat label={report.format === "text" ? "Lines read" : "Entries read"}>{count(report.lines ?? 0)}</Stat>
+          <Stat label={report.format === "text" ? "Lines read" : "Entries read"}>{formatCount(report.lines ?? 0)}</Stat>
         )}
         {report && !images && (
           <Stat label="Dropped as blank" note={listLines(report.blank_lines)}>
-            {count(report.blank_pairs ?? 0)}
+            {formatCount(report.blank_pairs ?? 0)}
           </Stat>
         )}
         {Object.entries(report?.skipped ?? {}).map(([cause, skipped]) => (
-          <Stat key={cause} label={`Skipped: ${words(cause)}`} note={listLines(report?.skipped_lines?.[cause])}>
-            {count(skipped)}
+          <Stat key={cause} label={`Skipped: ${toWords(cause)}`} note={listLines(report?.skipped_lines?.[cause])}>
+            {formatCount(skipped)}
           </Stat>
         ))}
         {job_id && (
@@ -69,40 +72,44 @@ export function ImportReport({ corpus }: { corpus: Corpus }) {
           </Stat>
         )}
       </Stats>
-      {report && <HowRead corpus={corpus} report={report} />}
+      {report && <ReadingDetails corpus={corpus} report={report} />}
     </>
   );
 }
 
-function HowRead({ corpus, report }: { corpus: Corpus; report: Report }) {
-  const [again, setAgain] = useState(false);
+/** The format, options and languages with which a corpus was read, and the button to read it another way. */
+function ReadingDetails({ corpus, report }: { corpus: Corpus; report: Report }) {
+  const [showsForm, setShowsForm] = useState(false);
   const { format, files, separator, sheet, header, columns, fields, declared_languages } = report;
-  const { source_language_origin: source, target_language_origin: target } = report;
-  const facts = {
-    Format: [...new Set([format, ...(files ?? []).map((file) => file.format)])]
-      .flatMap((own) => (own ? FORMATS[own] : []))
-      .join(", "),
+  const { source_language_origin: sourceOrigin, target_language_origin: targetOrigin } = report;
+  const formats = new Set([format, ...(files ?? []).map((file) => file.format)]);
+  const textsByLabel = {
+    Format: [...formats].flatMap((name) => (name ? FORMAT_LABELS[name] : [])).join(", "),
     Files: files?.map(describeFile).join(", "),
     Sheet: sheet,
-    Separator: separator && (SEPARATORS[separator] ?? separator),
+    Separator: separator && (SEPARATOR_LABELS[separator] ?? separator),
     Header: typeof header === "boolean" && (header ? "Yes" : "No"),
     Columns: columns?.join(", "),
     Fields: fields?.join(", "),
-    Source: source && `${corpus.source_language}, ${ORIGINS[source]}`,
-    Target: target && `${corpus.target_language}, ${ORIGINS[target]}`,
+    Source: sourceOrigin && `${corpus.source_language}, ${ORIGINS[sourceOrigin]}`,
+    Target: targetOrigin && `${corpus.target_language}, ${ORIGINS[targetOrigin]}`,
     Declared: declared_languages?.join(", "),
   };
-  const change = useAllows("train") && (
-    <button aria-expanded={again} onClick={() => setAgain(!again)}>
+  const formButton = useAllows("train") && (
+    <button aria-expanded={showsForm} onClick={() => setShowsForm(!showsForm)}>
       Read another way
     </button>
   );
   return (
     <>
-      <Card title="How it was read" actions={change}>
-        <Lines>{Object.entries(facts).map(([label, text]) => text && <Line key={label} {...{ label, text }} />)}</Lines>
+      <Card title="How it was read" actions={formButton}>
+        <LabelledSentences>
+          {Object.entries(textsByLabel).map(
+            ([label, text]) => text && <LabelledSentence key={label} {...{ label, text }} />,
+          )}
+        </LabelledSentences>
       </Card>
-      {again && <ImportAgain corpus={corpus} onDone={() => setAgain(false)} />}
+      {showsForm && <ImportAgain corpus={corpus} onDone={() => setShowsForm(false)} />}
     </>
   );
 }

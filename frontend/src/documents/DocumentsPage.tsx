@@ -2,22 +2,21 @@ import { keepPreviousData, useInfiniteQuery, useMutation, useQuery } from "@tans
 import { Download, FileText } from "lucide-react";
 import { useState } from "react";
 import { refresh } from "../api/cache";
-import { address, answer, api } from "../api/client";
+import { api, apiUrl, unwrap } from "../api/client";
 import { keysQuery } from "../api/queries";
 import { sessionQuery, useAllows } from "../api/session";
 import type { DocumentTask } from "../api/types";
-import { languagesOf } from "../models/facts";
-import { GlossaryChoice, ModelChoice, useModels, useScope } from "../translate/ModelChoice";
+import { describeLanguages } from "../models/model";
+import { GlossaryChoice, ModelChoice, useModelOptions, useModelSignature } from "../translate/ModelChoice";
 import { TranslateTabs } from "../translate/TranslateTabs";
-import { Confirm } from "../ui/Confirm";
-import { Field, Options, Segments } from "../ui/Controls";
-import { DropZone } from "../ui/DropZone";
-import { State } from "../ui/Figures";
-import { counted, date, words } from "../ui/format";
+import { ConfirmButton } from "../ui/Confirm";
+import { Dropdown, DropZone, Field, RadioGroup } from "../ui/Controls";
+import { StateBadge } from "../ui/Figures";
+import { formatCount, formatCountOf, formatDate, toWords } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Failure, Loaded, Notice } from "../ui/States";
+import { EmptyState, ErrorNotice, Loaded, Notice } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { useChoice, usePage, useView } from "../ui/view";
+import { usePaging, useUrlChoice, useUrlParams } from "../ui/urlState";
 
 const MAX_BYTES = 5_000_000;
 
@@ -32,79 +31,81 @@ const SENDERS = ["this_key", "all_keys"] as const;
 
 const isUnderWay = ({ state }: DocumentTask) => state === "queued" || state === "translating";
 
+/** The form that sends files for translation, and the list of those that were sent. */
 export function DocumentsPage() {
-  const [params, change] = useView();
-  const first = useModels()?.[0]?.value ?? "";
-  const [model, glossary] = [params.get("model") ?? first, params.get("glossary") ?? ""];
+  const [params, setParams] = useUrlParams();
+  const models = useModelOptions();
+  const model = params.get("model") ?? models?.[0]?.value ?? "";
+  const glossary = params.get("glossary") ?? "";
   const split = SPLITS.find(({ value }) => value === params.get("split"))?.value ?? "auto";
-  const scope = useScope(model);
+  const signature = useModelSignature(model);
 
   async function send(file: File) {
     // A server that refuses a body halfway looks to a browser as if it had gone.
     if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than 5 MB. Split it.`);
-    const query = { name: file.name, model, glossary: glossary || undefined, split, ...scope.languages };
+    const query = { name: file.name, model, glossary: glossary || undefined, split, ...signature.languages };
     const headers = { "Content-Type": "application/octet-stream" };
-    await answer(api.POST("/api/v1/documents", { params: { query }, body: "", bodySerializer: () => file, headers }));
+    await unwrap(api.POST("/api/v1/documents", { params: { query }, body: "", bodySerializer: () => file, headers }));
   }
-  const sending = useMutation({
+  const sendMutation = useMutation({
     async mutationFn(files: File[]) {
-      const faults: string[] = [];
-      for (const file of files) await send(file).catch((error: Error) => faults.push(error.message));
+      const messages: string[] = [];
+      for (const file of files) await send(file).catch((error: Error) => messages.push(error.message));
       await refresh("documents");
-      if (faults.length) throw new Error(faults.join("\n"));
+      if (messages.length) throw new Error(messages.join("\n"));
     },
   });
   return (
     <Page title="Translate">
       <TranslateTabs />
       <Card>
-        <fieldset className="stack" disabled={sending.isPending || !model}>
+        <fieldset className="stack" disabled={sendMutation.isPending || !model}>
           <div className="fields">
             <ModelChoice
               label="Model"
               none={model ? undefined : "There is no model yet"}
               value={model}
-              onChange={(model) => change({ model })}
+              onChange={(model) => setParams({ model })}
             />
-            {scope.choice}
-            <GlossaryChoice value={glossary} onChange={(glossary) => change({ glossary })} />
+            {signature.languageField}
+            <GlossaryChoice value={glossary} onChange={(glossary) => setParams({ glossary })} />
             <Field label="Line breaks">
               {(control) => (
-                <Options {...control} options={SPLITS} value={split} onChange={(split) => change({ split })} />
+                <Dropdown {...control} options={SPLITS} value={split} onChange={(split) => setParams({ split })} />
               )}
             </Field>
           </div>
           <DropZone
             hint="Text, Markdown, HTML, XLIFF (also from Trados and memoQ) or PO, of up to 5 MB. Translations that a file has stay, and new ones are marked for review."
-            onFiles={(files) => model && sending.mutate(files)}
+            onFiles={(files) => model && sendMutation.mutate(files)}
           />
-          <Failure error={sending.error} />
+          <ErrorNotice error={sendMutation.error} />
         </fieldset>
       </Card>
-      <Sent />
+      <DocumentList />
     </Page>
   );
 }
 
-function Sent() {
-  const paging = usePage(20);
+function DocumentList() {
+  const paging = usePaging(20);
   const isAdmin = useAllows("admin");
-  const ownKey = useQuery(sessionQuery).data?.key_id;
+  const currentKeyId = useQuery(sessionQuery).data?.key_id;
   const keys = useQuery({ ...keysQuery, enabled: isAdmin }).data;
-  const [senders, chooseSenders] = useChoice("senders", SENDERS, "page");
-  const query = { key: senders === "this_key" ? ownKey : undefined, limit: paging.limit, offset: paging.offset };
+  const [senders, chooseSenders] = useUrlChoice("senders", SENDERS, "page");
+  const query = { key: senders === "this_key" ? currentKeyId : undefined, limit: paging.limit, offset: paging.offset };
   const documents = useQuery({
     queryKey: ["documents", query],
-    queryFn: () => answer(api.GET("/api/v1/documents", { params: { query } })),
-    // Not by events, which a key that may only translate does not get.
+    queryFn: () => unwrap(api.GET("/api/v1/documents", { params: { query } })),
+    // It polls, because a key that may only translate gets no events.
     refetchInterval: ({ state }) => (state.data?.items.some(isUnderWay) ? 1000 : false),
     placeholderData: keepPreviousData,
   });
   return (
     <Card
       title={isAdmin && senders === "all_keys" ? "All documents" : "Your documents"}
-      actions={isAdmin && <Segments label="Sent by" options={SENDERS} value={senders} onChange={chooseSenders} />}
-      about="Each is kept for seven days."
+      actions={isAdmin && <RadioGroup label="Sent by" options={SENDERS} value={senders} onChange={chooseSenders} />}
+      about="Each document is kept for seven days."
       flush
     >
       <Loaded query={documents}>
@@ -113,13 +114,13 @@ function Sent() {
             <>
               <ul className="entries">
                 {items.map((task) => (
-                  <Entry key={task.id} task={task} sender={keys?.find(({ id }) => id === task.key_id)?.name} />
+                  <DocumentItem key={task.id} task={task} sender={keys?.find(({ id }) => id === task.key_id)?.name} />
                 ))}
               </ul>
               <Pager paging={paging} total={total} />
             </>
           ) : (
-            <Empty icon={FileText} title="None yet" />
+            <EmptyState icon={FileText} title="No documents yet" />
           )
         }
       </Loaded>
@@ -127,20 +128,21 @@ function Sent() {
   );
 }
 
-function Entry({ task, sender }: { task: DocumentTask; sender?: string }) {
+function DocumentItem({ task, sender }: { task: DocumentTask; sender?: string }) {
   const { id, name, state } = task;
   const remove = () =>
-    answer(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
+    unwrap(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
   return (
     <li>
       <div className="row apart">
         <div>
           <div className="row">
             <bdi className="name clamped">{name}</bdi>
-            <State state={state} />
+            <StateBadge state={state} />
           </div>
           <p className="hint">
-            {task.model} · {languagesOf(task)} · {counted(task.characters, "character")} · {date(task.created_at)}
+            {task.model} · {describeLanguages(task)} · {formatCountOf(task.characters, "character")} ·{" "}
+            {formatDate(task.created_at)}
             {sender && (
               <>
                 {" "}
@@ -151,33 +153,40 @@ function Entry({ task, sender }: { task: DocumentTask; sender?: string }) {
         </div>
         <div className="row">
           {state === "done" && (
-            <a className="button primary" href={address("documents", id, "result")} download>
+            <a className="button primary" href={apiUrl("documents", id, "result")} download>
               <Download />
               Download
             </a>
           )}
-          <Confirm label="Delete" question={`Delete ${name}?`} verb="Delete for good" danger action={remove}>
-            Its translation goes too.
-          </Confirm>
+          <ConfirmButton
+            label="Delete"
+            question={`Delete ${name}?`}
+            confirmLabel="Delete for good"
+            danger
+            action={remove}
+          >
+            Its translation is deleted too.
+          </ConfirmButton>
         </div>
       </div>
       {state === "translating" && <progress aria-label={`Progress of ${name}`} value={task.fraction} />}
       {task.error && <Notice tone="bad">{task.error}</Notice>}
-      {task.warnings.length > 0 && <Warnings task={task} />}
+      {task.warnings.length > 0 && <WarningSummary task={task} />}
     </li>
   );
 }
 
-function Warnings({ task }: { task: DocumentTask }) {
+/** The number of a document's warnings, which unfolds to their list. */
+function WarningSummary({ task }: { task: DocumentTask }) {
   const [isOpen, setOpen] = useState(false);
   const counts = Object.entries(task.warning_counts);
   // A document that an earlier release translated has only the lines.
   const total = counts.reduce((sum, [, count]) => sum + count, 0) || task.warnings.length;
-  const byCode = counts.map(([code, count]) => `${count.toLocaleString("en")} ${words(code)}`).join(", ");
+  const byCode = counts.map(([code, count]) => `${formatCount(count)} ${toWords(code)}`).join(", ");
   return (
     <details onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary className="hint">
-        {counted(total, "place")} to check{byCode && `: ${byCode}`}
+        {formatCountOf(total, "place")} to check{byCode && `: ${byCode}`}
       </summary>
       {isOpen && counts.length > 0 && <WarningList id={task.id} />}
       {counts.length === 0 &&
@@ -190,11 +199,12 @@ function Warnings({ task }: { task: DocumentTask }) {
   );
 }
 
+/** A document's warnings with their lines, fetched a page at a time. */
 function WarningList({ id }: { id: string }) {
   const warnings = useInfiniteQuery({
     queryKey: ["document warnings", id],
     queryFn: ({ pageParam: offset }) =>
-      answer(api.GET("/api/v1/documents/{id}/warnings", { params: { path: { id }, query: { offset } } })),
+      unwrap(api.GET("/api/v1/documents/{id}/warnings", { params: { path: { id }, query: { offset } } })),
     initialPageParam: 0,
     getNextPageParam: ({ items, total }, _, offset) => (offset + items.length < total ? offset + items.length : null),
   });
@@ -204,12 +214,12 @@ function WarningList({ id }: { id: string }) {
         .flatMap(({ items }) => items)
         .map(({ line, unit, message, subject }, n) => (
           <p key={n} className="hint">
-            Line {line.toLocaleString("en")}
+            Line {formatCount(line)}
             {unit && unit !== subject && <bdi> ({unit})</bdi>}: {message}{" "}
             {!message.includes(subject) && <bdi>“{subject}”</bdi>}
           </p>
         ))}
-      <Failure error={warnings.error} />
+      <ErrorNotice error={warnings.error} />
       {warnings.hasNextPage && (
         <button type="button" disabled={warnings.isFetching} onClick={() => void warnings.fetchNextPage()}>
           Show more

@@ -2,14 +2,15 @@ import { useQuery } from "@tanstack/react-query";
 import { BookA } from "lucide-react";
 import { Link } from "react-router";
 import { glossariesQuery } from "../api/queries";
-import { languagesOf } from "../models/facts";
+import { describeLanguages } from "../models/model";
 import { TranslateTabs } from "../translate/TranslateTabs";
-import { count, date } from "../ui/format";
+import { formatCount, formatDate } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
 import { NewGlossary } from "./NewGlossary";
 
+/** The list of glossaries, below the form that adds one. */
 export function GlossariesPage() {
   return (
     <Page title="Translate">
@@ -26,27 +27,27 @@ export function GlossariesPage() {
                 columns={[
                   {
                     head: "Glossary",
-                    as: ["text"],
+                    classes: ["text"],
                     cell: ({ id, name }) => (
                       <Link className="name" to={`/translate/glossaries/${id}`}>
                         <bdi>{name}</bdi>
                       </Link>
                     ),
                   },
-                  { head: "Languages", cell: languagesOf },
+                  { head: "Languages", cell: describeLanguages },
                   { head: "For", cell: ({ key_name }) => <bdi>{key_name ?? "The team"}</bdi> },
-                  { head: "Terms", as: ["number"], cell: ({ size }) => count(size) },
+                  { head: "Terms", classes: ["number"], cell: ({ size }) => formatCount(size) },
                   {
                     head: "Added",
-                    as: ["minor", "tight"],
-                    cell: ({ created_at }) => <span className="muted">{date(created_at)}</span>,
+                    classes: ["minor", "tight"],
+                    cell: ({ created_at }) => <span className="muted">{formatDate(created_at)}</span>,
                   },
                 ]}
               />
             ) : (
-              <Empty icon={BookA} title="No glossaries yet">
+              <EmptyState icon={BookA} title="No glossaries yet">
                 A glossary makes every translation use your own terms.
-              </Empty>
+              </EmptyState>
             )
           }
         </Loaded>

@@ -1,39 +1,42 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useLocation, useParams } from "react-router";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { glossariesQuery } from "../api/queries";
-import { languagesOf } from "../models/facts";
-import { Delete } from "../ui/Delete";
+import { describeLanguages } from "../models/model";
+import { DeleteButton } from "../ui/Confirm";
 import { Card, Page } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
 import { Sentence } from "../ui/Text";
-import { usePage } from "../ui/view";
+import { usePaging } from "../ui/urlState";
 
-const LIST = { to: "/translate/glossaries", label: "Glossaries" };
+const GLOSSARIES_PAGE = { to: "/translate/glossaries", label: "Glossaries" };
 
+/** The terms of one glossary. */
 export function GlossaryPage() {
-  const [path, paging] = [{ id: useParams().id! }, usePage(50)];
+  const path = { id: useParams().id! };
+  const paging = usePaging(50);
   const glossary = useQuery(glossariesQuery).data?.find(({ id }) => id === path.id);
-  const warnings = useLocation().state as string[] | null; // of the file that it has just been read from
+  const warnings = useLocation().state as string[] | null; // about the file that it was just read from
   const query = { limit: paging.limit, offset: paging.offset };
   const entries = useQuery({
     queryKey: ["glossary", path, query],
-    queryFn: () => answer(api.GET("/api/v1/glossaries/{id}/entries", { params: { path, query } })),
+    queryFn: () => unwrap(api.GET("/api/v1/glossaries/{id}/entries", { params: { path, query } })),
     placeholderData: keepPreviousData,
   });
-  const remove = () => answer(api.DELETE("/api/v1/glossaries/{id}", { params: { path } }));
-  const deletion = glossary && (
-    <Delete what={`“${glossary.name}”`} request={remove} leaveFor={LIST.to}>
-      Requests that name it get the next newest of its name and languages, or are refused.
-    </Delete>
+  const remove = () => unwrap(api.DELETE("/api/v1/glossaries/{id}", { params: { path } }));
+  const deleteButton = glossary && (
+    <DeleteButton what={`“${glossary.name}”`} request={remove} leaveFor={GLOSSARIES_PAGE.to}>
+      Requests that name it will get the next newest glossary of the same name and languages. If there is none, they are
+      refused.
+    </DeleteButton>
   );
   return (
     <Page
       title={glossary?.name ?? "Glossary"}
-      parent={LIST}
-      about={glossary && `${languagesOf(glossary)} · ${glossary.id}`}
-      actions={deletion}
+      parent={GLOSSARIES_PAGE}
+      about={glossary && `${describeLanguages(glossary)} · ${glossary.id}`}
+      actions={deleteButton}
     >
       {warnings?.map((warning, n) => (
         <Notice key={n} tone="warn">
@@ -49,8 +52,8 @@ export function GlossaryPage() {
                 rows={items}
                 rowKey={({ source }) => source}
                 columns={[
-                  { head: "Term", as: ["text"], cell: ({ source }) => <Sentence text={source} /> },
-                  { head: "Translation", as: ["text"], cell: ({ target }) => <Sentence text={target} /> },
+                  { head: "Term", classes: ["text"], cell: ({ source }) => <Sentence text={source} /> },
+                  { head: "Translation", classes: ["text"], cell: ({ target }) => <Sentence text={target} /> },
                 ]}
               />
               <Pager paging={paging} total={total} />

@@ -3,24 +3,24 @@ import { X } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
-import { choicesOf, readingOptions, SEPARATORS } from "../corpora/options";
-import { Fold } from "../recipes/Fields";
-import { Field, Options } from "../ui/Controls";
+import { api, unwrap } from "../api/client";
+import { SEPARATOR_LABELS, toFormValues, toReadingOptions } from "../corpora/importOptions";
+import { Collapsible, Dropdown, Field } from "../ui/Controls";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 
-const EMPTY = { name: "", source_language: "", target_language: "", table: "", ...choicesOf({}) };
-type Form = typeof EMPTY;
+const EMPTY_FORM = { name: "", source_language: "", target_language: "", table: "", ...toFormValues({}) };
+type Form = typeof EMPTY_FORM;
 
 /** Sends a file as its bytes, or else the typed table. The service reads either as it reads a corpus. */
 function addGlossary(form: Form, file: File | null) {
   const { name, source_language, target_language, table } = form;
-  const [named, options] = [{ name, source_language, target_language }, readingOptions(form)];
-  if (!file) return answer(api.POST("/api/v1/glossaries", { body: { ...named, table, options } }));
-  return answer(
+  const identity = { name, source_language, target_language };
+  const options = toReadingOptions(form);
+  if (!file) return unwrap(api.POST("/api/v1/glossaries", { body: { ...identity, table, options } }));
+  return unwrap(
     api.POST("/api/v1/glossaries/upload", {
-      params: { query: { ...named, ...options, file_name: file.name } },
+      params: { query: { ...identity, ...options, file_name: file.name } },
       body: "",
       bodySerializer: () => file,
       headers: { "Content-Type": "application/octet-stream" },
@@ -28,34 +28,36 @@ function addGlossary(form: Form, file: File | null) {
   );
 }
 
+/** The form that adds a glossary from a file or from pasted terms, and then opens its page. */
 export function NewGlossary() {
   const navigate = useNavigate();
-  const [form, setForm] = useState(EMPTY);
+  const [form, setForm] = useState(EMPTY_FORM);
   const [file, setFile] = useState<File | null>(null);
-  const adding = useMutation({
+  const addMutation = useMutation({
     async mutationFn() {
       const { id, warnings } = await addGlossary(form, file);
       await navigate(`/translate/glossaries/${id}`, { state: warnings });
       await refresh("glossaries");
     },
   });
-  const faults = adding.error?.message.split("\n") ?? [];
+  const errorLines = addMutation.error?.message.split("\n") ?? [];
+  const namesAnOption = errorLines.some((line) => line.includes("`"));
 
-  function choose(input: HTMLInputElement) {
+  function chooseFile(input: HTMLInputElement) {
     const chosen = input.files?.[0];
     if (!chosen) return;
     setFile(chosen);
     setForm({ ...form, name: form.name || chosen.name.replace(/\.\w+$/, "") });
     input.value = ""; // so that the same file can be chosen again, once it has been mended
   }
-  const bound = (key: keyof Form) => ({
+  const inputProps = (key: keyof Form) => ({
     value: form[key],
     onChange: (event: { target: { value: string } }) => setForm({ ...form, [key]: event.target.value }),
   });
-  const select = (key: keyof Form, label: string, labels: Record<string, string>) => (
+  const dropdownField = (key: keyof Form, label: string, labels: Record<string, string>) => (
     <Field label={label}>
       {(control) => (
-        <Options
+        <Dropdown
           {...control}
           none="Detect"
           options={Object.entries(labels).map(([value, label]) => ({ value, label }))}
@@ -71,21 +73,21 @@ export function NewGlossary() {
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          adding.mutate();
+          addMutation.mutate();
         }}
       >
         <div className="fields">
-          <Field label="Name" hint="A newer one of the same name and languages takes its place.">
-            {(control) => <input {...control} {...bound("name")} required dir="auto" />}
+          <Field label="Name" hint="This glossary replaces an older one of the same name and languages.">
+            {(control) => <input {...control} {...inputProps("name")} required dir="auto" />}
           </Field>
           <Field label="Source language" hint="A tag such as `de` or `pt-BR`.">
-            {(control) => <input {...control} {...bound("source_language")} required />}
+            {(control) => <input {...control} {...inputProps("source_language")} required />}
           </Field>
           <Field label="Target language">
-            {(control) => <input {...control} {...bound("target_language")} required />}
+            {(control) => <input {...control} {...inputProps("target_language")} required />}
           </Field>
           <Field label="From a file" hint="CSV, TSV, XLSX, TMX, XLIFF, PO or JSON Lines.">
-            {(control) => <input {...control} type="file" onChange={({ target }) => choose(target)} />}
+            {(control) => <input {...control} type="file" onChange={({ target }) => chooseFile(target)} />}
           </Field>
         </div>
         {file ? (
@@ -103,31 +105,34 @@ export function NewGlossary() {
             label="Terms"
             hint="A term and its translation on each line, with a comma, a semicolon or a tab between. Paste two columns of a spreadsheet."
           >
-            {(control) => <textarea {...control} {...bound("table")} required rows={5} spellCheck={false} />}
+            {(control) => <textarea {...control} {...inputProps("table")} required rows={5} spellCheck={false} />}
           </Field>
         )}
-        <Fold summary="Import options" faulty={faults.some((fault) => fault.includes("`"))}>
+        <Collapsible summary="Import options" hasErrors={namesAnOption}>
           <div className="fields">
-            <Field label="Columns" hint="The terms and their translations: `2, 3` or `en, de`.">
-              {(control) => <input {...control} {...bound("columns")} placeholder="Detect" />}
+            <Field
+              label="Columns"
+              hint="The columns of the terms and of their translations, such as `2, 3` or `en, de`."
+            >
+              {(control) => <input {...control} {...inputProps("columns")} placeholder="Detect" />}
             </Field>
-            {select("header", "Header", { true: "Yes", false: "No" })}
-            {select("separator", "Separator", SEPARATORS)}
-            <Field label="Encoding" hint="Of a file, such as `windows-1252`.">
-              {(control) => <input {...control} {...bound("encoding")} placeholder="Detect" />}
+            {dropdownField("header", "Header", { true: "Yes", false: "No" })}
+            {dropdownField("separator", "Separator", SEPARATOR_LABELS)}
+            <Field label="Encoding" hint="The file's encoding, such as `windows-1252`.">
+              {(control) => <input {...control} {...inputProps("encoding")} placeholder="Detect" />}
             </Field>
-            <Field label="Sheet" hint="Of a workbook, by name.">
-              {(control) => <input {...control} {...bound("sheet")} placeholder="Detect" />}
+            <Field label="Sheet" hint="The name of the sheet to read from a workbook.">
+              {(control) => <input {...control} {...inputProps("sheet")} placeholder="Detect" />}
             </Field>
           </div>
-        </Fold>
-        {faults.map((fault, n) => (
+        </Collapsible>
+        {errorLines.map((line, n) => (
           <Notice key={n} tone="bad">
-            {fault}
+            {line}
           </Notice>
         ))}
         <div className="row">
-          <button className="primary" disabled={adding.isPending}>
+          <button className="primary" disabled={addMutation.isPending}>
             Add glossary
           </button>
         </div>

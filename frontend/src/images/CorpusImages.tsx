@@ -1,18 +1,18 @@
 import { useQuery } from "@tanstack/react-query";
 import { Dumbbell } from "lucide-react";
 import { Link } from "react-router";
-import { address } from "../api/client";
+import { apiUrl } from "../api/client";
 import { examplesQuery } from "../api/queries";
-import { newJobLink } from "../recipes/link";
+import { newJobLink } from "../recipes/kinds";
 import { Card } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { usePage } from "../ui/view";
-import { FAMILIES } from "./facts";
-import { Picture } from "./Picture";
+import { usePaging } from "../ui/urlState";
+import { IMAGE_FAMILIES, Picture } from "./pictures";
 
+/** The preview of a corpus of images, a page at a time. */
 export function CorpusImages({ name }: { name: string }) {
-  const paging = usePage(40);
+  const paging = usePaging(40);
   const query = useQuery(examplesQuery(name, { limit: paging.limit, offset: paging.offset }));
   return (
     <Card title="Preview" flush>
@@ -23,7 +23,7 @@ export function CorpusImages({ name }: { name: string }) {
               {items.map(({ line, source, target }) => (
                 <Picture
                   key={line}
-                  src={address("corpora", name, "images", String(line))}
+                  src={apiUrl("corpora", name, "images", String(line))}
                   label={source}
                   caption={target}
                 />
@@ -37,8 +37,9 @@ export function CorpusImages({ name }: { name: string }) {
   );
 }
 
+/** A link to the job form for each family of models that can learn from this corpus of images. */
 export function TrainOnImages({ name }: { name: string }) {
-  return Object.entries(FAMILIES).map(([family, label]) => (
+  return Object.entries(IMAGE_FAMILIES).map(([family, label]) => (
     <Link
       key={family}
       className="button primary"

@@ -1,27 +1,26 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Dices, Image } from "lucide-react";
 import { useState } from "react";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { modelsQuery } from "../api/queries";
-import { ofImages, references, versionOf } from "../models/facts";
-import { Field, Options } from "../ui/Controls";
+import { findVersion, isImageModel, referenceOptions } from "../models/model";
+import { Dropdown, Field } from "../ui/Controls";
 import { Card, Page } from "../ui/Page";
-import { Empty, Failure, Loaded } from "../ui/States";
-import { useView } from "../ui/view";
-import { shapeName, type ImageModel } from "./facts";
-import { fromBase64 } from "./files";
-import { OwnImages } from "./OwnImages";
-import { Picture } from "./Picture";
+import { EmptyState, ErrorNotice, Loaded } from "../ui/States";
+import { useUrlParams } from "../ui/urlState";
+import { describeShape, Picture, pngUrl, type ImageModel } from "./pictures";
+import { UploadedImages } from "./UploadedImages";
 
-const DRAWS = 8;
+const NUM_DRAWN = 8;
 
+/** Tries a model of images: it draws samples, and works on the user's own images. */
 export function ImagesPage() {
-  const [params, change] = useView();
+  const [params, setParams] = useUrlParams();
   return (
     <Page title="Images" parent={{ to: "/models", label: "Models" }}>
       <Loaded query={useQuery(modelsQuery)}>
         {(models) => {
-          const options = references(models, ofImages);
+          const options = referenceOptions(models, isImageModel);
           const model = params.get("model") ?? options[0]?.value;
           return model ? (
             <>
@@ -29,18 +28,23 @@ export function ImagesPage() {
                 <div className="fields">
                   <Field label="Model">
                     {(control) => (
-                      <Options {...control} options={options} value={model} onChange={(model) => change({ model })} />
+                      <Dropdown
+                        {...control}
+                        options={options}
+                        value={model}
+                        onChange={(model) => setParams({ model })}
+                      />
                     )}
                   </Field>
                 </div>
               </Card>
-              <Operations model={model} checkpoint={versionOf(model, models)?.checkpoint} />
+              <Operations model={model} checkpoint={findVersion(model, models)?.checkpoint} />
             </>
           ) : (
             <Card>
-              <Empty icon={Image} title="No model of images yet">
+              <EmptyState icon={Image} title="No model of images yet">
                 Train one of the family <code>wolf</code> or <code>pixelcnn</code>.
-              </Empty>
+              </EmptyState>
             </Card>
           );
         }}
@@ -49,28 +53,35 @@ export function ImagesPage() {
   );
 }
 
+/** All that a model can do. `checkpoint` is only in the query's key, so that a promotion shows at once. */
 function Operations({ model, checkpoint }: { model: string; checkpoint?: string | null }) {
   const query = useQuery({
     queryKey: ["image model", model, checkpoint],
-    queryFn: () => answer(api.GET("/api/v1/images/models/{model}", { params: { path: { model } } })),
+    queryFn: () => unwrap(api.GET("/api/v1/images/models/{model}", { params: { path: { model } } })),
   });
   return (
     <Loaded query={query}>
-      {(known) => (
+      {(imageModel) => (
         <>
-          <Draws key={`draws ${model}`} known={known} />
-          <OwnImages key={model} known={known} />
+          <DrawnImages key={`draws ${model}`} imageModel={imageModel} />
+          <UploadedImages key={model} imageModel={imageModel} />
         </>
       )}
     </Loaded>
   );
 }
 
-function Draws({ known }: { known: ImageModel }) {
+/** Draws new images from the model, at a chosen temperature. */
+function DrawnImages({ imageModel }: { imageModel: ImageModel }) {
   const [temperature, setTemperature] = useState(0.8);
   const [label, setLabel] = useState("");
-  const body = { model: `${known.model}@${known.checkpoint}`, count: DRAWS, temperature, label: label || null };
-  const drawing = useMutation({ mutationFn: () => answer(api.POST("/api/v1/images/synthesize", { body })) });
+  const body = {
+    model: `${imageModel.model}@${imageModel.checkpoint}`,
+    count: NUM_DRAWN,
+    temperature,
+    label: label || null,
+  };
+  const drawMutation = useMutation({ mutationFn: () => unwrap(api.POST("/api/v1/images/synthesize", { body })) });
   const controls = (
     <>
       <label className="toggle">
@@ -84,27 +95,27 @@ function Draws({ known }: { known: ImageModel }) {
           onChange={({ target }) => setTemperature(Number(target.value))}
         />
       </label>
-      {known.labels.length > 0 && (
-        <Options
+      {imageModel.labels.length > 0 && (
+        <Dropdown
           aria-label="Label to draw"
           none="Any label"
-          options={known.labels.map((own) => ({ value: own, label: own }))}
+          options={imageModel.labels.map((name) => ({ value: name, label: name }))}
           value={label}
           onChange={setLabel}
         />
       )}
-      <button disabled={drawing.isPending} onClick={() => drawing.mutate()}>
+      <button disabled={drawMutation.isPending} onClick={() => drawMutation.mutate()}>
         <Dices />
         Draw
       </button>
     </>
   );
   return (
-    <Card title="Images that it draws" about={shapeName(known.shape)} actions={controls}>
-      <Failure error={drawing.error} />
+    <Card title="Images that it draws" about={describeShape(imageModel.shape)} actions={controls}>
+      <ErrorNotice error={drawMutation.error} />
       <div className="pictures" aria-live="polite">
-        {drawing.data?.images.map((png, n) => <Picture key={n} src={fromBase64(png)} label={`Sample ${n + 1}`} />) ?? (
-          <p className="muted">They appear here.</p>
+        {drawMutation.data?.images.map((png, n) => <Picture key={n} src={pngUrl(png)} label={`Sample ${n + 1}`} />) ?? (
+          <p className="muted">The images will appear here.</p>
         )}
       </div>
     </Card>

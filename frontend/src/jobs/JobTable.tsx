@@ -2,27 +2,28 @@ import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { sparklinesQuery } from "../api/queries";
 import type { Job } from "../api/types";
-import { jobColour } from "../charts/colours";
-import { curveTitle } from "../charts/curveNames";
+import { curveTitle } from "../charts/curves";
+import { jobColour } from "../charts/lines";
 import { Sparkline } from "../charts/Sparkline";
-import { State } from "../ui/Figures";
-import { count, date, duration, percent, title } from "../ui/format";
+import { StateBadge } from "../ui/Figures";
+import { formatCount, formatDate, formatDuration, formatPercent, toTitle } from "../ui/format";
 import { Table } from "../ui/Table";
-import { Prose } from "../ui/Text";
-import { headline, stateOf, subjectOf, trialNumber } from "./facts";
+import { Message } from "../ui/Text";
+import { describeSubject, displayState, headlineScore, trialNumber } from "./job";
 
-const SPARKLINES = ["train/loss", "train/reward"];
+const SPARKLINE_CURVES = ["train/loss", "train/reward"];
 
 interface JobTableProps {
   jobs: Job[];
   selection?: { ids: string[]; onChange: (ids: string[]) => void };
 }
 
+/** A table of jobs with their states, scores and curves. With `selection`, each row has a checkbox. */
 export function JobTable({ jobs, selection }: JobTableProps) {
-  const begun = jobs.filter((job) => job.attempt > 0).map((job) => job.id);
-  const curves = useQuery(sparklinesQuery(begun, SPARKLINES)).data;
+  const startedIds = jobs.filter((job) => job.attempt > 0).map((job) => job.id);
+  const curves = useQuery(sparklinesQuery(startedIds, SPARKLINE_CURVES)).data;
 
-  function tick(job: Job) {
+  function checkbox(job: Job) {
     const { ids, onChange } = selection!;
     const toggle = () => onChange(ids.includes(job.id) ? ids.filter((id) => id !== job.id) : [...ids, job.id]);
     return (
@@ -35,8 +36,10 @@ export function JobTable({ jobs, selection }: JobTableProps) {
     );
   }
   function sparkline(job: Job) {
-    const [found] = Object.entries(curves?.[job.id] ?? {});
-    return found && <Sparkline name={curveTitle(found[0])} points={found[1]} colour={jobColour(job.id)} />;
+    const [curve] = Object.entries(curves?.[job.id] ?? {});
+    if (!curve) return null;
+    const [name, points] = curve;
+    return <Sparkline name={curveTitle(name)} points={points} colour={jobColour(job.id)} />;
   }
   return (
     <Table
@@ -44,22 +47,22 @@ export function JobTable({ jobs, selection }: JobTableProps) {
       rows={jobs}
       rowKey={(job) => job.id}
       columns={[
-        selection !== undefined && { head: "Select", as: ["bare", "tight"], cell: tick },
-        { head: "Job", cell: (job) => <Name job={job} /> },
-        { head: "State", cell: (job) => <Standing job={job} /> },
-        { head: "Score", as: ["number", "minor"], cell: (job) => <Headline job={job} /> },
-        { head: "Curve", as: ["minor", "tight"], cell: sparkline },
+        selection !== undefined && { head: "Select", classes: ["bare", "tight"], cell: checkbox },
+        { head: "Job", cell: (job) => <NameCell job={job} /> },
+        { head: "State", cell: (job) => <StateCell job={job} /> },
+        { head: "Score", classes: ["number", "minor"], cell: (job) => <ScoreCell job={job} /> },
+        { head: "Curve", classes: ["minor", "tight"], cell: sparkline },
         {
           head: "Submitted",
-          as: ["minor", "tight"],
-          cell: (job) => <span className="muted">{date(job.created_at)}</span>,
+          classes: ["minor", "tight"],
+          cell: (job) => <span className="muted">{formatDate(job.created_at)}</span>,
         },
       ]}
     />
   );
 }
 
-function Name({ job }: { job: Job }) {
+function NameCell({ job }: { job: Job }) {
   return (
     <>
       <Link className="name" to={`/jobs/${job.id}`}>
@@ -67,32 +70,32 @@ function Name({ job }: { job: Job }) {
         {trialNumber(job) && ` trial ${trialNumber(job)}`}
       </Link>
       <p className="hint clamped">
-        {title(job.kind)} {subjectOf(job)}
+        {toTitle(job.kind)} {describeSubject(job)}
       </p>
     </>
   );
 }
 
-function Standing({ job }: { job: Job }) {
+function StateCell({ job }: { job: Job }) {
   const { fraction, eta_seconds } = job.progress;
-  const score = headline(job);
-  const why = job.waiting ? `No. ${count(job.waiting.position)} in line. ${job.waiting.reason}` : job.error;
+  const score = headlineScore(job);
+  const reason = job.waiting ? `No. ${formatCount(job.waiting.position)} in line. ${job.waiting.reason}` : job.error;
   return (
-    <div className="standing">
-      <State state={stateOf(job)} />
+    <div className="job-state">
+      <StateBadge state={displayState(job)} />
       {score && <p className="hint on-phone">{`${score.value} ${score.metric} ${measuredOn(job)}`}</p>}
       {job.state === "running" && (
         <>
           <progress aria-label={`Progress of ${job.name}`} value={fraction} />
           <p className="hint">
-            {percent(fraction)}
-            {eta_seconds ? `, ${duration(eta_seconds)} left` : ""}
+            {formatPercent(fraction)}
+            {eta_seconds ? `, ${formatDuration(eta_seconds)} left` : ""}
           </p>
         </>
       )}
-      {why && (
-        <p className="hint clamped" title={why}>
-          <Prose text={why} />
+      {reason && (
+        <p className="hint clamped" title={reason}>
+          <Message text={reason} />
         </p>
       )}
     </div>
@@ -101,13 +104,13 @@ function Standing({ job }: { job: Job }) {
 
 const measuredOn = ({ validation }: Job) => (validation ? `on ${validation.description}` : "");
 
-function Headline({ job }: { job: Job }) {
-  const found = headline(job);
+function ScoreCell({ job }: { job: Job }) {
+  const score = headlineScore(job);
   return (
-    found && (
+    score && (
       <>
-        <b>{found.value}</b>
-        <p className="hint wrapped">{`${found.metric} ${measuredOn(job)}`}</p>
+        <b>{score.value}</b>
+        <p className="hint wrapped">{`${score.metric} ${measuredOn(job)}`}</p>
       </>
     )
   );

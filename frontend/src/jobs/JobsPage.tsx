@@ -3,27 +3,30 @@ import { ChartLine, ListChecks, Plus, SearchX } from "lucide-react";
 import { Link } from "react-router";
 import { jobsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { compareLink, comparedIn } from "../compare/link";
+import { KINDS } from "../recipes/kinds";
 import { SearchBox, Select, Toggle } from "../ui/Controls";
-import { title } from "../ui/format";
+import { toTitle } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { useChoice, usePage, useTyped, useView } from "../ui/view";
-import { KINDS } from "./facts";
+import { usePaging, useUrlChoice, useUrlParams, useUrlText } from "../ui/urlState";
+import { comparedJobIds, compareLink } from "./job";
 import { JobTable } from "./JobTable";
 import { Workers } from "./Workers";
 
 const STATE_FILTERS = ["", "running", "queued", "succeeded", "failed", "cancelled"] as const;
 const KIND_FILTERS = ["", ...KINDS] as const;
 
+/** The list of jobs with its filters, and the workers. */
 export function JobsPage() {
-  const [params, change] = useView();
-  const [typed, type, search] = useTyped("search", "search", { page: null });
-  const [state, chooseState] = useChoice("state", STATE_FILTERS, "page");
-  const [kind, chooseKind] = useChoice("kind", KIND_FILTERS, "page");
-  const paging = usePage(20);
-  const [children, selected, mayTrain] = [params.has("children"), comparedIn(params), useAllows("train")];
+  const [params, setParams] = useUrlParams();
+  const [typed, setTyped, search] = useUrlText("search", "search", { page: null });
+  const [state, chooseState] = useUrlChoice("state", STATE_FILTERS, "page");
+  const [kind, chooseKind] = useUrlChoice("kind", KIND_FILTERS, "page");
+  const paging = usePaging(20);
+  const children = params.has("children");
+  const selected = comparedJobIds(params);
+  const mayTrain = useAllows("train");
   const filter = { search: search.trim() || undefined, state: state || undefined, kind: kind || undefined };
   const jobs = useQuery({
     ...jobsQuery({ ...filter, children, limit: paging.limit, offset: paging.offset }),
@@ -46,40 +49,40 @@ export function JobsPage() {
       )}
     </>
   );
-  const start = mayTrain && (
+  const addCorpusLink = mayTrain && (
     <Link className="button" to="/corpora">
       Add a corpus
     </Link>
   );
-  const nothing = Object.values(filter).some(Boolean) ? (
-    <Empty icon={SearchX} title="No job matches">
+  const emptyState = Object.values(filter).some(Boolean) ? (
+    <EmptyState icon={SearchX} title="No job matches">
       Try another search, or fewer filters.
-    </Empty>
+    </EmptyState>
   ) : (
-    <Empty icon={ListChecks} title="No jobs yet" action={start}>
+    <EmptyState icon={ListChecks} title="No jobs yet" action={addCorpusLink}>
       Add a corpus of translated sentences, then train a model on it.
-    </Empty>
+    </EmptyState>
   );
   return (
     <Page title="Jobs" actions={actions}>
       <Card flush>
         <div className="toolbar">
-          <SearchBox label="Search by name or id" value={typed} onChange={type} />
+          <SearchBox label="Search by name or id" value={typed} onChange={setTyped} />
           <Select
             label="State"
             options={STATE_FILTERS}
             value={state}
             onChange={chooseState}
-            name={(s) => title(s || "all states")}
+            labelOf={(option) => toTitle(option || "all states")}
           />
           <Select
             label="Kind"
             options={KIND_FILTERS}
             value={kind}
             onChange={chooseKind}
-            name={(k) => title(k || "all kinds")}
+            labelOf={(option) => toTitle(option || "all kinds")}
           />
-          <Toggle checked={children} onChange={(on) => change({ children: on ? 1 : null, page: null })}>
+          <Toggle checked={children} onChange={(on) => setParams({ children: on ? 1 : null, page: null })}>
             With trials and checks
           </Toggle>
         </div>
@@ -89,12 +92,12 @@ export function JobsPage() {
               <>
                 <JobTable
                   jobs={items}
-                  selection={{ ids: selected, onChange: (ids) => change({ jobs: ids.join("_") }) }}
+                  selection={{ ids: selected, onChange: (ids) => setParams({ jobs: ids.join("_") }) }}
                 />
                 <Pager paging={paging} total={total} />
               </>
             ) : (
-              nothing
+              emptyState
             )
           }
         </Loaded>

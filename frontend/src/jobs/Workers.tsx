@@ -3,10 +3,10 @@ import { ServerOff } from "lucide-react";
 import { Link } from "react-router";
 import { workersQuery } from "../api/queries";
 import type { Worker } from "../api/types";
-import { State } from "../ui/Figures";
-import { bytes, counted, NONE } from "../ui/format";
+import { StateBadge } from "../ui/Figures";
+import { formatBytes, formatCountOf, NO_VALUE } from "../ui/format";
 import { Card } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
 
 const jobLink = (id: string) => (
@@ -15,6 +15,7 @@ const jobLink = (id: string) => (
   </Link>
 );
 
+/** A card with each worker's state, devices and jobs. */
 export function Workers() {
   return (
     <Card title="Workers" flush>
@@ -27,19 +28,19 @@ export function Workers() {
               rowKey={(worker) => worker.id}
               columns={[
                 { head: "Worker", cell: (worker) => <b>{worker.name}</b> },
-                { head: "State", cell: (worker) => <State state={worker.state} /> },
+                { head: "State", cell: (worker) => <StateBadge state={worker.state} /> },
                 { head: "Devices", cell: (worker) => <Devices worker={worker} /> },
                 {
                   head: "Working on",
-                  as: ["minor"],
-                  cell: ({ jobs }) => (jobs.length ? <div className="row">{jobs.map(jobLink)}</div> : NONE),
+                  classes: ["minor"],
+                  cell: ({ jobs }) => (jobs.length ? <div className="row">{jobs.map(jobLink)}</div> : NO_VALUE),
                 },
               ]}
             />
           ) : (
-            <Empty icon={ServerOff} title="No worker is running">
+            <EmptyState icon={ServerOff} title="No worker is running">
               Jobs wait until one is started with <code>tolmach worker</code>.
-            </Empty>
+            </EmptyState>
           )
         }
       </Loaded>
@@ -53,13 +54,13 @@ function Devices({ worker }: { worker: Worker }) {
       {worker.gpus.map((gpu) => (
         <p key={gpu.id}>
           {gpu.name ?? `GPU ${gpu.id}`}
-          {gpu.memory_mb && `, ${bytes(gpu.memory_mb * 2 ** 20)}`}: {gpu.job ? jobLink(gpu.job) : "free"}
+          {gpu.memory_mb && `, ${formatBytes(gpu.memory_mb * 2 ** 20)}`}: {gpu.job ? jobLink(gpu.job) : "free"}
         </p>
       ))}
       {worker.serving_gpu && <p>GPU {worker.serving_gpu}: kept for serving</p>}
       {worker.cpu_slots > 0 && (
         <p>
-          {worker.free_cpu_slots} of {counted(worker.cpu_slots, "CPU slot")} free
+          {worker.free_cpu_slots} of {formatCountOf(worker.cpu_slots, "CPU slot")} free
         </p>
       )}
     </>

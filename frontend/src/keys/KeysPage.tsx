@@ -1,33 +1,34 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { keysQuery, modelsQuery } from "../api/queries";
 import { sessionQuery } from "../api/session";
 import type { Key, Scope } from "../api/types";
-import { Confirm } from "../ui/Confirm";
-import { CopyButton, Field, Options, Toggle } from "../ui/Controls";
+import { ConfirmButton } from "../ui/Confirm";
+import { CopyButton, Dropdown, Field, Toggle } from "../ui/Controls";
 import { Badge } from "../ui/Figures";
-import { date, title } from "../ui/format";
+import { formatDate, toTitle } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Failure, Loaded, Notice } from "../ui/States";
+import { ErrorNotice, Loaded, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
-import { EditLimits, Usage } from "./Limits";
+import { EditLimits, KeyUsage } from "./Limits";
 
-const OPERATOR = "admin"; // the id of the key that the server's settings give
+const OPERATOR_KEY_ID = "admin"; // the id of the key that the server's settings give
 
-const SCOPES: Record<Scope, string> = {
+const SCOPE_HINTS: Record<Scope, string> = {
   translate: "Translate, and nothing else.",
   read: "See corpora, jobs and models, and export models.",
   train: "Read, upload, run jobs, promote and delete.",
   admin: "Everything, keys included.",
 };
 
+/** The list of API keys, below the form that creates one. */
 export function KeysPage() {
-  const scopes = (key: Key) => (
+  const scopesCell = (key: Key) => (
     <div className="row">
       {key.scopes.map((scope) => (
-        <Badge key={scope}>{title(scope)}</Badge>
+        <Badge key={scope}>{toTitle(scope)}</Badge>
       ))}
       {key.models.length > 0 && <span className="hint">only {key.models.join(", ")}</span>}
     </div>
@@ -44,15 +45,15 @@ export function KeysPage() {
                 rows={keys}
                 rowKey={(key) => key.id}
                 columns={[
-                  { head: "Name", as: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
-                  { head: "Scopes", cell: scopes },
-                  { head: "Characters this month", as: ["number"], cell: (key) => <Usage of={key} /> },
+                  { head: "Name", classes: ["text"], cell: (key) => <bdi className="name">{key.name}</bdi> },
+                  { head: "Scopes", cell: scopesCell },
+                  { head: "Characters this month", classes: ["number"], cell: (key) => <KeyUsage apiKey={key} /> },
                   {
                     head: "Made",
-                    as: ["minor", "tight"],
-                    cell: (key) => <span className="muted">{date(key.created_at)}</span>,
+                    classes: ["minor", "tight"],
+                    cell: (key) => <span className="muted">{formatDate(key.created_at)}</span>,
                   },
-                  { head: "Actions", as: ["bare", "number"], cell: (key) => <Actions of={key} /> },
+                  { head: "Actions", classes: ["bare", "number"], cell: (key) => <KeyActions apiKey={key} /> },
                 ]}
               />
             </div>
@@ -67,10 +68,13 @@ function NewKey() {
   const [name, setName] = useState("");
   const [scopes, setScopes] = useState<Scope[]>(["translate"]);
   const [models, setModels] = useState<string[]>([]);
-  const isAdmin = scopes.includes("admin"); // who has every model
-  const making = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/keys", { body: { name, scopes, models: isAdmin ? [] : models } })),
-    onSuccess: () => (setName(""), refresh("keys")),
+  const isAdmin = scopes.includes("admin"); // an admin may use every model
+  const createMutation = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/v1/keys", { body: { name, scopes, models: isAdmin ? [] : models } })),
+    onSuccess() {
+      setName("");
+      return refresh("keys");
+    },
     gcTime: 0, // the answer holds the key
   });
   return (
@@ -79,45 +83,51 @@ function NewKey() {
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          making.mutate();
+          createMutation.mutate();
         }}
       >
         <div className="halves">
           <div className="fields">
             <Field label="Name" hint="Who or what will use it.">
               {(control) => (
-                <input {...control} required dir="auto" value={name} onChange={(e) => setName(e.target.value)} />
+                <input
+                  {...control}
+                  required
+                  dir="auto"
+                  value={name}
+                  onChange={(event) => setName(event.target.value)}
+                />
               )}
             </Field>
-            {!isAdmin && <OwnModels value={models} onChange={setModels} />}
+            {!isAdmin && <AllowedModels value={models} onChange={setModels} />}
           </div>
           <fieldset className="scopes">
             <legend>Scopes</legend>
-            {(Object.keys(SCOPES) as Scope[]).map((scope) => (
+            {(Object.keys(SCOPE_HINTS) as Scope[]).map((scope) => (
               <Toggle
                 key={scope}
                 checked={scopes.includes(scope)}
-                onChange={(on) => setScopes(on ? [...scopes, scope] : scopes.filter((own) => own !== scope))}
+                onChange={(on) => setScopes(on ? [...scopes, scope] : scopes.filter((granted) => granted !== scope))}
               >
-                <b>{title(scope)}</b>
-                <span className="hint">{SCOPES[scope]}</span>
+                <b>{toTitle(scope)}</b>
+                <span className="hint">{SCOPE_HINTS[scope]}</span>
               </Toggle>
             ))}
           </fieldset>
         </div>
         <div className="row">
-          <button className="primary" disabled={making.isPending || !scopes.length}>
+          <button className="primary" disabled={createMutation.isPending || !scopes.length}>
             Create key
           </button>
         </div>
-        <Failure error={making.error} />
-        {making.data && (
+        <ErrorNotice error={createMutation.error} />
+        {createMutation.data && (
           <Notice
             tone="good"
             title="Copy this key now. It cannot be shown again."
-            action={<CopyButton text={making.data.key} />}
+            action={<CopyButton text={createMutation.data.key} />}
           >
-            {`\`${making.data.key}\``}
+            {`\`${createMutation.data.key}\``}
           </Notice>
         )}
       </form>
@@ -125,11 +135,12 @@ function NewKey() {
   );
 }
 
-/** A choice for each model that the key has so far, and one for another. */
-function OwnModels({ value: chosen, onChange }: { value: string[]; onChange: (models: string[]) => void }) {
+/** The dropdowns that restrict a new key to some models: one for each chosen model, and one to add another. */
+function AllowedModels({ value: chosen, onChange }: { value: string[]; onChange: (models: string[]) => void }) {
   const served = useQuery(modelsQuery).data?.flatMap((model) => (model.served_version ? model.name : [])) ?? [];
   const hasRoom = chosen.length === 0 || chosen.length < served.length;
-  return (hasRoom ? [...chosen, ""] : chosen).map((model, position) => {
+  const dropdownValues = hasRoom ? [...chosen, ""] : chosen;
+  return dropdownValues.map((model, position) => {
     const offered = served.filter((name) => name === model || !chosen.includes(name));
     return (
       <Field
@@ -138,12 +149,12 @@ function OwnModels({ value: chosen, onChange }: { value: string[]; onChange: (mo
         hint={position ? undefined : "A key with models of its own can use and see no other."}
       >
         {(control) => (
-          <Options
+          <Dropdown
             {...control}
             none={chosen.length ? "None" : "None: it may use all"}
             options={offered.map((name) => ({ value: name, label: name }))}
             value={model}
-            onChange={(name) => onChange(chosen.toSpliced(position, 1, ...(name ? [name] : [])))}
+            onChange={(name) => onChange(name ? chosen.toSpliced(position, 1, name) : chosen.toSpliced(position, 1))}
           />
         )}
       </Field>
@@ -151,20 +162,26 @@ function OwnModels({ value: chosen, onChange }: { value: string[]; onChange: (mo
   });
 }
 
-function Actions({ of: key }: { of: Key }) {
+function KeyActions({ apiKey: key }: { apiKey: Key }) {
   const { id, name, revoked_at } = key;
-  const own = useQuery(sessionQuery).data?.key_id === id;
+  const isSignedInKey = useQuery(sessionQuery).data?.key_id === id;
   if (revoked_at) return <Badge tone="bad">Revoked</Badge>;
-  if (id === OPERATOR) return <span className="hint">Set on the server</span>;
+  if (id === OPERATOR_KEY_ID) return <span className="hint">Set on the server</span>;
   const revoke = () =>
-    answer(api.DELETE("/api/v1/keys/{id}", { params: { path: { id } } })).then(() => refresh("keys"));
+    unwrap(api.DELETE("/api/v1/keys/{id}", { params: { path: { id } } })).then(() => refresh("keys"));
   return (
     <div className="row end">
-      <EditLimits of={key} />
-      <Confirm label="Revoke" question={`Revoke “${name}”?`} verb="Revoke for good" danger action={revoke}>
+      <EditLimits apiKey={key} />
+      <ConfirmButton
+        label="Revoke"
+        question={`Revoke “${name}”?`}
+        confirmLabel="Revoke for good"
+        danger
+        action={revoke}
+      >
         Whatever uses this key stops working at once, and its unfinished documents and download links end.
-        {own && " You are signed in with it, and will be signed out."}
-      </Confirm>
+        {isSignedInKey && " You are signed in with it, and will be signed out."}
+      </ConfirmButton>
     </div>
   );
 }

@@ -1,45 +1,52 @@
 import { useState } from "react";
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import type { Key } from "../api/types";
-import { Confirm } from "../ui/Confirm";
+import { ConfirmButton } from "../ui/Confirm";
 import { Field } from "../ui/Controls";
-import { count } from "../ui/format";
-import { wholeNumber } from "./wholeNumber";
+import { formatCount, parseWholeNumber } from "../ui/format";
 
-const LIMITS = { requests_per_minute: "Requests a minute", characters_per_month: "Characters a month" };
-type Limit = keyof typeof LIMITS;
+const LIMIT_LABELS = { requests_per_minute: "Requests a minute", characters_per_month: "Characters a month" };
+type Limit = keyof typeof LIMIT_LABELS;
 
-export function Usage({ of: key }: { of: Key }) {
+/** The characters that a key has used this month, with its limits. */
+export function KeyUsage({ apiKey: key }: { apiKey: Key }) {
   return (
     <>
-      {count(key.characters)}
-      {key.characters_per_month !== null && ` of ${count(key.characters_per_month)}`}
+      {formatCount(key.characters)}
+      {key.characters_per_month !== null && ` of ${formatCount(key.characters_per_month)}`}
       <span className="on-phone"> characters this month</span>
-      {key.requests_per_minute !== null && <p className="hint">{count(key.requests_per_minute)} requests a minute</p>}
+      {key.requests_per_minute !== null && (
+        <p className="hint">{formatCount(key.requests_per_minute)} requests a minute</p>
+      )}
     </>
   );
 }
 
-/** Sends only the limits that were edited since the dialog opened, so that any other stays as the service has it. */
-export function EditLimits({ of: key }: { of: Key }) {
+/**
+ * A button that opens the dialog for a key's limits. It sends only those that were edited, so that a change by another
+ * admin is not overwritten.
+ */
+export function EditLimits({ apiKey: key }: { apiKey: Key }) {
   const [edits, setEdits] = useState<Partial<Record<Limit, string>>>({});
 
   async function save() {
-    const body = Object.fromEntries(Object.entries(edits).map(([name, text]) => [name, limitIn(name as Limit, text)]));
-    await answer(api.PATCH("/api/v1/keys/{id}", { params: { path: { id: key.id } }, body }));
+    const body = Object.fromEntries(
+      Object.entries(edits).map(([name, text]) => [name, parseLimit(name as Limit, text)]),
+    );
+    await unwrap(api.PATCH("/api/v1/keys/{id}", { params: { path: { id: key.id } }, body }));
     await refresh("keys");
   }
 
-  const fields = (Object.keys(LIMITS) as Limit[]).map((name) => {
+  const fields = (Object.keys(LIMIT_LABELS) as Limit[]).map((name) => {
     const stored = key[name];
-    const text = edits[name] ?? (stored === null ? "" : count(stored));
-    const value = wholeNumber(text);
-    const reading = value !== undefined && count(value) !== text ? `Read as ${count(value)}.` : undefined;
+    const text = edits[name] ?? (stored === null ? "" : formatCount(stored));
+    const value = parseWholeNumber(text);
+    const hint = value !== undefined && formatCount(value) !== text ? `Read as ${formatCount(value)}.` : undefined;
     return (
-      <Field key={name} label={LIMITS[name]} hint={reading}>
+      <Field key={name} label={LIMIT_LABELS[name]} hint={hint}>
         {(control) => (
-          // Not of the type "number", for which a browser drops what it cannot read, and gives 1 for 1.000.000.
+          // The type is not "number", for which a browser drops what it cannot read, and gives 1 for 1.000.000.
           <input
             {...control}
             inputMode="numeric"
@@ -53,23 +60,25 @@ export function EditLimits({ of: key }: { of: Key }) {
     );
   });
   return (
-    <Confirm
+    <ConfirmButton
       label="Limits"
       question={`Limit “${key.name}”`}
-      verb="Save"
+      confirmLabel="Save"
       action={save}
       fields={fields}
       onClose={() => setEdits({})}
     >
       Requests beyond a limit are refused, and told when to try again. Months are in UTC.
-    </Confirm>
+    </ConfirmButton>
   );
 }
 
-/** Null lifts the limit, and only an empty field means that. */
-function limitIn(name: Limit, text: string): number | null {
+/** Reads a limit that was typed. An empty field gives null, which lifts the limit. Throws if it is no whole number. */
+function parseLimit(name: Limit, text: string): number | null {
   if (!text.trim()) return null;
-  const value = wholeNumber(text);
+  const value = parseWholeNumber(text);
   if (value !== undefined) return value;
-  throw new Error(`${LIMITS[name]}: give a whole number such as 1,000,000, or nothing for no limit; got “${text}”.`);
+  throw new Error(
+    `${LIMIT_LABELS[name]}: give a whole number such as 1,000,000, or nothing for no limit; got “${text}”.`,
+  );
 }

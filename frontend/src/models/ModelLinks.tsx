@@ -1,37 +1,38 @@
 import { useQuery } from "@tanstack/react-query";
 import { Download, Image, Languages, SlidersHorizontal, Swords } from "lucide-react";
 import { Link } from "react-router";
-import { address } from "../api/client";
+import { apiUrl } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { newJobLink, starter } from "../recipes/link";
-import { nameIn, ofImages, translates, versionOf } from "./facts";
+import type { Version } from "../api/types";
+import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { findVersion, isImageModel, modelName, translates } from "./model";
 
-/** What one can do next with `news`, `news:3` or `news@ID`, as far as the key allows. */
+/** The links to try, tune and attack the model that a reference names, as far as the key allows. */
 export function ModelLinks({ model }: { model: string }) {
-  const [mayTranslate, mayTrain] = [useAllows("translate"), useAllows("train")];
+  const mayTranslate = useAllows("translate");
+  const mayTrain = useAllows("train");
   const { data: models, isLoading } = useQuery(modelsQuery);
   if (isLoading) return null; // where they lead depends on the kind of model
-  const version = versionOf(model, models ?? []);
-  const page = translates(version) ? "/translate" : ofImages(version) ? "/images" : "/translate/language-models";
+  const version = findVersion(model, models ?? []);
   return (
     <>
       {mayTranslate && (
-        <Link className="button" to={`${page}?${new URLSearchParams({ model })}`}>
-          {ofImages(version) ? <Image /> : <Languages />}
+        <Link className="button" to={`${pageToTry(version)}?${new URLSearchParams({ model })}`}>
+          {isImageModel(version) ? <Image /> : <Languages />}
           Try
         </Link>
       )}
-      {mayTrain && !ofImages(version) && (
+      {mayTrain && !isImageModel(version) && (
         <>
-          <Link className="button" to={newJobLink(starter("tune", { name: nameIn(model), base: model }))}>
+          <Link className="button" to={newJobLink(starterRecipe("tune", { name: modelName(model), base: model }))}>
             <SlidersHorizontal />
             Tune
           </Link>
           {translates(version) && !version?.fields.length && (
             <Link
               className="button"
-              to={newJobLink(starter("attack", { name: `${nameIn(model).slice(0, 57)}-attack`, model }))}
+              to={newJobLink(starterRecipe("attack", { name: `${modelName(model).slice(0, 57)}-attack`, model }))}
             >
               <Swords />
               Attack
@@ -43,9 +44,14 @@ export function ModelLinks({ model }: { model: string }) {
   );
 }
 
+function pageToTry(version: Version | undefined): string {
+  if (isImageModel(version)) return "/images";
+  return translates(version) ? "/translate" : "/translate/language-models";
+}
+
 export function ExportLink({ model }: { model: string }) {
   return (
-    <a className="button" href={address("models", model, "export")} download>
+    <a className="button" href={apiUrl("models", model, "export")} download>
       <Download />
       Export
     </a>

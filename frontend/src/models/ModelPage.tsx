@@ -2,45 +2,42 @@ import { useQuery } from "@tanstack/react-query";
 import { ClipboardCheck, Undo2 } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { jobsQuery, modelQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Model } from "../api/types";
 import { JobTable } from "../jobs/JobTable";
-import { newJobLink, starter } from "../recipes/link";
-import { Confirm } from "../ui/Confirm";
-import { Delete } from "../ui/Delete";
+import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { ConfirmButton, DeleteButton } from "../ui/Confirm";
 import { Card, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { usePage } from "../ui/view";
-import { languagesOf, servedOf, translates } from "./facts";
-import { MakeDefault } from "./serving";
+import { usePaging } from "../ui/urlState";
+import { describeLanguages, servedVersion, translates } from "./model";
+import { MakeDefaultButton } from "./Promotion";
 import { Versions } from "./Versions";
 
+/** One model: its versions, its evaluations and the attacks on it. */
 export function ModelPage() {
   const name = useParams().name!;
   const query = useQuery(modelQuery(name));
-  const [model, mayTrain] = [query.data, useAllows("train")];
-  const served = model && servedOf(model);
-  const remove = () => answer(api.DELETE("/api/v1/models/{name}", { params: { path: { name } } }));
+  const model = query.data;
+  const mayTrain = useAllows("train");
+  const served = model && servedVersion(model);
+  const remove = () => unwrap(api.DELETE("/api/v1/models/{name}", { params: { path: { name } } }));
   return (
     <Page
       title={name}
       parent={{ to: "/models", label: "Models" }}
-      about={
-        served
-          ? `${languagesOf(served)} · Version ${served.version} answers under this name${model.default ? ", and for requests that give only its languages" : ""}.`
-          : model && "No version is served yet."
-      }
+      about={model && describeServing(model)}
       actions={
         model &&
         mayTrain && (
           <>
-            {served && <Actions model={model} />}
-            <Delete what={`${name} with all its versions`} request={remove} leaveFor="/models">
+            {served && <ModelActions model={model} />}
+            <DeleteButton what={`${name} with all its versions`} request={remove} leaveFor="/models">
               Requests that name it are refused from then on. Its jobs keep their curves and logs.
-            </Delete>
+            </DeleteButton>
           </>
         )
       }
@@ -49,13 +46,13 @@ export function ModelPage() {
         {(model) => (
           <>
             <Versions model={model} />
-            <Reports
+            <JobsOfModel
               model={name}
               kind="evaluate"
               title="Evaluations"
               none="None yet. An evaluation tests whether one version is really better."
             />
-            <Reports
+            <JobsOfModel
               model={name}
               kind="attack"
               title="Attacks"
@@ -68,18 +65,26 @@ export function ModelPage() {
   );
 }
 
-function Actions({ model }: { model: Model }) {
+/** Returns a line with the model's languages, and the requests that it answers. */
+function describeServing(model: Model): string {
+  const served = servedVersion(model);
+  if (!served) return "No version is served yet.";
+  const asDefault = model.default ? ", and for requests that give only its languages" : "";
+  return `${describeLanguages(served)} · Version ${served.version} answers under this name${asDefault}.`;
+}
+
+function ModelActions({ model }: { model: Model }) {
   const { name, served_version, rollback_version } = model;
-  const served = servedOf(model);
-  const latest = model.versions.findLast((own) => own.checkpoint && own.version !== served_version);
-  const models = [served_version, latest?.version].flatMap((version) => (version ? `${name}:${version}` : []));
+  const served = servedVersion(model);
+  const latestUnserved = model.versions.findLast(({ checkpoint, version }) => checkpoint && version !== served_version);
+  const models = [served_version, latestUnserved?.version].flatMap((version) => (version ? `${name}:${version}` : []));
   const rollBack = () =>
-    answer(api.POST("/api/v1/models/{name}/rollback", { params: { path: { name } } })).then(() => refresh("models"));
+    unwrap(api.POST("/api/v1/models/{name}/rollback", { params: { path: { name } } })).then(() => refresh("models"));
   return (
     <>
-      {!model.default && translates(served) && !served?.fields.length && <MakeDefault name={name} />}
+      {!model.default && translates(served) && !served?.fields.length && <MakeDefaultButton name={name} />}
       {rollback_version && (
-        <Confirm
+        <ConfirmButton
           label={
             <>
               <Undo2 />
@@ -87,16 +92,16 @@ function Actions({ model }: { model: Model }) {
             </>
           }
           question={`Serve version ${rollback_version} again?`}
-          verb="Roll back now"
+          confirmLabel="Roll back now"
           action={rollBack}
         >
           This undoes the last promotion. Every client of {name} gets that version from its next request.
-        </Confirm>
+        </ConfirmButton>
       )}
       {translates(served) && (
         <Link
           className="button primary"
-          to={newJobLink(starter("evaluate", { name: `${name.slice(0, 53)}-evaluation`, models }))}
+          to={newJobLink(starterRecipe("evaluate", { name: `${name.slice(0, 53)}-evaluation`, models }))}
         >
           <ClipboardCheck />
           Evaluate
@@ -106,8 +111,9 @@ function Actions({ model }: { model: Model }) {
   );
 }
 
-function Reports({ model, kind, title, none }: { model: string; kind: string; title: string; none: string }) {
-  const paging = usePage(10, kind);
+/** A card with the jobs of one kind that have used this model. `none` is what to say if there are none. */
+function JobsOfModel({ model, kind, title, none }: { model: string; kind: string; title: string; none: string }) {
+  const paging = usePaging(10, kind);
   const query = useQuery(jobsQuery({ model, kind, limit: paging.limit, offset: paging.offset }));
   return (
     <Card title={title} flush={query.data?.total !== 0}>

@@ -4,52 +4,53 @@ import { Link } from "react-router";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Model } from "../api/types";
-import { newJobLink, starter } from "../recipes/link";
+import { newJobLink, starterRecipe } from "../recipes/kinds";
 import { SearchBox } from "../ui/Controls";
 import { Badge } from "../ui/Figures";
-import { count, date } from "../ui/format";
+import { formatCount, formatDate } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
-import { usePage, useTyped } from "../ui/view";
-import { languagesOf, scoreOf, servedOf } from "./facts";
+import { usePaging, useUrlText } from "../ui/urlState";
+import { describeLanguages, describeScore, servedVersion } from "./model";
 
+/** The list of models, each with its served version and that version's score. */
 export function ModelsPage() {
   const mayTrain = useAllows("train");
-  const [typed, type, search] = useTyped("search", "search", { page: null });
-  const paging = usePage(50);
-  const importing = mayTrain && (
-    <Link className="button" to={newJobLink(starter("import"))}>
+  const [typed, setTyped, search] = useUrlText("search", "search", { page: null });
+  const paging = usePaging(50);
+  const importLink = mayTrain && (
+    <Link className="button" to={newJobLink(starterRecipe("import"))}>
       <Import />
       Import a model
     </Link>
   );
-  const training = mayTrain && (
+  const trainLink = mayTrain && (
     <Link className="button primary" to="/jobs/new">
       Train a model
     </Link>
   );
 
-  function list(models: Model[]) {
+  function renderList(models: Model[]) {
     if (!models.length) {
       return (
-        <Empty icon={Boxes} title="No models yet" action={training}>
+        <EmptyState icon={Boxes} title="No models yet" action={trainLink}>
           Train one on your own corpus, or import one.
-        </Empty>
+        </EmptyState>
       );
     }
-    const found = models.filter((model) => model.name.toLowerCase().includes(search.trim().toLowerCase()));
+    const matches = models.filter((model) => model.name.toLowerCase().includes(search.trim().toLowerCase()));
     return (
       <>
         <div className="toolbar">
-          <SearchBox label="Search by name" value={typed} onChange={type} />
+          <SearchBox label="Search by name" value={typed} onChange={setTyped} />
         </div>
-        {found.length ? (
-          <Models models={found.slice(paging.offset, paging.offset + paging.limit)} />
+        {matches.length ? (
+          <ModelTable models={matches.slice(paging.offset, paging.offset + paging.limit)} />
         ) : (
-          <Empty icon={SearchX} title="No model matches" />
+          <EmptyState icon={SearchX} title="No model matches" />
         )}
-        <Pager paging={paging} total={found.length} />
+        <Pager paging={paging} total={matches.length} />
       </>
     );
   }
@@ -57,32 +58,32 @@ export function ModelsPage() {
     <Page
       title="Models"
       about="Each job adds a version. One version answers under the model's name."
-      actions={importing}
+      actions={importLink}
     >
       <Card flush>
-        <Loaded query={useQuery(modelsQuery)}>{list}</Loaded>
+        <Loaded query={useQuery(modelsQuery)}>{renderList}</Loaded>
       </Card>
     </Page>
   );
 }
 
-function Models({ models }: { models: Model[] }) {
-  const name = (model: Model) => (
+function ModelTable({ models }: { models: Model[] }) {
+  const nameCell = (model: Model) => (
     <>
       <Link className="name" to={`/models/${model.name}`}>
         {model.name}
       </Link>
       <p className="hint">
-        {languagesOf(servedOf(model) ?? model.versions.at(-1))}
+        {describeLanguages(servedVersion(model) ?? model.versions.at(-1))}
         {model.default && ", the default"}
       </p>
     </>
   );
-  const score = (model: Model) => {
-    const served = servedOf(model);
+  const scoreCell = (model: Model) => {
+    const served = servedVersion(model);
     return (
       <>
-        {scoreOf(served)}
+        {describeScore(served)}
         {served?.validation && <p className="hint">On {served.validation.description}</p>}
       </>
     );
@@ -93,18 +94,18 @@ function Models({ models }: { models: Model[] }) {
       rows={models}
       rowKey={(model) => model.name}
       columns={[
-        { head: "Model", cell: name },
+        { head: "Model", cell: nameCell },
         {
           head: "Served",
           cell: ({ served_version }) =>
             served_version ? <Badge tone="good">Version {served_version}</Badge> : <Badge>Not yet</Badge>,
         },
-        { head: "Score in its own validation", cell: score },
-        { head: "Versions", as: ["number", "minor"], cell: (model) => count(model.versions.length) },
+        { head: "Score in its own validation", cell: scoreCell },
+        { head: "Versions", classes: ["number", "minor"], cell: (model) => formatCount(model.versions.length) },
         {
           head: "Latest",
-          as: ["minor", "tight"],
-          cell: (model) => <span className="muted">{date(model.versions.at(-1)!.created_at)}</span>,
+          classes: ["minor", "tight"],
+          cell: (model) => <span className="muted">{formatDate(model.versions.at(-1)!.created_at)}</span>,
         },
       ]}
     />

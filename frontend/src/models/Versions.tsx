@@ -1,20 +1,20 @@
 import { useQuery } from "@tanstack/react-query";
 import { Fragment } from "react";
 import { Link } from "react-router";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import type { Gate } from "../api/results";
 import { useAllows } from "../api/session";
 import type { Model, Version } from "../api/types";
-import { Delete } from "../ui/Delete";
+import { DeleteButton } from "../ui/Confirm";
 import { Badge } from "../ui/Figures";
-import { count, date } from "../ui/format";
+import { formatCount, formatDate } from "../ui/format";
 import { Card } from "../ui/Page";
-import { lineage, nameIn, scoreOf } from "./facts";
-import { GateVerdict } from "./GateVerdict";
+import { describeScore, lineage, modelName } from "./model";
 import { ExportLink, ModelLinks } from "./ModelLinks";
-import { Promotion } from "./serving";
+import { GateNotice, PromoteButton } from "./Promotion";
 
+/** A model's versions, the latest first, each with its score, its origin and its gate's decision. */
 export function Versions({ model }: { model: Model }) {
   return (
     <Card
@@ -24,19 +24,20 @@ export function Versions({ model }: { model: Model }) {
     >
       <ul className="entries">
         {model.versions.toReversed().map((version) => (
-          <Entry key={version.version} model={model} version={version} />
+          <VersionItem key={version.version} model={model} version={version} />
         ))}
       </ul>
     </Card>
   );
 }
 
-function Entry({ model, version }: { model: Model; version: Version }) {
+function VersionItem({ model, version }: { model: Model; version: Version }) {
   const reference = `${model.name}:${version.version}`;
   const bases = lineage(version, useQuery(modelsQuery).data ?? []);
-  const [served, mayTrain] = [version.version === model.served_version, useAllows("train")];
+  const isServed = version.version === model.served_version;
+  const mayTrain = useAllows("train");
   const path = { name: model.name, version: version.version };
-  const remove = () => answer(api.DELETE("/api/v1/models/{name}/versions/{version}", { params: { path } }));
+  const remove = () => unwrap(api.DELETE("/api/v1/models/{name}/versions/{version}", { params: { path } }));
   const gate = version.gate as Gate | null;
   return (
     <li aria-label={`Version ${version.version}`}>
@@ -46,19 +47,19 @@ function Entry({ model, version }: { model: Model; version: Version }) {
             <Link className="name" to={`/jobs/${version.job}`}>
               Version {version.version}
             </Link>
-            {version.score !== null && <span>{scoreOf(version)}</span>}
-            {served && <Badge tone="good">Served</Badge>}
+            {version.score !== null && <span>{describeScore(version)}</span>}
+            {isServed && <Badge tone="good">Served</Badge>}
             {!version.sealed && <Badge tone="warn">{version.checkpoint ? "Unfinished" : "No checkpoint"}</Badge>}
             {version.awaits_gate && <Badge tone="warn">Not judged by its gate</Badge>}
           </div>
-          {version.validation && <p className="hint">{measurement(version, model)}</p>}
+          {version.validation && <p className="hint">{describeMeasurement(version, model)}</p>}
           <p className="hint">
-            {date(version.created_at)}
-            {version.picked && ` · Picked at update ${count(version.step ?? 0)}`}
+            {formatDate(version.created_at)}
+            {version.picked && ` · Picked at update ${formatCount(version.step ?? 0)}`}
             {bases.length > 0 && " · "}
             {bases.map((base) => (
               <Fragment key={base}>
-                <Link to={`/models/${nameIn(base)}`}>{base}</Link> →{" "}
+                <Link to={`/models/${modelName(base)}`}>{base}</Link> →{" "}
               </Fragment>
             ))}
             {bases.length > 0 && reference}
@@ -66,26 +67,27 @@ function Entry({ model, version }: { model: Model; version: Version }) {
         </div>
         {version.checkpoint && (
           <div className="row quiet">
-            {mayTrain && !served && <Promotion name={model.name} version={version} />}
+            {mayTrain && !isServed && <PromoteButton name={model.name} version={version} />}
             <ModelLinks model={reference} />
             <ExportLink model={reference} />
-            {mayTrain && !served && (
-              <Delete what={reference} request={remove}>
-                Its checkpoints go, unless another version needs them. Its job keeps its curves and its log.
-              </Delete>
+            {mayTrain && !isServed && (
+              <DeleteButton what={reference} request={remove}>
+                Its checkpoints are deleted too, unless another version needs them. Its job keeps its curves and its
+                log.
+              </DeleteButton>
             )}
           </div>
         )}
       </div>
-      {gate && <GateVerdict gate={gate} />}
+      {gate && <GateNotice gate={gate} />}
     </li>
   );
 }
 
-/** What the score was measured on, and which other versions' scores it can be held against. */
-function measurement({ validation, comparable_with }: Version, model: Model): string {
+/** Says what a version's score was measured on, and with which other versions' scores it compares. */
+function describeMeasurement({ validation, comparable_with }: Version, model: Model): string {
   const measured = `Measured on ${validation?.description}.`;
   if (comparable_with.length) return `${measured} It compares with version ${comparable_with.join(", ")}.`;
-  const scored = model.versions.filter((own) => own.validation);
+  const scored = model.versions.filter((candidate) => candidate.validation);
   return scored.length > 1 ? `${measured} It compares with no other version's score.` : measured;
 }

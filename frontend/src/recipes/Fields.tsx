@@ -1,156 +1,153 @@
-/** The fields that hold other fields. */
+/** The fields of the job form that hold other fields: sections, lists and maps. */
 
 import { Plus, X } from "lucide-react";
 import { use, useState, type ReactNode } from "react";
-import { Field, Notes, Toggle } from "../ui/Controls";
-import { title } from "../ui/format";
-import { asValue, blank, expanded, focus, groupOf, within, type Binding, type Of } from "./binding";
-import { isMapping, type Value } from "./document";
-import { controlId, FormContext, useMistakes } from "./form";
-import { Scalar } from "./Scalar";
-import type { Shape } from "./shapes";
+import { Collapsible, Field, FieldNotes, Toggle } from "../ui/Controls";
+import { toTitle } from "../ui/format";
+import {
+  asMapping,
+  bindField,
+  blankValue,
+  controlId,
+  currentGroup,
+  FormContext,
+  fromJson,
+  isWithin,
+  joinPath,
+  useErrorsAt,
+  type Binding,
+} from "./binding";
+import type { FieldType, FieldTypeOf } from "./fieldTypes";
+import { isMapping, type Value } from "./recipeYaml";
+import { ScalarField } from "./ScalarField";
 
-interface Props<Own extends Shape = Shape> {
-  binding: Binding<Own>;
+interface FieldProps<Type extends FieldType = FieldType> {
+  binding: Binding<Type>;
   label: string;
+  /** A button beside the label, such as the one that removes an item from its list. */
   action?: ReactNode;
 }
 
-export function AnyField({ binding, ...rest }: Props) {
-  const { shape } = binding;
-  switch (shape.is) {
+/** The field for a binding of any type. */
+export function AnyField({ binding, ...rest }: FieldProps) {
+  const { type } = binding;
+  switch (type.is) {
     case "either":
-      return <Either binding={{ ...binding, shape }} {...rest} />;
+      return <EitherField binding={{ ...binding, type }} {...rest} />;
     case "list":
-      return <List binding={{ ...binding, shape }} {...rest} />;
+      return <ListField binding={{ ...binding, type }} {...rest} />;
     case "map":
-      return <Named binding={{ ...binding, shape }} {...rest} />;
+      return <MapField binding={{ ...binding, type }} {...rest} />;
     case "group":
     case "variants":
       return <Section binding={binding} {...rest} />;
     default:
-      return <Scalar binding={{ ...binding, shape }} {...rest} />;
+      return <ScalarField binding={{ ...binding, type }} {...rest} />;
   }
 }
 
-/** Those of a group that the form does not show elsewhere, the single values first. */
-function useMembers(binding: Binding): [string, Binding][] {
-  const { elsewhere } = use(FormContext);
-  const off = binding.shape.nullable && binding.value == null;
-  const keys = new Set([
-    ...(binding.shape.is === "variants" ? ["kind"] : []),
-    ...Object.keys((!off && groupOf(binding)?.fields) || {}),
-  ]);
-  const nests = ([, { shape }]: [string, Binding]) => Number(["group", "variants", "list", "map"].includes(shape.is));
-  return [...keys]
-    .map((key): [string, Binding] => [key, focus(binding, key)!])
-    .filter(([, member]) => !elsewhere.includes(member.path))
-    .sort((one, other) => nests(one) - nests(other));
+const NESTING_TYPES = ["group", "variants", "list", "map"];
+
+/** Returns the keys and bindings of a section's fields that are not shown elsewhere, those of single values first. */
+function useMembers(section: Binding): [string, Binding][] {
+  const { shownElsewhere } = use(FormContext);
+  const { type, value } = section;
+  const isOff = type.nullable && value == null;
+  const tags = type.is === "variants" ? [type.tag] : [];
+  const fields = isOff ? [] : Object.keys(currentGroup(section)?.fields ?? {});
+  const members = [...new Set([...tags, ...fields])]
+    .map((key): [string, Binding] => [key, bindField(section, key)!])
+    .filter(([, member]) => !shownElsewhere.includes(member.path));
+  const nests = ([, member]: [string, Binding]) => NESTING_TYPES.includes(member.type.is);
+  return [...members.filter((member) => !nests(member)), ...members.filter(nests)];
 }
 
+/** The fields within a section. */
 export function Members({ binding }: { binding: Binding }) {
   return (
     <div className="fields">
       {useMembers(binding).map(([key, member]) => (
-        <AnyField key={key} binding={member} label={title(key)} />
+        <AnyField key={key} binding={member} label={toTitle(key)} />
       ))}
     </div>
   );
 }
 
-/** It opens by itself when a mistake lies within, and stays open once that is mended. */
-export function Fold({
-  summary,
-  faulty,
-  startsOpen,
-  children,
-}: {
-  summary: ReactNode;
-  faulty: boolean;
-  startsOpen?: boolean;
-  children: ReactNode;
-}) {
-  const [open, setOpen] = useState(startsOpen ?? false);
-  const [wasFaulty, setWasFaulty] = useState(false);
-  if (faulty !== wasFaulty) {
-    setWasFaulty(faulty);
-    if (faulty) setOpen(true);
-  }
-  return (
-    <details
-      className="fold"
-      open={open}
-      onToggle={(event) => event.target === event.currentTarget && setOpen(event.currentTarget.open)}
-    >
-      <summary>{summary}</summary>
-      {open && <div className="stack">{children}</div>}
-    </details>
-  );
-}
-
-function Section({ binding, label, action }: Props) {
-  const { path, shape, value, set } = binding;
-  const { mistakes, elsewhere } = use(FormContext);
-  const [members, errors] = [useMembers(binding), useMistakes(path)];
-  const optional = shape.nullable && shape.is === "group";
-  if (!members.length && !optional) return null;
-  const faulty = mistakes.some(({ field }) => `${field}.`.startsWith(`${path}.`) && !elsewhere.includes(field));
+/** A group of fields that folds away. One that is optional has a checkbox that turns it on. */
+function Section({ binding, label, action }: FieldProps) {
+  const { path, type, value, set } = binding;
+  const { errors: allErrors, shownElsewhere } = use(FormContext);
+  const members = useMembers(binding);
+  const errors = useErrorsAt(path);
+  const isOptional = type.nullable && type.is === "group";
+  if (!members.length && !isOptional) return null;
+  const hasErrors = allErrors.some(({ field }) => isWithin(field, path) && !shownElsewhere.includes(field));
   const summary = (
     <>
       {label}
-      {shape.nullable && value != null && <span className="badge info">On</span>}
-      <span className="hint">{shape.description?.replaceAll("`", "")}</span>
+      {type.nullable && value != null && <span className="badge info">On</span>}
+      <span className="hint">{type.description?.replaceAll("`", "")}</span>
     </>
   );
   return (
-    <Fold summary={summary} faulty={faulty} startsOpen={action !== undefined}>
-      {optional && (
+    <Collapsible summary={summary} hasErrors={hasErrors} startsOpen={action !== undefined}>
+      {isOptional && (
         <Toggle checked={value != null} onChange={(on) => set(on ? {} : undefined)}>
           Turned on
         </Toggle>
       )}
-      {shape.is === "group" && <Notes errors={errors} />}
+      {type.is === "group" && <FieldNotes errors={errors} />}
       <Members binding={binding} />
       {action && <div className="row end">{action}</div>}
-    </Fold>
+    </Collapsible>
   );
 }
 
-/** A plain value, or the list or group that may stand in its place. */
-function Either({ binding, label, action }: Props<Of<"either">>) {
-  const { shape, value, set } = binding;
+/** A plain value, with a button that puts a list or a group in its place, and back. */
+function EitherField({ binding, label, action }: FieldProps<FieldTypeOf<"either">>) {
+  const { type, value, set } = binding;
   const isComplex = typeof value === "object" && value !== null;
-  const complexName =
-    shape.complex.is === "group" ? shape.complex.title.replace(/\B[A-Z]/g, " $&").toLowerCase() : "several";
+  const { simple, complex } = type;
 
-  function turn() {
-    if (shape.complex.is !== "list") return set(isComplex ? "" : {});
+  function switchForm() {
+    if (complex.is !== "list") return set(isComplex ? "" : {});
+    if (!isComplex) return set([value || blankValue(complex.item)]);
     const first = Array.isArray(value) ? value[0] : undefined;
-    set(isComplex ? ((isMapping(first) ? first.corpus : first) ?? "") : [value || blank(shape.complex.item)]);
+    set((isMapping(first) ? first.corpus : first) ?? "");
   }
+  const toSimple = complex.is === "list" ? "Use only the first" : "Use a name";
+  const toComplex =
+    complex.is === "group" ? `Use ${complex.title.replace(/\B[A-Z]/g, " $&").toLowerCase()}` : "Use several";
   const actions = (
     <span className="row nowrap">
-      <button type="button" className="link" onClick={turn}>
-        {isComplex ? (shape.complex.is === "list" ? "Use only the first" : "Use a name") : `Use ${complexName}`}
+      <button type="button" className="link" onClick={switchForm}>
+        {isComplex ? toSimple : toComplex}
       </button>
       {action}
     </span>
   );
-  const chosen = { ...(isComplex ? shape.complex : shape.simple), required: shape.required };
+  const chosen = { ...(isComplex ? complex : simple), required: type.required };
   return (
     <AnyField
-      binding={{ ...binding, shape: { ...chosen, description: shape.description ?? chosen.description } }}
+      binding={{ ...binding, type: { ...chosen, description: type.description ?? chosen.description } }}
       label={label}
       action={actions}
     />
   );
 }
 
-function Collection({ binding, label, action, onAdd, children }: Props & { onAdd: () => void; children: ReactNode }) {
+/** The frame around the items of a list or a map, with the button that adds one. */
+function Collection({
+  binding,
+  label,
+  action,
+  onAdd,
+  children,
+}: FieldProps & { onAdd: () => void; children: ReactNode }) {
   return (
     <fieldset className="collection" id={controlId(binding.path)} tabIndex={-1}>
       <legend>{label}</legend>
-      <Notes hint={binding.shape.description} errors={useMistakes(binding.path)} />
+      <FieldNotes hint={binding.type.description} errors={useErrorsAt(binding.path)} />
       {children}
       <div className="row apart">
         <button type="button" aria-label={`Add to ${label}`} onClick={onAdd}>
@@ -163,32 +160,32 @@ function Collection({ binding, label, action, onAdd, children }: Props & { onAdd
   );
 }
 
-const removal = (label: string, remove: () => void) => (
+const removeButton = (label: string, remove: () => void) => (
   <button type="button" className="icon" aria-label={`Remove ${label}`} onClick={remove}>
     <X />
   </button>
 );
 
-function List(props: Props<Of<"list">>) {
-  const { path, shape, value, set } = props.binding;
-  const fallback = (asValue(shape.default) ?? []) as Value[];
-  const items = Array.isArray(value) ? value : fallback;
+function ListField(props: FieldProps<FieldTypeOf<"list">>) {
+  const { path, type, value, set } = props.binding;
+  const defaultItems = (fromJson(type.default) ?? []) as Value[];
+  const items = Array.isArray(value) ? value : defaultItems;
   const change = (changed: Value[]) =>
-    set(!shape.required && JSON.stringify(changed) === JSON.stringify(fallback) ? undefined : changed);
+    set(!type.required && JSON.stringify(changed) === JSON.stringify(defaultItems) ? undefined : changed);
   return (
-    <Collection {...props} onAdd={() => change([...items, blank(shape.item)])}>
+    <Collection {...props} onAdd={() => change([...items, blankValue(type.item)])}>
       <div className="fields">
         {items.map((item, n) => (
           <AnyField
             key={n}
             binding={{
-              path: within(path, n),
-              shape: shape.item,
+              path: joinPath(path, n),
+              type: type.item,
               value: item,
-              set: (own) => change(items.with(n, own ?? "")),
+              set: (changed) => change(items.with(n, changed ?? "")),
             }}
             label={`${props.label} ${n + 1}`}
-            action={removal(`${props.label} ${n + 1}`, () => change(items.toSpliced(n, 1)))}
+            action={removeButton(`${props.label} ${n + 1}`, () => change(items.toSpliced(n, 1)))}
           />
         ))}
       </div>
@@ -196,57 +193,59 @@ function List(props: Props<Of<"list">>) {
   );
 }
 
-/** Values under keys of the user's choice. */
-function Named(props: Props<Of<"map">>) {
-  const { path, shape, set } = props.binding;
-  const entries = Object.entries(expanded(props.binding));
+/** A map of values under keys of the user's choice. */
+function MapField(props: FieldProps<FieldTypeOf<"map">>) {
+  const { path, type, set } = props.binding;
+  const entries = Object.entries(asMapping(props.binding));
   const change = (changed: [string, Value][]) => set(Object.fromEntries(changed));
-  const free = (key: string) => !entries.some(([own]) => own === key);
+  const isFree = (key: string) => !entries.some(([taken]) => taken === key);
   return (
-    <Collection {...props} onAdd={() => free("") && change([...entries, ["", blank(shape.item)]])}>
+    <Collection {...props} onAdd={() => isFree("") && change([...entries, ["", blankValue(type.item)]])}>
       {entries.map(([key, value], n) => (
-        <Entry
+        <MapEntry
           key={n}
           binding={{
-            path: within(path, key),
-            shape: shape.item,
+            path: joinPath(path, key),
+            type: type.item,
             value,
-            set: (own) => change(entries.with(n, [key, own ?? {}])),
+            set: (changed) => change(entries.with(n, [key, changed ?? {}])),
           }}
           label={key}
-          free={free}
+          isFree={isFree}
           onRename={(name) => change(entries.with(n, [name, value]))}
-          action={removal(key, () => change(entries.toSpliced(n, 1)))}
+          action={removeButton(key, () => change(entries.toSpliced(n, 1)))}
         />
       ))}
     </Collection>
   );
 }
 
-function Entry({
+/** One entry of a map: an input for its key, and the fields of its value. */
+function MapEntry({
   binding,
   label,
   action,
-  free,
+  isFree,
   onRename,
-}: Props & { free: (key: string) => boolean; onRename: (key: string) => void }) {
-  const [clashing, setClashing] = useState<string | null>(null); // a mapping cannot hold it, but it may be on the way to one
+}: FieldProps & { isFree: (key: string) => boolean; onRename: (key: string) => void }) {
+  // A key that another entry has. The recipe cannot hold it, but the user may be typing a longer one.
+  const [clashingKey, setClashingKey] = useState<string | null>(null);
   const [noun, sample] = binding.path.includes("tokenizer.fields") ? ["field", "tags"] : ["setting", "model.dropout"];
-  const errors = [...useMistakes(binding.path), ...(clashing === null ? [] : [`Another row has this ${noun}.`])];
+  const errors = [...useErrorsAt(binding.path), ...(clashingKey === null ? [] : [`Another row has this ${noun}.`])];
   function rename(key: string) {
-    setClashing(free(key) || key === label ? null : key);
-    if (free(key)) onRename(key);
+    setClashingKey(isFree(key) || key === label ? null : key);
+    if (isFree(key)) onRename(key);
   }
   return (
     <div className="stack entry">
-      <Field id={controlId(binding.path)} label={title(noun)} hint={`Such as \`${sample}\`.`} {...{ errors, action }}>
+      <Field id={controlId(binding.path)} label={toTitle(noun)} hint={`Such as \`${sample}\`.`} {...{ errors, action }}>
         {(control) => (
           <input
             {...control}
             spellCheck={false}
-            value={clashing ?? label}
+            value={clashingKey ?? label}
             onChange={(event) => rename(event.target.value)}
-            onBlur={() => setClashing(null)}
+            onBlur={() => setClashingKey(null)}
           />
         )}
       </Field>

@@ -1,116 +1,133 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
-import { answer, api, ApiError } from "../api/client";
-import type { JobKind, FieldError } from "../api/types";
-import { imageFamily } from "../images/facts";
-import { KINDS } from "../jobs/facts";
-import { CopyButton, Segments } from "../ui/Controls";
+import { api, ApiError, unwrap } from "../api/client";
+import type { FieldError } from "../api/types";
+import { textAt } from "../jobs/job";
+import { Collapsible, CopyButton, RadioGroup } from "../ui/Controls";
 import { Card, Page } from "../ui/Page";
-import { Failure, Loaded } from "../ui/States";
-import { Prose } from "../ui/Text";
-import { useTyped } from "../ui/view";
-import { focus, focusOn, type Binding } from "./binding";
-import { read, toYaml, write, type Mapping } from "./document";
-import { AnyField, Fold, Members } from "./Fields";
-import { controlId, FormContext, NEVER_SHOWN, SHORT } from "./form";
-import { Gate } from "./Gate";
-import { HardeningNotice } from "./Hardening";
-import { starter } from "./link";
-import { shapeOf, type Group, type Schema } from "./shapes";
+import { ErrorNotice, Loaded } from "../ui/States";
+import { Message } from "../ui/Text";
+import { useUrlText } from "../ui/urlState";
+import { bindField, bindPath, controlId, FormContext, isWithin, type Binding } from "./binding";
+import { AnyField, Members } from "./Fields";
+import { fieldTypeOf, IMAGE_RECIPE, type GroupType, type Schema } from "./fieldTypes";
+import { KINDS, MAIN_FIELDS, NEVER_SHOWN, starterRecipe } from "./kinds";
+import { parseRecipe, toYaml, updateYaml, type Mapping } from "./recipeYaml";
+import { GateSection, HardeningNotice } from "./TuningSections";
 
-async function recipeShapes(): Promise<Record<string, Group>> {
+const FIRST_TEXT = toYaml(starterRecipe("train"));
+
+type RecipeTypes = Record<string, GroupType>;
+
+/** Fetches the fields of each kind of recipe from the API's OpenAPI document. */
+async function fetchRecipeTypes(): Promise<RecipeTypes> {
   const response = await fetch("/openapi.json");
   if (!response.ok) throw new ApiError(response.status);
   const { schemas } = ((await response.json()) as { components: { schemas: Record<string, Schema> } }).components;
-  const shape = shapeOf(schemas.Recipe!, schemas);
-  return shape.is === "variants" ? shape.byKind : {};
+  const recipeType = fieldTypeOf(schemas.Recipe!, schemas);
+  return recipeType.is === "variants" ? recipeType.byTag : {};
 }
 
-/** A recipe for images has fields of its own, and so has each family's model. */
-function shapeFor(recipe: Mapping, kind: JobKind, byKind: Record<string, Group>): Group {
-  const [family, images] = [imageFamily(recipe), byKind.images];
-  if (!family || images?.fields.model?.is !== "variants") return byKind[kind]!;
-  return { ...images, fields: { ...images.fields, model: { ...images.fields.model.byKind[family]!, required: true } } };
+/** Returns the kinds of job that the service has, the usual ones first. */
+function kindsIn(byKind: RecipeTypes): string[] {
+  return [...new Set([...KINDS, ...Object.keys(byKind)])].filter((kind) => kind in byKind && kind !== IMAGE_RECIPE);
 }
 
-/** The text goes as it stands, so the server reads just what the user sees. */
+/** Returns the fields for a recipe. One that trains a family for images has other fields than one for text. */
+function typeOfRecipe(recipe: Mapping, kind: string, byKind: RecipeTypes): GroupType {
+  const forImages = byKind[IMAGE_RECIPE];
+  const models = forImages?.fields.model;
+  const family = textAt(recipe, "model.family") ?? "";
+  const isForImages = kind === "train" && models?.is === "variants" && Object.hasOwn(models.byTag, family);
+  if (!forImages || !isForImages) return byKind[kind]!;
+  return { ...forImages, fields: { ...forImages.fields, model: { ...models.byTag[family]!, required: true } } };
+}
+
+/** Returns the request options that send a recipe's text as it stands, so the server reads just what the user sees. */
 const asYaml = (text: string) => ({
   body: text as never,
   bodySerializer: () => text,
   headers: { "Content-Type": "application/yaml" },
 });
 
-/** A field that is merely empty is no mistake until the user has tried to start. */
-const isLack = ({ message }: FieldError) => /^Field required|; got ''\.$/.test(message);
+/** Whether an error only says that a field is empty. */
+const isAboutEmptyField = ({ message }: FieldError) => /^Field required|; got ''\.$/.test(message);
 
+/** The form that starts a job. It is made from the API's schema, and edits the recipe's YAML, which is beside it. */
 export function NewJobPage() {
-  const shapes = useQuery({ queryKey: ["shapes"], queryFn: recipeShapes, staleTime: Infinity });
+  const recipeTypes = useQuery({ queryKey: ["recipe types"], queryFn: fetchRecipeTypes, staleTime: Infinity });
   return (
     <Page title="New job" parent={{ to: "/jobs", label: "Jobs" }}>
-      <Loaded query={shapes}>{(byKind) => <Editor byKind={byKind} />}</Loaded>
+      <Loaded query={recipeTypes}>{(byKind) => <RecipeEditor byKind={byKind} />}</Loaded>
     </Page>
   );
 }
 
-function Editor({ byKind }: { byKind: Record<string, Group> }) {
+function RecipeEditor({ byKind }: { byKind: RecipeTypes }) {
   const navigate = useNavigate();
-  const [typed, type, settled] = useTyped("recipe", "hash");
-  const [text, checked] = [typed, settled].map((own) => own || toYaml(starter("train"))) as [string, string];
-  const [tried, setTried] = useState(false);
-  const [drafts, setDrafts] = useState<Partial<Record<JobKind, string>>>({});
+  const [typed, setText, settled] = useUrlText("recipe", "hash");
+  const text = typed || FIRST_TEXT;
+  const checkedText = settled || FIRST_TEXT;
+  const [hasTriedToStart, setHasTriedToStart] = useState(false);
+  const [drafts, setDrafts] = useState<Record<string, string>>({}); // the text last typed for each kind
 
   // While the YAML is half typed, the form rests on the last that could be read.
-  const parsed = read(text);
-  const [readable, setReadable] = useState("{}");
-  if (!(parsed instanceof Error) && readable !== text) setReadable(text);
-  const recipe = read(readable) as Mapping;
-  const kind = KINDS.find((own) => own === recipe.kind);
+  const parsed = parseRecipe(text);
+  const [readableText, setReadableText] = useState("{}");
+  if (!(parsed instanceof Error) && readableText !== text) setReadableText(text);
+  const recipe = parseRecipe(readableText) as Mapping;
+  const kinds = kindsIn(byKind);
+  const kind = kinds.find((name) => name === recipe.kind);
 
   const check = useQuery({
-    queryKey: ["check", checked],
-    queryFn: () => answer(api.POST("/api/v1/jobs/check", asYaml(checked))),
+    queryKey: ["check", checkedText],
+    queryFn: () => unwrap(api.POST("/api/v1/jobs/check", asYaml(checkedText))),
     placeholderData: keepPreviousData,
     gcTime: 0,
   });
-  const starting = useMutation({
+  const startMutation = useMutation({
     async mutationFn() {
-      setTried(true);
-      if ((await answer(api.POST("/api/v1/jobs/check", asYaml(text)))).errors.length) return void check.refetch();
-      const job = await answer(api.POST("/api/v1/jobs", asYaml(text)));
+      setHasTriedToStart(true);
+      const { errors } = await unwrap(api.POST("/api/v1/jobs/check", asYaml(text)));
+      if (errors.length) return void check.refetch();
+      const job = await unwrap(api.POST("/api/v1/jobs", asYaml(text)));
       await navigate(`/jobs/${job.id}`);
     },
   });
-  const mistakes = (check.data?.errors ?? []).flatMap((own) =>
-    !isLack(own) ? own : tried || !kind ? { ...own, message: "This is required." } : [],
-  );
+  // A field that is merely empty is no error until the user has tried to start.
+  const showsMissing = hasTriedToStart || !kind;
+  const errors = (check.data?.errors ?? [])
+    .filter((error) => showsMissing || !isAboutEmptyField(error))
+    .map((error) => (isAboutEmptyField(error) ? { ...error, message: "This is required." } : error));
 
-  function chooseKind(next: JobKind) {
-    if (!kind && !(parsed instanceof Error)) return type(write(text, { ...parsed, kind: next })); // it lacked only that
+  function chooseKind(next: string) {
+    const lacksOnlyKind = !kind && !(parsed instanceof Error);
+    if (lacksOnlyKind) return setText(updateYaml(text, { ...parsed, kind: next }));
     setDrafts({ ...drafts, [kind ?? next]: text });
-    setTried(false);
-    type(drafts[next] ?? toYaml(starter(next)));
+    setHasTriedToStart(false);
+    setText(drafts[next] ?? toYaml(starterRecipe(next)));
   }
-  const root: Binding | undefined = kind && {
+  const bindRoot = (kind: string): Binding => ({
     path: "",
-    shape: { ...shapeFor(recipe, kind, byKind), required: true },
+    type: { ...typeOfRecipe(recipe, kind, byKind), required: true },
     value: recipe,
-    set: (changed) => type(write(text, changed as Mapping)),
-  };
+    set: (changed) => setText(updateYaml(text, changed as Mapping)),
+  });
   return (
-    // Not a form, in which Enter would start a job that is half set up.
+    // This is no <form>, in which Enter would start a job that is half set up.
     <div className="stack">
-      <Segments look="tabs" label="Kind of job" options={KINDS} value={kind!} onChange={chooseKind} />
+      <RadioGroup look="tabs" label="Kind of job" options={kinds} value={kind!} onChange={chooseKind} />
       <div className="editor">
         <Card>
           <div className="stack">
             <fieldset className="stack" disabled={parsed instanceof Error}>
-              {kind && root && <Form key={kind} {...{ kind, root, mistakes }} />}
+              {kind && <RecipeFields key={kind} kind={kind} root={bindRoot(kind)} errors={errors} />}
             </fieldset>
-            <Summary mistakes={parsed instanceof Error ? [{ field: "", message: parsed.message }] : mistakes} />
-            <Failure error={starting.error ?? check.error} />
+            <ErrorSummary errors={parsed instanceof Error ? [{ field: "", message: parsed.message }] : errors} />
+            <ErrorNotice error={startMutation.error ?? check.error} />
             <div className="row">
-              <button className="primary" disabled={starting.isPending} onClick={() => starting.mutate()}>
+              <button className="primary" disabled={startMutation.isPending} onClick={() => startMutation.mutate()}>
                 Start job
               </button>
             </div>
@@ -125,7 +142,7 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
             spellCheck={false}
             autoCapitalize="off"
             value={text}
-            onChange={(event) => type(event.target.value || "\n")}
+            onChange={(event) => setText(event.target.value || "\n")}
           />
         </Card>
       </div>
@@ -133,53 +150,54 @@ function Editor({ byKind }: { byKind: Record<string, Group> }) {
   );
 }
 
-function Form({ kind, root, mistakes }: { kind: JobKind; root: Binding; mistakes: FieldError[] }) {
-  const short = Object.keys(SHORT[kind]);
-  const [gate, harden] = [focus(root, "gate"), focus(root, "harden")];
-  const shown = [...short, "gate", "harden"];
-  const isShown = (field: string) =>
-    shown.some((path) => `${field}.`.startsWith(`${path}.`) || path.startsWith(`${field}.`));
+/** The fields for one kind of recipe: the main ones, the gate and the hardening, and then all others folded away. */
+function RecipeFields({ kind, root, errors }: { kind: string; root: Binding; errors: FieldError[] }) {
+  const mainFields = MAIN_FIELDS[kind] ?? { name: "Name" };
+  const gate = bindField(root, "gate");
+  const harden = bindField(root, "harden");
+  const shown = [...Object.keys(mainFields), "gate", "harden"];
+  const isShown = (field: string) => shown.some((path) => isWithin(field, path) || isWithin(path, field));
   return (
     <>
       {harden?.value != null ? (
         <HardeningNotice root={root} />
       ) : (
         <p className="muted">
-          <Prose text={root.shape.description ?? ""} />
+          <Message text={root.type.description ?? ""} />
         </p>
       )}
-      <FormContext value={{ mistakes, elsewhere: [] }}>
+      <FormContext value={{ errors, shownElsewhere: [] }}>
         <div className="fields">
-          {Object.entries(SHORT[kind]).map(([path, label]) => {
-            const binding = focusOn(root, path);
+          {Object.entries(mainFields).map(([path, label]) => {
+            const binding = bindPath(root, path);
             return binding && <AnyField key={path} {...{ binding, label }} />;
           })}
         </div>
-        {gate && <Gate binding={gate} startsOpen={kind === "tune"} />}
+        {gate && <GateSection binding={gate} startsOpen={kind === "tune"} />}
         {harden && <AnyField binding={harden} label="Hardening" />}
       </FormContext>
-      <FormContext value={{ mistakes, elsewhere: [...shown, ...NEVER_SHOWN] }}>
-        <Fold summary="Advanced settings" faulty={mistakes.some(({ field }) => field && !isShown(field))}>
+      <FormContext value={{ errors, shownElsewhere: [...shown, ...NEVER_SHOWN] }}>
+        <Collapsible summary="Advanced settings" hasErrors={errors.some(({ field }) => field && !isShown(field))}>
           <Members binding={root} />
-        </Fold>
+        </Collapsible>
       </FormContext>
     </>
   );
 }
 
-/** Every mistake once more, because some belong to no one field, or to one that is folded away. */
-function Summary({ mistakes }: { mistakes: FieldError[] }) {
-  if (!mistakes.length) return null;
+/** Lists all errors once more, because some belong to no one field, or to one that is folded away. */
+function ErrorSummary({ errors }: { errors: FieldError[] }) {
+  if (!errors.length) return null;
   return (
-    <ul className="notice bad summary" aria-label="Mistakes" aria-live="polite">
-      {mistakes.map(({ field, message }, n) => (
+    <ul className="notice bad summary" aria-label="Errors" aria-live="polite">
+      {errors.map(({ field, message }, n) => (
         <li key={n}>
           {field && (
             <button type="button" className="link" onClick={() => document.getElementById(controlId(field))?.focus()}>
               {field}
             </button>
           )}{" "}
-          <Prose text={message} />
+          <Message text={message} />
         </li>
       ))}
     </ul>

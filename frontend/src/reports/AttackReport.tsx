@@ -1,24 +1,28 @@
-import type { AttackResult, Damage } from "../api/results";
+import { useQuery } from "@tanstack/react-query";
+import { jsonLinesQuery } from "../api/queries";
+import type { AttackedSentence, AttackResult, Damage } from "../api/results";
 import { Chart } from "../charts/Chart";
-import { colour } from "../charts/colours";
-import type { Line } from "../charts/lines";
-import { Segments } from "../ui/Controls";
-import { Stat, Stats } from "../ui/Figures";
-import { counted, fixed, percent, pValue, title } from "../ui/format";
+import { seriesColour, type Line } from "../charts/lines";
+import { RadioGroup } from "../ui/Controls";
+import { Badge, Stat, Stats } from "../ui/Figures";
+import { formatCount, formatCountOf, formatFixed, formatPercent, formatPValue, toTitle } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Table } from "../ui/Table";
-import { useChoice } from "../ui/view";
-import { WorstSentences } from "./WorstSentences";
+import { LabelledSentence, LabelledSentences } from "../ui/Text";
+import { useUrlChoice } from "../ui/urlState";
+import { diffWords } from "../ui/wordDiff";
+import { SentenceList } from "./SentenceList";
 
 const METRICS = ["bleu", "chrf"] as const;
 type Metric = (typeof METRICS)[number];
-type Row = Damage & { name: string };
+type DamageRow = Damage & { name: string };
 
+/** The result of an attack: its headline figures, the damage by method, and the worst sentences. */
 export function AttackReport({ job, result }: { job: string; result: AttackResult }) {
-  const [metric, choose] = useChoice("metric", METRICS);
+  const [metric, choose] = useUrlChoice("metric", METRICS);
   const { clean, attacked, baseline, corpus_decrease } = result;
-  const rows = rowsOf(result);
+  const rows = damageRows(result);
   const servedClean = rows.find((row) => row.served)?.served?.clean;
   return (
     <>
@@ -31,36 +35,39 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
         <Notice tone="info">The edits are to embeddings. No text gives these translations.</Notice>
       )}
       <Stats>
-        <Stat label={`Clean ${title(metric)}`} note={`Raw, on ${counted(result.sentences, "sentence")}`}>
-          {fixed(clean[metric])}
+        <Stat label={`Clean ${toTitle(metric)}`} note={`Raw, on ${formatCountOf(result.sentences, "sentence")}`}>
+          {formatFixed(clean[metric])}
         </Stat>
-        <Stat label="Under attack" note={`Raw, ${change(corpus_decrease[metric])}, ${pValue(result.p_value[metric])}`}>
-          {fixed(attacked[metric])}
+        <Stat
+          label="Under attack"
+          note={`Raw, ${describeDecrease(corpus_decrease[metric])}, ${formatPValue(result.p_value[metric])}`}
+        >
+          {formatFixed(attacked[metric])}
         </Stat>
         {servedClean && (
           <Stat label="Served, clean" note="As clients get it">
-            {fixed(servedClean[metric])}
+            {formatFixed(servedClean[metric])}
           </Stat>
         )}
         {result.served && (
-          <Stat label="Served, under noise" note={change(result.served.corpus_decrease[metric])}>
-            {fixed(result.served.attacked[metric])}
+          <Stat label="Served, under noise" note={describeDecrease(result.served.corpus_decrease[metric])}>
+            {formatFixed(result.served.attacked[metric])}
           </Stat>
         )}
         {baseline && (
-          <Stat label="Under random edits" note={`Against the attack, ${pValue(baseline.p_value[metric])}`}>
-            {fixed(baseline.attacked[metric])}
+          <Stat label="Under random edits" note={`Against the attack, ${formatPValue(baseline.p_value[metric])}`}>
+            {formatFixed(baseline.attacked[metric])}
           </Stat>
         )}
         <Stat
           label="Tokens edited"
-          note={result.source_chrf !== null && `Sources keep a chrF of ${fixed(result.source_chrf, 0)}`}
+          note={result.source_chrf !== null && `Sources keep a chrF of ${formatFixed(result.source_chrf, 0)}`}
         >
-          {percent(result.edit_rate)}
+          {formatPercent(result.edit_rate)}
         </Stat>
         {result.success_rate !== null && (
           <Stat label="Success rate" note="Output hurt more than input">
-            {percent(result.success_rate)}
+            {formatPercent(result.success_rate)}
           </Stat>
         )}
       </Stats>
@@ -71,15 +78,15 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
             ? "The steeper a line, the less it takes to break the model."
             : "For a curve of several strengths, attack with the method “suite”."
         }
-        actions={<Segments label="Metric" options={METRICS} value={metric} onChange={choose} />}
+        actions={<RadioGroup label="Metric" options={METRICS} value={metric} onChange={choose} />}
       >
         <div className="halves">
           {result.curve && (
             <Chart
-              title={`${title(metric)} under attack`}
+              title={`${toTitle(metric)} under attack`}
               xName="% of tokens edited"
               lines={damageCurves(result, metric)}
-              grounded
+              startsAtZero
               height={360}
             />
           )}
@@ -91,37 +98,44 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
   );
 }
 
-const change = (lost: number) => `${percent(Math.abs(lost))} ${lost < 0 ? "gained" : "lost"}`;
+const describeDecrease = (decrease: number) =>
+  `${formatPercent(Math.abs(decrease))} ${decrease < 0 ? "gained" : "lost"}`;
 
-/** A line for each method, from the clean score. */
+/**
+ * Returns a line for each method of a suite, of the score by the share of edited tokens. It starts at the clean score.
+ */
 function damageCurves(result: AttackResult, metric: Metric): Line[] {
   const points = result.curve ?? [];
   return [...new Set(points.map((point) => point.method))].map((method, n) => {
-    const own = points.filter((point) => point.method === method).sort((one, other) => one.edit_rate - other.edit_rate);
+    const ofMethod = points.filter((point) => point.method === method).sort((a, b) => a.edit_rate - b.edit_rate);
     const scores = new Map([
       [0, result.clean[metric]],
-      ...own.map((p) => [100 * p.edit_rate, p.attacked[metric]] as const),
+      ...ofMethod.map((point) => [100 * point.edit_rate, point.attacked[metric]] as const),
     ]);
-    return { label: title(method), colour: colour(n), xs: [...scores.keys()], ys: [...scores.values()] };
+    return { label: toTitle(method), colour: seriesColour(n), xs: [...scores.keys()], ys: [...scores.values()] };
   });
 }
 
-function rowsOf(result: AttackResult): Row[] {
+/** Returns a row for the whole attack, its random baseline, each strength of a suite and each kind of noise. */
+function damageRows(result: AttackResult): DamageRow[] {
   const strength = (rate?: number, edits = 0) =>
-    rate === undefined ? counted(edits, "edit") : `${percent(rate)} of words`;
+    rate === undefined ? formatCountOf(edits, "edit") : `${formatPercent(rate)} of words`;
   return [
-    { ...result, name: result.curve ? "Worst for each sentence" : title(result.method) },
-    ...(result.baseline ? [{ ...result.baseline, name: title(result.baseline.method) }] : []),
+    { ...result, name: result.curve ? "Worst for each sentence" : toTitle(result.method) },
+    ...(result.baseline ? [{ ...result.baseline, name: toTitle(result.baseline.method) }] : []),
     ...(result.curve ?? []).map((point) => ({
       ...point,
-      name: `${title(point.method)}, ${strength(point.rate, point.max_edits)}`,
+      name: `${toTitle(point.method)}, ${strength(point.rate, point.max_edits)}`,
     })),
-    ...Object.entries(result.by_kind ?? {}).map(([kind, own]) => ({ ...own, name: title(kind).replaceAll("+", ", ") })),
+    ...Object.entries(result.by_kind ?? {}).map(([kind, damage]) => ({
+      ...damage,
+      name: toTitle(kind).replaceAll("+", ", "),
+    })),
   ];
 }
 
-function DamageTable({ rows, metric, clean }: { rows: Row[]; metric: Metric; clean: number }) {
-  const bar = (row: Row) => (
+function DamageTable({ rows, metric, clean }: { rows: DamageRow[]; metric: Metric; clean: number }) {
+  const bar = (row: DamageRow) => (
     <span className="bar">
       <i style={{ width: `${Math.min(100, (100 * row.attacked[metric]) / (clean || 1))}%` }} />
     </span>
@@ -134,17 +148,70 @@ function DamageTable({ rows, metric, clean }: { rows: Row[]; metric: Metric; cle
         rowKey={(_, position) => position}
         columns={[
           { head: "Attack", cell: (row) => row.name },
-          { head: "Share of the clean score", as: ["bare", "minor"], cell: bar },
-          { head: `Raw ${title(metric)}`, as: ["number"], cell: (row) => <b>{fixed(row.attacked[metric])}</b> },
+          { head: "Share of the clean score", classes: ["bare", "minor"], cell: bar },
+          {
+            head: `Raw ${toTitle(metric)}`,
+            classes: ["number"],
+            cell: (row) => <b>{formatFixed(row.attacked[metric])}</b>,
+          },
           rows.some((row) => row.served) && {
             head: "Served",
-            as: ["number"],
-            cell: (row) => fixed(row.served?.attacked[metric]),
+            classes: ["number"],
+            cell: (row) => formatFixed(row.served?.attacked[metric]),
           },
-          { head: "Edited", as: ["number"], cell: (row) => percent(row.edit_rate) },
-          { head: "Success", as: ["number"], cell: (row) => percent(row.success_rate) },
+          { head: "Edited", classes: ["number"], cell: (row) => formatPercent(row.edit_rate) },
+          { head: "Success", classes: ["number"], cell: (row) => formatPercent(row.success_rate) },
         ]}
       />
     </div>
+  );
+}
+
+/** Returns how much an attack has hurt a sentence's translation, plus how much of its source it has left intact. */
+function severity(row: AttackedSentence): number {
+  if (!row.relative_decrease) return 0;
+  return row.relative_decrease + (row.source_chrf ?? 0) / 100;
+}
+
+function WorstSentences({ job }: { job: string }) {
+  return (
+    <SentenceList
+      title="Worst sentences"
+      about="The most harm from the least change comes first, judged by the raw model's output."
+      query={useQuery(jsonLinesQuery<AttackedSentence>(job, "examples.jsonl"))}
+      rank={severity}
+      texts={(row) => [row.source, row.perturbed, row.clean_output, row.attacked_output]}
+    >
+      {(row) => <AttackedPair row={row} />}
+    </SentenceList>
+  );
+}
+
+/** One sentence before and after the attack, with the changed words marked. */
+function AttackedPair({ row }: { row: AttackedSentence }) {
+  const { before: source, after: perturbed } = diffWords(row.source, row.perturbed ?? row.source);
+  const { before: clean, after: attacked } = diffWords(row.clean_output, row.attacked_output);
+  return (
+    <>
+      <div className="row">
+        <Badge tone={row.relative_decrease ? "bad" : "plain"}>{formatPercent(row.relative_decrease)} lost</Badge>
+        <span className="hint">
+          Line {formatCount(row.line)} · {toTitle(row.attack).replaceAll("+", ", ")} ·{" "}
+          {formatCountOf(row.edits, "edit")}
+        </span>
+      </div>
+      <div className="halves harmed">
+        <LabelledSentences>
+          <LabelledSentence label="Source" text={source} mark="del" />
+          {row.perturbed !== null && <LabelledSentence label="Attacked" text={perturbed} />}
+        </LabelledSentences>
+        <LabelledSentences>
+          <LabelledSentence label="Output" text={clean} mark="del" />
+          <LabelledSentence label="Became" text={attacked} />
+          {row.served_attacked_output != null && <LabelledSentence label="Served" text={row.served_attacked_output} />}
+          <LabelledSentence label="Reference" text={row.reference} />
+        </LabelledSentences>
+      </div>
+    </>
   );
 }

@@ -1,38 +1,55 @@
 import { useQuery } from "@tanstack/react-query";
-import { rowsQuery } from "../api/queries";
-import { isRaw, type EvaluatedSentence, type EvaluationResult, type System, type TestedScore } from "../api/results";
-import { colour } from "../charts/colours";
-import { RAW_SCORES } from "../jobs/facts";
-import { changes } from "../ui/changes";
-import { Segments, Select } from "../ui/Controls";
-import { Badge, Swatch } from "../ui/Figures";
-import { count, counted, fixed, merit, NONE, percent, pValue, signed, title } from "../ui/format";
+import { jsonLinesQuery } from "../api/queries";
+import {
+  isRaw,
+  RAW_SCORES,
+  type EvaluatedSentence,
+  type EvaluationResult,
+  type System,
+  type TestedScore,
+} from "../api/results";
+import { seriesColour } from "../charts/lines";
+import { RadioGroup, Select } from "../ui/Controls";
+import { Badge, Swatch, type Tone } from "../ui/Figures";
+import {
+  formatCount,
+  formatCountOf,
+  formatFixed,
+  formatPercent,
+  formatPValue,
+  formatSigned,
+  merit,
+  NO_VALUE,
+  toTitle,
+} from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Table, type Column } from "../ui/Table";
-import { Line, Lines } from "../ui/Text";
-import { useChoice } from "../ui/view";
+import { LabelledSentence, LabelledSentences } from "../ui/Text";
+import { useUrlChoice } from "../ui/urlState";
+import { diffWords } from "../ui/wordDiff";
 import { SentenceList } from "./SentenceList";
 
+/** The result of an evaluation: each system's scores, tested against the first, and its sentences. */
 export function EvaluationReport({ job, result }: { job: string; result: EvaluationResult }) {
   const { systems } = result;
   const metrics = Object.keys(systems[0]!.scores);
-  const [metric, choose] = useChoice("metric", metrics);
+  const [metric, choose] = useUrlChoice("metric", metrics);
   const scores = systems.map((system) => system.scores[metric]!);
-  const bounds = scores.flatMap((own) => [own.score, ...own.interval]);
-  const of = (system: System) => system.scores[metric]!;
-  const name = (system: System) => (
+  const bounds = scores.flatMap((tested) => [tested.score, ...tested.interval]);
+  const scoreOf = (system: System) => system.scores[metric]!;
+  const nameCell = (system: System) => (
     <div className="row nowrap">
-      <Swatch colour={colour(systems.indexOf(system))} />
+      <Swatch colour={seriesColour(systems.indexOf(system))} />
       <b>{system.name}</b>
     </div>
   );
-  const interval = (system: System) => (
+  const intervalCell = (system: System) => (
     <Interval
-      score={of(system)}
+      score={scoreOf(system)}
       low={Math.min(...bounds)}
       high={Math.max(...bounds)}
-      colour={colour(systems.indexOf(system))}
+      colour={seriesColour(systems.indexOf(system))}
     />
   );
   return (
@@ -46,8 +63,8 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
       )}
       <Card
         title="Scores"
-        about={`On ${counted(result.sentences, "sentence")}, with 95% intervals and a paired bootstrap against the first. ${howTranslated(result)}`}
-        actions={metrics.length > 1 && <Segments label="Metric" options={metrics} value={metric} onChange={choose} />}
+        about={`On ${formatCountOf(result.sentences, "sentence")}, with 95% intervals and a paired bootstrap against the first. ${howTranslated(result)}`}
+        actions={metrics.length > 1 && <RadioGroup label="Metric" options={metrics} value={metric} onChange={choose} />}
         flush
       >
         <Table
@@ -55,36 +72,41 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
           rows={systems}
           rowKey={(_, position) => position}
           columns={[
-            { head: "System", cell: name },
-            { head: title(metric), as: ["number"], cell: (system) => <b>{fixed(of(system).score)}</b> },
+            { head: "System", cell: nameCell },
+            {
+              head: toTitle(metric),
+              classes: ["number"],
+              cell: (system) => <b>{formatFixed(scoreOf(system).score)}</b>,
+            },
             {
               head: "Interval",
-              as: ["number"],
+              classes: ["number"],
               cell: (system) =>
-                of(system)
-                  .interval.map((end) => fixed(end))
+                scoreOf(system)
+                  .interval.map((end) => formatFixed(end))
                   .join(" – "),
             },
-            { head: "Interval as a bar", as: ["bare", "minor"], cell: interval },
+            { head: "Interval as a bar", classes: ["bare", "minor"], cell: intervalCell },
             systems.length > 1 && {
               head: "Against the first",
-              cell: (system) => <Verdict metric={metric} score={of(system)} />,
+              cell: (system) => <Difference metric={metric} score={scoreOf(system)} />,
             },
-            Boolean(result.glossary) && { head: "Terms used", as: ["number"], cell: termsUsed },
+            Boolean(result.glossary) && { head: "Terms used", classes: ["number"], cell: termsUsed },
           ]}
         />
         <p className="hint card-foot">
           <code>{scores[0]!.signature}</code>
         </p>
       </Card>
-      <Warnings systems={systems} />
+      <WarningCounts systems={systems} />
       <Reranking systems={systems} />
-      <ByLength systems={systems} metric={metric} />
+      <ScoresByLength systems={systems} metric={metric} />
       <Sentences job={job} systems={systems} />
     </>
   );
 }
 
+/** Returns a sentence that says whether the models translated raw or as they are served. */
 function howTranslated(result: EvaluationResult): string {
   if (!result.systems.some((system) => system.model)) return "";
   if (isRaw(result)) return RAW_SCORES;
@@ -93,55 +115,62 @@ function howTranslated(result: EvaluationResult): string {
 }
 
 function termsUsed({ terms }: System): string {
-  if (!terms) return NONE;
-  return terms.total ? `${count(terms.used)} of ${count(terms.total)} (${percent(terms.share)})` : "None occurs";
+  if (!terms) return NO_VALUE;
+  return terms.total
+    ? `${formatCount(terms.used)} of ${formatCount(terms.total)} (${formatPercent(terms.share)})`
+    : "None occurs";
 }
 
-function Warnings({ systems }: { systems: System[] }) {
+function WarningCounts({ systems }: { systems: System[] }) {
   const models = systems.filter((system) => system.warning_counts);
   const codes = [...new Set(models.flatMap((system) => Object.keys(system.warning_counts!)))];
   if (!codes.length) return null;
   const column = (system: System): Column<string> => ({
     head: system.name,
-    as: ["number"],
-    cell: (code) => count(system.warning_counts![code] ?? 0),
+    classes: ["number"],
+    cell: (code) => formatCount(system.warning_counts![code] ?? 0),
   });
   return (
-    <Card title="Warnings" about="How often the translations came with each." flush>
+    <Card title="Warnings" about="How often each system's translations came with each warning." flush>
       <Table
         label="Warnings by system"
         rows={codes}
         rowKey={(code) => code}
-        columns={[{ head: "Warning", cell: title }, ...models.map(column)]}
+        columns={[{ head: "Warning", cell: toTitle }, ...models.map(column)]}
       />
     </Card>
   );
 }
 
+/** A confidence interval as a bar, on a scale from `low` to `high`. */
 function Interval({ score, low, high, colour }: { score: TestedScore; low: number; high: number; colour: string }) {
-  const place = (value: number) => (100 * (value - low)) / (high - low || 1);
-  const [left, right] = score.interval.map(place) as [number, number];
+  const toPercent = (value: number) => (100 * (value - low)) / (high - low || 1);
+  const [left, right] = score.interval.map(toPercent) as [number, number];
   return (
     <span className="interval" style={{ color: `var(${colour})` }}>
       <i style={{ left: `${left}%`, width: `${right - left}%` }} />
-      <b style={{ left: `${place(score.score)}%` }} />
+      <b style={{ left: `${toPercent(score.score)}%` }} />
     </span>
   );
 }
 
-function Verdict({ metric, score }: { metric: string; score: TestedScore }) {
+/** A system's difference from the first, and whether that is significant. */
+function Difference({ metric, score }: { metric: string; score: TestedScore }) {
   if (score.difference === undefined) return <span className="muted">Baseline</span>;
-  const better = merit(metric, score.difference) > 0;
+  const isBetter = merit(metric, score.difference) > 0;
+  let outcome: { tone: Tone; label: string } = { tone: "plain", label: "not significant" };
+  if (score.significant) outcome = isBetter ? { tone: "good", label: "better" } : { tone: "bad", label: "worse" };
   return (
     <div className="row nowrap">
-      <Badge tone={!score.significant ? "plain" : better ? "good" : "bad"}>
-        {signed(score.difference)}, {!score.significant ? "not significant" : better ? "better" : "worse"}
+      <Badge tone={outcome.tone}>
+        {formatSigned(score.difference)}, {outcome.label}
       </Badge>
-      <span className="hint">{pValue(score.p_value!)}</span>
+      <span className="hint">{formatPValue(score.p_value!)}</span>
     </div>
   );
 }
 
+/** For each system that reranks, the weights that were tried for its language model. */
 function Reranking({ systems }: { systems: System[] }) {
   return systems.map(({ name, rerank }) => {
     const metric = Object.keys(rerank?.tried[0] ?? {}).find((key) => key !== "weight");
@@ -150,7 +179,7 @@ function Reranking({ systems }: { systems: System[] }) {
       <Card
         key={name}
         title={`Weight in ${name}`}
-        about="The language model's, as tuned on the validation corpus."
+        about="The weight of the language model was tuned on the validation corpus."
         flush
       >
         <Table
@@ -166,7 +195,7 @@ function Reranking({ systems }: { systems: System[] }) {
                 </>
               ),
             },
-            { head: title(metric), as: ["number"], cell: (row) => fixed(row[metric], 2) },
+            { head: toTitle(metric), classes: ["number"], cell: (row) => formatFixed(row[metric], 2) },
           ]}
         />
       </Card>
@@ -174,17 +203,17 @@ function Reranking({ systems }: { systems: System[] }) {
   });
 }
 
-function ByLength({ systems, metric }: { systems: System[]; metric: string }) {
+function ScoresByLength({ systems, metric }: { systems: System[]; metric: string }) {
   const groups = systems[0]!.by_length;
   if (groups.length < 2 || !(metric in groups[0]!)) return null;
   type Group = (typeof groups)[number];
   const column = (system: System): Column<Group> => ({
     head: system.name,
-    as: ["number"],
-    cell: (group) => fixed(system.by_length[groups.indexOf(group)]?.[metric]),
+    classes: ["number"],
+    cell: (group) => formatFixed(system.by_length[groups.indexOf(group)]?.[metric]),
   });
   return (
-    <Card title={`${title(metric)} by length`} flush>
+    <Card title={`${toTitle(metric)} by length`} flush>
       <Table
         label="Scores by length of the source"
         rows={groups}
@@ -194,7 +223,7 @@ function ByLength({ systems, metric }: { systems: System[]; metric: string }) {
             head: "Words",
             cell: ({ min_words, max_words }) => (max_words ? `${min_words}–${max_words}` : `${min_words} or more`),
           },
-          { head: "Sentences", as: ["number"], cell: (group) => count(group.sentences) },
+          { head: "Sentences", classes: ["number"], cell: (group) => formatCount(group.sentences) },
           ...systems.map(column),
         ]}
       />
@@ -202,58 +231,68 @@ function ByLength({ systems, metric }: { systems: System[]; metric: string }) {
   );
 }
 
+function toneOfGain(gain: number): Tone {
+  if (!gain) return "plain";
+  return gain > 0 ? "good" : "bad";
+}
+
+/** The sentences on which a chosen system gains or loses most against the first, or a lone system's best and worst. */
 function Sentences({ job, systems }: { job: string; systems: System[] }) {
-  const alone = systems.length === 1;
-  const others = [...systems.keys()].slice(alone ? 0 : 1).map(String);
-  const orders = alone ? ["best", "worst"] : ["gains", "losses"];
-  const [chosen, choose] = useChoice("system", others, "page");
-  const [order, chooseOrder] = useChoice("order", orders, "page");
-  const n = Number(chosen);
-  const gain = (row: EvaluatedSentence) => row.chrf[n]! - (alone ? 0 : row.chrf[0]!);
+  const isOnlySystem = systems.length === 1;
+  const comparable = [...systems.keys()].slice(isOnlySystem ? 0 : 1).map(String);
+  const orders = isOnlySystem ? ["best", "worst"] : ["gains", "losses"];
+  const [chosen, choose] = useUrlChoice("system", comparable, "page");
+  const [order, chooseOrder] = useUrlChoice("order", orders, "page");
+  const compared = Number(chosen);
+  const gain = (row: EvaluatedSentence) => row.chrf[compared]! - (isOnlySystem ? 0 : row.chrf[0]!);
   const controls = (
     <>
-      {others.length > 1 && (
+      {comparable.length > 1 && (
         <Select
           label="System"
-          options={others}
+          options={comparable}
           value={chosen}
           onChange={choose}
-          name={(own) => systems[Number(own)]!.name}
+          labelOf={(position) => systems[Number(position)]!.name}
         />
       )}
-      <Segments label="Order" options={orders} value={order} onChange={chooseOrder} />
+      <RadioGroup label="Order" options={orders} value={order} onChange={chooseOrder} />
     </>
   );
   return (
     <SentenceList
       title="Sentences"
-      about={alone ? "By their chrF." : `Where ${systems[n]!.name} differs most from ${systems[0]!.name}, by chrF.`}
+      about={
+        isOnlySystem
+          ? "They are sorted by their chrF."
+          : `Where ${systems[compared]!.name} differs most from ${systems[0]!.name}, by chrF.`
+      }
       controls={controls}
-      query={useQuery(rowsQuery<EvaluatedSentence>(job, "sentences.jsonl"))}
+      query={useQuery(jsonLinesQuery<EvaluatedSentence>(job, "sentences.jsonl"))}
       rank={(row) => (order === orders[0] ? gain(row) : -gain(row))}
-      texts={(row) => [row.source, row.outputs[0], row.outputs[n], ...row.references]}
+      texts={(row) => [row.source, row.outputs[0], row.outputs[compared], ...row.references]}
     >
       {(row) => {
-        const [before, after] = changes(row.outputs[0]!, row.outputs[n]!);
+        const { before, after } = diffWords(row.outputs[0]!, row.outputs[compared]!);
         return (
           <>
             <div className="row">
-              <Badge tone={alone || !gain(row) ? "plain" : gain(row) > 0 ? "good" : "bad"}>
-                {(alone ? fixed : signed)(gain(row))} chrF
+              <Badge tone={isOnlySystem ? "plain" : toneOfGain(gain(row))}>
+                {isOnlySystem ? formatFixed(gain(row)) : formatSigned(gain(row))} chrF
               </Badge>
-              {[...new Set(row.warnings?.[n])].map((code) => (
+              {[...new Set(row.warnings?.[compared])].map((code) => (
                 <Badge key={code} tone="warn">
-                  {title(code)}
+                  {toTitle(code)}
                 </Badge>
               ))}
-              <span className="hint">Line {count(row.line)}</span>
+              <span className="hint">Line {formatCount(row.line)}</span>
             </div>
-            <Lines>
-              <Line label="Source" text={row.source} />
-              {!alone && <Line label="Baseline" text={before} mark="del" />}
-              <Line label="Output" text={after} />
-              <Line label="Reference" text={row.references[0]!} />
-            </Lines>
+            <LabelledSentences>
+              <LabelledSentence label="Source" text={row.source} />
+              {!isOnlySystem && <LabelledSentence label="Baseline" text={before} mark="del" />}
+              <LabelledSentence label="Output" text={after} />
+              <LabelledSentence label="Reference" text={row.references[0]!} />
+            </LabelledSentences>
           </>
         );
       }}

@@ -1,40 +1,45 @@
+/** The sentences of a report: the list of them, and the notice about those that were left out. */
+
 import { SearchX } from "lucide-react";
 import type { ReactNode } from "react";
+import type { LeftOut } from "../api/results";
 import { SearchBox } from "../ui/Controls";
+import { formatCount } from "../ui/format";
 import { Card } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
+import { EmptyState, Loaded, Notice } from "../ui/States";
 import { Pager } from "../ui/Table";
-import { usePage, useTyped, useView } from "../ui/view";
+import { usePaging, useUrlParams, useUrlText } from "../ui/urlState";
 
 interface SentenceListProps<Row> {
   title: string;
   about: string;
   controls?: ReactNode;
   query: Parameters<typeof Loaded<Row[]>>[0]["query"];
-  /** Higher ones come first. */
+  /** Returns the value by which the rows are sorted, the highest first. */
   rank: (row: Row) => number;
+  /** Returns the texts of a row that the search looks in. */
   texts: (row: Row) => (string | null | undefined)[];
   children: (row: Row) => ReactNode;
 }
 
-/** All sentences of a report, searched and paged in the browser. */
+/** A card with all sentences of a report, which are sorted, searched and paged in the browser. */
 export function SentenceList<Row extends { line: number }>(props: SentenceListProps<Row>) {
   const { title, about, controls, query, rank, texts, children } = props;
-  const [typed, type, search] = useTyped("find", "hash");
-  const [, change] = useView();
-  const paging = usePage(10);
-  const wanted = search.trim().toLowerCase();
+  const [typed, setTyped, search] = useUrlText("find", "hash");
+  const [, setParams] = useUrlParams();
+  const paging = usePaging(10);
+  const searchText = search.trim().toLowerCase();
 
   function find(text: string) {
-    if (paging.page > 1) change({ page: null });
-    type(text);
+    if (paging.page > 1) setParams({ page: null });
+    setTyped(text);
   }
-  function list(rows: Row[]) {
-    const found = rows.filter((row) => !wanted || texts(row).some((text) => text?.toLowerCase().includes(wanted)));
-    if (!found.length) return <Empty icon={SearchX} title="No sentence matches" />;
-    const shown = found
-      .sort((one, other) => rank(other) - rank(one))
-      .slice(paging.offset, paging.offset + paging.limit);
+  function renderList(rows: Row[]) {
+    const matches = rows.filter(
+      (row) => !searchText || texts(row).some((text) => text?.toLowerCase().includes(searchText)),
+    );
+    if (!matches.length) return <EmptyState icon={SearchX} title="No sentence matches" />;
+    const shown = matches.sort((a, b) => rank(b) - rank(a)).slice(paging.offset, paging.offset + paging.limit);
     return (
       <>
         <ul className="entries">
@@ -42,7 +47,7 @@ export function SentenceList<Row extends { line: number }>(props: SentenceListPr
             <li key={row.line}>{children(row)}</li>
           ))}
         </ul>
-        <Pager paging={paging} total={found.length} />
+        <Pager paging={paging} total={matches.length} />
       </>
     );
   }
@@ -54,7 +59,23 @@ export function SentenceList<Row extends { line: number }>(props: SentenceListPr
   );
   return (
     <Card {...{ title, about, actions }} flush>
-      <Loaded query={query}>{list}</Loaded>
+      <Loaded query={query}>{renderList}</Loaded>
     </Card>
+  );
+}
+
+const LEFT_OUT_CAUSES: Record<string, string> = {
+  trained_on: "in the training data",
+  near_duplicate: "near duplicates of the training data",
+  validated_on: "used to choose the checkpoint",
+  repeated: "repeated",
+};
+
+/** Says which sentences a gate's or a hardening's report has left out because a model had seen them. */
+export function LeftOutNotice({ sentences, left_out = {} }: { sentences?: number; left_out?: LeftOut }) {
+  const causes = Object.entries(left_out).map(([cause, number]) => `${formatCount(number)} ${LEFT_OUT_CAUSES[cause]}`);
+  if (!causes.length || !sentences) return null;
+  return (
+    <Notice tone="info">{`The scores are of ${formatCount(sentences)} unseen sentences. Left out: ${causes.join(", ")}.`}</Notice>
   );
 }

@@ -1,15 +1,37 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { BookOpen, LogOut, Moon, Sun } from "lucide-react";
+import {
+  BookOpen,
+  Boxes,
+  ChartLine,
+  KeyRound,
+  Languages,
+  Library,
+  ListChecks,
+  LogOut,
+  Moon,
+  Sun,
+  type LucideIcon,
+} from "lucide-react";
 import { useEffect, useRef } from "react";
 import { Link, NavLink, Outlet, ScrollRestoration, useLocation } from "react-router";
-import { useLive } from "../api/live";
+import { useServerEvents } from "../api/events";
 import { sessionQuery, signOut } from "../api/session";
-import type { Session } from "../api/types";
-import { Failure, Loaded, Notice } from "../ui/States";
-import { SECTIONS } from "./sections";
+import type { Scope, Session } from "../api/types";
+import { ErrorNotice, Loaded, Notice } from "../ui/States";
 import { SignIn } from "./SignIn";
 import { chooseTheme, useTheme } from "./theme";
 
+/** The entries of the main navigation, each with the scope that it needs. */
+export const SECTIONS: { to: string; label: string; icon: LucideIcon; needs: Scope }[] = [
+  { to: "/jobs", label: "Jobs", icon: ListChecks, needs: "read" },
+  { to: "/compare", label: "Compare", icon: ChartLine, needs: "read" },
+  { to: "/corpora", label: "Corpora", icon: Library, needs: "read" },
+  { to: "/models", label: "Models", icon: Boxes, needs: "read" },
+  { to: "/translate", label: "Translate", icon: Languages, needs: "translate" },
+  { to: "/keys", label: "Keys", icon: KeyRound, needs: "admin" },
+];
+
+/** The frame around all pages, or the sign-in page. `linkError` says why a sign-in link has failed. */
 export function Shell({ linkError }: { linkError: Error | null }) {
   return (
     <Loaded query={useQuery(sessionQuery)}>
@@ -19,9 +41,9 @@ export function Shell({ linkError }: { linkError: Error | null }) {
 }
 
 function SignedIn({ session }: { session: Session }) {
-  const connected = useLive(session.allows.includes("read"));
-  const leaving = useMutation({ mutationFn: signOut });
-  const other = useTheme() === "dark" ? "light" : "dark";
+  const connected = useServerEvents(session.allows.includes("read"));
+  const signOutMutation = useMutation({ mutationFn: signOut });
+  const otherTheme = useTheme() === "dark" ? "light" : "dark";
   const { pathname } = useLocation();
   const main = useRef<HTMLElement>(null);
   // As after loading a page, the keyboard goes on from the top of the new one.
@@ -46,11 +68,11 @@ function SignedIn({ session }: { session: Session }) {
             <BookOpen />
             <span>API reference</span>
           </a>
-          <button onClick={() => chooseTheme(other)}>
-            {other === "dark" ? <Moon /> : <Sun />}
-            <span>{other === "dark" ? "Dark" : "Light"} theme</span>
+          <button onClick={() => chooseTheme(otherTheme)}>
+            {otherTheme === "dark" ? <Moon /> : <Sun />}
+            <span>{otherTheme === "dark" ? "Dark" : "Light"} theme</span>
           </button>
-          <button onClick={() => leaving.mutate()}>
+          <button onClick={() => signOutMutation.mutate()}>
             <LogOut />
             <span>
               Sign out <bdi>{session.name}</bdi>
@@ -60,7 +82,7 @@ function SignedIn({ session }: { session: Session }) {
       </header>
       <main ref={main} tabIndex={-1}>
         {!connected && <Notice tone="warn">The connection is lost. This page will catch up when it is back.</Notice>}
-        <Failure error={leaving.error} />
+        <ErrorNotice error={signOutMutation.error} />
         <Outlet key={pathname} />
       </main>
       <ScrollRestoration />

@@ -2,13 +2,13 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { signIn } from "../api/session";
 import { Field } from "../ui/Controls";
-import { Failure } from "../ui/States";
+import { ErrorNotice } from "../ui/States";
 
-const HINT = "An admin can make you one. On the server, `tolmach keys link` prints a link that signs you in.";
+const HINT = "An admin can make you a key. On the server, `tolmach keys link` prints a link that signs you in.";
 
 export function SignIn({ linkError }: { linkError: Error | null }) {
   const [key, setKey] = useState("");
-  const signing = useMutation({ mutationFn: () => signIn({ key }) });
+  const signInMutation = useMutation({ mutationFn: () => signIn({ key }) });
   return (
     <main className="sign-in">
       <title>Sign in · Tolmach</title>
@@ -16,7 +16,7 @@ export function SignIn({ linkError }: { linkError: Error | null }) {
         className="card card-body stack"
         onSubmit={(event) => {
           event.preventDefault();
-          signing.mutate();
+          signInMutation.mutate();
         }}
       >
         <img src="/icon.svg" alt="" width={40} height={40} />
@@ -24,7 +24,7 @@ export function SignIn({ linkError }: { linkError: Error | null }) {
           <h1>Sign in to Tolmach</h1>
           <p className="muted">Train, test and serve your translation models.</p>
         </div>
-        <Failure error={signing.isIdle ? linkError : signing.error} />
+        <ErrorNotice error={signInMutation.isIdle ? linkError : signInMutation.error} />
         <Field label="API key" hint={HINT}>
           {(control) => (
             // Without a name, so that no submission could ever put it in an address.
@@ -39,7 +39,7 @@ export function SignIn({ linkError }: { linkError: Error | null }) {
             />
           )}
         </Field>
-        <button className="primary" disabled={signing.isPending}>
+        <button className="primary" disabled={signInMutation.isPending}>
           Sign in
         </button>
       </form>

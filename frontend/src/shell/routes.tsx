@@ -1,12 +1,18 @@
-import type { RouteObject } from "react-router";
-import { ComparePage } from "../compare/ComparePage";
+/** The page for each URL, and what is shown where a URL leads to none. */
+
+import { useQuery } from "@tanstack/react-query";
+import { Compass, Lock } from "lucide-react";
+import { Link, Navigate, Outlet, useRouteError, type RouteObject } from "react-router";
+import { sessionQuery, useAllows } from "../api/session";
+import type { Scope } from "../api/types";
 import { CorporaPage } from "../corpora/CorporaPage";
 import { CorpusPage } from "../corpora/CorpusPage";
 import { DocumentsPage } from "../documents/DocumentsPage";
 import { GlossariesPage } from "../glossaries/GlossariesPage";
 import { GlossaryPage } from "../glossaries/GlossaryPage";
 import { ImagesPage } from "../images/ImagesPage";
-import { JobPage } from "../job/JobPage";
+import { ComparePage } from "../jobs/ComparePage";
+import { JobPage } from "../jobs/JobPage";
 import { JobsPage } from "../jobs/JobsPage";
 import { KeysPage } from "../keys/KeysPage";
 import { ModelPage } from "../models/ModelPage";
@@ -14,13 +20,14 @@ import { ModelsPage } from "../models/ModelsPage";
 import { NewJobPage } from "../recipes/NewJobPage";
 import { LanguageModelsPage } from "../translate/LanguageModelsPage";
 import { TranslatePage } from "../translate/TranslatePage";
-import { Crashed, Home, Needs, NotFound } from "./detours";
-import { Shell } from "./Shell";
+import { Card, Page } from "../ui/Page";
+import { EmptyState, Notice } from "../ui/States";
+import { SECTIONS, Shell } from "./Shell";
 
 const PAGES: RouteObject[] = [
   { index: true, Component: Home },
   {
-    element: <Needs scope="read" />,
+    element: <RequireScope scope="read" />,
     children: [
       { path: "jobs", Component: JobsPage },
       { path: "jobs/:id", Component: JobPage },
@@ -31,9 +38,9 @@ const PAGES: RouteObject[] = [
       { path: "models/:name", Component: ModelPage },
     ],
   },
-  { element: <Needs scope="train" />, children: [{ path: "jobs/new", Component: NewJobPage }] },
+  { element: <RequireScope scope="train" />, children: [{ path: "jobs/new", Component: NewJobPage }] },
   {
-    element: <Needs scope="translate" />,
+    element: <RequireScope scope="translate" />,
     children: [
       { path: "translate", Component: TranslatePage },
       { path: "translate/documents", Component: DocumentsPage },
@@ -43,10 +50,57 @@ const PAGES: RouteObject[] = [
       { path: "images", Component: ImagesPage },
     ],
   },
-  { element: <Needs scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },
+  { element: <RequireScope scope="admin" />, children: [{ path: "keys", Component: KeysPage }] },
   { path: "*", Component: NotFound },
 ];
 
+/** Returns the router's routes. `linkError` says why a sign-in link has failed. */
 export function routes(linkError: Error | null): RouteObject[] {
-  return [{ element: <Shell linkError={linkError} />, children: [{ ErrorBoundary: Crashed, children: PAGES }] }];
+  return [{ element: <Shell linkError={linkError} />, children: [{ ErrorBoundary: CrashNotice, children: PAGES }] }];
+}
+
+/** Redirects to the first section that the key may see. */
+function Home() {
+  const allows = useQuery(sessionQuery).data?.allows ?? [];
+  return <Navigate replace to={SECTIONS.find(({ needs }) => allows.includes(needs))?.to ?? "/jobs"} />;
+}
+
+/** Renders the nested route if the key has this scope, and otherwise says what is missing. */
+function RequireScope({ scope }: { scope: Scope }) {
+  if (useAllows(scope)) return <Outlet />;
+  return (
+    <Page title="Not allowed">
+      <Card>
+        <EmptyState icon={Lock} title={`This page needs a key with the scope “${scope}”`}>
+          Ask an admin for one, and sign in with it.
+        </EmptyState>
+      </Card>
+    </Page>
+  );
+}
+
+function NotFound() {
+  const home = (
+    <Link className="button" to="/">
+      Go to the start
+    </Link>
+  );
+  return (
+    <Page title="Not found">
+      <Card>
+        <EmptyState icon={Compass} title="There is no page at this address" action={home} />
+      </Card>
+    </Page>
+  );
+}
+
+function CrashNotice() {
+  const error = useRouteError();
+  return (
+    <Page title="This page has failed">
+      <Notice tone="bad" action={<button onClick={() => location.reload()}>Reload</button>}>
+        {error instanceof Error ? error.message : "The cause is unknown."}
+      </Notice>
+    </Page>
+  );
 }

@@ -1,12 +1,14 @@
+/** The light or dark theme, which follows the system unless the user has chosen one. */
+
 import { useSyncExternalStore } from "react";
 
 type Theme = "light" | "dark";
 
-const system = matchMedia("(prefers-color-scheme: dark)");
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const listeners = new Set<() => void>();
-let chosen = remembered();
+let chosenTheme = storedTheme();
 
-function remembered(): string | null {
+function storedTheme(): string | null {
   try {
     return localStorage.getItem("theme");
   } catch {
@@ -14,19 +16,20 @@ function remembered(): string | null {
   }
 }
 
-const systemTheme = (): Theme => (system.matches ? "dark" : "light");
-const current = (): Theme => (chosen === "light" || chosen === "dark" ? chosen : systemTheme());
+const systemTheme = (): Theme => (prefersDark.matches ? "dark" : "light");
+const currentTheme = (): Theme => (chosenTheme === "light" || chosenTheme === "dark" ? chosenTheme : systemTheme());
 
+/** Puts the current theme on the page, and tells the components that depend on it. */
 export function applyTheme() {
-  document.documentElement.dataset.theme = current();
+  document.documentElement.dataset.theme = currentTheme();
   listeners.forEach((listener) => listener());
 }
 
-/** Choosing what the system has means following the system again. */
+/** Switches to a theme and stores the choice. Choosing the system's theme means following the system again. */
 export function chooseTheme(theme: Theme) {
-  chosen = theme === systemTheme() ? "" : theme;
+  chosenTheme = theme === systemTheme() ? "" : theme;
   applyTheme();
-  if (remembered() !== null || chosen) localStorage.setItem("theme", chosen);
+  if (storedTheme() !== null || chosenTheme) localStorage.setItem("theme", chosenTheme);
 }
 
 function subscribe(listener: () => void) {
@@ -34,6 +37,6 @@ function subscribe(listener: () => void) {
   return () => listeners.delete(listener);
 }
 
-export const useTheme = () => useSyncExternalStore(subscribe, current);
+export const useTheme = () => useSyncExternalStore(subscribe, currentTheme);
 
-system.addEventListener("change", applyTheme);
+prefersDark.addEventListener("change", applyTheme);

@@ -1,20 +1,20 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import type { AttentionRequest } from "../api/types";
 import { AttentionTable } from "../ui/AttentionTable";
 import { Select } from "../ui/Controls";
 import { Card } from "../ui/Page";
 import { Loaded } from "../ui/States";
-import { useChoice } from "../ui/view";
+import { useUrlChoice } from "../ui/urlState";
 
 interface AttentionProps {
   label: string;
-  /** With one checkpoint as its model, `news@ID`, and with the options of the translation that is shown. */
+  /** The request of the translation that is shown, with one checkpoint, `news@ID`, as its model. */
   request: Omit<AttentionRequest, "sentence" | "target">;
 }
 
-/** The tokens that the model really read and wrote, a sentence at a time. */
+/** The attention map of a translation, a sentence at a time, with the tokens that the model really read and wrote. */
 export function Attention({ label, request }: AttentionProps) {
   // The chosen sentence holds only for its text, since another may not have so many.
   const text = JSON.stringify(request);
@@ -23,13 +23,13 @@ export function Attention({ label, request }: AttentionProps) {
   const body = { ...request, sentence: Number(sentence) };
   const query = useQuery({
     queryKey: ["attention", body],
-    queryFn: ({ signal }) => answer(api.POST("/api/v1/attention", { body, signal })),
+    queryFn: ({ signal }) => unwrap(api.POST("/api/v1/attention", { body, signal })),
     placeholderData: keepPreviousData,
     staleTime: Infinity,
   });
   const sentences = Array.from({ length: query.data?.num_sentences ?? 0 }, (_, n) => String(n + 1));
   const layers = ["mean", ...(query.data?.weights ?? []).map((_, n) => String(n + 1))];
-  const [layer, chooseLayer] = useChoice("layer", layers);
+  const [layer, chooseLayer] = useUrlChoice("layer", layers);
   const actions = (
     <>
       {sentences.length > 1 && (
@@ -38,7 +38,7 @@ export function Attention({ label, request }: AttentionProps) {
           options={sentences}
           value={sentence}
           onChange={(sentence) => setChosen({ text, sentence })}
-          name={(number) => `Sentence ${number}`}
+          labelOf={(number) => `Sentence ${number}`}
         />
       )}
       {layers.length > 2 && (
@@ -47,7 +47,7 @@ export function Attention({ label, request }: AttentionProps) {
           options={layers}
           value={layer}
           onChange={chooseLayer}
-          name={(number) => (number === "mean" ? "Mean of the layers" : `Layer ${number}`)}
+          labelOf={(number) => (number === "mean" ? "Mean of the layers" : `Layer ${number}`)}
         />
       )}
     </>
@@ -55,7 +55,7 @@ export function Attention({ label, request }: AttentionProps) {
   return (
     <Card
       title={`Attention of ${label}`}
-      about="These are the tokens that it read and wrote. Each row shows where it looked as it wrote that token."
+      about="These are the tokens that the model read and wrote. Each row shows where it looked as it wrote that token."
       actions={actions}
     >
       <Loaded query={query}>

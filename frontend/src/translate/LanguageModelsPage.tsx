@@ -1,29 +1,29 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { Dices, TextQuote } from "lucide-react";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { modelsQuery } from "../api/queries";
-import { ofImages, references, translates } from "../models/facts";
-import { Field, Options } from "../ui/Controls";
-import { count, figure } from "../ui/format";
+import { isImageModel, referenceOptions, translates } from "../models/model";
+import { Dropdown, Field } from "../ui/Controls";
+import { formatCount, formatNumber } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Failure, Loaded } from "../ui/States";
+import { EmptyState, ErrorNotice, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
 import { Sentence } from "../ui/Text";
-import { useView } from "../ui/view";
-import { SourceText, useSourceText } from "./SourceText";
-import { useTexts } from "./texts";
+import { useUrlParams } from "../ui/urlState";
+import { SourceText, useSourceText, useTexts } from "./SourceText";
 import { TranslateTabs } from "./TranslateTabs";
 
-const DRAWS = 5;
+const NUM_SAMPLES = 5;
 
+/** Tries a language model: it scores the user's text, and writes texts of its own. */
 export function LanguageModelsPage() {
-  const [params, change] = useView();
+  const [params, setParams] = useUrlParams();
   return (
     <Page title="Translate">
       <TranslateTabs />
       <Loaded query={useQuery(modelsQuery)}>
         {(models) => {
-          const options = references(models, (own) => !translates(own) && !ofImages(own));
+          const options = referenceOptions(models, (version) => !translates(version) && !isImageModel(version));
           const model = params.get("model") ?? options[0]?.value;
           return model ? (
             <>
@@ -31,21 +31,26 @@ export function LanguageModelsPage() {
                 <div className="fields">
                   <Field label="Model">
                     {(control) => (
-                      <Options {...control} options={options} value={model} onChange={(model) => change({ model })} />
+                      <Dropdown
+                        {...control}
+                        options={options}
+                        value={model}
+                        onChange={(model) => setParams({ model })}
+                      />
                     )}
                   </Field>
                 </div>
               </Card>
               <div className="halves">
-                <Scores model={model} />
-                <Draws key={model} model={model} />
+                <TextScores model={model} />
+                <SampledTexts key={model} model={model} />
               </div>
             </>
           ) : (
             <Card>
-              <Empty icon={TextQuote} title="No language model yet">
+              <EmptyState icon={TextQuote} title="No language model yet">
                 Train one of the family <code>transformer_lm</code> or <code>recurrent_lm</code>.
-              </Empty>
+              </EmptyState>
             </Card>
           );
         }}
@@ -54,33 +59,33 @@ export function LanguageModelsPage() {
   );
 }
 
-function Scores({ model }: { model: string }) {
+function TextScores({ model }: { model: string }) {
   const input = useSourceText(useTexts(), true);
-  const text = input.sent.split("\n").filter((line) => line.trim());
+  const text = input.toSend.split("\n").filter((line) => line.trim());
   const query = useQuery({
     queryKey: ["text scores", model, text],
-    queryFn: async ({ signal }) => ({
-      text,
-      ...(await answer(api.POST("/api/v1/language-models/score", { body: { model, text }, signal }))),
-    }),
+    async queryFn({ signal }) {
+      const scores = await unwrap(api.POST("/api/v1/language-models/score", { body: { model, text }, signal }));
+      return { ...scores, text }; // with their text, because they stay on the page while the next one is typed
+    },
     enabled: text.length > 0,
     placeholderData: keepPreviousData,
   });
-  const found = text.length ? query.data : undefined;
+  const scored = text.length ? query.data : undefined;
   return (
-    <Card title="Scores" about={found && `Perplexity: ${figure(found.perplexity)}`}>
+    <Card title="Scores" about={scored && `Perplexity: ${formatNumber(scored.perplexity)}`}>
       <div className="stack">
         <SourceText source={input} verb="Score" hint="Each line is scored as you type." />
-        <Failure error={query.error} />
-        {found && (
+        <ErrorNotice error={query.error} />
+        {scored && (
           <Table
             label="Scores by line"
-            rows={found.scores.map((own, n) => ({ ...own, line: found.text[n]! }))}
+            rows={scored.scores.map((score, n) => ({ ...score, line: scored.text[n]! }))}
             rowKey={(_, position) => position}
             columns={[
-              { head: "Line", as: ["text"], cell: ({ line }) => <Sentence text={line} /> },
-              { head: "Tokens", as: ["number"], cell: ({ tokens }) => count(tokens) },
-              { head: "Log-probability", as: ["number"], cell: (own) => figure(own.log_probability) },
+              { head: "Line", classes: ["text"], cell: ({ line }) => <Sentence text={line} /> },
+              { head: "Tokens", classes: ["number"], cell: ({ tokens }) => formatCount(tokens) },
+              { head: "Log-probability", classes: ["number"], cell: (score) => formatNumber(score.log_probability) },
             ]}
           />
         )}
@@ -89,22 +94,22 @@ function Scores({ model }: { model: string }) {
   );
 }
 
-function Draws({ model }: { model: string }) {
-  const drawing = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/language-models/sample", { body: { model, count: DRAWS } })),
+function SampledTexts({ model }: { model: string }) {
+  const sampleMutation = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/v1/language-models/sample", { body: { model, count: NUM_SAMPLES } })),
   });
-  const draw = (
-    <button disabled={drawing.isPending} onClick={() => drawing.mutate()}>
+  const drawButton = (
+    <button disabled={sampleMutation.isPending} onClick={() => sampleMutation.mutate()}>
       <Dices />
       Draw
     </button>
   );
   return (
-    <Card title="Texts that it writes" actions={draw}>
+    <Card title="Texts that it writes" actions={drawButton}>
       <div className="stack" aria-live="polite">
-        <Failure error={drawing.error} />
-        {drawing.data?.samples.map(({ text }, n) => <Sentence key={n} text={text} />) ?? (
-          <p className="muted">They appear here.</p>
+        <ErrorNotice error={sampleMutation.error} />
+        {sampleMutation.data?.samples.map(({ text }, n) => <Sentence key={n} text={text} />) ?? (
+          <p className="muted">The texts will appear here.</p>
         )}
       </div>
     </Card>

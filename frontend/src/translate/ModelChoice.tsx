@@ -1,70 +1,82 @@
+/** Choosing the model, the languages and the glossary of a translation. */
+
 import { useQuery } from "@tanstack/react-query";
 import { languagesQuery, modelsQuery, usableGlossariesQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { languagesOf, pairName, references, translates, versionOf } from "../models/facts";
-import { Field, Options } from "../ui/Controls";
-import { useChoice } from "../ui/view";
+import { describeLanguages, findVersion, pairName, referenceOptions, translates } from "../models/model";
+import { Dropdown, Field, type LabelledOption } from "../ui/Controls";
+import { useUrlChoice } from "../ui/urlState";
 
 interface ChoiceProps {
   value: string;
   onChange: (value: string) => void;
 }
 
-/** A key that may only translate sees one model for each language pair. */
-function useKnown() {
+/** Returns all models if the key may read them, and otherwise only the served language pairs with their models. */
+function useVisibleModels() {
   const mayRead = useAllows("read");
   const models = useQuery({ ...modelsQuery, enabled: mayRead }).data;
   const pairs = useQuery({ ...languagesQuery, enabled: !mayRead }).data;
   return mayRead ? { models } : { pairs };
 }
 
-/** Those that translate. Undefined until they are known. */
-export function useModels() {
-  const { models, pairs } = useKnown();
-  const defaultsFirst = models?.toSorted((one, other) => Number(other.default) - Number(one.default));
-  if (!pairs) return defaultsFirst && references(defaultsFirst, translates);
-  return [...new Set(pairs.map(({ model }) => model))].map((name) => ({
-    value: name,
-    label: `${name} (${pairs.flatMap((own) => (own.model === name ? pairName(own) : [])).join(", ")})`,
-  }));
+/** Returns the models that translate, as options with the defaults first, or undefined until they are fetched. */
+export function useModelOptions(): LabelledOption[] | undefined {
+  const { models, pairs } = useVisibleModels();
+  if (pairs) {
+    const names = [...new Set(pairs.map(({ model }) => model))];
+    return names.map((name) => {
+      const pairNames = pairs.filter(({ model }) => model === name).map(pairName);
+      return { value: name, label: `${name} (${pairNames.join(", ")})` };
+    });
+  }
+  if (!models) return undefined;
+  const defaultsFirst = [...models.filter((model) => model.default), ...models.filter((model) => !model.default)];
+  return referenceOptions(defaultsFirst, translates);
 }
 
-/** What a request to a model needs beside its texts, and the control that chooses among several language pairs. */
-export function useScope(model: string) {
-  const { models, pairs } = useKnown();
-  const version = models && versionOf(model, models);
-  const directions = version?.directions ?? pairs?.filter((own) => own.model === model) ?? [];
-  const [chosen, choose] = useChoice("pair", directions.map(pairName));
-  const direction = directions.find((own) => pairName(own) === chosen);
-  const several = directions.length > 1;
+/**
+ * Returns what a request to this model needs beside its texts: its further source fields and its languages. For a model
+ * of several language pairs, `languageField` is the dropdown that chooses one.
+ */
+export function useModelSignature(model: string) {
+  const { models, pairs } = useVisibleModels();
+  const version = models && findVersion(model, models);
+  const directions = version?.directions ?? pairs?.filter((pair) => pair.model === model) ?? [];
+  const [chosen, choose] = useUrlChoice("pair", directions.map(pairName));
+  const direction = directions.find((pair) => pairName(pair) === chosen);
+  const isMultilingual = directions.length > 1;
   const options = directions.map(pairName).map((name) => ({ value: name, label: name }));
   return {
-    known: Boolean(models ?? pairs),
+    isKnown: Boolean(models ?? pairs),
     fields: version?.fields ?? [],
-    several,
+    isMultilingual,
     languages: direction && { source: direction.source, target: direction.target },
-    choice: several && (
+    languageField: isMultilingual && (
       <Field label="Languages">
-        {(control) => <Options {...control} options={options} value={chosen} onChange={choose} />}
+        {(control) => <Dropdown {...control} options={options} value={chosen} onChange={choose} />}
       </Field>
     ),
   };
 }
 
-/** `none` is what choosing none is called, if that is allowed. */
+/** A dropdown of the models that translate. `none` is the label for choosing none, if that is allowed. */
 export function ModelChoice({ label, ...choice }: ChoiceProps & { label: string; none?: string }) {
-  const options = useModels() ?? [];
-  return <Field label={label}>{(control) => <Options {...control} {...choice} options={options} />}</Field>;
+  const options = useModelOptions() ?? [];
+  return <Field label={label}>{(control) => <Dropdown {...control} {...choice} options={options} />}</Field>;
 }
 
+/** A dropdown of the glossaries that the key can translate with. */
 export function GlossaryChoice(choice: ChoiceProps) {
   const glossaries = useQuery(usableGlossariesQuery).data ?? [];
   // One name may stand for a glossary in each of several language pairs. The service chooses by the model's.
   const options = [...new Set(glossaries.map(({ name }) => name))].map((name) => {
-    const pairs = glossaries.filter((glossary) => glossary.name === name).map((glossary) => languagesOf(glossary));
+    const pairs = glossaries
+      .filter((glossary) => glossary.name === name)
+      .map((glossary) => describeLanguages(glossary));
     return { value: name, label: `${name} (${pairs.join(", ")})` };
   });
   return (
-    <Field label="Glossary">{(control) => <Options {...control} {...choice} options={options} none="None" />}</Field>
+    <Field label="Glossary">{(control) => <Dropdown {...control} {...choice} options={options} none="None" />}</Field>
   );
 }

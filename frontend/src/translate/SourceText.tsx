@@ -1,37 +1,97 @@
-/** The text that a page sends to a model. However long a paste is, it is never cut. */
+/**
+ * The text that a page sends to a model. It may be confidential, so it is kept in this browser tab until its user signs
+ * out, and not in the URL, which the browser's history would keep. However long a paste is, it is never cut.
+ */
 
-import { useState } from "react";
-import { Link } from "react-router";
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
+import { Link, useLocation } from "react-router";
+import { sessionQuery } from "../api/session";
 import { Field } from "../ui/Controls";
-import { count } from "../ui/format";
+import { formatCount } from "../ui/format";
 import { Notice } from "../ui/States";
-import type { Texts } from "./texts";
+import { useUrlParams } from "../ui/urlState";
+
+const PAUSE_MILLISECONDS = 300;
+const STORED_CHARACTERS = 1_000_000; // a browser stores only a few megabytes for a site
+
+/** The typed texts by name: `text`, and `field.NAME` for each further field that the model reads. */
+type TextsByName = Partial<Record<string, string>>;
+
+export interface Texts {
+  typed: TextsByName;
+  /** The texts as they were at the last pause in typing. */
+  settled: TextsByName;
+  setText: (name: string, text: string) => void;
+}
+
+/** Returns the texts that were typed on this page, which outlast a reload, or those that a link has brought. */
+export function useTexts(): Texts {
+  const { pathname, hash } = useLocation();
+  const storageKey = `texts of ${useQuery(sessionQuery).data?.key_id} at ${pathname}`;
+  const [typed, setTyped] = useState(() => JSON.parse(sessionStorage.getItem(storageKey) ?? "{}") as TextsByName);
+  const [settled, setSettled] = useState(typed);
+  useEffect(() => {
+    const stored = JSON.stringify(typed);
+    sessionStorage.setItem(storageKey, stored.length <= STORED_CHARACTERS ? stored : "{}");
+    const pause = setTimeout(() => setSettled(typed), PAUSE_MILLISECONDS);
+    return () => clearTimeout(pause);
+  }, [storageKey, typed]);
+
+  // A link brings its texts in the fragment, which reaches no server. They are taken out of it.
+  const [fragment, changeFragment] = useUrlParams("hash");
+  const [seenHash, setSeenHash] = useState("");
+  if (hash !== seenHash) {
+    setSeenHash(hash);
+    if (fragment.has("text")) {
+      setTyped(Object.fromEntries(fragment));
+      setSettled(Object.fromEntries(fragment));
+    }
+  }
+  useEffect(() => {
+    if (fragment.has("text")) changeFragment(Object.fromEntries([...fragment.keys()].map((name) => [name, null])));
+  });
+
+  return { typed, settled, setText: (name, text) => setTyped({ ...typed, [name]: text }) };
+}
+
+/** Returns a link to this page that has the texts in its fragment. */
+export function linkWithTexts(texts: TextsByName): string {
+  const fragment = new URLSearchParams(texts as Record<string, string>);
+  return `${location.origin}${location.pathname}${location.search}#${fragment}`;
+}
 
 const LIVE_CHARACTERS = 5000; // every pause in typing sends them all
 const MAX_CHARACTERS = 300_000; // so that a request stays within the service's 2 MB, in any script
 const MAX_LINES = 2000; // the texts of one request
 
-/** `sent` is the text to ask about. For a long one it is empty until the user asks. */
+/**
+ * Decides when the typed source is sent. `toSend` is the text to put in a request: a short one after each pause in
+ * typing, a long one only once the user confirms, and otherwise "".
+ */
 export function useSourceText(texts: Texts, sendsLines: boolean) {
-  const [typed, settled] = [texts.typed.text ?? "", texts.settled.text ?? ""];
-  const [asked, setAsked] = useState("");
-  const waits = (text: string) => text.length > LIVE_CHARACTERS && text !== asked;
+  const typed = texts.typed.text ?? "";
+  const settled = texts.settled.text ?? "";
+  const [confirmed, setConfirmed] = useState("");
+  const needsConfirmation = (text: string) => text.length > LIVE_CHARACTERS && text !== confirmed;
+  const isHeldBack = needsConfirmation(settled) || whyTooLong(settled, sendsLines) !== undefined;
   return {
     typed,
-    type: (text: string) => texts.type("text", text),
-    excess: excessOf(typed, sendsLines),
-    waits: waits(typed),
-    ask: () => setAsked(typed),
-    sent: waits(settled) || excessOf(settled, sendsLines) ? "" : settled,
+    setTyped: (text: string) => texts.setText("text", text),
+    tooLongMessage: whyTooLong(typed, sendsLines),
+    needsConfirmation: needsConfirmation(typed),
+    confirm: () => setConfirmed(typed),
+    toSend: isHeldBack ? "" : settled,
   };
 }
 
-function excessOf(text: string, sendsLines: boolean): string | undefined {
+/** Returns a sentence that says why a text is too long for this page, if it is. */
+function whyTooLong(text: string, sendsLines: boolean): string | undefined {
   if (text.length > MAX_CHARACTERS)
-    return `This text has ${count(text.length)} characters, but this page takes ${count(MAX_CHARACTERS)}.`;
+    return `This text has ${formatCount(text.length)} characters, but this page takes ${formatCount(MAX_CHARACTERS)}.`;
   const lines = text.split("\n").length;
   if (sendsLines && lines > MAX_LINES)
-    return `This text has ${count(lines)} lines, but this page takes ${count(MAX_LINES)}.`;
+    return `This text has ${formatCount(lines)} lines, but this page takes ${formatCount(MAX_LINES)}.`;
 }
 
 interface SourceTextProps {
@@ -40,15 +100,20 @@ interface SourceTextProps {
   hint: string;
 }
 
-export function SourceText({ source: { typed, type, excess, waits, ask }, verb, hint }: SourceTextProps) {
+/** The text area for the source, with the notices about a text that is long or too long. */
+export function SourceText({
+  source: { typed, setTyped, tooLongMessage, needsConfirmation, confirm },
+  verb,
+  hint,
+}: SourceTextProps) {
   const isForTranslation = verb === "Translate";
-  const toDocuments = (
+  const documentsLink = (
     <Link className="button" to="/translate/documents">
       Go to Documents
     </Link>
   );
-  const askButton = (
-    <button className="primary" onClick={ask}>
+  const confirmButton = (
+    <button className="primary" onClick={confirm}>
       {verb} it all
     </button>
   );
@@ -62,18 +127,18 @@ export function SourceText({ source: { typed, type, excess, waits, ask }, verb, 
             dir="auto"
             rows={3}
             value={typed}
-            onChange={(event) => type(event.target.value)}
+            onChange={(event) => setTyped(event.target.value)}
           />
         )}
       </Field>
-      {excess && (
-        <Notice tone="bad" action={isForTranslation && toDocuments}>
-          {`${excess} Give it in parts${isForTranslation ? ", or save it as a file and translate that" : ""}.`}
+      {tooLongMessage && (
+        <Notice tone="bad" action={isForTranslation && documentsLink}>
+          {`${tooLongMessage} Give it in parts${isForTranslation ? ", or save it as a file and translate that" : ""}.`}
         </Notice>
       )}
-      {waits && !excess && (
-        <Notice tone="info" action={askButton}>
-          {`This text has ${count(typed.length)} characters. One of more than ${count(LIVE_CHARACTERS)} is sent only when you ask.`}
+      {needsConfirmation && !tooLongMessage && (
+        <Notice tone="info" action={confirmButton}>
+          {`This text has ${formatCount(typed.length)} characters. A text of more than ${formatCount(LIVE_CHARACTERS)} is sent only when you ask.`}
         </Notice>
       )}
     </>

@@ -2,80 +2,91 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Languages } from "lucide-react";
 import { useEffect } from "react";
 import { Link } from "react-router";
-import { answer, api } from "../api/client";
+import { api, unwrap } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Translation, TranslationWarning } from "../api/types";
-import { changes } from "../ui/changes";
-import { CopyButton, Field, Options, Segments, Toggle } from "../ui/Controls";
-import { percent, signed } from "../ui/format";
+import { modelName } from "../models/model";
+import { CopyButton, Dropdown, Field, RadioGroup, Toggle } from "../ui/Controls";
+import { formatPercent, formatSigned } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { Empty, Failure, Loading, Notice } from "../ui/States";
+import { EmptyState, ErrorNotice, Loading, Notice } from "../ui/States";
 import { Sentence } from "../ui/Text";
-import { useChoice, useView } from "../ui/view";
+import { useUrlChoice, useUrlParams } from "../ui/urlState";
+import { diffWords } from "../ui/wordDiff";
 import { Attention } from "./Attention";
-import { GlossaryChoice, ModelChoice, useModels, useScope } from "./ModelChoice";
-import { Snippet } from "./Snippet";
-import type { Request } from "./snippets";
-import { SourceText, useSourceText } from "./SourceText";
-import { linkWith, useTexts, type Texts } from "./texts";
+import { CodeSnippet, type TranslationRequest } from "./CodeSnippet";
+import { GlossaryChoice, ModelChoice, useModelOptions, useModelSignature } from "./ModelChoice";
+import { linkWithTexts, SourceText, useSourceText, useTexts, type Texts } from "./SourceText";
 import { TranslateTabs } from "./TranslateTabs";
-import { placeOf } from "./warnings";
+import { locateWarning } from "./warnings";
 
-const ALTERNATIVES = 4; // with the best
+const N_BEST = 4; // the best translation and three alternatives
 const FORMATS = ["text", "markdown", "html", "xml"] as const;
 const FORMAT_NAMES = { text: "Plain", markdown: "Markdown", html: "HTML", xml: "XML" };
 
-function useTranslation(request: Request) {
-  // Keyed by its checkpoint too, so that a promotion shows at once.
+/** Translates a request whenever it changes. The last answer, with its request, stays until the next has come. */
+function useTranslation(request: TranslationRequest) {
   const models = useQuery({ ...modelsQuery, enabled: useAllows("read") }).data;
-  const state = models?.find((model) => model.name === request.model.split(/[:@]/)[0]);
-  const wanted = Boolean(request.model) && request.text.some((line) => line.trim());
+  const model = models?.find(({ name }) => name === modelName(request.model));
+  const hasInput = Boolean(request.model) && request.text.some((line) => line.trim());
   const query = useQuery({
-    queryKey: ["translation", request, state],
-    queryFn: async ({ signal }) => ({
-      request,
-      ...(await answer(api.POST("/api/v1/translate", { body: request, signal }))),
-    }),
-    enabled: wanted,
+    queryKey: ["translation", request, model], // with the model's versions, so that a promotion shows at once
+    async queryFn({ signal }) {
+      const response = await unwrap(api.POST("/api/v1/translate", { body: request, signal }));
+      return { ...response, request };
+    },
+    enabled: hasInput,
     placeholderData: keepPreviousData,
   });
-  return { wanted, found: wanted ? query.data : undefined, error: wanted ? query.error : null, busy: query.isFetching };
+  return {
+    hasInput,
+    response: hasInput ? query.data : undefined,
+    error: hasInput ? query.error : null,
+    isFetching: query.isFetching,
+  };
 }
 
+/** Translates a text as it is typed, with one model or with two side by side. */
 export function TranslatePage() {
-  const [params, change] = useView();
-  const models = useModels();
+  const [params, setParams] = useUrlParams();
+  const models = useModelOptions();
   const model = params.get("model") ?? models?.[0]?.value ?? "";
-  const [format, chooseFormat] = useChoice("format", FORMATS);
+  const secondModel = params.get("other") ?? "";
+  const [format, chooseFormat] = useUrlChoice("format", FORMATS);
   useEffect(() => {
-    if (model && !params.has("model")) change({ model }); // or a link would follow whichever comes first
+    if (model && !params.has("model")) setParams({ model }); // or a link would follow whichever comes first
   });
-  const other = params.get("other") ?? "";
-  const [scope, beside, inputs] = [useScope(model), useScope(other), useTexts()];
-  const mayJoinLines = format === "text" && !scope.fields.length;
+  const signature = useModelSignature(model);
+  const secondSignature = useModelSignature(secondModel);
+
+  const inputs = useTexts();
+  const mayJoinLines = format === "text" && !signature.fields.length;
   // Within one text, the service joins the lines that only wrap a sentence.
   const sendsLines = format === "text" && !(mayJoinLines && params.has("wrapped"));
   const input = useSourceText(inputs, sendsLines);
-  const texts = sendsLines ? input.sent.split("\n") : [input.sent];
-  const fields = Object.fromEntries(scope.fields.map((name) => [name, inputs.settled[`field.${name}`] ?? ""]));
-  const request: Request = {
-    model: scope.known ? model : "",
+  const texts = sendsLines ? input.toSend.split("\n") : [input.toSend];
+  const fields = Object.fromEntries(signature.fields.map((name) => [name, inputs.settled[`field.${name}`] ?? ""]));
+  const request: TranslationRequest = {
+    model: signature.isKnown ? model : "",
     text: texts,
-    ...((scope.several || beside.several) && scope.languages),
-    ...(scope.fields.length > 0 && { fields: texts.map(() => fields) }),
+    ...((signature.isMultilingual || secondSignature.isMultilingual) && signature.languages),
+    ...(signature.fields.length > 0 && { fields: texts.map(() => fields) }),
     ...(format !== "text" && { format }),
     ...(params.has("glossary") && { glossary: params.get("glossary")! }),
-    ...(params.has("alternatives") && { n_best: ALTERNATIVES }),
+    ...(params.has("alternatives") && { n_best: N_BEST }),
   };
-  const sides = [useTranslation(request), useTranslation({ ...request, model: other })].slice(0, other ? 2 : 1);
+  const first = useTranslation(request);
+  const second = useTranslation({ ...request, model: secondModel });
+  const sides = secondModel ? [first, second] : [first];
 
-  const lines = request.text.flatMap((line, n) =>
+  const lineOptions = request.text.flatMap((line, n) =>
     line.trim() ? [{ value: String(n), label: `${n + 1}. ${line.slice(0, 60)}` }] : [],
   );
-  const mapped = Number((lines.find((line) => line.value === params.get("line")) ?? lines[0])?.value);
-  const flag = (name: string, label: string) => (
-    <Toggle checked={params.has(name)} onChange={(on) => change({ [name]: on ? 1 : null })}>
+  const chosenLine = lineOptions.find((option) => option.value === params.get("line")) ?? lineOptions[0];
+  const attentionLine = Number(chosenLine?.value);
+  const flagToggle = (name: string, label: string) => (
+    <Toggle checked={params.has(name)} onChange={(on) => setParams({ [name]: on ? 1 : null })}>
       {label}
     </Toggle>
   );
@@ -84,9 +95,9 @@ export function TranslatePage() {
     return (
       <Page title="Translate">
         <Card>
-          <Empty icon={Languages} title="No model can translate yet">
-            One can from its job's first validation. See the <Link to="/jobs">jobs</Link>.
-          </Empty>
+          <EmptyState icon={Languages} title="No model can translate yet">
+            A model can translate once its job has run its first validation. See the <Link to="/jobs">jobs</Link>.
+          </EmptyState>
         </Card>
       </Page>
     );
@@ -97,62 +108,69 @@ export function TranslatePage() {
       <Card>
         <div className="stack">
           <div className="fields">
-            <ModelChoice label="Model" value={model} onChange={(model) => change({ model })} />
-            <ModelChoice label="Beside" none="No second model" value={other} onChange={(other) => change({ other })} />
-            {scope.choice}
-            <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => change({ glossary })} />
+            <ModelChoice label="Model" value={model} onChange={(model) => setParams({ model })} />
+            <ModelChoice
+              label="Beside"
+              none="No second model"
+              value={secondModel}
+              onChange={(name) => setParams({ other: name })}
+            />
+            {signature.languageField}
+            <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => setParams({ glossary })} />
           </div>
           <SourceText
             source={input}
             verb="Translate"
             hint="It is translated as you type. Placeholders, addresses and tags are kept."
           />
-          {scope.fields.map((name) => (
+          {signature.fields.map((name) => (
             <SourceField key={name} name={name} inputs={inputs} />
           ))}
           <div className="row wide">
-            <Segments
+            <RadioGroup
               label="Format"
               options={FORMATS}
               value={format}
               onChange={chooseFormat}
-              name={(format) => FORMAT_NAMES[format]}
+              labelOf={(format) => FORMAT_NAMES[format]}
             />
-            {mayJoinLines && flag("wrapped", "Join wrapped lines")}
-            {flag("alternatives", "Alternatives")}
-            {flag("attention", "Attention map")}
-            {params.has("attention") && lines.length > 1 && (
-              <Options
+            {mayJoinLines && flagToggle("wrapped", "Join wrapped lines")}
+            {flagToggle("alternatives", "Alternatives")}
+            {flagToggle("attention", "Attention map")}
+            {params.has("attention") && lineOptions.length > 1 && (
+              <Dropdown
                 aria-label="Line to map"
-                options={lines}
-                value={String(mapped)}
-                onChange={(line) => change({ line })}
+                options={lineOptions}
+                value={String(attentionLine)}
+                onChange={(line) => setParams({ line })}
               />
             )}
-            {sides[0]!.wanted && <CopyButton text={linkWith(inputs.settled)} label="Copy link with text" />}
+            {first.hasInput && <CopyButton text={linkWithTexts(inputs.settled)} label="Copy link with text" />}
           </div>
         </div>
       </Card>
       <div className="halves">
         {sides.map((side, n) => {
-          const { found } = side;
-          const label = found ? `${found.model}:${found.version}` : n ? other : model;
-          const source = found?.request.text[mapped];
+          const { response } = side;
+          const chosenModel = side === first ? model : secondModel;
+          const opposite = side === first ? second : first;
+          const label = response ? `${response.model}:${response.version}` : chosenModel;
+          const source = response?.request.text[attentionLine];
           return (
             <div key={n} className="stack">
-              <Output label={label} side={side} against={other ? sides[1 - n]?.found?.translations : undefined} />
-              {params.has("attention") && found && source && (
+              <TranslationCard label={label} side={side} against={opposite.response?.translations} />
+              {params.has("attention") && response && source && (
                 <Attention
                   label={label}
                   request={{
-                    model: `${found.model}@${found.checkpoint}`,
+                    model: `${response.model}@${response.checkpoint}`,
                     source,
-                    source_language: found.source,
-                    target_language: found.target,
-                    fields: found.request.fields?.[mapped],
-                    format: found.request.format,
-                    glossary: found.request.glossary,
-                    n_best: found.request.n_best,
+                    source_language: response.source,
+                    target_language: response.target,
+                    fields: response.request.fields?.[attentionLine],
+                    format: response.request.format,
+                    glossary: response.request.glossary,
+                    n_best: response.request.n_best,
                   }}
                 />
               )}
@@ -160,59 +178,69 @@ export function TranslatePage() {
           );
         })}
       </div>
-      {sides[0]!.wanted && <Snippet request={request} />}
+      {first.hasInput && <CodeSnippet request={request} />}
     </Page>
   );
 }
 
-function SourceField({ name, inputs: { typed, type } }: { name: string; inputs: Texts }) {
+/** The input for a further source field of the model. */
+function SourceField({ name, inputs: { typed, setText } }: { name: string; inputs: Texts }) {
   const key = `field.${name}`;
   return (
     <Field label={name} hint="The model reads this field beside each line.">
       {(control) => (
-        <input {...control} dir="auto" value={typed[key] ?? ""} onChange={(e) => type(key, e.target.value)} />
+        <input
+          {...control}
+          dir="auto"
+          value={typed[key] ?? ""}
+          onChange={(event) => setText(key, event.target.value)}
+        />
       )}
     </Field>
   );
 }
 
-interface OutputProps {
+interface TranslationCardProps {
   label: string;
   side: ReturnType<typeof useTranslation>;
-  /** The other model's, against which words are marked. */
+  /** The second model's translations. Words that differ from them are marked. */
   against?: Pick<Translation, "text">[];
 }
 
-function Output({ label, side: { wanted, found, error, busy }, against }: OutputProps) {
-  const least = Math.min(...(found?.translations ?? []).map(({ confidence }) => confidence));
-  const copy = found && <CopyButton text={found.translations.map(({ text }) => text).join("\n")} />;
+/** One model's translations, with their alternatives and warnings. */
+function TranslationCard({ label, side: { hasInput, response, error, isFetching }, against }: TranslationCardProps) {
+  const lowestConfidence = Math.min(...(response?.translations ?? []).map(({ confidence }) => confidence));
+  const copyButton = response && <CopyButton text={response.translations.map(({ text }) => text).join("\n")} />;
   return (
     <Card
       title={label ? `Translation by ${label}` : "Translation"}
-      about={least < 1 && `Confidence: ${percent(least)}${found!.translations.length > 1 ? " or more" : ""}`}
-      actions={copy}
+      about={
+        lowestConfidence < 1 &&
+        `Confidence: ${formatPercent(lowestConfidence)}${response!.translations.length > 1 ? " or more" : ""}`
+      }
+      actions={copyButton}
     >
-      <div className="stack output" aria-live="polite" aria-busy={busy}>
-        <Failure error={error} />
-        {!wanted && <p className="muted">It appears here.</p>}
-        {wanted && !found && !error && <Loading />}
-        {found?.translations.map(({ text, score, alternatives, warning_details }, n) => (
-          <div key={n} hidden={!text.trim() && !found.request.text[n]?.trim()}>
-            <Sentence text={changes(against?.[n]?.text ?? text, text)[1]} />
+      <div className="stack output" aria-live="polite" aria-busy={isFetching}>
+        <ErrorNotice error={error} />
+        {!hasInput && <p className="muted">The translation will appear here.</p>}
+        {hasInput && !response && !error && <Loading />}
+        {response?.translations.map(({ text, score, alternatives, warning_details }, n) => (
+          <div key={n} hidden={!text.trim() && !response.request.text[n]?.trim()}>
+            <Sentence text={diffWords(against?.[n]?.text ?? text, text).after} />
             {alternatives.length > 0 && (
               <ul className="alternatives" aria-label="Alternatives">
-                {alternatives.map((other, rank) => (
+                {alternatives.map((alternative, rank) => (
                   <li key={rank}>
-                    <Sentence text={changes(text, other.text)[1]} />
-                    <span className="hint" title="Its score against the best one's">
-                      {signed(other.score - score, 2)}
+                    <Sentence text={diffWords(text, alternative.text).after} />
+                    <span className="hint" title="How far its score is from that of the best translation">
+                      {formatSigned(alternative.score - score, 2)}
                     </span>
                   </li>
                 ))}
               </ul>
             )}
             {warning_details.map((warning, index) => (
-              <Warning key={index} warning={warning} source={found.request.text[n]!} firstLine={n + 1} />
+              <WarningNotice key={index} warning={warning} source={response.request.text[n]!} firstLine={n + 1} />
             ))}
           </div>
         ))}
@@ -221,8 +249,17 @@ function Output({ label, side: { wanted, found, error, busy }, against }: Output
   );
 }
 
-function Warning({ warning, source, firstLine }: { warning: TranslationWarning; source: string; firstLine: number }) {
-  const { line, column, excerpt } = placeOf(warning, source, firstLine);
+/** A warning about a translation, with its place in the source. */
+function WarningNotice({
+  warning,
+  source,
+  firstLine,
+}: {
+  warning: TranslationWarning;
+  source: string;
+  firstLine: number;
+}) {
+  const { line, column, excerpt } = locateWarning(warning, source, firstLine);
   return (
     <div>
       <Notice tone="warn">{warning.message}</Notice>

@@ -2,9 +2,10 @@ import { useEffect } from "react";
 import { NavLink, useLocation } from "react-router";
 import { useAllows } from "../api/session";
 
-/** The model and the options with which each tab was left, by its path. */
+/** The query, with the model and the options, with which each tab was left, by the tab's path. */
 const lastSearch = new Map<string, string>();
 
+/** The tabs of the Translate section. Each leads back to its page as it was left. */
 export function TranslateTabs() {
   const { pathname, search } = useLocation();
   useEffect(() => void lastSearch.set(pathname, search), [pathname, search]);

@@ -2,8 +2,14 @@ import type { TranslationWarning } from "../api/types";
 
 const MAX_EXCERPT = 120; // code points
 
-/** Where a warning is in what was typed, and the words there. Its `source` begins at `firstLine`, counted from 1. */
-export function placeOf({ start, end }: Pick<TranslationWarning, "start" | "end">, source: string, firstLine: number) {
+/**
+ * Returns the line, the column and the words that a warning is about. `source` begins at `firstLine`, counted from 1.
+ */
+export function locateWarning(
+  { start, end }: Pick<TranslationWarning, "start" | "end">,
+  source: string,
+  firstLine: number,
+) {
   const characters = Array.from(source); // the service counts code points
   const before = characters.slice(0, start);
   const excerpt = characters.slice(start, end);

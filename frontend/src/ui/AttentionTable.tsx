@@ -1,23 +1,25 @@
 import type { AttentionMap } from "../api/types";
-import { percent } from "./format";
+import { formatPercent } from "./format";
 
-/** A piece that goes on from the last one starts with a dot, unless all are single characters. */
-function shown(tokens: string[]): string[] {
-  const spelt = tokens.every((token) => /^(.|<.+>|▁.*)$/u.test(token));
+/** Returns tokens as people can read them. A subword that continues a word starts with a dot. */
+function tokenLabels(tokens: string[]): string[] {
+  const hasNoSubwords = tokens.every((token) => /^(.|<.+>|▁.*)$/u.test(token));
   return tokens.map((token, position) => {
     if (token === "</s>") return "end";
     if (token.startsWith("<language:")) return "language";
     if (token.startsWith("<placeholder:")) return token.slice(1, -1).replace(":", " ");
     if (token.startsWith("▁")) return token.slice(1) || "␣";
-    return position && !spelt && /^[\p{L}\p{N}]/u.test(token) ? `·${token}` : token;
+    const continuesWord = position > 0 && !hasNoSubwords && /^[\p{L}\p{N}]/u.test(token);
+    return continuesWord ? `·${token}` : token;
   });
 }
 
-/** The mean of these layers, or else of all. */
+/** A heat map of attention, with a row for each target token. It shows the mean of `layers`, by default all. */
 export function AttentionTable({ map, layers = map.weights }: { map: AttentionMap; layers?: number[][][] }) {
-  const [sources, targets] = [shown(map.source_tokens), shown(map.target_tokens)];
+  const sources = tokenLabels(map.source_tokens);
+  const targets = tokenLabels(map.target_tokens);
   const weight = (row: number, column: number) =>
-    layers.reduce((sum, own) => sum + own[row]![column]!, 0) / layers.length;
+    layers.reduce((sum, layer) => sum + layer[row]![column]!, 0) / layers.length;
   return (
     <div className="scroller" tabIndex={0} role="group" aria-label="Attention map">
       <table className="attention">
@@ -38,7 +40,7 @@ export function AttentionTable({ map, layers = map.weights }: { map: AttentionMa
                 <bdi>{target}</bdi>
               </th>
               {sources.map((source, column) => (
-                <td key={column} title={`${source} → ${target}: ${percent(weight(row, column))}`}>
+                <td key={column} title={`${source} → ${target}: ${formatPercent(weight(row, column))}`}>
                   <i style={{ opacity: weight(row, column) ** 0.7 }} />
                 </td>
               ))}

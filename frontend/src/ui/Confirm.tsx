@@ -1,13 +1,18 @@
+/** Buttons that ask before they act. */
+
 import { useMutation } from "@tanstack/react-query";
 import { useId, useRef, type ReactNode } from "react";
-import { Failure } from "./States";
+import { useNavigate } from "react-router";
+import { dropUnusedQueries, refresh } from "../api/cache";
+import { withUpdatesPaused } from "../api/events";
+import { ErrorNotice } from "./States";
 
-interface ConfirmProps {
-  /** Of the button that asks. */
+interface ConfirmButtonProps {
+  /** The label of the button that opens the dialog. */
   label: ReactNode;
   question: string;
-  /** Of the button that acts. */
-  verb: string;
+  /** The label of the button that carries the action out. */
+  confirmLabel: string;
   danger?: boolean;
   action: () => Promise<unknown>;
   /** Inputs that the action reads. */
@@ -17,36 +22,76 @@ interface ConfirmProps {
   children: ReactNode;
 }
 
-export function Confirm({ label, question, verb, danger, action, fields, onClose, children }: ConfirmProps) {
+/** A button that opens a dialog, and runs `action` once that is confirmed. A failure shows in the dialog. */
+export function ConfirmButton({
+  label,
+  question,
+  confirmLabel,
+  danger,
+  action,
+  fields,
+  onClose,
+  children,
+}: ConfirmButtonProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
-  const acting = useMutation({ mutationFn: action });
+  const mutation = useMutation({ mutationFn: action });
   const close = () => dialog.current?.close();
-  function forget() {
-    acting.reset();
+  function reset() {
+    mutation.reset();
     onClose?.();
   }
   return (
     <>
       <button onClick={() => dialog.current?.showModal()}>{label}</button>
-      <dialog ref={dialog} aria-labelledby={id} onClose={forget}>
+      <dialog ref={dialog} aria-labelledby={id} onClose={reset}>
         <div className="stack">
           <h2 id={id}>{question}</h2>
           <p className="muted">{children}</p>
           {fields}
-          <Failure error={acting.error} />
+          <ErrorNotice error={mutation.error} />
           <div className="row end">
             <button onClick={close}>Go back</button>
             <button
               className={danger ? "danger" : "primary"}
-              disabled={acting.isPending}
-              onClick={() => acting.mutate(undefined, { onSuccess: close })}
+              disabled={mutation.isPending}
+              onClick={() => mutation.mutate(undefined, { onSuccess: close })}
             >
-              {verb}
+              {confirmLabel}
             </button>
           </div>
         </div>
       </dialog>
     </>
+  );
+}
+
+interface DeleteButtonProps {
+  /** What is deleted, as the question names it. */
+  what: string;
+  request: () => Promise<unknown>;
+  /** Where to go, if this page is about what has been deleted. */
+  leaveFor?: string;
+  children: ReactNode;
+}
+
+/** A button that deletes something after asking. If the service refuses, the dialog stays open with its reason. */
+export function DeleteButton({ what, request, leaveFor, children }: DeleteButtonProps) {
+  const navigate = useNavigate();
+  // The deletion's event can come before its answer, and would have this page read what is gone.
+  const remove = () =>
+    withUpdatesPaused(async () => {
+      await request();
+      dropUnusedQueries(); // Cached lists still name what was deleted.
+      if (leaveFor) {
+        await navigate(leaveFor, { flushSync: true }); // `flushSync` unmounts this page before the next line.
+        dropUnusedQueries(); // This page's answers are unused now, and Back would show them.
+      }
+      await Promise.all((["corpora", "jobs", "models"] as const).map((topic) => refresh(topic)));
+    });
+  return (
+    <ConfirmButton label="Delete" question={`Delete ${what}?`} confirmLabel="Delete for good" danger action={remove}>
+      {children}
+    </ConfirmButton>
   );
 }

@@ -1,9 +1,11 @@
+/** Badges and headline figures. */
+
 import type { ReactNode } from "react";
-import { title } from "./format";
+import { toTitle } from "./format";
 
 export type Tone = "plain" | "info" | "good" | "warn" | "bad";
 
-const TONES: Record<string, Tone> = {
+const STATE_TONES: Record<string, Tone> = {
   running: "info",
   importing: "info",
   translating: "info",
@@ -20,15 +22,17 @@ export function Badge({ tone = "plain", children }: { tone?: Tone; children: Rea
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-export function State({ state }: { state: string }) {
+/** A badge with the state of a job, a corpus, a document or a worker, in that state's colour. */
+export function StateBadge({ state }: { state: string }) {
   return (
-    <Badge tone={TONES[state]}>
+    <Badge tone={STATE_TONES[state]}>
       <i className="dot" />
-      {title(state)}
+      {toTitle(state)}
     </Badge>
   );
 }
 
+/** A row of headline figures, each of which is a `Stat`. */
 export function Stats({ children }: { children: ReactNode }) {
   return <dl className="stats">{children}</dl>;
 }
@@ -43,6 +47,7 @@ export function Stat({ label, note, children }: { label: string; note?: ReactNod
   );
 }
 
+/** A small square in the colour of a chart's line. `colour` is the name of a CSS variable. */
 export function Swatch({ colour }: { colour: string }) {
   return <i className="swatch" style={{ background: `var(${colour})` }} />;
 }

@@ -10,6 +10,7 @@ interface PageProps {
   children: ReactNode;
 }
 
+/** The frame of a page: its title, a link to its parent, a line about it and its buttons. */
 export function Page({ title, parent, badge, about, actions, children }: PageProps) {
   return (
     <>
@@ -38,11 +39,12 @@ interface CardProps {
   title?: string;
   about?: ReactNode;
   actions?: ReactNode;
-  /** For tables and lists, which run to the edges. */
+  /** Whether the content runs to the edges of the card, as tables and lists do. */
   flush?: boolean;
   children: ReactNode;
 }
 
+/** A box on a page, with an optional title, a line about it and its buttons. */
 export function Card({ title, about, actions, flush, children }: CardProps) {
   const id = useId();
   return (

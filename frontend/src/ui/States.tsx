@@ -1,9 +1,9 @@
-/** What stands in for content: loading, errors and emptiness. */
+/** Notices, and what is shown in place of content that is loading, has failed or is empty. */
 
 import { CircleAlert, CircleCheck, Info, TriangleAlert, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { ApiError } from "../api/client";
-import { LinkedProse } from "./Text";
+import { LinkedMessage } from "./Text";
 
 const ICONS = { info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 
@@ -15,6 +15,7 @@ interface NoticeProps {
   children: string;
 }
 
+/** A message in a coloured box, with an optional title and button. */
 export function Notice({ tone, title, action, links = [], children }: NoticeProps) {
   const Icon = ICONS[tone];
   return (
@@ -23,7 +24,7 @@ export function Notice({ tone, title, action, links = [], children }: NoticeProp
       <div>
         {title && <strong>{title}</strong>}
         <p>
-          <LinkedProse text={children} links={links} />
+          <LinkedMessage text={children} links={links} />
         </p>
       </div>
       {action}
@@ -31,7 +32,8 @@ export function Notice({ tone, title, action, links = [], children }: NoticeProp
   );
 }
 
-export function Failure({ error }: { error: Error | null }) {
+/** A notice with the message of an error, or nothing if there is no error. */
+export function ErrorNotice({ error }: { error: Error | null }) {
   return (
     error && (
       <Notice tone="bad" links={error instanceof ApiError ? error.links : []}>
@@ -41,7 +43,8 @@ export function Failure({ error }: { error: Error | null }) {
   );
 }
 
-export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode; action?: ReactNode }) {
+/** What a list shows while it has no items, with the next step. */
+export function EmptyState(props: { icon: LucideIcon; title: string; children?: ReactNode; action?: ReactNode }) {
   return (
     <div className="empty">
       <props.icon />
@@ -67,7 +70,10 @@ interface LoadedProps<T> {
   children: (data: T) => ReactNode;
 }
 
-/** What has once been read stays, even if reading it again fails, unless it is gone (see cache.ts). */
+/**
+ * Renders a query's data, or else a spinner or its error. Data that was once fetched stays if a later fetch fails,
+ * unless the service says that it is gone (see cache.ts).
+ */
 export function Loaded<T>({ query, children }: LoadedProps<T>) {
   if (query.data !== undefined) return children(query.data);
   if (!query.error) return <Loading />;

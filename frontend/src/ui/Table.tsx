@@ -1,13 +1,16 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { count } from "./format";
-import type { usePage } from "./view";
+import { formatCount } from "./format";
+import { usePaging } from "./urlState";
 
 export interface Column<Row> {
   head: string;
   cell: (row: Row) => ReactNode;
-  /** `number` is set right; `minor` is left out on a phone; `bare` has a head for screen readers only. */
-  as?: ("number" | "minor" | "bare" | "tight" | "text")[];
+  /**
+   * How the column is set. `number` is aligned right, `minor` is left out on a phone, `bare` has a heading for screen
+   * readers only, `tight` is as narrow as its content, and `text` holds sentences.
+   */
+  classes?: ("number" | "minor" | "bare" | "tight" | "text")[];
 }
 
 interface TableProps<Row> {
@@ -17,15 +20,16 @@ interface TableProps<Row> {
   rowKey: (row: Row, position: number) => string | number;
 }
 
+/** A table with a row for each item. A column that is given as `false` is left out. */
 export function Table<Row>({ label, rows, columns, rowKey }: TableProps<Row>) {
-  const shown = columns.filter((column) => column !== false);
+  const shownColumns = columns.filter((column) => column !== false);
   return (
     <div className="scroller" tabIndex={0} role="group" aria-label={label}>
       <table className="table">
         <thead>
           <tr>
-            {shown.map(({ head, as }, n) => (
-              <th key={n} scope="col" className={as?.join(" ")}>
+            {shownColumns.map(({ head, classes }, n) => (
+              <th key={n} scope="col" className={classes?.join(" ")}>
                 <span>{head}</span>
               </th>
             ))}
@@ -34,8 +38,8 @@ export function Table<Row>({ label, rows, columns, rowKey }: TableProps<Row>) {
         <tbody>
           {rows.map((row, position) => (
             <tr key={rowKey(row, position)}>
-              {shown.map(({ cell, as }, n) => (
-                <td key={n} className={as?.join(" ")}>
+              {shownColumns.map(({ cell, classes }, n) => (
+                <td key={n} className={classes?.join(" ")}>
                   {cell(row)}
                 </td>
               ))}
@@ -47,28 +51,29 @@ export function Table<Row>({ label, rows, columns, rowKey }: TableProps<Row>) {
   );
 }
 
+/** The buttons that turn a list's pages. Nothing is shown if the list has only one page. */
 export function Pager({
   paging,
   total,
   label = "Pages",
 }: {
-  paging: ReturnType<typeof usePage>;
+  paging: ReturnType<typeof usePaging>;
   total: number;
   label?: string;
 }) {
-  const { page, limit, offset, turn } = paging;
+  const { page, limit, offset, turnTo } = paging;
   const pages = Math.max(1, Math.ceil(total / limit));
   if (pages === 1 && page === 1) return null;
-  const range = offset < total ? `${count(offset + 1)}–${count(Math.min(offset + limit, total))}` : "None";
+  const range = offset < total ? `${formatCount(offset + 1)}–${formatCount(Math.min(offset + limit, total))}` : "None";
   return (
     <nav className="pager" aria-label={label}>
       <span className="muted">
-        {range} of {count(total)}
+        {range} of {formatCount(total)}
       </span>
-      <button aria-label="Previous page" disabled={page === 1} onClick={() => turn(Math.min(page - 1, pages))}>
+      <button aria-label="Previous page" disabled={page === 1} onClick={() => turnTo(Math.min(page - 1, pages))}>
         <ChevronLeft />
       </button>
-      <button aria-label="Next page" disabled={page >= pages} onClick={() => turn(page + 1)}>
+      <button aria-label="Next page" disabled={page >= pages} onClick={() => turnTo(page + 1)}>
         <ChevronRight />
       </button>
     </nav>

@@ -1,13 +1,16 @@
+/** The service's messages, users' sentences and code. */
+
 import type { ReactNode } from "react";
 import { Link } from "react-router";
-import type { ApiError } from "../api/client";
-import type { Run } from "./changes";
+import { ApiError } from "../api/client";
+import type { TextSpan } from "./wordDiff";
 
-/** The service's own sentences, in which `backticks` mark code. */
-export function Prose({ text }: { text: string }) {
+/** A message in which `backticks` mark code. */
+export function Message({ text }: { text: string }) {
   return text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part));
 }
 
+/** Returns the path of the dashboard's page for a thing that an error links to. */
 function pageOf({ kind, id }: ApiError["links"][number]): string {
   const item = encodeURIComponent(id);
   return {
@@ -19,37 +22,38 @@ function pageOf({ kind, id }: ApiError["links"][number]): string {
   }[kind];
 }
 
-/** A refusal, in which each thing that stands in the way leads to its page. The links are in the order of the text. */
-export function LinkedProse({ text, links: [link, ...others] }: { text: string; links: ApiError["links"] }) {
-  if (!link) return <Prose text={text} />;
+/** A message in which the name of each linked thing leads to its page. `links` are in the order of the text. */
+export function LinkedMessage({ text, links: [link, ...laterLinks] }: { text: string; links: ApiError["links"] }) {
+  if (!link) return <Message text={text} />;
   const start = text.indexOf(link.text);
-  if (start < 0) return <LinkedProse text={text} links={others} />;
+  if (start < 0) return <LinkedMessage text={text} links={laterLinks} />;
   return (
     <>
-      <Prose text={text.slice(0, start)} />
+      <Message text={text.slice(0, start)} />
       <Link to={pageOf(link)}>{link.text}</Link>
-      <LinkedProse text={text.slice(start + link.text.length)} links={others} />
+      <LinkedMessage text={text.slice(start + link.text.length)} links={laterLinks} />
     </>
   );
 }
 
-/** Users' text, in the direction of its own script. Changed runs are marked as taken out or as put in. */
-export function Sentence({ text, mark: Mark = "ins" }: { text: string | Run[]; mark?: "ins" | "del" }) {
+/** A user's text, in the direction of its script. Changed spans are marked as inserted or as deleted. */
+export function Sentence({ text, mark: Mark = "ins" }: { text: string | TextSpan[]; mark?: "ins" | "del" }) {
   return (
     <p className="sentence" dir="auto">
       {typeof text === "string"
         ? text
-        : text.map((run, n) => (run.changed ? <Mark key={n}>{run.text}</Mark> : run.text))}
+        : text.map((span, n) => (span.changed ? <Mark key={n}>{span.text}</Mark> : span.text))}
     </p>
   );
 }
 
-/** Labelled sentences, one under the other. */
-export function Lines({ children }: { children: ReactNode }) {
+/** A list of `LabelledSentence`s, one under the other. */
+export function LabelledSentences({ children }: { children: ReactNode }) {
   return <dl className="lines">{children}</dl>;
 }
 
-export function Line({ label, ...sentence }: { label: string } & Parameters<typeof Sentence>[0]) {
+/** A sentence with a label beside it, such as "Source". */
+export function LabelledSentence({ label, ...sentence }: { label: string } & Parameters<typeof Sentence>[0]) {
   return (
     <div>
       <dt>{label}</dt>
@@ -60,6 +64,7 @@ export function Line({ label, ...sentence }: { label: string } & Parameters<type
   );
 }
 
+/** A block of code that scrolls. */
 export function Code({ label, children }: { label: string; children: string }) {
   return (
     <pre className="code" tabIndex={0} role="group" aria-label={label}>

@@ -1,6 +1,7 @@
-/** Figures and names for people. The page is in English, so its numbers are too. */
+/** Numbers and names as people read and write them. The pages are in English, so their numbers are too. */
 
-export const NONE = "–";
+/** What is shown in place of a value that is missing. */
+export const NO_VALUE = "–";
 
 const METRICS: Record<string, string> = { bleu: "BLEU", chrf: "chrF", ter: "TER", cer: "CER", wer: "WER", nll: "NLL" };
 const SPELLINGS: Record<string, string> = {
@@ -13,28 +14,31 @@ const SPELLINGS: Record<string, string> = {
 };
 const LOWER_IS_BETTER = new Set(["ter", "cer", "wer", "edit_distance", "loss", "perplexity", "bits_per_dim"]);
 
-const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
-const moment = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const wholeFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const significantFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const compactFormat = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+const dateFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
-export const count = (value: number) => whole.format(value);
-export const counted = (value: number, noun: string) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const fixed = (value?: number | null, digits = 1) => (value == null ? NONE : value.toFixed(digits));
-export const percent = (share?: number | null) => (share == null ? NONE : `${Math.round(100 * share) || 0}%`);
-export const signed = (value: number, digits = 1) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
-export const pValue = (p: number) => `p = ${p.toFixed(3)}`;
-export const date = (iso: string) => moment.format(new Date(iso));
+export const formatCount = (value: number) => wholeFormat.format(value);
+/** Returns a count with its noun, such as "1 edit" or "1,200 edits". */
+export const formatCountOf = (value: number, noun: string) => `${formatCount(value)} ${noun}${value === 1 ? "" : "s"}`;
+/** Returns a number with so many digits after the point. */
+export const formatFixed = (value?: number | null, digits = 1) => (value == null ? NO_VALUE : value.toFixed(digits));
+/** Returns a share from 0 to 1 as a whole percentage. */
+export const formatPercent = (share?: number | null) => (share == null ? NO_VALUE : `${Math.round(100 * share) || 0}%`);
+export const formatSigned = (value: number, digits = 1) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
+export const formatPValue = (p: number) => `p = ${p.toFixed(3)}`;
+export const formatDate = (iso: string) => dateFormat.format(new Date(iso));
 
-/** Any magnitude in a few characters. */
-export function figure(value?: number | null): string {
-  if (value == null) return NONE;
-  const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-4 || size >= 1e15)) return Number(value.toPrecision(3)).toExponential();
-  return (size >= 1e4 ? compact : significant).format(value);
+/** Returns a number of any magnitude in a few characters, such as "0.1235", "12.35K" or "1.23e-7". */
+export function formatNumber(value?: number | null): string {
+  if (value == null) return NO_VALUE;
+  const magnitude = Math.abs(value);
+  if (magnitude !== 0 && (magnitude < 1e-4 || magnitude >= 1e15)) return Number(value.toPrecision(3)).toExponential();
+  return (magnitude >= 1e4 ? compactFormat : significantFormat).format(value);
 }
 
-export function duration(seconds: number): string {
+export function formatDuration(seconds: number): string {
   const minutes = Math.round(seconds / 60);
   if (seconds < 59.5) return `${Math.max(1, Math.round(seconds))} s`;
   if (minutes < 60) return `${minutes} min`;
@@ -42,22 +46,38 @@ export function duration(seconds: number): string {
   return `${Math.round(minutes / 1440)} days`;
 }
 
-export function bytes(size: number): string {
+export function formatBytes(size: number): string {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(size, 1)) / 3));
   return `${Number((size / 1000 ** power).toFixed(1))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-/** `max_minutes` as "max minutes", and `bleu` as "BLEU". */
-export function words(name: string): string {
+/** Returns an identifier as words: `max_minutes` becomes "max minutes", and `bleu` becomes "BLEU". */
+export function toWords(name: string): string {
   return name
     .replace(/[a-z]+/g, (word) => (Object.hasOwn(SPELLINGS, word) ? SPELLINGS[word]! : word))
     .replaceAll("_", " ");
 }
 
-export function title(name: string): string {
-  const text = words(name);
+/** Returns an identifier as words, with a capital at the start. */
+export function toTitle(name: string): string {
+  const text = toWords(name);
   return text.startsWith("chrF") ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** The score with the sign that makes more better. */
 export const merit = (metric: string, score: number) => (LOWER_IS_BETTER.has(metric) ? -score : score);
+
+/** Digits alone, or in threes with one of the marks that some language puts between thousands. */
+const WHOLE_NUMBER = /^(?:\d+|[1-9]\d{0,2}([.,'’_\s])\d{3}(?:\1\d{3})*)$/;
+
+/** Reads a whole number as people write it, such as `1.000.000` or `1 000 000`. Anything else gives undefined. */
+export function parseWholeNumber(text: string): number | undefined {
+  if (!WHOLE_NUMBER.test(text.trim())) return undefined;
+  const value = Number(text.replace(/\D/g, ""));
+  return Number.isSafeInteger(value) ? value : undefined;
+}
+
+/** Joins the sentences that apply into one text. Those that do not apply are given as any falsy value. */
+export function joinSentences(...sentences: (string | false | 0 | null | undefined)[]): string {
+  return sentences.filter(Boolean).join(" ");
+}

@@ -1,0 +1,133 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { CircleStop, Copy, Play, ShieldCheck } from "lucide-react";
+import { useState } from "react";
+import { Link } from "react-router";
+import { refresh } from "../api/cache";
+import { api, unwrap } from "../api/client";
+import { checkpointsQuery } from "../api/queries";
+import { useAllows } from "../api/session";
+import type { Job } from "../api/types";
+import { modelName } from "../models/model";
+import { ModelLinks } from "../models/ModelLinks";
+import { newJobLink } from "../recipes/kinds";
+import { ConfirmButton, DeleteButton } from "../ui/Confirm";
+import { ErrorNotice } from "../ui/States";
+import { isActive, makesModel, textAt } from "./job";
+
+/** The attack methods that a hardening can use with the same settings. */
+const HARDENING_METHODS = ["noise", "random", "gradient"];
+
+/** Returns the reference to the job's best checkpoint, once it has one. */
+function useBestReference(job: Job): string | undefined {
+  const checkpoints = useQuery({
+    ...checkpointsQuery(job.id),
+    enabled: makesModel(job) && job.parent_id !== null,
+  }).data;
+  if (!job.parent_id) return job.version?.checkpoint ? `${job.name}:${job.version.version}` : undefined;
+  const best = makesModel(job) ? checkpoints?.find((checkpoint) => checkpoint.best) : undefined;
+  return best && `${job.name}@${best.id}`;
+}
+
+/** Returns a recipe that tunes the attacked model against this attack. */
+function hardeningRecipe(attack: Job) {
+  const base = textAt(attack.result, "model") ?? "";
+  const kind = textAt(attack.result, "method") ?? "";
+  const substitute = kind === "actor_critic" ? { kind: "trained", job: attack.id } : { kind: "noise" };
+  const method = HARDENING_METHODS.includes(kind) ? attack.recipe.method : substitute;
+  const harden = { method, test: textAt(attack.recipe, "data.test") };
+  return { kind: "tune", name: modelName(base), base, data: {}, harden, training: { max_minutes: 10 } };
+}
+
+/** The buttons at the top of a job's page, as far as its state and the key allow them. */
+export function JobActions({ job }: { job: Job }) {
+  const params = { path: { id: job.id } };
+  const cancel = () => unwrap(api.POST("/api/v1/jobs/{id}/cancel", { params })).then(() => refresh("jobs"));
+  const resumeMutation = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/v1/jobs/{id}/resume", { params })).then(() => refresh("jobs")),
+  });
+  const model = useBestReference(job);
+  const links = model && <ModelLinks model={model} />;
+  if (!useAllows("train")) return links;
+
+  const hasStopped = job.state === "failed" || job.state === "cancelled";
+  const canResume = hasStopped && !job.role.invalid && !job.discarded;
+  const canDelete = !isActive(job) && (!job.parent_id || "trial" in job.role || "control" in job.role);
+  return (
+    <>
+      {links}
+      {job.kind === "attack" && job.result && (
+        <Link className="button" to={newJobLink(hardeningRecipe(job))}>
+          <ShieldCheck />
+          Harden
+        </Link>
+      )}
+      <Link className="button" to={newJobLink(job.recipe)}>
+        <Copy />
+        Clone
+      </Link>
+      {isActive(job) && !job.cancel_requested && (
+        <ConfirmButton
+          label={
+            <>
+              <CircleStop />
+              Cancel
+            </>
+          }
+          question={`Cancel ${job.name}?`}
+          confirmLabel="Cancel the job"
+          danger
+          action={cancel}
+        >
+          It keeps its checkpoints, and can be resumed later.
+        </ConfirmButton>
+      )}
+      {canResume && (
+        <button className="primary" disabled={resumeMutation.isPending} onClick={() => resumeMutation.mutate()}>
+          <Play />
+          Resume
+        </button>
+      )}
+      <FreeCheckpoints job={job} />
+      {canDelete && (
+        <DeleteButton
+          what={`this job of ${job.name}`}
+          request={() => unwrap(api.DELETE("/api/v1/jobs/{id}", { params }))}
+          leaveFor="/jobs"
+        >
+          Its curves, log and reports go with it, and so do the jobs that it has started.
+        </DeleteButton>
+      )}
+      <ErrorNotice error={resumeMutation.error} />
+    </>
+  );
+}
+
+/**
+ * A button that deletes spare checkpoints. A sweep always has it, and a training once it has succeeded or was pruned.
+ */
+function FreeCheckpoints({ job }: { job: Job }) {
+  const [outcome, setOutcome] = useState<{ job: string; text: string }>();
+  const isFinished = makesModel(job) && job.kind !== "import" && (job.state === "succeeded" || job.role.pruned);
+  if (job.discarded || !(job.kind === "sweep" || isFinished)) return null;
+
+  async function free() {
+    const params = { path: { id: job.id } };
+    const { deleted, kept } = await unwrap(api.DELETE("/api/v1/jobs/{id}/checkpoints", { params }));
+    setOutcome({ job: job.id, text: `Checkpoints: ${deleted} deleted, ${kept} kept.` });
+    await refresh("jobs");
+  }
+  const question = `Delete the spare checkpoints of ${job.name}?`;
+  return (
+    <>
+      <ConfirmButton label="Free space" question={question} confirmLabel="Delete the checkpoints" danger action={free}>
+        The checkpoints of losing trials and of controls are deleted too. A checkpoint stays if a version stands for it
+        or if it is still needed, and so do all curves, logs and results.
+      </ConfirmButton>
+      {outcome?.job === job.id && (
+        <span className="muted" role="status">
+          {outcome.text}
+        </span>
+      )}
+    </>
+  );
+}
