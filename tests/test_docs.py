@@ -14,7 +14,7 @@ from tolmach.ml.attacks.settings import Candidates, HardenSettings
 from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
 from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
-from tolmach.ml.families.flowseq.config import FlowSettings, VariationalSettings
+from tolmach.ml.families.flowseq.config import FlowSettings
 from tolmach.ml.families.images.config import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
 from tolmach.ml.inference.options import ParallelSearch
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
@@ -29,6 +29,7 @@ from tolmach.ml.training.objectives.settings import (
     FenchelYoung,
     OnlineDistillationSettings,
     RiskSettings,
+    VariationalSettings,
 )
 from tolmach.store.settings import ServiceSettings
 

@@ -32,7 +32,7 @@ class Hardening(Objective[PairBatch]):
     max_length: int
 
     @property
-    def parts(self) -> Sequence[WeightedSum]:
+    def children(self) -> Sequence[WeightedSum]:
         return (self.plain,)
 
     @property

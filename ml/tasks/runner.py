@@ -90,7 +90,11 @@ def _reporting(plan: Plan, report: Report, process_group: ProcessGroup) -> Itera
             listeners += [report, tensorboard.report]
             if isinstance(plan.recipe, TrainingRecipe | ImageRecipe) and (settings := plan.recipe.reporting.wandb):
                 try:
-                    listeners.append(stack.enter_context(closing(WeightsAndBiases(settings, plan))).report)
+                    listeners.append(
+                        stack.enter_context(
+                            closing(WeightsAndBiases(settings, plan.job_id, plan.recipe.name, plan.folder))
+                        ).report
+                    )
                 except InputError as error:
                     if not plan.earlier:
                         raise

@@ -1,1 +1,1 @@
-"""The one training loop and its parts."""
+"""Training, whatever is trained. Start reading at `loop`, and go on to `learner`, `trainer` and `objectives`."""

@@ -97,7 +97,7 @@ class RunSettings(Settings):
         watchers = [self.early_stopping, self.schedule if isinstance(self.schedule, Plateau) else None]
         return [own for own in (self.selection_metric, *(watcher and watcher.metric for watcher in watchers)) if own]
 
-    def divisor(self, count: float, examples: float) -> float:
+    def loss_divisor(self, count: float, examples: float) -> float:
         """Of the summed loss of an update."""
         return count
 
@@ -123,7 +123,7 @@ class TrainingSettings(RunSettings, BatchSettings):
     activation_checkpointing: bool = False
     """Saves memory by computing each layer a second time in the backward pass."""
 
-    def divisor(self, count: float, examples: float) -> float:
+    def loss_divisor(self, count: float, examples: float) -> float:
         return {"tokens": count, "none": 1}.get(self.normalization, examples)
 
 

@@ -8,7 +8,6 @@ from torch.utils.tensorboard import SummaryWriter
 
 from tolmach.ml.core.errors import InputError, missing_extra
 from tolmach.ml.core.events import Event, Measured, RecipeResolved, Started
-from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.training.settings import WandbSettings
 
 
@@ -32,7 +31,7 @@ class TensorBoard:
 
 
 class WeightsAndBiases:
-    def __init__(self, settings: WandbSettings, plan: Plan) -> None:
+    def __init__(self, settings: WandbSettings, job_id: str, job_name: str, folder: Path) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it would call home even in offline mode
         try:
             import wandb
@@ -42,10 +41,10 @@ class WeightsAndBiases:
             # Without a limit to finishing, an outage there would hold up the job's verdict for good.
             self._run: Any = wandb.init(
                 **settings.model_dump(),
-                id=plan.job_id,  # all attempts are one run
+                id=job_id,  # all attempts are one run
                 resume="allow" if settings.mode == "online" else None,
-                name=plan.recipe.name,
-                dir=plan.folder,
+                name=job_name,
+                dir=folder,
                 settings=wandb.Settings(
                     console="off", silent=True, disable_git=True, save_code=False, finish_timeout=15
                 ),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.distributed.replicas import replica_of
+from tolmach.ml.training.distributed.replicas import make_replica
 
 STEADY_STEPS = 100  # before the rate begins to fall
 
@@ -26,14 +26,14 @@ class NetworkOptimizer:
         self._rate, self._steady, self._team = rate, steady, process_group
         self._parameters = list(network.parameters())
         self._optimizer = (torch.optim.Adam if kind == "adam" else torch.optim.Adafactor)(self._parameters)
-        self._replica = replica_of(self._parameters, process_group)
+        self._replica = make_replica(self._parameters, process_group)
 
     def step(self, loss: Callable[[], Tensor]) -> None:
         """The network is in training mode for the loss alone."""
         self.steps += 1
         self._optimizer.zero_grad()  # another network's loss may have left gradients here
         self.network.train()
-        self._replica.backward(lambda: loss() / self._team.size, last=True)
+        self._replica.backward(lambda: loss() / self._team.size, is_last=True)
         self.network.eval()
         for group in self._optimizer.param_groups:
             group["lr"] = self._rate * (1 if self._steady else math.sqrt(min(1, STEADY_STEPS / self.steps)))

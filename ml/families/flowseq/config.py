@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, Number, Settings, with_defaults
-from tolmach.ml.training.optimization.settings import MAX_UPDATES
 
 _Steps = Annotated[Integer, Field(ge=0, le=32)]
 _Factor = Annotated[Integer, Field(ge=2, le=64)]
@@ -75,15 +74,3 @@ class FlowSettings(Settings):
         if (self.coupling_width or 0) % num_heads:
             return f"flow.coupling_width must be divisible by num_heads, but is {self.coupling_width} for {num_heads}."
         return None
-
-
-class VariationalSettings(Settings):
-    """How the family `flowseq` trains: first as an autoencoder, and then on the evidence lower bound."""
-
-    num_samples: Integer = Field(1, ge=1, le=64)
-    """Draws from the posterior for each pair."""
-    autoencoder_updates: Integer | None = Field(None, ge=0, le=MAX_UPDATES)
-    """Updates before the prior joins in. Automatic: a twentieth of the run, and in tuning none."""
-    kl_warmup_updates: Integer | None = Field(None, ge=0, le=MAX_UPDATES)
-    """Updates after those, over which the KL's weight rises to 1. Automatic: a quarter of the run, and in tuning none
-    unless the prior starts afresh."""

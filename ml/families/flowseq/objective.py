@@ -16,7 +16,7 @@ from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy
 from tolmach.ml.training.objectives.objective import Loss, Objective
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.flowseq.config import VariationalSettings
+    from tolmach.ml.training.objectives.settings import VariationalSettings
 
 INITIALIZING_PAIRS = 512
 _LENGTH_SMOOTHING = 0.1
@@ -75,7 +75,7 @@ class StagedBound(Objective[PairBatch]):
                 bound(model, self._large_batch(), num_samples=with_flow)
         return bool(layers) or update > 1
 
-    def begin(self, update: int) -> None:
+    def on_update_start(self, update: int) -> None:
         self._flow_update = update - self._autoencoder_updates
 
     def __call__(self, batch: PairBatch) -> Loss:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Sample
 from tolmach.ml.data.batches.pairs import PairBatch
@@ -21,11 +20,11 @@ from tolmach.ml.training.validation.validator import Validation
 @dataclass(frozen=True)
 class BoundValidator(PairValidator):
     model: FlowSeq
+    autoencoder_updates: int = 0
 
     def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         """Without a prior it has no scores: none may steer the run, or put an autoencoder into service."""
-        first_stage = resolved_value(resolved_value(self.recipe.objective.variational).autoencoder_updates)
-        if not 0 < progress.step <= first_stage:
+        if not 0 < progress.step <= self.autoencoder_updates:
             return super().__call__(progress, clock)
         if progress.stop_reason:
             raise InputError(
@@ -36,7 +35,7 @@ class BoundValidator(PairValidator):
         return found and replace(found, metrics={}, complete=False)
 
     def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
-        torch.manual_seed(self.recipe.training.seed)  # so that equal weights score the same
+        torch.manual_seed(self.training.seed)  # so that equal weights score the same
         loss = bound(self.model, batch)
         return loss.total.item(), {name: loss.terms[name].item() for name in ("reconstruction", "kl", "length")}
 

@@ -7,12 +7,11 @@ from tolmach.ml.attacks.settings import GradientSearch, HardenSettings
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.data.tokenizers.special_ids import MAX_SOURCE_TOKENS
-from tolmach.ml.families.flowseq.config import VariationalSettings
 from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
 from tolmach.ml.tasks.train.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
-from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung, ObjectiveSettings
+from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung, ObjectiveSettings, VariationalSettings
 from tolmach.ml.training.optimization.settings import Adam, Muon
 from tolmach.ml.training.settings import MAX_LEARNING_RATE, RunSettings, TrainingSettings
 

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import torch
 
 from tolmach.ml.core.events import Report, Started
-from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.nn.products import cpu_has_bfloat16
+from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.devices import keep_freed_memory
-from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
-from tolmach.ml.training.loop import Loop
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.learner import ModelLearner
+from tolmach.ml.training.loop import run_training
 from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.settings import RunSettings
 
@@ -29,21 +30,20 @@ def within_reach(settings: S, device: torch.device, process_group: ProcessGroup)
 
 
 def run_loop(
-    loop: Loop[Any], progress: ModelProgress, report: Report, facts: Mapping[str, int]
+    learner: ModelLearner[Any], saver: Saver, progress: ModelProgress, report: Report, facts: Mapping[str, int]
 ) -> dict[str, Any] | None:
     """The job's result, or None if it was asked to stop first."""
-    trainer, process_group = loop.trainer, loop.trainer.process_group
+    trainer, process_group = learner.trainer, saver.process_group
     facts = {"parameters": sum(parameter.numel() for parameter in trainer.model.parameters()), **facts}
     log.info("Training on %d x %s from update %d: %s", process_group.size, trainer.device.type, progress.step, facts)
     report(Started(step=progress.step, fraction=progress.fraction))
 
     keep_freed_memory()
-    loop.try_largest_batches()
-    with stop_requests() as stop:
-        if not loop.run(progress, Clock(process_group, stop, progress.seconds)):
-            return None
+    learner.try_largest_batches()
+    if not run_training(learner, saver, progress):
+        return None
     return {
-        "best": process_group.run_on_main(loop.saver.checkpoint_manager.best).model_dump(),
+        "best": process_group.run_on_main(saver.checkpoint_manager.best).model_dump(),
         "stop_reason": progress.stop_reason,
         "updates": progress.step,
         "skipped_updates": progress.skips,

@@ -1,7 +1,10 @@
 """The `train` and `tune` jobs: a translation model or a language model, from corpora."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +16,7 @@ from tolmach.ml.core.language_tags import closest
 from tolmach.ml.data.batches.augmentation import augmentation
 from tolmach.ml.data.batches.encoded import EncodedSplit
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
+from tolmach.ml.data.languages.case_tables import save_case_tables
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.families.building import build_network
 from tolmach.ml.families.flowseq.network import FlowSeq
@@ -30,13 +34,19 @@ from tolmach.ml.tasks.train.preparation import ENCODED, Prepared, prepare
 from tolmach.ml.tasks.train.recipe import TrainingRecipe, TuneRecipe
 from tolmach.ml.tasks.tune import initialization
 from tolmach.ml.tasks.tune.hardening import harden
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.checkpoints.checkpoint import (
+    CASE_TABLES,
+    SHORTLIST,
+    Checkpoint,
+    CheckpointMetadata,
+    new_checkpoint,
+)
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.loop import Loop
+from tolmach.ml.training.learner import ModelLearner
 from tolmach.ml.training.micro_batches import MicroBatchLoader
 from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.objectives.objective import Objective
@@ -53,14 +63,17 @@ def train(recipe: TrainingRecipe, plan: Plan, report: Report, process_group: Pro
     prepared = process_group.run_on_main(lambda: prepare(recipe, plan, report, checkpoint_manager, device))
     # The leader may have resolved `auto` otherwise than this machine would.
     recipe, device = prepared.recipe, choose_device(prepared.recipe.resources.device, process_group)
-    loop = _loop(prepared, plan, _model(prepared, plan).to(device), checkpoint_manager, report, process_group)
+    learner = _learner(prepared, plan, _model(prepared, plan).to(device), checkpoint_manager, report, process_group)
+    saver = Saver(checkpoint_manager, process_group, partial(_create_checkpoint, prepared))
     if prepared.resume_from:
-        progress = loop.saver.restore(prepared.resume_from)
+        progress = saver.restore(learner, prepared.resume_from)
     elif isinstance(recipe, TuneRecipe):
-        progress = initialization.first_progress(loop.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning)
+        progress = initialization.first_progress(
+            learner.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning
+        )
     else:
         progress = ModelProgress()
-    if (result := run_loop(loop, progress, report, prepared.facts)) is None:
+    if (result := run_loop(learner, saver, progress, report, prepared.facts)) is None:
         return None
     if isinstance(recipe, TuneRecipe):
         result["base"] = _against_base(recipe, prepared, progress, result["best"])
@@ -113,14 +126,25 @@ def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
     return model
 
 
-def _loop(
+@contextmanager
+def _create_checkpoint(prepared: Prepared, folder: Path, metadata: CheckpointMetadata) -> Iterator[Path]:
+    """Begin a checkpoint with the files that all checkpoints of the run share."""
+    with new_checkpoint(folder, prepared.recipe, prepared.tokenizer, prepared.scope.languages, metadata) as draft:
+        yield draft
+        if prepared.shortlist:
+            prepared.shortlist.save(draft / SHORTLIST)
+        if prepared.case_tables:
+            save_case_tables(prepared.case_tables, draft / CASE_TABLES)
+
+
+def _learner(
     prepared: Prepared,
     plan: Plan,
     model: TextNetwork,
     checkpoint_manager: CheckpointManager,
     report: Report,
     process_group: ProcessGroup,
-) -> Loop[PairBatch]:
+) -> ModelLearner[PairBatch]:
     recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
     data = EncodedSplit.open(checkpoint_manager.folder / ENCODED, prepared.dataset_sizes, prepared.valid)
     augment = augmentation(
@@ -134,7 +158,10 @@ def _loop(
     translator = Translator(
         PyTorchEngine(model, tokenizer), tokenizer, resolved_value(recipe.decoding.max_length_ratio)
     )
-    kind: Callable[..., PairValidator] = BoundValidator if isinstance(model, FlowSeq) else PairValidator
+    kind: Callable[..., PairValidator] = PairValidator
+    if isinstance(model, FlowSeq):
+        autoencoder_updates = resolved_value(resolved_value(recipe.objective.variational).autoencoder_updates)
+        kind = partial(BoundValidator, autoencoder_updates=autoencoder_updates)
     num_samples = math.ceil(NUM_SAMPLES / sum(not own.is_base_domain for own in prepared.valid))
     validators: dict[str, PairValidator] = {}
     base_validators: dict[str, PairValidator] = {}
@@ -144,7 +171,9 @@ def _loop(
             translator,
             own.examples,
             PairBatches(corpus, recipe.validation, settings.seed),
-            recipe,
+            recipe.validation,
+            settings,
+            recipe.model.translates,
             choose_bleu_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
             process_group,
             Heartbeat(report),
@@ -164,21 +193,13 @@ def _loop(
     interpolation = resolved_value(recipe.tuning.interpolation) if isinstance(recipe, TuneRecipe) else 0
     device = next(model.parameters()).device
     trainer = Trainer(model, objective, within_reach(settings, device, process_group), process_group, interpolation)
-    return Loop(
+    return ModelLearner(
         trainer,
         Schedule(settings, prepared.width),
         MicroBatchLoader(batches, settings.accumulation, settings.seed, process_group, trainer.device),
         validator,
-        Saver(
-            trainer,
-            checkpoint_manager,
-            recipe,
-            tokenizer,
-            prepared.scope.languages,
-            prepared.shortlist,
-            prepared.case_tables,
-        ),
         Monitor(report, checkpoint_manager.folder / ARTIFACTS if process_group.is_main else None),
+        average_best=bool(recipe.checkpoints.average_best),
     )
 
 

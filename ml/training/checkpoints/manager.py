@@ -81,7 +81,7 @@ class CheckpointManager:
     def best(self) -> CheckpointMetadata:
         return self._held[self._ranking()[0]]
 
-    def to_average(self) -> list[str]:
+    def paths_to_average(self) -> list[str]:
         if any(metadata.averaged for metadata in self._held.values()):
             return []
         paths = [path for path in self._ranking()[: self._settings.keep_best] if self._inspect(path, [WEIGHTS])]

@@ -1,98 +1,64 @@
-"""A run's checkpoints being written. Every process calls, and the leader writes."""
+"""Saving a run's state as checkpoints, and going on from one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.data.languages.case_tables import CaseTables, save_case_tables
-from tolmach.ml.data.tokenizers.shortlist import Shortlist
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
-from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe
-from tolmach.ml.training import failures
-from tolmach.ml.training.checkpoints.checkpoint import (
-    CASE_TABLES,
-    PROGRESS,
-    SHORTLIST,
-    WEIGHTS,
-    Checkpoint,
-    CheckpointMetadata,
-    new_checkpoint,
-)
+from tolmach.ml.training.checkpoints.checkpoint import PROGRESS, Checkpoint, CheckpointMetadata
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
-from tolmach.ml.training.checkpoints.trainer_state import load_trainer, save_trainer
-from tolmach.ml.training.checkpoints.weights import load_mean_weights, save_weights
-from tolmach.ml.training.progress import ModelProgress
-from tolmach.ml.training.trainer import Trainer
-from tolmach.ml.training.validation.validator import Validation
+from tolmach.ml.training.distributed.process_group import ProcessGroup
+from tolmach.ml.training.progress import ProgressT
+
+# Begins a checkpoint at this path with what all the run's checkpoints share, such as the recipe and the tokenizer. It
+# yields a draft folder for the other files, and the checkpoint appears, complete, when the block ends.
+CreateCheckpoint = Callable[[Path, CheckpointMetadata], AbstractContextManager[Path]]
+
+
+class Checkpointable(Protocol[ProgressT]):
+    """The part of a `Learner` that the saver needs."""
+
+    progress_class: type[ProgressT]
+
+    def save_state(self, folder: Path, step: int) -> None: ...
+
+    def load_state(self, checkpoint: Checkpoint) -> None: ...
 
 
 @dataclass(frozen=True)
 class Saver:
-    trainer: Trainer[Any]
-    checkpoint_manager: CheckpointManager  # only the leader's holds anything
-    recipe: TrainingRecipe | ImageRecipe
-    tokenizer: Tokenizer | None
-    languages: LanguagePair
-    shortlist: Shortlist | None = None
-    case_tables: CaseTables | None = None
+    """Writes and reads the checkpoints of one run. Every process calls it, and the main one writes."""
 
-    def save(self, progress: ModelProgress, validation: Validation | None = None) -> None:
-        def write(draft: Path) -> None:
-            save_trainer(self.trainer, draft)
-            (draft / PROGRESS).write_text(progress.model_dump_json(indent=2))
+    checkpoint_manager: CheckpointManager  # only the main process's knows of any checkpoint
+    process_group: ProcessGroup
+    create_checkpoint: CreateCheckpoint
+
+    def save(
+        self, learner: Checkpointable[ProgressT], progress: ProgressT, metadata: CheckpointMetadata | None = None
+    ) -> None:
+        """Write a checkpoint from which the run can go on. Without `metadata`, it has no score."""
+
+        def write() -> None:
+            with self.new_checkpoint(metadata or CheckpointMetadata(step=progress.step)) as folder:
+                learner.save_state(folder, progress.step)
+                (folder / PROGRESS).write_text(progress.model_dump_json(indent=2))
 
         progress.saved = progress.now()
-        self.trainer.process_group.run_on_main(lambda: self._store(self._standing(progress, validation), write))
+        self.process_group.run_on_main(write)
 
-    def restore(self, path: str) -> ModelProgress:
+    def restore(self, learner: Checkpointable[ProgressT], path: str) -> ProgressT:
+        """Load a checkpoint into the learner, and return its progress. `path` is relative to the attempt's folder."""
         checkpoint = Checkpoint(self.checkpoint_manager.folder / path)
-        load_trainer(self.trainer, checkpoint)
-        return ModelProgress.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
+        learner.load_state(checkpoint)
+        progress = learner.progress_class.model_validate_json(checkpoint.verified(PROGRESS).read_bytes())
+        progress.saved = progress.now()  # which agents of earlier releases did not store
+        return progress
 
-    def load_mean_of_best(self) -> bool:
-        """Put it into the model, whose training is over. False if there is nothing to average."""
-        paths = (
-            self.trainer.process_group.run_on_main(self.checkpoint_manager.to_average)
-            if self.recipe.checkpoints.average_best
-            else []
-        )
-        if paths:
-            load_mean_weights(self.trainer.model, [self.checkpoint_manager.folder / path / WEIGHTS for path in paths])
-        return bool(paths)
-
-    def offer_mean(self, progress: ModelProgress, validation: Validation) -> None:
-        metadata = self._standing(progress, validation).model_copy(update={"averaged": True})
-        if self.trainer.process_group.is_main and metadata.signed_score > self.checkpoint_manager.best().signed_score:
-            self._store(metadata, lambda draft: save_weights(self.trainer.model, draft / WEIGHTS))
-
-    def _standing(self, progress: ModelProgress, validation: Validation | None) -> CheckpointMetadata:
-        metric = self.recipe.selection_metric
-        if validation is None or metric not in validation.metrics:
-            return CheckpointMetadata(step=progress.step)
-        return CheckpointMetadata(
-            step=progress.step,
-            metric=metric,
-            score=validation.metrics[metric],
-            metrics=validation.metrics,
-            signatures=validation.signatures,
-            parts=validation.parts,
-            diagnostics=validation.diagnostics,
-            base_domain=validation.base_domain,
-        )
-
-    def _store(self, metadata: CheckpointMetadata, write: Callable[[Path], None]) -> None:
-        if not all(parameter.isfinite().all() for parameter in self.trainer.parameters):
-            raise failures.diverged(metadata.step)
+    @contextmanager
+    def new_checkpoint(self, metadata: CheckpointMetadata) -> Iterator[Path]:
+        """Yield the draft folder of a checkpoint, and then hand it to the manager. Only the main process may call."""
         path = self.checkpoint_manager.new_path(metadata)
-        with new_checkpoint(
-            self.checkpoint_manager.folder / path, self.recipe, self.tokenizer, self.languages, metadata
-        ) as draft:
-            write(draft)
-            if self.shortlist:
-                self.shortlist.save(draft / SHORTLIST)
-            if self.case_tables:
-                save_case_tables(self.case_tables, draft / CASE_TABLES)
+        with self.create_checkpoint(self.checkpoint_manager.folder / path, metadata) as folder:
+            yield folder
         self.checkpoint_manager.add(path)

@@ -1,7 +1,16 @@
-"""All that a trainer needs to go on exactly as it would have, to and from a checkpoint's files."""
+"""All that a trainer needs to go on exactly as it would have, to and from a checkpoint's files.
+
+The model's own file has the weights that are validated and served. The trainer's file has these tensors:
+
+    optimizer/PARAMETER/KEY   the optimiser's state
+    weights/PARAMETER         the trained weights, if the model's file has an average or an interpolation instead
+    adapters/PARAMETER        the served adapters, which the model's file has merged in
+    objective/...             whatever the objective keeps
+    loss_scale/..., average/count
+"""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +23,22 @@ from tolmach.ml.training.checkpoints.checkpoint import TRAINER, WEIGHTS, Checkpo
 from tolmach.ml.training.checkpoints.weights import load_weights, save_weights
 from tolmach.ml.training.trainer import Trainer
 
-_OBJECTIVE = "objective/"
-
 
 def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
-    """The model's own file gets the weights that are scored and served: any moving average or interpolation."""
-    with trainer.average.in_model():
-        save_weights(trainer.model, folder / WEIGHTS)
-        # Once merged, adapters cannot be taken out again.
-        adapters = {f"adapters/{name}": p.detach().clone() for name, p in _named(trainer) if trainer.model.adapted}
-    tensors = adapters | {
+    """Write the model's file and the trainer's file into a checkpoint's folder."""
+    parameters = _trained_parameters(trainer)
+    tensors = {
         "loss_scale/value": torch.tensor(trainer.loss_scale.value),
-        "loss_scale/calm_updates": torch.tensor(trainer.loss_scale.calm_updates),
+        "loss_scale/calm_updates": torch.tensor(trainer.loss_scale.finite_updates),
         "average/count": torch.tensor(trainer.average.count),
     }
-    tensors |= {_OBJECTIVE + name: tensor for name, tensor in trainer.objective.state().items()}
-    for name, parameter in _named(trainer):
-        state = trainer.optimizer.state.get(parameter, {})
-        tensors |= {f"optimizer/{name}/{key}": value for key, value in state.items()}
+    with trainer.average.in_model():
+        save_weights(trainer.model, folder / WEIGHTS)
+        if trainer.model.adapted:  # once merged, adapters cannot be taken out again
+            tensors |= {f"adapters/{name}": parameter.detach().clone() for name, parameter in parameters.items()}
+    tensors |= with_prefix("objective", trainer.objective.state_dict())
+    for name, parameter in parameters.items():
+        tensors |= with_prefix(f"optimizer/{name}", trainer.optimizer.state.get(parameter, {}))
         if trainer.average.replaces_weights:
             tensors[f"weights/{name}"] = parameter.detach()
     save_file(tensors, folder / TRAINER)
@@ -39,42 +46,58 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
 
 @torch.no_grad()
 def load_trainer(trainer: Trainer[Any], checkpoint: Checkpoint) -> None:
-    """A model with adapters must already have its base's weights."""
+    """Put a trainer back into the state of a checkpoint. A model with adapters must already have its base's weights."""
     tensors = load_file(checkpoint.verified(TRAINER))
     if trainer.model.adapted:
-        for name, parameter in _named(trainer):
-            parameter.copy_(tensors[f"adapters/{name}"])
+        _overwrite_parameters(trainer, without_prefix("adapters", tensors))
     else:
         load_weights(trainer.model, checkpoint.verified(WEIGHTS))
+    if trained_weights := without_prefix("weights", tensors):  # so what the model has now is the average
+        trainer.average.restore_from_model(int(tensors["average/count"]))
+        _overwrite_parameters(trainer, trained_weights)
     trainer.loss_scale.value = float(tensors["loss_scale/value"])
-    trainer.loss_scale.calm_updates = int(tensors["loss_scale/calm_updates"])
-    if any(name.startswith("weights/") for name in tensors):
-        trainer.average.restore(int(tensors["average/count"]))
-        for name, parameter in _named(trainer):
-            parameter.copy_(tensors[f"weights/{name}"])
-    _set_optimizer(trainer, tensors, ())
-    trainer.objective.restore({n.removeprefix(_OBJECTIVE): t for n, t in tensors.items() if n.startswith(_OBJECTIVE)})
+    trainer.loss_scale.finite_updates = int(tensors["loss_scale/calm_updates"])
+    _load_optimizer_state(trainer, tensors, leave_out=())
+    trainer.objective.load_state_dict(without_prefix("objective", tensors))
 
 
 def load_optimizer(trainer: Trainer[Any], checkpoint: Checkpoint, leave_out: Collection[str]) -> None:
-    """From another run, which may have trained other weights, or fewer rows of one."""
-    with safe_open(checkpoint.verified(WEIGHTS), "pt") as theirs:
-        shapes = {name: tuple(theirs.get_slice(name).get_shape()) for name in theirs.keys()}  # noqa: SIM118
+    """Take over the optimiser's state from another run, but for the parameters in `leave_out` and any resized ones."""
+    with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
+        shapes = {name: tuple(stored.get_slice(name).get_shape()) for name in stored.keys()}  # noqa: SIM118
     # A fused optimiser checks no shapes, and would write past the end of a smaller state.
-    resized = [name for name, parameter in _named(trainer) if shapes.get(name, parameter.shape) != parameter.shape]
-    _set_optimizer(trainer, load_file(checkpoint.verified(TRAINER)), {*leave_out, *resized})
+    parameters = _trained_parameters(trainer)
+    resized = [name for name, parameter in parameters.items() if name in shapes and shapes[name] != parameter.shape]
+    _load_optimizer_state(trainer, load_file(checkpoint.verified(TRAINER)), {*leave_out, *resized})
 
 
-def _set_optimizer(trainer: Trainer[Any], tensors: dict[str, Tensor], leave_out: Collection[str]) -> None:
-    numbers = {name: number for number, (name, _) in enumerate(_named(trainer)) if name not in leave_out}
+def with_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors under the names `prefix/NAME`, so that several sets of them can share a file."""
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def without_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return only the tensors that are named `prefix/NAME`, each under its `NAME`."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+
+
+def _load_optimizer_state(trainer: Trainer[Any], tensors: Mapping[str, Tensor], leave_out: Collection[str]) -> None:
+    # Files name a parameter, where the optimiser numbers it.
+    indices = {name: index for index, name in enumerate(_trained_parameters(trainer)) if name not in leave_out}
     state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-    for stored_name, value in tensors.items():
-        part, name, *key = stored_name.split("/")
-        if part == "optimizer" and name in numbers:
-            state[numbers[name]][key[0]] = value.clone()  # the file is mapped, and will be pruned
-    fresh = trainer.optimizer.state_dict()
-    trainer.optimizer.load_state_dict(fresh | {"state": fresh["state"] | state})
+    for stored_name, tensor in without_prefix("optimizer", tensors).items():
+        name, key = stored_name.split("/")
+        if name in indices:
+            state[indices[name]][key] = tensor.clone()  # the file is mapped, and will be pruned
+    initial = trainer.optimizer.state_dict()
+    trainer.optimizer.load_state_dict(initial | {"state": initial["state"] | state})
 
 
-def _named(trainer: Trainer[Any]) -> list[tuple[str, Tensor]]:
-    return [(name, parameter) for name, parameter in trainer.model.named_parameters() if parameter.requires_grad]
+def _overwrite_parameters(trainer: Trainer[Any], tensors: Mapping[str, Tensor]) -> None:
+    for name, parameter in _trained_parameters(trainer).items():
+        parameter.copy_(tensors[name])
+
+
+def _trained_parameters(trainer: Trainer[Any]) -> dict[str, Tensor]:
+    return {name: parameter for name, parameter in trainer.model.named_parameters() if parameter.requires_grad}

@@ -1,6 +1,6 @@
 """The processes of a job, and the small messages by which they stay in step.
 
-Every member must make the same calls in the same order. A team of one sends nothing.
+Every process must make the same calls in the same order. A group of one sends nothing.
 """
 
 import os
@@ -19,66 +19,72 @@ from tolmach.ml.core.errors import InputError
 
 T = TypeVar("T")
 
-# The others wait while the leader prepares a corpus, which can take hours. A member that dies is noticed at once.
-_PATIENCE = timedelta(days=1)
+# The others wait while the main process prepares a corpus, which can take hours. One that dies is noticed at once.
+_TIMEOUT = timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """The processes of one job, as one of them sees them. The default is a job with a single process."""
+
     rank: int = 0
     size: int = 1
-    local_rank: int = 0
+    local_rank: int = 0  # among those on this machine
     local_size: int = 1
 
     @classmethod
     def join(cls) -> Self:
-        """Meet the processes that torchrun has started with this one, if it has."""
+        """Connect to the processes that torchrun has started with this one, if there are any."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
         # These messages are the host's business, so they go by gloo and never make it wait for a GPU.
-        dist.init_process_group("gloo", timeout=_PATIENCE)
-        local_rank, local_size = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        return cls(dist.get_rank(), dist.get_world_size(), local_rank, local_size)
+        dist.init_process_group("gloo", timeout=_TIMEOUT)
+        return cls(
+            rank=dist.get_rank(),
+            size=dist.get_world_size(),
+            local_rank=int(os.environ.get("LOCAL_RANK", 0)),
+            local_size=int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
+        )
 
     @property
     def is_main(self) -> bool:
-        """The leader alone reports and writes files."""
+        """Whether this is the main process, which alone reports events and writes files."""
         return self.rank == 0
 
-    def largest(self, *values: float) -> list[float]:
-        """Of each value, the largest that any member has."""
+    def maximum(self, *values: float) -> list[float]:
+        """Return, for each of the values, the largest that any process has passed in its place."""
         if self.size == 1:
             return list(values)
-        shared = torch.tensor(values, dtype=torch.float64)
-        dist.all_reduce(shared, dist.ReduceOp.MAX)
-        return shared.tolist()
+        tensor = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(tensor, dist.ReduceOp.MAX)
+        return tensor.tolist()
 
-    def gather(self, mine: T) -> list[T]:
-        """Every member's value, by rank."""
+    def gather(self, value: T) -> list[T]:
+        """Return the value of every process, in the order of their ranks."""
         if self.size == 1:
-            return [mine]
-        everyones: list[Any] = [None] * self.size
-        dist.all_gather_object(everyones, mine)
-        return everyones
+            return [value]
+        values: list[Any] = [None] * self.size
+        dist.all_gather_object(values, value)
+        return values
 
     def run_on_main(self, work: Callable[[], T]) -> T:
-        """The leader does the work. All members get its result, or its InputError."""
+        """Call `work` in the main process alone. Return its result, or raise its `InputError`, in every process."""
         if self.size == 1:
             return work()
-        outcome: list[Any] = [None]
+        message: list[Any] = [None]
         if self.is_main:
             try:
-                outcome = [work()]
+                message = [work()]
             except InputError as error:
-                outcome = [InputError(str(error))]
-        dist.broadcast_object_list(outcome)
-        if isinstance(outcome[0], InputError):
-            raise outcome[0]
-        result: T = outcome[0]
+                message = [InputError(str(error))]
+        dist.broadcast_object_list(message)
+        if isinstance(message[0], InputError):
+            raise message[0]
+        result: T = message[0]
         return result
 
     def leave(self) -> None:
-        """Together, because a node that ends before the leader has had its last word counts as lost."""
+        """Disconnect together, because a node that ends before the main process has reported counts as lost."""
         if self.size > 1:
             with suppress(RuntimeError):  # the work is done, so a worker may have ended the others already
                 dist.barrier()
@@ -86,25 +92,32 @@ class ProcessGroup:
 
 
 def is_peer_failure(error: BaseException) -> bool:
-    """Whether the error only shows that another process has gone. Gloo has no class for that."""
+    """Return whether the error only shows that another process has gone. Gloo has no class for that."""
     return isinstance(error, dist.DistError) or (isinstance(error, RuntimeError) and "/gloo/" in str(error))
 
 
 class Clock:
-    """Processes that each went by their own clock and signals would part ways, and wait for each other forever."""
+    """A run's time, and whether it has been asked to stop, as all its processes agree on them.
 
-    def __init__(self, process_group: ProcessGroup, stop: threading.Event, earlier_seconds: float) -> None:
-        self._team = process_group
-        self.local_stop = stop  # of this process alone
+    Processes that each went by their own clock and signals would take different branches of the loop, and then wait
+    for each other forever. Every process must therefore call `tick` and `must_stop` at the same points.
+    """
+
+    def __init__(self, process_group: ProcessGroup, local_stop: threading.Event, earlier_seconds: float) -> None:
+        self._process_group = process_group
         self._origin = time.monotonic() - earlier_seconds
-        self.seconds = earlier_seconds
-        self.stopping = False
+        self._is_stopping = False
+        self.local_stop = local_stop  # of this process alone, for work that it does without the others
+        self.seconds = earlier_seconds  # as of the last tick, with those of earlier attempts
 
     def tick(self) -> float:
-        self.seconds, stopping = self._team.largest(time.monotonic() - self._origin, self.local_stop.is_set())
-        self.stopping = bool(stopping)
+        """Agree with the other processes on the time, and return the seconds that the run has taken so far."""
+        local_seconds = time.monotonic() - self._origin
+        self.seconds, is_stopping = self._process_group.maximum(local_seconds, float(self.local_stop.is_set()))
+        self._is_stopping = bool(is_stopping)
         return self.seconds
 
     def must_stop(self) -> bool:
+        """Return whether any process has been asked to stop."""
         self.tick()
-        return self.stopping
+        return self._is_stopping

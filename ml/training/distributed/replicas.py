@@ -1,4 +1,4 @@
-"""Gradients summed over a team's copies of a model, by DistributedDataParallel."""
+"""One process's copy of a model, and the summing of gradients over all copies."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -13,92 +13,103 @@ from torch.nn.parallel import DistributedDataParallel
 
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
-_PATIENCE = timedelta(minutes=30)
+_TIMEOUT = timedelta(minutes=30)
 
 
 class Replica:
-    """The only copy, which has nobody to tell."""
+    """This process's copy of some parameters. The base class is for a single process, which has nothing to send."""
 
-    def backward(self, loss: Callable[[], Tensor], last: bool) -> None:
-        """Add the loss's gradient to the parameters'. After the `last` of an update, they hold the team's sum."""
-        loss().backward()
+    def backward(self, compute_loss: Callable[[], Tensor], is_last: bool) -> None:
+        """Compute a loss and add its gradient to the parameters'. After an update's last, they hold all copies' sum."""
+        compute_loss().backward()
 
-    def abstain(self) -> None:
-        """In place of the last `backward`, or after any that has failed."""
+    def skip_backward(self) -> None:
+        """Take part in the update's sum without a last `backward`, because there is no batch or a pass has failed."""
 
-    def add_up(self, values: Tensor) -> Tensor:
-        """The team's sum, left on the device."""
+    def all_reduce(self, values: Tensor) -> Tensor:
+        """Return the sum of a tensor over all processes, which stays on the device."""
         return values
 
-    def follow_leader(self, values: Tensor) -> None:
-        """Overwrite what every process has computed alike, but what another machine might round differently."""
+    def broadcast_across_machines(self, values: Tensor) -> None:
+        """Overwrite a tensor with the main process's, if the job spans machines, which might round differently."""
 
-    def take_leaders_weights(self) -> None:
-        """After they have been set by other means than a step."""
+    def broadcast_weights(self) -> None:
+        """Overwrite the parameters with the main process's, after they have been set by other means than a step."""
 
 
-class SharedReplica(Replica):
+class DistributedReplica(Replica):
+    """One of several copies, kept alike by `DistributedDataParallel`. It starts with the main process's weights."""
+
     def __init__(self, parameters: list[nn.Parameter], process_group: ProcessGroup) -> None:
-        """Every copy takes the leader's weights."""
-        self._parameters, self._one_machine = parameters, process_group.size == process_group.local_size
-        self._group = dist.new_group(backend="nccl" if parameters[0].is_cuda else "gloo", timeout=_PATIENCE)
-        self._parallel = DistributedDataParallel(
-            _AnyLoss(parameters),
+        self._parameters = parameters
+        self._spans_machines = process_group.size != process_group.local_size
+        self._group = dist.new_group(backend="nccl" if parameters[0].is_cuda else "gloo", timeout=_TIMEOUT)
+        self._ddp = DistributedDataParallel(
+            _LossModule(parameters),
             process_group=self._group,
             gradient_as_bucket_view=True,
             # This also keeps DDP from rearranging its buckets after the first update. That would change the
             # order of the sums, and a resumed run would differ from an unbroken one.
             find_unused_parameters=True,
         )
-        self._parallel.register_comm_hook(None, self._send)
-        self._sent: list[Future[Tensor]] = []  # this update's buckets
-        self._all_sent = False
+        self._ddp.register_comm_hook(None, self._send_bucket)
+        self._sent_buckets: list[Future[Tensor]] = []  # in this update
+        self._has_sent_all = False
 
-    def backward(self, loss: Callable[[], Tensor], last: bool) -> None:
-        with nullcontext() if last else self._parallel.no_sync():
-            self._parallel(loss).backward()
-        self._sent, self._all_sent = [], False
+    def backward(self, compute_loss: Callable[[], Tensor], is_last: bool) -> None:
+        with nullcontext() if is_last else self._ddp.no_sync():
+            self._ddp(compute_loss).backward()
+        self._forget_buckets()
 
-    def abstain(self) -> None:
+    def skip_backward(self) -> None:
         # The others are waiting for our buckets. A pass that needs no memory sends those that are still due.
-        self._parallel.reducer._reset_state()
-        if self._all_sent:
-            torch.futures.wait_all(self._sent)
-            self._sent, self._all_sent = [], False
+        self._ddp.reducer._reset_state()
+        if self._has_sent_all:
+            torch.futures.wait_all(self._sent_buckets)
+            self._forget_buckets()
         else:
-            self.backward(lambda: torch.stack([parameter.sum() for parameter in self._parameters]).sum() * 0, True)
+            self.backward(self._zero_loss, is_last=True)
 
-    def add_up(self, values: Tensor) -> Tensor:
+    def all_reduce(self, values: Tensor) -> Tensor:
         dist.all_reduce(values, group=self._group)
         return values
 
-    def follow_leader(self, values: Tensor) -> None:
-        if not self._one_machine:
+    def broadcast_across_machines(self, values: Tensor) -> None:
+        if self._spans_machines:
             dist.broadcast(values, 0, group=self._group)
 
-    def take_leaders_weights(self) -> None:
+    def broadcast_weights(self) -> None:
         for parameter in self._parameters:
             dist.broadcast(parameter.detach(), 0, group=self._group)
 
-    def _send(self, _state: None, bucket: GradBucket) -> Future[Tensor]:
-        """A sum where DDP would take the mean, and each bucket once, even if the pass is tried again."""
-        if bucket.index() == len(self._sent):
+    def _send_bucket(self, _state: None, bucket: GradBucket) -> Future[Tensor]:
+        """Sum a bucket of gradients, where DDP would take the mean. Each goes once, even if the pass is tried again."""
+        if bucket.index() == len(self._sent_buckets):
             work = dist.all_reduce(bucket.buffer(), group=self._group, async_op=True)
-            self._sent.append(work.get_future().then(lambda done: done.value()[0]))
-            self._all_sent = bucket.is_last()
-        return self._sent[bucket.index()]
+            self._sent_buckets.append(work.get_future().then(lambda done: done.value()[0]))
+            self._has_sent_all = bucket.is_last()
+        return self._sent_buckets[bucket.index()]
+
+    def _forget_buckets(self) -> None:
+        self._sent_buckets = []
+        self._has_sent_all = False
+
+    def _zero_loss(self) -> Tensor:
+        """Return a loss that gives every parameter a gradient of 0."""
+        return torch.stack([parameter.sum() for parameter in self._parameters]).sum() * 0
 
 
-class _AnyLoss(nn.Module):
-    """DDP must see each forward pass, and an objective may use its model in any way. So this runs the objective."""
+class _LossModule(nn.Module):
+    """A module whose forward pass is any function. DDP must see each pass, and an objective may use a model freely."""
 
     def __init__(self, parameters: list[nn.Parameter]) -> None:
         super().__init__()
         self.weights = nn.ParameterList(parameters)
 
-    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
-        return loss()
+    def forward(self, compute_loss: Callable[[], Tensor]) -> Tensor:
+        return compute_loss()
 
 
-def replica_of(parameters: list[nn.Parameter], process_group: ProcessGroup) -> Replica:
-    return SharedReplica(parameters, process_group) if process_group.size > 1 else Replica()
+def make_replica(parameters: list[nn.Parameter], process_group: ProcessGroup) -> Replica:
+    """Return the kind of replica that the number of processes calls for. Every process must call this."""
+    return DistributedReplica(parameters, process_group) if process_group.size > 1 else Replica()

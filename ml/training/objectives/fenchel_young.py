@@ -1,7 +1,10 @@
 """Fenchel-Young losses (Blondel et al., 2020): cross-entropy at an alpha of 1, and above that the entmax losses.
 
-For a target q, the loss is `conjugate(z) - q . z - entropy(q)`, and its gradient is p - q. The `entmax` package has
-it only for a q that is one token.
+For logits z and a target distribution q, the loss is `conjugate(z) - q . z - entropy(q)`. Its gradient is p - q, where
+p is the model's distribution. The `entmax` package has this loss only for a q that is a single token.
+
+Logits and distributions are [rows, classes], and each function returns [rows]. `barred` is True for the classes that
+a row must give no probability.
 """
 
 import torch
@@ -10,26 +13,33 @@ from torch import Tensor
 from tolmach.ml.nn.mapping import probabilities
 
 
-def entropy(shares: Tensor, alpha: float) -> Tensor:
-    """Of each row: Shannon's at an alpha of 1, and otherwise Tsallis's."""
-    if alpha == 1:
-        return -torch.xlogy(shares, shares).sum(-1)
-    return (1 - shares.pow(alpha).sum(-1)) / (alpha * (alpha - 1))
-
-
-def conjugate(logits: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
-    """[rows], the largest `p . z + entropy(p)`. Its gradient is the p that reaches it, which is the mapping's."""
-    allowed = logits if barred is None else logits.masked_fill(barred, -torch.inf)
-    if alpha == 1:
-        return allowed.logsumexp(-1)
-    best = probabilities(allowed.detach(), alpha)
-    return (best * logits).sum(-1) + entropy(best, alpha)
-
-
 def loss_on_labels(logits: Tensor, labels: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
+    """Return each row's loss for the right class. At an alpha of 1, that is its negative log-likelihood."""
     return conjugate(logits, alpha, barred) - logits.gather(1, labels[:, None]).squeeze(1)
 
 
-def loss_on_distribution(logits: Tensor, shares: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
-    """At an alpha of 1 this is KL(shares || softmax). Unlike KL, it stays finite for a sparse mapping."""
-    return conjugate(logits, alpha, barred) - (shares * logits).sum(-1) - entropy(shares, alpha)
+def loss_on_distribution(logits: Tensor, target: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
+    """Return each row's loss for a target distribution.
+
+    At an alpha of 1 that is KL(target || softmax). Unlike KL, it stays finite for a sparse model.
+    """
+    return conjugate(logits, alpha, barred) - (target * logits).sum(-1) - entropy(target, alpha)
+
+
+def entropy(distributions: Tensor, alpha: float) -> Tensor:
+    """Return each row's entropy: Shannon's at an alpha of 1, and otherwise Tsallis's."""
+    if alpha == 1:
+        return -torch.xlogy(distributions, distributions).sum(-1)
+    return (1 - distributions.pow(alpha).sum(-1)) / (alpha * (alpha - 1))
+
+
+def conjugate(logits: Tensor, alpha: float, barred: Tensor | None = None) -> Tensor:
+    """Return the largest `p . z + entropy(p)` over all distributions p. At an alpha of 1, that is log-sum-exp.
+
+    The p that reaches it is the model's distribution, and is also its gradient.
+    """
+    allowed_logits = logits if barred is None else logits.masked_fill(barred, -torch.inf)
+    if alpha == 1:
+        return allowed_logits.logsumexp(-1)
+    distributions = probabilities(allowed_logits.detach(), alpha)
+    return (distributions * logits).sum(-1) + entropy(distributions, alpha)

@@ -1,4 +1,4 @@
-"""The language loss: at every step, the decoder's state must tell which language the example is in."""
+"""The language loss of multilingual models."""
 
 from dataclasses import dataclass
 
@@ -10,16 +10,18 @@ from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValu
 
 @dataclass(frozen=True)
 class LanguageLoss(LossTerm):
-    head: nn.Linear
-    factor: float
+    """Makes the decoder's state tell, at every token, which language the example is in."""
+
+    head: nn.Linear  # from a state to a logit for each language
+    constant_weight: float
 
     name = "language"
 
     @property
     def weight(self) -> float:
-        return self.factor
+        return self.constant_weight
 
     def __call__(self, forward: ForwardPass) -> TermValue:
         languages = forward.batch.source.languages[forward.batch.prefix.sentence_indices]  # [tokens]
-        logits = self.head(forward.states).to(self.head.weight.dtype)
-        return forward.summed(loss_on_labels(logits, languages, forward.model.output.alpha))
+        logits = self.head(forward.states).to(self.head.weight.dtype)  # [tokens, languages]
+        return forward.sum_over_tokens(loss_on_labels(logits, languages, forward.model.output.alpha))

@@ -1,4 +1,4 @@
-"""The seam between the trainer and what it minimises."""
+"""The seam between the trainer and what it minimises. A method of training varies this, and never the loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -13,57 +13,71 @@ Batch = TypeVar("Batch")
 
 @dataclass(frozen=True)
 class Loss:
-    """Sums, never means: the trainer divides once, by the counts of the whole update."""
+    """An objective's value on one batch. It holds sums, never means: the trainer divides once, for the whole update."""
 
     total: Tensor  # what is minimised
     count: int  # what was summed over: for translation, real target tokens
     examples: int
-    terms: dict[str, Tensor]  # for the curves, which show them divided by the count
+    terms: dict[str, Tensor]  # for the curves, which show each divided by the count
 
 
 @dataclass(frozen=True)
 class ValidationResult:
-    """A validation's."""
+    """What a callback is told of a validation."""
 
-    merit: float  # more is better
+    signed_score: float  # of the selection metric, with the sign that makes higher better
     epoch: int  # of the last update, from 0
-    scored_weights: Callable[[], AbstractContextManager[None]]  # within it, the model has those: any moving average
+    # Within this context the model has the weights that were scored, which may be a moving average.
+    scored_weights: Callable[[], AbstractContextManager[None]]
 
 
 class Callback:
-    """It may change as the run goes on. Every process tells it the same, and by default it only tells its parts."""
+    """A part of the objective that is told how the run goes on, and may keep state in its checkpoints.
+
+    All processes tell it the same. By default, each method only passes the call on to the `children`.
+    """
 
     @property
-    def parts(self) -> Sequence["Callback"]:
+    def children(self) -> Sequence["Callback"]:
+        """The callbacks that this one is made of."""
         return ()
 
-    def begin(self, update: int) -> None:
-        """Before the batches of this update, which counts from 1."""
-        for part in self.parts:
-            part.begin(update)
+    def on_update_start(self, update: int) -> None:
+        """Prepare for the batches of this update, which counts from 1."""
+        for child in self.children:
+            child.on_update_start(update)
 
-    def validated(self, appraisal: ValidationResult) -> None:
-        for part in self.parts:
-            part.validated(appraisal)
+    def on_validation(self, result: ValidationResult) -> None:
+        """Take note of a validation's score."""
+        for child in self.children:
+            child.on_validation(result)
 
-    def state(self) -> dict[str, Tensor]:
-        """What a checkpoint must hold of it."""
-        return {name: tensor for part in self.parts for name, tensor in part.state().items()}
+    def state_dict(self) -> dict[str, Tensor]:
+        """Return what a checkpoint must hold of it, under names that no other callback uses."""
+        return {name: tensor for child in self.children for name, tensor in child.state_dict().items()}
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
-        for part in self.parts:
-            part.restore(state)
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Go on from a checkpoint. `state` has the tensors of all the objective's callbacks."""
+        for child in self.children:
+            child.load_state_dict(state)
 
 
 class Objective(Callback, ABC, Generic[Batch]):
+    """What a trainer minimises: a function from a batch to its loss."""
+
     @property
     @abstractmethod
     def terms(self) -> tuple[str, ...]:
-        """The names in every `Loss.terms`. A process without a batch must know them too."""
-
-    def enter_stage(self, update: int) -> bool:
-        """Before `begin`, it may set weights from data. True if optimiser and moving average must then start afresh."""
-        return False
+        """The names in every `Loss.terms`, which a process without a batch must know too."""
 
     @abstractmethod
-    def __call__(self, batch: Batch) -> Loss: ...
+    def __call__(self, batch: Batch) -> Loss:
+        """Run the model on a batch, and return its loss."""
+
+    def enter_stage(self, update: int) -> bool:
+        """Begin a new stage of training if one starts at this update, and return whether one has.
+
+        A stage may set weights from data. The trainer then shares the main process's weights, and starts optimiser and
+        moving average afresh. This is called before `on_update_start`.
+        """
+        return False

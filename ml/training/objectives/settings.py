@@ -6,9 +6,8 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings, by_kind
-from tolmach.ml.families.flowseq.config import VariationalSettings
 from tolmach.ml.metrics.table import TextMetricName
-from tolmach.ml.training.optimization.settings import Updates
+from tolmach.ml.training.optimization.settings import MAX_UPDATES, Updates
 
 Weight = Annotated[Number, Field(ge=0, le=1000)]
 Alpha = Annotated[Number, Field(ge=1, le=4)]
@@ -128,6 +127,18 @@ class LanguageLossSettings(Settings):
 
     weight: Weight = 0.1
     """Of this term in the loss."""
+
+
+class VariationalSettings(Settings):
+    """How the family `flowseq` trains: first as an autoencoder, and then on the evidence lower bound."""
+
+    num_samples: Integer = Field(1, ge=1, le=64)
+    """Draws from the posterior for each pair."""
+    autoencoder_updates: Integer | None = Field(None, ge=0, le=MAX_UPDATES)
+    """Updates before the prior joins in. Automatic: a twentieth of the run, and in tuning none."""
+    kl_warmup_updates: Integer | None = Field(None, ge=0, le=MAX_UPDATES)
+    """Updates after those, over which the KL's weight rises to 1. Automatic: a quarter of the run, and in tuning none
+    unless the prior starts afresh."""
 
 
 class ObjectiveSettings(Settings):

@@ -1,113 +1,138 @@
-"""A weighted sum of terms, which share one forward pass."""
+"""The objective of autoregressive models: a weighted sum of loss terms, which share one forward pass.
+
+In most runs the only term is `Likelihood`. Tensors with a row for each token are packed: they have the real target
+tokens of all sentences one after another, and no padding.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.objectives.objective import Callback, Loss, Objective
-
-if TYPE_CHECKING:
-    from tolmach.ml.data.batches.pairs import PairBatch
 
 
 @dataclass(frozen=True)
 class TermValue:
-    """Of a term on a batch, before its weight."""
+    """One term's sum over a batch, before it is multiplied by the term's weight."""
 
-    minimised: Tensor
-    plain: Tensor  # without the tokens' shares
-    others: dict[str, Tensor] = field(default_factory=dict)  # for the curves
+    minimised: Tensor  # with a gradient. Under `sentence_means`, each token counts 1 / the length of its sentence.
+    plain: Tensor  # for the curves, with every token counting 1
+    extras: dict[str, Tensor] = field(default_factory=dict)  # further sums for the curves, by `LossTerm.extra_names`
 
 
 @dataclass(frozen=True)
 class ForwardPass:
-    """The model on a batch. Each part is computed when a term first asks for it."""
+    """A model's pass over a batch, with the reference as the decoder's input. Each part is computed on first use."""
 
     model: TranslationNetwork
-    batch: "PairBatch"
+    batch: PairBatch
     sentence_means: bool = False  # whether a token weighs 1 / the length of its sentence
-    masked: bool = False  # whether each language has only its own tokens
+    masked: bool = False  # whether each language may use only its own tokens
 
     @cached_property
     def states(self) -> Tensor:
-        states: Tensor = self.model(self.batch.source, self.batch.prefix)  # [tokens, width]
+        """The decoder's output, [tokens, width]."""
+        states: Tensor = self.model(self.batch.source, self.batch.prefix)
         return states
 
     @cached_property
     def logits(self) -> Tensor:
-        """[tokens, vocabulary], finite even where barred."""
-        weight = self.model.projection()
-        return (self.states @ weight.T).to(weight.dtype)
+        """The scores of each next token, [tokens, vocabulary]. They are finite even where a token is barred."""
+        projection = self.model.projection()
+        return (self.states @ projection.T).to(projection.dtype)
 
     @cached_property
     def barred(self) -> Tensor | None:
-        """[tokens, vocabulary]. Never the label, which BPE dropout may have made of a piece that no mask has."""
-        if not self.masked or (barred := self.model.output.barred(self.batch.source)) is None:
+        """True for the tokens that each position's language lacks, [tokens, vocabulary]. None if all are allowed."""
+        barred = self.model.output.barred(self.batch.source) if self.masked else None  # [batch, vocabulary]
+        if barred is None:
             return None
+        # The label is always allowed, because BPE dropout may have made it a subword that no language has.
         return barred[self.batch.prefix.sentence_indices].scatter_(1, self.batch.labels[:, None], False)
 
     @cached_property
-    def sentence_shares(self) -> Tensor:
-        """[tokens], 1 / the length of each one's sentence."""
-        real = (~self.batch.prefix.padding).to(next(self.model.parameters()).dtype)  # [batch, target]
-        return self.batch.prefix.layout.pack(real / real.sum(1, keepdim=True))
+    def inverse_lengths(self) -> Tensor:
+        """For each token, 1 / the length of its sentence, [tokens]."""
+        is_token = (~self.batch.prefix.padding).to(next(self.model.parameters()).dtype)  # [batch, target]
+        return self.batch.prefix.layout.pack(is_token / is_token.sum(1, keepdim=True))
 
-    def summed(self, losses: Tensor, **others: Tensor) -> TermValue:
-        """Of a loss for each token."""
-        minimised = losses * self.sentence_shares if self.sentence_means else losses
-        return TermValue(minimised.sum(), losses.detach().sum(), others)
+    def sum_over_tokens(self, losses: Tensor, **extras: Tensor) -> TermValue:
+        """Return the value of a term that has a loss for each token, [tokens]."""
+        weighted = losses * self.inverse_lengths if self.sentence_means else losses
+        return TermValue(weighted.sum(), losses.detach().sum(), extras)
 
 
 class LossTerm(Callback, ABC):
-    name: str
-    other_names: tuple[str, ...] = ()
+    """One term of a `WeightedSum`."""
+
+    name: str  # of its curve
+    extra_names: tuple[str, ...] = ()  # of any further curves
 
     @property
     @abstractmethod
     def weight(self) -> float:
-        """In this update. At 0 the term is not computed, and its curves are 0."""
+        """Its weight in the present update. At 0 the term is not computed, and its curves are 0."""
 
     @property
     def likelihood_factor(self) -> float:
-        """What it leaves of the likelihood's weight in this update."""
+        """What the likelihood's weight is multiplied by in the present update, to make room for this term."""
         return 1
 
     @abstractmethod
-    def __call__(self, forward: ForwardPass) -> TermValue: ...
+    def __call__(self, forward: ForwardPass) -> TermValue:
+        """Return the term's value on the batch of this forward pass."""
 
 
 @dataclass(frozen=True)
-class WeightedSum(Objective["PairBatch"]):
+class WeightedSum(Objective[PairBatch]):
+    """The likelihood of the references, plus any auxiliary terms, each with its weight."""
+
     model: TranslationNetwork
-    likelihood: LossTerm  # which is always computed, for its curves
-    others: Sequence[LossTerm] = ()
-    sentence_means: bool = False
-    masked: bool = False
+    likelihood: LossTerm  # which is computed even at a weight of 0, for its curves
+    auxiliary_terms: Sequence[LossTerm] = ()
+    sentence_means: bool = False  # as in `ForwardPass`
+    masked: bool = False  # as in `ForwardPass`
 
     @property
-    def parts(self) -> Sequence[LossTerm]:
-        return self.likelihood, *self.others
+    def children(self) -> Sequence[LossTerm]:
+        return self.likelihood, *self.auxiliary_terms
 
     @property
     def terms(self) -> tuple[str, ...]:
-        names = (name for term in self.parts for name in (term.name, *term.other_names))
-        return "loss", *(name for name in names if self.others or name != self.likelihood.name)
+        names = [name for term in self.children for name in (term.name, *term.extra_names)]
+        if not self.auxiliary_terms:  # then the likelihood's curve would only repeat that of the loss
+            names.remove(self.likelihood.name)
+        return "loss", *names
 
-    def __call__(self, batch: "PairBatch") -> Loss:
-        forward, weight = ForwardPass(self.model, batch, self.sentence_means, self.masked), self.likelihood.weight
-        for term in self.others:
-            weight *= term.likelihood_factor
-        active = [(self.likelihood, weight), *((term, term.weight) for term in self.others if term.weight)]
-        values = [(term, weight, term(forward)) for term, weight in active]
-        loss = torch.stack([weight * value.plain for _, weight, value in values]).sum()
-        logged = dict.fromkeys(self.terms, torch.zeros_like(loss)) | {"loss": loss}
-        for term, _, value in values:
-            logged |= {name: own for name, own in ({term.name: value.plain} | value.others).items() if name in logged}
-        total = torch.stack([weight * value.minimised for _, weight, value in values if weight]).sum()
-        return Loss(total, len(batch.labels), len(batch.source.ids), logged)
+    def __call__(self, batch: PairBatch) -> Loss:
+        forward = ForwardPass(self.model, batch, self.sentence_means, self.masked)
+        minimised, plain = [], []
+        sums: dict[str, Tensor] = {}
+        for term, weight in self._active_terms():
+            value = term(forward)
+            if weight:
+                minimised.append(weight * value.minimised)
+            plain.append(weight * value.plain)
+            sums |= {term.name: value.plain, **value.extras}
+        sums["loss"] = torch.stack(plain).sum()
+        zero = torch.zeros_like(sums["loss"])
+        return Loss(
+            total=torch.stack(minimised).sum(),
+            count=len(batch.labels),
+            examples=len(batch.source.ids),
+            terms={name: sums.get(name, zero) for name in self.terms},
+        )
+
+    def _active_terms(self) -> list[tuple[LossTerm, float]]:
+        """Return the terms to compute in the present update, each with its weight."""
+        likelihood_weight = self.likelihood.weight
+        for term in self.auxiliary_terms:
+            likelihood_weight *= term.likelihood_factor
+        auxiliary = [(term, term.weight) for term in self.auxiliary_terms if term.weight]
+        return [(self.likelihood, likelihood_weight), *auxiliary]

@@ -17,7 +17,9 @@ def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) ->
     match resolved_value(settings.optimizer):
         case Muon(momentum=momentum):
             dtype = torch.bfloat16 if settings.precision == "bf16" else parameters[0].dtype
-            return muon.Muon(parameters, _layer_matrices(model), momentum, decay, dtype, replica.follow_leader)
+            return muon.Muon(
+                parameters, _layer_matrices(model), momentum, decay, dtype, replica.broadcast_across_machines
+            )
         case Adam(kind=kind, beta1=beta1, beta2=beta2, epsilon=epsilon):
             adam = optim.AdamW if kind == "adamw" else optim.Adam
             return adam(parameters, betas=(float(beta1), float(beta2)), eps=epsilon, weight_decay=decay, fused=True)

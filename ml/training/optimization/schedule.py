@@ -11,25 +11,30 @@ from tolmach.ml.training.settings import RunSettings
 
 @dataclass(frozen=True)
 class Schedule:
+    """The learning rate as a function of a run's progress. It has no state of its own to save."""
+
     settings: RunSettings
     width: int  # the model's, for `noam`
 
     def rate(self, progress: ModelProgress) -> float:
-        """Of the next update."""
+        """Return the learning rate of the next update."""
         return resolved_value(self.settings.learning_rate) * self._factor(progress)
 
-    def below_floor(self, progress: ModelProgress) -> bool:
-        warmed_up = progress.earlier_updates + progress.step >= resolved_value(self.settings.warmup_updates)
-        return warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
+    def is_below_minimum(self, progress: ModelProgress) -> bool:
+        """Return whether the warm-up is over and the rate has fallen below `min_learning_rate`."""
+        is_warmed_up = progress.earlier_updates + progress.step >= resolved_value(self.settings.warmup_updates)
+        return is_warmed_up and self.rate(progress) < (self.settings.min_learning_rate or 0)
 
     def _factor(self, progress: ModelProgress) -> float:
-        update, fraction = progress.earlier_updates + progress.step + 1, progress.fraction
+        """Return what `learning_rate` is multiplied by in the next update."""
+        update = progress.earlier_updates + progress.step + 1
         warmup = resolved_value(self.settings.warmup_updates)
         rise = min(update / warmup, 1.0)
         match self.settings.schedule:
-            case Linear(decay_share=share):
+            case Linear(decay_share=decay_share):
                 # A run too short for its warm-up still reaches the peak, where the decay begins.
-                return min(max(rise, fraction / (1 - share)), 1.0, (1 - fraction) / share)
+                rise = max(rise, progress.fraction / (1 - decay_share))
+                return min(rise, 1.0, (1 - progress.fraction) / decay_share)
             case RootDecay(kind=kind):
                 scale = {"noam": rise / math.sqrt(self.width), "rsqrt": 1, "inverse_sqrt": rise * math.sqrt(warmup)}
                 return scale[kind] / math.sqrt(max(update, warmup))
@@ -38,11 +43,17 @@ class Schedule:
             case Plateau(factor=factor):
                 return rise * factor**progress.plateaus
             case Cosine(cycles=cycles):
-                if update <= warmup or not fraction:
+                if update <= warmup or not progress.fraction:
                     return rise
-                # The updates that the budget holds, at the pace so far. A base's cosine is over, so ours is new.
-                total = progress.earlier_updates + round(progress.step / fraction)
-                start = max(warmup, progress.earlier_updates)
-                if update >= total:
-                    return 0.0
-                return (1 + math.cos(math.pi * ((update - start) * cycles % (total - start)) / (total - start))) / 2
+                return _cosine_factor(progress, update, warmup, cycles)
+
+
+def _cosine_factor(progress: ModelProgress, update: int, warmup: int, cycles: int) -> float:
+    """Return the cosine's factor for an update after the warm-up."""
+    start = max(warmup, progress.earlier_updates)  # a base's cosine is over, so a tuning's begins anew
+    end = progress.earlier_updates + round(progress.step / progress.fraction)  # at the pace so far
+    if update >= end:
+        return 0.0
+    length = end - start
+    place_in_cycle = (update - start) * cycles % length
+    return (1 + math.cos(math.pi * place_in_cycle / length)) / 2

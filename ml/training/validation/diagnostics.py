@@ -3,10 +3,9 @@
 Everything is summed over real positions, EOS included, so neither batches nor padding change a figure.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor
@@ -18,75 +17,90 @@ from tolmach.ml.nn.network import TranslationNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.terms import ForwardPass
 
-Sums = dict[str, float]
+DiagnosticSums = dict[str, float]  # over one batch, with the counts to divide them by
 
-_BINS = 10  # of confidence, equally wide
-# What each sum is divided by. All others are of the reference's tokens.
-_COUNTS = dict.fromkeys(["empty_possible", "empty_probability", "empty_better"], "sentences") | {
-    "greedy_support": "greedy_tokens"
+_CONFIDENCE_BINS = 10  # equally wide, for the calibration error
+_COUNTS = ("tokens", "sentences", "greedy_tokens")
+# The count that each sum is divided by, where that is not "tokens", the reference's.
+_DIVISORS = {
+    "empty_possible": "sentences",
+    "empty_probability": "sentences",
+    "empty_better": "sentences",
+    "greedy_support": "greedy_tokens",
 }
 
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """Measures a model batch by batch. A support is the number of tokens or positions with any probability."""
+
     model: TranslationNetwork
     beam_size: int
-    field_names: Sequence[str]
+    field_names: Sequence[str]  # of the source's further fields
 
-    def of_references(self, batch: PairBatch) -> Sums:
+    def measure_references(self, batch: PairBatch) -> DiagnosticSums:
+        """Sum the support, the mass outside the beam, the empty output's chances and calibration, along references."""
         log_probs = self._log_probs(batch)
-        confidence, guesses = log_probs.exp().max(1)
-        gaps = (guesses == batch.labels).double() - confidence
-        bins = gaps.new_zeros(_BINS).index_add_(0, (confidence * _BINS).long().clamp(max=_BINS - 1), gaps)
-        kept = log_probs.topk(min(self.beam_size, log_probs.size(1))).values.exp().sum(1)
-        empty = _of_empty(log_probs, batch)
+        confidences, predictions = log_probs.exp().max(1)
+        gaps = (predictions == batch.labels).double() - confidences  # [tokens], accuracy minus confidence
+        bins = (confidences * _CONFIDENCE_BINS).long().clamp(max=_CONFIDENCE_BINS - 1)
+        gaps_by_bin = gaps.new_zeros(_CONFIDENCE_BINS).index_add_(0, bins, gaps)
+        mass_in_beam = log_probs.topk(min(self.beam_size, log_probs.size(1))).values.exp().sum(1)
+        empty_log_probs = _empty_output_log_probs(log_probs, batch)
         return {
             "tokens": len(batch.labels),
-            "sentences": len(empty),
+            "sentences": len(empty_log_probs),
             "support": float(log_probs.isfinite().sum()),
-            "pruned_mass": float((1 - kept).clamp(min=0).sum()),
-            "empty_possible": float(empty.isfinite().sum()),
-            "empty_probability": float(empty.exp().sum()),
-            **{f"bin {n}": gap for n, gap in enumerate(bins.tolist())},
+            "pruned_mass": float((1 - mass_in_beam).clamp(min=0).sum()),
+            "empty_possible": float(empty_log_probs.isfinite().sum()),
+            "empty_probability": float(empty_log_probs.exp().sum()),
+            **{f"bin {n}": gap for n, gap in enumerate(gaps_by_bin.tolist())},
         }
 
-    def of_attention(self, batch: PairBatch) -> Sums:
-        """The mean of all layers and heads."""
-        seen = (self.model.cross_attention(batch.source, batch.prefix) > 0).float().mean((0, 2))
-        by_position = (seen * ~batch.prefix.padding[:, :, None]).sum(1)  # [batch, source]
+    def measure_attention(self, batch: PairBatch) -> DiagnosticSums:
+        """Sum the support of the cross-attention in each field of the source, as the mean of all layers and heads."""
+        attention = self.model.cross_attention(batch.source, batch.prefix)  # [layers, batch, heads, target, source]
+        attended = (attention > 0).float().mean((0, 2))  # [batch, target, source]
+        by_position = (attended * ~batch.prefix.padding[:, :, None]).sum(1)  # [batch, source]
         names = ["attention_support", *(f"attention_support_{name}" for name in self.field_names)]
         return {name: float(by_position[batch.source.field_numbers == n].sum()) for n, name in enumerate(names)}
 
-    def of_outputs(self, greedy: Sequence[IdPair], of_beam: Sequence[IdPair]) -> Sums:
-        """Each is a source with what that search has found for it."""
+    def measure_outputs(self, greedy: Sequence[IdPair], beam: Sequence[IdPair]) -> DiagnosticSums:
+        """Sum the support along the greedy outputs, and count the beam's outputs that the empty one would beat.
+
+        Both arguments pair each source with what that search has found for it.
+        """
         device = next(self.model.parameters()).device
-        path, best = (to_device(PairBatch.of(pairs), device) for pairs in (greedy, of_beam))
-        log_probs = self._log_probs(best)
-        totals = best.prefix.layout.unpack(log_probs.gather(1, best.labels[:, None]).squeeze(1)).sum(1)
+        greedy_batch = to_device(PairBatch.of(greedy), device)
+        beam_batch = to_device(PairBatch.of(beam), device)
+        log_probs = self._log_probs(beam_batch)
+        label_log_probs = log_probs.gather(1, beam_batch.labels[:, None]).squeeze(1)  # [tokens]
+        output_log_probs = beam_batch.prefix.layout.unpack(label_log_probs).sum(1)  # [batch]
         return {
-            "greedy_tokens": len(path.labels),
-            "greedy_support": float(self._log_probs(path).isfinite().sum()),
-            "empty_better": float((_of_empty(log_probs, best) > totals).sum()),
+            "greedy_tokens": len(greedy_batch.labels),
+            "greedy_support": float(self._log_probs(greedy_batch).isfinite().sum()),
+            "empty_better": float((_empty_output_log_probs(log_probs, beam_batch) > output_log_probs).sum()),
         }
 
     @torch.no_grad()
     def _log_probs(self, batch: PairBatch) -> Tensor:
+        """Return the log-probabilities that decoding would have along the targets, [tokens, vocabulary]."""
         return self.model.output.forced(ForwardPass(self.model, batch).logits, batch.source, batch.prefix)
 
 
-def means(batches: Sequence[Sums]) -> dict[str, float]:
-    sums = cast(Sums, Counter())
-    for batch in batches:
-        for name, value in batch.items():
-            sums[name] += value
-    if not sums:
+def diagnostic_means(batches: Sequence[DiagnosticSums]) -> dict[str, float]:
+    """Add up the sums of all batches, and return each figure as a mean per token or per sentence."""
+    totals: DiagnosticSums = defaultdict(float)
+    for sums in batches:
+        for name, value in sums.items():
+            totals[name] += value
+    if not totals:
         return {}
-    error = sum(abs(sums.pop(f"bin {n}")) for n in range(_BINS))
-    counts = {name: sums.pop(name, 0) for name in ("tokens", "sentences", "greedy_tokens")}
-    sums["calibration_error"] = error
-    return {name: value / counts[_COUNTS.get(name, "tokens")] for name, value in sums.items()}
+    totals["calibration_error"] = sum(abs(totals.pop(f"bin {n}")) for n in range(_CONFIDENCE_BINS))
+    counts = {name: totals.pop(name, 0) for name in _COUNTS}
+    return {name: total / counts[_DIVISORS.get(name, "tokens")] for name, total in totals.items()}
 
 
-def _of_empty(log_probs: Tensor, batch: PairBatch) -> Tensor:
-    """[batch], the log-probability of ending at once."""
+def _empty_output_log_probs(log_probs: Tensor, batch: PairBatch) -> Tensor:
+    """Return each sentence's log-probability of ending at once, [batch]."""
     return log_probs[batch.prefix.is_first, EOS]

@@ -6,7 +6,7 @@ import pytest
 from tests.support import toys
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import EventLog, Failed, Measured, Saved
-from tolmach.ml.training.checkpoints import saver
+from tolmach.ml.training import learner
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.weights import load_model
 
@@ -54,7 +54,7 @@ def test_a_save_that_fails_halfway_leaves_nothing(runner, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(saver, "save_trainer", full_disk)
+    monkeypatch.setattr(learner, "save_trainer", full_disk)
     run = runner(toys.brief("m"))
     assert "The disk is full" in run.events[-1].error
     assert run.all(Saved) == list((run.plan.folder / "checkpoints").iterdir()) == []

@@ -7,15 +7,15 @@ from tests.ml.families.networks import RECURRENT, Toy
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.training.objectives.terms import ForwardPass
-from tolmach.ml.training.validation.diagnostics import Diagnostics, means
+from tolmach.ml.training.validation.diagnostics import Diagnostics, diagnostic_means
 
 
 def measured(toy, groups):
     measure = Diagnostics(toy.model, 2, toy.tokenizer.field_names)
     batches = [(PairBatch.of(pairs), pairs) for pairs in groups]
-    return means(
+    return diagnostic_means(
         [
-            measure.of_references(own) | measure.of_attention(own) | measure.of_outputs(*[pairs] * 2)
+            measure.measure_references(own) | measure.measure_attention(own) | measure.measure_outputs(*[pairs] * 2)
             for own, pairs in batches
         ]
     )
@@ -28,7 +28,9 @@ def test_figures_that_can_be_worked_out_by_hand():
     logits[1, [EOS, first, second]] = torch.tensor([0.2, 0.25, 0.55])  # as they stand, and the guess is wrong
     measure, pair = Diagnostics(toy.model, 2, []), (toy.pairs[0][0], [first, EOS])
     with patch.object(ForwardPass, "logits", logits):
-        found = means([measure.of_references(PairBatch.of([pair])) | measure.of_outputs([pair], [pair])])
+        found = diagnostic_means(
+            [measure.measure_references(PairBatch.of([pair])) | measure.measure_outputs([pair], [pair])]
+        )
     assert found == pytest.approx(
         {
             "support": 2.5,

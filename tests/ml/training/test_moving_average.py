@@ -12,7 +12,7 @@ def averages(settings, values, epochs=None):
     average, found = MovingAverage([weight], TrainingSettings(moving_average=settings).moving_average), []
     for update, value in enumerate(values, 1):
         weight.data.fill_(value)
-        average.follow(update, epochs[update - 1] if epochs else 1)
+        average.update(update, epochs[update - 1] if epochs else 1)
         with average.in_model():
             found.append(weight.item())
         assert weight.item() == value
@@ -39,7 +39,7 @@ def test_a_late_average_knows_nothing_of_earlier_weights():
 def test_the_weights_come_back_even_if_validation_raises():
     weight = nn.Parameter(torch.zeros(3))
     average = MovingAverage([weight], TrainingSettings(moving_average="simple").moving_average)
-    average.follow(1, 1)
+    average.update(1, 1)
     weight.data += 0.1
     with pytest.raises(ZeroDivisionError), average.in_model():
         1 / weight.sum().item()

@@ -10,6 +10,7 @@ from tolmach.ml.core.events import Failed, Measured, Pruned, RecipeResolved, Sav
 from tolmach.ml.tasks.train import run as train
 from tolmach.ml.tasks.train.objectives import make_objective
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
+from tolmach.ml.training.learner import ModelLearner
 from tolmach.ml.training.optimization import loss_scale
 from tolmach.ml.training.optimization.muon import Muon
 
@@ -21,7 +22,7 @@ def faults(monkeypatch):
     """Of the training batches from now on, after those that are tried first."""
 
     def plan(*faults):
-        monkeypatch.setattr(train.Loop, "try_largest_batches", lambda _: None)
+        monkeypatch.setattr(ModelLearner, "try_largest_batches", lambda _: None)
         monkeypatch.setattr(train, "make_objective", lambda *given: Faulty(make_objective(*given), faults))
 
     return plan

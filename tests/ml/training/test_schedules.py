@@ -51,7 +51,7 @@ def test_a_plateau_lowers_the_rate_once_per_validation(metric, sign):
     progress, rates = ModelProgress(), []
     for score in (3, 2, 2.5, 2.4, 2.6, 2.7):
         progress.step += 7
-        progress.note_validation({metric: sign * score, "bleu": progress.step}, 0, settings)
+        progress.record_validation({metric: sign * score, "bleu": progress.step}, 0, settings)
         progress = ModelProgress.model_validate_json(progress.model_dump_json())
         rates.append(Schedule(settings, 512).rate(progress))
     assert rates == [1, 1, 1, 0.5, 0.5, 0.25]
@@ -62,7 +62,7 @@ def test_early_stopping_wants_strict_improvement_but_waits_for_the_first_epoch()
     progress, reasons = ModelProgress(), []
     for epochs, score in [(0.2, 9), (0.4, 9), (0.6, 9), (1.2, 8), (1.4, 8), (1.6, 8)]:
         progress.position = DataPosition(epochs_done=epochs)
-        progress.note_validation({"wer": score}, 0, settings)
+        progress.record_validation({"wer": score}, 0, settings)
         reasons.append(progress.stop_reason)
     assert reasons == [None] * 5 + ["early_stopping"]
 

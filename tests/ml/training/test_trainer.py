@@ -178,7 +178,7 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back_but_its_statistics
     trainer = small_trainer(device="meta", dtype=torch.float32, dropout=0.1, clip_value=1, **settings)
     batches = [to_device(PairBatch.of(pairs), trainer.device) for pairs in UNEQUAL[:2]]
     with StrayTensors() as strays:
-        statistics = trainer.add_gradients(batches, [0, 1])
+        statistics = trainer.accumulate_gradients(batches, [0, 1])
         trainer._step(divisor=10, norm=2, learning_rate=0.1)
     assert (statistics.device.type, strays.found) == ("meta", [])
     assert strays.seen > 500

@@ -17,11 +17,12 @@ from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.tasks.train.images.defaults import resolve
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
 from tolmach.ml.tasks.train.looping import run_loop, within_reach
+from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.devices import best_precision, choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.training.loop import Loop
+from tolmach.ml.training.learner import ModelLearner
 from tolmach.ml.training.micro_batches import MicroBatchLoader
 from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.optimization.schedule import Schedule
@@ -52,16 +53,23 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
     model = build_image_model(recipe).to(device)
     objective = BitsPerDimension(model, recipe.objective.variational, train)
     trainer = Trainer(model, objective, within_reach(settings, device, process_group), process_group)
-    loop = Loop(
+    learner = ModelLearner(
         trainer,
         Schedule(settings, _NOAM_WIDTH),
         MicroBatchLoader(train, settings.accumulation, settings.seed, process_group, device),
         ImageValidator(model, valid, recipe.validation.temperature, process_group, Heartbeat(report)),
-        Saver(trainer, checkpoint_manager, recipe, None, NO_LANGUAGES),
         Monitor(report, plan.folder / ARTIFACTS if process_group.is_main else None, unit="images"),
+        average_best=bool(recipe.checkpoints.average_best),
     )
-    progress = loop.saver.restore(resume_from) if resume_from else ModelProgress()
-    return run_loop(loop, progress, report, {"train_images": len(train.members), "valid_images": len(valid.members)})
+    saver = Saver(
+        checkpoint_manager,
+        process_group,
+        lambda folder, metadata: new_checkpoint(folder, recipe, None, NO_LANGUAGES, metadata),
+    )
+    progress = saver.restore(learner, resume_from) if resume_from else ModelProgress()
+    return run_loop(
+        learner, saver, progress, report, {"train_images": len(train.members), "valid_images": len(valid.members)}
+    )
 
 
 def _batches(recipe: ImageRecipe, corpora: dict[str, Corpus]) -> tuple[ImageBatches, ImageBatches]:

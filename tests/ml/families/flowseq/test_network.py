@@ -13,7 +13,6 @@ from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.flowseq.canvas import Canvas, filled
-from tolmach.ml.families.flowseq.config import VariationalSettings
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.objective import StagedBound, bound, laid_out
 from tolmach.ml.families.flowseq.prior import InPairs
@@ -24,6 +23,7 @@ from tolmach.ml.nn.flows.coupling import Coupling, Split
 from tolmach.ml.nn.flows.flow import Chain
 from tolmach.ml.nn.flows.initializing import uninitialized
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear
+from tolmach.ml.training.objectives.settings import VariationalSettings
 
 SOURCES = [[11, 12, 13, 14, EOS], [15, EOS], [16, 17, 18, EOS]]
 TARGETS = [[21, 22, 23, EOS], [24, 25, 26, 27, 28, EOS], [29, EOS]]
@@ -168,7 +168,7 @@ def test_the_first_stage_trains_no_flow_and_the_second_sets_it_from_data():
     assert objective.enter_stage(1)
     deviation, mean = torch.std_mean(heads.mean(model.posterior_states(tokens, canvas)), dim=0, correction=0)
     assert deviation.tolist() + mean.tolist() == pytest.approx([0.05] * 4 + [0] * 4)
-    objective.begin(1)
+    objective.on_update_start(1)
     objective(BATCH).total.backward()
     without = {".".join(name.split(".")[:3]) for name, own in model.named_parameters() if own.grad is None}
     assert {name for name in without if not name.startswith("prior")} == {"posterior.heads.log_variance"}
@@ -187,7 +187,7 @@ def test_the_first_stage_trains_no_flow_and_the_second_sets_it_from_data():
 def test_the_weight_of_the_kl_rises_from_the_second_stages_start():
     objective, weights = staged(network()), []
     for update in range(1, 8):
-        objective.begin(update)
+        objective.on_update_start(update)
         weights.append((loss := objective(BATCH)).terms["kl_weight"].item() / loss.count)
     assert weights == [0, 0, 0.25, 0.5, 0.75, 1, 1]
 

@@ -65,7 +65,7 @@ class Course:
         self.toy, self.number = Toy(), 0
         self.term = OnlineDistillation(self.toy.model, OnlineDistillationSettings(**settings), keep_best=3)
         assert self.term.weight, "the trial of the largest batch must include the teacher"
-        self.term.begin(1)
+        self.term.on_update_start(1)
 
     def fill(self, value):
         for weight in self.toy.model.parameters():
@@ -75,7 +75,7 @@ class Course:
         """The teacher's weights while it is on."""
         self.number += 1
         self.fill(self.number)
-        self.term.validated(ValidationResult(score, epoch, scored_weights))
+        self.term.on_validation(ValidationResult(score, epoch, scored_weights))
         self.fill(-1)
         (value,) = torch.cat([own.flatten() for own in self.term.teacher.parameters()]).unique().tolist()
         return value if self.term.weight else None
@@ -119,9 +119,9 @@ def test_its_state_holds_the_teacher_the_count_and_the_switch(teacher):
     for stop in range(len(scores)):
         first, second = Course(teacher_weights=teacher, patience=2), Course(teacher_weights=teacher, patience=2)
         found = [first.validate(score) for score in scores[:stop]]
-        second.term.restore(first.term.state())
+        second.term.load_state_dict(first.term.state_dict())
         second.number = stop
-        assert second.term.on == first.term.on
+        assert second.term.is_on == first.term.is_on
         assert found + [second.validate(score) for score in scores[stop:]] == wanted
 
 

@@ -64,7 +64,7 @@ def test_descending_on_the_risk_lowers_the_cost_of_fresh_draws():
 
 def weights(term, updates):
     """Of the likelihood and of the risk."""
-    return [term.begin(update) or (term.likelihood_factor, term.weight) for update in updates]
+    return [term.on_update_start(update) or (term.likelihood_factor, term.weight) for update in updates]
 
 
 def test_the_schedules():
@@ -89,6 +89,6 @@ def test_a_candidate_may_end_after_any_token_but_not_at_once():
     toy = Toy()
     source, token = toy.pairs[0][0], toy.pairs[0][1][0]
     risk = risk_of(toy)
-    risk._banned = [own for own in risk._banned if own != BOS]  # as with a model from Hugging Face
+    risk._banned_ids = [own for own in risk._banned_ids if own != BOS]  # as with a model from Hugging Face
     found = risk.log_probabilities(toy.model, [(source, [token, BOS, EOS]), (source, [EOS])])
     assert found.isfinite().tolist() == [True, False]

@@ -115,7 +115,7 @@ def test_no_smoothing_is_the_base_loss_and_the_two_distributions_differ(alpha):
     assert_close(none.plain, loss_on_labels(forward.logits, toy.batch.labels, alpha).sum())
     assert_close(uniform.plain, even.plain)  # for softmax, the fused loss against the general one
     assert abs(uniform.plain - unigram.plain) > 0.01
-    assert_close(*(next(iter(own.others.values())) for own in (none, unigram)))
+    assert_close(*(next(iter(own.extras.values())) for own in (none, unigram)))
 
 
 @pytest.mark.parametrize("alpha", [1, 1.25, 1.5, 2])
