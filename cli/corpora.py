@@ -16,15 +16,29 @@ from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
 from tolmach.ml.data.images.shape import ImageFacts
 
 _LISTED_LINES = 10
+_GUESSED_ORIGINS = {"text": "told from the text", "assumed": "assumed"}
 
-app = typer.Typer(help="Add, inspect and download corpora. Alone, lists them.")
+app = typer.Typer(help="List corpora, or add, inspect, download or delete one.")
+
+# How to read a file. `tolmach glossaries add` has these options too.
+FormatOption = Annotated[CorpusFormat | None, typer.Option(help="The format. `text` has one sentence to a line.")]
+EncodingOption = Annotated[str | None, typer.Option(help="The text encoding, such as windows-1252.")]
+SeparatorOption = Annotated[str | None, typer.Option(help="What separates the cells of a table, such as ';' or tab.")]
+HeaderOption = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+SheetOption = Annotated[str | None, typer.Option(help="The name of the sheet to read from a workbook.")]
 
 
 @app.callback(invoke_without_command=True)
 def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the corpora."""
     if context.invoked_subcommand is None:
         corpora = Client().corpora()
-        rows = [(c["name"], c["state"], c["source_language"], c["target_language"], c["size"]) for c in corpora]
+        rows = [
+            (corpus["name"], corpus["state"], corpus["source_language"], corpus["target_language"], corpus["size"])
+            for corpus in corpora
+        ]
         show(corpora, as_json, table(("NAME", "STATE", "SOURCE", "TARGET", "SIZE"), rows))
 
 
@@ -32,40 +46,58 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
 def add(
     name: str,
     files: Annotated[
-        list[Path], typer.Argument(help="Each with both languages; or the source, the target, any further references.")
+        list[Path],
+        typer.Argument(help="Files that each hold both languages, or the source, the target and further references."),
     ],
     source: Annotated[str | None, typer.Option(help="The language translated from, such as de.")] = None,
     target: Annotated[str | None, typer.Option(help="The language translated into.")] = None,
-    format: Annotated[CorpusFormat | None, typer.Option(help="text is one sentence a line.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as windows-1252.")] = None,
-    separator: Annotated[str | None, typer.Option(help="Of TSV or CSV, such as ';' or tab.")] = None,
-    header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a row names columns.")] = None,
-    columns: Annotated[str | None, typer.Option(help="Source, target, references: such as 2,3 or de,en.")] = None,
+    format: FormatOption = None,
+    encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header: HeaderOption = None,
+    columns: Annotated[
+        str | None, typer.Option(help="The columns of the source, the target and further references, such as 2,3.")
+    ] = None,
     field: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=COLUMN", help="A further part of the source, such as tags=3. Repeat it for more."),
     ] = None,
-    sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
-    members: Annotated[str | None, typer.Option(help="Of a zip archive, the source first: such as a.de,a.en.")] = None,
-    resize: Annotated[str | None, typer.Option(help="Of images: scales and cuts them to a size such as 32x32.")] = None,
-    channels: Annotated[int | None, typer.Option(help="Of images: 1 makes them grey, and 3 coloured.")] = None,
+    sheet: SheetOption = None,
+    members: Annotated[
+        str | None, typer.Option(help="The files to read from a zip archive, the source first, such as a.de,a.en.")
+    ] = None,
+    resize: Annotated[str | None, typer.Option(help="Scale and crop images to a size such as 32x32.")] = None,
+    channels: Annotated[int | None, typer.Option(help="Convert images to grey with 1, or to colour with 3.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Upload files and import them as a corpus. What is not given is detected."""
-    given = {"format": format, "encoding": encoding, "separator": separator, "header": header, "sheet": sheet}
-    of_images = {"resize": resize, "channels": channels}
-    lists = {key: next(csv.reader([own])) for key, own in {"columns": columns, "members": members}.items() if own}
+    """Upload files and import them as a corpus. Whatever is not given is detected."""
+    options = {
+        "format": format,
+        "encoding": encoding,
+        "separator": separator,
+        "header": header,
+        "columns": split_at_commas(columns),
+        "fields": _parse_fields(field or []),
+        "sheet": sheet,
+        "members": split_at_commas(members),
+        "resize": resize,
+        "channels": channels,
+    }
     try:  # before an upload that may take hours
-        options = ImportOptions.model_validate(given | of_images | lists | {"fields": _fields(field or [])}).model_dump(
-            exclude_none=True
-        )
+        checked = ImportOptions.model_validate(options)
     except ValidationError as error:
         raise FieldErrors(error.errors()) from None
-    corpus = add_with_progress(Client(), name, files, source, target, options)
+    corpus = add_with_progress(Client(), name, files, source, target, checked.model_dump(exclude_none=True))
     show(corpus, as_json, _summary(corpus))
 
 
-def _fields(flags: list[str]) -> dict[str, str] | None:
+def split_at_commas(option: str | None) -> list[str] | None:
+    """Return the items of an option such as `2,3`, or None if it is not given. Quotes protect a comma, as in CSV."""
+    return next(csv.reader([option])) if option else None
+
+
+def _parse_fields(flags: list[str]) -> dict[str, str] | None:
+    """Return the column of each source field, from the values of `--field`."""
     fields: dict[str, str] = {}
     for flag in flags:
         name, _, column = (part.strip() for part in flag.partition("="))
@@ -87,8 +119,10 @@ def delete(name: str) -> None:
 @app.command()
 def export(
     name: str,
-    file: Annotated[Path, typer.Argument(help="It ends in .tsv, .jsonl or .tmx.")],
-    format: Annotated[str | None, typer.Option(help="tsv, jsonl or tmx, whatever the file's ending.")] = None,
+    file: Annotated[
+        Path, typer.Argument(help="The file to write. Its ending chooses the format: .tsv, .jsonl or .tmx.")
+    ],
+    format: Annotated[str | None, typer.Option(help="Write tsv, jsonl or tmx, whatever the file's ending.")] = None,
 ) -> None:
     """Download a corpus."""
     Client().export_corpus(name, file, format=format)
@@ -110,7 +144,9 @@ def add_with_progress(
     target: str | None,
     options: dict[str, Any] | None = None,
 ) -> Document:
-    total, sent = sum(file.stat().st_size for file in files), 0
+    """Upload and import files with a progress bar, and return the corpus once it is ready."""
+    total = sum(file.stat().st_size for file in files)
+    sent = 0
     with progress_bar(f"Adding {name}") as bar:
 
         def on_upload(size: int) -> None:
@@ -124,31 +160,35 @@ def add_with_progress(
 
 
 def _summary(corpus: Document) -> str:
+    """Return a few lines that say what a corpus holds and how its import went."""
     if corpus["state"] != "ready":
         return f"{corpus['name']}: {corpus['state']}. {corpus['error'] or ''}".rstrip()
     source, target = corpus["source_language"], corpus["target_language"]
-    report, contents = corpus["report"], f"pairs, {source} to {target}" if target else f"lines of {source}"
+    report = corpus["report"]
+    contents = f"pairs, {source} to {target}" if target else f"lines of {source}"
     if report and report["images"]:
-        facts = ImageFacts.model_validate(report["images"])
-        contents = f"images, {facts.shape}, with {len(facts.labels):,} labels"
+        images = ImageFacts.model_validate(report["images"])
+        contents = f"images, {images.shape}, with {len(images.labels):,} labels"
     text = f"{corpus['name']}: {corpus['size']:,} {contents}."
     return "\n".join([text, *_how_read(report), *report_notes(report)]) if report else text
 
 
 def _how_read(report: Document) -> list[str]:
-    facts = [report["format"], *dict.fromkeys(file["encoding"] for file in report["files"] if file["encoding"])]
-    facts += [f"{key} {report[key]!r}" for key in ("sheet", "separator") if report[key]]
+    """Return a line with the format and the options of an import, unless they are the plainest ones."""
+    details = [report["format"], *dict.fromkeys(file["encoding"] for file in report["files"] if file["encoding"])]
+    details += [f"{key} {report[key]!r}" for key in ("sheet", "separator") if report[key]]
     if report["header"] is not None:
-        facts.append("with a header" if report["header"] else "without a header")
+        details.append("with a header" if report["header"] else "without a header")
     if report["columns"]:
-        facts.append(f"columns {' | '.join(report['columns'])}")
+        details.append(f"columns {' | '.join(report['columns'])}")
     if report["fields"]:
-        facts.append(f"fields {' | '.join(report['fields'])}")
-    return [] if facts in (["text", "utf-8"], ["images"]) else [f"Read as {', '.join(facts)}."]
+        details.append(f"fields {' | '.join(report['fields'])}")
+    is_unremarkable = details in (["text", "utf-8"], ["images"])
+    return [] if is_unremarkable else [f"Read as {', '.join(details)}."]
 
 
 def report_notes(report: Document) -> list[str]:
-    """What an import has left out, guessed or doubts."""
+    """Return a sentence for each thing that an import has left out, guessed or warned of."""
     notes = []
     if report["blank_pairs"]:
         notes.append(f"Dropped {report['blank_pairs']:,} with a blank side{_lines(report['blank_lines'])}.")
@@ -158,15 +198,17 @@ def report_notes(report: Document) -> list[str]:
     ]
     if skipped:
         notes.append(f"Skipped: {', '.join(skipped)}.")
-    if notes and (later := [file for file in report["files"] if file["lines_before"]]):
-        starts = ", ".join(f"{file['name']} after line {file['lines_before']}" for file in later)
+    later_files = [file for file in report["files"] if file["lines_before"]]
+    if notes and later_files:
+        starts = ", ".join(f"{file['name']} after line {file['lines_before']}" for file in later_files)
         notes.append(f"Lines are counted on through the files: {starts}.")
     for side in ("source", "target"):
-        if how := {"text": "told from the text", "assumed": "assumed"}.get(report[f"{side}_language_origin"]):
+        if how := _GUESSED_ORIGINS.get(report[f"{side}_language_origin"]):
             notes.append(f"The {side} language was {how}.")
     return [*notes, *report["warnings"]]
 
 
 def _lines(numbers: list[int]) -> str:
+    """Return the first line numbers in brackets, to follow a count."""
     listed = ", ".join(map(str, numbers[:_LISTED_LINES])) + (" and more" if len(numbers) > _LISTED_LINES else "")
     return f" (lines: {listed})" if numbers else ""

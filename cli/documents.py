@@ -8,7 +8,7 @@ import typer
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client
 
-app = typer.Typer(help="Download and delete documents. Alone, lists yours, or for an admin those of all keys.")
+app = typer.Typer(help="List documents, or download or delete one. An admin sees those of all keys.")
 
 DocumentId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -17,9 +17,9 @@ _SPLIT_HELP = "Where to cut the text: auto, which joins wrapped lines, or lines_
 
 def document(
     file: Annotated[Path, typer.Argument(help="A text, Markdown, HTML, XLIFF or PO file.")],
-    output: Annotated[Path, typer.Argument(help="Where its translation goes.")],
-    model: Annotated[str | None, typer.Option(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")] = None,
-    source: Annotated[str | None, typer.Option(help="Its language. Without this, it is detected.")] = None,
+    output: Annotated[Path, typer.Argument(help="The file to write the translation to.")],
+    model: Annotated[str | None, typer.Option(help="The model, as NAME, NAME:VERSION or NAME@CHECKPOINT.")] = None,
+    source: Annotated[str | None, typer.Option(help="The file's language. By default it is detected.")] = None,
     target: Annotated[str | None, typer.Option(help="The language to translate into, in place of --model.")] = None,
     glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
     split: Annotated[str | None, typer.Option(help=_SPLIT_HELP)] = None,
@@ -37,18 +37,19 @@ def document(
         tell(warning)
     if total := sum(task["warning_counts"].values()):
         by_code = ", ".join(f"{count:,} {code}" for code, count in task["warning_counts"].items())
-        listed = f" The first {len(task['warnings'])} are above, and --json lists all." * (
-            total > len(task["warnings"])
-        )
-        tell(f"{total:,} to check: {by_code}.{listed}")
+        message = f"{total:,} to check: {by_code}."
+        if total > len(task["warnings"]):
+            message += f" The first {len(task['warnings'])} are above, and --json lists all."
+        tell(message)
 
 
 @app.callback(invoke_without_command=True)
 def list_documents(
     context: typer.Context,
-    key: Annotated[str | None, typer.Option(help="Only those that the key with this id has sent.")] = None,
+    key: Annotated[str | None, typer.Option(help="List only those that the key with this id has sent.")] = None,
     as_json: AsJson = False,
 ) -> None:
+    """List the documents that have been sent for translation."""
     if context.invoked_subcommand is None:
         tasks = Client().documents(key=key)
         rows = [
@@ -59,7 +60,7 @@ def list_documents(
 
 
 @app.command()
-def download(document_id: DocumentId, output: Annotated[Path, typer.Argument(help="Where it goes.")]) -> None:
+def download(document_id: DocumentId, output: Annotated[Path, typer.Argument(help="The file to write.")]) -> None:
     """Save the translation of a document that is done."""
     Client().download_document(document_id, output)
 

@@ -8,7 +8,7 @@ import typer
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client
 
-app = typer.Typer(help="Delete uploads. Alone, lists them.")
+app = typer.Typer(help="List the uploaded files, or delete one.")
 
 
 def upload(file: Path, as_json: AsJson = False) -> None:
@@ -19,9 +19,10 @@ def upload(file: Path, as_json: AsJson = False) -> None:
 
 @app.callback(invoke_without_command=True)
 def list_files(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the uploaded files."""
     if context.invoked_subcommand is None:
         files = Client().files()
-        rows = [(own["id"], own["name"], f"{own['bytes']:,}", own["created_at"][:10]) for own in files]
+        rows = [(file["id"], file["name"], f"{file['bytes']:,}", file["created_at"][:10]) for file in files]
         show(files, as_json, table(("ID", "NAME", "BYTES", "UPLOADED"), rows))
 
 

@@ -1,4 +1,4 @@
-"""`tolmach submit` and `tolmach jobs`."""
+"""`tolmach submit`, `tolmach jobs` and `tolmach workers`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from tolmach.cli.progress import activity, progress_bar, progress_note
 from tolmach.cli.summaries import summary, version_summary
 from tolmach.client import Client, Document
 
-app = typer.Typer(help="Inspect and steer jobs. Alone, lists them.")
+app = typer.Typer(help="List jobs, or inspect, cancel, resume or delete one.")
 
 JobId = Annotated[str, typer.Argument(metavar="JOB")]
 Follow = Annotated[bool, typer.Option("--follow", help="Wait for the job, with a progress bar.")]
@@ -20,19 +20,28 @@ Follow = Annotated[bool, typer.Option("--follow", help="Wait for the job, with a
 def submit(recipe: Path, follow: Follow = False, as_json: AsJson = False) -> None:
     """Queue a recipe, and print the job's id."""
     client = Client()
-    _announce(client, client.submit(recipe), follow, as_json)
+    _print_job(client, client.submit(recipe), follow, as_json)
 
 
 @app.callback(invoke_without_command=True)
 def list_jobs(
     context: typer.Context,
-    state: Annotated[str | None, typer.Option(help="Only jobs in this state.")] = None,
+    state: Annotated[str | None, typer.Option(help="List only the jobs in this state.")] = None,
     as_json: AsJson = False,
 ) -> None:
+    """List the jobs, the newest first."""
     if context.invoked_subcommand is None:
         jobs = Client().jobs(state=state)
         rows = [
-            (j["id"], j["kind"], j["name"], j["state"], f"{j['progress']['fraction']:.0%}", _waiting(j)) for j in jobs
+            (
+                job["id"],
+                job["kind"],
+                job["name"],
+                job["state"],
+                f"{job['progress']['fraction']:.0%}",
+                _describe_waiting(job),
+            )
+            for job in jobs
         ]
         show(jobs, as_json, table(("ID", "KIND", "NAME", "STATE", "DONE", "WAITING"), rows))
 
@@ -48,7 +57,7 @@ def show_job(job_id: JobId, as_json: AsJson = False) -> None:
 def follow_job(job_id: JobId, as_json: AsJson = False) -> None:
     """Wait for a job, with a progress bar."""
     client = Client()
-    _announce(client, client.job(job_id), True, as_json)
+    _print_job(client, client.job(job_id), follow=True, as_json=as_json)
 
 
 @app.command()
@@ -68,7 +77,7 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
 def resume(job_id: JobId, follow: Follow = False, as_json: AsJson = False) -> None:
     """Go on with a failed or cancelled job, from its last checkpoint."""
     client = Client()
-    _announce(client, client.resume(job_id), follow, as_json)
+    _print_job(client, client.resume(job_id), follow, as_json)
 
 
 @app.command()
@@ -86,7 +95,24 @@ def free(job_id: JobId, as_json: AsJson = False) -> None:
     show(freed, as_json, f"Deleted {freed['deleted']:,} of the checkpoints. {kept}")
 
 
-def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> None:
+def workers(as_json: AsJson = False) -> None:
+    """List the workers, and what they have free."""
+    machines = Client().workers()
+    rows = [
+        (
+            worker["name"],
+            worker["state"],
+            f"{worker['free_gpus']} of {len(worker['gpus'])}",
+            f"{worker['free_cpu_slots']} of {worker['cpu_slots']}",
+            " ".join(worker["jobs"]) or None,
+        )
+        for worker in machines
+    ]
+    show(machines, as_json, table(("NAME", "STATE", "FREE GPUS", "FREE CPU SLOTS", "JOBS"), rows))
+
+
+def _print_job(client: Client, job: Document, follow: bool, as_json: bool) -> None:
+    """Print a job's id or its JSON. With `follow`, first wait for it and print a summary of its result."""
     if follow:
         tell(f"Following job {job['id']}. Ctrl-C leaves it running.")
         job = wait_with_progress(client, job)
@@ -97,12 +123,13 @@ def _announce(client: Client, job: Document, follow: bool, as_json: bool) -> Non
 
 
 def wait_with_progress(client: Client, job: Document) -> Document:
+    """Wait for a job with a progress bar, and return it once it has succeeded."""
     with progress_bar(activity(job["kind"], job["name"])) as bar:
 
-        def on_progress(now: Document) -> None:
-            progress = now["progress"]
-            if now["state"] == "queued" or not progress["step"]:
-                bar.show(progress["fraction"], _waiting(now) or "preparing")
+        def on_progress(current: Document) -> None:
+            progress = current["progress"]
+            if current["state"] == "queued" or not progress["step"]:
+                bar.show(progress["fraction"], _describe_waiting(current) or "preparing")
             else:
                 bar.show(
                     progress["fraction"],
@@ -112,6 +139,7 @@ def wait_with_progress(client: Client, job: Document) -> Document:
         return client.wait(job["id"], on_progress=on_progress)
 
 
-def _waiting(job: Document) -> str | None:
+def _describe_waiting(job: Document) -> str | None:
+    """Return a job's place in the queue and why it waits, or None if it does not wait."""
     waiting = job["waiting"]
     return f"Number {waiting['position']} in line. {waiting['reason']}" if waiting else None

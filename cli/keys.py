@@ -7,10 +7,10 @@ import typer
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client, Document
 
-app = typer.Typer(help="Create, limit and revoke API keys. Alone, lists them.")
+app = typer.Typer(help="List API keys, or create, limit or revoke one.")
 
-_RATE_HELP = "The most requests to any route."
-_QUOTA_HELP = "The most characters that models read for it."
+_RATE_HELP = "The most requests that the key may send in a minute."
+_QUOTA_HELP = "The most characters that models may read for the key in a month."
 
 KeyId = Annotated[str, typer.Argument(metavar="ID")]
 Rate = Annotated[int | None, typer.Option(help=_RATE_HELP)]
@@ -19,6 +19,7 @@ Quota = Annotated[int | None, typer.Option(help=_QUOTA_HELP)]
 
 @app.callback(invoke_without_command=True)
 def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the keys."""
     if context.invoked_subcommand is None:
         keys = Client().keys()
         show(keys, as_json, _key_table(keys))
@@ -27,10 +28,10 @@ def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def create(
     name: str,
-    scope: Annotated[list[str], typer.Option(help="admin, train, read or translate; may be repeated.")],
+    scope: Annotated[list[str], typer.Option(help="What the key may do: admin, train, read or translate. Repeatable.")],
     model: Annotated[
         list[str] | None,
-        typer.Option(help="It may use this model and no other; may be repeated."),
+        typer.Option(help="Restrict the key to this model. Repeat it for more."),
     ] = None,
     requests_per_minute: Rate = None,
     characters_per_month: Quota = None,
@@ -66,12 +67,14 @@ def limit(
 
 @app.command()
 def usage(
-    key_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Your own, if left out.")] = None,
+    key_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="The key. By default it is the one that you use.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print what models have done for a key, by month."""
+    """Print a key's requests and translated characters for each month."""
     months = Client().usage(key_id)
-    rows = [(own["month"], f"{own['requests']:,}", f"{own['characters']:,}") for own in months]
+    rows = [(month["month"], f"{month['requests']:,}", f"{month['characters']:,}") for month in months]
     show(months, as_json, table(("MONTH", "REQUESTS", "CHARACTERS"), rows))
 
 
@@ -88,17 +91,23 @@ def link() -> None:
 
 
 def audit(
-    subject: Annotated[str | None, typer.Option(help="Only about this id, corpus or NAME:VERSION.")] = None,
+    subject: Annotated[
+        str | None, typer.Option(help="Print only entries about this id, corpus or NAME:VERSION.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most entries to print.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """Print who has changed or exported what, the newest first."""
     entries = Client().audit(subject=subject, limit=limit)
-    rows = [(e["time"][:19], e["action"], e["subject"], e["key_id"], e["key_name"], e["by_job"]) for e in entries]
+    rows = [
+        (entry["time"][:19], entry["action"], entry["subject"], entry["key_id"], entry["key_name"], entry["by_job"])
+        for entry in entries
+    ]
     show(entries, as_json, table(("TIME (UTC)", "ACTION", "SUBJECT", "KEY", "NAME", "BY JOB"), rows))
 
 
 def _parse_limit(text: str) -> int | None:
+    """Return the number in a limit's option, or None for the word `none`."""
     if text.lower() == "none":
         return None
     try:
@@ -108,14 +117,14 @@ def _parse_limit(text: str) -> int | None:
 
 
 def _key_table(keys: list[Document]) -> str:
-    figures = ("requests_per_minute", "characters_per_month", "characters")
+    number_fields = ("requests_per_minute", "characters_per_month", "characters")
     rows = [
         (
             key["id"],
             key["name"],
             ",".join(key["scopes"]),
             "revoked" if key["revoked_at"] else "valid",
-            *map(key.get, figures),
+            *map(key.get, number_fields),
             ",".join(key["models"]) or "all",
         )
         for key in keys

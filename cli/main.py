@@ -1,4 +1,4 @@
-"""The command's table of contents, and its one way of failing."""
+"""The `tolmach` command: the list of its subcommands, and how it reports an error."""
 
 import gc
 import sys
@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from tolmach.cli import (
-    backups,
     corpora,
     documents,
     files,
@@ -19,7 +18,6 @@ from tolmach.cli import (
     run,
     service,
     translate,
-    workers,
 )
 from tolmach.cli.demo import command as demo
 from tolmach.errors import TolmachError
@@ -35,14 +33,14 @@ for command in (
     service.worker,
     service.migrate,
     service.doctor,
-    backups.backup,
-    backups.restore,
+    service.backup,
+    service.restore,
     run.run,
     files.upload,
     jobs.submit,
     translate.translate,
     documents.document,
-    workers.workers,
+    jobs.workers,
     keys.audit,
 ):
     app.command()(command)
@@ -55,8 +53,8 @@ app.add_typer(documents.app, name="documents")
 app.add_typer(keys.app, name="keys")
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(version("tolmach"))
         raise typer.Exit
 
@@ -69,6 +67,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line. An error that the user can mend ends it with one line and no traceback."""
     gc.freeze()  # or a short command spends a fifth of its time at exit, collecting what it has imported
     try:
         app(prog_name="tolmach")

@@ -9,38 +9,41 @@ import typer
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.client import Client, Document
 
-app = typer.Typer(help="Add, promote, roll back, export and delete versions of models. Alone, lists them.")
+app = typer.Typer(help="List the versions of all models, or add, promote, roll back, export or delete one.")
 
 
 @app.callback(invoke_without_command=True)
 def list_models(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the versions of all models."""
     if context.invoked_subcommand is None:
         models = Client().models()
-        rows = [
-            (
-                f"{model['name']}:{version['version']}",
-                "yes" if version["version"] == model["served_version"] else "",
-                version["source_language"],
-                version["target_language"],
-                "yes" if version["version"] == model["served_version"] and model["default"] else "",
-                version["base"],
-                version["job"],
-                _score(model["name"], version),
-            )
-            for model in models
-            for version in model["versions"]
-        ]
+        rows = [_version_row(model, version) for model in models for version in model["versions"]]
         show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "DEFAULT", "BASE", "JOB", "SCORE"), rows))
         if sum(row[-1] is not None for row in rows) > 1:
             tell("Scores compare only where that is said. To compare other versions, evaluate them on one corpus.")
 
 
-def _score(name: str, version: Document) -> str | None:
+def _version_row(model: Document, version: Document) -> tuple[object, ...]:
+    is_served = version["version"] == model["served_version"]
+    return (
+        f"{model['name']}:{version['version']}",
+        "yes" if is_served else "",
+        version["source_language"],
+        version["target_language"],
+        "yes" if is_served and model["default"] else "",
+        version["base"],
+        version["job"],
+        _describe_score(model["name"], version),
+    )
+
+
+def _describe_score(name: str, version: Document) -> str | None:
+    """Return a version's score with what it was measured on, and the versions that it compares with."""
     if version["score"] is None:
         return None
     text = f"{version['metric']} {version['score']:.2f} on {version['validation']['description']}"
-    others = ", ".join(f"{name}:{number}" for number in version["comparable_with"])
-    return f"{text}; compares with {others}" if others else text
+    comparable = ", ".join(f"{name}:{number}" for number in version["comparable_with"])
+    return f"{text}; compares with {comparable}" if comparable else text
 
 
 @app.command("add-version")
@@ -65,17 +68,17 @@ def checkpoints(name: str, as_json: AsJson = False) -> None:
     """List the kept checkpoints of a model's jobs, with those of their trials and controls."""
     client = Client()
     numbers = {version["checkpoint"]: version["version"] for version in client.model(name)["versions"]}
-    makers = [job for job in reversed(client.jobs(name=name)) if job["kind"] in {"train", "tune", "import"}]
-    kept = [saved | {"job": job["id"]} for job in makers for saved in client.checkpoints(job["id"])]
+    model_jobs = [job for job in reversed(client.jobs(name=name)) if job["kind"] in {"train", "tune", "import"}]
+    kept = [checkpoint | {"job": job["id"]} for job in model_jobs for checkpoint in client.checkpoints(job["id"])]
     rows = [
         (
-            f"{name}@{saved['id']}",
-            saved["job"],
-            "mean" if saved["averaged"] else saved["step"],
-            None if saved["score"] is None else f"{saved['metric']} {saved['score']:.2f}",
-            numbers.get(saved["id"]),
+            f"{name}@{checkpoint['id']}",
+            checkpoint["job"],
+            "mean" if checkpoint["averaged"] else checkpoint["step"],
+            None if checkpoint["score"] is None else f"{checkpoint['metric']} {checkpoint['score']:.2f}",
+            numbers.get(checkpoint["id"]),
         )
-        for saved in kept
+        for checkpoint in kept
     ]
     show(kept, as_json, table(("CHECKPOINT", "JOB", "UPDATE", "SCORE IN ITS JOB", "VERSION"), rows))
 
@@ -113,7 +116,9 @@ def delete(model: Annotated[str, typer.Argument(help="NAME:VERSION, or NAME for 
 
 
 @app.command()
-def export(model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")], archive: Path) -> None:
+def export(
+    model: Annotated[str, typer.Argument(help="The model, as NAME, NAME:VERSION or NAME@CHECKPOINT.")], archive: Path
+) -> None:
     """Download a model as a zip archive."""
     if archive.exists():
         raise FileExistsError(errno.EEXIST, "It exists. Give a new name, so that nothing is overwritten", str(archive))

@@ -1,4 +1,4 @@
-"""Results go to standard output; everything else goes to standard error."""
+"""How commands print. Results go to standard output, and everything else goes to standard error."""
 
 import json
 import sys
@@ -12,16 +12,22 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the service's JSON, 
 
 
 def tell(message: str = "") -> None:
+    """Print a message for the user on standard error."""
     print(message, file=sys.stderr, flush=True)
 
 
 def show(document: object, as_json: bool, text: str) -> None:
+    """Print a command's result on standard output: `document` as JSON if that was asked for, or else `text`."""
     print(json.dumps(document, ensure_ascii=False, indent=2) if as_json else text, flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns that are never cut, so that ids can be copied and lines can be searched."""
-    cells = [list(header), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    """Return the rows in aligned columns. No cell is cut, so that ids can be copied and lines can be searched."""
+    cells = [list(header)]
+    cells += [["-" if value is None else str(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    lines = []
+    for row in cells:
+        padded = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""`tolmach translate`: lines in, lines out, or a whole text."""
+"""`tolmach translate`, which translates standard input to standard output."""
 
 import json
 import sys
@@ -18,10 +18,14 @@ LINES_PER_REQUEST = 200
 
 
 def translate(
-    model: Annotated[str, typer.Argument(help="NAME, NAME:VERSION or NAME@CHECKPOINT.")],
-    beam_size: Annotated[int | None, typer.Option(help="Hypotheses kept at each step.")] = None,
-    n_best: Annotated[int | None, typer.Option(help="Translations for each line; needs --json.")] = None,
-    form: Annotated[str | None, typer.Option("--format", help="text, markdown, html or xml.")] = None,
+    model: Annotated[str, typer.Argument(help="The model, as NAME, NAME:VERSION or NAME@CHECKPOINT.")],
+    beam_size: Annotated[int | None, typer.Option(help="How many hypotheses the search keeps.")] = None,
+    n_best: Annotated[
+        int | None, typer.Option(help="How many translations to give for each line. It needs --json.")
+    ] = None,
+    text_format: Annotated[
+        str | None, typer.Option("--format", help="The input's format: text, markdown, html or xml.")
+    ] = None,
     whole: Annotated[
         bool, typer.Option("--whole", help="Take the input as one text, whose sentences and tags may span lines.")
     ] = False,
@@ -37,28 +41,37 @@ def translate(
         list[str] | None, typer.Option(help="The name of a further source field, which follows a tab. Repeatable.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Give each line to the model whole and as it is.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON document a line, with scores.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a line of JSON for each translation, with its score.")
+    ] = False,
 ) -> None:
     """Translate standard input, line by line or whole. Markdown is always taken whole."""
-    whole = whole or form == "markdown"  # a line does not show whether it is within a block of code
+    whole = whole or text_format == "markdown"  # a line does not show whether it is within a block of code
     if n_best not in {None, 1} and not as_json:
         raise TolmachError("Several translations do not fit on one line. Add --json to --n-best.")
     if whole and tab_field:
         raise TolmachError("Fields belong to lines, but the input is taken as one text. Leave --tab-field out.")
     client = Client()
-    given = {"beam_size": beam_size, "n_best": n_best, "format": form, "split": split, "glossary": glossary, "raw": raw}
-    options = {
-        name: value for name, value in (given | {"source": source, "target": target}).items() if value is not None
+    flags = {
+        "beam_size": beam_size,
+        "n_best": n_best,
+        "format": text_format,
+        "split": split,
+        "glossary": glossary,
+        "raw": raw,
+        "source": source,
+        "target": target,
     }
+    options = {name: value for name, value in flags.items() if value is not None}
     # One checkpoint for the whole input, even if a better one arrives meanwhile.
-    first = client.translate(model, [], **options)
-    pinned = f"{first['model']}@{first['checkpoint']}"
+    probe = client.translate(model, [], **options)
+    pinned = f"{probe['model']}@{probe['checkpoint']}"
 
     with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
         first_line = 1
         for lines in _batches(stream_lines(stdin, "standard input", FileLimits()), whole):
             try:
-                texts, fields = _with_fields(lines, tab_field, first_line) if tab_field else (lines, [])
+                texts, fields = _split_off_fields(lines, tab_field, first_line) if tab_field else (lines, [])
                 texts = ["\n".join(texts)] if whole else texts
                 translations = client.translate(pinned, texts, fields=fields, **options)["translations"]
             except TolmachError as error:
@@ -73,14 +86,14 @@ def translate(
 
 
 def _batches(lines: Iterator[str], whole: bool) -> Iterator[list[str]]:
-    """Yield the lines of each request. Whoever types gets an answer to each line."""
+    """Yield the lines of each request. At a terminal that is one line, so that each gets its answer at once."""
     size = 1 if sys.stdin.isatty() else LINES_PER_REQUEST
     while batch := list(islice(lines, None if whole else size)):
         yield batch
 
 
 def _placed_warnings(text: str, warnings: list[dict[str, Any]], line: int) -> Iterator[str]:
-    """Yield each warning with its line and column. They come in the order of the text, which begins at `line`."""
+    """Yield each warning with its line and column. `text` begins at `line`, and the warnings are in its order."""
     position = 0
     for warning in warnings:
         line += text.count("\n", position, warning["start"])
@@ -89,7 +102,8 @@ def _placed_warnings(text: str, warnings: list[dict[str, Any]], line: int) -> It
         yield f"Line {line:,}, column {column:,}: {warning['message']} ({warning['code']})"
 
 
-def _with_fields(lines: list[str], names: list[str], first_line: int) -> tuple[list[str], list[dict[str, str]]]:
+def _split_off_fields(lines: list[str], names: list[str], first_line: int) -> tuple[list[str], list[dict[str, str]]]:
+    """Split lines at their tabs, and return their texts and their further source fields by name."""
     rows = [line.split("\t") if line.strip() else [line, *[""] * len(names)] for line in lines]
     for number, row in enumerate(rows, first_line):
         if len(row) != 1 + len(names):

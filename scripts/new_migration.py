@@ -13,11 +13,12 @@ from tolmach.store.tables import Table, UtcDateTime
 
 
 def render_item(kind: str, item: object, _context: object) -> str | Literal[False]:
-    """Revisions import nothing of ours, because our code changes and they must not."""
+    """Write our own column type as plain SQLAlchemy, because revisions must not import code that changes."""
     return "sa.DateTime(timezone=True)" if kind == "type" and isinstance(item, UtcDateTime) else False
 
 
 def main(number: str, message: str) -> None:
+    """Migrate a scratch database, and write its difference from the tables as the revision `number`."""
     with tempfile.TemporaryDirectory() as folder:
         database = Database(URL.create("sqlite", database=f"{folder}/draft.db"))
         migrate(database)

@@ -30,7 +30,7 @@ LONG_GROUPS = """
 
 
 def group_of(item):
-    """A group stays in one process, so that its service starts, or its model is trained, only once."""
+    """Return a test's group. A group stays in one process, so that its service or its model is made only once."""
     if "service" in item.fixturenames:
         return item.callspec.params["service"]
     if "victim" in item.fixturenames:
@@ -49,13 +49,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_environment(tmp_path_factory):
-    """No test may reach the installation, or the proxy, of whoever runs it."""
+def _isolated_environment(tmp_path_factory):
+    """Keep every test from reaching the installation, or the proxy, of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if (
-                name.startswith(("TOLMACH_", "WANDB_", "HF_TOKEN")) and name != "TOLMACH_DATA"
-            ) or name.lower().endswith("_proxy"):
+            is_setting = name.startswith(("TOLMACH_", "WANDB_", "HF_TOKEN")) and name != "TOLMACH_DATA"
+            if is_setting or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         patch.setenv("TOLMACH_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("OMP_NUM_THREADS", "1")  # toy models gain nothing from more, and services run side by side
@@ -141,7 +140,7 @@ def image_models(service, tmp_path_factory):
         "labelled": shapes.WOLF | {"code": "label"},
         "pixels": shapes.PIXELCNN,
     }
-    jobs = [service.client.submit(shapes.recipe(*own)) for own in models.items()]
+    jobs = [service.client.submit(shapes.recipe(name, model)) for name, model in models.items()]
     return [service.client.wait(job["id"]) for job in jobs]
 
 

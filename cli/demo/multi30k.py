@@ -17,7 +17,7 @@ TERMS = (
 )
 _URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b/data/task1/raw"
 _SPLITS = {"train": "train", "val": "val", "test": "test_2016_flickr"}
-# Of the unpacked text, so that a copy that was packed again passes too.
+# The hashes are of the unpacked text, so that a copy that was packed again passes too.
 _SHA256 = {
     "train.de.gz": "2c2b73fd2b548fbcde3a875e0a78d6ee94d498bfdee6bd3eae3945779e9ddf72",
     "train.en.gz": "460a15fbd157e34a7a9957ee388c1ca247fe47af3ef25fb50442af6c274e0fc6",
@@ -30,17 +30,19 @@ _MAX_BYTES = 5_000_000  # twice the largest file, unpacked
 
 
 class Unavailable(Exception):
-    pass
+    """Multi30k could not be downloaded. The message says why."""
 
 
 def find(downloads: Path) -> dict[str, list[Path]]:
-    """The German and the English file of each split."""
+    """Return the German and the English file of each split, from TOLMACH_DATA or else fetched into `downloads`."""
     folder = _local_folder() or _download(downloads)
     return {split: [folder / f"{stem}.de.gz", folder / f"{stem}.en.gz"] for split, stem in _SPLITS.items()}
 
 
 def _local_folder() -> Path | None:
-    if not (data := os.environ.get("TOLMACH_DATA")):
+    """Return the folder in TOLMACH_DATA that has all of Multi30k's files, if there is one."""
+    data = os.environ.get("TOLMACH_DATA")
+    if not data:
         return None
     for folder in (Path(data, "multi30k", "raw"), Path(data)):
         if all((folder / name).is_file() for name in _SHA256):
@@ -50,6 +52,7 @@ def _local_folder() -> Path | None:
 
 
 def _download(folder: Path) -> Path:
+    """Download the files that `folder` lacks, check their hashes, and return the folder."""
     url = (os.environ.get("TOLMACH_MULTI30K_URL") or _URL).rstrip("/")
     folder.mkdir(parents=True, exist_ok=True)
     for name in _SHA256:
@@ -65,13 +68,15 @@ def _download(folder: Path) -> Path:
 
 
 def _fetch(url: str) -> bytes:
+    """Return the body at a URL, cut off soon after `_MAX_BYTES`, or raise `Unavailable`."""
     content = b""
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=20) as response:
             if not response.is_success:
                 raise Unavailable(f"the server answered {response.status_code}")
             for chunk in response.iter_bytes():
-                if len(content := content + chunk) > _MAX_BYTES:
+                content += chunk
+                if len(content) > _MAX_BYTES:
                     break
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Unavailable(str(error) or type(error).__name__) from None
@@ -79,6 +84,7 @@ def _fetch(url: str) -> bytes:
 
 
 def _is_genuine(name: str, content: bytes) -> bool:
+    """Return whether a gzip file unpacks to the text that Multi30k has under this name."""
     try:
         text = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES)
     except (OSError, EOFError, zlib.error):

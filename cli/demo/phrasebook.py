@@ -34,7 +34,7 @@ SIZES = {"train": 4000, "val": 200, "test": 200}
 
 
 def pairs(count: int) -> list[tuple[str, str]]:
-    """Always the same, and no two alike."""
+    """Return `count` German-English sentence pairs. They are always the same, and no two are alike."""
     grammar = list(itertools.product(_TIMES, _VERBS, _phrases(_SUBJECT), _phrases(_OBJECT)))
     return [
         # German puts the verb second, so the model has some reordering to learn.
@@ -44,7 +44,7 @@ def pairs(count: int) -> list[tuple[str, str]]:
 
 
 def write(folder: Path) -> dict[str, list[Path]]:
-    """The German and the English file of each split."""
+    """Write the corpus into `folder`, and return the German and the English file of each split."""
     folder.mkdir(parents=True, exist_ok=True)
     remaining = iter(pairs(sum(SIZES.values())))
     files = {split: [folder / f"{split}.de", folder / f"{split}.en"] for split in SIZES}
@@ -56,6 +56,7 @@ def write(folder: Path) -> dict[str, list[Path]]:
 
 
 def _phrases(forms: dict[str, tuple[str, str]]) -> list[tuple[str, str]]:
+    """Return every noun phrase in German and in English, in the case whose articles and endings are given."""
     return [
         (f"{forms[gender][0]} {stem}{forms[gender][1]} {noun}", f"the {english_adjective} {english_noun}")
         for noun, gender, english_noun in _NOUNS

@@ -34,8 +34,10 @@ def test_a_running_installation_moves_to_the_other_kind_of_database(service, tra
     key, archive = service.client.create_key("moving", ["read"])["key"], tmp_path / "all.zip"
     assert tolmach("backup", archive, **service.environment).stdout == f"{archive}\n"
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
-    other = {} if "TOLMACH_DATABASE_URL" in service.environment else {"TOLMACH_DATABASE_URL": postgres.new_database()}
-    moved = Service(tmp_path / "moved", (TOLMACH, "serve", "--port", "0"), **other)
+    other_database = (
+        {} if "TOLMACH_DATABASE_URL" in service.environment else {"TOLMACH_DATABASE_URL": postgres.new_database()}
+    )
+    moved = Service(tmp_path / "moved", (TOLMACH, "serve", "--port", "0"), **other_database)
     assert "Restored" in tolmach("restore", archive, **moved.environment).stderr
     with moved:
         assert moved.key == service.key
@@ -61,8 +63,8 @@ def test_running_jobs_are_queued_again_and_nothing_is_overwritten(store, fresh, 
     add_worker(store, "w")
     job_id, _ = queue_job(store), do(store, attempts.claim, "w", LONG)
     with store.transaction() as db:
-        wanted = {"device": "cpu", "processes": 1, "nodes": 1, "priority": 0}
-        parents.add_child(db, jobs.get(db, job_id), {"kind": "train", "name": "m"}, wanted, {})
+        resources = {"device": "cpu", "processes": 1, "nodes": 1, "priority": 0}
+        parents.add_child(db, jobs.get(db, job_id), {"kind": "train", "name": "m"}, resources, {})
         db.flush()
         jobs.lock(db, job_id).step = 1  # on Postgres, its row now lies behind its child's
     back_up(store, archive := tmp_path / "a.zip", ())
@@ -119,29 +121,29 @@ def test_a_damaged_foreign_or_newer_backup_leaves_the_installation_empty(store, 
 
     changed({"../../../escaped": "x", "artifacts/../../../escaped": "x"})
     restore(fresh, tmp_path / "changed.zip")
-    assert all(fresh.artifacts.root in own.parents for own in fresh.settings.home.parent.rglob("escaped"))
+    assert all(fresh.artifacts.root in path.parents for path in fresh.settings.home.parent.rglob("escaped"))
 
 
-def verdicts(**environment):
+def run_doctor(**environment):
     done = tolmach("doctor", "--json", **environment)
     assert "secret" not in done.stdout + done.stderr
-    return done.returncode, {own["check"]: own["state"] for own in json.loads(done.stdout)}
+    return done.returncode, {result["check"]: result["state"] for result in json.loads(done.stdout)}
 
 
 def test_the_doctor_passes_a_sound_installation_and_misses_the_files_of_a_wrong_home(service, tmp_path):
-    status, found = verdicts(**service.environment)
-    assert (status, {found[name] for name in found.keys() - {"dashboard"}}) == (0, {"ok"})
+    status, states = run_doctor(**service.environment)
+    assert (status, {states[name] for name in states.keys() - {"dashboard"}}) == (0, {"ok"})
     if "TOLMACH_DATABASE_URL" in service.environment:
-        assert verdicts(**service.environment | {"TOLMACH_HOME": str(tmp_path)})[1]["artifacts"] == "failed"
+        assert run_doctor(**service.environment | {"TOLMACH_HOME": str(tmp_path)})[1]["artifacts"] == "failed"
 
 
 def test_the_doctor_names_every_fault_at_once(tmp_path):
-    status, found = verdicts(
+    status, states = run_doctor(
         TOLMACH_HOME=str(tmp_path),
         TOLMACH_DATABASE_URL=f"postgresql://a:secret@127.0.0.1:{free_port()}/a",
         TOLMACH_BROKER_URL=f"redis://:secret@127.0.0.1:{free_port()}/0",
         TOLMACH_MIN_FREE_MEGABYTES=str(10**12),
         TOLMACH_GPUS="seven",
     )
-    assert (status, found["workers"]) == (1, "skipped")
-    assert [name for name in found if found[name] == "failed"] == ["database", "broker", "storage", "devices"]
+    assert (status, states["workers"]) == (1, "skipped")
+    assert [name for name in states if states[name] == "failed"] == ["database", "broker", "storage", "devices"]

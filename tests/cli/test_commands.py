@@ -13,7 +13,7 @@ pytestmark = pytest.mark.parametrize("service", ["sqlite"], indirect=True)
 
 
 def failure(done):
-    """The one line that a failed command printed."""
+    """Return the one line that a failed command printed."""
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
     return line

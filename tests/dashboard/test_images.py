@@ -25,7 +25,9 @@ def test_from_a_corpus_of_images_to_the_operations(service, image_models, visit)
     user.follow("Try")
     user.press("Draw")
     expect(user.card("Images that it draws").get_by_role("img")).to_have_count(8)
-    files = [{"name": "a.png", "mimeType": "image/png", "buffer": shapes.file_of(own)} for own in shapes.images(2)[0]]
+    files = [
+        {"name": "a.png", "mimeType": "image/png", "buffer": shapes.file_of(pixels)} for pixels in shapes.images(2)[0]
+    ]
     user.page.locator("input[type=file]").set_input_files(files)
     for card, count in {"Encoded and decoded": 4, "Switched": 2, "From one to the other": 25, "Attention": 8}.items():
         expect(user.card(card).get_by_role("img")).to_have_count(count)

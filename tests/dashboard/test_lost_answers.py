@@ -104,13 +104,15 @@ def test_a_key_whose_answer_was_lost_is_shown_and_works(service, visit):
 def test_a_document_that_is_dropped_again_is_charged_once(service, trained, visit):
     key = service.client.create_key("of a dropped document", ["translate"])
     user = visit(service).sign_in(key["key"], at="/translate/documents?model=toy")
-    one, other = ({"name": name, "mimeType": "text/plain", "buffer": b"Der Hund"} for name in ("one.txt", "other.txt"))
+    first_file, second_file = (
+        {"name": name, "mimeType": "text/plain", "buffer": b"Der Hund"} for name in ("one.txt", "other.txt")
+    )
     drop, downloads = user.page.get_by_label("Drop files here"), user.page.get_by_role("link", name="Download")
     with losing_answers(user, "documents"):
-        drop.set_input_files(one)
+        drop.set_input_files(first_file)
         user.sees(SILENCE)
     with user.page.expect_response(lambda response: "name=one.txt" in response.url):
-        drop.set_input_files([other, one])
+        drop.set_input_files([second_file, first_file])
     expect(downloads).to_have_count(2)
     assert sum(month["characters"] for month in service.client.usage(key["id"])) == 2 * len("Der Hund")
 
@@ -132,5 +134,5 @@ def test_an_upload_that_is_tried_again_is_stored_once(service, visit, tmp_path):
     chooser.set_input_files([])
     chooser.set_input_files(archive)
     expect(chooser).to_have_value("unheard.zip")
-    (file,) = [own for own in service.client.files() if own["name"] == "unheard.zip"]
+    (file,) = [upload for upload in service.client.files() if upload["name"] == "unheard.zip"]
     service.client.delete_file(file["id"])

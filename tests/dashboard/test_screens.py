@@ -1,4 +1,4 @@
-"""What the way from files to a model does not pass."""
+"""The screens and actions that test_workflow.py does not pass on its way from files to a model."""
 
 import re
 

@@ -61,18 +61,24 @@ def test_scores_side_by_side_say_what_they_are_of(service, trained, visit):
     job = service.client.job(trained["id"])
     learned = {"corpora": ["few"], "part": "trained_on", "size": 20}
     learned["description"] = "20 sentences of few, which it trained on"
-    other = job | {"id": "0123456789ab", "name": "corrected", "metric": "chrf", "validation": learned, "version": None}
+    corrected = job | {
+        "id": "0123456789ab",
+        "name": "corrected",
+        "metric": "chrf",
+        "validation": learned,
+        "version": None,
+    }
     job["metric"] = "bleu"
     user = visit(service).sign_in()
-    user.page.route("**/api/v1/jobs?*", lambda route: route.fulfill(json={"items": [job, other], "total": 2}))
+    user.page.route("**/api/v1/jobs?*", lambda route: route.fulfill(json={"items": [job, corrected], "total": 2}))
     user.page.route("**/metrics?*", lambda route: route.fulfill(json={}))
-    for shown in (job, other):
+    for shown in (job, corrected):
         user.page.route(f"**/api/v1/jobs/{shown['id']}", lambda route, _, shown=shown: route.fulfill(json=shown))
     user.page.goto("/jobs")
     expect(user.page.get_by_role("cell", name="BLEU on 200 sentences of val")).to_be_visible()
     expect(user.page.get_by_role("cell", name="chrF on 20 sentences of few, which it trained on")).to_be_visible()
     user.audit()
-    user.page.goto(f"/compare?jobs={job['id']}_{other['id']}")
+    user.page.goto(f"/compare?jobs={job['id']}_{corrected['id']}")
     user.sees("They are of different metrics. They were measured on different data. A score on training pairs")
     expect(user.page.get_by_role("row", name="Measured on")).to_contain_text("20 sentences of few, which it trained on")
     user.page.goto(f"/compare?jobs={job['id']}")

@@ -10,13 +10,15 @@ AXE = ROOT / "frontend" / "node_modules" / "axe-core" / "axe.min.js"
 
 
 class User:
+    """Drives one page, and collects `complaints`: errors in its console, dialogs, and requests to other hosts."""
+
     def __init__(self, page, service):
         self.page, self.service, self.complaints = page, service, []
         page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         page.on("dialog", lambda dialog: (self.complaints.append(f"A script ran: {dialog.message}"), dialog.dismiss()))
-        own = (f"{service.url}/", "data:", "blob:")
-        page.on("request", lambda request: request.url.startswith(own) or self.complaints.append(request.url))
+        allowed_urls = (f"{service.url}/", "data:", "blob:")
+        page.on("request", lambda request: request.url.startswith(allowed_urls) or self.complaints.append(request.url))
 
     def sign_in(self, key=None, at="/"):
         self.page.goto(at)
@@ -62,16 +64,16 @@ class User:
         return self.page.url.rpartition("/")[2]
 
     def forgive(self, expected):
-        """Chromium itself logs every request that fails."""
+        """Drop the complaints that contain `expected`, and fail if there is none. Chromium logs each failed request."""
         assert any(expected in complaint for complaint in self.complaints)
         self.complaints[:] = [complaint for complaint in self.complaints if expected not in complaint]
 
     def audit(self):
-        """No serious finding of axe-core, and nothing wider than the window."""
+        """Fail if axe-core has a serious finding, or if the page is wider than the window."""
         expect(self.page.get_by_role("status", name="Loading")).to_have_count(0)
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(AXE.read_text(encoding="utf-8"))
-        found = self.page.evaluate("axe.run({resultTypes: ['violations']}).then((result) => result.violations)")
-        serious = [finding for finding in found if finding["impact"] in {"serious", "critical"}]
+        violations = self.page.evaluate("axe.run({resultTypes: ['violations']}).then((result) => result.violations)")
+        serious = [finding for finding in violations if finding["impact"] in {"serious", "critical"}]
         assert [(finding["id"], finding["nodes"][0]["html"]) for finding in serious] == []
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -18,8 +18,11 @@ from tests.support.service import ROOT, TOLMACH
 
 
 def services_of(*files):
+    """Return the services of these Compose files, as Compose itself resolves them."""
     commands = [command for command in (["docker", "compose"], ["docker-compose"]) if shutil.which(command[0])]
-    working = [c for c in commands if subprocess.run([*c, "version"], capture_output=True).returncode == 0]
+    working = [
+        command for command in commands if subprocess.run([*command, "version"], capture_output=True).returncode == 0
+    ]
     options = ["--env-file", os.devnull, *(f"--file={file}" for file in files)]
     command = [*need(working, "Docker Compose")[0], *options, "config", "--format", "json"]
     return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)["services"]
@@ -31,7 +34,7 @@ def services():
 
 
 def test_only_the_api_is_published_and_on_loopback(services):
-    assert [(name, p["host_ip"]) for name in services for p in services[name].get("ports", [])] == [
+    assert [(name, port["host_ip"]) for name in services for port in services[name].get("ports", [])] == [
         ("api", "127.0.0.1")
     ]
 
@@ -41,8 +44,10 @@ def test_each_service_is_watched_or_runs_once_and_is_awaited_accordingly(service
     assert once == {"secrets", "migrate"}
     for name, service in services.items():
         assert name in once or (service["restart"] == "unless-stopped" and service["healthcheck"]["test"])
-        for other, awaited in service.get("depends_on", {}).items():
-            assert awaited["condition"] == ("service_completed_successfully" if other in once else "service_healthy")
+        for dependency, awaited in service.get("depends_on", {}).items():
+            assert awaited["condition"] == (
+                "service_completed_successfully" if dependency in once else "service_healthy"
+            )
 
 
 def test_no_secret_is_written_down(services):
@@ -87,14 +92,16 @@ class Host:
             (folder / name).mkdir()
 
     def start(self, name, command=None):
-        def here(text):
+        def localised(text):
             return re.sub("|".join(map(re.escape, self.local)), lambda match: self.local[match[0]], text)
 
         service = self.services[name]
-        environment = os.environ | {key: here(value or "") for key, value in service.get("environment", {}).items()}
+        environment = os.environ | {
+            key: localised(value or "") for key, value in service.get("environment", {}).items()
+        }
         environment["PATH"] = os.pathsep.join([str(TOLMACH.parent), str(postgres_programs()), os.environ["PATH"]])
         return subprocess.Popen(
-            [here(part) for part in command or service["command"]], env=environment, cwd=self.folder
+            [localised(part) for part in command or service["command"]], env=environment, cwd=self.folder
         )
 
     def is_healthy(self, name):

@@ -46,8 +46,11 @@ class Cluster:
         self._stack.close()
 
     def processes(self):
-        found = psutil.process_iter(["environ"])
-        marked = (own for own in found if (own.info["environ"] or {}).get("CLUSTER_MARK") == self._mark)
+        """Return every living process of the cluster, orphans included."""
+        everything = psutil.process_iter(["environ"])
+        marked = (
+            process for process in everything if (process.info["environ"] or {}).get("CLUSTER_MARK") == self._mark
+        )
         return list(filter(processes.is_alive, marked))
 
     def kill_a_rank(self):
@@ -66,16 +69,19 @@ class Cluster:
         self.api.start()
 
     def pause_a_worker(self):
-        """With or without its ranks, which otherwise go on writing while their job is given to the other worker."""
+        """Suspend a worker for longer than its lease.
+
+        Half of the time its ranks are spared, and go on writing while their job is given to the other worker.
+        """
         pid = self._random.choice(self._workers).pid
         paused = [psutil.Process(pid), *processes.family(pid)]
         if self._random.random() < 0.5:
             paused = set(paused) - set(processes.ranks(paused))
         try:
-            _tell(paused, psutil.Process.suspend)
+            _signal_all(paused, psutil.Process.suspend)
             time.sleep(LEASE_SECONDS * self._random.uniform(1.3, 2))
         finally:
-            _tell(paused, psutil.Process.resume)
+            _signal_all(paused, psutil.Process.resume)
 
     def restart_redis(self):
         self._restart(self.redis)
@@ -109,7 +115,7 @@ FAULTS = [
 ]
 
 
-def _tell(paused, order):
+def _signal_all(paused, send):
     for process in paused:
         with suppress(psutil.NoSuchProcess):
-            order(process)
+            send(process)

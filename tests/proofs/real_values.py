@@ -15,7 +15,9 @@ def before_call(_context, case, _options):
     if case.method.upper() == "DELETE" or toss % 2:
         return
     path = case.path.removeprefix("/api/v1")
-    values = {name: value for start, own in REAL.items() if path.startswith(start) for name, value in own.items()}
+    values = {
+        name: value for start, by_name in REAL.items() if path.startswith(start) for name, value in by_name.items()
+    }
     for part in (case.path_parameters, case.query, case.body):
         if isinstance(part, dict):
             part.update({name: value for name, value in values.items() if name in part})

@@ -33,12 +33,13 @@ WATCH_ENDINGS = """
 
 
 def recipe(number, as_reference=False):
-    """One in ten has two processes, whose sums are those of one process that accumulates two batches."""
-    own = toys.recipe(f"job-{number}", max_updates=120, batch_tokens=100, checkpoint_every=9, num_validations=1)
-    own["training"]["seed"] = number % NUM_RECIPES
+    """Return a job's recipe. One in ten has two processes, and its reference accumulates two batches instead."""
+    document = toys.recipe(f"job-{number}", max_updates=120, batch_tokens=100, checkpoint_every=9, num_validations=1)
+    document["training"]["seed"] = number % NUM_RECIPES
     if number % 10 == 0:
-        own["training" if as_reference else "resources"]["accumulation" if as_reference else "processes"] = 2
-    return own
+        section, key = ("training", "accumulation") if as_reference else ("resources", "processes")
+        document[section][key] = 2
+    return document
 
 
 class Submitter:
@@ -101,10 +102,10 @@ def test_every_job_ends_once_with_the_weights_of_an_unbroken_run(tmp_path, phras
             minutes=round((time.monotonic() - began) / 60, 1),
             faults=faults,
             answers=submitter.answers,
-            attempts=Counter(outcome for own in outcomes for outcome in own),
-            jobs_hit=sum(len(own) > 1 for own in outcomes),
+            attempts=Counter(outcome for history in outcomes for outcome in history),
+            jobs_hit=sum(len(history) > 1 for history in outcomes),
             most_attempts=max(map(len, outcomes)),
-            attempts_from_a_checkpoint=sum(bool(json.loads(own.read_text()).get("earlier")) for own in plans),
+            attempts_from_a_checkpoint=sum(bool(json.loads(plan.read_text()).get("earlier")) for plan in plans),
         )
         with psycopg.connect(api.environment["TOLMACH_DATABASE_URL"]) as connection:
             endings = connection.execute("SELECT * FROM endings").fetchall()
@@ -116,7 +117,7 @@ def test_every_job_ends_once_with_the_weights_of_an_unbroken_run(tmp_path, phras
             assert (outcomes[number].count("succeeded"), outcomes[number][-1]) == (1, "succeeded")
             assert checkpoints[number][-1]["weights_sha256"] == reference.all(Saved)[-1].weights_sha256
             losses = [(e.step, e.values["train/loss"]) for e in reference.all(Measured) if "train/loss" in e.values]
-            assert [(own["step"], own["value"]) for own in api.client.metrics(job_id)["train/loss"]] == losses
+            assert [(point["step"], point["value"]) for point in api.client.metrics(job_id)["train/loss"]] == losses
             assert api.client.translate(f"job-{number}", "Heute")["version"] == 1  # loading checks the files' hashes
         eventually(lambda: not any(worker["jobs"] for worker in api.client.workers()))
         assert processes.ranks(cluster.processes()) == []

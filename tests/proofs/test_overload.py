@@ -31,7 +31,7 @@ class Clients:
         self.statuses, self.waits = Counter(), []
 
     async def ask(self):
-        """Half of the requests have one sentence, and the others twenty."""
+        """Send one request, of one sentence or of twenty, and record its status and its time."""
         texts = self._random.sample(self._sentences, self._random.choice([1, 20]))
         body, began = json.dumps({"model": "toy", "text": texts}).encode(), time.monotonic()
         head = f"POST /api/v1/translate HTTP/1.1\r\nHost: {self._address.netloc}\r\nContent-Length: {len(body)}\r\n"
@@ -61,7 +61,7 @@ class Clients:
         return await asyncio.open_connection(self._address.hostname, self._address.port)
 
     async def capacity(self, seconds):
-        """Answers a second to 64 clients, each of which waits for one before it asks again."""
+        """Return the answers a second to 64 clients, each of which waits for one before it asks again."""
 
         async def keep_asking():
             while time.monotonic() < began + seconds:
@@ -72,7 +72,7 @@ class Clients:
         return self.statuses[200] / (time.monotonic() - began)
 
     async def flood(self, rate, seconds):
-        """At random moments, whether or not the earlier requests have been answered."""
+        """Send `rate` requests a second at random moments, whether or not the earlier ones have been answered."""
         due = began = time.monotonic()
         places = asyncio.Semaphore(MOST_CONNECTIONS)
         async with asyncio.TaskGroup() as group:
@@ -86,7 +86,7 @@ class Clients:
 
 
 def watch(service, seconds):
-    """How long each `/health` took, and the API's megabytes at that moment."""
+    """Poll `/health`, and return how long each answer took and the API's megabytes at that moment."""
     waits, megabytes, end = [], [], time.monotonic() + seconds
     with httpx.Client(timeout=30) as http:
         while (began := time.monotonic()) < end:

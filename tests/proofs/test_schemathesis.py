@@ -15,7 +15,7 @@ CONFIG = '[[operations]]\ninclude-path = "/api/v1/jobs/check"\nphases.coverage.e
 
 
 def fill(service, phrasebook, folder):
-    """Something of every kind, and what names it in each route."""
+    """Store something of every kind in the service, and return the values that name those things in each route."""
     client = service.client
     service.add_corpora(phrasebook)
     (path := folder / "bars.npz").write_bytes(shapes.corpus())
@@ -25,13 +25,13 @@ def fill(service, phrasebook, folder):
     methods.add_models(service, folder)
     glossary = client.add_glossary("pets", {"Hund": "hound"}, source_language="de", target_language="en")
     document = service.http.post("/documents", params={"name": "a.txt", "model": "toy"}, content=b"Heute").json()
-    pictures = [{"image": base64.b64encode(shapes.file_of(own)).decode()} for own in shapes.images(2)[0]]
+    pictures = [{"image": base64.b64encode(shapes.file_of(pixels)).decode()} for pixels in shapes.images(2)[0]]
     codes = service.http.post("/images/encode", json={"model": "wolf", "images": pictures}).json()["codes"]
     return {
         "/": {"model": "toy", "job": job["id"]},
         "/jobs": {"id": job["id"], "data": {"train": "train", "valid": "val"}, "models": ["toy"]},
         "/jobs/{id}": {"name": "train/loss"},
-        "/corpora": {"files": [client.upload(own)["id"] for own in phrasebook["val"]]},
+        "/corpora": {"files": [client.upload(file)["id"] for file in phrasebook["val"]]},
         "/corpora/": {"name": "train"},
         "/corpora/{name}/images": {"name": "bars"},
         "/models": {"name": "toy"},

@@ -9,10 +9,11 @@ ENDINGS = {"de": ("n", "s"), "tr": ("ş", "ğ"), "fi": ("ä", "t")}  # of the pl
 
 def inflected(lemma, tags, language):
     plural, genitive = ENDINGS[language]
-    return lemma + plural * ("PL" in tags) + genitive * ("GEN" in tags)
+    return lemma + (plural if "PL" in tags else "") + (genitive if "GEN" in tags else "")
 
 
 def examples(language, count, seed=0):
+    """Yield random lemmas with their tags and inflected forms, the same ones for the same seed."""
     random = Random(f"{language} {seed}")
     for line in range(1, count + 1):
         lemma = "".join(random.choice("bdklm") + random.choice("aeiou") for _ in range(random.randint(2, 3)))
@@ -21,8 +22,8 @@ def examples(language, count, seed=0):
 
 
 def recipe(name, languages=("de", "tr"), **training):
-    """As it stands, it learns them."""
-    corpora = {split: [f"inflection-{own}-{split}" for own in languages] for split in ("train", "val")}
+    """Return a recipe for a multilingual model of two source fields that learns these forms."""
+    corpora = {split: [f"inflection-{language}-{split}" for language in languages] for split in ("train", "val")}
     settings = {"max_updates": 150, "batch_sentences": 32, "learning_rate": 0.04, "warmup_updates": 10}
     return {
         "kind": "train",

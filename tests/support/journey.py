@@ -10,6 +10,7 @@ from tests.support.needs import eventually
 
 
 def journey(http, files):
+    """Upload the phrasebook's files, train a model on them and check its translations, all with the client `http`."""
     for split in ("train", "val"):
         ids = []
         for path in files[split]:
@@ -17,8 +18,8 @@ def journey(http, files):
             assert upload.status_code == 201
             assert upload.json()["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
             ids.append(upload.json()["id"])
-        new = {"name": f"journey-{split}", "files": ids, "source_language": "de", "target_language": "en"}
-        assert http.post("/corpora", json=new).status_code == 202
+        request = {"name": f"journey-{split}", "files": ids, "source_language": "de", "target_language": "en"}
+        assert http.post("/corpora", json=request).status_code == 202
         corpus = _settled(http, f"/corpora/journey-{split}", {"importing"})
         assert (corpus["state"], corpus["size"]) == ("ready", len(toys.lines(files[split][0])))
 
@@ -40,9 +41,10 @@ def journey(http, files):
     sources, references = map(toys.lines, files["test"])
     answer = http.post("/translate", json={"model": "journey", "text": sources}).json()
     assert (answer["version"], answer["checkpoint"], answer["engine"]) == (1, best["id"], "ctranslate2")
-    assert corpus_bleu([t["text"] for t in answer["translations"]], [references]).score > 80
+    assert corpus_bleu([translation["text"] for translation in answer["translations"]], [references]).score > 80
 
 
 def _settled(http, path, passing_states):
+    """Wait until the thing at `path` has left these states, and return it."""
     eventually(lambda: http.get(path).json()["state"] not in passing_states, seconds=300)
     return http.get(path).json()

@@ -4,14 +4,16 @@ from tests.support import forms, toys
 
 
 def add_models(service, folder):
-    """The jobs of `forms` and of `english`."""
+    """Train the models `forms` and `english` in the service, and return their jobs."""
     client = service.client
     for language in forms.ENDINGS:
         for split, size in {"train": 300, "val": 20}.items():
             rows = (
-                f"{own.source}\t{own.target}\t{own.fields['tags']}\n" for own in forms.examples(language, size, split)
+                f"{example.source}\t{example.target}\t{example.fields['tags']}\n"
+                for example in forms.examples(language, size, split)
             )
-            (path := folder / f"{language}-{split}.tsv").write_text("".join(rows), encoding="utf-8")
+            path = folder / f"{language}-{split}.tsv"
+            path.write_text("".join(rows), encoding="utf-8")
             sides = {"source_language": language, "target_language": language}
             client.add_corpus(f"inflection-{language}-{split}", path, **sides, options={"fields": {"tags": 3}})
     english = toys.recipe("english", max_updates=100, learning_rate=0.04) | {

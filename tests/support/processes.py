@@ -19,31 +19,32 @@ def is_alive(process):
 
 
 def family(pid):
+    """Return all descendants of a process."""
     return psutil.Process(pid).children(recursive=True)
 
 
 def ranks(processes):
-    """Those that run a job, by rank."""
-    found = []
+    """Return those of the processes that run a job, in the order of their ranks."""
+    ranked = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             if process.cmdline()[3:5] == ["-m", "tolmach.ml.tasks"]:
-                found.append((int(process.environ().get("RANK", 0)), process.pid, process))
-    return [process for *_, process in sorted(found)]
+                ranked.append((int(process.environ().get("RANK", 0)), process.pid, process))
+    return [process for *_, process in sorted(ranked)]
 
 
 def consumers(processes):
-    """Those that take a worker's wake-ups."""
-    found = []
+    """Return those of the processes that take a worker's wake-ups."""
+    matching = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             if process.cmdline()[3:5] == ["-m", "tolmach.workers.consumer"]:
-                found.append(process)
-    return found
+                matching.append(process)
+    return matching
 
 
 def thaw_once_told_to_stop(process):
-    """So that a frozen process cannot finish its job before the signal has reached it."""
+    """Resume a suspended process once SIGTERM is pending for it, so that it cannot finish its job first."""
 
     def pending():
         status = Path(f"/proc/{process.pid}/status").read_text()
@@ -54,12 +55,19 @@ def thaw_once_told_to_stop(process):
 
 
 def all_leave(processes):
+    """Wait until all of the processes have ended."""
     eventually(lambda: not any(map(is_alive, processes)))
 
 
 def listening_addresses(processes):
-    sockets = [s for process in processes for s in process.net_connections() if s.status == psutil.CONN_LISTEN]
+    """Return the IP addresses on which the processes listen."""
+    sockets = [
+        connection
+        for process in processes
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
     return [
         getattr(address, "ipv4_mapped", None) or address
-        for address in (ipaddress.ip_address(s.laddr.ip) for s in sockets)
+        for address in (ipaddress.ip_address(connection.laddr.ip) for connection in sockets)
     ]

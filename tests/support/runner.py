@@ -19,6 +19,8 @@ from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
 def stop_at(step, name="train/loss"):
+    """Return an event handler that sends this process SIGTERM when the curve `name` reaches `step`."""
+
     def on_event(event):
         if isinstance(event, Measured) and event.step == step and name in event.values:
             signal.raise_signal(signal.SIGTERM)
@@ -28,6 +30,8 @@ def stop_at(step, name="train/loss"):
 
 @dataclass
 class Run:
+    """One attempt at a job that has ended: its plan, and the events that it reported."""
+
     plan: Plan
     events: list
 
@@ -43,12 +47,16 @@ class Run:
         return [event.values[name] for event in self.all(Measured) if name in event.values]
 
     def checkpoint(self, step=None):
-        """The last that was saved, or the first of that step."""
-        saved = next(s for s in self.all(Saved) if s.step == step) if step is not None else self.all(Saved)[-1]
+        """Return the last checkpoint that was saved, or the first one of `step`."""
+        saved = (
+            next(event for event in self.all(Saved) if event.step == step) if step is not None else self.all(Saved)[-1]
+        )
         return Checkpoint(self.plan.folder / saved.path)
 
 
 class Runner:
+    """Runs recipes in this process, on the corpora that have been added to it by name."""
+
     def __init__(self, folder):
         self._folder = folder
         self.corpora = {}
@@ -61,13 +69,13 @@ class Runner:
         ).folder
 
     def add_images(self, name, content):
-        (path := self._folder / f"{name}.npz").write_bytes(content)
-        self.corpora[name] = import_corpus([TextFile(path, name)], NO_LANGUAGES, self._folder / name, FileLimits())[
-            0
-        ].folder
+        path = self._folder / f"{name}.npz"
+        path.write_bytes(content)
+        corpus, _ = import_corpus([TextFile(path, name)], NO_LANGUAGES, self._folder / name, FileLimits())
+        self.corpora[name] = corpus.folder
 
     def __call__(self, recipe, on_event=None, after=None, **plan):
-        """`after` is an earlier attempt."""
+        """Run a recipe to its end. `after` is an earlier attempt to resume from, and `plan` has more of the `Plan`."""
         folder = self._folder / f"run-{next(self._numbers)}"
         if after:
             plan["earlier"] = [os.path.relpath(after.plan.folder / saved.path, folder) for saved in after.all(Saved)]

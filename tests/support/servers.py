@@ -20,11 +20,14 @@ def free_port():
 
 
 def postgres_programs():
+    """Return the folder of PostgreSQL's server programs, or skip the test."""
     candidates = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
     return Path(need(next(filter(None, candidates), None), "PostgreSQL's server programs")).resolve().parent
 
 
 class Postgres:
+    """A Postgres server in a temporary folder, which runs within a `with` block."""
+
     def __init__(self, password="secret"):
         self.port, self.password = free_port(), password
         self._programs = postgres_programs()
@@ -56,6 +59,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def new_database(self, name=None):
+        """Create an empty database, and return its URL."""
         name = name or f"test_{next(self._numbers)}"
         server = f"postgresql://tolmach:{self.password}@127.0.0.1:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
@@ -64,6 +68,8 @@ class Postgres:
 
 
 class Redis:
+    """A Redis server that stores nothing, which runs within a `with` block."""
+
     def __init__(self):
         self._program = need(shutil.which("redis-server"), "redis-server")
         self.port = free_port()

@@ -18,11 +18,12 @@ TOLMACH = Path(sys.executable).with_name("tolmach")
 
 
 def only_on(database):
-    """For a test of the shared service whose jobs take too long to run on both."""
+    """Mark a test of the shared service to run on one database only, because its jobs take too long for both."""
     return pytest.mark.parametrize("service", [database], indirect=True)
 
 
 def tolmach(*arguments, stdin=b"", cwd=None, **environment):
+    """Run the command to its end with these further environment variables. Its output is decoded."""
     done = subprocess.run(
         [TOLMACH, *arguments], input=stdin, capture_output=True, cwd=cwd, env=os.environ | environment
     )
@@ -31,6 +32,8 @@ def tolmach(*arguments, stdin=b"", cwd=None, **environment):
 
 
 class Service:
+    """A running `tolmach up`, or another command that serves, with an admin's `client` and `http`."""
+
     def __init__(self, home, command=(TOLMACH, "up", "--port", "0"), **environment):
         self.home, self._command = home, command
         self.environment = {"TOLMACH_HOME": str(home), **environment}
@@ -64,11 +67,12 @@ class Service:
         assert text in self.output(), self.output()
 
     def http_with(self, key):
+        """Return an HTTP client for the API with this key, or with none."""
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return web.client(base_url=f"{self.url}/api/v1", headers=headers)
 
     def run(self, *arguments, **options):
-        """A client command, which finds the service through the home folder."""
+        """Run a client command, which finds the service through the home folder."""
         return tolmach(*arguments, TOLMACH_HOME=str(self.home), **options)
 
     def add_corpora(self, files):
@@ -76,6 +80,8 @@ class Service:
             self.client.add_corpus(split, files[split], source_language="de", target_language="en")
 
     def job_when(self, job_id, condition):
+        """Wait until a job meets a condition, and return it. Fail at once if the job fails instead."""
+
         def check():
             job = self.client.job(job_id)
             assert condition(job) or job["state"] != "failed", job["error"]
@@ -90,6 +96,7 @@ class Service:
         return self.http.get(f"/jobs/{job_id}/attempts").json()["items"]
 
     def outcomes(self, job_id):
+        """Return how each attempt at a job has ended."""
         return [attempt["outcome"] for attempt in self.attempts(job_id)]
 
     def sql(self, statement):
@@ -103,6 +110,8 @@ class Service:
         return processes.ranks(self.descendants())
 
     def figures(self):
-        """What Prometheus would read, by each sample's name and the values of its labels."""
+        """Return what Prometheus would read, by each sample's name and the values of its labels."""
         families = text_string_to_metric_families(self.http.get(f"{self.url}/metrics").text)
-        return {(own.name, *own.labels.values()): own.value for family in families for own in family.samples}
+        return {
+            (sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples
+        }

@@ -16,7 +16,7 @@ PIXELCNN = {"family": "pixelcnn", "width": 16, "num_layers": 1, "num_components"
 
 
 def images(count, channels=3, seed=0, side=8):
-    """With the numbers of their labels."""
+    """Return the pixels of `count` images, as [image, height, width, channel], and the numbers of their labels."""
     random = np.random.default_rng(seed)
     pixels, labels = random.integers(0, 16, (count, side, side, channels), np.uint8), np.arange(count) % 2
     for image, label in zip(pixels, labels, strict=True):
@@ -25,6 +25,7 @@ def images(count, channels=3, seed=0, side=8):
 
 
 def file_of(pixels, format="PNG", **options):
+    """Return an image, given as pixels or as a Pillow image, as the bytes of a file."""
     picture = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels.squeeze())
     picture.save(file := io.BytesIO(), format, **options)
     return file.getvalue()
@@ -46,12 +47,14 @@ def npz(**arrays):
     return packed.getvalue()
 
 
-def corpus(count=96, **kind):
-    pixels, labels = images(count, **kind)
+def corpus(count=96, **options):
+    """Return labelled images as the bytes of an .npz file."""
+    pixels, labels = images(count, **options)
     return npz(images=pixels, labels=labels, class_names=np.array(LABELS))
 
 
 def recipe(name, model=WOLF, **training):
+    """Return a short training on the corpus `bars`."""
     settings = {"max_updates": 40, "batch_images": 16, "num_validations": 2, "warmup_updates": 3, "learning_rate": 0.02}
     return {
         "kind": "train",

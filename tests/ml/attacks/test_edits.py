@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.ml.attacks.victims import EXAMPLES, near, network, pieces, token
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.ml.attacks.neighbours import NEAREST, TYPO, NearVocabulary
 from tolmach.ml.attacks.settings import Candidates, RandomSubstitution
 from tolmach.ml.attacks.substitution import RandomPerturber

@@ -7,7 +7,7 @@ from functools import cache
 import torch
 
 from tests.support import toys
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.agents.environment import Environment, Rewards, TrainingPair
 from tolmach.ml.attacks.agents.loop import AgentLoop

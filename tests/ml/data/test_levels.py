@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.batches.augmentation import BpeDropout
 from tolmach.ml.data.corpora.corpus import Example

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines

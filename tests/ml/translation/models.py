@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS

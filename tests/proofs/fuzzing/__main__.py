@@ -16,8 +16,19 @@ with atheris.instrument_imports(include=["tolmach"], enable_loader_override=Fals
     from tests.proofs.fuzzing.targets import APART, TARGETS
 
 SLOW_SECONDS = 5  # of processor time, for a few thousand bytes
-ODD = [APART, b"\0", b"\r", b"\xef\xbb\xbf", b"\xed\xa0\x80", b"\\ud800", b"\\u0000", b"&#0;", b"&#xD800;", b"&a;"]
-ODD += [
+ODD_BYTES = [
+    APART,
+    b"\0",
+    b"\r",
+    b"\xef\xbb\xbf",
+    b"\xed\xa0\x80",
+    b"\\ud800",
+    b"\\u0000",
+    b"&#0;",
+    b"&#xD800;",
+    b"&a;",
+]
+ODD_BYTES += [
     b"1e999",
     b"NaN",
     b"-1",
@@ -37,11 +48,11 @@ name, seconds, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 target, inputs, faults = TARGETS[name], folder / "inputs", folder / "faults"
 
 
-def keep(label, data, story):
+def save_fault(label, data, description):
     path = faults / re.sub(r"\W+", "-", label)
     if not path.exists() or len(data) < path.stat().st_size:
         path.write_bytes(data)
-        path.with_suffix(".txt").write_text(story, errors="replace")
+        path.with_suffix(".txt").write_text(description, errors="replace")
 
 
 def run(data):
@@ -50,14 +61,14 @@ def run(data):
         target(data)
     except Exception as error:
         last = traceback.extract_tb(error.__traceback__)[-1]
-        keep(f"{type(error).__name__} {Path(last.filename).stem} {last.lineno}", data, traceback.format_exc())
+        save_fault(f"{type(error).__name__} {Path(last.filename).stem} {last.lineno}", data, traceback.format_exc())
     if (took := time.process_time() - began) > SLOW_SECONDS:
-        keep("slow", data, f"{took:.0f} seconds")
+        save_fault("slow", data, f"{took:.0f} seconds")
 
 
-for own in (inputs, faults):
-    own.mkdir(parents=True, exist_ok=True)
-words = set(ODD)
+for subfolder in (inputs, faults):
+    subfolder.mkdir(parents=True, exist_ok=True)
+words = set(ODD_BYTES)
 for number, seed in enumerate(target.seeds()):
     assert target(seed), f"Seed {number} is refused."  # which also loads what is loaded only once
     (inputs / f"seed-{number}").write_bytes(seed)

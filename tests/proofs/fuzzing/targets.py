@@ -42,6 +42,8 @@ APART = b"\n=-=-=\n"
 
 @dataclass
 class Form:
+    """One shape of input: the names of its files with their first contents, and how they are packed and read."""
+
     seed: dict  # contents by name
     packed_as: str | None = None
     options: dict = field(default_factory=dict)
@@ -49,28 +51,30 @@ class Form:
 
 @dataclass
 class Target:
+    """A reader of the product, with the forms of input that it is fuzzed with."""
+
     read: Callable
     forms: list[Form]
 
     def seeds(self):
         for number, form in enumerate(self.forms):
-            contents = (own.encode() if isinstance(own, str) else own for own in form.seed.values())
+            contents = (content.encode() if isinstance(content, str) else content for content in form.seed.values())
             yield bytes([number]) + APART.join(contents)
 
     def __call__(self, data):
-        """Whether the input was accepted."""
+        """Read one input of the fuzzer, and return whether it was accepted."""
         form = self.forms[data[0] % len(self.forms) if data else 0]
-        given = dict(zip(form.seed, data[1:].split(APART), strict=False))
+        contents = dict(zip(form.seed, data[1:].split(APART), strict=False))
         with suppress(InputError, SetupError):
-            self.read({form.packed_as: files.zipped(given)} if form.packed_as else given, **form.options)
+            self.read({form.packed_as: files.zipped(contents)} if form.packed_as else contents, **form.options)
             return True
         return False
 
 
-def read_corpus(given, languages=("de", "en"), **options):
+def read_corpus(contents, languages=("de", "en"), **options):
     with TemporaryDirectory() as folder:
-        uploads = [TextFile(Path(folder, str(number)), name) for number, name in enumerate(given)]
-        for upload, content in zip(uploads, given.values(), strict=True):
+        uploads = [TextFile(Path(folder, str(number)), name) for number, name in enumerate(contents)]
+        for upload, content in zip(uploads, contents.values(), strict=True):
             upload.path.write_bytes(content)
         sides = LanguagePair(source=languages[0], target=languages[1])
         corpus, report = import_corpus(uploads, sides, Path(folder, "corpus"), FileLimits(), ImportOptions(**options))
@@ -78,8 +82,8 @@ def read_corpus(given, languages=("de", "en"), **options):
         report.model_dump_json()  # as it goes into the database
 
 
-def read_document(given):
-    ((name, content),) = given.items()
+def read_document(contents):
+    ((name, content),) = contents.items()
     written = translate(name, content, Wild(len(content), reserved=False), check_languages=False).content
     if name.endswith((".po", ".xlf")):
         try:
@@ -88,12 +92,12 @@ def read_document(given):
             raise AssertionError("What was written cannot be read.") from error
 
 
-def read_prose(given, **options):
-    text = given["text"].decode(errors="ignore").replace("\0", "")  # as a request would have been checked
-    (found,) = Wild(len(text), reserved=len(text) % 2 == 0)(text, glossary={"dog": "<Köter>"}, **options)
-    found.text.encode()
+def read_prose(contents, **options):
+    text = contents["text"].decode(errors="ignore").replace("\0", "")  # as a request would have been checked
+    (translation,) = Wild(len(text), reserved=len(text) % 2 == 0)(text, glossary={"dog": "<Köter>"}, **options)
+    translation.text.encode()
     if options.get("format") == "xml" and _is_well_formed(text):
-        assert _is_well_formed(found.text)
+        assert _is_well_formed(translation.text)
 
 
 def _is_well_formed(text):
@@ -102,22 +106,22 @@ def _is_well_formed(text):
     return False
 
 
-def read_recipe(given):
-    recipe = parse_recipe(given["recipe"])
+def read_recipe(contents):
+    recipe = parse_recipe(contents["recipe"])
     stored = json.dumps(recipe.model_dump(mode="json", exclude_unset=True), ensure_ascii=False, allow_nan=False)
     assert type(recipe).model_validate_json(stored.encode()) == recipe  # as a worker reads it
 
 
-def read_glossary(given, form=None):
+def read_glossary(contents, form=None):
     if form:
-        terms = glossary_entries.read_terms(given["table"].decode(errors="ignore"), ("de", "en"), form)
+        terms = glossary_entries.read_terms(contents["table"].decode(errors="ignore"), ("de", "en"), form)
     else:
-        terms = glossaries.read_glossary(given["table"], "table", LanguagePair(source="de", target="en")).terms
+        terms = glossaries.read_glossary(contents["table"], "table", LanguagePair(source="de", target="en")).terms
     assert all(source and target for source, target in terms.items())
 
 
-def read_archive(given):
-    ((name, content),) = given.items()
+def read_archive(contents):
+    ((name, content),) = contents.items()
     with TemporaryDirectory() as folder:
         (path := Path(folder, name)).write_bytes(content)
         try:
@@ -126,8 +130,8 @@ def read_archive(given):
             else:
                 restore.unpack(Store(ServiceSettings(home=Path(folder, "a", "home"))), path, Path(folder, "a", "out"))
         finally:
-            assert {own.name for own in Path(folder).iterdir()} <= {name, "a"}
-            assert {own.name for own in Path(folder).glob("a/*")} <= {"out", "home"}
+            assert {entry.name for entry in Path(folder).iterdir()} <= {name, "a"}
+            assert {entry.name for entry in Path(folder).glob("a/*")} <= {"out", "home"}
 
 
 def _members(content):
@@ -229,7 +233,7 @@ TARGETS = {
         ],
     ),
     "recipes": Target(
-        read_recipe, [Form({"recipe": own.read_bytes()}) for own in sorted(ROOT.glob("examples/*.yaml"))]
+        read_recipe, [Form({"recipe": path.read_bytes()}) for path in sorted(ROOT.glob("examples/*.yaml"))]
     ),
     "glossaries": Target(
         read_glossary,

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted
-from tests.support.subwords import learn_subwords
+from tests.support.toys import learn_subwords
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.languages.case_tables import CaseTable, add_to_base, learn_case_tables

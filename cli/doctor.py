@@ -18,14 +18,15 @@ from tolmach.store.sql import schema
 from tolmach.store.sql.database import OUTAGES, now
 from tolmach.store.tables import Worker
 
-Verdict = tuple[Literal["ok", "warning", "failed", "skipped"], str]
+CheckResult = tuple[Literal["ok", "warning", "failed", "skipped"], str]  # the state, and a sentence about it
 
 _EXTRAS = ("gpu", "ja", "ko", "pretrained", "wandb")
-_WITH_DATABASE = ("artifacts", "workers")
+_NEED_DATABASE = ("artifacts", "workers")
 
 
 def check_all(store: Store) -> Iterator[dict[str, str]]:
-    checks: dict[str, Callable[[Store], Verdict]] = {
+    """Run every check, and yield its name, its state and a sentence about what it found."""
+    checks: dict[str, Callable[[Store], CheckResult]] = {
         "database": _database,
         "broker": _broker,
         "storage": _storage,
@@ -37,7 +38,7 @@ def check_all(store: Store) -> Iterator[dict[str, str]]:
     }
     failed = set()
     for name, check in checks.items():
-        if "database" in failed and name in _WITH_DATABASE:
+        if "database" in failed and name in _NEED_DATABASE:
             state, detail = "skipped", "This needs the database."
         else:
             try:
@@ -49,16 +50,17 @@ def check_all(store: Store) -> Iterator[dict[str, str]]:
         yield {"check": name, "state": state, "detail": detail}
 
 
-def _database(store: Store) -> Verdict:
+def _database(store: Store) -> CheckResult:
     schema.require_current(store.database)
     return "ok", f"{store.database.engine.url} has this release's tables."
 
 
-def _broker(store: Store) -> Verdict:
+def _broker(store: Store) -> CheckResult:
     return "ok", f"{store.wake_ups.probe()} answers."
 
 
-def _storage(store: Store) -> Verdict:
+def _storage(store: Store) -> CheckResult:
+    """Check that the artifacts' folder can be written to, and has enough free space."""
     folder = store.artifacts.root if store.artifacts.root.exists() else store.settings.home
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         file.write(b"\0")
@@ -69,7 +71,8 @@ def _storage(store: Store) -> Verdict:
     return "ok", f"{free}."
 
 
-def _artifacts(store: Store) -> Verdict:
+def _artifacts(store: Store) -> CheckResult:
+    """Check that every file that the database names is there."""
     with store.transaction() as db:
         absent = {key for key in contents.stored(db) if not store.artifacts.path(key).exists()}
         keys = contents.stored(db)  # again, since a checkpoint may have been pruned meanwhile
@@ -81,15 +84,19 @@ def _artifacts(store: Store) -> Verdict:
     return "ok", f"All {len(keys):,} uploads, corpora, checkpoints and documents are there."
 
 
-def _workers(store: Store) -> Verdict:
+def _workers(store: Store) -> CheckResult:
     with store.transaction() as db:
         ready = [worker.name for worker in db.scalars(select(Worker)).all() if worker.is_ready(now(db))]
     if not ready:
-        return "warning", "None is ready, so jobs and imports wait. Start one with `tolmach worker` or `tolmach up`."
+        return (
+            "warning",
+            "No worker is ready, so jobs and imports wait. Start one with `tolmach worker` or `tolmach up`.",
+        )
     return "ok", f"Ready: {', '.join(ready)}."
 
 
-def _devices(store: Store) -> Verdict:
+def _devices(store: Store) -> CheckResult:
+    """Check that torch can use the GPUs that a worker here would offer."""
     import torch
 
     gpus, serving = devices.training_gpus(store.settings), devices.serving_gpu(store.settings)
@@ -104,28 +111,30 @@ def _devices(store: Store) -> Verdict:
     return "ok", f"GPUs for jobs: {names}. CPU slots: {store.settings.cpu_slots}. torch {torch.__version__}."
 
 
-def _extras(store: Store) -> Verdict:
-    there = [extra for extra in _EXTRAS if _has_extra("tolmach", extra)]
-    if store.settings.serving_gpu and "gpu" not in there:
+def _extras(store: Store) -> CheckResult:
+    """List the optional dependencies that are installed, and those that are not."""
+    installed = [extra for extra in _EXTRAS if _has_extra("tolmach", extra)]
+    if store.settings.serving_gpu and "gpu" not in installed:
         return "warning", "Serving on a GPU needs cuBLAS 12. Unless the system has it: pip install '.[gpu]'."
-    absent = [extra for extra in _EXTRAS if extra not in there]
-    return "ok", f"Installed: {', '.join(there) or 'none'}. Not installed: {', '.join(absent) or 'none'}."
+    absent = [extra for extra in _EXTRAS if extra not in installed]
+    return "ok", f"Installed: {', '.join(installed) or 'none'}. Not installed: {', '.join(absent) or 'none'}."
 
 
 def _has_extra(package: str, extra: str) -> bool:
-    wanted = map(Requirement, requires(package) or [])
+    """Return whether all that an extra of a package requires is installed, in versions that fit."""
+    requirements = map(Requirement, requires(package) or [])
     try:
         return all(
-            own.specifier.contains(version(own.name), prereleases=True)
-            and all(_has_extra(own.name, inner) for inner in own.extras)
-            for own in wanted
-            if own.marker and own.marker.evaluate({"extra": extra})
+            requirement.specifier.contains(version(requirement.name), prereleases=True)
+            and all(_has_extra(requirement.name, nested) for nested in requirement.extras)
+            for requirement in requirements
+            if requirement.marker and requirement.marker.evaluate({"extra": extra})
         )
     except PackageNotFoundError:
         return False
 
 
-def _dashboard(_: Store) -> Verdict:
+def _dashboard(_: Store) -> CheckResult:
     if (STATIC / "index.html").exists():
-        return "ok", "It is built."
-    return "warning", "It is not built. In a clone, run `make dashboard`."
+        return "ok", "The dashboard is built."
+    return "warning", "The dashboard is not built. In a clone, run `make dashboard`."
