@@ -13,7 +13,7 @@ import yaml
 from tolmach import Client
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-# By name: an example, and what to change in it.
+# Each experiment is a recipe in examples/, with what to change in it.
 EXPERIMENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "gradient": ("attack-gradient", {}),
     "random": ("attack-gradient", {"method": {"kind": "random", "max_edits": 2}}),
@@ -36,6 +36,10 @@ EXPERIMENTS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def measure(client: Client, experiment: str) -> dict[str, object]:
+    """Run one experiment, and return its result.
+
+    For an attack on text, `reproduced` counts the attacked sentences that the endpoint translates as the job did.
+    """
     example, changes = EXPERIMENTS[experiment]
     recipe = yaml.safe_load((EXAMPLES / f"{example}.yaml").read_text(encoding="utf-8")) | changes
     job = client.wait(client.submit(recipe)["id"])
@@ -43,7 +47,9 @@ def measure(client: Client, experiment: str) -> dict[str, object]:
     if figures.get("space") == "text":
         rows = [json.loads(line) for line in client.artifact(job["id"], "examples.jsonl").splitlines()]
         served = client.translate(job["result"]["model"], [row["perturbed"] for row in rows], raw=True)["translations"]
-        figures["reproduced"] = sum(a["text"] == b["attacked_output"] for a, b in zip(served, rows, strict=True))
+        figures["reproduced"] = sum(
+            translation["text"] == row["attacked_output"] for translation, row in zip(served, rows, strict=True)
+        )
     return figures
 
 
@@ -51,7 +57,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("experiments", nargs="+", choices=EXPERIMENTS)
-    arguments, client = parser.parse_args(), Client()
+    arguments = parser.parse_args()
+    client = Client()
     if "multi30k-test" not in {corpus["name"] for corpus in client.corpora()}:
         files = [arguments.folder / f"test_2016_flickr.{language}.gz" for language in ("de", "en")]
         client.add_corpus("multi30k-test", files, source_language="de", target_language="en")

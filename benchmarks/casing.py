@@ -25,6 +25,7 @@ ALL_MINOR_WORDS = frozenset().union(*MINOR_WORDS.values())
 
 
 def headline(text: str) -> str:
+    """Return a text in English title case, which leaves minor words small."""
     return " ".join(word if word in ALL_MINOR_WORDS else word[:1].upper() + word[1:] for word in text.split())
 
 
@@ -38,6 +39,7 @@ CASES: dict[str, Callable[[str], str]] = {
 
 
 def is_restored(truecaser: Truecaser, source: str, original: str) -> bool:
+    """Return whether truecasing `source` gives back the words of `original`."""
     spellings, _ = truecaser.truecase([word.text for word in split_words(source)])
     return spellings == [word.text for word in split_words(original)]
 
@@ -45,7 +47,9 @@ def is_restored(truecaser: Truecaser, source: str, original: str) -> bool:
 def measure(
     served: ServedCheckpoint, originals: list[str], references: list[str], options: TextOptions
 ) -> Iterator[dict[str, str | float]]:
-    pipeline, scores = served.pipeline(options), {}
+    """Yield the BLEU, its loss and the share of restored sentences for each way of casing the sources."""
+    pipeline = served.pipeline(options)
+    scores = {}
     for case, convert in CASES.items():
         sources = list(map(convert, originals))
         outputs = [translation.text for translation in pipeline.translate(sources, options)]

@@ -29,6 +29,7 @@ NUMBER = re.compile(r"\d+")
 
 
 def sample(catalogue: polib.POFile, size: int, seed: int) -> list[polib.POEntry]:
+    """Return a seeded sample of a catalogue's translated messages, with its plural messages first."""
     entries = [entry for entry in catalogue.translated_entries() if entry.msgid]
     Random(seed).shuffle(entries)
     plurals = [entry for entry in entries if entry.msgid_plural][:MIN_PLURALS]
@@ -36,6 +37,7 @@ def sample(catalogue: polib.POFile, size: int, seed: int) -> list[polib.POEntry]
 
 
 def emptied(catalogue: polib.POFile, entries: list[polib.POEntry]) -> polib.POFile:
+    """Return a catalogue with the header of `catalogue`, and with these messages untranslated."""
     empty = polib.POFile()
     empty.metadata = catalogue.metadata
     for entry in entries:
@@ -53,27 +55,30 @@ def forms(entry: polib.POEntry) -> list[tuple[str, str]]:
 
 
 def lost_options(source: str, output: str) -> list[str]:
-    """A language may join a word to an option, as in `--force-Option`."""
+    """Return the command-line options that `output` has lost. A word may be joined to one: `--force-Option`."""
     counts = Counter(OPTION.findall(source))
     return [option for option, count in counts.items() if output.count(option) < count]
 
 
 def lost_numbers(source: str, output: str) -> list[str]:
+    """Return the numbers that `output` has lost, apart from those in format directives."""
     before, after = (Counter(NUMBER.findall(DIRECTIVE.sub(" ", text))) for text in (source, output))
     return list(before - after)
 
 
 def words(text: str) -> set[str]:
-    """Without options, and without the marks of accelerators."""
+    """Return the words of a message in lower case, without options, directives and the marks of accelerators."""
     return set(re.findall(r"[^\W\d_]{3,}", OPTION.sub(" ", DIRECTIVE.sub(" ", text)).replace("_", "").lower()))
 
 
 def is_translated(source: str, output: str, reference: str) -> bool:
-    due = words(source) - words(reference)
-    return output != source and len(due & words(output)) <= len(due) / 2
+    """Return whether `output` has changed at least half of the words that the reference changes."""
+    to_change = words(source) - words(reference)
+    return output != source and len(to_change & words(output)) <= len(to_change) / 2
 
 
 def measure(client: tolmach.Client, model: str, path: Path, folder: Path, size: int, seed: int) -> dict[str, object]:
+    """Translate a sample of the catalogue at `path` into `folder`, and return the figures of its checks."""
     catalogue = polib.pofile(str(path))
     entries = sample(catalogue, size, seed)
     source_path, output_path = folder / f"{path.stem}.empty.po", folder / path.name
@@ -87,7 +92,9 @@ def measure(client: tolmach.Client, model: str, path: Path, folder: Path, size: 
     references = [reference for entry in entries for _, reference in forms(entry)]
     firsts = [(*output[0], forms(entry)[0][1]) for output, entry in zip(outputs, entries, strict=True)]
     # Those that the catalogue's translators have left alone, such as names and date formats, need no translation.
-    due = [(source, output, reference) for source, output, reference in firsts if words(source) - words(reference)]
+    translatable = [
+        (source, output, reference) for source, output, reference in firsts if words(source) - words(reference)
+    ]
     return {
         "catalogue": path.stem,
         "messages": len(entries),
@@ -99,7 +106,7 @@ def measure(client: tolmach.Client, model: str, path: Path, folder: Path, size: 
         "numbers": sum(len(NUMBER.findall(DIRECTIVE.sub(" ", source))) for source, _ in pairs),
         "numbers_lost": [number for pair in pairs for number in lost_numbers(*pair)],
         "changed": sum(output != source for source, output, _ in firsts),
-        "translated": f"{sum(is_translated(*message) for message in due)} of {len(due)}",
+        "translated": f"{sum(is_translated(*message) for message in translatable)} of {len(translatable)}",
         "chrf": round(float(CHRF().corpus_score([output for _, output in pairs], [references]).score), 1),
         "warnings": document.get("warning_counts"),
     }

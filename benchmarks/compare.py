@@ -38,6 +38,7 @@ PARTS: dict[str, Callable[[Bench], Findings]] = {
 
 
 def machine() -> dict[str, Any]:
+    """Return the hardware and the versions of all systems, to store beside the figures."""
     return {
         "cpu": torch.cpu.get_capabilities()["cpu_name"],
         "instructions": torch.backends.cpu.get_cpu_capability(),
@@ -45,7 +46,7 @@ def machine() -> dict[str, Any]:
         "cores": usable_cores(),
         "python": platform.python_version(),
         **{name: version(name) for name in ("tolmach", "torch", "ctranslate2", "sacrebleu")},
-        **{kind.name: " ".join(kind.installs[-1]) for kind in (Marian, Eole, JoeyNMT)},
+        **{peer.name: " ".join(peer.installs[-1]) for peer in (Marian, Eole, JoeyNMT)},
     }
 
 
@@ -57,24 +58,26 @@ def main() -> None:
     parser.add_argument("--workshop", type=Path, default=Path.home() / ".cache/tolmach", help="keeps peers and models")
     parser.add_argument("--rounds", type=int, default=3, help="of each speed")
     parser.add_argument("--scale", type=float, default=1, help="shortens every budget, to try the mechanics")
-    given = parser.parse_args()
-    if unknown := [part for part in given.parts if part not in PARTS]:
+    arguments = parser.parse_args()
+    if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}. Choose from: {', '.join(PARTS)}.")
-    if not (given.data / "multi30k" / "raw").is_dir():
-        parser.error(f"{given.data} has no folder multi30k/raw.")
+    if not (arguments.data / "multi30k" / "raw").is_dir():
+        parser.error(f"{arguments.data} has no folder multi30k/raw.")
     # Models from shortened budgets must never be taken for the real ones.
-    workshop = given.workshop if given.scale == 1 else given.workshop / f"scale-{given.scale}"
-    bench = Bench(given.data.resolve(), workshop.resolve(), given.rounds, given.scale)
+    workshop = arguments.workshop if arguments.scale == 1 else arguments.workshop / f"scale-{arguments.scale}"
+    bench = Bench(arguments.data.resolve(), workshop.resolve(), arguments.rounds, arguments.scale)
 
-    results = json.loads(given.json.read_bytes()) if given.json.exists() else {}  # of parts that have run before
+    results = (
+        json.loads(arguments.json.read_bytes()) if arguments.json.exists() else {}
+    )  # of parts that have run before
     print("| Measure | Median | Range | Must | Aim | |\n|---|---|---|---|---|---|")
-    for part in given.parts or PARTS:
+    for part in arguments.parts or PARTS:
         findings = PARTS[part](bench)
         for row in findings.rows:
             print("|", " | ".join(row.cells()), "|", flush=True)
         rows = [asdict(row) | {"verdict": row.verdict} for row in findings.rows]
         results[part] = {"machine": machine(), "scale": bench.scale, "rows": rows, "details": findings.details}
-        given.json.write_text(json.dumps(results, indent=2) + "\n")  # after each part, because the next may fail
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")  # after each part, because the next may fail
 
 
 if __name__ == "__main__":

@@ -29,14 +29,19 @@ from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
 from tolmach.store.tables import Job, Metric, Worker
 
-JOBS, POINTS, REPEATS = 10_000, 1_000_000, 7
+JOBS = 10_000
+POINTS = 1_000_000
+REPEATS = 7
 CURVES = ("loss", "nll", "tokens_per_second", "learning_rate", "gradient_norm", "skipped_updates", "tokens", "minutes")
 LONG_JOB = f"{0:012x}"
 
 
 def fill(store: Store, queued: int) -> None:
-    """The newest job has the points, as training reports them. The next are queued, and the rest have succeeded."""
-    moment, chance, last = datetime.now(UTC), random.Random(1), 10 * POINTS // len(CURVES)
+    """Add made-up jobs. The newest has all the points, the next `queued` wait, and the rest have succeeded."""
+    moment = datetime.now(UTC)
+    generator = random.Random(1)
+    last_step = 10 * POINTS // len(CURVES)
+    stride = 50_000  # the steps of one transaction
     recipe = {"kind": "train", "name": "news", "data": {"train": "news"}, "training": {"max_minutes": 15}}
     common = {"kind": "train", "name": "news", "recipe": recipe, "key_id": keys.OPERATOR_KEY_ID, "attempt": 1}
     common_resources = {"device": "auto", "processes": 1, "nodes": 1, "priority": 0}
@@ -52,9 +57,9 @@ def fill(store: Store, queued: int) -> None:
         keys.install_operator_key(db, store.settings)
         db.execute(insert(Job), [common | common_resources | row for row in rows])
         workers.announce(db, Worker(id="w", name="w", host="w", address="127.0.0.1", gpus=[], cpu_slots=1), 3600)
-    for start in range(0, last, stride := 50_000):
+    for start in range(0, last_step, stride):
         points = [
-            {"job_id": LONG_JOB, "step": step, "name": f"train/{name}", "value": chance.random(), "time": moment}
+            {"job_id": LONG_JOB, "step": step, "name": f"train/{name}", "value": generator.random(), "time": moment}
             for step in range(start + 10, start + stride + 1, 10)
             for name in CURVES
         ]
@@ -66,6 +71,7 @@ def fill(store: Store, queued: int) -> None:
 
 
 def seconds_to_open(browser: Browser, url: str, key: str, path: str, drawn: str) -> float:
+    """Return the seconds from navigating to `path` until the CSS selector `drawn` matches."""
     with browser.new_context(base_url=url) as context:
         context.request.post("/api/v1/session", data={"key": key})
         page = context.new_page()
@@ -75,6 +81,7 @@ def seconds_to_open(browser: Browser, url: str, key: str, path: str, drawn: str)
 
 
 def measure(home: Path, queued: int) -> dict[str, object]:
+    """Fill and serve an installation in `home`, and return the times of both pages."""
     os.environ["TOLMACH_HOME"] = str(home)
     store = Store(ServiceSettings.from_environment())
     schema.migrate(store.database)
@@ -94,7 +101,8 @@ def measure(home: Path, queued: int) -> dict[str, object]:
         finally:
             server.terminate()
     return {
-        name: {"median": round(statistics.median(own), 2), "slowest": round(max(own), 2)} for name, own in times.items()
+        name: {"median": round(statistics.median(seconds), 2), "slowest": round(max(seconds), 2)}
+        for name, seconds in times.items()
     }
 
 

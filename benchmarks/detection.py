@@ -17,13 +17,13 @@ TEXTS_PER_REQUEST = 10
 
 
 def measure(texts: list[str], language: str) -> dict[str, float]:
-    """Return shares of the texts."""
+    """Return the shares of these texts, all in `language`, that are refused or detected in each situation."""
     evidence = [LanguageEvidence.of([text]) for text in texts]
     random.Random(0).shuffle(evidence)
-    others = [other for other in SERVED if other != language]
-    candidates = [*others, language]  # last, so that it wins no tie
+    other_languages = [served for served in SERVED if served != language]
+    candidates = [*other_languages, language]  # last, so that it wins no tie
     requests = [evidence[start : start + TEXTS_PER_REQUEST] for start in range(0, len(evidence), TEXTS_PER_REQUEST)]
-    refusals = [unexpected_language(text, others) for text in evidence]
+    refusals = [unexpected_language(text, other_languages) for text in evidence]
     counts = {
         "refused though served": sum(bool(unexpected_language(text, [language])) for text in evidence),
         "refused if not served": sum(map(bool, refusals)),

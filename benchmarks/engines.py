@@ -18,7 +18,10 @@ from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, object]:
-    texts, wanted = (list(read_lines(TextFile(path, path.name), FileLimits())) for path in (sources, references))
+    """Return each engine's speed, its BLEU, and how many of its outputs equal PyTorch's."""
+    texts, reference_texts = (
+        list(read_lines(TextFile(path, path.name), FileLimits())) for path in (sources, references)
+    )
     translators = {
         "pytorch": open_translator(Checkpoint(checkpoint), "pytorch"),
         "ctranslate2 float32": open_translator(Checkpoint(checkpoint), "ctranslate2", "float32"),
@@ -31,8 +34,11 @@ def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, obje
         outputs[name] = [hypotheses[0].text for hypotheses in translator.translate(texts, SearchOptions())]
         figures[name] = {
             "sentences_per_second": round(len(texts) / (time.perf_counter() - start)),
-            "bleu": round(corpus_bleu(outputs[name], [wanted]).score, 2),
-            "same_as_pytorch": sum(a == b for a, b in zip(outputs[name], outputs["pytorch"], strict=True)),
+            "bleu": round(corpus_bleu(outputs[name], [reference_texts]).score, 2),
+            "same_as_pytorch": sum(
+                output == pytorch_output
+                for output, pytorch_output in zip(outputs[name], outputs["pytorch"], strict=True)
+            ),
         }
     return figures
 

@@ -8,6 +8,7 @@ optimiser earn nothing. It is a share of --peak-tflops, or else of the measured 
 """
 
 import argparse
+import itertools
 import json
 import math
 import random
@@ -36,14 +37,16 @@ from tolmach.ml.training.optimization.muon import Muon  # noqa: E402
 Batch = tuple[SequenceBatch, SequenceBatch, Tensor]  # source, prefix, and labels that are padded like that
 Loss = Callable[[Batch], Tensor]
 
-SMOOTHING, RATE, MAX_LENGTH = 0.1, 1e-4, 128
+SMOOTHING = 0.1
+RATE = 1e-4
+MAX_LENGTH = 128
 # A recipe's defaults. The recipes themselves need Pydantic.
 USUAL_SETTINGS: dict[str, Any] = {"inner_dropout": None, "norm": "pre", "tie_embeddings": True, "combine": None}
 USUAL_SETTINGS |= {"attention_alpha": 1, "gate_alpha": 1}
 
 
-class Plain(nn.Module):
-    """What most people would write."""
+class BaselineTransformer(nn.Module):
+    """A Transformer as most people would write it, on `nn.Transformer`."""
 
     def __init__(self, shape: Any, vocabulary: int) -> None:
         super().__init__()
@@ -65,17 +68,20 @@ class Plain(nn.Module):
         return nn.functional.cross_entropy(logits, labels.flatten(), ignore_index=PAD, label_smoothing=SMOOTHING)
 
 
-def plain(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]:
-    model = Plain(shape, vocabulary)
+def build_baseline(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]:
+    """Return the baseline model and its loss function."""
+    model = BaselineTransformer(shape, vocabulary)
     if compiled:
         model.compile(dynamic=True)
     return model, lambda batch: model(batch[0].ids, batch[1].ids, batch[2])
 
 
-def ours(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]:
+def build_tolmach(shape: Any, vocabulary: int, compiled: bool) -> tuple[nn.Module, Loss]:
+    """Return Tolmach's Transformer and its loss function."""
     model = Transformer(shape, vocabulary)
-    for layer in (*model.get_submodule("encoder.layers").children(), *model.decoder.layers) if compiled else ():
-        layer.compile(dynamic=True)
+    if compiled:
+        for layer in (*model.get_submodule("encoder.layers").children(), *model.decoder.layers):
+            layer.compile(dynamic=True)
 
     def loss(batch: Batch) -> Tensor:
         source, prefix, labels = batch[0], batch[1], batch[1].layout.pack(batch[2])
@@ -95,18 +101,24 @@ def muon(model: nn.Module) -> torch.optim.Optimizer:
     return optimizer
 
 
-SYSTEMS = {"nn.Transformer": (plain, adamw), "Tolmach, AdamW": (ours, adamw), "Tolmach, Muon": (ours, muon)}
+SYSTEMS = {
+    "nn.Transformer": (build_baseline, adamw),
+    "Tolmach, AdamW": (build_tolmach, adamw),
+    "Tolmach, Muon": (build_tolmach, muon),
+}
 
 
 def make_batches(count: int, tokens: int, vocabulary: int, device: torch.device) -> list[Batch]:
-    """Of pairs of similar length, for every system."""
-    chance, batches = random.Random(0), []
+    """Return batches of random sentence pairs, each of similar lengths. All systems get the same ones."""
+    generator, batches = random.Random(0), []
 
     def sentence(length: float) -> list[int]:
-        return chance.choices(range(1, vocabulary), k=min(max(round(length * chance.uniform(0.8, 1)), 1), MAX_LENGTH))
+        return generator.choices(
+            range(1, vocabulary), k=min(max(round(length * generator.uniform(0.8, 1)), 1), MAX_LENGTH)
+        )
 
     for _ in range(count):
-        length = min(chance.lognormvariate(3.4, 0.4), MAX_LENGTH)
+        length = min(generator.lognormvariate(3.4, 0.4), MAX_LENGTH)
         sources, targets = ([sentence(length) for _ in range(math.ceil(tokens / length / 0.9))] for _ in range(2))
         prefix = SequenceBatch.of(targets, device)
         batches.append((SequenceBatch.of(sources, device), prefix, prefix.ids))
@@ -114,6 +126,7 @@ def make_batches(count: int, tokens: int, vocabulary: int, device: torch.device)
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
+    """Return how long `work` takes, until the device has finished it."""
     synchronize = getattr(torch, device.type).synchronize
     synchronize(device)
     start = time.perf_counter()
@@ -123,15 +136,16 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def product_rate(device: torch.device) -> float:
+    """Return the operations a second of one large bf16 matrix product, which stands for the device's peak."""
     size = 8192 if device.type == "cuda" else 256
     matrix = torch.randn(size, size, dtype=torch.bfloat16, device=device)
     return 2 * size**3 / min(seconds(lambda: matrix @ matrix, device) for _ in range(10))
 
 
-def timed(
+def time_passes(
     model: nn.Module, loss: Loss, optimizer: torch.optim.Optimizer, batches: list[Batch], rounds: int
 ) -> list[float]:
-    """The seconds of each pass over the batches. One more comes first, to compile and to warm up."""
+    """Return the seconds of each of `rounds` passes over the batches, after one that compiles and warms up."""
     device = batches[0][2].device
 
     def one_pass() -> None:
@@ -156,27 +170,28 @@ def main() -> None:
     parser.add_argument("--json", type=Path, default=Path("gpu.json"))
     for name, default in {"batch-tokens": 8000, "vocabulary": 32_000, "batches": 20, "rounds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    given = parser.parse_args()
-    if (device := given.device).type == "cuda" and not torch.cuda.is_available():
+    arguments = parser.parse_args()
+    device = arguments.device
+    if device.type == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU. To try the mechanics, add: --device cpu --presets micro --batch-tokens 300")
 
-    batches = make_batches(given.batches, given.batch_tokens, given.vocabulary, device)
+    batches = make_batches(arguments.batches, arguments.batch_tokens, arguments.vocabulary, device)
     source_tokens = sum(int((~source.padding).sum()) for source, _, _ in batches)
     target_tokens = sum(int((~prefix.padding).sum()) for _, prefix, _ in batches)
-    peak = 1e12 * given.peak_tflops if given.peak_tflops else product_rate(device)
+    peak = 1e12 * arguments.peak_tflops if arguments.peak_tflops else product_rate(device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     rows: list[dict[str, Any]] = []
     results = {"device": name, "torch": torch.__version__, "peak_tflops": peak / 1e12, "rows": rows}
     print(f"{name}, torch {torch.__version__}, a peak of {peak / 1e12:.3g} TFLOP/s\n")
     print("| Preset | System | Mode | Tokens/s | Range | Utilisation |\n|---|---|---|---|---|---|")
-    for preset, mode, system in ((p, m, s) for p in given.presets for m in given.modes for s in SYSTEMS):
+    for preset, mode, system in itertools.product(arguments.presets, arguments.modes, SYSTEMS):
         shape = SimpleNamespace(**PRESETS[preset], **USUAL_SETTINGS)
         build, optimizer_for = SYSTEMS[system]
         torch.compiler.reset()
-        model, loss = build(shape, given.vocabulary, mode == "compiled")
-        passes = timed(model.to(device), loss, optimizer_for(model), batches, given.rounds)
+        model, loss = build(shape, arguments.vocabulary, mode == "compiled")
+        passes = time_passes(model.to(device), loss, optimizer_for(model), batches, arguments.rounds)
         slowest, speed, fastest = (target_tokens / pick(passes) for pick in (max, statistics.median, min))
-        on_source, on_target = operations(preset, given.vocabulary)
+        on_source, on_target = operations(preset, arguments.vocabulary)
         share = (on_source * source_tokens + on_target * target_tokens) / statistics.median(passes) / peak
         print(
             f"| {preset} | {system} | {mode} | {speed:,.0f} | {slowest:,.0f} to {fastest:,.0f} | {share:.1%} |",
@@ -192,7 +207,7 @@ def main() -> None:
                 "seconds": passes,
             }
         )
-        given.json.write_text(json.dumps(results, indent=2) + "\n")
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
 
 
 if __name__ == "__main__":

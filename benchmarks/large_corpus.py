@@ -28,6 +28,7 @@ from tolmach.workers.process import JobProcess, Node
 
 
 def repeated(path: Path, times: int, copy: Path) -> TextFile:
+    """Write the lines of `path` so many times over into `copy`, and return that file."""
     text = "".join(f"{line}\n" for line in read_lines(TextFile(path, path.name), FileLimits()))
     with copy.open("w", encoding="utf-8") as file:
         file.writelines([text] * times)
@@ -35,6 +36,7 @@ def repeated(path: Path, times: int, copy: Path) -> TextFile:
 
 
 def measure(source: Path, target: Path, times: int, updates: int, folder: Path) -> dict[str, float]:
+    """Import the repeated corpus and train on it briefly. Return the times and the peak memory."""
     files = [repeated(source, times, folder / "source"), repeated(target, times, folder / "target")]
     began = time.perf_counter()
     corpus, _ = import_corpus(files, LanguagePair(source="source", target="target"), folder / "corpus", FileLimits())

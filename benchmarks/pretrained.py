@@ -19,16 +19,22 @@ BATCH = 25
 
 
 def measure(checkpoint: Path, repository: str, prefix: str, sources: Path) -> dict[str, int]:
+    """Return how many sources each engine translates exactly as transformers does."""
     texts = sorted(read_lines(TextFile(sources, sources.name), FileLimits()), key=len)
     tokenizer = transformers.AutoTokenizer.from_pretrained(repository)
-    model, theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(repository), []
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(repository)
+    expected = []
     for start in range(0, len(texts), BATCH):
         inputs = tokenizer([prefix + text for text in texts[start : start + BATCH]], padding=True, return_tensors="pt")
-        theirs += tokenizer.batch_decode(model.generate(**inputs, max_new_tokens=400), skip_special_tokens=True)
+        expected += tokenizer.batch_decode(model.generate(**inputs, max_new_tokens=400), skip_special_tokens=True)
     figures = {"sentences": len(texts)}
     for engine in ("pytorch", "ctranslate2"):
-        found = open_translator(Checkpoint(checkpoint), engine, "float32").translate(texts, SearchOptions(beam_size=1))
-        figures[f"same_on_{engine}"] = sum(best.text == text for (best,), text in zip(found, theirs, strict=True))
+        hypotheses = open_translator(Checkpoint(checkpoint), engine, "float32").translate(
+            texts, SearchOptions(beam_size=1)
+        )
+        figures[f"same_on_{engine}"] = sum(
+            best.text == text for (best,), text in zip(hypotheses, expected, strict=True)
+        )
     return figures
 
 

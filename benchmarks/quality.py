@@ -19,8 +19,9 @@ def lines(path: Path) -> list[str]:
 
 
 def measure(folder: Path, name: str, **budget: float | None) -> dict[str, object]:
+    """Train the model `name` within the budget, and return its test BLEU, its speed and its job's result."""
     client = Client()
-    for split in {"train", "val"} - {c["name"].removeprefix("multi30k-") for c in client.corpora()}:
+    for split in {"train", "val"} - {corpus["name"].removeprefix("multi30k-") for corpus in client.corpora()}:
         files = [folder / f"{split}.de.gz", folder / f"{split}.en.gz"]
         client.add_corpus(f"multi30k-{split}", files, source_language="de", target_language="en")
     recipe = {
@@ -30,7 +31,8 @@ def measure(folder: Path, name: str, **budget: float | None) -> dict[str, object
         "training": {limit: value for limit, value in budget.items() if value},
     }
     job = client.wait(client.submit(recipe)["id"])
-    model = f"{name}:{next(v['version'] for v in client.model(name)['versions'] if v['job'] == job['id'])}"
+    number = next(version["version"] for version in client.model(name)["versions"] if version["job"] == job["id"])
+    model = f"{name}:{number}"
 
     client.translate(model, ["Hallo"])  # loads it
     start = time.perf_counter()

@@ -24,30 +24,31 @@ ROUNDS = 9  # of each speed
 
 
 def with_placeholders(source: str, reference: str) -> tuple[str, str]:
-    for n, pair in enumerate(NOUNS.items()):
-        (ours, found), (theirs, wanted) = (
-            re.subn(rf"\b{w}\b", f"{{{n}}}", own) for w, own in zip(pair, (source, reference), strict=True)
-        )
-        if found == wanted == 1:
-            source, reference = ours, theirs
+    """Return a pair in which each of `NOUNS` that occurs once on both sides has become a placeholder."""
+    for n, (german, english) in enumerate(NOUNS.items()):
+        new_source, in_source = re.subn(rf"\b{german}\b", f"{{{n}}}", source)
+        new_reference, in_reference = re.subn(rf"\b{english}\b", f"{{{n}}}", reference)
+        if in_source == in_reference == 1:
+            source, reference = new_source, new_reference
     return source, reference
 
 
 def measure(checkpoint: Path, pairs: list[tuple[str, str]]) -> dict[str, float]:
+    """Return a checkpoint's BLEU and speed with and without the pipeline, and its BLEU with placeholders."""
     translator = tolmach.load_translator(checkpoint)
 
-    def outputs(some: list[tuple[str, str]], raw: bool = False) -> list[str]:
-        return [own["text"] for own in translator.translate([source for source, _ in some], raw=raw)]
+    def outputs(sample: list[tuple[str, str]], raw: bool = False) -> list[str]:
+        return [translation["text"] for translation in translator.translate([source for source, _ in sample], raw=raw)]
 
-    def bleu(some: list[tuple[str, str]], found: list[str]) -> float:
-        return round(float(BLEU().corpus_score(found, [[reference for _, reference in some]]).score), 2)
+    def bleu(sample: list[tuple[str, str]], translations: list[str]) -> float:
+        return round(float(BLEU().corpus_score(translations, [[reference for _, reference in sample]]).score), 2)
 
     def speed(raw: bool) -> float:
         start = time.perf_counter()
         outputs(pairs, raw)
         return len(pairs) / (time.perf_counter() - start)
 
-    held = [own for pair in pairs if (own := with_placeholders(*pair)) != pair]
+    placeholder_pairs = [with_placeholders(*pair) for pair in pairs if with_placeholders(*pair) != pair]
     together = outputs(pairs)
     speeds, raw_speeds = zip(*((speed(raw=False), speed(raw=True)) for _ in range(ROUNDS)), strict=True)
     return {
@@ -55,9 +56,9 @@ def measure(checkpoint: Path, pairs: list[tuple[str, str]]) -> dict[str, float]:
         "raw_bleu": bleu(pairs, outputs(pairs, raw=True)),
         "sentences_per_second": round(statistics.median(speeds)),
         "raw_sentences_per_second": round(statistics.median(raw_speeds)),
-        "same_alone": sum(outputs([pair]) == [own] for pair, own in zip(pairs, together, strict=True)),
-        "with_placeholders": len(held),
-        "placeholder_bleu": bleu(held, outputs(held)),
+        "same_alone": sum(outputs([pair]) == [output] for pair, output in zip(pairs, together, strict=True)),
+        "with_placeholders": len(placeholder_pairs),
+        "placeholder_bleu": bleu(placeholder_pairs, outputs(placeholder_pairs)),
     }
 
 

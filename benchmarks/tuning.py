@@ -25,11 +25,13 @@ EXPERIMENTS = {
 
 
 def measure(data: Path, experiment: str, split: str) -> dict[str, object]:
-    client, (models, examples, domains) = Client(), EXPERIMENTS[experiment]
-    there = {corpus["name"] for corpus in client.corpora()}
+    """Run an experiment's recipes, and return every model's BLEU on each of its domains."""
+    client = Client()
+    models, examples, domains = EXPERIMENTS[experiment]
+    existing = {corpus["name"] for corpus in client.corpora()}
     for domain in domains:
         for name, pattern in zip(("train", "val", "test"), FILES[domain], strict=True):
-            if f"{domain}-{name}" not in there:  # jobs turn a corpus round as they need it
+            if f"{domain}-{name}" not in existing:  # jobs turn a corpus round as they need it
                 files = [data / pattern.format(language) for language in ("de", "en")]
                 client.add_corpus(f"{domain}-{name}", files, source_language="de", target_language="en")
     figures: dict[str, object] = {}

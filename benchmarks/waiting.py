@@ -18,6 +18,7 @@ IDLE_REQUESTS = 100
 
 
 def measure(model: str, lines: list[str]) -> dict[str, object]:
+    """Return the milliseconds of single sentences, while idle and while `lines` are translated as a document."""
     client = Client()
 
     def milliseconds(line: str) -> float:
@@ -29,9 +30,11 @@ def measure(model: str, lines: list[str]) -> dict[str, object]:
         return {"requests": len(times), "median": round(statistics.median(times)), "slowest": round(max(times))}
 
     milliseconds(lines[0])  # which loads the model
-    idle, busy = list(map(milliseconds, lines[:IDLE_REQUESTS])), list[float]()
+    idle = list(map(milliseconds, lines[:IDLE_REQUESTS]))
+    busy: list[float] = []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
-        (source := Path(folder, "long.txt")).write_text("\n".join(lines), encoding="utf-8")
+        source = Path(folder, "long.txt")
+        source.write_text("\n".join(lines), encoding="utf-8")
         start = time.perf_counter()
         document = pool.submit(Client().translate_document, source, Path(folder, "out.txt"), model=model)
         while not document.done():

@@ -9,14 +9,18 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Bench:
+    """The settings of one run of the comparison."""
+
     data: Path
-    workshop: Path  # for environments and models, which later runs use again
-    rounds: int  # of each speed
-    scale: float  # of every budget
+    workshop: Path  # the folder for environments and models, which later runs use again
+    rounds: int  # how often each speed is measured
+    scale: float  # a factor on every budget of time
 
 
 @dataclass(frozen=True)
 class Row:
+    """One figure of the table, with the bound that it must reach and the one that it aims at, if it has them."""
+
     measure: str
     values: Sequence[float]  # one for each round or seed
     must: float | None = None
@@ -25,9 +29,11 @@ class Row:
 
     @property
     def verdict(self) -> str:
+        """Whether the median has reached the bounds, or an empty text if there are none."""
         if self.must is None:
             return ""
-        sign, median = -1 if self.lower_is_better else 1, statistics.median(self.values)
+        sign = -1 if self.lower_is_better else 1
+        median = statistics.median(self.values)
         if sign * median < sign * self.must:
             return "missed"
         return "aim reached" if self.aim is not None and sign * median >= sign * self.aim else "reached"
@@ -40,13 +46,15 @@ class Row:
 
 @dataclass(frozen=True)
 class Findings:
+    """What one part has measured: its rows of the table, and further details for the JSON file."""
+
     rows: list[Row]
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
-    """Round by round, so that both sides saw the same mood of the machine."""
-    return [one / other for one, other in zip(ours, theirs, strict=True)]
+def ratios(numerators: Sequence[float], denominators: Sequence[float]) -> list[float]:
+    """Return the ratio in each round, so that both sides were measured under the same load of the machine."""
+    return [numerator / denominator for numerator, denominator in zip(numerators, denominators, strict=True)]
 
 
 def _short(value: float) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from comparison.tasks import Task
+from comparison.datasets import Dataset
 from tolmach.ml.nn.products import product
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.weights import load_model
@@ -16,13 +16,14 @@ _SHAPES = [(1024, 256, 1024), (1024, 1024, 256), (512, 8000, 256), (1024, 1024, 
 
 
 def product_rates() -> tuple[float, float]:
-    """Float32 operations a second in the fastest shape: by `torch.mm`, and by the faster of that and Tolmach's."""
+    """Return the float32 operations a second of `torch.mm`, and of the faster of that and Tolmach's product."""
     keep_freed_memory()
-    stock, ours = (max(_rate(multiply, *shape) for shape in _SHAPES) for multiply in (torch.mm, product))
-    return stock, max(stock, ours)
+    stock, tuned = (max(_rate(multiply, *shape) for shape in _SHAPES) for multiply in (torch.mm, product))
+    return stock, max(stock, tuned)
 
 
 def _rate(multiply: Callable[[Tensor, Tensor], Tensor], rows: int, inner: int, columns: int) -> float:
+    """Return the operations a second that `multiply` reaches on matrices of this shape."""
     left, right = torch.randn(rows, inner), torch.randn(inner, columns)
     multiply(left, right)
     count, start = 0, time.perf_counter()
@@ -32,10 +33,16 @@ def _rate(multiply: Callable[[Tensor, Tensor], Tensor], rows: int, inner: int, c
     return 2 * rows * inner * columns * count / elapsed
 
 
-def operations_per_token(checkpoint: Checkpoint, task: Task) -> float:
-    """Six for each weight that a token meets, forward and back. Padding and attention earn nothing."""
+def operations_per_token(checkpoint: Checkpoint, dataset: Dataset) -> float:
+    """Return the operations that training needs for each target token.
+
+    That is six for each weight that a token meets, forward and back. Padding and attention are not counted.
+    """
     encode = checkpoint.tokenizer().encode
-    source, target = (sum(len(encode(line)) for line in task.lines("train", own)) for own in (task.source, task.target))
+    source, target = (
+        sum(len(encode(line)) for line in dataset.lines("train", language))
+        for language in (dataset.source, dataset.target)
+    )
     total = 0.0
     for name, weight in load_model(checkpoint).named_parameters():
         on_source = name.startswith("encoder.") or ".key_value." in name

@@ -17,13 +17,15 @@ from comparison.ours import Service
 
 @dataclass(frozen=True)
 class Answers:
+    """The translations of a load test, with the seconds that it took."""
+
     outputs: list[str]
     seconds: float
-    waits: list[float]  # of each request
+    waits: list[float]  # the seconds of each request
 
 
 def send(service: Service, options: Mapping[str, Any], texts: list[str], clients: int, per_request: int) -> Answers:
-    """Each text once, in the order given."""
+    """Translate each text once, in requests of `per_request` texts from `clients` concurrent connections."""
     address = urlsplit(service.url)
     head = (
         f"POST /api/v1/translate HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {service.key}\r\n"
@@ -33,9 +35,9 @@ def send(service: Service, options: Mapping[str, Any], texts: list[str], clients
     requests = [f"{head}{len(body)}\r\n\r\n{body}".encode() for body in bodies]
     answers, waits = [b""] * len(requests), [0.0] * len(requests)
 
-    async def client(turns: Iterator[int]) -> None:
+    async def client(indices: Iterator[int]) -> None:
         reader, writer = await asyncio.open_connection(address.hostname, address.port)
-        for n in turns:
+        for n in indices:
             start = time.perf_counter()
             writer.write(requests[n])
             headers = await reader.readuntil(b"\r\n\r\n")
@@ -45,10 +47,14 @@ def send(service: Service, options: Mapping[str, Any], texts: list[str], clients
             waits[n] = time.perf_counter() - start
         writer.close()
 
-    async def everyone() -> float:
-        start, turns = time.perf_counter(), iter(range(len(requests)))
-        await asyncio.gather(*(client(turns) for _ in range(clients)))
+    async def run_clients() -> float:
+        start, indices = time.perf_counter(), iter(range(len(requests)))
+        await asyncio.gather(*(client(indices) for _ in range(clients)))
         return time.perf_counter() - start
 
-    seconds = asyncio.run(everyone())
-    return Answers([own["text"] for answer in answers for own in json.loads(answer)["translations"]], seconds, waits)
+    seconds = asyncio.run(run_clients())
+    return Answers(
+        [translation["text"] for answer in answers for translation in json.loads(answer)["translations"]],
+        seconds,
+        waits,
+    )

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from comparison.processes import Finished, run
-from comparison.tasks import Split, Task
+from comparison.datasets import Dataset, SplitName
+from comparison.processes import CommandResult, run
 from tolmach import Client, load_translator
 
 TOLMACH = Path(sys.executable).with_name("tolmach")
@@ -21,8 +21,10 @@ TOLMACH = Path(sys.executable).with_name("tolmach")
 
 @dataclass(frozen=True)
 class Run:
+    """A `tolmach run` that has ended, with its output folder."""
+
     folder: Path
-    finished: Finished
+    finished: CommandResult
 
     def curve(self, name: str) -> list[float]:
         events = map(json.loads, (self.folder / "attempt-1" / "events.jsonl").read_bytes().splitlines())
@@ -32,28 +34,34 @@ class Run:
         recipe = json.loads((self.folder / "run.json").read_bytes())["resolved_recipe"]
         return {name: recipe[name] for name in ("model", "tokenizer", "training")}
 
-    def bleu(self, task: Task, split: Split) -> float:
-        """At beam 5, as the service would answer."""
-        found = load_translator(self.folder).translate(task.sources(split), raw=task.bleu_tokenizer == "none")
-        return task.bleu(split, [translation["text"] for translation in found])
+    def bleu(self, dataset: Dataset, split: SplitName) -> float:
+        """Return the model's BLEU on a split, translated at beam 5 as the service would."""
+        translations = load_translator(self.folder).translate(
+            dataset.sources(split), raw=dataset.bleu_tokenizer == "none"
+        )
+        return dataset.bleu(split, [translation["text"] for translation in translations])
 
 
-def train(task: Task, sections: Mapping[str, Any], folder: Path) -> Run:
+def train(dataset: Dataset, sections: Mapping[str, Any], folder: Path) -> Run:
+    """Run a training recipe with these sections on the dataset, into `folder`, which is emptied first."""
     data = {
-        "train": str(task.stems["train"]),
-        "valid": str(task.stems["valid"]),
-        "source_language": task.source,
-        "target_language": task.target,
+        "train": str(dataset.stems["train"]),
+        "valid": str(dataset.stems["valid"]),
+        "source_language": dataset.source,
+        "target_language": dataset.target,
     }
     recipe = {"kind": "train", "name": "compared", "resources": {"device": "cpu"}, **sections, "data": data}
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    (recipe_file := folder.with_name(f"{folder.name}.json")).write_text(json.dumps(recipe))
+    recipe_file = folder.with_name(f"{folder.name}.json")
+    recipe_file.write_text(json.dumps(recipe))
     return Run(folder, run([TOLMACH, "run", recipe_file, "--out", folder], folder.with_name(f"{folder.name}.log")))
 
 
 @dataclass(frozen=True)
 class Service:
+    """The address and the admin key of a running service."""
+
     url: str
     key: str
 
@@ -62,6 +70,7 @@ class Service:
         return Client(self.url, self.key)
 
     def succeeded(self, recipe: Mapping[str, Any]) -> dict[str, Any]:
+        """Run a job to its end and return it. Exit unless it has succeeded."""
         job = self.client.wait(self.client.submit(dict(recipe))["id"])
         if job["state"] != "succeeded":
             sys.exit(f"The {recipe['kind']} job has {job['state']}: {job['error']}")
@@ -70,8 +79,9 @@ class Service:
 
 @contextmanager
 def service(home: Path, import_folder: Path) -> Iterator[Service]:
-    """One of its own, on loopback. It keeps its corpora and models from one start to the next."""
-    (address := home / "url").unlink(missing_ok=True)
+    """Run a service on loopback. It keeps its corpora and models in `home` from one start to the next."""
+    address = home / "url"
+    address.unlink(missing_ok=True)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TOLMACH_")}
     environment |= {
         "TOLMACH_HOME": str(home),

@@ -18,13 +18,16 @@ sys.exit(status)
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
+    """The output of a command that has ended, with its time and its memory."""
+
     lines: list[tuple[float, str]]  # of its output, each with the seconds after which it came
     seconds: float
     peak_megabytes: int  # of its largest process
 
 
-def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.devnull)) -> Finished:
+def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.devnull)) -> CommandResult:
+    """Run a command without GPUs, and copy its output to `log`. Exit if it fails."""
     start, lines = time.perf_counter(), []
     with stdin.open() as source, log.open("w", buffering=1, encoding="utf-8") as copy:
         process = subprocess.Popen(
@@ -42,4 +45,4 @@ def run(command: Sequence[str | Path | int], log: Path, stdin: Path = Path(os.de
     if process.wait():
         sys.exit(f"{command[0]} ended with the status {process.returncode}. Its output is in {log}.")
     peak = int(lines.pop()[1]) * (1 if sys.platform == "darwin" else 1024)
-    return Finished(lines, time.perf_counter() - start, round(peak / 1e6))
+    return CommandResult(lines, time.perf_counter() - start, round(peak / 1e6))

@@ -11,7 +11,10 @@ SAME_TORCH = f"torch=={version('torch').partition('+')[0]}"
 
 
 def python_with(installs: Sequence[Sequence[str]], folder: Path) -> Path:
-    """Each of `installs` is the arguments of one `pip install`. They run only once."""
+    """Return the Python of a virtual environment in `folder`, which is made only once.
+
+    Each item of `installs` holds the arguments of one `pip install`.
+    """
     python, receipt = folder / "bin" / "python", folder / "installed.json"
     if not receipt.exists() or receipt.read_text() != json.dumps(installs):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)

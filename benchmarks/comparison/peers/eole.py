@@ -5,12 +5,12 @@ from pathlib import Path
 
 from comparison.peers.environment import SAME_TORCH
 from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer, Setup
-from comparison.processes import Finished
+from comparison.processes import CommandResult
 
-_FILL = 0.9  # of its batches, whose size counts padding
+_FILL = 0.9  # the share of real tokens in its batches, whose size counts padding
 _NORMAL = {"param_init_method": "normal", "param_init": 0.05}  # its Xavier leaves the embeddings very small
 _BF16 = {"compute_dtype": "bf16", "use_amp": False}
-_SMALL = replace(SMALL, own=_NORMAL)
+_SMALL = replace(SMALL, peer_options=_NORMAL)
 
 
 class Eole(PeerTrainer):
@@ -18,14 +18,14 @@ class Eole(PeerTrainer):
     installs = ((SAME_TORCH,), (SAME_TORCH, "eole==0.6.4", "aiohttp"))
     report = r"Step +\d+/.* \d+/ *(\d+) tok/s"
     candidates = (
-        Setup(batch_tokens=1000, dropout=0, own=_NORMAL),
-        Setup(batch_tokens=1000, dropout=0, own=_NORMAL | _BF16),
-        *(replace(_SMALL, rate=own) for own in RATES),
-        replace(_SMALL, own=_NORMAL | _BF16),
+        Setup(batch_tokens=1000, dropout=0, peer_options=_NORMAL),
+        Setup(batch_tokens=1000, dropout=0, peer_options=_NORMAL | _BF16),
+        *(replace(_SMALL, rate=rate) for rate in RATES),
+        replace(_SMALL, peer_options=_NORMAL | _BF16),
     )
 
-    def speeds(self, finished: Finished) -> list[float]:
-        return [float(found[1]) for _, found in self.reports(finished)[1:]]
+    def speeds(self, finished: CommandResult) -> list[float]:
+        return [float(report[1]) for _, report in self.reports(finished)[1:]]
 
     def _training_command(self, updates: int) -> list[str | Path]:
         setup = self.setup
@@ -69,7 +69,7 @@ class Eole(PeerTrainer):
                 "attention_dropout": [setup.dropout],
                 "param_init_method": "xavier_uniform",
                 "log_attention_entropy": False,
-                **setup.own,
+                **setup.peer_options,
             },
         }
         return [self.python.with_name("eole"), "train", "-config", self._write("train.yaml", options)]

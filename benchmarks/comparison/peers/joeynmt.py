@@ -5,19 +5,19 @@ from pathlib import Path
 
 from comparison.peers.environment import SAME_TORCH
 from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer
-from comparison.processes import Finished
+from comparison.processes import CommandResult
 
-_FILL = 0.47  # of its batches, which are not sorted by length, and whose size counts padding
+_FILL = 0.47  # the share of real tokens in its batches, which are not sorted by length
 
 
 class JoeyNMT(PeerTrainer):
     name = "JoeyNMT"
     installs = ((SAME_TORCH,), (SAME_TORCH, "joeynmt==2.3.0", "importlib_metadata", "sentencepiece==0.2.0"))
     report = r"Tokens per Sec: +(\d+)"
-    candidates = tuple(replace(SMALL, batch_tokens=700, rate=own) for own in RATES[:2])
+    candidates = tuple(replace(SMALL, batch_tokens=700, rate=rate) for rate in RATES[:2])
 
-    def speeds(self, finished: Finished) -> list[float]:
-        return [float(found[1]) for _, found in self.reports(finished)[1:]]
+    def speeds(self, finished: CommandResult) -> list[float]:
+        return [float(report[1]) for _, report in self.reports(finished)[1:]]
 
     def _training_command(self, updates: int) -> list[str | Path]:
         setup, vocabulary = self.setup, self._write("vocabulary.txt", "\n".join([*self.pieces.vocabulary(), ""]))
@@ -73,7 +73,7 @@ class JoeyNMT(PeerTrainer):
                 "logging_freq": REPORT_EVERY,
                 "validation_freq": updates,
                 "early_stopping_metric": "loss",
-                **setup.own,
+                **setup.peer_options,
             },
             "testing": {"beam_size": BEAM_SIZE, "beam_alpha": 1.0, "max_output_length": 100, "eval_metrics": ["bleu"]},
         }

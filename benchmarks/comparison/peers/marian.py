@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from comparison.peers.trainer import BEAM_SIZE, RATES, REPORT_EVERY, SMALL, PeerTrainer, Setup
-from comparison.processes import Finished
+from comparison.processes import CommandResult
 from tolmach.ml.core.processes import usable_cores
 
 _MAIN = "import sys, _pymarian; sys.exit(_pymarian.main(sys.argv[1:]))"  # the package around it needs much more
@@ -15,10 +15,10 @@ class Marian(PeerTrainer):
     name = "Marian"
     installs = (("--no-deps", "pymarian==1.12.42"),)
     report = r"Up\. \d+ .* after ([\d,]+) "
-    candidates = (Setup(batch_tokens=1000, dropout=0, rate=1e-3), *(replace(SMALL, rate=own) for own in RATES))
+    candidates = (Setup(batch_tokens=1000, dropout=0, rate=1e-3), *(replace(SMALL, rate=rate) for rate in RATES))
 
-    def speeds(self, finished: Finished) -> list[float]:
-        totals = [(seconds, int(found[1].replace(",", ""))) for seconds, found in self.reports(finished)]
+    def speeds(self, finished: CommandResult) -> list[float]:
+        totals = [(seconds, int(report[1].replace(",", ""))) for seconds, report in self.reports(finished)]
         return [(after - before) / (end - start) for (start, before), (end, after) in pairwise(totals)]
 
     def _training_command(self, updates: int) -> list[str | Path]:
@@ -63,7 +63,7 @@ class Marian(PeerTrainer):
             "workspace": 256,
             "overwrite": True,
             "seed": 1,
-            **setup.own,
+            **setup.peer_options,
         }
         return [self.python, "-c", _MAIN, "train", "--config", self._write("train.yaml", options)]
 

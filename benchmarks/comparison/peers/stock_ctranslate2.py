@@ -17,7 +17,7 @@ def main() -> None:
     translator.translate_batch(sources[: workers * batch_size], max_batch_size=batch_size, beam_size=5)
     start = time.perf_counter()
     results = translator.translate_batch(sources, max_batch_size=batch_size, beam_size=5)  # it sorts them by length
-    print(json.dumps({"seconds": time.perf_counter() - start, "outputs": [own.hypotheses[0] for own in results]}))
+    print(json.dumps({"seconds": time.perf_counter() - start, "outputs": [result.hypotheses[0] for result in results]}))
 
 
 if __name__ == "__main__":
