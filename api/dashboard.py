@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 STATIC = Path(__file__).with_name("static")
 
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
     "frame-ancestors 'none'"
 )
@@ -28,6 +28,7 @@ The `tolmach` command, the Python client and the REST API work without it. /open
 
 
 def install(app: FastAPI) -> None:
+    """Serve the dashboard at the root, or a note on how to build it, and add the browser's headers to all answers."""
     app.add_middleware(_BrowserHeaders)
     if (STATIC / "index.html").exists():
         app.frontend("/", directory=STATIC, fallback="index.html")
@@ -38,22 +39,24 @@ def install(app: FastAPI) -> None:
 
 @dataclass
 class _BrowserHeaders:
+    """Middleware that tells a browser what it may load, run and cache."""
+
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers["Content-Security-Policy"] = _POLICY
+                headers["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
                 headers["X-Content-Type-Options"] = "nosniff"  # users' text must never be taken for a page
                 headers["Referrer-Policy"] = "same-origin"
-                headers.setdefault("Cache-Control", _caching(scope["path"], message["status"]))
+                headers.setdefault("Cache-Control", _cache_control(scope["path"], message["status"]))
             await send(message)
 
         await self.app(scope, receive, send_with_headers)
 
 
-def _caching(path: str, status: int) -> str:
+def _cache_control(path: str, status: int) -> str:
     if path.startswith("/assets/") and status in {200, 304}:
         return "max-age=31536000, immutable"  # their names hold their hashes
     return "no-store" if path.startswith(("/api/", "/deepl/", "/libretranslate/")) else "no-cache"

@@ -1,1 +1,1 @@
-"""Who is asking and what they may do: keys, sessions, limits and the audit record."""
+"""Who is asking and what they may do: keys on requests, browser sessions, and each key's limits."""

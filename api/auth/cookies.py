@@ -8,43 +8,53 @@ from tolmach.store.auth.sign_ins import LIFETIMES
 
 
 def session_token(request: Request) -> str | None:
-    return request.cookies.get(_name(request))
+    """Return the token in the request's session cookie, if it has one."""
+    return request.cookies.get(_cookie_name(request))
 
 
 def set_session(request: Request, response: Response, token: str) -> None:
+    """Have the response set the session cookie to this token."""
     # A proxy may have ended TLS. The browser's own word for where the page came from is the surest.
-    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     seconds = round(LIFETIMES["session"].total_seconds())
-    response.set_cookie(_name(request), token, seconds, path="/api/", secure=secure, httponly=True, samesite="strict")
-
-
-def clear_session(request: Request, response: Response) -> None:
-    response.delete_cookie(_name(request), path="/api/", httponly=True, samesite="strict")
-
-
-def require_own_origin(request: Request) -> None:
-    """Of a request that may change something. SameSite is not enough: another port is the same site."""
-    if request.method in {"GET", "HEAD"}:
-        return
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    # Browsers send Sec-Fetch-Site over TLS and to loopback only. Whoever sends neither header is no browser.
-    if site in {"same-origin", "none"} or (site is None and (origin is None or _is_own(origin, request))):
-        return
-    raise HTTPException(
-        403,
-        "This request comes from another origin than the dashboard's, and is refused. "
-        "If a proxy is in between, have it pass the Host header on unchanged.",
+    response.set_cookie(
+        _cookie_name(request), token, seconds, path="/api/", secure=is_secure, httponly=True, samesite="strict"
     )
 
 
-def _is_own(origin: str, request: Request) -> bool:
-    try:
-        return urlsplit(origin).netloc.lower() == request.headers.get("host", "").lower() != ""
-    except ValueError:
+def clear_session(request: Request, response: Response) -> None:
+    """Have the response delete the session cookie."""
+    response.delete_cookie(_cookie_name(request), path="/api/", httponly=True, samesite="strict")
+
+
+def require_same_origin(request: Request) -> None:
+    """Raise a 403 if a page of another origin has sent a request that may change something.
+
+    The cookie's SameSite is not enough, because another port of the same host counts as the same site.
+    """
+    if request.method not in {"GET", "HEAD"} and _is_cross_origin(request):
+        raise HTTPException(
+            403,
+            "This request comes from another origin than the dashboard's, and is refused. "
+            "If a proxy is in between, have it pass the Host header on unchanged.",
+        )
+
+
+def _is_cross_origin(request: Request) -> bool:
+    site = request.headers.get("sec-fetch-site")  # browsers send it over TLS and to loopback only
+    if site is not None:
+        return site not in {"same-origin", "none"}
+    origin = request.headers.get("origin")
+    if origin is None:  # whoever sends neither header is no browser
         return False
+    host = request.headers.get("host", "").lower()
+    try:
+        return not host or urlsplit(origin).netloc.lower() != host
+    except ValueError:
+        return True
 
 
-def _name(request: Request) -> str:
-    """Cookies know no ports, so two installations on one host would sign each other out."""
+def _cookie_name(request: Request) -> str:
+    """Return a name with the port in it. Cookies know no ports, so two installations on one host would share one."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"tolmach_{port}" if port.isascii() and port.isdecimal() else "tolmach"

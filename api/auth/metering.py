@@ -1,6 +1,5 @@
-"""Each key's rate of requests and its month's characters: counting them, and refusing what is over its limits."""
+"""Each key's requests a minute and characters a month: counting them, and refusing what is over its limits."""
 
-import logging
 import math
 import threading
 import time
@@ -13,6 +12,7 @@ from typing import Annotated, Self
 
 from fastapi import Depends, HTTPException, Request
 
+from tolmach.api.concurrency.background import PeriodicThread
 from tolmach.store.auth import usage
 from tolmach.store.installation import Store
 from tolmach.store.sql.database import OUTAGES
@@ -20,65 +20,78 @@ from tolmach.store.tables import Key
 
 _Account = tuple[str, str]  # a key's id and a month
 
-log = logging.getLogger(__name__)
+_FLUSH_SECONDS = 1
 
 
 class OverQuota(HTTPException):
-    """Unlike other refusals with 429, it will not pass soon."""
+    """A key has too few characters left this month. Unlike other refusals with 429, it will not pass soon."""
 
 
 @dataclass
 class Charge:
-    """What some work costs if it does not succeed."""
+    """What a piece of work costs if it does not succeed. The work may raise that as it goes."""
 
     characters_if_failed: int = 0
 
 
 class Meter:
-    """Counts are stored once a second, because a write for each request would cost more than a short translation."""
+    """Counts what each key uses, and holds it to its limits.
+
+    Within a `with` block, a thread writes the counts to the database once a second. A write for each request would
+    cost more than a short translation.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._lock, self._storing, self._stopped = threading.Lock(), threading.Lock(), threading.Event()
-        self._buckets: dict[str, tuple[float, float]] = {}  # by key: the requests that it had left, and when
+        self._lock = threading.Lock()  # for the counts
+        self._flush_lock = threading.Lock()
+        self._token_buckets: dict[str, tuple[float, float]] = {}  # by key: the requests that it had left, and when
         # Characters as far as this process knows, with those that were refunded, so that no row can show fewer later.
         self._charged: Counter[_Account] = Counter()
-        self._held: Counter[_Account] = Counter()  # those of requests under way
-        self._new_requests: Counter[_Account] = Counter()
-        self._new_characters: Counter[_Account] = Counter()
-        self._thread = threading.Thread(target=self._store_often, name="meter")
+        self._reserved: Counter[_Account] = Counter()  # the characters of requests under way
+        self._unflushed_requests: Counter[_Account] = Counter()
+        self._unflushed_characters: Counter[_Account] = Counter()
+        self._flusher = PeriodicThread("meter", self.flush, _FLUSH_SECONDS, "Could not store the keys' usage.")
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._flusher.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        self._thread.join()
+        self._flusher.stop()
         with suppress(*OUTAGES):
-            self.store()
+            self.flush()
 
-    def admit(self, key: Key) -> None:
-        """A key may send a minute's requests at once, and earns them back evenly."""
-        if (limit := key.requests_per_minute) is None:
+    def count_request(self, key: Key) -> None:
+        """Count one request of the key, or raise a 429 if that would pass its rate limit.
+
+        The limit is a token bucket: a key may send a minute's requests at once, and earns them back evenly.
+        """
+        limit = key.requests_per_minute
+        if limit is None:
             return
         with self._lock:
             moment = time.monotonic()
-            left, then = self._buckets.get(key.id, (limit, moment))
-            left = min(left + (moment - then) * limit / 60, limit)
-            self._buckets[key.id] = left - (left >= 1), moment
-        if left < 1:
-            seconds = math.ceil((1 - left) * 60 / limit)
+            remaining, counted_at = self._token_buckets.get(key.id, (limit, moment))
+            remaining = min(remaining + (moment - counted_at) * limit / 60, limit)
+            is_allowed = remaining >= 1
+            self._token_buckets[key.id] = (remaining - 1 if is_allowed else remaining), moment
+        if not is_allowed:
+            seconds = math.ceil((1 - remaining) * 60 / limit)
             detail = f"This key may send {limit:,} requests a minute. Try again in {seconds} seconds."
             raise HTTPException(429, detail, {"Retry-After": str(seconds)})
 
     @contextmanager
     def charging(self, key: Key, characters: int) -> Iterator[Charge]:
-        """Set the characters aside during the block, and count them if it succeeds. If not, the charge decides."""
-        account, charge = _account_of(key), Charge()
+        """Reserve characters of the key's month during the block, and charge them if it succeeds.
+
+        If it fails, the key pays what the block has put into the `Charge`. Raises `OverQuota` if too few are left.
+        """
+        account = _account_of(key)
         with self._lock:
             self._require_quota(key, account, characters)
-            self._held[account] += characters
+            self._reserved[account] += characters
+        charge = Charge()
         has_succeeded = False
         try:
             yield charge
@@ -86,11 +99,11 @@ class Meter:
         finally:
             due = characters if has_succeeded else charge.characters_if_failed
             with self._lock:
-                self._held[account] -= characters
+                self._reserved[account] -= characters
                 if has_succeeded or due:
                     self._charged[account] += due
-                    self._new_characters[account] += due
-                    self._new_requests[account] += 1
+                    self._unflushed_characters[account] += due
+                    self._unflushed_requests[account] += 1
 
     @contextmanager
     def charging_in_database(self, key: Key, characters: int) -> Iterator[None]:
@@ -106,53 +119,50 @@ class Meter:
                 self._charged[account] -= characters
             raise
 
-    def _require_quota(self, key: Key, account: _Account, characters: int) -> None:
-        # The row has what other processes have stored, and lacks what we have not stored yet.
-        self._charged[account] = max(self._charged[account], key.characters + key.refunded)
-        if (limit := key.characters_per_month) is not None:
-            left = limit - (self._charged[account] - key.refunded) - self._held[account]
-            if characters > left:
-                raise _over_quota(characters, max(left, 0), limit)
-
-    def store(self) -> None:
-        """When it returns, the rows have all that this process has counted."""
-        with self._storing:
+    def flush(self) -> None:
+        """Write to the database all that this process has counted so far."""
+        with self._flush_lock:
             with self._lock:
-                requests, characters = self._new_requests.copy(), self._new_characters.copy()
+                requests = self._unflushed_requests.copy()
+                characters = self._unflushed_characters.copy()
             if not requests:
                 return
             with self._store.transaction() as db:
                 for account in sorted(requests):
                     usage.add(db, *account, requests[account], characters[account])
             with self._lock:
-                self._new_requests -= requests
-                self._new_characters -= characters
+                self._unflushed_requests -= requests
+                self._unflushed_characters -= characters
 
-    def _store_often(self) -> None:
-        while not self._stopped.wait(1):
-            try:
-                self.store()
-            except OUTAGES:
-                pass  # the counts wait, and requests say what is wrong
-            except Exception:
-                log.exception("Could not store the keys' usage.")
+    def _require_quota(self, key: Key, account: _Account, characters: int) -> None:
+        """Raise `OverQuota` unless the key has so many characters left. The caller holds the lock."""
+        # The row has what other processes have stored, and lacks what this one has not flushed yet.
+        self._charged[account] = max(self._charged[account], key.characters + key.refunded)
+        limit = key.characters_per_month
+        if limit is None:
+            return
+        remaining = limit - (self._charged[account] - key.refunded) - self._reserved[account]
+        if characters > remaining:
+            raise _over_quota(characters, max(remaining, 0), limit)
 
 
 def _account_of(key: Key) -> _Account:
-    return key.id, key.month  # not today's, which may have begun since the key was read
+    return key.id, key.month  # not today's month, which may have begun since the key was read
 
 
-def _over_quota(wanted: int, left: int, limit: int) -> OverQuota:
+def _over_quota(needed: int, remaining: int, limit: int) -> OverQuota:
     moment = datetime.now(UTC)
-    renewal = (moment.replace(day=1) + timedelta(days=32)).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    in_next_month = moment.replace(day=1) + timedelta(days=32)
+    renewal = in_next_month.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     detail = (
-        f"This needs {wanted:,} characters, but the key has {left:,} left of its {limit:,} a month. "
-        f"They start again on {renewal:%Y-%m-%d} (UTC), or an admin can raise the limit."
+        f"This needs {needed:,} characters, but the key has {remaining:,} left of its {limit:,} a month. "
+        f"The count starts again on {renewal:%Y-%m-%d} (UTC), or an admin can raise the limit."
     )
     return OverQuota(429, detail, {"Retry-After": str(math.ceil((renewal - moment).total_seconds()))})
 
 
 async def meter_of(request: Request) -> Meter:
+    """Return the meter of the application that has received the request."""
     meter: Meter = request.app.state.meter
     return meter
 

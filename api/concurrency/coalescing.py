@@ -1,4 +1,7 @@
-"""Like work of many requests in one trip to a thread. A trip costs about as much as a short request's own work."""
+"""Merge small concurrent requests into one call to the thread pool.
+
+A trip to a thread and back costs about as much as the work of a short request itself.
+"""
 
 import asyncio
 import math
@@ -13,70 +16,90 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.serving.served_model import Unloadable
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
-_THREADS = 40
+_DEFAULT_NUM_THREADS = 40
 
 
 @dataclass(frozen=True)
-class _Member(Generic[Item, Answer]):
+class _Request(Generic[Item, Result]):
     item: Item
     size: int
-    answer: asyncio.Future[Answer]  # done early if its request has been cancelled
+    result: asyncio.Future[Result]  # done early if the request has been cancelled
 
 
 @dataclass
-class _Line(Generic[Item, Answer]):
-    work: Callable[[list[Item]], list[Answer]]
-    waiting: deque[_Member[Item, Answer]] = field(default_factory=deque)
-    servers: set[asyncio.Task[None]] = field(default_factory=set)
+class _Group(Generic[Item, Result]):
+    """The waiting requests that may share a call, and the tasks that make those calls."""
 
-    def take(self, room: float) -> list[_Member[Item, Answer]]:
-        members = [self.waiting.popleft()]
-        while self.waiting and (room := room - members[-1].size) >= self.waiting[0].size:
-            members.append(self.waiting.popleft())
-        return members
+    work: Callable[[list[Item]], list[Result]]
+    waiting: deque[_Request[Item, Result]] = field(default_factory=deque)
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def take(self, max_size: float) -> list[_Request[Item, Result]]:
+        """Remove and return the oldest request, and as many of the next as fit into `max_size` with it."""
+        requests = [self.waiting.popleft()]
+        size = requests[0].size
+        while self.waiting and size + self.waiting[0].size <= max_size:
+            requests.append(self.waiting.popleft())
+            size += requests[-1].size
+        return requests
 
 
-class RequestCoalescer(Generic[Item, Answer]):
-    """A round is whatever has come while the last ones were under way. Nobody waits for company, and nobody gets
-    the answer of work that began before they came. Only the event loop may call this.
+class RequestCoalescer(Generic[Item, Result]):
+    """Runs the work of concurrent requests in threads, with one call for all that came during the previous calls.
+
+    No request waits for others to come, and none gets the result of a call that began before it came. Only the event
+    loop may use this.
     """
 
-    def __init__(self, at_once: int, room: float = math.inf, threads: CapacityLimiter | None = None) -> None:
-        """`at_once` is the number of rounds for each topic. `room` bounds the sizes in one, which all wait for."""
-        self._at_once, self._room = at_once, room
-        self._threads = threads or CapacityLimiter(_THREADS)  # apart from the routes', all of which one key may fill
-        self._lines: dict[Hashable, _Line[Item, Answer]] = {}
+    def __init__(
+        self, max_concurrent_calls: int, max_size: float = math.inf, threads: CapacityLimiter | None = None
+    ) -> None:
+        """Allow each group so many calls at once, and each call items whose sizes add up to at most `max_size`."""
+        self._max_concurrent_calls = max_concurrent_calls
+        self._max_size = max_size
+        # These are apart from the threads of the routes, all of which one key may fill.
+        self._threads = threads or CapacityLimiter(_DEFAULT_NUM_THREADS)
+        self._groups: dict[Hashable, _Group[Item, Result]] = {}
 
-    async def join(
-        self, topic: Hashable, item: Item, work: Callable[[list[Item]], list[Answer]], size: int = 1
-    ) -> Answer:
-        """`work` gives an answer for each item. That of the first to come serves all, so the topic must decide it."""
-        line = self._lines.setdefault(topic, _Line(work))
-        line.waiting.append(member := _Member(item, size, asyncio.Future[Answer]()))
-        if len(line.servers) < self._at_once:
-            line.servers.add(asyncio.create_task(self._serve(topic, line)))
-        return await member.answer
+    async def submit(
+        self, group_key: Hashable, item: Item, work: Callable[[list[Item]], list[Result]], size: int = 1
+    ) -> Result:
+        """Return the item's result, from a call of `work` that it may share with other items of the same group.
 
-    async def _serve(self, topic: Hashable, line: _Line[Item, Answer]) -> None:
-        while line.waiting:
-            await self._round(line, line.take(self._room))
-        line.servers.discard(asyncio.current_task())
-        if not line.servers:
-            del self._lines[topic]
+        `work` returns one result for each item. The whole group uses the `work` of its first request, so the group's
+        key must hold everything that `work` depends on.
+        """
+        group = self._groups.setdefault(group_key, _Group(work))
+        request = _Request(item, size, asyncio.Future[Result]())
+        group.waiting.append(request)
+        if len(group.tasks) < self._max_concurrent_calls:
+            group.tasks.add(asyncio.create_task(self._drain(group_key, group)))
+        return await request.result
 
-    async def _round(self, line: _Line[Item, Answer], members: list[_Member[Item, Answer]]) -> None:
+    async def _drain(self, group_key: Hashable, group: _Group[Item, Result]) -> None:
+        """Make calls until none of the group's requests waits. The last task to finish forgets the group."""
+        while group.waiting:
+            await self._call(group, group.take(self._max_size))
+        group.tasks.discard(asyncio.current_task())
+        if not group.tasks:
+            del self._groups[group_key]
+
+    async def _call(self, group: _Group[Item, Result], requests: list[_Request[Item, Result]]) -> None:
+        """Run the group's work once for these requests, and give each its result or the error."""
         try:
-            found = await to_thread.run_sync(line.work, [own.item for own in members], limiter=self._threads)
-            for member, answer in zip(members, found, strict=True):
-                if not member.answer.done():
-                    member.answer.set_result(answer)
+            items = [request.item for request in requests]
+            results = await to_thread.run_sync(group.work, items, limiter=self._threads)
+            for request, result in zip(requests, results, strict=True):
+                if not request.result.done():
+                    request.result.set_result(result)
         except asyncio.CancelledError:  # the event loop is ending, and with it the requests
             raise
         except BaseException as error:  # a panic in a Rust library is no Exception
-            if len(members) > 1 and isinstance(error, InputError) and not isinstance(error, Unloadable):
-                await asyncio.gather(*(self._round(line, [own]) for own in members))  # to fail only whose fault it is
-            for member in members:
-                if not member.answer.done():
-                    member.answer.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+            is_bad_input = isinstance(error, InputError) and not isinstance(error, Unloadable)
+            if is_bad_input and len(requests) > 1:  # try each alone, so that only the one at fault fails
+                await asyncio.gather(*(self._call(group, [request]) for request in requests))
+            for request in requests:
+                if not request.result.done():
+                    request.result.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))

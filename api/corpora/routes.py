@@ -1,81 +1,40 @@
-"""Corpora and their examples."""
+"""Importing, reading, exporting and deleting corpora."""
 
-from datetime import datetime
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 from sqlalchemy import select
 
 from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
-from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
-from tolmach.ml.core.settings import Language, Name, Settings
-from tolmach.ml.data.corpora import corpus as stored
-from tolmach.ml.data.corpora.export import WRITERS, ExportFormat, export
+from tolmach.api.corpora import service
+from tolmach.api.corpora.schemas import CorpusView, ExampleView, NewCorpus
+from tolmach.api.http.schemas import Label, Limit, Offset, Page, query_page
+from tolmach.ml.data.corpora.export import WRITERS, ExportFormat
 from tolmach.ml.data.corpora.lengths import Lengths, lengths
-from tolmach.ml.data.corpora.options import MAX_FILES, ImportOptions
-from tolmach.ml.data.corpora.report import ImportReport
+from tolmach.ml.data.images.shape import MAX_IMAGES
 from tolmach.store import corpora
-from tolmach.store.auth import audit
-from tolmach.store.sql.database import page
-from tolmach.store.tables import Corpus, CorpusState
+from tolmach.store.tables import Corpus
 
 router = APIRouter(tags=["corpora"])
 
 
-class NewCorpus(Settings):
-    name: Name
-    files: list[Label] = Field(min_length=1, max_length=MAX_FILES)
-    """The ids of uploads: files that each hold both languages, or the source, the target and any further references."""
-    source_language: Language | None = None
-    """Without it, the language is detected."""
-    target_language: Language | None = None
-    """Likewise. One file of plain text has none: it is monolingual."""
-    options: ImportOptions | None = None
-
-
-class CorpusView(View):
-    name: str
-    state: CorpusState
-    size: int | None
-    source_language: str
-    target_language: str | None
-    job_id: str | None
-    files: list[str] = Field(validation_alias="file_ids")
-    options: ImportOptions
-    report: ImportReport | None
-    error: str | None
-    created_at: datetime
-
-
-class ExampleView(View):
-    line: int
-    source: str
-    target: str
-    other_targets: list[str]
-    fields: dict[str, str]
-
-
 @router.post("/corpora", status_code=202)
-def add_corpus(new: NewCorpus, store: StoreDep, key: MayTrain) -> CorpusView:
-    """Start importing uploaded files. The name of a failed import can be used again."""
-    options = new.options.model_dump(exclude_none=True) if new.options else {}
-    with store.transaction() as db:
-        corpus = corpora.create(db, new.name, new.files, new.source_language or "", new.target_language, options)
-        audit.note(db, key, "corpus.add", new.name)
-    store.wake_ups.send("short")
-    return CorpusView.model_validate(corpus)
+def add_corpus(new_corpus: NewCorpus, store: StoreDep, key: MayTrain) -> CorpusView:
+    """Start importing uploaded files as a corpus. The name of a failed import can be used again."""
+    return CorpusView.model_validate(service.start_import(store, key, new_corpus))
 
 
 @router.get("/corpora")
 def list_corpora(store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0) -> Page[CorpusView]:
+    """List the corpora by name."""
     with store.transaction() as db:
-        rows, total = page(db, select(Corpus).order_by(Corpus.name), limit, offset)
-    return Page(items=[CorpusView.model_validate(row) for row in rows], total=total)
+        return query_page(db, select(Corpus).order_by(Corpus.name), CorpusView.model_validate, limit, offset)
 
 
 @router.get("/corpora/{name}")
 def get_corpus(name: Label, store: StoreDep, _: MayRead) -> CorpusView:
+    """Describe one corpus, with the state and the report of its import."""
     with store.transaction() as db:
         return CorpusView.model_validate(corpora.get(db, name))
 
@@ -84,9 +43,10 @@ def get_corpus(name: Label, store: StoreDep, _: MayRead) -> CorpusView:
 def list_examples(
     name: Label, store: StoreDep, _: MayRead, limit: Limit = 100, offset: Offset = 0
 ) -> Page[ExampleView]:
-    with store.transaction() as db:
-        corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
-    return Page(items=[ExampleView.model_validate(e) for e in corpus.read(offset, limit)], total=len(corpus))
+    """List a corpus's examples, in the order of its files."""
+    corpus = service.open_corpus(store, name)
+    examples = [ExampleView.model_validate(example) for example in corpus.read(offset, limit)]
+    return Page(items=examples, total=len(corpus))
 
 
 @router.get(
@@ -95,18 +55,30 @@ def list_examples(
     responses={200: {"content": {writer.media_type: {} for writer in WRITERS.values()}}},
 )
 def export_corpus(name: Label, store: StoreDep, key: MayRead, format: ExportFormat = "tsv") -> StreamingResponse:
-    """The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields."""
-    with store.transaction() as db:
-        corpus = stored.Corpus(corpora.folder(db, name, store.artifacts))
-        chunks = export(corpus, format)
-        audit.note(db, key, "corpus.export", name)
+    """Download a corpus as a file. JSON Lines keeps every character, TSV suits spreadsheets, and TMX has no fields."""
+    chunks = service.export_chunks(store, key, name, format)
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     return StreamingResponse(chunks, headers=headers, media_type=WRITERS[format].media_type)
 
 
 @router.get("/corpora/{name}/lengths")
 def get_lengths(name: Label, store: StoreDep, _: MayRead) -> Lengths:
-    """Histograms of an even sample. Bin N holds the lengths from N times `bin_width`, and the last all the rest."""
-    with store.transaction() as db:
-        folder = corpora.folder(db, name, store.artifacts)
-    return lengths(stored.Corpus(folder))
+    """Return histograms of the lengths of a corpus's texts, from an even sample.
+
+    Bin N holds the lengths from N times `bin_width`, and the last bin holds all longer ones too.
+    """
+    return lengths(service.open_corpus(store, name))
+
+
+@router.get("/corpora/{name}/images/{number}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+def get_corpus_image(
+    name: Label, number: Annotated[int, Path(ge=0, le=MAX_IMAGES)], store: StoreDep, _: MayRead
+) -> Response:
+    """Download one image of a corpus of images, as it is stored. `number` is the `line` of its example."""
+    return Response(service.read_image(store, name, number), media_type="image/png")
+
+
+@router.delete("/corpora/{name}", status_code=204)
+def delete_corpus(name: Label, store: StoreDep, key: MayTrain) -> None:
+    """Delete a corpus that no job or model needs, with the uploads that nothing else uses. Its name is then free."""
+    service.delete(store, key, name)

@@ -10,32 +10,36 @@ from tolmach.store import glossaries
 from tolmach.store.errors import Invalid
 from tolmach.store.tables import Glossary, Key
 
-_LISTED_PAIRS = 30
+MAX_LISTED_PAIRS = 30  # in one message
 
 
 def candidates_for(db: Session, key: Key | None, reference: str) -> list[Glossary]:
-    """Return all that an id or a name can mean. Without a key, it is the id that a stored document has pinned."""
+    """Return the glossaries that an id or a name can mean for a key. Without a key, it must be an id."""
     return glossaries.find(db, key, reference) if key else [glossaries.get(db, reference)]
 
 
 def choose_glossary(
     db: Session, key: Key | None, reference: str, languages: LanguagePair, requested: LanguagePair | None = None
 ) -> Glossary:
-    """Return the glossary for a model's `languages`. A request may have been more precise, as `en-GB` is than `en`.
+    """Return the glossary that an id or a name stands for in a model's `languages`, or raise `Invalid`.
 
-    Of those that are for the requested varieties, the key's own goes first, then the closest, and then the newest.
+    The `requested` languages may be more precise, as `en-GB` is than `en`. Of the glossaries for those varieties, the
+    key's own goes first, then the closest, and then the newest.
     """
-    candidates, requested = candidates_for(db, key, reference), requested or languages
-    if not (matching := [glossary for glossary in candidates if _closeness(glossary, languages)]):
-        pairs = list(dict.fromkeys(f"{own.source_language} to {own.target_language}" for own in candidates))
+    requested = requested or languages
+    candidates = candidates_for(db, key, reference)
+    matching = [glossary for glossary in candidates if _closeness(glossary, languages)]
+    if not matching:
+        pairs = [f"{glossary.source_language} to {glossary.target_language}" for glossary in candidates]
+        listed = ", ".join(list(dict.fromkeys(pairs))[:MAX_LISTED_PAIRS])
         raise Invalid(
-            f"The glossary {candidates[0].name!r} is for {', '.join(pairs[:_LISTED_PAIRS])}, "
-            f"but the translation is {languages}. Name another."
+            f"The glossary {candidates[0].name!r} is for {listed}, but the translation is {languages}. Name another."
         )
 
     def rank(glossary: Glossary) -> tuple[bool, bool, int]:
         is_same_variety = all(fits(*side) for side in _sides(glossary, requested))
-        return is_same_variety, key is not None and glossary.key_id == key.id, _closeness(glossary, requested)
+        belongs_to_key = key is not None and glossary.key_id == key.id
+        return is_same_variety, belongs_to_key, _closeness(glossary, requested)
 
     return max(matching, key=rank)  # the first of equals, which is the newest
 
@@ -54,10 +58,14 @@ class GlossaryPins:
 
 
 def _sides(glossary: Glossary, languages: LanguagePair) -> list[tuple[str, str]]:
+    """Return the two source languages, and the two target languages."""
     return [(glossary.source_language, languages.source), (glossary.target_language, languages.target)]
 
 
 def _closeness(glossary: Glossary, languages: LanguagePair) -> int:
-    """Return 0 for other languages. Spelling does not count, so a newer one for `deu` replaces one for `de`."""
+    """Return how well a glossary matches the languages, or 0 if it does not.
+
+    Spelling does not count, so a newer glossary for `deu` replaces one for `de`.
+    """
     source, target = (min(closeness(*side), Closeness.SYNONYM) for side in _sides(glossary, languages))
     return source * target

@@ -1,1 +1,1 @@
-"""What all domains share: errors, limits, idempotency and the OpenAPI document."""
+"""What all domains share: errors, pages, limits, idempotency, event streams, shutdown and the OpenAPI document."""

@@ -20,14 +20,18 @@ _IDEMPOTENCY_KEY = {
 
 
 class DescribedApplication(FastAPI):
+    """An application whose OpenAPI document also has what FastAPI cannot see in the routes' signatures."""
+
     def openapi(self) -> dict[str, Any]:
-        """With the schemas that routes refer to by hand: recipes, which may be YAML, and problems."""
+        """Return the OpenAPI document, with the schemas of recipes and problems, and the idempotency header."""
         document = super().openapi()
         schemas = document["components"]["schemas"]
-        by_hand: dict[str, TypeAdapter[Any]] = {"Recipe": RECIPE, "Problem": TypeAdapter(Problem)}
-        for name, model in by_hand.items():
-            schema = model.json_schema(ref_template="#/components/schemas/{model}")
-            schemas.update(schema.pop("$defs"), **{name: schema})
+        # Routes name these by hand: a recipe may come as YAML, and a problem comes from an exception handler.
+        adapters: dict[str, TypeAdapter[Any]] = {"Recipe": RECIPE, "Problem": TypeAdapter(Problem)}
+        for name, adapter in adapters.items():
+            schema = adapter.json_schema(ref_template="#/components/schemas/{model}")
+            schemas.update(schema.pop("$defs"))
+            schemas[name] = schema
         _standardize_bounds(document)
         _describe_idempotency(document["paths"])
         return document
@@ -42,9 +46,12 @@ def _describe_idempotency(paths: dict[str, Any]) -> None:
 
 
 def _standardize_bounds(part: object) -> None:
-    """Pydantic leaves its own names on the bounds of a number that has a validator."""
+    """Rename `ge` to `minimum` and so on, throughout. Pydantic leaves its own names on a number with a validator."""
     if isinstance(part, dict):
-        for name in [name for name in _BOUNDS if isinstance(part.get(name), int | float)]:
-            part[_BOUNDS[name]] = part.pop(name)
-    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-        _standardize_bounds(inner)
+        for pydantic_name, standard_name in _BOUNDS.items():
+            if isinstance(part.get(pydantic_name), int | float):
+                part[standard_name] = part.pop(pydantic_name)
+        _standardize_bounds(list(part.values()))
+    elif isinstance(part, list):
+        for item in part:
+            _standardize_bounds(item)

@@ -8,11 +8,11 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from tolmach.api.http.schemas import View
 from tolmach.ml.core.errors import InputError, is_disk_full
 from tolmach.ml.core.field_errors import FieldError, FieldErrors
 from tolmach.ml.serving.served_model import Unloadable
@@ -29,58 +29,64 @@ _STATUSES: dict[type[Exception], int] = {
     Invalid: 422,
     InputError: 422,
 }
-_OTHERS = (HTTPException, RequestValidationError, OperationalError, OSError, ClientDisconnect, Exception)
+_OTHER_ERRORS = (HTTPException, RequestValidationError, OperationalError, OSError, ClientDisconnect, Exception)
 
 log = logging.getLogger(__name__)
 
 
-class Problem(BaseModel):
+class Problem(View):
+    """Why a request was refused or has failed, as in RFC 9457."""
+
     type: str = "about:blank"
     title: str
     status: int
     detail: str
-    errors: list[FieldError] = []  # by field, where a document was at fault
-    links: list[Link] = []  # to the things that `detail` names as being in the way
+    """What is wrong, and what to do about it."""
+    errors: list[FieldError] = []
+    """Each mistake in the request's body or recipe, with the path of its field."""
+    links: list[Link] = []
+    """The things that `detail` names as being in the way."""
 
 
-def install(app: FastAPI, body: Callable[[Problem, Exception], JSONResponse] | None = None) -> None:
-    """`body` gives a problem the form of another protocol."""
+def problem_response(problem: Problem, _error: Exception | None = None) -> JSONResponse:
+    """Return the response that carries a problem document."""
+    return JSONResponse(problem.model_dump(), problem.status, media_type=MEDIA_TYPE)
+
+
+def install(app: FastAPI, render: Callable[[Problem, Exception], JSONResponse] = problem_response) -> None:
+    """Have the application answer every error with a problem. Another protocol can `render` that in its own form."""
 
     async def answer(request: Request, error: Exception) -> JSONResponse:
-        problem = _problem(request, error)
-        response = (
-            body(problem, error) if body else JSONResponse(problem.model_dump(), problem.status, media_type=MEDIA_TYPE)
-        )
-        response.headers.update((error.headers if isinstance(error, HTTPException) else None) or {})
+        response = render(_problem(request, error), error)
+        if isinstance(error, HTTPException) and error.headers:
+            response.headers.update(error.headers)
         return response
 
-    for kind in (*_STATUSES, *_OTHERS):
-        app.add_exception_handler(kind, answer)
+    for error_type in (*_STATUSES, *_OTHER_ERRORS):
+        app.add_exception_handler(error_type, answer)
 
 
 def _problem(request: Request, error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         error = FieldErrors(map(_in_users_terms, error.errors()))
-    status, detail = _describe(request, error)
+    status, detail = _status_and_detail(request, error)
     errors = error.items if isinstance(error, FieldErrors) else []
     links = error.links if isinstance(error, Blocked) else []
     return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors, links=links)
 
 
-def _describe(request: Request, error: Exception) -> tuple[int, str]:
+def _status_and_detail(request: Request, error: Exception) -> tuple[int, str]:
     if is_disk_full(error):
         return 507, "The server's disk is full. Free some space and try again."
     if isinstance(error, Unloadable) and isinstance(error.__cause__, Damaged):
         return 500, f"{error} Restore it from a backup, or promote another version."
-    for kind, status in _STATUSES.items():
-        if isinstance(error, kind):
+    for error_type, status in _STATUSES.items():
+        if isinstance(error, error_type):
             return status, str(error)
     match error:
         case HTTPException(status_code=404 | 405):
-            return (
-                error.status_code,
-                f"There is no {request.method} route at this path. /openapi.json lists the routes.",
-            )
+            detail = f"There is no {request.method} route at this path. /openapi.json lists the routes."
+            return error.status_code, detail
         case HTTPException():
             return error.status_code, error.detail
         case ClientDisconnect():
@@ -94,6 +100,7 @@ def _describe(request: Request, error: Exception) -> tuple[int, str]:
 
 
 def _in_users_terms(error: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Reword one of FastAPI's validation errors, so that it speaks of the request as its sender sees it."""
     if error["type"] == "json_invalid":
         message = f"The body is not valid JSON at character {error['loc'][-1]}: {error['ctx']['error']}."
         return {"type": "mistake", "loc": (), "msg": message}

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 import uvicorn
 from anyio import CancelScope
 from fastapi import FastAPI
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tolmach.api.http.problems import MEDIA_TYPE, Problem
+from tolmach.api.http.problems import Problem, problem_response
 
 GRACE_SECONDS = 3
 
@@ -26,27 +25,30 @@ _STOPPING = Problem(
 
 @dataclass
 class EventStreams:
-    """Those that are open. None would ever end by itself."""
+    """The event streams that are open, which the server must end because none would ever end by itself."""
 
     _open: set[CancelScope] = field(default_factory=set)
-    _ended: bool = False
+    _have_ended: bool = False
 
     def add(self, stream: CancelScope) -> None:
+        """Keep track of a stream. If the server is stopping already, end it at once."""
         self._open.add(stream)
-        if self._ended:
+        if self._have_ended:
             stream.cancel()
 
     def discard(self, stream: CancelScope) -> None:
+        """Forget a stream that has closed."""
         self._open.discard(stream)
 
-    def end(self) -> None:
-        self._ended = True
+    def end_all(self) -> None:
+        """End the open streams, and any that open later."""
+        self._have_ended = True
         for stream in self._open:
             stream.cancel()
 
 
 @dataclass
-class OrderlyStop:
+class GracefulShutdown:
     """Middleware that gives a request a proper end when the server stops under it."""
 
     app: ASGIApp
@@ -55,7 +57,8 @@ class OrderlyStop:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        cancellation, has_started, has_ended = CancelScope(), False, False
+        cancellation = CancelScope()
+        has_started = has_ended = False  # the response
 
         async def send_and_watch(message: Message) -> None:
             nonlocal has_started, has_ended
@@ -74,17 +77,19 @@ class OrderlyStop:
                 await send({"type": "http.response.body"})
         except asyncio.CancelledError:  # by the server, whose grace has run out
             if not has_started:
-                await JSONResponse(_STOPPING.model_dump(), 503, media_type=MEDIA_TYPE)(scope, receive, send)
+                await problem_response(_STOPPING)(scope, receive, send)
         finally:
             self.streams.discard(cancellation)
 
 
 class Server(uvicorn.Server):
+    """A uvicorn server that ends the application's event streams before it waits for its requests to finish."""
+
     def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS)
         super().__init__(config)
         self._streams: EventStreams = app.state.event_streams
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._streams.end()
+        self._streams.end_all()
         await super().shutdown(sockets)

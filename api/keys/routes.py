@@ -1,108 +1,48 @@
-"""API keys, their limits and their usage."""
+"""API keys, their usage, and the audit record."""
 
-from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
-from pydantic import Field, model_validator
+from fastapi import APIRouter, Query
 from sqlalchemy import select
 
 from tolmach.api.auth.dependencies import Admin, AnyKey, StoreDep
 from tolmach.api.auth.metering import MeterDep
-from tolmach.api.http.schemas import Label, Limit, Offset, Page, View
-from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.settings import Integer, Settings
-from tolmach.store.auth import audit, keys, revocation
-from tolmach.store.errors import Conflict
-from tolmach.store.model import models
-from tolmach.store.sql.database import advisory_lock, page
-from tolmach.store.tables import Key, Scope, Usage
+from tolmach.api.http.schemas import Label, Limit, Offset, Page, query_page
+from tolmach.api.keys import service
+from tolmach.api.keys.schemas import AuditView, CreatedKey, KeyLimits, KeyView, NewKey, UsageView
+from tolmach.store.auth.audit import Action
+from tolmach.store.tables import Key
 
 router = APIRouter(tags=["keys"])
 
 
-class KeyLimits(Settings):
-    requests_per_minute: Integer | None = Field(None, ge=1, le=10**9)
-    """To any route, counted by each API process. Null for no limit."""
-    characters_per_month: Integer | None = Field(None, ge=0, le=10**15)
-    """That models read for it in a calendar month (UTC). Null for no limit."""
-
-
-class NewKey(KeyLimits):
-    name: Label
-    scopes: list[Scope] = Field(min_length=1, max_length=100)
-    models: list[Label] = Field([], max_length=100)
-    """The only models that this key may use and see. Without any, it may use all."""
-
-    @model_validator(mode="after")
-    def _admin_has_all_models(self) -> Self:
-        if self.models and "admin" in self.scopes:
-            raise field_error("An admin can make itself a key for any model. Leave 'models' out, or give other scopes.")
-        return self
-
-
-class KeyView(View):
-    id: str
-    name: str
-    scopes: list[Scope]
-    models: list[str]
-    requests_per_minute: int | None
-    characters_per_month: int | None
-    characters: int  # this month's
-    created_at: datetime
-    revoked_at: datetime | None
-
-
-class CreatedKey(KeyView):
-    key: str
-
-
-class UsageView(View):
-    month: str
-    requests: int
-    characters: int
-
-
 @router.post("/keys", status_code=201)
-def create_key(new: NewKey, store: StoreDep, admin: Admin) -> CreatedKey:
-    """The only answer that holds the key itself."""
+def create_key(new_key: NewKey, store: StoreDep, admin: Admin) -> CreatedKey:
+    """Create an API key. No other answer ever holds its secret."""
     with store.transaction() as db:
-        advisory_lock(db, "pins")  # or a model could be deleted this moment
-        chosen = [models.get(db, name).name for name in new.models]
-        key, secret = keys.create(
-            db, new.name, new.scopes, chosen, **new.model_dump(include=set(KeyLimits.model_fields))
-        )
-        audit.note(db, admin, "key.create", key.id)
-        return CreatedKey(key=secret, **KeyView.model_validate(key).model_dump())
+        return service.create(db, admin, new_key)
 
 
 @router.get("/keys")
 def list_keys(store: StoreDep, meter: MeterDep, _: Admin, limit: Limit = 100, offset: Offset = 0) -> Page[KeyView]:
-    meter.store()
+    """List all API keys, revoked ones too, the oldest first."""
+    meter.flush()
     with store.transaction() as db:
-        rows, total = page(db, select(Key).order_by(Key.created_at, Key.id), limit, offset)
-    return Page(items=[KeyView.model_validate(row) for row in rows], total=total)
+        return query_page(db, select(Key).order_by(Key.created_at, Key.id), KeyView.model_validate, limit, offset)
 
 
 @router.patch("/keys/{id}")
 def limit_key(id: Label, limits: KeyLimits, store: StoreDep, admin: Admin) -> KeyView:
-    """A limit that is left out stays as it is."""
-    if id == keys.OPERATOR_KEY_ID:
-        raise Conflict("The operator's admin key has no limits, so that it can always lift another's.")
+    """Change a key's limits. Null lifts a limit, and one that is left out stays as it is."""
     with store.transaction() as db:
-        key = keys.get(db, id)
-        for name, value in limits.model_dump(exclude_unset=True).items():
-            setattr(key, name, value)
-        audit.note(db, admin, "key.limit", id)
-        return KeyView.model_validate(key)
+        return KeyView.model_validate(service.set_limits(db, admin, id, limits))
 
 
 @router.delete("/keys/{id}")
 def revoke_key(id: Label, store: StoreDep, admin: Admin) -> KeyView:
-    """Its sign-ins, event streams, unfinished documents and download links end with it."""
+    """Revoke a key. Its sign-ins, event streams, unfinished documents and download links end with it."""
     with store.transaction() as db:
-        audit.note(db, admin, "key.revoke", id)
-        return KeyView.model_validate(revocation.revoke(db, id))
+        return KeyView.model_validate(service.revoke(db, admin, id))
 
 
 @router.get("/usage")
@@ -114,11 +54,24 @@ def list_usage(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[UsageView]:
-    """What models have done for this key, the latest month first."""
-    if key not in {None, caller.id} and not keys.allows(caller, "admin"):
-        raise HTTPException(403, "The usage of another key needs the scope 'admin'.")
-    meter.store()
+    """List the requests and characters that models have handled for this key, by month, the latest first."""
+    service.require_self_or_admin(caller, key, "usage")
+    meter.flush()
     with store.transaction() as db:
-        months = select(Usage).filter_by(key_id=keys.get(db, key or caller.id).id).order_by(Usage.month.desc())
-        rows, total = page(db, months, limit, offset)
-    return Page(items=[UsageView.model_validate(row) for row in rows], total=total)
+        return query_page(db, service.select_usage(db, key or caller.id), UsageView.model_validate, limit, offset)
+
+
+@router.get("/audit")
+def list_audit(
+    store: StoreDep,
+    _: Admin,
+    action: Action | None = None,
+    subject: Annotated[Label | None, Query(description="Only entries about the thing with this name or id.")] = None,
+    key: Annotated[Label | None, Query(description="Only entries of the key with this id.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Page[AuditView]:
+    """List who has changed or exported what, the newest first. An entry outlives what it is about."""
+    query = service.select_audit_entries(action, subject, key)
+    with store.transaction() as db:
+        return query_page(db, query, AuditView.model_validate, limit, offset)

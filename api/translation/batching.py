@@ -2,111 +2,61 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Self
 
-from starlette.requests import ClientDisconnect
-
-from tolmach.api.concurrency.fairness import working_for
 from tolmach.api.monitoring import prometheus
+from tolmach.api.translation.caller import Caller
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Engine
 
 # Source tokens times hypotheses, and also the most that a new request waits for. It is below the limit of an engine,
 # which counts padding too, and would otherwise search the last few sentences of each batch apart.
 BATCH_TOKENS = 2000
-
-
-@dataclass
-class Caller:
-    """Whoever waits for some work."""
-
-    key_id: str = ""
-    gone: bool = False
-    has_begun: bool = False
-    share_done: float = 0.0  # of the work, from 0 to 1
-    _part: tuple[float, float] = (0.0, 1.0)  # the shares between which the present searches lie
-
-    def begin(self) -> None:
-        """Note that this thread takes up the work, unless the caller has gone."""
-        self.heartbeat()
-        self.has_begun = True
-        working_for.set(self.key_id)
-
-    def begin_part(self, done: int, size: int, total: int) -> None:
-        """Note that so many of the work's characters are done, and that the next searches are for `size` more."""
-        self._part = done / (total or 1), (done + size) / (total or 1)
-        self.note_progress(0)
-
-    def note_progress(self, share_of_part: float) -> None:
-        """Note how far a search has come. A later one repeats only a few sentences, and undoes no progress."""
-        start, end = self._part
-        self.share_done = max(self.share_done, min(start + (end - start) * share_of_part, 1))
-
-    def pulse_in_steps(self, num_steps: int) -> Callable[[], None]:
-        """Return a pulse for work that calls it once after each of its steps, so that it can note the progress."""
-        steps = count(1)
-
-        def heartbeat() -> None:
-            self.note_progress(next(steps) / num_steps)
-            self.heartbeat()
-
-        return heartbeat
-
-    def heartbeat(self) -> None:
-        if self.gone:
-            raise ClientDisconnect
-
-
-@dataclass
-class CoalescedCaller(Caller):
-    """Several who wait for the same work. It goes on while any of them is there."""
-
-    members: Sequence[Caller] = ()
-
-    def begin(self) -> None:
-        """Take up the work for those who are still there. It is no more than a batch, so it counts as done."""
-        super().begin()
-        for member in self.members:
-            if not member.gone:
-                member.has_begun, member.share_done = True, 1
-
-    def heartbeat(self) -> None:
-        self.gone |= all(member.gone for member in self.members)
-        super().heartbeat()
+_CANCELLATION_POLL_SECONDS = 0.1
 
 
 @dataclass(eq=False)
-class _Order:
+class _Search:
+    """One call of `Batcher.search`, whose sentences may be spread over many batches."""
+
     engine: Engine
     sources: list[list[int]]
-    bounds: list[int]
+    max_lengths: list[int]
     options: SearchOptions
     caller: Caller
-    waiting: deque[int]  # positions, the shortest source first
+    waiting: deque[int]  # the indices of the sources that are in no batch yet, the shortest first
     num_tokens: int
-    taken_tokens: int = 0
-    found: dict[int, list[TokenHypothesis]] = field(default_factory=dict)
+    num_batched_tokens: int = 0
+    hypotheses: dict[int, list[TokenHypothesis]] = field(default_factory=dict)  # by the index of the source
     error: Exception | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def needs_batch(self) -> bool:
+        """Whether it has sentences left to search, whose results anyone still wants."""
+        return bool(self.waiting) and not self.caller.is_cancelled and not self.error
+
+
+_Batch = list[tuple[_Search, int]]  # each sentence as its search and its index there
+
 
 class Batcher:
-    """It never waits for company: a batch is whatever has come while the threads were busy.
+    """Searches the sentences of all requests in shared batches, on threads that run within a `with` block.
 
-    The next batch is for the key that has the fewest under way, and among equals for the one that has waited longest.
+    It never waits for a batch to fill: a batch is whatever has come while the threads were busy. The next batch is for
+    the key that has the fewest under way, and among equals for the one that has waited longest.
     """
 
-    def __init__(self, threads: int) -> None:
-        self._orders: list[_Order] = []  # in turn
-        self._running = Counter[str]()  # batches, by the key whose turn each is
+    def __init__(self, num_threads: int) -> None:
+        self._searches: list[_Search] = []  # in the order of their turns
+        self._running_batches = Counter[str]()  # by the key whose turn each is
         self._last_turns: dict[str, int] = {}  # by key
-        self._turns = count(1)
+        self._turn_numbers = count(1)
         self._changed = threading.Condition()
-        self._stopped = False
-        self._threads = [threading.Thread(target=self._work, name="batcher") for _ in range(threads)]
+        self._is_stopped = False
+        self._threads = [threading.Thread(target=self._run_batches, name="batcher") for _ in range(num_threads)]
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -115,101 +65,121 @@ class Batcher:
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
-            self._stopped = True
+            self._is_stopped = True
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
 
     def search(
-        self, engine: Engine, sources: list[list[int]], bounds: list[int], options: SearchOptions, caller: Caller
+        self, engine: Engine, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, caller: Caller
     ) -> list[list[TokenHypothesis]]:
+        """Queue the sources, wait until the engine has searched them all, and return the hypotheses of each.
+
+        Raises `ClientDisconnect` soon after the caller is cancelled, and the remaining sources are then dropped.
+        """
         if not sources:
             return []
-        by_length = deque(sorted(range(len(sources)), key=lambda n: len(sources[n])))
-        order = _Order(engine, sources, bounds, options, caller, by_length, sum(map(len, sources)))
+        by_length = deque(sorted(range(len(sources)), key=lambda index: len(sources[index])))
+        search = _Search(engine, sources, max_lengths, options, caller, by_length, sum(map(len, sources)))
         with self._changed:
-            self._orders.append(order)
+            self._searches.append(search)
             self._changed.notify_all()
-        while not order.done.wait(0.1):
-            caller.gone |= self._stopped
-            caller.heartbeat()
-        if order.error:
-            raise order.error
-        return [order.found[n] for n in range(len(sources))]
+        while not search.done.wait(_CANCELLATION_POLL_SECONDS):
+            caller.is_cancelled |= self._is_stopped
+            caller.check_cancelled()
+        if search.error:
+            raise search.error
+        return [search.hypotheses[index] for index in range(len(sources))]
 
-    def _work(self) -> None:
-        while batch := self._next_batch():
-            self._run(batch)
+    def _run_batches(self) -> None:
+        while batch := self._wait_for_batch():
+            key_id = batch[0][0].caller.key_id
+            _run_batch(batch)
             with self._changed:
-                self._running[batch[0][0].caller.key_id] -= 1
+                self._running_batches[key_id] -= 1
             del batch  # or an idle thread would keep a model alive that the cache has let go
 
-    def _run(self, batch: list[tuple[_Order, int]]) -> None:
-        first = batch[0][0]
-        prometheus.BATCH_SENTENCES.observe(len(batch))
-        try:
-            sources, bounds = [order.sources[n] for order, n in batch], [order.bounds[n] for order, n in batch]
-            found = first.engine.search(sources, bounds, first.options)
-        except Exception as error:
-            for order, _ in batch:
-                order.error = error
-                order.done.set()
-            return
-        for (order, n), candidates in zip(batch, found, strict=True):
-            order.found[n] = candidates
-            if len(order.found) == len(order.sources):
-                order.done.set()
-
-    def _next_batch(self) -> list[tuple[_Order, int]]:
-        """Empty once it is to stop."""
+    def _wait_for_batch(self) -> _Batch:
+        """Return the next batch as soon as there is one, or an empty one when the batcher stops."""
         with self._changed:
-            while not self._stopped:
-                self._orders = [own for own in self._orders if own.waiting and not (own.caller.gone or own.error)]
-                if self._orders:
-                    return self._take()
+            while not self._is_stopped:
+                self._searches = [search for search in self._searches if search.needs_batch]
+                if self._searches:
+                    return self._fill_batch()
                 self._changed.wait()
         return []
 
-    def _take(self) -> list[tuple[_Order, int]]:
+    def _fill_batch(self) -> _Batch:
         """Fill a batch for the key whose turn it is.
 
-        Its first order gets half, and its shortest orders the rest. Other keys' orders get the room that is left.
+        Its first search gets half, and its shortest searches the rest. Other keys' searches get the room that is left.
         """
         key_id = self._start_turn()
-        first = next(order for order in self._orders if order.caller.key_id == key_id)
-        self._orders.remove(first)
-        alike = [order for order in self._orders if order.engine is first.engine and order.options == first.options]
-        batch: list[tuple[_Order, int]] = []
+        first = next(search for search in self._searches if search.caller.key_id == key_id)
+        self._searches.remove(first)
+        compatible = [
+            search for search in self._searches if search.engine is first.engine and search.options == first.options
+        ]
+        compatible.append(first)
+
+        batch: _Batch = []
         room = BATCH_TOKENS // first.options.passes
-
-        def fill(order: _Order, leaving: int) -> None:
-            nonlocal room
-            room_before = room
-            while order.waiting and (not batch or len(order.sources[order.waiting[0]]) <= room - leaving):
-                batch.append((order, n := order.waiting.popleft()))
-                room -= len(order.sources[n])
-            if room < room_before:
-                order.taken_tokens += room_before - room
-                order.caller.note_progress(order.taken_tokens / order.num_tokens)
-
-        fill(first, room // 2)
-        for order in sorted([*alike, first], key=lambda order: (order.caller.key_id != key_id, len(order.waiting))):
-            fill(order, 0)
-        self._orders.append(first)
+        room -= _add_sentences(batch, first, room - room // 2)
+        compatible.sort(key=lambda search: (search.caller.key_id != key_id, len(search.waiting)))
+        for search in compatible:
+            room -= _add_sentences(batch, search, room)
+        self._searches.append(first)
         return batch
 
     def _start_turn(self) -> str:
-        """Return the id of the key that gets the next batch."""
-        key_ids = dict.fromkeys(order.caller.key_id for order in self._orders)
-        key_id = min(key_ids, key=lambda key_id: (self._running[key_id], self._last_turns.get(key_id, 0)))
-        self._running[key_id] += 1
-        self._last_turns[key_id] = next(self._turns)
+        """Choose the key that gets the next batch, count that batch as running, and return the key's id."""
+        key_ids = dict.fromkeys(search.caller.key_id for search in self._searches)
+        key_id = min(key_ids, key=lambda key_id: (self._running_batches[key_id], self._last_turns.get(key_id, 0)))
+        self._running_batches[key_id] += 1
+        self._last_turns[key_id] = next(self._turn_numbers)
         return key_id
+
+
+def _add_sentences(batch: _Batch, search: _Search, max_tokens: int) -> int:
+    """Move a search's next sentences into the batch while they fit, and return the number of their tokens.
+
+    An empty batch takes one sentence however long it is.
+    """
+    num_tokens = 0
+    while search.waiting:
+        length = len(search.sources[search.waiting[0]])
+        if batch and num_tokens + length > max_tokens:
+            break
+        batch.append((search, search.waiting.popleft()))
+        num_tokens += length
+    if num_tokens:
+        search.num_batched_tokens += num_tokens
+        search.caller.note_progress(search.num_batched_tokens / search.num_tokens)
+    return num_tokens
+
+
+def _run_batch(batch: _Batch) -> None:
+    """Have the engine search a batch, and hand each sentence's hypotheses, or the error, to its search."""
+    first = batch[0][0]
+    prometheus.BATCH_SENTENCES.observe(len(batch))
+    try:
+        sources = [search.sources[index] for search, index in batch]
+        max_lengths = [search.max_lengths[index] for search, index in batch]
+        results = first.engine.search(sources, max_lengths, first.options)
+    except Exception as error:
+        for search, _ in batch:
+            search.error = error
+            search.done.set()
+        return
+    for (search, index), hypotheses in zip(batch, results, strict=True):
+        search.hypotheses[index] = hypotheses
+        if len(search.hypotheses) == len(search.sources):
+            search.done.set()
 
 
 @dataclass
 class QueuedEngine:
-    """An `Engine` whose searches go through the batcher."""
+    """An `Engine` whose searches go through the batcher, in the name of one caller."""
 
     batcher: Batcher
     engine: Engine
@@ -217,6 +187,6 @@ class QueuedEngine:
     name: str
 
     def search(
-        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
-        return self.batcher.search(self.engine, sources, bounds, options, self.caller)
+        return self.batcher.search(self.engine, sources, max_lengths, options, self.caller)

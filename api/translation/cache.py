@@ -2,10 +2,10 @@
 
 import ctypes
 import gc
-import logging
+import math
 import platform
 import threading
-from collections import OrderedDict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self, TypeVar, cast
 from weakref import WeakValueDictionary, finalize
 
+from cachetools import LRUCache, cached
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tolmach.api.concurrency.background import PeriodicThread
 from tolmach.api.concurrency.fairness import FairLock
 from tolmach.api.monitoring import prometheus
 from tolmach.ml.serving.served_model import ServedCheckpoint
@@ -24,76 +26,82 @@ from tolmach.store import tables
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
 from tolmach.store.model.models import ResolvedModel
-from tolmach.store.sql.database import OUTAGES
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.images import ServedImageModel
 
-Kind = Literal["models", "glossaries"]
+_Kind = Literal["models", "glossaries"]
 
 _ID_COLUMNS = {"models": tables.Checkpoint.storage_key, "glossaries": tables.Glossary.id}
-_IDS_A_QUERY = 1000
+_IDS_PER_QUERY = 1000
 _TIDY_SECONDS = 1
 
-log = logging.getLogger(__name__)
 
-
-class _Loaded(Protocol):
+class _Sized(Protocol):
     @property
     def bytes(self) -> int: ...
 
 
-L = TypeVar("L", bound=_Loaded)
+S = TypeVar("S", bound=_Sized)
 
 
-class _Name(NamedTuple):
-    kind: Kind
+class _CacheKey(NamedTuple):
+    kind: _Kind
     id: str  # a checkpoint's storage key, or a glossary's id
 
 
 class ModelCache:
-    """The least recently used leave first. The last model and the last glossary stay, however large they are.
+    """Keeps models and glossaries loaded, and evicts the least recently used when together they pass the budget.
 
-    A thread lets go of those whose rows have been deleted, by whichever process.
+    - Each is loaded once, however many threads ask for it, and its loading holds up no other.
+    - The last model and the last glossary stay however large they are, or every request would load them again.
+    - One that is evicted while a request uses it lives on, and is found again for as long as that lasts.
+
+    Within a `with` block, a thread evicts those whose rows have been deleted, by whichever process.
     """
 
     def __init__(self, store: Store, gpu: str | None) -> None:
-        self._store, self._gpu = store, gpu
+        self._store = store
+        self._gpu = gpu
         self._max_bytes = store.settings.model_cache_megabytes * 10**6
-        self._lock = threading.Lock()
-        self._loaded = OrderedDict[_Name, _Loaded]()  # the least recently used first
-        self._alive = WeakValueDictionary[_Name, _Loaded]()  # also those that have left, while a request holds them
-        self._loading_locks = WeakValueDictionary[_Name, threading.Lock]()
-        self._with_garbage = set[Kind]()  # loading leaves some, and so does leaving
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._tidy_often, name="cache")
+        self._lock = threading.RLock()
+        # `LRUCache` would measure an entry only when it is added, but a model loads its parts later. So `_trim` evicts.
+        self._entries = LRUCache[_CacheKey, _Sized](maxsize=math.inf)
+        # All that anything holds, evicted or not. Reading here does not count as a use.
+        self._alive = WeakValueDictionary[_CacheKey, _Sized]()
+        once = cached(self._entries, key=lambda key, _load: key, condition=threading.Condition(self._lock))
+        self._load_once = once(self._load)
+        self._kinds_with_garbage = set[_Kind]()  # loading leaves some, and so does eviction
+        self._tidier = PeriodicThread("cache", self.tidy, _TIDY_SECONDS, "Could not tidy the cache of models.")
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._tidier.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        self._thread.join()
+        self._tidier.stop()
 
-    def model(self, found: ResolvedModel) -> ServedCheckpoint:
+    def text_model(self, model: ResolvedModel) -> ServedCheckpoint:
         """Return a model of text, which loads its engines when they are first needed."""
 
         def load() -> ServedCheckpoint:
-            return ServedCheckpoint(self._folder(found), self._gpu, partial(self._loading_part, found), FairLock())
+            return ServedCheckpoint(self._folder(model), self._gpu, partial(self._loading_part, model), FairLock())
 
-        return self._get(_Name("models", found.checkpoint.storage_key), load)
+        return self._get(_CacheKey("models", model.checkpoint.storage_key), load)
 
-    def image_model(self, found: ResolvedModel) -> "ServedImageModel":
+    def image_model(self, model: ResolvedModel) -> "ServedImageModel":
+        """Return a model of images, loaded whole."""
         from tolmach.ml.serving.images import ServedImageModel
 
         def load() -> ServedImageModel:
-            with reading_checkpoint(self._store, found):
-                return ServedImageModel(self._folder(found), FairLock())
+            with reading_checkpoint(self._store, model):
+                return ServedImageModel(self._folder(model), FairLock())
 
-        return self._get(_Name("models", found.checkpoint.storage_key), load)
+        return self._get(_CacheKey("models", model.checkpoint.storage_key), load)
 
     def glossary(self, glossary_id: str) -> Glossary:
+        """Return a glossary, indexed for matching. Raises `NotFound` if it has been deleted."""
+
         def load() -> Glossary:
             with self._store.transaction() as db:
                 entries = db.scalar(select(tables.Glossary.entries).filter_by(id=glossary_id))
@@ -101,82 +109,91 @@ class ModelCache:
                 raise NotFound("The glossary has just been deleted. `tolmach glossaries` lists the others.")
             return Glossary(entries)
 
-        return self._get(_Name("glossaries", glossary_id), load)
+        return self._get(_CacheKey("glossaries", glossary_id), load)
 
     def tidy(self) -> None:
-        """Let go of what has been deleted or no longer fits, and give the memory that is free back to the system."""
+        """Evict what has been deleted or no longer fits, and give the memory that is free back to the system."""
         with self._lock:
-            names = frozenset(self._loaded)
-        if names:
-            self._drop(self._store.remembered(("deleted", names), partial(_deleted, names)))
+            keys = frozenset(self._entries)
+        if keys:
+            self._evict(self._store.remembered(("deleted", keys), partial(_find_deleted, keys)))
         self._trim()  # a model's tables of spellings grow as it translates
-        kinds = self._with_garbage.copy()
-        self._with_garbage -= kinds
+        kinds = self._kinds_with_garbage.copy()
+        self._kinds_with_garbage -= kinds
         if "models" in kinds:
             gc.collect()  # their parts refer to each other
         if kinds and platform.libc_ver()[0] == "glibc":  # which would keep freed memory for the process
             ctypes.CDLL(None).malloc_trim(0)
 
-    def _get(self, name: _Name, load: Callable[[], L]) -> L:
-        """Return what is loaded under the name. One thread loads it for all that ask, and holds up no other name."""
+    def _get(self, key: _CacheKey, load: Callable[[], S]) -> S:
+        """Return the entry under the key. If there is none, `load` it, and make room for it."""
         with self._lock:
-            if name in self._loaded:
-                self._loaded.move_to_end(name)
-                return cast(L, self._loaded[name])
-            loading = self._loading_locks.setdefault(name, threading.Lock())
-        with loading:
-            if (loaded := self._alive.get(name)) is None:
-                loaded = load()
-                finalize(loaded, self._with_garbage.add, name.kind)  # a request may hold it long after it has left
-            with self._lock:
-                self._loaded[name] = self._alive[name] = loaded
-        self._with_garbage.add(name.kind)
+            if key in self._entries:
+                return cast(S, self._entries[key])
+        entry = self._load_once(key, load)
+        self._kinds_with_garbage.add(key.kind)
         self._trim()
-        return cast(L, loaded)
+        return cast(S, entry)
+
+    def _load(self, key: _CacheKey, load: Callable[[], _Sized]) -> _Sized:
+        """Return the evicted entry that a request still holds, or else load a new one."""
+        entry = self._alive.get(key)
+        if entry is None:
+            entry = self._alive[key] = load()
+            finalize(entry, self._kinds_with_garbage.add, key.kind)  # a request may hold it long after its eviction
+        return entry
 
     @contextmanager
-    def _loading_part(self, found: ResolvedModel) -> Iterator[None]:
-        with reading_checkpoint(self._store, found):
+    def _loading_part(self, model: ResolvedModel) -> Iterator[None]:
+        """Surround a cached model's loading of a further part, such as an engine, and then make room for that."""
+        with reading_checkpoint(self._store, model):
             yield
-        self._with_garbage.add("models")
+        self._kinds_with_garbage.add("models")
         self._trim()
 
     def _trim(self) -> None:
+        """Measure the entries, and evict the least recently used until they fit or only one of each kind is left."""
+        # These references keep what is evicted alive until the lock is free, since an engine waits for its threads.
         with self._lock:
-            entries = list(self._loaded.items())
-        sizes = {name: loaded.bytes for name, loaded in entries}
-        latest = {name.kind: name for name in sizes}
-        excess, surplus = sum(sizes.values()) - self._max_bytes, []
-        for name in list(sizes):
-            if excess > 0 and name != latest[name.kind]:
-                excess -= sizes.pop(name)
-                surplus.append(name)
-        self._drop(surplus)
+            entries = {key: self._alive[key] for key in self._entries}
+        sizes = {key: entry.bytes for key, entry in entries.items()}
+        with self._lock:
+            sizes = {key: size for key, size in sizes.items() if key in self._entries}
+            for key in self._pop_surplus(sizes):
+                del sizes[key]
+                self._kinds_with_garbage.add(key.kind)
         for kind in _ID_COLUMNS:
-            prometheus.CACHE_BYTES.labels(kind).set(sum(size for name, size in sizes.items() if name.kind == kind))
+            prometheus.CACHE_BYTES.labels(kind).set(sum(size for key, size in sizes.items() if key.kind == kind))
 
-    def _drop(self, names: Collection[_Name]) -> None:
+    def _pop_surplus(self, sizes: dict[_CacheKey, int]) -> list[_CacheKey]:
+        """Remove entries until those with these sizes fit, and return their keys. The caller holds the lock."""
+        excess = sum(sizes.values()) - self._max_bytes
+        counts = Counter(key.kind for key in self._entries)
+        evicted, spared = [], {}
+        while excess > 0 and self._entries:
+            key, entry = self._entries.popitem()
+            if counts[key.kind] == 1 or key not in sizes:  # the last of its kind, or one that has only just come
+                spared[key] = entry
+            else:
+                evicted.append(key)
+                counts[key.kind] -= 1
+                excess -= sizes[key]
+        self._entries.update(spared)
+        return evicted
+
+    def _evict(self, keys: Collection[_CacheKey]) -> None:
         with self._lock:
-            dropped = [self._loaded.pop(name, None) for name in names]
-        self._with_garbage.update(name.kind for name in names)
-        dropped.clear()  # outside the lock, because an engine waits for its threads to end
+            evicted = [self._entries.pop(key, None) for key in keys]
+        self._kinds_with_garbage.update(key.kind for key in keys)
+        evicted.clear()  # outside the lock, because an engine waits for its threads to end
 
-    def _folder(self, found: ResolvedModel) -> Path:
-        return self._store.artifacts.path(found.checkpoint.storage_key)
-
-    def _tidy_often(self) -> None:
-        while not self._stopped.wait(_TIDY_SECONDS):
-            try:
-                self.tidy()
-            except OUTAGES:
-                pass  # requests say so
-            except Exception:
-                log.exception("Could not tidy the loaded models and glossaries.")
+    def _folder(self, model: ResolvedModel) -> Path:
+        return self._store.artifacts.path(model.checkpoint.storage_key)
 
 
 @contextmanager
-def reading_checkpoint(store: Store, found: ResolvedModel) -> Iterator[None]:
-    """Surround the reading of a checkpoint's files. If that fails because it has been deleted, the error says so.
+def reading_checkpoint(store: Store, model: ResolvedModel) -> Iterator[None]:
+    """Surround the reading of a checkpoint's files. If that fails because it has been deleted, raise `NotFound`.
 
     Rows go before files, so only a checkpoint that still has its row can be damaged.
     """
@@ -184,19 +201,19 @@ def reading_checkpoint(store: Store, found: ResolvedModel) -> Iterator[None]:
         yield
     except Exception:
         with store.transaction() as db:
-            is_deleted = _deleted([_Name("models", found.checkpoint.storage_key)], db)
+            is_deleted = bool(_find_deleted([_CacheKey("models", model.checkpoint.storage_key)], db))
         if is_deleted:
             advice = "`tolmach models` lists the others."
-            raise NotFound(f"The model {found.label} has just been deleted. {advice}") from None
+            raise NotFound(f"The model {model.label} has just been deleted. {advice}") from None
         raise
 
 
-def _deleted(names: Collection[_Name], db: Session) -> list[_Name]:
-    """Return those that have no row."""
+def _find_deleted(keys: Collection[_CacheKey], db: Session) -> list[_CacheKey]:
+    """Return those keys whose checkpoint or glossary has no row."""
     stored = set[tuple[str, str]]()
     for kind, column in _ID_COLUMNS.items():
-        ids = [name.id for name in names if name.kind == kind]
-        for start in range(0, len(ids), _IDS_A_QUERY):
-            query = select(column).where(column.in_(ids[start : start + _IDS_A_QUERY]))
+        ids = [key.id for key in keys if key.kind == kind]
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            query = select(column).where(column.in_(ids[start : start + _IDS_PER_QUERY]))
             stored.update((kind, stored_id) for stored_id in db.scalars(query))
-    return [name for name in names if name not in stored]
+    return [key for key in keys if key not in stored]

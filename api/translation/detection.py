@@ -9,10 +9,12 @@ from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.data.languages.detection import is_short, likeliest_languages, probability_of, unexpected_language
 from tolmach.ml.data.languages.identification import LanguageEvidence
 
-_LISTED_LANGUAGES = 30
+_MAX_LISTED_LANGUAGES = 30
 
 
 class DetectedLanguage(NamedTuple):
+    """The language that one text was found to be in."""
+
     tag: str  # as the model spells it
     probability: float  # among all that the identifier knows
     is_served: bool  # if not, the text is copied: it is in the target language, or a name in another script
@@ -20,17 +22,22 @@ class DetectedLanguage(NamedTuple):
 
 @dataclass(frozen=True)
 class LanguageDetector:
+    """Tells which of the served source languages texts are in, and refuses texts that are clearly in another."""
+
     sources: list[str]
     """The languages that can be translated, the preferred one first."""
     target: str | None
-    """The language that all of them are translated into, if it is one."""
-    offer: str
+    """The language that all of them are translated into, or None if there are several."""
+    restriction: str
     """What limits the sources, as the start of a sentence that they can end: `news translates only from`."""
 
     def detect_each(self, texts: Sequence[str]) -> list[DetectedLanguage]:
-        """Return each text's language. One that shows too little by itself leans towards those of the others."""
+        """Return each text's language, or raise `InputError`.
+
+        A text that shows too little by itself leans towards the languages of the others.
+        """
         evidence = [LanguageEvidence.of([text]) for text in texts]
-        copied = {}
+        copied = {}  # the languages of the texts that will not be translated, by index
         for index, text_evidence in enumerate(evidence):
             if language := unexpected_language(text_evidence, self.sources):
                 if not (self._is_target(language) or is_short(text_evidence)):
@@ -62,13 +69,14 @@ class LanguageDetector:
         return bool(self.target and closeness(language, self.target))
 
     def _refusal(self, subject: str, language: str) -> InputError:
-        sources = ", ".join(map(_named, self.sources[:_LISTED_LANGUAGES]))
+        """Return the error for a text in a language that is not served. `subject` names the text."""
+        sources = ", ".join(map(_name_and_tag, self.sources[:_MAX_LISTED_LANGUAGES]))
         return InputError(
-            f"{subject} is in {_named(language)}, but {self.offer} {sources}. "
+            f"{subject} is in {_name_and_tag(language)}, but {self.restriction} {sources}. "
             "If it is in another language than that, give its source language."
         )
 
 
-def _named(tag: str) -> str:
+def _name_and_tag(tag: str) -> str:
     name = english_name(tag)
     return name if name == tag or "(" in name else f"{name} ({tag})"

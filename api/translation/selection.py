@@ -19,34 +19,39 @@ from tolmach.store.errors import Invalid
 from tolmach.store.model import checkpoints, models
 from tolmach.store.tables import Glossary, Key, Version
 
-_LISTED_PAIRS = 30
+_MAX_LISTED_PAIRS = 30
 
 
 class ModelChoice(Settings):
+    """The fields with which a request chooses its model, its languages and its glossary."""
+
     model: Label | None = None
-    """`news` for the served version, `news:3` for that version, `news@ID` for one checkpoint."""
+    """The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint."""
     source: Language | None = None
-    """As `auto`, it is detected for each text. So it is if neither this nor a model is given."""
+    """The source language. It is detected for each text if this is `auto`, or if neither it nor a model is given."""
     target: Language | None = None
-    """Without a model, the default one of the two languages translates."""
+    """The target language. If no model is given, the default model of the two languages translates."""
     glossary: Label | None = None
-    """Its id, or its name, which stands for one glossary in each language pair."""
+    """A glossary's id, or its name, which stands for one glossary in each language pair."""
 
     @model_validator(mode="after")
-    def _leads_somewhere(self) -> Self:
+    def _require_model_or_target(self) -> Self:
         if not (self.model or self.target):
             raise field_error("Give a 'model', or a 'target' language.")
         return self
 
     @property
     def known_source(self) -> str | None:
+        """The source language, or None if it is left out or `auto`."""
         return None if (self.source or "auto").lower() == "auto" else self.source
 
     @property
-    def detects(self) -> bool:
+    def needs_detection(self) -> bool:
+        """Whether the source language must be detected from the texts."""
         return self.known_source is None and bool(self.source or not self.model)
 
     def with_source(self, source: str) -> Self:
+        """Return a copy with this source language."""
         return self.model_copy(update={"source": source})
 
 
@@ -60,116 +65,136 @@ class ServedPair(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source_language} to {self.target_language}".lower()  # language tags ignore case
 
-    def fit(self, source: str | None, target: str | None) -> int:
-        """0 if it does not."""
-        sides = ((source, self.source_language), (target, self.target_language))
-        first, second = (closeness(wanted, own) if wanted else 1 for wanted, own in sides)
-        return first * second
+    def closeness_to(self, source: str | None, target: str | None) -> int:
+        """Return how well the pair matches these languages: 0 for not at all, more for better. None matches any."""
+        source_closeness = closeness(source, self.source_language) if source else 1
+        target_closeness = closeness(target, self.target_language) if target else 1
+        return source_closeness * target_closeness
 
 
 @dataclass(frozen=True)
 class Selection:
-    reference: str  # that leads to the model again
-    found: models.ResolvedModel
-    languages: LanguagePair
+    """What a `ModelChoice` has turned out to mean."""
+
+    reference: str  # the model as the request named it, or the name of the default model
+    model: models.ResolvedModel
+    languages: LanguagePair  # as the model spells them
     glossary: Glossary | None
 
 
 def signature_of(version: Version) -> ModelSignature:
-    modality = "text" if version.target_language else "image"
-    return ModelSignature.from_pairs(modality, version.directions, version.fields)
+    """Return what a model version reads and writes, from its row."""
+    return ModelSignature.from_pairs(version.modality, version.directions, version.fields)
 
 
 def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:
-    """List the served model that the key gets for each language pair. One with fields answers only to its name."""
-    usable = [version for version in models.served(db) if key is None or may_use(key, version.model_name)]
+    """Return each language pair that the key can ask for without naming a model, with the model that it then gets.
+
+    Without a key, all models count. A model that reads further fields answers only to its name.
+    """
     pairs: dict[str, ServedPair] = {}
-    for version in usable:
-        for offer in _offers(version) if version.source_language and not version.fields else ():
-            pairs.setdefault(str(offer), offer)
+    for version in models.served(db):
+        is_usable = key is None or may_use(key, version.model_name)
+        if is_usable and version.source_language and not version.fields:
+            for pair in _pairs_of(version):
+                pairs.setdefault(str(pair), pair)
+
     # An unfinished run also gives way to a finished model of another region of its languages.
-    unfinished = models.unfinished_names(db)
-    finished = [offer for offer in pairs.values() if offer.model_name not in unfinished]
-    return [
-        offer
-        for offer in pairs.values()
-        if offer.model_name not in unfinished
-        or not any(other.fit(offer.source_language, offer.target_language) for other in finished)
-    ]
+    unfinished_names = models.unfinished_names(db)
+    finished_pairs = [pair for pair in pairs.values() if pair.model_name not in unfinished_names]
+
+    def gives_way(pair: ServedPair) -> bool:
+        return pair.model_name in unfinished_names and any(
+            finished.closeness_to(pair.source_language, pair.target_language) for finished in finished_pairs
+        )
+
+    return [pair for pair in pairs.values() if not gives_way(pair)]
 
 
 def select_model(db: Session, key: Key | None, choice: ModelChoice) -> Selection:
-    """Return what a choice means. If it asks for detection, that must have given it a source."""
+    """Return the model, the language pair and the glossary that a choice means. Any detection must be done already."""
+    source, target = choice.known_source, choice.target
     if choice.model:
-        found = _serve(db, key, reference := choice.model)
-        offer = _best_of_model(reference, found.version, choice)
+        reference = choice.model
+        model = _resolve(db, key, reference)
+        pair = _best_pair_of_model(reference, model.version, choice)
     else:
-        offer = max(_fitting_defaults(db, key, choice), key=lambda offer: offer.fit(choice.known_source, choice.target))
-        found = checkpoints.serve(db, reference := offer.model_name)
-    languages = LanguagePair(source=offer.source_language, target=offer.target_language)
-    requested = LanguagePair(source=choice.known_source or languages.source, target=choice.target or languages.target)
+        pair = max(_matching_default_pairs(db, key, choice), key=lambda pair: pair.closeness_to(source, target))
+        reference = pair.model_name
+        model = checkpoints.serve(db, reference)
+    languages = LanguagePair(source=pair.source_language, target=pair.target_language)
+    requested = LanguagePair(source=source or languages.source, target=target or languages.target)
     glossary = choose_glossary(db, key, choice.glossary, languages, requested) if choice.glossary else None
-    return Selection(reference, found, languages, glossary)
+    return Selection(reference, model, languages, glossary)
 
 
 def detector_for(db: Session, key: Key | None, choice: ModelChoice) -> LanguageDetector:
     """Return a detector of the source languages that the choice's model, target and glossary leave open."""
     if choice.model:
-        offers = _fitting_of_model(choice.model, _serve(db, key, choice.model).version, choice)
-        limit = f"{choice.model} translates only from"
+        pairs = _matching_pairs_of_model(choice.model, _resolve(db, key, choice.model).version, choice)
+        restriction = f"{choice.model} translates only from"
     else:
-        offers = _fitting_defaults(db, key, choice)
-        limit = f"the models translate to {english_name(offers[0].target_language)} only from"
+        pairs = _matching_default_pairs(db, key, choice)
+        restriction = f"the models translate to {english_name(pairs[0].target_language)} only from"
     if choice.glossary:
         glossaries = candidates_for(db, key, choice.glossary)
-        pairs = {(glossary.source_language, glossary.target_language) for glossary in glossaries}
-        if with_glossary := [offer for offer in offers if any(offer.fit(*pair) for pair in pairs)]:
-            offers, limit = with_glossary, f"the glossary {glossaries[0].name!r} is for"
-    target = offers[0].target_language
-    has_one_target = all(offer.fit(None, target) for offer in offers)
-    sources = list(dict.fromkeys(offer.source_language for offer in offers))
-    return LanguageDetector(sources, target if has_one_target else None, limit)
+        covered = {(glossary.source_language, glossary.target_language) for glossary in glossaries}
+        covered_pairs = [pair for pair in pairs if any(pair.closeness_to(*languages) for languages in covered)]
+        if covered_pairs:
+            pairs = covered_pairs
+            restriction = f"the glossary {glossaries[0].name!r} is for"
+    target = pairs[0].target_language
+    has_one_target = all(pair.closeness_to(None, target) for pair in pairs)
+    sources = list(dict.fromkeys(pair.source_language for pair in pairs))
+    return LanguageDetector(sources, target if has_one_target else None, restriction)
 
 
-def _serve(db: Session, key: Key | None, reference: str) -> models.ResolvedModel:
+def _resolve(db: Session, key: Key | None, reference: str) -> models.ResolvedModel:
+    """Return the version and the checkpoint that a reference stands for, if the key may use that model."""
     if key:
         require_models(key, reference)
     return checkpoints.serve(db, reference)
 
 
-def _offers(version: Version) -> list[ServedPair]:
+def _pairs_of(version: Version) -> list[ServedPair]:
     return [ServedPair(version.model_name, *direction) for direction in version.directions]
 
 
-def _fitting_of_model(reference: str, version: Version, choice: ModelChoice) -> list[ServedPair]:
+def _matching_pairs_of_model(reference: str, version: Version, choice: ModelChoice) -> list[ServedPair]:
+    """Return those of a model's pairs that match the chosen languages, or raise if none does."""
     signature_of(version).require_translator(reference)
-    fitting = [offer for offer in _offers(version) if offer.fit(choice.known_source, choice.target)]
-    if not fitting:
+    pairs = [pair for pair in _pairs_of(version) if pair.closeness_to(choice.known_source, choice.target)]
+    if not pairs:
         raise _no_single_pair(reference, version)
-    return fitting
+    return pairs
 
 
-def _best_of_model(reference: str, version: Version, choice: ModelChoice) -> ServedPair:
-    fitting = _fitting_of_model(reference, version, choice)
-    fits = {offer: offer.fit(choice.known_source, choice.target) for offer in fitting}
-    best, *equals = [offer for offer in fits if fits[offer] == max(fits.values())]
+def _best_pair_of_model(reference: str, version: Version, choice: ModelChoice) -> ServedPair:
+    """Return the pair of a model that is closest to the chosen languages, or raise if two are equally close."""
+    pairs = _matching_pairs_of_model(reference, version, choice)
+    closeness_of = {pair: pair.closeness_to(choice.known_source, choice.target) for pair in pairs}
+    highest = max(closeness_of.values())
+    best, *equals = [pair for pair in closeness_of if closeness_of[pair] == highest]
     if equals:
         raise _no_single_pair(reference, version)
     return best
 
 
 def _no_single_pair(reference: str, version: Version) -> Invalid:
-    offers = _offers(version)
-    pairs = ", ".join(map(str, offers[:_LISTED_PAIRS]))
-    if len(offers) == 1:
-        return Invalid(f"{reference} translates {pairs}. Leave 'source' and 'target' out, or name another model.")
-    return Invalid(f"{reference} translates {pairs}. Choose one of those with 'source' and 'target'.")
+    """Return the refusal of languages that match none of a model's pairs, or more than one."""
+    pairs = _pairs_of(version)
+    listed = ", ".join(map(str, pairs[:_MAX_LISTED_PAIRS]))
+    if len(pairs) == 1:
+        return Invalid(f"{reference} translates {listed}. Leave 'source' and 'target' out, or name another model.")
+    return Invalid(f"{reference} translates {listed}. Choose one of those with 'source' and 'target'.")
 
 
-def _fitting_defaults(db: Session, key: Key | None, choice: ModelChoice) -> list[ServedPair]:
-    offers, source = default_pairs(db, key), choice.known_source
-    fitting = [offer for offer in offers if offer.fit(source, choice.target)]
-    if not fitting:
-        pairs = ", ".join(map(str, offers[:_LISTED_PAIRS])) or "none yet"
-        raise Invalid(f"No model translates {f'{source} ' if source else ''}to {choice.target}. There are: {pairs}.")
-    return fitting
+def _matching_default_pairs(db: Session, key: Key | None, choice: ModelChoice) -> list[ServedPair]:
+    """Return those of the key's default pairs that match the chosen languages, or raise if none does."""
+    pairs = default_pairs(db, key)
+    matching = [pair for pair in pairs if pair.closeness_to(choice.known_source, choice.target)]
+    if not matching:
+        direction = f"{choice.known_source} to {choice.target}" if choice.known_source else f"to {choice.target}"
+        listed = ", ".join(map(str, pairs[:_MAX_LISTED_PAIRS])) or "none yet"
+        raise Invalid(f"No model translates {direction}. There are: {listed}.")
+    return matching

@@ -1,107 +1,81 @@
-"""Admitting work, running it off the event loop, and dropping it when its client has gone."""
+"""The way of a request from its texts to their translations. Start at `TranslationService.translate_request`."""
 
-import asyncio
-import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Annotated, Self, TypeVar
+from typing import Annotated, Self
 
-from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, HTTPException, Request
-from pydantic import Field
-from starlette.requests import ClientDisconnect
+from fastapi import Depends, Request
 
 from tolmach.api.auth.metering import Meter
+from tolmach.api.auth.model_access import require_models
 from tolmach.api.concurrency.coalescing import RequestCoalescer
-from tolmach.api.concurrency.fairness import FairLimiter, Shares
-from tolmach.api.http.schemas import Label
 from tolmach.api.monitoring import prometheus
-from tolmach.api.translation.batching import Batcher, Caller, CoalescedCaller, QueuedEngine
+from tolmach.api.translation.admission import AdmissionControl
+from tolmach.api.translation.batching import Batcher, QueuedEngine
 from tolmach.api.translation.cache import ModelCache
+from tolmach.api.translation.caller import Caller, CoalescedCaller
 from tolmach.api.translation.detection import LanguageDetector
-from tolmach.api.translation.results import Answer, Route, copy_of
+from tolmach.api.translation.results import TranslatedBy, TranslatedRequest, untranslated_copy
+from tolmach.api.translation.schemas import AttentionRequest, Rerank, ScoreAnswer, ScoreRequest, model_fields_of
 from tolmach.api.translation.selection import ModelChoice, Selection, detector_for, select_model, signature_of
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.processes import usable_cores
-from tolmach.ml.core.settings import Number, Settings
 from tolmach.ml.data.tokenizers.tokenizer import Fields
 from tolmach.ml.inference.rescoring import LanguageModelRescorer, Rescorer
 from tolmach.ml.inference.translator import Engine
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving import attention_maps
+from tolmach.ml.serving.attention_maps import TextAttention
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.protection.spans import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.scheduler.devices import serving_gpu
-from tolmach.store.auth import usage
 from tolmach.store.installation import Store
 from tolmach.store.model import checkpoints
 from tolmach.store.model.models import ResolvedModel
 from tolmach.store.tables import Key
 
-if TYPE_CHECKING:
-    from tolmach.ml.serving.images import ServedImageModel
+_ShortRequest = tuple[Sequence[str], Caller]  # its texts, and who waits for them
 
-T = TypeVar("T")
-_Request = tuple[Sequence[str], Caller]
-
-MAX_TEXTS = 2000
-_SHORT_CHARACTERS = 400  # of a request that shares its trip to a thread
-_ROUND_CHARACTERS = 2000  # about one batch at the usual beam
-_LONG_CHARACTERS = 20_000  # of a request that shorter ones should not queue behind
-_THREADS_A_BATCH = 4
-_OPTIONS = set(TextOptions.model_fields)
-
-
-class Rerank(Settings):
-    model: Label
-    """A language model of the target language."""
-    weight: Number = Field(ge=0, le=100)
-    """Of its log-probability per token, beside the translation's score. An `evaluate` job can tune it."""
-
-
-def overloaded(detail: str, seconds: int) -> HTTPException:
-    return HTTPException(429, f"{detail} Try again shortly.", {"Retry-After": str(seconds)})
+_MAX_SHORT_CHARACTERS = 400  # of a request that is coalesced with others
+_MAX_COALESCED_CHARACTERS = 2000  # of those together: about one batch at the usual beam
+_GPU_BATCHES = 2  # under way at once
+_OPTION_NAMES = set(TextOptions.model_fields)
 
 
 class TranslationService:
+    """Translates for every route, protocol and document of one API process. Its threads run within a `with` block.
+
+    `translate_request` is for the event loop. The other methods block, so they belong in the thread that `admission`
+    gives a request. Where they take a key, None stands for a stored document, whose key was checked when it was sent.
+    """
+
     def __init__(self, store: Store, meter: Meter) -> None:
-        gpu, settings = serving_gpu(store.settings), store.settings
-        self.store, self.meter = store, meter
-        self._cache = ModelCache(store, gpu["id"] if gpu else None)
-        self._batcher = Batcher(batches := 2 if gpu else usable_cores())
-        # Enough to keep the batches full. The other requests wait without a thread, because hundreds of those would
-        # take the interpreter from the event loop, which must go on refusing requests and answering /health.
-        self._usual_places, self._long_places = (FairLimiter(_THREADS_A_BATCH * batches) for _ in range(2))
-        self._threads = CapacityLimiter(math.inf)  # apart from the other routes', and bounded by admission
-        # More rounds than batches, so that some can search while others are in Python.
-        self._rounds = RequestCoalescer[_Request, Answer](2 * batches, _ROUND_CHARACTERS, self._threads)
-        self._requests = Shares(settings.max_waiting_requests)
-        self._characters = Shares(settings.max_waiting_characters)
+        gpu = serving_gpu(store.settings)
+        num_concurrent_batches = _GPU_BATCHES if gpu else usable_cores()
+        self.store = store
+        self.meter = meter
+        self.admission = AdmissionControl(store.settings, meter, num_concurrent_batches)
+        self.cache = ModelCache(store, gpu["id"] if gpu else None)
+        self._batcher = Batcher(num_concurrent_batches)
+        # More calls than batches, so that some can search while others are in Python.
+        self._coalescer = RequestCoalescer[_ShortRequest, TranslatedRequest](
+            2 * num_concurrent_batches, _MAX_COALESCED_CHARACTERS, self.admission.threads
+        )
 
     def __enter__(self) -> Self:
-        self._cache.__enter__()
+        self.cache.__enter__()
         self._batcher.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._batcher.__exit__()
-        self._cache.__exit__()
+        self.cache.__exit__()
 
-    async def run_uncharged(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
-        """Do a request's work in a thread, in its key's turn. The request's body must have been read."""
-        with self._admitted(request, caller := Caller(key.id), characters):
-            return await self._in_thread(work, caller, characters)
-
-    async def run_for(self, key: Key, request: Request, characters: int, work: Callable[[Caller], T]) -> T:
-        """Do the work as `run_uncharged` does, and count the characters towards the key's month."""
-        with self._charged(key, characters) as caller, self._admitted(request, caller, characters):
-            return await self._in_thread(work, caller, characters)
-
-    async def answer(
+    async def translate_request(
         self,
         request: Request,
         key: Key,
@@ -110,43 +84,39 @@ class TranslationService:
         options: TextOptions,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
-    ) -> Answer:
-        """Translate a request's texts, which count towards the key's month. A short one shares its work with others."""
+    ) -> TranslatedRequest:
+        """Admit a request, translate its texts, and charge its key. A short one shares its thread with others."""
 
-        def alone(caller: Caller) -> Answer:
-            return self._answers(key, choice, [texts], options, caller, fields, rerank)[0]
+        def translate_alone(caller: Caller) -> TranslatedRequest:
+            return self._translate_requests(key, choice, [texts], options, caller, fields, rerank)[0]
 
-        characters, question = _characters(texts, fields), _question(key, choice)
-        size, started = characters + len(texts), time.perf_counter()  # a blank text is work too
-        with self._charged(key, characters) as caller, self._admitted(request, caller, characters):
-            # Samples go alone, because within a round two requests for one sentence would get the same draws.
-            if size > _SHORT_CHARACTERS or options.samples or fields or rerank:
-                answer = await self._in_thread(alone, caller, size)
+        started = time.perf_counter()
+        characters = _count_characters(texts, fields)
+        size = characters + len(texts)  # a blank text is work too
+        with self.admission.charged(key, characters) as caller, self.admission.admitted(request, caller, characters):
+            # Samples go alone, because in one call two requests for the same sentence would get the same draws.
+            if size > _MAX_SHORT_CHARACTERS or options.samples or fields or rerank:
+                result = await self.admission.run_in_thread(translate_alone, caller, size)
             else:
                 # Markup may need attention maps, which plain sentences should not wait for.
-                topic = question, options.model_dump_json(include=_OPTIONS), any(map(may_have_markup, texts))
-                together = partial(self._together, key, choice, options)
-                answer = await self._rounds.join(topic, (texts, caller), together, size)
-            caller.heartbeat()
+                has_markup = any(map(may_have_markup, texts))
+                group_key = _selection_key(key, choice), options.model_dump_json(include=_OPTION_NAMES), has_markup
+                translate_together = partial(self._translate_coalesced, key, choice, options)
+                result = await self._coalescer.submit(group_key, (texts, caller), translate_together, size)
+            caller.check_cancelled()
         prometheus.TRANSLATION_SECONDS.observe(time.perf_counter() - started)
-        return answer
+        return result
 
-    async def _in_thread(self, work: Callable[[Caller], T], caller: Caller, size: int) -> T:
-        def unless_gone() -> T:
-            caller.begin()
-            return work(caller)
+    def _translate_coalesced(
+        self, key: Key, choice: ModelChoice, options: TextOptions, short_requests: list[_ShortRequest]
+    ) -> list[TranslatedRequest]:
+        """Translate short requests as one, without the texts of those whose clients have gone."""
+        callers = CoalescedCaller(key.id, members=[caller for _, caller in short_requests])
+        callers.begin()
+        requests = [texts if caller.has_begun else () for texts, caller in short_requests]
+        return self._translate_requests(key, choice, requests, options, callers)
 
-        places = self._long_places if size > _LONG_CHARACTERS else self._usual_places
-        async with places.place(caller.key_id):
-            return await to_thread.run_sync(unless_gone, limiter=self._threads)
-
-    def _together(self, key: Key, choice: ModelChoice, options: TextOptions, orders: list[_Request]) -> list[Answer]:
-        party = CoalescedCaller(key.id, members=[caller for _, caller in orders])
-        party.begin()
-        requests = [texts if caller.has_begun else () for texts, caller in orders]
-        return self._answers(key, choice, requests, options, party)
-
-    def _answers(
+    def _translate_requests(
         self,
         key: Key,
         choice: ModelChoice,
@@ -155,156 +125,178 @@ class TranslationService:
         caller: Caller,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
-    ) -> list[Answer]:
-        """Translate the texts of like requests together. No request has a say in the languages of another."""
-        texts = [text for request in requests for text in request]
-        if not choice.detects:
-            chosen = self.choose(key, choice)
-            engine, translations = self.translate(chosen, texts, options, caller, fields, rerank)
-            routes = {chosen.languages.source: Route(chosen, engine)}
-            parts = zip(requests, _by_request(translations, requests), strict=True)
-            return [Answer(request, part, routes) for request, part in parts]
-
-        detector = self._detector(key, choice)
-        detected = [detector.detect_each(request) for request in requests]
-        languages = [language for request in detected for language in request]
-        sources = [[language.tag for language in request if language.is_served] for request in detected]
-        sources = [tags or detector.sources[:1] for tags in sources]  # every answer names a model
-
-        routes, by_source, done = {}, {}, 0
-        for source in dict.fromkeys(chain.from_iterable(sources)):
-            chosen = self.choose(key, choice.with_source(source))
-            # Blanks take the place of the others, so that an error has the number of its text.
-            share = [text if language.tag == source else "" for text, language in zip(texts, languages, strict=True)]
-            caller.begin_part(done, size := sum(map(len, share)), total=sum(map(len, texts)))
-            engine, by_source[source] = self.translate(chosen, share, options, caller, fields, rerank)
-            done += size
-            routes[source] = Route(chosen, engine)
-        copies = {index: copy_of(texts[index]) for index, language in enumerate(languages) if not language.is_served}
-        prometheus.count_warnings(copies.values())
-        translations = [copies.get(index) or by_source[language.tag][index] for index, language in enumerate(languages)]
+    ) -> list[TranslatedRequest]:
+        """Translate requests that differ only in their texts together, and return a result for each."""
+        if choice.needs_detection:
+            return self._detect_and_translate(key, choice, requests, options, caller, fields, rerank)
+        texts = list(chain.from_iterable(requests))
+        selection = self.select(key, choice)
+        engine, translations = self.translate(selection, texts, options, caller, fields, rerank)
+        translated_by = {selection.languages.source: TranslatedBy(selection, engine)}
         return [
-            Answer(request, part, {source: routes[source] for source in tags}, request_languages)
-            for request, part, tags, request_languages in zip(
-                requests, _by_request(translations, requests), sources, detected, strict=True
-            )
+            TranslatedRequest(request, request_translations, translated_by)
+            for request, request_translations in zip(requests, _split_by_request(translations, requests), strict=True)
         ]
 
-    @contextmanager
-    def _charged(self, key: Key, characters: int) -> Iterator[Caller]:
-        """Charge for all the characters if the block succeeds, and for what was done if the client hangs up."""
-        caller = Caller(key.id)
-        with self.meter.charging(key, characters) as charge:
-            try:
-                yield caller
-            except ClientDisconnect:
-                charge.characters_if_failed = usage.charge_if_abandoned(characters, caller.has_begun, caller.share_done)
-                raise
+    def _detect_and_translate(
+        self,
+        key: Key,
+        choice: ModelChoice,
+        requests: Sequence[Sequence[str]],
+        options: TextOptions,
+        caller: Caller,
+        fields: Sequence[Fields],
+        rerank: Rerank | None,
+    ) -> list[TranslatedRequest]:
+        """Detect each text's language, and translate one language after another, each with its own model."""
+        detector = self._detector(key, choice)
+        detected_by_request = [detector.detect_each(request) for request in requests]  # none has a say in another's
+        sources_by_request = []
+        for detected in detected_by_request:
+            sources = [language.tag for language in detected if language.is_served]
+            sources_by_request.append(sources or detector.sources[:1])  # every answer names a model
 
-    @contextmanager
-    def _admitted(self, request: Request, caller: Caller, characters: int) -> Iterator[None]:
-        """Hold room for a request during the block, and tell its caller when the client has gone."""
-        key_id = caller.key_id
-        if not (self._requests.has_room(key_id, 1) and self._characters.has_room(key_id, characters)):
-            raise overloaded("Too much is waiting to be translated.", 1)
+        texts = list(chain.from_iterable(requests))
+        languages = list(chain.from_iterable(detected_by_request))
+        translated_by, translations_by_source = {}, {}
+        done, total = 0, sum(map(len, texts))
+        for source in dict.fromkeys(chain.from_iterable(sources_by_request)):
+            selection = self.select(key, choice.with_source(source))
+            # Blanks take the place of the other languages' texts, so that an error has the number of its text.
+            part = [text if language.tag == source else "" for text, language in zip(texts, languages, strict=True)]
+            size = sum(map(len, part))
+            caller.begin_part(done, size, total)
+            engine, translations_by_source[source] = self.translate(selection, part, options, caller, fields, rerank)
+            translated_by[source] = TranslatedBy(selection, engine)
+            done += size
 
-        async def watch() -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-            caller.gone = True
+        translations = []
+        for index, language in enumerate(languages):
+            if language.is_served:
+                translations.append(translations_by_source[language.tag][index])
+            else:
+                translations.append(untranslated_copy(texts[index]))
+                prometheus.count_warnings(translations[-1:])
 
-        self._requests.add(key_id, 1)
-        self._characters.add(key_id, characters)
-        watcher = asyncio.create_task(watch())
-        try:
-            yield
-        finally:
-            caller.gone = True  # if the server is stopping, its thread still works
-            watcher.cancel()
-            self._requests.add(key_id, -1)
-            self._characters.add(key_id, -characters)
-
-    def choose(self, key: Key | None, choice: ModelChoice, texts: Sequence[str] = ()) -> Selection:
-        """Return one model for all the texts. They have a say only if the choice asks for detection."""
-        if choice.detects:
-            choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
-        return self.store.remembered(_question(key, choice), lambda db: select_model(db, key, choice))
-
-    def _detector(self, key: Key | None, choice: ModelChoice) -> LanguageDetector:
-        question = "detector", *_question(key, choice)
-        return self.store.remembered(question, lambda db: detector_for(db, key, choice))
-
-    def language_model(self, reference: str, language: str | None = None) -> ResolvedModel:
-        with self.store.transaction() as db:
-            found = checkpoints.serve(db, reference)
-        signature_of(found.version).require_language_model(reference, language)
-        return found
-
-    def served(self, found: ResolvedModel) -> ServedCheckpoint:
-        return self._cache.model(found)
-
-    def served_for_images(self, found: ResolvedModel) -> "ServedImageModel":
-        return self._cache.image_model(found)
-
-    def queued(self, engine: Engine, caller: Caller) -> Engine:
-        return QueuedEngine(self._batcher, engine, caller, engine.name)
+        results = []
+        for index, request_translations in enumerate(_split_by_request(translations, requests)):
+            models = {source: translated_by[source] for source in sources_by_request[index]}
+            results.append(TranslatedRequest(requests[index], request_translations, models, detected_by_request[index]))
+        return results
 
     def translate(
         self,
-        chosen: Selection,
+        selection: Selection,
         texts: Sequence[str],
         options: TextOptions,
         caller: Caller,
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
     ) -> tuple[str, list[Translation]]:
-        """Return the name of the engine, and a translation for each text. Their warnings are counted."""
-        pipeline = self.pipeline(chosen, options, caller, rerank)
-        translations = pipeline.translate(texts, options, self.glossary(chosen), fields)
+        """Translate texts with one model, and count their warnings. Return the engine's name and the translations."""
+        pipeline = self.pipeline(selection, options, caller, rerank)
+        translations = pipeline.translate(texts, options, self.glossary(selection), fields)
         prometheus.count_warnings(translations)
         return pipeline.translator.engine.name, translations
 
-    def pipeline(
-        self, chosen: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None = None
-    ) -> Pipeline:
-        """Return the chosen model's pipeline, whose searches wait their turn among those of all callers."""
-        rescorer: Rescorer | None = None
-        if rerank:
-            language_model = self.served(self.language_model(rerank.model, chosen.languages.target))
-            score_texts = partial(language_model.language_model_scores, heartbeat=caller.heartbeat)
-            rescorer = LanguageModelRescorer(score_texts, rerank.weight)
-        elif options.judge:
-            rescorer = self._translation_rescorer(options.judge, chosen, caller)
-        queued = partial(self.queued, caller=caller)
-        return self.served(chosen.found).pipeline(options, queued, caller.heartbeat, chosen.languages, rescorer)
+    def score(self, key: Key, body: ScoreRequest, caller: Caller) -> ScoreAnswer:
+        """Return the chosen model's score of each of a request's pairs."""
+        selection = self.select(key, body, [pair.source for pair in body.pairs])
+        examples = [pair.example for pair in body.pairs]
+        model = self.cache.text_model(selection.model)
+        scores = model.score(examples, caller.step_callback(len(examples)), selection.languages)
+        return ScoreAnswer(**model_fields_of(selection), scores=scores)
 
-    def _translation_rescorer(self, reference: str, chosen: Selection, caller: Caller) -> Rescorer:
+    def map_attention(self, key: Key, body: AttentionRequest, caller: Caller) -> TextAttention:
+        """Return the chosen model's attention between a request's source and its translation."""
+        selection = self.select(key, body.choice, [body.source])
+        pipeline = self.pipeline(selection, body, caller, body.rerank)
+        glossary = self.glossary(selection)
+        return attention_maps.map_attention(
+            pipeline, body.source, body.target, body, glossary, body.fields, body.sentence
+        )
+
+    def select(self, key: Key | None, choice: ModelChoice, texts: Sequence[str] = ()) -> Selection:
+        """Return one model for all the texts. They have a say only if the choice needs detection."""
+        if choice.needs_detection:
+            choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
+        return self.store.remembered(_selection_key(key, choice), lambda db: select_model(db, key, choice))
+
+    def _detector(self, key: Key | None, choice: ModelChoice) -> LanguageDetector:
+        cache_key = "detector", *_selection_key(key, choice)
+        return self.store.remembered(cache_key, lambda db: detector_for(db, key, choice))
+
+    def resolve(self, reference: str) -> ResolvedModel:
+        """Return the version and the checkpoint that `news`, `news:3` or `news@ID` stands for. No key is checked."""
         with self.store.transaction() as db:
-            found = checkpoints.serve(db, reference)
-        signature_of(found.version).require_translator(reference)
-        return self.served(found).as_rescorer(reference, chosen.languages, caller.heartbeat)
+            return checkpoints.serve(db, reference)
 
-    def glossary(self, chosen: Selection) -> Glossary | None:
-        return self._cache.glossary(chosen.glossary.id) if chosen.glossary else None
+    def resolve_language_model(self, reference: str, language: str | None = None) -> ResolvedModel:
+        """Resolve a reference, and raise `InputError` unless it is a language model, of `language` if that is given."""
+        model = self.resolve(reference)
+        signature_of(model.version).require_language_model(reference, language)
+        return model
+
+    def pipeline(
+        self, selection: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None = None
+    ) -> Pipeline:
+        """Return the selected model's pipeline, whose searches wait their turn among those of all callers."""
+        rescorer = self._rescorer(selection, options, caller, rerank)
+        queued = partial(self.queued, caller=caller)
+        model = self.cache.text_model(selection.model)
+        return model.pipeline(options, queued, caller.check_cancelled, selection.languages, rescorer)
+
+    def _rescorer(
+        self, selection: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None
+    ) -> Rescorer | None:
+        """Return the second model that chooses among the search's hypotheses, if the request names one."""
+        if rerank:
+            model = self.resolve_language_model(rerank.model, selection.languages.target)
+            language_model = self.cache.text_model(model)
+            return LanguageModelRescorer(
+                lambda texts: language_model.language_model_scores(texts, caller.check_cancelled), rerank.weight
+            )
+        if options.judge:
+            model = self.resolve(options.judge)
+            signature_of(model.version).require_translator(options.judge)
+            return self.cache.text_model(model).as_rescorer(options.judge, selection.languages, caller.check_cancelled)
+        return None
+
+    def queued(self, engine: Engine, caller: Caller) -> Engine:
+        """Return an engine that sends the caller's searches through the shared batches to the given one."""
+        return QueuedEngine(self._batcher, engine, caller, engine.name)
+
+    def glossary(self, selection: Selection) -> Glossary | None:
+        """Return the selection's glossary, loaded, if it has one."""
+        return self.cache.glossary(selection.glossary.id) if selection.glossary else None
 
 
-def _characters(texts: Sequence[str], fields: Sequence[Fields]) -> int:
-    return sum(map(len, texts)) + sum(len(text) for own in fields for text in own.values())
+def validate_rescoring(key: Key, rerank: Rerank | None, options: TextOptions) -> None:
+    """Raise unless the key may use the model that is to choose among the hypotheses, and that has a choice to make."""
+    require_models(key, rerank.model if rerank else None, options.judge)
+    if rerank and options.judge:
+        raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")
+    if rerank and options.width == 1:
+        raise InputError("A search for one translation leaves nothing to rerank. Ask for a wider beam, or more draws.")
 
 
-def _by_request(translations: list[Translation], requests: Sequence[Sequence[str]]) -> list[list[Translation]]:
+def _count_characters(texts: Sequence[str], fields: Sequence[Fields]) -> int:
+    return sum(map(len, texts)) + sum(len(value) for text_fields in fields for value in text_fields.values())
+
+
+def _split_by_request(translations: list[Translation], requests: Sequence[Sequence[str]]) -> list[list[Translation]]:
     remaining = iter(translations)
     return [list(islice(remaining, len(texts))) for texts in requests]
 
 
-def _question(key: Key | None, choice: ModelChoice) -> tuple[str | None, ...]:
+def _selection_key(key: Key | None, choice: ModelChoice) -> tuple[str | None, ...]:
     """Return all that decides on the model and the glossary, apart from the texts. A key's models never change."""
     return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary
 
 
-async def _service(request: Request) -> TranslationService:
+async def _service_of(request: Request) -> TranslationService:
     service: TranslationService = request.app.state.translation
     return service
 
 
-TranslationServiceDep = Annotated[TranslationService, Depends(_service)]
+TranslationServiceDep = Annotated[TranslationService, Depends(_service_of)]

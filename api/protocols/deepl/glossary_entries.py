@@ -8,7 +8,9 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import Closeness, closeness, is_natural
 from tolmach.ml.data.corpora.glossaries import GlossaryEntry, GlossaryFault, checked_terms
 
-_SURPLUS = "has more cells than a term, its translation and their languages. Quote a term that has a comma in it."
+_TOO_MANY_CELLS = (
+    "has more cells than a term, its translation and their languages. Quote a term that has a comma in it."
+)
 
 
 def read_terms(text: str, languages: tuple[str, str], format: Literal["tsv", "csv"]) -> dict[str, str]:
@@ -21,12 +23,17 @@ def read_terms(text: str, languages: tuple[str, str], format: Literal["tsv", "cs
     entries, faults = [], []
     try:
         for cells in rows:
-            source, target, *further = [cell.strip() for cell in cells] + [""] * 4
-            named = further[:2]
-            if any(named) and not all(map(is_natural, named)):
-                faults.append(GlossaryFault(rows.line_num, _SURPLUS))
-            elif (source or target) and (not any(named) or Closeness.NONE not in map(closeness, named, languages)):
+            padded = [cell.strip() for cell in cells] + [""] * 4
+            source, target, *entry_languages = padded[:4]
+            if any(entry_languages) and not all(map(is_natural, entry_languages)):
+                faults.append(GlossaryFault(rows.line_num, _TOO_MANY_CELLS))
+            elif (source or target) and _applies_to(entry_languages, languages):
                 entries.append(GlossaryEntry(rows.line_num, source, target))
     except csv.Error as error:
         raise InputError(f"Line {rows.line_num:,} of the glossary is not {format.upper()}: {error}.") from None
     return checked_terms(entries, "line", faults)
+
+
+def _applies_to(entry_languages: list[str], languages: tuple[str, str]) -> bool:
+    """Return whether an entry names no languages, or those of its glossary."""
+    return not any(entry_languages) or Closeness.NONE not in map(closeness, entry_languages, languages)

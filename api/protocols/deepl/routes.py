@@ -1,257 +1,179 @@
-"""DeepL's v2 routes."""
+"""DeepL's v2 routes, over our own services."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
-from pydantic import BeforeValidator, Field
 
 from tolmach.api.auth.dependencies import StoreDep
 from tolmach.api.auth.metering import MeterDep, OverQuota
-from tolmach.api.documents.service import DocumentQueueDep, warning_fields
-from tolmach.api.glossaries import service as glossary_access
+from tolmach.api.documents.service import DocumentServiceDep
+from tolmach.api.glossaries import service as glossary_service
 from tolmach.api.http import problems
 from tolmach.api.http.schemas import Label
+from tolmach.api.protocols.deepl import schemas
 from tolmach.api.protocols.deepl.glossary_entries import read_terms
-from tolmach.api.protocols.parameters import File, Lenient, checked, parameters, translating_key
-from tolmach.api.translation.selection import ModelChoice, default_pairs
-from tolmach.api.translation.service import MAX_TEXTS, TranslationServiceDep
+from tolmach.api.protocols.parameters import read_parameters, require_translating_key, validate
+from tolmach.api.translation.caller import Caller
+from tolmach.api.translation.selection import default_pairs
+from tolmach.api.translation.service import TranslationServiceDep
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.language_tags import closeness, english_name, primary
-from tolmach.ml.core.settings import Language, Text
-from tolmach.ml.translation.options import TagNames, TextOptions
-from tolmach.ml.translation.results import Translation
+from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.store import documents, glossaries
-from tolmach.store.installation import Store
-from tolmach.store.tables import DocumentTask, Glossary, Key
+from tolmach.store.tables import DocumentTask, Key
 
-NO_LIMIT = 10**12  # characters; what DeepL itself gives for none
-_QUOTA_EXCEEDED = 456  # their own status, which their client does not retry
-# Their client refuses to send these bare, so a model that is for all regions is listed under each.
-_REGIONS = {"EN": ["EN-GB", "EN-US"], "PT": ["PT-BR", "PT-PT"]}
-_SPLITS = {None: "auto", "0": "none", "1": "lines_and_sentences", "nonewlines": "sentences"}
+_UNLIMITED_CHARACTERS = 10**12  # what DeepL itself reports for no limit
+_QUOTA_EXCEEDED = 456  # DeepL's own status, which its client does not retry
 
 router = APIRouter(prefix="/v2")
 
-_Tags = Annotated[
-    TagNames, BeforeValidator(lambda own: [tag.strip() for tag in own.split(",")] if isinstance(own, str) else own)
-]
-
-
-class Direction(Lenient):
-    target_lang: Language
-    source_lang: Language | None = None
-    glossary_id: Label | None = None
-    formality: Literal["default", "more", "less", "prefer_more", "prefer_less"] = "default"
-
-    def choice(self) -> ModelChoice:
-        if self.formality in {"more", "less"}:
-            raise InputError(f"No model here has a formality. Send 'prefer_{self.formality}', or none.")
-        if self.glossary_id and not self.source_lang:
-            raise InputError("A glossary needs source_lang.")
-        return ModelChoice(source=self.source_lang, target=self.target_lang, glossary=self.glossary_id)
-
-
-class TextRequest(Direction):
-    text: list[Text] = Field(max_length=MAX_TEXTS)
-    split_sentences: Literal["0", "1", "nonewlines"] | None = None
-    tag_handling: Literal["xml", "html"] | None = None
-    ignore_tags: _Tags = Field([])
-    splitting_tags: _Tags = Field([])
-    non_splitting_tags: _Tags = Field([])
-    model_type: Text | None = None
-
-
-class DocumentRequest(Direction):
-    file: File
-    output_format: Text | None = None
-
-
-class DocumentKey(Lenient):
-    document_key: Text
-
-
-class NewGlossary(Lenient):
-    name: Label
-    source_lang: Language
-    target_lang: Language
-    entries: Text
-    entries_format: Literal["tsv", "csv"] = "tsv"
-
-
-class LanguageType(Lenient):
-    type: Literal["source", "target"] = "source"
-
-
-async def _given(request: Request) -> dict[str, Any]:
-    return await parameters(request, repeated=["text"])
-
-
-async def _key(request: Request, given: Annotated[dict[str, Any], Depends(_given)]) -> Key:
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() not in {"deepl-auth-key", "bearer"}:  # older clients send a parameter
-        secret = given.get("auth_key", "")
-    return await translating_key(request, secret)
-
-
-Given = Annotated[dict[str, Any], Depends(_given)]
-Caller = Annotated[Key, Depends(_key)]
-
 
 def create_app() -> FastAPI:
+    """Return an application that speaks DeepL's protocol, to be mounted in ours."""
     app = FastAPI(openapi_url=None)
     app.include_router(router)
-    problems.install(app, _as_theirs)
+    problems.install(app, _render_problem)
     return app
 
 
-def _as_theirs(problem: problems.Problem, error: Exception) -> JSONResponse:
-    status = (
-        _QUOTA_EXCEEDED if isinstance(error, OverQuota) else 400 if problem.status in {409, 422} else problem.status
-    )
-    return JSONResponse({"message": problem.detail}, status)
+def _render_problem(problem: problems.Problem, error: Exception) -> JSONResponse:
+    """Return a problem in the form and with the status that DeepL would give it."""
+    status = 400 if problem.status in {409, 422} else problem.status
+    return JSONResponse({"message": problem.detail}, _QUOTA_EXCEEDED if isinstance(error, OverQuota) else status)
+
+
+async def _read_parameters(request: Request) -> dict[str, Any]:
+    return await read_parameters(request, repeated=["text"])
+
+
+Parameters = Annotated[dict[str, Any], Depends(_read_parameters)]
+
+
+async def _authenticate(request: Request, parameters: Parameters) -> Key:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() not in {"deepl-auth-key", "bearer"}:  # older clients send a parameter
+        secret = parameters.get("auth_key", "")
+    return await require_translating_key(request, secret)
+
+
+TranslatingKey = Annotated[Key, Depends(_authenticate)]
 
 
 @router.api_route("/translate", methods=["GET", "POST"])
-async def translate(request: Request, service: TranslationServiceDep, key: Caller, given: Given) -> dict[str, Any]:
-    wanted = checked(TextRequest, given)
-    tags = wanted.model_dump(include={"ignore_tags", "splitting_tags", "non_splitting_tags"})
-    options = checked(
-        TextOptions, {"format": wanted.tag_handling or "text", "split": _SPLITS[wanted.split_sentences], **tags}
-    )
-    answer = await service.answer(request, key, wanted.choice(), wanted.text, options)
-    model_type = {"model_type_used": wanted.model_type.removeprefix("prefer_")} if wanted.model_type else {}
-    translations = [
-        {
-            "text": translation.text,
-            "billed_characters": len(text),
-            "detected_source_language": primary(source).upper(),
-            **model_type,
-            **_warnings(translation),
-        }
-        for text, source, translation in zip(wanted.text, answer.sources, answer.translations, strict=True)
-    ]
-    return {"translations": translations}
-
-
-def _warnings(translation: Translation) -> dict[str, Any]:
-    """Return the field that we add to their protocol, unless it would be empty."""
-    warnings = [warning.model_dump() for warning in translation.warning_details]
-    return {"warnings": warnings} if warnings else {}
-
-
-def _pairs(store: Store, key: Key) -> list[tuple[str, str]]:
-    with store.transaction() as db:
-        return [(offer.source_language, offer.target_language) for offer in default_pairs(db, key)]
-
-
-def _short(tag: str) -> str:
-    """Without its region, unless that would make it another language or script."""
-    return primary(tag) if closeness(primary(tag), tag) else tag
+async def translate(
+    request: Request, service: TranslationServiceDep, key: TranslatingKey, parameters: Parameters
+) -> dict[str, Any]:
+    """Translate texts with the default model of their languages."""
+    body = validate(schemas.TextRequest, parameters)
+    options = body.options()
+    result = await service.translate_request(request, key, body.choice(), body.text, options)
+    return {"translations": schemas.describe_translations(result, body.model_type)}
 
 
 @router.api_route("/languages", methods=["GET", "POST"])
-def list_languages(store: StoreDep, key: Caller, given: Given) -> list[dict[str, Any]]:
-    if checked(LanguageType, given).type == "source":
-        return [
-            {"language": code, "name": english_name(code)}
-            for code in sorted({_short(s).upper() for s, _ in _pairs(store, key)})
-        ]
-    targets = {(target if "-" in target else _short(target)).upper() for _, target in _pairs(store, key)}
-    codes = sorted({own for target in targets for own in (target, *_REGIONS.get(target, []))})
-    return [{"language": code, "name": english_name(code), "supports_formality": False} for code in codes]
+def list_languages(store: StoreDep, key: TranslatingKey, parameters: Parameters) -> list[dict[str, Any]]:
+    """List the source or the target languages that this key can translate."""
+    side = validate(schemas.LanguagesRequest, parameters).type
+    with store.transaction() as db:
+        pairs = default_pairs(db, key)
+    return schemas.describe_source_languages(pairs) if side == "source" else schemas.describe_target_languages(pairs)
 
 
 @router.api_route("/usage", methods=["GET", "POST"])
-def usage(store: StoreDep, meter: MeterDep, key: Caller) -> dict[str, int]:
-    meter.store()
+def usage(store: StoreDep, meter: MeterDep, key: TranslatingKey) -> dict[str, int]:
+    """Return the characters that this key has used this month, and its limit."""
+    meter.flush()
     with store.transaction() as db:
-        used, limit = db.get_one(Key, key.id).characters, key.characters_per_month
-    return {"character_count": used, "character_limit": NO_LIMIT if limit is None else limit}
+        used = db.get_one(Key, key.id).characters
+    limit = key.characters_per_month
+    return {"character_count": used, "character_limit": _UNLIMITED_CHARACTERS if limit is None else limit}
 
 
 @router.get("/glossary-language-pairs")
-def glossary_languages(store: StoreDep, key: Caller) -> dict[str, Any]:
-    pairs = sorted({(_short(source).lower(), _short(target).lower()) for source, target in _pairs(store, key)})
-    return {"supported_languages": [{"source_lang": source, "target_lang": target} for source, target in pairs]}
-
-
-def _described(glossary: Glossary) -> dict[str, Any]:
-    return {
-        "glossary_id": glossary.id,
-        "name": glossary.name,
-        "ready": True,
-        "source_lang": _short(glossary.source_language).lower(),
-        "target_lang": _short(glossary.target_language).lower(),
-        "creation_time": glossary.created_at.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),  # their client needs the fraction
-        "entry_count": glossary.size,
-    }
+def glossary_languages(store: StoreDep, key: TranslatingKey) -> dict[str, Any]:
+    """List the language pairs in which this key can use a glossary, which are all that it can translate."""
+    with store.transaction() as db:
+        return {"supported_languages": schemas.describe_glossary_pairs(default_pairs(db, key))}
 
 
 @router.post("/glossaries", status_code=201)
-async def add_glossary(request: Request, service: TranslationServiceDep, key: Caller, given: Given) -> dict[str, Any]:
-    new = checked(NewGlossary, given)
-    languages = new.source_lang.lower(), new.target_lang.lower()
+async def add_glossary(
+    request: Request, service: TranslationServiceDep, key: TranslatingKey, parameters: Parameters
+) -> dict[str, Any]:
+    """Add a glossary from the text of a TSV or CSV table."""
+    body = validate(schemas.NewGlossary, parameters)
+    source, target = body.source_lang.lower(), body.target_lang.lower()
 
-    def work(_: object) -> dict[str, Any]:
-        terms = read_terms(new.entries, languages, new.entries_format)
+    def add(_: Caller) -> dict[str, Any]:
+        terms = read_terms(body.entries, (source, target), body.entries_format)
         with service.store.transaction() as db:
-            return _described(glossary_access.create(db, key, new.name, languages, terms))
+            glossary = glossary_service.create(db, key, body.name, LanguagePair(source=source, target=target), terms)
+            return schemas.describe_glossary(glossary)
 
-    return await service.run_uncharged(key, request, len(new.entries), work)
+    return await service.admission.run_uncharged(key, request, len(body.entries), add)
 
 
 @router.get("/glossaries")
-def list_glossaries(store: StoreDep, key: Caller) -> dict[str, Any]:
+def list_glossaries(store: StoreDep, key: TranslatingKey) -> dict[str, Any]:
+    """List the glossaries whose entries this key may read."""
     with store.transaction() as db:
-        return {"glossaries": list(map(_described, db.scalars(glossaries.readable(key))))}
+        readable = db.scalars(glossaries.readable(key))
+        return {"glossaries": [schemas.describe_glossary(glossary) for glossary in readable]}
 
 
 @router.get("/glossaries/{id}")
-def get_glossary(id: Label, store: StoreDep, key: Caller) -> dict[str, Any]:
+def get_glossary(id: Label, store: StoreDep, key: TranslatingKey) -> dict[str, Any]:
+    """Describe one glossary."""
     with store.transaction() as db:
-        return _described(glossary_access.read(db, key, id))
+        return schemas.describe_glossary(glossary_service.get_readable(db, key, id))
 
 
 @router.get("/glossaries/{id}/entries")
-def list_entries(id: Label, store: StoreDep, key: Caller) -> PlainTextResponse:
+def list_entries(id: Label, store: StoreDep, key: TranslatingKey) -> PlainTextResponse:
+    """Return a glossary's entries as TSV."""
     with store.transaction() as db:
-        lines = map("\t".join, glossary_access.read(db, key, id).entries)
-    return PlainTextResponse("\n".join(lines), media_type="text/tab-separated-values")
+        entries = glossary_service.get_readable(db, key, id).entries
+    return PlainTextResponse("\n".join(map("\t".join, entries)), media_type="text/tab-separated-values")
 
 
 @router.delete("/glossaries/{id}", status_code=204)
-def delete_glossary(id: Label, store: StoreDep, key: Caller) -> None:
+def delete_glossary(id: Label, store: StoreDep, key: TranslatingKey) -> None:
+    """Delete a glossary that no job or document needs."""
     with store.transaction() as db:
-        glossary_access.delete(db, key, id)
+        glossary_service.delete(db, key, id)
 
 
 @router.post("/document")
-async def add_document(request: Request, queue: DocumentQueueDep, key: Caller, given: Given) -> dict[str, str]:
-    wanted = checked(DocumentRequest, given)
-    if wanted.output_format and not wanted.file.name.lower().endswith(f".{wanted.output_format.lower()}"):
+async def add_document(
+    request: Request, service: DocumentServiceDep, key: TranslatingKey, parameters: Parameters
+) -> dict[str, str]:
+    """Queue a file for translation, and return its id and the secret that its other routes ask for."""
+    body = validate(schemas.DocumentRequest, parameters)
+    if body.output_format and not body.file.name.lower().endswith(f".{body.output_format.lower()}"):
         raise InputError("A document comes back in its own format. Leave output_format out.")
-    task, secret = await queue.submit(request, key, wanted.file.name, wanted.file.content, wanted.choice())
+    task, secret = await service.submit(request, key, body.file.name, body.file.content, body.choice())
     return {"document_id": task.id, "document_key": secret}
 
 
-def _document(id: Label, store: StoreDep, key: Caller, given: Given) -> DocumentTask:
+def _requested_document(id: Label, store: StoreDep, key: TranslatingKey, parameters: Parameters) -> DocumentTask:
+    """Return the document in the path, if the request has both its secret and a key that may see it."""
     with store.transaction() as db:
-        task = documents.get_by_secret(db, id, checked(DocumentKey, given).document_key)
-        return documents.get(db, task.id, key)  # the secret is of no use to another key
+        task = documents.get_by_secret(db, id, validate(schemas.DocumentKey, parameters).document_key)
+        return documents.get(db, task.id, key)
+
+
+RequestedDocument = Annotated[DocumentTask, Depends(_requested_document)]
 
 
 @router.api_route("/document/{id}", methods=["GET", "POST"])
-def document_status(task: Annotated[DocumentTask, Depends(_document)]) -> dict[str, Any]:
-    if task.state == "failed":
-        return {"document_id": task.id, "status": "error", "error_message": task.error}
-    return {"document_id": task.id, "status": task.state} | (
-        {"billed_characters": task.characters, **warning_fields(task)} if task.state == "done" else {}
-    )
+def document_status(task: RequestedDocument) -> dict[str, Any]:
+    """Return how far a document's translation has come."""
+    return schemas.describe_document(task)
 
 
 @router.api_route("/document/{id}/result", methods=["GET", "POST"])
-def document_result(task: Annotated[DocumentTask, Depends(_document)], queue: DocumentQueueDep) -> FileResponse:
+def document_result(task: RequestedDocument, service: DocumentServiceDep) -> FileResponse:
+    """Download the translation of a document."""
     if task.state in {"queued", "translating"}:
         raise HTTPException(503, "The document is not translated yet.", {"Retry-After": "1"})
-    return queue.result(task)
+    return service.download(task)

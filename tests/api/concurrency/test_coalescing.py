@@ -10,57 +10,61 @@ from tolmach.ml.serving.served_model import Unloadable
 FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": Unloadable, "a panic": BaseException}
 
 
-def behind_a_first_round(*items, cancel=None):
-    """Each item's answer or error, and the rounds that came after the first. An item's first letter is its topic."""
-    rounds, seen, began, go_on = RequestCoalescer(at_once=1, room=12), [], threading.Event(), threading.Event()
+def behind_a_first_call(*items, cancel=None):
+    """Submit items during a first call. Return each one's result or type of error, and the later calls.
 
-    def work(own):
-        if own == ["a first"]:
+    An item's first letter is its group.
+    """
+    coalescer = RequestCoalescer(max_concurrent_calls=1, max_size=12)
+    calls, began, go_on = [], threading.Event(), threading.Event()
+
+    def work(batch):
+        if batch == ["a first"]:
             began.set()
             go_on.wait()
-            return own
-        seen.append(own)
-        if fault := next(filter(None, map(FAULTS.get, own)), None):
+            return batch
+        calls.append(batch)
+        if fault := next(filter(None, map(FAULTS.get, batch)), None):
             raise fault
-        return [item.upper() for item in own]
+        return [item.upper() for item in batch]
 
     async def run():
-        first = asyncio.create_task(rounds.join("a", "a first", work))
+        first = asyncio.create_task(coalescer.submit("a", "a first", work))
         await asyncio.to_thread(began.wait)
-        others = [asyncio.create_task(rounds.join(item[0], item, work, len(item))) for item in items]
+        later = [asyncio.create_task(coalescer.submit(item[0], item, work, len(item))) for item in items]
         await asyncio.sleep(0)
         if cancel is not None:
-            others[cancel].cancel()
+            later[cancel].cancel()
         go_on.set()
-        found = await asyncio.gather(first, *others, return_exceptions=True)
+        results = await asyncio.gather(first, *later, return_exceptions=True)
         await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
-        return [own if isinstance(own, str) else type(own) for own in found[1:]]
+        return [result if isinstance(result, str) else type(result) for result in results[1:]]
 
     answers = asyncio.run(run())
-    assert not rounds._lines  # or every key that was ever tried would stay
-    return answers, seen
+    assert not coalescer._groups  # or every key that was ever tried would stay
+    return answers, calls
 
 
-def test_what_comes_meanwhile_shares_the_next_round_of_its_topic():
-    answers, seen = behind_a_first_round("a1", "b1", "a2")
-    assert (answers, sorted(seen)) == (["A1", "B1", "A2"], [["a1", "a2"], ["b1"]])
+def test_what_comes_meanwhile_shares_the_next_call_of_its_group():
+    answers, calls = behind_a_first_call("a1", "b1", "a2")
+    assert (answers, sorted(calls)) == (["A1", "B1", "A2"], [["a1", "a2"], ["b1"]])
 
 
-def test_a_round_is_bounded():
-    _, seen = behind_a_first_round(*["abcd"] * 4, "a" * 20, "a")
-    assert list(map(len, seen)) == [3, 1, 1, 1]
+def test_a_call_is_bounded():
+    _, calls = behind_a_first_call(*["abcd"] * 4, "a" * 20, "a")
+    assert list(map(len, calls)) == [3, 1, 1, 1]
 
 
 def test_bad_input_fails_only_its_own_request():
-    assert behind_a_first_round("a1", "a bad", "a2")[0] == ["A1", InputError, "A2"]
+    assert behind_a_first_call("a1", "a bad", "a2")[0] == ["A1", InputError, "A2"]
 
 
 @pytest.mark.parametrize(
     ("item", "error"), [("a broken", OSError), ("a damaged", Unloadable), ("a panic", RuntimeError)]
 )
-def test_a_fault_of_the_service_fails_its_round_at_once_and_no_later_one(item, error):
-    assert behind_a_first_round("a1", item, "a later") == ([error, error, "A LATER"], [["a1", item], ["a later"]])
+def test_a_fault_of_the_service_fails_its_call_at_once_and_no_later_one(item, error):
+    assert behind_a_first_call("a1", item, "a later") == ([error, error, "A LATER"], [["a1", item], ["a later"]])
 
 
 def test_a_cancelled_request_holds_up_no_other():
-    assert behind_a_first_round("a1", "a2", cancel=0)[0] == [asyncio.CancelledError, "A2"]
+    assert behind_a_first_call("a1", "a2", cancel=0)[0] == [asyncio.CancelledError, "A2"]

@@ -19,8 +19,9 @@ from tests.store.rows import do
 from tests.support.needs import eventually
 from tests.support.web import PATIENCE
 from tolmach.api.auth.metering import Meter, OverQuota
-from tolmach.api.concurrency.fairness import FairLimiter, FairLock, has_room, working_for
+from tolmach.api.concurrency.fairness import FairLimiter, FairLock, current_key_id, has_room
 from tolmach.api.glossaries import routes
+from tolmach.api.glossaries.schemas import GlossaryUpload, NewGlossary
 from tolmach.api.protocols.deepl import routes as deepl
 from tolmach.api.translation import service as service_module
 from tolmach.api.translation.selection import ModelChoice
@@ -48,7 +49,9 @@ def run(scenario):
 async def flooding(translation, key, count, characters):
     """Keep so many requests of the key unfinished during the block. Yields their tasks."""
     go_on = threading.Event()
-    requests = [translation.run_for(key, Connection(), characters, lambda _: go_on.wait()) for _ in range(count)]
+    requests = [
+        translation.admission.run_charged(key, Connection(), characters, lambda _: go_on.wait()) for _ in range(count)
+    ]
     tasks = list(map(asyncio.create_task, requests))
     await settle()
     try:
@@ -71,9 +74,12 @@ def test_a_key_alone_may_fill_the_service_and_another_is_still_answered_meanwhil
             refusals = [task.exception().status_code for task in flood if task.done()]
             assert refusals == [429] * (count - admitted)
             for _ in range(2):
-                assert await translation.run_for(modest, Connection(), characters, lambda _: "done") == "done"
+                assert (
+                    await translation.admission.run_charged(modest, Connection(), characters, lambda _: "done")
+                    == "done"
+                )
             with pytest.raises(HTTPException, match="429"):
-                await translation.run_for(greedy, Connection(), characters, lambda _: "done")
+                await translation.admission.run_charged(greedy, Connection(), characters, lambda _: "done")
         async with flooding(translation, greedy, admitted, characters) as flood:  # all the room has come back
             assert not any(task.done() for task in flood)
 
@@ -83,12 +89,12 @@ def test_a_key_alone_may_fill_the_service_and_another_is_still_answered_meanwhil
 def test_glossaries_are_read_in_their_keys_share_under_every_route(store, translation):
     greedy, modest = new_key(store, "greedy"), new_key(store, "modest")
     named, table = {"name": "terms", "source_language": "de", "target_language": "en"}, "Hund\thound"
-    theirs = {"name": "terms", "source_lang": "DE", "target_lang": "EN", "entries": table}
+    deepl_parameters = {"name": "terms", "source_lang": "DE", "target_lang": "EN", "entries": table}
 
     def additions(key):
-        yield routes.add_glossary(routes.NewGlossary(**named, table=table), Connection(table), translation, key)
-        yield routes.upload_glossary(routes.GlossaryUpload(**named), Connection(table), translation, key)
-        yield deepl.add_glossary(Connection(), translation, key, theirs)
+        yield routes.add_glossary(NewGlossary(**named, table=table), Connection(table), translation, key)
+        yield routes.upload_glossary(GlossaryUpload(**named), Connection(table), translation, key)
+        yield deepl.add_glossary(Connection(), translation, key, deepl_parameters)
 
     async def scenario():
         async with flooding(translation, greedy, 256, 1):
@@ -99,7 +105,7 @@ def test_glossaries_are_read_in_their_keys_share_under_every_route(store, transl
                 await addition
 
     run(scenario())
-    translation.meter.store()
+    translation.meter.flush()
     assert do(store, lambda db: db.scalars(select(Glossary.key_id)).all()) == [modest.id] * 3
     assert charged(store, modest) == 0
 
@@ -127,7 +133,7 @@ def test_a_free_thread_goes_to_the_key_with_the_fewest_and_a_cancelled_request_t
     started, ends = [], {}
 
     async def work(limiter, name):
-        async with limiter.place(name[0]):
+        async with limiter.slot(name[0]):
             started.append(name)
             await ends.setdefault(name, asyncio.Event()).wait()
 
@@ -150,7 +156,7 @@ def test_a_model_that_does_one_thing_at_a_time_goes_round_the_keys():
     lock, order = FairLock(), []
 
     def work(name):
-        working_for.set(name[0])
+        current_key_id.set(name[0])
         with lock:
             order.append(name)
 
@@ -163,7 +169,9 @@ def test_a_model_that_does_one_thing_at_a_time_goes_round_the_keys():
 
 def test_work_is_done_in_the_name_of_its_key(store, translation):
     key = new_key(store, "named")
-    work = translation.run_uncharged(key, Connection(), 1, lambda caller: (caller.key_id, working_for.get()))
+    work = translation.admission.run_uncharged(
+        key, Connection(), 1, lambda caller: (caller.key_id, current_key_id.get())
+    )
     assert run(work) == (key.id, key.id)
 
 
@@ -172,25 +180,25 @@ def test_a_client_that_hangs_up_pays_for_what_was_done_and_at_least_a_tenth(stor
     key, reached, go_on = new_key(store, "hasty", characters_per_month=1000), threading.Event(), threading.Event()
 
     def work(caller):
-        heartbeat = caller.pulse_in_steps(4)
+        finish_step = caller.step_callback(4)
         for _ in range(steps_done):
-            heartbeat()
+            finish_step()
         reached.set()
         go_on.wait()
-        caller.heartbeat()
+        caller.check_cancelled()
 
     async def scenario():
-        task = asyncio.create_task(translation.run_for(key, connection := Connection(), 1000, work))
+        task = asyncio.create_task(translation.admission.run_charged(key, connection := Connection(), 1000, work))
         await asyncio.to_thread(reached.wait)
         await connection.hang_up()
         go_on.set()
         with pytest.raises(ClientDisconnect):
             await task
         with pytest.raises(OverQuota, match=f"has {1000 - due} left"):
-            await translation.run_for(key, Connection(), 1000, work)
+            await translation.admission.run_charged(key, Connection(), 1000, work)
 
     run(scenario())
-    translation.meter.store()
+    translation.meter.flush()
     assert charged(store, key) == due
 
 
@@ -202,15 +210,15 @@ def test_a_request_that_is_refused_or_given_up_before_it_begins_costs_nothing(st
 
     async def scenario():
         with pytest.raises(InputError):
-            await translation.run_for(key, Connection(), 1000, refuse)
+            await translation.admission.run_charged(key, Connection(), 1000, refuse)
         async with flooding(translation, key, 4, 1):
-            task = asyncio.create_task(translation.run_for(key, connection := Connection(), 1000, refuse))
+            task = asyncio.create_task(translation.admission.run_charged(key, connection := Connection(), 1000, refuse))
             await connection.hang_up()
         with pytest.raises(ClientDisconnect):
             await task
 
     run(scenario())
-    translation.meter.store()
+    translation.meter.flush()
     assert charged(store, key) == 4
 
 
@@ -229,7 +237,9 @@ def test_a_translation_that_is_given_up_is_charged_as_far_as_it_was_searched(
         return search(*arguments)
 
     async def scenario():
-        answer = translation.answer(connection := Connection(), key, ModelChoice(model="toy"), texts, TextOptions())
+        answer = translation.translate_request(
+            connection := Connection(), key, ModelChoice(model="toy"), texts, TextOptions()
+        )
         task = asyncio.create_task(answer)
         await asyncio.to_thread(searching.wait)
         await connection.hang_up()
@@ -241,7 +251,7 @@ def test_a_translation_that_is_given_up_is_charged_as_far_as_it_was_searched(
 
     monkeypatch.setattr(CTranslate2Engine, "search", held_search)
     run(scenario())
-    translation.meter.store()
+    translation.meter.flush()
     assert least <= charged(store, key) / sum(map(len, texts)) <= most
 
 
@@ -254,13 +264,13 @@ def test_a_request_that_is_given_up_in_its_first_language_does_not_pay_for_its_s
     french = "Aujourd'hui, le petit chien regarde le vieux chat qui dort dans la cuisine de nos voisins."
     texts = [french] * 3 + [SOURCE] * 20
 
-    def translate_and_hang_up(chosen, share, options, caller, *more):
-        found = translate(chosen, share, options, caller, *more)
-        caller.gone = True
-        return found
+    def translate_and_hang_up(selection, texts, options, caller, *more):
+        result = translate(selection, texts, options, caller, *more)
+        caller.is_cancelled = True
+        return result
 
     translation.translate = translate_and_hang_up
     with pytest.raises(ClientDisconnect):
-        run(translation.answer(Connection(), key, ModelChoice(target="en"), texts, TextOptions()))
-    translation.meter.store()
+        run(translation.translate_request(Connection(), key, ModelChoice(target="en"), texts, TextOptions()))
+    translation.meter.flush()
     assert charged(store, key) == pytest.approx(3 * len(french), abs=1)

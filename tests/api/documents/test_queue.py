@@ -15,9 +15,10 @@ from tests.api.in_process import Connection, add_glossary, add_model, charged, n
 from tests.store.rows import LONG, do
 from tests.support.needs import eventually
 from tolmach.api.auth.metering import Meter, OverQuota
-from tolmach.api.documents import service as document_queue
-from tolmach.api.documents.service import DocumentQueue
-from tolmach.api.glossaries import service as glossary_access
+from tolmach.api.documents import service as document_service
+from tolmach.api.documents.queue import DocumentQueue
+from tolmach.api.documents.service import DocumentService
+from tolmach.api.glossaries import service as glossary_service
 from tolmach.api.translation.selection import ModelChoice
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.core.errors import InputError
@@ -34,10 +35,11 @@ class HeldQueue(DocumentQueue):
 
     def __init__(self, service):
         super().__init__(service)
+        self.documents = DocumentService(service, self)
         self.begun, self.go_on = [], defaultdict(threading.Event)
 
     def send(self, key, name="a.txt", **choice):
-        submission = self.submit(
+        submission = self.documents.submit(
             Connection(), key, name, TEXT.encode(), ModelChoice(model="toy", source="de", **choice)
         )
         return asyncio.run(submission)[0]
@@ -45,7 +47,7 @@ class HeldQueue(DocumentQueue):
     def _translate(self, attempt):
         self.begun.append(attempt.task.name)
         while not self.go_on[attempt.task.name].wait(0.02):
-            attempt.caller.heartbeat()
+            attempt.caller.check_cancelled()
         if attempt.task.name == "bad.txt":
             raise InputError("It is bad.")
         return []
@@ -88,7 +90,7 @@ def test_the_next_document_is_of_the_key_with_the_fewest_in_translation(store, q
 
 
 def test_a_key_that_has_filled_the_queue_leaves_another_its_share(store, queue, monkeypatch):
-    monkeypatch.setattr(document_queue, "MAX_UNFINISHED", 4)
+    monkeypatch.setattr(document_service, "MAX_UNFINISHED", 4)
     accepted = Counter()
     for key in (new_key(store, "greedy"), new_key(store, "modest")):
         for _ in range(5):
@@ -113,7 +115,7 @@ def test_a_failed_document_is_refunded_in_every_process_and_a_translated_one_is_
             queue.go_on[name].set()
         eventually(lambda: (state_of(store, good), state_of(store, bad)) == ("done", "failed"))
     for task in (good, bad):
-        queue.delete(task.id, key)
+        queue.documents.delete(task.id, key)
     key = do(store, keys.get, key.id)
     assert key.characters == 100
     with other_process.charging(key, 100):
@@ -140,7 +142,7 @@ def test_a_deleted_document_costs_what_was_done_of_it(store, queue, fraction, du
     task = queue.send(key := new_key(store, "fickle"))
     if fraction is not None:
         do(store, documents.write_if_held, do(store, documents.claim, LONG), fraction=fraction)
-    queue.delete(task.id, key)
+    queue.documents.delete(task.id, key)
     assert (charged(store, key), folders(store)) == (due, set())
 
 
@@ -158,20 +160,20 @@ def test_a_glossary_cannot_be_deleted_under_a_document(store, queue):
     add_glossary(store, "terms", key_id=key.id)
     task = queue.send(key, glossary="terms")
     with pytest.raises(Conflict, match="unfinished documents"):
-        do(store, glossary_access.delete, key, "terms")
+        do(store, glossary_service.delete, key, "terms")
     do(store, documents.write_if_held, claimed := do(store, documents.claim, LONG), fraction=0.5)
     with pytest.raises(Conflict, match="unfinished documents"):
-        do(store, glossary_access.delete, key, "terms")
+        do(store, glossary_service.delete, key, "terms")
     do(store, documents.write_if_held, claimed, state="done")
-    assert do(store, glossary_access.delete, key, "terms").id == task.glossary_id
+    assert do(store, glossary_service.delete, key, "terms").id == task.glossary_id
 
 
 @pytest.mark.parametrize("deleted", ["glossary", "model"])
 def test_a_document_is_refused_if_what_it_needs_is_deleted_while_it_is_read(store, queue, monkeypatch, deleted):
     key = new_key(store, "unlucky", characters_per_month=100)
     add_glossary(store, "terms", key_id=key.id)
-    deletions = {"glossary": (glossary_access.delete, key, "terms"), "model": (deletion.delete_versions, "toy", None)}
-    monkeypatch.setattr(document_queue, "require_languages", lambda *_: do(store, *deletions[deleted]))
+    deletions = {"glossary": (glossary_service.delete, key, "terms"), "model": (deletion.delete_versions, "toy", None)}
+    monkeypatch.setattr(document_service, "require_languages", lambda *_: do(store, *deletions[deleted]))
     with pytest.raises(NotFound, match=deleted):
         queue.send(key, glossary="terms")
     assert (charged(store, key), folders(store)) == (0, set())
@@ -209,7 +211,7 @@ def test_a_document_is_handed_back_only_once_its_thread_has_stopped_writing(stor
     states = []
 
     def finish_while_stopping(attempt):
-        eventually(lambda: attempt.caller.gone)
+        eventually(lambda: attempt.caller.is_cancelled)
         eventually(lambda: queue._pool._shutdown)
         states.append(state_of(store, attempt.task))
         return []

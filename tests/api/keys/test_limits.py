@@ -52,8 +52,8 @@ def test_a_quota_counts_work_under_way_and_other_processes_but_no_earlier_month(
     one, other, key = Meter(store), Meter(store), do(store, keys.get, key.id)
     with one.charging(key, 6), pytest.raises(OverQuota), one.charging(key, 5):
         pass
-    one.store()
-    one.store()
+    one.flush()
+    one.flush()
     key = do(store, keys.get, key.id)
     assert key.characters == 6
     with pytest.raises(OverQuota, match="4 left"), other.charging(key, 5):
@@ -88,7 +88,7 @@ def test_a_rate_is_earned_back_evenly_and_never_saved_up(store, monkeypatch):
         monkeypatch.setattr(time, "monotonic", lambda: seconds)
         for count in range(99):
             try:
-                meter.admit(key)
+                meter.count_request(key)
             except Exception:
                 return count
 

@@ -10,8 +10,8 @@ import pytest
 from tests.api.in_process import SOURCE, add_glossary, add_model, terms
 from tests.store.rows import do
 from tests.support.needs import eventually
-from tolmach.api.glossaries import service
-from tolmach.api.models import export
+from tolmach.api.glossaries import service as glossary_service
+from tolmach.api.models import service as model_service
 from tolmach.api.translation.cache import ModelCache
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
@@ -78,12 +78,12 @@ def test_glossaries_and_models_share_one_budget_and_the_least_recent_leave(store
     cache = cache_of(store, 3)
     first, second = (add_model(store, name, toy_checkpoint) for name in ("first", "second"))
     small, large, larger = (add_glossary(store, "terms", count).id for count in (1, 15_000, 16_000))
-    for found in (first, second):
-        cache.model(found).translator_for(TextOptions())
-    loaded = {"small": cache.glossary(small), "first": cache.model(first), "second": cache.model(second)}
+    for model in (first, second):
+        cache.text_model(model).translator_for(TextOptions())
+    loaded = {"small": cache.glossary(small), "first": cache.text_model(first), "second": cache.text_model(second)}
     loaded = weakref.WeakValueDictionary(loaded)
     assert set(loaded) == {"small", "first", "second"}
-    cache.model(first)
+    cache.text_model(first)
     loaded["large"] = cache.glossary(large)
     assert set(loaded) == {"first", "large"}  # the last of each kind stays, or every request would load them again
     in_use = loaded["large"]
@@ -102,23 +102,23 @@ def test_what_any_process_deletes_leaves_without_a_further_request(store, toy_ch
     glossaries = {name: add_glossary(store, name).id for name in ("doomed terms", "kept terms")}
     with ModelCache(store, None) as cache:
         loaded = weakref.WeakValueDictionary({name: cache.glossary(glossaries[name]) for name in glossaries})
-        for name, found in models.items():
-            USES["translating"](cache.model(found))
-            loaded[name] = cache.model(found).translator_for(TextOptions()).tokenizer
+        for name, model in models.items():
+            USES["translating"](cache.text_model(model))
+            loaded[name] = cache.text_model(model).translator_for(TextOptions()).tokenizer
         delete_model(store, "doomed")  # which tells the cache nothing
-        do(store, service.delete, do(store, keys.get, "admin"), "doomed terms")
+        do(store, glossary_service.delete, do(store, keys.get, "admin"), "doomed terms")
         eventually(lambda: set(loaded) == {"kept", "kept terms"})
         with pytest.raises(NotFound, match="glossary has just been deleted"):
             cache.glossary(glossaries["doomed terms"])
 
 
 def test_a_model_that_is_deleted_under_a_request_is_not_called_damaged(store, toy_checkpoint):
-    found = add_model(store, "doomed", toy_checkpoint)
-    opened = ModelCache(store, None).model(found)
+    model = add_model(store, "doomed", toy_checkpoint)
+    opened = ModelCache(store, None).text_model(model)
     delete_model(store, "doomed")
     requests = [
-        lambda: ModelCache(store, None).model(found),
-        lambda: ModelCache(store, None).image_model(found),
+        lambda: ModelCache(store, None).text_model(model),
+        lambda: ModelCache(store, None).image_model(model),
         lambda: USES["translating"](opened),
         lambda: USES["scoring"](opened),
     ]
@@ -133,15 +133,15 @@ def test_nor_is_one_that_is_deleted_under_its_export(store, toy_checkpoint, monk
         return open_checkpoint(folder)
 
     add_model(store, "doomed", toy_checkpoint)
-    open_checkpoint = export.Checkpoint
-    monkeypatch.setattr(export, "Checkpoint", delete_and_open)
-    monkeypatch.setattr(export, "_training", lambda *_: [])  # its job is a bare row
+    open_checkpoint = model_service.Checkpoint
+    monkeypatch.setattr(model_service, "Checkpoint", delete_and_open)
+    monkeypatch.setattr(model_service, "_training_history", lambda *_: [])  # its job is a bare row
     with pytest.raises(NotFound, match="has just been deleted"):
-        export.export_model("doomed", store, do(store, keys.get, "admin"))
+        model_service.export_archive(store, do(store, keys.get, "admin"), "doomed")
 
 
 def test_a_model_that_has_its_row_but_not_its_files_is_damaged(store, toy_checkpoint):
-    found = add_model(store, "damaged", toy_checkpoint)
-    (store.artifacts.path(found.checkpoint.storage_key) / WEIGHTS).unlink()
+    model = add_model(store, "damaged", toy_checkpoint)
+    (store.artifacts.path(model.checkpoint.storage_key) / WEIGHTS).unlink()
     with pytest.raises(Unloadable, match="is damaged"):
-        USES["translating"](ModelCache(store, None).model(found))
+        USES["translating"](ModelCache(store, None).text_model(model))

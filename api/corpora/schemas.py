@@ -1,0 +1,61 @@
+"""The requests and answers about corpora."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from tolmach.api.http.schemas import Label, View
+from tolmach.ml.core.settings import Language, Name, Settings
+from tolmach.ml.data.corpora.options import MAX_FILES, ImportOptions
+from tolmach.ml.data.corpora.report import ImportReport
+from tolmach.store.tables import CorpusState
+
+
+class NewCorpus(Settings):
+    """A corpus to import from uploaded files."""
+
+    name: Name
+    """The name by which recipes will refer to the corpus."""
+    files: list[Label] = Field(min_length=1, max_length=MAX_FILES)
+    """The ids of uploads: files that each hold both languages, or the source, the target and any further references."""
+    source_language: Language | None = None
+    """The language of the source side. If it is left out, it is detected."""
+    target_language: Language | None = None
+    """The language of the target side. If it is left out, it is detected. A lone file of plain text has no target."""
+    options: ImportOptions | None = None
+    """How to read the files. Whatever is left out is detected."""
+
+
+class CorpusView(View):
+    """A corpus, and how far its import has come."""
+
+    name: str
+    state: CorpusState
+    size: int | None
+    """The number of examples, once the corpus is ready."""
+    source_language: str
+    target_language: str | None
+    """Null for a monolingual corpus."""
+    job_id: str | None
+    """The job that has made the corpus, if it was not imported from files."""
+    files: list[str] = Field(validation_alias="file_ids")
+    """The ids of the uploads that the corpus was imported from."""
+    options: ImportOptions
+    report: ImportReport | None
+    """What the import has detected and left out."""
+    error: str | None
+    """Why the import has failed."""
+    created_at: datetime
+
+
+class ExampleView(View):
+    """One example of a corpus."""
+
+    line: int
+    """Where the example was in its file, counted from 1."""
+    source: str
+    target: str
+    other_targets: list[str]
+    """Further reference translations."""
+    fields: dict[str, str]
+    """Further source fields, by name."""
