@@ -8,7 +8,7 @@ from tolmach.api.http.schemas import Label, View
 from tolmach.ml.core.settings import Language, Name, Settings
 from tolmach.ml.data.corpora.options import MAX_FILES, ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
-from tolmach.store.tables import CorpusState
+from tolmach.store.tables import CorpusState, Modality
 
 
 class NewCorpus(Settings):
@@ -31,6 +31,8 @@ class CorpusView(View):
 
     name: str
     state: CorpusState
+    modality: Modality
+    """What the examples are made of, which is known once the corpus is ready."""
     size: int | None
     """The number of examples, once the corpus is ready."""
     source_language: str

@@ -8,11 +8,11 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tolmach.api.http.schemas import View
 from tolmach.ml.core.errors import InputError, is_disk_full
 from tolmach.ml.core.field_errors import FieldError, FieldErrors
 from tolmach.ml.serving.served_model import Unloadable
@@ -34,8 +34,10 @@ _OTHER_ERRORS = (HTTPException, RequestValidationError, OperationalError, OSErro
 log = logging.getLogger(__name__)
 
 
-class Problem(View):
+class Problem(BaseModel):
     """Why a request was refused or has failed, as in RFC 9457."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     type: str = "about:blank"
     title: str

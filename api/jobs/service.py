@@ -174,7 +174,7 @@ def artifact_files(store: Store, job_id: str) -> dict[str, Path]:
     """Return a job's artifacts by their relative paths. Of two attempts that wrote the same one, the later counts."""
     with store.transaction() as db:
         num_attempts = jobs.get(db, job_id).attempt
-    files = {}
+    files: dict[str, Path] = {}
     for attempt in range(1, num_attempts + 1):
         folder = store.artifacts.path(attempt_key(job_id, attempt)) / ARTIFACTS
         files |= {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}

@@ -45,7 +45,7 @@ def sample(translation_service: TranslationService, body: SampleRequest, caller:
     translator = translation_service.cache.text_model(model).translator_for(options)
     source = translator.tokenizer.encode("")
     engine = translation_service.queued(translator.engine, caller)
-    (hypotheses,) = engine.search([source], [translator.bound(len(source))], options)
+    (hypotheses,) = engine.search([source], [translator.max_output_length(len(source))], options)
     samples = [
         SampledText(
             text=translator.tokenizer.decode(hypothesis.ids), score=hypothesis.score, complete=hypothesis.ids[-1] == EOS

@@ -9,6 +9,7 @@ from tolmach.api.http.schemas import MAX_INTEGER, Label, View
 from tolmach.api.models.versions import ValidationView
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import Integer, Settings
+from tolmach.store.tables import Modality
 
 
 class Promotion(Settings):
@@ -53,6 +54,8 @@ class VersionView(View):
     """The verdict of the version's gate, if it has had one."""
     awaits_gate: bool
     """Whether the version has a gate that has not decided yet."""
+    modality: Modality
+    """What the version reads."""
     source_language: str
     """`mul` if there are several, and empty for a model that does not translate."""
     target_language: str
@@ -73,4 +76,6 @@ class ModelView(View):
     """The version that a rollback would serve."""
     default: bool
     """Whether the model answers the requests that name only languages, for all its language pairs."""
+    modality: Modality
+    """What the model's latest version reads."""
     versions: list[VersionView]

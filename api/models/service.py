@@ -43,12 +43,14 @@ def describe_models(db: Session, key: Key, limit: int, offset: int) -> Page[Mode
 
 def _describe_model(db: Session, key: Key, model: Model, defaults: dict[str, str]) -> ModelView:
     served = models.served_version(db, model)
+    versions = _describe_versions(db, key, model)
     return ModelView(
         name=model.name,
         served_version=model.served_version,
         rollback_version=model.earlier_versions[-1] if model.earlier_versions else None,
         default=served is not None and defaults_of(served, defaults) == {model.name},
-        versions=_describe_versions(db, key, model),
+        modality=versions[-1].modality if versions else "text",
+        versions=versions,
     )
 
 
@@ -75,6 +77,7 @@ def _describe_versions(db: Session, key: Key, model: Model) -> list[VersionView]
             base=_base_label(db, job) if may_see_job else None,
             gate=version.gate if may_see_job else None,
             awaits_gate=awaits_gate(job, version),
+            modality=version.modality,
             source_language=version.source_language,
             target_language=version.target_language,
             directions=signature_of(version).directions,

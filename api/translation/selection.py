@@ -84,7 +84,8 @@ class Selection:
 
 def signature_of(version: Version) -> ModelSignature:
     """Return what a model version reads and writes, from its row."""
-    return ModelSignature.from_pairs(version.modality, version.directions, version.fields)
+    modality = "text" if version.target_language else "image"
+    return ModelSignature.from_pairs(modality, version.directions, version.fields)
 
 
 def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:
