@@ -1,10 +1,10 @@
 """The results of attacks and of hardening, for a terminal."""
 
 from tolmach.cli.output import table
-from tolmach.client import Document
+from tolmach.client import JsonObject
 
 
-def attack_summary(result: Document) -> str:
+def attack_summary(result: JsonObject) -> str:
     clean, attacked = result["clean"]["bleu"], result["attacked"]["bleu"]
     lines = [f"Raw BLEU went from {clean:.1f} to {attacked:.1f}, with {result['edit_rate']:.0%} of the tokens edited."]
     if result["space"] == "embedding":
@@ -24,7 +24,7 @@ def attack_summary(result: Document) -> str:
     return "\n".join(lines + result["warnings"])
 
 
-def hardening_summary(report: Document) -> str:
+def hardening_summary(report: JsonObject) -> str:
     rows = [
         (
             "base (kept)" if role == "hardened" and row.get("step") == 0 else role.replace("_", " "),
@@ -41,18 +41,18 @@ def hardening_summary(report: Document) -> str:
     return "\n".join([heading, table(("MODEL", "CLEAN", "FRESH ATTACK", "OLD ATTACK", "WON BACK"), rows), *warnings])
 
 
-def _served_sentence(clean: Document, headline: Document | None) -> str:
+def _served_sentence(clean: JsonObject, headline: JsonObject | None) -> str:
     if headline is None:  # a suite's is of the worst case for the raw model
         return f"As served, the clean BLEU is {clean['bleu']:.1f}."
     return f"As served, BLEU went from {clean['bleu']:.1f} to {headline['attacked']['bleu']:.1f}."
 
 
-def _cells(name: str, figures: Document) -> list[str]:
+def _cells(name: str, figures: JsonObject) -> list[str]:
     shares = (_shown(figures[share], ".0%") for share in ("edit_rate", "success_rate"))
     return [name, *_scores(figures), _shown(figures["source_chrf"], ".1f"), *shares]
 
 
-def _scores(figures: Document) -> list[str]:
+def _scores(figures: JsonObject) -> list[str]:
     return [f"{figures['attacked'][metric]:.1f}" for metric in ("bleu", "chrf")]
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import progress_bar
-from tolmach.client import Client, Document
+from tolmach.client import Client, JsonObject
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
@@ -143,7 +143,7 @@ def add_with_progress(
     source: str | None,
     target: str | None,
     options: dict[str, Any] | None = None,
-) -> Document:
+) -> JsonObject:
     """Upload and import files with a progress bar, and return the corpus once it is ready."""
     total = sum(file.stat().st_size for file in files)
     sent = 0
@@ -159,7 +159,7 @@ def add_with_progress(
         )
 
 
-def _summary(corpus: Document) -> str:
+def _summary(corpus: JsonObject) -> str:
     """Return a few lines that say what a corpus holds and how its import went."""
     if corpus["state"] != "ready":
         return f"{corpus['name']}: {corpus['state']}. {corpus['error'] or ''}".rstrip()
@@ -173,7 +173,7 @@ def _summary(corpus: Document) -> str:
     return "\n".join([text, *_how_read(report), *report_notes(report)]) if report else text
 
 
-def _how_read(report: Document) -> list[str]:
+def _how_read(report: JsonObject) -> list[str]:
     """Return a line with the format and the options of an import, unless they are the plainest ones."""
     details = [report["format"], *dict.fromkeys(file["encoding"] for file in report["files"] if file["encoding"])]
     details += [f"{key} {report[key]!r}" for key in ("sheet", "separator") if report[key]]
@@ -187,7 +187,7 @@ def _how_read(report: Document) -> list[str]:
     return [] if is_unremarkable else [f"Read as {', '.join(details)}."]
 
 
-def report_notes(report: Document) -> list[str]:
+def report_notes(report: JsonObject) -> list[str]:
     """Return a sentence for each thing that an import has left out, guessed or warned of."""
     notes = []
     if report["blank_pairs"]:

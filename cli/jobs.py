@@ -9,7 +9,7 @@ import yaml
 from tolmach.cli.output import AsJson, show, table, tell
 from tolmach.cli.progress import activity, progress_bar, progress_note
 from tolmach.cli.summaries import summary, version_summary
-from tolmach.client import Client, Document
+from tolmach.client import Client, JsonObject
 
 app = typer.Typer(help="List jobs, or inspect, cancel, resume or delete one.")
 
@@ -111,7 +111,7 @@ def workers(as_json: AsJson = False) -> None:
     show(machines, as_json, table(("NAME", "STATE", "FREE GPUS", "FREE CPU SLOTS", "JOBS"), rows))
 
 
-def _print_job(client: Client, job: Document, follow: bool, as_json: bool) -> None:
+def _print_job(client: Client, job: JsonObject, follow: bool, as_json: bool) -> None:
     """Print a job's id or its JSON. With `follow`, first wait for it and print a summary of its result."""
     if follow:
         tell(f"Following job {job['id']}. Ctrl-C leaves it running.")
@@ -122,11 +122,11 @@ def _print_job(client: Client, job: Document, follow: bool, as_json: bool) -> No
     show(job, as_json, job["id"])
 
 
-def wait_with_progress(client: Client, job: Document) -> Document:
+def wait_with_progress(client: Client, job: JsonObject) -> JsonObject:
     """Wait for a job with a progress bar, and return it once it has succeeded."""
     with progress_bar(activity(job["kind"], job["name"])) as bar:
 
-        def on_progress(current: Document) -> None:
+        def on_progress(current: JsonObject) -> None:
             progress = current["progress"]
             if current["state"] == "queued" or not progress["step"]:
                 bar.show(progress["fraction"], _describe_waiting(current) or "preparing")
@@ -139,7 +139,7 @@ def wait_with_progress(client: Client, job: Document) -> Document:
         return client.wait(job["id"], on_progress=on_progress)
 
 
-def _describe_waiting(job: Document) -> str | None:
+def _describe_waiting(job: JsonObject) -> str | None:
     """Return a job's place in the queue and why it waits, or None if it does not wait."""
     waiting = job["waiting"]
     return f"Number {waiting['position']} in line. {waiting['reason']}" if waiting else None

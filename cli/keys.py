@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.client import Client, Document
+from tolmach.client import Client, JsonObject
 
 app = typer.Typer(help="List API keys, or create, limit or revoke one.")
 
@@ -116,7 +116,7 @@ def _parse_limit(text: str) -> int | None:
         raise typer.BadParameter(f"A limit is a whole number such as 1000000, or `none`; got {text!r}.") from None
 
 
-def _key_table(keys: list[Document]) -> str:
+def _key_table(keys: list[JsonObject]) -> str:
     number_fields = ("requests_per_minute", "characters_per_month", "characters")
     rows = [
         (

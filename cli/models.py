@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.client import Client, Document
+from tolmach.client import Client, JsonObject
 
 app = typer.Typer(help="List the versions of all models, or add, promote, roll back, export or delete one.")
 
@@ -23,7 +23,7 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
             tell("Scores compare only where that is said. To compare other versions, evaluate them on one corpus.")
 
 
-def _version_row(model: Document, version: Document) -> tuple[object, ...]:
+def _version_row(model: JsonObject, version: JsonObject) -> tuple[object, ...]:
     is_served = version["version"] == model["served_version"]
     return (
         f"{model['name']}:{version['version']}",
@@ -37,7 +37,7 @@ def _version_row(model: Document, version: Document) -> tuple[object, ...]:
     )
 
 
-def _describe_score(name: str, version: Document) -> str | None:
+def _describe_score(name: str, version: JsonObject) -> str | None:
     """Return a version's score with what it was measured on, and the versions that it compares with."""
     if version["score"] is None:
         return None

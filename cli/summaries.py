@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from tolmach.cli.attack_summaries import attack_summary, hardening_summary
 from tolmach.cli.output import table
-from tolmach.client import Document
+from tolmach.client import JsonObject
 
 _RAW = "The scores are of the raw model, without the pipeline that serves it."
 _METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "loss": "the loss"}
 
 
-def summary(kind: str, result: Document) -> str:
+def summary(kind: str, result: JsonObject) -> str:
     text = _BY_KIND[kind](result)
     if hardening := result.get("hardening"):
         text += f"\n{hardening_summary(hardening)}"
@@ -19,7 +19,7 @@ def summary(kind: str, result: Document) -> str:
     return text
 
 
-def version_summary(job: Document) -> str:
+def version_summary(job: JsonObject) -> str:
     """Say whether the job's version is served and is the default, with the commands that make it so."""
     name, version = job["name"], job["version"]
     text = f"{name}:{version['version']} is {'' if version['served'] else 'not '}served as {name}"
@@ -32,7 +32,7 @@ def version_summary(job: Document) -> str:
     return "\n".join([f"{text}.", *(advice[step] for step in version["steps"])])
 
 
-def _gate(gate: Document) -> str:
+def _gate(gate: JsonObject) -> str:
     checks = gate["checks"]
     promotion = "Promoted." if checks else "Served without any check."  # as an earlier release did
     sentences = [promotion if gate["promoted"] else "Not promoted.", gate["reason"]]
@@ -48,12 +48,12 @@ def _gate(gate: Document) -> str:
     return "\n".join([" ".join(sentences), *warnings])
 
 
-def _is_raw(result: Document) -> bool:
+def _is_raw(result: JsonObject) -> bool:
     """A result that does not say was stored by release 0.1, which measured only the raw model."""
     return bool(result.get("raw", True))
 
 
-def _training(result: Document) -> str:
+def _training(result: JsonObject) -> str:
     best = result["best"]
     which = "the mean of the best ones" if best["averaged"] else f"at update {best['step']:,}"
     metric = {"bleu": "greedy validation BLEU", "chrf": "greedy validation chrF"}.get(
@@ -86,7 +86,7 @@ def _training(result: Document) -> str:
     return " ".join([text, *_cleaning(result["cleaning"])]) if "cleaning" in result else text
 
 
-def _forgetting(base: Document) -> list[str]:
+def _forgetting(base: JsonObject) -> list[str]:
     """Say what a tuning has done to keep what its base knew, and how much it has kept."""
     sentences = []
     if base["replayed"]:
@@ -104,14 +104,14 @@ def _forgetting(base: Document) -> list[str]:
     return sentences
 
 
-def _cleaning(report: Document) -> list[str]:
+def _cleaning(report: JsonObject) -> list[str]:
     counts = [f"{own['dropped']:,} {rule.replace('_', ' ')}" for rule, own in report["rules"].items() if own["dropped"]]
     kept = f"Cleaning kept {report['kept']:,} of {report['pairs']:,} pairs (dropped: {', '.join(counts)})."
     return [kept, *report["warnings"]] if counts else report["warnings"]
 
 
-def _evaluation(result: Document) -> str:
-    def cell(score: Document) -> str:
+def _evaluation(result: JsonObject) -> str:
+    def cell(score: JsonObject) -> str:
         low, high = score["interval"]
         test = f" (p {score['p_value']:.3f})" if "p_value" in score else ""
         return f"{score['score']:.1f} +/- {(high - low) / 2:.1f}{test}"
@@ -128,7 +128,7 @@ def _evaluation(result: Document) -> str:
     return "\n".join(lines)
 
 
-def _notes(system: Document) -> list[str]:
+def _notes(system: JsonObject) -> list[str]:
     notes = list(system["warnings"])
     if terms := system.get("terms"):
         used = f"It used {terms['used']:,} of the {terms['total']:,} terms in the sources."
@@ -142,7 +142,7 @@ def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
-def _translation(result: Document) -> str:
+def _translation(result: JsonObject) -> str:
     sentences = [f"The corpus {result['corpus']} has {result['pairs']:,} pairs."]
     if _is_raw(result):
         sentences.append("They are the raw model's.")
@@ -153,7 +153,7 @@ def _translation(result: Document) -> str:
     return " ".join(sentences)
 
 
-def _sweep(result: Document) -> str:
+def _sweep(result: JsonObject) -> str:
     best = result["best"]
     values = ", ".join(f"{path} {value}" for path, value in best["values"].items())
     return (
@@ -161,7 +161,7 @@ def _sweep(result: Document) -> str:
     )
 
 
-_BY_KIND: dict[str, Callable[[Document], str]] = {
+_BY_KIND: dict[str, Callable[[JsonObject], str]] = {
     "train": _training,
     "tune": _training,
     "attack": attack_summary,

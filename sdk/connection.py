@@ -1,4 +1,4 @@
-"""Finding the service, and turning its refusals into exceptions."""
+"""Finding the service, sending it requests, repeating those whose answer is lost, and raising its refusals."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _PAGE_SIZE = 1000
 _CHUNK_BYTES = 1 << 20
 _RETRY_PAUSES = (0.2, 1, 2, 4)  # seconds
 # These only compute an answer. Every other route that is not read by GET is an action.
-_NO_ACTION = re.compile(r"translate|score|attention|jobs/check|(images|language-models|session)(/.*)?")
+_READ_ONLY_ROUTES = re.compile(r"translate|score|attention|jobs/check|(images|language-models|session)(/.*)?")
 
 
 @dataclass
@@ -51,19 +51,26 @@ class FileBody:
 
 
 class Connection:
+    """The address of a service, a key for it, and the HTTP connections to it.
+
+    Each method takes a route as the parts of its path below `/api/v1`, and passes its `options` on to httpx.
+    """
+
     def __init__(self, url: str | None, key: str | None, timeout: float | None) -> None:
-        local_url = _from_home("url") or DEFAULT_URL
+        local_url = _read_home_file("url") or DEFAULT_URL
         self.url = (url or os.environ.get("TOLMACH_URL") or local_url).rstrip("/")
         if not self.url.startswith(("http://", "https://")):
             raise TolmachError(f"The service's address must start with http:// or https://; got {self.url!r}.")
         key = key or os.environ.get("TOLMACH_KEY")
-        if not key and self.url.replace("//localhost", "//127.0.0.1") == local_url:
-            key = os.environ.get("TOLMACH_ADMIN_KEY") or _from_home("admin.key")  # never sent anywhere else
+        is_local_service = self.url.replace("//localhost", "//127.0.0.1") == local_url
+        if not key and is_local_service:
+            key = os.environ.get("TOLMACH_ADMIN_KEY") or _read_home_file("admin.key")  # never sent anywhere else
         if not key:
             raise TolmachError(
                 f"There is no key for {self.url}. Set TOLMACH_KEY, or start a service with `tolmach up`."
             )
-        if not (key := key.strip()).isascii() or not key.isprintable():
+        key = key.strip()
+        if not (key.isascii() and key.isprintable()):
             raise TolmachError("The key has characters that no key has. Copy it again.")
         try:
             self._http = httpx.Client(
@@ -76,7 +83,8 @@ class Connection:
             raise TolmachError(f"{self.url!r} is not an address: {error}.") from None
 
     def send(self, method: str, *path: str, **options: Any) -> httpx.Response:
-        if method == "GET" or _NO_ACTION.fullmatch("/".join(path)):
+        """Send a request and return its response. Raises `TolmachError` unless that is a success."""
+        if method == "GET" or _READ_ONLY_ROUTES.fullmatch("/".join(path)):
             return self._send_once(method, path, options)
         return self._send_action(method, path, options)
 
@@ -86,7 +94,7 @@ class Connection:
         body = options.get("content")
         is_pipe = isinstance(body, FileBody) and not body.path.is_file()
         pauses = [] if is_pipe else list(_RETRY_PAUSES)
-        is_in_doubt = False
+        is_in_doubt = False  # whether any sending may have been carried out
         while True:
             try:
                 return self._send_once(method, path, options)
@@ -100,14 +108,15 @@ class Connection:
             time.sleep(pauses.pop(0))
 
     def _send_once(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> httpx.Response:
-        with self._answer(method, path, options) as response:
+        with self._stream(method, path, options) as response:
             response.read()
         return response
 
     def download(self, destination: Path, *path: str, **options: Any) -> None:
+        """Save the answer to a GET as a file, which appears whole or not at all."""
         draft = destination.with_name(f".{destination.name}.part")
         try:
-            with draft.open("wb") as file, self._answer("GET", path, options) as response:
+            with draft.open("wb") as file, self._stream("GET", path, options) as response:
                 file.writelines(response.iter_bytes())
             draft.replace(destination)
         except OSError as error:
@@ -117,8 +126,11 @@ class Connection:
                 draft.unlink()
 
     @contextmanager
-    def _answer(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> Iterator[httpx.Response]:
-        """Each part of the path is quoted, so that a name cannot lead to another route."""
+    def _stream(self, method: str, path: tuple[str, ...], options: dict[str, Any]) -> Iterator[httpx.Response]:
+        """Yield a successful response whose body is still to be read, or raise `TolmachError`.
+
+        Each part of the path is quoted, so that a name cannot lead to another route.
+        """
         route = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
             with self._http.stream(method, route, **options) as response:
@@ -135,18 +147,20 @@ class Connection:
         raise TolmachError(detail, response.status_code)
 
     def call(self, method: str, *path: str, body: object = None, **options: Any) -> dict[str, Any]:
+        """Send a request, with `body` as JSON if there is one, and return the JSON of its answer."""
         if body is not None:  # as ASCII, so that even a broken string reaches the service, which names the fault
             options["content"] = json.dumps(body)
             options["headers"] = {"Content-Type": "application/json", **options.get("headers", {})}
         try:
-            document: dict[str, Any] = self.send(method, *path, **options).json()
+            answer: dict[str, Any] = self.send(method, *path, **options).json()
         except json.JSONDecodeError:
             raise TolmachError(f"{self.url} did not answer in JSON. Is that Tolmach's address?") from None
-        return document
+        return answer
 
-    def all_items(
+    def list_all(
         self, *path: str, limit: int | None = None, offset: int = 0, **filters: str | None
     ) -> list[dict[str, Any]]:
+        """Return the items of a paged list, up to `limit`, in as many requests as that takes."""
         items: list[dict[str, Any]] = []
         query = {name: value for name, value in filters.items() if value is not None}
         while limit is None or len(items) < limit:
@@ -158,6 +172,7 @@ class Connection:
         return items
 
     def close(self) -> None:
+        """Close the HTTP connections."""
         self._http.close()
 
 
@@ -167,8 +182,8 @@ def _may_have_arrived(error: TolmachError) -> bool:
     return isinstance(error.__cause__, broken) or error.status in {502, 504}
 
 
-def _from_home(name: str) -> str | None:
-    """A file that a service on this machine has left in its home folder."""
+def _read_home_file(name: str) -> str | None:
+    """Return the text of a file that a service on this machine has left in its home folder, if it has."""
     path = Path(os.environ.get("TOLMACH_HOME") or "~/.tolmach").expanduser() / name
     try:
         return path.read_text(encoding="utf-8-sig").strip()

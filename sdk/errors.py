@@ -2,7 +2,7 @@
 
 
 class TolmachError(Exception):
-    """The message names the cause. `status` is the HTTP status, where the service gave one."""
+    """A refusal or a failure, whose message names the cause. `status` is the HTTP status, if there was one."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)

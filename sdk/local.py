@@ -11,6 +11,8 @@ from tolmach.errors import TolmachError
 
 
 class LocalTranslator:
+    """A translation model that is loaded in this process. `load_translator` makes one."""
+
     def __init__(self, path: Path) -> None:
         from tolmach.ml.inference.options import SearchOptions
         from tolmach.ml.serving.served_model import ServedCheckpoint
@@ -23,7 +25,7 @@ class LocalTranslator:
             self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
             self._served.scope.require_translator("This")
             self._served.translator_for(SearchOptions())
-        self._judges: dict[str, LocalTranslator] = {}
+        self._rescoring_models: dict[str, LocalTranslator] = {}  # by path
 
     def translate(
         self,
@@ -35,33 +37,40 @@ class LocalTranslator:
         target: str | None = None,
         **options: Any,
     ) -> list[dict[str, Any]]:
-        """Takes the endpoint's options, and returns what it has under `translations`. A glossary is a mapping here."""
+        """Translate one text or several, and return what `POST /translate` has under `translations`.
+
+        `options` are those of that endpoint. `glossary` maps terms to their translations, and `source` and `target`
+        choose among a multilingual model's pairs.
+        """
         from tolmach.ml.translation.glossary import Glossary
         from tolmach.ml.translation.options import TextOptions
 
         with _public_errors():
-            wanted, terms = TextOptions(**options), Glossary(glossary.items()) if glossary else None
+            text_options = TextOptions(**options)
+            terms = Glossary(glossary.items()) if glossary else None
             texts = [text] if isinstance(text, str) else text
-            direction, rescorer = self._served.scope.direction_between(source, target), None
-            if path := wanted.judge:
-                if path not in self._judges:
-                    self._judges[path] = load_translator(path)
-                rescorer = self._judges[path]._served.as_rescorer(path, direction)
-            pipeline = self._served.pipeline(wanted, direction=direction, rescorer=rescorer)
-            each = [fields] * len(texts) if isinstance(fields, Mapping) else fields
-            if not all(isinstance(own, Mapping) for own in each):
+            direction = self._served.scope.direction_between(source, target)
+            rescorer = None
+            if path := text_options.judge:
+                if path not in self._rescoring_models:
+                    self._rescoring_models[path] = load_translator(path)
+                rescorer = self._rescoring_models[path]._served.as_rescorer(path, direction)
+            pipeline = self._served.pipeline(text_options, direction=direction, rescorer=rescorer)
+            fields_by_text = [fields] * len(texts) if isinstance(fields, Mapping) else fields
+            if not all(isinstance(text_fields, Mapping) for text_fields in fields_by_text):
                 raise TolmachError("Give fields by their names, such as {'tags': 'N;PL'}, for all texts or for each.")
-            found = pipeline.translate(texts, wanted, terms, each)
-        return [translation.model_dump(mode="json") for translation in found]
+            translations = pipeline.translate(texts, text_options, terms, fields_by_text)
+        return [translation.model_dump(mode="json") for translation in translations]
 
 
 def load_translator(path: str | os.PathLike[str]) -> LocalTranslator:
-    """Load an export, packed or unpacked, or a checkpoint folder, or the output of `tolmach run`."""
+    """Load a model from an export (packed or unpacked), a checkpoint folder, or the output of `tolmach run`."""
     return LocalTranslator(Path(path).resolve())
 
 
 @contextmanager
 def _public_errors() -> Iterator[None]:
+    """Turn the errors of bad input into `TolmachError`."""
     from pydantic import ValidationError
 
     from tolmach.ml.core.errors import InputError

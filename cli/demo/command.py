@@ -15,7 +15,7 @@ from tolmach.cli.jobs import wait_with_progress
 from tolmach.cli.output import tell
 from tolmach.cli.service import DEFAULT_HOST, DEFAULT_PORT, Host, Port
 from tolmach.cli.summaries import summary
-from tolmach.client import Client, Document
+from tolmach.client import Client, JsonObject
 
 NUM_SHOWN = 4
 SHORT_SUITE = {"kind": "suite", "max_edits": [1, 2], "rates": [0.1, 0.3], "verify": 2}
@@ -29,7 +29,7 @@ class DemoData:
     corpus: str  # its splits are CORPUS-train, CORPUS-val and CORPUS-test
     test_set: str  # its name in messages
     note: str  # what the user must know of the data
-    limits: Document  # on the training, beside its minutes
+    limits: JsonObject  # on the training, beside its minutes
 
 
 MULTI30K = DemoData("demo", "multi30k", "Multi30k test_2016_flickr", multi30k.TERMS, {})
@@ -132,7 +132,7 @@ def _attack_or_reuse(client: Client, data: DemoData, model: str) -> None:
     print(summary("attack", wait_with_progress(client, usable[0] if usable else client.submit(recipe))["result"]))
 
 
-def _usable_jobs(client: Client, name: str) -> list[Document]:
+def _usable_jobs(client: Client, name: str) -> list[JsonObject]:
     """Return the jobs of this name from earlier starts that have succeeded or still may, the newest first."""
     return [job for job in client.jobs(name=name) if job["state"] not in {"failed", "cancelled"}]
 

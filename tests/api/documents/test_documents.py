@@ -53,7 +53,7 @@ def test_a_glossary_is_read_as_people_save_it(service, table):
 )
 def test_a_bad_glossary_names_its_line(service, table, message):
     with pytest.raises(TolmachError, match=message):
-        service.client._service.call("POST", "glossaries", body={"name": "bad", "table": table, **LANGUAGES})
+        service.client._connection.call("POST", "glossaries", body={"name": "bad", "table": table, **LANGUAGES})
 
 
 def test_a_glossary_must_fit_the_model_and_is_not_anyones_to_delete(service):
