@@ -27,7 +27,7 @@ class TextHypothesis:
     text: str
     score: float  # the log-probability after the length penalty
     complete: bool = True  # False if the length bound cut it
-    candidate: TokenHypothesis | None = None  # None for a blank text
+    token_hypothesis: TokenHypothesis | None = None  # None for a blank text
 
 
 class TextScore(BaseModel):

@@ -21,7 +21,7 @@ _LETTERS = regex.compile(r"\w*")
 
 @dataclass(frozen=True)
 class TermMatch:
-    """One occurrence, by its range in the passage."""
+    """One occurrence of a glossary's term, by its range in the passage, with the translation that it requires."""
 
     start: int
     end: int
@@ -30,13 +30,16 @@ class TermMatch:
 
 
 class Glossary:
-    """Whole words match, the longest term first. Case does not count, except in a term of capitals alone."""
+    """An index of terms, which finds them in sentences.
+
+    Whole words match, the longest term first. Case does not count, except in a term of capitals alone.
+    """
 
     def __init__(self, entries: Iterable[Sequence[str]]) -> None:
         # Translations are kept in UTF-8. The entries' own strings would keep the memory between them from being freed.
         self._exact: dict[str, bytes] = {}
         self._any_case: dict[str, bytes] = {}
-        self._small = set[str]()
+        self._lower_case_terms = set[str]()  # whose last word has no capital
         self._longest: dict[str, int] = {}  # words of the longest term, by its first word
         for source, target in entries:
             if source.strip() and target.strip():
@@ -46,10 +49,10 @@ class Glossary:
             if not term.isupper():
                 self._any_case[lowered] = translation
             if not words[-1][0].isupper():
-                self._small.add(lowered)
+                self._lower_case_terms.add(lowered)
             first = _lowered(words[0])
             self._longest[first] = max(self._longest.get(first, 0), len(words))
-        self.bytes = _container_bytes(vars(self))  # of memory
+        self.bytes = _container_bytes(vars(self))  # the memory that it takes
 
     def find(self, words: Sequence[Word], spellings: Sequence[str], language: str) -> list[TermMatch]:
         """Return the terms of a sentence. `spellings` has each word in its usual case.
@@ -60,7 +63,8 @@ class Glossary:
             _spelling(word.text) if word.span else (spelling.replace("’", "'"),)
             for word, spelling in zip(words, spellings, strict=True)
         ]
-        terms, start = list[TermMatch](), 0
+        terms: list[TermMatch] = []
+        start = 0
         while start < len(words):
             longest = self._longest.get(parts[start][0].lower(), 0) if parts[start] else 0
             for end in range(min(start + longest, len(words)), start, -1):
@@ -69,7 +73,7 @@ class Glossary:
                 target = self._exact.get(term) or self._any_case.get(_lowered(term))
                 # Where nouns have capitals, `junge` is another word than `Junge`.
                 is_small = language in CAPITALIZES_NOUNS and spelling[-1].islower()
-                is_other_word = is_small and _lowered(term) not in self._small
+                is_other_word = is_small and _lowered(term) not in self._lower_case_terms
                 if target and not is_other_word and _may_be_term(words, start, end):
                     source = join_words(words[start:end])
                     terms.append(TermMatch(words[start].start, words[end - 1].end, source, target.decode()))
@@ -95,7 +99,7 @@ def find_translation(target: str, output: str) -> list[Range]:
 
 
 def with_glossary_case(target: str, output: str) -> str:
-    """Give a term the capitals that the glossary gives it, where the output has it as a whole word without them."""
+    """Return the output with the capitals of `target`, wherever it has that as a whole word without them."""
     if target.islower():  # a capital in the output is then the sentence's
         return output
     return regex.sub(
@@ -104,7 +108,7 @@ def with_glossary_case(target: str, output: str) -> str:
 
 
 def _may_be_term(words: Sequence[Word], start: int, end: int) -> bool:
-    """Neither an argument, which must stay, nor a part of something like `origin/main`."""
+    """Return whether these words may be replaced: no format argument may, and no part of `origin/main`."""
     if any(word.span and word.span.kind != "literal" for word in words[start:end]):
         return False
     follows_slash = start > 0 and words[start - 1].text in "/\\_" and not words[start].space
@@ -113,19 +117,23 @@ def _may_be_term(words: Sequence[Word], start: int, end: int) -> bool:
 
 
 def _spelling(text: str) -> tuple[str, ...]:
+    """Return the words of a text in the form in which terms are compared."""
     return tuple(word.text for word in split_words(unicodedata.normalize("NFC", text).replace("’", "'")))
 
 
 def _lowered(text: str) -> str:
-    """Not `casefold`, which would make `Maße` and `Masse` one word."""
+    """Return the text in small letters. `casefold` would make `Maße` and `Masse` one word."""
     return text.lower()
 
 
 def _container_bytes(*containers: object) -> int:
     """Return the size of dicts and sets with all that they hold. What is shared counts once."""
-    total, seen, pending = 0, set[int](), list(containers)
+    total = 0
+    seen: set[int] = set()
+    pending = list(containers)
     while pending:
-        if id(value := pending.pop()) in seen:
+        value = pending.pop()
+        if id(value) in seen:
             continue
         seen.add(id(value))
         total += math.ceil(sys.getsizeof(value) / _ALLOCATION_BYTES) * _ALLOCATION_BYTES

@@ -15,30 +15,36 @@ TagNames = Annotated[list[Annotated[Text, Field(max_length=255)]], Field(max_len
 
 
 class TextOptions(SearchOptions):
+    """How texts are read, cut into sentences and searched."""
+
     format: TextFormat = "text"
+    """The markup that the texts have. It is kept, and only the text within it is translated."""
     split: SplitMode = "auto"
     """Where a text is cut for the model. `auto` cuts at sentences, and at each line break that does not merely wrap
     one. In markup, a line break is only a space."""
     ignore_tags: TagNames = Field([])
-    """Elements that are left as they are."""
+    """The names of the elements that are left untranslated."""
     splitting_tags: TagNames = Field([])
-    """Elements that are translated apart from the text around them."""
+    """The names of the elements that are translated apart from the text around them."""
     non_splitting_tags: TagNames = Field([])
-    """Elements that are part of a sentence, even where there is no text around them."""
+    """The names of the elements that are part of a sentence, even where there is no text around them."""
     alignments: bool = False
     """Whether to give the words of the source that each word of the translation stands for."""
     raw: bool = False
-    """Each text goes to the model whole and as it is, and its output comes back likewise."""
+    """Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged."""
 
     @model_validator(mode="after")
-    def _fit_together(self) -> Self:
+    def _validate_combination(self) -> Self:
         if self.raw and (self.format != "text" or self.alignments):
-            raise field_error("A raw text has no format and no alignments. Leave 'raw' out, or the other.")
+            raise field_error(
+                "A raw text has no format and no alignments. Leave out 'raw', or 'format' and 'alignments'."
+            )
         if self.alignments and self.format != "text":
-            raise field_error("Alignments are for the format 'text'. Leave one of the two out.")
+            raise field_error(f"Alignments need the format 'text', not {self.format!r}. Leave out 'alignments'.")
         return self
 
     def search(self) -> SearchOptions:
+        """Return only the options that concern the search."""
         return SearchOptions.model_construct(**{name: getattr(self, name) for name in SearchOptions.model_fields})
 
 
@@ -47,10 +53,10 @@ class MessageSyntax:
     """What a resource file says about one of its messages. A text that comes alone has the defaults."""
 
     formats: frozenset[str] = frozenset()
-    """The format languages of the message, by gettext's names: `c` for the flag `c-format`, `qt` for `qt-format`."""
+    """The message's format languages, by gettext's names: `c` for the flag `c-format`, `qt` for `qt-format`."""
     accelerator: Literal["&", "_", "~"] | None = None
     """The mark that the file puts before the letter of a keyboard accelerator."""
     from_program: bool = False
-    """It is a program's own message, in which a quoted word such as 'auto' is something that users must type."""
+    """Whether it is a program's own message, in which a quoted word such as 'auto' is something to be typed."""
     count: int | None = None
     """For a plural form, a number that takes this form. The model reads it in place of the argument that counts."""

@@ -15,7 +15,7 @@ from tolmach.ml.core.errors import InputError
 OBJECT_CHAR = "\ufffc"  # stands in a text for an inline code, and in the model's view of it for any protected span
 MAX_DEPTH = 100  # of tags within a passage
 
-Range = tuple[int, int]
+Range = tuple[int, int]  # the start and the end of a slice
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class InlineCode:
     sample: str = ""
     """A number that the model reads in its place, so that the words around it get the right form."""
     has_prose: bool = False
-    """It holds text that ought to be translated and cannot be, which is reported."""
+    """Whether it holds text that ought to be translated and cannot be, which is reported."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +57,8 @@ class OpeningTag:
 
 @dataclass(frozen=True, slots=True)
 class ClosingTag:
+    """The end of the inline element that the last open `OpeningTag` began."""
+
     markup: "Skeleton"
     start: int  # in the source
 
@@ -65,14 +67,18 @@ PassageItem = TextRun | InlineCode | OpeningTag | ClosingTag
 
 
 class Fragment(NamedTuple):
-    """A stretch of a translated passage. Only a `translation` still needs its format's escapes."""
+    """A stretch of a translated passage, by where it comes from.
+
+    A `translation` is the model's own text, and only that still needs its format's escapes. A `copy` is text of the
+    source, and the other kinds are its markup.
+    """
 
     kind: Literal["translation", "copy", "code", "opening", "closing"]
     text: str
     source: Range | None = None  # what it copies or stands for, if that is known
 
 
-FragmentEscaper = Callable[[list[Fragment]], list[Fragment]]
+FragmentEscaper = Callable[[list[Fragment]], list[Fragment]]  # makes a translated passage valid in its format
 
 
 @dataclass
@@ -89,7 +95,7 @@ class InlineElement:
 class Passage:
     """Text that is translated together, with the inline markup in it.
 
-    `encode` escapes its translation for the format. `keeps_lines` says that its line breaks mean something, as in
+    `escape` escapes its translation for the format. `keeps_lines` says that its line breaks mean something, as in
     plain text, and are not mere spaces, as in HTML. `keeps_wrapping` says that a translated sentence is to have as
     many lines as its source all the same, as in Markdown.
     """
@@ -97,11 +103,13 @@ class Passage:
     def __init__(
         self,
         items: Iterable[PassageItem],
-        encode: FragmentEscaper | None = None,
+        escape: FragmentEscaper | None = None,
         keeps_lines: bool = False,
         keeps_wrapping: bool = False,
     ) -> None:
-        self.items, self.encode, self.keeps_lines = list(items), encode, keeps_lines
+        self.items = list(items)
+        self.escape = escape
+        self.keeps_lines = keeps_lines
         self.keeps_wrapping = keeps_wrapping or keeps_lines
         self.is_partial = False  # a filter had to take a part of its sentence out, to be translated apart
         self.codes: dict[int, InlineCode] = {}  # those that are words, by their positions in `text`
@@ -109,7 +117,14 @@ class Passage:
         self.root = InlineElement(0, 0, -1, len(self.items))
         self._positions: list[int] = []  # of each item in `text`
 
-        texts, position, open_elements = list[str](), 0, [self.root]
+        self.text = self._index_items()
+        self.root.end = len(self.text)
+
+    def _index_items(self) -> str:
+        """Note where each item, code and element lies, and return the text that the items read as."""
+        texts: list[str] = []
+        position = 0
+        open_elements = [self.root]
         for index, item in enumerate(self.items):
             self._positions.append(position)
             if isinstance(item, TextRun):
@@ -131,11 +146,11 @@ class Passage:
                     open_elements.append(element)
                 if len(open_elements) > MAX_DEPTH + 1:
                     raise InputError(f"It has tags more than {MAX_DEPTH} deep within a sentence. Flatten them.")
-        self.text = "".join(texts)
-        self.root.end = position
+        return "".join(texts)
 
     def with_items(self, items: Iterable[PassageItem]) -> "Passage":
-        passage = Passage(items, self.encode, self.keeps_lines, self.keeps_wrapping)
+        """Return a passage with these items, and with this one's settings."""
+        passage = Passage(items, self.escape, self.keeps_lines, self.keeps_wrapping)
         passage.is_partial = self.is_partial
         return passage
 
@@ -143,7 +158,8 @@ class Passage:
         """Return a passage in which the characters at these positions read otherwise, but are copied as they were."""
         if not readings:
             return self
-        changed, items = sorted(readings), list[PassageItem]()
+        changed = sorted(readings)
+        items: list[PassageItem] = []
         for item, position in zip(self.items, self._positions, strict=True):
             if isinstance(item, TextRun):
                 within = changed[bisect_left(changed, position) : bisect_left(changed, position + len(item.text))]
@@ -153,6 +169,7 @@ class Passage:
         return self.with_items(items)
 
     def has_tag_within(self, start: int, end: int) -> bool:
+        """Return whether a tag stands inside a range of `text`, and not merely at one of its ends."""
         return bisect_right(self.boundaries, start) < bisect_left(self.boundaries, end)
 
     def content(self, start: int, end: int) -> Iterator[TextRun | InlineCode]:
@@ -181,7 +198,7 @@ class Passage:
         return content[0].start, last.end if isinstance(last, InlineCode) else last.start + len(last.raw)
 
 
-Skeleton = list[str | Passage]
+Skeleton = list[str | Passage]  # markup that is copied, with passages between
 
 
 def passages_of(skeleton: Skeleton) -> Iterator[Passage]:
@@ -195,6 +212,7 @@ def passages_of(skeleton: Skeleton) -> Iterator[Passage]:
 
 
 def _reread(item: TextRun, readings: dict[int, str]) -> Iterator[TextRun]:
+    """Yield the run in pieces, so that the characters at these offsets read otherwise and keep their spelling."""
     if len(item.text) != len(item.raw):
         text = "".join(readings.get(offset, character) for offset, character in enumerate(item.text))
         yield TextRun(text, item.raw, item.start)

@@ -1,15 +1,16 @@
 """Texts in, translations out. The model sees normal prose and nothing else, and what must survive is put back.
 
-The stages, each with its module:
+The stages, each with its folder:
 
-1. `markup` sets the format's markup aside, and leaves passages.
-2. `normalization`, `accelerators` and `protected` find in each passage what the model must not see.
-3. `segmentation` cuts it into sentences, which `sources` puts into the model's case and alphabet.
-4. `search` translates all sentences as one batch, and again those in which `checks` finds a fault.
-5. `alignment` and `enforce_constraints` enforce the constraints on what is chosen.
-6. `merging` and `writing` put the text together again.
+1. `markup` sets the format's markup aside, and leaves passages of running text.
+2. `protection` finds in each passage the spans that the model must not see.
+3. `sentences` cuts it into sentences, and spells each in the model's alphabet and, with `casing`, in its usual case.
+4. `search` translates all sentences as one batch, checks the hypotheses, and searches again for the faulty ones.
+5. `output.constraints` puts back what the chosen hypotheses still lack, with the help of word alignments.
+6. `output.writer` puts the text together again, with its tags, escapes and warnings.
 
-`preparation` runs the first three.
+`preparation` runs the first three. The stages share `passages`, `words`, `glossary`, `options` and `results`.
+`documents` reads whole files as texts for this pipeline.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,13 +38,15 @@ from tolmach.ml.translation.sentences.placeholders import PlaceholderTokens
 from tolmach.ml.translation.sentences.segmentation import find_cut_between, find_middle_clause
 from tolmach.ml.translation.sentences.source_sentence import SourceReader
 
-# The faults of a sentence that is too much for the model, and that its clauses may not have.
-_OVERTAXED = frozenset(["incomplete", "repetition", "omission", "untranslated"])
-_MIN_OVERTAXING_WORDS = 20  # with punctuation marks
+# The faults that a model makes in a sentence that is too long for it, and may not make in its clauses.
+_FAULTS_OF_LENGTH = frozenset(["incomplete", "repetition", "omission", "untranslated"])
+_MIN_WORDS_TO_HALVE = 20  # with punctuation marks
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    """One direction of one model, with all that is needed to translate real text with it."""
+
     translator: Translator
     languages: LanguagePair
     placeholders: PlaceholderTokens
@@ -52,8 +55,8 @@ class Pipeline:
     attention: AttentionFunction
     max_sentence_tokens: int
     check_cancelled: Callable[[], None] = lambda: None  # raises to end the work
-    always_raw: bool = False  # the model's texts are no sentences
-    has_beam: bool = True
+    always_raw: bool = False  # True if the model's texts are not sentences, and so skip all stages
+    has_beam: bool = True  # False if the model decodes in parallel, where each further hypothesis has a cost
 
     def translate(
         self,
@@ -66,9 +69,7 @@ class Pipeline:
         """Return a translation for each text. `fields` and `syntaxes` are empty, or have an entry for each."""
         self._validate(texts, options, glossary, fields)
         if options.raw or self.always_raw:
-            outputs = self.translator.translate(texts, options.search(), fields)
-            ids = map(self.translator.tokenizer.encode, texts, fields or [{}] * len(texts))
-            return [Translation.of_raw(*parts, options) for parts in zip(texts, ids, outputs, strict=True)]
+            return self._translate_raw(texts, options, fields)
 
         reader = SourceReader(
             self.truecaser, self.alphabet, self.placeholders, glossary, primary(self.languages.source)
@@ -78,13 +79,22 @@ class Pipeline:
         prepared = [preparer.prepare(text, syntax, number) for number, (text, syntax) in enumerate(messages, 1)]
         passages = [passage for text in prepared for passage in text.passages.values()]
 
-        self._translate([sentence for passage in passages for sentence in passage.sentences], options)
-        self._try_in_clauses(passages, preparer, options)
+        self._translate_sentences([sentence for passage in passages for sentence in passage.sentences], options)
+        self._retry_in_clauses(passages, preparer, options)
         self._keep_arguments_in_order(passages, preparer, options)
         return [write_translation(text, options) for text in prepared]
 
-    def _translate(self, sentences: list[Sentence], options: TextOptions) -> None:
-        """Give each sentence its repaired hypotheses."""
+    def _translate_raw(self, texts: Sequence[str], options: TextOptions, fields: Sequence[Fields]) -> list[Translation]:
+        """Give each text to the model whole and as it is."""
+        n_best_lists = self.translator.translate(texts, options.search(), fields)
+        source_ids = map(self.translator.tokenizer.encode, texts, fields or [{}] * len(texts))
+        return [
+            Translation.of_raw(text, ids, hypotheses, options)
+            for text, ids, hypotheses in zip(texts, source_ids, n_best_lists, strict=True)
+        ]
+
+    def _translate_sentences(self, sentences: list[Sentence], options: TextOptions) -> None:
+        """Give each sentence its hypotheses, with the constraints enforced on them (stages 4 and 5)."""
         if not sentences:
             return
         source, target = primary(self.languages.source), primary(self.languages.target)
@@ -96,38 +106,43 @@ class Pipeline:
         for hypothesis in hypotheses:
             enforce_constraints(hypothesis, self.truecaser, source, target)
 
-    def _try_in_clauses(self, passages: list[PreparedPassage], preparer: TextPreparer, options: TextOptions) -> None:
-        """Translate the halves of each sentence that was too much for the model, and take them if they are sound."""
+    def _retry_in_clauses(self, passages: list[PreparedPassage], preparer: TextPreparer, options: TextOptions) -> None:
+        """Translate the halves of each sentence that was too long for the model, and use them if they are faultless."""
         if options.split == "none":
             return
         halves: dict[Sentence, list[Sentence]] = {}
         for passage in passages:
             for sentence in passage.sentences:
-                if _is_overtaxed(sentence) and (position := find_middle_clause(sentence.source.words)):
+                if _is_too_long_for_model(sentence) and (position := find_middle_clause(sentence.source.words)):
                     halves[sentence] = preparer.cut(passage, sentence, position)
-        self._translate([half for pair in halves.values() for half in pair], options)
-        sound = {sentence: pair for sentence, pair in halves.items() if _are_sound(pair)}
-        _replace_by_parts(passages, sound)
+        self._translate_sentences([half for pair in halves.values() for half in pair], options)
+        faultless = {sentence: pair for sentence, pair in halves.items() if _are_faultless(pair)}
+        _replace_by_parts(passages, faultless)
 
     def _keep_arguments_in_order(
         self, passages: list[PreparedPassage], preparer: TextPreparer, options: TextOptions
     ) -> None:
-        """Where swapped arguments cannot be numbered, cut the sentence between them, until none are swapped."""
+        """Cut each sentence whose translation has swapped two format arguments that cannot be numbered.
+
+        The cut is between the two. The parts are translated by themselves, and cut again until nothing is swapped.
+        """
         passages = [passage for passage in passages if passage.spans and not may_be_numbered(passage.syntax)]
         while True:
             parts: dict[Sentence, list[Sentence]] = {}
             for passage in passages:
                 for sentence in passage.sentences:
-                    best, *others = sentence.hypotheses
+                    best, *alternatives = sentence.hypotheses
                     if swapped := best.swapped_arguments(passage.syntax):
                         parts[sentence] = preparer.cut(passage, sentence, find_cut_between(best.source.words, *swapped))
                     else:
                         sentence.hypotheses[1:] = [
-                            other for other in others if not other.swapped_arguments(passage.syntax)
+                            hypothesis
+                            for hypothesis in alternatives
+                            if not hypothesis.swapped_arguments(passage.syntax)
                         ]
             if not parts:
                 return
-            self._translate([part for pair in parts.values() for part in pair], options)
+            self._translate_sentences([part for pair in parts.values() for part in pair], options)
             _replace_by_parts(passages, parts)
 
     def _max_tokens(self, options: TextOptions) -> int:
@@ -139,6 +154,7 @@ class Pipeline:
     def _validate(
         self, texts: Sequence[str], options: TextOptions, glossary: Glossary | None, fields: Sequence[Fields]
     ) -> None:
+        """Raise `InputError` unless the model can take these fields, options and glossary."""
         if fields and len(fields) != len(texts):
             raise InputError(f"There are {len(texts):,} texts, but fields for {len(fields):,}. Give them for each.")
         for number, text_fields in enumerate(fields or [{}] * len(texts[:1]), 1):
@@ -149,23 +165,30 @@ class Pipeline:
                 "glossaries. Send plain texts."
             )
         if options.raw and glossary:
-            raise InputError("A raw text goes round the glossary. Leave one of the two out.")
+            raise InputError("A glossary cannot be applied to a raw text. Leave out 'raw' or the glossary.")
 
 
-def _is_overtaxed(sentence: Sentence) -> bool:
-    is_long = len(sentence.source.words) >= _MIN_OVERTAXING_WORDS
-    return is_long and any(fault.code in _OVERTAXED for fault in sentence.hypotheses[0].faults)
+def _is_too_long_for_model(sentence: Sentence) -> bool:
+    """Return whether a long sentence's best hypothesis has a fault that shorter parts might avoid."""
+    is_long = len(sentence.source.words) >= _MIN_WORDS_TO_HALVE
+    return is_long and any(fault.code in _FAULTS_OF_LENGTH for fault in sentence.hypotheses[0].faults)
 
 
-def _are_sound(halves: list[Sentence]) -> bool:
-    """A half may be too short for an omission to show, so their length is judged together."""
+def _are_faultless(halves: list[Sentence]) -> bool:
+    """Return whether both halves of a sentence have been translated without a serious fault."""
     hypotheses = [half.hypotheses[0] for half in halves]
-    written, read = sum(len(best.words) for best in hypotheses), sum(len(best.source.words) for best in hypotheses)
-    return len(halves) == 2 and 2 * written >= read and not any(best.harm for best in hypotheses)
+    # A half may be too short for an omission to show, so their length is judged together.
+    num_target_words = sum(len(best.words) for best in hypotheses)
+    num_source_words = sum(len(best.source.words) for best in hypotheses)
+    is_complete = len(halves) == 2 and 2 * num_target_words >= num_source_words
+    return is_complete and not any(best.num_serious_faults for best in hypotheses)
 
 
 def _replace_by_parts(passages: list[PreparedPassage], parts: dict[Sentence, list[Sentence]]) -> None:
-    for passage in passages if parts else ():
+    """Put each sentence's parts in its place in its passage, with the warning `cut_in_parts`."""
+    if not parts:
+        return
+    for passage in passages:
         for sentence in passage.sentences:
             if sentence in parts and not sentence.is_part:
                 source = sentence.source

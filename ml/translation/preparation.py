@@ -1,4 +1,4 @@
-"""From a text to the sentences that the model reads: markup set aside, spans protected, sentences cut."""
+"""Stages 1 to 3: from a text to the sentences that the model reads, with its markup and protected spans set aside."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -32,30 +32,35 @@ _MAX_CHARACTERS_PER_TOKEN = 20  # a longer text is too long without being counte
 
 @dataclass
 class PreparedPassage:
+    """A passage with its sentences, and all that must be put back into its translation."""
+
     passage: Passage  # in normal form
     syntax: MessageSyntax
     spans: list[ProtectedSpan]
     accelerator: Accelerator | None
     escapes: dict[str, str]  # how the message must spell these characters of a translation
     sentences: list[Sentence] = field(default_factory=list)
-    faults: list[TranslationFault] = field(default_factory=list)  # those that are no hypothesis's
+    faults: list[TranslationFault] = field(default_factory=list)  # that belong to the passage, and not to a hypothesis
 
 
 @dataclass
 class PreparedText:
+    """A text as its skeleton, with each passage prepared for translation."""
+
     text: str
     syntax: MessageSyntax
     skeleton: Skeleton
-    passages: dict[Passage, PreparedPassage]  # by the skeleton's own
+    passages: dict[Passage, PreparedPassage]  # by the skeleton's passages, which are not yet in normal form
 
     @property
     def sentences(self) -> list[Sentence]:
+        """The sentences of all its passages, in order."""
         return [sentence for prepared in self.passages.values() for sentence in prepared.sentences]
 
 
 @dataclass
 class TextPreparer:
-    """Prepares the texts of one request, and counts their sentences."""
+    """Prepares the texts of one request, and refuses it if they have too many sentences in all."""
 
     reader: SourceReader
     languages: LanguagePair
@@ -65,7 +70,7 @@ class TextPreparer:
     num_sentences: int = 0
 
     def prepare(self, text: str, syntax: MessageSyntax, number: int) -> PreparedText:
-        """`number` names the text in an error."""
+        """Return the text with its passages and their sentences. `number` names the text in an error."""
         try:
             skeleton = parse_markup(text, self.options, self.languages, syntax)
         except InputError as error:
@@ -82,6 +87,7 @@ class TextPreparer:
         ]
 
     def _prepare_passage(self, passage: Passage, syntax: MessageSyntax) -> PreparedPassage:
+        """Normalise a passage, find its protected spans and cut it into sentences."""
         passage = normalize(passage)
         if passage.keeps_lines and self.options.split == "auto" and ">" in passage.text:
             passage = passage.with_characters(quote_prefixes(passage.text))
@@ -110,7 +116,8 @@ class TextPreparer:
         sources: dict[Range, SourceSentence | None] = {}
 
         def fits(part: Range) -> bool:
-            if part[1] - part[0] > _MAX_CHARACTERS_PER_TOKEN * self.max_tokens:
+            start, end = part
+            if end - start > _MAX_CHARACTERS_PER_TOKEN * self.max_tokens:
                 return False
             source = sources[part] = self._read(prepared, part)
             return source is None or len(source.ids) <= self.max_tokens
@@ -118,16 +125,19 @@ class TextPreparer:
         parts = list(cut_to_fit(text, sentence, fits))
         if not all(ends_sentence(text, end) for _, end in parts[:-1]):
             prepared.faults.append(TranslationFault("cut_in_parts", *sentence, prepared.passage.text[slice(*sentence)]))
-        yield from filter(None, (sources[part] if part in sources else self._read(prepared, part) for part in parts))
+        for part in parts:
+            source = sources[part] if part in sources else self._read(prepared, part)
+            if source:
+                yield source
 
     def _read(self, prepared: PreparedPassage, part: Range) -> SourceSentence | None:
-        """Return None if all of it is to be copied."""
+        """Return a range of the passage as the model reads it, or None if all of it is to be copied."""
         first, last = (bisect_left(prepared.spans, position, key=lambda span: span.start) for position in part)
         words = without_copied_edges(split_words(prepared.passage.text, *part, prepared.spans[first:last]))
         return self.reader.read(prepared.passage, words) if words else None
 
     def _add_sentence(self, prepared: PreparedPassage, source: SourceSentence) -> None:
-        """Text without letters is copied. So is text with only such letters as the model cannot read."""
+        """Add a sentence to the passage, unless it has no letters that the model can read. Then it is copied."""
         if not source.is_translatable:
             if has_letters(source.unreadable):
                 prepared.faults.append(TranslationFault("untranslated", source.start, source.end, source.text))

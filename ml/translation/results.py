@@ -1,4 +1,4 @@
-"""What the pipeline answers for each text."""
+"""What the pipeline answers for each text: its translation, and warnings about the faults that are left in it."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -29,13 +29,15 @@ _MESSAGES: dict[WarningCode, str] = {
     "number_added": "The number {subject} of the translation is not in the source.",
     "unwritable_word": 'The model cannot spell its translation of "{subject}", so that word is left as it was.',
     "term_missing": 'The translation lacks the term "{subject}" of the glossary.',
-    "encoding_guessed": "The file is not valid UTF-8, and was read as {subject}. If letters look wrong, mend the file.",
+    "encoding_guessed": (
+        "The file is not valid UTF-8, and was read as {subject}. If letters look wrong, save it as UTF-8."
+    ),
 }
 _MAX_SUBJECT_CHARACTERS = 200
 
 
 class TranslationFault(NamedTuple):
-    """A warning before it has its message, placed in the passage and not yet in the whole text."""
+    """A fault that will become a warning. Its range is in its passage, until the writer places it in the whole text."""
 
     code: WarningCode
     start: int
@@ -44,8 +46,10 @@ class TranslationFault(NamedTuple):
 
 
 class TranslationWarning(BaseModel):
+    """A fault that is left in a translation, with its place in the source text."""
+
     code: WarningCode
-    """Stays the same in every release, while the message may change."""
+    """The kind of fault. It stays the same in every release, while the message may change."""
     message: str
     start: int
     """Where the sentence or the word begins in the source text, in code points."""
@@ -55,23 +59,28 @@ class TranslationWarning(BaseModel):
 
     @classmethod
     def of(cls, code: WarningCode, start: int, end: int, subject: str) -> Self:
+        """Return the warning with its code's message, and with a long subject cut short."""
         subject = subject[:_MAX_SUBJECT_CHARACTERS]
         return cls(code=code, message=_MESSAGES[code].format(subject=subject), start=start, end=end, subject=subject)
 
 
 class Alternative(BaseModel):
+    """One of the n best translations of a text."""
+
     text: str
     score: float
 
 
 class Alignment(BaseModel):
-    """Two words, each by its start and end in its text, counted in code points."""
+    """A word of the source and a word of the translation that stands for it, as ranges of code points."""
 
     source: tuple[int, int]
     target: tuple[int, int]
 
 
 class Translation(Alternative):
+    """The best translation of a text, with its alternatives and warnings."""
+
     confidence: float
     alternatives: list[Alternative]  # the rest of the n best
     warnings: list[str]
@@ -84,18 +93,21 @@ class Translation(Alternative):
     """How often the source has a term of the glossary."""
 
     @classmethod
-    def of_raw(cls, text: str, ids: list[int], hypotheses: list[TextHypothesis], options: SearchOptions) -> Self:
-        """Return the model's own output for a text that went to it whole."""
-        best, scores = hypotheses[0], dict[str, float]()
-        for hypothesis in hypotheses:  # other tokens may spell the same text
+    def of_raw(cls, text: str, source_ids: list[int], hypotheses: list[TextHypothesis], options: SearchOptions) -> Self:
+        """Return the translation of a text that went to the model whole, from its n best hypotheses."""
+        best = hypotheses[0]
+        scores: dict[str, float] = {}
+        for hypothesis in hypotheses:  # different tokens may spell the same text
             scores.setdefault(hypothesis.text, hypothesis.score)
+        alternatives = [Alternative(text=output, score=score) for output, score in scores.items()]
         warnings = [] if best.complete else [TranslationWarning.of("incomplete", 0, len(text), text)]
+        tokens = best.token_hypothesis
         return cls(
             text=best.text,
             score=best.score,
-            confidence=options.confidence([best.candidate] if best.candidate else []),
-            alternatives=[Alternative(text=other, score=score) for other, score in list(scores.items())[1:]],
+            confidence=options.confidence([tokens] if tokens else []),
+            alternatives=alternatives[1:],
             warnings=[warning.message for warning in warnings],
             warning_details=warnings,
-            token_ids=[(ids, best.candidate.ids)] if best.candidate else [],
+            token_ids=[(source_ids, tokens.ids)] if tokens else [],
         )

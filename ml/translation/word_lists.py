@@ -68,21 +68,26 @@ _OPENING_WORDS = {language: frozenset(words.split()) for language, words in _OPE
 
 
 def is_function_word(word: str, language: str, opening: bool = False) -> bool:
-    """Return whether a word needs others after it. With `opening`, pronouns and adverbs count too."""
+    """Return whether a word is an article, a conjunction or a preposition, with which no sentence ends.
+
+    With `opening`, the pronouns and adverbs count too that have a capital only at the start of a sentence.
+    """
     word = word.lower()
     return word in _LEADING_WORDS.get(language, ()) or (opening and word in _OPENING_WORDS.get(language, ()))
 
 
 def is_abbreviation(word: str, language: str) -> bool:
+    """Return whether a word, without its full stop, is an abbreviation that seldom ends a sentence."""
     return word.lower() in _ABBREVIATED_WORDS.get(language, ())
 
 
 def accented_initial(rest: str, language: str) -> str:
-    """Return the letter that the rest of a word follows in its longest known beginning, or "" if there is none."""
+    """Return the accented letter that a word must begin with if `rest` follows, or "" if none is known."""
     beginnings = _ACCENTED_BEGINNINGS.get(language, "").split()
     fitting = (beginning for beginning in beginnings if f"{rest}.".startswith(beginning[1:]))
     return max(fitting, key=len, default="")[:1]
 
 
 def may_spell_number(text: str, language: str) -> bool:
+    """Return whether a text may have a number or a month in words. In an unlisted language, any text may."""
     return language not in _NUMERAL_PATTERNS or bool(_NUMERAL_PATTERNS[language].search(text))

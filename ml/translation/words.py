@@ -51,15 +51,17 @@ class Word:
     text: str
     start: int = 0  # in the text that it was cut from
     span: ProtectedSpan | None = None
-    normal_form: str = ""  # of a source word: what the model reads for it
-    alignment: Matrix | None = None  # of a target word: [source words], its share in each
+    normal_form: str = ""  # what the model reads for it, if it is a source word
+    alignment: Matrix | None = None  # its share in each source word, [source words], if it is a target word
 
     @property
     def end(self) -> int:
+        """Where the word ends in the text that it was cut from."""
         return self.start + len(self.text)
 
     @property
     def is_punctuation(self) -> bool:
+        """Whether it is a punctuation mark or a symbol, and neither a word nor a protected span."""
         return self.span is None and not (self.text[0].isalnum() or self.text[0] == "\ufffd")
 
 
@@ -79,6 +81,7 @@ def split_words(text: str, start: int = 0, end: int | None = None, spans: Sequen
 
 
 def _spaces_and_words(text: str) -> list[tuple[str, str]]:
+    """Return each word of a text with the white space before it, as (space, word)."""
     if _LATIN.fullmatch(text):
         return _SPACE_AND_LATIN_WORD.findall(text)
     return _SPACE_AND_WORD.findall(text, concurrent=False)  # or other threads would cut in at every word

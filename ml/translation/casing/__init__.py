@@ -1,1 +1,1 @@
-"""Case: a source is truecased for the model, and its translation follows it. Start at `truecasing`."""
+"""Case: a source is truecased for the model, and its translation follows it. Start at `truecaser`."""

@@ -31,7 +31,11 @@ _Index = dict[str, dict[str, int]]  # a number for each spelling, under the word
 
 
 class Lexicon:
-    """`pieces` and `encode` are those of the language's side of the tokenizer. Nothing is indexed until it is asked."""
+    """The spellings that one model knows for the words of one language.
+
+    `pieces` and `encode` are those of the language's side of the tokenizer. Nothing is indexed until it is asked for.
+    `ranks`, `usual_form` and `guess` are the cached forms of the private methods of those names.
+    """
 
     def __init__(
         self, language: str, table: CaseTable, pieces: Sequence[str], encode: Callable[[str], list[int]]
@@ -40,20 +44,20 @@ class Lexicon:
         self.capitalizes_nouns = language in CAPITALIZES_NOUNS
         self.common_words = COMMON_WORDS.get(language, frozenset())
         self._pieces, self._encode = pieces, encode
-        self.ranks = lru_cache(_CACHED_WORDS)(self._whole_pieces)
+        self.ranks = lru_cache(_CACHED_WORDS)(self._ranks)
         self.usual_form = lru_cache(_CACHED_WORDS)(self._usual_form)
         self.guess = lru_cache(_CACHED_WORDS)(self._guess)
 
     @property
     def bytes(self) -> int:
         """The memory of its table, and of what has been indexed and cached so far."""
-        indexed = sum(len(vars(self).get(index, ())) for index in ("_counts", "_ranks"))
+        indexed = sum(len(vars(self).get(index, ())) for index in ("_count_index", "_rank_index"))
         cached = sum(cache.cache_info().currsize for cache in (self.ranks, self.usual_form, self.guess))
         return sum(map(sys.getsizeof, self.table.forms.values())) + _BYTES_PER_WORD * (indexed + cached)
 
     def counts(self, word: str) -> dict[str, int]:
         """Return how often each spelling of the word came within the training sentences."""
-        return self._spellings(word, self._counts)
+        return self._spellings(word, self._count_index)
 
     def knows(self, form: str) -> bool:
         """Return whether the model has seen this very spelling."""
@@ -64,19 +68,23 @@ class Lexicon:
         return sum(self.counts(word).values()) >= _MIN_SIGHTINGS
 
     def num_pieces(self, form: str) -> int:
+        """Return how many tokens spell this form of a word."""
         return len(self._tokens(form))
 
-    def _whole_pieces(self, word: str) -> dict[str, int]:
+    def _ranks(self, word: str) -> dict[str, int]:
         """Return the rank of each spelling of the word that is a whole piece of the vocabulary."""
-        ranks, small = dict(self._spellings(word, self._ranks)), lower(word, self.language)
+        ranks = dict(self._spellings(word, self._rank_index))
+        small = lower(word, self.language)
         for form in (small, capitalize(small, self.language)) if len(word) <= MAX_WORD_LENGTH else ():
-            if form not in ranks and len(tokens := self._tokens(form)) == 1 and self._pieces[tokens[0]] == form:
+            tokens = [] if form in ranks else self._tokens(form)
+            if len(tokens) == 1 and self._pieces[tokens[0]] == form:
                 ranks[form] = tokens[0]
         return ranks
 
     def _usual_form(self, word: str) -> str | None:
         """Return the word's commonest spelling within a sentence, or None if the model knows none."""
-        if (small := lower(word, self.language)) in self.common_words:
+        small = lower(word, self.language)
+        if small in self.common_words:
             return small
         counts, ranks = self.counts(word), self.ranks(word)
         if counts and (self.is_counted(word) or not ranks or self.capitalizes_nouns):
@@ -101,21 +109,25 @@ class Lexicon:
         return capitalized if is_noun else small
 
     def _head(self, compound: str) -> str | None:
-        """Return the longest word of the table that it ends with. That decides whether it is a noun."""
+        """Return the longest word of the table that a compound ends with, which decides whether it is a noun."""
         endings = (compound[start:] for start in range(3, len(compound) - _MIN_HEAD_LENGTH + 1))
         return next((self.usual_form(ending) for ending in endings if self.is_counted(ending)), None)
 
     def _weighed(self, form: str, rank: int) -> float:
+        """Return a spelling's rank in the vocabulary, adjusted for the capitals that begin sentences."""
         if form.islower():
             return rank
         return rank * (_NOUN_HANDICAP if self.capitalizes_nouns and not form.isupper() else _CAPITAL_HANDICAP)
 
     def _tokens(self, form: str) -> list[int]:
-        """Leave out a lone space, which some vocabularies put before a word that is otherwise one piece."""
+        """Return the form's tokens without the lone space that some vocabularies put before a word."""
         return [token for token in self._encode(form) if self._pieces[token] != SPACE]
 
     def _spellings(self, word: str, index: _Index) -> dict[str, int]:
-        """Capitals hide `ß` and Greek accents. Small letters do not, so `masse` is never `Maße`."""
+        """Return the index's entries for the spellings that a word may stand for.
+
+        Capitals hide `ß` and Greek accents. Small letters do not, so `masse` is never `Maße`.
+        """
         small = lower(word, self.language)
         spellings = index.get(upper(small, self.language), {})
         if word.isupper() and "ß" not in small:
@@ -123,15 +135,16 @@ class Lexicon:
         return {form: number for form, number in spellings.items() if lower(form, self.language) == small}
 
     @cached_property
-    def _counts(self) -> _Index:
+    def _count_index(self) -> _Index:
         return self._indexed(self.table.counts().items())
 
     @cached_property
-    def _ranks(self) -> _Index:
+    def _rank_index(self) -> _Index:
         pieces = enumerate(self._pieces)
         return self._indexed((piece[1:], rank) for rank, piece in pieces if piece[:1] == SPACE and piece[1:].isalnum())
 
     def _indexed(self, numbers: Iterable[tuple[str, int]]) -> _Index:
+        """Return each spelling's number under its word in capitals."""
         index: _Index = defaultdict(dict)
         for form, number in numbers:
             index[upper(lower(form, self.language), self.language)][form] = number

@@ -32,11 +32,15 @@ def first_word_index(words: Sequence[str]) -> int:
 
 @dataclass(frozen=True)
 class Recaser:
-    """Each method takes the words of a translation and those of its source as written, and returns the former."""
+    """Gives a translation the case of its source.
+
+    Each method takes the words of the translation, and those of the `source` as they were written.
+    """
 
     target: Lexicon
 
     def recase(self, words: Sequence[str], case: Case, source: Sequence[str]) -> list[str]:
+        """Return the words in the case that the source had: capitals, small letters, a title, or a small start."""
         language = self.target.language
         if case == "upper":  # but for what the source itself has in small letters, such as `kg` and `iPhone`
             unchanged = {word for word in source if not is_upper(word)}
@@ -52,8 +56,10 @@ class Recaser:
         return list(words)
 
     def with_capital_start(self, words: Sequence[str], source: Sequence[str]) -> list[str]:
-        """Begin with a capital if the source does, unless with a word that the source has in small letters."""
-        recased, first = list(words), first_word_index(words)
+        """Return the words with a capital start if the source has one, unless it has that first word in small
+        letters."""
+        recased = list(words)
+        first = first_word_index(words)
         if (
             words
             and source[first_word_index(source)][0].isupper()
@@ -64,8 +70,9 @@ class Recaser:
         return recased
 
     def _as_title(self, words: Sequence[str], source: Sequence[str]) -> list[str]:
-        """Leave the minor words small if the source does, as a headline has them."""
-        language, recased = self.target.language, list(words)
+        """Return the words in title case. Minor words stay small if the source has any small, as a headline does."""
+        language = self.target.language
+        recased = list(words)
         is_headline = any(word.islower() and word.isalpha() and word not in CLITICS for word in source)
         minor_words = MINOR_WORDS[language] if is_headline else frozenset()
         indices = [index for index, word in enumerate(words) if word[0].isalnum() or word == OBJECT_CHAR]
@@ -78,7 +85,9 @@ class Recaser:
         return recased
 
     def _with_small_start(self, words: Sequence[str], source: Sequence[str]) -> list[str]:
-        recased, first = list(words), first_word_index(words)
+        """Return the words with a small first letter, unless the first word needs its capital."""
+        recased = list(words)
+        first = first_word_index(words)
         word, following = words[first], words[first + 1] if first + 1 < len(words) else ""
         if word[0].isupper() and not self._needs_capital(word, following, source):
             recased[first] = lower(word, self.target.language)
@@ -100,7 +109,10 @@ class Recaser:
         return small not in source and not (lexicon.usual_form(word) or small).islower()
 
     def _may_be_noun(self, word: str, following: str, source: Sequence[str]) -> bool:
-        """A noun with a small letter is misspelt, and any other word with a capital is not, so doubt keeps it."""
+        """Return whether the first word of a German translation may be a noun.
+
+        A noun with a small letter is misspelt, and any other word with a capital is not, so doubt keeps it.
+        """
         lexicon, small = self.target, word.lower()
         if word in POLITE_PRONOUNS or following == "-":
             return True
@@ -120,5 +132,6 @@ class Recaser:
 
 
 def _starts_small(source: Sequence[str]) -> bool:
+    """Return whether a source begins with a word in small letters."""
     word = source[first_word_index(source)]
     return word[0].islower() and word.islower() and not has_caseless_letters("".join(source))

@@ -18,8 +18,6 @@ from tolmach.ml.translation.casing.recaser import Recaser, first_word_index
 from tolmach.ml.translation.casing.usual_forms import UsualForms
 from tolmach.ml.translation.casing.word_lists import DETERMINERS, MINOR_WORDS, POLITE_PRONOUNS
 
-__all__ = ["Case", "Truecaser"]
-
 # Shares of the training sources. A model reads a familiar case well enough, and no other than its only one.
 _FAMILIAR_SHARE, _ONLY_SHARE = 0.25, 0.98
 _CONVERSIONS = {"lower": lower, "upper": upper}
@@ -32,6 +30,8 @@ _BYTE_OR_RESERVED = re.compile(r"<.+>")
 
 @dataclass(frozen=True)
 class Truecaser:
+    """Puts sources into the case that one direction of a model knows best, and their translations back."""
+
     source: Lexicon
     recaser: Recaser
     only_case: Case | None = None  # `lower` or `upper`, if the model was trained on nothing else
@@ -62,7 +62,8 @@ class Truecaser:
         if self.only_case:
             return self._in_only_case(words, self.only_case)
         text = " ".join(words)
-        may_be_title, lacks_nouns = self._may_be_title(words), self._may_lack_capitals_of_nouns(words)
+        may_be_title = self._may_be_title(words)
+        lacks_nouns = self._may_lack_capitals_of_nouns(words)
         has_capitals = any(len(word) > 1 for word in filter(str.isupper, words)) or ("ß" in text and is_upper(text))
         if not (has_capitals or may_be_title or lacks_nouns or text.islower()) or has_caseless_letters(text):
             return list(words), "usual"
@@ -90,19 +91,25 @@ class Truecaser:
 
     @property
     def _is_monolingual(self) -> bool:
-        """A model within one language corrects or rewrites text, and the case may be what it is there to change."""
+        """Whether the model rewrites text within one language, where the case may be what it is there to change."""
         return self.source.language == self.recaser.target.language
 
     def _is_familiar(self, case: Case) -> bool:
+        """Return whether the model has trained on enough sources in this case to read it as it is."""
         return self.source.table.share(case) >= _FAMILIAR_SHARE
 
     def _in_only_case(self, words: Sequence[str], case: Case) -> tuple[list[str], Case]:
-        """That case is the usual one for this model, so only capitals among small letters are odd."""
-        spellings, text = [_CONVERSIONS[case](word, self.source.language) for word in words], "".join(words)
-        return spellings, "upper" if case == "lower" and is_upper(text) and not has_caseless_letters(text) else "usual"
+        """Truecase for a model that knows one case alone. Only capitals for a lower-case model are then odd."""
+        spellings = [_CONVERSIONS[case](word, self.source.language) for word in words]
+        text = "".join(words)
+        is_in_capitals = case == "lower" and is_upper(text) and not has_caseless_letters(text)
+        return spellings, "upper" if is_in_capitals else "usual"
 
     def _from_small_letters(self, words: Sequence[str], forms: UsualForms) -> tuple[list[str], Case]:
-        """A phrase such as `cannot open file` lacks no capital, so its translation keeps those that it needs."""
+        """Truecase a sentence that has no capitals.
+
+        A phrase such as `cannot open file` lacks no capital, so its translation keeps those that it needs.
+        """
         if self._is_familiar("lower"):
             return list(words), "usual"
         spellings = forms.from_small_letters()
@@ -111,6 +118,7 @@ class Truecaser:
         return forms.with_capital_starts(spellings), case
 
     def _may_be_title(self, words: Sequence[str]) -> bool:
+        """Return whether a later word has a capital, and only short or minor words lack one."""
         minor_words = MINOR_WORDS.get(self.source.language, ())
         for index, word in enumerate(words):
             is_small = len(word) > MAX_MINOR_LENGTH and word.islower() and word[0].isalpha()
@@ -119,13 +127,13 @@ class Truecaser:
         return any(map(is_capitalized, words[1:]))
 
     def _may_lack_capitals_of_nouns(self, words: Sequence[str]) -> bool:
-        """Return whether it is like `Ein hund läuft`, for which a keyboard has supplied the first capital."""
+        """Return whether a sentence is like `Ein hund läuft`, for which a keyboard has supplied the first capital."""
         if not self.source.capitalizes_nouns or any(map(is_capitalized, words[1:])):
             return False
         return not DETERMINERS.isdisjoint(map(str.lower, words))
 
     def _is_title(self, words: Sequence[str], forms: UsualForms) -> bool:
-        """Return whether its capitals are more than its nouns and names would explain."""
+        """Return whether a sentence has more capitals than its nouns and names would explain."""
         lexicon, language = self.source, self.source.language
         signs = [word for word in forms.needless_capitals() if word not in POLITE_PRONOUNS]
         if len(signs) >= _MIN_TITLE_SIGNS:
@@ -146,7 +154,7 @@ class Truecaser:
 
 
 def _is_in_capitals(words: Sequence[str]) -> bool:
-    """Return whether its only small letters are in units and in names such as `iPhone`."""
+    """Return whether a sentence's only small letters are in units and in names such as `iPhone`."""
     return not any(
         (word.islower() or is_capitalized(word)) and not (is_upper(word) or word[0].isdigit() or before.isdigit())
         for before, word in zip(["", *words], words, strict=False)

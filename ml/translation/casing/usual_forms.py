@@ -28,22 +28,27 @@ _MIN_NAME_LEAD = 4  # by which a name's piece outranks the small one, to overrul
 
 
 class UsualForms:
-    """The words of one sentence. Each way of reading them returns one spelling for each."""
+    """Finds the usual spelling of each word of one sentence, from whichever odd case the sentence is in."""
 
     def __init__(self, lexicon: Lexicon, words: Sequence[str]) -> None:
-        self._lexicon, self._language, self._words = lexicon, lexicon.language, words
+        self._lexicon = lexicon
+        self._language = lexicon.language
+        self._words = words
         self._first = first_word_index(words)
 
     def from_capitals(self) -> list[str]:
+        """Return the usual spellings of a sentence that is written in capitals."""
         forms = [self._from_capitals(index) if is_upper(word) else word for index, word in enumerate(self._words)]
         return self.with_capital_starts(self._in_context(forms))
 
     def from_small_letters(self) -> list[str]:
-        """Give nouns and names their capitals, but not the start of the sentence."""
+        """Return the usual spellings of a sentence in small letters. Nouns and names get capitals, but not its
+        start."""
         forms = [self._from_small(index) if word.islower() else word for index, word in enumerate(self._words)]
         return self._in_context(forms)
 
     def from_title(self) -> list[str]:
+        """Return the usual spellings of a sentence that is written in title case."""
         forms = self.without_emphasis()
         for index, word in enumerate(self._words):
             if is_capitalized(word) or (len(word) == 1 and word.isupper()) or _NUMBER_WITH_ENDING.fullmatch(word):
@@ -51,7 +56,7 @@ class UsualForms:
         return self.with_capital_starts(self._in_context(forms))
 
     def without_emphasis(self) -> list[str]:
-        """Give the ordinary words that are in capitals their usual forms, as in `Do NOT open`."""
+        """Return the words with the usual spelling for ordinary ones that are in capitals, as in `Do NOT open`."""
         words, forms = self._words, list(self._words)
         emphasized = {index for index in range(len(words)) if self._is_emphasized(index)}
         # A short word goes with its neighbours: `THIS IS A BUG`, `DON'T`, `DO IT NOW`.
@@ -65,6 +70,7 @@ class UsualForms:
         return forms
 
     def with_capital_starts(self, forms: Sequence[str]) -> list[str]:
+        """Return these spellings of the words with a capital wherever a sentence starts."""
         return [
             capitalize(form, self._language) if form.islower() and self._starts_sentence(index) else form
             for index, form in enumerate(forms)
@@ -101,6 +107,7 @@ class UsualForms:
                 yield self._words[index]
 
     def _from_capitals(self, index: int) -> str:
+        """Return the usual spelling of one word in capitals. An acronym stays as it is."""
         word, before = self._words[index], self._before(index)
         if self._language == "en" and (
             (word in HOMOGRAPHS and word.lower() in self._lexicon.common_words and before.lower() == "the")
@@ -108,13 +115,16 @@ class UsualForms:
         ):
             return word
         if _UNPRONOUNCEABLE.fullmatch(word) and not (self._is_clitic(index) or self._is_abbreviation(word)):
-            return (
-                self._lexicon.usual_form(word) or word if self._lexicon.is_counted(word) or before.isdigit() else word
-            )
+            if self._lexicon.is_counted(word) or before.isdigit():
+                return self._lexicon.usual_form(word) or word
+            return word
         return self._likeliest(index)
 
     def _from_small(self, index: int) -> str:
-        """Where nouns have no capitals, a small letter is mostly right, and gives way only to clear evidence."""
+        """Return the usual spelling of one word in small letters.
+
+        Where nouns have no capitals, a small letter is mostly right, and gives way only to clear evidence.
+        """
         lexicon, word = self._lexicon, self._words[index]
         if len(word) == 1:
             is_capital = self._is_capital_letter(index)
@@ -129,6 +139,7 @@ class UsualForms:
         return form if form in ranks and _MIN_NAME_LEAD * ranks[form] < ranks[word] else word
 
     def _likeliest(self, index: int) -> str:
+        """Return the likeliest spelling of one word, whatever its case is."""
         lexicon, word = self._lexicon, self._words[index]
         if self._is_clitic(index) or _NUMBER_WITH_ENDING.fullmatch(word):
             return word.lower()
@@ -144,7 +155,10 @@ class UsualForms:
         return lexicon.usual_form(word) or lexicon.guess(word)
 
     def _is_common_piece(self, word: str) -> bool:
-        """An acronym may be a plain word in a language that has no list of those, as `ai` is in French."""
+        """Return whether the model knows a short word in small letters.
+
+        An acronym may be a plain word in a language that has no list of those, as `ai` is in French.
+        """
         return not self._lexicon.common_words and len(word) <= 3 and self._lexicon.knows(word.lower())
 
     def _in_context(self, forms: list[str]) -> list[str]:
@@ -170,17 +184,18 @@ class UsualForms:
         return lexicon.knows(small) or not lexicon.knows(small.capitalize())
 
     def _may_be_adjective(self, small: str) -> bool:
+        """Return whether a German word in small letters may be an adjective."""
         if not self._lexicon.is_counted(small):
             return small.endswith(ADJECTIVE_ENDINGS)
         counts = self._lexicon.counts(small)
         return counts.get(small, 0) >= _MIN_SHARE * sum(counts.values())
 
     def _continues_noun(self, index: int, forms: Sequence[str]) -> bool:
-        """Return whether it is like the end of `T-Shirt`."""
+        """Return whether a word is like the end of `T-Shirt`."""
         return index > 1 and forms[index - 1] == "-" and len(forms[index - 2]) == 1
 
     def _is_in_phrase(self, index: int) -> bool:
-        """Return whether it follows an article, with at most an adjective between."""
+        """Return whether a word follows an article, with at most an adjective between."""
         before = self._before(index).lower()
         if before not in DETERMINERS and before.endswith(ADJECTIVE_ENDINGS):
             if not (self._lexicon.usual_form(before) or "").islower():
@@ -200,13 +215,17 @@ class UsualForms:
         return not self._lexicon.knows(form.lower()) or not self._lexicon.capitalizes_nouns
 
     def _may_be_noun(self, index: int) -> bool:
-        """German makes a noun of any word that ends a phrase after an article or a preposition: `beim Laufen`."""
+        """Return whether its place makes a word a noun.
+
+        German makes a noun of any word that ends a phrase after an article or a preposition: `beim Laufen`.
+        """
         if not self._lexicon.capitalizes_nouns or self._words[index].lower() in self._lexicon.common_words:
             return False
-        before, following = self._before(index).lower(), self._before(index + 2)
+        before, following = self._before(index).lower(), self._after(index)
         return before in MINOR_WORDS.get(self._language, ()) and not following[:1].isupper()
 
     def _is_emphasized(self, index: int) -> bool:
+        """Return whether a word is an ordinary one in capitals, and no acronym or name of a command's argument."""
         lexicon, word = self._lexicon, self._words[index]
         if len(word) < 2 or not (is_upper(word) and word.isalpha()) or word in HOMOGRAPHS or word in METAVARIABLES:
             return False
@@ -226,27 +245,27 @@ class UsualForms:
         return len(word) >= max(_MIN_LONG_WORD, _MIN_LETTERS_PER_PIECE * lexicon.num_pieces(lexicon.guess(word)))
 
     def _may_be_metavariable(self, index: int) -> bool:
-        """Return whether it stands alone in what reads like English help: with a small start, and no full stop."""
+        """Return whether a word in capitals stands alone in what reads like English help, which starts small."""
         words = self._words
         is_help = self._language == "en" and words[self._first].islower() and words[-1] not in {".", "!", "?"}
-        return is_help and not (self._before(index).isupper() or self._before(index + 2).isupper())
+        return is_help and not (self._before(index).isupper() or self._after(index).isupper())
 
     def _is_short_word(self, word: str) -> bool:
-        """Almost any two letters are a piece, so that shows nothing."""
+        """Return whether the model knows a short word. Two letters need more evidence than being a piece."""
         lexicon = self._lexicon
         if len(word) == 2:
             return lower(word, self._language) in lexicon.common_words or lexicon.is_counted(word)
         return lexicon.usual_form(word) is not None
 
     def _is_capital_letter(self, index: int) -> bool:
-        """Return whether it is the English `I`, or the letter in a German noun such as `T-Shirt`."""
-        word, following = self._words[index], self._before(index + 2)
+        """Return whether a word is the English `I`, or the letter in a German noun such as `T-Shirt`."""
+        word, following = self._words[index], self._after(index)
         if self._language == "en":
-            return word in {"i", "I"} and not (following == "." and self._before(index + 3).lower() == "e")
+            return word in {"i", "I"} and not (following == "." and self._after(index + 1).lower() == "e")
         return self._lexicon.capitalizes_nouns and len(word) == 1 and following == "-"
 
     def _is_clitic(self, index: int) -> bool:
-        """Return whether it is like the end of `don't`."""
+        """Return whether a word is like the end of `don't`."""
         is_attached = self._before(index) in APOSTROPHES and self._before(index - 1).isalpha()
         return is_attached and self._words[index].lower() in CLITICS
 
@@ -258,6 +277,10 @@ class UsualForms:
             return True
         last = self._before(index - 1)
         return self._before(index) == "." and len(last) > 3 and last.isalpha() and not self._is_abbreviation(last)
+
+    def _after(self, index: int) -> str:
+        """Return the word after the one at this index, or nothing beyond the sentence."""
+        return self._before(index + 2)
 
     def _before(self, index: int) -> str:
         """Return the word before the one at this index, or nothing beyond the sentence."""

@@ -17,7 +17,7 @@ _MIN_SHARE_OF_MARKED = 0.25  # of the messages with the mark, that are such labe
 
 
 def _word(pattern: str) -> regex.Pattern[str]:
-    """In `pattern`, an underscore stands for any mark."""
+    """Compile a pattern that must match a whole word, and in which an underscore stands for any mark."""
     return regex.compile(rf"(?<!\S)\(?(?:{pattern.replace('_', '[&_~]')})[.,:?!…)]{{0,3}}(?!\S)")
 
 
@@ -42,6 +42,7 @@ def _count_labels(messages: Sequence[str], mark: AcceleratorMark) -> int:
 
 
 def _is_label(message: str, mark: AcceleratorMark) -> bool:
+    """Return whether a message is short, begins with a capital, and has the mark once, within or before a word."""
     if len(message) > _MAX_LABEL_CHARACTERS or message.count(mark) != 1:
         return False
     word = _MAYBE_MARKED.search(message)

@@ -23,11 +23,13 @@ _MAX_ID_CHARACTERS = 200
 
 
 class DecodedFile(NamedTuple):
+    """A file that was sent for translation, as text."""
+
     name: str
     text: str
     needs_bom: bool
     """True if the program that wrote it may misread UTF-8 without one: it had a BOM, or another encoding."""
-    guessed_encoding: str = ""
+    guessed_encoding: str = ""  # the name of its encoding, if that had to be guessed
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,25 @@ class TranslationUnit:
 
 
 class UnitTranslation(NamedTuple):
-    """As much of a translation as a document needs."""
+    """The translation of one unit: its text and its warnings."""
 
     text: str
     warnings: Sequence[TranslationWarning]
 
     @classmethod
     def of(cls, translation: Translation) -> Self:
+        """Return what a document needs of the pipeline's answer."""
         return cls(translation.text, translation.warning_details)
 
 
 class DocumentWarning(BaseModel):
+    """A fault that is left in a translated file, with its place in the file that was sent."""
+
     code: WarningCode
-    """Stays the same in every release, while the message may change."""
+    """The kind of fault. It stays the same in every release, while the message may change."""
     message: str
     line: int
-    """Of the file that was sent."""
+    """The line in the file that was sent."""
     unit: str | None
     """The msgid in a PO file, and the unit's id in XLIFF."""
     subject: str
@@ -64,11 +69,12 @@ class DocumentWarning(BaseModel):
 
     @classmethod
     def of(cls, warning: TranslationWarning, line: int, unit: str | None = None) -> Self:
+        """Return the pipeline's warning, placed at a line and in a unit of the file."""
         unit = unit and unit[:_MAX_ID_CHARACTERS]
         return cls(code=warning.code, message=warning.message, line=line, unit=unit, subject=warning.subject)
 
     def note(self) -> str:
-        """Return it as one line without its place, for a reviewer who sees it beside the translation."""
+        """Return the warning as one line without its place, for a reviewer who sees it beside the translation."""
         subject = "" if self.subject in self.message else f' "{self.subject}"'
         return " ".join(f"[{self.code}] {self.message}{subject}".split())
 
@@ -78,11 +84,15 @@ class DocumentWarning(BaseModel):
 
 
 class TranslatedDocument(NamedTuple):
+    """A translated file, with the warnings about it."""
+
     content: bytes  # in UTF-8
     warnings: list[DocumentWarning]
 
 
 class TranslatableDocument(ABC):
+    """A file of one format, which gives its text as units and writes itself anew with their translations."""
+
     options = TextOptions()
 
     def __init__(self, file: DecodedFile) -> None:
@@ -101,7 +111,7 @@ class TranslatableDocument(ABC):
 
     @abstractmethod
     def units(self, languages: LanguagePair) -> list[TranslationUnit]:
-        """Return what is to be translated."""
+        """Return the texts that are to be translated in this direction, in order."""
 
     def write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         """Return the file with a translation for each of its `units`. A document is written once."""
@@ -118,7 +128,8 @@ class TranslatableDocument(ABC):
 
 def batch_units(units: Sequence[TranslationUnit]) -> Iterator[list[TranslationUnit]]:
     """Yield the units in runs that are small enough for one call of the pipeline."""
-    batch, characters = list[TranslationUnit](), 0
+    batch: list[TranslationUnit] = []
+    characters = 0
     for unit in units:
         batch.append(unit)
         characters += len(unit.text)
@@ -137,13 +148,16 @@ def translate_units(
 ) -> list[UnitTranslation]:
     """Return a translation for each unit. A broken message is copied with a warning, and costs the others nothing."""
     copies = [_copy_if_broken(unit, options, languages) for unit in units]
-    sound = [unit for unit, copy in zip(units, copies, strict=True) if copy is None]
-    translations = iter(translate([unit.text for unit in sound], [unit.syntax for unit in sound]))
+    intact = [unit for unit, copy in zip(units, copies, strict=True) if copy is None]
+    translations = iter(translate([unit.text for unit in intact], [unit.syntax for unit in intact]))
     return [copy or UnitTranslation.of(next(translations)) for copy in copies]
 
 
 def _copy_if_broken(unit: TranslationUnit, options: TextOptions, languages: LanguagePair) -> UnitTranslation | None:
-    """In any other format than plain text, the unit is the whole file, so its refusal is the document's."""
+    """Return a copy of a message that cannot be parsed, with a warning, or None if it can be translated.
+
+    In any other format than plain text, the unit is the whole file, so its refusal is the document's.
+    """
     if options.format != "text":
         return None
     try:
@@ -161,7 +175,7 @@ def prose_of(text: str, options: TextOptions, language: str) -> list[str]:
 
 
 def warnings_by_line(unit: TranslationUnit, translation: UnitTranslation) -> list[DocumentWarning]:
-    """Place the warnings of a unit whose text is a stretch of the file itself."""
+    """Return a unit's warnings with their lines in the file. The unit's text must be a stretch of the file itself."""
     line_starts = [match.end() for match in LINE_BREAK.finditer(unit.text)] if translation.warnings else []
     return [
         DocumentWarning.of(warning, unit.line + bisect_right(line_starts, warning.start))

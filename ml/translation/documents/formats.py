@@ -28,7 +28,7 @@ DOCUMENT_TYPES: dict[str, Callable[[DecodedFile], TranslatableDocument]] = {
 
 
 def open_document(name: str, content: bytes) -> TranslatableDocument:
-    """Read a file, or raise `InputError`."""
+    """Return a file as the document that the ending of its name calls for. Raise `InputError` if it is none."""
     ending = name[name.rfind(".") :].lower()
     if ending not in DOCUMENT_TYPES:
         raise InputError(

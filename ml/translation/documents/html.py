@@ -1,5 +1,8 @@
-"""Web pages. The HTML filter rewrites the `lang` and `dir` of whatever declares the source language, so the page's
-root is first made to declare it."""
+"""Web pages as documents.
+
+The HTML filter rewrites the `lang` and `dir` of whatever declares the source language, so the page's root is first made
+to declare it.
+"""
 
 import codecs
 import re
@@ -29,6 +32,8 @@ _LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8}){0,5}")
 
 
 class HtmlDocument(TranslatableDocument):
+    """A web page or a fragment of one, which is translated whole."""
+
     options = TextOptions(format="html")
 
     def __init__(self, file: DecodedFile) -> None:
@@ -49,11 +54,12 @@ class HtmlDocument(TranslatableDocument):
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         (unit,), (translation,) = self.units(languages), translations
         page = _declaring_utf8(translation.text)
-        bom = codecs.BOM_UTF8 * (page is None and self._file.needs_bom)
+        bom = codecs.BOM_UTF8 if page is None and self._file.needs_bom else b""
         return TranslatedDocument(bom + (page or translation.text).encode(), warnings_by_line(unit, translation))
 
 
 def _tags(page: str, *names: str) -> Iterator[re.Match[str]]:
+    """Yield the page's tags of these names, but for those within comments and scripts."""
     return (match for match in _TAGS.finditer(page) if (match["name"] or "").lower() in names)
 
 
@@ -92,6 +98,7 @@ def _declaring_utf8(page: str) -> str | None:
 
 
 def _is_declaration(tag: str) -> bool:
+    """Return whether a tag declares the page's encoding."""
     names = {attribute["name"].lower() for attribute in _ATTRIBUTE.finditer(tag)}
     return bool(names & {"charset", "http-equiv", "encoding"} and _CHARSET.search(tag))
 

@@ -34,7 +34,9 @@ def declares_language(declaration: str, language: str) -> bool:
 def declared_source_language(document: TranslatableDocument, texts: list[str]) -> str | None:
     """Return the source language that the document declares, unless its source texts clearly show another."""
     declared = next(iter(_tags(document.declared_sources)), None)
-    return declared and (clear_language(texts, [declared]) or declared)
+    if declared is None:
+        return None
+    return clear_language(texts, [declared]) or declared
 
 
 def require_languages(document: TranslatableDocument, texts: list[str], languages: LanguagePair) -> None:
@@ -44,6 +46,7 @@ def require_languages(document: TranslatableDocument, texts: list[str], language
 
 
 def _require_source(document: TranslatableDocument, texts: list[str], source: str) -> None:
+    """Raise `InputError` if the texts show, or the file declares, another source language than the model's."""
     reads = f"but the model reads {_named(source)}"
     if shown := clear_language(texts, [source]):
         raise InputError(f"{document.name} is in {_named(shown)}, {reads}. Choose another model.")
@@ -59,7 +62,9 @@ def _require_source(document: TranslatableDocument, texts: list[str], source: st
 
 
 def _require_target(document: TranslatableDocument, target: str) -> None:
-    writes, translations = f"but the model writes {_named(target)}", document.target_texts()
+    """Raise `InputError` if the file declares another target language than the model's, or has translations in one."""
+    writes = f"but the model writes {_named(target)}"
+    translations = document.target_texts()
     for declared in _tags(document.declared_targets):
         if not closeness(declared, target) and (translations or not _is_default_target(document, declared)):
             raise InputError(
@@ -71,15 +76,20 @@ def _require_target(document: TranslatableDocument, target: str) -> None:
 
 
 def _is_default_target(document: TranslatableDocument, declared: str) -> bool:
-    """Tools write English into templates, and export a source with its own language as the target."""
+    """Return whether a declared target language is only what a tool wrote by default.
+
+    Tools write English into templates, and export a source with its own language as the target.
+    """
     is_template = document.name.lower().endswith(".pot") and primary(declared) == _TOOLS_DEFAULT
     return is_template or declared in _tags(document.declared_sources)
 
 
 def _tags(declarations: Iterable[str]) -> list[str]:
+    """Return the language tags that these declarations mean, without repeats and placeholders."""
     return list(filter(None, map(language_tag, dict.fromkeys(declarations))))
 
 
 def _named(tag: str) -> str:
+    """Return a language tag with its English name, for a message."""
     name = english_name(tag).partition(" (")[0]
     return tag if name == tag else f"{tag} ({name})"

@@ -44,6 +44,8 @@ class _IncompleteEntry:
 
 
 class PoDocument(TranslatableDocument):
+    """A gettext catalogue or template, in which each empty `msgstr` is a unit."""
+
     def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._newline = "\r\n" if file.text.partition("\n")[0].endswith("\r") and "\n" in file.text else "\n"
@@ -69,33 +71,43 @@ class PoDocument(TranslatableDocument):
         ]
 
     def units(self, languages: LanguagePair) -> list[TranslationUnit]:
-        tasks = self._tasks(self._plural_rule(languages.target))
-        return [unit for task in tasks if _is_translatable(task.entry) for unit in task.units.values()]
+        incomplete_entries = self._incomplete_entries(self._plural_rule(languages.target))
+        return [
+            unit
+            for incomplete in incomplete_entries
+            if _is_translatable(incomplete.entry)
+            for unit in incomplete.units.values()
+        ]
 
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
-        rule, remaining = self._plural_rule(languages.target), iter(translations)
-        edits, warnings = [self._edit_header(languages.target, rule)], list[DocumentWarning]()
-        for task in self._tasks(rule):
-            entry = task.entry
+        rule = self._plural_rule(languages.target)
+        remaining = iter(translations)
+        edits = [self._edit_header(languages.target, rule)]
+        warnings: list[DocumentWarning] = []
+        for incomplete in self._incomplete_entries(rule):
+            entry = incomplete.entry
             if _is_translatable(entry):
-                msgstrs = {keyword: next(remaining) for keyword in task.units}
+                msgstrs = {keyword: next(remaining) for keyword in incomplete.units}
             else:
-                msgstrs = {keyword: _untranslated(entry) for keyword in task.units}
+                msgstrs = {keyword: _untranslated(entry) for keyword in incomplete.units}
             entry_warnings = _distinct_warnings(entry, list(msgstrs.values()))
-            edits.append((entry.start, entry.end, self._write_entry(task, msgstrs, entry_warnings)))
+            edits.append((entry.start, entry.end, self._write_entry(incomplete, msgstrs, entry_warnings)))
             warnings += entry_warnings
 
-        parts, position = list[str](), 0
+        parts: list[str] = []
+        position = 0
         for start, end, replacement in sorted(edits):
             parts += [self._text[position:start], replacement]
             position = end
         text = "".join([*parts, self._text[position:]]).removesuffix("\n") + "\n"
         return TranslatedDocument(text.replace("\n", self._newline).encode(), warnings)
 
-    def _tasks(self, rule: PluralRule) -> Iterator[_IncompleteEntry]:
+    def _incomplete_entries(self, rule: PluralRule) -> Iterator[_IncompleteEntry]:
+        """Yield each entry that has an empty `msgstr`, with a unit for each of its empty forms."""
         mark = self._accelerator_mark()
         for entry in self._entries:
-            syntax, units = MessageSyntax(_formats(entry), mark, from_program=True), dict[str, TranslationUnit]()
+            syntax = MessageSyntax(_formats(entry), mark, from_program=True)
+            units: dict[str, TranslationUnit] = {}
             keywords = [f"msgstr[{form}]" for form in range(len(rule.numbers))] if entry.is_plural else ["msgstr"]
             for form, keyword in enumerate(keywords):
                 if entry.value(keyword):
@@ -108,6 +120,7 @@ class PoDocument(TranslatableDocument):
                 yield _IncompleteEntry(entry, keywords, units)
 
     def _accelerator_mark(self) -> AcceleratorMark | None:
+        """Return the mark of the file's accelerators, by its header, its formats or its messages."""
         declared = self._header_value("X-Accelerator-Marker")
         if declared:
             return next((mark for mark in MARKS if declared.startswith(mark)), None)
@@ -148,9 +161,10 @@ class PoDocument(TranslatableDocument):
         return self._header.msgstrs[0].start, self._header.end, msgstr
 
     def _write_entry(
-        self, task: _IncompleteEntry, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]
+        self, incomplete: _IncompleteEntry, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]
     ) -> str:
-        entry = task.entry
+        """Return an entry's text with its new `msgstrs`, marked fuzzy, and with the warnings as comments."""
+        entry = incomplete.entry
         comments = [
             line for line in entry.comments if not is_flag_comment(line) and not line.startswith(_WARNING_PREFIX)
         ]
@@ -163,19 +177,20 @@ class PoDocument(TranslatableDocument):
         for keyword, field in entry.fields.items():
             if not keyword.startswith("msgstr"):
                 lines.append(self._text[field.start : field.end])
-        for keyword in task.keywords:
+        for keyword in incomplete.keywords:
             if keyword in msgstrs:
                 lines.append(write_field(keyword, msgstrs[keyword].text))
             else:
                 lines.append(self._text[entry.fields[keyword].start : entry.fields[keyword].end])
         # Forms beyond the rule's are somebody's work, unless they are empty.
-        surplus = entry.msgstrs[len(task.keywords) :]
+        surplus = entry.msgstrs[len(incomplete.keywords) :]
         if any(field.value for field in surplus):
             lines.append(self._text[surplus[0].start : entry.end])
         return "\n".join(lines)
 
 
 def _formats(entry: CatalogEntry) -> frozenset[str]:
+    """Return the format languages that an entry's flags name, such as `c` for `c-format`."""
     return frozenset(_FORMAT_FLAG.findall(" ".join(entry.flags)))
 
 
@@ -184,21 +199,26 @@ def _is_named(header_line: str, name: str) -> bool:
 
 
 def _is_translatable(entry: CatalogEntry) -> bool:
+    """Return whether an entry is text for people, and `msgfmt` would accept a translation of it."""
     return not _NO_TEXT.fullmatch(entry.msgid) and _newlines_agree(entry)
 
 
 def _newlines_agree(entry: CatalogEntry) -> bool:
-    """`msgfmt` accepts no translation at all of a message whose two sources begin or end differently."""
+    """Return whether the singular and the plural begin and end alike, with a line break or without.
+
+    `msgfmt` accepts no translation at all of a message whose two sources begin or end differently.
+    """
     sources = [entry.msgid, entry.value("msgid_plural")] if entry.is_plural else []
     return len({(source.startswith("\n"), source.endswith("\n")) for source in sources}) <= 1
 
 
 def _untranslated(entry: CatalogEntry) -> UnitTranslation:
+    """Return what is written for an entry that is not translated: a copy or nothing, with a warning."""
     warning = TranslationWarning.of("untranslated", 0, len(entry.msgid), entry.msgid)
     return UnitTranslation(entry.msgid if _newlines_agree(entry) else "", [warning])
 
 
 def _distinct_warnings(entry: CatalogEntry, msgstrs: list[UnitTranslation]) -> list[DocumentWarning]:
-    """Plural forms from one source often share a fault."""
+    """Return an entry's warnings, each once, since plural forms from one source often share a fault."""
     warnings = {(warning.code, warning.subject): warning for msgstr in msgstrs for warning in msgstr.warnings}
     return [DocumentWarning.of(warning, entry.line, entry.msgid) for warning in warnings.values()]

@@ -27,12 +27,14 @@ _NUMBERS = [*range(1, 1001), 0, 1_000_000]  # the most typical first. French has
 
 @dataclass(frozen=True)
 class PluralRule:
+    """A catalogue's rule that says which plural form each number takes."""
+
     header: str  # the value of Plural-Forms
     numbers: list[list[int]]  # for each form, some that take it
 
     @classmethod
     def parse(cls, header: str) -> Self | None:
-        """Return None unless it is a rule that gives every number one of its forms."""
+        """Return the rule of a `Plural-Forms` header, or None unless it gives every number one of its forms."""
         num_forms, expression = _NUM_FORMS.search(header), _EXPRESSION.search(header)
         if not (num_forms and expression):
             return None
@@ -67,9 +69,9 @@ class PluralRule:
             return (singular if _may_stand_for(singular, plural, syntax) else plural), 1
         # `%d file` serves 21 as well as 1, and `One file` does not.
         has_same_arguments = sorted(_arguments(singular, syntax)) == sorted(_arguments(plural, syntax))
-        return (
-            (singular, 1) if has_same_arguments and _may_stand_for(singular, plural, syntax) else (plural, other_number)
-        )
+        if has_same_arguments and _may_stand_for(singular, plural, syntax):
+            return singular, 1
+        return plural, other_number
 
 
 def _may_stand_for(singular: str, plural: str, syntax: MessageSyntax) -> bool:
@@ -91,6 +93,7 @@ def _may_stand_for(singular: str, plural: str, syntax: MessageSyntax) -> bool:
 
 
 def _arguments(message: str, syntax: MessageSyntax) -> list[str]:
+    """Return the format arguments of a message, as they are written."""
     return [match[0] for match in _argument_pattern(syntax.formats).finditer(message) if match[0] != "%%"]
 
 

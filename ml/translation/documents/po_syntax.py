@@ -31,7 +31,7 @@ _FLAG_PREFIXES = ("#,", "#!")
 
 
 class CatalogField(NamedTuple):
-    """A keyword with its strings."""
+    """A keyword of an entry with its strings, and their place in the file."""
 
     keyword: str  # such as `msgid` or `msgstr[1]`
     value: str
@@ -42,11 +42,14 @@ class CatalogField(NamedTuple):
 
 @dataclass
 class CatalogEntry:
+    """One entry of a PO file: its comments, and its fields by their keywords."""
+
     start: int  # of its first comment
     comments: list[str]  # whole lines
     fields: dict[str, CatalogField] = field(default_factory=dict)
 
     def value(self, keyword: str) -> str:
+        """Return the string of a field, or "" if the entry has no such field."""
         return self.fields[keyword].value if keyword in self.fields else ""
 
     @property
@@ -55,14 +58,17 @@ class CatalogEntry:
 
     @property
     def line(self) -> int:
+        """The line of its `msgid`."""
         return self.fields["msgid"].line
 
     @property
     def end(self) -> int:
+        """Where it ends in the file."""
         return self.msgstrs[-1].end
 
     @property
     def msgstrs(self) -> list[CatalogField]:
+        """Its translations, of which a plural has several."""
         return [field for keyword, field in self.fields.items() if keyword.startswith("msgstr")]
 
     @property
@@ -71,21 +77,26 @@ class CatalogEntry:
 
     @property
     def is_header(self) -> bool:
+        """Whether it is the entry with the empty `msgid`, which describes the file."""
         return not self.msgid and "msgctxt" not in self.fields
 
     @property
     def flags(self) -> list[str]:
+        """Its flags, such as `fuzzy` and `c-format`."""
         lines = [comment[2:] for comment in self.comments if is_flag_comment(comment)]
         return [flag.strip() for line in lines for flag in line.split(",") if flag.strip()]
 
 
 def is_flag_comment(comment: str) -> bool:
+    """Return whether a comment lists flags, as `#, fuzzy` does."""
     return comment.startswith(_FLAG_PREFIXES)
 
 
 def read_entries(text: str, name: str) -> list[CatalogEntry]:
     """Return the entries that are not obsolete. Lines must end in LF, and bytes be decoded by `with_utf8_escapes`."""
-    entries, comments, start = list[CatalogEntry](), list[str](), None
+    entries: list[CatalogEntry] = []
+    comments: list[str] = []  # before the next entry
+    start = None  # of the first of those
     previous: CatalogField | None = None  # of an entry that may go on
     for token, line in _fields_and_comments(text, name):
         keyword = token.keyword if isinstance(token, CatalogField) else "comment"
@@ -132,9 +143,11 @@ def with_utf8_escapes(text: str) -> str:
 
 
 def _fields_and_comments(text: str, name: str) -> Iterator[tuple[CatalogField | re.Match[str], int]]:
-    """Yield each with its line."""
+    """Yield each field and each comment of a file, with its line."""
     keyword: re.Match[str] | None = None
-    strings, line, keyword_line, end = list[str](), 1, 1, 0
+    strings: list[str] = []  # of that keyword
+    line = keyword_line = 1
+    end = 0  # of the last string
 
     def finished() -> Iterator[tuple[CatalogField, int]]:
         if keyword and not strings:
@@ -163,17 +176,21 @@ def _fields_and_comments(text: str, name: str) -> Iterator[tuple[CatalogField | 
 
 
 def _next_keywords(keyword: str) -> list[str]:
+    """Return the keywords that may follow this one within an entry."""
     if keyword.startswith("msgstr["):
         return [f"msgstr[{int(keyword[len('msgstr[') : -1]) + 1}]"]
     return {"msgctxt": ["msgid"], "msgid": ["msgid_plural", "msgstr"], "msgid_plural": ["msgstr[0]"]}.get(keyword, [])
 
 
 def _require_complete(last: CatalogField | None, name: str) -> None:
+    """Raise `InputError` if an entry ends with this field, before it has a `msgstr`."""
     if last and not last.keyword.startswith("msgstr"):
         raise _not_po(name, last.line, f"{last.keyword} must be followed by {_next_keywords(last.keyword)[-1]}")
 
 
 def _unescape(string: str, name: str, line: int) -> str:
+    """Return the text that a string's escapes spell. `name` and `line` place it in an error."""
+
     def reading(escape: re.Match[str]) -> str:
         if escape["bytes"]:
             return _bytes_of(escape[0]).decode(errors="replace")
@@ -185,6 +202,7 @@ def _unescape(string: str, name: str, line: int) -> str:
 
 
 def _bytes_of(escapes: str) -> bytes:
+    """Return the bytes that a run of octal and hexadecimal escapes spells."""
     numbers = escapes.split("\\")[1:]
     return bytes((int(number[1:][-2:], 16) if number[0] == "x" else int(number, 8)) % 256 for number in numbers)
 

@@ -21,9 +21,9 @@ _MAX_UNIT_CHARACTERS = 20_000
 _BLANK_LINES = re.compile(r"(?>\r\n?|\n)(?:[ \t]*+(?>\r\n?|\n))++")
 # Where to cut a longer paragraph, the best first: after a line that ends a sentence, before one that starts with a
 # capital, after any line, after a sentence whose last word is no abbreviation, and after any word.
-_SEAMS = [
-    re.compile(seam)
-    for seam in (
+_CUT_PATTERNS = [
+    re.compile(pattern)
+    for pattern in (
         r"""(?:[^\W\d]{5}[.!?]|[。！？])["'”“’)]?[ \t]?(?>\r\n?|\n)""",
         r"(?>\r\n?|\n)(?=[A-Z])",
         r"\r\n?|\n",
@@ -34,6 +34,8 @@ _SEAMS = [
 
 
 class TextDocument(TranslatableDocument):
+    """A file of plain text, in which each paragraph is a unit."""
+
     def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
         self._file = file
@@ -53,34 +55,38 @@ class TextDocument(TranslatableDocument):
         text = "".join(translation.text for translation in translations)
         pairs = zip(self._units, translations, strict=True)
         warnings = [warning for unit, translation in pairs for warning in warnings_by_line(unit, translation)]
-        return TranslatedDocument(codecs.BOM_UTF8 * self._file.needs_bom + text.encode(), warnings)
+        bom = codecs.BOM_UTF8 if self._file.needs_bom else b""
+        return TranslatedDocument(bom + text.encode(), warnings)
 
     def _split(self, text: str) -> Iterator[str]:
         """Yield each paragraph with the blank lines after it. The pipeline tells which of its lines are wrapped."""
         start = 0
         for end in [*(match.end() for match in _BLANK_LINES.finditer(text)), len(text)]:
             while start < end:
-                cut = end if end - start <= _MAX_UNIT_CHARACTERS else _last_seam(text, start)
+                cut = end if end - start <= _MAX_UNIT_CHARACTERS else _last_cut(text, start)
                 yield text[start:cut]
                 start = cut
 
 
 class MarkdownDocument(TextDocument):
+    """A file of Markdown, which is one unit."""
+
     options = TextOptions(format="markdown")
 
     def source_texts(self) -> list[str]:
         return prose_of(self._file.text, self.options, "und")
 
     def _split(self, text: str) -> Iterator[str]:
-        """A blank line may lie within a list or a block of code, and a link may be defined anywhere."""
+        """Yield the whole text, since a blank line may lie within a list or code, and a link be defined anywhere."""
         yield text
 
 
-def _last_seam(text: str, start: int) -> int:
+def _last_cut(text: str, start: int) -> int:
     """Return the best place to end a unit that starts here, in the second half of the longest that it may be."""
     limit = start + _MAX_UNIT_CHARACTERS
-    limit += text[limit - 1 : limit + 1] == "\r\n"
-    for seam in _SEAMS:
-        if matches := list(seam.finditer(text, start + _MAX_UNIT_CHARACTERS // 2, limit)):
+    if text[limit - 1 : limit + 1] == "\r\n":
+        limit += 1
+    for pattern in _CUT_PATTERNS:
+        if matches := list(pattern.finditer(text, start + _MAX_UNIT_CHARACTERS // 2, limit)):
             return matches[-1].end()
     return limit

@@ -26,6 +26,8 @@ _SHOWN_IN_LINES = frozenset(["title", "placeholder"])
 
 
 class Attribute(NamedTuple):
+    """The value of one attribute of a start tag, with its place in the tag."""
+
     value: str  # as it is written, without its quotes
     start: int  # of the value, in the tag
     quote: str
@@ -53,7 +55,10 @@ def read_attributes(start_tag: str, is_xml: bool = False) -> dict[str, Attribute
 
 
 def names_with_text(element: str, attributes: Mapping[str, Attribute], shares_name: bool) -> list[str]:
-    """Return the names of an HTML element's attributes that people read, and that no program depends on."""
+    """Return the names of an HTML element's attributes that people read, and that no program depends on.
+
+    `shares_name` says that a form tells this button from another by its value.
+    """
     values = {name: attribute.value.strip().lower() for name, attribute in attributes.items()}
     names = [*_ON_ANY_ELEMENT, _BY_ELEMENT.get(element, "")]
     if element == "meta" and {values.get("name"), values.get("property")} & _META_WITH_TEXT:
@@ -68,7 +73,7 @@ def names_with_text(element: str, attributes: Mapping[str, Attribute], shares_na
 def write_start_tag(
     tag: str, start: int, attributes: Mapping[str, Attribute], translated: Iterable[str], new_values: Mapping[str, str]
 ) -> Skeleton:
-    """Return a tag with a passage for each value that is `translated`, and with `new_values` replaced or added."""
+    """Return a tag's skeleton, with a passage for each `translated` value, and with `new_values` replaced or added."""
     edits: list[tuple[int, int, str | Passage]] = []
     for name in translated:
         attribute = attributes[name]
@@ -95,5 +100,6 @@ def write_start_tag(
 
 
 def _end_of_attributes(tag: str, attributes: Mapping[str, Attribute]) -> int:
+    """Return the position in a tag at which a further attribute can go."""
     ends = (attribute.end + len(attribute.quote) for attribute in attributes.values())
     return max(ends, default=len(tag.rstrip("/>")))

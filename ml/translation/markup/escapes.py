@@ -43,6 +43,7 @@ def read_references(raw: str, start: int, declared: frozenset[str] = frozenset()
 
 
 def _read_reference(reference: re.Match[str], start: int, declared: frozenset[str]) -> TextRun | InlineCode | None:
+    """Return a reference as its character, or as a word if it is an unknown entity, or None if it is mere text."""
     raw, name = reference[0], reference["name"]
     if digits := reference["hexadecimal"] or reference["decimal"]:
         if len(digits) > _MAX_DIGITS:
@@ -62,7 +63,10 @@ class ReferenceEscaper:
     """
 
     def __init__(self, items: Sequence[PassageItem], is_xml: bool, quote: str = "", in_cdata: bool = False) -> None:
-        self._items, self._is_xml, self._quote, self._in_cdata = items, is_xml, quote, in_cdata
+        self._items = items
+        self._is_xml = is_xml
+        self._quote = quote
+        self._in_cdata = in_cdata
 
     def __call__(self, fragments: list[Fragment]) -> list[Fragment]:
         texts = [item for item in self._items if isinstance(item, TextRun)]
@@ -70,7 +74,9 @@ class ReferenceEscaper:
         spellings = str.maketrans(self._spellings(texts, bare))
         may_be_bare = set() if self._is_xml else bare & {"&", "<"}
 
-        escaped, in_cdata, tail = [], self._in_cdata, ""
+        escaped = []
+        in_cdata = self._in_cdata
+        tail = ""  # the last two characters, with which the next could spell the end of a CDATA section
         for fragment, following in zip(fragments, [*fragments[1:], None], strict=True):
             text = fragment.text
             is_before_space = following is None or following.text[:1].isspace()
@@ -91,6 +97,7 @@ class ReferenceEscaper:
         return escaped
 
     def _spellings(self, texts: list[TextRun], bare: set[str]) -> dict[str, str]:
+        """Return how to write each character that is escaped. `bare` are those that the source has unescaped."""
         spellings = dict(_ESCAPES)
         if ">" in bare:
             del spellings[">"]
@@ -104,7 +111,7 @@ class ReferenceEscaper:
 
 
 def attribute_value_escaper(items: Sequence[PassageItem], quote: str) -> FragmentEscaper:
-    """Return the encoder for an attribute's value in HTML. One without quotes gains them if it needs them."""
+    """Return the escaper for an attribute's value in HTML. A value without quotes gains them if it needs them."""
     escape = ReferenceEscaper(items, is_xml=False, quote=quote or '"')
     if quote:
         return escape

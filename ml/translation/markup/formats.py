@@ -13,6 +13,6 @@ _FILTERS = {"text": parse_text, "html": parse_html, "xml": parse_xml, "markdown"
 
 
 def parse_markup(text: str, options: TextOptions, languages: LanguagePair, syntax: MessageSyntax) -> Skeleton:
-    """Set the text's markup aside. Raise `InputError` if it is not of the options' format."""
+    """Return the text's skeleton: its markup, with passages between. Raise `InputError` if it is not of its format."""
     skeleton = _FILTERS[options.format](text, options, languages)
     return expand_icu(text, skeleton, languages, options.split, syntax)

@@ -83,7 +83,7 @@ class _EndTag(NamedTuple):
     start: int
 
 
-_Token = MarkupNode | _StartTag | _EndTag
+_HtmlToken = MarkupNode | _StartTag | _EndTag
 
 
 def parse_html(text: str, options: TextOptions, languages: LanguagePair, offset: int = 0) -> Skeleton:
@@ -97,10 +97,11 @@ def read_html(text: str, parent: MarkupElement, depth: int = 0) -> None:
     """Give an element the nodes of the HTML that it holds. `depth` is its own, if it lies in another tree."""
     offset = parent.start + len(parent.start_tag)
     tokens = list(_tokenize(text, offset))
-    closed, builder = _with_end_tag(tokens), TreeBuilder(parent, depth)
+    closed = _with_end_tag(tokens)
+    builder = TreeBuilder(parent, depth)
     for token in tokens:
         if isinstance(token, _StartTag):
-            _start(builder, token.element, has_end_tag=token.element in closed)
+            _add_start_tag(builder, token.element, has_end_tag=token.element in closed)
         elif not isinstance(token, _EndTag):
             builder.add(token)
         elif builder.is_open(token.name):
@@ -110,8 +111,11 @@ def read_html(text: str, parent: MarkupElement, depth: int = 0) -> None:
     builder.finish(offset + len(text))
 
 
-def _start(builder: TreeBuilder, element: MarkupElement, has_end_tag: bool) -> None:
-    """A start tag that is never closed is a lone tag, unless it matters how far its element reaches."""
+def _add_start_tag(builder: TreeBuilder, element: MarkupElement, has_end_tag: bool) -> None:
+    """Add a start tag to the tree, after ending the elements that it implies an end of.
+
+    A start tag that is never closed is a lone tag, unless it matters how far its element reaches.
+    """
     while element.name in _IMPLIED_ENDS.get(builder.current.name, ()):
         builder.close_current("", element.start)
     sets_scope = element.name in HTML.untranslated or "lang" in element.attributes
@@ -122,8 +126,10 @@ def _start(builder: TreeBuilder, element: MarkupElement, has_end_tag: bool) -> N
         builder.add(element)
 
 
-def _with_end_tag(tokens: list[_Token]) -> set[MarkupElement]:
-    closed, unclosed = set(), defaultdict[str, list[MarkupElement]](list)
+def _with_end_tag(tokens: list[_HtmlToken]) -> set[MarkupElement]:
+    """Return the elements that a later end tag of their name closes."""
+    closed = set()
+    unclosed = defaultdict[str, list[MarkupElement]](list)
     for token in tokens:
         if isinstance(token, _StartTag):
             unclosed[token.element.name].append(token.element)
@@ -132,12 +138,13 @@ def _with_end_tag(tokens: list[_Token]) -> set[MarkupElement]:
     return closed
 
 
-def _tokenize(text: str, offset: int) -> Iterator[_Token]:
+def _tokenize(text: str, offset: int) -> Iterator[_HtmlToken]:
+    """Yield the tags, comments and texts of some HTML, which begins at `offset` in the source."""
     position, last_bracket = 0, text.rfind(">")
     while markup := _MARKUP_START.search(text, position, last_bracket + 1):
         start = markup.start()
         if position < start:
-            yield _characters(text[position:start], offset + position)
+            yield _text_node(text[position:start], offset + position)
         if tag := _TAG.match(text, start):
             token, position = _tag_token(tag, offset)
             yield token
@@ -149,10 +156,10 @@ def _tokenize(text: str, offset: int) -> Iterator[_Token]:
             line = text.count("\n", 0, start) + 1
             raise InputError(f"It has a comment or a quote without an end, from line {line:,}. Close it.")
     if position < len(text):
-        yield _characters(text[position:], offset + position)
+        yield _text_node(text[position:], offset + position)
 
 
-def _tag_token(tag: re.Match[str], offset: int) -> tuple[_Token, int]:
+def _tag_token(tag: re.Match[str], offset: int) -> tuple[_HtmlToken, int]:
     """Return the token and its end. An element of raw text, such as a script, is one token with all that it holds."""
     text, name, start = tag.string, tag["name"].lower(), offset + tag.start()
     if tag["slash"]:
@@ -169,8 +176,11 @@ def _tag_token(tag: re.Match[str], offset: int) -> tuple[_Token, int]:
     return _StartTag(element), tag.end()
 
 
-def _characters(raw: str, start: int) -> TextNode:
-    """A tag without its `>` is text. Its `<` is escaped, since a `>` may come after it in the translation."""
+def _text_node(raw: str, start: int) -> TextNode:
+    """Return the node for the text between two tags.
+
+    A tag without its `>` is text. Its `<` is escaped, since a `>` may come after it in the translation.
+    """
     items, position = [], 0
     for markup in _MARKUP_START.finditer(raw):
         items += [*read_references(raw[position : markup.start()], start + position)]

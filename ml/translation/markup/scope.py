@@ -25,8 +25,8 @@ _SAMPLED_TEXTS = 200
 _ARGUMENT = re.compile(r"[{}<>\\]|[%$][\w(@]")  # of a format or a template, which must not be there twice
 
 
-class TagNames:
-    """Names that the caller gave. Only in XML does their case count."""
+class ElementNames:
+    """Names of elements that the caller gave. Their case counts only in XML."""
 
     def __init__(self, names: list[str]) -> None:
         self._exact, self._lowered = set(names), {name.lower() for name in names}
@@ -36,7 +36,7 @@ class TagNames:
 
 
 class _Scope(NamedTuple):
-    """What an element inherits."""
+    """What an element inherits from those around it."""
 
     may_translate: bool = True
     is_in_source_language: bool = True
@@ -46,7 +46,7 @@ class _Scope(NamedTuple):
 
 
 def mark_scope(root: MarkupElement, options: TextOptions, languages: LanguagePair) -> None:
-    """Say of each element whether it is translated, and give it the target's `lang` and `dir` where they are due."""
+    """Mark each element as translated or not, and give it the target's `lang` and `dir` where they are due."""
     marker = _ScopeMarker(root, options, languages)
     marker.mark(root, _Scope(keeps_lines=root.keeps_lines))
     for buttons in marker.submit_buttons.values():
@@ -56,18 +56,23 @@ def mark_scope(root: MarkupElement, options: TextOptions, languages: LanguagePai
 
 
 class _ScopeMarker:
+    """Walks a tree from its root, and sets the fields of each element that `mark_scope` promises."""
+
     def __init__(self, root: MarkupElement, options: TextOptions, languages: LanguagePair) -> None:
-        self._languages, self._ignored = languages, TagNames(options.ignore_tags)
+        self._languages = languages
+        self._ignored = ElementNames(options.ignore_tags)
         self._mislabelled = _mislabelled_roots(root, languages.source)
         self.submit_buttons = defaultdict[str, list[MarkupElement]](list)  # by name
 
     def mark(self, element: MarkupElement, inherited: _Scope) -> None:
+        """Mark an element and all that it holds."""
         scope = self._scope_of(element, inherited)
         element.is_translated = scope.may_translate and scope.is_in_source_language and not scope.is_ignored
         element.keeps_lines = scope.keeps_lines
         if element.is_translated and (element.attributes or element.name == "html"):
             element.new_attributes = self._new_attributes(element)
-        if element.is_translated and not scope.is_in_datalist and (value := _implied_value(element)):
+        value = _implied_value(element) if element.is_translated and not scope.is_in_datalist else ""
+        if value:
             element.new_attributes = {**element.new_attributes, "value": value}
         if element.name in {"input", "button"} and element.value_of("type") == "submit" and element.value_of("name"):
             self.submit_buttons[element.value_of("name")].append(element)
@@ -77,6 +82,7 @@ class _ScopeMarker:
                 element.holds_translated |= child.is_translated or child.holds_translated
 
     def _scope_of(self, element: MarkupElement, scope: _Scope) -> _Scope:
+        """Return the inherited scope as the element's name and attributes change it."""
         if element in self._ignored:
             return scope._replace(is_ignored=True)
         if element.name in element.dialect.untranslated:
@@ -85,7 +91,8 @@ class _ScopeMarker:
             scope = scope._replace(is_in_datalist=True)
         if not element.attributes:
             return scope
-        if (may_translate := says_to_translate(element)) is not None:
+        may_translate = says_to_translate(element)
+        if may_translate is not None:
             scope = scope._replace(may_translate=may_translate)
         if language := _declared_language(element):
             is_source = primary(language) == primary(self._languages.source) or element in self._mislabelled
@@ -95,6 +102,7 @@ class _ScopeMarker:
         return scope
 
     def _new_attributes(self, element: MarkupElement) -> dict[str, str]:
+        """Return the values of `lang` and `dir` that a translated element must get."""
         attributes = {}
         if _declared_language(element):
             target = _as_web_tag(self._languages.target)
@@ -109,7 +117,10 @@ class _ScopeMarker:
 
 
 def says_to_translate(element: MarkupElement) -> bool | None:
-    """Return what the element's attributes say in the ways of HTML, ITS, Android and Google, or None."""
+    """Return whether the element's attributes say to translate it, or None if they say nothing.
+
+    They may say so in the ways of HTML, ITS, Android and Google.
+    """
     answers = {element.value_of(name) for name in element.attributes if name.rpartition(":")[2] == "translate"}
     if "no" in answers or element.value_of("translatable") == "false":
         return False
@@ -128,7 +139,7 @@ def _implied_value(element: MarkupElement) -> str:
 
 
 def _declared_language(element: MarkupElement) -> str:
-    """Return an empty string if it names no language, as `lang="python"` and `lang="{{ locale }}"` do not."""
+    """Return the element's language tag, or "" if it names no language, as `lang="python"` does not."""
     tag = next(filter(None, map(element.value_of, _LANGUAGE_ATTRIBUTES)), "")
     return tag if _LANGUAGE_TAG.fullmatch(tag) and _is_language(tag) else ""
 
@@ -176,6 +187,7 @@ def _roots(element: MarkupElement) -> Iterator[MarkupElement]:
 
 
 def _texts_in_own_language(element: MarkupElement) -> Iterator[str]:
+    """Yield the texts within an element, but for those that declare a language or are never translated."""
     waiting = element.children[::-1]
     while waiting:
         node = waiting.pop()
@@ -187,7 +199,7 @@ def _texts_in_own_language(element: MarkupElement) -> Iterator[str]:
 
 
 def _as_web_tag(tag: str) -> str:
-    """Return `de` for `deu_Latn`, and `pt-BR` for `pt_BR`."""
+    """Return a language tag as web pages write it: `de` for `deu_Latn`, and `pt-BR` for `pt_BR`."""
     _, *subtags = re.findall(r"[A-Za-z0-9]+", tag) or [""]
     if closeness(primary(tag), tag):  # its script is the usual one
         subtags = [subtag for subtag in subtags if len(subtag) != 4]
@@ -196,6 +208,7 @@ def _as_web_tag(tag: str) -> str:
 
 @lru_cache(100)
 def _direction(tag: str) -> str:
+    """Return the direction in which a language is written, `ltr` or `rtl`."""
     for candidate in (_as_web_tag(tag), primary(tag)):
         try:
             return Locale.parse(candidate, sep="-").text_direction

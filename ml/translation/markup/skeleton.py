@@ -16,13 +16,14 @@ _ANNOTATIONS = frozenset(["sub", "sup", "rt", "rp", "svg"])
 
 
 def skeleton_of(root: MarkupElement, options: TextOptions, languages: LanguagePair) -> Skeleton:
-    """Decide what of the tree is translated and in which passages, and return that."""
+    """Return the skeleton of a tree, after deciding what of it is translated and in which passages."""
     mark_scope(root, options, languages)
     mark_structure(root, options)
     return [part for part in _as_markup(root) if part]
 
 
 def _as_markup(element: MarkupElement) -> Skeleton:
+    """Return the skeleton of one element, with a passage for each run of inline children that has text."""
     skeleton = _start_tag(element)
     for is_block, group in groupby(element.children, key=lambda node: node.is_block):
         nodes = list(group)
@@ -37,6 +38,7 @@ def _as_markup(element: MarkupElement) -> Skeleton:
 
 
 def _as_items(nodes: Sequence[MarkupNode]) -> list[PassageItem]:
+    """Return the items of a passage for a run of inline nodes."""
     items: list[PassageItem] = []
     for node in nodes:
         if isinstance(node, TextNode):
@@ -52,6 +54,7 @@ def _as_items(nodes: Sequence[MarkupNode]) -> list[PassageItem]:
 
 
 def _start_tag(element: MarkupElement) -> Skeleton:
+    """Return the skeleton of an element's start tag, with passages for the attributes that are translated."""
     if not (element.is_translated and (element.attributes or element.new_attributes)):
         return [element.start_tag]
     translated = (

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from tolmach.ml.translation.markup.scope import TagNames
+from tolmach.ml.translation.markup.scope import ElementNames
 from tolmach.ml.translation.markup.tree import MarkupElement, MarkupNode, TextNode
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.words import has_letters
@@ -31,10 +31,16 @@ def mark_structure(root: MarkupElement, options: TextOptions) -> None:
 
 
 class _StructureMarker:
+    """Finds the blocks of a tree, first by the names of its elements and then by the text around them."""
+
     def __init__(self, options: TextOptions) -> None:
-        self._splitting, self._non_splitting = TagNames(options.splitting_tags), TagNames(options.non_splitting_tags)
+        self._splitting, self._non_splitting = (
+            ElementNames(options.splitting_tags),
+            ElementNames(options.non_splitting_tags),
+        )
 
     def mark_by_name(self, element: MarkupElement) -> None:
+        """Mark the blocks and links that their names show, in an element and all that it holds."""
         if element.name in element.dialect.blocks or element in self._splitting:
             self._make_block(element)
         if element.is_translated or element.holds_translated:
@@ -46,6 +52,7 @@ class _StructureMarker:
         element.is_link = element.name in element.dialect.links or wraps_link
 
     def mark_by_context(self, element: MarkupElement, is_in_sentence: bool) -> None:
+        """Mark the blocks that their surroundings show. `is_in_sentence` says that the element lies within one."""
         if not (element.children and (element.is_translated or element.holds_translated)):
             return
         if element.dialect.is_xml:
@@ -65,11 +72,12 @@ class _StructureMarker:
             element.is_block |= any(child.is_block for child in element.children)
 
     def _make_block(self, *nodes: MarkupNode) -> None:
+        """Mark the nodes as blocks, but for the elements that the caller keeps within sentences."""
         for node in nodes:
             node.is_block |= isinstance(node, TextNode) or node not in self._non_splitting
 
     def _mark_lone_breaks(self, run: Sequence[MarkupNode]) -> None:
-        """A lone tag that is all that parts some text from a capital is a break. One after a comma is no word."""
+        """Mark as a block each lone tag that alone parts some text from a capital, and as no word one after a comma."""
         for before, node, after in zip(run, run[1:], run[2:], strict=False):
             if isinstance(node, MarkupElement) and not node.children and node.is_word is None:
                 ends_text = before.text[-1:].isalnum() or before.text.endswith((*_SENTENCE_ENDS, ","))
@@ -79,6 +87,7 @@ class _StructureMarker:
                     node.is_word = False
 
     def _mark_xml(self, nodes: Sequence[MarkupNode], is_in_sentence: bool) -> None:
+        """Mark as blocks the elements of XML that stand among no text, and the items of lists."""
         if not (is_in_sentence or _has_own_text(nodes)):
             self._make_block(*_elements(nodes))
             return
@@ -106,6 +115,7 @@ class _StructureMarker:
         )
 
     def _mark_labels(self, nodes: Sequence[MarkupNode]) -> None:
+        """Mark as blocks the separate labels among these nodes, such as a menu's links, and what parts them."""
         for run in _inline_runs(nodes):
             self._make_block(*(node for node in run[1:-1] if _ONLY_BARS.fullmatch(node.text)))
         for run in _inline_runs(nodes):
@@ -134,7 +144,7 @@ def _link_labels(run: Sequence[MarkupNode]) -> Iterator[MarkupNode]:
 
 
 def _is_menu(nodes: Sequence[MarkupNode], after: str) -> bool:
-    """Return whether it is capitalised links with only space between them, from which no sentence goes on."""
+    """Return whether the nodes are capitalised links with only space between them, from which no sentence goes on."""
     with_text = [node for node in nodes if node.text.strip()]
     are_labels = all(_is_link(node) and node.text.lstrip()[0].isupper() for node in with_text)
     return len(with_text) > 1 and are_labels and (not after.strip() or after.lstrip()[0].isupper())
@@ -200,10 +210,12 @@ def _neighbours(nodes: Sequence[MarkupNode]) -> Iterator[tuple[MarkupElement, st
 
 
 def _inline_runs(nodes: Sequence[MarkupNode]) -> list[list[MarkupNode]]:
+    """Return the runs of nodes between the blocks."""
     return [list(run) for is_block, run in groupby(nodes, key=lambda node: node.is_block) if not is_block]
 
 
 def _has_own_text(nodes: Sequence[MarkupNode]) -> bool:
+    """Return whether there is text among the nodes themselves, and not only within their elements."""
     texts = (node.text for node in nodes if isinstance(node, TextNode))
     return any(text.strip() and not _ONLY_BARS.fullmatch(text) for text in texts)
 

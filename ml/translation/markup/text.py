@@ -53,6 +53,8 @@ _OPENS_LINK = re.compile(r"!\[|(?<![A-Za-z0-9_])\[")  # and not `handlers[name](
 
 
 class PlainTextTag(NamedTuple):
+    """A tag that has been found in plain text, by its range there."""
+
     kind: Literal["start", "end", "lone", "variable"]  # a variable is an unpaired name, such as `<file>`
     name: str
     start: int
@@ -75,7 +77,8 @@ def parse_text(text: str, options: TextOptions, languages: LanguagePair, offset:
 
 def find_tags(text: str) -> list[PlainTextTag]:
     """Return the tags of a text in order. Each start has its end, and no pairs cross."""
-    finder, position = _TagFinder(text), 0
+    finder = _TagFinder(text)
+    position = 0
     while token := _TOKEN.search(text, position):
         position = finder.read(token)
     return finder.finish()
@@ -87,14 +90,16 @@ def add_tagged_text(
     offset: int,
     tags: Sequence[PlainTextTag],
     dialect: MarkupDialect,
-    read_characters: Callable[[str, int], TextNode],
+    read_text_node: Callable[[str, int], TextNode],
 ) -> None:
     """Add the nodes of a text that begins at `offset`, and whose tags have been found."""
     position = 0
     for tag in tags:
         if position < tag.start:
-            builder.add(read_characters(raw[position : tag.start], offset + position))
-        spelling, start, position = raw[tag.start : tag.end], offset + tag.start, tag.end
+            builder.add(read_text_node(raw[position : tag.start], offset + position))
+        spelling = raw[tag.start : tag.end]
+        start = offset + tag.start
+        position = tag.end
         if tag.kind == "end":
             builder.close_current(spelling, start)
         elif tag.kind == "variable":
@@ -104,17 +109,22 @@ def add_tagged_text(
         else:
             builder.open(MarkupElement(tag.name, dialect, start, spelling, attributes=read_attributes(spelling)))
     if position < len(raw):
-        builder.add(read_characters(raw[position:], offset + position))
+        builder.add(read_text_node(raw[position:], offset + position))
 
 
 def plain_text_node(raw: str, start: int) -> TextNode:
+    """Return the node for a text without escapes, which begins at `start` in the source."""
     return TextNode(raw, [TextRun(raw, raw, start)])
 
 
 class _TagFinder:
+    """Reads the tokens of a text in order, and keeps those that turn out to be tags."""
+
     def __init__(self, text: str) -> None:
-        self._text, self._tags = text, list[PlainTextTag]()
-        self._open_tags, self._open_names = list[PlainTextTag](), Counter[str]()
+        self._text = text
+        self._tags: list[PlainTextTag] = []
+        self._open_tags: list[PlainTextTag] = []
+        self._open_names = Counter[str]()
         self._paragraph_start = 0
         # `[b](…)` is BBCode and no link only if the text has `[/b]` too.
         self._bbcode_names = {tag["name"].lower() for tag in _BBCODE.finditer(text) if tag["slash"]}
@@ -144,6 +154,7 @@ class _TagFinder:
         return token.end()
 
     def finish(self) -> list[PlainTextTag]:
+        """Return all tags in order, with the starts that were never ended as lone tags or variables."""
         while self._open_tags:
             self._tags += self._unpaired(self._pop())
         return sorted(self._tags, key=lambda tag: tag.start)
@@ -174,8 +185,10 @@ class _TagFinder:
         """Pair the token with the innermost open tag of its name, and return whether they are an element."""
         if not self._open_names[name]:
             return False
-        while (start := self._pop()).name != name:
+        start = self._pop()
+        while start.name != name:
             self._tags += self._unpaired(start)
+            start = self._pop()
         if name == _LINK and not _OPENS_LINK.match(self._text, start.start):
             return False
         if name in _MARKDOWN and start.start < self._paragraph_start:
@@ -200,14 +213,17 @@ class _TagFinder:
 
 
 def _without_new_syntax(items: Sequence[PassageItem]) -> FragmentEscaper:
-    """Plain text has no escapes, so the brackets and stars that a model makes up are dropped. They would end a link."""
+    """Return an escaper that drops the brackets and stars that a model makes up.
+
+    They would end a link, and plain text has no escapes for them.
+    """
     source = "".join(item.text for item in items if isinstance(item, TextRun))
     dropped = dict.fromkeys(ord(character) for character in "[]*" if character not in source)
 
-    def encode(fragments: list[Fragment]) -> list[Fragment]:
+    def escape(fragments: list[Fragment]) -> list[Fragment]:
         return [
             fragment._replace(text=fragment.text.translate(dropped)) if fragment.kind == "translation" else fragment
             for fragment in fragments
         ]
 
-    return encode
+    return escape

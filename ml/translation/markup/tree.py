@@ -30,7 +30,8 @@ class MarkupDialect:
     links: frozenset[str] = frozenset()
     """Elements that are separate labels where they stand side by side, and not in a sentence."""
     is_xml: bool = False
-    """In XML, case counts in names, no attribute is translated, and elements among no text are structure."""
+    """Whether it is XML, where case counts in names, no attribute is translated, and elements among no text
+    are structure."""
 
 
 @dataclass(slots=True, eq=False)
@@ -75,11 +76,11 @@ class MarkupElement:
     is_word: bool | None = None  # as `InlineCode.is_word`, should it become a code
     is_block: bool = False  # it ends the sentences before it, within it and after it
     end_tag_start: int = 0
-    text: str = ""  # of a long one, only the two ends
+    text: str = ""  # all that it holds, or only the two ends if that is long
 
     # Set by `scope`.
     is_translated: bool = True
-    holds_translated: bool = False  # of one that is left alone: some descendant is not
+    holds_translated: bool = False  # some descendant is translated, even if this element is not
     keeps_lines: bool = False
     shares_name: bool = False  # with another control of a form, so that only its value tells which was used
     new_attributes: dict[str, str] = field(default_factory=dict)
@@ -93,6 +94,7 @@ class MarkupElement:
 
     @property
     def end(self) -> int:
+        """Where the element ends in the source."""
         return self.end_tag_start + len(self.end_tag)
 
     def value_of(self, name: str) -> str:
@@ -104,28 +106,34 @@ MarkupNode = TextNode | MarkupElement
 
 
 class TreeBuilder:
-    """Takes nodes and end tags in the order of the source."""
+    """Builds a tree from nodes and end tags, which it takes in the order of the source."""
 
     def __init__(self, root: MarkupElement, depth: int = 0) -> None:
-        """`depth` is that of the root, if it lies in another tree."""
-        self._open_elements, self._open_names = [root], Counter[str]()
+        """Begin inside `root`. `depth` is that of the root, if it lies in another tree."""
+        self._open_elements = [root]
+        self._open_names = Counter[str]()
         self._max_open = MAX_NESTING - depth
 
     @property
     def current(self) -> MarkupElement:
+        """The innermost element that is still open."""
         return self._open_elements[-1]
 
     @property
     def depth(self) -> int:
+        """How many elements are open, the root among them."""
         return len(self._open_elements)
 
     def is_open(self, name: str) -> bool:
+        """Return whether an element of this name is open."""
         return self._open_names[name] > 0
 
     def add(self, node: MarkupNode) -> None:
+        """Add a text, or an element that is complete, to the current element."""
         self.current.children.append(node)
 
     def open(self, element: MarkupElement) -> None:
+        """Add an element, and make it the current one. Raise `InputError` if it lies too deep."""
         if self.depth > self._max_open:
             raise InputError(f"It has elements more than {MAX_NESTING} deep. Close or flatten them.")
         self.add(element)
@@ -139,6 +147,7 @@ class TreeBuilder:
         self.close_current(end_tag, start)
 
     def close_current(self, end_tag: str, start: int) -> None:
+        """End the current element with this end tag, which begins at `start` and may be empty."""
         element = self._open_elements.pop()
         self._open_names[element.name] -= 1
         element.end_tag, element.end_tag_start = end_tag, start
@@ -147,6 +156,7 @@ class TreeBuilder:
         element.text = text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:]
 
     def finish(self, end: int) -> None:
+        """End all open elements and the root, at the position `end` of the source."""
         while self.depth > 1:
             self.close_current("", end)
         self.close_current(self.current.end_tag, end)

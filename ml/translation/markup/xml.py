@@ -63,7 +63,8 @@ def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: 
     root = MarkupElement("", XML, offset, prolog[0])
     builder = TreeBuilder(root)
     tokens = list(_TOKEN.finditer(text, prolog.end()))
-    halves, end_of_half = find_halves(tokens, options.splitting_tags), 0
+    halves = find_halves(tokens, options.splitting_tags)
+    end_of_half = 0
     for token in tokens:
         raw, start = token[0], offset + token.start()
         if token.start() < end_of_half:
@@ -94,7 +95,10 @@ def parse_xml(text: str, options: TextOptions, languages: LanguagePair, offset: 
 
 
 def _add_text(builder: TreeBuilder, raw: str, start: int, entities: frozenset[str]) -> None:
-    """Feeds and string resources have escaped tags in their text, as in `&lt;b&gt;`. Those are tags too."""
+    """Add the nodes of the text between two tags of XML.
+
+    Feeds and string resources have escaped tags in their text, as in `&lt;b&gt;`. Those are tags too.
+    """
 
     def read(raw: str, start: int) -> TextNode:
         return TextNode(raw, list(read_references(raw, start, entities)))
@@ -129,12 +133,13 @@ def _cdata_section(content: str, start: int, depth: int) -> MarkupElement:
 
 
 def _validate_prolog(prolog: str, first_line: int) -> frozenset[str]:
-    """Return the entities that it declares, and refuse those that could harm whoever reads the translation."""
+    """Return the entities that a prolog declares. Raise `InputError` for one that could harm whoever parses it."""
     entities = set()
 
     def declare(name: str, is_parameter: bool, value: str | None, *external: str | None) -> None:
         is_unparsed = external[-1] is not None  # an image or the like, by its notation; no parser opens it
-        if is_parameter or (not is_unparsed if value is None else _NAMES_ENTITY.search(value)):
+        is_file = value is None and not is_unparsed
+        if is_parameter or is_file or _NAMES_ENTITY.search(value or ""):
             raise InputError(
                 f'Its entity "{name[:100]}" stands for a file, for declarations or for other entities. '
                 "An entity may stand only for plain text. Write its content out."
@@ -149,12 +154,14 @@ def _validate_prolog(prolog: str, first_line: int) -> frozenset[str]:
 
 
 def _validate_content(content: str, first_line: int) -> None:
+    """Raise `InputError` unless what follows the prolog is well formed. It may have several roots."""
     parser = expat.ParserCreate("utf-8")
     parser.UseForeignDTD(True)  # so that `&nbsp;` is not refused; no handler ever reads a DTD
     _parse(parser, f"<_>{content}</_>", first_line, "Close every tag, and write & and < as &amp; and &lt;.")
 
 
 def _parse(parser: expat.XMLParserType, document: str, first_line: int, advice: str) -> None:
+    """Run the parser over the document, and turn its error into an `InputError` that ends with `advice`."""
     try:
         parser.Parse(document.encode(errors="surrogatepass"), True)
     except expat.ExpatError as error:

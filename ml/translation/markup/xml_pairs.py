@@ -32,7 +32,8 @@ class PairHalf(NamedTuple):
 
 def find_halves(tokens: Sequence[re.Match[str]], excluded: Collection[str]) -> dict[int, PairHalf]:
     """Return the halves of all pairs by where they start. `tokens` are those of well-formed XML."""
-    parents, ranges = [etree.Element("parent")], dict[Element, tuple[int, int]]()
+    parents = [etree.Element("parent")]
+    ranges: dict[Element, tuple[int, int]] = {}
     pairs: dict[Element, Element] = {}
     for index, token in enumerate(tokens):
         if token["slash"]:
@@ -48,7 +49,11 @@ def find_halves(tokens: Sequence[re.Match[str]], excluded: Collection[str]) -> d
 
     halves = {}
     for first, last in pairs.items():
-        name = BLOCK_PAIR if is_break(first) else LINK_PAIR if is_link(first) else INLINE_PAIR
+        name = INLINE_PAIR
+        if is_break(first):
+            name = BLOCK_PAIR
+        elif is_link(first):
+            name = LINK_PAIR
         halves[ranges[first][0]] = PairHalf(name, ranges[first][1])
         halves[ranges[last][0]] = PairHalf(None, ranges[last][1])
     return halves

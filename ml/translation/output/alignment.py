@@ -22,31 +22,45 @@ def align_words(
     hypotheses: Sequence[CheckedHypothesis], attention: AttentionFunction, check_cancelled: Callable[[], None]
 ) -> None:
     """Give each word of the hypotheses its `alignment`."""
-    pairs = [(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses]
-    for index, weights in attention(pairs) if pairs else ():
+    if not hypotheses:  # asking for attention loads a network
+        return
+    pairs = [(hypothesis.source.ids, hypothesis.token_hypothesis.ids) for hypothesis in hypotheses]
+    for index, weights in attention(pairs):
         check_cancelled()
-        hypothesis = hypotheses[index]
-        source, tokenizer = hypothesis.source, hypothesis.source.placeholders.tokenizer
-        span_index = {word.span: n for n, word in enumerate(source.words) if word.span}
-        spellings = [source.spellings[span_index[word.span]] if word.span else word.text for word in hypothesis.words]
-        alignments = identity = np.eye(len(source.words), dtype=np.float32)
-        if spellings != source.spellings:
-            alignments = word_alignments(
-                weights,
-                token_word_matrix(source.ids, source.spellings, tokenizer.pieces, tokenizer.prefix_length),
-                token_word_matrix(hypothesis.candidate.ids, spellings, tokenizer.target_pieces),
-                np.array([[ours.casefold() == other.casefold() for other in source.spellings] for ours in spellings]),
-            )
-        for word, alignment in zip(hypothesis.words, alignments, strict=True):
-            word.alignment = identity[span_index[word.span]] if word.span else alignment
+        _align_hypothesis(hypotheses[index], weights)
+
+
+def _align_hypothesis(hypothesis: CheckedHypothesis, attention: Matrix) -> None:
+    """Align the words by the attention, [layers, target tokens, source tokens]. A span stands for itself alone."""
+    source = hypothesis.source
+    tokenizer = source.placeholders.tokenizer
+    span_index = {word.span: index for index, word in enumerate(source.words) if word.span}
+    spellings = [source.spellings[span_index[word.span]] if word.span else word.text for word in hypothesis.words]
+    alignments = identity = np.eye(len(source.words), dtype=np.float32)
+    if spellings != source.spellings:
+        folded_source = [spelling.casefold() for spelling in source.spellings]
+        same = [[spelling.casefold() == original for original in folded_source] for spelling in spellings]
+        alignments = word_alignments(
+            attention,
+            token_word_matrix(source.ids, source.spellings, tokenizer.pieces, tokenizer.prefix_length),
+            token_word_matrix(hypothesis.token_hypothesis.ids, spellings, tokenizer.target_pieces),
+            np.array(same),
+        )
+    for word, alignment in zip(hypothesis.words, alignments, strict=True):
+        word.alignment = identity[span_index[word.span]] if word.span else alignment
 
 
 def token_word_matrix(ids: Sequence[int], words: Sequence[str], pieces: Sequence[str], skip: int = 0) -> Matrix:
-    """Return [tokens, words], 1 where a token spells a part of a word. The first `skip` and the last spell none."""
+    """Return a matrix, [tokens, words], with 1 where a token spells a part of a word.
+
+    The first `skip` tokens and the end token spell none.
+    """
     words = [word.replace(" ", "") for word in words]
-    text, starts = "".join(words), [0, *accumulate(map(len, words))]
-    membership, cursor = np.zeros((len(ids), len(words)), np.float32), 0
-    for n, token in enumerate(ids[: len(ids) - (ids[-1] == EOS)]):
+    text = "".join(words)
+    starts = [0, *accumulate(map(len, words))]
+    membership = np.zeros((len(ids), len(words)), np.float32)
+    cursor = 0
+    for n, token in enumerate(ids[:-1] if ids[-1] == EOS else ids):
         if n < skip or not words:
             continue
         surface = pieces[token].replace("▁", "")
@@ -54,7 +68,9 @@ def token_word_matrix(ids: Sequence[int], words: Sequence[str], pieces: Sequence
         if start >= 0:
             cursor = start + len(surface)
         else:  # a byte, an unknown token or a reserved one belongs to whatever comes next
-            start, cursor = cursor, cursor + surface.startswith("<placeholder:")
+            start = cursor
+            if surface.startswith("<placeholder:"):  # which is spelt as one character
+                cursor += 1
         first, last = (min(bisect_right(starts, place), len(words)) - 1 for place in (start, max(cursor - 1, start)))
         membership[n, first : last + 1] = 1
     return membership
@@ -66,7 +82,7 @@ def word_alignments(attention: Matrix, source: Matrix, target: Matrix, same: NDA
     Each row sums to 1. `attention` is [layers, target tokens, source tokens]. `source` and `target` are from
     `token_word_matrix`. `same` is True where two words are spelt alike.
     """
-    weights: Matrix = target.T @ attention.mean(axis=0) @ source
+    weights: Matrix = target.T @ attention.mean(axis=0) @ source  # [target words, source words]
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
     weights += same + 1e-4
     # Of two source words that are alike, the one at a like place is meant.
@@ -79,7 +95,7 @@ def word_alignments(attention: Matrix, source: Matrix, target: Matrix, same: NDA
 
 
 def max_sum_run(gains: Matrix) -> tuple[int, int, float]:
-    """Return the start, end and sum of the run with the greatest sum, which is never empty."""
+    """Return the start, the end and the sum of the run of gains with the greatest sum. It is never empty."""
     sums = np.concatenate([[0], gains.cumsum()])
     end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
     start = end - 1 - int(sums[:end][::-1].argmin())

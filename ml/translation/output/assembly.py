@@ -1,7 +1,7 @@
-"""Merging a passage's translated sentences with all that the model did not see: tags, codes and the text between.
+"""Assembling a passage's translated sentences and all that the model did not see: tags, codes and the text between.
 
-There are three steps. The translation is cut into units, the tags are arranged among them as `placement` says, and
-each space between two units is put on the right side of the tags that stand there.
+There are three steps. The translation is cut into chunks, the tags go among them where `tag_placement` says, and
+each space between two chunks is put on the right side of the tags that stand there.
 """
 
 from bisect import bisect_left, bisect_right
@@ -26,13 +26,13 @@ from tolmach.ml.translation.passages import (
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.words import Word, join_words, needs_space
 
-WriteMarkup = Callable[[Skeleton], str]
+WriteMarkup = Callable[[Skeleton], str]  # which translates any passages within it, such as an image's description
 
 _SPACE = Fragment("translation", " ")
 
 
-class _Tag(NamedTuple):
-    """Markup between two units, and the side of it on which a space goes if there is one between them."""
+class _PlacedTag(NamedTuple):
+    """Markup between two chunks, and the side of it on which a space goes if there is one between them."""
 
     kind: Literal["opening", "closing", "lone"]
     fragments: list[Fragment]
@@ -45,14 +45,14 @@ def assemble_passage(
     """Return the translated passage. With `wrap`, a sentence that was wrapped over lines has as many again."""
     if len(hypotheses) == 1 and hypotheses[0].source.text == passage.text and _is_plain(passage, hypotheses[0]):
         return [Fragment("translation", join_words(hypotheses[0].words))]
-    units = _ChunkCutter(passage, write_markup, wrap and passage.keeps_wrapping).cut(hypotheses)
+    chunks = _ChunkCutter(passage, write_markup, wrap and passage.keeps_wrapping).cut(hypotheses)
     if not passage.root.children:  # as in most
-        return [fragment for unit in units for fragment in (*unit.space, *unit.content)]
-    return _with_spaces(_Arranger(passage, units, write_markup).arrange(), units)
+        return [fragment for chunk in chunks for fragment in (*chunk.space, *chunk.content)]
+    return _with_spaces(_TagArranger(passage, chunks, write_markup).arrange(), chunks)
 
 
 def copy_items(items: Iterable[PassageItem], write_markup: WriteMarkup) -> list[Fragment]:
-    """Return items as the source has them."""
+    """Return the fragments that spell the items as the source does."""
     fragments: list[Fragment] = []
     for is_text, group in groupby(items, key=lambda item: isinstance(item, TextRun)):
         if is_text:
@@ -73,21 +73,27 @@ def _copy_markup(item: InlineCode | OpeningTag | ClosingTag, write_markup: Write
 
 def _is_plain(passage: Passage, hypothesis: CheckedHypothesis) -> bool:
     """Return whether nothing will come between a sentence's words or ask about them, so that they can be one text."""
-    if passage.root.children or passage.encode or hypothesis.source.spans or _is_wrapped(hypothesis):
+    if passage.root.children or passage.escape or hypothesis.source.spans or _is_wrapped(hypothesis):
         return False
     return all(word.alignment is None for word in hypothesis.words)
 
 
 def _is_wrapped(hypothesis: CheckedHypothesis) -> bool:
+    """Return whether the hypothesis's source runs over several lines."""
     return "\n" in hypothesis.source.text or "\r" in hypothesis.source.text
 
 
 class _ChunkCutter:
+    """Cuts a passage's translated sentences, and the text that is copied between them, into chunks."""
+
     def __init__(self, passage: Passage, write_markup: WriteMarkup, wrap: bool) -> None:
-        self._passage, self._write_markup, self._wrap = passage, write_markup, wrap
-        self._units: list[OutputChunk] = []
+        self._passage = passage
+        self._write_markup = write_markup
+        self._wrap = wrap
+        self._chunks: list[OutputChunk] = []
 
     def cut(self, hypotheses: Sequence[CheckedHypothesis]) -> list[OutputChunk]:
+        """Return the chunks of the whole passage, in the order in which the model wrote them."""
         position = 0
         for hypothesis in hypotheses:
             source = hypothesis.source
@@ -97,22 +103,27 @@ class _ChunkCutter:
             self._add_sentence(hypothesis, follows_sentence=0 < position == source.start)
             position = source.end
         self._add_copy(position, len(self._passage.text))
-        return self._units
+        return self._chunks
 
     def _copy(self, start: int, end: int) -> list[Fragment]:
         return copy_items(self._passage.content(start, end), self._write_markup)
 
     def _cut_at_tags(self, start: int, end: int) -> list[Range]:
+        """Return the parts of a range of the passage that lie between its tags."""
         boundaries = self._passage.boundaries
         cuts = boundaries[bisect_right(boundaries, start) : bisect_left(boundaries, end)]
         return [(first, last) for first, last in pairwise([start, *cuts, end]) if first < last]
 
     def _add_copy(self, start: int, end: int) -> None:
-        self._units += (OutputChunk([], self._copy(*part), part, copied=part) for part in self._cut_at_tags(start, end))
+        self._chunks += (
+            OutputChunk([], self._copy(*part), part, copied=part) for part in self._cut_at_tags(start, end)
+        )
 
     def _add_sentence(self, hypothesis: CheckedHypothesis, follows_sentence: bool) -> None:
+        """Add the chunks of a translated sentence. `follows_sentence` says that nothing parts it from the last."""
         source, words = hypothesis.source, hypothesis.words
-        segment, breaks = (source.start, source.end), self._line_breaks(hypothesis)
+        segment = source.start, source.end
+        breaks = self._line_breaks(hypothesis)
         if _is_plain(self._passage, hypothesis):
             words = [Word("", join_words(words))]
         for index, word in enumerate(words):
@@ -120,14 +131,14 @@ class _ChunkCutter:
             space = word.space if is_spaced else ""
             # A script without spaces has none between its sentences either, but the other language may want one.
             if not index and follows_sentence and not needs_space(self._passage.text[source.start - 1], source.text):
-                space = " " * needs_space(self._units[-1].content[-1].text, word.text)
+                space = " " if needs_space(self._chunks[-1].content[-1].text, word.text) else ""
             spaces = breaks.get(index) or ([Fragment("translation", space)] if space else [])
             for content, copied in self._contents(word, hypothesis):
-                self._units.append(OutputChunk(spaces, content, segment, copied, word, hypothesis))
+                self._chunks.append(OutputChunk(spaces, content, segment, copied, word, hypothesis))
                 spaces = []
 
     def _parts_words(self, word: Word) -> bool:
-        """Return whether it is a lone tag that did the work of a space in the source, as in `one<br/>two`."""
+        """Return whether a word is a lone tag that did the work of a space in the source, as in `one<br/>two`."""
         if word.span is None or word.span.kind != "tag" or word.span.start == 0:
             return False
         text = self._passage.text
@@ -135,7 +146,7 @@ class _ChunkCutter:
         return before.isalnum() and after.isalnum() and needs_space(before, after)
 
     def _contents(self, word: Word, hypothesis: CheckedHypothesis) -> list[tuple[list[Fragment], Range | None]]:
-        """Return the content of each of the word's units, with the range of the passage that it is tied to."""
+        """Return the content of each of the word's chunks, with the range of the passage that it is tied to."""
         passage, span = self._passage, word.span
         if span and span.replacement:
             term = Fragment("translation", span.replacement, passage.source_range(span.start, span.end))
@@ -156,61 +167,68 @@ class _ChunkCutter:
             len(word.space) + (word.span.end - word.span.start if word.span else len(word.text)) for word in words
         )
         offsets = list(accumulate(lengths, initial=0))
-        seams = [
+        gaps = [
             index
             for index, (left, right) in enumerate(pairwise(words), 1)
             if right.space or not (right.is_punctuation or needs_space(left.text, right.text))
         ]
         breaks = {}
         for word in source.words[1:]:
-            if seams and ("\n" in word.space or "\r" in word.space):
+            if gaps and ("\n" in word.space or "\r" in word.space):
                 space_start = word.start - len(word.space)
                 offset = offsets[-1] * (space_start - source.start) / len(source.text)
-                seam = min(seams, key=lambda index: abs(offsets[index] - offset))
-                seams = seams[seams.index(seam) + 1 :]
-                breaks[seam] = self._copy(space_start, word.start)
+                gap = min(gaps, key=lambda index: abs(offsets[index] - offset))
+                gaps = gaps[gaps.index(gap) + 1 :]
+                breaks[gap] = self._copy(space_start, word.start)
         return breaks
 
 
-class _Arranger:
-    """Puts tags and units in order. What is copied stays in the element that held it, wherever the model has put it."""
+class _TagArranger:
+    """Puts tags and chunks in order. A copy stays in the element that held it, wherever the model has put it."""
 
-    def __init__(self, passage: Passage, units: list[OutputChunk], write_markup: WriteMarkup) -> None:
-        self._passage, self._units, self._write_markup = passage, units, write_markup
-        self._output: list[OutputChunk | _Tag] = []
+    def __init__(self, passage: Passage, chunks: list[OutputChunk], write_markup: WriteMarkup) -> None:
+        self._passage = passage
+        self._chunks = chunks
+        self._write_markup = write_markup
+        self._output: list[OutputChunk | _PlacedTag] = []
         # Both are by an element's first item.
-        self._copies = defaultdict[int, deque[int]](deque)  # the copied units directly within it, until they are output
+        self._copies = defaultdict[int, deque[int]](
+            deque
+        )  # the copied chunks directly within it, until they are output
         self._holds_copies = set[int]()  # at any depth
-        for index, unit in enumerate(units):
-            if unit.copied:
-                ancestors = [element.first_item for element in _elements_around(passage.root, unit.copied)]
+        for index, chunk in enumerate(chunks):
+            if chunk.copied:
+                ancestors = [element.first_item for element in _elements_around(passage.root, chunk.copied)]
                 self._copies[ancestors[-1]].append(index)
                 self._holds_copies.update(ancestors)
 
-    def arrange(self) -> list[OutputChunk | _Tag]:
-        self._add_content(self._passage.root, 0, len(self._units))
+    def arrange(self) -> list[OutputChunk | _PlacedTag]:
+        """Return all chunks and tags in the order of the output, without the spaces between them."""
+        self._add_content(self._passage.root, 0, len(self._chunks))
         return self._output
 
     def _add_content(self, parent: InlineElement, start: int, end: int) -> None:
+        """Add an element's children and words, which are the chunks from `start` to `end`."""
         copies = self._copies[parent.first_item]
-        for place in place_children(parent, self._units, start, end):
-            self._add_units(copies, start, place.start)
+        for place in place_children(parent, self._chunks, start, end):
+            self._add_chunks(copies, start, place.start)
             self._add_element(parent.children[place.child], place.start, place.end)
             start = place.end
-        self._add_units(copies, start, end)
-        self._output += (self._units[index] for index in copies)
+        self._add_chunks(copies, start, end)
+        self._output += (self._chunks[index] for index in copies)
 
-    def _add_units(self, copies: deque[int], start: int, end: int) -> None:
+    def _add_chunks(self, copies: deque[int], start: int, end: int) -> None:
         """Add the words in a range, and the element's own copies up to its end, also those that lie before it."""
         while copies and copies[0] < start:
-            self._output.append(self._units[copies.popleft()])
+            self._output.append(self._chunks[copies.popleft()])
         for index in range(start, end):
             if copies and copies[0] == index:
-                self._output.append(self._units[copies.popleft()])
-            elif self._units[index].copied is None:
-                self._output.append(self._units[index])
+                self._output.append(self._chunks[copies.popleft()])
+            elif self._chunks[index].copied is None:
+                self._output.append(self._chunks[index])
 
     def _add_element(self, element: InlineElement, start: int, end: int) -> None:
+        """Add an element with its tags, around the chunks from `start` to `end`."""
         if start == end and element.first_item not in self._holds_copies:
             self._output.append(self._without_words(element))
             return
@@ -219,17 +237,17 @@ class _Arranger:
         )
         # A space goes outside the element, unless the source had it only inside.
         is_space_inside = self._spaces_at(element.start) == (False, True)
-        self._output.append(_Tag("opening", [opening], "after" if is_space_inside else "before"))
+        self._output.append(_PlacedTag("opening", [opening], "after" if is_space_inside else "before"))
         self._add_content(element, start, end)
         is_space_inside = self._spaces_at(element.end) == (True, False)
-        self._output.append(_Tag("closing", [closing], "before" if is_space_inside else "after"))
+        self._output.append(_PlacedTag("closing", [closing], "before" if is_space_inside else "after"))
 
-    def _without_words(self, element: InlineElement) -> OutputChunk | _Tag:
+    def _without_words(self, element: InlineElement) -> OutputChunk | _PlacedTag:
         """Return a lone tag, or an element for which no word is left. That keeps its source text where it can."""
         text, items = self._passage.text, self._passage.items[element.first_item : element.last_item + 1]
         held = text[element.start : element.end]
         if held.isspace():
-            return _Tag("lone", copy_items(items, self._write_markup), "within")
+            return _PlacedTag("lone", copy_items(items, self._write_markup), "within")
         edges = (edge for edge in (element.start, element.end) if 0 < edge < len(text))
         is_part_of_word = any(text[edge - 1 : edge + 1].isalnum() for edge in edges)
         if any(map(str.isalpha, held)) and not is_part_of_word and not any(map(str.isdigit, held)):
@@ -237,7 +255,9 @@ class _Arranger:
         # What it held is in the translation already, and a number or a part of a word must not come twice.
         tags = copy_items((item for item in items if not isinstance(item, TextRun)), self._write_markup)
         follows_space, precedes_space = self._spaces_at(element.start)[0], self._spaces_at(element.end)[1]
-        return _Tag("lone", tags, "after" if not follows_space else "both" if precedes_space else "before")
+        if not follows_space:
+            return _PlacedTag("lone", tags, "after")
+        return _PlacedTag("lone", tags, "both" if precedes_space else "before")
 
     def _spaces_at(self, position: int) -> tuple[bool, bool]:
         """Return whether the source has white space just before a position, and just after it."""
@@ -255,13 +275,17 @@ def _elements_around(element: InlineElement, copied: Range) -> Iterator[InlineEl
         element = element.children[index]
 
 
-def _with_spaces(arranged: list[OutputChunk | _Tag], units: list[OutputChunk]) -> list[Fragment]:
-    predecessors = {unit: previous for previous, unit in pairwise([None, *units])}
+def _with_spaces(arranged: list[OutputChunk | _PlacedTag], chunks: list[OutputChunk]) -> list[Fragment]:
+    """Return the fragments of the arranged chunks and tags, with the spaces between them.
+
+    `chunks` are in the order in which the model wrote them.
+    """
+    predecessors = {chunk: previous for previous, chunk in pairwise([None, *chunks])}
     fragments: list[Fragment] = []
-    tags: list[_Tag] = []
+    tags: list[_PlacedTag] = []
     previous = None
     for part in arranged:
-        if isinstance(part, _Tag):
+        if isinstance(part, _PlacedTag):
             tags.append(part)
             continue
         is_in_order = part in predecessors and predecessors[part] is previous
@@ -272,16 +296,16 @@ def _with_spaces(arranged: list[OutputChunk | _Tag], units: list[OutputChunk]) -
 
 
 def _new_space(left: OutputChunk | None, right: OutputChunk) -> list[Fragment]:
-    """Return the space between two units that the model did not write side by side."""
-    if left is None or any(unit.copied and not unit.word for unit in (left, right)):
+    """Return the space between two chunks that the model did not write side by side."""
+    if left is None or any(chunk.copied and not chunk.word for chunk in (left, right)):
         return []  # text between sentences has its own
     if right.space or (right.word and right.word.is_punctuation):
         return right.space
     return [_SPACE] if needs_space(left.content[-1].text, right.content[0].text) else []
 
 
-def _tags_and_space(tags: list[_Tag], space: list[Fragment]) -> list[Fragment]:
-    """Return the tags between two units with the space among them. The pairs have their way before the lone tags."""
+def _tags_and_space(tags: list[_PlacedTag], space: list[Fragment]) -> list[Fragment]:
+    """Return the tags between two chunks with the space among them. The pairs have their way before the lone tags."""
     parts = [tag.fragments for tag in tags]
     if space and not any(tag.space == "within" for tag in tags):
         latest = next((n for n, tag in enumerate(tags) if (tag.kind, tag.space) == ("opening", "before")), len(tags))

@@ -29,7 +29,7 @@ def needs_alignment(hypothesis: CheckedHypothesis, is_requested: bool) -> bool:
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         return False
-    if is_requested or hypothesis.dropped or hypothesis.missing_terms:
+    if is_requested or hypothesis.dropped_spans or hypothesis.missing_terms:
         return True
     if source.passage.has_tag_within(source.start, source.end):
         return True
@@ -39,7 +39,10 @@ def needs_alignment(hypothesis: CheckedHypothesis, is_requested: bool) -> bool:
 def enforce_constraints(
     hypothesis: CheckedHypothesis, truecaser: Truecaser, source_language: str, target_language: str
 ) -> None:
-    """Change the hypothesis's words in place."""
+    """Change the hypothesis's words so that they have each span and term, and the source's spacing and case.
+
+    A hypothesis that is empty or unchanged is left without words, so that its source is copied.
+    """
     source = hypothesis.source
     if hypothesis.is_empty or hypothesis.is_unchanged:
         hypothesis.words = []
@@ -47,8 +50,8 @@ def enforce_constraints(
         return
     if any(fault.code == "unwritable_word" for fault in hypothesis.faults):
         _replace_broken_words(hypothesis, source_language)
-    for span in hypothesis.dropped:
-        _insert(hypothesis.words, span, source)
+    for span in hypothesis.dropped_spans:
+        _insert_span(hypothesis.words, span, source)
     _follow_ending(hypothesis.words, source)
     if source.spans:
         _follow_spacing(hypothesis.words, source)
@@ -60,38 +63,41 @@ def enforce_constraints(
 
 
 def _report_copy(hypothesis: CheckedHypothesis) -> None:
+    """Give the hypothesis the fault `untranslated`, unless it has it."""
     if not any(fault.code == "untranslated" for fault in hypothesis.faults):
         hypothesis.add_fault("untranslated")
 
 
 def _replace_broken_words(hypothesis: CheckedHypothesis, language: str) -> None:
-    """A word that lacks a letter gives way to the source word that it stands for."""
+    """Put in place of each word that lacks a letter the source word that it stands for, and report that."""
     source_words = hypothesis.source.words
     is_prose = np.array([word.span is None and word.text.isalpha() for word in source_words])
     is_content = np.array([not is_function_word(word.text, language, opening=True) for word in source_words])
     hypothesis.faults = [fault for fault in hypothesis.faults if fault.code != "unwritable_word"]
     for word in hypothesis.words:
         if MISSING_LETTER in word.text and word.alignment is not None:
-            original = source_words[int(((word.alignment + 1 + is_content) * is_prose).argmax())]
+            preference = (word.alignment + 1 + is_content) * is_prose  # content words first, then by alignment
+            original = source_words[int(preference.argmax())]
             word.text = original.text if is_prose.any() else word.text.replace(MISSING_LETTER, "?")
             hypothesis.faults.append(TranslationFault("unwritable_word", original.start, original.end, original.text))
 
 
-def _insert(words: list[Word], span: ProtectedSpan, source: SourceSentence) -> None:
+def _insert_span(words: list[Word], span: ProtectedSpan, source: SourceSentence) -> None:
     """Put a span in place of what the model has made of its token, or else between the words for its neighbours."""
     index = next(n for n, word in enumerate(source.words) if word.span == span)
     gains = _shares(words, index, index + 1) - _BELONGS
-    gains[[bool(source.terms) or not _is_replaceable(words, n) for n in range(len(words))]] = -len(words)
+    must_stay = [bool(source.terms) or not _is_replaceable(words, n) for n in range(len(words))]
+    gains[must_stay] = -len(words)
     start, end, gain = max_sum_run(gains) if words else (0, 0, 0)
     if gain <= 0:
-        start = end = _seam(words, index, len(source.words))
+        start = end = _best_gap(words, index, len(source.words))
     words[start:end] = [
-        Word(words[start].space if start < end else " ", OBJECT_CHAR, span=span, alignment=_only(index, source))
+        Word(words[start].space if start < end else " ", OBJECT_CHAR, span=span, alignment=_alignment_to(index, source))
     ]
 
 
-def _seam(words: list[Word], index: int, source_length: int) -> int:
-    """Return the place with most of the earlier source before it, and most of the later after it."""
+def _best_gap(words: list[Word], index: int, source_length: int) -> int:
+    """Return the gap between words with most of the earlier source before it, and most of the later after it."""
     earlier, later = _shares(words, 0, index), _shares(words, index + 1, source_length)
     agreement = np.concatenate([[0], (earlier - later).cumsum()])  # [words + 1]
     for n, word in enumerate(words[1:], 1):
@@ -116,16 +122,18 @@ def _substitute_term(hypothesis: CheckedHypothesis, term: TermMatch) -> None:
     if not 0 < len(run) <= len(indices) + 1 or run[-1] - run[0] >= len(run) or shares[run].min() < _BELONGS:
         return
     start, end = int(run[0]), int(run[-1]) + 1
-    other_terms = " ".join(other.target for other in source.terms).lower()
+    other_terms = " ".join(source_term.target for source_term in source.terms).lower()
     if all(_is_replaceable(words, n) and words[n].text[:4].lower() not in other_terms for n in range(start, end)):
         span = ProtectedSpan(term.start, term.end, "term", replacement=term.target)
-        words[start:end] = [Word(words[start].space, OBJECT_CHAR, span=span, alignment=_only(indices[0], source))]
+        words[start:end] = [
+            Word(words[start].space, OBJECT_CHAR, span=span, alignment=_alignment_to(indices[0], source))
+        ]
         hypothesis.missing_terms.remove(term)
         hypothesis.faults.remove(TranslationFault("term_missing", term.start, term.end, term.source))
 
 
 def _is_replaceable(words: list[Word], index: int) -> bool:
-    """Nothing that has been checked may go: no span, no number or its unit, and no acronym."""
+    """Return whether a word may give way to a span. No span may, no number or its unit, and no acronym."""
     text = words[index].text
     return text.isalpha() and text[1:] == text[1:].lower() and not (index and words[index - 1].text.isdigit())
 
@@ -136,29 +144,30 @@ def _shares(words: list[Word], start: int, end: int) -> Matrix:
 
 
 def _follow_ending(words: list[Word], source: SourceSentence) -> None:
-    """A label gains no full stop or colon, and keeps its own colon."""
+    """End the words as the source ends: a label gains no full stop or colon, and keeps its own colon."""
     last = source.words[-1]
     if last.span is None and last.text in {":", ",", ";"}:
         if words[-1].text in _FULL_STOPS and len(words) > 1:
             words.pop()
         if not words[-1].is_punctuation or (last.text == ":" and words[-1].text not in {":", "："}):
-            words.append(Word("", last.text, alignment=_only(len(source.words) - 1, source)))
+            words.append(Word("", last.text, alignment=_alignment_to(len(source.words) - 1, source)))
     elif (not last.is_punctuation or last.text == "%") and _has_full_stops(last.text):
         while len(words) > 1 and (words[-1].text in _FULL_STOPS or words[-1].text == ":"):
             words.pop()
 
 
-def _only(index: int, source: SourceSentence) -> Matrix:
+def _alignment_to(index: int, source: SourceSentence) -> Matrix:
     """Return the alignment of a word that stands for one source word alone."""
     return np.eye(1, len(source.words), index, dtype=np.float32).ravel()
 
 
 def _has_full_stops(word: str) -> bool:
-    """Thai and Lao end a sentence with nothing, which does not make it a label."""
+    """Return whether the word's script ends sentences with a mark, as Thai and Lao do not."""
     return not "\u0e00" <= word[-1] <= "\u0eff"
 
 
 def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser, language: str) -> None:
+    """Give the words and terms the case of the source, and capitals to the words that it emphasises."""
     written = [OBJECT_CHAR if word.span else word.text for word in source.words]
     for word, recased in zip(words, truecaser.recase([word.text for word in words], source.case, written), strict=True):
         word.text = recased
@@ -175,7 +184,7 @@ def _follow_case(words: list[Word], source: SourceSentence, truecaser: Truecaser
 
 
 def _cased_term(term: str, starts_sentence: bool, source: SourceSentence, language: str) -> str:
-    """A term keeps the glossary's case, but in a sentence of capitals and at the start of a sentence."""
+    """Return a term in the glossary's case, except in a sentence of capitals and at the start of a sentence."""
     if source.case == "upper":
         return upper(term, language)
     if starts_sentence and source.text[0].isupper() and term.split()[0].islower():
@@ -196,22 +205,23 @@ def _emphasized(source: SourceSentence) -> set[int]:
 
 
 def _follow_spacing(words: list[Word], source: SourceSentence) -> None:
-    """A span touches a quote or a bracket as it did in the source, and touches no word that it did not."""
+    """Space each span as in the source: it touches the same quotes and brackets, and no word that it did not."""
     index_of = {word.span: n for n, word in enumerate(source.words) if word.span}
     for left, right in pairwise(words):
         if right.span:
-            seam = index_of[right.span]
+            gap = index_of[right.span]
         elif left.span:
-            seam = index_of[left.span] + 1
+            gap = index_of[left.span] + 1
         else:
             continue
-        original = source.words[seam - 1 : seam + 1] if 0 < seam < len(source.words) else []
+        original = source.words[gap - 1 : gap + 1] if 0 < gap < len(source.words) else []
         if original and all(map(_is_alike, (left, right), original)):
-            right.space = original[1].space and " "
+            right.space = " " if original[1].space else ""
         elif original and not original[1].space and _encloses(left, right, *original):
             right.space = ""
         elif not right.space and not (left.text in _OPENERS if left.span is None else right.text in _CLOSERS):
-            right.space = " " * needs_space(left.text, right.text)  # or `%` and `%s` would be something else together
+            # Otherwise `%` and `%s` would be something else together.
+            right.space = " " if needs_space(left.text, right.text) else ""
 
 
 def _encloses(left: Word, right: Word, source_left: Word, source_right: Word) -> bool:
@@ -222,6 +232,7 @@ def _encloses(left: Word, right: Word, source_left: Word, source_right: Word) ->
 
 
 def _is_alike(word: Word, source_word: Word) -> bool:
+    """Return whether two words are the same span, the same word in any case, or both quotation marks."""
     if word.span or source_word.span:
         return word.span == source_word.span
     return word.text.casefold() == source_word.text.casefold() or {word.text, source_word.text} <= _QUOTES

@@ -18,11 +18,14 @@ from tolmach.ml.translation.protection.format_strings import (
 from tolmach.ml.translation.results import Alignment, Alternative, Translation, TranslationFault, TranslationWarning
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis, Sentence
 
-_SOLID = re.compile(r"\S+")
+_NO_SPACE = re.compile(r"\S+")
 
 
 def write_translation(prepared: PreparedText, options: TextOptions) -> Translation:
-    """The Nth alternative has each sentence's Nth hypothesis. Scores are means over all tokens."""
+    """Return the translation of a text whose sentences have their hypotheses.
+
+    The nth alternative has each sentence's nth hypothesis. Scores are means over all tokens.
+    """
     sentences = prepared.sentences
     best = _Writer(prepared, options, rank=0)
     fragments = best.write(prepared.skeleton)
@@ -38,12 +41,15 @@ def write_translation(prepared: PreparedText, options: TextOptions) -> Translati
     return Translation(
         text=text,
         score=score,
-        confidence=options.confidence([hypothesis.candidate for hypothesis in hypotheses]),
-        alternatives=[Alternative(text=other, score=other_score) for other, other_score in alternatives],
+        confidence=options.confidence([hypothesis.token_hypothesis for hypothesis in hypotheses]),
+        alternatives=[
+            Alternative(text=alternative_text, score=alternative_score)
+            for alternative_text, alternative_score in alternatives
+        ],
         warnings=list(dict.fromkeys(warning.message for warning in details)),
         warning_details=details,
         alignments=list(_alignments(fragments)) if options.alignments else None,
-        token_ids=[(hypothesis.source.ids, hypothesis.candidate.ids) for hypothesis in hypotheses],
+        token_ids=[(hypothesis.source.ids, hypothesis.token_hypothesis.ids) for hypothesis in hypotheses],
         num_terms=sum(len(sentence.source.terms) for sentence in sentences),
     )
 
@@ -52,13 +58,19 @@ class _Writer:
     """Writes a text with each sentence's hypothesis of one rank, and gathers the faults, placed in the source."""
 
     def __init__(self, prepared: PreparedText, options: TextOptions, rank: int) -> None:
-        self._prepared, self._options, self._rank = prepared, options, rank
+        self._prepared = prepared
+        self._options = options
+        self._rank = rank
         self._syntax = prepared.syntax
         self.faults: list[TranslationFault] = []
 
     def write(self, skeleton: Skeleton) -> list[Fragment]:
-        """If any unnumbered argument has moved, all are numbered, because a message cannot have both kinds."""
-        fragments, order = list[Fragment](), list[int]()
+        """Return the fragments of a translated skeleton.
+
+        If any unnumbered argument has moved, all are numbered, because a message cannot have both kinds.
+        """
+        fragments: list[Fragment] = []
+        order: list[int] = []
         for part in skeleton:
             if isinstance(part, str):
                 fragments.append(Fragment("code", part))
@@ -73,19 +85,21 @@ class _Writer:
         return _joined(self.write(skeleton))
 
     def _write_passage(self, prepared: PreparedPassage) -> tuple[list[Fragment], list[int]]:
-        """Return its fragments, and the order of its unnumbered arguments."""
-        passage, hypotheses = prepared.passage, [sentence.hypothesis(self._rank) for sentence in prepared.sentences]
+        """Return the fragments of a translated passage, and the order of its unnumbered arguments."""
+        passage = prepared.passage
+        hypotheses = [sentence.hypothesis(self._rank) for sentence in prepared.sentences]
         self._report(passage, [*prepared.faults, *(fault for hypothesis in hypotheses for fault in hypothesis.faults)])
         translated = [hypothesis for hypothesis in hypotheses if hypothesis.words]
-        fragments = self._merged(prepared, translated)
+        fragments = self._assembled(prepared, translated)
         order = argument_order(fragments, self._syntax)
         if order != sorted(order) and not may_be_numbered(self._syntax):
-            # The sentences have theirs in order by now, so it is the tags that have moved them.
+            # The sentences have their arguments in order by now, so it is the tags that have moved them.
             self._report(passage, [TranslationFault("untranslated", 0, len(passage.text), passage.text)])
-            return self._merged(prepared, []), sorted(order)
+            return self._assembled(prepared, []), sorted(order)
         return fragments, order
 
-    def _merged(self, prepared: PreparedPassage, hypotheses: list[CheckedHypothesis]) -> list[Fragment]:
+    def _assembled(self, prepared: PreparedPassage, hypotheses: list[CheckedHypothesis]) -> list[Fragment]:
+        """Return the passage with these hypotheses in it, escaped for its format. Without any, it is copied."""
         passage = prepared.passage
         if not hypotheses:
             return copy_items(passage.items, self._write_markup)
@@ -94,9 +108,10 @@ class _Writer:
             fragments = [_escaped(fragment, prepared.escapes) for fragment in fragments]
         if prepared.accelerator:
             fragments = put_accelerator(fragments, prepared.accelerator)
-        return passage.encode(fragments) if passage.encode else fragments
+        return passage.escape(fragments) if passage.escape else fragments
 
     def _report(self, passage: Passage, faults: list[TranslationFault]) -> None:
+        """Add a passage's faults to `faults`, with their places in the whole source text."""
         for fault in faults:
             start, end = passage.source_range(fault.start, fault.end)
             subject = self._prepared.text[start:end] if OBJECT_CHAR in fault.subject else fault.subject
@@ -114,9 +129,10 @@ def _joined(fragments: list[Fragment]) -> str:
 
 
 def _score(sentences: list[Sentence], rank: int) -> float:
-    candidates = [sentence.hypothesis(rank).candidate for sentence in sentences]
-    tokens = sum(len(candidate.ids) for candidate in candidates)
-    return math.fsum(candidate.score * len(candidate.ids) for candidate in candidates) / (tokens or 1)
+    """Return the mean score of the sentences' hypotheses of this rank, weighted by their tokens."""
+    hypotheses = [sentence.hypothesis(rank).token_hypothesis for sentence in sentences]
+    tokens = sum(len(hypothesis.ids) for hypothesis in hypotheses)
+    return math.fsum(hypothesis.score * len(hypothesis.ids) for hypothesis in hypotheses) / (tokens or 1)
 
 
 def _alignments(fragments: list[Fragment]) -> Iterator[Alignment]:
@@ -124,7 +140,7 @@ def _alignments(fragments: list[Fragment]) -> Iterator[Alignment]:
     position = 0
     for kind, text, source in fragments:
         if source and kind == "copy":
-            for word in _SOLID.finditer(text):
+            for word in _NO_SPACE.finditer(text):
                 in_source = min(source[0] + word.start(), source[1]), min(source[0] + word.end(), source[1])
                 yield Alignment(source=in_source, target=(position + word.start(), position + word.end()))
         elif source and kind in {"translation", "code"}:

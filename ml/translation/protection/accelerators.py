@@ -22,6 +22,8 @@ _MARKED_WORDS = {
 
 @dataclass(frozen=True)
 class Accelerator:
+    """The keyboard accelerator of a label: its mark, such as `&`, and the letter after that."""
+
     mark: str
     letter: str
     source_position: int  # of the mark
@@ -46,17 +48,21 @@ def take_accelerator(passage: Passage, syntax: MessageSyntax) -> tuple[Passage, 
 
 
 def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list[Fragment]:
-    """Mark the same letter in the translation, at the start of a word if it is there, or else its first letter."""
+    """Return the translation with the accelerator's mark in it.
+
+    The mark goes before the same letter as in the source, at the start of a word if possible, or else before the first
+    letter.
+    """
     copied = (fragment.source for fragment in fragments if fragment.kind == "copy" and fragment.source)
     if any(start <= accelerator.source_position < end for start, end in copied):
         return fragments  # its word was copied, mark and all
-    letters = [
-        (character.lower() != accelerator.letter.lower(), fragment.text[offset - 1 : offset].isalnum(), index, offset)
-        for index, fragment in enumerate(fragments)
-        if fragment.kind == "translation"
-        for offset, character in enumerate(fragment.text)
-        if character.isascii() and character.isalnum()
-    ]
+    letters = []  # the best place for the mark sorts first
+    for index, fragment in enumerate(fragments):
+        for offset, character in enumerate(fragment.text if fragment.kind == "translation" else ""):
+            if character.isascii() and character.isalnum():
+                is_other_letter = character.lower() != accelerator.letter.lower()
+                is_within_word = fragment.text[offset - 1 : offset].isalnum()
+                letters.append((is_other_letter, is_within_word, index, offset))
     if not letters:  # no key has such a letter, so the source's is added, as Chinese and Japanese labels do it
         last = max(index for index, fragment in enumerate(fragments) if fragment.text.strip())
         added = Fragment("translation", f"({accelerator.mark}{accelerator.letter.upper()})")
@@ -68,7 +74,7 @@ def put_accelerator(fragments: list[Fragment], accelerator: Accelerator) -> list
 
 
 def _is_accelerator(match: regex.Match[str], text: str, syntax: MessageSyntax) -> bool:
-    """Tell it from `AT&T`, `Drag&drop`, `GIT_DIR` and `user_id`."""
+    """Return whether a mark in a word is an accelerator, unlike in `AT&T`, `Drag&drop`, `GIT_DIR` and `user_id`."""
     before, after = match["before"], match["after"]
     if not before:
         return True

@@ -64,11 +64,13 @@ _COUNTS = re.compile(rf"%(?:\d{{1,2}}\$|\(\w+\))?'?{_LENGTH}[diu]|%L?n|%{_MACRO}
 @lru_cache(100)
 def argument_patterns(formats: frozenset[str]) -> list[str]:
     """Return a regular expression for each way to write an argument, those of the message's own formats first."""
-    flagged = [
-        *[_QT] * bool(formats & _PERCENT_NUMBER),
-        *[_FLAGGED_PRINTF] * bool(formats & _PRINTF),
-        *[_TILDE_DIRECTIVE] * bool(formats & _TILDE),
-    ]
+    flagged = []
+    if formats & _PERCENT_NUMBER:
+        flagged.append(_QT)
+    if formats & _PRINTF:
+        flagged.append(_FLAGGED_PRINTF)
+    if formats & _TILDE:
+        flagged.append(_TILDE_DIRECTIVE)
     return [*flagged, *_TEMPLATES, *_UNFLAGGED]
 
 
@@ -78,14 +80,18 @@ def is_count(argument: str) -> bool:
 
 
 def may_be_numbered(syntax: MessageSyntax) -> bool:
-    """Without a flag it may be Python's or Lua's format, which have no numbered form."""
+    """Return whether the message's format surely allows numbered arguments, such as `%2$s`.
+
+    A message without a flag may be in Python's or Lua's format, which have none.
+    """
     return bool(syntax.formats) and syntax.formats <= _NUMBERABLE
 
 
 def count_unnumbered(text: str, syntax: MessageSyntax) -> int:
+    """Return how many unnumbered arguments, such as `%s` or `{}`, a text has."""
     if "%" not in text and "{" not in text and "~" not in text:
         return 0
-    return sum(match["unnumbered"] is not None for match in _unnumbered(syntax.formats).finditer(text))
+    return sum(match["unnumbered"] is not None for match in _unnumbered_pattern(syntax.formats).finditer(text))
 
 
 def argument_order(fragments: Sequence[Fragment], syntax: MessageSyntax) -> list[int]:
@@ -105,7 +111,7 @@ def argument_order(fragments: Sequence[Fragment], syntax: MessageSyntax) -> list
 
 def number_arguments(fragments: Sequence[Fragment], order: Sequence[int], syntax: MessageSyntax) -> list[Fragment]:
     """Give every unnumbered argument the number that it has in the source. `order` is as `argument_order` gives it."""
-    pattern = _unnumbered(syntax.formats)
+    pattern = _unnumbered_pattern(syntax.formats)
     directives = [
         match[0]
         for fragment in fragments
@@ -113,7 +119,8 @@ def number_arguments(fragments: Sequence[Fragment], order: Sequence[int], syntax
         for match in pattern.finditer(fragment.text)
         if match["unnumbered"]
     ]
-    numbered, last_number = [""] * len(directives), 0
+    numbered = [""] * len(directives)
+    last_number = 0
     for index in sorted(range(len(directives)), key=order.__getitem__):
         # A width or a precision of `*` is an argument too, and comes before the value.
         body, *after_stars = directives[index][1:].split("*")
@@ -149,8 +156,11 @@ def format_escapes(source: str, syntax: MessageSyntax) -> dict[str, str]:
 
 
 @lru_cache(100)
-def _unnumbered(formats: frozenset[str]) -> regex.Pattern[str]:
-    """`%%` matches too, so that its second sign starts no directive. `%m` and Qt's `%n` take no argument."""
+def _unnumbered_pattern(formats: frozenset[str]) -> regex.Pattern[str]:
+    """Return the pattern whose group `unnumbered` matches the unnumbered arguments of these formats.
+
+    `%%` matches too, so that its second sign starts no directive. `%m` and Qt's `%n` take no argument.
+    """
     if formats & _PRINTF:
         directive = rf"%[-+#0' ,I]{{0,5}}{_PLAIN_SIZE}(?:{_MACRO}|{_LENGTH}[a-lo-zA-Z@])"
     elif formats & _TILDE:

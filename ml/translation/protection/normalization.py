@@ -28,6 +28,7 @@ _MAY_BE_UNUSUAL = re.compile(f"[{_SPACES}{_INVISIBLE}\u200c\u200d]")  # many tim
 
 
 def normalize(passage: Passage) -> Passage:
+    """Return the passage with plain spaces and nothing invisible, and with its tags told apart from its words."""
     if _MAY_BE_UNUSUAL.search(passage.text):
         passage = passage.with_characters(
             {
@@ -44,15 +45,18 @@ def normalize(passage: Passage) -> Passage:
 
 
 def unescape(passage: Passage, escapes: dict[str, str]) -> tuple[Passage, dict[str, str]]:
-    """Read as its character each escape that is a part of a word or of prose, as in `don\\'t`, `It''s` and `A && B`.
+    """Return the passage with each escape within its prose read as its character, and the escapes to write back.
 
-    `escapes` are those of the message's format, by their characters. They come back with those that the text shows.
+    Such escapes are in `It''s` and `A && B`, and where a backslash stands before an apostrophe. `escapes` are those of
+    the message's format, by their characters. The text may show further ones.
     """
-    text, readings = passage.text, dict[int, str]()
+    text = passage.text
+    readings: dict[int, str] = {}
     for character, escape in escapes.items():
         if escape == 2 * character and character != "%":  # `%%` is a protected span
             readings.update((double.start(), "") for double in re.finditer(re.escape(escape), text))
-    for match in _ESCAPE_IN_WORD.finditer(text) if "\\" in text or "&" in text else ():
+    may_have_escape = "\\" in text or "&" in text  # many times quicker than the pattern
+    for match in _ESCAPE_IN_WORD.finditer(text) if may_have_escape else ():
         character = chr(int(match["code"], 16)) if match["code"] else "'"
         if character.isalpha() or character in "'’":
             readings.update(dict.fromkeys(range(*match.span()), "") | {match.end() - 1: character})
@@ -61,7 +65,7 @@ def unescape(passage: Passage, escapes: dict[str, str]) -> tuple[Passage, dict[s
 
 
 def _with_lone_tags_decided(passage: Passage) -> Iterator[PassageItem]:
-    """A tag that clings to one word only marks a place, as in `air<x/>, keep`. Any other may stand for a word."""
+    """Yield the items with `is_word` false for each lone tag that clings to one word, as in `air<x/>, keep`."""
     marks_place = set[int]()
     for run in re.finditer(f"{OBJECT_CHAR}+", passage.text):
         before, after = passage.text[run.start() - 1 : run.start()], passage.text[run.end() : run.end() + 1]
@@ -75,7 +79,10 @@ def _with_lone_tags_decided(passage: Passage) -> Iterator[PassageItem]:
 
 
 def _with_words_parted(passage: Passage) -> Iterator[PassageItem]:
-    """A tag may be all that parts two words. Before a small letter, it is taken to be within a word."""
+    """Yield the items with a space added where only a tag parts two words.
+
+    A tag before a small letter is taken to be within a word.
+    """
     previous, follows_tag = "", False
     for item in passage.items:
         if isinstance(item, TextRun) and item.text:

@@ -1,7 +1,7 @@
 """Regular expressions for what programs and people write that is no prose: addresses, paths, commands and the like.
 
 They are for the `regex` module in verbose mode, where a space must be written `[ ]`. Every repetition is bounded or
-anchored, so matching takes linear time. The arguments of format strings are in `arguments`.
+anchored, so matching takes linear time. The arguments of format strings are in `format_strings`.
 """
 
 from string import Template

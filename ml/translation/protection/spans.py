@@ -1,6 +1,7 @@
 """Finding the protected spans of a passage: what must come through unchanged, and can be told by its form.
 
-What a model may rightly rewrite, such as a number or an acronym, is protected only once it has been lost; see `search`.
+What a model may rightly rewrite, such as a number or an acronym, is protected only once it has been lost.
+See `search.checks` for that.
 """
 
 import re
@@ -42,14 +43,17 @@ _PROGRAM_SYNTAX = regex.compile(
 
 
 def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[ProtectedSpan]:
-    """Return the spans in order. None has a tag within it, and every code that is a word lies in one."""
+    """Return the passage's protected spans in order. None has a tag within it, and each code that is a word is in
+    one."""
     if not _has_sign(passage.text):
         return []
-    pattern, spans = _pattern(syntax.formats, syntax.from_program), list[ProtectedSpan]()
+    pattern = _span_pattern(syntax.formats, syntax.from_program)
+    spans: list[ProtectedSpan] = []
     for start, end in pairwise([0, *passage.boundaries, len(passage.text)]):
         for match in pattern.finditer(passage.text[start:end], concurrent=False):
             position = start + match.start()
-            if code := passage.codes.get(position) if match[0] == OBJECT_CHAR else None:
+            code = passage.codes.get(position) if match[0] == OBJECT_CHAR else None
+            if code:
                 spans.append(ProtectedSpan(position, position + 1, "argument" if code.is_word else "tag", code.sample))
             elif match[0] and not _continues_word(passage.text, position):
                 spans.append(ProtectedSpan(position, start + match.end(), cast(SpanKind, match.lastgroup)))
@@ -57,7 +61,10 @@ def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[Protec
 
 
 def mask_spans(text: str, spans: Sequence[ProtectedSpan]) -> str:
-    """Return a text of the same length, in which no span can be taken for words or for the end of a sentence."""
+    """Return the text with its spans masked, so that none can be taken for words or for the end of a sentence.
+
+    The length stays the same.
+    """
     parts, position = [], 0
     for span in spans:
         mask = "\x1e" if span.kind == "break" else OBJECT_CHAR  # a record separator always ends a line
@@ -67,7 +74,7 @@ def mask_spans(text: str, spans: Sequence[ProtectedSpan]) -> str:
 
 
 def may_have_markup(text: str) -> bool:
-    """Return quickly whether a text may have tags or protected spans. False is certain."""
+    """Return quickly whether a text may have tags or protected spans. Only False is certain."""
     return _has_sign(text) or ">" in text
 
 
@@ -94,18 +101,25 @@ def without_invented_syntax(output: str, source: str) -> str:
 
 
 def _has_sign(text: str) -> bool:
+    """Return whether a text has one of the signs without which it can have no protected span."""
     prose = _PLAIN_PROSE.match(text)
     return bool(_SIGN.search(text, prose.end() if prose else 0)) or not patterns.KNOWN_PROGRAMS.isdisjoint(text.split())
 
 
 def _continues_word(text: str, position: int) -> bool:
-    """A pattern sees nothing beyond a tag, and would take the end of `<b>$5</b>/month` for a path."""
+    """Return whether the match at a position only continues the word before a tag.
+
+    A pattern sees nothing beyond a tag, and would take the end of `<b>$5</b>/month` for a path.
+    """
     return bool(_WORD_GOES_ON.match(text, position))
 
 
 @lru_cache(100)
-def _pattern(formats: frozenset[str], from_program: bool) -> regex.Pattern[str]:
-    """At each position the first alternative wins, so a path goes before an escape, and an escape before a word."""
+def _span_pattern(formats: frozenset[str], from_program: bool) -> regex.Pattern[str]:
+    """Return the pattern for all kinds of spans, in which each group is named for its kind.
+
+    At each position the first alternative wins, so a path goes before an escape, and an escape before a word.
+    """
     groups: list[tuple[SpanKind, str]] = [
         ("literal", f"(?x:{patterns.ADDRESS}|{patterns.PATH}|{patterns.COMMAND})"),
         ("argument", "|".join(argument_patterns(formats))),
@@ -119,7 +133,7 @@ def _pattern(formats: frozenset[str], from_program: bool) -> regex.Pattern[str]:
 
 
 def _with_count(text: str, spans: list[ProtectedSpan], count: int | None) -> Iterator[ProtectedSpan]:
-    """Give a plural form's number to its counting argument, if only one argument can be that."""
+    """Yield the spans, with a plural form's number as the sample of the argument that counts, if only one can."""
     counting = [span for span in spans if is_count(text[span.start : span.end])] if count is not None else []
     for span in spans:
         yield replace(span, sample=str(count)) if counting == [span] else span

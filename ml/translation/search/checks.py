@@ -1,4 +1,4 @@
-"""From a candidate of the engine to a hypothesis: its text cleaned of what is plainly wrong, and then checked."""
+"""The checks of a hypothesis: its text is cleaned of what is plainly wrong, and then compared with its source."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -43,25 +43,28 @@ _MAX_LABEL_WORDS = 4
 
 @dataclass(frozen=True)
 class HypothesisChecker:
+    """Finds what is wrong with the hypotheses of one direction of a model."""
+
     alphabet: Alphabet
     source_language: str  # a primary tag, such as `de`
     target_language: str
     reads_capitals: bool  # the model was trained on nothing else, so they make no acronym
 
-    def check(self, candidate: TokenHypothesis, source: SourceSentence) -> CheckedHypothesis:
-        ids = _without_loop(candidate.ids)
-        loops = ids != candidate.ids and _without_loop(source.ids) == source.ids
-        decoded = source.placeholders.decode(ids if loops else candidate.ids)
+    def check(self, token_hypothesis: TokenHypothesis, source: SourceSentence) -> CheckedHypothesis:
+        """Return the hypothesis as cleaned words, with its faults, missing spans and missing terms."""
+        ids = _without_loop(token_hypothesis.ids)
+        loops = ids != token_hypothesis.ids and _without_loop(source.ids) == source.ids
+        decoded = source.placeholders.decode(ids if loops else token_hypothesis.ids)
         output, spans, spare_tokens = _read_placeholder_tokens(decoded, source)
         output = self.alphabet.restore_initials(output, self.target_language)
         cleaned = without_stray_missing_letters(without_invented_syntax(output, source.model_input))
         corrected, numbers = self._with_right_digits(cleaned, source)
-        blemishes = spare_tokens + (cleaned != output) + (corrected != cleaned)
+        num_minor_flaws = spare_tokens + [cleaned != output, corrected != cleaned].count(True)
         output = corrected
         for term in source.terms:
             output = with_glossary_case(term.target, output)
 
-        hypothesis = CheckedHypothesis(source, candidate, split_words(output), blemishes=blemishes)
+        hypothesis = CheckedHypothesis(source, token_hypothesis, split_words(output), num_minor_flaws=num_minor_flaws)
         _check_spans(hypothesis, spans)
         _check_terms(hypothesis, output)
         if hypothesis.is_empty and not hypothesis.misplaces_term:  # so the source will be copied
@@ -81,6 +84,7 @@ class HypothesisChecker:
         return _as_spans(source, ranges)
 
     def _with_right_digits(self, output: str, source: SourceSentence) -> tuple[str, NumberCheck]:
+        """Return the output with its misspelt numbers corrected, and what is still wrong with its numbers."""
         if not (_DIGIT.search(source.text) or _DIGIT.search(output)):
             return output, NumberCheck()
         languages = self.source_language, self.target_language
@@ -103,30 +107,35 @@ class HypothesisChecker:
         return [match for match in matches if not (match[0].isalpha() and self._is_ordinary(match[0]))]
 
     def _is_ordinary(self, word: str) -> bool:
+        """Return whether the model takes a word in capitals for an ordinary one, which it may translate."""
         return self.reads_capitals or self.alphabet.knows(word)
 
     def _check_verbatim(self, hypothesis: CheckedHypothesis, output: str, numbers: NumberCheck) -> None:
-        """What lies within a term has rightly given way to the term's translation."""
+        """Record the numbers, signs, acronyms and brackets that the output has lost, and the numbers it has added.
+
+        What lies within a term has rightly given way to the term's translation.
+        """
         source, matches = hypothesis.source, self._verbatim(hypothesis.source)
-        due = [match[0] for match in matches]
+        required = [match[0] for match in matches]
         ranges = [(number.start, number.end) for number in numbers.lost]
-        ranges += [match.span() for match in matches if output.count(match[0]) < due.count(match[0])]
+        ranges += [match.span() for match in matches if output.count(match[0]) < required.count(match[0])]
         ranges += _lost_enclosing_marks(source.masked, output)
 
         applied = [term for term in source.terms if term not in hypothesis.missing_terms]
         for span in _as_spans(source, ranges):
             if not any(term.start <= span.start and span.end <= term.end for term in applied):
-                hypothesis.lost.append(span)
+                hypothesis.lost_spans.append(span)
         for number in numbers.added:
             if any(number.text in term.target for term in applied):
                 continue
             if may_spell_number(source.masked, self.source_language):
-                hypothesis.blemishes += 1
+                hypothesis.num_minor_flaws += 1
             else:
                 hypothesis.add_fault("number_added", number.text)
 
     def _check_sentence(self, hypothesis: CheckedHypothesis, output: str) -> None:
-        source, ids = hypothesis.source, hypothesis.candidate.ids
+        """Record whether the output is cut off, too short, unwritable or a copy, and its minor flaws."""
+        source, ids = hypothesis.source, hypothesis.token_hypothesis.ids
         source_length = len(source.ids) - source.placeholders.tokenizer.prefix_length
         if ids[-1] != EOS:
             hypothesis.add_fault("incomplete")
@@ -139,13 +148,13 @@ class HypothesisChecker:
             if _is_mostly_copied(hypothesis):
                 hypothesis.add_fault("untranslated")
         if _open_brackets(output) != _open_brackets(source.masked):
-            hypothesis.blemishes += 1
+            hypothesis.num_minor_flaws += 1
         if (
             len(source.words) <= _MAX_LABEL_WORDS
             and _repeats_word(hypothesis.words)
             and not _repeats_word(source.words)
         ):
-            hypothesis.blemishes += 1
+            hypothesis.num_minor_flaws += 1
 
 
 def _without_loop(ids: list[int]) -> list[int]:
@@ -153,7 +162,8 @@ def _without_loop(ids: list[int]) -> list[int]:
     if len(ids) - len(set(ids)) < _MIN_LOOP - 1:
         return ids
     for period in range(1, _MAX_PERIOD + 1):
-        run, needed = 0, max(_MIN_REPEATS * period, _MIN_LOOP) - period
+        needed = max(_MIN_REPEATS * period, _MIN_LOOP) - period
+        run = 0  # of tokens that equal the one a period earlier
         for position in range(period, len(ids) + 1):
             if position < len(ids) and ids[position] == ids[position - period]:
                 run += 1
@@ -185,30 +195,35 @@ def _read_placeholder_tokens(output: str, source: SourceSentence) -> tuple[str, 
         return OBJECT_CHAR
 
     output, count = source.placeholder_pattern.subn(replace, output)
-    return (output if count == len(spans) else _SPARE_SPACE.sub("", output)), spans, count - len(spans)
+    num_spare = count - len(spans)
+    if num_spare:
+        output = _SPARE_SPACE.sub("", output)
+    return output, spans, num_spare
 
 
 def _check_spans(hypothesis: CheckedHypothesis, spans: list[ProtectedSpan]) -> None:
+    """Tie the output's placeholders to their spans, and record the spans that it has dropped."""
     if hypothesis.source.spans:
         for word, span in zip((word for word in hypothesis.words if word.text == OBJECT_CHAR), spans, strict=True):
             word.span = span
-        hypothesis.dropped = [span for span in hypothesis.source.spans if span not in spans]
+        hypothesis.dropped_spans = [span for span in hypothesis.source.spans if span not in spans]
 
 
 def _check_terms(hypothesis: CheckedHypothesis, output: str) -> None:
+    """Record the terms that the output lacks, and whether it has dropped or doubled a forced one."""
     source = hypothesis.source
     if not source.terms:
         return
     output = BROKEN_WORD.sub("", output)
     placed = {word.span.start for word in hypothesis.words if word.span and word.span.kind == "term"}
-    hypothesis.misplaces_term = any(span.kind == "term" for span in hypothesis.dropped)
+    hypothesis.misplaces_term = any(span.kind == "term" for span in hypothesis.dropped_spans)
     for target in dict.fromkeys(term.target for term in source.terms):
         terms = [term for term in source.terms if term.target == target]
         unplaced = [term for term in terms if term.start not in placed]
         written = len(find_translation(target, output))
         hypothesis.missing_terms += unplaced[written:]
         other_targets = (term.target for term in source.terms if term.target != target)
-        within_others = sum(len(find_translation(target, other)) for other in other_targets)
+        within_others = sum(len(find_translation(target, other_target)) for other_target in other_targets)
         if written > len(unplaced) + within_others and not source.forced_terms.isdisjoint(terms):
             hypothesis.misplaces_term = True
     hypothesis.faults += [
@@ -217,7 +232,7 @@ def _check_terms(hypothesis: CheckedHypothesis, output: str) -> None:
 
 
 def _is_unchanged(hypothesis: CheckedHypothesis) -> bool:
-    """A term that is the same in both languages is translated all the same."""
+    """Return whether the output is just what the model read. A sentence with a term never counts as that."""
     source = hypothesis.source
     if len(hypothesis.words) != len(source.words) or source.terms:
         return False
@@ -237,14 +252,18 @@ def _is_mostly_copied(hypothesis: CheckedHypothesis) -> bool:
 
 
 def _repeats_word(words: list[Word]) -> bool:
-    """A model that knows only sentences pads a label with its own words, as in `A woman is woman`."""
+    """Return whether a word comes twice.
+
+    A model that knows only sentences pads a label with its own words, as in `A woman is woman`.
+    """
     stems = [word.text.lower().removesuffix("s") for word in words if len(word.text) > 2 and word.text.isalpha()]
     return len(set(stems)) < len(stems)
 
 
 def _lost_enclosing_marks(source: str, output: str) -> list[Range]:
-    """If any bracket or quotation mark is missing, all are returned, so that pairs are protected together."""
-    if not (marks := list(_ENCLOSING.finditer(source))):
+    """Return all the source's brackets and quotation marks if any is missing, so that pairs are protected together."""
+    marks = list(_ENCLOSING.finditer(source))
+    if not marks:
         return []
     counts = Counter(_EQUIVALENTS[mark[0]] for mark in marks)
     is_any_missing = any(sum(map(output.count, equivalents)) < count for equivalents, count in counts.items())
@@ -252,6 +271,7 @@ def _lost_enclosing_marks(source: str, output: str) -> list[Range]:
 
 
 def _open_brackets(text: str) -> tuple[int, int]:
+    """Return how many more round and square brackets a text opens than it closes."""
     return text.count("(") - text.count(")"), text.count("[") - text.count("]")
 
 

@@ -1,4 +1,4 @@
-"""One output of the model for a sentence, as words, with all that can be seen to be wrong with it."""
+"""A sentence and the model's hypotheses for it, with all that can be seen to be wrong with each."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -11,30 +11,35 @@ from tolmach.ml.translation.results import TranslationFault, WarningCode
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 from tolmach.ml.translation.words import ProtectedSpan, Word
 
-# What each thing that is wrong adds to a penalty. A missing term counts less than harm to the sentence, so that none
-# is done for a term's sake.
-_BLEMISH, _MISSING_TERM, _HARM, _EMPTY, _UNUSABLE = 1, 2, 20, 40, 100_000
-_SWAP_PENALTY = 3  # above a blemish and below any harm, because swapped arguments can still be put right
+# What each thing that is wrong adds to a hypothesis's penalty.
+_MINOR_FLAW = 1
+_MISSING_TERM = 2  # less than a serious fault, so that no sentence is spoilt for a term's sake
+_SWAPPED_ARGUMENTS = 3  # less than a serious fault, because they can still be put right
+_SERIOUS_FAULT = 20
+_EMPTY = 40
+_UNUSABLE = 100_000
 
 
 @dataclass
 class CheckedHypothesis:
+    """One output of the model for a sentence, as words, with the faults that the checks have found in it."""
+
     source: SourceSentence
-    candidate: TokenHypothesis
+    token_hypothesis: TokenHypothesis
     words: list[Word]
-    """After `repair`, none stand for a copy of the source."""
+    """The output. Once the constraints are enforced, an empty list means that the source is copied."""
     faults: list[TranslationFault] = field(default_factory=list)
     """What will be a warning if this hypothesis is served."""
-    dropped: list[ProtectedSpan] = field(default_factory=list)
-    """Protected spans whose placeholder tokens are missing. `repair` can put them in."""
-    lost: list[ProtectedSpan] = field(default_factory=list)
+    dropped_spans: list[ProtectedSpan] = field(default_factory=list)
+    """Protected spans whose placeholder tokens are missing. They can still be put in."""
+    lost_spans: list[ProtectedSpan] = field(default_factory=list)
     """Numbers, signs and acronyms that are missing. Only a search with those protected can bring them back."""
     missing_terms: list[TermMatch] = field(default_factory=list)
     misplaces_term: bool = False
-    """A term was forced on the model, which then dropped or doubled it."""
+    """Whether a term was forced on the model, which then dropped or doubled it."""
     is_unchanged: bool = False
-    """It is its source again. That is reported, but may be right, as for a name."""
-    blemishes: int = 0
+    """Whether it repeats its source. That is reported, but may be right, as for a name."""
+    num_minor_flaws: int = 0
     """Small things, such as a token too many, that decide only between hypotheses that are otherwise alike."""
 
     @property
@@ -53,25 +58,28 @@ class CheckedHypothesis:
 
     @property
     def is_usable(self) -> bool:
-        return not (self.lost or self.misplaces_term)
+        """Whether it may be served at all: it has lost nothing that cannot be put back, and misplaces no term."""
+        return not (self.lost_spans or self.misplaces_term)
 
     @property
-    def harm(self) -> int:
-        """How many things are wrong with it as a sentence."""
-        return sum(fault.code != "term_missing" for fault in self.faults) + len(self.dropped)
+    def num_serious_faults(self) -> int:
+        """How many things are wrong with it as a sentence. A missing term is not counted."""
+        return sum(fault.code != "term_missing" for fault in self.faults) + len(self.dropped_spans)
 
     @property
     def penalty(self) -> int:
-        """Zero for a sound one."""
+        """The weighted count of all that is wrong with it, by which it is ranked. It is 0 for a faultless one."""
         return (
-            _BLEMISH * self.blemishes
+            _MINOR_FLAW * self.num_minor_flaws
             + _MISSING_TERM * len(self.missing_terms)
-            + _HARM * self.harm
-            + _EMPTY * self.is_empty
-            + _UNUSABLE * (len(self.lost) + self.misplaces_term)
+            + _SERIOUS_FAULT * self.num_serious_faults
+            + (_EMPTY if self.is_empty else 0)
+            + _UNUSABLE * len(self.lost_spans)
+            + (_UNUSABLE if self.misplaces_term else 0)
         )
 
     def add_fault(self, code: WarningCode, subject: str = "") -> None:
+        """Record a fault of the whole sentence. Its subject is the source, unless one is given."""
         self.faults.append(TranslationFault(code, self.source.start, self.source.end, subject or self.source.text))
 
     def swapped_arguments(self, syntax: MessageSyntax) -> tuple[ProtectedSpan, ProtectedSpan] | None:
@@ -86,14 +94,18 @@ class CheckedHypothesis:
 
 @dataclass(eq=False)
 class Sentence:
+    """A source sentence on its way through the search, with the hypotheses that have been found for it."""
+
     source: SourceSentence
     syntax: MessageSyntax
-    is_part: bool = False  # of a sentence that has been cut
+    is_part: bool = False  # True if it is a part of a sentence that has been cut
     hypotheses: list[CheckedHypothesis] = field(default_factory=list)  # the best first
 
     def hypothesis(self, rank: int) -> CheckedHypothesis:
-        """Return the one of this rank, or the best if there are not so many."""
+        """Return the hypothesis of this rank, or the best if there are not so many."""
         return self.hypotheses[rank if rank < len(self.hypotheses) else 0]
 
     def penalty(self, hypothesis: CheckedHypothesis) -> int:
-        return hypothesis.penalty + _SWAP_PENALTY * bool(hypothesis.swapped_arguments(self.syntax))
+        """Return the hypothesis's penalty, raised if it has swapped the message's unnumbered arguments."""
+        is_swapped = hypothesis.swapped_arguments(self.syntax) is not None
+        return hypothesis.penalty + (_SWAPPED_ARGUMENTS if is_swapped else 0)

@@ -52,7 +52,7 @@ def measures_of_symbol(symbol: str) -> frozenset[str]:
 
 
 class MeasureWords:
-    """What one language calls these things."""
+    """One language's words for powers of ten, currencies, units, months and times of day."""
 
     def __init__(self, locale: Locale | None) -> None:
         self.is_known = locale is not None
@@ -71,10 +71,12 @@ class MeasureWords:
         return self._names.get(stem, frozenset()), end
 
     def names_any(self, text: str, measures: frozenset[str]) -> bool:
+        """Return whether the text has the name of one of these currencies or units."""
         lowered = text.lower()
         return any(len(stem) > 1 and stem in lowered for stem, meant in self._names.items() if meant & measures)
 
     def names_month(self, text: str, month: int) -> bool:
+        """Return whether the text has the name of a month, whole or abbreviated. January is 1."""
         widths = self._locale.months.values()
         names = {width[length].get(month) for width in widths for length in ("wide", "abbreviated")}
         return any(name.rstrip(".").lower() in text.lower() for name in names if name)
@@ -88,6 +90,7 @@ class MeasureWords:
 
 @lru_cache(100)
 def measure_words(language: str) -> MeasureWords:
+    """Return the language's words for measures, of which an unknown language has none."""
     try:
         return MeasureWords(Locale.parse(language))
     except (UnknownLocaleError, ValueError):
@@ -95,7 +98,10 @@ def measure_words(language: str) -> MeasureWords:
 
 
 def _powers_of_ten(locale: Locale) -> dict[str, int]:
-    """A single letter, such as the `M` of `5M`, is left out, because it may as well be a unit."""
+    """Return the exponent for each word such as `million`.
+
+    A single letter, such as the `M` of `5M`, is left out, because it may as well be a unit.
+    """
     powers = {}
     for width in locale.compact_decimal_formats.values():
         for patterns in width.values():
@@ -107,6 +113,7 @@ def _powers_of_ten(locale: Locale) -> dict[str, int]:
 
 
 def _names_of_measures(locale: Locale) -> dict[str, frozenset[str]]:
+    """Return the units and ISO codes that each name may mean, by the name's stem."""
     meanings = defaultdict[str, set[str]](set)
     for unit in _UNIT_SYMBOLS:
         for count in (1, 2, 5):
@@ -122,6 +129,7 @@ def _names_of_measures(locale: Locale) -> dict[str, frozenset[str]]:
 
 
 def _stem(name: str) -> str:
+    """Return a name in small letters, and a long one without its last letter, which inflection may change."""
     name = name.lower().replace("\xa0", " ")
     return name[:-1] if len(name) > 5 else name
 

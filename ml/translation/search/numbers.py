@@ -52,14 +52,20 @@ class NumberMention:
     @cached_property
     def groups(self) -> list[str]:
         """Its runs of digits, in ASCII."""
-        runs = ["0"] * self.text.lstrip("-−–").startswith(".") + re.findall(r"\d+", self.text)
+        runs = re.findall(r"\d+", self.text)
+        if self.text.lstrip("-−–").startswith("."):
+            runs.insert(0, "0")
         return ["".join(str(unicodedata.decimal(digit)) for digit in run) for run in runs]
 
     @cached_property
     def value(self) -> str:
-        """A separator before three digits may part thousands, and then means nothing. Any other must stay."""
+        """Its digits in a form to compare, with a sign and a decimal point.
+
+        A separator before three digits may part thousands, and is left out. Any other becomes a point.
+        """
         first, *rest = self.groups
-        return "-" * (self.text[0] in "-−–") + first + "".join(run if len(run) == 3 else f".{run}" for run in rest)
+        sign = "-" if self.text[0] in "-−–" else ""
+        return sign + first + "".join(run if len(run) == 3 else f".{run}" for run in rest)
 
     @property
     def amount(self) -> Decimal | None:
@@ -70,6 +76,8 @@ class NumberMention:
 
 @dataclass
 class NumberCheck:
+    """The numbers in which a translation and its source disagree."""
+
     lost: list[NumberMention] = field(
         default_factory=list
     )  # of the source: missing, doubled, or in another currency or unit
@@ -77,28 +85,31 @@ class NumberCheck:
 
 
 class _LocalizedText(NamedTuple):
-    """The source or the translation."""
+    """The source or the translation, with its language's words for measures."""
 
     text: str
     words: MeasureWords
 
 
 def check_numbers(source: str, output: str, source_language: str, target_language: str) -> NumberCheck:
-    """Pair the numbers of equal value, then those that are right conversions, and report the rest."""
-    ours, theirs = (
-        _LocalizedText(source, measure_words(source_language)),
-        _LocalizedText(output, measure_words(target_language)),
-    )
-    numbers, unpaired = list(find_numbers(source, source_language)), list(find_numbers(output, target_language))
-    check, missing = NumberCheck(), list[NumberMention]()
+    """Return the numbers that the output has lost or added.
+
+    Numbers of equal value are paired first, and then those that are right conversions of each other.
+    """
+    source_side = _LocalizedText(source, measure_words(source_language))
+    output_side = _LocalizedText(output, measure_words(target_language))
+    numbers = list(find_numbers(source, source_language))
+    unpaired = list(find_numbers(output, target_language))
+    check = NumberCheck()
+    missing: list[NumberMention] = []
     for number in numbers:
-        equal = [other for other in unpaired if other.value == number.value]
+        equal = [written for written in unpaired if written.value == number.value]
         if not equal:
             missing.append(number)
             continue
-        sound = [other for other in equal if _is_same_quantity(number, other, ours, theirs)]
-        unpaired.remove((sound or equal)[0])
-        if not sound:
+        same_quantity = [written for written in equal if _is_same_quantity(number, written, source_side, output_side)]
+        unpaired.remove((same_quantity or equal)[0])
+        if not same_quantity:
             check.lost.append(number)
 
     conversions = set[NumberMention]()
@@ -107,27 +118,29 @@ def check_numbers(source: str, output: str, source_language: str, target_languag
         if _lies_in(number, source_times):
             continue
         converted = (
-            _same_amount(number, [other for other in unpaired if other not in conversions], ours, theirs)
-            or _parts_of_date(number, unpaired, theirs)
-            or [other for other in unpaired if _is_part_of_date(number, other, numbers)]
+            _same_amount(
+                number, [written for written in unpaired if written not in conversions], source_side, output_side
+            )
+            or _parts_of_date(number, unpaired, output_side)
+            or [written for written in unpaired if _is_part_of_date(number, written, numbers)]
         )
         conversions.update(converted)
         if not converted:
             check.lost.append(number)
 
     by_value = {number.value: number for number in numbers}
-    for other in unpaired:
-        if other.value in by_value:
-            check.lost.append(by_value[other.value])
-        elif other not in conversions and not _lies_in(other, output_times):
-            check.added.append(other)
-    if not theirs.words.names_late_day(output):
+    for written in unpaired:
+        if written.value in by_value:
+            check.lost.append(by_value[written.value])
+        elif written not in conversions and not _lies_in(written, output_times):
+            check.added.append(written)
+    if not output_side.words.names_late_day(output):
         check.lost += (time for time in _late_times(source) if not _lies_in(time, source_times))
     return check
 
 
 def correct_digits(output: str, check: NumberCheck) -> str:
-    """Where the model has misspelt numbers, as in `34` for `347`, put the source's digits in their places."""
+    """Return the output with the source's digits in place of numbers that it has misspelt, such as `34` for `347`."""
     if len(check.lost) != len(check.added):
         return output
     for number, written in reversed(list(zip(check.lost, check.added, strict=True))):
@@ -138,8 +151,10 @@ def correct_digits(output: str, check: NumberCheck) -> str:
 
 
 def find_numbers(text: str, language: str) -> Iterator[NumberMention]:
+    """Yield each number of a text, with its power of ten and its currency or unit."""
     for match in _NUMBER.finditer(text):
-        words, (start, end) = measure_words(language), match.span()
+        words = measure_words(language)
+        start, end = match.span()
         power, power_end = words.power_at(text, _after_gap(text, end))
         end = max(end, power_end)
         symbol, measures = "", frozenset[str]()
@@ -156,51 +171,59 @@ def find_numbers(text: str, language: str) -> Iterator[NumberMention]:
 
 
 def number_ranges(text: str, language: str) -> list[Range]:
-    """Return all that `check_numbers` could find lost."""
+    """Return the range of everything in a source that `check_numbers` could find lost."""
     return [(number.start, number.end) for number in (*find_numbers(text, language), *_late_times(text))]
 
 
 def _after_gap(text: str, position: int) -> int:
-    return position + (text[position : position + 1] in {" ", "-"})
+    """Return the position after the space or hyphen that stands at this one, if one does."""
+    return position + 1 if text[position : position + 1] in {" ", "-"} else position
 
 
 def _is_same_quantity(
-    number: NumberMention, other: NumberMention, source: _LocalizedText, output: _LocalizedText
+    number: NumberMention, written: NumberMention, source: _LocalizedText, output: _LocalizedText
 ) -> bool:
+    """Return whether two numbers with the same digits also have the same power of ten and measure."""
     can_compare_powers = source.words.is_known and output.words.is_known
-    return (number.power == other.power or not can_compare_powers) and _has_same_measure(number, other, source, output)
+    return (number.power == written.power or not can_compare_powers) and _has_same_measure(
+        number, written, source, output
+    )
 
 
 def _has_same_measure(
-    number: NumberMention, other: NumberMention, source: _LocalizedText, output: _LocalizedText
+    number: NumberMention, written: NumberMention, source: _LocalizedText, output: _LocalizedText
 ) -> bool:
-    """A name may be one that CLDR lacks, so only a symbol must be found again, if need be elsewhere in the sentence."""
-    if number.measures and other.measures:
-        return bool(number.measures & other.measures)
+    """Return whether the written number may have the source's currency or unit.
+
+    A name may be one that CLDR lacks, so only a symbol must be found again, if need be elsewhere in the sentence.
+    """
+    if number.measures and written.measures:
+        return bool(number.measures & written.measures)
     if number.symbol:
         is_elsewhere = not number.symbol.isalpha() and number.symbol in output.text  # as Turkish writes %50
         return is_elsewhere or output.words.names_any(output.text, number.measures)
-    if other.symbol and all(measure.isupper() for measure in other.measures):  # a currency
-        return other.symbol in source.text or source.words.names_any(source.text, other.measures)
+    if written.symbol and all(measure.isupper() for measure in written.measures):  # a currency
+        return written.symbol in source.text or source.words.names_any(source.text, written.measures)
     return True
 
 
 def _same_amount(
-    number: NumberMention, others: list[NumberMention], source: _LocalizedText, output: _LocalizedText
+    number: NumberMention, output_numbers: list[NumberMention], source: _LocalizedText, output: _LocalizedText
 ) -> list[NumberMention]:
-    equal = (other for other in others if number.amount is not None and other.amount == number.amount)
-    return [other for other in equal if _has_same_measure(number, other, source, output)][:1]
+    """Return the first of the output's numbers with the same amount and measure, or an empty list."""
+    equal = (written for written in output_numbers if number.amount is not None and written.amount == number.amount)
+    return [written for written in equal if _has_same_measure(number, written, source, output)][:1]
 
 
 def _converted_times(source: str, output: str) -> tuple[list[Range], list[Range]]:
     """Return where each text has a time of day that the other has too. Two bare numbers are no times."""
     pairs = [
-        (ours, theirs)
-        for ours in _TIME.finditer(source)
-        for theirs in _TIME.finditer(output)
-        if _minutes(ours) & _minutes(theirs) and any((*ours.groups()[1:], *theirs.groups()[1:]))
+        (in_source, in_output)
+        for in_source in _TIME.finditer(source)
+        for in_output in _TIME.finditer(output)
+        if _minutes(in_source) & _minutes(in_output) and any((*in_source.groups()[1:], *in_output.groups()[1:]))
     ]
-    return [ours.span() for ours, _ in pairs], [theirs.span() for _, theirs in pairs]
+    return [in_source.span() for in_source, _ in pairs], [in_output.span() for _, in_output in pairs]
 
 
 def _late_times(text: str) -> Iterator[NumberMention]:
@@ -212,12 +235,13 @@ def _late_times(text: str) -> Iterator[NumberMention]:
 
 
 def _minutes(time: re.Match[str]) -> set[int]:
-    """Return the minutes since midnight that it may mean."""
+    """Return the minutes since midnight that a time of day may mean."""
     hour, minute = int(time["hour"]), int(time["minute"] or 0)
     if hour > 24 or minute > 59:
         return set()
     if hour <= 12 and time["half"]:
-        return {(hour % 12 + 12 * (time["half"].lower() == "p")) * 60 + minute}
+        half = 12 if time["half"].lower() == "p" else 0
+        return {(hour % 12 + half) * 60 + minute}
     if hour <= 12 and time["later"]:
         return {(hour % 12 + half) * 60 + minute for half in (0, 12)}
     return {hour % 24 * 60 + minute}
@@ -227,13 +251,15 @@ def _lies_in(number: NumberMention, ranges: list[Range]) -> bool:
     return any(start <= number.digits[0] and number.digits[1] <= end for start, end in ranges)
 
 
-def _parts_of_date(number: NumberMention, others: list[NumberMention], output: _LocalizedText) -> list[NumberMention]:
+def _parts_of_date(
+    number: NumberMention, output_numbers: list[NumberMention], output: _LocalizedText
+) -> list[NumberMention]:
     """Return the numbers of the output that spell a date, or numbers that only stood side by side, in any order."""
     if len(number.groups) < 3 and " " not in number.text:
         return []
     parts = {group.lstrip("0") for group in number.groups}
-    spelling = [other for other in others if {group.lstrip("0") for group in other.groups} <= parts]
-    absent = parts - {group.lstrip("0") for other in spelling for group in other.groups}
+    spelling = [written for written in output_numbers if {group.lstrip("0") for group in written.groups} <= parts]
+    absent = parts - {group.lstrip("0") for written in spelling for group in written.groups}
     is_whole = all(0 < len(part) <= 2 and output.words.names_month(output.text, int(part)) for part in absent)
     return spelling if is_whole and len(absent) <= 1 else []
 
@@ -243,5 +269,5 @@ def _is_part_of_date(number: NumberMention, date: NumberMention, source_numbers:
     if len(date.groups) < 3:
         return False
     parts = Counter(group.lstrip("0") for group in date.groups)
-    known = Counter(other.value.lstrip("0") for other in source_numbers)
+    known = Counter(source_number.value.lstrip("0") for source_number in source_numbers)
     return number.value.lstrip("0") in parts and (parts - known).total() <= 1

@@ -1,4 +1,4 @@
-"""Finding a sound hypothesis for each sentence: choose within the beam, and search again where that is not enough.
+"""Finding a faultless hypothesis for each sentence: choose within the beam, or else search again.
 
 All sentences go to the engine together. A further search has only those whose best hypothesis is still faulty, so
 clean text costs one.
@@ -16,10 +16,12 @@ from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 
 @dataclass
 class SentenceSearch:
+    """Searches for the translations of sentences, and again with a changed source for each that is faulty."""
+
     translator: Translator
     checker: HypothesisChecker
     options: SearchOptions
-    has_beam: bool  # without one, each further candidate costs as much as the first
+    has_beam: bool  # without one, each further hypothesis costs as much as the first
     check_cancelled: Callable[[], None]
 
     def run(self, sentences: Sequence[Sentence]) -> None:
@@ -40,7 +42,10 @@ class SentenceSearch:
             sentence.hypotheses = usable[: self.options.n_best]
 
     def _search(self, attempts: list[tuple[Sentence, SourceSentence]]) -> None:
-        """Ask for the whole beam, so that there is a choice. Where that is not free, only after a faulty first try."""
+        """Search for each sentence with the source beside it, and ask for the whole beam to have a choice.
+
+        Where further hypotheses have a cost, they are asked for only after a faulty first try.
+        """
         options = self.options
         if not (self.has_beam or options.parallel or options.samples):
             self._search_for(options.n_best, attempts)
@@ -48,29 +53,33 @@ class SentenceSearch:
         self._search_for(options.width, attempts)
 
     def _search_for(self, count: int, attempts: list[tuple[Sentence, SourceSentence]]) -> None:
-        """A sentence that comes twice is searched once."""
+        """Add up to `count` hypotheses to each sentence. A source that comes twice is searched once."""
         if not attempts:
             return
         inputs = list(dict.fromkeys(tuple(source.ids) for _, source in attempts))
-        bounds = [self.translator.max_output_length(len(ids)) for ids in inputs]
+        max_lengths = [self.translator.max_output_length(len(ids)) for ids in inputs]
         options = self.options.model_copy(update={"n_best": count})
-        outputs = self.translator.engine.search(list(map(list, inputs)), bounds, options)
-        candidates = dict(zip(inputs, outputs, strict=True))
+        outputs = self.translator.engine.search(list(map(list, inputs)), max_lengths, options)
+        n_best_by_input = dict(zip(inputs, outputs, strict=True))
         for sentence, source in attempts:
             self.check_cancelled()
-            self._add_hypotheses(sentence, source, candidates[tuple(source.ids)])
+            self._add_hypotheses(sentence, source, n_best_by_input[tuple(source.ids)])
 
-    def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, candidates: list[TokenHypothesis]) -> None:
-        """Rank by penalty, and among equals keep the earlier search and the likelier candidate first."""
+    def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, n_best: list[TokenHypothesis]) -> None:
+        """Check a search's hypotheses, and rank them among the sentence's earlier ones by their penalty.
+
+        Among equals, the earlier search and the likelier hypothesis come first.
+        """
         distinct = {_spelling(hypothesis): hypothesis for hypothesis in sentence.hypotheses}
-        sound = 0
-        for candidate in candidates:
-            hypothesis = self.checker.check(candidate, source)
+        num_faultless = 0
+        for token_hypothesis in n_best:
+            hypothesis = self.checker.check(token_hypothesis, source)
             spelling = _spelling(hypothesis)
             if spelling not in distinct or hypothesis.penalty < distinct[spelling].penalty:
                 distinct[spelling] = hypothesis
-                sound += not sentence.penalty(hypothesis)
-            if sound == self.options.n_best:
+                if not sentence.penalty(hypothesis):
+                    num_faultless += 1
+            if num_faultless == self.options.n_best:
                 break
         if self.options.samples and not self.options.parallel:  # choosing among draws would change their distribution
             sentence.hypotheses = sorted(distinct.values(), key=_penalty_of_draw)
@@ -78,33 +87,40 @@ class SentenceSearch:
             sentence.hypotheses = sorted(distinct.values(), key=sentence.penalty)
 
     def _protecting_all(self, best: CheckedHypothesis) -> SourceSentence | None:
-        """With all protected, nothing can be lost, whatever the model writes."""
-        return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost else None
+        """Return the source with all protected that could be lost, if the hypothesis has lost anything."""
+        return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost_spans else None
 
 
 def _without_samples(best: CheckedHypothesis) -> SourceSentence | None:
-    """The model may have spelt the sample number as a word."""
-    return best.source.without_samples() if any(span.sample for span in best.dropped) else None
+    """Return the source without its sample numbers if one was dropped. The model may have spelt it as a word."""
+    return best.source.without_samples() if any(span.sample for span in best.dropped_spans) else None
 
 
 def _protecting_lost(best: CheckedHypothesis) -> SourceSentence | None:
-    return best.source.protecting(best.lost) if best.lost else None
+    """Return the source with the spans protected that the hypothesis has lost, if there are any."""
+    return best.source.protecting(best.lost_spans) if best.lost_spans else None
 
 
 def _with_terms_inline(best: CheckedHypothesis) -> SourceSentence | None:
-    """A large model copies a word of the target language, and fits the sentence to it. A small one garbles it."""
+    """Return the source with the missing terms already translated in it, if that may help.
+
+    A large model copies a word of the target language, and fits the sentence to it. A small one garbles it.
+    """
     if not best.missing_terms or best.source.placeholders.reserved:
         return None
     return best.source.with_terms_inline(best.missing_terms)
 
 
 def _protecting_terms(best: CheckedHypothesis) -> SourceSentence | None:
+    """Return the source with a placeholder token for each missing term, if there are any."""
     return best.source.protecting_terms(best.missing_terms) if best.missing_terms else None
 
 
 def _spelling(hypothesis: CheckedHypothesis) -> tuple[object, ...]:
+    """Return a key that two hypotheses share if they would be written alike."""
     return tuple([(word.space, word.text, word.span) for word in hypothesis.words])
 
 
 def _penalty_of_draw(hypothesis: CheckedHypothesis) -> tuple[bool, int]:
+    """Return the rank of a random draw, which only the hard constraints may change."""
     return not hypothesis.is_usable, len(hypothesis.missing_terms)

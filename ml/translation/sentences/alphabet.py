@@ -25,8 +25,11 @@ _CACHED_WORDS = 10_000
 
 
 class Alphabet:
-    """A character is readable if the vocabulary has a piece for it. Of one that is spelt in bytes, or as the unknown
-    token, the model has learned nothing."""
+    """The characters that a model can read. `normal_form(word)` spells a word in them, or returns None.
+
+    A character is readable if the vocabulary has a piece for it. The model has learned nothing about one that is spelt
+    in bytes, or as the unknown token.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
@@ -64,13 +67,15 @@ class Alphabet:
 
     @cached_property
     def _writable(self) -> frozenset[str]:
+        """The characters that the model can write."""
         return _characters_of(self._tokenizer.target_pieces)
 
     def _can_spell(self, word: str) -> bool:
-        """A character may be only within longer pieces."""
+        """Return whether ordinary pieces spell the word. A character may be only within longer pieces."""
         tokenizer, ids = self._tokenizer, self._tokens(word)
         pieces = [tokenizer.pieces[token] for token in ids]
-        if tokenizer.unknown_id in ids or any(_BYTE_PIECE.fullmatch(p) or p in tokenizer.unreadable for p in pieces):
+        has_unreadable_piece = any(_BYTE_PIECE.fullmatch(piece) or piece in tokenizer.unreadable for piece in pieces)
+        if tokenizer.unknown_id in ids or has_unreadable_piece:
             return False
         return tokenizer.decode_source(ids).strip() == word
 
@@ -79,7 +84,7 @@ class Alphabet:
 
 
 def without_stray_missing_letters(output: str) -> str:
-    """Remove `MISSING_LETTER` except within ordinary words, which `repair` replaces.
+    """Return the output without `MISSING_LETTER`, except within ordinary words, which are replaced later.
 
     A word with digits or capitals within is not replaced, because it may be a number or an acronym of the source.
     """
@@ -96,4 +101,5 @@ def without_stray_missing_letters(output: str) -> str:
 
 def _characters_of(pieces: list[str]) -> frozenset[str]:
     """Return the characters that are a piece by themselves."""
-    return frozenset(character for piece in pieces if len(character := piece.lstrip("▁")) == 1)
+    spellings = (piece.lstrip("▁") for piece in pieces)
+    return frozenset(spelling for spelling in spellings if len(spelling) == 1)

@@ -42,17 +42,21 @@ _FULL_SHARE = 0.7  # of the paragraph's width, which a wrapped line reaches with
 
 @dataclass
 class _Line:
+    """A line that is not blank, as the ranges of its columns."""
+
     start: int
     cells: list[Range]  # without markers
     has_marker: bool
-    first: str  # the text of its first cell
-    last: str
+    first_cell: str  # its text
+    last_cell: str
 
     @property
     def width(self) -> int:
+        """The characters from the start of the line to the end of its last cell."""
         return self.cells[-1][1] - self.start
 
     def column(self, cell: int) -> int:
+        """Return how far from the start of the line a cell begins."""
         return self.cells[cell][0] - self.start
 
 
@@ -68,7 +72,7 @@ def skip_markers(text: str, start: int, end: int) -> int:
 
 
 def split_lines(text: str, language: str, unwrap: bool) -> Iterator[Range]:
-    """Yield each line, or each column of it. With `unwrap`, lines that wrap one sentence are one range."""
+    """Yield the range of each line, or of each column of it. With `unwrap`, a wrapped sentence is one range."""
     if _PLAIN_LINE.fullmatch(text):  # as most texts are
         yield 0, len(text)
         return
@@ -92,7 +96,8 @@ def trim(text: str, start: int, end: int) -> Range | None:
 
 def _paragraphs(text: str) -> Iterator[list[_Line]]:
     """Yield the runs of lines that have no blank line between them."""
-    paragraph, previous_end = list[_Line](), 0
+    paragraph: list[_Line] = []
+    previous_end = 0
     for match in _LINE.finditer(text):
         line = _read_line(text, *match.span())
         if paragraph and (line is None or text[previous_end : match.start()] not in _SINGLE_BREAK):
@@ -106,10 +111,12 @@ def _paragraphs(text: str) -> Iterator[list[_Line]]:
 
 
 def _read_line(text: str, start: int, end: int) -> _Line | None:
+    """Return a line cut into its columns, or None if it has only white space and markers."""
     gaps: list[Range] = []
     if _MAY_HAVE_COLUMNS.search(text, start, end):
         gaps = [(start + gap.start(), start + gap.end()) for gap in _COLUMN_GAP.finditer(text[start:end]) if gap[0]]
-    cells, has_marker = list[Range](), False
+    cells: list[Range] = []
+    has_marker = False
     for (_, cell_start), (cell_end, _) in pairwise([(start, start), *gaps, (end, end)]):
         after_markers = skip_markers(text, cell_start, min(cell_end + 1, end))
         has_marker |= not cells and after_markers > cell_start
@@ -130,47 +137,51 @@ def _wrapped_breaks(paragraph: list[_Line], language: str) -> set[int]:
     reaches_end = [False] * (len(paragraph) + 1)
     for index in reversed(range(len(paragraph))):
         goes_on = index + 1 < len(paragraph) and _is_plain(paragraph[index + 1]) and reaches_end[index + 1]
-        reaches_end[index] = goes_on or _has_sentence_end(paragraph[index].last)
+        reaches_end[index] = goes_on or _has_sentence_end(paragraph[index].last_cell)
 
     certain, likely = set[int](), set[int]()
     for index, (line, following) in enumerate(pairwise(paragraph), 1):
         if not _may_continue(line, following):
             continue
-        first_word, last_word = following.first.split(maxsplit=1)[0], line.last.rsplit(maxsplit=1)[-1]
+        first_word, last_word = following.first_cell.split(maxsplit=1)[0], line.last_cell.rsplit(maxsplit=1)[-1]
         is_full = line.width + 1 + len(first_word) >= max(_FULL_SHARE * width, _MIN_WRAP_WIDTH)
         is_hanging = following.column(0) > line.column(0)
         is_unfinished = last_word[-1] in ",;-" or (last_word.islower() and is_function_word(last_word, language))
         ends = reaches_end[index]
 
-        is_label = line.last.count(" ") < 3 and first_word[0].isupper()  # such as `Sign in`
+        is_label = line.last_cell.count(" ") < 3 and first_word[0].isupper()  # such as `Sign in`
         if is_unfinished and not is_label and (ends or (is_full and not first_word[0].isupper())):
             certain.add(index)
         elif first_word[0].islower():
-            began_sentence = index - 1 in certain or not line.last[0].islower()
-            is_phrase = len(paragraph) == 2 or line.last.count(" ") >= 2
+            began_sentence = index - 1 in certain or not line.last_cell[0].islower()
+            is_phrase = len(paragraph) == 2 or line.last_cell.count(" ") >= 2
             if (is_full and (ends or is_hanging or began_sentence)) or (ends and began_sentence and is_phrase):
                 certain.add(index)
         elif is_full and ends:
             # A capital starts a sentence, unless the language or the text gives one to other words too.
-            tells_nothing = not first_word[0].isupper() or line.last.isupper() or language in CAPITALIZES_NOUNS
+            tells_nothing = not first_word[0].isupper() or line.last_cell.isupper() or language in CAPITALIZES_NOUNS
             opens_sentence = first_word.istitle() and is_function_word(first_word, language, opening=True)
             if not opens_sentence:
                 (certain if tells_nothing else likely).add(index)
 
-    is_wrapped = bool(certain) or any(_INNER_SENTENCE_END.search(line.last) for line in paragraph[:-1])
+    is_wrapped = bool(certain) or any(_INNER_SENTENCE_END.search(line.last_cell) for line in paragraph[:-1])
     return certain | likely if is_wrapped else certain
 
 
 def _may_continue(line: _Line, following: _Line) -> bool:
-    """A table's row goes on only in its last column."""
-    if not _is_plain(following) or not (line.last[-1] == "," or any(map(str.isalpha, line.last))):
+    """Return whether the following line could go on with this one's sentence.
+
+    A table's row goes on only in its last column.
+    """
+    if not _is_plain(following) or not (line.last_cell[-1] == "," or any(map(str.isalpha, line.last_cell))):
         return False
-    if _SENTENCE_END.search(line.last[-4:]) and not _ABBREVIATION_END.search(line.last[-8:]):
+    if _SENTENCE_END.search(line.last_cell[-4:]) and not _ABBREVIATION_END.search(line.last_cell[-8:]):
         return False
     return len(line.cells) == 1 or following.column(0) >= line.column(-1) - 2
 
 
 def _is_plain(line: _Line) -> bool:
+    """Return whether a line has neither columns nor a marker."""
     return len(line.cells) == 1 and not line.has_marker
 
 

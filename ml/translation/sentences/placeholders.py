@@ -13,18 +13,21 @@ from tolmach.ml.translation.sentences.alphabet import MISSING_LETTER
 _FIRST_RESERVED = 0xFDD0  # a non-character, which spells a reserved token; the text's own are protected spans
 _RESERVED = re.compile("([\ufdd0-\ufdef])")
 _SPACES = re.compile("  +")
-_OURS = re.compile(f"[\ufdd0-\ufdef{OBJECT_CHAR}]")
+_INTERNAL_CHARACTERS = re.compile(f"[\ufdd0-\ufdef{OBJECT_CHAR}]")
 
 
 @dataclass(frozen=True)
 class PlaceholderTokens:
-    """Reserved tokens for a model that has learned to carry them. For any other, names that it is likely to copy."""
+    """One model's placeholder tokens, with the encoding and decoding of text that has them.
+
+    A model that has learned to copy reserved tokens gets those. Any other gets names such as `X1`.
+    """
 
     tokenizer: Tokenizer
     reserved: bool
 
     def names(self, number: int, sentence: str) -> list[str]:
-        """Return so many names, none of which is in the sentence. Reserved tokens are few, and may come again."""
+        """Return `number` placeholders, none of which is in the sentence. Reserved ones are few, and may repeat."""
         if self.reserved:
             return [chr(_FIRST_RESERVED + n % len(self.tokenizer.placeholder_ids)) for n in range(number)]
         prefixes = (letter * size for size in count(1) for letter in "XQZ")
@@ -35,20 +38,22 @@ class PlaceholderTokens:
         """Return a regular expression for the names in an output, also for those that the model has made up."""
         if self.reserved or not names:
             return "[\ufdd0-\ufdef]"
-        return rf"{names[0].removesuffix('1')} ?\d+|(?<!\w){names[0].removesuffix('1').lower()}\d+"
+        prefix = names[0].removesuffix("1")
+        return rf"{prefix} ?\d+|(?<!\w){prefix.lower()}\d+"
 
     def encode(self, text: str) -> list[int]:
-        """A reserved token is like a word: it includes the space before it."""
-        if not self.reserved or len(parts := _RESERVED.split(text)) == 1:
+        """Return the ids of a source with placeholders. Like a word, a reserved token includes the space before it."""
+        parts = _RESERVED.split(text) if self.reserved else [text]  # texts, with a reserved token between each two
+        if len(parts) == 1:
             return self.tokenizer.encode(text)
-        ids, encode = list(self.tokenizer.prefix), self.tokenizer.source.encode
-        for n, part in enumerate(parts):
-            if n % 2:
+        ids = list(self.tokenizer.prefix)
+        for index, part in enumerate(parts):
+            if index % 2:
                 ids.append(self.tokenizer.placeholder_ids[ord(part) - _FIRST_RESERVED])
-            elif n and part[:1].strip():  # it has no space before it, and the tokenizer would give it one
-                ids += encode(f"\n{part.rstrip()}")[2:]
+            elif index and part[:1].strip():  # it has no space before it, and the tokenizer would give it one
+                ids += self.tokenizer.source.encode(f"\n{part.rstrip()}")[2:]
             else:
-                ids += encode(part.strip())
+                ids += self.tokenizer.source.encode(part.strip())
         return [*ids, EOS]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -56,14 +61,18 @@ class PlaceholderTokens:
         tokenizer = self.tokenizer
         reserved = tokenizer.placeholder_ids if self.reserved else ()
         special = {*reserved, tokenizer.unknown_id}
-        places = [n for n, token in enumerate(ids) if token in special]
+        positions = [position for position, token in enumerate(ids) if token in special]
         text = ""
-        for start, end in zip([-1, *places], [*places, len(ids)], strict=True):
+        # Each stretch is a special token, but for the first, and then the ordinary ones up to the next.
+        for start, end in zip([-1, *positions], [*positions, len(ids)], strict=True):
             if start >= 0:
                 if ids[start] in reserved:
                     text += " " + chr(_FIRST_RESERVED + reserved.index(ids[start]))
+                elif start > 0 and tokenizer.target_pieces[ids[start - 1]] == "▁":
+                    text += " " + MISSING_LETTER
                 else:
-                    text += " " * (start > 0 and tokenizer.target_pieces[ids[start - 1]] == "▁") + MISSING_LETTER
-                text += " " * (start + 1 < end and tokenizer.target_pieces[ids[start + 1]].startswith("▁"))
-            text += _OURS.sub("", tokenizer.decode(ids[start + 1 : end]))
+                    text += MISSING_LETTER
+                if start + 1 < end and tokenizer.target_pieces[ids[start + 1]].startswith("▁"):
+                    text += " "
+            text += _INTERNAL_CHARACTERS.sub("", tokenizer.decode(ids[start + 1 : end]))
         return _SPACES.sub(" ", text).strip()

@@ -39,8 +39,9 @@ _AFTER_ABBREVIATION = regex.compile(
 _NOUN_BEFORE_NUMBER = regex.compile(r"(?<=\b(\p{Lu}\p{Ll}{1,30}) \d{1,3}\.)")
 _FIRST_LETTER = regex.compile(r"(?<=[.!?] {1,3})\p{Ll}")
 # Where to cut what is too long, the best first.
-_SEAMS = [
-    regex.compile(seam) for seam in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"(?<!\d)\s", r"\s", r"\X")
+_CUT_PATTERNS = [
+    regex.compile(pattern)
+    for pattern in (r"[.!?]\s|[。！？]", r"[;:]\s|[；：]", r",\s|[，、]", r"(?<!\d)\s", r"\s", r"\X")
 ]
 
 _CLAUSE_ENDS = frozenset(",;:")
@@ -59,15 +60,16 @@ def split_sentences(text: str, language: str, split: SplitMode, keeps_lines: boo
 
 
 def ends_sentence(text: str, position: int) -> bool:
+    """Return whether a full stop or the like stands just before a position."""
     return bool(_AFTER_TERMINAL.match(text, position))
 
 
 def cut_to_fit(text: str, whole: Range, fits: Callable[[Range], bool]) -> Iterator[Range]:
-    """Halve a range at its best seams until each part fits. No protected span is cut."""
+    """Yield the parts of a range, which is halved at its best cuts until each part fits. No protected span is cut."""
     if not (trimmed := trim(text, *whole)):
         return
     start, end = trimmed
-    cut = None if end - start == 1 or fits(trimmed) else _best_seam(text, start, end)
+    cut = None if end - start == 1 or fits(trimmed) else _best_cut(text, start, end)
     if cut is None:
         yield trimmed
     else:
@@ -83,8 +85,10 @@ def find_middle_clause(words: list[Word]) -> int | None:
 
 
 def find_cut_between(words: list[Word], first: ProtectedSpan, second: ProtectedSpan) -> int:
-    """Return where to cut a sentence to part two of its spans: after a clause if one ends there, or else after the
-    first span and what clings to it."""
+    """Return where to cut a sentence to part two of its spans.
+
+    That is after a clause if one ends between them, or else after the first span and what clings to it.
+    """
     between = [word for word in words if first.end <= word.start <= second.start]
     after_clause = [word.start for previous, word in pairwise(between) if previous.text in _CLAUSE_ENDS and word.space]
     after_word = [word.start for word in between if word.space]
@@ -92,9 +96,9 @@ def find_cut_between(words: list[Word], first: ProtectedSpan, second: ProtectedS
 
 
 def without_copied_edges(words: list[Word]) -> list[Word]:
-    """Drop from both ends what is no part of the sentence's grammar, so that it is copied and stays in its place.
+    """Return the words without those at both ends that are no part of the sentence's grammar, and are copied.
 
-    That is emoji and ornaments, brackets or quotation marks around the whole, quotation marks whose partners are in
+    Those are emoji and ornaments, brackets or quotation marks around the whole, quotation marks whose partners are in
     other sentences, an ellipsis, and the arguments in `%s: cannot open` and `cannot open: %s`.
     """
     while words:
@@ -110,6 +114,7 @@ def without_copied_edges(words: list[Word]) -> list[Word]:
 
 
 def _blocks(text: str, language: str, split: SplitMode, keeps_lines: bool) -> Iterator[Range]:
+    """Yield the ranges that no sentence crosses: lines and columns, or what lies between escaped line breaks."""
     if keeps_lines and split in {"auto", "lines_and_sentences"}:
         yield from split_lines(text, language, unwrap=split == "auto")
     else:
@@ -118,7 +123,7 @@ def _blocks(text: str, language: str, split: SplitMode, keeps_lines: bool) -> It
 
 
 def _sentence_ends_within(text: str, start: int, end: int, language: str) -> Iterator[int]:
-    """Give the splitter a window at a time, which is cut at the end of a sentence if it has one."""
+    """Yield where the sentences in a range end, but for the last. The splitter gets one window at a time."""
     for first, last in cut_to_fit(text, (start, end), lambda window: window[1] - window[0] <= _WINDOW):
         yield from (first + cut for cut in _sentence_ends(text[first:last], language))
         if last < end and ends_sentence(text, last):
@@ -126,6 +131,7 @@ def _sentence_ends_within(text: str, start: int, end: int, language: str) -> Ite
 
 
 def _sentence_ends(text: str, language: str) -> list[int]:
+    """Return where the sentences of a short text end, but for the last."""
     if _ONE_SENTENCE.fullmatch(text):
         return []
     # The splitter would leave a quotation whole however many sentences it has, and models translate only one well.
@@ -162,11 +168,12 @@ def _is_ordinal(text: str, end: int, language: str) -> bool:
     return not match[1].istitle()
 
 
-def _best_seam(text: str, start: int, end: int) -> int | None:
+def _best_cut(text: str, start: int, end: int) -> int | None:
+    """Return the cut of the best kind that is near the middle of a range, or None if it cannot be cut."""
     middle = (start + end) // 2
     for reach in (min((end - start) // 3 + 1, _WINDOW // 2), end - start):
-        for seam in _SEAMS:
-            matches = seam.finditer(text, max(middle - reach, start), min(middle + reach + 1, end))
+        for pattern in _CUT_PATTERNS:
+            matches = pattern.finditer(text, max(middle - reach, start), min(middle + reach + 1, end))
             cuts = [
                 match.end()
                 for match in matches
@@ -195,6 +202,7 @@ def _leading_edge(words: list[Word]) -> int:
 
 
 def _trailing_edge(words: list[Word]) -> int:
+    """Return how many words at the end are to be copied."""
     last = words[-1]
     if last.span is None and last.text[0].isalpha():
         return 0
@@ -207,21 +215,24 @@ def _trailing_edge(words: list[Word]) -> int:
     count = next((index for index, word in enumerate(reversed(words)) if not word.span and word.text[0].isalpha()), 0)
     edge = words[len(words) - count :]
     for index, word in enumerate(edge[1:], 1):
-        if edge[index - 1].text in {":", ".", "!", "?"} and word.space and any(other.span for other in edge[index:]):
+        if edge[index - 1].text in {":", ".", "!", "?"} and word.space and any(later.span for later in edge[index:]):
             return count - index
     return count if edge and edge[0].space and all(map(_is_ornament, edge)) else 0
 
 
 def _is_ornament(word: Word) -> bool:
+    """Return whether a word is a sign that only decorates, such as a bullet, a dash or an arrow."""
     if not word.is_punctuation or word.text in _PART_OF_SENTENCE:
         return False
     return word.text in "*#/\\_^•·‹›" or unicodedata.category(word.text[0]) in {"So", "Sm", "Pd"}
 
 
 def _lacks_partner(words: list[Word]) -> bool:
+    """Return whether the words have just one quotation mark."""
     return sum(word.text in _QUOTE_MARKS for word in words) == 1
 
 
 def _is_enclosed(words: list[Word]) -> bool:
+    """Return whether one pair of brackets, quotation marks or stars surrounds all the words."""
     pair = words[0].text + words[-1].text
     return len(words) > 1 and pair in _ENCLOSING_PAIRS and not any(word.text in tuple(pair) for word in words[1:-1])

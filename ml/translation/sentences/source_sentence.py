@@ -59,7 +59,7 @@ class SourceSentence:
 
     @cached_property
     def placeholder_pattern(self) -> re.Pattern[str]:
-        """Finds what stands for its spans in an output."""
+        """The pattern that finds its placeholders and sample numbers in an output."""
         samples = filter(None, map(self._sample, self.spans))
         sample_patterns = (rf"(?<![\w.,]){re.escape(sample)}(?!\w|[.,]\d)" for sample in samples)
         return re.compile("|".join([self.placeholders.pattern(self._names), *sample_patterns]))
@@ -89,11 +89,12 @@ class SourceSentence:
         return replace(protected, words=words)
 
     def without_samples(self) -> "SourceSentence":
+        """Return the sentence with placeholder tokens in place of its sample numbers."""
         words = [replace(word, span=replace(word.span, sample="")) if word.span else word for word in self.words]
         return replace(self, words=words)
 
     def _sample(self, span: ProtectedSpan) -> str:
-        """A sample can be found again only if the sentence has no such number of its own."""
+        """Return the span's sample number, or "" if the sentence has the same number and would confuse the two."""
         return "" if not span.sample or span.sample in self.masked else span.sample
 
     def _placeholder_names(self) -> list[str]:
@@ -107,6 +108,8 @@ class SourceSentence:
 
 @dataclass(frozen=True)
 class SourceReader:
+    """Turns the words of a sentence into what one model reads."""
+
     truecaser: Truecaser
     alphabet: Alphabet
     placeholders: PlaceholderTokens
@@ -114,12 +117,13 @@ class SourceReader:
     language: str  # a primary tag
 
     def read(self, passage: Passage, words: list[Word]) -> SourceSentence:
-        """Put the words into their normal form, find the terms, and protect the words that the model cannot read."""
+        """Return the sentence in the model's case and alphabet, with its terms found and unreadable words protected."""
         spellings, case = self.truecaser.truecase(
             [OBJECT_CHAR if word.span else _composed(word.text) for word in words]
         )
         terms = self.glossary.find(words, spellings, self.language) if self.glossary else []
-        unreadable, has_spans = "", False
+        unreadable = ""
+        has_spans = False
         for word, spelling in zip(words, spellings, strict=True):
             if word.span is None:
                 word.normal_form = self.alphabet.normal_form(spelling) or ""
@@ -133,6 +137,7 @@ class SourceReader:
 
 
 def _masked(words: list[Word]) -> str:
+    """Return the words' text with `OBJECT_CHAR` for each character of a protected span."""
     return join_words([replace(word, text=OBJECT_CHAR * len(word.text)) if word.span else word for word in words])
 
 
@@ -150,11 +155,12 @@ def _joined_for_model(words: list[Word], spellings: list[str]) -> str:
 
 
 def _composed(word: str) -> str:
+    """Return the word in Unicode's composed form."""
     return word if word.isascii() else unicodedata.normalize("NFC", word)
 
 
 def _as_one_word(passage: Passage, words: Sequence[Word], span: ProtectedSpan) -> list[Word]:
-    """Replace the words that the span touches by one. A term takes no more than its own range."""
+    """Return the words with one in place of all that the span touches. A term takes no more than its own range."""
     touched = [index for index, word in enumerate(words) if word.start < span.end and span.start < word.end]
     first, last = words[touched[0]], words[touched[-1]]
     if span.kind == "term" and (first.start, last.end) != (span.start, span.end):
@@ -165,9 +171,10 @@ def _as_one_word(passage: Passage, words: Sequence[Word], span: ProtectedSpan) -
 
 
 def _with_neighbours_joined(passage: Passage, words: list[Word], terms: Sequence[TermMatch]) -> list[Word]:
-    """Make one span of spans side by side, and of a span and its quotation marks. A model drops fewer of fewer.
+    """Make one span of spans side by side, and of a span and its quotation marks.
 
-    Not if a span is part of a term, which may yet have to be replaced by itself.
+    The fewer placeholders a model gets, the fewer it drops. Nothing is joined if a span is part of a term, which may
+    yet have to be replaced by itself.
     """
     if any(word.span and term.start <= word.start < term.end for term in terms for word in words):
         return words
@@ -175,6 +182,7 @@ def _with_neighbours_joined(passage: Passage, words: list[Word], terms: Sequence
 
 
 def _with_spans_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
+    """Return the words with one span in place of spans that only a space or a few signs part."""
     joined: list[Word] = []
     last_span = None  # its index in `joined`
     for word in words:
@@ -190,22 +198,21 @@ def _with_spans_joined(passage: Passage, words: Sequence[Word]) -> list[Word]:
 
 
 def _with_quotes_included(passage: Passage, words: Sequence[Word]) -> list[Word]:
-    result: list[Word] = []
+    """Return the words with each quoted span widened over its quotation marks."""
+    widened: list[Word] = []
     for word in words:
-        result.append(word)
-        if (
-            len(result) >= 3
-            and _is_copied(inner := result[-2])
-            and word.span is None
-            and not (inner.space or word.space)
-        ):
-            opening = result[-3]
-            if opening.text + word.text in _QUOTE_PAIRS and _may_join(passage, opening, word):
-                result[-3:] = [_joined(passage, opening, word)]
-    return result
+        widened.append(word)
+        if len(widened) < 3 or not _is_copied(widened[-2]):
+            continue
+        opening, inner, closing = widened[-3:]
+        is_quoted = closing.span is None and opening.text + closing.text in _QUOTE_PAIRS
+        if is_quoted and not (inner.space or closing.space) and _may_join(passage, opening, closing):
+            widened[-3:] = [_joined(passage, opening, closing)]
+    return widened
 
 
 def _is_copied(word: Word) -> bool:
+    """Return whether a word is a protected span that comes back as it is, by way of a placeholder token."""
     return word.span is not None and not (word.span.sample or word.span.replacement)
 
 
@@ -214,5 +221,6 @@ def _may_join(passage: Passage, first: Word, last: Word) -> bool:
 
 
 def _joined(passage: Passage, first: Word, last: Word) -> Word:
+    """Return one protected word that reaches from `first` to `last`."""
     span = ProtectedSpan(first.start, last.end, "argument")
     return Word(first.space, passage.text[span.start : span.end], span.start, span)

@@ -40,7 +40,9 @@ class KeepsCase:
 
 
 class Scripted:
-    """`write` gives the hypotheses of a source, the best first. Attention is on words of the same first letter.
+    """A model whose outputs a test dictates.
+
+    `write` gives the hypotheses of a source, the best first. Attention is on words of the same first letter.
 
     `read` gathers what the model was given. `reserved` says whether it has reserved placeholder tokens, or reads names
     such as X1.
@@ -84,8 +86,8 @@ class Scripted:
 
     def attention(self, pairs):
         for n, (source, target) in enumerate(pairs):
-            ours, theirs = (self.initials(ids) for ids in (target, source))
-            weights = np.array([[a == b for b in theirs] for a in ours], np.float32) + 0.01
+            target_initials, source_initials = (self.initials(ids) for ids in (target, source))
+            weights = np.array([[a == b for b in source_initials] for a in target_initials], np.float32) + 0.01
             yield n, (weights / weights.sum(axis=1, keepdims=True))[None]
 
     def initials(self, ids):
@@ -97,12 +99,12 @@ class Scripted:
 
 
 def shouting(**settings):
-    """A model whose translation is its source in capitals, so that a test sees what was translated and what copied."""
+    """Return a model that translates into capitals, so that a test sees what was translated and what was copied."""
     return Scripted(lambda source: [source.upper()], **settings)
 
 
 class Wild(Scripted):
-    """Writes anything: bytes, placeholder tokens, numbers, tags and syntax of its own, or nothing."""
+    """A model that writes anything: bytes, placeholder tokens, numbers, tags and syntax of its own, or nothing."""
 
     BITS = (
         *("X1", "X2", "X9", "%s", "%", "% d", "{name}", "{", "}", "'", "#", "\\", "$", "7", "42", "1."),

@@ -26,7 +26,7 @@ def test_a_term_with_an_ending_or_in_a_compound_is_not_written_again(output):
     assert (translation.text, translation.warnings) == (output, [])
 
 
-def test_otherwise_the_model_reads_the_translation_and_then_a_placeholder_token():
+def test_for_a_missing_term_the_model_reads_the_translation_and_then_a_placeholder_token():
     assert by_source(free="Ein Hund.", inline="Ein Köter!").text("A dog.", glossary=DOG) == "Ein Köter!"
     assert by_source(free="Ein Hund.", inline="Ein Kö.", token="Ein X1?").text("A dog.", glossary=DOG) == "Ein Köter?"
 
@@ -41,7 +41,7 @@ def test_a_term_that_would_be_appended_doubled_or_harmful_is_reported_and_the_se
     ]
 
 
-def test_last_of_all_it_takes_the_place_of_a_word_that_clearly_stands_for_it():
+def test_last_of_all_a_term_takes_the_place_of_a_word_that_clearly_stands_for_it():
     (translation,) = Scripted(lambda _: ["Bellt ein Dackel."])("Each dog barks.", glossary=DOG)
     assert (translation.text, translation.warnings) == ("Bellt ein Köter.", [])
 
@@ -73,7 +73,7 @@ def test_no_term_applies_to_a_word_that_only_folds_to_the_same_letters():
     assert Scripted().text("Eine Masse hat Maße.", glossary={"Maße": "dimensions"}) == "Eine Masse hat dimensions."
 
 
-def test_nor_does_a_german_noun_apply_to_a_word_in_small_letters():
+def test_a_german_noun_does_not_apply_to_a_word_in_small_letters():
     model = Scripted(source="de", target="en")
     assert model.text("Der junge Junge.", glossary={"Junge": "lad"}) == "Der junge lad."
 
@@ -85,7 +85,7 @@ def test_a_term_gets_the_capitals_of_the_glossary():
 
 
 def test_a_raw_text_takes_no_glossary():
-    with pytest.raises(InputError, match="goes round the glossary"):
+    with pytest.raises(InputError, match="cannot be applied to a raw text"):
         Scripted()("dog", raw=True, glossary=DOG)
 
 

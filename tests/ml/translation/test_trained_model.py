@@ -1,4 +1,4 @@
-"""With a real model, which has been taught to carry placeholders."""
+"""The pipeline with a real model, which has been taught to copy placeholder tokens."""
 
 import math
 import re
@@ -16,7 +16,11 @@ SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 
 @pytest.fixture(scope="module")
 def folder(runner):
-    return runner(toys.recipe("carrier", max_updates=600, placeholder_rate=0.4, num_validations=1)).checkpoint().folder
+    return (
+        runner(toys.recipe("placeholders", max_updates=600, placeholder_rate=0.4, num_validations=1))
+        .checkpoint()
+        .folder
+    )
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +30,24 @@ def translator(folder):
 
 @pytest.mark.parametrize("length_penalty", ["average", "gnmt"], ids=["ctranslate2", "pytorch"])
 def test_it_moves_placeholders_as_it_would_their_words(translator, length_penalty):
-    (found,) = translator.translate("Heute sieht der kleine {animal} die alte %s.", length_penalty=length_penalty)
-    assert found["text"] == "Today the small {animal} sees the old %s."
-    assert found["confidence"] > 0.7
+    (translation,) = translator.translate("Heute sieht der kleine {animal} die alte %s.", length_penalty=length_penalty)
+    assert translation["text"] == "Today the small {animal} sees the old %s."
+    assert translation["confidence"] > 0.7
 
 
 def test_tags_and_terms_are_put_in_by_a_real_models_attention(translator):
-    (found,) = translator.translate(
+    (translation,) = translator.translate(
         SENTENCE.replace("sieht", "<b>sieht</b>"), format="html", glossary={"Hund": "hound"}
     )
     # Where they go is for the benchmark to judge: a toy's attention is only loosely on the words that it translates.
-    assert re.fullmatch(r"Today [^<]*<b>[\w ]+</b>[^<]*", found["text"])
-    assert found["text"].count("hound") == 1
+    assert re.fullmatch(r"Today [^<]*<b>[\w ]+</b>[^<]*", translation["text"])
+    assert translation["text"].count("hound") == 1
 
 
 def test_a_sentence_is_the_same_alone_and_among_others(translator, phrasebook):
-    sources = [f"{own} %s" if n % 3 == 0 else own for n, own in enumerate(toys.lines(phrasebook["test"][0])[:60])]
+    sources = [f"{line} %s" if n % 3 == 0 else line for n, line in enumerate(toys.lines(phrasebook["test"][0])[:60])]
     for options in ({}, {"temperature": 1.2, "seed": 5}):
-        together = [own["text"] for own in translator.translate(sources, **options)]
+        together = [translation["text"] for translation in translator.translate(sources, **options)]
         assert together == [translator.translate(source, **options)[0]["text"] for source in sources]
 
 
@@ -55,12 +59,14 @@ def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
     free = draws(temperature=1)
     assert free[:3] == draws(temperature=1)[:3]
     unseeded = translator.translate([SENTENCE] * 30, raw=True, temperature=1)
-    assert len({own["text"] for own in unseeded}) > 1
+    assert len({translation["text"] for translation in unseeded}) > 1
     (scored,) = ServedCheckpoint(folder).score([Example(1, SENTENCE, best)])
-    counts = Counter(own["text"] for own in free)
+    counts = Counter(translation["text"] for translation in free)
     assert counts[best] / 60 == pytest.approx(math.exp(scored.log_probability), abs=0.2)
     assert len(counts) > 5
-    assert next(own["score"] for own in free if own["text"] == best) == pytest.approx(scored.score, abs=0.05)
+    assert next(translation["score"] for translation in free if translation["text"] == best) == pytest.approx(
+        scored.score, abs=0.05
+    )
     for narrow in ({"top_k": 1, "temperature": 9}, {"top_p": 0.01}, {"temperature": 0.01}):
         assert translator.translate(SENTENCE, n_best=8, **narrow)[0] | {"score": 0, "confidence": 0} == {
             **dict.fromkeys(["score", "confidence"], 0),

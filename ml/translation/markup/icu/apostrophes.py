@@ -23,7 +23,7 @@ _QUOTABLE = frozenset("{}#|<>")  # FormatJS also quotes tags
 
 @dataclass(frozen=True)
 class ApostropheQuoter:
-    """The quoting of one passage, on top of its format's escapes."""
+    """Adds ICU's quoting to one passage, on top of its format's escapes."""
 
     escape_format: FragmentEscaper | None
     in_plural: bool
@@ -53,11 +53,11 @@ class ApostropheQuoter:
                         spelling = plain.replace("'", "''")
                         yield TextRun(plain, self._escaped(f"'{spelling}'" if match["quotation"] else spelling), start)
                     elif position + offset >= quoted_until:
-                        raw = item.raw[offset] if len(item.raw) == len(item.text) else item.raw * (offset == 0)
+                        raw = _spelling_at(item, offset)
                         yield TextRun(character, self._apostrophe if character == "'" else raw, start)
             position += len(pattern)
 
-    def encode(self, fragments: list[Fragment]) -> list[Fragment]:
+    def escape(self, fragments: list[Fragment]) -> list[Fragment]:
         """Escape and quote a translated passage. Copies are quoted anew, because they have new neighbours."""
         if self.is_java:
             fragments = [
@@ -75,16 +75,17 @@ class ApostropheQuoter:
                 spellings[match.start()] = "'" + spellings[match.start()]
                 spellings[match.end() - 1] += "'"
 
-        encoded, position = list[Fragment](), 0
+        escaped: list[Fragment] = []
+        position = 0
         for fragment, (text, _) in zip(fragments, readings, strict=True):
             spelling = "".join(spellings[position : position + len(text)])
             is_text = fragment.kind in {"translation", "copy"}
-            encoded.append(fragment._replace(text=self._escaped(spelling)) if is_text else fragment)
+            escaped.append(fragment._replace(text=self._escaped(spelling)) if is_text else fragment)
             position += len(text)
-        return encoded
+        return escaped
 
     def _read(self, fragment: Fragment) -> tuple[str, str]:
-        """Return its text without quoting, and the pattern of that."""
+        """Return a fragment's text without its quoting, and the pattern of that text."""
         if fragment.kind not in {"translation", "copy"}:
             return fragment.text, "X" * len(fragment.text)
         text = fragment.text.replace(self._apostrophe, "'")
@@ -100,6 +101,8 @@ class ApostropheQuoter:
         return "".join(texts), "".join(patterns)
 
     def _pattern(self, text: str, is_literal: bool) -> str:
+        """Return the letter S, A, X or w, or a space, for each character of a text."""
+
         def letter(previous: str, character: str) -> str:
             if character == "'":
                 return "A"
@@ -112,21 +115,34 @@ class ApostropheQuoter:
         return "".join(map(letter, f" {text}", text))
 
     def _escaped(self, text: str) -> str:
+        """Return the text with each apostrophe as the format writes it."""
         return text.replace("'", self._apostrophe)
 
     @property
     def _signs(self) -> str:
+        """The characters that must be quoted where they are literal."""
         return "{}#" if self.in_plural else "{}"
 
     @property
     def _rule(self) -> re.Pattern[str]:
+        """The expression that finds, in a pattern, the quotations and the apostrophes to double."""
         return _EVERY_APOSTROPHE if self.doubles_apostrophes or self.is_java else _WHERE_NEEDED
 
     @cached_property
     def _apostrophe(self) -> str:
-        """As the format writes it, which within an attribute may be an entity."""
+        """An apostrophe as the format writes it, which within an attribute may be an entity."""
         return self._in_format("'")
 
     def _in_format(self, text: str) -> str:
+        """Return the text with the format's escapes."""
         fragments = [Fragment("translation", text)]
-        return "".join(fragment.text for fragment in (self.escape_format or list)(fragments))
+        if self.escape_format:
+            fragments = self.escape_format(fragments)
+        return "".join(fragment.text for fragment in fragments)
+
+
+def _spelling_at(run: TextRun, offset: int) -> str:
+    """Return how the source spelt one character of a run. An escape goes whole with its first character."""
+    if len(run.raw) == len(run.text):
+        return run.raw[offset]
+    return run.raw if offset == 0 else ""

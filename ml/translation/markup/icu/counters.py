@@ -1,4 +1,4 @@
-"""What prints a plural's number in its branches, and the sample that the model reads in its place."""
+"""A plural's counters, which print its number in its branches, and the sample that the model reads for them."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _NAME_OF_COUNT = re.compile(r"(?i:(?<!ac)(?<!dis)count(?!ry)|total|quantity|leng
 
 @dataclass(frozen=True)
 class SampleNumber:
-    """What is known of a counter within one branch."""
+    """The number that the model reads in place of a counter, within one branch of a plural."""
 
     text: str = ""
     is_exact: bool = False  # the branch serves no other number
@@ -31,7 +31,7 @@ class SampleNumber:
 
 
 def printed_name(token: MessagePart) -> str:
-    """Return the name of the value that the token prints, or an empty one. That of a `#` begins with this sign."""
+    """Return the name of the value that a part of a message prints, or "". The name for a `#` begins with that sign."""
     if isinstance(token, NumberSign):
         return _name_of_sign(token)
     if isinstance(token, Variable):
@@ -47,12 +47,14 @@ def find_counters(plural: BranchingArgument, wordings: Mapping[str, IcuMessage])
     `{formattedCount} files`, or if some branch does without it.
     """
     counters = {_name_of_sign(plural), plural.name}
-    other = wordings.get("other", [])
-    if shows_number(other, counters):
+    general_wording = wordings.get("other", [])
+    if shows_number(general_wording, counters):
         return counters
     before_words = {
         printed_name(token)
-        for token, following in pairwise(token for token in other if not isinstance(token, OpeningTag | ClosingTag))
+        for token, following in pairwise(
+            token for token in general_wording if not isinstance(token, OpeningTag | ClosingTag)
+        )
         if not isinstance(token, NumberSign)
         if isinstance(following, LiteralText) and following.item.text.lstrip()[:1].isalpha()
     }
@@ -72,7 +74,8 @@ def shows_number(message: IcuMessage, counters: set[str]) -> bool:
 
 
 def with_unused_numbers_first(branch: TargetBranch, wording: IcuMessage) -> TargetBranch:
-    """Reorder the branch's numbers, because one that the sentence has already could not be told from the sample."""
+    """Return the branch with those numbers last that its wording has already, which would be mistaken for the
+    sample."""
     text = "".join(token.item.text for token in wording if isinstance(token, LiteralText))
     if not any(map(str.isdigit, text)):
         return branch
@@ -96,7 +99,7 @@ def with_samples(
     }
 
     def spell(name: str, number: PluralNumber) -> str:
-        """The model must write a sample as it read it, so a fraction has the target's spelling."""
+        """Return the sample as the model must write it back, so a fraction has the target's decimal symbol."""
         value = number + plural.offset if name == plural.name else number
         return str(value).replace(".", rules.decimal_symbol if rules else ".")
 
@@ -110,4 +113,5 @@ def with_samples(
 
 
 def _name_of_sign(owner: BranchingArgument | NumberSign) -> str:
+    """Return the name that a plural shares with each `#` that prints its number."""
     return f"#{owner.offset} {owner.name}"

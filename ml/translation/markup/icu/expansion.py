@@ -4,7 +4,7 @@ The sentence around an argument is hoisted into its branches, so `We found {n, p
 is translated as `{n, plural, one {We found # file.} other {We found # files.}}`.
 
 `syntax` parses the message into the tree of `messages`, and `sentences` finds its sentences. `plurals`
-chooses the target's branches, `counters` gives each a sample number, and `quoting` guards the syntax.
+chooses the target's branches, `counters` gives each a sample number, and `apostrophes` guards the syntax.
 """
 
 import re
@@ -73,7 +73,7 @@ def expand_icu(
     is_other_format = any(name != "java" and not name.startswith("icu") for name in syntax.formats)
     if "{" not in text or is_other_format or not _KEYWORD.search(text):
         return skeleton
-    return _Expander(languages, split, "java" in syntax.formats).skeleton(skeleton)
+    return _MessageExpander(languages, split, "java" in syntax.formats).skeleton(skeleton)
 
 
 class _CannotHoistError(Exception):
@@ -92,22 +92,31 @@ class _MessageContext:
 
     @property
     def in_plural(self) -> bool:
+        """Whether the innermost argument around it is a plural, in which a `#` is the number."""
         return bool(self.arguments) and self.arguments[-1].is_plural
 
 
-class _Expander:
+class _MessageExpander:
+    """Rewrites the ICU messages of one text, so that each branch of the target language is a passage."""
+
     def __init__(self, languages: LanguagePair, split: SplitMode, is_java: bool) -> None:
-        self._languages, self._split, self._is_java = languages, split, is_java
+        self._languages = languages
+        self._split = split
+        self._is_java = is_java
         self._num_branches = 0
         self._characters_left = 0  # for the sentence that is being expanded
 
     def skeleton(self, skeleton: Skeleton) -> Skeleton:
-        """An attribute's value is a message of its own."""
+        """Return the skeleton with its messages expanded. An attribute's value is a message of its own."""
         skeleton = [self._with_markup_expanded(part) if isinstance(part, Passage) else part for part in skeleton]
         parsed = read_message(skeleton, primary(self._languages.source))
-        return self._message(parsed[0], _MessageContext(parsed[1])) if parsed else skeleton
+        if parsed is None:
+            return skeleton
+        message, dialect = parsed
+        return self._message(message, _MessageContext(dialect))
 
     def _with_markup_expanded(self, passage: Passage) -> Passage:
+        """Return the passage with the messages expanded that lie within its tags."""
         return passage.with_items(
             item
             if isinstance(item, TextRun) or _is_plain(item.markup)
@@ -115,27 +124,29 @@ class _Expander:
             for item in passage.items
         )
 
-    def _message(self, message: IcuMessage, scope: _MessageContext) -> Skeleton:
+    def _message(self, message: IcuMessage, context: _MessageContext) -> Skeleton:
+        """Return the skeleton of a whole message, or of the content of one branch."""
         skeleton: Skeleton = []
-        follows_boundary = not scope.arguments
+        follows_boundary = not context.arguments
         for part in filter(None, split_at_arguments(message, primary(self._languages.source), self._split)):
-            part_scope = replace(scope, follows_boundary=follows_boundary)
+            part_context = replace(context, follows_boundary=follows_boundary)
             follows_boundary = isinstance(part[0], Boundary)
             if follows_boundary:
                 skeleton += (markup for token in part if isinstance(token, Boundary) for markup in token.markup)
             elif not has_argument(part):
-                skeleton.append(self._passage(part, part_scope))
-            elif scope.arguments:
-                skeleton += self._sentence(part, part_scope)
+                skeleton.append(self._passage(part, part_context))
+            elif context.arguments:
+                skeleton += self._sentence(part, part_context)
             else:
-                skeleton += self._outermost_sentence(part, part_scope)
+                skeleton += self._outermost_sentence(part, part_context)
         return skeleton
 
-    def _outermost_sentence(self, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
+    def _outermost_sentence(self, sentence: IcuMessage, context: _MessageContext) -> Skeleton:
+        """Return the skeleton of a sentence that lies in no branch, hoisted into its arguments if that can be done."""
         for hoists in (True, False):
             self._characters_left = MAX_GROWTH * message_length(sentence)
             try:
-                return self._sentence(sentence, replace(scope, hoists=hoists))
+                return self._sentence(sentence, replace(context, hoists=hoists))
             except _CannotHoistError:
                 continue
         raise InputError(
@@ -143,30 +154,35 @@ class _Expander:
             "long. Nest fewer plurals in each other."
         )
 
-    def _sentence(self, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
-        """Without hoisting, each argument is a word of the sentence, and its branches are translated by themselves."""
-        if not scope.hoists:
-            return [self._passage(sentence, scope)]
+    def _sentence(self, sentence: IcuMessage, context: _MessageContext) -> Skeleton:
+        """Return the skeleton of a sentence that has arguments.
+
+        Without hoisting, each argument is a word of the sentence, and its branches are translated by themselves.
+        """
+        if not context.hoists:
+            return [self._passage(sentence, context)]
         # Selects go outside, as ICU advises. A `#` with an offset has no other spelling, so its plural goes inside.
         arguments = [token for token in sentence if isinstance(token, BranchingArgument)]
         argument = min(arguments, key=lambda argument: (argument.is_plural, argument.offset))
-        if argument.is_plural and scope.dialect.has_number_sign and _has_unquotable_sign(sentence, scope.dialect):
+        if argument.is_plural and context.dialect.has_number_sign and _has_unquotable_sign(sentence, context.dialect):
             raise _CannotHoistError
-        return self._argument(argument, sentence, scope)
+        return self._argument(argument, sentence, context)
 
-    def _argument(self, argument: BranchingArgument, sentence: IcuMessage, scope: _MessageContext) -> Skeleton:
+    def _argument(self, argument: BranchingArgument, sentence: IcuMessage, context: _MessageContext) -> Skeleton:
         """Return the argument with the whole sentence in each branch."""
-        if len(scope.arguments) == MAX_NESTING:
+        if len(context.arguments) == MAX_NESTING:
             raise _CannotHoistError
         wordings = self._wordings(argument, sentence)
         layouts = list(argument.branches.values())
-        branches = list(self._target_branches(argument, wordings, scope))
+        branches = list(self._target_branches(argument, wordings, context))
         self._count_branches(len(branches))
         skeleton = list(argument.head)
         for index, (branch, samples) in enumerate(branches):
             wording = wordings[branch.source_selector]
             self._spend(message_length(wording) + 1)
-            content = self._message(wording, replace(scope, arguments=(*scope.arguments, argument), samples=samples))
+            content = self._message(
+                wording, replace(context, arguments=(*context.arguments, argument), samples=samples)
+            )
             layout = argument.branches.get(branch.source_selector, layouts[-1])
             indent = layouts[min(index, len(layouts) - 1)].indent
             skeleton += [*indent, branch.selector, *layout.opening, *content, *layout.closing]
@@ -175,63 +191,65 @@ class _Expander:
     def _wordings(self, argument: BranchingArgument, sentence: IcuMessage) -> dict[str, IcuMessage]:
         """Return the sentence for each selector. Arguments that go by the same value choose their branches together."""
         alike = [token for token in sentence if isinstance(token, BranchingArgument) and _choose_alike(token, argument)]
-        selectors = list(dict.fromkeys(selector for other in alike for selector in other.branches))
+        selectors = list(dict.fromkeys(selector for sibling in alike for selector in sibling.branches))
         if len(alike) > 1:
             selectors.sort(key=lambda selector: selector == "other")
         self._spend(len(selectors) * len(sentence))
         return {selector: with_branches(sentence, partial(self._branch, argument, selector)) for selector in selectors}
 
-    def _branch(self, argument: BranchingArgument, selector: str, other: BranchingArgument) -> Branch | None:
-        """Return the branch that the other argument takes whenever this one takes the selector's, if that is known."""
-        if not _choose_alike(other, argument):
+    def _branch(self, argument: BranchingArgument, selector: str, sibling: BranchingArgument) -> Branch | None:
+        """Return the branch that the sibling takes whenever the argument takes the selector's, if that is known."""
+        if not _choose_alike(sibling, argument):
             return None
-        if other.is_plural:
-            selector = self._source_plural(other, other.branches).selector_serving(selector)
-        return other.branches.get(selector) or other.branches["other"]
+        if sibling.is_plural:
+            selector = self._source_plural(sibling, sibling.branches).selector_serving(selector)
+        return sibling.branches.get(selector) or sibling.branches["other"]
 
     def _target_branches(
-        self, argument: BranchingArgument, wordings: Mapping[str, IcuMessage], scope: _MessageContext
+        self, argument: BranchingArgument, wordings: Mapping[str, IcuMessage], context: _MessageContext
     ) -> Iterator[tuple[TargetBranch, Mapping[str, SampleNumber]]]:
         """Yield each branch of the translation, with the samples that hold within it."""
         if not argument.is_plural:
-            yield from ((TargetBranch(selector, selector, []), scope.samples) for selector in wordings)
+            yield from ((TargetBranch(selector, selector, []), context.samples) for selector in wordings)
             return
         counters, rules = find_counters(argument, wordings), plural_rules(self._languages.target, argument.kind)
         with_number = {selector for selector, wording in wordings.items() if shows_number(wording, counters)}
         for branch in target_branches(self._source_plural(argument, wordings), with_number, rules):
             branch = with_unused_numbers_first(branch, wordings[branch.source_selector])
-            yield branch, with_samples(scope.samples, argument, counters, branch, rules)
+            yield branch, with_samples(context.samples, argument, counters, branch, rules)
 
     def _source_plural(self, argument: BranchingArgument, branches: Mapping[str, object]) -> SourcePlural:
         return SourcePlural(branches.keys(), argument.offset, plural_rules(self._languages.source, argument.kind))
 
-    def _passage(self, tokens: IcuMessage, scope: _MessageContext) -> Passage:
+    def _passage(self, tokens: IcuMessage, context: _MessageContext) -> Passage:
+        """Return the passage for these parts of a message, with an escaper that also keeps ICU's syntax safe."""
         partners = tag_partners(tokens)
-        items = [self._item(token, index in partners, scope) for index, token in enumerate(tokens)]
+        items = [self._item(token, index in partners, context) for index, token in enumerate(tokens)]
         origin = next((token.origin for token in tokens if isinstance(token, LiteralText)), Passage([]))
-        encode = origin.encode
-        if encode and not scope.follows_boundary:
-            encode = partial(_after_brace, encode)
-        if scope.dialect.has_quoting:
-            quoting = ApostropheQuoter(encode, scope.in_plural, scope.dialect.doubles_apostrophes, self._is_java)
-            items = list(quoting.quote_items(items, [isinstance(token, LiteralText) for token in tokens]))
-            encode = quoting.encode
+        escape = origin.escape
+        if escape and not context.follows_boundary:
+            escape = partial(_after_brace, escape)
+        if context.dialect.has_quoting:
+            quoter = ApostropheQuoter(escape, context.in_plural, context.dialect.doubles_apostrophes, self._is_java)
+            items = list(quoter.quote_items(items, [isinstance(token, LiteralText) for token in tokens]))
+            escape = quoter.escape
         if any(isinstance(token, NumberSign) and token.ordinal_suffix for token in tokens):
-            encode = partial(_with_single_dot, encode)
+            escape = partial(_with_single_dot, escape)
         passage = origin.with_items(items)
-        passage.encode = encode
+        passage.escape = escape
         passage.is_partial = has_argument(tokens)
         return passage
 
-    def _item(self, token: MessagePart, has_partner: bool, scope: _MessageContext) -> PassageItem:
-        sample = scope.samples.get(printed_name(token), SampleNumber()).text
+    def _item(self, token: MessagePart, has_partner: bool, context: _MessageContext) -> PassageItem:
+        """Return a part of a message as an item of a passage. `has_partner` says that a tag's partner is there too."""
+        sample = context.samples.get(printed_name(token), SampleNumber()).text
         match token:
             case LiteralText():
                 return token.item
             case BranchingArgument():
-                return InlineCode(self._argument(token, [token], scope), token.start, token.end, is_word=True)
+                return InlineCode(self._argument(token, [token], context), token.start, token.end, is_word=True)
             case NumberSign():
-                return _number_code(token, scope)
+                return _number_code(token, context)
             case Variable():
                 raw = markup_text(token.code.markup)
                 if not sample and _PLAIN_VARIABLE.fullmatch(raw):  # as text it may be part of an address or a path
@@ -244,6 +262,7 @@ class _Expander:
         raise AssertionError("A boundary is in no passage.")
 
     def _count_branches(self, count: int) -> None:
+        """Count further branches, and raise `InputError` if the text would have too many."""
         self._num_branches += count
         if self._num_branches > MAX_BRANCHES:
             raise InputError(f"Its ICU messages would have more than {MAX_BRANCHES:,} branches. Send fewer at once.")
@@ -255,44 +274,45 @@ class _Expander:
             raise _CannotHoistError
 
 
-def _choose_alike(argument: BranchingArgument, other: BranchingArgument) -> bool:
-    if (argument.name, argument.kind, argument.offset) != (other.name, other.kind, other.offset):
+def _choose_alike(argument: BranchingArgument, sibling: BranchingArgument) -> bool:
+    """Return whether two arguments choose their branches by the same value in the same way."""
+    if (argument.name, argument.kind, argument.offset) != (sibling.name, sibling.kind, sibling.offset):
         return False
-    return argument is other or ("other" in argument.branches and "other" in other.branches)
+    return argument is sibling or ("other" in argument.branches and "other" in sibling.branches)
 
 
-def _number_code(sign: NumberSign, scope: _MessageContext) -> InlineCode:
+def _number_code(sign: NumberSign, context: _MessageContext) -> InlineCode:
     """Return `#` where it still means the same number, and otherwise the argument by its name."""
-    plural = next(argument for argument in reversed(scope.arguments) if argument.is_plural)
-    if (plural.name, plural.offset) == (sign.name, sign.offset) and (scope.in_plural or sign.is_in_select):
+    plural = next(argument for argument in reversed(context.arguments) if argument.is_plural)
+    if (plural.name, plural.offset) == (sign.name, sign.offset) and (context.in_plural or sign.is_in_select):
         markup = sign.code.markup
     elif sign.offset:
         raise _CannotHoistError
     else:
         markup = [f"{{{sign.name}, number}}"]
 
-    sample = scope.samples[printed_name(sign)]
+    sample = context.samples[printed_name(sign)]
     suffix = sign.ordinal_suffix if sample.ordinal_suffix is None else sample.ordinal_suffix
     if not sign.ordinal_suffix:
         suffix = ""
-    return replace(sign.code, markup=[*markup, suffix], sample=sample.text and sample.text + suffix)
+    return replace(sign.code, markup=[*markup, suffix], sample=sample.text + suffix if sample.text else "")
 
 
-def _after_brace(encode: FragmentEscaper, fragments: list[Fragment]) -> list[Fragment]:
-    """Encode a passage that begins no block, so that Markdown keeps its first space and sees no heading in its `#`."""
+def _after_brace(escape: FragmentEscaper, fragments: list[Fragment]) -> list[Fragment]:
+    """Escape a passage that begins no block, so that Markdown keeps its first space and sees no heading in its `#`."""
     brace = Fragment("code", "{")
-    encoded = encode([brace, *fragments])
-    return encoded[1:] if encoded[0] == brace else encode(fragments)  # an attribute without quotes comes as one piece
+    escaped = escape([brace, *fragments])
+    return escaped[1:] if escaped[0] == brace else escape(fragments)  # an attribute without quotes comes as one piece
 
 
-def _with_single_dot(encode: FragmentEscaper | None, fragments: list[Fragment]) -> list[Fragment]:
-    """Encode a translation, in which the dot of an ordinal is also the full stop of a sentence that ends with it."""
+def _with_single_dot(escape: FragmentEscaper | None, fragments: list[Fragment]) -> list[Fragment]:
+    """Escape a translation, and drop its full stop after the dot of an ordinal that ends the sentence."""
     kept = fragments[:1] + [
         fragment
         for previous, fragment in pairwise(fragments)
         if not (previous.kind == "code" and previous.text.endswith(".") and fragment.text == ".")
     ]
-    return encode(kept) if encode else kept
+    return escape(kept) if escape else kept
 
 
 def _has_unquotable_sign(sentence: IcuMessage, dialect: IcuDialect) -> bool:
@@ -303,4 +323,5 @@ def _has_unquotable_sign(sentence: IcuMessage, dialect: IcuDialect) -> bool:
 
 
 def _is_plain(markup: Skeleton) -> bool:
+    """Return whether markup has no passage in it."""
     return all(isinstance(part, str) for part in markup)

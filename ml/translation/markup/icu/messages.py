@@ -10,7 +10,7 @@ MAX_NESTING = 10  # of arguments within arguments
 
 @dataclass(frozen=True)
 class IcuDialect:
-    """Angular and Flutter use ICU's arguments without all of its rules."""
+    """The rules of ICU that a message follows. Angular and Flutter use its arguments without all of them."""
 
     has_quoting: bool = True
     has_number_sign: bool = True
@@ -53,7 +53,7 @@ class NumberSign:
 
 @dataclass(frozen=True)
 class Branch:
-    """Its `indent`, selector, `opening`, `content` and `closing` spell it in that order."""
+    """One branch of an argument. Its `indent`, selector, `opening`, `content` and `closing` spell it in that order."""
 
     indent: Skeleton
     opening: Skeleton
@@ -77,6 +77,7 @@ class BranchingArgument:
 
     @property
     def is_plural(self) -> bool:
+        """Whether it chooses by a number, as `plural` and `selectordinal` do."""
         return self.kind != "select"
 
 
@@ -86,7 +87,7 @@ IcuMessage = list[MessagePart]
 
 
 def slice_literal(literal: LiteralText, start: int, end: int) -> Iterator[LiteralText]:
-    """Yield the part of it in a range of its text. An escape goes whole with its first character."""
+    """Yield the part of a literal that lies in a range of its text. An escape goes whole with its first character."""
     item, start = literal.item, max(start, 0)
     if len(item.text) != len(item.raw):
         if start == 0 < end:
@@ -96,6 +97,7 @@ def slice_literal(literal: LiteralText, start: int, end: int) -> Iterator[Litera
 
 
 def has_argument(message: IcuMessage) -> bool:
+    """Return whether a message has a plural or a select among its own parts."""
     return any(isinstance(token, BranchingArgument) for token in message)
 
 

@@ -42,6 +42,8 @@ _ORDINAL_SUFFIXES = {
 
 
 class TargetBranch(NamedTuple):
+    """A branch of the translated plural, with the selector of the source's branch that it is translated from."""
+
     selector: str
     source_selector: str
     numbers: list[PluralNumber]  # some that it serves, the most typical first
@@ -76,14 +78,17 @@ def plural_rules(language: str, kind: str) -> PluralRules | None:
     numbers: dict[str, list[PluralNumber]] = {tag: [] for tag in _CATEGORIES if tag in {*rule.tags, "other"}}
     for number in (*_INTEGERS, *(_FRACTIONS if kind == "plural" else ())):
         category = rule(number)
-        numbers[category].insert(0 if (category, number) == ("one", 1) else len(numbers[category]), number)
+        if (category, number) == ("one", 1):
+            numbers[category].insert(0, number)
+        else:
+            numbers[category].append(number)
     category_of = lru_cache(200, typed=True)(rule)  # Babel is slow, and the same numbers come again
     return PluralRules(category_of, numbers, get_decimal_symbol(locale), _ORDINAL_SUFFIXES.get(locale.language, {}))
 
 
 @dataclass(frozen=True)
 class SourcePlural:
-    """What is known of a plural of the source."""
+    """A plural of the source: its selectors, its offset, and the rules of its language."""
 
     selectors: Collection[str]
     offset: int
@@ -102,7 +107,7 @@ class SourcePlural:
         return category if category in self.selectors else "other"
 
     def selector_serving(self, selector: str) -> str:
-        """Return the selector that serves the numbers of another plural's."""
+        """Return this plural's selector that serves the numbers which another plural gives to `selector`."""
         if selector in self.selectors:
             return selector
         return self.category_for(Decimal(selector[1:]) - self.offset) if selector[0] == "=" else "other"
@@ -149,6 +154,7 @@ def target_branches(
 
 
 def _unchanged(source: SourcePlural, exact: Mapping[PluralNumber, TargetBranch]) -> list[TargetBranch]:
+    """Return the source's own branches as the target's, for when they cannot be adapted."""
     numbers = {selector: [number] for number, selector in source.exact_matches().items()}
     for category, all_numbers in source.rules.numbers.items() if source.rules else ():
         numbers[category] = _reachable(all_numbers, exact)

@@ -21,9 +21,9 @@ from tolmach.ml.translation.sentences.segmentation import split_sentences
 
 
 def split_at_arguments(message: IcuMessage, language: str, split: SplitMode) -> Iterator[IcuMessage]:
-    """Cut a message so that each sentence with arguments is a part. Such a part has whole elements only.
+    """Yield the message in runs, so that each sentence with arguments is one. Such a run has whole elements only.
 
-    A part has either boundaries alone, or none.
+    A run has either boundaries alone, or none.
     """
     for _, tokens in groupby(message, key=lambda token: isinstance(token, Boundary)):
         run = list(tokens)
@@ -40,30 +40,34 @@ def split_at_arguments(message: IcuMessage, language: str, split: SplitMode) -> 
 
 
 def with_branches(sentence: IcuMessage, branch_of: Callable[[BranchingArgument], Branch | None]) -> IcuMessage:
-    """Return the sentence with a branch in place of each argument that is given one, and single spaces at the seams."""
-    result: IcuMessage = []
-    at_seam, is_parted = False, False
+    """Return the sentence with the content of `branch_of(argument)` in place of each argument that is given one.
+
+    A branch's edges get single spaces.
+    """
+    wording: IcuMessage = []
+    at_branch_edge, is_parted = False, False
     for token in sentence:
         branch = branch_of(token) if isinstance(token, BranchingArgument) else None
         if branch:
-            at_seam, is_parted = True, is_parted or branch.is_on_own_lines
+            at_branch_edge, is_parted = True, is_parted or branch.is_on_own_lines
         for part in branch.content if branch else [token]:
-            previous = result[-1] if result else None
-            if at_seam and isinstance(previous, LiteralText) and previous.item.text.endswith(" "):
-                result += _without_leading_spaces(part)
-            elif at_seam and is_parted and (space := _space_between(previous, part)):
-                result += [space, part]
+            previous = wording[-1] if wording else None
+            if at_branch_edge and isinstance(previous, LiteralText) and previous.item.text.endswith(" "):
+                wording += _without_leading_spaces(part)
+            elif at_branch_edge and is_parted and (space := _space_between(previous, part)):
+                wording += [space, part]
             else:
-                result.append(part)
-            at_seam, is_parted = False, False
+                wording.append(part)
+            at_branch_edge, is_parted = False, False
         if branch:
-            at_seam, is_parted = True, branch.is_on_own_lines
-    return result
+            at_branch_edge, is_parted = True, branch.is_on_own_lines
+    return wording
 
 
 def tag_partners(tokens: Sequence[object]) -> dict[int, int]:
     """Return the index of each tag's partner, for those that have theirs among the tokens."""
-    partners, openings = dict[int, int](), list[int]()
+    partners: dict[int, int] = {}
+    openings: list[int] = []
     for index, token in enumerate(tokens):
         if isinstance(token, OpeningTag):
             openings.append(index)
@@ -115,7 +119,7 @@ def _reading(token: MessagePart) -> str:
     is_word = not isinstance(token, OpeningTag | ClosingTag) and not (
         isinstance(token, InlineCode) and token.is_word is False
     )
-    return OBJECT_CHAR * is_word
+    return OBJECT_CHAR if is_word else ""
 
 
 def _around_arguments(tokens: IcuMessage, sentences: list[Range]) -> Iterator[Range]:

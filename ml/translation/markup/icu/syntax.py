@@ -63,7 +63,10 @@ class _MalformedError(InputError):
 
 
 def read_message(skeleton: Skeleton, language: str) -> tuple[IcuMessage, IcuDialect] | None:
-    """Return None if the skeleton has no ICU argument with branches. Raise `InputError` if it has a broken one."""
+    """Return the skeleton as an ICU message with its dialect, or None if it has no argument with branches.
+
+    Raise `InputError` if it has a broken one.
+    """
     source = _FlatSkeleton(skeleton)
     has_choice = bool(_CHOICE_HEAD.search(source.text))
     if not (has_choice or _HEAD.search(source.text)):
@@ -96,6 +99,7 @@ class _FlatSkeleton:
         self._positions = list(accumulate(map(len, texts), initial=0))
 
     def tokens(self, start: int, end: int) -> Iterator[LiteralText | FormatMarkup]:
+        """Yield the literals and the markup in a range of `text`."""
         if start == end:
             return
         for index in range(bisect_right(self._positions, start) - 1, bisect_left(self._positions, end)):
@@ -106,6 +110,7 @@ class _FlatSkeleton:
                 yield token
 
     def markup(self, start: int, end: int) -> Skeleton:
+        """Return a range of `text` as markup that is copied."""
         skeleton: Skeleton = []
         for token in self.tokens(start, end):
             skeleton += [token.item.raw] if isinstance(token, LiteralText) else token.markup
@@ -124,14 +129,19 @@ class _FlatSkeleton:
 
 
 class _Parser:
+    """A recursive-descent parser of one message. Each private method reads one construct at the current position."""
+
     def __init__(self, source: _FlatSkeleton, dialect: IcuDialect, language: str) -> None:
-        self._source, self._text, self._dialect = source, source.text, dialect
+        self._source = source
+        self._text = source.text
+        self._dialect = dialect
         self._position = 0
         self._ordinal_suffix = re.compile(_ORDINAL_SUFFIX + (r"|\." if language in ORDINAL_WITH_DOT else ""))
         self._brace_ends = _brace_ends(source.text)
 
     def message(self, heads: tuple[re.Match[str], ...]) -> IcuMessage:
-        """Read to the end of the branch, or of the text. `heads` are those of the arguments around it."""
+        """Return the parts up to the end of the branch, or of the text. `heads` are those of the arguments around
+        it."""
         message: IcuMessage = []
         while sign := _SIGN.search(self._text, self._position):
             message += self._take(sign.start())
@@ -150,6 +160,7 @@ class _Parser:
         return [*message, *self._take(len(self._text))]
 
     def _apostrophe(self, in_plural: bool) -> IcuMessage:
+        """Read an apostrophe, a doubled one or a quotation, and return its literal text."""
         start = self._position
         following = self._text[start + 1 : start + 2]
         if not self._dialect.has_quoting or following not in {"'", "{", "}", "#" if in_plural else "'"}:
@@ -169,7 +180,10 @@ class _Parser:
         return message
 
     def _number_sign(self, heads: tuple[re.Match[str], ...]) -> IcuMessage:
-        """Only some libraries print the number within a `select`, but it is what the author means."""
+        """Read a `#`, which within a plural is its number.
+
+        Only some libraries print the number within a `select`, but it is what the author means.
+        """
         plurals = [head for head in heads if head["kind"] != "select"]
         if not (plurals and self._dialect.has_number_sign):
             return self._take(self._position + 1)
@@ -181,6 +195,7 @@ class _Parser:
         return [NumberSign(name, offset, plural is not heads[-1], ordinal_suffix, code)]
 
     def _braces(self, heads: tuple[re.Match[str], ...]) -> MessagePart:
+        """Read what an opening brace begins: an argument with branches, a variable, or nothing."""
         start = self._position
         if head := _HEAD.match(self._text, start):
             if len(heads) == MAX_NESTING:
@@ -203,8 +218,10 @@ class _Parser:
         return Variable(name, self._source.code(start, end))
 
     def _argument(self, heads: tuple[re.Match[str], ...]) -> BranchingArgument | Variable:
+        """Read the argument whose head is the last of `heads`. One that prose only quotes in part is a variable."""
         head = heads[-1]
-        head_markup, branches = self._take_markup(head.end()), dict[str, Branch]()
+        head_markup = self._take_markup(head.end())
+        branches: dict[str, Branch] = {}
         while branch_head := _BRANCH_HEAD.match(self._text, self._position):
             selector = branch_head["selector"]
             if head["kind"] != "select" and not _PLURAL_SELECTOR.fullmatch(selector):
@@ -237,10 +254,12 @@ class _Parser:
         return Branch(indent, opening, content, closing, is_on_own_lines=bool(line_break))
 
     def _take(self, end: int) -> IcuMessage:
+        """Return the parts up to `end`, and go on from there."""
         start, self._position = self._position, end
         return list(self._source.tokens(start, end))
 
     def _take_markup(self, end: int) -> Skeleton:
+        """Return all up to `end` as markup, and go on from there."""
         start, self._position = self._position, end
         return self._source.markup(start, end)
 
@@ -250,20 +269,19 @@ class _Parser:
 
 
 def _token(item: PassageItem, origin: Passage) -> LiteralText | FormatMarkup:
-    """A filter may have taken two branches for a template's code, as in `{# file} other {file #}`."""
-    if (
-        isinstance(item, InlineCode)
-        and len(item.markup) == 1
-        and isinstance(raw := item.markup[0], str)
-        and raw[:1] == "{"
-    ):
-        item = TextRun(raw, raw, item.start)
+    """Return an item of a passage as a part of a message."""
+    if isinstance(item, InlineCode) and len(item.markup) == 1:
+        raw = item.markup[0]
+        # A filter may have taken two branches for a template's code, as in `{# file} other {file #}`.
+        if isinstance(raw, str) and raw.startswith("{"):
+            item = TextRun(raw, raw, item.start)
     return LiteralText(item, origin) if isinstance(item, TextRun) else item
 
 
 def _brace_ends(text: str) -> dict[int, int]:
     """Return, for each opening brace that has a partner, the position after that."""
-    ends, starts = dict[int, int](), list[int]()
+    ends: dict[int, int] = {}
+    starts: list[int] = []
     for brace in re.finditer("[{}]", text):
         if brace[0] == "{":
             starts.append(brace.start())
@@ -273,10 +291,16 @@ def _brace_ends(text: str) -> dict[int, int]:
 
 
 def _has_paired_tags(message: IcuMessage) -> bool:
-    depths = list(
-        accumulate((isinstance(token, OpeningTag) - isinstance(token, ClosingTag) for token in message), initial=0)
-    )
-    return min(depths) == depths[-1] == 0
+    """Return whether each element that begins or ends in a message does both."""
+    depth = 0
+    for token in message:
+        if isinstance(token, OpeningTag):
+            depth += 1
+        elif isinstance(token, ClosingTag):
+            depth -= 1
+        if depth < 0:
+            return False
+    return depth == 0
 
 
 def _excerpt(text: str) -> str:

@@ -16,7 +16,7 @@ _SYNTAX = re.compile(r"""[\s"'<>&{}\\]""")
 
 
 class HeadingAnchors:
-    """Call `before` with each heading of the text, in order."""
+    """The anchors that one document's links need. Call `before` with each of its headings, in order."""
 
     def __init__(self, text: str) -> None:
         explicit = set(_EXPLICIT_ANCHOR.findall(text))

@@ -21,6 +21,7 @@ _SPACE = Fragment("translation", " ")
 
 
 def is_delimiter(fragment: Fragment) -> bool:
+    """Return whether a fragment opens or closes emphasis or strikethrough, as `**` does."""
     return fragment.kind in {"opening", "closing"} and fragment.text in _ELEMENTS
 
 
@@ -51,12 +52,13 @@ def with_unlike_delimiters(fragments: list[Fragment]) -> list[Fragment]:
 
 def as_html(fragments: list[Fragment]) -> list[Fragment]:
     """Write tags in place of the delimiters. They can say what no delimiter can, such as emphasis without a word."""
-    return [
-        fragment._replace(text=f"<{'/' * (fragment.kind == 'closing')}{_ELEMENTS[fragment.text]}>")
-        if is_delimiter(fragment)
-        else fragment
-        for fragment in fragments
-    ]
+    output = []
+    for fragment in fragments:
+        if is_delimiter(fragment):
+            slash = "/" if fragment.kind == "closing" else ""
+            fragment = fragment._replace(text=f"<{slash}{_ELEMENTS[fragment.text]}>")
+        output.append(fragment)
+    return output
 
 
 def _flanking(fragments: list[Fragment], kind: str) -> list[Fragment]:
@@ -96,6 +98,7 @@ def _pairs(fragments: list[Fragment]) -> Iterator[tuple[int, int]]:
 
 
 def _respell(fragments: list[Fragment], opening: int, closing: int, delimiter: str) -> None:
+    """Write another delimiter in place of the pair at these indices."""
     for index in (opening, closing):
         fragments[index] = fragments[index]._replace(text=delimiter)
 

@@ -51,7 +51,7 @@ _MARKER = re.compile(r"[!-/:-@\[-`{-~]")
 
 @dataclass(frozen=True)
 class BlockContext:
-    """What the block around a passage asks of its text."""
+    """What the block around a passage demands of its text."""
 
     reserved: str = r"(*FAIL)"  # a pattern for the characters that would end it, such as `|` in a table
     starts_line: bool = False
@@ -60,46 +60,50 @@ class BlockContext:
     quote_depth: int = 0
 
     def reserving(self, pattern: str) -> "BlockContext":
+        """Return the context with the characters of a further pattern reserved."""
         return replace(self, reserved=f"{self.reserved}|{pattern}")
 
 
 @dataclass(frozen=True)
 class MarkdownEscaper:
-    """A passage's `encode`."""
+    """Escapes the translation of one passage of Markdown, with as few repairs as make it parse as it is meant."""
 
-    surroundings: BlockContext
+    context: BlockContext
     references: LinkDefinitions | None = None  # None for a link's title, which has no markup
     labels: Mapping[int, str] = field(default_factory=dict)
     """For each link whose text is its label, by the place of its `]` in the source."""
 
     def __call__(self, fragments: list[Fragment]) -> list[Fragment]:
         fragments = list(self._with_labels(_without_stray_spaces(list(self._with_breaks_apart(fragments)))))
+        # The fewest that suffice, from the mildest on, or else all.
         count = next((count for count in range(len(_REPAIRS)) if self._suffice(_REPAIRS[:count], fragments)), None)
         repairs = _REPAIRS[:count]
         for repair in repairs[-2::-1]:  # the last one was needed, but the others may not have been
-            fewer = [other for other in repairs if other is not repair]
+            fewer = [kept for kept in repairs if kept is not repair]
             if self._suffice(fewer, fragments):
                 repairs = fewer
         return self._repaired(fragments, repairs)
 
     def escape_with_label(self, fragments: list[Fragment], label: str) -> list[Fragment]:
-        """Encode the description in `![description]`, which comes with the `]` or `][]` that ends it."""
+        """Escape the description in `![description]`, which comes with the `]` or `][]` that ends it."""
         end = [fragment for fragment in fragments if fragment.kind == "code"][-1]
         description = self([fragment for fragment in fragments if fragment is not end])
         return [*description, _with_label(end, label)]
 
     def _suffice(self, repairs: Sequence[Repair], fragments: list[Fragment]) -> bool:
+        """Return whether the fragments parse as they are meant once these repairs are made."""
         try:
             return self._is_read_as_meant(self._repaired(fragments, repairs))
         except InputError:  # brackets that nest too deep, until they are escaped
             return False
 
     def _repaired(self, fragments: list[Fragment], repairs: Sequence[Repair]) -> list[Fragment]:
+        """Return the fragments with these repairs made, and with the escapes that their block always needs."""
         for repair in repairs:
             fragments = repair(fragments)
         fragments = _with_final_backslashes_escaped(fragments)
-        fragments = _escaped(fragments, self.surroundings.reserved, in_copies=True)
-        if self.surroundings.is_underlined:  # with a bar, even an escaped one, it could be the head of a table
+        fragments = _escaped(fragments, self.context.reserved, in_copies=True)
+        if self.context.is_underlined:  # with a bar, even an escaped one, it could be the head of a table
             fragments = _escaped(fragments, r"\|", in_copies=True, escapes={"|": "&#124;"})
         return self._within_one_block(fragments)
 
@@ -118,9 +122,11 @@ class MarkdownEscaper:
 
     @property
     def _line_end(self) -> str:
-        return rf"(?:\r\n?|\n)(?:[ \t]*+>){{0,{self.surroundings.quote_depth}}}[ \t]*+"
+        """The pattern for a line break with the quote markers and the indent after it."""
+        return rf"(?:\r\n?|\n)(?:[ \t]*+>){{0,{self.context.quote_depth}}}[ \t]*+"
 
     def _as_parsed(self, fragment: Fragment) -> str:
+        """Return a fragment's text as the inline parser would get it."""
         if (fragment.kind, fragment.text) == ("code", "#"):  # the number of an ICU plural, and no heading
             return "0"
         return re.sub(self._line_end, "\n", fragment.text)
@@ -148,11 +154,12 @@ class MarkdownEscaper:
                 output += [fragments[start], *_with_start_escaped(line)] if is_hard else [_SPACE, *line]
             else:
                 output += fragments[max(start, 0) : end]
-        if self.surroundings.starts_line and _starts_block("".join(map(self._as_parsed, output))):
+        if self.context.starts_line and _starts_block("".join(map(self._as_parsed, output))):
             return _with_start_escaped(output)
         return output
 
     def _interrupts(self, line: list[Fragment]) -> bool:
+        """Return whether a line would end the paragraph that it is meant to continue."""
         text = "".join(map(self._as_parsed, line))
         if line and not _is_text(line[0]):  # a tag alone on its line starts a block only after a blank line
             return len(parse_blocks(f"text\n{text}", {})) > len(parse_blocks("text", {}))
@@ -170,7 +177,8 @@ class MarkdownEscaper:
             start = end - len(text)
             within = tokens[bisect_left(starts, start) : bisect_left(starts, end)]
             if _is_text(fragment):
-                is_right = [markup.token.type for markup in within] == ["hardbreak"] * _is_hard_break(fragment)
+                expected = ["hardbreak"] if _is_hard_break(fragment) else []
+                is_right = [markup.token.type for markup in within] == expected
             elif not within:  # as an ICU argument, which means nothing in Markdown
                 is_right = fragment.kind == "code" and not parse_inline(text, self.references)
             else:  # it may be several tokens, as `<kbd>Esc</kbd>` is
@@ -183,6 +191,7 @@ class MarkdownEscaper:
 
 
 def _with_label(link_end: Fragment, label: str) -> Fragment:
+    """Return the end of a link as `][label]`, with any attributes that it had."""
     attributes = link_end.text.removeprefix("]").removeprefix("[]")
     return link_end._replace(text=f"][{label}]{attributes}")
 
@@ -243,7 +252,10 @@ def _with_start_escaped(line: list[Fragment]) -> list[Fragment]:
 
 
 def _with_final_backslashes_escaped(fragments: list[Fragment]) -> list[Fragment]:
-    """A backslash that ends a copied path would escape what now follows it. In a table even `\\\\|` escapes the bar."""
+    """Escape each backslash that ends a fragment, where it would change what follows.
+
+    A backslash that ends a copied path would escape what now follows it. In a table even `\\\\|` escapes the bar.
+    """
     output = list(fragments)
     for index, fragment in enumerate(fragments):
         following = fragments[index + 1].text if index + 1 < len(fragments) else ""
@@ -261,7 +273,8 @@ def _escaped(
     """Escape each character that the pattern finds in the whole passage, if it is in what the model wrote."""
     text = "".join(fragment.text for fragment in fragments)
     positions = [match.start() for match in regex.finditer(f"{_ALREADY_ESCAPED}|{pattern}", text)]
-    output, start = list[Fragment](), 0
+    output: list[Fragment] = []
+    start = 0
     for fragment in fragments:
         end = start + len(fragment.text)
         if _is_translation(fragment) or (in_copies and _is_text(fragment)):
@@ -275,10 +288,11 @@ def _escaped(
 
 
 def _with_codes_apart(fragments: list[Fragment]) -> list[Fragment]:
+    """Put a space between a code span, a formula or an emoji and a neighbour that would run into it."""
     output = fragments[:1]
     for left, right in pairwise(fragments):
-        seams = (left.text[-1] + right.text[0], left.text[-2:] + right.text[0], left.text[-1] + right.text[:2])
-        if "code" in {left.kind, right.kind} and any(map(_COLLIDING.fullmatch, seams)):
+        junctions = (left.text[-1] + right.text[0], left.text[-2:] + right.text[0], left.text[-1] + right.text[:2])
+        if "code" in {left.kind, right.kind} and any(map(_COLLIDING.fullmatch, junctions)):
             output.append(_SPACE)
         output.append(right)
     return output

@@ -1,7 +1,7 @@
 """The filter for Markdown: CommonMark with GitHub's extensions, and what documentation tools add to it.
 
 Nothing is rendered and written anew. `parser` says where the prose is, and all around it is copied. Here each
-block gets its place in the source; `inline` makes its passage, and `encoding` writes that back.
+block gets its place in the source; `inline` makes its passage, and `escaper` writes that back.
 """
 
 import re
@@ -37,9 +37,11 @@ _TITLE_QUOTE = r"""\A["'(]"""
 
 
 class _Block(NamedTuple):
+    """A block of a document that may have text for people."""
+
     kind: Literal["prose", "heading", "definition", "html"]
     lines: list[Range]  # in the source
-    surroundings: BlockContext = BlockContext()
+    context: BlockContext = BlockContext()
 
     @property
     def range(self) -> Range:
@@ -47,7 +49,7 @@ class _Block(NamedTuple):
 
 
 def parse_markdown(text: str, options: TextOptions, languages: LanguagePair) -> Skeleton:
-    """Return the passages of a document, between all that stays as it is."""
+    """Return the skeleton of a Markdown document: its passages, between all that stays as it is."""
     front_matter = _FRONT_MATTER.match(text)
     body_start = front_matter.end() if front_matter else 0
     references: LinkDefinitions = {}
@@ -63,13 +65,13 @@ def parse_markdown(text: str, options: TextOptions, languages: LanguagePair) -> 
         start, end = block.range
         anchor = anchors.before(text[start:end]) if block.kind == "heading" else ""
         if block.kind == "html":
-            skeleton += [text[position:start], *html.block(start, end, block.surroundings)]
+            skeleton += [text[position:start], *html.block(start, end, block.context)]
         elif html.leaves_alone(start):
             continue
         else:
-            reader = InlineReader(BlockText(text, block.lines, block.surroundings.is_cell), references, html)
+            reader = InlineReader(BlockText(text, block.lines, block.context.is_cell), references, html)
             read = reader.definition if block.kind == "definition" else reader.prose
-            skeleton += [text[position:start] + anchor, *read(block.surroundings)]
+            skeleton += [text[position:start] + anchor, *read(block.context)]
         position = end
     return [*skeleton, text[position:]]
 
@@ -81,40 +83,44 @@ def _blocks(text: str, tokens: Sequence[Token]) -> Iterator[_Block]:
         if token.tag == "blockquote":
             quote_depth += token.nesting
         # The parser has read a space in place of each carriage return.
-        lines = [(start, end - text.endswith("\r", start, end)) for start, end in token.meta.get("lines", ())]
-        parent, surroundings = tokens[index - 1], BlockContext(quote_depth=quote_depth)
+        lines = [
+            (start, end - 1 if text.endswith("\r", start, end) else end) for start, end in token.meta.get("lines", ())
+        ]
+        parent = tokens[index - 1]
+        context = BlockContext(quote_depth=quote_depth)
         if token.type == "tr_open":
             yield from _cells(text, tokens[index + 2].meta["lines"][0])
         elif not lines or parent.type in {"th_open", "td_open"}:
             continue
         elif token.type == "html_block":
-            yield _Block("html", lines, surroundings)
+            yield _Block("html", lines, context)
         elif token.type == "definition":
             definition_end = token.map[1] if token.map else -1
             if token.meta["url"] not in {"", "#"}:  # `[//]: # (text)` is a comment
-                yield _Block("definition", lines, surroundings)
+                yield _Block("definition", lines, context)
         elif token.type == "directive":
             is_bracketed = text.endswith("[", 0, lines[0][0])
-            yield _Block("prose", _trimmed(text, lines), BlockContext(r"[\[\]]") if is_bracketed else surroundings)
+            yield _Block("prose", _trimmed(text, lines), BlockContext(r"[\[\]]") if is_bracketed else context)
         elif parent.markup.startswith("#"):
             start = text.index("#", lines[0][0]) + len(parent.markup)
             start = max(start, text.find(token.content[:1], start, lines[0][1]))
             yield _Block("heading", [(start, start + len(token.content))], BlockContext(_CLOSING_HASHES))
         else:
-            surroundings = BlockContext(starts_line=True, is_underlined=parent.markup == "-", quote_depth=quote_depth)
+            context = BlockContext(starts_line=True, is_underlined=parent.markup == "-", quote_depth=quote_depth)
             if token.map and token.map[0] == definition_end:  # it could be the definition's title
-                surroundings = surroundings.reserving(_TITLE_QUOTE)
+                context = context.reserving(_TITLE_QUOTE)
             if tokens[index - 2].type == "list_item_open" and (task := _TASK_MARKER.match(text, *lines[0])):
                 lines[0] = task.end(), lines[0][1]
-            yield _Block("heading" if parent.type == "heading_open" else "prose", _trimmed(text, lines), surroundings)
+            yield _Block("heading" if parent.type == "heading_open" else "prose", _trimmed(text, lines), context)
 
 
 def _cells(text: str, row: Range) -> Iterator[_Block]:
+    """Yield a block for each cell of a table's row."""
     start = row[0]
     for cell in escapedSplit(text[slice(*row)]):
         end = start + len(cell) + cell.count("|")  # each has lost its backslash
-        surroundings = BlockContext(r"\|", starts_line=start == row[0], is_cell=True)
-        yield _Block("prose", _trimmed(text, [(start, end)]), surroundings)
+        context = BlockContext(r"\|", starts_line=start == row[0], is_cell=True)
+        yield _Block("prose", _trimmed(text, [(start, end)]), context)
         start = end + 1
 
 

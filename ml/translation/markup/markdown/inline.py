@@ -32,7 +32,7 @@ _SENTENCE_BREAK = "\x1e"  # a record separator, at which `segmentation` always c
 _SPELT_OTHERWISE = re.compile(r"\\[!-/:-@\[-`{-~]|&#?\w{1,32};|[\n|]")
 _DEFINITION_LABEL = re.compile(r"\[(?:\\.|[^\\\]])*+\]:", re.DOTALL)
 _WITHOUT_LABEL = re.compile(r"\](?:\[\]|(?!\[))")
-_IS_WORD = {"attributes": False, "footnote": False, "emoji": None, "image": None, "jsx": None}  # others are
+_IS_WORD = {"attributes": False, "footnote": False, "emoji": None, "image": None, "jsx": None}  # or True
 _QUOTES = {'"': '"', "'": "'", "(": "()"}
 # What could pair with the text around an image, which is written apart from its description.
 _IN_DESCRIPTION = r"[\[\]`]|<(?=\S)"
@@ -42,7 +42,8 @@ class BlockText:
     """A block's text as the inline parser reads it: without the markers before its lines, and with `|` for `\\|`."""
 
     def __init__(self, source: str, lines: Sequence[Range], is_cell: bool) -> None:
-        self._source, self.offsets = source, list[int]()  # of each character in the source, and of the end
+        self._source = source
+        self.offsets: list[int] = []  # of each character in the source, and of the end
         for start, end in lines:
             self.offsets += range(start, end + 1)
         self.text = "\n".join(source[start:end] for start, end in lines)
@@ -52,31 +53,33 @@ class BlockText:
             self.text = self.text.replace("\\|", "|")
 
     def raw(self, start: int, end: int) -> str:
+        """Return a range of `text` as the source spells it."""
         return self._source[self.offsets[start] : self.offsets[end]]
 
 
 class InlineReader:
-    """Reads one block. Positions are in its excerpt, until they go into an item."""
+    """Turns one block into its skeleton. Positions are in the block's text, until they go into an item."""
 
-    def __init__(self, excerpt: BlockText, references: LinkDefinitions, html: EmbeddedHtml) -> None:
-        self._excerpt, self._references, self._html = excerpt, references, html
-        self._text, self._raw, self._offsets = excerpt.text, excerpt.raw, excerpt.offsets
+    def __init__(self, block: BlockText, references: LinkDefinitions, html: EmbeddedHtml) -> None:
+        self._references = references
+        self._html = html
+        self._text, self._raw, self._offsets = block.text, block.raw, block.offsets
         self._labels: dict[int, str] = {}  # as `MarkdownEscaper.labels`
 
-    def prose(self, surroundings: BlockContext) -> Skeleton:
+    def prose(self, context: BlockContext) -> Skeleton:
+        """Return the skeleton of a paragraph, a heading or a cell, which is one passage."""
         tokens, end = parse_inline(self._text, self._references), len(self._text)
-        items = _with_labels_apart(list(self._items(tokens, 0, end, surroundings)))
-        encoder = MarkdownEscaper(surroundings, self._references, self._labels)
-        return [Passage(items, encoder, keeps_wrapping=True)]
+        items = _with_labels_apart(list(self._items(tokens, 0, end, context)))
+        escaper = MarkdownEscaper(context, self._references, self._labels)
+        return [Passage(items, escaper, keeps_wrapping=True)]
 
-    def definition(self, surroundings: BlockContext) -> Skeleton:
+    def definition(self, context: BlockContext) -> Skeleton:
+        """Return the skeleton of a link's definition, of which only the title is translated."""
         label = _DEFINITION_LABEL.match(self._text)
         assert label
-        return self._with_title(0, label.end(), len(self._text), surroundings)
+        return self._with_title(0, label.end(), len(self._text), context)
 
-    def _items(
-        self, tokens: list[MarkupToken], start: int, end: int, surroundings: BlockContext
-    ) -> Iterator[PassageItem]:
+    def _items(self, tokens: list[MarkupToken], start: int, end: int, context: BlockContext) -> Iterator[PassageItem]:
         """Yield the items of a range that has these tokens."""
         end_tags = {first: tokens[last] for first, last in _paired_tags(tokens).items()}
         paired_ends = {end_tag.start for end_tag in end_tags.values()}
@@ -95,7 +98,7 @@ class InlineReader:
 
             yield from self._characters(start, markup.start)
             if kind == "html_inline":
-                item, start = self._tag(markup, end_tags.get(index), markup.start in paired_ends, surroundings)
+                item, start = self._tag(markup, end_tags.get(index), markup.start in paired_ends, context)
                 yield from (
                     _between_sentences(item, self._offsets[start])
                     if self._html.ends_sentence(markup.token.content)
@@ -103,17 +106,18 @@ class InlineReader:
                 )
             else:
                 link_text_start = markup.end if kind == "link_open" else link_text_start
-                yield self._item(markup, link_text_start, surroundings)
+                yield self._item(markup, link_text_start, context)
                 start = markup.end
         yield from self._characters(start, end)
 
-    def _item(self, markup: MarkupToken, link_text_start: int, surroundings: BlockContext) -> PassageItem:
+    def _item(self, markup: MarkupToken, link_text_start: int, context: BlockContext) -> PassageItem:
+        """Return the item for a token of Markdown's own markup. `link_text_start` is that of the last link."""
         start, end, token = markup
         skeleton: Skeleton = [self._raw(start, end)]
         if token.type == "link_close":
-            skeleton = self._link_end(link_text_start, start, end, surroundings)
+            skeleton = self._link_end(link_text_start, start, end, context)
         elif token.type == "image":
-            skeleton = self._image(markup, surroundings)
+            skeleton = self._image(markup, context)
         if token.nesting:
             return (OpeningTag if token.nesting > 0 else ClosingTag)(skeleton, self._offsets[start])
         return InlineCode(skeleton, self._offsets[start], self._offsets[end], _IS_WORD.get(token.type, True))
@@ -132,11 +136,11 @@ class InlineReader:
         return TextRun(text, self._raw(start, end), self._offsets[start])
 
     def _tag(
-        self, markup: MarkupToken, end_tag: MarkupToken | None, ends_pair: bool, surroundings: BlockContext
+        self, markup: MarkupToken, end_tag: MarkupToken | None, ends_pair: bool, context: BlockContext
     ) -> tuple[PassageItem, int]:
         """Return the item for a tag of HTML, and its end. An element that is not translated is one code."""
         start, end = self._offsets[markup.start], self._offsets[markup.end]
-        skeleton, is_translated = self._html.tag(start, end, surroundings)
+        skeleton, is_translated = self._html.tag(start, end, context)
         if ends_pair:
             return ClosingTag(skeleton, start), markup.end
         if end_tag is None:  # a comment or a stray end tag only marks a place, but an image may be a word
@@ -149,35 +153,37 @@ class InlineReader:
             [self._raw(markup.start, end_tag.end)], start, self._offsets[end_tag.end], is_word
         ), end_tag.end
 
-    def _link_end(self, text_start: int, start: int, end: int, surroundings: BlockContext) -> Skeleton:
+    def _link_end(self, text_start: int, start: int, end: int, context: BlockContext) -> Skeleton:
         """Return what follows the text of a link or an image: `](destination "title")`, `][label]`, `][]` or `]`."""
         if self._text.startswith("](", start, end):
-            return self._with_title(start, start + 2, end, surroundings)
+            return self._with_title(start, start + 2, end, context)
         if _WITHOUT_LABEL.match(self._text, start, end):
             label = " ".join(self._text[text_start:start].split())
-            self._labels[self._offsets[start]] = label.replace("|", "\\|") if surroundings.is_cell else label
+            self._labels[self._offsets[start]] = label.replace("|", "\\|") if context.is_cell else label
         return [self._raw(start, end)]
 
-    def _image(self, markup: MarkupToken, surroundings: BlockContext) -> Skeleton:
+    def _image(self, markup: MarkupToken, context: BlockContext) -> Skeleton:
+        """Return the skeleton of an image, with passages for its description and its title."""
         start = markup.start + len("![")
         end = start + len(markup.token.content)
         tokens = list(markup_of(markup.token.children or [], start))
-        items = list(self._items(tokens, start, end, surroundings))
-        tail = self._link_end(start, end, markup.end, surroundings)
-        within = replace(surroundings, starts_line=False).reserving(_IN_DESCRIPTION)
-        encoder = MarkdownEscaper(within, self._references, self._labels)
+        items = list(self._items(tokens, start, end, context))
+        tail = self._link_end(start, end, markup.end, context)
+        within = replace(context, starts_line=False).reserving(_IN_DESCRIPTION)
+        escaper = MarkdownEscaper(within, self._references, self._labels)
         if label := self._labels.get(self._offsets[end]):
-            # The end of the image depends on the description, so it must pass through the same encoder.
+            # The end of the image depends on the description, so it must pass through the same escaper.
             items.append(InlineCode(tail, self._offsets[end], self._offsets[markup.end], is_word=False))
-            return ["![", Passage(items, partial(encoder.escape_with_label, label=label))]
-        return ["![", Passage(items, encoder), *tail]
+            return ["![", Passage(items, partial(escaper.escape_with_label, label=label))]
+        return ["![", Passage(items, escaper), *tail]
 
-    def _with_title(self, start: int, destination: int, end: int, surroundings: BlockContext) -> Skeleton:
+    def _with_title(self, start: int, destination: int, end: int, context: BlockContext) -> Skeleton:
+        """Return a range as markup, with a passage for the title that may follow the link's `destination`."""
         title = title_range(self._text[destination:end])
         if title is None:
             return [self._raw(start, end)]
         first, last = destination + title[0], destination + title[1]
-        within = replace(surroundings, starts_line=False).reserving(f"[`{_QUOTES[self._text[first - 1]]}]")
+        within = replace(context, starts_line=False).reserving(f"[`{_QUOTES[self._text[first - 1]]}]")
         passage = Passage(self._characters(first, last), MarkdownEscaper(within))
         return [self._raw(start, first), passage, self._raw(last, end)]
 
@@ -191,6 +197,7 @@ def _with_attributes_attached(tokens: list[MarkupToken]) -> Iterator[MarkupToken
 
 
 def _between_sentences(item: PassageItem, end: int) -> list[PassageItem]:
+    """Return the item between two breaks, so that no sentence runs across it."""
     return [TextRun(_SENTENCE_BREAK, "", item.start), item, TextRun(_SENTENCE_BREAK, "", end)]
 
 

@@ -94,12 +94,15 @@ def parse_inline(text: str, references: LinkDefinitions) -> list[MarkupToken]:
 
 
 def markup_of(tokens: list[Token], offset: int = 0) -> Iterator[MarkupToken]:
+    """Yield the inline tokens that are markup, with their ranges moved by `offset`."""
     for token in tokens:
         if token.type != "text" and "range" in token.meta:
             start, end = token.meta["range"]
             # The library makes tokens of single asterisks, and then turns the inner one of two into `strong`.
-            start -= token.type == "strong_open"
-            end += token.type == "strong_close"
+            if token.type == "strong_open":
+                start -= 1
+            elif token.type == "strong_close":
+                end += 1
             yield MarkupToken(offset + start, offset + end, token)
 
 
@@ -126,10 +129,13 @@ def _with_plain_destinations(text: str) -> str:
 
 
 def _line_range(state: StateBlock, line: int) -> Range:
+    """Return the range of a line without its indent and the markers of the blocks around it."""
     return state.bMarks[line] + state.tShift[line], state.eMarks[line]
 
 
 def _with_lines(rule: RuleFuncBlockType) -> RuleFuncBlockType:
+    """Hook a rule for blocks, so that its tokens say where their lines are."""
+
     def hooked(state: StateBlock, start_line: int, end_line: int, silent: bool) -> bool:
         num_tokens = len(state.tokens)
         if not rule(state, start_line, end_line, silent):
@@ -143,7 +149,7 @@ def _with_lines(rule: RuleFuncBlockType) -> RuleFuncBlockType:
 
 
 def _with_range(rule: RuleFuncInlineType) -> RuleFuncInlineType:
-    """Hook a rule whose last token is all of its markup."""
+    """Hook an inline rule whose last token is all of its markup, so that this says where it is."""
 
     def hooked(state: StateInline, silent: bool) -> bool:
         start, num_tokens = state.pos, len(state.tokens)
@@ -159,6 +165,8 @@ def _with_range(rule: RuleFuncInlineType) -> RuleFuncInlineType:
 
 
 def _with_delimiter_ranges(rule: RuleFuncInlineType) -> RuleFuncInlineType:
+    """Hook the rule for emphasis or strikethrough, so that each delimiter says where it is."""
+
     def hooked(state: StateInline, silent: bool) -> bool:
         num_delimiters, position = len(state.delimiters), state.pos
         if not rule(state, silent):
@@ -173,6 +181,7 @@ def _with_delimiter_ranges(rule: RuleFuncInlineType) -> RuleFuncInlineType:
 
 
 def _link(state: StateInline, silent: bool) -> bool:
+    """Read a link as the library does, and note the ranges of its two ends."""
     start, num_tokens = state.pos, len(state.tokens)
     if not rules_inline.link(state, silent):
         return False
@@ -184,6 +193,7 @@ def _link(state: StateInline, silent: bool) -> bool:
 
 
 def _inline_extension(state: StateInline, silent: bool) -> bool:
+    """Read a template's code, attributes, a role, a formula, a footnote's mark, an emoji or a tag of JSX."""
     match = _INLINE_EXTENSIONS.match(state.src, state.pos, state.posMax)
     if not match:
         return False
@@ -194,6 +204,7 @@ def _inline_extension(state: StateInline, silent: bool) -> bool:
 
 
 def _directive(state: StateBlock, start_line: int, _end_line: int, silent: bool) -> bool:
+    """Read a line that is all markup, but for a title that it may have."""
     match = _DIRECTIVE.fullmatch(state.src, *_line_range(state, start_line))
     if not match or state.is_code_block(start_line):
         return False
@@ -204,10 +215,12 @@ def _directive(state: StateBlock, start_line: int, _end_line: int, silent: bool)
 
 
 def _push_title(state: StateBlock, match: re.Match[str]) -> None:
+    """Add the token of a directive, with the range of its title if it has one."""
     state.push("directive", "", 0).meta["lines"] = [match.span(match.lastgroup)] if match.lastgroup else []
 
 
 def _container(state: StateBlock, start_line: int, end_line: int, silent: bool) -> bool:
+    """Read a footnote, a term's definition or an admonition, with all that is indented below it."""
     match = _CONTAINER.match(state.src, *_line_range(state, start_line))
     if not match or state.is_code_block(start_line):
         return False
@@ -225,7 +238,10 @@ def _container(state: StateBlock, start_line: int, end_line: int, silent: bool) 
 
 
 def _verbatim_block(state: StateBlock, start_line: int, end_line: int, silent: bool) -> bool:
-    """Like a fence, it ends with its container at the latest. A formula also ends at a blank line."""
+    """Read a formula, or code between template tags.
+
+    Like a fence, it ends with its container at the latest. A formula also ends at a blank line.
+    """
     start = _VERBATIM_START.match(state.src, *_line_range(state, start_line))
     if not start or state.is_code_block(start_line):
         return False
@@ -245,7 +261,7 @@ def _verbatim_block(state: StateBlock, start_line: int, end_line: int, silent: b
 
 
 def _refuse_deep_nesting(state: StateBlock | StateInline, *_arguments: int) -> bool:
-    """The library would pass over what lies deeper, without a word."""
+    """Raise `InputError` where markup lies too deep, which the library would silently pass over."""
     if state.level > MAX_NESTING:
         raise InputError(
             f"It has quotes or open brackets more than {MAX_NESTING} deep, or lists more than {MAX_NESTING // 2} deep. "
@@ -255,7 +271,7 @@ def _refuse_deep_nesting(state: StateBlock | StateInline, *_arguments: int) -> b
 
 
 class _Parser(MarkdownIt):
-    """Nothing is rendered, so any destination is a link's."""
+    """A parser that takes any destination for a link's, since nothing is rendered."""
 
     def validateLink(self, url: str) -> bool:
         return True

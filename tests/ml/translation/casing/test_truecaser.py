@@ -1,3 +1,5 @@
+"""The model reads each sentence in its usual case, and the translation follows the source's."""
+
 from functools import cache
 
 import pytest

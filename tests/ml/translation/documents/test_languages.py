@@ -1,3 +1,5 @@
+"""A document is translated only if it is in the model's languages."""
+
 import pytest
 
 from tests.ml.translation.documents.translating import case, translate, translated_text

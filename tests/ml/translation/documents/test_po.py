@@ -1,3 +1,5 @@
+"""gettext catalogues, checked by `msgfmt` and read back by another parser."""
+
 import codecs
 
 import polib

@@ -418,7 +418,7 @@ def random_argument(random, names):
     name = random.choice(names)
     kind, keys = ("select", ["a", "b"]) if name == "g" else ("plural", ["=0", "=3", "one"])
     keys = [key for key in keys if random.random() < 0.5]
-    inner_names = [other for other in names if other != name and random.random() < 0.25]
+    inner_names = [inner for inner in names if inner != name and random.random() < 0.25]
     branches = " ".join(f"{key} {{{random_message(random, inner_names, kind)}}}" for key in [*keys, "other"])
     return f"{{{name}, {kind}, {'offset:1 ' * (name == 'k')}{branches}}}"
 

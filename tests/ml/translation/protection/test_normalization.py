@@ -23,11 +23,11 @@ def test_soft_hyphens_zero_width_and_no_break_spaces_change_nothing_that_the_mod
     assert model.read == clean.read
 
 
-def test_they_stay_in_what_is_copied():
+def test_invisible_characters_stay_in_what_is_copied():
     assert shouting().text("1\xa0000\u200b\n\u200e%s: Was\xadser") == "1\xa0000\u200b\n\u200e%s: WASSER"
 
 
-def test_entities_for_them_are_read_alike():
+def test_entities_for_invisible_characters_are_read_alike():
     model = shouting()
     assert model.text("<p>Ein&nbsp;Mäd&shy;chen</p>", format="html") == "<p>EIN MÄDCHEN</p>"
 
@@ -63,7 +63,7 @@ def test_a_hypothesis_whose_word_lacks_a_letter_gives_way_to_another():
     assert Scripted(lambda _: [with_unknown_token("Das T", "r."), "Die Pforte."]).text("The door.") == "Die Pforte."
 
 
-def test_failing_that_the_word_is_left_as_it_was_and_reported():
+def test_a_word_that_no_hypothesis_can_spell_is_left_as_it_was_and_reported():
     (translation,) = Scripted(lambda _: [with_unknown_token("Alle D", "rfer wachsen.")])("All districts widen.")
     assert translation.text == "Alle districts wachsen."
     assert [(warning.code, warning.subject) for warning in translation.warning_details] == [

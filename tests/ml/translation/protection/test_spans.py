@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.translation.options import MessageSyntax
-from tolmach.ml.translation.protection.spans import _pattern, may_have_markup
+from tolmach.ml.translation.protection.spans import _span_pattern, may_have_markup
 
 ARGUMENTS = [
     *("%s", "%1$s", "%(n)d", "%.2f", "%-10s", "%'d", "%m", "%zu", "%lld", "%.*s", "%<PRIu64>", "%1$<PRIx32>", "%%"),
@@ -67,7 +67,7 @@ def test_a_span_is_found_after_a_written_line_break(span):
 def test_the_quick_look_misses_no_character_that_is_a_span_by_itself():
     plain = " ".join(character for character in map(chr, range(0x3000)) if not may_have_markup(character))
     assert len(plain) > 10_000
-    assert not _pattern(frozenset(), True).search(plain)
+    assert not _span_pattern(frozenset(), True).search(plain)
 
 
 @pytest.mark.parametrize(

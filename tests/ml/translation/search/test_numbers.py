@@ -110,7 +110,7 @@ def test_a_lost_number_is_protected_in_a_second_search(number, wrong):
 
 
 @pytest.mark.parametrize("verbatim", ["NASA", "MP3", "GitHub", "*", "=", "§"])
-def test_so_is_a_lost_acronym_or_sign(verbatim):
+def test_a_lost_acronym_or_sign_is_protected_in_a_second_search(verbatim):
     model = Scripted(lambda source: [f"Es ist {'X1' if 'X1' in source else 'NAAS'} hier."])
     assert model.text(f"It is {verbatim} here.") == f"Es ist {verbatim} hier."
 
@@ -129,7 +129,7 @@ def test_a_number_that_the_model_adds_is_reported():
 
 
 @pytest.mark.parametrize(("text", "codes"), [("Dogs bark.", ["number_added"]), ("Twelve dogs bark.", [])])
-def test_so_is_one_in_a_sentence_without_digits_unless_its_words_may_spell_it(text, codes):
+def test_a_number_added_to_a_sentence_without_digits_is_reported_unless_its_words_may_spell_it(text, codes):
     (translation,) = Scripted(lambda _: ["12 Hunde bellen."])(text)
     assert [warning.code for warning in translation.warning_details] == codes
 

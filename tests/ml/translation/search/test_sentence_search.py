@@ -16,24 +16,30 @@ FAULTY = {
 
 
 @pytest.mark.parametrize("warning", FAULTY)
-def test_a_faulty_hypothesis_gives_way_to_a_sound_one_or_gets_a_warning(warning):
+def test_a_faulty_hypothesis_gives_way_to_a_faultless_one_or_gets_a_warning(warning):
     (better,) = Scripted(lambda _: [FAULTY[warning], GOOD])(SOURCE)
     assert (better.text, better.warnings) == (GOOD, [])
     (only,) = Scripted(lambda _: [FAULTY[warning]])(SOURCE)
-    assert [own.code for own in only.warning_details] == [warning]
+    assert [detail.code for detail in only.warning_details] == [warning]
 
 
 def test_alternatives_are_distinct_and_confidence_is_the_mean_probability():
-    (found,) = Scripted(lambda _: ["a dog", "a dog", "one dog", "the dog"])("Hund", n_best=3)
-    assert [found.text, *(own.text for own in found.alternatives)] == ["a dog", "one dog", "the dog"]
-    assert found.confidence == pytest.approx(math.exp(-0.1))
+    (translation,) = Scripted(lambda _: ["a dog", "a dog", "one dog", "the dog"])("Hund", n_best=3)
+    assert [translation.text, *(alternative.text for alternative in translation.alternatives)] == [
+        "a dog",
+        "one dog",
+        "the dog",
+    ]
+    assert translation.confidence == pytest.approx(math.exp(-0.1))
 
 
 def test_alignments_give_the_places_of_words_in_both_texts():
     text = "Oh!\n<b>b</b> {n} cats"
-    (found,) = Scripted(lambda source: ["Oha!" if "!" in source else "chats X1 bb"])(text, alignments=True)
+    (translation,) = Scripted(lambda source: ["Oha!" if "!" in source else "chats X1 bb"])(text, alignments=True)
     assert [
-        (text[slice(*own.source)], found.text[slice(*own.target)]) for own in found.alignments if own.source[0] > 2
+        (text[slice(*pair.source)], translation.text[slice(*pair.target)])
+        for pair in translation.alignments
+        if pair.source[0] > 2
     ] == [
         ("cats", "chats"),
         ("{n}", "{n}"),
@@ -44,7 +50,7 @@ def test_alignments_give_the_places_of_words_in_both_texts():
 def test_a_costly_search_gets_shorter_sentences():
     costly = {"parallel": {"method": "importance_weighted", "num_lengths": 16, "num_samples": 8}}
     (model := Scripted(limit=1024))("Hund " * 300, **costly)
-    assert max(len(own.split()) for own in model.read) < 256
+    assert max(len(sentence.split()) for sentence in model.read) < 256
     model("Hund " * 300)
     assert len(model.read[-1].split()) == 300
 
@@ -89,7 +95,7 @@ def test_a_label_gains_no_full_stop_and_keeps_its_colon(text, translation):
     assert Scripted(lambda _: ["Hund."]).text(text) == translation
 
 
-def test_nor_does_it_gain_a_colon():
+def test_a_label_gains_no_colon():
     assert Scripted(lambda _: ["Hund:"]).text("Dog") == "Hund"
 
 

@@ -1,3 +1,5 @@
+"""Where a text is cut into sentences, and that its layout comes back."""
+
 import re
 import unicodedata
 
@@ -33,10 +35,12 @@ TEXTS = st.lists(
 
 @given(TEXTS, st.booleans())
 def test_a_model_that_copies_gives_back_every_character_and_every_line(text, reserved):
-    def solid(own):
-        return [unicodedata.normalize("NFD", re.sub(r"[\W▁]|</?b>", "", line)).lower() for line in own.splitlines()]
+    def letters_by_line(lines):
+        return [unicodedata.normalize("NFD", re.sub(r"[\W▁]|</?b>", "", line)).lower() for line in lines.splitlines()]
 
-    assert solid(Scripted(reserved=reserved, limit=20).text(text, split="lines_and_sentences")) == solid(text)
+    assert letters_by_line(
+        Scripted(reserved=reserved, limit=20).text(text, split="lines_and_sentences")
+    ) == letters_by_line(text)
 
 
 @pytest.mark.parametrize("language", ["en", "el", "hy", "my", "th", "ar", "zh"])
@@ -55,7 +59,7 @@ def test_six_sentences_go_in_one_batch_and_come_back_with_their_white_space():
 
 
 def test_blank_texts_keep_their_places():
-    assert [own.text for own in Scripted()("Hello", "", "Bye", " \n")] == ["Hello", "", "Bye", " \n"]
+    assert [translation.text for translation in Scripted()("Hello", "", "Bye", " \n")] == ["Hello", "", "Bye", " \n"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +123,7 @@ def test_ordinals_and_abbreviations_end_no_sentence(text, language):
         ("It ends at 5.", "Dogs run.", "en"),
     ],
 )
-def test_but_a_sentence_may_end_with_a_number_and_begin_without_a_capital(first, second, language):
+def test_a_sentence_may_end_with_a_number_and_begin_without_a_capital(first, second, language):
     assert read(f"{first} {second}", language) == [first, second]
 
 
@@ -230,6 +234,6 @@ def test_a_sentence_that_had_to_be_cut_says_so(split):
     ]
 
 
-def test_also_one_that_is_longer_than_the_splitter_takes_but_not_a_long_paragraph():
+def test_a_sentence_too_long_for_the_splitter_is_reported_but_a_long_paragraph_is_not():
     assert [w.code for w in shouting(limit=1000)("the old dog, " * 600)[0].warning_details] == ["cut_in_parts"]
     assert shouting()("The old dog sits. " * 500)[0].warnings == []
