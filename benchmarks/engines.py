@@ -12,9 +12,9 @@ from sacrebleu import corpus_bleu
 
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, object]:
@@ -23,9 +23,9 @@ def measure(checkpoint: Path, sources: Path, references: Path) -> dict[str, obje
         list(read_lines(TextFile(path, path.name), FileLimits())) for path in (sources, references)
     )
     translators = {
-        "pytorch": open_translator(Checkpoint(checkpoint), "pytorch"),
-        "ctranslate2 float32": open_translator(Checkpoint(checkpoint), "ctranslate2", "float32"),
-        "ctranslate2 int8": open_translator(Checkpoint(checkpoint), "ctranslate2", "int8"),
+        "pytorch": open_translator(ModelCheckpoint(checkpoint), "pytorch"),
+        "ctranslate2 float32": open_translator(ModelCheckpoint(checkpoint), "ctranslate2", "float32"),
+        "ctranslate2 int8": open_translator(ModelCheckpoint(checkpoint), "ctranslate2", "int8"),
     }
     outputs: dict[str, list[str]] = {}
     figures: dict[str, object] = {}

@@ -29,8 +29,8 @@ sys.modules["tolmach"].__path__ = [str(Path(__file__).parents[1])]
 
 from tolmach.ml.data.batches.sequences import SequenceBatch  # noqa: E402
 from tolmach.ml.data.tokenizers.special_ids import PAD  # noqa: E402
-from tolmach.ml.families.presets import PRESETS, operations  # noqa: E402
 from tolmach.ml.families.transformer.network import Transformer  # noqa: E402
+from tolmach.ml.families.transformer.size import PRESETS, preset_operations  # noqa: E402
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy  # noqa: E402
 from tolmach.ml.training.optimization.muon import Muon  # noqa: E402
 
@@ -191,7 +191,7 @@ def main() -> None:
         model, loss = build(shape, arguments.vocabulary, mode == "compiled")
         passes = time_passes(model.to(device), loss, optimizer_for(model), batches, arguments.rounds)
         slowest, speed, fastest = (target_tokens / pick(passes) for pick in (max, statistics.median, min))
-        on_source, on_target = operations(preset, arguments.vocabulary)
+        on_source, on_target = preset_operations(preset, arguments.vocabulary)
         share = (on_source * source_tokens + on_target * target_tokens) / statistics.median(passes) / peak
         print(
             f"| {preset} | {system} | {mode} | {speed:,.0f} | {slowest:,.0f} to {fastest:,.0f} | {share:.1%} |",

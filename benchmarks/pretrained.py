@@ -11,9 +11,9 @@ import transformers
 
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 BATCH = 25
 
@@ -29,7 +29,7 @@ def measure(checkpoint: Path, repository: str, prefix: str, sources: Path) -> di
         expected += tokenizer.batch_decode(model.generate(**inputs, max_new_tokens=400), skip_special_tokens=True)
     figures = {"sentences": len(texts)}
     for engine in ("pytorch", "ctranslate2"):
-        hypotheses = open_translator(Checkpoint(checkpoint), engine, "float32").translate(
+        hypotheses = open_translator(ModelCheckpoint(checkpoint), engine, "float32").translate(
             texts, SearchOptions(beam_size=1)
         )
         figures[f"same_on_{engine}"] = sum(

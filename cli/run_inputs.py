@@ -22,14 +22,15 @@ from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, check_test
-from tolmach.ml.tasks.parsing import load_document
+from tolmach.ml.tasks.parsing import load_document, read_recipe
 from tolmach.ml.tasks.plan import StoredGlossary
 from tolmach.ml.tasks.table import Recipe
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
 class _Beside(ImportOptions):
@@ -51,21 +52,21 @@ def file_endings(recipe: Recipe) -> LanguagePair:
         return LanguagePair(source=recipe.data.source_language, target=recipe.data.target_language)
     if isinstance(recipe, TrainRecipe):
         given = LanguagePair(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
-        if not recipe.model.translates and given.target:
+        if not recipe.family.translates and given.target:
             return given.reversed()
         # A file can name its own languages, and so can its options.
         if all(Path(name).is_file() or _options(name).source_language for name in recipe.named_corpora().values()):
             return given
         if recipe.multilingual:
             raise InputError("Give each corpus its source_language and target_language, in PATH.options.yaml.")
-        wanted = "data.source_language and " * recipe.model.translates + "data.target_language"
+        wanted = "data.source_language and " * recipe.family.translates + "data.target_language"
         raise InputError(f"Give the recipe {wanted}: the endings of its files.")
     if (model := next(iter(recipe.named_models().values()), None)) is None:
         raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
-    return _endings_of(Checkpoint(checkpoint_folder(Path(model))))
+    return _endings_of(ModelCheckpoint(checkpoint_folder(Path(model))))
 
 
-def _endings_of(model: Checkpoint) -> LanguagePair:
+def _endings_of(model: ModelCheckpoint) -> LanguagePair:
     own = model.manifest.languages
     if not own.source:  # a language model's text is monolingual
         return own.reversed()
@@ -93,8 +94,8 @@ def import_base_corpora(recipe: Recipe, own: dict[str, Path], folder: Path) -> B
     """Return the corpora of a tuning's base, as far as its run's files are still there and unchanged."""
     if not isinstance(recipe, TuneRecipe):
         return BaseCorpora()
-    base = Checkpoint(checkpoint_folder(Path(recipe.base)))
-    origin, digests = base.recipe(), digests_of_run(base.folder)
+    base = ModelCheckpoint(checkpoint_folder(Path(recipe.base)))
+    origin, digests = read_recipe(base), digests_of_run(base.folder)
     if not digests or not isinstance(origin, TrainingRecipe):
         return BaseCorpora()
     train, valid = [use.corpus for use in origin.learned_corpora()], list(origin.data.valid_corpora().values())
@@ -131,7 +132,9 @@ def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, Store
     file = Path(recipe.glossary)
     if not file.is_file():
         raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a file.")
-    scopes = {name: Checkpoint(checkpoint_folder(Path(name))).scope() for name in recipe.translators().values()}
+    scopes = {
+        name: ModelCheckpoint(checkpoint_folder(Path(name))).signature() for name in recipe.translators().values()
+    }
     direction = check_test(recipe.data.test, Corpus(corpora[recipe.data.test]).manifest, scopes)
     terms, warnings = read_glossary(file.read_bytes(), file.name, direction)
     for warning in warnings:

@@ -14,15 +14,16 @@ from tolmach.ml.attacks.settings import Candidates, HardenSettings
 from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.corpora.cleaning_settings import CleaningSettings
 from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
-from tolmach.ml.families.flowseq.config import FlowSettings
-from tolmach.ml.families.images.config import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
+from tolmach.ml.families.flowseq.settings import FlowSettings
+from tolmach.ml.families.images.settings import GaussianCode, PixelCnnSettings, WolfLevel, WolfSettings
 from tolmach.ml.inference.options import ParallelSearch
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.gate.settings import Robustness
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.tasks.table import Recipe
 from tolmach.ml.tasks.train.images.recipe import ImageData
-from tolmach.ml.tasks.train.recipe import TrainRecipe, TuningSettings
+from tolmach.ml.tasks.train.recipe import TrainRecipe
+from tolmach.ml.tasks.tune.recipe import TuningSettings
 from tolmach.ml.training.objectives.settings import (
     DistillationSettings,
     Entmax,

@@ -10,7 +10,7 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.ml.tasks.train.recipe import TuneRecipe
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
 from tolmach.store import corpora
 from tolmach.store.job import jobs, parents
 from tolmach.store.model import lineage, models

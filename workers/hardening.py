@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.attacks.settings import Control, HardenSettings, Noise, RandomSubstitution, ReplayedAttack
 from tolmach.ml.tasks.attack.recipe import Method
-from tolmach.ml.tasks.train.recipe import TuneRecipe
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
 from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints
 from tolmach.store.tables import Checkpoint, Job, JsonObject

@@ -30,7 +30,6 @@ from tolmach.api.translation.caller import Caller
 from tolmach.api.translation.schemas import checkpoint_fields
 from tolmach.api.translation.selection import signature_of
 from tolmach.api.translation.service import TranslationService
-from tolmach.ml.core.automatic import resolved_value
 from tolmach.store.tables import Key
 
 if TYPE_CHECKING:  # torch and Pillow are loaded by the first request
@@ -73,13 +72,13 @@ async def run(
 
 def describe(context: OperationContext, _: ImageModelRequest) -> ImageModelView:
     """Return the shape and the labels of the model's images, and its operations."""
-    recipe = context.model.recipe
+    config = context.model.config
     return ImageModelView(
         **context.model_fields,
-        family=recipe.model.family,
-        shape=resolved_value(recipe.data.shape),
-        n_bits=recipe.model.n_bits,
-        labels=resolved_value(recipe.data.labels),
+        family=config.model.family,
+        shape=config.shape,
+        n_bits=config.model.n_bits,
+        labels=config.labels,
         operations=context.model.operations,
     )
 

@@ -4,7 +4,6 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.families.footprint import bytes_per_parameter
 from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
 from tolmach.ml.tasks.train.recipe import TrainingRecipe
@@ -13,7 +12,7 @@ from tolmach.store.tables import Worker
 
 def check_memory(db: Session, recipe: TrainingRecipe | ImageRecipe, parameters: int) -> None:
     """Where no worker is known, or one's memory is not, the job gets its chance."""
-    needed = parameters * bytes_per_parameter(recipe)
+    needed = parameters * recipe.bytes_per_parameter
     offers = [own for worker in db.scalars(select(Worker)) for own in _offers(worker, recipe.resources)]
     if offers and None not in offers and needed > (most := 2**20 * max(own or 0 for own in offers)):
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -19,7 +20,8 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest
 from tolmach.ml.data.corpora.screening import MIN_GATE_SENTENCES, Exposure
 from tolmach.ml.data.tokenizers.settings import CharacterLevel, SymbolLevel
-from tolmach.ml.families import footprint
+from tolmach.ml.families.checkpoint import ModelCheckpoint
+from tolmach.ml.families.family import TextFamily
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import require_rescorer
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
@@ -29,10 +31,11 @@ from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.table import Recipe
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE, TrainingRecipe, TrainRecipe
 from tolmach.ml.tasks.train.validation import ValidatedRecipe, validate_recipe
 from tolmach.ml.tasks.translate.recipe import TranslateRecipe
-from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 from tolmach.store import corpora, files
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
@@ -57,7 +60,7 @@ def check(db: Session, recipe: Recipe, artifacts: Artifacts, glossaries: Glossar
         case ImageRecipe():
             recipe.fitted(checks.manifests(recipe))
             with _blame("model"):
-                check_memory(db, recipe, footprint.parameters(recipe))
+                check_memory(db, recipe, recipe.count_parameters())
             return ModelSignature.of_images()
         case SweepRecipe():
             with _blame("recipe"):
@@ -96,11 +99,11 @@ class _Checks:
     def scope(self, name: str) -> ModelSignature:
         return signature_of(self.models[name].version)
 
-    def checkpoint(self, model: ResolvedModel) -> Checkpoint:
-        return Checkpoint(self.artifacts.path(model.checkpoint.storage_key))
+    def checkpoint(self, model: ResolvedModel) -> ModelCheckpoint:
+        return ModelCheckpoint(self.artifacts.path(model.checkpoint.storage_key))
 
-    def family(self, name: str) -> str:
-        return self.checkpoint(self.models[name]).recipe().model.family
+    def family(self, name: str) -> TextFamily[Any]:
+        return self.checkpoint(self.models[name]).family
 
     def pipeline(self, settings: PipelineSettings, names: Iterable[str], direction: LanguagePair) -> None:
         """Refuse a glossary or a format that a request to these models could not have either."""
@@ -111,14 +114,14 @@ class _Checks:
                 self.glossaries.pin("glossary", settings.glossary, direction)
 
     def always_raw(self, model: ResolvedModel) -> bool:
-        return bool(self.checkpoint(model).recipe().decoding.raw)
+        return bool(self.checkpoint(model).config.decoding.raw)
 
     def search(self, options: SearchOptions, model: str, direction: LanguagePair) -> None:
         with _blame("search"):
-            options.require_suits(self.family(model))
+            self.family(model).check_search(options)
         if judge := options.judge:
             with _blame("search.parallel.judge"):
-                require_rescorer(judge, self.family(judge), self.scope(judge), direction)
+                require_rescorer(judge, self.family(judge).autoregressive, self.scope(judge), direction)
 
     def manifests(self, recipe: Recipe) -> dict[str, CorpusManifest]:
         manifests = {}
@@ -127,21 +130,25 @@ class _Checks:
                 manifests[name] = self.manifest(name)
         return manifests
 
-    def training(self, recipe: TrainingRecipe) -> ValidatedRecipe:
+    def training(self, recipe: TrainRecipe | TuneRecipe) -> ValidatedRecipe[Any]:
         folders = {name: self.artifacts.path(found.checkpoint.storage_key) for name, found in self.models.items()}
         fitted = validate_recipe(
-            recipe, self.manifests(recipe), {name: Checkpoint(folder) for name, folder in folders.items()}
+            recipe, self.manifests(recipe), {name: ModelCheckpoint(folder) for name, folder in folders.items()}
         )
         if isinstance(recipe, TuneRecipe):
-            field, parameters = "base", (folders[recipe.base] / WEIGHTS).stat().st_size // footprint.BYTES_PER_VALUE
+            field, parameters = "base", (folders[recipe.base] / WEIGHTS).stat().st_size // BYTES_PER_VALUE
         else:
-            field, parameters = "model", footprint.parameters(recipe)
+            field, parameters = "model", recipe.count_parameters()
         with _blame(field):
             check_memory(self.db, fitted.recipe, parameters)
         return fitted
 
     def verdicts(
-        self, job: TrainingRecipe | SweepRecipe, recipe: TrainingRecipe, fitted: ValidatedRecipe, within: str = ""
+        self,
+        job: TrainingRecipe | SweepRecipe,
+        recipe: TrainRecipe | TuneRecipe,
+        fitted: ValidatedRecipe[TrainingRecipe],
+        within: str = "",
     ) -> ModelSignature:
         """Check the gate and the hardening of a job, whose mistakes would otherwise show only after the training."""
         scope, document = fitted.scope, job.model_dump(exclude_unset=True)
@@ -164,7 +171,7 @@ class _Checks:
         return scope
 
     def gate(
-        self, gate: GateSettings, fitted: ValidatedRecipe, opponent: ResolvedModel | None
+        self, gate: GateSettings, fitted: ValidatedRecipe[TrainingRecipe], opponent: ResolvedModel | None
     ) -> dict[str, LanguagePair]:
         """Check that both models can be measured as the gate says. Return each corpus's direction, by its path."""
         rivals = {opponent.label: signature_of(opponent.version)} if opponent else {}
@@ -193,7 +200,7 @@ class _Checks:
         with _blame(path):
             require_unseen(name, corpora.folder(self.db, name, self.artifacts), direction, exposure, min_sentences)
 
-    def will_be_raw(self, fitted: ValidatedRecipe) -> bool:
+    def will_be_raw(self, fitted: ValidatedRecipe[TrainingRecipe]) -> bool:
         """Return the `decoding.raw` that the job will resolve to, once it has its tokenizer."""
         recipe = fitted.recipe
         if recipe.decoding.raw is not None:

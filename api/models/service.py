@@ -18,7 +18,7 @@ from tolmach.api.models.versions import awaits_gate, default_models, defaults_of
 from tolmach.api.translation.cache import reading_checkpoint
 from tolmach.api.translation.selection import signature_of
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.store import corpora, deletion
 from tolmach.store.artifacts import DRAFT_PREFIX
 from tolmach.store.auth import audit
@@ -155,7 +155,7 @@ def export_archive(store: Store, key: Key, reference: str) -> ExportedModel:
         path = Path(scratch, "model.zip")
         try:
             with reading_checkpoint(store, model):
-                export(Checkpoint(store.artifacts.path(model.checkpoint.storage_key)), model.label, history, path)
+                export(ModelCheckpoint(store.artifacts.path(model.checkpoint.storage_key)), model.label, history, path)
         except InputError as error:  # no fault of the request
             raise HTTPException(500, str(error)) from None
         with store.transaction() as db:

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from comparison.datasets import Dataset
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.nn.products import product
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import keep_freed_memory
 
 _SHAPES = [(1024, 256, 1024), (1024, 1024, 256), (512, 8000, 256), (1024, 1024, 1024)]  # rows, inner, columns
@@ -33,7 +32,7 @@ def _rate(multiply: Callable[[Tensor, Tensor], Tensor], rows: int, inner: int, c
     return 2 * rows * inner * columns * count / elapsed
 
 
-def operations_per_token(checkpoint: Checkpoint, dataset: Dataset) -> float:
+def operations_per_token(checkpoint: ModelCheckpoint, dataset: Dataset) -> float:
     """Return the operations that training needs for each target token.
 
     That is six for each weight that a token meets, forward and back. Padding and attention are not counted.

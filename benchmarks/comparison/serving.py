@@ -18,9 +18,11 @@ from comparison import load, ours
 from comparison.bench import Bench, Findings, Row, ratios
 from comparison.datasets import captions
 from comparison.peers.stock import StockEngine
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint, new_checkpoint
+from tolmach.ml.tasks.parsing import read_recipe
+from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, new_checkpoint
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TEACHER, SHORTLISTED = "captions", "captions-shortlisted"  # the same weights
@@ -100,7 +102,7 @@ def _against_stock(bench: Bench, service: ours.Service, scenarios: list[_Scenari
             Row(f"Times stock, {scenario.name}", ratios(speeds[scenario.name], speeds["stock"]), *scenario.speed)
         )
         rows.append(Row(f"BLEU lost, {scenario.name}", lost, must, aim, lower_is_better=True))
-    teacher = _model(bench, TEACHER).recipe().model_dump(mode="json", include={"model", "training"})
+    teacher = read_recipe(_model(bench, TEACHER)).model_dump(mode="json", include={"model", "training"})
     return Findings(
         rows, {"teacher": teacher, "stock_layout": vars(layout), "sentences_per_second": speeds, "bleu": scores}
     )
@@ -130,20 +132,25 @@ def _idle(bench: Bench, service: ours.Service, texts: list[str]) -> list[Row]:
     ]
 
 
-def _model(bench: Bench, name: str) -> Checkpoint:
+def _model(bench: Bench, name: str) -> ModelCheckpoint:
     """Return the teacher with or without its shortlist. It is trained on the first call."""
     models = bench.workshop / "models"
     if not (models / TEACHER).exists():
         training = {"max_minutes": _TEACHER_MINUTES * bench.scale}
         sections = {"model": {"preset": "tiny"}, "training": training, "decoding": {"shortlist": True}}
         run = ours.train(captions(bench.data), sections, bench.workshop / "runs" / "teacher")
-        best = Checkpoint(shutil.copytree(run.folder / "best", models / SHORTLISTED, dirs_exist_ok=True))
-        plain = best.recipe().with_values({"decoding.shortlist": False})
+        best = ModelCheckpoint(shutil.copytree(run.folder / "best", models / SHORTLISTED, dirs_exist_ok=True))
+        plain = read_recipe(best).with_values({"decoding.shortlist": False})
         with new_checkpoint(
-            models / TEACHER, plain, best.tokenizer(), best.manifest.languages, best.metadata()
+            models / TEACHER,
+            plain,
+            best.tokenizer(),
+            best.manifest.languages,
+            best.metadata(),
+            config=plain.checkpoint_config(),
         ) as draft:
             shutil.copy(best.verified(WEIGHTS), draft)
-    return Checkpoint(models / name)
+    return ModelCheckpoint(models / name)
 
 
 @contextmanager

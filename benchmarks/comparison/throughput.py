@@ -11,7 +11,7 @@ from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
 from comparison.peers.trainer import PeerTrainer, Setup
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 
 _UPDATES = 40  # of which the first ten warm up
 _PEERS: dict[type[PeerTrainer], float] = {Marian: 1.2, Eole: 1.3, JoeyNMT: 3.5}  # with the lead to reach
@@ -29,7 +29,7 @@ def measure(bench: Bench) -> Findings:
         speeds["Tolmach"].append(harmonic_mean(run.curve("train/tokens_per_second")[1:]))
         memory["Tolmach"].append(run.finished.peak_megabytes)
         after = ceiling.product_rates()
-        operations = ceiling.operations_per_token(Checkpoint(run.folder / "best"), dataset)
+        operations = ceiling.operations_per_token(ModelCheckpoint(run.folder / "best"), dataset)
         for name, first, second in zip(("the ceiling of torch.mm", "the ceiling"), before, after, strict=True):
             speeds[name].append((first + second) / 2 / operations)
         for peer_class in _PEERS:

@@ -4,11 +4,12 @@ from pydantic import ValidationError
 
 from tolmach.ml.attacks.agents.settings import AgentMethod, SoftActorCritic
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
 from tolmach.ml.training.checkpoints.checkpoint import RECIPE, TOKENIZER, Checkpoint
 
 
-def read_agent_method(stored: Checkpoint, victim: Checkpoint, for_text: bool = False) -> AgentMethod:
+def read_agent_method(stored: Checkpoint, victim: ModelCheckpoint, for_text: bool = False) -> AgentMethod:
     """The method that it was trained by. Refuses a model that it cannot attack."""
     try:
         method = AttackRecipe.model_validate_json(stored.verified(RECIPE).read_bytes()).method
@@ -26,5 +27,5 @@ def read_agent_method(stored: Checkpoint, victim: Checkpoint, for_text: bool = F
             "That agent shifts embeddings, and makes no text. Use noise, random, gradient, or an attacker that "
             "actor_critic has trained."
         )
-    require_workable(method.kind, victim.recipe())
+    require_workable(method.kind, victim)
     return method

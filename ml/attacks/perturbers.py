@@ -22,6 +22,7 @@ from tolmach.ml.attacks.substitution import RandomPerturber
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.batches.split import VOCABULARY_PAIRS
 from tolmach.ml.data.corpora.corpus import Corpus
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 
@@ -63,7 +64,9 @@ class PerturberFactory:
     def gradient(self, method: GradientSearch) -> GradientPerturber:
         return GradientPerturber(method, EmbeddingGradient(autoregressive(self.network)), self.near, self.heartbeat)
 
-    def with_agent(self, stored: Checkpoint, victim: Checkpoint) -> tuple["PerturberFactory", Attacker | Rephraser]:
+    def with_agent(
+        self, stored: Checkpoint, victim: ModelCheckpoint
+    ) -> tuple["PerturberFactory", Attacker | Rephraser]:
         """One that an earlier job has trained, perhaps on another version of the model. It brings its words along."""
         method, rows = read_agent_method(stored, victim), self.network.source_embedding_matrix()
         tensors = load_file(stored.verified(WEIGHTS))

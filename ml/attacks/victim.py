@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import BATCH_TOKENS
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import Translator, batch_by_length
 from tolmach.ml.nn.network import TextNetwork
 from tolmach.ml.serving.loading import engine_for, open_translator
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.training.checkpoints.weights import load_model
 
 _CHUNK = 500  # texts between signs of life
 
@@ -33,10 +32,10 @@ class Victim:
 
     @classmethod
     def open(
-        cls, checkpoint: Checkpoint, options: SearchOptions, device: torch.device, heartbeat: Callable[[], None]
+        cls, checkpoint: ModelCheckpoint, options: SearchOptions, device: torch.device, heartbeat: Callable[[], None]
     ) -> "Victim":
         gpu = str(device.index) if device.type == "cuda" else None
-        translator = open_translator(checkpoint, engine_for(checkpoint.recipe(), options, gpu), gpu=gpu)
+        translator = open_translator(checkpoint, engine_for(checkpoint, options, gpu), gpu=gpu)
         return cls(load_model(checkpoint).requires_grad_(False).to(device), translator, options, heartbeat)
 
     def translate(self, texts: Sequence[str], clean: Sequence[str] = ()) -> list[str]:

@@ -1,130 +1,102 @@
-"""The `model` section: which network, and how large."""
+"""A checkpoint's `config.json`: all that is needed to build its network and to serve it.
 
-from typing import Literal, Self
+The fields here are a stored format. Add one only with a default, and rename none.
+"""
 
-from pydantic import Field, model_validator
+from typing import TYPE_CHECKING, Annotated, Any
 
-from tolmach.ml.core.automatic import resolved_value
-from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.settings import Integer, Number, Settings
-from tolmach.ml.families.flowseq.config import FlowSettings
-from tolmach.ml.families.presets import PRESETS, RECURRENT_PRESETS, Preset
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
+
+from tolmach.ml.data.batches.settings import MultilingualSettings
+from tolmach.ml.data.images.shape import ImageShape
+from tolmach.ml.families.settings import DecodingSettings, ImageModelSettings, TextModelSettings
+from tolmach.ml.families.table import get_family, get_image_family, get_text_family
 from tolmach.ml.training.objectives.settings import Alpha
 
-OwnFamily = Literal["transformer", "recurrent", "flowseq", "transformer_lm", "recurrent_lm"]
-Combination = Literal["gate", "concat", "serial", "parallel", "joined"]
-
-_OF_TRANSFORMERS = ("num_heads", "feed_forward_width", "inner_dropout", "norm")
-_OF_RECURRENT = ("cell", "embedding_width", "input_feeding")
-_OF_ENCODERS = ("num_encoder_layers", "combine", "gate_alpha")
-# The settings that mean nothing to a family.
-_FOREIGN = {
-    "transformer": (*_OF_RECURRENT, "flow"),
-    "recurrent": (*_OF_TRANSFORMERS, "flow"),
-    "flowseq": (*_OF_RECURRENT, "attention_alpha", "combine", "gate_alpha"),
-    "transformer_lm": (*_OF_RECURRENT, *_OF_ENCODERS, "flow"),
-    "recurrent_lm": (*_OF_TRANSFORMERS, *_OF_ENCODERS, "input_feeding", "attention_alpha", "flow"),
-}
+if TYPE_CHECKING:
+    from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+    from tolmach.ml.families.family import ImageFamily, TextFamily
+    from tolmach.ml.families.images.model import ImageModel
+    from tolmach.ml.nn.network import TextNetwork
 
 
-class ModelSettings(Settings):
-    """Under `tune`, whatever is left out is as in the base."""
+def _as_settings_of_family(value: object) -> object:
+    return get_family(value["family"]).settings_class.model_validate(value) if isinstance(value, dict) else value
 
-    family: Literal[OwnFamily, "pretrained"] = "transformer"
-    """The kind of network. `pretrained` is that of every model from Hugging Face."""
-    preset: Preset | None = None
-    """The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
-    beside `width` or `num_heads`."""
-    num_encoder_layers: Integer | None = Field(None, ge=1, le=64)
-    """Layers that read the source."""
-    num_decoder_layers: Integer | None = Field(None, ge=1, le=64)
-    """Layers that write the target."""
-    width: Integer | None = Field(None, ge=8, le=8192)
-    """Size of embeddings and states; a multiple of `num_heads`."""
-    num_heads: Integer | None = Field(None, ge=1, le=128)
-    """Attention heads in each layer of a Transformer."""
-    feed_forward_width: Integer | None = Field(None, ge=8, le=32768)
-    """Inner size of a Transformer's feed-forward blocks."""
-    dropout: Number | None = Field(None, ge=0, le=0.9)
-    """Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs."""
-    inner_dropout: Number | None = Field(None, ge=0, le=0.9)
-    """Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`."""
-    norm: Literal["pre", "post"] = "pre"
-    """Layer normalisation before each block of a Transformer, or after its residual sum."""
-    tie_embeddings: bool = True
-    """One matrix for the target embeddings and the output projection, and with a joint vocabulary for the source's."""
-    cell: Literal["lstm", "gru"] = "lstm"
-    """Of a recurrent model."""
-    embedding_width: Integer | None = Field(None, ge=8, le=8192)
-    """Size of a recurrent model's embeddings, if not its `width`."""
-    input_feeding: bool = True
-    """A recurrent decoder reads its last output state beside each token."""
-    attention_alpha: Alpha = 1
-    """Above 1, attention is by entmax, and gives most positions no weight at all. 1.5 is usual."""
-    combine: Combination | None = None
-    """How the decoder takes in several source fields. `joined` has one encoder read them in a row; the others give
-    each its own. Automatic: `gate`."""
-    gate_alpha: Alpha = 1
-    """Above 1, the gate is by entmax, and can shut a field out."""
-    flow: FlowSettings | None = None
+
+class TextModelConfig(BaseModel):
+    """The description of a translation model or a language model."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: Annotated[SerializeAsAny[TextModelSettings], BeforeValidator(_as_settings_of_family)]
+    output_alpha: Alpha = 1  # of the entmax that maps logits to probabilities; 1 is softmax
+    multilingual: MultilingualSettings | None = None
+    has_language_head: bool = False  # which only the language loss of a multilingual model uses
+    fields: list[str] = []  # that it reads beside a source's text
+    tags: list[str] = []  # of corpora, in the order of their reserved tokens
+    decoding: DecodingSettings = DecodingSettings()
+    learned_placeholders: bool = False  # whether training has taught it to copy the reserved placeholder tokens
+    hardened: bool = False  # whether it was trained, and validated, on attacked sources too
 
     @property
-    def recurrent(self) -> bool:
-        return self.family in {"recurrent", "recurrent_lm"}
+    def family(self) -> "TextFamily[Any]":
+        return get_text_family(self.model.family)
 
     @property
-    def translates(self) -> bool:
-        return not self.family.endswith("_lm")
+    def is_sparse(self) -> bool:
+        """Whether entmax takes the place of softmax anywhere in the model."""
+        return self.output_alpha > 1 or self.model.is_sparse
 
-    def num_encoders(self, further_fields: int) -> int:
-        return self.translates + (0 if self.combine == "joined" else further_fields)
+    @property
+    def has_language_embeddings(self) -> bool:
+        """Whether a vector for the language is added at every position."""
+        return self.multilingual is not None and self.multilingual.marking == "embedding"
 
-    def of_preset(self, preset: Preset) -> dict[str, float]:
-        values = (RECURRENT_PRESETS if self.recurrent else PRESETS)[preset]
-        return {name: value for name, value in values.items() if name not in _FOREIGN.get(self.family, ())}
+    @property
+    def runs_on_ctranslate2(self) -> bool:
+        """Whether CTranslate2 has every layer that the model uses."""
+        masks_decoding = self.multilingual is not None and self.multilingual.mask_decoding
+        has_special_layers = self.is_sparse or bool(self.fields) or masks_decoding or self.has_language_embeddings
+        return self.family.runs_on_ctranslate2 and not has_special_layers
 
-    def misfit(self) -> str | None:
-        for name in _FOREIGN.get(self.family, ()):
-            if getattr(self, name) != type(self).model_fields[name].default:
-                return f"The family {self.family} has no '{name}'. Leave it out."
-        if self.combine in ({"serial", "parallel"} if self.recurrent else {"concat"}):
-            own = "gate, concat or joined" if self.recurrent else "gate, serial, parallel or joined"
-            return f"The family {self.family} cannot combine fields by {self.combine}. Use {own}."
-        if self.gate_alpha > 1 and self.combine not in {None, "gate"}:
-            return f"There is no gate under combine: {self.combine}. Leave 'gate_alpha' out."
-        width, heads = self.width, self.num_heads
-        if self.family == "recurrent" and width and width % 2:
-            return f"width must be even, since an encoder reads in two directions, but it is {width}."
-        if width and heads and width % heads:
-            return (
-                f"width must be divisible by num_heads, but width is {width} and num_heads is {heads}. "
-                f"Use a width of {(width // heads + 1) * heads}, or another number of heads."
-            )
-        return self.flow.misfit(heads) if self.flow and heads else None
+    def build_network(self, tokenizer: "Tokenizer", activation_checkpointing: bool = False) -> "TextNetwork":
+        """Return the network with random weights."""
+        from tolmach.ml.nn.encoder_decoder import Sides
 
-    def with_flow(self) -> Self:
-        """Once the sizes are known, from which those of a flow follow."""
-        if self.family != "flowseq":
-            return self
-        sizes = resolved_value(self.width), resolved_value(self.num_heads), resolved_value(self.num_decoder_layers)
-        return self.model_copy(update={"flow": (self.flow or FlowSettings()).completed(*sizes)})
+        sides = Sides(
+            target_size=None if tokenizer.joint else len(tokenizer.target_pieces),
+            num_encoders=self.model.num_encoders(len(tokenizer.field_names)) if self.family.translates else 0,
+            language_embeddings=self.has_language_embeddings,
+        )
+        network = self.family.create_network(self.model, tokenizer, sides, activation_checkpointing)
+        network.output.alpha = self.output_alpha
+        if self.multilingual:
+            num_languages = len(self.multilingual.labels())
+            network.make_multilingual(num_languages, self.multilingual.mask_decoding, self.has_language_head)
+        return network
 
 
-class NewModelSettings(ModelSettings):
-    """Whatever is left out is as in the preset."""
+class ImageModelConfig(BaseModel):
+    """The description of a model of images."""
 
-    family: OwnFamily = "transformer"
-    """The kind of network. `flowseq` writes all tokens at once. Those that end in `_lm` are language models."""
+    model_config = ConfigDict(frozen=True)
 
-    def filled(self, automatic_preset: Preset = "tiny") -> Self:
-        """These settings, with the preset's values wherever none was given."""
-        # Whether heads divide the width must be known at submission, before the device is.
-        preset = self.preset or ("tiny" if self.width or self.num_heads else automatic_preset)
-        given = {name: value for name, value in self if value is not None}
-        return self.model_copy(update={"preset": preset, **self.of_preset(preset), **given}).with_flow()
+    model: Annotated[SerializeAsAny[ImageModelSettings], BeforeValidator(_as_settings_of_family)]
+    shape: ImageShape
+    labels: list[str] = []  # in the order of their numbers; empty unless the model reads labels
 
-    @model_validator(mode="after")
-    def _fits_together(self) -> Self:
-        if fault := self.filled().misfit():
-            raise field_error(fault)
-        return self
+    @property
+    def family(self) -> "ImageFamily[Any]":
+        return get_image_family(self.model.family)
+
+    @property
+    def runs_on_ctranslate2(self) -> bool:
+        return False
+
+    def build_network(self) -> "ImageModel":
+        """Return the network with random weights."""
+        return self.family.create_network(self.model, self.shape, len(self.labels))
+
+
+ModelConfig = TextModelConfig | ImageModelConfig

@@ -6,7 +6,6 @@ its EOS is among the best `beam_size` continuations, and a sentence is done with
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -14,16 +13,7 @@ from torch import Tensor
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.nn.mapping import log_probabilities
-
-
-class Decoding(Protocol):
-    """A model in the middle of writing a batch of sentences. It starts with one beam for each."""
-
-    def step(self, tokens: Tensor) -> Tensor:
-        """Take each beam's last token, [sentences, beams]; give logits, [sentences, beams, vocabulary]."""
-
-    def select(self, sentences: Tensor, parents: Tensor) -> None:
-        """Keep these sentences, [kept], in which the new beams continue the old ones `parents`, [kept, beams]."""
+from tolmach.ml.nn.network import Decoding
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings
 from tolmach.ml.data.tokenizers.special_ids import LENGTH_SLACK, MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS
@@ -91,12 +90,6 @@ class SearchOptions(Settings):
     @property
     def judge(self) -> str | None:
         return self.parallel.judge if self.parallel else None
-
-    def require_suits(self, family: str) -> None:
-        if self.parallel and family != "flowseq":
-            raise InputError(f"'parallel' is for the family flowseq, and this model is of {family}. Leave it out.")
-        if family == "flowseq" and (self.top_k or self.top_p):
-            raise InputError("A flowseq model draws latent vectors, and no tokens. Give 'temperature' alone.")
 
     @model_validator(mode="after")
     def _finds_enough(self) -> Self:

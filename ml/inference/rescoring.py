@@ -76,10 +76,10 @@ class RescoringEngine:
         return reordered
 
 
-def require_rescorer(name: str, family: str, signature: ModelSignature, direction: LanguagePair) -> None:
+def require_rescorer(name: str, autoregressive: bool, signature: ModelSignature, direction: LanguagePair) -> None:
     """Raise `InputError` unless the model `name` can rescore translations of this direction."""
     signature.require_translator(name)
-    if family == "flowseq" or signature.fields:
+    if not autoregressive or signature.fields:
         raise InputError(f"{name} cannot be the judge. Name an autoregressive model that reads no fields.")
     if not signature.has_direction(direction):
         raise InputError(f"The judge {name} translates {signature}, but the translation is {direction}. Name another.")

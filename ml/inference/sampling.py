@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
-from tolmach.ml.inference.beam import Decoding
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.nn.mapping import log_probabilities
+from tolmach.ml.nn.network import Decoding
 
 
 def random_stream(source: Sequence[int], seed: int | None) -> np.random.Generator:

@@ -1,45 +1,64 @@
-"""A search with a network, under its own mapping and masks."""
+"""Searching for translations with a PyTorch network, under the network's own output mapping and masks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
-from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.search import search_in_parallel
-from tolmach.ml.inference.beam import Decoding, beam_search
+from tolmach.ml.inference.beam import beam_search
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import sample
-from tolmach.ml.nn.network import TextNetwork, autoregressive
+from tolmach.ml.nn.network import Decoding, TextNetwork, autoregressive
+
+
+class ParallelNetwork(TextNetwork, ABC):
+    """A network that does not write token by token, and so brings a search of its own."""
+
+    @abstractmethod
+    def search(
+        self,
+        sources: list[list[int]],
+        max_lengths: Sequence[int],
+        options: SearchOptions,
+        banned_ids: Sequence[int],
+        source_embeddings: Tensor | None = None,
+    ) -> list[list[TokenHypothesis]]:
+        """Return the n best hypotheses for each source, as the function `search` does."""
 
 
 def search(
-    model: TextNetwork,
+    network: TextNetwork,
     sources: list[list[int]],
-    bounds: Sequence[int],
+    max_lengths: Sequence[int],
     options: SearchOptions,
-    banned: Sequence[int],
+    banned_ids: Sequence[int],
     source_embeddings: Tensor | None = None,
 ) -> list[list[TokenHypothesis]]:
-    """In parallel if that is the model's way. Otherwise by beam search, unless the options ask for sampling."""
-    if isinstance(model, FlowSeq):
-        return search_in_parallel(model, sources, bounds, options, banned, source_embeddings)
-    source = SequenceBatch.of(sources, device := next(model.parameters()).device)
-    decoding = autoregressive(model).start_decoding(source, source_embeddings)
-    limits = torch.tensor(bounds, device=device)
-    if (barred := model.output.barred_in_decoding(source)) is not None:
-        decoding = _Masked(decoding, barred)
+    """Return the n best hypotheses for each source, none longer than its maximum or with a banned id.
+
+    An autoregressive network is searched with a beam, unless the options ask for sampling.
+    """
+    if isinstance(network, ParallelNetwork):
+        return network.search(sources, max_lengths, options, banned_ids, source_embeddings)
+    source = SequenceBatch.of(sources, network.device)
+    decoding = autoregressive(network).start_decoding(source, source_embeddings)
+    barred = network.output.barred_in_decoding(source)
+    if barred is not None:
+        decoding = _MaskedDecoding(decoding, barred)
+    limits = torch.tensor(max_lengths, device=network.device)
     if options.samples:
-        return sample(decoding, sources, limits, options, banned, model.output.alpha)
-    return beam_search(decoding, limits, options, banned, model.output.alpha)
+        return sample(decoding, sources, limits, options, banned_ids, network.output.alpha)
+    return beam_search(decoding, limits, options, banned_ids, network.output.alpha)
 
 
-class _Masked:
+class _MaskedDecoding:
     """A `Decoding` in which each sentence has its own tokens barred."""
 
     def __init__(self, decoding: Decoding, barred: Tensor) -> None:
-        self._decoding, self._barred = decoding, barred[:, None]  # [sentences, 1, vocabulary]
+        self._decoding = decoding
+        self._barred = barred[:, None]  # [sentences, 1, vocabulary]
 
     def step(self, tokens: Tensor) -> Tensor:
         return self._decoding.step(tokens).masked_fill_(self._barred, -torch.inf)

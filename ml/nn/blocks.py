@@ -1,16 +1,12 @@
 """What the layers of a Transformer are made of. States are packed: [tokens, width]."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from torch import Tensor, nn
 
-from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.products import Linear
-
-if TYPE_CHECKING:
-    from tolmach.ml.families.config import ModelSettings
 
 Block = TypeVar("Block", bound=nn.Module)
 
@@ -23,23 +19,9 @@ class Shape:
     dropout: float
     inner_dropout: float
     pre_norm: bool
-    attention_alpha: float
-    combine: str | None
-    gate_alpha: float
-
-    @classmethod
-    def of(cls, settings: "ModelSettings") -> "Shape":
-        return cls(
-            resolved_value(settings.width),
-            resolved_value(settings.num_heads),
-            resolved_value(settings.feed_forward_width),
-            dropout := resolved_value(settings.dropout),
-            dropout if settings.inner_dropout is None else settings.inner_dropout,
-            settings.norm == "pre",
-            settings.attention_alpha,
-            settings.combine,
-            settings.gate_alpha,
-        )
+    attention_alpha: float = 1
+    combine: str | None = None
+    gate_alpha: float = 1
 
 
 class FeedForward(nn.Module):

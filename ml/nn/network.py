@@ -1,75 +1,206 @@
-"""What the trainer, the checkpoints and the engines need of a model."""
+"""The interfaces through which the trainer, the checkpoints and the engines use a network of any family."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
+import torch
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.sequences import SequenceBatch
-from tolmach.ml.nn.output import Output
+from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import BOS, PAD
+from tolmach.ml.nn.mapping import log_probabilities
 
-if TYPE_CHECKING:
-    from tolmach.ml.inference.beam import Decoding
+if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
+    from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 
 
 class Network(nn.Module):
-    adapted = False  # whether it trains adapters, which its stored weights have merged in
+    """A module whose weights a checkpoint can hold."""
+
+    adapted = False  # whether it trains adapters, which are merged into the weights that it stores
+
+    @property
+    def device(self) -> torch.device:
+        """The device that its weights are on."""
+        return next(self.parameters()).device
 
     def weights_to_store(self) -> dict[str, Tensor]:
-        """A tied weight once, under its first name."""
+        """Return the tensors for a checkpoint by name. A tied weight is there once, under its first name."""
         return {name: weight.detach() for name, weight in self.weights_to_overwrite().items()}
 
     def weights_to_overwrite(self) -> dict[str, Tensor]:
-        """By the same names. Once they are overwritten, the model is as the stored weights say."""
-        lasting = self.state_dict().keys()
-        return dict(self.named_parameters()) | {name: own for name, own in self.named_buffers() if name in lasting}
+        """Return the parameters and buffers into which a checkpoint's tensors are copied, under the same names."""
+        persistent = self.state_dict().keys()
+        buffers = {name: buffer for name, buffer in self.named_buffers() if name in persistent}
+        return dict(self.named_parameters()) | buffers
 
 
-class TextNetwork(Network, ABC):
-    """Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the
-    `source_embedding_matrix` that the ids name. A language model is one that reads nothing of its source.
-    """
+class OutputMapping(nn.Module):
+    """How a network's logits become probabilities: by softmax or entmax, and with which tokens barred."""
 
-    fits_float16 = True
+    allowed: Tensor | None  # [languages, vocabulary], True for the tokens of each language's training targets
 
     def __init__(self) -> None:
         super().__init__()
-        self.output = Output()
+        self.alpha: float = 1  # of entmax, which at 1 is softmax
+        self.masks_decoding = False
+        self.language_head: nn.Linear | None = None  # which only the language loss uses
+        self.register_buffer("allowed", None)
+
+    def barred(self, source: SequenceBatch) -> Tensor | None:
+        """Return a mask of [batch, vocabulary] that is True for the tokens that each sentence's language lacks.
+
+        A model of one language pair has no such mask.
+        """
+        return None if self.allowed is None else ~self.allowed[source.languages]
+
+    def barred_in_decoding(self, source: SequenceBatch) -> Tensor | None:
+        """Return the mask of `barred` if the model decodes under it, and otherwise None."""
+        return self.barred(source) if self.masks_decoding else None
+
+    def forced(self, logits: Tensor, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
+        """Return the log-probabilities that a search would see if it were forced along `prefix`.
+
+        They and the logits are [target tokens, vocabulary].
+        """
+        barred = self.barred_in_decoding(source)
+        if barred is not None:
+            logits = logits.masked_fill(barred[prefix.sentence_indices], -torch.inf)
+        return log_probabilities(logits, self.alpha)
+
+
+class TextNetwork(Network, ABC):
+    """The network of a translation model, or of a language model, which is one that reads nothing of its source.
+
+    Wherever it takes a source, it also takes `source_embeddings`, [batch, source, width]. They stand in for the rows
+    of `source_embedding_matrix` that the source's ids name.
+    """
+
+    fits_float16 = True  # whether it can be served in that type
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output = OutputMapping()
 
     @abstractmethod
     def projection(self) -> Tensor:
-        """[vocabulary, width], from the decoder's states to logits."""
+        """Return the matrix that turns the decoder's states into logits: [vocabulary, width]."""
 
     @abstractmethod
     def source_embedding_matrix(self) -> Tensor:
-        """[vocabulary, width], the embeddings before any scaling."""
+        """Return the source's embeddings before any scaling: [vocabulary, width]."""
 
     @abstractmethod
-    def target_embedding_matrix(self) -> Tensor: ...
+    def target_embedding_matrix(self) -> Tensor:
+        """Return the target's embeddings before any scaling: [vocabulary, width]."""
 
     @abstractmethod
+    def pair_attention(self, pairs: "Sequence[IdPair]") -> Tensor:
+        """Return the attention of each target token over its source: [layers, batch, heads, target, source]."""
+
+    @abstractmethod
+    def pair_log_probabilities(self, pairs: "Sequence[IdPair]") -> list[float]:
+        """Return the log-probability of each whole target given its source, or -inf if the model rules it out."""
+
     def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
-        """The encoder's output, [batch, source, width]."""
+        """Return the encoder's output, [batch, source, width]. By default that is the embeddings themselves."""
+        return self.source_embedding_matrix()[source.ids] if source_embeddings is None else source_embeddings
+
+    def ctranslate2_spec(self, tokenizer: "Tokenizer") -> Any:
+        """Return the network as CTranslate2's model specification. Only for a family that runs on that engine."""
+        raise NotImplementedError
+
+    def make_multilingual(self, num_languages: int, masks_decoding: bool, has_language_head: bool) -> None:
+        """Give the output a mask of tokens for each language, which at first allows all of them."""
+        vocabulary_size, width = self.projection().shape
+        self.output.allowed = torch.ones(num_languages, vocabulary_size, dtype=torch.bool)
+        self.output.masks_decoding = masks_decoding
+        if has_language_head:
+            self.output.language_head = nn.Linear(width, num_languages)
+
+
+class Decoding(Protocol):
+    """The state of a network that is writing a batch of sentences. It starts with one beam for each sentence."""
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Read each beam's last token, [sentences, beams], and return logits, [sentences, beams, vocabulary]."""
+
+    def select(self, sentences: Tensor, parents: Tensor) -> None:
+        """Keep only these sentences, [kept], whose new beams continue the old beams `parents`, [kept, beams]."""
 
 
 class TranslationNetwork(TextNetwork, ABC):
-    """It writes one token after another.
-
-    Called with a source and a prefix, it gives the state after each real token of that: [target tokens, width].
-    """
+    """A network that writes one token after another."""
 
     @abstractmethod
-    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
-        """The decoder's weights on the source after each token of `prefix`: [layers, batch, heads, target, source].
+    def forward(self, source: SequenceBatch, prefix: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
+        """Return the decoder's state after each real token of `prefix`: [target tokens, width].
 
-        They sum to 1 within each field that has an encoder of its own.
+        The states are not projected to logits here, because the loss does that a few rows at a time.
         """
 
-    @abstractmethod
-    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "Decoding": ...
+    def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Decoding:
+        """Return the state from which a search begins. By default it caches nothing, which is right but slow."""
+        return _UncachedDecoding(self, source, source_embeddings)
+
+    def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
+        """Return the attention over the source after each token of `prefix`: [layers, batch, heads, target, source].
+
+        The weights sum to 1 within each field that has an encoder of its own. The default, for a network without
+        attention, aligns the two sides in order along the diagonal.
+        """
+        source_lengths = (~source.padding).sum(1, keepdim=True)  # [batch, 1]
+        prefix_lengths = (~prefix.padding).sum(1, keepdim=True)
+        steps = torch.arange(prefix.layout.length, device=prefix.ids.device)
+        aligned = (steps * source_lengths // prefix_lengths).minimum(source_lengths - 1)  # [batch, target]
+        return nn.functional.one_hot(aligned, source.layout.length).float()[None, :, None]
+
+    def pair_attention(self, pairs: "Sequence[IdPair]") -> Tensor:
+        return self.cross_attention(*self._source_and_prefix(pairs))
+
+    def pair_log_probabilities(self, pairs: "Sequence[IdPair]") -> list[float]:
+        source, prefix = self._source_and_prefix(pairs)
+        labels = torch.tensor([token for _, target in pairs for token in target], device=self.device)
+        logits = self(source, prefix) @ self.projection().T  # [target tokens, vocabulary]
+        by_token = self.output.forced(logits, source, prefix).gather(1, labels[:, None])
+        by_pair = by_token.split([len(target) for _, target in pairs])
+        return [token_scores.sum().item() for token_scores in by_pair]
+
+    def _source_and_prefix(self, pairs: "Sequence[IdPair]") -> tuple[SequenceBatch, SequenceBatch]:
+        source = SequenceBatch.of([source_ids for source_ids, _ in pairs], self.device)
+        prefix = SequenceBatch.of([[BOS, *target_ids[:-1]] for _, target_ids in pairs], self.device)
+        return source, prefix
+
+
+class _UncachedDecoding:
+    """A `Decoding` that runs the network on each beam's whole prefix at every step."""
+
+    def __init__(self, network: TranslationNetwork, source: SequenceBatch, source_embeddings: Tensor | None) -> None:
+        self._network = network
+        self._source_ids = source.ids
+        self._source_embeddings = source_embeddings
+        self._sentences = torch.arange(len(source.ids), device=source.ids.device)  # those still being written
+        self._prefixes = source.ids.new_zeros(len(source.ids), 1, 0)  # [sentences, beams, steps]
+
+    def step(self, tokens: Tensor) -> Tensor:
+        self._prefixes = torch.cat([self._prefixes, tokens[:, :, None]], dim=2)
+        num_sentences, num_beams, length = self._prefixes.shape
+        rows = self._sentences.repeat_interleave(num_beams)
+        source_ids = self._source_ids[rows]
+        real_positions = source_ids.flatten().ne(PAD).nonzero().squeeze(1)
+        source = SequenceBatch(source_ids, BatchLayout(len(rows), source_ids.size(1), real_positions))
+        prefix = SequenceBatch(self._prefixes.flatten(0, 1), BatchLayout(len(rows), length))
+        embeddings = None if self._source_embeddings is None else self._source_embeddings[rows]
+        states: Tensor = self._network(source, prefix, embeddings).view(num_sentences, num_beams, length, -1)
+        return states[:, :, -1] @ self._network.projection().T
+
+    def select(self, sentences: Tensor, parents: Tensor) -> None:
+        self._sentences = self._sentences[sentences]
+        self._prefixes = self._prefixes[sentences[:, None], parents]
 
 
 def autoregressive(network: TextNetwork) -> TranslationNetwork:
-    """Where the recipe's rules have kept the other kind out."""
+    """Narrow the type of a network whose family is known to be autoregressive."""
     assert isinstance(network, TranslationNetwork)
     return network

@@ -1,7 +1,6 @@
 """A model of images in service, on the CPU. Images come and go as the bytes of picture files."""
 
 import io
-import math
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,139 +11,172 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch
-from tolmach.ml.families.images.building import load_image_model
-from tolmach.ml.families.images.model import as_pixels
-from tolmach.ml.families.images.wolf import Encoding, Wolf
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_image_model
+from tolmach.ml.families.images.model import ImageCodes, LatentImageModel, as_pixels
 from tolmach.ml.serving.memory import network_bytes
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 MAX_PIXELS = 2**19  # of all the images of one operation
+_MAX_LISTED_LABELS = 30
 
+GlobalCode = list[float]
 LocalCode = list[list[list[float]]]  # [channels, height, width]
 
 
 @dataclass(frozen=True)
 class Picture:
+    """One image of a request."""
+
     file: bytes
     label: str | None
-    fit: bool
+    fit: bool  # whether it may be resized and converted to the model's shape
 
 
 class ServedImageModel:
-    def __init__(self, folder: Path, turn: AbstractContextManager[object] | None = None) -> None:
-        """`turn` is the lock that it holds for each operation."""
-        checkpoint = Checkpoint(folder)
-        self.recipe, self._model = checkpoint.image_recipe(), load_image_model(checkpoint)
-        self.bytes = network_bytes(self._model)
-        self._turn = turn or threading.Lock()  # or memory would grow with the number of requests
+    """A checkpoint of a model of images, loaded, with the operations that clients can ask of it."""
+
+    def __init__(self, folder: Path, lock: AbstractContextManager[object] | None = None) -> None:
+        """`lock` is held for each operation, so that memory does not grow with the number of requests."""
+        checkpoint = ModelCheckpoint(folder)
+        self.config = checkpoint.image_config
+        self._network = load_image_model(checkpoint)
+        self.bytes = network_bytes(self._network)
+        self._lock = lock or threading.Lock()
 
     @property
     def operations(self) -> list[str]:
+        """The names of the operations that this model has."""
         names = ["score", "synthesize"]
-        if isinstance(model := self._model, Wolf):
-            names += ["encode", "decode", "interpolate", *["switch"] * bool(model.code), *["attention"] * model.attends]
+        if isinstance(self._network, LatentImageModel):
+            names += ["encode", "decode", "interpolate"]
+            if self._network.code_width:
+                names.append("switch")
+            if self._network.attends:
+                names.append("attention")
         return names
 
-    def score(self, given: Sequence[Picture], num_samples: int, heartbeat: Callable[[], None]) -> list[float]:
-        """Bits per dimension. Each image has the same draws, whatever its neighbours."""
-        scores, per_nat = [], 1 / (self._model.shape.dimensions * math.log(2))
-        num_samples = num_samples if isinstance(self._model, Wolf) else 1  # another's score is exact
-        with self._working(len(given)):
-            for n in range(len(given)):
-                heartbeat()
-                image, generator = self._images(given[n : n + 1], n), _generator(0)
-                draws = [sum(self._model.nats(image, generator).values()) for _ in range(num_samples)]
-                scores.append(per_nat * float(sum(draws)) / num_samples)
+    def score(self, images: Sequence[Picture], num_samples: int, check_cancelled: Callable[[], None]) -> list[float]:
+        """Return each image's bits per dimension. Every image gets the same random draws, whatever its neighbours."""
+        if not self.config.family.variational:  # then one pass is exact
+            num_samples = 1
+        scores = []
+        with self._working_on(len(images)):
+            for number, image in enumerate(images, 1):
+                check_cancelled()
+                batch, generator = self._read([image], first_number=number), _generator(0)
+                draws = [sum(self._network.nats(batch, generator).values()) for _ in range(num_samples)]
+                scores.append(self._network.bits_per_dimension_per_nat * float(sum(draws)) / num_samples)
         return scores
 
     def synthesize(
-        self, count: int, temperature: float, seed: int | None, label: str | None, heartbeat: Callable[[], None]
+        self, count: int, temperature: float, seed: int | None, label: str | None, check_cancelled: Callable[[], None]
     ) -> list[bytes]:
-        number = None if label is None else self._number(label, "The request")
-        with self._working(count):
-            return _files(self._model.synthesize(count, temperature, _generator(seed), number, heartbeat))
+        """Draw new images, and return them as PNG files."""
+        label_index = None if label is None else self._label_index(label, "The request")
+        with self._working_on(count):
+            values = self._network.synthesize(count, temperature, _generator(seed), label_index, check_cancelled)
+            return _png_files(values)
 
     def encode(
-        self, given: Sequence[Picture], sample_posterior: bool, seed: int | None
-    ) -> list[tuple[list[float], LocalCode]]:
-        with self._working(len(given)):
-            encoding = self._wolf().encode(self._images(given), _generator(seed) if sample_posterior else None)
-        return list(zip(encoding.global_code.tolist(), encoding.local_code.tolist(), strict=True))
+        self, images: Sequence[Picture], sample_posterior: bool, seed: int | None
+    ) -> list[tuple[GlobalCode, LocalCode]]:
+        """Return each image's codes. The global one is its posterior's mean, unless `sample_posterior` is set."""
+        generator = _generator(seed) if sample_posterior else None
+        with self._working_on(len(images)):
+            codes = self._latent_network().encode(self._read(images), generator)
+        return list(zip(codes.global_code.tolist(), codes.local_code.tolist(), strict=True))
 
-    def decode(self, codes: Sequence[tuple[list[float], LocalCode]]) -> list[bytes]:
-        model, shape = self._wolf(), self._model.shape
-        for n, (whole, local) in enumerate(codes, 1):
-            sizes = {(len(local), len(channel), len(row)) for channel in local for row in channel or [[]]}
-            if len(whole) != model.code_width or sizes != {(shape.channels, shape.height, shape.width)}:
+    def decode(self, codes: Sequence[tuple[GlobalCode, LocalCode]]) -> list[bytes]:
+        """Return the images that have these codes, as PNG files."""
+        network, shape = self._latent_network(), self.config.shape
+        local_shape = shape.channels, shape.height, shape.width
+        for number, (global_code, local_code) in enumerate(codes, 1):
+            if len(global_code) != network.code_width or not _has_shape(local_code, *local_shape):
                 raise InputError(
-                    f"Code {n} is not of this model, whose global code has {model.code_width} numbers, and whose local "
-                    f"code is {[shape.channels, shape.height, shape.width]}."
+                    f"Code {number} is not of this model, whose global code has {network.code_width} numbers, and "
+                    f"whose local code is {list(local_shape)}."
                 )
-        with self._working(len(codes)):
-            return _files(model.decode(Encoding(*(torch.tensor(part) for part in zip(*codes, strict=True)))))
+        with self._working_on(len(codes)):
+            global_codes, local_codes = zip(*codes, strict=True)
+            return _png_files(network.decode(ImageCodes(torch.tensor(global_codes), torch.tensor(local_codes))))
 
     def switch(self, first: Picture, second: Picture) -> list[bytes]:
-        with self._working(2):
-            return _files(torch.cat(self._with_code().switch(self._images([first]), self._images([second], 1))))
+        """Return the two images with their global codes exchanged, as PNG files."""
+        network = self._latent_network()
+        if not network.code_width:
+            raise InputError("This model has no global code to switch. Train one with model.code: gaussian.")
+        with self._working_on(2):
+            switched = network.switch(self._read([first]), self._read([second], first_number=2))
+            return _png_files(torch.cat(switched))
 
     def interpolate(self, first: Picture, second: Picture, steps: int) -> list[list[bytes]]:
-        with self._working(steps * steps):
-            return [_files(row) for row in self._wolf().interpolate(self._images([first, second]), steps).split(steps)]
+        """Return a square grid of PNG files between two images. The global code changes from row to row."""
+        with self._working_on(steps * steps):
+            grid = self._latent_network().interpolate(self._read([first, second]), steps)
+            return [_png_files(row) for row in grid.split(steps)]
 
-    def attention(self, given: Picture) -> list[list[list[float]]]:
-        """For each coupling, [height, width] at its level."""
-        if not self._wolf().attends:
+    def attention(self, image: Picture) -> list[list[list[float]]]:
+        """Return where each coupling attends in the image, as [height, width] at the coupling's own scale."""
+        network = self._latent_network()
+        if not network.attends:
             raise InputError("This model has no attention. Train one with model.attention: true.")
-        maps: list[Tensor] = []
-        with self._working(1):
-            self._wolf().encode(self._images([given]), maps=maps)
-        return [own[0].tolist() for own in maps]
+        attention_maps: list[Tensor] = []
+        with self._working_on(1):
+            network.encode(self._read([image]), attention_maps=attention_maps)
+        return [attention_map[0].tolist() for attention_map in attention_maps]
 
     @contextmanager
-    def _working(self, count: int) -> Iterator[None]:
-        if count > (most := MAX_PIXELS // (self._model.shape.height * self._model.shape.width)):
-            raise InputError(f"That makes {count:,} images, but this model takes {most:,} at a time. Ask for fewer.")
-        with self._turn, torch.inference_mode():
+    def _working_on(self, num_images: int) -> Iterator[None]:
+        """Hold the lock, or raise `InputError` if so many images are too much for one operation."""
+        max_images = MAX_PIXELS // (self.config.shape.height * self.config.shape.width)
+        if num_images > max_images:
+            raise InputError(
+                f"That makes {num_images:,} images, but this model takes {max_images:,} at a time. Ask for fewer."
+            )
+        with self._lock, torch.inference_mode():
             yield
 
-    def _wolf(self) -> Wolf:
-        if not isinstance(self._model, Wolf):
-            raise InputError("A PixelCNN has no codes. It can score and synthesize.")
-        return self._model
+    def _latent_network(self) -> LatentImageModel:
+        """Return the network, or raise `InputError` if it has no latent codes."""
+        if not isinstance(self._network, LatentImageModel):
+            raise InputError(f"A {self.config.family.name} model has no codes. It can score and synthesize.")
+        return self._network
 
-    def _with_code(self) -> Wolf:
-        if not self._wolf().code:
-            raise InputError("This model has no global code to switch. Train one with model.code: gaussian.")
-        return self._wolf()
-
-    def _images(self, given: Sequence[Picture], before: int = 0) -> ImageBatch:
-        shape, pixels, labels = self._model.shape, [], []
-        for n, own in enumerate(given, before + 1):
-            with pictures.opened(io.BytesIO(own.file), name := f"Image {n}") as picture:
-                found = pictures.shape_of(picture)
-                if not own.fit and (found.size != shape.size or found.channels > shape.channels):
-                    raise InputError(f"{name} is {found}, but the model is for {shape}. Send 'fit': true.")
-                pixels.append(pictures.pixels_of(picture, shape))
-            labels.append(self._number(own.label, name) if self.recipe.reads_labels else 0)
+    def _read(self, images: Sequence[Picture], first_number: int = 1) -> ImageBatch:
+        """Return picture files as a batch. Messages count the images from `first_number`."""
+        model_shape = self.config.shape
+        pixels, labels = [], []
+        for number, image in enumerate(images, first_number):
+            name = f"Image {number}"
+            with pictures.opened(io.BytesIO(image.file), name) as picture:
+                shape = pictures.shape_of(picture)
+                if not image.fit and (shape.size != model_shape.size or shape.channels > model_shape.channels):
+                    raise InputError(f"{name} is {shape}, but the model is for {model_shape}. Send 'fit': true.")
+                pixels.append(pictures.pixels_of(picture, model_shape))
+            labels.append(self._label_index(image.label, name) if self.config.model.reads_labels else 0)
         return ImageBatch.of(pixels, labels)
 
-    def _number(self, label: str | None, whose: str) -> int:
-        if label not in (known := resolved_value(self.recipe.data.labels)):
-            raise InputError(
-                f"{whose} needs one of the model's labels: {', '.join(known[:30])}."
-                if known
-                else "This model knows no labels. Leave 'label' out."
-            )
-        return known.index(label)
+    def _label_index(self, label: str | None, subject: str) -> int:
+        """Return the label's number, or raise `InputError` with a message that begins with `subject`."""
+        labels = self.config.labels
+        if not labels:
+            raise InputError("This model knows no labels. Leave 'label' out.")
+        if label not in labels:
+            raise InputError(f"{subject} needs one of the model's labels: {', '.join(labels[:_MAX_LISTED_LABELS])}.")
+        return labels.index(label)
+
+
+def _has_shape(code: LocalCode, channels: int, height: int, width: int) -> bool:
+    if len(code) != channels or any(len(channel) != height for channel in code):
+        return False
+    return all(len(row) == width for channel in code for row in channel)
 
 
 def _generator(seed: int | None) -> torch.Generator:
     return torch.Generator().manual_seed(secrets.randbits(32) if seed is None else seed)
 
 
-def _files(values: Tensor) -> list[bytes]:
+def _png_files(values: Tensor) -> list[bytes]:
     return [pictures.png(pixels) for pixels in as_pixels(values)]

@@ -1,8 +1,9 @@
-"""From a checkpoint to a translator."""
+"""From a checkpoint to a translator on one of the two engines."""
 
 from typing import Literal
 
 from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.inference.conversion import Precision
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.cublas import load_cublas
@@ -10,34 +11,38 @@ from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.serving.memory import network_bytes
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint, Origin
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import gpu_index
 
 EngineName = Literal["ctranslate2", "pytorch"]
 
 
-def engine_for(recipe: Origin, options: SearchOptions, gpu: str | None) -> EngineName:
-    options.require_suits(recipe.model.family)
-    able = recipe.runs_on_ctranslate2 and CTranslate2Engine.supports(options)
-    return "ctranslate2" if able and (gpu is None or load_cublas()) else "pytorch"
+def engine_for(checkpoint: ModelCheckpoint, options: SearchOptions, gpu: str | None) -> EngineName:
+    """Return `ctranslate2` if that can run the model with these options on this device, and otherwise `pytorch`.
+
+    Raises `InputError` if the options do not suit the model's family.
+    """
+    checkpoint.family.check_search(options)
+    is_supported = checkpoint.config.runs_on_ctranslate2 and CTranslate2Engine.supports(options)
+    return "ctranslate2" if is_supported and (gpu is None or load_cublas()) else "pytorch"
 
 
 def open_translator(
-    checkpoint: Checkpoint, engine_name: EngineName, precision: Precision = "int8", gpu: str | None = None
+    checkpoint: ModelCheckpoint, engine_name: EngineName, precision: Precision = "int8", gpu: str | None = None
 ) -> Translator:
-    """On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both use float16
-    if the model can."""
-    tokenizer, model = checkpoint.tokenizer(), load_model(checkpoint)
-    index = None if gpu is None else gpu_index(gpu)
-    if index is not None:
-        precision = "float16" if model.fits_float16 else "float32"
-    engine: CTranslate2Engine | PyTorchEngine
+    """Load the model into an engine, and return a translator around that.
+
+    On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both engines use float16 if
+    the model allows it.
+    """
+    tokenizer, network = checkpoint.tokenizer(), load_model(checkpoint)
+    device_index = None if gpu is None else gpu_index(gpu)
+    if device_index is not None:
+        precision = "float16" if network.fits_float16 else "float32"
+    max_length_ratio = resolved_value(checkpoint.config.decoding.max_length_ratio)
+
     if engine_name == "ctranslate2":
-        engine = CTranslate2Engine(model, tokenizer, precision, index, checkpoint.shortlist())
-        engine_bytes = engine.bytes
-    else:
-        if index is not None:
-            model = (model.half() if precision == "float16" else model).cuda(index)
-        engine, engine_bytes = PyTorchEngine(model, tokenizer), network_bytes(model)
-    return Translator(engine, tokenizer, resolved_value(checkpoint.recipe().decoding.max_length_ratio), engine_bytes)
+        engine = CTranslate2Engine(network, tokenizer, precision, device_index, checkpoint.shortlist())
+        return Translator(engine, tokenizer, max_length_ratio, engine.bytes)
+    if device_index is not None:
+        network = (network.half() if precision == "float16" else network).cuda(device_index)
+    return Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio, network_bytes(network))

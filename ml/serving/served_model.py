@@ -6,22 +6,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.inference.rescoring import (
-    Rescorer,
-    RescoringEngine,
-    TranslationModelRescorer,
-    require_rescorer,
-)
+from tolmach.ml.inference.rescoring import Rescorer, RescoringEngine, TranslationModelRescorer, require_rescorer
 from tolmach.ml.inference.translator import Engine, TextScore, Translator
 from tolmach.ml.serving.memory import network_bytes, tokenizer_bytes
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.sentences.alphabet import Alphabet
@@ -52,12 +47,12 @@ class ServedCheckpoint:
         self._gpu, self._around_loading, self._inspector_turn = gpu, around_loading, inspector_turn
         self._translators: dict[str, Translator] = {}  # by engine
         self._truecasers: dict[str, Truecaser] = {}  # by direction
-        self._inspector: Inspector[Any] | None = None
+        self._inspector: Inspector | None = None
         self._inspector_bytes = 0
         self._turn = threading.Lock()
         with self._loading():
-            self._checkpoint = Checkpoint(folder)
-            self._recipe, self.scope = self._checkpoint.recipe(), self._checkpoint.scope()
+            self._checkpoint = ModelCheckpoint(folder)
+            self._config, self.scope = self._checkpoint.config, self._checkpoint.signature()
 
     @property
     def bytes(self) -> int:
@@ -72,7 +67,7 @@ class ServedCheckpoint:
         """On CTranslate2 if that can run the model and do what is asked, otherwise on PyTorch."""
         from tolmach.ml.serving.loading import engine_for, open_translator
 
-        if (engine := engine_for(self._recipe, options, self._gpu)) not in self._translators:
+        if (engine := engine_for(self._checkpoint, options, self._gpu)) not in self._translators:
             with self._loading():
                 if engine not in self._translators:
                     self._translators[engine] = open_translator(self._checkpoint, engine, gpu=self._gpu)
@@ -100,18 +95,19 @@ class ServedCheckpoint:
         def attention(pairs: Sequence[IdPair]) -> Iterator[tuple[int, Matrix]]:
             return self._inspected().attention(pairs)
 
-        taught = self._recipe.kind != "import" and self._recipe.training.placeholder_rate > 0
         return Pipeline(
             replace(translator, engine=engine, tokenizer=tokenizer),
             direction or self.scope.directions[0],
-            PlaceholderTokens(tokenizer, reserved=taught and bool(tokenizer.placeholder_ids)),
+            PlaceholderTokens(
+                tokenizer, reserved=self._config.learned_placeholders and bool(tokenizer.placeholder_ids)
+            ),
             self._alphabet,
             self._truecaser(direction or self.scope.directions[0]),
             attention,
-            self._recipe.decoding.sentence_tokens,
+            self._config.decoding.sentence_tokens,
             check_cancelled,
-            always_raw=bool(self._recipe.decoding.raw),
-            has_beam=self._recipe.model.family != "flowseq",
+            always_raw=bool(self._config.decoding.raw),
+            has_beam=self._config.family.autoregressive,
         )
 
     def score(
@@ -132,7 +128,7 @@ class ServedCheckpoint:
 
     def as_rescorer(self, name: str, direction: LanguagePair, heartbeat: Heartbeat = lambda: None) -> Rescorer:
         """Return this model as a rescorer of another's translations. Raise `InputError` if it cannot be one."""
-        require_rescorer(name, self._recipe.model.family, self.scope, direction)
+        require_rescorer(name, self._config.family.autoregressive, self.scope, direction)
         return TranslationModelRescorer(partial(self._per_token, direction=direction, heartbeat=heartbeat))
 
     def _per_token(
@@ -161,21 +157,20 @@ class ServedCheckpoint:
 
     def _tokenizer(self, direction: LanguagePair | None) -> Tokenizer:
         """Once the model is loaded, which has read it."""
-        tokenizer, several = self._checkpoint.tokenizer(), self._recipe.multilingual
+        tokenizer, several = self._checkpoint.tokenizer(), self._config.multilingual
         if not several:
             return tokenizer
         return tokenizer.for_language(several.token(direction or self.scope.direction_between(None, None)))
 
-    def _inspected(self) -> "Inspector[Any]":
+    def _inspected(self) -> "Inspector":
         """With a model of its own on the CPU, so that looking costs the translators nothing."""
-        from tolmach.ml.inference.inspection import inspector_of
-        from tolmach.ml.training.checkpoints.weights import load_model
+        from tolmach.ml.inference.inspection import Inspector
 
         if self._inspector is None:
             with self._loading():
                 if self._inspector is None:
                     model = load_model(self._checkpoint)
-                    self._inspector = inspector_of(model, self._inspector_turn)
+                    self._inspector = Inspector(model, self._inspector_turn)
                     self._inspector_bytes = network_bytes(model)
         return self._inspector
 

@@ -10,6 +10,9 @@ from pydantic import ValidationError
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.tasks.table import RECIPE, Recipe
+from tolmach.ml.tasks.train.conflicts import ALREADY_RUN
+from tolmach.ml.training.checkpoints.checkpoint import RECIPE as RECIPE_FILE
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 MAX_RECIPE_BYTES = 64 * 1024
 
@@ -27,6 +30,11 @@ def parse_recipe(document: bytes) -> Recipe:
         return RECIPE.validate_python({key: value for key, value in content.items() if value is not None})
     except ValidationError as error:
         raise FieldErrors(error.errors()) from None
+
+
+def read_recipe(checkpoint: Checkpoint) -> Recipe:
+    """Return the resolved recipe of the job that has made a checkpoint. Rules added since then are not applied."""
+    return RECIPE.validate_python(json.loads(checkpoint.verified(RECIPE_FILE).read_bytes()), context=ALREADY_RUN)
 
 
 def load_document(document: bytes) -> Any:

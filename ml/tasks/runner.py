@@ -16,10 +16,12 @@ from tolmach.ml.tasks.import_model.run import import_model
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe
 from tolmach.ml.tasks.train.run import train
 from tolmach.ml.tasks.translate.recipe import TranslateRecipe
 from tolmach.ml.tasks.translate.run import translate
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
+from tolmach.ml.tasks.tune.run import tune
 from tolmach.ml.training.distributed.process_group import ProcessGroup, is_peer_failure
 from tolmach.ml.training.trackers import TensorBoard, WeightsAndBiases
 
@@ -58,11 +60,13 @@ def run_job(plan: Plan, report: Report, process_group: ProcessGroup) -> bool:
 def _do(plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
     """The job's result, or None if it was asked to stop first."""
     match recipe := plan.recipe:
-        case TrainRecipe() | TuneRecipe():
+        case TrainRecipe():
             # Only the leader reads corpora.
             return train(
                 recipe, plan.with_validation_halves() if process_group.is_main else plan, report, process_group
             )
+        case TuneRecipe():
+            return tune(recipe, plan.with_validation_halves() if process_group.is_main else plan, report, process_group)
         case ImageRecipe():
             from tolmach.ml.tasks.train.images.run import train_images  # with Pillow, which no other job needs
 

@@ -11,8 +11,9 @@ from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe, is_for_images
-from tolmach.ml.tasks.train.recipe import TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.translate.recipe import TranslateRecipe
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
 
 _OfKind = TrainRecipe | TuneRecipe | AttackRecipe | EvaluateRecipe | TranslateRecipe | SweepRecipe | ImportRecipe
 Recipe = _OfKind | ImageRecipe

@@ -11,10 +11,10 @@ from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.runner import run_job
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
@@ -51,7 +51,7 @@ class Run:
         saved = (
             next(event for event in self.all(Saved) if event.step == step) if step is not None else self.all(Saved)[-1]
         )
-        return Checkpoint(self.plan.folder / saved.path)
+        return ModelCheckpoint(self.plan.folder / saved.path)
 
 
 class Runner:

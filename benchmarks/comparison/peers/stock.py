@@ -9,9 +9,8 @@ from pathlib import Path
 
 from comparison.peers.environment import python_with
 from tolmach.ml.core.processes import usable_cores
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.inference.conversion import convert
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.training.checkpoints.weights import load_model
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Layout:
 class StockEngine:
     """Converts a checkpoint, and translates with it in an environment that has only CTranslate2."""
 
-    def __init__(self, checkpoint: Checkpoint, workshop: Path) -> None:
+    def __init__(self, checkpoint: ModelCheckpoint, workshop: Path) -> None:
         self._python = python_with([[f"ctranslate2=={version('ctranslate2')}"]], workshop / "peers" / "ctranslate2")
         self._tokenizer, self._folder = checkpoint.tokenizer(), workshop / "stock-model"
         self._folder.mkdir(exist_ok=True)

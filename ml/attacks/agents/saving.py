@@ -12,6 +12,7 @@ from tolmach.ml.attacks.agents.learner import AgentTrainer
 from tolmach.ml.attacks.agents.optimizer import nested, within
 from tolmach.ml.attacks.agents.progress import AgentProgress
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.training.checkpoints.checkpoint import (
     PROGRESS,
@@ -32,7 +33,7 @@ class AgentSaver:
     learner: AgentTrainer
     checkpoint_manager: CheckpointManager  # only the leader's holds anything
     recipe: AttackRecipe
-    victim: Checkpoint
+    victim: ModelCheckpoint
     known: Sequence[int]  # the tokens of its near vocabulary
     process_group: ProcessGroup
     step: int = 0  # of the last checkpoint

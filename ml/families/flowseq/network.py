@@ -1,5 +1,6 @@
 """The five parts of FlowSeq: encoder, posterior, prior, length predictor and decoder."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import torch
@@ -8,11 +9,16 @@ from torch import Tensor, nn
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import PAD
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
 from tolmach.ml.families.flowseq.layers import ParallelStack, PositionQueries
 from tolmach.ml.families.flowseq.lengths import LengthPredictor
 from tolmach.ml.families.flowseq.prior import Prior
-from tolmach.ml.families.transformer.network import initialize
+from tolmach.ml.families.flowseq.search import log_likelihoods, search_in_parallel
+from tolmach.ml.families.transformer.network import initialize, layer_shape
+from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
+from tolmach.ml.inference.sampling import random_stream
+from tolmach.ml.inference.search import ParallelNetwork
 from tolmach.ml.nn.blocks import Shape
 from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides
 from tolmach.ml.nn.flows.gaussian import GaussianHeads
@@ -20,10 +26,10 @@ from tolmach.ml.nn.products import Linear
 from tolmach.ml.nn.stacks import Encoder
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.config import ModelSettings
-    from tolmach.ml.families.flowseq.config import FlowSettings
+    from tolmach.ml.families.flowseq.settings import FlowSeqSettings, FlowSettings
 
 _FIRST_DEVIATION = 0.05  # of the posterior's heads
+_SCORING_SAMPLES = 8  # from the posterior, to estimate the probability of a given target
 
 
 class Posterior(nn.Module):
@@ -59,13 +65,13 @@ class Decoder(nn.Module):
         return cast(Tensor, self.stack(own + self.queries(places, own + places, canvas), canvas))
 
 
-class FlowSeq(OwnNetwork):
+class FlowSeq(OwnNetwork, ParallelNetwork):
     fits_float16 = False  # rounding errors grow through an inverted flow
 
     def __init__(
-        self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
+        self, settings: "FlowSeqSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
     ) -> None:
-        shape, flow = Shape.of(settings), resolved_value(settings.flow)
+        shape, flow = layer_shape(settings), resolved_value(settings.flow)
         super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides or Sides())
         self.unit, self.latent_width = flow.length_unit, resolved_value(flow.latent_width)
         self.add_encoders(lambda: Encoder(shape, resolved_value(settings.num_encoder_layers), recompute))
@@ -81,6 +87,32 @@ class FlowSeq(OwnNetwork):
 
     def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
         return source.layout.unpack(self.read(source, source_embeddings).states)
+
+    def search(
+        self,
+        sources: list[list[int]],
+        max_lengths: Sequence[int],
+        options: SearchOptions,
+        banned_ids: Sequence[int],
+        source_embeddings: Tensor | None = None,
+    ) -> list[list[TokenHypothesis]]:
+        return search_in_parallel(self, sources, max_lengths, options, banned_ids, source_embeddings)
+
+    def pair_attention(self, pairs: Sequence[IdPair]) -> Tensor:
+        source = SequenceBatch.of([source_ids for source_ids, _ in pairs], self.device)
+        targets = SequenceBatch.of([target_ids for _, target_ids in pairs], self.device).ids
+        canvas, tokens = self.lay_out(source, targets)
+        weights = self.attention(tokens, canvas)
+        # A target that fills its canvas has no place for EOS, which then looks where its last token does.
+        rows = torch.arange(targets.size(1), device=targets.device).minimum(canvas.real.sum(1, keepdim=True) - 1)
+        return weights.take_along_dim(rows[None, :, None, :, None], dim=3)
+
+    def pair_log_probabilities(self, pairs: Sequence[IdPair]) -> list[float]:
+        sources = [source_ids for source_ids, _ in pairs]
+        targets = [target_ids for _, target_ids in pairs]
+        streams = [random_stream(source_ids, seed=0) for source_ids in sources]
+        encoded = self.read(SequenceBatch.of(sources, self.device))
+        return log_likelihoods(self, encoded, targets, streams, _SCORING_SAMPLES)
 
     def lay_out(self, source: SequenceBatch, targets: Tensor) -> tuple[Canvas, Tensor]:
         """Of [batch, length] that end in EOS: their canvas, and its tokens, [positions]."""

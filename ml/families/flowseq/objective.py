@@ -2,24 +2,33 @@
 
 import math
 from collections.abc import Callable
+from random import Random
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from tolmach.ml.core.automatic import resolved_value
+from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.canvas import Canvas
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.nn.flows.initializing import initializing, uninitialized
+from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy
 from tolmach.ml.training.objectives.objective import Loss, Objective
 
 if TYPE_CHECKING:
     from tolmach.ml.training.objectives.settings import VariationalSettings
 
-INITIALIZING_PAIRS = 512
+_INITIALIZATION_PAIRS = 512
 _LENGTH_SMOOTHING = 0.1
+
+
+def initialization_batch(network: FlowSeq, corpus: EncodedCorpus, seed: int) -> PairBatch:
+    """Return a large random batch, from which the flow's layers take their first scales."""
+    indices = Random(seed).sample(range(len(corpus)), min(len(corpus), _INITIALIZATION_PAIRS))
+    return to_device(PairBatch.of([corpus[index] for index in indices]), network.device)
 
 
 def laid_out(model: FlowSeq, batch: PairBatch) -> tuple[Canvas, Tensor]:

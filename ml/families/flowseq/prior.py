@@ -17,7 +17,7 @@ from tolmach.ml.nn.flows.scales import OnFirst, Squeezed
 from tolmach.ml.nn.products import Linear
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.flowseq.config import FlowSettings
+    from tolmach.ml.families.flowseq.settings import FlowSettings
 
 _HEAD_SIZES = (32, 16, 8)  # of the invertible linear layers: the first that fits
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import groupby, takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -12,9 +12,11 @@ from torch import Tensor
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
-from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.inference.options import ParallelSearch, SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import random_stream
+
+if TYPE_CHECKING:
+    from tolmach.ml.families.flowseq.network import FlowSeq
 
 
 class _Draft(NamedTuple):
@@ -25,7 +27,7 @@ class _Draft(NamedTuple):
 
 
 def search_in_parallel(
-    model: FlowSeq,
+    model: "FlowSeq",
     sources: list[list[int]],
     bounds: Sequence[int],
     options: SearchOptions,
@@ -69,7 +71,7 @@ def search_in_parallel(
 
 
 def _likeliest_tokens(
-    model: FlowSeq, latents: Tensor, canvas: Canvas, banned: Sequence[int]
+    model: "FlowSeq", latents: Tensor, canvas: Canvas, banned: Sequence[int]
 ) -> tuple[list[list[int]], list[float]]:
     """Each target's, and the sum of their log-probabilities."""
     logits = model.logits(model.decoder(latents, canvas))  # [positions, vocabulary]
@@ -80,7 +82,7 @@ def _likeliest_tokens(
 
 
 def log_likelihoods(
-    model: FlowSeq, read: Read, targets: list[list[int]], streams: Sequence[np.random.Generator], num_samples: int
+    model: "FlowSeq", read: Read, targets: list[list[int]], streams: Sequence[np.random.Generator], num_samples: int
 ) -> list[float]:
     """Of each target, with its length: an estimate of log p(y | x) by importance sampling, too low on average."""
     ids = filled(SequenceBatch.of(targets, read.states.device).ids, model.unit)
@@ -92,7 +94,7 @@ def log_likelihoods(
     return (weights.logsumexp(0) - math.log(num_samples) - model.length.loss(read, lengths)).tolist()
 
 
-def noises(model: FlowSeq, streams: Sequence[np.random.Generator], lengths: Sequence[int], count: int) -> Tensor:
+def noises(model: "FlowSeq", streams: Sequence[np.random.Generator], lengths: Sequence[int], count: int) -> Tensor:
     """[count, positions, latent width], each target's from its stream."""
     drawn = [
         stream.standard_normal((count, length, model.latent_width), np.float32)
@@ -101,7 +103,7 @@ def noises(model: FlowSeq, streams: Sequence[np.random.Generator], lengths: Sequ
     return torch.from_numpy(np.concatenate(drawn, axis=1)).to(model.projection())
 
 
-def _drafts(model: FlowSeq, read: Read, num_lengths: int, num_draws: int) -> list[_Draft]:
+def _drafts(model: "FlowSeq", read: Read, num_lengths: int, num_draws: int) -> list[_Draft]:
     """For each sentence's likeliest lengths, as far as it has so many."""
     lengths, log_probabilities = model.length(read)
     best, classes = log_probabilities.topk(min(num_lengths, lengths.size(1)))
@@ -119,5 +121,5 @@ def cut(row: list[int], remove_repeats: bool = False) -> list[int]:
     return [*((token for token, _ in groupby(ids)) if remove_repeats else ids), EOS]
 
 
-def _filled_length(model: FlowSeq, ids: list[int]) -> int:
+def _filled_length(model: "FlowSeq", ids: list[int]) -> int:
     return math.ceil((len(ids) - 1) / model.unit) * model.unit

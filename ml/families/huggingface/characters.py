@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.families.huggingface.network import PretrainedNetwork
 from tolmach.ml.families.huggingface.tokenizer import MAX_ADDED_CHARACTERS, AddedCharacters, PretrainedTokenizer
 
@@ -32,14 +31,12 @@ def with_missing_characters(tokenizer: PretrainedTokenizer, examples: Iterable[E
 
 
 @torch.no_grad()
-def add_embeddings(network: PretrainedNetwork, old: Tokenizer, new: Tokenizer) -> None:
+def add_embeddings(network: PretrainedNetwork, old: PretrainedTokenizer, new: PretrainedTokenizer) -> None:
     """Give a network of the `old` tokenizer the rows that the `new` one needs, for a new network to take over.
 
     The model has learned to read and write the unknown token where these characters belong, so each starts halfway
     between that and a row of its own: the nearest known letter's, or else a random one.
     """
-    assert isinstance(old, PretrainedTokenizer)
-    assert isinstance(new, PretrainedTokenizer)
     characters = new.added.characters[len(old.added.characters) :]
     if not characters:
         return

@@ -2,16 +2,17 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.families.huggingface import architectures
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
+from tolmach.ml.families.settings import LoraSettings
 from tolmach.ml.nn.network import TranslationNetwork
-from tolmach.ml.tasks.train.recipe import LoraSettings
 
 
 class PretrainedNetwork(TranslationNetwork):
@@ -99,6 +100,11 @@ class PretrainedNetwork(TranslationNetwork):
 
     def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "_Decoding":
         return _Decoding(self, self.source_states(source, source_embeddings), ~source.padding)
+
+    def ctranslate2_spec(self, tokenizer: Tokenizer) -> Any:
+        from tolmach.ml.families.huggingface.conversion import specify
+
+        return specify(self, cast(PretrainedTokenizer, tokenizer))
 
     def as_theirs(self) -> Any:
         (whole,) = self._whole

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.config import GaussianCode
+from tolmach.ml.families.images.settings import GaussianCode
 from tolmach.ml.nn.flows.coupling import Couplings, Split, zeroed
 from tolmach.ml.nn.flows.flow import Chain, Context, Flow
 from tolmach.ml.nn.flows.gaussian import Gaussian, GaussianHeads

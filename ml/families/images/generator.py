@@ -8,7 +8,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.families.images.config import WolfLevel
+from tolmach.ml.families.images.settings import WolfLevel
 from tolmach.ml.nn.flows.coupling import Couplings, Split, zeroed
 from tolmach.ml.nn.flows.flow import Chain, Context, Flow
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear

@@ -5,8 +5,8 @@ import torch
 
 from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
 from tolmach.ml.families.images.model import ImageModel
+from tolmach.ml.families.images.settings import ImageBound
 from tolmach.ml.nn.flows.initializing import initializing, uninitialized
-from tolmach.ml.tasks.train.images.recipe import ImageBound
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.objective import Loss, Objective
 

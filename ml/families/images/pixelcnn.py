@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.config import PixelCnnSettings
 from tolmach.ml.families.images.model import ImageModel
+from tolmach.ml.families.images.settings import PixelCnnSettings
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.flows.logistic_mixture import LogisticMixture, centres, num_outputs
 
@@ -102,12 +102,12 @@ class PixelCnn(ImageModel):
         temperature: float,
         generator: torch.Generator,
         label: int | None,
-        heartbeat: Callable[[], None],
+        check_cancelled: Callable[[], None],
     ) -> Tensor:
         cursor, drawn = Cursor(shape := self.shape), []
         unknown = self.any_weight.new_zeros(count, shape.channels, 1, 1)
         for cursor.row in range(shape.height):
-            heartbeat()
+            check_cancelled()
             for cursor.column in range(shape.width):
                 drawn.append(levels := self.mixture(unknown, cursor).sample(generator, temperature).movedim(-1, 1))
                 for layer in (self.first, self.direct):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,17 +10,12 @@ from torch import Tensor
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images import codes, dequantizers
-from tolmach.ml.families.images.config import GaussianCode, LabelCode, WolfSettings
 from tolmach.ml.families.images.generator import Everywhere, Given, WhereAttended, multi_scale
-from tolmach.ml.families.images.model import ImageModel
+from tolmach.ml.families.images.model import ImageCodes, LatentImageModel
+from tolmach.ml.families.images.settings import GaussianCode, LabelCode, WolfSettings
 
 
-class Encoding(NamedTuple):
-    global_code: Tensor  # [batch, width], which is 0 for a model without one
-    local_code: Tensor  # [batch, channels, height, width]
-
-
-class Wolf(ImageModel):
+class Wolf(LatentImageModel):
     terms = ("likelihood", "kl", "dequantization")
 
     def __init__(self, settings: WolfSettings, shape: ImageShape, num_labels: int = 0) -> None:
@@ -55,23 +49,23 @@ class Wolf(ImageModel):
         return {"likelihood": of_bins - density, "kl": divergence, "dequantization": of_offsets}
 
     def encode(
-        self, images: ImageBatch, posterior: torch.Generator | None = None, maps: list[Tensor] | None = None
-    ) -> Encoding:
+        self, images: ImageBatch, generator: torch.Generator | None = None, attention_maps: list[Tensor] | None = None
+    ) -> ImageCodes:
         """With a generator, the global code is a draw and not the mean. `maps` gets each coupling's attention."""
         seen = self.continuous(images.values)
         if self.code is None:
             code = seen.new_zeros(len(seen), 0)
         else:
             code = (
-                self.code.draw(seen, images.labels, posterior)[0]
-                if posterior
+                self.code.draw(seen, images.labels, generator)[0]
+                if generator
                 else self.code.likeliest(seen, images.labels)
             )
         # The middle of each bin, where no rounding error changes the level.
-        return Encoding(code, self.flow(self.continuous(images.values, 0.5), Given(code, maps))[0])
+        return ImageCodes(code, self.flow(self.continuous(images.values, 0.5), Given(code, attention_maps))[0])
 
-    def decode(self, encoding: Encoding) -> Tensor:
-        return self.discrete(self.flow.inverse(encoding.local_code, Given(encoding.global_code))[0])
+    def decode(self, codes: ImageCodes) -> Tensor:
+        return self.discrete(self.flow.inverse(codes.local_code, Given(codes.global_code))[0])
 
     def synthesize(
         self,
@@ -79,23 +73,9 @@ class Wolf(ImageModel):
         temperature: float,
         generator: torch.Generator,
         label: int | None,
-        heartbeat: Callable[[], None],
+        check_cancelled: Callable[[], None],
     ) -> Tensor:
         shape, like = self.shape, self.any_weight
         code = self.code.from_prior(count, generator, label) if self.code else like.new_zeros(count, 0)
         noise = like.new_empty(count, shape.channels, shape.height, shape.width).normal_(generator=generator)
-        return self.decode(Encoding(code, temperature * noise))
-
-    def switch(self, first: ImageBatch, second: ImageBatch) -> tuple[Tensor, Tensor]:
-        """Each side's local codes under the other's global ones."""
-        a, b = self.encode(first), self.encode(second)
-        return self.decode(Encoding(b.global_code, a.local_code)), self.decode(Encoding(a.global_code, b.local_code))
-
-    def interpolate(self, pair: ImageBatch, steps: int) -> Tensor:
-        """[steps * steps, ...] in rows. The global code changes from row to row, and the local one along a row."""
-        code, local = self.encode(pair)
-        shares = torch.linspace(0, 1, steps).to(code)
-        codes = torch.lerp(code[0], code[1], shares[:, None]).repeat_interleave(steps, dim=0)
-        return self.decode(
-            Encoding(codes, torch.lerp(local[0], local[1], shares[:, None, None, None]).repeat(steps, 1, 1, 1))
-        )
+        return self.decode(ImageCodes(code, temperature * noise))

@@ -13,13 +13,13 @@ from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
 from tolmach.ml.nn.network import TranslationNetwork
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.config import ModelSettings
+    from tolmach.ml.families.recurrent.settings import RecurrentSettings
 
 Encoded = list[tuple[Tensor, SequenceBatch]]  # each encoder's states, [batch, length, width], with its field
 
 
 class Decoder(nn.Module):
-    def __init__(self, settings: "ModelSettings", embedding_width: int, num_sources: int) -> None:
+    def __init__(self, settings: "RecurrentSettings", embedding_width: int, num_sources: int) -> None:
         super().__init__()
         self.width, depth = resolved_value(settings.width), resolved_value(settings.num_decoder_layers)
         width, self.attention_alpha = self.width, settings.attention_alpha
@@ -46,7 +46,7 @@ class Decoder(nn.Module):
 
 
 class Recurrent(OwnNetwork, TranslationNetwork):
-    def __init__(self, settings: "ModelSettings", vocabulary_size: int, sides: Sides | None = None) -> None:
+    def __init__(self, settings: "RecurrentSettings", vocabulary_size: int, sides: Sides | None = None) -> None:
         width, dropout = resolved_value(settings.width), resolved_value(settings.dropout)
         narrow = settings.embedding_width or width
         super().__init__(vocabulary_size, narrow, settings.tie_embeddings, sides or Sides())

@@ -1,6 +1,7 @@
 """The Transformer (Vaswani et al., 2017), with normalisation before or after each block."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,21 @@ from tolmach.ml.nn.sources import Encoded
 from tolmach.ml.nn.stacks import Decoder, Encoder, Memory
 
 if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
-    from tolmach.ml.families.config import ModelSettings
+    from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+    from tolmach.ml.families.transformer.settings import TransformerLayerSettings, TransformerSettings
+
+
+def layer_shape(settings: "TransformerLayerSettings") -> Shape:
+    """Return the shape of the layers that these filled settings describe, with softmax attention and one source."""
+    dropout = resolved_value(settings.dropout)
+    return Shape(
+        width=resolved_value(settings.width),
+        num_heads=resolved_value(settings.num_heads),
+        feed_forward_width=resolved_value(settings.feed_forward_width),
+        dropout=dropout,
+        inner_dropout=dropout if settings.inner_dropout is None else settings.inner_dropout,
+        pre_norm=settings.norm == "pre",
+    )
 
 
 def initialize(network: nn.Module, width: int) -> None:
@@ -30,10 +45,15 @@ def initialize(network: nn.Module, width: int) -> None:
 
 class Transformer(OwnNetwork, TranslationNetwork):
     def __init__(
-        self, settings: "ModelSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
+        self, settings: "TransformerSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
     ) -> None:
-        shape, sides = Shape.of(settings), sides or Sides()
-        super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides)
+        shape = replace(
+            layer_shape(settings),
+            attention_alpha=settings.attention_alpha,
+            combine=settings.combine,
+            gate_alpha=settings.gate_alpha,
+        )
+        super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides or Sides())
         self.shape = shape
         self.add_encoders(lambda: Encoder(shape, resolved_value(settings.num_encoder_layers), recompute))
         self.decoder = Decoder(shape, resolved_value(settings.num_decoder_layers), self.num_encoders, recompute)
@@ -61,6 +81,11 @@ class Transformer(OwnNetwork, TranslationNetwork):
 
     def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "CachedDecoding":
         return CachedDecoding(self, source, self.encode(source, source_embeddings))
+
+    def ctranslate2_spec(self, tokenizer: "Tokenizer") -> Any:
+        from tolmach.ml.families.transformer.conversion import transformer_spec
+
+        return transformer_spec(self, tokenizer)
 
     def _encoded(self, source: SequenceBatch, embeddings: Tensor | None) -> Encoded:
         fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)

@@ -27,10 +27,10 @@ from tolmach.ml.core.events import Report, Started
 from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import sentence_key
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.tasks.plan import Plan
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.settings import CheckpointSettings
@@ -44,7 +44,7 @@ def train_agent(
     plan: Plan,
     report: Report,
     process_group: ProcessGroup,
-    checkpoint: Checkpoint,
+    checkpoint: ModelCheckpoint,
     victim: Victim,
     toolkit: PerturberFactory,
     test: Sequence[Example],

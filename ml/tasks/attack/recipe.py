@@ -1,7 +1,7 @@
 """The recipe that attacks a model."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -10,18 +10,14 @@ from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, Train
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Integer, ModelReference, Name, Settings, by_kind
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.metrics.table import SimilarityMetricName, TextMetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 
-if TYPE_CHECKING:
-    from tolmach.ml.training.checkpoints.checkpoint import Origin
-
 Method = Suite | TextMethod | AgentMethod | ReplayedAttack
 
-# The families whose networks take embeddings in place of ids, and have a gradient with respect to them.
-DIFFERENTIABLE = {"transformer", "recurrent", "pretrained"}
 _ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
 
 
@@ -92,14 +88,15 @@ def method_inputs(method: Method | None, path: str, for_children: bool = False) 
         yield JobInput("job", f"{path}.job", method.job, for_children=for_children)
 
 
-def require_workable(kind: str, victim: "Origin") -> None:
-    """Of a method, on the model that this recipe has made."""
-    if not victim.model.translates:
+def require_workable(kind: str, victim: ModelCheckpoint) -> None:
+    """Raise `InputError` unless a method of this kind can attack the model."""
+    if not victim.family.translates:
         raise InputError("A language model has no source to attack. Name a translation model.")
-    if victim.kind != "import" and victim.data.fields:
+    if victim.config.fields:
         raise InputError("An attack edits a sentence, so it cannot attack a model that reads several fields.")
-    if (family := victim.model.family) not in DIFFERENTIABLE and kind not in _ON_ANY_FAMILY:
+    if not victim.family.differentiable and kind not in _ON_ANY_FAMILY:
         raise InputError(
-            f"The method {kind} works through a model's embeddings, which the family {family} does not allow. "
+            f"The method {kind} works through a model's embeddings, which the family {victim.family.name} "
+            "does not allow. "
             f"These can attack it: {', '.join(_ON_ANY_FAMILY)}."
         )

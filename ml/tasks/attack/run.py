@@ -24,6 +24,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
 from tolmach.ml.data.corpora.screening import UnseenExamples
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.attack.agents import train_agent
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
@@ -31,15 +32,14 @@ from tolmach.ml.tasks.corpus_translator import BulkTranslator, Tally
 from tolmach.ml.tasks.evaluate.recipe import check_test
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, Plan
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
-    checkpoint, corpus = Checkpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
-    require_workable(recipe.method.kind, checkpoint.recipe())
-    languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.scope()})
+    checkpoint, corpus = ModelCheckpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
+    require_workable(recipe.method.kind, checkpoint)
+    languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.signature()})
     checkpoint = checkpoint.with_direction(languages)
     heartbeat = Heartbeat(report)
     selection = process_group.run_on_main(lambda: _test_examples(recipe, plan, languages, heartbeat))

@@ -1,7 +1,7 @@
 """The recipe that compares models, and the gate that acts on such a comparison."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, model_validator
 
@@ -20,6 +20,7 @@ from tolmach.ml.core.settings import (
 )
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import CorpusManifest
+from tolmach.ml.families.family import TextFamily
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.metrics.table import TextMetricName
@@ -94,14 +95,14 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
     def translators(self) -> dict[str, str]:
         return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
 
-    def searches(self, families: Mapping[str, str]) -> dict[str, SearchOptions]:
+    def searches(self, families: Mapping[str, TextFamily[Any]]) -> dict[str, SearchOptions]:
         """Return each model's search. Beside one that decodes in parallel, the others search as they would alone."""
         searches = dict.fromkeys(families, self.search)
-        if self.search.parallel and "flowseq" in families.values():
+        if self.search.parallel and not all(family.autoregressive for family in families.values()):
             usual = self.search.model_copy(update={"parallel": None, "temperature": None, "n_best": 1})
-            searches |= {name: usual for name in families if families[name] != "flowseq"}
+            searches |= {name: usual for name in families if families[name].autoregressive}
         for name, search in searches.items():
-            search.require_suits(families[name])
+            families[name].check_search(search)
         return searches
 
     def inputs(self) -> Iterator[JobInput]:

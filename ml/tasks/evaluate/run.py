@@ -14,6 +14,7 @@ from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.corpora.overlap import OverlapIndex
 from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus, scores_by_length
@@ -23,7 +24,6 @@ from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output, Tally, co
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, OutputFile, check_test
 from tolmach.ml.tasks.evaluate.reranking import Reranker, SearchCache
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
@@ -44,9 +44,9 @@ class _System:
 
 def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any]:
     corpus, heartbeat = Corpus(plan.corpora[recipe.data.test]), Heartbeat(report)
-    checkpoints = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
-    scopes = {name: checkpoint.scope() for name, checkpoint in checkpoints.items()}
-    searches = recipe.searches({name: checkpoint.recipe().model.family for name, checkpoint in checkpoints.items()})
+    checkpoints = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
+    scopes = {name: checkpoint.signature() for name, checkpoint in checkpoints.items()}
+    searches = recipe.searches({name: checkpoint.family for name, checkpoint in checkpoints.items()})
     languages = check_test(recipe.data.test, corpus.manifest, scopes)
     selection = plan.test_examples(recipe.data.test, languages, heartbeat)
     examples = selection.examples

@@ -7,10 +7,8 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import FileReference, Language, Name, Reference, Repository, Revision, Text
-from tolmach.ml.families.config import ModelSettings
+from tolmach.ml.families.settings import DecodingSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
-from tolmach.ml.tasks.train.recipe import DecodingSettings
-from tolmach.ml.training.objectives.settings import CrossEntropy, ObjectiveSettings
 
 
 class ImportRecipe(JobRecipe):
@@ -49,23 +47,6 @@ class ImportRecipe(JobRecipe):
         if self.decoding.shortlist:
             raise field_error("A shortlist is learned in training, so an import cannot add one. Leave it out.")
         return self
-
-    @property
-    def model(self) -> ModelSettings:
-        """As a checkpoint's record. Only a Hugging Face model has this one, because ours keep their own."""
-        return ModelSettings(family="pretrained")
-
-    @property
-    def objective(self) -> ObjectiveSettings:
-        return ObjectiveSettings(likelihood=CrossEntropy())
-
-    @property
-    def multilingual(self) -> None:
-        return None
-
-    @property
-    def runs_on_ctranslate2(self) -> bool:
-        return True
 
     def inputs(self) -> Iterator[JobInput]:
         yield from super().inputs()

@@ -1,8 +1,7 @@
 """The `import` job: a model from elsewhere becomes a version here."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,19 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Saved, Started
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.families.building import build_network
+from tolmach.ml.families.checkpoint import ModelCheckpoint
+from tolmach.ml.families.config import TextModelConfig
 from tolmach.ml.families.huggingface import architectures, reading
-from tolmach.ml.nn.network import Network
+from tolmach.ml.families.huggingface.family import PretrainedSettings
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
+from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.training.checkpoints import archive
 from tolmach.ml.training.checkpoints.checkpoint import (
+    MANIFEST,
+    METADATA,
     WEIGHTS,
-    Checkpoint,
     CheckpointMetadata,
-    copy_for_serving,
     new_checkpoint,
 )
 from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
@@ -41,23 +42,29 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
             folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
         else:
             folder = _allowed(resolved_value(recipe.folder), plan.import_folder)
-        theirs = recipe.repository or (folder / architectures.CONFIG).exists()
+        theirs = recipe.repository or _is_hugging_face_folder(folder)
         original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
         own, metadata = original.manifest.languages, original.metadata()
         recipe = recipe.with_values({"source_language": own.source or None, "target_language": own.target or None})
         parameters = _inspect(original)
 
-    plan.announce(recipe, report, original.scope())
+    plan.announce(recipe, report, original.signature())
     report(Started(step=0, fraction=0))
     path = f"{CHECKPOINTS}/step-{metadata.step}"
-    digest = copy_for_serving(original, plan.folder / path).manifest.sha256[WEIGHTS]
+    digest = original.copy_for_serving(plan.folder / path).manifest.sha256[WEIGHTS]
     facts = metadata.model_dump(include={"step", "averaged", "metric", "score"})
     report(Saved(path=path, best=True, weights_sha256=digest, **facts))
     return {"best": metadata.model_dump(), "parameters": parameters}
 
 
-def _ours(recipe: ImportRecipe, folder: Path) -> Checkpoint:
-    own = (checkpoint := Checkpoint(folder)).manifest.languages
+def _is_hugging_face_folder(folder: Path) -> bool:
+    """Return whether the folder has a `config.json` without being a checkpoint, which has a file of that name too."""
+    is_checkpoint = (folder / MANIFEST).exists() and (folder / METADATA).exists()
+    return (folder / architectures.CONFIG).exists() and not is_checkpoint
+
+
+def _ours(recipe: ImportRecipe, folder: Path) -> ModelCheckpoint:
+    own = (checkpoint := ModelCheckpoint(folder)).manifest.languages
     wanted = LanguagePair(source=recipe.source_language or own.source, target=recipe.target_language or own.target)
     if not own.fits(wanted):
         raise InputError(f"The model translates {own}. Leave source_language and target_language out.")
@@ -66,7 +73,7 @@ def _ours(recipe: ImportRecipe, folder: Path) -> Checkpoint:
     return checkpoint
 
 
-def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> Checkpoint:
+def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> ModelCheckpoint:
     if not (recipe.source_language and recipe.target_language):
         raise InputError("Give a Hugging Face model its source_language and target_language.")
     languages = LanguagePair(source=recipe.source_language, target=recipe.target_language)
@@ -74,9 +81,12 @@ def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> Checkpoint:
     recipe = recipe.with_values(
         {"decoding.max_length_ratio": recipe.decoding.max_length_ratio or PRETRAINED_LENGTH_RATIO}
     )
-    with new_checkpoint(scratch / "converted", recipe, tokenizer, languages, CheckpointMetadata(step=0)) as draft:
+    config = TextModelConfig(model=PretrainedSettings(), decoding=recipe.decoding)
+    with new_checkpoint(
+        scratch / "converted", recipe, tokenizer, languages, CheckpointMetadata(step=0), config=config
+    ) as draft:
         save_weights(network, draft / WEIGHTS)
-    return Checkpoint(scratch / "converted")
+    return ModelCheckpoint(scratch / "converted")
 
 
 def _allowed(name: str, root: Path | None) -> Path:
@@ -88,7 +98,7 @@ def _allowed(name: str, root: Path | None) -> Path:
         *(folder / file for file in archive.NEEDED),
         *filter(Path.exists, (folder / file for file in archive.OPTIONAL)),
     ]
-    if (folder / architectures.CONFIG).exists():
+    if _is_hugging_face_folder(folder):
         files = [
             *filter(Path.exists, (folder / file for file in architectures.SMALL_FILES)),
             *reading.weight_files(folder),
@@ -112,22 +122,12 @@ def _blaming_the_files() -> Iterator[None]:
         raise InputError(f"These files do not make a model that Tolmach can read: {reason}") from None
 
 
-def _builder(checkpoint: Checkpoint) -> Callable[[], Network]:
-    if checkpoint.of_images:
-        from tolmach.ml.families.images.building import build_image_model
-
-        return partial(build_image_model, checkpoint.image_recipe())
-    resolved_value(checkpoint.recipe().decoding.max_length_ratio)
-    checkpoint.shortlist()
-    checkpoint.case_tables()
-    return partial(build_network, checkpoint.recipe(), checkpoint.tokenizer())
-
-
-def _inspect(checkpoint: Checkpoint) -> int:
+def _inspect(checkpoint: ModelCheckpoint) -> int:
     """The number of its parameters. Shapes come first, so that a small file cannot make us build a huge model."""
-    build = _builder(checkpoint)
+    checkpoint.verify_parts()
+    read_recipe(checkpoint)  # which a tuning will read
     with torch.device("meta"):
-        outline = build()
+        outline = checkpoint.build_network()
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
         names = stored.keys()
         shapes = {name: stored.get_slice(name).get_shape() for name in names}
@@ -136,7 +136,7 @@ def _inspect(checkpoint: Checkpoint) -> int:
             raise ValueError(f"{name} should be {list(parameter.shape)}, but is {shapes.get(name, 'missing')}.")
     if spare := shapes.keys() - outline.weights_to_overwrite().keys():
         raise ValueError(f"it has no place for {min(spare)}.")
-    load_weights(model := build(), checkpoint.verified(WEIGHTS))
+    load_weights(model := checkpoint.build_network(), checkpoint.verified(WEIGHTS))
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise ValueError("some of its weights are not finite.")
     return sum(parameter.numel() for parameter in outline.parameters())

@@ -14,7 +14,7 @@ from tolmach.ml.core.settings import Integer, Name, Number, Settings, Text
 from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
-from tolmach.ml.tasks.train.recipe import AnyTrainingRecipe
+from tolmach.ml.tasks.tune.recipe import AnyTrainingRecipe
 
 
 def _as_written(value: object) -> object:

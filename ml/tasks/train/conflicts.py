@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tolmach.ml.data.tokenizers.settings import SubwordLevel
+from tolmach.ml.families.table import text_family_names
 from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung
 
@@ -18,14 +19,26 @@ ALREADY_RUN = "already run"
 
 def conflict(recipe: "TrainingRecipe") -> str | None:
     """A tuning must have inherited from its base, and `data.fields` must be known, if any rule is to see them."""
-    topics = _of_flows, _of_objective, _of_languages, _of_fields, _of_language_models
+    topics = _of_family, _of_objective, _of_languages, _of_fields, _of_language_models
     return next((reason for rules in topics for broken, reason in rules(recipe) if broken), None)
 
 
-def _of_flows(recipe: "TrainingRecipe") -> Iterator[Rule]:
-    objective, training = recipe.objective, recipe.training
-    if recipe.model.family != "flowseq":
-        yield objective.variational, "objective.variational is for the family flowseq. Leave it out."
+def _of_family(recipe: "TrainingRecipe") -> Iterator[Rule]:
+    family, objective, training = recipe.family, recipe.objective, recipe.training
+    yield (
+        objective.variational and not family.variational,
+        f"objective.variational is for the family {text_family_names(lambda family: family.variational)}. "
+        "Leave it out.",
+    )
+    yield (
+        training.activation_checkpointing and not family.has_activation_checkpointing,
+        f"training.activation_checkpointing computes a Transformer's layers twice, and a {family.name} model has none.",
+    )
+    yield (
+        training.precision == "fp16" and recipe.resources.device == "cpu" and not family.trains_in_float16_on_cpu,
+        f"A CPU cannot train a {family.name} model in fp16. Leave training.precision out.",
+    )
+    if family.autoregressive:
         return
     of_prefixes = {
         "objective.likelihood": objective.likelihood not in (None, CrossEntropy()),
@@ -35,12 +48,12 @@ def _of_flows(recipe: "TrainingRecipe") -> Iterator[Rule]:
         "objective.risk": objective.risk,
         "multilingual": recipe.multilingual,
         "data.fields": recipe.data.fields,
-        "harden": getattr(recipe, "harden", None),
+        "harden": recipe.is_hardening,
         "validation.diagnostics": recipe.validation.diagnostics,
         "the normalization sentence_means": training.normalization == "sentence_means",
     }
     for name, given in of_prefixes.items():
-        yield given, f"The family flowseq does not have this. Leave it out: {name}."
+        yield given, f"The family {family.name} does not have this. Leave it out: {name}."
     first_stage = objective.variational and objective.variational.autoencoder_updates
     yield (
         first_stage and training.max_updates and first_stage >= training.max_updates,
@@ -96,15 +109,7 @@ def _of_objective(recipe: "TrainingRecipe") -> Iterator[Rule]:
         "objective.risk.warmup_updates leaves no update for the risk. Lower it, or raise training.max_updates.",
     )
     yield (
-        training.activation_checkpointing and recipe.model.recurrent,
-        "training.activation_checkpointing computes a Transformer's layers twice, and a recurrent model has none.",
-    )
-    yield (
-        training.precision == "fp16" and recipe.model.recurrent and recipe.resources.device == "cpu",
-        "A CPU cannot train recurrent layers in fp16. Leave training.precision out.",
-    )
-    yield (
-        recipe.decoding.shortlist and not recipe.runs_on_ctranslate2,
+        recipe.decoding.shortlist and not recipe.checkpoint_config().runs_on_ctranslate2,
         "A shortlist speeds up CTranslate2, which cannot run this model. Leave decoding.shortlist out.",
     )
 
@@ -136,25 +141,25 @@ def _of_languages(recipe: "TrainingRecipe") -> Iterator[Rule]:
         "data.target_language out.",
     )
     yield (
-        recipe.model.family == "pretrained",
+        recipe.family.has_fixed_direction,
         "A model from Hugging Face is imported for one direction, so it cannot be made multilingual here.",
     )
     yield (
-        getattr(recipe, "harden", None),
+        recipe.is_hardening,
         "Hardening works on one language pair, so it cannot tune a multilingual model.",
     )
 
 
 def _of_fields(recipe: "TrainingRecipe") -> Iterator[Rule]:
-    fields, model, levels = recipe.data.fields, recipe.model, getattr(recipe, "tokenizer", None)
+    fields = recipe.data.fields
     if fields is None:
         return
     yield (
-        not fields and (model.combine or model.gate_alpha > 1),
+        not fields and recipe.model_settings.combines_fields,
         "model.combine and model.gate_alpha are for several source fields, and the data has one. Import the corpus "
         "with `fields`, or leave them out.",
     )
-    for name in levels.fields if levels else ():
+    for name in recipe.tokenizer_settings.fields:
         yield (
             name not in fields,
             f"tokenizer.fields names {name!r}, but the data's further fields are: {', '.join(fields) or 'none'}.",
@@ -166,18 +171,18 @@ def _of_fields(recipe: "TrainingRecipe") -> Iterator[Rule]:
 
 
 def _of_language_models(recipe: "TrainingRecipe") -> Iterator[Rule]:
-    if recipe.model.translates:
+    if recipe.family.translates:
         return
-    data, levels = recipe.data, getattr(recipe, "tokenizer", None)
+    data, levels = recipe.data, recipe.tokenizer_settings
     about_sources = {
         "objective.risk": recipe.objective.risk,
         "multilingual": recipe.multilingual,
         "gate": recipe.gate,
-        "harden": getattr(recipe, "harden", None),
+        "harden": recipe.is_hardening,
         "data.source_language": data.source_language,
         "data.fields": data.fields,
         "a corpus's tag": any(use.tag for use in data.uses()),
-        "tokenizer.source, tokenizer.joint": levels and (levels.joint is not None or levels.source != SubwordLevel()),
+        "tokenizer.source, tokenizer.joint": levels.joint is not None or levels.source != SubwordLevel(),
     }
     for name, given in about_sources.items():
         yield given, f"A language model has no source and translates nothing. Leave this out: {name}."

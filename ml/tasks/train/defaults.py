@@ -1,18 +1,21 @@
 """The automatic choices. A resolved recipe records them, so they may improve between releases."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tolmach.ml.attacks.settings import GradientSearch, HardenSettings
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.settings import with_defaults
+from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.data.tokenizers.special_ids import MAX_SOURCE_TOKENS
+from tolmach.ml.families.settings import REFERENCE_WIDTH
 from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.train.circumstances import Circumstances
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
+from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe, TrainRecipe
 from tolmach.ml.tasks.train.sizing import DEFAULT_EPOCHS, MOST_DEFAULT_UPDATES, expected_updates, sized
-from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung, ObjectiveSettings, VariationalSettings
-from tolmach.ml.training.optimization.settings import Adam, Muon
+from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung, ObjectiveSettings
+from tolmach.ml.training.optimization.settings import Muon, OptimizerSettings
 from tolmach.ml.training.settings import MAX_LEARNING_RATE, RunSettings, TrainingSettings
 
 SENTENCE_HEADROOM = 1.25  # a served sentence may be so much longer than those of the training
@@ -31,27 +34,41 @@ _PEAK_RATES = {
 }
 
 
-def vocabulary_size(recipe: TrainRecipe, corpus_pairs: int) -> int:
+@dataclass(frozen=True)
+class RunProfile:
+    """How the automatic choices depend on where a run starts. The defaults are those of a run from scratch."""
+
+    optimizer: OptimizerSettings = field(default_factory=Muon)
+    learning_rate_share: float = 1  # of the usual peak rate
+    warmup_updates: int | None = None  # if not chosen from the model
+    is_short: bool = False  # then it has smaller batches, a smaller budget and fewer validations
+    reinitialized: Sequence[str] | None = None  # the weights that start from random values, or None if all do
+
+
+def vocabulary_size(settings: TokenizerSettings, corpus_pairs: int) -> int:
     automatic = 8_000 if corpus_pairs < 200_000 else 16_000 if corpus_pairs < 2_000_000 else 32_000
-    return recipe.tokenizer.vocabulary_size or automatic
+    return settings.vocabulary_size or automatic
 
 
-def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
-    """Fill in all that the recipe leaves open. A resolved recipe comes back unchanged."""
-    if isinstance(recipe, TrainRecipe):  # a tuned model has its base's shape and tokenizer
-        size = None if recipe.tokenizer_from else vocabulary_size(recipe, given.corpus_pairs)
-        tokenizer = with_defaults(recipe.tokenizer, vocabulary_size=size)
-        model = with_defaults(sized(recipe, given), combine="gate" if recipe.data.fields else None)
-        recipe = recipe.model_copy(update={"model": model, "tokenizer": tokenizer})
-    elif recipe.harden:
-        recipe = recipe.model_copy(update={"harden": _hardening(recipe.harden)})
+def resolve(recipe: TrainRecipe, given: Circumstances) -> TrainRecipe:
+    """Fill in all that the recipe of a run from scratch leaves open. A resolved recipe comes back unchanged."""
+    size = None if recipe.tokenizer_from else vocabulary_size(recipe.tokenizer, given.corpus_pairs)
+    tokenizer = with_defaults(recipe.tokenizer, vocabulary_size=size)
+    model = sized(recipe, given)
+    if recipe.data.fields:
+        model = model.with_automatic_combination()
+    return resolve_run(recipe.model_copy(update={"model": model, "tokenizer": tokenizer}), given, RunProfile())
+
+
+def resolve_run(recipe: RecipeT, given: Circumstances, profile: RunProfile) -> RecipeT:
+    """Fill in all that a recipe leaves open, once its model and its tokenizer are settled."""
     device = given.device if recipe.resources.device == "auto" else recipe.resources.device
-    training = _training(recipe, given)
+    training = _training(recipe, given, profile)
     validation = with_defaults(
         recipe.validation,
         bleu_tokenizer=None if recipe.multilingual else given.bleu_tokenizer,  # each language has its own
-        metrics=["bleu", "chrf"] if recipe.model.translates else [],
-        diagnostics=recipe.is_sparse,
+        metrics=["bleu", "chrf"] if recipe.family.translates else [],
+        diagnostics=recipe.checkpoint_config().is_sparse,
     )
     own_languages = {"source_language": given.languages.source or None, "target_language": given.languages.target}
     if not (validation.batch_tokens or validation.batch_sentences):
@@ -65,7 +82,7 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
                 held_out_pairs=None if recipe.data.valid else given.held_out_pairs,
                 **({} if recipe.multilingual else own_languages),
             ),
-            "objective": _objective(recipe.model_copy(update={"training": training}), given),
+            "objective": _objective(recipe.model_copy(update={"training": training}), given, profile),
             "training": training,
             "validation": validation,
             # Early checkpoints are too far behind for a mean with them to win, and trying costs a validation.
@@ -82,43 +99,26 @@ def resolve(recipe: TrainingRecipe, given: Circumstances) -> TrainingRecipe:
     )
 
 
-def _objective(recipe: TrainingRecipe, given: Circumstances) -> ObjectiveSettings:
+def _objective(recipe: TrainingRecipe, given: Circumstances, profile: RunProfile) -> ObjectiveSettings:
     objective = with_defaults(recipe.objective, likelihood=CrossEntropy())
-    if recipe.model.family != "flowseq":
-        return objective
-    updates = expected_updates(recipe, given)
-    fresh = recipe.tuning.reinitialize if isinstance(recipe, TuneRecipe) else ["posterior", "prior"]
-    stages = with_defaults(
-        objective.variational or VariationalSettings(),
-        autoencoder_updates=updates // 20 if "posterior" in fresh else 0,
-        kl_warmup_updates=updates // 4 if {"posterior", "prior"} & set(fresh) else 0,
-    )
-    return objective.model_copy(update={"variational": stages})
+    return recipe.family.resolve_objective(objective, expected_updates(recipe, given), profile.reinitialized)
 
 
 def _few_validations_in_minutes(training: TrainingSettings) -> bool:
     return bool(training.max_minutes and training.num_validations and training.num_validations <= 4)
 
 
-def _hardening(settings: HardenSettings) -> HardenSettings:
-    """Verifying candidates would make an update ten times slower, so only the report's search does."""
-    settings, method = with_defaults(settings, attack=settings.method), settings.method
-    if isinstance(method, GradientSearch) and "verify" not in method.model_fields_set:
-        method = method.model_copy(update={"verify": 1})
-    return settings.model_copy(update={"method": method})
-
-
-def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
-    tuning, width = isinstance(recipe, TuneRecipe), given.pretrained_width or resolved_value(recipe.model.width)
-    training = _optimization(recipe, width, given.corpus_pairs)
-    translates, objective = recipe.model.translates, recipe.objective
+def _training(recipe: TrainingRecipe, given: Circumstances, profile: RunProfile) -> TrainingSettings:
+    width = given.pretrained_width or recipe.model_settings.nominal_width
+    training = _optimization(recipe, width, profile)
+    translates, objective = recipe.family.translates, recipe.objective
     smoothed = (translates and objective.alpha == 1) or objective.smoothing != FenchelYoung()
     training = with_defaults(
         training, label_smoothing=0.1 * smoothed, selection_metric=_selection_metric(recipe, given)
     )
     if training.precision == "auto":
-        # A narrow model gains nothing by it. Recurrent layers and Hugging Face's would need a kernel for every batch.
-        plain = given.device == "cpu" and (width < 128 or given.pretrained_width or recipe.model.recurrent)
+        # A narrow model gains nothing by it.
+        plain = given.device == "cpu" and (width < 128 or not recipe.family.gains_from_bfloat16_on_cpu)
         training = training.model_copy(update={"precision": "fp32" if plain else given.precision})
     if training.batch_sentences:
         batches = (given.epoch_pairs or given.corpus_pairs) / training.batch_sentences
@@ -128,7 +128,7 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
         on_muon = isinstance(training.optimizer, Muon)
         on_cpu = 1_000 if not on_muon else 1_200 if width <= 128 else 2_000
         tokens = on_cpu if given.device == "cpu" else on_gpu
-        if tuning:  # it is short, and gains more from many updates than from exact ones
+        if profile.is_short:  # it gains more from many updates than from exact ones
             tokens = min(tokens if on_muon else tokens // 2, max(given.epoch_tokens // 30, 250))
         training = with_defaults(training, batch_tokens=tokens)
         batches = given.epoch_tokens / resolved_value(training.batch_tokens)
@@ -137,28 +137,26 @@ def _training(recipe: TrainingRecipe, given: Circumstances) -> TrainingSettings:
         training = with_defaults(training, num_validations=20)
     risk, variational = objective.risk, objective.variational
     first_stage = risk.warmup_updates if risk else variational.autoencoder_updates if variational else 0
-    return rhythm(training, math.ceil(batches / batches_per_update), tuning, first_stage or 0)
+    return rhythm(training, math.ceil(batches / batches_per_update), profile.is_short, first_stage or 0)
 
 
 def _selection_metric(recipe: TrainingRecipe, given: Circumstances) -> MetricName:
     """Return the automatic metric. With few runs of four words to match, BLEU is mostly chance, and chrF is not."""
-    if not recipe.model.translates:
+    if not recipe.family.translates:
         return "loss"
     return "chrf" if given.valid_four_grams is not None and given.valid_four_grams < _FOUR_GRAMS_FOR_BLEU else "bleu"
 
 
-def _optimization(recipe: TrainingRecipe, width: int, corpus_pairs: int) -> TrainingSettings:
-    training, model, tuning = recipe.training, recipe.model, isinstance(recipe, TuneRecipe)
-    training = with_defaults(training, optimizer=Muon() if not tuning or _continues_training(recipe) else Adam())
+def _optimization(recipe: TrainingRecipe, width: int, profile: RunProfile) -> TrainingSettings:
+    training = with_defaults(recipe.training, optimizer=profile.optimizer)
+    has_post_norm = recipe.model_settings.has_post_norm
     # Wider models need smaller steps, and post-norm ones diverge unless they start gently.
-    share = math.sqrt(256 / width) / (2 if model.norm == "post" else 1)
-    gentle_start = (
-        (100 if isinstance(training.optimizer, Muon) else 300) if width <= 256 and model.norm == "pre" else 2_000
-    )
-    warmup = training.warmup_updates or (50 if tuning else gentle_start)
-    if isinstance(recipe, TuneRecipe):
-        share *= _tuning_share(recipe, corpus_pairs)
-    return optimization(training, width, share, warmup)
+    share = math.sqrt(REFERENCE_WIDTH / width) / (2 if has_post_norm else 1)
+    gentle_start = 100 if isinstance(training.optimizer, Muon) else 300
+    if width > REFERENCE_WIDTH or has_post_norm:
+        gentle_start = 2_000
+    warmup = training.warmup_updates or profile.warmup_updates or gentle_start
+    return optimization(training, width, share * profile.learning_rate_share, warmup)
 
 
 def optimization(training: S, width: int, share: float, warmup: int) -> S:
@@ -177,24 +175,9 @@ def optimization(training: S, width: int, share: float, warmup: int) -> S:
     )
 
 
-def _tuning_share(recipe: TuneRecipe, corpus_pairs: int) -> float:
-    """Of training's rate. The less the data can teach, against what the model knows, the less it should move."""
-    if recipe.model.family == "pretrained":
-        return 1 / 2 if recipe.tuning.lora else 1 / 5
-    if recipe.harden:  # it is to translate clean text as before
-        return 1 / 2
-    by_size = min(max(math.sqrt(corpus_pairs / 10_000), 1 / 2), 1)
-    return by_size / 2 if _continues_training(recipe) else by_size
-
-
-def _continues_training(recipe: TrainingRecipe) -> bool:
-    """Return whether it is a tuning of our own model that replays. Training's optimiser then forgets the least."""
-    return isinstance(recipe, TuneRecipe) and bool(recipe.tuning.replayed) and recipe.model.family != "pretrained"
-
-
-def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates: int = 0) -> S:
+def rhythm(training: S, epoch_updates: int, is_short: bool = False, extra_updates: int = 0) -> S:
     if not (training.max_minutes or training.max_updates or training.max_epochs):
-        epochs, fewest, most = (8, 100, 50_000) if tuning else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
+        epochs, fewest, most = (8, 100, 50_000) if is_short else (DEFAULT_EPOCHS, 500, MOST_DEFAULT_UPDATES)
         training = with_defaults(training, max_updates=min(max(epochs * epoch_updates, fewest), most) + extra_updates)
     if training.validate_every:
         return training
@@ -206,5 +189,5 @@ def rhythm(training: S, epoch_updates: int, tuning: bool = False, extra_updates:
     ]
     count = min(limit * per_unit for limit, per_unit in limits if limit)
     # In a run of a few minutes, more validations would take a good part of the time.
-    at_least = 2 if training.max_minutes and (tuning or training.max_minutes < 10) else 4
+    at_least = 2 if training.max_minutes and (is_short or training.max_minutes < 10) else 4
     return with_defaults(training, num_validations=min(max(at_least, math.ceil(count)), 100))

@@ -1,24 +1,18 @@
 """From a recipe's `objective` to what the trainer minimises."""
 
-from random import Random
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.encoded import EncodedCorpus
-from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.objective import INITIALIZING_PAIRS, StagedBound
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.nn.network import TranslationNetwork, autoregressive
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.preparation import Prepared
-from tolmach.ml.tasks.train.recipe import TrainingRecipe
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.training.checkpoints.weights import load_model
-from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.distillation import Distillation, OnlineDistillation
 from tolmach.ml.training.objectives.language import LanguageLoss
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
@@ -28,11 +22,11 @@ from tolmach.ml.training.objectives.terms import LossTerm, WeightedSum
 
 
 def make_objective(
-    prepared: Prepared, plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
+    prepared: Prepared[Any], plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
 ) -> WeightedSum:
     recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[LossTerm]()
     if wanted.distillation:
-        teacher = autoregressive(load_model(Checkpoint(plan.checkpoints[wanted.distillation.teacher])))
+        teacher = autoregressive(load_model(ModelCheckpoint(plan.checkpoints[wanted.distillation.teacher])))
         others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))
     if wanted.online_distillation:
         others.append(OnlineDistillation(model, wanted.online_distillation, recipe.checkpoints.keep_best))
@@ -55,16 +49,7 @@ def make_objective(
     )
 
 
-def make_bound(recipe: TrainingRecipe, model: FlowSeq, corpus: EncodedCorpus) -> StagedBound:
-    def large_batch() -> PairBatch:
-        numbers = Random(recipe.training.seed).sample(range(len(corpus)), min(len(corpus), INITIALIZING_PAIRS))
-        return to_device(PairBatch.of([corpus[n] for n in numbers]), model.projection().device)
-
-    smoothing = resolved_value(recipe.training.label_smoothing)
-    return StagedBound(model, resolved_value(recipe.objective.variational), smoothing, large_batch)
-
-
-def _spread(prepared: Prepared, corpus: EncodedCorpus) -> Tensor | None:
+def _spread(prepared: Prepared[Any], corpus: EncodedCorpus) -> Tensor | None:
     tokenizer, size = prepared.tokenizer, len(prepared.tokenizer.target_pieces)
     if prepared.recipe.objective.smoothing == FenchelYoung(distribution="unigram"):
         return torch.tensor(corpus.target_counts(range(len(corpus)), size))

@@ -1,8 +1,11 @@
 """What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
 
 import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, cast
 
 import numpy as np
 import torch
@@ -13,7 +16,6 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.encoded import EncodedSplit, ValidationSet
 from tolmach.ml.data.batches.pairs import CorpusMixture
@@ -23,18 +25,14 @@ from tolmach.ml.data.languages.case_tables import CaseTables, add_to_base, learn
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES, NUM_RESERVED, TAGS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
-from tolmach.ml.families.huggingface.architectures import fits_float16
-from tolmach.ml.families.huggingface.characters import with_missing_characters
-from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, Plan
 from tolmach.ml.tasks.train import defaults
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.conflicts import conflict
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe, TuningSettings
+from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe
 from tolmach.ml.tasks.train.validation import ValidatedRecipe, validate_recipe
-from tolmach.ml.tasks.tune.replay import BaseData, ReplayData
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint, Origin
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.devices import best_precision, operations_per_second
 
@@ -42,10 +40,52 @@ ENCODED = f"{SCRATCH}/encoded"
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ReplayData:
+    """What a job takes from the data of the model that it starts from. A run from scratch takes nothing."""
+
+    share: float = 0
+    train: Sequence[DatasetSample] = ()
+    valid: Sequence[DatasetSample] = ()  # the base's own validation pairs, which measure what is forgotten
+
+    def within(self, max_length: int, tokenizer: Tokenizer) -> "ReplayData":
+        """Return it without training pairs of more tokens, and without validation pairs that no model could read."""
+        readable = tokenizer.max_source_tokens
+        train = [subset.within(min(max_length, readable), tokenizer) for subset in self.train]
+        valid = [subset.within(readable, tokenizer) for subset in self.valid]
+        return ReplayData(
+            self.share, [subset for subset in train if subset.examples], [subset for subset in valid if subset.examples]
+        )
+
+    def counts(self, own_pairs: int) -> list[int]:
+        """Return how many pairs of each replayed corpus go into an epoch, beside so many of the tuning's own.
+
+        Corpora count by the square root of their size, so that a small earlier tuning is not lost beside a large
+        first training. None gives more pairs than it has.
+        """
+        sizes = [len(subset.dataset.corpus) for subset in self.train]
+        total = own_pairs * self.share / (1 - self.share)
+        return [min(math.ceil(total * math.sqrt(size) / sum(map(math.sqrt, sizes))), size) for size in sizes]
+
+
+class PreparationHooks(ABC, Generic[RecipeT]):
+    """The steps of `prepare` that depend on the kind of job."""
+
+    @abstractmethod
+    def resolve(self, recipe: RecipeT, given: Circumstances) -> RecipeT:
+        """Return the recipe with every automatic choice made."""
+
+    def read_replay(
+        self, validated: ValidatedRecipe[RecipeT], tags: list[str], split: DataSplit, resumed: ModelCheckpoint | None
+    ) -> tuple[RecipeT, ReplayData]:
+        """Return the recipe with its choices about replay made, and the earlier data that is replayed."""
+        return validated.recipe, ReplayData()
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[RecipeT]):
     """Sent to the other processes, so it holds no path of this machine."""
 
-    recipe: TrainingRecipe
+    recipe: RecipeT
     scope: ModelSignature
     tokenizer: Tokenizer
     shortlist: Shortlist | None
@@ -62,20 +102,26 @@ class Prepared:
 
 
 def prepare(
-    recipe: TrainingRecipe, plan: Plan, report: Report, checkpoint_manager: CheckpointManager, device: torch.device
-) -> Prepared:
-    models = {name: Checkpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
+    recipe: RecipeT,
+    hooks: PreparationHooks[RecipeT],
+    plan: Plan,
+    report: Report,
+    checkpoint_manager: CheckpointManager,
+    device: torch.device,
+) -> Prepared[RecipeT]:
+    models = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
     fitted = validate_recipe(
         recipe, {name: Corpus(plan.corpora[name]).manifest for name in recipe.named_corpora().values()}, models
     )
     recipe, languages = fitted.recipe, fitted.scope.languages
-    base = models[recipe.base] if isinstance(recipe, TuneRecipe) else None
-    origin = base.recipe() if base else None
+    base = models[recipe.starts_from] if recipe.starts_from else None
+    origin = base.config if base else None
     bleu_tokenizer = choose_bleu_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
     tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
     distillation = recipe.objective.distillation
-    teachers_tags = _tags_of(models[distillation.teacher].recipe() if distillation else None)
-    datasets, tags = _parts(fitted, plan, _tags_of(origin) or teachers_tags, not tokenizer or tokenizer.has_tags)
+    teachers_tags = models[distillation.teacher].config.tags if distillation else []
+    base_tags = base.config.tags if base else []
+    datasets, tags = _parts(fitted, plan, base_tags or teachers_tags, not tokenizer or tokenizer.has_tags)
     if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
         raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
     valid_parts = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
@@ -86,15 +132,11 @@ def prepare(
     pairs = sum(len(dataset.corpus) for dataset in datasets) - split.dropped
 
     resume_from = checkpoint_manager.reopen(plan.earlier)
-    resumed = Checkpoint(plan.folder / resume_from) if resume_from else None
+    resumed = ModelCheckpoint(plan.folder / resume_from) if resume_from else None
     tokenizer = resumed.tokenizer() if resumed else _first_tokenizer(recipe, tokenizer, split, pairs)
-    pretrained = tokenizer if isinstance(tokenizer, PretrainedTokenizer) else None
-    replay, max_length = ReplayData(), recipe.training.max_length
-    if isinstance(recipe, TuneRecipe):
-        base_data = BaseData(recipe, plan, fitted.scope.directions, tags, split)
-        tuning = _tuning_so_far(resumed) if resumed else base_data.settings()
-        replay = base_data.read(tuning, Heartbeat(report)).within(max_length, tokenizer)
-        recipe = recipe.model_copy(update={"tuning": tuning})
+    max_length = recipe.training.max_length
+    recipe, replay = hooks.read_replay(fitted, tags, split, resumed)
+    replay = replay.within(max_length, tokenizer)
 
     data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
     own_sizes, own_valid = data.dataset_sizes[: len(datasets)], [own for own, _ in data.valid if not own.is_base_domain]
@@ -113,21 +155,21 @@ def prepare(
         longest_source=max(
             data.longest_source(), round(origin.decoding.sentence_tokens / defaults.SENTENCE_HEADROOM) if origin else 0
         ),
-        precision=best_precision(device, not pretrained or fits_float16(pretrained.config)),
+        precision=best_precision(device, recipe.family.trains_in_float16(tokenizer)),
         bleu_tokenizer=bleu_tokenizer,
         epoch_pairs=len(epoch),
         held_out_pairs=fitted.held_out_pairs,
         valid_four_grams=sum(max(len(pair.target.split()) - 3, 0) for own in own_valid for pair in own.examples),
         tags=tuple(tags),
-        pretrained_width=pretrained.config.d_model if pretrained else None,
+        pretrained_width=recipe.family.stored_width(recipe.model_settings, tokenizer),
         reads_prose=tokenizer.reads_prose,
         vocabulary_size=len(tokenizer.target_pieces),
         operations_per_second=operations_per_second(device),
     )
-    recipe = defaults.resolve(recipe, circumstances)
+    recipe = hooks.resolve(recipe, circumstances)
     if reason := conflict(recipe):  # with an automatic choice
         raise InputError(reason)
-    plan.announce(recipe, report)
+    plan.announce(cast(Any, recipe), report)
     valid_pairs = sum(len(own.examples) for own in own_valid)
     facts = {
         "vocabulary_size": len(tokenizer),
@@ -146,7 +188,7 @@ def prepare(
         scope=fitted.scope,
         tokenizer=tokenizer,
         shortlist=shortlist,
-        case_tables=_case_tables(split, base) if recipe.model.translates and not recipe.decoding.raw else None,
+        case_tables=_case_tables(split, base) if recipe.family.translates and not recipe.decoding.raw else None,
         language_tokens=_language_tokens(recipe, datasets, data, tokenizer),
         dataset_sizes=data.dataset_sizes,
         mix=mix,
@@ -154,23 +196,12 @@ def prepare(
             {"corpus": subset.dataset.name, "pairs": count}
             for subset, count in zip(replay.train, mix.counts()[len(datasets) :] if mix else [], strict=True)
         ],
-        width=circumstances.pretrained_width or resolved_value(recipe.model.width),
+        width=circumstances.pretrained_width or recipe.model_settings.nominal_width,
         valid=[own for own, _ in data.valid],
         resume_from=resume_from,
         facts=facts,
         cleaning=cleaning,
     )
-
-
-def _tags_of(origin: Origin | None) -> list[str]:
-    return origin.data.tags if isinstance(origin, TrainingRecipe) else []
-
-
-def _tuning_so_far(resumed: Checkpoint) -> TuningSettings:
-    """Return the settings that the run has had. One that has begun without replay goes on without."""
-    recipe = resumed.recipe()
-    assert isinstance(recipe, TuneRecipe)
-    return with_defaults(recipe.tuning, replay=0.0, replayed=[], interpolation=0.0)
 
 
 def _mix(recipe: TrainingRecipe, dataset_sizes: list[int], replay: ReplayData) -> CorpusMixture | None:
@@ -184,12 +215,14 @@ def _mix(recipe: TrainingRecipe, dataset_sizes: list[int], replay: ReplayData) -
     return CorpusMixture(dataset_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
 
 
-def _part(fitted: ValidatedRecipe, plan: Plan, name: str, direction: LanguagePair, tag: int | None = None) -> Dataset:
+def _part(
+    fitted: ValidatedRecipe[Any], plan: Plan, name: str, direction: LanguagePair, tag: int | None = None
+) -> Dataset:
     return replace(Dataset.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
 
 
 def _parts(
-    fitted: ValidatedRecipe, plan: Plan, base_tags: list[str], has_tags: bool
+    fitted: ValidatedRecipe[Any], plan: Plan, base_tags: list[str], has_tags: bool
 ) -> tuple[list[Dataset], list[str]]:
     """The training corpora in their directions, and the tags in the order of their ids."""
     data = fitted.recipe.data
@@ -215,21 +248,20 @@ def _first_tokenizer(
     # A teacher and an attacker know only the base's vocabulary.
     withstands = recipe.gate.withstands if recipe.gate else []
     gate_has_attacker = any(isinstance(entry.method, TrainedAttacker) for entry in withstands)
-    must_stay = recipe.objective.distillation or gate_has_attacker or (isinstance(recipe, TuneRecipe) and recipe.harden)
-    if must_stay or not isinstance(borrowed, PretrainedTokenizer):
+    if recipe.objective.distillation or gate_has_attacker or recipe.is_hardening:
         return borrowed
-    return with_missing_characters(borrowed, (example for _, example in split.train()))
+    return recipe.family.extend_tokenizer(borrowed, (example for _, example in split.train()))
 
 
 def _new_tokenizer(recipe: TrainingRecipe, split: DataSplit, corpus_pairs: int) -> Tokenizer:
-    assert isinstance(recipe, TrainRecipe)  # a tuning has its base's
-    settings, size = recipe.tokenizer, defaults.vocabulary_size(recipe, corpus_pairs)
-    if not recipe.model.translates:  # it has one side
+    settings = recipe.tokenizer_settings
+    size = defaults.vocabulary_size(settings, corpus_pairs)
+    if not recipe.family.translates:  # it has one side
         settings = settings.model_copy(update={"source": settings.target or settings.source})
     return learn_tokenizer(settings, split.vocabulary_examples(), resolved_value(recipe.data.fields), size)
 
 
-def _case_tables(split: DataSplit, base: Checkpoint | None) -> CaseTables:
+def _case_tables(split: DataSplit, base: ModelCheckpoint | None) -> CaseTables:
     """Learn from a sample of each corpus, so that a small one's language is not lost among the large."""
     strides = [len(dataset.corpus) // VOCABULARY_PAIRS + 1 for dataset in split.datasets]
     tables = learn_case_tables(

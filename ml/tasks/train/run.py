@@ -1,10 +1,10 @@
-"""The `train` and `tune` jobs: a translation model or a language model, from corpora."""
+"""The `train` job for text: a translation model or a language model, from corpora.
+
+`TextTraining` puts the run together. A kind of job that starts from a model overrides its hooks.
+"""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,44 +12,30 @@ import torch
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.core.language_tags import closest
 from tolmach.ml.data.batches.augmentation import augmentation
 from tolmach.ml.data.batches.encoded import EncodedSplit
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
-from tolmach.ml.data.languages.case_tables import save_case_tables
-from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
-from tolmach.ml.families.building import build_network
-from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.validator import BoundValidator
-from tolmach.ml.families.huggingface.characters import add_embeddings
-from tolmach.ml.families.huggingface.network import PretrainedNetwork
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
+from tolmach.ml.tasks.train import defaults
+from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.looping import run_loop, within_reach
-from tolmach.ml.tasks.train.objectives import make_bound, make_objective
-from tolmach.ml.tasks.train.preparation import ENCODED, Prepared, prepare
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TuneRecipe
-from tolmach.ml.tasks.tune import initialization
-from tolmach.ml.tasks.tune.hardening import harden
-from tolmach.ml.training.checkpoints.checkpoint import (
-    CASE_TABLES,
-    SHORTLIST,
-    Checkpoint,
-    CheckpointMetadata,
-    new_checkpoint,
-)
+from tolmach.ml.tasks.train.objectives import make_objective
+from tolmach.ml.tasks.train.preparation import ENCODED, PreparationHooks, Prepared, prepare
+from tolmach.ml.tasks.train.recipe import RecipeT, TrainRecipe
+from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.learner import ModelLearner
 from tolmach.ml.training.micro_batches import MicroBatchLoader
 from tolmach.ml.training.monitor import Monitor
 from tolmach.ml.training.objectives.objective import Objective
+from tolmach.ml.training.objectives.terms import WeightedSum
 from tolmach.ml.training.optimization.schedule import Schedule
 from tolmach.ml.training.progress import ModelProgress
 from tolmach.ml.training.trainer import Trainer
@@ -57,152 +43,161 @@ from tolmach.ml.training.validation.pairs import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.validation.validator import MeanValidator, TwoDomainValidator, Validator
 
 
-def train(recipe: TrainingRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
-    device = choose_device(recipe.resources.device, process_group)
-    checkpoint_manager = CheckpointManager(plan.folder, recipe.checkpoints, report)
-    prepared = process_group.run_on_main(lambda: prepare(recipe, plan, report, checkpoint_manager, device))
-    # The leader may have resolved `auto` otherwise than this machine would.
-    recipe, device = prepared.recipe, choose_device(prepared.recipe.resources.device, process_group)
-    learner = _learner(prepared, plan, _model(prepared, plan).to(device), checkpoint_manager, report, process_group)
-    saver = Saver(checkpoint_manager, process_group, partial(_create_checkpoint, prepared))
-    if prepared.resume_from:
-        progress = saver.restore(learner, prepared.resume_from)
-    elif isinstance(recipe, TuneRecipe):
-        progress = initialization.first_progress(
-            learner.trainer, Checkpoint(plan.checkpoints[recipe.base]), recipe.tuning
+def train(recipe: TrainRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
+    """Train a model of text from scratch. Return the job's result, or None if it was asked to stop first."""
+    return _FromScratch(plan, report, process_group).run(recipe)
+
+
+class TextTraining(PreparationHooks[RecipeT]):
+    """One process's part in a job that trains a model of text."""
+
+    def __init__(self, plan: Plan, report: Report, process_group: ProcessGroup) -> None:
+        self.plan = plan
+        self.report = report
+        self.process_group = process_group
+
+    def run(self, recipe: RecipeT) -> dict[str, Any] | None:
+        """Prepare the data, and train or resume. Return the job's result, or None if it was asked to stop first."""
+        checkpoint_manager = CheckpointManager(self.plan.folder, recipe.checkpoints, self.report)
+        device = choose_device(recipe.resources.device, self.process_group)
+        prepared = self.process_group.run_on_main(
+            lambda: prepare(recipe, self, self.plan, self.report, checkpoint_manager, device)
         )
-    else:
-        progress = ModelProgress()
-    if (result := run_loop(learner, saver, progress, report, prepared.facts)) is None:
-        return None
-    if isinstance(recipe, TuneRecipe):
-        result["base"] = _against_base(recipe, prepared, progress, result["best"])
-        result["hardened"] = recipe.harden is not None
-    return result | {"cleaning": prepared.cleaning}
+        # The main process may have resolved `auto` otherwise than this machine would.
+        device = choose_device(prepared.recipe.resources.device, self.process_group)
+        learner = self._learner(prepared, self._network(prepared).to(device))
+        saver = self._saver(prepared, checkpoint_manager)
+        if prepared.resume_from:
+            progress = saver.restore(learner, prepared.resume_from)
+        else:
+            progress = self.first_progress(prepared, learner.trainer)
+        result = run_loop(learner, saver, progress, self.report, prepared.facts)
+        if result is None:
+            return None
+        return result | self.further_results(prepared, progress, result["best"]) | {"cleaning": prepared.cleaning}
 
+    # The hooks. Their defaults are those of a run from scratch.
 
-def _against_base(
-    recipe: TuneRecipe, prepared: Prepared, progress: ModelProgress, best: dict[str, Any]
-) -> dict[str, Any]:
-    """Return what a tuning has gained on its own data, and what it has kept of its base's."""
-    base_valid = [own for own in prepared.valid if own.is_base_domain]
-    domain = {
-        "corpora": list(dict.fromkeys(own.name for own in base_valid)),
-        "pairs": sum(len(own.examples) for own in base_valid),
-        "before": progress.baseline_base_domain,
-        "after": best["base_domain"],
-    }
-    return {
-        "model": recipe.base,
-        "score": progress.baseline_score,
-        "won": best["step"] == 0,
-        "replayed": prepared.replayed,
-        "interpolation": recipe.tuning.interpolation,
-        "domain": domain if all(domain.values()) else None,
-    }
+    def initialize(self, prepared: Prepared[RecipeT], network: TextNetwork) -> None:
+        """Change the network's random weights to those that training starts from."""
 
+    def extend_objective(
+        self, prepared: Prepared[RecipeT], objective: WeightedSum, validator: Validator, first: PairValidator
+    ) -> tuple[Objective[PairBatch], Validator]:
+        """Return the objective and the validator to use in place of the usual ones. `first` is of the first corpus."""
+        return objective, validator
 
-def _model(prepared: Prepared, plan: Plan) -> TextNetwork:
-    recipe = prepared.recipe
-    torch.manual_seed(recipe.training.seed)
-    model = build_network(recipe, prepared.tokenizer, recipe.training.activation_checkpointing)
-    if prepared.language_tokens is not None:
-        model.output.allowed = torch.tensor(prepared.language_tokens)
-    if isinstance(recipe, TuneRecipe):
-        base = load_model(checkpoint := Checkpoint(plan.checkpoints[recipe.base]))
-        if isinstance(base, PretrainedNetwork):
-            add_embeddings(base, checkpoint.tokenizer(), prepared.tokenizer)
-        initialization.take_weights(model, base, recipe.tuning.reinitialize)
-        if (known := base.output.allowed) is not None:  # its languages come first
-            resolved_value(model.output.allowed)[: len(known)] |= known
-        elif several := recipe.multilingual:  # nothing says which tokens of its one language the base has learned
-            written = closest(checkpoint.manifest.languages.target, (target for _, target in prepared.scope.pairs))
-            for own in prepared.scope.directions:
-                if own.target in written:
-                    resolved_value(model.output.allowed)[LANGUAGES.index(several.token(own))] = True
-        if recipe.tuning.lora and isinstance(model, PretrainedNetwork):
-            model.add_lora(recipe.tuning.lora)
-        initialization.freeze(model, recipe.tuning.freeze)
-    return model
+    def interpolation(self, recipe: RecipeT) -> float:
+        """Return the share of the starting weights that is mixed back into each checkpoint."""
+        return 0
 
+    def first_progress(self, prepared: Prepared[RecipeT], trainer: Trainer[PairBatch]) -> ModelProgress:
+        """Return the progress with which the job's first attempt begins."""
+        return ModelProgress()
 
-@contextmanager
-def _create_checkpoint(prepared: Prepared, folder: Path, metadata: CheckpointMetadata) -> Iterator[Path]:
-    """Begin a checkpoint with the files that all checkpoints of the run share."""
-    with new_checkpoint(folder, prepared.recipe, prepared.tokenizer, prepared.scope.languages, metadata) as draft:
-        yield draft
-        if prepared.shortlist:
-            prepared.shortlist.save(draft / SHORTLIST)
-        if prepared.case_tables:
-            save_case_tables(prepared.case_tables, draft / CASE_TABLES)
+    def further_results(
+        self, prepared: Prepared[RecipeT], progress: ModelProgress, best: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Return what the job's result holds beyond that of any training. `best` describes the best checkpoint."""
+        return {}
 
+    # Putting the run together
 
-def _learner(
-    prepared: Prepared,
-    plan: Plan,
-    model: TextNetwork,
-    checkpoint_manager: CheckpointManager,
-    report: Report,
-    process_group: ProcessGroup,
-) -> ModelLearner[PairBatch]:
-    recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
-    data = EncodedSplit.open(checkpoint_manager.folder / ENCODED, prepared.dataset_sizes, prepared.valid)
-    augment = augmentation(
-        data.train,
-        tokenizer,
-        placeholder_rate=settings.placeholder_rate,
-        bpe_dropout=settings.bpe_dropout,
-        max_length=settings.max_length,
-    )
-    batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
-    translator = Translator(
-        PyTorchEngine(model, tokenizer), tokenizer, resolved_value(recipe.decoding.max_length_ratio)
-    )
-    kind: Callable[..., PairValidator] = PairValidator
-    if isinstance(model, FlowSeq):
-        autoencoder_updates = resolved_value(resolved_value(recipe.objective.variational).autoencoder_updates)
-        kind = partial(BoundValidator, autoencoder_updates=autoencoder_updates)
-    num_samples = math.ceil(NUM_SAMPLES / sum(not own.is_base_domain for own in prepared.valid))
-    validators: dict[str, PairValidator] = {}
-    base_validators: dict[str, PairValidator] = {}
-    for own, corpus in data.valid:
-        (base_validators if own.is_base_domain else validators)[_label(own.direction)] = kind(
-            model,
-            translator,
-            own.examples,
-            PairBatches(corpus, recipe.validation, settings.seed),
-            recipe.validation,
-            settings,
-            recipe.model.translates,
-            choose_bleu_tokenizer(own.direction.target, recipe.validation.bleu_tokenizer),
-            process_group,
-            Heartbeat(report),
-            num_samples=num_samples,
+    def _network(self, prepared: Prepared[RecipeT]) -> TextNetwork:
+        """Return the network as it is before the first update, on the CPU."""
+        training = prepared.recipe.training
+        torch.manual_seed(training.seed)
+        config = prepared.recipe.checkpoint_config()
+        network = config.build_network(prepared.tokenizer, training.activation_checkpointing)
+        if prepared.language_tokens is not None:
+            network.output.allowed = torch.tensor(prepared.language_tokens)
+        self.initialize(prepared, network)
+        return network
+
+    def _learner(self, prepared: Prepared[RecipeT], network: TextNetwork) -> ModelLearner[PairBatch]:
+        """Return what the training loop drives: the trainer with its batches, schedule and validator."""
+        recipe, tokenizer, settings = prepared.recipe, prepared.tokenizer, prepared.recipe.training
+        data = EncodedSplit.open(self.plan.folder / ENCODED, prepared.dataset_sizes, prepared.valid)
+        augment = augmentation(
+            data.train,
+            tokenizer,
+            placeholder_rate=settings.placeholder_rate,
+            bpe_dropout=settings.bpe_dropout,
+            max_length=settings.max_length,
         )
-    clean, *_ = validators.values()
-    validator: Validator = MeanValidator(validators, shown=list(validators)) if recipe.multilingual else clean
-    objective: Objective[PairBatch]
-    if isinstance(model, FlowSeq):
-        objective = make_bound(recipe, model, data.train)
-    else:
-        objective = plain = make_objective(prepared, plan, autoregressive(model), translator, data.train)
-        if isinstance(recipe, TuneRecipe) and recipe.harden:
-            objective, validator = harden(recipe.harden, prepared, plan, plain, clean)
-    if base_validators:
-        validator = TwoDomainValidator(validator, MeanValidator(base_validators, shown=[]))
-    interpolation = resolved_value(recipe.tuning.interpolation) if isinstance(recipe, TuneRecipe) else 0
-    device = next(model.parameters()).device
-    trainer = Trainer(model, objective, within_reach(settings, device, process_group), process_group, interpolation)
-    return ModelLearner(
-        trainer,
-        Schedule(settings, prepared.width),
-        MicroBatchLoader(batches, settings.accumulation, settings.seed, process_group, trainer.device),
-        validator,
-        Monitor(report, checkpoint_manager.folder / ARTIFACTS if process_group.is_main else None),
-        average_best=bool(recipe.checkpoints.average_best),
-    )
+        batches = PairBatches(data.train, settings, settings.seed, settings.shuffle, prepared.mix, augment)
+        max_length_ratio = resolved_value(recipe.decoding.max_length_ratio)
+        translator = Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio)
+
+        validators, base_validators = self._pair_validators(prepared, network, translator, data)
+        first, *_ = validators.values()
+        validator: Validator = MeanValidator(validators, shown=list(validators)) if recipe.multilingual else first
+        objective = recipe.family.create_objective(network, recipe.objective, settings, data.train)
+        if objective is None:
+            weighted_sum = make_objective(prepared, self.plan, autoregressive(network), translator, data.train)
+            objective, validator = self.extend_objective(prepared, weighted_sum, validator, first)
+        if base_validators:
+            validator = TwoDomainValidator(validator, MeanValidator(base_validators, shown=[]))
+
+        trainer_settings = within_reach(settings, network.device, self.process_group)
+        trainer = Trainer(network, objective, trainer_settings, self.process_group, self.interpolation(recipe))
+        return ModelLearner(
+            trainer,
+            Schedule(settings, prepared.width),
+            MicroBatchLoader(batches, settings.accumulation, settings.seed, self.process_group, trainer.device),
+            validator,
+            Monitor(self.report, self.plan.folder / ARTIFACTS if self.process_group.is_main else None),
+            average_best=bool(recipe.checkpoints.average_best),
+        )
+
+    def _pair_validators(
+        self, prepared: Prepared[RecipeT], network: TextNetwork, translator: Translator, data: EncodedSplit
+    ) -> tuple[dict[str, PairValidator], dict[str, PairValidator]]:
+        """Return a validator for each direction by its label: of the job's own data, and of its base's."""
+        recipe = prepared.recipe
+        create_validator = recipe.family.validator_factory(recipe.objective)
+        num_samples = math.ceil(NUM_SAMPLES / sum(not valid.is_base_domain for valid in prepared.valid))
+        validators: dict[str, PairValidator] = {}
+        base_validators: dict[str, PairValidator] = {}
+        for valid, corpus in data.valid:
+            by_label = base_validators if valid.is_base_domain else validators
+            by_label[_label(valid.direction)] = create_validator(
+                network,
+                translator,
+                valid.examples,
+                PairBatches(corpus, recipe.validation, recipe.training.seed),
+                recipe.validation,
+                recipe.training,
+                recipe.family.translates,
+                choose_bleu_tokenizer(valid.direction.target, recipe.validation.bleu_tokenizer),
+                self.process_group,
+                Heartbeat(self.report),
+                num_samples=num_samples,
+            )
+        return validators, base_validators
+
+    def _saver(self, prepared: Prepared[RecipeT], checkpoint_manager: CheckpointManager) -> Saver:
+        create_checkpoint = partial(
+            new_checkpoint,
+            recipe=prepared.recipe,
+            config=prepared.recipe.checkpoint_config(),
+            languages=prepared.scope.languages,
+            tokenizer=prepared.tokenizer,
+            shortlist=prepared.shortlist,
+            case_tables=prepared.case_tables,
+        )
+        return Saver(
+            checkpoint_manager,
+            self.process_group,
+            lambda folder, metadata: create_checkpoint(folder, metadata=metadata),
+        )
+
+
+class _FromScratch(TextTraining[TrainRecipe]):
+    def resolve(self, recipe: TrainRecipe, given: Circumstances) -> TrainRecipe:
+        return defaults.resolve(recipe, given)
 
 
 def _label(direction: LanguagePair) -> str:
-    """In the names of its curves."""
+    """Return the direction as the names of its curves have it."""
     return direction.target if direction.same_as(direction.reversed()) else f"{direction.source}-{direction.target}"

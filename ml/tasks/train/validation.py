@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Generic
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at
@@ -12,28 +13,28 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.settings import DirectionSettings, MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.train.conflicts import conflict
 from tolmach.ml.tasks.train.data_settings import DataSettings
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe, TuneRecipe
-from tolmach.ml.tasks.tune.inheritance import inherit
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe
 
 Manifests = Mapping[str, CorpusManifest]  # by the corpus's name
 
 
 @dataclass(frozen=True)
-class ValidatedRecipe:
-    recipe: TrainingRecipe  # with what it inherits, its fields and its directions
+class ValidatedRecipe(Generic[RecipeT]):
+    recipe: RecipeT  # with what it inherits, its fields and its directions
     scope: ModelSignature
     directions: list[LanguagePair]  # in which each corpus of `data.train` is read
     valid: list[tuple[str, LanguagePair]]  # a corpus for some of the directions
     held_out_pairs: int  # of each direction's first corpus
 
 
-def validate_recipe(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[str, Checkpoint]) -> ValidatedRecipe:
-    base = models[recipe.base] if isinstance(recipe, TuneRecipe) else None
-    if base and isinstance(recipe, TuneRecipe):
-        recipe = inherit(recipe, base.recipe())
+def validate_recipe(
+    recipe: RecipeT, corpora: Manifests, models: Mapping[str, ModelCheckpoint]
+) -> ValidatedRecipe[RecipeT]:
+    base = models[recipe.starts_from] if recipe.starts_from else None
+    recipe = recipe.inherited(models)
     lender = models[recipe.tokenizer_from] if recipe.tokenizer_from else None
     data = _with_fields(recipe, corpora, lender)
     recipe = recipe.model_copy(update={"data": data})
@@ -42,14 +43,14 @@ def validate_recipe(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[
 
     paths = list(recipe.named_corpora())
     with errors_at(paths[0]):
-        directions = _directions(recipe, corpora, base.scope() if base else None)
+        directions = _directions(recipe, corpora, base.signature() if base else None)
     scope = ModelSignature(
-        modality="text", translates=recipe.model.translates, directions=directions[:1], fields=data.fields or []
+        modality="text", translates=recipe.family.translates, directions=directions[:1], fields=data.fields or []
     )
     if recipe.multilingual:
         with errors_at("multilingual"):
             several = _with_directions(recipe.multilingual, directions)
-            _require_taught(several, [*directions, *(base.scope().directions if base else [])])
+            _require_taught(several, [*directions, *(base.signature().directions if base else [])])
         recipe = recipe.model_copy(update={"multilingual": several})
         scope.directions = [own.languages for own in several.directions]
     for path, use, direction in zip(paths, data.uses(), directions, strict=False):
@@ -62,13 +63,13 @@ def validate_recipe(recipe: TrainingRecipe, corpora: Manifests, models: Mapping[
     return ValidatedRecipe(recipe, scope, directions, _valid(data, corpora, scope), held_out)
 
 
-def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint | None) -> DataSettings:
+def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: ModelCheckpoint | None) -> DataSettings:
     """`lender` is the model whose tokenizer the job takes."""
-    if lender and lender.scope().fields and not recipe.model.translates:
+    if lender and lender.signature().fields and not recipe.family.translates:
         raise InputError("A language model cannot take over a tokenizer that has fields. Let it learn its own.")
-    own = corpora[recipe.data.uses()[0].corpus].fields if recipe.model.translates else []
-    data = with_defaults(recipe.data, fields=lender.scope().fields if lender else own)
-    if lender and data.fields != (theirs := lender.scope().fields):
+    own = corpora[recipe.data.uses()[0].corpus].fields if recipe.family.translates else []
+    data = with_defaults(recipe.data, fields=lender.signature().fields if lender else own)
+    if lender and data.fields != (theirs := lender.signature().fields):
         raise InputError(
             f"The tokenizer that the job takes over is for these fields: {', '.join(theirs) or 'none'}. "
             "Leave data.fields out."
@@ -79,7 +80,7 @@ def _with_fields(recipe: TrainingRecipe, corpora: Manifests, lender: Checkpoint 
 def _directions(recipe: TrainingRecipe, corpora: Manifests, base: ModelSignature | None) -> list[LanguagePair]:
     data = recipe.data
     own = [corpora[use.corpus].languages for use in data.uses()]
-    if not recipe.model.translates:
+    if not recipe.family.translates:
         language = data.target_language or (base and base.languages.target) or own[0].target or own[0].source
         return [LanguagePair(source="", target=language)] * len(own)
     first_corpus = data.uses()[0].corpus
@@ -146,10 +147,10 @@ def _valid(data: DataSettings, corpora: Manifests, scope: ModelSignature) -> lis
     return list(found.values())
 
 
-def _check_models(recipe: TrainingRecipe, scope: ModelSignature, models: Mapping[str, Checkpoint]) -> None:
-    if isinstance(recipe, TuneRecipe):
-        _check_base(recipe, scope, models[recipe.base])
-    elif recipe.tokenizer_from and models[recipe.tokenizer_from].recipe().model.family == "pretrained":
+def _check_models(recipe: TrainingRecipe, scope: ModelSignature, models: Mapping[str, ModelCheckpoint]) -> None:
+    if recipe.starts_from:
+        _check_base(scope, models[recipe.starts_from])
+    elif recipe.tokenizer_from and not models[recipe.tokenizer_from].family.from_scratch:
         raise InputError("The tokenizer of a model from Hugging Face cannot be reused. Tune that model instead.")
     if recipe.tokenizer_from:
         _check_sides(scope, models[recipe.tokenizer_from])
@@ -159,13 +160,13 @@ def _check_models(recipe: TrainingRecipe, scope: ModelSignature, models: Mapping
         _check_teacher(recipe, scope, models[recipe.objective.distillation.teacher], models)
 
 
-def _check_base(recipe: TuneRecipe, scope: ModelSignature, base: Checkpoint) -> None:
-    if recipe.model.family == "pretrained" and not scope.languages.fits(theirs := base.manifest.languages):
+def _check_base(scope: ModelSignature, base: ModelCheckpoint) -> None:
+    if base.family.has_fixed_direction and not scope.languages.fits(theirs := base.manifest.languages):
         raise InputError(f"The base was imported for {theirs}, but the job is {scope}. Import it again.")
 
 
-def _check_sides(scope: ModelSignature, lender: Checkpoint) -> None:
-    theirs = lender.scope()
+def _check_sides(scope: ModelSignature, lender: ModelCheckpoint) -> None:
+    theirs = lender.signature()
     only_read = [
         target
         for _, target in scope.pairs
@@ -179,17 +180,15 @@ def _check_sides(scope: ModelSignature, lender: Checkpoint) -> None:
         )
 
 
-def _check_levels(recipe: TrainingRecipe, models: Mapping[str, Checkpoint]) -> None:
+def _check_levels(recipe: TrainingRecipe, models: Mapping[str, ModelCheckpoint]) -> None:
     if recipe.tokenizer_from:
         tokenizer = models[recipe.tokenizer_from].tokenizer()
         joint, merges = tokenizer.joint, tokenizer.merges
     else:
-        assert isinstance(recipe, TrainRecipe)
-        source, target = recipe.tokenizer.source, recipe.tokenizer.target or recipe.tokenizer.source
-        joint, merges = (
-            recipe.tokenizer.is_joint,
-            target.kind == "bpe" or (source.kind == "bpe" and recipe.model.translates),
-        )
+        settings = recipe.tokenizer_settings
+        source, target = settings.source, settings.target or settings.source
+        joint = settings.is_joint
+        merges = target.kind == "bpe" or (source.kind == "bpe" and recipe.family.translates)
     if recipe.training.bpe_dropout and not merges:
         raise InputError("training.bpe_dropout needs a side of the level bpe, of a model of our own. Leave it out.")
     if recipe.decoding.shortlist and not joint:
@@ -197,20 +196,22 @@ def _check_levels(recipe: TrainingRecipe, models: Mapping[str, Checkpoint]) -> N
 
 
 def _check_teacher(
-    recipe: TrainingRecipe, scope: ModelSignature, teacher: Checkpoint, models: Mapping[str, Checkpoint]
+    recipe: TrainingRecipe, scope: ModelSignature, teacher: ModelCheckpoint, models: Mapping[str, ModelCheckpoint]
 ) -> None:
     with errors_at("objective.distillation.teacher"):
-        if teacher.recipe().model.family == "flowseq":
-            raise InputError("A flowseq model has no probabilities of a next token. Distil it with a `translate` job.")
+        if not teacher.family.autoregressive:
+            raise InputError(
+                f"A {teacher.family.name} model has no probabilities of a next token. Distil it with a `translate` job."
+            )
         if not recipe.tokenizer_from or not teacher.shares_tokenizer(models[recipe.tokenizer_from]):
             raise InputError(
                 "The teacher has another tokenizer, so its probabilities are of other tokens. Distil it through its "
                 "translations, with a `translate` job."
             )
-        theirs = teacher.scope()
+        theirs = teacher.signature()
         in_order = zip(theirs.directions, scope.directions, strict=False)  # which gives the languages their tokens
         if len(theirs.directions) != len(scope.directions) or not all(one.fits(other) for one, other in in_order):
             raise InputError(f"The teacher is for {theirs}, but the job is for {scope}. Name another.")
-        origin, ours = teacher.recipe(), recipe.multilingual
+        origin, ours = teacher.config, recipe.multilingual
         if ours and origin.multilingual and ours.by != origin.multilingual.by:
             raise InputError(f"The teacher's tokens name the {origin.multilingual.by}. Give multilingual.by the same.")

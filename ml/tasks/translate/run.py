@@ -12,10 +12,10 @@ from tolmach.ml.core.events import Heartbeat, Report, Started
 from tolmach.ml.core.folders import atomic_folder
 from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.data.corpora.corpus import Corpus, Example
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.corpus_translator import CHUNK, BulkTranslator, Output, Tally
 from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS, Plan
 from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, TranslateRecipe
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.translation.results import WarningCode
@@ -29,7 +29,7 @@ def translate(
     recipe: TranslateRecipe, plan: Plan, report: Report, process_group: ProcessGroup
 ) -> dict[str, Any] | None:
     corpus, heartbeat = Corpus(plan.corpora[recipe.data.text]), Heartbeat(report)
-    languages = recipe.direction(Checkpoint(plan.checkpoints[recipe.model]).scope(), corpus.manifest)
+    languages = recipe.direction(ModelCheckpoint(plan.checkpoints[recipe.model]).signature(), corpus.manifest)
     corpus = corpus.starting_in(languages.source, recipe.data.text)
     if _earlier_part(plan, 0, raw=True):  # a corpus is of one kind throughout, even if the default has changed since
         recipe = recipe.model_copy(update={"raw": True})

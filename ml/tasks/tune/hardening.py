@@ -12,22 +12,21 @@ from tolmach.ml.attacks.settings import HardenSettings, TextMethod, TrainedAttac
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.corpora.corpus import Corpus, Example
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.attack.recipe import require_workable
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.tasks.train.preparation import Prepared
-from tolmach.ml.tasks.train.recipe import TuneRecipe
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.tasks.tune.recipe import TuneRecipe
 from tolmach.ml.training.objectives.terms import WeightedSum
 from tolmach.ml.training.validation.pairs import PairValidator
 from tolmach.ml.training.validation.validator import MeanValidator
 
 
 def harden(
-    settings: HardenSettings, prepared: Prepared, plan: Plan, plain: WeightedSum, clean: PairValidator
+    settings: HardenSettings, prepared: Prepared[TuneRecipe], plan: Plan, plain: WeightedSum, clean: PairValidator
 ) -> tuple[Hardening, MeanValidator]:
     """The model must have its base's weights, so that every attempt finds the same neighbours and validates alike."""
     recipe, tokenizer, folder = prepared.recipe, prepared.tokenizer, plan.folder / SCRATCH / "attacked"
-    assert isinstance(recipe, TuneRecipe)
     perturber = _perturber(settings.method, recipe, prepared, plan, clean)
 
     def attacked_examples() -> list[Example]:
@@ -48,10 +47,10 @@ def harden(
 
 
 def _perturber(
-    method: TextMethod, recipe: TuneRecipe, prepared: Prepared, plan: Plan, clean: PairValidator
+    method: TextMethod, recipe: TuneRecipe, prepared: Prepared[TuneRecipe], plan: Plan, clean: PairValidator
 ) -> Perturber:
-    base = Checkpoint(plan.checkpoints[recipe.base])
-    require_workable(method.kind, base.recipe())
+    base = ModelCheckpoint(plan.checkpoints[recipe.base])
+    require_workable(method.kind, base)
     corpora = [
         Corpus(plan.corpora[use.corpus]).with_direction(prepared.scope.languages, use.corpus)
         for use in recipe.data.uses()

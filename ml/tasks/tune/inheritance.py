@@ -1,14 +1,23 @@
-"""What a `tune` recipe takes from the recipe of its base."""
+"""What a `tune` recipe takes from the config of its base, and from the recipe that trained it."""
+
+from typing import TypeVar
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.settings import Settings, with_defaults
 from tolmach.ml.data.batches.settings import MultilingualSettings
-from tolmach.ml.tasks.import_model.recipe import ImportRecipe
-from tolmach.ml.tasks.train.recipe import Kept, TrainingRecipe, TuneRecipe, TuningSettings
+from tolmach.ml.families.config import TextModelConfig
+from tolmach.ml.families.model_section import ModelChanges, apply_changes
+from tolmach.ml.tasks.parsing import read_recipe
+from tolmach.ml.tasks.train.recipe import TrainingRecipe
+from tolmach.ml.tasks.tune.recipe import KeptState, TuneRecipe, TuningSettings
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.training.objectives.settings import CrossEntropy
+
+TuneRecipeT = TypeVar("TuneRecipeT", bound=TuneRecipe)
 
 # The settings without which a kept state would mean something else.
-_KEPT_WITH: dict[Kept, tuple[str, ...]] = {
+_KEPT_WITH: dict[KeptState, tuple[str, ...]] = {
     "optimizer": ("optimizer", "weight_decay", "normalization", "label_smoothing", "clip_norm", "clip_value"),
     "schedule": ("schedule", "learning_rate", "warmup_updates", "min_learning_rate", "optimizer"),
     "best_score": ("selection_metric", "early_stopping"),
@@ -25,40 +34,36 @@ _KEPT_WITH: dict[Kept, tuple[str, ...]] = {
 }
 
 
-def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneRecipe:
-    """The base's model with the recipe's changes, and the settings that go with what it keeps."""
-    changes = {name: value for name, value in recipe.model.model_dump(exclude_unset=True).items() if value is not None}
-    own = base.model.model_dump()
-    fixed = own.keys() - {"dropout"} if base.model.family == "pretrained" else {"family", "combine"}
-    if refused := [name for name in changes if name in fixed and changes[name] != own[name]]:
-        raise InputError(f"model.{refused[0]} of a {base.model.family} model cannot be changed. Leave it out.")
-    if recipe.tuning.lora and base.model.family != "pretrained":
+def read_training_recipe(checkpoint: Checkpoint) -> TrainingRecipe | None:
+    """Return the recipe that has trained a model of text, or None if the model was imported from Hugging Face."""
+    recipe = read_recipe(checkpoint)
+    return recipe if isinstance(recipe, TrainingRecipe) else None
+
+
+def inherit(recipe: TuneRecipeT, config: TextModelConfig, base: TrainingRecipe | None) -> TuneRecipeT:
+    """Return the recipe with its changes applied to the base's model, and the settings that go with what it keeps.
+
+    `config` describes the base, and `base` is the recipe that has trained it, if one has.
+    """
+    model_settings = apply_changes(config.model, recipe.model)
+    if recipe.tuning.lora and not config.family.has_adapters:
         raise InputError("tuning.lora is for models from Hugging Face. To train less of this one, use tuning.freeze.")
     if recipe.tuning.lora and recipe.tuning.reinitialize:
         raise InputError("Under tuning.lora, weights that start afresh would never train. Leave reinitialize out.")
-    if recipe.model.preset:
-        changes = base.model.of_preset(recipe.model.preset) | changes
-    if recipe.model.flow and (flow := base.model.flow):  # other levels need factors of their own
-        changes["flow"] = flow.model_copy(
-            update=({"factors": None} if "steps" in changes["flow"] else {}) | changes["flow"]
-        )
-    model = base.model.model_copy(update=changes).with_flow()
-    if fault := model.misfit():
-        raise InputError(f"model: {fault}")
-    if recipe.decoding.shortlist and not base.decoding.shortlist:
+    if recipe.decoding.shortlist and not config.decoding.shortlist:
         raise InputError(
             "decoding.shortlist needs a base that has one. Learned from the new corpus alone, it would bar most of "
             "the words that the base knows."
         )
     recipe = recipe.model_copy(
         update={
-            "model": recipe.model.model_validate(model.model_dump()),
+            "model": ModelChanges.model_validate(model_settings.model_dump()),
             "objective": recipe.objective.model_copy(update={"likelihood": _likelihood(recipe, base)}),
-            "multilingual": _multilingual(recipe.multilingual, base.multilingual),
-            "decoding": with_defaults(recipe.decoding, shortlist=base.decoding.shortlist, raw=base.decoding.raw),
+            "multilingual": _multilingual(recipe.multilingual, config.multilingual),
+            "decoding": with_defaults(recipe.decoding, shortlist=config.decoding.shortlist, raw=config.decoding.raw),
         }
     )
-    if isinstance(base, ImportRecipe):  # it has no run to keep anything of
+    if base is None:  # it has no run to keep anything of
         return recipe
 
     adapters = recipe.tuning.lora or (isinstance(base, TuneRecipe) and base.tuning.lora)
@@ -82,7 +87,7 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
         training = training.model_copy(update={"optimizer": ours})
     if "best_score" in recipe.tuning.keep and training.watched_metrics() != base.training.watched_metrics():
         raise InputError("tuning.keep has 'best_score', but the base's run watched other metrics. Leave it out.")
-    if "best_score" in recipe.tuning.keep and (recipe.harden or getattr(base, "harden", None)):
+    if "best_score" in recipe.tuning.keep and (recipe.harden or base.is_hardening):
         raise InputError(
             "tuning.keep has 'best_score', but a hardening's scores are under an attack of its own. Leave it out."
         )
@@ -98,9 +103,9 @@ def inherit(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> TuneReci
     return recipe.model_copy(update={"training": training, "data": data, "tuning": tuning})
 
 
-def _likelihood(recipe: TuneRecipe, base: TrainingRecipe | ImportRecipe) -> Settings | None:
+def _likelihood(recipe: TuneRecipe, base: TrainingRecipe | None) -> Settings | None:
     """The base's kind unless the recipe names one, but not the weight that it had among the base's other terms."""
-    own, theirs = recipe.objective.likelihood, base.objective.likelihood
+    own, theirs = recipe.objective.likelihood, base.objective.likelihood if base else CrossEntropy()
     if theirs is None or (own and "kind" in own.model_fields_set):
         return own
     return theirs.model_copy(update={"weight": own.weight if own else 1.0})

@@ -6,7 +6,7 @@ the plan offers for that very model are used, because an imported model's names 
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,43 +19,18 @@ from tolmach.ml.data.corpora.cleaning import find_pairs_to_drop
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.overlap import source_key
 from tolmach.ml.data.tokenizers.special_ids import TAGS
-from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.data_settings import CorpusUse
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TuneRecipe, TuningSettings
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
+from tolmach.ml.tasks.train.preparation import ReplayData
+from tolmach.ml.tasks.tune.inheritance import read_training_recipe
+from tolmach.ml.tasks.tune.recipe import TuneRecipe, TuningSettings
 
 REPLAY_SHARE = 0.5
 INTERPOLATION = 0.5
 # Of the base's corpora only a sample is read, so that a short tuning of a large model starts quickly.
 _MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_PER_OWN_PAIR = 30_000, 200_000, 10
 _BASE_DOMAIN_PAIRS = 500
-
-
-@dataclass(frozen=True)
-class ReplayData:
-    """What a tuning takes from its base's data. A job that trains from scratch has the empty one."""
-
-    share: float = 0
-    train: Sequence[DatasetSample] = ()
-    valid: Sequence[DatasetSample] = ()  # the base's own validation pairs, which measure what is forgotten
-
-    def within(self, max_length: int, tokenizer: Tokenizer) -> "ReplayData":
-        """Return it without training pairs of more tokens, and without validation pairs that no model could read."""
-        readable = tokenizer.max_source_tokens
-        train = [subset.within(min(max_length, readable), tokenizer) for subset in self.train]
-        valid = [subset.within(readable, tokenizer) for subset in self.valid]
-        return ReplayData(self.share, _not_empty(train), _not_empty(valid))
-
-    def counts(self, own_pairs: int) -> list[int]:
-        """Return how many pairs of each replayed corpus go into an epoch, beside so many of the tuning's own.
-
-        Corpora count by the square root of their size, so that a small earlier tuning is not lost beside a large
-        first training. None gives more pairs than it has.
-        """
-        sizes = [len(subset.dataset.corpus) for subset in self.train]
-        total = own_pairs * self.share / (1 - self.share)
-        return [min(math.ceil(total * math.sqrt(size) / sum(map(math.sqrt, sizes))), size) for size in sizes]
 
 
 class BaseData:
@@ -65,12 +40,12 @@ class BaseData:
         self, recipe: TuneRecipe, plan: Plan, directions: list[LanguagePair], tags: list[str], own: DataSplit
     ) -> None:
         self._recipe, self._directions, self._tags, self._own = recipe, directions, tags, own
-        self._base = Checkpoint(plan.checkpoints[recipe.base])
-        self._origin = self._base.recipe()
-        self._learned = self._origin.learned_corpora() if isinstance(self._origin, TrainingRecipe) else []
+        self._base = ModelCheckpoint(plan.checkpoints[recipe.base])
+        self._origin = read_training_recipe(self._base)
+        self._learned = self._origin.learned_corpora() if self._origin else []
         self._train = {name: Corpus(folder) for name, folder in plan.learned_from.get(recipe.base, {}).items()}
         self._valid = {name: Corpus(folder) for name, folder in plan.validated_on.get(recipe.base, {}).items()}
-        self._shared = [ours for ours in directions if ours.closest(self._base.scope().directions)]
+        self._shared = [ours for ours in directions if ours.closest(self._base.signature().directions)]
 
     def settings(self) -> TuningSettings:
         """Return the recipe's `tuning`, with the automatic choices made."""
@@ -103,7 +78,7 @@ class BaseData:
         """Return whether we have all the data that the base's knowledge comes from."""
         origin = self._origin
         # A tuning that has interpolated, or is from before replay, knows more than its recipe's corpora taught it.
-        if origin.model.family == "pretrained" or (isinstance(origin, TuneRecipe) and origin.tuning.interpolation != 0):
+        if not self._base.family.from_scratch or (isinstance(origin, TuneRecipe) and origin.tuning.interpolation != 0):
             return False
         return all(use.corpus in self._train for use in self._learned)
 
@@ -121,7 +96,7 @@ class BaseData:
         """Return the tuning's direction in which the base has read the corpus. None: it lacks that, or the corpus."""
         if use.corpus not in self._train:
             return None
-        theirs = self._as_listed(use) if self._origin.multilingual else self._base.manifest.languages
+        theirs = self._as_listed(use) if self._base.config.multilingual else self._base.manifest.languages
         return theirs.closest(self._directions)
 
     def _as_listed(self, use: CorpusUse) -> LanguagePair:
@@ -145,7 +120,7 @@ class BaseData:
 
     def _clean_sample(self, dataset: Dataset, size: int, heartbeat: Callable[[], None]) -> DatasetSample:
         """Return random pairs of the corpus, without those that the base's own cleaning would leave out."""
-        assert isinstance(self._origin, TrainingRecipe)  # or it would have learned from no corpus
+        assert self._origin  # or it would have learned from no corpus
         random = np.random.default_rng([self._recipe.training.seed, len(dataset.corpus)])
         numbers = random.choice(len(dataset.corpus), min(size, len(dataset.corpus)), replace=False)
         sample, cleaning = dataset.sample(sorted(numbers.tolist()), heartbeat), self._origin.data.cleaning
@@ -166,7 +141,7 @@ class BaseData:
 
     def _validation_corpora(self, direction: LanguagePair) -> Iterator[tuple[str, Corpus, Sequence[int]]]:
         """Yield each corpus of the direction that the base validated on, with its name and the numbers of the pairs."""
-        if not isinstance(origin := self._origin, TrainingRecipe):
+        if (origin := self._origin) is None:
             return
         for name, corpus in self._valid.items():
             is_language_model = not direction.source
@@ -193,8 +168,4 @@ def _without(subsets: Iterable[DatasetSample], keys: set[str]) -> list[DatasetSa
         DatasetSample(dataset, [pair for pair in examples if source_key(pair) not in keys])
         for dataset, examples in subsets
     )
-    return _not_empty(kept)
-
-
-def _not_empty(subsets: Iterable[DatasetSample]) -> list[DatasetSample]:
-    return [subset for subset in subsets if subset.examples]
+    return [subset for subset in kept if subset.examples]

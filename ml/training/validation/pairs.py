@@ -13,7 +13,7 @@ from tolmach.ml.core.events import AttentionMap, Sample
 from tolmach.ml.data.batches.pairs import BatchIndices, PairBatch, PairBatches
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
-from tolmach.ml.inference.inspection import inspector_of
+from tolmach.ml.inference.inspection import Inspector
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.metric import BleuTokenizer
@@ -197,4 +197,4 @@ class PairValidator:
         source, _ = self.batches.corpus[number]
         if not self.process_group.is_main or not output or max(len(source), len(output)) > _MAX_ATTENTION_TOKENS:
             return None
-        return inspector_of(self.model).attention_map((source, output), self.translator.tokenizer, decimals=2)
+        return Inspector(self.model).attention_map((source, output), self.translator.tokenizer, decimals=2)

@@ -1,50 +1,13 @@
-import pytest
-import torch
-
 from tests.api.problems import refusal
 from tests.store.rows import add_worker, do
 from tests.support import toys
 from tolmach.api.jobs.memory_check import check_memory
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families import footprint
-from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.images.pixelcnn import PixelCnn
-from tolmach.ml.families.images.wolf import Wolf
-from tolmach.ml.families.recurrent.network import Recurrent
-from tolmach.ml.families.transformer.network import Transformer
-from tolmach.ml.nn.encoder_decoder import Sides
 from tolmach.ml.tasks.table import RECIPE
 
 
 def recipe(model, **more):
     return RECIPE.validate_python({"kind": "train", "name": "m", "data": {"train": "c"}, "model": model, **more})
-
-
-def built(settings):
-    if images := {"wolf": Wolf, "pixelcnn": PixelCnn}.get(settings.family):
-        return images(settings, ImageShape(height=32, width=32, channels=3))
-    settings, sides = settings.filled(), Sides(num_encoders=settings.num_encoders(0))
-    if settings.recurrent:
-        return Recurrent(settings, 512, sides)
-    return (FlowSeq if settings.family == "flowseq" else Transformer)(settings, 512, False, sides)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        *({"family": own, "preset": "big"} for own in ("transformer", "transformer_lm", "recurrent", "recurrent_lm")),
-        {"family": "recurrent", "preset": "big", "cell": "gru", "input_feeding": False, "embedding_width": 64},
-        {"family": "flowseq", "preset": "big"},
-        {"family": "pixelcnn", "width": 1024},
-        {"family": "wolf", "levels": [{"hidden_channels": 2048}] * 3},
-    ],
-    ids=lambda model: model["family"],
-)
-def test_the_estimate_is_never_above_the_real_model_and_not_far_below(model):
-    with torch.device("meta"):
-        real = sum(own.numel() for own in built(recipe(model).model).parameters())
-    assert 0.8 * real < footprint.parameters(recipe(model)) <= real
 
 
 def test_the_largest_device_that_the_job_could_get_decides(store):

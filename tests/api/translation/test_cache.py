@@ -133,8 +133,8 @@ def test_nor_is_one_that_is_deleted_under_its_export(store, toy_checkpoint, monk
         return open_checkpoint(folder)
 
     add_model(store, "doomed", toy_checkpoint)
-    open_checkpoint = model_service.Checkpoint
-    monkeypatch.setattr(model_service, "Checkpoint", delete_and_open)
+    open_checkpoint = model_service.ModelCheckpoint
+    monkeypatch.setattr(model_service, "ModelCheckpoint", delete_and_open)
     monkeypatch.setattr(model_service, "_training_history", lambda *_: [])  # its job is a bare row
     with pytest.raises(NotFound, match="has just been deleted"):
         model_service.export_archive(store, do(store, keys.get, "admin"), "doomed")

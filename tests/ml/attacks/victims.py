@@ -16,8 +16,8 @@ from tolmach.ml.attacks.evaluator import similarity
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
+from tolmach.ml.families.transformer.settings import TransformerSettings
 from tolmach.ml.tasks.table import RECIPE
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 
@@ -36,7 +36,7 @@ def token(word):
 
 def network(width=16):
     torch.manual_seed(0)
-    settings = NewModelSettings(**toys.MODEL | {"width": width}).filled()
+    settings = TransformerSettings(**toys.MODEL | {"width": width}).filled()
     return Transformer(settings, len(pieces().stems)).eval().requires_grad_(False)
 
 

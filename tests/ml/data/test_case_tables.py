@@ -12,8 +12,9 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.data.languages import case_tables
 from tolmach.ml.data.languages.case_tables import learn_case_tables
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.serving.export import export
-from tolmach.ml.training.checkpoints.checkpoint import CASE_TABLES, MANIFEST, Checkpoint
+from tolmach.ml.training.checkpoints.checkpoint import CASE_TABLES, MANIFEST
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 
@@ -36,7 +37,7 @@ def without_tables(run, tmp_path):
     manifest = json.loads((folder / MANIFEST).read_text())
     del manifest["sha256"][CASE_TABLES]
     (folder / MANIFEST).write_text(json.dumps(manifest))
-    return Checkpoint(folder)
+    return ModelCheckpoint(folder)
 
 
 def test_only_capitals_that_say_something_are_counted():
@@ -55,7 +56,7 @@ def test_a_table_keeps_the_commonest_words(monkeypatch):
 
 def test_every_checkpoint_of_a_run_has_the_tables(run):
     folders = [run.plan.folder / saved.path for saved in run.all(Saved)]
-    tables = [Checkpoint(folder).case_tables() for folder in folders if folder.exists()]
+    tables = [ModelCheckpoint(folder).case_tables() for folder in folders if folder.exists()]
     assert len(tables) > 1
     assert all({"Hund", "sieht"} <= table["de"].counts().keys() and "dog" in table["en"].counts() for table in tables)
 

@@ -6,7 +6,6 @@ from tests.support import forms
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.data.tokenizers.tokenizer import learn_tokenizer
-from tolmach.ml.families.building import build_network
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.tasks.train.recipe import TrainRecipe
@@ -35,7 +34,7 @@ class Toy:
         everything = [example for own in EXAMPLES.values() for example in own]
         self.tokenizer = tokenizer = learn_tokenizer(levels, everything, recipe.data.fields, 512)
         torch.manual_seed(seed)
-        self.model = build_network(recipe, tokenizer).double().eval()
+        self.model = recipe.checkpoint_config().build_network(tokenizer).double().eval()
         with torch.no_grad():  # fresh weights give nearly even outputs, in which a fault could hide
             for weight in self.model.parameters():
                 weight.add_(0.3 * torch.randn_like(weight))

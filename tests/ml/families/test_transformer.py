@@ -6,8 +6,8 @@ from torch import nn
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
-from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
+from tolmach.ml.families.transformer.settings import TransformerSettings
 from tolmach.ml.nn.attention import Attention
 
 SOURCES = [[5, 6, 7, 8, EOS], [9, EOS], [10, 11, EOS]]
@@ -16,7 +16,7 @@ PREFIXES = [[BOS, 12], [BOS, 13, 14, 15], [BOS]]
 
 def small(**settings):
     shape = {"width": 12, "num_heads": 3, "feed_forward_width": 20, "num_encoder_layers": 2, "num_decoder_layers": 2}
-    model = Transformer(NewModelSettings(**shape, **settings).filled(), 30).double().eval()
+    model = Transformer(TransformerSettings(**shape, **settings).filled(), 30).double().eval()
     for parameter in model.parameters():  # or norms and biases would hide behind ones and zeros
         nn.init.normal_(parameter, std=0.4)
     return model
@@ -115,7 +115,7 @@ def test_source_embeddings_stand_in_for_ids_and_take_a_gradient():
 
 
 def test_tiny_has_its_size_and_initialisation():
-    model = Transformer(NewModelSettings(preset="tiny").filled(), 8000)
+    model = Transformer(TransformerSettings(preset="tiny").filled(), 8000)
     assert sum(parameter.numel() for parameter in model.parameters()) == 7_578_624
     assert model.output_embedding.weight.std().item() == pytest.approx(0.4 / 16, rel=0.01)
     expand = model.encoder.layers[0].feed_forward.block.expand
@@ -125,7 +125,7 @@ def test_tiny_has_its_size_and_initialisation():
 @pytest.mark.parametrize(("preset", "millions"), [("micro", 2.1), ("small", 27.9), ("base", 48.2), ("big", 184.6)])
 def test_presets_never_change(preset, millions):
     with torch.device("meta"):
-        model = Transformer(NewModelSettings(preset=preset).filled(), 8000)
+        model = Transformer(TransformerSettings(preset=preset).filled(), 8000)
     assert round(sum(parameter.numel() for parameter in model.parameters()) / 1e6, 1) == millions
 
 

@@ -6,12 +6,12 @@ from ctranslate2.specs import TransformerSpec
 
 from tests.support import toys
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.families.checkpoint import load_model
 from tolmach.ml.inference import cublas
 from tolmach.ml.inference.conversion import convert
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving import loading
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.training.checkpoints.weights import load_model
 
 MODELS = {
     "pre-norm": {"num_encoder_layers": 2},
@@ -69,7 +69,7 @@ def test_int8_stays_close(checkpoint, translators, texts):
 def test_a_gpu_without_cublas_12_is_served_by_pytorch_and_a_missing_gpu_is_named(checkpoint, monkeypatch):
     monkeypatch.setattr(cublas, "LIBRARY", "libnot-there.so")
     monkeypatch.setattr(loading, "load_cublas", cublas.load_cublas.__wrapped__)
-    engines = [loading.engine_for(checkpoint.recipe(), SearchOptions(), gpu) for gpu in (None, "0")]
+    engines = [loading.engine_for(checkpoint, SearchOptions(), gpu) for gpu in (None, "0")]
     assert engines == ["ctranslate2", "pytorch"]
     with pytest.raises(InputError, match="cannot use the GPU GPU-0000"):
         open_translator(checkpoint, "pytorch", gpu="GPU-0000")

@@ -10,12 +10,12 @@ from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.tokenizers import shortlist
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
+from tolmach.ml.families.checkpoint import load_model
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training.checkpoints.checkpoint import SHORTLIST
-from tolmach.ml.training.checkpoints.weights import load_model
 
 
 @pytest.fixture(scope="module")

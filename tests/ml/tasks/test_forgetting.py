@@ -10,9 +10,10 @@ from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import RecipeResolved, Saved
 from tolmach.ml.data.batches.encoded import EncodedCorpus
+from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.train.preparation import ENCODED
 from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, RECIPE, _sha256
-from tolmach.ml.training.checkpoints.weights import load_model
 
 OLD, OLD_VALID = pairs(640)[:600], pairs(640)[600:]
 
@@ -41,7 +42,7 @@ def tune(runner, base):
             "checkpoints": {"b": start.folder},
             "learned_from": {"b": {name: runner.corpora[name] for name in at_hand}},
             "validated_on": {
-                "b": {name: runner.corpora[name] for name in start.recipe().data.valid_corpora().values()}
+                "b": {name: runner.corpora[name] for name in read_recipe(start).data.valid_corpora().values()}
             },
         }
         return runner(recipe | sections, on_event, after, **plan)
@@ -125,7 +126,7 @@ def test_a_multilingual_base_keeps_the_pairs_that_the_tuning_does_not_have(tune,
     data = {"train": ["old", {"corpus": "old", "reverse": True}], "valid": "old-valid"}
     base = runner(toys.brief("base") | {"data": data, "multilingual": {}}).checkpoint()
     run = tune(start=base)
-    assert [use.reverse for use in run.checkpoint().recipe().tuning.replayed] == [False, True]
+    assert [use.reverse for use in read_recipe(run.checkpoint()).tuning.replayed] == [False, True]
     assert {OLD[0], OLD[0][::-1]} <= {tuple(text.strip() for text in pair) for pair in trained_on(run)}
     assert run.result["base"]["domain"]["pairs"] == 80
 
@@ -201,4 +202,4 @@ def test_validation_pairs_that_were_learned_are_counted(tune, data, learned):
 def test_bleu_chooses_the_checkpoint_only_where_it_has_enough_to_go_on(tune, runner, name, examples, metric):
     runner.add_corpus(name, examples)
     run = tune(data={"train": "new", "valid": name}, tuning={"replay": 0}, decoding={"max_length_ratio": 0.1})
-    assert (run.result["best"]["metric"], run.checkpoint().recipe().training.selection_metric) == (metric, metric)
+    assert (run.result["best"]["metric"], read_recipe(run.checkpoint()).training.selection_metric) == (metric, metric)

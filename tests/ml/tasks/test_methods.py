@@ -9,11 +9,12 @@ from tests.ml.training import ranks
 from tests.support import forms, toys
 from tests.support.runner import stop_at
 from tolmach.ml.core.events import Failed, RecipeResolved, Sampled, Saved
+from tolmach.ml.families.checkpoint import load_model
 from tolmach.ml.serving.export import export
+from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.table import RECIPE
 from tolmach.ml.tasks.train.data_settings import DataSettings
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.objectives.settings import Sparsemax
 
 TUNE = {"kind": "tune", "name": "m", "base": "m", "resources": {"device": "cpu"}}
@@ -47,7 +48,7 @@ def test_masks_are_of_the_training_targets_and_tuning_adds_a_language_to_them(ru
     recipe = TUNE | {"data": {"train": "dutch"}, "training": {"max_updates": 2}}
     tuned = runner(recipe, checkpoints={"m": inflecting.checkpoint().folder})
     assert allowed(tuned) == [[True, False], [False, True], [True, False]]
-    assert tuned.checkpoint().recipe().objective.alpha == 1.5
+    assert read_recipe(tuned.checkpoint()).objective.alpha == 1.5
 
 
 def test_a_tuning_keeps_the_optimizer_of_all_but_the_weights_that_grow_and_the_mapping_under_a_new_weight(runner):
@@ -64,7 +65,7 @@ def test_a_tuning_keeps_the_optimizer_of_all_but_the_weights_that_grow_and_the_m
     assert state["optimizer/output.language_head.bias/exp_avg"].shape == (3,)
     steps = [state[f"optimizer/{name}/step"] for name in ("output.language_head.bias", "source_embedding.weight")]
     assert steps == [2, 4]
-    assert tuned.recipe().objective.likelihood == Sparsemax(weight=0.5)
+    assert read_recipe(tuned).objective.likelihood == Sparsemax(weight=0.5)
 
 
 def test_a_model_of_one_pair_that_is_made_multilingual_may_still_write_all_it_knew(runner):
@@ -90,21 +91,21 @@ def test_a_student_gives_its_tags_the_ids_that_its_teacher_knows(runner):
 
     models = {"m": runner(toys.brief("m") | tagged("a", "b")).checkpoint().folder}
     student = toys.brief("n") | {"tokenizer": {}, "objective": {"distillation": {"teacher": "m"}}}
-    assert runner(student | tagged("b"), checkpoints=models).checkpoint().recipe().data.tags == ["a", "b"]
+    assert read_recipe(runner(student | tagged("b"), checkpoints=models).checkpoint()).data.tags == ["a", "b"]
     assert "misread" in runner(student | tagged("b", tags=["b"]), checkpoints=models).events[-1].error
 
 
 def test_an_automatic_budget_leaves_updates_after_the_risks_warm_up(runner):
     risk = {"schedule": "warmup", "warmup_updates": 10**6}
     run = runner(forms.recipe("m", max_updates=None) | {"objective": {"risk": risk}}, stop_at(10))
-    assert run.checkpoint().recipe().training.max_updates > 10**6
+    assert read_recipe(run.checkpoint()).training.max_updates > 10**6
 
 
 def test_a_checkpoint_opens_even_if_its_recipe_would_now_be_refused(inflecting, monkeypatch):
     monkeypatch.setattr("tolmach.ml.tasks.train.recipe.conflict", lambda _: "A newer rule.")
     with pytest.raises(ValueError, match="A newer rule"):
         RECIPE.validate_python(forms.recipe("m"))
-    assert inflecting.checkpoint().recipe().name == "m"
+    assert read_recipe(inflecting.checkpoint()).name == "m"
 
 
 def test_a_reference_that_the_mask_rules_out_leaves_the_validation_loss_finite(runner):

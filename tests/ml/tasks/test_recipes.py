@@ -15,6 +15,7 @@ from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.defaults import resolve
 from tolmach.ml.tasks.train.recipe import TrainRecipe
+from tolmach.ml.tasks.tune.defaults import resolve_tuning
 from tolmach.ml.tasks.tune.inheritance import inherit
 from tolmach.ml.training.optimization.schedule import Schedule
 from tolmach.ml.training.progress import ModelProgress
@@ -22,6 +23,11 @@ from tolmach.ml.training.progress import ModelProgress
 LEAST = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = LanguagePair(source="de", target="en")
 CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9, held_out_pairs=1000)
+
+
+def inherited(tune_recipe):
+    base = resolve(parsed(), CAPTIONS)
+    return inherit(tune_recipe, base.checkpoint_config(), base)
 
 
 def parsed(more=""):
@@ -177,8 +183,8 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
     assert unset == {
         "valid", "reuse", "max_minutes", "max_epochs", "validate_every", "checkpoint_every", "batch_sentences",
         "early_stopping", "min_learning_rate", "clip_value", "moving_average", "wandb", "combine",
-        "embedding_width", "joint", "target", "temperature", "distillation", "online_distillation", "risk", "language",
-        "fields", "flow", "variational",
+        "joint", "target", "temperature", "distillation", "online_distillation", "risk", "language",
+        "fields", "variational",
     }  # fmt: skip
     stored = TrainRecipe.model_validate_json(recipe.model_dump_json())
     assert (
@@ -223,7 +229,7 @@ def test_a_corpus_too_large_to_be_repeated_gets_no_dropout():
 
 def test_a_kept_rate_comes_with_its_optimiser():
     recipe = parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}, tuning: {keep: [schedule]}}")
-    training = resolve(inherit(recipe, resolve(parsed(), CAPTIONS)), CAPTIONS).training
+    training = resolve_tuning(inherited(recipe), CAPTIONS).training
     assert (training.optimizer.kind, training.learning_rate) == ("muon", 0.0045)
 
 
@@ -246,8 +252,8 @@ def test_the_automatic_budget_counts_all_batches_of_an_update():
 
 @pytest.mark.parametrize(("pairs", "wanted"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
 def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
-    recipe = inherit(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"), resolve(parsed(), CAPTIONS))
-    recipe = resolve(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
+    recipe = inherited(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"))
+    recipe = resolve_tuning(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
     assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == wanted
     assert recipe.validation.batch_tokens == 4000
 

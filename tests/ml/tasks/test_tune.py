@@ -4,7 +4,8 @@ from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import Measured, RecipeResolved, Saved
-from tolmach.ml.training.checkpoints.weights import load_model
+from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.tasks.parsing import read_recipe
 
 OLD = {"data": {"train": "val", "valid": "few"}}
 
@@ -44,7 +45,7 @@ def test_tuning_starts_from_the_base_and_scores_it_first(tune, base):
     assert last.score < first.score
     assert "valid/bleu" in run.all(Measured)[0].values
     assert run.checkpoint().tokenizer().model == base.tokenizer().model
-    assert run.checkpoint().recipe().model.model_dump() == base.recipe().model.model_dump() | {"dropout": 0.2}
+    assert run.checkpoint().config.model.model_dump() == base.config.model.model_dump() | {"dropout": 0.2}
 
 
 def test_when_tuning_only_does_harm_the_base_wins(tune):
@@ -107,7 +108,7 @@ def test_what_does_not_fit_is_named(tune, sections, message):
 
 
 def test_keeping_everything_goes_on_as_a_longer_run_would(tune, runner, base):
-    longer = base.recipe().with_values({"training.max_updates": 70}).model_dump()
+    longer = read_recipe(base).with_values({"training.max_updates": 70}).model_dump()
     unbroken = runner(longer)
     everything = {"keep": ["optimizer", "schedule", "best_score", "data_position"]}
     further = tune({"max_updates": 10}, tuning=everything, **OLD)

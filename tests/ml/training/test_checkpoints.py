@@ -6,9 +6,8 @@ import pytest
 from tests.support import toys
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import EventLog, Failed, Measured, Saved
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
 from tolmach.ml.training import learner
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
-from tolmach.ml.training.checkpoints.weights import load_model
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +24,7 @@ def test_a_checkpoint_is_self_contained(folder):
     names = {
         "model.safetensors",
         "tokenizer.model",
+        "config.json",
         "recipe.json",
         "standing.json",
         "truecasing.json",
@@ -32,8 +32,8 @@ def test_a_checkpoint_is_self_contained(folder):
         "progress.json",
     }
     assert {path.name for path in folder.iterdir()} == names | {"manifest.json"}
-    assert Checkpoint(folder).manifest.sha256.keys() == names
-    assert load_model(Checkpoint(folder)).shape.width == 64
+    assert ModelCheckpoint(folder).manifest.sha256.keys() == names
+    assert load_model(ModelCheckpoint(folder)).shape.width == 64
 
 
 def test_a_changed_byte_is_noticed(folder):
@@ -41,13 +41,13 @@ def test_a_changed_byte_is_noticed(folder):
     weights[-1] ^= 1
     (folder / "model.safetensors").write_bytes(weights)
     with pytest.raises(InputError, match=r"damaged: model\.safetensors"):
-        load_model(Checkpoint(folder))
+        load_model(ModelCheckpoint(folder))
 
 
 def test_a_newer_format_is_refused(folder):
     (folder / "manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="newer release"):
-        Checkpoint(folder)
+        ModelCheckpoint(folder)
 
 
 def test_a_save_that_fails_halfway_leaves_nothing(runner, monkeypatch):

@@ -17,7 +17,8 @@ from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core import events
 from tolmach.ml.core.events import Measured, RecipeResolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.training.checkpoints.weights import load_mean_weights, load_model
+from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.training.checkpoints.weights import load_mean_weights
 from tolmach.ml.training.validation.pairs import PairValidator
 
 SMALL = {"data": {"train": "val"}}

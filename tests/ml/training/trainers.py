@@ -7,8 +7,8 @@ import torch
 
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS
-from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.transformer.network import Transformer
+from tolmach.ml.families.transformer.settings import TransformerSettings
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.likelihood import Likelihood, Smoothing
@@ -35,7 +35,7 @@ def small_trainer(process_group=ALONE, device="cpu", dtype=torch.float64, dropou
     shape = {"width": 32, "num_heads": 2, "feed_forward_width": 24, "num_encoder_layers": 2, "num_decoder_layers": 1}
     torch.manual_seed(process_group.rank)  # so the copies agree only if the leader's weights reach them
     model = Transformer(
-        NewModelSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
+        TransformerSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
     ).to(device, dtype)
     objective = cross_entropy(model, 0.1, settings.normalization == "sentence_means")
     return Trainer(model, Faulty(objective), settings, process_group)

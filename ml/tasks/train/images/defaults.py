@@ -17,8 +17,8 @@ def resolve(recipe: ImageRecipe, images: int, device: Literal["cpu", "cuda"], pr
         recipe.resources,
     )
     training = optimization(training, 256, 1, training.warmup_updates or 100)  # the rate of the usual Transformer
-    if training.precision == "auto":  # a flow's input has finer steps than half precision
-        training = training.model_copy(update={"precision": "fp32" if recipe.model.family == "wolf" else precision})
+    if training.precision == "auto":
+        training = training.model_copy(update={"precision": "fp32" if recipe.family.needs_float32 else precision})
     per_update = training.batch_images * training.accumulation * resources.processes * resources.nodes
     return recipe.model_copy(
         update={

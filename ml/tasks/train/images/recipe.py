@@ -1,21 +1,25 @@
 """The recipe that trains a model of images."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at, field_error
-from tolmach.ml.core.settings import CorpusReference, Integer, Name, Number, Settings, by_kind, with_defaults
+from tolmach.ml.core.settings import CorpusReference, Integer, Name, Number, Settings, with_defaults
 from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.data.images.shape import MAX_LABELS, ImageFacts, ImageLabel, ImageShape
-from tolmach.ml.families.images.config import LabelCode, PixelCnnSettings, WolfSettings
+from tolmach.ml.families.config import ImageModelConfig
+from tolmach.ml.families.family import ImageFamily
+from tolmach.ml.families.images.settings import ImageBound
+from tolmach.ml.families.model_section import ImageModelSection, modality_of
+from tolmach.ml.families.table import get_image_family
 from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
+from tolmach.ml.tasks.train.recipe import bytes_per_trained_parameter
 from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, RunSettings
-
-_FAMILIES = ("wolf", "pixelcnn")
 
 
 class ImageData(Settings):
@@ -38,15 +42,6 @@ class ImageData(Settings):
         if self.valid and self.held_out_images:
             raise field_error("Give 'valid' or 'held_out_images', not both.")
         return self
-
-
-class ImageBound(Settings):
-    """How the family `wolf` estimates its bound, and trains on it."""
-
-    num_samples: Integer = Field(1, ge=1, le=64)
-    """Draws of the code and the dequantising noise for each image."""
-    free_bits: Number = Field(0, ge=0, le=10_000)
-    """Of each image's KL, so many bits cost nothing in training, which keeps the global code in use."""
 
 
 class ImageObjective(Settings):
@@ -78,7 +73,8 @@ class ImageRecipe(JobRecipe):
     name: Name
     """The model that this job adds a version to."""
     data: ImageData
-    model: Annotated[WolfSettings | PixelCnnSettings, by_kind(WolfSettings, PixelCnnSettings, key="family")]
+    model: ImageModelSection
+    """The kind of network, which `family` chooses, and its size."""
     objective: ImageObjective = ImageObjective()
     training: ImageTraining = ImageTraining()
     validation: ImageValidation = ImageValidation()
@@ -90,9 +86,10 @@ class ImageRecipe(JobRecipe):
     def _makes_sense(self) -> Self:
         if others := set(self.training.watched_metrics()) - {"bits_per_dim"}:
             raise field_error(f"A model of images has no {min(others)}. Use the metric bits_per_dim.")
-        if self.model.family == "pixelcnn" and self.objective != ImageObjective():
+        if not self.family.variational and self.objective != ImageObjective():
             raise field_error(
-                "A PixelCNN's likelihood is exact, and needs no samples and no KL. Leave 'objective' out."
+                f"The likelihood of a {self.family.name} model is exact, and needs no samples and no KL. "
+                "Leave 'objective' out."
             )
         return self
 
@@ -101,8 +98,24 @@ class ImageRecipe(JobRecipe):
         return "bits_per_dim"
 
     @property
-    def reads_labels(self) -> bool:
-        return isinstance(self.model, WolfSettings) and isinstance(self.model.code, LabelCode)
+    def family(self) -> ImageFamily[Any]:
+        """The family of the model that the job trains."""
+        return get_image_family(self.model.family)
+
+    @property
+    def bytes_per_parameter(self) -> int:
+        """The least memory that each of the model's parameters takes in this job."""
+        return bytes_per_trained_parameter(self.training)
+
+    def count_parameters(self) -> int:
+        """Return a lower bound on the model's parameters."""
+        return self.family.count_parameters(self.model)
+
+    def checkpoint_config(self) -> ImageModelConfig:
+        """Return the description of the model that the job's checkpoints hold, once the recipe is resolved."""
+        return ImageModelConfig(
+            model=self.model, shape=resolved_value(self.data.shape), labels=resolved_value(self.data.labels)
+        )
 
     def inputs(self) -> Iterator[JobInput]:
         yield from super().inputs()
@@ -114,7 +127,7 @@ class ImageRecipe(JobRecipe):
         """With what the corpora say of shape and labels. The API and the job both do this."""
         with errors_at("data.train"):
             own, size = corpora[self.data.train].require_images(self.data.train), corpora[self.data.train].size
-            data = with_defaults(self.data, shape=own.shape, labels=own.labels if self.reads_labels else [])
+            data = with_defaults(self.data, shape=own.shape, labels=own.labels if self.model.reads_labels else [])
             if not data.valid:
                 data = with_defaults(data, held_out_images=min(max(size // 20, 1), 1000))
             if (data.held_out_images or 0) >= size:
@@ -123,20 +136,20 @@ class ImageRecipe(JobRecipe):
             with errors_at(path):
                 self._require_like(data, corpora[name].require_images(name), name)
         with errors_at("model"):
-            if fault := self.model.misfit(own.shape):
-                raise InputError(fault)
+            self.model.validate_shape(own.shape)
         return self.model_copy(update={"data": data})
 
     def _require_like(self, data: ImageData, own: ImageFacts, name: str) -> None:
         if own.shape != data.shape:
             raise InputError(f"The images of {name!r} are {own.shape}, but the job's are {data.shape}.")
-        if self.reads_labels and own.unlabelled:
+        if self.model.reads_labels and own.unlabelled:
             raise InputError(f"The code is made of labels, but {own.unlabelled:,} of the images of {name!r} have none.")
-        if self.reads_labels and (unknown := set(own.labels) - set(data.labels or ())):
+        if self.model.reads_labels and (unknown := set(own.labels) - set(data.labels or ())):
             raise InputError(f"{name!r} has the label {min(unknown)!r}, which the model does not learn.")
 
 
 def is_for_images(document: object) -> bool:
-    """Of a recipe that has not been checked."""
-    model = document.get("model") if isinstance(document, dict) and document.get("kind") == "train" else None
-    return isinstance(model, dict) and str(model.get("family")).lower() in _FAMILIES
+    """Return whether an unvalidated document is a `train` recipe whose model is of a family of images."""
+    if not isinstance(document, dict) or document.get("kind") != "train":
+        return False
+    return modality_of(document.get("model")) == "image"

@@ -10,7 +10,6 @@ from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import NO_LANGUAGES
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.images.batches import ImageBatches
-from tolmach.ml.families.images.building import build_image_model
 from tolmach.ml.families.images.objective import BitsPerDimension
 from tolmach.ml.families.images.validator import ImageValidator
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
@@ -50,7 +49,8 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
     device, settings = choose_device(recipe.resources.device, process_group), recipe.training
     train, valid = _batches(recipe, corpora)
     torch.manual_seed(settings.seed)
-    model = build_image_model(recipe).to(device)
+    config = recipe.checkpoint_config()
+    model = config.build_network().to(device)
     objective = BitsPerDimension(model, recipe.objective.variational, train)
     trainer = Trainer(model, objective, within_reach(settings, device, process_group), process_group)
     learner = ModelLearner(
@@ -64,7 +64,7 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
     saver = Saver(
         checkpoint_manager,
         process_group,
-        lambda folder, metadata: new_checkpoint(folder, recipe, None, NO_LANGUAGES, metadata),
+        lambda folder, metadata: new_checkpoint(folder, recipe, None, NO_LANGUAGES, metadata, config=config),
     )
     progress = saver.restore(learner, resume_from) if resume_from else ModelProgress()
     return run_loop(

@@ -9,13 +9,13 @@ from tests.support.runner import stop_at
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import RecipeResolved, Sampled, Saved
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.families.checkpoint import load_model
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.rescoring import RescoringEngine, TranslationModelRescorer
 from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.served_model import ServedCheckpoint
-from tolmach.ml.tasks.parsing import parse_recipe
+from tolmach.ml.tasks.parsing import parse_recipe, read_recipe
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.translation.options import TextOptions
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
@@ -34,7 +34,7 @@ def learned(runner):
 @pytest.mark.slow
 def test_it_learns_to_translate_and_shows_its_terms_and_reconstructions(learned):
     assert learned.result["best"]["score"] > 60
-    stages = learned.checkpoint().recipe().objective.variational
+    stages = read_recipe(learned.checkpoint()).objective.variational
     assert (stages.autoencoder_updates, stages.kl_warmup_updates) == (25, 125)
     kl, weights = learned.curve("train/kl"), learned.curve("train/kl_weight")
     assert (kl[:2], weights[:2], weights[-1]) == ([0, 0], [0, 0], 1)
@@ -120,7 +120,7 @@ def test_it_starts_from_another_with_or_without_its_prior(runner, learned, new_p
     }
     assert changed == ({"prior"} if new_prior else set())
     assert all(after[name] for name in after if name.endswith("initialized"))
-    assert tuned.recipe().objective.variational.kl_warmup_updates == new_prior
+    assert read_recipe(tuned).objective.variational.kl_warmup_updates == new_prior
 
 
 @pytest.mark.parametrize(

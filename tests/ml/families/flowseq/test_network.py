@@ -11,12 +11,12 @@ from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
-from tolmach.ml.families.config import NewModelSettings
 from tolmach.ml.families.flowseq.canvas import Canvas, filled
 from tolmach.ml.families.flowseq.network import FlowSeq
 from tolmach.ml.families.flowseq.objective import StagedBound, bound, laid_out
 from tolmach.ml.families.flowseq.prior import InPairs
 from tolmach.ml.families.flowseq.search import log_likelihoods, noises, search_in_parallel
+from tolmach.ml.families.flowseq.settings import FlowSeqSettings
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.sampling import random_stream
 from tolmach.ml.nn.flows.coupling import Coupling, Split
@@ -33,7 +33,7 @@ BATCH = PairBatch.of(list(zip(SOURCES, TARGETS, strict=True)))
 def fresh(**flow):
     sizes = {"width": 16, "num_heads": 2, "feed_forward_width": 16, "num_encoder_layers": 1, "num_decoder_layers": 1}
     flow = {"latent_width": 4, "coupling_width": 8, "steps": [1, 0], "length_range": 6} | flow
-    return FlowSeq(NewModelSettings(family="flowseq", dropout=0, flow=flow, **sizes).filled(), 40).double().eval()
+    return FlowSeq(FlowSeqSettings(family="flowseq", dropout=0, flow=flow, **sizes).filled(), 40).double().eval()
 
 
 def network(**flow):

@@ -15,6 +15,7 @@ from tolmach.ml.attacks.vocabulary import SubwordVocabulary
 from tolmach.ml.core.events import Failed, Measured, RecipeResolved, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.families.checkpoint import load_model
 from tolmach.ml.families.huggingface import architectures
 from tolmach.ml.families.huggingface.reading import WEIGHT_FILES
 from tolmach.ml.inference.options import SearchOptions
@@ -23,7 +24,6 @@ from tolmach.ml.serving.export import export
 from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.tune.initialization import take_weights
-from tolmach.ml.training.checkpoints.weights import load_model
 from tolmach.ml.training.devices import best_precision
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.sentences.alphabet import Alphabet

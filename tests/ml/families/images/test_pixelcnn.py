@@ -8,8 +8,8 @@ from tests.ml.families.flow_checks import randomized
 from tests.support import shapes
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.config import PixelCnnSettings
 from tolmach.ml.families.images.pixelcnn import PixelCnn
+from tolmach.ml.families.images.settings import PixelCnnSettings
 
 
 def pixelcnn(height, width, channels, **changes):

@@ -10,10 +10,11 @@ from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tests.support import shapes
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.config import WolfSettings
 from tolmach.ml.families.images.dequantizers import Learned
 from tolmach.ml.families.images.generator import Given
-from tolmach.ml.families.images.wolf import Encoding, Wolf
+from tolmach.ml.families.images.model import ImageCodes
+from tolmach.ml.families.images.settings import WolfSettings
+from tolmach.ml.families.images.wolf import Wolf
 from tolmach.ml.nn.flows.flow import Chain, Context
 
 LEVEL = {"steps": 1, "hidden_channels": 4}
@@ -138,6 +139,6 @@ def test_the_temperature_scales_the_local_code_alone():
         return model.synthesize(6, temperature, torch.Generator().manual_seed(1), label, lambda: None)
 
     model = wolf(**VARIANTS["label"] | {"n_bits": 8})
-    fixed = Encoding(model.code.likeliest(None, torch.ones(6).long()), torch.zeros(6, 3, 4, 4).double())
+    fixed = ImageCodes(model.code.likeliest(None, torch.ones(6).long()), torch.zeros(6, 3, 4, 4).double())
     assert_close(drawn(model, 0, label=1), model.decode(fixed))
     assert [len(own.unique(dim=0)) for own in (drawn(model, 0), drawn(model, 1, 1), drawn(wolf(), 0))] == [2, 6, 6]

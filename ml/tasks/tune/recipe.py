@@ -1,0 +1,116 @@
+"""The recipe that trains an existing model further."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tolmach.ml.attacks.settings import HardenSettings
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.settings import ModelReference, Number, Reference, Settings, by_kind
+from tolmach.ml.families.checkpoint import ModelCheckpoint
+from tolmach.ml.families.family import TextFamily
+from tolmach.ml.families.model_section import ModelChanges
+from tolmach.ml.families.settings import LoraSettings, TextModelSettings
+from tolmach.ml.families.table import DEFAULT_FAMILY, get_text_family
+from tolmach.ml.tasks.attack.recipe import method_inputs
+from tolmach.ml.tasks.recipe import JobInput
+from tolmach.ml.tasks.train.data_settings import CorpusUse
+from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE, TrainingRecipe, TrainRecipe
+
+KeptState = Literal["optimizer", "schedule", "best_score", "data_position"]
+
+
+class TuningSettings(Settings):
+    """What is taken from the base, and what is trained."""
+
+    freeze: list[Reference] = Field([], max_length=200)
+    """Weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
+    `target_embedding`, `decoder.layers.0` and so on."""
+    reinitialize: list[Reference] = Field([], max_length=200)
+    """Weights that start from random values, named as under `freeze`."""
+    keep: list[KeptState] = Field([], max_length=4)
+    """What to take over from the base's run, beside its weights."""
+    lora: LoraSettings | None = None
+    """For an imported model: train small adapters in place of its weights."""
+    replay: Number | None = Field(None, ge=0, le=0.9)
+    """The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew. 0
+    lets it forget. Automatic: a half."""
+    replayed: list[CorpusUse] | None = Field(None, max_length=1000)
+    """Which of the base's corpora are replayed. Automatic: all that are at hand and not in `data.train`."""
+    interpolation: Number | None = Field(None, ge=0, le=0.9)
+    """The share of the base's weights that is mixed back into each checkpoint, which also keeps what it knew.
+    Automatic: a half if the base's corpora cannot all be replayed, as for an imported model, and otherwise 0."""
+
+
+class TuneRecipe(TrainingRecipe):
+    """Train a model further, with its own tokenizer."""
+
+    kind: Literal["tune"]
+    base: ModelReference
+    """The model to start from: `news`, `news:3` or `news@ID`."""
+    model: ModelChanges = ModelChanges()
+    tuning: TuningSettings = TuningSettings()
+    harden: HardenSettings | None = None
+    """Trains on perturbed copies of the sources too."""
+
+    @model_validator(mode="after")
+    def _report_has_corpus(self) -> Self:
+        if self.harden and not self.report_corpus:
+            raise field_error("Hardening needs a corpus for its report. Give harden.test or data.valid.")
+        if self.harden and self.report_corpus in [use.corpus for use in self.data.uses()]:
+            raise field_error("Hardening cannot report on a corpus that it trains on. Give harden.test another.")
+        return self
+
+    @property
+    def report_corpus(self) -> str:
+        """The corpus on which a hardening's report attacks the model, or "" if the recipe names none that could be."""
+        return (self.harden and self.harden.test) or next(iter(self.data.valid_corpora().values()), "")
+
+    @property
+    def family(self) -> TextFamily[Any]:
+        """The base's family once `inherited` has been applied, and until then the default one."""
+        return get_text_family(self.model.family or DEFAULT_FAMILY)
+
+    @property
+    def model_settings(self) -> TextModelSettings:
+        settings_class: type[TextModelSettings] = self.family.settings_class
+        return settings_class.model_validate(self.model.model_dump(include=set(settings_class.model_fields)))
+
+    @property
+    def tokenizer_from(self) -> str:
+        return self.base
+
+    @property
+    def starts_from(self) -> str:
+        return self.base
+
+    @property
+    def is_hardening(self) -> bool:
+        return self.harden is not None
+
+    @property
+    def bytes_per_parameter(self) -> int:
+        if self.tuning.lora or self.tuning.freeze:  # then most parameters may have no gradient and no state
+            return BYTES_PER_VALUE
+        return super().bytes_per_parameter
+
+    def inherited(self, models: Mapping[str, ModelCheckpoint]) -> Self:
+        from tolmach.ml.tasks.tune.inheritance import inherit, read_training_recipe  # which imports this module
+
+        base = models[self.base]
+        return inherit(self, base.config, read_training_recipe(base))
+
+    def learned_corpora(self) -> list[CorpusUse]:
+        return [*super().learned_corpora(), *(self.tuning.replayed or [])]
+
+    def inputs(self) -> Iterator[JobInput]:
+        yield JobInput("model", "base", self.base, use="base")
+        yield from super().inputs()
+        if self.harden:
+            yield JobInput("corpus", "harden.test", self.report_corpus, use="report", for_children=True)
+            yield from method_inputs(self.harden.method, "harden.method")
+            yield from method_inputs(self.harden.attack, "harden.attack", for_children=True)
+
+
+AnyTrainingRecipe = Annotated[TrainRecipe | TuneRecipe, by_kind(TrainRecipe, TuneRecipe)]
