@@ -1,1 +1,1 @@
-"""From next-token scores to whole translations."""
+"""From next-token scores to whole translations: beam search, sampling, rescoring and the engines."""

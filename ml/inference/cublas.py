@@ -14,11 +14,14 @@ log = logging.getLogger(__name__)
 
 @cache
 def load_cublas() -> bool:
-    """From NVIDIA's wheel, where CTranslate2 would not look, or from the system. Once loaded, it finds it by name."""
+    """Load cuBLAS 12, and return whether it was found. CTranslate2 then finds it by its name.
+
+    NVIDIA's wheel is tried first, where CTranslate2 would not look, and then the system.
+    """
     in_wheels = [Path(folder, "nvidia", "cublas", "lib", LIBRARY) for folder in sys.path if folder]
-    for place in [*map(str, in_wheels), LIBRARY]:
+    for library in [*map(str, in_wheels), LIBRARY]:
         with suppress(OSError):
-            ctypes.CDLL(place)
+            ctypes.CDLL(library)
             return True
     log.warning("Serving on PyTorch, which is slower: CTranslate2 needs cuBLAS 12. Run pip install '.[gpu]'.")
     return False

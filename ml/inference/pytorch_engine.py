@@ -12,19 +12,22 @@ BATCH_TOKENS = 4000  # source tokens times beams
 
 
 class PyTorchEngine:
+    """An `Engine` that searches with the network itself, which must be in evaluation mode whenever it does."""
+
     name = "pytorch"
 
     def __init__(self, model: TextNetwork, tokenizer: Tokenizer) -> None:
-        """The model must be in evaluation mode whenever `search` is called."""
         self._model = model
         self._tokenizer = tokenizer
 
     @torch.inference_mode()
     def search(
-        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
-        found: dict[int, list[TokenHypothesis]] = {}
-        for batch, banned in search_batches(sources, BATCH_TOKENS // options.passes, self._tokenizer):
-            own = search(self._model, [sources[n] for n in batch], [bounds[n] for n in batch], options, banned)
-            found.update(zip(batch, own, strict=True))
-        return [found[n] for n in range(len(sources))]
+        n_best: dict[int, list[TokenHypothesis]] = {}  # by the source's position
+        for positions, banned_ids in search_batches(sources, BATCH_TOKENS // options.passes, self._tokenizer):
+            batch_sources = [sources[n] for n in positions]
+            batch_lengths = [max_lengths[n] for n in positions]
+            hypotheses = search(self._model, batch_sources, batch_lengths, options, banned_ids)
+            n_best.update(zip(positions, hypotheses, strict=True))
+        return [n_best[n] for n in range(len(sources))]

@@ -1,9 +1,9 @@
-"""The one translator interface: texts in, scored hypotheses out."""
+"""The translator, which turns texts into scored hypotheses with whichever engine it is given."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from pydantic import BaseModel
 
@@ -14,24 +14,31 @@ from tolmach.ml.inference.options import SearchOptions, TokenHypothesis, max_out
 
 
 class Engine(Protocol):
+    """What runs a model's search: PyTorch, CTranslate2, or a wrapper such as a queue around one of them."""
+
     name: str
 
     def search(
-        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
-        """The n best outputs for each source, best first, none longer than its bound."""
+        """Return each source's n best hypotheses, best first. None has more tokens than its entry in `max_lengths`."""
 
 
 @dataclass(frozen=True)
 class TextHypothesis:
+    """One output of a search, as text."""
+
     text: str
     score: float  # the log-probability after the length penalty
-    complete: bool = True  # False if the length bound cut it
+    complete: bool = True  # False if it was cut off at its maximum length
     token_hypothesis: TokenHypothesis | None = None  # None for a blank text
 
 
 class TextScore(BaseModel):
-    """The first two are null for a text that a sparse model, or a language's mask, gives no probability."""
+    """How likely a model finds a given text.
+
+    `score` and `log_probability` are null if a sparse model, or a language's mask, gives the text no probability.
+    """
 
     score: float | None  # as a translation's, under the default length penalty
     log_probability: float | None
@@ -40,6 +47,7 @@ class TextScore(BaseModel):
 
     @classmethod
     def of(cls, log_probability: float, tokens: int) -> Self:
+        """Return the score of a text that has this log-probability in all, over so many tokens."""
         if log_probability == -math.inf:
             return cls(score=None, log_probability=None, tokens=tokens, confidence=0)
         mean = log_probability / tokens
@@ -48,46 +56,53 @@ class TextScore(BaseModel):
 
 @dataclass(frozen=True)
 class Translator:
+    """A model behind its tokenizer. It reads each text whole; `translation.pipeline` deals with real prose."""
+
     engine: Engine
     tokenizer: Tokenizer
-    max_length_ratio: float
-    engine_bytes: int = 0  # of memory, where the engine has been loaded for this translator
-
-    def translate_readable(
-        self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
-    ) -> list[list[TextHypothesis]]:
-        """With no hypothesis for a text that is too long for the model, which must not end a job."""
-        limit, fields = self._limit(options), fields or [{}] * len(texts)
-        readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text, fields[n])) <= limit]
-        found = self.translate([texts[n] for n in readable], options, [fields[n] for n in readable])
-        by_position = dict(zip(readable, found, strict=True))
-        return [by_position.get(n, []) for n in range(len(texts))]
-
-    def max_output_length(self, source_length: int) -> int:
-        return min(max_output_length(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
+    max_length_ratio: float  # of an output's tokens to its source's
+    engine_bytes: int = 0  # the engine's memory, if it has been loaded for this translator
 
     def translate(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
     ) -> list[list[TextHypothesis]]:
-        """Each text's hypotheses, best first. A blank text is its own translation."""
+        """Return each text's hypotheses, best first. A blank text is its own translation.
+
+        Raise `InputError` if a text is too long for the model.
+        """
+        limit = self._max_source_tokens(options)
         sources = {
-            n: self._encode(text, fields[n] if fields else {}, n, self._limit(options))
-            for n, text in enumerate(texts)
+            position: self._encode(text, fields[position] if fields else {}, position, limit)
+            for position, text in enumerate(texts)
             if text.strip()
         }
-        bounds = [self.max_output_length(len(ids)) for ids in sources.values()]
-        found = self.engine.search(list(sources.values()), bounds, options)
-        results = [[TextHypothesis(text, 0.0)] for text in texts]
-        for n, candidates in zip(sources, found, strict=True):
-            results[n] = [
-                TextHypothesis(self.tokenizer.decode(c.ids), c.score, c.ids[-1] == EOS, c) for c in candidates
-            ]
-        return results
+        max_lengths = [self.max_output_length(len(ids)) for ids in sources.values()]
+        n_best_lists = self.engine.search(list(sources.values()), max_lengths, options)
+        translations = [[TextHypothesis(text, 0.0)] for text in texts]
+        for position, hypotheses in zip(sources, n_best_lists, strict=True):
+            translations[position] = [self._decode(hypothesis) for hypothesis in hypotheses]
+        return translations
 
-    def _limit(self, options: SearchOptions) -> int:
+    def translate_readable(
+        self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
+    ) -> list[list[TextHypothesis]]:
+        """Return each text's hypotheses, or none for a text that is too long for the model and must not end a job."""
+        limit = self._max_source_tokens(options)
+        fields = fields or [{}] * len(texts)
+        readable = [n for n, text in enumerate(texts) if len(self.tokenizer.encode(text, fields[n])) <= limit]
+        translations = self.translate([texts[n] for n in readable], options, [fields[n] for n in readable])
+        by_position = dict(zip(readable, translations, strict=True))
+        return [by_position.get(n, []) for n in range(len(texts))]
+
+    def max_output_length(self, source_length: int) -> int:
+        """Return the most tokens, EOS included, that this model may write for a source of so many."""
+        return min(max_output_length(source_length, self.max_length_ratio), self.tokenizer.max_output_tokens)
+
+    def _max_source_tokens(self, options: SearchOptions) -> int:
         return min(self.tokenizer.max_source_tokens, options.max_source_tokens)
 
     def _encode(self, text: str, fields: Fields, position: int, limit: int) -> list[int]:
+        """Return the ids of a text, or raise `InputError` if it has more than `limit`."""
         ids = self.tokenizer.encode(text, fields)
         if len(ids) > limit:
             raise InputError(
@@ -96,24 +111,37 @@ class Translator:
             )
         return ids
 
+    def _decode(self, hypothesis: TokenHypothesis) -> TextHypothesis:
+        is_complete = hypothesis.ids[-1] == EOS
+        return TextHypothesis(self.tokenizer.decode(hypothesis.ids), hypothesis.score, is_complete, hypothesis)
 
-def search_batches(
-    sources: Sequence[Sequence[int]], max_tokens: int, tokenizer: Tokenizer
-) -> Iterator[tuple[list[int], list[int]]]:
-    """Batches of positions, each with the ids that its outputs must not have."""
-    carries = [not set(source).isdisjoint(tokenizer.placeholder_ids) for source in sources]
-    for kind in set(carries):
-        members = [n for n, own in enumerate(carries) if own == kind]
-        banned = [token for token in tokenizer.banned_ids if not (kind and token in tokenizer.placeholder_ids)]
-        for batch in batch_by_length([sources[n] for n in members], max_tokens):
-            yield [members[n] for n in batch], banned
+
+class SearchBatch(NamedTuple):
+    """Sources that are searched together."""
+
+    positions: list[int]  # among all the sources
+    banned_ids: list[int]  # the tokens that their outputs must not have
+
+
+def search_batches(sources: Sequence[Sequence[int]], max_tokens: int, tokenizer: Tokenizer) -> Iterator[SearchBatch]:
+    """Yield the sources in batches of similar length.
+
+    Only a source with a placeholder token may have one in its output, so such sources are batched apart.
+    """
+    has_placeholder = [not set(source).isdisjoint(tokenizer.placeholder_ids) for source in sources]
+    for allows_placeholders in set(has_placeholder):
+        positions = [n for n in range(len(sources)) if has_placeholder[n] == allows_placeholders]
+        allowed_ids = tokenizer.placeholder_ids if allows_placeholders else ()
+        banned_ids = [token for token in tokenizer.banned_ids if token not in allowed_ids]
+        for batch in batch_by_length([sources[n] for n in positions], max_tokens):
+            yield SearchBatch([positions[n] for n in batch], banned_ids)
 
 
 def batch_by_length(sources: Sequence[Sequence[int]], max_tokens: int) -> list[list[int]]:
     """Group the sources' positions into batches of similar length, of at most `max_tokens` with padding."""
     batches: list[list[int]] = []
-    for n in sorted(range(len(sources)), key=lambda n: len(sources[n])):
-        if not batches or (len(batches[-1]) + 1) * len(sources[n]) > max_tokens:
+    for position in sorted(range(len(sources)), key=lambda n: len(sources[n])):
+        if not batches or (len(batches[-1]) + 1) * len(sources[position]) > max_tokens:
             batches.append([])
-        batches[-1].append(n)
+        batches[-1].append(position)
     return batches

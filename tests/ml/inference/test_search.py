@@ -1,3 +1,5 @@
+"""Beam search on PyTorch, against enumeration and greedy decoding."""
+
 import itertools
 import math
 from types import SimpleNamespace
@@ -32,15 +34,17 @@ def next_log_probs(model, prefix):
 def test_a_wide_beam_matches_enumeration(penalty):
     model, options = small(), SearchOptions(beam_size=32, n_best=32, length_penalty=penalty)
     outputs = [[*words, EOS] for length in (1, 2, 3) for words in itertools.product(WORDS, repeat=length)]
-    outputs += map(list, itertools.product(WORDS, repeat=4))  # cut by the bound
+    outputs += map(list, itertools.product(WORDS, repeat=4))  # cut at the maximum length
 
     def score(ids):
         log_prob = sum(next_log_probs(model, ids[:n])[token].item() for n, token in enumerate(ids))
         return log_prob / options.length_divisor(len(ids))
 
-    (found,) = engine_of(model, BANNED).search([SOURCE], [4], options)
-    assert [candidate.ids for candidate in found] == sorted(outputs, key=score, reverse=True)
-    assert [candidate.score for candidate in found] == pytest.approx([score(c.ids) for c in found])
+    (hypotheses,) = engine_of(model, BANNED).search([SOURCE], [4], options)
+    assert [hypothesis.ids for hypothesis in hypotheses] == sorted(outputs, key=score, reverse=True)
+    assert [hypothesis.score for hypothesis in hypotheses] == pytest.approx(
+        [score(hypothesis.ids) for hypothesis in hypotheses]
+    )
 
 
 def test_beam_one_is_greedy():
@@ -52,16 +56,21 @@ def test_beam_one_is_greedy():
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
-def test_batched_and_single_decoding_agree_each_within_its_own_bound(beam_size):
+def test_batched_and_single_decoding_agree_each_within_its_own_maximum_length(beam_size):
     engine, options = engine_of(small(), [0, 1, 2]), SearchOptions(beam_size=beam_size, n_best=beam_size)
     sources = [[*torch.randint(4, 30, (n % 7 + 1,)).tolist(), EOS] for n in range(20)]
-    bounds = [n % 9 + 1 for n in range(20)]
-    batched = engine.search(sources, bounds, options)
-    for source, bound, together in zip(sources, bounds, batched, strict=True):
-        (alone,) = engine.search([source], [bound], options)
-        assert [c.ids for c in together] == [c.ids for c in alone]
-        assert [c.score for c in together] == pytest.approx([c.score for c in alone])
-        assert all(len(c.ids) == bound or (len(c.ids) < bound and c.ids[-1] == EOS) for c in together)
+    max_lengths = [n % 9 + 1 for n in range(20)]
+    batched = engine.search(sources, max_lengths, options)
+    for source, max_length, together in zip(sources, max_lengths, batched, strict=True):
+        (alone,) = engine.search([source], [max_length], options)
+        assert [hypothesis.ids for hypothesis in together] == [hypothesis.ids for hypothesis in alone]
+        assert [hypothesis.score for hypothesis in together] == pytest.approx(
+            [hypothesis.score for hypothesis in alone]
+        )
+        assert all(
+            len(hypothesis.ids) == max_length or (len(hypothesis.ids) < max_length and hypothesis.ids[-1] == EOS)
+            for hypothesis in together
+        )
 
 
 class TwoWays:

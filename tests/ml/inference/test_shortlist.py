@@ -1,3 +1,5 @@
+"""A shortlist narrows the tokens that CTranslate2 considers, and changes little else."""
+
 import zipfile
 
 import numpy as np
@@ -28,8 +30,8 @@ def texts(phrasebook):
     return toys.lines(phrasebook["test"][0])[:40]
 
 
-def pairs_of(own):
-    return set(map(tuple, own.pairs.tolist()))
+def pairs_of(learned):
+    return set(map(tuple, learned.pairs.tolist()))
 
 
 def test_it_finds_each_tokens_translation_among_its_company(tmp_path, monkeypatch):
@@ -38,18 +40,18 @@ def test_it_finds_each_tokens_translation_among_its_company(tmp_path, monkeypatc
     random, article = np.random.default_rng(0), 9
     sources = [random.choice(range(10, 40), 5, replace=False).tolist() for _ in range(200)]
     pairs = (([*source, EOS], [article, *(token + 50 for token in source[::-1]), EOS]) for source in sources)
-    found = Shortlist.learn(EncodedCorpus.write(tmp_path / "corpus", pairs), 100).by_source(100)
-    assert all(found[token] == {token, token + 50} for token in range(10, 40))
-    assert found[EOS] >= {EOS, article}
-    assert found[99] == {99}
+    targets = Shortlist.learn(EncodedCorpus.write(tmp_path / "corpus", pairs), 100).by_source(100)
+    assert all(targets[token] == {token, token + 50} for token in range(10, 40))
+    assert targets[EOS] >= {EOS, article}
+    assert targets[99] == {99}
 
 
 def test_a_shortlisted_model_translates_as_the_plain_one_does(checkpoint, texts):
     plain, listed = (open_translator(checkpoint, engine, "float32") for engine in ("pytorch", "ctranslate2"))
-    wanted = [found[0] for found in plain.translate(texts, SearchOptions())]
+    expected = [hypotheses[0] for hypotheses in plain.translate(texts, SearchOptions())]
     alone = [listed.translate([text], SearchOptions())[0][0] for text in texts]
-    assert sum(one.text == other.text for one, other in zip(alone, wanted, strict=True)) >= 38
-    assert sum(own.score for own in alone) > sum(own.score for own in wanted) + 0.1  # fewer tokens share the mass
+    assert sum(hypothesis.text == plain_best.text for hypothesis, plain_best in zip(alone, expected, strict=True)) >= 38
+    assert sum(best.score for best in alone) > sum(best.score for best in expected) + 0.1  # fewer tokens share the mass
 
 
 def test_the_search_keeps_to_the_list_and_to_its_bans(checkpoint, texts):
@@ -57,8 +59,8 @@ def test_the_search_keeps_to_the_list_and_to_its_bans(checkpoint, texts):
     engine = CTranslate2Engine(load_model(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
     banned = set(tokenizer.banned_ids) - set(LEARNED_PLACEHOLDERS)
     for source in (tokenizer.encode(texts[0]), [LEARNED_PLACEHOLDERS[0], EOS], tokenizer.encode("\n\n")):
-        (found,) = engine.search([source], [8], SearchOptions(beam_size=2, n_best=2))
-        assert {token for candidate in found for token in candidate.ids} <= {word, *source} - banned
+        (hypotheses,) = engine.search([source], [8], SearchOptions(beam_size=2, n_best=2))
+        assert {token for hypothesis in hypotheses for token in hypothesis.ids} <= {word, *source} - banned
 
 
 def test_an_earlier_batch_changes_no_later_one(checkpoint):
