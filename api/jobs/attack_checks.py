@@ -2,10 +2,10 @@
 
 from sqlalchemy.orm import Session
 
-from tolmach.ml.attacks.compatibility import read_agent_method
+from tolmach.ml.attacks.compatibility import read_agent_method, require_attackable
 from tolmach.ml.attacks.settings import ReplayedAttack, TrainedAttacker
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.tasks.attack.recipe import Method, require_workable
+from tolmach.ml.tasks.attack.recipe import Method
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid
@@ -17,7 +17,7 @@ def check_method(db: Session, artifacts: Artifacts, method: Method, model: str |
     """`model` is the victim, or one with its vocabulary. None if that is yet to be learned."""
     victim = ModelCheckpoint(artifacts.path(models.resolve(db, model).checkpoint.storage_key)) if model else None
     if victim:
-        require_workable(method.kind, victim)
+        require_attackable(method.kind, victim)
     if not isinstance(method, TrainedAttacker):
         return
     if (agent := attacks.agent(db, attacks.finished(db, method.job))) is None:

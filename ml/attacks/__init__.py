@@ -1,1 +1,1 @@
-"""Small changes to a source that change its translation: finding them, judging them and training on them."""
+"""Small changes to a source that change its translation: how to find them, measure them and train on them."""

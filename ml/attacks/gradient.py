@@ -1,8 +1,13 @@
-"""First-order search for the edits that hurt most (Michel et al., 2019). It sees the reference."""
+"""A greedy search for the edits that hurt most, guided by the gradient (Michel et al., 2019). It sees the reference.
+
+Each round makes one edit in each sentence. The gradient estimates how much every allowed edit would raise the
+adversarial loss, the most promising edits are tried on the model, and the one that raises it most is kept.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,122 +16,164 @@ from tolmach.ml.attacks.embedding_gradient import EmbeddingGradient
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.attacks.settings import GradientSearch
-from tolmach.ml.attacks.vocabulary import TokenizedSentence, typos_of
+from tolmach.ml.attacks.vocabulary import TokenizedSentence
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.tokenizer import IdPair
 
-_BATCH = 16  # sentences between signs of life
+_SENTENCES_PER_BATCH = 16
 
 
 @dataclass(frozen=True)
-class _Draft:
-    """A sentence under attack. It is tokenised afresh after each edit, so the model is asked about real text."""
+class _EditedPair:
+    """A pair under attack. Its source is tokenised afresh after each edit, so the model is asked about real text."""
 
-    sentence: TokenizedSentence
+    source: TokenizedSentence
     target: list[int]
-    edited: tuple[tuple[int, int], ...] = ()  # spans of its text
+    edited_spans: tuple[tuple[int, int], ...] = ()  # in the source's text
     queries: int = 0
 
-    def open_places(self) -> list[int]:
-        spans = self.sentence.spans.items()
-        return [place for place, (a, b) in spans if all(b <= start or end <= a for start, end in self.edited)]
+    @property
+    def ids(self) -> IdPair:
+        return self.source.ids, self.target
+
+    def open_positions(self) -> list[int]:
+        """Return the positions of the editable tokens that overlap no earlier edit."""
+        return [position for position, span in self.source.spans.items() if not self._overlaps_edit(*span)]
+
+    def _overlaps_edit(self, start: int, end: int) -> bool:
+        return any(edit_start < end and start < edit_end for edit_start, edit_end in self.edited_spans)
+
+
+class _Edit(NamedTuple):
+    """One token's replacement. Edits sort by their gain."""
+
+    gain: float  # the rise of the adversarial loss, to first order
+    position: int
+    spelling: str
 
 
 class GradientPerturber:
+    """A `Perturber` that makes the edits to which the model's own gradient points."""
+
     def __init__(
-        self, settings: GradientSearch, slope: EmbeddingGradient, near: NearVocabulary, heartbeat: Callable[[], None]
+        self,
+        settings: GradientSearch,
+        embedding_gradient: EmbeddingGradient,
+        near_vocabulary: NearVocabulary,
+        heartbeat: Callable[[], None],
     ) -> None:
-        self._settings, self._slope, self._near, self._pieces, self._pulse = (
-            settings,
-            slope,
-            near,
-            near.pieces,
-            heartbeat,
-        )
-        self._is_text, self._starts_word = (
-            torch.tensor(list(map(bool, near.pieces.stems))),
-            torch.tensor(near.pieces.starts_word),
-        )
+        self._settings = settings
+        self._embedding_gradient = embedding_gradient
+        self._neighbours = near_vocabulary.neighbours
+        self._subwords = near_vocabulary.subwords
+        self._heartbeat = heartbeat
+        self._is_editable = torch.tensor([bool(spelling) for spelling in self._subwords.spellings])  # [vocabulary]
+        self._starts_word = torch.tensor(self._subwords.starts_word)  # [vocabulary]
 
     def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]:
-        return self.by_budget(examples)[-1]
+        return self.perturb_by_budget(examples)[-1]
 
-    def by_budget(self, examples: Sequence[Example]) -> list[list[Perturbed]]:
-        """The examples after no edit, after one, and so on."""
-        found: list[list[Perturbed]] = [[] for _ in range(self._settings.max_edits + 1)]
-        rows = self._slope.rows()
-        for start in range(0, len(examples), _BATCH):
-            drafts = [self._first_draft(example) for example in examples[start : start + _BATCH]]
-            for budget, so_far in enumerate(found):
-                drafts = self._edit_each(drafts, rows) if budget else drafts
-                so_far += [Perturbed(draft.sentence.text, len(draft.edited), draft.queries) for draft in drafts]
-                self._pulse()
-        return found
+    def perturb_by_budget(self, examples: Sequence[Example]) -> list[list[Perturbed]]:
+        """Return the sources after no edit, after one, and so on up to `max_edits`. One search finds them all."""
+        by_budget: list[list[Perturbed]] = [[] for _ in range(self._settings.max_edits + 1)]
+        embeddings = self._embedding_gradient.source_embeddings()
+        for start in range(0, len(examples), _SENTENCES_PER_BATCH):
+            pairs = [self._unedited(example) for example in examples[start : start + _SENTENCES_PER_BATCH]]
+            for budget, perturbed in enumerate(by_budget):
+                if budget > 0:
+                    pairs = self._edit_each_once(pairs, embeddings)
+                perturbed += [Perturbed(pair.source.text, len(pair.edited_spans), pair.queries) for pair in pairs]
+                self._heartbeat()
+        return by_budget
 
-    def _first_draft(self, example: Example) -> _Draft:
-        tokenizer = self._pieces.tokenizer
+    def _unedited(self, example: Example) -> _EditedPair:
+        tokenizer = self._subwords.tokenizer
         target = tokenizer.encode_target(example.target)[: tokenizer.max_output_tokens]
-        return _Draft(self._pieces.segment(example.source), target)
+        return _EditedPair(self._subwords.tokenize(example.source), target)
 
-    def _edit_each(self, drafts: list[_Draft], rows: Tensor) -> list[_Draft]:
-        editable = [n for n, draft in enumerate(drafts) if draft.open_places()]
-        gradients = self._slope.gradients([(drafts[n].sentence.ids, drafts[n].target) for n in editable])
-        options = {n: self._most_promising(drafts[n], g, rows) for n, g in zip(editable, gradients, strict=True)}
-        in_doubt = [(d.sentence.ids, d.target) for some in options.values() if len(some) > 1 for d in some]
-        values = iter(self._slope.values(in_doubt))
-        edited = list(drafts)
-        for n, some in options.items():
-            checked = list(islice(values, len(some))) if len(some) > 1 else []
-            best = some[checked.index(max(checked))] if checked else next(iter(some), drafts[n])
-            edited[n] = replace(best, queries=drafts[n].queries + 1 + len(checked))
+    def _edit_each_once(self, pairs: list[_EditedPair], embeddings: Tensor) -> list[_EditedPair]:
+        """Return the pairs, each with its most harmful next edit. One that has no token left to edit stays as it is."""
+        editable = [n for n, pair in enumerate(pairs) if pair.open_positions()]
+        gradients = self._embedding_gradient.gradients([pairs[n].ids for n in editable])
+        shortlists = [
+            self._shortlist(pairs[n], gradient, embeddings) for n, gradient in zip(editable, gradients, strict=True)
+        ]
+        # A shortlist of one needs no trial. All the others are tried on the model in one call.
+        to_verify = [candidate.ids for shortlist in shortlists if len(shortlist) > 1 for candidate in shortlist]
+        all_losses = iter(self._embedding_gradient.losses(to_verify))
+        edited = list(pairs)
+        for n, shortlist in zip(editable, shortlists, strict=True):
+            queries = pairs[n].queries + 1  # for the gradient
+            if len(shortlist) > 1:
+                losses = list(islice(all_losses, len(shortlist)))
+                best = shortlist[losses.index(max(losses))]
+                queries += len(shortlist)
+            else:
+                best = shortlist[0] if shortlist else pairs[n]
+            edited[n] = replace(best, queries=queries)
         return edited
 
-    def _most_promising(self, draft: _Draft, gradient: Tensor, rows: Tensor) -> list[_Draft]:
-        ranked = sorted(self._promises(draft, gradient, rows), reverse=True)[: self._settings.verify]
-        edited = (self._with_edit(draft, place, stem) for _, place, stem in ranked)
-        return [draft for draft in edited if len(draft.sentence.ids) <= self._pieces.tokenizer.max_source_tokens]
+    def _shortlist(self, pair: _EditedPair, gradient: Tensor, embeddings: Tensor) -> list[_EditedPair]:
+        """Return the pair with each of its `verify` most promising edits, unless that makes the source too long."""
+        edits = sorted(self._allowed_edits(pair, gradient, embeddings), reverse=True)[: self._settings.verify]
+        candidates = [self._apply(edit, pair) for edit in edits]
+        max_length = self._subwords.tokenizer.max_source_tokens
+        return [candidate for candidate in candidates if len(candidate.source.ids) <= max_length]
 
-    def _promises(self, draft: _Draft, gradient: Tensor, rows: Tensor) -> Iterator[tuple[float, int, str]]:
-        """To first order, how much J rises with each edit."""
-        if self._settings.direction != "raw":
-            gradient = gradient.sign() if self._settings.direction == "sign" else nn.functional.normalize(gradient)
-        places = draft.open_places()
-        tokens = [draft.sentence.ids[place] for place in places]
-        for place, token, (stems, vectors) in zip(
-            places, tokens, self._allowed(tokens, gradient[places], rows), strict=True
-        ):
-            moves = vectors - rows[token]  # [allowed, width]
-            gains = (nn.functional.normalize(moves) if self._settings.per_distance else moves) @ gradient[place]
-            yield from ((gain, place, stem) for gain, stem in zip(gains.tolist(), stems, strict=True))
-        self._pulse()
+    def _allowed_edits(self, pair: _EditedPair, gradient: Tensor, embeddings: Tensor) -> Iterator[_Edit]:
+        """Yield the edits that the constraint allows, with their gains under the gradient, [source, width]."""
+        if self._settings.direction == "sign":
+            gradient = gradient.sign()
+        elif self._settings.direction == "unit":
+            gradient = nn.functional.normalize(gradient)
+        positions = pair.open_positions()
+        tokens = [pair.source.ids[position] for position in positions]
+        replacements = self._replacements(tokens, gradient[positions], embeddings)
+        for position, token, (spellings, vectors) in zip(positions, tokens, replacements, strict=True):
+            differences = vectors - embeddings[token]  # [replacements, width]
+            if self._settings.per_distance:
+                differences = nn.functional.normalize(differences)
+            gains = differences @ gradient[position]  # [replacements]
+            for gain, spelling in zip(gains.tolist(), spellings, strict=True):
+                yield _Edit(gain, position, spelling)
+        self._heartbeat()
 
-    def _allowed(self, tokens: list[int], gradients: Tensor, rows: Tensor) -> list[tuple[list[str], Tensor]]:
-        """What each token may become, and an embedding for each of those: [allowed, width]."""
-        pieces, first = self._pieces, self._pieces.tokenizer.prefix_length
-        if self._settings.constraint == "typos":  # one falls into several pieces, whose mean stands for it
-            return [
-                (typos, torch.stack([rows[pieces.tokenizer.encode(typo)[first:-1]].mean(0) for typo in typos]))
-                for typos in (typos_of(token, pieces) for token in tokens)
-            ]
+    def _replacements(self, tokens: list[int], gradients: Tensor, embeddings: Tensor) -> list[tuple[list[str], Tensor]]:
+        """Return, for each token, the spellings that may replace it and their embeddings, [replacements, width]."""
+        if self._settings.constraint == "typos":
+            return [self._typos(token, embeddings) for token in tokens]
         if self._settings.constraint == "neighbours":
-            lists = [self._near.neighbours.get(token, []) for token in tokens]
+            replacements = [self._neighbours.get(token, []) for token in tokens]
         else:
-            lists = self._shortlists(tokens, gradients, rows)
-        return [([pieces.stems[other] for other in others], rows[others]) for others in lists]
+            replacements = self._best_of_vocabulary(tokens, gradients, embeddings)
+        return [([self._subwords.spellings[token] for token in ids], embeddings[ids]) for ids in replacements]
 
-    def _shortlists(self, tokens: list[int], gradients: Tensor, rows: Tensor) -> list[list[int]]:
-        """The best of the whole vocabulary for each token, without a copy of its rows, which can be a gigabyte."""
-        gains = gradients @ rows.T - (gradients * rows[tokens]).sum(1, keepdim=True)  # [tokens, vocabulary]
+    def _typos(self, token: int, embeddings: Tensor) -> tuple[list[str], Tensor]:
+        """Return a token's typos with an embedding for each: the mean of the subwords that it falls into."""
+        tokenizer = self._subwords.tokenizer
+        typos = self._subwords.typos(token)
+        subword_ids = [tokenizer.encode(typo)[tokenizer.prefix_length : -1] for typo in typos]
+        return typos, torch.stack([embeddings[ids].mean(0) for ids in subword_ids])
+
+    def _best_of_vocabulary(self, tokens: list[int], gradients: Tensor, embeddings: Tensor) -> list[list[int]]:
+        """Return each token's `verify` most promising replacements among all tokens.
+
+        Products are expanded so that no difference of embeddings is formed, which could take a gigabyte for a token.
+        """
+        gains = gradients @ embeddings.T - (gradients * embeddings[tokens]).sum(1, keepdim=True)  # [tokens, vocabulary]
         if self._settings.per_distance:
-            squares = rows.norm(dim=1).square()
-            gains /= (squares[tokens, None] + squares - 2 * rows[tokens] @ rows.T).clamp(min=1e-12).sqrt()
-        allowed = self._is_text & (self._starts_word == self._starts_word[tokens, None])
+            squares = embeddings.norm(dim=1).square()
+            squared_distances = squares[tokens, None] + squares - 2 * embeddings[tokens] @ embeddings.T
+            gains /= squared_distances.clamp(min=1e-12).sqrt()
+        allowed = self._is_editable & (self._starts_word == self._starts_word[tokens, None])
         allowed[range(len(tokens)), tokens] = False
-        best = gains.cpu().masked_fill(~allowed, -torch.inf).topk(min(self._settings.verify, len(rows)))
-        return [others[own.isfinite()].tolist() for own, others in zip(*best, strict=True)]
+        best = gains.cpu().masked_fill(~allowed, -torch.inf).topk(min(self._settings.verify, len(embeddings)))
+        return [ids[top_gains.isfinite()].tolist() for top_gains, ids in zip(best.values, best.indices, strict=True)]
 
-    def _with_edit(self, draft: _Draft, place: int, stem: str) -> _Draft:
-        start, end = draft.sentence.spans[place]
-        growth = len(stem) - (end - start)
-        earlier = [(a + growth, b + growth) if a >= end else (a, b) for a, b in draft.edited]
-        sentence = self._pieces.segment(draft.sentence.rewritten({place: stem}))
-        return _Draft(sentence, draft.target, (*earlier, (start, start + len(stem))))
+    def _apply(self, edit: _Edit, pair: _EditedPair) -> _EditedPair:
+        """Return the pair with the edit made, and with the spans of earlier edits moved to their new places."""
+        start, end = pair.source.spans[edit.position]
+        growth = len(edit.spelling) - (end - start)
+        earlier = [(a + growth, b + growth) if a >= end else (a, b) for a, b in pair.edited_spans]
+        source = self._subwords.tokenize(pair.source.with_edits({edit.position: edit.spelling}))
+        return _EditedPair(source, pair.target, (*earlier, (start, start + len(edit.spelling))))

@@ -1,4 +1,4 @@
-"""Tuning on perturbed sources, with their references as they are."""
+"""Adversarial training: an objective that tunes on perturbed sources, with their references as they are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +15,13 @@ from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.objective import Loss, Objective
+from tolmach.ml.training.objectives.risk import evaluation_mode
 from tolmach.ml.training.objectives.terms import WeightedSum
 
 
 @dataclass(frozen=True)
 class Hardening(Objective[PairBatch]):
-    """(1 - weight) * L(x, y) + weight * L(x', y).
+    """The objective (1 - weight) * L(source, target) + weight * L(perturbed source, target), where L is `plain`.
 
     Each pair is perturbed with the probability `weight`. On average that is both losses, at half the cost.
     """
@@ -29,7 +30,7 @@ class Hardening(Objective[PairBatch]):
     perturber: Perturber
     tokenizer: Tokenizer
     settings: HardenSettings
-    max_length: int
+    max_length: int  # of a perturbed source, in tokens
 
     @property
     def children(self) -> Sequence[WeightedSum]:
@@ -40,33 +41,40 @@ class Hardening(Objective[PairBatch]):
         return self.plain.terms
 
     def __call__(self, batch: PairBatch) -> Loss:
-        pairs = self.perturb(batch.pairs(), torch.initial_seed())  # which the trainer has tied to the batch
+        pairs = self.perturb(batch.pairs(), seed=torch.initial_seed())  # which the trainer has tied to the batch
         return self.plain(to_device(PairBatch.of(pairs), batch.labels.device))
 
     def perturb(self, pairs: Sequence[IdPair], seed: int) -> list[IdPair]:
-        random, tokenizer, model = Random(seed), self.tokenizer, self.plain.model
+        """Return the pairs with some sources perturbed. One that has become too long or too unlike itself is not."""
+        random = Random(seed)
         chosen = [n for n in range(len(pairs)) if random.random() < self.settings.weight]
-        chosen = [n for n in chosen if set(pairs[n][0]).isdisjoint(tokenizer.placeholder_ids)]  # no text spells those
-        tags = {n: pairs[n][0][:1] if tokenizer.has_tags and pairs[n][0][0] in TAGS else [] for n in chosen}
-        examples = [
-            Example(
-                n,
-                tokenizer.decode_source(pairs[n][0][len(tags[n]) + tokenizer.prefix_length :]),
-                tokenizer.decode(pairs[n][1]),
-            )
-            for n in chosen
-        ]
-        training = model.training
-        model.eval()  # a gradient search asks the model as it is now, without dropout
-        with torch.autocast(model.projection().device.type, enabled=False):  # as the attack in validation does
-            found = self.perturber(examples, seed) if examples else []
-        model.train(training)
-        changed = list(pairs)
-        for (n, source, *_), perturbed in zip(examples, found, strict=True):
-            ids = tags[n] + tokenizer.encode(text := perturbed.text or source)
-            if text != source and len(ids) <= self.max_length and self._means_the_same(source, text):
-                changed[n] = ids, pairs[n][1]
-        return changed
+        # An attack works on text, and no text spells a placeholder token.
+        chosen = [n for n in chosen if set(pairs[n][0]).isdisjoint(self.tokenizer.placeholder_ids)]
+        examples = [self._as_example(n, pairs[n]) for n in chosen]
+        model = self.plain.model
+        # A gradient search asks the model as it is now, without dropout and in full precision, as in validation.
+        with evaluation_mode(model), torch.autocast(model.projection().device.type, enabled=False):
+            perturbed_sources = self.perturber(examples, seed) if examples else []
 
-    def _means_the_same(self, source: str, perturbed: str) -> bool:
+        new_pairs = list(pairs)
+        for n, example, perturbed in zip(chosen, examples, perturbed_sources, strict=True):
+            source, target = pairs[n]
+            text = perturbed.text or example.source
+            ids = self._tag(source) + self.tokenizer.encode(text)
+            if text != example.source and len(ids) <= self.max_length and self._is_alike(example.source, text):
+                new_pairs[n] = ids, target
+        return new_pairs
+
+    def _as_example(self, line: int, pair: IdPair) -> Example:
+        """Decode a pair, without the special tokens before its source."""
+        source, target = pair
+        text_start = len(self._tag(source)) + self.tokenizer.prefix_length
+        return Example(line, self.tokenizer.decode_source(source[text_start:]), self.tokenizer.decode(target))
+
+    def _tag(self, source: list[int]) -> list[int]:
+        """Return the source's first token if that is the tag of its corpus, and otherwise nothing."""
+        return source[:1] if self.tokenizer.has_tags and source[0] in TAGS else []
+
+    def _is_alike(self, source: str, perturbed: str) -> bool:
+        """Return whether a perturbed source is so like the source, case aside, that it should mean the same."""
         return 100 * similarity("chrf")(perturbed.casefold(), [source.casefold()]) >= self.settings.min_source_chrf

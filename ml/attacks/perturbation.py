@@ -1,4 +1,4 @@
-"""What every attack on text gives: a changed sentence for each example."""
+"""The interface of every attack on text: examples go in, and a changed source for each comes out."""
 
 import math
 from collections.abc import Sequence
@@ -11,20 +11,25 @@ from tolmach.ml.data.corpora.corpus import Example
 
 @dataclass(frozen=True)
 class Perturbed:
+    """What an attack has made of one source."""
+
     text: str | None  # None if only the embeddings have changed
-    edits: int  # of the source's tokens
-    queries: int = 0  # times that the model was run to find it
+    edits: int  # how many of the source's tokens have changed
+    queries: int = 0  # how often the model was run to find the change
 
 
 class Perturber(Protocol):
-    def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]: ...
+    """An attack on text. Reports and hardening both use attacks through this."""
+
+    def __call__(self, examples: Sequence[Example], seed: int) -> list[Perturbed]:
+        """Return a changed source for each example. The same seed gives the same changes."""
 
 
-def chance(seed: int, example: Example) -> Random:
-    """Of one example, so that what becomes of it does not depend on its batch."""
+def random_for_example(seed: int, example: Example) -> Random:
+    """Return a generator for one example alone, so that what becomes of it does not depend on its batch."""
     return Random(f"{seed}/{example.line}")
 
 
-def share_of(count: int, rate: float, random: Random) -> int:
-    """Rounded up or down at random, so that the share is right on average even in short sentences."""
-    return math.floor(count * rate + random.random())
+def round_at_random(value: float, random: Random) -> int:
+    """Round up or down so that the mean is `value`. An edit rate then holds even in short sentences."""
+    return math.floor(value + random.random())

@@ -1,8 +1,8 @@
-"""Each method on a test corpus: its outcome for every sentence, and whatever else it has to tell."""
+"""Running each method of attack on a test corpus: perturb the sources, translate them, and measure the harm."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import torch
 from torch import Tensor, nn
@@ -13,156 +13,205 @@ from tolmach.ml.attacks.agents.rephraser import ActionSpace, EmbeddingRollout, R
 from tolmach.ml.attacks.evaluator import AttackEvaluator, SentenceOutcome
 from tolmach.ml.attacks.perturbation import Perturbed, Perturber
 from tolmach.ml.attacks.perturbers import PerturberFactory
+from tolmach.ml.attacks.results import AttackCurvePoint, AttackFigures, AttackReport
 from tolmach.ml.attacks.settings import (
     Candidates,
     GradientSearch,
     LetterNoise,
     Noise,
+    NoiseKind,
     RandomSubstitution,
+    SentenceNoise,
     Suite,
     TrainedAttacker,
 )
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.data.corpora.corpus import Example
 
-_CHUNK = 250  # sentences between reports of progress
+_SENTENCES_PER_CHUNK = 250  # between reports of progress
+_SENTENCES_PER_ROLLOUT = 50
+_PASSES_OF_AN_AGENT = 3  # one of its own, and two for the baseline of an attacker
 
 
 @dataclass(frozen=True)
 class AttackRun:
+    """A method's outcome for each test sentence, and the report that sums them up."""
+
     outcomes: list[SentenceOutcome]
-    more: dict[str, Any] = field(default_factory=dict)  # for the job's result
+    report: AttackReport
 
 
 @dataclass(frozen=True)
 class AttackRunner:
+    """Attacks one victim on the evaluator's test corpus, by any method."""
+
     victim: Victim
-    toolkit: PerturberFactory
-    assessor: AttackEvaluator
+    perturbers: PerturberFactory
+    evaluator: AttackEvaluator
     seed: int
-    tally: Callable[[int], None]  # of sentences that have been attacked and translated
-    serve: Callable[[Sequence[str]], list[str]]  # translates as the endpoint does, where the victim is raw
+    count_done: Callable[[int], None]  # is told of sentences that have been attacked and translated
+    serve: Callable[[Sequence[str]], list[str]]  # translates as the endpoint does, where the victim is the raw model
 
-    def single(self, method: RandomSubstitution | GradientSearch) -> AttackRun:
-        return AttackRun(self._run(method.kind, self.toolkit.perturber(method)))
+    def run_edits(self, method: RandomSubstitution | GradientSearch) -> AttackRun:
+        """Attack with random substitutions or with the gradient search, at one strength."""
+        return self._finish(self._attack(method.kind, self.perturbers.perturber(method)))
 
-    def replay(self, perturbed: list[Perturbed]) -> AttackRun:
-        return AttackRun(self._translated("replay", perturbed))
+    def run_replay(self, perturbed: list[Perturbed]) -> AttackRun:
+        """Attack with the sources that an earlier job has made."""
+        return self._finish(self._translate_perturbed("replay", perturbed))
 
-    def noise(self, method: Noise) -> AttackRun:
-        """Each kind on the whole corpus. In the headline figures, the sentences take the kinds in turn."""
-        names = ["+".join(turn) for turn in method.turns()]
-        by_kind = {
-            name: self._run_noise(name, method.model_copy(update={"kinds": [turn]}))
-            for name, turn in dict(zip(names, method.kinds, strict=True)).items()
-        }
-        mixed = [by_kind[names[n % len(names)]][n] for n in range(len(self._examples))]
-        return AttackRun(mixed, {"by_kind": {kind: self.assessor.figures(own) for kind, own in by_kind.items()}})
+    def run_noise(self, method: Noise) -> AttackRun:
+        """Attack the whole corpus with each kind of noise. In the headline, the sentences take the kinds in turn."""
+        by_kind = self._attack_with_each_kind(method)
+        names = [_noise_name(kinds) for kinds in method.combinations()]
+        mixed = [by_kind[names[position % len(names)]][position] for position in range(len(self._examples))]
+        return self._finish(mixed, by_kind=self._figures_by_kind(by_kind))
 
-    def suite(self, method: Suite) -> AttackRun:
-        """In the headline figures, each sentence has the attack that did most against the least change."""
-        budgets, letters = sorted(set(method.max_edits)), list(get_args(LetterNoise))
-        runs: list[tuple[dict[str, object], list[SentenceOutcome]]] = []
+    def run_suite(self, method: Suite) -> AttackRun:
+        """Attack with noise, random edits and the gradient, at each strength. Report each sentence's worst case."""
+        budgets = sorted(set(method.max_edits))
+        attacks: list[list[SentenceOutcome]] = []
+        curve: list[AttackCurvePoint] = []
+
+        def add(outcomes: list[SentenceOutcome], **strength: float) -> None:
+            attacks.append(outcomes)
+            figures = dict(self.evaluator.figures(outcomes))
+            curve.append(AttackCurvePoint.model_validate({**figures, "method": outcomes[0].attack, **strength}))
+
         for rate in sorted(set(method.rates)):
-            runs.append(({"method": "noise", "rate": rate}, self._run_noise("noise", Noise(kinds=letters, rate=rate))))
-        for edits in budgets:
-            random = self.toolkit.perturber(RandomSubstitution(max_edits=edits))
-            runs.append(({"method": "random", "max_edits": edits}, self._run("random", random)))
+            add(self._attack_with_noise("noise", Noise(kinds=list(get_args(LetterNoise)), rate=rate)), rate=rate)
+        for budget in budgets:
+            perturber = self.perturbers.perturber(RandomSubstitution(max_edits=budget))
+            add(self._attack("random", perturber), max_edits=budget)
         # One search serves all budgets, because each goes on from the last.
-        search = self.toolkit.gradient(GradientSearch(max_edits=budgets[-1], verify=method.verify))
-        searched = search.by_budget(self._examples)
-        runs += [({"method": "gradient", "max_edits": m}, self._translated("gradient", searched[m])) for m in budgets]
-        whole = self.noise(Noise(kinds=[kind for kind in Noise().kinds if kind not in letters]))
-        worst = []
-        for own, last in zip(zip(*(outcomes for _, outcomes in runs), strict=True), searched[-1], strict=True):
-            chosen = max(own, key=lambda outcome: outcome.severity)
-            perturbed = replace(chosen.perturbed, queries=last.queries + len(own) - 1)
-            worst.append(replace(chosen, perturbed=perturbed, served_output=None))  # it was chosen by its raw output
-        return AttackRun(worst, whole.more | {"curve": [label | self.assessor.figures(own) for label, own in runs]})
+        search = self.perturbers.gradient_perturber(GradientSearch(max_edits=budgets[-1], verify=method.verify))
+        by_budget = search.perturb_by_budget(self._examples)
+        for budget in budgets:
+            add(self._translate_perturbed("gradient", by_budget[budget]), max_edits=budget)
+        by_kind = self._attack_with_each_kind(Noise(kinds=list(get_args(SentenceNoise))))
 
-    def attacker(self, attacker: Attacker) -> AttackRun:
-        """Beside `random` at the edit rate that the attacker has chosen, with whichever neighbours do more harm."""
-        outcomes = self._run(attacker.method.kind, self.toolkit.perturber(attacker))
-        rate = sum(outcome.perturbed.edits for outcome in outcomes) / max(self.assessor.tokens, 1)
-        methods = [RandomSubstitution(rate=rate, candidates=Candidates(neighbours=some)) for some in ("close", "all")]
-        baselines = [self._run("random", self.toolkit.perturber(method)) for method in methods]
-        baseline = min(baselines, key=lambda own: self.assessor.figures(own)["attacked"]["bleu"])
-        return AttackRun(outcomes, {"goal": attacker.method.goal, "baseline": self._against(outcomes, baseline)})
+        worst = [
+            _worst_case([outcomes[position] for outcomes in attacks], searched.queries)
+            for position, searched in enumerate(by_budget[-1])
+        ]
+        return self._finish(worst, by_kind=self._figures_by_kind(by_kind), curve=curve)
 
-    def rephraser(self, rephraser: Rephraser) -> AttackRun:
-        """Beside random vectors, each at the same token and of the same length as the agent's."""
-        space = ActionSpace.of(self.toolkit.network.source_embedding_matrix(), self.toolkit.near, rephraser.method)
-        generator = torch.Generator(space.rows.device).manual_seed(self.seed)
-        perturbed, lengths, outputs, random_outputs = [], [], [], []
-        for start in range(0, len(self._examples), _CHUNK):
-            texts = [example.source for example in self._examples[start : start + _CHUNK]]
-            shifts = self._shifts(rephraser, space, texts)
-            norms = [shift.norm(dim=1, keepdim=True) for shift in shifts]  # each [source, 1]
-            noise = [torch.empty_like(shift).normal_(generator=generator) for shift in shifts]
-            matched = [nn.functional.normalize(own) * norm for own, norm in zip(noise, norms, strict=True)]
+    def run_attacker(self, attacker: Attacker) -> AttackRun:
+        """Attack with a trained attacker. Its baseline is the more harmful of two random attacks at its edit rate."""
+        outcomes = self._attack(attacker.method.kind, self.perturbers.perturber(attacker))
+        rate = self.evaluator.edit_rate(outcomes)
+        baselines = []
+        for candidates in (Candidates(neighbours="close"), Candidates(neighbours="all")):
+            perturber = self.perturbers.perturber(RandomSubstitution(rate=rate, candidates=candidates))
+            baselines.append(self._attack("random", perturber))
+        baseline = min(baselines, key=lambda random_outcomes: self.evaluator.figures(random_outcomes).attacked["bleu"])
+        comparison = self.evaluator.compare_with_baseline(outcomes, baseline)
+        return self._finish(outcomes, goal=attacker.method.goal, baseline=comparison)
+
+    def run_rephraser(self, rephraser: Rephraser) -> AttackRun:
+        """Attack with a trained rephraser. Its baseline shifts the same tokens equally far, in random directions."""
+        near_vocabulary = self.perturbers.near_vocabulary
+        space = ActionSpace.build(self.perturbers.network.source_embedding_matrix(), near_vocabulary, rephraser.method)
+        generator = torch.Generator(space.embeddings.device).manual_seed(self.seed)
+        perturbed, outputs, random_outputs = [], [], []
+        shift_lengths: list[float] = []
+        for start in range(0, len(self._examples), _SENTENCES_PER_CHUNK):
+            texts = [example.source for example in self._examples[start : start + _SENTENCES_PER_CHUNK]]
+            shifts = self._rephraser_shifts(rephraser, space, texts)
+            random_shifts = [_in_random_directions(shift, generator) for shift in shifts]
             outputs += self.victim.translate_shifted(texts, shifts)
-            random_outputs += self.victim.translate_shifted(texts, matched)
-            self.tally(3 * len(texts))  # see `count_passes`
-            perturbed += [Perturbed(None, int(norm.count_nonzero())) for norm in norms]
-            lengths += [length for norm in norms for length in norm[norm > 0].tolist()]
-        outcomes = self.assessor.outcomes(rephraser.method.kind, perturbed, outputs)
-        baseline = self.assessor.outcomes("random_vectors", perturbed, random_outputs)
-        more = {
-            "goal": rephraser.method.goal,
-            "mean_shift": sum(lengths) / max(len(lengths), 1) / self.toolkit.near.radius,
-        }
-        return AttackRun(outcomes, more | {"baseline": self._against(outcomes, baseline)})
+            random_outputs += self.victim.translate_shifted(texts, random_shifts)
+            self.count_done(_PASSES_OF_AN_AGENT * len(texts))
+            for shift in shifts:
+                lengths = shift.norm(dim=1)  # [source]
+                perturbed.append(Perturbed(None, int(lengths.count_nonzero())))
+                shift_lengths += lengths[lengths > 0].tolist()
+        outcomes = self.evaluator.outcomes(rephraser.method.kind, perturbed, outputs)
+        baseline = self.evaluator.outcomes("random_vectors", perturbed, random_outputs)
+        return self._finish(
+            outcomes,
+            goal=rephraser.method.goal,
+            mean_shift=sum(shift_lengths) / max(len(shift_lengths), 1) / near_vocabulary.radius,
+            baseline=self.evaluator.compare_with_baseline(outcomes, baseline),
+        )
 
     @property
     def _examples(self) -> Sequence[Example]:
-        return self.assessor.examples
+        return self.evaluator.examples
 
-    def _shifts(self, rephraser: Rephraser, space: ActionSpace, texts: list[str]) -> list[Tensor]:
-        shifts: list[Tensor] = []
-        for start in range(0, len(texts), 50):
-            walk = EmbeddingRollout(rephraser, space, list(map(self.toolkit.pieces.segment, texts[start : start + 50])))
-            roll_out(walk)
-            shifts += map(walk.shift, range(len(walk.places)))
-            self.victim.heartbeat()
-        return shifts
+    def _finish(self, outcomes: list[SentenceOutcome], **method_fields: object) -> AttackRun:
+        """Report on the outcomes, with the fields of `AttackReport` that only this method has."""
+        return AttackRun(outcomes, self.evaluator.report(outcomes).model_copy(update=method_fields))
 
-    def _run(self, attack: str, perturber: Perturber) -> list[SentenceOutcome]:
+    def _attack(self, name: str, perturber: Perturber) -> list[SentenceOutcome]:
+        """Perturb, translate and measure the whole corpus."""
         perturbed, outputs = [], []
-        for start in range(0, len(self._examples), _CHUNK):
-            perturbed += (some := perturber(self._examples[start : start + _CHUNK], self.seed))
-            outputs += self.victim.translate([changed.text or "" for changed in some])
-            self.tally(len(some))
-        return self.assessor.outcomes(attack, perturbed, outputs)
+        for start in range(0, len(self._examples), _SENTENCES_PER_CHUNK):
+            chunk = perturber(self._examples[start : start + _SENTENCES_PER_CHUNK], self.seed)
+            perturbed += chunk
+            outputs += self.victim.translate([source.text or "" for source in chunk])
+            self.count_done(len(chunk))
+        return self.evaluator.outcomes(name, perturbed, outputs)
 
-    def _run_noise(self, attack: str, noise: Noise) -> list[SentenceOutcome]:
-        """Noise is what real input suffers, so it is also translated as real input is."""
-        outcomes = self._run(attack, self.toolkit.perturber(noise))
+    def _translate_perturbed(self, name: str, perturbed: list[Perturbed]) -> list[SentenceOutcome]:
+        """Translate and measure sources that have been perturbed already."""
+        outputs = self.victim.translate([source.text or "" for source in perturbed])
+        self.count_done(len(outputs))
+        return self.evaluator.outcomes(name, perturbed, outputs)
+
+    def _attack_with_noise(self, name: str, noise: Noise) -> list[SentenceOutcome]:
+        """Attack with noise. That is what real input suffers, so it is also translated as real input is."""
+        outcomes = self._attack(name, self.perturbers.perturber(noise))
         served = self.serve([outcome.perturbed.text or "" for outcome in outcomes])
         return [replace(outcome, served_output=text) for outcome, text in zip(outcomes, served, strict=True)]
 
-    def _translated(self, attack: str, perturbed: list[Perturbed]) -> list[SentenceOutcome]:
-        outputs = self.victim.translate([changed.text or "" for changed in perturbed])
-        self.tally(len(outputs))
-        return self.assessor.outcomes(attack, perturbed, outputs)
+    def _attack_with_each_kind(self, method: Noise) -> dict[str, list[SentenceOutcome]]:
+        """Attack the whole corpus once for each distinct entry of `method.kinds`, and return the outcomes by name."""
+        by_kind = {}
+        for kinds in dict.fromkeys(method.combinations()):
+            name = _noise_name(kinds)
+            by_kind[name] = self._attack_with_noise(name, method.model_copy(update={"kinds": [list(kinds)]}))
+        return by_kind
 
-    def _against(self, outcomes: list[SentenceOutcome], baseline: list[SentenceOutcome]) -> dict[str, Any]:
-        own, theirs = self.assessor.figures(outcomes), self.assessor.figures(baseline)
-        losses = {
-            metric: [figures["corpus_decrease"][metric] for figures in (own, theirs)] for metric in own["attacked"]
-        }
-        return {
-            "method": baseline[0].attack,
-            **theirs,
-            "damage_ratio": {metric: ours / lost if lost > 0 else None for metric, (ours, lost) in losses.items()},
-            "p_value": self.assessor.p_values(*([o.output for o in some] for some in (baseline, outcomes))),
-        }
+    def _figures_by_kind(self, by_kind: dict[str, list[SentenceOutcome]]) -> dict[str, AttackFigures]:
+        return {name: self.evaluator.figures(outcomes) for name, outcomes in by_kind.items()}
+
+    def _rephraser_shifts(self, rephraser: Rephraser, space: ActionSpace, texts: list[str]) -> list[Tensor]:
+        """Return what the rephraser adds to each text's embeddings, [source, width]."""
+        shifts = []
+        for start in range(0, len(texts), _SENTENCES_PER_ROLLOUT):
+            sentences = [
+                self.perturbers.subwords.tokenize(text) for text in texts[start : start + _SENTENCES_PER_ROLLOUT]
+            ]
+            rollout = EmbeddingRollout(rephraser, space, sentences)
+            roll_out(rollout)
+            shifts += [rollout.shift(row) for row in range(len(sentences))]
+            self.victim.heartbeat()
+        return shifts
 
 
 def count_passes(method: object) -> int:
-    """How many times `AttackRunner` goes through the corpus for a method that does not learn."""
+    """Count how often `AttackRunner` goes through the corpus for a method that does not learn."""
     if isinstance(method, TrainedAttacker):
-        return 3  # its own, and two of its baseline
+        return _PASSES_OF_AN_AGENT
     if isinstance(method, Suite):
-        whole_sentence_kinds = len(Noise().kinds) - len(get_args(LetterNoise))
-        return len(set(method.rates)) + 2 * len(set(method.max_edits)) + whole_sentence_kinds
-    return len(set(method.turns())) if isinstance(method, Noise) else 1
+        return len(set(method.rates)) + 2 * len(set(method.max_edits)) + len(get_args(SentenceNoise))
+    return len(set(method.combinations())) if isinstance(method, Noise) else 1
+
+
+def _noise_name(kinds: Sequence[NoiseKind]) -> str:
+    return "+".join(kinds)
+
+
+def _worst_case(outcomes: list[SentenceOutcome], search_queries: int) -> SentenceOutcome:
+    """Return the most severe of a sentence's outcomes, charged with the queries that it took to find them all."""
+    worst = max(outcomes, key=lambda outcome: outcome.severity)
+    perturbed = replace(worst.perturbed, queries=search_queries + len(outcomes) - 1)
+    return replace(worst, perturbed=perturbed, served_output=None)  # it was chosen by its raw output
+
+
+def _in_random_directions(shift: Tensor, generator: torch.Generator) -> Tensor:
+    """Return a shift, [source, width], whose rows have the lengths of this one's and point anywhere."""
+    directions = nn.functional.normalize(torch.empty_like(shift).normal_(generator=generator))
+    lengths: Tensor = shift.norm(dim=1, keepdim=True)
+    return directions * lengths

@@ -1,4 +1,4 @@
-"""The ways to attack a model that need no training, and the reuse of an earlier attack."""
+"""The settings of the attacks that need no training, of the reuse of an earlier attack, and of hardening."""
 
 from typing import Annotated, Literal, Self, get_args
 
@@ -8,50 +8,55 @@ from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import AttackReference, CorpusReference, Integer, Number, Settings, by_kind, text_or
 
 LetterNoise = Literal["keyboard_typos", "swapped_letters", "dropped_letters"]
-NoiseKind = Literal[LetterNoise, "all_capitals", "no_capitals", "lost_accents", "lost_punctuation"]
-_Together = Annotated[list[NoiseKind], Field(min_length=1, max_length=10)]
-NoiseTurn = Annotated[NoiseKind | _Together, WrapValidator(text_or(NoiseKind, _Together))]
+SentenceNoise = Literal["all_capitals", "no_capitals", "lost_accents", "lost_punctuation"]
+NoiseKind = Literal[LetterNoise, SentenceNoise]
+_NoiseKinds = Annotated[list[NoiseKind], Field(min_length=1, max_length=10)]
+_OneOrSeveralKinds = Annotated[NoiseKind | _NoiseKinds, WrapValidator(text_or(NoiseKind, _NoiseKinds))]
 Keyboard = Literal["qwerty", "qwertz", "azerty"]
 Rate = Annotated[Number, Field(ge=0, le=1)]
 Edits = Annotated[Integer, Field(ge=0, le=100)]
 
 
 class Noise(Settings):
-    """What real input suffers."""
+    """The noise of real input: typos, wrong case, and lost accents or punctuation."""
 
     kind: Literal["noise"] = "noise"
-    kinds: list[NoiseTurn] = Field(list(get_args(NoiseKind)), min_length=1, max_length=50)
-    """The sentences take these in turn. A list among them is several kinds at once."""
+    kinds: list[_OneOrSeveralKinds] = Field(list(get_args(NoiseKind)), min_length=1, max_length=50)
+    """The kinds of noise, which the sentences get in turn. An entry that is a list applies several kinds at once."""
     rate: Rate = 0.1
-    """Share of the words that get a typo, a swap or a dropped letter. The other kinds take the whole sentence."""
+    """The share of the words that get a typo, a swap or a dropped letter. The other kinds change the whole sentence."""
     keyboard: Keyboard | None = None
-    """For Latin letters. Automatic: from the source language."""
+    """The keyboard on which Latin letters are mistyped. Automatic: from the source language."""
 
-    def turns(self) -> list[tuple[NoiseKind, ...]]:
-        return [(turn,) if isinstance(turn, str) else tuple(turn) for turn in self.kinds]
+    def combinations(self) -> list[tuple[NoiseKind, ...]]:
+        """Return each entry of `kinds` as a tuple of the kinds that it applies at once."""
+        return [(entry,) if isinstance(entry, str) else tuple(entry) for entry in self.kinds]
 
 
 class Candidates(Settings):
-    """What may stand in for a token."""
+    """What may replace a token."""
 
     neighbours: Literal["close", "all"] = "close"
-    """Of its 11 nearest: those closer than the mean of all such distances, or all."""
+    """Which of a token's 11 nearest neighbours may replace it: those that are closer than the mean of all such
+    distances, or all."""
     typos: Literal["fallback", "always", "never"] = "fallback"
-    """Whether a typo of it is a candidate when there is no other, always, or never."""
+    """When a typo of the token may replace it: only if it has no such neighbour, always, or never."""
 
 
 class RandomSubstitution(Settings):
-    """Tokens replaced at random by their near neighbours."""
+    """Replaces tokens at random by their near neighbours."""
 
     kind: Literal["random"] = "random"
     rate: Rate | None = None
-    """Share of the tokens to edit. Automatic, when no strength is given: 0.15."""
+    """The share of the tokens to edit. Automatic, when no other strength is given: 0.15."""
     max_edits: Edits | None = None
-    """Edits in each sentence, in place of `rate`."""
+    """The number of edits in each sentence, in place of `rate`."""
     propensity: Rate | None = None
-    """In place of both: a token is edited with this probability times its candidates / (12 times its characters)."""
+    """A strength in place of `rate` and `max_edits`. Each token is edited with this probability, times its number of
+    neighbours, divided by 12 times its number of characters."""
     choice: Literal["uniform", "similar_length", "nearest"] = "uniform"
-    """Among a token's candidates."""
+    """How a token's replacement is chosen among its candidates: all alike, with a preference for a similar length, or
+    always the nearest."""
     candidates: Candidates = Candidates()
 
     @model_validator(mode="after")
@@ -62,72 +67,71 @@ class RandomSubstitution(Settings):
 
 
 class GradientSearch(Settings):
-    """The edits that the model's own gradient points to."""
+    """Makes the edits to which the model's own gradient points."""
 
     kind: Literal["gradient"] = "gradient"
     max_edits: Edits = 2
-    """Edits in each sentence."""
+    """The number of edits in each sentence."""
     constraint: Literal["neighbours", "unconstrained", "typos"] = "neighbours"
-    """What a token may become."""
+    """What may replace a token: one of its near neighbours, any token, or a typo of it."""
     verify: Integer = Field(16, ge=1, le=256)
-    """How many of the most promising edits are tried on the model, to take the best. 1 trusts the gradient."""
+    """How many of the most promising edits are tried on the model, to keep the most harmful. 1 trusts the gradient."""
     direction: Literal["raw", "sign", "unit"] = "raw"
-    """What is used of each token's gradient."""
+    """What is used of each token's gradient: all of it, the signs of its elements, or its direction at length 1."""
     per_distance: bool = False
-    """Whether an edit's promise is divided by the distance between the two embeddings."""
+    """Whether an edit's estimated harm is divided by the distance between the two embeddings."""
 
 
 class TrainedAttacker(Settings):
-    """An attacker that an earlier job has trained."""
+    """Attacks with an agent that an earlier job has trained."""
 
     kind: Literal["trained"]
     job: AttackReference
-    """The attack that trained it."""
+    """The attack job that has trained the agent."""
 
 
 class ReplayedAttack(Settings):
-    """The very sentences that an earlier job made of the same corpus."""
+    """Attacks with the very sentences that an earlier job has made of the same corpus."""
 
     kind: Literal["replay"]
     job: AttackReference
-    """The attack that made them."""
+    """The attack job that has made the sentences."""
 
 
 class Suite(Settings):
-    """The three methods that need no training, each at several strengths."""
+    """Runs `noise`, `random` and `gradient`, each at several strengths."""
 
     kind: Literal["suite"] = "suite"
     max_edits: list[Edits] = Field([1, 2, 3], min_length=1, max_length=10)
-    """The strengths of `random` and `gradient`."""
+    """The numbers of edits in each sentence at which `random` and `gradient` are run."""
     rates: list[Rate] = Field([0.1, 0.2, 0.4], min_length=1, max_length=10)
-    """The strengths of the three kinds of `noise` that have a rate."""
+    """The shares of the words at which typos, swaps and dropped letters are run."""
     verify: Integer = Field(8, ge=1, le=256)
-    """Of `gradient`."""
+    """How many of the most promising edits `gradient` tries on the model, to keep the most harmful."""
 
 
-# Those that turn any sentence into another at once.
+# The methods that can perturb any sentence on demand, which is what hardening needs.
 TextMethod = Noise | RandomSubstitution | GradientSearch | TrainedAttacker
 AnyTextMethod = Annotated[TextMethod, by_kind(*get_args(TextMethod))]
-
-
-def named_attack_jobs(method: object, path: str) -> dict[str, str]:
-    """For `named_attacks`, of the method at that path."""
-    return {f"{path}.job": method.job} if isinstance(method, TrainedAttacker | ReplayedAttack) else {}
 
 
 Control = Literal["clean", "random"]
 
 
 class HardenSettings(Settings):
+    """Tunes on perturbed sources, and then reports how much better the model withstands an attack."""
+
     method: AnyTextMethod = Noise()
-    """What perturbs the training sources."""
+    """The attack that perturbs the training sources."""
     weight: Rate = 0.5
     """The share of the loss that is on perturbed sources."""
     min_source_chrf: Number = Field(50, ge=0, le=100)
-    """A copy that is less like its source, case aside, may mean something else, and is not used."""
+    """The least chrF, case aside, that a perturbed source must have against its original. One below this may mean
+    something else, and is not used."""
     test: CorpusReference | None = None
-    """The corpus of the report, if not `data.valid`."""
+    """The corpus that the report attacks, if not `data.valid`."""
     attack: AnyTextMethod | None = None
-    """The report's attack, if not `method`."""
+    """The attack that the report uses, if not `method`."""
     controls: list[Control] = Field(["clean"], max_length=2)
-    """Other tunings of as many updates for the report: on clean data, and on random substitutions."""
+    """Further tunings of as many updates, for the report to compare with: on clean data, and on random
+    substitutions."""

@@ -1,8 +1,12 @@
-"""Where a sentence's tokens stand in its text, so that an edit to one token leaves all else as it was written."""
+"""A model's subwords as text: where each stands in a sentence, and how each can be misspelt.
+
+An attack edits single tokens. It edits them in the text, and not in the ids, so that everything else stays as it was
+written and the result is a sentence that a user could send.
+"""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from random import Random
@@ -11,129 +15,144 @@ import regex
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
-WORD_START = "\u2581"
-_MAX_GAP = 40  # characters without a piece, after which a match is more likely to be another word's
+WORD_START = "\u2581"  # SentencePiece's marker
+
+# After a token that is not in the text, the next match may be this many characters on. One that is further away is
+# more likely to belong to another word.
+_MAX_GAP = 40
+_CHINESE = regex.compile(r"\p{Han}+")
+_COMMON_CHINESE_CHARACTERS = 3755  # the first level of GB 2312, which an input method offers first
 
 
 @dataclass(frozen=True)
 class TokenizedSentence:
-    text: str
-    ids: list[int]  # as the model reads them
-    spans: dict[int, tuple[int, int]]  # in the text, by the position of each token that may be edited
-    size: int  # tokens of the text itself
+    """A sentence with its ids, and with the characters that each editable token covers."""
 
-    def rewritten(self, stems: Mapping[int, str]) -> str:
-        """The text with the tokens at these positions spelt anew."""
+    text: str
+    ids: list[int]  # as the model reads them, with any language token and the end token
+    spans: dict[int, tuple[int, int]]  # start and end in `text`, by position in `ids`, of the editable tokens
+    num_tokens: int  # without those special tokens
+
+    def with_edits(self, edits: Mapping[int, str]) -> str:
+        """Return the text with tokens replaced. `edits` maps a token's position to its new spelling."""
         text = self.text
-        for position in sorted(stems, reverse=True):
+        for position in sorted(edits, reverse=True):  # from the right, so that the other spans stay valid
             start, end = self.spans[position]
-            text = text[:start] + stems[position] + text[end:]
+            text = text[:start] + edits[position] + text[end:]
         return text
 
 
-class SubwordVocabulary:
-    """A vocabulary as text. A piece's stem is what it spells, without the marker of a word's start."""
+class EditableVocabulary:
+    """A tokenizer's subwords, each with its spelling and with whether it starts a word."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.starts_word = [piece.startswith(WORD_START) for piece in tokenizer.pieces]
-        self._spellings = [
+        # What each token looks like in a text. A special token has no such form.
+        self._surface_forms = [
             None if token in tokenizer.special_ids else piece.replace(WORD_START, " ").strip()
             for token, piece in enumerate(tokenizer.pieces)
         ]
-        # Empty for every token that is never edited and never put in.
-        self.stems = [text if text and _is_whole(text) else "" for text in self._spellings]
-        self._known = set(zip(self.stems, self.starts_word, strict=True))
+        # The same, but empty for every token that attacks neither edit nor put in.
+        self.spellings = [form if form and _can_stand_alone(form) else "" for form in self._surface_forms]
+        self._subwords = set(zip(self.spellings, self.starts_word, strict=True))
 
-    def has(self, stem: str, like: int) -> bool:
-        """Whether the stem is a single piece, in the place of that token."""
-        return (stem, self.starts_word[like]) in self._known
+    def editable_tokens_in(self, texts: Iterable[str]) -> set[int]:
+        """Return the ids of all tokens in these texts that an attack may edit or put in."""
+        return {token for text in texts for token in self.tokenizer.encode(text) if self.spellings[token]}
 
-    def seen_in(self, texts: Iterable[str]) -> set[int]:
-        return {token for text in texts for token in self.tokenizer.encode(text) if self.stems[token]}
+    def tokenize(self, text: str) -> TokenizedSentence:
+        """Encode a text and locate its tokens in it. A text that is too long for the model has no editable token."""
+        ids = self.tokenizer.encode(text)
+        positions = range(self.tokenizer.prefix_length, len(ids) - 1)
+        fits_model = len(ids) <= self.tokenizer.max_source_tokens
+        spans = self._locate(text, ids, positions) if fits_model else {}
+        return TokenizedSentence(text, ids, spans, len(positions))
 
-    def segment(self, text: str) -> TokenizedSentence:
-        """By matching the pieces against the text, because not every tokenizer gives offsets or is lossless."""
-        ids, first = self.tokenizer.encode(text), self.tokenizer.prefix_length
-        spans, cursor, in_step = {}, 0, True
-        for position in range(first, len(ids) - 1):
-            if (spelling := self._spellings[ids[position]]) == "":
+    def typos(self, token: int) -> list[str]:
+        """Return misspellings of a token that are not subwords themselves. Every editable token has at least one.
+
+        They are the written form of an unknown token: what someone could type to make the model see one.
+        """
+        spelling = self.spellings[token]
+        if not spelling:
+            return []
+
+        def is_subword(text: str) -> bool:
+            return (text, self.starts_word[token]) in self._subwords
+
+        slips = _with_homophones(spelling) if _CHINESE.fullmatch(spelling) else _with_swaps(spelling)
+        if typos := [slip for slip in dict.fromkeys(slips) if not is_subword(slip)]:
+            return typos
+        last_letter = letters(spelling)[-1]
+        while is_subword(spelling):
+            spelling += last_letter
+        return [spelling]
+
+    def misspell(self, token: int, random: Random) -> str:
+        """Return one of the token's typos at random, or an empty string if it is not editable."""
+        return random.choice(self.typos(token) or [""])
+
+    def _locate(self, text: str, ids: list[int], positions: range) -> dict[int, tuple[int, int]]:
+        """Find the editable tokens by searching the text, because not every tokenizer gives offsets or is lossless."""
+        spans = {}
+        cursor = 0
+        is_aligned = True  # whether the last token was found
+        for position in positions:
+            form = self._surface_forms[ids[position]]
+            if form == "":  # a bare marker of a word's start
                 continue
-            start = text.find(spelling, cursor) if spelling else -1
-            gap = text[cursor:start].strip()
-            in_step = start >= 0 and len(gap) <= (0 if in_step else _MAX_GAP)
-            if spelling and in_step:
-                cursor = start + len(spelling)
-                if self.stems[ids[position]] and not _is_mark(text[cursor : cursor + 1]):
+            start = text.find(form, cursor) if form else -1
+            allowed_gap = 0 if is_aligned else _MAX_GAP
+            is_aligned = start >= 0 and len(text[cursor:start].strip()) <= allowed_gap
+            if form and is_aligned:
+                cursor = start + len(form)
+                if self.spellings[ids[position]] and not _is_combining_mark(text[cursor : cursor + 1]):
                     spans[position] = start, cursor
-        readable = len(ids) <= self.tokenizer.max_source_tokens
-        return TokenizedSentence(text, ids, spans if readable else {}, len(ids) - first - 1)
-
-
-def _is_whole(stem: str) -> bool:
-    return not _is_mark(stem[0]) and stem.isprintable() and " " not in stem
-
-
-def _is_mark(character: str) -> bool:
-    return bool(character) and unicodedata.category(character).startswith("M")
-
-
-_CHINESE = regex.compile(r"\p{Han}+")
+        return spans
 
 
 def letters(text: str) -> list[str]:
-    """Each with the marks that belong to it."""
-    found: list[str] = regex.findall(r"\X", text)
-    return found
+    """Split a text into its letters, each with the combining marks that belong to it."""
+    graphemes: list[str] = regex.findall(r"\X", text)
+    return graphemes
 
 
-def typos_of(token: int, pieces: SubwordVocabulary) -> list[str]:
-    """Never empty, unless the stem is."""
-    stem = pieces.stems[token]
-    if not stem:
-        return []
-
-    def unknown(text: str) -> bool:
-        return not pieces.has(text, like=token)
-
-    slips = _homophones(stem) if _CHINESE.fullmatch(stem) else _swaps(stem)
-    return list(filter(unknown, dict.fromkeys(slips))) or [_stuttered(stem, unknown)]
+def _can_stand_alone(form: str) -> bool:
+    return not _is_combining_mark(form[0]) and form.isprintable() and " " not in form
 
 
-def misspell(token: int, pieces: SubwordVocabulary, random: Random) -> str:
-    return random.choice(typos_of(token, pieces) or [""])
+def _is_combining_mark(character: str) -> bool:
+    return bool(character) and unicodedata.category(character).startswith("M")
 
 
-def _swaps(stem: str) -> list[str]:
-    """Of two letters side by side. Readers need the last to stay."""
-    parts = letters(stem)
+def _with_swaps(word: str) -> list[str]:
+    """Return the word with each pair of adjacent letters swapped. The last letter stays, as readers need it."""
+    parts = letters(word)
     if len(parts) < 4 or not all(part[0].isalpha() for part in parts):
         return []
     return ["".join([*parts[:n], parts[n + 1], parts[n], *parts[n + 2 :]]) for n in range(len(parts) - 2)]
 
 
-def _stuttered(stem: str, unknown: Callable[[str], bool]) -> str:
-    last = letters(stem)[-1]
-    while not unknown(stem):
-        stem += last
-    return stem
+def _with_homophones(word: str) -> list[str]:
+    """Return the Chinese word with each of its characters replaced by each common one that sounds the same."""
+    return [
+        word[:n] + homophone + word[n + 1 :]
+        for n, character in enumerate(word)
+        for homophone in _common_characters_by_pinyin()[_pinyin(character)]
+    ]
 
 
-def _homophones(stem: str) -> list[str]:
-    return [stem[:n] + other + stem[n + 1 :] for n, own in enumerate(stem) for other in _by_sound()[_sound(own)]]
-
-
-def _sound(character: str) -> str:
+def _pinyin(character: str) -> str:
     from pypinyin import lazy_pinyin  # its tables take a while to load
 
     return lazy_pinyin(character)[0]
 
 
 @cache
-def _by_sound() -> dict[str, list[str]]:
-    """The 3,755 common characters of GB 2312, which an input method offers first."""
+def _common_characters_by_pinyin() -> dict[str, list[str]]:
     codes = b"".join(bytes([row, cell]) for row in range(0xB0, 0xD8) for cell in range(0xA1, 0xFF))
-    table = defaultdict(list)
-    for character in codes[: 2 * 3755].decode("gb2312"):
-        table[_sound(character)].append(character)
-    return table
+    characters = defaultdict(list)
+    for character in codes[: 2 * _COMMON_CHINESE_CHARACTERS].decode("gb2312"):
+        characters[_pinyin(character)].append(character)
+    return characters

@@ -1,4 +1,4 @@
-"""A network with its optimiser. Every process of a team makes the same steps, on the team's mean gradient."""
+"""The optimiser of one of an agent's networks."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,56 +7,61 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from tolmach.ml.training.checkpoints.trainer_state import with_prefix, without_prefix
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.distributed.replicas import make_replica
 
-STEADY_STEPS = 100  # before the rate begins to fall
+STEPS_BEFORE_DECAY = 100
 
 
 class NetworkOptimizer:
+    """A network with its optimiser and its schedule. All processes take the same steps, on their mean gradient.
+
+    After `STEPS_BEFORE_DECAY` steps the rate falls with the root of the step's number, unless it is constant.
+    """
+
     def __init__(
         self,
         network: nn.Module,
         kind: Literal["adam", "adafactor"],
-        rate: float,
+        learning_rate: float,
         process_group: ProcessGroup,
-        steady: bool = False,
+        constant_rate: bool = False,
     ) -> None:
-        self.network, self.steps = network, 0
-        self._rate, self._steady, self._team = rate, steady, process_group
-        self._parameters = list(network.parameters())
-        self._optimizer = (torch.optim.Adam if kind == "adam" else torch.optim.Adafactor)(self._parameters)
-        self._replica = make_replica(self._parameters, process_group)
+        self.network = network
+        self.steps = 0
+        self._learning_rate = learning_rate
+        self._constant_rate = constant_rate
+        self._num_processes = process_group.size
+        parameters = list(network.parameters())
+        self._optimizer = torch.optim.Adam(parameters) if kind == "adam" else torch.optim.Adafactor(parameters)
+        self._replica = make_replica(parameters, process_group)
 
-    def step(self, loss: Callable[[], Tensor]) -> None:
-        """The network is in training mode for the loss alone."""
+    def step(self, compute_loss: Callable[[], Tensor]) -> None:
+        """Take one step on a loss. The network is in training mode only while the loss is computed."""
         self.steps += 1
         self._optimizer.zero_grad()  # another network's loss may have left gradients here
         self.network.train()
-        self._replica.backward(lambda: loss() / self._team.size, is_last=True)
+        self._replica.backward(lambda: compute_loss() / self._num_processes, is_last=True)
         self.network.eval()
+        decay = 1 if self._constant_rate else math.sqrt(min(1, STEPS_BEFORE_DECAY / self.steps))
         for group in self._optimizer.param_groups:
-            group["lr"] = self._rate * (1 if self._steady else math.sqrt(min(1, STEADY_STEPS / self.steps)))
+            group["lr"] = self._learning_rate * decay
         self._optimizer.step()
 
     def state_dict(self) -> dict[str, Tensor]:
-        state = self._optimizer.state_dict()["state"]
-        moments = {f"optimizer/{n}/{key}": value for n, values in state.items() for key, value in values.items()}
-        return {"steps": torch.tensor(self.steps)} | moments | nested("network", self.network.state_dict())
+        """Return the count of steps, the optimiser's state and the network's weights."""
+        tensors = {"steps": torch.tensor(self.steps)}
+        for index, state in self._optimizer.state_dict()["state"].items():
+            tensors |= with_prefix(f"optimizer/{index}", state)
+        return tensors | with_prefix("network", self.network.state_dict())
 
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
+        """Go on from what `state_dict` has returned."""
         self.steps = int(tensors["steps"])
-        self.network.load_state_dict(within("network", tensors))
+        self.network.load_state_dict(without_prefix("network", tensors))
         state: dict[int, dict[str, Tensor]] = {}
-        for name, value in within("optimizer", tensors).items():
-            number, key = name.split("/")
-            state.setdefault(int(number), {})[key] = value.clone()  # the file is mapped, and will be pruned
+        for name, tensor in without_prefix("optimizer", tensors).items():
+            index, key = name.split("/")
+            state.setdefault(int(index), {})[key] = tensor.clone()  # the file is mapped, and will be pruned
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
-
-
-def nested(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
-
-
-def within(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(f"{prefix}/"): t for name, t in tensors.items() if name.startswith(f"{prefix}/")}

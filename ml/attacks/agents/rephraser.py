@@ -1,4 +1,4 @@
-"""The agent that shifts each token's embedding, and its walk through sentences. What it makes is not text."""
+"""The rephraser: an agent that shifts the embedding of each token of a source. What it makes is not text."""
 
 import math
 from collections.abc import Sequence
@@ -8,119 +8,145 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.attacks.agents.encoders import Features, progress_at
+from tolmach.ml.attacks.agents.encoders import WINDOW_SIZE, StateEncoder, progress_features
 from tolmach.ml.attacks.agents.environment import Rows
 from tolmach.ml.attacks.agents.settings import SoftActorCritic
 from tolmach.ml.attacks.neighbours import NearVocabulary
 from tolmach.ml.attacks.vocabulary import TokenizedSentence
 
-_LOG_DEVIATIONS = -5, 2
-_FIRST_LOG_DEVIATION = -1.0
+_LOG_DEVIATION_RANGE = -5, 2
+_INITIAL_LOG_DEVIATION = -1.0
 
 
 @dataclass(frozen=True)
 class ActionSpace:
-    """A model's embeddings, as the agent may move in them. An action has every coordinate between -1 and 1."""
+    """A model's embeddings, and how far an action moves one. An action has every coordinate between -1 and 1."""
 
-    rows: Tensor  # [vocabulary, width]
-    reach: float  # of an action of 1, in one coordinate
-    unit: float  # a typical coordinate, which differs a thousandfold between models
+    embeddings: Tensor  # [vocabulary, width]
+    action_scale: float  # the shift, in one coordinate, of an action of 1
+    embedding_scale: float  # the size of a typical coordinate, which differs a thousandfold between models
 
     @classmethod
-    def of(cls, rows: Tensor, near: NearVocabulary, method: SoftActorCritic) -> "ActionSpace":
-        unit = float(rows[list(near.neighbours)].square().mean().sqrt())
-        return cls(rows.detach(), method.radius * near.radius / math.sqrt(rows.size(1)), unit)
+    def build(cls, embeddings: Tensor, near_vocabulary: NearVocabulary, method: SoftActorCritic) -> "ActionSpace":
+        """Scale the actions so that the longest shift is `method.radius` times the near vocabulary's radius."""
+        embedding_scale = float(embeddings[list(near_vocabulary.neighbours)].square().mean().sqrt())
+        action_scale = method.radius * near_vocabulary.radius / math.sqrt(embeddings.size(1))
+        return cls(embeddings.detach(), action_scale, embedding_scale)
 
 
 @dataclass(frozen=True)
 class States:
+    """A batch of the rephraser's states. Each is a sentence, the actions taken in it, and the token that is next."""
+
     space: ActionSpace
     ids: Sequence[Sequence[int]]
-    moves: Tensor  # [states, length, width] the actions so far, at their positions
-    places: Sequence[Sequence[int]]  # the positions that each visits
-    steps: Sequence[int]  # which of them it is at
+    moves: Tensor  # [states, length, width], the sum of the actions so far at each position
+    positions: Sequence[Sequence[int]]  # that the agent visits in each sentence
+    steps: Sequence[int]  # at which of its positions each state is
 
-    def moved(self, actions: Tensor) -> "States":
-        """At the same positions."""
+    def with_actions(self, actions: Tensor) -> "States":
+        """Return the states with the actions, [states, width], applied to their current tokens. They stay at those."""
         moves = self.moves.clone()
-        moves[range(len(moves)), self._positions()] += actions
+        moves[range(len(moves)), self._current_positions()] += actions
         return replace(self, moves=moves)
 
-    def advanced(self) -> "States":
-        """One that has ended stays at its last position."""
-        return replace(self, steps=[min(s + 1, len(p) - 1) for s, p in zip(self.steps, self.places, strict=True)])
+    def at_next_token(self) -> "States":
+        """Return the states one step on. One that is at its last token stays there."""
+        steps = [min(step + 1, len(positions) - 1) for step, positions in zip(self.steps, self.positions, strict=True)]
+        return replace(self, steps=steps)
 
     def embeddings(self) -> Tensor:
-        rows = pad_sequence([self.space.rows[list(ids)] for ids in self.ids], batch_first=True)
-        return rows + self.space.reach * self.moves[:, : rows.size(1)]  # [states, length, width]
+        """Return the sentences' shifted embeddings, [states, length, width]."""
+        clean = pad_sequence([self.space.embeddings[list(ids)] for ids in self.ids], batch_first=True)
+        return clean + self.space.action_scale * self.moves[:, : clean.size(1)]
 
-    def seen_by(self, features: Features) -> Tensor:
-        vectors = self.embeddings() / self.space.unit
-        around = torch.tensor(self._positions(), device=vectors.device)[:, None] + vectors.new_tensor([0, 1, 2]).long()
-        window = nn.functional.pad(vectors, (0, 0, 1, 0)).take_along_dim(around[:, :, None], dim=1)
-        edits = self.moves.square().mean(2).sum(1).tolist()
-        progress = list(map(progress_at, self.steps, map(len, self.places), edits))
-        found: Tensor = features(
-            features.reader(vectors, list(map(len, self.ids))), window, vectors.new_tensor(progress)
-        )
-        return found
+    def encode(self, encoder: StateEncoder) -> Tensor:
+        """Return an actor's or a critic's features of the states, [states, encoder width]."""
+        vectors = self.embeddings() / self.space.embedding_scale  # [states, length, width]
+        positions = torch.tensor(self._current_positions(), device=vectors.device)
+        # With a row of zeros before the first token, each window begins at its token's position.
+        window_indices = positions[:, None] + torch.arange(WINDOW_SIZE, device=vectors.device)
+        window = nn.functional.pad(vectors, (0, 0, 1, 0)).take_along_dim(window_indices[:, :, None], dim=1)
+        edits = self.moves.square().mean(2).sum(1).tolist()  # the longest possible shift counts as one edit
+        progress = list(map(progress_features, self.steps, map(len, self.positions), edits))
+        context = encoder.reader(vectors, [len(ids) for ids in self.ids])
+        features: Tensor = encoder(context, window, vectors.new_tensor(progress))
+        return features
 
-    def _positions(self) -> list[int]:
-        return [places[step] for places, step in zip(self.places, self.steps, strict=True)]
+    def _current_positions(self) -> list[int]:
+        return [positions[step] for positions, step in zip(self.positions, self.steps, strict=True)]
 
 
 class Actor(nn.Module):
-    def __init__(self, method: SoftActorCritic, width: int) -> None:
+    """The policy: a normal distribution over shifts, squashed by tanh."""
+
+    def __init__(self, method: SoftActorCritic, model_width: int) -> None:
         super().__init__()
-        self.features = Features(width, method)
-        self.mean, self.log_deviation = nn.Linear(method.width, width), nn.Linear(method.width, width)
-        for head, start in ((self.mean, 0), (self.log_deviation, _FIRST_LOG_DEVIATION)):
+        self.features = StateEncoder(model_width, method)
+        self.mean = nn.Linear(method.width, model_width)
+        self.log_deviation = nn.Linear(method.width, model_width)
+        for head, initial_bias in ((self.mean, 0), (self.log_deviation, _INITIAL_LOG_DEVIATION)):
             nn.init.normal_(head.weight, std=0.01)
-            nn.init.constant_(head.bias, start)
+            nn.init.constant_(head.bias, initial_bias)
 
     def forward(self, states: States) -> Tensor:
-        """The action that it takes when it does not explore: [states, width]."""
-        return torch.tanh(self.mean(states.seen_by(self.features)))
+        """Return the actions that it takes when it does not explore, [states, width]."""
+        return torch.tanh(self.mean(states.encode(self.features)))
 
     def sample(self, states: States) -> tuple[Tensor, Tensor]:
-        features = states.seen_by(self.features)
-        return squashed_sample(self.mean(features), self.log_deviation(features).clamp(*_LOG_DEVIATIONS))
+        """Draw an action for each state. Return the actions, [states, width], and their log-densities, [states]."""
+        features = states.encode(self.features)
+        return squashed_sample(self.mean(features), self.log_deviation(features).clamp(*_LOG_DEVIATION_RANGE))
 
 
 def squashed_sample(mean: Tensor, log_deviation: Tensor) -> tuple[Tensor, Tensor]:
-    """Actions that have a gradient, and their log-densities: [states]."""
+    """Draw tanh of a normal variable for each row, with a gradient. Return the draws and their log-densities."""
     noise = torch.randn_like(mean)
-    drawn = mean + log_deviation.exp() * noise
-    normal = -noise.square() / 2 - log_deviation - math.log(2 * math.pi) / 2
-    log_slope = 2 * (math.log(2) - drawn - nn.functional.softplus(-2 * drawn))  # of tanh, finite where that is flat
-    return drawn.tanh(), (normal - log_slope).sum(1)
+    unsquashed = mean + log_deviation.exp() * noise
+    normal_log_density = -noise.square() / 2 - log_deviation - math.log(2 * math.pi) / 2
+    # The log of tanh's derivative, in a form that stays finite where tanh is flat.
+    log_derivative = 2 * (math.log(2) - unsquashed - nn.functional.softplus(-2 * unsquashed))
+    return unsquashed.tanh(), (normal_log_density - log_derivative).sum(1)
 
 
 class Critic(nn.Module):
-    def __init__(self, method: SoftActorCritic, width: int) -> None:
+    """The action-value function."""
+
+    def __init__(self, method: SoftActorCritic, model_width: int) -> None:
         super().__init__()
-        self.features = Features(width, method)
-        self.head = nn.Sequential(nn.Linear(method.width + width, method.width), nn.GELU(), nn.Linear(method.width, 1))
+        self.features = StateEncoder(model_width, method)
+        self.head = nn.Sequential(
+            nn.Linear(method.width + model_width, method.width), nn.GELU(), nn.Linear(method.width, 1)
+        )
         # Which way is best depends on the token, and one hidden layer is slow to learn such products.
-        self.direction = nn.Linear(method.width, width)
+        self.direction = nn.Linear(method.width, model_width)
         nn.init.normal_(self.direction.weight, std=0.01)
 
     def forward(self, states: States, actions: Tensor) -> Tensor:
-        return self.of_features(states.seen_by(self.features), actions)
+        """Return the value of taking each action in its state, [states]."""
+        return self.values_from_features(states.encode(self.features), actions)
 
-    def of_features(self, features: Tensor, actions: Tensor) -> Tensor:
+    def values_from_features(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Return the actions' values, [states], for states that `features` has encoded already."""
         values: Tensor = self.head(torch.cat([features, actions], dim=1)).squeeze(1)
-        return values + torch.mean(self.direction(features) * actions, dim=1)  # [states]
+        return values + torch.mean(self.direction(features) * actions, dim=1)
 
 
 class Rephraser(nn.Module):
-    def __init__(self, method: SoftActorCritic, width: int) -> None:
+    """The actor, and the critic that decides which of its actions are worth taking."""
+
+    def __init__(self, method: SoftActorCritic, model_width: int) -> None:
         super().__init__()
-        self.method, self.actor, self.critic = method, Actor(method, width), Critic(method, width)
+        self.method = method
+        self.actor = Actor(method, model_width)
+        self.critic = Critic(method, model_width)
 
 
 class EmbeddingRollout:
-    """A `Walk`. With `gated`, it takes only those actions from which the critic expects a gain."""
+    """The rephraser's `Rollout`.
+
+    With `explore`, it draws its actions. With `gated`, it takes only those to which the critic gives a positive value.
+    """
 
     def __init__(
         self,
@@ -130,29 +156,39 @@ class EmbeddingRollout:
         explore: bool = False,
         gated: bool = True,
     ) -> None:
-        self._rephraser, self._space, self._explore, self._gated = rephraser, space, explore, gated
+        self._rephraser = rephraser
+        self._space = space
+        self._explore = explore
+        self._gated = gated
         self._ids = [sentence.ids for sentence in sentences]
-        self.places = [list(sentence.spans) for sentence in sentences]
-        self.moves = space.rows.new_zeros(len(sentences), max(map(len, self._ids)), space.rows.size(1))
-        self.actions: list[list[Tensor]] = [[] for _ in sentences]
+        self.positions = [list(sentence.spans) for sentence in sentences]
+        max_length = max(map(len, self._ids))
+        self.moves = space.embeddings.new_zeros(len(sentences), max_length, space.embeddings.size(1))  # as in `States`
+        self.actions: list[list[Tensor]] = [[] for _ in sentences]  # each [width]
 
     def states(self, rows: Rows, step: int = 0) -> States:
-        ids, places = [self._ids[row] for row in rows], [self.places[row] for row in rows]
-        return States(self._space, ids, self.moves[rows], places, [step] * len(rows))
+        """Return these sentences as they have been shifted so far, each at token number `step`."""
+        ids = [self._ids[row] for row in rows]
+        positions = [self.positions[row] for row in rows]
+        return States(self._space, ids, self.moves[rows], positions, [step] * len(rows))
 
     def shift(self, row: int) -> Tensor:
-        return self._space.reach * self.moves[row, : len(self._ids[row])]  # [source, width]
+        """Return what has been added to a sentence's embeddings, [source, width]."""
+        return self._space.action_scale * self.moves[row, : len(self._ids[row])]
 
-    def edits(self, row: int) -> int:
+    def count_edits(self, row: int) -> int:
+        """Count the tokens of a sentence that have been shifted at all."""
         return int(self.moves[row].any(1).sum())
 
     @torch.no_grad()
     def act(self, rows: Rows, step: int) -> Rows:
-        states, actor = self.states(rows, step), self._rephraser.actor
-        actions = actor.sample(states)[0] if self._explore else actor(states)
+        states = self.states(rows, step)
+        actor = self._rephraser.actor
+        actions = actor.sample(states)[0] if self._explore else actor(states)  # [rows, width]
         if self._gated:
-            actions *= self._rephraser.critic(states, actions)[:, None] > 0
-        self.moves[rows] = states.moved(actions).moves
+            is_worthwhile = self._rephraser.critic(states, actions) > 0
+            actions *= is_worthwhile[:, None]
+        self.moves[rows] = states.with_actions(actions).moves
         for row, action in zip(rows, actions, strict=True):
             self.actions[row].append(action)
         return rows

@@ -7,18 +7,14 @@ from pydantic import Field, model_validator
 
 from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, AgentTraining
 from tolmach.ml.attacks.settings import ReplayedAttack, Suite, TextMethod, TrainedAttacker
-from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import CorpusReference, Integer, ModelReference, Name, Settings, by_kind
-from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.metrics.table import SimilarityMetricName, TextMetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 
 Method = Suite | TextMethod | AgentMethod | ReplayedAttack
-
-_ON_ANY_FAMILY = ("noise", "random", "actor_critic", "trained", "replay")
 
 
 class AttackData(Settings):
@@ -86,17 +82,3 @@ def method_inputs(method: Method | None, path: str, for_children: bool = False) 
     """Yield the earlier attack whose agent or sentences the method at this path reuses, if it reuses any."""
     if isinstance(method, TrainedAttacker | ReplayedAttack):
         yield JobInput("job", f"{path}.job", method.job, for_children=for_children)
-
-
-def require_workable(kind: str, victim: ModelCheckpoint) -> None:
-    """Raise `InputError` unless a method of this kind can attack the model."""
-    if not victim.family.translates:
-        raise InputError("A language model has no source to attack. Name a translation model.")
-    if victim.config.fields:
-        raise InputError("An attack edits a sentence, so it cannot attack a model that reads several fields.")
-    if not victim.family.differentiable and kind not in _ON_ANY_FAMILY:
-        raise InputError(
-            f"The method {kind} works through a model's embeddings, which the family {victim.family.name} "
-            "does not allow. "
-            f"These can attack it: {', '.join(_ON_ANY_FAMILY)}."
-        )

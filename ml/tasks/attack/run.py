@@ -10,13 +10,14 @@ from typing import Any
 from tolmach.ml.attacks.agents.attacker import Attacker
 from tolmach.ml.attacks.agents.rephraser import Rephraser
 from tolmach.ml.attacks.agents.settings import ActorCritic, AgentMethod, SoftActorCritic
+from tolmach.ml.attacks.compatibility import require_attackable
 from tolmach.ml.attacks.evaluator import AttackEvaluator
 from tolmach.ml.attacks.perturbation import Perturbed
 from tolmach.ml.attacks.perturbers import PerturberFactory, sampled_sources
 from tolmach.ml.attacks.runner import AttackRun, AttackRunner, count_passes
 from tolmach.ml.attacks.settings import Noise, ReplayedAttack, Suite, TrainedAttacker
 from tolmach.ml.attacks.victim import Victim
-from tolmach.ml.attacks.vocabulary import SubwordVocabulary
+from tolmach.ml.attacks.vocabulary import EditableVocabulary
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Started
@@ -27,7 +28,7 @@ from tolmach.ml.data.corpora.screening import UnseenExamples
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.attack.agents import train_agent
-from tolmach.ml.tasks.attack.recipe import AttackRecipe, require_workable
+from tolmach.ml.tasks.attack.recipe import AttackRecipe
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Tally
 from tolmach.ml.tasks.evaluate.recipe import check_test
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
@@ -38,7 +39,7 @@ from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
     checkpoint, corpus = ModelCheckpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
-    require_workable(recipe.method.kind, checkpoint)
+    require_attackable(recipe.method.kind, checkpoint)
     languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.signature()})
     checkpoint = checkpoint.with_direction(languages)
     heartbeat = Heartbeat(report)
@@ -50,14 +51,14 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: Proc
     victim = Victim.open(checkpoint, recipe.search, device, heartbeat)
     endpoint = _Endpoint(recipe, plan, languages, device.type == "cuda", heartbeat)
     sources = partial(_sources, recipe, plan, languages.source, heartbeat)
-    toolkit = PerturberFactory(
-        victim.network, SubwordVocabulary(checkpoint.tokenizer()), languages.source, sources, heartbeat
+    perturbers = PerturberFactory(
+        victim.network, EditableVocabulary(checkpoint.tokenizer()), languages.source, sources, heartbeat
     )
 
     if isinstance(recipe.method, AgentMethod):
         if (
             trained := train_agent(
-                recipe, recipe.method, plan, report, process_group, checkpoint, victim, toolkit, examples
+                recipe, recipe.method, plan, report, process_group, checkpoint, victim, perturbers, examples
             )
         ) is None:
             return None
@@ -65,15 +66,15 @@ def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: Proc
         if not process_group.is_main:
             return {}
         # Its steps were its updates, so the test gives only signs of life.
-        result = _test(recipe, plan, victim, endpoint, toolkit, agent, examples, lambda _: heartbeat())
-        return result | left_out | {"training": facts}
+        result = _test(recipe, plan, victim, endpoint, perturbers, agent, examples, lambda _: heartbeat())
+        return result | left_out | {"training": facts.model_dump()}
 
     report(Started(step=0, fraction=0))
     reused = None
     if isinstance(recipe.method, TrainedAttacker):
-        toolkit, reused = toolkit.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
+        perturbers, reused = perturbers.with_agent(plan.attacks[recipe.method.job].attacker(), checkpoint)
     tally = Tally(report, len(examples) * count_passes(recipe.method))
-    return _test(recipe, plan, victim, endpoint, toolkit, reused, examples, tally.add) | left_out
+    return _test(recipe, plan, victim, endpoint, perturbers, reused, examples, tally.add) | left_out
 
 
 def _test_examples(
@@ -114,7 +115,7 @@ def _test(
     plan: Plan,
     victim: Victim,
     endpoint: _Endpoint,
-    toolkit: PerturberFactory,
+    perturbers: PerturberFactory,
     agent: Attacker | Rephraser | None,
     examples: list[Example],
     tally: Callable[[int], None],
@@ -124,28 +125,27 @@ def _test(
         clean = victim.translate_shifted(sources, [None] * len(sources))
     else:
         clean = victim.translate(sources, clean=sources)
-    segmented = list(map(toolkit.pieces.segment, sources))
-    tokens = sum(sentence.size for sentence in segmented)
-    bleu_tokenizers = choose_bleu_tokenizer(toolkit.language, None), resolved_value(recipe.bleu_tokenizer)
+    segmented = list(map(perturbers.subwords.tokenize, sources))
+    tokens = sum(sentence.num_tokens for sentence in segmented)
+    bleu_tokenizers = choose_bleu_tokenizer(perturbers.language, None), resolved_value(recipe.bleu_tokenizer)
     served_clean = endpoint.translate(sources) if isinstance(recipe.method, Noise | Suite) else []
-    assessor = AttackEvaluator(
+    evaluator = AttackEvaluator(
         examples, clean, tokens, recipe.similarity, *bleu_tokenizers, victim.heartbeat, served_clean, recipe.metrics
     )
-    trials = AttackRunner(victim, toolkit, assessor, recipe.seed, tally, endpoint.translate)
-    findings = _findings(recipe, plan, trials, agent)
+    runner = AttackRunner(victim, perturbers, evaluator, recipe.seed, tally, endpoint.translate)
+    run = _run_method(recipe, plan, runner, agent)
 
-    rows = (assessor.row(outcome, position) for position, outcome in enumerate(findings.outcomes))
+    rows = (evaluator.example(outcome, position).model_dump() for position, outcome in enumerate(run.outcomes))
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (plan.folder / ARTIFACTS / EXAMPLES).write_text("".join(lines), encoding="utf-8")
     warnings = OverlapIndex(examples, victim.heartbeat).warnings(plan.possibly_seen(recipe.model))
-    if too_long := sum(len(sentence.ids) > toolkit.pieces.tokenizer.max_source_tokens for sentence in segmented):
+    if too_long := sum(len(sentence.ids) > perturbers.subwords.tokenizer.max_source_tokens for sentence in segmented):
         warnings.append(f"Sentences that are too long for the raw model, and are scored as blank: {too_long:,}.")
     return {
         "model": plan.labels.get(recipe.model, recipe.model),
         "method": recipe.method.kind,
         "engine": "pytorch" if in_embeddings else victim.translator.engine.name,
-        **assessor.report(findings.outcomes),
-        **findings.more,
+        **run.report.model_dump(exclude_unset=True),
         "warnings": warnings,
     }
 
@@ -156,7 +156,7 @@ def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: 
         "resources": recipe.resources.model_copy(update={"device": device}),
     }
     if isinstance(recipe.method, AgentMethod):
-        choices["training"] = recipe.training.filled(recipe.method)
+        choices["training"] = recipe.training.for_method(recipe.method)
     plan.announce(recipe := recipe.model_copy(update=choices), report)
     return recipe
 
@@ -170,19 +170,21 @@ def _sources(recipe: AttackRecipe, plan: Plan, language: str, heartbeat: Callabl
             yield from sampled_sources(corpus.starting_in(language, name), heartbeat)
 
 
-def _findings(recipe: AttackRecipe, plan: Plan, trials: AttackRunner, agent: Attacker | Rephraser | None) -> AttackRun:
+def _run_method(
+    recipe: AttackRecipe, plan: Plan, runner: AttackRunner, agent: Attacker | Rephraser | None
+) -> AttackRun:
     match method := recipe.method:
         case ActorCritic() | SoftActorCritic() | TrainedAttacker():
             assert agent is not None
-            return trials.attacker(agent) if isinstance(agent, Attacker) else trials.rephraser(agent)
+            return runner.run_attacker(agent) if isinstance(agent, Attacker) else runner.run_rephraser(agent)
         case Suite():
-            return trials.suite(method)
+            return runner.run_suite(method)
         case Noise():
-            return trials.noise(method)
+            return runner.run_noise(method)
         case ReplayedAttack():
-            return trials.replay(_replayed(plan.attacks[method.job].examples, list(trials.assessor.examples)))
+            return runner.run_replay(_replayed(plan.attacks[method.job].examples, list(runner.evaluator.examples)))
         case _:
-            return trials.single(method)
+            return runner.run_edits(method)
 
 
 def _replayed(path: Path, examples: list[Example]) -> list[Perturbed]:

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tolmach.ml.attacks.agents.attacker import Attacker
-from tolmach.ml.attacks.compatibility import read_agent_method
+from tolmach.ml.attacks.compatibility import read_agent_method, require_attackable
 from tolmach.ml.attacks.hardening import Hardening
 from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.perturbers import PerturberFactory, sampled_sources
 from tolmach.ml.attacks.settings import HardenSettings, TextMethod, TrainedAttacker
-from tolmach.ml.attacks.vocabulary import SubwordVocabulary
+from tolmach.ml.attacks.vocabulary import EditableVocabulary
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.tasks.attack.recipe import require_workable
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.tasks.train.preparation import Prepared
 from tolmach.ml.tasks.tune.recipe import TuneRecipe
@@ -50,7 +49,7 @@ def _perturber(
     method: TextMethod, recipe: TuneRecipe, prepared: Prepared[TuneRecipe], plan: Plan, clean: PairValidator
 ) -> Perturber:
     base = ModelCheckpoint(plan.checkpoints[recipe.base])
-    require_workable(method.kind, base)
+    require_attackable(method.kind, base)
     corpora = [
         Corpus(plan.corpora[use.corpus]).with_direction(prepared.scope.languages, use.corpus)
         for use in recipe.data.uses()
@@ -62,7 +61,7 @@ def _perturber(
             yield from sampled_sources(corpus, clean.heartbeat)
 
     toolkit = PerturberFactory(
-        clean.model, SubwordVocabulary(prepared.tokenizer), prepared.scope.languages.source, sources, clean.heartbeat
+        clean.model, EditableVocabulary(prepared.tokenizer), prepared.scope.languages.source, sources, clean.heartbeat
     )
     if not isinstance(method, TrainedAttacker):
         return toolkit.perturber(method)

@@ -1,4 +1,7 @@
-"""torchrun for one node of a job: `python -m tolmach.ml.distributed.launcher RENDEZVOUS MODULE ARGUMENT...`."""
+"""Starts one node's processes of a job under torchrun.
+
+A worker runs `python -m tolmach.ml.training.distributed.launcher RENDEZVOUS MODULE ARGUMENT...`.
+"""
 
 import logging
 import os
@@ -10,24 +13,25 @@ from pydantic import BaseModel
 
 from tolmach.ml.core.processes import exit_with_parent, imports_without_gc
 
-SIGNALLED = 128  # plus the signal's number, as in a shell: the launcher's exit status when one ended a rank
-
-
-class Rendezvous(BaseModel):
-    nodes: int
-    node: int
-    processes: int
-    host: str
-    port: int
-    listener: int | None  # on the first node, the descriptor of a socket that is bound to that address
-    scratch: Path
-
-
+# If a signal has ended a process, the launcher exits with this plus the signal's number, as a shell would.
+SIGNALLED = 128
 _A_DAY = 24 * 3600
 
 
+class Rendezvous(BaseModel):
+    """Where the nodes of a job meet, and this node's part in it. A worker passes it to the launcher as JSON."""
+
+    nodes: int
+    node: int  # the rank of this one
+    processes: int  # on each node
+    host: str  # of the first node
+    port: int
+    listener: int | None  # on the first node, the descriptor of a socket that is bound to that address
+    scratch: Path  # for torchrun's logs
+
+
 def launch(rendezvous: Rendezvous, module: str, *arguments: str) -> int:
-    """Returns the exit status of the first process to fail, or 0."""
+    """Run a module in each of this node's processes. Return the exit status of the first to fail, or 0."""
     with imports_without_gc():
         from torch.distributed import TCPStore, run  # type: ignore[attr-defined]
         from torch.distributed.elastic.multiprocessing.api import SignalException

@@ -11,7 +11,7 @@ from tolmach.ml.training.settings import RunSettings
 
 
 def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) -> optim.Optimizer:
-    """Without a rate, which the trainer sets before every step."""
+    """Return the optimiser of the model's trained weights. The trainer sets its learning rate at every step."""
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     decay = resolved_value(settings.weight_decay)
     match resolved_value(settings.optimizer):
@@ -34,7 +34,7 @@ def make_optimizer(model: nn.Module, settings: RunSettings, replica: Replica) ->
 
 
 def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:
-    """Not those that have a row for each token."""
+    """Return the weights that Muon orthogonalises: the layers' matrices, but none with a row for each token."""
     embeddings = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     linear = {
         module.weight
@@ -42,4 +42,5 @@ def _layer_matrices(model: nn.Module) -> set[torch.Tensor]:
         if isinstance(module, nn.Linear | nn.Conv2d) and "lm_head" not in name
     }
     cells = [module for module in model.modules() if isinstance(module, nn.RNNBase | nn.RNNCellBase)]
-    return (linear | {weight for cell in cells for weight in cell.parameters() if weight.dim() == 2}) - embeddings
+    recurrent = {weight for cell in cells for weight in cell.parameters() if weight.dim() == 2}
+    return (linear | recurrent) - embeddings

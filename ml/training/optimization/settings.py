@@ -16,81 +16,104 @@ Share = Annotated[Number, Field(gt=0, le=1)]
 
 
 class Muon(Settings):
+    """Orthogonalised momentum for the layers' matrices, and AdamW for all other weights."""
+
     kind: Literal["muon"] = "muon"
     momentum: Decay = 0.9
-    """Decay of the gradient's mean, for the layers' matrices. All other weights train as under `adamw`."""
+    """The decay of the gradient's running mean, for the layers' matrices. All other weights train as under `adamw`."""
 
 
 class Adam(Settings):
+    """Adam, with either kind of weight decay."""
+
     kind: Literal["adamw", "adam"] = "adamw"
     """`adamw` decays the weights apart from the gradient; `adam` adds the decay to it."""
     beta1: Decay = 0.9
-    """Decay of the gradient's mean."""
+    """The decay of the gradient's running mean."""
     beta2: Decay = 0.98
-    """Decay of its mean square."""
+    """The decay of the running mean of the gradient's square."""
     epsilon: Epsilon = 1e-8
-    """Added to the root of the latter."""
+    """What is added to the root of the gradient's mean square, before the step is divided by it."""
 
 
 class Adafactor(Settings):
+    """Adafactor, which needs almost no memory for its state."""
+
     kind: Literal["adafactor"] = "adafactor"
 
 
 class Sgd(Settings):
+    """Stochastic gradient descent with momentum."""
+
     kind: Literal["sgd"] = "sgd"
     momentum: Decay = 0.9
-    """Share of the last step that is carried into the next."""
+    """The share of the last step that is carried into the next."""
 
 
 class Adagrad(Settings):
+    """Adagrad, which divides each step by the root of the sum of all squared gradients."""
+
     kind: Literal["adagrad"] = "adagrad"
     initial_accumulator: Number = Field(0, ge=0, le=1000)
-    """Where the sums of squared gradients start."""
+    """The value at which the sums of squared gradients start."""
     epsilon: Epsilon = 1e-10
-    """Added to their roots."""
+    """What is added to the root of a sum of squared gradients, before the step is divided by it."""
 
 
 class RmsProp(Settings):
+    """RMSprop, which divides each step by the root of the gradient's running mean square."""
+
     kind: Literal["rmsprop"] = "rmsprop"
     beta2: Decay = 0.99
-    """Decay of the gradient's mean square."""
+    """The decay of the running mean of the gradient's square."""
     momentum: Decay = 0
-    """Share of the last step that is carried into the next."""
+    """The share of the last step that is carried into the next."""
     epsilon: Epsilon = 1e-8
-    """Added to the root of the mean square."""
+    """What is added to the root of the gradient's mean square, before the step is divided by it."""
 
 
 class Linear(Settings):
+    """A rate that rises, stays at its peak, and then falls in a line to zero at the end of the budget."""
+
     kind: Literal["linear"] = "linear"
     decay_share: Number = Field(0.8, gt=0, lt=1)
-    """The last part of the budget, over which the rate falls in a line to zero."""
+    """The last share of the budget, over which the rate falls in a line to zero."""
 
 
 class RootDecay(Settings):
+    """A rate that falls with the root of the update's number."""
+
     kind: Literal["noam", "rsqrt", "inverse_sqrt"]
-    """All fall with the root of the update's number. They differ in warm-up, and in what the rate means."""
+    """Under `inverse_sqrt` the rate rises to `learning_rate`. Under `noam` it rises too, but `learning_rate` is only a
+    factor, beside one from the model's width. Under `rsqrt` it is a factor too, and the warm-up is flat."""
 
 
 class Exponential(Settings):
+    """A rate that falls by the same factor at every update."""
+
     kind: Literal["exponential"] = "exponential"
     factor: Share = 0.999995
-    """Multiplies the rate at every update after the warm-up."""
+    """What the rate is multiplied by at every update after the warm-up."""
 
 
 class Cosine(Settings):
+    """A rate that falls from its peak to zero along a cosine."""
+
     kind: Literal["cosine"] = "cosine"
     cycles: Integer = Field(1, ge=1, le=10_000)
-    """Falls from the peak to zero, which share the budget after the warm-up."""
+    """How many times the rate falls from its peak to zero. The cycles share the budget after the warm-up."""
 
 
 class Plateau(Settings):
+    """A rate that is lowered whenever validation stops improving."""
+
     kind: Literal["plateau"] = "plateau"
     metric: MetricName | None = None
     """The validation metric to watch, if not the selection metric."""
     patience: Integer = Field(2, ge=0, le=10_000)
-    """Validations without improvement to bear. The next one lowers the rate."""
+    """How many validations in a row may pass without improvement. The next one lowers the rate."""
     factor: Number = Field(0.5, gt=0, lt=1)
-    """Multiplies the rate then."""
+    """What the rate is multiplied by each time that it is lowered."""
 
 
 class _Average(Settings):
@@ -99,21 +122,27 @@ class _Average(Settings):
 
 
 class ExponentialAverage(_Average):
+    """An average in which older weights count exponentially less."""
+
     kind: Literal["exponential"] = "exponential"
     rate: Share = 0.01
     """How far the average moves towards the weights at each update: 1 minus the decay."""
 
 
 class SimpleAverage(_Average):
+    """The plain mean of the weights after every update."""
+
     kind: Literal["simple"] = "simple"
 
 
 class TwoPhaseAverage(_Average):
+    """An exponential average that changes its rate once."""
+
     kind: Literal["two_phase"] = "two_phase"
     rate: Share = 0.01
-    """How far the average moves towards the weights at each update."""
+    """How far the average moves towards the weights at each update before `switch_update`."""
     late_rate: Share = 0.001
-    """The same, from `switch_update` on."""
+    """How far the average moves towards the weights at each update from `switch_update` on."""
     switch_update: Updates
     """The first update of the second phase."""
 
@@ -130,7 +159,13 @@ AverageSettings = Annotated[
 
 
 def state_copies(settings: OptimizerSettings) -> int:
-    """How many times the parameters' size the first step adds. Adagrad has its state from the start."""
-    if isinstance(settings, Sgd | RmsProp):
-        return isinstance(settings, RmsProp) + (settings.momentum > 0)
-    return 2 if isinstance(settings, Adam | Muon) else 0  # Muon's second is its room to work in
+    """Return the size of the state that an optimiser's first step adds, in copies of the weights."""
+    match settings:
+        case Adam() | Muon():  # Muon's second is its room to work in
+            return 2
+        case RmsProp(momentum=momentum):
+            return 2 if momentum else 1
+        case Sgd(momentum=momentum):
+            return 1 if momentum else 0
+        case Adafactor() | Adagrad():  # the first has next to no state, and the second has its own from the start
+            return 0

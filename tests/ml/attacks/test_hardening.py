@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tests.ml.attacks.victims import EXAMPLES, network, pieces
+from tests.ml.attacks.victims import EXAMPLES, network, subwords
 from tests.ml.training.trainers import cross_entropy
 from tests.support.runner import stop_at
 from tolmach.ml.attacks.hardening import Hardening
@@ -14,19 +14,19 @@ from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.tasks.plan import EarlierAttack
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 
-encode = pieces().tokenizer.encode
+encode = subwords().tokenizer.encode
 PAIRS = [([TAGS[0]] * (example.line % 2) + encode(example.source), encode(example.target)) for example in EXAMPLES]
-CAPITALS = NoisePerturber(Noise(kinds=["all_capitals"]), pieces().tokenizer, "de")
+CAPITALS = NoisePerturber(Noise(kinds=["all_capitals"]), subwords().tokenizer, "de")
 
 
 def objective(perturber, max_length=256, **settings):
     plain = cross_entropy(network().requires_grad_(), 0.1)
-    return Hardening(plain, perturber, pieces().tokenizer, HardenSettings(**settings), max_length)
+    return Hardening(plain, perturber, subwords().tokenizer, HardenSettings(**settings), max_length)
 
 
-def gradient(own, model):
+def gradient(hardening, model):
     model.zero_grad()
-    own(PairBatch.of(PAIRS[:8])).total.backward()
+    hardening(PairBatch.of(PAIRS[:8])).total.backward()
     return torch.cat([parameter.grad.to_dense().flatten() for parameter in model.parameters()])
 
 
@@ -34,21 +34,23 @@ def test_without_weight_or_without_change_the_gradient_is_that_of_plain_tuning()
     def unchanged(examples, seed):
         return [Perturbed(example.source, 0) for example in examples]
 
-    for own, same in [
+    for hardening, same in [
         (objective(CAPITALS, weight=0), True),
         (objective(unchanged, weight=1), True),
         (objective(CAPITALS), False),
     ]:
-        assert gradient(own, own.plain.model).equal(gradient(own.plain, own.plain.model)) == same
+        assert (
+            gradient(hardening, hardening.plain.model).equal(gradient(hardening.plain, hardening.plain.model)) == same
+        )
 
 
 def test_a_share_of_the_sources_changes_and_tags_and_references_stay():
-    found = objective(CAPITALS, weight=0.3).perturb(PAIRS, 1)
-    assert [target for _, target in found] == [target for _, target in PAIRS]
-    changed = [n for n in range(len(PAIRS)) if found[n] != PAIRS[n]]
+    perturbed_pairs = objective(CAPITALS, weight=0.3).perturb(PAIRS, 1)
+    assert [target for _, target in perturbed_pairs] == [target for _, target in PAIRS]
+    changed = [n for n in range(len(PAIRS)) if perturbed_pairs[n] != PAIRS[n]]
     assert len(changed) / len(PAIRS) == pytest.approx(0.3, abs=0.06)
     for n in changed:
-        assert found[n][0] == [TAGS[0]] * ((n + 1) % 2) + encode(EXAMPLES[n].source.upper())
+        assert perturbed_pairs[n][0] == [TAGS[0]] * ((n + 1) % 2) + encode(EXAMPLES[n].source.upper())
 
 
 def test_a_copy_that_is_too_unlike_its_source_or_too_long_is_not_used():
@@ -95,9 +97,9 @@ def test_no_validation_sentence_is_trained_on_clean_or_perturbed(harden, victim,
     learned, perturb = set(), Hardening.perturb
 
     def watched(self, pairs, seed):
-        found = perturb(self, pairs, seed)
-        learned.update(victim.tokenizer().decode(target) for _, target in found)
-        return found
+        perturbed_pairs = perturb(self, pairs, seed)
+        learned.update(victim.tokenizer().decode(target) for _, target in perturbed_pairs)
+        return perturbed_pairs
 
     monkeypatch.setattr(Hardening, "perturb", watched)
     sections = {"data": {"train": "twenty", "held_out_pairs": 5}, "training": {"max_epochs": 1, "num_validations": 1}}

@@ -1,5 +1,6 @@
 """Whole `attack` jobs on a small trained model."""
 
+import hashlib
 import json
 
 import pytest
@@ -15,9 +16,8 @@ from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.core.events import Failed, Measured, Progressed, RecipeResolved, Saved, Stopped
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.loading import open_translator
-from tolmach.ml.tasks.attack import recipe as attack_recipes
 from tolmach.ml.tasks.plan import EarlierAttack
-from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
+from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, PROGRESS, WEIGHTS
 
 SMALL = {"width": 8, "beam_size": 1, "discriminator": {"every": 5, "max_steps": 2}}
 AGENTS = {
@@ -133,14 +133,14 @@ def test_a_sentence_that_is_too_long_or_was_trained_on_is_reported(attack, runne
 
 
 def test_shifts_of_zero_give_the_translations_of_the_ids(victim):
-    found = Victim.open(victim, SearchOptions(length_penalty="none"), torch.device("cpu"), lambda: None)
+    opened = Victim.open(victim, SearchOptions(length_penalty="none"), torch.device("cpu"), lambda: None)
     texts = [source for source, _ in pairs(5)]
     zeros = [torch.zeros(len(victim.tokenizer().encode(text)), 64) for text in texts]
-    assert found.translator.engine.name == "pytorch"
+    assert opened.translator.engine.name == "pytorch"
     assert (
-        found.translate_shifted(texts, zeros)
-        == found.translate(texts)
-        != found.translate_shifted(texts, [z.normal_() for z in zeros])
+        opened.translate_shifted(texts, zeros)
+        == opened.translate(texts)
+        != opened.translate_shifted(texts, [z.normal_() for z in zeros])
     )
 
 
@@ -156,6 +156,20 @@ def test_an_agent_reports_its_curves_and_resumes_exactly(attack, agents, kind):
 
     again = attack(after=unbroken, **unbroken.all(RecipeResolved)[0].recipe)  # as if it had been lost during its test
     assert (again.all(Saved), rows(again)) == ([], rows(unbroken))
+
+
+def test_an_agent_resumes_from_a_progress_that_does_not_say_when_it_was_saved(attack):
+    """Release 0.1.0 wrote such a progress. The resumed run must not take its checkpoint for due again."""
+    learning = LEARNING | {"training": LEARNING["training"] | {"max_updates": 16, "checkpoint_every": 10}}
+    method = AGENTS["actor_critic"]
+    unbroken, stopped = attack(method, **learning), attack(method, stop_at(10, "train/reward"), **learning)
+    folder = stopped.checkpoint(step=10).folder
+    progress, manifest = (json.loads((folder / name).read_bytes()) for name in (PROGRESS, MANIFEST))
+    del progress["saved"]
+    (folder / PROGRESS).write_text(json.dumps(progress))
+    manifest["sha256"][PROGRESS] = hashlib.sha256((folder / PROGRESS).read_bytes()).hexdigest()
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    assert attack(method, after=stopped, **learning).all(Saved) == unbroken.all(Saved)[1:]
 
 
 @pytest.mark.parametrize(("kind", "space"), [("actor_critic", "text"), ("soft_actor_critic", "embedding")])
@@ -183,7 +197,7 @@ def test_an_agent_is_refused_where_it_cannot_work(attack, agents, runner):
     assert attacker.checkpoint().verified(WEIGHTS)
 
 
-def test_a_family_without_gradients_is_told_what_works_on_it(attack, monkeypatch):
-    monkeypatch.setattr(attack_recipes, "DIFFERENTIABLE", set())
+def test_a_family_without_gradients_is_told_what_works_on_it(attack, victim, monkeypatch):
+    monkeypatch.setattr(type(victim.family), "differentiable", False)
     assert "These can attack it: noise, random, actor_critic" in attack("gradient").events[-1].error
     assert attack({"kind": "random", "rate": 0}).result["relative_decrease"] == 0

@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
-from tests.ml.attacks.victims import EXAMPLES, pieces
+from tests.ml.attacks.victims import EXAMPLES, subwords
 from tolmach.ml.attacks.noise import NoisePerturber
 from tolmach.ml.attacks.settings import Noise
 
 
 def noisy(kind, text, language="de", seed=0, **settings):
-    return NoisePerturber(Noise(**settings), pieces().tokenizer, language).apply(kind, text, Random(seed))
+    return NoisePerturber(Noise(**settings), subwords().tokenizer, language).apply(kind, text, Random(seed))
 
 
 @pytest.mark.parametrize(
-    ("kind", "language", "text", "wanted"),
+    ("kind", "language", "text", "expected"),
     [
         ("all_capitals", "de", "Die Straße.", "DIE STRASSE."),
         ("all_capitals", "tr", "iki ılık", "İKİ ILIK"),
@@ -26,8 +26,8 @@ def noisy(kind, text, language="de", seed=0, **settings):
         ("lost_punctuation", "en", "...", "..."),
     ],
 )
-def test_the_kinds_that_take_a_whole_sentence(kind, language, text, wanted):
-    assert noisy(kind, text, language) == wanted
+def test_the_kinds_that_take_a_whole_sentence(kind, language, text, expected):
+    assert noisy(kind, text, language) == expected
 
 
 @pytest.mark.parametrize(
@@ -41,15 +41,15 @@ def test_a_typo_hits_a_key_beside_the_right_one(language, word, keys):
 
 @pytest.mark.parametrize("kind", ["keyboard_typos", "swapped_letters", "dropped_letters"])
 def test_a_share_of_the_words_gets_one_slip_each(kind):
-    found = NoisePerturber(Noise(kinds=[kind], rate=0.25), pieces().tokenizer, "de")(EXAMPLES, 1)
+    sources = NoisePerturber(Noise(kinds=[kind], rate=0.25), subwords().tokenizer, "de")(EXAMPLES, 1)
     words = [
         pair
-        for e, p in zip(EXAMPLES, found, strict=True)
+        for e, p in zip(EXAMPLES, sources, strict=True)
         for pair in zip(e.source.split(), p.text.split(), strict=True)
     ]
     slips = [OSA.distance(*pair) for pair in words]
     assert (max(slips), sum(slips) / len(slips)) == (1, pytest.approx(0.25, abs=0.02))
-    assert sum(perturbed.edits for perturbed in found) == pytest.approx(sum(slips), rel=0.05)
+    assert sum(perturbed.edits for perturbed in sources) == pytest.approx(sum(slips), rel=0.05)
 
 
 def test_text_without_spaces_gets_slips_in_proportion():

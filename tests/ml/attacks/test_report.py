@@ -9,9 +9,9 @@ CLEAN = ["The dog barks loudly.", "The cat sleeps."]
 
 
 def report(texts, outputs, metric="chrf"):
-    assessor = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a", further_metrics=["wer"])
+    evaluator = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a", further_metrics=["wer"])
     perturbed = [Perturbed(text, int(text != example.source)) for text, example in zip(texts, EXAMPLES, strict=True)]
-    return assessor.report(assessor.outcomes("test", perturbed, outputs))
+    return evaluator.report(evaluator.outcomes("test", perturbed, outputs)).model_dump(exclude_unset=True)
 
 
 def test_the_output_must_suffer_strictly_more_than_the_input():
@@ -23,15 +23,15 @@ def test_the_output_must_suffer_strictly_more_than_the_input():
 
 @pytest.mark.parametrize("metric", ["chrf", "bleu", "cer"])
 def test_no_change_is_no_success(metric):
-    found = report([example.source for example in EXAMPLES], CLEAN, metric)
+    figures = report([example.source for example in EXAMPLES], CLEAN, metric)
     names = "source_chrf", "relative_decrease", "success_rate", "success_rate_without_references", "edit_rate"
-    assert [found[name] for name in names] == [100, 0, 0, 0, 0]
-    assert (found["attacked"], found["p_value"]["bleu"], found["worst"]) == (found["clean"], 1, [])
+    assert [figures[name] for name in names] == [100, 0, 0, 0, 0]
+    assert (figures["attacked"], figures["p_value"]["bleu"], figures["worst"]) == (figures["clean"], 1, [])
 
 
 def test_a_better_translation_is_no_decrease_for_its_sentence_but_a_negative_one_for_the_corpus():
-    found = report([EXAMPLES[0].source, "Jaa"], [example.target for example in EXAMPLES])
-    assert (found["relative_decrease"], found["corpus_decrease"]["bleu"] < 0) == (0, True)
+    figures = report([EXAMPLES[0].source, "Jaa"], [example.target for example in EXAMPLES])
+    assert (figures["relative_decrease"], figures["corpus_decrease"]["bleu"] < 0) == (0, True)
 
 
 def test_an_error_rate_that_rises_is_a_decrease():
@@ -41,15 +41,15 @@ def test_an_error_rate_that_rises_is_a_decrease():
 
 
 def test_a_small_change_that_ruins_the_output_is_a_success_and_is_listed():
-    found = report(["Der Hnud bellt laut.", "Ja"], ["xxxx", CLEAN[1]])
-    assert (found["relative_decrease"], found["success_rate"], found["edit_rate"]) == (0.5, 0.5, 1 / 8)
-    assert found["spread"]["relative_decrease"] == pytest.approx(
+    figures = report(["Der Hnud bellt laut.", "Ja"], ["xxxx", CLEAN[1]])
+    assert (figures["relative_decrease"], figures["success_rate"], figures["edit_rate"]) == (0.5, 0.5, 1 / 8)
+    assert figures["spread"]["relative_decrease"] == pytest.approx(
         {"mean": 0.5, "deviation": 0.5, "p5": 0.05, "p95": 0.95}
     )
-    assert [(row["line"], row["success"]) for row in found["worst"]] == [(1, True)]
+    assert [(row["line"], row["success"]) for row in figures["worst"]] == [(1, True)]
 
 
 def test_results_in_embedding_space_say_so_and_claim_nothing_about_the_source():
-    found = report([None, None], ["xxxx", CLEAN[1]])
-    assert (found["space"], found["source_chrf"], found["success_rate"]) == ("embedding", None, None)
-    assert (found["worst"][0]["space"], found["worst"][0]["perturbed"]) == ("embedding", None)
+    figures = report([None, None], ["xxxx", CLEAN[1]])
+    assert (figures["space"], figures["source_chrf"], figures["success_rate"]) == ("embedding", None, None)
+    assert (figures["worst"][0]["space"], figures["worst"][0]["perturbed"]) == ("embedding", None)

@@ -44,14 +44,14 @@ def hardening(device="cpu", **training):
 
 def methods(device="cpu", **training):
     """Every term at once. The rate is so high that validations often fall below the best."""
-    rhythm = {"max_updates": None, "max_epochs": 2, "batch_sentences": 6, "num_validations": 7, "warmup_updates": 1}
+    budget = {"max_updates": None, "max_epochs": 2, "batch_sentences": 6, "num_validations": 7, "warmup_updates": 1}
     objective = {
         "likelihood": "entmax",
         "online_distillation": {"warmup_epochs": 0},
         "risk": {"schedule": "mix", "num_candidates": 2},
         "language": {},
     }
-    recipe = forms.recipe("m", **rhythm | {"selection_metric": "loss", "learning_rate": 0.3} | training)
+    recipe = forms.recipe("m", **budget | {"selection_metric": "loss", "learning_rate": 0.3} | training)
     sections = {"objective": objective, "multilingual": {"mask_training": True}, "resources": {"device": device}}
     recipe["data"]["train"] = recipe["data"]["valid"]  # 7 batches
     return recipe | sections | {"validation": {"decode_after": 99, "diagnostics": False}}
@@ -71,10 +71,12 @@ def attacker(process_group, device):
     """Each rank plays its own sentences. What it has earned, and its weights afterwards."""
     method = victims.recipe({"kind": "actor_critic", "width": 4}).method
     world = victims.environment(victims.Toy(victims.network().to(device), lambda text: 1 / len(text)), method)
-    learner, random = ActorCriticTrainer(method, world, process_group), Random(process_group.rank)
-    learner.train_discriminator(world.sample(8, random), random)
-    reward = learner.learn(world.sample(8, random), 1, random)["reward"]
-    return reward, [{name: t.cpu() for name, t in part.state_dict().items()} for part in learner.parts.values()]
+    trainer, random = ActorCriticTrainer(method, world, process_group), Random(process_group.rank)
+    trainer.train_discriminator(world.sample(8, random), random)
+    reward = trainer.train_agent(world.sample(8, random), 1, random)["reward"]
+    return reward, [
+        {name: t.cpu() for name, t in part.state_dict().items()} for part in trainer.stateful_parts.values()
+    ]
 
 
 def start(runner, folder, device="cpu"):
@@ -119,8 +121,12 @@ def jobs(process_group, device, folder):
     def run(name, recipe, faults=(), **more):
         events = []
 
-        def objective(*given):
-            return Faulty(make_objective(*given), faults * process_group.rank) if faults else make_objective(*given)
+        def objective(*arguments):
+            return (
+                Faulty(make_objective(*arguments), faults * process_group.rank)
+                if faults
+                else make_objective(*arguments)
+            )
 
         with patch.object(train, "make_objective", objective):
             run_job(
@@ -146,9 +152,9 @@ def jobs(process_group, device, folder):
 
 if __name__ == "__main__":
     folder, process_group = Path(sys.argv[1]), ProcessGroup.join()
-    found = dict(
+    results = dict(
         [*updates(process_group, choose_device(sys.argv[2], process_group)), *jobs(process_group, sys.argv[2], folder)]
     )
-    found["attacker"] = attacker(process_group, choose_device(sys.argv[2], process_group))
-    torch.save(found, folder / f"{process_group.rank}.pt")
+    results["attacker"] = attacker(process_group, choose_device(sys.argv[2], process_group))
+    torch.save(results, folder / f"{process_group.rank}.pt")
     process_group.leave()

@@ -11,7 +11,7 @@ from tests.ml.training.trainers import cross_entropy
 from tests.support.needs import need
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
-from tolmach.ml.attacks.vocabulary import SubwordVocabulary
+from tolmach.ml.attacks.vocabulary import EditableVocabulary
 from tolmach.ml.core.events import Failed, Measured, RecipeResolved, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.files.lines import TextFile
@@ -106,7 +106,7 @@ def test_it_is_attacked_like_our_own(runner, imported):
     from_embeddings = model(batch.source, batch.prefix, model.source_embedding_matrix()[batch.source.ids])
     torch.testing.assert_close(from_embeddings, model(batch.source, batch.prefix))
 
-    sentence = SubwordVocabulary(tokenizer).segment(SOURCES[0])  # without the prefix and the language
+    sentence = EditableVocabulary(tokenizer).tokenize(SOURCES[0])  # without the prefix and the language
     assert "".join(SOURCES[0][start:end] for start, end in sentence.spans.values()) == SOURCES[0].replace(" ", "")
     method = {"kind": "gradient", "max_edits": 1, "verify": 2}
     recipe = {"kind": "attack", "model": "m", "method": method, "data": {"test": "six"}, "search": {"beam_size": 1}}
