@@ -13,7 +13,7 @@ from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile, read_lines
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 
 BATCH = 25
 

@@ -10,7 +10,7 @@ from tolmach.ml.core.events import RecipeResolved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.inference.cublas import load_cublas
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.training.micro_batches import to_device
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from anyio import CapacityLimiter, to_thread
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.serving.served_model import Unloadable
+from tolmach.ml.serving.served_model import UnloadableCheckpoint
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ class RequestCoalescer(Generic[Item, Result]):
         except asyncio.CancelledError:  # the event loop is ending, and with it the requests
             raise
         except BaseException as error:  # a panic in a Rust library is no Exception
-            is_bad_input = isinstance(error, InputError) and not isinstance(error, Unloadable)
+            is_bad_input = isinstance(error, InputError) and not isinstance(error, UnloadableCheckpoint)
             if is_bad_input and len(requests) > 1:  # try each alone, so that only the one at fault fails
                 await asyncio.gather(*(self._call(group, [request]) for request in requests))
             for request in requests:

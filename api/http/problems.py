@@ -15,14 +15,14 @@ from starlette.requests import ClientDisconnect
 
 from tolmach.ml.core.errors import InputError, is_disk_full
 from tolmach.ml.core.field_errors import FieldError, FieldErrors
-from tolmach.ml.serving.served_model import Unloadable
-from tolmach.ml.training.checkpoints.checkpoint import Damaged
+from tolmach.ml.serving.served_model import UnloadableCheckpoint
+from tolmach.ml.training.checkpoints.checkpoint import DamagedCheckpoint
 from tolmach.store.errors import Conflict, Forbidden, Invalid, NotFound
 from tolmach.store.links import Blocked, Link
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
-    Unloadable: 500,
+    UnloadableCheckpoint: 500,
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
@@ -80,7 +80,7 @@ def _problem(request: Request, error: Exception) -> Problem:
 def _status_and_detail(request: Request, error: Exception) -> tuple[int, str]:
     if is_disk_full(error):
         return 507, "The server's disk is full. Free some space and try again."
-    if isinstance(error, Unloadable) and isinstance(error.__cause__, Damaged):
+    if isinstance(error, UnloadableCheckpoint) and isinstance(error.__cause__, DamagedCheckpoint):
         return 500, f"{error} Restore it from a backup, or promote another version."
     for error_type, status in _STATUSES.items():
         if isinstance(error, error_type):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from comparison.datasets import Dataset
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.nn.products import product
 from tolmach.ml.training.devices import keep_freed_memory
 
@@ -43,7 +43,7 @@ def operations_per_token(checkpoint: ModelCheckpoint, dataset: Dataset) -> float
         for language in (dataset.source, dataset.target)
     )
     total = 0.0
-    for name, weight in load_model(checkpoint).named_parameters():
+    for name, weight in load_network(checkpoint).named_parameters():
         on_source = name.startswith("encoder.") or ".key_value." in name
         if weight.dim() == 2:
             total += 6 * weight.numel() * (source / target if on_source else 1)

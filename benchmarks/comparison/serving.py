@@ -20,7 +20,7 @@ from comparison.datasets import captions
 from comparison.peers.stock import StockEngine
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, new_checkpoint
 

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.fenchel_young import loss_on_labels
 
@@ -25,7 +25,7 @@ _MAX_LOGITS_PER_BATCH = 2**23
 class EmbeddingGradient:
     """Computes the adversarial loss and its gradient, without touching the network's own gradients."""
 
-    network: TranslationNetwork  # which must be in evaluation mode
+    network: AutoregressiveNetwork  # which must be in evaluation mode
 
     def source_embeddings(self) -> Tensor:
         """Return the network's source embeddings as they are now, [vocabulary, width]."""

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import BATCH_TOKENS
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import Translator, batch_by_length
 from tolmach.ml.nn.network import TextNetwork
-from tolmach.ml.serving.loading import engine_for, open_translator
+from tolmach.ml.serving.engines import engine_for, open_translator
 
 _TEXTS_PER_HEARTBEAT = 500
 
@@ -37,7 +37,7 @@ class Victim:
         """Load a checkpoint's model onto a device, frozen, beside the translator that would serve it."""
         gpu = str(device.index) if device.type == "cuda" else None
         translator = open_translator(checkpoint, engine_for(checkpoint, options, gpu), gpu=gpu)
-        return cls(load_model(checkpoint).requires_grad_(False).to(device), translator, options, heartbeat)
+        return cls(load_network(checkpoint).requires_grad_(False).to(device), translator, options, heartbeat)
 
     def translate(self, texts: Sequence[str], clean: Sequence[str] = ()) -> list[str]:
         """Return the translations of `texts`. Those of the `clean` texts are made along with them, and remembered."""

@@ -31,7 +31,7 @@ from tolmach.ml.training.checkpoints.checkpoint import (
 from tolmach.ml.training.objectives.settings import ObjectiveSettings
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.images.model import ImageModel
+    from tolmach.ml.families.images.network import ImageNetwork
     from tolmach.ml.nn.network import Network, TextNetwork
 
 _CONFIG_CLASSES: dict[str, type[ModelConfig]] = {"text": TextModelConfig, "image": ImageModelConfig}
@@ -134,7 +134,7 @@ class ModelCheckpoint(Checkpoint):
         return ModelCheckpoint(folder)
 
 
-def load_model(checkpoint: ModelCheckpoint) -> "TextNetwork":
+def load_network(checkpoint: ModelCheckpoint) -> "TextNetwork":
     """Return the network of a model of text with its stored weights, on the CPU and in evaluation mode."""
     from tolmach.ml.training.checkpoints.weights import load_weights
 
@@ -143,7 +143,7 @@ def load_model(checkpoint: ModelCheckpoint) -> "TextNetwork":
     return network.eval()
 
 
-def load_image_model(checkpoint: ModelCheckpoint) -> "ImageModel":
+def load_image_network(checkpoint: ModelCheckpoint) -> "ImageNetwork":
     """Return the network of a model of images with its stored weights, on the CPU and in evaluation mode."""
     from tolmach.ml.training.checkpoints.weights import load_weights
 
@@ -162,20 +162,21 @@ def _config_of_format_1(recipe: dict[str, Any], checkpoint_name: str) -> dict[st
     if recipe["kind"] == "import":  # a model of Tolmach's own kept the recipe that had trained it
         return {"model": {"family": "pretrained"}, "decoding": recipe["decoding"]}
 
-    family, data = get_family(recipe["model"]["family"]), recipe["data"]
+    model, data, objective = recipe["model"], recipe["data"], recipe.get("objective", {})
+    family = get_family(model.get("family", "transformer"))
     # The section listed the settings of all families.
-    settings = {name: value for name, value in recipe["model"].items() if name in family.settings_class.model_fields}
+    settings = {name: value for name, value in model.items() if name in family.settings_class.model_fields}
+    settings["family"] = family.name
     if family.modality == "image":
         return {"model": settings, "shape": data["shape"], "labels": data["labels"]}
-    objective = recipe["objective"]
     return {
         "model": settings,
-        "output_alpha": ObjectiveSettings.model_validate({"likelihood": objective["likelihood"]}).alpha,
-        "multilingual": recipe["multilingual"],
-        "has_language_head": objective["language"] is not None,
-        "fields": data["fields"] or [],
-        "tags": data["tags"],
+        "output_alpha": ObjectiveSettings(likelihood=objective.get("likelihood")).alpha,
+        "multilingual": recipe.get("multilingual"),
+        "has_language_head": objective.get("language") is not None,
+        "fields": data.get("fields") or [],
+        "tags": data.get("tags", []),
         "decoding": recipe["decoding"],
-        "learned_placeholders": recipe["training"]["placeholder_rate"] > 0,
+        "learned_placeholders": recipe["training"].get("placeholder_rate") != 0,
         "hardened": recipe.get("harden") is not None,
     }

@@ -16,7 +16,7 @@ from tolmach.ml.training.objectives.settings import Alpha
 if TYPE_CHECKING:
     from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
     from tolmach.ml.families.family import ImageFamily, TextFamily
-    from tolmach.ml.families.images.model import ImageModel
+    from tolmach.ml.families.images.network import ImageNetwork
     from tolmach.ml.nn.network import TextNetwork
 
 
@@ -94,7 +94,7 @@ class ImageModelConfig(BaseModel):
     def runs_on_ctranslate2(self) -> bool:
         return False
 
-    def build_network(self) -> "ImageModel":
+    def build_network(self) -> "ImageNetwork":
         """Return the network with random weights."""
         return self.family.create_network(self.model, self.shape, len(self.labels))
 

@@ -23,7 +23,7 @@ from tolmach.ml.training.settings import TrainingSettings
 if TYPE_CHECKING:
     from tolmach.ml.data.batches.encoded import EncodedCorpus
     from tolmach.ml.data.batches.pairs import PairBatch
-    from tolmach.ml.families.images.model import ImageModel
+    from tolmach.ml.families.images.network import ImageNetwork
     from tolmach.ml.nn.encoder_decoder import Sides
     from tolmach.ml.nn.network import TextNetwork
     from tolmach.ml.training.objectives.objective import Objective
@@ -183,5 +183,5 @@ class ImageFamily(Family[ImageSettingsT]):
     """Whether its input has finer steps than half precision can hold."""
 
     @abstractmethod
-    def create_network(self, settings: ImageSettingsT, shape: ImageShape, num_labels: int) -> "ImageModel":
+    def create_network(self, settings: ImageSettingsT, shape: ImageShape, num_labels: int) -> "ImageNetwork":
         """Return a network of these settings with random weights, for images of this shape."""

@@ -12,7 +12,7 @@ Block = TypeVar("Block", bound=nn.Module)
 
 
 @dataclass(frozen=True)
-class Shape:
+class LayerShape:
     width: int
     num_heads: int
     feed_forward_width: int
@@ -25,7 +25,7 @@ class Shape:
 
 
 class FeedForward(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: LayerShape) -> None:
         super().__init__()
         self.expand = Linear(shape.width, shape.feed_forward_width)
         self.dropout = Dropout(shape.inner_dropout, inplace=True)
@@ -40,7 +40,7 @@ class FeedForward(nn.Module):
 class Residual(nn.Module, Generic[Block]):
     """A block with its skip connection, dropout and layer normalisation."""
 
-    def __init__(self, block: Block, shape: Shape) -> None:
+    def __init__(self, block: Block, shape: LayerShape) -> None:
         super().__init__()
         self.block = block
         self.norm = nn.LayerNorm(shape.width)

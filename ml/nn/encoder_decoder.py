@@ -21,7 +21,7 @@ class Sides:
     language_embeddings: bool = False
 
 
-class OwnNetwork(TextNetwork, ABC):
+class EncoderDecoder(TextNetwork, ABC):
     def __init__(self, vocabulary_size: int, width: int, tied: bool, sides: Sides) -> None:
         super().__init__()
         self.num_encoders, target_size = sides.num_encoders, sides.target_size or vocabulary_size

@@ -6,12 +6,12 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.batches.sequences import BatchLayout
 from tolmach.ml.nn.attention import SelfAttention
-from tolmach.ml.nn.blocks import FeedForward, Residual, Shape
-from tolmach.ml.nn.sources import Source, source_attention
+from tolmach.ml.nn.blocks import FeedForward, LayerShape, Residual
+from tolmach.ml.nn.source_attention import Source, source_attention
 
 
 class Layer(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: LayerShape) -> None:
         super().__init__()
         attention = SelfAttention(shape.width, shape.num_heads, shape.inner_dropout, shape.attention_alpha)
         self.self_attention = Residual(attention, shape)
@@ -25,7 +25,7 @@ class EncoderLayer(Layer):
 
 
 class DecoderLayer(Layer):
-    def __init__(self, shape: Shape, num_sources: int) -> None:
+    def __init__(self, shape: LayerShape, num_sources: int) -> None:
         super().__init__(shape)
         self.cross_attention = source_attention(shape, num_sources)
 

@@ -130,7 +130,7 @@ class Decoding(Protocol):
         """Keep only these sentences, [kept], whose new beams continue the old beams `parents`, [kept, beams]."""
 
 
-class TranslationNetwork(TextNetwork, ABC):
+class AutoregressiveNetwork(TextNetwork, ABC):
     """A network that writes one token after another."""
 
     @abstractmethod
@@ -176,7 +176,7 @@ class TranslationNetwork(TextNetwork, ABC):
 class _UncachedDecoding:
     """A `Decoding` that runs the network on each beam's whole prefix at every step."""
 
-    def __init__(self, network: TranslationNetwork, source: SequenceBatch, source_embeddings: Tensor | None) -> None:
+    def __init__(self, network: AutoregressiveNetwork, source: SequenceBatch, source_embeddings: Tensor | None) -> None:
         self._network = network
         self._source_ids = source.ids
         self._source_embeddings = source_embeddings
@@ -200,7 +200,7 @@ class _UncachedDecoding:
         self._prefixes = self._prefixes[sentences[:, None], parents]
 
 
-def autoregressive(network: TextNetwork) -> TranslationNetwork:
+def autoregressive(network: TextNetwork) -> AutoregressiveNetwork:
     """Narrow the type of a network whose family is known to be autoregressive."""
-    assert isinstance(network, TranslationNetwork)
+    assert isinstance(network, AutoregressiveNetwork)
     return network

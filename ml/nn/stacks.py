@@ -8,16 +8,16 @@ from torch.utils.checkpoint import checkpoint
 
 from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.nn.attention import KeyValues
-from tolmach.ml.nn.blocks import Shape
+from tolmach.ml.nn.blocks import LayerShape
 from tolmach.ml.nn.embedding import Positions
 from tolmach.ml.nn.layers import DecoderLayer, EncoderLayer
-from tolmach.ml.nn.sources import Encoded, Source
+from tolmach.ml.nn.source_attention import Encoded, Source
 
 Memory = list[list[Source]]  # for each layer of the decoder, what it reads of each encoder
 
 
 class Stack(nn.Module):
-    def __init__(self, shape: Shape, layers: list[nn.Module], recompute: bool) -> None:
+    def __init__(self, shape: LayerShape, layers: list[nn.Module], recompute: bool) -> None:
         super().__init__()
         self.recompute = recompute
         self.positions = Positions(shape.width, shape.dropout)
@@ -33,7 +33,7 @@ class Stack(nn.Module):
 
 
 class Encoder(Stack):
-    def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
+    def __init__(self, shape: LayerShape, num_layers: int, recompute: bool) -> None:
         super().__init__(shape, [EncoderLayer(shape) for _ in range(num_layers)], recompute)
 
     def forward(self, embeddings: Tensor, source: SequenceBatch) -> Tensor:
@@ -45,7 +45,7 @@ class Encoder(Stack):
 
 
 class Decoder(Stack):
-    def __init__(self, shape: Shape, num_layers: int, num_sources: int, recompute: bool) -> None:
+    def __init__(self, shape: LayerShape, num_layers: int, num_sources: int, recompute: bool) -> None:
         super().__init__(shape, [DecoderLayer(shape, num_sources) for _ in range(num_layers)], recompute)
 
     def read(self, encoded: Encoded) -> Memory:

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.conversion import convert
 from tolmach.ml.training.checkpoints.checkpoint import RECIPE
 
@@ -29,7 +29,7 @@ def export(checkpoint: ModelCheckpoint, title: str, history: Mapping[str, object
         if checkpoint.any_config.runs_on_ctranslate2:
             converted = folder / "ctranslate2"
             converted.mkdir()
-            convert(load_model(checkpoint), checkpoint.tokenizer(), converted, "int8", checkpoint.shortlist())
+            convert(load_network(checkpoint), checkpoint.tokenizer(), converted, "int8", checkpoint.shortlist())
         (folder / "README.md").write_text(_model_card(checkpoint, title, history), encoding="utf-8")
         with zipfile.ZipFile(archive, "w") as packed:  # not compressed, because weights hardly shrink
             for path in sorted(folder.rglob("*")):

@@ -14,8 +14,8 @@ from torch import Tensor
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_image_model
-from tolmach.ml.families.images.model import ImageCodes, LatentImageModel, as_pixels
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_image_network
+from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork, as_pixels
 from tolmach.ml.serving.memory import network_bytes
 
 MAX_PIXELS = 2**19  # of all the images of one operation
@@ -41,7 +41,7 @@ class ServedImageModel:
         """`lock` is held for each operation, so that memory does not grow with the number of requests."""
         checkpoint = ModelCheckpoint(folder)
         self.config = checkpoint.image_config
-        self._network = load_image_model(checkpoint)
+        self._network = load_image_network(checkpoint)
         self.bytes = network_bytes(self._network)
         self._lock = lock or threading.Lock()
 
@@ -49,7 +49,7 @@ class ServedImageModel:
     def operations(self) -> list[str]:
         """The names of the operations that this model has."""
         names = ["score", "synthesize"]
-        if isinstance(self._network, LatentImageModel):
+        if isinstance(self._network, LatentImageNetwork):
             names += ["encode", "decode", "interpolate"]
             if self._network.code_width:
                 names.append("switch")
@@ -138,9 +138,9 @@ class ServedImageModel:
         with self._lock, torch.inference_mode():
             yield
 
-    def _latent_network(self) -> LatentImageModel:
+    def _latent_network(self) -> LatentImageNetwork:
         """Return the network, or raise `InputError` if it has no latent codes."""
-        if not isinstance(self._network, LatentImageModel):
+        if not isinstance(self._network, LatentImageNetwork):
             raise InputError(f"A {self.config.family.name} model has no codes. It can score and synthesize.")
         return self._network
 

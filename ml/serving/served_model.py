@@ -12,7 +12,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Rescorer, RescoringEngine, TranslationModelRescorer, require_rescorer
 from tolmach.ml.inference.translator import Engine, TextScore, Translator
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Heartbeat = Callable[[], None]  # called between batches, and may raise to end the work
 
 
-class Unloadable(InputError):
+class UnloadableCheckpoint(InputError):
     """The fault is the checkpoint's or the machine's, and not the caller's."""
 
 
@@ -65,7 +65,7 @@ class ServedCheckpoint:
 
     def translator_for(self, options: SearchOptions) -> Translator:
         """On CTranslate2 if that can run the model and do what is asked, otherwise on PyTorch."""
-        from tolmach.ml.serving.loading import engine_for, open_translator
+        from tolmach.ml.serving.engines import engine_for, open_translator
 
         if (engine := engine_for(self._checkpoint, options, self._gpu)) not in self._translators:
             with self._loading():
@@ -169,7 +169,7 @@ class ServedCheckpoint:
         if self._inspector is None:
             with self._loading():
                 if self._inspector is None:
-                    model = load_model(self._checkpoint)
+                    model = load_network(self._checkpoint)
                     self._inspector = Inspector(model, self._inspector_turn)
                     self._inspector_bytes = network_bytes(model)
         return self._inspector
@@ -180,7 +180,7 @@ class ServedCheckpoint:
             try:
                 yield
             except InputError as error:
-                raise Unloadable(str(error)) from error
+                raise UnloadableCheckpoint(str(error)) from error
 
 
 def _encoded(tokenizer: Tokenizer, pair: Example, label: str) -> IdPair:

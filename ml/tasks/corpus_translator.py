@@ -14,7 +14,7 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Rescorer
 from tolmach.ml.inference.translator import Engine
-from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
+from tolmach.ml.serving.served_model import ServedCheckpoint, UnloadableCheckpoint
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.translation.glossary import Glossary
@@ -99,7 +99,7 @@ class BulkTranslator:
         fields = [{name: example.fields[name] for name in self._field_names} for example in examples]
         try:
             return list(map(Output.of, pipeline.translate(texts, self._options, self._glossary, fields)))
-        except Unloadable:
+        except UnloadableCheckpoint:
             raise
         except InputError as error:
             if len(examples) == 1:

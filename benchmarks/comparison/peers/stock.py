@@ -9,7 +9,7 @@ from pathlib import Path
 
 from comparison.peers.environment import python_with
 from tolmach.ml.core.processes import usable_cores
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.conversion import convert
 
 
@@ -29,7 +29,7 @@ class StockEngine:
         self._python = python_with([[f"ctranslate2=={version('ctranslate2')}"]], workshop / "peers" / "ctranslate2")
         self._tokenizer, self._folder = checkpoint.tokenizer(), workshop / "stock-model"
         self._folder.mkdir(exist_ok=True)
-        convert(load_model(checkpoint), self._tokenizer, self._folder, "float32")
+        convert(load_network(checkpoint), self._tokenizer, self._folder, "float32")
 
     def fastest_layout(self, texts: list[str]) -> Layout:
         """Try a few layouts on these texts, and return the fastest."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
-from tolmach.ml.nn.flows.flow import Context
+from tolmach.ml.nn.flows.flow import FlowContext
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Canvas(Context):
+class Canvas(FlowContext):
     real: Tensor  # [batch, length], False on the padding
     source: Read
 
@@ -68,7 +68,7 @@ class Canvas(Context):
         return self.layout.unpack(super().per_example(values)).sum(1)
 
 
-def filled(targets: Tensor, unit: int) -> Tensor:
+def fill_with_eos(targets: Tensor, unit: int) -> Tensor:
     """[batch, length] of targets that end in EOS. In its place come as many as reach a multiple of `unit`.
 
     Those are text like any other, and padding comes after them.

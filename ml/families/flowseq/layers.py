@@ -6,14 +6,14 @@ from torch import Tensor, nn
 
 from tolmach.ml.families.flowseq.canvas import Canvas
 from tolmach.ml.nn.attention import CrossAttention
-from tolmach.ml.nn.blocks import Shape
+from tolmach.ml.nn.blocks import LayerShape
 from tolmach.ml.nn.layers import DecoderLayer
-from tolmach.ml.nn.sources import Source
+from tolmach.ml.nn.source_attention import Source
 from tolmach.ml.nn.stacks import Stack
 
 
 class ParallelStack(Stack):
-    def __init__(self, shape: Shape, num_layers: int, recompute: bool) -> None:
+    def __init__(self, shape: LayerShape, num_layers: int, recompute: bool) -> None:
         super().__init__(shape, [DecoderLayer(shape, 1) for _ in range(num_layers)], recompute)
 
     def places(self, canvas: Canvas) -> Tensor:
@@ -38,7 +38,7 @@ class ParallelStack(Stack):
 class PositionQueries(nn.Module):
     """Each position's encoding asks all the states for what it needs."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: LayerShape) -> None:
         super().__init__()
         self.attention = CrossAttention(shape.width, shape.num_heads, shape.inner_dropout)
 

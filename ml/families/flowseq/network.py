@@ -10,7 +10,7 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import PAD
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
-from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
+from tolmach.ml.families.flowseq.canvas import Canvas, Read, fill_with_eos
 from tolmach.ml.families.flowseq.layers import ParallelStack, PositionQueries
 from tolmach.ml.families.flowseq.lengths import LengthPredictor
 from tolmach.ml.families.flowseq.prior import Prior
@@ -19,8 +19,8 @@ from tolmach.ml.families.transformer.network import initialize, layer_shape
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import random_stream
 from tolmach.ml.inference.search import ParallelNetwork
-from tolmach.ml.nn.blocks import Shape
-from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides
+from tolmach.ml.nn.blocks import LayerShape
+from tolmach.ml.nn.encoder_decoder import EncoderDecoder, Sides
 from tolmach.ml.nn.flows.gaussian import GaussianHeads
 from tolmach.ml.nn.products import Linear
 from tolmach.ml.nn.stacks import Encoder
@@ -33,7 +33,7 @@ _SCORING_SAMPLES = 8  # from the posterior, to estimate the probability of a giv
 
 
 class Posterior(nn.Module):
-    def __init__(self, settings: "FlowSettings", shape: Shape, recompute: bool) -> None:
+    def __init__(self, settings: "FlowSettings", shape: LayerShape, recompute: bool) -> None:
         super().__init__()
         self.token_dropout = settings.token_dropout
         self.stack = ParallelStack(shape, resolved_value(settings.num_posterior_layers), recompute)
@@ -53,7 +53,7 @@ class Posterior(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(self, latent_width: int, shape: Shape, num_layers: int, recompute: bool) -> None:
+    def __init__(self, latent_width: int, shape: LayerShape, num_layers: int, recompute: bool) -> None:
         super().__init__()
         self.widen = Linear(latent_width, shape.width)
         self.queries = PositionQueries(shape)
@@ -65,7 +65,7 @@ class Decoder(nn.Module):
         return cast(Tensor, self.stack(own + self.queries(places, own + places, canvas), canvas))
 
 
-class FlowSeq(OwnNetwork, ParallelNetwork):
+class FlowSeq(EncoderDecoder, ParallelNetwork):
     fits_float16 = False  # rounding errors grow through an inverted flow
 
     def __init__(
@@ -116,7 +116,7 @@ class FlowSeq(OwnNetwork, ParallelNetwork):
 
     def lay_out(self, source: SequenceBatch, targets: Tensor) -> tuple[Canvas, Tensor]:
         """Of [batch, length] that end in EOS: their canvas, and its tokens, [positions]."""
-        ids = filled(targets, self.unit)
+        ids = fill_with_eos(targets, self.unit)
         canvas = Canvas(ids != PAD, self.read(source))
         return canvas, canvas.layout.pack(ids)
 

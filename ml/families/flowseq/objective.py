@@ -13,7 +13,7 @@ from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.canvas import Canvas
 from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.nn.flows.initializing import initializing, uninitialized
+from tolmach.ml.nn.flows.initialization import initializing, uninitialized
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.cross_entropy import projected_cross_entropy
 from tolmach.ml.training.objectives.objective import Loss, Objective
@@ -31,13 +31,15 @@ def initialization_batch(network: FlowSeq, corpus: EncodedCorpus, seed: int) -> 
     return to_device(PairBatch.of([corpus[index] for index in indices]), network.device)
 
 
-def laid_out(model: FlowSeq, batch: PairBatch) -> tuple[Canvas, Tensor]:
+def lay_out_batch(model: FlowSeq, batch: PairBatch) -> tuple[Canvas, Tensor]:
     return model.lay_out(batch.source, batch.prefix.layout.unpack(batch.labels))
 
 
-def bound(model: FlowSeq, batch: PairBatch, num_samples: int = 1, kl_weight: float = 1, smoothing: float = 0) -> Loss:
+def negative_elbo(
+    model: FlowSeq, batch: PairBatch, num_samples: int = 1, kl_weight: float = 1, smoothing: float = 0
+) -> Loss:
     """Without samples it is an autoencoder's loss: the decoder reads the posterior's mean, and there is no KL."""
-    canvas, tokens = laid_out(model, batch)
+    canvas, tokens = lay_out_batch(model, batch)
     states, reconstructions, divergences = model.posterior_states(tokens, canvas), [], []
     posterior = model.posterior.heads(states) if num_samples else None
     for _ in range(num_samples or 1):
@@ -81,7 +83,7 @@ class StagedBound(Objective[PairBatch]):
         with_flow = update > self._autoencoder_updates
         if layers := uninitialized(heads, model.prior) if with_flow else uninitialized(heads.mean):
             with initializing(model, layers):
-                bound(model, self._large_batch(), num_samples=with_flow)
+                negative_elbo(model, self._large_batch(), num_samples=with_flow)
         return bool(layers) or update > 1
 
     def on_update_start(self, update: int) -> None:
@@ -89,6 +91,6 @@ class StagedBound(Objective[PairBatch]):
 
     def __call__(self, batch: PairBatch) -> Loss:
         if self._flow_update < 1:
-            return bound(self._model, batch, 0, 0, self._smoothing)
+            return negative_elbo(self._model, batch, 0, 0, self._smoothing)
         kl_weight = min(1, self._flow_update / (self._settings.kl_warmup_updates or 1))
-        return bound(self._model, batch, self._settings.num_samples, kl_weight, self._smoothing)
+        return negative_elbo(self._model, batch, self._settings.num_samples, kl_weight, self._smoothing)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.families.flowseq.canvas import Canvas, Read
 from tolmach.ml.families.flowseq.layers import ParallelStack, PositionQueries
-from tolmach.ml.nn.blocks import Shape
-from tolmach.ml.nn.flows.coupling import Couplings, Split, zeroed
+from tolmach.ml.nn.blocks import LayerShape
+from tolmach.ml.nn.flows.coupling import CouplingFactory, FeatureSplit, zeroed
 from tolmach.ml.nn.flows.flow import Chain, Flow, Moved
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear
 from tolmach.ml.nn.flows.scales import OnFirst, Squeezed
@@ -23,7 +23,7 @@ _HEAD_SIZES = (32, 16, 8)  # of the invertible linear layers: the first that fit
 
 
 class CouplingNetwork(nn.Module):
-    def __init__(self, shape: Shape, recompute: bool, queries: bool, inputs: int, outputs: int) -> None:
+    def __init__(self, shape: LayerShape, recompute: bool, queries: bool, inputs: int, outputs: int) -> None:
         super().__init__()
         self.widen = Linear(inputs, shape.width)
         self.queries = PositionQueries(shape) if queries else None
@@ -50,7 +50,7 @@ class InPairs(Squeezed[Canvas]):
 
 
 class Prior(Flow[Canvas]):
-    def __init__(self, settings: "FlowSettings", shape: Shape, recompute: bool) -> None:
+    def __init__(self, settings: "FlowSettings", shape: LayerShape, recompute: bool) -> None:
         super().__init__()
         self.settings = settings
         inner = replace(  # dropout would make the two directions differ
@@ -61,7 +61,7 @@ class Prior(Flow[Canvas]):
             inner_dropout=0,
         )
         network, additive = partial(CouplingNetwork, inner, recompute), settings.coupling == "additive"
-        self.couplings = Couplings[Canvas](partial(network, False), "none" if additive else "sigmoid")
+        self.couplings = CouplingFactory[Canvas](partial(network, False), "none" if additive else "sigmoid")
         self.openings = replace(self.couplings, network=partial(network, True))
         self.narrow = Linear(shape.width, inner.width)  # the source, once for all couplings
         self.levels = self._level(0, resolved_value(settings.latent_width))
@@ -77,7 +77,7 @@ class Prior(Flow[Canvas]):
 
     def _level(self, number: int, width: int) -> Flow[Canvas]:
         """With all those after it."""
-        last, halves = number == len(self.settings.steps) - 1, Split.halves(width)
+        last, halves = number == len(self.settings.steps) - 1, FeatureSplit.halves(width)
         heads = next((width // size for size in _HEAD_SIZES if width % size == 0), 1)
         flows: list[Flow[Canvas]] = [ActNorm(width), self.openings.one(halves), self.couplings.one(halves.swapped())]
         for interleaved in [False, True] * self.settings.steps[number]:
@@ -85,13 +85,13 @@ class Prior(Flow[Canvas]):
         if not last:
             kept = width - width // resolved_value(self.settings.factors)[number]
             flows += [
-                self.couplings.one(Split.at(width, kept)),
+                self.couplings.one(FeatureSplit.at(width, kept)),
                 OnFirst(kept, InPairs(self._level(number + 1, 2 * kept))),
             ]
         return Chain(flows)
 
     def _unit(self, width: int, last: bool) -> list[Flow[Canvas]]:
         pair = self.couplings.pair
-        flows = [*pair(Split.halves(width)), ActNorm(width), *pair(Split.alternating(width))]
+        flows = [*pair(FeatureSplit.halves(width)), ActNorm(width), *pair(FeatureSplit.alternating(width))]
         # Side by side, the even positions are the first half of the features and the odd ones the second.
-        return flows if last else [*flows, ActNorm(width), InPairs(Chain(pair(Split.halves(2 * width))))]
+        return flows if last else [*flows, ActNorm(width), InPairs(Chain(pair(FeatureSplit.halves(2 * width))))]

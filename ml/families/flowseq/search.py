@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
-from tolmach.ml.families.flowseq.canvas import Canvas, Read, filled
+from tolmach.ml.families.flowseq.canvas import Canvas, Read, fill_with_eos
 from tolmach.ml.inference.options import ParallelSearch, SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import random_stream
 
@@ -48,7 +48,7 @@ def search_in_parallel(
     owners, lengths = torch.tensor([[draft.sentence, draft.length] for draft in drafts], device=device).T
     canvas = Canvas.of(lengths, read.select(owners))
 
-    noise = noises(model, streams, [draft.length for draft in drafts], 1)[0]
+    noise = draw_noise(model, streams, [draft.length for draft in drafts], 1)[0]
     temperatures = noise.new_tensor([0 if weighs and own.draw == 0 else options.temperature or 0 for own in drafts])
     latents, densities = model.prior.sample(noise * temperatures.repeat_interleave(lengths)[:, None], canvas)
     rows, of_tokens = _likeliest_tokens(model, latents, canvas, banned)
@@ -85,16 +85,16 @@ def log_likelihoods(
     model: "FlowSeq", read: Read, targets: list[list[int]], streams: Sequence[np.random.Generator], num_samples: int
 ) -> list[float]:
     """Of each target, with its length: an estimate of log p(y | x) by importance sampling, too low on average."""
-    ids = filled(SequenceBatch.of(targets, read.states.device).ids, model.unit)
+    ids = fill_with_eos(SequenceBatch.of(targets, read.states.device).ids, model.unit)
     canvas = Canvas(ids != PAD, read)
     lengths = canvas.real.sum(1)
     weights = model.importance_weights(
-        canvas.layout.pack(ids), canvas, noises(model, streams, lengths.tolist(), num_samples)
+        canvas.layout.pack(ids), canvas, draw_noise(model, streams, lengths.tolist(), num_samples)
     )
     return (weights.logsumexp(0) - math.log(num_samples) - model.length.loss(read, lengths)).tolist()
 
 
-def noises(model: "FlowSeq", streams: Sequence[np.random.Generator], lengths: Sequence[int], count: int) -> Tensor:
+def draw_noise(model: "FlowSeq", streams: Sequence[np.random.Generator], lengths: Sequence[int], count: int) -> Tensor:
     """[count, positions, latent width], each target's from its stream."""
     drawn = [
         stream.standard_normal((count, length, model.latent_width), np.float32)

@@ -8,7 +8,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Sample
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.objective import bound, laid_out
+from tolmach.ml.families.flowseq.objective import lay_out_batch, negative_elbo
 from tolmach.ml.families.flowseq.search import cut
 from tolmach.ml.training.distributed.process_group import Clock
 from tolmach.ml.training.micro_batches import to_device
@@ -36,13 +36,13 @@ class BoundValidator(PairValidator):
 
     def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
         torch.manual_seed(self.training.seed)  # so that equal weights score the same
-        loss = bound(self.model, batch)
+        loss = negative_elbo(self.model, batch)
         return loss.total.item(), {name: loss.terms[name].item() for name in ("reconstruction", "kl", "length")}
 
     @torch.no_grad()
     def _sample(self, number: int, translation: Sample, output: list[int]) -> Sample:
         model = self.model
-        canvas, tokens = laid_out(
+        canvas, tokens = lay_out_batch(
             model, to_device(PairBatch.of([self.batches.corpus[number]]), model.projection().device)
         )
         means = model.posterior.heads.mean(model.posterior_states(tokens, canvas))

@@ -26,7 +26,7 @@ class Direction(BaseModel):
     target_prefix: list[int] = []  # after the decoder's start token
 
 
-def direction(config: Any, tokenizer: Any, languages: LanguagePair, prefix: str | None) -> Direction:
+def direction_tokens(config: Any, tokenizer: Any, languages: LanguagePair, prefix: str | None) -> Direction:
     source, target = primary(languages.source), primary(languages.target)
     vocabulary: dict[str, int] = tokenizer.get_vocab()
     if prefix is not None and config.model_type == "m2m_100":
@@ -36,7 +36,7 @@ def direction(config: Any, tokenizer: Any, languages: LanguagePair, prefix: str 
     if config.model_type == "t5":
         tasks = getattr(config, "task_specific_params", None) or {}
         if task := tasks.get(f"translation_{source}_to_{target}"):
-            return direction(config, tokenizer, languages, task["prefix"])
+            return direction_tokens(config, tokenizer, languages, task["prefix"])
         known = [
             name.removeprefix("translation_").replace("_", " ") for name in tasks if name.startswith("translation_")
         ]

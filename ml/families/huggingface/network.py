@@ -12,10 +12,10 @@ from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.families.huggingface import architectures
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer
 from tolmach.ml.families.settings import LoraSettings
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 
 
-class PretrainedNetwork(TranslationNetwork):
+class PretrainedNetwork(AutoregressiveNetwork):
     to_theirs: Tensor  # [vocabulary] by our id
     start: Tensor  # [1, tokens] what the decoder reads in place of our BOS
 

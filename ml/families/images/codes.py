@@ -11,14 +11,14 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images.settings import GaussianCode
-from tolmach.ml.nn.flows.coupling import Couplings, Split, zeroed
-from tolmach.ml.nn.flows.flow import Chain, Context, Flow
+from tolmach.ml.nn.flows.coupling import CouplingFactory, FeatureSplit, zeroed
+from tolmach.ml.nn.flows.flow import Chain, Flow, FlowContext
 from tolmach.ml.nn.flows.gaussian import Gaussian, GaussianHeads
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear
 
 _FIRST_DEVIATION = 0.01  # of the posterior's heads
 _PRIOR_STEPS = 2
-_ROWS = Context()
+_ROWS = FlowContext()
 
 
 class Code(nn.Module, ABC):
@@ -51,7 +51,7 @@ class Perceptron(nn.Sequential):
         last = zeroed(nn.Linear(hidden, outputs))
         super().__init__(nn.Linear(inputs, hidden), nn.ELU(), nn.Linear(hidden, hidden), nn.ELU(), last)
 
-    def forward(self, input: Tensor, context: Context | None = None) -> Tensor:
+    def forward(self, input: Tensor, context: FlowContext | None = None) -> Tensor:
         return cast(Tensor, super().forward(input))  # type: ignore[no-untyped-call]
 
 
@@ -102,9 +102,14 @@ class OfLabel(Code):
         return cast(Tensor, self.layers(labels if label is None else labels.fill_(label)))
 
 
-def _flow_prior(width: int) -> Flow[Context]:
-    pair = Couplings[Context](partial(Perceptron, 4 * width), "tanh").pair
-    flows: list[Flow[Context]] = []
+def _flow_prior(width: int) -> Flow[FlowContext]:
+    pair = CouplingFactory[FlowContext](partial(Perceptron, 4 * width), "tanh").pair
+    flows: list[Flow[FlowContext]] = []
     for _ in range(_PRIOR_STEPS):
-        flows += [ActNorm(width), InvertibleLinear(width), *pair(Split.halves(width)), *pair(Split.alternating(width))]
+        flows += [
+            ActNorm(width),
+            InvertibleLinear(width),
+            *pair(FeatureSplit.halves(width)),
+            *pair(FeatureSplit.alternating(width)),
+        ]
     return Chain(flows)

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.families.images.generator import Given, InBlocks, PixelByPixel, couplings_of, steps
+from tolmach.ml.families.images.flow import Condition, InBlocks, PixelByPixel, couplings_of, steps
 from tolmach.ml.nn.flows.flow import Chain
 
 _HIDDEN, _STEPS = 32, 1
@@ -17,7 +17,7 @@ class Uniform(nn.Module):
         return torch.empty_like(x).uniform_(generator=generator), x.new_zeros(len(x))
 
 
-class Learned(nn.Module):
+class FlowDequantizer(nn.Module):
     """By a small flow that sees the image (Ho et al., 2019)."""
 
     def __init__(self, channels: int) -> None:
@@ -34,7 +34,7 @@ class Learned(nn.Module):
         return self.offsets(x, torch.empty_like(x).normal_(generator=generator))
 
     def offsets(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        logits, log_determinant = self.flow(noise, given := Given(self.features(x)))
+        logits, log_determinant = self.flow(noise, given := Condition(self.features(x)))
         of_sigmoid = given.per_example(nn.functional.logsigmoid(logits) + nn.functional.logsigmoid(-logits))
         edge = torch.finfo(x.dtype).eps
         return logits.sigmoid().clamp(edge, 1 - edge), given.normal_density(noise) - log_determinant - of_sigmoid

@@ -7,7 +7,7 @@ from tolmach.ml.families.family import ImageFamily
 from tolmach.ml.families.images.settings import PixelCnnSettings, WolfSettings
 
 if TYPE_CHECKING:
-    from tolmach.ml.families.images.model import ImageModel
+    from tolmach.ml.families.images.network import ImageNetwork
 
 
 class WolfFamily(ImageFamily[WolfSettings]):
@@ -17,7 +17,7 @@ class WolfFamily(ImageFamily[WolfSettings]):
     variational = True
     needs_float32 = True
 
-    def create_network(self, settings: WolfSettings, shape: ImageShape, num_labels: int) -> "ImageModel":
+    def create_network(self, settings: WolfSettings, shape: ImageShape, num_labels: int) -> "ImageNetwork":
         from tolmach.ml.families.images.wolf import Wolf
 
         return Wolf(settings, shape, num_labels)
@@ -35,7 +35,7 @@ class PixelCnnFamily(ImageFamily[PixelCnnSettings]):
 
     settings_class = PixelCnnSettings
 
-    def create_network(self, settings: PixelCnnSettings, shape: ImageShape, num_labels: int) -> "ImageModel":
+    def create_network(self, settings: PixelCnnSettings, shape: ImageShape, num_labels: int) -> "ImageNetwork":
         from tolmach.ml.families.images.pixelcnn import PixelCnn
 
         return PixelCnn(settings, shape)

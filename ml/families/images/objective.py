@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
-from tolmach.ml.families.images.model import ImageModel
+from tolmach.ml.families.images.network import ImageNetwork
 from tolmach.ml.families.images.settings import ImageBound
-from tolmach.ml.nn.flows.initializing import initializing, uninitialized
+from tolmach.ml.nn.flows.initialization import initializing, uninitialized
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.objective import Loss, Objective
 
@@ -14,7 +14,7 @@ _INITIALIZING_VALUES = 1_500_000  # about 500 colour images of 32x32
 
 
 class BitsPerDimension(Objective[ImageBatch]):
-    def __init__(self, model: ImageModel, bound: ImageBound, batches: ImageBatches) -> None:
+    def __init__(self, model: ImageNetwork, bound: ImageBound, batches: ImageBatches) -> None:
         self._model, self._bound, self._batches = model, bound, batches
 
     @property

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.model import ImageModel
+from tolmach.ml.families.images.network import ImageNetwork
 from tolmach.ml.families.images.settings import PixelCnnSettings
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.flows.logistic_mixture import LogisticMixture, centres, num_outputs
@@ -66,7 +66,7 @@ class GatedBlock(nn.Module):
         return states + nn.functional.glu(self.mix(seen), dim=1)
 
 
-class PixelCnn(ImageModel):
+class PixelCnn(ImageNetwork):
     terms = ("likelihood",)
 
     def __init__(self, settings: PixelCnnSettings, shape: ImageShape) -> None:

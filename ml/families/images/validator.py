@@ -10,7 +10,7 @@ import torch
 from tolmach.ml.data.batches.pairs import BatchIndices
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
-from tolmach.ml.families.images.model import ImageModel, as_pixels
+from tolmach.ml.families.images.network import ImageNetwork, as_pixels
 from tolmach.ml.families.images.wolf import Wolf
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
@@ -25,7 +25,7 @@ _SHEET_PIXELS = 2**17  # so that large images get fewer columns and rows
 class ImageValidator:
     """Its draws are the same each time, so equal weights score the same, and pictures show only what was learned."""
 
-    model: ImageModel
+    model: ImageNetwork
     batches: ImageBatches
     temperature: float
     process_group: ProcessGroup

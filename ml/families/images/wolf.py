@@ -10,12 +10,12 @@ from torch import Tensor
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
 from tolmach.ml.families.images import codes, dequantizers
-from tolmach.ml.families.images.generator import Everywhere, Given, WhereAttended, multi_scale
-from tolmach.ml.families.images.model import ImageCodes, LatentImageModel
+from tolmach.ml.families.images.flow import Condition, Everywhere, WhereAttended, multi_scale
+from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork
 from tolmach.ml.families.images.settings import GaussianCode, LabelCode, WolfSettings
 
 
-class Wolf(LatentImageModel):
+class Wolf(LatentImageNetwork):
     terms = ("likelihood", "kl", "dequantization")
 
     def __init__(self, settings: WolfSettings, shape: ImageShape, num_labels: int = 0) -> None:
@@ -29,7 +29,7 @@ class Wolf(LatentImageModel):
         conditioning = partial(WhereAttended if self.attends else Everywhere, self.code_width) if self.code else None
         self.flow = multi_scale(settings.levels, shape.channels, conditioning)
         learned = settings.dequantizer == "flow"
-        self.dequantizer = dequantizers.Learned(shape.channels) if learned else dequantizers.Uniform()
+        self.dequantizer = dequantizers.FlowDequantizer(shape.channels) if learned else dequantizers.Uniform()
 
     def continuous(self, values: Tensor, offsets: Tensor | float = 0) -> Tensor:
         """From -1 to 1. The offsets, from 0 to 1, are places within the bins."""
@@ -44,7 +44,7 @@ class Wolf(LatentImageModel):
         code, divergence = (
             self.code.draw(seen, images.labels, generator) if self.code else (None, seen.new_zeros(len(seen)))
         )
-        density = self.flow.log_density(self.continuous(images.values, offsets), Given(code))
+        density = self.flow.log_density(self.continuous(images.values, offsets), Condition(code))
         of_bins = self.shape.dimensions * math.log(self.num_levels / 2)  # from a density to a bin's probability
         return {"likelihood": of_bins - density, "kl": divergence, "dequantization": of_offsets}
 
@@ -62,10 +62,10 @@ class Wolf(LatentImageModel):
                 else self.code.likeliest(seen, images.labels)
             )
         # The middle of each bin, where no rounding error changes the level.
-        return ImageCodes(code, self.flow(self.continuous(images.values, 0.5), Given(code, attention_maps))[0])
+        return ImageCodes(code, self.flow(self.continuous(images.values, 0.5), Condition(code, attention_maps))[0])
 
     def decode(self, codes: ImageCodes) -> Tensor:
-        return self.discrete(self.flow.inverse(codes.local_code, Given(codes.global_code))[0])
+        return self.discrete(self.flow.inverse(codes.local_code, Condition(codes.global_code))[0])
 
     def synthesize(
         self,

@@ -71,7 +71,7 @@ class Source:
         return probabilities(torch.baddbmm(self.hidden, states, self.keys), alpha).to(self.values.dtype)
 
 
-class Combination(nn.Module):
+class ContextCombination(nn.Module):
     """The decoder's state and its contexts become one state: all through one layer, or each context through its own
     and then mixed by a gate (Peters and Martins, 2019)."""
 

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.sequences import SequenceBatch
-from tolmach.ml.families.recurrent.layers import Cells, Combination, Encoder, Source, State
+from tolmach.ml.families.recurrent.layers import Cells, ContextCombination, Encoder, Source, State
 from tolmach.ml.nn.dropout import Dropout
-from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.encoder_decoder import EncoderDecoder, Sides, add_language
+from tolmach.ml.nn.network import AutoregressiveNetwork
 
 if TYPE_CHECKING:
     from tolmach.ml.families.recurrent.settings import RecurrentSettings
@@ -28,7 +28,9 @@ class Decoder(nn.Module):
         self.bridge = nn.Linear(num_sources * width, depth * width) if num_sources else None
         inputs = [embedding_width + width * self.input_feeding, *[width] * (depth - 1)]
         self.cells = Cells(settings.cell, [(size, width) for size in inputs])
-        self.combination = Combination(width, num_sources, settings.gate_alpha if settings.combine == "gate" else None)
+        self.combination = ContextCombination(
+            width, num_sources, settings.gate_alpha if settings.combine == "gate" else None
+        )
         self.narrowing = nn.Linear(width, embedding_width)
         self.dropout = Dropout(resolved_value(settings.dropout))
 
@@ -45,7 +47,7 @@ class Decoder(nn.Module):
         return self.cells.first(outputs.split(self.width, dim=1))
 
 
-class Recurrent(OwnNetwork, TranslationNetwork):
+class Recurrent(EncoderDecoder, AutoregressiveNetwork):
     def __init__(self, settings: "RecurrentSettings", vocabulary_size: int, sides: Sides | None = None) -> None:
         width, dropout = resolved_value(settings.width), resolved_value(settings.dropout)
         narrow = settings.embedding_width or width

@@ -7,7 +7,7 @@ from torch import nn
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.nn.layers import DecoderLayer
-from tolmach.ml.nn.sources import OneSource
+from tolmach.ml.nn.source_attention import OneSource
 from tolmach.ml.nn.stacks import Stack
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.nn.attention import KeyValues
-from tolmach.ml.nn.blocks import Shape
-from tolmach.ml.nn.encoder_decoder import OwnNetwork, Sides, add_language
-from tolmach.ml.nn.network import TranslationNetwork
-from tolmach.ml.nn.sources import Encoded
+from tolmach.ml.nn.blocks import LayerShape
+from tolmach.ml.nn.encoder_decoder import EncoderDecoder, Sides, add_language
+from tolmach.ml.nn.network import AutoregressiveNetwork
+from tolmach.ml.nn.source_attention import Encoded
 from tolmach.ml.nn.stacks import Decoder, Encoder, Memory
 
 if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
@@ -20,10 +20,10 @@ if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on a
     from tolmach.ml.families.transformer.settings import TransformerLayerSettings, TransformerSettings
 
 
-def layer_shape(settings: "TransformerLayerSettings") -> Shape:
+def layer_shape(settings: "TransformerLayerSettings") -> LayerShape:
     """Return the shape of the layers that these filled settings describe, with softmax attention and one source."""
     dropout = resolved_value(settings.dropout)
-    return Shape(
+    return LayerShape(
         width=resolved_value(settings.width),
         num_heads=resolved_value(settings.num_heads),
         feed_forward_width=resolved_value(settings.feed_forward_width),
@@ -43,7 +43,7 @@ def initialize(network: nn.Module, width: int) -> None:
             nn.init.normal_(module.weight, std=0.4 * width**-0.5)
 
 
-class Transformer(OwnNetwork, TranslationNetwork):
+class Transformer(EncoderDecoder, AutoregressiveNetwork):
     def __init__(
         self, settings: "TransformerSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
     ) -> None:

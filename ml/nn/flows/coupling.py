@@ -15,7 +15,7 @@ Scale = Literal["sigmoid", "tanh", "none"]
 
 
 @dataclass(frozen=True)
-class Split:
+class FeatureSplit:
     features: int
     kept: slice
     changed: slice
@@ -32,15 +32,15 @@ class Split:
     def alternating(cls, features: int) -> Self:
         return cls(features, slice(0, features, 2), slice(1, features, 2))
 
-    def swapped(self) -> "Split":
-        return Split(self.features, self.changed, self.kept)
+    def swapped(self) -> "FeatureSplit":
+        return FeatureSplit(self.features, self.changed, self.kept)
 
     def sizes(self) -> tuple[int, int]:
         return len(range(self.features)[self.kept]), len(range(self.features)[self.changed])
 
 
 class Coupling(Flow[C]):
-    def __init__(self, split: Split, network: nn.Module, scale: Scale) -> None:
+    def __init__(self, split: FeatureSplit, network: nn.Module, scale: Scale) -> None:
         super().__init__()
         self.split, self.network, self.scale = split, network, scale
 
@@ -70,17 +70,17 @@ class Coupling(Flow[C]):
 
 
 @dataclass(frozen=True)
-class Couplings(Generic[C]):
+class CouplingFactory(Generic[C]):
     """Makes couplings of one design."""
 
     network: Callable[[int, int], nn.Module]  # for so many inputs and outputs; it is called with those and the context
     scale: Scale
 
-    def one(self, split: Split) -> Flow[C]:
+    def one(self, split: FeatureSplit) -> Flow[C]:
         kept, changed = split.sizes()
         return Coupling(split, self.network(kept, changed * (1 if self.scale == "none" else 2)), self.scale)
 
-    def pair(self, split: Split) -> list[Flow[C]]:
+    def pair(self, split: FeatureSplit) -> list[Flow[C]]:
         return [self.one(split), self.one(split.swapped())]
 
 

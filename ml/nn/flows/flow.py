@@ -13,7 +13,7 @@ from torch import Tensor, nn
 Moved = tuple[Tensor, Tensor]  # the output, and each example's log-determinant: [batch]
 
 
-class Context:
+class FlowContext:
     """What a flow is conditioned on. It also knows which example each row belongs to."""
 
     def per_example(self, values: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ class Context:
         return self.per_example(-(noise.square() + math.log(2 * math.pi)) / 2)
 
 
-C = TypeVar("C", bound=Context)
+C = TypeVar("C", bound=FlowContext)
 
 
 class Flow(nn.Module, ABC, Generic[C]):

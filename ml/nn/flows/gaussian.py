@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from tolmach.ml.nn.flows.flow import Context
-from tolmach.ml.nn.flows.initializing import NormalizedLinear
+from tolmach.ml.nn.flows.flow import FlowContext
+from tolmach.ml.nn.flows.initialization import NormalizedLinear
 
 
 @dataclass(frozen=True)
@@ -14,13 +14,13 @@ class Gaussian:
     mean: Tensor  # [rows, features]
     log_variance: Tensor
 
-    def sample(self, context: Context, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def sample(self, context: FlowContext, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """A draw, and each example's log-density of it."""
         noise = torch.randn_like(self.mean) if noise is None else noise
         drawn = self.mean + (self.log_variance / 2).exp() * noise
         return drawn, context.normal_density(noise) - context.per_example(self.log_variance) / 2
 
-    def divergence_from_normal(self, context: Context) -> Tensor:
+    def divergence_from_normal(self, context: FlowContext) -> Tensor:
         """[batch], the KL in closed form."""
         return context.per_example(self.mean.square() + self.log_variance.expm1() - self.log_variance) / 2
 

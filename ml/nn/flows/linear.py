@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.nn.flows.flow import C, Flow, Moved
-from tolmach.ml.nn.flows.initializing import Standardizing, along_features
+from tolmach.ml.nn.flows.initialization import Standardizing, along_features
 
 
 class ActNorm(Standardizing, Flow[C]):

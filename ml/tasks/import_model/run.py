@@ -14,7 +14,7 @@ from tolmach.ml.core.events import Heartbeat, Report, Saved, Started
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.families.config import TextModelConfig
-from tolmach.ml.families.huggingface import architectures, reading
+from tolmach.ml.families.huggingface import architectures, hub
 from tolmach.ml.families.huggingface.family import PretrainedSettings
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
 from tolmach.ml.tasks.parsing import read_recipe
@@ -39,7 +39,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
         if recipe.file:
             folder = archive.unpack(plan.files[recipe.file].path, plan.files[recipe.file].name, scratch / "archive")
         elif recipe.repository:
-            folder = reading.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
+            folder = hub.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
         else:
             folder = _allowed(resolved_value(recipe.folder), plan.import_folder)
         theirs = recipe.repository or _is_hugging_face_folder(folder)
@@ -77,7 +77,7 @@ def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> ModelCheckpoi
     if not (recipe.source_language and recipe.target_language):
         raise InputError("Give a Hugging Face model its source_language and target_language.")
     languages = LanguagePair(source=recipe.source_language, target=recipe.target_language)
-    network, tokenizer = reading.read(folder, languages, recipe.prefix, scratch / "small")
+    network, tokenizer = hub.read(folder, languages, recipe.prefix, scratch / "small")
     recipe = recipe.with_values(
         {"decoding.max_length_ratio": recipe.decoding.max_length_ratio or PRETRAINED_LENGTH_RATIO}
     )
@@ -101,7 +101,7 @@ def _allowed(name: str, root: Path | None) -> Path:
     if _is_hugging_face_folder(folder):
         files = [
             *filter(Path.exists, (folder / file for file in architectures.SMALL_FILES)),
-            *reading.weight_files(folder),
+            *hub.weight_files(folder),
         ]
     if not all(file.resolve().is_relative_to(root.resolve()) and file.is_file() for file in files):
         raise InputError(f"There is no model at {name!r} within TOLMACH_IMPORT_FOLDER.")

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.data.batches.encoded import EncodedCorpus
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
-from tolmach.ml.nn.network import TranslationNetwork, autoregressive
+from tolmach.ml.nn.network import AutoregressiveNetwork, autoregressive
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.preparation import Prepared
 from tolmach.ml.training.objectives.distillation import Distillation, OnlineDistillation
@@ -22,11 +22,11 @@ from tolmach.ml.training.objectives.terms import LossTerm, WeightedSum
 
 
 def make_objective(
-    prepared: Prepared[Any], plan: Plan, model: TranslationNetwork, translator: Translator, corpus: EncodedCorpus
+    prepared: Prepared[Any], plan: Plan, model: AutoregressiveNetwork, translator: Translator, corpus: EncodedCorpus
 ) -> WeightedSum:
     recipe, wanted, others = prepared.recipe, prepared.recipe.objective, list[LossTerm]()
     if wanted.distillation:
-        teacher = autoregressive(load_model(ModelCheckpoint(plan.checkpoints[wanted.distillation.teacher])))
+        teacher = autoregressive(load_network(ModelCheckpoint(plan.checkpoints[wanted.distillation.teacher])))
         others.append(Distillation(teacher.to(next(model.parameters()).device), wanted.distillation))
     if wanted.online_distillation:
         others.append(OnlineDistillation(model, wanted.online_distillation, recipe.checkpoints.keep_best))

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.nn.flows.initializing import Standardizing
+from tolmach.ml.nn.flows.initialization import Standardizing
 from tolmach.ml.tasks.tune.recipe import TuningSettings
 from tolmach.ml.training.checkpoints.checkpoint import PROGRESS, TRAINER, Checkpoint
 from tolmach.ml.training.checkpoints.trainer_state import load_optimizer

@@ -9,7 +9,7 @@ from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.batches.split import DataSplit
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.nn.network import TextNetwork
 from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.plan import Plan
@@ -52,7 +52,7 @@ class Tuning(TextTraining[TuneRecipe]):
 
     def initialize(self, prepared: Prepared[TuneRecipe], network: TextNetwork) -> None:
         tuning, base = prepared.recipe.tuning, self._base(prepared.recipe)
-        base_network = load_model(base)
+        base_network = load_network(base)
         base.family.extend_embeddings(base_network, base.tokenizer(), prepared.tokenizer)
         initialization.take_weights(network, base_network, tuning.reinitialize)
         _allow_tokens_of_base(prepared, network, base_network, base.manifest.languages.target)

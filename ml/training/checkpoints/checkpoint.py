@@ -38,7 +38,7 @@ IF_IT_HAS_THEM = (CONFIG, TOKENIZER, SHORTLIST, CASE_TABLES)  # serving needs th
 FOR_TRAINING = (TRAINER, PROGRESS)  # resuming needs these too; an average of checkpoints has neither
 
 
-class Damaged(InputError):
+class DamagedCheckpoint(InputError):
     """A checkpoint is not as it was written, or is not there."""
 
 
@@ -75,7 +75,7 @@ class Checkpoint:
     """A folder with a manifest, whose files are checked against their hashes as they are read."""
 
     def __init__(self, folder: Path) -> None:
-        """Read the manifest. Raises `Damaged` if there is none, and `InputError` if it cannot be used."""
+        """Read the manifest. Raises `DamagedCheckpoint` if there is none, and `InputError` if it cannot be used."""
         self.folder = folder
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -83,15 +83,15 @@ class Checkpoint:
                 raise InputError(f"Checkpoint {folder.name} is from a newer release of Tolmach. Upgrade to use it.")
             self.manifest = Manifest.model_validate(manifest)
         except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
-            raise Damaged(f"{folder.name} is not a checkpoint: it has no readable {MANIFEST}.") from None
+            raise DamagedCheckpoint(f"{folder.name} is not a checkpoint: it has no readable {MANIFEST}.") from None
         except OSError as error:  # which may pass, and is no reason to give the checkpoint up
             raise InputError(f"Cannot read the checkpoint {folder.name}: {error.strerror}.") from None
 
     def verified(self, name: str) -> Path:
-        """Return the path of one of the files, or raise `Damaged` if the file is not as it was written."""
+        """Return the path of one of the files, or raise `DamagedCheckpoint` if the file is not as it was written."""
         path = self.folder / name
         if not path.is_file() or _sha256(path) != self.manifest.sha256.get(name):
-            raise Damaged(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
+            raise DamagedCheckpoint(f"Checkpoint {self.folder.name} is damaged: {name} is missing or has changed.")
         return path
 
     def metadata(self) -> CheckpointMetadata:

@@ -19,7 +19,7 @@ from tolmach.ml.training.checkpoints.checkpoint import (
     WEIGHTS,
     Checkpoint,
     CheckpointMetadata,
-    Damaged,
+    DamagedCheckpoint,
 )
 from tolmach.ml.training.settings import CheckpointSettings
 
@@ -130,7 +130,7 @@ class CheckpointManager:
             for name in (*files, *optional_files):
                 checkpoint.verified(name)
             return checkpoint.metadata()
-        except Damaged as damage:
+        except DamagedCheckpoint as damage:
             log.warning("%s It will not be used.", damage)
             return None
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.nn.mapping import probabilities
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 from tolmach.ml.training.objectives.fenchel_young import loss_on_distribution
 from tolmach.ml.training.objectives.objective import ValidationResult
 from tolmach.ml.training.objectives.settings import DistillationSettings, OnlineDistillationSettings
@@ -29,7 +29,7 @@ class Distillation(LossTerm):
     name = "distillation"
 
     def __init__(
-        self, teacher: TranslationNetwork, settings: DistillationSettings | OnlineDistillationSettings
+        self, teacher: AutoregressiveNetwork, settings: DistillationSettings | OnlineDistillationSettings
     ) -> None:
         self.teacher = teacher.eval().requires_grad_(False)
         self._settings = settings
@@ -73,7 +73,7 @@ class OnlineDistillation(Distillation):
     name = "online_distillation"
     extra_names = ("online_distillation_on",)
 
-    def __init__(self, student: TranslationNetwork, settings: OnlineDistillationSettings, keep_best: int) -> None:
+    def __init__(self, student: AutoregressiveNetwork, settings: OnlineDistillationSettings, keep_best: int) -> None:
         super().__init__(copy.deepcopy(student), settings)
         self._online_settings = settings
         self._num_snapshots = keep_best if settings.teacher_weights == "mean_of_best" else 1

@@ -17,7 +17,7 @@ from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.metric import BleuTokenizer, ScoredSegment
 from tolmach.ml.metrics.table import get_metric
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.settings import RiskSettings
 from tolmach.ml.training.objectives.terms import ForwardPass, LossTerm, TermValue
@@ -77,7 +77,7 @@ class Risk(LossTerm):
         risk = expected_costs(log_probs[usable], costs[usable], self._settings.sharpness).sum()
         return TermValue(risk, risk.detach())
 
-    def candidates(self, model: TranslationNetwork, sources: list[list[int]]) -> list[list[list[int]]]:
+    def candidates(self, model: AutoregressiveNetwork, sources: list[list[int]]) -> list[list[list[int]]]:
         """Sample or search for translations of each source, and return their ids without repeats."""
         count = self._settings.num_candidates
         if self._settings.candidates == "sample":
@@ -94,7 +94,7 @@ class Risk(LossTerm):
             candidates.append([list(ids) for ids in distinct])
         return candidates
 
-    def log_probabilities(self, model: TranslationNetwork, pairs: Sequence[IdPair]) -> Tensor:
+    def log_probabilities(self, model: AutoregressiveNetwork, pairs: Sequence[IdPair]) -> Tensor:
         """Return each target's log-probability as the search would have it, but with a gradient, [pairs]."""
         batch = to_device(PairBatch.of(pairs), next(model.parameters()).device)
         logits = ForwardPass(model, batch).logits  # [tokens, vocabulary]

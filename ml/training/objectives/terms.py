@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 from tolmach.ml.training.objectives.objective import Callback, Loss, Objective
 
 
@@ -30,7 +30,7 @@ class TermValue:
 class ForwardPass:
     """A model's pass over a batch, with the reference as the decoder's input. Each part is computed on first use."""
 
-    model: TranslationNetwork
+    model: AutoregressiveNetwork
     batch: PairBatch
     sentence_means: bool = False  # whether a token weighs 1 / the length of its sentence
     masked: bool = False  # whether each language may use only its own tokens
@@ -93,7 +93,7 @@ class LossTerm(Callback, ABC):
 class WeightedSum(Objective[PairBatch]):
     """The likelihood of the references, plus any auxiliary terms, each with its weight."""
 
-    model: TranslationNetwork
+    model: AutoregressiveNetwork
     likelihood: LossTerm  # which is computed even at a weight of 0, for its curves
     auxiliary_terms: Sequence[LossTerm] = ()
     sentence_means: bool = False  # as in `ForwardPass`

@@ -13,7 +13,7 @@ from torch import Tensor
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
-from tolmach.ml.nn.network import TranslationNetwork
+from tolmach.ml.nn.network import AutoregressiveNetwork
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.terms import ForwardPass
 
@@ -34,7 +34,7 @@ _DIVISORS = {
 class Diagnostics:
     """Measures a model batch by batch. A support is the number of tokens or positions with any probability."""
 
-    model: TranslationNetwork
+    model: AutoregressiveNetwork
     beam_size: int
     field_names: Sequence[str]  # of the source's further fields
 

@@ -5,9 +5,9 @@ import pytest
 
 from tolmach.api.concurrency.coalescing import RequestCoalescer
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.serving.served_model import Unloadable
+from tolmach.ml.serving.served_model import UnloadableCheckpoint
 
-FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": Unloadable, "a panic": BaseException}
+FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": UnloadableCheckpoint, "a panic": BaseException}
 
 
 def behind_a_first_call(*items, cancel=None):
@@ -60,7 +60,7 @@ def test_bad_input_fails_only_its_own_request():
 
 
 @pytest.mark.parametrize(
-    ("item", "error"), [("a broken", OSError), ("a damaged", Unloadable), ("a panic", RuntimeError)]
+    ("item", "error"), [("a broken", OSError), ("a damaged", UnloadableCheckpoint), ("a panic", RuntimeError)]
 )
 def test_a_fault_of_the_service_fails_its_call_at_once_and_no_later_one(item, error):
     assert behind_a_first_call("a1", item, "a later") == ([error, error, "A LATER"], [["a1", item], ["a later"]])

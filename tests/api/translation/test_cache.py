@@ -14,7 +14,7 @@ from tolmach.api.glossaries import service as glossary_service
 from tolmach.api.models import service as model_service
 from tolmach.api.translation.cache import ModelCache
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.serving.served_model import ServedCheckpoint, Unloadable
+from tolmach.ml.serving.served_model import ServedCheckpoint, UnloadableCheckpoint
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions
@@ -143,5 +143,5 @@ def test_nor_is_one_that_is_deleted_under_its_export(store, toy_checkpoint, monk
 def test_a_model_that_has_its_row_but_not_its_files_is_damaged(store, toy_checkpoint):
     model = add_model(store, "damaged", toy_checkpoint)
     (store.artifacts.path(model.checkpoint.storage_key) / WEIGHTS).unlink()
-    with pytest.raises(Unloadable, match="is damaged"):
+    with pytest.raises(UnloadableCheckpoint, match="is damaged"):
         USES["translating"](ModelCache(store, None).text_model(model))

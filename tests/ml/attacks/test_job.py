@@ -15,7 +15,7 @@ from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.core.events import Failed, Measured, Progressed, RecipeResolved, Saved, Stopped
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.tasks.plan import EarlierAttack
 from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, PROGRESS, WEIGHTS
 

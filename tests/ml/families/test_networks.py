@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from tests.ml.families.networks import RECURRENT, TRANSFORMER, Toy, risk_of
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS
-from tolmach.ml.families.recurrent.layers import Combination
+from tolmach.ml.families.recurrent.layers import ContextCombination
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.search import search
 from tolmach.ml.training.objectives.likelihood import Likelihood
@@ -72,13 +72,13 @@ def test_attention_sums_to_one_in_each_field_with_none_on_padding(name):
 
 
 def test_the_gates_shares_sum_to_one():
-    combination, (states, context) = Combination(8, 2, 1.5).double(), torch.randn(2, 5, 8).double()
+    combination, (states, context) = ContextCombination(8, 2, 1.5).double(), torch.randn(2, 5, 8).double()
     combination.layers[1].load_state_dict(combination.layers[0].state_dict())
     assert_close(combination(states, [context, context]), combination.layers[0](torch.cat([states, context], 1)).tanh())
 
 
 def test_a_shut_gate_makes_a_step_independent_of_the_second_field():
-    combination, (states, first, second, other) = Combination(8, 2, 1.5), torch.randn(4, 5, 8)
+    combination, (states, first, second, other) = ContextCombination(8, 2, 1.5), torch.randn(4, 5, 8)
     assert not combination(states, [first, second]).equal(combination(states, [first, other]))
     combination.gate.bias.data = torch.tensor([50.0, -50])
     assert combination(states, [first, second]).equal(combination(states, [first, other]))

@@ -6,12 +6,12 @@ from ctranslate2.specs import TransformerSpec
 
 from tests.support import toys
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.inference import cublas
 from tolmach.ml.inference.conversion import convert
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving import loading
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving import engines as loading
+from tolmach.ml.serving.engines import open_translator
 
 MODELS = {
     "pre-norm": {"num_encoder_layers": 2},
@@ -88,7 +88,7 @@ def test_blank_texts_keep_their_places_and_long_ones_are_refused(translators):
 def test_quantised_weights_are_close_and_cannot_overflow_a_16_bit_sum(checkpoint, tmp_path, monkeypatch):
     saved = {}
     monkeypatch.setattr(TransformerSpec, "save", lambda spec, _: saved.update(spec.variables()))
-    model = load_model(checkpoint)
+    model = load_network(checkpoint)
     convert(model, checkpoint.tokenizer(), tmp_path, "int8")
     weights = [value.numpy() for name, value in saved.items() if re.search(r"(linear_\d|projection)/weight$", name)]
     assert len(weights) > 10

@@ -12,11 +12,11 @@ from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.tokenizers import shortlist
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.options import SearchOptions
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.serving.export import export
-from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.training.checkpoints.checkpoint import SHORTLIST
 
 
@@ -56,7 +56,7 @@ def test_a_shortlisted_model_translates_as_the_plain_one_does(checkpoint, texts)
 
 def test_the_search_keeps_to_the_list_and_to_its_bans(checkpoint, texts):
     tokenizer, word = checkpoint.tokenizer(), checkpoint.tokenizer().encode("dog")[0]
-    engine = CTranslate2Engine(load_model(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
+    engine = CTranslate2Engine(load_network(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
     banned = set(tokenizer.banned_ids) - set(LEARNED_PLACEHOLDERS)
     for source in (tokenizer.encode(texts[0]), [LEARNED_PLACEHOLDERS[0], EOS], tokenizer.encode("\n\n")):
         (hypotheses,) = engine.search([source], [8], SearchOptions(beam_size=2, n_best=2))
@@ -65,7 +65,7 @@ def test_the_search_keeps_to_the_list_and_to_its_bans(checkpoint, texts):
 
 def test_an_earlier_batch_changes_no_later_one(checkpoint):
     tokenizer, word = checkpoint.tokenizer(), checkpoint.tokenizer().encode("dog")[0]
-    engine = CTranslate2Engine(load_model(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
+    engine = CTranslate2Engine(load_network(checkpoint), tokenizer, "int8", None, Shortlist(np.array([[EOS, word]])))
     before = engine.search([[word, EOS]], [8], SearchOptions(beam_size=1))
     for _ in range(8):  # to reach each of its workers
         engine.search([[LEARNED_PLACEHOLDERS[0], EOS]], [8], SearchOptions(beam_size=1))

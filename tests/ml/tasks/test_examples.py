@@ -12,7 +12,7 @@ from tests.support.service import ROOT
 from tolmach.ml.core.events import Sampled
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.table import RECIPE
 

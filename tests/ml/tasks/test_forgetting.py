@@ -10,7 +10,7 @@ from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import RecipeResolved, Saved
 from tolmach.ml.data.batches.encoded import EncodedCorpus
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.train.preparation import ENCODED
 from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, RECIPE, _sha256
@@ -133,9 +133,9 @@ def test_a_multilingual_base_keeps_the_pairs_that_the_tuning_does_not_have(tune,
 
 def test_an_interpolated_checkpoint_lies_between_the_base_and_the_trained_weights(tune, base):
     free, mixed = (tune(tuning={"replay": 0, "interpolation": share}).checkpoint() for share in (0, 0.25))
-    for start, end, between in zip(*(load_model(own).parameters() for own in (base, free, mixed)), strict=True):
+    for start, end, between in zip(*(load_network(own).parameters() for own in (base, free, mixed)), strict=True):
         torch.testing.assert_close(between, 0.25 * start + 0.75 * end)
-    assert not next(load_model(free).parameters()).equal(next(load_model(base).parameters()))
+    assert not next(load_network(free).parameters()).equal(next(load_network(base).parameters()))
 
 
 @pytest.mark.parametrize(

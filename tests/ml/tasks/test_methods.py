@@ -9,7 +9,7 @@ from tests.ml.training import ranks
 from tests.support import forms, toys
 from tests.support.runner import stop_at
 from tolmach.ml.core.events import Failed, RecipeResolved, Sampled, Saved
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.serving.export import export
 from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.table import RECIPE
@@ -40,7 +40,7 @@ def test_one_model_learns_two_languages_from_two_fields_and_its_export_knows_the
 
 def test_masks_are_of_the_training_targets_and_tuning_adds_a_language_to_them(runner, inflecting):
     def allowed(run):
-        masks, tokenizer = load_model(run.checkpoint()).output.allowed, run.checkpoint().tokenizer()
+        masks, tokenizer = load_network(run.checkpoint()).output.allowed, run.checkpoint().tokenizer()
         return masks[:, tokenizer.encode_target("nş")[:-1]].tolist()
 
     assert allowed(inflecting) == [[True, False], [False, True]]
@@ -72,7 +72,7 @@ def test_a_model_of_one_pair_that_is_made_multilingual_may_still_write_all_it_kn
     base = runner(forms.recipe("m", ["de"], max_updates=1) | {"multilingual": None}).checkpoint()
     data = {"train": ["inflection-tr-train", "inflection-de-train"]}
     recipe = TUNE | {"data": data, "multilingual": {}, "training": {"max_updates": 1}}
-    allowed = load_model(runner(recipe, checkpoints={"m": base.folder}).checkpoint()).output.allowed
+    allowed = load_network(runner(recipe, checkpoints={"m": base.folder}).checkpoint()).output.allowed
     assert allowed.all(1).tolist() == [False, True]
 
 
@@ -82,7 +82,7 @@ def test_a_vocabulary_for_each_side_is_lent_only_to_a_model_of_its_target_langua
     turned = borrower | {"data": borrower["data"] | {"source_language": "en", "target_language": "de"}}
     assert "cannot write de" in runner(turned, checkpoints=models).events[-1].error
     run = runner(borrower | {"model": {"family": "recurrent_lm", "width": 8}}, checkpoints=models)
-    assert len(load_model(run.checkpoint()).projection()) == run.result["target_vocabulary_size"]
+    assert len(load_network(run.checkpoint()).projection()) == run.result["target_vocabulary_size"]
 
 
 def test_a_student_gives_its_tags_the_ids_that_its_teacher_knows(runner):

@@ -9,7 +9,7 @@ from tests.support.runner import Run
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import Failed, Sampled, Saved
 from tolmach.ml.inference.options import SearchOptions
-from tolmach.ml.serving.loading import open_translator
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.tasks.train.looping import within_reach
 from tolmach.ml.training.distributed import process_group as clock_module
 from tolmach.ml.training.settings import TrainingSettings

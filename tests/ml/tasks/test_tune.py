@@ -4,7 +4,7 @@ from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import Measured, RecipeResolved, Saved
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.tasks.parsing import read_recipe
 
 OLD = {"data": {"train": "val", "valid": "few"}}
@@ -33,8 +33,8 @@ def tune(runner, base):
 
 
 def changed(base, checkpoint):
-    before = dict(load_model(base).named_parameters())
-    return {name for name, weight in load_model(checkpoint).named_parameters() if not weight.equal(before[name])}
+    before = dict(load_network(base).named_parameters())
+    return {name for name, weight in load_network(checkpoint).named_parameters() if not weight.equal(before[name])}
 
 
 def test_tuning_starts_from_the_base_and_scores_it_first(tune, base):
@@ -67,7 +67,7 @@ def test_when_tuning_only_does_harm_the_base_wins(tune):
 )
 def test_frozen_weights_stay_the_same_to_the_bit_and_all_others_move(tune, base, frozen):
     run = tune({"weight_decay": 0.5, "moving_average": "simple"}, tuning={"freeze": frozen})
-    everything = dict(load_model(base).named_parameters())
+    everything = dict(load_network(base).named_parameters())
     assert changed(base, run.checkpoint()) == {name for name in everything if not name.startswith(tuple(frozen))}
 
 

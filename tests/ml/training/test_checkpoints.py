@@ -6,7 +6,7 @@ import pytest
 from tests.support import toys
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import EventLog, Failed, Measured, Saved
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.training import learner
 
 
@@ -33,7 +33,7 @@ def test_a_checkpoint_is_self_contained(folder):
     }
     assert {path.name for path in folder.iterdir()} == names | {"manifest.json"}
     assert ModelCheckpoint(folder).manifest.sha256.keys() == names
-    assert load_model(ModelCheckpoint(folder)).shape.width == 64
+    assert load_network(ModelCheckpoint(folder)).shape.width == 64
 
 
 def test_a_changed_byte_is_noticed(folder):
@@ -41,7 +41,7 @@ def test_a_changed_byte_is_noticed(folder):
     weights[-1] ^= 1
     (folder / "model.safetensors").write_bytes(weights)
     with pytest.raises(InputError, match=r"damaged: model\.safetensors"):
-        load_model(ModelCheckpoint(folder))
+        load_network(ModelCheckpoint(folder))
 
 
 def test_a_newer_format_is_refused(folder):

@@ -17,7 +17,7 @@ from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core import events
 from tolmach.ml.core.events import Measured, RecipeResolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.training.checkpoints.weights import load_mean_weights
 from tolmach.ml.training.validation.pairs import PairValidator
 
@@ -73,7 +73,7 @@ def test_the_mean_of_the_best_is_kept_if_it_scores_higher(runner, scripted):
     run = runner(toys.brief("m", max_updates=4, num_validations=4) | SMALL | {"checkpoints": {"keep_best": 3}})
     assert (run.all(Saved)[-1].best, run.result["best"]["averaged"], run.result["best"]["score"]) == (True, True, 31)
     files = [run.checkpoint(step=step).folder / "model.safetensors" for step in (1, 2, 4)]
-    model = load_model(run.checkpoint())
+    model = load_network(run.checkpoint())
     for name, weight in model.named_parameters():
         torch.testing.assert_close(weight, sum(load_file(file)[name] for file in files) / 3)
     load_mean_weights(model, files[:1] * 3)
@@ -86,11 +86,11 @@ def test_a_checkpoint_holds_the_moving_average_that_was_scored(runner):
     plain, averaged = (runner(recipe | {"training": recipe["training"] | {"moving_average": m}}) for m in (None, {}))
     checkpoint = averaged.checkpoint()
     batch = PairBatch.of([tuple(map(checkpoint.tokenizer().encode, pair)) for pair in pairs(10)])
-    loss = cross_entropy(load_model(checkpoint), 0)(batch)
+    loss = cross_entropy(load_network(checkpoint), 0)(batch)
     assert loss.total.item() / loss.count == pytest.approx(validations(averaged)[6]["loss"], rel=1e-5)
     assert validations(averaged)[6]["loss"] > validations(plain)[6]["loss"]
     trained = load_file(checkpoint.folder / "trainer.safetensors")
-    assert all(trained[f"weights/{name}"].equal(w) for name, w in load_model(plain.checkpoint()).named_parameters())
+    assert all(trained[f"weights/{name}"].equal(w) for name, w in load_network(plain.checkpoint()).named_parameters())
 
 
 def test_all_that_is_asked_for_or_watched_is_measured_once_decoding_has_begun(runner):

@@ -9,7 +9,7 @@ from tests.support.runner import stop_at
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import RecipeResolved, Sampled, Saved
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.rescoring import RescoringEngine, TranslationModelRescorer
 from tolmach.ml.serving.attention_maps import map_attention
@@ -114,7 +114,7 @@ def test_it_starts_from_another_with_or_without_its_prior(runner, learned, new_p
     changes = {"tuning": {"reinitialize": ["prior"]}, "model": {"flow": {"steps": [0, 0]}}} if new_prior else {}
     own = TUNE | changes | {"training": {"max_updates": 4, "learning_rate": 1e-20, "num_validations": 1}}
     tuned = runner(own, checkpoints={"m": learned.checkpoint().folder}).checkpoint(step=4)
-    before, after = (load_model(checkpoint).state_dict() for checkpoint in (learned.checkpoint(), tuned))
+    before, after = (load_network(checkpoint).state_dict() for checkpoint in (learned.checkpoint(), tuned))
     changed = {
         name.split(".")[0] for name in after if name not in before or not torch.allclose(after[name], before[name])
     }

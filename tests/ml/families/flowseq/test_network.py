@@ -11,17 +11,17 @@ from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
-from tolmach.ml.families.flowseq.canvas import Canvas, filled
+from tolmach.ml.families.flowseq.canvas import Canvas, fill_with_eos
 from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.objective import StagedBound, bound, laid_out
+from tolmach.ml.families.flowseq.objective import StagedBound, lay_out_batch, negative_elbo
 from tolmach.ml.families.flowseq.prior import InPairs
-from tolmach.ml.families.flowseq.search import log_likelihoods, noises, search_in_parallel
+from tolmach.ml.families.flowseq.search import draw_noise, log_likelihoods, search_in_parallel
 from tolmach.ml.families.flowseq.settings import FlowSeqSettings
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.sampling import random_stream
-from tolmach.ml.nn.flows.coupling import Coupling, Split
+from tolmach.ml.nn.flows.coupling import Coupling, FeatureSplit
 from tolmach.ml.nn.flows.flow import Chain
-from tolmach.ml.nn.flows.initializing import uninitialized
+from tolmach.ml.nn.flows.initialization import uninitialized
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear
 from tolmach.ml.training.objectives.settings import VariationalSettings
 
@@ -53,12 +53,12 @@ def search(model, sources=SOURCES, **options):
 def test_targets_are_filled_with_the_end_up_to_the_unit_and_padded_after_that():
     targets = SequenceBatch.of([[7, 8, 9, 10, EOS], [7, EOS], [7, 8, 9, 10, 11, EOS], [EOS]]).ids
     wanted = [[7, 8, 9, 10], [7, EOS, EOS, EOS], [7, 8, 9, 10, 11, EOS, EOS, EOS], [EOS] * 4]
-    assert filled(targets, 4).tolist() == SequenceBatch.of(wanted).ids.tolist()
+    assert fill_with_eos(targets, 4).tolist() == SequenceBatch.of(wanted).ids.tolist()
 
 
 def test_the_posteriors_density_is_the_normal_one_summed_over_real_positions():
     model = network()
-    canvas, tokens = laid_out(model, BATCH)
+    canvas, tokens = lay_out_batch(model, BATCH)
     posterior = model.posterior.heads(model.posterior_states(tokens, canvas))
     drawn, density = posterior.sample(canvas)
     each = torch.distributions.Normal(posterior.mean, (posterior.log_variance / 2).exp()).log_prob(drawn)
@@ -69,8 +69,8 @@ def test_no_term_depends_on_a_pairs_neighbours_and_their_padding():
     model = network()
 
     def terms(members):
-        canvas, tokens = laid_out(model, PairBatch.of([(SOURCES[n], TARGETS[n]) for n in members]))
-        noise = noises(model, [random_stream([n], 0) for n in members], canvas.real.sum(1).tolist(), 1)
+        canvas, tokens = lay_out_batch(model, PairBatch.of([(SOURCES[n], TARGETS[n]) for n in members]))
+        noise = draw_noise(model, [random_stream([n], 0) for n in members], canvas.real.sum(1).tolist(), 1)
         return model.importance_weights(tokens, canvas, noise)[0], model.length.loss(canvas.source, canvas.real.sum(1))
 
     assert_close(terms([0, 1, 2]), tuple(map(torch.cat, zip(*(terms([n]) for n in range(3)), strict=True))))
@@ -94,9 +94,9 @@ LAYERS = {
     "actnorm": lambda pair: [ActNorm(4)],
     "heads in blocks": lambda pair: [InvertibleLinear(4, 2)],
     "interleaved heads": lambda pair: [InvertibleLinear(4, 2, interleaved=True)],
-    "halves": lambda pair: pair(Split.halves(4)),
-    "even and odd features": lambda pair: pair(Split.alternating(4)),
-    "even and odd positions": lambda pair: [InPairs(Chain(pair(Split.halves(8))))],
+    "halves": lambda pair: pair(FeatureSplit.halves(4)),
+    "even and odd features": lambda pair: pair(FeatureSplit.alternating(4)),
+    "even and odd positions": lambda pair: [InPairs(Chain(pair(FeatureSplit.halves(8))))],
 }
 
 
@@ -164,7 +164,7 @@ def staged(model):
 
 def test_the_first_stage_trains_no_flow_and_the_second_sets_it_from_data():
     objective, heads = staged(model := fresh()), model.posterior.heads
-    canvas, tokens = laid_out(model, BATCH)
+    canvas, tokens = lay_out_batch(model, BATCH)
     assert objective.enter_stage(1)
     deviation, mean = torch.std_mean(heads.mean(model.posterior_states(tokens, canvas)), dim=0, correction=0)
     assert deviation.tolist() + mean.tolist() == pytest.approx([0.05] * 4 + [0] * 4)
@@ -196,10 +196,10 @@ def test_under_an_identity_flow_the_sampled_kl_approaches_the_analytic_one():
     model = network()
     model.prior = Chain([])
     model.posterior.heads.log_variance.length.shift.data.fill_(-1)
-    canvas, tokens = laid_out(model, BATCH)
+    canvas, tokens = lay_out_batch(model, BATCH)
     exact = model.posterior.heads(model.posterior_states(tokens, canvas)).divergence_from_normal(canvas).sum()
     with torch.no_grad():
-        assert bound(model, BATCH, num_samples=300).terms["kl"].item() == pytest.approx(exact.item(), rel=0.05)
+        assert negative_elbo(model, BATCH, num_samples=300).terms["kl"].item() == pytest.approx(exact.item(), rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -230,9 +230,9 @@ def test_importance_weighting_ranks_by_the_estimate_for_each_position_and_starts
 
 def test_the_estimate_is_the_mean_weight_which_is_above_the_bound():
     model = network()
-    canvas, tokens = laid_out(model, BATCH)
+    canvas, tokens = lay_out_batch(model, BATCH)
     first, second = ([random_stream(source, 0) for source in SOURCES] for _ in range(2))
-    weights = model.importance_weights(tokens, canvas, noises(model, first, [4, 6, 2], 5))
+    weights = model.importance_weights(tokens, canvas, draw_noise(model, first, [4, 6, 2], 5))
     found = weights.new_tensor(log_likelihoods(model, canvas.source, TARGETS, second, 5))
     found += model.length.loss(canvas.source, torch.tensor([4, 6, 2]))
     assert_close(found, weights.exp().mean(0).log())

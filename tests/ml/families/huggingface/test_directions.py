@@ -4,7 +4,7 @@ import pytest
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
-from tolmach.ml.families.huggingface.directions import direction
+from tolmach.ml.families.huggingface.directions import direction_tokens
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,9 @@ def test_a_language_is_found_under_the_models_name_for_it(tag, tokens, wanted):
 def way(family, tokens, source, target, own=(None, None)):
     vocabulary = {token: n for n, token in enumerate(tokens)}
     tokenizer = SimpleNamespace(get_vocab=lambda: vocabulary, source_lang=own[0], target_lang=own[1])
-    return direction(SimpleNamespace(model_type=family), tokenizer, LanguagePair(source=source, target=target), None)
+    return direction_tokens(
+        SimpleNamespace(model_type=family), tokenizer, LanguagePair(source=source, target=target), None
+    )
 
 
 def test_a_marian_model_is_held_to_its_languages_unless_they_are_groups():

@@ -15,13 +15,13 @@ from tolmach.ml.attacks.vocabulary import EditableVocabulary
 from tolmach.ml.core.events import Failed, Measured, RecipeResolved, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.families.checkpoint import load_model
+from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.families.huggingface import architectures
-from tolmach.ml.families.huggingface.reading import WEIGHT_FILES
+from tolmach.ml.families.huggingface.hub import WEIGHT_FILES
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.attention_maps import map_attention
+from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.serving.export import export
-from tolmach.ml.serving.loading import open_translator
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.tune.initialization import take_weights
 from tolmach.ml.training.devices import best_precision
@@ -95,13 +95,13 @@ def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(impo
 
     tokenizer = imported.checkpoint.tokenizer()
     batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
-    torch.testing.assert_close(cross_entropy(load_model(imported.checkpoint), 0)(batch).total, theirs)
+    torch.testing.assert_close(cross_entropy(load_network(imported.checkpoint), 0)(batch).total, theirs)
     assert tokenizer.decode(tokenizer.encode_target(PAIRS[0][1])) == PAIRS[0][1]
     assert not {0, 3} & set(tokenizer.encode("<pad> </s>")[:-1])
 
 
 def test_it_is_attacked_like_our_own(runner, imported):
-    tokenizer, model = imported.checkpoint.tokenizer(), load_model(imported.checkpoint)
+    tokenizer, model = imported.checkpoint.tokenizer(), load_network(imported.checkpoint)
     batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
     from_embeddings = model(batch.source, batch.prefix, model.source_embedding_matrix()[batch.source.ids])
     torch.testing.assert_close(from_embeddings, model(batch.source, batch.prefix))
@@ -128,7 +128,7 @@ def test_it_tunes_and_both_engines_then_agree(runner, imported, lora):
 
     # What is stored is what was scored, with any adapters merged in.
     tokenizer = checkpoint.tokenizer()
-    loss = cross_entropy(load_model(checkpoint), 0)(
+    loss = cross_entropy(load_network(checkpoint), 0)(
         PairBatch.of([(tokenizer.encode(s), tokenizer.encode_target(t)) for s, t in PAIRS])
     )
     assert loss.total.item() / loss.count == pytest.approx(checkpoint.metadata().score, rel=1e-4)
@@ -152,7 +152,7 @@ def test_a_tuning_adds_the_characters_that_its_targets_need(runner, imported, lo
     assert [new.decode(new.encode_target(target)) for target in targets] == targets
     for source, target in PAIRS:  # all other text is cut as before
         assert (new.encode(source), new.encode_target(target)) == (old.encode(source), old.encode_target(target))
-    before, start = load_model(imported.checkpoint), load_model(run.checkpoint(step=0))
+    before, start = load_network(imported.checkpoint), load_network(run.checkpoint(step=0))
     assert start.projection()[: len(old)].equal(before.projection())
     assert len(start.projection()[len(old) :].unique(dim=0)) == 6
     assert_engines_agree(run.checkpoint(), SearchOptions(beam_size=2))
@@ -187,7 +187,7 @@ def test_a_stray_output_projection_beside_a_tied_embedding_is_not_used(runner, i
     weights = {name: tensor.clone() for name, tensor in imports[family].model.state_dict().items()}
     save_file(weights | {"lm_head.weight": torch.randn_like(weights["lm_head.weight"])}, folder / "model.safetensors")
     run = runner(DE_EN | {"folder": "stray"}, import_folder=tmp_path)
-    assert load_model(run.checkpoint()).projection().equal(load_model(imports[family].checkpoint).projection())
+    assert load_network(run.checkpoint()).projection().equal(load_network(imports[family].checkpoint).projection())
 
 
 def test_with_lora_an_interpolated_checkpoint_lies_between_the_base_and_the_trained_weights(runner, imports):
@@ -196,7 +196,7 @@ def test_with_lora_an_interpolated_checkpoint_lies_between_the_base_and_the_trai
         tune(runner, base, settings, tuning={"lora": {"rank": 4}, "interpolation": share}).checkpoint(4)
         for share in (0, 0.5)
     )
-    weights = (load_model(checkpoint).parameters() for checkpoint in (base.checkpoint, free, mixed))
+    weights = (load_network(checkpoint).parameters() for checkpoint in (base.checkpoint, free, mixed))
     for start, end, between in zip(*weights, strict=True):
         torch.testing.assert_close(between, (start + end) / 2)
 
@@ -252,7 +252,7 @@ def test_a_direction_that_the_model_lacks_is_refused(runner, imports, family, ch
 @pytest.mark.parametrize(
     ("sections", "message"),
     [
-        ({"model": {"width": 64}}, "model.width of a pretrained model cannot be changed"),
+        ({"model": {"width": 64}}, "The family pretrained has no 'width'"),
         ({"data": {"train": [{"corpus": "val", "tag": "x"}]}}, "no reserved tokens"),
         ({"data": {"train": "val", "source_language": "en"}}, "Import it again"),
         ({"tuning": {"keep": ["schedule"]}}, "an imported model"),
@@ -271,7 +271,7 @@ def test_its_tokenizer_is_not_reused_for_a_new_model(runner, imports):
 
 
 def test_naming_a_stack_leaves_the_embedding_out(imported):
-    base, model = (load_model(imported.checkpoint) for _ in range(2))
+    base, model = (load_network(imported.checkpoint) for _ in range(2))
     for parameter in model.parameters():
         parameter.detach().fill_(7)
     take_weights(model, base, ["decoder"])
@@ -281,7 +281,7 @@ def test_naming_a_stack_leaves_the_embedding_out(imported):
 
 def test_t5_is_kept_from_float16(imported, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
-    chosen = best_precision(torch.device("cuda"), load_model(imported.checkpoint).fits_float16)
+    chosen = best_precision(torch.device("cuda"), load_network(imported.checkpoint).fits_float16)
     assert chosen == ("fp32" if imported.family == "t5" else "fp16")
 
 

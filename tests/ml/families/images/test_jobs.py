@@ -90,6 +90,6 @@ def test_what_makes_no_sense_is_refused(text, reason):
 
 def test_those_who_only_translate_load_no_code_of_images():
     modules = "tolmach.api.app, tolmach.cli.main, tolmach.workers.imports, tolmach.ml.tasks.runner"
-    of_images = ("PIL", "tolmach.ml.families.images.model")
+    of_images = ("PIL", "tolmach.ml.families.images.network")
     check = f"import sys, {modules}; print([name for name in sys.modules if name.startswith({of_images})])"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "[]\n"

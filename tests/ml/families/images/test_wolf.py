@@ -10,12 +10,12 @@ from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tests.support import shapes
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.dequantizers import Learned
-from tolmach.ml.families.images.generator import Given
-from tolmach.ml.families.images.model import ImageCodes
+from tolmach.ml.families.images.dequantizers import FlowDequantizer
+from tolmach.ml.families.images.flow import Condition
+from tolmach.ml.families.images.network import ImageCodes
 from tolmach.ml.families.images.settings import WolfSettings
 from tolmach.ml.families.images.wolf import Wolf
-from tolmach.ml.nn.flows.flow import Chain, Context
+from tolmach.ml.nn.flows.flow import Chain, FlowContext
 
 LEVEL = {"steps": 1, "hidden_channels": 4}
 VARIANTS = {
@@ -63,7 +63,7 @@ def test_a_uniform_density_scores_exactly_the_bits_that_are_kept(bits):
 def test_the_bound_of_a_learned_dequantiser_estimates_the_same_probability_as_the_uniform_ones():
     model = Wolf(WolfSettings(**shapes.WOLF | {"code": "none", "n_bits": 2}), ImageShape(height=2, width=2, channels=1))
     model.flow, many = Chain([]), ImageBatch(torch.full((20_000, 1, 2, 2), 70, dtype=torch.uint8), torch.zeros(1))
-    model.dequantizer = Learned(1)
+    model.dequantizer = FlowDequantizer(1)
     model.dequantizer.flow.inner.flows[0].log_scale.data.fill_(0.7)  # so that it reaches the bin's edges
     with torch.no_grad():
         estimate = (-sum(model.nats(many).values())).exp().mean()
@@ -74,12 +74,12 @@ def test_the_bound_of_a_learned_dequantiser_estimates_the_same_probability_as_th
 @pytest.mark.parametrize("channels", [1, 3])
 def test_the_dequantisers_density_follows_from_its_jacobian(channels):
     dequantizer, (x, noise) = (
-        randomized(Learned(channels), 0.05),
+        randomized(FlowDequantizer(channels), 0.05),
         torch.randn(2, 1, channels, 4, 4, dtype=torch.float64),
     )
     offsets, density = dequantizer.offsets(x, noise)
     jacobian = torch.autograd.functional.jacobian(lambda own: dequantizer.offsets(x, own)[0], noise)
-    assert_close(density, Context().normal_density(noise) - jacobian.view(x.numel(), -1).slogdet().logabsdet)
+    assert_close(density, FlowContext().normal_density(noise) - jacobian.view(x.numel(), -1).slogdet().logabsdet)
     extreme, _ = dequantizer.offsets(x, 1000 * noise)
     assert 0 < min(offsets.min(), extreme.min()) < max(offsets.max(), extreme.max()) < 1
 
@@ -88,11 +88,11 @@ def test_the_dequantisers_density_follows_from_its_jacobian(channels):
 @pytest.mark.parametrize("variant", ["gaussian", "attention", "no code", "groups"])
 def test_for_a_fixed_code_the_generator_is_a_flow(variant, channels):
     model, x = wolf(channels, **VARIANTS[variant]), torch.randn(2, channels, 4, 4, dtype=torch.float64)
-    assert_is_a_flow(model.flow, x, Given(torch.randn(2, model.code_width, dtype=torch.float64)), [1, 1])
+    assert_is_a_flow(model.flow, x, Condition(torch.randn(2, model.code_width, dtype=torch.float64)), [1, 1])
 
 
 def test_the_prior_of_the_code_is_a_flow():
-    assert_is_a_flow(wolf(**VARIANTS["flow prior"]).code.prior, torch.randn(2, 4).double(), Context(), [1, 1])
+    assert_is_a_flow(wolf(**VARIANTS["flow prior"]).code.prior, torch.randn(2, 4).double(), FlowContext(), [1, 1])
 
 
 @torch.no_grad()
@@ -113,7 +113,7 @@ def test_the_cost_of_a_label_is_its_surprise():
 
 def test_attention_maps_sum_to_one_and_change_nothing():
     model, batch, maps = wolf(attention=True), images(), []
-    assert_close(model.encode(batch, maps=maps), model.encode(batch))
+    assert_close(model.encode(batch, attention_maps=maps), model.encode(batch))
     assert [own.shape[1:] for own in maps] == [(4, 4)] * 4 + [(2, 2)] * 4
     assert torch.cat([own.sum((1, 2)) for own in maps]).tolist() == pytest.approx([1] * 16)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.nn.attention import CrossAttention, KeyValues
-from tolmach.ml.nn.blocks import Residual, Shape
+from tolmach.ml.nn.blocks import LayerShape, Residual
 from tolmach.ml.nn.mapping import probabilities
 
 Encoded = Sequence[tuple[Tensor, SequenceBatch]]  # each encoder's packed states, with its field
@@ -34,7 +34,7 @@ class Source:
 
 
 class OneSource(Residual[CrossAttention]):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: LayerShape) -> None:
         super().__init__(_attention(shape), shape)
 
     def read(self, encoded: Encoded) -> list[Source]:
@@ -51,7 +51,7 @@ class OneSource(Residual[CrossAttention]):
 class SerialSources(nn.Module):
     """One after another (Libovický et al., 2018). A language model has none."""
 
-    def __init__(self, shape: Shape, count: int) -> None:
+    def __init__(self, shape: LayerShape, count: int) -> None:
         super().__init__()
         self.steps = cast(list[OneSource], nn.ModuleList(OneSource(shape) for _ in range(count)))
 
@@ -72,7 +72,7 @@ class SerialSources(nn.Module):
 
 
 class _Mixture(nn.Module):
-    def __init__(self, shape: Shape, count: int, gate_alpha: float | None) -> None:
+    def __init__(self, shape: LayerShape, count: int, gate_alpha: float | None) -> None:
         super().__init__()
         self.attentions = cast(list[CrossAttention], nn.ModuleList(_attention(shape) for _ in range(count)))
         self.gate = nn.Linear(count * shape.width, count) if gate_alpha else None
@@ -89,7 +89,7 @@ class _Mixture(nn.Module):
 class ParallelSources(Residual[_Mixture]):
     """All from the same states: summed, or mixed by a gate (Peters and Martins, 2020)."""
 
-    def __init__(self, shape: Shape, count: int, gate_alpha: float | None) -> None:
+    def __init__(self, shape: LayerShape, count: int, gate_alpha: float | None) -> None:
         super().__init__(_Mixture(shape, count, gate_alpha), shape)
 
     def read(self, encoded: Encoded) -> list[Source]:
@@ -103,7 +103,7 @@ class ParallelSources(Residual[_Mixture]):
         return [source.weights(attention, self.block_input(states), layout) for attention, source in pairs]
 
 
-def source_attention(shape: Shape, count: int) -> OneSource | SerialSources | ParallelSources:
+def source_attention(shape: LayerShape, count: int) -> OneSource | SerialSources | ParallelSources:
     if count == 1:
         return OneSource(shape)
     if count == 0 or shape.combine == "serial":
@@ -111,5 +111,5 @@ def source_attention(shape: Shape, count: int) -> OneSource | SerialSources | Pa
     return ParallelSources(shape, count, shape.gate_alpha if shape.combine == "gate" else None)
 
 
-def _attention(shape: Shape) -> CrossAttention:
+def _attention(shape: LayerShape) -> CrossAttention:
     return CrossAttention(shape.width, shape.num_heads, shape.inner_dropout, shape.attention_alpha)

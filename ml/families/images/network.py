@@ -19,7 +19,7 @@ def as_pixels(values: Tensor) -> Pixels:
     return values.permute(0, 2, 3, 1).cpu().numpy()
 
 
-class ImageModel(Network, ABC):
+class ImageNetwork(Network, ABC):
     """A density model of images of one shape.
 
     A *value* is a pixel's byte in one channel, and a *level* is the number that its highest `n_bits` make.
@@ -83,7 +83,7 @@ class ImageCodes(NamedTuple):
     local_code: Tensor  # [batch, channels, height, width]
 
 
-class LatentImageModel(ImageModel, ABC):
+class LatentImageNetwork(ImageNetwork, ABC):
     """A model that can turn an image into latent codes, and those back into the same image."""
 
     code_width: int  # of its global code, or 0 if it has none

@@ -9,19 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from tolmach.ml.families.images.settings import WolfLevel
-from tolmach.ml.nn.flows.coupling import Couplings, Split, zeroed
-from tolmach.ml.nn.flows.flow import Chain, Context, Flow
+from tolmach.ml.nn.flows.coupling import CouplingFactory, FeatureSplit, zeroed
+from tolmach.ml.nn.flows.flow import Chain, Flow, FlowContext
 from tolmach.ml.nn.flows.linear import ActNorm, InvertibleLinear
 from tolmach.ml.nn.flows.scales import OnFirst, Squeezed
 
 
 @dataclass(frozen=True)
-class Given(Context):
+class Condition(FlowContext):
     condition: Tensor | None  # a code, [batch, features], or a map of features, [batch, features, height, width]
     maps: list[Tensor] | None = None  # if there is a list, each coupling that attends adds its [batch, height, width]
 
 
-# For a coupling's kept and hidden channels: a module from the kept half and `Given` to what is added to the hidden.
+# For a coupling's kept and hidden channels: a module from the kept half and `Condition` to what is added to the hidden.
 Conditioning = Callable[[int, int], nn.Module]
 
 
@@ -30,7 +30,7 @@ class Everywhere(nn.Module):
         super().__init__()
         self.linear = nn.Linear(features, hidden, bias=False)
 
-    def forward(self, kept: Tensor, given: Given) -> Tensor:
+    def forward(self, kept: Tensor, given: Condition) -> Tensor:
         return cast(Tensor, self.linear(given.condition)[:, :, None, None])
 
 
@@ -41,7 +41,7 @@ class WhereAttended(nn.Module):
         super().__init__()
         self.query, self.keys = nn.Linear(features, hidden), nn.Conv2d(kept, hidden, 1, bias=False)
 
-    def forward(self, kept: Tensor, given: Given) -> Tensor:
+    def forward(self, kept: Tensor, given: Condition) -> Tensor:
         query = self.query(given.condition)[:, :, None, None]
         scores = (query * self.keys(kept)).sum(1)
         weights = scores.flatten(1).softmax(1).view_as(scores)
@@ -55,7 +55,7 @@ class PixelByPixel(nn.Module):
         super().__init__()
         self.convolution = nn.Conv2d(features, hidden, 1, bias=False)
 
-    def forward(self, kept: Tensor, given: Given) -> Tensor:
+    def forward(self, kept: Tensor, given: Condition) -> Tensor:
         return cast(Tensor, self.convolution(given.condition))
 
 
@@ -66,7 +66,7 @@ class CouplingNetwork(nn.Module):
         self.conditioning = conditioning and conditioning(inputs, hidden)
         self.last = zeroed(nn.Conv2d(hidden, outputs, 3, padding=1))
 
-    def forward(self, kept: Tensor, given: Given) -> Tensor:
+    def forward(self, kept: Tensor, given: Condition) -> Tensor:
         kept = kept.contiguous(memory_format=torch.channels_last)  # on which convolutions are fastest
         states = self.middle(nn.functional.elu(self.first(kept)))
         if self.conditioning:
@@ -74,7 +74,7 @@ class CouplingNetwork(nn.Module):
         return cast(Tensor, self.last(nn.functional.elu(states)))
 
 
-class InBlocks(Squeezed[Given]):
+class InBlocks(Squeezed[Condition]):
     """Each block of 2x2 pixels becomes one. Its channels go by the place in the block, so half of them are a row."""
 
     def squeeze(self, x: Tensor) -> Tensor:
@@ -83,24 +83,24 @@ class InBlocks(Squeezed[Given]):
     def unsqueeze(self, x: Tensor) -> Tensor:
         return nn.functional.pixel_shuffle(x.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2), 2)
 
-    def coarser(self, context: Given) -> Given:
+    def coarser(self, context: Condition) -> Condition:
         return context
 
 
-def couplings_of(hidden: int, conditioning: Conditioning | None) -> Couplings[Given]:
-    return Couplings(partial(CouplingNetwork, hidden, conditioning), "tanh")
+def couplings_of(hidden: int, conditioning: Conditioning | None) -> CouplingFactory[Condition]:
+    return CouplingFactory(partial(CouplingNetwork, hidden, conditioning), "tanh")
 
 
-def steps(count: int, channels: int, couplings: Couplings[Given]) -> list[Flow[Given]]:
-    flows: list[Flow[Given]] = []
+def steps(count: int, channels: int, couplings: CouplingFactory[Condition]) -> list[Flow[Condition]]:
+    flows: list[Flow[Condition]] = []
     for _ in range(count):
-        flows += [ActNorm(channels), InvertibleLinear(channels), *couplings.pair(Split.halves(channels))]
-        flows += [ActNorm(channels), *couplings.pair(Split.alternating(channels))]
+        flows += [ActNorm(channels), InvertibleLinear(channels), *couplings.pair(FeatureSplit.halves(channels))]
+        flows += [ActNorm(channels), *couplings.pair(FeatureSplit.alternating(channels))]
     return flows
 
 
-def multi_scale(levels: Sequence[WolfLevel], channels: int, conditioning: Conditioning | None) -> Flow[Given]:
-    def from_level(number: int, channels: int) -> Flow[Given]:
+def multi_scale(levels: Sequence[WolfLevel], channels: int, conditioning: Conditioning | None) -> Flow[Condition]:
+    def from_level(number: int, channels: int) -> Flow[Condition]:
         level, last = levels[number], number == len(levels) - 1
         couplings = couplings_of(level.hidden_channels, conditioning)
         if number > 0 and not last:
@@ -113,11 +113,13 @@ def multi_scale(levels: Sequence[WolfLevel], channels: int, conditioning: Condit
         )
         return Chain(own if last else [*own, InBlocks(from_level(number + 1, 4 * channels))])
 
-    def from_group(number: int, groups: int, channels: int, leaving: int, couplings: Couplings[Given]) -> Flow[Given]:
+    def from_group(
+        number: int, groups: int, channels: int, leaving: int, couplings: CouplingFactory[Condition]
+    ) -> Flow[Condition]:
         if not groups:
             return InBlocks(from_level(number + 1, 4 * channels))
         own, kept = steps(levels[number].steps, channels, couplings), channels - leaving
-        own += [InvertibleLinear(channels), couplings.one(Split.at(channels, kept)), ActNorm(channels)]
+        own += [InvertibleLinear(channels), couplings.one(FeatureSplit.at(channels, kept)), ActNorm(channels)]
         return Chain([*own, OnFirst(kept, from_group(number, groups - 1, kept, leaving, couplings))])
 
     return from_level(0, channels)

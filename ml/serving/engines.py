@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tolmach.ml.core.automatic import resolved_value
-from tolmach.ml.families.checkpoint import ModelCheckpoint, load_model
+from tolmach.ml.families.checkpoint import ModelCheckpoint, load_network
 from tolmach.ml.inference.conversion import Precision
 from tolmach.ml.inference.ctranslate2_engine import CTranslate2Engine
 from tolmach.ml.inference.cublas import load_cublas
@@ -34,7 +34,7 @@ def open_translator(
     On the CPU, `precision` is CTranslate2's, and PyTorch computes in float32. On a GPU, both engines use float16 if
     the model allows it.
     """
-    tokenizer, network = checkpoint.tokenizer(), load_model(checkpoint)
+    tokenizer, network = checkpoint.tokenizer(), load_network(checkpoint)
     device_index = None if gpu is None else gpu_index(gpu)
     if device_index is not None:
         precision = "float16" if network.fits_float16 else "float32"

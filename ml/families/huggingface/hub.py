@@ -13,7 +13,7 @@ from torch import Tensor
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.families.huggingface import architectures
-from tolmach.ml.families.huggingface.directions import direction
+from tolmach.ml.families.huggingface.directions import direction_tokens
 from tolmach.ml.families.huggingface.network import PretrainedNetwork
 from tolmach.ml.families.huggingface.tokenizer import PretrainedTokenizer, Setup
 
@@ -65,7 +65,7 @@ def read(
         if (folder / name).exists():
             shutil.copyfile(folder / name, scratch / name)
     config = architectures.read_config(scratch)
-    way = direction(config, architectures.read_tokenizer(scratch, config), languages, prefix)
+    way = direction_tokens(config, architectures.read_tokenizer(scratch, config), languages, prefix)
 
     weights = {name: tensor for file in weight_files(folder) for name, tensor in _tensors(file).items()}
     if architectures.ties_output(config) and any(name.endswith(_EMBEDDINGS) for name in weights):
