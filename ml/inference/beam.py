@@ -18,57 +18,68 @@ from tolmach.ml.nn.network import Decoding
 
 @dataclass(frozen=True)
 class _Beams:
+    """The hypotheses that are under way for each sentence of a batch."""
+
     tokens: Tensor  # [sentences, beams, length], from BOS on
     log_probs: Tensor  # [sentences, beams], raw sums; -inf marks a place that holds no hypothesis
-    parents: Tensor  # [sentences, beams]
+    parents: Tensor  # [sentences, beams], the beam of the step before that each continues
 
     def extend(self, next_log_probs: Tensor, count: int) -> "_Beams":
-        """The `count` likeliest continuations of each sentence, best first."""
-        vocabulary = next_log_probs.size(2)
+        """Return the `count` likeliest continuations of each sentence by one token, best first.
+
+        `next_log_probs` is [sentences, beams, vocabulary], and is overwritten.
+        """
+        vocabulary_size = next_log_probs.size(2)
         totals = next_log_probs.add_(self.log_probs[:, :, None]).flatten(1)  # [sentences, beams * vocabulary]
-        log_probs, places = totals.topk(min(count, totals.size(1)))
-        parents = places // vocabulary
-        prefixes = self.tokens.take_along_dim(parents[:, :, None], dim=1)
-        return _Beams(torch.cat([prefixes, places[:, :, None] % vocabulary], dim=2), log_probs, parents)
+        log_probs, indices = totals.topk(min(count, totals.size(1)))  # [sentences, count]
+        parents = indices // vocabulary_size
+        next_tokens = indices[:, :, None] % vocabulary_size
+        prefixes = self.tokens.take_along_dim(parents[:, :, None], dim=1)  # [sentences, count, length]
+        return _Beams(torch.cat([prefixes, next_tokens], dim=2), log_probs, parents)
 
     def unfinished(self, sentences: Tensor, count: int) -> "_Beams":
-        """For these sentences, the `count` likeliest beams that have not just ended."""
+        """Return, for these sentences alone, the `count` likeliest beams that have not just ended."""
         open_log_probs = self.log_probs.masked_fill(self.tokens[:, :, -1] == EOS, -torch.inf)[sentences]
         log_probs, beams = open_log_probs.topk(min(count, open_log_probs.size(1)))
         return _Beams(self.tokens[sentences[:, None], beams], log_probs, self.parents[sentences[:, None], beams])
 
 
 def beam_search(
-    decoding: Decoding, bounds: Tensor, options: SearchOptions, banned: Sequence[int], alpha: float = 1
+    decoding: Decoding, max_lengths: Tensor, options: SearchOptions, banned_ids: Sequence[int], alpha: float = 1
 ) -> list[list[TokenHypothesis]]:
-    """The n best outputs of each sentence. None is empty, holds a banned id or is longer than its bound.
+    """Return each sentence's n best hypotheses, best first. None is empty, has a banned id or is too long.
 
-    With an `alpha` above 1, few outputs have any probability, and there may be fewer than n.
+    `max_lengths` is [sentences]. `alpha` is that of the model's entmax. Above 1, few outputs have any probability, so
+    there may be fewer than n.
     """
-    size = options.beam_size
-    finished: list[list[TokenHypothesis]] = [[] for _ in bounds]
-    active = torch.arange(len(bounds), device=bounds.device)  # [sentences] each one's place in the batch
-    start = torch.zeros_like(active)[:, None]
-    beams = _Beams(start[:, :, None] + BOS, start.float(), start)
+    beam_size = options.beam_size
+    device = max_lengths.device
+    finished: list[list[TokenHypothesis]] = [[] for _ in max_lengths]
+    active = torch.arange(len(max_lengths), device=device)  # [sentences], the place in the batch of each that goes on
+    zeros = torch.zeros_like(active)[:, None]  # [sentences, 1]
+    beams = _Beams(tokens=zeros[:, :, None] + BOS, log_probs=zeros.float(), parents=zeros)
 
-    for length in range(1, int(bounds.max()) + 1):
-        logits = decoding.step(beams.tokens[:, :, -1])
-        logits[:, :, [*banned, EOS] if length == 1 else list(banned)] = -torch.inf
+    for length in range(1, int(max_lengths.max()) + 1):
+        logits = decoding.step(beams.tokens[:, :, -1])  # [sentences, beams, vocabulary]
+        logits[:, :, [*banned_ids, EOS] if length == 1 else list(banned_ids)] = -torch.inf
         # Each beam can end in only one way, so twice the size leaves enough that go on.
-        beams = beams.extend(log_probabilities(logits, alpha), 2 * size)
+        beams = beams.extend(log_probabilities(logits, alpha), 2 * beam_size)
 
-        at_bound = bounds[active] == length
-        ends = ((beams.tokens[:, :, -1] == EOS) | at_bound[:, None]) & beams.log_probs.isfinite()
-        for row, beam in ends[:, :size].nonzero().tolist():
+        is_at_limit = max_lengths[active] == length  # [sentences]
+        is_possible = beams.log_probs.isfinite()  # [sentences, beams]
+        is_eos = beams.tokens[:, :, -1] == EOS
+        has_ended = (is_eos | is_at_limit[:, None]) & is_possible
+        for row, beam in has_ended[:, :beam_size].nonzero().tolist():
             score = beams.log_probs[row, beam].item() / options.length_divisor(length)
             finished[int(active[row])].append(TokenHypothesis(beams.tokens[row, beam, 1:].tolist(), score))
 
-        wanting = torch.tensor([len(finished[n]) < size for n in active.tolist()], device=bounds.device)
-        going_on = (beams.log_probs.isfinite() & (beams.tokens[:, :, -1] != EOS)).any(1)
-        kept = (wanting & going_on & ~at_bound).nonzero().squeeze(1)
+        needs_more = torch.tensor([len(finished[n]) < beam_size for n in active.tolist()], device=device)
+        can_go_on = (is_possible & ~is_eos).any(1) & ~is_at_limit
+        kept = (needs_more & can_go_on).nonzero().squeeze(1)
         if len(kept) == 0:
             break
-        active, beams = active[kept], beams.unfinished(kept, size)
+        active = active[kept]
+        beams = beams.unfinished(kept, beam_size)
         decoding.select(kept, beams.parents)
 
-    return [sorted(found, key=lambda candidate: -candidate.score)[: options.n_best] for found in finished]
+    return [sorted(n_best, key=lambda hypothesis: -hypothesis.score)[: options.n_best] for n_best in finished]

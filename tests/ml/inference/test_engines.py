@@ -1,3 +1,5 @@
+"""PyTorch and CTranslate2 give the same translations."""
+
 import re
 
 import pytest
@@ -36,11 +38,11 @@ def translators(checkpoint):
     return open_translator(checkpoint, "pytorch"), open_translator(checkpoint, "ctranslate2", "float32")
 
 
-def assert_same(ours, theirs, what):
-    assert [[getattr(h, what) for h in found] for found in ours] == [
-        [getattr(h, what) for h in found] for found in theirs
-    ]
-    assert [h.score for found in ours for h in found] == pytest.approx([h.score for f in theirs for h in f], abs=1e-4)
+def assert_same(by_pytorch, by_ctranslate2, attribute):
+    """Assert that both engines' n-best lists agree in this attribute, and nearly in their scores."""
+    for expected, actual in zip(by_pytorch, by_ctranslate2, strict=True):
+        assert [getattr(hyp, attribute) for hyp in actual] == [getattr(hyp, attribute) for hyp in expected]
+        assert [hyp.score for hyp in actual] == pytest.approx([hyp.score for hyp in expected], abs=1e-4)
 
 
 @pytest.mark.parametrize(("beam_size", "n_best"), [(1, 1), (5, 1), (4, 4)])
@@ -52,11 +54,13 @@ def test_both_engines_give_the_same_texts_and_scores(translators, texts, beam_si
 @pytest.mark.parametrize("beam_size", [1, 3])
 def test_both_engines_bound_each_sentence_by_itself(translators, texts, beam_size):
     sources = [translators[0].tokenizer.encode(text) for text in texts]
-    bounds = [n % 14 + 1 for n in range(len(sources))]
+    max_lengths = [n % 14 + 1 for n in range(len(sources))]
     options = SearchOptions(beam_size=beam_size, n_best=beam_size)
-    ours, theirs = (translator.engine.search(sources, bounds, options) for translator in translators)
-    assert_same(ours, theirs, "ids")
-    assert all(len(c.ids) <= bound for found, bound in zip(theirs, bounds, strict=True) for c in found)
+    by_pytorch, by_ctranslate2 = (translator.engine.search(sources, max_lengths, options) for translator in translators)
+    assert_same(by_pytorch, by_ctranslate2, "ids")
+    assert all(
+        len(hyp.ids) <= limit for n_best, limit in zip(by_ctranslate2, max_lengths, strict=True) for hyp in n_best
+    )
 
 
 def test_int8_stays_close(checkpoint, translators, texts):
@@ -77,9 +81,9 @@ def test_a_gpu_without_cublas_12_is_served_by_pytorch_and_a_missing_gpu_is_named
 
 def test_blank_texts_keep_their_places_and_long_ones_are_refused(translators):
     for translator in translators:
-        found = translator.translate(["", "Hund", " \t"], SearchOptions())
-        assert [hypotheses[0].text for hypotheses in found[::2]] == ["", " \t"]
-        assert found[1][0].text
+        translations = translator.translate(["", "Hund", " \t"], SearchOptions())
+        assert [hypotheses[0].text for hypotheses in translations[::2]] == ["", " \t"]
+        assert translations[1][0].text
         assert translator.translate([], SearchOptions()) == []
         with pytest.raises(InputError, match="Text 2 has 1,025 tokens"):
             translator.translate(["Hund", " ".join(["Hund"] * 1024)], SearchOptions())
