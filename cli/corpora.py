@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
 from tolmach.cli.progress import progress_bar
 from tolmach.client import Client, JsonObject
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
+from tolmach.ml.core.text_table import format_table
 from tolmach.ml.data.corpora.options import CorpusFormat, ImportOptions
 from tolmach.ml.data.images.shape import ImageFacts
 
@@ -39,7 +40,7 @@ def list_corpora(context: typer.Context, as_json: AsJson = False) -> None:
             (corpus["name"], corpus["state"], corpus["source_language"], corpus["target_language"], corpus["size"])
             for corpus in corpora
         ]
-        show(corpora, as_json, table(("NAME", "STATE", "SOURCE", "TARGET", "SIZE"), rows))
+        show(corpora, as_json, format_table(("NAME", "STATE", "SOURCE", "TARGET", "SIZE"), rows))
 
 
 @app.command()

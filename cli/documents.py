@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
 from tolmach.client import Client
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List documents, or download or delete one. An admin sees those of all keys.")
 
@@ -56,7 +57,7 @@ def list_documents(
             (task["id"], task["name"], task["key_id"], task["model"], task["state"], task["created_at"][:19])
             for task in tasks
         ]
-        show(tasks, as_json, table(("ID", "NAME", "KEY", "MODEL", "STATE", "SENT (UTC)"), rows))
+        show(tasks, as_json, format_table(("ID", "NAME", "KEY", "MODEL", "STATE", "SENT (UTC)"), rows))
 
 
 @app.command()

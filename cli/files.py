@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
 from tolmach.client import Client
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List the uploaded files, or delete one.")
 
@@ -23,7 +24,7 @@ def list_files(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         files = Client().files()
         rows = [(file["id"], file["name"], f"{file['bytes']:,}", file["created_at"][:10]) for file in files]
-        show(files, as_json, table(("ID", "NAME", "BYTES", "UPLOADED"), rows))
+        show(files, as_json, format_table(("ID", "NAME", "BYTES", "UPLOADED"), rows))
 
 
 @app.command()

@@ -13,8 +13,9 @@ from tolmach.cli.corpora import (
     SheetOption,
     split_at_commas,
 )
-from tolmach.cli.output import AsJson, show, table
+from tolmach.cli.output import AsJson, show
 from tolmach.client import Client
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List glossaries, or add, show or delete one.")
 
@@ -41,7 +42,7 @@ def list_glossaries(
             )
             for glossary in glossaries
         ]
-        show(glossaries, as_json, table(("ID", "NAME", "SOURCE", "TARGET", "TERMS", "FOR"), rows))
+        show(glossaries, as_json, format_table(("ID", "NAME", "SOURCE", "TARGET", "TERMS", "FOR"), rows))
 
 
 @app.command()

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 import yaml
 
-from tolmach.cli.output import AsJson, show, table, tell
-from tolmach.cli.progress import activity, progress_bar, progress_note
-from tolmach.cli.summaries import summary, version_summary
+from tolmach.cli.output import AsJson, show, tell
+from tolmach.cli.progress import progress_bar
+from tolmach.cli.summaries import activity, progress_note, summary, version_summary
 from tolmach.client import Client, JsonObject
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List jobs, or inspect, cancel, resume or delete one.")
 
@@ -43,7 +44,7 @@ def list_jobs(
             )
             for job in jobs
         ]
-        show(jobs, as_json, table(("ID", "KIND", "NAME", "STATE", "DONE", "WAITING"), rows))
+        show(jobs, as_json, format_table(("ID", "KIND", "NAME", "STATE", "DONE", "WAITING"), rows))
 
 
 @app.command("show")
@@ -108,7 +109,7 @@ def workers(as_json: AsJson = False) -> None:
         )
         for worker in machines
     ]
-    show(machines, as_json, table(("NAME", "STATE", "FREE GPUS", "FREE CPU SLOTS", "JOBS"), rows))
+    show(machines, as_json, format_table(("NAME", "STATE", "FREE GPUS", "FREE CPU SLOTS", "JOBS"), rows))
 
 
 def _print_job(client: Client, job: JsonObject, follow: bool, as_json: bool) -> None:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
 from tolmach.client import Client, JsonObject
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List API keys, or create, limit or revoke one.")
 
@@ -75,7 +76,7 @@ def usage(
     """Print a key's requests and translated characters for each month."""
     months = Client().usage(key_id)
     rows = [(month["month"], f"{month['requests']:,}", f"{month['characters']:,}") for month in months]
-    show(months, as_json, table(("MONTH", "REQUESTS", "CHARACTERS"), rows))
+    show(months, as_json, format_table(("MONTH", "REQUESTS", "CHARACTERS"), rows))
 
 
 @app.command()
@@ -103,7 +104,7 @@ def audit(
         (entry["time"][:19], entry["action"], entry["subject"], entry["key_id"], entry["key_name"], entry["by_job"])
         for entry in entries
     ]
-    show(entries, as_json, table(("TIME (UTC)", "ACTION", "SUBJECT", "KEY", "NAME", "BY JOB"), rows))
+    show(entries, as_json, format_table(("TIME (UTC)", "ACTION", "SUBJECT", "KEY", "NAME", "BY JOB"), rows))
 
 
 def _parse_limit(text: str) -> int | None:
@@ -129,4 +130,6 @@ def _key_table(keys: list[JsonObject]) -> str:
         )
         for key in keys
     ]
-    return table(("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED", "MODELS"), rows)
+    return format_table(
+        ("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED", "MODELS"), rows
+    )

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
+from tolmach.cli.summaries import task_of
 from tolmach.client import Client, JsonObject
+from tolmach.ml.core.text_table import format_table
 
 app = typer.Typer(help="List the versions of all models, or add, promote, roll back, export or delete one.")
 
@@ -18,7 +20,11 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         models = Client().models()
         rows = [_version_row(model, version) for model in models for version in model["versions"]]
-        show(models, as_json, table(("MODEL", "SERVED", "SOURCE", "TARGET", "DEFAULT", "BASE", "JOB", "SCORE"), rows))
+        show(
+            models,
+            as_json,
+            format_table(("MODEL", "SERVED", "SOURCE", "TARGET", "DEFAULT", "BASE", "JOB", "SCORE"), rows),
+        )
         if sum(row[-1] is not None for row in rows) > 1:
             tell("Scores compare only where that is said. To compare other versions, evaluate them on one corpus.")
 
@@ -68,7 +74,7 @@ def checkpoints(name: str, as_json: AsJson = False) -> None:
     """List the kept checkpoints of a model's jobs, with those of their trials and controls."""
     client = Client()
     numbers = {version["checkpoint"]: version["version"] for version in client.model(name)["versions"]}
-    model_jobs = [job for job in reversed(client.jobs(name=name)) if job["kind"] in {"train", "tune", "import"}]
+    model_jobs = [job for job in reversed(client.jobs(name=name)) if task_of(job["kind"]).makes_model]
     kept = [checkpoint | {"job": job["id"]} for job in model_jobs for checkpoint in client.checkpoints(job["id"])]
     rows = [
         (
@@ -80,7 +86,7 @@ def checkpoints(name: str, as_json: AsJson = False) -> None:
         )
         for checkpoint in kept
     ]
-    show(kept, as_json, table(("CHECKPOINT", "JOB", "UPDATE", "SCORE IN ITS JOB", "VERSION"), rows))
+    show(kept, as_json, format_table(("CHECKPOINT", "JOB", "UPDATE", "SCORE IN ITS JOB", "VERSION"), rows))
 
 
 @app.command()

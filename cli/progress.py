@@ -2,26 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from tolmach.cli.output import tell
 
-# By kind of job: what it does, and what its steps are.
-_WORDS = {
-    "train": ("Training", "update"),
-    "tune": ("Tuning", "update"),
-    "attack": ("Running", "step"),
-    "evaluate": ("Scoring", "sentence"),
-    "translate": ("Making", "sentence"),
-    "sweep": ("Sweeping", "trial"),
-    "import": ("Importing", "update"),
-}
-
 
 class Bar:
+    """One progress bar, with a label before it and a note after it."""
+
     def __init__(self, progress: Progress, label: str) -> None:
         self._progress = progress
         self._label = label
@@ -29,6 +19,7 @@ class Bar:
         self._told_tenths = -1
 
     def show(self, fraction: float, note: str) -> None:
+        """Move the bar to this fraction of the way, and replace its note."""
         self._progress.update(self._task, completed=fraction, note=note)
         if self._progress.disable and int(fraction * 10) > self._told_tenths:
             self._told_tenths = int(fraction * 10)
@@ -37,6 +28,7 @@ class Bar:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Bar]:
+    """Show a progress bar on standard error while the block runs."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -52,16 +44,3 @@ def progress_bar(label: str) -> Iterator[Bar]:
         refresh_per_second=2,
     ) as progress:
         yield Bar(progress, label)
-
-
-def activity(kind: str, name: str) -> str:
-    return f"{_WORDS[kind][0]} {name}"
-
-
-def progress_note(kind: str, step: int, eta_seconds: float | None, score: float | None) -> str:
-    parts = [f"{_WORDS[kind][1]} {step:,}"]
-    if eta_seconds:
-        parts.append(f"{timedelta(seconds=round(eta_seconds))} left")
-    if score is not None:
-        parts.append(f"best score {score:.2f}")
-    return ", ".join(parts)

@@ -10,19 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tolmach.cli.output import show, tell
-from tolmach.cli.progress import Bar, activity, progress_bar, progress_note
+from tolmach.cli.progress import Bar, progress_bar
 from tolmach.cli.run_folder import RunFolder
 from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
-from tolmach.cli.summaries import summary
-from tolmach.ml.attacks.agents.settings import ActorCritic
+from tolmach.cli.summaries import activity, progress_note, summary
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Event, EventLog, Failed, Outcome, Progressed, Saved, Stopped, Succeeded
 from tolmach.ml.core.processes import imports_without_gc, stop_requests
 from tolmach.ml.tasks.parsing import MAX_RECIPE_BYTES, parse_recipe
 from tolmach.ml.tasks.plan import Plan
-from tolmach.ml.tasks.table import Recipe
-from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import get_task
 
 _GO_ON = "Add --resume to go on from the last checkpoint."
 
@@ -31,17 +29,27 @@ def run_recipe(recipe_file: Path, out: Path, resume: bool, as_json: bool) -> Non
     """Run the recipe in the folder `out`, and print its result. Raise `InputError` unless it succeeds."""
     with recipe_file.open("rb") as file:
         recipe = parse_recipe(file.read(MAX_RECIPE_BYTES + 1))
+    _require_no_service(recipe)
     if recipe.resources.device == "auto":
         _give_gpus()
     under_torchrun = "LOCAL_WORLD_SIZE" in os.environ
-    match (_as_rank if under_torchrun else _as_parent)(recipe, out, resume):
+    outcome = _run_in_this_process(recipe, out, resume) if under_torchrun else _run_in_children(recipe, out, resume)
+    match outcome:
         case Succeeded(result=result):
             tell(summary(recipe.kind, result))
-            show(result, as_json, str(out / "best" if isinstance(recipe, TrainingRecipe | ImageRecipe) else out))
+            show(result, as_json, str(out / "best" if recipe.makes == "model" else out))
         case Failed(error=error):
             raise InputError(error)
         case Stopped():
             raise InputError(f"Stopped early. {_GO_ON}")
+
+
+def _require_no_service(recipe: JobRecipe) -> None:
+    """Raise `InputError` if only a service can run the recipe."""
+    if not get_task(recipe.kind).runs_without_service:
+        raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
+    if recipe.has_gate:
+        raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
 
 
 def _give_gpus() -> None:
@@ -52,21 +60,21 @@ def _give_gpus() -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu["id"] for gpu in gpus.values())
 
 
-def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Outcome:
-    """Start the job's processes as a worker would."""
+def _run_in_children(recipe: JobRecipe, out: Path, resume: bool) -> Outcome:
+    """Start the job's processes as a worker would, follow their events, and return how the job has ended."""
     from tolmach.workers.process import JobProcess, Node
 
     if recipe.resources.nodes > 1:
         raise InputError("For several machines, start `tolmach run` under torchrun on each, or submit to a service.")
     with _attempt(recipe, out, resume) as watcher, stop_requests() as stop:
-        plan = _laid_out(watcher.plan, recipe.resources.processes, nodes=1)
+        plan = _with_processes(watcher.plan, recipe.resources.processes, nodes=1)
         with closing(JobProcess(plan, Node())) as process:
             ended = False
             while not ended and not process.verdict:
                 time.sleep(0.1)
                 ended = process.has_ended()
                 for event in process.new_events():
-                    watcher.see(event)
+                    watcher.on_event(event)
                 if stop.is_set():
                     signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
                     process.wind_down()
@@ -75,40 +83,40 @@ def _as_parent(recipe: Recipe, out: Path, resume: bool) -> Outcome:
             return Failed(error=f"{process.cause_of_death()} {_GO_ON}")
 
 
-def _as_rank(recipe: Recipe, out: Path, resume: bool) -> Outcome | None:
-    """Be one of the processes that the user's torchrun has started. None: it is for the leader to speak."""
+def _run_in_this_process(recipe: JobRecipe, out: Path, resume: bool) -> Outcome | None:
+    """Run as one of the processes of the user's torchrun. Return None if the outcome is the main process's to tell."""
     with imports_without_gc():
         from tolmach.ml.tasks.runner import LOG_FORMAT, run_job
         from tolmach.ml.training.distributed.process_group import ProcessGroup
         from tolmach.store.artifacts import log_name
 
     process_group = ProcessGroup.join()
-    watchers: list[_Watcher] = []  # the leader has one
-    verdicts: list[Outcome] = []
+    watchers: list[_Watcher] = []  # only the main process has one
+    outcomes: list[Outcome] = []
 
     def begin() -> Plan:
-        watchers.append(watcher := stack.enter_context(_attempt(recipe, out, resume)))
+        watcher = stack.enter_context(_attempt(recipe, out, resume))
+        watchers.append(watcher)
         logging.basicConfig(filename=watcher.plan.folder / log_name(0), level=logging.INFO, format=LOG_FORMAT)
-        return _laid_out(watcher.plan, process_group.local_size, process_group.size // process_group.local_size)
+        return _with_processes(watcher.plan, process_group.local_size, process_group.size // process_group.local_size)
 
     def report(event: Event) -> None:
         EventLog(plan.folder, process_group.rank).append(event)
         for watcher in watchers:
-            watcher.see(event)
+            watcher.on_event(event)
         if isinstance(event, Outcome):
-            verdicts.append(event)
+            outcomes.append(event)
 
     with ExitStack() as stack:
         plan = process_group.run_on_main(begin)
-        if not run_job(plan, report, process_group) and not verdicts:
+        if not run_job(plan, report, process_group) and not outcomes:
             return Failed(error=f"Another process of the job has ended. {_GO_ON}")
-    return verdicts[0] if verdicts else None
+    return outcomes[0] if outcomes else None
 
 
-def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
-    """With the processes that there are, whatever the recipe or an earlier attempt says."""
-    shared = plan.recipe.kind in {"train", "tune"} or isinstance(getattr(plan.recipe, "method", None), ActorCritic)
-    if not shared and processes * nodes > 1:
+def _with_processes(plan: Plan, processes: int, nodes: int) -> Plan:
+    """Return the plan for the processes that there are, whatever the recipe or an earlier attempt says."""
+    if processes * nodes > 1 and not get_task(plan.recipe.kind).allows_several_processes(plan.recipe):
         raise InputError("This job has one process. Start it without torchrun.")
     resources = plan.recipe.resources.model_copy(update={"processes": processes, "nodes": nodes})
     return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"resources": resources})})
@@ -116,12 +124,14 @@ def _laid_out(plan: Plan, processes: int, nodes: int) -> Plan:
 
 @dataclass
 class _Watcher:
+    """Follows the events of one attempt, for the run's folder and for the progress bar."""
+
     folder: RunFolder
     plan: Plan
     bar: Bar
     best_score: float | None = None
 
-    def see(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         self.folder.record(event)
         match event:
             case Progressed():
@@ -132,8 +142,10 @@ class _Watcher:
 
 
 @contextmanager
-def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
-    languages, folder = file_endings(recipe), RunFolder(out, resume)
+def _attempt(recipe: JobRecipe, out: Path, resume: bool) -> Iterator[_Watcher]:
+    """Take the run's folder, import the recipe's files and plan a new attempt. Clean up when the block ends."""
+    languages = file_endings(recipe)
+    folder = RunFolder(out, resume)
     try:
         corpora = import_corpora(recipe, languages, folder.imported)
         base_corpora = import_base_corpora(recipe, corpora, folder.imported)
@@ -141,4 +153,4 @@ def _attempt(recipe: Recipe, out: Path, resume: bool) -> Iterator[_Watcher]:
         with progress_bar(activity(recipe.kind, recipe.name)) as bar:
             yield _Watcher(folder, folder.plan(recipe, corpora, base_corpora, glossaries), bar)
     finally:
-        folder.tidy()
+        folder.clean_up()

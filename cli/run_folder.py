@@ -22,7 +22,8 @@ from tolmach.ml.core.folders import remove_drafts
 from tolmach.ml.data.corpora.corpus import RECORDS
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan, StoredGlossary
-from tolmach.ml.tasks.table import RECIPE, AnyRecipe, Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import RECIPE, AnyRecipe
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
 from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
 
@@ -30,7 +31,9 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 
 
-class Run(BaseModel):
+class RunRecord(BaseModel):
+    """What a run was started with. A run can be resumed only with the same recipe and the same corpora."""
+
     format_version: int = FORMAT_VERSION
     id: str
     recipe: AnyRecipe
@@ -49,9 +52,13 @@ class BaseCorpora:
 
 
 class RunFolder:
+    """The folder of one run, while a new attempt is at work in it."""
+
     def __init__(self, out: Path, resume: bool) -> None:
-        """Takes the folder for this process alone."""
-        self.out, self.imported, self._record = out, out / ".imported", out / RECORD
+        """Take the folder for this process alone. Refuse one that has other files, or a run unless `resume` is true."""
+        self.out = out
+        self.imported = out / ".imported"  # the corpora, and drafts of the folder's own files
+        self._record = out / RECORD
         out.mkdir(parents=True, exist_ok=True)
         self._lock()
         if self._record.exists() and not resume:
@@ -60,12 +67,13 @@ class RunFolder:
             raise InputError(f"{out} is not empty. Give --out a new folder, so that nothing is overwritten.")
         self._attempts = sorted(int(folder.name.partition("-")[2]) for folder in out.glob("attempt-[0-9]*"))
         self.attempt = out / f"attempt-{max(self._attempts, default=0) + 1}"
-        self.tidy()
+        self.clean_up()
 
     def plan(
-        self, recipe: Recipe, corpora: dict[str, Path], base: BaseCorpora, glossaries: dict[str, StoredGlossary]
+        self, recipe: JobRecipe, corpora: dict[str, Path], base: BaseCorpora, glossaries: dict[str, StoredGlossary]
     ) -> Plan:
-        self._run = Run(
+        """Record the run, or check that it is the recorded one, and return the plan of the new attempt."""
+        self._run = RunRecord(
             id=secrets.token_hex(6),
             recipe=recipe,
             corpora_sha256=list(map(corpus_digest, corpora.values())),
@@ -75,13 +83,14 @@ class RunFolder:
             self._run = self._earlier_run(self._run)
         self._write_record()
         self.attempt.mkdir()
-        earlier = [path for n in self._attempts for path in (self.out / f"attempt-{n}" / CHECKPOINTS).glob("*")]
+        earlier_attempts = [self.out / f"attempt-{number}" for number in self._attempts]
+        earlier = [checkpoint for attempt in earlier_attempts for checkpoint in (attempt / CHECKPOINTS).glob("*")]
         return Plan(
             job_id=self._run.id,
             recipe=self._run.resolved_recipe or recipe,
             folder=self.attempt,
             corpora=corpora,
-            checkpoints={name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()},
+            checkpoints=checkpoint_folders(recipe),
             files={name: TextFile(Path(name), name) for name in recipe.named("file").values()},
             glossaries=glossaries,
             attacks={name: _earlier_attack(Path(name)) for name in recipe.named("job").values()},
@@ -91,6 +100,7 @@ class RunFolder:
         )
 
     def record(self, event: Event) -> None:
+        """Do what a worker would do for this event: keep the resolved recipe, note the best, remove the pruned."""
         match event:
             case RecipeResolved() if self._run.resolved_recipe is None:
                 self._run.resolved_recipe = RECIPE.validate_python(event.recipe)
@@ -102,7 +112,8 @@ class RunFolder:
                 for path in event.dropped:
                     shutil.rmtree(self.attempt / path, ignore_errors=True)
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
+        """Remove the imported corpora, and whatever else is of no use once an attempt has ended."""
         for folder in (self.imported, *self.out.glob(f"attempt-*/{SCRATCH}")):
             shutil.rmtree(folder, ignore_errors=True)
         remove_drafts(self.out)
@@ -114,9 +125,10 @@ class RunFolder:
             except BlockingIOError:
                 raise InputError(f"Another `tolmach run` is at work in {self.out}.") from None
 
-    def _earlier_run(self, asked: Run) -> Run:
+    def _earlier_run(self, asked: RunRecord) -> RunRecord:
+        """Return the recorded run. Raise `InputError` unless it has the recipe and the corpora that are asked for."""
         try:
-            run = Run.model_validate_json(self._record.read_bytes())
+            run = RunRecord.model_validate_json(self._record.read_bytes())
         except ValueError:
             run = None
         if run is None or run.format_version > FORMAT_VERSION:
@@ -128,22 +140,30 @@ class RunFolder:
         return run
 
     def _write_record(self) -> None:
-        with (draft := self.imported / self._record.name).open("w", encoding="utf-8") as file:
+        draft = self.imported / self._record.name
+        with draft.open("w", encoding="utf-8") as file:
             file.write(self._run.model_dump_json(indent=2))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self._record)
 
     def _link_best(self, path: str | None) -> None:
+        """Point the link `best` at this checkpoint of the attempt, in one step, or remove it."""
         if path is None:
             (self.out / "best").unlink(missing_ok=True)
         else:
-            (link := self.imported / "best").symlink_to(os.path.normpath(f"{self.attempt.name}/{path}"))
+            link = self.imported / "best"
+            link.symlink_to(os.path.normpath(f"{self.attempt.name}/{path}"))
             link.replace(self.out / "best")
 
 
+def checkpoint_folders(recipe: JobRecipe) -> dict[str, Path]:
+    """Return the checkpoint of each model that the recipe names by a path, which may also be that of a run."""
+    return {name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()}
+
+
 def _earlier_attack(out: Path) -> EarlierAttack:
-    """Any attempt that has come as far as its examples has written the same."""
+    """Return the attack that was run in this folder. All attempts that wrote its examples have written the same."""
     if (examples := next(out.glob(f"attempt-*/{ARTIFACTS}/{EXAMPLES}"), None)) is None:
         raise InputError(f"{out} is not the folder of an attack that `tolmach run` has finished.")
     return EarlierAttack(examples=examples, checkpoint=out / "best" if (out / "best").exists() else None)
@@ -153,12 +173,13 @@ def digests_of_run(checkpoint: Path) -> set[str]:
     """Return the digests of the corpora that the checkpoint's run has read, or none outside a run's folder."""
     record = checkpoint.resolve().parent.parent.parent / RECORD  # beside attempt-N/checkpoints/
     try:
-        run = Run.model_validate_json(record.read_bytes())
+        run = RunRecord.model_validate_json(record.read_bytes())
     except (OSError, ValueError):
         return set()
     return {*run.corpora_sha256, *run.base_corpora_sha256}
 
 
 def corpus_digest(corpus: Path) -> str:
+    """Return the SHA-256 of an imported corpus's examples."""
     with (corpus / RECORDS).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""The corpora and the glossary of `tolmach run`, which are files."""
+"""The corpora and the glossaries of `tolmach run`, which are files."""
 
 import glob
 import itertools
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from tolmach.cli.corpora import report_notes
 from tolmach.cli.output import tell
-from tolmach.cli.run_folder import BaseCorpora, corpus_digest, digests_of_run
+from tolmach.cli.run_folder import BaseCorpora, checkpoint_folders, corpus_digest, digests_of_run
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
@@ -22,164 +22,163 @@ from tolmach.ml.data.corpora.importer import import_corpus
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, check_test
-from tolmach.ml.tasks.parsing import load_document, read_recipe
+from tolmach.ml.tasks.parsing import load_document
 from tolmach.ml.tasks.plan import StoredGlossary
-from tolmach.ml.tasks.table import Recipe
-from tolmach.ml.tasks.train.images.recipe import ImageRecipe
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe
-from tolmach.ml.tasks.tune.recipe import TuneRecipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import get_task
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
+from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
-class _Beside(ImportOptions):
-    """What PATH.options.yaml may say of a corpus."""
+class _CorpusOptions(ImportOptions):
+    """What PATH.options.yaml may say of the corpus at PATH."""
 
     source_language: Language | None = None
     target_language: Language | None = None
 
 
-def file_endings(recipe: Recipe) -> LanguagePair:
-    """The recipe's languages, or else those of the model that it tunes, attacks or evaluates. Empty if left open."""
-    if recipe.kind not in {"train", "tune", "attack", "evaluate"}:
-        raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
-    if isinstance(recipe, ImageRecipe):
-        return NO_LANGUAGES
-    if getattr(recipe, "gate", None):
-        raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
-    if isinstance(recipe, TrainingRecipe) and recipe.data.source_language and recipe.data.target_language:
-        return LanguagePair(source=recipe.data.source_language, target=recipe.data.target_language)
-    if isinstance(recipe, TrainRecipe):
-        given = LanguagePair(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
-        if not recipe.family.translates and given.target:
-            return given.reversed()
-        # A file can name its own languages, and so can its options.
-        if all(Path(name).is_file() or _options(name).source_language for name in recipe.named_corpora().values()):
-            return given
-        if recipe.multilingual:
-            raise InputError("Give each corpus its source_language and target_language, in PATH.options.yaml.")
-        wanted = "data.source_language and " * recipe.family.translates + "data.target_language"
-        raise InputError(f"Give the recipe {wanted}: the endings of its files.")
-    if (model := next(iter(recipe.named_models().values()), None)) is None:
-        raise InputError("Name at least one checkpoint in models, whose languages are the endings of the files.")
-    return _endings_of(ModelCheckpoint(checkpoint_folder(Path(model))))
+def file_endings(recipe: JobRecipe) -> LanguagePair:
+    """Return the languages that are the endings of the recipe's files. A side is empty if each corpus gives its own."""
+    languages = get_task(recipe.kind).file_languages(recipe, _names_its_languages)
+    if languages is not None:
+        return languages
+    first_model = next(iter(recipe.named_models().values()), None)
+    return _endings_of_model(checkpoint_folder(Path(first_model))) if first_model else NO_LANGUAGES
 
 
-def _endings_of(model: ModelCheckpoint) -> LanguagePair:
-    own = model.manifest.languages
-    if not own.source:  # a language model's text is monolingual
-        return own.reversed()
-    return LanguagePair(**{side: "" if tag == MULTIPLE_LANGUAGES else tag for side, tag in own})
-
-
-def import_corpora(recipe: Recipe, languages: LanguagePair, folder: Path) -> dict[str, Path]:
+def import_corpora(recipe: JobRecipe, languages: LanguagePair, folder: Path) -> dict[str, Path]:
+    """Import each of the recipe's corpora into a subfolder, and say what it holds. Return the subfolders by name."""
     folders = {}
     for number, name in enumerate(dict.fromkeys(recipe.named_corpora().values())):
         folders[name] = folder / str(number)
-        corpus, report = _import(name, languages, folders[name])
-        references = f", with up to {most} references" if (most := corpus.manifest.references) > 1 else ""
-        tell(
-            " ".join(
-                [
-                    f"{name}: {len(corpus):,} {'images' if report.images else 'pairs'}{references}.",
-                    *report_notes(report.model_dump()),
-                ]
-            )
-        )
+        corpus, report = _import_corpus(name, languages, folders[name])
+        size = f"{len(corpus):,} {'images' if report.images else 'pairs'}"
+        if corpus.manifest.references > 1:
+            size += f", with up to {corpus.manifest.references} references"
+        tell(" ".join([f"{name}: {size}.", *report_notes(report.model_dump())]))
     return folders
 
 
-def import_base_corpora(recipe: Recipe, own: dict[str, Path], folder: Path) -> BaseCorpora:
-    """Return the corpora of a tuning's base, as far as its run's files are still there and unchanged."""
-    if not isinstance(recipe, TuneRecipe):
+def import_base_corpora(recipe: JobRecipe, imported: dict[str, Path], folder: Path) -> BaseCorpora:
+    """Import the corpora of the recipe's base, as far as the files of its run are still there and unchanged.
+
+    `imported` has the recipe's own corpora, which need not be imported again.
+    """
+    base = next(iter(recipe.used_for("base")), None)
+    if base is None:
         return BaseCorpora()
-    base = ModelCheckpoint(checkpoint_folder(Path(recipe.base)))
-    origin, digests = read_recipe(base), digests_of_run(base.folder)
-    if not digests or not isinstance(origin, TrainingRecipe):
+    checkpoint = checkpoint_folder(Path(base))
+    train, valid = get_task(recipe.kind).base_corpora(recipe, checkpoint)
+    digests = digests_of_run(checkpoint)
+    if not digests:
         return BaseCorpora()
-    train, valid = [use.corpus for use in origin.learned_corpora()], list(origin.data.valid_corpora().values())
+
+    endings = _endings_of_model(checkpoint)
     folders: dict[str, Path] = {}
-    for number, name in enumerate(dict.fromkeys([*(train if recipe.tuning.replay != 0 else []), *valid])):
+    for number, name in enumerate(dict.fromkeys([*train, *valid])):
         with suppress(InputError):
-            imported = own.get(name) or _import(name, _endings_of(base), folder / f"base-{number}")[0].folder
-            if corpus_digest(imported) in digests:
-                folders[name] = imported
+            corpus_folder = imported.get(name) or _import_corpus(name, endings, folder / f"base-{number}")[0].folder
+            if corpus_digest(corpus_folder) in digests:
+                folders[name] = corpus_folder
         if name not in folders:
             tell(f"{name}, a corpus of the base, is missing or has changed, so the tuning does without it.")
     return BaseCorpora(
-        recipe.base,
+        base,
         train={name: folders[name] for name in train if name in folders},
         valid={name: folders[name] for name in valid if name in folders},
     )
 
 
-def _import(name: str, languages: LanguagePair, folder: Path) -> tuple[Corpus, ImportReport]:
+def read_glossaries(recipe: JobRecipe, corpora: dict[str, Path]) -> dict[str, StoredGlossary]:
+    """Read each of the recipe's glossaries from the file that it names, as `tolmach glossaries add` would."""
+    glossaries = {}
+    for name in recipe.named("glossary").values():
+        file = Path(name)
+        if not file.is_file():
+            raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a file.")
+        direction = get_task(recipe.kind).glossary_languages(recipe, corpora, checkpoint_folders(recipe))
+        terms, warnings = read_glossary(file.read_bytes(), file.name, direction)
+        for warning in warnings:
+            tell(warning)
+        glossaries[name] = StoredGlossary(name=file.name, entries=list(terms.items()))
+    return glossaries
+
+
+def _names_its_languages(path: str) -> bool:
+    """Return whether a corpus is one file, which can name its own languages, or has options that name them."""
+    return Path(path).is_file() or _read_options(path).source_language is not None
+
+
+def _endings_of_model(checkpoint: Path) -> LanguagePair:
+    """Return the endings that the files of a model's corpora have. A side with several languages has none."""
+    languages = Checkpoint(checkpoint).manifest.languages
+    if not languages.source:  # a language model's text is monolingual, and so has only a source
+        return languages.reversed()
+    return LanguagePair(**{side: "" if tag == MULTIPLE_LANGUAGES else tag for side, tag in languages})
+
+
+def _import_corpus(path: str, default_languages: LanguagePair, folder: Path) -> tuple[Corpus, ImportReport]:
+    """Import the corpus at this path into a folder, within the limits that a service would have."""
     from tolmach.store.settings import ServiceSettings
     from tolmach.workers.imports import import_limits
 
-    options = _options(name)
-    own = LanguagePair(
-        source=options.source_language or languages.source, target=options.target_language or languages.target
+    options = _read_options(path)
+    languages = LanguagePair(
+        source=options.source_language or default_languages.source,
+        target=options.target_language or default_languages.target,
     )
-    return import_corpus(_files(name, own), own, folder, import_limits(ServiceSettings.from_environment()), options)
+    limits = import_limits(ServiceSettings.from_environment())
+    return import_corpus(_corpus_files(path, languages), languages, folder, limits, options)
 
 
-def read_glossaries(recipe: Recipe, corpora: dict[str, Path]) -> dict[str, StoredGlossary]:
-    """Read an evaluation's glossary from the file that it names, as `tolmach glossaries add` would."""
-    if not isinstance(recipe, EvaluateRecipe) or recipe.glossary is None:
-        return {}
-    file = Path(recipe.glossary)
-    if not file.is_file():
-        raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a file.")
-    scopes = {
-        name: ModelCheckpoint(checkpoint_folder(Path(name))).signature() for name in recipe.translators().values()
-    }
-    direction = check_test(recipe.data.test, Corpus(corpora[recipe.data.test]).manifest, scopes)
-    terms, warnings = read_glossary(file.read_bytes(), file.name, direction)
-    for warning in warnings:
-        tell(warning)
-    return {recipe.glossary: StoredGlossary(name=file.name, entries=list(terms.items()))}
-
-
-def _files(path: str, languages: LanguagePair) -> list[TextFile]:
-    """The file itself, or PATH.SOURCE and PATH.TARGET with further references in PATH.TARGET.2 and so on."""
-    languages = LanguagePair(**{side: _ending(path, tag) for side, tag in languages})
-    if Path(path).is_file() and not _find(f"{path}.{languages.source}"):
+def _corpus_files(path: str, languages: LanguagePair) -> list[TextFile]:
+    """Return the file itself, or PATH.SOURCE and PATH.TARGET with further references in PATH.TARGET.2 and so on."""
+    source, target = _closest_ending(path, languages.source), _closest_ending(path, languages.target)
+    if Path(path).is_file() and not _find_file(f"{path}.{source}"):
         return [TextFile(Path(path), path)]
+
+    is_monolingual = source and not target
     files = []
-    for name in (f"{path}.{tag}" for tag in (languages.source, languages.target) if tag or not languages.source):
-        if (file := _find(name)) is None:
+    for ending in [source] if is_monolingual else [source, target]:
+        file = _find_file(f"{path}.{ending}")
+        if file is None:
             raise InputError(
-                f"Found neither {name} nor a file {path}. Name a corpus by its file, or line-aligned files by their "
-                "path without the language."
+                f"Found neither {path}.{ending} nor a file {path}. Name a corpus by its file, or line-aligned files by "
+                "their path without the language."
             )
         files.append(file)
     for number in itertools.count(2):
-        if (file := _find(f"{path}.{languages.target}.{number}")) is None:
+        file = _find_file(f"{path}.{target}.{number}")
+        if file is None:
             break
         files.append(file)
     return files
 
 
-def _ending(path: str, language: str) -> str:
+def _closest_ending(path: str, language: str) -> str:
     """Return the ending that the file of a language has: `de` for `de-DE`, unless one is closer."""
     stem = Path(path)
-    names = (file.name.removeprefix(f"{stem.name}.") for file in stem.parent.glob(f"{glob.escape(stem.name)}.*"))
-    endings = closest(language, {name.partition(".")[0] for name in names})
+    suffixes = (file.name.removeprefix(f"{stem.name}.") for file in stem.parent.glob(f"{glob.escape(stem.name)}.*"))
+    endings = closest(language, {suffix.partition(".")[0] for suffix in suffixes})
     return endings[0] if len(endings) == 1 else language
 
 
-def _find(name: str) -> TextFile | None:
-    names = (f"{name}{kind}{packing}" for kind in ("", ".sgm") for packing in ("", ".gz", ".bz2", ".xz"))
-    return next((TextFile(Path(found), found) for found in names if Path(found).is_file()), None)
+def _find_file(name: str) -> TextFile | None:
+    """Return the file of this name, which may also be SGML and may be compressed, or None if there is none."""
+    for format_suffix, compression_suffix in itertools.product(("", ".sgm"), ("", ".gz", ".bz2", ".xz")):
+        path = f"{name}{format_suffix}{compression_suffix}"
+        if Path(path).is_file():
+            return TextFile(Path(path), path)
+    return None
 
 
-def _options(path: str) -> _Beside:
-    if not (file := Path(f"{path}.options.yaml")).is_file():
-        return _Beside()
+def _read_options(path: str) -> _CorpusOptions:
+    """Return the options in PATH.options.yaml, or the defaults if there is no such file."""
+    file = Path(f"{path}.options.yaml")
+    if not file.is_file():
+        return _CorpusOptions()
     try:
-        return _Beside.model_validate(load_document(file.read_bytes()) or {})
+        return _CorpusOptions.model_validate(load_document(file.read_bytes()) or {})
     except InputError as error:
         raise InputError(f"In {file}: {error}") from None
     except ValidationError as error:

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from tolmach.cli.output import AsJson, show, table, tell
+from tolmach.cli.output import AsJson, show, tell
+from tolmach.ml.core.text_table import format_table
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -67,7 +68,7 @@ def doctor(as_json: AsJson = False) -> None:
 
     results = list(check_all(Store(ServiceSettings.from_environment())))
     rows = [(result["check"], result["state"], result["detail"]) for result in results]
-    show(results, as_json, table(("CHECK", "STATE", "DETAIL"), rows))
+    show(results, as_json, format_table(("CHECK", "STATE", "DETAIL"), rows))
     if failed := [result["check"] for result in results if result["state"] == "failed"]:
         raise SystemExit(f"These checks failed: {', '.join(failed)}.")
 

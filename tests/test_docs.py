@@ -20,7 +20,7 @@ from tolmach.ml.inference.options import ParallelSearch
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.gate.settings import Robustness
 from tolmach.ml.tasks.parsing import parse_recipe
-from tolmach.ml.tasks.table import Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.train.images.recipe import ImageData
 from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.tune.recipe import TuningSettings
@@ -49,7 +49,7 @@ def test_every_recipe_field_setting_and_method_is_documented():
     assert missing(paths, "recipes.md", "models.md", "objectives.md") == []
     terms = (Entmax, FenchelYoung, DistillationSettings, OnlineDistillationSettings, RiskSettings)
     assert missing({name for term in terms for name in term.model_fields} - {"kind"}, "objectives.md") == []
-    own_fields = {name for kind in get_args(Recipe) if kind is not AttackRecipe for name in kind.model_fields} - {
+    own_fields = {name for kind in get_args(JobRecipe) if kind is not AttackRecipe for name in kind.model_fields} - {
         "tuning",
         *TrainRecipe.model_fields,
     }

@@ -1,4 +1,4 @@
-"""From a claimed job's rows to the paths that `ml` works with."""
+"""From a claimed job's rows to the `Plan` that `ml` works with."""
 
 import posixpath
 from pathlib import Path
@@ -6,70 +6,89 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tolmach.ml.data.corpora.screening import Screening
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
-from tolmach.ml.tasks.table import RECIPE, Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import RECIPE, get_task
+from tolmach.scheduler.catalog import DatabaseCatalog, DatabaseJobRecords, stored_job
 from tolmach.store import corpora, files, glossaries
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.job import attacks, jobs
+from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints, lineage, models
-from tolmach.store.tables import Checkpoint, Corpus, Job, JsonObject
-from tolmach.workers.screening import screening_for
+from tolmach.store.tables import Checkpoint, Corpus, Job
 
 
-def pinned_recipe(db: Session, job: Job) -> Recipe:
-    """Return the recipe with its models and its glossary fixed, so that every node and attempt has the same."""
+def stored_recipe(job: Job) -> JobRecipe:
+    """Return the job's recipe as far as it is resolved, with the pins that it has."""
+    return RECIPE.validate_python(job.resolved_recipe or job.recipe).with_values(job.pins)
+
+
+def pinned_recipe(db: Session, job: Job) -> JobRecipe:
+    """Return the recipe with its models and its glossary fixed, so that every node and attempt has the same.
+
+    The first call pins the models. A child's recipe also gets the values that its parent wants it to have.
+    """
     recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
     if not jobs.pinned_models(job):
-        named = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
-        job.pins = job.pins | {path: found.pinned for path, found in named.items()}
-        job.bases = lineage.makers(db, named["base"].checkpoint) if "base" in named else []
-    return recipe.with_values(job.pins | _like_earlier_trials(db, job))
-
-
-def _like_earlier_trials(db: Session, job: Job) -> JsonObject:
-    """Return the automatic choices that a new trial must share with its sweep's others, for their scores to compare."""
-    if "trial" not in job.role or job.resolved_recipe:
-        return {}
-    trials = select(Job.resolved_recipe).filter_by(parent_id=job.parent_id, kind=job.kind).order_by(Job.created_at)
-    if (first := db.scalar(trials.where(Job.resolved_recipe.is_not(None)).limit(1))) is None:
-        return {}
-    return {
-        "training.selection_metric": first["training"]["selection_metric"],
-        "data.held_out_pairs": first["data"]["held_out_pairs"],
-    }
+        _pin_models(db, job, recipe)
+    values = job.pins
+    if job.parent_id:
+        parent = stored_job(jobs.get(db, job.parent_id))
+        values = values | get_task(parent.kind).child_values(parent, stored_job(job), DatabaseJobRecords(db))
+    return recipe.with_values(values)
 
 
 def make_plan(db: Session, job: Job, store: Store) -> Plan:
-    recipe, artifacts, key = pinned_recipe(db, job), store.artifacts, attempt_key(job.id, job.attempt)
-    named = {name: models.resolve(db, name) for name in jobs.pinned_models(job).values()}
+    """Return the plan of the job's current attempt, with the paths that its inputs have on this machine."""
+    artifacts = store.artifacts
+    recipe = pinned_recipe(db, job)
+    attempt = attempt_key(job.id, job.attempt)
+    pinned = {name: models.resolve(db, name) for name in jobs.pinned_models(job).values()}
     uploads = [files.get(db, file_id) for file_id in recipe.named("file").values()]
     return Plan(
         job_id=job.id,
         recipe=recipe,
-        folder=artifacts.path(key),
+        folder=artifacts.path(attempt),
         corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
-        checkpoints={name: artifacts.path(found.checkpoint.storage_key) for name, found in named.items()},
+        checkpoints={name: artifacts.path(model.checkpoint.storage_key) for name, model in pinned.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
         glossaries={name: _stored_glossary(db, name) for name in recipe.named("glossary").values()},
         attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named("job").values()},
-        labels={name: found.label for name, found in named.items()},
-        learned_from={
-            name: {
-                corpus: corpora.folder(db, corpus, artifacts)
-                for maker in lineage.makers(db, found.checkpoint)
-                for corpus in maker["corpora"]
-            }
-            for name, found in named.items()
-        },
-        validated_on={name: _validation_corpora(db, found.checkpoint, artifacts) for name, found in named.items()},
+        labels={name: model.label for name, model in pinned.items()},
+        learned_from={name: _training_corpora(db, model.checkpoint, artifacts) for name, model in pinned.items()},
+        validated_on={name: _validation_corpora(db, model.checkpoint, artifacts) for name, model in pinned.items()},
         halved=lineage.halved_corpora(db, job),
-        screening=screening_for(db, job, artifacts),
-        earlier=[posixpath.relpath(checkpoint.storage_key, key) for checkpoint in checkpoints.in_use(db, job.id)],
+        screening=_screening(db, job, artifacts),
+        earlier=[posixpath.relpath(checkpoint.storage_key, attempt) for checkpoint in checkpoints.in_use(db, job.id)],
         earlier_attempts=[artifacts.path(attempt_key(job.id, number)) for number in range(1, job.attempt)],
         import_folder=store.settings.import_folder,
     )
+
+
+def _pin_models(db: Session, job: Job, recipe: JobRecipe) -> None:
+    """Fix each model that the recipe names to one checkpoint, and keep a copy of the base's lineage with the job."""
+    pinned = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
+    job.pins = job.pins | {path: model.pinned for path, model in pinned.items()}
+    for item in recipe.inputs():
+        if item.use == "base" and get_task(job.kind).has_process:  # a sweep's trials keep their own
+            job.bases = lineage.makers(db, pinned[item.path].checkpoint)
+
+
+def _screening(db: Session, job: Job, artifacts: Artifacts) -> Screening | None:
+    """Return what the job's parent wants it to leave out of its test corpus, if anything."""
+    if job.parent_id is None:
+        return None
+    parent = jobs.get(db, job.parent_id)
+    catalog = DatabaseCatalog(db, artifacts)
+    return get_task(parent.kind).child_screening(stored_recipe(parent), stored_job(parent), stored_job(job), catalog)
+
+
+def _training_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts) -> dict[str, Path]:
+    """Return the corpora that the checkpoint and its bases have trained on."""
+    names = [name for maker in lineage.makers(db, checkpoint) for name in maker["corpora"]]
+    return {name: corpora.folder(db, name, artifacts) for name in names}
 
 
 def _validation_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts) -> dict[str, Path]:
@@ -85,10 +104,10 @@ def _stored_glossary(db: Session, glossary_id: str) -> StoredGlossary:
 
 
 def _earlier_attack(db: Session, job_id: str, artifacts: Artifacts) -> EarlierAttack:
-    job = attacks.finished(db, job_id)
-    agent, folder = attacks.agent(db, job), artifacts.path(attempt_key(job.id, job.attempt))
+    job = jobs.get(db, job_id)
+    best = next((checkpoint for checkpoint in checkpoints.in_use(db, job.id) if checkpoint.best), None)
     return EarlierAttack(
-        examples=folder / ARTIFACTS / EXAMPLES,
-        checkpoint=artifacts.path(agent.storage_key) if agent else None,
+        examples=artifacts.path(attempt_key(job.id, job.attempt)) / ARTIFACTS / EXAMPLES,
+        checkpoint=artifacts.path(best.storage_key) if best else None,
         left_out=(job.result or {}).get("left_out", {}),
     )

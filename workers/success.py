@@ -1,30 +1,48 @@
 """What follows when a job's processes have done their work."""
 
+from dataclasses import dataclass, field
+
 from sqlalchemy.orm import Session
 
 from tolmach.ml.data.corpora.corpus import Corpus
-from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS
+from tolmach.ml.tasks.table import get_task
 from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.job import attempts, parents
 from tolmach.store.tables import Job, JsonObject
+from tolmach.workers.planning import stored_recipe
 
 
 def succeed(db: Session, job: Job, result: JsonObject, artifacts: Artifacts) -> list[str]:
-    """Returns the storage keys of folders to remove after the commit."""
-    surplus = []
-    if job.kind == "translate":
-        key = f"{attempt_key(job.id, job.attempt)}/{NEW_CORPUS}"
-        made = Corpus(artifacts.path(key))
-        result = result | {
-            "corpus": corpora.adopt(db, job, key, made.languages.source, made.languages.target, len(made))
-        }
-        surplus = [f"{attempt_key(job.id, number)}/{PARTS}" for number in range(1, job.attempt + 1)]
-    attempts.finish(db, job, "succeeded", result=result)
-    # With a gate or a report to come, the job runs on as a parent.
-    # A sweep's trial and a hardening's control are not worth a report of their own.
-    if job.recipe.get("gate") or (job.recipe.get("harden") is not None and job.parent_id is None):
+    """End the job's attempt as a success. If it has a gate or a report to come, it runs on as a parent.
+
+    Return the storage keys of the folders to remove after the commit.
+    """
+    task = get_task(job.kind)
+    folders = _AttemptFolders(db, job, artifacts)
+    attempts.finish(db, job, "succeeded", result=task.on_success(result, folders))
+    if task.has_children(stored_recipe(job), is_child=job.parent_id is not None):
         parents.begin(job)
         if job.cancel_requested:  # too late for the training, but not for the promotion
-            job.state, job.finished_at = "cancelled", attempts.current(db, job).finished_at
-    return surplus
+            job.state = "cancelled"
+            job.finished_at = attempts.current(db, job).finished_at
+    return folders.discarded
+
+
+@dataclass
+class _AttemptFolders:
+    """The `JobFolders` of a job whose row this transaction has locked."""
+
+    db: Session
+    job: Job
+    artifacts: Artifacts
+    discarded: list[str] = field(default_factory=list)  # storage keys
+
+    def adopt_corpus(self, subfolder: str) -> str:
+        key = f"{attempt_key(self.job.id, self.job.attempt)}/{subfolder}"
+        corpus = Corpus(self.artifacts.path(key))
+        return corpora.adopt(self.db, self.job, key, corpus.languages.source, corpus.languages.target, len(corpus))
+
+    def discard(self, subfolder: str) -> None:
+        attempt_numbers = range(1, self.job.attempt + 1)
+        self.discarded += [f"{attempt_key(self.job.id, number)}/{subfolder}" for number in attempt_numbers]

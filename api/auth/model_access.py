@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from sqlalchemy import ColumnElement, or_, select, true
 from sqlalchemy.orm import Session
 
-from tolmach.ml.tasks.recipe import InputType
-from tolmach.ml.tasks.table import RECIPE, Recipe
+from tolmach.ml.tasks.recipe import InputType, JobRecipe
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.store.auth import keys
 from tolmach.store.errors import Forbidden
 from tolmach.store.job import jobs
@@ -53,7 +53,7 @@ def usable_models(key: Key) -> ColumnElement[bool]:
     return Model.name.in_(key.models) if key.models else true()
 
 
-def require_recipe(db: Session, key: Key, recipe: Recipe) -> None:
+def require_recipe(db: Session, key: Key, recipe: JobRecipe) -> None:
     """Refuse a recipe that would make or read another model than the key's, or build on an attack on one."""
     if key.models:
         require_models(key, *_names_in(recipe, "model"))
@@ -114,5 +114,5 @@ def _may_see(db: Session, key: Key, link: Link) -> bool:
     return True
 
 
-def _names_in(recipe: Recipe, input_type: InputType) -> list[str]:
+def _names_in(recipe: JobRecipe, input_type: InputType) -> list[str]:
     return [item.name for item in recipe.inputs() if item.type == input_type]

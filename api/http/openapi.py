@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from tolmach.api.http import idempotency
 from tolmach.api.http.problems import Problem
-from tolmach.ml.tasks.table import RECIPE
+from tolmach.ml.tasks.table import RECIPE, TASKS, get_task
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _IDEMPOTENCY_KEY = {
@@ -28,9 +28,11 @@ class DescribedApplication(FastAPI):
         schemas = document["components"]["schemas"]
         # Routes name these by hand: a recipe may come as YAML, and a problem comes from an exception handler.
         adapters: dict[str, TypeAdapter[Any]] = {"Recipe": RECIPE, "Problem": TypeAdapter(Problem)}
+        for kind in TASKS:  # no route names the rows of a job's artifacts, but the dashboard reads them
+            adapters |= {row.__name__: TypeAdapter(row) for row in get_task(kind).artifact_row_types}
         for name, adapter in adapters.items():
             schema = adapter.json_schema(ref_template="#/components/schemas/{model}")
-            schemas.update(schema.pop("$defs"))
+            schemas.update(schema.pop("$defs", {}))
             schemas[name] = schema
         _standardize_bounds(document)
         _describe_idempotency(document["paths"])

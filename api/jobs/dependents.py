@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tolmach.ml.tasks.table import RECIPE, Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.store import documents, links
 from tolmach.store.errors import Conflict
 from tolmach.store.job import jobs
@@ -75,7 +76,7 @@ def require_versions_unneeded(db: Session, name: str, number: int | None) -> Non
     _refuse(db, what, (job for job in others if not {job.id, job.parent_id} & makers and needs(job)))
 
 
-def _corpora(recipe: Recipe) -> list[str]:
+def _corpora(recipe: JobRecipe) -> list[str]:
     return [item.name for item in recipe.inputs() if item.type == "corpus" and item.use != "make"]
 
 

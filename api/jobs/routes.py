@@ -26,6 +26,7 @@ from tolmach.api.jobs.schemas import (
     RecipeCheckView,
     SamplesView,
 )
+from tolmach.ml.tasks.table import TASKS
 from tolmach.store.job import jobs
 from tolmach.store.sql.database import page
 from tolmach.store.tables import Attempt, JobState, Samples
@@ -63,7 +64,7 @@ def list_jobs(
     key: MayRead,
     state: JobState | None = None,
     name: Label | None = None,
-    kind: Label | None = None,
+    kind: Annotated[Label | None, Query(description=f"One of {', '.join(TASKS)}.")] = None,
     parent: Annotated[Label | None, Query(description="Only jobs that the job with this id has started.")] = None,
     children: Annotated[bool, Query(description="Whether to list the jobs that other jobs have started.")] = True,
     search: Annotated[Label | None, Query(description="A part of the name, or the start of the id.")] = None,

@@ -8,6 +8,7 @@ from tolmach.api.http.schemas import View
 from tolmach.api.models.versions import JobVersionView, ValidationView
 from tolmach.ml.core.events import Sample
 from tolmach.ml.core.field_errors import FieldError
+from tolmach.ml.tasks.table import AnyResult, KindName
 from tolmach.store.job import downsampling
 from tolmach.store.tables import JobState, Metric, Outcome
 
@@ -36,7 +37,7 @@ class JobView(View):
     """A job: its recipe, its state and its result."""
 
     id: str
-    kind: str
+    kind: KindName
     name: str
     state: JobState
     attempt: int
@@ -61,7 +62,8 @@ class JobView(View):
     """Null unless the job is queued."""
     version: JobVersionView | None
     """The model version that the job makes, if it makes one."""
-    result: dict[str, Any] | None
+    result: AnyResult | None
+    """The result of the job's kind. One that an earlier release has stored may lack newer keys."""
     error: str | None
     """Why the job has failed."""
     created_at: datetime

@@ -1,31 +1,63 @@
-"""From a recipe to a queued job."""
+"""From a recipe to a queued job. The recipe's kind makes the checks, against the database as an `Installation`."""
 
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from tolmach.api.auth import model_access
 from tolmach.api.glossaries.selection import GlossaryPins
-from tolmach.api.jobs.recipe_checks import check
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.field_errors import FieldError, FieldErrors
+from tolmach.ml.core.field_errors import FieldError, FieldErrors, errors_at
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.tasks.parsing import parse_recipe
-from tolmach.ml.tasks.table import Recipe
+from tolmach.ml.tasks.recipe import JobRecipe, ResourceSettings
+from tolmach.ml.tasks.table import get_task
+from tolmach.scheduler.catalog import DatabaseCatalog, as_input_errors
+from tolmach.store import corpora, files
+from tolmach.store.artifacts import Artifacts
 from tolmach.store.auth import audit
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
 from tolmach.store.job import jobs, parents
 from tolmach.store.model import models
 from tolmach.store.sql.database import advisory_lock
-from tolmach.store.tables import Job, JsonObject, Key
+from tolmach.store.tables import Job, JsonObject, Key, Worker
+
+_MEBIBYTE = 2**20
 
 
-def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
+class DatabaseInstallation(DatabaseCatalog):
+    """The `Installation` that the checks of one submission see."""
+
+    def __init__(self, db: Session, artifacts: Artifacts, key: Key) -> None:
+        super().__init__(db, artifacts)
+        self.glossaries = GlossaryPins(db, key)
+
+    def pin_glossary(self, path: str, reference: str, languages: LanguagePair) -> None:
+        with as_input_errors():
+            self.glossaries.pin(path, reference, languages)
+
+    def most_memory(self, resources: ResourceSettings) -> int | None:
+        sizes: list[int | None] = []  # in mebibytes, of each device that the job could get
+        for worker in self.db.scalars(select(Worker)):
+            if worker.cpu_slots and resources.device != "cuda":
+                sizes.append(None if worker.memory_mb is None else worker.memory_mb // resources.processes)
+            if resources.device != "cpu":
+                sizes += [gpu["memory_mb"] for gpu in worker.gpus]
+        if not sizes or None in sizes:
+            return None
+        return _MEBIBYTE * max(size or 0 for size in sizes)
+
+
+def submit(store: Store, recipe: JobRecipe, key: Key, idempotency_key: str | None) -> Job:
+    """Check a recipe and queue its job. If the key has used this idempotency key before, return that job instead."""
     document = _stored_form(recipe)
     try:
         with store.transaction() as db:
             if job := jobs.submitted_before(db, document, key, idempotency_key):
                 return job
-            job = _enter(db, store, recipe, key, idempotency_key)
+            job = _create_job(db, store, recipe, key, idempotency_key)
             audit.note(db, key, "job.submit", job.id)
     except IntegrityError:  # the same request, sent twice at once
         with store.transaction() as db:
@@ -37,33 +69,50 @@ def submit(store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) 
 
 
 def dry_run(store: Store, document: bytes, key: Key) -> list[FieldError]:
-    """A submission that is rolled back, so that the two can never disagree."""
+    """Return what a submission would be refused for. It is one that is rolled back, so the two never disagree."""
     try:
         recipe = parse_recipe(document)
         with store.transaction() as db:
-            _enter(db, store, recipe, key, None)
+            _create_job(db, store, recipe, key, None)
             db.rollback()
-    except FieldErrors as mistakes:
-        return mistakes.items
+    except FieldErrors as errors:
+        return errors.items
     except (InputError, Refusal) as error:
         return [FieldError(field="", message=str(error))]
     return []
 
 
-def _enter(db: Session, store: Store, recipe: Recipe, key: Key, idempotency_key: str | None) -> Job:
+def _create_job(db: Session, store: Store, recipe: JobRecipe, key: Key, idempotency_key: str | None) -> Job:
+    """Check a recipe, and add the rows of its job and of the version that it makes."""
     advisory_lock(db, "pins")  # or what it names could be deleted this moment
     model_access.require_recipe(db, key, recipe)
-    glossaries = GlossaryPins(db, key)
-    scope = check(db, recipe, store.artifacts, glossaries)
+    installation = DatabaseInstallation(db, store.artifacts, key)
+    signature = _check(recipe, installation)
+
     job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
-    job.pins = glossaries.ids
-    if scope:
-        scope = scope.spelled_like(models.directions_of(db, job.name))
-        models.add_version(db, job, scope.pairs, scope.fields)
-    if recipe.kind == "sweep":
+    job.pins = installation.glossaries.ids
+    if signature:
+        signature = signature.spelled_like(models.directions_of(db, job.name))
+        models.add_version(db, job, signature.pairs, signature.fields)
+    if not get_task(recipe.kind).has_process:
         parents.begin(job)
     return job
 
 
-def _stored_form(recipe: Recipe) -> JsonObject:
+def _check(recipe: JobRecipe, installation: DatabaseInstallation) -> ModelSignature | None:
+    """Make the checks that all kinds share, and those of the recipe's own. Return the signature of any new version."""
+    for path, file_id in recipe.named("file").items():
+        with errors_at(path), as_input_errors():
+            files.get(installation.db, file_id)
+    for path, reference in recipe.named_models().items():
+        with errors_at(path):
+            installation.pin_model(reference)
+    signature = get_task(recipe.kind).check(recipe, installation)
+    if recipe.makes == "corpus":
+        corpora.require_free(installation.db, recipe.name)
+    return signature
+
+
+def _stored_form(recipe: JobRecipe) -> JsonObject:
+    """Return what the user has written, with the name that the job has by default."""
     return recipe.model_dump(exclude_unset=True) | {"name": recipe.name}

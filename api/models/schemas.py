@@ -1,7 +1,7 @@
 """The requests and answers about models and their versions."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -9,6 +9,8 @@ from tolmach.api.http.schemas import MAX_INTEGER, Label, View
 from tolmach.api.models.versions import ValidationView
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import Integer, Settings
+from tolmach.ml.tasks.gate.result import GateVerdict
+from tolmach.ml.tasks.table import described_as
 from tolmach.store.tables import Modality
 
 
@@ -50,7 +52,7 @@ class VersionView(View):
     """Whether a user has made the version of a checkpoint, and not a job."""
     base: str | None
     """The model that this one was tuned from."""
-    gate: dict[str, Any] | None
+    gate: Annotated[dict[str, Any] | None, described_as(lambda: GateVerdict | None)]
     """The verdict of the version's gate, if it has had one."""
     awaits_gate: bool
     """Whether the version has a gate that has not decided yet."""

@@ -8,18 +8,22 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tolmach.api.http.schemas import View
 from tolmach.api.translation.selection import ServedPair, default_pairs
 from tolmach.ml.metrics.table import get_metric
-from tolmach.ml.tasks.train.images.recipe import is_for_images
-from tolmach.store.model import lineage
+from tolmach.ml.tasks.table import get_task
+from tolmach.ml.tasks.task import ScoreOrigin, ValidationData, ValidationPart
+from tolmach.scheduler.catalog import DatabaseJobRecords, stored_job
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
 
+_UNKNOWN_DATA = ValidationData([], "unknown", None, "unknown data")
 
-class ValidationView(BaseModel):
+
+class ValidationView(View):
     """What a version's score was measured on."""
 
     corpora: list[str]
-    part: Literal["whole", "half", "held_out", "trained_on", "unknown"]  # of those; unknown of an imported model
+    part: ValidationPart  # of those corpora; unknown for an imported model
     size: int | None  # in sentences or images. Of several corpora or a half, it is known once the job has finished.
     description: str
 
@@ -46,6 +50,7 @@ def defaults_of(version: Version, defaults: dict[str, str]) -> set[str | None]:
 
 
 def awaits_gate(job: Job, version: Version) -> bool:
+    """Return whether the version has a gate that has not yet given its verdict."""
     return bool(job.recipe.get("gate")) and version.gate is None and not version.picked
 
 
@@ -56,7 +61,8 @@ def job_versions(db: Session, rows: Sequence[Job]) -> dict[str, JobVersionView]:
     versions = db.execute(query).all()
     defaults = default_models(db) if versions else {}
     return {
-        own.job_id: _job_version(by_id[own.job_id], own, own.number == served, defaults) for own, served in versions
+        version.job_id: _job_version(by_id[version.job_id], version, version.number == served_number, defaults)
+        for version, served_number in versions
     }
 
 
@@ -78,71 +84,39 @@ def _job_version(job: Job, version: Version, served: bool, defaults: dict[str, s
 
 
 def best_score_origin(db: Session, job: Job) -> tuple[str | None, ValidationView | None]:
-    """Return the metric of a job's best score, and what that was measured on. A sweep's are those of its trials."""
-    maker: Job | None = job
-    if job.kind == "sweep" and job.best_score is not None:
-        trials = select(Job).filter_by(parent_id=job.id, state="succeeded").where(Job.kind.in_(["train", "tune"]))
-        maker = db.scalar(trials.order_by(Job.created_at).limit(1))
-    if maker is None:  # the trials have been deleted
-        return (job.result or {}).get("metric"), None
-    if maker.best_score is None or maker.kind == "attack":
+    """Return the metric of a job's best score and what that was measured on, if it is the score of a model."""
+    if job.best_score is None:
         return None, None
-    chosen = (maker.resolved_recipe or maker.recipe).get("training", {}).get("selection_metric")
-    return (maker.result or {}).get("best", {}).get("metric", chosen), _validation(db, maker)
+    origin = _score_origin(db, job)
+    return origin.metric, ValidationView.model_validate(origin.validation) if origin.validation else None
 
 
 def validations(db: Session, scored: dict[int, Checkpoint]) -> tuple[dict[int, ValidationView], dict[int, list[int]]]:
     """Return what each version's score was measured on, and the others whose scores compare with it, by number."""
-    views, groups = {}, defaultdict[Hashable, list[int]](list)
+    views = {}
+    groups = defaultdict[Hashable, list[int]](list)
     for number, checkpoint in scored.items():
         maker = db.get_one(Job, checkpoint.job_id)
-        views[number] = _validation(db, maker)
-        groups[checkpoint.metric, _scale(db, maker, checkpoint, views[number])].append(number)
-    return views, {own: [other for other in group if other != own] for group in groups.values() for own in group}
+        validation = _score_origin(db, maker).validation or _UNKNOWN_DATA
+        views[number] = ValidationView.model_validate(validation)
+        groups[_comparison_key(db, maker, checkpoint.metric, validation)].append(number)
+    comparable = {}
+    for group in groups.values():
+        for number in group:
+            comparable[number] = [peer for peer in group if peer != number]
+    return views, comparable
 
 
-def _validation(db: Session, maker: Job) -> ValidationView:
-    if maker.kind == "import":
-        return ValidationView(corpora=[], part="unknown", size=None, description="unknown data, before its import")
-    recipe, result = maker.resolved_recipe or maker.recipe, maker.result or {}
-    names, data = lineage.validation_corpora(recipe), recipe["data"]
-    held_out = data.get("held_out_pairs", data.get("held_out_images"))
-    size = result.get("valid_pairs") or result.get("valid_images")
-    part: Literal["whole", "half", "held_out", "trained_on"]
-    if not names:
-        names, size = lineage.training_corpora(recipe), size or held_out or None
-        names = names if recipe.get("multilingual") else names[:1]
-        part, origin = ("trained_on", "of {}, which it trained on") if held_out == 0 else ("held_out", "held out of {}")
-    elif lineage.halved_corpora(db, maker):
-        part, origin = "half", "of the validation half of {}"
-    else:
-        part, origin = "whole", "of {}"
-        if size is None and len(names) == 1:
-            size = db.scalar(select(Corpus.size).filter_by(name=names[0]))
-
-    unit = "image" if is_for_images(recipe) else "sentence"
-    amount = f"{unit}s" if size is None else f"{size:,} {unit}{'' if size == 1 else 's'}"
-    description = f"{amount} {origin.format(', '.join(names))}"
-    if part != "trained_on" and (learned := result.get("learned_valid_pairs")):
-        description += f", of which it trained on {learned:,}"
-    if recipe.get("harden"):
-        description += ", as the mean of clean and attacked"
-    return ValidationView(corpora=names, part=part, size=size, description=description)
+def _score_origin(db: Session, job: Job) -> ScoreOrigin:
+    return get_task(job.kind).score_origin(stored_job(job), DatabaseJobRecords(db))
 
 
-def _scale(db: Session, maker: Job, checkpoint: Checkpoint, validation: ValidationView) -> Hashable:
-    """Return a key that two scores of one metric share only if they were measured alike, on the same sentences."""
-    recipe = maker.resolved_recipe or maker.recipe
+def _comparison_key(db: Session, maker: Job, metric: str | None, validation: ValidationData) -> Hashable:
+    """Return a key that two scores share only if they were measured alike, on the same sentences."""
     # A name that was taken again after the job stands for other sentences.
     same_corpora = select(Corpus.id).where(Corpus.name.in_(validation.corpora), Corpus.created_at <= maker.created_at)
     corpus_ids = frozenset(db.scalars(same_corpora))
-    peculiar = (
-        validation.part not in {"whole", "half"}
-        or len(corpus_ids) < len(validation.corpora)
-        or (checkpoint.metric and not get_metric(checkpoint.metric).needs_decoding)  # it depends on the vocabulary
-        or recipe.get("harden")
-        or (maker.result or {}).get("learned_valid_pairs")
-    )
-    if peculiar:
-        return maker.id
-    return corpus_ids, validation.part, validation.size, recipe.get("validation", {}).get("bleu_tokenizer")
+    depends_on_vocabulary = metric is not None and not get_metric(metric).needs_decoding
+    if not validation.is_comparable or depends_on_vocabulary or len(corpus_ids) < len(validation.corpora):
+        return metric, maker.id
+    return metric, corpus_ids, validation.part, validation.size, validation.bleu_tokenizer

@@ -39,7 +39,7 @@ class Output:
         return cls(translation.text, codes, translation.num_terms)
 
 
-def count_warnings(outputs: Iterable[Output]) -> dict[WarningCode, int]:
+def count_warnings(outputs: Iterable[Output]) -> dict[str, int]:
     """Return how often each warning was given, the commonest first."""
     return dict(Counter(code for output in outputs for code in output.warnings).most_common())
 

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.ml.tasks.table import RECIPE, Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.ml.tasks.train.conflicts import ALREADY_RUN
 from tolmach.ml.training.checkpoints.checkpoint import RECIPE as RECIPE_FILE
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
@@ -17,7 +18,7 @@ from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 MAX_RECIPE_BYTES = 64 * 1024
 
 
-def parse_recipe(document: bytes) -> Recipe:
+def parse_recipe(document: bytes) -> JobRecipe:
     if len(document) > MAX_RECIPE_BYTES:
         raise InputError(f"A recipe may have at most {MAX_RECIPE_BYTES:,} bytes. Is this the right file?")
     content = load_document(document)
@@ -32,7 +33,7 @@ def parse_recipe(document: bytes) -> Recipe:
         raise FieldErrors(error.errors()) from None
 
 
-def read_recipe(checkpoint: Checkpoint) -> Recipe:
+def read_recipe(checkpoint: Checkpoint) -> JobRecipe:
     """Return the resolved recipe of the job that has made a checkpoint. Rules added since then are not applied."""
     return RECIPE.validate_python(json.loads(checkpoint.verified(RECIPE_FILE).read_bytes()), context=ALREADY_RUN)
 

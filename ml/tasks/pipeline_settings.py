@@ -12,12 +12,12 @@ from tolmach.ml.translation.options import SplitMode, TextFormat, TextOptions
 
 
 class PipelineSettings(Settings):
-    """Each has the meaning that it has in a request to `/translate`."""
+    """The options of the pipeline that serves a model. Each means what it means in a request to `/translate`."""
 
     raw: bool = False
-    """Each segment goes to the model whole and as it is, and not through the pipeline that serves the model."""
+    """Whether each segment goes to the model whole and as it is, and not through the pipeline that serves the model."""
     glossary: GlossaryReference | None = None
-    """The terms to translate with. A name is fixed to one glossary when the job is submitted."""
+    """The glossary to translate with. A name is fixed to one glossary when the job is submitted."""
     format: TextFormat = TextOptions().format
     """The markup that the segments are in."""
     split: SplitMode = TextOptions().split
@@ -25,16 +25,22 @@ class PipelineSettings(Settings):
 
     @model_validator(mode="after")
     def _raw_stands_alone(self) -> Self:
-        if self.raw and (self.glossary or self.format != "text"):
-            raise field_error("A raw segment has no glossary and no format. Leave 'raw' out, or the other.")
+        if self.raw and self.needs_pipeline:
+            raise field_error("A raw segment has no glossary and no format. Leave out either 'raw' or those.")
         return self
 
+    @property
+    def needs_pipeline(self) -> bool:
+        """Whether a glossary or a format is asked for, which a raw model cannot have."""
+        return bool(self.glossary) or self.format != "text"
+
     def text_options(self, search: SearchOptions) -> TextOptions:
+        """Return the options of a request that has these settings and this search."""
         return TextOptions(**dict(search), raw=self.raw, format=self.format, split=self.split)
 
     def validate_model(self, name: str, always_raw: bool) -> None:
         """Refuse a glossary or a format for a model whose texts never go through the pipeline."""
-        if always_raw and (self.glossary or self.format != "text"):
+        if always_raw and self.needs_pipeline:
             raise InputError(
                 f"{name} takes each text whole and as it is (decoding.raw), so it has no formats or glossaries. "
                 f"Leave {'glossary' if self.glossary else 'format'!r} out."

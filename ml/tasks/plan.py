@@ -13,13 +13,14 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.screening import Screening, UnseenExamples, select_unseen, write_validation_half
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.tasks.table import AnyRecipe, Recipe
+from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import AnyRecipe
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
-ARTIFACTS = "artifacts"  # within an attempt's folder: files for the user
-SCRATCH = "scratch"  # within it too: of no use once the attempt has ended
-NEW_CORPUS = "corpus"  # likewise: what a `translate` job has made
-PARTS = "parts"  # likewise: its work so far, which later attempts take up
+# Folders within an attempt's:
+ARTIFACTS = "artifacts"  # files for the user
+SCRATCH = "scratch"  # files that are of no use once the attempt has ended
+
 EXAMPLES = "examples.jsonl"  # among an attack's artifacts
 
 
@@ -59,7 +60,7 @@ class Plan(BaseModel):
     earlier_attempts: list[Path] = []  # their folders
     import_folder: Path | None = None  # that a recipe may read models from
 
-    def announce(self, resolved: Recipe, report: Report, scope: ModelSignature | None = None) -> None:
+    def announce(self, resolved: JobRecipe, report: Report, scope: ModelSignature | None = None) -> None:
         """The recipe with every automatic choice made, and of an import what its model has turned out to be."""
         report(RecipeResolved(recipe=resolved.model_dump(), signature=scope))
         (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))
@@ -78,6 +79,10 @@ class Plan(BaseModel):
         return (
             select_unseen(name, examples, self.screening, heartbeat) if self.screening else UnseenExamples(examples, {})
         )
+
+    def label(self, model: str) -> str:
+        """Return the name by which people know one of the job's models."""
+        return self.labels.get(model, model)
 
     def possibly_seen(self, model: str) -> dict[str, Path]:
         """Return the model's training corpora that may have test examples. After a screening, none has."""

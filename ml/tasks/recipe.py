@@ -43,6 +43,10 @@ class ResourceSettings(Settings):
     priority: Integer = Field(0, ge=-100, le=100)
     """A job with a higher priority goes first in the queue. It never stops a running job."""
 
+    def for_one_process(self) -> dict[str, Any]:
+        """Return the section `resources` of a child that has one process, on the same device and at this priority."""
+        return self.model_dump(include={"device", "priority"})
+
 
 class OneProcess(ResourceSettings):
     """Where the job runs, and its place in the queue."""
@@ -94,6 +98,11 @@ class JobRecipe(Settings):
     def used_for(self, *uses: InputUse) -> list[str]:
         """Return the names of the inputs that the job or its children use in any of these ways."""
         return [item.name for item in self.inputs() if item.use in uses]
+
+    @property
+    def has_gate(self) -> bool:
+        """Whether the job's version is served only if it passes a gate."""
+        return bool(self.used_for("gate"))
 
     def with_values(self, values: Mapping[str, object]) -> Self:
         """Return a copy with the fields at these dotted paths changed.

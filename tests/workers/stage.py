@@ -50,20 +50,40 @@ class Stage:
                 setattr(job, name, value)
 
     def judge(self, child, served, candidate, p_value):
-        scores = [{"score": served}, {"score": candidate, "difference": candidate - served, "p_value": p_value}]
-        systems = [{"scores": dict.fromkeys(["bleu", "ter", "cer"], score), "warnings": []} for score in scores]
-        self.play(child, "succeeded", result={"systems": systems, "sentences": 60, "left_out": {"trained_on": 40}})
+        """Let an evaluation succeed with these scores, under every metric."""
+        uncertainty = {"interval": [0, 100], "signature": ""}
+        test = {"difference": candidate - served, "p_value": p_value, "significant": p_value < 0.05}
+        systems = [
+            {
+                "name": "m",
+                "scores": dict.fromkeys(["bleu", "ter", "cer"], score | uncertainty),
+                "by_length": [],
+                "warnings": [],
+            }
+            for score in ({"score": served}, {"score": candidate} | test)
+        ]
+        corpus = {"sentences": 60, "left_out": {"trained_on": 40}, "source_language": "de", "target_language": "en"}
+        self.play(child, "succeeded", result=corpus | {"systems": systems})
 
     def attacked(self, child, clean, attacked, served=None):
-        """`served` is the clean and the attacked score through the pipeline."""
+        """Let an attack succeed with these scores. `served` is the clean and the attacked one through the pipeline."""
         rest = {
             "model": child.recipe["model"],
-            "source_chrf": 90,
-            "edit_rate": 0.1,
-            "success_rate": 0.5,
-            "warnings": [],
+            "method": child.recipe["method"]["kind"],
+            "engine": "pytorch",
+            "space": "text",
             "sentences": 60,
             "left_out": {},
+            "source_chrf": 90,
+            "relative_decrease": 0.1,
+            "edit_rate": 0.1,
+            "success_rate": 0.5,
+            "success_rate_without_references": 0.5,
+            "queries_per_sentence": 1,
+            "p_value": {"bleu": 0.01},
+            "spread": {"source_chrf": None, "relative_decrease": None},
+            "worst": [],
+            "warnings": [],
             "served": served and _damage(*served),
         }
         self.play(child, "succeeded", result=_damage(clean, attacked) | rest)

@@ -4,8 +4,8 @@ import pytest
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.cli.summaries import summary
 from tolmach.ml.data.corpora.screening import TOO_FEW_UNSEEN
+from tolmach.ml.tasks.gate.result import GateVerdict
 from tolmach.store.errors import Conflict
 from tolmach.store.model import lineage, models
 
@@ -106,8 +106,10 @@ def test_too_few_unseen_sentences_are_a_refusal_and_no_failure(stage):
 
 def test_a_stored_verdict_is_told_with_what_it_lacked():
     def told(**gate):
-        return summary("import", {"parameters": 1, "gate": {"promoted": True, "reason": "So."} | gate})
+        return GateVerdict.model_validate({"promoted": True, "reason": "So."} | gate).summary()
 
     assert "Served without any check." in told(against=None, checks=[])
-    seen = told(against="m:1", checks=[{"corpus": "val", "passed": True, "warnings": ["All occur in 'train'."]}])
+    scores = {"evaluation": "1", "metric": "bleu", "served": 1, "candidate": 9, "p_value": 0.01, "max_loss": None}
+    check = scores | {"corpus": "val", "passed": True, "warnings": ["All occur in 'train'."]}
+    seen = told(against="m:1", checks=[check])
     assert "also judged on sentences that a model had seen.\nval: All occur in 'train'." in seen

@@ -41,8 +41,8 @@ def test_base_hardened_and_controls_each_get_a_fresh_attack_and_the_old_one(stag
         stage.attacked(second[name], 31, attacked)
     job = stage.step(job_id)[0]
     base, hardened, control = (report := job.result["hardening"])["models"].values()
-    assert (job.state, report["corpus"], base["attacked"]) == ("succeeded", "test", {"bleu": 20})
-    assert (hardened["won_back"], hardened["clean_cost"], hardened["replayed"]) == (0.6, 0.5, {"bleu": 28})
+    assert (job.state, report["corpus"], base["attacked"]["bleu"]) == ("succeeded", "test", 20)
+    assert (hardened["won_back"], hardened["clean_cost"], hardened["replayed"]["bleu"]) == (0.6, 0.5, 28)
     assert (control["won_back"], control["clean_cost"]) == (0.1, -1)
 
 

@@ -29,8 +29,8 @@ from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.tasks.attack.agents import train_agent
 from tolmach.ml.tasks.attack.recipe import AttackRecipe
+from tolmach.ml.tasks.checks import choose_test_direction
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Tally
-from tolmach.ml.tasks.evaluate.recipe import check_test
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, Plan
 from tolmach.ml.training.devices import choose_device
@@ -40,7 +40,7 @@ from tolmach.ml.training.distributed.process_group import ProcessGroup
 def attack(recipe: AttackRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
     checkpoint, corpus = ModelCheckpoint(plan.checkpoints[recipe.model]), Corpus(plan.corpora[recipe.data.test])
     require_attackable(recipe.method.kind, checkpoint)
-    languages = check_test(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.signature()})
+    languages = choose_test_direction(recipe.data.test, corpus.manifest, {recipe.model: checkpoint.signature()})
     checkpoint = checkpoint.with_direction(languages)
     heartbeat = Heartbeat(report)
     selection = process_group.run_on_main(lambda: _test_examples(recipe, plan, languages, heartbeat))

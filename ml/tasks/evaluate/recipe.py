@@ -1,13 +1,11 @@
-"""The recipe that compares models, and the gate that acts on such a comparison."""
+"""The recipe that compares models on a test corpus."""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, model_validator
 
-from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.settings import (
     CorpusReference,
     FileReference,
@@ -18,8 +16,6 @@ from tolmach.ml.core.settings import (
     Settings,
     text_or,
 )
-from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.data.corpora.corpus import CorpusManifest
 from tolmach.ml.families.family import TextFamily
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.metrics.metric import BleuTokenizer
@@ -27,16 +23,14 @@ from tolmach.ml.metrics.table import TextMetricName
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 
-MAX_TEST_PAIRS = 20_000  # the bootstrap takes 8 KB for each
-
 
 class OutputFile(Settings):
     """Another system's translations."""
 
     name: Name
-    """For the report."""
+    """The system's name in the report."""
     file: FileReference
-    """An upload, with a line for each line of the test corpus."""
+    """An uploaded file, with a line for each line of the test corpus."""
 
 
 class TestData(Settings):
@@ -52,12 +46,12 @@ class RerankSettings(Settings):
     model: ModelReference
     """A language model of the target language."""
     weight: Number | None = Field(None, ge=0, le=100)
-    """Of its log-probability per token, beside the translation's score."""
+    """The weight of the language model's log-probability per token, which is added to the translation's score."""
     valid: CorpusReference | None = None
-    """In place of that: the corpus on which the weight is tuned, by the first metric."""
+    """The corpus on which to tune the weight, by the first metric. Give this in place of `weight`."""
 
     @model_validator(mode="after")
-    def _given_or_tuned(self) -> Self:
+    def _has_weight_or_corpus(self) -> Self:
         if (self.weight is None) == (self.valid is None):
             raise field_error("Give the 'weight', or the corpus 'valid' to tune it on.")
         return self
@@ -68,16 +62,16 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
 
     kind: Literal["evaluate"]
     name: Name = "evaluation"
-    """For the list of jobs."""
+    """The job's name in the list of jobs."""
     models: list[Annotated[ModelReference | OutputFile, WrapValidator(text_or(Reference, OutputFile))]] = Field(
         min_length=1, max_length=20
     )
-    """Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
+    """The systems to score: models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline."""
     data: TestData
     metrics: list[TextMetricName] = Field(["bleu", "chrf", "ter"], min_length=1, max_length=20)
-    """Each comes with its interval, and a test against the baseline."""
+    """The metrics to score by. Each score comes with its confidence interval, and a test against the baseline."""
     bleu_tokenizer: BleuTokenizer | None = None
-    """sacreBLEU's. Automatic: from the target language."""
+    """The sacreBLEU tokenizer with which BLEU finds words. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()
     rerank: RerankSettings | None = None
     resources: OneProcess = OneProcess()
@@ -92,8 +86,9 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
             raise field_error("Reranking needs a model that searches for several translations. Raise search.beam_size.")
         return self
 
-    def translators(self) -> dict[str, str]:
-        return {f"models.{n}": system for n, system in enumerate(self.models) if isinstance(system, str)}
+    def translators(self) -> list[str]:
+        """Return the references of the systems that are models, and not files of output."""
+        return [system for system in self.models if isinstance(system, str)]
 
     def searches(self, families: Mapping[str, TextFamily[Any]]) -> dict[str, SearchOptions]:
         """Return each model's search. Beside one that decodes in parallel, the others search as they would alone."""
@@ -120,21 +115,3 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
             yield JobInput("model", "search.parallel.judge", self.search.judge)
         if self.glossary:
             yield JobInput("glossary", "glossary", self.glossary)
-
-
-def check_test(name: str, corpus: CorpusManifest, models: Mapping[str, ModelSignature]) -> LanguagePair:
-    """The direction in which these models can be compared on the corpus."""
-    if corpus.size > MAX_TEST_PAIRS:
-        raise InputError(
-            f"{name!r} has {corpus.size:,} pairs, but a test corpus may have {MAX_TEST_PAIRS:,}. Use a part."
-        )
-    for model, scope in models.items():
-        scope.require_translator(model)
-        scope.require_fields_in(corpus.fields, name)
-    first = next(iter(models.values()), None)
-    languages = corpus.direction_for(first, name) if first else corpus.languages
-    corpus.require_parallel(languages, name)
-    for model, scope in models.items():
-        if not scope.has_direction(languages):
-            raise InputError(f"{model} translates {scope}, but the first model translates {languages}.")
-    return languages

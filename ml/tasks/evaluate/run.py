@@ -2,9 +2,9 @@
 
 import json
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
@@ -20,204 +20,243 @@ from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus, scores_by_length
 from tolmach.ml.metrics.significance import compare_systems
 from tolmach.ml.metrics.table import get_metric
+from tolmach.ml.tasks.checks import choose_test_direction
 from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output, Tally, count_warnings
-from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, OutputFile, check_test
+from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, OutputFile
 from tolmach.ml.tasks.evaluate.reranking import Reranker, SearchCache
+from tolmach.ml.tasks.evaluate.result import (
+    ChangedSentence,
+    EvaluatedSentence,
+    EvaluatedSystem,
+    EvaluateResult,
+    TermUse,
+    TrainingOverlap,
+    UsedGlossary,
+)
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 
 LISTED_CHANGES = 10
 SENTENCE_METRIC = "chrf"  # of the common metrics, it says the most about one sentence
+_MAX_OUTPUT_BYTES = 10**8  # of another system's file
 
 
 @dataclass
 class _System:
-    facts: dict[str, Any]  # for the job's result
+    """One system's outputs, and its part of the result, which is filled in as the job goes on."""
+
     outputs: list[Output]
-    warnings: list[str] = field(default_factory=list)
+    entry: EvaluatedSystem
 
-    @property
-    def texts(self) -> list[str]:
-        return [output.text for output in self.outputs]
+    @classmethod
+    def named(cls, name: str, outputs: list[Output]) -> "_System":
+        """Return a system that has no scores yet."""
+        return cls(outputs, EvaluatedSystem(name=name, scores={}, by_length=[], warnings=[]))
 
 
-def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any]:
-    corpus, heartbeat = Corpus(plan.corpora[recipe.data.test]), Heartbeat(report)
-    checkpoints = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.translators().values()}
-    scopes = {name: checkpoint.signature() for name, checkpoint in checkpoints.items()}
+def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> EvaluateResult:
+    """Translate the test corpus with each model, and score every system against the first."""
+    heartbeat = Heartbeat(report)
+    corpus = Corpus(plan.corpora[recipe.data.test])
+    checkpoints = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.translators()}
+    signatures = {name: checkpoint.signature() for name, checkpoint in checkpoints.items()}
     searches = recipe.searches({name: checkpoint.family for name, checkpoint in checkpoints.items()})
-    languages = check_test(recipe.data.test, corpus.manifest, scopes)
-    selection = plan.test_examples(recipe.data.test, languages, heartbeat)
-    examples = selection.examples
-    recipe = recipe.model_copy(
-        update={"bleu_tokenizer": choose_bleu_tokenizer(languages.target, recipe.bleu_tokenizer)}
-    )
-    reranker = Reranker(recipe, plan, scopes, languages, heartbeat) if recipe.rerank else None
+    direction = choose_test_direction(recipe.data.test, corpus.manifest, signatures)
+    unseen = plan.test_examples(recipe.data.test, direction, heartbeat)
+    examples = unseen.examples
+
+    bleu_tokenizer = choose_bleu_tokenizer(direction.target, recipe.bleu_tokenizer)
+    recipe = recipe.model_copy(update={"bleu_tokenizer": bleu_tokenizer})
+    reranker = Reranker(recipe, plan, signatures, direction, heartbeat) if recipe.rerank else None
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
     plan.announce(recipe, report)
     report(Started(step=0, fraction=0))
 
     # The files first, so that one that does not fit fails the job at once.
-    systems: dict[str | OutputFile, list[_System]] = {
-        system: [_from_file(system, plan.files[system.file], examples, corpus.manifest.lines)]
-        for system in recipe.models
-        if isinstance(system, OutputFile)
-    }
-    segments_each = len(examples) + (reranker.num_segments(examples) if reranker else 0)
-    test = _Test(
-        recipe, plan, languages, examples, reranker, on_gpu, Tally(report, len(searches) * segments_each), heartbeat
-    )
+    systems: dict[str | OutputFile, list[_System]] = {}
+    for system in recipe.models:
+        if isinstance(system, OutputFile):
+            lines = _read_outputs(plan.files[system.file], examples, corpus.manifest.lines)
+            systems[system] = [_System.named(system.name, [Output(line) for line in lines])]
+    segments_per_model = len(examples) + (reranker.num_segments(examples) if reranker else 0)
+    progress = Tally(report, len(searches) * segments_per_model)
+    evaluator = _Evaluator(recipe, plan, direction, examples, reranker, on_gpu, progress, heartbeat)
     for name, search in searches.items():
-        systems[name] = test.run(name, search)
+        systems[name] = evaluator.translate(name, search)
 
-    glossary = {"id": recipe.glossary, "name": plan.glossaries[recipe.glossary].name} if recipe.glossary else None
-    return {
-        "sentences": len(examples),
-        "left_out": selection.left_out,
-        "source_language": languages.source,
-        "target_language": languages.target,
-        "raw": recipe.raw,
-        "glossary": glossary,
-        "higher_is_better": {name: get_metric(name).higher_is_better for name in recipe.metrics},
-        "systems": test.compare([system for name in recipe.models for system in systems[name]]),
-    }
+    glossary = None
+    if recipe.glossary:
+        glossary = UsedGlossary(id=recipe.glossary, name=plan.glossaries[recipe.glossary].name)
+    return EvaluateResult(
+        sentences=len(examples),
+        left_out=unseen.left_out,
+        source_language=direction.source,
+        target_language=direction.target,
+        raw=recipe.raw,
+        glossary=glossary,
+        higher_is_better={name: get_metric(name).higher_is_better for name in recipe.metrics},
+        systems=evaluator.compare([system for name in recipe.models for system in systems[name]]),
+    )
 
 
 @dataclass(frozen=True)
-class _Test:
-    """The test corpus, with all that the job's models share."""
+class _Evaluator:
+    """Translates and scores the test corpus, with all that the job's models share."""
 
     recipe: EvaluateRecipe  # resolved
     plan: Plan
-    languages: LanguagePair
+    direction: LanguagePair
     examples: list[Example]
     reranker: Reranker | None
     on_gpu: bool
-    tally: Tally
+    progress: Tally
     heartbeat: Heartbeat
 
-    @cached_property
-    def index(self) -> OverlapIndex:
-        return OverlapIndex(self.examples, self.heartbeat)
-
-    def run(self, name: str, search: SearchOptions) -> list[_System]:
+    def translate(self, model: str, search: SearchOptions) -> list[_System]:
         """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
-        wrap_engine = SearchCache().around if self.reranker else None
+        wrap_engine = SearchCache().wrap if self.reranker else None
         translator = BulkTranslator(
-            name, self.recipe, search, self.languages, self.plan, self.on_gpu, self.heartbeat, wrap_engine
+            model, self.recipe, search, self.direction, self.plan, self.on_gpu, self.heartbeat, wrap_engine
         )
-        label = self.plan.labels.get(name, name)
-        facts = {"name": label, "model": name, "engine": translator.engine, "raw": translator.raw}
-
         started = time.perf_counter()
-        outputs = translator.translate_in_chunks(self.examples, self.tally.add)
-        speed = len(outputs) / (time.perf_counter() - started)
-        plain = self._system(facts | {"sentences_per_second": speed}, outputs, name, self.index)
+        outputs = translator.translate_in_chunks(self.examples, self.progress.add)
+        seconds = time.perf_counter() - started
+
+        plain = self._describe(self.plan.label(model), model, translator, outputs)
+        plain.entry.sentences_per_second = len(outputs) / seconds
+        self._note_overlap(plain.entry, model, self._test_index)
         if self.reranker is None:
             return [plain]
 
         language_model = self.reranker.language_model
-        outputs, rerank = self.reranker.translate(translator, self.examples, self.tally.add)
-        facts |= {"name": f"{label} + {self.plan.labels.get(language_model, language_model)}", "rerank": rerank}
+        outputs, rerank = self.reranker.translate(translator, self.examples, self.progress.add)
+        reranked = self._describe(f"{plain.entry.name} + {self.plan.label(language_model)}", model, translator, outputs)
+        reranked.entry.rerank = rerank
         targets = [Example(example.line, example.target, "") for example in self.examples]
-        return [plain, self._system(facts, outputs, language_model, OverlapIndex(targets, self.heartbeat))]
+        self._note_overlap(reranked.entry, language_model, OverlapIndex(targets, self.heartbeat))
+        return [plain, reranked]
 
-    def compare(self, systems: list[_System]) -> list[dict[str, Any]]:
-        """Score the systems, write the table of their sentences, and return each one's part of the result."""
+    def compare(self, systems: list[_System]) -> list[EvaluatedSystem]:
+        """Score the systems against the first, write the table of their sentences, and return their entries."""
         statistics = [self._measure(system) for system in systems]
-        scores: list[dict[str, Any]] = [{} for _ in systems]
-        for name in dict.fromkeys(self.recipe.metrics):
-            baseline, compared = compare_systems(statistics[0][name], [measured[name] for measured in statistics[1:]])
-            for system_scores, score in zip(scores, [baseline, *compared], strict=True):
-                system_scores[name] = score.model_dump(mode="json")
-        chrf = [measured[SENTENCE_METRIC].segment_scores() for measured in statistics]  # [systems, sentences]
-        _write_table(self.plan, self.examples, systems, chrf)
+        chrf = [by_metric[SENTENCE_METRIC].segment_scores() for by_metric in statistics]  # [systems, sentences]
+        self._write_table(systems, chrf)
 
-        by_length = [list(map(dict, scores_by_length(measured, self.examples))) for measured in statistics]
-        return [
-            system.facts
-            | {"scores": scores[n], "by_length": by_length[n], "warnings": system.warnings}
-            | (_largest_changes(self.examples, systems[0], system, chrf[0], chrf[n]) if n else {})
-            for n, system in enumerate(systems)
-        ]
+        # Copies, because a model that the recipe names twice is one system, and only its first entry is the baseline.
+        entries = [system.entry.model_copy(deep=True) for system in systems]
+        for name in dict.fromkeys(self.recipe.metrics):
+            baseline, compared = compare_systems(statistics[0][name], [by_metric[name] for by_metric in statistics[1:]])
+            for entry, score in zip(entries, [baseline, *compared], strict=True):
+                entry.scores[name] = score
+        for entry, by_metric in zip(entries, statistics, strict=True):
+            entry.by_length = scores_by_length(by_metric, self.examples)
+        for entry, system, system_chrf in zip(entries[1:], systems[1:], chrf[1:], strict=True):
+            gains = [after - before for before, after in zip(chrf[0], system_chrf, strict=True)]
+            entry.largest_gains = self._largest_changes(systems[0], system, gains, sign=1)
+            entry.largest_losses = self._largest_changes(systems[0], system, gains, sign=-1)
+        return entries
+
+    @cached_property
+    def _test_index(self) -> OverlapIndex:
+        return OverlapIndex(self.examples, self.heartbeat)
+
+    def _describe(self, name: str, model: str, translator: BulkTranslator, outputs: list[Output]) -> _System:
+        """Return the system of a model's outputs, with the counts of its refusals, warnings and terms."""
+        refusals = [output.refusal for output in outputs if output.refusal]
+        warnings = []
+        if refusals:
+            warnings.append(f"{refusals[0]} Segments that were refused, and are scored as blank: {len(refusals):,}.")
+        entry = EvaluatedSystem(
+            name=name,
+            model=model,
+            engine=translator.engine,
+            raw=translator.raw,
+            refused=len(refusals),
+            warning_counts=count_warnings(outputs),
+            terms=_count_terms(outputs) if self.recipe.glossary else None,
+            scores={},
+            by_length=[],
+            warnings=warnings,
+        )
+        return _System(outputs, entry)
+
+    def _note_overlap(self, entry: EvaluatedSystem, model: str, index: OverlapIndex) -> None:
+        """Count the indexed sentences that the model has trained on, and warn of them."""
+        trained_on = self.plan.possibly_seen(model)
+        entry.warnings += index.warnings(trained_on)
+        overlap = index.search_corpora(trained_on.values())
+        entry.overlap = TrainingOverlap(exact=len(overlap.exact), near=len(overlap.near))
 
     def _measure(self, system: _System) -> dict[str, CorpusStatistics]:
         """Return the system's statistics under the recipe's metrics, and the one that single sentences are shown by."""
         tokenizer = resolved_value(self.recipe.bleu_tokenizer)
+        texts = [output.text for output in system.outputs]
         names = dict.fromkeys([*self.recipe.metrics, SENTENCE_METRIC])
-        return {name: measure_corpus(name, system.texts, self.examples, tokenizer, self.heartbeat) for name in names}
+        return {name: measure_corpus(name, texts, self.examples, tokenizer, self.heartbeat) for name in names}
 
-    def _system(self, facts: dict[str, Any], outputs: list[Output], model: str, unseen: OverlapIndex) -> _System:
-        """Return a model's outputs with their counts and warnings. It must not have trained on `unseen`."""
-        warnings = []
-        if refusals := [output.refusal for output in outputs if output.refusal]:
-            warnings.append(f"{refusals[0]} Segments that were refused, and are scored as blank: {len(refusals):,}.")
-        trained_on = self.plan.possibly_seen(model)
-        warnings += unseen.warnings(trained_on)
-        overlap = unseen.search_corpora(trained_on.values())
-        terms = _term_use(outputs) if self.recipe.glossary else None
-        counts = {"refused": len(refusals), "warning_counts": count_warnings(outputs), "terms": terms}
-        seen = {"overlap": {"exact": len(overlap.exact), "near": len(overlap.near)}}
-        return _System(facts | counts | seen, outputs, warnings)
+    def _write_table(self, systems: list[_System], chrf: list[list[float]]) -> None:
+        with (self.plan.folder / ARTIFACTS / "sentences.jsonl").open("w", encoding="utf-8") as table:
+            for index, example in enumerate(self.examples):
+                row = EvaluatedSentence(
+                    line=example.line,
+                    source=example.source_with_fields,
+                    references=list(example.references),
+                    outputs=[system.outputs[index].text for system in systems],
+                    chrf=[scores[index] for scores in chrf],
+                    warnings=[list(system.outputs[index].warnings) for system in systems],
+                )
+                table.write(json.dumps(row.to_json(), ensure_ascii=False) + "\n")
+
+    def _largest_changes(
+        self, baseline: _System, system: _System, gains: Sequence[float], sign: int
+    ) -> list[ChangedSentence]:
+        """Return the sentences with the largest gains in chrF over the baseline, or with a `sign` of -1 the losses."""
+        changed = [index for index, gain in enumerate(gains) if sign * gain > 0]
+        changed.sort(key=lambda index: -abs(gains[index]))
+        return [
+            ChangedSentence(
+                line=self.examples[index].line,
+                source=self.examples[index].source_with_fields,
+                reference=self.examples[index].target,
+                baseline_output=baseline.outputs[index].text,
+                output=system.outputs[index].text,
+                chrf_difference=gains[index],
+            )
+            for index in changed[:LISTED_CHANGES]
+        ]
 
 
-def _term_use(outputs: list[Output]) -> dict[str, float | None]:
+def _count_terms(outputs: list[Output]) -> TermUse:
     """Return how often the sources have a term of the glossary, and how often the outputs have its translation."""
     total = sum(output.num_terms for output in outputs)
     used = total - sum(output.warnings.count("term_missing") for output in outputs)
-    return {"total": total, "used": used, "share": used / total if total else None}
+    return TermUse(total=total, used=used, share=used / total if total else None)
 
 
-def _from_file(system: OutputFile, file: TextFile, examples: list[Example], original_lines: int | None) -> _System:
-    """Read another system's output, which has a line for each pair, or for each line of the corpus's files."""
-    lines = list(read_lines(file, FileLimits(unpacked_bytes=10**8)))
+def _read_outputs(file: TextFile, examples: list[Example], original_lines: int | None) -> list[str]:
+    """Return another system's output for each example.
+
+    The file has a line for each pair, or one for each of the `original_lines` of the corpus's own files.
+    """
+    lines = list(read_lines(file, FileLimits(unpacked_bytes=_MAX_OUTPUT_BYTES)))
     # Blank lines at the end may be an editor's, or the system's last outputs.
-    counts = range(max((n for n, line in enumerate(lines, 1) if line.strip()), default=0), len(lines) + 1)
-    readings = [lines[: len(examples)]] if len(examples) in counts else []
-    if original_lines and original_lines in counts:
+    last_with_text = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
+    possible_counts = range(last_with_text, len(lines) + 1)
+    readings = []
+    if len(examples) in possible_counts:
+        readings.append(lines[: len(examples)])
+    if original_lines and original_lines in possible_counts:
         readings.append([lines[example.line - 1] for example in examples])
-    if readings and readings[0] != readings[-1]:
+
+    if not readings:
+        raise InputError(
+            f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for "
+            "each."
+        )
+    if readings[0] != readings[-1]:
         raise InputError(
             f"{file.name} ends in blank lines, so it could have a line for each pair or for each line of the corpus's "
             f"files. Give exactly {len(examples):,} lines, one for each pair."
         )
-    if readings:
-        return _System({"name": system.name}, list(map(Output, readings[0])))
-    raise InputError(
-        f"{file.name} has {len(lines):,} lines, but the test corpus has {len(examples):,} pairs. Give a line for each."
-    )
-
-
-def _write_table(plan: Plan, examples: list[Example], systems: list[_System], chrf: list[list[float]]) -> None:
-    with (plan.folder / ARTIFACTS / "sentences.jsonl").open("w", encoding="utf-8") as table:
-        for n, example in enumerate(examples):
-            row = {
-                "line": example.line,
-                "source": example.source_with_fields,
-                "references": example.references,
-                "outputs": [system.outputs[n].text for system in systems],
-                "chrf": [scores[n] for scores in chrf],
-                "warnings": [system.outputs[n].warnings for system in systems],
-            }
-            table.write(json.dumps(row, ensure_ascii=False) + "\n")
-
-
-def _largest_changes(
-    examples: list[Example], baseline: _System, system: _System, before: list[float], after: list[float]
-) -> dict[str, Any]:
-    def rows(sign: int) -> list[dict[str, Any]]:
-        changed = [n for n in range(len(examples)) if sign * (after[n] - before[n]) > 0]
-        return [
-            {
-                "line": examples[n].line,
-                "source": examples[n].source_with_fields,
-                "reference": examples[n].target,
-                "baseline_output": baseline.outputs[n].text,
-                "output": system.outputs[n].text,
-                "chrf_difference": after[n] - before[n],
-            }
-            for n in sorted(changed, key=lambda n: sign * (before[n] - after[n]))[:LISTED_CHANGES]
-        ]
-
-    return {"largest_gains": rows(1), "largest_losses": rows(-1)}
+    return readings[0]

@@ -15,29 +15,32 @@ from tolmach.ml.tasks.recipe import JobInput
 
 
 class Safeguard(Settings):
+    """A corpus on which the new version may lose only so much against its opponent."""
+
     corpus: CorpusReference
-    """A test corpus."""
+    """The test corpus."""
     max_loss: Number = Field(ge=0, le=100)
-    """Points of the gate's metric that the new version may lose there."""
+    """The most points of the gate's metric that the new version may lose on the corpus."""
 
 
 class Robustness(Settings):
-    """Each version gets an attack of its own."""
+    """An attack that the new version must withstand. It and its opponent are each attacked anew."""
 
     corpus: CorpusReference
     """The test corpus to attack."""
     method: AnyTextMethod = Noise()
-    """How its sources are changed."""
+    """How the sources of the corpus are changed."""
     metric: TextMetricName = "bleu"
-    """That of `min_gain` and `max_decrease`."""
+    """The metric that `min_gain` and `max_decrease` refer to."""
     min_gain: Number = Field(0, ge=-100, le=100)
     """The least that the new version must gain on its opponent under attack. A negative number allows a loss."""
     max_decrease: Rate = 1
-    """The share of its own clean score that the attack may take. Where lower is better, it is the share of the
-    errors under attack that the attack may have caused."""
+    """The largest share of the new version's clean score that the attack may take. Where lower is better, it is the
+    share of the errors under attack that the attack may have caused."""
 
     @property
     def bounds_decrease(self) -> bool:
+        """Whether `max_decrease` sets a limit, which can be checked even without an opponent."""
         return self.max_decrease < 1
 
 
@@ -45,13 +48,13 @@ class GateSettings(PipelineSettings):
     """Serve the job's version only if it passes, on unseen sentences, against the served one or else its base."""
 
     better_on: CorpusReference | None = None
-    """The corpus on which it must be significantly better."""
+    """The corpus on which the new version must be significantly better than its opponent."""
     keeps: list[Safeguard] = Field([], max_length=10)
-    """Corpora on which it may lose only so much."""
+    """The corpora on which the new version may lose only so much."""
     withstands: list[Robustness] = Field([], max_length=10)
-    """Attacks that it must bear."""
+    """The attacks that the new version must withstand."""
     metric: TextMetricName = "bleu"
-    """That of `better_on` and `keeps`."""
+    """The metric that `better_on` and `keeps` refer to."""
     significance: Number = Field(0.05, ge=0.002, le=0.5)
     """The largest p-value of the paired bootstrap that counts as better."""
 
@@ -59,7 +62,7 @@ class GateSettings(PipelineSettings):
     def _asks_for_a_gain(self) -> Self:
         if not (self.better_on or self.withstands):
             raise field_error("Give the gate 'better_on', 'withstands' or both.")
-        if (self.glossary or self.format != "text") and not self.compared_on():
+        if self.needs_pipeline and not self.evaluated_corpora():
             raise field_error(
                 "A glossary and a format are for 'better_on' and 'keeps'. Give one of those, or leave them out."
             )
@@ -75,8 +78,15 @@ class GateSettings(PipelineSettings):
             yield JobInput("glossary", "gate.glossary", self.glossary, for_children=True)
 
     def corpora(self) -> dict[str, str]:
-        return self.compared_on() | {f"gate.withstands.{n}.corpus": own.corpus for n, own in enumerate(self.withstands)}
+        """Return the names of all the gate's corpora, by their paths in the recipe."""
+        corpora = self.evaluated_corpora()
+        for index, robustness in enumerate(self.withstands):
+            corpora[f"gate.withstands.{index}.corpus"] = robustness.corpus
+        return corpora
 
-    def compared_on(self) -> dict[str, str]:
-        kept = {f"gate.keeps.{n}.corpus": safeguard.corpus for n, safeguard in enumerate(self.keeps)}
-        return ({"gate.better_on": self.better_on} if self.better_on else {}) | kept
+    def evaluated_corpora(self) -> dict[str, str]:
+        """Return the names of the corpora of `better_on` and `keeps`, by their paths in the recipe."""
+        corpora = {"gate.better_on": self.better_on} if self.better_on else {}
+        for index, safeguard in enumerate(self.keeps):
+            corpora[f"gate.keeps.{index}.corpus"] = safeguard.corpus
+        return corpora

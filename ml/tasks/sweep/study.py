@@ -21,7 +21,7 @@ class Trial:
     pruned: bool
 
 
-def suggest(recipe: SweepRecipe, earlier: list[Trial]) -> dict[str, Any]:
+def suggest_values(recipe: SweepRecipe, earlier: list[Trial]) -> dict[str, Any]:
     """By Bergstra et al.'s (2011) tree-structured Parzen estimator."""
     return dict(_study(recipe, earlier).ask(_distributions(recipe)).params)
 

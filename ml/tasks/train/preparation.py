@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
 import numpy as np
 import torch
@@ -169,7 +169,7 @@ def prepare(
     recipe = hooks.resolve(recipe, circumstances)
     if reason := conflict(recipe):  # with an automatic choice
         raise InputError(reason)
-    plan.announce(cast(Any, recipe), report)
+    plan.announce(recipe, report)
     valid_pairs = sum(len(own.examples) for own in own_valid)
     facts = {
         "vocabulary_size": len(tokenizer),

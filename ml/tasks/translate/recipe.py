@@ -14,6 +14,10 @@ from tolmach.ml.tasks.recipe import JobInput, JobRecipe, OneProcess
 
 BACK_TRANSLATION_TAG = "back_translation"
 
+# Folders within an attempt's:
+NEW_CORPUS = "corpus"  # what the job has made
+PARTS = "parts"  # its work so far, which later attempts take up
+
 
 class TextData(Settings):
     """What to translate."""
@@ -21,9 +25,9 @@ class TextData(Settings):
     text: CorpusReference
     """Monolingual text in the model's source language, or a parallel corpus with that on either side."""
     source_language: Language | None = None
-    """With the next, it chooses among a multilingual model's pairs."""
+    """The language to translate from, which chooses among a multilingual model's pairs."""
     target_language: Language | None = None
-    """The language translated into."""
+    """The language to translate into, which chooses among a multilingual model's pairs."""
 
 
 class TranslateRecipe(JobRecipe, PipelineSettings):
@@ -33,17 +37,17 @@ class TranslateRecipe(JobRecipe, PipelineSettings):
 
     kind: Literal["translate"]
     name: Name
-    """Of the new corpus."""
+    """The name of the new corpus."""
     model: ModelReference
     """The model that translates: `news`, `news:3` or `news@ID`."""
     data: TextData
     purpose: Literal["distillation", "back_translation"] = "distillation"
-    """`back_translation` makes the output the source, and gives the corpus that tag."""
+    """What the corpus is for. `back_translation` makes the model's output the source, and gives the corpus that tag."""
     search: SearchOptions = SearchOptions()
     resources: OneProcess = OneProcess()
 
-    def direction(self, model: ModelSignature, text: CorpusManifest) -> LanguagePair:
-        """Refuses a model and a text that do not go together."""
+    def choose_direction(self, model: ModelSignature, text: CorpusManifest) -> LanguagePair:
+        """Return the direction in which the model translates the text. Refuse the two if they do not go together."""
         model.require_translator(self.model)
         languages = model.direction_between(self.data.source_language, self.data.target_language, "data.{}_language")
         text.require_language(languages.source, self.data.text)

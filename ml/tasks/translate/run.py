@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Report, Started
@@ -14,8 +13,9 @@ from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.corpus_translator import CHUNK, BulkTranslator, Output, Tally
-from tolmach.ml.tasks.plan import NEW_CORPUS, PARTS, Plan
-from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, TranslateRecipe
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, NEW_CORPUS, PARTS, TranslateRecipe
+from tolmach.ml.tasks.translate.result import TranslateResult
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.translation.results import WarningCode
@@ -27,65 +27,70 @@ _HARMFUL: dict[WarningCode, str] = {"incomplete": "cut_short", "untranslated": "
 
 def translate(
     recipe: TranslateRecipe, plan: Plan, report: Report, process_group: ProcessGroup
-) -> dict[str, Any] | None:
-    corpus, heartbeat = Corpus(plan.corpora[recipe.data.text]), Heartbeat(report)
-    languages = recipe.direction(ModelCheckpoint(plan.checkpoints[recipe.model]).signature(), corpus.manifest)
-    corpus = corpus.starting_in(languages.source, recipe.data.text)
+) -> TranslateResult | None:
+    """Translate the text and write the usable pairs as a corpus. Return None if asked to stop first."""
+    heartbeat = Heartbeat(report)
+    corpus = Corpus(plan.corpora[recipe.data.text])
+    direction = recipe.choose_direction(ModelCheckpoint(plan.checkpoints[recipe.model]).signature(), corpus.manifest)
+    corpus = corpus.starting_in(direction.source, recipe.data.text)
     if _earlier_part(plan, 0, raw=True):  # a corpus is of one kind throughout, even if the default has changed since
         recipe = recipe.model_copy(update={"raw": True})
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
-    translator = BulkTranslator(recipe.model, recipe, recipe.search, languages, plan, on_gpu, heartbeat)
+    translator = BulkTranslator(recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat)
     plan.announce(recipe, report)
 
     parts = _translate_parts(corpus, translator, plan, report)
     if parts is None:
         return None
 
-    backwards, selection = recipe.purpose == "back_translation", _Selection(translator.raw, heartbeat)
-    pairs = selection.pairs(corpus, (output for part in parts for output in _read_part(part)))
-    new_corpus = Corpus.write(
-        plan.folder / NEW_CORPUS,
-        (pair.reversed() for pair in pairs) if backwards else pairs,
-        languages.reversed() if backwards else languages,
-        BACK_TRANSLATION_TAG if backwards else None,
-    )
+    pair_filter = _PairFilter(translator.raw, heartbeat)
+    pairs = pair_filter.usable_pairs(corpus, (output for part in parts for output in _read_part(part)))
+    folder = plan.folder / NEW_CORPUS
+    if recipe.purpose == "back_translation":
+        new_corpus = Corpus.write(
+            folder, (pair.reversed() for pair in pairs), direction.reversed(), BACK_TRANSLATION_TAG
+        )
+    else:
+        new_corpus = Corpus.write(folder, pairs, direction)
     if len(new_corpus) == 0:
-        advice = "Check 'format'." if "refused" in selection.dropped else "Train the model for longer."
-        raise InputError(f"No sentence has a usable translation: {dict(selection.dropped)}. {advice}")
-    return {
-        "corpus": recipe.name,
-        "pairs": len(new_corpus),
-        "dropped": dict(selection.dropped),
-        "engine": translator.engine,
-        "raw": translator.raw,
-        "warning_counts": dict(selection.warning_counts.most_common()),
-    }
+        advice = "Check 'format'." if "refused" in pair_filter.dropped else "Train the model for longer."
+        raise InputError(f"No sentence has a usable translation: {dict(pair_filter.dropped)}. {advice}")
+    return TranslateResult(
+        corpus=recipe.name,
+        pairs=len(new_corpus),
+        dropped=pair_filter.dropped,
+        engine=translator.engine,
+        raw=translator.raw,
+        warning_counts=dict(pair_filter.warning_counts.most_common()),
+    )
 
 
 def _translate_parts(corpus: Corpus, translator: BulkTranslator, plan: Plan, report: Report) -> list[Path] | None:
     """Translate the chunks that no earlier attempt has done. Return the folders of all, or None if asked to stop."""
     starts = range(0, len(corpus), CHUNK)
     parts = {start: part for start in starts if (part := _earlier_part(plan, start, translator.raw))}
-    tally = Tally(report, len(corpus), sum(min(CHUNK, len(corpus) - start) for start in parts))
-    report(Started(step=tally.done, fraction=tally.done / tally.total))
+    already_done = sum(min(CHUNK, len(corpus) - start) for start in parts)
+    progress = Tally(report, len(corpus), already_done)
+    report(Started(step=progress.done, fraction=progress.done / progress.total))
     with stop_requests() as stop:
         for start in [start for start in starts if start not in parts]:
             if stop.is_set():
                 return None
             outputs = translator.translate(list(corpus.read(start, CHUNK)))
-            parts[start] = _part(plan.folder, start, translator.raw)
+            parts[start] = _part_folder(plan.folder, start, translator.raw)
             _write_part(parts[start], outputs)
-            tally.add(len(outputs))
+            progress.add(len(outputs))
     return [parts[start] for start in starts]
 
 
-def _part(attempt: Path, start: int, raw: bool) -> Path:
+def _part_folder(attempt: Path, start: int, raw: bool) -> Path:
     """Return the folder of a chunk's outputs, which is named for its place, its size and its kind."""
     return attempt / PARTS / f"{start}+{CHUNK}{'' if raw else '-served'}"
 
 
 def _earlier_part(plan: Plan, start: int, raw: bool) -> Path | None:
-    parts = (_part(attempt, start, raw) for attempt in plan.earlier_attempts)
+    """Return the folder in which an earlier attempt has stored this chunk's outputs, if any has."""
+    parts = (_part_folder(attempt, start, raw) for attempt in plan.earlier_attempts)
     return next(filter(Path.is_dir, parts), None)
 
 
@@ -100,6 +105,7 @@ def _write_part(part: Path, outputs: list[Output]) -> None:
 
 
 def _read_part(part: Path) -> Iterator[Output | None]:
+    """Yield the outputs that `_write_part` has stored, with None for each that was refused."""
     for row in json.loads((part / _OUTPUTS).read_bytes()):
         if row is None:
             yield None
@@ -109,15 +115,16 @@ def _read_part(part: Path) -> Iterator[Output | None]:
 
 
 @dataclass
-class _Selection:
+class _PairFilter:
     """Keeps the pairs that a model can learn from, and counts the rest by cause."""
 
     raw: bool
     heartbeat: Heartbeat
     dropped: Counter[str] = field(default_factory=Counter)
-    warning_counts: Counter[WarningCode] = field(default_factory=Counter)  # of the pairs that are kept
+    warning_counts: Counter[str] = field(default_factory=Counter)  # of the pairs that are kept
 
-    def pairs(self, corpus: Corpus, outputs: Iterable[Output | None]) -> Iterator[Example]:
+    def usable_pairs(self, corpus: Corpus, outputs: Iterable[Output | None]) -> Iterator[Example]:
+        """Yield each source with its output, unless that was refused (None), is faulty or is blank."""
         for example, output in zip(corpus, outputs, strict=True):
             self.heartbeat()
             if output is None:

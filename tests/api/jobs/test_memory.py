@@ -1,9 +1,10 @@
 from tests.api.problems import refusal
-from tests.store.rows import add_worker, do
+from tests.store.rows import add_worker
 from tests.support import toys
-from tolmach.api.jobs.memory_check import check_memory
+from tolmach.api.jobs.submission import DatabaseInstallation
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.tasks.table import RECIPE
+from tolmach.ml.tasks.train.checks import check_memory
 
 
 def recipe(model, **more):
@@ -13,7 +14,9 @@ def recipe(model, **more):
 def test_the_largest_device_that_the_job_could_get_decides(store):
     def fits(**resources):
         try:
-            do(store, check_memory, recipe({}, resources=resources), 10**8)  # 1.6 GB
+            with store.transaction() as db:
+                installation = DatabaseInstallation(db, store.artifacts, key=None)
+                check_memory(recipe({}, resources=resources), 10**8, installation)  # 1.6 GB
         except InputError:
             return False
         return True

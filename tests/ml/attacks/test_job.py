@@ -10,8 +10,8 @@ from sacrebleu import corpus_bleu
 import tolmach
 from tests.support import toys
 from tests.support.runner import stop_at
-from tolmach.cli.attack_summaries import attack_summary
 from tolmach.cli.demo.phrasebook import pairs
+from tolmach.cli.summaries import summary
 from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.core.events import Failed, Measured, Progressed, RecipeResolved, Saved, Stopped
 from tolmach.ml.inference.options import SearchOptions
@@ -103,11 +103,11 @@ def test_noise_is_scored_as_served_too_and_a_search_stays_raw(attack, runner, vi
     assert served["corpus_decrease"]["bleu"] == 1 - served["attacked"]["bleu"] / served["clean"]["bleu"]
     assert [figures["served"]["clean"] for figures in run.result["by_kind"].values()] == [served["clean"]] * 2
     scores = f"{served['clean']['bleu']:.1f} to {served['attacked']['bleu']:.1f}"
-    assert f"As served, BLEU went from {scores}" in attack_summary(run.result)
+    assert f"As served, BLEU went from {scores}" in summary("attack", run.result)
 
     searched = attack({"kind": "gradient", "max_edits": 1, "verify": 1})
     assert (searched.result["served"], rows(searched)[0]["served_attacked_output"]) == (None, None)
-    assert "SERVED" not in attack_summary(searched.result)
+    assert "SERVED" not in summary("attack", searched.result)
 
 
 def test_a_suite_has_a_curve_for_each_method_and_the_worst_case_of_each_sentence(attack):
@@ -120,7 +120,7 @@ def test_a_suite_has_a_curve_for_each_method_and_the_worst_case_of_each_sentence
             weak["relative_decrease"] < strong["relative_decrease"],
         ) == (True, True)
     assert [bool(figures["served"]) for figures in (*curve, run.result)] == [True] * 2 + [False] * 5
-    assert "SERVED BLEU" in attack_summary(run.result)
+    assert "SERVED BLEU" in summary("attack", run.result)
     assert run.result["success_rate"] >= max(point["success_rate"] for point in curve)
     assert (len(run.result["by_kind"]), run.all(Progressed)[-1].fraction) == (4, 1)
 

@@ -7,7 +7,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.settings import MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest, Example
-from tolmach.ml.tasks.evaluate.recipe import check_test
+from tolmach.ml.tasks.checks import choose_test_direction
 from tolmach.ml.tasks.train.data_settings import DataSettings
 from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.train.validation import validate_recipe
@@ -107,11 +107,11 @@ def test_a_multilingual_model_has_one_token_for_a_language_and_one_for_each_vari
 def test_a_multilingual_model_is_tested_in_its_closest_direction():
     scope = ModelSignature.of_translator(pairs("en>pt-BR en>pt-PT en>de de>en"))
     settings = MultilingualSettings(by="target", directions=[one.model_dump() for one in scope.directions])
-    assert check_test("t", manifest("pt-PT>en-US"), {"m": scope}) == pair("en>pt-PT")
-    assert check_test("t", manifest("de-DE>en"), {"m": scope}) == pair("de>en")
+    assert choose_test_direction("t", manifest("pt-PT>en-US"), {"m": scope}) == pair("en>pt-PT")
+    assert choose_test_direction("t", manifest("de-DE>en"), {"m": scope}) == pair("de>en")
     assert settings.token(pair("en-US>de-DE")) == settings.token(pair("en>de")) != settings.token(pair("en>pt-PT"))
     with pytest.raises(InputError, match="is en to pt, but the model translates en to pt-BR, en to pt-PT"):
-        check_test("t", manifest("en>pt"), {"m": scope})
+        choose_test_direction("t", manifest("en>pt"), {"m": scope})
 
 
 def test_a_new_version_takes_the_tags_that_its_model_has():

@@ -1,0 +1,158 @@
+"""The `train` kind of job, and what `tune` shares with it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.events import Report
+from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
+from tolmach.ml.core.signature import ModelSignature
+from tolmach.ml.data.corpora.screening import Screening
+from tolmach.ml.tasks.catalog import Catalog, Installation, JobRecords, StoredJob
+from tolmach.ml.tasks.gate.checks import check_gate
+from tolmach.ml.tasks.gate.comparison import advance_gate, gate_screening
+from tolmach.ml.tasks.parent import ParentJob
+from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.result import JsonObject
+from tolmach.ml.tasks.task import ResultT, ScoreOrigin, Task, ValidationData, ValidationPart
+from tolmach.ml.tasks.train.checks import check_image_training, check_text_training
+from tolmach.ml.tasks.train.images.recipe import ImageRecipe, is_for_images
+from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe
+from tolmach.ml.tasks.train.result import TrainResult
+from tolmach.ml.tasks.train.validation import ValidatedRecipe
+from tolmach.ml.training.settings import WandbSettings
+
+if TYPE_CHECKING:
+    from tolmach.ml.training.distributed.process_group import ProcessGroup
+
+TrainingRecipeT = TypeVar("TrainingRecipeT", bound=TrainingRecipe | ImageRecipe)
+
+_VALIDATION_IN_WORDS: dict[ValidationPart, str] = {
+    "whole": "{amount} of {corpora}",
+    "half": "{amount} of the validation half of {corpora}",
+    "held_out": "{amount} held out of {corpora}",
+    "trained_on": "{amount} of {corpora}, which it trained on",
+}
+
+
+class TrainingTask(Task[TrainingRecipeT, ResultT]):
+    """A kind of job that runs the training loop on a model. A sweep can run it as its trials."""
+
+    slow_imports = ("torch._dynamo",)  # which any optimiser loads
+    step_unit = "update"
+
+    def check_trial(self, recipe: TrainingRecipeT, installation: Installation) -> ValidatedRecipe[Any]:
+        """Check the recipe as that of a sweep's trials, which have no gate and no report. Return it validated."""
+        raise NotImplementedError
+
+    def wandb_settings(self, recipe: TrainingRecipeT) -> WandbSettings | None:
+        return recipe.reporting.wandb
+
+    def allows_several_processes(self, recipe: TrainingRecipeT) -> bool:
+        return True
+
+    def score_origin(self, job: StoredJob, records: JobRecords) -> ScoreOrigin:
+        # As JSON, so that a job is still listed if its recipe would no longer be accepted.
+        recipe = job.resolved_recipe or job.recipe
+        result = job.result or {}
+        metric = result.get("best", {}).get("metric", recipe.get("training", {}).get("selection_metric"))
+        return ScoreOrigin(metric, _describe_validation(job, records))
+
+
+class TrainTask(TrainingTask[TrainRecipe | ImageRecipe, TrainResult]):
+    """Trains a new model. The modality of the model's family chooses between a recipe for text and one for images."""
+
+    recipe_types = (TrainRecipe, ImageRecipe)
+    result_type = TrainResult
+    activity = "Training"
+
+    def recipe_type_for(self, document: JsonObject) -> type[TrainRecipe | ImageRecipe]:
+        return ImageRecipe if is_for_images(document) else TrainRecipe
+
+    def check(self, recipe: TrainRecipe | ImageRecipe, installation: Installation) -> ModelSignature:
+        if isinstance(recipe, ImageRecipe):
+            check_image_training(recipe, installation)
+            return ModelSignature.of_images()
+        validated = check_text_training(recipe, installation)
+        if recipe.gate:
+            check_gate(recipe.gate, recipe, validated, installation)
+        return validated.scope
+
+    def check_trial(self, recipe: TrainRecipe | ImageRecipe, installation: Installation) -> ValidatedRecipe[Any]:
+        assert isinstance(recipe, TrainRecipe)  # a sweep takes no recipe for images
+        return check_text_training(recipe, installation)
+
+    def run(
+        self, recipe: TrainRecipe | ImageRecipe, plan: Plan, report: Report, process_group: "ProcessGroup"
+    ) -> TrainResult | None:
+        if isinstance(recipe, ImageRecipe):
+            from tolmach.ml.tasks.train.images.run import train_images
+
+            result = train_images(recipe, plan, report, process_group)
+        else:
+            from tolmach.ml.tasks.train.run import train
+
+            result = train(recipe, plan, report, process_group)
+        return None if result is None else TrainResult.model_validate(result)
+
+    def has_children(self, recipe: TrainRecipe | ImageRecipe, is_child: bool) -> bool:
+        return recipe.has_gate
+
+    def advance(self, recipe: TrainRecipe | ImageRecipe, parent: ParentJob) -> bool:
+        if isinstance(recipe, TrainRecipe) and recipe.gate:
+            return advance_gate(recipe.gate, recipe, parent)
+        return True
+
+    def child_screening(
+        self, recipe: TrainRecipe | ImageRecipe, parent: StoredJob, child: StoredJob, catalog: Catalog
+    ) -> Screening | None:
+        return gate_screening(recipe, parent, child, catalog)
+
+    def file_languages(
+        self, recipe: TrainRecipe | ImageRecipe, names_its_languages: Callable[[str], bool]
+    ) -> LanguagePair:
+        if isinstance(recipe, ImageRecipe):
+            return NO_LANGUAGES
+        languages = LanguagePair(source=recipe.data.source_language or "", target=recipe.data.target_language or "")
+        if languages.source and languages.target:
+            return languages
+        if languages.target and not recipe.family.translates:
+            return languages.reversed()  # monolingual text has only a source
+        if all(map(names_its_languages, recipe.named_corpora().values())):
+            return languages
+        if recipe.multilingual:
+            raise InputError("Give each corpus its source_language and target_language, in PATH.options.yaml.")
+        fields = "data.source_language and data.target_language" if recipe.family.translates else "data.target_language"
+        raise InputError(f"Give the recipe {fields}: the endings of its files.")
+
+
+def _describe_validation(job: StoredJob, records: JobRecords) -> ValidationData:
+    """Return the examples on which a job that trains or tunes has scored its checkpoints."""
+    recipe = job.resolved_recipe or job.recipe
+    result = job.result or {}
+    size = result.get("valid_pairs") or result.get("valid_images")
+    part: ValidationPart
+    if corpora := records.corpora_used_for(job.id, "validate"):
+        part = "half" if records.halved_corpora(job.id) else "whole"
+        if part == "whole" and size is None and len(corpora) == 1:
+            size = records.corpus_size(corpora[0])
+    else:
+        held_out = recipe["data"].get("held_out_pairs", recipe["data"].get("held_out_images"))
+        part = "trained_on" if held_out == 0 else "held_out"
+        size = size or held_out or None
+        corpora = records.corpora_used_for(job.id, "train")
+        if not recipe.get("multilingual"):
+            corpora = corpora[:1]
+
+    unit = "image" if is_for_images(recipe) else "sentence"
+    amount = f"{unit}s" if size is None else f"{size:,} {unit}{'' if size == 1 else 's'}"
+    description = _VALIDATION_IN_WORDS[part].format(amount=amount, corpora=", ".join(corpora))
+    learned = result.get("learned_valid_pairs")
+    if learned and part != "trained_on":
+        description += f", of which it trained on {learned:,}"
+    is_comparable = part in {"whole", "half"} and not learned
+    bleu_tokenizer = recipe.get("validation", {}).get("bleu_tokenizer")
+    return ValidationData(corpora, part, size, description, is_comparable, bleu_tokenizer)
+
+
+TRAIN = TrainTask()
