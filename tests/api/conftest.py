@@ -1,3 +1,5 @@
+"""Fixtures of the API's tests."""
+
 import pytest
 
 from tests.support import toys

@@ -41,6 +41,7 @@ def new_key(store, name, **limits):
 
 
 def charged(store, key):
+    """Return the characters that the database has for the key this month."""
     return do(store, keys.get, key.id).characters
 
 
@@ -59,6 +60,7 @@ def add_model(store, name, folder, direction=("de", "en")):
 
 
 def terms(count):
+    """Return so many different entries of a glossary."""
     return [[f"Großer Begriff{n}", f"large term {n}"] for n in range(count)]
 
 

@@ -1,3 +1,5 @@
+"""Nothing is deleted while something depends on it, and a deletion leaves no file."""
+
 import pytest
 
 from tests.api.problems import refusal
@@ -70,7 +72,7 @@ def test_a_corpus_is_kept_for_a_gate_and_a_job_without_a_checkpoint_takes_its_mo
     client.delete_file(corpus["files"][0])
     assert client.examples("cuda", limit=1)
     client.delete_corpus("cuda")
-    assert {own["id"] for own in client.files()}.isdisjoint(corpus["files"])
+    assert {file["id"] for file in client.files()}.isdisjoint(corpus["files"])
 
     client.cancel(namesake)
     client.delete_version("unborn", 2)
@@ -91,13 +93,16 @@ def test_a_file_is_kept_for_a_job_that_may_read_it(service):
 def test_a_key_for_certain_models_is_not_told_of_other_keys_or_their_documents(store):
     tenant, _ = do(store, keys.create, "tenant", ["train"], ["shared"])
     rival, _ = do(store, keys.create, "rival", ["translate"], ["shared"])
-    own = [links.to_key(tenant), links.to_document(add_document(store, tenant.id), tenant)]
-    named = [*own, links.to_key(rival), links.to_document(add_document(store, rival.id), rival)]
+    visible = [links.to_key(tenant), links.to_document(add_document(store, tenant.id), tenant)]
+    named = [*visible, links.to_key(rival), links.to_document(add_document(store, rival.id), rival)]
 
     def refusal_for(key):
         with pytest.raises(Blocked) as caught, store.transaction() as db, hiding_others(db, key):
             raise Blocked(", ".join(map(str, named)), *named)
         return str(caught.value), caught.value.links
 
-    assert refusal_for(tenant) == (f"{own[0]}, {own[1]}, key of another client, document of another key", own)
+    assert refusal_for(tenant) == (
+        f"{visible[0]}, {visible[1]}, key of another client, document of another key",
+        visible,
+    )
     assert refusal_for(do(store, keys.get, "admin"))[1] == named

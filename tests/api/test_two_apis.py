@@ -1,3 +1,5 @@
+"""Two API processes that serve one installation."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,7 +22,7 @@ WAITING_FOR_A_MODEL = text(
 
 
 @pytest.fixture(scope="module")
-def other(service, tmp_path_factory):
+def second_api(service, tmp_path_factory):
     """A second API process of the shared service."""
     home = tmp_path_factory.mktemp("other") / "home"  # its own, or it would overwrite the address that other tests read
     home.mkdir()
@@ -31,28 +33,28 @@ def other(service, tmp_path_factory):
         yield running
 
 
-def test_two_processes_serve_one_installation(service, other, trained):
+def test_two_processes_serve_one_installation(service, second_api, trained):
     key = service.client.create_key("of both", ["translate"])
-    both = [own.http_with(key["key"]) for own in (service, other)]
+    both = [api.http_with(key["key"]) for api in (service, second_api)]
     for http in both:
         assert http.post("/translate", json={"model": "toy", "text": [SOURCE]}).is_success
     document = both[0].post("/documents", params={"name": "a.txt", "model": "toy"}, content=SOURCE).json()
     eventually(lambda: both[1].get(f"/documents/{document['id']}/result").text == TARGET)
-    eventually(lambda: sum(day["characters"] for day in other.client.usage(key["id"])) == 3 * len(SOURCE))
+    eventually(lambda: sum(day["characters"] for day in second_api.client.usage(key["id"])) == 3 * len(SOURCE))
 
     service.client.revoke_key(key["id"])
     assert both[1].post("/translate", json={"model": "toy", "text": [SOURCE]}).status_code == 401
 
-    def submit(own):
-        return own.client.submit(toys.endless("of-both"), idempotency_key="of both")["id"]
+    def submit(api):
+        return api.client.submit(toys.endless("of-both"), idempotency_key="of both")["id"]
 
     with ThreadPoolExecutor() as pool:
-        (job_id,) = set(pool.map(submit, [service, other] * 3))
-    other.client.cancel(job_id)
+        (job_id,) = set(pool.map(submit, [service, second_api] * 3))
+    second_api.client.cancel(job_id)
     service.job_in(job_id, "cancelled")
 
 
-def test_a_rollback_that_is_under_way_in_both_processes_happens_once(service, other):
+def test_a_rollback_that_is_under_way_in_both_processes_happens_once(service, second_api):
     def count_waiting():
         with transaction_of(service) as db:
             return db.scalar(WAITING_FOR_A_MODEL)
@@ -62,15 +64,16 @@ def test_a_rollback_that_is_under_way_in_both_processes_happens_once(service, ot
         with transaction_of(service) as db:
             models.lock(db, "contested")  # until each process has taken its request for the first
             sendings = [
-                pool.submit(api.http.post, "/models/contested/rollback", headers=headers) for api in (service, other)
+                pool.submit(api.http.post, "/models/contested/rollback", headers=headers)
+                for api in (service, second_api)
             ]
             eventually(lambda: count_waiting() == 2)
         assert one_answer([sending.result() for sending in sendings])["served_version"] == 2
-        assert other.client.model("contested")["served_version"] == 2
+        assert second_api.client.model("contested")["served_version"] == 2
 
 
-def test_one_process_shows_the_new_key_that_the_other_has_made(service, other):
+def test_one_process_shows_the_new_key_that_the_other_has_made(service, second_api):
     request = {"json": {"name": "made once", "scopes": ["read"]}, "headers": new_header()}
-    key = one_answer([api.http.post("/keys", **request) for api in (service, other)])
-    assert other.http_with(key["key"]).get("/jobs").is_success
+    key = one_answer([api.http.post("/keys", **request) for api in (service, second_api)])
+    assert second_api.http_with(key["key"]).get("/jobs").is_success
     assert audited(service, key["id"]) == ["key.create"]

@@ -1,3 +1,5 @@
+"""The Python client, against a running service."""
+
 import pytest
 
 import tolmach

@@ -44,11 +44,11 @@ def http(service, tenant):
 
 def requests_naming(model):
     """Yield the path and the body of each way in which a request can name a model."""
-    own, pair = {"model": "leased"}, {"source": TEXT, "target": "a"}
+    allowed, pair = {"model": "leased"}, {"source": TEXT, "target": "a"}
     for path, body in {"/translate": {"text": [TEXT]}, "/attention": {"source": TEXT}}.items():
         yield path, body | {"model": model}
-        yield path, body | own | {"rerank": {"model": model, "weight": 1}}
-        yield path, body | own | {"parallel": {"method": "noisy", "judge": model}}
+        yield path, body | allowed | {"rerank": {"model": model, "weight": 1}}
+        yield path, body | allowed | {"parallel": {"method": "noisy", "judge": model}}
     yield "/translate", {"model": model, "source": "auto", "text": [TEXT]}
     yield "/score", {"model": model, "pairs": [pair]}
     yield "/language-models/score", {"model": model, "text": [TEXT]}
@@ -111,12 +111,12 @@ def test_languages_lead_only_to_its_own_model(service, tenant, http, other_model
 
 
 def test_it_lists_its_own_models_and_jobs_and_reads_no_other_name(service, http, trained, leased):
-    own = service.client.submit(EVALUATE | {"models": ["leased:1"]})["id"]
+    visible = service.client.submit(EVALUATE | {"models": ["leased:1"]})["id"]
     mixed = service.client.submit(EVALUATE | {"models": ["leased", "toy"]})["id"]
     assert [model["name"] for model in http.get("/models").json()["items"]] == ["leased"]
     jobs = http.get("/jobs").json()
-    assert ([job["id"] for job in jobs["items"]], jobs["total"]) == ([own], 1)
-    assert http.get(f"/jobs/{own}").status_code == 200
+    assert ([job["id"] for job in jobs["items"]], jobs["total"]) == ([visible], 1)
+    assert http.get(f"/jobs/{visible}").status_code == 200
     assert service.client.model("leased")["versions"][0]["base"] == "toy:1"
     for path in ("/models", "/models/leased", "/jobs"):
         assert "toy" not in http.get(path).text
@@ -125,14 +125,14 @@ def test_it_lists_its_own_models_and_jobs_and_reads_no_other_name(service, http,
         for method, path in routes_with(service, "/jobs/{id}"):
             answer = http.request(method, re.sub(r"\{\w+\}", hidden, path))
             assert "There is no job" in refusal(answer, 404), path
-    refusal(http.get("/metrics", params={"job": [own, trained["id"]]}), 404)
+    refusal(http.get("/metrics", params={"job": [visible, trained["id"]]}), 404)
     replay = {"kind": "attack", "model": "leased", "data": {"test": "val"}, "method": {"kind": "replay", "job": mixed}}
     assert "There is no job" in refusal(http.post("/jobs", json=replay), 404)
 
     blocked = http.delete("/models/leased")
     assert "a job that this key cannot see" in refusal(blocked, 409)
-    assert ([link["id"] for link in blocked.json()["links"]], mixed in blocked.text) == ([own], False)
-    for job in (own, mixed):
+    assert ([link["id"] for link in blocked.json()["links"]], mixed in blocked.text) == ([visible], False)
+    for job in (visible, mixed):
         service.client.cancel(job)
         service.client.delete_job(job)
 

@@ -1,3 +1,5 @@
+"""Signing a browser in, and what its cookie can and cannot do."""
+
 import json
 import re
 

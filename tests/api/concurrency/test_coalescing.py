@@ -1,3 +1,5 @@
+"""Which requests share a call, and whose error fails whom."""
+
 import asyncio
 import threading
 

@@ -1,3 +1,5 @@
+"""Uploading files, importing them as corpora, and reading those back."""
+
 import gzip
 import json
 

@@ -58,15 +58,15 @@ def test_a_bad_glossary_names_its_line(service, table, message):
 
 def test_a_glossary_must_fit_the_model_and_is_not_anyones_to_delete(service):
     made = service.client.add_glossary("french", {"chien": "dog"}, source_language="fr", target_language="en")
-    wanted = {"model": "toy", "text": [SOURCE], "glossary": "french"}
-    assert "is for fr to en" in refusal(service.http.post("/translate", json=wanted), 422)
-    other = service.http_with(service.client.create_key("other", ["translate"])["key"])
-    assert "is the team's" in refusal(other.delete(f"/glossaries/{made['id']}"), 403)
-    other.post("/glossaries", json={"name": "french", "table": "a,b", **LANGUAGES})
+    request = {"model": "toy", "text": [SOURCE], "glossary": "french"}
+    assert "is for fr to en" in refusal(service.http.post("/translate", json=request), 422)
+    stranger = service.http_with(service.client.create_key("other", ["translate"])["key"])
+    assert "is the team's" in refusal(stranger.delete(f"/glossaries/{made['id']}"), 403)
+    stranger.post("/glossaries", json={"name": "french", "table": "a,b", **LANGUAGES})
     assert service.client.glossary_entries("french") == {"chien": "dog"}
-    other.delete("/glossaries/french")
+    stranger.delete("/glossaries/french")
     service.client.delete_glossary("french")
-    assert "no glossary" in refusal(service.http.post("/translate", json=wanted), 404)
+    assert "no glossary" in refusal(service.http.post("/translate", json=request), 404)
 
 
 @pytest.mark.slow
@@ -88,27 +88,26 @@ def test_a_catalogue_is_translated_with_a_glossary_from_the_command_line(service
 
 
 def test_a_document_is_its_senders_alone_and_can_be_deleted(service):
-    own, other = (service.http_with(service.client.create_key(name, ["translate"])["key"]) for name in "ab")
+    sender, stranger = (service.http_with(service.client.create_key(name, ["translate"])["key"]) for name in "ab")
     query = {"name": '../é"\\.html', "model": "toy"}
-    path = (
-        f"/documents/{own.post('/documents', params=query, content=f'<p>{SOURCE}</p><p>Der Hund 7</p>').json()['id']}"
-    )
-    assert eventually(lambda: own.get(path).json()["state"] == "done")
-    result = own.get(f"{path}/result")
+    document = sender.post("/documents", params=query, content=f"<p>{SOURCE}</p><p>Der Hund 7</p>").json()
+    path = f"/documents/{document['id']}"
+    assert eventually(lambda: sender.get(path).json()["state"] == "done")
+    result = sender.get(f"{path}/result")
     assert result.text.startswith(f"<p>{TARGET}</p><p>")
     assert "7" in result.text
     assert (result.headers["content-type"], result.headers["content-disposition"][:10]) == (
         "application/octet-stream",
         "attachment",
     )
-    assert (other.get(f"{path}/result").status_code, other.get("/documents").json()["total"]) == (404, 0)
-    assert other.get(f"{path}/warnings").status_code == 404
-    assert own.delete(path).status_code == 204
+    assert (stranger.get(f"{path}/result").status_code, stranger.get("/documents").json()["total"]) == (404, 0)
+    assert stranger.get(f"{path}/warnings").status_code == 404
+    assert sender.delete(path).status_code == 204
     assert not (service.home / "artifacts" / path[1:]).exists()
 
     french = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "a"\nmsgstr ""\n'
     assert "translations are in fr" in refusal(
-        own.post("/documents", params=query | {"name": "a.po"}, content=french), 422
+        sender.post("/documents", params=query | {"name": "a.po"}, content=french), 422
     )
 
 
@@ -160,13 +159,13 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
     # Another API on a copy of the installation, which has the model already.
     home = shutil.copytree(service.home, tmp_path / "home", ignore=shutil.ignore_patterns("*.db*", "scratch", ".*"))
     with (
-        closing(sqlite3.connect(service.home / "tolmach.db")) as theirs,
-        closing(sqlite3.connect(home / "tolmach.db")) as ours,
+        closing(sqlite3.connect(service.home / "tolmach.db")) as original,
+        closing(sqlite3.connect(home / "tolmach.db")) as copy,
     ):
-        theirs.backup(ours)
+        original.backup(copy)
     lines = [f"{n} {line}" for n in range(2) for line in toys.lines(phrasebook["train"][0])[:150]]
-    with Service(home, (TOLMACH, "serve", "--port", "0"), TOLMACH_MAX_WAITING_REQUESTS="1") as own:
-        before = own.client.keys()[0]["characters"]
+    with Service(home, (TOLMACH, "serve", "--port", "0"), TOLMACH_MAX_WAITING_REQUESTS="1") as api:
+        before = api.client.keys()[0]["characters"]
         short = {"model": "toy", "text": [SOURCE]}
         slow = json.dumps(
             {
@@ -176,23 +175,23 @@ def test_overload_is_refused_a_gone_client_frees_its_place_and_a_document_outliv
                 "beam_size": 32,
             }
         ).encode()
-        head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {own.key}\r\n"
+        head = f"POST /api/v1/translate HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {api.key}\r\n"
         head += f"Content-Type: application/json\r\nContent-Length: {len(slow)}\r\n\r\n"
-        address = "127.0.0.1", int(own.url.rpartition(":")[2])
-        with socket.create_connection(address) as one, socket.create_connection(address) as other:
-            for client in (one, other):
+        address = "127.0.0.1", int(api.url.rpartition(":")[2])
+        with socket.create_connection(address) as first, socket.create_connection(address) as second:
+            for client in (first, second):
                 client.sendall(head.encode() + slow)
-            (refused,), _, _ = select.select([one, other], [], [])
+            (refused,), _, _ = select.select([first, second], [], [])
             answer = refused.recv(4096).lower()
             assert answer.startswith(b"http/1.1 429")
             assert b"retry-after: 1" in answer
-        eventually(lambda: own.http.post("/translate", json=short).is_success)
-        assert own.client.keys()[0]["characters"] - before < len(slow) / 2
-        assert own.figures()["tolmach_batch_sentences_sum",] < 600  # it was never finished
+        eventually(lambda: api.http.post("/translate", json=short).is_success)
+        assert api.client.keys()[0]["characters"] - before < len(slow) / 2
+        assert api.figures()["tolmach_batch_sentences_sum",] < 600  # it was never finished
 
-        document = own.http.post(
+        document = api.http.post(
             "/documents", params={"name": "a.txt", "model": "toy"}, content="\n".join(lines)
         ).json()
-    with own:
-        eventually(lambda: own.http.get(f"/documents/{document['id']}").json()["state"] == "done")
-        assert len(own.http.get(f"/documents/{document['id']}/result").text.splitlines()) == len(lines)
+    with api:
+        eventually(lambda: api.http.get(f"/documents/{document['id']}").json()["state"] == "done")
+        assert len(api.http.get(f"/documents/{document['id']}/result").text.splitlines()) == len(lines)

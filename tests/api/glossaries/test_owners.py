@@ -58,14 +58,14 @@ def attempts_to_use(holder, reference):
 
 @pytest.mark.parametrize("scopes", [["translate"], ["translate", "train"]], ids="+".join)
 def test_a_translating_keys_glossary_does_not_exist_for_other_keys(service, holder, scopes):
-    shop, other = holder("shop", "translate"), holder("other", *scopes)
+    shop, stranger = holder("shop", "translate"), holder("other", *scopes)
     glossary = shop.add("confidential", "mastiff")
     for reference in (glossary, "confidential"):
-        answers = [*attempts_to_read(other, reference), *attempts_to_use(other, reference)]
+        answers = [*attempts_to_read(stranger, reference), *attempts_to_use(stranger, reference)]
         assert [answer.status_code for answer in answers] == [404] * 12
-    assert "confidential'" not in refusal(other.http.get("/glossaries/confidentiall"), 404)
-    assert glossary not in other.listed() + other.listed(usable=True)
-    assert glossary not in other.deepl.get("/glossaries").text
+    assert "confidential'" not in refusal(stranger.http.get("/glossaries/confidentiall"), 404)
+    assert glossary not in stranger.listed() + stranger.listed(usable=True)
+    assert glossary not in stranger.deepl.get("/glossaries").text
 
     assert "mastiff" in shop.translate("confidential")
     assert shop.client.glossary_entries("confidential") == service.client.glossary_entries(glossary)
@@ -86,20 +86,18 @@ def test_the_teams_glossary_is_for_all_to_use_but_not_to_read(holder):
 
 
 def test_a_keys_own_glossary_replaces_the_teams_for_that_key_alone(service, holder):
-    process_group = holder("lead", "admin").add("brand", "hound")
-    shop, other, trainer = holder("shop", "translate"), holder("other", "translate"), holder("trainer", "train")
+    of_team = holder("lead", "admin").add("brand", "hound")
+    shop, stranger, trainer = holder("shop", "translate"), holder("other", "translate"), holder("trainer", "train")
     shop.add("brand", "mongrel")
     assert "mongrel" in shop.translate("brand")
-    assert "hound" in other.translate("brand")
+    assert "hound" in stranger.translate("brand")
     service.client.revoke_key(shop.key["id"])
-    assert "hound" in other.translate("brand")
+    assert "hound" in stranger.translate("brand")
     assert service.client.glossary_entries("brand") == {"Hund": "hound"}
 
     recipe = {"kind": "evaluate", "models": ["toy"], "data": {"test": "val"}, "resources": {"device": "cuda"}}
     job = trainer.client.submit(recipe | {"glossary": "brand"})["id"]
-    assert job in refusal(
-        service.http.delete(f"/glossaries/{process_group}"), 409
-    )  # so that is the one which it has pinned
+    assert job in refusal(service.http.delete(f"/glossaries/{of_team}"), 409)  # so that is the one which it has pinned
     service.client.cancel(job)
     service.client.delete_job(job)
 
@@ -127,9 +125,9 @@ def test_a_name_stands_for_one_glossary_in_each_language_pair(service, holder):
 
 def test_glossaries_are_recorded_under_both_protocols(service, holder):
     shop = holder("shop", "translate")
-    ours = shop.add("recorded", "hound")
+    by_rest = shop.add("recorded", "hound")
     new = {"name": "recorded", "source_lang": "DE", "target_lang": "EN", "entries": "Hund\tcur"}
-    theirs = shop.deepl.post("/glossaries", json=new).json()["glossary_id"]
-    shop.deepl.delete(f"/glossaries/{theirs}")
+    by_deepl = shop.deepl.post("/glossaries", json=new).json()["glossary_id"]
+    shop.deepl.delete(f"/glossaries/{by_deepl}")
     entries = [(entry["action"], entry["subject"]) for entry in service.client.audit(key=shop.key["id"])]
-    assert entries == [("glossary.delete", theirs), ("glossary.add", theirs), ("glossary.add", ours)]
+    assert entries == [("glossary.delete", by_deepl), ("glossary.add", by_deepl), ("glossary.add", by_rest)]

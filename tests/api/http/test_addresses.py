@@ -37,5 +37,5 @@ def test_nothing_makes_the_service_fetch_an_address(service, trained):
             upload = http.post("/files", params={"name": "a.xlf"}, content=text).json()
             assert http.post("/corpora", json={"name": f"address-{number}", "files": [upload["id"]]}).is_success
             eventually(lambda number=number: http.get(f"/corpora/address-{number}").json()["state"] != "importing")
-        eventually(lambda: all(own["state"] in {"done", "failed"} for own in http.get("/documents").json()["items"]))
+        eventually(lambda: all(task["state"] in {"done", "failed"} for task in http.get("/documents").json()["items"]))
         assert select.select([listener], [], [], 0)[0] == []

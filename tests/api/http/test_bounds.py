@@ -4,6 +4,7 @@ from tolmach.api.app import routed_app
 
 
 def unbounded(schema, path, schemas, seen):
+    """Yield the path of each number, string, list or mapping within a schema that has no bound."""
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         if name not in seen:
@@ -26,20 +27,24 @@ def unbounded(schema, path, schemas, seen):
             yield f"{path} ({kind})"
     inner = [*schema.get("anyOf", []), *schema.get("oneOf", []), *schema.get("prefixItems", [])]
     inner += [schema.get("items"), schema.get("additionalProperties"), *schema.get("patternProperties", {}).values()]
-    for own in inner:
-        if isinstance(own, dict):
-            yield from unbounded(own, path, schemas, seen)
-    for name, own in schema.get("properties", {}).items():
-        yield from unbounded(own, f"{path}.{name}", schemas, seen)
+    for part in inner:
+        if isinstance(part, dict):
+            yield from unbounded(part, path, schemas, seen)
+    for name, part in schema.get("properties", {}).items():
+        yield from unbounded(part, f"{path}.{name}", schemas, seen)
 
 
 def test_every_field_and_parameter_has_stated_bounds():
-    document, seen, found = routed_app().openapi(), set(), []
+    document, seen, missing = routed_app().openapi(), set(), []
     for path, methods in document["paths"].items():
         for operation in methods.values():
-            given = [(f"{path}?{own['name']}", own["schema"]) for own in operation.get("parameters", [])]
-            given += [(path, own["schema"]) for own in operation.get("requestBody", {}).get("content", {}).values()]
-            for name, schema in given:
-                found += unbounded(schema, name, document["components"]["schemas"], seen)
+            inputs = [
+                (f"{path}?{parameter['name']}", parameter["schema"]) for parameter in operation.get("parameters", [])
+            ]
+            inputs += [
+                (path, content["schema"]) for content in operation.get("requestBody", {}).get("content", {}).values()
+            ]
+            for name, schema in inputs:
+                missing += unbounded(schema, name, document["components"]["schemas"], seen)
     assert {"TrainingSettings", "TranslateRequest"} <= seen
-    assert found == []
+    assert missing == []

@@ -43,17 +43,18 @@ OPERATIONS = [
 
 
 def marked(value):
-    """Copies in which one value, or one key, is the mark."""
+    """Yield copies of a JSON value, in each of which one part is replaced by the mark."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from (value | {key: own} for own in marked(inner))
+            yield from (value | {key: copy} for copy in marked(inner))
     elif isinstance(value, list):
-        yield from ([own, *value[1:]] for own in marked(value[0]))
+        yield from ([copy, *value[1:]] for copy in marked(value[0]))
     yield _HERE
 
 
 def spoiled(body):
-    return (json.dumps(own).replace(f'"{_HERE}"', hostile) for own in marked(body) for hostile in HOSTILE)
+    """Yield the body as JSON, with each of its values in turn replaced by each hostile one."""
+    return (json.dumps(copy).replace(f'"{_HERE}"', hostile) for copy in marked(body) for hostile in HOSTILE)
 
 
 def send(http, method, path, content, **options):
@@ -83,7 +84,7 @@ def test_every_value_of_every_body_is_checked(service):
 @pytest.mark.parametrize("value", ["%00", "%ED%A0%80", "NaN", "9" * 30, "x" * 5000], ids=lambda value: value[:9])
 def test_no_value_in_a_query_breaks_a_route(service, trained, value):
     for method, path, operation in OPERATIONS:
-        for name in (own["name"] for own in operation.get("parameters", []) if own["in"] == "query"):
+        for name in (parameter["name"] for parameter in operation.get("parameters", []) if parameter["in"] == "query"):
             if method == "get" or value == "%00":  # the others would store files under these names
                 filled = path.format(id=trained["id"], name="train")
                 status = service.http.request(method, f"{filled}?{name}={value}").status_code

@@ -95,7 +95,7 @@ def test_a_repeated_upload_corpus_or_glossary_is_added_once(service):
     upload = {"name": "repeated", "source_language": "qaa", "target_language": "qab", "file_name": "terms.tsv"}
     repeated(http, "POST", "/glossaries/upload", params=upload, content=b"Hund\tdog\n")
     repeated(http, "DELETE", "/glossaries/repeated")  # the newest of that name
-    kept = [own["id"] for own in client.glossaries() if own["name"] == "repeated"]
+    kept = [glossary["id"] for glossary in client.glossaries() if glossary["name"] == "repeated"]
     assert len(kept) == 2
     for glossary_id in kept:
         client.delete_glossary(glossary_id)
@@ -140,19 +140,19 @@ def test_a_kept_answer_opens_only_whole_and_only_for_its_sender(store):
 
 def test_an_idempotency_key_is_for_one_request_of_one_api_key(service):
     keys = [service.client.create_key("of the same header", ["translate"]) for _ in range(2)]
-    one, other = (service.http_with(key["key"]) for key in keys)
+    sender, neighbour = (service.http_with(key["key"]) for key in keys)
     headers, body = new_header(), GLOSSARY | {"name": "same-header"}
-    refusal(one.post("/glossaries", json=body | {"entries": []}, headers=headers), 422)  # which uses nothing up
-    first, second = (http.post("/glossaries", json=body, headers=headers).json()["id"] for http in (one, other))
+    refusal(sender.post("/glossaries", json=body | {"entries": []}, headers=headers), 422)  # which uses nothing up
+    first, second = (http.post("/glossaries", json=body, headers=headers).json()["id"] for http in (sender, neighbour))
     assert first != second
-    assert "another request" in refusal(one.post("/glossaries", json=body | {"name": "x"}, headers=headers), 409)
-    assert "another request" in refusal(one.delete(f"/glossaries/{first}", headers=headers), 409)
-    assert "1 to 255" in refusal(one.post("/glossaries", json=body, headers={"Idempotency-Key": "k" * 256}), 422)
-    refusal(one.post("/glossaries", content=b" " * 2_000_001, headers=headers), 413)
+    assert "another request" in refusal(sender.post("/glossaries", json=body | {"name": "x"}, headers=headers), 409)
+    assert "another request" in refusal(sender.delete(f"/glossaries/{first}", headers=headers), 409)
+    assert "1 to 255" in refusal(sender.post("/glossaries", json=body, headers={"Idempotency-Key": "k" * 256}), 422)
+    refusal(sender.post("/glossaries", content=b" " * 2_000_001, headers=headers), 413)
     for glossary_id in (first, second):
         service.client.delete_glossary(glossary_id)
     service.client.revoke_key(keys[0]["id"])
-    refusal(one.post("/glossaries", json=body, headers=headers), 401)
+    refusal(sender.post("/glossaries", json=body, headers=headers), 401)
 
 
 @only_on("sqlite")
@@ -178,7 +178,9 @@ def test_the_description_offers_the_header_once_on_each_action(service):
     paths = service.http.get(f"{service.url}/openapi.json").json()["paths"]
 
     def count(path, method):
-        return sum(own["name"].lower() == "idempotency-key" for own in paths[path][method].get("parameters", []))
+        return sum(
+            parameter["name"].lower() == "idempotency-key" for parameter in paths[path][method].get("parameters", [])
+        )
 
     assert {count(path, "delete") for path in paths if "delete" in paths[path] and "session" not in path} == {1}
     assert [count(f"/api/v1/{path}", "post") for path in ("jobs", "keys", "translate")] == [1, 1, 0]
@@ -225,13 +227,13 @@ def test_the_client_and_the_command_fetch_a_lost_answer(service, proxy, tmp_path
     )
     proxy.losses = 2
     job = client.submit(recipe)
-    assert [own["id"] for own in service.client.jobs(name="unheard-job")] == [job["id"]]
+    assert [listed["id"] for listed in service.client.jobs(name="unheard-job")] == [job["id"]]
     service.client.cancel(job["id"])
     service.client.delete_job(job["id"])
 
     proxy.losses = 2
     file = client.upload(recipe, on_upload=uploaded.append)
-    assert [own["id"] for own in service.client.files() if own["name"] == recipe.name] == [file["id"]]
+    assert [listed["id"] for listed in service.client.files() if listed["name"] == recipe.name] == [file["id"]]
     assert sum(uploaded) == file["bytes"] == recipe.stat().st_size
     service.client.delete_file(file["id"])
 

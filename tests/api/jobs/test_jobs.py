@@ -1,3 +1,5 @@
+"""Submitting and finding jobs, and reading their curves, events and outputs."""
+
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,12 +57,12 @@ def test_checking_a_good_recipe_leaves_no_trace(service):
 
 
 def test_jobs_are_found_by_name_id_and_kind(service, trained):
-    def found(**query):
+    def is_listed(**query):
         return trained["id"] in [job["id"] for job in service.http.get("/jobs", params=query).json()["items"]]
 
-    assert found(search="OY", kind="train", children=False)
-    assert found(search=trained["id"][:7])
-    assert not any([found(search="t_y"), found(search="%"), found(kind="tune"), found(model="toy")])
+    assert is_listed(search="OY", kind="train", children=False)
+    assert is_listed(search=trained["id"][:7])
+    assert not any([is_listed(search="t_y"), is_listed(search="%"), is_listed(kind="tune"), is_listed(model="toy")])
 
 
 def test_the_end_of_a_log_can_be_read_alone(service, trained):
@@ -107,8 +109,8 @@ def test_an_idempotency_key_makes_one_job_however_often_it_is_sent(service):
     service.client.cancel(job["id"])
     assert {answer["id"] for answer in answers} == {job["id"]}
     assert len(service.client.model("once")["versions"]) == 1
-    other = service.http.post("/jobs", json=toys.brief("other"), headers={"Idempotency-Key": "k"})
-    assert "another recipe" in refusal(other, 409)
+    reused = service.http.post("/jobs", json=toys.brief("other"), headers={"Idempotency-Key": "k"})
+    assert "another recipe" in refusal(reused, 409)
     service.job_in(job["id"], "cancelled")
 
 

@@ -1,3 +1,5 @@
+"""A key's requests a minute and characters a month."""
+
 import time
 from datetime import UTC, datetime
 
@@ -49,14 +51,14 @@ def test_a_month_has_its_characters_and_only_answers_use_them_up(service, traine
 def test_a_quota_counts_work_under_way_and_other_processes_but_no_earlier_month(store):
     key, _ = do(store, keys.create, "k", ["translate"], characters_per_month=10)
     do(store, usage.add, key.id, "2001-01", 1, 10)
-    one, other, key = Meter(store), Meter(store), do(store, keys.get, key.id)
-    with one.charging(key, 6), pytest.raises(OverQuota), one.charging(key, 5):
+    meter, second_process, key = Meter(store), Meter(store), do(store, keys.get, key.id)
+    with meter.charging(key, 6), pytest.raises(OverQuota), meter.charging(key, 5):
         pass
-    one.flush()
-    one.flush()
+    meter.flush()
+    meter.flush()
     key = do(store, keys.get, key.id)
     assert key.characters == 6
-    with pytest.raises(OverQuota, match="4 left"), other.charging(key, 5):
+    with pytest.raises(OverQuota, match="4 left"), second_process.charging(key, 5):
         pass
 
 

@@ -83,17 +83,20 @@ def test_any_checkpoint_becomes_a_version_and_scores_compare_only_on_the_same_se
     recipe = toys.brief("picky", max_updates=2, num_validations=2, selection_metric="chrf")
     first = client.wait(client.submit(recipe)["id"])
     client.wait(client.submit(recipe | {"data": {"train": "val", "held_out_pairs": 1}})["id"])
-    other = next(saved for saved in client.checkpoints(first["id"]) if not saved["best"])
-    assert f"picky@{other['id']}" in service.run("models", "checkpoints", "picky").stdout
-    made = service.run("models", "add-version", f"picky@{other['id']}").stdout
+    runner_up = next(saved for saved in client.checkpoints(first["id"]) if not saved["best"])
+    assert f"picky@{runner_up['id']}" in service.run("models", "checkpoints", "picky").stdout
+    made = service.run("models", "add-version", f"picky@{runner_up['id']}").stdout
     assert "is picky:3. It is not served. To serve it: tolmach models promote picky 3" in made
-    assert client.add_version("picky", other["id"])["version"] == 3
-    assert client.translate("picky:3", "Hallo")["checkpoint"] == other["id"]
+    assert client.add_version("picky", runner_up["id"])["version"] == 3
+    assert client.translate("picky:3", "Hallo")["checkpoint"] == runner_up["id"]
     assert "has no checkpoint" in refusal(
-        service.http.post("/models/toy/versions", json={"checkpoint": other["id"]}), 404
+        service.http.post("/models/toy/versions", json={"checkpoint": runner_up["id"]}), 404
     )
 
-    scores = [(own["validation"]["description"], own["comparable_with"]) for own in client.model("picky")["versions"]]
+    scores = [
+        (version["validation"]["description"], version["comparable_with"])
+        for version in client.model("picky")["versions"]
+    ]
     assert scores == [("200 sentences of val", [3]), ("1 sentence held out of val", []), ("200 sentences of val", [1])]
     assert "on 200 sentences of val; compares with picky:3" in service.run("models").stdout
     client.delete_model("picky")

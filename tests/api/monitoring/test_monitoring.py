@@ -1,3 +1,5 @@
+"""What the metrics, the log and the audit record tell an operator."""
+
 import json
 import logging
 
@@ -40,8 +42,8 @@ def test_the_log_ties_requests_to_jobs_and_holds_no_text_and_no_key(service, tra
 
     assert [secret for secret in ("Geheimnis", key["key"], service.key) if secret in service.output()] == []
     lines = [json.loads(line) for line in service.output().splitlines() if line.startswith("{")]
-    (mine,) = [line for line in lines if line.get("request_id") == "mine-1"]
-    assert (mine["route"], mine["status"], mine["key_id"]) == ("translate", 200, key["id"])
+    (logged,) = [line for line in lines if line.get("request_id") == "mine-1"]
+    assert (logged["route"], logged["status"], logged["key_id"]) == ("translate", 200, key["id"])
     submitted, started, ended = [line for line in lines if line.get("job_id") == trained["id"]]
     assert service.client.audit(subject=trained["id"])[-1]["request_id"] == submitted["request_id"]
     assert (started["attempt"], ended["state"]) == (1, "succeeded")
@@ -70,6 +72,6 @@ def test_changes_are_recorded_with_their_keys_and_refused_ones_are_not(service, 
     http.post(f"/jobs/{job}/cancel")
     http.post("/models/toy/promote", json={"version": 1})
     http.delete(f"/jobs/{job}")
-    entries = [(own["action"], own["subject"], own["key_name"]) for own in service.client.audit(key=key["id"])]
+    entries = [(entry["action"], entry["subject"], entry["key_name"]) for entry in service.client.audit(key=key["id"])]
     done = [("job.delete", job), ("model.promote", "toy:1"), ("job.cancel", job), ("job.submit", job)]
-    assert entries == [(*own, "Ольга") for own in done]
+    assert entries == [(*change, "Ольга") for change in done]

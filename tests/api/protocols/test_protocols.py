@@ -45,13 +45,13 @@ def test_libretranslates_client(service, key):
 
 
 def test_libretranslate_as_weblate_and_a_browser_call_it(service, libre, key):
-    wanted = {"q": [SOURCE, ""], "source": "auto", "target": "EN", "api_key": key, "alternatives": 2}
-    answer = libre.post("/translate", json=wanted, headers={"Origin": "https://weblate.example"})
+    request = {"q": [SOURCE, ""], "source": "auto", "target": "EN", "api_key": key, "alternatives": 2}
+    answer = libre.post("/translate", json=request, headers={"Origin": "https://weblate.example"})
     assert answer.headers["access-control-allow-origin"] == "*"
-    found = answer.json()
-    assert found["translatedText"] == [TARGET, ""]
-    assert [own["language"] for own in found["detectedLanguage"]] == ["de", "de"]
-    assert list(map(len, found["alternatives"])) == [2, 0]
+    body = answer.json()
+    assert body["translatedText"] == [TARGET, ""]
+    assert [detection["language"] for detection in body["detectedLanguage"]] == ["de", "de"]
+    assert list(map(len, body["alternatives"])) == [2, 0]
     in_address = {"q": f"<p>{SOURCE}</p>\r\n", "source": "de", "target": "en", "format": "html", "api_key": key}
     assert libre.post("/translate", params=in_address).json() == {"translatedText": f"<p>{TARGET}</p>"}
     assert libre.post("/translate", params=in_address | {"target": "xx"}).status_code == 400
@@ -73,8 +73,10 @@ def test_libretranslate_refuses_in_its_own_form(libre, key, change):
 def test_libretranslate_translates_a_file_to_a_link_that_is_hard_to_guess_and_expires(service, libre, key):
     form, files = {"source": "de", "target": "en", "api_key": key}, {"file": ("a.txt", SOURCE.encode())}
     urls = [libre.post("/translate_file", data=form, files=files).json()["translatedFileUrl"] for _ in range(2)]
-    (document, secret), (_, other) = (re.search(r"/(\w+)-([0-9a-f]{64})\.txt$", url).groups() for url in urls)
-    assert [web.get(urls[0].replace(secret, wrong)).status_code for wrong in (other, secret[:-1], "")] == [404] * 3
+    (document, secret), (_, second_secret) = (re.search(r"/(\w+)-([0-9a-f]{64})\.txt$", url).groups() for url in urls)
+    assert [web.get(urls[0].replace(secret, wrong)).status_code for wrong in (second_secret, secret[:-1], "")] == [
+        404
+    ] * 3
     assert web.get(urls[0]).text == TARGET
     service.sql(f"UPDATE documents SET created_at = now() - interval '7 days 1 minute' WHERE id = '{document}'")
     assert [web.get(url).status_code for url in urls] == [404, 200]
@@ -83,13 +85,15 @@ def test_libretranslate_translates_a_file_to_a_link_that_is_hard_to_guess_and_ex
 def test_all_but_a_few_of_the_protocols_routes_need_a_key_that_may_translate(service):
     reader = service.client.create_key("reader", ["read", "train"])["key"]
     routers = {"/libretranslate": libretranslate_routes.router, "/deepl": deepl_routes.router}
-    routes = [(verb, mount + own.path) for mount in routers for own in routers[mount].routes for verb in own.methods]
+    routes = [
+        (verb, mount + route.path) for mount in routers for route in routers[mount].routes for verb in route.methods
+    ]
     public = ["languages", "download_file/{name}", "frontend/settings", "health"]
     for key in ("", "wrong", reader):
         with web.client(base_url=service.url, params={"api_key": key, "auth_key": key}) as http:
             answers = [(path, http.request(verb, path.format(id="a", name="a"))) for verb, path in routes]
         # LibreTranslate answers a missing key with 400.
-        admitted = [path for path, own in answers if own.status_code != 403 and "api_key" not in own.text]
+        admitted = [path for path, answer in answers if answer.status_code != 403 and "api_key" not in answer.text]
         assert admitted == [f"/libretranslate/{name}" for name in public]
 
 
@@ -104,8 +108,8 @@ def test_deepls_client(service, translator):
     )
     usage = translator.get_usage()
     assert (usage.character.count - before, usage.any_limit_reached) == (len(SOURCE) + 1, False)
-    assert "DE" in [own.code for own in translator.get_source_languages()]
-    assert "EN-GB" in [own.code for own in translator.get_target_languages()]
+    assert "DE" in [language.code for language in translator.get_source_languages()]
+    assert "EN-GB" in [language.code for language in translator.get_target_languages()]
     with pytest.raises(deepl.DeepLException, match="No model translates to JA"):
         translator.translate_text(SOURCE, target_lang="JA")
     with pytest.raises(deepl.AuthorizationException):
@@ -152,7 +156,7 @@ def test_deepl_joins_wrapped_lines_unless_it_is_told_to_split_at_them(translator
 
 
 def test_deepls_glossaries_and_documents(translator):
-    assert ("de", "en") in [(own.source_lang, own.target_lang) for own in translator.get_glossary_languages()]
+    assert ("de", "en") in [(pair.source_lang, pair.target_lang) for pair in translator.get_glossary_languages()]
     glossary = translator.create_glossary("pets", "DE", "EN", entries := {"Hund": "hound", "Dackel": 'the "hound"'})
     from_csv = translator.create_glossary_from_csv("pets", "DE", "EN", 'Katze,"cat, old"\n')
     assert translator.get_glossary_entries(glossary) == entries
@@ -173,15 +177,17 @@ def test_deepls_glossaries_and_documents(translator):
 
 def test_deepl_as_weblate_calls_it(service, key):
     http = web.client(base_url=f"{service.url}/deepl/v2", headers={"Authorization": f"DeepL-Auth-Key {key}"})
-    assert "EN" in [own["language"] for own in http.get("/languages", params={"type": "target"}).json()]
+    assert "EN" in [language["language"] for language in http.get("/languages", params={"type": "target"}).json()]
     text = SOURCE.replace("Hund", '<x id="7"></x> &amp;')
-    wanted = {"text": [text], "source_lang": "DE", "target_lang": "EN", "formality": "default", "tag_handling": "xml"}
-    (found,) = http.post("/translate", json=wanted | {"ignore_tags": ["x"], "newer_field": 1}).json()["translations"]
-    assert found["text"].count('<x id="7"></x>') == 1
-    as_form = http.post("/translate", data=wanted | {"text": [text, text], "ignore_tags": "x,y"}).json()
-    assert as_form["translations"] == [found, found]
+    request = {"text": [text], "source_lang": "DE", "target_lang": "EN", "formality": "default", "tag_handling": "xml"}
+    (translation,) = http.post("/translate", json=request | {"ignore_tags": ["x"], "newer_field": 1}).json()[
+        "translations"
+    ]
+    assert translation["text"].count('<x id="7"></x>') == 1
+    as_form = http.post("/translate", data=request | {"text": [text, text], "ignore_tags": "x,y"}).json()
+    assert as_form["translations"] == [translation, translation]
     for change in ({"text": ["<a>"]}, {"formality": "more"}, {"text": 5}):
-        answer = http.post("/translate", json=wanted | change)
+        answer = http.post("/translate", json=request | change)
         assert (answer.status_code, list(answer.json())) == (400, ["message"])
 
 
@@ -192,10 +198,10 @@ def test_deepls_older_clients_send_the_key_beside_the_file(service, key):
 
 def test_a_documents_warnings_are_an_added_field_in_both_protocols(service, libre, key):
     files = {"file": ("a.txt", " und ".join([SOURCE[:-1]] * 40).encode())}
-    theirs = libre.post("/translate_file", data={"source": "de", "target": "en", "api_key": key}, files=files).json()
+    by_libre = libre.post("/translate_file", data={"source": "de", "target": "en", "api_key": key}, files=files).json()
     url, form = f"{service.url}/deepl/v2/document", {"auth_key": key, "target_lang": "EN"}
     handle = web.post(url, data=form, files=files).json()
     status_url = f"{url}/{handle['document_id']}"
     status = eventually(lambda: web.post(status_url, data=form | handle).json().get("warning_counts"))
-    assert status["cut_in_parts"] == theirs["warning_counts"]["cut_in_parts"] == 1
-    assert theirs["warnings"][0]["line"] == 1
+    assert status["cut_in_parts"] == by_libre["warning_counts"]["cut_in_parts"] == 1
+    assert by_libre["warnings"][0]["line"] == 1

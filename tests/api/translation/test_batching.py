@@ -1,3 +1,5 @@
+"""Which sentences share a batch, and whose turn it is."""
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace

@@ -17,9 +17,9 @@ INFLECT = {"model": "forms", "text": ["moda"], "target": "tr", "fields": [PLURAL
 
 def test_fields_and_a_language_choose_the_form(service):
     fields = [PLURAL, {"tags": "N;GEN;SG"}]
-    for language, wanted in {"de": ["modan", "modas"], "tr": ["modaş", "modağ"]}.items():
+    for language, expected in {"de": ["modan", "modas"], "tr": ["modaş", "modağ"]}.items():
         answer = service.client.translate("forms", ["moda"] * 2, fields=fields, target=language)
-        assert [own["text"] for own in answer["translations"]] == wanted
+        assert [translation["text"] for translation in answer["translations"]] == expected
         assert (answer["engine"], answer["source"]) == ("pytorch", language)
     done = service.run("translate", "forms", "--target=tr", "--tab-field=tags", stdin=b"moda\tN;PL\n\nbike\tN;SG\n")
     assert done.stdout == "modaş\n\nbike\n"
@@ -68,19 +68,19 @@ def test_a_language_model_scores_and_writes(service, other_models, phrasebook):
         service.client.language_model_sample("english", count=8, seed=1, top_k=5)["samples"] for _ in range(2)
     )
     assert first == again
-    assert len({own["text"] for own in first if own["complete"] and own["text"].endswith((".", "?"))}) > 3
+    assert len({sample["text"] for sample in first if sample["complete"] and sample["text"].endswith((".", "?"))}) > 3
 
 
 def test_reranking_follows_the_language_model_as_far_as_its_weight_says(service):
     def texts(**more):
-        (found,) = service.client.translate("toy", "Hund Katze sieht", n_best=5, **more)["translations"]
-        return [found["text"], *(own["text"] for own in found["alternatives"])]
+        (translation,) = service.client.translate("toy", "Hund Katze sieht", n_best=5, **more)["translations"]
+        return [translation["text"], *(alternative["text"] for alternative in translation["alternatives"])]
 
-    plain, none, heavy = texts(), *(texts(rerank={"model": "english", "weight": own}) for own in (0, 100))
+    plain, none, heavy = texts(), *(texts(rerank={"model": "english", "weight": weight}) for weight in (0, 100))
     assert (none, sorted(heavy)) == (plain, sorted(plain))
-    fluencies = [own["score"] for own in service.client.language_model_score("english", heavy)["scores"]]
+    model_scores = [scored["score"] for scored in service.client.language_model_score("english", heavy)["scores"]]
     assert heavy != plain
-    assert fluencies == pytest.approx(sorted(fluencies, reverse=True), abs=0.05)
+    assert model_scores == pytest.approx(sorted(model_scores, reverse=True), abs=0.05)
 
 
 @pytest.mark.parametrize(

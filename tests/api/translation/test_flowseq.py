@@ -33,15 +33,17 @@ def flowseq(service, trained):
 
 def test_each_method_answers_and_the_judge_has_the_last_word(service):
     def texts(**options):
-        (found,) = service.client.translate("flow", SENTENCE, raw=True, **options)["translations"]
-        return [found["text"], *(own["text"] for own in found["alternatives"])]
+        (translation,) = service.client.translate("flow", SENTENCE, raw=True, **options)["translations"]
+        return [translation["text"], *(alternative["text"] for alternative in translation["alternatives"])]
 
     assert texts() == texts(parallel={"method": "importance_weighted", "num_lengths": 1})
     assert len(set(texts(temperature=9, n_best=6))) > 1
     judged = texts(parallel=NOISY, temperature=4, seed=1, n_best=12)
-    verdicts = [own["score"] for own in service.client.score("toy", [(SENTENCE, own) for own in judged])["scores"]]
-    assert verdicts == pytest.approx(sorted(verdicts, reverse=True), abs=1e-3)
-    assert len(verdicts) > 3
+    rescores = [
+        scored["score"] for scored in service.client.score("toy", [(SENTENCE, text) for text in judged])["scores"]
+    ]
+    assert rescores == pytest.approx(sorted(rescores, reverse=True), abs=1e-3)
+    assert len(rescores) > 3
 
 
 def test_it_is_evaluated_beside_its_judge_and_attacked(service):

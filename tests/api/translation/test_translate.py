@@ -1,3 +1,5 @@
+"""Translating, scoring and mapping attention over HTTP."""
+
 import json
 import threading
 import time
@@ -24,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("trained")
 def test_n_best_and_blank_texts(service):
     first, blank = service.client.translate("toy", [SENTENCE, ""], n_best=3)["translations"]
     assert first["text"] == "Today the small dog sees the old cat."
-    scores = [first["score"], *(other["score"] for other in first["alternatives"])]
+    scores = [first["score"], *(alternative["score"] for alternative in first["alternatives"])]
     assert len(scores) == 3
     assert scores == sorted(scores, reverse=True)
     empty = {"alternatives": [], "warnings": [], "warning_details": [], "alignments": None}
@@ -42,19 +44,21 @@ def test_a_paragraph_and_a_line_of_2000_tokens_come_back_whole(service):
 def test_languages_choose_the_default_model_unless_a_key_has_its_own(service):
     client = service.client
     client.wait(client.submit(toys.brief("rival"))["id"])
-    own = Client(service.url, client.create_key("own", ["translate"], models=["toy"])["key"])
+    restricted = Client(service.url, client.create_key("own", ["translate"], models=["toy"])["key"])
     for default in ("rival", "toy"):
         assert client.choose_default(default)["default"]
         assert client.translate(None, SENTENCE, source="deu_Latn", target="EN-us")["model"] == default
         assert {"source": "de", "target": "en", "model": default} in client.languages()
-        assert own.translate(None, SENTENCE, target="en")["model"] == "toy"
+        assert restricted.translate(None, SENTENCE, target="en")["model"] == "toy"
     assert not client.model("rival")["default"]
 
 
 def test_a_given_pair_scores_as_its_translation_does(service):
-    (found,) = service.client.translate("toy", SENTENCE)["translations"]
-    right, wrong = service.client.score("toy", [(SENTENCE, found["text"]), (SENTENCE, "The cat.")])["scores"]
-    assert (right["score"], right["confidence"]) == pytest.approx((found["score"], found["confidence"]), abs=0.05)
+    (translation,) = service.client.translate("toy", SENTENCE)["translations"]
+    right, wrong = service.client.score("toy", [(SENTENCE, translation["text"]), (SENTENCE, "The cat.")])["scores"]
+    assert (right["score"], right["confidence"]) == pytest.approx(
+        (translation["score"], translation["confidence"]), abs=0.05
+    )
     assert wrong["log_probability"] < right["log_probability"] - 5
 
 
@@ -123,7 +127,9 @@ def test_short_requests_side_by_side_keep_their_own_texts_options_and_faults(ser
 
     def ask(kind):
         answer = service.http.post("/translate", json={"model": "toy"} | kind).json()
-        return answer.get("detail") or [(own["text"], len(own["alternatives"])) for own in answer["translations"]]
+        return answer.get("detail") or [
+            (translation["text"], len(translation["alternatives"])) for translation in answer["translations"]
+        ]
 
     alone = list(map(ask, kinds))
     assert alone[-1].startswith("Text 2 cannot")
@@ -198,13 +204,13 @@ def test_serving_follows_the_best_checkpoint_but_a_new_version_waits_for_promoti
 @pytest.mark.usefixtures("trained")
 def test_an_attention_map_spells_both_sentences_and_refuses_long_ones(service):
     pair = service.client.examples("val")[0]
-    wanted = {"model": "toy", "source": pair["source"], "target": pair["target"]}
-    found = service.http.post("/attention", json=wanted).json()
+    request = {"model": "toy", "source": pair["source"], "target": pair["target"]}
+    attention = service.http.post("/attention", json=request).json()
     for side in ("source", "target"):
-        assert "".join(found[f"{side}_tokens"]).replace("▁", " ") == f" {pair[side]}</s>"
-    (layer,) = found["weights"]
-    assert [sum(row) for row in layer] == pytest.approx([1] * len(found["target_tokens"]), abs=0.01)
-    assert "at most 128" in refusal(service.http.post("/attention", json=wanted | {"target": "a " * 200}), 422)
+        assert "".join(attention[f"{side}_tokens"]).replace("▁", " ") == f" {pair[side]}</s>"
+    (layer,) = attention["weights"]
+    assert [sum(row) for row in layer] == pytest.approx([1] * len(attention["target_tokens"]), abs=0.01)
+    assert "at most 128" in refusal(service.http.post("/attention", json=request | {"target": "a " * 200}), 422)
 
 
 def test_an_attention_map_needs_no_target_and_takes_the_options_of_a_translation(service):
@@ -236,10 +242,18 @@ def test_each_text_goes_to_the_model_of_its_language_and_is_charged_once(service
     texts = [FRENCH, SENTENCE, ENGLISH, f"{SENTENCE} {SENTENCE}"]
     answer = client.translate(None, texts, target="en")
     detected = [translation["detected"] for translation in answer["translations"]]
-    assert [own["language"] for own in detected] == ["fr", "de", "en", "de"]
-    assert [(own["translated_by"] or {}).get("model") for own in detected] == [french_model, "toy", None, "toy"]
+    assert [detection["language"] for detection in detected] == ["fr", "de", "en", "de"]
+    assert [(detection["translated_by"] or {}).get("model") for detection in detected] == [
+        french_model,
+        "toy",
+        None,
+        "toy",
+    ]
     assert (answer["model"], answer["source"]) == ("toy", "de")
-    assert [own["text"] for own in answer["translations"][1:3]] == ["Today the small dog sees the old cat.", ENGLISH]
+    assert [translation["text"] for translation in answer["translations"][1:3]] == [
+        "Today the small dog sees the old cat.",
+        ENGLISH,
+    ]
     usage = service.http.get(f"{service.url}/deepl/v2/usage", headers={"Authorization": f"Bearer {key}"}).json()
     assert usage["character_count"] == sum(map(len, texts))
     service.client.revoke_key(made["id"])  # or the French model could not be deleted
@@ -259,7 +273,9 @@ def test_warnings_are_counted_by_code(service):
     before = service.figures()
     assert all(("tolmach_translation_warnings_total", code) in before for code in get_args(WarningCode))
     answer = service.client.translate("toy", [f"{SENTENCE[:-1]}, " * 30, ENGLISH], source="auto")
-    codes = Counter(warning["code"] for own in answer["translations"] for warning in own["warning_details"])
+    codes = Counter(
+        warning["code"] for translation in answer["translations"] for warning in translation["warning_details"]
+    )
     assert {"cut_in_parts", "untranslated"} <= set(codes)
     after = service.figures()
     samples = {code: ("tolmach_translation_warnings_total", code) for code in get_args(WarningCode)}
