@@ -15,7 +15,7 @@ export interface paths {
         put?: never;
         /**
          * Translate
-         * @description One translation for each text, in order.
+         * @description Translate texts. The answer has one translation for each, in order.
          */
         post: operations["translate"];
         delete?: never;
@@ -35,7 +35,7 @@ export interface paths {
         put?: never;
         /**
          * Score Pairs
-         * @description How likely the model finds each translation. Both sides are taken as they are.
+         * @description Score how likely the model finds each given translation. Both sides are taken as they are, with no splitting.
          */
         post: operations["score_pairs"];
         delete?: never;
@@ -55,7 +55,7 @@ export interface paths {
         put?: never;
         /**
          * Map Attention
-         * @description Where the model looks in the source as it writes each token, with the tokens that it really reads and writes.
+         * @description Show where the model looks in the source as it writes each token, with the tokens that it reads and writes.
          */
         post: operations["map_attention"];
         delete?: never;
@@ -73,7 +73,7 @@ export interface paths {
         };
         /**
          * List Languages
-         * @description The language pairs, each with the model that this key gets for it.
+         * @description List the language pairs, each with the model that this key gets for it if it names none.
          */
         get: operations["list_languages"];
         put?: never;
@@ -95,7 +95,7 @@ export interface paths {
         put?: never;
         /**
          * Score Texts
-         * @description How likely the model finds each text.
+         * @description Score how likely a language model finds each text.
          */
         post: operations["score_texts"];
         delete?: never;
@@ -115,7 +115,7 @@ export interface paths {
         put?: never;
         /**
          * Sample Texts
-         * @description Texts drawn from the model.
+         * @description Draw texts from a language model.
          */
         post: operations["sample_texts"];
         delete?: never;
@@ -133,7 +133,7 @@ export interface paths {
         };
         /**
          * List Files
-         * @description The newest first.
+         * @description List the uploaded files, the newest first.
          */
         get: operations["list_files"];
         put?: never;
@@ -155,13 +155,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get File */
+        /**
+         * Get File
+         * @description Describe one uploaded file.
+         */
         get: operations["get_file"];
         put?: never;
         post?: never;
         /**
          * Delete File
-         * @description A corpus that is ready no longer needs its files.
+         * @description Delete an uploaded file, unless a job may still read it. A corpus that is ready no longer needs its files.
          */
         delete: operations["delete_file"];
         options?: never;
@@ -176,12 +179,15 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Corpora */
+        /**
+         * List Corpora
+         * @description List the corpora by name.
+         */
         get: operations["list_corpora"];
         put?: never;
         /**
          * Add Corpus
-         * @description Start importing uploaded files. The name of a failed import can be used again.
+         * @description Start importing uploaded files as a corpus. The name of a failed import can be used again.
          */
         post: operations["add_corpus"];
         delete?: never;
@@ -197,13 +203,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Corpus */
+        /**
+         * Get Corpus
+         * @description Describe one corpus, with the state and the report of its import.
+         */
         get: operations["get_corpus"];
         put?: never;
         post?: never;
         /**
          * Delete Corpus
-         * @description With those of its uploads that nothing else uses. Its name is then free.
+         * @description Delete a corpus that no job or model needs, with the uploads that nothing else uses. Its name is then free.
          */
         delete: operations["delete_corpus"];
         options?: never;
@@ -218,7 +227,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Examples */
+        /**
+         * List Examples
+         * @description List a corpus's examples, in the order of its files.
+         */
         get: operations["list_examples"];
         put?: never;
         post?: never;
@@ -237,7 +249,7 @@ export interface paths {
         };
         /**
          * Export Corpus
-         * @description The corpus as a file. JSON Lines keeps every character; TSV is for spreadsheets; TMX holds no fields.
+         * @description Download a corpus as a file. JSON Lines keeps every character, TSV suits spreadsheets, and TMX has no fields.
          */
         get: operations["export_corpus"];
         put?: never;
@@ -257,9 +269,31 @@ export interface paths {
         };
         /**
          * Get Lengths
-         * @description Histograms of an even sample. Bin N holds the lengths from N times `bin_width`, and the last all the rest.
+         * @description Return histograms of the lengths of a corpus's texts, from an even sample.
+         *
+         *     Bin N holds the lengths from N times `bin_width`, and the last bin holds all longer ones too.
          */
         get: operations["get_lengths"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/corpora/{name}/images/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Corpus Image
+         * @description Download one image of a corpus of images, as it is stored. `number` is the `line` of its example.
+         */
+        get: operations["get_corpus_image"];
         put?: never;
         post?: never;
         delete?: never;
@@ -277,7 +311,7 @@ export interface paths {
         };
         /**
          * List Jobs
-         * @description The newest first.
+         * @description List the jobs that this key may see, the newest first.
          */
         get: operations["list_jobs"];
         put?: never;
@@ -303,7 +337,7 @@ export interface paths {
         put?: never;
         /**
          * Check Recipe
-         * @description What a submission would be refused for. Nothing is queued.
+         * @description List the mistakes for which a recipe would be refused. Nothing is queued.
          */
         post: operations["check_recipe"];
         delete?: never;
@@ -319,13 +353,18 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Job */
+        /**
+         * Get Job
+         * @description Describe one job, with its progress and its result.
+         */
         get: operations["get_job"];
         put?: never;
         post?: never;
         /**
          * Delete Job
-         * @description One that has ended, with its children, curves, logs and artifacts. A trial or a control can go by itself.
+         * @description Delete a job that has ended, with its children, curves, logs and artifacts.
+         *
+         *     A sweep's trial or a hardening's control can be deleted by itself.
          */
         delete: operations["delete_job"];
         options?: never;
@@ -340,7 +379,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Attempts */
+        /**
+         * List Attempts
+         * @description List a job's attempts, the first one first, each with its workers and its outcome.
+         */
         get: operations["list_attempts"];
         put?: never;
         post?: never;
@@ -361,7 +403,7 @@ export interface paths {
         put?: never;
         /**
          * Cancel Job
-         * @description A running job becomes `cancelled` within seconds, and keeps its checkpoints.
+         * @description Cancel a job. One that is running becomes `cancelled` within seconds, and keeps its checkpoints.
          */
         post: operations["cancel_job"];
         delete?: never;
@@ -399,7 +441,10 @@ export interface paths {
         };
         /**
          * Get Metrics
-         * @description With `bins`, the steps fall into at most so many, and each keeps its first, last, lowest and highest point.
+         * @description Return a job's curves by name.
+         *
+         *     With `bins`, the steps are divided into at most so many bins, and each bin keeps only its first, last, lowest and
+         *     highest point.
          */
         get: operations["get_metrics"];
         put?: never;
@@ -419,7 +464,7 @@ export interface paths {
         };
         /**
          * Get Many Metrics
-         * @description The thinned curves of several jobs, by job.
+         * @description Return the curves of several jobs, by job id and then by name, downsampled into at most `bins` bins.
          */
         get: operations["get_many_metrics"];
         put?: never;
@@ -439,7 +484,7 @@ export interface paths {
         };
         /**
          * List Samples
-         * @description The same few validation sentences, as translated at each validation.
+         * @description List the same few validation sentences, as the job's model translated them at each validation.
          */
         get: operations["list_samples"];
         put?: never;
@@ -457,13 +502,18 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Checkpoints */
+        /**
+         * List Checkpoints
+         * @description List the checkpoints that a job has kept, by step.
+         */
         get: operations["list_checkpoints"];
         put?: never;
         post?: never;
         /**
          * Free Checkpoints
-         * @description Those of a job, its trials and its controls that no version stands for. Curves, logs and results stay.
+         * @description Delete the checkpoints of a job, its trials and its controls that no version stands for.
+         *
+         *     Curves, logs and results stay.
          */
         delete: operations["free_checkpoints"];
         options?: never;
@@ -480,7 +530,7 @@ export interface paths {
         };
         /**
          * Get Logs
-         * @description The output of every node of every attempt, oldest first. With `tail`, only so many bytes of the end of each.
+         * @description Return the output of every node of every attempt, the oldest first. `tail` keeps the last bytes of each.
          */
         get: operations["get_logs"];
         put?: never;
@@ -498,7 +548,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Artifacts */
+        /**
+         * List Artifacts
+         * @description List the files that a job has written, by path.
+         */
         get: operations["list_artifacts"];
         put?: never;
         post?: never;
@@ -515,7 +568,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Artifact */
+        /**
+         * Get Artifact
+         * @description Download one of the files that a job has written.
+         */
         get: operations["get_artifact"];
         put?: never;
         post?: never;
@@ -534,29 +590,11 @@ export interface paths {
         };
         /**
          * Stream Events
-         * @description `metrics` and `checkpoint` events as they come, and `job` when it changes. Ends with the job or the key.
+         * @description Stream a job's progress, until the job ends or the key is revoked.
+         *
+         *     A `metrics` event has new points of the curves, `checkpoint` a new checkpoint, and `job` the job after a change.
          */
         get: operations["stream_events"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/workers": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Workers
-         * @description One that has fallen silent is listed as `lost` for a quarter of an hour.
-         */
-        get: operations["list_workers"];
         put?: never;
         post?: never;
         delete?: never;
@@ -572,7 +610,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Models */
+        /**
+         * List Models
+         * @description List the models that this key may use, by name, each with its versions.
+         */
         get: operations["list_models"];
         put?: never;
         post?: never;
@@ -589,13 +630,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Model */
+        /**
+         * Get Model
+         * @description Describe one model and its versions.
+         */
         get: operations["get_model"];
         put?: never;
         post?: never;
         /**
          * Delete Model
-         * @description All its versions, even the served one.
+         * @description Delete a model with all its versions, even the served one.
          */
         delete: operations["delete_model"];
         options?: never;
@@ -636,7 +680,7 @@ export interface paths {
         put?: never;
         /**
          * Promote Version
-         * @description Serve this version under the model's bare name, whatever its gate has found.
+         * @description Serve a version under the model's bare name, whatever its gate has found.
          */
         post: operations["promote_version"];
         delete?: never;
@@ -676,7 +720,7 @@ export interface paths {
         put?: never;
         /**
          * Choose Default
-         * @description Have this model answer requests that name only its languages.
+         * @description Have this model answer the requests that name only its languages.
          */
         post: operations["choose_default"];
         delete?: never;
@@ -694,12 +738,34 @@ export interface paths {
         };
         /**
          * Export Model
-         * @description `name` may be `news`, `news:3` or `news@ID`.
+         * @description Download a model as a zip archive.
+         *
+         *     `name` is `news` for the served version, `news:3` for that version, or `news@ID` for one checkpoint.
          */
         get: operations["export_model"];
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/models/{name}/versions/{version}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Version
+         * @description Delete a version that is not served, with all its checkpoints. Its job keeps its curves and its log.
+         */
+        delete: operations["delete_version"];
         options?: never;
         head?: never;
         patch?: never;
@@ -714,13 +780,13 @@ export interface paths {
         };
         /**
          * List Glossaries
-         * @description List those whose entries this key may read, the newest first.
+         * @description List the glossaries whose entries this key may read, the newest first.
          */
         get: operations["list_glossaries"];
         put?: never;
         /**
          * Add Glossary
-         * @description A glossary never changes. To change its terms, add another of the same name and languages.
+         * @description Add a glossary. It never changes, so to change its terms, add another of the same name and languages.
          */
         post: operations["add_glossary"];
         delete?: never;
@@ -756,11 +822,17 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Glossary */
+        /**
+         * Get Glossary
+         * @description Describe one glossary. Its name may stand in for its id, if only one language pair has that name.
+         */
         get: operations["get_glossary"];
         put?: never;
         post?: never;
-        /** Delete Glossary */
+        /**
+         * Delete Glossary
+         * @description Delete a glossary that no job or document needs. Deleting one of the team's needs the scope `train`.
+         */
         delete: operations["delete_glossary"];
         options?: never;
         head?: never;
@@ -774,7 +846,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Entries */
+        /**
+         * List Entries
+         * @description List a glossary's terms with their translations.
+         */
         get: operations["list_entries"];
         put?: never;
         post?: never;
@@ -799,7 +874,7 @@ export interface paths {
         put?: never;
         /**
          * Add Document
-         * @description The body is a text, Markdown, HTML, XLIFF or PO file.
+         * @description Queue a file for translation. The body is a text, Markdown, HTML, XLIFF or PO file.
          */
         post: operations["add_document"];
         delete?: never;
@@ -815,7 +890,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Document */
+        /**
+         * Get Document
+         * @description Describe one document, with its progress and its first warnings.
+         */
         get: operations["get_document"];
         put?: never;
         post?: never;
@@ -836,7 +914,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Result */
+        /**
+         * Get Result
+         * @description Download the translation of a document that is done.
+         */
         get: operations["get_result"];
         put?: never;
         post?: never;
@@ -866,6 +947,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/workers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Workers
+         * @description List the workers and their devices. One that has fallen silent is listed as `lost` for a quarter of an hour.
+         */
+        get: operations["list_workers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/events": {
         parameters: {
             query?: never;
@@ -875,9 +976,10 @@ export interface paths {
         };
         /**
          * Stream Changes
-         * @description A `changed` event lists the topics to read again, and the first lists them all.
+         * @description Stream the names of what has changed, so that a page needs one connection however much it shows.
          *
-         *     They are `jobs`, `job:ID`, `corpora`, `models`, `workers`, `glossaries`, `documents` and `keys`.
+         *     Each `changed` event lists the topics to read again, and the first lists them all. The topics are `jobs`, `job:ID`,
+         *     `corpora`, `models`, `workers`, `glossaries`, `documents` and `keys`.
          */
         get: operations["stream_changes"];
         put?: never;
@@ -897,7 +999,7 @@ export interface paths {
         };
         /**
          * Describe Image Model
-         * @description The images that it takes, and which of the operations it has.
+         * @description Describe the images that a model takes, and list the operations that it supports.
          */
         get: operations["describe_image_model"];
         put?: never;
@@ -919,7 +1021,7 @@ export interface paths {
         put?: never;
         /**
          * Score Images
-         * @description The bits per dimension of each image; under a Wolf, a bound on those.
+         * @description Score each image in bits per dimension. A Wolf model gives an upper bound on those.
          */
         post: operations["score_images"];
         delete?: never;
@@ -939,7 +1041,7 @@ export interface paths {
         put?: never;
         /**
          * Synthesize Images
-         * @description Images drawn from the model.
+         * @description Draw new images from a model.
          */
         post: operations["synthesize_images"];
         delete?: never;
@@ -959,7 +1061,7 @@ export interface paths {
         put?: never;
         /**
          * Encode Images
-         * @description The global and the local code of each image.
+         * @description Turn each image into its global and its local code.
          */
         post: operations["encode_images"];
         delete?: never;
@@ -979,7 +1081,7 @@ export interface paths {
         put?: never;
         /**
          * Decode Images
-         * @description The image that each pair of codes stands for.
+         * @description Turn each pair of a global and a local code into the image that it stands for.
          */
         post: operations["decode_images"];
         delete?: never;
@@ -999,7 +1101,7 @@ export interface paths {
         put?: never;
         /**
          * Switch Images
-         * @description Each of two images, with the other's global code.
+         * @description Redraw each of two images with the other's global code.
          */
         post: operations["switch_images"];
         delete?: never;
@@ -1019,7 +1121,7 @@ export interface paths {
         put?: never;
         /**
          * Interpolate Images
-         * @description A grid from one image to another. The global code changes from row to row, and the local one along a row.
+         * @description Draw a grid from one image to another. The global code changes from row to row, and the local one along a row.
          */
         post: operations["interpolate_images"];
         delete?: never;
@@ -1039,50 +1141,10 @@ export interface paths {
         put?: never;
         /**
          * Map Image Attention
-         * @description For each coupling, where in the image the global code takes effect. Each map sums to 1.
+         * @description Show for each coupling layer where in an image the global code takes effect. Each map sums to 1.
          */
         post: operations["map_image_attention"];
         delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/corpora/{name}/images/{number}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Corpus Image
-         * @description As it is stored. `number` is the `line` of its example.
-         */
-        get: operations["get_corpus_image"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/models/{name}/versions/{version}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Delete Version
-         * @description One that is not served, with all its checkpoints. Its job keeps its curves and its log.
-         */
-        delete: operations["delete_version"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1095,12 +1157,15 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Keys */
+        /**
+         * List Keys
+         * @description List all API keys, revoked ones too, the oldest first.
+         */
         get: operations["list_keys"];
         put?: never;
         /**
          * Create Key
-         * @description The only answer that holds the key itself.
+         * @description Create an API key. No other answer ever holds its secret.
          */
         post: operations["create_key"];
         delete?: never;
@@ -1121,14 +1186,14 @@ export interface paths {
         post?: never;
         /**
          * Revoke Key
-         * @description Its sign-ins, event streams, unfinished documents and download links end with it.
+         * @description Revoke a key. Its sign-ins, event streams, unfinished documents and download links end with it.
          */
         delete: operations["revoke_key"];
         options?: never;
         head?: never;
         /**
          * Limit Key
-         * @description A limit that is left out stays as it is.
+         * @description Change a key's limits. Null lifts a limit, and one that is left out stays as it is.
          */
         patch: operations["limit_key"];
         trace?: never;
@@ -1142,7 +1207,7 @@ export interface paths {
         };
         /**
          * List Usage
-         * @description What models have done for this key, the latest month first.
+         * @description List the requests and characters that models have handled for this key, by month, the latest first.
          */
         get: operations["list_usage"];
         put?: never;
@@ -1162,7 +1227,7 @@ export interface paths {
         };
         /**
          * List Audit
-         * @description The newest first. Entries outlive what they are about.
+         * @description List who has changed or exported what, the newest first. An entry outlives what it is about.
          */
         get: operations["list_audit"];
         put?: never;
@@ -1182,16 +1247,19 @@ export interface paths {
         };
         /**
          * Get Session
-         * @description Null if this browser is not signed in.
+         * @description Return the key that this browser is signed in with, or null if it is not signed in.
          */
         get: operations["get_session"];
         put?: never;
         /**
          * Sign In
-         * @description Set a cookie that stands for the key.
+         * @description Sign a browser in, by setting a cookie that stands for an API key.
          */
         post: operations["sign_in"];
-        /** Sign Out */
+        /**
+         * Sign Out
+         * @description End this browser's session, and delete its cookie.
+         */
         delete: operations["sign_out"];
         options?: never;
         head?: never;
@@ -1209,7 +1277,9 @@ export interface paths {
         put?: never;
         /**
          * Create Link
-         * @description `/#token=TOKEN` signs one browser in with this key. A cookie cannot ask, or it could renew itself for ever.
+         * @description Make a one-time token, with which the address `/#token=TOKEN` signs a browser in with this key.
+         *
+         *     The key must be in the `Authorization` header. A session cannot ask, or it could renew itself for ever.
          */
         post: operations["create_link"];
         delete?: never;
@@ -1227,7 +1297,7 @@ export interface paths {
         };
         /**
          * Health
-         * @description Readiness: 200 while the service can take requests, and otherwise 503. Needs no key.
+         * @description Check readiness: answer 200 while the service can take requests, and otherwise 503. Needs no key.
          */
         get: operations["health"];
         put?: never;
@@ -1247,7 +1317,7 @@ export interface paths {
         };
         /**
          * Live
-         * @description Liveness: 200 while this process answers, even if the database does not. Needs no key.
+         * @description Check liveness: answer 200 while this process runs, even if the database does not. Needs no key.
          */
         get: operations["live"];
         put?: never;
@@ -1267,7 +1337,7 @@ export interface paths {
         };
         /**
          * Prometheus Metrics
-         * @description In Prometheus's text format.
+         * @description Return the metrics of this process and of the installation, in Prometheus's text format.
          */
         get: operations["prometheus_metrics"];
         put?: never;
@@ -1282,7 +1352,10 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /** AddedGlossary */
+        /**
+         * AddedGlossary
+         * @description A glossary that has just been added.
+         */
         AddedGlossary: {
             /** Id */
             id: string;
@@ -1292,23 +1365,55 @@ export interface components {
             source_language: string;
             /** Target Language */
             target_language: string;
-            /** Size */
+            /**
+             * Size
+             * @description The number of entries.
+             */
             size: number;
-            /** Private */
+            /**
+             * Private
+             * @description Whether the glossary belongs to one key. If not, it is the team's, and every key may translate with it.
+             */
             private: boolean;
-            /** Key Name */
+            /**
+             * Key Name
+             * @description The name of the key that a private glossary belongs to.
+             */
             key_name: string | null;
             /**
              * Created At
              * Format: date-time
              */
             created_at: string;
-            /** Warnings */
+            /**
+             * Warnings
+             * @description What was guessed or left out when its file was read.
+             */
             warnings: string[];
         };
         /**
+         * AgentTrainingSummary
+         * @description How an agent's training went.
+         */
+        AgentTrainingSummary: {
+            /**
+             * Stop Reason
+             * @description Why it ended: `max_updates`, `max_minutes` or `converged`.
+             */
+            stop_reason: string;
+            /** Updates */
+            updates: number;
+            /** Minutes */
+            minutes: number;
+            /**
+             * Sentences
+             * @description How many training sentences it had to practise on.
+             */
+            sentences: number;
+        };
+        /**
          * Alignment
-         * @description Two words, each by its start and end in its text, counted in code points.
+         * @description A word of the source and a word of the translation that stands for it, as ranges of code points.
          */
         Alignment: {
             /** Source */
@@ -1322,27 +1427,401 @@ export interface components {
                 number
             ];
         };
-        /** Alternative */
+        /**
+         * Alternative
+         * @description One of the n best translations of a text.
+         */
         Alternative: {
             /** Text */
             text: string;
             /** Score */
             score: number;
         };
-        /** ArtifactView */
+        /**
+         * ArtifactView
+         * @description A file that a job has written, such as its resolved recipe or a report.
+         */
         ArtifactView: {
             /** Path */
             path: string;
             /** Bytes */
             bytes: number;
         };
-        /** AttemptView */
+        /**
+         * AttackBaseline
+         * @description The figures of random changes that are as strong as an agent's.
+         */
+        AttackBaseline: {
+            /**
+             * Attacked
+             * @description The corpus scores of the attacked outputs.
+             */
+            attacked: {
+                [key: string]: number;
+            };
+            /**
+             * Corpus Decrease
+             * @description The share of each corpus score that was lost. It is negative for a gain.
+             */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+            /**
+             * Source Chrf
+             * @description The mean chrF of the perturbed sources against the sources. It is null in embedding space.
+             */
+            source_chrf: number | null;
+            /**
+             * Relative Decrease
+             * @description The mean share of its similarity to the reference that an output has lost. A gain counts as 0.
+             */
+            relative_decrease: number;
+            /**
+             * Success Rate
+             * @description The share of sentences whose output has suffered more than their source. It is null in embedding space.
+             */
+            success_rate: number | null;
+            /**
+             * Edit Rate
+             * @description The share of the sources' tokens that have changed.
+             */
+            edit_rate: number;
+            /**
+             * Queries Per Sentence
+             * @description How often the model was run for a sentence, with its final translation.
+             */
+            queries_per_sentence: number;
+            /** @description The scores as clients would see them. Only noise has these. */
+            served?: components["schemas"]["ServedScores"] | null;
+            /** Method */
+            method: string;
+            /**
+             * Damage Ratio
+             * @description The agent's corpus decrease divided by the baseline's. It is null where the baseline has done no harm.
+             */
+            damage_ratio: {
+                [key: string]: number | null;
+            };
+            /**
+             * P Value
+             * @description How often chance alone would set the agent's scores so far from the baseline's, by the paired bootstrap.
+             */
+            p_value: {
+                [key: string]: number;
+            };
+        };
+        /**
+         * AttackCurvePoint
+         * @description The figures of one of a suite's methods at one strength.
+         */
+        AttackCurvePoint: {
+            /**
+             * Attacked
+             * @description The corpus scores of the attacked outputs.
+             */
+            attacked: {
+                [key: string]: number;
+            };
+            /**
+             * Corpus Decrease
+             * @description The share of each corpus score that was lost. It is negative for a gain.
+             */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+            /**
+             * Source Chrf
+             * @description The mean chrF of the perturbed sources against the sources. It is null in embedding space.
+             */
+            source_chrf: number | null;
+            /**
+             * Relative Decrease
+             * @description The mean share of its similarity to the reference that an output has lost. A gain counts as 0.
+             */
+            relative_decrease: number;
+            /**
+             * Success Rate
+             * @description The share of sentences whose output has suffered more than their source. It is null in embedding space.
+             */
+            success_rate: number | null;
+            /**
+             * Edit Rate
+             * @description The share of the sources' tokens that have changed.
+             */
+            edit_rate: number;
+            /**
+             * Queries Per Sentence
+             * @description How often the model was run for a sentence, with its final translation.
+             */
+            queries_per_sentence: number;
+            /** @description The scores as clients would see them. Only noise has these. */
+            served?: components["schemas"]["ServedScores"] | null;
+            /** Method */
+            method: string;
+            /**
+             * Rate
+             * @description The strength of `noise`.
+             */
+            rate?: number | null;
+            /**
+             * Max Edits
+             * @description The strength of `random` or `gradient`.
+             */
+            max_edits?: number | null;
+        };
+        /**
+         * AttackFigures
+         * @description How much one attack has changed the test sources, and how much their translations have suffered.
+         */
+        AttackFigures: {
+            /**
+             * Attacked
+             * @description The corpus scores of the attacked outputs.
+             */
+            attacked: {
+                [key: string]: number;
+            };
+            /**
+             * Corpus Decrease
+             * @description The share of each corpus score that was lost. It is negative for a gain.
+             */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+            /**
+             * Source Chrf
+             * @description The mean chrF of the perturbed sources against the sources. It is null in embedding space.
+             */
+            source_chrf: number | null;
+            /**
+             * Relative Decrease
+             * @description The mean share of its similarity to the reference that an output has lost. A gain counts as 0.
+             */
+            relative_decrease: number;
+            /**
+             * Success Rate
+             * @description The share of sentences whose output has suffered more than their source. It is null in embedding space.
+             */
+            success_rate: number | null;
+            /**
+             * Edit Rate
+             * @description The share of the sources' tokens that have changed.
+             */
+            edit_rate: number;
+            /**
+             * Queries Per Sentence
+             * @description How often the model was run for a sentence, with its final translation.
+             */
+            queries_per_sentence: number;
+            /** @description The scores as clients would see them. Only noise has these. */
+            served?: components["schemas"]["ServedScores"] | null;
+        };
+        /**
+         * AttackResult
+         * @description How much a model has suffered under an attack.
+         */
+        AttackResult: {
+            /**
+             * Attacked
+             * @description The corpus scores of the attacked outputs.
+             */
+            attacked: {
+                [key: string]: number;
+            };
+            /**
+             * Corpus Decrease
+             * @description The share of each corpus score that was lost. It is negative for a gain.
+             */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+            /**
+             * Source Chrf
+             * @description The mean chrF of the perturbed sources against the sources. It is null in embedding space.
+             */
+            source_chrf: number | null;
+            /**
+             * Relative Decrease
+             * @description The mean share of its similarity to the reference that an output has lost. A gain counts as 0.
+             */
+            relative_decrease: number;
+            /**
+             * Success Rate
+             * @description The share of sentences whose output has suffered more than their source. It is null in embedding space.
+             */
+            success_rate: number | null;
+            /**
+             * Edit Rate
+             * @description The share of the sources' tokens that have changed.
+             */
+            edit_rate: number;
+            /**
+             * Queries Per Sentence
+             * @description How often the model was run for a sentence, with its final translation.
+             */
+            queries_per_sentence: number;
+            /** @description The scores as clients would see them. Only noise has these. */
+            served?: components["schemas"]["ServedScores"] | null;
+            /**
+             * Space
+             * @description Whether the attack has changed the text, or only the embeddings.
+             * @enum {string}
+             */
+            space: "text" | "embedding";
+            /** Sentences */
+            sentences: number;
+            /**
+             * Clean
+             * @description The corpus scores without any attack.
+             */
+            clean: {
+                [key: string]: number;
+            };
+            /**
+             * P Value
+             * @description How often chance alone would set the attacked scores so far from the clean ones, by the paired bootstrap.
+             */
+            p_value: {
+                [key: string]: number;
+            };
+            /**
+             * Success Rate Without References
+             * @description The share of sentences whose output has changed more than their source. It is null in embedding space.
+             */
+            success_rate_without_references: number | null;
+            spread: components["schemas"]["AttackSpreads"];
+            /**
+             * Worst
+             * @description The sentences where the least change has done the most harm.
+             */
+            worst: components["schemas"]["AttackedSentence"][];
+            /**
+             * By Kind
+             * @description The figures of each kind of noise alone, for `noise` and `suite`.
+             */
+            by_kind?: {
+                [key: string]: components["schemas"]["AttackFigures"];
+            } | null;
+            /**
+             * Curve
+             * @description The figures of each method at each strength, for `suite`.
+             */
+            curve?: components["schemas"]["AttackCurvePoint"][] | null;
+            /**
+             * Goal
+             * @description What an agent has been trained to do.
+             */
+            goal?: ("attack" | "improve") | null;
+            /**
+             * Mean Shift
+             * @description The mean length of an agent's shifts of embeddings, in mean distances between near neighbours.
+             */
+            mean_shift?: number | null;
+            /** @description What random changes of the same strength as an agent's have done. */
+            baseline?: components["schemas"]["AttackBaseline"] | null;
+            /** Model */
+            model: string;
+            /** Method */
+            method: string;
+            /** Engine */
+            engine: string;
+            /** Warnings */
+            warnings: string[];
+            /**
+             * Left Out
+             * @description The sentences that a gate or a hardening has left out of the corpus, by cause.
+             */
+            left_out?: {
+                [key: string]: number;
+            } | null;
+            training?: components["schemas"]["AgentTrainingSummary"] | null;
+        };
+        /**
+         * AttackSpreads
+         * @description How the figures of single sentences are distributed.
+         */
+        AttackSpreads: {
+            source_chrf: components["schemas"]["Spread"] | null;
+            relative_decrease: components["schemas"]["Spread"] | null;
+        };
+        /**
+         * AttackedSentence
+         * @description One test sentence before and after an attack. Each line of examples.jsonl is one of these.
+         */
+        AttackedSentence: {
+            /**
+             * Line
+             * @description The sentence's line in the test corpus.
+             */
+            line: number;
+            /**
+             * Attack
+             * @description The method, or the kind of noise, that has changed it.
+             */
+            attack: string;
+            /**
+             * Space
+             * @description Whether the attack has changed the text, or only the embeddings.
+             * @enum {string}
+             */
+            space: "text" | "embedding";
+            /** Source */
+            source: string;
+            /**
+             * Perturbed
+             * @description The source as the attack has left it. It is null if only the embeddings have changed.
+             */
+            perturbed: string | null;
+            /** Reference */
+            reference: string;
+            /** Clean Output */
+            clean_output: string;
+            /** Attacked Output */
+            attacked_output: string;
+            /**
+             * Served Clean Output
+             * @description What a client gets for the source. Only noise has this.
+             */
+            served_clean_output?: string | null;
+            /**
+             * Served Attacked Output
+             * @description What a client gets for the perturbed source. Only noise has this.
+             */
+            served_attacked_output?: string | null;
+            /**
+             * Edits
+             * @description How many of the source's tokens have changed.
+             */
+            edits: number;
+            /**
+             * Source Chrf
+             * @description The chrF of the perturbed source against the source.
+             */
+            source_chrf: number | null;
+            /**
+             * Relative Decrease
+             * @description The share of its similarity to the reference that the output has lost. A gain counts as 0.
+             */
+            relative_decrease: number;
+            /**
+             * Success
+             * @description Whether the output has suffered more than the source.
+             */
+            success: boolean | null;
+        };
+        /**
+         * AttemptView
+         * @description One try at running a job. A job gets another when it is resumed, or when its worker is lost.
+         */
         AttemptView: {
             /** Number */
             number: number;
             /** Nodes */
             nodes: components["schemas"]["NodeView"][];
-            /** Outcome */
+            /**
+             * Outcome
+             * @description Null while the attempt runs.
+             */
             outcome: ("succeeded" | "failed" | "cancelled" | "interrupted" | "lost") | null;
             /** Error */
             error: string | null;
@@ -1363,30 +1842,34 @@ export interface components {
             /** Weights */
             weights: number[][][];
         };
-        /** AttentionRequest */
+        /**
+         * AttentionRequest
+         * @description A text whose translation is to be mapped to its source, and the model to do that.
+         */
         AttentionRequest: {
             /**
              * Beam Size
-             * @description Hypotheses kept at each step; 1 is greedy.
+             * @description How many hypotheses are kept at each step. 1 is greedy search.
              * @default 5
              */
             beam_size?: number;
             /**
              * N Best
-             * @description Translations to return for each text; in a beam search, at most `beam_size`.
+             * @description How many translations to return for each text. In a beam search, that is at most `beam_size`.
              * @default 1
              */
             n_best?: number;
             /**
              * Length Penalty
-             * @description The score is the log-probability divided by the length, by ((5 + length) / 6) ^ alpha, or by 1.
+             * @description What a translation's log-probability is divided by for its score: its length under `average`,
+             *     ((5 + length) / 6) ^ alpha under `gnmt`, and 1 under `none`.
              * @default average
              * @enum {string}
              */
             length_penalty?: "average" | "gnmt" | "none";
             /**
              * Length Penalty Alpha
-             * @description The exponent of `gnmt`.
+             * @description The exponent alpha of the length penalty `gnmt`.
              * @default 0.6
              */
             length_penalty_alpha?: number;
@@ -1397,22 +1880,23 @@ export interface components {
             temperature?: number | null;
             /**
              * Top K
-             * @description Likewise, from so many of the likeliest tokens.
+             * @description Draws translations at random, with each token from among so many of the likeliest.
              */
             top_k?: number | null;
             /**
              * Top P
-             * @description Likewise, from the likeliest tokens that have this much probability together.
+             * @description Draws translations at random, with each token from among the likeliest that have this much probability.
              */
             top_p?: number | null;
             /**
              * Seed
-             * @description Makes the draws the same each time.
+             * @description Makes the random draws the same each time.
              */
             seed?: number | null;
             parallel?: components["schemas"]["ParallelSearch"] | null;
             /**
              * Format
+             * @description The markup that the texts have. It is kept, and only the text within it is translated.
              * @default text
              * @enum {string}
              */
@@ -1427,19 +1911,19 @@ export interface components {
             split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Ignore Tags
-             * @description Elements that are left as they are.
+             * @description The names of the elements that are left untranslated.
              * @default []
              */
             ignore_tags?: string[];
             /**
              * Splitting Tags
-             * @description Elements that are translated apart from the text around them.
+             * @description The names of the elements that are translated apart from the text around them.
              * @default []
              */
             splitting_tags?: string[];
             /**
              * Non Splitting Tags
-             * @description Elements that are part of a sentence, even where there is no text around them.
+             * @description The names of the elements that are part of a sentence, even where there is no text around them.
              * @default []
              */
             non_splitting_tags?: string[];
@@ -1451,17 +1935,23 @@ export interface components {
             alignments?: boolean;
             /**
              * Raw
-             * @description Each text goes to the model whole and as it is, and its output comes back likewise.
+             * @description Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged.
              * @default false
              */
             raw?: boolean;
-            /** Model */
+            /**
+             * Model
+             * @description The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint.
+             */
             model: string;
-            /** Source */
+            /**
+             * Source
+             * @description The source text.
+             */
             source: string;
             /**
              * Target
-             * @description Without it, the served translation is mapped. Any other is forced on the model.
+             * @description A translation to force on the model. If it is left out, the translation that would be served is mapped.
              */
             target?: string | null;
             /**
@@ -1474,21 +1964,31 @@ export interface components {
             };
             /**
              * Source Language
-             * @description With the next, it chooses among a multilingual model's pairs.
+             * @description The source language, to choose among a multilingual model's pairs.
              */
             source_language?: string | null;
-            /** Target Language */
+            /**
+             * Target Language
+             * @description The target language, to choose among a multilingual model's pairs.
+             */
             target_language?: string | null;
-            /** Glossary */
+            /**
+             * Glossary
+             * @description A glossary's id or name.
+             */
             glossary?: string | null;
+            /** @description A language model that helps to choose among the beam's translations. */
             rerank?: components["schemas"]["Rerank"] | null;
             /**
              * Sentence
-             * @description The only sentence to map, from 1.
+             * @description The number of the only sentence to map, counted from 1. If it is left out, all are mapped.
              */
             sentence?: number | null;
         };
-        /** AuditView */
+        /**
+         * AuditView
+         * @description One change or export, and the key that has made it.
+         */
         AuditView: {
             /**
              * Time
@@ -1497,34 +1997,148 @@ export interface components {
             time: string;
             /** Action */
             action: string;
-            /** Subject */
+            /**
+             * Subject
+             * @description The name or the id of what was changed or exported.
+             */
             subject: string;
             /** Key Id */
             key_id: string;
             /** Key Name */
             key_name: string;
-            /** By Job */
+            /**
+             * By Job
+             * @description The id of the job that has acted for the key which submitted it, if the key has not acted itself.
+             */
             by_job: string | null;
-            /** Request Id */
+            /**
+             * Request Id
+             * @description The `X-Request-ID` of the request, under which the log has more.
+             */
             request_id: string | null;
         };
-        /** CheckpointView */
+        /**
+         * BaseDomainScores
+         * @description The scores on the base's own validation data, before and after the tuning.
+         */
+        BaseDomainScores: {
+            /** Corpora */
+            corpora: string[];
+            /** Pairs */
+            pairs: number;
+            /** Before */
+            before: {
+                [key: string]: number;
+            };
+            /** After */
+            after: {
+                [key: string]: number;
+            };
+        };
+        /**
+         * ChangedSentence
+         * @description A sentence that a system translates much better or much worse than the baseline does.
+         */
+        ChangedSentence: {
+            /** Line */
+            line: number;
+            /** Source */
+            source: string;
+            /** Reference */
+            reference: string;
+            /** Baseline Output */
+            baseline_output: string;
+            /** Output */
+            output: string;
+            /** Chrf Difference */
+            chrf_difference: number;
+        };
+        /**
+         * CheckpointMetadata
+         * @description A checkpoint's place in its run, and its scores if it has been validated.
+         */
+        CheckpointMetadata: {
+            /** Step */
+            step: number;
+            /**
+             * Averaged
+             * @default false
+             */
+            averaged?: boolean;
+            /** Metric */
+            metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim" | "reward") | null;
+            /** Score */
+            score?: number | null;
+            /**
+             * Metrics
+             * @default {}
+             */
+            metrics?: {
+                [key: string]: number;
+            };
+            /**
+             * Signatures
+             * @default {}
+             */
+            signatures?: {
+                [key: string]: string;
+            };
+            /**
+             * Parts
+             * @default {}
+             */
+            parts?: {
+                [key: string]: {
+                    [key: string]: number;
+                };
+            };
+            /**
+             * Diagnostics
+             * @default {}
+             */
+            diagnostics?: {
+                [key: string]: number;
+            };
+            /**
+             * Base Domain
+             * @default {}
+             */
+            base_domain?: {
+                [key: string]: number;
+            };
+        };
+        /**
+         * CheckpointView
+         * @description A saved state of a job's model. A request can name it as `MODEL@ID`.
+         */
         CheckpointView: {
             /** Id */
             id: string;
             /** Step */
             step: number;
-            /** Averaged */
+            /**
+             * Averaged
+             * @description Whether the weights are the mean of the job's best checkpoints.
+             */
             averaged: boolean;
             /** Metric */
             metric: string | null;
-            /** Score */
+            /**
+             * Score
+             * @description The validation score, or null if the checkpoint has not been validated.
+             */
             score: number | null;
-            /** Best */
+            /**
+             * Best
+             * @description Whether this is the best of the job's checkpoints.
+             */
             best: boolean;
             /** Weights Sha256 */
             weights_sha256: string;
-            /** Attempt */
+            /**
+             * Attempt
+             * @description The number of the attempt that has saved it.
+             */
             attempt: number;
             /**
              * Created At
@@ -1532,17 +2146,52 @@ export interface components {
              */
             created_at: string;
         };
-        /** Codes */
+        /**
+         * CleaningReport
+         * @description What cleaning has left of the training pairs.
+         */
+        CleaningReport: {
+            /** Pairs */
+            pairs: number;
+            /** Kept */
+            kept: number;
+            /** Rules */
+            rules: {
+                [key: string]: components["schemas"]["CleaningRuleReport"];
+            };
+            /** Warnings */
+            warnings: string[];
+        };
+        /**
+         * CleaningRuleReport
+         * @description What one rule of cleaning has dropped.
+         */
+        CleaningRuleReport: {
+            /** Dropped */
+            dropped: number;
+            /** Examples */
+            examples: components["schemas"]["DroppedPair"][];
+        };
+        /**
+         * Codes
+         * @description The two latent codes of one image.
+         */
         Codes: {
-            /** Global Code */
+            /**
+             * Global Code
+             * @description The vector that describes the image as a whole.
+             */
             global_code: number[];
             /**
              * Local Code
-             * @description [channels, height, width].
+             * @description The code of the image's details, with the shape [channels, height, width].
              */
             local_code: number[][][];
         };
-        /** CodesAnswer */
+        /**
+         * CodesAnswer
+         * @description The codes of each image, in order.
+         */
         CodesAnswer: {
             /** Model */
             model: string;
@@ -1553,7 +2202,46 @@ export interface components {
             /** Codes */
             codes: components["schemas"]["Codes"][];
         };
-        /** CorpusView */
+        /**
+         * ComparedScore
+         * @description A system's score, with a test of its difference from the baseline's.
+         */
+        ComparedScore: {
+            /** Score */
+            score: number;
+            /**
+             * Interval
+             * @description The 95% confidence interval, by the bootstrap.
+             */
+            interval: [
+                number,
+                number
+            ];
+            /**
+             * Signature
+             * @description The settings that two scores must share to be comparable.
+             */
+            signature: string;
+            /**
+             * Difference
+             * @description The score minus the baseline's. Where lower is better, a gain is negative.
+             */
+            difference: number;
+            /**
+             * P Value
+             * @description How often chance alone would make so large a difference, by the paired bootstrap.
+             */
+            p_value: number;
+            /**
+             * Significant
+             * @description Whether the p-value is below 0.05.
+             */
+            significant: boolean;
+        };
+        /**
+         * CorpusView
+         * @description A corpus, and how far its import has come.
+         */
         CorpusView: {
             /** Name */
             name: string;
@@ -1562,19 +2250,41 @@ export interface components {
              * @enum {string}
              */
             state: "importing" | "ready" | "failed";
-            /** Size */
+            /**
+             * Modality
+             * @description What the examples are made of, which is known once the corpus is ready.
+             * @enum {string}
+             */
+            modality: "text" | "image";
+            /**
+             * Size
+             * @description The number of examples, once the corpus is ready.
+             */
             size: number | null;
             /** Source Language */
             source_language: string;
-            /** Target Language */
+            /**
+             * Target Language
+             * @description Null for a monolingual corpus.
+             */
             target_language: string | null;
-            /** Job Id */
+            /**
+             * Job Id
+             * @description The job that has made the corpus, if it was not imported from files.
+             */
             job_id: string | null;
-            /** Files */
+            /**
+             * Files
+             * @description The ids of the uploads that the corpus was imported from.
+             */
             files: string[];
             options: components["schemas"]["ImportOptions"];
+            /** @description What the import has detected and left out. */
             report: components["schemas"]["ImportReport"] | null;
-            /** Error */
+            /**
+             * Error
+             * @description Why the import has failed.
+             */
             error: string | null;
             /**
              * Created At
@@ -1582,7 +2292,10 @@ export interface components {
              */
             created_at: string;
         };
-        /** CreatedKey */
+        /**
+         * CreatedKey
+         * @description A new API key, with its secret.
+         */
         CreatedKey: {
             /** Id */
             id: string;
@@ -1590,13 +2303,19 @@ export interface components {
             name: string;
             /** Scopes */
             scopes: ("admin" | "train" | "read" | "translate")[];
-            /** Models */
+            /**
+             * Models
+             * @description The only models that the key may use. If there are none, it may use all.
+             */
             models: string[];
             /** Requests Per Minute */
             requests_per_minute: number | null;
             /** Characters Per Month */
             characters_per_month: number | null;
-            /** Characters */
+            /**
+             * Characters
+             * @description The characters that the key has used this month.
+             */
             characters: number;
             /**
              * Created At
@@ -1605,41 +2324,72 @@ export interface components {
             created_at: string;
             /** Revoked At */
             revoked_at: string | null;
-            /** Key */
+            /**
+             * Key
+             * @description The secret to send in the header `Authorization: Bearer KEY`. It cannot be read again.
+             */
             key: string;
         };
-        /** Credentials */
+        /**
+         * Credentials
+         * @description What a browser signs in with: either an API key or the token of a one-time link.
+         */
         Credentials: {
-            /** Key */
+            /**
+             * Key
+             * @description An API key.
+             */
             key?: string | null;
             /**
              * Token
-             * @description That of a one-time link, in place of a key.
+             * @description The token of a one-time link, in place of a key.
              */
             token?: string | null;
         };
-        /** DecodeRequest */
+        /**
+         * DecodeRequest
+         * @description Codes to turn into images.
+         */
         DecodeRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
-            /** Codes */
+            /**
+             * Codes
+             * @description The codes of each image, as `/images/encode` gives them.
+             */
             codes: components["schemas"]["Codes"][];
         };
-        /** Detection */
-        Detection: {
+        /**
+         * DetectionView
+         * @description The language that a text was found to be in.
+         */
+        DetectionView: {
             /** Language */
             language: string;
-            /** Confidence */
+            /**
+             * Confidence
+             * @description The probability of that language among all that can be told apart, by this text alone.
+             */
             confidence: number;
+            /** @description The model that has translated the text. Null if it was in the target language already, and has been copied. */
             translated_by: components["schemas"]["ModelUsed"] | null;
         };
-        /** DocumentView */
+        /**
+         * DocumentView
+         * @description A file that has been sent for translation, and how far that has come.
+         */
         DocumentView: {
             /** Id */
             id: string;
             /** Name */
             name: string;
-            /** Key Id */
+            /**
+             * Key Id
+             * @description The id of the key that has sent the document.
+             */
             key_id: string;
             /** Model */
             model: string;
@@ -1647,29 +2397,47 @@ export interface components {
             source_language: string;
             /** Target Language */
             target_language: string;
-            /** Characters */
+            /**
+             * Characters
+             * @description The characters of its text, which its key is charged for.
+             */
             characters: number;
             /**
              * State
              * @enum {string}
              */
             state: "queued" | "translating" | "done" | "failed";
-            /** Fraction */
+            /**
+             * Fraction
+             * @description The share that is translated, from 0 to 1.
+             */
             fraction: number;
             /**
              * Split
              * @enum {string}
              */
             split: "auto" | "lines_and_sentences" | "sentences" | "none";
-            /** Warnings */
+            /**
+             * Warnings
+             * @description The first 100 warnings, each as a line of text with its place in the file.
+             */
             warnings: string[];
-            /** Warning Details */
+            /**
+             * Warning Details
+             * @description The first 100 warnings, each as an object. `/documents/{id}/warnings` lists them all.
+             */
             warning_details: components["schemas"]["DocumentWarning"][];
-            /** Warning Counts */
+            /**
+             * Warning Counts
+             * @description The number of all warnings, by code.
+             */
             warning_counts: {
                 [key: string]: number;
             };
-            /** Error */
+            /**
+             * Error
+             * @description Why the translation has failed.
+             */
             error: string | null;
             /**
              * Created At
@@ -1677,7 +2445,10 @@ export interface components {
              */
             created_at: string;
         };
-        /** DocumentWarning */
+        /**
+         * DocumentWarning
+         * @description A fault that is left in a translated file, with its place in the file that was sent.
+         */
         DocumentWarning: {
             /**
              * Code
@@ -1693,54 +2464,169 @@ export interface components {
             /** Subject */
             subject: string;
         };
-        /** DrawnText */
-        DrawnText: {
-            /** Text */
-            text: string;
-            /** Score */
-            score: number;
-            /** Complete */
-            complete: boolean;
-        };
-        /** EncodeRequest */
-        EncodeRequest: {
-            /** Model */
-            model: string;
-            /** Images */
-            images: components["schemas"]["GivenImage"][];
-            /**
-             * Fit
-             * @description Scales and cuts them to the model's size, and makes them grey if it is.
-             * @default false
-             */
-            fit?: boolean;
-            /**
-             * Sample Posterior
-             * @description The global code is drawn from the posterior, and is not its mean.
-             * @default false
-             */
-            sample_posterior?: boolean;
-            /** Seed */
-            seed?: number | null;
-        };
-        /** Entry */
-        Entry: {
-            /** Source */
-            source: string;
-            /** Target */
-            target: string;
-        };
-        /** ExampleView */
-        ExampleView: {
+        /**
+         * DroppedPair
+         * @description An example of the pairs that a rule of cleaning has dropped.
+         */
+        DroppedPair: {
+            /** Corpus */
+            corpus: string;
             /** Line */
             line: number;
             /** Source */
             source: string;
             /** Target */
             target: string;
-            /** Other Targets */
+        };
+        /**
+         * EncodeRequest
+         * @description Images to turn into codes.
+         */
+        EncodeRequest: {
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
+            model: string;
+            /**
+             * Images
+             * @description The images.
+             */
+            images: components["schemas"]["GivenImage"][];
+            /**
+             * Fit
+             * @description Whether to scale and crop the images to the model's size, and to make them grey if the model is for grey ones.
+             * @default false
+             */
+            fit?: boolean;
+            /**
+             * Sample Posterior
+             * @description Whether to draw the global code from the posterior, instead of taking its mean.
+             * @default false
+             */
+            sample_posterior?: boolean;
+            /**
+             * Seed
+             * @description A seed that makes the draws the same each time.
+             */
+            seed?: number | null;
+        };
+        /**
+         * EvaluateResult
+         * @description The scores of several systems on one test corpus.
+         */
+        EvaluateResult: {
+            /** Sentences */
+            sentences: number;
+            /**
+             * Left Out
+             * @description The sentences that a gate has left out of the corpus, by cause.
+             */
+            left_out?: {
+                [key: string]: number;
+            } | null;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /**
+             * Raw
+             * @description Whether the scores are of the raw models, without the pipeline that serves them.
+             * @default true
+             */
+            raw?: boolean;
+            glossary?: components["schemas"]["UsedGlossary"] | null;
+            /**
+             * Higher Is Better
+             * @description For each metric, whether a higher score is the better one.
+             * @default {}
+             */
+            higher_is_better?: {
+                [key: string]: boolean;
+            };
+            /**
+             * Systems
+             * @description The first is the baseline.
+             */
+            systems: components["schemas"]["EvaluatedSystem"][];
+        };
+        /**
+         * EvaluatedSystem
+         * @description One model, or one file of output, on the test corpus. A file has no key that describes a model.
+         */
+        EvaluatedSystem: {
+            /** Name */
+            name: string;
+            /** Model */
+            model?: string | null;
+            /** Engine */
+            engine?: string | null;
+            /** Raw */
+            raw?: boolean | null;
+            /** Sentences Per Second */
+            sentences_per_second?: number | null;
+            rerank?: components["schemas"]["RerankSummary"] | null;
+            /**
+             * Refused
+             * @description The segments that the pipeline refused, which are scored as blank.
+             * @default 0
+             */
+            refused?: number;
+            /**
+             * Warning Counts
+             * @description How often each of the pipeline's warnings was given.
+             * @default {}
+             */
+            warning_counts?: {
+                [key: string]: number;
+            };
+            terms?: components["schemas"]["TermUse"] | null;
+            overlap?: components["schemas"]["TrainingOverlap"] | null;
+            /**
+             * Scores
+             * @description The score by each metric. Those of every system but the first are compared with the first's.
+             */
+            scores: {
+                [key: string]: components["schemas"]["ComparedScore"] | components["schemas"]["MetricScore"];
+            };
+            /** By Length */
+            by_length: components["schemas"]["LengthGroup"][];
+            /** Warnings */
+            warnings: string[];
+            /**
+             * Largest Gains
+             * @default []
+             */
+            largest_gains?: components["schemas"]["ChangedSentence"][];
+            /**
+             * Largest Losses
+             * @default []
+             */
+            largest_losses?: components["schemas"]["ChangedSentence"][];
+        };
+        /**
+         * ExampleView
+         * @description One example of a corpus.
+         */
+        ExampleView: {
+            /**
+             * Line
+             * @description Where the example was in its file, counted from 1.
+             */
+            line: number;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /**
+             * Other Targets
+             * @description Further reference translations.
+             */
             other_targets: string[];
-            /** Fields */
+            /**
+             * Fields
+             * @description Further source fields, by name.
+             */
             fields: {
                 [key: string]: string;
             };
@@ -1766,7 +2652,10 @@ export interface components {
              */
             lines_before?: number;
         };
-        /** FileView */
+        /**
+         * FileView
+         * @description An uploaded file. A corpus or a recipe names it by its `id`.
+         */
         FileView: {
             /** Id */
             id: string;
@@ -1782,27 +2671,62 @@ export interface components {
              */
             created_at: string;
         };
-        /** FreedCheckpoints */
+        /**
+         * FreedCheckpoints
+         * @description How many of a job's checkpoints have been deleted, and how many have stayed.
+         */
         FreedCheckpoints: {
             /** Deleted */
             deleted: number;
-            /** Kept */
+            /**
+             * Kept
+             * @description The number of checkpoints that a version stands for, or that are still needed.
+             */
             kept: number;
         };
-        /** GivenImage */
+        /**
+         * GateVerdict
+         * @description Whether a version was promoted, and why.
+         */
+        GateVerdict: {
+            /** Promoted */
+            promoted: boolean;
+            /**
+             * Against
+             * @description The opponent, or null if there was none.
+             */
+            against: string | null;
+            /**
+             * Raw
+             * @description Whether the gate measured the raw models, without the pipeline that serves them.
+             * @default true
+             */
+            raw?: boolean;
+            /** Reason */
+            reason: string;
+            /** Checks */
+            checks: (components["schemas"]["QualityCheck"] | components["schemas"]["RobustnessCheck"])[];
+        };
+        /**
+         * GivenImage
+         * @description One image in a request.
+         */
         GivenImage: {
             /**
              * Image
-             * @description A PNG or JPEG file, in Base64.
+             * @description A PNG or JPEG file, in Base64 or as a data URL.
              */
             image: string;
             /**
              * Label
-             * @description For a model whose code is made of labels.
+             * @description The image's label, for a model whose global code is made of labels.
              */
             label?: string | null;
         };
-        /** GlossaryView */
+        /**
+         * GlossaryView
+         * @description A glossary, without its entries.
+         */
         GlossaryView: {
             /** Id */
             id: string;
@@ -1812,11 +2736,20 @@ export interface components {
             source_language: string;
             /** Target Language */
             target_language: string;
-            /** Size */
+            /**
+             * Size
+             * @description The number of entries.
+             */
             size: number;
-            /** Private */
+            /**
+             * Private
+             * @description Whether the glossary belongs to one key. If not, it is the team's, and every key may translate with it.
+             */
             private: boolean;
-            /** Key Name */
+            /**
+             * Key Name
+             * @description The name of the key that a private glossary belongs to.
+             */
             key_name: string | null;
             /**
              * Created At
@@ -1824,7 +2757,10 @@ export interface components {
              */
             created_at: string;
         };
-        /** GpuView */
+        /**
+         * GpuView
+         * @description One GPU of a worker.
+         */
         GpuView: {
             /** Id */
             id: string;
@@ -1832,10 +2768,16 @@ export interface components {
             name: string | null;
             /** Memory Mb */
             memory_mb: number | null;
-            /** Job */
+            /**
+             * Job
+             * @description The id of the job that holds the GPU, or null if it is free.
+             */
             job: string | null;
         };
-        /** GridAnswer */
+        /**
+         * GridAnswer
+         * @description A grid of images, each a PNG file in Base64.
+         */
         GridAnswer: {
             /** Model */
             model: string;
@@ -1846,6 +2788,102 @@ export interface components {
             /** Rows */
             rows: string[][];
         };
+        /**
+         * HardeningAttack
+         * @description The method that has attacked every model of a hardening's report, with all its settings.
+         */
+        HardeningAttack: {
+            /** Kind */
+            kind: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * HardeningReport
+         * @description The base, the hardened model and its controls, each under an attack of its own.
+         */
+        HardeningReport: {
+            /** Corpus */
+            corpus: string;
+            /** Sentences */
+            sentences?: number | null;
+            /**
+             * Left Out
+             * @description The sentences that were left out, by cause. Absent if an earlier release judged on all of them.
+             */
+            left_out?: {
+                [key: string]: number;
+            } | null;
+            attack: components["schemas"]["HardeningAttack"];
+            /**
+             * Models
+             * @description By role: `base`, `hardened`, `clean_control` and `random_control`. One whose jobs were cancelled is absent.
+             */
+            models: {
+                [key: string]: components["schemas"]["HardeningRow"];
+            };
+        };
+        /**
+         * HardeningRow
+         * @description One model of a hardening's report, with the main figures of the attack on it.
+         */
+        HardeningRow: {
+            /**
+             * Job
+             * @description The id of the attack.
+             */
+            job: string;
+            /** Model */
+            model: string;
+            /** Clean */
+            clean: {
+                [key: string]: number;
+            };
+            /** Attacked */
+            attacked: {
+                [key: string]: number;
+            };
+            /** Corpus Decrease */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+            /** Source Chrf */
+            source_chrf: number | null;
+            /** Edit Rate */
+            edit_rate: number;
+            /** By Kind */
+            by_kind?: {
+                [key: string]: components["schemas"]["AttackFigures"];
+            } | null;
+            served?: components["schemas"]["ServedScores"] | null;
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings?: string[];
+            /**
+             * Replayed
+             * @description The scores on the very sentences that the attack on the base has made.
+             */
+            replayed?: {
+                [key: string]: number;
+            } | null;
+            /**
+             * Step
+             * @description The update of the checkpoint that was attacked. The base has none.
+             */
+            step?: number | null;
+            /**
+             * Won Back
+             * @description The share of the BLEU that the attack took from the base which this model has won back.
+             */
+            won_back?: number | null;
+            /**
+             * Clean Cost
+             * @description The BLEU that this model has lost on clean text.
+             */
+            clean_cost?: number | null;
+        };
         /** Histogram */
         Histogram: {
             /** Bin Width */
@@ -1855,7 +2893,10 @@ export interface components {
             /** Target */
             target: number[] | null;
         };
-        /** ImageAttentionAnswer */
+        /**
+         * ImageAttentionAnswer
+         * @description Where in an image the global code takes effect.
+         */
         ImageAttentionAnswer: {
             /** Model */
             model: string;
@@ -1863,18 +2904,30 @@ export interface components {
             version: number;
             /** Checkpoint */
             checkpoint: string;
-            /** Maps */
+            /**
+             * Maps
+             * @description For each coupling layer, weights of the shape [height, width] that sum to 1.
+             */
             maps: number[][][];
         };
-        /** ImageAttentionRequest */
+        /**
+         * ImageAttentionRequest
+         * @description An image for which to map the model's attention.
+         */
         ImageAttentionRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
-            /** Images */
+            /**
+             * Images
+             * @description The one image.
+             */
             images: components["schemas"]["GivenImage"][];
             /**
              * Fit
-             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @description Whether to scale and crop the images to the model's size, and to make them grey if the model is for grey ones.
              * @default false
              */
             fit?: boolean;
@@ -1895,7 +2948,10 @@ export interface components {
              */
             unlabelled?: number;
         };
-        /** ImageModelView */
+        /**
+         * ImageModelView
+         * @description The images that a model takes, and what it can do with them.
+         */
         ImageModelView: {
             /** Model */
             model: string;
@@ -1906,14 +2962,23 @@ export interface components {
             /** Family */
             family: string;
             shape: components["schemas"]["ImageShape"];
-            /** N Bits */
+            /**
+             * N Bits
+             * @description The bits of each colour value that the model has learned.
+             */
             n_bits: number;
             /** Labels */
             labels: string[];
-            /** Operations */
+            /**
+             * Operations
+             * @description The routes under `/images` that the model supports.
+             */
             operations: string[];
         };
-        /** ImageScoreAnswer */
+        /**
+         * ImageScoreAnswer
+         * @description The score of each image, in order.
+         */
         ImageScoreAnswer: {
             /** Model */
             model: string;
@@ -1921,24 +2986,36 @@ export interface components {
             version: number;
             /** Checkpoint */
             checkpoint: string;
-            /** Bits Per Dim */
+            /**
+             * Bits Per Dim
+             * @description The bits per dimension of each image, or null where that is not finite.
+             */
             bits_per_dim: (number | null)[];
         };
-        /** ImageScoreRequest */
+        /**
+         * ImageScoreRequest
+         * @description Images to score.
+         */
         ImageScoreRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
-            /** Images */
+            /**
+             * Images
+             * @description The images.
+             */
             images: components["schemas"]["GivenImage"][];
             /**
              * Fit
-             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @description Whether to scale and crop the images to the model's size, and to make them grey if the model is for grey ones.
              * @default false
              */
             fit?: boolean;
             /**
              * Num Samples
-             * @description Draws over which a Wolf's bound is averaged.
+             * @description The number of draws over which a Wolf model's bound is averaged.
              * @default 1
              */
             num_samples?: number;
@@ -1965,7 +3042,10 @@ export interface components {
              */
             channels: 1 | 3;
         };
-        /** ImagesAnswer */
+        /**
+         * ImagesAnswer
+         * @description Images, each a PNG file in Base64.
+         */
         ImagesAnswer: {
             /** Model */
             model: string;
@@ -2117,21 +3197,40 @@ export interface components {
              */
             warnings?: string[];
         };
-        /** InterpolateRequest */
+        /**
+         * ImportResult
+         * @description The model that an `import` job has brought in.
+         */
+        ImportResult: {
+            /** @description The imported checkpoint, with any scores that it came with. */
+            best: components["schemas"]["CheckpointMetadata"];
+            /** Parameters */
+            parameters: number;
+        };
+        /**
+         * InterpolateRequest
+         * @description Two images to interpolate between.
+         */
         InterpolateRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
-            /** Images */
+            /**
+             * Images
+             * @description The two images.
+             */
             images: components["schemas"]["GivenImage"][];
             /**
              * Fit
-             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @description Whether to scale and crop the images to the model's size, and to make them grey if the model is for grey ones.
              * @default false
              */
             fit?: boolean;
             /**
              * Steps
-             * @description Rows and columns, the two ends included.
+             * @description The number of rows and of columns in the grid, the two ends included.
              * @default 5
              */
             steps?: number;
@@ -2154,12 +3253,18 @@ export interface components {
             /** Steps */
             steps: ("promote" | "default")[];
         };
-        /** JobView */
+        /**
+         * JobView
+         * @description A job: its recipe, its state and its result.
+         */
         JobView: {
             /** Id */
             id: string;
-            /** Kind */
-            kind: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "train" | "tune" | "attack" | "evaluate" | "translate" | "sweep" | "import";
             /** Name */
             name: string;
             /**
@@ -2167,37 +3272,65 @@ export interface components {
              * @enum {string}
              */
             state: "queued" | "running" | "succeeded" | "failed" | "cancelled";
-            /** Attempt */
+            /**
+             * Attempt
+             * @description The number of the latest attempt, or 0 before the first.
+             */
             attempt: number;
             /** Cancel Requested */
             cancel_requested: boolean;
-            /** Discarded */
+            /**
+             * Discarded
+             * @description Whether the model version that the job made has been deleted.
+             */
             discarded: boolean;
-            /** Parent Id */
+            /**
+             * Parent Id
+             * @description The job that has started this one, such as the sweep of a trial.
+             */
             parent_id: string | null;
-            /** Role */
+            /**
+             * Role
+             * @description What the job does for its parent.
+             */
             role: {
                 [key: string]: unknown;
             };
-            /** Recipe */
+            /**
+             * Recipe
+             * @description The recipe as it was submitted.
+             */
             recipe: {
                 [key: string]: unknown;
             };
-            /** Resolved Recipe */
+            /**
+             * Resolved Recipe
+             * @description The recipe with every automatic setting filled in, once the job has started.
+             */
             resolved_recipe: {
                 [key: string]: unknown;
             } | null;
             progress: components["schemas"]["ProgressView"];
-            /** Metric */
+            /**
+             * Metric
+             * @description The metric of `progress.best_score`, if that is a model's score.
+             */
             metric: string | null;
+            /** @description What `progress.best_score` was measured on. */
             validation: components["schemas"]["ValidationView"] | null;
+            /** @description Null unless the job is queued. */
             waiting: components["schemas"]["WaitingView"] | null;
+            /** @description The model version that the job makes, if it makes one. */
             version: components["schemas"]["JobVersionView"] | null;
-            /** Result */
-            result: {
-                [key: string]: unknown;
-            } | null;
-            /** Error */
+            /**
+             * Result
+             * @description The result of the job's kind. One that an earlier release has stored may lack newer keys.
+             */
+            result: components["schemas"]["TrainResult"] | components["schemas"]["TuneResult"] | components["schemas"]["AttackResult"] | components["schemas"]["EvaluateResult"] | components["schemas"]["TranslateResult"] | components["schemas"]["SweepResult"] | components["schemas"]["ImportResult"] | null;
+            /**
+             * Error
+             * @description Why the job has failed.
+             */
             error: string | null;
             /**
              * Created At
@@ -2207,20 +3340,26 @@ export interface components {
             /** Finished At */
             finished_at: string | null;
         };
-        /** KeyLimits */
+        /**
+         * KeyLimits
+         * @description How much an API key may use.
+         */
         KeyLimits: {
             /**
              * Requests Per Minute
-             * @description To any route, counted by each API process. Null for no limit.
+             * @description The most requests a minute, to all routes together. Each API process counts its own. Null for no limit.
              */
             requests_per_minute?: number | null;
             /**
              * Characters Per Month
-             * @description That models read for it in a calendar month (UTC). Null for no limit.
+             * @description The most characters that models may read for the key in a calendar month (UTC). Null for no limit.
              */
             characters_per_month?: number | null;
         };
-        /** KeyView */
+        /**
+         * KeyView
+         * @description An API key, without its secret.
+         */
         KeyView: {
             /** Id */
             id: string;
@@ -2228,13 +3367,19 @@ export interface components {
             name: string;
             /** Scopes */
             scopes: ("admin" | "train" | "read" | "translate")[];
-            /** Models */
+            /**
+             * Models
+             * @description The only models that the key may use. If there are none, it may use all.
+             */
             models: string[];
             /** Requests Per Minute */
             requests_per_minute: number | null;
             /** Characters Per Month */
             characters_per_month: number | null;
-            /** Characters */
+            /**
+             * Characters
+             * @description The characters that the key has used this month.
+             */
             characters: number;
             /**
              * Created At
@@ -2251,6 +3396,20 @@ export interface components {
             /** Target */
             target: string;
         };
+        /**
+         * LengthGroup
+         * @description The test sentences whose sources are of similar length, with their score under each metric's name.
+         */
+        LengthGroup: {
+            /** Min Words */
+            min_words: number;
+            /** Max Words */
+            max_words: number | null;
+            /** Sentences */
+            sentences: number;
+        } & {
+            [key: string]: number;
+        };
         /** Lengths */
         Lengths: {
             /** Sampled */
@@ -2258,17 +3417,31 @@ export interface components {
             words: components["schemas"]["Histogram"];
             characters: components["schemas"]["Histogram"];
         };
-        /** LinkView */
-        LinkView: {
-            /** Token */
-            token: string;
+        /**
+         * MetricScore
+         * @description A system's score on a test corpus, by one metric.
+         */
+        MetricScore: {
+            /** Score */
+            score: number;
             /**
-             * Expires At
-             * Format: date-time
+             * Interval
+             * @description The 95% confidence interval, by the bootstrap.
              */
-            expires_at: string;
+            interval: [
+                number,
+                number
+            ];
+            /**
+             * Signature
+             * @description The settings that two scores must share to be comparable.
+             */
+            signature: string;
         };
-        /** ModelUsed */
+        /**
+         * ModelUsed
+         * @description The translation model that has answered a request, and the languages that it has read and written.
+         */
         ModelUsed: {
             /** Model */
             model: string;
@@ -2281,22 +3454,46 @@ export interface components {
             /** Target */
             target: string;
         };
-        /** ModelView */
+        /**
+         * ModelView
+         * @description A model: a name, its versions, and the one that answers to that name.
+         */
         ModelView: {
             /** Name */
             name: string;
-            /** Served Version */
+            /**
+             * Served Version
+             * @description The version that answers to the bare name.
+             */
             served_version: number | null;
-            /** Rollback Version */
+            /**
+             * Rollback Version
+             * @description The version that a rollback would serve.
+             */
             rollback_version: number | null;
-            /** Default */
+            /**
+             * Default
+             * @description Whether the model answers the requests that name only languages, for all its language pairs.
+             */
             default: boolean;
+            /**
+             * Modality
+             * @description What the model's latest version reads.
+             * @enum {string}
+             */
+            modality: "text" | "image";
             /** Versions */
             versions: components["schemas"]["VersionView"][];
         };
-        /** NewCorpus */
+        /**
+         * NewCorpus
+         * @description A corpus to import from uploaded files.
+         */
         NewCorpus: {
-            /** Name */
+            /**
+             * Name
+             * @description The name by which recipes will refer to the corpus.
+             */
             name: string;
             /**
              * Files
@@ -2305,29 +3502,42 @@ export interface components {
             files: string[];
             /**
              * Source Language
-             * @description Without it, the language is detected.
+             * @description The language of the source side. If it is left out, it is detected.
              */
             source_language?: string | null;
             /**
              * Target Language
-             * @description Likewise. One file of plain text has none: it is monolingual.
+             * @description The language of the target side. If it is left out, it is detected. A lone file of plain text has no target.
              */
             target_language?: string | null;
+            /** @description How to read the files. Whatever is left out is detected. */
             options?: components["schemas"]["ImportOptions"] | null;
         };
-        /** NewGlossary */
+        /**
+         * NewGlossary
+         * @description A glossary to add, with either a list of entries or the text of a table.
+         */
         NewGlossary: {
             /**
              * Name
-             * @description Where several of one language pair have the same name, it stands for the newest.
+             * @description The glossary's name. Where several of one language pair have the same name, it stands for the newest.
              */
             name: string;
-            /** Source Language */
+            /**
+             * Source Language
+             * @description The language of the terms.
+             */
             source_language: string;
-            /** Target Language */
+            /**
+             * Target Language
+             * @description The language of their translations.
+             */
             target_language: string;
-            /** Entries */
-            entries?: components["schemas"]["Entry"][] | null;
+            /**
+             * Entries
+             * @description The terms, each with its translation.
+             */
+            entries?: components["schemas"]["TermPair"][] | null;
             /**
              * Table
              * @description In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line.
@@ -2336,21 +3546,30 @@ export interface components {
             /** @description How to read the `table`. */
             options?: components["schemas"]["ReadingOptions"] | null;
         };
-        /** NewKey */
+        /**
+         * NewKey
+         * @description An API key to create.
+         */
         NewKey: {
             /**
              * Requests Per Minute
-             * @description To any route, counted by each API process. Null for no limit.
+             * @description The most requests a minute, to all routes together. Each API process counts its own. Null for no limit.
              */
             requests_per_minute?: number | null;
             /**
              * Characters Per Month
-             * @description That models read for it in a calendar month (UTC). Null for no limit.
+             * @description The most characters that models may read for the key in a calendar month (UTC). Null for no limit.
              */
             characters_per_month?: number | null;
-            /** Name */
+            /**
+             * Name
+             * @description Whom or what the key is for.
+             */
             name: string;
-            /** Scopes */
+            /**
+             * Scopes
+             * @description What the key may do. `train` includes `read`, and `admin` includes all.
+             */
             scopes: ("admin" | "train" | "read" | "translate")[];
             /**
              * Models
@@ -2359,7 +3578,10 @@ export interface components {
              */
             models?: string[];
         };
-        /** NewVersion */
+        /**
+         * NewVersion
+         * @description The checkpoint to make a version of.
+         */
         NewVersion: {
             /**
              * Checkpoint
@@ -2367,7 +3589,10 @@ export interface components {
              */
             checkpoint: string;
         };
-        /** NodeView */
+        /**
+         * NodeView
+         * @description One machine of an attempt, and the GPUs that the attempt has there.
+         */
         NodeView: {
             /** Worker */
             worker: string;
@@ -2420,13 +3645,6 @@ export interface components {
         Page_DocumentWarning_: {
             /** Items */
             items: components["schemas"]["DocumentWarning"][];
-            /** Total */
-            total: number;
-        };
-        /** Page[Entry] */
-        Page_Entry_: {
-            /** Items */
-            items: components["schemas"]["Entry"][];
             /** Total */
             total: number;
         };
@@ -2486,6 +3704,13 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** Page[TermPair] */
+        Page_TermPair_: {
+            /** Items */
+            items: components["schemas"]["TermPair"][];
+            /** Total */
+            total: number;
+        };
         /** Page[UsageView] */
         Page_UsageView_: {
             /** Items */
@@ -2500,25 +3725,10 @@ export interface components {
             /** Total */
             total: number;
         };
-        /** Pair */
-        Pair: {
-            /** Source */
-            source: string;
-            /**
-             * Target
-             * @description Any translation of it, the model's or not.
-             */
-            target: string;
-            /**
-             * Fields
-             * @description The further source fields, if the model reads any.
-             * @default {}
-             */
-            fields?: {
-                [key: string]: string;
-            };
-        };
-        /** PairView */
+        /**
+         * PairView
+         * @description A language pair, and the model that answers for it.
+         */
         PairView: {
             /** Source */
             source: string;
@@ -2534,47 +3744,54 @@ export interface components {
         ParallelSearch: {
             /**
              * Method
-             * @description By the likeliest length and latent vectors, by its estimate of each one's probability, or by a judge's.
+             * @description How the translation is chosen: `argmax` takes the likeliest length and latent vectors, `importance_weighted`
+             *     estimates each translation's probability, and `noisy` has the model `judge` rescore them.
              * @default argmax
              * @enum {string}
              */
             method?: "argmax" | "importance_weighted" | "noisy";
             /**
              * Num Lengths
-             * @description The likeliest lengths to try. Automatic: 1 under `argmax`, and otherwise 3.
+             * @description How many of the likeliest lengths to try. Automatic: 1 under `argmax`, and otherwise 3.
              * @default null
              */
             num_lengths?: number | null;
             /**
              * Num Draws
-             * @description Translations of each length. More than one need a `temperature`.
+             * @description How many translations to draw for each length. More than one need a `temperature`.
              * @default 1
              */
             num_draws?: number;
             /**
              * Num Samples
-             * @description Under `importance_weighted`, draws from the posterior for each estimate.
+             * @description How many draws from the posterior each estimate of `importance_weighted` takes.
              * @default 4
              */
             num_samples?: number;
             /**
              * Judge
-             * @description Under `noisy`, an autoregressive model of the same languages.
+             * @description The model that rescores the translations under `noisy`: an autoregressive one of the same languages.
              * @default null
              */
             judge?: string | null;
             /**
              * Remove Repeats
-             * @description A token that comes twice in a row is written once.
+             * @description Whether a token that comes twice in a row is written only once.
              * @default false
              */
             remove_repeats?: boolean;
         };
-        /** PointView */
+        /**
+         * PointView
+         * @description One point of a curve.
+         */
         PointView: {
             /** Step */
             step: number;
-            /** Value */
+            /**
+             * Value
+             * @description Null if the value was not finite.
+             */
             value: number | null;
             /**
              * Time
@@ -2582,21 +3799,93 @@ export interface components {
              */
             time: string;
         };
-        /** ProgressView */
+        /**
+         * ProgressView
+         * @description How far a job has come.
+         */
         ProgressView: {
             /** Step */
             step: number;
-            /** Fraction */
+            /**
+             * Fraction
+             * @description The share of the work that is done, from 0 to 1.
+             */
             fraction: number;
-            /** Eta Seconds */
+            /**
+             * Eta Seconds
+             * @description An estimate of the time that is left.
+             */
             eta_seconds: number | null;
-            /** Best Score */
+            /**
+             * Best Score
+             * @description The best validation score so far.
+             */
             best_score: number | null;
         };
-        /** Promotion */
+        /**
+         * Promotion
+         * @description The version of a model to serve.
+         */
         Promotion: {
-            /** Version */
+            /**
+             * Version
+             * @description The number of the version.
+             */
             version: number;
+        };
+        /**
+         * QualityCheck
+         * @description The check of `better_on`, or of one entry of `keeps`.
+         */
+        QualityCheck: {
+            /** Corpus */
+            corpus: string;
+            /**
+             * Sentences
+             * @description The number of unseen sentences that were judged.
+             */
+            sentences?: number | null;
+            /**
+             * Left Out
+             * @description The sentences that were left out, by cause. Absent if an earlier release judged on all of them.
+             */
+            left_out?: {
+                [key: string]: number;
+            } | null;
+            /** Metric */
+            metric: string;
+            /**
+             * Raw
+             * @description Whether the scores are of the raw model, without the pipeline that serves it.
+             * @default true
+             */
+            raw?: boolean;
+            /**
+             * Served
+             * @description The opponent's score, or null without an opponent.
+             */
+            served: number | null;
+            /**
+             * Candidate
+             * @description The new version's score.
+             */
+            candidate: number;
+            /** Passed */
+            passed: boolean;
+            /** Warnings */
+            warnings: string[];
+            /**
+             * Evaluation
+             * @description The id of the job that scored both models.
+             */
+            evaluation: string;
+            /** P Value */
+            p_value: number;
+            /**
+             * Max Loss
+             * @description The loss that is allowed, or null if a significant gain is required.
+             */
+            max_loss: number | null;
         };
         /**
          * ReadingOptions
@@ -2634,7 +3923,31 @@ export interface components {
              */
             sheet?: string | null;
         };
-        /** Rerank */
+        /**
+         * RecipeCheckView
+         * @description The mistakes for which a recipe would be refused. If there are none, it would be queued.
+         */
+        RecipeCheckView: {
+            /** Errors */
+            errors: components["schemas"]["FieldError"][];
+        };
+        /**
+         * ReplayedCorpus
+         * @description A corpus of the base that the tuning has trained on again.
+         */
+        ReplayedCorpus: {
+            /** Corpus */
+            corpus: string;
+            /**
+             * Pairs
+             * @description The number of its pairs in each epoch.
+             */
+            pairs: number;
+        };
+        /**
+         * Rerank
+         * @description A language model that helps to choose among the translations which a search has found.
+         */
         Rerank: {
             /**
              * Model
@@ -2643,9 +3956,84 @@ export interface components {
             model: string;
             /**
              * Weight
-             * @description Of its log-probability per token, beside the translation's score. An `evaluate` job can tune it.
+             * @description The weight of its log-probability per token, beside the translation's score. An `evaluate` job can tune it.
              */
             weight: number;
+        };
+        /**
+         * RerankSummary
+         * @description The language model that has reranked a system's translations, and its weight.
+         */
+        RerankSummary: {
+            /** Model */
+            model: string;
+            /** Weight */
+            weight: number;
+            /**
+             * Tried
+             * @description If the weight was tuned, each `weight` that was tried, with its score under the metric's name.
+             */
+            tried: {
+                [key: string]: number;
+            }[];
+        };
+        /**
+         * RobustnessCheck
+         * @description The check of one entry of `withstands`. Its scores are those under attack.
+         */
+        RobustnessCheck: {
+            /** Corpus */
+            corpus: string;
+            /**
+             * Sentences
+             * @description The number of unseen sentences that were judged.
+             */
+            sentences?: number | null;
+            /**
+             * Left Out
+             * @description The sentences that were left out, by cause. Absent if an earlier release judged on all of them.
+             */
+            left_out?: {
+                [key: string]: number;
+            } | null;
+            /** Metric */
+            metric: string;
+            /**
+             * Raw
+             * @description Whether the scores are of the raw model, without the pipeline that serves it.
+             * @default true
+             */
+            raw?: boolean;
+            /**
+             * Served
+             * @description The opponent's score, or null without an opponent.
+             */
+            served: number | null;
+            /**
+             * Candidate
+             * @description The new version's score.
+             */
+            candidate: number;
+            /** Passed */
+            passed: boolean;
+            /** Warnings */
+            warnings: string[];
+            /** Method */
+            method: string;
+            /**
+             * Attacks
+             * @description The ids of the attacks, with the one on the new version last.
+             */
+            attacks: string[];
+            /**
+             * Decrease
+             * @description The share of the new version's clean score that the attack took.
+             */
+            decrease: number;
+            /** Min Gain */
+            min_gain: number;
+            /** Max Decrease */
+            max_decrease: number;
         };
         /** Sample */
         Sample: {
@@ -2659,7 +4047,10 @@ export interface components {
             reconstruction?: string | null;
             attention?: components["schemas"]["AttentionMap"] | null;
         };
-        /** SampleAnswer */
+        /**
+         * SampleAnswer
+         * @description The texts that a language model has written.
+         */
         SampleAnswer: {
             /** Model */
             model: string;
@@ -2670,48 +4061,75 @@ export interface components {
             /** Language */
             language: string;
             /** Samples */
-            samples: components["schemas"]["DrawnText"][];
+            samples: components["schemas"]["SampledText"][];
         };
-        /** SampleRequest */
+        /**
+         * SampleRequest
+         * @description How many texts to draw from a language model, and how.
+         */
         SampleRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The language model, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
             /**
              * Count
-             * @description Texts to draw.
+             * @description The number of texts to draw.
              * @default 1
              */
             count?: number;
             /**
              * Temperature
-             * @description Below 1 they are more careful.
+             * @description The sampling temperature. Below 1, the texts keep closer to the likeliest tokens.
              * @default 1
              */
             temperature?: number;
             /**
              * Top K
-             * @description Draws only from so many of the likeliest tokens.
+             * @description Draw each token only from so many of the likeliest.
              */
             top_k?: number | null;
             /**
              * Top P
-             * @description Draws only from the likeliest tokens that have this much probability together.
+             * @description Draw each token only from the likeliest ones that have this much probability together.
              */
             top_p?: number | null;
             /**
              * Seed
-             * @description Makes the draws the same each time.
+             * @description A seed that makes the texts the same each time.
              */
             seed?: number | null;
         };
-        /** SamplesView */
+        /**
+         * SampledText
+         * @description One text that a language model has written.
+         */
+        SampledText: {
+            /** Text */
+            text: string;
+            /** Score */
+            score: number;
+            /**
+             * Complete
+             * @description False if the text was cut off at the length of the model's longest texts.
+             */
+            complete: boolean;
+        };
+        /**
+         * SamplesView
+         * @description A few validation sentences, as the model translated them at one step.
+         */
         SamplesView: {
             /** Step */
             step: number;
             /** Samples */
             samples: components["schemas"]["Sample"][];
         };
-        /** ScoreAnswer */
+        /**
+         * ScoreAnswer
+         * @description The score of each pair, in order.
+         */
         ScoreAnswer: {
             /** Model */
             model: string;
@@ -2726,32 +4144,62 @@ export interface components {
             /** Scores */
             scores: components["schemas"]["TextScore"][];
         };
-        /** ScoreRequest */
+        /**
+         * ScoreRequest
+         * @description Translations to score, and the model to score them with.
+         */
         ScoreRequest: {
             /**
              * Model
-             * @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint.
+             * @description The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint.
              */
             model?: string | null;
             /**
              * Source
-             * @description As `auto`, it is detected for each text. So it is if neither this nor a model is given.
+             * @description The source language. It is detected for each text if this is `auto`, or if neither it nor a model is given.
              */
             source?: string | null;
             /**
              * Target
-             * @description Without a model, the default one of the two languages translates.
+             * @description The target language. If no model is given, the default model of the two languages translates.
              */
             target?: string | null;
             /**
              * Glossary
-             * @description Its id, or its name, which stands for one glossary in each language pair.
+             * @description A glossary's id, or its name, which stands for one glossary in each language pair.
              */
             glossary?: string | null;
-            /** Pairs */
-            pairs: components["schemas"]["Pair"][];
+            /**
+             * Pairs
+             * @description The sources, each with its translation.
+             */
+            pairs: components["schemas"]["TextPair"][];
         };
-        /** ServedTranslation */
+        /**
+         * ServedScores
+         * @description The corpus scores that clients would see, through the pipeline that serves the model.
+         */
+        ServedScores: {
+            /** Clean */
+            clean: {
+                [key: string]: number;
+            };
+            /** Attacked */
+            attacked: {
+                [key: string]: number;
+            };
+            /**
+             * Corpus Decrease
+             * @description The share of each score that was lost. It is negative for a gain.
+             */
+            corpus_decrease: {
+                [key: string]: number;
+            };
+        };
+        /**
+         * ServedTranslation
+         * @description The translation of one text.
+         */
         ServedTranslation: {
             /** Text */
             text: string;
@@ -2767,52 +4215,159 @@ export interface components {
             warning_details: components["schemas"]["TranslationWarning"][];
             /** Alignments */
             alignments?: components["schemas"]["Alignment"][] | null;
-            detected?: components["schemas"]["Detection"] | null;
+            detected?: components["schemas"]["DetectionView"] | null;
         };
-        /** SessionView */
+        /**
+         * SessionView
+         * @description The API key that a browser is signed in with.
+         */
         SessionView: {
             /** Key Id */
             key_id: string;
-            /** Name */
+            /**
+             * Name
+             * @description The key's name.
+             */
             name: string;
-            /** Allows */
+            /**
+             * Allows
+             * @description The key's scopes, with those that they include.
+             */
             allows: ("admin" | "train" | "read" | "translate")[];
         };
-        /** SwitchRequest */
+        /**
+         * SignInLinkView
+         * @description A token that signs one browser in, at the dashboard's address `/#token=TOKEN`.
+         */
+        SignInLinkView: {
+            /** Token */
+            token: string;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+        };
+        /**
+         * Spread
+         * @description How a figure is distributed over the sentences.
+         */
+        Spread: {
+            /** Mean */
+            mean: number;
+            /** Deviation */
+            deviation: number;
+            /**
+             * P5
+             * @description The 5th percentile.
+             */
+            p5: number;
+            /**
+             * P95
+             * @description The 95th percentile.
+             */
+            p95: number;
+        };
+        /**
+         * SweepResult
+         * @description The trials of a sweep, and the best of them.
+         */
+        SweepResult: {
+            /** Metric */
+            metric: string;
+            best: components["schemas"]["TrialSummary"];
+            /** Trials */
+            trials: components["schemas"]["TrialSummary"][];
+            gate?: components["schemas"]["GateVerdict"] | null;
+        };
+        /**
+         * SwitchRequest
+         * @description Two images whose global codes are to be exchanged.
+         */
         SwitchRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
-            /** Images */
+            /**
+             * Images
+             * @description The two images.
+             */
             images: components["schemas"]["GivenImage"][];
             /**
              * Fit
-             * @description Scales and cuts them to the model's size, and makes them grey if it is.
+             * @description Whether to scale and crop the images to the model's size, and to make them grey if the model is for grey ones.
              * @default false
              */
             fit?: boolean;
         };
-        /** SynthesizeRequest */
+        /**
+         * SynthesizeRequest
+         * @description How many images to draw from a model, and how.
+         */
         SynthesizeRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The model of images, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
             /**
              * Count
+             * @description The number of images to draw.
              * @default 1
              */
             count?: number;
             /**
              * Temperature
-             * @description Below 1 they are smoother. In a Wolf it scales the local code alone.
+             * @description The sampling temperature. Below 1, the images are smoother. In a Wolf model it scales only the local code.
              * @default 1
              */
             temperature?: number;
             /**
              * Label
-             * @description For a model whose code is made of labels. Without it, each image draws one.
+             * @description The label to draw images of, for a model whose code is made of labels. If it is left out, each draws its own.
              */
             label?: string | null;
-            /** Seed */
+            /**
+             * Seed
+             * @description A seed that makes the images the same each time.
+             */
             seed?: number | null;
+        };
+        /**
+         * TermPair
+         * @description One entry of a glossary.
+         */
+        TermPair: {
+            /**
+             * Source
+             * @description A term in the source language.
+             */
+            source: string;
+            /**
+             * Target
+             * @description The translation that the term must get.
+             */
+            target: string;
+        };
+        /**
+         * TermUse
+         * @description How well a system has followed the glossary.
+         */
+        TermUse: {
+            /**
+             * Total
+             * @description How often the sources have a term of the glossary.
+             */
+            total: number;
+            /**
+             * Used
+             * @description How often the outputs have its translation.
+             */
+            used: number;
+            /** Share */
+            share: number | null;
         };
         /**
          * TextAttention
@@ -2831,8 +4386,34 @@ export interface components {
             num_sentences: number;
         };
         /**
+         * TextPair
+         * @description A source text and a translation of it.
+         */
+        TextPair: {
+            /**
+             * Source
+             * @description The source text.
+             */
+            source: string;
+            /**
+             * Target
+             * @description Any translation of the source, whether or not it is the model's.
+             */
+            target: string;
+            /**
+             * Fields
+             * @description The further source fields, if the model reads any.
+             * @default {}
+             */
+            fields?: {
+                [key: string]: string;
+            };
+        };
+        /**
          * TextScore
-         * @description The first two are null for a text that a sparse model, or a language's mask, gives no probability.
+         * @description How likely a model finds a given text.
+         *
+         *     `score` and `log_probability` are null if a sparse model, or a language's mask, gives the text no probability.
          */
         TextScore: {
             /** Score */
@@ -2844,7 +4425,10 @@ export interface components {
             /** Confidence */
             confidence: number;
         };
-        /** TextScoreAnswer */
+        /**
+         * TextScoreAnswer
+         * @description The score of each text, in order.
+         */
         TextScoreAnswer: {
             /** Model */
             model: string;
@@ -2854,24 +4438,103 @@ export interface components {
             checkpoint: string;
             /** Language */
             language: string;
-            /** Perplexity */
+            /**
+             * Perplexity
+             * @description The perplexity of all the texts together. Null if the model rules one of them out.
+             */
             perplexity: number | null;
             /** Scores */
             scores: components["schemas"]["TextScore"][];
         };
-        /** TextScoreRequest */
+        /**
+         * TextScoreRequest
+         * @description Texts to score, and the language model to score them with.
+         */
         TextScoreRequest: {
-            /** Model */
+            /**
+             * Model
+             * @description The language model, as `NAME`, `NAME:VERSION` or `NAME@CHECKPOINT`.
+             */
             model: string;
             /**
              * Text
-             * @description Each is taken whole, as a line of the model's corpus was.
+             * @description The texts. Each is scored whole, like one line of the model's corpus.
              */
             text: string[];
         };
         /**
+         * TrainResult
+         * @description A finished run. A model of text has the keys about pairs, and a model of images those about images.
+         */
+        TrainResult: {
+            /** @description The checkpoint that the job's version stands for. */
+            best: components["schemas"]["CheckpointMetadata"];
+            /**
+             * Stop Reason
+             * @description The field of `training` that ended the run, such as `max_updates` or `early_stopping`.
+             */
+            stop_reason: string;
+            /** Updates */
+            updates: number;
+            /**
+             * Skipped Updates
+             * @description The updates that were not applied, by cause.
+             */
+            skipped_updates: {
+                [key: string]: number;
+            };
+            /** Epochs */
+            epochs: number;
+            /** Minutes */
+            minutes: number;
+            /** Parameters */
+            parameters: number;
+            /** Vocabulary Size */
+            vocabulary_size?: number | null;
+            /**
+             * Target Vocabulary Size
+             * @description The size of the target's vocabulary, if that is not the source's.
+             */
+            target_vocabulary_size?: number | null;
+            /** Train Pairs */
+            train_pairs?: number | null;
+            /** Valid Pairs */
+            valid_pairs?: number | null;
+            /**
+             * Learned Valid Pairs
+             * @description The validation pairs that the model has also trained on.
+             */
+            learned_valid_pairs?: number | null;
+            /**
+             * Long Train Pairs
+             * @description The training pairs that were left out as too long.
+             */
+            long_train_pairs?: number | null;
+            /**
+             * Long Valid Pairs
+             * @description The validation pairs that were left out as too long.
+             */
+            long_valid_pairs?: number | null;
+            /** Train Images */
+            train_images?: number | null;
+            /** Valid Images */
+            valid_images?: number | null;
+            cleaning?: components["schemas"]["CleaningReport"] | null;
+            gate?: components["schemas"]["GateVerdict"] | null;
+        };
+        /**
+         * TrainingOverlap
+         * @description The test sentences that a model has trained on, as they are or as near duplicates.
+         */
+        TrainingOverlap: {
+            /** Exact */
+            exact: number;
+            /** Near */
+            near: number;
+        };
+        /**
          * TranslateAnswer
-         * @description If the texts went to several models, it names the one that translated the most characters.
+         * @description A translation for each text. If they went to several models, this names the one with the most characters.
          */
         TranslateAnswer: {
             /** Model */
@@ -2884,35 +4547,42 @@ export interface components {
             source: string;
             /** Target */
             target: string;
-            /** Engine */
+            /**
+             * Engine
+             * @description What has run the model: `ctranslate2` or `pytorch`.
+             */
             engine: string;
             /** Translations */
             translations: components["schemas"]["ServedTranslation"][];
         };
-        /** TranslateRequest */
+        /**
+         * TranslateRequest
+         * @description Texts to translate, the model to translate them with, and how.
+         */
         TranslateRequest: {
             /**
              * Beam Size
-             * @description Hypotheses kept at each step; 1 is greedy.
+             * @description How many hypotheses are kept at each step. 1 is greedy search.
              * @default 5
              */
             beam_size?: number;
             /**
              * N Best
-             * @description Translations to return for each text; in a beam search, at most `beam_size`.
+             * @description How many translations to return for each text. In a beam search, that is at most `beam_size`.
              * @default 1
              */
             n_best?: number;
             /**
              * Length Penalty
-             * @description The score is the log-probability divided by the length, by ((5 + length) / 6) ^ alpha, or by 1.
+             * @description What a translation's log-probability is divided by for its score: its length under `average`,
+             *     ((5 + length) / 6) ^ alpha under `gnmt`, and 1 under `none`.
              * @default average
              * @enum {string}
              */
             length_penalty?: "average" | "gnmt" | "none";
             /**
              * Length Penalty Alpha
-             * @description The exponent of `gnmt`.
+             * @description The exponent alpha of the length penalty `gnmt`.
              * @default 0.6
              */
             length_penalty_alpha?: number;
@@ -2923,22 +4593,23 @@ export interface components {
             temperature?: number | null;
             /**
              * Top K
-             * @description Likewise, from so many of the likeliest tokens.
+             * @description Draws translations at random, with each token from among so many of the likeliest.
              */
             top_k?: number | null;
             /**
              * Top P
-             * @description Likewise, from the likeliest tokens that have this much probability together.
+             * @description Draws translations at random, with each token from among the likeliest that have this much probability.
              */
             top_p?: number | null;
             /**
              * Seed
-             * @description Makes the draws the same each time.
+             * @description Makes the random draws the same each time.
              */
             seed?: number | null;
             parallel?: components["schemas"]["ParallelSearch"] | null;
             /**
              * Format
+             * @description The markup that the texts have. It is kept, and only the text within it is translated.
              * @default text
              * @enum {string}
              */
@@ -2953,19 +4624,19 @@ export interface components {
             split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Ignore Tags
-             * @description Elements that are left as they are.
+             * @description The names of the elements that are left untranslated.
              * @default []
              */
             ignore_tags?: string[];
             /**
              * Splitting Tags
-             * @description Elements that are translated apart from the text around them.
+             * @description The names of the elements that are translated apart from the text around them.
              * @default []
              */
             splitting_tags?: string[];
             /**
              * Non Splitting Tags
-             * @description Elements that are part of a sentence, even where there is no text around them.
+             * @description The names of the elements that are part of a sentence, even where there is no text around them.
              * @default []
              */
             non_splitting_tags?: string[];
@@ -2977,47 +4648,86 @@ export interface components {
             alignments?: boolean;
             /**
              * Raw
-             * @description Each text goes to the model whole and as it is, and its output comes back likewise.
+             * @description Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged.
              * @default false
              */
             raw?: boolean;
             /**
              * Model
-             * @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint.
+             * @description The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint.
              */
             model?: string | null;
             /**
              * Source
-             * @description As `auto`, it is detected for each text. So it is if neither this nor a model is given.
+             * @description The source language. It is detected for each text if this is `auto`, or if neither it nor a model is given.
              */
             source?: string | null;
             /**
              * Target
-             * @description Without a model, the default one of the two languages translates.
+             * @description The target language. If no model is given, the default model of the two languages translates.
              */
             target?: string | null;
             /**
              * Glossary
-             * @description Its id, or its name, which stands for one glossary in each language pair.
+             * @description A glossary's id, or its name, which stands for one glossary in each language pair.
              */
             glossary?: string | null;
             /**
              * Text
-             * @description Words, sentences, paragraphs or pages.
+             * @description The texts: words, sentences, paragraphs or pages.
              */
             text: string[];
             /**
              * Fields
-             * @description For a model that reads several source fields: each text's further ones, by name.
+             * @description For a model that reads several source fields: each text's further fields, by name.
              * @default []
              */
             fields?: {
                 [key: string]: string;
             }[];
-            /** @description Has a language model help to choose among the beam's translations. */
+            /** @description A language model that helps to choose among the beam's translations. */
             rerank?: components["schemas"]["Rerank"] | null;
         };
-        /** TranslationWarning */
+        /**
+         * TranslateResult
+         * @description The corpus that a `translate` job has made.
+         */
+        TranslateResult: {
+            /**
+             * Corpus
+             * @description The name of the new corpus. It is the job's name, unless that was taken meanwhile.
+             */
+            corpus: string;
+            /** Pairs */
+            pairs: number;
+            /**
+             * Dropped
+             * @description The segments that got no usable translation, by cause.
+             */
+            dropped: {
+                [key: string]: number;
+            };
+            /** Engine */
+            engine: string;
+            /**
+             * Raw
+             * @description Whether the translations are the raw model's, without the pipeline that serves it.
+             * @default true
+             */
+            raw?: boolean;
+            /**
+             * Warning Counts
+             * @description How often each warning was given, in the pairs that are kept.
+             * @default {}
+             */
+            warning_counts?: {
+                [key: string]: number;
+            };
+        };
+        /**
+         * TranslationWarning
+         * @description A fault that is left in a translation, with its place in the source text.
+         */
         TranslationWarning: {
             /**
              * Code
@@ -3033,14 +4743,149 @@ export interface components {
             /** Subject */
             subject: string;
         };
-        /** UsageView */
+        /**
+         * TrialSummary
+         * @description One trial of a sweep.
+         */
+        TrialSummary: {
+            /** Job */
+            job: string;
+            /** State */
+            state: ("queued" | "running" | "succeeded" | "failed" | "cancelled") | "pruned";
+            /**
+             * Values
+             * @description The values that it tried, by the dotted paths of their fields.
+             */
+            values: {
+                [key: string]: boolean | number | string;
+            };
+            /**
+             * Score
+             * @description The score of its best checkpoint, or null if it has none.
+             */
+            score: number | null;
+        };
+        /**
+         * TuneResult
+         * @description A finished tuning.
+         */
+        TuneResult: {
+            /** @description The checkpoint that the job's version stands for. */
+            best: components["schemas"]["CheckpointMetadata"];
+            /**
+             * Stop Reason
+             * @description The field of `training` that ended the run, such as `max_updates` or `early_stopping`.
+             */
+            stop_reason: string;
+            /** Updates */
+            updates: number;
+            /**
+             * Skipped Updates
+             * @description The updates that were not applied, by cause.
+             */
+            skipped_updates: {
+                [key: string]: number;
+            };
+            /** Epochs */
+            epochs: number;
+            /** Minutes */
+            minutes: number;
+            /** Parameters */
+            parameters: number;
+            /** Vocabulary Size */
+            vocabulary_size?: number | null;
+            /**
+             * Target Vocabulary Size
+             * @description The size of the target's vocabulary, if that is not the source's.
+             */
+            target_vocabulary_size?: number | null;
+            /** Train Pairs */
+            train_pairs?: number | null;
+            /** Valid Pairs */
+            valid_pairs?: number | null;
+            /**
+             * Learned Valid Pairs
+             * @description The validation pairs that the model has also trained on.
+             */
+            learned_valid_pairs?: number | null;
+            /**
+             * Long Train Pairs
+             * @description The training pairs that were left out as too long.
+             */
+            long_train_pairs?: number | null;
+            /**
+             * Long Valid Pairs
+             * @description The validation pairs that were left out as too long.
+             */
+            long_valid_pairs?: number | null;
+            /** Train Images */
+            train_images?: number | null;
+            /** Valid Images */
+            valid_images?: number | null;
+            cleaning?: components["schemas"]["CleaningReport"] | null;
+            gate?: components["schemas"]["GateVerdict"] | null;
+            base: components["schemas"]["TuningBase"];
+            /**
+             * Hardened
+             * @description Whether it has trained on perturbed sources too. Its scores are then means of clean and attacked ones.
+             */
+            hardened: boolean;
+            hardening?: components["schemas"]["HardeningReport"] | null;
+        };
+        /**
+         * TuningBase
+         * @description What a tuning has gained on its base, and what it has done to keep what the base knew.
+         */
+        TuningBase: {
+            /** Model */
+            model: string;
+            /**
+             * Score
+             * @description The score before the first update.
+             */
+            score: number;
+            /**
+             * Won
+             * @description Whether no later checkpoint beat that score.
+             */
+            won: boolean;
+            /**
+             * Replayed
+             * @default []
+             */
+            replayed?: components["schemas"]["ReplayedCorpus"][];
+            /**
+             * Interpolation
+             * @description The share of the base's weights in each checkpoint.
+             * @default 0
+             */
+            interpolation?: number;
+            domain?: components["schemas"]["BaseDomainScores"] | null;
+        };
+        /**
+         * UsageView
+         * @description What models have done for one key in one calendar month.
+         */
         UsageView: {
-            /** Month */
+            /**
+             * Month
+             * @description The month as YYYY-MM, in UTC.
+             */
             month: string;
             /** Requests */
             requests: number;
             /** Characters */
             characters: number;
+        };
+        /**
+         * UsedGlossary
+         * @description The glossary with which the models have translated.
+         */
+        UsedGlossary: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
         };
         /**
          * ValidationView
@@ -3059,49 +4904,91 @@ export interface components {
             /** Description */
             description: string;
         };
-        /** Verdict */
-        Verdict: {
-            /** Errors */
-            errors: components["schemas"]["FieldError"][];
-        };
-        /** VersionView */
+        /**
+         * VersionView
+         * @description One version of a model. A request can name it as `MODEL:VERSION`.
+         */
         VersionView: {
             /** Version */
             version: number;
-            /** Job */
+            /**
+             * Job
+             * @description The id of the job that has made the version.
+             */
             job: string;
-            /** Checkpoint */
+            /**
+             * Checkpoint
+             * @description The id of the checkpoint that the version stands for, or null until its job has saved one.
+             */
             checkpoint: string | null;
             /** Step */
             step: number | null;
-            /** Averaged */
+            /**
+             * Averaged
+             * @description Whether the checkpoint is the mean of its job's best ones.
+             */
             averaged: boolean;
             /** Metric */
             metric: string | null;
-            /** Score */
+            /**
+             * Score
+             * @description The checkpoint's validation score, by `metric`.
+             */
             score: number | null;
+            /** @description What the score was measured on. */
             validation: components["schemas"]["ValidationView"] | null;
-            /** Comparable With */
+            /**
+             * Comparable With
+             * @description The versions whose scores are of the same metric on the same sentences.
+             */
             comparable_with: number[];
-            /** Sealed */
+            /**
+             * Sealed
+             * @description Whether the version's checkpoint is final. Until then, it follows the best checkpoint of its job.
+             */
             sealed: boolean;
-            /** Picked */
+            /**
+             * Picked
+             * @description Whether a user has made the version of a checkpoint, and not a job.
+             */
             picked: boolean;
-            /** Base */
+            /**
+             * Base
+             * @description The model that this one was tuned from.
+             */
             base: string | null;
-            /** Gate */
-            gate: {
-                [key: string]: unknown;
-            } | null;
-            /** Awaits Gate */
+            /**
+             * Gate
+             * @description The verdict of the version's gate, if it has had one.
+             */
+            gate: components["schemas"]["GateVerdict"] | null;
+            /**
+             * Awaits Gate
+             * @description Whether the version has a gate that has not decided yet.
+             */
             awaits_gate: boolean;
-            /** Source Language */
+            /**
+             * Modality
+             * @description What the version reads.
+             * @enum {string}
+             */
+            modality: "text" | "image";
+            /**
+             * Source Language
+             * @description `mul` if there are several, and empty for a model that does not translate.
+             */
             source_language: string;
             /** Target Language */
             target_language: string;
-            /** Directions */
+            /**
+             * Directions
+             * @description Every language pair that the version translates.
+             */
             directions: components["schemas"]["LanguagePair"][];
-            /** Fields */
+            /**
+             * Fields
+             * @description The further source fields that the version reads beside each text.
+             */
             fields: string[];
             /**
              * Created At
@@ -3109,14 +4996,23 @@ export interface components {
              */
             created_at: string;
         };
-        /** WaitingView */
+        /**
+         * WaitingView
+         * @description Why a queued job has not started.
+         */
         WaitingView: {
-            /** Position */
+            /**
+             * Position
+             * @description The job's place in the queue.
+             */
             position: number;
             /** Reason */
             reason: string;
         };
-        /** WorkerView */
+        /**
+         * WorkerView
+         * @description A worker, its devices, and the jobs that hold them.
+         */
         WorkerView: {
             /** Id */
             id: string;
@@ -3124,6 +5020,7 @@ export interface components {
             name: string;
             /**
              * State
+             * @description A worker is `lost` when its heartbeats have stopped without notice.
              * @enum {string}
              */
             state: "ready" | "stopping" | "lost";
@@ -3133,7 +5030,10 @@ export interface components {
             gpus: components["schemas"]["GpuView"][];
             /** Free Gpus */
             free_gpus: number;
-            /** Serving Gpu */
+            /**
+             * Serving Gpu
+             * @description The GPU that is set aside for serving translations, if any.
+             */
             serving_gpu: string | null;
             /** Memory Mb */
             memory_mb: number | null;
@@ -3141,7 +5041,10 @@ export interface components {
             cpu_slots: number;
             /** Free Cpu Slots */
             free_cpu_slots: number;
-            /** Jobs */
+            /**
+             * Jobs
+             * @description The ids of the jobs that the worker runs.
+             */
             jobs: string[];
             /**
              * Started At
@@ -3151,7 +5054,7 @@ export interface components {
         };
         /**
          * ActorCritic
-         * @description An agent that learns which tokens to replace.
+         * @description Trains an agent that learns which tokens to replace.
          */
         ActorCritic: {
             /**
@@ -3161,70 +5064,71 @@ export interface components {
             kind: "actor_critic";
             /**
              * Goal
-             * @description `improve` rewards better translations.
+             * @description Whether the agent is rewarded for making translations worse (`attack`) or better (`improve`).
              * @default attack
              * @enum {string}
              */
             goal?: "attack" | "improve";
             /**
              * Width
-             * @description Of the agent's and the discriminator's states.
+             * @description The width of the agent's and the discriminator's states.
              * @default 64
              */
             width?: number;
             /**
              * Window
-             * @description How the agent reads a token and the two beside it.
+             * @description How the agent reads a token and the two beside it: in their order, or as their sum.
              * @default ordered
              * @enum {string}
              */
             window?: "ordered" | "sum";
             /**
              * Discount
-             * @description What a reward one step later is worth.
+             * @description What a reward that comes one step later is worth, as a share.
              * @default 1
              */
             discount?: number;
             /**
              * Survival Reward
-             * @description For each step at which it is not caught, times how sure the discriminator is that the source is real.
+             * @description The reward for each step at which the agent is not caught, times how sure the discriminator is that the source is
+             *     real.
              * @default 0.1
              */
             survival_reward?: number;
             /**
              * Final Reward
-             * @description At the last token, times the change in the translation's BLEU.
+             * @description The reward at the last token, times the change in the translation's BLEU.
              * @default 10
              */
             final_reward?: number;
             /**
              * Beam Size
-             * @description Of the translations behind rewards.
+             * @description The beam size of the translations on which rewards are based.
              * @default 1
              */
             beam_size?: number;
             /**
              * Optimizer
-             * @description The agent's.
+             * @description The optimiser of the agent and of the discriminator.
              * @default adam
              * @enum {string}
              */
             optimizer?: "adam" | "adafactor";
             /**
              * Learning Rate
-             * @description For 100 steps. It then falls with the root of the step's number.
+             * @description The agent's learning rate for its first 100 steps. It then falls with the root of the step's number.
              * @default 0.002
              */
             learning_rate?: number;
             /**
              * Edit Cost
-             * @description Taken from the reward for each replacement. The higher it is, the fewer and the more telling the edits.
-             *     To improve, the default is 0, because gains are small.
+             * @description What each replacement takes from the reward. The higher it is, the fewer and the more harmful the edits. With the
+             *     goal `improve` the default is 0, because gains are small.
              * @default 0.6
              */
             edit_cost?: number;
             /**
-             * @description To improve, it never makes a typo.
+             * @description What may replace a token. With the goal `improve`, the agent never makes a typo.
              * @default {
              *       "neighbours": "all",
              *       "typos": "fallback"
@@ -3233,38 +5137,39 @@ export interface components {
             candidates?: components["schemas"]["AgentCandidates"];
             /**
              * Rollout Choice
-             * @description Among a token's candidates, in training. Once trained, it takes the nearest.
+             * @description How a token's replacement is chosen among its candidates in training. A trained agent always takes the
+             *     nearest.
              * @default nearest
              * @enum {string}
              */
             rollout_choice?: "nearest" | "uniform";
             /**
              * Rollout Steps
-             * @description After so many steps, a return is cut and the critic's estimate stands for the rest.
+             * @description The number of steps after which a return is cut, and the critic's estimate stands for the rest.
              * @default 64
              */
             rollout_steps?: number;
             /**
              * Gae Lambda
-             * @description How far an advantage rests on later rewards, and not on the critic's estimates.
+             * @description How far an advantage rests on later rewards (1), and not on the critic's estimates (0).
              * @default 1
              */
             gae_lambda?: number;
             /**
              * Entropy Weight
-             * @description Of the bonus that keeps the agent exploring.
+             * @description The weight of the entropy bonus, which keeps the agent exploring.
              * @default 0.15
              */
             entropy_weight?: number;
             /**
              * Value Weight
-             * @description Of the critic's loss.
+             * @description The weight of the critic's loss.
              * @default 0.5
              */
             value_weight?: number;
             /**
              * Dropout
-             * @description Share of the agent's last states that is dropped in training.
+             * @description The share of the agent's last states that is dropped in training.
              * @default 0.2
              */
             dropout?: number;
@@ -3282,7 +5187,10 @@ export interface components {
              */
             discriminator?: components["schemas"]["DiscriminatorSettings"];
         };
-        /** Adafactor */
+        /**
+         * Adafactor
+         * @description Adafactor, which needs almost no memory for its state.
+         */
         Adafactor: {
             /**
              * Kind
@@ -3291,7 +5199,10 @@ export interface components {
              */
             kind?: "adafactor";
         };
-        /** Adagrad */
+        /**
+         * Adagrad
+         * @description Adagrad, which divides each step by the root of the sum of all squared gradients.
+         */
         Adagrad: {
             /**
              * Kind
@@ -3301,18 +5212,21 @@ export interface components {
             kind?: "adagrad";
             /**
              * Initial Accumulator
-             * @description Where the sums of squared gradients start.
+             * @description The value at which the sums of squared gradients start.
              * @default 0
              */
             initial_accumulator?: number;
             /**
              * Epsilon
-             * @description Added to their roots.
+             * @description What is added to the root of a sum of squared gradients, before the step is divided by it.
              * @default 1e-10
              */
             epsilon?: number;
         };
-        /** Adam */
+        /**
+         * Adam
+         * @description Adam, with either kind of weight decay.
+         */
         Adam: {
             /**
              * Kind
@@ -3323,35 +5237,39 @@ export interface components {
             kind?: "adamw" | "adam";
             /**
              * Beta1
-             * @description Decay of the gradient's mean.
+             * @description The decay of the gradient's running mean.
              * @default 0.9
              */
             beta1?: number;
             /**
              * Beta2
-             * @description Decay of its mean square.
+             * @description The decay of the running mean of the gradient's square.
              * @default 0.98
              */
             beta2?: number;
             /**
              * Epsilon
-             * @description Added to the root of the latter.
+             * @description What is added to the root of the gradient's mean square, before the step is divided by it.
              * @default 1e-8
              */
             epsilon?: number;
         };
-        /** AgentCandidates */
+        /**
+         * AgentCandidates
+         * @description What the agent may replace a token by.
+         */
         AgentCandidates: {
             /**
              * Neighbours
-             * @description Of its 11 nearest: those closer than the mean of all such distances, or all.
+             * @description Which of a token's 11 nearest neighbours may replace it: those that are closer than the mean of all such
+             *     distances, or all.
              * @default all
              * @enum {string}
              */
             neighbours?: "close" | "all";
             /**
              * Typos
-             * @description Whether a typo of it is a candidate when there is no other, always, or never.
+             * @description When a typo of the token may replace it: only if it has no such neighbour, always, or never.
              * @default fallback
              * @enum {string}
              */
@@ -3359,48 +5277,51 @@ export interface components {
         };
         /**
          * AgentTraining
-         * @description The budget of a method that learns.
+         * @description The budget, the data and the checkpoints of an attack that trains an agent.
          */
         AgentTraining: {
             /**
              * Max Minutes
-             * @description Across attempts, without the final test. Of several limits, the first reached counts.
+             * @description The minutes to train for, across attempts and without the final test. Of several limits, the first reached
+             *     counts.
              * @default null
              */
             max_minutes?: number | null;
             /**
              * Max Updates
-             * @description Batches of episodes. Automatic, when there is no limit at all: 450, or 100 in embedding space.
+             * @description The updates to train for, each on one batch of episodes. Automatic, when there is no limit at all: 450, or 100 in
+             *     embedding space.
              * @default null
              */
             max_updates?: number | null;
             /**
              * Batch Sentences
-             * @description Episodes in each process's batch. Automatic: 50, or 24 in embedding space.
+             * @description The number of episodes in each process's batch. Automatic: 50, or 24 in embedding space.
              * @default null
              */
             batch_sentences?: number | null;
             /**
              * Max Sentences
-             * @description A sample of `data.train`. The smaller it is, the more often a clean translation is known already.
+             * @description The size of the sample of `data.train` to learn on. The smaller it is, the more often a clean translation is
+             *     known already.
              * @default 5000
              */
             max_sentences?: number;
             /**
              * Max Length
-             * @description Sentences with more tokens are left out.
+             * @description Training sentences with more tokens than this are left out.
              * @default 64
              */
             max_length?: number;
             /**
              * Checkpoint Every
-             * @description Updates between checkpoints.
+             * @description The number of updates between checkpoints.
              * @default null
              */
             checkpoint_every?: number | null;
             /**
              * Checkpoint Minutes
-             * @description The longest time between checkpoints.
+             * @description The most minutes between checkpoints.
              * @default 5
              */
             checkpoint_minutes?: number;
@@ -3482,12 +5403,18 @@ export interface components {
              */
             training?: components["schemas"]["AgentTraining"];
             /**
+             * Metrics
+             * @description Further metrics to score the clean and the attacked outputs by, beside BLEU and chrF.
+             * @default []
+             */
+            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance")[];
+            /**
              * Similarity
-             * @description Of sentences, for `relative_decrease` and `success_rate`.
+             * @description The metric that compares single sentences, for `relative_decrease` and `success_rate`.
              * @default chrf
              * @enum {string}
              */
-            similarity?: "chrf" | "bleu";
+            similarity?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer";
             /**
              * Bleu Tokenizer
              * @description sacreBLEU's. Automatic: from the target language.
@@ -3526,19 +5453,20 @@ export interface components {
         };
         /**
          * Candidates
-         * @description What may stand in for a token.
+         * @description What may replace a token.
          */
         Candidates: {
             /**
              * Neighbours
-             * @description Of its 11 nearest: those closer than the mean of all such distances, or all.
+             * @description Which of a token's 11 nearest neighbours may replace it: those that are closer than the mean of all such
+             *     distances, or all.
              * @default close
              * @enum {string}
              */
             neighbours?: "close" | "all";
             /**
              * Typos
-             * @description Whether a typo of it is a candidate when there is no other, always, or never.
+             * @description When a typo of the token may replace it: only if it has no such neighbour, always, or never.
              * @default fallback
              * @enum {string}
              */
@@ -3572,20 +5500,20 @@ export interface components {
         CheckpointSettings: {
             /**
              * Keep Last
-             * @description The newest checkpoints to keep.
+             * @description How many of the newest checkpoints are kept.
              * @default 2
              */
             keep_last?: number;
             /**
              * Keep Best
-             * @description The best-scoring checkpoints to keep.
+             * @description How many of the best-scoring checkpoints are kept.
              * @default 3
              */
             keep_best?: number;
             /**
              * Average Best
-             * @description At the end, average those, and keep the result if it scores better than any of them. Automatic: unless a
-             *     budget of minutes has at most four validations.
+             * @description Whether to average the best checkpoints at the end, and keep the result if it scores better than any of them.
+             *     Automatic: yes, unless a budget of minutes has at most four validations.
              * @default null
              */
             average_best?: boolean | null;
@@ -3665,7 +5593,10 @@ export interface components {
              */
             reverse?: boolean;
         };
-        /** Cosine */
+        /**
+         * Cosine
+         * @description A rate that falls from its peak to zero along a cosine.
+         */
         Cosine: {
             /**
              * Kind
@@ -3675,16 +5606,19 @@ export interface components {
             kind?: "cosine";
             /**
              * Cycles
-             * @description Falls from the peak to zero, which share the budget after the warm-up.
+             * @description How many times the rate falls from its peak to zero. The cycles share the budget after the warm-up.
              * @default 1
              */
             cycles?: number;
         };
-        /** CrossEntropy */
+        /**
+         * CrossEntropy
+         * @description Cross-entropy, with softmax probabilities.
+         */
         CrossEntropy: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 1
              */
             weight?: number;
@@ -3776,28 +5710,28 @@ export interface components {
             max_length_ratio?: number | null;
             /**
              * Max Sentence Tokens
-             * @description In service, a longer sentence is translated in parts. Automatic: a quarter more than 99.9% of the training
-             *     sources have, and at least 48; for an imported model, 128.
+             * @description In service, a sentence of more tokens than this is translated in parts. Automatic: a quarter more than 99.9% of
+             *     the training sources have, and at least 48; for an imported model, 128.
              * @default null
              */
             max_sentence_tokens?: number | null;
             /**
              * Shortlist
              * @description Serves faster, by searching only among the tokens that the sources of a batch make likely. A translation may
-             *     then depend on its neighbours. Automatic: as in the base, or else not.
+             *     then depend on the other texts in its batch. Automatic: as in the base model, and otherwise off.
              * @default null
              */
             shortlist?: boolean | null;
             /**
              * Raw
-             * @description Every text goes to the model whole and as it is, as if the request said `raw`. Automatic: with fields, or with
-             *     characters or symbols on either side.
+             * @description Every text goes to the model whole and as it is, as if the request said `raw`. Automatic: on for a model that
+             *     reads fields, or that has characters or symbols on either side.
              * @default null
              */
             raw?: boolean | null;
         };
-        /** Direction */
-        Direction: {
+        /** DirectionSettings */
+        DirectionSettings: {
             /**
              * Source
              * @description The language translated from.
@@ -3811,36 +5745,36 @@ export interface components {
         };
         /**
          * DiscriminatorSettings
-         * @description The network that tells edited sources from real ones, and its rounds of training.
+         * @description The network that tells edited sources from real ones, and the rounds in which it is trained.
          */
         DiscriminatorSettings: {
             /**
              * Every
-             * @description Updates of the agent between rounds.
+             * @description The number of the agent's updates between two rounds of the discriminator's training.
              * @default 150
              */
             every?: number;
             /**
              * Max Steps
-             * @description In one round.
+             * @description The most steps that the discriminator takes in one round.
              * @default 50
              */
             max_steps?: number;
             /**
              * Bound
-             * @description A round ends once its accuracy is higher.
+             * @description A round ends early once the discriminator's accuracy is above this.
              * @default 0.65
              */
             bound?: number;
             /**
              * Converged Bound
-             * @description A round that ends below this has been fooled.
+             * @description The discriminator counts as fooled if its score at the end of a round is below this.
              * @default 0.53
              */
             converged_bound?: number;
             /**
              * Patience
-             * @description Such rounds in a row that end the training.
+             * @description The training ends once the discriminator has been fooled in this many rounds in a row.
              * @default 10
              */
             patience?: number;
@@ -3852,13 +5786,13 @@ export interface components {
             caught_below?: number;
             /**
              * Learning Rate
-             * @description Of its own optimiser.
+             * @description The discriminator's learning rate.
              * @default 0.001
              */
             learning_rate?: number;
             /**
              * Dropout
-             * @description Share of its last states that is dropped in training.
+             * @description The share of the discriminator's last states that is dropped in training.
              * @default 0.2
              */
             dropout?: number;
@@ -3870,35 +5804,40 @@ export interface components {
         DistillationSettings: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 1
              */
             weight?: number;
             /**
              * Loss
-             * @description From the teacher's probabilities, or between the two models' logits.
+             * @description What is minimised: the divergence from the teacher's probabilities, or the squared error between the two models'
+             *     logits.
              * @default divergence
              * @enum {string}
              */
             loss?: "divergence" | "squared_error";
             /**
              * Combine
-             * @description Under `interpolation`, the likelihood counts 1 - weight times while there is a teacher.
+             * @description Whether this term is simply added to the likelihood. Under `interpolation`, the likelihood counts 1 - weight
+             *     times while there is a teacher.
              * @default addition
              * @enum {string}
              */
             combine?: "addition" | "interpolation";
             /**
              * Teacher
-             * @description That model: `news`, `news:3` or `news@ID`. Both must have the same tokenizer.
+             * @description The model to learn from: `news`, `news:3` or `news@ID`. It must have the same tokenizer as the student.
              */
             teacher: string;
         };
-        /** EarlyStopping */
+        /**
+         * EarlyStopping
+         * @description Ends the run before its budget is spent, when validation stops improving.
+         */
         EarlyStopping: {
             /**
              * Patience
-             * @description Validations in a row without improvement that end the run, once its first epoch is over.
+             * @description The number of validations in a row without improvement that end the run, once its first epoch is over.
              * @default 5
              */
             patience?: number;
@@ -3909,11 +5848,14 @@ export interface components {
              */
             metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
         };
-        /** Entmax */
+        /**
+         * Entmax
+         * @description An entmax loss, which lies between cross-entropy and the sparsemax loss.
+         */
         Entmax: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 1
              */
             weight?: number;
@@ -3925,7 +5867,8 @@ export interface components {
             kind?: "entmax";
             /**
              * Alpha
-             * @description The higher, the fewer tokens have any probability. 1 is softmax, and 2 is sparsemax.
+             * @description How sparse the output is. The higher it is, the fewer tokens have any probability: 1 is softmax, and 2 is
+             *     sparsemax.
              * @default 1.5
              */
             alpha?: number;
@@ -3937,13 +5880,13 @@ export interface components {
         EvaluateRecipe: {
             /**
              * Raw
-             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @description Whether each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
              * @default false
              */
             raw?: boolean;
             /**
              * Glossary
-             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @description The glossary to translate with. A name is fixed to one glossary when the job is submitted.
              * @default null
              */
             glossary?: string | null;
@@ -3968,29 +5911,29 @@ export interface components {
             kind: "evaluate";
             /**
              * Name
-             * @description For the list of jobs.
+             * @description The job's name in the list of jobs.
              * @default evaluation
              */
             name?: string;
             /**
              * Models
-             * @description Models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline.
+             * @description The systems to score: models (`news`, `news:3`, `news@ID`) or files of output. The first is the baseline.
              */
             models: (string | components["schemas"]["OutputFile"])[];
             data: components["schemas"]["TestData"];
             /**
              * Metrics
-             * @description Each comes with its interval, and a test against the baseline.
+             * @description The metrics to score by. Each score comes with its confidence interval, and a test against the baseline.
              * @default [
              *       "bleu",
              *       "chrf",
              *       "ter"
              *     ]
              */
-            metrics?: ("bleu" | "chrf" | "ter" | "sequence_accuracy")[];
+            metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance")[];
             /**
              * Bleu Tokenizer
-             * @description sacreBLEU's. Automatic: from the target language.
+             * @description The sacreBLEU tokenizer with which BLEU finds words. Automatic: from the target language.
              * @default null
              */
             bleu_tokenizer?: ("13a" | "intl" | "zh" | "ja-mecab" | "ko-mecab" | "char" | "none") | null;
@@ -4020,7 +5963,10 @@ export interface components {
              */
             resources?: components["schemas"]["OneProcess"];
         };
-        /** Exponential */
+        /**
+         * Exponential
+         * @description A rate that falls by the same factor at every update.
+         */
         Exponential: {
             /**
              * Kind
@@ -4030,12 +5976,15 @@ export interface components {
             kind?: "exponential";
             /**
              * Factor
-             * @description Multiplies the rate at every update after the warm-up.
+             * @description What the rate is multiplied by at every update after the warm-up.
              * @default 0.999995
              */
             factor?: number;
         };
-        /** ExponentialAverage */
+        /**
+         * ExponentialAverage
+         * @description An average in which older weights count exponentially less.
+         */
         ExponentialAverage: {
             /**
              * Start Epoch
@@ -4056,7 +6005,10 @@ export interface components {
              */
             rate?: number;
         };
-        /** FenchelYoung */
+        /**
+         * FenchelYoung
+         * @description Label smoothing that mixes a distribution into the target, and works with every likelihood.
+         */
         FenchelYoung: {
             /**
              * Kind
@@ -4073,31 +6025,110 @@ export interface components {
             distribution?: "uniform" | "unigram";
         };
         /**
+         * FlowSeqSettings
+         * @description FlowSeq, which writes all tokens of a translation at once. Whatever is left out is as in the preset.
+         */
+        FlowSeqSettings: {
+            /**
+             * Family
+             * @description The kind of network.
+             * @constant
+             */
+            family: "flowseq";
+            /**
+             * Preset
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Width
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Dropout
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Tie Embeddings
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+            /**
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Num Heads
+             * @description The number of attention heads in each Transformer layer.
+             * @default null
+             */
+            num_heads?: number | null;
+            /**
+             * Feed Forward Width
+             * @description The inner size of each Transformer layer's feed-forward block.
+             * @default null
+             */
+            feed_forward_width?: number | null;
+            /**
+             * Inner Dropout
+             * @description The rate of dropout on attention weights and inner activations. Automatic: the same as `dropout`, or 0 if that
+             *     is chosen from the budget.
+             * @default null
+             */
+            inner_dropout?: number | null;
+            /**
+             * Norm
+             * @description Whether layer normalisation comes before each block of a Transformer layer, or after its residual sum.
+             * @default pre
+             * @enum {string}
+             */
+            norm?: "pre" | "post";
+            /**
+             * Num Encoder Layers
+             * @description The number of layers that read the source.
+             * @default null
+             */
+            num_encoder_layers?: number | null;
+            /** @default null */
+            flow?: components["schemas"]["FlowSettings"] | null;
+        };
+        /**
          * FlowSettings
-         * @description Of the family `flowseq`: its latent vectors, their posterior and prior, and the predictor of lengths.
+         * @description The latent vectors of the family `flowseq`, their posterior and prior, and its predictor of lengths.
          */
         FlowSettings: {
             /**
              * Latent Width
-             * @description Size of each target position's latent vector. Automatic: an eighth of `width`.
+             * @description The size of each target position's latent vector. Automatic: an eighth of `width`.
              * @default null
              */
             latent_width?: number | null;
             /**
              * Num Posterior Layers
-             * @description Layers that read the target in training. Automatic: as many as the decoder has.
+             * @description The number of layers that read the target in training. Automatic: as many as the decoder has.
              * @default null
              */
             num_posterior_layers?: number | null;
             /**
              * Token Dropout
-             * @description Share of the target's tokens that the posterior does not see.
+             * @description The share of the target's tokens that is hidden from the posterior in training.
              * @default 0.2
              */
             token_dropout?: number;
             /**
              * Steps
-             * @description For each level of the prior, its steps. Each level has half the positions of the one before.
+             * @description The number of flow steps in each level of the prior. Each level has half the positions of the one before.
              * @default [
              *       1,
              *       1
@@ -4106,7 +6137,7 @@ export interface components {
             steps?: number[];
             /**
              * Factors
-             * @description For each level but the last: one in so many features leaves as noise. Automatic: 2.
+             * @description For each level but the last, one in so many features leaves the flow as noise. Automatic: 2.
              * @default null
              */
             factors?: number[] | null;
@@ -4119,13 +6150,14 @@ export interface components {
             coupling?: "affine" | "additive";
             /**
              * Coupling Width
-             * @description Of the layer in each coupling; a multiple of `num_heads`. Automatic: about half of `width`.
+             * @description The width of the Transformer layer in each coupling, which must be a multiple of `num_heads`. Automatic: about
+             *     half of `width`.
              * @default null
              */
             coupling_width?: number | null;
             /**
              * Coupling Feed Forward Width
-             * @description Its inner size. Automatic: twice that.
+             * @description The inner size of the feed-forward block in each coupling. Automatic: twice `coupling_width`.
              * @default null
              */
             coupling_feed_forward_width?: number | null;
@@ -4137,7 +6169,8 @@ export interface components {
             length_range?: number;
             /**
              * Length Head
-             * @description A score for each difference in length, or a mixture of logistics over them.
+             * @description How the length is predicted: by a score for each difference from the source's, or by a mixture of logistics
+             *     over those differences.
              * @default classes
              * @enum {string}
              */
@@ -4150,13 +6183,13 @@ export interface components {
         GateSettings: {
             /**
              * Raw
-             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @description Whether each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
              * @default false
              */
             raw?: boolean;
             /**
              * Glossary
-             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @description The glossary to translate with. A name is fixed to one glossary when the job is submitted.
              * @default null
              */
             glossary?: string | null;
@@ -4176,29 +6209,29 @@ export interface components {
             split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Better On
-             * @description The corpus on which it must be significantly better.
+             * @description The corpus on which the new version must be significantly better than its opponent.
              * @default null
              */
             better_on?: string | null;
             /**
              * Keeps
-             * @description Corpora on which it may lose only so much.
+             * @description The corpora on which the new version may lose only so much.
              * @default []
              */
             keeps?: components["schemas"]["Safeguard"][];
             /**
              * Withstands
-             * @description Attacks that it must bear.
+             * @description The attacks that the new version must withstand.
              * @default []
              */
             withstands?: components["schemas"]["Robustness"][];
             /**
              * Metric
-             * @description That of `better_on` and `keeps`.
+             * @description The metric that `better_on` and `keeps` refer to.
              * @default bleu
              * @enum {string}
              */
-            metric?: "bleu" | "chrf" | "ter" | "sequence_accuracy";
+            metric?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance";
             /**
              * Significance
              * @description The largest p-value of the paired bootstrap that counts as better.
@@ -4206,7 +6239,10 @@ export interface components {
              */
             significance?: number;
         };
-        /** GaussianCode */
+        /**
+         * GaussianCode
+         * @description A global code that an encoder infers from the image.
+         */
         GaussianCode: {
             /**
              * Kind
@@ -4216,13 +6252,13 @@ export interface components {
             kind?: "gaussian";
             /**
              * Width
-             * @description Numbers in the code.
+             * @description The size of the code.
              * @default 32
              */
             width?: number;
             /**
              * Encoder Channels
-             * @description Of each level of the network that finds it, which halves the image.
+             * @description The number of channels in each level of the encoder. Each level halves the image's height and width.
              * @default [
              *       16,
              *       32,
@@ -4232,7 +6268,7 @@ export interface components {
             encoder_channels?: number[];
             /**
              * Prior
-             * @description The standard normal distribution, or a small flow.
+             * @description The prior of the code: the standard normal distribution, or a small flow.
              * @default normal
              * @enum {string}
              */
@@ -4240,7 +6276,7 @@ export interface components {
         };
         /**
          * GradientSearch
-         * @description The edits that the model's own gradient points to.
+         * @description Makes the edits to which the model's own gradient points.
          */
         GradientSearch: {
             /**
@@ -4251,42 +6287,45 @@ export interface components {
             kind?: "gradient";
             /**
              * Max Edits
-             * @description Edits in each sentence.
+             * @description The number of edits in each sentence.
              * @default 2
              */
             max_edits?: number;
             /**
              * Constraint
-             * @description What a token may become.
+             * @description What may replace a token: one of its near neighbours, any token, or a typo of it.
              * @default neighbours
              * @enum {string}
              */
             constraint?: "neighbours" | "unconstrained" | "typos";
             /**
              * Verify
-             * @description How many of the most promising edits are tried on the model, to take the best. 1 trusts the gradient.
+             * @description How many of the most promising edits are tried on the model, to keep the most harmful. 1 trusts the gradient.
              * @default 16
              */
             verify?: number;
             /**
              * Direction
-             * @description What is used of each token's gradient.
+             * @description What is used of each token's gradient: all of it, the signs of its elements, or its direction at length 1.
              * @default raw
              * @enum {string}
              */
             direction?: "raw" | "sign" | "unit";
             /**
              * Per Distance
-             * @description Whether an edit's promise is divided by the distance between the two embeddings.
+             * @description Whether an edit's estimated harm is divided by the distance between the two embeddings.
              * @default false
              */
             per_distance?: boolean;
         };
-        /** HardenSettings */
+        /**
+         * HardenSettings
+         * @description Tunes on perturbed sources, and then reports how much better the model withstands an attack.
+         */
         HardenSettings: {
             /**
              * Method
-             * @description What perturbs the training sources.
+             * @description The attack that perturbs the training sources.
              * @default {
              *       "kind": "noise",
              *       "kinds": [
@@ -4311,25 +6350,27 @@ export interface components {
             weight?: number;
             /**
              * Min Source Chrf
-             * @description A copy that is less like its source, case aside, may mean something else, and is not used.
+             * @description The least chrF, case aside, that a perturbed source must have against its original. One below this may mean
+             *     something else, and is not used.
              * @default 50
              */
             min_source_chrf?: number;
             /**
              * Test
-             * @description The corpus of the report, if not `data.valid`.
+             * @description The corpus that the report attacks, if not `data.valid`.
              * @default null
              */
             test?: string | null;
             /**
              * Attack
-             * @description The report's attack, if not `method`.
+             * @description The attack that the report uses, if not `method`.
              * @default null
              */
             attack?: components["schemas"]["Noise"] | components["schemas"]["RandomSubstitution"] | components["schemas"]["GradientSearch"] | components["schemas"]["TrainedAttacker"] | null;
             /**
              * Controls
-             * @description Other tunings of as many updates for the report: on clean data, and on random substitutions.
+             * @description Further tunings of as many updates, for the report to compare with: on clean data, and on random
+             *     substitutions.
              * @default [
              *       "clean"
              *     ]
@@ -4338,18 +6379,18 @@ export interface components {
         };
         /**
          * ImageBound
-         * @description How the family `wolf` estimates its bound, and trains on it.
+         * @description How the family `wolf` estimates its bound on the likelihood, and trains on it.
          */
         ImageBound: {
             /**
              * Num Samples
-             * @description Draws of the code and the dequantising noise for each image.
+             * @description The number of draws of the code and of the dequantising noise for each image.
              * @default 1
              */
             num_samples?: number;
             /**
              * Free Bits
-             * @description Of each image's KL, so many bits cost nothing in training, which keeps the global code in use.
+             * @description So many bits of each image's KL divergence cost nothing in training, which keeps the global code in use.
              * @default 0
              */
             free_bits?: number;
@@ -4420,7 +6461,10 @@ export interface components {
              */
             name: string;
             data: components["schemas"]["ImageData"];
-            /** Model */
+            /**
+             * Model
+             * @description The kind of network, which `family` chooses, and its size.
+             */
             model: components["schemas"]["WolfSettings"] | components["schemas"]["PixelCnnSettings"];
             /**
              * @default {
@@ -4499,19 +6543,19 @@ export interface components {
         ImageTraining: {
             /**
              * Max Minutes
-             * @description Minutes of training and validation, across attempts. Of several limits, the first reached counts.
+             * @description The minutes to train and validate for, across attempts. Of several limits, the first reached counts.
              * @default null
              */
             max_minutes?: number | null;
             /**
              * Max Updates
-             * @description Updates to train for. Automatic, when there is no limit at all: about 30 epochs' worth.
+             * @description The number of updates to train for. Automatic, when there is no limit at all: about 30 epochs' worth.
              * @default null
              */
             max_updates?: number | null;
             /**
              * Max Epochs
-             * @description Passes over the training data.
+             * @description The number of passes over the training data.
              * @default null
              */
             max_epochs?: number | null;
@@ -4522,7 +6566,7 @@ export interface components {
             early_stopping?: components["schemas"]["EarlyStopping"] | null;
             /**
              * Min Learning Rate
-             * @description Ends the run when the rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`.
+             * @description Ends the run when the learning rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`.
              * @default null
              */
             min_learning_rate?: number | null;
@@ -4534,20 +6578,20 @@ export interface components {
             seed?: number;
             /**
              * Accumulation
-             * @description Batches that each process adds to one update.
+             * @description The number of batches that each process adds to one update.
              * @default 1
              */
             accumulation?: number;
             /**
              * Optimizer
-             * @description A kind, alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
+             * @description The optimiser, as a kind alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
              *     nothing or is of an imported model.
              * @default null
              */
             optimizer?: components["schemas"]["Adam"] | components["schemas"]["Muon"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
             /**
              * Schedule
-             * @description How the rate changes: a kind, alone or with its settings.
+             * @description How the learning rate changes, as a kind alone or with its settings.
              * @default {
              *       "kind": "linear",
              *       "decay_share": 0.8
@@ -4556,25 +6600,28 @@ export interface components {
             schedule?: components["schemas"]["Linear"] | components["schemas"]["RootDecay"] | components["schemas"]["Exponential"] | components["schemas"]["Cosine"] | components["schemas"]["Plateau"];
             /**
              * Learning Rate
-             * @description The peak rate; under `noam` and `rsqrt`, their factor. Automatic: from the optimiser and the model.
+             * @description The peak learning rate, or under `noam` and `rsqrt` a factor of it. Automatic: from the optimiser and the
+             *     model.
              * @default null
              */
             learning_rate?: number | null;
             /**
              * Warmup Updates
-             * @description Updates before the rate begins to fall. Automatic: from the model.
+             * @description The number of updates before the learning rate begins to fall. Automatic: from the model.
              * @default null
              */
             warmup_updates?: number | null;
             /**
              * Weight Decay
-             * @description Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0.
+             * @description How strongly each update pulls the weights towards zero. Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise
+             *     0.
              * @default null
              */
             weight_decay?: number | null;
             /**
              * Clip Norm
-             * @description A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`.
+             * @description A gradient with a larger norm is scaled down to this one, and 0 turns that off. Automatic: 1, or 0 beside
+             *     `clip_value`.
              * @default null
              */
             clip_norm?: number | null;
@@ -4592,38 +6639,39 @@ export interface components {
             moving_average?: components["schemas"]["ExponentialAverage"] | components["schemas"]["SimpleAverage"] | components["schemas"]["TwoPhaseAverage"] | null;
             /**
              * Precision
-             * @description Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
-             *     a GPU.
+             * @description The number format of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a
+             *     CPU and `fp16` on a GPU.
              * @default auto
              */
             precision?: ("fp32" | "bf16" | "fp16") | "auto";
             /**
              * Max Skips
-             * @description Updates in a row, skipped for lack of memory or a gradient that is not finite, that fail the job.
+             * @description The job fails once this many updates in a row have been skipped, for lack of memory or for a gradient that is not
+             *     finite.
              * @default 5
              */
             max_skips?: number;
             /**
              * Validate Every
-             * @description Updates between validations, in place of `num_validations`. There is always one at the end.
+             * @description The number of updates between validations, in place of `num_validations`. There is always one at the end.
              * @default null
              */
             validate_every?: number | null;
             /**
              * Num Validations
-             * @description Validations spread evenly over the budget. Automatic: four, and more in long runs.
+             * @description The number of validations, which are spread evenly over the budget. Automatic: four, and more in long runs.
              * @default null
              */
             num_validations?: number | null;
             /**
              * Checkpoint Every
-             * @description Updates between further, unscored checkpoints. Every validation saves one anyway.
+             * @description The number of updates between further checkpoints, which have no score. Every validation saves one anyway.
              * @default null
              */
             checkpoint_every?: number | null;
             /**
              * Checkpoint Minutes
-             * @description The longest time between checkpoints.
+             * @description The most minutes between checkpoints.
              * @default 10
              */
             checkpoint_minutes?: number;
@@ -4729,7 +6777,10 @@ export interface components {
              */
             resources?: components["schemas"]["OneProcess"];
         };
-        /** LabelCode */
+        /**
+         * LabelCode
+         * @description A global code that is the embedding of the image's label.
+         */
         LabelCode: {
             /**
              * Kind
@@ -4739,7 +6790,7 @@ export interface components {
             kind?: "label";
             /**
              * Width
-             * @description Numbers in the code.
+             * @description The size of the code.
              * @default 32
              */
             width?: number;
@@ -4751,12 +6802,15 @@ export interface components {
         LanguageLossSettings: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 0.1
              */
             weight?: number;
         };
-        /** Linear */
+        /**
+         * Linear
+         * @description A rate that rises, stays at its peak, and then falls in a line to zero at the end of the budget.
+         */
         Linear: {
             /**
              * Kind
@@ -4766,12 +6820,15 @@ export interface components {
             kind?: "linear";
             /**
              * Decay Share
-             * @description The last part of the budget, over which the rate falls in a line to zero.
+             * @description The last share of the budget, over which the rate falls in a line to zero.
              * @default 0.8
              */
             decay_share?: number;
         };
-        /** LoraSettings */
+        /**
+         * LoraSettings
+         * @description Low-rank adapters, which are trained in place of the model's own weights.
+         */
         LoraSettings: {
             /**
              * Rank
@@ -4787,123 +6844,123 @@ export interface components {
             alpha?: number;
             /**
              * Dropout
-             * @description Of an adapter's input.
+             * @description The rate of dropout on each adapter's input.
              * @default 0
              */
             dropout?: number;
         };
         /**
-         * ModelSettings
-         * @description Under `tune`, whatever is left out is as in the base.
+         * ModelChanges
+         * @description Changes to the settings of the base model. Whatever is left out stays as it is in the base.
          */
-        ModelSettings: {
+        ModelChanges: {
             /**
              * Family
-             * @description The kind of network. `pretrained` is that of every model from Hugging Face.
-             * @default transformer
-             * @enum {string}
+             * @description The base's family, which a tuning cannot change.
+             * @default null
              */
-            family?: "transformer" | "recurrent" | "flowseq" | "transformer_lm" | "recurrent_lm" | "pretrained";
+            family?: ("transformer" | "recurrent" | "flowseq" | "transformer_lm" | "recurrent_lm" | "pretrained") | null;
             /**
              * Preset
-             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
-             *     beside `width` or `num_heads`.
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
              * @default null
              */
             preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
             /**
-             * Num Encoder Layers
-             * @description Layers that read the source.
-             * @default null
-             */
-            num_encoder_layers?: number | null;
-            /**
-             * Num Decoder Layers
-             * @description Layers that write the target.
-             * @default null
-             */
-            num_decoder_layers?: number | null;
-            /**
              * Width
-             * @description Size of embeddings and states; a multiple of `num_heads`.
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
              * @default null
              */
             width?: number | null;
             /**
-             * Num Heads
-             * @description Attention heads in each layer of a Transformer.
-             * @default null
-             */
-            num_heads?: number | null;
-            /**
-             * Feed Forward Width
-             * @description Inner size of a Transformer's feed-forward blocks.
-             * @default null
-             */
-            feed_forward_width?: number | null;
-            /**
              * Dropout
-             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
              * @default null
              */
             dropout?: number | null;
             /**
-             * Inner Dropout
-             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
-             * @default null
-             */
-            inner_dropout?: number | null;
-            /**
-             * Norm
-             * @description Layer normalisation before each block of a Transformer, or after its residual sum.
-             * @default pre
-             * @enum {string}
-             */
-            norm?: "pre" | "post";
-            /**
              * Tie Embeddings
-             * @description One matrix for the target embeddings and the output projection, and with a joint vocabulary for the source's.
-             * @default true
-             */
-            tie_embeddings?: boolean;
-            /**
-             * Cell
-             * @description Of a recurrent model.
-             * @default lstm
-             * @enum {string}
-             */
-            cell?: "lstm" | "gru";
-            /**
-             * Embedding Width
-             * @description Size of a recurrent model's embeddings, if not its `width`.
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
              * @default null
              */
-            embedding_width?: number | null;
+            tie_embeddings?: boolean | null;
             /**
-             * Input Feeding
-             * @description A recurrent decoder reads its last output state beside each token.
-             * @default true
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
              */
-            input_feeding?: boolean;
+            num_decoder_layers?: number | null;
             /**
-             * Attention Alpha
-             * @description Above 1, attention is by entmax, and gives most positions no weight at all. 1.5 is usual.
-             * @default 1
+             * Num Encoder Layers
+             * @description The number of layers that read the source.
+             * @default null
              */
-            attention_alpha?: number;
+            num_encoder_layers?: number | null;
             /**
              * Combine
-             * @description How the decoder takes in several source fields. `joined` has one encoder read them in a row; the others give
-             *     each its own. Automatic: `gate`.
+             * @description How the decoder takes in several source fields. With `joined`, one encoder reads them in a row. The other
+             *     choices give each field its own encoder. Automatic: `gate`.
              * @default null
              */
             combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
             /**
              * Gate Alpha
-             * @description Above 1, the gate is by entmax, and can shut a field out.
-             * @default 1
+             * @description Above 1, the gate between the fields uses entmax, and can shut a field out altogether.
+             * @default null
              */
-            gate_alpha?: number;
+            gate_alpha?: number | null;
+            /**
+             * Num Heads
+             * @description The number of attention heads in each Transformer layer.
+             * @default null
+             */
+            num_heads?: number | null;
+            /**
+             * Feed Forward Width
+             * @description The inner size of each Transformer layer's feed-forward block.
+             * @default null
+             */
+            feed_forward_width?: number | null;
+            /**
+             * Inner Dropout
+             * @description The rate of dropout on attention weights and inner activations. Automatic: the same as `dropout`, or 0 if that
+             *     is chosen from the budget.
+             * @default null
+             */
+            inner_dropout?: number | null;
+            /**
+             * Norm
+             * @description Whether layer normalisation comes before each block of a Transformer layer, or after its residual sum.
+             * @default null
+             */
+            norm?: ("pre" | "post") | null;
+            /**
+             * Attention Alpha
+             * @description Above 1, attention uses entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default null
+             */
+            attention_alpha?: number | null;
+            /**
+             * Cell
+             * @description The kind of cell in a recurrent model's layers.
+             * @default null
+             */
+            cell?: ("lstm" | "gru") | null;
+            /**
+             * Embedding Width
+             * @description The size of a recurrent model's embeddings. Automatic: its `width`.
+             * @default null
+             */
+            embedding_width?: number | null;
+            /**
+             * Input Feeding
+             * @description Lets a recurrent decoder read its last output state beside each token.
+             * @default null
+             */
+            input_feeding?: boolean | null;
             /** @default null */
             flow?: components["schemas"]["FlowSettings"] | null;
         };
@@ -4942,9 +6999,12 @@ export interface components {
              * @description The language pairs, in the order that gives them their tokens. Automatic: the base's, then the corpora's.
              * @default []
              */
-            directions?: components["schemas"]["Direction"][];
+            directions?: components["schemas"]["DirectionSettings"][];
         };
-        /** Muon */
+        /**
+         * Muon
+         * @description Orthogonalised momentum for the layers' matrices, and AdamW for all other weights.
+         */
         Muon: {
             /**
              * Kind
@@ -4954,127 +7014,15 @@ export interface components {
             kind?: "muon";
             /**
              * Momentum
-             * @description Decay of the gradient's mean, for the layers' matrices. All other weights train as under `adamw`.
+             * @description The decay of the gradient's running mean, for the layers' matrices. All other weights train as under `adamw`.
              * @default 0.9
              */
             momentum?: number;
         };
         /**
-         * NewModelSettings
-         * @description Whatever is left out is as in the preset.
+         * NoCode
+         * @description No global code, which leaves a plain flow.
          */
-        NewModelSettings: {
-            /**
-             * Family
-             * @description The kind of network. `flowseq` writes all tokens at once. Those that end in `_lm` are language models.
-             * @default transformer
-             * @enum {string}
-             */
-            family?: "transformer" | "recurrent" | "flowseq" | "transformer_lm" | "recurrent_lm";
-            /**
-             * Preset
-             * @description The size that the other fields override. Automatic: from corpus, budget and device, or `tiny`
-             *     beside `width` or `num_heads`.
-             * @default null
-             */
-            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
-            /**
-             * Num Encoder Layers
-             * @description Layers that read the source.
-             * @default null
-             */
-            num_encoder_layers?: number | null;
-            /**
-             * Num Decoder Layers
-             * @description Layers that write the target.
-             * @default null
-             */
-            num_decoder_layers?: number | null;
-            /**
-             * Width
-             * @description Size of embeddings and states; a multiple of `num_heads`.
-             * @default null
-             */
-            width?: number | null;
-            /**
-             * Num Heads
-             * @description Attention heads in each layer of a Transformer.
-             * @default null
-             */
-            num_heads?: number | null;
-            /**
-             * Feed Forward Width
-             * @description Inner size of a Transformer's feed-forward blocks.
-             * @default null
-             */
-            feed_forward_width?: number | null;
-            /**
-             * Dropout
-             * @description Share dropped of embeddings and residual branches. Automatic, along with the preset: from the budget's epochs.
-             * @default null
-             */
-            dropout?: number | null;
-            /**
-             * Inner Dropout
-             * @description Share dropped of attention weights and inner activations, if not the same. 0 beside an automatic `dropout`.
-             * @default null
-             */
-            inner_dropout?: number | null;
-            /**
-             * Norm
-             * @description Layer normalisation before each block of a Transformer, or after its residual sum.
-             * @default pre
-             * @enum {string}
-             */
-            norm?: "pre" | "post";
-            /**
-             * Tie Embeddings
-             * @description One matrix for the target embeddings and the output projection, and with a joint vocabulary for the source's.
-             * @default true
-             */
-            tie_embeddings?: boolean;
-            /**
-             * Cell
-             * @description Of a recurrent model.
-             * @default lstm
-             * @enum {string}
-             */
-            cell?: "lstm" | "gru";
-            /**
-             * Embedding Width
-             * @description Size of a recurrent model's embeddings, if not its `width`.
-             * @default null
-             */
-            embedding_width?: number | null;
-            /**
-             * Input Feeding
-             * @description A recurrent decoder reads its last output state beside each token.
-             * @default true
-             */
-            input_feeding?: boolean;
-            /**
-             * Attention Alpha
-             * @description Above 1, attention is by entmax, and gives most positions no weight at all. 1.5 is usual.
-             * @default 1
-             */
-            attention_alpha?: number;
-            /**
-             * Combine
-             * @description How the decoder takes in several source fields. `joined` has one encoder read them in a row; the others give
-             *     each its own. Automatic: `gate`.
-             * @default null
-             */
-            combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
-            /**
-             * Gate Alpha
-             * @description Above 1, the gate is by entmax, and can shut a field out.
-             * @default 1
-             */
-            gate_alpha?: number;
-            /** @default null */
-            flow?: components["schemas"]["FlowSettings"] | null;
-        };
-        /** NoCode */
         NoCode: {
             /**
              * Kind
@@ -5085,7 +7033,7 @@ export interface components {
         };
         /**
          * Noise
-         * @description What real input suffers.
+         * @description The noise of real input: typos, wrong case, and lost accents or punctuation.
          */
         Noise: {
             /**
@@ -5096,7 +7044,7 @@ export interface components {
             kind?: "noise";
             /**
              * Kinds
-             * @description The sentences take these in turn. A list among them is several kinds at once.
+             * @description The kinds of noise, which the sentences get in turn. An entry that is a list applies several kinds at once.
              * @default [
              *       "keyboard_typos",
              *       "swapped_letters",
@@ -5110,13 +7058,13 @@ export interface components {
             kinds?: (("keyboard_typos" | "swapped_letters" | "dropped_letters" | "all_capitals" | "no_capitals" | "lost_accents" | "lost_punctuation") | ("keyboard_typos" | "swapped_letters" | "dropped_letters" | "all_capitals" | "no_capitals" | "lost_accents" | "lost_punctuation")[])[];
             /**
              * Rate
-             * @description Share of the words that get a typo, a swap or a dropped letter. The other kinds take the whole sentence.
+             * @description The share of the words that get a typo, a swap or a dropped letter. The other kinds change the whole sentence.
              * @default 0.1
              */
             rate?: number;
             /**
              * Keyboard
-             * @description For Latin letters. Automatic: from the source language.
+             * @description The keyboard on which Latin letters are mistyped. Automatic: from the source language.
              * @default null
              */
             keyboard?: ("qwerty" | "qwertz" | "azerty") | null;
@@ -5160,26 +7108,26 @@ export interface components {
         OneProcess: {
             /**
              * Processes
-             * @description This kind of job has one.
+             * @description The number of processes, which is always 1 for this kind of job.
              * @default 1
              */
             processes?: number;
             /**
              * Nodes
-             * @description Likewise.
+             * @description The number of workers, which is always 1 for this kind of job.
              * @default 1
              */
             nodes?: number;
             /**
              * Device
-             * @description Where to work. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs.
+             * @description Where the job runs. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs.
              * @default auto
              * @enum {string}
              */
             device?: "auto" | "cpu" | "cuda";
             /**
              * Priority
-             * @description A higher one goes first in the queue. It never stops a running job.
+             * @description A job with a higher priority goes first in the queue. It never stops a running job.
              * @default 0
              */
             priority?: number;
@@ -5191,20 +7139,22 @@ export interface components {
         OnlineDistillationSettings: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 1
              */
             weight?: number;
             /**
              * Loss
-             * @description From the teacher's probabilities, or between the two models' logits.
+             * @description What is minimised: the divergence from the teacher's probabilities, or the squared error between the two models'
+             *     logits.
              * @default divergence
              * @enum {string}
              */
             loss?: "divergence" | "squared_error";
             /**
              * Combine
-             * @description Under `interpolation`, the likelihood counts 1 - weight times while there is a teacher.
+             * @description Whether this term is simply added to the likelihood. Under `interpolation`, the likelihood counts 1 - weight
+             *     times while there is a teacher.
              * @default addition
              * @enum {string}
              */
@@ -5219,13 +7169,13 @@ export interface components {
             teacher_weights?: "best" | "moving_average" | "mean_of_best";
             /**
              * Patience
-             * @description Validations below the best that switch it on.
+             * @description The number of validations below the best score that switch the distillation on.
              * @default 1
              */
             patience?: number;
             /**
              * Warmup Epochs
-             * @description Epochs at the start whose validations do not count towards that.
+             * @description The number of epochs at the start whose validations do not count towards `patience`.
              * @default 1
              */
             warmup_epochs?: number;
@@ -5237,57 +7187,62 @@ export interface components {
         OutputFile: {
             /**
              * Name
-             * @description For the report.
+             * @description The system's name in the report.
              */
             name: string;
             /**
              * File
-             * @description An upload, with a line for each line of the test corpus.
+             * @description An uploaded file, with a line for each line of the test corpus.
              */
             file: string;
         };
         /**
          * PixelCnnSettings
-         * @description Draws one pixel after another.
+         * @description PixelCNN, which draws one pixel after another.
          */
         PixelCnnSettings: {
             /**
-             * N Bits
-             * @description The highest bits of each value, which alone are modelled. Scores at different ones cannot be compared.
-             * @default 8
-             */
-            n_bits?: number;
-            /**
              * Family
+             * @description The kind of network.
              * @constant
              */
             family: "pixelcnn";
             /**
+             * N Bits
+             * @description How many of the highest bits of each pixel value are modelled. Scores at different `n_bits` cannot be
+             *     compared.
+             * @default 8
+             */
+            n_bits?: number;
+            /**
              * Width
-             * @description Channels of each layer.
+             * @description The number of channels in each layer.
              * @default 64
              */
             width?: number;
             /**
              * Num Layers
-             * @description Each sees one pixel further.
+             * @description The number of gated layers. Each lets the model see one pixel further.
              * @default 6
              */
             num_layers?: number;
             /**
              * Num Components
-             * @description Logistic distributions in each pixel's mixture.
+             * @description The number of logistic distributions in each pixel's mixture.
              * @default 5
              */
             num_components?: number;
             /**
              * Dropout
-             * @description Share dropped of each layer's inner activations.
+             * @description The rate of dropout on each layer's inner activations.
              * @default 0
              */
             dropout?: number;
         };
-        /** Plateau */
+        /**
+         * Plateau
+         * @description A rate that is lowered whenever validation stops improving.
+         */
         Plateau: {
             /**
              * Kind
@@ -5303,20 +7258,20 @@ export interface components {
             metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
             /**
              * Patience
-             * @description Validations without improvement to bear. The next one lowers the rate.
+             * @description How many validations in a row may pass without improvement. The next one lowers the rate.
              * @default 2
              */
             patience?: number;
             /**
              * Factor
-             * @description Multiplies the rate then.
+             * @description What the rate is multiplied by each time that it is lowered.
              * @default 0.5
              */
             factor?: number;
         };
         /**
          * RandomSubstitution
-         * @description Tokens replaced at random by their near neighbours.
+         * @description Replaces tokens at random by their near neighbours.
          */
         RandomSubstitution: {
             /**
@@ -5327,25 +7282,27 @@ export interface components {
             kind?: "random";
             /**
              * Rate
-             * @description Share of the tokens to edit. Automatic, when no strength is given: 0.15.
+             * @description The share of the tokens to edit. Automatic, when no other strength is given: 0.15.
              * @default null
              */
             rate?: number | null;
             /**
              * Max Edits
-             * @description Edits in each sentence, in place of `rate`.
+             * @description The number of edits in each sentence, in place of `rate`.
              * @default null
              */
             max_edits?: number | null;
             /**
              * Propensity
-             * @description In place of both: a token is edited with this probability times its candidates / (12 times its characters).
+             * @description A strength in place of `rate` and `max_edits`. Each token is edited with this probability, times its number of
+             *     neighbours, divided by 12 times its number of characters.
              * @default null
              */
             propensity?: number | null;
             /**
              * Choice
-             * @description Among a token's candidates.
+             * @description How a token's replacement is chosen among its candidates: all alike, with a preference for a similar length, or
+             *     always the nearest.
              * @default uniform
              * @enum {string}
              */
@@ -5392,8 +7349,155 @@ export interface components {
             integer?: boolean;
         };
         /**
+         * RecurrentLmSettings
+         * @description A language model that is a recurrent decoder alone. Whatever is left out is as in the preset.
+         */
+        RecurrentLmSettings: {
+            /**
+             * Family
+             * @description The kind of network.
+             * @constant
+             */
+            family: "recurrent_lm";
+            /**
+             * Preset
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Width
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Dropout
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Tie Embeddings
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+            /**
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Cell
+             * @description The kind of cell in a recurrent model's layers.
+             * @default lstm
+             * @enum {string}
+             */
+            cell?: "lstm" | "gru";
+            /**
+             * Embedding Width
+             * @description The size of a recurrent model's embeddings. Automatic: its `width`.
+             * @default null
+             */
+            embedding_width?: number | null;
+        };
+        /**
+         * RecurrentSettings
+         * @description A recurrent encoder-decoder with attention. Whatever is left out is as in the preset.
+         */
+        RecurrentSettings: {
+            /**
+             * Family
+             * @description The kind of network.
+             * @constant
+             */
+            family: "recurrent";
+            /**
+             * Preset
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Width
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Dropout
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Tie Embeddings
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+            /**
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Num Encoder Layers
+             * @description The number of layers that read the source.
+             * @default null
+             */
+            num_encoder_layers?: number | null;
+            /**
+             * Combine
+             * @description How the decoder takes in several source fields. With `joined`, one encoder reads them in a row. The other
+             *     choices give each field its own encoder. Automatic: `gate`.
+             * @default null
+             */
+            combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
+            /**
+             * Gate Alpha
+             * @description Above 1, the gate between the fields uses entmax, and can shut a field out altogether.
+             * @default 1
+             */
+            gate_alpha?: number;
+            /**
+             * Cell
+             * @description The kind of cell in a recurrent model's layers.
+             * @default lstm
+             * @enum {string}
+             */
+            cell?: "lstm" | "gru";
+            /**
+             * Embedding Width
+             * @description The size of a recurrent model's embeddings. Automatic: its `width`.
+             * @default null
+             */
+            embedding_width?: number | null;
+            /**
+             * Input Feeding
+             * @description Lets a recurrent decoder read its last output state beside each token.
+             * @default true
+             */
+            input_feeding?: boolean;
+            /**
+             * Attention Alpha
+             * @description Above 1, attention uses entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default 1
+             */
+            attention_alpha?: number;
+        };
+        /**
          * ReplayedAttack
-         * @description The very sentences that an earlier job made of the same corpus.
+         * @description Attacks with the very sentences that an earlier job has made of the same corpus.
          */
         ReplayedAttack: {
             /**
@@ -5403,13 +7507,13 @@ export interface components {
             kind: "replay";
             /**
              * Job
-             * @description The attack that made them.
+             * @description The attack job that has made the sentences.
              */
             job: string;
         };
         /**
          * ReportingSettings
-         * @description Where else the curves go.
+         * @description Where the curves go, beside the dashboard and TensorBoard.
          */
         ReportingSettings: {
             /**
@@ -5430,13 +7534,13 @@ export interface components {
             model: string;
             /**
              * Weight
-             * @description Of its log-probability per token, beside the translation's score.
+             * @description The weight of the language model's log-probability per token, which is added to the translation's score.
              * @default null
              */
             weight?: number | null;
             /**
              * Valid
-             * @description In place of that: the corpus on which the weight is tuned, by the first metric.
+             * @description The corpus on which to tune the weight, by the first metric. Give this in place of `weight`.
              * @default null
              */
             valid?: string | null;
@@ -5448,26 +7552,26 @@ export interface components {
         ResourceSettings: {
             /**
              * Processes
-             * @description Training processes on each machine. On GPUs, each has one to itself.
+             * @description The number of training processes on each machine. On GPUs, each process has one to itself.
              * @default 1
              */
             processes?: number;
             /**
              * Nodes
-             * @description Workers that share the job, as a rule one on each machine.
+             * @description The number of workers that share the job, as a rule one on each machine.
              * @default 1
              */
             nodes?: number;
             /**
              * Device
-             * @description Where to work. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs.
+             * @description Where the job runs. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs.
              * @default auto
              * @enum {string}
              */
             device?: "auto" | "cpu" | "cuda";
             /**
              * Priority
-             * @description A higher one goes first in the queue. It never stops a running job.
+             * @description A job with a higher priority goes first in the queue. It never stops a running job.
              * @default 0
              */
             priority?: number;
@@ -5479,57 +7583,63 @@ export interface components {
         RiskSettings: {
             /**
              * Weight
-             * @description Of this term in the loss. BLEU and chrF cost up to 100, so they need a smaller one.
+             * @description The weight of this term in the loss. BLEU and chrF cost up to 100, so they need a smaller one.
              * @default 1
              */
             weight?: number;
             /**
              * Schedule
-             * @description Risk beside the likelihood; the likelihood first and then the risk; or one of the two at random.
+             * @description When the risk is trained on: always and beside the likelihood (`mtl`), alone after some updates on the likelihood
+             *     (`warmup`), or in place of the likelihood at random (`mix`).
              * @default mtl
              * @enum {string}
              */
             schedule?: "mtl" | "warmup" | "mix";
             /**
              * Warmup Updates
-             * @description Under `warmup`, the updates on the likelihood. Without it there are none, as suits a trained base.
+             * @description Under `warmup`, the number of updates on the likelihood. By default there are none, which suits a trained
+             *     base.
              * @default null
              */
             warmup_updates?: number | null;
             /**
              * Probability
-             * @description Under `mix`, the share of updates on the risk.
+             * @description Under `mix`, the share of the updates that are on the risk.
              * @default 0.5
              */
             probability?: number;
             /**
              * Candidates
-             * @description Drawn from the model, or found by a beam search.
+             * @description Whether the candidate translations are sampled from the model, or found by a beam search.
              * @default sample
              * @enum {string}
              */
             candidates?: "sample" | "beam";
             /**
              * Num Candidates
-             * @description For each source.
+             * @description The number of candidate translations of each source.
              * @default 8
              */
             num_candidates?: number;
             /**
              * Cost
-             * @description Tokens to edit, or 100 minus the sentence's score.
+             * @description The metric that gives a candidate its cost: its score if lower is better, and otherwise 100 minus its score.
+             *     Here `edit_distance` counts tokens.
              * @default edit_distance
              * @enum {string}
              */
-            cost?: "edit_distance" | "bleu" | "chrf";
+            cost?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance";
             /**
              * Sharpness
-             * @description Multiplies the candidates' log-probabilities before they are normalised.
+             * @description What the candidates' log-probabilities are multiplied by before they are normalised.
              * @default 1
              */
             sharpness?: number;
         };
-        /** RmsProp */
+        /**
+         * RmsProp
+         * @description RMSprop, which divides each step by the root of the gradient's running mean square.
+         */
         RmsProp: {
             /**
              * Kind
@@ -5539,26 +7649,26 @@ export interface components {
             kind?: "rmsprop";
             /**
              * Beta2
-             * @description Decay of the gradient's mean square.
+             * @description The decay of the running mean of the gradient's square.
              * @default 0.99
              */
             beta2?: number;
             /**
              * Momentum
-             * @description Share of the last step that is carried into the next.
+             * @description The share of the last step that is carried into the next.
              * @default 0
              */
             momentum?: number;
             /**
              * Epsilon
-             * @description Added to the root of the mean square.
+             * @description What is added to the root of the gradient's mean square, before the step is divided by it.
              * @default 1e-8
              */
             epsilon?: number;
         };
         /**
          * Robustness
-         * @description Each version gets an attack of its own.
+         * @description An attack that the new version must withstand. It and its opponent are each attacked anew.
          */
         Robustness: {
             /**
@@ -5568,7 +7678,7 @@ export interface components {
             corpus: string;
             /**
              * Method
-             * @description How its sources are changed.
+             * @description How the sources of the corpus are changed.
              * @default {
              *       "kind": "noise",
              *       "kinds": [
@@ -5587,11 +7697,11 @@ export interface components {
             method?: components["schemas"]["Noise"] | components["schemas"]["RandomSubstitution"] | components["schemas"]["GradientSearch"] | components["schemas"]["TrainedAttacker"];
             /**
              * Metric
-             * @description That of `min_gain` and `max_decrease`.
+             * @description The metric that `min_gain` and `max_decrease` refer to.
              * @default bleu
              * @enum {string}
              */
-            metric?: "bleu" | "chrf";
+            metric?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance";
             /**
              * Min Gain
              * @description The least that the new version must gain on its opponent under attack. A negative number allows a loss.
@@ -5600,83 +7710,91 @@ export interface components {
             min_gain?: number;
             /**
              * Max Decrease
-             * @description The share of its own clean score that the attack may take.
+             * @description The largest share of the new version's clean score that the attack may take. Where lower is better, it is the
+             *     share of the errors under attack that the attack may have caused.
              * @default 1
              */
             max_decrease?: number;
         };
-        /** RootDecay */
+        /**
+         * RootDecay
+         * @description A rate that falls with the root of the update's number.
+         */
         RootDecay: {
             /**
              * Kind
-             * @description All fall with the root of the update's number. They differ in warm-up, and in what the rate means.
+             * @description Under `inverse_sqrt` the rate rises to `learning_rate`. Under `noam` it rises too, but `learning_rate` is only a
+             *     factor, beside one from the model's width. Under `rsqrt` it is a factor too, and the warm-up is flat.
              * @enum {string}
              */
             kind: "noam" | "rsqrt" | "inverse_sqrt";
         };
-        /** Safeguard */
+        /**
+         * Safeguard
+         * @description A corpus on which the new version may lose only so much against its opponent.
+         */
         Safeguard: {
             /**
              * Corpus
-             * @description A test corpus.
+             * @description The test corpus.
              */
             corpus: string;
             /**
              * Max Loss
-             * @description Points of the gate's metric that the new version may lose there.
+             * @description The most points of the gate's metric that the new version may lose on the corpus.
              */
             max_loss: number;
         };
         /**
          * ScorerSettings
-         * @description That of embeddings. Its bounds are on the contrast ratio.
+         * @description The network that tells shifted embeddings from real ones. Its score is a contrast ratio, and not an accuracy.
          */
         ScorerSettings: {
             /**
              * Every
-             * @description Updates of the agent between rounds.
+             * @description The number of the agent's updates between two rounds of the discriminator's training.
              * @default 25
              */
             every?: number;
             /**
              * Max Steps
-             * @description In one round.
+             * @description The most steps that the discriminator takes in one round.
              * @default 10
              */
             max_steps?: number;
             /**
              * Bound
-             * @description A round ends once its contrast ratio is higher.
+             * @description A round ends early once the discriminator's contrast ratio is above this.
              * @default 0.8
              */
             bound?: number;
             /**
              * Converged Bound
-             * @description A round that ends below this has been fooled.
+             * @description The discriminator counts as fooled if its score at the end of a round is below this.
              * @default 0.53
              */
             converged_bound?: number;
             /**
              * Patience
-             * @description Such rounds in a row that end the training.
+             * @description The training ends once the discriminator has been fooled in this many rounds in a row.
              * @default 10
              */
             patience?: number;
             /**
              * Caught Below
-             * @description An episode ends once the scorer gives the source less than this.
+             * @description An episode ends once the discriminator is less sure than this that the source is real.
              * @default 0.5
              */
             caught_below?: number;
             /**
              * Learning Rate
-             * @description Of its own optimiser.
+             * @description The discriminator's learning rate.
              * @default 0.0003
              */
             learning_rate?: number;
             /**
              * Dropout
-             * @description Share of its last states that is dropped in training.
+             * @description The share of the discriminator's last states that is dropped in training.
              * @default 0.2
              */
             dropout?: number;
@@ -5688,26 +7806,27 @@ export interface components {
         SearchOptions: {
             /**
              * Beam Size
-             * @description Hypotheses kept at each step; 1 is greedy.
+             * @description How many hypotheses are kept at each step. 1 is greedy search.
              * @default 5
              */
             beam_size?: number;
             /**
              * N Best
-             * @description Translations to return for each text; in a beam search, at most `beam_size`.
+             * @description How many translations to return for each text. In a beam search, that is at most `beam_size`.
              * @default 1
              */
             n_best?: number;
             /**
              * Length Penalty
-             * @description The score is the log-probability divided by the length, by ((5 + length) / 6) ^ alpha, or by 1.
+             * @description What a translation's log-probability is divided by for its score: its length under `average`,
+             *     ((5 + length) / 6) ^ alpha under `gnmt`, and 1 under `none`.
              * @default average
              * @enum {string}
              */
             length_penalty?: "average" | "gnmt" | "none";
             /**
              * Length Penalty Alpha
-             * @description The exponent of `gnmt`.
+             * @description The exponent alpha of the length penalty `gnmt`.
              * @default 0.6
              */
             length_penalty_alpha?: number;
@@ -5719,26 +7838,29 @@ export interface components {
             temperature?: number | null;
             /**
              * Top K
-             * @description Likewise, from so many of the likeliest tokens.
+             * @description Draws translations at random, with each token from among so many of the likeliest.
              * @default null
              */
             top_k?: number | null;
             /**
              * Top P
-             * @description Likewise, from the likeliest tokens that have this much probability together.
+             * @description Draws translations at random, with each token from among the likeliest that have this much probability.
              * @default null
              */
             top_p?: number | null;
             /**
              * Seed
-             * @description Makes the draws the same each time.
+             * @description Makes the random draws the same each time.
              * @default null
              */
             seed?: number | null;
             /** @default null */
             parallel?: components["schemas"]["ParallelSearch"] | null;
         };
-        /** Sgd */
+        /**
+         * Sgd
+         * @description Stochastic gradient descent with momentum.
+         */
         Sgd: {
             /**
              * Kind
@@ -5748,12 +7870,15 @@ export interface components {
             kind?: "sgd";
             /**
              * Momentum
-             * @description Share of the last step that is carried into the next.
+             * @description The share of the last step that is carried into the next.
              * @default 0.9
              */
             momentum?: number;
         };
-        /** SimpleAverage */
+        /**
+         * SimpleAverage
+         * @description The plain mean of the weights after every update.
+         */
         SimpleAverage: {
             /**
              * Start Epoch
@@ -5770,7 +7895,7 @@ export interface components {
         };
         /**
          * SoftActorCritic
-         * @description An agent that learns to shift the source's embeddings.
+         * @description Trains an agent that learns to shift the source's embeddings.
          */
         SoftActorCritic: {
             /**
@@ -5780,58 +7905,59 @@ export interface components {
             kind: "soft_actor_critic";
             /**
              * Goal
-             * @description `improve` rewards better translations.
+             * @description Whether the agent is rewarded for making translations worse (`attack`) or better (`improve`).
              * @default attack
              * @enum {string}
              */
             goal?: "attack" | "improve";
             /**
              * Width
-             * @description Of the agent's and the discriminator's states.
+             * @description The width of the agent's and the discriminator's states.
              * @default 64
              */
             width?: number;
             /**
              * Window
-             * @description How the agent reads a token and the two beside it.
+             * @description How the agent reads a token and the two beside it: in their order, or as their sum.
              * @default ordered
              * @enum {string}
              */
             window?: "ordered" | "sum";
             /**
              * Discount
-             * @description What a reward one step later is worth.
+             * @description What a reward that comes one step later is worth, as a share.
              * @default 0.99
              */
             discount?: number;
             /**
              * Survival Reward
-             * @description For each step at which it is not caught, times how sure the discriminator is that the source is real.
+             * @description The reward for each step at which the agent is not caught, times how sure the discriminator is that the source is
+             *     real.
              * @default 0.5
              */
             survival_reward?: number;
             /**
              * Final Reward
-             * @description At the last token, times the change in the translation's BLEU.
+             * @description The reward at the last token, times the change in the translation's BLEU.
              * @default 10
              */
             final_reward?: number;
             /**
              * Beam Size
-             * @description Of the translations behind rewards.
+             * @description The beam size of the translations on which rewards are based.
              * @default 1
              */
             beam_size?: number;
             /**
              * Optimizer
-             * @description The agent's.
+             * @description The optimiser of the agent and of the discriminator.
              * @default adam
              * @enum {string}
              */
             optimizer?: "adam" | "adafactor";
             /**
              * Learning Rate
-             * @description For 100 steps. It then falls with the root of the step's number.
+             * @description The agent's learning rate for its first 100 steps. It then falls with the root of the step's number.
              * @default 0.002
              */
             learning_rate?: number;
@@ -5843,7 +7969,7 @@ export interface components {
             radius?: number;
             /**
              * Guidance
-             * @description Weight of a loss that turns the critic's slope towards the gradients of the model and the scorer.
+             * @description The weight of a loss that turns the critic's gradient towards those of the model and the discriminator.
              * @default 20
              */
             guidance?: number;
@@ -5855,43 +7981,43 @@ export interface components {
             perturbed_starts?: boolean;
             /**
              * Replay Size
-             * @description Steps to remember.
+             * @description The number of steps that the replay buffer holds.
              * @default 3000
              */
             replay_size?: number;
             /**
              * Replay Batch
-             * @description Steps to learn from at once.
+             * @description The number of steps that are drawn from the replay buffer for one batch.
              * @default 64
              */
             replay_batch?: number;
             /**
              * Replays
-             * @description Such batches in each update.
+             * @description The number of batches from the replay buffer in each update.
              * @default 6
              */
             replays?: number;
             /**
              * Actor Every
-             * @description The actor and the temperature learn from every so many of them.
+             * @description The actor and the temperature learn from one in every so many of the critic's batches.
              * @default 2
              */
             actor_every?: number;
             /**
              * Target Rate
-             * @description How far the critic's target copy moves after each.
+             * @description How far the critic's target network moves towards the critic after each batch.
              * @default 0.02
              */
             target_rate?: number;
             /**
              * Temperature
-             * @description At the start.
+             * @description The initial temperature, which is the weight of the policy's entropy.
              * @default 0.0003
              */
             temperature?: number;
             /**
              * Temperature Learning Rate
-             * @description How fast the temperature adapts.
+             * @description The learning rate at which the temperature adapts.
              * @default 0.0001
              */
             temperature_learning_rate?: number;
@@ -5909,11 +8035,14 @@ export interface components {
              */
             discriminator?: components["schemas"]["ScorerSettings"];
         };
-        /** Sparsemax */
+        /**
+         * Sparsemax
+         * @description The sparsemax loss, under which most tokens have no probability at all.
+         */
         Sparsemax: {
             /**
              * Weight
-             * @description Of this term in the loss.
+             * @description The weight of this term in the loss.
              * @default 1
              */
             weight?: number;
@@ -5941,7 +8070,7 @@ export interface components {
         };
         /**
          * Suite
-         * @description The three methods that need no training, each at several strengths.
+         * @description Runs `noise`, `random` and `gradient`, each at several strengths.
          */
         Suite: {
             /**
@@ -5952,7 +8081,7 @@ export interface components {
             kind?: "suite";
             /**
              * Max Edits
-             * @description The strengths of `random` and `gradient`.
+             * @description The numbers of edits in each sentence at which `random` and `gradient` are run.
              * @default [
              *       1,
              *       2,
@@ -5962,7 +8091,7 @@ export interface components {
             max_edits?: number[];
             /**
              * Rates
-             * @description The strengths of the three kinds of `noise` that have a rate.
+             * @description The shares of the words at which typos, swaps and dropped letters are run.
              * @default [
              *       0.1,
              *       0.2,
@@ -5972,7 +8101,7 @@ export interface components {
             rates?: number[];
             /**
              * Verify
-             * @description Of `gradient`.
+             * @description How many of the most promising edits `gradient` tries on the model, to keep the most harmful.
              * @default 8
              */
             verify?: number;
@@ -6060,7 +8189,7 @@ export interface components {
         };
         /**
          * Szegedy
-         * @description Spreads it evenly over the tokens other than the right one.
+         * @description Label smoothing that is spread evenly over the tokens other than the right one.
          */
         Szegedy: {
             /**
@@ -6093,13 +8222,13 @@ export interface components {
             text: string;
             /**
              * Source Language
-             * @description With the next, it chooses among a multilingual model's pairs.
+             * @description The language to translate from, which chooses among a multilingual model's pairs.
              * @default null
              */
             source_language?: string | null;
             /**
              * Target Language
-             * @description The language translated into.
+             * @description The language to translate into, which chooses among a multilingual model's pairs.
              * @default null
              */
             target_language?: string | null;
@@ -6168,28 +8297,26 @@ export interface components {
             name: string;
             data: components["schemas"]["DataSettings"];
             /**
+             * Model
+             * @description The kind of network, which `family` chooses, and its size.
              * @default {
              *       "family": "transformer",
              *       "preset": null,
-             *       "num_encoder_layers": null,
-             *       "num_decoder_layers": null,
              *       "width": null,
-             *       "num_heads": null,
-             *       "feed_forward_width": null,
              *       "dropout": null,
-             *       "inner_dropout": null,
-             *       "norm": "pre",
              *       "tie_embeddings": true,
-             *       "cell": "lstm",
-             *       "embedding_width": null,
-             *       "input_feeding": true,
-             *       "attention_alpha": 1,
+             *       "num_decoder_layers": null,
+             *       "num_encoder_layers": null,
              *       "combine": null,
              *       "gate_alpha": 1,
-             *       "flow": null
+             *       "num_heads": null,
+             *       "feed_forward_width": null,
+             *       "inner_dropout": null,
+             *       "norm": "pre",
+             *       "attention_alpha": 1
              *     }
              */
-            model?: components["schemas"]["NewModelSettings"];
+            model?: components["schemas"]["TransformerSettings"] | components["schemas"]["RecurrentSettings"] | components["schemas"]["FlowSeqSettings"] | components["schemas"]["TransformerLmSettings"] | components["schemas"]["RecurrentLmSettings"];
             /**
              * @default {
              *       "likelihood": null,
@@ -6309,7 +8436,7 @@ export interface components {
         };
         /**
          * TrainedAttacker
-         * @description An attacker that an earlier job has trained.
+         * @description Attacks with an agent that an earlier job has trained.
          */
         TrainedAttacker: {
             /**
@@ -6319,13 +8446,13 @@ export interface components {
             kind: "trained";
             /**
              * Job
-             * @description The attack that trained it.
+             * @description The attack job that has trained the agent.
              */
             job: string;
         };
         /**
          * TrainingSettings
-         * @description The budget, the updates and the rhythm of validation.
+         * @description The budget, the batches, the optimiser and the intervals of validation.
          */
         TrainingSettings: {
             /**
@@ -6343,19 +8470,19 @@ export interface components {
             batch_sentences?: number | null;
             /**
              * Max Minutes
-             * @description Minutes of training and validation, across attempts. Of several limits, the first reached counts.
+             * @description The minutes to train and validate for, across attempts. Of several limits, the first reached counts.
              * @default null
              */
             max_minutes?: number | null;
             /**
              * Max Updates
-             * @description Updates to train for. Automatic, when there is no limit at all: about 30 epochs' worth.
+             * @description The number of updates to train for. Automatic, when there is no limit at all: about 30 epochs' worth.
              * @default null
              */
             max_updates?: number | null;
             /**
              * Max Epochs
-             * @description Passes over the training data.
+             * @description The number of passes over the training data.
              * @default null
              */
             max_epochs?: number | null;
@@ -6366,7 +8493,7 @@ export interface components {
             early_stopping?: components["schemas"]["EarlyStopping"] | null;
             /**
              * Min Learning Rate
-             * @description Ends the run when the rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`.
+             * @description Ends the run when the learning rate falls below this after the warm-up. Automatic: 1e-8 under `plateau`.
              * @default null
              */
             min_learning_rate?: number | null;
@@ -6378,20 +8505,20 @@ export interface components {
             seed?: number;
             /**
              * Accumulation
-             * @description Batches that each process adds to one update.
+             * @description The number of batches that each process adds to one update.
              * @default 1
              */
             accumulation?: number;
             /**
              * Optimizer
-             * @description A kind, alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
+             * @description The optimiser, as a kind alone or with its settings. Automatic: `muon`, and `adamw` in a tuning that replays
              *     nothing or is of an imported model.
              * @default null
              */
             optimizer?: components["schemas"]["Adam"] | components["schemas"]["Muon"] | components["schemas"]["Adafactor"] | components["schemas"]["Sgd"] | components["schemas"]["Adagrad"] | components["schemas"]["RmsProp"] | null;
             /**
              * Schedule
-             * @description How the rate changes: a kind, alone or with its settings.
+             * @description How the learning rate changes, as a kind alone or with its settings.
              * @default {
              *       "kind": "linear",
              *       "decay_share": 0.8
@@ -6400,25 +8527,28 @@ export interface components {
             schedule?: components["schemas"]["Linear"] | components["schemas"]["RootDecay"] | components["schemas"]["Exponential"] | components["schemas"]["Cosine"] | components["schemas"]["Plateau"];
             /**
              * Learning Rate
-             * @description The peak rate; under `noam` and `rsqrt`, their factor. Automatic: from the optimiser and the model.
+             * @description The peak learning rate, or under `noam` and `rsqrt` a factor of it. Automatic: from the optimiser and the
+             *     model.
              * @default null
              */
             learning_rate?: number | null;
             /**
              * Warmup Updates
-             * @description Updates before the rate begins to fall. Automatic: from the model.
+             * @description The number of updates before the learning rate begins to fall. Automatic: from the model.
              * @default null
              */
             warmup_updates?: number | null;
             /**
              * Weight Decay
-             * @description Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise 0.
+             * @description How strongly each update pulls the weights towards zero. Automatic: 0.1 for `muon`, 0.01 for `adamw`, otherwise
+             *     0.
              * @default null
              */
             weight_decay?: number | null;
             /**
              * Clip Norm
-             * @description A longer gradient is scaled down to this length; 0 turns that off. Automatic: 1, or 0 beside `clip_value`.
+             * @description A gradient with a larger norm is scaled down to this one, and 0 turns that off. Automatic: 1, or 0 beside
+             *     `clip_value`.
              * @default null
              */
             clip_norm?: number | null;
@@ -6436,38 +8566,39 @@ export interface components {
             moving_average?: components["schemas"]["ExponentialAverage"] | components["schemas"]["SimpleAverage"] | components["schemas"]["TwoPhaseAverage"] | null;
             /**
              * Precision
-             * @description Of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a CPU and `fp16` on
-             *     a GPU.
+             * @description The number format of the matrix products. `auto` is `bf16` where the hardware has it, and otherwise `fp32` on a
+             *     CPU and `fp16` on a GPU.
              * @default auto
              */
             precision?: ("fp32" | "bf16" | "fp16") | "auto";
             /**
              * Max Skips
-             * @description Updates in a row, skipped for lack of memory or a gradient that is not finite, that fail the job.
+             * @description The job fails once this many updates in a row have been skipped, for lack of memory or for a gradient that is not
+             *     finite.
              * @default 5
              */
             max_skips?: number;
             /**
              * Validate Every
-             * @description Updates between validations, in place of `num_validations`. There is always one at the end.
+             * @description The number of updates between validations, in place of `num_validations`. There is always one at the end.
              * @default null
              */
             validate_every?: number | null;
             /**
              * Num Validations
-             * @description Validations spread evenly over the budget. Automatic: four, and more in long runs.
+             * @description The number of validations, which are spread evenly over the budget. Automatic: four, and more in long runs.
              * @default null
              */
             num_validations?: number | null;
             /**
              * Checkpoint Every
-             * @description Updates between further, unscored checkpoints. Every validation saves one anyway.
+             * @description The number of updates between further checkpoints, which have no score. Every validation saves one anyway.
              * @default null
              */
             checkpoint_every?: number | null;
             /**
              * Checkpoint Minutes
-             * @description The longest time between checkpoints.
+             * @description The most minutes between checkpoints.
              * @default 10
              */
             checkpoint_minutes?: number;
@@ -6480,7 +8611,8 @@ export interface components {
             selection_metric?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim") | null;
             /**
              * Shuffle
-             * @description Without it, batches follow the order of the corpus, and are not sorted by length.
+             * @description Whether batches are made of pairs of similar length, and come in random order. Otherwise they follow the
+             *     corpus.
              * @default true
              */
             shuffle?: boolean;
@@ -6500,21 +8632,21 @@ export interface components {
             normalization?: "tokens" | "sentences" | "sentence_means" | "none";
             /**
              * Label Smoothing
-             * @description Share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
+             * @description The share of each target's probability that is spread over the vocabulary. Automatic: 0.1, or 0 under a sparse
              *     likelihood and for a language model.
              * @default null
              */
             label_smoothing?: number | null;
             /**
              * Bpe Dropout
-             * @description Probability with which each merge is passed over as a training pair is cut into tokens, anew in each epoch.
+             * @description The probability with which each merge is skipped when a training pair is cut into tokens, anew in each epoch.
              * @default 0
              */
             bpe_dropout?: number;
             /**
              * Placeholder Rate
-             * @description Share of the pairs in which a few words and their translations become placeholders, so that the model learns
-             *     to carry those. Not for a model from Hugging Face.
+             * @description The share of the pairs in which a few words and their translations become placeholder tokens, so that the model
+             *     learns to copy those. It does not apply to a model from Hugging Face.
              * @default 0.1
              */
             placeholder_rate?: number;
@@ -6526,19 +8658,193 @@ export interface components {
             activation_checkpointing?: boolean;
         };
         /**
+         * TransformerLmSettings
+         * @description A language model that is a Transformer's decoder alone. Whatever is left out is as in the preset.
+         */
+        TransformerLmSettings: {
+            /**
+             * Family
+             * @description The kind of network.
+             * @constant
+             */
+            family: "transformer_lm";
+            /**
+             * Preset
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Width
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Dropout
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Tie Embeddings
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+            /**
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Num Heads
+             * @description The number of attention heads in each Transformer layer.
+             * @default null
+             */
+            num_heads?: number | null;
+            /**
+             * Feed Forward Width
+             * @description The inner size of each Transformer layer's feed-forward block.
+             * @default null
+             */
+            feed_forward_width?: number | null;
+            /**
+             * Inner Dropout
+             * @description The rate of dropout on attention weights and inner activations. Automatic: the same as `dropout`, or 0 if that
+             *     is chosen from the budget.
+             * @default null
+             */
+            inner_dropout?: number | null;
+            /**
+             * Norm
+             * @description Whether layer normalisation comes before each block of a Transformer layer, or after its residual sum.
+             * @default pre
+             * @enum {string}
+             */
+            norm?: "pre" | "post";
+            /**
+             * Attention Alpha
+             * @description Above 1, attention uses entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default 1
+             */
+            attention_alpha?: number;
+        };
+        /**
+         * TransformerSettings
+         * @description A Transformer that translates. Whatever is left out is as in the preset.
+         */
+        TransformerSettings: {
+            /**
+             * Family
+             * @description The kind of network. This one is the default.
+             * @default transformer
+             * @constant
+             */
+            family?: "transformer";
+            /**
+             * Preset
+             * @description The named size that fills in whatever the other fields leave out. Automatic: chosen from the corpus, the budget
+             *     and the device, or `tiny` if `width` or `num_heads` is given.
+             * @default null
+             */
+            preset?: ("micro" | "tiny" | "small" | "base" | "big") | null;
+            /**
+             * Width
+             * @description The size of embeddings and states. In a Transformer, it must be a multiple of `num_heads`.
+             * @default null
+             */
+            width?: number | null;
+            /**
+             * Dropout
+             * @description The rate of dropout on embeddings and residual branches. Automatic: the preset's, or if the preset is automatic
+             *     too, chosen from the number of epochs that the budget allows.
+             * @default null
+             */
+            dropout?: number | null;
+            /**
+             * Tie Embeddings
+             * @description Uses one matrix for the target embeddings and the output projection, and with a joint vocabulary for the source
+             *     embeddings too.
+             * @default true
+             */
+            tie_embeddings?: boolean;
+            /**
+             * Num Decoder Layers
+             * @description The number of layers that write the target.
+             * @default null
+             */
+            num_decoder_layers?: number | null;
+            /**
+             * Num Encoder Layers
+             * @description The number of layers that read the source.
+             * @default null
+             */
+            num_encoder_layers?: number | null;
+            /**
+             * Combine
+             * @description How the decoder takes in several source fields. With `joined`, one encoder reads them in a row. The other
+             *     choices give each field its own encoder. Automatic: `gate`.
+             * @default null
+             */
+            combine?: ("gate" | "concat" | "serial" | "parallel" | "joined") | null;
+            /**
+             * Gate Alpha
+             * @description Above 1, the gate between the fields uses entmax, and can shut a field out altogether.
+             * @default 1
+             */
+            gate_alpha?: number;
+            /**
+             * Num Heads
+             * @description The number of attention heads in each Transformer layer.
+             * @default null
+             */
+            num_heads?: number | null;
+            /**
+             * Feed Forward Width
+             * @description The inner size of each Transformer layer's feed-forward block.
+             * @default null
+             */
+            feed_forward_width?: number | null;
+            /**
+             * Inner Dropout
+             * @description The rate of dropout on attention weights and inner activations. Automatic: the same as `dropout`, or 0 if that
+             *     is chosen from the budget.
+             * @default null
+             */
+            inner_dropout?: number | null;
+            /**
+             * Norm
+             * @description Whether layer normalisation comes before each block of a Transformer layer, or after its residual sum.
+             * @default pre
+             * @enum {string}
+             */
+            norm?: "pre" | "post";
+            /**
+             * Attention Alpha
+             * @description Above 1, attention uses entmax, and gives most positions no weight at all. 1.5 is usual.
+             * @default 1
+             */
+            attention_alpha?: number;
+        };
+        /**
          * TranslateRecipe
          * @description Run a model over a corpus, and keep the pairs as a new one.
          */
         TranslateRecipe: {
             /**
              * Raw
-             * @description Each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
+             * @description Whether each segment goes to the model whole and as it is, and not through the pipeline that serves the model.
              * @default false
              */
             raw?: boolean;
             /**
              * Glossary
-             * @description The terms to translate with. A name is fixed to one glossary when the job is submitted.
+             * @description The glossary to translate with. A name is fixed to one glossary when the job is submitted.
              * @default null
              */
             glossary?: string | null;
@@ -6563,7 +8869,7 @@ export interface components {
             kind: "translate";
             /**
              * Name
-             * @description Of the new corpus.
+             * @description The name of the new corpus.
              */
             name: string;
             /**
@@ -6574,7 +8880,7 @@ export interface components {
             data: components["schemas"]["TextData"];
             /**
              * Purpose
-             * @description `back_translation` makes the output the source, and gives the corpus that tag.
+             * @description What the corpus is for. `back_translation` makes the model's output the source, and gives the corpus that tag.
              * @default distillation
              * @enum {string}
              */
@@ -6621,27 +8927,27 @@ export interface components {
             data: components["schemas"]["DataSettings"];
             /**
              * @default {
-             *       "family": "transformer",
+             *       "family": null,
              *       "preset": null,
-             *       "num_encoder_layers": null,
-             *       "num_decoder_layers": null,
              *       "width": null,
+             *       "dropout": null,
+             *       "tie_embeddings": null,
+             *       "num_decoder_layers": null,
+             *       "num_encoder_layers": null,
+             *       "combine": null,
+             *       "gate_alpha": null,
              *       "num_heads": null,
              *       "feed_forward_width": null,
-             *       "dropout": null,
              *       "inner_dropout": null,
-             *       "norm": "pre",
-             *       "tie_embeddings": true,
-             *       "cell": "lstm",
+             *       "norm": null,
+             *       "attention_alpha": null,
+             *       "cell": null,
              *       "embedding_width": null,
-             *       "input_feeding": true,
-             *       "attention_alpha": 1,
-             *       "combine": null,
-             *       "gate_alpha": 1,
+             *       "input_feeding": null,
              *       "flow": null
              *     }
              */
-            model?: components["schemas"]["ModelSettings"];
+            model?: components["schemas"]["ModelChanges"];
             /**
              * @default {
              *       "likelihood": null,
@@ -6781,7 +9087,7 @@ export interface components {
             freeze?: string[];
             /**
              * Reinitialize
-             * @description Weights that start afresh, likewise.
+             * @description Weights that start from random values, named as under `freeze`.
              * @default []
              */
             reinitialize?: string[];
@@ -6817,7 +9123,10 @@ export interface components {
              */
             interpolation?: number | null;
         };
-        /** TwoPhaseAverage */
+        /**
+         * TwoPhaseAverage
+         * @description An exponential average that changes its rate once.
+         */
         TwoPhaseAverage: {
             /**
              * Start Epoch
@@ -6833,13 +9142,13 @@ export interface components {
             kind?: "two_phase";
             /**
              * Rate
-             * @description How far the average moves towards the weights at each update.
+             * @description How far the average moves towards the weights at each update before `switch_update`.
              * @default 0.01
              */
             rate?: number;
             /**
              * Late Rate
-             * @description The same, from `switch_update` on.
+             * @description How far the average moves towards the weights at each update from `switch_update` on.
              * @default 0.001
              */
             late_rate?: number;
@@ -6869,13 +9178,14 @@ export interface components {
             batch_sentences?: number | null;
             /**
              * Metrics
-             * @description Measured beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and `chrf`.
+             * @description The metrics to measure, beside the loss, the perplexity and any metric that steers the run. Automatic: `bleu` and
+             *     `chrf`.
              * @default null
              */
             metrics?: ("bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer" | "edit_distance" | "loss" | "perplexity" | "bits_per_dim")[] | null;
             /**
              * Bleu Tokenizer
-             * @description sacreBLEU's. Automatic: from the target language.
+             * @description The sacreBLEU tokenizer that splits text into words for BLEU. Automatic: from the target language.
              * @default null
              */
             bleu_tokenizer?: ("13a" | "intl" | "zh" | "ja-mecab" | "ko-mecab" | "char" | "none") | null;
@@ -6887,13 +9197,15 @@ export interface components {
             decode_after?: number;
             /**
              * Diagnostics
-             * @description Also measures support, pruned mass, the empty output and calibration. Automatic: if anything is sparse.
+             * @description Whether to measure the support, the mass outside the beam, the chance of an empty output and the calibration too.
+             *     Automatic: if the likelihood or any attention is sparse.
              * @default null
              */
             diagnostics?: boolean | null;
             /**
              * Diagnostics Beam Size
-             * @description The beam that the pruned mass lies outside of, and whose result the empty output is held against.
+             * @description The beam size for the diagnostics, which measure the mass outside this beam and compare its result with the empty
+             *     output.
              * @default 5
              */
             diagnostics_beam_size?: number;
@@ -6905,25 +9217,29 @@ export interface components {
         VariationalSettings: {
             /**
              * Num Samples
-             * @description Draws from the posterior for each pair.
+             * @description The number of draws from the posterior for each pair.
              * @default 1
              */
             num_samples?: number;
             /**
              * Autoencoder Updates
-             * @description Updates before the prior joins in. Automatic: a twentieth of the run, and in tuning none.
+             * @description The number of updates as an autoencoder, before the prior joins in. Automatic: a twentieth of the run, and in
+             *     tuning none.
              * @default null
              */
             autoencoder_updates?: number | null;
             /**
              * Kl Warmup Updates
-             * @description Updates after those, over which the KL's weight rises to 1. Automatic: a quarter of the run, and in tuning none
-             *     unless the prior starts afresh.
+             * @description The number of updates after `autoencoder_updates` over which the weight of the KL divergence rises to 1.
+             *     Automatic: a quarter of the run, and in tuning none unless the prior starts afresh.
              * @default null
              */
             kl_warmup_updates?: number | null;
         };
-        /** WandbSettings */
+        /**
+         * WandbSettings
+         * @description Where in Weights & Biases a job's curves go.
+         */
         WandbSettings: {
             /**
              * Project
@@ -6933,64 +9249,71 @@ export interface components {
             project?: string;
             /**
              * Entity
-             * @description The team, if not the default one of the worker's WANDB_API_KEY.
+             * @description The Weights & Biases team, if not the default one of the worker's WANDB_API_KEY.
              * @default null
              */
             entity?: string | null;
             /**
              * Mode
-             * @description `offline` writes a run for `wandb sync` to send later.
+             * @description Whether the run is sent at once, or written `offline` for `wandb sync` to send later.
              * @default online
              * @enum {string}
              */
             mode?: "online" | "offline";
         };
-        /** WolfLevel */
+        /**
+         * WolfLevel
+         * @description One level of Wolf's multi-scale flow.
+         */
         WolfLevel: {
             /**
              * Steps
-             * @description In each group. A step has four couplings.
+             * @description The number of flow steps in each of the level's groups. A step has four couplings.
              * @default 2
              */
             steps?: number;
             /**
              * Hidden Channels
-             * @description Of each coupling's network.
+             * @description The number of hidden channels in each coupling's network.
              * @default 64
              */
             hidden_channels?: number;
             /**
              * Groups
-             * @description Of a level between the first and the last. After each, some channels leave as noise.
+             * @description The number of groups of steps, after each of which some channels leave the flow as noise. Only for a level
+             *     between the first and the last.
              * @default 1
              */
             groups?: number;
             /**
              * Factor
-             * @description Those are one in so many of the channels that the level began with.
+             * @description After each group, one in so many of the channels that the level began with leave the flow.
              * @default 2
              */
             factor?: number;
         };
         /**
          * WolfSettings
-         * @description A global code, and a flow from the image to a local one.
+         * @description Wolf, which has a global code for the whole image, and a flow from the image to a local code.
          */
         WolfSettings: {
             /**
-             * N Bits
-             * @description The highest bits of each value, which alone are modelled. Scores at different ones cannot be compared.
-             * @default 8
-             */
-            n_bits?: number;
-            /**
              * Family
+             * @description The kind of network.
              * @constant
              */
             family: "wolf";
             /**
+             * N Bits
+             * @description How many of the highest bits of each pixel value are modelled. Scores at different `n_bits` cannot be
+             *     compared.
+             * @default 8
+             */
+            n_bits?: number;
+            /**
              * Code
-             * @description Inferred from the image, made of its label, or none at all: a kind, alone or with its settings.
+             * @description Whether the global code is inferred from the image, made of its label, or left out. Give a kind, alone or with
+             *     its settings.
              * @default {
              *       "kind": "gaussian",
              *       "width": 32,
@@ -7005,7 +9328,7 @@ export interface components {
             code?: components["schemas"]["GaussianCode"] | components["schemas"]["LabelCode"] | components["schemas"]["NoCode"];
             /**
              * Levels
-             * @description Of the flow. Each has half the height and width of the one before.
+             * @description The levels of the flow. Each has half the height and width of the one before.
              * @default [
              *       {
              *         "steps": 1,
@@ -7030,13 +9353,13 @@ export interface components {
             levels?: components["schemas"]["WolfLevel"][];
             /**
              * Attention
-             * @description The code reaches each pixel only as far as a coupling attends to that.
+             * @description Lets each coupling attend to pixels, so that the global code reaches a pixel only as far as it is attended to.
              * @default false
              */
             attention?: boolean;
             /**
              * Dequantizer
-             * @description Whether the noise within each value's bin is even, or learned.
+             * @description Whether the noise that spreads each pixel value over its bin is uniform, or learned by a small flow.
              * @default uniform
              * @enum {string}
              */
@@ -7063,7 +9386,7 @@ export interface components {
              */
             min_count?: number;
         };
-        Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"] | components["schemas"]["ImageRecipe"];
+        Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["ImageRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"];
         /**
          * Link
          * @description The words of a message that name one thing. `id` is the name of a corpus or a model.
@@ -7079,7 +9402,10 @@ export interface components {
             /** Id */
             id: string;
         };
-        /** Problem */
+        /**
+         * Problem
+         * @description Why a request was refused or has failed, as in RFC 9457.
+         */
         Problem: {
             /**
              * Type
@@ -7090,18 +9416,44 @@ export interface components {
             title: string;
             /** Status */
             status: number;
-            /** Detail */
+            /**
+             * Detail
+             * @description What is wrong, and what to do about it.
+             */
             detail: string;
             /**
              * Errors
+             * @description Each mistake in the request's body or recipe, with the path of its field.
              * @default []
              */
             errors?: components["schemas"]["FieldError"][];
             /**
              * Links
+             * @description The things that `detail` names as being in the way.
              * @default []
              */
             links?: components["schemas"]["Link"][];
+        };
+        /**
+         * EvaluatedSentence
+         * @description One line of the artifact `sentences.jsonl`. Its last three lists have an item for each system.
+         */
+        EvaluatedSentence: {
+            /** Line */
+            line: number;
+            /** Source */
+            source: string;
+            /** References */
+            references: string[];
+            /** Outputs */
+            outputs: string[];
+            /** Chrf */
+            chrf: number[];
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings?: string[][];
         };
     };
     responses: never;
@@ -7216,7 +9568,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -7316,7 +9668,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -7451,7 +9803,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -7584,7 +9936,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -7681,22 +10033,56 @@ export interface operations {
             };
         };
     };
+    get_corpus_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "image/png": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_jobs: {
         parameters: {
             query?: {
                 state?: ("queued" | "running" | "succeeded" | "failed" | "cancelled") | null;
                 name?: string | null;
+                /** @description One of train, tune, attack, evaluate, translate, sweep, import. */
                 kind?: string | null;
+                /** @description Only jobs that the job with this id has started. */
                 parent?: string | null;
                 /** @description Whether to list the jobs that other jobs have started. */
                 children?: boolean;
                 /** @description A part of the name, or the start of the id. */
                 search?: string | null;
-                /** @description Only jobs that have started with a version of it. */
+                /** @description Only jobs that have started with this model. */
                 model?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -7781,7 +10167,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Verdict"];
+                    "application/json": components["schemas"]["RecipeCheckView"];
                 };
             };
             /** @description Refused */
@@ -7863,7 +10249,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8004,6 +10390,7 @@ export interface operations {
     get_many_metrics: {
         parameters: {
             query: {
+                /** @description The ids of the jobs. */
                 job: string[];
                 /** @description Only these curves. */
                 name?: string[];
@@ -8044,7 +10431,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8080,7 +10467,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8183,7 +10570,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8277,46 +10664,12 @@ export interface operations {
             };
         };
     };
-    list_workers: {
-        parameters: {
-            query?: {
-                /** @description The most items to return. */
-                limit?: number;
-                /** @description Items to skip. */
-                offset?: number;
-            };
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Page_WorkerView_"];
-                };
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
     list_models: {
         parameters: {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8583,14 +10936,47 @@ export interface operations {
             };
         };
     };
+    delete_version: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                version: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_glossaries: {
         parameters: {
             query?: {
-                /** @description List instead those that this key gets by their names. */
+                /** @description List instead those that this key can translate with by name. */
                 usable?: boolean;
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8658,9 +11044,11 @@ export interface operations {
     upload_glossary: {
         parameters: {
             query: {
-                /** @description Where several of one language pair have the same name, it stands for the newest. */
+                /** @description The glossary's name. Where several of one language pair have the same name, it stands for the newest. */
                 name: string;
+                /** @description The language of the terms. */
                 source_language: string;
+                /** @description The language of their translations. */
                 target_language: string;
                 /** @description `text` is one sentence a line, with a file for each language. */
                 format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
@@ -8674,7 +11062,7 @@ export interface operations {
                 columns?: (number | string)[] | null;
                 /** @description Of a workbook, by name. */
                 sheet?: string | null;
-                /** @description For messages, and its ending may tell the format. */
+                /** @description The file's name. It is used in messages, and its ending may tell the format. */
                 file_name?: string;
             };
             header?: {
@@ -8778,7 +11166,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8795,7 +11183,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_Entry_"];
+                    "application/json": components["schemas"]["Page_TermPair_"];
                 };
             };
             /** @description Refused */
@@ -8812,11 +11200,11 @@ export interface operations {
     list_documents: {
         parameters: {
             query?: {
-                /** @description Only those that the key with this id has sent. */
+                /** @description Only documents that the key with this id has sent. */
                 key?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -8848,17 +11236,17 @@ export interface operations {
     add_document: {
         parameters: {
             query: {
-                /** @description `news` for the served version, `news:3` for that version, `news@ID` for one checkpoint. */
+                /** @description The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint. */
                 model?: string | null;
-                /** @description As `auto`, it is detected for each text. So it is if neither this nor a model is given. */
+                /** @description The source language. It is detected for each text if this is `auto`, or if neither it nor a model is given. */
                 source?: string | null;
-                /** @description Without a model, the default one of the two languages translates. */
+                /** @description The target language. If no model is given, the default model of the two languages translates. */
                 target?: string | null;
-                /** @description Its id, or its name, which stands for one glossary in each language pair. */
+                /** @description A glossary's id, or its name, which stands for one glossary in each language pair. */
                 glossary?: string | null;
                 /** @description The file's name, whose ending says its format. */
                 name: string;
-                /** @description Where its text is cut for the model, as in `/translate`. */
+                /** @description Where the file's text is cut for the model, as in `/translate`. */
                 split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             };
             header?: {
@@ -8991,7 +11379,7 @@ export interface operations {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -9009,6 +11397,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_DocumentWarning_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_workers: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_WorkerView_"];
                 };
             };
             /** @description Refused */
@@ -9313,77 +11735,12 @@ export interface operations {
             };
         };
     };
-    get_corpus_image: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                number: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "image/png": unknown;
-                };
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    delete_version: {
-        parameters: {
-            query?: never;
-            header?: {
-                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
-                "Idempotency-Key"?: string;
-            };
-            path: {
-                name: string;
-                version: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
     list_keys: {
         parameters: {
             query?: {
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -9527,7 +11884,7 @@ export interface operations {
                 key?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -9560,11 +11917,13 @@ export interface operations {
         parameters: {
             query?: {
                 action?: ("file.delete" | "corpus.add" | "corpus.export" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.free" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.version" | "model.export" | "model.delete" | "glossary.add" | "glossary.delete" | "document.delete" | "key.create" | "key.limit" | "key.revoke") | null;
+                /** @description Only entries about the thing with this name or id. */
                 subject?: string | null;
+                /** @description Only entries of the key with this id. */
                 key?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
-                /** @description Items to skip. */
+                /** @description The number of items to skip. */
                 offset?: number;
             };
             header?: never;
@@ -9697,7 +12056,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["LinkView"];
+                    "application/json": components["schemas"]["SignInLinkView"];
                 };
             };
             /** @description Refused */
