@@ -73,8 +73,8 @@ def test_the_gradient_does_more_harm_than_chance_and_its_examples_can_be_reprodu
     assert [replayed[name] for name in ("attacked", "edit_rate")] == [
         gradient.result[name] for name in ("attacked", "edit_rate")
     ]
-    other = attack({"kind": "replay", "job": "old"}, earlier=gradient, data={"test": "test"})
-    assert "on other sentences" in other.events[-1].error
+    mismatched = attack({"kind": "replay", "job": "old"}, earlier=gradient, data={"test": "test"})
+    assert "on other sentences" in mismatched.events[-1].error
 
 
 def test_noise_reports_each_kind_and_mixes_them_in_its_headline(attack):

@@ -20,8 +20,8 @@ from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.settings import CheckpointSettings
 
 
-class Keeper:
-    """A shelf, with a starter that does as it says."""
+class ManagedRun:
+    """A checkpoint manager, with a worker that deletes what it reports as pruned."""
 
     def __init__(self, folder, metric="bleu", **settings):
         self.folder, self.metric, self.step, self.best = folder, metric, 0, None
@@ -61,57 +61,57 @@ class Keeper:
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize(("metric", "kept", "best"), [("bleu", [1, 3, 4, 6], 4), ("ter", [2, 3, 5, 6], 5)])
 def test_the_best_three_and_the_newest_stay(tmp_path, metric, kept, best, restart):
-    keeper = Keeper(tmp_path, metric, keep_last=1)
+    run = ManagedRun(tmp_path, metric, keep_last=1)
     for score in (5, 3, 4, 6, 1, None):
-        keeper.save(score)
+        run.save(score)
         if restart:
-            assert keeper.restart() == f"checkpoints/step-{keeper.step}"
-    assert (keeper.steps(), keeper.best) == (kept, f"checkpoints/step-{best}")
+            assert run.restart() == f"checkpoints/step-{run.step}"
+    assert (run.steps(), run.best) == (kept, f"checkpoints/step-{best}")
 
 
 def test_on_a_tie_the_newer_wins(tmp_path):
-    keeper = Keeper(tmp_path, keep_last=1, keep_best=1)
-    keeper.save(5, 5, 1)
-    assert (keeper.steps(), keeper.best) == ([2, 3], "checkpoints/step-2")
+    run = ManagedRun(tmp_path, keep_last=1, keep_best=1)
+    run.save(5, 5, 1)
+    assert (run.steps(), run.best) == ([2, 3], "checkpoints/step-2")
 
 
 def test_the_next_best_takes_the_place_of_one_deleted_by_hand(tmp_path):
-    keeper = Keeper(tmp_path, keep_last=1, keep_best=2)
-    keeper.save(9, 5)
-    shutil.rmtree(keeper.path(1))
-    keeper.save(4, 1)
-    assert (keeper.steps(), keeper.best) == ([2, 3, 4], "checkpoints/step-2")
+    run = ManagedRun(tmp_path, keep_last=1, keep_best=2)
+    run.save(9, 5)
+    shutil.rmtree(run.path(1))
+    run.save(4, 1)
+    assert (run.steps(), run.best) == ([2, 3, 4], "checkpoints/step-2")
 
 
 @pytest.mark.parametrize("name", [WEIGHTS, TRAINER, PROGRESS, MANIFEST, "standing.json", "tokenizer.model"])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, name):
-    keeper = Keeper(tmp_path)
-    keeper.save(1, None, 9)
-    (keeper.path(3) / name).write_text("?")
-    assert keeper.restart() == "checkpoints/step-2"
-    assert (keeper.steps(), keeper.best) == ([1, 2], "checkpoints/step-1")
+    run = ManagedRun(tmp_path)
+    run.save(1, None, 9)
+    (run.path(3) / name).write_text("?")
+    assert run.restart() == "checkpoints/step-2"
+    assert (run.steps(), run.best) == ([1, 2], "checkpoints/step-1")
 
 
 def test_an_old_best_needs_no_trainer_to_stay(tmp_path):
-    keeper = Keeper(tmp_path)
-    keeper.save(9, 1)
-    (keeper.path(1) / TRAINER).unlink()
-    assert (keeper.restart(), keeper.best) == ("checkpoints/step-2", "checkpoints/step-1")
+    run = ManagedRun(tmp_path)
+    run.save(9, 1)
+    (run.path(1) / TRAINER).unlink()
+    assert (run.restart(), run.best) == ("checkpoints/step-2", "checkpoints/step-1")
 
 
 def test_a_model_that_can_be_served_but_not_trained_on_is_left_alone(tmp_path):
-    keeper = Keeper(tmp_path)
-    keeper.save(9)
-    (keeper.path(1) / TRAINER).unlink()
+    run = ManagedRun(tmp_path)
+    run.save(9)
+    (run.path(1) / TRAINER).unlink()
     with pytest.raises(InputError, match="step-1 can still be served"):
-        keeper.restart()
-    assert keeper.steps() == [1]
+        run.restart()
+    assert run.steps() == [1]
 
 
 def test_a_newer_format_is_not_taken_for_damage(tmp_path):
-    keeper = Keeper(tmp_path)
-    keeper.save(1)
-    (keeper.path(1) / MANIFEST).write_text('{"format_version": 99}')
+    run = ManagedRun(tmp_path)
+    run.save(1)
+    (run.path(1) / MANIFEST).write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer release"):
-        keeper.restart()
-    assert keeper.steps() == [1]
+        run.restart()
+    assert run.steps() == [1]

@@ -11,12 +11,14 @@ from tolmach.ml.training.validation.diagnostics import Diagnostics, diagnostic_m
 
 
 def measured(toy, groups):
-    measure = Diagnostics(toy.model, 2, toy.tokenizer.field_names)
+    diagnostics = Diagnostics(toy.model, 2, toy.tokenizer.field_names)
     batches = [(PairBatch.of(pairs), pairs) for pairs in groups]
     return diagnostic_means(
         [
-            measure.measure_references(own) | measure.measure_attention(own) | measure.measure_outputs(*[pairs] * 2)
-            for own, pairs in batches
+            diagnostics.measure_references(batch)
+            | diagnostics.measure_attention(batch)
+            | diagnostics.measure_outputs(*[pairs] * 2)
+            for batch, pairs in batches
         ]
     )
 
@@ -26,12 +28,12 @@ def test_figures_that_can_be_worked_out_by_hand():
     logits = torch.full((2, 80), -2.0)
     logits[0, [EOS, first]] = torch.tensor([0, 0.5])  # shares of 0.25 and 0.75, and the guess is right
     logits[1, [EOS, first, second]] = torch.tensor([0.2, 0.25, 0.55])  # as they stand, and the guess is wrong
-    measure, pair = Diagnostics(toy.model, 2, []), (toy.pairs[0][0], [first, EOS])
+    diagnostics, pair = Diagnostics(toy.model, 2, []), (toy.pairs[0][0], [first, EOS])
     with patch.object(ForwardPass, "logits", logits):
-        found = diagnostic_means(
-            [measure.measure_references(PairBatch.of([pair])) | measure.measure_outputs([pair], [pair])]
+        figures = diagnostic_means(
+            [diagnostics.measure_references(PairBatch.of([pair])) | diagnostics.measure_outputs([pair], [pair])]
         )
-    assert found == pytest.approx(
+    assert figures == pytest.approx(
         {
             "support": 2.5,
             "greedy_support": 2.5,
@@ -48,10 +50,10 @@ def test_figures_that_can_be_worked_out_by_hand():
 def test_softmax_supports_every_allowed_token_and_every_position():
     toy = Toy(multilingual={}, fields=True)
     toy.model.output.allowed[:, 10:13] = False
-    found = measured(toy, [toy.pairs[:1]])
-    assert (found["support"], found["empty_possible"]) == (len(toy.tokenizer.target_pieces) - 3, 1)
+    figures = measured(toy, [toy.pairs[:1]])
+    assert (figures["support"], figures["empty_possible"]) == (len(toy.tokenizer.target_pieces) - 3, 1)
     lemma = toy.pairs[0][0].index(EOS) + 1
-    assert (found["attention_support"], found["attention_support_tags"]) == (lemma, len(toy.pairs[0][0]) - lemma)
+    assert (figures["attention_support"], figures["attention_support_tags"]) == (lemma, len(toy.pairs[0][0]) - lemma)
 
 
 def test_neither_batches_nor_padding_change_a_figure():

@@ -26,19 +26,22 @@ def alone(groups, **settings):
     return update(trainer, groups), weights(trainer)
 
 
-def assert_same(ours, plain):
-    (found, our_weights), (wanted, plain_weights) = ours, plain
-    assert (found.count, found.sums) == (wanted.count, pytest.approx(wanted.sums, rel=1e-12))
-    assert found.gradient_norm == pytest.approx(wanted.gradient_norm, rel=1e-12)
-    torch.testing.assert_close(our_weights, plain_weights, rtol=0, atol=1e-12)
+def assert_same(actual, expected):
+    (statistics, actual_weights), (expected_statistics, expected_weights) = actual, expected
+    assert (statistics.count, statistics.sums) == (
+        expected_statistics.count,
+        pytest.approx(expected_statistics.sums, rel=1e-12),
+    )
+    assert statistics.gradient_norm == pytest.approx(expected_statistics.gradient_norm, rel=1e-12)
+    torch.testing.assert_close(actual_weights, expected_weights, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("normalization", ranks.NORMALIZATIONS)
 def test_one_batch_accumulation_and_two_processes_make_the_same_update(both, normalization):
     whole = alone([PAIRS], normalization=normalization)
     assert (whole[1] - weights(small_trainer())).abs().max() > 1e-3
-    for other in (alone(UNEQUAL, normalization=normalization), *(rank[normalization] for rank in both)):
-        assert_same(other, whole)
+    for in_parts in (alone(UNEQUAL, normalization=normalization), *(rank[normalization] for rank in both)):
+        assert_same(in_parts, whole)
 
 
 def test_a_process_without_a_batch_adds_nothing(both):
@@ -47,9 +50,9 @@ def test_a_process_without_a_batch_adds_nothing(both):
 
 
 def test_machines_that_round_muons_steps_differently_keep_the_same_weights(both):
-    (_, leaders), (_, others) = (rank["machines"] for rank in both)
-    assert leaders.equal(others)
-    assert not leaders.equal(weights(small_trainer()))
+    (_, first), (_, second) = (rank["machines"] for rank in both)
+    assert first.equal(second)
+    assert not first.equal(weights(small_trainer()))
 
 
 def test_four_batches_send_no_more_than_one(both):
@@ -66,11 +69,13 @@ def test_a_fault_on_one_rank_skips_the_update_on_both_and_the_next_is_clean(both
 def test_a_job_with_an_odd_number_of_batches_equals_one_that_accumulates(both, runner, device):
     shared, accumulated = Run(None, both[0]["odd"]), runner(ranks.job(device, accumulation=2))
     assert (shared.result["updates"], shared.result["epochs"], both[1]["odd"]) == (12, 3, [])
-    ours, plain = ([m.values for m in run.all(Measured) if "valid/loss" in m.values] for run in (shared, accumulated))
+    shared_scores, accumulated_scores = (
+        [m.values for m in run.all(Measured) if "valid/loss" in m.values] for run in (shared, accumulated)
+    )
     if device == "cpu":  # with dropout, and so with each validation pair counted once
         assert shared.all(Saved) == accumulated.all(Saved)
-        assert ours == plain
-    assert ours[-1]["valid/loss"] == pytest.approx(plain[-1]["valid/loss"], rel=0.01)
+        assert shared_scores == accumulated_scores
+    assert shared_scores[-1]["valid/loss"] == pytest.approx(accumulated_scores[-1]["valid/loss"], rel=0.01)
 
 
 def test_a_job_finishes_when_a_rank_runs_out_of_memory_in_its_backward_pass(both):

@@ -1,22 +1,24 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from torch import nn
 
-from tolmach.ml.training.optimization.moving_average import MovingAverage
+from tolmach.ml.training.optimization.moving_average import Interpolation, MovingAverage
 from tolmach.ml.training.settings import TrainingSettings
 
 
 def averages(settings, values, epochs=None):
     """After each of these weights. The initial one, 1000, must never show."""
     weight = nn.Parameter(torch.tensor(1000, dtype=torch.float64))
-    average, found = MovingAverage([weight], TrainingSettings(moving_average=settings).moving_average), []
+    average, averaged = MovingAverage([weight], TrainingSettings(moving_average=settings).moving_average), []
     for update, value in enumerate(values, 1):
         weight.data.fill_(value)
         average.update(update, epochs[update - 1] if epochs else 1)
         with average.in_model():
-            found.append(weight.item())
+            averaged.append(weight.item())
         assert weight.item() == value
-    return found
+    return averaged
 
 
 def test_the_simple_average_is_the_mean():
@@ -44,3 +46,18 @@ def test_the_weights_come_back_even_if_validation_raises():
     with pytest.raises(ZeroDivisionError), average.in_model():
         1 / weight.sum().item()
     assert weight.equal(torch.full((3,), 0.1))
+
+
+def test_an_interpolation_is_computed_only_when_it_is_read_and_then_once():
+    model = nn.ParameterList([torch.tensor(0.0)])
+    interpolation = Interpolation(model, initial_share=0.25)
+    average = MovingAverage(list(model), None, interpolation)
+    with patch.object(interpolation, "weights", wraps=interpolation.weights) as computed:
+        for update in (1, 2, 3, 4):
+            model[0].data.fill_(update)
+            average.update(update, epoch=1)
+        assert (computed.call_count, average.replaces_weights) == (0, True)
+        for _ in ("validation", "checkpoint"):
+            with average.in_model():
+                assert model[0].item() == 3
+    assert (computed.call_count, model[0].item()) == (1, 4)

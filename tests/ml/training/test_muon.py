@@ -22,31 +22,31 @@ def test_steps_are_those_of_torchs_muon_and_adamw(dtype):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(8, 24), nn.Linear(24, 8), nn.Linear(8, 12))  # tall, wide, and another shape
     plain, start = copy.deepcopy(model), copy.deepcopy(model)
-    ours = Muon(list(model.parameters()), [layer.weight for layer in model], 0.8, 0.5, dtype, lambda _: None)
-    ours.param_groups[0]["lr"] = 0.1
+    muon = Muon(list(model.parameters()), [layer.weight for layer in model], 0.8, 0.5, dtype, lambda _: None)
+    muon.param_groups[0]["lr"] = 0.1
     stock = [
         torch.optim.Muon([layer.weight for layer in plain], 0.1, 0.5, 0.8, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW([layer.bias for layer in plain], 0.1, (0.9, 0.98), weight_decay=0.5),
     ]
     for scale in (1, 3, 0.5):
-        for one, other in zip(model.parameters(), plain.parameters(), strict=True):
-            one.grad = scale * torch.randn_like(one)
-            other.grad = one.grad.clone()
-        for optimizer in (ours, *stock):
+        for weight, stock_weight in zip(model.parameters(), plain.parameters(), strict=True):
+            weight.grad = scale * torch.randn_like(weight)
+            stock_weight.grad = weight.grad.clone()
+        for optimizer in (muon, *stock):
             optimizer.step()
-    for layer, wanted, first in zip(model, plain, start, strict=True):
-        torch.testing.assert_close(layer.bias, wanted.bias)
+    for layer, expected, first in zip(model, plain, start, strict=True):
+        torch.testing.assert_close(layer.bias, expected.bias)
         # The stock one iterates in bfloat16.
-        assert (layer.weight - wanted.weight).norm() < 0.04 * (wanted.weight - first.weight).norm()
+        assert (layer.weight - expected.weight).norm() < 0.04 * (expected.weight - first.weight).norm()
 
 
 def test_embeddings_train_as_under_adamw_and_layers_do_not():
     trainers = [small_trainer(optimizer=kind) for kind in ("muon", "adamw")]
     for trainer in trainers:
         update(trainer, [PAIRS])
-    ours, plain = (dict(trainer.model.named_parameters()) for trainer in trainers)
-    differing = {name for name in ours if not torch.allclose(ours[name], plain[name])}
-    assert differing == {name for name in ours if ours[name].dim() == 2} - {"source_embedding.weight"}
+    by_muon, by_adamw = (dict(trainer.model.named_parameters()) for trainer in trainers)
+    differing = {name for name in by_muon if not torch.allclose(by_muon[name], by_adamw[name])}
+    assert differing == {name for name in by_muon if by_muon[name].dim() == 2} - {"source_embedding.weight"}
 
 
 def test_a_matrix_whose_gradient_is_zero_or_missing_stays():

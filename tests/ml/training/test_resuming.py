@@ -23,7 +23,7 @@ def faults(monkeypatch):
 
     def plan(*faults):
         monkeypatch.setattr(ModelLearner, "try_largest_batches", lambda _: None)
-        monkeypatch.setattr(train, "make_objective", lambda *given: Faulty(make_objective(*given), faults))
+        monkeypatch.setattr(train, "make_objective", lambda *arguments: Faulty(make_objective(*arguments), faults))
 
     return plan
 
@@ -42,8 +42,8 @@ def faults(monkeypatch):
 )
 def test_twenty_updates_equal_ten_a_stop_and_ten(runner, settings, monkeypatch):
     monkeypatch.setattr(loss_scale, "GROWTH_UPDATES", 4)
-    rhythm = {"max_updates": 20, "warmup_updates": 3, "num_validations": 5, "learning_rate": None}
-    recipe = toys.recipe("m", **rhythm | settings) | SMALL
+    intervals = {"max_updates": 20, "warmup_updates": 3, "num_validations": 5, "learning_rate": None}
+    recipe = toys.recipe("m", **intervals | settings) | SMALL
     unbroken, stopped = runner(recipe), runner(recipe, stop_at(10))
     assert (stopped.events[-1], stopped.all(Saved)[-1].step) == (Stopped(), 10)
     resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
@@ -110,7 +110,7 @@ def test_routine_rescaling_does_not_fail_the_job(runner, monkeypatch):
     assert result["skipped_updates"]["overflow"] > 5
 
 
-def test_a_run_whose_last_window_is_skipped_still_ends_with_a_score(runner, faults):
+def test_a_run_whose_last_update_is_skipped_still_ends_with_a_score(runner, faults):
     sizes = {"max_updates": None, "max_epochs": 1, "batch_tokens": None, "batch_sentences": 100}
     faults(None, "nan")
     run = runner(toys.brief("m", **sizes, checkpoint_every=1) | SMALL)
@@ -119,8 +119,8 @@ def test_a_run_whose_last_window_is_skipped_still_ends_with_a_score(runner, faul
     assert "diverged at update 1" in runner(toys.brief("m", **sizes) | SMALL).events[-1].error
 
 
-@pytest.mark.parametrize("rhythm", [{"checkpoint_every": 1}, {"num_validations": 3}])
-def test_weights_that_are_not_finite_are_never_saved(runner, monkeypatch, rhythm):
+@pytest.mark.parametrize("intervals", [{"checkpoint_every": 1}, {"num_validations": 3}])
+def test_weights_that_are_not_finite_are_never_saved(runner, monkeypatch, intervals):
     step = Muon.step
 
     def overflowing(optimizer):
@@ -128,7 +128,7 @@ def test_weights_that_are_not_finite_are_never_saved(runner, monkeypatch, rhythm
         optimizer.param_groups[0]["params"][-1].data[0] = torch.inf
 
     monkeypatch.setattr(Muon, "step", overflowing)
-    run = runner(toys.brief("m", **rhythm) | SMALL)
+    run = runner(toys.brief("m", **intervals) | SMALL)
     assert isinstance(run.events[-1], Failed)
     assert "diverged at update 1" in run.events[-1].error
     assert not list(run.plan.folder.rglob("*.safetensors"))

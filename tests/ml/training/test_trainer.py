@@ -58,7 +58,7 @@ def test_updates_equal_plain_adamw_on_the_clipped_mean_gradient():
         ({"clip_value": 2}, [1 / 3, 4 / 3, 2]),
     ],
 )
-def test_the_whole_window_is_divided_once_and_then_clipped(settings, step):
+def test_the_whole_update_is_divided_once_and_then_clipped(settings, step):
     trainer = least_squares(optimizer="sgd", **settings)
     nn.init.ones_(trainer.model.weight)
     rows = torch.tensor([1, 2, 4], dtype=torch.float64).diag()
@@ -139,15 +139,15 @@ def test_a_gradient_that_no_loss_scale_mends_is_a_fault():
 
 
 def test_activation_checkpointing_keeps_less_and_changes_nothing():
-    kept, found = [], []
+    kept, results = [], []
     for recompute in (False, True):
         trainer, sizes = small_trainer(dropout=0.3, activation_checkpointing=recompute), []
         with torch.autograd.graph.saved_tensors_hooks(lambda t, sizes=sizes: sizes.append(t.numel()) or t, lambda t: t):
             update(trainer, [PAIRS])
         kept.append(len(sizes))
-        found.append(weights(trainer))
+        results.append(weights(trainer))
     assert kept[1] < kept[0] / 2
-    assert found[0].equal(found[1])
+    assert results[0].equal(results[1])
 
 
 class StrayTensors(TorchDispatchMode):
@@ -155,13 +155,13 @@ class StrayTensors(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.found, self.seen = [], 0
+        self.mixed, self.seen = [], 0
 
     def __torch_dispatch__(self, operation, _types, arguments=(), options=None):
         tensors = [leaf for leaf in tree_leaves((arguments, options)) if isinstance(leaf, torch.Tensor) and leaf.dim()]
         self.seen += 1
         if len({tensor.device for tensor in tensors}) > 1:
-            self.found.append(operation)
+            self.mixed.append(operation)
         return operation(*arguments, **options or {})
 
 
@@ -180,5 +180,5 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back_but_its_statistics
     with StrayTensors() as strays:
         statistics = trainer.accumulate_gradients(batches, [0, 1])
         trainer._step(divisor=10, norm=2, learning_rate=0.1)
-    assert (statistics.device.type, strays.found) == ("meta", [])
+    assert (statistics.device.type, strays.mixed) == ("meta", [])
     assert strays.seen > 500

@@ -40,11 +40,11 @@ def scripted(monkeypatch):
 
 
 def validations(run):
-    found = [(m.step, {name.removeprefix("valid/"): v for name, v in m.values.items()}) for m in run.all(Measured)]
-    return {step: values for step, values in found if "loss" in values}
+    points = [(m.step, {name.removeprefix("valid/"): v for name, v in m.values.items()}) for m in run.all(Measured)]
+    return {step: values for step, values in points if "loss" in values}
 
 
-def test_validations_and_checkpoints_keep_their_rhythm(runner):
+def test_validations_and_checkpoints_keep_their_intervals(runner):
     run = runner(toys.recipe("m", max_updates=25, num_validations=None, validate_every=10, checkpoint_every=8))
     assert [(s.step, s.score is not None) for s in run.all(Saved) if not s.averaged] == [
         (8, False), (10, True), (16, False), (20, True), (24, False), (25, True),
@@ -96,13 +96,13 @@ def test_a_checkpoint_holds_the_moving_average_that_was_scored(runner):
 def test_all_that_is_asked_for_or_watched_is_measured_once_decoding_has_begun(runner):
     recipe = toys.brief("m", num_validations=3, selection_metric="cer", early_stopping={"metric": "ter"})
     run = runner(recipe | SMALL | {"validation": {"metrics": ["wer"], "decode_after": 2, "batch_sentences": 3}})
-    found = validations(run)
-    assert [list(found[step]) for step in (1, 2)] == [
+    by_step = validations(run)
+    assert [list(by_step[step]) for step in (1, 2)] == [
         ["loss", "perplexity"],
         ["loss", "perplexity", "wer", "cer", "ter"],
     ]
-    assert found[1]["perplexity"] == pytest.approx(math.exp(found[1]["loss"]))
-    assert [saved.score for saved in run.all(Saved)][:3] == [None, found[2]["cer"], found[3]["cer"]]
+    assert by_step[1]["perplexity"] == pytest.approx(math.exp(by_step[1]["loss"]))
+    assert [saved.score for saved in run.all(Saved)][:3] == [None, by_step[2]["cer"], by_step[3]["cer"]]
     assert run.all(RecipeResolved)[0].recipe["validation"]["batch_tokens"] is None
 
 
@@ -158,8 +158,8 @@ def test_slow_scoring_shows_life_and_can_be_stopped(runner, monkeypatch):
     ],
 )
 def test_a_rate_below_its_floor_ends_the_run_but_not_in_the_warm_up(runner, settings, updates):
-    rhythm = {"learning_rate": 5e-7, "warmup_updates": 10, "num_validations": None, "validate_every": 8}
-    result = runner(toys.recipe("m", **rhythm | settings) | SMALL).result
+    intervals = {"learning_rate": 5e-7, "warmup_updates": 10, "num_validations": None, "validate_every": 8}
+    result = runner(toys.recipe("m", **intervals | settings) | SMALL).result
     assert (result["stop_reason"], result["updates"]) == ("min_learning_rate", updates)
 
 

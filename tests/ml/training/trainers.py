@@ -33,7 +33,7 @@ def small_trainer(process_group=ALONE, device="cpu", dtype=torch.float64, dropou
     plain = {"optimizer": "sgd", "weight_decay": 0, "clip_norm": 0, "precision": "fp32"}
     settings = TrainingSettings(**plain | settings)
     shape = {"width": 32, "num_heads": 2, "feed_forward_width": 24, "num_encoder_layers": 2, "num_decoder_layers": 1}
-    torch.manual_seed(process_group.rank)  # so the copies agree only if the leader's weights reach them
+    torch.manual_seed(process_group.rank)  # so the copies agree only if the main process's weights reach them
     model = Transformer(
         TransformerSettings(**shape, dropout=dropout).filled(), VOCABULARY, settings.activation_checkpointing
     ).to(device, dtype)

@@ -16,13 +16,13 @@ def test_loss_and_gradients_equal_the_plain_formula(rows, smoothing):
     target = (1 - smoothing) * one_hot(labels, 11).double() + smoothing / 10
     target[:, PAD] = 0
     losses, shares = cross_entropy(states @ weight.T, target, reduction="none"), torch.rand(rows, dtype=torch.float64)
-    plain = losses @ shares
+    expected = losses @ shares
 
     total, loss, nll = projected_cross_entropy(states, weight, labels, smoothing, shares)
     torch.testing.assert_close(loss, losses.sum())
-    torch.testing.assert_close(total, plain)
+    torch.testing.assert_close(total, expected)
     torch.testing.assert_close(nll, cross_entropy(states @ weight.T, labels, reduction="sum"))
-    torch.testing.assert_close(torch.autograd.grad(total / 3, inputs), torch.autograd.grad(plain / 3, inputs))
+    torch.testing.assert_close(torch.autograd.grad(total / 3, inputs), torch.autograd.grad(expected / 3, inputs))
     with torch.no_grad():
         torch.testing.assert_close(projected_cross_entropy(states, weight, labels, smoothing)[0], loss)
 
@@ -35,8 +35,10 @@ def test_under_autocast_the_sums_keep_full_precision(dtype):
     with torch.autocast("cpu", dtype):
         half = projected_cross_entropy(states, weight, labels, 0.1)
     torch.testing.assert_close(half, full, rtol=2e-3, atol=0)
-    for ours, plain in zip(torch.autograd.grad(half[0], inputs), torch.autograd.grad(full[0], inputs), strict=True):
-        assert 0 < (ours - plain).norm() < 0.02 * plain.norm()
+    for half_gradient, expected in zip(
+        torch.autograd.grad(half[0], inputs), torch.autograd.grad(full[0], inputs), strict=True
+    ):
+        assert 0 < (half_gradient - expected).norm() < 0.02 * expected.norm()
 
 
 def test_by_hand():

@@ -15,10 +15,10 @@ from tolmach.ml.training.objectives.terms import ForwardPass, WeightedSum
 @given(st.lists(st.tuples(st.floats(-30, 0), st.floats(0, 100)), min_size=1, max_size=8), st.floats(0.005, 2))
 def test_the_risk_lies_among_the_costs_and_has_the_known_gradient(candidates, sharpness):
     log_probs, costs = torch.tensor([[*candidates, (-torch.inf, 1e3)]], dtype=torch.float64).unbind(2)
-    found = expected_costs(log_probs.requires_grad_(), costs, sharpness)
-    assert costs[0, :-1].min() - 1e-9 <= found <= costs[0, :-1].max() + 1e-9
-    (gradient,) = torch.autograd.grad(found, log_probs)
-    assert_close(gradient, sharpness * (sharpness * log_probs).softmax(1) * (costs - found))
+    expected_cost = expected_costs(log_probs.requires_grad_(), costs, sharpness)
+    assert costs[0, :-1].min() - 1e-9 <= expected_cost <= costs[0, :-1].max() + 1e-9
+    (gradient,) = torch.autograd.grad(expected_cost, log_probs)
+    assert_close(gradient, sharpness * (sharpness * log_probs).softmax(1) * (costs - expected_cost))
     (of_equals,) = torch.autograd.grad(expected_costs(log_probs, torch.full_like(costs, 7), sharpness), log_probs)
     assert of_equals.abs().max() < 1e-12
 
@@ -29,15 +29,15 @@ def test_the_risk_lies_among_the_costs_and_has_the_known_gradient(candidates, sh
 def test_a_candidates_forced_score_is_that_of_its_search(candidates, likelihood, model, monkeypatch):
     toy, searched, search = Toy(model, fields=True, multilingual={}, likelihood=likelihood), [], risk.search
     toy.model.output.allowed[1, -3:] = False
-    monkeypatch.setattr(risk, "search", lambda *given: searched.extend(search(*given)) or searched)
+    monkeypatch.setattr(risk, "search", lambda *arguments: searched.extend(search(*arguments)) or searched)
     term, sources = risk_of(toy, candidates=candidates), [source for source, _ in toy.pairs]
-    found = term.candidates(toy.model, sources)
-    assert max(map(len, found)) > 1
-    for source, own, results in zip(sources, found, searched, strict=True):
+    by_source = term.candidates(toy.model, sources)
+    assert max(map(len, by_source)) > 1
+    for source, translations, results in zip(sources, by_source, searched, strict=True):
         scores = {tuple(result.ids): result.score for result in results}
-        assert list(map(tuple, own)) == list(scores)
-        assert all(EOS not in ids[:-1] for ids in own)
-        forced = term.log_probabilities(toy.model, [(source, ids) for ids in own])
+        assert list(map(tuple, translations)) == list(scores)
+        assert all(EOS not in ids[:-1] for ids in translations)
+        forced = term.log_probabilities(toy.model, [(source, ids) for ids in translations])
         assert forced.tolist() == pytest.approx(list(scores.values()), abs=1e-4)
 
 
@@ -45,7 +45,9 @@ def test_with_fixed_candidates_the_joint_gradient_is_the_sum_of_both():
     toy = Toy()
     term = risk_of(toy, weight=0.3, sharpness=0.1)  # its draws follow from the seed
     of_risk = toy.gradient(term(ForwardPass(toy.model, toy.batch)).minimised)
-    plain, joint = (toy.gradient(WeightedSum(toy.model, Likelihood(), own)(toy.batch).total) for own in ([], [term]))
+    plain, joint = (
+        toy.gradient(WeightedSum(toy.model, Likelihood(), auxiliary)(toy.batch).total) for auxiliary in ([], [term])
+    )
     assert of_risk.abs().max() > 1e-3
     assert_close(joint, plain + 0.3 * of_risk)
 
@@ -89,6 +91,6 @@ def test_a_candidate_may_end_after_any_token_but_not_at_once():
     toy = Toy()
     source, token = toy.pairs[0][0], toy.pairs[0][1][0]
     risk = risk_of(toy)
-    risk._banned_ids = [own for own in risk._banned_ids if own != BOS]  # as with a model from Hugging Face
-    found = risk.log_probabilities(toy.model, [(source, [token, BOS, EOS]), (source, [EOS])])
-    assert found.isfinite().tolist() == [True, False]
+    risk._banned_ids = [banned for banned in risk._banned_ids if banned != BOS]  # as with a model from Hugging Face
+    log_probs = risk.log_probabilities(toy.model, [(source, [token, BOS, EOS]), (source, [EOS])])
+    assert log_probs.isfinite().tolist() == [True, False]

@@ -57,12 +57,12 @@ def test_sorting_and_bisection_agree(alpha, spread):
 def test_the_gradient_is_the_shares_less_the_label_and_finite_differences_agree(alpha):
     scores = logits()
     assert_close(gradient(loss_on_labels(scores, LABELS, alpha), scores), probabilities(scores, alpha) - one_hot())
-    assert torch.autograd.gradcheck(lambda own: loss_on_labels(own, LABELS, alpha), scores, atol=1e-4)
+    assert torch.autograd.gradcheck(lambda inputs: loss_on_labels(inputs, LABELS, alpha), scores, atol=1e-4)
 
 
 @given(st.sampled_from([1.25, 1.5, 2]), st.lists(st.floats(-5, 5), min_size=1, max_size=6), st.floats(-3, 3))
-def test_the_loss_is_zero_from_the_margin_on_and_positive_below_it(alpha, others, beyond):
-    scores = torch.tensor([[max(others) + 1 / (alpha - 1) + beyond, *others]], dtype=torch.float64)
+def test_the_loss_is_zero_from_the_margin_on_and_positive_below_it(alpha, wrong_logits, beyond):
+    scores = torch.tensor([[max(wrong_logits) + 1 / (alpha - 1) + beyond, *wrong_logits]], dtype=torch.float64)
     loss = loss_on_labels(scores, torch.tensor([0]), alpha).item()
     assert loss >= -1e-12
     assert loss < 1e-12 if beyond >= 0 else loss > 1e-9 or beyond > -0.2
@@ -91,11 +91,11 @@ def test_the_smoothed_gradient_is_the_shares_less_the_smoothed_target(alpha, cou
 
 def test_szegedys_is_a_divergence_with_the_gradient_of_a_little_more_fenchel_young():
     scores = logits()
-    theirs = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1, szegedy=True).added(scores, LABELS)
+    szegedy = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1, szegedy=True).added(scores, LABELS)
     target = (0.9 * one_hot() + 0.1 / 5 * (1 - one_hot())).index_fill(1, torch.tensor(PAD), 0)
-    assert_close(theirs, torch.nn.functional.kl_div(scores.log_softmax(1), target, reduction="none").sum(1))
-    ours = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1 * 6 / 5).added(scores, LABELS)
-    assert_close(gradient(theirs, scores), gradient(ours, scores))
+    assert_close(szegedy, torch.nn.functional.kl_div(scores.log_softmax(1), target, reduction="none").sum(1))
+    fenchel_young = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1 * 6 / 5).added(scores, LABELS)
+    assert_close(gradient(szegedy, scores), gradient(fenchel_young, scores))
 
 
 @pytest.mark.parametrize("alpha", [1, 1.5])
@@ -115,13 +115,13 @@ def test_no_smoothing_is_the_base_loss_and_the_two_distributions_differ(alpha):
     assert_close(none.plain, loss_on_labels(forward.logits, toy.batch.labels, alpha).sum())
     assert_close(uniform.plain, even.plain)  # for softmax, the fused loss against the general one
     assert abs(uniform.plain - unigram.plain) > 0.01
-    assert_close(*(next(iter(own.extras.values())) for own in (none, unigram)))
+    assert_close(*(next(iter(value.extras.values())) for value in (none, unigram)))
 
 
 @pytest.mark.parametrize("alpha", [1, 1.25, 1.5, 2])
 @pytest.mark.parametrize("mapping", [probabilities, log_probabilities])
 def test_a_row_that_has_overflowed_is_nan_and_spares_the_others(mapping, alpha):
     rows = torch.tensor([[0, 1, -torch.inf], [0, torch.inf, 1], [torch.nan, 0, 1], [-torch.inf] * 3])
-    found = mapping(rows, alpha)
-    assert found[1:].isnan().all()
-    assert_close(found[:1], mapping(rows[:1], alpha))
+    mapped = mapping(rows, alpha)
+    assert mapped[1:].isnan().all()
+    assert_close(mapped[:1], mapping(rows[:1], alpha))

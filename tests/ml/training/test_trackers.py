@@ -11,11 +11,11 @@ OFFLINE = {"reporting": {"wandb": {"mode": "offline", "project": "trial"}}}
 
 
 def curves(run):
-    found = {}
+    points = {}
     for event in run.all(Measured):
         for name, value in event.values.items():
-            found.setdefault(name, []).append((event.step, pytest.approx(value)))
-    return found
+            points.setdefault(name, []).append((event.step, pytest.approx(value)))
+    return points
 
 
 def test_tensorboard_reads_every_curve(runner):
