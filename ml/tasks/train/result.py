@@ -1,10 +1,9 @@
 """The result of a `train` job."""
 
+from tolmach.ml.metrics.table import get_metric, metric_title
 from tolmach.ml.tasks.gate.result import GateVerdict
 from tolmach.ml.tasks.result import JobResult, ResultPart
 from tolmach.ml.training.checkpoints.checkpoint import CheckpointMetadata
-
-_METRICS_IN_WORDS = {"bleu": "greedy validation BLEU", "chrf": "greedy validation chrF"}
 
 
 class DroppedPair(ResultPart):
@@ -82,7 +81,11 @@ class TrainResult(JobResult):
         ]
 
     def _metric_in_words(self) -> str:
-        return _METRICS_IN_WORDS.get(str(self.best.metric), f"validation {self.best.metric}")
+        name = self.best.metric
+        if name is None:
+            return "validation score"
+        validation = "greedy validation" if get_metric(name).needs_decoding else "validation"
+        return f"{validation} {metric_title(name)}"
 
     def _describe_score(self) -> list[str]:
         """Return the sentences that a reader needs to judge the best score."""
