@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_a_model_of_format_1_has_the_same_config_and_can_be_imported_and_tuned(r
     assert (new.manifest.format_version, new.any_config.family.name) == (2, family)
     assert (old.any_config.model_dump(), old.signature()) == (new.any_config.model_dump(), new.signature())
 
-    old_export = shutil.make_archive(tmp_path / "old", "zip", old.folder)
+    old_export = Path(shutil.make_archive(tmp_path / "old", "zip", old.folder))
     run = runner({"kind": "import", "name": "copy", "file": "f"}, files={"f": TextFile(old_export, "m.zip")})
     assert run.checkpoint().manifest.sha256[CONFIG] == new.manifest.sha256[CONFIG]
 
