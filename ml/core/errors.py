@@ -2,9 +2,11 @@
 
 import errno
 import os
+from collections.abc import Iterable
 
 DISK_FULL = "The disk is full. The job's checkpoints are whole: free some space, then resume it."
 
+_MAX_LISTED_CHOICES = 30
 _DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 # Libraries in Rust and C++ raise these with the system's words in the message, and without the error's number.
 _ERRORS_WITHOUT_ERRNO = ("SafetensorError", "RuntimeError", "OSError")
@@ -26,3 +28,12 @@ def is_disk_full(error: BaseException) -> bool:
     if type(error).__name__ not in _ERRORS_WITHOUT_ERRNO:
         return False
     return any(os.strerror(number) in str(error) for number in _DISK_FULL_ERRNOS)
+
+
+def join_choices(choices: Iterable[str]) -> str:
+    """Return the choices for a message: `a, b and c`, or `none`. Those after the thirtieth are only counted."""
+    *first, last = list(choices) or ["none"]
+    if len(first) >= _MAX_LISTED_CHOICES:
+        last = f"{len(first) + 1 - _MAX_LISTED_CHOICES:,} more"
+        first = first[:_MAX_LISTED_CHOICES]
+    return f"{', '.join(first)} and {last}" if first else last

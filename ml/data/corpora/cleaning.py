@@ -1,4 +1,4 @@
-"""Which pairs of a corpus would teach a model the wrong thing."""
+"""Finding the pairs of a corpus that would teach a model the wrong thing."""
 
 import hashlib
 import math
@@ -19,12 +19,14 @@ from tolmach.ml.data.corpora.overlap import source_key
 
 _LENGTH_SLACK = 10  # characters, added to both sides: the ratio of a word to its translation says nothing
 _UNSPACED_WORD = 12  # characters, beyond which a text in a script without spaces is more than a word
+_FIRST_UNSPACED_CHARACTER = "\u0e00"  # Thai is the first such script in Unicode
 _COMPARED_PAIRS = 1000
+_COMPARED_CHARACTERS = 1000  # of each side
 _NEAR_COPY = 0.8  # the share of characters in common
 
 
 class DropReason(IntEnum):
-    """A pair counts for the first rule that drops it."""
+    """The rule that drops a pair from training, or `KEPT`. A pair counts for the first rule that matches it."""
 
     KEPT = 0
     DUPLICATES = 1
@@ -35,13 +37,27 @@ class DropReason(IntEnum):
 
     @property
     def rule(self) -> str:
+        """The rule's name in recipes and reports."""
         return self.name.lower()
 
 
 @dataclass
 class CleaningResult:
+    """The `DropReason` of each pair of a corpus, and a warning for each rule that was set aside."""
+
     reasons: NDArray[np.uint8]  # [pairs]
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _PairFeatures:
+    """What the rules need to know of a corpus, in 22 bytes for each pair."""
+
+    digests: NDArray[np.void]  # [pairs]
+    log_length_ratios: NDArray[np.float32]  # [pairs], of the target to the source
+    is_copy: NDArray[np.bool_]  # [pairs]
+    is_in_validation: NDArray[np.bool_]  # [pairs]
+    similarities: list[float]  # of the two sides, for the first pairs whose sides differ
 
 
 def find_pairs_to_drop(
@@ -51,60 +67,82 @@ def find_pairs_to_drop(
     valid: Iterable[Example],
     settings: CleaningSettings,
 ) -> CleaningResult:
-    """In one pass, which keeps 22 bytes of each pair."""
+    """Apply the cleaning rules to the examples of the corpus `name`, which are read once.
+
+    `valid` are the validation examples, whose sources training must not see. A rule that does not suit the corpus is
+    set aside with a warning.
+    """
     valid_keys = {source_key(example) for example in valid} if settings.overlap else set()
-    digests, log_ratios, copies, overlaps = bytearray(), array("f"), bytearray(), bytearray()
+    features = _measure_pairs(examples, valid_keys)
+    result = CleaningResult(np.zeros(len(features.digests), np.uint8))
+    reasons = result.reasons
+    if not len(reasons):
+        return result
+    if settings.duplicates:  # One of each stays, so this rule suits any corpus.
+        _, first_occurrences = np.unique(features.digests, return_index=True)
+        reasons[:] = DropReason.DUPLICATES
+        reasons[first_occurrences] = DropReason.KEPT
+
+    def apply_rule(reason: DropReason, matches: NDArray[np.bool_], objection: str = "") -> None:
+        is_kept = reasons == DropReason.KEPT
+        num_matches, num_kept = int((matches & is_kept).sum()), int(is_kept.sum())
+        if num_matches > settings.max_share * num_kept:
+            objection = objection or f"that is more than data.cleaning.max_share, {settings.max_share:g}"
+        if num_matches and objection and settings.max_share < 1:
+            result.warnings.append(
+                f"The rule `{reason.rule}` would drop {num_matches:,} of {num_kept:,} pairs of {name!r}, and was set "
+                f"aside: {objection}."
+            )
+        else:
+            reasons[matches & is_kept] = reason
+
+    if settings.length_ratio and languages.source:
+        # Against the corpus's own ratio, since that of Chinese or of phonemes is far from 1.
+        usual = np.median(features.log_length_ratios[reasons == DropReason.KEPT])
+        deviations = np.abs(features.log_length_ratios - usual)
+        apply_rule(DropReason.LENGTH_RATIO, deviations > math.log(settings.max_length_ratio))
+    if settings.untranslated:
+        apply_rule(DropReason.UNTRANSLATED, features.is_copy, _why_copies_are_right(languages, features.similarities))
+    apply_rule(DropReason.OVERLAP, features.is_in_validation)
+    return result
+
+
+def _measure_pairs(examples: Iterable[Example], valid_keys: set[str]) -> _PairFeatures:
+    digests = bytearray()
+    log_length_ratios = array("f")
+    is_copy = bytearray()
+    is_in_validation = bytearray()
     similarities: list[float] = []
     for example in examples:
         source, target = example.source, example.target
-        whole = "\0".join(text.strip() for text in (source, target, *example.fields.values()))
-        digests += hashlib.blake2b(whole.encode(), digest_size=16).digest()
-        log_ratios.append(math.log((len(target) + _LENGTH_SLACK) / (len(source) + _LENGTH_SLACK)))
-        same = source.strip() == target.strip()
-        copies.append(same and _has_several_words(source))
-        overlaps.append(bool(valid_keys) and source_key(example) in valid_keys)
-        if not same and len(similarities) < _COMPARED_PAIRS:
-            similarities.append(Indel.normalized_similarity(source[:1000], target[:1000]))
-
-    judgement = CleaningResult(np.zeros(len(log_ratios), np.uint8))
-    reasons = judgement.reasons
-    if not len(reasons):
-        return judgement
-    if settings.duplicates:  # One of each stays, so this rule fits any corpus.
-        reasons[:] = DropReason.DUPLICATES
-        reasons[np.unique(np.frombuffer(digests, "V16"), return_index=True)[1]] = DropReason.KEPT
-
-    def apply(verdict: DropReason, matches: NDArray[np.bool_], misfit: str = "") -> None:
-        left = reasons == DropReason.KEPT
-        count, total = int((matches & left).sum()), int(left.sum())
-        if count > settings.max_share * total:
-            misfit = misfit or f"that is more than data.cleaning.max_share, {settings.max_share:g}"
-        if count and misfit and settings.max_share < 1:
-            judgement.warnings.append(
-                f"The rule `{verdict.rule}` would drop {count:,} of {total:,} pairs of {name!r}, and was set aside: "
-                f"{misfit}."
-            )
-        else:
-            reasons[matches & left] = verdict
-
-    if settings.length_ratio and languages.source:
-        # Against the corpus's own, since Chinese or phonemes are far from 1.
-        ratios = np.frombuffer(log_ratios, np.float32)
-        usual = np.median(ratios[reasons == DropReason.KEPT])
-        apply(DropReason.LENGTH_RATIO, np.abs(ratios - usual) > math.log(settings.max_length_ratio))
-    if settings.untranslated:
-        apply(DropReason.UNTRANSLATED, np.frombuffer(copies, np.bool_), _why_copies_are_right(languages, similarities))
-    apply(DropReason.OVERLAP, np.frombuffer(overlaps, np.bool_))
-    return judgement
+        all_text = "\0".join(text.strip() for text in (source, target, *example.fields.values()))
+        digests += hashlib.blake2b(all_text.encode(), digest_size=16).digest()
+        log_length_ratios.append(math.log((len(target) + _LENGTH_SLACK) / (len(source) + _LENGTH_SLACK)))
+        sides_are_equal = source.strip() == target.strip()
+        is_copy.append(sides_are_equal and _has_several_words(source))
+        is_in_validation.append(bool(valid_keys) and source_key(example) in valid_keys)
+        if not sides_are_equal and len(similarities) < _COMPARED_PAIRS:
+            similarity = Indel.normalized_similarity(source[:_COMPARED_CHARACTERS], target[:_COMPARED_CHARACTERS])
+            similarities.append(similarity)
+    return _PairFeatures(
+        np.frombuffer(digests, "V16"),
+        np.frombuffer(log_length_ratios, np.float32),
+        np.frombuffer(is_copy, np.bool_),
+        np.frombuffer(is_in_validation, np.bool_),
+        similarities,
+    )
 
 
 def _has_several_words(text: str) -> bool:
-    """A name, a number or `OK` is often its own translation."""
+    """Return whether a text is more than a name, a number or `OK`, any of which is often its own translation."""
     words = [word for word in text.split() if any(map(str.isalpha, word))]
-    return len(words) > 1 or sum(character >= "\u0e00" for character in text) > _UNSPACED_WORD
+    if len(words) > 1:
+        return True
+    return len([character for character in text if character >= _FIRST_UNSPACED_CHARACTER]) > _UNSPACED_WORD
 
 
 def _why_copies_are_right(languages: LanguagePair, similarities: list[float]) -> str:
+    """Return why a target that copies its source is no fault in this corpus, or an empty string if it is one."""
     is_one_language = primary(languages.source) == primary(languages.target)
     if is_one_language or not (is_natural(languages.source) and is_natural(languages.target)):
         return f"{languages} is not a translation between two languages, so a copy can be right"

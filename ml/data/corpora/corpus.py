@@ -1,7 +1,7 @@
-"""A corpus on disk.
+"""A corpus as it is stored, in a folder of three files.
 
 corpus.json      the manifest
-examples.jsonl   a record a line: its named fields, and its line in the user's files
+examples.jsonl   one record a line: an example's texts, and its line in the user's files
 offsets.bin      where each record starts, as little-endian 64-bit integers
 """
 
@@ -25,11 +25,14 @@ from tolmach.ml.data.images.shape import ImageFacts
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
 RECORDS = "examples.jsonl"
+_OFFSETS = "offsets.bin"
 _OFFSET = struct.Struct("<Q")
 
 
 class Example(NamedTuple):
-    line: int
+    """A source with its translations. In monolingual text the target is empty."""
+
+    line: int  # in the user's files
     source: str
     target: str
     other_targets: tuple[str, ...] = ()  # further references, for scoring
@@ -37,14 +40,16 @@ class Example(NamedTuple):
 
     @property
     def source_with_fields(self) -> str:
-        """All that a model is given, as one text."""
+        """The source and its further fields as one text, with ` | ` between them."""
         return " | ".join([self.source, *self.fields.values()])
 
     @property
     def references(self) -> tuple[str, ...]:
+        """The target, and after it any further references."""
         return self.target, *self.other_targets
 
     def reversed(self) -> "Example":
+        """Return the example with its sides swapped, and without further references. One with fields is refused."""
         if self.fields:
             raise InputError(
                 f"Line {self.line:,} has source fields ({', '.join(self.fields)}), so it cannot be turned round. "
@@ -54,13 +59,15 @@ class Example(NamedTuple):
 
 
 class CorpusManifest(BaseModel):
+    """What a stored corpus holds, which is all that the checks of a recipe need to know of it."""
+
     format_version: int = FORMAT_VERSION
     kind: Literal["parallel", "monolingual", "images"] = "parallel"
-    languages: LanguagePair
-    size: int
+    languages: LanguagePair  # monolingual text has only a source, and images have neither
+    size: int  # in examples
     references: int = 1  # the most that an example has
     fields: list[str] = []  # the names of the further source fields
-    lines: int | None = None  # of the files that it was imported from
+    lines: int | None = None  # of the plain text that it was imported from, blank ones included
     tag: str | None = None  # that its sources get in training
     images: ImageFacts | None = None
 
@@ -100,33 +107,43 @@ class CorpusManifest(BaseModel):
     def require_images(self, name: str) -> ImageFacts:
         """Return the shape and labels of the corpus's images. Raise `InputError` if it holds text."""
         if self.images is None:
-            raise InputError(f"{name!r} is {self.languages}, and holds no images. Name a corpus of those.")
+            raise InputError(f"{name!r} is {self.languages}, and holds no images. Name a corpus of images.")
         return self.images
 
 
 def write_records(folder: Path, examples: Iterable[Example], languages: LanguagePair) -> CorpusManifest:
-    size, position, references, fields = 0, 0, 1, dict[str, str]()
-    with (folder / RECORDS).open("wb") as records, (folder / "offsets.bin").open("wb") as offsets:
+    """Write the examples and their offsets into a folder. Return their manifest, which the caller is to write."""
+    size = position = 0
+    num_references = 1
+    fields: dict[str, str] = {}
+    with (folder / RECORDS).open("wb") as records, (folder / _OFFSETS).open("wb") as offsets:
         for example in examples:
             offsets.write(_OFFSET.pack(position))
             record = {name: value for name, value in example._asdict().items() if value not in ((), {})}
-            fields |= example.fields
             position += records.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
             size += 1
-            references = max(references, 1 + len(example.other_targets))
+            num_references = max(num_references, len(example.references))
+            fields |= example.fields
     kind: Literal["parallel", "monolingual"] = "parallel" if languages.target else "monolingual"
-    return CorpusManifest(kind=kind, languages=languages, size=size, references=references, fields=list(fields))
+    return CorpusManifest(kind=kind, languages=languages, size=size, references=num_references, fields=list(fields))
 
 
 class Corpus:
+    """A stored corpus, whose examples are read from the disk as they are asked for.
+
+    `with_direction`, `starting_in` and `as_targets` return views of the same files, which change the examples as they
+    are read. `languages` is that of the view, and `manifest` always that of the files.
+    """
+
     def __init__(self, folder: Path) -> None:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError("This corpus was stored by a newer release of Tolmach. Upgrade to read it.")
         self.folder = folder
         self.manifest = CorpusManifest.model_validate(manifest)
-        self.languages = self.manifest.languages  # a view has those that it was asked for
-        self._backwards = self._targets_alone = False
+        self.languages = self.manifest.languages
+        self._is_reversed = False
+        self._has_only_targets = False
 
     @classmethod
     def write(
@@ -135,47 +152,53 @@ class Corpus:
         examples: Iterable[Example],
         languages: LanguagePair,
         tag: str | None = None,
-        lines: Callable[[], int] | None = None,
+        count_lines: Callable[[], int] | None = None,
     ) -> "Corpus":
+        """Store examples as a new corpus, which appears whole or not at all.
+
+        `count_lines` is called once the examples have been read, for the manifest's `lines`.
+        """
         with atomic_folder(folder) as draft:
             manifest = write_records(draft, examples, languages)
-            manifest = manifest.model_copy(update={"tag": tag, "lines": lines() if lines else None})
+            manifest = manifest.model_copy(update={"tag": tag, "lines": count_lines() if count_lines else None})
             (draft / MANIFEST).write_text(manifest.model_dump_json())
         return cls(folder)
 
     @property
     def source_tag(self) -> str | None:
-        """It says what the sources are like, so it does not hold for the other direction."""
-        return None if self._backwards or self._targets_alone else self.manifest.tag
+        """The tag that the sources get in training, such as `back_translation`. A view of other sources has none."""
+        return None if self._is_reversed or self._has_only_targets else self.manifest.tag
 
     def with_direction(self, languages: LanguagePair, name: str) -> "Corpus":
-        """Return the corpus in this direction, and under these tags."""
-        stored = self.manifest.languages
+        """Return the corpus in this direction, and under these tags. Raise `InputError` if it has other languages."""
         self.manifest.require_parallel(languages, name)
-        return self._view(languages, not stored.fits(languages), name)
+        return self._view(languages, not self.manifest.languages.fits(languages), name)
 
     def starting_in(self, language: str, name: str) -> "Corpus":
         """Return the corpus with the side that is closest to this language as its source."""
-        stored = self.manifest.languages
         self.manifest.require_language(language, name)
-        backwards = closeness(language, stored.target) > closeness(language, stored.source)
-        return self._view(stored.reversed() if backwards else stored, backwards, name)
+        stored = self.manifest.languages
+        is_reversed = closeness(language, stored.target) > closeness(language, stored.source)
+        return self._view(stored.reversed() if is_reversed else stored, is_reversed, name)
 
-    def _view(self, languages: LanguagePair, backwards: bool, name: str) -> "Corpus":
-        if backwards and self.manifest.fields:
+    def as_targets(self, language: str) -> "Corpus":
+        """Return the corpus as a language model reads it: its text in this language as targets, with empty sources."""
+        stored = self.manifest.languages
+        view = copy.copy(self)
+        view.languages = LanguagePair(source="", target=language)
+        view._has_only_targets = True
+        view._is_reversed = closeness(language, stored.source) > closeness(language, stored.target)
+        return view
+
+    def _view(self, languages: LanguagePair, is_reversed: bool, name: str) -> "Corpus":
+        if is_reversed and self.manifest.fields:
             raise InputError(
                 f"{name!r} is {self.languages} and has source fields ({', '.join(self.manifest.fields)}), so it cannot "
                 f"be turned round to start in {languages.source}. Add its file again in that direction."
             )
         view = copy.copy(self)
-        view.languages, view._backwards = languages, backwards
-        return view
-
-    def as_targets(self, language: str) -> "Corpus":
-        """Its text in this language, which it must have, with empty sources: what a language model learns from."""
-        stored, view = self.manifest.languages, copy.copy(self)
-        view.languages, view._targets_alone = LanguagePair(source="", target=language), True
-        view._backwards = closeness(language, stored.source) > closeness(language, stored.target)
+        view.languages = languages
+        view._is_reversed = is_reversed
         return view
 
     def __len__(self) -> int:
@@ -185,9 +208,10 @@ class Corpus:
         return self.read(0, len(self))
 
     def read(self, start: int, count: int) -> Iterator[Example]:
+        """Yield up to `count` examples from the index `start` on, without reading those before it."""
         if start >= len(self):
             return
-        with (self.folder / "offsets.bin").open("rb") as offsets:
+        with (self.folder / _OFFSETS).open("rb") as offsets:
             offsets.seek(start * _OFFSET.size)
             (position,) = _OFFSET.unpack(offsets.read(_OFFSET.size))
         with (self.folder / RECORDS).open("rb") as records:
@@ -196,7 +220,7 @@ class Corpus:
                 record = json.loads(line)
                 other_targets = tuple(record.pop("other_targets", ()))
                 example = Example(**record, other_targets=other_targets)
-                if self._targets_alone:
-                    yield Example(example.line, "", example.source if self._backwards else example.target)
+                if self._has_only_targets:
+                    yield Example(example.line, "", example.source if self._is_reversed else example.target)
                 else:
-                    yield example.reversed() if self._backwards else example
+                    yield example.reversed() if self._is_reversed else example

@@ -1,4 +1,4 @@
-"""The terms of a glossary, from a file in any format that a corpus may have."""
+"""Reading and checking the terms of a glossary, from a file in any format that a corpus may have."""
 
 import tempfile
 import unicodedata
@@ -29,18 +29,24 @@ _UNEVEN = (
 
 
 class GlossaryEntry(NamedTuple):
+    """A term and its translation as the user has given them, before any check."""
+
     number: int  # of its line, or its place in a list
     source: str
     target: str
 
 
 class GlossaryFault(NamedTuple):
-    number: int
+    """What is wrong with one entry of a glossary."""
+
+    number: int  # of the entry
     message: str  # what follows `Line 3`
 
 
 class GlossaryFile(NamedTuple):
-    terms: dict[str, str]
+    """What was read from a glossary's file."""
+
+    terms: dict[str, str]  # each with its translation
     warnings: list[str]  # what was guessed or left out
 
 
@@ -56,9 +62,10 @@ def read_glossary(
         file.path.write_bytes(content)
         reader = CorpusReader([file], languages, _LIMITS, ImportOptions(**dict(options)), is_table=True)
         entries = (GlossaryEntry(example.line, example.source, example.target) for example in reader.examples())
-        terms, faults = _collect(entries, "line")
-    for declared, wanted in ((reader.declared.source, languages.source), (reader.declared.target, languages.target)):
-        if declared and closeness(declared, wanted) == Closeness.NONE:
+        terms, faults = _collect_terms(entries, "line")
+    sides = (reader.declared.source, languages.source), (reader.declared.target, languages.target)
+    for declared, expected in sides:
+        if declared and closeness(declared, expected) == Closeness.NONE:
             raise InputError(f"{name} has terms in {declared}, but the glossary is {languages}. Check the languages.")
     _refuse_faults(terms, [*faults, *_faults_of_rows(reader.report)], "line")
     return GlossaryFile(terms, _warnings(reader.report))
@@ -73,20 +80,27 @@ def read_glossary_text(table: str, languages: LanguagePair, options: ReadingOpti
 def checked_terms(
     entries: Iterable[GlossaryEntry], unit: str = "entry", faults: Iterable[GlossaryFault] = ()
 ) -> dict[str, str]:
-    """Return each term's translation, or raise an `InputError` that lists all faults, with those that are given."""
-    terms, found = _collect(entries, unit)
-    _refuse_faults(terms, [*found, *faults], unit)
+    """Return each term's translation, or raise an `InputError` that lists all that is wrong with the entries.
+
+    `unit` is what messages call an entry, and `faults` are any that the caller has found already.
+    """
+    terms, entry_faults = _collect_terms(entries, unit)
+    _refuse_faults(terms, [*entry_faults, *faults], unit)
     return terms
 
 
-def _collect(entries: Iterable[GlossaryEntry], unit: str) -> tuple[dict[str, str], list[GlossaryFault]]:
+def _collect_terms(entries: Iterable[GlossaryEntry], unit: str) -> tuple[dict[str, str], list[GlossaryFault]]:
+    """Return the sound terms with their translations, and the faults of the other entries."""
     first_entries: dict[str, GlossaryEntry] = {}
     faults = []
     for number, *sides in entries:
         source, target = (composed(str(side).strip()) for side in sides)
         if message := _fault_of_term(source) or _fault_of_term(target):
             faults.append(GlossaryFault(number, message))
-        elif (first := first_entries.setdefault(source, GlossaryEntry(number, source, target))).target != target:
+        elif source not in first_entries:
+            first_entries[source] = GlossaryEntry(number, source, target)
+        elif first_entries[source].target != target:
+            first = first_entries[source]
             conflict = f"{target!r:.80}, after {first.target!r:.80} in {unit} {first.number:,}"
             faults.append(GlossaryFault(number, f"gives {source!r:.80} a second translation, {conflict}. Keep one."))
         if len(first_entries) + len(faults) > MAX_ENTRIES:
@@ -114,14 +128,16 @@ def _faults_of_rows(report: ImportReport) -> Iterator[GlossaryFault]:
 
 
 def _warnings(report: ImportReport) -> list[str]:
+    """Return the import's warnings, and one about all that it has left out but for empty rows and headers."""
     counts = {cause: count for cause, count in report.skipped.items() if cause not in {"empty_row", "header"}}
     if not (counts or report.blank_pairs):
         return report.warnings
-    return [*report.warnings, f"Left out: {report.model_copy(update={'skipped': counts}).describe_left_out()}."]
+    left_out = report.model_copy(update={"skipped": counts}).describe_left_out()
+    return [*report.warnings, f"Left out: {left_out}."]
 
 
 def _refuse_faults(terms: dict[str, str], faults: list[GlossaryFault], unit: str) -> None:
-    """Raise an error with a line for each fault."""
+    """Raise an `InputError` with a line for each fault, or one that says that there are no terms."""
     lines = [f"{unit.title()} {number:,} of the glossary {message}" for number, message in sorted(faults)]
     if len(lines) > MAX_LISTED_LINES:
         lines[MAX_LISTED_LINES:] = ["There are more faults. Check the `columns` and the languages."]

@@ -1,10 +1,10 @@
-"""Users' files become a corpus."""
+"""Importing a user's files as a stored corpus, of text or of images."""
 
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.errors import InputError, join_choices
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.language_check import language_warnings
@@ -13,46 +13,55 @@ from tolmach.ml.data.corpora.reader import SAMPLED_EXAMPLES, CorpusReader
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.input_file import FileLimits, InputFile
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.data.formats import archive_members
-from tolmach.ml.data.formats.language_names import listed
+from tolmach.ml.data.formats.archive_members import is_workbook
 from tolmach.ml.data.images.shape import holds_images, is_npz
 
 
 def import_corpus(
     files: Sequence[TextFile],
-    given: LanguagePair,
+    languages: LanguagePair,
     folder: Path,
     limits: FileLimits,
     options: ImportOptions | None = None,
 ) -> tuple[Corpus, ImportReport]:
-    """Keep every pair as it is written, but for those with a blank side. An empty language is to be detected."""
+    """Store the files as a corpus in `folder`, and return it with a report of how they were read.
+
+    Every pair is kept as it is written, but for those with a blank side. An empty side of `languages` is detected.
+    """
     options = options or ImportOptions()
-    if _are_images(first_file := InputFile(files[0].path, files[0].name, limits), options):
+    first_file = InputFile(files[0].path, files[0].name, limits)
+    if _is_image_file(first_file, options):
         from tolmach.ml.data.images.importer import import_images  # with Pillow, which text does not need
 
-        if given.source or given.target or files[1:]:
+        if languages.source or languages.target or len(files) > 1:
             raise InputError(f"{first_file.name} holds images. Give it alone, and without languages.")
         return import_images(first_file, folder, options)
-    reader = CorpusReader(files, given, limits, options)
+
+    reader = CorpusReader(files, languages, limits, options)
     examples, report = reader.examples(), reader.report
-    if (first := next(examples, None)) is None:
-        raise _empty(report)
-    lines = (lambda: report.lines) if report.format == "text" else None  # a system's output can follow only those
-    corpus = Corpus.write(folder, chain([first], examples), reader.languages, lines=lines)
-    spread = [next(corpus.read(n, 1)) for n in range(0, len(corpus), len(corpus) // SAMPLED_EXAMPLES + 1)]
-    report.warnings += language_warnings(spread, reader.languages)
+    first = next(examples, None)
+    if first is None:
+        raise _no_examples(report)
+    # A system's output can be matched with a corpus line by line only if that came from plain text.
+    count_lines = (lambda: report.lines) if report.format == "text" else None
+    corpus = Corpus.write(folder, chain([first], examples), reader.languages, count_lines=count_lines)
+    stride = len(corpus) // SAMPLED_EXAMPLES + 1
+    sample = [next(corpus.read(index, 1)) for index in range(0, len(corpus), stride)]
+    report.warnings += language_warnings(sample, reader.languages)
     return corpus, report
 
 
-def _are_images(source: InputFile, options: ImportOptions) -> bool:
-    if options.format or not source.is_zip():
+def _is_image_file(file: InputFile, options: ImportOptions) -> bool:
+    if options.format or not file.is_zip():
         return options.format == "images"
-    members = source.members()
-    names = [] if archive_members.is_workbook(members) else [member.name for member in members]
+    members = file.members()
+    if is_workbook(members):
+        return False
+    names = [member.name for member in members]
     return is_npz(names) or (holds_images(names) and not options.members)
 
 
-def _empty(report: ImportReport) -> InputError:
+def _no_examples(report: ImportReport) -> InputError:
     names = [file.name for file in report.files]
     if report.format == "text" and len(names) == 1:
         return InputError(f"{names[0]} has no line with text. Check the file.")
@@ -64,5 +73,5 @@ def _empty(report: ImportReport) -> InputError:
     elif "formula_without_result" in report.skipped:
         advice = "Open the workbook in a spreadsheet, which calculates its formulas, and save it."
     return InputError(
-        f"There is no pair with text on both sides in {listed(names)} ({report.describe_left_out()}). {advice}"
+        f"There is no pair with text on both sides in {join_choices(names)} ({report.describe_left_out()}). {advice}"
     )

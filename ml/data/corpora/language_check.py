@@ -12,9 +12,11 @@ from tolmach.ml.data.languages.identification import probabilities
 _MIN_BYTES = 100  # less text tells too little
 _PASSAGE_BYTES = 500
 _MAX_PASSAGES = 10
-_MIN_PAIRS_TO_TURN = 20
+_MIN_PASSAGE_PROBABILITY = 0.5
+_MIN_SHARE_OF_VOTES = 0.8
+_MIN_PAIRS_TO_SWAP = 20
 # Too alike for the identifier's word to count against the user's.
-_KIN = [
+_CONFUSABLE_LANGUAGES = [
     {"no", "nb", "nn", "da"},
     {"bs", "hr", "sr"},
     {"id", "ms"},
@@ -24,7 +26,10 @@ _KIN = [
 
 
 def language_of(sentences: Sequence[str]) -> str:
-    """Empty unless it is clear. Passages vote, because the identifier is sure of nearly any single one."""
+    """Return the language that the sentences are clearly in, or else an empty string.
+
+    Passages of them vote, because the identifier is sure of nearly any single one.
+    """
     passages = [""]
     for sentence in sentences:
         if len(passages[-1].encode()) >= _PASSAGE_BYTES:
@@ -33,9 +38,9 @@ def language_of(sentences: Sequence[str]) -> str:
     passages = [passage for passage in passages if len(passage.encode()) >= _MIN_BYTES]
     votes: Counter[str] = Counter()
     for passage in passages[:: len(passages) // _MAX_PASSAGES + 1]:
-        language, share = next(iter(probabilities(passage).items()), ("", 0.0))
-        votes[language if share >= 0.5 else ""] += 1
-    return next((language for language, count in votes.items() if count >= 0.8 * votes.total()), "")
+        likeliest, probability = next(iter(probabilities(passage).items()), ("", 0.0))
+        votes[likeliest if probability >= _MIN_PASSAGE_PROBABILITY else ""] += 1
+    return next((language for language, count in votes.items() if count >= _MIN_SHARE_OF_VOTES * votes.total()), "")
 
 
 def is_surely_swapped(sample: Sequence[Example], languages: LanguagePair) -> bool:
@@ -43,17 +48,23 @@ def is_surely_swapped(sample: Sequence[Example], languages: LanguagePair) -> boo
 
     That is never so for a few pairs, for labels, for mixed text, or for languages that the identifier confuses.
     """
-    if len(sample) < _MIN_PAIRS_TO_TURN or any(subtags(tag).is_label for _, tag in languages):
+    if len(sample) < _MIN_PAIRS_TO_SWAP or any(subtags(tag).is_label for _, tag in languages):
         return False
-    return all(
-        clear_language([getattr(example, side) for example in sample], [tag]) == primary(other_tag)
-        for (side, tag), (_, other_tag) in zip(languages, languages.reversed(), strict=True)
-    )
+    sources = [example.source for example in sample]
+    if clear_language(sources, [languages.source]) != primary(languages.target):
+        return False
+    targets = [example.target for example in sample]
+    return clear_language(targets, [languages.target]) == primary(languages.source)
 
 
 def language_warnings(sample: Sequence[Example], languages: LanguagePair) -> list[str]:
+    """Return a warning for each side that is clearly in another language than stated, or one that they are swapped."""
     wrong = _wrong_languages(sample, languages)
-    if len(wrong) == 2 and _alike(wrong["source"], languages.target) and _alike(wrong["target"], languages.source):
+    if (
+        len(wrong) == 2
+        and _are_alike(wrong["source"], languages.target)
+        and _are_alike(wrong["target"], languages.source)
+    ):
         return [
             f"The languages seem to be swapped: the source looks like {wrong['source']} and the target like "
             f"{wrong['target']}, but the corpus is {languages}. Add it again the other way round."
@@ -67,16 +78,16 @@ def language_warnings(sample: Sequence[Example], languages: LanguagePair) -> lis
 
 def _wrong_languages(sample: Sequence[Example], languages: LanguagePair) -> dict[str, str]:
     """Return the language of each side that is clearly in another than it is said to be."""
-    known = probabilities("text")  # labels such as `ipa` cannot be checked
+    identifiable = probabilities("text")  # labels such as `ipa` cannot be checked
     wrong = {}
     for side, tag in languages:
-        if tag and primary(tag) in map(primary, known):
+        if tag and primary(tag) in map(primary, identifiable):
             language = language_of([getattr(example, side) for example in sample])
-            if language and not _alike(language, tag):
+            if language and not _are_alike(language, tag):
                 wrong[side] = language
     return wrong
 
 
-def _alike(found: str, said: str) -> bool:
-    both = {primary(found), primary(said)}
-    return len(both) == 1 or any(both <= kin for kin in _KIN)
+def _are_alike(detected: str, stated: str) -> bool:
+    both = {primary(detected), primary(stated)}
+    return len(both) == 1 or any(both <= group for group in _CONFUSABLE_LANGUAGES)

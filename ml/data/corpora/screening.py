@@ -1,4 +1,4 @@
-"""The sentences on which a gate or a hardening's report may judge: those that had no part in making the models."""
+"""Screening a test corpus for a gate or a hardening's report: only sentences that no model has seen may count."""
 
 import hashlib
 from collections import Counter
@@ -41,12 +41,17 @@ class Screening(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class UnseenExamples:
+    """The examples of a test corpus that no model has seen, and how many others were left out."""
+
     examples: list[Example]
     left_out: dict[str, int]  # by cause
 
 
 def validation_half(corpus: Corpus) -> Iterator[Example]:
-    """Yield the half that chooses checkpoints. A pair's text decides, whatever its place, case or direction."""
+    """Yield the half of a corpus that may choose checkpoints, if the other half is to test them.
+
+    A pair's text decides its half, whatever its position, case or direction.
+    """
     for example in corpus:
         sides = sorted([sentence_key(example.source_with_fields), sentence_key(example.target)])
         if hashlib.sha256("\0".join(sides).encode()).digest()[0] % 2:
@@ -54,6 +59,7 @@ def validation_half(corpus: Corpus) -> Iterator[Example]:
 
 
 def write_validation_half(name: str, corpus: Corpus, folder: Path) -> Path:
+    """Store the `validation_half` of the corpus `name` in `folder`, and return that. Refuse an empty half."""
     half = Corpus.write(folder, validation_half(corpus), corpus.languages, corpus.manifest.tag)
     if not len(half):
         raise InputError(f"{name!r} is too small to be split for validating and for judging. Name a corpus for each.")
@@ -63,8 +69,9 @@ def write_validation_half(name: str, corpus: Corpus, folder: Path) -> Path:
 def select_unseen(
     name: str, test: Sequence[Example], screening: Screening, heartbeat: Callable[[], None]
 ) -> UnseenExamples:
-    """Return the examples of the corpus `name` that may be judged on. Raise if they are too few."""
-    index, exposure = OverlapIndex(test, heartbeat), screening.exposure
+    """Return the examples of the test corpus `name` that no model has seen. Raise `InputError` if they are too few."""
+    index = OverlapIndex(test, heartbeat)
+    exposure = screening.exposure
     trained = index.search_corpora(exposure.trained_on)
     validated = index.search_corpora(exposure.validated_on)
     for folder in exposure.validated_on_half:
@@ -94,6 +101,6 @@ def select_unseen(
 
 
 def describe_left_out(left_out: dict[str, int]) -> str:
-    """Return a sentence to append to another, or nothing if nothing was left out."""
+    """Return a sentence, with a space before it, that counts what screening has left out. It is empty for nothing."""
     counts = ", ".join(f"{count:,} {_CAUSES[cause]}" for cause, count in left_out.items())
     return f" Left out: {counts}." if counts else ""

@@ -1,4 +1,4 @@
-"""From the bytes of a user's file to text. chardet tells the encoding."""
+"""Telling the encoding of a user's file, which chardet does, and decoding a small one."""
 
 import codecs
 import io
@@ -12,13 +12,16 @@ from chardet import EncodingEra
 from tolmach.ml.core.errors import InputError
 
 _HEAD_BYTES = 4096  # where a BOM or a declaration is
-_BLOCK_BYTES, _SAMPLED_BLOCKS = 256, 48  # with the head, the 16 KB that chardet takes its statistics from
+_BLOCK_BYTES = 256
+_SAMPLED_BLOCKS = 48  # with the head, the 16 KB that chardet takes its statistics from
 _ERAS = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC
 _RARE = ["mac-cyrillic", "mac-greek", "mac-iceland", "mac-latin2", "mac-turkish"]  # they win on a few Western words
 _SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252"}
 
 
 class Encoding(NamedTuple):
+    """Python's name for a file's encoding, and whether that rests on statistics alone."""
+
     name: str
     guessed: bool = False
 
@@ -40,7 +43,7 @@ def decode(content: bytes, name: str, charset: str = "") -> tuple[str, Encoding]
 
 
 def detect_encoding(stream: IO[bytes]) -> Encoding:
-    """Return chardet's answer. What it takes for binary is read as UTF-8, so that the reader can name a bad line."""
+    """Return the encoding of a stream. What looks binary is called UTF-8, so that the reader can name a bad line."""
     result = chardet.detect(
         _sample(stream), encoding_era=_ERAS, exclude_encodings=_RARE, prefer_superset=False, compat_names=False
     )

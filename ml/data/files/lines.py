@@ -29,8 +29,8 @@ class TextFile:
     name: str
 
 
-class DecodedFile:
-    """A user's file whose encoding is settled: the one that is given, or else the one that is detected."""
+class TextReader:
+    """Reads a user's file as text, as often as it is asked to, in the given encoding or else in the detected one."""
 
     def __init__(self, file: InputFile, encoding: str | None = None) -> None:
         self.file = file
@@ -77,7 +77,7 @@ def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
 
 def read_lines(file: TextFile, limits: FileLimits) -> Iterator[str]:
     """Yield a file's lines as an import would read them."""
-    return map(composed, DecodedFile(InputFile(file.path, file.name, limits)).lines())
+    return map(composed, TextReader(InputFile(file.path, file.name, limits)).lines())
 
 
 def stream_lines(stream: IO[bytes], name: str, limits: FileLimits) -> Iterator[str]:

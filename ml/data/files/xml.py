@@ -1,4 +1,4 @@
-"""Users' XML, read without leaving the file."""
+"""Reading users' XML in bounded memory, and without ever loading anything from outside the file."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,79 +7,107 @@ from typing import Any
 from lxml import etree
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.files.lines import DecodedFile
+from tolmach.ml.data.files.lines import TextReader
 
 Element = etree._Element
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
+_DECLARATION = re.compile(r"\A\ufeff?(\s*<\?xml\s[^>]*>)?")
 # Control characters that XML forbids and that some tools write all the same, as they are or as references.
 _FORBIDDEN = re.compile(
     r"[\x01-\x08\x0b\x0c\x0e-\x1f]|&#x0{0,6}(?:[1-8bcef]|1[0-9a-f]);|&#0{0,6}(?:[1-8]|1[124-9]|2\d|3[01]);",
     re.IGNORECASE,
 )
+_MAX_REFERENCE_CHARACTERS = 12
+_WORD_HYPHENS = {0x1E: "\u2011", 0x1F: "\xad"}  # Microsoft Word's non-breaking and soft hyphens
 _LINES_PER_ELEMENT = 100  # times the limit of a line: what one element may keep in memory
 
 
 def safe_xml_options() -> dict[str, Any]:
-    """For any of lxml's XML parsers. No DTD or external entity is loaded, and libxml2 bounds depth and expansion."""
+    """Return options for any of lxml's XML parsers that load no DTD or external entity, and bound depth and size."""
     return {"resolve_entities": "internal", "load_dtd": False, "no_network": True, "huge_tree": False}
 
 
-def local_name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
+def local_name(node: Element) -> str:
+    """Return an element's name without its namespace, or an empty string for a comment or the like."""
+    tag = node.tag
+    return tag.rpartition("}")[2] if isinstance(tag, str) else ""
 
 
 def children(element: Element, name: str) -> list[Element]:
+    """Return the children of this name, in any namespace."""
     return list(element.iterchildren(f"{{*}}{name}"))
 
 
+def first_child(element: Element, name: str) -> Element | None:
+    """Return the first child of this name, in any namespace."""
+    return next(element.iterchildren(f"{{*}}{name}"), None)
+
+
 def inherited(element: Element, attribute: str) -> str:
-    """Its own value, or that of the nearest ancestor which has one."""
-    own: Element | None = element
-    while own is not None:
-        if (value := own.get(attribute)) is not None:
+    """Return an attribute of the element or of the nearest ancestor that has it, or else an empty string."""
+    holder: Element | None = element
+    while holder is not None:
+        if (value := holder.get(attribute)) is not None:
             return value
-        own = own.getparent()
+        holder = holder.getparent()
     return ""
 
 
 def line_of(element: Element) -> int:
+    """Return the line of the file at which an element starts, or 0 if it is not from a file."""
     line: Any = element.sourceline
     return int(line or 0)
 
 
-def elements(text: DecodedFile, names: Collection[str]) -> Iterator[Element]:
-    """Each element of these names, whole and with its ancestors. It is forgotten when the next is asked for."""
-    limits = text.limits
-    parser = etree.XMLPullParser(("start", "end"), remove_comments=True, remove_pis=True, **safe_xml_options())
-    depth, wanted_depth, held = 0, 0, 0
-    for chunk, events in _parsed(parser, text):
-        held += len(chunk)
+def without_declaration(text: str) -> str:
+    """Return decoded XML without its declaration, which may name an encoding that it no longer has. Lines stay."""
+    return _DECLARATION.sub(lambda declaration: "\n" * declaration[0].count("\n"), text)
+
+
+def stream_elements(file: TextReader, names: Collection[str]) -> Iterator[Element]:
+    """Yield each element of these names, whole and with its ancestors. It is emptied when the next is asked for.
+
+    Raises `InputError` if the file is not well-formed, is nested too deeply, or has too large an element.
+    """
+    max_depth = file.limits.xml_depth
+    max_held_characters = _LINES_PER_ELEMENT * max(file.limits.line_characters, 10_000)
+    depth = 0
+    match_depth = 0  # of the element that is being collected, or 0 outside any
+    held_characters = 0
+    for chunk, events in _parse_chunks(file):
+        held_characters += len(chunk)
         for event, element in events:
             if event == "start":
-                if (depth := depth + 1) > limits.xml_depth:
-                    raise _too_deep(text)
-                if not wanted_depth and local_name(element) in names:
-                    wanted_depth = depth
+                depth += 1
+                if depth > max_depth:
+                    raise _too_deep(file)
+                if not match_depth and local_name(element) in names:
+                    match_depth = depth
                 continue
-            if depth == wanted_depth:
-                wanted_depth = 0
+            if depth == match_depth:
+                match_depth = 0
                 yield element
-            if not wanted_depth:
-                held = 0
+            if not match_depth:
+                held_characters = 0
                 element.clear(keep_tail=True)
                 while element.getprevious() is not None:
                     del element.getparent()[0]
             depth -= 1
-        if held > (most := _LINES_PER_ELEMENT * max(limits.line_characters, 10_000)):
-            raise InputError(f"An element of {text.name} has more than {most:,} characters. Split it into sentences.")
+        if held_characters > max_held_characters:
+            raise InputError(
+                f"An element of {file.name} has more than {max_held_characters:,} characters. Split it into sentences."
+            )
 
 
-def _parsed(parser: Any, text: DecodedFile) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
+def _parse_chunks(file: TextReader) -> Iterator[tuple[str, Iterator[tuple[str, Any]]]]:
+    """Yield each chunk of the text, with the starts and ends of elements that the parser has found in it."""
+    parser: Any = etree.XMLPullParser(("start", "end"), remove_comments=True, remove_pis=True, **safe_xml_options())
     try:
-        for number, chunk in enumerate(_without_forbidden(text.chunks())):
-            if number == 0:  # The declaration may name an encoding that the text no longer has.
-                chunk = re.sub(r"\A\ufeff?(\s*<\?xml\s[^>]*>)?", lambda match: "\n" * match[0].count("\n"), chunk)
+        for number, chunk in enumerate(_without_forbidden(file.chunks())):
+            if number == 0:
+                chunk = without_declaration(chunk)
             # Bytes that could not be decoded go back in, for the parser to name their line.
             parser.feed(chunk.encode(errors="surrogateescape"))
             yield chunk, parser.read_events()
@@ -87,30 +115,36 @@ def _parsed(parser: Any, text: DecodedFile) -> Iterator[tuple[str, Iterator[tupl
         yield "", parser.read_events()
     except etree.XMLSyntaxError as error:
         if "Excessive depth" in error.msg:
-            raise _too_deep(text) from None
+            raise _too_deep(file) from None
         advice = "Mend it, or export it again."
-        if "ntity" in error.msg:
+        if "entity" in error.msg.lower():
             advice = "Entities are read only from the file itself, and within bounds: write the characters themselves."
-        raise InputError(f"{text.name} is not well-formed XML: {' '.join(error.msg.split())}. {advice}") from None
+        raise InputError(f"{file.name} is not well-formed XML: {' '.join(error.msg.split())}. {advice}") from None
 
 
 def _without_forbidden(chunks: Iterator[str]) -> Iterator[str]:
-    """Word's own hyphens become the usual ones, and the rest spaces."""
-
-    def stand_in(found: re.Match[str]) -> str:
-        digits = found[0][2:-1].lower()
-        code = int(digits.removeprefix("x"), 16 if "x" in digits else 10) if digits else ord(found[0])
-        return {0x1E: "\u2011", 0x1F: "\xad"}.get(code, " ")
-
-    held = ""  # what may be the start of a reference
+    """Yield the text with the usual hyphens for Word's own, and with spaces for the other forbidden characters."""
+    unfinished = ""  # what may be the start of a reference that goes on in the next chunk
     for chunk in chunks:
-        chunk, mark, tail = (
-            own if (own := (held + chunk).rpartition("&"))[1] and len(own[2]) < 12 else (held + chunk, "", "")
-        )
-        held = mark + tail
-        yield _FORBIDDEN.sub(stand_in, chunk)
-    yield _FORBIDDEN.sub(stand_in, held)
+        text = unfinished + chunk
+        end = text.rfind("&", -_MAX_REFERENCE_CHARACTERS)
+        if end == -1:
+            end = len(text)
+        unfinished = text[end:]
+        yield _FORBIDDEN.sub(_replacement, text[:end])
+    yield _FORBIDDEN.sub(_replacement, unfinished)
 
 
-def _too_deep(text: DecodedFile) -> InputError:
-    return InputError(f"{text.name} nests its elements more than {text.limits.xml_depth} deep. Flatten it.")
+def _replacement(forbidden: re.Match[str]) -> str:
+    spelling = forbidden[0].lower()
+    if spelling.startswith("&#x"):
+        code = int(spelling[3:-1], 16)
+    elif spelling.startswith("&#"):
+        code = int(spelling[2:-1])
+    else:
+        code = ord(spelling)
+    return _WORD_HYPHENS.get(code, " ")
+
+
+def _too_deep(file: TextReader) -> InputError:
+    return InputError(f"{file.name} nests its elements more than {file.limits.xml_depth} deep. Flatten it.")

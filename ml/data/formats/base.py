@@ -1,7 +1,8 @@
-"""What every reader is given, and what it gives back."""
+"""What the reader of every format is given, and what it gives back."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
@@ -9,56 +10,63 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.input_file import InputFile
-from tolmach.ml.data.files.lines import DecodedFile
-from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.files.lines import TextReader
+from tolmach.ml.data.formats.language_names import is_reversed, languages_of_files
 
 
 @dataclass
 class ReadRequest:
-    sources: list[InputFile]
-    given: LanguagePair  # empty where the user has named none
+    """One file to read, or several that are aligned with each other, and the report that the reader fills in."""
+
+    files: list[InputFile]
+    languages: LanguagePair  # as the user has named them; a side is empty if it is to be detected
     options: ImportOptions
     report: ImportReport
-    is_table: bool = False  # whatever the file's name
-    _texts: dict[InputFile, DecodedFile] = field(default_factory=dict)
+    is_table: bool = False  # whatever the file's name says
+    _decoded: dict[InputFile, TextReader] = field(default_factory=dict)  # detecting an encoding takes a while
 
     @property
     def name(self) -> str:
-        return self.sources[0].name
+        """What messages call the request: the name of its first file."""
+        return self.files[0].name
 
-    def of(self, source: InputFile) -> "ReadRequest":
-        """Return a request for one of the sources alone, with a report of its own."""
-        return replace(self, sources=[source], report=ImportReport())
+    def for_file(self, file: InputFile) -> Self:
+        """Return a request for one of the files alone, with a report of its own."""
+        return replace(self, files=[file], report=ImportReport())
 
-    def text(self, number: int = 0) -> DecodedFile:
-        """Return one of the sources, decoded."""
-        source = self.sources[number]
-        if source not in self._texts:
-            self._texts[source] = DecodedFile(source, self.options.encoding)
-        return self._texts[source]
+    def decoded(self, index: int = 0) -> TextReader:
+        """Return one of the files as text."""
+        file = self.files[index]
+        if file not in self._decoded:
+            self._decoded[file] = TextReader(file, self.options.encoding)
+        return self._decoded[file]
 
-    def texts(self) -> list[DecodedFile]:
-        return [self.text(number) for number in range(len(self.sources))]
+    def all_decoded(self) -> list[TextReader]:
+        """Return all the files as text."""
+        return [self.decoded(index) for index in range(len(self.files))]
 
 
 @dataclass(frozen=True)
 class ParsedCorpus:
+    """The examples that a reader finds, which are read lazily, and what the files say of their languages."""
+
     examples: Iterator[Example]  # those with a blank side too
-    parallel: bool = True
+    is_parallel: bool = True
     declared: LanguagePair = field(default_factory=NO_LANGUAGES.model_copy)  # within the files
-    named: LanguagePair = field(default_factory=NO_LANGUAGES.model_copy)  # by the files' names
-    usual_source: str = ""  # by the custom of the format
+    from_names: LanguagePair = field(default_factory=NO_LANGUAGES.model_copy)  # by the files' names
+    usual_source: str = ""  # the source language by the custom of the format
     fields: Sequence[str] = ()  # the names of the further source fields
 
-    def with_direction(self, given: LanguagePair) -> "ParsedCorpus":
-        """Turned round, if the user has named the file's languages the other way."""
-        if not (self.parallel and language_names.is_reversed(given, self.declared)):
+    def with_direction(self, requested: LanguagePair) -> Self:
+        """Return the corpus with its sides swapped if the user has named its languages the other way round."""
+        if not (self.is_parallel and is_reversed(requested, self.declared)):
             return self
-        require_turnable(self.fields)
+        require_reversible(self.fields)
         return replace(self, examples=map(Example.reversed, self.examples), declared=self.declared.reversed())
 
 
-def require_turnable(fields: Collection[str]) -> None:
+def require_reversible(fields: Collection[str]) -> None:
+    """Raise `InputError` if a file whose sides must be swapped has source fields, which belong to one side."""
     if fields:
         raise InputError(
             "The file declares its languages the other way round, but a corpus with source fields "
@@ -67,12 +75,13 @@ def require_turnable(fields: Collection[str]) -> None:
         )
 
 
-def example(line: int, source: str, references: Sequence[str]) -> Example:
-    """The first reference that has text is the target."""
-    target, *others = [text for text in references if text.strip()] or [""]
-    return Example(line, source, target, tuple(others))
+def example_with_references(line: int, source: str, references: Sequence[str]) -> Example:
+    """Return an example without the blank references. The first of the others is its target."""
+    target, *other_targets = [text for text in references if text.strip()] or [""]
+    return Example(line, source, target, tuple(other_targets))
 
 
-def named_by(sources: Sequence[InputFile]) -> LanguagePair:
-    source, target, *_ = [*language_names.languages_of_files([own.bare_name for own in sources]), ""]
+def languages_from_names(files: Sequence[InputFile]) -> LanguagePair:
+    """Return the languages that the names of the first two files show. A side that they do not show is empty."""
+    source, target, *_ = [*languages_of_files([file.bare_name for file in files]), ""]
     return LanguagePair(source=source, target=target)

@@ -9,13 +9,20 @@ import regex
 
 from tolmach.ml.data.files.xml import Element, local_name
 
-_WITH_MARKUP = {"bpt", "ept", "it", "ph", "ut"}  # their content is not text
-_STANDALONE = {"ph", "ut", "x"}
-_HINTS = ("type", "ctype", "subType", "equiv-text", "equiv", "disp")  # attributes that say what a code stands for
-
-_BREAK_NAMES = (
-    "blockquote|br|break|cb|dd|div|dl|dt|h[1-6]|hr|lb|li|line|linebreak|ol|p|par|pb|tab|table|tbody|td|th|thead|tr|ul"
+MARKUP_CODES = frozenset(["bpt", "ept", "it", "ph"])
+"""The codes whose content is the original document's markup, and not text."""
+BREAK_NAMES = frozenset(
+    "blockquote br dd div dl dt h1 h2 h3 h4 h5 h6 hr lb li ol p pb tab table tbody td th thead tr ul".split()
 )
+"""What HTML and XLIFF call line breaks and blocks."""
+TRADOS_DELETION = "x-sdl-deleted"
+"""The `mtype` of text that Trados tracks as deleted."""
+
+_CODES_WITH_MARKUP = MARKUP_CODES | {"ut"}  # which only TMX has
+_STANDALONE_CODES = {"ph", "ut", "x"}
+_HINT_ATTRIBUTES = ("type", "ctype", "subType", "equiv-text", "equiv", "disp")  # that say what a code stands for
+
+_BREAK_NAMES = "|".join([*sorted(BREAK_NAMES), "break", "cb", "line", "linebreak", "par"])  # those of Word and RTF too
 _INLINE_NAMES = (
     "a|b|bold|code|em|font|i|italic|link|s|scap|shy|softhyphen|span|strong|sub|sup|u|ulined|underlined|wbr|"
     "bookmark(?:start|end)?"
@@ -32,7 +39,7 @@ _WORD_BOUNDARY = regex.compile(rf"(?:{_SPACED_WORD}|[.,;:!?)\]…])(?:{_SPACED_W
 
 
 class _Gap(IntEnum):
-    """What a code leaves behind."""
+    """What a code leaves behind. Of several codes in a row, the widest gap counts."""
 
     NONE = 0
     BETWEEN_WORDS = 1  # a space if two words would touch
@@ -43,17 +50,17 @@ def plain_text(element: Element) -> str:
     """Return an element's text. A code leaves a space where it is a break, or stands alone between two words."""
     if not len(element):
         return element.text or ""
-    parts: list[str] = []
+    texts: list[str] = []
     gap = _Gap.NONE
-    for piece in _pieces(element):
+    for piece in _texts_and_gaps(element):
         if isinstance(piece, _Gap):
             gap = max(gap, piece)
         elif piece:
-            if parts and _needs_space(parts[-1][-1], gap, piece[0]):
-                parts.append(" ")
-            parts.append(piece)
+            if texts and _needs_space(texts[-1][-1], gap, piece[0]):
+                texts.append(" ")
+            texts.append(piece)
             gap = _Gap.NONE
-    return "".join(parts)
+    return "".join(texts)
 
 
 def _needs_space(before: str, gap: _Gap, after: str) -> bool:
@@ -62,32 +69,32 @@ def _needs_space(before: str, gap: _Gap, after: str) -> bool:
     return gap is _Gap.BETWEEN_WORDS and _WORD_BOUNDARY.fullmatch(before + after) is not None
 
 
-def _pieces(element: Element) -> Iterator[str | _Gap]:
+def _texts_and_gaps(element: Element) -> Iterator[str | _Gap]:
     yield element.text or ""
     for child in element:
         name, content = local_name(child), child.text or ""
         if name == "cp" and _CODE_POINT.fullmatch(child.get("hex", "")):
             yield chr(int(child.get("hex", ""), 16))
-        elif name in _WITH_MARKUP and _ENTITY.fullmatch(content) and html.unescape(content) != content:
+        elif name in _CODES_WITH_MARKUP and _ENTITY.fullmatch(content) and html.unescape(content) != content:
             yield html.unescape(content)  # a character, such as `&nbsp;` or `&uuml;`
-        elif name in _WITH_MARKUP:
-            yield _gap(child, content)
+        elif name in _CODES_WITH_MARKUP:
+            yield _gap_of(child, content)
         elif not _is_deleted(child):
-            gap = _gap(child)
-            yield from (gap, *_pieces(child), gap)
+            gap = _gap_of(child)
+            yield from (gap, *_texts_and_gaps(child), gap)
         yield child.tail or ""
 
 
-def _gap(code: Element, markup: str = "") -> _Gap:
-    hints = [hint for hint in (markup, *map(code.get, _HINTS)) if hint]
+def _gap_of(code: Element, markup: str = "") -> _Gap:
+    hints = [hint for hint in (markup, *map(code.get, _HINT_ATTRIBUTES)) if hint]
     if any(map(_BREAK.search, hints)):
         return _Gap.SPACE
-    if local_name(code) in _STANDALONE and not any(map(_WITHIN_WORD.search, hints)):
+    if local_name(code) in _STANDALONE_CODES and not any(map(_WITHIN_WORD.search, hints)):
         return _Gap.BETWEEN_WORDS
     return _Gap.NONE
 
 
 def _is_deleted(element: Element) -> bool:
-    """Return whether Trados or memoQ tracks it as a deletion."""
-    tracked = (value for name, value in element.attrib.items() if str(name).endswith("tctype"))
-    return element.get("mtype") == "x-sdl-deleted" or "del" in tracked
+    """Return whether Trados or memoQ tracks the element as a deletion."""
+    tracked_changes = (value for name, value in element.attrib.items() if str(name).endswith("tctype"))
+    return element.get("mtype") == TRADOS_DELETION or "del" in tracked_changes

@@ -1,4 +1,4 @@
-"""Files in which each text is labelled with its language."""
+"""Formats in which each text is labelled with its language: TMX, and the XML of WMT's test sets since 2021."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
@@ -8,91 +8,139 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closest, fits
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.formats import language_names
-from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example
+from tolmach.ml.data.files.xml import XML_LANG, children, line_of, stream_elements
+from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example_with_references
+from tolmach.ml.data.formats.inline_codes import plain_text
+from tolmach.ml.data.formats.language_names import canonical_tag, choose_pair, closest_tag
 
-_CACHED_LAYOUTS = 1000
+_CACHED_TAG_LISTS = 1000
 _MAX_LANGUAGES = 500
+
+_cached_canonical_tag = lru_cache(canonical_tag)
+
+_TagList = tuple[str, ...]  # the languages of one unit's texts, in their order
 
 
 class MultilingualUnit(NamedTuple):
+    """One text in any number of languages."""
+
     line: int
-    texts: list[tuple[str, str]]  # each with its language
+    texts: list[tuple[str, str]]  # each a language and a text
 
 
-def read_units(
+def read_tmx(request: ReadRequest) -> ParsedCorpus:
+    """Read two languages of a translation memory in TMX."""
+    file = request.decoded()
+
+    def units() -> Iterator[MultilingualUnit]:
+        for unit in stream_elements(file, {"tu"}):
+            texts = []
+            for variant in children(unit, "tuv"):
+                tag = _cached_canonical_tag(variant.get(XML_LANG) or variant.get("lang", ""))  # TMX 1.1 has `lang`
+                texts += [(tag, plain_text(segment)) for segment in children(variant, "seg")]
+            yield MultilingualUnit(line_of(unit), texts)
+
+    first = next(stream_elements(file, {"header", "tu"}), None)
+    return _read_units(request, units, "" if first is None else canonical_tag(first.get("srclang", "")))
+
+
+def read_wmt_xml(request: ReadRequest) -> ParsedCorpus:
+    """Read the sources and references of a WMT test set. The systems' outputs in it are passed over."""
+    file = request.decoded()
+
+    def units() -> Iterator[MultilingualUnit]:
+        for document in stream_elements(file, {"doc"}):
+            by_id: dict[str, MultilingualUnit] = {}
+            for side in children(document, "src") + children(document, "ref"):
+                tag = canonical_tag(side.get("lang", ""))
+                for number, segment in enumerate(side.iter("{*}seg"), 1):
+                    unit = by_id.setdefault(segment.get("id", str(number)), MultilingualUnit(line_of(segment), []))
+                    unit.texts.append((tag, plain_text(segment)))
+            yield from by_id.values()
+
+    first = next(stream_elements(file, {"src"}), None)
+    return _read_units(request, units, "" if first is None else canonical_tag(first.get("lang", "")))
+
+
+def _read_units(
     request: ReadRequest, units: Callable[[], Iterator[MultilingualUnit]], usual_source: str
 ) -> ParsedCorpus:
     """Read the pairs of two languages. Each unit may spell them in its own way: `en` in one, `en-US` in the next."""
-    given, report = request.given, request.report
-    layouts = _layouts(units(), given)
-    found = report.declared_languages = list(dict.fromkeys(tag for layout in layouts for tag in layout))
-    if len(found) > _MAX_LANGUAGES:
+    requested, report = request.languages, request.report
+    tag_lists = _distinct_tag_lists(units(), requested)
+    file_tags = list(dict.fromkeys(tag for tags in tag_lists for tag in tags))
+    report.declared_languages = file_tags
+    if len(file_tags) > _MAX_LANGUAGES:
         raise InputError(f"{request.name} has more than {_MAX_LANGUAGES} languages. Export only the two that you need.")
-    if not found:
+    if not file_tags:
         return ParsedCorpus(Example(unit.line, "", "") for unit in units())
-    is_repeated = any(len(layout) > 1 for layout in layouts)
-    if len(found) == 1 and is_repeated and all(fits(tag, *found) for tag in (given.source, given.target) if tag):
-        pair = LanguagePair(source=found[0], target=found[0])  # as in spelling correction
-    else:
-        choices = _distinct_languages(found, layouts, given)
-        usual = closest(usual_source, choices)
-        pair = language_names.choose_pair(given, choices, request.name, usual[0] if len(usual) == 1 else "")
+    pair = _choose_languages(request, file_tags, tag_lists, usual_source)
     # What the user has asked for bounds what a unit may have: `en` admits `en-GB`, and `en-US` does not.
-    wanted = LanguagePair(source=given.source or pair.source, target=given.target or pair.target)
+    source_language, target_language = requested.source or pair.source, requested.target or pair.target
 
-    @lru_cache(_CACHED_LAYOUTS)
-    def sides(layout: tuple[str, ...]) -> tuple[str | None, str | None]:
+    @lru_cache(_CACHED_TAG_LISTS)
+    def side_tags(tags: _TagList) -> tuple[str | None, str | None]:
         """Return a unit's own tags for the source and the target."""
         if pair.source == pair.target:
-            return (pair.source, pair.target) if pair.source in layout else (None, None)
-        sources = [tag for tag in layout if _is_side(tag, wanted.source, wanted.target)]
-        targets = [tag for tag in layout if _is_side(tag, wanted.target, wanted.source)]
-        return language_names.matching(wanted.source, sources, request.name), language_names.matching(
-            wanted.target, targets, request.name
-        )
+            return (pair.source, pair.target) if pair.source in tags else (None, None)
+        sources = [tag for tag in tags if _is_closer(tag, source_language, target_language)]
+        targets = [tag for tag in tags if _is_closer(tag, target_language, source_language)]
+        return closest_tag(source_language, sources, request.name), closest_tag(target_language, targets, request.name)
 
     def examples() -> Iterator[Example]:
         for line, texts in units():
-            layout = tuple(language for language, _ in texts)
-            source_tag, target_tag = sides(layout)
+            tags = tuple(tag for tag, _ in texts)
+            source_tag, target_tag = side_tags(tags)
             if source_tag and (target_tag or not pair.target):
-                source, *rest = [text for language, text in texts if language == source_tag]
-                references = [text for language, text in texts if language == target_tag]
-                yield example(line, source, rest if source_tag == target_tag else references)
-            elif set(layout) - {source_tag, target_tag}:
+                source, *rest = [text for tag, text in texts if tag == source_tag]
+                references = rest if source_tag == target_tag else [text for tag, text in texts if tag == target_tag]
+                yield example_with_references(line, source, references)
+            elif set(tags) - {source_tag, target_tag}:
                 report.skip("other_languages", line)
             else:
                 report.skip("without_target" if source_tag else "without_source", line)
 
-    return ParsedCorpus(examples(), bool(pair.target), pair)
+    return ParsedCorpus(examples(), is_parallel=bool(pair.target), declared=pair)
 
 
-def _layouts(units: Iterable[MultilingualUnit], given: LanguagePair) -> Collection[tuple[str, ...]]:
-    """Return the sequences of tags that units have, up to the first unit that has the very tags that are given."""
-    layouts: dict[tuple[str, ...], None] = {}
-    wanted = {language_names.canonical_tag(given.source), language_names.canonical_tag(given.target)}
+def _distinct_tag_lists(units: Iterable[MultilingualUnit], requested: LanguagePair) -> Collection[_TagList]:
+    """Return the lists of tags that units have, up to the first unit that has the very tags that are requested."""
+    tag_lists: dict[_TagList, None] = {}
+    requested_tags = {canonical_tag(requested.source), canonical_tag(requested.target)}
     for unit in units:
-        layout = tuple(language for language, _ in unit.texts if language)
-        layouts[layout] = None
-        if len(wanted) == 2 and wanted <= set(layout):
+        tags = tuple(tag for tag, _ in unit.texts if tag)
+        tag_lists[tags] = None
+        if len(requested_tags) == 2 and requested_tags <= set(tags):
             break
-    return layouts
+    return tag_lists
 
 
-def _distinct_languages(found: list[str], layouts: Collection[tuple[str, ...]], given: LanguagePair) -> list[str]:
+def _choose_languages(
+    request: ReadRequest, file_tags: list[str], tag_lists: Collection[_TagList], usual_source: str
+) -> LanguagePair:
+    requested = request.languages
+    if len(file_tags) == 1 and any(len(tags) > 1 for tags in tag_lists):  # one language twice, as in correction
+        (tag,) = file_tags
+        if all(fits(language, tag) for language in (requested.source, requested.target) if language):
+            return LanguagePair(source=tag, target=tag)
+    choices = _merge_spellings(file_tags, tag_lists, requested)
+    usual = closest(usual_source, choices)
+    return choose_pair(requested, choices, request.name, usual[0] if len(usual) == 1 else "")
+
+
+def _merge_spellings(file_tags: list[str], tag_lists: Collection[_TagList], requested: LanguagePair) -> list[str]:
     """Return one tag for each language. Tags that fit a broader one are one language, unless a unit has two of them."""
-    languages = list(found)
-    for broad in [given.source, given.target, *sorted(found, key=len)]:
-        is_candidate = broad in languages or broad in {given.source, given.target}
-        spellings = {tag for tag in languages if is_candidate and len(tag) >= len(broad) and fits(broad, tag)}
-        if len(spellings) > 1 and all(len(spellings.intersection(layout)) < 2 for layout in layouts):
-            languages = list(
-                dict.fromkeys(language_names.canonical_tag(broad) if tag in spellings else tag for tag in languages)
-            )
+    languages = list(file_tags)
+    requested_tags = [requested.source, requested.target]
+    for broad in [*requested_tags, *sorted(file_tags, key=len)]:
+        if broad not in languages and broad not in requested_tags:  # it has been merged into another
+            continue
+        spellings = {tag for tag in languages if len(tag) >= len(broad) and fits(broad, tag)}
+        if len(spellings) > 1 and all(len(spellings.intersection(tags)) < 2 for tags in tag_lists):
+            languages = list(dict.fromkeys(canonical_tag(broad) if tag in spellings else tag for tag in languages))
     return languages
 
 
-def _is_side(tag: str, language: str, other_language: str) -> bool:
-    """Return whether a tag stands for this side. Between `en` and `en-GB`, it stands for the closer one."""
+def _is_closer(tag: str, language: str, other_language: str) -> bool:
+    """Return whether a tag fits the language, and better than it fits the other, as `en-GB` does beside `en`."""
     return closest(tag, [language, other_language]) == [language]

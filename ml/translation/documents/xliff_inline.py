@@ -12,12 +12,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
 
-from tolmach.ml.data.files.xml import Element, inherited
-from tolmach.ml.data.formats.xliff.codes import find_pairs, is_break, is_link, name_of
+from tolmach.ml.data.files.xml import XML_SPACE, Element, inherited, local_name
+from tolmach.ml.data.formats.xliff.codes import find_pairs, holds_text, is_break, is_link
 from tolmach.ml.translation.options import TextOptions
 
 OPTIONS = TextOptions(non_splitting_tags=["xliff-pair", "xliff-code"], splitting_tags=["xliff-block", "xliff-break"])
-XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 _LONE_TAG = re.compile(r"<xliff-(?:code|break) n='(?P<lone>\d+)'/>")
 _OUR_TAG = re.compile(rf"<xliff-(?:pair|block) n='(?P<pair>\d+)'>|{_LONE_TAG.pattern}|</xliff-\w+>")
@@ -30,33 +29,48 @@ _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass
-class _Code:
+class _InlineCode:
+    """What one of our tags stands for in the source, and is replaced by in the target."""
+
     start: list[Element | str]  # what is copied for it: one element, or a run that is not to be translated
     end: Element | None = None  # of a pair whose halves are two elements
     holds_text: bool = False  # a pair that is one element
 
 
 class InlineContent:
-    """`text` is what the pipeline translates, and `fill` writes its translation into a target."""
+    """The content of one source. `text` is what the pipeline translates, and `fill` writes that into a target."""
 
     def __init__(self, source: Element) -> None:
-        self._codes: list[_Code] = []
-        self.text = _ESCAPED_TAG.sub(lambda tag: _LONE_TAG.sub(r"__xliff_\1__", tag[0]), self._flatten(source))
+        self._codes: list[_InlineCode] = []
+        flat_text = self._flatten(source)
+        self.text = _ESCAPED_TAG.sub(lambda tag: _LONE_TAG.sub(r"__xliff_\1__", tag[0]), flat_text)
 
     def is_well_nested(self, translation: str) -> bool:
-        """It is, unless our pairs cross those of escaped HTML, so that the pipeline took them for lone tags."""
+        """Return whether each of our pairs in a translation opens before it closes.
+
+        That fails only where they cross the pairs of escaped HTML, so that the pipeline took them for lone tags.
+        """
         depth = 0
         for tag in _OUR_TAG.finditer(translation):
-            depth += 1 if tag["pair"] else 0 if tag["lone"] else -1
+            if tag["pair"]:
+                depth += 1
+            elif not tag["lone"]:
+                depth -= 1
             if depth < 0:
                 return False
         return depth == 0
 
     def fill(self, target: Element, translation: str, needs_unique_ids: bool) -> None:
-        """Replace the target's content. A code comes several times if it has gone into the branches of a message."""
+        """Replace the target's content by a translation of `text`, with a copy of the source's code for each tag.
+
+        A code comes several times if it has gone into the branches of a message. With `needs_unique_ids`, each further
+        copy gets an id of its own.
+        """
         translation = _CODE_IN_ATTRIBUTE.sub(r"<xliff-code n='\1'/>", translation)
-        target.text, target[:] = None, []
-        parent, position, uses = target, 0, Counter[int]()
+        _empty(target)
+        parent = target
+        position = 0
+        uses = Counter[int]()
         open_pairs: list[tuple[Element, list[Element]]] = []  # each with its parent, and what ends it
         for tag in _OUR_TAG.finditer(translation):
             _append(parent, without_controls(translation[position : tag.start()]))
@@ -66,7 +80,8 @@ class InlineContent:
                 parent.extend(ends)
                 continue
             number = int(tag["pair"] or tag["lone"])
-            code, repetition = self._codes[number], uses[number] * needs_unique_ids
+            code = self._codes[number]
+            repetition = uses[number] if needs_unique_ids else 0
             uses[number] += 1
             for node in code.start:
                 _append(parent, node if isinstance(node, str) else _copy(node, repetition))
@@ -74,47 +89,51 @@ class InlineContent:
                 open_pairs.append((parent, [] if code.end is None else [_copy(code.end, repetition)]))
             if code.holds_text:
                 parent = parent[-1]
-                parent.text, parent[:] = None, []
+                _empty(parent)
         _append(parent, without_controls(translation[position:]))
 
     def _flatten(self, parent: Element) -> str:
+        """Return an element's content as text with our tags, and remember the code that each tag stands for."""
         keeps_space = inherited(parent, XML_SPACE) == "preserve"
         ends = find_pairs(parent)
         is_menu = _has_only_links(parent, ends)
-        parts, closing_tags = [self._flat_text(parent.text, keeps_space)], dict[Element, str]()
+        parts = [self._flat_text(parent.text, keeps_space)]
+        closing_tags: dict[Element, str] = {}
         child = next(iter(parent), None)
         while child is not None:
             name = "xliff-block" if is_menu or is_break(child) else "xliff-pair"
             if child in closing_tags:
                 parts.append(closing_tags[child])
             elif child in ends and child.get("translate") == "no":
-                parts.append(f"<xliff-code n='{self._add(_Code(_run(child, ends[child])))}'/>")
+                number = self._add(_InlineCode(_nodes_between(child, ends[child])))
+                parts.append(f"<xliff-code n='{number}'/>")
                 child = ends[child]
             elif child in ends:
-                parts.append(f"<{name} n='{self._add(_Code([child], ends[child]))}'>")
+                number = self._add(_InlineCode([child], ends[child]))
+                parts.append(f"<{name} n='{number}'>")
                 closing_tags[ends[child]] = f"</{name}>"
-            elif _holds_text(child):
-                number = self._add(_Code([child], holds_text=True))
+            elif holds_text(child):
+                number = self._add(_InlineCode([child], holds_text=True))
                 parts.append(f"<{name} n='{number}'>{self._flatten(child)}</{name}>")
             else:
-                parts.append(f"<xliff-{'break' if is_break(child) else 'code'} n='{self._add(_Code([child]))}'/>")
+                number = self._add(_InlineCode([child]))
+                lone_name = "xliff-break" if is_break(child) else "xliff-code"
+                parts.append(f"<{lone_name} n='{number}'/>")
             parts.append(self._flat_text(child.tail, keeps_space))
             child = child.getnext()
         return "".join(parts)
 
     def _flat_text(self, text: str | None, keeps_space: bool) -> str:
-        text = (text or "") if keeps_space else _WHITE_SPACE.sub(_without_layout, text or "")
-        return _LIKE_OUR_TAG.sub(lambda match: f"<xliff-code n='{self._add(_Code([match[0]]))}'/>", text)
+        """Return a text without the file's layout. What looks like the start of our tags becomes a code itself."""
+        text = text or ""
+        if not keeps_space:
+            text = _WHITE_SPACE.sub(_without_layout, text)
+        return _LIKE_OUR_TAG.sub(lambda match: f"<xliff-code n='{self._add(_InlineCode([match[0]]))}'/>", text)
 
-    def _add(self, code: _Code) -> int:
+    def _add(self, code: _InlineCode) -> int:
+        """Remember a code, and return the number for its tag."""
         self._codes.append(code)
         return len(self._codes) - 1
-
-
-def text_of(element: Element) -> str:
-    """Return the text of a source or a target without its codes."""
-    inner = ((text_of(child) if _holds_text(child) else "") + (child.tail or "") for child in element)
-    return (element.text or "") + "".join(inner)
 
 
 def without_tags(flat_text: str) -> str:
@@ -123,24 +142,20 @@ def without_tags(flat_text: str) -> str:
 
 
 def without_controls(text: str) -> str:
+    """Return the text without the control characters that XML cannot hold."""
     return _NOT_IN_XML.sub("", text)
 
 
-def _holds_text(element: Element) -> bool:
-    """Other inline elements are empty, or hold the original document's own markup."""
-    if name_of(element) not in {"g", "pc", "mrk"} or not (element.text or len(element)):
-        return False
-    return element.get("translate") != "no" and element.get("mtype") not in {"protected", "x-sdl-deleted"}
-
-
-def _run(start: Element, end: Element) -> list[Element | str]:
+def _nodes_between(start: Element, end: Element) -> list[Element | str]:
     """Return two siblings, with the elements and the text between them."""
-    between = takewhile(lambda sibling: sibling is not end, start.itersiblings())
-    return [*(node for element in (start, *between) for node in (element, element.tail or "")), end]
+    nodes: list[Element | str] = [start, start.tail or ""]
+    for element in takewhile(lambda sibling: sibling is not end, start.itersiblings()):
+        nodes += [element, element.tail or ""]
+    return [*nodes, end]
 
 
 def _has_only_links(parent: Element, ends: dict[Element, Element]) -> bool:
-    """Return whether it is links side by side, as in a menu, each of which is a label of its own."""
+    """Return whether an element's content is links side by side, as in a menu, where each is a label of its own."""
     if any(map(str.isalpha, parent.text or "")) or not len(parent):
         return False
     end = None
@@ -157,20 +172,29 @@ def _has_only_links(parent: Element, ends: dict[Element, Element]) -> bool:
 
 
 def _without_layout(space: re.Match[str]) -> str:
-    """A single line break before an indent only lays the file out."""
-    return " " if space[0].count("\n") == 1 and ("\n\t" in space[0] or "\n  " in space[0]) else space[0]
+    """Return one space for a single line break before an indent, which only lays the file out. Other space stays."""
+    is_indent = space[0].count("\n") == 1 and ("\n\t" in space[0] or "\n  " in space[0])
+    return " " if is_indent else space[0]
 
 
 def _copy(code: Element, repetition: int) -> Element:
+    """Return a copy of a code without the text after it. From the first repetition on, its ids get a suffix."""
     duplicate = copy.deepcopy(code)
     duplicate.tail = None
-    for attribute in ("id", "startRef") if repetition and name_of(code) else ():
-        if code.get(attribute):
-            duplicate.set(attribute, f"{code.get(attribute)}-copy{repetition}")
+    if repetition and local_name(code):  # a comment has no attributes
+        for attribute in ("id", "startRef"):
+            if value := code.get(attribute):
+                duplicate.set(attribute, f"{value}-copy{repetition}")
     return duplicate
 
 
+def _empty(element: Element) -> None:
+    element.text = None
+    element[:] = []
+
+
 def _append(parent: Element, node: Element | str) -> None:
+    """Add an element or a text at the end of the parent's content."""
     last = next(reversed(parent), None)
     if not isinstance(node, str):
         parent.append(node)

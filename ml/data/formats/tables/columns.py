@@ -1,123 +1,176 @@
-"""Which columns of a table, or keys of a record, hold the source and its references."""
+"""Which columns of a table, or keys of a record, hold the source, its further fields and its references."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from tolmach.ml.core.errors import InputError
+from pydantic import ValidationError
+
+from tolmach.ml.core.errors import InputError, join_choices
+from tolmach.ml.core.field_errors import explain
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.options import ImportOptions
 from tolmach.ml.data.files.lines import composed
-from tolmach.ml.data.formats import language_names
-from tolmach.ml.data.formats.base import ReadRequest, require_turnable
-from tolmach.ml.data.formats.tables.fields import field_columns
-from tolmach.ml.data.formats.tables.headings import Heading, headings
+from tolmach.ml.data.formats.base import ReadRequest, require_reversible
+from tolmach.ml.data.formats.language_names import choose_pair, is_reversed
+from tolmach.ml.data.formats.tables.headings import FIELD_PREFIX, Heading, parse_headings
+
+_FIELDS_ADVICE = "Or say in `fields` or `columns` what to read."
 
 
 @dataclass(frozen=True)
 class Columns:
+    """Where a table has its texts, counted from 0, and the languages that its header gives them."""
+
     positions: list[int]  # the source, then the references
     declared: LanguagePair
     fields: dict[str, int]  # the position of each further source field
 
 
-def choose(request: ReadRequest, names: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int) -> Columns:
-    """`names` is the header, if there is one, and `sample` has the first rows under it."""
-    width = max(width, len(names or ()))
+def choose_columns(
+    request: ReadRequest, header: Sequence[str] | None, sample: Sequence[Sequence[str]], width: int
+) -> Columns:
+    """Choose the columns to read: as the user says, else by their headings, else by which of them have text.
+
+    `sample` has the first rows under the header. The choice goes into the request's report.
+    """
+    header, report = header or (), request.report
+    width = max(width, len(header))
     fields = {
-        name: _position(column, names or (), width, request.name)
-        for name, column in field_columns(request, names or ()).items()
+        name: _find_column(column, header, width, request.name)
+        for name, column in _field_columns(request, header).items()
     }
-    taken = fields.values()
-    found = headings(["" if n in taken else name for n, name in enumerate(names or ())], request.given)
-    found += [Heading()] * (width - len(found))
-    request.report.declared_languages = list(dict.fromkeys(own.language for own in found if own.language))
+    field_positions = fields.values()
+    without_fields = ["" if position in field_positions else cell for position, cell in enumerate(header)]
+    headings = parse_headings(without_fields, request.languages)
+    headings += [Heading()] * (width - len(headings))
+    labels = [*header, *[""] * (width - len(header))]
+    report.declared_languages = list(dict.fromkeys(heading.language for heading in headings if heading.language))
+
     if request.options.columns:
-        positions = [_position(column, names or (), len(found), request.name) for column in request.options.columns]
+        positions = [_find_column(column, header, width, request.name) for column in request.options.columns]
     else:
-        positions = _by_headings(found, request, fields) or _by_content(names, sample, found, request, taken)
+        positions = _choose_by_headings(request, headings, fields)
+        positions = positions or _choose_by_content(request, headings, labels, sample, field_positions)
     _check_fields(fields, positions, request.name)
-    request.report.fields = list(fields)
-    labels = [*(names or ()), *[""] * len(found)]
-    request.report.columns = [labels[n].strip() or str(n + 1) for n in positions]
-    source, target, *_ = [*(found[n].language for n in positions), ""]
+
+    report.fields = list(fields)
+    report.columns = [labels[position].strip() or str(position + 1) for position in positions]
+    source, target, *_ = [*(headings[position].language for position in positions), ""]
     return Columns(positions, LanguagePair(source=source, target=target), fields)
 
 
-def _check_fields(fields: Mapping[str, int], positions: Sequence[int], file: str) -> None:
+def numbered_field_positions(options: ImportOptions) -> set[int]:
+    """Return the positions of the fields that the user has given by number, and so are known without a header."""
+    return {int(column) - 1 for column in (options.fields or {}).values() if str(column).strip().isdecimal()}
+
+
+def _field_columns(request: ReadRequest, header: Sequence[str]) -> Mapping[str, int | str]:
+    """Return the column of each further source field, as the user has named them or else as the header does."""
+    if request.options.fields or request.options.columns:
+        return request.options.fields or {}
+    declared: dict[str, int | str] = {}
+    for number, heading in enumerate(header, 1):
+        if heading.startswith(FIELD_PREFIX):
+            name = heading.removeprefix(FIELD_PREFIX).strip()
+            if name in declared:
+                raise InputError(f"{request.name} has the field {name!r:.80} twice. Rename one. {_FIELDS_ADVICE}")
+            declared[name] = number
+    try:  # under the same rules as a user's
+        return ImportOptions(fields=declared or None).fields or {}
+    except ValidationError as error:
+        raise InputError(f"{request.name} declares fields. {explain(error.errors()[0])} {_FIELDS_ADVICE}") from None
+
+
+def _check_fields(fields: Mapping[str, int], positions: Sequence[int], file_name: str) -> None:
+    """Raise `InputError` for fields of monolingual text, or for a field whose column has another use."""
     if fields and len(positions) < 2:
         raise InputError(
-            f"Beside its fields, {file} is read as one column, and monolingual text cannot have fields. "
+            f"Beside its fields, {file_name} is read as one column, and monolingual text cannot have fields. "
             "Give a source and a target in `columns`, or leave `fields` out."
         )
     uses = dict(zip(positions, ["the source", "the target", *["a reference"] * len(positions)], strict=False))
-    for name, n in fields.items():
-        if n in uses:
+    for name, position in fields.items():
+        if position in uses:
             raise InputError(
-                f"Column {n + 1} of {file} is both {uses[n]} and the field {name!r}. Give each a column of its own."
+                f"Column {position + 1} of {file_name} is both {uses[position]} and the field {name!r}. "
+                "Give each a column of its own."
             )
-        uses[n] = f"the field {name!r}"
+        uses[position] = f"the field {name!r}"
 
 
-def _position(column: int | str, names: Sequence[str], width: int, file: str) -> int:
-    wanted = composed(str(column)).strip().casefold()
-    named = [n for n, name in enumerate(names) if composed(name).strip().casefold() == wanted]
-    if named and isinstance(column, str):
-        return named[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= width:
-        return int(wanted) - 1
-    choices = f"one of {language_names.listed(repr(name) for name in names if name)}, or " if names else ""
-    raise InputError(f"{file} has no column {column!r}. Give {choices}a number from 1 to {width}.")
+def _find_column(column: int | str, header: Sequence[str], width: int, file_name: str) -> int:
+    """Return the position of a column that the user has given by its heading, or by its number from 1."""
+    key = composed(str(column)).strip().casefold()
+    if isinstance(column, str):
+        for position, cell in enumerate(header):
+            if composed(cell).strip().casefold() == key:
+                return position
+    if key.isdecimal() and 1 <= int(key) <= width:
+        return int(key) - 1
+    choices = f"one of {join_choices(repr(cell) for cell in header if cell)}, or " if header else ""
+    raise InputError(f"{file_name} has no column {column!r}. Give {choices}a number from 1 to {width}.")
 
 
-def _by_headings(found: list[Heading], request: ReadRequest, fields: Collection[str]) -> list[int]:
-    def having(*roles: str) -> list[int]:
-        return [n for n, own in enumerate(found) if own.role in roles]
+def _choose_by_headings(request: ReadRequest, headings: list[Heading], fields: Collection[str]) -> list[int]:
+    """Return the positions of the source and its references by the roles or the languages, or nothing if unclear."""
 
-    languages, sources = request.report.declared_languages, having("source")
-    targets = having("target") + having("reference")
+    def with_role(role: str) -> list[int]:
+        return [position for position, heading in enumerate(headings) if heading.role == role]
+
+    def in_language(language: str) -> list[int]:
+        return [position for position, heading in enumerate(headings) if heading.language == language]
+
+    languages = request.report.declared_languages
+    sources = with_role("source")
+    targets = with_role("target") + with_role("reference")
+    target_languages = {headings[position].language for position in targets} - {""}
     # Beside two columns that name languages, a bare `Source` is where the sentence was found.
-    cited = len(languages) >= 2 and not any(found[n].language for n in sources + targets)
-    if not cited and len(sources) == 1 and targets and len({found[n].language for n in targets} - {""}) <= 1:
-        declared = LanguagePair(source=found[sources[0]].language, target=found[targets[0]].language)
-        if not language_names.is_reversed(request.given, declared):
+    roles_are_citations = len(languages) >= 2 and not any(headings[position].language for position in sources + targets)
+    if not roles_are_citations and len(sources) == 1 and targets and len(target_languages) <= 1:
+        declared = LanguagePair(source=headings[sources[0]].language, target=headings[targets[0]].language)
+        if not is_reversed(request.languages, declared):
             return sources + targets
-        require_turnable(fields)
+        require_reversible(fields)
         return [targets[0], *sources]
+
     if len(languages) < 2:
         return []
+    usual_source = headings[sources[0]].language if sources else ""
     try:
-        pair = language_names.choose_pair(
-            request.given, languages, request.name, found[sources[0]].language if sources else ""
-        )
+        pair = choose_pair(request.languages, languages, request.name, usual_source)
     except InputError as error:
         raise InputError(f"{error} Or give `columns`, or `header: false` if that row is text.") from None
-    source = next(n for n, own in enumerate(found) if own.language == pair.source)
-    references = [n for n, own in enumerate(found) if own.language == pair.target]
-    bare = [] if cited and sources else [n for n in having("reference") if not found[n].language]
-    if bare:
+    further_references = [position for position in with_role("reference") if not headings[position].language]
+    if roles_are_citations and sources:
+        further_references = []
+    if further_references:
         request.report.warnings.append(
-            f"Column {bare[0] + 1} was taken for further translations. If it is something else, give `columns`."
+            f"Column {further_references[0] + 1} was taken for further translations. If it is something else, "
+            "give `columns`."
         )
-    return [source, *references, *bare]
+    return [in_language(pair.source)[0], *in_language(pair.target), *further_references]
 
 
-def _by_content(
-    names: Sequence[str] | None,
-    sample: Sequence[Sequence[str]],
-    found: list[Heading],
+def _choose_by_content(
     request: ReadRequest,
-    taken: Collection[int],
+    headings: list[Heading],
+    labels: Sequence[str],
+    sample: Sequence[Sequence[str]],
+    field_positions: Collection[int],
 ) -> list[int]:
-    """The columns with text, unless there are more than two. Row numbers and scores are not text."""
-    free = [n for n in range(len(found)) if n not in taken]
-    cells = {n: [row[n] for row in sample if n < len(row) and row[n].strip()] for n in free}
-    filled = [n for n in cells if cells[n] or any(found[n])]  # under a telling heading, text may come further down
-    worded = [n for n in filled if any(found[n]) or any(character.isalpha() for cell in cells[n] for character in cell)]
+    """Return the columns that have text. Row numbers and scores are not text. Raise `InputError` for more than two."""
+    cells: dict[int, list[str]] = {}
+    for position in range(len(headings)):
+        if position not in field_positions:
+            cells[position] = [row[position] for row in sample if position < len(row) and row[position].strip()]
+    # Under a heading that means something, text may come further down.
+    filled = [position for position in cells if headings[position] or cells[position]]
+    worded = [position for position in filled if headings[position] or any(map(str.isalpha, "".join(cells[position])))]
     for positions in (filled, worded):
         if len(positions) == 2:
-            declared = LanguagePair(source=found[positions[0]].language, target=found[positions[1]].language)
-            return positions[::-1] if language_names.is_reversed(request.given, declared) else positions
+            declared = LanguagePair(source=headings[positions[0]].language, target=headings[positions[1]].language)
+            return positions[::-1] if is_reversed(request.languages, declared) else positions
     if len(filled) < 2:
         return filled or [0]
-    labels = [*(names or ()), *[""] * len(found)]
-    choices = language_names.listed(f"{n + 1} ({labels[n] or cells[n][0]!r:.40})" for n in filled)
+    choices = join_choices(f"{position + 1} ({labels[position] or cells[position][0]!r:.40})" for position in filled)
     raise InputError(f"{request.name} has the columns {choices}. Say in `columns` which are the source and the target.")

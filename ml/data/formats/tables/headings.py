@@ -7,8 +7,10 @@ from typing import NamedTuple
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits, folded, primary
 from tolmach.ml.data.files.lines import composed
-from tolmach.ml.data.formats import language_names
-from tolmach.ml.data.formats.tables.formulas import OWN_HEADING
+from tolmach.ml.data.formats.language_names import known_tag, named_language, named_subtag
+
+FIELD_PREFIX = "field:"  # of the heading of a further source field
+_EXPORT_HEADING = re.compile(r"(source|target|reference\d+):([A-Za-z0-9][\w-]*)")
 
 _ROLES = {
     "source": "source src original input msgid quelle quelltext ausgangstext originaltext origen "
@@ -19,12 +21,14 @@ _ROLES = {
     "reference": "reference references ref refs other_targets",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
+# Words that add nothing to a heading, as `text` adds nothing to `source`.
 _FILLERS = frozenset(
     "text sentence sentences segment string term terms word words phrase entry message content begriff benennung satz "
     "wort terme texte mot término texto termine testo термин текст".split()
 )
 _KNOWN_WORD = "|".join([*_FILLERS, "source", "src", "target", "tgt", "translation", "original"])
-_KNOWN_PREFIX, _KNOWN_SUFFIX = re.compile(rf"(?i)^({_KNOWN_WORD})[_.-]"), re.compile(rf"(?i)[_.-]({_KNOWN_WORD})$")
+_KNOWN_PREFIX = re.compile(rf"(?i)^({_KNOWN_WORD})[_.-]")
+_KNOWN_SUFFIX = re.compile(rf"(?i)[_.-]({_KNOWN_WORD})$")
 # These name a side only in a row that has nothing clearer. Beside `Source`, a `Source language` holds tags.
 _VAGUE_ROLES = {
     "source": "from von ausgangssprache quellsprache quellbegriff",
@@ -45,34 +49,56 @@ _USUAL_PAIRS = [
     ).split()
 ]
 _ROW_NUMBERS = {"id", "no", "nr"}  # which are codes of languages too
-_MAX_CHARACTERS, _MAX_VAGUE_WORDS = 40, 4
+_MAX_CHARACTERS = 40  # of a heading
+_MAX_VAGUE_WORDS = 4
 _MAX_COLUMNS = 300  # that are looked at; FLORES has 200 languages
 
 
 class Heading(NamedTuple):
-    role: str = ""
+    """What a cell says of its column. It is false if it says nothing."""
+
+    role: str = ""  # `source`, `target` or `reference`
     language: str = ""
 
+    def __bool__(self) -> bool:
+        return bool(self.role or self.language)
 
-def headings(cells: Sequence[str], given: LanguagePair) -> list[Heading]:
-    """Return what each cell would mean as a heading."""
+
+def export_header(languages: LanguagePair, num_references: int, fields: Sequence[str]) -> list[str]:
+    """Return the header of a corpus that Tolmach exports, such as `source:de`, `target:en` and `field:tags`."""
+    header = [f"source:{languages.source}"]
+    for number in range(1, num_references + 1):
+        role = "target" if number == 1 else f"reference{number}"
+        header.append(f"{role}:{languages.target}")
+    return header + [FIELD_PREFIX + name for name in fields]
+
+
+def is_export_header(cells: Sequence[str]) -> bool:
+    """Return whether a row is an `export_header`. Only under such a header does an apostrophe escape a formula."""
+    sides = [cell for cell in cells if not cell.startswith(FIELD_PREFIX)]
+    return bool(sides) and all(map(_EXPORT_HEADING.fullmatch, sides))
+
+
+def parse_headings(cells: Sequence[str], requested: LanguagePair) -> list[Heading]:
+    """Return what each cell of a row would mean as a heading. `requested` are the languages that the user has named."""
     if len(cells) > _MAX_COLUMNS:
-        return headings(cells[:_MAX_COLUMNS], given) + [Heading()] * (len(cells) - _MAX_COLUMNS)
-    texts = [text if len(text := composed(cell).strip()) <= _MAX_CHARACTERS else "" for cell in cells]
-    clear = [_heading(text, given) for text in texts]
-    numbering = _ROW_NUMBERS - {given.source, given.target}
-    without_numbering = [
-        Heading() if text.lower() in numbering else own for text, own in zip(texts, clear, strict=True)
+        return parse_headings(cells[:_MAX_COLUMNS], requested) + [Heading()] * (len(cells) - _MAX_COLUMNS)
+    texts = [composed(cell).strip() for cell in cells]
+    texts = [text if len(text) <= _MAX_CHARACTERS else "" for text in texts]
+    clear = [_parse_heading(text, requested) for text in texts]
+    row_numbers = _ROW_NUMBERS - {requested.source, requested.target}
+    without_row_numbers = [
+        Heading() if text.lower() in row_numbers else heading for text, heading in zip(texts, clear, strict=True)
     ]
-    if sum(map(any, without_numbering)) >= 2:
-        return without_numbering
-    vague = _vague_headings(texts, without_numbering, given)
-    if sum(map(any, vague)) >= 2:
+    if _names_two_columns(without_row_numbers):
+        return without_row_numbers
+    vague = _parse_vague_headings(texts, without_row_numbers, requested)
+    if _names_two_columns(vague):
         return vague
-    return clear if len(cells) <= 2 or sum(map(any, clear)) >= 2 else without_numbering
+    return clear if len(cells) <= 2 or _names_two_columns(clear) else without_row_numbers
 
 
-def are_generic(cells: Sequence[str]) -> bool:
+def are_generic_headings(cells: Sequence[str]) -> bool:
     """Return whether the cells are headings that name no role or language, such as `Column1` or `Front` and `Back`."""
     texts = [composed(cell).strip().lower() for cell in cells if cell.strip()]
     is_counted_from_zero = len(texts) >= 2 and all(text == str(n) for n, text in enumerate(texts))  # as by pandas
@@ -81,40 +107,54 @@ def are_generic(cells: Sequence[str]) -> bool:
     return is_counted_from_zero or len(numbers) >= 2 or set(words[:2]) in _USUAL_PAIRS
 
 
-def _heading(cell: str, given: LanguagePair) -> Heading:
+def _names_two_columns(headings: Sequence[Heading]) -> bool:
+    return len([heading for heading in headings if heading]) >= 2
+
+
+def _parse_heading(cell: str, requested: LanguagePair) -> Heading:
     """Read `de`, `German`, `Source text`, `target_en`, `English term (en-US)` or `Reference 2`."""
-    if own := OWN_HEADING.fullmatch(cell):
-        return Heading(own[1].rstrip("0123456789"), own[2])
+    if exported := _EXPORT_HEADING.fullmatch(cell):
+        return Heading(exported[1].rstrip("0123456789"), exported[2])
     if not cell:
         return Heading()
-    if not _KNOWN_SUFFIX.search(cell) and (language := _language(cell, given)):  # `en_text` has no script
+    if not _KNOWN_SUFFIX.search(cell) and (language := _parse_language(cell, requested)):  # `en_text` has no script
         return Heading(language=language)
-    if (regional := re.fullmatch(r"(.+?) ?\((.+)\)", cell)) and (subtag := language_names.named_subtag(regional[2])):
-        return Heading(language=f"{language}-{subtag}") if (language := _language(regional[1], given)) else Heading()
+    regional = re.fullmatch(r"(.+?) ?\((.+)\)", cell)  # such as `English (United States)`
+    if regional and (subtag := named_subtag(regional[2])):
+        language = _parse_language(regional[1], requested)
+        return Heading(language=f"{language}-{subtag}") if language else Heading()
+    return _parse_word_by_word(cell, requested)
+
+
+def _parse_word_by_word(cell: str, requested: LanguagePair) -> Heading:
+    """Return the role and the language that a cell's words name, or nothing if one of them means something else."""
     role = language = ""
-    for word in _words(cell):
+    for word in _split_words(cell):
         bare = word.lower().rstrip("0123456789_")
+        is_region = f"({word})" in cell and re.fullmatch(r"[A-Z]{2}", word) and word.lower() != language
         if bare in _ROLE_OF:
             role = role or _ROLE_OF[bare]
-        elif language and f"({word})" in cell and re.fullmatch(r"[A-Z]{2}", word) and word.lower() != language:
+        elif language and is_region:
             language = f"{language}-{word}"
-        elif bare in _ROW_NUMBERS - {given.source, given.target}:
+        elif bare in _ROW_NUMBERS - {requested.source, requested.target}:
             return Heading()
-        elif (tag := _language(word, given) or _language(bare, given)) and primary(tag) == primary(language or tag):
-            language = tag
-        elif bare and bare not in _FILLERS:
-            return Heading()
+        else:
+            tag = _parse_language(word, requested) or _parse_language(bare, requested)
+            if tag and primary(tag) == primary(language or tag):
+                language = tag
+            elif bare and bare not in _FILLERS:
+                return Heading()
     return Heading(role, language)
 
 
-def _words(cell: str) -> list[str]:
+def _split_words(cell: str) -> list[str]:
     """Split `sourceText` and `term_pt-BR`, but not within a tag."""
     cell = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell)
     cell = _KNOWN_SUFFIX.sub(r" \1", _KNOWN_PREFIX.sub(r"\1 ", cell))
     return re.findall(r"[^\s():\[\]]+", cell)
 
 
-def _vague_headings(cells: Sequence[str], clear: Sequence[Heading], given: LanguagePair) -> list[Heading]:
+def _parse_vague_headings(cells: Sequence[str], clear: Sequence[Heading], requested: LanguagePair) -> list[Heading]:
     """Read `Term` beside `Translation`, or `Englische Fassung` beside `Deutsche Fassung`.
 
     A text and its translation name the same language or role, if any, so only the first cell to name one counts.
@@ -124,36 +164,40 @@ def _vague_headings(cells: Sequence[str], clear: Sequence[Heading], given: Langu
     for cell, heading in zip(cells, clear, strict=True):
         if cell.lower() in _VAGUE_ROLE_OF:
             heading = Heading(_VAGUE_ROLE_OF[cell.lower()])
-        elif not any(heading) and not _REMARKS.search(cell):
-            heading = _heading(_VAGUE_FILLERS.sub("", cell).strip(), given)
-            heading = heading if any(heading) else Heading(language=_language_within(cell, given))
+        elif not heading and not _REMARKS.search(cell):
+            heading = _parse_heading(_VAGUE_FILLERS.sub("", cell).strip(), requested)
+            heading = heading or Heading(language=_language_within(cell, requested))
         vague.append(Heading() if heading in seen else heading)
         seen.add(heading)
-    named = [heading for heading in vague if any(heading)]
-    fillers = [n for n, cell in enumerate(cells) if cell.lower() in _FILLERS]
-    if len(named) == len(fillers) == 1 and named[0].role in {"", "target"}:
-        vague[fillers[0]] = Heading("source")
-    elif not (all(heading.language for heading in named) or all(heading.role for heading in named)):
+    meaningful = [heading for heading in vague if heading]
+    filler_columns = [column for column, cell in enumerate(cells) if cell.lower() in _FILLERS]
+    if len(meaningful) == len(filler_columns) == 1 and meaningful[0].role in {"", "target"}:
+        vague[filler_columns[0]] = Heading("source")
+    elif not (all(heading.language for heading in meaningful) or all(heading.role for heading in meaningful)):
         return list(clear)
     return vague
 
 
-def _language_within(cell: str, given: LanguagePair) -> str:
+def _language_within(cell: str, requested: LanguagePair) -> str:
     """Return the one language that a few words name, if the user has asked for it or for none."""
     words = re.findall(r"[^\W\d_]+", cell)
     if len(words) > _MAX_VAGUE_WORDS or cell.endswith((".", "!", "?")):
         return ""
-    wanted = [tag for tag in (given.source, given.target) if tag]
-    stems = [stem for word in words for stem in (word, re.sub(r"e[nrs]?$", "", word))]  # as of `deutscher`
-    languages = {language_names.named_language(stem, wanted) for stem in stems}
-    languages |= {
-        language_names.known_tag(word) for word in words if word.isupper() and len(word) == 2 and word != "ID"
-    }
-    languages = {tag for tag in languages if tag and (len(wanted) < 2 or any(fits(tag, own) for own in wanted))}
-    return languages.pop() if len(languages) == 1 else ""
+    requested_tags = [tag for tag in (requested.source, requested.target) if tag]
+    tags = set()
+    for word in words:
+        tags.add(named_language(word, requested_tags))
+        tags.add(named_language(re.sub(r"e[nrs]?$", "", word), requested_tags))  # the stem, as of `deutscher`
+        if word.isupper() and len(word) == 2 and word != "ID":
+            tags.add(known_tag(word))
+    tags.discard("")
+    if len(requested_tags) == 2:
+        tags = {tag for tag in tags if fits(tag, requested.source) or fits(tag, requested.target)}
+    return tags.pop() if len(tags) == 1 else ""
 
 
-def _language(text: str, given: LanguagePair) -> str:
-    own = [given.source, given.target]
-    label = next((tag for tag in own if tag and folded(tag) == folded(text) and tag.lower() not in _ROLE_OF), "")
-    return language_names.known_tag(text) or label or language_names.named_language(text, own)
+def _parse_language(text: str, requested: LanguagePair) -> str:
+    """Return the language that a text is the tag or the name of, or the user's own label that it repeats."""
+    requested_tags = [requested.source, requested.target]
+    labels = (tag for tag in requested_tags if tag and folded(tag) == folded(text) and tag.lower() not in _ROLE_OF)
+    return known_tag(text) or next(labels, "") or named_language(text, requested_tags)

@@ -1,125 +1,147 @@
-"""XLIFF 1.2, whose pairs are `trans-unit`s or their marked segments, and XLIFF 2, whose pairs are `segment`s."""
+"""Reading the finished translations of an XLIFF file as a corpus.
+
+A translation with no state at all counts as finished. A machine's counts only once a reviewer has approved it.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.errors import InputError, join_choices
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import fits
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.xml import XML_LANG, Element, children, elements, inherited, line_of
-from tolmach.ml.data.formats import language_names
+from tolmach.ml.data.files.lines import TextReader
+from tolmach.ml.data.files.xml import Element, line_of, stream_elements
 from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
 from tolmach.ml.data.formats.inline_codes import plain_text
-from tolmach.ml.data.formats.xliff.states import Mark, cause_to_skip, trados_marks, unit_marks
+from tolmach.ml.data.formats.language_names import canonical_tag
+from tolmach.ml.data.formats.xliff.model import (
+    VERSION_1,
+    VERSION_2,
+    XliffPair,
+    all_segment_markers,
+    is_not_to_translate,
+)
+from tolmach.ml.data.formats.xliff.states import TranslationStatus, pair_statuses, trados_statuses, unfinished_status
 
-_UNITS = {"trans-unit", "segment"}
-_Pair = tuple[str, str]
+_Tags = tuple[str, str]  # of a source and a target; quicker to make and to look up than a `LanguagePair`
 
 
-class _Segment(NamedTuple):
-    element: Element  # the unit, or a `mrk` of its `seg-source`
+class _AlignedText(NamedTuple):
+    """A source and its target as plain text, with what the file says of the translation."""
+
+    element: Element  # the pair, or the marker of one of its segments
     source: str
     target: str
-    marks: set[Mark]
+    statuses: set[TranslationStatus]
 
 
-def read(request: ReadRequest) -> ParsedCorpus:
-    text, report = request.text(), request.report
-    pairs = list(dict.fromkeys(map(_languages, elements(text, _UNITS))))
-    report.declared_languages = list(dict.fromkeys(tag for pair in pairs for tag in pair if tag))
-    declared, is_reversed = _choose([pair for pair in pairs if pair[1]] or pairs or [("", "")], request)
+def read_xliff(request: ReadRequest) -> ParsedCorpus:
+    """Read an example from each segment of one language pair, and count the unfinished ones in the report."""
+    file, report = request.decoded(), request.report
+    all_tags = list(dict.fromkeys(map(_tags_of, _pairs(file))))
+    report.declared_languages = list(dict.fromkeys(tag for tags in all_tags for tag in tags if tag))
+    with_target = [(source, target) for source, target in all_tags if target]
+    declared, is_reversed = _choose_languages(with_target or all_tags or [("", "")], request)
 
     def examples() -> Iterator[Example]:
-        for unit in elements(text, _UNITS):
-            languages = _languages(unit)
-            if languages[1] and languages not in is_reversed:
-                report.skip("other_languages", line_of(unit))
-            elif unit.get("restype") == "x-gettext-domain-header":
-                report.skip("header", line_of(unit))
-            elif languages[0] and not any(fits(languages[0], pair[0]) for pair in is_reversed):
-                report.skip("other_languages", line_of(unit))
+        for pair in _pairs(file):
+            source_tag, target_tag = tags = _tags_of(pair)
+            if target_tag and tags not in is_reversed:
+                report.skip("other_languages", line_of(pair.element))
+            elif pair.is_header:
+                report.skip("header", line_of(pair.element))
+            elif source_tag and not any(fits(source_tag, chosen_source) for chosen_source, _ in is_reversed):
+                report.skip("other_languages", line_of(pair.element))
             else:
-                for segment in _segments(unit):
-                    example = Example(line_of(segment.element), segment.source, segment.target)
-                    if cause := _cause_to_skip(segment):
+                for text in _aligned_texts(pair):
+                    example = Example(line_of(text.element), text.source, text.target)
+                    if cause := _cause_to_skip(text):
                         report.skip(cause, example.line)
                     else:
-                        yield example.reversed() if is_reversed.get(languages) else example
+                        yield example.reversed() if is_reversed.get(tags) else example
 
-    return ParsedCorpus(examples(), declared=declared).with_direction(request.given)
+    return ParsedCorpus(examples(), declared=declared).with_direction(request.languages)
 
 
-def _segments(unit: Element) -> Iterator[_Segment]:
-    """Yield the segments that both sides mark alike, or else the whole unit."""
-    source, target = unit.find("{*}source"), unit.find("{*}target")
+def _pairs(file: TextReader) -> Iterator[XliffPair]:
+    return map(XliffPair, stream_elements(file, {VERSION_1.pair, VERSION_2.pair}))
+
+
+def _tags_of(pair: XliffPair) -> _Tags:
+    source, target = pair.languages()
+    return canonical_tag(source), canonical_tag(target)
+
+
+def _aligned_texts(pair: XliffPair) -> Iterator[_AlignedText]:
+    """Yield the segments that both sides mark alike, or else the whole pair."""
+    source, target = pair.source, pair.target
     source_text = "" if source is None else plain_text(source)
     if target is None:
-        yield _Segment(unit, source_text, "", set())
+        yield _AlignedText(pair.element, source_text, "", set())
         return
-    marks, marks_by_id = unit_marks(unit, target), trados_marks(unit)
+    statuses = pair_statuses(pair.element, target)
     if target.get("state") == "new" and source_text == plain_text(target):
-        marks.add(Mark.NEEDS_TRANSLATION)
+        statuses.add(TranslationStatus.NEEDS_TRANSLATION)
+    statuses_by_mid = {mid: trados_statuses(definition) for mid, definition in pair.trados_definitions.items()}
 
-    source_segments, target_segments = _marked_segments(unit.find("{*}seg-source")), _marked_segments(target)
-    sources = {segment.get("mid", ""): segment for segment in source_segments}
-    targets = {segment.get("mid", ""): plain_text(segment) for segment in target_segments}
-    has_unique_ids = (len(sources), len(targets)) == (len(source_segments), len(target_segments))
+    source_markers, target_markers = all_segment_markers(pair.segmented_source), all_segment_markers(target)
+    sources = {marker.get("mid", ""): marker for marker in source_markers}
+    targets = {marker.get("mid", ""): plain_text(marker) for marker in target_markers}
+    has_unique_ids = len(sources) == len(source_markers) and len(targets) == len(target_markers)
     if targets and has_unique_ids and targets.keys() <= sources.keys():
-        for mid, segment in sources.items():
-            yield _Segment(segment, plain_text(segment), targets.get(mid, ""), marks | marks_by_id.get(mid, set()))
+        for mid, marker in sources.items():
+            segment_statuses = statuses | statuses_by_mid.get(mid, set())
+            yield _AlignedText(marker, plain_text(marker), targets.get(mid, ""), segment_statuses)
         return
 
     # As a whole, a paragraph is only as finished as its least finished segment.
-    marks = marks.union(*filter(cause_to_skip, marks_by_id.values()))
-    if len({bool(plain_text(segment).strip()) for segment in target_segments}) > 1:
-        marks.add(Mark.NEEDS_TRANSLATION)
-    yield _Segment(unit, source_text, plain_text(target), marks)
+    statuses = statuses.union(*filter(unfinished_status, statuses_by_mid.values()))
+    are_translated = [bool(plain_text(marker).strip()) for marker in target_markers]
+    if any(are_translated) and not all(are_translated):
+        statuses.add(TranslationStatus.NEEDS_TRANSLATION)
+    yield _AlignedText(pair.element, source_text, plain_text(target), statuses)
 
 
-def _marked_segments(side: Element | None) -> list[Element]:
-    return [] if side is None else [mark for mark in side.iter("{*}mrk") if mark.get("mtype") == "seg"]
-
-
-def _cause_to_skip(segment: _Segment) -> str | None:
-    if inherited(segment.element, "translate") == "no":
+def _cause_to_skip(text: _AlignedText) -> str | None:
+    """Return the cause under which the report counts a text that is not to be learned from, or else None."""
+    if is_not_to_translate(text.element):
         return "not_to_translate"
-    cause = cause_to_skip(segment.marks)
-    if cause == "draft" and segment.target.strip() in {"", segment.source.strip()}:
-        return "needs_translation"  # nobody has begun
-    return cause
+    status = unfinished_status(text.statuses)
+    if status is TranslationStatus.DRAFT and text.target.strip() in {"", text.source.strip()}:
+        status = TranslationStatus.NEEDS_TRANSLATION  # nobody has begun
+    return status.value if status else None
 
 
-def _languages(unit: Element) -> _Pair:
-    def of(side: str, attribute: str) -> str:
-        own = "".join(element.get(XML_LANG, "") for element in children(unit, side)[:1])
-        return language_names.canonical_tag(inherited(unit, f"{side}-language") or inherited(unit, attribute) or own)
+def _choose_languages(file_tags: list[_Tags], request: ReadRequest) -> tuple[LanguagePair, dict[_Tags, bool]]:
+    """Return the corpus's languages, and for each of the file's pairs of tags that fits them, whether it is reversed.
 
-    return of("source", "srcLang"), of("target", "trgLang")
-
-
-def _choose(pairs: list[_Pair], request: ReadRequest) -> tuple[LanguagePair, dict[_Pair, bool]]:
-    """Return the corpus's languages, and for each pair that belongs to it, whether that lies the other way round.
-
-    In XLIFF 1.2, each `file` has its own languages.
+    A file may have several, because in XLIFF 1.2 each `file` element has its own.
     """
-    given = request.given
-    directions = {pair: LanguagePair(source=pair[0], target=pair[1]) for pair in pairs}
-    if len(pairs) == 1:
-        return directions[pairs[0]], {pairs[0]: False}
-    if given.source and given.target:
-        wanted = given
-    else:
-        candidates = [own for own in directions.values() if not given.source or fits(given.source, own.source)]
-        candidates = [own for own in candidates if not given.target or fits(given.target, own.target)]
-        broadest = min(candidates, key=lambda own: len(str(own)), default=given)
-        wanted = broadest if all(map(broadest.fits, candidates)) else given
+    directions = {tags: LanguagePair(source=tags[0], target=tags[1]) for tags in file_tags}
+    if len(file_tags) == 1:
+        return directions[file_tags[0]], {file_tags[0]: False}
+    languages = _complete_languages(request.languages, list(directions.values()))
     is_reversed = {
-        pair: not wanted.fits(direction)
-        for pair, direction in directions.items()
-        if wanted.fits(direction) or wanted.fits(direction.reversed())
+        tags: not languages.fits(direction)
+        for tags, direction in directions.items()
+        if languages.fits(direction) or languages.fits(direction.reversed())
     }
     if not is_reversed:
-        choices = language_names.listed(map(str, directions.values()))
+        choices = join_choices(map(str, directions.values()))
         raise InputError(f"{request.name} has {choices}. Give the source and the target language of one.")
-    return wanted, is_reversed
+    return languages, is_reversed
+
+
+def _complete_languages(requested: LanguagePair, directions: list[LanguagePair]) -> LanguagePair:
+    """Fill in a side that the user has left open, if the directions that remain are all varieties of one."""
+    if requested.source and requested.target:
+        return requested
+    candidates = [
+        direction
+        for direction in directions
+        if (not requested.source or fits(requested.source, direction.source))
+        and (not requested.target or fits(requested.target, direction.target))
+    ]
+    broadest = min(candidates, key=lambda direction: len(str(direction)), default=requested)
+    return broadest if all(map(broadest.fits, candidates)) else requested
