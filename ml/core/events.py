@@ -14,7 +14,7 @@ from tolmach.ml.core.signature import ModelSignature
 
 
 class RecipeResolved(BaseModel):
-    """The recipe with every automatic choice made."""
+    """The job has made every automatic choice, and this is its recipe with them."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -28,16 +28,18 @@ class Started(BaseModel):
 
     type: Literal["started"] = "started"
     step: int
-    fraction: float
+    fraction: float  # of the job's work that is done
 
 
 class Working(BaseModel):
-    """Something that has no steps is getting on, so the job does not hang."""
+    """A heartbeat from work that has no steps, which shows that the job does not hang."""
 
     type: Literal["working"] = "working"
 
 
 class Progressed(BaseModel):
+    """The job has come this far."""
+
     type: Literal["progressed"] = "progressed"
     step: int
     fraction: float
@@ -45,7 +47,7 @@ class Progressed(BaseModel):
 
 
 class Measured(BaseModel):
-    """Points of the job's curves. A value that is not finite is written as null."""
+    """The job has measured points of its curves, by their names. A value that is not finite is written as null."""
 
     type: Literal["measured"] = "measured"
     step: int
@@ -54,12 +56,16 @@ class Measured(BaseModel):
 
 
 class AttentionMap(BaseModel):
+    """Which source tokens a model attended to as it wrote each target token."""
+
     source_tokens: list[str]
     target_tokens: list[str]
     weights: list[list[list[float]]]  # [layers, target, source], the mean of each layer's heads
 
 
 class Sample(BaseModel):
+    """A validation example with the model's output for it."""
+
     source: str  # with its fields
     reference: str
     output: str
@@ -68,6 +74,8 @@ class Sample(BaseModel):
 
 
 class Sampled(BaseModel):
+    """A validation has translated these examples, for users to look at."""
+
     type: Literal["sampled"] = "sampled"
     step: int
     samples: list[Sample]
@@ -95,30 +103,34 @@ class Pruned(BaseModel):
 
 
 class Stopped(BaseModel):
-    """It was asked to stop, and has saved its work."""
+    """The job was asked to stop, and has saved its work."""
 
     type: Literal["stopped"] = "stopped"
 
 
 class Succeeded(BaseModel):
+    """The job has finished, with this result."""
+
     type: Literal["succeeded"] = "succeeded"
     result: dict[str, Any]
 
 
 class Failed(BaseModel):
+    """The job has failed, for a reason that its user is shown."""
+
     type: Literal["failed"] = "failed"
     error: str
 
 
 Outcome = Succeeded | Stopped | Failed
 Event = RecipeResolved | Started | Working | Progressed | Measured | Sampled | Saved | Pruned | Outcome
-Report = Callable[[Event], None]
+Report = Callable[[Event], None]  # how a job sends an event
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
 class Heartbeat:
-    """Call it at each bit of work. It reports `Working` once a second at most."""
+    """A callback for each bit of work, which reports `Working` once a second at most."""
 
     def __init__(self, report: Report) -> None:
         self._report = report
@@ -131,13 +143,17 @@ class Heartbeat:
 
 
 class EventLog:
-    """One process appends to it while another reads. Each rank has its own, because NFS mixes appends up."""
+    """The file of a job's events, which one process appends to while another reads.
+
+    Each rank has its own, because NFS mixes appends up.
+    """
 
     def __init__(self, folder: Path, rank: int = 0) -> None:
         self._path = folder / (f"events-{rank}.jsonl" if rank else "events.jsonl")
         self._read_bytes = 0
 
     def append(self, event: Event) -> None:
+        """Write an event as one whole line, or if that fails, nothing."""
         size = self._path.stat().st_size if self._path.exists() else 0
         try:
             with self._path.open("ab") as file:
@@ -148,7 +164,7 @@ class EventLog:
             raise
 
     def read_new(self) -> list[Event]:
-        """The events since the last call. A line still being written is left for the next."""
+        """Return the events since the last call. A line still being written is left for the next."""
         if not self._path.exists():
             return []
         with self._path.open("rb") as file:

@@ -10,50 +10,59 @@ from pydantic_core import PydanticCustomError
 from tolmach.ml.core.errors import InputError
 
 MAX_FIELD_ERRORS = 20
+_READY_MESSAGE = "mistake"  # the type of an error whose message is already in our own words
 
 
 class FieldError(BaseModel):
+    """What is wrong with one field, which is given by its path, such as `data.train`."""
+
     field: str
     message: str
 
 
 class FieldErrors(InputError):
-    """Everything that is wrong with a document, each with its path."""
+    """All that is wrong with a recipe or a request, made from Pydantic's errors or from others of their form."""
 
     def __init__(self, errors: Iterable[Mapping[str, Any]]) -> None:
         self.items = [
             FieldError(field=".".join(map(str, error["loc"])), message=explain(error))
             for error in list(errors)[:MAX_FIELD_ERRORS]
         ]
-        super().__init__(" ".join(f"{m.field}: {m.message}" if m.field else m.message for m in self.items))
+        sentences = [f"{item.field}: {item.message}" if item.field else item.message for item in self.items]
+        super().__init__(" ".join(sentences))
 
 
 @contextmanager
 def errors_at(field: str, *also: type[Exception]) -> Iterator[None]:
-    """An InputError within the block is a mistake in this field, or in the one below it that it names already."""
-    blamed: tuple[type[Exception], ...] = (InputError, *also)
+    """Turn an `InputError` within the block, or an error of the types `also`, into a `FieldErrors` about this field.
+
+    Errors that already have a path get this field before it.
+    """
+    caught: tuple[type[Exception], ...] = (InputError, *also)
     try:
         yield
     except FieldErrors as inner:
         raise FieldErrors(
-            {"type": "mistake", "loc": filter(None, (field, m.field)), "msg": m.message} for m in inner.items
+            {"type": _READY_MESSAGE, "loc": filter(None, (field, item.field)), "msg": item.message}
+            for item in inner.items
         ) from None
-    except blamed as error:
-        raise FieldErrors([{"type": "mistake", "loc": (field,), "msg": str(error)}]) from None
+    except caught as error:
+        raise FieldErrors([{"type": _READY_MESSAGE, "loc": (field,), "msg": str(error)}]) from None
 
 
 def field_error(message: str) -> PydanticCustomError:
-    """A validation error that reads exactly as `message`."""
-    return PydanticCustomError("mistake", "{message}", {"message": message})
+    """Return an error for a Pydantic validator to raise, which the user reads exactly as `message`."""
+    return PydanticCustomError(_READY_MESSAGE, "{message}", {"message": message})
 
 
 def explain(error: Mapping[str, Any]) -> str:
-    """One of Pydantic's errors as a sentence with the rule and the value received."""
+    """Return one of Pydantic's errors as a sentence with the rule and the value received."""
     message: str = error["msg"]
-    if error["type"] == "mistake":
+    if error["type"] == _READY_MESSAGE:
         return message
     if error["type"] in {"model_type", "model_attributes_type"}:
         message = "Input should be a mapping of keys to values"
-    if isinstance(value := error.get("input"), str | int | float):
+    value = error.get("input")
+    if isinstance(value, str | int | float):
         return f"{message}; got {value!r:.80}."  # repr escapes what could not be sent back as it is
     return f"{message}."

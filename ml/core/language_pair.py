@@ -4,19 +4,24 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_tags import Closeness, closeness, fits
 
 
 class LanguagePair(BaseModel):
+    """The tags of a source language and a target language."""
+
     source: str  # empty for a language model, and the text that it learns from
     target: str  # empty for monolingual text
 
     def __str__(self) -> str:
-        parallel = self.source and self.target
-        return f"{self.source} to {self.target}" if parallel else f"monolingual {self.source or self.target}"
+        if self.source and self.target:
+            return f"{self.source} to {self.target}"
+        if self.source or self.target:
+            return f"monolingual {self.source or self.target}"
+        return "no languages"
 
     def reversed(self) -> "LanguagePair":
+        """Return the pair with its sides swapped."""
         return LanguagePair(source=self.target, target=self.source)
 
     def same_as(self, other: "LanguagePair") -> bool:
@@ -28,7 +33,8 @@ class LanguagePair(BaseModel):
 
         Two varieties of one language are kept apart: `en` to `en-GB` is not `en-GB` to `en`, nor `en` to `en`.
         """
-        forwards, backwards = self._closeness_of_sides(other), self.reversed()._closeness_of_sides(other)
+        forwards = self._closeness_of_sides(other)
+        backwards = self.reversed()._closeness_of_sides(other)
         has_no_direction = self.same_as(self.reversed()) and other.same_as(other.reversed())
         return forwards if forwards > backwards or has_no_direction else 0
 
@@ -37,7 +43,7 @@ class LanguagePair(BaseModel):
         return source * target if min(source, target) >= Closeness.BROADER else 0
 
     def fits(self, other: "LanguagePair") -> bool:
-        """Return whether the one's text can stand for the other's as it lies: `de-DE` to `en` fits `de` to `en-US`."""
+        """Return whether the one's text can stand for the other's, unreversed: `de-DE` to `en` fits `de` to `en-US`."""
         return self.closeness_to(other) > 0
 
     def closest(self, candidates: Iterable["LanguagePair"]) -> "LanguagePair | None":
@@ -50,12 +56,8 @@ class LanguagePair(BaseModel):
         return best if all(map(best.same_as, equals)) else None
 
     def has_side(self, language: str) -> bool:
+        """Return whether the source or the target fits this language."""
         return fits(language, self.source) or fits(language, self.target)
-
-    def require_side(self, language: str, name: str) -> None:
-        """Raise `InputError` unless the corpus `name`, which has these languages, has this one on either side."""
-        if not self.has_side(language):
-            raise InputError(f"{name!r} is {self}, but the model reads {language}. Name text in that language.")
 
 
 NO_LANGUAGES = LanguagePair(source="", target="")  # neither is known, or has been given

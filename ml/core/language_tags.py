@@ -38,11 +38,13 @@ class Closeness(IntEnum):
 
 
 class Subtags(NamedTuple):
+    """The parts of a language tag, each in its standard form."""
+
     language: str  # its shortest code
     script: str = ""  # the usual one if the tag names none, and empty if that is not known
     region: str = ""
     variants: frozenset[str] = frozenset()
-    is_label: bool = False
+    is_label: bool = False  # whether it names no language, as `graphemes` and `src` do not
 
 
 def folded(tag: str) -> str:
@@ -66,14 +68,14 @@ def subtags(tag: str) -> Subtags:
     by_kind = dict(parts)
     region = by_kind.get("territory") or standard.territory or ""
     region = TERRITORY_REPLACEMENTS.get(region.lower(), region)
-    script = by_kind.get("script") or standard.script or _usual(language, region).script or ""
+    script = by_kind.get("script") or standard.script or _likely_subtags(language, region).script or ""
     variants = frozenset(value for kind, value in parts if kind not in {"language", "script", "territory"})
-    has_own_suffix = "extlang" in by_kind or "grandfathered" in by_kind  # as `en_ipa` has
-    is_label = code in _LABELS or has_own_suffix or not standard.is_valid()
+    has_custom_suffix = "extlang" in by_kind or "grandfathered" in by_kind  # as `en_ipa` has
+    is_label = code in _LABELS or has_custom_suffix or not standard.is_valid()
     return Subtags(language, _SCRIPT_ALIASES.get(script, script), region, variants, is_label)
 
 
-def _usual(language: str, script_or_region: str) -> Language:
+def _likely_subtags(language: str, script_or_region: str) -> Language:
     """Return the likeliest script and region by Babel's CLDR. `Language.maximize` calls any rare language Latin."""
     likely = get_global("likely_subtags")
     return Language.get(likely.get(f"{language}_{script_or_region}") or likely.get(language) or "und")
@@ -85,25 +87,26 @@ def primary(tag: str) -> str:
 
 
 @lru_cache(_CACHED_TAGS)
-def closeness(one: str, other: str) -> Closeness:
+def closeness(tag: str, other_tag: str) -> Closeness:
     """Return how well two tags match, in either order. A request is served by a model of any closeness but `NONE`."""
-    if folded(one) == folded(other):
+    if folded(tag) == folded(other_tag):
         return Closeness.EXACT
-    first, second = subtags(one), subtags(other)
+    first, second = subtags(tag), subtags(other_tag)
     if first.is_label or second.is_label or first.language != second.language:
         return Closeness.NONE
     if first.script and second.script and first.script != second.script:
         return Closeness.NONE
     if first == second:
         return Closeness.SYNONYM
-    first_details, second_details = ({tag.region, *tag.variants} - {""} for tag in (first, second))
+    first_details = {first.region, *first.variants} - {""}
+    second_details = {second.region, *second.variants} - {""}
     is_nested = first_details <= second_details or second_details <= first_details
     return Closeness.BROADER if is_nested else Closeness.OTHER_VARIETY
 
 
-def fits(one: str, other: str) -> bool:
+def fits(tag: str, other_tag: str) -> bool:
     """Return whether text under one tag can stand for text under the other: `en` fits `en-US`, and `en-GB` does not."""
-    return bool(one) and closeness(one, other) >= Closeness.BROADER
+    return bool(tag) and closeness(tag, other_tag) >= Closeness.BROADER
 
 
 def closest(tag: str, candidates: Iterable[str]) -> list[str]:
@@ -116,7 +119,7 @@ def closest(tag: str, candidates: Iterable[str]) -> list[str]:
 def is_usual_variety(tag: str) -> bool:
     """Return whether the tag means what its bare language is taken for: `de` and `de-DE` do, and `de-CH` does not."""
     parts = subtags(tag)
-    return not parts.variants and parts.region in {"", _usual(parts.language, parts.script).territory}
+    return not parts.variants and parts.region in {"", _likely_subtags(parts.language, parts.script).territory}
 
 
 def is_natural(tag: str) -> bool:
@@ -125,8 +128,9 @@ def is_natural(tag: str) -> bool:
 
 
 def english_name(tag: str) -> str:
-    """Return `German (CH)` for `de-CH`, and a label as it is."""
+    """Return a tag's name in English, such as `German (CH)` for `de-CH`. A label stays as it is."""
     if not is_natural(tag):
         return tag
-    name, rest = Locale("en").languages[primary(tag)], tag.replace("_", "-").partition("-")[2]
+    name = Locale("en").languages[primary(tag)]
+    rest = tag.replace("_", "-").partition("-")[2]
     return f"{name} ({rest})" if rest else str(name)

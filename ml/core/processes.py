@@ -23,7 +23,10 @@ def start_child(
     env: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Run a module that calls `exit_with_parent`."""
+    """Start a Python module, which must call `exit_with_parent`, as a child process.
+
+    Its output and its errors go to `output`, and it inherits the file `descriptors`.
+    """
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-m", module, *arguments],  # -P: never import from the current folder
         stdin=subprocess.PIPE,
@@ -45,6 +48,8 @@ def join_child(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
 
 
 def exit_with_parent() -> None:
+    """Make this process, which `start_child` has started, exit as soon as its parent has ended."""
+
     def watch() -> None:
         os.read(0, 1)
         os._exit(1)
@@ -53,12 +58,13 @@ def exit_with_parent() -> None:
 
 
 def usable_cores() -> int:
+    """Return the number of CPU cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
 def imports_without_gc() -> Iterator[None]:
-    """Keeps the garbage collector away from what is imported here, which lasts as long as the process anyway.
+    """Keep the garbage collector away from what the block imports, which lasts as long as the process anyway.
 
     Walking through torch's objects again and again takes seconds. No object that exists at the end of the block is
     ever collected as part of a cycle, so this is for the start of our own processes, and not for library code.
@@ -73,11 +79,11 @@ def imports_without_gc() -> Iterator[None]:
 
 @contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """Within the block, SIGTERM and Ctrl-C set the event in place of ending the process."""
+    """Yield an event that SIGTERM and Ctrl-C set within the block, in place of ending the process."""
     stop = threading.Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGTERM, signal.SIGINT)}
+    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         yield stop
     finally:
-        for number, handler in before.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)

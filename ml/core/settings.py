@@ -1,4 +1,4 @@
-"""What every part of a recipe, and every request body, has in common."""
+"""The base class of every section of a recipe and of every request body, and the types of their fields."""
 
 import difflib
 import re
@@ -28,6 +28,7 @@ _DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
 
 
 def _storable(text: str) -> str:
+    """Refuse a text that the database or UTF-8 could not hold."""
     if "\0" in text:
         raise field_error("Text cannot contain the NUL character (U+0000). Remove it.")
     try:
@@ -57,7 +58,7 @@ def _not_a_side(name: str) -> str:
 
 
 def _matching(pattern: str, rule: str) -> GetPydanticSchema:
-    """Like `Field(pattern=...)`, but the error states the rule in words."""
+    """Return a constraint like `Field(pattern=...)`, whose error states the rule in words."""
     return GetPydanticSchema(
         lambda _type, _handler: core_schema.custom_error_schema(
             core_schema.str_schema(pattern=f"^{pattern}$"), "spelling", custom_error_message=rule
@@ -101,9 +102,18 @@ Repository = Annotated[
     ),
 ]
 
+# A field that names a corpus, a model or the like: by name or id in the service, and by path under `tolmach run`.
+Reference = Annotated[Text, Field(min_length=1, max_length=1024)]
+# The same, where the schema should say what a form can offer.
+CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "corpus"})]
+ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
+FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
+GlossaryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "glossary"})]
+AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]
+
 
 class Settings(BaseModel):
-    """Frozen, finite, and closed to unknown keys, for which it suggests the nearest known one."""
+    """A frozen model that refuses NaN and infinity, and for an unknown key suggests the nearest known one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -113,18 +123,18 @@ class Settings(BaseModel):
         if not isinstance(data, dict) or data.keys() <= cls.model_fields.keys():
             return validate(data)
         unknown = [str(key)[:80] for key in data if key not in cls.model_fields][:10]
-        errors = [InitErrorDetails(type=field_error(cls._advice(key)), input=None) for key in unknown]
-        try:  # so that the other mistakes are reported in the same answer
+        errors = [InitErrorDetails(type=field_error(cls._unknown_key_message(key)), input=None) for key in unknown]
+        try:  # so that the other errors are reported in the same answer
             validate({key: value for key, value in data.items() if key in cls.model_fields})
-        except ValidationError as others:
+        except ValidationError as remaining:
             errors += [
                 InitErrorDetails(type=field_error(explain(error)), loc=error["loc"], input=None)
-                for error in others.errors()
+                for error in remaining.errors()
             ]
         raise ValidationError.from_exception_data(cls.__name__, errors)
 
     @classmethod
-    def _advice(cls, key: str) -> str:
+    def _unknown_key_message(cls, key: str) -> str:
         paths = {name: name for name in cls.model_fields}
         for section, field in cls.model_fields.items():  # a key is often right but in the wrong place
             for variant in get_args(field.annotation) or [field.annotation]:
@@ -139,14 +149,15 @@ S = TypeVar("S", bound=Settings)
 
 
 def with_defaults(settings: S, **choices: Any) -> S:
-    """With these choices for whatever is still automatic."""
-    return settings.model_copy(update={k: v for k, v in choices.items() if getattr(settings, k) is None})
+    """Return a copy of the settings with these values for the fields that are None, and so still automatic."""
+    return settings.model_copy(update={key: value for key, value in choices.items() if getattr(settings, key) is None})
 
 
 def by_kind(*variants: type[Settings], key: str = "kind") -> BeforeValidator:
-    """Chooses a union's member by its `kind`, of which the first is the default. `sgd` is short for `{kind: sgd}`.
+    """Return a validator that chooses the member of a union by its `kind`, or by another `key`.
 
-    Pydantic's own discriminator would put the kind into the path of every mistake.
+    The first variant is the default, and `sgd` is short for `{kind: sgd}`. Pydantic's own discriminator would put the
+    kind into the path of every error.
     """
     table = {kind: variant for variant in variants for kind in get_args(variant.model_fields[key].annotation)}
 
@@ -162,17 +173,15 @@ def by_kind(*variants: type[Settings], key: str = "kind") -> BeforeValidator:
     return BeforeValidator(choose)
 
 
-def text_or(text: Any, other: Any) -> Callable[[object, object], object]:
-    """For a WrapValidator. A plain union would report each mistake twice, under the names of its members."""
-    as_text, as_other = TypeAdapter(text), TypeAdapter(other)
-    return lambda value, _: (as_other if isinstance(value, list | dict | BaseModel) else as_text).validate_python(value)
+def text_or(text_type: Any, structured_type: Any) -> Callable[[object, object], object]:
+    """Return a function for a `WrapValidator` that reads a list or a mapping as one type, and all else as text.
 
+    A plain union would report each error twice, under the names of its members.
+    """
+    as_text, as_structure = TypeAdapter(text_type), TypeAdapter(structured_type)
 
-# A name or an id in the service; a path under `tolmach run`.
-Reference = Annotated[Text, Field(min_length=1, max_length=1024)]
-# The same, where the schema should say what a form can offer.
-CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "corpus"})]
-ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
-FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
-GlossaryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "glossary"})]
-AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]
+    def validate(value: object, _handler: object) -> object:
+        adapter = as_structure if isinstance(value, list | dict | BaseModel) else as_text
+        return adapter.validate_python(value)
+
+    return validate

@@ -1,5 +1,6 @@
-"""How a recipe has training pairs changed, anew in each epoch."""
+"""Changing the training pairs anew in each epoch: placeholders in place of words, and BPE dropout."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,19 +11,29 @@ from typing import Self
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.tokenizers.special_ids import LEARNED_PLACEHOLDERS, NUM_FIXED, SPACE
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
-from tolmach.ml.data.tokenizers.vocabularies import SubwordVocabulary
+from tolmach.ml.data.tokenizers.vocabularies import SubwordVocabulary, Vocabulary
 
 Augment = Callable[[IdPair, Random], IdPair]
+Word = tuple[int, ...]  # the ids of its pieces
+
+_SAMPLED_TOKENS = 150_000  # of the sources, from which word pairs are learned
+_MAX_WORDS = 40  # of a sampled sentence; its cost is the square
+_MIN_WORDS = 3  # a shorter sentence would have no context left
+_MIN_DICE = 0.5
+_MIN_COUNT = 3
+_MAX_SHARE = 0.2  # of the sentences; a commoner word is an article or the like, and no placeholder stands for that
+_PLACEHOLDERS_PER_PAIR = [1, 1, 2, 2, 3, len(LEARNED_PLACEHOLDERS)]  # one of these is drawn
 
 
 def augmentation(
     corpus: EncodedCorpus, tokenizer: Tokenizer, *, placeholder_rate: float, bpe_dropout: float, max_length: int
 ) -> Augment | None:
+    """Return the function that changes a training pair as these settings ask, or None if they ask for nothing."""
     steps: list[Augment] = []
     if placeholder_rate and tokenizer.placeholder_ids:  # first, since it knows words by their usual pieces
         steps.append(PlaceholderAugmentation.learn(corpus, tokenizer, placeholder_rate))
     if bpe_dropout:
-        steps.append(_recutting(tokenizer, bpe_dropout, max_length))
+        steps.append(_bpe_dropout_of_pairs(tokenizer, bpe_dropout, max_length))
 
     def augment(pair: IdPair, random: Random) -> IdPair:
         for step in steps:
@@ -32,113 +43,140 @@ def augmentation(
     return augment if steps else None
 
 
-def _recutting(tokenizer: Tokenizer, bpe_dropout: float, max_length: int) -> Augment:
-    sides = [
-        BpeDropout(own.pieces, bpe_dropout) if isinstance(own, SubwordVocabulary) and own.merges else None
-        for own in (tokenizer.source, tokenizer.target)
-    ]
-
-    def recut(pair: IdPair, random: Random) -> IdPair:
-        source, target = (side(ids, random) if side else ids for side, ids in zip(sides, pair, strict=True))
-        return (source, target) if max(len(source), len(target)) <= max_length else pair
-
-    return recut
-
-
-_SAMPLED_WORDS = 150_000  # of the sources, from which word pairs are learned
-_MAX_WORDS = 40  # of a sampled sentence; its cost is the square
-_MIN_WORDS = 3  # a shorter sentence would have no context left
-_MIN_DICE = 0.5
-_MIN_COUNT = 3
-_MAX_SHARE = 0.2  # of the sentences; a commoner word is an article or the like, and no placeholder stands for that
-
-Word = tuple[int, ...]
-
-
 @dataclass(frozen=True)
 class PlaceholderAugmentation:
-    rate: float
+    """Teaches a model to copy placeholders, by replacing a word and its translation with the same reserved token."""
+
+    rate: float  # the share of the pairs that are changed
     pieces: Sequence[str]
     translations: dict[Word, Word]
 
     @classmethod
     def learn(cls, corpus: EncodedCorpus, tokenizer: Tokenizer, rate: float) -> Self:
-        """Words are taken for translations if they mostly come together (Dice, 1945)."""
-        stride = int(corpus.lengths[:, 0].sum()) // _SAMPLED_WORDS + 1
-        sample = [[_words(ids, tokenizer.pieces) for ids in corpus[n]] for n in range(0, len(corpus), stride)]
-        sample = [pair for pair in sample if max(map(len, pair)) <= _MAX_WORDS]
-        sources, targets = (Counter(word for pair in sample for word in pair[side]) for side in (0, 1))
+        """Learn from a sample of the corpus which words translate each other, by Dice's coefficient (1945)."""
+        stride = int(corpus.lengths[:, 0].sum()) // _SAMPLED_TOKENS + 1
+        sample = []
+        for index in range(0, len(corpus), stride):
+            source, target = (_unique_words(ids, tokenizer.pieces) for ids in corpus[index])
+            if max(len(source), len(target)) <= _MAX_WORDS:
+                sample.append((source, target))
+        source_counts = Counter(word for source, _ in sample for word in source)
+        target_counts = Counter(word for _, target in sample for word in target)
 
-        def telling(words: dict[Word, slice], counts: Counter[Word]) -> list[Word]:
+        def content_words(words: dict[Word, slice], counts: Counter[Word]) -> list[Word]:
             return [word for word in words if _MIN_COUNT <= counts[word] <= _MAX_SHARE * len(sample)]
 
-        together = Counter(pair for s, t in sample for pair in product(telling(s, sources), telling(t, targets)))
+        cooccurrences = Counter[tuple[Word, Word]]()
+        for source, target in sample:
+            cooccurrences.update(product(content_words(source, source_counts), content_words(target, target_counts)))
         dice = {
-            (s, t): 2 * count / (sources[s] + targets[t]) for (s, t), count in together.items() if count >= _MIN_COUNT
+            (source_word, target_word): 2 * count / (source_counts[source_word] + target_counts[target_word])
+            for (source_word, target_word), count in cooccurrences.items()
+            if count >= _MIN_COUNT
         }
         likeliest_last = sorted((pair for pair in dice if dice[pair] >= _MIN_DICE), key=dice.__getitem__)
         return cls(rate, tokenizer.pieces, dict(likeliest_last))
 
     def __call__(self, pair: IdPair, random: Random) -> IdPair:
+        """Return the pair, in `rate` of all calls with placeholders for a few words and their translations."""
         if random.random() >= self.rate:
             return pair
-        source, target = (_words(ids, self.pieces) for ids in pair)
-        # A word that is spelt alike on both sides is a name or a number, which is what placeholders often stand for.
-        matches = {own: word for word in source if (own := self.translations.get(word, word)) in target}
-        if len(source) < _MIN_WORDS or not matches:
+        source_ids, target_ids = pair
+        source_spans = _unique_words(source_ids, self.pieces)
+        target_spans = _unique_words(target_ids, self.pieces)
+        span_in_source: dict[Word, slice] = {}  # by target word
+        for word, span in source_spans.items():
+            # A word that is spelt alike on both sides is a name or a number, which placeholders often stand for.
+            translation = self.translations.get(word, word)
+            if translation in target_spans:
+                span_in_source[translation] = span
+        if len(source_spans) < _MIN_WORDS or not span_in_source:
             return pair
-        count = min(random.choice([1, 1, 2, 2, 3, len(LEARNED_PLACEHOLDERS)]), len(matches), len(source) - 1)
-        chosen = sorted(random.sample(list(matches), count), key=lambda own: source[matches[own]].start)
-        return _replaced(pair[0], [source[matches[own]] for own in chosen]), _replaced(
-            pair[1], [target[own] for own in chosen]
+        count = min(random.choice(_PLACEHOLDERS_PER_PAIR), len(span_in_source), len(source_spans) - 1)
+        chosen = sorted(random.sample(list(span_in_source), count), key=lambda word: span_in_source[word].start)
+        return (
+            _with_placeholders(source_ids, [span_in_source[word] for word in chosen]),
+            _with_placeholders(target_ids, [target_spans[word] for word in chosen]),
         )
 
 
-def _words(ids: list[int], pieces: Sequence[str]) -> dict[Word, slice]:
-    """Those that come once, each with its place. Punctuation is no part of a word."""
-    places: list[slice] = []
-    for n, token in enumerate(ids):
-        if token < NUM_FIXED or not pieces[token].lstrip("▁").isalnum():
+def _unique_words(ids: list[int], pieces: Sequence[str]) -> dict[Word, slice]:
+    """Return the words that a sentence has only once, each with its span. Punctuation is no part of a word."""
+    spans: list[slice] = []
+    for position, token in enumerate(ids):
+        if token < NUM_FIXED or not pieces[token].lstrip(SPACE).isalnum():
             continue
-        if pieces[token].startswith("▁"):
-            places.append(slice(n, n + 1))
-        elif places and places[-1].stop == n:
-            places[-1] = slice(places[-1].start, n + 1)
-    counts = Counter(words := [tuple(ids[place]) for place in places])
-    return {word: place for word, place in zip(words, places, strict=True) if counts[word] == 1}
+        if pieces[token].startswith(SPACE):
+            spans.append(slice(position, position + 1))
+        elif spans and spans[-1].stop == position:
+            spans[-1] = slice(spans[-1].start, position + 1)
+    words = [tuple(ids[span]) for span in spans]
+    counts = Counter(words)
+    return {word: span for word, span in zip(words, spans, strict=True) if counts[word] == 1}
 
 
-def _replaced(ids: list[int], places: list[slice]) -> list[int]:
+def _with_placeholders(ids: list[int], spans: list[slice]) -> list[int]:
+    """Return the ids with the first placeholder in place of the first of these spans, and so on."""
+    replacements = list(zip(spans, LEARNED_PLACEHOLDERS, strict=False))
+    replacements.sort(key=lambda replacement: replacement[0].start, reverse=True)  # so that no span moves
     changed = list(ids)
-    for carrier, place in sorted(zip(LEARNED_PLACEHOLDERS, places, strict=False), key=lambda own: -own[1].start):
-        changed[place] = [carrier]
+    for span, placeholder in replacements:
+        changed[span] = [placeholder]
     return changed
 
 
 class BpeDropout:
+    """BPE dropout (Provilkov et al., 2020): words are cut anew, and each merge is passed over with some probability.
+
+    SentencePiece has it too, but no seed makes its draws the same in another process, so a run could not be resumed.
+    """
+
     def __init__(self, pieces: Sequence[str], rate: float) -> None:
-        self._pieces, self._rate = pieces, rate
-        self._ids = {piece: n for n, piece in enumerate(pieces) if n >= NUM_FIXED}  # in the order of their merges
+        self._pieces = pieces
+        self._rate = rate
+        # The lower a piece's id, the earlier its merge.
+        self._ids = {piece: token for token, piece in enumerate(pieces) if token >= NUM_FIXED}
 
     def __call__(self, ids: Sequence[int], random: Random) -> list[int]:
-        """Reserved ids, bytes and the pieces of other vocabularies stay as they are."""
-        found, word = list[int](), ""
+        """Return the ids of the same text, cut anew. Reserved ids, bytes and other vocabularies' pieces stay."""
+        new_ids: list[int] = []
+        word = ""
         for token in ids:
-            learned = NUM_FIXED <= token < len(self._pieces)
-            if word and (not learned or self._pieces[token].startswith(SPACE)):
-                found += self._merged(word, random)
+            is_learned_piece = NUM_FIXED <= token < len(self._pieces)
+            if word and (not is_learned_piece or self._pieces[token].startswith(SPACE)):
+                new_ids += self._encode_word(word, random)
                 word = ""
-            if learned:
+            if is_learned_piece:
                 word += self._pieces[token]
             else:
-                found.append(token)
-        return found + self._merged(word, random)
+                new_ids.append(token)
+        return new_ids + self._encode_word(word, random)
 
-    def _merged(self, word: str, random: Random) -> list[int]:
-        parts, ids = list(word), self._ids
+    def _encode_word(self, word: str, random: Random) -> list[int]:
+        """Merge a word's characters, each time by the earliest merge that is not dropped, until none is left."""
+        pieces, ids = list(word), self._ids
         while True:
-            merges = sorted((ids[both], n) for n in range(len(parts) - 1) if (both := parts[n] + parts[n + 1]) in ids)
-            place = next((n for _, n in merges if random.random() >= self._rate), None)
-            if place is None:
-                return [ids[part] for part in parts]
-            parts[place : place + 2] = [parts[place] + parts[place + 1]]
+            merged = map(operator.add, pieces, pieces[1:])
+            merges = sorted((ids[piece], position) for position, piece in enumerate(merged) if piece in ids)
+            position = next((position for _, position in merges if random.random() >= self._rate), None)
+            if position is None:
+                return [ids[piece] for piece in pieces]
+            pieces[position : position + 2] = [pieces[position] + pieces[position + 1]]
+
+
+def _bpe_dropout_of_pairs(tokenizer: Tokenizer, rate: float, max_length: int) -> Augment:
+    """Return BPE dropout for each side that is cut by BPE. A pair that would grow too long stays as it is."""
+
+    def dropout_for(vocabulary: Vocabulary) -> Callable[[list[int], Random], list[int]]:
+        if isinstance(vocabulary, SubwordVocabulary) and vocabulary.is_bpe:
+            return BpeDropout(vocabulary.pieces, rate)
+        return lambda ids, _: ids
+
+    source_dropout, target_dropout = dropout_for(tokenizer.source), dropout_for(tokenizer.target)
+
+    def augment(pair: IdPair, random: Random) -> IdPair:
+        source = source_dropout(pair[0], random)
+        target = target_dropout(pair[1], random)
+        return (source, target) if max(len(source), len(target)) <= max_length else pair
+
+    return augment

@@ -1,10 +1,10 @@
-"""A corpus as token ids in memory-mapped files, so that its size costs disk and not memory."""
+"""A run's data as token ids in memory-mapped files, so that its size costs disk and not memory."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,18 +17,20 @@ from tolmach.ml.data.tokenizers.special_ids import LENGTH_SLACK
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 
 _COUNTED_AT_ONCE = 100_000  # pairs
+_NEARLY_ALL = 0.999  # a quantile that passes over the odd stray pair
 
 
 class EncodedCorpus:
-    """One flat array of ids, in which each source is followed by its target."""
+    """A sequence of pairs of ids on the disk, as one flat array in which each source is followed by its target."""
 
     def __init__(self, folder: Path) -> None:
-        self._ids = _mapped(folder / "ids.bin", np.int32)
-        self._starts = _mapped(folder / "starts.bin", np.int64)  # [pairs]
-        self.lengths = _mapped(folder / "lengths.bin", np.int16).reshape(-1, 2)  # [pairs, (source, target)]
+        self._ids = _map_file(folder / "ids.bin", np.int32)
+        self._starts = _map_file(folder / "starts.bin", np.int64)  # [pairs]
+        self.lengths = _map_file(folder / "lengths.bin", np.int16).reshape(-1, 2)  # [pairs, (source, target)]
 
     @classmethod
-    def write(cls, folder: Path, pairs: Iterable[IdPair]) -> "EncodedCorpus":
+    def write(cls, folder: Path, pairs: Iterable[IdPair]) -> Self:
+        """Write the pairs into a new folder, and open that."""
         folder.mkdir(parents=True)
         with (
             (folder / "ids.bin").open("wb") as ids,
@@ -47,39 +49,44 @@ class EncodedCorpus:
         return len(self._starts)
 
     def __getitem__(self, index: int) -> IdPair:
-        start, (source, target) = int(self._starts[index]), self.lengths[index].tolist()
-        ids = self._ids[start : start + source + target].tolist()
-        return ids[:source], ids[source:]
+        start = int(self._starts[index])
+        source_length, target_length = self.lengths[index].tolist()
+        ids = self._ids[start : start + source_length + target_length].tolist()
+        return ids[:source_length], ids[source_length:]
 
     def target_counts(self, pairs: range, vocabulary_size: int) -> NDArray[np.int64]:
-        """How often each token is in the targets of these pairs."""
+        """Return how often each token is in the targets of the pairs at these indices, as [vocabulary]."""
         counts = np.zeros(vocabulary_size, np.int64)
         for first in pairs[::_COUNTED_AT_ONCE]:
-            lengths = self.lengths[first : min(first + _COUNTED_AT_ONCE, pairs.stop)]
-            of_target = np.repeat(np.tile([False, True], len(lengths)), lengths.ravel())
-            ids = self._ids[self._starts[first] :][: len(of_target)]
-            counts += np.bincount(ids[of_target], minlength=vocabulary_size)
+            lengths = self.lengths[first : min(first + _COUNTED_AT_ONCE, pairs.stop)]  # [pairs, 2]
+            is_target = np.repeat(np.tile([False, True], len(lengths)), lengths.ravel())  # [tokens]
+            ids = self._ids[self._starts[first] :][: len(is_target)]
+            counts += np.bincount(ids[is_target], minlength=vocabulary_size)
         return counts
 
 
-def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+def _map_file(path: Path, dtype: DTypeLike) -> NDArray[Any]:
     # An empty file cannot be mapped. A plain view is much quicker to index than a memmap.
     return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
 
 
 @dataclass(frozen=True)
 class ValidationSet:
+    """The validation examples of one direction as text, and where their ids are stored."""
+
     name: str  # of its corpus
     direction: LanguagePair
     examples: list[Example]
-    folder: str  # of its ids, within the encoded data
+    folder: str  # of its ids, within the folder of the `EncodedSplit`
     is_base_domain: bool = False  # True for the validation pairs of a tuning's base, which steer nothing
 
 
 @dataclass(frozen=True)
 class EncodedSplit:
+    """All that a run trains and validates on, as ids. The training datasets are stored one after another."""
+
     train: EncodedCorpus
-    dataset_sizes: list[int]  # the split's own datasets, and then any that are replayed
+    dataset_sizes: list[int]  # of the split's own datasets, and then of any that are replayed
     valid: list[tuple[ValidationSet, EncodedCorpus]]
 
     @classmethod
@@ -91,55 +98,74 @@ class EncodedSplit:
         max_length: int,
         replayed: Sequence[DatasetSample] = (),
         base_valid: Sequence[DatasetSample] = (),
-    ) -> "EncodedSplit":
-        """Leaves out the split's training pairs over `max_length`, and validation pairs that no model could read."""
-        sizes, readable = [0] * len(split.datasets), tokenizer.max_source_tokens
-        max_length = min(max_length, readable)
+    ) -> Self:
+        """Encode a split into a new folder, together with what a tuning takes from its base's data.
 
-        def training_pairs() -> Iterator[IdPair]:
-            for number, example in split.train():
-                if max(map(len, pair := split.datasets[number].encode(example, tokenizer))) <= max_length:
-                    sizes[number] += 1
-                    yield pair
-            for subset in replayed:
-                sizes.append(len(subset.examples))
-                yield from subset.encoded(tokenizer)
-
-        EncodedCorpus.write(folder / "train", training_pairs())
-        if 0 in sizes:
+        Training pairs over `max_length` are left out, and so are validation pairs that the model could not read.
+        Raises `InputError` if that leaves nothing of a dataset.
+        """
+        max_readable = tokenizer.max_source_tokens
+        sizes = _write_training_pairs(folder / "train", split, replayed, tokenizer, min(max_length, max_readable))
+        run_valid = [sample.within(max_readable, tokenizer) for sample in split.valid]
+        if not all(sample.examples for sample in run_valid):
             raise InputError(
-                f"Every training pair of {split.datasets[sizes.index(0)].name!r} is longer than training.max_length, "
-                f"{max_length} tokens. Raise it, or split the text into sentences."
-            )
-        own_valid = [subset.within(readable, tokenizer) for subset in split.valid]
-        if not all(subset.examples for subset in own_valid):
-            raise InputError(
-                f"Every validation pair is longer than {readable:,} tokens. Split the text into sentences."
+                f"Every validation pair is longer than {max_readable:,} tokens. Split the text into sentences."
             )
         valid = []
-        for number, subset in enumerate([*own_valid, *base_valid]):
-            dataset, is_base_domain = subset.dataset, number >= len(own_valid)
-            valid.append(
-                ValidationSet(
-                    dataset.name, dataset.corpus.languages, subset.examples, f"valid-{number}", is_base_domain
-                )
+        for index, sample in enumerate([*run_valid, *base_valid]):
+            validation_set = ValidationSet(
+                sample.dataset.name,
+                sample.dataset.corpus.languages,
+                sample.examples,
+                folder=f"valid-{index}",
+                is_base_domain=index >= len(run_valid),
             )
-            EncodedCorpus.write(folder / valid[-1].folder, subset.encoded(tokenizer))
+            EncodedCorpus.write(folder / validation_set.folder, sample.encoded(tokenizer))
+            valid.append(validation_set)
         return cls.open(folder, sizes, valid)
 
     @classmethod
-    def open(cls, folder: Path, dataset_sizes: list[int], valid: list[ValidationSet]) -> "EncodedSplit":
-        encoded = [(own, EncodedCorpus(folder / own.folder)) for own in valid]
+    def open(cls, folder: Path, dataset_sizes: list[int], valid: list[ValidationSet]) -> Self:
+        """Open what `write` has stored, perhaps in another process."""
+        encoded = [(validation_set, EncodedCorpus(folder / validation_set.folder)) for validation_set in valid]
         return cls(EncodedCorpus(folder / "train"), dataset_sizes, encoded)
 
-    def pairs_of_dataset(self, number: int) -> range:
-        return range(start := sum(self.dataset_sizes[:number]), start + self.dataset_sizes[number])
+    def pairs_of_dataset(self, index: int) -> range:
+        """Return the indices in `train` of the pairs of one dataset."""
+        start = sum(self.dataset_sizes[:index])
+        return range(start, start + self.dataset_sizes[index])
 
     def longest_source(self) -> int:
-        """But for one in a thousand."""
-        return int(np.quantile(self.train.lengths[:, 0], 0.999))
+        """Return the number of tokens that 99.9% of the training sources stay within."""
+        return int(np.quantile(self.train.lengths[:, 0], _NEARLY_ALL))
 
     def length_ratio(self) -> float:
-        """The smallest ratio whose length bound 99.9% of the training targets fit."""
-        source, target = self.train.lengths.T
-        return float(np.quantile((target - LENGTH_SLACK) / source, 0.999, overwrite_input=True))
+        """Return the smallest ratio of output to source tokens whose length limit 99.9% of the training targets fit."""
+        source_lengths, target_lengths = self.train.lengths.T
+        ratios = (target_lengths - LENGTH_SLACK) / source_lengths
+        return float(np.quantile(ratios, _NEARLY_ALL, overwrite_input=True))
+
+
+def _write_training_pairs(
+    folder: Path, split: DataSplit, replayed: Sequence[DatasetSample], tokenizer: Tokenizer, max_length: int
+) -> list[int]:
+    """Write the split's pairs that are short enough, and then the replayed ones. Return the size of each dataset."""
+    sizes = [0] * len(split.datasets)
+
+    def pairs() -> Iterator[IdPair]:
+        for index, example in split.train():
+            pair = split.datasets[index].encode(example, tokenizer)
+            if max(map(len, pair)) <= max_length:
+                sizes[index] += 1
+                yield pair
+        for sample in replayed:
+            sizes.append(len(sample.examples))
+            yield from sample.encoded(tokenizer)
+
+    EncodedCorpus.write(folder, pairs())
+    if 0 in sizes:
+        raise InputError(
+            f"Every training pair of {split.datasets[sizes.index(0)].name!r} is longer than training.max_length, "
+            f"{max_length} tokens. Raise it, or split the text into sentences."
+        )
+    return sizes

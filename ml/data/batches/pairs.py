@@ -1,4 +1,4 @@
-"""Batches of about equally many tokens, or of equally many sentences, from pairs of similar length."""
+"""Batches of sentence pairs: which pairs make up an epoch, how they are grouped by length, and their tensors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.data.batches.augmentation import Augment
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.batches.settings import BatchSettings
@@ -18,11 +19,45 @@ from tolmach.ml.data.tokenizers.special_ids import BOS, PAD
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
 
 MAX_REPEATS = 100  # of all the data, in one epoch
+LENGTH_NOISE = 2  # tokens of noise in the sorting, so that a pair has other neighbours in each epoch
+
+BatchIndices = NDArray[np.int64]  # of one batch's examples, in their corpus
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    """The tensors of some pairs, for training by teacher forcing."""
+
+    source: SequenceBatch
+    prefix: SequenceBatch  # what the decoder reads: BOS, then the target without its EOS
+    labels: Tensor  # [target tokens] what it should predict, packed
+
+    @classmethod
+    def of(cls, pairs: Sequence[IdPair]) -> "PairBatch":
+        """Return the batch of these pairs, on the CPU."""
+        return cls(
+            SequenceBatch.of([source for source, _ in pairs]),
+            SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs]),
+            torch.tensor([token for _, target in pairs for token in target]),
+        )
+
+    def pairs(self) -> list[IdPair]:
+        """Return the pairs of ids that the batch was made of."""
+        target_lengths = (~self.prefix.padding).sum(1).tolist()
+        pairs = []
+        for padded_source, target in zip(self.source.ids.tolist(), self.labels.split(target_lengths), strict=True):
+            source = [token for token in padded_source if token != PAD]
+            pairs.append((source, target.tolist()))
+        return pairs
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "PairBatch":
+        """Return the batch with `move` applied to each of its tensors, as to put them on a device."""
+        return PairBatch(self.source.moved(move), self.prefix.moved(move), move(self.labels))
 
 
 @dataclass(frozen=True)
 class CorpusMixture:
-    """An epoch is one pass over the first corpus, with as many pairs of each other as the weights ask for."""
+    """How several corpora make up an epoch: one pass over the first, and as much of each other as the weights ask."""
 
     sizes: list[int]  # of the corpora, which are stored one after another
     weights: list[float]
@@ -36,86 +71,70 @@ class CorpusMixture:
             )
 
     def counts(self) -> list[int]:
+        """Return how many pairs each corpus gives to one epoch."""
         return [max(round(self.sizes[0] * weight / self.weights[0]), 1) for weight in self.weights]
 
     def members(self, epoch: int) -> NDArray[np.int64]:
-        """Each corpus goes round in an order of its own, so no pair comes again before all have come."""
-        chosen = [np.arange(self.sizes[0])]
-        for n, (size, count) in enumerate(zip(self.sizes[1:], self.counts()[1:], strict=True), 1):
-            order = np.random.default_rng([self.seed, n, size]).permutation(size)
-            chosen.append(sum(self.sizes[:n]) + order[(epoch * count + np.arange(count)) % size])
-        return np.concatenate(chosen)
+        """Return the indices of an epoch's pairs.
 
-
-# Tokens of noise in the sorting, so that a pair has other neighbours in each epoch.
-LENGTH_NOISE = 2
-
-BatchIndices = NDArray[np.int64]  # the numbers of one batch's examples
-
-
-@dataclass(frozen=True)
-class PairBatch:
-    source: SequenceBatch
-    prefix: SequenceBatch  # what the decoder reads: BOS, then the target without its EOS
-    labels: Tensor  # [target tokens] what it should predict, packed
-
-    @classmethod
-    def of(cls, pairs: Sequence[IdPair]) -> "PairBatch":
-        return cls(
-            SequenceBatch.of([source for source, _ in pairs]),
-            SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs]),
-            torch.tensor([token for _, target in pairs for token in target]),
-        )
-
-    def pairs(self) -> list[IdPair]:
-        """What it was made of."""
-        sources = [[token for token in ids if token != PAD] for ids in self.source.ids.tolist()]
-        targets = self.labels.split((~self.prefix.padding).sum(1).tolist())
-        return [(source, target.tolist()) for source, target in zip(sources, targets, strict=True)]
-
-    def moved(self, move: Callable[[Tensor], Tensor]) -> "PairBatch":
-        return PairBatch(self.source.moved(move), self.prefix.moved(move), move(self.labels))
+        Each corpus goes round in a fixed random order, so none of its pairs comes again before all have come.
+        """
+        counts = self.counts()
+        indices = [np.arange(self.sizes[0])]
+        for corpus in range(1, len(self.sizes)):
+            size, count = self.sizes[corpus], counts[corpus]
+            order = np.random.default_rng([self.seed, corpus, size]).permutation(size)
+            positions = (epoch * count + np.arange(count)) % size
+            indices.append(sum(self.sizes[:corpus]) + order[positions])
+        return np.concatenate(indices)
 
 
 @dataclass(frozen=True)
 class PairBatches:
+    """Cuts a corpus into batches of similar length, each with about equally many tokens or sentences."""
+
     corpus: EncodedCorpus
     size: BatchSettings
     seed: int
     shuffle: bool = True
     mix: CorpusMixture | None = None  # without it, an epoch has every pair once
-    augment: Callable[[IdPair, Random], IdPair] | None = None
+    augment: Augment | None = None
 
     def groups(self, epoch: int) -> list[BatchIndices]:
-        """The pairs of each batch of an epoch. They depend on seed and epoch alone."""
+        """Return the indices of each batch of an epoch. They depend on the seed and the epoch alone."""
         members = self.mix.members(epoch) if self.mix else None
         if not self.shuffle:
             return self._cut(np.arange(len(self.corpus)) if members is None else members)
         random = np.random.default_rng([self.seed, epoch])
-        lengths = self.corpus.lengths if members is None else self.corpus.lengths[members]
-        keys = random.random(len(lengths), np.float32) * LENGTH_NOISE
-        keys += np.maximum(*lengths.T)
-        order = np.argsort(keys, kind="stable")  # the quicker kind breaks ties by the type of CPU
+        lengths = self.corpus.lengths if members is None else self.corpus.lengths[members]  # [pairs, 2]
+        noisy_lengths = random.random(len(lengths), np.float32) * LENGTH_NOISE
+        noisy_lengths += np.maximum(*lengths.T)
+        order = np.argsort(noisy_lengths, kind="stable")  # the quicker kind breaks ties by the type of CPU
         groups = self._cut(order if members is None else members[order])
-        return [groups[n] for n in random.permutation(len(groups))]
+        return [groups[index] for index in random.permutation(len(groups))]
 
     def batch(self, group: BatchIndices, epoch: int = 0) -> PairBatch:
-        pairs = [self.corpus[n] for n in group]
-        if self.augment:  # by what a resumed run knows too
-            random = Random(hash((self.seed, epoch, *group.tolist())))
+        """Return the batch of the pairs at these indices, augmented as they are in this epoch."""
+        pairs = [self.corpus[index] for index in group]
+        if self.augment:
+            random = Random(hash((self.seed, epoch, *group.tolist())))  # only of what a resumed run knows too
             pairs = [self.augment(pair, random) for pair in pairs]
         return PairBatch.of(pairs)
 
     def demands(self, group: BatchIndices) -> tuple[int, ...]:
-        """What a batch's memory grows with: its padded tokens, and its cells of attention."""
-        source, target = self.corpus.lengths[group].max(axis=0).tolist()
-        return len(group) * (source + target), len(group) * (source**2 + source * target + target**2)
+        """Return the two sizes that a batch's memory grows with: its padded tokens, and its cells of attention."""
+        source_length, target_length = self.corpus.lengths[group].max(axis=0).tolist()
+        attention_cells = source_length**2 + source_length * target_length + target_length**2
+        return len(group) * (source_length + target_length), len(group) * attention_cells
 
     def _cut(self, order: BatchIndices) -> list[BatchIndices]:
+        """Cut the pairs, in this order, into batches of the size that the settings give."""
         if sentences := self.size.batch_sentences:
             return np.split(order, range(sentences, len(order), sentences))
-        ends = np.add(*self.corpus.lengths.T)[order].cumsum(dtype=np.int64)
+        cumulative_tokens = np.add(*self.corpus.lengths.T)[order].cumsum(dtype=np.int64)  # of both sides
+        total_tokens = cumulative_tokens[-1]
         # Equal shares of the epoch leave no small last batch, whose gradient would be all noise.
-        count = max(1, round(ends[-1] / (2 * resolved_value(self.size.batch_tokens))))
-        cuts = np.searchsorted(ends, (np.arange(1, count) * (ends[-1] / count)).astype(np.int64), side="right")
+        num_batches = max(1, round(total_tokens / (2 * resolved_value(self.size.batch_tokens))))
+        boundaries = (np.arange(1, num_batches) * (total_tokens / num_batches)).astype(np.int64)
+        cuts = np.searchsorted(cumulative_tokens, boundaries, side="right")
         return [group for group in np.split(order, cuts) if len(group)]

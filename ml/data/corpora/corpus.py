@@ -94,7 +94,10 @@ class CorpusManifest(BaseModel):
     def require_language(self, language: str, name: str) -> None:
         """Raise `InputError` unless the corpus has text in this language, on either side."""
         self.require_text(name)
-        self.languages.require_side(language, name)
+        if not self.languages.has_side(language):
+            raise InputError(
+                f"{name!r} is {self.languages}, but the model reads {language}. Name text in that language."
+            )
 
     def direction_for(self, signature: ModelSignature, name: str) -> LanguagePair:
         """Return the direction in which a model translates the corpus. Raise `InputError` if it cannot."""

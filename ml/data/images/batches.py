@@ -1,5 +1,6 @@
-"""Images in batches."""
+"""Cutting a corpus of images into batches of tensors."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -16,53 +17,64 @@ from tolmach.ml.data.images.pictures import Pixels
 
 @dataclass(frozen=True)
 class ImageBatch:
+    """The tensors of some images and their labels."""
+
     values: Tensor  # [batch, channels, height, width], bytes
-    labels: Tensor  # [batch], numbers, which only a model of labels reads
+    labels: Tensor  # [batch], the index of each label, which only a model of labels reads
 
     @classmethod
     def of(cls, pixels: Pixels | list[Pixels], labels: list[int] | None = None) -> Self:
-        return cls(torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2), torch.tensor(labels or [0] * len(pixels)))
+        """Return the batch of these images, each of which is [height, width, channels]."""
+        values = torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2)
+        return cls(values, torch.tensor(labels or [0] * len(pixels)))
 
     def __len__(self) -> int:
         return len(self.values)
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> Self:
+        """Return the batch with `move` applied to each of its tensors, as to put them on a device."""
         return type(self)(move(self.values), move(self.labels))
 
 
 @dataclass(frozen=True)
 class ImageBatches:
-    pixels: Pixels  # of the whole corpus
-    labels: list[int]  # likewise
-    members: BatchIndices  # those that are used
-    size: int
+    """Cuts some or all of a corpus's images into batches."""
+
+    pixels: Pixels  # of the whole corpus, [images, height, width, channels]
+    labels: list[int]  # of the whole corpus
+    members: BatchIndices  # the images that are used
+    size: int  # the most images in a batch
     seed: int | None = None  # without it, they stay in order
-    flip: bool = False
+    flip: bool = False  # whether half of them are mirrored at random
 
     @classmethod
     def of(cls, corpus: Corpus, name: str, labels: Sequence[str], size: int) -> Self:
-        numbers = {label: n for n, label in enumerate(labels)}
-        own = [numbers.get(example.target, 0) for example in corpus]
-        return cls(stored_pixels(corpus, name), own, np.arange(len(corpus)), size)
+        """Return the batches of the whole corpus `name`, in order. `labels` are those that the model knows."""
+        label_indices = {label: index for index, label in enumerate(labels)}
+        image_labels = [label_indices.get(example.target, 0) for example in corpus]
+        return cls(stored_pixels(corpus, name), image_labels, np.arange(len(corpus)), size)
 
     def split(self, count: int, seed: int) -> tuple[Self, Self]:
-        """The rest, and so many at random."""
-        taken, rest = np.split(np.random.default_rng(seed).permutation(self.members), [count])
-        return replace(self, members=np.sort(rest)), replace(self, members=taken)
+        """Hold out `count` images at random. Return the batches of the rest, and those of the held-out ones."""
+        held_out, rest = np.split(np.random.default_rng(seed).permutation(self.members), [count])
+        return replace(self, members=np.sort(rest)), replace(self, members=held_out)
 
     def groups(self, epoch: int) -> list[BatchIndices]:
-        """Equal shares, so that no small last batch makes a noisy update."""
-        order = (
-            self.members if self.seed is None else np.random.default_rng([self.seed, epoch]).permutation(self.members)
-        )
-        return np.array_split(order, -(-len(order) // self.size))
+        """Return the indices of each batch of an epoch. All are about as large, so the last makes no noisy update."""
+        order = self.members
+        if self.seed is not None:
+            order = np.random.default_rng([self.seed, epoch]).permutation(order)
+        return np.array_split(order, math.ceil(len(order) / self.size))
 
     def batch(self, group: BatchIndices, epoch: int = 0) -> ImageBatch:
+        """Return the batch of the images at these indices, mirrored as they are in this epoch."""
         pixels = np.array(self.pixels[group])
         if self.flip:
-            mirrored = np.random.default_rng([self.seed or 0, epoch, int(group[0])]).random(len(group)) < 0.5
-            pixels[mirrored] = pixels[mirrored, :, ::-1]
-        return ImageBatch.of(pixels, [self.labels[n] for n in group])
+            random = np.random.default_rng([self.seed or 0, epoch, int(group[0])])
+            is_mirrored = random.random(len(group)) < 0.5
+            pixels[is_mirrored] = pixels[is_mirrored, :, ::-1]
+        return ImageBatch.of(pixels, [self.labels[index] for index in group])
 
     def demands(self, group: BatchIndices) -> tuple[int, ...]:
+        """Return the one size that a batch's memory grows with: the number of its images."""
         return (len(group),)

@@ -1,4 +1,6 @@
-"""A corpus of images on disk. Each record has a name as its source and a label as its target. Beside those:
+"""A corpus of images on disk. An example has an image's name as its source, and its label as its target.
+
+The folder has one file more than a corpus of text:
 
 pixels.bin   one byte for each value, as [images, height, width, channels]
 """
@@ -18,6 +20,7 @@ PIXELS = "pixels.bin"
 
 
 def write_images(folder: Path, examples: Iterable[Example], images: Iterable[Pixels], facts: ImageFacts) -> Corpus:
+    """Store images of one shape as a new corpus, which appears whole or not at all."""
     with atomic_folder(folder) as draft:
         with (draft / PIXELS).open("wb") as file:
             file.writelines(image.tobytes() for image in images)
@@ -27,7 +30,7 @@ def write_images(folder: Path, examples: Iterable[Example], images: Iterable[Pix
 
 
 def stored_pixels(corpus: Corpus, name: str) -> Pixels:
-    """Mapped from the disk."""
+    """Return the images of the corpus `name` as [images, height, width, channels], mapped from the disk."""
     shape = corpus.manifest.require_images(name).shape
     return np.memmap(
         corpus.folder / PIXELS, np.uint8, "r", shape=(len(corpus), shape.height, shape.width, shape.channels)

@@ -1,4 +1,4 @@
-"""Between picture files and arrays. Pixels are bytes, [height, width, channels]."""
+"""Converting between PNG or JPEG files and arrays of pixels, which are bytes, [height, width, channels]."""
 
 import io
 import math
@@ -20,7 +20,7 @@ Pixels = NDArray[np.uint8]
 MAX_FILE_PIXELS = 50_000_000  # before any resizing
 _GREY_MODES = {"1", "L", "LA", "I", "I;16"}
 _ORIENTATION = 0x0112  # a tag of EXIF
-_TURNS = {  # by its value. From 5 on, they swap the sides.
+_TRANSPOSITIONS = {  # by its value
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -29,12 +29,16 @@ _TURNS = {  # by its value. From 5 on, they swap the sides.
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_GAP = 2
+_SIDEWAYS = [_TRANSPOSITIONS[orientation] for orientation in range(5, 9)]  # which swap the width and the height
+_GAP = 2  # pixels between the images of a grid
 
 
 @contextmanager
 def opened(file: IO[bytes], name: str) -> Iterator[Image.Image]:
-    """Only its header has been read."""
+    """Yield the picture of a PNG or JPEG file, of which only the header has been read.
+
+    Raises `InputError` if it is too large or of another format, or turns out to be damaged within the block.
+    """
     too_large = InputError(f"{name} has more than {MAX_FILE_PIXELS:,} pixels. Make it smaller.")
     try:
         with warnings.catch_warnings():
@@ -53,23 +57,27 @@ def opened(file: IO[bytes], name: str) -> Iterator[Image.Image]:
         raise InputError(f"{name} is a damaged or incomplete image. Save it again.") from None
 
 
-def _turn(picture: Image.Image) -> Image.Transpose | None:
-    return _TURNS.get(picture.getexif().get(_ORIENTATION, 1))
+def _transposition(picture: Image.Image) -> Image.Transpose | None:
+    """Return how a camera's note says that the picture is to be turned or mirrored, if at all."""
+    return _TRANSPOSITIONS.get(picture.getexif().get(_ORIENTATION, 1))
 
 
 def shape_of(picture: Image.Image) -> ImageShape:
-    """As it is shown, which a camera's note may turn."""
-    turned = _turn(picture) in [_TURNS[n] for n in range(5, 9)]
-    width, height = picture.size[::-1] if turned else picture.size
+    """Return the shape of a picture as it is shown, which a camera's note may turn."""
+    width, height = picture.size[::-1] if _transposition(picture) in _SIDEWAYS else picture.size
     palette = picture.getpalette() if picture.mode == "P" else None
-    grey = picture.mode in _GREY_MODES or bool(palette and palette[0::3] == palette[1::3] == palette[2::3])
-    return ImageShape(height=height, width=width, channels=1 if grey else 3)
+    is_grey = picture.mode in _GREY_MODES or bool(palette and palette[0::3] == palette[1::3] == palette[2::3])
+    return ImageShape(height=height, width=width, channels=1 if is_grey else 3)
 
 
 def pixels_of(picture: Image.Image, shape: ImageShape) -> Pixels:
-    """Laid on white where it is transparent. One of another size is scaled to cover the shape, and cut at its edges."""
-    if (turn := _turn(picture)) is not None:  # ImageOps would also rewrite the EXIF, and fail on any odd tag
-        picture = picture.transpose(turn)
+    """Return a picture's pixels in this shape, on white where it is transparent.
+
+    A picture of another size is scaled to cover the shape, and cut at its edges.
+    """
+    transposition = _transposition(picture)
+    if transposition is not None:  # ImageOps would also rewrite the EXIF, and fail on any odd tag
+        picture = picture.transpose(transposition)
     if picture.mode in {"I", "I;16"}:  # Pillow would clip 16 bits, and not scale them
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     if picture.has_transparency_data:
@@ -81,19 +89,24 @@ def pixels_of(picture: Image.Image, shape: ImageShape) -> Pixels:
 
 
 def picture_of(pixels: Pixels) -> Image.Image:
+    """Return an array of pixels as a picture of Pillow's."""
     return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
 
 
 def png(pixels: Pixels) -> bytes:
-    picture_of(pixels).save(file := io.BytesIO(), "PNG")
+    """Return an array of pixels as the bytes of a PNG file."""
+    file = io.BytesIO()
+    picture_of(pixels).save(file, "PNG")
     return file.getvalue()
 
 
 def grid(images: Sequence[Pixels] | Pixels, columns: int) -> Pixels:
-    """Row by row, with white between them."""
-    (height, width, channels), rows = images[0].shape, math.ceil(len(images) / columns)
+    """Return one image that shows all of these, row by row and with white between them."""
+    height, width, channels = images[0].shape
+    rows = math.ceil(len(images) / columns)
     sheet = np.full((rows * (height + _GAP) - _GAP, columns * (width + _GAP) - _GAP, channels), 255, np.uint8)
-    for n, image in enumerate(images):
-        top, left = n // columns * (height + _GAP), n % columns * (width + _GAP)
+    for index, image in enumerate(images):
+        row, column = divmod(index, columns)
+        top, left = row * (height + _GAP), column * (width + _GAP)
         sheet[top : top + height, left : left + width] = image
     return sheet

@@ -32,12 +32,12 @@ class CaseTable(BaseModel):
     """What training has seen of one language."""
 
     forms: dict[PositiveInt, str] = {}
-    """Under each count, the spellings that came so often, with spaces between them. So a table is read at once, and
+    """The spellings of words by how often they came, joined by spaces. In this form a table loads at once, and is
     taken apart only when a sentence needs it."""
     sources: dict[Case, PositiveInt] = {}
     """The number of source sentences in each case."""
     is_partial: bool = False
-    """The model has also learned from text that was not counted, because it is tuned from a base without a table."""
+    """Whether the model has also learned from text that was not counted, because its base has no table."""
 
     @classmethod
     def of(cls, counts: Counter[str], sources: Counter[Case], max_forms: int, is_partial: bool = False) -> Self:
@@ -49,6 +49,7 @@ class CaseTable(BaseModel):
         return cls(forms=forms, sources=dict(sources), is_partial=is_partial)
 
     def counts(self) -> Counter[str]:
+        """Return how often each spelling came."""
         return Counter({form: count for count, spellings in self.forms.items() for form in spellings.split()})
 
     def share(self, case: Case) -> float:
@@ -65,9 +66,11 @@ def learn_case_tables(examples: Iterable[tuple[LanguagePair, Example]]) -> CaseT
 
     A capital says nothing of a word that begins a sentence, nor of any in a sentence of an odd case.
     """
-    counts, sources = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[Case]](Counter)
+    counts = defaultdict[str, Counter[str]](Counter)
+    sources = defaultdict[str, Counter[Case]](Counter)
 
     def count_words(text: str, language: str) -> Case | None:
+        """Count the words of a text, and return its case. Rare spellings are dropped when the table grows large."""
         text = text[:_LEARNED_CHARACTERS]
         case = _case_of(text)
         if case == "usual":
@@ -86,20 +89,23 @@ def learn_case_tables(examples: Iterable[tuple[LanguagePair, Example]]) -> CaseT
 
 def add_to_base(tables: Mapping[str, CaseTable], base: Mapping[str, CaseTable]) -> CaseTables:
     """Return the tables of a tuned model, from those of its new text and those of its base, which may have none."""
-    languages, unseen = sorted({*base, *tables}), CaseTable(is_partial=not base)
+    languages = sorted({*base, *tables})
+    empty = CaseTable(is_partial=not base)
     sums = {}
     for language in languages:
-        old, new = base.get(language, unseen), tables.get(language, unseen)
+        old, new = base.get(language, empty), tables.get(language, empty)
         sources = Counter(old.sources) + Counter(new.sources)
         sums[language] = CaseTable.of(old.counts() + new.counts(), sources, _max_forms(len(languages)), old.is_partial)
     return sums
 
 
 def save_case_tables(tables: CaseTables, path: Path) -> None:
+    """Write the tables as JSON."""
     path.write_bytes(_STORED.dump_json(tables))
 
 
 def load_case_tables(path: Path) -> CaseTables:
+    """Read what `save_case_tables` has written. Raise `ValueError` if the file holds something else."""
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise ValueError(f"its {path.name} is larger than any that training writes.")
     try:
@@ -122,8 +128,8 @@ def _case_of(text: str) -> Case | None:
         return None
     if any(word.islower() and len(word) > MAX_MINOR_LENGTH for word in words):
         return "usual"
-    capitalized = sum(word[0].isupper() for word in words)
-    return "title" if capitalized >= max(_MIN_TITLE_WORDS, 2 * len(words) / 3) else "usual"
+    capitalized = [word for word in words if word[0].isupper()]
+    return "title" if len(capitalized) >= max(_MIN_TITLE_WORDS, 2 * len(words) / 3) else "usual"
 
 
 def _is_worth_counting(word: str) -> bool:

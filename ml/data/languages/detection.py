@@ -42,7 +42,7 @@ def clear_language(texts: Sequence[str], expected: Sequence[str]) -> str | None:
 
 
 def unexpected_language(evidence: LanguageEvidence, expected: Sequence[str]) -> str | None:
-    """Return what `clear_language` does, for texts that have been examined already."""
+    """Return the language that examined texts are clearly in, if that is none of `expected`. See `clear_language`."""
     probability = _probability_with_close(evidence, evidence.language)
     expected_probability = _probability_of_any(evidence, expected)
     if not probability or probability < _MIN_ODDS * expected_probability:
@@ -66,12 +66,12 @@ def unexpected_language(evidence: LanguageEvidence, expected: Sequence[str]) -> 
 
 
 def is_short(evidence: LanguageEvidence) -> bool:
-    """Return whether it is only a few words or names, which a text in any language may have."""
+    """Return whether a text is only a few words or names, which a text in any language may have."""
     return len(evidence.words) < _MIN_WORDS or evidence.prose_bytes < _MIN_PROSE_BYTES
 
 
 def likeliest_languages(evidence: Sequence[LanguageEvidence], candidates: Sequence[str]) -> list[str]:
-    """Return a candidate for each text of a request, by Bayes' rule with the whole request as the prior.
+    """Return the likeliest candidate for each text of a request, by Bayes' rule with the whole request as the prior.
 
     Where nothing tells two candidates apart, it is the first.
     """
@@ -84,19 +84,22 @@ def likeliest_languages(evidence: Sequence[LanguageEvidence], candidates: Sequen
 
 def probability_of(evidence: LanguageEvidence, tag: str) -> float:
     """Return the probability that the text is in this language. It is 0 for one that the identifier does not know."""
-    return evidence.probabilities.get(_label(tag) or "", 0.0)
+    return evidence.probabilities.get(_identifier_label(tag) or "", 0.0)
 
 
 def _likelihoods(evidence: LanguageEvidence, candidates: Sequence[str]) -> list[float]:
-    """A language that the identifier does not know gets that of its neighbour: the likeliest that is no candidate."""
-    labels = set(map(_label, candidates))
+    """Return the probability that the text is in each candidate language.
+
+    One that the identifier does not know gets that of its neighbour, which is the likeliest that is no candidate.
+    """
+    labels = set(map(_identifier_label, candidates))
     neighbour = next((share for label, share in evidence.probabilities.items() if label not in labels), 0.0)
     return [neighbour if _may_be_unknown(evidence, tag) else probability_of(evidence, tag) for tag in candidates]
 
 
 def _may_be_unknown(evidence: LanguageEvidence, tag: str) -> bool:
     """Return whether the identifier does not know this language, and the script does not rule it out either."""
-    if _label(tag):
+    if _identifier_label(tag):
         return False
     script = subtags(tag).script
     if not script or evidence.latin_share >= 0.5:  # a label that is no language has no script, and any may be romanised
@@ -105,7 +108,7 @@ def _may_be_unknown(evidence: LanguageEvidence, tag: str) -> bool:
 
 
 @lru_cache(1000)
-def _label(tag: str) -> str | None:
+def _identifier_label(tag: str) -> str | None:
     """Return the identifier's name for the language, if it knows the language in that script."""
     language, script = primary(tag), subtags(tag).script
     if language not in _IN_SEVERAL_SCRIPTS and script != subtags(language).script:
@@ -114,6 +117,7 @@ def _label(tag: str) -> str | None:
 
 
 def _probability_with_close(evidence: LanguageEvidence, tag: str) -> float:
+    """Return the probability that the text is in this language, or in one that the identifier confuses with it."""
     close = {language for group in _CLOSE_LANGUAGES if primary(tag) in group for language in group}
     return sum(probability_of(evidence, language) for language in close or [tag])
 

@@ -56,38 +56,40 @@ class LanguageEvidence:
     sentences: list[str]
     """A sample from all over the texts, without markup, placeholders and code."""
     probabilities: dict[str, float]
-    """By the identifier's labels, the likeliest first. Empty if there is no prose."""
+    """The probability of each of the identifier's labels, the likeliest first. It is empty if there is no prose."""
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
+        """Examine some texts together."""
         sentences = _sample_sentences(texts)
         return cls(sentences, probabilities(" ".join(sentences).lower()))
 
     @property
     def language(self) -> str:
-        """The likeliest, or an empty string. Between two that are about as likely, it is the one that more speak."""
+        """The likeliest language, or an empty string. Of two that are about as likely, it is the more widespread."""
         weighted = {tag: share * (_WIDESPREAD_ODDS if tag in _WIDESPREAD else 1) for tag, share in self.likeliest}
         return max(weighted, key=weighted.__getitem__, default="")
 
     @property
     def likeliest(self) -> list[tuple[str, float]]:
-        """The first few languages, with their probabilities."""
+        """The five likeliest languages, with their probabilities."""
         return list(islice(self.probabilities.items(), _LIKELIEST))
 
     @property
     def words(self) -> list[str]:
+        """The words of the sample. In a script without spaces, a few letters count as one."""
         return _WORD.findall(" ".join(self.sentences))
 
     @property
     def prose_bytes(self) -> float:
-        """How much of it can be no name. In UTF-8, a script that says more with a letter has more bytes."""
+        """The bytes of the words that cannot be names. A script that says more with a letter has more bytes for it."""
         return sum(map(_prose_bytes, self.words)) + sum(map(_first_word_bytes, self.sentences))
 
     @property
     def latin_share(self) -> float:
-        """Of its letters. It is 1 if there are none."""
+        """The share of the letters that are Latin. It is 1 if there are no letters."""
         letters = list(filter(str.isalpha, "".join(self.words)))
-        return sum(bool(_LATIN.match(letter)) for letter in letters) / len(letters) if letters else 1
+        return len(list(filter(_LATIN.match, letters))) / len(letters) if letters else 1
 
 
 def probabilities(text: str) -> dict[str, float]:
@@ -111,15 +113,16 @@ def _identifier() -> Any:
 
 
 def _sample_sentences(texts: Sequence[str]) -> list[str]:
-    texts = _evenly(texts, _SAMPLED_TEXTS)
+    """Return a bounded sample of sentences from all over the texts, without their markup and code."""
+    texts = _even_sample(texts, _SAMPLED_TEXTS)
     prose = (_without_markup(text[: _SEARCHED_CHARACTERS // len(texts)]) for text in texts)
     sentences = [sentence for text in prose for sentence in _SENTENCE_END.split(text) if _has_letters(sentence)]
-    sample = _evenly(sentences, _SAMPLED_SENTENCES)
+    sample = _even_sample(sentences, _SAMPLED_SENTENCES)
     shortened = (sentence.strip()[: _READ_CHARACTERS // len(sample)] for sentence in sample)
     return list(filter(None, map(_without_code, shortened)))
 
 
-def _evenly(texts: Sequence[str], count: int) -> Sequence[str]:
+def _even_sample(texts: Sequence[str], count: int) -> Sequence[str]:
     return texts if len(texts) <= count else [texts[n * len(texts) // count] for n in range(count)]
 
 
@@ -133,20 +136,21 @@ def _without_markup(text: str) -> str:
 
 
 def _without_code(sentence: str) -> str:
+    """Return a sentence without the words that are options, addresses, paths or identifiers."""
     words = filter(_has_letters, sentence.split())
     # In a script without spaces, a whole sentence is one word, and a little code in it does no harm.
     return " ".join(word for word in words if not (word.isascii() and _CODE.search(word)))
 
 
 def _prose_bytes(word: str) -> float:
-    """A capitalised word may be a name, and counts for nothing. Capitals hide that, so they count for a third."""
+    """Return what a word counts as prose: nothing if it may be a name, and a third if capitals hide whether it is."""
     if word.isupper():
         return len(word.encode()) / 3
     return 0 if word[0].isupper() else len(word.encode())
 
 
 def _first_word_bytes(sentence: str) -> int:
-    """The first word of a whole sentence has its capital for that reason, and counts after all."""
+    """Return the bytes of the capitalised first word of a whole sentence, which need not be a name after all."""
     words = _WORD.findall(sentence)
     is_whole = sentence.endswith((".", "!", "?")) and any(word.islower() for word in words)
     return len(words[0].encode()) if is_whole and not _prose_bytes(words[0]) else 0

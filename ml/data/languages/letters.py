@@ -13,6 +13,7 @@ _GREEK_HIATUS = regex.compile(r"(?<=[αεουη]\u0301)([ιυ])(?!\p{M})")  # tw
 
 
 def lower(text: str, language: str) -> str:
+    """Return the text in small letters, in which the Turkish `I` has no dot."""
     if language in _HAS_DOTLESS_I:
         text = text.replace("I", "ı")
     return text.replace("İ", "i").lower()
@@ -38,14 +39,15 @@ def capitalize(word: str, language: str) -> str:
 
 
 def is_upper(word: str) -> bool:
-    """Return whether it is in capitals. Many writers leave `ß` among those, as in `STRAßE`."""
+    """Return whether a word is in capitals. Many writers leave `ß` among those, as in `STRAßE`."""
     return word.replace("ß", "").isupper()
 
 
 def is_capitalized(word: str) -> bool:
-    """Return whether its first letter is its only capital, and is not all of it."""
+    """Return whether a word's first letter is its only capital, and is not all of it."""
     return word[0].isupper() and word[1:].islower()
 
 
 def has_caseless_letters(text: str) -> bool:
+    """Return whether a text has letters of a script without capitals, such as Chinese or Arabic."""
     return not text.isascii() and _CASELESS_LETTER.search(text) is not None

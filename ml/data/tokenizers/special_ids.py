@@ -1,4 +1,4 @@
-"""The ids that mean the same in every vocabulary. Checkpoints depend on them, so they never change."""
+"""The ids that mean the same in every vocabulary, and the limits on lengths. Checkpoints depend on these ids."""
 
 PAD, UNKNOWN, BOS, EOS = range(4)
 
@@ -12,7 +12,7 @@ LEARNED_PLACEHOLDERS = PLACEHOLDERS[:4]
 
 NUM_RESERVED = PLACEHOLDERS.stop
 NUM_FIXED = NUM_RESERVED + 256  # among subwords, the bytes come next, and after them the learned pieces
-SPACE = "\u2581"  # within a piece
+SPACE = "\u2581"  # how a piece spells a space
 
 # The longest source and output that a model takes and gives, in tokens, EOS included.
 MAX_SOURCE_TOKENS = 1024
