@@ -49,7 +49,7 @@ api-types: $(INSTALLED) $(NODE_MODULES)
 	cd frontend && $(API_TYPES)
 
 reference: $(INSTALLED)
-	$(BIN)/python scripts/describe_recipes.py > docs/recipe-reference.md
+	$(BIN)/python scripts/describe_recipes.py > docs/reference/recipes.md
 
 $(NODE_MODULES): frontend/package-lock.json
 	cd frontend && npm ci

@@ -1,4 +1,4 @@
-# `docker compose up`, then `docker compose exec api cat /data/admin.key`. See docs/deployment.md.
+# `docker compose up`, then `docker compose exec api cat /data/admin.key`. See docs/guides/deployment.md.
 name: tolmach
 
 x-tolmach: &tolmach

@@ -13,7 +13,8 @@ _HEAD = """\
 # Recipe reference
 
 Every field of every kind of recipe, with its limits. `make reference` generates this page from the code. \
-[Recipes](recipes.md) explains how they work together. A field that is empty by default is automatic or off, \
+[Training](../guides/training.md) explains how they work together. \
+A field that is empty by default is automatic or off, \
 as its meaning says. Where a section has a `kind`, that alone may stand for it.
 """
 _NOUNS = {"integer": "whole number", "number": "number", "string": "text", "boolean": "`true` or `false`"}

@@ -34,11 +34,14 @@ from tolmach.ml.training.objectives.settings import (
 )
 from tolmach.store.settings import ServiceSettings
 
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
+REFERENCE = ROOT / "docs" / "reference" / "recipes.md"
 DATA_SETS = "multi30k|tatoeba|software|g2p-fr|inflection-(de|tr|fi)"
 
 
-def missing(names, *pages):
-    text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
+def missing(names):
+    """Return the names that no page shows as code. The generated reference does not count."""
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES if page != REFERENCE)
     return [name for name in names if f"`{name}`" not in text]
 
 
@@ -46,32 +49,32 @@ def test_every_recipe_field_setting_and_method_is_documented():
     sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in TrainRecipe.model_fields.items()}
     sections["multilingual"] = MultilingualSettings.model_fields
     paths = [f"{name}.{key}" for name in sections for key in sections[name]]
-    assert missing(paths, "recipes.md", "models.md", "objectives.md") == []
+    assert missing(paths) == []
     terms = (Entmax, FenchelYoung, DistillationSettings, OnlineDistillationSettings, RiskSettings)
-    assert missing({name for term in terms for name in term.model_fields} - {"kind"}, "objectives.md") == []
+    assert missing({name for term in terms for name in term.model_fields} - {"kind"}) == []
     own_fields = {name for kind in get_args(JobRecipe) if kind is not AttackRecipe for name in kind.model_fields} - {
         "tuning",
         *TrainRecipe.model_fields,
     }
-    assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)], "tuning.md") == []
-    assert missing([f"TOLMACH_{name.upper()}" for name in ServiceSettings.model_fields], "deployment.md") == []
-    assert missing([name for name in vars(Client) if not name.startswith("_")], "clients.md") == []
+    assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)]) == []
+    assert missing([f"TOLMACH_{name.upper()}" for name in ServiceSettings.model_fields]) == []
+    assert missing([name for name in vars(Client) if not name.startswith("_")]) == []
 
 
 def test_every_setting_of_the_flows_is_documented():
     def fields(*classes):
         return {name for settings in classes for name in settings.model_fields} - {"kind", "family"}
 
-    assert missing(fields(FlowSettings, VariationalSettings, ParallelSearch), "flowseq.md") == []
+    assert missing(fields(FlowSettings, VariationalSettings, ParallelSearch)) == []
     of_data = [f"data.{name}" for name in ImageData.model_fields]
     operations = [name for name in vars(ImageOperations) if not name.startswith("_")]
     of_models = fields(PixelCnnSettings, WolfSettings, WolfLevel, GaussianCode)
-    assert missing([*of_data, *operations, *of_models], "images.md") == []
+    assert missing([*of_data, *operations, *of_models]) == []
 
 
 def test_every_import_option_and_cleaning_setting_is_documented():
     cleaning = [f"data.cleaning.{name}" for name in CleaningSettings.model_fields]
-    assert missing([*cleaning, *ImportOptions.model_fields, *get_args(CorpusFormat)], "corpora.md") == []
+    assert missing([*cleaning, *ImportOptions.model_fields, *get_args(CorpusFormat)]) == []
 
 
 def test_every_setting_of_attacks_and_hardening_is_documented():
@@ -79,8 +82,8 @@ def test_every_setting_of_attacks_and_hardening_is_documented():
         return {name for settings in classes for name in settings.model_fields} - {"kind", "name", "data", "resources"}
 
     untrained = [method for method in get_args(Method) if method not in get_args(AgentMethod)]
-    assert missing(fields(AttackRecipe, *untrained, Candidates, HardenSettings, Robustness), "attacks.md") == []
-    assert missing(fields(*get_args(AgentMethod), DiscriminatorSettings, AgentTraining), "attack-agents.md") == []
+    assert missing(fields(AttackRecipe, *untrained, Candidates, HardenSettings, Robustness)) == []
+    assert missing(fields(*get_args(AgentMethod), DiscriminatorSettings, AgentTraining)) == []
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)
@@ -92,12 +95,19 @@ def test_an_example_is_a_valid_recipe(path):
     assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}|pictures", name) for name in corpora)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_whole_recipe_that_a_page_shows_is_valid(page):
+    for block in re.findall(r"```yaml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        if re.search(r"^\{?kind:", block, re.MULTILINE):
+            assert parse_recipe(block.encode()).name
+
+
 def test_the_recipe_reference_is_current():
-    assert (ROOT / "docs" / "recipe-reference.md").read_text(encoding="utf-8") == reference(), "Run `make reference`."
+    assert REFERENCE.read_text(encoding="utf-8") == reference(), "Run `make reference`."
 
 
 def test_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *PAGES]:
         prose = re.sub(r"`[^`\n]*`", "code", page.read_text(encoding="utf-8"))
         for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
             target = page.parent / (name or page.name)

@@ -13,7 +13,7 @@ from tests.support.service import ROOT, TOLMACH, Service
 from tolmach.cli.main import app
 from tolmach.ml.tasks.parsing import parse_recipe
 
-PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 
 
 def script_of(page):
@@ -55,7 +55,9 @@ def test_the_tutorial_runs_as_it_is_written_but_for_its_size(tmp_path, multi30k)
         for name in (f"{split}.de.gz", f"{split}.en.gz"):
             lines = gzip.decompress((multi30k / name).read_bytes()).splitlines(keepends=True)
             (tmp_path / name).write_bytes(gzip.compress(b"".join(lines[:size])))
-    script = re.sub(r"max_minutes: \d+", "max_updates: 2, num_validations: 1", script_of(ROOT / "docs" / "tutorial.md"))
+    script = re.sub(
+        r"max_minutes: \d+", "max_updates: 2, num_validations: 1", script_of(ROOT / "docs" / "start" / "tutorial.md")
+    )
     with Service(tmp_path / "home") as service:
         given = {"RAW": str(tmp_path), "TOLMACH_URL": service.url, "PATH": f"{TOLMACH.parent}:{os.environ['PATH']}"}
         environment = os.environ | service.environment | given
