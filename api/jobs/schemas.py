@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from pydantic import computed_field
+
 from tolmach.api.http.schemas import View
 from tolmach.api.models.versions import JobVersionView, ValidationView
 from tolmach.ml.core.events import Sample
 from tolmach.ml.core.field_errors import FieldError
+from tolmach.ml.metrics.table import METRICS, get_metric
 from tolmach.ml.tasks.table import AnyResult, KindName
 from tolmach.store.job import downsampling
 from tolmach.store.tables import JobState, Metric, Outcome
@@ -68,6 +71,12 @@ class JobView(View):
     """Why the job has failed."""
     created_at: datetime
     finished_at: datetime | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def higher_is_better(self) -> bool | None:
+        """Whether a higher value of `metric` is better. Null if there is no metric."""
+        return get_metric(self.metric).higher_is_better if self.metric in METRICS else None
 
 
 class RecipeCheckView(View):

@@ -1,3 +1,5 @@
+"""What every route has in common: a key of the right scope, problem documents, and a description."""
+
 import re
 
 import pytest

@@ -1,3 +1,5 @@
+"""Refusing a model that no worker has the memory for."""
+
 from tests.api.problems import refusal
 from tests.store.rows import add_worker
 from tests.support import toys

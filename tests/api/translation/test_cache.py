@@ -2,8 +2,10 @@
 
 import gc
 import sys
+import threading
 import tracemalloc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -95,6 +97,28 @@ def test_small_glossaries_stay_however_many_there_are(store):
     cache = cache_of(store, 1)
     loaded = [weakref.ref(cache.glossary(add_glossary(store, "terms").id)) for _ in range(40)]
     assert all(glossary() for glossary in loaded)
+
+
+def test_threads_that_ask_at_once_share_one_load_which_holds_up_no_other(store, monkeypatch):
+    cache, loads, go_on = cache_of(store, 1), [], threading.Event()
+    slow, quick = (add_glossary(store, "terms", count).id for count in (2, 1))
+
+    def held_glossary(entries):
+        loads.append(len(entries))
+        if len(entries) == 2:
+            go_on.wait()
+        return Glossary(entries)
+
+    monkeypatch.setattr("tolmach.api.translation.cache.Glossary", held_glossary)
+    with ThreadPoolExecutor(4) as pool:
+        try:
+            waiting = [pool.submit(cache.glossary, slow) for _ in range(4)]
+            eventually(lambda: loads and all(future.running() for future in waiting))
+            cache.glossary(quick)
+        finally:
+            go_on.set()
+    assert all(future.result() is cache.glossary(slow) for future in waiting)
+    assert loads == [2, 1]
 
 
 def test_what_any_process_deletes_leaves_without_a_further_request(store, toy_checkpoint):

@@ -23,6 +23,12 @@ FRENCH = "Le chat dort sur le canapé depuis ce matin et il ne veut pas sortir."
 pytestmark = pytest.mark.usefixtures("trained")
 
 
+def test_a_model_and_its_corpus_show_their_modality_and_its_job_the_direction_of_its_metric(service, trained):
+    model = service.client.model("toy")
+    assert {model["modality"], model["versions"][0]["modality"], service.client.corpus("val")["modality"]} == {"text"}
+    assert trained["higher_is_better"] is True
+
+
 def test_n_best_and_blank_texts(service):
     first, blank = service.client.translate("toy", [SENTENCE, ""], n_best=3)["translations"]
     assert first["text"] == "Today the small dog sees the old cat."
