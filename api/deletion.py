@@ -9,7 +9,7 @@ from tolmach.api.auth import model_access
 from tolmach.store import trash
 from tolmach.store.auth import audit
 from tolmach.store.installation import Store
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql import locks
 from tolmach.store.tables import Key
 
 
@@ -20,7 +20,7 @@ def deletion_transaction(store: Store, key: Key, action: audit.Action, subject: 
     If the block is refused because something depends on the subject, the refusal names only what the key may see.
     """
     with store.transaction() as db:
-        advisory_lock(db, "pins")  # or a submission could name the subject this moment
+        locks.begin_deletion(db)
         with model_access.hiding_others(db, key):
             yield db
         audit.note(db, key, action, subject)

@@ -27,7 +27,7 @@ from tolmach.store.installation import Store
 from tolmach.store.job import downsampling, workers
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
-from tolmach.store.tables import Job, Metric, Worker
+from tolmach.store.tables import CurvePoint, Job, Worker
 
 JOBS = 10_000
 POINTS = 1_000_000
@@ -64,7 +64,7 @@ def fill(store: Store, queued: int) -> None:
             for name in CURVES
         ]
         with store.transaction() as db:
-            db.execute(insert(Metric), points)
+            db.execute(insert(CurvePoint), points)
             downsampling.mark(db, LONG_JOB, start, start + stride)
             if db.get_bind().dialect.name == "postgresql":  # as its autovacuum would, given the time
                 db.execute(text("ANALYZE"))

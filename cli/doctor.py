@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from tolmach.api.dashboard import STATIC
 from tolmach.scheduler import devices
-from tolmach.store import contents
+from tolmach.store.artifacts import recorded_keys
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.sql import schema
@@ -74,8 +74,8 @@ def _storage(store: Store) -> CheckResult:
 def _artifacts(store: Store) -> CheckResult:
     """Check that every file that the database names is there."""
     with store.transaction() as db:
-        absent = {key for key in contents.stored(db) if not store.artifacts.path(key).exists()}
-        keys = contents.stored(db)  # again, since a checkpoint may have been pruned meanwhile
+        absent = {key for key in recorded_keys(db) if not store.artifacts.path(key).exists()}
+        keys = recorded_keys(db)  # again, since a checkpoint may have been pruned meanwhile
     if lost := [key for key in keys if key in absent]:
         return "failed", (
             f"{len(lost):,} of {len(keys):,} stored things are missing, such as {lost[0]}. "

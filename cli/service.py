@@ -85,14 +85,14 @@ def backup(archive: Path) -> None:
     store = Store(ServiceSettings.from_environment())
     schema.require_current(store.database)
     # Checkpoints are copied by their rows. One that has none yet is of no use.
-    for key in back_up(store, archive, passing={SCRATCH, CHECKPOINTS}):
+    for key in back_up(store, archive, skipped_folders={SCRATCH, CHECKPOINTS}):
         tell(f"The installation has lost {key}, so the backup lacks it too.")
     print(archive)
 
 
 def restore(archive: Path) -> None:
     """Fill an empty database and home folder from a backup. Start the service afterwards."""
-    from tolmach.store.backups import restore as restoring
+    from tolmach.store.backups.restore import restore_backup
     from tolmach.store.installation import Store
     from tolmach.store.settings import ServiceSettings
     from tolmach.store.sql import schema
@@ -102,5 +102,5 @@ def restore(archive: Path) -> None:
         schema.migrate(store.database)
     else:  # it may turn out to be an installation in use, which must not be upgraded by the way
         schema.require_current(store.database)
-    restoring.restore(store, archive)
+    restore_backup(store, archive)
     tell(f"Restored into {store.settings.home}. Jobs that were running go on from their last checkpoints.")

@@ -17,7 +17,7 @@ from tolmach.ml.tasks.recipe import InputUse
 from tolmach.store import corpora, tables
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.job import history, jobs
+from tolmach.store.job import history, inputs, jobs
 from tolmach.store.model import checkpoints, lineage, models
 from tolmach.store.model.models import ResolvedModel
 
@@ -56,8 +56,7 @@ class DatabaseJobRecords:
         return history.curve(self.db, job_id, name)
 
     def corpora_used_for(self, job_id: str, use: InputUse) -> list[str]:
-        recipe = jobs.get(self.db, job_id).recipe
-        return lineage.training_corpora(recipe) if use == "train" else lineage.validation_corpora(recipe)
+        return inputs.names(self.db, jobs.get(self.db, job_id), use)
 
     def halved_corpora(self, job_id: str) -> list[str]:
         return lineage.halved_corpora(self.db, jobs.get(self.db, job_id))

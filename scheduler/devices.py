@@ -4,36 +4,39 @@ import csv
 import os
 import subprocess
 from contextlib import suppress
-from typing import TypedDict
 
 from tolmach.store.errors import SetupError
 from tolmach.store.settings import ServiceSettings
+from tolmach.store.tables import Gpu
 
 UUID_PREFIXES = ("GPU-", "MIG-")
 _NO_GPU = {"", "-1", "none", "NoDevFiles"}  # the last is Slurm's
 _WITHOUT_GPUS = {6, 9, 12}  # nvidia-smi's exit statuses where it finds no device, no driver or no library
 
 
-class Gpu(TypedDict):
-    id: str  # for CUDA_VISIBLE_DEVICES: the UUID where it is known, because numbers depend on who counts
-    name: str | None
-    memory_mb: int | None
-
-
 def training_gpus(settings: ServiceSettings) -> list[Gpu]:
-    """Those declared, or else those visible, or else all; without the one that is set aside for serving."""
+    """Return the GPUs that jobs may use, which never include the one that is set aside for serving.
+
+    They are those of TOLMACH_GPUS, or else those of CUDA_VISIBLE_DEVICES, or else all that are installed.
+    """
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if settings.gpus is not None:
-        gpus = _declared(_names(settings.gpus), "TOLMACH_GPUS")
-    elif (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        gpus = _declared(_names(visible), "CUDA_VISIBLE_DEVICES")
+        gpus = _look_up(_split_names(settings.gpus), "TOLMACH_GPUS")
+    elif visible is not None:
+        gpus = _look_up(_split_names(visible), "CUDA_VISIBLE_DEVICES")
     else:
         gpus = list(installed_gpus().values())
     serving = serving_gpu(settings)
-    return list({gpu["id"]: gpu for gpu in gpus if gpu != serving}.values())
+    by_id = {gpu["id"]: gpu for gpu in gpus if gpu != serving}  # one may be named twice
+    return list(by_id.values())
 
 
 def serving_gpu(settings: ServiceSettings) -> Gpu | None:
-    return _declared([settings.serving_gpu.strip()], "TOLMACH_SERVING_GPU")[0] if settings.serving_gpu else None
+    """Return the GPU that TOLMACH_SERVING_GPU sets aside for the API, if it is set."""
+    if not settings.serving_gpu:
+        return None
+    (gpu,) = _look_up([settings.serving_gpu.strip()], "TOLMACH_SERVING_GPU")
+    return gpu
 
 
 def installed_gpus() -> dict[str, Gpu]:
@@ -63,18 +66,20 @@ def _broken_driver(cause: str) -> SetupError:
     )
 
 
-def _declared(names: list[str], variable: str) -> list[Gpu]:
+def _look_up(names: list[str], variable: str) -> list[Gpu]:
+    """Return the GPUs that an environment variable names by their numbers or UUIDs."""
     installed: dict[str, Gpu] = {}
     with suppress(SetupError):  # the operator may be naming those that still work
         installed = installed_gpus()
     return [_find(name, installed, variable) for name in names]
 
 
-def _names(listed: str) -> list[str]:
+def _split_names(listed: str) -> list[str]:
     return [name for name in map(str.strip, listed.split(",")) if name not in _NO_GPU]
 
 
 def _find(name: str, installed: dict[str, Gpu], variable: str) -> Gpu:
+    """Return the GPU with this number, or with a UUID that begins so. Raise `SetupError` if there is none."""
     for number, gpu in installed.items():
         if name == number or (name.startswith("GPU-") and gpu["id"].startswith(name)):
             return gpu

@@ -17,7 +17,9 @@ LOOPBACK = "127.0.0.1"
 
 
 def describe(settings: ServiceSettings) -> Worker:
-    host, serving = socket.gethostname(), devices.serving_gpu(settings)
+    """Return the row of a new worker on this machine, with its devices and its address."""
+    host = socket.gethostname()
+    serving = devices.serving_gpu(settings)
     address = str(settings.worker_address or _address_towards(settings.database().host))
     interface_of(address)  # so that a wrong one is refused now, and not by the first job
     return Worker(
@@ -33,7 +35,7 @@ def describe(settings: ServiceSettings) -> Worker:
 
 
 def _memory_bytes() -> int:
-    """The machine's, or less if a container limits it."""
+    """Return the machine's memory, or less if a container limits it."""
     limits = [psutil.virtual_memory().total]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):  # it says `max` if there is none
@@ -42,15 +44,16 @@ def _memory_bytes() -> int:
 
 
 def interface_of(address: str) -> str:
-    wanted = LOOPBACK if ipaddress.ip_address(address).is_loopback else address
+    """Return the name of the network interface that has this address, or raise `SetupError`."""
+    listed_address = LOOPBACK if ipaddress.ip_address(address).is_loopback else address
     for interface, entries in psutil.net_if_addrs().items():
-        if any(entry.address == wanted for entry in entries):
+        if any(entry.address == listed_address for entry in entries):
             return interface
     raise SetupError(f"No network interface of this machine has the address {address}. Check TOLMACH_WORKER_ADDRESS.")
 
 
 def _address_towards(database_host: str | None) -> str:
-    """All workers reach the database, so most likely they reach each other on the same network."""
+    """Return this machine's address on the route to the database, where the other workers most likely are too."""
     try:
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.connect((database_host or LOOPBACK, 5432))  # it only looks the route up, and sends nothing

@@ -1,4 +1,4 @@
-"""Cheap summaries of what can change. A summary that differs from the last says that it is time to read again."""
+"""Cheap summaries of what can change, from which the API tells its clients that it is time to read again."""
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -9,11 +9,11 @@ from tolmach.store.tables import (
     Allocation,
     Checkpoint,
     Corpus,
+    CurvePoint,
     DocumentTask,
     Glossary,
     Job,
     Key,
-    Metric,
     Model,
     Samples,
     Version,
@@ -22,33 +22,40 @@ from tolmach.store.tables import (
 
 
 def summaries(db: Session) -> dict[str, object]:
-    """By topic. There is `job:ID` for each running job."""
-    states = select(Job.state, func.count()).group_by(Job.state)
-    corpora = select(Corpus.state, func.count(), func.max(Corpus.created_at)).group_by(Corpus.state)
+    """Return for each topic a value that differs from the last one if something in that topic has changed.
+
+    The topics are the lists that clients show, such as `jobs`, and `job:ID` for each running job.
+    """
+    job_states = select(Job.state, func.count()).group_by(Job.state)
+    corpus_states = select(Corpus.state, func.count(), func.max(Corpus.created_at)).group_by(Corpus.state)
     # A version changes only while its job runs, and the end of a job is news under `jobs`.
     versions = select(Version.job_id, Version.checkpoint_id).join(Job).where(Job.state == "running")
     workers = select(Worker.id, Worker.stopping, Worker.lease_expires_at >= now(db))
-    held = select(Allocation.job_id, Allocation.attempt, Allocation.node).where(~Allocation.released)
-    progress = select(Job.id, Job.attempt, Job.step, Job.fraction, Job.best_score, Job.cancel_requested)
-    return {
-        "jobs": (set(db.execute(states)), db.scalar(select(func.max(Job.finished_at)))),
-        "corpora": set(db.execute(corpora)),
+    allocations = select(Allocation.job_id, Allocation.attempt, Allocation.node).where(~Allocation.released)
+    topics: dict[str, object] = {
+        "jobs": (set(db.execute(job_states)), db.scalar(select(func.max(Job.finished_at)))),
+        "corpora": set(db.execute(corpus_states)),
         "models": (
             set(db.execute(select(Model.name, Model.last_version, Model.served_version, Model.chosen_at))),
             set(db.execute(versions)),
             db.scalar(select(func.count()).select_from(Version)),
         ),
-        "workers": (set(db.execute(workers)), set(db.execute(held))),
+        "workers": (set(db.execute(workers)), set(db.execute(allocations))),
         "glossaries": db.execute(select(func.count(), func.max(Glossary.created_at))).one(),
         "documents": db.execute(select(func.count(), func.max(DocumentTask.created_at))).one(),
         "keys": db.execute(select(func.count(), func.max(Key.revoked_at))).one(),
-        **{f"job:{job.id}": (job, _outputs(db, job.id)) for job in db.execute(progress.where(Job.state == "running"))},
     }
+    running = select(Job.id, Job.attempt, Job.step, Job.fraction, Job.best_score, Job.cancel_requested)
+    for progress in db.execute(running.where(Job.state == "running")):
+        topics[f"job:{progress.id}"] = progress, _summary_of_outputs(db, progress.id)
+    return topics
 
 
-def _outputs(db: Session, job_id: str) -> object:
+def _summary_of_outputs(db: Session, job_id: str) -> object:
+    """Return a value that changes with a job's curves, samples and checkpoints."""
     step = downsampling.last_step(db, job_id)
-    points = select(func.count()).where(Metric.job_id == job_id, Metric.step == step)  # a validation adds to its step
-    samples = select(func.max(Samples.step)).where(Samples.job_id == job_id)
-    saved = select(Checkpoint.id, Checkpoint.score, Checkpoint.best).where(Checkpoint.job_id == job_id)
-    return step, db.scalar(points), db.scalar(samples), set(db.execute(saved))
+    # A validation adds points to a step that has some already.
+    num_points = select(func.count()).where(CurvePoint.job_id == job_id, CurvePoint.step == step)
+    last_sampled = select(func.max(Samples.step)).where(Samples.job_id == job_id)
+    checkpoints = select(Checkpoint.id, Checkpoint.score, Checkpoint.best).where(Checkpoint.job_id == job_id)
+    return step, db.scalar(num_points), db.scalar(last_sampled), set(db.execute(checkpoints))

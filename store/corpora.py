@@ -1,22 +1,28 @@
 """Corpora, and the leases under which workers import them."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from tolmach.store import files, trash
 from tolmach.store.artifacts import Artifacts, corpus_root
-from tolmach.store.errors import Conflict, Invalid, NotFound
-from tolmach.store.sql.database import advisory_lock, insert_if_absent, now
-from tolmach.store.suggestions import nearest_or
+from tolmach.store.errors import Conflict, Invalid, NotFound, with_suggestion
+from tolmach.store.sql import locks
+from tolmach.store.sql.database import insert_if_absent
+from tolmach.store.sql.leases import Leases
 from tolmach.store.tables import Corpus, Job
 
-WAITING = (Corpus.state == "importing") & Corpus.lease_expires_at.is_(None)
+WAITING = (Corpus.state == "importing") & Corpus.lease_expires_at.is_(None)  # for a worker to claim its import
+IMPORTS = Leases(
+    Corpus,
+    token=("id", "attempt"),
+    held=(Corpus.state == "importing") & Corpus.lease_expires_at.is_not(None),
+    released={"lease_expires_at": None},
+)
 
 
 def create(
@@ -27,8 +33,11 @@ def create(
     target_language: str | None,
     options: dict[str, Any] | None = None,
 ) -> Corpus:
-    """Until the import has detected them, the source language may be empty and the target language None."""
-    advisory_lock(db, "pins")  # or a file could be deleted this moment
+    """Add a corpus that waits to be imported from uploaded files. Raise `Conflict` if its name is taken.
+
+    Until the import has detected them, the source language may be empty and the target language None.
+    """
+    locks.prevent_deletions(db)
     for file_id in file_ids:
         files.get(db, file_id)
     _delete_failed(db, name)
@@ -43,46 +52,49 @@ def create(
     try:
         db.flush()
     except IntegrityError:
-        raise _taken(name) from None
+        raise _name_taken(name) from None
     return corpus
 
 
 def require_free(db: Session, name: str) -> None:
+    """Raise `Conflict` if a corpus has this name. A failed import does not count."""
     if db.scalar(select(Corpus.id).where(Corpus.name == name, Corpus.state != "failed")):
-        raise _taken(name)
+        raise _name_taken(name)
 
 
 def adopt(db: Session, job: Job, storage_key: str, source_language: str, target_language: str, size: int) -> str:
-    """Make a corpus of a job's output, and return its name. If that has been taken meanwhile, it gets another."""
-    facts = {"source_language": source_language, "target_language": target_language, "size": size, "file_ids": []}
+    """Add a job's output as a corpus, and return its name. That is the job's, with its id added if it is taken."""
     _delete_failed(db, job.name)
     for name in (job.name, f"{job.name[:50]}-{job.id}"):
-        insert_if_absent(db, Corpus, name=name, state="ready", job_id=job.id, storage_key=storage_key, **facts)
+        insert_if_absent(
+            db,
+            Corpus,
+            name=name,
+            state="ready",
+            job_id=job.id,
+            storage_key=storage_key,
+            source_language=source_language,
+            target_language=target_language,
+            size=size,
+            file_ids=[],
+        )
         if get(db, name).job_id == job.id:
             return name
-    raise _taken(job.name)
-
-
-def _delete_failed(db: Session, name: str) -> None:
-    """Free the name of a failed import, and whatever its attempts have left on disk."""
-    failed = delete(Corpus).where(Corpus.name == name, Corpus.state == "failed")
-    trash.add(db, map(corpus_root, db.scalars(failed.returning(Corpus.id))))
-
-
-def _taken(name: str) -> Conflict:
-    return Conflict(f"A corpus named {name!r} exists, and a corpus never changes. Choose another name.")
+    raise _name_taken(job.name)
 
 
 def get(db: Session, name: str) -> Corpus:
-    if (corpus := db.scalar(select(Corpus).where(Corpus.name == name))) is None:
-        advice = nearest_or(
-            "Add it under Corpora, or with `tolmach corpus add`.", name, db.scalars(select(Corpus.name))
-        )
+    """Return the corpus of this name, in whatever state, or raise `NotFound`."""
+    corpus = db.scalar(select(Corpus).where(Corpus.name == name))
+    if corpus is None:
+        names = db.scalars(select(Corpus.name))
+        advice = with_suggestion("Add it under Corpora, or with `tolmach corpus add`.", name, names)
         raise NotFound(f"There is no corpus named {name!r}. {advice}")
     return corpus
 
 
 def get_ready(db: Session, name: str) -> Corpus:
+    """Return the corpus of this name, and refuse one whose import is under way or has failed."""
     corpus = get(db, name)
     if corpus.state == "importing":
         raise Conflict(f"The corpus {name!r} is still being imported. Try again when it is ready.")
@@ -92,36 +104,31 @@ def get_ready(db: Session, name: str) -> Corpus:
 
 
 def folder(db: Session, name: str, artifacts: Artifacts) -> Path:
+    """Return the folder of a corpus, and refuse one that is not ready."""
     corpus = get_ready(db, name)
     assert corpus.storage_key is not None  # set together with the state
     return artifacts.path(corpus.storage_key)
 
 
 def claim(db: Session, lease_seconds: float) -> Corpus | None:
-    """Take the oldest import that no worker has."""
+    """Lease the oldest import that no worker has, under a new attempt number. Return None if none is waiting."""
     oldest = select(Corpus.id).where(WAITING).order_by(Corpus.created_at).limit(1).with_for_update(skip_locked=True)
-    return db.scalar(
-        update(Corpus)
-        .where(Corpus.id == oldest.scalar_subquery(), WAITING)
-        .values(attempt=Corpus.attempt + 1, lease_expires_at=now(db) + timedelta(seconds=lease_seconds))
-        .returning(Corpus)
-    )
-
-
-def write_if_held(db: Session, claimed: Corpus, **values: Any) -> bool:
-    """Change the row, unless the import has been taken from the worker that claimed it."""
-    held = update(Corpus).where(
-        Corpus.id == claimed.id,
-        Corpus.attempt == claimed.attempt,
-        Corpus.state == "importing",
-        Corpus.lease_expires_at.is_not(None),
-    )
-    return db.scalar(held.values(**values).returning(Corpus.id)) is not None
+    available = (Corpus.id == oldest.scalar_subquery()) & WAITING
+    return IMPORTS.claim(db, available, lease_seconds, attempt=Corpus.attempt + 1)
 
 
 def reap(db: Session, max_attempts: int) -> None:
-    """Free the imports whose leases have run out, or give them up."""
-    expired = update(Corpus).where(Corpus.state == "importing", Corpus.lease_expires_at < now(db))
+    """Let the imports whose leases have run out wait for another worker, or fail them after `max_attempts`."""
     error = f"The import lost its worker {max_attempts} times. Check the workers' logs, then add the corpus again."
-    db.execute(expired.where(Corpus.attempt >= max_attempts).values(state="failed", error=error))
-    db.execute(expired.values(lease_expires_at=None))
+    IMPORTS.reap(db, Corpus.attempt >= max_attempts, state="failed", error=error)
+    IMPORTS.reap(db, Corpus.attempt < max_attempts)
+
+
+def _delete_failed(db: Session, name: str) -> None:
+    """Free the name of a failed import, and put whatever its attempts have written into the trash."""
+    failed = delete(Corpus).where(Corpus.name == name, Corpus.state == "failed")
+    trash.add(db, map(corpus_root, db.scalars(failed.returning(Corpus.id))))
+
+
+def _name_taken(name: str) -> Conflict:
+    return Conflict(f"A corpus named {name!r} exists, and a corpus never changes. Choose another name.")

@@ -1,4 +1,4 @@
-"""Uploaded files."""
+"""Uploaded files, from which corpora and models are imported."""
 
 import hashlib
 import os
@@ -8,15 +8,15 @@ from typing import Self
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.adding import adding
 from tolmach.store.artifacts import file_key
 from tolmach.store.errors import Invalid
 from tolmach.store.installation import Store
 from tolmach.store.tables import File, new_id
+from tolmach.store.trash import transaction_with_file
 
 
 class Upload:
-    """A file on its way in. Its bytes are removed again unless `finish` has committed its row."""
+    """A file that is being uploaded. As a context manager, it removes its bytes again if its block fails."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
@@ -30,12 +30,15 @@ class Upload:
         return self
 
     def write(self, chunk: bytes) -> None:
+        """Append bytes to the file. Raise `OSError` if the disk is nearly full."""
         self._store.artifacts.require_room()
         self._file.write(chunk)
         self._hash.update(chunk)
 
     def finish(self) -> File:
-        if (size := self._file.tell()) == 0:
+        """Move the file to its place, commit its row, and return that. Raise `Invalid` if it is empty."""
+        size = self._file.tell()
+        if size == 0:
             raise Invalid(f"{self._name} is empty. Send the file's bytes as the body of the request.")
         self._file.flush()
         os.fsync(self._file.fileno())
@@ -46,9 +49,10 @@ class Upload:
             sha256=self._hash.hexdigest(),
             storage_key=file_key(self._id),
         )
-        (place := self._store.artifacts.path(file.storage_key)).parent.mkdir(exist_ok=True)
-        with adding(self._store, file.storage_key) as db:
-            self._path.rename(place)
+        destination = self._store.artifacts.path(file.storage_key)
+        destination.parent.mkdir(exist_ok=True)
+        with transaction_with_file(self._store, file.storage_key) as db:
+            self._path.rename(destination)
             db.add(file)
         return file
 
@@ -60,6 +64,8 @@ class Upload:
 
 
 def get(db: Session, file_id: str) -> File:
-    if (file := db.get(File, file_id)) is None:
+    """Return the upload that a request's body names, or raise `Invalid`."""
+    file = db.get(File, file_id)
+    if file is None:
         raise Invalid(f"There is no file with the id {file_id!r}. Upload it first, and give the id from the answer.")
     return file

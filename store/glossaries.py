@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, Select, select, true
 from sqlalchemy.orm import Session
 
 from tolmach.store.auth import keys
-from tolmach.store.errors import NotFound
-from tolmach.store.suggestions import nearest_or
+from tolmach.store.errors import NotFound, with_suggestion
 from tolmach.store.tables import Glossary, Key
 
 _NEWEST_FIRST = (Glossary.created_at.desc(), Glossary.id)
@@ -16,14 +15,15 @@ _OF_THE_TEAM = Glossary.key_id.in_(select(Key.id).where(keys.allowing("train")))
 
 
 def get(db: Session, glossary_id: str) -> Glossary:
-    """Return the glossary that a stored job or document has pinned, whoever's it is."""
-    if (glossary := db.get(Glossary, glossary_id)) is None:
+    """Return the glossary that a stored job or document has pinned, whichever key made it."""
+    glossary = db.get(Glossary, glossary_id)
+    if glossary is None:
         raise NotFound(f"There is no glossary {glossary_id!r}. It has been deleted.")
     return glossary
 
 
 def private_to(db: Session, glossary: Glossary) -> Key | None:
-    """Return the key whose own it is, or None if it is the team's."""
+    """Return the key that the glossary is private to, or None if it is the team's."""
     maker = keys.get(db, glossary.key_id)
     return None if keys.allows(maker, "train") else maker
 
@@ -34,27 +34,29 @@ def readable(key: Key) -> Select[Glossary]:
 
 
 def may_read(db: Session, key: Key, glossary: Glossary) -> bool:
+    """Return whether the key may read the glossary's entries."""
     return db.scalar(readable(key).filter_by(id=glossary.id)) is not None
 
 
 def usable(key: Key) -> Select[Glossary]:
     """Select the glossaries that the key can name in a translation: its own and then the team's, the newest first."""
-    is_own = Glossary.key_id == key.id
-    return select(Glossary).where(is_own | _OF_THE_TEAM).order_by(is_own.desc(), *_NEWEST_FIRST)
+    made_by_key = Glossary.key_id == key.id
+    return select(Glossary).where(made_by_key | _OF_THE_TEAM).order_by(made_by_key.desc(), *_NEWEST_FIRST)
 
 
 def find(db: Session, key: Key, reference: str) -> list[Glossary]:
-    """Return all that an id or a name can mean to this key, in the order of `usable`. Raises if there is none."""
+    """Return all that an id or a name can mean to this key, in the order of `usable`, or raise `NotFound`."""
     with_id = select(Glossary).where(Glossary.id == reference, _readable_by(key) | _OF_THE_TEAM)
-    if glossaries := list(db.scalars(with_id)) or list(db.scalars(usable(key).filter_by(name=reference))):
+    glossaries = list(db.scalars(with_id)) or list(db.scalars(usable(key).filter_by(name=reference)))
+    if glossaries:
         return glossaries
     names = db.scalars(usable(key).with_only_columns(Glossary.name))
-    advice = nearest_or("`tolmach glossaries` lists them.", reference, names)
+    advice = with_suggestion("`tolmach glossaries` lists them.", reference, names)
     raise NotFound(f"There is no glossary {reference!r}. {advice}")
 
 
 def _readable_by(key: Key) -> ColumnElement[bool]:
     if keys.allows(key, "admin"):
         return true()
-    is_own = Glossary.key_id == key.id
-    return is_own | _OF_THE_TEAM if keys.allows(key, "read") else is_own
+    made_by_key = Glossary.key_id == key.id
+    return made_by_key | _OF_THE_TEAM if keys.allows(key, "read") else made_by_key

@@ -9,6 +9,8 @@ from tolmach.store.wake_ups import WakeUps
 
 
 class Store:
+    """The handles through which a process reaches an installation. Making one connects to nothing yet."""
+
     def __init__(self, settings: ServiceSettings) -> None:
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -19,4 +21,4 @@ class Store:
         self.artifacts = Artifacts(settings.home / "artifacts", settings.min_free_megabytes * 10**6)
         self.wake_ups = WakeUps(settings.broker())
         self.transaction = self.database.transaction
-        self.remembered = QueryCache(self.database).answer
+        self.cached = QueryCache(self.database).get

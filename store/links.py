@@ -20,7 +20,7 @@ class Link:
 
 
 class Blocked(Conflict):
-    """A conflict with other things. The message has the text of each link."""
+    """A conflict with other things, each of which the message names with the text of a link."""
 
     def __init__(self, message: str, *links: Link) -> None:
         super().__init__(message)
@@ -28,21 +28,25 @@ class Blocked(Conflict):
 
 
 def to_job(job: Job) -> Link:
+    """Return a link that reads like `'news' (train job 3fa2, running)`."""
     return Link(f"{job.name!r} ({job.kind} job {job.id}, {job.state})", "job", job.id)
 
 
 def to_version(version: Version) -> Link:
+    """Return a link to the version's model that reads like `news:3`."""
     return Link(f"{version.model_name}:{version.number}", "model", version.model_name)
 
 
 def to_corpus(name: str) -> Link:
+    """Return a link that reads like `corpus 'news'`."""
     return Link(f"corpus {name!r}", "corpus", name)
 
 
 def to_key(key: Key) -> Link:
+    """Return a link that reads like `key 'shop' (3fa2)`."""
     return Link(f"key {key.name!r} ({key.id})", "key", key.id)
 
 
 def to_document(document: DocumentTask, sender: Key) -> Link:
-    """Name a document by its sender, because only that key and admins may see the file's name."""
+    """Return a link that names a document by its sender, because only that key and admins may see the file's name."""
     return Link(f"document {document.id} of the key {sender.name!r}", "document", document.id)

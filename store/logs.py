@@ -15,8 +15,9 @@ context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=Ma
 
 
 def configure(settings: ServiceSettings) -> None:
+    """Send this process's log to standard error, in the format and from the level that the settings give."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
+    handler.setFormatter(_JsonFormatter() if settings.log_format == "json" else _TextFormatter())
     # Libraries stay at warnings, because below that they quote addresses and queries, which may hold text or keys.
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("tolmach").setLevel(settings.log_level.upper())
@@ -24,8 +25,8 @@ def configure(settings: ServiceSettings) -> None:
 
 
 @contextmanager
-def about(**fields: object) -> Iterator[None]:
-    """Every line that is logged within the block has these fields."""
+def with_fields(**fields: object) -> Iterator[None]:
+    """Add these fields to every line that is logged within the block."""
     token = context.set({**context.get(), **fields})
     try:
         yield
@@ -33,18 +34,20 @@ def about(**fields: object) -> Iterator[None]:
         context.reset(token)
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         head = {"time": _time(record), "level": record.levelname.lower(), "logger": record.name}
-        trace = {"trace": _trace(error)} if (error := _error(record)) else {}
+        error = _error(record)
+        trace = {"trace": _trace(error)} if error else {}
         return json.dumps({**head, "message": record.getMessage().strip(), **context.get(), **trace}, default=str)
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = [f"{name}={value}" for name, value in context.get().items()]
         line = " ".join([_time(record), record.levelname, record.name, record.getMessage().strip(), *fields])
-        return f"{line}\n{_trace(error)}" if (error := _error(record)) else line
+        error = _error(record)
+        return f"{line}\n{_trace(error)}" if error else line
 
 
 def _time(record: logging.LogRecord) -> str:
@@ -56,13 +59,16 @@ def _error(record: logging.LogRecord) -> BaseException | None:
 
 
 def _trace(error: BaseException) -> str:
-    """Without the exceptions' messages, any of which may quote what was being translated."""
-    chain: list[BaseException] = [error]
-    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+    """Return the tracebacks of an error and its causes, without their messages, which may quote a user's text."""
+    chain: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and cause not in chain:
         chain.append(cause)
-    return "\nwhich led to\n".join(
-        "".join(traceback.format_tb(own.__traceback__))
-        + type(own).__name__
-        + (f": {own.strerror}" if isinstance(own, OSError) and own.errno else "")
-        for own in reversed(chain)
-    )
+        cause = cause.__cause__ or cause.__context__
+    return "\nwhich led to\n".join(map(_format_without_message, reversed(chain)))
+
+
+def _format_without_message(error: BaseException) -> str:
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    reason = f": {error.strerror}" if isinstance(error, OSError) and error.errno else ""
+    return f"{frames}{type(error).__name__}{reason}"

@@ -16,6 +16,8 @@ MIN_KEY_LENGTH = 16
 
 
 class ServiceSettings(BaseSettings):
+    """What an operator can set for the API and the workers."""
+
     model_config = SettingsConfigDict(env_prefix="TOLMACH_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(Path("~/.tolmach"), validate_default=True)
@@ -46,6 +48,7 @@ class ServiceSettings(BaseSettings):
 
     @classmethod
     def from_environment(cls) -> Self:
+        """Read the settings. Raise `SetupError`, with the variable's name, for the first that is not usable."""
         try:
             return cls()
         except ValidationError as invalid:
@@ -61,11 +64,15 @@ class ServiceSettings(BaseSettings):
     @field_validator("admin_key")
     @classmethod
     def _hard_to_guess(cls, key: SecretStr | None) -> SecretStr | None:
-        if key is not None and (len(key) < MIN_KEY_LENGTH or not all("!" <= c <= "~" for c in key.get_secret_value())):
+        if key is None:
+            return None
+        is_visible_ascii = all("!" <= character <= "~" for character in key.get_secret_value())
+        if len(key) < MIN_KEY_LENGTH or not is_visible_ascii:
             raise ValueError(f"it needs at least {MIN_KEY_LENGTH} ASCII characters, and no spaces")
         return key
 
     def database(self) -> URL:
+        """Return the database's address with its password. By default it is a SQLite file in the home folder."""
         if self.database_url is None:
             return URL.create("sqlite", database=str(self.home / "tolmach.db"))
         advice = "TOLMACH_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///path."
@@ -77,21 +84,25 @@ class ServiceSettings(BaseSettings):
             url = url.set(drivername="postgresql+psycopg")
         elif url.get_backend_name() != "sqlite":
             raise SetupError(advice)
-        return url.set(password=_read(self.database_password_file)) if self.database_password_file else url
+        if self.database_password_file:
+            url = url.set(password=_read_password(self.database_password_file))
+        return url
 
     def broker(self) -> str:
+        """Return the broker's address with its password. By default it is a SQLite file in the home folder."""
         if self.broker_url is None:
             return f"sqla+{URL.create('sqlite', database=str(self.home / 'broker.db'))}"
         url = urlsplit(self.broker_url.get_secret_value())
         if url.scheme not in {"redis", "rediss"}:
             raise SetupError("TOLMACH_BROKER_URL must look like redis://:password@host:6379/0.")
         if self.broker_password_file:
-            password = quote(_read(self.broker_password_file), safe="")
-            url = url._replace(netloc=f"{url.username or ''}:{password}@{url.netloc.rpartition('@')[2]}")
+            password = quote(_read_password(self.broker_password_file), safe="")
+            host_and_port = url.netloc.rpartition("@")[2]
+            url = url._replace(netloc=f"{url.username or ''}:{password}@{host_and_port}")
         return url.geturl()
 
 
-def _read(password_file: Path) -> str:
+def _read_password(password_file: Path) -> str:
     try:
         return password_file.read_text(encoding="utf-8").strip()
     except OSError as error:

@@ -26,8 +26,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
-from tolmach.scheduler.devices import Gpu
-
 Scope = Literal["admin", "train", "read", "translate"]
 SignInKind = Literal["link", "session"]
 Modality = Literal["text", "image"]
@@ -35,12 +33,23 @@ CorpusState = Literal["importing", "ready", "failed"]
 DocumentState = Literal["queued", "translating", "done", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
-Outcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
+AttemptOutcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
+InputType = Literal["corpus", "model", "file", "glossary", "job"]
+# `inherit` is a corpus that the job's base has trained on. The others are those of a recipe's `JobInput`.
+InputUse = Literal["read", "train", "validate", "gate", "report", "base", "make", "inherit"]
 JsonObject = dict[str, Any]
 
 
+class Gpu(TypedDict):
+    """One GPU that a worker offers."""
+
+    id: str  # for CUDA_VISIBLE_DEVICES: the UUID where it is known, because numbers depend on who counts
+    name: str | None
+    memory_mb: int | None
+
+
 class Maker(TypedDict):
-    """A job that has had a part in a model."""
+    """A job that has had a part in making a model, with the corpora that it trained on."""
 
     kind: str
     model: str
@@ -48,7 +57,7 @@ class Maker(TypedDict):
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """SQLite forgets time zones, so everything is stored in UTC and comes back marked as such."""
+    """A time that is stored in UTC and comes back marked as such, although SQLite forgets time zones."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -61,6 +70,7 @@ class UtcDateTime(TypeDecorator[datetime]):
 
 
 def new_id() -> str:
+    """Return twelve random hexadecimal digits."""
     return secrets.token_hex(6)
 
 
@@ -71,6 +81,8 @@ Created = Annotated[datetime, mapped_column(default=lambda: datetime.now(UTC))]
 
 
 class Table(DeclarativeBase):
+    """The base of all tables."""
+
     metadata = MetaData(
         naming_convention={  # SQLite can alter only constraints that have names
             "pk": "pk_%(table_name)s",
@@ -90,6 +102,8 @@ class Table(DeclarativeBase):
 
 
 class Usage(Table):
+    """What one key has had translated in one calendar month."""
+
     __tablename__ = "usage"
 
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"), primary_key=True)
@@ -100,24 +114,26 @@ class Usage(Table):
 
 
 class Key(Table):
+    """An API key. Only a hash of its secret is stored."""
+
     __tablename__ = "keys"
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     scopes: Mapped[list[Scope]] = mapped_column(JSON)
-    models: Mapped[list[str]] = mapped_column(JSON, default=list)  # that it gets in place of their pairs' defaults
+    models: Mapped[list[str]] = mapped_column(JSON, default=list)  # the only ones that it may use; empty for all
     requests_per_minute: Mapped[int | None]
     characters_per_month: Mapped[int | None]
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
     month: Mapped[str] = column_property(_THIS_MONTH.label(None))  # in which the row was read
-    characters: Mapped[int] = column_property(  # of that month
+    characters: Mapped[int] = column_property(  # charged in that month
         select(func.coalesce(func.max(Usage.characters), 0))
         .where(Usage.key_id == id, Usage.month == _THIS_MONTH)
         .scalar_subquery()
     )
-    refunded: Mapped[int] = column_property(  # likewise; they are no part of `characters`
+    refunded: Mapped[int] = column_property(  # given back in that month, and no part of `characters`
         select(func.coalesce(func.max(Usage.refunded), 0))
         .where(Usage.key_id == id, Usage.month == _THIS_MONTH)
         .scalar_subquery()
@@ -125,6 +141,8 @@ class Key(Table):
 
 
 class AuditEntry(Table):
+    """One change or export, with the key that asked for it."""
+
     __tablename__ = "audit"
 
     id: Mapped[Id]
@@ -138,6 +156,8 @@ class AuditEntry(Table):
 
 
 class Trash(Table):
+    """A file or folder that is to be removed from the artifact folder."""
+
     __tablename__ = "trash"
 
     storage_key: Mapped[str] = mapped_column(primary_key=True)
@@ -145,6 +165,8 @@ class Trash(Table):
 
 
 class SignIn(Table):
+    """A browser's session, or a one-time link that opens one."""
+
     __tablename__ = "sign_ins"
 
     digest: Mapped[str] = mapped_column(primary_key=True)
@@ -167,6 +189,8 @@ class IdempotencyRecord(Table):
 
 
 class File(Table):
+    """An uploaded file."""
+
     __tablename__ = "files"
 
     id: Mapped[Id]
@@ -178,6 +202,8 @@ class File(Table):
 
 
 class Corpus(Table):
+    """A named set of examples, imported from uploads or made by a job. Once it is ready, it never changes."""
+
     __tablename__ = "corpora"
 
     id: Mapped[Id]
@@ -187,19 +213,21 @@ class Corpus(Table):
     source_language: Mapped[str]
     target_language: Mapped[str | None]  # None: monolingual text
     file_ids: Mapped[list[str]] = mapped_column(JSON)
-    options: Mapped[JsonObject] = mapped_column(default=dict)  # of its import
-    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))  # that has made it, in place of files
+    options: Mapped[JsonObject] = mapped_column(default=dict)  # with which it is imported
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))  # the job that has made it, if no files have
     size: Mapped[int | None]
     report: Mapped[JsonObject | None]
     error: Mapped[str | None]
     storage_key: Mapped[str | None]
-    attempt: Mapped[int] = mapped_column(default=0)
+    attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest import
     lease_expires_at: Mapped[datetime | None]  # None: no worker has it
-    last_sent_at: Mapped[Created]  # of a wake-up
+    last_sent_at: Mapped[Created]  # when a worker was last woken for it
     created_at: Mapped[Created]
 
 
 class Job(Table):
+    """One submitted recipe, with its state, its progress and its result."""
+
     __tablename__ = "jobs"
     __table_args__ = (UniqueConstraint("key_id", "idempotency_key"),)
 
@@ -210,10 +238,11 @@ class Job(Table):
     attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest
     lost_attempts: Mapped[int] = mapped_column(default=0)  # in a row, without a new checkpoint
     cancel_requested: Mapped[bool] = mapped_column(default=False)
-    recipe: Mapped[JsonObject]
-    resolved_recipe: Mapped[JsonObject | None]
+    recipe: Mapped[JsonObject]  # as it was submitted
+    resolved_recipe: Mapped[JsonObject | None]  # with every automatic choice, once it has started
+    # Only `inputs` writes these two, because it keeps the job's rows in `job_inputs` in step.
     pins: Mapped[JsonObject] = mapped_column(default=dict)  # by the field's path: a model's NAME@ID, a glossary's id
-    bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # of its model, the nearest first
+    bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # who made its base model, the nearest first
     discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
     # It does not validate on the half of a corpus that is judged. False only of jobs that began before revision 0003.
     splits_validation: Mapped[bool] = mapped_column(server_default=true())
@@ -234,30 +263,52 @@ class Job(Table):
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     idempotency_key: Mapped[str | None]
     created_at: Mapped[Created] = mapped_column(index=True)
-    queued_at: Mapped[Created]  # the last time
+    queued_at: Mapped[Created]  # when it last entered the queue
     finished_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
+class JobInputRow(Table):
+    """One thing that a job's recipe names, that the job makes, or that its base has trained on."""
+
+    __tablename__ = "job_inputs"
+    __table_args__ = (Index(None, "type", "name"),)
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)  # of the recipe's field, such as `data.train.0.corpus`
+    position: Mapped[int]  # keeps the order of the recipe
+    type: Mapped[InputType]
+    use: Mapped[InputUse]
+    reference: Mapped[str]  # as the recipe gives it, until a pin replaces it
+    pinned: Mapped[bool] = mapped_column(default=False)
+    # Neither is a foreign key, because a job that has succeeded outlives what it has read.
+    name: Mapped[str]  # the reference, but of a model only its bare name
+    checkpoint_id: Mapped[str | None] = mapped_column(index=True)  # if the reference is a model's NAME@ID
+
+
 class Attempt(Table):
+    """One run of a job's processes. A job that is resumed, or that loses its worker, gets another."""
+
     __tablename__ = "attempts"
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     rendezvous: Mapped[str | None]  # HOST:PORT, where its processes meet
-    outcome: Mapped[Outcome | None]
+    outcome: Mapped[AttemptOutcome | None]
     error: Mapped[str | None]
     started_at: Mapped[Created]
     finished_at: Mapped[datetime | None]
 
 
 class Worker(Table):
+    """One running `tolmach worker`, with the devices that it offers."""
+
     __tablename__ = "workers"
 
     id: Mapped[Id]  # new at every start
     name: Mapped[str]
     host: Mapped[str]
     address: Mapped[str]
-    gpus: Mapped[list[Gpu]] = mapped_column(JSON)  # for jobs
+    gpus: Mapped[list[Gpu]] = mapped_column(JSON)  # that it offers to jobs
     serving_gpu: Mapped[str | None]
     cpu_slots: Mapped[int]
     memory_mb: Mapped[int | None]
@@ -267,6 +318,7 @@ class Worker(Table):
     started_at: Mapped[Created]
 
     def is_ready(self, moment: datetime) -> bool:
+        """Return whether the worker can be given jobs at that moment."""
         return not self.stopping and self.lease_expires_at >= moment
 
 
@@ -279,16 +331,18 @@ class Allocation(Table):
     job_id: Mapped[str] = mapped_column(primary_key=True)
     attempt: Mapped[int] = mapped_column(primary_key=True)
     node: Mapped[int] = mapped_column(primary_key=True)
-    worker_id: Mapped[str]  # it outlives the worker's row, and so copies from that
+    worker_id: Mapped[str]  # this row outlives the worker's, so it copies the worker's name and host
     worker: Mapped[str]
     host: Mapped[str]
     gpus: Mapped[list[str]] = mapped_column(JSON)  # none: a CPU slot
-    started: Mapped[bool] = mapped_column(default=False)
+    started: Mapped[bool] = mapped_column(default=False)  # False: it is only reserved for its worker
     released: Mapped[bool] = mapped_column(default=False, index=True)
     lease_expires_at: Mapped[datetime]
 
 
-class Metric(Table):
+class CurvePoint(Table):
+    """The value of one of a job's curves at one step."""
+
     __tablename__ = "metrics"
     __table_args__ = (Index(None, "job_id", "level", "step"),)
 
@@ -297,10 +351,12 @@ class Metric(Table):
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[float | None]  # None: not finite
     time: Mapped[datetime]
-    level: Mapped[int] = mapped_column(SmallInteger, default=0)  # see `thinning`
+    level: Mapped[int] = mapped_column(SmallInteger, default=0)  # see `downsampling`
 
 
 class Samples(Table):
+    """The sample outputs of a job at one step."""
+
     __tablename__ = "samples"
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
@@ -309,6 +365,8 @@ class Samples(Table):
 
 
 class Checkpoint(Table):
+    """The weights that a job has saved at one step."""
+
     __tablename__ = "checkpoints"
     __table_args__ = (UniqueConstraint("job_id", "step", "averaged"),)
 
@@ -317,31 +375,34 @@ class Checkpoint(Table):
     attempt: Mapped[int]
     step: Mapped[int]
     averaged: Mapped[bool]  # the mean of the job's best checkpoints
-    metric: Mapped[str | None]  # that the score is of
+    metric: Mapped[str | None]  # the name of what `score` measures
     score: Mapped[float | None]  # None: saved between validations
     best: Mapped[bool] = mapped_column(default=False)
     surplus: Mapped[bool] = mapped_column(default=False, index=True)  # its job needs it no longer
-    pinned: Mapped[bool] = mapped_column(default=False)  # another job names it
-    served_at: Mapped[datetime | None]  # to the minute
+    served_at: Mapped[datetime | None]  # when a request last used it, to the minute
     weights_sha256: Mapped[str]
     storage_key: Mapped[str]
     created_at: Mapped[Created]
 
 
 class Model(Table):
+    """A name under which clients get one of several versions."""
+
     __tablename__ = "models"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     last_version: Mapped[int] = mapped_column(default=0)
     served_version: Mapped[int | None]
-    earlier_versions: Mapped[list[int]] = mapped_column(JSON, default=list)  # that were served, the latest last
+    earlier_versions: Mapped[list[int]] = mapped_column(JSON, default=list)  # those served before, the latest last
     promoted: Mapped[bool] = mapped_column(server_default=false())  # a user or a gate has chosen the served version
-    chosen_at: Mapped[datetime | None]  # as the default of its language pair
+    chosen_at: Mapped[datetime | None]  # when a user made it the default of its language pair
     ready_at: Mapped[datetime | None]  # when it first served a finished version
     created_at: Mapped[Created]
 
 
 class Version(Table):
+    """One numbered version of a model, which stands for a checkpoint."""
+
     __tablename__ = "versions"
 
     model_name: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
@@ -355,11 +416,13 @@ class Version(Table):
     source_language: Mapped[str]  # `mul` for several; empty for a language model
     target_language: Mapped[str]
     directions: Mapped[list[list[str]]] = mapped_column(JSON)  # each a source and a target language
-    fields: Mapped[list[str]] = mapped_column(JSON)  # that it reads beside a source's text
+    fields: Mapped[list[str]] = mapped_column(JSON)  # the source fields that it reads beside each text
     created_at: Mapped[Created]
 
 
 class Glossary(Table):
+    """A list of terms with their required translations. It never changes."""
+
     __tablename__ = "glossaries"
 
     id: Mapped[Id]
@@ -373,6 +436,8 @@ class Glossary(Table):
 
 
 class DocumentTask(Table):
+    """A file that is to be translated in the background, with its state and its warnings."""
+
     __tablename__ = "documents"
 
     id: Mapped[Id]
@@ -386,12 +451,9 @@ class DocumentTask(Table):
     fraction: Mapped[float] = mapped_column(default=0.0)
     split: Mapped[str] = mapped_column(server_default="auto")
     warnings: Mapped[list[str]] = mapped_column(JSON, default=list)  # the first ones; all are in a file by the result
-    warning_details: Mapped[list[dict[str, Any]]] = mapped_column(
-        JSON, default=list, server_default="[]"
-    )  # the same ones
-    warning_counts: Mapped[dict[str, int]] = mapped_column(
-        JSON, default=dict, server_default="{}"
-    )  # of all, by their codes
+    # The same first warnings as objects, and the number of all warnings by their codes.
+    warning_details: Mapped[list[dict[str, Any]]] = mapped_column(JSON, default=list, server_default="[]")
+    warning_counts: Mapped[dict[str, int]] = mapped_column(JSON, default=dict, server_default="{}")
     error: Mapped[str | None]
     attempt: Mapped[int] = mapped_column(default=0)
     lease_expires_at: Mapped[datetime | None]

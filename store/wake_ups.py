@@ -17,12 +17,14 @@ WAKE_TASK = "tolmach.wake"
 log = logging.getLogger(__name__)
 
 
-def own_queue(worker_id: str) -> str:
-    """A worker listens here too, for jobs that it alone has room for."""
+def worker_queue(worker_id: str) -> str:
+    """Return the name of the queue that only this worker listens to, for jobs that it alone has room for."""
     return f"jobs.{worker_id}"
 
 
 class WakeUps:
+    """The Celery application through which workers are woken."""
+
     def __init__(self, broker_url: str) -> None:
         self._sqlite_url = broker_url.removeprefix("sqla+") if broker_url.startswith("sqla+") else None
         self.celery = Celery("tolmach", set_as_current=False, fixups=[])
@@ -46,14 +48,15 @@ class WakeUps:
             self.celery.conf.broker_transport_options = {"socket_timeout": 10, "socket_connect_timeout": 2}
 
     def send(self, queue: QueueName) -> None:
-        """Call after the commit. Failing is harmless, because the reconciler sends again."""
+        """Wake any one worker, after the commit that made the work. If that fails, the reconciler sends again."""
         self._send(queue)
 
     def send_to_worker(self, worker_id: str) -> None:
-        self._send(own_queue(worker_id))
+        """Wake this very worker for a job."""
+        self._send(worker_queue(worker_id))
 
     def probe(self) -> str:
-        """The broker's address without its password, if it answers."""
+        """Return the broker's address without its password. Raise `SetupError` if it does not answer."""
         with self.celery.connection_for_write(transport_options={"max_retries": 0}) as connection:
             try:
                 connection.ensure_connection(max_retries=0)
@@ -69,7 +72,7 @@ class WakeUps:
             log.warning("Could not wake a worker; will try again. %s: %s", type(error).__name__, error)
 
     def forget_delivered(self) -> None:
-        """The SQLite broker never deletes a message by itself."""
+        """Delete the messages that have been delivered, which the SQLite broker never does by itself."""
         if self._sqlite_url:
             engine = create_engine(self._sqlite_url)
             with engine.begin() as connection:

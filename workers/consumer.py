@@ -13,12 +13,13 @@ from tolmach.store import logs
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql.database import OUTAGES
-from tolmach.store.wake_ups import WAKE_TASK, own_queue
+from tolmach.store.wake_ups import WAKE_TASK, worker_queue
 from tolmach.workers.imports import import_next_corpus
 from tolmach.workers.runner import run_next_job
 
 
 def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
+    """Run a Celery worker until it is told to stop. A woken thread does the queue's work until none is left."""
     shutting_down = threading.Event()
     worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
     setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
@@ -27,7 +28,9 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")  # about a default that we do not rely on
 
     def do_next() -> bool:
-        return run_next_job(store, worker_id, shutting_down) if queue == "jobs" else import_next_corpus(store)
+        if queue == "jobs":
+            return run_next_job(store, worker_id, shutting_down)
+        return import_next_corpus(store)
 
     @store.wake_ups.celery.task(name=WAKE_TASK)
     def wake() -> None:
@@ -40,15 +43,16 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     options = [
         "--pool=threads",
         f"--concurrency={threads}",
-        f"--queues={queue},{own_queue(worker_id)}" if queue == "jobs" else f"--queues={queue}",
+        f"--queues={queue},{worker_queue(worker_id)}" if queue == "jobs" else f"--queues={queue}",
         f"--hostname={queue}@%h",
     ]
-    chatter = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    store.wake_ups.celery.worker_main(["--quiet", "worker", *options, *chatter])
+    without_chatter = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    store.wake_ups.celery.worker_main(["--quiet", "worker", *options, *without_chatter])
 
 
 if __name__ == "__main__":
     exit_with_parent()
     gc.freeze()  # or the collector walks through all that is imported, again and again
-    logs.configure(settings := ServiceSettings.from_environment())
-    consume(Store(settings), sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    settings = ServiceSettings.from_environment()
+    logs.configure(settings)
+    consume(Store(settings), queue=sys.argv[1], threads=int(sys.argv[2]), worker_id=sys.argv[3])

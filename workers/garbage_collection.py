@@ -14,46 +14,53 @@ from tolmach.store import deletion, trash
 from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key, corpus_root
 from tolmach.store.installation import Store
 from tolmach.store.model import checkpoints
-from tolmach.store.sql.database import advisory_lock, now
+from tolmach.store.sql import locks
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Attempt, Corpus, File
 
-UNUSED_FOR = timedelta(days=7)  # of an upload that no corpus or job names
-UNTOUCHED_FOR = timedelta(days=1)  # of a draft
+UNUSED_UPLOAD_LIFETIME = timedelta(days=7)
+UNTOUCHED_DRAFT_LIFETIME = timedelta(days=1)
 
 
 def collect(store: Store) -> None:
-    """Any number of workers may do this at once."""
-    with store.transaction() as db:
-        advisory_lock(db, "pins")
-        checkpoints.release_pins(db)
-        deletion.delete_unused_files(db, File.created_at < now(db) - UNUSED_FOR)
+    """Remove all garbage from the artifact folder. Any number of workers may do this at once."""
+    _collect_uploads(store)
     trash.sweep(store)
     _collect_attempts(store)
     _collect_imports(store)
-    for draft in store.artifacts.root.glob(f"{DRAFT_PREFIX}*"):
-        with suppress(FileNotFoundError):
-            if (
-                time.time() - max(own.stat().st_mtime for own in [draft, *draft.rglob("*")])
-                > UNTOUCHED_FOR.total_seconds()
-            ):
-                store.artifacts.remove([draft.name])
+    _collect_drafts(store.artifacts)
 
 
-def remove_leftovers(artifacts: Artifacts, job_id: str, attempt: int, recorded: set[str]) -> None:
-    """Scratch files, and checkpoints without a row. An attempt that has ended can add no row, so this is safe."""
-    folder = artifacts.path(key := attempt_key(job_id, attempt))
+def clean_attempt_folder(artifacts: Artifacts, job_id: str, attempt: int, checkpoint_keys: set[str]) -> None:
+    """Remove an ended attempt's scratch files and drafts, and its checkpoints that are not among `checkpoint_keys`.
+
+    That is safe, because an attempt that has ended can record no more checkpoints.
+    """
+    key = attempt_key(job_id, attempt)
+    folder = artifacts.path(key)
     shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     remove_drafts(folder)
-    artifacts.remove(artifacts.keys_in(f"{key}/{CHECKPOINTS}") - recorded)
+    artifacts.remove(artifacts.keys_in(f"{key}/{CHECKPOINTS}") - checkpoint_keys)
+
+
+def _collect_uploads(store: Store) -> None:
+    """Delete the uploads that are a week old, and that no corpus or job uses."""
+    with store.transaction() as db:
+        is_old = File.created_at < now(db) - UNUSED_UPLOAD_LIFETIME
+        if not deletion.unused_files(db, is_old):  # as a rule, so that nobody has to wait for the lock
+            return
+        locks.begin_deletion(db)
+        for file in deletion.unused_files(db, is_old):
+            deletion.delete_file(db, file)
 
 
 def _collect_attempts(store: Store) -> None:
-    """A job's next attempt does the same, but there may be none."""
+    """Clean the folders of all ended attempts. A job's next attempt does the same, but there may be none."""
     with store.transaction() as db:
         ended = db.execute(select(Attempt.job_id, Attempt.number).where(Attempt.outcome.is_not(None))).all()
-        recorded = checkpoints.storage_keys(db)  # afterwards, when those attempts can add none
+        checkpoint_keys = checkpoints.storage_keys(db)  # afterwards, when those attempts can add none
     for job_id, number in ended:
-        remove_leftovers(store.artifacts, job_id, number, recorded)
+        clean_attempt_folder(store.artifacts, job_id, number, checkpoint_keys)
 
 
 def _collect_imports(store: Store) -> None:
@@ -62,3 +69,12 @@ def _collect_imports(store: Store) -> None:
         ended = db.execute(select(Corpus.id, Corpus.storage_key).where(Corpus.state != "importing")).all()
     for corpus_id, storage_key in ended:
         store.artifacts.remove(store.artifacts.keys_in(corpus_root(corpus_id)) - {storage_key})
+
+
+def _collect_drafts(artifacts: Artifacts) -> None:
+    """Remove the temporary files and folders in which nothing has changed for a day."""
+    for draft in artifacts.root.glob(f"{DRAFT_PREFIX}*"):
+        with suppress(FileNotFoundError):
+            changed_at = max(path.stat().st_mtime for path in [draft, *draft.rglob("*")])
+            if time.time() - changed_at > UNTOUCHED_DRAFT_LIFETIME.total_seconds():
+                artifacts.remove([draft.name])

@@ -44,9 +44,10 @@ def heartbeat(store: Store, worker: Worker, stopping: threading.Event) -> Iterat
 
 
 def _beat(store: Store, worker: Worker, takes_jobs: bool) -> None:
+    """Renew the worker's lease once, and with `takes_jobs` those of the nodes that are reserved for it."""
     lease_seconds = store.settings.lease_seconds
     with store.transaction() as db:
-        # Shorter than its jobs' leases, or a job taken from a dead worker could be seated there again.
+        # Shorter than its jobs' leases, or a job taken from a dead worker could be placed there again.
         workers.announce(db, worker, lease_seconds / 2)
         if takes_jobs:
             attempts.renew_reservations(db, worker.id, lease_seconds)

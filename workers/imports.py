@@ -1,9 +1,8 @@
-"""Claims a corpus and imports its files."""
+"""Importing a corpus from its uploads, under a lease."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 from tolmach.ml.core.errors import InputError, is_disk_full
@@ -16,39 +15,44 @@ from tolmach.store import corpora, files
 from tolmach.store.artifacts import corpus_key, corpus_root
 from tolmach.store.installation import Store
 from tolmach.store.settings import ServiceSettings
-from tolmach.store.sql.database import OUTAGES, now
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Corpus, File
 
 log = logging.getLogger(__name__)
 
 
 def import_next_corpus(store: Store) -> bool:
-    """False if no corpus was waiting. An import that a shutdown cuts short starts again when its lease ends."""
-    lease = store.settings.lease_seconds
+    """Claim a waiting corpus and import it. Return False if none was waiting.
+
+    An import that a shutdown cuts short starts again when its lease has run out.
+    """
+    lease_seconds = store.settings.lease_seconds
     with store.transaction() as db:
-        if (corpus := corpora.claim(db, lease)) is None:
+        corpus = corpora.claim(db, lease_seconds)
+        if corpus is None:
             return False
         uploads = [files.get(db, file_id) for file_id in corpus.file_ids]
     key = corpus_key(corpus.id, corpus.attempt)
     if corpus.attempt > 1:
         # Listed first: if the import is still ours afterwards, no later attempt can have written any of it.
-        leftovers = store.artifacts.keys_in(corpus_root(corpus.id))
+        earlier_keys = store.artifacts.keys_in(corpus_root(corpus.id))
         if not _renew(store, corpus):
             return True
-        store.artifacts.remove(leftovers)
+        store.artifacts.remove(earlier_keys)
     with ThreadPoolExecutor(1) as pool:
         importing = pool.submit(_import, store, corpus, uploads, key)
-        while wait([importing], timeout=lease / 6).not_done:
+        while wait([importing], timeout=lease_seconds / 6).not_done:
             with suppress(*OUTAGES):
                 _renew(store, corpus)
     with store.transaction() as db:
-        is_recorded = corpora.write_if_held(db, corpus, lease_expires_at=None, **importing.result())
+        is_recorded = corpora.IMPORTS.release(db, corpus, **importing.result())
     if not is_recorded:
         store.artifacts.remove([key])
     return True
 
 
 def import_limits(settings: ServiceSettings) -> FileLimits:
+    """Return the limits that the operator has set on files that are imported."""
     return FileLimits(
         line_characters=settings.max_line_characters,
         unpacked_bytes=settings.max_unpacked_bytes,
@@ -60,12 +64,11 @@ def import_limits(settings: ServiceSettings) -> FileLimits:
 def _renew(store: Store, corpus: Corpus) -> bool:
     """Extend the lease of an import. Return False if it has been taken from this attempt."""
     with store.transaction() as db:
-        expiry = now(db) + timedelta(seconds=store.settings.lease_seconds)
-        return corpora.write_if_held(db, corpus, lease_expires_at=expiry)
+        return corpora.IMPORTS.renew(db, corpus, store.settings.lease_seconds)
 
 
 def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict[str, Any]:
-    """The new values of the corpus's row."""
+    """Import the uploads into the folder of the storage key, and return the new values of the corpus's row."""
     texts = [TextFile(store.artifacts.path(upload.storage_key), upload.name) for upload in uploads]
     languages = LanguagePair(source=corpus.source_language, target=corpus.target_language or "")
     try:
@@ -78,14 +81,12 @@ def _import(store: Store, corpus: Corpus, uploads: list[File], key: str) -> dict
         return {"state": "failed", "error": str(error)}
     except Exception as error:
         if is_disk_full(error):
-            return {
-                "state": "failed",
-                "error": "The server's disk is full. Free some space, and add it again.",
-            }
+            return {"state": "failed", "error": "The server's disk is full. Free some space, and add it again."}
         log.exception("Could not import the corpus %s.", corpus.name)
         return {"state": "failed", "error": f"The import crashed with {type(error).__name__}: {error}"}
     return {
         "state": "ready",
+        "modality": stored.manifest.modality,
         "size": len(stored),
         "source_language": stored.languages.source,
         "target_language": stored.languages.target or None,

@@ -17,7 +17,8 @@ from tolmach.store.auth import audit, keys
 from tolmach.store.installation import Store
 from tolmach.store.job import jobs, parents
 from tolmach.store.model import models
-from tolmach.store.sql.database import OUTAGES, advisory_lock, now
+from tolmach.store.sql import locks
+from tolmach.store.sql.database import OUTAGES, now
 from tolmach.store.tables import Checkpoint, Job, JsonObject, Version
 from tolmach.workers.planning import pinned_recipe
 
@@ -29,14 +30,14 @@ def advance_parents(store: Store) -> None:
     with store.transaction() as db:
         waiting = parents.waiting_ids(db)
     for job_id in waiting:
-        with logs.about(job_id=job_id):
+        with logs.with_fields(job_id=job_id):
             _advance_or_fail(store, job_id)
 
 
 def _advance_or_fail(store: Store, job_id: str) -> None:
     try:
         with store.transaction() as db:
-            advisory_lock(db, "pins")  # before the job's row, as a deletion takes them
+            locks.prevent_deletions(db)
             job = jobs.lock(db, job_id)
             if job.state != "running":
                 return
@@ -122,7 +123,7 @@ class _DatabaseParent:
 
     def _add_child(self, recipe: JobRecipe, role: JsonObject) -> Job:
         document = recipe.model_dump(exclude_unset=True) | {"name": recipe.name}
-        return parents.add_child(self._db, self._row, document, recipe.resources.model_dump(), role)
+        return parents.add_child(self._db, self._row, document, recipe.resources.model_dump(), role, recipe.inputs())
 
     def _version(self) -> Version:
         version = models.version_of(self._db, self._row)

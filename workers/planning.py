@@ -15,7 +15,7 @@ from tolmach.scheduler.catalog import DatabaseCatalog, DatabaseJobRecords, store
 from tolmach.store import corpora, files, glossaries
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.job import jobs
+from tolmach.store.job import inputs, jobs
 from tolmach.store.model import checkpoints, lineage, models
 from tolmach.store.tables import Checkpoint, Corpus, Job
 
@@ -31,7 +31,7 @@ def pinned_recipe(db: Session, job: Job) -> JobRecipe:
     The first call pins the models. A child's recipe also gets the values that its parent wants it to have.
     """
     recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
-    if not jobs.pinned_models(job):
+    if not inputs.pinned_models(db, job):
         _pin_models(db, job, recipe)
     values = job.pins
     if job.parent_id:
@@ -45,7 +45,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
     artifacts = store.artifacts
     recipe = pinned_recipe(db, job)
     attempt = attempt_key(job.id, job.attempt)
-    pinned = {name: models.resolve(db, name) for name in jobs.pinned_models(job).values()}
+    pinned = {name: models.resolve(db, name) for name in inputs.pinned_models(db, job).values()}
     uploads = [files.get(db, file_id) for file_id in recipe.named("file").values()]
     return Plan(
         job_id=job.id,
@@ -70,10 +70,10 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
 def _pin_models(db: Session, job: Job, recipe: JobRecipe) -> None:
     """Fix each model that the recipe names to one checkpoint, and keep a copy of the base's lineage with the job."""
     pinned = {path: checkpoints.pin(db, name) for path, name in recipe.named_models().items()}
-    job.pins = job.pins | {path: model.pinned for path, model in pinned.items()}
+    inputs.pin(db, job, {path: model.pinned for path, model in pinned.items()})
     for item in recipe.inputs():
         if item.use == "base" and get_task(job.kind).has_process:  # a sweep's trials keep their own
-            job.bases = lineage.makers(db, pinned[item.path].checkpoint)
+            inputs.set_bases(db, job, lineage.makers(db, pinned[item.path].checkpoint))
 
 
 def _screening(db: Session, job: Job, artifacts: Artifacts) -> Screening | None:
@@ -94,7 +94,7 @@ def _training_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts)
 def _validation_corpora(db: Session, checkpoint: Checkpoint, artifacts: Artifacts) -> dict[str, Path]:
     """Return the corpora that the checkpoint's job validated on. A newer corpus of the same name does not count."""
     maker = jobs.get(db, checkpoint.job_id)
-    names = lineage.validation_corpora(maker.recipe)
+    names = lineage.validation_corpora(db, maker)
     still_there = select(Corpus.name).where(Corpus.name.in_(names), Corpus.created_at <= maker.created_at)
     return {name: corpora.folder(db, name, artifacts) for name in sorted(db.scalars(still_there), key=names.index)}
 

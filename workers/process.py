@@ -28,24 +28,30 @@ _JOB, _LAUNCHER = "tolmach.ml.tasks", "tolmach.ml.training.distributed.launcher"
 
 @dataclass(frozen=True)
 class Node:
+    """Where one node of an attempt runs, and how it finds the others."""
+
     number: int = 0
-    address: str = LOOPBACK  # its own
-    rendezvous: str | None = None  # the first node's HOST:PORT, for the others
+    address: str = LOOPBACK  # of this machine
+    rendezvous: str | None = None  # node 0's HOST:PORT, for the others
     gpus: list[str] | None = None  # None: all that are visible
-    jobs_at_once: int = 1  # that may share this machine's cores
+    jobs_at_once: int = 1  # how many jobs may share this machine's cores
 
 
 class JobProcess:
+    """The running processes of one node of an attempt."""
+
     def __init__(self, plan: Plan, node: Node) -> None:
-        self._plan, self._node = plan, node
-        self._size = plan.recipe.resources.processes * plan.recipe.resources.nodes
+        """Write the plan into the attempt's folder, and start the processes that carry it out."""
+        self._plan = plan
+        self._node = node
+        self._world_size = plan.recipe.resources.processes * plan.recipe.resources.nodes
         self.rendezvous = node.rendezvous
-        self.verdict: Outcome | None = None  # the job's own last word
-        self._logs = [EventLog(plan.folder, rank) for rank in range(self._size)]
-        self._family: set[psutil.Process] = set()
-        self._asked_at: float | None = None  # to stop
+        self.verdict: Outcome | None = None  # the event in which the job has said how it ended
+        self._logs = [EventLog(plan.folder, rank) for rank in range(self._world_size)]
+        self._descendants: set[psutil.Process] = set()
+        self._asked_at: float | None = None  # when it was asked to stop
         self._active_at = 0.0  # when it was last seen at work since then
-        self._cpu_seconds = 0.0  # that it had used when it was last seen to compute
+        self._cpu_seconds = 0.0  # its total when it was last seen to compute
         (plan.folder / SCRATCH).mkdir(parents=True, exist_ok=True)
         plan_path = plan.folder / f"plan-{node.number}.json"
         # What a recipe leaves out may be inherited, so its defaults are not written in.
@@ -54,15 +60,16 @@ class JobProcess:
             self._child = self._start(str(plan_path), log)
 
     def has_ended(self) -> bool:
+        """Return whether the process that we started has ended. Until it has, note its descendants for `kill`."""
         if self._child.poll() is not None:
             return True
         # Each rank leads its own session, and once torchrun has gone nothing else tells whose they were.
         with suppress(psutil.Error):
-            self._family.update(psutil.Process(self._child.pid).children(recursive=True))
+            self._descendants.update(psutil.Process(self._child.pid).children(recursive=True))
         return False
 
     def new_events(self) -> list[Event]:
-        """Of all nodes. Ranks other than the first write only their failures."""
+        """Return what the ranks of all nodes have written since the last call. All but rank 0 write only failures."""
         events = [event for log in self._logs for event in log.read_new()]
         self.verdict = self.verdict or next((event for event in events if isinstance(event, Outcome)), None)
         return events
@@ -83,30 +90,31 @@ class JobProcess:
             self.kill()
 
     def kill(self) -> None:
-        """Returns once they have gone, and their devices are free."""
+        """Kill all the processes, and wait until they have gone and their devices are free."""
         self.has_ended()
         self._child.kill()
         self._child.wait()
         if self._child.stdin:
             self._child.stdin.close()  # the lifeline, for a rank that we have not seen yet
-        for process in self._family:
+        for process in self._descendants:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         deadline = time.monotonic() + 5  # a process that is stuck in a driver may never go
-        while any(map(_is_alive, self._family)) and time.monotonic() < deadline:
+        while any(map(_is_alive, self._descendants)) and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def cause_of_death(self) -> str:
-        """For processes that ended without a verdict."""
+        """Describe the signal or exit status of processes that have ended without saying how."""
         status = self._child.returncode
         number = -status if status < 0 else status - SIGNALLED
         if number == signal.SIGKILL:
             return "A process of the job was killed (SIGKILL), most often for lack of memory."
-        known = number in signal.valid_signals()
-        how = f"signal {number} ({signal.strsignal(number)})" if known else f"exit status {status}"
-        return f"A process of the job ended with {how}. The job's log may say why."
+        is_signal = number in signal.valid_signals()
+        cause = f"signal {number} ({signal.strsignal(number)})" if is_signal else f"exit status {status}"
+        return f"A process of the job ended with {cause}. The job's log may say why."
 
     def close(self) -> None:
+        """Kill the processes, and on node 0 remove the attempt's scratch files and drafts."""
         self.kill()
         if self._node.number == 0:
             shutil.rmtree(self._plan.folder / SCRATCH, ignore_errors=True)
@@ -114,7 +122,7 @@ class JobProcess:
 
     def _has_computed(self) -> bool:
         """Return whether the processes have used another second of CPU, which is more than idle threads do."""
-        used = sum(map(_cpu_seconds, {self._child.pid, *(process.pid for process in self._family)}))
+        used = sum(map(_cpu_seconds, {self._child.pid, *(process.pid for process in self._descendants)}))
         if abs(used - self._cpu_seconds) < 1:  # the sum falls when a process ends
             return False
         self._cpu_seconds = used
@@ -125,10 +133,11 @@ class JobProcess:
         return bool(drafts_in(self._plan.folder))
 
     def _start(self, plan_path: str, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        """Start the job's one process, or else torchrun. Node 0 opens the socket at which all ranks meet."""
         resources, node = self._plan.recipe.resources, self._node
         address = node.address if resources.nodes > 1 else LOOPBACK
         environment = self._environment(address)
-        if self._size == 1:  # torchrun would add seconds and a second copy of torch, and nothing else
+        if self._world_size == 1:  # torchrun would add seconds and a second copy of torch, and nothing else
             return start_child(_JOB, plan_path, output=log, env=environment)
         with socket.socket() as listener:
             if node.number == 0:
@@ -149,6 +158,7 @@ class JobProcess:
             return start_child(_LAUNCHER, *arguments, output=log, env=environment, descriptors=[listener.fileno()])
 
     def _environment(self, address: str) -> dict[str, str]:
+        """Return the environment of the job's processes: their GPUs, their threads and their network interface."""
         # A job has no business with the service's passwords, and its log is shown to users. Nor is it a rank of
         # whatever cluster job the worker itself may run in.
         foreign = ("TOLMACH_", "WORLD_SIZE")
@@ -158,8 +168,9 @@ class JobProcess:
         environment.setdefault("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0")
         if self._node.gpus is not None:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(self._node.gpus)
-        if (sharers := self._node.jobs_at_once * self._plan.recipe.resources.processes) > 1:
-            environment.setdefault("OMP_NUM_THREADS", str(max(usable_cores() // sharers, 1)))
+        num_processes = self._node.jobs_at_once * self._plan.recipe.resources.processes
+        if num_processes > 1:
+            environment.setdefault("OMP_NUM_THREADS", str(max(usable_cores() // num_processes, 1)))
         interfaces = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], interface_of(address))
         # Between machines an operator may know a faster network. Within one, nothing may listen outside.
         return interfaces | environment if self._plan.recipe.resources.nodes > 1 else environment | interfaces

@@ -31,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 def supervise(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: Path | None = None) -> None:
-    """Work until `stop` is set. Running jobs then save a checkpoint and return to the queue."""
+    """Run a worker until `stop` is set. Its jobs then save a checkpoint and return to the queue.
+
+    `heartbeat_file` is touched after each healthy pass, for a container's health check.
+    """
     with heartbeat(store, worker, stop):
         _work(store, worker, stop, heartbeat_file)
 
@@ -46,6 +49,7 @@ def stop_consumer(consumer: subprocess.Popen[bytes], stall_seconds: float) -> No
 
 
 def _work(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: Path | None) -> None:
+    """Keep the consumers alive and reconcile until `stop` is set, and then stop the consumers."""
     consumers = {queue: _start_consumer(store, worker, queue) for queue in QUEUES}
     reconciler = Reconciler(store, worker)
     # In a thread of its own, because removing large folders could outlast the worker's lease.
@@ -53,7 +57,8 @@ def _work(store: Store, worker: Worker, stop: threading.Event, heartbeat_file: P
     try:
         while not stop.wait(reconciler.interval):
             try:
-                if ended := [queue for queue, child in consumers.items() if child.poll() is not None]:
+                ended = [queue for queue, consumer in consumers.items() if consumer.poll() is not None]
+                if ended:
                     log.warning("Starting the consumers of these queues again: %s", ", ".join(ended))
                     consumers |= {queue: _start_consumer(store, worker, queue) for queue in ended}
                 reconciler.run_once()
@@ -73,11 +78,12 @@ def _collect_often(store: Store, stop: threading.Event) -> None:
         try:
             garbage_collection.collect(store)
         except Exception as error:
-            log.warning("Could not collect leftovers; will try again. %s", type(error).__name__)
+            log.warning("Could not collect garbage; will try again. %s", type(error).__name__)
         stop.wait(_COLLECT_SECONDS)
 
 
 def _start_consumer(store: Store, worker: Worker, queue: QueueName) -> subprocess.Popen[bytes]:
+    """Start the process that does the work of one queue."""
     # For work that is already waiting. It also makes the SQLite broker's tables, over which consumers would race.
     store.wake_ups.send(queue)
     # One thread more than there are slots, so that a full worker does not let wake-ups pile up.

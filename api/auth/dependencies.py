@@ -58,7 +58,7 @@ async def find_key(request: Request, secret: str) -> Key | None:
     lookups: RequestCoalescer[None, Key | None] = request.app.state.key_lookups
 
     def look_up(requests: list[None]) -> list[Key | None]:
-        return [store.remembered(digest, lambda db: keys.authenticate(db, secret))] * len(requests)
+        return [store.cached(digest, lambda db: keys.authenticate(db, secret))] * len(requests)
 
     key = await lookups.submit(digest, None, look_up)
     if key:

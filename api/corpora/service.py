@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from tolmach.api.corpora.schemas import NewCorpus
 from tolmach.api.deletion import deletion_transaction
-from tolmach.api.jobs import dependents
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.export import ExportFormat, export
-from tolmach.store import corpora, deletion, tables
+from tolmach.store import corpora, deletion, dependents, tables
 from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store

@@ -7,7 +7,6 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,7 +29,7 @@ from tolmach.store import documents, trash
 from tolmach.store.artifacts import document_key
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
-from tolmach.store.sql.database import OUTAGES, now
+from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import DocumentTask
 
 _RowValues = dict[str, Any]  # by column
@@ -102,7 +101,7 @@ class DocumentQueue:
                 if values["state"] != "done":  # a clean stop does not count as an attempt
                     values = {"state": "queued", "attempt": attempt.task.attempt - 1}
                 with self._store.transaction() as db:
-                    documents.write_if_held(db, attempt.task, lease_expires_at=None, **values)
+                    documents.release(db, attempt.task, **values)
 
     def wake(self) -> None:
         """Look at the rows now, because a document has been added or deleted."""
@@ -120,10 +119,9 @@ class DocumentQueue:
         """Renew each running document's lease, with its progress or its outcome. Cancel one whose lease is lost."""
         for future, attempt in list(self._running.items()):
             with self._store.transaction() as db:
-                lease_end = now(db) + timedelta(seconds=self._store.settings.lease_seconds)
                 has_ended = future.done()
                 values = future.result() if has_ended else {"fraction": attempt.caller.progress}
-                if not documents.write_if_held(db, attempt.task, lease_expires_at=lease_end, **values):
+                if not documents.renew(db, attempt.task, self._store.settings.lease_seconds, **values):
                     attempt.caller.is_cancelled = True
             if has_ended:
                 del self._running[future]

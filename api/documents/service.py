@@ -25,13 +25,13 @@ from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import declared_source_language, require_languages
 from tolmach.ml.translation.options import SplitMode
 from tolmach.store import documents, glossaries
-from tolmach.store.adding import adding
 from tolmach.store.artifacts import document_key
 from tolmach.store.auth import audit, keys
 from tolmach.store.errors import Conflict, Invalid
 from tolmach.store.model import models
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql import locks
 from tolmach.store.tables import DocumentTask, Key, new_id
+from tolmach.store.trash import transaction_with_file
 
 MAX_DOCUMENT_BYTES = 5_000_000
 MAX_UNFINISHED = 100  # documents of all keys together
@@ -101,14 +101,15 @@ class DocumentService:
         self._store.artifacts.require_room()
         files = DocumentFiles.of(self._store, task)
         charging = self._translation_service.meter.charging_in_database(key, task.characters)
-        with charging, adding(self._store, document_key(task.id)) as db:
+        with charging, transaction_with_file(self._store, document_key(task.id)) as db:
             files.folder.mkdir(parents=True)
             files.source.write_bytes(content)
             for path in (files.source, files.folder, files.folder.parent):
                 sync(path)
 
             # What was checked before the file was parsed may have changed since. It cannot until this commits.
-            advisory_lock(db, "pins")
+            locks.prevent_deletions(db)
+            locks.advisory_lock(db, "document queue")  # or two keys could both take its last place
             keys.require_valid(db, key)
             _require_room_in_queue(db, key)
             models.resolve(db, task.model)

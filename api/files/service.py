@@ -6,8 +6,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
 from tolmach.api.deletion import deletion_transaction
-from tolmach.api.jobs import dependents
-from tolmach.store import deletion
+from tolmach.store import deletion, dependents
 from tolmach.store.errors import NotFound
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store

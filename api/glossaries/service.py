@@ -7,15 +7,15 @@ from sqlalchemy.orm import Session
 from tolmach.api.auth.model_access import hiding_others
 from tolmach.api.glossaries.schemas import AddedGlossary, GlossaryName, GlossaryUpload, GlossaryView, NewGlossary
 from tolmach.api.glossaries.selection import MAX_LISTED_PAIRS
-from tolmach.api.jobs.dependents import require_glossary_unneeded
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import Subtags, folded, subtags
 from tolmach.ml.data.corpora.glossaries import GlossaryEntry, checked_terms, read_glossary, read_glossary_text
 from tolmach.store import glossaries
 from tolmach.store.auth import audit, keys
+from tolmach.store.dependents import require_glossary_unneeded
 from tolmach.store.errors import Conflict, Forbidden
 from tolmach.store.installation import Store
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql import locks
 from tolmach.store.tables import Glossary, Key
 
 
@@ -89,7 +89,7 @@ def usable_by_name(db: Session, key: Key) -> list[Glossary]:
 
 def delete(db: Session, key: Key, reference: str) -> Glossary:
     """Delete a glossary and return its row, unless the key may not, or a job or a document still needs it."""
-    advisory_lock(db, "pins")  # or a job could name it this moment
+    locks.begin_deletion(db)
     glossary = get_readable(db, key, reference)
     if glossary.key_id != key.id and not keys.allows(key, "train"):
         raise Forbidden(f"The glossary {reference!r} is the team's. Deleting it needs the scope 'train'.")

@@ -88,7 +88,7 @@ class Idempotency:
             await asyncio.sleep(_POLL_SECONDS)
             latest = await run_in_threadpool(self._find, request)
             first = latest or first
-        content = idempotency.kept_answer(first, request)
+        content = idempotency.stored_answer(first, request)
         if content is None or first.status is None:
             raise Conflict(
                 "This request has been carried out already, but its answer is lost. "
@@ -108,7 +108,7 @@ class Idempotency:
 
     def _keep_answer(self, request: KeyedRequest, status: int, content: bytes) -> None:
         with suppress(*OUTAGES), self.store.transaction() as db:  # the change is made, so the client must hear of it
-            idempotency.keep_answer(db, request, status, content)
+            idempotency.store_answer(db, request, status, content)
 
 
 async def _identify(request: Request) -> KeyedRequest:

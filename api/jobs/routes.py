@@ -77,7 +77,7 @@ def list_jobs(
         state=state, name=name, kind=kind, parent_id=parent, with_children=children, search=search, model_name=model
     )
     with store.transaction() as db:
-        rows, total = page(db, query.where(model_access.visible_jobs(db, key)), limit, offset)
+        rows, total = page(db, query.where(model_access.visible_jobs(key)), limit, offset)
         return Page(items=service.describe_jobs(db, rows), total=total)
 
 

@@ -13,7 +13,7 @@ from tolmach.ml.core.field_errors import FieldError
 from tolmach.ml.metrics.table import METRICS, get_metric
 from tolmach.ml.tasks.table import AnyResult, KindName
 from tolmach.store.job import downsampling
-from tolmach.store.tables import JobState, Metric, Outcome
+from tolmach.store.tables import AttemptOutcome, CurvePoint, JobState
 
 
 class ProgressView(View):
@@ -97,7 +97,7 @@ class AttemptView(View):
 
     number: int
     nodes: list[NodeView]
-    outcome: Outcome | None
+    outcome: AttemptOutcome | None
     """Null while the attempt runs."""
     error: str | None
     started_at: datetime
@@ -116,7 +116,7 @@ class PointView(View):
 Curves = dict[str, list[PointView]]  # by name
 
 
-def group_into_curves(points: Iterable[Metric | downsampling.Point]) -> Curves:
+def group_into_curves(points: Iterable[CurvePoint | downsampling.Point]) -> Curves:
     """Return the points by the names of their curves, each curve in the order in which its points are given."""
     curves: Curves = {}
     for point in points:

@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from tolmach.api.deletion import deletion_transaction
-from tolmach.api.jobs import dependents, submission
+from tolmach.api.jobs import submission
 from tolmach.api.jobs.schemas import (
     AttemptView,
     Curves,
@@ -21,13 +21,13 @@ from tolmach.api.jobs.schemas import (
 from tolmach.api.models.versions import best_score_origin, job_versions
 from tolmach.ml.tasks.parsing import parse_recipe
 from tolmach.ml.tasks.plan import ARTIFACTS
-from tolmach.store import deletion, freeing
+from tolmach.scheduler import queue
+from tolmach.store import deletion, dependents
 from tolmach.store.artifacts import attempt_key, log_name
 from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, downsampling, jobs, workers
-from tolmach.store.sql.database import contains
+from tolmach.store.job import attempts, downsampling, inputs, jobs
 from tolmach.store.tables import Allocation, Attempt, Checkpoint, Job, Key, Model
 
 _JOB_COLUMNS = JobView.model_fields.keys() - {"progress", "metric", "validation", "waiting", "version"}
@@ -66,7 +66,7 @@ def delete(store: Store, key: Key, job_id: str) -> None:
 def free_checkpoints(store: Store, key: Key, job_id: str) -> FreedCheckpoints:
     """Delete the checkpoints of a job and its children that nothing needs, and count those deleted and those kept."""
     with deletion_transaction(store, key, "job.free", job_id) as db:
-        counts = freeing.free_checkpoints(db, job_id)
+        counts = deletion.free_checkpoints(db, job_id)
     return FreedCheckpoints.model_validate(counts)
 
 
@@ -91,7 +91,7 @@ def select_jobs(
     if search:
         query = query.where(Job.name.icontains(search, autoescape=True) | Job.id.istartswith(search, autoescape=True))
     if model_name:
-        query = query.where(contains(Job.pins, f'"{model_name}@'))
+        query = query.where(inputs.has_pinned(model_name))
         # Jobs that are older than the model had one of the same name, which has been deleted.
         query = query.where(~select(Model).where(Model.name == model_name, Model.created_at > Job.created_at).exists())
     return query.order_by(Job.created_at.desc(), Job.id)
@@ -124,7 +124,7 @@ def describe_jobs(db: Session, rows: Sequence[Job]) -> list[JobView]:
 def _waiting_reasons(db: Session, rows: Sequence[Job]) -> dict[str, WaitingView]:
     """Return why each of these jobs that is queued has not started, by its id."""
     queued_ids = {job.id for job in rows if job.state == "queued"}
-    decisions = workers.line(db) if queued_ids else ()
+    decisions = queue.decisions(db) if queued_ids else ()
     return {
         decision.job.id: WaitingView.model_validate(decision) for decision in decisions if decision.job.id in queued_ids
     }

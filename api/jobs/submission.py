@@ -19,9 +19,9 @@ from tolmach.store.artifacts import Artifacts
 from tolmach.store.auth import audit
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
-from tolmach.store.job import jobs, parents
+from tolmach.store.job import inputs, jobs, parents
 from tolmach.store.model import models
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql import locks
 from tolmach.store.tables import Job, JsonObject, Key, Worker
 
 _MEBIBYTE = 2**20
@@ -84,16 +84,17 @@ def dry_run(store: Store, document: bytes, key: Key) -> list[FieldError]:
 
 def _create_job(db: Session, store: Store, recipe: JobRecipe, key: Key, idempotency_key: str | None) -> Job:
     """Check a recipe, and add the rows of its job and of the version that it makes."""
-    advisory_lock(db, "pins")  # or what it names could be deleted this moment
+    locks.prevent_deletions(db)
     model_access.require_recipe(db, key, recipe)
     installation = DatabaseInstallation(db, store.artifacts, key)
     signature = _check(recipe, installation)
 
-    job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key)
-    job.pins = installation.glossaries.ids
+    job = jobs.create(db, _stored_form(recipe), recipe.resources.model_dump(), key, idempotency_key, recipe.inputs())
+    inputs.pin(db, job, installation.glossaries.ids)
     if signature:
+        models.lock_or_add(db, job.name)  # so that two first versions agree on the spelling of their languages
         signature = signature.spelled_like(models.directions_of(db, job.name))
-        models.add_version(db, job, signature.pairs, signature.fields)
+        models.add_version(db, job, signature.pairs, signature.fields, signature.modality)
     if not get_task(recipe.kind).has_process:
         parents.begin(job)
     return job

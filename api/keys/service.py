@@ -8,13 +8,13 @@ from tolmach.api.keys.schemas import CreatedKey, KeyLimits, KeyView, NewKey
 from tolmach.store.auth import audit, keys, revocation
 from tolmach.store.errors import Conflict
 from tolmach.store.model import models
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql import locks
 from tolmach.store.tables import AuditEntry, Key, Usage
 
 
 def create(db: Session, admin: Key, new_key: NewKey) -> CreatedKey:
     """Create a key, and return it with its secret. Any models that it names must exist."""
-    advisory_lock(db, "pins")  # or a model could be deleted this moment
+    locks.prevent_deletions(db)
     model_names = [models.get(db, name).name for name in new_key.models]
     limits = new_key.model_dump(include=set(KeyLimits.model_fields))
     key, secret = keys.create(db, new_key.name, new_key.scopes, model_names, **limits)

@@ -12,18 +12,18 @@ from sqlalchemy.orm import Session
 from tolmach.api.auth import model_access
 from tolmach.api.deletion import deletion_transaction
 from tolmach.api.http.schemas import Page, query_page
-from tolmach.api.jobs import dependents
 from tolmach.api.models.schemas import ModelView, VersionView
 from tolmach.api.models.versions import awaits_gate, default_models, defaults_of, validations
 from tolmach.api.translation.cache import reading_checkpoint
 from tolmach.api.translation.selection import signature_of
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.store import corpora, deletion
+from tolmach.store import corpora, deletion, dependents
 from tolmach.store.artifacts import DRAFT_PREFIX
 from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
+from tolmach.store.job import inputs
 from tolmach.store.model import checkpoints, lineage, models
 from tolmach.store.model.models import ResolvedModel
 from tolmach.store.tables import Job, Key, Model
@@ -76,7 +76,7 @@ def _describe_versions(db: Session, key: Key, model: Model) -> list[VersionView]
             picked=version.picked,
             base=_base_label(db, job) if may_see_job else None,
             gate=version.gate if may_see_job else None,
-            awaits_gate=awaits_gate(job, version),
+            awaits_gate=awaits_gate(db, job, version),
             modality=version.modality,
             source_language=version.source_language,
             target_language=version.target_language,
@@ -90,7 +90,7 @@ def _describe_versions(db: Session, key: Key, model: Model) -> list[VersionView]
 
 def _base_label(db: Session, job: Job) -> str | None:
     """Return the model that a job has tuned, as `news:3`, or None if it has tuned none."""
-    pinned = job.pins.get("base") or job.pins.get("recipe.base")
+    pinned = inputs.base_model(db, job)
     try:
         return models.resolve(db, pinned).label if pinned else None
     except NotFound:  # it has been deleted
@@ -148,7 +148,7 @@ def export_archive(store: Store, key: Key, reference: str) -> ExportedModel:
     from tolmach.ml.serving.export import export  # it loads torch
 
     with store.transaction() as db:
-        model = checkpoints.serve(db, reference)
+        model = checkpoints.resolve_for_serving(db, reference)
         history = {"Training, the latest first": _training_history(db, model), "Gate": model.version.gate}
     # On the artifacts' disk, which has room for models. The open file outlives its name, and leaves no trace.
     with tempfile.TemporaryDirectory(dir=store.artifacts.root, prefix=f"{DRAFT_PREFIX}export-") as scratch:

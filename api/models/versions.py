@@ -14,6 +14,7 @@ from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.table import get_task
 from tolmach.ml.tasks.task import ScoreOrigin, ValidationData, ValidationPart
 from tolmach.scheduler.catalog import DatabaseJobRecords, stored_job
+from tolmach.store.job import inputs
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
 
 _UNKNOWN_DATA = ValidationData([], "unknown", None, "unknown data")
@@ -49,9 +50,9 @@ def defaults_of(version: Version, defaults: dict[str, str]) -> set[str | None]:
     return {defaults.get(str(ServedPair(version.model_name, *direction))) for direction in version.directions}
 
 
-def awaits_gate(job: Job, version: Version) -> bool:
+def awaits_gate(db: Session, job: Job, version: Version) -> bool:
     """Return whether the version has a gate that has not yet given its verdict."""
-    return bool(job.recipe.get("gate")) and version.gate is None and not version.picked
+    return version.gate is None and not version.picked and inputs.has_gate(db, job)
 
 
 def job_versions(db: Session, rows: Sequence[Job]) -> dict[str, JobVersionView]:
@@ -61,12 +62,12 @@ def job_versions(db: Session, rows: Sequence[Job]) -> dict[str, JobVersionView]:
     versions = db.execute(query).all()
     defaults = default_models(db) if versions else {}
     return {
-        version.job_id: _job_version(by_id[version.job_id], version, version.number == served_number, defaults)
+        version.job_id: _job_version(db, by_id[version.job_id], version, version.number == served_number, defaults)
         for version, served_number in versions
     }
 
 
-def _job_version(job: Job, version: Version, served: bool, defaults: dict[str, str]) -> JobVersionView:
+def _job_version(db: Session, job: Job, version: Version, served: bool, defaults: dict[str, str]) -> JobVersionView:
     can_be_default = bool(version.source_language) and not version.fields
     answering = defaults_of(version, defaults)
     steps: list[Literal["promote", "default"]] = [] if served else ["promote"]
@@ -78,7 +79,7 @@ def _job_version(job: Job, version: Version, served: bool, defaults: dict[str, s
         checkpoint=version.checkpoint_id,
         served=served,
         default=is_default if can_be_default else None,
-        awaits_gate=awaits_gate(job, version),
+        awaits_gate=awaits_gate(db, job, version),
         steps=steps if version.checkpoint_id else [],
     )
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.http.schemas import Page, query_page
 from tolmach.api.monitoring.schemas import GpuView, WorkerState, WorkerView
-from tolmach.scheduler.placement import Usage
+from tolmach.scheduler.placement import DeviceUsage
 from tolmach.store import changes
 from tolmach.store.installation import Store
 from tolmach.store.job import workers
@@ -32,12 +32,12 @@ def describe_workers(db: Session, limit: int, offset: int) -> Page[WorkerView]:
     allocations = workers.held_allocations(db)
     moment = now(db)
     listed = select(Worker).where(~Worker.stopping | (Worker.lease_expires_at > moment))
-    usage = Usage.of(allocations, [worker for worker in db.scalars(listed) if worker.is_ready(moment)])
+    usage = DeviceUsage.of(allocations, [worker for worker in db.scalars(listed) if worker.is_ready(moment)])
     query = listed.order_by(Worker.started_at, Worker.id)
     return query_page(db, query, lambda worker: _describe_worker(worker, allocations, usage, moment), limit, offset)
 
 
-def _describe_worker(worker: Worker, allocations: list[Allocation], usage: Usage, moment: datetime) -> WorkerView:
+def _describe_worker(worker: Worker, allocations: list[Allocation], usage: DeviceUsage, moment: datetime) -> WorkerView:
     state = _state_of(worker, moment)
     return WorkerView(
         id=worker.id,

@@ -41,7 +41,7 @@ class Tracing:
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
             await send(message)
 
-        with logs.about(request_id=request_id):
+        with logs.with_fields(request_id=request_id):
             try:
                 await self.app(scope, receive, send_with_id)
             except Exception:  # it has been answered, and the server would log it without its id
@@ -66,5 +66,5 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     is_routine_probe = route in _PROBES and status == 200
     if log.isEnabledFor(logging.INFO) and not is_routine_probe:
         key_id = scope.get("state", {}).get("key_id")
-        with logs.about(**labels, milliseconds=round(1000 * seconds, 1), key_id=key_id):
+        with logs.with_fields(**labels, milliseconds=round(1000 * seconds, 1), key_id=key_id):
             log.info("Answered a request.")

@@ -116,7 +116,7 @@ class ModelCache:
         with self._lock:
             keys = frozenset(self._entries)
         if keys:
-            self._evict(self._store.remembered(("deleted", keys), partial(_find_deleted, keys)))
+            self._evict(self._store.cached(("deleted", keys), partial(_find_deleted, keys)))
         self._trim()  # a model's tables of spellings grow as it translates
         kinds = self._kinds_with_garbage.copy()
         self._kinds_with_garbage -= kinds

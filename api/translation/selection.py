@@ -84,8 +84,7 @@ class Selection:
 
 def signature_of(version: Version) -> ModelSignature:
     """Return what a model version reads and writes, from its row."""
-    modality = "text" if version.target_language else "image"
-    return ModelSignature.from_pairs(modality, version.directions, version.fields)
+    return ModelSignature.from_pairs(version.modality, version.directions, version.fields)
 
 
 def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:
@@ -94,7 +93,7 @@ def default_pairs(db: Session, key: Key | None) -> list[ServedPair]:
     Without a key, all models count. A model that reads further fields answers only to its name.
     """
     pairs: dict[str, ServedPair] = {}
-    for version in models.served(db):
+    for version in models.served_versions(db):
         is_usable = key is None or may_use(key, version.model_name)
         if is_usable and version.source_language and not version.fields:
             for pair in _pairs_of(version):
@@ -122,7 +121,7 @@ def select_model(db: Session, key: Key | None, choice: ModelChoice) -> Selection
     else:
         pair = max(_matching_default_pairs(db, key, choice), key=lambda pair: pair.closeness_to(source, target))
         reference = pair.model_name
-        model = checkpoints.serve(db, reference)
+        model = checkpoints.resolve_for_serving(db, reference)
     languages = LanguagePair(source=pair.source_language, target=pair.target_language)
     requested = LanguagePair(source=source or languages.source, target=target or languages.target)
     glossary = choose_glossary(db, key, choice.glossary, languages, requested) if choice.glossary else None
@@ -154,7 +153,7 @@ def _resolve(db: Session, key: Key | None, reference: str) -> models.ResolvedMod
     """Return the version and the checkpoint that a reference stands for, if the key may use that model."""
     if key:
         require_models(key, reference)
-    return checkpoints.serve(db, reference)
+    return checkpoints.resolve_for_serving(db, reference)
 
 
 def _pairs_of(version: Version) -> list[ServedPair]:

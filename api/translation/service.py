@@ -220,16 +220,16 @@ class TranslationService:
         """Return one model for all the texts. They have a say only if the choice needs detection."""
         if choice.needs_detection:
             choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
-        return self.store.remembered(_selection_key(key, choice), lambda db: select_model(db, key, choice))
+        return self.store.cached(_selection_key(key, choice), lambda db: select_model(db, key, choice))
 
     def _detector(self, key: Key | None, choice: ModelChoice) -> LanguageDetector:
         cache_key = "detector", *_selection_key(key, choice)
-        return self.store.remembered(cache_key, lambda db: detector_for(db, key, choice))
+        return self.store.cached(cache_key, lambda db: detector_for(db, key, choice))
 
     def resolve(self, reference: str) -> ResolvedModel:
         """Return the version and the checkpoint that `news`, `news:3` or `news@ID` stands for. No key is checked."""
         with self.store.transaction() as db:
-            return checkpoints.serve(db, reference)
+            return checkpoints.resolve_for_serving(db, reference)
 
     def resolve_language_model(self, reference: str, language: str | None = None) -> ResolvedModel:
         """Resolve a reference, and raise `InputError` unless it is a language model, of `language` if that is given."""

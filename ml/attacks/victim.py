@@ -41,29 +41,29 @@ class Victim:
 
     def translate(self, texts: Sequence[str], clean: Sequence[str] = ()) -> list[str]:
         """Return the translations of `texts`. Those of the `clean` texts are made along with them, and remembered."""
-        remembered = self._clean_by_translator
-        new_texts = [text for text in dict.fromkeys([*clean, *texts]) if text not in remembered]
+        cached = self._clean_by_translator
+        new_texts = [text for text in dict.fromkeys([*clean, *texts]) if text not in cached]
         outputs = {}
         for start in range(0, len(new_texts), _TEXTS_PER_HEARTBEAT):
             chunk = new_texts[start : start + _TEXTS_PER_HEARTBEAT]
             for text, hypotheses in zip(chunk, self.translator.translate_readable(chunk, self.options), strict=True):
                 outputs[text] = hypotheses[0].text if hypotheses else ""
             self.heartbeat()
-        remembered.update({text: outputs[text] for text in clean if text in outputs})
-        return [outputs[text] if text in outputs else remembered[text] for text in texts]
+        cached.update({text: outputs[text] for text in clean if text in outputs})
+        return [outputs[text] if text in outputs else cached[text] for text in texts]
 
     def translate_shifted(self, texts: Sequence[str], shifts: Sequence[Tensor | None]) -> list[str]:
         """Translate each text with its shift, [source, width], added to its embeddings.
 
         A shift of None or of zeros leaves the text clean, and its translation is remembered.
         """
-        remembered = self._clean_by_network
+        cached = self._clean_by_network
         is_clean = [shift is None or not shift.any() for shift in shifts]
-        new = [n for n, text in enumerate(texts) if not (is_clean[n] and text in remembered)]
+        new = [n for n, text in enumerate(texts) if not (is_clean[n] and text in cached)]
         sources = [self.translator.tokenizer.encode(texts[n]) for n in new]
         outputs = dict(zip(new, self._search_shifted(sources, [shifts[n] for n in new]), strict=True))
-        remembered.update({texts[n]: outputs[n] for n in new if is_clean[n]})
-        return [outputs[n] if n in outputs else remembered[text] for n, text in enumerate(texts)]
+        cached.update({texts[n]: outputs[n] for n in new if is_clean[n]})
+        return [outputs[n] if n in outputs else cached[text] for n, text in enumerate(texts)]
 
     @torch.no_grad()
     def _search_shifted(self, sources: list[list[int]], shifts: list[Tensor | None]) -> list[str]:

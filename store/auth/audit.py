@@ -39,14 +39,19 @@ log = logging.getLogger(__name__)
 
 
 def note(db: Session, key: Key, action: Action, subject: str, by_job: str | None = None) -> None:
-    """`by_job` is a job that has acted for the key which submitted it."""
-    idempotency.record(db)  # an action that is audited is thereby safe to repeat
-    facts = {"action": action, "subject": subject, "key_id": key.id}
-    request_id = logs.context.get().get("request_id")
-    db.add(AuditEntry(**facts, key_name=key.name, by_job=by_job, request_id=request_id, time=now(db)))
+    """Add an entry to the audit log, in the transaction of the change that it records.
 
-    def tell(_: Session) -> None:
-        with logs.about(**facts, **({"job_id": subject} if action.startswith("job.") else {})):
+    `by_job` is the id of a job that has acted for the key which submitted it, as a gate does.
+    """
+    idempotency.record(db)  # an action that is audited is thereby safe to repeat
+    fields = {"action": action, "subject": subject, "key_id": key.id}
+    request_id = logs.context.get().get("request_id")
+    db.add(AuditEntry(**fields, key_name=key.name, by_job=by_job, request_id=request_id, time=now(db)))
+    if action.startswith("job."):
+        fields["job_id"] = subject
+
+    def log_change(_: Session) -> None:
+        with logs.with_fields(**fields):
             log.info("Recorded a change.")
 
-    event.listen(db, "after_commit", tell, once=True)
+    event.listen(db, "after_commit", log_change, once=True)

@@ -23,7 +23,7 @@ from tolmach.store.errors import Conflict
 from tolmach.store.sql.database import insert_if_absent, now
 from tolmach.store.tables import IdempotencyRecord
 
-KEPT_FOR = timedelta(days=1)
+RETENTION = timedelta(days=1)
 
 
 @dataclass
@@ -38,6 +38,7 @@ class KeyedRequest:
 
     @property
     def digest(self) -> str:
+        """The hash that all repeats of the request share, and under which its record is stored."""
         return keys.digest(f"{self.key_id} {self.idempotency_key}")
 
 
@@ -75,21 +76,23 @@ def record(db: Session) -> None:
 
 
 def find(db: Session, request: KeyedRequest) -> IdempotencyRecord | None:
+    """Return the record of this request or of a repeat of it, if one has been carried out."""
     return db.get(IdempotencyRecord, request.digest)
 
 
 def delete_expired(db: Session) -> None:
-    db.execute(delete(IdempotencyRecord).where(IdempotencyRecord.created_at < now(db) - KEPT_FOR))
+    """Delete the records that are older than a day. Their idempotency keys can then be used again."""
+    db.execute(delete(IdempotencyRecord).where(IdempotencyRecord.created_at < now(db) - RETENTION))
 
 
-def keep_answer(db: Session, request: KeyedRequest, status: int, body: bytes) -> None:
+def store_answer(db: Session, request: KeyedRequest, status: int, body: bytes) -> None:
     """Store a request's answer. It is encrypted, because it may hold a new API key."""
     answer = _cipher(request).encrypt(bytes.fromhex(request.nonce), body, None)
-    own_row = update(IdempotencyRecord).filter_by(digest=request.digest, nonce=request.nonce)
-    db.execute(own_row.values(status=status, answer=answer))
+    this_sending = update(IdempotencyRecord).filter_by(digest=request.digest, nonce=request.nonce)
+    db.execute(this_sending.values(status=status, answer=answer))
 
 
-def kept_answer(row: IdempotencyRecord, repeat: KeyedRequest) -> bytes | None:
+def stored_answer(row: IdempotencyRecord, repeat: KeyedRequest) -> bytes | None:
     """Return the body of the first answer, or None if there is none that this sender can decrypt."""
     if row.answer is None:
         return None

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, or_, select, update
+from sqlalchemy import ColumnElement, Text, cast, or_, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.store.errors import Forbidden, NotFound, SetupError
 from tolmach.store.settings import MIN_KEY_LENGTH, ServiceSettings
-from tolmach.store.sql.database import contains, insert_if_absent
+from tolmach.store.sql.database import insert_if_absent
 from tolmach.store.tables import DocumentTask, Key, Scope
 
 OPERATOR_KEY_ID = "admin"
@@ -29,7 +29,7 @@ _GRANTS: dict[Scope, set[Scope]] = {
 def create(
     db: Session, name: str, scopes: Sequence[Scope], models: Sequence[str] = (), **limits: int | None
 ) -> tuple[Key, str]:
-    """The row, and the key itself, which cannot be had again."""
+    """Add a key, and return its row and its secret. The secret is not stored, so it cannot be had again."""
     secret = _new_secret()
     key = Key(name=name, digest=digest(secret), scopes=sorted(set(scopes)), models=list(models), **limits)
     db.add(key)
@@ -38,22 +38,28 @@ def create(
 
 
 def get(db: Session, key_id: str) -> Key:
-    if (key := db.get(Key, key_id)) is None:
+    """Return the key with this id, even if it is revoked, or raise `NotFound`."""
+    key = db.get(Key, key_id)
+    if key is None:
         raise NotFound(f"There is no key with the id {key_id!r}.")
     return key
 
 
 def authenticate(db: Session, secret: str) -> Key | None:
+    """Return the key that has this secret, or None if there is none or it is revoked."""
     return db.scalar(select(Key).where(Key.digest == digest(secret), Key.revoked_at.is_(None)))
 
 
 def allows(key: Key, scope: Scope) -> bool:
-    return any(scope in _GRANTS[held] for held in key.scopes)
+    """Return whether the key has this scope, or one that includes it."""
+    return any(scope in _GRANTS[key_scope] for key_scope in key.scopes)
 
 
 def allowing(scope: Scope) -> ColumnElement[bool]:
-    """Return `allows` as a condition on a key's row."""
-    return or_(*(contains(Key.scopes, f'"{held}"') for held, granted in _GRANTS.items() if scope in granted))
+    """Return the condition on a key's row that it has this scope, or one that includes it."""
+    sufficient = [key_scope for key_scope, granted in _GRANTS.items() if scope in granted]
+    # Postgres and SQLite share no function that looks into a JSON list.
+    return or_(*(cast(Key.scopes, Text).contains(f'"{key_scope}"') for key_scope in sufficient))
 
 
 def require_valid(db: Session, key: Key) -> None:
@@ -65,13 +71,16 @@ def require_valid(db: Session, key: Key) -> None:
 
 
 def install_operator_key(db: Session, settings: ServiceSettings) -> Path | None:
-    """Make the key from the settings valid in place of any earlier one; failing that, the key in the home
-    folder, whose path is returned.
+    """Make the operator's admin key valid in place of any earlier one, and return the path of its file, if any.
+
+    Its secret is that of TOLMACH_ADMIN_KEY, or else the one in the home folder, which is made at the first start.
     """
-    path = None if settings.admin_key else settings.home / "admin.key"
-    secret = (
-        settings.admin_key.get_secret_value() if settings.admin_key else _stored_secret(settings.home / "admin.key")
-    )
+    path = None
+    if settings.admin_key:
+        secret = settings.admin_key.get_secret_value()
+    else:
+        path = settings.home / "admin.key"
+        secret = _stored_secret(path)
     insert_if_absent(db, Key, id=OPERATOR_KEY_ID, name="admin", digest=digest(secret), scopes=["admin"])
     replaced = update(Key).where(Key.id == OPERATOR_KEY_ID, Key.digest != digest(secret)).values(digest=digest(secret))
     if db.scalar(replaced.returning(Key.id)):  # the earlier key's download links end with it
@@ -80,6 +89,7 @@ def install_operator_key(db: Session, settings: ServiceSettings) -> Path | None:
 
 
 def _stored_secret(path: Path) -> str:
+    """Return the secret in a file, and write a new one there first if the file is missing."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # readable by its owner alone
             print(_new_secret(), file=draft, flush=True)
@@ -97,4 +107,5 @@ def _new_secret() -> str:
 
 
 def digest(secret: str) -> str:
+    """Return the hash that is stored in place of a secret."""
     return hashlib.sha256(secret.encode()).hexdigest()

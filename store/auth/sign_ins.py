@@ -14,8 +14,9 @@ LIFETIMES: dict[SignInKind, timedelta] = {"link": timedelta(hours=1), "session":
 
 
 def create(db: Session, key: Key, kind: SignInKind) -> tuple[str, datetime]:
-    """The token, which cannot be had again, and its end."""
-    moment, token = now(db), secrets.token_urlsafe(32)
+    """Add a session or a link for the key. Return its token, which cannot be had again, and when it expires."""
+    moment = now(db)
+    token = secrets.token_urlsafe(32)
     db.execute(delete(SignIn).where(SignIn.expires_at < moment))
     expires_at = moment + LIFETIMES[kind]
     db.add(SignIn(digest=keys.digest(token), kind=kind, key_digest=key.digest, expires_at=expires_at))
@@ -23,6 +24,7 @@ def create(db: Session, key: Key, kind: SignInKind) -> tuple[str, datetime]:
 
 
 def authenticate(db: Session, token: str, kind: SignInKind = "session") -> Key | None:
+    """Return the key that a token stands for, or None if the token is unknown or expired, or the key is revoked."""
     # By the key's digest, because the operator's key keeps its id when it is replaced.
     holder = select(Key).join(SignIn, SignIn.key_digest == Key.digest).where(Key.revoked_at.is_(None))
     return db.scalar(
@@ -31,10 +33,11 @@ def authenticate(db: Session, token: str, kind: SignInKind = "session") -> Key |
 
 
 def redeem(db: Session, token: str) -> Key | None:
-    """A link's key. Of two requests with the same link, only one deletes its row."""
+    """Use up a one-time link, and return its key. Of two requests with the same link, one gets None."""
     key = authenticate(db, token, "link")
     return key if key and end(db, token) else None
 
 
 def end(db: Session, token: str) -> bool:
+    """Delete a session or a link, and return whether it was still there."""
     return db.scalar(delete(SignIn).filter_by(digest=keys.digest(token)).returning(SignIn.digest)) is not None

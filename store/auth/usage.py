@@ -12,6 +12,7 @@ _SHARE_FOR_BEGINNING = 0.1  # a text is parsed and cut into sentences before any
 
 
 def add(db: Session, key_id: str, month: str, requests: int, characters: int) -> None:
+    """Add requests and characters to a key's count for a month, which is written like `2026-01`."""
     insert_if_absent(db, Usage, key_id=key_id, month=month, requests=0, characters=0)
     row = update(Usage).filter_by(key_id=key_id, month=month)
     db.execute(row.values(requests=Usage.requests + requests, characters=Usage.characters + characters))

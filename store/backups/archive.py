@@ -1,17 +1,34 @@
-"""A backup is a zip archive of a home folder whose database is SQLite, whatever the installation's is."""
+"""The format of a backup: a zip archive of a home folder whose database is SQLite, whatever the installation's is."""
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from importlib.metadata import version
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, insert, select
 
 from tolmach.ml.core.archives import ZipArchive
 from tolmach.store.errors import SetupError
+from tolmach.store.sql import schema
+from tolmach.store.sql.database import Database
+from tolmach.store.tables import IdempotencyRecord, Job, SignIn, Table, Worker
 
 FORMAT_VERSION = 1
-MANIFEST, DATABASE, ADMIN_KEY, ARTIFACTS = "backup.json", "tolmach.db", "admin.key", "artifacts"
+
+# The archive's members.
+MANIFEST = "backup.json"
+DATABASE = "tolmach.db"
+ADMIN_KEY = "admin.key"
+ARTIFACTS = "artifacts"
+
+_TRANSIENT_TABLES = {IdempotencyRecord.__tablename__, SignIn.__tablename__, Worker.__tablename__}
+_ROWS_AT_ONCE = 1000
 
 
 def write_manifest(archive: zipfile.ZipFile) -> None:
+    """Add the member that says which format and which release the backup has."""
     archive.writestr(MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "release": version("tolmach")}))
 
 
@@ -26,3 +43,30 @@ def require_readable(archive: ZipArchive) -> None:
         raise not_a_backup from None
     if is_newer:
         raise SetupError(f"{archive.name} is from a newer release of Tolmach. Upgrade to restore it.")
+
+
+@contextmanager
+def database_file(path: Path) -> Iterator[Database]:
+    """Open a SQLite file with this release's schema. It is made if it is missing, and migrated if it is older."""
+    with closing(Database(URL.create("sqlite", database=str(path)))) as database:
+        schema.migrate(database)
+        yield database
+
+
+def copy_rows(source: Database, target: Connection) -> None:
+    """Copy the rows of all lasting tables as they were at one moment, between either kind of database.
+
+    The caller commits.
+    """
+    with source.engine.connect() as reader:
+        if reader.dialect.name == "sqlite":
+            reader.exec_driver_sql("BEGIN")
+        else:
+            reader.execution_options(isolation_level="REPEATABLE READ")
+        for table in Table.metadata.sorted_tables:
+            if table.name in _TRANSIENT_TABLES:
+                continue
+            order = [Job.parent_id.is_not(None)] if table.name == Job.__tablename__ else []  # parents first
+            rows = reader.execute(select(table).order_by(*order).execution_options(yield_per=_ROWS_AT_ONCE))
+            for chunk in rows.mappings().partitions():
+                target.execute(insert(table), [dict(row) for row in chunk])

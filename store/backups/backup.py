@@ -9,10 +9,8 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from tolmach.store import contents
-from tolmach.store.artifacts import job_root
-from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, write_manifest
-from tolmach.store.backups.rows import copy_rows, database_file
+from tolmach.store.artifacts import job_root, recorded_keys
+from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, copy_rows, database_file, write_manifest
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.tables import Job
@@ -20,10 +18,11 @@ from tolmach.store.tables import Job
 _TRIES = 3
 
 
-def back_up(store: Store, destination: Path, passing: Collection[str]) -> list[str]:
-    """Returns the storage keys that the installation itself has lost. The file appears whole or not at all.
+def back_up(store: Store, destination: Path, skipped_folders: Collection[str]) -> list[str]:
+    """Write the installation to a new zip archive, which appears whole or not at all.
 
-    `passing` are the folders of an attempt that need no copy.
+    `skipped_folders` names the folders of an attempt that need no copy. Return the storage keys that the backup lacks
+    because the installation itself has lost their files.
     """
     if destination.exists():
         raise SetupError(f"{destination} exists. Give a new name, so that nothing is overwritten.")
@@ -31,59 +30,67 @@ def back_up(store: Store, destination: Path, passing: Collection[str]) -> list[s
         raise SetupError(f"There is no folder {destination.parent}.")
     for _ in range(_TRIES):
         with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".backup-") as scratch:
-            missing = _write(store, draft := Path(scratch, "backup.zip"), passing)
+            draft = Path(scratch, "backup.zip")
+            missing_keys = _write_archive(store, draft, skipped_folders)
             with store.transaction() as db:
-                overtaken = set(missing) - set(contents.stored(db))  # pruned or deleted since the rows were read
-            if not overtaken:
+                deleted_meanwhile = set(missing_keys) - set(recorded_keys(db))
+            if not deleted_meanwhile:
                 draft.rename(destination)
-                return missing
+                return missing_keys
     raise SetupError(f"Files were pruned or deleted while they were being copied, {_TRIES} times. Try again later.")
 
 
-def _write(store: Store, path: Path, passing: Collection[str]) -> list[str]:
-    with database_file(path.with_name(DATABASE)) as copy:
+def _write_archive(store: Store, path: Path, skipped_folders: Collection[str]) -> list[str]:
+    """Write a copy of the rows, and then the files that those name. Return the storage keys that were not there."""
+    database_path = path.with_name(DATABASE)
+    with database_file(database_path) as copy:
         with copy.engine.begin() as target:
             copy_rows(store.database, target)
         with copy.transaction() as db:
-            needed, job_ids = contents.stored(db), db.scalars(select(Job.id)).all()
+            storage_keys = recorded_keys(db)
+            job_ids = db.scalars(select(Job.id)).all()
     path.touch(mode=0o600)  # it holds the admin key, and everybody's texts
     with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
             write_manifest(archive)
-            archive.write(path.with_name(DATABASE), DATABASE, zipfile.ZIP_DEFLATED)
+            archive.write(database_path, DATABASE, zipfile.ZIP_DEFLATED)
             with suppress(FileNotFoundError):
                 archive.write(store.settings.home / ADMIN_KEY, ADMIN_KEY)
-            copier = _Copier(store.artifacts.root, archive)
-            missing = [key for key in needed if not copier.add(store.artifacts.path(key))]
-            for job_id in job_ids:  # logs and reports
-                for own in store.artifacts.path(job_root(job_id)).glob("*/*"):
-                    if own.name not in passing:
-                        copier.add(own)
+            copier = _ArtifactCopier(store.artifacts.root, archive)
+            missing_keys = [key for key in storage_keys if not copier.add(store.artifacts.path(key))]
+            for job_id in job_ids:  # for the logs and reports of its attempts
+                for output in store.artifacts.path(job_root(job_id)).glob("*/*"):
+                    if output.name not in skipped_folders:
+                        copier.add(output)
         os.fsync(file.fileno())
-    return missing
+    return missing_keys
 
 
-class _Copier:
+class _ArtifactCopier:
+    """Writes files of the artifact folder into the archive, each only once."""
+
     def __init__(self, root: Path, archive: zipfile.ZipFile) -> None:
-        self._root, self._archive = root, archive
-        self._done: set[Path] = set()
+        self._root = root
+        self._archive = archive
+        self._copied: set[Path] = set()
 
-    def add(self, place: Path) -> bool:
-        """Whether all of it was there, from first to last."""
+    def add(self, path: Path) -> bool:
+        """Copy a file or a folder, and return whether all of it was there from first to last."""
         try:
-            for path in _files(place):
-                if path not in self._done:
-                    self._archive.write(path, f"{ARTIFACTS}/{path.relative_to(self._root).as_posix()}")
-                    self._done.add(path)
+            for file in _files_under(path):
+                if file not in self._copied:
+                    self._archive.write(file, f"{ARTIFACTS}/{file.relative_to(self._root).as_posix()}")
+                    self._copied.add(file)
         except FileNotFoundError:
             return False
-        return place.exists()
+        return path.exists()
 
 
-def _files(place: Path) -> Iterator[Path]:
-    if not place.is_dir():
-        yield place
+def _files_under(path: Path) -> Iterator[Path]:
+    """Yield the path itself if it is no folder, and otherwise all files within it, apart from drafts."""
+    if not path.is_dir():
+        yield path
         return
-    for own in sorted(place.iterdir()):
-        if not own.name.startswith("."):  # a draft
-            yield from _files(own)
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith("."):
+            yield from _files_under(child)

@@ -9,21 +9,20 @@ from sqlalchemy.orm import Session
 from tolmach.ml.core.archives import SizeLimit, open_zip
 from tolmach.ml.core.errors import InputError
 from tolmach.store.auth import keys
-from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, require_readable
-from tolmach.store.backups.rows import copy_rows, database_file
+from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, copy_rows, database_file, require_readable
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
 from tolmach.store.job import attempts
-from tolmach.store.sql.database import advisory_lock
+from tolmach.store.sql.locks import advisory_lock
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
 
 
-def restore(store: Store, backup: Path) -> None:
-    """All of it, or if anything fails nothing."""
+def restore_backup(store: Store, backup: Path) -> None:
+    """Fill an empty database and home folder with all of a backup, or, if anything fails, with nothing."""
     with store.transaction() as db:
         _require_empty(db, store)
     unpacked = store.artifacts.draft(f"restore-{new_id()}")  # on the artifacts' own disk, from where they can move
-    moved: list[str] = []
+    moved_keys: list[str] = []
     try:
         unpack(store, backup, unpacked)
         with database_file(unpacked / DATABASE) as copy:
@@ -35,28 +34,28 @@ def restore(store: Store, backup: Path) -> None:
                 db.execute(delete(Key))  # the operator's, if the service has been started once
                 copy_rows(copy, db.connection())
                 for folder in (unpacked / ARTIFACTS).glob("*"):
-                    moved.append(folder.rename(store.artifacts.path(folder.name)).name)
+                    folder.rename(store.artifacts.path(folder.name))
+                    moved_keys.append(folder.name)
     except BaseException:
-        store.artifacts.remove(moved)
+        store.artifacts.remove(moved_keys)
         raise
     else:
-        if (key := unpacked / ADMIN_KEY).exists():
-            key.chmod(0o600)
-            shutil.move(key, store.settings.home / ADMIN_KEY)
+        key_file = unpacked / ADMIN_KEY
+        if key_file.exists():
+            key_file.chmod(0o600)
+            shutil.move(key_file, store.settings.home / ADMIN_KEY)
     finally:
         shutil.rmtree(unpacked, ignore_errors=True)
 
 
-def _held(store: Store) -> list[Path]:
-    """Not the file system's own folder, if the artifacts have a disk to themselves."""
-    return [own for own in store.artifacts.root.glob("[!.]*") if own.name != "lost+found"]
-
-
 def _require_empty(db: Session, store: Store) -> None:
-    rows = [select(table.id) for table in (File, Corpus, Job, Glossary, DocumentTask)]
-    if any(db.scalar(query.limit(1)) for query in [*rows, select(Key.id).where(Key.id != keys.OPERATOR_KEY_ID)]):
+    """Raise `SetupError` if the installation holds anything but the operator's key."""
+    queries = [select(table.id) for table in (File, Corpus, Job, Glossary, DocumentTask)]
+    queries.append(select(Key.id).where(Key.id != keys.OPERATOR_KEY_ID))
+    if any(db.scalar(query.limit(1)) for query in queries):
         raise SetupError("The database is in use, and a restore overwrites nothing. Name an empty one.")
-    if _held(store):
+    # `lost+found` is the file system's own, if the artifacts have a disk to themselves.
+    if any(path.name != "lost+found" for path in store.artifacts.root.glob("[!.]*")):
         raise SetupError(
             f"{store.artifacts.root} is in use, and a restore overwrites nothing. Name a new TOLMACH_HOME."
         )
@@ -74,7 +73,7 @@ def unpack(store: Store, backup: Path, folder: Path) -> None:
 
 
 def _release_work(db: Session) -> None:
-    """What was under way goes back to its queue, as after a clean stop."""
+    """Put the jobs, imports and documents that were under way back into their queues, as after a clean stop."""
     for job in db.scalars(select(Job).where(Job.state == "running", ~Job.supervising)).all():
         attempts.finish(db, job, "interrupted")
     db.execute(update(Allocation).values(released=True))

@@ -13,16 +13,18 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Select, bindparam, func, select, union_all, update
+from sqlalchemy import ColumnElement, Select, bindparam, func, select, union_all, update
 from sqlalchemy.orm import Session
 
-from tolmach.store.tables import Metric
+from tolmach.store.tables import CurvePoint
 
 _LOWEST_LEVEL = 5  # smaller bins hold too few points to be worth marking
 TOP_LEVEL = 63  # of a point that every reader gets
 
 
 class Point(NamedTuple):
+    """One point of the curve `name`. Its value is None if it is not finite."""
+
     name: str
     step: int
     value: float | None
@@ -30,65 +32,74 @@ class Point(NamedTuple):
 
 
 def last_step(db: Session, job_id: str) -> int | None:
-    return db.scalar(select(func.max(Metric.step)).where(Metric.job_id == job_id))
+    """Return the highest step of any of the job's curves, or None if they have no points."""
+    return db.scalar(select(func.max(CurvePoint.step)).where(CurvePoint.job_id == job_id))
 
 
-def mark(db: Session, job_id: str, earlier: int, step: int) -> None:
-    """Mark the bins that have been completed since the curves ended at `earlier`, now that they end at `step`."""
-    same_row = [Metric.job_id == job_id, Metric.step == bindparam("at"), Metric.name == bindparam("of")]
-    for level in range(_LOWEST_LEVEL, (earlier ^ step).bit_length()):
-        candidates = _points(job_id, _start(earlier, level), _start(step, level) - 1)
+def mark(db: Session, job_id: str, previous_end: int, end: int) -> None:
+    """Mark the bins that have been completed by the curves' growing from the step `previous_end` to `end`."""
+    same_row = [CurvePoint.job_id == job_id, CurvePoint.step == bindparam("at"), CurvePoint.name == bindparam("of")]
+    # From the level above their highest differing bit on, both steps lie in one bin.
+    for level in range(_LOWEST_LEVEL, (previous_end ^ end).bit_length()):
+        candidates = _select_points(job_id, _bin_start(previous_end, level), _bin_start(end, level) - 1)
         if level > _LOWEST_LEVEL:
-            candidates = candidates.where(Metric.level.in_(_levels(level - 1)))
-        if needed := _thin(map(Point._make, db.execute(candidates)), level):
-            raised = update(Metric).where(*same_row, Metric.level < level).values(level=level)
-            db.connection().execute(raised, [{"at": point.step, "of": point.name} for point in needed])
+            candidates = candidates.where(_has_level_of_at_least(level - 1))
+        if outline := _downsample(map(Point._make, db.execute(candidates)), level):
+            raising = update(CurvePoint).where(*same_row, CurvePoint.level < level).values(level=level)
+            db.connection().execute(raising, [{"at": point.step, "of": point.name} for point in outline])
 
 
 def read(db: Session, job_id: str, names: Sequence[str], first: int, last: int | None, bins: int | None) -> list[Point]:
-    """In the order of their steps. With `bins`, the range grows to whole bins, of which there are at most so many."""
+    """Return the points of the named curves, or without names of all, from step `first` to `last`, in their order.
+
+    With `bins`, the range grows to at most so many whole bins, and only each bin's outline is returned.
+    """
     end = last_step(db, job_id) or 0
-    last, level = end if last is None else min(last, end), 0
+    last = end if last is None else min(last, end)
     if first > last:
         return []
+    level = 0
     while bins and (last >> level) - (first >> level) >= bins:
         level += 1
-    wanted = _points(job_id, _start(first, level), _start(last, level) + (1 << level) - 1)
+    in_range = _select_points(job_id, _bin_start(first, level), _bin_start(last, level) + (1 << level) - 1)
     if names:
-        wanted = wanted.where(Metric.name.in_(names))
-    parts = [wanted]
+        in_range = in_range.where(CurvePoint.name.in_(names))
+    queries = [in_range]
     if level >= _LOWEST_LEVEL:
         # The last bin is not marked yet. It is made of a marked one of each lower level, or none, and a few steps.
-        parts = [wanted.where(Metric.level.in_(_levels(level)))]
+        queries = [in_range.where(_has_level_of_at_least(level))]
         for lower in range(_LOWEST_LEVEL - 1, level):
-            marked = Metric.level == (lower if lower >= _LOWEST_LEVEL else 0)
-            parts.append(wanted.where(marked, Metric.step >= _start(end, lower + 1)))
-    return _thin(map(Point._make, db.execute(union_all(*parts))), level)
+            has_level = CurvePoint.level == (lower if lower >= _LOWEST_LEVEL else 0)
+            queries.append(in_range.where(has_level, CurvePoint.step >= _bin_start(end, lower + 1)))
+    return _downsample(map(Point._make, db.execute(union_all(*queries))), level)
 
 
-def _points(job_id: str, first: int, last: int) -> Select[str, int, float | None, datetime]:
-    columns = select(Metric.name, Metric.step, Metric.value, Metric.time)
-    return columns.where(Metric.job_id == job_id, Metric.step.between(first, last))
+def _select_points(job_id: str, first: int, last: int) -> Select[str, int, float | None, datetime]:
+    columns = select(CurvePoint.name, CurvePoint.step, CurvePoint.value, CurvePoint.time)
+    return columns.where(CurvePoint.job_id == job_id, CurvePoint.step.between(first, last))
 
 
-def _levels(lowest: int) -> list[int]:
-    """One by one, because the index is of no use for steps after a range of levels."""
-    return list(range(lowest, TOP_LEVEL + 1))
+def _has_level_of_at_least(level: int) -> ColumnElement[bool]:
+    # The levels are listed one by one, because after a range of levels the index is of no use for the steps.
+    return CurvePoint.level.in_(list(range(level, TOP_LEVEL + 1)))
 
 
-def _start(step: int, level: int) -> int:
+def _bin_start(step: int, level: int) -> int:
     return step >> level << level
 
 
-def _thin(points: Iterable[Point], level: int) -> list[Point]:
+def _downsample(points: Iterable[Point], level: int) -> list[Point]:
+    """Return the first, last, lowest and highest point of each curve in each bin, by step and then by name."""
     bins = defaultdict(list)
     for point in sorted(points, key=lambda point: point.step):
         bins[point.name, point.step >> level].append(point)
-    kept = set()
+    outline = set()
     for members in bins.values():
-        kept |= {members[0], members[-1]}
-        if finite := [point for point in members if point.value is not None]:
-            kept |= {extreme(finite, key=lambda point: point.value or 0) for extreme in (min, max)}
+        outline |= {members[0], members[-1]}
+        finite = [point for point in members if point.value is not None]
+        if finite:
+            outline.add(min(finite, key=lambda point: point.value or 0))
+            outline.add(max(finite, key=lambda point: point.value or 0))
         if len(finite) < len(members):  # a value that is not finite is the greatest spike of all
-            kept.add(next(point for point in members if point.value is None))
-    return sorted(kept, key=lambda point: (point.step, point.name))
+            outline.add(next(point for point in members if point.value is None))
+    return sorted(outline, key=lambda point: (point.step, point.name))

@@ -1,4 +1,4 @@
-"""Jobs as users move them. Workers move them in `attempts`.
+"""Jobs, and the changes of state that users make. Those that workers make are in `attempts`.
 
 queued -> running -> succeeded | failed | cancelled
 running -> queued             it was stopped in good order, or was lost
@@ -8,47 +8,57 @@ failed | cancelled -> queued  resumed
 A parent that only waits for its children is `running` throughout: see `parents`.
 """
 
-from sqlalchemy import ColumnElement, exists, or_, select, update
+from collections.abc import Iterable
+
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from tolmach.store import links
 from tolmach.store.errors import Conflict, NotFound
+from tolmach.store.job import inputs as job_inputs
+from tolmach.store.job.inputs import RecipeInput
 from tolmach.store.links import Blocked
-from tolmach.store.sql.database import contains, now
+from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JobState, JsonObject, Key
 
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
 _PARENT = aliased(Job)
-_OUTLIVED = Job.state.in_(ENDED) & exists().where(_PARENT.id == Job.parent_id, _PARENT.state == "succeeded")
-MAY_RUN = (Job.state != "succeeded") & ~Job.discarded & ~_OUTLIVED  # now, or if it is resumed
+_OUTLIVED_BY_PARENT = Job.state.in_(ENDED) & exists().where(_PARENT.id == Job.parent_id, _PARENT.state == "succeeded")
+# The condition on a job's row that it is queued or running, or could be resumed.
+MAY_RUN = (Job.state != "succeeded") & ~Job.discarded & ~_OUTLIVED_BY_PARENT
 
 
-def mentions(text: str) -> ColumnElement[bool]:
-    """Anywhere in a job's recipe, pins or bases."""
-    return or_(*(contains(column, text) for column in (Job.recipe, Job.pins, Job.bases)))
+def create(
+    db: Session,
+    recipe: JsonObject,
+    resources: JsonObject,
+    key: Key,
+    idempotency_key: str | None,
+    inputs: Iterable[RecipeInput],
+) -> Job:
+    """Add a queued job with the rows of its inputs. Raise `IntegrityError` if the key has used the idempotency key.
 
-
-def pinned_models(job: Job) -> dict[str, str]:
-    """Return the job's pins without that of a glossary. There are none until the job first starts."""
-    return {path: pin for path, pin in job.pins.items() if not path.endswith("glossary")}
-
-
-def create(db: Session, recipe: JsonObject, resources: JsonObject, key: Key, idempotency_key: str | None) -> Job:
-    """Raises IntegrityError if this key has used the idempotency key before."""
+    The caller has checked, under `locks.prevent_deletions`, that the inputs exist.
+    """
     job = Job(
         kind=recipe["kind"],
         name=recipe["name"],
         recipe=recipe,
-        **{name: resources[name] for name in ("device", "processes", "nodes", "priority")},
+        device=resources["device"],
+        processes=resources["processes"],
+        nodes=resources["nodes"],
+        priority=resources["priority"],
         key_id=key.id,
         idempotency_key=idempotency_key,
     )
     db.add(job)
     db.flush()
+    job_inputs.add(db, job, inputs)
     return job
 
 
 def submitted_before(db: Session, recipe: JsonObject, key: Key, idempotency_key: str | None) -> Job | None:
+    """Return the job that the key has submitted under this idempotency key, if any. Refuse one of another recipe."""
     if idempotency_key is None:
         return None
     job = db.scalar(select(Job).where(Job.key_id == key.id, Job.idempotency_key == idempotency_key))
@@ -59,25 +69,40 @@ def submitted_before(db: Session, recipe: JsonObject, key: Key, idempotency_key:
 
 
 def get(db: Session, job_id: str) -> Job:
-    if (job := db.get(Job, job_id)) is None:
-        raise missing(job_id)
+    """Return the job with this id, or raise `NotFound`."""
+    job = db.get(Job, job_id)
+    if job is None:
+        raise not_found(job_id)
     return job
 
 
-def missing(job_id: str) -> NotFound:
+def not_found(job_id: str) -> NotFound:
+    """Return the error for a job that does not exist, or that the caller may not see."""
     return NotFound(f"There is no job with the id {job_id!r}. `tolmach jobs` lists them.")
 
 
 def lock(db: Session, job_id: str) -> Job:
-    """The job as it is now, which nobody else can change until this transaction ends."""
+    """Return the job as it is now, and keep others from changing it until this transaction ends."""
     # An empty write, because SQLite has no SELECT FOR UPDATE.
     db.execute(update(Job).where(Job.id == job_id).values(attempt=Job.attempt))
-    db.refresh(job := get(db, job_id))
+    job = get(db, job_id)
+    db.refresh(job)
     return job
 
 
+def children(db: Session, job: Job) -> list[Job]:
+    """Return the jobs that this one has started, the oldest first."""
+    return list(db.scalars(select(Job).filter_by(parent_id=job.id).order_by(Job.created_at, Job.id)))
+
+
+def locked_children(db: Session, job: Job) -> list[Job]:
+    """Lock and return the job's children, by their ids, which is the order in which all transactions lock them."""
+    child_ids = sorted(child.id for child in children(db, job))
+    return [lock(db, child_id) for child_id in child_ids]
+
+
 def cancel(db: Session, job_id: str) -> Job:
-    """A running job stays running until its worker has ended its processes."""
+    """Cancel a job and its children. One that has processes stays running until its worker has ended them."""
     job = lock(db, job_id)
     if job.state == "queued" or (job.state == "running" and job.supervising):
         job.state, job.finished_at = "cancelled", now(db)
@@ -89,16 +114,8 @@ def cancel(db: Session, job_id: str) -> Job:
     return job
 
 
-def children(db: Session, job: Job) -> list[Job]:
-    return list(db.scalars(select(Job).filter_by(parent_id=job.id).order_by(Job.created_at, Job.id)))
-
-
-def locked_children(db: Session, job: Job) -> list[Job]:
-    """In the order in which the reaper locks jobs."""
-    return [lock(db, child_id) for child_id in sorted(child.id for child in children(db, job))]
-
-
 def cancel_children(db: Session, job: Job) -> None:
+    """Cancel the children that are under way, and mark them so that they are resumed with their parent."""
     for child in locked_children(db, job):
         if child.state not in ENDED and not child.cancel_requested:
             child.role = child.role | {"cancelled_with_parent": True}
@@ -107,26 +124,34 @@ def cancel_children(db: Session, job: Job) -> None:
 
 
 def resume(db: Session, job_id: str) -> Job:
+    """Let a failed or cancelled job go on from its last checkpoint, with the children that ended with it."""
     job = lock(db, job_id)
+    _require_resumable(db, job)
+    for child in locked_children(db, job):
+        cancelled_with_parent = child.role.get("cancelled_with_parent")
+        child.role = {name: value for name, value in child.role.items() if name != "cancelled_with_parent"}
+        if cancelled_with_parent:
+            child.cancel_requested = False  # it may not have stopped yet
+        db.flush()
+        failed_with_parent = job.state == child.state == "failed" and not child.role.get("invalid")
+        if failed_with_parent or (cancelled_with_parent and child.state == "cancelled"):
+            resume(db, child.id)
+    job.state = "running" if job.supervising else "queued"
+    job.queued_at = now(db)
+    job.error = None
+    job.finished_at = None
+    job.cancel_requested = False
+    job.lost_attempts = 0
+    return job
+
+
+def _require_resumable(db: Session, job: Job) -> None:
     if job.state not in {"failed", "cancelled"}:
         raise Conflict(f"Only a failed or cancelled job can be resumed, but job {job.id} is in the state {job.state}.")
     if job.role.get("invalid"):
         raise Conflict(f"Job {job.id} is a trial whose values do not go together, so it cannot run.")
     if job.parent_id and get(db, job.parent_id).state == "succeeded":
-        parent = links.to_job(get(db, job.parent_id))
-        raise Blocked(f"The job {parent} has finished without this part of it. Submit its recipe as a new job.", parent)
+        link = links.to_job(get(db, job.parent_id))
+        raise Blocked(f"The job {link} has finished without this part of it. Submit its recipe as a new job.", link)
     if job.discarded:
         raise Conflict(f"The version that job {job.id} made has been deleted. Submit its recipe again.")
-    for child in locked_children(db, job):
-        with_parent = child.role.get("cancelled_with_parent")
-        child.role = {key: value for key, value in child.role.items() if key != "cancelled_with_parent"}
-        if with_parent:
-            child.cancel_requested = False  # it may not have stopped yet
-        db.flush()
-        mendable = job.state == child.state == "failed" and not child.role.get("invalid")
-        if mendable or (with_parent and child.state == "cancelled"):
-            resume(db, child.id)
-    job.state = "running" if job.supervising else "queued"
-    job.error, job.finished_at, job.queued_at = None, None, now(db)
-    job.cancel_requested, job.lost_attempts = False, 0
-    return job

@@ -1,33 +1,52 @@
-"""Jobs that wait for others. Such a parent is `running`, but has no attempt under way and holds no device."""
+"""Jobs that wait for their children: a sweep, a hardening that awaits its report, or a job at its gate.
+
+Such a parent is `running`, but has no attempt under way and holds no device. The reconciler moves it on.
+"""
+
+from collections.abc import Iterable
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.store.job import jobs
+from tolmach.store.job.inputs import RecipeInput
 from tolmach.store.model import models
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JsonObject, Key
 
 
 def begin(job: Job) -> None:
-    job.state, job.supervising, job.finished_at = "running", True, None
+    """Make the job a parent that only waits for its children from now on."""
+    job.state = "running"
+    job.supervising = True
+    job.finished_at = None
 
 
 def waiting_ids(db: Session) -> list[str]:
+    """Return the ids of the parents that are waiting for children, the oldest first."""
     return list(db.scalars(select(Job.id).where(Job.state == "running", Job.supervising).order_by(Job.created_at)))
 
 
-def add_child(db: Session, parent: Job, recipe: JsonObject, resources: JsonObject, role: JsonObject) -> Job:
-    child = jobs.create(db, recipe, resources, db.get_one(Key, parent.key_id), None)
+def add_child(
+    db: Session, parent: Job, recipe: JsonObject, resources: JsonObject, role: JsonObject, inputs: Iterable[RecipeInput]
+) -> Job:
+    """Queue a job for the parent, under the parent's key. `role` says what it is to the parent, such as a trial."""
+    child = jobs.create(db, recipe, resources, db.get_one(Key, parent.key_id), None, inputs)
     child.parent_id, child.role = parent.id, role
     return child
 
 
 def succeed(db: Session, job: Job) -> None:
-    job.state, job.fraction, job.finished_at = "succeeded", 1.0, now(db)
+    """End a locked parent with success, and mark its version as finished."""
+    job.state = "succeeded"
+    job.fraction = 1.0
+    job.finished_at = now(db)
     models.seal(db, job)
 
 
 def fail(db: Session, job: Job, error: str) -> None:
+    """End a locked parent with an error, and cancel its children."""
     jobs.cancel_children(db, job)
-    job.state, job.error, job.finished_at = "failed", error, now(db)
+    job.state = "failed"
+    job.error = error
+    job.finished_at = now(db)

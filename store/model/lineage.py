@@ -1,50 +1,42 @@
-"""Where a model comes from. A job keeps its own copy of its bases' story, so that those can be deleted."""
+"""Where a model comes from: the jobs that made it, and the corpora that those trained and validated on.
+
+A job keeps its own copy of what is known about its bases, so that their jobs can be deleted.
+"""
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.tables import Checkpoint, Job, JsonObject, Maker
+from tolmach.store.job import inputs
+from tolmach.store.tables import Checkpoint, Job, Maker
 
 
 def makers(db: Session, checkpoint: Checkpoint) -> list[Maker]:
-    """The job that made the checkpoint, then the one that made its base, and so on."""
-    return _story(db.get_one(Job, checkpoint.job_id))
+    """Return the job that made the checkpoint, then the one that made its base, and so on."""
+    job = db.get_one(Job, checkpoint.job_id)
+    return [Maker(kind=job.kind, model=job.name, corpora=training_corpora(db, job)), *job.bases]
 
 
-def learned_from(job: Job) -> list[str]:
-    """The corpora of the job's model and of its bases."""
-    return list(dict.fromkeys(name for maker in _story(job) for name in maker["corpora"]))
+def learned_from(db: Session, job: Job) -> list[str]:
+    """Return the names of the corpora that the job's model and its bases have trained on, each once."""
+    return list(dict.fromkeys([*training_corpora(db, job), *inputs.names(db, job, "inherit")]))
 
 
-def training_corpora(recipe: JsonObject) -> list[str]:
-    train = _data(recipe).get("train", [])
-    return [train] if isinstance(train, str) else [use["corpus"] for use in train]
+def training_corpora(db: Session, job: Job) -> list[str]:
+    """Return the names of the corpora that the job itself, or each of its trials, trains on."""
+    return inputs.names(db, job, "train")
 
 
-def validation_corpora(recipe: JsonObject) -> list[str]:
-    valid = _data(recipe).get("valid") or []
-    return [valid] if isinstance(valid, str) else valid
-
-
-def judged_validation_corpora(recipe: JsonObject) -> list[str]:
-    """Return the validation corpora on which the recipe's gate, or the report of its hardening, also judges."""
-    valid, gate = validation_corpora(recipe), recipe.get("gate") or {}
-    judged = {gate.get("better_on"), *(entry["corpus"] for entry in gate.get("keeps", []) + gate.get("withstands", []))}
-    if (harden := recipe.get("harden")) is not None:
-        judged.add(harden.get("test") or next(iter(valid), None))
-    return [name for name in valid if name in judged]
+def validation_corpora(db: Session, job: Job) -> list[str]:
+    """Return the names of the corpora that the job itself, or each of its trials, validates on."""
+    return inputs.names(db, job, "validate")
 
 
 def halved_corpora(db: Session, job: Job) -> list[str]:
-    """Return the corpora of which the job validates on one half. A trial or a control does as its parent says."""
+    """Return the corpora of which the job validates on one half, because a gate or a report judges on the other.
+
+    A trial or a control goes by the gate and the report of its parent.
+    """
     root = db.get_one(Job, job.parent_id) if job.parent_id else job
-    return judged_validation_corpora(root.recipe) if root.splits_validation and job.kind in {"train", "tune"} else []
-
-
-def _data(recipe: JsonObject) -> JsonObject:
-    """Return the section `data` of a stored recipe, or of a sweep's trials."""
-    data: JsonObject = recipe.get("recipe", recipe).get("data", {})
-    return data
-
-
-def _story(job: Job) -> list[Maker]:
-    return [Maker(kind=job.kind, model=job.name, corpora=training_corpora(job.recipe)), *job.bases]
+    if not root.splits_validation:
+        return []
+    judged = inputs.names(db, root, "gate", "report")
+    return [name for name in validation_corpora(db, job) if name in judged]

@@ -18,7 +18,7 @@ _MIGRATION_LOCK = int.from_bytes(b"tolmach")
 
 
 def migrate(database: Database) -> None:
-    """In one transaction, under a lock, so that it is safe to interrupt and to run twice at once."""
+    """Apply the missing revisions in one transaction under a lock, so it is safe to interrupt or to run twice."""
     with _connected(database) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -30,23 +30,27 @@ def migrate(database: Database) -> None:
 
 
 def is_blank(database: Database) -> bool:
+    """Return whether no revision has ever been applied to the database."""
     with _connected(database) as connection:
         return MigrationContext.configure(connection).get_current_revision() is None
 
 
 def require_current(database: Database) -> None:
+    """Raise `SetupError` unless the database has exactly this release's schema."""
     with _connected(database) as connection:
         if not _is_current(connection):
             raise SetupError("The database does not have this release's tables yet. Run `tolmach migrate`.")
 
 
 def alembic_config(connection: Connection) -> Config:
+    """Return the configuration with which Alembic's commands run our revisions on this connection."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(files("tolmach.migrations")).replace("%", "%%"))
     return config
 
 
 def _is_current(connection: Connection) -> bool:
+    """Return whether the database is at the newest revision. Raise `SetupError` if it is at an unknown one."""
     scripts = ScriptDirectory.from_config(alembic_config(connection))
     revision = MigrationContext.configure(connection).get_current_revision()
     if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
@@ -56,6 +60,7 @@ def _is_current(connection: Connection) -> bool:
 
 @contextmanager
 def _connected(database: Database) -> Iterator[Connection]:
+    """Yield a connection, and turn the database's errors into a `SetupError`."""
     try:
         with database.engine.connect() as connection:
             yield connection

@@ -11,9 +11,10 @@ from sqlalchemy import select
 from tests.store.rows import LONG, add_worker, do, queue_job
 from tests.support.servers import free_port
 from tests.support.service import TOLMACH, Service, tolmach
+from tolmach.scheduler import queue
 from tolmach.store.backups import backup
 from tolmach.store.backups.backup import back_up
-from tolmach.store.backups.restore import restore
+from tolmach.store.backups.restore import restore_backup
 from tolmach.store.errors import SetupError
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
@@ -61,18 +62,18 @@ def upload(store):
 
 def test_running_jobs_are_queued_again_and_nothing_is_overwritten(store, fresh, tmp_path):
     add_worker(store, "w")
-    job_id, _ = queue_job(store), do(store, attempts.claim, "w", LONG)
+    job_id, _ = queue_job(store), do(store, queue.claim, "w", LONG)
     with store.transaction() as db:
         resources = {"device": "cpu", "processes": 1, "nodes": 1, "priority": 0}
-        parents.add_child(db, jobs.get(db, job_id), {"kind": "train", "name": "m"}, resources, {})
+        parents.add_child(db, jobs.get(db, job_id), {"kind": "train", "name": "m"}, resources, {}, [])
         db.flush()
         jobs.lock(db, job_id).step = 1  # on Postgres, its row now lies behind its child's
     back_up(store, archive := tmp_path / "a.zip", ())
-    restore(fresh, archive)
+    restore_backup(fresh, archive)
     job = do(fresh, jobs.get, job_id)
     assert (job.state, job.lost_attempts, do(fresh, attempts.nodes, job_id, 1)[0].released) == ("queued", 0, True)
     with pytest.raises(SetupError, match="overwrites nothing"):
-        restore(fresh, archive)
+        restore_backup(fresh, archive)
     with pytest.raises(SetupError, match="exists"):
         back_up(store, archive, ())
 
@@ -89,7 +90,7 @@ def test_a_backup_starts_again_if_a_deletion_overtakes_it_and_names_what_was_los
 
     monkeypatch.setattr(backup, "copy_rows", copy_then_delete)
     assert back_up(store, tmp_path / "a.zip", ()) == [lost.storage_key]
-    restore(fresh, tmp_path / "a.zip")
+    restore_backup(fresh, tmp_path / "a.zip")
     with fresh.transaction() as db:
         assert db.scalars(select(File.id)).all() == [lost.id]
 
@@ -114,13 +115,13 @@ def test_a_damaged_foreign_or_newer_backup_leaves_the_installation_empty(store, 
     ]:
         (bad := tmp_path / "bad.zip").write_bytes(content)
         with pytest.raises(SetupError, match=cause):
-            restore(fresh, bad)
+            restore_backup(fresh, bad)
         assert list(fresh.artifacts.root.iterdir()) == []
         with fresh.transaction() as db:
             assert db.scalars(select(Job)).all() == []
 
     changed({"../../../escaped": "x", "artifacts/../../../escaped": "x"})
-    restore(fresh, tmp_path / "changed.zip")
+    restore_backup(fresh, tmp_path / "changed.zip")
     assert all(fresh.artifacts.root in path.parents for path in fresh.settings.home.parent.rglob("escaped"))
 
 

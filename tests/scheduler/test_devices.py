@@ -37,9 +37,9 @@ def test_gpus_go_by_uuid_however_they_are_named(monkeypatch):
         "GPU-bb",
     )
     assert ids(gpus="none") == []
-    for visible, wanted in [("1", ["GPU-bb"]), ("", []), ("-1", [])]:
+    for visible, expected in [("1", ["GPU-bb"]), ("", []), ("-1", [])]:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-        assert ids() == wanted
+        assert ids() == expected
 
 
 @pytest.mark.usefixtures("three_gpus")
@@ -57,9 +57,9 @@ def test_without_a_driver_there_is_only_what_is_declared():
 
 @pytest.mark.usefixtures("no_driver")
 def test_visible_gpus_are_offered_without_nvidia_smi(monkeypatch):
-    for visible, wanted in [("1", ["1"]), ("NoDevFiles", [])]:
+    for visible, expected in [("1", ["1"]), ("NoDevFiles", [])]:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-        assert ids() == wanted
+        assert ids() == expected
 
 
 @pytest.mark.usefixtures("no_driver")

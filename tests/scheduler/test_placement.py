@@ -6,26 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
+from tolmach.scheduler import queue
 from tolmach.store.job import attempts, jobs, workers
 from tolmach.store.job.attempts import ClaimLost
 
 
 def claim(store, worker, lease=LONG):
-    return do(store, attempts.claim, worker, lease)
+    return do(store, queue.claim, worker, lease)
 
 
-def seats(store, held):
-    return [(node.worker, node.gpus) for node in do(store, attempts.nodes, held.job_id, held.attempt)]
+def allocations(store, claimed):
+    return [(node.worker, node.gpus) for node in do(store, attempts.nodes, claimed.job_id, claimed.attempt)]
 
 
-def finish(store, held):
+def finish(store, claimed):
     with store.transaction() as db:
-        attempts.finish(db, attempts.renew(db, held, LONG), "succeeded")
-        attempts.release(db, held)
+        attempts.finish(db, attempts.renew(db, claimed, LONG), "succeeded")
+        attempts.release(db, claimed)
 
 
 def reasons(store):
-    return {turn.job.id: turn.reason for turn in do(store, workers.line)}
+    return {decision.job.id: decision.reason for decision in do(store, queue.decisions)}
 
 
 def race(store, names):
@@ -43,10 +44,10 @@ def test_four_gpus_run_four_jobs_and_the_fifth_takes_the_first_that_is_free(stor
     add_worker(store, "w", "0123")
     ids = [queue_job(store) for _ in range(5)]
     won = race(store, ["w"] * 6)
-    assert sorted(seats(store, held) for held in won) == [[("w", [gpu])] for gpu in "0123"]
+    assert sorted(allocations(store, claimed) for claimed in won) == [[("w", [gpu])] for gpu in "0123"]
     assert reasons(store) == {ids[4]: "It needs a GPU on one worker, and other jobs are in the way."}
     finish(store, won[2])
-    assert seats(store, claim(store, "w")) == seats(store, won[2])
+    assert allocations(store, claim(store, "w")) == allocations(store, won[2])
 
 
 @pytest.mark.parametrize(
@@ -73,9 +74,11 @@ def test_a_gpu_is_not_given_away_until_the_processes_of_its_ended_job_have_gone(
 def test_priority_goes_before_age(store):
     add_worker(store, "w", cpu_slots=9)
     ids = [queue_job(store, priority=priority) for priority in (0, -1, 5, 0, 5)]
-    wanted = [ids[n] for n in (2, 4, 0, 3, 1)]
-    assert [(turn.position, turn.job.id) for turn in do(store, workers.line)] == list(enumerate(wanted, 1))
-    assert [claim(store, "w").job_id for _ in ids] == wanted
+    expected = [ids[n] for n in (2, 4, 0, 3, 1)]
+    assert [(decision.position, decision.job.id) for decision in do(store, queue.decisions)] == list(
+        enumerate(expected, 1)
+    )
+    assert [claim(store, "w").job_id for _ in ids] == expected
 
 
 def test_small_jobs_do_not_starve_a_large_one_but_use_what_it_does_not_need(store):
@@ -100,7 +103,7 @@ def test_a_job_that_no_worker_could_run_says_so_and_holds_nobody_up(store):
     possible, too_wide_for_gpus = queue_job(store), queue_job(store, processes=2)
     assert "8 GPUs on one worker, and 0 of the 1 running can offer that" in reasons(store)[impossible]
     taken = [claim(store, "w") for _ in range(2)]
-    assert [(held.job_id, seats(store, held)) for held in taken] == [
+    assert [(claimed.job_id, allocations(store, claimed)) for claimed in taken] == [
         (possible, [("w", ["0"])]),
         (too_wide_for_gpus, [("w", [])]),
     ]
@@ -115,7 +118,7 @@ def test_a_job_waits_for_gpus_whose_worker_is_restarting(store):
     assert claim(store, "cpu") is None
     assert "one that has just gone" in reasons(store)[job_id]
     add_worker(store, "again", "0", host="gpu")
-    assert seats(store, claim(store, "again")) == [("again", ["0"])]
+    assert allocations(store, claim(store, "again")) == [("again", ["0"])]
 
 
 def test_a_gpu_that_one_worker_sets_aside_is_safe_from_the_others(store):
@@ -123,7 +126,7 @@ def test_a_gpu_that_one_worker_sets_aside_is_safe_from_the_others(store):
     add_worker(store, "w", "01", host="here")
     for _ in range(2):
         queue_job(store)
-    assert (seats(store, claim(store, "w")), claim(store, "w")) == ([("w", ["1"])], None)
+    assert (allocations(store, claim(store, "w")), claim(store, "w")) == ([("w", ["1"])], None)
 
 
 def test_two_jobs_of_two_nodes_never_hold_one_node_each(store):
@@ -132,7 +135,7 @@ def test_two_jobs_of_two_nodes_never_hold_one_node_each(store):
     assert claim(store, "v") is None
     add_worker(store, "w")
     for job_id in (first, second):
-        leader, follower = sorted(race(store, "vwvw"), key=lambda held: held.node)
+        leader, follower = sorted(race(store, "vwvw"), key=lambda claimed: claimed.node)
         assert (leader.job_id, follower.job_id, follower.node) == (job_id, job_id, 1)
         finish(store, leader)
         do(store, attempts.release, follower)
@@ -144,7 +147,7 @@ def test_a_worker_on_loopback_pairs_only_with_its_own_machine(store):
     add_worker(store, "far")
     assert "TOLMACH_WORKER_ADDRESS" in reasons(store)[job_id]
     add_worker(store, "w", host="here", address="127.0.0.1")
-    assert (claim(store, "far"), seats(store, claim(store, "w"))) == (None, [("w", []), ("v", [])])
+    assert (claim(store, "far"), allocations(store, claim(store, "w"))) == (None, [("w", []), ("v", [])])
 
 
 @pytest.mark.parametrize(("started", "counted"), [(True, 1), (False, 0)])
@@ -163,11 +166,11 @@ def test_losing_one_node_takes_the_job_from_all(store, started, counted):
         do(store, attempts.renew, leader, LONG)
 
 
-def test_a_seat_that_is_taken_at_the_last_moment_has_a_whole_lease(store):
+def test_a_reserved_node_that_is_claimed_at_the_last_moment_has_a_whole_lease(store):
     queue_job(store, nodes=2)
     for name in "vw":
         add_worker(store, name, cpu_slots=1)
-    leader = claim(store, "v", EXPIRED)  # the seat reserved for w gets the same expired lease
+    leader = claim(store, "v", EXPIRED)  # the node reserved for w gets the same expired lease
     do(store, attempts.renew, leader, LONG)
     follower = claim(store, "w")
     do(store, attempts.reap, 3)
@@ -183,5 +186,5 @@ def test_a_stopping_worker_gives_back_its_reservation_and_gets_no_more(store):
     queue_job(store)
     assert claim(store, "w") is None
     with store.transaction() as db:
-        assert attempts.a_worker_is_leaving(db, attempts.renew(db, leader, LONG))
+        assert attempts.has_stopping_worker(db, attempts.renew(db, leader, LONG))
         assert [node.released for node in attempts.nodes(db, leader.job_id, 1)] == [False, True]

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from alembic import command
 from sqlalchemy import MetaData
 
-from tolmach.ml.tasks.recipe import ResourceSettings
+from tolmach.ml.tasks.recipe import JobInput, ResourceSettings
+from tolmach.ml.tasks.table import RECIPE
 from tolmach.store.auth import keys
 from tolmach.store.job import jobs, workers
 from tolmach.store.sql import schema
@@ -16,6 +17,7 @@ LONG, EXPIRED = 600, -1  # leases, in seconds
 
 
 def do(store, action, *arguments, **options):
+    """Call a function of the store in a transaction of its own, and return its result."""
     with store.transaction() as db:
         return action(db, *arguments, **options)
 
@@ -37,10 +39,18 @@ def tables_of_revision(empty_store, revision):
         yield add
 
 
+def create_job(db, document, key_id="admin"):
+    """Add a queued job with its inputs, as a submission does, but without looking whether those exist."""
+    recipe = RECIPE.validate_python(document)
+    stored_form, resources = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
+    return jobs.create(db, stored_form, resources, db.get(Key, key_id), None, recipe.inputs())
+
+
 def queue_job(store, **resources):
+    """Queue a job that makes the model `m` and reads nothing, and return its id."""
     with store.transaction() as db:
-        wanted = ResourceSettings(**resources).model_dump()
-        return jobs.create(db, {"kind": "train", "name": "m"}, wanted, db.get(Key, "admin"), None).id
+        settings, inputs = ResourceSettings(**resources).model_dump(), [JobInput("model", "name", "m", use="make")]
+        return jobs.create(db, {"kind": "train", "name": "m"}, settings, db.get(Key, "admin"), None, inputs).id
 
 
 def add_document(store, key_id, **values):
@@ -53,8 +63,10 @@ def add_document(store, key_id, **values):
     return task
 
 
-def add_worker(store, name, gpus=(), cpu_slots=1, host=None, address="192.0.2.1", lease=LONG, **more):
+def add_worker(store, name, gpus=(), cpu_slots=1, host=None, address="192.0.2.1", lease=LONG, **columns):
     devices = [{"id": gpu, "name": None, "memory_mb": None} for gpu in gpus]
-    worker = Worker(id=name, name=name, host=host or name, address=address, gpus=devices, cpu_slots=cpu_slots, **more)
+    worker = Worker(
+        id=name, name=name, host=host or name, address=address, gpus=devices, cpu_slots=cpu_slots, **columns
+    )
     do(store, workers.announce, worker, lease)
     return worker

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import update
 
-from tests.store.rows import do, queue_job
+from tests.store.rows import create_job, do, queue_job
 from tolmach.store.errors import Conflict, NotFound
 from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints, models
@@ -23,9 +23,9 @@ def with_job(store, job_id, action, *arguments):
         return action(db, jobs.lock(db, job_id), *arguments)
 
 
-def save(store, job_id, step, key, best=False, **facts):
-    facts = {"attempt": 1, "averaged": False, "weights_sha256": ""} | facts
-    row = Checkpoint(job_id=job_id, step=step, storage_key=key, **facts)
+def save(store, job_id, step, key, best=False, **columns):
+    columns = {"attempt": 1, "averaged": False, "weights_sha256": ""} | columns
+    row = Checkpoint(job_id=job_id, step=step, storage_key=key, **columns)
     with_job(store, job_id, checkpoints.add, row, best)
     return row.id
 
@@ -36,21 +36,21 @@ def test_a_checkpoint_keeps_its_id_when_a_later_attempt_scores_it_and_its_old_fo
         save(store, job_id, 5, "second", best=True, attempt=2, score=7)
     (scored,) = do(store, checkpoints.in_use, job_id)
     assert (scored.id, scored.score, scored.best) == (unscored, 7, True)
-    assert with_job(store, job_id, checkpoints.give_up, ["first"]) == ["first"]
+    assert with_job(store, job_id, checkpoints.mark_surplus, ["first"]) == ["first"]
     assert save(store, job_id, 5, "mean", averaged=True) != unscored
 
 
 def test_pruning_spares_what_a_version_a_job_or_a_client_uses(store, job_id):
     ids = {key: save(store, job_id, step, key, key == "best") for step, key in enumerate(["best", "pin", "asked", "x"])}
-    do(store, checkpoints.pin, f"m@{ids['pin']}")
-    do(store, checkpoints.serve, f"m@{ids['asked']}")
-    assert with_job(store, job_id, checkpoints.give_up, list(ids)) == ["x"]
+    do(store, create_job, {"kind": "tune", "name": "n", "base": f"m@{ids['pin']}", "data": {"train": "c"}})
+    do(store, checkpoints.resolve_for_serving, f"m@{ids['asked']}")
+    assert with_job(store, job_id, checkpoints.mark_surplus, list(ids)) == ["x"]
     assert do(store, checkpoints.in_use, job_id) == []
     with pytest.raises(NotFound, match="pruned"):
-        do(store, checkpoints.serve, f"m@{ids['x']}")
+        do(store, checkpoints.resolve_for_serving, f"m@{ids['x']}")
 
     with store.transaction() as db:
-        db.execute(update(Checkpoint).values(served_at=datetime.now(UTC) - checkpoints.SERVED_LATELY))
+        db.execute(update(Checkpoint).values(served_at=datetime.now(UTC) - checkpoints.KEPT_AFTER_SERVING))
     assert do(store, checkpoints.delete_surplus) == ["asked"]
 
 
@@ -59,20 +59,20 @@ def test_a_request_whose_checkpoint_is_pruned_under_it_gets_the_new_best(store, 
     resolve = models.resolve
 
     def overtaken(db, reference):
-        found = resolve(db, reference)
-        if found.checkpoint.storage_key == "old":
+        model = resolve(db, reference)
+        if model.checkpoint.storage_key == "old":
             save(store, job_id, 2, "new", best=True)
-            assert with_job(store, job_id, checkpoints.give_up, ["old"]) == ["old"]
-        return found
+            assert with_job(store, job_id, checkpoints.mark_surplus, ["old"]) == ["old"]
+        return model
 
     monkeypatch.setattr(models, "resolve", overtaken)
-    assert do(store, checkpoints.serve, "m").checkpoint.storage_key == "new"
+    assert do(store, checkpoints.resolve_for_serving, "m").checkpoint.storage_key == "new"
 
 
 def test_a_version_whose_only_scored_checkpoint_is_damaged_serves_nothing(store, job_id):
     save(store, job_id, 1, "damaged", best=True, score=1)
     with_job(store, job_id, checkpoints.choose_best, None)
-    assert with_job(store, job_id, checkpoints.give_up, ["damaged"]) == ["damaged"]
+    assert with_job(store, job_id, checkpoints.mark_surplus, ["damaged"]) == ["damaged"]
     with pytest.raises(Conflict, match="no checkpoint to serve") as refusal:
-        do(store, checkpoints.serve, "m")
+        do(store, checkpoints.resolve_for_serving, "m")
     assert [(link.kind, link.id) for link in refusal.value.links] == [("job", job_id)]

@@ -5,8 +5,8 @@ from itertools import groupby
 import pytest
 from sqlalchemy import event
 
-from tolmach.store.job import downsampling, history, jobs
-from tolmach.store.tables import Key
+from tests.store.rows import create_job
+from tolmach.store.job import downsampling, history
 
 NOW = datetime.now(UTC)
 
@@ -19,24 +19,23 @@ def db(store):
 
 @pytest.fixture
 def job(db):
-    resources = {"device": "cpu", "processes": 1, "nodes": 1, "priority": 0}
-    return jobs.create(db, {"kind": "train", "name": "m"}, resources, db.get(Key, "admin"), None)
+    return create_job(db, {"kind": "train", "name": "m", "data": {"train": "c"}})
 
 
 def outline(points, width):
-    """What a drawing shows of each bin of each curve."""
-    found = {}
+    """Return what a drawing shows of each bin of each curve."""
+    shapes = {}
     ordered = sorted(points, key=lambda point: (point.name, point.step))
     for place, members in groupby(ordered, key=lambda point: (point.name, point.step // width)):
         members = list(members)
         finite = [point.value for point in members if point.value is not None]
         extremes = min(finite, default=None), max(finite, default=None)
-        found[place] = members[0].step, members[-1].step, extremes, len(finite) < len(members)
-    return found
+        shapes[place] = members[0].step, members[-1].step, extremes, len(finite) < len(members)
+    return shapes
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_a_thinned_curve_has_the_outline_of_the_whole_through_rewinds_and_late_points(db, job, seed):
+def test_a_downsampled_curve_has_the_outline_of_the_whole_through_rewinds_and_late_points(db, job, seed):
     chance, step = random.Random(seed), 0
     for _ in range(500):
         step += chance.choice([0, 1, 1, 3, 10, 10, 90])
@@ -48,12 +47,14 @@ def test_a_thinned_curve_has_the_outline_of_the_whole_through_rewinds_and_late_p
     whole = history.metrics(db, job.id)
     end = whole[-1].step
     for level in range(end.bit_length() + 1):
-        thinned = downsampling.read(db, job.id, [], 0, None, (end >> level) + 1)
-        assert outline(thinned, 1 << level) == outline(whole, 1 << level)
-        assert len(thinned) <= 5 * len(outline(whole, 1 << level))
+        downsampled = downsampling.read(db, job.id, [], 0, None, (end >> level) + 1)
+        assert outline(downsampled, 1 << level) == outline(whole, 1 << level)
+        assert len(downsampled) <= 5 * len(outline(whole, 1 << level))
 
     zoomed = downsampling.read(db, job.id, ["loss"], 1030, 2040, 8)
-    assert outline(zoomed, 128) == outline([m for m in whole if m.name == "loss" and 1024 <= m.step < 2048], 128)
+    assert outline(zoomed, 128) == outline(
+        [point for point in whole if point.name == "loss" and 1024 <= point.step < 2048], 128
+    )
     assert len(downsampling.read(db, job.id, [], 0, None, None)) == len(whole)
     assert downsampling.read(db, job.id, [], end + 1, None, 10) == []
 

@@ -42,7 +42,7 @@ def test_stored_models_keep_what_was_chosen_and_give_up_an_unfinished_version_th
                 add("versions", model_name=name, number=number, job_id=f"{name}{number}", sealed=number == 2)
     schema.migrate(empty_store.database)
     with empty_store.transaction() as db:
-        served = [(version.model_name, version.number, version.picked) for version in models.served(db)]
+        served = [(version.model_name, version.number, version.picked) for version in models.served_versions(db)]
         assert served == [("unchosen", 2, False), ("chosen", 1, False), ("gated", 1, False)]
         assert [db.get(Model, name).promoted for name in ("chosen", "unchosen")] == [True, False]
         assert [db.get(Job, name).splits_validation for name in ("waiting", "gated1")] == [True, False]
@@ -51,7 +51,7 @@ def test_stored_models_keep_what_was_chosen_and_give_up_an_unfinished_version_th
 def test_stored_corpora_and_versions_without_a_language_are_images(empty_store):
     with tables_of_revision(empty_store, "0003") as add:
         add("keys")
-        add("jobs", recipe={})
+        add("jobs", recipe={}, pins={})
         add("models")
         for number, (source, target) in enumerate([("de", "en"), ("", "en"), ("", "")]):
             add("versions", number=number, source_language=source, target_language=target)

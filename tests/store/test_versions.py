@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.store.rows import do
-from tolmach.api.jobs import dependents
+from tests.store.rows import create_job, do
 from tolmach.api.translation.selection import ModelChoice, select_model
-from tolmach.ml.tasks.recipe import ResourceSettings
-from tolmach.store import deletion
+from tolmach.store import deletion, dependents
 from tolmach.store.errors import Conflict
 from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints, models
@@ -17,11 +15,11 @@ def start(store, name, source="de", **recipe):
     """Add a job that was cancelled with two checkpoints, of which the second is the best."""
     with store.transaction() as db:
         document = {"kind": "train", "name": name, "data": {"train": "learned"}} | recipe
-        job = jobs.create(db, document, ResourceSettings().model_dump(), db.get(Key, "admin"), None)
+        job = create_job(db, document)
         models.add_version(db, job, [(source, "en")])
         for step in (3, 6):
-            facts = {"attempt": 1, "averaged": False, "weights_sha256": "", "storage_key": f"{job.id}/{step}"}
-            checkpoints.add(db, job, Checkpoint(job_id=job.id, step=step, score=step, **facts), best=True)
+            columns = {"attempt": 1, "averaged": False, "weights_sha256": "", "storage_key": f"{job.id}/{step}"}
+            checkpoints.add(db, job, Checkpoint(job_id=job.id, step=step, score=step, **columns), best=True)
         job.state = "cancelled"
     return job
 
@@ -86,8 +84,7 @@ def test_a_picked_version_stays_with_its_checkpoint_while_the_job_goes_on_and_pr
     assert (version.number, pick(store, job).number, served(store)) == (2, 2, 1)
     with store.transaction() as db:
         checkpoints.choose_best(db, jobs.get(db, job.id), f"{job.id}/6")
-        checkpoints.give_up(db, job, [f"{job.id}/3"])
-        checkpoints.release_pins(db)
+        checkpoints.mark_surplus(db, job, [f"{job.id}/3"])
         assert checkpoints.delete_surplus(db) == []
     assert [do(store, models.resolve, f"m:{number}").checkpoint.step for number in (1, 2)] == [6, 3]
     assert do(store, models.resolve, f"m@{version.checkpoint_id}").label == "m:2"

@@ -2,13 +2,12 @@
 
 from contextlib import closing, contextmanager
 
+from tests.store.rows import create_job
 from tests.support import toys
-from tolmach.ml.tasks.recipe import ResourceSettings
 from tolmach.store.installation import Store
-from tolmach.store.job import jobs
 from tolmach.store.model import models
 from tolmach.store.settings import ServiceSettings
-from tolmach.store.tables import Checkpoint, Key
+from tolmach.store.tables import Checkpoint
 
 
 @contextmanager
@@ -33,7 +32,7 @@ def bare_model(service, name):
 
 
 def _add_served_version(db, name):
-    job = jobs.create(db, toys.brief(name), ResourceSettings().model_dump(), db.get(Key, "admin"), None)
+    job = create_job(db, toys.brief(name))
     job.state = "cancelled"
     files = {"weights_sha256": "", "storage_key": f"jobs/{job.id}/1/checkpoints/step-1"}
     checkpoint = Checkpoint(job_id=job.id, attempt=1, step=1, averaged=False, metric="bleu", score=1, **files)

@@ -25,7 +25,7 @@ class Stage:
         recipe = RECIPE.validate_python(document)
         with self.store.transaction() as db:
             documents = recipe.model_dump(exclude_unset=True), recipe.resources.model_dump()
-            job = jobs.create(db, *documents, db.get(Key, "admin"), None)
+            job = jobs.create(db, *documents, db.get(Key, "admin"), None, recipe.inputs())
             models.add_version(db, job, [("de", "en")])
             parents.begin(job)
             if score is not None:

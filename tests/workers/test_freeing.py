@@ -6,15 +6,15 @@ from tests.store.rows import do
 from tests.workers.test_hardening import hardening, waiting
 from tests.workers.test_parents import sweep
 from tolmach.store import deletion
+from tolmach.store.deletion import free_checkpoints
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.freeing import free_checkpoints
 from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints, models
 
 
-def holders(stage, *some_jobs):
+def holders(stage, *listed_jobs):
     """Return for each job whether it has a checkpoint."""
-    return [bool(do(stage.store, checkpoints.storage_keys, job.id)) for job in some_jobs]
+    return [bool(do(stage.store, checkpoints.storage_keys, job.id)) for job in listed_jobs]
 
 
 def finished_sweep(stage):
@@ -53,7 +53,7 @@ def test_a_checkpoint_that_is_in_use_is_kept(stage, use):
     job_id, trials = finished_sweep(stage)
     (saved,) = do(stage.store, checkpoints.in_use, trials[1].id)
     if use == "served":
-        do(stage.store, checkpoints.serve, f"m@{saved.id}")
+        do(stage.store, checkpoints.resolve_for_serving, f"m@{saved.id}")
     else:
         stage.add({"kind": "tune", "name": "other", "base": f"m@{saved.id}", "data": {"train": "train"}})
     assert do(stage.store, free_checkpoints, job_id) == (1, 2)

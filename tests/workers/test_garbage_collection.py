@@ -3,8 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.store.rows import LONG, add_worker, do, queue_job
-from tolmach.store import corpora, trash
+from tests.store.rows import LONG, add_worker, create_job, do, queue_job
+from tolmach.scheduler import queue
+from tolmach.store import corpora, deletion, trash
 from tolmach.store.job import attempts, jobs
 from tolmach.store.model import checkpoints
 from tolmach.store.tables import Checkpoint, File
@@ -43,23 +44,22 @@ def test_an_ended_attempt_keeps_only_what_was_recorded_and_a_running_one_everyth
     add_worker(store, "w", cpu_slots=2)
     ended, running = queue_job(store), queue_job(store)
     for job_id in (ended, running):
-        do(store, attempts.claim, "w", LONG)
+        do(store, queue.claim, "w", LONG)
         for name in ("log.txt", "scratch/a", "checkpoints/step-1/w", "checkpoints/step-2/w", "artifacts/.a.draft/w"):
             put(store, f"jobs/{job_id}/1/{name}")
     with store.transaction() as db:
-        facts = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": "", "pinned": True}
-        saved = Checkpoint(job_id=ended, storage_key=f"jobs/{ended}/1/checkpoints/step-1", **facts)
+        columns = {"attempt": 1, "step": 1, "averaged": False, "weights_sha256": ""}
+        saved = Checkpoint(job_id=ended, storage_key=f"jobs/{ended}/1/checkpoints/step-1", **columns)
         checkpoints.add(db, job := jobs.lock(db, ended), saved, best=False)
-        checkpoints.give_up(db, job, [saved.storage_key])
+        user = create_job(db, {"kind": "tune", "name": "n", "base": f"m@{saved.id}", "data": {"train": "c"}})
+        checkpoints.mark_surplus(db, job, [saved.storage_key])
         attempts.finish(db, job, "failed")
-        jobs.get(db, running).pins = {"base": f"m@{saved.id}"}
     kept = {key for key in left(store) if running in key} | {f"jobs/{ended}/1/log.txt", f"{saved.storage_key}/w"}
     collect(store)
     assert (left(store), do(store, checkpoints.delete_surplus)) == (kept, [])
 
-    with store.transaction() as db:
-        jobs.get(db, running).pins = {}
-    collect(store)
+    for action in (jobs.cancel, deletion.delete_job):
+        do(store, action, user.id)
     assert do(store, checkpoints.delete_surplus) == [saved.storage_key]
 
 

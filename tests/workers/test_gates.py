@@ -19,7 +19,7 @@ def test_under_a_new_name_a_version_is_held_against_its_base_and_not_served_befo
     job_id = stage.add(TUNING | {"gate": {"better_on": "test"}}, score=1)
     (child,) = stage.step(job_id)[1]
     assert stage.compared(child) == ["m:1", "new:1"]
-    assert [version.model_name for version in do(stage.store, models.served)] == ["m"]
+    assert [version.model_name for version in do(stage.store, models.served_versions)] == ["m"]
     with pytest.raises(Conflict, match=r"has not passed its gate.*tolmach models promote new 1"):
         do(stage.store, models.resolve, "new")
     stage.judge(child, 20, score, 0.001)

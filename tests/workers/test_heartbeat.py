@@ -8,6 +8,7 @@ from sqlalchemy import update
 
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
 from tests.support.needs import eventually
+from tolmach.scheduler import queue
 from tolmach.store.job import attempts, jobs, workers
 from tolmach.store.tables import Attempt, Worker
 from tolmach.workers.heartbeat import heartbeat
@@ -34,7 +35,7 @@ def wait_for_a_beat(store, worker):
 def test_a_reserved_node_waits_five_minutes_for_a_worker_that_lives(store, minutes, is_stopping, state):
     job_id, stopping = queue_job(store, nodes=2), threading.Event()
     _, slow = (add_worker(store, name) for name in ("quick", "slow"))
-    do(store, attempts.renew, do(store, attempts.claim, "quick", EXPIRED), LONG)  # only the reservation has expired
+    do(store, attempts.renew, do(store, queue.claim, "quick", EXPIRED), LONG)  # only the reservation has expired
     with store.transaction() as db:
         db.execute(update(Attempt).values(started_at=datetime.now(UTC) - timedelta(minutes=minutes)))
     if is_stopping:

@@ -8,7 +8,7 @@ from tests.support.service import only_on
 
 
 def training(service, name, **settings):
-    """An endless job, once it has made an update."""
+    """Submit an endless job, and return its id once it has made an update."""
     job_id = service.client.submit(toys.endless(name, **settings))["id"]
     service.job_when(job_id, lambda job: job["progress"]["step"])
     return job_id
@@ -46,8 +46,8 @@ def test_sigterm_to_the_job_alone_saves_and_queues_it_again(service):
 @only_on("postgres")
 def test_a_damaged_and_a_deleted_checkpoint_give_way_to_the_one_before(service):
     client = service.client
-    rhythm = {"max_updates": 40, "num_validations": 4, "selection_metric": "loss"}
-    recipe = toys.recipe("rotting", **rhythm) | {"checkpoints": {"keep_best": 3, "average_best": False}}
+    training_settings = {"max_updates": 40, "num_validations": 4, "selection_metric": "loss"}
+    recipe = toys.recipe("rotting", **training_settings) | {"checkpoints": {"keep_best": 3, "average_best": False}}
     job_id = client.wait(client.submit(recipe)["id"])["id"]
     before, folder = client.checkpoints(job_id), service.home / "artifacts" / "jobs" / job_id
     eventually(lambda: not (folder / "1/checkpoints/step-10").exists())

@@ -6,8 +6,8 @@ import pytest
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.api.jobs import dependents
 from tolmach.ml.core.errors import DISK_FULL
+from tolmach.store import dependents
 from tolmach.store.errors import Conflict
 from tolmach.store.job import jobs
 from tolmach.store.model import checkpoints, models

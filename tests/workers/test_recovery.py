@@ -31,11 +31,11 @@ def assert_as_if_unbroken(service, job_id, runner):
     assert len(curves["train/loss"]) == UPDATES // 10
 
 
-def frozen_after_a_save(service, job_id, attempt, others=list):
-    """The attempt's ranks, once it has a recorded checkpoint. The leader is frozen, so the job gets no further."""
+def frozen_after_a_save(service, job_id, attempt, more_processes=list):
+    """Return the attempt's ranks once it has a recorded checkpoint. Rank 0 is frozen, so the job gets no further."""
     folder = service.home / "artifacts" / "jobs" / job_id / str(attempt) / "checkpoints"
     eventually(lambda: len(list(folder.glob("step-*"))) > 1)  # so the first has been reported
-    ranks = processes.ranks(service.descendants() + others())
+    ranks = processes.ranks(service.descendants() + more_processes())
     ranks[0].suspend()
     service.job_when(job_id, lambda _: any(c["attempt"] == attempt for c in service.client.checkpoints(job_id)))
     return ranks
@@ -43,7 +43,12 @@ def frozen_after_a_save(service, job_id, attempt, others=list):
 
 def hold_back_past_a_lease(service, job_id, worker):
     """Keep a new worker's consumers from starting, as a busy machine does, while a node is reserved for it."""
-    consumers = eventually(lambda: len(found := processes.consumers(processes.family(worker.pid))) == 2 and found)
+
+    def both_consumers():
+        started = processes.consumers(processes.family(worker.pid))
+        return started if len(started) == 2 else None
+
+    consumers = eventually(both_consumers)
     for consumer in consumers:
         consumer.suspend()
     try:

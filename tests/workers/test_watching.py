@@ -15,6 +15,7 @@ from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.service import Service
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
+from tolmach.scheduler import queue
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
 from tolmach.store.job import attempts, jobs
@@ -50,7 +51,7 @@ def idle_service(tmp_path_factory, phrasebook):
 
 @pytest.fixture
 def at_work(idle_service):
-    """The store, the job, its process and the worker's thread, once there is a checkpoint."""
+    """Yield the store, the job's id, its process and the worker's thread, once there is a checkpoint."""
     store, shutting_down = Store(ServiceSettings(home=idle_service.home)), threading.Event()
     add_worker(store, "thread", address="127.0.0.1")
     job_id = idle_service.client.submit(toys.endless("m", checkpoint_every=5))["id"]
@@ -167,5 +168,5 @@ def test_a_worker_that_has_lost_its_job_records_and_prunes_nothing_more(idle_ser
     assert not processes.is_alive(process)
     assert (client.checkpoints(job_id), client.metrics(job_id)) == recorded
     assert all((folder / f"step-{checkpoint['step']}").exists() for checkpoint in recorded[0])
-    assert do(store, attempts.claim, "thread", 1).attempt == 2  # its slot is free again
+    assert do(store, queue.claim, "thread", 1).attempt == 2  # its slot is free again
     do(store, attempts.release, attempts.Claim(job_id, 2, 0))

@@ -141,7 +141,7 @@ def test_a_panic_in_a_library_fails_its_document_and_no_later_one(store, queue, 
 def test_a_deleted_document_costs_what_was_done_of_it(store, queue, fraction, due):
     task = queue.send(key := new_key(store, "fickle"))
     if fraction is not None:
-        do(store, documents.write_if_held, do(store, documents.claim, LONG), fraction=fraction)
+        do(store, documents.renew, do(store, documents.claim, LONG), LONG, fraction=fraction)
     queue.documents.delete(task.id, key)
     assert (charged(store, key), folders(store)) == (due, set())
 
@@ -151,7 +151,7 @@ def test_the_documents_of_a_revoked_key_are_refunded_once(store, queue):
     claimed = do(store, documents.claim, LONG)
     queue.send(key)
     do(store, revocation.revoke, key.id)
-    assert not do(store, documents.write_if_held, claimed, state="failed")
+    assert not do(store, documents.release, claimed, state="failed")
     assert (charged(store, key), do(store, keys.get, key.id).refunded) == (0, 200)
 
 
@@ -161,10 +161,10 @@ def test_a_glossary_cannot_be_deleted_under_a_document(store, queue):
     task = queue.send(key, glossary="terms")
     with pytest.raises(Conflict, match="unfinished documents"):
         do(store, glossary_service.delete, key, "terms")
-    do(store, documents.write_if_held, claimed := do(store, documents.claim, LONG), fraction=0.5)
+    do(store, documents.renew, claimed := do(store, documents.claim, LONG), LONG, fraction=0.5)
     with pytest.raises(Conflict, match="unfinished documents"):
         do(store, glossary_service.delete, key, "terms")
-    do(store, documents.write_if_held, claimed, state="done")
+    do(store, documents.release, claimed, state="done")
     assert do(store, glossary_service.delete, key, "terms").id == task.glossary_id
 
 

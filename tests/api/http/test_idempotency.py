@@ -127,15 +127,15 @@ def test_a_kept_answer_opens_only_whole_and_only_for_its_sender(store):
     first = KeyedRequest("admin", "é", credential="one sign-in", fingerprint="")
     with store.transaction() as db, idempotency.carrying_out(first):
         idempotency.record(db)
-        idempotency.keep_answer(db, first, 201, b"a new key")
+        idempotency.store_answer(db, first, 201, b"a new key")
     with store.transaction() as db:
         row = idempotency.find(db, first)
     repeat = KeyedRequest("admin", "é", credential="one sign-in", fingerprint="")
-    assert idempotency.kept_answer(row, repeat) == b"a new key"
-    assert idempotency.kept_answer(row, replace(repeat, credential="another sign-in")) is None
-    assert idempotency.kept_answer(row, replace(repeat, idempotency_key="e")) is None
+    assert idempotency.stored_answer(row, repeat) == b"a new key"
+    assert idempotency.stored_answer(row, replace(repeat, credential="another sign-in")) is None
+    assert idempotency.stored_answer(row, replace(repeat, idempotency_key="e")) is None
     row.answer = bytes([row.answer[0] ^ 1]) + row.answer[1:]
-    assert idempotency.kept_answer(row, repeat) is None
+    assert idempotency.stored_answer(row, repeat) is None
 
 
 def test_an_idempotency_key_is_for_one_request_of_one_api_key(service):

@@ -44,7 +44,7 @@ def test_revoking_fails_the_keys_unfinished_documents_and_no_others(store):
     do(store, keys.require_valid, key)
     do(store, revocation.revoke, key.id)
 
-    assert not do(store, documents.write_if_held, running, state="done")
+    assert not do(store, documents.release, running, state="done")
     admin = do(store, keys.get, "admin")
     tasks = [do(store, documents.get, task.id, admin) for task in (running, *others)]
     revoked = ("failed", "Its key was revoked.")

@@ -5,15 +5,15 @@ from sqlalchemy import event, select, update
 from sqlalchemy.exc import OperationalError
 
 from tolmach.store import trash
-from tolmach.store.adding import WAITS_FOR_ROW, adding
 from tolmach.store.errors import Conflict
 from tolmach.store.files import Upload
 from tolmach.store.tables import File, Trash
+from tolmach.store.trash import ROW_TIMEOUT, transaction_with_file
 
 
 def let_time_pass(store):
     with store.transaction() as db:
-        db.execute(update(Trash).values(created_at=datetime.now(UTC) - WAITS_FOR_ROW - timedelta(seconds=1)))
+        db.execute(update(Trash).values(created_at=datetime.now(UTC) - ROW_TIMEOUT - timedelta(seconds=1)))
 
 
 def on_disk(store):
@@ -28,7 +28,7 @@ def upload(store):
 
 def test_a_file_whose_process_died_before_its_row_is_swept_later_and_not_while_it_may_be_alive(store):
     store.artifacts.root.mkdir()
-    unfinished = adding(store, "orphan")
+    unfinished = transaction_with_file(store, "orphan")
     unfinished.__enter__()  # and the block never ends
     store.artifacts.path("orphan").write_text("text")
     trash.sweep(store)
