@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from tests.ml.data.corpora.files import PAIRS, in_every_text_format
+from tests.ml.data.sample_files import PAIRS, in_every_text_format
 from tests.support import toys
 from tests.support.service import only_on
 from tolmach.cli.corpora import add

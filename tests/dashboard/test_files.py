@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.ml.data.corpora.files import CASES, workbook
+from tests.ml.data.sample_files import CASES, workbook
 from tests.support.service import only_on
 from tolmach.cli.demo.phrasebook import pairs
 

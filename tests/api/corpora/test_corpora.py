@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.api.problems import refusal
-from tests.ml.data.corpora.files import tmx
+from tests.ml.data.sample_files import tmx
 from tolmach import TolmachError
 
 

@@ -1,7 +1,7 @@
 """Files of glossaries, and several files of a corpus, through the service."""
 
 from tests.api.problems import refusal
-from tests.ml.data.corpora.files import CASES, workbook
+from tests.ml.data.sample_files import CASES, workbook
 from tests.support.service import only_on
 
 LANGUAGES = {"source_language": "en", "target_language": "de"}

@@ -3,7 +3,7 @@
 import select
 import socket
 
-from tests.ml.data.corpora import files
+from tests.ml.data import sample_files
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.support.service import only_on
@@ -23,7 +23,7 @@ def test_nothing_makes_the_service_fetch_an_address(service, trained):
         ]
         assert {http.post("/jobs", json=recipe).status_code for recipe in recipes} <= {404, 422}
 
-        unit = files.xliff(("de", "en", files.trans_unit("Hund", "dog")))
+        unit = sample_files.xliff(("de", "en", sample_files.trans_unit("Hund", "dog")))
         include = f'<include xmlns="http://www.w3.org/2001/XInclude" href="{url}"/>'
         documents = [
             f'<!DOCTYPE xliff SYSTEM "{url}">{unit}',

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from lxml import etree
 
-from tests.ml.data.corpora import files
+from tests.ml.data import sample_files
 from tests.ml.translation.documents.translating import translate
 from tests.ml.translation.models import Wild
 from tests.support import shapes
@@ -66,7 +66,7 @@ class Target:
         form = self.forms[data[0] % len(self.forms) if data else 0]
         contents = dict(zip(form.seed, data[1:].split(APART), strict=False))
         with suppress(InputError, SetupError):
-            self.read({form.packed_as: files.zipped(contents)} if form.packed_as else contents, **form.options)
+            self.read({form.packed_as: sample_files.zipped(contents)} if form.packed_as else contents, **form.options)
             return True
         return False
 
@@ -139,8 +139,8 @@ def _members(content):
         return {name: packed.read(name) for name in packed.namelist()}
 
 
-_TEXTS = files.in_every_text_format(files.PAIRS)
-_WORKBOOK = files.workbook(pairs=[("de", "en"), *files.PAIRS, (1.5, "=A1")])
+_TEXTS = sample_files.in_every_text_format(sample_files.PAIRS)
+_WORKBOOK = sample_files.workbook(pairs=[("de", "en"), *sample_files.PAIRS, (1.5, "=A1")])
 _DETECTED = {"languages": ("", "")}
 _INLINE = 'go <g id="1">now</g> <bpt id="2">&lt;b&gt;</bpt>fast<ept id="2">&lt;/b&gt;</ept> <ph id="3">br</ph> &amp; %s'
 _XLIFF_2 = (
@@ -148,7 +148,7 @@ _XLIFF_2 = (
     '<source>go <pc id="1">now</pc><cp hex="0001"/> <mrk translate="no">me</mrk></source><target>{}</target>'
     "</segment></unit></file></xliff>"
 )
-_PLURALS = files.po(
+_PLURALS = sample_files.po(
     '#, fuzzy\nmsgctxt "a"\nmsgid "go %(n)d\\n\\033[1m"\nmsgstr ""\n\n'
     'msgid "one"\nmsgid_plural "%d more"\nmsgstr[0] "eins"\nmsgstr[1] ""\n\n#~ msgid "gone"\n#~ msgstr ""\n',
     more='"Plural-Forms: nplurals=2; plural=n != 1;\\n"\n',
@@ -186,7 +186,7 @@ TARGETS = {
             Form({"a.tsv": "go\twent\tV;PST\n"}, options={"fields": {"tags": 3}}),
             Form({"a.jsonl": '{"translation": {"de": "ja", "en": ["yes", "aye"]}}\n'}),
             Form({"a.tsv.gz": gzip.compress(_TEXTS["tsv"]["a.tsv"].encode(), mtime=0)}),
-            Form({"a.zip": files.zipped(_TEXTS["text"])}),
+            Form({"a.zip": sample_files.zipped(_TEXTS["text"])}),
             Form(_members(_WORKBOOK), "a.xlsx"),
         ],
     ),
@@ -195,7 +195,7 @@ TARGETS = {
         [
             *(Form(_TEXTS[name]) for name in ("tmx", "xliff", "po", "sgm", "wmt_xml")),
             *(Form(_TEXTS[name], options=_DETECTED) for name in ("tmx", "sgm", "wmt_xml")),
-            Form({"a.xlf": files.xliff(("de", "en", files.trans_unit(_INLINE, _INLINE)))}),
+            Form({"a.xlf": sample_files.xliff(("de", "en", sample_files.trans_unit(_INLINE, _INLINE)))}),
             Form({"a.xlf": _XLIFF_2.format("los").replace("initial", "final")}),
             Form({"a.po": _PLURALS}),
         ],
@@ -215,7 +215,7 @@ TARGETS = {
             Form({"a.txt": _SENTENCES}),
             Form({"a.html": _PAGE}),
             Form({"a.po": _PLURALS}),
-            Form({"a.xlf": files.xliff(("en", "de", files.trans_unit(_INLINE, "")))}),
+            Form({"a.xlf": sample_files.xliff(("en", "de", sample_files.trans_unit(_INLINE, "")))}),
             Form({"a.xlf": _XLIFF_2.format("")}),
             Form({"a.md": _MARKDOWN}),
         ],
@@ -246,8 +246,8 @@ TARGETS = {
     "archives": Target(
         read_archive,
         [
-            Form({"model.zip": files.zipped(_MODEL)}),
-            Form({"backup.zip": files.zipped(_BACKUP)}),
+            Form({"model.zip": sample_files.zipped(_MODEL)}),
+            Form({"backup.zip": sample_files.zipped(_BACKUP)}),
             Form(_BACKUP, "backup.zip"),
         ],
     ),

@@ -22,12 +22,12 @@ DIRT = {
 }
 
 
-def judged(rows, source="de", target="en", valid=(HELD,), **settings):
-    examples, valid = ([Example(n, *pair) for n, pair in enumerate(own)] for own in (rows, valid))
-    found = find_pairs_to_drop(
+def dropped_by(rows, source="de", target="en", valid=(HELD,), **settings):
+    examples, valid = ([Example(n, *pair) for n, pair in enumerate(texts)] for texts in (rows, valid))
+    result = find_pairs_to_drop(
         "c", examples, LanguagePair(source=source, target=target), valid, CleaningSettings(**settings)
     )
-    return [DropReason(verdict).rule for verdict in found.reasons if verdict], found.warnings
+    return [DropReason(reason).rule for reason in result.reasons if reason], result.warnings
 
 
 def test_a_recipe_cleans_by_default_and_reports_counts_and_examples(runner):
@@ -37,8 +37,10 @@ def test_a_recipe_cleans_by_default_and_reports_counts_and_examples(runner):
     run = runner(recipe)
     report = run.result["cleaning"]
     assert (report["pairs"], report["kept"], run.result["train_pairs"], report["warnings"]) == (36, 30, 30, [])
-    found = {rule: (own["dropped"], [e["line"] for e in own["examples"]]) for rule, own in report["rules"].items()}
-    assert found == {rule: (1, [line]) for line, rule in enumerate(DIRT, 31)} | {"duplicates": (2, [31, 36])}
+    dropped = {
+        rule: (entry["dropped"], [e["line"] for e in entry["examples"]]) for rule, entry in report["rules"].items()
+    }
+    assert dropped == {rule: (1, [line]) for line, rule in enumerate(DIRT, 31)} | {"duplicates": (2, [31, 36])}
     assert report["rules"]["length_ratio"]["examples"][0]["target"] == DIRT["length_ratio"][1]
     assert json.loads((run.plan.folder / "artifacts" / "cleaning.json").read_bytes()) == report
     assert "kept 30 of 36 pairs (dropped: 2 duplicates, 1 too long" in summary("train", run.result)
@@ -53,7 +55,8 @@ def test_a_tuning_that_keeps_its_place_in_the_data_cleans_as_its_base_did():
     base = RECIPE.validate_python(toys.brief("m") | {"data": {"train": "train", "cleaning": False}})
     for keep, enabled in ([], True), (["data_position"], False):
         tune = {"kind": "tune", "name": "m", "base": "m", "data": {"train": "train"}, "tuning": {"keep": keep}}
-        assert inherit(RECIPE.validate_python(tune), base).data.cleaning.enabled == enabled
+        inherited = inherit(RECIPE.validate_python(tune), base.checkpoint_config(), base)
+        assert inherited.data.cleaning.enabled == enabled
 
 
 def test_a_held_out_pair_is_not_learned_from_its_duplicate(runner):
@@ -65,31 +68,33 @@ def test_a_held_out_pair_is_not_learned_from_its_duplicate(runner):
 
 @pytest.mark.parametrize("rule", [rule for rule in DIRT if rule != "too_long"])
 def test_each_rule_can_be_turned_off(rule):
-    assert judged([*GOOD, DIRT[rule]]) == ([rule], [])
-    assert judged([*GOOD, DIRT[rule]], **{rule: False}) == ([], [])
+    assert dropped_by([*GOOD, DIRT[rule]]) == ([rule], [])
+    assert dropped_by([*GOOD, DIRT[rule]], **{rule: False}) == ([], [])
 
 
 def test_a_rule_that_would_drop_most_of_a_corpus_is_set_aside_with_a_warning():
     copying = [(source, source) for source, _ in GOOD]
-    dropped, (warning,) = judged(copying)
+    dropped, (warning,) = dropped_by(copying)
     assert (dropped, "`untranslated` would drop 30 of 30" in warning) == ([], True)
-    assert judged(GOOD, valid=GOOD)[0] == []
-    assert judged(copying, max_share=1) == (["untranslated"] * 30, [])
+    assert dropped_by(GOOD, valid=GOOD)[0] == []
+    assert dropped_by(copying, max_share=1) == (["untranslated"] * 30, [])
 
 
 def test_copies_are_right_in_spelling_correction_and_inflection():
     typos = [(target.replace("e", "a", 1), target) for _, target in GOOD]
-    assert judged([*typos, DIRT["untranslated"]], "de", "en")[0] == []
-    assert judged([*GOOD, DIRT["untranslated"]], "lemma", "form")[0] == []
-    assert judged([*GOOD, DIRT["untranslated"]], "en-US", "en-GB")[0] == []
+    assert dropped_by([*typos, DIRT["untranslated"]], "de", "en")[0] == []
+    assert dropped_by([*GOOD, DIRT["untranslated"]], "lemma", "form")[0] == []
+    assert dropped_by([*GOOD, DIRT["untranslated"]], "en-US", "en-GB")[0] == []
 
 
 def test_single_words_may_stay_the_same_or_grow():
     forms = [("Lehrer", "Lehrer"), ("olla", "emme olisi olleet"), ("Haus", "Häuser"), ("12 500", "12 500")]
-    assert judged([*forms, *((f"ev{n}", f"evlerimizden{n}") for n in range(5))]) == ([], [])
+    assert dropped_by([*forms, *((f"ev{n}", f"evlerimizden{n}") for n in range(5))]) == ([], [])
 
 
 def test_lengths_are_measured_against_the_corpus_itself():
     spelled = [(source, "  ".join(source) * 2) for source, _ in GOOD]
-    assert judged(spelled) == ([], [])
-    assert judged([*spelled, ("Ein ganz anderer Satz, der hier leider keine Laute hat.", "a b")])[0] == ["length_ratio"]
+    assert dropped_by(spelled) == ([], [])
+    assert dropped_by([*spelled, ("Ein ganz anderer Satz, der hier leider keine Laute hat.", "a b")])[0] == [
+        "length_ratio"
+    ]

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from tests.ml.data.corpora.files import PAIRS, cases, in_every_text_format, tmx, workbook
+from tests.ml.data.sample_files import PAIRS, cases, in_every_text_format, tmx, workbook
 from tolmach.api.protocols.deepl.glossary_entries import read_terms
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair

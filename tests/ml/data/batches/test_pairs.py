@@ -25,12 +25,12 @@ def batches(pairs, tmp_path):
     return PairBatches(EncodedCorpus.write(tmp_path / "encoded", pairs), BatchSettings(batch_tokens=500), seed=1)
 
 
-def windows(batches, accumulation=1, rank=0, size=1):
+def loader(batches, accumulation=1, rank=0, size=1):
     return MicroBatchLoader(batches, accumulation, 1, ProcessGroup(rank, size), torch.device("cpu"))
 
 
-def contents(window):
-    return [batch.labels.tolist() for batch in window.batches], window.seeds, window.end
+def contents(step):
+    return [batch.labels.tolist() for batch in step.batches], step.seeds, step.end
 
 
 def test_the_mapped_files_hold_the_plain_lists(pairs, batches):
@@ -70,25 +70,25 @@ def test_without_shuffling_every_epoch_follows_the_corpus(batches):
 
 def test_the_stream_goes_on_from_any_position(batches):
     per_epoch = len(batches.groups(0))
-    unbroken = list(islice(windows(batches).from_position(DataPosition()), per_epoch + 5))
+    unbroken = list(islice(loader(batches).from_position(DataPosition()), per_epoch + 5))
     assert unbroken[per_epoch - 1].end.epochs_done == 1
     for done in (3, per_epoch, per_epoch + 2):
-        assert contents(next(windows(batches).from_position(unbroken[done - 1].end))) == contents(unbroken[done])
+        assert contents(next(loader(batches).from_position(unbroken[done - 1].end))) == contents(unbroken[done])
 
 
 def test_ranks_share_an_epoch_without_gaps_or_repeats_and_each_batch_has_its_own_seed(pairs, batches):
     seven = replace(batches, size=BatchSettings(batch_sentences=430))
-    shares = [list(islice(windows(seven, 2, rank, 3).from_position(DataPosition()), 2)) for rank in range(3)]
-    assert [[len(window.batches) for window in share] for share in shares] == [[2, 1], [2, 0], [2, 0]]
+    shares = [list(islice(loader(seven, 2, rank, 3).from_position(DataPosition()), 2)) for rank in range(3)]
+    assert [[len(step.batches) for step in share] for share in shares] == [[2, 1], [2, 0], [2, 0]]
     assert {share[1].end for share in shares} == {DataPosition(0, 7, 1)}
-    everything = [window for share in shares for window in share]
-    labels = [label for window in everything for batch in window.batches for label in batch.labels.tolist()]
+    everything = [step for share in shares for step in share]
+    labels = [label for step in everything for batch in step.batches for label in batch.labels.tolist()]
     assert sorted(labels) == sorted(label for _, target in pairs for label in target)
-    assert len({seed for window in everything for seed in window.seeds}) == 7
+    assert len({seed for step in everything for seed in step.seeds}) == 7
 
 
 def test_the_batch_that_is_tried_first_is_the_largest(batches):
     by_sentences = replace(batches, size=BatchSettings(batch_sentences=100))
     sizes = [b.source.ids.numel() + b.prefix.ids.numel() for b in map(by_sentences.batch, by_sentences.groups(0))]
-    (largest,) = windows(by_sentences).largest()
+    (largest,) = loader(by_sentences).largest()
     assert largest.source.ids.numel() + largest.prefix.ids.numel() == max(sizes) > 3 * min(sizes)

@@ -29,7 +29,7 @@ class Imported:
 
 @pytest.fixture(scope="session")
 def add(tmp_path_factory):
-    """Imports files, given as their contents by name. `languages` is such as "de en", "de" or ""."""
+    """Return a function that imports files, from their contents by name. `languages` is as "de en" or ""."""
     root, numbers = tmp_path_factory.mktemp("imports"), itertools.count()
 
     def run(files, languages="de en", limits=None, **options):
@@ -38,9 +38,9 @@ def add(tmp_path_factory):
         for upload, content in zip(uploads, files.values(), strict=True):
             upload.path.write_bytes(content.encode() if isinstance(content, str) else content)
         source, target, *_ = [*languages.split(), "", ""]
-        given = LanguagePair(source=source, target=target)
+        requested = LanguagePair(source=source, target=target)
         return Imported(
-            *import_corpus(uploads, given, folder / "corpus", FileLimits(**limits or {}), ImportOptions(**options))
+            *import_corpus(uploads, requested, folder / "corpus", FileLimits(**limits or {}), ImportOptions(**options))
         )
 
     return run

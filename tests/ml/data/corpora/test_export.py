@@ -39,8 +39,8 @@ def test_a_download_imports_as_the_same_corpus(add, exported, format, data):
     letters = awkward | st.characters(codec="utf-8", exclude_characters=BEYOND[format])
     texts = st.lists(letters, min_size=1, max_size=8).map("".join).map(composed).filter(str.strip)
     rows = data.draw(st.lists(st.lists(texts, min_size=2, max_size=4).map(tuple), min_size=1, max_size=5))
-    found = add({f"a.{format}": exported(rows, format)}, "")
-    assert (found.languages, found.pairs) == ("de to en", rows)
+    imported = add({f"a.{format}": exported(rows, format)}, "")
+    assert (imported.languages, imported.pairs) == ("de to en", rows)
 
 
 @pytest.mark.parametrize("format", BEYOND)
@@ -50,8 +50,8 @@ def test_monolingual_text_labels_and_late_references_come_back(add, exported, fo
         ("ko", "ipa", [("a", "b")] * 300 + [("c", "d", "e")]),
         ("en", "en", [("teh", "the")]),
     ]:
-        found = add({f"a.{format}": exported(rows, format, source, target)}, "")
-        assert (found.corpus.languages, found.pairs) == (LanguagePair(source=source, target=target), rows)
+        imported = add({f"a.{format}": exported(rows, format, source, target)}, "")
+        assert (imported.corpus.languages, imported.pairs) == (LanguagePair(source=source, target=target), rows)
 
 
 def test_a_spreadsheet_finds_no_formula_in_tsv(exported):

@@ -1,15 +1,10 @@
-"""The levels at which text is cut, and BPE dropout."""
+"""The levels at which text is cut into tokens."""
 
 import pickle
-from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tests.support.toys import learn_subwords
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.data.batches.augmentation import BpeDropout
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.data.tokenizers.special_ids import EOS, NUM_RESERVED, UNKNOWN
@@ -17,7 +12,6 @@ from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
 
 SOURCE, TARGET = "Der Hund, der Hündin folgt.", "d eː ɐ̯ h ʊ n t"
 EXAMPLES = [Example(n, SOURCE, TARGET, fields={"tags": "N;NOM;SG"}) for n in (1, 2)]
-BPE = learn_subwords([SOURCE, "Die Hunde folgen den Hündinnen."] * 5, 512)
 
 
 def learned(names=(), **settings):
@@ -58,16 +52,3 @@ def test_a_letter_is_one_character_however_it_was_typed_and_no_text_spells_a_res
 def test_a_vocabulary_that_would_be_empty_is_refused():
     with pytest.raises(InputError, match="No word comes 9 times"):
         learned(source={"kind": "word", "min_count": 9})
-
-
-@given(st.text("Hunde Hündinnen folgt,猫\t", max_size=30), st.floats(0, 0.99), st.integers(0, 99))
-def test_dropout_cuts_the_same_text_otherwise_and_none_cuts_it_as_usual(text, rate, seed):
-    ids = BPE.encode(text)
-    assert BpeDropout(BPE.pieces, 0)(ids, Random(seed)) == ids
-    recut = BpeDropout(BPE.pieces, rate)(ids, Random(seed))
-    assert (BPE.decode(recut), recut[-1]) == (BPE.decode(ids), EOS)
-
-
-def test_more_dropout_gives_more_pieces():
-    lengths = [len(BpeDropout(BPE.pieces, rate)(BPE.encode(SOURCE * 20), Random(0))) for rate in (0, 0.1, 0.5)]
-    assert lengths == sorted(set(lengths))

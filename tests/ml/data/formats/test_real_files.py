@@ -12,16 +12,16 @@ def contents(*paths):
 def test_every_exchange_file_gives_its_count(add, data):
     folder = data / "formats"
     rows = list(csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"))
-    found = {}
+    counts = {}
     for row in rows:
         paths = [folder / row["file"]]
         if paths[0].suffix == ".sgm":  # each holds one side
             paths += folder.glob("sgm/*-ref.*" if "-src." in row["file"] else "sgm/*-src.*")
-        found[row["file"]] = len(add(contents(*paths), f"{row['source_lang']} {row['target_lang'] or 'xx'}").corpus)
+        counts[row["file"]] = len(add(contents(*paths), f"{row['source_lang']} {row['target_lang'] or 'xx'}").corpus)
     # The table counts a plural entry once, and no unit of `en-GB` as `en`.
     further = {"file-POFilter-be.po": 1, "wtforms.de.po": 2, "wtforms.ru.po": 3, "test-missingSource.tmx": 1}
     assert rows
-    assert found == {row["file"]: int(row["pairs"]) + further.get(row["file"].partition("/")[2], 0) for row in rows}
+    assert counts == {row["file"]: int(row["pairs"]) + further.get(row["file"].partition("/")[2], 0) for row in rows}
 
 
 @pytest.mark.parametrize(
@@ -34,10 +34,10 @@ def test_every_exchange_file_gives_its_count(add, data):
     ],
 )
 def test_languages_and_encodings_are_detected(add, data, pattern, languages, encoding, origins):
-    found = add(contents(*sorted((data / "formats").glob(pattern))), "")
-    assert (found.languages, found.report.files[0].encoding) == (languages, encoding)
-    assert found.report.warnings == []
-    assert (found.report.source_language_origin, found.report.target_language_origin) == origins
+    imported = add(contents(*sorted((data / "formats").glob(pattern))), "")
+    assert (imported.languages, imported.report.files[0].encoding) == (languages, encoding)
+    assert imported.report.warnings == []
+    assert (imported.report.source_language_origin, imported.report.target_language_origin) == origins
 
 
 @pytest.mark.parametrize(
@@ -45,9 +45,9 @@ def test_languages_and_encodings_are_detected(add, data, pattern, languages, enc
     [("trados-states.sdlxliff", 3, {"draft": 2, "rejected": 4, "needs_translation": 3}), ("trados.sdlxliff", 6, {})],
 )
 def test_only_confirmed_segments_of_trados_are_pairs(add, data, name, size, skipped):
-    found = add(contents(data / "documents" / name), "")
-    found.report.skipped.pop("not_to_translate", None)
-    assert (len(found.corpus), found.report.skipped) == (size, skipped)
+    imported = add(contents(data / "documents" / name), "")
+    imported.report.skipped.pop("not_to_translate", None)
+    assert (len(imported.corpus), imported.report.skipped) == (size, skipped)
 
 
 def test_other_tasks_and_several_references(add, data):

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from lxml import etree
 
-from tests.ml.data.corpora.files import in_every_text_format, tmx, workbook, zipped
+from tests.ml.data.sample_files import in_every_text_format, tmx, workbook, zipped
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.files.xml import safe_xml_options
 
@@ -73,15 +73,15 @@ def test_entities_never_reach_outside_the_file(add, tmp_path):
             add({"a.tmx": content})
         with pytest.raises(etree.XMLSyntaxError):
             etree.fromstring(content.encode(), etree.XMLParser(**safe_xml_options()))
-    own = tmx({"de": "a &e;", "en": "b"}, doctype='<!DOCTYPE tmx [<!ENTITY e "own">]>')
-    assert add({"a.tmx": own}).pairs == [("a own", "b")]
+    internal = tmx({"de": "a &e;", "en": "b"}, doctype='<!DOCTYPE tmx [<!ENTITY e "own">]>')
+    assert add({"a.tmx": internal}).pairs == [("a own", "b")]
 
 
 def test_a_name_in_an_archive_is_never_a_path(add, tmp_path):
     (outside := tmp_path / "a.en").write_text("outside\n")
-    found = add({"a.zip": zipped({"../../escaped.de": "eins\n", str(outside): "one\n"})})
-    assert (found.pairs, outside.read_text()) == ([("eins", "one")], "outside\n")
-    assert not list(tmp_path.parent.glob("escaped.de")) + list(found.corpus.folder.parents[1].rglob("escaped.de"))
+    imported = add({"a.zip": zipped({"../../escaped.de": "eins\n", str(outside): "one\n"})})
+    assert (imported.pairs, outside.read_text()) == ([("eins", "one")], "outside\n")
+    assert not list(tmp_path.parent.glob("escaped.de")) + list(imported.corpus.folder.parents[1].rglob("escaped.de"))
 
 
 def test_other_containers_are_named(add):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ml.data.corpora.files import cases, po, tmx, trans_unit, workbook, xliff, zipped
+from tests.ml.data.sample_files import cases, po, tmx, trans_unit, workbook, xliff, zipped
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.errors import InputError
 
@@ -24,16 +24,16 @@ def test_formats_and_directions_may_differ_and_lines_run_on(add):
         "d.xlsx": workbook(Sheet=[["English", "German"], ["tree", "Baum"]]),
         "e.zip": zipped({"e.de": "Maus\n", "e.en": "mouse\n"}),
     }
-    found = add(files, "")
-    assert found.languages == "de to en"
-    assert found.pairs == [("Hund", "dog"), ("Haus", "house"), ("Baum", "tree"), ("Maus", "mouse")]
-    assert ([example.line for example in found.corpus], found.report.blank_lines) == ([2, 5, 13, 14], [3])
-    assert [(file.format, file.lines_before) for file in found.report.files[:3]] == [
+    imported = add(files, "")
+    assert imported.languages == "de to en"
+    assert imported.pairs == [("Hund", "dog"), ("Haus", "house"), ("Baum", "tree"), ("Maus", "mouse")]
+    assert ([example.line for example in imported.corpus], imported.report.blank_lines) == ([2, 5, 13, 14], [3])
+    assert [(file.format, file.lines_before) for file in imported.report.files[:3]] == [
         ("csv", 0),
         ("xliff", 3),
         ("po", 5),
     ]
-    assert found.report.skipped == {"fuzzy": 1}
+    assert imported.report.skipped == {"fuzzy": 1}
 
 
 def test_a_table_without_a_header_that_lies_the_other_way_is_turned(add):

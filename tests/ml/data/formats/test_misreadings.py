@@ -40,7 +40,7 @@ def test_headings_that_name_the_languages_decide(add, table):
     ],
 )
 def test_a_doubtful_reading_gets_a_warning(add, files, warning):
-    assert any(own.startswith(warning) for own in add(files).report.warnings)
+    assert any(text.startswith(warning) for text in add(files).report.warnings)
 
 
 def test_keys_are_not_taken_for_sources_where_most_translations_are_missing(add):
@@ -72,8 +72,10 @@ def test_unfinished_xliff_units_are_set_aside(add):
         '<source>Neu</source><target state="new">Neu</target>',
         '<source>Haus</source><target state="new">house</target>',
     ]
-    found = add({"a.xlf": f"<xliff><file>{''.join(f'<trans-unit>{own}</trans-unit>' for own in units)}</file></xliff>"})
-    assert (found.pairs, found.report.skipped) == (HOUSE, {"needs_translation": 2})
+    imported = add(
+        {"a.xlf": f"<xliff><file>{''.join(f'<trans-unit>{unit}</trans-unit>' for unit in units)}</file></xliff>"}
+    )
+    assert (imported.pairs, imported.report.skipped) == (HOUSE, {"needs_translation": 2})
 
 
 def test_a_heap_of_accents_stays_and_an_endless_row_is_refused(add):

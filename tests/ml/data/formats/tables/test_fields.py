@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from tests.ml.data.corpora.files import workbook
+from tests.ml.data.sample_files import workbook
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.corpora.export import export
 from tolmach.ml.data.corpora.options import ImportOptions
@@ -22,8 +22,8 @@ def jsonl(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def rows_of(found):
-    return [(example.source, *example.references, *example.fields.values()) for example in found.corpus]
+def rows_of(imported):
+    return [(example.source, *example.references, *example.fields.values()) for example in imported.corpus]
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def rows_of(found):
     ids=range(8),
 )
 def test_the_column_of_a_field_is_left_out_of_the_detection(add, name, content, column):
-    found = add({name: content}, "de de", fields={"tags": column})
-    assert (rows_of(found), found.languages, found.report.warnings) == (ROWS, "de to de", [])
-    assert found.report.fields == found.corpus.manifest.fields == ["tags"]
+    imported = add({name: content}, "de de", fields={"tags": column})
+    assert (rows_of(imported), imported.languages, imported.report.warnings) == (ROWS, "de to de", [])
+    assert imported.report.fields == imported.corpus.manifest.fields == ["tags"]
 
 
 @pytest.mark.parametrize("columns", [None, [1, 2]])
@@ -57,17 +57,17 @@ def test_every_example_has_every_field_in_the_order_given(add, columns):
 def test_fields_that_name_languages_make_no_header_and_no_side(add):
     rows = [("Hund", "dog", "de", "en"), ("chat", "cat", "fr", "en")]
     assert rows_of(add({"a.tsv": table(rows)}, fields={"from": 3, "into": 4})) == rows
-    found = add({"a.tsv": "fr\ten\tde\nchien\tdog\tHund\n"}, "", fields={"french": "fr"})
-    assert (found.languages, rows_of(found)) == ("en to de", [("dog", "Hund", "chien")])
+    imported = add({"a.tsv": "fr\ten\tde\nchien\tdog\tHund\n"}, "", fields={"french": "fr"})
+    assert (imported.languages, rows_of(imported)) == ("en to de", [("dog", "Hund", "chien")])
 
 
 def test_a_number_in_a_workbook_gets_its_warning_in_a_field_too(add):
-    found = add({"a.xlsx": workbook(Forms=[("gehen", "geht", 3)])}, "de de", fields={"person": 3})
-    assert rows_of(found) == [("gehen", "geht", "3")]
-    assert "a number or a date" in found.report.warnings[0]
+    imported = add({"a.xlsx": workbook(Forms=[("gehen", "geht", 3)])}, "de de", fields={"person": 3})
+    assert rows_of(imported) == [("gehen", "geht", "3")]
+    assert "a number or a date" in imported.report.warnings[0]
 
 
-OWN = {"source": "a", "target": "b"}
+RECORD = {"source": "a", "target": "b"}
 
 
 @pytest.mark.parametrize(
@@ -80,10 +80,10 @@ OWN = {"source": "a", "target": "b"}
         ({"a.tsv": table(ROWS)}, {"fields": {"a": 3, "b": "3"}}, "Column 3 .* both the field 'a' and the field 'b'"),
         ({"a.tsv": table(ROWS)}, {"fields": {"tags": 4}}, "no column 4. Give a number from 1 to 3"),
         ({"a.tsv": table([HEADER, *ROWS])}, {"fields": {"tags": "tags"}}, "no column 'tags'. Give one of 'Lemma'"),
-        ({"a.jsonl": jsonl(OWN | {"t": ["N", "SG"]})}, {"fields": {"tags": "t"}}, "line 1 .* 't' is not one text"),
-        ({"a.jsonl": jsonl(OWN | {"t": "\0"})}, {"fields": {"tags": "t"}}, "line 1 .* NUL"),
-        ({"a.jsonl": jsonl(OWN | {"fields": {"Tags": "N"}})}, {}, "Name a field with .* got 'Tags'"),
-        ({"a.jsonl": jsonl(*[OWN] * 200, OWN | {"fields": {"t": "N"}})}, {}, "Line 201 .* has the field 't'"),
+        ({"a.jsonl": jsonl(RECORD | {"t": ["N", "SG"]})}, {"fields": {"tags": "t"}}, "line 1 .* 't' is not one text"),
+        ({"a.jsonl": jsonl(RECORD | {"t": "\0"})}, {"fields": {"tags": "t"}}, "line 1 .* NUL"),
+        ({"a.jsonl": jsonl(RECORD | {"fields": {"Tags": "N"}})}, {}, "Name a field with .* got 'Tags'"),
+        ({"a.jsonl": jsonl(*[RECORD] * 200, RECORD | {"fields": {"t": "N"}})}, {}, "Line 201 .* has the field 't'"),
         ({"a.tsv": "source\ttarget\tfield:t\tfield:t\na\tb\tc\td\n"}, {}, "the field 't' twice"),
     ],
 )
@@ -139,4 +139,4 @@ def test_a_stored_corpus_is_never_turned_round(add):
 def test_real_inflections_and_pronunciations_give_no_warning(add, data):
     forms = add({"a.tsv": (data / "inflection" / "german-dev.tsv").read_bytes()}, "de de", fields={"tags": 3})
     sounds = add({"a.tsv": (data / "g2p" / "fre_dev.tsv").read_bytes()}, "fr ipa")
-    assert [(len(found.corpus), found.report.warnings) for found in (forms, sounds)] == [(1000, []), (450, [])]
+    assert [(len(imported.corpus), imported.report.warnings) for imported in (forms, sounds)] == [(1000, []), (450, [])]

@@ -57,13 +57,13 @@ def npy_claiming(shape):
 def test_folders_are_labels_and_what_a_desktop_adds_is_passed_over(read):
     files = {"set/cat/1.png": COLOUR[0], "set\\Ko\u0308ter\\2.PNG": COLOUR[1], "set/top.png": COLOUR[2]}
     clutter = dict.fromkeys(["__MACOSX/set/._1.png", "set/.DS_Store", "set/cat/Thumbs.db", "set/README.txt"], b"x")
-    pixels, labels, report = read(zipped({name: file_of(own) for name, own in files.items()} | clutter))
+    pixels, labels, report = read(zipped({name: file_of(image) for name, image in files.items()} | clutter))
     assert (labels, report.skipped, report.images.unlabelled) == (["Köter", "cat", ""], {"not_png_or_jpeg": 1}, 1)
     assert (pixels == COLOUR[[1, 0, 2]]).all()
 
 
 @pytest.mark.parametrize(
-    ("file", "wanted"),
+    ("file", "expected"),
     [
         (file_of(GREY[0]), GREY[0]),
         (file_of(GREY[0].astype(np.uint16) * 257), GREY[0]),
@@ -75,8 +75,8 @@ def test_folders_are_labels_and_what_a_desktop_adds_is_passed_over(read):
     ],
     ids=["grey", "16 bits", "grey palette", "opaque", "transparent", "cmyk", "turned"],
 )
-def test_a_picture_is_read_as_it_is_shown(read, file, wanted):
-    np.testing.assert_array_equal(read(zipped({"a.png": file}))[0][0], wanted)
+def test_a_picture_is_read_as_it_is_shown(read, file, expected):
+    np.testing.assert_array_equal(read(zipped({"a.png": file}))[0][0], expected)
 
 
 def test_resizing_covers_the_size_and_grey_joins_colour(read):
@@ -88,7 +88,7 @@ def test_resizing_covers_the_size_and_grey_joins_colour(read):
 
 
 @pytest.mark.parametrize(
-    ("arrays", "options", "wanted", "labels"),
+    ("arrays", "options", "expected", "labels"),
     [
         ({"images": COLOUR, "labels": [1, 0, 1], "class_names": ["a", "b"]}, {}, COLOUR, "bab"),
         ({"x": np.moveaxis(COLOUR, 3, 1) / 255, "y": [[7.0], [8], [9]]}, {}, COLOUR, "789"),
@@ -97,10 +97,10 @@ def test_resizing_covers_the_size_and_grey_joins_colour(read):
         ({"images": GREY}, {"channels": 3}, GREY.repeat(3, 3), [""] * 3),
     ],
 )
-def test_arrays_are_read_in_any_usual_layout(read, arrays, options, wanted, labels):
-    pixels, found, _ = read(npz(**arrays), **options)
-    np.testing.assert_array_equal(pixels, wanted)
-    assert found == list(labels)
+def test_arrays_are_read_in_any_usual_layout(read, arrays, options, expected, labels):
+    pixels, read_labels, _ = read(npz(**arrays), **options)
+    np.testing.assert_array_equal(pixels, expected)
+    assert read_labels == list(labels)
 
 
 REFUSED = {

@@ -2,16 +2,17 @@
 
 import pytest
 
-from tests.ml.data.corpora.files import cases, trans_unit, xliff
+from tests.ml.data.sample_files import cases, trans_unit, xliff
 from tests.ml.translation.documents.translating import translated_text
+from tolmach.ml.core.errors import InputError
 
 FINISHED = trans_unit("Haus", "house")
 
 
-def outcome(found):
+def outcome(imported):
     """The cause that the one other unit is skipped for, or None if it is a pair."""
-    assert len(found.pairs) + sum(found.report.skipped.values()) == 2
-    return next(iter(found.report.skipped), None)
+    assert len(imported.pairs) + sum(imported.report.skipped.values()) == 2
+    return next(iter(imported.report.skipped), None)
 
 
 def segments(*texts):
@@ -19,9 +20,9 @@ def segments(*texts):
 
 
 def test_rejected_and_machine_made_segments_are_counted_by_cause(add):
-    found = add(cases("drafts.xlf"))
-    assert found.pairs == [("Ein Mann läuft.", "A man runs.")]
-    assert found.report.skipped_lines == {"rejected": [3], "machine_translated": [4]}
+    imported = add(cases("drafts.xlf"))
+    assert imported.pairs == [("Ein Mann läuft.", "A man runs.")]
+    assert imported.report.skipped_lines == {"rejected": [3], "machine_translated": [4]}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def version_2(*units):
     ],
 )
 def test_the_states_of_version_2(add, attributes, cause):
-    units = (f"<segment {own}><source>Hund</source><target>dog</target></segment>" for own in ("", attributes))
+    units = (f"<segment {state}><source>Hund</source><target>dog</target></segment>" for state in ("", attributes))
     assert outcome(add({"a.xlf": version_2(*units)})) == cause
 
 
@@ -96,13 +97,40 @@ def test_segments_are_paired_by_their_ids_and_a_paragraph_whose_ids_differ_stays
     source = f"<source>Eins. Zwei. Drei.</source><seg-source>{marked}</seg-source>"
     targets = [segments((2, "Two."), (1, "One.")), segments((7, "One, two."), (8, "Three."))]
     units = "".join(f"<trans-unit>{source}<target>{target}</target></trans-unit>" for target in targets)
-    found = add({"a.xlf": xliff(("de", "en", units))})
-    assert found.pairs == [("Eins.", "One."), ("Zwei.", "Two."), ("Eins. Zwei. Drei.", "One, two. Three.")]
-    assert found.report.blank_pairs == 1
+    imported = add({"a.xlf": xliff(("de", "en", units))})
+    assert imported.pairs == [("Eins.", "One."), ("Zwei.", "Two."), ("Eins. Zwei. Drei.", "One, two. Three.")]
+    assert imported.report.blank_pairs == 1
 
 
 @pytest.mark.parametrize("languages", ["de en", ""])
 def test_each_file_may_spell_its_languages_in_its_own_way(add, languages):
     content = xliff(("de-DE", "en-US", FINISHED), ("de", "en", trans_unit("Hund", "dog")))
-    found = add({"a.xlf": content}, languages)
-    assert (found.languages, found.pairs) == ("de to en", [("Haus", "house"), ("Hund", "dog")])
+    imported = add({"a.xlf": content}, languages)
+    assert (imported.languages, imported.pairs) == ("de to en", [("Haus", "house"), ("Hund", "dog")])
+
+
+def test_xliff_sets_aside_what_is_not_a_translation(add):
+    units = (
+        '<trans-unit><source>a<x id="1"/></source><target><g id="2">b</g></target>'
+        "<alt-trans><target>older</target></alt-trans></trans-unit>"
+        f'<group translate="no">{trans_unit("c", "c")}</group>'
+        '<trans-unit><source>d</source><target state="needs-translation">d</target></trans-unit>'
+    )
+    files = {"a.xlf": xliff(("de", "en", units), ("de", "fr", trans_unit("e", "f")))}
+    imported = add(files)
+    assert imported.pairs == [("a", "b")]
+    assert imported.report.skipped == {"not_to_translate": 1, "needs_translation": 1, "other_languages": 1}
+    with pytest.raises(InputError, match="has de to en and de to fr"):
+        add(files, "de")
+
+
+def test_xliff_2_has_a_pair_for_each_segment_and_its_languages_can_be_overridden(add):
+    content = (
+        '<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="de" trgLang="fr"><file><unit>'
+        '<segment><source><pc id="1">a</pc><cp hex="0007"/></source><target>b</target></segment>'
+        "<ignorable><source>-</source><target>-</target></ignorable>"
+        "<segment><source>c</source><target>d</target></segment></unit></file></xliff>"
+    )
+    imported = add({"a.xlf": content})
+    assert (imported.languages, imported.pairs) == ("de to en", [("a\a", "b"), ("c", "d")])
+    assert imported.report.warnings == ["The file declares its target as fr, but it is stored as en."]

@@ -16,7 +16,11 @@ def test_weights_are_shares_and_a_large_corpus_is_gone_through_before_it_repeats
     epochs = [mix.members(epoch) for epoch in range(5)]
     assert np.histogram(epochs[3], [0, 10, 110, 114])[0].tolist() == [10, 20, 10]
     seen = Counter(np.concatenate(epochs).tolist())
-    assert [{seen[n] for n in part} for part in (range(10), range(10, 110), range(110, 114))] == [{5}, {1}, {12, 13}]
+    assert [{seen[n] for n in corpus} for corpus in (range(10), range(10, 110), range(110, 114))] == [
+        {5},
+        {1},
+        {12, 13},
+    ]
 
 
 def test_weights_that_would_blow_an_epoch_up_are_refused():
@@ -39,7 +43,7 @@ def trained_on(runner, monkeypatch):
         recipe = toys.brief("m", max_updates=None, max_epochs=1, batch_tokens=99, max_length=40)
         with monkeypatch.context() as patch:
             patch.setattr(PairBatches, "batch", watched)
-            patch.setattr("tolmach.ml.training.loop.Loop.try_largest_batches", lambda _: None)
+            patch.setattr("tolmach.ml.training.learner.ModelLearner.try_largest_batches", lambda _: None)
             done = runner(recipe | {"data": {"train": train, **data}, "validation": {"batch_tokens": 500}})
         tokenizer = done.checkpoint().tokenizer()
         return done, [(ids[0], tokenizer.decode(ids)) for ids in seen]
