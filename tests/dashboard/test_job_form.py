@@ -1,4 +1,4 @@
-"""What the form for a tuning says without being unfolded."""
+"""The job form's gate, hardening and model."""
 
 import re
 from urllib.parse import quote
@@ -28,7 +28,21 @@ def test_a_hardening_says_what_it_will_do(service, trained, visit):
     notice = user.page.get_by_role("status").filter(has_text="This job hardens a model")
     expect(notice).to_contain_text("It tunes toy:1 on sources with the replacements of words that hurt it most")
     expect(notice).to_contain_text("attacks the base, the result and any controls on the corpus “val”")
-    user.page.locator("summary", has_text="Hardening").click()
+    user.unfold("Hardening")
     user.audit()
     user.field("Turned on").uncheck()
     expect(notice).to_have_count(0)
+
+
+@only_on("sqlite")
+def test_the_models_fields_follow_its_family(service, visit):
+    recipe = "{kind: train, name: switched, data: {train: train}, model: {width: 64, num_heads: 2}}"
+    user = visit(service).sign_in(at=f"/jobs/new#recipe={quote(recipe)}")
+    user.unfold("Advanced settings")
+    user.unfold("Model")
+    expect(user.field("Number of heads")).to_have_value("2")
+    user.field("Family").select_option("recurrent")
+    expect(user.field("Cell")).to_be_visible()
+    expect(user.field("Number of heads")).to_have_count(0)
+    expect(user.field("Width")).to_have_value("64")
+    expect(user.field("Recipe as YAML")).not_to_have_value(re.compile("num_heads"))

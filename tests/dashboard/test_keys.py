@@ -49,8 +49,8 @@ def test_the_limits_dialog_saves_only_what_is_typed_and_reads_it_as_meant(servic
 def test_the_job_form_does_not_read_ten_thousand_as_ten(service, visit):
     recipe = "{kind: train, name: dotted, data: {train: train}}"
     user = visit(service).sign_in(at=f"/jobs/new#recipe={quote(recipe)}")
-    user.page.get_by_text("Advanced settings").click()
-    user.page.locator("summary", has_text="The budget").click()
+    user.unfold("Advanced settings")
+    user.unfold("Training")
     user.field("Max updates").fill("10.000")
     expect(user.field("Max updates")).to_have_accessible_description(re.compile("without dots, such as 10000"))
 

@@ -34,8 +34,8 @@ def test_diagnostics_maps_fields_and_a_language_model(service, other_models, vis
 
     user.page.goto(f"/jobs/{other_models[0]['id']}")
     user.follow("Clone")
-    user.page.get_by_text("Advanced settings").click()
-    user.page.locator("summary", has_text="How text is cut").click()
+    user.unfold("Advanced settings")
+    user.unfold("Tokenizer")
     expect(user.field("Field")).to_have_value("tags")
     user.field("Separator").fill("+")
     expect(user.field("Recipe as YAML")).to_contain_text("separator: +")

@@ -1,4 +1,4 @@
-"""Served and raw scores are told apart wherever they are shown."""
+"""Jobs' reports. Served and raw scores are told apart wherever they are shown."""
 
 from playwright.sync_api import expect
 
@@ -46,3 +46,12 @@ def test_the_noise_report_has_the_served_scores_beside_the_raw_ones(service, tra
     raw_and_served = f"{capitals['attacked']['bleu']:.1f}{capitals['served']['attacked']['bleu']:.1f}"
     expect(user.card("Damage").get_by_role("row", name="All capitals")).to_contain_text(raw_and_served)
     user.audit()
+
+
+@only_on("sqlite")
+def test_a_kind_without_a_report_of_its_own_shows_its_result_as_it_is(service, trained, visit):
+    job = trained | {"kind": "census", "version": None, "result": {"words": 1234, "base": "none"}}
+    user = visit(service).sign_in()
+    user.page.route(f"**/api/v1/jobs/{job['id']}", lambda route: route.fulfill(json=job))
+    user.page.goto(f"/jobs/{job['id']}")
+    expect(user.card("Result")).to_contain_text("words: 1234")

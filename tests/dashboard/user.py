@@ -40,6 +40,10 @@ class User:
     def pick(self, name):
         self.page.get_by_role("radio", name=name, exact=True).click()
 
+    def unfold(self, label):
+        """Open the section of a form that has this label."""
+        self.page.locator("summary", has_text=re.compile(f"^{label}")).click()
+
     def field(self, label):
         return self.page.get_by_label(label, exact=True)
 
