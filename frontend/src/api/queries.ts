@@ -8,7 +8,7 @@ import { withExtremesMarked } from "../charts/curves";
 import { api, fetchAllPages, unwrap } from "./client";
 import type { operations } from "./schema";
 
-export type JobFilter = NonNullable<operations["list_jobs"]["parameters"]["query"]>;
+type JobFilter = NonNullable<operations["list_jobs"]["parameters"]["query"]>;
 
 const BINS = 300; // about one for every two pixels of a chart
 

@@ -1833,7 +1833,10 @@ export interface components {
             /** Finished At */
             finished_at: string | null;
         };
-        /** AttentionMap */
+        /**
+         * AttentionMap
+         * @description Which source tokens a model attended to as it wrote each target token.
+         */
         AttentionMap: {
             /** Source Tokens */
             source_tokens: string[];
@@ -2631,14 +2634,20 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** FieldError */
+        /**
+         * FieldError
+         * @description What is wrong with one field, which is given by its path, such as `data.train`.
+         */
         FieldError: {
             /** Field */
             field: string;
             /** Message */
             message: string;
         };
-        /** FileReport */
+        /**
+         * FileReport
+         * @description How one of a corpus's files was read.
+         */
         FileReport: {
             /** Name */
             name: string;
@@ -2884,7 +2893,10 @@ export interface components {
              */
             clean_cost?: number | null;
         };
-        /** Histogram */
+        /**
+         * Histogram
+         * @description How many sources and targets have each length. Monolingual text has no targets.
+         */
         Histogram: {
             /** Bin Width */
             bin_width: number;
@@ -2932,7 +2944,10 @@ export interface components {
              */
             fit?: boolean;
         };
-        /** ImageFacts */
+        /**
+         * ImageFacts
+         * @description The shape and the labels of a corpus's images.
+         */
         ImageFacts: {
             shape: components["schemas"]["ImageShape"];
             /**
@@ -2943,7 +2958,7 @@ export interface components {
             labels?: string[];
             /**
              * Unlabelled
-             * @description Images that have none.
+             * @description The number of images that have no label.
              * @default 0
              */
             unlabelled?: number;
@@ -3022,22 +3037,22 @@ export interface components {
         };
         /**
          * ImageShape
-         * @description Of the images. In a recipe, automatic: the corpus's.
+         * @description The size and the colours of images. In a recipe it is automatic: that of the corpus.
          */
         ImageShape: {
             /**
              * Height
-             * @description In pixels.
+             * @description The height in pixels.
              */
             height: number;
             /**
              * Width
-             * @description Likewise.
+             * @description The width in pixels.
              */
             width: number;
             /**
              * Channels
-             * @description 1 for grey, and 3 for colour.
+             * @description The number of channels: 1 for grey, and 3 for colour.
              * @enum {integer}
              */
             channels: 1 | 3;
@@ -3058,22 +3073,22 @@ export interface components {
         };
         /**
          * ImportOptions
-         * @description Each is detected if it is left out.
+         * @description How to read the files of a corpus. An option that is left out is detected.
          */
         ImportOptions: {
             /**
              * Format
-             * @description `text` is one sentence a line, with a file for each language.
+             * @description The format of the files. `text` is one sentence a line, with a file for each language.
              */
             format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
             /**
              * Encoding
-             * @description Of all the files, such as `utf-8` or `windows-1252`.
+             * @description The encoding of all the files, such as `utf-8` or `windows-1252`.
              */
             encoding?: string | null;
             /**
              * Separator
-             * @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
+             * @description What stands between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
              */
             separator?: string | null;
             /**
@@ -3083,12 +3098,13 @@ export interface components {
             header?: boolean | null;
             /**
              * Columns
-             * @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1.
+             * @description The columns of the source, the target and any further references, as names in the header, keys of JSON, or
+             *     numbers from 1.
              */
             columns?: (number | string)[] | null;
             /**
              * Sheet
-             * @description Of a workbook, by name.
+             * @description The name of the sheet to read in a workbook.
              */
             sheet?: string | null;
             /**
@@ -3100,21 +3116,24 @@ export interface components {
             } | null;
             /**
              * Members
-             * @description The files to read in a zip archive, the source first. Of an .npz, the arrays of images and labels.
+             * @description The files to read in a zip archive, the source first. For an .npz, the arrays of images and of labels.
              */
             members?: string[] | null;
             /**
              * Resize
-             * @description Scales and cuts images to this width and height, such as `32x32`. `32` is the same.
+             * @description The width and height that images are scaled and cut to, such as `32x32`. `32` is the same.
              */
             resize?: string | null;
             /**
              * Channels
-             * @description Makes images grey (1) or coloured (3).
+             * @description Whether images are stored in grey (1) or in colour (3).
              */
             channels?: (1 | 3) | null;
         };
-        /** ImportReport */
+        /**
+         * ImportReport
+         * @description How an import has read its files, and what it has left out.
+         */
         ImportReport: {
             /**
              * Format
@@ -3124,7 +3143,7 @@ export interface components {
             format?: "text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images";
             /**
              * Files
-             * @description Those that were read. Of a zip archive, its members.
+             * @description The files that were read. A zip archive is listed as its members.
              * @default []
              */
             files?: components["schemas"]["FileReport"][];
@@ -3136,7 +3155,7 @@ export interface components {
             header?: boolean | null;
             /**
              * Columns
-             * @description The source, the target and any further references.
+             * @description The columns that were read as the source, the target and any further references.
              * @default []
              */
             columns?: string[];
@@ -3149,7 +3168,7 @@ export interface components {
             images?: components["schemas"]["ImageFacts"] | null;
             /**
              * Declared Languages
-             * @description All that the files name.
+             * @description All the languages that the files name.
              * @default []
              */
             declared_languages?: string[];
@@ -3159,25 +3178,25 @@ export interface components {
             target_language_origin?: ("given" | "declared" | "assumed" | "file_name" | "text") | null;
             /**
              * Lines
-             * @description The lines, rows or units that could have been a pair.
+             * @description The number of lines, rows or units that could have been a pair.
              * @default 0
              */
             lines?: number;
             /**
              * Blank Pairs
-             * @description Of those, the ones that were dropped because a side is blank.
+             * @description The number of pairs that were dropped because a side is blank.
              * @default 0
              */
             blank_pairs?: number;
             /**
              * Blank Lines
-             * @description Where the first 1,000 of those are.
+             * @description The lines of the first 1,000 pairs that have a blank side.
              * @default []
              */
             blank_lines?: number[];
             /**
              * Skipped
-             * @description What else was left out, such as fuzzy entries and uneven rows, by cause.
+             * @description How much was left out for each other cause, such as fuzzy entries and uneven rows.
              * @default {}
              */
             skipped?: {
@@ -3185,7 +3204,7 @@ export interface components {
             };
             /**
              * Skipped Lines
-             * @description Where the first 1,000 of each cause are.
+             * @description The lines of the first 1,000 that were skipped for each cause.
              * @default {}
              */
             skipped_lines?: {
@@ -3339,6 +3358,11 @@ export interface components {
             created_at: string;
             /** Finished At */
             finished_at: string | null;
+            /**
+             * Higher Is Better
+             * @description Whether a higher value of `metric` is better. Null if there is no metric.
+             */
+            readonly higher_is_better: boolean | null;
         };
         /**
          * KeyLimits
@@ -3389,7 +3413,10 @@ export interface components {
             /** Revoked At */
             revoked_at: string | null;
         };
-        /** LanguagePair */
+        /**
+         * LanguagePair
+         * @description The tags of a source language and a target language.
+         */
         LanguagePair: {
             /** Source */
             source: string;
@@ -3410,7 +3437,10 @@ export interface components {
         } & {
             [key: string]: number;
         };
-        /** Lengths */
+        /**
+         * Lengths
+         * @description The lengths of a corpus's sentences in words and in characters, as counted on `sampled` examples.
+         */
         Lengths: {
             /** Sampled */
             sampled: number;
@@ -3889,22 +3919,22 @@ export interface components {
         };
         /**
          * ReadingOptions
-         * @description How to read the file of a corpus or a glossary. Each is detected if it is left out.
+         * @description How to read the file of a corpus or a glossary. An option that is left out is detected.
          */
         ReadingOptions: {
             /**
              * Format
-             * @description `text` is one sentence a line, with a file for each language.
+             * @description The format of the files. `text` is one sentence a line, with a file for each language.
              */
             format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
             /**
              * Encoding
-             * @description Of all the files, such as `utf-8` or `windows-1252`.
+             * @description The encoding of all the files, such as `utf-8` or `windows-1252`.
              */
             encoding?: string | null;
             /**
              * Separator
-             * @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
+             * @description What stands between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`.
              */
             separator?: string | null;
             /**
@@ -3914,12 +3944,13 @@ export interface components {
             header?: boolean | null;
             /**
              * Columns
-             * @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1.
+             * @description The columns of the source, the target and any further references, as names in the header, keys of JSON, or
+             *     numbers from 1.
              */
             columns?: (number | string)[] | null;
             /**
              * Sheet
-             * @description Of a workbook, by name.
+             * @description The name of the sheet to read in a workbook.
              */
             sheet?: string | null;
         };
@@ -4035,7 +4066,10 @@ export interface components {
             /** Max Decrease */
             max_decrease: number;
         };
-        /** Sample */
+        /**
+         * Sample
+         * @description A validation example with the model's output for it.
+         */
         Sample: {
             /** Source */
             source: string;
@@ -5472,11 +5506,14 @@ export interface components {
              */
             typos?: "fallback" | "always" | "never";
         };
-        /** CharacterLevel */
+        /**
+         * CharacterLevel
+         * @description Tokens are single characters.
+         */
         CharacterLevel: {
             /**
              * Vocabulary Size
-             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @description The most tokens that this vocabulary may have, in place of the tokenizer's `vocabulary_size`.
              * @default null
              */
             vocabulary_size?: number | null;
@@ -5488,7 +5525,7 @@ export interface components {
             kind?: "character";
             /**
              * Min Count
-             * @description A character that is rarer in the training data is unknown.
+             * @description How often a character must occur in the training data to get a token. A rarer one is unknown.
              * @default 1
              */
             min_count?: number;
@@ -5525,7 +5562,7 @@ export interface components {
         CleaningSettings: {
             /**
              * Enabled
-             * @description Without cleaning, only pairs over `training.max_length` are left out.
+             * @description Whether to clean at all. Without cleaning, only pairs over `training.max_length` are left out.
              * @default true
              */
             enabled?: boolean;
@@ -5543,7 +5580,7 @@ export interface components {
             length_ratio?: boolean;
             /**
              * Max Length Ratio
-             * @description How many times a pair's ratio of characters may be above or below that of its corpus.
+             * @description How many times a pair's ratio of target to source characters may be above or below its corpus's median.
              * @default 3
              */
             max_length_ratio?: number;
@@ -5561,8 +5598,8 @@ export interface components {
             overlap?: boolean;
             /**
              * Max Share
-             * @description A rule that would drop more than this share of a corpus does not fit it, and is set aside with a warning. At 1,
-             *     no rule is ever set aside.
+             * @description The largest share of a corpus that one rule may drop. A rule that would drop more is set aside with a warning.
+             *     At 1, no rule is ever set aside.
              * @default 0.5
              */
             max_share?: number;
@@ -5730,7 +5767,10 @@ export interface components {
              */
             raw?: boolean | null;
         };
-        /** DirectionSettings */
+        /**
+         * DirectionSettings
+         * @description One language pair of a multilingual model.
+         */
         DirectionSettings: {
             /**
              * Source
@@ -6978,19 +7018,19 @@ export interface components {
             marking?: "token" | "embedding";
             /**
              * By
-             * @description The side whose language that is. Automatic: the target, unless all corpora have the same.
+             * @description Which side's language the model is told. Automatic: the target's, unless all corpora have the same.
              * @default null
              */
             by?: ("target" | "source") | null;
             /**
              * Mask Training
-             * @description In training, leaves each language only the tokens of its own training targets.
+             * @description Whether, in training, each language may use only the tokens that its own training targets have.
              * @default false
              */
             mask_training?: boolean;
             /**
              * Mask Decoding
-             * @description The same in validation and in service.
+             * @description Whether, in validation and in service, each language may use only the tokens that its training targets have.
              * @default true
              */
             mask_decoding?: boolean;
@@ -8053,11 +8093,14 @@ export interface components {
              */
             kind?: "sparsemax";
         };
-        /** SubwordLevel */
+        /**
+         * SubwordLevel
+         * @description Tokens are parts of words, learned by BPE or by a unigram model. No text is unknown to them.
+         */
         SubwordLevel: {
             /**
              * Vocabulary Size
-             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @description The most tokens that this vocabulary may have, in place of the tokenizer's `vocabulary_size`.
              * @default null
              */
             vocabulary_size?: number | null;
@@ -8160,11 +8203,14 @@ export interface components {
             /** @default null */
             gate?: components["schemas"]["GateSettings"] | null;
         };
-        /** SymbolLevel */
+        /**
+         * SymbolLevel
+         * @description Tokens are the symbols between separators, such as phonemes or grammatical tags.
+         */
         SymbolLevel: {
             /**
              * Vocabulary Size
-             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @description The most tokens that this vocabulary may have, in place of the tokenizer's `vocabulary_size`.
              * @default null
              */
             vocabulary_size?: number | null;
@@ -8176,13 +8222,13 @@ export interface components {
             kind?: "symbol";
             /**
              * Separator
-             * @description Between two symbols. A space stands for any white space.
+             * @description What stands between two symbols. A space stands for any white space.
              * @default
              */
             separator?: string;
             /**
              * Min Count
-             * @description A symbol that is rarer in the training data is unknown.
+             * @description How often a symbol must occur in the training data to get a token. A rarer one is unknown.
              * @default 1
              */
             min_count?: number;
@@ -8240,13 +8286,13 @@ export interface components {
         TokenizerSettings: {
             /**
              * Vocabulary Size
-             * @description A ceiling on each vocabulary, special ids included. Automatic: from the size of the corpus.
+             * @description The most tokens that each vocabulary may have, special ones included. Automatic: from the size of the corpus.
              * @default null
              */
             vocabulary_size?: number | null;
             /**
              * Source
-             * @description The level of the source: a kind, alone or with its settings.
+             * @description What the source's tokens are, such as subwords or characters: a kind, alone or with its settings.
              * @default {
              *       "vocabulary_size": null,
              *       "kind": "bpe"
@@ -8255,13 +8301,13 @@ export interface components {
             source?: components["schemas"]["SubwordLevel"] | components["schemas"]["WordLevel"] | components["schemas"]["CharacterLevel"] | components["schemas"]["SymbolLevel"];
             /**
              * Target
-             * @description The level of the target, if not the same.
+             * @description What the target's tokens are, if not the same as the source's.
              * @default null
              */
             target?: components["schemas"]["SubwordLevel"] | components["schemas"]["WordLevel"] | components["schemas"]["CharacterLevel"] | components["schemas"]["SymbolLevel"] | null;
             /**
              * Fields
-             * @description The levels of further source fields, by name. Any other field is cut as the source is.
+             * @description What the tokens of further source fields are, by field. Any other field is cut as the source is.
              * @default {}
              */
             fields?: {
@@ -8269,7 +8315,7 @@ export interface components {
             };
             /**
              * Joint
-             * @description One vocabulary for both sides. Automatic: if they have the same level.
+             * @description Whether both sides share one vocabulary. Automatic: yes, if they have the same kind of tokens.
              * @default null
              */
             joint?: boolean | null;
@@ -8464,7 +8510,7 @@ export interface components {
             batch_tokens?: number | null;
             /**
              * Batch Sentences
-             * @description Pairs in such a batch, in place of `batch_tokens`.
+             * @description Pairs in one process's batch, in place of `batch_tokens`.
              * @default null
              */
             batch_sentences?: number | null;
@@ -9172,7 +9218,7 @@ export interface components {
             batch_tokens?: number | null;
             /**
              * Batch Sentences
-             * @description Pairs in such a batch, in place of `batch_tokens`.
+             * @description Pairs in one process's batch, in place of `batch_tokens`.
              * @default null
              */
             batch_sentences?: number | null;
@@ -9365,11 +9411,14 @@ export interface components {
              */
             dequantizer?: "uniform" | "flow";
         };
-        /** WordLevel */
+        /**
+         * WordLevel
+         * @description Tokens are whole words and punctuation marks.
+         */
         WordLevel: {
             /**
              * Vocabulary Size
-             * @description A ceiling on this vocabulary, in place of the tokenizer's.
+             * @description The most tokens that this vocabulary may have, in place of the tokenizer's `vocabulary_size`.
              * @default null
              */
             vocabulary_size?: number | null;
@@ -9381,7 +9430,7 @@ export interface components {
             kind?: "word";
             /**
              * Min Count
-             * @description A word that is rarer in the training data is unknown.
+             * @description How often a word must occur in the training data to get a token. A rarer one is unknown.
              * @default 2
              */
             min_count?: number;
@@ -11050,17 +11099,20 @@ export interface operations {
                 source_language: string;
                 /** @description The language of their translations. */
                 target_language: string;
-                /** @description `text` is one sentence a line, with a file for each language. */
+                /** @description The format of the files. `text` is one sentence a line, with a file for each language. */
                 format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
-                /** @description Of all the files, such as `utf-8` or `windows-1252`. */
+                /** @description The encoding of all the files, such as `utf-8` or `windows-1252`. */
                 encoding?: string | null;
-                /** @description Between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`. */
+                /** @description What stands between the cells of TSV or CSV: the characters themselves, or `tab`, `comma` or `semicolon`. */
                 separator?: string | null;
                 /** @description Whether a row of a table names its columns. */
                 header?: boolean | null;
-                /** @description The source, the target and any further references: names in the header, keys of JSON, or numbers from 1. */
+                /**
+                 * @description The columns of the source, the target and any further references, as names in the header, keys of JSON, or
+                 *     numbers from 1.
+                 */
                 columns?: (number | string)[] | null;
-                /** @description Of a workbook, by name. */
+                /** @description The name of the sheet to read in a workbook. */
                 sheet?: string | null;
                 /** @description The file's name. It is used in messages, and its ending may tell the format. */
                 file_name?: string;

@@ -1,5 +1,7 @@
 /** Short names for the types that are generated from the API's OpenAPI document. */
 
+import type { MethodResponse } from "openapi-fetch";
+import { api } from "./client";
 import type { components } from "./schema";
 
 type Schemas = components["schemas"];
@@ -11,7 +13,8 @@ export type Corpus = Schemas["CorpusView"];
 export type LanguagePair = Version["directions"][number];
 export type DocumentTask = Schemas["DocumentView"];
 export type Histogram = Schemas["Histogram"];
-export type Job = Schemas["JobView"];
+// Not `Schemas["JobView"]`, because the client types the pairs in a result as arrays of any length.
+export type Job = MethodResponse<typeof api, "get", "/api/v1/jobs/{id}">;
 export type Key = Schemas["KeyView"];
 export type FieldError = Schemas["FieldError"];
 export type Model = Schemas["ModelView"];
@@ -26,3 +29,20 @@ export type Version = Schemas["VersionView"];
 export type Worker = Schemas["WorkerView"];
 
 export type Curves = Record<string, Point[]>;
+
+// Jobs' results, and their parts.
+export type AttackedSentence = Schemas["AttackedSentence"];
+export type AttackFigures = Schemas["AttackFigures"];
+export type AttackResult = Schemas["AttackResult"];
+export type CleaningResult = Schemas["CleaningReport"];
+export type ComparedScore = Schemas["ComparedScore"];
+export type DroppedPair = Schemas["DroppedPair"];
+export type EvaluatedSentence = Schemas["EvaluatedSentence"];
+export type EvaluatedSystem = Schemas["EvaluatedSystem"];
+export type EvaluateResult = Schemas["EvaluateResult"];
+export type GateVerdict = Schemas["GateVerdict"];
+export type HardeningResult = Schemas["HardeningReport"];
+export type MetricScore = Schemas["MetricScore"];
+export type TranslateResult = Schemas["TranslateResult"];
+export type TuneResult = Schemas["TuneResult"];
+export type TuningBase = Schemas["TuningBase"];

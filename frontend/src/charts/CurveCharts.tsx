@@ -10,7 +10,7 @@ import { AXES, axisScale, chartedCurves, curveTitle, smooth, UNSMOOTHED, withDet
 import type { Line, XRange } from "./lines";
 
 /** A job as its curves are labelled and coloured. */
-export interface ChartedJob {
+interface ChartedJob {
   id: string;
   label: string;
   colour: string;

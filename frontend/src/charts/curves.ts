@@ -4,13 +4,13 @@ import type { Curves, Point } from "../api/types";
 import { toTitle, toWords } from "../ui/format";
 
 export const AXES = ["step", "tokens", "time"] as const;
-export type Axis = (typeof AXES)[number];
+type Axis = (typeof AXES)[number];
 
 /** Curves that serve as an axis, and get no chart of their own. */
 const AXIS_CURVES = { tokens: "train/tokens", time: "train/minutes" };
 
 /** Converts between a job's steps and the values on the horizontal axis. */
-export interface Scale {
+interface Scale {
   toX: (step: number) => number;
   toStep: (x: number) => number;
 }

@@ -55,8 +55,8 @@ export function CorpusPage() {
 }
 
 /** The links to the job form, filled in to train on this corpus. */
-function TrainLinks({ corpus: { name, target_language, report } }: { corpus: Corpus }) {
-  if (report?.images) return <TrainOnImages name={name} />;
+function TrainLinks({ corpus: { name, target_language, modality } }: { corpus: Corpus }) {
+  if (modality === "image") return <TrainOnImages name={name} />;
   if (!target_language) return null;
   return (
     <Link className="button primary" to={newJobLink(starterRecipe("train", { name, data: { train: name } }))}>
@@ -93,7 +93,7 @@ function CorpusDetails({ corpus }: { corpus: Corpus }) {
   return (
     <>
       <ImportReport corpus={corpus} />
-      {corpus.report?.images ? (
+      {corpus.modality === "image" ? (
         <CorpusImages name={corpus.name} />
       ) : (
         <>

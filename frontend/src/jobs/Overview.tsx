@@ -1,21 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { jobsQuery, modelQuery } from "../api/queries";
-import {
-  isRaw,
-  type AttackResult,
-  type EvaluationResult,
-  type Gate,
-  type TrainingResult,
-  type TranslateResult,
-} from "../api/results";
-import type { Job, Version } from "../api/types";
+import type { Job, TranslateResult, Version } from "../api/types";
 import { CurveCharts } from "../charts/CurveCharts";
 import { jobColour } from "../charts/lines";
 import { imageFamily } from "../images/pictures";
 import { SampleGrids } from "../images/SampleGrids";
 import { translates } from "../models/model";
 import { GateNotice, ServingNotice } from "../models/Promotion";
+import { toYaml } from "../recipes/recipeYaml";
 import { AttackReport } from "../reports/AttackReport";
 import { CleaningReport } from "../reports/CleaningReport";
 import { EvaluationReport } from "../reports/EvaluationReport";
@@ -35,34 +28,37 @@ import {
 } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
-import { headlineScore, isActive, makesModel, trains } from "./job";
+import { Code } from "../ui/Text";
+import { headlineScore, isActive, isRaw, makesModel, modelResultOf, resultOf, trains } from "./job";
 import { JobTable } from "./JobTable";
 import { Samples } from "./Samples";
 import { Trials } from "./Trials";
 
 /** The first tab of a job: its progress and curves, and the report of its result. */
 export function Overview({ job }: { job: Job }) {
-  const result: unknown = job.result;
-  const { gate, hardening, base } = (result ?? {}) as Partial<TrainingResult> & { gate?: Gate };
+  const { gate, hardening, base } = modelResultOf(job);
   const model = useQuery({ ...modelQuery(job.name), enabled: job.version !== null }).data;
   const version = model?.versions.find(({ version }) => version === job.version?.version);
   const curves = (
     <CurveCharts jobs={[{ id: job.id, label: job.name, colour: jobColour(job.id) }]} empty={whyNoCurves(job)} />
   );
-  if (result && job.kind === "evaluate") {
+  const evaluation = resultOf(job, "evaluate");
+  const translation = resultOf(job, "translate");
+  const attack = resultOf(job, "attack");
+  if (evaluation) {
     return (
       <>
-        <LeftOutNotice {...result} />
-        <EvaluationReport job={job.id} result={result as EvaluationResult} />
+        <LeftOutNotice report={evaluation} />
+        <EvaluationReport job={job.id} result={evaluation} />
       </>
     );
   }
-  if (result && job.kind === "translate") return <NewCorpus result={result as TranslateResult} />;
-  if (result && job.kind === "attack") {
+  if (translation) return <NewCorpus result={translation} />;
+  if (attack) {
     return (
       <>
-        <LeftOutNotice {...result} />
-        <AttackReport job={job.id} result={result as AttackResult} />
+        <LeftOutNotice report={attack} />
+        <AttackReport job={job.id} result={attack} />
         {curves}
       </>
     );
@@ -73,6 +69,7 @@ export function Overview({ job }: { job: Job }) {
       <ServingNotice job={job} version={version} />
       {base?.won && <Notice tone="warn">Tuning did not beat the model that it started from, so that is kept.</Notice>}
       <Progress job={job} version={version} />
+      {job.result && !makesModel(job) && <PlainResult result={job.result} />}
       {base && <BaseDomainNotice base={base} />}
       {hardening && <HardeningReport report={hardening} />}
       {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
@@ -97,12 +94,18 @@ function whyNoCurves(job: Job): string | undefined {
     return isActive(job) ? "The first points come after ten updates." : "It ended before its first point.";
 }
 
+/** Returns what a job's steps count, or null if that would tell the user nothing. */
+function stepsLabel(job: Job): string | null {
+  if (job.kind === "sweep") return "Trials ended";
+  return trains(job) ? "Updates" : null;
+}
+
 /** The headline figures of a job: its progress, its best score and its size. */
 function Progress({ job, version }: { job: Job; version: Version | undefined }) {
   const { fraction, step, eta_seconds } = job.progress;
-  const { minutes, parameters } = (job.result ?? {}) as Partial<TrainingResult>;
+  const { minutes, parameters } = modelResultOf(job);
   const best = headlineScore(job);
-  const steps = job.kind === "sweep" ? "Trials ended" : trains(job) ? "Updates" : null;
+  const steps = stepsLabel(job);
   return (
     <Stats>
       {job.state !== "succeeded" && (
@@ -130,7 +133,7 @@ function Progress({ job, version }: { job: Job; version: Version | undefined }) 
 
 /** Says what the best score was measured on, and why the curve may not show it. */
 function describeBestScore(job: Job, version: Version | undefined): string {
-  const { best, base } = (job.result ?? {}) as Partial<TrainingResult>;
+  const { best, base } = modelResultOf(job);
   const sentences = [
     job.validation ? `On ${job.validation.description}.` : "In validation.",
     (version?.averaged ?? best?.averaged) &&
@@ -138,6 +141,15 @@ function describeBestScore(job: Job, version: Version | undefined): string {
     base && `The score was ${formatFixed(base.score)} at the start.`,
   ];
   return joinSentences(...sentences);
+}
+
+/** The result of a kind of job that has no report of its own here, as YAML. */
+function PlainResult({ result }: { result: object }) {
+  return (
+    <Card title="Result">
+      <Code label="Result as YAML">{toYaml(result)}</Code>
+    </Card>
+  );
 }
 
 /** The figures of the corpus that a `translate` job has made. */

@@ -6,7 +6,7 @@ import type { Job } from "../api/types";
 import { CurveCharts } from "../charts/CurveCharts";
 import { jobColours } from "../charts/lines";
 import { Badge, StateBadge, Swatch } from "../ui/Figures";
-import { formatFixed, formatNumber, merit, toTitle } from "../ui/format";
+import { formatFixed, formatNumber, toTitle } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager, Table } from "../ui/Table";
@@ -20,8 +20,9 @@ export function Trials({ sweep, withCurves }: { sweep: Job; withCurves: boolean 
   const scored = query.data?.find((trial) => trialNumber(trial) && trial.progress.best_score !== null);
   const metric = bestScoreMetric(scored ?? sweep);
   const measuredOn = scored?.validation ? `, on ${scored.validation.description}` : "";
+  const sign = scored?.higher_is_better === false ? -1 : 1;
   const rankingScore = ({ progress }: Job) =>
-    progress.best_score === null ? -1e300 : merit(metric, progress.best_score);
+    progress.best_score === null ? -Number.MAX_VALUE : sign * progress.best_score;
   const trials = (query.data ?? []).filter(trialNumber).sort((a, b) => rankingScore(b) - rankingScore(a));
   const best = trials.find((trial) => trial.state === "succeeded");
   const shown = trials.slice(paging.offset, paging.offset + paging.limit);

@@ -3,9 +3,9 @@
 import { Rocket } from "lucide-react";
 import { refresh } from "../api/cache";
 import { api, unwrap } from "../api/client";
-import { isRaw, RAW_SCORES, type Gate } from "../api/results";
 import { useAllows } from "../api/session";
-import type { Job, Version } from "../api/types";
+import type { GateVerdict, Job, Version } from "../api/types";
+import { isRaw, RAW_SCORES } from "../jobs/job";
 import { ConfirmButton } from "../ui/Confirm";
 import { joinSentences } from "../ui/format";
 import { Notice } from "../ui/States";
@@ -21,7 +21,7 @@ export function PromoteButton({
   name: string;
   version: Version;
 }) {
-  const heldBack = (gate as Gate | null)?.promoted === false;
+  const heldBack = gate?.promoted === false;
   const promote = () =>
     unwrap(api.POST("/api/v1/models/{name}/promote", { params: { path: { name } }, body: { version } })).then(
       refreshModelsAndJobs,
@@ -96,7 +96,7 @@ const FROM_EARLIER_RELEASE =
  * Returns the heading and the tone for a gate's decision. Release 0.1 also promoted without a check, and on sentences
  * that the model had trained on. Neither counts as a pass.
  */
-function outcomeOf({ promoted, checks }: Gate): { tone: "good" | "warn"; title: string } {
+function outcomeOf({ promoted, checks }: GateVerdict): { tone: "good" | "warn"; title: string } {
   if (!promoted) {
     const failed = checks.some((check) => !check.passed);
     return { tone: "warn", title: failed ? "Held back by its gate" : "Its gate could not judge it" };
@@ -108,7 +108,7 @@ function outcomeOf({ promoted, checks }: Gate): { tone: "good" | "warn"; title: 
 }
 
 /** Says what a gate has decided, and why. */
-export function GateNotice({ gate }: { gate: Gate }) {
+export function GateNotice({ gate }: { gate: GateVerdict }) {
   const { checks, against } = gate;
   const warnings = new Set(checks.flatMap((check) => check.warnings.map((warning) => `${check.corpus}: ${warning}`)));
   const sentences = [

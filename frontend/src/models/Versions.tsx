@@ -3,7 +3,6 @@ import { Fragment } from "react";
 import { Link } from "react-router";
 import { api, unwrap } from "../api/client";
 import { modelsQuery } from "../api/queries";
-import type { Gate } from "../api/results";
 import { useAllows } from "../api/session";
 import type { Model, Version } from "../api/types";
 import { DeleteButton } from "../ui/Confirm";
@@ -38,7 +37,7 @@ function VersionItem({ model, version }: { model: Model; version: Version }) {
   const mayTrain = useAllows("train");
   const path = { name: model.name, version: version.version };
   const remove = () => unwrap(api.DELETE("/api/v1/models/{name}/versions/{version}", { params: { path } }));
-  const gate = version.gate as Gate | null;
+  const { gate } = version;
   return (
     <li aria-label={`Version ${version.version}`}>
       <div className="row apart">

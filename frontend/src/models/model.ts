@@ -15,7 +15,7 @@ export const describeScore = (version?: Version) =>
 /** Whether a version translates. A language model and a model of images have no source language. */
 export const translates = (version?: Version) => version?.source_language !== "";
 /** Whether a version is a model of images. */
-export const isImageModel = (version?: Version) => version?.target_language === "";
+export const isImageModel = (version?: Version) => version?.modality === "image";
 export const pairName = ({ source, target }: LanguagePair) => `${source} → ${target}`;
 
 /** Returns the version that a reference names. For a checkpoint that no version stands for, that is the latest. */
@@ -36,16 +36,16 @@ export function describeLanguages(subject?: {
   target_language: string | null;
   directions?: LanguagePair[];
   state?: string;
+  modality?: Version["modality"];
 }): string {
-  const directions = subject?.directions ?? [];
+  if (!subject) return NO_VALUE;
+  const { source_language: source, target_language: target, directions = [], state, modality } = subject;
+  if (modality === "image") return "Images";
   if (directions.length > 3) return `${directions.length} language pairs`;
   if (directions.length > 1) return directions.map(pairName).join(", ");
-  if (subject?.state && subject.state !== "ready" && !subject.source_language) return ""; // they are yet to be detected
-  if (subject?.source_language === "")
-    return subject.target_language ? `Language model of ${subject.target_language}` : "Images";
-  return subject?.target_language
-    ? `${subject.source_language} → ${subject.target_language}`
-    : (subject?.source_language ?? NO_VALUE);
+  if (state && state !== "ready" && !source) return ""; // they are yet to be detected
+  if (!source) return `Language model of ${target}`;
+  return target ? `${source} → ${target}` : source;
 }
 
 /** Returns the references to the versions that pass `filter`: for each model the served one, then all, latest first. */

@@ -47,7 +47,7 @@ export type FieldType = { description?: string; default?: unknown; nullable?: bo
   | GroupType
 );
 
-/** Those field types whose `is` has one of these values. */
+/** The field types whose `is` has one of these values. */
 export type FieldTypeOf<Is extends FieldType["is"]> = Extract<FieldType, { is: Is }>;
 
 /** The name under which the recipe for images is among the variants. Its `kind` is `train`, like that for text. */

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { jsonLinesQuery } from "../api/queries";
-import type { AttackedSentence, AttackResult, Damage } from "../api/results";
+import type { AttackedSentence, AttackFigures, AttackResult } from "../api/types";
 import { Chart } from "../charts/Chart";
 import { seriesColour, type Line } from "../charts/lines";
 import { RadioGroup } from "../ui/Controls";
@@ -14,13 +14,12 @@ import { useUrlChoice } from "../ui/urlState";
 import { diffWords } from "../ui/wordDiff";
 import { SentenceList } from "./SentenceList";
 
-const METRICS = ["bleu", "chrf"] as const;
-type Metric = (typeof METRICS)[number];
-type DamageRow = Damage & { name: string };
+type DamageRow = AttackFigures & { name: string };
 
 /** The result of an attack: its headline figures, the damage by method, and the worst sentences. */
 export function AttackReport({ job, result }: { job: string; result: AttackResult }) {
-  const [metric, choose] = useUrlChoice("metric", METRICS);
+  const metrics = Object.keys(result.clean);
+  const [metric, choose] = useUrlChoice("metric", metrics);
   const { clean, attacked, baseline, corpus_decrease } = result;
   const rows = damageRows(result);
   const servedClean = rows.find((row) => row.served)?.served?.clean;
@@ -40,7 +39,7 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
         </Stat>
         <Stat
           label="Under attack"
-          note={`Raw, ${describeDecrease(corpus_decrease[metric])}, ${formatPValue(result.p_value[metric])}`}
+          note={`Raw, ${describeDecrease(corpus_decrease[metric]!)}, ${formatPValue(result.p_value[metric]!)}`}
         >
           {formatFixed(attacked[metric])}
         </Stat>
@@ -50,12 +49,12 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
           </Stat>
         )}
         {result.served && (
-          <Stat label="Served, under noise" note={describeDecrease(result.served.corpus_decrease[metric])}>
+          <Stat label="Served, under noise" note={describeDecrease(result.served.corpus_decrease[metric]!)}>
             {formatFixed(result.served.attacked[metric])}
           </Stat>
         )}
         {baseline && (
-          <Stat label="Under random edits" note={`Against the attack, ${formatPValue(baseline.p_value[metric])}`}>
+          <Stat label="Under random edits" note={`Against the attack, ${formatPValue(baseline.p_value[metric]!)}`}>
             {formatFixed(baseline.attacked[metric])}
           </Stat>
         )}
@@ -78,7 +77,7 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
             ? "The steeper a line, the less it takes to break the model."
             : "For a curve of several strengths, attack with the method “suite”."
         }
-        actions={<RadioGroup label="Metric" options={METRICS} value={metric} onChange={choose} />}
+        actions={<RadioGroup label="Metric" options={metrics} value={metric} onChange={choose} />}
       >
         <div className="halves">
           {result.curve && (
@@ -90,7 +89,7 @@ export function AttackReport({ job, result }: { job: string; result: AttackResul
               height={360}
             />
           )}
-          <DamageTable rows={rows} metric={metric} clean={Math.max(clean[metric], attacked[metric])} />
+          <DamageTable rows={rows} metric={metric} clean={Math.max(clean[metric]!, attacked[metric]!)} />
         </div>
       </Card>
       <WorstSentences job={job} />
@@ -104,13 +103,13 @@ const describeDecrease = (decrease: number) =>
 /**
  * Returns a line for each method of a suite, of the score by the share of edited tokens. It starts at the clean score.
  */
-function damageCurves(result: AttackResult, metric: Metric): Line[] {
+function damageCurves(result: AttackResult, metric: string): Line[] {
   const points = result.curve ?? [];
   return [...new Set(points.map((point) => point.method))].map((method, n) => {
     const ofMethod = points.filter((point) => point.method === method).sort((a, b) => a.edit_rate - b.edit_rate);
     const scores = new Map([
-      [0, result.clean[metric]],
-      ...ofMethod.map((point) => [100 * point.edit_rate, point.attacked[metric]] as const),
+      [0, result.clean[metric]!],
+      ...ofMethod.map((point) => [100 * point.edit_rate, point.attacked[metric]!] as const),
     ]);
     return { label: toTitle(method), colour: seriesColour(n), xs: [...scores.keys()], ys: [...scores.values()] };
   });
@@ -118,8 +117,8 @@ function damageCurves(result: AttackResult, metric: Metric): Line[] {
 
 /** Returns a row for the whole attack, its random baseline, each strength of a suite and each kind of noise. */
 function damageRows(result: AttackResult): DamageRow[] {
-  const strength = (rate?: number, edits = 0) =>
-    rate === undefined ? formatCountOf(edits, "edit") : `${formatPercent(rate)} of words`;
+  const strength = (rate?: number | null, edits?: number | null) =>
+    rate == null ? formatCountOf(edits ?? 0, "edit") : `${formatPercent(rate)} of words`;
   return [
     { ...result, name: result.curve ? "Worst for each sentence" : toTitle(result.method) },
     ...(result.baseline ? [{ ...result.baseline, name: toTitle(result.baseline.method) }] : []),
@@ -134,10 +133,10 @@ function damageRows(result: AttackResult): DamageRow[] {
   ];
 }
 
-function DamageTable({ rows, metric, clean }: { rows: DamageRow[]; metric: Metric; clean: number }) {
+function DamageTable({ rows, metric, clean }: { rows: DamageRow[]; metric: string; clean: number }) {
   const bar = (row: DamageRow) => (
     <span className="bar">
-      <i style={{ width: `${Math.min(100, (100 * row.attacked[metric]) / (clean || 1))}%` }} />
+      <i style={{ width: `${Math.min(100, (100 * row.attacked[metric]!) / (clean || 1))}%` }} />
     </span>
   );
   return (

@@ -1,27 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { queryClient } from "../api/cache";
 import { artifactsQuery, jsonLinesQuery } from "../api/queries";
-import type { Job } from "../api/types";
+import type { CleaningResult, DroppedPair, Job } from "../api/types";
+import { modelResultOf } from "../jobs/job";
 import { Collapsible } from "../ui/Controls";
 import { formatCount } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Table } from "../ui/Table";
 import { Sentence } from "../ui/Text";
-
-interface DroppedPair {
-  corpus: string;
-  line: number;
-  source: string;
-  target: string;
-}
-
-interface CleaningResult {
-  pairs: number;
-  kept: number;
-  rules: Record<string, { dropped: number; examples: DroppedPair[] }>;
-  warnings: string[];
-}
 
 const ARTIFACT = "cleaning.json";
 const RULE_LABELS: Record<string, string> = {
@@ -34,7 +21,7 @@ const RULE_LABELS: Record<string, string> = {
 
 /** Which training pairs the cleaning has dropped. Until the job has a result, the report comes from an artifact. */
 export function CleaningReport({ job }: { job: Job }) {
-  const fromResult = (job.result as { cleaning?: CleaningResult } | null)?.cleaning;
+  const fromResult = modelResultOf(job).cleaning;
   const artifact = jsonLinesQuery<CleaningResult>(job.id, ARTIFACT);
   const isAwaited = !job.result && job.attempt > 0 && !queryClient.getQueryData(artifact.queryKey);
   const files = useQuery({ ...artifactsQuery(job.id), enabled: isAwaited }).data;

@@ -1,14 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { jsonLinesQuery } from "../api/queries";
-import {
-  isRaw,
-  RAW_SCORES,
-  type EvaluatedSentence,
-  type EvaluationResult,
-  type System,
-  type TestedScore,
-} from "../api/results";
+import type { ComparedScore, EvaluatedSentence, EvaluatedSystem, EvaluateResult, MetricScore } from "../api/types";
 import { seriesColour } from "../charts/lines";
+import { isRaw, RAW_SCORES } from "../jobs/job";
 import { RadioGroup, Select } from "../ui/Controls";
 import { Badge, Swatch, type Tone } from "../ui/Figures";
 import {
@@ -18,7 +12,6 @@ import {
   formatPercent,
   formatPValue,
   formatSigned,
-  merit,
   NO_VALUE,
   toTitle,
 } from "../ui/format";
@@ -31,20 +24,22 @@ import { diffWords } from "../ui/wordDiff";
 import { SentenceList } from "./SentenceList";
 
 /** The result of an evaluation: each system's scores, tested against the first, and its sentences. */
-export function EvaluationReport({ job, result }: { job: string; result: EvaluationResult }) {
+export function EvaluationReport({ job, result }: { job: string; result: EvaluateResult }) {
   const { systems } = result;
   const metrics = Object.keys(systems[0]!.scores);
   const [metric, choose] = useUrlChoice("metric", metrics);
+  // A stored result that does not say is from a release in which TER was an evaluation's only rate of errors.
+  const higherIsBetter = result.higher_is_better?.[metric] ?? metric !== "ter";
   const scores = systems.map((system) => system.scores[metric]!);
   const bounds = scores.flatMap((tested) => [tested.score, ...tested.interval]);
-  const scoreOf = (system: System) => system.scores[metric]!;
-  const nameCell = (system: System) => (
+  const scoreOf = (system: EvaluatedSystem) => system.scores[metric]!;
+  const nameCell = (system: EvaluatedSystem) => (
     <div className="row nowrap">
       <Swatch colour={seriesColour(systems.indexOf(system))} />
       <b>{system.name}</b>
     </div>
   );
-  const intervalCell = (system: System) => (
+  const intervalCell = (system: EvaluatedSystem) => (
     <Interval
       score={scoreOf(system)}
       low={Math.min(...bounds)}
@@ -89,7 +84,7 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
             { head: "Interval as a bar", classes: ["bare", "minor"], cell: intervalCell },
             systems.length > 1 && {
               head: "Against the first",
-              cell: (system) => <Difference metric={metric} score={scoreOf(system)} />,
+              cell: (system) => <Difference higherIsBetter={higherIsBetter} score={scoreOf(system)} />,
             },
             Boolean(result.glossary) && { head: "Terms used", classes: ["number"], cell: termsUsed },
           ]}
@@ -107,25 +102,25 @@ export function EvaluationReport({ job, result }: { job: string; result: Evaluat
 }
 
 /** Returns a sentence that says whether the models translated raw or as they are served. */
-function howTranslated(result: EvaluationResult): string {
+function howTranslated(result: EvaluateResult): string {
   if (!result.systems.some((system) => system.model)) return "";
   if (isRaw(result)) return RAW_SCORES;
   const glossary = result.glossary ? `, with the glossary ${result.glossary.name}` : "";
   return `The scores are of what the endpoint serves${glossary}.`;
 }
 
-function termsUsed({ terms }: System): string {
+function termsUsed({ terms }: EvaluatedSystem): string {
   if (!terms) return NO_VALUE;
   return terms.total
     ? `${formatCount(terms.used)} of ${formatCount(terms.total)} (${formatPercent(terms.share)})`
     : "None occurs";
 }
 
-function WarningCounts({ systems }: { systems: System[] }) {
+function WarningCounts({ systems }: { systems: EvaluatedSystem[] }) {
   const models = systems.filter((system) => system.warning_counts);
   const codes = [...new Set(models.flatMap((system) => Object.keys(system.warning_counts!)))];
   if (!codes.length) return null;
-  const column = (system: System): Column<string> => ({
+  const column = (system: EvaluatedSystem): Column<string> => ({
     head: system.name,
     classes: ["number"],
     cell: (code) => formatCount(system.warning_counts![code] ?? 0),
@@ -143,7 +138,7 @@ function WarningCounts({ systems }: { systems: System[] }) {
 }
 
 /** A confidence interval as a bar, on a scale from `low` to `high`. */
-function Interval({ score, low, high, colour }: { score: TestedScore; low: number; high: number; colour: string }) {
+function Interval({ score, low, high, colour }: { score: MetricScore; low: number; high: number; colour: string }) {
   const toPercent = (value: number) => (100 * (value - low)) / (high - low || 1);
   const [left, right] = score.interval.map(toPercent) as [number, number];
   return (
@@ -155,9 +150,9 @@ function Interval({ score, low, high, colour }: { score: TestedScore; low: numbe
 }
 
 /** A system's difference from the first, and whether that is significant. */
-function Difference({ metric, score }: { metric: string; score: TestedScore }) {
-  if (score.difference === undefined) return <span className="muted">Baseline</span>;
-  const isBetter = merit(metric, score.difference) > 0;
+function Difference({ score, higherIsBetter }: { score: MetricScore | ComparedScore; higherIsBetter: boolean }) {
+  if (!("difference" in score)) return <span className="muted">Baseline</span>;
+  const isBetter = higherIsBetter ? score.difference > 0 : score.difference < 0;
   let outcome: { tone: Tone; label: string } = { tone: "plain", label: "not significant" };
   if (score.significant) outcome = isBetter ? { tone: "good", label: "better" } : { tone: "bad", label: "worse" };
   return (
@@ -165,13 +160,13 @@ function Difference({ metric, score }: { metric: string; score: TestedScore }) {
       <Badge tone={outcome.tone}>
         {formatSigned(score.difference)}, {outcome.label}
       </Badge>
-      <span className="hint">{formatPValue(score.p_value!)}</span>
+      <span className="hint">{formatPValue(score.p_value)}</span>
     </div>
   );
 }
 
 /** For each system that reranks, the weights that were tried for its language model. */
-function Reranking({ systems }: { systems: System[] }) {
+function Reranking({ systems }: { systems: EvaluatedSystem[] }) {
   return systems.map(({ name, rerank }) => {
     const metric = Object.keys(rerank?.tried[0] ?? {}).find((key) => key !== "weight");
     if (!rerank || !metric) return null;
@@ -203,11 +198,11 @@ function Reranking({ systems }: { systems: System[] }) {
   });
 }
 
-function ScoresByLength({ systems, metric }: { systems: System[]; metric: string }) {
+function ScoresByLength({ systems, metric }: { systems: EvaluatedSystem[]; metric: string }) {
   const groups = systems[0]!.by_length;
   if (groups.length < 2 || !(metric in groups[0]!)) return null;
   type Group = (typeof groups)[number];
-  const column = (system: System): Column<Group> => ({
+  const column = (system: EvaluatedSystem): Column<Group> => ({
     head: system.name,
     classes: ["number"],
     cell: (group) => formatFixed(system.by_length[groups.indexOf(group)]?.[metric]),
@@ -237,7 +232,7 @@ function toneOfGain(gain: number): Tone {
 }
 
 /** The sentences on which a chosen system gains or loses most against the first, or a lone system's best and worst. */
-function Sentences({ job, systems }: { job: string; systems: System[] }) {
+function Sentences({ job, systems }: { job: string; systems: EvaluatedSystem[] }) {
   const isOnlySystem = systems.length === 1;
   const comparable = [...systems.keys()].slice(isOnlySystem ? 0 : 1).map(String);
   const orders = isOnlySystem ? ["best", "worst"] : ["gains", "losses"];

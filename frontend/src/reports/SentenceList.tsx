@@ -2,7 +2,7 @@
 
 import { SearchX } from "lucide-react";
 import type { ReactNode } from "react";
-import type { LeftOut } from "../api/results";
+import type { HardeningResult } from "../api/types";
 import { SearchBox } from "../ui/Controls";
 import { formatCount } from "../ui/format";
 import { Card } from "../ui/Page";
@@ -72,8 +72,11 @@ const LEFT_OUT_CAUSES: Record<string, string> = {
 };
 
 /** Says which sentences a gate's or a hardening's report has left out because a model had seen them. */
-export function LeftOutNotice({ sentences, left_out = {} }: { sentences?: number; left_out?: LeftOut }) {
-  const causes = Object.entries(left_out).map(([cause, number]) => `${formatCount(number)} ${LEFT_OUT_CAUSES[cause]}`);
+export function LeftOutNotice({ report }: { report: Pick<HardeningResult, "sentences" | "left_out"> }) {
+  const { sentences, left_out } = report;
+  const causes = Object.entries(left_out ?? {}).map(
+    ([cause, count]) => `${formatCount(count)} ${LEFT_OUT_CAUSES[cause]}`,
+  );
   if (!causes.length || !sentences) return null;
   return (
     <Notice tone="info">{`The scores are of ${formatCount(sentences)} unseen sentences. Left out: ${causes.join(", ")}.`}</Notice>

@@ -1,7 +1,7 @@
 /** What a tuning has kept of its base's knowledge, and what a hardening has won back. */
 
 import { Link } from "react-router";
-import type { Hardening, TuningBase } from "../api/results";
+import type { HardeningResult, TuningBase } from "../api/types";
 import { formatCount, formatFixed, formatPercent, joinSentences, toTitle, toWords } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
@@ -36,12 +36,12 @@ function describeChange({ corpora, pairs, before, after }: NonNullable<TuningBas
 }
 
 /** A table of the base, the hardened model and any controls, with their scores on clean and on attacked text. */
-export function HardeningReport({ report }: { report: Hardening }) {
+export function HardeningReport({ report }: { report: HardeningResult }) {
   const rows = Object.entries(report.models).map(([role, row]) => ({ role, ...row }));
   const warnings = [...new Set(rows.flatMap((row) => row.warnings ?? []))];
   return (
     <>
-      <LeftOutNotice {...report} />
+      <LeftOutNotice report={report} />
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn">
           {warning}

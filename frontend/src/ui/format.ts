@@ -3,16 +3,20 @@
 /** What is shown in place of a value that is missing. */
 export const NO_VALUE = "–";
 
-const METRICS: Record<string, string> = { bleu: "BLEU", chrf: "chrF", ter: "TER", cer: "CER", wer: "WER", nll: "NLL" };
+/** The words in identifiers that people write another way. */
 const SPELLINGS: Record<string, string> = {
-  ...METRICS,
+  bleu: "BLEU",
+  chrf: "chrF",
+  ter: "TER",
+  cer: "CER",
+  wer: "WER",
+  nll: "NLL",
   kl: "KL",
   dim: "dimension",
   lora: "LoRA",
   wandb: "Weights & Biases",
   num: "number of",
 };
-const LOWER_IS_BETTER = new Set(["ter", "cer", "wer", "edit_distance", "loss", "perplexity", "bits_per_dim"]);
 
 const wholeFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const significantFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
@@ -63,9 +67,6 @@ export function toTitle(name: string): string {
   const text = toWords(name);
   return text.startsWith("chrF") ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }
-
-/** The score with the sign that makes more better. */
-export const merit = (metric: string, score: number) => (LOWER_IS_BETTER.has(metric) ? -score : score);
 
 /** Digits alone, or in threes with one of the marks that some language puts between thousands. */
 const WHOLE_NUMBER = /^(?:\d+|[1-9]\d{0,2}([.,'’_\s])\d{3}(?:\1\d{3})*)$/;
