@@ -24,7 +24,7 @@ from sqlalchemy import insert, text
 
 from tolmach.store.auth import keys
 from tolmach.store.installation import Store
-from tolmach.store.job import downsampling, workers
+from tolmach.store.jobs import downsampling, workers
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
 from tolmach.store.tables import CurvePoint, Job, Worker

@@ -56,18 +56,18 @@ def measure(source: Path, target: Path, times: int, updates: int, folder: Path) 
     peaks = {"preparing": 0, "training": 0}
     with closing(JobProcess(plan, Node())) as job:
         (process,) = psutil.Process().children()
-        while not job.verdict and not job.has_ended():
+        while not job.outcome and not job.has_ended():
             for event in job.new_events():
                 moments.setdefault(type(event), time.perf_counter())
             memory, phase = process.memory_info(), "training" if Started in moments else "preparing"
             peaks[phase] = max(peaks[phase], memory.rss - memory.shared)
             time.sleep(0.02)
         job.new_events()
-    if not isinstance(job.verdict, Succeeded):
-        sys.exit(job.verdict.error if isinstance(job.verdict, Failed) else job.cause_of_death())
+    if not isinstance(job.outcome, Succeeded):
+        sys.exit(job.outcome.error if isinstance(job.outcome, Failed) else job.cause_of_death())
     return {
         "pairs": len(corpus),
-        "vocabulary_size": job.verdict.result["vocabulary_size"],
+        "vocabulary_size": job.outcome.result["vocabulary_size"],
         "import_seconds": round(import_seconds, 1),
         # A job's first event comes when it has loaded its code and looked for earlier checkpoints.
         "job_seconds": round(moments[Started] - moments[Pruned], 1),

@@ -70,7 +70,7 @@ def _run_in_children(recipe: JobRecipe, out: Path, resume: bool) -> Outcome:
         plan = _with_processes(watcher.plan, recipe.resources.processes, nodes=1)
         with closing(JobProcess(plan, Node())) as process:
             ended = False
-            while not ended and not process.verdict:
+            while not ended and not process.outcome:
                 time.sleep(0.1)
                 ended = process.has_ended()
                 for event in process.new_events():
@@ -78,8 +78,8 @@ def _run_in_children(recipe: JobRecipe, out: Path, resume: bool) -> Outcome:
                 if stop.is_set():
                     signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
                     process.wind_down()
-            if process.verdict or stop.is_set():
-                return process.verdict or Stopped()
+            if process.outcome or stop.is_set():
+                return process.outcome or Stopped()
             return Failed(error=f"{process.cause_of_death()} {_GO_ON}")
 
 

@@ -15,7 +15,7 @@ from tolmach.store import logs
 from tolmach.store.auth import keys, sign_ins
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
-from tolmach.store.job import workers
+from tolmach.store.jobs import workers
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
 from tolmach.store.tables import Key

@@ -17,9 +17,9 @@ from tolmach.ml.tasks.recipe import InputUse
 from tolmach.store import corpora, tables
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.job import history, inputs, jobs
-from tolmach.store.model import checkpoints, lineage, models
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.jobs import history, inputs, jobs
+from tolmach.store.models import checkpoints, lineage, models
+from tolmach.store.models.models import ResolvedModel
 
 
 def stored_job(row: tables.Job) -> StoredJob:

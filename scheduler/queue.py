@@ -6,8 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.scheduler.placement import Decision, QueuedJob, decide
-from tolmach.store.job import attempts, jobs, workers
-from tolmach.store.job.attempts import Claim
+from tolmach.store.jobs import attempts, jobs, workers
+from tolmach.store.jobs.attempts import Claim
 from tolmach.store.sql.database import now
 from tolmach.store.sql.locks import advisory_lock
 from tolmach.store.tables import Allocation, Job, Worker

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tolmach.store.job import downsampling
+from tolmach.store.jobs import downsampling
 from tolmach.store.sql.database import now
 from tolmach.store.tables import (
     Allocation,

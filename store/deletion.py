@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 from tolmach.store import documents, links, trash
 from tolmach.store.artifacts import corpus_root, job_root
 from tolmach.store.errors import Conflict
-from tolmach.store.job import inputs, jobs
+from tolmach.store.jobs import inputs, jobs
 from tolmach.store.links import Blocked
-from tolmach.store.model import checkpoints, models, references
+from tolmach.store.models import checkpoints, models, references
 from tolmach.store.tables import (
     Allocation,
     Attempt,

@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import documents, links
 from tolmach.store.errors import Conflict
-from tolmach.store.job import inputs, jobs
+from tolmach.store.jobs import inputs, jobs
 from tolmach.store.links import Blocked
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job, JobInputRow
 
 _MAX_LISTED_JOBS = 5

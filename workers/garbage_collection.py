@@ -13,7 +13,7 @@ from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
 from tolmach.store import deletion, trash
 from tolmach.store.artifacts import DRAFT_PREFIX, Artifacts, attempt_key, corpus_root
 from tolmach.store.installation import Store
-from tolmach.store.model import checkpoints
+from tolmach.store.models import checkpoints
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Attempt, Corpus, File

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, workers
+from tolmach.store.jobs import attempts, workers
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Worker
 

@@ -15,8 +15,8 @@ from tolmach.store import logs
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.auth import audit, keys
 from tolmach.store.installation import Store
-from tolmach.store.job import jobs, parents
-from tolmach.store.model import models
+from tolmach.store.jobs import jobs, parents
+from tolmach.store.models import models
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import OUTAGES, now
 from tolmach.store.tables import Checkpoint, Job, JsonObject, Version

@@ -15,8 +15,8 @@ from tolmach.scheduler.catalog import DatabaseCatalog, DatabaseJobRecords, store
 from tolmach.store import corpora, files, glossaries
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.job import inputs, jobs
-from tolmach.store.model import checkpoints, lineage, models
+from tolmach.store.jobs import inputs, jobs
+from tolmach.store.models import checkpoints, lineage, models
 from tolmach.store.tables import Checkpoint, Corpus, Job
 
 

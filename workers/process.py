@@ -46,7 +46,7 @@ class JobProcess:
         self._node = node
         self._world_size = plan.recipe.resources.processes * plan.recipe.resources.nodes
         self.rendezvous = node.rendezvous
-        self.verdict: Outcome | None = None  # the event in which the job has said how it ended
+        self.outcome: Outcome | None = None  # the event in which the job has said how it ended
         self._logs = [EventLog(plan.folder, rank) for rank in range(self._world_size)]
         self._descendants: set[psutil.Process] = set()
         self._asked_at: float | None = None  # when it was asked to stop
@@ -71,7 +71,7 @@ class JobProcess:
     def new_events(self) -> list[Event]:
         """Return what the ranks of all nodes have written since the last call. All but rank 0 write only failures."""
         events = [event for log in self._logs for event in log.read_new()]
-        self.verdict = self.verdict or next((event for event in events if isinstance(event, Outcome)), None)
+        self.outcome = self.outcome or next((event for event in events if isinstance(event, Outcome)), None)
         return events
 
     def wind_down(self, limit_seconds: float = math.inf) -> None:

@@ -8,8 +8,8 @@ from sqlalchemy import update
 from tolmach.scheduler import queue
 from tolmach.store import corpora
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, workers
-from tolmach.store.model import checkpoints
+from tolmach.store.jobs import attempts, workers
+from tolmach.store.models import checkpoints
 from tolmach.store.sql.database import now
 from tolmach.store.sql.locks import advisory_lock
 from tolmach.store.tables import Corpus, Worker

@@ -10,9 +10,9 @@ from tolmach.ml.tasks.plan import Plan
 from tolmach.scheduler import queue
 from tolmach.store import logs
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts
-from tolmach.store.job.attempts import Claim, ClaimLost
-from tolmach.store.model import checkpoints
+from tolmach.store.jobs import attempts
+from tolmach.store.jobs.attempts import Claim, ClaimLost
+from tolmach.store.models import checkpoints
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Allocation, Worker

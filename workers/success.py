@@ -8,7 +8,7 @@ from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.tasks.table import get_task
 from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts, attempt_key
-from tolmach.store.job import attempts, parents
+from tolmach.store.jobs import attempts, parents
 from tolmach.store.tables import Job, JsonObject
 from tolmach.workers.planning import stored_recipe
 

@@ -14,7 +14,7 @@ import psutil
 
 from tolmach.ml.core.processes import join_child, start_child
 from tolmach.store.installation import Store
-from tolmach.store.job import workers
+from tolmach.store.jobs import workers
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Worker
 from tolmach.store.wake_ups import QUEUES, QueueName

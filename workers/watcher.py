@@ -26,9 +26,9 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.store import logs
 from tolmach.store.artifacts import attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, history
-from tolmach.store.job.attempts import Claim
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import attempts, history
+from tolmach.store.jobs.attempts import Claim
+from tolmach.store.models import checkpoints, models
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import Checkpoint, Job
 from tolmach.workers.process import JobProcess
@@ -103,7 +103,7 @@ class MainWatcher(Watcher):
         if has_ended:
             with logs.with_fields(state=job.state):
                 log.info("The attempt has ended.")
-        if self.process.verdict or self._reason_to_kill:
+        if self.process.outcome or self._reason_to_kill:
             self.process.kill()
         elif job.cancel_requested:
             self.process.wind_down(self.store.settings.stall_seconds)
@@ -123,7 +123,7 @@ class MainWatcher(Watcher):
     def _finish_attempt(self, db: Session, job: Job) -> list[str]:
         """End the attempt by how its processes have ended. Return the storage keys to remove after the commit."""
         attempts.release(db, self.claim)
-        match self.process.verdict:
+        match self.process.outcome:
             case Succeeded(result=result):
                 return succeed(db, job, result, self.store.artifacts)
             case Failed(error=error):

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.store.auth import keys
 from tolmach.store.errors import Forbidden
-from tolmach.store.job import jobs
+from tolmach.store.jobs import jobs
 from tolmach.store.links import Blocked, Link
-from tolmach.store.model import references
+from tolmach.store.models import references
 from tolmach.store.tables import DocumentTask, Job, JobInputRow, Key, Model
 
 _HIDDEN_TEXTS = {  # in place of the text of a link

@@ -28,7 +28,7 @@ from tolmach.store import documents, glossaries
 from tolmach.store.artifacts import document_key
 from tolmach.store.auth import audit, keys
 from tolmach.store.errors import Conflict, Invalid
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.sql import locks
 from tolmach.store.tables import DocumentTask, Key, new_id
 from tolmach.store.trash import transaction_with_file

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.jobs.schemas import CheckpointView, JobView, group_into_curves
 from tolmach.api.jobs.service import describe_job, select_checkpoints
-from tolmach.store.job import history, jobs
+from tolmach.store.jobs import history, jobs
 
 
 @dataclass

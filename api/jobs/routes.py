@@ -27,7 +27,7 @@ from tolmach.api.jobs.schemas import (
     SamplesView,
 )
 from tolmach.ml.tasks.table import TASKS
-from tolmach.store.job import jobs
+from tolmach.store.jobs import jobs
 from tolmach.store.sql.database import page
 from tolmach.store.tables import Attempt, JobState, Samples
 

@@ -12,7 +12,7 @@ from tolmach.ml.core.events import Sample
 from tolmach.ml.core.field_errors import FieldError
 from tolmach.ml.metrics.table import METRICS, get_metric
 from tolmach.ml.tasks.table import AnyResult, KindName
-from tolmach.store.job import downsampling
+from tolmach.store.jobs import downsampling
 from tolmach.store.tables import AttemptOutcome, CurvePoint, JobState
 
 

@@ -27,7 +27,7 @@ from tolmach.store.artifacts import attempt_key, log_name
 from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, downsampling, inputs, jobs
+from tolmach.store.jobs import attempts, downsampling, inputs, jobs
 from tolmach.store.tables import Allocation, Attempt, Checkpoint, Job, Key, Model
 
 _JOB_COLUMNS = JobView.model_fields.keys() - {"progress", "metric", "validation", "waiting", "version"}

@@ -19,8 +19,8 @@ from tolmach.store.artifacts import Artifacts
 from tolmach.store.auth import audit
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
-from tolmach.store.job import inputs, jobs, parents
-from tolmach.store.model import models
+from tolmach.store.jobs import inputs, jobs, parents
+from tolmach.store.models import models
 from tolmach.store.sql import locks
 from tolmach.store.tables import Job, JsonObject, Key, Worker
 

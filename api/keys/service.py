@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from tolmach.api.keys.schemas import CreatedKey, KeyLimits, KeyView, NewKey
 from tolmach.store.auth import audit, keys, revocation
 from tolmach.store.errors import Conflict
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.sql import locks
 from tolmach.store.tables import AuditEntry, Key, Usage
 

@@ -18,7 +18,7 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.translator import TextScore
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.models.models import ResolvedModel
 
 _LARGEST_EXPONENT = 700  # whose power of e is still a float
 

@@ -10,7 +10,7 @@ from tolmach.api.auth.dependencies import MayRead, MayTrain, StoreDep
 from tolmach.api.http.schemas import MAX_INTEGER, Label, Limit, Offset, Page
 from tolmach.api.models import service
 from tolmach.api.models.schemas import ModelView, NewVersion, Promotion, VersionView
-from tolmach.store.model import models
+from tolmach.store.models import models
 
 router = APIRouter(tags=["models"])
 

@@ -23,9 +23,9 @@ from tolmach.store.artifacts import DRAFT_PREFIX
 from tolmach.store.auth import audit
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.job import inputs
-from tolmach.store.model import checkpoints, lineage, models
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.jobs import inputs
+from tolmach.store.models import checkpoints, lineage, models
+from tolmach.store.models.models import ResolvedModel
 from tolmach.store.tables import Job, Key, Model
 
 

@@ -14,7 +14,7 @@ from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.table import get_task
 from tolmach.ml.tasks.task import ScoreOrigin, ValidationData, ValidationPart
 from tolmach.scheduler.catalog import DatabaseJobRecords, stored_job
-from tolmach.store.job import inputs
+from tolmach.store.jobs import inputs
 from tolmach.store.tables import Checkpoint, Corpus, Job, Model, Version
 
 _UNKNOWN_DATA = ValidationData([], "unknown", None, "unknown data")

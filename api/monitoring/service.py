@@ -14,7 +14,7 @@ from tolmach.api.monitoring.schemas import GpuView, WorkerState, WorkerView
 from tolmach.scheduler.placement import DeviceUsage
 from tolmach.store import changes
 from tolmach.store.installation import Store
-from tolmach.store.job import workers
+from tolmach.store.jobs import workers
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Allocation, Worker
 

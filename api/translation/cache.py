@@ -25,7 +25,7 @@ from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables
 from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.models.models import ResolvedModel
 
 if TYPE_CHECKING:
     from tolmach.ml.serving.images import ServedImageModel

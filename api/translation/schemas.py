@@ -13,7 +13,7 @@ from tolmach.ml.inference.translator import TextScore
 from tolmach.ml.serving import attention_maps
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.results import Translation
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.models.models import ResolvedModel
 
 MAX_TEXTS = 2000  # in one request
 

@@ -16,7 +16,7 @@ from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.core.settings import Language, Settings
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.store.errors import Invalid
-from tolmach.store.model import checkpoints, models
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Glossary, Key, Version
 
 _MAX_LISTED_PAIRS = 30

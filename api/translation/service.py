@@ -34,8 +34,8 @@ from tolmach.ml.translation.protection.spans import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.scheduler.devices import serving_gpu
 from tolmach.store.installation import Store
-from tolmach.store.model import checkpoints
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.models import checkpoints
+from tolmach.store.models.models import ResolvedModel
 from tolmach.store.tables import Key
 
 _ShortRequest = tuple[Sequence[str], Caller]  # its texts, and who waits for them

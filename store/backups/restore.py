@@ -12,7 +12,7 @@ from tolmach.store.auth import keys
 from tolmach.store.backups.archive import ADMIN_KEY, ARTIFACTS, DATABASE, copy_rows, database_file, require_readable
 from tolmach.store.errors import SetupError
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts
+from tolmach.store.jobs import attempts
 from tolmach.store.sql.locks import advisory_lock
 from tolmach.store.tables import Allocation, Corpus, DocumentTask, File, Glossary, Job, Key, new_id
 

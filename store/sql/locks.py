@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from tolmach.store.sql.database import is_sqlite
 from tolmach.store.tables import Worker
 
-_DELETIONS = "pins"  # the name under which processes of release 0.1.0 take this lock
+_DELETIONS = "pins"  # as in release 0.1.0, whose processes may still run during an upgrade
 
 
 def prevent_deletions(db: Session) -> None:

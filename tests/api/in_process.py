@@ -5,8 +5,8 @@ import shutil
 
 from tests.store.rows import do, queue_job
 from tolmach.store.auth import keys
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Checkpoint, Glossary, Job
 
 SOURCE = "Heute sieht der kleine Hund die alte Katze."

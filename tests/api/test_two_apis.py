@@ -11,7 +11,7 @@ from tests.support import toys
 from tests.support.bare_models import bare_model, transaction_of
 from tests.support.needs import eventually
 from tests.support.service import TOLMACH, Service, only_on
-from tolmach.store.model import models
+from tolmach.store.models import models
 
 pytestmark = only_on("postgres")
 

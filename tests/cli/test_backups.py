@@ -18,7 +18,7 @@ from tolmach.store.backups.restore import restore_backup
 from tolmach.store.errors import SetupError
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, jobs, parents
+from tolmach.store.jobs import attempts, jobs, parents
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
 from tolmach.store.tables import File, Job

@@ -7,8 +7,8 @@ import pytest
 
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
 from tolmach.scheduler import queue
-from tolmach.store.job import attempts, jobs, workers
-from tolmach.store.job.attempts import ClaimLost
+from tolmach.store.jobs import attempts, jobs, workers
+from tolmach.store.jobs.attempts import ClaimLost
 
 
 def claim(store, worker, lease=LONG):

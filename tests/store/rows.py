@@ -9,7 +9,7 @@ from sqlalchemy import MetaData
 from tolmach.ml.tasks.recipe import JobInput, ResourceSettings
 from tolmach.ml.tasks.table import RECIPE
 from tolmach.store.auth import keys
-from tolmach.store.job import jobs, workers
+from tolmach.store.jobs import jobs, workers
 from tolmach.store.sql import schema
 from tolmach.store.tables import DocumentTask, Key, Worker
 

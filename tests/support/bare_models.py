@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from tests.store.rows import create_job
 from tests.support import toys
 from tolmach.store.installation import Store
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.tables import Checkpoint
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from tests.store.rows import do
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.store.job import history, jobs, parents
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import history, jobs, parents
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Checkpoint, Key
 from tolmach.workers.parents import advance_parents
 

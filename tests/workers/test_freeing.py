@@ -8,8 +8,8 @@ from tests.workers.test_parents import sweep
 from tolmach.store import deletion
 from tolmach.store.deletion import free_checkpoints
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 
 
 def holders(stage, *listed_jobs):

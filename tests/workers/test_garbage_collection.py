@@ -6,8 +6,8 @@ import pytest
 from tests.store.rows import LONG, add_worker, create_job, do, queue_job
 from tolmach.scheduler import queue
 from tolmach.store import corpora, deletion, trash
-from tolmach.store.job import attempts, jobs
-from tolmach.store.model import checkpoints
+from tolmach.store.jobs import attempts, jobs
+from tolmach.store.models import checkpoints
 from tolmach.store.tables import Checkpoint, File
 from tolmach.workers.garbage_collection import collect
 

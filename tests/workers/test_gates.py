@@ -7,7 +7,7 @@ from tests.support import toys
 from tolmach.ml.data.corpora.screening import TOO_FEW_UNSEEN
 from tolmach.ml.tasks.gate.result import GateVerdict
 from tolmach.store.errors import Conflict
-from tolmach.store.model import lineage, models
+from tolmach.store.models import lineage, models
 
 TUNING = {"kind": "tune", "name": "new", "base": "m", "data": {"train": "train", "valid": "val"}}
 BOUNDED = {"corpus": "test", "method": "gradient", "max_decrease": 0.2}

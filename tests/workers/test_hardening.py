@@ -2,8 +2,8 @@
 
 from tests.store.rows import do
 from tests.support import toys
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Checkpoint
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import update
 from tests.store.rows import EXPIRED, LONG, add_worker, do, queue_job
 from tests.support.needs import eventually
 from tolmach.scheduler import queue
-from tolmach.store.job import attempts, jobs, workers
+from tolmach.store.jobs import attempts, jobs, workers
 from tolmach.store.tables import Attempt, Worker
 from tolmach.workers.heartbeat import heartbeat
 

@@ -9,8 +9,8 @@ from tests.support import toys
 from tolmach.ml.core.errors import DISK_FULL
 from tolmach.store import dependents
 from tolmach.store.errors import Conflict
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 
 RATE = "training.learning_rate"
 

@@ -12,7 +12,7 @@ from tests.support.service import only_on, tolmach
 from tolmach import TolmachError
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.store.installation import Store
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.settings import ServiceSettings
 
 pytestmark = [only_on("sqlite"), pytest.mark.usefixtures("corpora")]

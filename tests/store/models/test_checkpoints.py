@@ -5,8 +5,8 @@ from sqlalchemy import update
 
 from tests.store.rows import create_job, do, queue_job
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Checkpoint
 
 

@@ -8,9 +8,9 @@ from tests.store.rows import EXPIRED, LONG, add_document, add_worker, do, queue_
 from tolmach.scheduler import queue
 from tolmach.store import corpora, documents
 from tolmach.store.errors import Conflict
-from tolmach.store.job import attempts, history, jobs
-from tolmach.store.job.attempts import ClaimLost
-from tolmach.store.model import checkpoints
+from tolmach.store.jobs import attempts, history, jobs
+from tolmach.store.jobs.attempts import ClaimLost
+from tolmach.store.models import checkpoints
 from tolmach.store.sql.database import OUTAGES, Database
 from tolmach.store.tables import Checkpoint
 from tolmach.workers import reconciler

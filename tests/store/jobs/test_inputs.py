@@ -9,8 +9,8 @@ from tolmach.ml.tasks.table import RECIPE
 from tolmach.store import dependents
 from tolmach.store.auth import keys
 from tolmach.store.errors import Conflict
-from tolmach.store.job import inputs, jobs, parents
-from tolmach.store.model import lineage
+from tolmach.store.jobs import inputs, jobs, parents
+from tolmach.store.models import lineage
 from tolmach.store.sql import schema
 from tolmach.store.tables import File, Glossary, Job, JobInputRow
 

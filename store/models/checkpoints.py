@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from tolmach.store.model import models
-from tolmach.store.model.models import ResolvedModel
+from tolmach.store.models import models
+from tolmach.store.models.models import ResolvedModel
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Checkpoint, Job, JobInputRow, Version, new_id

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import event
 
 from tests.store.rows import create_job
-from tolmach.store.job import downsampling, history
+from tolmach.store.jobs import downsampling, history
 
 NOW = datetime.now(UTC)
 

@@ -5,7 +5,7 @@ A job keeps its own copy of what is known about its bases, so that their jobs ca
 
 from sqlalchemy.orm import Session
 
-from tolmach.store.job import inputs
+from tolmach.store.jobs import inputs
 from tolmach.store.tables import Checkpoint, Job, Maker
 
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import Session
 
-from tolmach.store.model import references
+from tolmach.store.models import references
 from tolmach.store.tables import InputType, InputUse, Job, JobInputRow, Maker
 
 

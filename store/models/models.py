@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from tolmach.store import links
 from tolmach.store.errors import Conflict, Invalid, NotFound, Refusal, with_suggestion
-from tolmach.store.job import inputs
-from tolmach.store.model import references
+from tolmach.store.jobs import inputs
+from tolmach.store.models import references
 from tolmach.store.sql.database import insert_if_absent, now
 from tolmach.store.tables import Checkpoint, Job, Modality, Model, Version
 

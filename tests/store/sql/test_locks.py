@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import text
 
+from tests.store.models.test_versions import start
 from tests.store.rows import LONG, add_worker, create_job, do
-from tests.store.test_versions import start
 from tests.support import toys
 from tests.support.needs import eventually
 from tests.workers.stage import Stage
@@ -18,8 +18,8 @@ from tolmach.scheduler import queue
 from tolmach.store import corpora, deletion, dependents
 from tolmach.store.auth import keys
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.job import inputs, jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import inputs, jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.sql import locks
 from tolmach.workers import runner
 from tolmach.workers.parents import advance_parents

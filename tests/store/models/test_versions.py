@@ -6,8 +6,8 @@ from tests.store.rows import create_job, do
 from tolmach.api.translation.selection import ModelChoice, select_model
 from tolmach.store import deletion, dependents
 from tolmach.store.errors import Conflict
-from tolmach.store.job import jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.tables import Checkpoint, Key
 
 

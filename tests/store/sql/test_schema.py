@@ -9,7 +9,7 @@ from sqlalchemy import text
 from tests.store.rows import tables_of_revision
 from tests.support.service import TOLMACH
 from tolmach.store.errors import SetupError
-from tolmach.store.model import models
+from tolmach.store.models import models
 from tolmach.store.sql import schema
 from tolmach.store.tables import Corpus, DocumentTask, Job, Model, Table, Version
 

@@ -18,8 +18,8 @@ from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 from tolmach.scheduler import queue
 from tolmach.store.files import Upload
 from tolmach.store.installation import Store
-from tolmach.store.job import attempts, jobs
-from tolmach.store.model import checkpoints
+from tolmach.store.jobs import attempts, jobs
+from tolmach.store.models import checkpoints
 from tolmach.store.settings import ServiceSettings
 from tolmach.workers import process as job_process
 from tolmach.workers import supervisor

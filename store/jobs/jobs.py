@@ -15,8 +15,8 @@ from sqlalchemy.orm import Session, aliased
 
 from tolmach.store import links
 from tolmach.store.errors import Conflict, NotFound
-from tolmach.store.job import inputs as job_inputs
-from tolmach.store.job.inputs import RecipeInput
+from tolmach.store.jobs import inputs as job_inputs
+from tolmach.store.jobs.inputs import RecipeInput
 from tolmach.store.links import Blocked
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JobState, JsonObject, Key

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tolmach.store.job import jobs
-from tolmach.store.job.inputs import RecipeInput
-from tolmach.store.model import models
+from tolmach.store.jobs import jobs
+from tolmach.store.jobs.inputs import RecipeInput
+from tolmach.store.models import models
 from tolmach.store.sql.database import now
 from tolmach.store.tables import Job, JsonObject, Key
 

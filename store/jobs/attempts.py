@@ -10,8 +10,8 @@ from datetime import timedelta
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from tolmach.store.job import history, jobs
-from tolmach.store.model import checkpoints, models
+from tolmach.store.jobs import history, jobs
+from tolmach.store.models import checkpoints, models
 from tolmach.store.sql.database import now
 from tolmach.store.sql.leases import Leases, expiry
 from tolmach.store.tables import Allocation, Attempt, AttemptOutcome, Job, JsonObject, Worker

@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tolmach.store.job import downsampling
+from tolmach.store.jobs import downsampling
 from tolmach.store.sql.database import insert_if_absent
 from tolmach.store.tables import CurvePoint, Job, JsonObject, Samples
 
