@@ -40,13 +40,13 @@ def test_revoking_fails_the_keys_unfinished_documents_and_no_others(store):
     key, _ = do(store, keys.create, "leaving", ["translate"])
     add_document(store, key.id)
     running = do(store, documents.claim, LONG)
-    others = [add_document(store, key.id), add_document(store, key.id, state="done"), add_document(store, "admin")]
+    not_running = [add_document(store, key.id), add_document(store, key.id, state="done"), add_document(store, "admin")]
     do(store, keys.require_valid, key)
     do(store, revocation.revoke, key.id)
 
     assert not do(store, documents.release, running, state="done")
     admin = do(store, keys.get, "admin")
-    tasks = [do(store, documents.get, task.id, admin) for task in (running, *others)]
+    tasks = [do(store, documents.get, task.id, admin) for task in (running, *not_running)]
     revoked = ("failed", "Its key was revoked.")
     assert [(task.state, task.error) for task in tasks] == [revoked, revoked, ("done", None), ("queued", None)]
     with pytest.raises(Forbidden, match="has been revoked"):
@@ -63,7 +63,7 @@ def test_replacing_the_operators_key_ends_its_download_links_but_a_restart_does_
 
 
 def test_a_documents_link_ends_with_its_key_and_its_secret_is_no_use_to_another(service, trained):
-    key, other = (service.client.create_key(name, ["translate"], models=["toy"]) for name in ("linking", "finder"))
+    key, stranger = (service.client.create_key(name, ["translate"], models=["toy"]) for name in ("linking", "finder"))
     protocols, file = web.client(base_url=service.url), {"file": ("a.txt", TEXT.encode())}
     form = {"source": "de", "target": "en", "api_key": key["key"]}
     link = protocols.post("/libretranslate/translate_file", data=form, files=file).json()["translatedFileUrl"]
@@ -73,19 +73,19 @@ def test_a_documents_link_ends_with_its_key_and_its_secret_is_no_use_to_another(
         form = {"auth_key": asker["key"], "document_key": sent["document_key"]}
         return protocols.post(f"/deepl/v2/document/{sent['document_id']}", data=form).status_code
 
-    assert (web.get(link).status_code, status_for(key), status_for(other)) == (200, 200, 404)
+    assert (web.get(link).status_code, status_for(key), status_for(stranger)) == (200, 200, 404)
     service.client.revoke_key(key["id"])
-    assert (web.get(link).status_code, status_for(key), status_for(other)) == (404, 403, 404)
+    assert (web.get(link).status_code, status_for(key), status_for(stranger)) == (404, 403, 404)
 
 
 @only_on("sqlite")
 def test_an_admin_lists_downloads_and_deletes_the_documents_of_any_key(service, trained, tmp_path):
-    sender, other = (service.client.create_key(name, ["translate"]) for name in ("sender", "bystander"))
+    sender, stranger = (service.client.create_key(name, ["translate"]) for name in ("sender", "bystander"))
     http = service.http_with(sender["key"])
     document = http.post("/documents", params={"name": "letter.txt", "model": "toy"}, content=TEXT).json()["id"]
     eventually(lambda: http.get(f"/documents/{document}").json()["state"] == "done")
     assert (document, sender["id"]) in [(task["id"], task["key_id"]) for task in service.client.documents()]
-    refusal(service.http_with(other["key"]).get("/documents", params={"key": sender["id"]}), 403)
+    refusal(service.http_with(stranger["key"]).get("/documents", params={"key": sender["id"]}), 403)
 
     _, row = service.run("documents", "--key", sender["id"]).stdout.splitlines()
     assert row.split()[:5] == [document, "letter.txt", sender["id"], "toy", "done"]
