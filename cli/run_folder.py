@@ -17,11 +17,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Event, Pruned, RecipeResolved, Saved
+from tolmach.ml.core.events import Event, EventLog, Pruned, RecipeResolved, Saved, Succeeded
 from tolmach.ml.core.folders import remove_drafts
 from tolmach.ml.data.corpora.corpus import RECORDS
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, SCRATCH, EarlierAttack, Plan, StoredGlossary
+from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, EarlierJob, Plan, StoredGlossary
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.table import RECIPE, AnyRecipe
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
@@ -93,7 +93,7 @@ class RunFolder:
             checkpoints=checkpoint_folders(recipe),
             files={name: TextFile(Path(name), name) for name in recipe.named("file").values()},
             glossaries=glossaries,
-            attacks={name: _earlier_attack(Path(name)) for name in recipe.named("job").values()},
+            jobs={name: _earlier_job(Path(name)) for name in recipe.named("job").values()},
             learned_from={base.model: base.train},
             validated_on={base.model: base.valid},
             earlier=[os.path.relpath(path, self.attempt) for path in earlier],
@@ -162,11 +162,16 @@ def checkpoint_folders(recipe: JobRecipe) -> dict[str, Path]:
     return {name: checkpoint_folder(Path(name)) for name in recipe.named_models().values()}
 
 
-def _earlier_attack(out: Path) -> EarlierAttack:
-    """Return the attack that was run in this folder. All attempts that wrote its examples have written the same."""
-    if (examples := next(out.glob(f"attempt-*/{ARTIFACTS}/{EXAMPLES}"), None)) is None:
-        raise InputError(f"{out} is not the folder of an attack that `tolmach run` has finished.")
-    return EarlierAttack(examples=examples, checkpoint=out / "best" if (out / "best").exists() else None)
+def _earlier_job(out: Path) -> EarlierJob:
+    """Return the job that has succeeded in the folder of another run."""
+    best = out / "best"
+    for attempt in out.glob("attempt-[0-9]*"):  # all that have succeeded have made the same
+        for event in EventLog(attempt).read_new():
+            if isinstance(event, Succeeded):
+                return EarlierJob(
+                    artifacts=attempt / ARTIFACTS, checkpoint=best if best.exists() else None, result=event.result
+                )
+    raise InputError(f"{out} is not the folder of a job that `tolmach run` has finished.")
 
 
 def digests_of_run(checkpoint: Path) -> set[str]:

@@ -21,11 +21,11 @@ from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.results import Translation, WarningCode
 
-CHUNK = 500  # segments between reports of progress; enough for batches of similar length
+CHUNK_SIZE = 500  # segments between reports of progress, which is enough for batches of similar length
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class SegmentOutput:
     """What a job keeps of one segment's translation."""
 
     text: str
@@ -35,17 +35,18 @@ class Output:
 
     @classmethod
     def of(cls, translation: Translation) -> Self:
+        """Return what a job keeps of the pipeline's translation."""
         codes = tuple(warning.code for warning in translation.warning_details)
         return cls(translation.text, codes, translation.num_terms)
 
 
-def count_warnings(outputs: Iterable[Output]) -> dict[str, int]:
+def count_warnings(outputs: Iterable[SegmentOutput]) -> dict[str, int]:
     """Return how often each warning was given, the commonest first."""
     return dict(Counter(code for output in outputs for code in output.warnings).most_common())
 
 
-class BulkTranslator:
-    """One of a job's models, loaded, with the job's settings.
+class CorpusTranslator:
+    """Translates segments with one of a job's models, under the job's settings.
 
     `wrap_engine` may put something between the pipeline and the engine, such as a cache.
     """
@@ -69,58 +70,62 @@ class BulkTranslator:
         self._field_names = model.scope.fields
         self._options = settings.text_options(search)
         self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
-        self._pipeline = partial(model.pipeline, self._options, wrap_engine, heartbeat, direction)
+        self._make_pipeline = partial(model.pipeline, self._options, wrap_engine, heartbeat, direction)
 
-        pipeline = self._pipeline()
-        settings.validate_model(plan.labels.get(name, name), pipeline.always_raw)
+        pipeline = self._make_pipeline()
+        settings.validate_model(plan.label(name), pipeline.always_raw)
         self.engine = pipeline.translator.engine.name
         self.raw = settings.raw or pipeline.always_raw
 
-    def translate(self, examples: Sequence[Example], rescorer: Rescorer | None = None) -> list[Output]:
+    def translate(self, examples: Sequence[Example], rescorer: Rescorer | None = None) -> list[SegmentOutput]:
         """Return an output for each source. One that the pipeline refuses gets a blank one, with the reason."""
-        return self._translate(self._pipeline(rescorer or self._rescorer), examples)
+        return self._translate(self._make_pipeline(rescorer or self._rescorer), examples)
 
     def translate_in_chunks(
         self, examples: Sequence[Example], on_progress: Callable[[int], None], rescorer: Rescorer | None = None
-    ) -> list[Output]:
+    ) -> list[SegmentOutput]:
         """Translate any number of sources, and tell `on_progress` the size of each chunk that is done."""
-        outputs: list[Output] = []
-        for start in range(0, len(examples), CHUNK):
-            chunk = examples[start : start + CHUNK]
+        outputs: list[SegmentOutput] = []
+        for start in range(0, len(examples), CHUNK_SIZE):
+            chunk = examples[start : start + CHUNK_SIZE]
             outputs += self.translate(chunk, rescorer)
             on_progress(len(chunk))
         return outputs
 
-    def _translate(self, pipeline: Pipeline, examples: Sequence[Example]) -> list[Output]:
-        """A refusal is of the whole batch, so halve that until the refused segments stand alone."""
+    def _translate(self, pipeline: Pipeline, examples: Sequence[Example]) -> list[SegmentOutput]:
+        """Translate a batch. The pipeline refuses it as a whole, so halve it until the refused segments stand alone."""
         pipeline.check_cancelled()
         texts = [example.source for example in examples]
         # A corpus may have more fields than the model reads.
         fields = [{name: example.fields[name] for name in self._field_names} for example in examples]
         try:
-            return list(map(Output.of, pipeline.translate(texts, self._options, self._glossary, fields)))
+            return [
+                SegmentOutput.of(translation)
+                for translation in pipeline.translate(texts, self._options, self._glossary, fields)
+            ]
         except UnloadableCheckpoint:
             raise
         except InputError as error:
             if len(examples) == 1:
-                return [Output("", refusal=str(error).replace("Text 1", f"Line {examples[0].line:,}", 1))]
+                return [SegmentOutput("", refusal=str(error).replace("Text 1", f"Line {examples[0].line:,}", 1))]
         middle = len(examples) // 2
         return self._translate(pipeline, examples[:middle]) + self._translate(pipeline, examples[middle:])
 
 
 @dataclass
-class Tally:
-    """Progress, in segments."""
+class SegmentCounter:
+    """Counts the segments that a job has done, and reports its progress with an estimate of the time that is left."""
 
     report: Report
     total: int
-    done: int = 0
+    done: int = 0  # with those of earlier attempts
     _done_in_attempt: int = 0
-    _began: float = field(default_factory=time.monotonic)
+    _started_at: float = field(default_factory=time.monotonic)
 
     def add(self, count: int) -> None:
+        """Count so many more segments as done."""
         self.done += count
         self._done_in_attempt += count
-        seconds_each = (time.monotonic() - self._began) / self._done_in_attempt
+        seconds_each = (time.monotonic() - self._started_at) / self._done_in_attempt
         seconds_left = seconds_each * (self.total - self.done)
         self.report(Progressed(step=self.done, fraction=self.done / self.total, eta_seconds=seconds_left))

@@ -9,9 +9,8 @@ from pydantic import ValidationError
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
-from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.recipe import ALREADY_RUN, JobRecipe
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.ml.tasks.train.conflicts import ALREADY_RUN
 from tolmach.ml.training.checkpoints.checkpoint import RECIPE as RECIPE_FILE
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
@@ -19,6 +18,7 @@ MAX_RECIPE_BYTES = 64 * 1024
 
 
 def parse_recipe(document: bytes) -> JobRecipe:
+    """Return the recipe in a YAML or JSON document. Raise `InputError` with every mistake that it has."""
     if len(document) > MAX_RECIPE_BYTES:
         raise InputError(f"A recipe may have at most {MAX_RECIPE_BYTES:,} bytes. Is this the right file?")
     content = load_document(document)
@@ -52,11 +52,12 @@ def _decode(document: bytes) -> str:
 
 
 def _load(text: str) -> Any:
+    """Return the content of a JSON or YAML text, or raise `InputError` with the place of its first mistake."""
     try:
         try:  # JSON first: YAML refuses the tabs that JSON allows
             return json.loads(text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError:
-            return yaml.load(text, _Loader)
+            return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
@@ -69,7 +70,7 @@ def _load(text: str) -> Any:
 
 
 def _without_repeats(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
-    """Both parsers would silently keep the last of two `training:` sections."""
+    """Return the pairs as a dict, and refuse a repeated key, of which both parsers would silently keep the last."""
     mapping = {}
     for key, value in pairs:
         if key in mapping:
@@ -78,7 +79,7 @@ def _without_repeats(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Hashable, An
     return mapping
 
 
-class _Loader(yaml.BaseLoader):
+class _TextLoader(yaml.BaseLoader):
     """Reads every value as text, and leaves types to the recipe's fields.
 
     YAML's own guesses would turn the corpus `no` (Norwegian) into False and the name `007` into 7.
@@ -90,6 +91,6 @@ class _Loader(yaml.BaseLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Hashable, Any]:
         return _without_repeats(
-            (super(_Loader, self).construct_scalar(key), self.construct_object(value, deep))
+            (super(_TextLoader, self).construct_scalar(key), self.construct_object(value, deep))
             for key, value in node.value
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
-from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import RecipeResolved, Report
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
@@ -14,55 +13,60 @@ from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.screening import Screening, UnseenExamples, select_unseen, write_validation_half
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.result import JsonObject
 from tolmach.ml.tasks.table import AnyRecipe
-from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 # Folders within an attempt's:
 ARTIFACTS = "artifacts"  # files for the user
 SCRATCH = "scratch"  # files that are of no use once the attempt has ended
 
-EXAMPLES = "examples.jsonl"  # among an attack's artifacts
 
+class EarlierJob(BaseModel):
+    """A job that has succeeded, and whose work a recipe reuses."""
 
-class EarlierAttack(BaseModel):
-    examples: Path
-    checkpoint: Path | None  # its last, if it has trained an agent
-    left_out: dict[str, int] = {}  # of its test corpus, by cause, if a gate or a hardening has started it
-
-    def attacker(self) -> Checkpoint:
-        if self.checkpoint is None:
-            raise InputError("That job has trained no agent. Name one of actor_critic or soft_actor_critic.")
-        return Checkpoint(self.checkpoint)
+    artifacts: Path
+    checkpoint: Path | None  # its best, if it has saved any
+    result: JsonObject = {}
 
 
 class StoredGlossary(BaseModel):
+    """A glossary with all its terms."""
+
     name: str
     entries: list[tuple[str, str]]  # each a term and its translation
 
 
 class Plan(BaseModel):
+    """One attempt of a job. A worker makes it from the database, and `tolmach run` from files."""
+
     job_id: str
     recipe: AnyRecipe
-    folder: Path  # this attempt's own, which all its nodes share
-    # By their names in the recipe:
+    folder: Path  # of this attempt, which all its nodes share
+
+    # The recipe's inputs, by their names in it:
     corpora: dict[str, Path] = {}
     checkpoints: dict[str, Path] = {}
     files: dict[str, TextFile] = {}
     glossaries: dict[str, StoredGlossary] = {}
-    attacks: dict[str, EarlierAttack] = {}
-    labels: dict[str, str] = {}  # of models, for people
-    learned_from: dict[str, dict[str, Path]] = {}  # the corpora that each model and its bases have trained on
-    validated_on: dict[str, dict[str, Path]] = {}  # those that each model's own job has validated on, if still there
-    halved: list[str] = []  # validation corpora of which it may use only one half, because the other is judged
+    jobs: dict[str, EarlierJob] = {}
+
+    # What is known of each model, by its name in the recipe:
+    labels: dict[str, str] = {}  # its name for people
+    learned_from: dict[str, dict[str, Path]] = {}  # the corpora that it and its bases have trained on
+    validated_on: dict[str, dict[str, Path]] = {}  # those that its own job has validated on, if they are still there
+
+    halved: list[str] = []  # validation corpora of which the job may use only one half, because the other is judged
     screening: Screening | None = None  # of the test corpus, in a job that a gate or a hardening has started
-
     earlier: list[str] = []  # the checkpoints of the job's earlier attempts, relative to `folder`
-    earlier_attempts: list[Path] = []  # their folders
-    import_folder: Path | None = None  # that a recipe may read models from
+    earlier_attempts: list[Path] = []  # the folders of those attempts
+    import_folder: Path | None = None  # from which a recipe may read models
 
-    def announce(self, resolved: JobRecipe, report: Report, scope: ModelSignature | None = None) -> None:
-        """The recipe with every automatic choice made, and of an import what its model has turned out to be."""
-        report(RecipeResolved(recipe=resolved.model_dump(), signature=scope))
+    def announce(self, resolved: JobRecipe, report: Report, signature: ModelSignature | None = None) -> None:
+        """Report the recipe with every automatic choice made, and keep it as an artifact.
+
+        A job that learns only now what model it makes, as an import does, also gives that model's signature.
+        """
+        report(RecipeResolved(recipe=resolved.model_dump(), signature=signature))
         (self.folder / ARTIFACTS / "recipe.yaml").write_text(yaml.safe_dump(resolved.model_dump(), sort_keys=False))
 
     def with_validation_halves(self) -> "Plan":
@@ -73,12 +77,12 @@ class Plan(BaseModel):
         }
         return self.model_copy(update={"corpora": self.corpora | halves})
 
-    def test_examples(self, name: str, languages: LanguagePair, heartbeat: Callable[[], None]) -> UnseenExamples:
+    def test_examples(self, name: str, direction: LanguagePair, heartbeat: Callable[[], None]) -> UnseenExamples:
         """Return the examples of a test corpus in this direction, without any that the job must leave out."""
-        examples = list(Corpus(self.corpora[name]).with_direction(languages, name))
-        return (
-            select_unseen(name, examples, self.screening, heartbeat) if self.screening else UnseenExamples(examples, {})
-        )
+        examples = list(Corpus(self.corpora[name]).with_direction(direction, name))
+        if self.screening is None:
+            return UnseenExamples(examples, left_out={})
+        return select_unseen(name, examples, self.screening, heartbeat)
 
     def label(self, model: str) -> str:
         """Return the name by which people know one of the job's models."""

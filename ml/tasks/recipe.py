@@ -8,6 +8,9 @@ from pydantic import Field
 
 from tolmach.ml.core.settings import Integer, Settings
 
+# The context in which to validate a recipe that has run already, so that rules added since then are not applied.
+ALREADY_RUN = "already run"
+
 InputType = Literal["corpus", "model", "file", "glossary", "job"]
 InputUse = Literal[
     "read",  # in any way that has no name below

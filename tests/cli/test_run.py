@@ -13,7 +13,7 @@ from tests.support import processes, toys
 from tests.support.needs import eventually
 from tests.support.servers import free_port
 from tests.support.service import ROOT, TOLMACH, tolmach
-from tolmach.cli.run_folder import _earlier_attack
+from tolmach.cli.run_folder import _earlier_job
 from tolmach.ml.core.events import Saved
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS, Checkpoint
 
@@ -60,7 +60,7 @@ def test_a_recipe_runs_on_files_and_its_model_loads_in_process(arguments, tmp_pa
     attack = {"kind": "attack", "model": str(best.parent), "data": test["data"], "search": {"beam_size": 1}}
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(attack | {"method": "random"}))
     assert "BLEU went from" in tolmach("run", tmp_path / "test.yaml", "--out", tmp_path / "attacked").stderr
-    assert _earlier_attack(tmp_path / "attacked").examples.read_text().count("\n") == 200
+    assert (_earlier_job(tmp_path / "attacked").artifacts / "examples.jsonl").read_text().count("\n") == 200
 
     borrowing = {"data": {"train": "val"}, "tokenizer": {"reuse": str(best)}, "decoding": {"max_length_ratio": 0.1}}
     assert tolmach(*arguments(toys.brief("second", max_updates=1) | borrowing, "second")).returncode == 0

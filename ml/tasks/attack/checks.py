@@ -8,6 +8,7 @@ from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.catalog import Catalog, StoredJob
 from tolmach.ml.tasks.checks import check_search, check_test_corpus
+from tolmach.ml.tasks.plan import EarlierJob
 from tolmach.ml.training.checkpoints.checkpoint import Checkpoint
 
 
@@ -46,6 +47,13 @@ def check_method(catalog: Catalog, method: Method, model: str | None, for_text: 
     if victim is None:
         raise InputError("An attacker knows one vocabulary, and this job learns a new one. Give tokenizer.reuse.")
     read_agent_method(Checkpoint(agent.folder), victim, for_text)
+
+
+def open_agent(earlier: EarlierJob) -> Checkpoint:
+    """Return the checkpoint of the agent that an earlier attack has trained. Raise `InputError` if it has none."""
+    if earlier.checkpoint is None:
+        raise InputError("That job has trained no agent. Name one of actor_critic or soft_actor_critic.")
+    return Checkpoint(earlier.checkpoint)
 
 
 def _check_replay(catalog: Catalog, method: ReplayedAttack, corpus: str) -> None:

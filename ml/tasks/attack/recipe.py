@@ -14,6 +14,7 @@ from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.metrics.table import SimilarityMetricName, TextMetricName
 from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 
+# Every way to attack a model.
 Method = Suite | TextMethod | AgentMethod | ReplayedAttack
 
 
@@ -23,7 +24,7 @@ class AttackData(Settings):
     test: CorpusReference
     """The corpus to attack, in either direction."""
     train: CorpusReference | None = None
-    """What an agent learns on."""
+    """The corpus on which an agent learns, for the methods that train one."""
     vocabulary: list[CorpusReference] = Field([], max_length=1000)
     """Further corpora whose tokens may stand in for others, beside those that the model has trained on."""
 
@@ -33,9 +34,9 @@ class AttackRecipe(JobRecipe):
 
     kind: Literal["attack"]
     name: Name = "attack"
-    """For the list of jobs."""
+    """The job's name in the list of jobs."""
     model: ModelReference
-    """The victim: `news`, `news:3` or `news@ID`."""
+    """The model to attack: `news`, `news:3` or `news@ID`."""
     method: Annotated[Method, by_kind(*get_args(Method))] = Suite()
     """How the sources are changed."""
     data: AttackData
@@ -45,15 +46,16 @@ class AttackRecipe(JobRecipe):
     similarity: SimilarityMetricName = "chrf"
     """The metric that compares single sentences, for `relative_decrease` and `success_rate`."""
     bleu_tokenizer: BleuTokenizer | None = None
-    """sacreBLEU's. Automatic: from the target language."""
+    """The sacreBLEU tokenizer with which BLEU finds words. Automatic: from the target language."""
     search: SearchOptions = SearchOptions()
     seed: Integer = Field(1, ge=0, lt=2**32)
-    """Decides every random choice."""
+    """The seed of every random choice."""
     resources: ResourceSettings = ResourceSettings()
 
     @model_validator(mode="after")
-    def _fits_method(self) -> Self:
-        kind, learns = self.method.kind, isinstance(self.method, AgentMethod)
+    def _suits_method(self) -> Self:
+        kind = self.method.kind
+        learns = isinstance(self.method, AgentMethod)
         if self.search.judge:
             raise field_error(
                 "An attack is on one model, so its search has no judge. Use another method of 'parallel'."

@@ -4,6 +4,8 @@ from tolmach.ml.attacks.results import AgentTrainingSummary, AttackFigures, Atta
 from tolmach.ml.core.text_table import format_table
 from tolmach.ml.tasks.result import JobResult
 
+EXAMPLES_FILE = "examples.jsonl"  # the artifact that has an `AttackedSentence` on each line
+
 
 class AttackResult(AttackReport, JobResult):
     """How much a model has suffered under an attack."""

@@ -29,8 +29,7 @@ class AttackTask(Task[AttackRecipe, AttackResult]):
     ) -> AttackResult | None:
         from tolmach.ml.tasks.attack.run import attack
 
-        result = attack(recipe, plan, report, process_group)
-        return AttackResult.model_validate(result) if result else None
+        return attack(recipe, plan, report, process_group)
 
     def allows_several_processes(self, recipe: AttackRecipe) -> bool:
         return isinstance(recipe.method, ActorCritic)

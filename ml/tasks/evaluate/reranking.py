@@ -19,7 +19,7 @@ from tolmach.ml.metrics.scoring import measure_corpus
 from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.serving.served_model import ServedCheckpoint
 from tolmach.ml.tasks.checks import choose_test_direction
-from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output
+from tolmach.ml.tasks.corpus_translator import CorpusTranslator, SegmentOutput
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.evaluate.result import RerankSummary
 from tolmach.ml.tasks.plan import Plan
@@ -58,8 +58,8 @@ class Reranker:
         return len(WEIGHTS) * len(self._valid) + len(examples)
 
     def translate(
-        self, translator: BulkTranslator, examples: Sequence[Example], on_progress: Callable[[int], None]
-    ) -> tuple[list[Output], RerankSummary]:
+        self, translator: CorpusTranslator, examples: Sequence[Example], on_progress: Callable[[int], None]
+    ) -> tuple[list[SegmentOutput], RerankSummary]:
         """Return the outputs at the recipe's weight or else at the best one, and how that was chosen."""
         weight = self._weight
         scores: dict[float, float] = {}  # by weight
@@ -71,7 +71,7 @@ class Reranker:
         trials = [{"weight": tried, self._metric: score} for tried, score in scores.items()]
         return outputs, RerankSummary(model=self.language_model, weight=weight, tried=trials)
 
-    def _score_weight(self, translator: BulkTranslator, weight: float, on_progress: Callable[[int], None]) -> float:
+    def _score_weight(self, translator: CorpusTranslator, weight: float, on_progress: Callable[[int], None]) -> float:
         """Return the score of the validation corpus when it is reranked with this weight."""
         outputs = translator.translate_in_chunks(self._valid, on_progress, self._rescorer(weight))
         texts = [output.text for output in outputs]
@@ -107,11 +107,11 @@ class _CachedEngine:
     name: str
 
     def search(
-        self, sources: list[list[int]], bounds: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
         cached = self.cache.hypotheses.setdefault(options, {})
         keys = [tuple(source) for source in sources]
-        missing = {key: max_length for key, max_length in zip(keys, bounds, strict=True) if key not in cached}
+        missing = {key: max_length for key, max_length in zip(keys, max_lengths, strict=True) if key not in cached}
         if missing:
             hypotheses = self.engine.search([list(key) for key in missing], list(missing.values()), options)
             cached.update(zip(missing, hypotheses, strict=True))

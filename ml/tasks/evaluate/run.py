@@ -21,7 +21,7 @@ from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus, scores_
 from tolmach.ml.metrics.significance import compare_systems
 from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.checks import choose_test_direction
-from tolmach.ml.tasks.corpus_translator import BulkTranslator, Output, Tally, count_warnings
+from tolmach.ml.tasks.corpus_translator import CorpusTranslator, SegmentCounter, SegmentOutput, count_warnings
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe, OutputFile
 from tolmach.ml.tasks.evaluate.reranking import Reranker, SearchCache
 from tolmach.ml.tasks.evaluate.result import (
@@ -46,11 +46,11 @@ _MAX_OUTPUT_BYTES = 10**8  # of another system's file
 class _System:
     """One system's outputs, and its part of the result, which is filled in as the job goes on."""
 
-    outputs: list[Output]
+    outputs: list[SegmentOutput]
     entry: EvaluatedSystem
 
     @classmethod
-    def named(cls, name: str, outputs: list[Output]) -> "_System":
+    def named(cls, name: str, outputs: list[SegmentOutput]) -> "_System":
         """Return a system that has no scores yet."""
         return cls(outputs, EvaluatedSystem(name=name, scores={}, by_length=[], warnings=[]))
 
@@ -78,9 +78,9 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
     for system in recipe.models:
         if isinstance(system, OutputFile):
             lines = _read_outputs(plan.files[system.file], examples, corpus.manifest.lines)
-            systems[system] = [_System.named(system.name, [Output(line) for line in lines])]
+            systems[system] = [_System.named(system.name, [SegmentOutput(line) for line in lines])]
     segments_per_model = len(examples) + (reranker.num_segments(examples) if reranker else 0)
-    progress = Tally(report, len(searches) * segments_per_model)
+    progress = SegmentCounter(report, len(searches) * segments_per_model)
     evaluator = _Evaluator(recipe, plan, direction, examples, reranker, on_gpu, progress, heartbeat)
     for name, search in searches.items():
         systems[name] = evaluator.translate(name, search)
@@ -110,13 +110,13 @@ class _Evaluator:
     examples: list[Example]
     reranker: Reranker | None
     on_gpu: bool
-    progress: Tally
+    progress: SegmentCounter
     heartbeat: Heartbeat
 
     def translate(self, model: str, search: SearchOptions) -> list[_System]:
         """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
         wrap_engine = SearchCache().wrap if self.reranker else None
-        translator = BulkTranslator(
+        translator = CorpusTranslator(
             model, self.recipe, search, self.direction, self.plan, self.on_gpu, self.heartbeat, wrap_engine
         )
         started = time.perf_counter()
@@ -161,7 +161,7 @@ class _Evaluator:
     def _test_index(self) -> OverlapIndex:
         return OverlapIndex(self.examples, self.heartbeat)
 
-    def _describe(self, name: str, model: str, translator: BulkTranslator, outputs: list[Output]) -> _System:
+    def _describe(self, name: str, model: str, translator: CorpusTranslator, outputs: list[SegmentOutput]) -> _System:
         """Return the system of a model's outputs, with the counts of its refusals, warnings and terms."""
         refusals = [output.refusal for output in outputs if output.refusal]
         warnings = []
@@ -227,7 +227,7 @@ class _Evaluator:
         ]
 
 
-def _count_terms(outputs: list[Output]) -> TermUse:
+def _count_terms(outputs: list[SegmentOutput]) -> TermUse:
     """Return how often the sources have a term of the glossary, and how often the outputs have its translation."""
     total = sum(output.num_terms for output in outputs)
     used = total - sum(output.warnings.count("term_missing") for output in outputs)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -17,6 +16,7 @@ from tolmach.ml.families.config import TextModelConfig
 from tolmach.ml.families.huggingface import architectures, hub
 from tolmach.ml.families.huggingface.family import PretrainedSettings
 from tolmach.ml.tasks.import_model.recipe import ImportRecipe
+from tolmach.ml.tasks.import_model.result import ImportResult
 from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.training.checkpoints import archive
@@ -33,7 +33,7 @@ from tolmach.ml.training.checkpoints.weights import load_weights, save_weights
 PRETRAINED_LENGTH_RATIO = 3.0
 
 
-def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, Any]:
+def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> ImportResult:
     scratch = plan.folder / SCRATCH
     with _blaming_the_files():
         if recipe.file:
@@ -54,7 +54,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> dict[str, 
     digest = original.copy_for_serving(plan.folder / path).manifest.sha256[WEIGHTS]
     facts = metadata.model_dump(include={"step", "averaged", "metric", "score"})
     report(Saved(path=path, best=True, weights_sha256=digest, **facts))
-    return {"best": metadata.model_dump(), "parameters": parameters}
+    return ImportResult.model_validate({"best": metadata.model_dump(), "parameters": parameters})
 
 
 def _is_hugging_face_folder(folder: Path) -> bool:

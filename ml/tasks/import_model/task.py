@@ -26,7 +26,7 @@ class ImportTask(Task[ImportRecipe, ImportResult]):
     def run(self, recipe: ImportRecipe, plan: Plan, report: Report, process_group: "ProcessGroup") -> ImportResult:
         from tolmach.ml.tasks.import_model.run import import_model
 
-        return ImportResult.model_validate(import_model(recipe, plan, report))
+        return import_model(recipe, plan, report)
 
     def score_origin(self, job: StoredJob, records: JobRecords) -> ScoreOrigin:
         metric = job.result["best"]["metric"] if job.result else None

@@ -17,21 +17,27 @@ from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
 from tolmach.ml.tasks.tune.recipe import AnyTrainingRecipe
 
 
-def _as_written(value: object) -> object:
-    """YAML gives us text. Only its field knows a value's type, but in a result a number should look like one."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value, str) and isinstance(parsed := json.loads(value), bool | int | float):
-            return parsed
+def _parse_choice(value: object) -> object:
+    """Return a text that spells a number or a boolean as that, so that it looks like one in the result.
+
+    YAML gives us only text, and a choice has no field that would know its type.
+    """
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(value)
+            if isinstance(parsed, bool | int | float):
+                return parsed
     return value
 
 
-_WITHIN = Field(ge=-(10**15), le=10**15)
+_BOUNDED = Field(ge=-(10**15), le=10**15)
 Choice = Annotated[
-    bool | Annotated[int, _WITHIN] | Annotated[float, _WITHIN] | Annotated[Text, Field(max_length=1000)],
-    BeforeValidator(_as_written),
+    bool | Annotated[int, _BOUNDED] | Annotated[float, _BOUNDED] | Annotated[Text, Field(max_length=1000)],
+    BeforeValidator(_parse_choice),
 ]
 
-# Not what a score means, nor what the recipe names, which is checked once for all trials.
+_MAX_PATH_LENGTH = 100
+# Trials may not differ in what a score means, nor in the recipe's inputs, which are checked once for all of them.
 _SEARCHABLE = re.compile(
     r"(model|checkpoints)\..+|objective\.(?!distillation\.teacher$).+|"
     r"training\.(?!selection_metric).+|tuning\.(replay|interpolation)|tokenizer\.vocabulary_size|data\.train\.\d+\.weight"
@@ -39,20 +45,22 @@ _SEARCHABLE = re.compile(
 _CHANGES_THE_LOSS = re.compile(r"tokenizer\.vocabulary_size|objective\.likelihood(\.kind|\.alpha)?")
 
 
-class Range(Settings):
+class SearchRange(Settings):
+    """The values that a sweep tries for one field."""
+
     choices: list[Choice] | None = Field(None, min_length=2, max_length=100)
     """The values to try, in place of `low` and `high`."""
-    low: Annotated[Number, _WITHIN] | None = None
+    low: Annotated[Number, _BOUNDED] | None = None
     """The least value to try."""
-    high: Annotated[Number, _WITHIN] | None = None
-    """The greatest."""
+    high: Annotated[Number, _BOUNDED] | None = None
+    """The greatest value to try."""
     log: bool = False
-    """Spread over orders of magnitude."""
+    """Whether to spread the values evenly over orders of magnitude."""
     integer: bool = False
-    """Whole numbers only."""
+    """Whether to try only whole numbers."""
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def _has_choices_or_bounds(self) -> Self:
         if self.choices is not None and self.low is None and self.high is None:
             return self
         if self.choices is not None or self.low is None or self.high is None or self.low >= self.high:
@@ -63,11 +71,14 @@ class Range(Settings):
             raise field_error("With 'integer', 'low' and 'high' must be whole numbers.")
         return self
 
-    def probes(self) -> list[Any]:
-        """Values that the field must take if it is to take all."""
+    def sample_values(self) -> list[Any]:
+        """Return a few values such that a field which takes these takes all of the range."""
         if self.low is None or self.high is None:
             return list(self.choices or [])
-        return [self.low, self.high] if self.integer else [self.low, self.high, self.low + (self.high - self.low) / 3.1]
+        if self.integer:
+            return [self.low, self.high]
+        fractional = self.low + (self.high - self.low) / 3.1  # which a field of whole numbers refuses
+        return [self.low, self.high, fractional]
 
 
 class SweepRecipe(JobRecipe):
@@ -79,60 +90,67 @@ class SweepRecipe(JobRecipe):
     name: Name
     """The model that this job adds a version to."""
     recipe: AnyTrainingRecipe
-    """What each trial runs. It needs no name."""
-    search: dict[Text, Range] = Field(min_length=1, max_length=30)
-    """By the dotted path of a field of `recipe`."""
+    """The recipe that each trial runs. It needs no name."""
+    search: dict[Text, SearchRange] = Field(min_length=1, max_length=30)
+    """The values to try, by the dotted path of a field of `recipe`."""
     trials: Integer = Field(12, ge=1, le=1000)
     """How many sets of values to try."""
     parallel: Integer = Field(2, ge=1, le=1000)
-    """Trials that are queued or running at once. With fewer, each learns from more earlier ones."""
+    """The number of trials that are queued or running at once. With fewer, each learns from more earlier ones."""
     prune: bool = True
-    """Cancel a trial that lies behind the median of those that have finished."""
+    """Whether to cancel a trial that lies behind the median of those that have finished."""
     seed: Integer = Field(1, ge=0, lt=2**31)
-    """Of the search."""
+    """The seed with which the search draws its values."""
     gate: GateSettings | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _lend_name(cls, data: Any) -> Any:
+    def _name_the_trials(cls, data: Any) -> Any:
         if isinstance(data, dict) and isinstance(data.get("recipe"), dict) and "name" in data:
             return data | {"recipe": data["recipe"] | {"name": data["name"]}}
         return data
 
     @model_validator(mode="after")
-    def _search_fits(self) -> Self:
+    def _trials_can_be_compared(self) -> Self:
         if self.recipe.gate:
             raise field_error("A trial is never promoted. Move 'gate' from 'recipe' up to the sweep.")
-        kept = self.recipe.tuning.keep if self.recipe.kind == "tune" else []
-        if "best_score" in kept and "selection_metric" not in self.recipe.training.model_fields_set:
+        if self.recipe.inherits_selection_metric:
             raise field_error("The trials would take their base's metric. Give recipe.training.selection_metric.")
         if "training.seed" in self.search and not self.recipe.data.valid:
             raise field_error("The seed chooses the held-out pairs, so scores could not be compared. Give data.valid.")
-        for path, values in self.search.items():
-            if inner := [other for other in self.search if other.startswith(f"{path}.")]:
-                raise field_error(f"{inner[0]!r} lies within {path!r}. Search one of the two.")
-            if len(path) > 100 or not _SEARCHABLE.fullmatch(path):
-                raise field_error(
-                    f"Cannot search {path!r:.80}. Name a field of training, model, objective or checkpoints, "
-                    "tuning.replay, tuning.interpolation, tokenizer.vocabulary_size, or data.train.N.weight."
-                )
-            metric = self.recipe.selection_metric
-            if _CHANGES_THE_LOSS.fullmatch(path) and not get_metric(metric).needs_decoding:
-                raise field_error(
-                    f"{path!r} changes what the {metric} measures, so trials could not be compared by it."
-                )
-            try:
-                for value in values.probes():
-                    self.recipe.with_values({path: value})
-            except LookupError:
-                raise field_error(f"The recipe has no field {path!r:.80} to search.") from None
-            except ValidationError as error:
-                hint = " Add 'integer: true'." if error.errors()[0]["type"] == "int_from_float" else ""
-                raise field_error(f"The search does not fit the recipe. {FieldErrors(error.errors())}{hint}") from None
+        for path, search_range in self.search.items():
+            self._require_searchable(path)
+            self._require_valid_values(path, search_range)
         return self
+
+    def _require_searchable(self, path: str) -> None:
+        """Refuse a field that trials may not differ in, or that contains another which is searched."""
+        for inner_path in self.search:
+            if inner_path.startswith(f"{path}."):
+                raise field_error(f"{inner_path!r} lies within {path!r}. Search one of the two.")
+        if len(path) > _MAX_PATH_LENGTH or not _SEARCHABLE.fullmatch(path):
+            raise field_error(
+                f"Cannot search {path!r:.80}. Name a field of training, model, objective or checkpoints, "
+                "tuning.replay, tuning.interpolation, tokenizer.vocabulary_size, or data.train.N.weight."
+            )
+        metric = self.recipe.selection_metric
+        if _CHANGES_THE_LOSS.fullmatch(path) and not get_metric(metric).needs_decoding:
+            raise field_error(f"{path!r} changes what the {metric} measures, so trials could not be compared by it.")
+
+    def _require_valid_values(self, path: str, search_range: SearchRange) -> None:
+        """Refuse a range with a value that the field at this path does not take."""
+        try:
+            for value in search_range.sample_values():
+                self.recipe.with_values({path: value})
+        except LookupError:
+            raise field_error(f"The recipe has no field {path!r:.80} to search.") from None
+        except ValidationError as error:
+            hint = " Add 'integer: true'." if error.errors()[0]["type"] == "int_from_float" else ""
+            raise field_error(f"The search does not fit the recipe. {FieldErrors(error.errors())}{hint}") from None
 
     @property
     def resources(self) -> ResourceSettings:
+        """The resources of each trial. The gate's jobs take their device and priority from these too."""
         return self.recipe.resources
 
     def inputs(self) -> Iterator[JobInput]:

@@ -16,7 +16,7 @@ from tolmach.ml.tasks.parent import ParentJob
 from tolmach.ml.tasks.result import JsonObject
 from tolmach.ml.tasks.sweep.recipe import SweepRecipe
 from tolmach.ml.tasks.sweep.result import SweepResult, TrialSummary
-from tolmach.ml.tasks.sweep.study import Trial, lags_behind, suggest_values
+from tolmach.ml.tasks.sweep.study import TrialHistory, lags_behind, suggest_values
 
 MAX_STARTS_PER_PASS = 10  # because a pass holds locks
 _NEARLY_DONE = 0.9  # the share of its budget beyond which a trial is not worth pruning
@@ -135,11 +135,11 @@ def _choose_best(trials: list[StoredJob], metric: str, parent: ParentJob) -> Sto
     return best
 
 
-def _history(trial: StoredJob, recipe: SweepRecipe, catalog: Catalog) -> Trial:
+def _history(trial: StoredJob, recipe: SweepRecipe, catalog: Catalog) -> TrialHistory:
     """Return what the search needs to know of a trial: its values, its curve and how it has ended."""
     curve = catalog.curve(trial.id, f"valid/{_selection_metric([trial], recipe)}")
     score = trial.best_score if trial.state == "succeeded" else None
-    return Trial(trial.role["values"], curve, score, pruned=bool(trial.role.get("pruned")))
+    return TrialHistory(trial.role["values"], curve, score, pruned=bool(trial.role.get("pruned")))
 
 
 def _summarize(trial: StoredJob) -> TrialSummary:

@@ -13,9 +13,6 @@ if TYPE_CHECKING:
 
 Rule = tuple[object, str]  # it is broken if the first is true
 
-# The context in which a checkpoint's recipe is read: a rule that is added later must not lock its weights away.
-ALREADY_RUN = "already run"
-
 
 def conflict(recipe: "TrainingRecipe") -> str | None:
     """A tuning must have inherited from its base, and `data.fields` must be known, if any rule is to see them."""

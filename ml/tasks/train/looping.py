@@ -8,6 +8,7 @@ import torch
 
 from tolmach.ml.core.events import Report, Started
 from tolmach.ml.nn.products import cpu_has_bfloat16
+from tolmach.ml.tasks.train.result import TrainResult
 from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.devices import keep_freed_memory
 from tolmach.ml.training.distributed.process_group import ProcessGroup
@@ -31,8 +32,8 @@ def within_reach(settings: S, device: torch.device, process_group: ProcessGroup)
 
 def run_loop(
     learner: ModelLearner[Any], saver: Saver, progress: ModelProgress, report: Report, facts: Mapping[str, int]
-) -> dict[str, Any] | None:
-    """The job's result, or None if it was asked to stop first."""
+) -> TrainResult | None:
+    """Train to the end. Return the job's result, with the counts in `facts`, or None if it was asked to stop first."""
     trainer, process_group = learner.trainer, saver.process_group
     facts = {"parameters": sum(parameter.numel() for parameter in trainer.model.parameters()), **facts}
     log.info("Training on %d x %s from update %d: %s", process_group.size, trainer.device.type, progress.step, facts)
@@ -42,12 +43,15 @@ def run_loop(
     learner.try_largest_batches()
     if not run_training(learner, saver, progress):
         return None
-    return {
-        "best": process_group.run_on_main(saver.checkpoint_manager.best).model_dump(),
-        "stop_reason": progress.stop_reason,
-        "updates": progress.step,
-        "skipped_updates": progress.skips,
-        "epochs": progress.epochs,
-        "minutes": progress.seconds / 60,
-        **facts,
-    }
+    best = process_group.run_on_main(saver.checkpoint_manager.best)
+    return TrainResult.model_validate(
+        {
+            "best": best.model_dump(),  # with its defaults, which are keys of the result too
+            "stop_reason": progress.stop_reason,
+            "updates": progress.step,
+            "skipped_updates": progress.skips,
+            "epochs": progress.epochs,
+            "minutes": progress.seconds / 60,
+            **facts,
+        }
+    )

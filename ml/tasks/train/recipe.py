@@ -18,8 +18,8 @@ from tolmach.ml.families.settings import DecodingSettings, TextModelSettings
 from tolmach.ml.families.table import get_text_family
 from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.gate.settings import GateSettings
-from tolmach.ml.tasks.recipe import JobInput, JobRecipe, ResourceSettings
-from tolmach.ml.tasks.train.conflicts import ALREADY_RUN, conflict
+from tolmach.ml.tasks.recipe import ALREADY_RUN, JobInput, JobRecipe, ResourceSettings
+from tolmach.ml.tasks.train.conflicts import conflict
 from tolmach.ml.tasks.train.data_settings import CorpusUse, DataSettings
 from tolmach.ml.training.objectives.settings import ObjectiveSettings
 from tolmach.ml.training.optimization.settings import Muon, state_copies
@@ -96,6 +96,11 @@ class TrainingRecipe(JobRecipe):
     def selection_metric(self) -> MetricName:
         """The metric that chooses the best checkpoint. Until the recipe is resolved, `bleu` may still become `chrf`."""
         return self.training.selection_metric or ("bleu" if self.family.translates else "loss")
+
+    @property
+    def inherits_selection_metric(self) -> bool:
+        """Whether the job selects by its base's metric, which is not known until the base is read."""
+        return False
 
     @property
     def bytes_per_parameter(self) -> int:

@@ -4,8 +4,9 @@
 """
 
 import math
+from abc import abstractmethod
 from functools import partial
-from typing import Any
+from typing import Generic
 
 import torch
 
@@ -20,12 +21,14 @@ from tolmach.ml.inference.translator import Translator
 from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
 from tolmach.ml.nn.network import TextNetwork, autoregressive
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
+from tolmach.ml.tasks.task import ResultT
 from tolmach.ml.tasks.train import defaults
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.looping import run_loop, within_reach
 from tolmach.ml.tasks.train.objectives import make_objective
 from tolmach.ml.tasks.train.preparation import ENCODED, PreparationHooks, Prepared, prepare
 from tolmach.ml.tasks.train.recipe import RecipeT, TrainRecipe
+from tolmach.ml.tasks.train.result import CleaningReport, TrainResult
 from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
@@ -43,12 +46,12 @@ from tolmach.ml.training.validation.pairs import NUM_SAMPLES, PairValidator
 from tolmach.ml.training.validation.validator import MeanValidator, TwoDomainValidator, Validator
 
 
-def train(recipe: TrainRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
+def train(recipe: TrainRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> TrainResult | None:
     """Train a model of text from scratch. Return the job's result, or None if it was asked to stop first."""
     return _FromScratch(plan, report, process_group).run(recipe)
 
 
-class TextTraining(PreparationHooks[RecipeT]):
+class TextTraining(PreparationHooks[RecipeT], Generic[RecipeT, ResultT]):
     """One process's part in a job that trains a model of text."""
 
     def __init__(self, plan: Plan, report: Report, process_group: ProcessGroup) -> None:
@@ -56,7 +59,7 @@ class TextTraining(PreparationHooks[RecipeT]):
         self.report = report
         self.process_group = process_group
 
-    def run(self, recipe: RecipeT) -> dict[str, Any] | None:
+    def run(self, recipe: RecipeT) -> ResultT | None:
         """Prepare the data, and train or resume. Return the job's result, or None if it was asked to stop first."""
         checkpoint_manager = CheckpointManager(self.plan.folder, recipe.checkpoints, self.report)
         device = choose_device(recipe.resources.device, self.process_group)
@@ -74,7 +77,8 @@ class TextTraining(PreparationHooks[RecipeT]):
         result = run_loop(learner, saver, progress, self.report, prepared.facts)
         if result is None:
             return None
-        return result | self.further_results(prepared, progress, result["best"]) | {"cleaning": prepared.cleaning}
+        result.cleaning = CleaningReport.model_validate(prepared.cleaning)
+        return self.complete_result(prepared, progress, result)
 
     # The hooks. Their defaults are those of a run from scratch.
 
@@ -95,11 +99,9 @@ class TextTraining(PreparationHooks[RecipeT]):
         """Return the progress with which the job's first attempt begins."""
         return ModelProgress()
 
-    def further_results(
-        self, prepared: Prepared[RecipeT], progress: ModelProgress, best: dict[str, Any]
-    ) -> dict[str, Any]:
-        """Return what the job's result holds beyond that of any training. `best` describes the best checkpoint."""
-        return {}
+    @abstractmethod
+    def complete_result(self, prepared: Prepared[RecipeT], progress: ModelProgress, result: TrainResult) -> ResultT:
+        """Return the job's result, which is that of any training with whatever its kind adds."""
 
     # Putting the run together
 
@@ -193,9 +195,14 @@ class TextTraining(PreparationHooks[RecipeT]):
         )
 
 
-class _FromScratch(TextTraining[TrainRecipe]):
+class _FromScratch(TextTraining[TrainRecipe, TrainResult]):
     def resolve(self, recipe: TrainRecipe, given: Circumstances) -> TrainRecipe:
         return defaults.resolve(recipe, given)
+
+    def complete_result(
+        self, prepared: Prepared[TrainRecipe], progress: ModelProgress, result: TrainResult
+    ) -> TrainResult:
+        return result
 
 
 def _label(direction: LanguagePair) -> str:

@@ -88,12 +88,11 @@ class TrainTask(TrainingTask[TrainRecipe | ImageRecipe, TrainResult]):
         if isinstance(recipe, ImageRecipe):
             from tolmach.ml.tasks.train.images.run import train_images
 
-            result = train_images(recipe, plan, report, process_group)
-        else:
-            from tolmach.ml.tasks.train.run import train
+            return train_images(recipe, plan, report, process_group)
 
-            result = train(recipe, plan, report, process_group)
-        return None if result is None else TrainResult.model_validate(result)
+        from tolmach.ml.tasks.train.run import train
+
+        return train(recipe, plan, report, process_group)
 
     def has_children(self, recipe: TrainRecipe | ImageRecipe, is_child: bool) -> bool:
         return recipe.has_gate

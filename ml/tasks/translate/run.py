@@ -12,7 +12,7 @@ from tolmach.ml.core.folders import atomic_folder
 from tolmach.ml.core.processes import stop_requests
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.tasks.corpus_translator import CHUNK, BulkTranslator, Output, Tally
+from tolmach.ml.tasks.corpus_translator import CHUNK_SIZE, CorpusTranslator, SegmentCounter, SegmentOutput
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, NEW_CORPUS, PARTS, TranslateRecipe
 from tolmach.ml.tasks.translate.result import TranslateResult
@@ -36,7 +36,7 @@ def translate(
     if _earlier_part(plan, 0, raw=True):  # a corpus is of one kind throughout, even if the default has changed since
         recipe = recipe.model_copy(update={"raw": True})
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
-    translator = BulkTranslator(recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat)
+    translator = CorpusTranslator(recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat)
     plan.announce(recipe, report)
 
     parts = _translate_parts(corpus, translator, plan, report)
@@ -65,18 +65,18 @@ def translate(
     )
 
 
-def _translate_parts(corpus: Corpus, translator: BulkTranslator, plan: Plan, report: Report) -> list[Path] | None:
+def _translate_parts(corpus: Corpus, translator: CorpusTranslator, plan: Plan, report: Report) -> list[Path] | None:
     """Translate the chunks that no earlier attempt has done. Return the folders of all, or None if asked to stop."""
-    starts = range(0, len(corpus), CHUNK)
+    starts = range(0, len(corpus), CHUNK_SIZE)
     parts = {start: part for start in starts if (part := _earlier_part(plan, start, translator.raw))}
-    already_done = sum(min(CHUNK, len(corpus) - start) for start in parts)
-    progress = Tally(report, len(corpus), already_done)
+    already_done = sum(min(CHUNK_SIZE, len(corpus) - start) for start in parts)
+    progress = SegmentCounter(report, len(corpus), already_done)
     report(Started(step=progress.done, fraction=progress.done / progress.total))
     with stop_requests() as stop:
         for start in [start for start in starts if start not in parts]:
             if stop.is_set():
                 return None
-            outputs = translator.translate(list(corpus.read(start, CHUNK)))
+            outputs = translator.translate(list(corpus.read(start, CHUNK_SIZE)))
             parts[start] = _part_folder(plan.folder, start, translator.raw)
             _write_part(parts[start], outputs)
             progress.add(len(outputs))
@@ -85,7 +85,7 @@ def _translate_parts(corpus: Corpus, translator: BulkTranslator, plan: Plan, rep
 
 def _part_folder(attempt: Path, start: int, raw: bool) -> Path:
     """Return the folder of a chunk's outputs, which is named for its place, its size and its kind."""
-    return attempt / PARTS / f"{start}+{CHUNK}{'' if raw else '-served'}"
+    return attempt / PARTS / f"{start}+{CHUNK_SIZE}{'' if raw else '-served'}"
 
 
 def _earlier_part(plan: Plan, start: int, raw: bool) -> Path | None:
@@ -94,7 +94,7 @@ def _earlier_part(plan: Plan, start: int, raw: bool) -> Path | None:
     return next(filter(Path.is_dir, parts), None)
 
 
-def _write_part(part: Path, outputs: list[Output]) -> None:
+def _write_part(part: Path, outputs: list[SegmentOutput]) -> None:
     """Store for each output its text, whether it is complete and its warnings, or null if it was refused."""
     rows = [
         None if output.refusal else [output.text, "incomplete" not in output.warnings, *output.warnings]
@@ -104,14 +104,14 @@ def _write_part(part: Path, outputs: list[Output]) -> None:
         (draft / _OUTPUTS).write_text(json.dumps(rows))
 
 
-def _read_part(part: Path) -> Iterator[Output | None]:
+def _read_part(part: Path) -> Iterator[SegmentOutput | None]:
     """Yield the outputs that `_write_part` has stored, with None for each that was refused."""
     for row in json.loads((part / _OUTPUTS).read_bytes()):
         if row is None:
             yield None
         else:
             text, complete, *warnings = row
-            yield Output(text, tuple(warnings) if complete else ("incomplete",))
+            yield SegmentOutput(text, tuple(warnings) if complete else ("incomplete",))
 
 
 @dataclass
@@ -123,7 +123,7 @@ class _PairFilter:
     dropped: Counter[str] = field(default_factory=Counter)
     warning_counts: Counter[str] = field(default_factory=Counter)  # of the pairs that are kept
 
-    def usable_pairs(self, corpus: Corpus, outputs: Iterable[Output | None]) -> Iterator[Example]:
+    def usable_pairs(self, corpus: Corpus, outputs: Iterable[SegmentOutput | None]) -> Iterator[Example]:
         """Yield each source with its output, unless that was refused (None), is faulty or is blank."""
         for example, output in zip(corpus, outputs, strict=True):
             self.heartbeat()

@@ -13,6 +13,7 @@ from tolmach.ml.attacks.vocabulary import EditableVocabulary
 from tolmach.ml.data.batches.encoded import EncodedCorpus
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.families.checkpoint import ModelCheckpoint
+from tolmach.ml.tasks.attack.checks import open_agent
 from tolmach.ml.tasks.plan import SCRATCH, Plan
 from tolmach.ml.tasks.train.preparation import Prepared
 from tolmach.ml.tasks.tune.recipe import TuneRecipe
@@ -65,7 +66,7 @@ def _perturber(
     )
     if not isinstance(method, TrainedAttacker):
         return toolkit.perturber(method)
-    read_agent_method(stored := plan.attacks[method.job].attacker(), base, for_text=True)
+    read_agent_method(stored := open_agent(plan.jobs[method.job]), base, for_text=True)
     toolkit, attacker = toolkit.with_agent(stored, base)
     assert isinstance(attacker, Attacker)
     return toolkit.perturber(attacker)

@@ -90,6 +90,10 @@ class TuneRecipe(TrainingRecipe):
         return self.harden is not None
 
     @property
+    def inherits_selection_metric(self) -> bool:
+        return "best_score" in self.tuning.keep and "selection_metric" not in self.training.model_fields_set
+
+    @property
     def bytes_per_parameter(self) -> int:
         if self.tuning.lora or self.tuning.freeze:  # then most parameters may have no gradient and no state
             return BYTES_PER_VALUE

@@ -1,7 +1,5 @@
 """The `tune` job: a training that starts from a model, and keeps what that model knew."""
 
-from typing import Any
-
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_tags import closest
@@ -15,6 +13,7 @@ from tolmach.ml.tasks.parsing import read_recipe
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.train.circumstances import Circumstances
 from tolmach.ml.tasks.train.preparation import Prepared, ReplayData
+from tolmach.ml.tasks.train.result import TrainResult
 from tolmach.ml.tasks.train.run import TextTraining
 from tolmach.ml.tasks.train.validation import ValidatedRecipe
 from tolmach.ml.tasks.tune import initialization
@@ -22,6 +21,8 @@ from tolmach.ml.tasks.tune.defaults import resolve_tuning
 from tolmach.ml.tasks.tune.hardening import harden
 from tolmach.ml.tasks.tune.recipe import TuneRecipe, TuningSettings
 from tolmach.ml.tasks.tune.replay import BaseData
+from tolmach.ml.tasks.tune.result import BaseDomainScores, ReplayedCorpus, TuneResult, TuningBase
+from tolmach.ml.training.checkpoints.checkpoint import CheckpointMetadata
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.objectives.objective import Objective
 from tolmach.ml.training.objectives.terms import WeightedSum
@@ -31,12 +32,12 @@ from tolmach.ml.training.validation.pairs import PairValidator
 from tolmach.ml.training.validation.validator import Validator
 
 
-def tune(recipe: TuneRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
+def tune(recipe: TuneRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> TuneResult | None:
     """Train the recipe's base further. Return the job's result, or None if it was asked to stop first."""
     return Tuning(plan, report, process_group).run(recipe)
 
 
-class Tuning(TextTraining[TuneRecipe]):
+class Tuning(TextTraining[TuneRecipe, TuneResult]):
     """All in which a tuning differs from a run from scratch."""
 
     def resolve(self, recipe: TuneRecipe, given: Circumstances) -> TuneRecipe:
@@ -73,10 +74,11 @@ class Tuning(TextTraining[TuneRecipe]):
     def first_progress(self, prepared: Prepared[TuneRecipe], trainer: Trainer[PairBatch]) -> ModelProgress:
         return initialization.first_progress(trainer, self._base(prepared.recipe), prepared.recipe.tuning)
 
-    def further_results(
-        self, prepared: Prepared[TuneRecipe], progress: ModelProgress, best: dict[str, Any]
-    ) -> dict[str, Any]:
-        return {"base": _against_base(prepared, progress, best), "hardened": prepared.recipe.is_hardening}
+    def complete_result(
+        self, prepared: Prepared[TuneRecipe], progress: ModelProgress, result: TrainResult
+    ) -> TuneResult:
+        base = _against_base(prepared, progress, result.best)
+        return TuneResult(base=base, hardened=prepared.recipe.is_hardening, **result.model_dump(exclude_unset=True))
 
     def _base(self, recipe: TuneRecipe) -> ModelCheckpoint:
         return ModelCheckpoint(self.plan.checkpoints[recipe.base])
@@ -107,20 +109,20 @@ def _allow_tokens_of_base(
             allowed[LANGUAGES.index(multilingual.token(direction))] = True
 
 
-def _against_base(prepared: Prepared[TuneRecipe], progress: ModelProgress, best: dict[str, Any]) -> dict[str, Any]:
+def _against_base(prepared: Prepared[TuneRecipe], progress: ModelProgress, best: CheckpointMetadata) -> TuningBase:
     """Return what a tuning has gained on its own data, and what it has kept of its base's."""
     base_valid = [valid for valid in prepared.valid if valid.is_base_domain]
-    domain = {
-        "corpora": list(dict.fromkeys(valid.name for valid in base_valid)),
-        "pairs": sum(len(valid.examples) for valid in base_valid),
-        "before": progress.baseline_base_domain,
-        "after": best["base_domain"],
-    }
-    return {
-        "model": prepared.recipe.base,
-        "score": progress.baseline_score,
-        "won": best["step"] == 0,
-        "replayed": prepared.replayed,
-        "interpolation": prepared.recipe.tuning.interpolation,
-        "domain": domain if all(domain.values()) else None,
-    }
+    domain = BaseDomainScores(
+        corpora=list(dict.fromkeys(valid.name for valid in base_valid)),
+        pairs=sum(len(valid.examples) for valid in base_valid),
+        before=progress.baseline_base_domain,
+        after=best.base_domain,
+    )
+    return TuningBase(
+        model=prepared.recipe.base,
+        score=resolved_value(progress.baseline_score),
+        won=best.step == 0,
+        replayed=[ReplayedCorpus(**entry) for entry in prepared.replayed],
+        interpolation=resolved_value(prepared.recipe.tuning.interpolation),
+        domain=domain if domain.pairs and domain.before and domain.after else None,
+    )

@@ -64,8 +64,7 @@ class TuneTask(TrainingTask[TuneRecipe, TuneResult]):
     def run(self, recipe: TuneRecipe, plan: Plan, report: Report, process_group: "ProcessGroup") -> TuneResult | None:
         from tolmach.ml.tasks.tune.run import tune
 
-        result = tune(recipe, plan, report, process_group)
-        return None if result is None else TuneResult.model_validate(result)
+        return tune(recipe, plan, report, process_group)
 
     def has_children(self, recipe: TuneRecipe, is_child: bool) -> bool:
         # A sweep's trial and a hardening's control are not worth a report of their own.

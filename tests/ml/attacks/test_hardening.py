@@ -11,7 +11,7 @@ from tolmach.ml.attacks.settings import HardenSettings, Noise
 from tolmach.ml.core.events import Measured, RecipeResolved, Sampled, Saved
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.tokenizers.special_ids import TAGS
-from tolmach.ml.tasks.plan import EarlierAttack
+from tolmach.ml.tasks.plan import EarlierJob
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 
 encode = subwords().tokenizer.encode
@@ -121,6 +121,6 @@ def test_a_trained_attacker_hardens_if_it_makes_text(harden, runner, victim, kin
     method = {"kind": kind, "width": 4, "beam_size": 1, "discriminator": {"max_steps": 1}}
     recipe = {"kind": "attack", "model": "m", "method": method, "data": {"train": "val", "test": "twenty"}}
     agent = runner(recipe | {"training": {"max_updates": 1, "batch_sentences": 2}}, checkpoints={"m": victim.folder})
-    earlier = EarlierAttack(examples=agent.plan.folder, checkpoint=agent.checkpoint().folder)
-    run = harden({"kind": "trained", "job": "old"}, plan={"attacks": {"old": earlier}}, updates=2)
+    earlier = EarlierJob(artifacts=agent.plan.folder, checkpoint=agent.checkpoint().folder)
+    run = harden({"kind": "trained", "job": "old"}, plan={"jobs": {"old": earlier}}, updates=2)
     assert run.result["hardened"] if kind == "actor_critic" else "makes no text" in run.events[-1].error

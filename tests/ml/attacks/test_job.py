@@ -16,7 +16,7 @@ from tolmach.ml.attacks.victim import Victim
 from tolmach.ml.core.events import Failed, Measured, Progressed, RecipeResolved, Saved, Stopped
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.engines import open_translator
-from tolmach.ml.tasks.plan import EarlierAttack
+from tolmach.ml.tasks.plan import EarlierJob
 from tolmach.ml.training.checkpoints.checkpoint import MANIFEST, PROGRESS, WEIGHTS
 
 SMALL = {"width": 8, "beam_size": 1, "discriminator": {"every": 5, "max_steps": 2}}
@@ -36,7 +36,7 @@ def attack(runner, victim):
         plan = {"checkpoints": {"m": against.folder}, "learned_from": {"m": corpora}}
         if earlier:
             agent = earlier.checkpoint().folder if earlier.all(Saved) else None
-            plan["attacks"] = {"old": EarlierAttack(examples=examples_of(earlier), checkpoint=agent)}
+            plan["jobs"] = {"old": EarlierJob(artifacts=examples_of(earlier).parent, checkpoint=agent)}
         return runner(recipe, on_event, after, **plan)
 
     return run

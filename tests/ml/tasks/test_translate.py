@@ -21,7 +21,7 @@ def model(runner):
 
 @pytest.fixture
 def translate(runner, model, monkeypatch):
-    monkeypatch.setattr(job, "CHUNK", 10)
+    monkeypatch.setattr(job, "CHUNK_SIZE", 10)
 
     def run(text="german", purpose="distillation", on_event=None, settings=None, **plan):
         recipe = {"kind": "translate", "name": "made", "model": "m", "data": {"text": text}, "purpose": purpose}

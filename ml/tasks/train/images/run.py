@@ -1,7 +1,6 @@
 """The `train` job of the families `wolf` and `pixelcnn`."""
 
 from dataclasses import replace
-from typing import Any
 
 import torch
 
@@ -16,6 +15,7 @@ from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.tasks.train.images.defaults import resolve
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
 from tolmach.ml.tasks.train.looping import run_loop, within_reach
+from tolmach.ml.tasks.train.result import TrainResult
 from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
@@ -31,7 +31,7 @@ from tolmach.ml.training.trainer import Trainer
 _NOAM_WIDTH = 256  # these models have no one width for that schedule
 
 
-def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> dict[str, Any] | None:
+def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group: ProcessGroup) -> TrainResult | None:
     checkpoint_manager, corpora = (
         CheckpointManager(plan.folder, recipe.checkpoints, report),
         {n: Corpus(f) for n, f in plan.corpora.items()},
