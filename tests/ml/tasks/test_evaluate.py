@@ -1,3 +1,5 @@
+"""The `evaluate` job, on files."""
+
 import json
 import re
 import subprocess
@@ -15,15 +17,16 @@ from tolmach.ml.data.files.lines import TextFile
 @pytest.fixture(scope="module")
 def models(runner):
     return {
-        name: runner(toys.recipe(name, max_updates=n, num_validations=1)).checkpoint().folder
-        for name, n in [("weak", 40), ("strong", 90)]
+        name: runner(toys.recipe(name, max_updates=updates, num_validations=1)).checkpoint().folder
+        for name, updates in [("weak", 40), ("strong", 90)]
     }
 
 
 @pytest.fixture
 def evaluate(runner, models, tmp_path):
     def run(systems, test="test", output=None, raw=False, settings=None, **plan):
-        (path := tmp_path / "other.txt").write_bytes((output or "").encode())
+        path = tmp_path / "other.txt"
+        path.write_bytes((output or "").encode())
         recipe = {"kind": "evaluate", "models": systems, "data": {"test": test}, "resources": {"device": "cpu"}}
         return runner(
             recipe | {"raw": raw} | (settings or {}), checkpoints=models, files={"f": TextFile(path, path.name)}, **plan
@@ -32,23 +35,23 @@ def evaluate(runner, models, tmp_path):
     return run
 
 
-def table(run):
+def sentence_rows(run):
     return list(map(json.loads, (run.plan.folder / "artifacts" / "sentences.jsonl").read_bytes().splitlines()))
 
 
 def test_scores_intervals_and_p_values_equal_the_sacrebleu_commands(evaluate, phrasebook, tmp_path):
     run = evaluate(["weak", "strong"])
-    rows, systems = table(run), run.result["systems"]
-    for n in range(2):
-        (tmp_path / str(n)).write_text("".join(f"{row['outputs'][n]}\n" for row in rows))
+    rows, systems = sentence_rows(run), run.result["systems"]
+    for index in range(2):
+        (tmp_path / str(index)).write_text("".join(f"{row['outputs'][index]}\n" for row in rows))
     options = ["-i", "0", "1", "-m", "bleu", "chrf", "ter", "--paired-bs", "-f", "text", "-w", "4"]
     command = [sys.executable, "-m", "sacrebleu", phrasebook["test"][1], *options]
     printed = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout.decode()
-    theirs = [tuple(map(float, cell)) for cell in re.findall(r"([\d.]+) \(([\d.]+) ± ([\d.]+)\)", printed)]
-    ours = [score for system in systems for score in system["scores"].values()]
-    for found, (score, mean, spread) in zip(ours, theirs, strict=True):
-        assert [found["score"], *found["interval"]] == pytest.approx([score, mean - spread, mean + spread], abs=2e-4)
-    assert [f"{found['p_value']:.4f}" for found in ours[3:]] == re.findall(r"\(p = ([\d.]+)\)", printed)
+    printed_scores = [tuple(map(float, cell)) for cell in re.findall(r"([\d.]+) \(([\d.]+) ± ([\d.]+)\)", printed)]
+    scores = [score for system in systems for score in system["scores"].values()]
+    for score, (value, mean, spread) in zip(scores, printed_scores, strict=True):
+        assert [score["score"], *score["interval"]] == pytest.approx([value, mean - spread, mean + spread], abs=2e-4)
+    assert [f"{score['p_value']:.4f}" for score in scores[3:]] == re.findall(r"\(p = ([\d.]+)\)", printed)
     assert systems[1]["scores"]["bleu"]["significant"]
     assert "bs:1000|seed:12345" in systems[1]["scores"]["bleu"]["signature"]
     assert sum(bucket["sentences"] for bucket in systems[0]["by_length"]) == len(rows)
@@ -69,7 +72,7 @@ def test_every_metric_of_text_is_tested_against_the_baseline_in_its_own_directio
 
 def test_a_model_does_not_differ_significantly_from_itself(evaluate):
     _, again = evaluate(["weak", "weak"], "val").result["systems"]
-    assert {(s["p_value"], s["significant"]) for s in again["scores"].values()} == {(1, False)}
+    assert {(score["p_value"], score["significant"]) for score in again["scores"].values()} == {(1, False)}
     assert again["largest_gains"] == again["largest_losses"] == []
 
 
@@ -87,17 +90,18 @@ def test_a_file_has_a_line_for_each_pair_or_for_each_line_of_the_import(runner, 
     runner.corpora["gappy"] = Corpus.write(
         tmp_path / "gappy", examples, LanguagePair(source="de", target="en"), lines=lambda: 4
     ).folder
-    systems = [{"name": "theirs", "file": "f"}, "weak"]
-    theirs, ours = evaluate(systems, "gappy", output).result["systems"]
-    assert (theirs["name"], theirs["scores"]["ter"]["score"], len(ours["largest_losses"])) == ("theirs", 0, 2)
+    systems = [{"name": "rival", "file": "f"}, "weak"]
+    from_file, from_model = evaluate(systems, "gappy", output).result["systems"]
+    assert (from_file["name"], from_file["scores"]["ter"]["score"]) == ("rival", 0)
+    assert len(from_model["largest_losses"]) == 2
     assert "Give exactly 2 lines" in evaluate(systems, "gappy", "a\nb\n\n\n").events[-1].error
     assert "other.txt has 3 lines, but the test corpus has 2" in evaluate(systems, "gappy", "a\nb\nc").events[-1].error
 
 
 def test_seen_and_overlong_sentences_are_warned_of(runner, evaluate):
-    (source, target), (other, _) = pairs(2)
+    (source, target), (unseen, _) = pairs(2)
     runner.add_corpus(
-        "leaky", [(f"{source} Wirklich", "x"), (source.upper().rstrip("."), target), (other, "y"), ("a " * 2000, "z")]
+        "leaky", [(f"{source} Wirklich", "x"), (source.upper().rstrip("."), target), (unseen, "y"), ("a " * 2000, "z")]
     )
     runner.add_corpus("turned", [(target, source)], "de", "en")
     run = evaluate(["weak", "strong"], "leaky", raw=True, learned_from={"strong": {"turned": runner.corpora["turned"]}})

@@ -42,10 +42,11 @@ def run_example(tmp_path_factory, phrasebook):
     for split, size in {"train": 40, "val": 4, "test": 4}.items():
         for name in ("multi30k", "tatoeba"):
             runner.add_corpus(f"{name}-{split}", [next(sentences) for _ in range(size)])
-        words = [own.source for own in forms.examples("de", size, split)]
+        words = [example.source for example in forms.examples("de", size, split)]
         runner.add_corpus(f"g2p-fr-{split}", [(word, " ".join(word.upper())) for word in words], "ipa", "fr")
-        for own in forms.ENDINGS:
-            runner.add_corpus(f"inflection-{own}-{split}", [e[1:] for e in forms.examples(own, size, split)], own, own)
+        for language in forms.ENDINGS:
+            inflections = [example[1:] for example in forms.examples(language, size, split)]
+            runner.add_corpus(f"inflection-{language}-{split}", inflections, language, language)
 
     @cache
     def run(file):
@@ -73,16 +74,19 @@ def test_an_example_trains_and_its_model_answers(run_example, name):
 
 def test_a_weight_is_tuned_on_the_validation_corpus(run_example):
     plain, reranked = run_example("rerank").result["systems"]
-    tried = {own["weight"]: own["bleu"] for own in reranked["rerank"]["tried"]}
+    tried = {trial["weight"]: trial["bleu"] for trial in reranked["rerank"]["tried"]}
     assert tried[reranked["rerank"]["weight"]] == max(tried.values())
     assert (plain["name"], reranked["name"]) == ("captions-recurrent", "captions-recurrent + english")
 
 
 def test_separate_vocabularies_run_on_both_engines_alike(run_example):
-    checkpoint, texts = run_example("subwords").checkpoint(), ["Der Hund sieht die Katze.", "Heute"]
-    ours, theirs = (
-        [own[0] for own in open_translator(checkpoint, engine, "float32").translate(texts, SearchOptions(beam_size=1))]
-        for engine in ("pytorch", "ctranslate2")
-    )
-    assert [own.text for own in ours] == [own.text for own in theirs]
-    assert [own.score for own in ours] == pytest.approx([own.score for own in theirs], abs=1e-3)
+    checkpoint = run_example("subwords").checkpoint()
+
+    def greedy(engine):
+        translator = open_translator(checkpoint, engine, "float32")
+        return [
+            best for (best,) in translator.translate(["Der Hund sieht die Katze.", "Heute"], SearchOptions(beam_size=1))
+        ]
+
+    for expected, actual in zip(greedy("pytorch"), greedy("ctranslate2"), strict=True):
+        assert (actual.text, actual.score) == (expected.text, pytest.approx(expected.score, abs=1e-3))

@@ -19,7 +19,7 @@ OLD, OLD_VALID = pairs(640)[:600], pairs(640)[600:]
 
 
 def numbers(start, stop):
-    """A domain that has nothing in common with the phrasebook."""
+    """Return pairs of a domain that has nothing in common with the phrasebook."""
     return [(f"Nummer {n} ist {n % 7}", f"{n % 7} is number {n}") for n in range(start, stop)]
 
 
@@ -133,7 +133,9 @@ def test_a_multilingual_base_keeps_the_pairs_that_the_tuning_does_not_have(tune,
 
 def test_an_interpolated_checkpoint_lies_between_the_base_and_the_trained_weights(tune, base):
     free, mixed = (tune(tuning={"replay": 0, "interpolation": share}).checkpoint() for share in (0, 0.25))
-    for start, end, between in zip(*(load_network(own).parameters() for own in (base, free, mixed)), strict=True):
+    for start, end, between in zip(
+        *(load_network(checkpoint).parameters() for checkpoint in (base, free, mixed)), strict=True
+    ):
         torch.testing.assert_close(between, 0.25 * start + 0.75 * end)
     assert not next(load_network(free).parameters()).equal(next(load_network(base).parameters()))
 
@@ -171,7 +173,8 @@ def test_a_run_whose_recipe_knew_no_replay_goes_on_without(tune):
 
 
 def test_of_a_few_pairs_all_are_learned_and_the_score_is_marked_as_of_those(tune, runner):
-    runner.add_corpus("a-few", few := numbers(500, 520))
+    few = numbers(500, 520)
+    runner.add_corpus("a-few", few)
     run = tune(data={"train": "a-few"}, tuning={"replay": 0})
     assert trained_on(run) == few
     assert (run.result["valid_pairs"], run.result["learned_valid_pairs"]) == (20, 20)

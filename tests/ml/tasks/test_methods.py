@@ -26,7 +26,7 @@ def inflecting(runner):
 
 
 def test_one_model_learns_two_languages_from_two_fields_and_its_export_knows_them(inflecting, tmp_path):
-    parts = [inflecting.curve(f"valid/{own}_sequence_accuracy")[-1] for own in ("de", "tr")]
+    parts = [inflecting.curve(f"valid/{language}_sequence_accuracy")[-1] for language in ("de", "tr")]
     assert inflecting.result["best"]["score"] == np.mean(parts) > 80
     (sample, *_) = inflecting.all(Sampled)[-1].samples
     assert " | N;" in sample.source
@@ -34,8 +34,8 @@ def test_one_model_learns_two_languages_from_two_fields_and_its_export_knows_the
     export(inflecting.checkpoint(), "m", {}, tmp_path / "m.zip")
     translator = tolmach.load_translator(tmp_path / "m.zip")
     for language in ("de", "tr"):
-        (found,) = translator.translate("moda", fields={"tags": "N;GEN;PL"}, target=language)
-        assert found["text"] == forms.inflected("moda", "GEN;PL", language)
+        (translation,) = translator.translate("moda", fields={"tags": "N;GEN;PL"}, target=language)
+        assert translation["text"] == forms.inflected("moda", "GEN;PL", language)
 
 
 def test_masks_are_of_the_training_targets_and_tuning_adds_a_language_to_them(runner, inflecting):
@@ -116,7 +116,9 @@ def test_a_reference_that_the_mask_rules_out_leaves_the_validation_loss_finite(r
 
 
 def test_a_temperature_evens_the_corpora_out():
-    shares = [DataSettings(train=["a", "b"], temperature=own).weights([10_000, 100]) for own in (1, 2, 1000)]
+    shares = [
+        DataSettings(train=["a", "b"], temperature=temperature).weights([10_000, 100]) for temperature in (1, 2, 1000)
+    ]
     assert [large / small for large, small in shares] == pytest.approx([100, 10, 1], rel=0.01)
 
 
@@ -170,6 +172,6 @@ def test_the_risk_takes_over_from_the_likelihood_after_its_warm_up(runner):
     ],
 )
 def test_a_recipe_that_does_not_fit_its_data_or_its_teacher_is_refused(runner, inflecting, changes, message):
-    verdict = runner(forms.recipe("m") | changes, checkpoints={"m": inflecting.checkpoint().folder}).events[-1]
-    assert isinstance(verdict, Failed)
-    assert message in verdict.error
+    outcome = runner(forms.recipe("m") | changes, checkpoints={"m": inflecting.checkpoint().folder}).events[-1]
+    assert isinstance(outcome, Failed)
+    assert message in outcome.error

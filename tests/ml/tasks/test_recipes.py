@@ -1,3 +1,5 @@
+"""Reading a recipe, its mistakes, and its automatic choices."""
+
 import json
 import subprocess
 import sys
@@ -20,7 +22,7 @@ from tolmach.ml.tasks.tune.inheritance import inherit
 from tolmach.ml.training.optimization.schedule import Schedule
 from tolmach.ml.training.progress import ModelProgress
 
-LEAST = "kind: train\nname: m\ndata: {train: c}\n"
+MINIMAL = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = LanguagePair(source="de", target="en")
 CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9, held_out_pairs=1000)
 
@@ -30,12 +32,12 @@ def inherited(tune_recipe):
     return inherit(tune_recipe, base.checkpoint_config(), base)
 
 
-def parsed(more=""):
-    return parse_recipe((LEAST + more).encode())
+def parsed(extra_lines=""):
+    return parse_recipe((MINIMAL + extra_lines).encode())
 
 
 @pytest.mark.parametrize(
-    ("more", "message"),
+    ("extra_lines", "message"),
     [
         ("training: {max_minuts: 5}", "training: Unknown key 'max_minuts'. Did you mean 'max_minutes'?"),
         ("max_minutes: 5", "Did you mean 'training.max_minutes'?"),
@@ -72,9 +74,9 @@ def parsed(more=""):
     ],
     ids=lambda value: value[:30],
 )
-def test_a_mistake_is_named_with_the_way_out(more, message):
+def test_a_mistake_is_named_with_the_way_out(extra_lines, message):
     with pytest.raises(InputError) as refusal:
-        parsed(more)
+        parsed(extra_lines)
     assert message in str(refusal.value)
 
 
@@ -140,7 +142,7 @@ def test_a_mistake_in_another_kind_is_named_too(document, message):
 def test_all_mistakes_are_reported_at_once_with_their_paths():
     with pytest.raises(FieldErrors) as refusal:
         parse_recipe(b"{kind: train, nam: m, data: {train: c}, training: {sed: 1, max_updates: -1}}")
-    assert [m.field for m in refusal.value.items] == ["", "name", "training", "training.max_updates"]
+    assert [error.field for error in refusal.value.items] == ["", "name", "training", "training.max_updates"]
 
 
 def test_yaml_does_not_guess_types():
@@ -155,8 +157,8 @@ def test_a_section_whose_lines_are_commented_out_is_empty():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_and_yaml_read_alike_however_they_were_saved(encoding):
-    with_tabs = json.dumps(yaml.safe_load(LEAST), indent="\t")
-    for text in (with_tabs, LEAST.replace("\n", "\r\n")):
+    with_tabs = json.dumps(yaml.safe_load(MINIMAL), indent="\t")
+    for text in (with_tabs, MINIMAL.replace("\n", "\r\n")):
         assert parse_recipe(text.encode(encoding)) == parsed()
 
 
@@ -204,7 +206,7 @@ def test_defaults_follow_corpus_and_device():
 
 
 @pytest.mark.parametrize(
-    ("more", "speed", "wanted"),
+    ("extra_lines", "speed", "expected"),
     [
         ("training: {max_minutes: 2}", 1e11, ("micro", 0, 0)),
         ("training: {max_minutes: 15}", 1e11, ("micro", 0.2, 0)),
@@ -218,9 +220,9 @@ def test_defaults_follow_corpus_and_device():
         ("training: {max_minutes: 1}\nmodel: {num_heads: 2}", 1e11, ("tiny", 0.1, None)),
     ],
 )
-def test_the_budget_decides_size_and_dropout_unless_the_recipe_does(more, speed, wanted):
-    model = resolve(parsed(more), replace(CAPTIONS, operations_per_second=speed)).model
-    assert (model.preset, model.dropout, model.inner_dropout) == wanted
+def test_the_budget_decides_size_and_dropout_unless_the_recipe_does(extra_lines, speed, expected):
+    model = resolve(parsed(extra_lines), replace(CAPTIONS, operations_per_second=speed)).model
+    assert (model.preset, model.dropout, model.inner_dropout) == expected
 
 
 def test_a_corpus_too_large_to_be_repeated_gets_no_dropout():
@@ -233,10 +235,10 @@ def test_a_kept_rate_comes_with_its_optimiser():
     assert (training.optimizer.kind, training.learning_rate) == ("muon", 0.0045)
 
 
-@pytest.mark.parametrize(("width", "wanted"), [(64, "fp32"), (128, "bf16")])
-def test_a_cpu_uses_bfloat16_only_for_a_model_that_gains_by_it(width, wanted):
+@pytest.mark.parametrize(("width", "expected"), [(64, "fp32"), (128, "bf16")])
+def test_a_cpu_uses_bfloat16_only_for_a_model_that_gains_by_it(width, expected):
     recipe = resolve(parsed(f"model: {{width: {width}}}"), replace(CAPTIONS, precision="bf16"))
-    assert recipe.training.precision == wanted
+    assert recipe.training.precision == expected
 
 
 @pytest.mark.parametrize("schedule", ["noam", "rsqrt", "inverse_sqrt"])
@@ -250,11 +252,11 @@ def test_the_automatic_budget_counts_all_batches_of_an_update():
     assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [6_750, 750]
 
 
-@pytest.mark.parametrize(("pairs", "wanted"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
-def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, wanted):
+@pytest.mark.parametrize(("pairs", "expected"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
+def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, expected):
     recipe = inherited(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"))
     recipe = resolve_tuning(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
-    assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == wanted
+    assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == expected
     assert recipe.validation.batch_tokens == 4000
 
 

@@ -19,7 +19,7 @@ def pair(text):
 
 
 def pairs(text):
-    return [pair(one) for one in text.split()]
+    return [pair(direction) for direction in text.split()]
 
 
 def manifest(text):
@@ -68,14 +68,14 @@ def test_one_side_of_a_corpus_is_the_closest_one(corpus):
 def test_training_takes_regional_corpora_for_training_and_validation():
     data = {"train": [{"corpus": "a"}, {"corpus": "b"}], "valid": "c"}
     recipe = TrainRecipe.model_validate({"kind": "train", "name": "m", "data": data})
-    fitted = validate_recipe(
+    validated = validate_recipe(
         recipe, {"a": manifest("de>en"), "b": manifest("en-US>de-DE"), "c": manifest("de-AT>en")}, {}
     )
-    assert (fitted.directions, fitted.valid) == (pairs("de>en de>en"), [("c", pair("de>en"))])
+    assert (validated.directions, validated.valid) == (pairs("de>en de>en"), [("c", pair("de>en"))])
 
 
 @pytest.mark.parametrize(
-    ("first", "base", "given", "expected"),
+    ("first", "base", "settings", "expected"),
     [
         ("en-US>de-DE", "de>en", {}, "de>en"),
         ("en>pt-BR", "en>pt", {"target_language": "pt-BR"}, "en>pt-BR"),
@@ -84,8 +84,8 @@ def test_training_takes_regional_corpora_for_training_and_validation():
         ("en>en-GB", None, {"source_language": "EN-gb"}, "en-GB>en"),
     ],
 )
-def test_a_job_has_the_tags_of_its_recipe_or_its_base_or_its_first_corpus(first, base, given, expected):
-    assert DataSettings(train="a", **given).languages(pair(first), base and pair(base)) == pair(expected)
+def test_a_job_has_the_tags_of_its_recipe_or_its_base_or_its_first_corpus(first, base, settings, expected):
+    assert DataSettings(train="a", **settings).languages(pair(first), base and pair(base)) == pair(expected)
 
 
 @pytest.mark.parametrize(
@@ -105,13 +105,15 @@ def test_a_multilingual_model_has_one_token_for_a_language_and_one_for_each_vari
 
 
 def test_a_multilingual_model_is_tested_in_its_closest_direction():
-    scope = ModelSignature.of_translator(pairs("en>pt-BR en>pt-PT en>de de>en"))
-    settings = MultilingualSettings(by="target", directions=[one.model_dump() for one in scope.directions])
-    assert choose_test_direction("t", manifest("pt-PT>en-US"), {"m": scope}) == pair("en>pt-PT")
-    assert choose_test_direction("t", manifest("de-DE>en"), {"m": scope}) == pair("de>en")
+    signature = ModelSignature.of_translator(pairs("en>pt-BR en>pt-PT en>de de>en"))
+    settings = MultilingualSettings(
+        by="target", directions=[direction.model_dump() for direction in signature.directions]
+    )
+    assert choose_test_direction("t", manifest("pt-PT>en-US"), {"m": signature}) == pair("en>pt-PT")
+    assert choose_test_direction("t", manifest("de-DE>en"), {"m": signature}) == pair("de>en")
     assert settings.token(pair("en-US>de-DE")) == settings.token(pair("en>de")) != settings.token(pair("en>pt-PT"))
     with pytest.raises(InputError, match="is en to pt, but the model translates en to pt-BR, en to pt-PT"):
-        choose_test_direction("t", manifest("en>pt"), {"m": scope})
+        choose_test_direction("t", manifest("en>pt"), {"m": signature})
 
 
 def test_a_new_version_takes_the_tags_that_its_model_has():

@@ -36,9 +36,9 @@ IMAGES = "kind: train\nname: m\ndata: {train: a}\nmodel: "
     ],
 )
 def test_a_short_form_means_its_long_form(recipe, short, long):
-    wanted = parse_recipe((recipe % long).encode())
-    assert parse_recipe((recipe % short).encode()) == wanted
-    assert parse_recipe(json.dumps(yaml.safe_load(recipe % short)).encode()) == wanted
+    expected = parse_recipe((recipe % long).encode())
+    assert parse_recipe((recipe % short).encode()) == expected
+    assert parse_recipe(json.dumps(yaml.safe_load(recipe % short)).encode()) == expected
 
 
 def test_a_switch_is_true_or_false():
@@ -55,11 +55,11 @@ def test_a_run_finds_files_by_their_languages_and_reads_their_options_as_a_recip
 
 
 def test_every_recipe_and_section_in_the_docs_is_valid():
-    pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))]
+    pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))]
     blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)]
     recipes = [block for block in blocks if not block.startswith("scrape_configs")]
     assert len(recipes) > 10
     for recipe in recipes:
         keys = yaml.safe_load(recipe)
-        lacking = "kind: train\nname: m\n" + "data: {train: a}\n" * ("data" not in keys)
+        lacking = "kind: train\nname: m\n" if "data" in keys else TRAIN
         assert parse_recipe((recipe if "kind" in keys else lacking + recipe).encode()).kind == keys.get("kind", "train")

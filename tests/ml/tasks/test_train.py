@@ -1,3 +1,5 @@
+"""The `train` job, on files."""
+
 import random
 from types import SimpleNamespace
 
@@ -27,8 +29,9 @@ def test_a_small_model_learns_to_copy_and_to_reverse(runner, task, direction):
     recipe = toys.recipe(task, max_updates=900, learning_rate=0.004, num_validations=1)
     run = runner(recipe | {"data": {"train": task}, "model": toys.MODEL | {"dropout": 0, "num_heads": 4}})
 
-    found = open_translator(run.checkpoint(), "pytorch").translate([s for s, _ in examples[:200]], SearchOptions())
-    assert sum(best.text == target for (best,), (_, target) in zip(found, examples, strict=False)) >= 190
+    sources = [source for source, _ in examples[:200]]
+    hypotheses = open_translator(run.checkpoint(), "pytorch").translate(sources, SearchOptions())
+    assert sum(best.text == target for (best,), (_, target) in zip(hypotheses, examples, strict=False)) >= 190
 
 
 def test_fifty_pairs_train_under_a_ceiling_of_8000(runner):
@@ -105,9 +108,9 @@ def test_a_crash_is_reported_with_its_reason(runner, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("device", "able", "wanted"),
+    ("device", "has_bfloat16", "expected"),
     [("cpu", [True, True], "bf16"), ("cpu", [True, False], "fp32"), ("cuda", [False, False], "bf16")],
 )
-def test_a_team_computes_in_bfloat16_only_if_all_its_cpus_can(device, able, wanted):
-    process_group = SimpleNamespace(gather=lambda _: able)
-    assert within_reach(TrainingSettings(precision="bf16"), torch.device(device), process_group).precision == wanted
+def test_a_process_group_computes_in_bfloat16_only_if_all_its_cpus_can(device, has_bfloat16, expected):
+    process_group = SimpleNamespace(gather=lambda _: has_bfloat16)
+    assert within_reach(TrainingSettings(precision="bf16"), torch.device(device), process_group).precision == expected

@@ -1,3 +1,5 @@
+"""The `translate` job, on files."""
+
 import json
 import signal
 from functools import partial
@@ -62,7 +64,8 @@ def test_the_pairs_are_what_a_request_gets(translate, runner, model):
 
 
 def test_a_job_that_the_last_release_began_is_finished_raw(translate, tmp_path):
-    (part := tmp_path / "parts" / "0+10").mkdir(parents=True)
+    part = tmp_path / "parts" / "0+10"
+    part.mkdir(parents=True)
     (part / "outputs.json").write_text(json.dumps([None, ["cut", False], [" ", True], *[["kept", True]] * 7]))
     run = translate(earlier_attempts=[tmp_path])
     assert (run.result["raw"], run.result["dropped"]) == (True, {"too_long": 2, "cut_short": 1, "blank": 1})
@@ -72,7 +75,8 @@ def test_a_job_that_the_last_release_began_is_finished_raw(translate, tmp_path):
 
 def test_a_copy_of_the_source_is_dropped_and_other_warnings_are_counted(translate, runner, tmp_path):
     runner.add_corpus("two-lines", [(source, "") for source, _ in pairs(2)], target_language="")
-    (part := tmp_path / "parts" / "0+10-served").mkdir(parents=True)
+    part = tmp_path / "parts" / "0+10-served"
+    part.mkdir(parents=True)
     (part / "outputs.json").write_text(json.dumps([["copy", True, "untranslated"], ["kept", True, "cut_in_parts"]]))
     result = translate("two-lines", earlier_attempts=[tmp_path]).result
     assert (result["dropped"], result["warning_counts"]) == ({"untranslated": 1}, {"cut_in_parts": 1})

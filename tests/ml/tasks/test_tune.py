@@ -1,3 +1,5 @@
+"""The `tune` job, on files."""
+
 import pytest
 
 from tests.support import toys
@@ -97,7 +99,11 @@ def test_only_what_is_named_starts_afresh(tune, base):
         ({"model": {"num_heads": 5}}, "width is 64 and num_heads is 5"),
         ({"tuning": {"freeze": ["encoder.lay"]}}, "start with source_embedding, target_embedding"),
         (
-            {"tuning": {"freeze": ["encoder", "decoder", *(f"{s}_embedding" for s in ("source", "target", "output"))]}},
+            {
+                "tuning": {
+                    "freeze": ["encoder", "decoder", *(f"{side}_embedding" for side in ("source", "target", "output"))]
+                }
+            },
             "nothing to train",
         ),
         ({"tuning": {"keep": ["optimizer"]}, "training": {"optimizer": "sgd"}}, "the base's is muon"),
@@ -114,7 +120,9 @@ def test_keeping_everything_goes_on_as_a_longer_run_would(tune, runner, base):
     further = tune({"max_updates": 10}, tuning=everything, **OLD)
     assert further.all(Saved)[-1].weights_sha256 == unbroken.all(Saved)[-1].weights_sha256
     for left_out in ("optimizer", "schedule", "data_position"):
-        less = tune({"max_updates": 10}, tuning={"keep": [k for k in everything["keep"] if k != left_out]}, **OLD)
+        less = tune(
+            {"max_updates": 10}, tuning={"keep": [state for state in everything["keep"] if state != left_out]}, **OLD
+        )
         assert less.all(Saved)[-1].weights_sha256 != unbroken.all(Saved)[-1].weights_sha256
 
 
@@ -127,8 +135,8 @@ def test_a_tuning_resumes_exactly(tune, step, metric):
 
 
 def test_a_corpus_is_turned_round_to_suit_the_base_unless_the_recipe_says_otherwise(tune):
-    for languages, wanted in [({}, "de to en"), ({"source_language": "en"}, "en to de")]:
+    for languages, expected in [({}, "de to en"), ({"source_language": "en"}, "en to de")]:
         run = tune(data={"train": "backwards", "valid": "few"} | languages)
-        assert str(run.checkpoint().manifest.languages) == wanted
+        assert str(run.checkpoint().manifest.languages) == expected
         sample = next(event for event in run.events if event.type == "sampled").samples[0]
-        assert ((sample.source, sample.reference) in pairs(20)) == (wanted == "de to en")
+        assert ((sample.source, sample.reference) in pairs(20)) == (expected == "de to en")
