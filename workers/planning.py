@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.data.corpora.screening import Screening
 from tolmach.ml.data.files.lines import TextFile
-from tolmach.ml.tasks.plan import ARTIFACTS, EXAMPLES, EarlierAttack, Plan, StoredGlossary
+from tolmach.ml.tasks.plan import ARTIFACTS, EarlierJob, Plan, StoredGlossary
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.table import RECIPE, get_task
 from tolmach.scheduler.catalog import DatabaseCatalog, DatabaseJobRecords, stored_job
@@ -55,7 +55,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         checkpoints={name: artifacts.path(model.checkpoint.storage_key) for name, model in pinned.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
         glossaries={name: _stored_glossary(db, name) for name in recipe.named("glossary").values()},
-        attacks={name: _earlier_attack(db, name, artifacts) for name in recipe.named("job").values()},
+        jobs={name: _earlier_job(db, name, artifacts) for name in recipe.named("job").values()},
         labels={name: model.label for name, model in pinned.items()},
         learned_from={name: _training_corpora(db, model.checkpoint, artifacts) for name, model in pinned.items()},
         validated_on={name: _validation_corpora(db, model.checkpoint, artifacts) for name, model in pinned.items()},
@@ -103,11 +103,11 @@ def _stored_glossary(db: Session, glossary_id: str) -> StoredGlossary:
     return StoredGlossary.model_validate(glossaries.get(db, glossary_id), from_attributes=True)
 
 
-def _earlier_attack(db: Session, job_id: str, artifacts: Artifacts) -> EarlierAttack:
+def _earlier_job(db: Session, job_id: str, artifacts: Artifacts) -> EarlierJob:
     job = jobs.get(db, job_id)
     best = next((checkpoint for checkpoint in checkpoints.in_use(db, job.id) if checkpoint.best), None)
-    return EarlierAttack(
-        examples=artifacts.path(attempt_key(job.id, job.attempt)) / ARTIFACTS / EXAMPLES,
+    return EarlierJob(
+        artifacts=artifacts.path(attempt_key(job.id, job.attempt)) / ARTIFACTS,
         checkpoint=artifacts.path(best.storage_key) if best else None,
-        left_out=(job.result or {}).get("left_out", {}),
+        result=job.result or {},
     )

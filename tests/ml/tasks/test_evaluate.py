@@ -88,7 +88,7 @@ def test_a_model_does_not_differ_significantly_from_itself(evaluate):
 def test_a_file_has_a_line_for_each_pair_or_for_each_line_of_the_import(runner, evaluate, output, tmp_path):
     examples = [Example(1, "eins", "a b c d"), Example(3, "zwei", "w x y z")]
     runner.corpora["gappy"] = Corpus.write(
-        tmp_path / "gappy", examples, LanguagePair(source="de", target="en"), lines=lambda: 4
+        tmp_path / "gappy", examples, LanguagePair(source="de", target="en"), count_lines=lambda: 4
     ).folder
     systems = [{"name": "rival", "file": "f"}, "weak"]
     from_file, from_model = evaluate(systems, "gappy", output).result["systems"]
