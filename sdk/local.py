@@ -23,7 +23,7 @@ class LocalTranslator:
                 self._unpacked = tempfile.TemporaryDirectory(prefix="tolmach-")  # for as long as this object lives
                 path = archive.unpack(path, path.name, Path(self._unpacked.name))
             self._served = ServedCheckpoint(archive.checkpoint_folder(path).resolve())
-            self._served.scope.require_translator("This")
+            self._served.signature.require_translator("This")
             self._served.translator_for(SearchOptions())
         self._rescoring_models: dict[str, LocalTranslator] = {}  # by path
 
@@ -49,7 +49,7 @@ class LocalTranslator:
             text_options = TextOptions(**options)
             terms = Glossary(glossary.items()) if glossary else None
             texts = [text] if isinstance(text, str) else text
-            direction = self._served.scope.direction_between(source, target)
+            direction = self._served.signature.direction_between(source, target)
             rescorer = None
             if path := text_options.judge:
                 if path not in self._rescoring_models:

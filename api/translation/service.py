@@ -210,6 +210,7 @@ class TranslationService:
     def map_attention(self, key: Key, body: AttentionRequest, caller: Caller) -> TextAttention:
         """Return the chosen model's attention between a request's source and its translation."""
         selection = self.select(key, body.choice, [body.source])
+        self.cache.text_model(selection.model).require_attention()
         pipeline = self.pipeline(selection, body, caller, body.rerank)
         glossary = self.glossary(selection)
         return attention_maps.map_attention(

@@ -1,4 +1,4 @@
-"""What our own families have in common: embeddings, and an encoder for each source field."""
+"""The base of the networks that Tolmach trains from scratch: their embeddings, and an encoder for each source field."""
 
 from abc import ABC
 from collections.abc import Callable
@@ -14,31 +14,36 @@ from tolmach.ml.nn.network import TextNetwork
 
 @dataclass(frozen=True)
 class Sides:
-    """What a network reads and writes, if not one text of one vocabulary."""
+    """What a network reads and writes. The default is one text on each side, in a joint vocabulary."""
 
-    target_size: int | None = None  # of a vocabulary of its own
-    num_encoders: int = 1  # none for a language model
-    language_embeddings: bool = False
+    target_size: int | None = None  # of the target's vocabulary, if it has one of its own
+    num_encoders: int = 1  # 0 for a language model
+    language_embeddings: bool = False  # whether a vector for the language is added at every position
 
 
 class EncoderDecoder(TextNetwork, ABC):
-    def __init__(self, vocabulary_size: int, width: int, tied: bool, sides: Sides) -> None:
+    """A network with source, target and output embeddings, which may all be one matrix. A subclass adds the layers."""
+
+    def __init__(self, vocabulary_size: int, width: int, tie_embeddings: bool, sides: Sides) -> None:
         super().__init__()
-        self.num_encoders, target_size = sides.num_encoders, sides.target_size or vocabulary_size
-        shared = (tied and sides.target_size is None) or not sides.num_encoders
-        self.source_embedding = nn.Embedding(vocabulary_size if sides.num_encoders else target_size, width)
-        self.target_embedding = self.source_embedding if shared else nn.Embedding(target_size, width)
-        self.output_embedding = self.target_embedding if tied else nn.Embedding(target_size, width)
+        self.num_encoders = sides.num_encoders
+        target_size = sides.target_size or vocabulary_size
+        reads_source = sides.num_encoders > 0
+        shares_source = (tie_embeddings and sides.target_size is None) or not reads_source
+        self.source_embedding = nn.Embedding(vocabulary_size if reads_source else target_size, width)
+        self.target_embedding = self.source_embedding if shares_source else nn.Embedding(target_size, width)
+        self.output_embedding = self.target_embedding if tie_embeddings else nn.Embedding(target_size, width)
         # Zeros, so that a model that is made multilingual by tuning starts as it was.
         self.language_embedding = (
             nn.Parameter(torch.zeros(len(LANGUAGES), width)) if sides.language_embeddings else None
         )
 
-    def add_encoders(self, make: Callable[[], nn.Module]) -> None:
-        """The first has the name `encoder`, however many there are."""
-        self.encoders = [make() for _ in range(self.num_encoders)]
+    def add_encoders(self, create_encoder: Callable[[], nn.Module]) -> None:
+        """Create the list `encoders`. The weights of the first are named `encoder`, however many there are."""
+        self.encoders = [create_encoder() for _ in range(self.num_encoders)]
         if self.encoders:
-            self.encoder, self.field_encoders = self.encoders[0], nn.ModuleList(self.encoders[1:])
+            self.encoder = self.encoders[0]
+            self.field_encoders = nn.ModuleList(self.encoders[1:])
 
     def projection(self) -> Tensor:
         return self.output_embedding.weight
@@ -50,10 +55,14 @@ class EncoderDecoder(TextNetwork, ABC):
         return self.target_embedding.weight
 
     def logits(self, states: Tensor) -> Tensor:
-        return states @ self.output_embedding.weight.T  # [..., vocabulary]
+        """Project the decoder's states, [..., width], to [..., vocabulary]."""
+        return states @ self.output_embedding.weight.T
 
     def embedded_fields(self, source: SequenceBatch, embeddings: Tensor | None) -> list[tuple[FieldBatch, Tensor]]:
-        """For each encoder, its field and that field's embeddings, [batch, length, width]."""
+        """Return each encoder's field of the source, with that field's embeddings: [batch, length, width].
+
+        `embeddings`, if given, are those of the whole source, and are used in place of looking its ids up.
+        """
         if not self.num_encoders:
             return []
         if embeddings is None:
@@ -62,20 +71,23 @@ class EncoderDecoder(TextNetwork, ABC):
         return [(field, field.take(embeddings)) for field in source.fields(self.num_encoders)]
 
     def embedded_prefix(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
+        """Return the embeddings of the decoder's input, with any language vectors: [batch, target, width]."""
         return add_language(self.look_up(self.target_embedding, prefix.ids), self.language_vectors(source))
 
     def language_vectors(self, source: SequenceBatch) -> Tensor | None:
-        """[batch, 1, width]."""
+        """Return the vector of each sentence's language, [batch, 1, width], if the network has such vectors."""
         if self.language_embedding is None:
             return None
         return nn.functional.embedding(source.languages[:, None], self.language_embedding)
 
     def look_up(self, table: nn.Embedding, ids: Tensor) -> Tensor:
+        """Return the ids' embeddings, with a sparse gradient wherever that is cheaper."""
         # A tied matrix gets a dense gradient from the loss anyway. On a CPU, adding a batch's few rows to that
         # is much cheaper than building a second one.
         sparse = table is self.output_embedding and ids.device.type == "cpu"
         return nn.functional.embedding(ids, table.weight, sparse=sparse)
 
 
-def add_language(embeddings: Tensor, vectors: Tensor | None) -> Tensor:
-    return embeddings if vectors is None else embeddings + vectors
+def add_language(embeddings: Tensor, language_vectors: Tensor | None) -> Tensor:
+    """Return the embeddings with each sentence's language vector added at every position, if there are any."""
+    return embeddings if language_vectors is None else embeddings + language_vectors

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
@@ -24,6 +25,11 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         """The device that its weights are on."""
         return next(self.parameters()).device
+
+    def count_bytes(self) -> int:
+        """Return the memory that its weights and buffers take. Tied ones count once."""
+        storages = (tensor.untyped_storage() for tensor in chain(self.parameters(), self.buffers()))
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
     def weights_to_store(self) -> dict[str, Tensor]:
         """Return the tensors for a checkpoint by name. A tied weight is there once, under its first name."""

@@ -1,4 +1,4 @@
-"""Where a served model looked as it translated a text, token by token as the pipeline gave and got them."""
+"""A served model's attention over a text, for the very tokens that the pipeline gave the model and got from it."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.sentences.segmentation import split_sentences
 
-# On each side. A larger map cannot be read.
+# These hold for each side. Nobody could read a larger map.
 MAX_SENTENCE_TOKENS = 128
 MAX_TOKENS = 256
 MAX_CHARACTERS = 10_000  # all are translated, even if one sentence is mapped
@@ -22,12 +22,12 @@ _DECIMALS = 4
 
 
 class TextAttention(AttentionMap):
-    """The maps of a text's sentences along one diagonal: a token has weights only within its own sentence."""
+    """The attention maps of a text's sentences along one diagonal. A token has weights only in its own sentence."""
 
     translation: str
-    """What the model is serving for the source."""
+    """The translation that the model gives for the source."""
     num_sentences: int
-    """Of the whole text, also if only one is mapped. It is 0 if nothing of the text went to the model."""
+    """The number of sentences in the whole text, even if only one is mapped. It is 0 if none went to the model."""
 
 
 def map_attention(
@@ -39,15 +39,19 @@ def map_attention(
     fields: Fields | None = None,
     sentence: int | None = None,
 ) -> TextAttention:
-    """Return the map of the served translation, or of a `target` that differs from it. `sentence` counts from 1."""
+    """Translate the source, and return the attention of that translation, or of `target` if that is given.
+
+    `sentence`, which counts from 1, chooses one sentence of the text. Raises `InputError` if the map is too large.
+    """
     length = max(len(source), len(target or ""))
     if length > MAX_CHARACTERS:
         raise InputError(f"A side has {length:,} characters, but may have at most {MAX_CHARACTERS:,}. Give a part.")
+    tokenizer = pipeline.translator.tokenizer
     (translation,) = pipeline.translate([source], options, glossary, [fields or {}])
     pairs = translation.token_ids
     if target is not None and target != translation.text:
-        sources = [source_ids for source_ids, _ in pairs] or [pipeline.translator.tokenizer.encode(source, fields)]
-        pairs = _forced(pipeline, sources, target, options)
+        sources = [source_ids for source_ids, _ in pairs] or [tokenizer.encode(source, fields)]
+        pairs = _pair_with_target(pipeline, sources, target, options)
     num_sentences = len(pairs)
     if sentence is not None:
         if sentence > max(num_sentences, 1):
@@ -55,9 +59,7 @@ def map_attention(
                 f"There is no sentence {sentence:,}: the text has {num_sentences:,}. Ask for one of those."
             )
         pairs = pairs[sentence - 1 : sentence]
-    _require_readable(pairs, pipeline.translator.tokenizer.max_source_tokens)
-
-    tokenizer = pipeline.translator.tokenizer
+    _require_small_enough(pairs, tokenizer.max_source_tokens)
     return TextAttention(
         source_tokens=[tokenizer.pieces[token] for source_ids, _ in pairs for token in source_ids],
         target_tokens=[tokenizer.target_pieces[token] for _, target_ids in pairs for token in target_ids],
@@ -67,8 +69,8 @@ def map_attention(
     )
 
 
-def _forced(pipeline: Pipeline, sources: list[list[int]], target: str, options: TextOptions) -> list[IdPair]:
-    """Pair each source sentence with one of the target's. If those are more or fewer, both texts are read whole."""
+def _pair_with_target(pipeline: Pipeline, sources: list[list[int]], target: str, options: TextOptions) -> list[IdPair]:
+    """Pair each source sentence with one of the target's. If their numbers differ, return both texts as one pair."""
     tokenizer = pipeline.translator.tokenizer
     if len(sources) == 1:
         return [(sources[0], tokenizer.encode_target(target))]
@@ -80,7 +82,8 @@ def _forced(pipeline: Pipeline, sources: list[list[int]], target: str, options: 
     return [([*tokenizer.prefix, *tokens, EOS], tokenizer.encode_target(target))]
 
 
-def _require_readable(pairs: Sequence[IdPair], model_limit: int) -> None:
+def _require_small_enough(pairs: Sequence[IdPair], model_limit: int) -> None:
+    """Raise `InputError` if a sentence, or a whole side, has more tokens than a map may have."""
     limit = min(MAX_SENTENCE_TOKENS, model_limit)
     for side in zip(*pairs, strict=True):
         lengths = list(map(len, side))
@@ -96,12 +99,14 @@ def _require_readable(pairs: Sequence[IdPair], model_limit: int) -> None:
 
 
 def _block_diagonal(pipeline: Pipeline, pairs: Sequence[IdPair]) -> list[list[list[float]]]:
+    """Return the attention of all pairs as one array of [layers, target, source], with zeros between sentences."""
     if not pairs:
         return []
     blocks = dict(pipeline.attention(pairs))
-    columns, rows = (np.cumsum([0, *map(len, side)]) for side in zip(*pairs, strict=True))
-    weights = np.zeros((len(blocks[0]), rows[-1], columns[-1]))  # [layers, target, source]
-    for n, block in blocks.items():
-        weights[:, rows[n] : rows[n + 1], columns[n] : columns[n + 1]] = block
+    columns = np.cumsum([0, *(len(source) for source, _ in pairs)])  # where each sentence starts
+    rows = np.cumsum([0, *(len(target) for _, target in pairs)])
+    weights = np.zeros((len(blocks[0]), rows[-1], columns[-1]))
+    for position, block in blocks.items():
+        weights[:, rows[position] : rows[position + 1], columns[position] : columns[position + 1]] = block
     rounded: list[list[list[float]]] = weights.round(_DECIMALS).tolist()
     return rounded

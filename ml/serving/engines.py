@@ -10,7 +10,6 @@ from tolmach.ml.inference.cublas import load_cublas
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 from tolmach.ml.inference.translator import Translator
-from tolmach.ml.serving.memory import network_bytes
 from tolmach.ml.training.devices import gpu_index
 
 EngineName = Literal["ctranslate2", "pytorch"]
@@ -45,4 +44,4 @@ def open_translator(
         return Translator(engine, tokenizer, max_length_ratio, engine.bytes)
     if device_index is not None:
         network = (network.half() if precision == "float16" else network).cuda(device_index)
-    return Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio, network_bytes(network))
+    return Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio, network.count_bytes())

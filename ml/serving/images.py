@@ -16,7 +16,6 @@ from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.families.checkpoint import ModelCheckpoint, load_image_network
 from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork, as_pixels
-from tolmach.ml.serving.memory import network_bytes
 
 MAX_PIXELS = 2**19  # of all the images of one operation
 _MAX_LISTED_LABELS = 30
@@ -42,7 +41,7 @@ class ServedImageModel:
         checkpoint = ModelCheckpoint(folder)
         self.config = checkpoint.image_config
         self._network = load_image_network(checkpoint)
-        self.bytes = network_bytes(self._network)
+        self.bytes = self._network.count_bytes()
         self._lock = lock or threading.Lock()
 
     @property

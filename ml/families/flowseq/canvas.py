@@ -1,4 +1,4 @@
-"""The positions of a batch's targets, whose lengths are known before their tokens are, and the source beside them.
+"""The canvas: the positions of a batch's targets, whose lengths are known before their tokens are.
 
 States are packed, [positions, width], so padding is no part of any flow, density or statistic.
 """
@@ -15,52 +15,65 @@ from tolmach.ml.nn.flows.flow import FlowContext
 
 
 @dataclass(frozen=True)
-class Read:
-    """Sources, as the encoder has read them."""
+class EncodedSource:
+    """A batch of sources with the encoder's output for them."""
 
     states: Tensor  # [source tokens, width]
     sentences: SequenceBatch
 
     @property
     def lengths(self) -> Tensor:
+        """The number of tokens in each source: [batch]."""
         return (~self.sentences.padding).sum(1)
 
     @property
-    def summary(self) -> Tensor:
-        """[batch, width], the state at each one's end."""
+    def last_states(self) -> Tensor:
+        """The state at the end of each source, which stands for all of it: [batch, width]."""
         return self.states[self.lengths.cumsum(0) - 1]
 
-    def select(self, rows: Tensor) -> "Read":
+    def select(self, rows: Tensor) -> "EncodedSource":
+        """Return these rows of the batch, which may repeat."""
         ids = self.sentences.ids[rows]
-        layout = _layout(ids != PAD)
-        return Read(layout.pack(self.sentences.layout.unpack(self.states)[rows]), SequenceBatch(ids, layout))
+        layout = _layout_of(ids != PAD)
+        padded_states = self.sentences.layout.unpack(self.states)[rows]
+        return EncodedSource(layout.pack(padded_states), SequenceBatch(ids, layout))
 
 
 @dataclass(frozen=True)
 class Canvas(FlowContext):
+    """The positions that a batch's targets take, with their sources. It is the context of the prior's flows."""
+
     real: Tensor  # [batch, length], False on the padding
-    source: Read
+    source: EncodedSource
 
     @classmethod
-    def of(cls, lengths: Tensor, source: Read) -> "Canvas":
+    def of(cls, lengths: Tensor, source: EncodedSource) -> "Canvas":
+        """Return the canvas for targets of these lengths, [batch]."""
         return cls(torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None], source)
+
+    @property
+    def lengths(self) -> Tensor:
+        """The number of positions of each target: [batch]."""
+        return self.real.sum(1)
 
     @cached_property
     def layout(self) -> BatchLayout:
-        return _layout(self.real)
+        return _layout_of(self.real)
 
     @cached_property
     def mask(self) -> Tensor:
+        """The mask for self-attention, [batch, 1, 1, length], which is True on the padding."""
         return ~self.real[:, None, None, :]
 
     @cached_property
-    def places(self) -> Tensor:
-        """[positions], each one's number within its sentence."""
+    def positions(self) -> Tensor:
+        """The index of each packed position within its sentence: [positions]."""
         return self.layout.pack(self.real.cumsum(1) - 1)
 
     @cached_property
     def halved(self) -> "Canvas":
-        if (self.real.sum(1) % 2).any():
+        """The canvas in which each two neighbouring positions have become one."""
+        if (self.lengths % 2).any():
             raise ValueError("A target of odd length cannot be halved. Fill it up first.")
         return replace(self, real=self.real[:, ::2])
 
@@ -68,17 +81,17 @@ class Canvas(FlowContext):
         return self.layout.unpack(super().per_example(values)).sum(1)
 
 
-def fill_with_eos(targets: Tensor, unit: int) -> Tensor:
-    """[batch, length] of targets that end in EOS. In its place come as many as reach a multiple of `unit`.
+def fill_with_eos(targets: Tensor, length_unit: int) -> Tensor:
+    """Return padded targets, [batch, length], with their EOS replaced by as many as reach a multiple of the unit.
 
-    Those are text like any other, and padding comes after them.
+    That may be none. Those EOS tokens are predicted like any other token, and the padding comes after them.
     """
-    words = (targets != PAD).sum(1, keepdim=True) - 1
-    lengths = (words.clamp(min=1) + unit - 1) // unit * unit
-    places = torch.arange(int(lengths.max()), device=targets.device)
-    ids = targets[:, places.clamp(max=targets.size(1) - 1)]
-    return ids.masked_fill(places >= words, EOS).masked_fill(places >= lengths, PAD)
+    num_words = (targets != PAD).sum(1, keepdim=True) - 1
+    lengths = (num_words.clamp(min=1) + length_unit - 1) // length_unit * length_unit
+    positions = torch.arange(int(lengths.max()), device=targets.device)
+    ids = targets[:, positions.clamp(max=targets.size(1) - 1)]
+    return ids.masked_fill(positions >= num_words, EOS).masked_fill(positions >= lengths, PAD)
 
 
-def _layout(real: Tensor) -> BatchLayout:
+def _layout_of(real: Tensor) -> BatchLayout:
     return BatchLayout(real.size(0), real.size(1), real.flatten().nonzero().squeeze(1))

@@ -72,19 +72,19 @@ class FlowSeqFamily(TextFamily[FlowSeqSettings]):
     def create_objective(
         self, network: "TextNetwork", objective: ObjectiveSettings, training: TrainingSettings, corpus: "EncodedCorpus"
     ) -> "Objective[PairBatch]":
-        from tolmach.ml.families.flowseq.objective import StagedBound, initialization_batch
+        from tolmach.ml.families.flowseq.objective import StagedElbo, initialization_batch
 
         flowseq = cast("FlowSeq", network)
         large_batch = partial(initialization_batch, flowseq, corpus, training.seed)
-        return StagedBound(
+        return StagedElbo(
             flowseq, resolved_value(objective.variational), resolved_value(training.label_smoothing), large_batch
         )
 
     def validator_factory(self, objective: ObjectiveSettings) -> "Callable[..., PairValidator]":
-        from tolmach.ml.families.flowseq.validator import BoundValidator
+        from tolmach.ml.families.flowseq.validator import ElboValidator
 
         autoencoder_updates = resolved_value(resolved_value(objective.variational).autoencoder_updates)
-        return partial(BoundValidator, autoencoder_updates=autoencoder_updates)
+        return partial(ElboValidator, autoencoder_updates=autoencoder_updates)
 
     def check_search(self, options: SearchOptions) -> None:
         if options.top_k or options.top_p:

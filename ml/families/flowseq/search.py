@@ -1,17 +1,16 @@
-"""Decoding in parallel: lengths and noise in, and all tokens out at once."""
+"""Decoding in parallel: choose lengths, draw latent vectors from the prior, and read all tokens off at once."""
 
 import math
 from collections.abc import Sequence
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
-from tolmach.ml.families.flowseq.canvas import Canvas, Read, fill_with_eos
+from tolmach.ml.families.flowseq.canvas import Canvas, EncodedSource
 from tolmach.ml.inference.options import ParallelSearch, SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import random_stream
 
@@ -19,107 +18,115 @@ if TYPE_CHECKING:
     from tolmach.ml.families.flowseq.network import FlowSeq
 
 
-class _Draft(NamedTuple):
-    sentence: int
+class _Candidate(NamedTuple):
+    """One translation to be decoded."""
+
+    sentence: int  # its source's index in the batch
     length: int
-    log_probability: float  # of the length
-    draw: int
+    length_log_probability: float
+    draw: int  # its index among the candidates of the same sentence and length
 
 
 def search_in_parallel(
-    model: "FlowSeq",
+    network: "FlowSeq",
     sources: list[list[int]],
-    bounds: Sequence[int],
+    max_lengths: Sequence[int],
     options: SearchOptions,
-    banned: Sequence[int],
+    banned_ids: Sequence[int],
     source_embeddings: Tensor | None = None,
 ) -> list[list[TokenHypothesis]]:
-    """Under the method `noisy` they are ranked as under `argmax`, and a judge must rank them anew."""
-    plan = options.parallel or ParallelSearch.model_validate(
-        {"num_draws" if options.samples else "num_lengths": options.n_best}
-    )
-    weighs, device = plan.method == "importance_weighted", model.projection().device
-    read = model.read(SequenceBatch.of(sources, device), source_embeddings)
-    drafts = _drafts(model, read, plan.lengths, plan.num_draws)
-    if not drafts:  # the weights have overflowed
+    """Return the n best hypotheses for each source, by the method of `options.parallel`.
+
+    Under the method `noisy` they are ranked as under `argmax`, and the caller must have them rescored.
+    """
+    settings = _parallel_settings(options)
+    is_importance_weighted = settings.method == "importance_weighted"
+    encoded = network.encode(SequenceBatch.of(sources, network.device), source_embeddings)
+    candidates = _candidates(network, encoded, settings.lengths, settings.num_draws)
+    if not candidates:  # the weights have overflowed
         return [[] for _ in sources]
-    own_streams = [random_stream(source, options.seed if options.samples else options.seed or 0) for source in sources]
-    streams = [own_streams[draft.sentence] for draft in drafts]
-    owners, lengths = torch.tensor([[draft.sentence, draft.length] for draft in drafts], device=device).T
-    canvas = Canvas.of(lengths, read.select(owners))
 
-    noise = draw_noise(model, streams, [draft.length for draft in drafts], 1)[0]
-    temperatures = noise.new_tensor([0 if weighs and own.draw == 0 else options.temperature or 0 for own in drafts])
-    latents, densities = model.prior.sample(noise * temperatures.repeat_interleave(lengths)[:, None], canvas)
-    rows, of_tokens = _likeliest_tokens(model, latents, canvas, banned)
-    outputs = [cut(row, plan.remove_repeats) for row in rows]
+    seed = options.seed if options.samples else options.seed or 0  # only sampling may differ from call to call
+    sentence_streams = [random_stream(source, seed) for source in sources]
+    streams = [sentence_streams[candidate.sentence] for candidate in candidates]
+    sentences = torch.tensor([candidate.sentence for candidate in candidates], device=network.device)
+    lengths = torch.tensor([candidate.length for candidate in candidates], device=network.device)
+    canvas = Canvas.of(lengths, encoded.select(sentences))
+
+    noise = network.draw_noise(streams, lengths.tolist(), 1)[0]  # [positions, latent width]
+    # Under importance weighting, the first draw of each length has no noise, so the result of argmax competes too.
+    temperatures = [
+        0 if is_importance_weighted and candidate.draw == 0 else options.temperature or 0 for candidate in candidates
+    ]
+    noise = noise * noise.new_tensor(temperatures).repeat_interleave(lengths)[:, None]
+    latents, log_densities = network.prior.sample(noise, canvas)
+    rows, token_totals = _likeliest_tokens(network, latents, canvas, banned_ids)
+    outputs = [until_eos(row, settings.remove_repeats) for row in rows]
+
     ranks: list[tuple[float, ...]]
-    if weighs:
-        totals = log_likelihoods(model, canvas.source, outputs, streams, plan.num_samples)
-        ranks = [(total / _filled_length(model, ids),) for total, ids in zip(totals, outputs, strict=True)]
+    if is_importance_weighted:
+        totals = network.estimate_log_probabilities(canvas.source, outputs, streams, settings.num_samples)
+        ranks = [
+            (total / _canvas_length(ids, network.length_unit),) for total, ids in zip(totals, outputs, strict=True)
+        ]
     else:
-        totals = [own + draft.log_probability for own, draft in zip(of_tokens, drafts, strict=True)]
-        ranks = [(draft.log_probability, density) for draft, density in zip(drafts, densities.tolist(), strict=True)]
+        length_scores = [candidate.length_log_probability for candidate in candidates]
+        totals = [total + length_score for total, length_score in zip(token_totals, length_scores, strict=True)]
+        ranks = list(zip(length_scores, log_densities.tolist(), strict=True))
 
-    found: list[list[TokenHypothesis]] = [[] for _ in sources]
-    plain_draws = options.samples and options.parallel is None  # in the order drawn, and the same one may come twice
-    for n in range(len(drafts)) if plain_draws else sorted(range(len(drafts)), key=ranks.__getitem__, reverse=True):
-        own, ids = found[drafts[n].sentence], outputs[n][: bounds[drafts[n].sentence]]
-        if plain_draws or all(ids != other.ids for other in own):
-            own.append(TokenHypothesis(ids, totals[n] / options.length_divisor(len(ids))))
-    return [own[: options.n_best] for own in found]
+    # Plain sampling keeps the order of the draws, and the same translation may come twice.
+    is_plain_sampling = options.samples and options.parallel is None
+    order = list(range(len(candidates)))
+    if not is_plain_sampling:
+        order.sort(key=ranks.__getitem__, reverse=True)
+    n_best_lists: list[list[TokenHypothesis]] = [[] for _ in sources]
+    for index in order:
+        sentence = candidates[index].sentence
+        ids = outputs[index][: max_lengths[sentence]]
+        if is_plain_sampling or all(ids != hypothesis.ids for hypothesis in n_best_lists[sentence]):
+            n_best_lists[sentence].append(TokenHypothesis(ids, totals[index] / options.length_divisor(len(ids))))
+    return [hypotheses[: options.n_best] for hypotheses in n_best_lists]
+
+
+def until_eos(row: list[int], remove_repeats: bool = False) -> list[int]:
+    """Return the tokens before the row's first EOS or padding, and one EOS after them."""
+    ids = list(takewhile(lambda token: token not in (EOS, PAD), row))
+    if remove_repeats:
+        ids = [token for token, _ in groupby(ids)]
+    return [*ids, EOS]
+
+
+def _parallel_settings(options: SearchOptions) -> ParallelSearch:
+    """Return `options.parallel`, or else the settings that give n translations: as n draws, or of n lengths."""
+    if options.parallel:
+        return options.parallel
+    return ParallelSearch(num_draws=options.n_best) if options.samples else ParallelSearch(num_lengths=options.n_best)
+
+
+def _candidates(network: "FlowSeq", source: EncodedSource, num_lengths: int, num_draws: int) -> list[_Candidate]:
+    """Return so many draws for each of every sentence's likeliest lengths, as far as it has so many lengths."""
+    lengths, log_probabilities = network.length(source)
+    best_scores, classes = log_probabilities.topk(min(num_lengths, lengths.size(1)))  # each [batch, lengths]
+    best_lengths = lengths.gather(1, classes).tolist()
+    candidates = []
+    for sentence, scores in enumerate(best_scores.tolist()):
+        for length, score in zip(best_lengths[sentence], scores, strict=True):
+            if score > -math.inf:
+                candidates += [_Candidate(sentence, length, score, draw) for draw in range(num_draws)]
+    return candidates
 
 
 def _likeliest_tokens(
-    model: "FlowSeq", latents: Tensor, canvas: Canvas, banned: Sequence[int]
+    network: "FlowSeq", latents: Tensor, canvas: Canvas, banned_ids: Sequence[int]
 ) -> tuple[list[list[int]], list[float]]:
-    """Each target's, and the sum of their log-probabilities."""
-    logits = model.logits(model.decoder(latents, canvas))  # [positions, vocabulary]
-    logits[:, list(banned)] = -torch.inf
-    logits[:, EOS].masked_fill_(canvas.places == 0, -torch.inf)
-    best, tokens = logits.max(1)
-    return canvas.layout.unpack(tokens).tolist(), canvas.per_example(best - logits.logsumexp(1)).tolist()
+    """Return the likeliest token at each position of each target, and each target's summed log-probability."""
+    logits = network.logits(network.decoder(latents, canvas))  # [positions, vocabulary]
+    logits[:, list(banned_ids)] = -torch.inf
+    logits[:, EOS].masked_fill_(canvas.positions == 0, -torch.inf)  # so that no output is empty
+    best_logits, tokens = logits.max(1)
+    return canvas.layout.unpack(tokens).tolist(), canvas.per_example(best_logits - logits.logsumexp(1)).tolist()
 
 
-def log_likelihoods(
-    model: "FlowSeq", read: Read, targets: list[list[int]], streams: Sequence[np.random.Generator], num_samples: int
-) -> list[float]:
-    """Of each target, with its length: an estimate of log p(y | x) by importance sampling, too low on average."""
-    ids = fill_with_eos(SequenceBatch.of(targets, read.states.device).ids, model.unit)
-    canvas = Canvas(ids != PAD, read)
-    lengths = canvas.real.sum(1)
-    weights = model.importance_weights(
-        canvas.layout.pack(ids), canvas, draw_noise(model, streams, lengths.tolist(), num_samples)
-    )
-    return (weights.logsumexp(0) - math.log(num_samples) - model.length.loss(read, lengths)).tolist()
-
-
-def draw_noise(model: "FlowSeq", streams: Sequence[np.random.Generator], lengths: Sequence[int], count: int) -> Tensor:
-    """[count, positions, latent width], each target's from its stream."""
-    drawn = [
-        stream.standard_normal((count, length, model.latent_width), np.float32)
-        for stream, length in zip(streams, lengths, strict=True)
-    ]
-    return torch.from_numpy(np.concatenate(drawn, axis=1)).to(model.projection())
-
-
-def _drafts(model: "FlowSeq", read: Read, num_lengths: int, num_draws: int) -> list[_Draft]:
-    """For each sentence's likeliest lengths, as far as it has so many."""
-    lengths, log_probabilities = model.length(read)
-    best, classes = log_probabilities.topk(min(num_lengths, lengths.size(1)))
-    return [
-        _Draft(sentence, length, log_probability, draw)
-        for sentence, rows in enumerate(zip(lengths.gather(1, classes).tolist(), best.tolist(), strict=True))
-        for length, log_probability in zip(*rows, strict=True)
-        if log_probability > -math.inf
-        for draw in range(num_draws)
-    ]
-
-
-def cut(row: list[int], remove_repeats: bool = False) -> list[int]:
-    ids = takewhile(lambda token: token not in (EOS, PAD), row)
-    return [*((token for token, _ in groupby(ids)) if remove_repeats else ids), EOS]
-
-
-def _filled_length(model: "FlowSeq", ids: list[int]) -> int:
-    return math.ceil((len(ids) - 1) / model.unit) * model.unit
+def _canvas_length(ids: list[int], length_unit: int) -> int:
+    """Return the number of positions that a target with its EOS takes on a canvas."""
+    return math.ceil((len(ids) - 1) / length_unit) * length_unit

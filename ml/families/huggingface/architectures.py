@@ -1,11 +1,15 @@
-"""The architectures that can be imported. We name their classes, and a model's files never do."""
+"""The architectures that can be imported, and reading their settings safely.
+
+A model's files are untrusted. So this module names the library's classes itself, and drops every setting by which a
+file could point at code or at other files.
+"""
 
 import json
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tolmach.ml.core.errors import InputError, missing_extra
 
@@ -15,24 +19,31 @@ _TOKENIZER_MODELS = ("tokenizer.json", "spiece.model", "sentencepiece.bpe.model"
 # All that is read of a model, but for its weights.
 SMALL_FILES = (CONFIG, *_TOKENIZER_SETTINGS, *_TOKENIZER_MODELS, "added_tokens.json", "vocab.json", "target.spm")
 
-# By model type: the classes of configuration, model and tokenizer.
-_CLASSES = {
-    "t5": ("T5Config", "T5ForConditionalGeneration", "T5Tokenizer"),
-    "marian": ("MarianConfig", "MarianMTModel", "MarianTokenizer"),
-    "m2m_100": ("M2M100Config", "M2M100ForConditionalGeneration", "M2M100Tokenizer"),
+
+class _ClassNames(NamedTuple):
+    config: str
+    model: str
+    tokenizer: str
+
+
+_CLASSES_BY_MODEL_TYPE = {
+    "t5": _ClassNames("T5Config", "T5ForConditionalGeneration", "T5Tokenizer"),
+    "marian": _ClassNames("MarianConfig", "MarianMTModel", "MarianTokenizer"),
+    "m2m_100": _ClassNames("M2M100Config", "M2M100ForConditionalGeneration", "M2M100Tokenizer"),
 }
 # Parts of keys by which a configuration could point at code, at kernels on the hub, or at other files.
-_POINTERS = ("auto_map", "implementation", "quantization", "custom_", "transformers_weights", "_file")
+_UNSAFE_KEY_PARTS = ("auto_map", "implementation", "quantization", "custom_", "transformers_weights", "_file")
 # A tokenizer opens whatever paths its settings hold, so it gets only these, and its special tokens.
 _TOKENIZER_KEYS = {
     "add_prefix_space", "added_tokens_decoder", "clean_up_tokenization_spaces", "extra_ids", "language_codes", "legacy",
     "legacy_behaviour", "num_madeup_words", "source_lang", "src_lang", "target_lang", "tgt_lang",
 }  # fmt: skip
-# By the end of a key: sizes that cost memory before any weight has been compared with them.
-_LARGEST = {"vocab_size": 1_000_000, "layers": 200, "position_embeddings": 16_384, "_ids": 10_000, "_words": 10_000}
+# By the end of a key: limits on the sizes that cost memory before any weight has been compared with them.
+_MAX_SIZES = {"vocab_size": 1_000_000, "layers": 200, "position_embeddings": 16_384, "_ids": 10_000, "_words": 10_000}
 
 
 def library() -> Any:
+    """Return the module `transformers`, made quiet. Raise `InputError` if the extra `pretrained` is not installed."""
     if not all(map(find_spec, ("transformers", "peft"))):
         raise InputError(missing_extra("A Hugging Face model", "pretrained"))
     import transformers
@@ -43,24 +54,29 @@ def library() -> Any:
 
 
 def read_config(folder: Path) -> Any:
-    settings = _settings(folder / CONFIG, lambda key: not key.startswith("_") and not any(p in key for p in _POINTERS))
-    if (kind := settings.get("model_type")) not in _CLASSES:
+    """Return the library's configuration of the model in a folder, or raise `InputError` if it cannot be imported."""
+    settings = _read_settings(folder / CONFIG, _is_safe_config_key)
+    model_type = settings.get("model_type")
+    if model_type not in _CLASSES_BY_MODEL_TYPE:
         raise InputError(
-            f"The model is of the type {kind!r:.80}. Marian (OPUS-MT), M2M-100, NLLB and T5 can be imported."
+            f"The model is of the type {model_type!r:.80}. Marian (OPUS-MT), M2M-100, NLLB and T5 can be imported."
         )
     if settings.get("share_encoder_decoder_embeddings") is False:
         raise InputError("This Marian model has a vocabulary for each side. Only those with one can be imported.")
-    # Dropping layers draws numbers that differ between the two passes of activation checkpointing.
-    settings |= {key: 0.0 for key in ("encoder_layerdrop", "decoder_layerdrop") if kind != "t5"}
-    return getattr(library(), _CLASSES[kind][0]).from_dict(settings)
+    if model_type != "t5":
+        # Dropping layers draws numbers that differ between the two passes of activation checkpointing.
+        settings |= {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}
+    return getattr(library(), _CLASSES_BY_MODEL_TYPE[model_type].config).from_dict(settings)
 
 
 def model_class(config: Any) -> Any:
-    return getattr(library(), _CLASSES[config.model_type][1])
+    """Return the library's class of the model that a configuration describes."""
+    return getattr(library(), _CLASSES_BY_MODEL_TYPE[config.model_type].model)
 
 
-def grow_vocabulary(config: Any, tokens: int) -> None:
-    config.vocab_size += tokens
+def grow_vocabulary(config: Any, num_tokens: int) -> None:
+    """Make the configuration's vocabulary larger by so many tokens, in place."""
+    config.vocab_size += num_tokens
     if config.model_type == "marian":
         config.decoder_vocab_size = config.vocab_size
 
@@ -72,31 +88,41 @@ def ties_output(config: Any) -> bool:
 
 
 def fits_float16(config: Any) -> bool:
-    """T5 was trained in bfloat16, and its activations outgrow float16."""
+    """Return whether the model can compute in float16. T5 was trained in bfloat16, and its activations outgrow it."""
     return bool(config.model_type != "t5")
 
 
 def read_tokenizer(folder: Path, config: Any) -> Any:
-    """`folder` must be a copy of our own, because its settings are rewritten."""
+    """Return the library's tokenizer of the model in a folder, which must be a copy: its settings are rewritten."""
     if not any((folder / name).exists() for name in _TOKENIZER_MODELS):  # the library would make up an empty one
         raise InputError(f"The model has no tokenizer. It needs one of these files: {', '.join(_TOKENIZER_MODELS)}.")
-    for path in filter(Path.exists, (folder / name for name in _TOKENIZER_SETTINGS)):
-        kept = _settings(path, lambda key: key in _TOKENIZER_KEYS or key.endswith(("_token", "_tokens")))
-        path.write_text(json.dumps(kept))
-    name = _CLASSES[config.model_type][2]
+    for name in _TOKENIZER_SETTINGS:
+        path = folder / name
+        if path.exists():
+            path.write_text(json.dumps(_read_settings(path, _is_safe_tokenizer_key)))
+    class_name = _CLASSES_BY_MODEL_TYPE[config.model_type].tokenizer
     if config.model_type == "m2m_100" and not (folder / "vocab.json").exists():
-        name = "NllbTokenizer"
+        class_name = "NllbTokenizer"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*sacremoses")  # for a method that tokenising never calls
-        return getattr(library(), name).from_pretrained(folder, local_files_only=True)
+        return getattr(library(), class_name).from_pretrained(folder, local_files_only=True)
 
 
-def _settings(path: Path, harmless: Callable[[str], bool]) -> dict[str, Any]:
+def _is_safe_config_key(key: str) -> bool:
+    return not key.startswith("_") and not any(part in key for part in _UNSAFE_KEY_PARTS)
+
+
+def _is_safe_tokenizer_key(key: str) -> bool:
+    return key in _TOKENIZER_KEYS or key.endswith(("_token", "_tokens"))
+
+
+def _read_settings(path: Path, is_safe_key: Callable[[str], bool]) -> dict[str, Any]:
+    """Return the safe settings of a JSON file, or raise `InputError` if any size in it is beyond its limit."""
     settings = json.loads(path.read_bytes())
     if not isinstance(settings, dict):
         raise ValueError(f"{path.name} is not a mapping.")
     for key, value in settings.items():
-        for end, largest in _LARGEST.items():
-            if key.endswith(end) and isinstance(value, int) and value > largest:
-                raise InputError(f"{key} in {path.name} is {value:,}, but may be at most {largest:,}.")
-    return {key: value for key, value in settings.items() if harmless(key)}
+        for key_end, max_size in _MAX_SIZES.items():
+            if key.endswith(key_end) and isinstance(value, int) and value > max_size:
+                raise InputError(f"{key} in {path.name} is {value:,}, but may be at most {max_size:,}.")
+    return {key: value for key, value in settings.items() if is_safe_key(key)}

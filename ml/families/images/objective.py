@@ -1,4 +1,4 @@
-"""Bits per dimension, as what the trainer minimises."""
+"""The objective of every model of images: bits per dimension."""
 
 import numpy as np
 import torch
@@ -10,30 +10,41 @@ from tolmach.ml.nn.flows.initialization import initializing, uninitialized
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.objectives.objective import Loss, Objective
 
-_INITIALIZING_VALUES = 1_500_000  # about 500 colour images of 32x32
+# The batch from which a flow's layers take their first scales.
+_INITIALIZATION_VALUES = 1_500_000  # about 500 colour images of 32x32
+_MAX_INITIALIZATION_IMAGES = 2048
 
 
 class BitsPerDimension(Objective[ImageBatch]):
-    def __init__(self, model: ImageNetwork, bound: ImageBound, batches: ImageBatches) -> None:
-        self._model, self._bound, self._batches = model, bound, batches
+    """Minimises the images' negative log-likelihood in bits for each value, or the variational bound on that."""
+
+    def __init__(self, network: ImageNetwork, settings: ImageBound, batches: ImageBatches) -> None:
+        """Before the first update, any layers that take their scale from data do so from `batches`."""
+        self._network = network
+        self._settings = settings
+        self._batches = batches
 
     @property
     def terms(self) -> tuple[str, ...]:
-        return "loss", *(self._model.terms if len(self._model.terms) > 1 else ())
+        parts = self._network.terms
+        return ("loss", *parts) if len(parts) > 1 else ("loss",)
 
     def enter_stage(self, update: int) -> bool:
-        if update > 1 or not (layers := uninitialized(self._model)):
+        layers = uninitialized(self._network) if update == 1 else []
+        if not layers:
             return False
-        count = max(self._batches.size, min(_INITIALIZING_VALUES // self._model.shape.dimensions, 2048))
-        images = self._batches.batch(np.concatenate(self._batches.groups(0))[:count])
-        with initializing(self._model, layers):
-            self._model.nats(to_device(images, self._model.any_weight.device))
+        num_images = min(_INITIALIZATION_VALUES // self._network.shape.dimensions, _MAX_INITIALIZATION_IMAGES)
+        indices = np.concatenate(self._batches.groups(0))[: max(num_images, self._batches.size)]
+        with initializing(self._network, layers):
+            self._network.nats(to_device(self._batches.batch(indices), self._network.device))
         return True
 
     def __call__(self, batch: ImageBatch) -> Loss:
-        bits = self._model.bits(batch, self._bound.num_samples)  # each [batch]
-        terms = {name: own.sum() for name, own in bits.items()}
-        trained = total = torch.stack(list(terms.values())).sum()
-        if free := self._bound.free_bits:  # Kingma et al., 2016. The curves stay those of the bound.
-            trained = total - bits["kl"].clamp(max=free / self._model.shape.dimensions).sum()
-        return Loss(trained, len(batch), len(batch), terms | {"loss": total})
+        bits = self._network.bits(batch, self._settings.num_samples)  # each [batch]
+        terms = {name: per_image.sum() for name, per_image in bits.items()}
+        total = torch.stack(list(terms.values())).sum()
+        minimized = total
+        if self._settings.free_bits:  # Kingma et al., 2016. The curves stay those of the bound.
+            free_per_dimension = self._settings.free_bits / self._network.shape.dimensions
+            minimized = total - bits["kl"].clamp(max=free_per_dimension).sum()
+        return Loss(minimized, len(batch), len(batch), terms | {"loss": total})

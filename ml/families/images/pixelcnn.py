@@ -1,4 +1,4 @@
-"""A network in which each pixel sees only those above it and to its left (van den Oord et al., 2016)."""
+"""PixelCNN, in which each pixel sees only those above it and to its left (van den Oord et al., 2016)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,60 +13,69 @@ from tolmach.ml.families.images.settings import PixelCnnSettings
 from tolmach.ml.nn.dropout import Dropout
 from tolmach.ml.nn.flows.logistic_mixture import LogisticMixture, centres, num_outputs
 
-_FIRST_LOG_SCALE = -2.0  # of the logistics, near where training takes them
-_SCALE_GAIN = 4.0  # log-scales must span 7 units, and means only 2
+_INITIAL_LOG_SCALE = -2.0  # of the logistics, near where training takes them
+_LOG_SCALE_GAIN = 4.0  # log-scales must span 7 units, and means only 2
 
 
 @dataclass
-class Cursor:
-    """The pixel that is being drawn, and what each convolution has been given so far."""
+class SamplingState:
+    """The pixel that is being drawn, and each convolution's cache of its inputs so far."""
 
     shape: ImageShape
     row: int = 0
     column: int = 0
-    seen: dict[nn.Module, Tensor] = field(default_factory=dict)  # padded
+    inputs: dict[nn.Module, Tensor] = field(default_factory=dict)  # [batch, channels, height, width], with padding
 
 
 class CausalConvolution(nn.Conv2d):
-    visible: Tensor
+    """A convolution that sees no pixel below its own, nor any to the right of it in the same row."""
 
-    def __init__(self, inputs: int, outputs: int, reach: int, sees_itself: bool) -> None:
+    visible: Tensor  # in the kernel's shape: 1 for the pixels that it sees, and otherwise 0
+
+    def __init__(self, in_channels: int, out_channels: int, reach: int, sees_itself: bool) -> None:
         """It sees `reach` pixels up, and as many to either side."""
-        super().__init__(inputs, outputs, (reach + 1, 2 * reach + 1))
+        super().__init__(in_channels, out_channels, (reach + 1, 2 * reach + 1))
         self.reach = reach
         self.register_buffer("visible", torch.ones(self.kernel_size), persistent=False)
-        self.visible[reach, reach + sees_itself :] = 0
+        first_hidden_column = reach + 1 if sees_itself else reach
+        self.visible[reach, first_hidden_column:] = 0
 
-    def forward(self, input: Tensor, cursor: Cursor | None = None) -> Tensor:
-        """With a cursor, of its one pixel."""
-        around = self.remember(input, cursor) if cursor else nn.functional.pad(input, [self.reach] * 3 + [0])
-        return nn.functional.conv2d(around, self.weight * self.visible, self.bias)
+    def forward(self, input: Tensor, state: SamplingState | None = None) -> Tensor:
+        """Convolve whole images, or with a `state` only the one pixel that is being drawn."""
+        if state:
+            window = self.cache_pixel(input, state)
+        else:
+            window = nn.functional.pad(input, [self.reach, self.reach, self.reach, 0])  # left, right, top, bottom
+        return nn.functional.conv2d(window, self.weight * self.visible, self.bias)
 
-    def remember(self, pixel: Tensor, cursor: Cursor) -> Tensor:
-        """Returns the window that it lies in."""
-        reach, row, column = self.reach, cursor.row, cursor.column
-        if self not in cursor.seen:
-            cursor.seen[self] = pixel.new_zeros(
-                *pixel.shape[:2], cursor.shape.height + reach, cursor.shape.width + 2 * reach
-            )
-        window = cursor.seen[self][:, :, row : row + reach + 1, column : column + 2 * reach + 1]
+    def cache_pixel(self, pixel: Tensor, state: SamplingState) -> Tensor:
+        """Store the input of the current pixel, [batch, channels, 1, 1], and return the window that the kernel sees."""
+        reach, row, column = self.reach, state.row, state.column
+        if self not in state.inputs:
+            padded_size = state.shape.height + reach, state.shape.width + 2 * reach
+            state.inputs[self] = pixel.new_zeros(*pixel.shape[:2], *padded_size)
+        window = state.inputs[self][:, :, row : row + reach + 1, column : column + 2 * reach + 1]
         window[:, :, reach, reach] = pixel[:, :, 0, 0]
         return window
 
 
 class GatedBlock(nn.Module):
+    """A residual block: a causal convolution, and then a gated linear unit."""
+
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.look = CausalConvolution(width, width, 1, sees_itself=True)
         self.dropout = Dropout(dropout)
         self.mix = nn.Conv2d(width, 2 * width, 1)
 
-    def forward(self, states: Tensor, cursor: Cursor | None) -> Tensor:
-        seen = self.dropout(nn.functional.silu(self.look(states, cursor)))
-        return states + nn.functional.glu(self.mix(seen), dim=1)
+    def forward(self, states: Tensor, state: SamplingState | None) -> Tensor:
+        hidden = self.dropout(nn.functional.silu(self.look(states, state)))
+        return states + nn.functional.glu(self.mix(hidden), dim=1)
 
 
 class PixelCnn(ImageNetwork):
+    """An autoregressive network that predicts a mixture of logistics for each pixel."""
+
     terms = ("likelihood",)
 
     def __init__(self, settings: PixelCnnSettings, shape: ImageShape) -> None:
@@ -77,18 +86,22 @@ class PixelCnn(ImageNetwork):
         # Half precision cannot hold a mean to within a bin, so the neighbours also reach it directly.
         self.direct = CausalConvolution(shape.channels + 1, shape.channels, 1, sees_itself=False)
 
-    def mixture(self, x: Tensor, cursor: Cursor | None = None) -> LogisticMixture:
-        """For each pixel of [batch, channels, height, width], which holds the centres of bins."""
-        x = _marked(x)
-        states = self.first(x, cursor)
+    def mixture(self, x: Tensor, state: SamplingState | None = None) -> LogisticMixture:
+        """Return each pixel's distribution given those before it.
+
+        `x` is [batch, channels, height, width], and holds the centres of bins. With a `state`, it is one pixel.
+        """
+        x = _with_channel_of_ones(x)
+        states = self.first(x, state)
         for block in self.blocks:
-            states = block(states, cursor)
+            states = block(states, state)
         with torch.autocast(x.device.type, enabled=False):
             outputs = self.output(nn.functional.silu(states.to(x.dtype))).movedim(1, -1)
-            direct = self.direct(x, cursor).movedim(1, -1)
-        rows, channels = outputs.unflatten(-1, (num_outputs(self.shape.channels, 1), -1)), self.shape.channels
+            direct = self.direct(x, state).movedim(1, -1)  # [batch, height, width, channels]
+        channels = self.shape.channels
+        rows = outputs.unflatten(-1, (num_outputs(channels, 1), -1))  # [batch, height, width, outputs, components]
         logits, means, log_scales, coefficients = rows.tensor_split([1, 1 + channels, 1 + 2 * channels], dim=-2)
-        parts = [logits, means + direct[..., None], _SCALE_GAIN * log_scales + _FIRST_LOG_SCALE, coefficients]
+        parts = [logits, means + direct[..., None], _LOG_SCALE_GAIN * log_scales + _INITIAL_LOG_SCALE, coefficients]
         return LogisticMixture.of(torch.cat(parts, dim=-2).flatten(-2), channels, self.num_levels)
 
     def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
@@ -104,17 +117,22 @@ class PixelCnn(ImageNetwork):
         label: int | None,
         check_cancelled: Callable[[], None],
     ) -> Tensor:
-        cursor, drawn = Cursor(shape := self.shape), []
-        unknown = self.any_weight.new_zeros(count, shape.channels, 1, 1)
-        for cursor.row in range(shape.height):
+        shape = self.shape
+        state = SamplingState(shape)
+        undrawn = self.any_weight.new_zeros(count, shape.channels, 1, 1)  # no layer sees the current pixel's value
+        pixels = []
+        for row in range(shape.height):
             check_cancelled()
-            for cursor.column in range(shape.width):
-                drawn.append(levels := self.mixture(unknown, cursor).sample(generator, temperature).movedim(-1, 1))
-                for layer in (self.first, self.direct):
-                    layer.remember(_marked(centres(levels, self.num_levels, unknown.dtype)), cursor)
-        return self.values(torch.cat(drawn, dim=3).view(count, shape.channels, shape.height, shape.width))
+            for column in range(shape.width):
+                state.row, state.column = row, column
+                levels = self.mixture(undrawn, state).sample(generator, temperature).movedim(-1, 1)
+                pixels.append(levels)
+                drawn = _with_channel_of_ones(centres(levels, self.num_levels, undrawn.dtype))
+                self.first.cache_pixel(drawn, state)
+                self.direct.cache_pixel(drawn, state)
+        return self.values(torch.cat(pixels, dim=3).view(count, shape.channels, shape.height, shape.width))
 
 
-def _marked(x: Tensor) -> Tensor:
-    """With a channel of ones, by which the image is told from its padding."""
+def _with_channel_of_ones(x: Tensor) -> Tensor:
+    """Return the images with one more channel, by which a convolution can tell them from their padding."""
     return torch.cat([x, torch.ones_like(x[:, :1])], dim=1).contiguous(memory_format=torch.channels_last)

@@ -9,63 +9,75 @@ from torch import Tensor
 
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images import codes, dequantizers
-from tolmach.ml.families.images.flow import Condition, Everywhere, WhereAttended, multi_scale
+from tolmach.ml.families.images.codes import GlobalCodeNetwork, InferredCodeNetwork, LabelCodeNetwork
+from tolmach.ml.families.images.flow import (
+    AttentionConditioning,
+    Condition,
+    FlowDequantizer,
+    UniformConditioning,
+    UniformDequantizer,
+    multi_scale_flow,
+)
 from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork
 from tolmach.ml.families.images.settings import GaussianCode, LabelCode, WolfSettings
 
 
 class Wolf(LatentImageNetwork):
+    """A variational autoencoder whose decoder is a flow, conditioned on the global code."""
+
     terms = ("likelihood", "kl", "dequantization")
 
     def __init__(self, settings: WolfSettings, shape: ImageShape, num_labels: int = 0) -> None:
         super().__init__(shape, settings.n_bits)
-        self.code_width, self.attends = settings.code.width, settings.attention
-        self.code: codes.Code | None = None
+        self.code_width = settings.code.width
+        self.attends = settings.attention
+        self.code: GlobalCodeNetwork | None = None
         if isinstance(settings.code, GaussianCode):
-            self.code = codes.Inferred(settings.code, shape)
+            self.code = InferredCodeNetwork(settings.code, shape)
         elif isinstance(settings.code, LabelCode):
-            self.code = codes.OfLabel(self.code_width, num_labels)
-        conditioning = partial(WhereAttended if self.attends else Everywhere, self.code_width) if self.code else None
-        self.flow = multi_scale(settings.levels, shape.channels, conditioning)
-        learned = settings.dequantizer == "flow"
-        self.dequantizer = dequantizers.FlowDequantizer(shape.channels) if learned else dequantizers.Uniform()
+            self.code = LabelCodeNetwork(self.code_width, num_labels)
+        conditioning_class = AttentionConditioning if self.attends else UniformConditioning
+        conditioning = partial(conditioning_class, self.code_width) if self.code else None
+        self.flow = multi_scale_flow(settings.levels, shape.channels, conditioning)
+        self.dequantizer = FlowDequantizer(shape.channels) if settings.dequantizer == "flow" else UniformDequantizer()
 
     def continuous(self, values: Tensor, offsets: Tensor | float = 0) -> Tensor:
-        """From -1 to 1. The offsets, from 0 to 1, are places within the bins."""
+        """Return bytes as numbers from -1 to 1. The offsets, from 0 to 1, say where each lies within its bin."""
         return (self.levels(values).to(self.any_weight.dtype) + offsets) * (2 / self.num_levels) - 1
 
     def discrete(self, x: Tensor) -> Tensor:
-        return self.values(((x.nan_to_num(0).clamp(-1, 1) + 1) * (self.num_levels / 2)).long())
+        """Return numbers from -1 to 1 as the bytes of their bins. Any beyond that range fall into the outer bins."""
+        levels = (x.nan_to_num(0).clamp(-1, 1) + 1) * (self.num_levels / 2)
+        return self.values(levels.long())
 
     def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
-        seen = self.continuous(images.values)
-        offsets, of_offsets = self.dequantizer(seen, generator)
-        code, divergence = (
-            self.code.draw(seen, images.labels, generator) if self.code else (None, seen.new_zeros(len(seen)))
-        )
-        density = self.flow.log_density(self.continuous(images.values, offsets), Condition(code))
-        of_bins = self.shape.dimensions * math.log(self.num_levels / 2)  # from a density to a bin's probability
-        return {"likelihood": of_bins - density, "kl": divergence, "dequantization": of_offsets}
+        x = self.continuous(images.values)
+        offsets, offset_log_density = self.dequantizer(x, generator)
+        if self.code:
+            code, divergence = self.code.sample_posterior(x, images.labels, generator)
+        else:
+            code, divergence = None, x.new_zeros(len(x))
+        log_density = self.flow.log_density(self.continuous(images.values, offsets), Condition(code))
+        log_num_bins = self.shape.dimensions * math.log(self.num_levels / 2)  # per unit of volume
+        return {"likelihood": log_num_bins - log_density, "kl": divergence, "dequantization": offset_log_density}
 
     def encode(
         self, images: ImageBatch, generator: torch.Generator | None = None, attention_maps: list[Tensor] | None = None
     ) -> ImageCodes:
-        """With a generator, the global code is a draw and not the mean. `maps` gets each coupling's attention."""
-        seen = self.continuous(images.values)
+        x = self.continuous(images.values)
         if self.code is None:
-            code = seen.new_zeros(len(seen), 0)
+            global_code = x.new_zeros(len(x), 0)
+        elif generator:
+            global_code, _ = self.code.sample_posterior(x, images.labels, generator)
         else:
-            code = (
-                self.code.draw(seen, images.labels, generator)[0]
-                if generator
-                else self.code.likeliest(seen, images.labels)
-            )
-        # The middle of each bin, where no rounding error changes the level.
-        return ImageCodes(code, self.flow(self.continuous(images.values, 0.5), Condition(code, attention_maps))[0])
+            global_code = self.code.likeliest(x, images.labels)
+        # From the middle of each bin, where no rounding error changes the level.
+        local_code, _ = self.flow(self.continuous(images.values, 0.5), Condition(global_code, attention_maps))
+        return ImageCodes(global_code, local_code)
 
     def decode(self, codes: ImageCodes) -> Tensor:
-        return self.discrete(self.flow.inverse(codes.local_code, Condition(codes.global_code))[0])
+        x, _ = self.flow.inverse(codes.local_code, Condition(codes.global_code))
+        return self.discrete(x)
 
     def synthesize(
         self,
@@ -75,7 +87,8 @@ class Wolf(LatentImageNetwork):
         label: int | None,
         check_cancelled: Callable[[], None],
     ) -> Tensor:
-        shape, like = self.shape, self.any_weight
-        code = self.code.from_prior(count, generator, label) if self.code else like.new_zeros(count, 0)
-        noise = like.new_empty(count, shape.channels, shape.height, shape.width).normal_(generator=generator)
-        return self.decode(ImageCodes(code, temperature * noise))
+        """Draw new images. The temperature scales the local code alone."""
+        shape, weight = self.shape, self.any_weight
+        global_code = self.code.sample_prior(count, generator, label) if self.code else weight.new_zeros(count, 0)
+        noise = weight.new_empty(count, shape.channels, shape.height, shape.width).normal_(generator=generator)
+        return self.decode(ImageCodes(global_code, temperature * noise))

@@ -6,9 +6,8 @@ from ctranslate2.specs import TransformerSpec
 from torch import nn
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
-from tolmach.ml.nn.layers import DecoderLayer
-from tolmach.ml.nn.source_attention import OneSource
-from tolmach.ml.nn.stacks import Stack
+from tolmach.ml.nn.source_attention import SingleSourceAttention
+from tolmach.ml.nn.stacks import DecoderLayer, LayerStack
 
 if TYPE_CHECKING:
     from tolmach.ml.families.transformer.network import Transformer
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 def transformer_spec(network: "Transformer", tokenizer: Tokenizer) -> Any:
     """Return CTranslate2's specification of a Transformer with one encoder and softmax attention."""
-    encoder = cast(Stack, network.encoder)
+    encoder = cast(LayerStack, network.encoder)
     depths = len(encoder.layers), len(network.decoder.layers)
     spec = TransformerSpec.from_config(depths, network.shape.num_heads, pre_norm=network.shape.pre_norm)
     _copy_weights(network.source_embedding, spec.encoder.embeddings[0])
@@ -29,7 +28,7 @@ def transformer_spec(network: "Transformer", tokenizer: Tokenizer) -> Any:
     return spec
 
 
-def _copy_stack(stack: Stack, spec: Any) -> None:
+def _copy_stack(stack: LayerStack, spec: Any) -> None:
     # Left to itself, CTranslate2 would put sines and cosines in another order, and silently translate badly.
     spec.position_encodings.encodings = stack.positions.table.numpy()
     if isinstance(stack.norm, nn.LayerNorm):
@@ -46,7 +45,7 @@ def _copy_layer(layer: Any, spec: Any) -> None:
     _copy_weights(layer.feed_forward.block.expand, spec.ffn.linear_0)
     _copy_weights(layer.feed_forward.block.contract, spec.ffn.linear_1)
     if isinstance(layer, DecoderLayer):
-        cross_attention = cast(OneSource, layer.cross_attention)
+        cross_attention = cast(SingleSourceAttention, layer.cross_attention)
         _copy_weights(cross_attention.norm, spec.attention.layer_norm)
         _copy_weights(cross_attention.block.query, spec.attention.linear[0])
         _copy_weights(cross_attention.block.key_value, spec.attention.linear[1])

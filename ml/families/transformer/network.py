@@ -12,8 +12,8 @@ from tolmach.ml.nn.attention import KeyValues
 from tolmach.ml.nn.blocks import LayerShape
 from tolmach.ml.nn.encoder_decoder import EncoderDecoder, Sides, add_language
 from tolmach.ml.nn.network import AutoregressiveNetwork
-from tolmach.ml.nn.source_attention import Encoded
-from tolmach.ml.nn.stacks import Decoder, Encoder, Memory
+from tolmach.ml.nn.source_attention import EncoderOutputs
+from tolmach.ml.nn.stacks import DecoderMemory, TransformerDecoder, TransformerEncoder
 
 if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
     from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
@@ -33,8 +33,8 @@ def layer_shape(settings: "TransformerLayerSettings") -> LayerShape:
     )
 
 
-def initialize(network: nn.Module, width: int) -> None:
-    """About half of the usual sizes, from which a short run gets further."""
+def initialize_weights(network: nn.Module, width: int) -> None:
+    """Draw the linear layers and embeddings at about half their usual size, from which a short run gets further."""
     for module in network.modules():
         if isinstance(module, nn.Linear):
             nn.init.xavier_uniform_(module.weight, gain=0.5)
@@ -44,8 +44,14 @@ def initialize(network: nn.Module, width: int) -> None:
 
 
 class Transformer(EncoderDecoder, AutoregressiveNetwork):
+    """A Transformer with any number of encoders. With none, it is a language model."""
+
     def __init__(
-        self, settings: "TransformerSettings", vocabulary_size: int, recompute: bool = False, sides: Sides | None = None
+        self,
+        settings: "TransformerSettings",
+        vocabulary_size: int,
+        activation_checkpointing: bool = False,
+        sides: Sides | None = None,
     ) -> None:
         shape = replace(
             layer_shape(settings),
@@ -55,29 +61,29 @@ class Transformer(EncoderDecoder, AutoregressiveNetwork):
         )
         super().__init__(vocabulary_size, shape.width, settings.tie_embeddings, sides or Sides())
         self.shape = shape
-        self.add_encoders(lambda: Encoder(shape, resolved_value(settings.num_encoder_layers), recompute))
-        self.decoder = Decoder(shape, resolved_value(settings.num_decoder_layers), self.num_encoders, recompute)
-        initialize(self, shape.width)
-
-    def encode(self, source: SequenceBatch, embeddings: Tensor | None = None) -> Memory:
-        return self.decoder.read(self._encoded(source, embeddings))
-
-    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
-        states, text = self._encoded(source, source_embeddings)[0]
-        return text.layout.unpack(states)
+        self.add_encoders(
+            lambda: TransformerEncoder(shape, resolved_value(settings.num_encoder_layers), activation_checkpointing)
+        )
+        num_decoder_layers = resolved_value(settings.num_decoder_layers)
+        self.decoder = TransformerDecoder(shape, num_decoder_layers, self.num_encoders, activation_checkpointing)
+        initialize_weights(self, shape.width)
 
     def forward(self, source: SequenceBatch, prefix: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
-        """The state after each real token of `prefix`: [target tokens, width].
-
-        They are not projected to logits here, because the loss does that a few rows at a time.
-        """
         memory = self.encode(source, source_embeddings)
         states: Tensor = self.decoder(self.embedded_prefix(source, prefix), prefix.layout, memory)
         return states
 
+    def encode(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> DecoderMemory:
+        """Run the encoders, and return their output as the keys and values of each decoder layer."""
+        return self.decoder.read(self._run_encoders(source, source_embeddings))
+
+    def source_states(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> Tensor:
+        states, first_field = self._run_encoders(source, source_embeddings)[0]
+        return first_field.layout.unpack(states)
+
     def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
-        layers = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
-        return torch.stack([source.join_field_attention(weights) for weights in layers])
+        by_layer = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
+        return torch.stack([source.join_field_attention(by_field) for by_field in by_layer])
 
     def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "CachedDecoding":
         return CachedDecoding(self, source, self.encode(source, source_embeddings))
@@ -87,30 +93,36 @@ class Transformer(EncoderDecoder, AutoregressiveNetwork):
 
         return transformer_spec(self, tokenizer)
 
-    def _encoded(self, source: SequenceBatch, embeddings: Tensor | None) -> Encoded:
-        fields = zip(self.encoders, self.embedded_fields(source, embeddings), strict=True)
-        return [(encoder(own, field.sentences), field.sentences) for encoder, (field, own) in fields]
+    def _run_encoders(self, source: SequenceBatch, source_embeddings: Tensor | None) -> EncoderOutputs:
+        fields = self.embedded_fields(source, source_embeddings)
+        return [
+            (encoder(embeddings, field.sentences), field.sentences)
+            for encoder, (field, embeddings) in zip(self.encoders, fields, strict=True)
+        ]
 
 
 class CachedDecoding:
-    """A `search.beam.Decoding` that keeps the keys and values of earlier steps."""
+    """A `Decoding` that keeps each layer's keys and values of the earlier steps."""
 
-    def __init__(self, model: Transformer, source: SequenceBatch, memory: Memory) -> None:
-        self._model, self._memory, self._languages = model, memory, model.language_vectors(source)
-        self._sentences, self._beams = len(source.ids), 1
-        # Each layer's past is [sentences * beams, heads, steps, head width], with no steps yet.
-        heads = model.shape.num_heads
-        nothing = model.projection().new_empty(self._sentences, heads, 0, model.shape.width // heads)
-        self._pasts = [KeyValues(nothing, nothing) for _ in memory]
+    def __init__(self, network: Transformer, source: SequenceBatch, memory: DecoderMemory) -> None:
+        self._network = network
+        self._memory = memory
+        self._language_vectors = network.language_vectors(source)
+        self._num_sentences, self._num_beams = len(source.ids), 1
+        # Each layer's cache is [sentences * beams, heads, steps, head width], with no steps yet.
+        num_heads = network.shape.num_heads
+        empty = network.projection().new_empty(self._num_sentences, num_heads, 0, network.shape.width // num_heads)
+        self._caches = [KeyValues(empty, empty) for _ in memory]
 
     def step(self, tokens: Tensor) -> Tensor:
-        embeddings = add_language(self._model.target_embedding(tokens), self._languages)
-        return self._model.logits(self._model.decoder.step(embeddings, self._memory, self._pasts))
+        embeddings = add_language(self._network.target_embedding(tokens), self._language_vectors)
+        return self._network.logits(self._network.decoder.step(embeddings, self._memory, self._caches))
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
-        rows = (sentences[:, None] * self._beams + parents).flatten()
-        self._pasts = [past.select(rows) for past in self._pasts]
-        if len(sentences) < self._sentences:
-            self._memory = [[source.select(sentences) for source in layer] for layer in self._memory]
-            self._languages = None if self._languages is None else self._languages[sentences]
-        self._sentences, self._beams = parents.shape
+        rows = (sentences[:, None] * self._num_beams + parents).flatten()
+        self._caches = [cache.select(rows) for cache in self._caches]
+        if len(sentences) < self._num_sentences:
+            self._memory = [[source.select(sentences) for source in sources] for sources in self._memory]
+            if self._language_vectors is not None:
+                self._language_vectors = self._language_vectors[sentences]
+        self._num_sentences, self._num_beams = parents.shape

@@ -17,24 +17,28 @@ _PER_COMPONENT = {1: 3, 3: 10}  # a network's outputs, by the channels
 
 
 def num_outputs(channels: int, components: int) -> int:
+    """Return how many numbers a network must give to describe one mixture."""
     return _PER_COMPONENT[channels] * components
 
 
 def centres(levels: Tensor, num_levels: int, dtype: torch.dtype) -> Tensor:
+    """Return the centre of each level's bin, from -1 to 1."""
     return levels.to(dtype) * (2 / (num_levels - 1)) - 1
 
 
 @dataclass(frozen=True)
 class LogisticMixture:
+    """A distribution over whole numbers, the levels, for each of 1 or 3 channels."""
+
     num_levels: int
     logits: Tensor  # [..., components]
     means: Tensor  # [..., channels, components]
-    log_scales: Tensor  # likewise
+    log_scales: Tensor  # [..., channels, components]
     coefficients: Tensor  # [..., 3 or 0, components]: of red in green, of red in blue, and of green in blue
 
     @classmethod
     def of(cls, outputs: Tensor, channels: int, num_levels: int) -> Self:
-        """From a network's [..., num_outputs]."""
+        """Return the mixtures that a network's outputs, [..., num_outputs], describe."""
         if channels not in _PER_COMPONENT:
             raise ValueError(f"The mixture is for 1 or 3 channels, not {channels}.")
         rows = outputs.unflatten(-1, (_PER_COMPONENT[channels], -1))
@@ -44,36 +48,42 @@ class LogisticMixture:
         )
 
     def log_probability(self, levels: Tensor) -> Tensor:
-        """[...], of whole numbers of [..., channels]."""
+        """Return the log-probability, [...], of whole numbers of [..., channels]."""
         if levels.size(-1) != self.means.size(-2):
             raise ValueError(f"The mixture has {self.means.size(-2)} channels, and the values have {levels.size(-1)}.")
-        # On a GPU, looking would make the host wait.
-        if levels.is_floating_point() or (levels.is_cpu and (levels.min() < 0 or int(levels.max()) >= self.num_levels)):
+        # On a GPU, looking at the values would make the host wait.
+        is_out_of_range = levels.is_cpu and (levels.min() < 0 or int(levels.max()) >= self.num_levels)
+        if levels.is_floating_point() or is_out_of_range:
             raise ValueError(f"The values must be whole numbers from 0 to {self.num_levels - 1}.")
         levels = levels[..., None]  # against the components
         values = centres(levels, self.num_levels, self.means.dtype).unbind(-2)
-        offsets = torch.stack([value - self._mean(values[:n]) for n, value in enumerate(values)], dim=-2)
-        steepness, half_width = (-self.log_scales).exp(), 1 / (self.num_levels - 1)
+        by_channel = [value - self._mean(values[:channel]) for channel, value in enumerate(values)]
+        offsets = torch.stack(by_channel, dim=-2)  # [..., channels, components]
+        steepness = (-self.log_scales).exp()
+        half_width = 1 / (self.num_levels - 1)  # of a bin
         below_top = logsigmoid((offsets + half_width) * steepness)
         above_bottom = logsigmoid((half_width - offsets) * steepness)
         # sigmoid(a) - sigmoid(b) is sigmoid(a) sigmoid(-b) (1 - exp(b - a)), which loses nothing far from the mean.
         width = (-(-2 * half_width * steepness).expm1()).clamp(min=torch.finfo(steepness.dtype).tiny).log()
         inner = below_top + above_bottom + width
-        of_bins = below_top.where(levels == 0, above_bottom.where(levels == self.num_levels - 1, inner))
-        return (self.logits.log_softmax(-1) + of_bins.sum(-2)).logsumexp(-1)
+        log_bin_masses = below_top.where(levels == 0, above_bottom.where(levels == self.num_levels - 1, inner))
+        return (self.logits.log_softmax(-1) + log_bin_masses.sum(-2)).logsumexp(-1)
 
     def sample(self, generator: torch.Generator | None = None, temperature: float = 1) -> Tensor:
-        """Levels, [..., channels]. The temperature narrows each logistic, and the choice among them."""
+        """Draw levels, [..., channels]. A temperature below 1 narrows each logistic, and the choice among them."""
 
         def uniform(like: Tensor) -> Tensor:
             return torch.empty_like(like, memory_format=torch.contiguous_format).uniform_(
                 _EDGE, 1 - _EDGE, generator=generator
             )
 
-        chosen = (self.logits - temperature * (-uniform(self.logits).log()).log()).argmax(-1, keepdim=True)
-        levels, values = list[Tensor](), list[Tensor]()  # each [..., 1]
+        negated_gumbel = (-uniform(self.logits).log()).log()
+        component = (self.logits - temperature * negated_gumbel).argmax(-1, keepdim=True)
+        levels: list[Tensor] = []  # for each channel, [..., 1]
+        values: list[Tensor] = []
         for log_scales in self.log_scales.unbind(-2):
-            mean, scale = self._mean(values).gather(-1, chosen), log_scales.gather(-1, chosen).exp()
+            mean = self._mean(values).gather(-1, component)
+            scale = log_scales.gather(-1, component).exp()
             value = (mean + temperature * scale * uniform(mean).logit()).clamp(-1, 1)
             # Rounded before the next channel sees it, as in the likelihood.
             levels.append(((value + 1) * (self.num_levels - 1) / 2).round().long())
@@ -81,8 +91,8 @@ class LogisticMixture:
         return torch.cat(levels, dim=-1)
 
     def _mean(self, earlier: list[Tensor] | tuple[Tensor, ...]) -> Tensor:
-        """[..., components], of the channel after those whose values are given."""
+        """Return the means, [..., components], of the channel that follows those whose values are given."""
         mean = self.means[..., len(earlier), :]
-        for n, value in enumerate(earlier, len(earlier) - 1):
-            mean = mean + self.coefficients[..., n, :] * value
+        for row, value in enumerate(earlier, len(earlier) - 1):
+            mean = mean + self.coefficients[..., row, :] * value
         return mean

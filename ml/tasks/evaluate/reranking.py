@@ -41,7 +41,7 @@ class Reranker:
         settings = resolved_value(recipe.rerank)
         self.language_model = settings.model
         self._model = ServedCheckpoint(plan.checkpoints[settings.model])
-        self._model.scope.require_language_model(settings.model, direction.target)
+        self._model.signature.require_language_model(settings.model, direction.target)
         self._weight = settings.weight
         self._metric = recipe.metrics[0]
         self._bleu_tokenizer = resolved_value(recipe.bleu_tokenizer)

@@ -13,11 +13,15 @@ _MAX_INFLATION, _SLACK_BYTES = 10, 50_000_000  # weights hardly compress
 
 
 def checkpoint_folder(folder: Path) -> Path:
+    """Return the best checkpoint of a folder that `tolmach run` has written, or else the folder itself."""
     return folder / "best" if (folder / "run.json").is_file() else folder
 
 
 def unpack(archive: Path, name: str, destination: Path) -> Path:
-    """Only the files of a checkpoint come out, under names of our own, so no path in it leads anywhere."""
+    """Unpack the one checkpoint of a zip archive, which messages call `name`, into `destination`, and return that.
+
+    Only a checkpoint's files come out, under their fixed names, so no path in the archive leads anywhere.
+    """
     if not zipfile.is_zipfile(archive):
         raise InputError(f"{name} is not a zip archive, or is cut short. Give an export, or a zipped checkpoint.")
     max_bytes = _MAX_INFLATION * archive.stat().st_size + _SLACK_BYTES
@@ -39,7 +43,11 @@ def _is_checkpoint_file(member: str) -> bool:
 
 
 def _only_checkpoint(folders: list[PurePosixPath], name: str) -> PurePosixPath:
-    best = [folder for folder in folders if folder.name == "best"]  # of a whole run, zipped with its links followed
-    if len(found := best or folders) != 1:
-        raise InputError(f"{name} holds {len(found)} checkpoints. Give an export, or an archive of one checkpoint.")
-    return found[0]
+    """Return the only one of the archive's checkpoint folders, or the best of a whole run, or raise `InputError`."""
+    best = [folder for folder in folders if folder.name == "best"]  # of a run that was zipped with its links followed
+    candidates = best or folders
+    if len(candidates) != 1:
+        raise InputError(
+            f"{name} holds {len(candidates)} checkpoints. Give an export, or an archive of one checkpoint."
+        )
+    return candidates[0]

@@ -18,8 +18,10 @@ RECURRENT = {"family": "recurrent", "width": 16, "embedding_width": 12, "num_dec
 
 
 class Toy:
+    """A network with random weights, its recipe and tokenizer, and a batch of all the examples."""
+
     def __init__(self, model=TRANSFORMER, fields=False, multilingual=None, seed=0, **objective):
-        directions = [{"source": own, "target": own} for own in EXAMPLES]
+        directions = [{"source": language, "target": language} for language in EXAMPLES]
         recipe = TrainRecipe(
             kind="train",
             name="m",
@@ -31,7 +33,7 @@ class Toy:
         )
         self.recipe = recipe = recipe.model_copy(update={"model": recipe.model.filled()})
         levels = recipe.tokenizer.model_copy(update={"source": recipe.tokenizer.target or recipe.tokenizer.source})
-        everything = [example for own in EXAMPLES.values() for example in own]
+        everything = [example for examples in EXAMPLES.values() for example in examples]
         self.tokenizer = tokenizer = learn_tokenizer(levels, everything, recipe.data.fields, 512)
         torch.manual_seed(seed)
         self.model = recipe.checkpoint_config().build_network(tokenizer).double().eval()
@@ -43,17 +45,18 @@ class Toy:
                 [LANGUAGES[number]] * bool(recipe.multilingual) + tokenizer.encode(example.source, example.fields),
                 tokenizer.encode_target(example.target),
             )
-            for number, own in enumerate(EXAMPLES.values())
-            for example in own
+            for number, examples in enumerate(EXAMPLES.values())
+            for example in examples
         ]
         self.batch = PairBatch.of(self.pairs)
 
     def gradient(self, total):
-        """Of all weights, as one vector."""
-        found = torch.autograd.grad(total, list(self.model.parameters()), materialize_grads=True)
-        return torch.cat([own.to_dense().flatten() for own in found])
+        """Return the gradient of a loss with respect to all weights, as one vector."""
+        gradients = torch.autograd.grad(total, list(self.model.parameters()), materialize_grads=True)
+        return torch.cat([gradient.to_dense().flatten() for gradient in gradients])
 
 
 def risk_of(toy, **settings):
+    """Return the term of minimum risk training for the toy's network."""
     translator = Translator(PyTorchEngine(toy.model, toy.tokenizer), toy.tokenizer, 1)
     return Risk(RiskSettings(**{"num_candidates": 4} | settings), translator, ["13a"], seed=1)

@@ -15,17 +15,20 @@ from tolmach.ml.training.objectives.terms import ForwardPass, WeightedSum
 
 
 def outputs(toy, **options):
-    """The tokens that each language has written."""
+    """Return the set of tokens that a search writes in each language."""
     sources = [source for source, _ in toy.pairs]
     with torch.no_grad():
-        found = search(toy.model, sources, [9] * len(sources), SearchOptions(n_best=4, **options), [])
-    return [{token for some in found[n : n + 3] for own in some for token in own.ids} for n in (0, 3, 6)]
+        n_best_lists = search(toy.model, sources, [9] * len(sources), SearchOptions(n_best=4, **options), [])
+    return [
+        {token for n_best in n_best_lists[n : n + 3] for hypothesis in n_best for token in hypothesis.ids}
+        for n in (0, 3, 6)
+    ]
 
 
 @pytest.mark.parametrize("likelihood", ["cross_entropy", "entmax"])
 @pytest.mark.parametrize("options", [{}, {"temperature": 2, "seed": 1}], ids=["beam", "draws"])
 def test_a_masked_token_has_no_probability_and_is_never_written(likelihood, options):
-    toy, unmasked = (Toy(multilingual={"mask_decoding": own}, likelihood=likelihood) for own in (True, False))
+    toy, unmasked = (Toy(multilingual={"mask_decoding": masked}, likelihood=likelihood) for masked in (True, False))
     before = outputs(toy, **options)
     assert before == outputs(unmasked, **options)
     toy.model.output.allowed[1, list(before[1])] = False
@@ -38,7 +41,9 @@ def test_a_masked_token_has_no_probability_and_is_never_written(likelihood, opti
 
 def test_in_training_a_full_mask_changes_nothing_and_a_masked_token_gets_no_gradient():
     toy, likelihood = Toy(multilingual={}), Likelihood(smoothing=Smoothing(0.1))
-    assert_close(*(toy.gradient(WeightedSum(toy.model, likelihood, masked=own)(toy.batch).total) for own in (0, 1)))
+    assert_close(
+        *(toy.gradient(WeightedSum(toy.model, likelihood, masked=masked)(toy.batch).total) for masked in (0, 1))
+    )
     toy.model.output.allowed[:, 10] = False
     forward = ForwardPass(toy.model, toy.batch, masked=True)
     assert not torch.autograd.grad(likelihood(forward).minimised, forward.logits)[0][:, 10].any()
@@ -46,11 +51,11 @@ def test_in_training_a_full_mask_changes_nothing_and_a_masked_token_gets_no_grad
 
 def test_a_language_loss_of_weight_zero_leaves_the_gradient_as_it_was():
     toy = Toy(multilingual={}, language={})
-    plain, none, some = (
-        toy.gradient(WeightedSum(toy.model, Likelihood(), others)(toy.batch).total)
-        for others in ([], *([LanguageLoss(toy.model.output.language_head, weight)] for weight in (0, 0.1)))
+    plain, weightless, weighted = (
+        toy.gradient(WeightedSum(toy.model, Likelihood(), terms)(toy.batch).total)
+        for terms in ([], *([LanguageLoss(toy.model.output.language_head, weight)] for weight in (0, 0.1)))
     )
-    assert (plain.equal(none), plain.equal(some)) == (True, False)
+    assert (plain.equal(weightless), plain.equal(weighted)) == (True, False)
 
 
 def test_every_language_has_a_loss_of_its_own_and_padding_adds_none():

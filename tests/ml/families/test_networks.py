@@ -50,13 +50,15 @@ def test_neither_neighbours_nor_padding_nor_decoding_step_by_step_changes_the_lo
 def test_a_beam_keeps_every_memory_and_language_with_its_sentence(name):
     toy, options = toy_of(name), SearchOptions(beam_size=3, n_best=3, length_penalty="none")
     sources = [source for source, _ in toy.pairs]
-    bounds = [2 + n * 5 % 7 for n in range(len(sources))]  # so that sentences leave the batch at different steps
+    max_lengths = [2 + n * 5 % 7 for n in range(len(sources))]  # so that sentences leave the batch at different steps
     with torch.no_grad():
-        found = search(toy.model, sources, bounds, options, toy.tokenizer.banned_ids)
-    pairs = [(source, own.ids) for source, some in zip(sources, found, strict=True) for own in some]
+        n_best_lists = search(toy.model, sources, max_lengths, options, toy.tokenizer.banned_ids)
+    pairs = [
+        (source, hypothesis.ids) for source, n_best in zip(sources, n_best_lists, strict=True) for hypothesis in n_best
+    ]
     assert len(pairs) > len(sources)
     forced = risk_of(toy).log_probabilities(toy.model, pairs).tolist()
-    assert [own.score for some in found for own in some] == pytest.approx(forced, abs=1e-4)
+    assert [hypothesis.score for n_best in n_best_lists for hypothesis in n_best] == pytest.approx(forced, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", OF_FIELDS)
@@ -78,20 +80,20 @@ def test_the_gates_shares_sum_to_one():
 
 
 def test_a_shut_gate_makes_a_step_independent_of_the_second_field():
-    combination, (states, first, second, other) = ContextCombination(8, 2, 1.5), torch.randn(4, 5, 8)
-    assert not combination(states, [first, second]).equal(combination(states, [first, other]))
+    combination, (states, first, second, replacement) = ContextCombination(8, 2, 1.5), torch.randn(4, 5, 8)
+    assert not combination(states, [first, second]).equal(combination(states, [first, replacement]))
     combination.gate.bias.data = torch.tensor([50.0, -50])
-    assert combination(states, [first, second]).equal(combination(states, [first, other]))
+    assert combination(states, [first, second]).equal(combination(states, [first, replacement]))
 
 
 def test_shut_gates_make_a_transformer_independent_of_the_second_field():
     toy = toy_of("gate")
     batches = [PairBatch.of([([*toy.pairs[0][0][:-2], last, EOS], toy.pairs[0][1])]) for last in toy.pairs[0][1][:2]]
-    assert not torch.equal(*(ForwardPass(toy.model, own).logits for own in batches))
+    assert not torch.equal(*(ForwardPass(toy.model, batch).logits for batch in batches))
     for name, weight in toy.model.named_parameters():
         if name.endswith("gate.bias"):
             weight.data = torch.tensor([500.0, -500]).double()
-    assert torch.equal(*(ForwardPass(toy.model, own).logits for own in batches))
+    assert torch.equal(*(ForwardPass(toy.model, batch).logits for batch in batches))
 
 
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
@@ -99,10 +101,10 @@ def test_a_language_model_sees_only_what_came_before(name):
     toy = toy_of(name)
     (source, target), other_source = toy.pairs[0], toy.pairs[5][0]
     changed = [*target[:2], target[2] + 1, *target[3:]]
-    ours, theirs = (
-        ForwardPass(toy.model, PairBatch.of([own])).logits for own in [(source, target), (other_source, changed)]
+    before, after = (
+        ForwardPass(toy.model, PairBatch.of([pair])).logits for pair in [(source, target), (other_source, changed)]
     )
-    assert (ours == theirs).all(1).tolist() == [True] * 3 + [False] * (len(target) - 3)
+    assert (before == after).all(1).tolist() == [True] * 3 + [False] * (len(target) - 3)
 
 
 def test_even_logits_have_the_perplexity_of_the_vocabulary():

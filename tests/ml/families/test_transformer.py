@@ -22,14 +22,14 @@ def small(**settings):
     return model
 
 
-def stock_layer(ours, pre_norm):
-    """PyTorch's own layer, with our weights."""
-    blocks = [ours.self_attention, getattr(ours, "cross_attention", None), ours.feed_forward]
+def stock_layer(original, pre_norm):
+    """Return PyTorch's own layer, with the weights of one of ours."""
+    blocks = [original.self_attention, getattr(original, "cross_attention", None), original.feed_forward]
     kind = nn.TransformerDecoderLayer if blocks[1] else nn.TransformerEncoderLayer
     layer = kind(12, 3, 20, dropout=0, norm_first=pre_norm, batch_first=True)
     for number, residual in enumerate(filter(None, blocks), 1):
         setattr(layer, f"norm{number}", residual.norm)
-    layer.linear1, layer.linear2 = ours.feed_forward.block.expand, ours.feed_forward.block.contract
+    layer.linear1, layer.linear2 = original.feed_forward.block.expand, original.feed_forward.block.contract
 
     def copy(attention, output, *projections):
         attention.in_proj_weight = nn.Parameter(torch.cat([p.weight for p in projections]))
@@ -43,7 +43,7 @@ def stock_layer(ours, pre_norm):
 
 
 def plain_states(model, source, prefix):
-    """One sentence, with no padding or packing, by the textbook."""
+    """Return the decoder's states for one sentence as the textbook has it, with no padding or packing."""
 
     def embed(table, ids):
         positions = [
@@ -66,11 +66,11 @@ def plain_states(model, source, prefix):
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_a_packed_batch_equals_stock_layers_on_single_sentences(norm, tied):
     model = small(norm=norm, tie_embeddings=tied)
-    ours = model.logits(model(SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)))
+    packed = model.logits(model(SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)))
     plain = model.logits(torch.cat([plain_states(model, *pair) for pair in zip(SOURCES, PREFIXES, strict=True)]))
-    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(packed, plain)
     tables = [model.source_embedding.weight, model.target_embedding.weight]
-    torch.testing.assert_close(*(torch.autograd.grad(logits.sin().sum(), tables) for logits in (ours, plain)))
+    torch.testing.assert_close(*(torch.autograd.grad(logits.sin().sum(), tables) for logits in (packed, plain)))
 
 
 @pytest.mark.parametrize("norm", ["pre", "post"])
@@ -100,16 +100,16 @@ def test_the_fused_attention_of_gpus_equals_the_plain_one(monkeypatch):
 
     model = small()
     plain = outputs()
-    monkeypatch.setattr(Attention, "mix_plainly", Attention.mix_fused)
+    monkeypatch.setattr(Attention, "mix_unfused", Attention.mix_fused)
     torch.testing.assert_close(outputs(), plain)
 
 
 def test_source_embeddings_stand_in_for_ids_and_take_a_gradient():
     model, source, prefix = small(), SequenceBatch.of(SOURCES), SequenceBatch.of(PREFIXES)
-    other = SequenceBatch.of([[n + 10 for n in ids] for ids in SOURCES])
-    embeddings = model.source_embedding(other.ids).detach().requires_grad_()
+    shifted = SequenceBatch.of([[n + 10 for n in ids] for ids in SOURCES])
+    embeddings = model.source_embedding(shifted.ids).detach().requires_grad_()
     states = model(source, prefix, embeddings)
-    torch.testing.assert_close(states, model(other, prefix))
+    torch.testing.assert_close(states, model(shifted, prefix))
     states.sin().sum().backward()
     assert (embeddings.grad.abs().sum(2) == 0).equal(source.padding)
 

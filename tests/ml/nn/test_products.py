@@ -24,12 +24,14 @@ def test_a_layer_gives_the_plain_output_and_gradients(prefer, rows, shape, half)
     prefer(True)
     layer, states = Linear(*shape), torch.randn(rows, shape[0], requires_grad=True)
     with torch.autocast("cpu", torch.bfloat16, enabled=half):
-        ours = layer(states)
-    assert "RoundedLinear" in ours.grad_fn.name()
+        rounded = layer(states)
+    assert "RoundedLinear" in rounded.grad_fn.name()
     plain, inputs = nn.functional.linear(states, layer.weight, layer.bias), (states, layer.weight, layer.bias)
-    found, wanted = ([own.clone(), *torch.autograd.grad(own.mul_(2).square().sum(), inputs)] for own in (ours, plain))
-    for one, other in zip(found, wanted, strict=True):
-        assert (one - other).norm() < (0.02 if half else 1e-5) * other.norm()
+    actual, expected = (
+        [output.clone(), *torch.autograd.grad(output.mul_(2).square().sum(), inputs)] for output in (rounded, plain)
+    )
+    for tensor, reference in zip(actual, expected, strict=True):
+        assert (tensor - reference).norm() < (0.02 if half else 1e-5) * reference.norm()
 
 
 def test_a_frozen_layer_still_passes_its_gradient_on(prefer):
@@ -41,21 +43,21 @@ def test_a_frozen_layer_still_passes_its_gradient_on(prefer):
 
 def test_the_rows_that_round_the_loss_up_add_nothing(prefer):
     inputs = states, weight = [torch.randn(n, 6, requires_grad=True) for n in (CHUNK_ROWS + 130, 11)]
-    labels, found = torch.randint(1, 11, (len(states),)), []
+    labels, results = torch.randint(1, 11, (len(states),)), []
     for onednn in (True, False):
         prefer(onednn)
         sums = projected_cross_entropy(states, weight, labels, 0.1)
-        found.append([*sums, *torch.autograd.grad(sums[0], inputs)])
-    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
+        results.append([*sums, *torch.autograd.grad(sums[0], inputs)])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("recompute", [False, True])
 def test_a_whole_update_is_the_same(prefer, recompute):
-    found = []
+    results = []
     for onednn in (True, False):
         prefer(onednn)
         update(
             trainer := small_trainer(dtype=torch.float32, dropout=0.1, activation_checkpointing=recompute), [PAIRS * 3]
         )
-        found.append(weights(trainer))
-    torch.testing.assert_close(*found)
+        results.append(weights(trainer))
+    torch.testing.assert_close(*results)

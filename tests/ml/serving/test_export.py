@@ -45,7 +45,7 @@ def repacked(archive, path, change):
 
 
 def forged(name, edit):
-    """With a hash to match."""
+    """Return a change that edits one file of an archive, and puts its new hash into the manifest."""
 
     def change(files):
         manifest, content = json.loads(files["manifest.json"]), edit(files[name])
@@ -59,11 +59,11 @@ def test_an_export_translates_packed_unpacked_and_as_its_card_says_without_tolma
     archive, checkpoint, tmp_path, monkeypatch
 ):
     shutil.unpack_archive(archive, tmp_path)
-    wanted = tolmach.load_translator(checkpoint.folder).translate(SENTENCE)
+    expected = tolmach.load_translator(checkpoint.folder).translate(SENTENCE)
     assert (
         tolmach.load_translator(archive).translate(SENTENCE)
         == tolmach.load_translator(tmp_path).translate(SENTENCE)
-        == wanted
+        == expected
     )
     card = (tmp_path / "README.md").read_text()
     assert re.findall(r"^\S.*", card, re.M)[:2] == ["# m:1", "Translates de to en."]
@@ -72,7 +72,7 @@ def test_an_export_translates_packed_unpacked_and_as_its_card_says_without_tolma
     monkeypatch.chdir(tmp_path)
     *steps, last = textwrap.dedent(card.split("## Use without Tolmach")[1].split("##")[0]).strip().splitlines()
     exec("\n".join(steps).replace("...", SENTENCE), names := {})
-    assert eval(last, names) == wanted[0]["text"]
+    assert eval(last, names) == expected[0]["text"]
 
 
 def test_an_archive_that_a_person_has_zipped_again_imports_the_same_weights(archive, checkpoint, bring_in, tmp_path):

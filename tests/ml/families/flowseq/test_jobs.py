@@ -51,12 +51,14 @@ def test_it_is_served_with_alternatives_markup_scores_and_maps(learned):
         translator.translate(f"<b>{SENTENCE}</b>", format="html"),
     )
     assert (marked["text"], bool(plain["alternatives"])) == (f"<b>{plain['text']}</b>", True)
-    own, jumbled = served.score([Example(1, SENTENCE, text) for text in (plain["text"], "cat the Today sees dog.")])
-    assert own.score > jumbled.score + 1
+    served_score, jumbled = served.score(
+        [Example(1, SENTENCE, text) for text in (plain["text"], "cat the Today sees dog.")]
+    )
+    assert served_score.score > jumbled.score + 1
     for target in ("cat", "the cat"):  # one of which fills its canvas
-        found = map_attention(served.pipeline(TextOptions()), SENTENCE, target, TextOptions())
-        assert torch.tensor(found.weights).sum(2).flatten().tolist() == pytest.approx(
-            [1] * len(found.target_tokens), abs=0.01
+        attention = map_attention(served.pipeline(TextOptions()), SENTENCE, target, TextOptions())
+        assert torch.tensor(attention.weights).sum(2).flatten().tolist() == pytest.approx(
+            [1] * len(attention.target_tokens), abs=0.01
         )
 
 
@@ -86,8 +88,8 @@ def test_the_judge_chooses_among_all_candidates(learned):
 @pytest.mark.parametrize("first_stage", [4, 10, 12])
 def test_a_run_that_is_stopped_in_either_stage_ends_as_an_unbroken_one(runner, first_stage):
     stages = {"autoencoder_updates": first_stage, "kl_warmup_updates": 9, "num_samples": 2}
-    own = recipe(stages, max_updates=14, num_validations=1, moving_average="simple") | {"data": TUNE["data"]}
-    unbroken, stopped = runner(own), runner(own, stop_at(10))
+    staged = recipe(stages, max_updates=14, num_validations=1, moving_average="simple") | {"data": TUNE["data"]}
+    unbroken, stopped = runner(staged), runner(staged, stop_at(10))
     resumed = runner(stopped.all(RecipeResolved)[0].recipe, after=stopped)
     assert resumed.checkpoint().manifest.sha256[TRAINER] == unbroken.checkpoint().manifest.sha256[TRAINER]
 
@@ -101,10 +103,12 @@ def test_the_first_stage_has_no_scores_and_a_run_that_ends_in_it_fails(runner):
 
 @pytest.mark.slow
 def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
-    prose, asked = ServedCheckpoint(learned.checkpoint().folder).pipeline(options := TextOptions()), []
-    search = prose.translator.engine.search
-    prose.translator.engine.search = lambda *own: asked.append((len(own[0]), own[2].n_best)) or search(*own)
-    prose.translate([SENTENCE, "Heute sieht {name} die alte Katze."], options)
+    pipeline, asked = ServedCheckpoint(learned.checkpoint().folder).pipeline(options := TextOptions()), []
+    search = pipeline.translator.engine.search
+    pipeline.translator.engine.search = lambda *arguments: (
+        asked.append((len(arguments[0]), arguments[2].n_best)) or search(*arguments)
+    )
+    pipeline.translate([SENTENCE, "Heute sieht {name} die alte Katze."], options)
     assert asked == [(2, 1), (1, 5)]
 
 
@@ -112,8 +116,8 @@ def test_further_lengths_are_decoded_only_for_a_sentence_with_a_fault(learned):
 @pytest.mark.parametrize("new_prior", [False, True])
 def test_it_starts_from_another_with_or_without_its_prior(runner, learned, new_prior):
     changes = {"tuning": {"reinitialize": ["prior"]}, "model": {"flow": {"steps": [0, 0]}}} if new_prior else {}
-    own = TUNE | changes | {"training": {"max_updates": 4, "learning_rate": 1e-20, "num_validations": 1}}
-    tuned = runner(own, checkpoints={"m": learned.checkpoint().folder}).checkpoint(step=4)
+    tuning = TUNE | changes | {"training": {"max_updates": 4, "learning_rate": 1e-20, "num_validations": 1}}
+    tuned = runner(tuning, checkpoints={"m": learned.checkpoint().folder}).checkpoint(step=4)
     before, after = (load_network(checkpoint).state_dict() for checkpoint in (learned.checkpoint(), tuned))
     changed = {
         name.split(".")[0] for name in after if name not in before or not torch.allclose(after[name], before[name])

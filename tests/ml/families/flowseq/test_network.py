@@ -13,9 +13,9 @@ from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.families.flowseq.canvas import Canvas, fill_with_eos
 from tolmach.ml.families.flowseq.network import FlowSeq
-from tolmach.ml.families.flowseq.objective import StagedBound, lay_out_batch, negative_elbo
-from tolmach.ml.families.flowseq.prior import InPairs
-from tolmach.ml.families.flowseq.search import draw_noise, log_likelihoods, search_in_parallel
+from tolmach.ml.families.flowseq.objective import StagedElbo, lay_out_batch, negative_elbo
+from tolmach.ml.families.flowseq.prior import SqueezePairs
+from tolmach.ml.families.flowseq.search import search_in_parallel
 from tolmach.ml.families.flowseq.settings import FlowSeqSettings
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.sampling import random_stream
@@ -41,7 +41,7 @@ def network(**flow):
 
 
 def canvas_of(model, lengths, sources=SOURCES):
-    canvas = Canvas.of(torch.tensor(lengths), model.read(SequenceBatch.of(sources[: len(lengths)])))
+    canvas = Canvas.of(torch.tensor(lengths), model.encode(SequenceBatch.of(sources[: len(lengths)])))
     return canvas, torch.randn(sum(lengths), model.latent_width, dtype=torch.float64)
 
 
@@ -52,8 +52,8 @@ def search(model, sources=SOURCES, **options):
 
 def test_targets_are_filled_with_the_end_up_to_the_unit_and_padded_after_that():
     targets = SequenceBatch.of([[7, 8, 9, 10, EOS], [7, EOS], [7, 8, 9, 10, 11, EOS], [EOS]]).ids
-    wanted = [[7, 8, 9, 10], [7, EOS, EOS, EOS], [7, 8, 9, 10, 11, EOS, EOS, EOS], [EOS] * 4]
-    assert fill_with_eos(targets, 4).tolist() == SequenceBatch.of(wanted).ids.tolist()
+    expected = [[7, 8, 9, 10], [7, EOS, EOS, EOS], [7, 8, 9, 10, 11, EOS, EOS, EOS], [EOS] * 4]
+    assert fill_with_eos(targets, 4).tolist() == SequenceBatch.of(expected).ids.tolist()
 
 
 def test_the_posteriors_density_is_the_normal_one_summed_over_real_positions():
@@ -62,7 +62,7 @@ def test_the_posteriors_density_is_the_normal_one_summed_over_real_positions():
     posterior = model.posterior.heads(model.posterior_states(tokens, canvas))
     drawn, density = posterior.sample(canvas)
     each = torch.distributions.Normal(posterior.mean, (posterior.log_variance / 2).exp()).log_prob(drawn)
-    assert_close(density, torch.stack([own.sum() for own in each.split([4, 6, 2])]))
+    assert_close(density, torch.stack([densities.sum() for densities in each.split([4, 6, 2])]))
 
 
 def test_no_term_depends_on_a_pairs_neighbours_and_their_padding():
@@ -70,16 +70,16 @@ def test_no_term_depends_on_a_pairs_neighbours_and_their_padding():
 
     def terms(members):
         canvas, tokens = lay_out_batch(model, PairBatch.of([(SOURCES[n], TARGETS[n]) for n in members]))
-        noise = draw_noise(model, [random_stream([n], 0) for n in members], canvas.real.sum(1).tolist(), 1)
-        return model.importance_weights(tokens, canvas, noise)[0], model.length.loss(canvas.source, canvas.real.sum(1))
+        noise = model.draw_noise([random_stream([n], 0) for n in members], canvas.lengths.tolist(), 1)
+        return model.importance_weights(tokens, canvas, noise)[0], model.length.loss(canvas.source, canvas.lengths)
 
     assert_close(terms([0, 1, 2]), tuple(map(torch.cat, zip(*(terms([n]) for n in range(3)), strict=True))))
 
 
 def test_token_dropout_zeroes_whole_vectors_in_training_alone():
     posterior, ones = network().posterior, torch.ones(2000, 16)
-    assert_close(posterior.dropped(ones), ones)
-    rows, counts = posterior.train().dropped(ones).unique(dim=0, return_counts=True)
+    assert_close(posterior.drop_tokens(ones), ones)
+    rows, counts = posterior.train().drop_tokens(ones).unique(dim=0, return_counts=True)
     assert rows.tolist() == [[0] * 16, [1.25] * 16]
     assert counts[0] == pytest.approx(400, abs=60)
 
@@ -96,7 +96,7 @@ LAYERS = {
     "interleaved heads": lambda pair: [InvertibleLinear(4, 2, interleaved=True)],
     "halves": lambda pair: pair(FeatureSplit.halves(4)),
     "even and odd features": lambda pair: pair(FeatureSplit.alternating(4)),
-    "even and odd positions": lambda pair: [InPairs(Chain(pair(FeatureSplit.halves(8))))],
+    "even and odd positions": lambda pair: [SqueezePairs(Chain(pair(FeatureSplit.halves(8))))],
 }
 
 
@@ -121,14 +121,14 @@ def test_a_head_has_the_features_of_its_layout(interleaved, mixed):
 
 def test_a_new_coupling_scales_by_the_sigmoid_of_two():
     canvas, latents = canvas_of(model := fresh(coupling_width=16), [2])
-    coupling = next(own for own in model.prior.modules() if isinstance(own, Coupling))
+    coupling = next(module for module in model.prior.modules() if isinstance(module, Coupling))
     assert_close(
         coupling(latents, canvas)[0], latents * latents.new_tensor([1, 1, 0.880797, 0.880797]), atol=1e-6, rtol=0
     )
 
 
 def test_squeezing_joins_neighbours_is_undone_and_refuses_an_odd_length():
-    pairs, rows = InPairs(Chain([])), torch.arange(12).view(4, 3)
+    pairs, rows = SqueezePairs(Chain([])), torch.arange(12).view(4, 3)
     assert pairs.squeeze(rows)[1].tolist() == [6, 7, 8, 9, 10, 11]
     assert_close(pairs.unsqueeze(pairs.squeeze(rows)), rows)
     canvas, latents = canvas_of(model := network(), [3, 1])
@@ -140,18 +140,18 @@ def test_a_sample_comes_with_its_own_density_which_depends_on_the_source():
     canvas, noise = canvas_of(model := network(), [4, 2])
     latents, density = model.prior.sample(noise, canvas)
     assert_close(density, model.prior.log_density(latents, canvas))
-    other = replace(canvas, source=model.read(SequenceBatch.of(SOURCES[1:])))
-    assert not torch.isclose(density, model.prior.log_density(latents, other)).any()
+    with_other_sources = replace(canvas, source=model.encode(SequenceBatch.of(SOURCES[1:])))
+    assert not torch.isclose(density, model.prior.log_density(latents, with_other_sources)).any()
 
 
 @pytest.mark.parametrize("head", ["classes", "mixture"])
 def test_lengths_are_positive_multiples_whose_probabilities_sum_to_one(head):
     model = network(length_head=head, steps=[0, 0, 0])
-    read = model.read(SequenceBatch.of([[EOS], *SOURCES]))
-    lengths, log_probabilities = model.length(read)
+    encoded = model.encode(SequenceBatch.of([[EOS], *SOURCES]))
+    lengths, log_probabilities = model.length(encoded)
     assert log_probabilities.logsumexp(1).tolist() == pytest.approx([0] * 4, abs=1e-9)
     assert (log_probabilities > -math.inf).tolist() == ((lengths > 0) & (lengths % 4 == 0)).tolist()
-    far, nearest = (model.length.loss(read, torch.tensor(own), 0.1) for own in ([400] * 4, [4, 8, 8, 8]))
+    far, nearest = (model.length.loss(encoded, torch.tensor(lengths), 0.1) for lengths in ([400] * 4, [4, 8, 8, 8]))
     assert far.isfinite().all()
     assert_close(far, nearest)
     assert len(search(model, [[EOS]], n_best=5)[0]) == 1
@@ -159,7 +159,7 @@ def test_lengths_are_positive_multiples_whose_probabilities_sum_to_one(head):
 
 def staged(model):
     settings = VariationalSettings(autoencoder_updates=2, kl_warmup_updates=4)
-    return StagedBound(model, settings, 0.1, lambda: BATCH)
+    return StagedElbo(model, settings, 0.1, lambda: BATCH)
 
 
 def test_the_first_stage_trains_no_flow_and_the_second_sets_it_from_data():
@@ -170,16 +170,16 @@ def test_the_first_stage_trains_no_flow_and_the_second_sets_it_from_data():
     assert deviation.tolist() + mean.tolist() == pytest.approx([0.05] * 4 + [0] * 4)
     objective.on_update_start(1)
     objective(BATCH).total.backward()
-    without = {".".join(name.split(".")[:3]) for name, own in model.named_parameters() if own.grad is None}
+    without = {".".join(name.split(".")[:3]) for name, parameter in model.named_parameters() if parameter.grad is None}
     assert {name for name in without if not name.startswith("prior")} == {"posterior.heads.log_variance"}
-    assert all(own.grad is None for own in model.prior.parameters())
+    assert all(parameter.grad is None for parameter in model.prior.parameters())
 
     outputs, trained = [], heads.mean.length.shift.data.add_(1).clone()
-    for layer in (actnorms := [own for own in model.prior.modules() if isinstance(own, ActNorm)]):
+    for layer in (actnorms := [module for module in model.prior.modules() if isinstance(module, ActNorm)]):
         layer.register_forward_hook(lambda _, __, moved: outputs.append(moved[0]))
     assert (objective.enter_stage(2), objective.enter_stage(3), uninitialized(model)) == (False, True, [])
     assert len(outputs) == len(actnorms) > 5
-    for deviation, mean in (torch.std_mean(own, dim=0, correction=0) for own in outputs):
+    for deviation, mean in (torch.std_mean(output, dim=0, correction=0) for output in outputs):
         assert_close((deviation, mean), (torch.ones_like(mean), torch.zeros_like(mean)))
     assert_close(heads.mean.length.shift.data, trained)
 
@@ -207,51 +207,53 @@ def test_under_an_identity_flow_the_sampled_kl_approaches_the_analytic_one():
 )
 def test_a_search_is_the_same_each_time_and_in_any_batch(options):
     together = search(model := network(), **options)
-    for source, (found,) in zip(SOURCES, together, strict=True):
+    for source, (batched,) in zip(SOURCES, together, strict=True):
         ((alone,),) = search(model, [source], **options)
-        assert (alone.ids, alone.score) == (found.ids, pytest.approx(found.score))
+        assert (alone.ids, alone.score) == (batched.ids, pytest.approx(batched.score))
 
 
 @pytest.mark.parametrize("method", [{"method": "importance_weighted"}, {"method": "noisy", "judge": "any"}])
 def test_with_one_candidate_every_method_is_argmax(method):
     model = network()
-    found = [search(model), search(model, parallel=method | {"num_lengths": 1})]
-    assert [own[0].ids for own in found[0]] == [own[0].ids for own in found[1]]
+    results = [search(model), search(model, parallel=method | {"num_lengths": 1})]
+    assert [n_best[0].ids for n_best in results[0]] == [n_best[0].ids for n_best in results[1]]
 
 
 def test_importance_weighting_ranks_by_the_estimate_for_each_position_and_starts_without_noise():
     model, parallel = network(), {"method": "importance_weighted", "num_lengths": 3, "num_draws": 3}
-    (found,) = search(model, SOURCES[:1], parallel=parallel, temperature=2, n_best=9, length_penalty="none")
-    ranks = [own.score / (len(own.ids) // 2 * 2) for own in found]
+    (hypotheses,) = search(model, SOURCES[:1], parallel=parallel, temperature=2, n_best=9, length_penalty="none")
+    ranks = [hypothesis.score / (len(hypothesis.ids) // 2 * 2) for hypothesis in hypotheses]
     assert ranks == sorted(ranks, reverse=True)
-    assert search(model, SOURCES[:1])[0][0].ids in [own.ids for own in found]
-    assert len(found) > 3
+    assert search(model, SOURCES[:1])[0][0].ids in [hypothesis.ids for hypothesis in hypotheses]
+    assert len(hypotheses) > 3
 
 
 def test_the_estimate_is_the_mean_weight_which_is_above_the_bound():
     model = network()
     canvas, tokens = lay_out_batch(model, BATCH)
     first, second = ([random_stream(source, 0) for source in SOURCES] for _ in range(2))
-    weights = model.importance_weights(tokens, canvas, draw_noise(model, first, [4, 6, 2], 5))
-    found = weights.new_tensor(log_likelihoods(model, canvas.source, TARGETS, second, 5))
-    found += model.length.loss(canvas.source, torch.tensor([4, 6, 2]))
-    assert_close(found, weights.exp().mean(0).log())
-    assert (found > weights.mean(0)).all()
+    weights = model.importance_weights(tokens, canvas, model.draw_noise(first, [4, 6, 2], 5))
+    estimates = weights.new_tensor(model.estimate_log_probabilities(canvas.source, TARGETS, second, 5))
+    estimates += model.length.loss(canvas.source, torch.tensor([4, 6, 2]))
+    assert_close(estimates, weights.exp().mean(0).log())
+    assert (estimates > weights.mean(0)).all()
 
 
 def test_the_number_of_calls_does_not_depend_on_the_length():
-    model, calls, found = network(), [], []
+    model, calls, counts = network(), [], []
     for module in model.modules():
         module.register_forward_hook(lambda *_: calls.append(1))
     for source in ([11, EOS], [11] * 40 + [EOS]):
         calls.clear()
         search(model, [source], parallel={"method": "importance_weighted"})
-        found.append(len(calls))
-    assert found[0] == found[1] > 0
+        counts.append(len(calls))
+    assert counts[0] == counts[1] > 0
 
 
 def test_repeats_are_removed_only_on_request():
     model = network()
     model.logits = lambda states: torch.nn.functional.one_hot(torch.tensor([9] * len(states)), 40).double()
-    plain, removed = (search(model, [[11] * 20], parallel={"remove_repeats": own})[0][0].ids for own in (False, True))
+    plain, removed = (
+        search(model, [[11] * 20], parallel={"remove_repeats": remove})[0][0].ids for remove in (False, True)
+    )
     assert (plain[:3], removed) == ([9, 9, 9], [9, EOS])

@@ -8,7 +8,7 @@ from tolmach.ml.families.huggingface.directions import direction_tokens
 
 
 @pytest.mark.parametrize(
-    ("tag", "tokens", "wanted"),
+    ("tag", "tokens", "expected"),
     [
         ("ko", "kor_Hang", "kor_Hang"),
         ("tl", "tgl_Latn", "tgl_Latn"),
@@ -30,22 +30,33 @@ from tolmach.ml.families.huggingface.directions import direction_tokens
         ("fil", "__tl__", "__tl__"),
     ],
 )
-def test_a_language_is_found_under_the_models_name_for_it(tag, tokens, wanted):
-    found = way("marian" if ">>" in tokens else "m2m_100", [*tokens.split(), "eng_Latn", "__en__"], "en", tag)
-    assert [*found.source_prefix, *found.target_prefix][-1] == tokens.split().index(wanted)
+def test_a_language_is_found_under_the_models_name_for_it(tag, tokens, expected):
+    direction = direction_of(
+        "marian" if ">>" in tokens else "m2m_100", [*tokens.split(), "eng_Latn", "__en__"], "en", tag
+    )
+    assert [*direction.source_prefix, *direction.target_prefix][-1] == tokens.split().index(expected)
 
 
-def way(family, tokens, source, target, own=(None, None)):
+def direction_of(family, tokens, source, target, model_languages=(None, None)):
     vocabulary = {token: n for n, token in enumerate(tokens)}
-    tokenizer = SimpleNamespace(get_vocab=lambda: vocabulary, source_lang=own[0], target_lang=own[1])
+    tokenizer = SimpleNamespace(
+        get_vocab=lambda: vocabulary, source_lang=model_languages[0], target_lang=model_languages[1]
+    )
     return direction_tokens(
         SimpleNamespace(model_type=family), tokenizer, LanguagePair(source=source, target=target), None
     )
 
 
 def test_a_marian_model_is_held_to_its_languages_unless_they_are_groups():
-    for own in (("zho", "eng"), ("zh", "en"), ("mul", "eng"), ("ROMANCE", "en"), ("zh+ja", "en"), (None, None)):
-        assert way("marian", [], "zh-Hans", "en-GB", own).source_prefix == []
-    for tokens, own in (([], ("eng", "zho")), ([], ("mul", "de")), ([">>eng<<"], ("de", "gem"))):
-        with pytest.raises(InputError, match=f"translates {own[0]} to {own[1]}"):
-            way("marian", tokens, "zh", "en", own)
+    for model_languages in (
+        ("zho", "eng"),
+        ("zh", "en"),
+        ("mul", "eng"),
+        ("ROMANCE", "en"),
+        ("zh+ja", "en"),
+        (None, None),
+    ):
+        assert direction_of("marian", [], "zh-Hans", "en-GB", model_languages).source_prefix == []
+    for tokens, model_languages in (([], ("eng", "zho")), ([], ("mul", "de")), ([">>eng<<"], ("de", "gem"))):
+        with pytest.raises(InputError, match=f"translates {model_languages[0]} to {model_languages[1]}"):
+            direction_of("marian", tokens, "zh", "en", model_languages)

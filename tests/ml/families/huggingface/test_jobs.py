@@ -48,13 +48,13 @@ def imports(runner, tmp_path_factory):
     from tests.ml.families.huggingface import hub_models
 
     runner.add_corpus("six", PAIRS)
-    root, found = tmp_path_factory.mktemp("hub"), {}
+    root, by_family = tmp_path_factory.mktemp("hub"), {}
     for family in ("marian", "m2m", "nllb", "t5"):
-        theirs = hub_models.save(getattr(hub_models, family), root / family)
+        saved = hub_models.save(getattr(hub_models, family), root / family)
         run = runner(DE_EN | {"folder": family, "decoding": {"max_length_ratio": 0.5}}, import_folder=root)
         assert run.result["parameters"]
-        found[family] = Imported(family, root / family, *theirs, run.checkpoint())
-    return found
+        by_family[family] = Imported(family, root / family, *saved, run.checkpoint())
+    return by_family
 
 
 @pytest.fixture(params=["marian", "m2m", "nllb", "t5"])
@@ -74,12 +74,12 @@ def tune(runner, imported, training=None, on_event=None, after=None, **sections)
 
 
 def assert_engines_agree(checkpoint, options):
-    ours, fast = (
+    plain, fast = (
         open_translator(checkpoint, engine, "float32").translate(SOURCES, options)
         for engine in ("pytorch", "ctranslate2")
     )
-    assert [best.text for (best,) in ours] == [best.text for (best,) in fast]
-    assert [best.score for (best,) in ours] == pytest.approx([best.score for (best,) in fast], abs=2e-3)
+    assert [best.text for (best,) in plain] == [best.text for (best,) in fast]
+    assert [best.score for (best,) in plain] == pytest.approx([best.score for (best,) in fast], abs=2e-3)
 
 
 def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(imported):
@@ -91,11 +91,11 @@ def test_the_loss_is_the_librarys_own_with_its_language_tokens_and_prefixes(impo
     labels[labels == imported.tokenizer.pad_token_id] = -100
     logits = imported.model(**inputs, labels=labels).logits
     skip = imported.family in {"m2m", "nllb"}  # the target's language token is given, not learned
-    theirs = torch.nn.functional.cross_entropy(logits[:, skip:].mT, labels[:, skip:], reduction="sum")
+    library_loss = torch.nn.functional.cross_entropy(logits[:, skip:].mT, labels[:, skip:], reduction="sum")
 
     tokenizer = imported.checkpoint.tokenizer()
     batch = PairBatch.of([(tokenizer.encode(source), tokenizer.encode_target(target)) for source, target in PAIRS])
-    torch.testing.assert_close(cross_entropy(load_network(imported.checkpoint), 0)(batch).total, theirs)
+    torch.testing.assert_close(cross_entropy(load_network(imported.checkpoint), 0)(batch).total, library_loss)
     assert tokenizer.decode(tokenizer.encode_target(PAIRS[0][1])) == PAIRS[0][1]
     assert not {0, 3} & set(tokenizer.encode("<pad> </s>")[:-1])
 
@@ -304,17 +304,17 @@ def test_t5_small_from_the_hub_translates_as_in_transformers(runner):
     inputs = tokenizer([f"translate English to German: {text}" for text in texts], padding=True, return_tensors="pt")
     generated = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).generate(**inputs, max_new_tokens=60)
     for engine in ("pytorch", "ctranslate2"):
-        found = open_translator(run.checkpoint(), engine, "float32").translate(texts, SearchOptions(beam_size=1))
-        assert [best.text for (best,) in found] == tokenizer.batch_decode(generated, skip_special_tokens=True)
+        n_best_lists = open_translator(run.checkpoint(), engine, "float32").translate(texts, SearchOptions(beam_size=1))
+        assert [best.text for (best,) in n_best_lists] == tokenizer.batch_decode(generated, skip_special_tokens=True)
     shutil.rmtree(run.plan.folder)  # nearly a gigabyte
 
 
 def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(imported):
     served = ServedCheckpoint(imported.checkpoint.folder)
     pipeline = served.pipeline(options := TextOptions())
-    found = map_attention(pipeline, *PAIRS[0], options)
-    weights = torch.tensor(found.weights)
-    assert weights.shape[1:] == (len(found.target_tokens), len(found.source_tokens))
+    attention = map_attention(pipeline, *PAIRS[0], options)
+    weights = torch.tensor(attention.weights)
+    assert weights.shape[1:] == (len(attention.target_tokens), len(attention.source_tokens))
     assert torch.allclose(weights.sum(dim=2), torch.tensor(1.0), atol=0.01)
     # A row is where the model looks before it writes that token, so the first does not depend on the target.
     assert torch.allclose(
@@ -323,5 +323,7 @@ def test_an_attention_map_has_a_row_of_shares_for_each_token_of_the_target(impor
 
 
 def test_placeholders_and_tags_survive_a_model_that_has_never_seen_any(imported):
-    (found,) = tolmach.load_translator(imported.checkpoint.folder).translate(f"%s <b>{SOURCES[0]}</b> so", format="xml")
-    assert [found["text"].count(part) for part in ("%s", "<b>", "</b>")] == [1, 1, 1]
+    (answer,) = tolmach.load_translator(imported.checkpoint.folder).translate(
+        f"%s <b>{SOURCES[0]}</b> so", format="xml"
+    )
+    assert [answer["text"].count(part) for part in ("%s", "<b>", "</b>")] == [1, 1, 1]

@@ -22,8 +22,8 @@ def test_no_output_depends_on_its_own_or_a_later_pixel(channels):
     model = pixelcnn(4, 5, channels)
 
     def outputs(x):
-        own = model.mixture(x)
-        parts = [own.logits[..., None, :], own.means, own.log_scales, own.coefficients]
+        mixture = model.mixture(x)
+        parts = [mixture.logits[..., None, :], mixture.means, mixture.log_scales, mixture.coefficients]
         return torch.cat(parts, dim=-2).reshape(20, -1)
 
     jacobian = torch.autograd.functional.jacobian(outputs, torch.rand(1, channels, 4, 5).double(), vectorize=True)
@@ -37,10 +37,10 @@ def test_all_images_sum_to_one_and_are_drawn_that_often(height, width, channels)
     model = pixelcnn(height, width, channels, n_bits=1)
     every = torch.tensor(list(itertools.product([0, 128], repeat=height * width * channels)), dtype=torch.uint8)
     with torch.no_grad():
-        wanted = (-model.nats(ImageBatch(every.view(-1, channels, height, width), None))["likelihood"]).exp()
+        probabilities = (-model.nats(ImageBatch(every.view(-1, channels, height, width), None))["likelihood"]).exp()
         drawn = model.synthesize(20_000, 1, torch.Generator().manual_seed(0), None, lambda: None)
-    assert wanted.sum().item() == pytest.approx(1)
-    assert_close((drawn.reshape(20_000, 1, -1) == every).all(2).double().mean(0), wanted, atol=0.012, rtol=0)
+    assert probabilities.sum().item() == pytest.approx(1)
+    assert_close((drawn.reshape(20_000, 1, -1) == every).all(2).double().mean(0), probabilities, atol=0.012, rtol=0)
 
 
 @torch.no_grad()

@@ -10,8 +10,7 @@ from tests.ml.families.flow_checks import assert_is_a_flow, randomized
 from tests.support import shapes
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.data.images.shape import ImageShape
-from tolmach.ml.families.images.dequantizers import FlowDequantizer
-from tolmach.ml.families.images.flow import Condition
+from tolmach.ml.families.images.flow import Condition, FlowDequantizer
 from tolmach.ml.families.images.network import ImageCodes
 from tolmach.ml.families.images.settings import WolfSettings
 from tolmach.ml.families.images.wolf import Wolf
@@ -42,7 +41,7 @@ def images(count=2, channels=3):
 
 
 def one(batch, n):
-    return batch.moved(lambda own: own[n : n + 1])
+    return batch.moved(lambda tensor: tensor[n : n + 1])
 
 
 @pytest.mark.parametrize("bits", range(1, 9))
@@ -78,7 +77,7 @@ def test_the_dequantisers_density_follows_from_its_jacobian(channels):
         torch.randn(2, 1, channels, 4, 4, dtype=torch.float64),
     )
     offsets, density = dequantizer.offsets(x, noise)
-    jacobian = torch.autograd.functional.jacobian(lambda own: dequantizer.offsets(x, own)[0], noise)
+    jacobian = torch.autograd.functional.jacobian(lambda point: dequantizer.offsets(x, point)[0], noise)
     assert_close(density, FlowContext().normal_density(noise) - jacobian.view(x.numel(), -1).slogdet().logabsdet)
     extreme, _ = dequantizer.offsets(x, 1000 * noise)
     assert 0 < min(offsets.min(), extreme.min()) < max(offsets.max(), extreme.max()) < 1
@@ -100,9 +99,9 @@ def test_the_sampled_kl_approaches_the_analytic_one():
     code, x = wolf().code, torch.randn(1, 3, 4, 4).double().expand(20_000, -1, -1, -1)
     code.heads.mean.length.shift.fill_(1)
     code.heads.log_variance.length.shift.fill_(-1)
-    exact = code.draw(x, None, None)[1].mean()
+    exact = code.sample_posterior(x, None, None)[1].mean()
     code.prior = Chain([])
-    assert code.draw(x, None, None)[1].mean().item() == pytest.approx(exact.item(), rel=0.02)
+    assert code.sample_posterior(x, None, None)[1].mean().item() == pytest.approx(exact.item(), rel=0.02)
 
 
 def test_the_cost_of_a_label_is_its_surprise():
@@ -114,17 +113,17 @@ def test_the_cost_of_a_label_is_its_surprise():
 def test_attention_maps_sum_to_one_and_change_nothing():
     model, batch, maps = wolf(attention=True), images(), []
     assert_close(model.encode(batch, attention_maps=maps), model.encode(batch))
-    assert [own.shape[1:] for own in maps] == [(4, 4)] * 4 + [(2, 2)] * 4
-    assert torch.cat([own.sum((1, 2)) for own in maps]).tolist() == pytest.approx([1] * 16)
+    assert [attention_map.shape[1:] for attention_map in maps] == [(4, 4)] * 4 + [(2, 2)] * 4
+    assert torch.cat([attention_map.sum((1, 2)) for attention_map in maps]).tolist() == pytest.approx([1] * 16)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_decoding_an_encoding_returns_the_image_even_in_float32(variant):
     model, batch = wolf(**VARIANTS[variant]).float(), images(8)
-    wanted = model.values(model.levels(batch.values))
-    assert_close(model.decode(model.encode(batch)), wanted)
-    assert_close(model.decode(model.encode(batch, torch.Generator())), wanted)
-    assert_close(model.switch(batch, batch), (wanted, wanted))
+    quantized = model.values(model.levels(batch.values))
+    assert_close(model.decode(model.encode(batch)), quantized)
+    assert_close(model.decode(model.encode(batch, torch.Generator())), quantized)
+    assert_close(model.switch(batch, batch), (quantized, quantized))
 
 
 def test_the_corners_of_an_interpolation_are_the_images_and_their_switches():
@@ -141,4 +140,8 @@ def test_the_temperature_scales_the_local_code_alone():
     model = wolf(**VARIANTS["label"] | {"n_bits": 8})
     fixed = ImageCodes(model.code.likeliest(None, torch.ones(6).long()), torch.zeros(6, 3, 4, 4).double())
     assert_close(drawn(model, 0, label=1), model.decode(fixed))
-    assert [len(own.unique(dim=0)) for own in (drawn(model, 0), drawn(model, 1, 1), drawn(wolf(), 0))] == [2, 6, 6]
+    assert [len(samples.unique(dim=0)) for samples in (drawn(model, 0), drawn(model, 1, 1), drawn(wolf(), 0))] == [
+        2,
+        6,
+        6,
+    ]
