@@ -155,11 +155,11 @@ def load_image_network(checkpoint: ModelCheckpoint) -> "ImageNetwork":
 def _config_of_format_1(recipe: dict[str, Any], checkpoint_name: str) -> dict[str, Any]:
     """Return the `config.json` that a checkpoint of format 1 lacks, from the resolved recipe that it holds.
 
-    This reads a format that no longer changes, so it may name the kinds of job and the keys of that time.
+    This reads a format that no longer changes, so it knows each kind of job by the sections that its recipe had.
     """
-    if recipe["kind"] == "attack":  # an agent has no config in any format
+    if "method" in recipe:  # an attack, whose agent has no config in any format
         raise InputError(f"Checkpoint {checkpoint_name} holds an attack's agent, and no model that translates.")
-    if recipe["kind"] == "import":  # a model of Tolmach's own kept the recipe that had trained it
+    if "data" not in recipe:  # an import from Hugging Face. A model of Tolmach's own kept the recipe that trained it.
         return {"model": {"family": "pretrained"}, "decoding": recipe["decoding"]}
 
     model, data, objective = recipe["model"], recipe["data"], recipe.get("objective", {})

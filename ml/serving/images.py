@@ -15,7 +15,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch
 from tolmach.ml.families.checkpoint import ModelCheckpoint, load_image_network
-from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork, as_pixels
+from tolmach.ml.families.images.network import ImageCodes, ImageNetwork, as_pixels
 
 MAX_PIXELS = 2**19  # of all the images of one operation
 _MAX_LISTED_LABELS = 30
@@ -48,7 +48,7 @@ class ServedImageModel:
     def operations(self) -> list[str]:
         """The names of the operations that this model has."""
         names = ["score", "synthesize"]
-        if isinstance(self._network, LatentImageNetwork):
+        if self._network.has_codes:
             names += ["encode", "decode", "interpolate"]
             if self._network.code_width:
                 names.append("switch")
@@ -137,9 +137,9 @@ class ServedImageModel:
         with self._lock, torch.inference_mode():
             yield
 
-    def _latent_network(self) -> LatentImageNetwork:
+    def _latent_network(self) -> ImageNetwork:
         """Return the network, or raise `InputError` if it has no latent codes."""
-        if not isinstance(self._network, LatentImageNetwork):
+        if not self._network.has_codes:
             raise InputError(f"A {self.config.family.name} model has no codes. It can score and synthesize.")
         return self._network
 

@@ -1,4 +1,4 @@
-"""The interfaces through which the trainer and the service use a model of images."""
+"""The interface through which the trainer and the service use a model of images."""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,6 +19,13 @@ def as_pixels(values: Tensor) -> Pixels:
     return values.permute(0, 2, 3, 1).cpu().numpy()
 
 
+class ImageCodes(NamedTuple):
+    """The latent codes of a batch of images."""
+
+    global_code: Tensor  # [batch, code width], where the width is 0 for a model without one
+    local_code: Tensor  # [batch, channels, height, width]
+
+
 class ImageNetwork(Network, ABC):
     """A density model of images of one shape.
 
@@ -26,6 +33,9 @@ class ImageNetwork(Network, ABC):
     """
 
     terms: tuple[str, ...]  # the names of the parts of its negative log-likelihood
+    has_codes = False  # whether it can turn an image into latent codes, and those back into the same image
+    code_width = 0  # of its global code, if it has one
+    attends = False  # whether `encode` can give attention maps
 
     def __init__(self, shape: ImageShape, n_bits: int) -> None:
         super().__init__()
@@ -75,21 +85,8 @@ class ImageNetwork(Network, ABC):
     ) -> Tensor:
         """Draw new images, and return their bytes: [count, channels, height, width]."""
 
+    # Only for a network that `has_codes`
 
-class ImageCodes(NamedTuple):
-    """The latent codes of a batch of images."""
-
-    global_code: Tensor  # [batch, code width], where the width is 0 for a model without one
-    local_code: Tensor  # [batch, channels, height, width]
-
-
-class LatentImageNetwork(ImageNetwork, ABC):
-    """A model that can turn an image into latent codes, and those back into the same image."""
-
-    code_width: int  # of its global code, or 0 if it has none
-    attends: bool  # whether `encode` can give attention maps
-
-    @abstractmethod
     def encode(
         self, images: ImageBatch, generator: torch.Generator | None = None, attention_maps: list[Tensor] | None = None
     ) -> ImageCodes:
@@ -97,10 +94,11 @@ class LatentImageNetwork(ImageNetwork, ABC):
 
         If `attention_maps` is a list, each layer that attends appends its map to it: [batch, height, width].
         """
+        raise NotImplementedError
 
-    @abstractmethod
     def decode(self, codes: ImageCodes) -> Tensor:
         """Return the bytes of the images that have these codes: [batch, channels, height, width]."""
+        raise NotImplementedError
 
     def switch(self, first: ImageBatch, second: ImageBatch) -> tuple[Tensor, Tensor]:
         """Return the images of both batches, each decoded from its own local code and its partner's global code."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from tolmach.ml.data.batches.pairs import BatchIndices
 from tolmach.ml.data.images import pictures
 from tolmach.ml.data.images.batches import ImageBatch, ImageBatches
-from tolmach.ml.families.images.network import ImageNetwork, LatentImageNetwork, as_pixels
+from tolmach.ml.families.images.network import ImageNetwork, as_pixels
 from tolmach.ml.training.distributed.process_group import Clock, ProcessGroup
 from tolmach.ml.training.micro_batches import to_device
 from tolmach.ml.training.progress import ModelProgress
@@ -78,16 +78,16 @@ class ImageValidator:
             sheets = {"samples": network.synthesize(num_samples, self.temperature, generator, None, check_cancelled)}
         except InterruptedError:
             return {}
-        if isinstance(network, LatentImageNetwork) and network.code_width:
-            sheets["switches"] = self._switches(network, num_columns)
+        if network.code_width:
+            sheets["switches"] = self._switches(num_columns)
         return {name: pictures.png(pictures.grid(as_pixels(values), num_columns)) for name, values in sheets.items()}
 
-    def _switches(self, network: LatentImageNetwork, num_columns: int) -> Tensor:
+    def _switches(self, network: num_columns: int) -> Tensor:
         """Return two rows of validation images, and between them both rows with their global codes switched."""
         members = self.batches.members
         evenly_spread = members[np.linspace(0, len(members) - 1, 2 * num_columns).astype(int)]
         top, bottom = map(self._images, np.split(evenly_spread, 2))
-        return torch.cat([top.values, *network.switch(top, bottom), bottom.values])
+        return torch.cat([top.values, *self.network.switch(top, bottom), bottom.values])
 
     def _images(self, indices: BatchIndices) -> ImageBatch:
         return to_device(self.batches.batch(indices), self.network.device)

@@ -18,14 +18,15 @@ from tolmach.ml.families.images.flow import (
     UniformDequantizer,
     multi_scale_flow,
 )
-from tolmach.ml.families.images.network import ImageCodes, LatentImageNetwork
+from tolmach.ml.families.images.network import ImageCodes, ImageNetwork
 from tolmach.ml.families.images.settings import GaussianCode, LabelCode, WolfSettings
 
 
-class Wolf(LatentImageNetwork):
+class Wolf(ImageNetwork):
     """A variational autoencoder whose decoder is a flow, conditioned on the global code."""
 
     terms = ("likelihood", "kl", "dequantization")
+    has_codes = True
 
     def __init__(self, settings: WolfSettings, shape: ImageShape, num_labels: int = 0) -> None:
         super().__init__(shape, settings.n_bits)
