@@ -67,7 +67,7 @@ class CorpusTranslator:
         if search.judge:
             rescoring_model = ServedCheckpoint(plan.checkpoints[search.judge])
             self._rescorer = rescoring_model.as_rescorer(search.judge, direction, heartbeat)
-        self._field_names = model.scope.fields
+        self._field_names = model.signature.fields
         self._options = settings.text_options(search)
         self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
         self._make_pipeline = partial(model.pipeline, self._options, wrap_engine, heartbeat, direction)

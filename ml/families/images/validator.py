@@ -82,7 +82,7 @@ class ImageValidator:
             sheets["switches"] = self._switches(num_columns)
         return {name: pictures.png(pictures.grid(as_pixels(values), num_columns)) for name, values in sheets.items()}
 
-    def _switches(self, network: num_columns: int) -> Tensor:
+    def _switches(self, num_columns: int) -> Tensor:
         """Return two rows of validation images, and between them both rows with their global codes switched."""
         members = self.batches.members
         evenly_spread = members[np.linspace(0, len(members) - 1, 2 * num_columns).astype(int)]
