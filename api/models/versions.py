@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Literal
 
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -24,20 +23,27 @@ class ValidationView(View):
     """What a version's score was measured on."""
 
     corpora: list[str]
-    part: ValidationPart  # of those corpora; unknown for an imported model
-    size: int | None  # in sentences or images. Of several corpora or a half, it is known once the job has finished.
+    part: ValidationPart
+    """Which part of those corpora was scored. It is `unknown` for an imported model."""
+    size: int | None
+    """The number of sentences or images. For several corpora or a half, it is known once the job has finished."""
     description: str
 
 
-class JobVersionView(BaseModel):
+class JobVersionView(View):
     """The version that a job makes, and whether clients get it."""
 
     version: int
     checkpoint: str | None
-    served: bool  # under the model's bare name
-    default: bool | None  # whether it answers requests that give only its languages; None if it never can
+    """The id of the version's checkpoint, or null until the job has saved one."""
+    served: bool
+    """Whether the version is served under the model's bare name."""
+    default: bool | None
+    """Whether the version answers requests that give only its languages, or null if it never can."""
     awaits_gate: bool
-    steps: list[Literal["promote", "default"]]  # the calls to POST /models/{name}/... that make it both
+    """Whether the version has a gate that has not decided yet."""
+    steps: list[Literal["promote", "default"]]
+    """The calls to `POST /models/{name}/...` that would make the version served and the default."""
 
 
 def default_models(db: Session) -> dict[str, str]:
@@ -68,6 +74,7 @@ def job_versions(db: Session, rows: Sequence[Job]) -> dict[str, JobVersionView]:
 
 
 def _job_version(db: Session, job: Job, version: Version, served: bool, defaults: dict[str, str]) -> JobVersionView:
+    """Return the view of a job's version, with the steps that would make it served and the default."""
     can_be_default = bool(version.source_language) and not version.fields
     answering = defaults_of(version, defaults)
     steps: list[Literal["promote", "default"]] = [] if served else ["promote"]

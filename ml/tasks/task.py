@@ -6,7 +6,7 @@ A new kind needs a recipe class, a result class and `run`. All else has a defaul
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,8 +23,9 @@ from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.result import JobResult, JsonObject, list_plain_values
 from tolmach.ml.training.settings import WandbSettings
 
-if TYPE_CHECKING:  # it loads torch
-    from tolmach.ml.training.distributed.process_group import ProcessGroup
+if TYPE_CHECKING:
+    from tolmach.ml.tasks.train.validation import ValidatedRecipe
+    from tolmach.ml.training.distributed.process_group import ProcessGroup  # it loads torch
 
 RecipeT = TypeVar("RecipeT", bound=JobRecipe)
 ResultT = TypeVar("ResultT", bound=JobResult)
@@ -95,6 +96,10 @@ class Task(Generic[RecipeT, ResultT]):
         """
         read_manifests(recipe, installation)
         return None
+
+    def check_trial(self, recipe: RecipeT, installation: Installation) -> "ValidatedRecipe[Any]":
+        """Check the recipe as that of a sweep's trials, which have no gate and no report. Return it validated."""
+        raise InputError(f"A sweep cannot run a job of the kind {recipe.kind!r}. Give it one that trains a model.")
 
     # Running
 

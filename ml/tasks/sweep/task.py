@@ -14,7 +14,6 @@ from tolmach.ml.tasks.sweep.result import SweepResult
 from tolmach.ml.tasks.sweep.trials import advance_trials, is_trial, shared_choices
 from tolmach.ml.tasks.table import get_task
 from tolmach.ml.tasks.task import ScoreOrigin, Task
-from tolmach.ml.tasks.train.task import TrainingTask
 
 
 class SweepTask(Task[SweepRecipe, SweepResult]):
@@ -28,10 +27,8 @@ class SweepTask(Task[SweepRecipe, SweepResult]):
     runs_without_service = False
 
     def check(self, recipe: SweepRecipe, installation: Installation) -> ModelSignature:
-        trial_task = get_task(recipe.recipe.kind)
-        assert isinstance(trial_task, TrainingTask)
         with errors_at("recipe"):
-            trial = trial_task.check_trial(recipe.recipe, installation)
+            trial = get_task(recipe.recipe.kind).check_trial(recipe.recipe, installation)
             if not (trial.valid or trial.held_out_pairs):
                 raise InputError(
                     "The trials would be compared on pairs that they train on. Give data.valid, or data.held_out_pairs."

@@ -41,10 +41,6 @@ class TrainingTask(Task[TrainingRecipeT, ResultT]):
     slow_imports = ("torch._dynamo",)  # which any optimiser loads
     step_unit = "update"
 
-    def check_trial(self, recipe: TrainingRecipeT, installation: Installation) -> ValidatedRecipe[Any]:
-        """Check the recipe as that of a sweep's trials, which have no gate and no report. Return it validated."""
-        raise NotImplementedError
-
     def wandb_settings(self, recipe: TrainingRecipeT) -> WandbSettings | None:
         return recipe.reporting.wandb
 
