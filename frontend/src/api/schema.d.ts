@@ -3261,15 +3261,30 @@ export interface components {
         JobVersionView: {
             /** Version */
             version: number;
-            /** Checkpoint */
+            /**
+             * Checkpoint
+             * @description The id of the version's checkpoint, or null until the job has saved one.
+             */
             checkpoint: string | null;
-            /** Served */
+            /**
+             * Served
+             * @description Whether the version is served under the model's bare name.
+             */
             served: boolean;
-            /** Default */
+            /**
+             * Default
+             * @description Whether the version answers requests that give only its languages, or null if it never can.
+             */
             default: boolean | null;
-            /** Awaits Gate */
+            /**
+             * Awaits Gate
+             * @description Whether the version has a gate that has not decided yet.
+             */
             awaits_gate: boolean;
-            /** Steps */
+            /**
+             * Steps
+             * @description The calls to `POST /models/{name}/...` that would make the version served and the default.
+             */
             steps: ("promote" | "default")[];
         };
         /**
@@ -4405,7 +4420,7 @@ export interface components {
         };
         /**
          * TextAttention
-         * @description The maps of a text's sentences along one diagonal: a token has weights only within its own sentence.
+         * @description The attention maps of a text's sentences along one diagonal. A token has weights only in its own sentence.
          */
         TextAttention: {
             /** Source Tokens */
@@ -4930,10 +4945,14 @@ export interface components {
             corpora: string[];
             /**
              * Part
+             * @description Which part of those corpora was scored. It is `unknown` for an imported model.
              * @enum {string}
              */
             part: "whole" | "half" | "held_out" | "trained_on" | "unknown";
-            /** Size */
+            /**
+             * Size
+             * @description The number of sentences or images. For several corpora or a half, it is known once the job has finished.
+             */
             size: number | null;
             /** Description */
             description: string;
@@ -5372,7 +5391,7 @@ export interface components {
             test: string;
             /**
              * Train
-             * @description What an agent learns on.
+             * @description The corpus on which an agent learns, for the methods that train one.
              * @default null
              */
             train?: string | null;
@@ -5395,13 +5414,13 @@ export interface components {
             kind: "attack";
             /**
              * Name
-             * @description For the list of jobs.
+             * @description The job's name in the list of jobs.
              * @default attack
              */
             name?: string;
             /**
              * Model
-             * @description The victim: `news`, `news:3` or `news@ID`.
+             * @description The model to attack: `news`, `news:3` or `news@ID`.
              */
             model: string;
             /**
@@ -5451,7 +5470,7 @@ export interface components {
             similarity?: "bleu" | "chrf" | "ter" | "token_accuracy" | "sequence_accuracy" | "cer" | "wer";
             /**
              * Bleu Tokenizer
-             * @description sacreBLEU's. Automatic: from the target language.
+             * @description The sacreBLEU tokenizer with which BLEU finds words. Automatic: from the target language.
              * @default null
              */
             bleu_tokenizer?: ("13a" | "intl" | "zh" | "ja-mecab" | "ko-mecab" | "char" | "none") | null;
@@ -5471,7 +5490,7 @@ export interface components {
             search?: components["schemas"]["SearchOptions"];
             /**
              * Seed
-             * @description Decides every random choice.
+             * @description The seed of every random choice.
              * @default 1
              */
             seed?: number;
@@ -7355,39 +7374,6 @@ export interface components {
              */
             candidates?: components["schemas"]["Candidates"];
         };
-        /** Range */
-        Range: {
-            /**
-             * Choices
-             * @description The values to try, in place of `low` and `high`.
-             * @default null
-             */
-            choices?: (boolean | number | string)[] | null;
-            /**
-             * Low
-             * @description The least value to try.
-             * @default null
-             */
-            low?: number | null;
-            /**
-             * High
-             * @description The greatest.
-             * @default null
-             */
-            high?: number | null;
-            /**
-             * Log
-             * @description Spread over orders of magnitude.
-             * @default false
-             */
-            log?: boolean;
-            /**
-             * Integer
-             * @description Whole numbers only.
-             * @default false
-             */
-            integer?: boolean;
-        };
         /**
          * RecurrentLmSettings
          * @description A language model that is a recurrent decoder alone. Whatever is left out is as in the preset.
@@ -7898,6 +7884,42 @@ export interface components {
             parallel?: components["schemas"]["ParallelSearch"] | null;
         };
         /**
+         * SearchRange
+         * @description The values that a sweep tries for one field.
+         */
+        SearchRange: {
+            /**
+             * Choices
+             * @description The values to try, in place of `low` and `high`.
+             * @default null
+             */
+            choices?: (boolean | number | string)[] | null;
+            /**
+             * Low
+             * @description The least value to try.
+             * @default null
+             */
+            low?: number | null;
+            /**
+             * High
+             * @description The greatest value to try.
+             * @default null
+             */
+            high?: number | null;
+            /**
+             * Log
+             * @description Whether to spread the values evenly over orders of magnitude.
+             * @default false
+             */
+            log?: boolean;
+            /**
+             * Integer
+             * @description Whether to try only whole numbers.
+             * @default false
+             */
+            integer?: boolean;
+        };
+        /**
          * Sgd
          * @description Stochastic gradient descent with momentum.
          */
@@ -8166,15 +8188,15 @@ export interface components {
             name: string;
             /**
              * Recipe
-             * @description What each trial runs. It needs no name.
+             * @description The recipe that each trial runs. It needs no name.
              */
             recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["TuneRecipe"];
             /**
              * Search
-             * @description By the dotted path of a field of `recipe`.
+             * @description The values to try, by the dotted path of a field of `recipe`.
              */
             search: {
-                [key: string]: components["schemas"]["Range"];
+                [key: string]: components["schemas"]["SearchRange"];
             };
             /**
              * Trials
@@ -8184,19 +8206,19 @@ export interface components {
             trials?: number;
             /**
              * Parallel
-             * @description Trials that are queued or running at once. With fewer, each learns from more earlier ones.
+             * @description The number of trials that are queued or running at once. With fewer, each learns from more earlier ones.
              * @default 2
              */
             parallel?: number;
             /**
              * Prune
-             * @description Cancel a trial that lies behind the median of those that have finished.
+             * @description Whether to cancel a trial that lies behind the median of those that have finished.
              * @default true
              */
             prune?: boolean;
             /**
              * Seed
-             * @description Of the search.
+             * @description The seed with which the search draws its values.
              * @default 1
              */
             seed?: number;
