@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tolmach.api.http.schemas import View
-from tolmach.api.translation.selection import ServedPair, default_pairs
+from tolmach.api.translation.selection import ServedPair, default_pairs, signature_of
 from tolmach.ml.metrics.table import get_metric
 from tolmach.ml.tasks.table import get_task
 from tolmach.ml.tasks.task import ScoreOrigin, ValidationData, ValidationPart
@@ -48,7 +48,7 @@ class JobVersionView(View):
 
 def default_models(db: Session) -> dict[str, str]:
     """Return the name of the model that answers for each language pair."""
-    return {str(offer): offer.model_name for offer in default_pairs(db, None)}
+    return {str(pair): pair.model_name for pair in default_pairs(db, None)}
 
 
 def defaults_of(version: Version, defaults: dict[str, str]) -> set[str | None]:
@@ -75,11 +75,12 @@ def job_versions(db: Session, rows: Sequence[Job]) -> dict[str, JobVersionView]:
 
 def _job_version(db: Session, job: Job, version: Version, served: bool, defaults: dict[str, str]) -> JobVersionView:
     """Return the view of a job's version, with the steps that would make it served and the default."""
-    can_be_default = bool(version.source_language) and not version.fields
+    can_be_default = signature_of(version).translates and not version.fields
     answering = defaults_of(version, defaults)
     steps: list[Literal["promote", "default"]] = [] if served else ["promote"]
     is_default = served and answering == {version.model_name}
-    if can_be_default and not is_default and (served or answering - {version.model_name, None}):
+    has_rival = bool(answering - {version.model_name, None})  # without one, a promotion makes it the default too
+    if can_be_default and not is_default and (served or has_rival):
         steps.append("default")
     return JobVersionView(
         version=version.number,
