@@ -13,6 +13,7 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -29,6 +30,17 @@ from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+
+# Release 0.1.0 recorded these values for the settings that a tuning's `model` section had left out.
+_FORMER_MODEL_DEFAULTS = {
+    "family": "transformer",
+    "norm": "pre",
+    "tie_embeddings": True,
+    "cell": "lstm",
+    "input_feeding": True,
+    "attention_alpha": 1,
+    "gate_alpha": 1,
+}
 
 
 class RunRecord(BaseModel):
@@ -133,7 +145,7 @@ class RunFolder:
             run = None
         if run is None or run.format_version > FORMAT_VERSION:
             raise InputError(f"{self._record} is damaged, or from a newer release of Tolmach.")
-        if run.recipe != asked.recipe:
+        if _comparable(run.recipe) != _comparable(asked.recipe):
             raise InputError(f"The run in {self.out} has another recipe. Give that one, or give --out a new folder.")
         if run.corpora_sha256 != asked.corpora_sha256:
             raise InputError(f"The corpora have changed since the run in {self.out} began, so it cannot go on.")
@@ -155,6 +167,17 @@ class RunFolder:
             link = self.imported / "best"
             link.symlink_to(os.path.normpath(f"{self.attempt.name}/{path}"))
             link.replace(self.out / "best")
+
+
+def _comparable(recipe: JobRecipe) -> dict[str, Any]:
+    """Return the recipe as a document that is the same whichever release has recorded it."""
+    document = recipe.model_dump()
+    model_section = document.get("model")
+    if isinstance(model_section, dict):
+        for name, default in _FORMER_MODEL_DEFAULTS.items():
+            if model_section.get(name) is None:
+                model_section[name] = default
+    return document
 
 
 def checkpoint_folders(recipe: JobRecipe) -> dict[str, Path]:
