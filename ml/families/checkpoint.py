@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import RootModel
+from pydantic import RootModel, ValidationError
 
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.languages.case_tables import CaseTables, load_case_tables
@@ -46,7 +47,16 @@ class ModelCheckpoint(Checkpoint):
 
     @cached_property
     def any_config(self) -> ModelConfig:
-        """The model's description, whatever its modality."""
+        """The model's description, whatever its modality. Raises `InputError` if it is malformed."""
+        try:
+            return self._read_config()
+        except ValidationError as error:
+            reason = str(FieldErrors(error.errors()))
+        except (ValueError, LookupError, TypeError, AttributeError):  # not JSON, or without the sections of a model
+            reason = "They describe no model."
+        raise InputError(f"These files do not make a model that Tolmach can read. {reason} Export the model again.")
+
+    def _read_config(self) -> ModelConfig:
         if CONFIG in self.manifest.sha256:
             document = json.loads(self.verified(CONFIG).read_bytes())
         else:

@@ -1,14 +1,18 @@
 """A checkpoint's `config.json`: all that is needed to build its network and to serve it.
 
-The fields here are a stored format. Add one only with a default, and rename none.
+The fields here are a stored format. Add one only with a default, and rename none. An imported config is untrusted
+input, so each field has the bounds that it has in a recipe.
 """
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, field_validator
 
+from tolmach.ml.core.field_errors import field_error
+from tolmach.ml.core.settings import FieldName, Name
 from tolmach.ml.data.batches.settings import MultilingualSettings
-from tolmach.ml.data.images.shape import ImageShape
+from tolmach.ml.data.images.shape import MAX_LABELS, ImageLabel, ImageShape
+from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.families.settings import DecodingSettings, ImageModelSettings, TextModelSettings
 from tolmach.ml.families.table import get_family, get_image_family, get_text_family
 from tolmach.ml.training.objectives.settings import Alpha
@@ -27,17 +31,24 @@ def _as_settings_of_family(value: object) -> object:
 class TextModelConfig(BaseModel):
     """The description of a translation model or a language model."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: Annotated[SerializeAsAny[TextModelSettings], BeforeValidator(_as_settings_of_family)]
     output_alpha: Alpha = 1  # of the entmax that maps logits to probabilities; 1 is softmax
     multilingual: MultilingualSettings | None = None
     has_language_head: bool = False  # which only the language loss of a multilingual model uses
-    fields: list[str] = []  # that it reads beside a source's text
-    tags: list[str] = []  # of corpora, in the order of their reserved tokens
+    fields: list[FieldName] = Field([], max_length=7)  # that it reads beside a source's text
+    tags: list[Name] = Field([], max_length=len(TAGS))  # of corpora, in the order of their reserved tokens
     decoding: DecodingSettings = DecodingSettings()
     learned_placeholders: bool = False  # whether training has taught it to copy the reserved placeholder tokens
     hardened: bool = False  # whether it was trained, and validated, on attacked sources too
+
+    @field_validator("fields")
+    @classmethod
+    def _fields_are_distinct(cls, names: list[str]) -> list[str]:
+        if len(set(names)) < len(names):
+            raise field_error("A field is named twice.")
+        return names
 
     @property
     def family(self) -> "TextFamily[Any]":
@@ -80,11 +91,12 @@ class TextModelConfig(BaseModel):
 class ImageModelConfig(BaseModel):
     """The description of a model of images."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: Annotated[SerializeAsAny[ImageModelSettings], BeforeValidator(_as_settings_of_family)]
     shape: ImageShape
-    labels: list[str] = []  # in the order of their numbers; empty unless the model reads labels
+    # In the order of their numbers. There are none unless the model reads labels.
+    labels: list[ImageLabel] = Field([], max_length=MAX_LABELS)
 
     @property
     def family(self) -> "ImageFamily[Any]":
