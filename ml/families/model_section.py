@@ -60,9 +60,9 @@ def _all_settings(modality: Modality) -> dict[str, FieldInfo]:
 def _without_foreign_settings(values: Mapping[str, Any], family: Family[Any]) -> dict[str, Any]:
     """Return the values without the settings of other families. Raise `InputError` if one is not at its default.
 
-    A resolved recipe of release 0.1.0 lists the settings of all families, and users submit such recipes again.
+    A resolved recipe of release 0.1.0 lists the settings of all families of text, and users submit such recipes again.
     """
-    all_settings = _all_settings(family.modality)
+    all_settings = _all_settings("text") if family.modality == "text" else {}
     foreign = [name for name in values if name in all_settings and name not in family.settings_class.model_fields]
     for name in foreign:
         if not _is_default(values[name], all_settings[name]):
@@ -86,7 +86,10 @@ def _parse_settings(modality: Modality, section: object) -> object:
         return get_family(DEFAULT_FAMILY).settings_class.model_validate(section)  # which says what is wrong
     name = section.get("family", DEFAULT_FAMILY)
     if name not in [family.name for family in _trainable(families_of(modality))]:
-        names = ", ".join(family.name for family in _trainable(map(get_family, FAMILIES)))
+        # A family of another modality gets here where only this one is allowed, as in a sweep.
+        is_of_other_modality = modality_of(section) != modality
+        choices = families_of(modality) if is_of_other_modality else list(map(get_family, FAMILIES))
+        names = ", ".join(family.name for family in _trainable(choices))
         error = field_error(f"The family should be one of {names}; got {name!r:.80}.")
         raise ValidationError.from_exception_data("model", [InitErrorDetails(type=error, loc=("family",), input=None)])
     family = get_family(name)
