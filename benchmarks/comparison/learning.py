@@ -13,7 +13,7 @@ from comparison.peers.eole import Eole
 from comparison.peers.joeynmt import JoeyNMT
 from comparison.peers.marian import Marian
 from comparison.peers.trainer import REPORT_EVERY, PeerTrainer, Pieces, Setup
-from tolmach.ml.tasks.train.sizing import dropout_for
+from tolmach.ml.tasks.train.defaults import dropout_for
 
 SEEDS = (1, 2)
 PUBLISHED_MINUTES = 30

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from tolmach.ml.core.settings import Integer, Settings
 
+if TYPE_CHECKING:  # it imports this module
+    from tolmach.ml.tasks.train.recipe import TrainingRecipe
+
 # The context in which to validate a recipe that has run already, so that rules added since then are not applied.
 ALREADY_RUN = "already run"
 
@@ -45,6 +48,11 @@ class ResourceSettings(Settings):
     """Where the job runs. `auto` waits for GPUs if the workers have enough of them, and otherwise takes CPUs."""
     priority: Integer = Field(0, ge=-100, le=100)
     """A job with a higher priority goes first in the queue. It never stops a running job."""
+
+    @property
+    def world_size(self) -> int:
+        """The number of the job's processes on all its machines together."""
+        return self.processes * self.nodes
 
     def for_one_process(self) -> dict[str, Any]:
         """Return the section `resources` of a child that has one process, on the same device and at this priority."""
@@ -106,6 +114,10 @@ class JobRecipe(Settings):
     def has_gate(self) -> bool:
         """Whether the job's version is served only if it passes a gate."""
         return bool(self.used_for("gate"))
+
+    def inheritable_training(self) -> "TrainingRecipe | None":
+        """Return the training whose settings and corpora a tuning of the job's model can inherit, if it has had one."""
+        return None
 
     def with_values(self, values: Mapping[str, object]) -> Self:
         """Return a copy with the fields at these dotted paths changed.

@@ -24,7 +24,7 @@ from tolmach.ml.tasks.result import JobResult, JsonObject, list_plain_values
 from tolmach.ml.training.settings import WandbSettings
 
 if TYPE_CHECKING:
-    from tolmach.ml.tasks.train.validation import ValidatedRecipe
+    from tolmach.ml.tasks.train.checks import ValidatedRecipe
     from tolmach.ml.training.distributed.process_group import ProcessGroup  # it loads torch
 
 RecipeT = TypeVar("RecipeT", bound=JobRecipe)

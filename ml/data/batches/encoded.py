@@ -102,7 +102,7 @@ class EncodedSplit:
         """Encode a split into a new folder, together with what a tuning takes from its base's data.
 
         Training pairs over `max_length` are left out, and so are validation pairs that the model could not read.
-        Raises `InputError` if that leaves nothing of a dataset.
+        Raises `InputError` if that leaves nothing of one of the split's datasets. A replayed one may get a size of 0.
         """
         max_readable = tokenizer.max_source_tokens
         sizes = _write_training_pairs(folder / "train", split, replayed, tokenizer, min(max_length, max_readable))
@@ -111,8 +111,10 @@ class EncodedSplit:
             raise InputError(
                 f"Every validation pair is longer than {max_readable:,} tokens. Split the text into sentences."
             )
+        readable_base_valid = [sample.within(max_readable, tokenizer) for sample in base_valid]
+        samples = [sample for sample in [*run_valid, *readable_base_valid] if sample.examples]
         valid = []
-        for index, sample in enumerate([*run_valid, *base_valid]):
+        for index, sample in enumerate(samples):
             validation_set = ValidationSet(
                 sample.dataset.name,
                 sample.dataset.corpus.languages,
@@ -149,21 +151,24 @@ class EncodedSplit:
 def _write_training_pairs(
     folder: Path, split: DataSplit, replayed: Sequence[DatasetSample], tokenizer: Tokenizer, max_length: int
 ) -> list[int]:
-    """Write the split's pairs that are short enough, and then the replayed ones. Return the size of each dataset."""
-    sizes = [0] * len(split.datasets)
+    """Write the split's pairs and then the replayed ones, if they are short enough. Return each dataset's size."""
+    datasets = [*split.datasets, *(sample.dataset for sample in replayed)]
+    sizes = [0] * len(datasets)
+
+    def examples() -> Iterator[tuple[int, Example]]:
+        yield from split.train()
+        for index, sample in enumerate(replayed, start=len(split.datasets)):
+            yield from ((index, example) for example in sample.examples)
 
     def pairs() -> Iterator[IdPair]:
-        for index, example in split.train():
-            pair = split.datasets[index].encode(example, tokenizer)
+        for index, example in examples():
+            pair = datasets[index].encode(example, tokenizer)
             if max(map(len, pair)) <= max_length:
                 sizes[index] += 1
                 yield pair
-        for sample in replayed:
-            sizes.append(len(sample.examples))
-            yield from sample.encoded(tokenizer)
 
     EncodedCorpus.write(folder, pairs())
-    if 0 in sizes:
+    if 0 in sizes[: len(split.datasets)]:
         raise InputError(
             f"Every training pair of {split.datasets[sizes.index(0)].name!r} is longer than training.max_length, "
             f"{max_length} tokens. Raise it, or split the text into sentences."

@@ -13,8 +13,7 @@ from tolmach.ml.tasks.checks import check_test_corpus, is_always_raw
 from tolmach.ml.tasks.gate.exposure import exposure_of, require_unseen
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.recipe import JobRecipe
-from tolmach.ml.tasks.train.checks import NEW_MODEL, will_be_raw
-from tolmach.ml.tasks.train.validation import ValidatedRecipe
+from tolmach.ml.tasks.train.checks import NEW_MODEL, ValidatedRecipe
 
 
 def check_gate(
@@ -28,10 +27,10 @@ def check_gate(
     reference = installation.opponent(recipe.name, bases[0] if bases else None)
     opponent = installation.model(reference) if reference else None
 
-    directions = _check_corpora(gate, training.scope, opponent, installation)
+    directions = _check_corpora(gate, training.signature, opponent, installation)
     if gate.needs_pipeline:
         with errors_at("gate.glossary" if gate.glossary else "gate.format"):
-            gate.validate_model(NEW_MODEL, will_be_raw(training, installation))
+            gate.validate_model(NEW_MODEL, training.will_be_raw())
             if opponent:
                 gate.validate_model(opponent.label, is_always_raw(opponent))
             if gate.glossary:
@@ -65,7 +64,7 @@ def _check_attacks(
         victims.append(opponent.pinned)
     for index, robustness in enumerate(gate.withstands):
         with errors_at(f"gate.withstands.{index}.method"):
-            if training.scope.fields:
+            if training.signature.fields:
                 raise InputError("An attack edits a sentence, so it cannot attack a model of several fields.")
             for victim in victims:
                 check_method(catalog, robustness.method, victim, for_text=True)

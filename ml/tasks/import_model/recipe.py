@@ -18,27 +18,32 @@ class ImportRecipe(JobRecipe):
 
     kind: Literal["import"]
     name: Name
-    """The model that this job adds a version to."""
+    """The name of the model that this job adds a version to."""
     repository: Repository | None = None
-    """A Marian (OPUS-MT), M2M-100, NLLB or T5 model on the Hugging Face hub."""
+    """The Marian (OPUS-MT), M2M-100, NLLB or T5 model to download from the Hugging Face hub, as OWNER/NAME."""
     revision: Revision | None = None
-    """Its branch, tag or commit."""
+    """The branch, tag or commit of the repository to download, if not its main branch."""
     file: FileReference | None = None
-    """An upload: an export, or a checkpoint in a zip archive."""
+    """The uploaded file to import, which is an export of Tolmach or a checkpoint in a zip archive."""
     folder: Reference | None = None
-    """A Hugging Face model, a checkpoint or the output of `tolmach run`, within the workers' TOLMACH_IMPORT_FOLDER."""
+    """The folder to import, within the workers' TOLMACH_IMPORT_FOLDER. It holds a Hugging Face model, a checkpoint or
+    the output of `tolmach run`."""
     source_language: Language | None = None
-    """A Hugging Face model needs it. For one of ours, if given, it must be the model's."""
+    """The language that the model translates from. A Hugging Face model needs it. A Tolmach model knows its own, which
+    this must match if it is given."""
     target_language: Language | None = None
-    """Likewise."""
+    """The language that the model translates into. A Hugging Face model needs it. A Tolmach model knows its own, which
+    this must match if it is given."""
     prefix: Annotated[Text, Field(max_length=200)] | None = None
-    """Text before each source, for T5 and Marian. Automatic: from the languages."""
+    """The text that a T5 or Marian model reads before each source, such as `translate English to German: `. Automatic:
+    from the languages."""
     decoding: DecodingSettings = DecodingSettings()
     resources: OneProcess = OneProcess()
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if [self.repository, self.file, self.folder].count(None) != 2:
+    def _check_consistency(self) -> Self:
+        origins = [origin for origin in (self.repository, self.file, self.folder) if origin is not None]
+        if len(origins) != 1:
             raise field_error("Give one of 'repository', 'file' and 'folder'.")
         if self.repository and not (self.source_language and self.target_language):
             raise field_error("Give a Hugging Face model its 'source_language' and 'target_language'.")

@@ -10,6 +10,7 @@ class ImportResult(JobResult):
     best: CheckpointMetadata
     """The imported checkpoint, with any scores that it came with."""
     parameters: int
+    """The number of the model's parameters."""
 
     def summary(self) -> str:
         return f"Imported a model of {self.parameters:,} parameters."

@@ -1,6 +1,9 @@
-"""The `import` job: a model from elsewhere becomes a version here."""
+"""The `import` job: a model from elsewhere becomes a version here.
 
-from collections.abc import Iterable, Iterator
+The files come from a user or from the Hugging Face hub, so nothing in them is trusted until it has been checked.
+"""
+
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,31 +33,78 @@ from tolmach.ml.training.checkpoints.checkpoint import (
 from tolmach.ml.training.checkpoints.manager import CHECKPOINTS
 from tolmach.ml.training.checkpoints.weights import load_weights, save_weights
 
-PRETRAINED_LENGTH_RATIO = 3.0
+PRETRAINED_LENGTH_RATIO = 3.0  # generous, because there are no training pairs to measure it on
 
 
 def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> ImportResult:
-    scratch = plan.folder / SCRATCH
-    with _blaming_the_files():
-        if recipe.file:
-            folder = archive.unpack(plan.files[recipe.file].path, plan.files[recipe.file].name, scratch / "archive")
-        elif recipe.repository:
-            folder = hub.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
+    """Fetch the recipe's model, check that it can be served, and save it as the job's only checkpoint."""
+    with _refuse_unreadable_files():
+        folder = _fetch_files(recipe, plan, report)
+        if recipe.repository or _is_hugging_face_folder(folder):
+            checkpoint = _convert_from_hugging_face(recipe, folder, plan.folder / SCRATCH)
         else:
-            folder = _allowed(resolved_value(recipe.folder), plan.import_folder)
-        theirs = recipe.repository or _is_hugging_face_folder(folder)
-        original = _convert(recipe, folder, scratch) if theirs else _ours(recipe, folder)
-        own, metadata = original.manifest.languages, original.metadata()
-        recipe = recipe.with_values({"source_language": own.source or None, "target_language": own.target or None})
-        parameters = _inspect(original)
+            checkpoint = _open_tolmach_checkpoint(recipe, folder)
+        languages, metadata = checkpoint.manifest.languages, checkpoint.metadata()
+        recipe = recipe.with_values(
+            {"source_language": languages.source or None, "target_language": languages.target or None}
+        )
+        checkpoint.verify_parts()
+        read_recipe(checkpoint)  # which a tuning will read
+        num_parameters = _verify_weights(checkpoint)
 
-    plan.announce(recipe, report, original.signature())
+    plan.announce(recipe, report, checkpoint.signature())
     report(Started(step=0, fraction=0))
     path = f"{CHECKPOINTS}/step-{metadata.step}"
-    digest = original.copy_for_serving(plan.folder / path).manifest.sha256[WEIGHTS]
-    facts = metadata.model_dump(include={"step", "averaged", "metric", "score"})
-    report(Saved(path=path, best=True, weights_sha256=digest, **facts))
-    return ImportResult.model_validate({"best": metadata.model_dump(), "parameters": parameters})
+    saved = checkpoint.copy_for_serving(plan.folder / path)
+    scores = metadata.model_dump(include={"step", "averaged", "metric", "score"})
+    report(Saved(path=path, best=True, weights_sha256=saved.manifest.sha256[WEIGHTS], **scores))
+    return ImportResult.model_validate({"best": metadata.model_dump(), "parameters": num_parameters})
+
+
+@contextmanager
+def _refuse_unreadable_files() -> Iterator[None]:
+    """Turn any error within the block into an `InputError` about the files, unless it is the machine's fault.
+
+    Anyone can make files with the right names and hashes, and each library refuses them in its own way.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
+            raise  # the disk has failed
+        first_line, _, _ = str(error).strip().partition("\n")
+        reason = first_line or type(error).__name__
+        raise InputError(f"These files do not make a model that Tolmach can read: {reason}") from None
+
+
+def _fetch_files(recipe: ImportRecipe, plan: Plan, report: Report) -> Path:
+    """Return a folder with the model's files, after unpacking or downloading them if need be."""
+    scratch = plan.folder / SCRATCH
+    if recipe.file:
+        upload = plan.files[recipe.file]
+        return archive.unpack(upload.path, upload.name, scratch / "archive")
+    if recipe.repository:
+        return hub.download(recipe.repository, recipe.revision, scratch / "download", Heartbeat(report))
+    return _find_in_import_folder(resolved_value(recipe.folder), plan.import_folder)
+
+
+def _find_in_import_folder(name: str, import_folder: Path | None) -> Path:
+    """Return the folder of the model `name`. Raise `InputError` unless all its files lie within the import folder."""
+    if import_folder is None:
+        raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER.")
+    folder = archive.checkpoint_folder(import_folder / name)
+    if _is_hugging_face_folder(folder):
+        required_files, optional_names = list(hub.weight_files(folder)), tuple(architectures.SMALL_FILES)
+    else:
+        required_files, optional_names = [folder / file for file in archive.NEEDED], archive.OPTIONAL
+    optional_files = [folder / file for file in optional_names if (folder / file).exists()]
+    for file in [*required_files, *optional_files]:
+        # A forbidden file and a missing one get the same answer, so that nobody learns what lies outside.
+        if not (file.resolve().is_relative_to(import_folder.resolve()) and file.is_file()):
+            raise InputError(f"There is no model at {name!r} within TOLMACH_IMPORT_FOLDER.")
+    return folder
 
 
 def _is_hugging_face_folder(folder: Path) -> bool:
@@ -63,80 +113,52 @@ def _is_hugging_face_folder(folder: Path) -> bool:
     return (folder / architectures.CONFIG).exists() and not is_checkpoint
 
 
-def _ours(recipe: ImportRecipe, folder: Path) -> ModelCheckpoint:
-    own = (checkpoint := ModelCheckpoint(folder)).manifest.languages
-    wanted = LanguagePair(source=recipe.source_language or own.source, target=recipe.target_language or own.target)
-    if not own.fits(wanted):
-        raise InputError(f"The model translates {own}. Leave source_language and target_language out.")
+def _convert_from_hugging_face(recipe: ImportRecipe, folder: Path, scratch: Path) -> ModelCheckpoint:
+    """Write the Hugging Face model in `folder` as a checkpoint under `scratch`, and return that."""
+    if not (recipe.source_language and recipe.target_language):
+        raise InputError("Give a Hugging Face model its source_language and target_language.")
+    languages = LanguagePair(source=recipe.source_language, target=recipe.target_language)
+    network, tokenizer = hub.read(folder, languages, recipe.prefix, scratch / "small")
+    max_length_ratio = recipe.decoding.max_length_ratio or PRETRAINED_LENGTH_RATIO
+    recipe = recipe.with_values({"decoding.max_length_ratio": max_length_ratio})
+    config = TextModelConfig(model=PretrainedSettings(), decoding=recipe.decoding)
+    destination = scratch / "converted"
+    with new_checkpoint(destination, recipe, tokenizer, languages, CheckpointMetadata(step=0), config=config) as draft:
+        save_weights(network, draft / WEIGHTS)
+    return ModelCheckpoint(destination)
+
+
+def _open_tolmach_checkpoint(recipe: ImportRecipe, folder: Path) -> ModelCheckpoint:
+    """Return the checkpoint in the folder. Raise `InputError` if the recipe would change its languages or settings."""
+    checkpoint = ModelCheckpoint(folder)
+    languages = checkpoint.manifest.languages
+    requested = LanguagePair(
+        source=recipe.source_language or languages.source, target=recipe.target_language or languages.target
+    )
+    if not languages.fits(requested):
+        raise InputError(f"The model translates {languages}. Leave source_language and target_language out.")
     if recipe.prefix is not None or recipe.decoding.model_dump(exclude_none=True):
         raise InputError("A Tolmach model brings its own settings. Leave 'prefix' and 'decoding' out.")
     return checkpoint
 
 
-def _convert(recipe: ImportRecipe, folder: Path, scratch: Path) -> ModelCheckpoint:
-    if not (recipe.source_language and recipe.target_language):
-        raise InputError("Give a Hugging Face model its source_language and target_language.")
-    languages = LanguagePair(source=recipe.source_language, target=recipe.target_language)
-    network, tokenizer = hub.read(folder, languages, recipe.prefix, scratch / "small")
-    recipe = recipe.with_values(
-        {"decoding.max_length_ratio": recipe.decoding.max_length_ratio or PRETRAINED_LENGTH_RATIO}
-    )
-    config = TextModelConfig(model=PretrainedSettings(), decoding=recipe.decoding)
-    with new_checkpoint(
-        scratch / "converted", recipe, tokenizer, languages, CheckpointMetadata(step=0), config=config
-    ) as draft:
-        save_weights(network, draft / WEIGHTS)
-    return ModelCheckpoint(scratch / "converted")
-
-
-def _allowed(name: str, root: Path | None) -> Path:
-    """The same answer for a folder that is forbidden and one that is not there, so that neither can be told."""
-    if root is None:
-        raise InputError("This worker imports from no folder. Set its TOLMACH_IMPORT_FOLDER.")
-    folder = archive.checkpoint_folder(root / name)
-    files: Iterable[Path] = [
-        *(folder / file for file in archive.NEEDED),
-        *filter(Path.exists, (folder / file for file in archive.OPTIONAL)),
-    ]
-    if _is_hugging_face_folder(folder):
-        files = [
-            *filter(Path.exists, (folder / file for file in architectures.SMALL_FILES)),
-            *hub.weight_files(folder),
-        ]
-    if not all(file.resolve().is_relative_to(root.resolve()) and file.is_file() for file in files):
-        raise InputError(f"There is no model at {name!r} within TOLMACH_IMPORT_FOLDER.")
-    return folder
-
-
-@contextmanager
-def _blaming_the_files() -> Iterator[None]:
-    """Anyone can make files with the right names and hashes, and each library refuses them in its own way."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
-            raise  # the disk's fault
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(f"These files do not make a model that Tolmach can read: {reason}") from None
-
-
-def _inspect(checkpoint: ModelCheckpoint) -> int:
-    """The number of its parameters. Shapes come first, so that a small file cannot make us build a huge model."""
-    checkpoint.verify_parts()
-    read_recipe(checkpoint)  # which a tuning will read
+def _verify_weights(checkpoint: ModelCheckpoint) -> int:
+    """Return the number of the model's parameters. Raise `ValueError` unless its weights fit it and are finite."""
+    # The shapes are compared on a network without storage, so that a small file cannot make us build a huge one.
     with torch.device("meta"):
-        outline = checkpoint.build_network()
+        empty_network = checkpoint.build_network()
     with safe_open(checkpoint.verified(WEIGHTS), "pt") as stored:
-        names = stored.keys()
-        shapes = {name: stored.get_slice(name).get_shape() for name in names}
-    for name, parameter in outline.weights_to_overwrite().items():
-        if shapes.get(name) != list(parameter.shape):
-            raise ValueError(f"{name} should be {list(parameter.shape)}, but is {shapes.get(name, 'missing')}.")
-    if spare := shapes.keys() - outline.weights_to_overwrite().keys():
-        raise ValueError(f"it has no place for {min(spare)}.")
-    load_weights(model := checkpoint.build_network(), checkpoint.verified(WEIGHTS))
-    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        stored_names = stored.keys()
+        stored_shapes = {name: stored.get_slice(name).get_shape() for name in stored_names}
+    shapes = {name: list(weight.shape) for name, weight in empty_network.weights_to_overwrite().items()}
+    for name, shape in shapes.items():
+        if stored_shapes.get(name) != shape:
+            raise ValueError(f"{name} should be {shape}, but is {stored_shapes.get(name, 'missing')}.")
+    if unexpected := stored_shapes.keys() - shapes.keys():
+        raise ValueError(f"it has no place for {min(unexpected)}.")
+
+    network = checkpoint.build_network()
+    load_weights(network, checkpoint.verified(WEIGHTS))
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise ValueError("some of its weights are not finite.")
-    return sum(parameter.numel() for parameter in outline.parameters())
+    return sum(parameter.numel() for parameter in empty_network.parameters())

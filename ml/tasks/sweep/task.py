@@ -37,7 +37,7 @@ class SweepTask(Task[SweepRecipe, SweepResult]):
                 raise InputError("The trials would take their base's metric. Give training.selection_metric.")
         if recipe.gate:
             check_gate(recipe.gate, recipe, trial, installation)
-        return trial.scope
+        return trial.signature
 
     def advance(self, recipe: SweepRecipe, parent: ParentJob) -> bool:
         if parent.job.result is None and not advance_trials(recipe, parent):

@@ -1,10 +1,10 @@
-"""What the leader of a job that trains does alone: the vocabulary, the encoded corpus and the automatic choices."""
+"""The steps by which the main process prepares a run's data, in the order in which `run.py` takes them."""
 
 import json
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from tolmach.ml.attacks.settings import TrainedAttacker
 from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.events import Heartbeat, Report
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.encoded import EncodedSplit, ValidationSet
@@ -26,261 +25,282 @@ from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES, NUM_RESERVED, TAGS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.metrics.sacrebleu_metrics import choose_bleu_tokenizer
+from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, Plan
-from tolmach.ml.tasks.train import defaults
-from tolmach.ml.tasks.train.circumstances import Circumstances
-from tolmach.ml.tasks.train.conflicts import conflict
+from tolmach.ml.tasks.train.checks import ValidatedRecipe
+from tolmach.ml.tasks.train.defaults import SENTENCE_HEADROOM, RunFacts, choose_vocabulary_size
 from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe
-from tolmach.ml.tasks.train.validation import ValidatedRecipe, validate_recipe
-from tolmach.ml.training.checkpoints.manager import CheckpointManager
+from tolmach.ml.tasks.train.result import CleaningReport
 from tolmach.ml.training.devices import best_precision, operations_per_second
 
-ENCODED = f"{SCRATCH}/encoded"
+ENCODED = f"{SCRATCH}/encoded"  # the folder of the run's token ids, within the attempt's
+
+
+@dataclass(frozen=True)
+class PreparedRun(Generic[RecipeT]):
+    """The outcome of the preparation. It is sent to every process, so it holds no path of one machine."""
+
+    recipe: RecipeT  # with every automatic choice made
+    signature: ModelSignature
+    width: int  # of the network's states
+    resume_from: str | None  # a checkpoint, relative to the attempt's folder
+
+    # What the model has beside its weights:
+    tokenizer: Tokenizer
+    shortlist: Shortlist | None
+    case_tables: CaseTables | None
+    language_masks: NDArray[np.bool_] | None  # [languages, vocabulary], True for a token that the language may use
+
+    # How to read the data in `ENCODED`:
+    dataset_sizes: list[int]
+    mixture: CorpusMixture | None
+    valid: list[ValidationSet]
+
+    # What the result says of the data:
+    counts: dict[str, int]
+    cleaning: CleaningReport
+    replayed: list[tuple[str, int]]  # each replayed corpus, with the number of its pairs in an epoch
+
+
+# Reading the corpora
+
+
+def split_corpora(
+    validated: ValidatedRecipe[Any], plan: Plan, heartbeat: Callable[[], None]
+) -> tuple[CleanedSplit, list[str]]:
+    """Read and clean the recipe's corpora. Return their split, and the model's tags in the order of their tokens."""
+    recipe: TrainingRecipe = validated.recipe
+
+    def open_dataset(name: str, direction: LanguagePair) -> Dataset:
+        return Dataset.of(name, Corpus(plan.corpora[name]), direction, recipe.multilingual)
+
+    entries = zip(recipe.data.train_entries(), validated.directions, strict=True)
+    untagged = [open_dataset(entry.corpus, direction) for entry, direction in entries]
+    datasets, tags = _assign_tags(validated, untagged)
+    valid_datasets = [open_dataset(name, direction) for name, direction in validated.valid]
+    valid = [DatasetSample(dataset, list(dataset.corpus)) for dataset in valid_datasets]
+    held_out_pairs, seed = validated.held_out_pairs, recipe.training.seed
+    return CleanedSplit(datasets, valid, held_out_pairs, seed, heartbeat, recipe.data.cleaning), tags
+
+
+def _assign_tags(validated: ValidatedRecipe[Any], datasets: list[Dataset]) -> tuple[list[Dataset], list[str]]:
+    """Return the training datasets with the tokens of their tags, and all the model's tags in the order of those."""
+    data = validated.recipe.data
+    dataset_tags = [entry.tag for entry in data.train_entries()]
+    if validated.tokenizer_model is None or validated.tokenizer_model.tokenizer().has_tags:
+        dataset_tags = [tag or dataset.corpus.source_tag for tag, dataset in zip(dataset_tags, datasets, strict=True)]
+    elif any(dataset_tags):
+        raise InputError("A model from Hugging Face has no reserved tokens for tags. Leave 'tag' out.")
+
+    # A tag keeps the token under which a base or a teacher has learned it, so theirs come first.
+    base_tags = validated.base.config.tags if validated.base else []
+    teacher_tags = validated.teacher.config.tags if validated.teacher else []
+    first_tags = data.tags or base_tags or teacher_tags
+    tags = list(dict.fromkeys([*first_tags, *filter(None, dataset_tags)]))
+    if len(tags) > len(TAGS):
+        raise InputError(
+            f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}. Use fewer."
+        )
+    if any(tag != teacher_tag for tag, teacher_tag in zip(tags, teacher_tags, strict=False)):
+        raise InputError(
+            f"The teacher would misread this job's tags, because its own are {', '.join(teacher_tags)}. "
+            "List those first in data.tags."
+        )
+    tokens = [TAGS[tags.index(tag)] if tag else None for tag in dataset_tags]
+    return [replace(dataset, tag=token) for dataset, token in zip(datasets, tokens, strict=True)], tags
+
+
+def _count_corpus_pairs(split: CleanedSplit) -> int:
+    """Return the number of pairs that cleaning has left in the training corpora, with any that are held out."""
+    return sum(len(dataset.corpus) for dataset in split.datasets) - split.dropped
+
+
+# The tokenizer
+
+
+def make_tokenizer(validated: ValidatedRecipe[Any], split: CleanedSplit) -> Tokenizer:
+    """Return the tokenizer of a run's first attempt, which is learned from the data unless the job reuses one.
+
+    The tokenizer of a model from Hugging Face gains the characters of the data that it lacks.
+    """
+    recipe: TrainingRecipe = validated.recipe
+    if validated.tokenizer_model is None:
+        return _learn_tokenizer(recipe, split)
+    tokenizer = validated.tokenizer_model.tokenizer()
+    # A teacher and an attacker know only the vocabulary as it is.
+    gate_attacks = recipe.gate.withstands if recipe.gate else []
+    gate_has_attacker = any(isinstance(attack.method, TrainedAttacker) for attack in gate_attacks)
+    if validated.teacher or gate_has_attacker or recipe.is_hardening:
+        return tokenizer
+    return recipe.family.extend_tokenizer(tokenizer, (example for _, example in split.train()))
+
+
+def _learn_tokenizer(recipe: TrainingRecipe, split: CleanedSplit) -> Tokenizer:
+    settings = recipe.tokenizer_settings
+    size = choose_vocabulary_size(settings, _count_corpus_pairs(split))
+    if not recipe.family.translates:  # a language model has only the target side
+        settings = settings.model_copy(update={"source": settings.target or settings.source})
+    return learn_tokenizer(settings, split.vocabulary_examples(), resolved_value(recipe.data.fields), size)
+
+
+# Encoding
 
 
 @dataclass(frozen=True)
 class ReplayData:
     """What a job takes from the data of the model that it starts from. A run from scratch takes nothing."""
 
-    share: float = 0
+    share: float = 0  # of each epoch's pairs
     train: Sequence[DatasetSample] = ()
     valid: Sequence[DatasetSample] = ()  # the base's own validation pairs, which measure what is forgotten
 
-    def within(self, max_length: int, tokenizer: Tokenizer) -> "ReplayData":
-        """Return it without training pairs of more tokens, and without validation pairs that no model could read."""
-        readable = tokenizer.max_source_tokens
-        train = [subset.within(min(max_length, readable), tokenizer) for subset in self.train]
-        valid = [subset.within(readable, tokenizer) for subset in self.valid]
-        return ReplayData(
-            self.share, [subset for subset in train if subset.examples], [subset for subset in valid if subset.examples]
-        )
-
-    def counts(self, own_pairs: int) -> list[int]:
-        """Return how many pairs of each replayed corpus go into an epoch, beside so many of the tuning's own.
-
-        Corpora count by the square root of their size, so that a small earlier tuning is not lost beside a large
-        first training. None gives more pairs than it has.
-        """
-        sizes = [len(subset.dataset.corpus) for subset in self.train]
-        total = own_pairs * self.share / (1 - self.share)
-        return [min(math.ceil(total * math.sqrt(size) / sum(map(math.sqrt, sizes))), size) for size in sizes]
-
-
-class PreparationHooks(ABC, Generic[RecipeT]):
-    """The steps of `prepare` that depend on the kind of job."""
-
-    @abstractmethod
-    def resolve(self, recipe: RecipeT, given: Circumstances) -> RecipeT:
-        """Return the recipe with every automatic choice made."""
-
-    def read_replay(
-        self, validated: ValidatedRecipe[RecipeT], tags: list[str], split: DataSplit, resumed: ModelCheckpoint | None
-    ) -> tuple[RecipeT, ReplayData]:
-        """Return the recipe with its choices about replay made, and the earlier data that is replayed."""
-        return validated.recipe, ReplayData()
-
 
 @dataclass(frozen=True)
-class Prepared(Generic[RecipeT]):
-    """Sent to the other processes, so it holds no path of this machine."""
+class RunData:
+    """A run's data as text and as token ids. Only the main process has it."""
 
-    recipe: RecipeT
-    scope: ModelSignature
+    split: CleanedSplit
     tokenizer: Tokenizer
-    shortlist: Shortlist | None
-    case_tables: CaseTables | None
-    language_tokens: NDArray[np.bool_] | None  # [languages, vocabulary], of each one's training targets
-    dataset_sizes: list[int]
-    mix: CorpusMixture | None
-    replayed: list[dict[str, Any]]  # for the result: the pairs that each of the base's corpora gives an epoch
-    width: int
-    valid: list[ValidationSet]
-    resume_from: str | None  # relative to the attempt's folder
-    facts: dict[str, int]
-    cleaning: dict[str, Any]  # its report
+    encoded: EncodedSplit
+    cleaning: CleaningReport
+    mixture: CorpusMixture | None  # None if an epoch has every pair once
+    replayed: list[tuple[str, int]]  # each replayed corpus, with the number of its pairs in an epoch
+
+    @property
+    def valid(self) -> list[ValidationSet]:
+        """The validation sets that steer the run, which those of a base do not."""
+        return [validation_set for validation_set, _ in self.encoded.valid if not validation_set.is_base_domain]
 
 
-def prepare(
-    recipe: RecipeT,
-    hooks: PreparationHooks[RecipeT],
-    plan: Plan,
-    report: Report,
-    checkpoint_manager: CheckpointManager,
-    device: torch.device,
-) -> Prepared[RecipeT]:
-    models = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
-    fitted = validate_recipe(
-        recipe, {name: Corpus(plan.corpora[name]).manifest for name in recipe.named_corpora().values()}, models
-    )
-    recipe, languages = fitted.recipe, fitted.scope.languages
-    base = models[recipe.starts_from] if recipe.starts_from else None
-    origin = base.config if base else None
-    bleu_tokenizer = choose_bleu_tokenizer(languages.target, recipe.validation.bleu_tokenizer)
-    tokenizer = models[recipe.tokenizer_from].tokenizer() if recipe.tokenizer_from else None
-    distillation = recipe.objective.distillation
-    teachers_tags = models[distillation.teacher].config.tags if distillation else []
-    base_tags = base.config.tags if base else []
-    datasets, tags = _parts(fitted, plan, base_tags or teachers_tags, not tokenizer or tokenizer.has_tags)
-    if any(ours != theirs for ours, theirs in zip(tags, teachers_tags, strict=False)):
-        raise InputError(f"The teacher would misread this job's tags, because its own are {', '.join(teachers_tags)}.")
-    valid_parts = [_part(fitted, plan, name, direction) for name, direction in fitted.valid]
-    valid = [DatasetSample(dataset, list(dataset.corpus)) for dataset in valid_parts]
-    split = CleanedSplit(
-        datasets, valid, fitted.held_out_pairs, recipe.training.seed, Heartbeat(report), recipe.data.cleaning
-    )
-    pairs = sum(len(dataset.corpus) for dataset in datasets) - split.dropped
+def encode_data(
+    recipe: TrainingRecipe, split: CleanedSplit, replay: ReplayData, tokenizer: Tokenizer, attempt_folder: Path
+) -> RunData:
+    """Write the run's token ids and the report of cleaning, and decide how the corpora make up an epoch."""
+    max_length, seed = recipe.training.max_length, recipe.training.seed
+    encoded = EncodedSplit.write(attempt_folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
+    num_datasets = len(split.datasets)
+    sizes, replayed_sizes = encoded.dataset_sizes[:num_datasets], encoded.dataset_sizes[num_datasets:]
 
-    resume_from = checkpoint_manager.reopen(plan.earlier)
-    resumed = ModelCheckpoint(plan.folder / resume_from) if resume_from else None
-    tokenizer = resumed.tokenizer() if resumed else _first_tokenizer(recipe, tokenizer, split, pairs)
-    max_length = recipe.training.max_length
-    recipe, replay = hooks.read_replay(fitted, tags, split, resumed)
-    replay = replay.within(max_length, tokenizer)
+    cleaning = split.report(tokenizer, max_length, sum(sizes))
+    report_path = attempt_folder / ARTIFACTS / "cleaning.json"
+    report_path.write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
 
-    data = EncodedSplit.write(plan.folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
-    own_sizes, own_valid = data.dataset_sizes[: len(datasets)], [own for own, _ in data.valid if not own.is_base_domain]
-    cleaning = split.report(tokenizer, max_length, sum(own_sizes))
-    (plan.folder / ARTIFACTS / "cleaning.json").write_text(json.dumps(cleaning, ensure_ascii=False), encoding="utf-8")
-    mix = _mix(recipe, data.dataset_sizes, replay)
-    epoch = data.train.lengths[mix.members(0)] if mix else data.train.lengths  # [pairs, 2]
+    weights = recipe.data.weights(sizes)
+    mixture = CorpusMixture(sizes, weights, seed) if weights else None
+    replayed = []
+    # A corpus whose pairs are all too long has no part in the replay.
+    replayed_datasets = [sample.dataset for sample, size in zip(replay.train, replayed_sizes, strict=True) if size]
+    if replayed_datasets:
+        new_counts = mixture.counts() if mixture else sizes
+        replay_counts = _count_replayed_pairs(replayed_datasets, replay.share, sum(new_counts))
+        mixture = CorpusMixture([*sizes, *filter(None, replayed_sizes)], [*new_counts, *replay_counts], seed)
+        names = [dataset.name for dataset in replayed_datasets]
+        replayed = list(zip(names, mixture.counts()[num_datasets:], strict=True))
+    return RunData(split, tokenizer, encoded, CleaningReport.model_validate(cleaning), mixture, replayed)
 
-    circumstances = Circumstances(
+
+def _count_replayed_pairs(datasets: list[Dataset], share: float, new_pairs: int) -> list[int]:
+    """Return how many pairs each dataset adds to an epoch of `new_pairs`, so that together they are `share` of it.
+
+    Corpora count by the square root of their size, so that a small earlier tuning is not lost beside a large first
+    training. No corpus gives more pairs than it has.
+    """
+    sizes = [len(dataset.corpus) for dataset in datasets]
+    replayed_pairs = new_pairs * share / (1 - share)
+    total_weight = sum(map(math.sqrt, sizes))
+    return [min(math.ceil(replayed_pairs * math.sqrt(size) / total_weight), size) for size in sizes]
+
+
+# The inputs of the automatic choices
+
+
+def gather_facts(
+    validated: ValidatedRecipe[Any], data: RunData, tags: list[str], bleu_tokenizer: BleuTokenizer, device: torch.device
+) -> RunFacts:
+    """Measure the encoded data and the device, and return all that the automatic choices depend on."""
+    recipe: TrainingRecipe = validated.recipe
+    tokenizer = data.tokenizer
+    epoch_lengths = data.encoded.train.lengths  # [pairs, (source, target)]
+    if data.mixture:
+        epoch_lengths = epoch_lengths[data.mixture.members(epoch=0)]
+
+    length_ratio, longest_source = data.encoded.length_ratio(), data.encoded.longest_source()
+    if validated.base:  # a tuned model can still read and write whatever its base could
+        decoding = validated.base.config.decoding
+        length_ratio = max(length_ratio, decoding.max_length_ratio or 0)
+        longest_source = max(longest_source, round(decoding.sentence_tokens / SENTENCE_HEADROOM))
+
+    references = [example.target for validation_set in data.valid for example in validation_set.examples]
+    return RunFacts(
         device="cuda" if device.type == "cuda" else "cpu",
-        languages=languages,
-        corpus_pairs=pairs,
-        epoch_tokens=int(epoch.sum()) // 2,
-        length_ratio=max(data.length_ratio(), (origin.decoding.max_length_ratio or 0) if origin else 0),
-        # A base can still read what it could, and the recipe's default adds its headroom to this.
-        longest_source=max(
-            data.longest_source(), round(origin.decoding.sentence_tokens / defaults.SENTENCE_HEADROOM) if origin else 0
-        ),
+        languages=validated.signature.languages,
+        corpus_pairs=_count_corpus_pairs(data.split),
+        epoch_tokens=int(epoch_lengths.sum()) // 2,
+        length_ratio=length_ratio,
         precision=best_precision(device, recipe.family.trains_in_float16(tokenizer)),
         bleu_tokenizer=bleu_tokenizer,
-        epoch_pairs=len(epoch),
-        held_out_pairs=fitted.held_out_pairs,
-        valid_four_grams=sum(max(len(pair.target.split()) - 3, 0) for own in own_valid for pair in own.examples),
+        epoch_pairs=len(epoch_lengths),
+        held_out_pairs=validated.held_out_pairs,
+        valid_four_grams=sum(max(len(reference.split()) - 3, 0) for reference in references),
         tags=tuple(tags),
+        longest_source=longest_source,
         pretrained_width=recipe.family.stored_width(recipe.model_settings, tokenizer),
         reads_prose=tokenizer.reads_prose,
         vocabulary_size=len(tokenizer.target_pieces),
         operations_per_second=operations_per_second(device),
     )
-    recipe = hooks.resolve(recipe, circumstances)
-    if reason := conflict(recipe):  # with an automatic choice
-        raise InputError(reason)
-    plan.announce(recipe, report)
-    valid_pairs = sum(len(own.examples) for own in own_valid)
-    facts = {
-        "vocabulary_size": len(tokenizer),
-        **({} if tokenizer.joint else {"target_vocabulary_size": len(tokenizer.target_pieces)}),
-        "train_pairs": sum(own_sizes),
-        "valid_pairs": valid_pairs,
-        "learned_valid_pairs": sum(split.count_learned(own.direction, own.examples) for own in own_valid),
-        "long_train_pairs": cleaning["rules"]["too_long"]["dropped"],
-        "long_valid_pairs": sum(len(examples) for _, examples in split.valid) - valid_pairs,
-    }
-    shortlist = Shortlist.learn(data.train, len(tokenizer)) if recipe.decoding.shortlist else None
-    if shortlist and base:
+
+
+# What the model and the result take from the data, once the recipe is resolved
+
+
+def learn_shortlist(recipe: TrainingRecipe, data: RunData, base: ModelCheckpoint | None) -> Shortlist | None:
+    """Return the vocabulary shortlist of the training pairs, joined with any base's, if the recipe asks for one."""
+    if not recipe.decoding.shortlist:
+        return None
+    shortlist = Shortlist.learn(data.encoded.train, len(data.tokenizer))
+    if base:
         shortlist |= resolved_value(base.shortlist())
-    return Prepared(
-        recipe=recipe,
-        scope=fitted.scope,
-        tokenizer=tokenizer,
-        shortlist=shortlist,
-        case_tables=_case_tables(split, base) if recipe.family.translates and not recipe.decoding.raw else None,
-        language_tokens=_language_tokens(recipe, datasets, data, tokenizer),
-        dataset_sizes=data.dataset_sizes,
-        mix=mix,
-        replayed=[
-            {"corpus": subset.dataset.name, "pairs": count}
-            for subset, count in zip(replay.train, mix.counts()[len(datasets) :] if mix else [], strict=True)
-        ],
-        width=circumstances.pretrained_width or recipe.model_settings.nominal_width,
-        valid=[own for own, _ in data.valid],
-        resume_from=resume_from,
-        facts=facts,
-        cleaning=cleaning,
-    )
+    return shortlist
 
 
-def _mix(recipe: TrainingRecipe, dataset_sizes: list[int], replay: ReplayData) -> CorpusMixture | None:
-    """Return how the parts make up an epoch, or None if each of their pairs simply comes once."""
-    own_sizes, seed = dataset_sizes[: len(dataset_sizes) - len(replay.train)], recipe.training.seed
-    weights = recipe.data.weights(own_sizes)
-    own_mix = CorpusMixture(own_sizes, weights, seed) if weights else None
-    if not replay.train:
-        return own_mix
-    own_counts = own_mix.counts() if own_mix else own_sizes
-    return CorpusMixture(dataset_sizes, [*own_counts, *replay.counts(sum(own_counts))], seed)
-
-
-def _part(
-    fitted: ValidatedRecipe[Any], plan: Plan, name: str, direction: LanguagePair, tag: int | None = None
-) -> Dataset:
-    return replace(Dataset.of(name, Corpus(plan.corpora[name]), direction, fitted.recipe.multilingual), tag=tag)
-
-
-def _parts(
-    fitted: ValidatedRecipe[Any], plan: Plan, base_tags: list[str], has_tags: bool
-) -> tuple[list[Dataset], list[str]]:
-    """The training corpora in their directions, and the tags in the order of their ids."""
-    data = fitted.recipe.data
-    uses = list(zip(data.uses(), fitted.directions, strict=True))
-    if not has_tags and any(use.tag for use in data.uses()):
-        raise InputError("A model from Hugging Face has no reserved tokens for tags. Leave 'tag' out.")
-    wanted = [
-        use.tag or _part(fitted, plan, use.corpus, own).corpus.source_tag if has_tags else None for use, own in uses
-    ]
-    tags = list(dict.fromkeys([*(data.tags or base_tags), *filter(None, wanted)]))
-    if len(tags) > len(TAGS):
-        raise InputError(f"A model has room for {len(TAGS)} tags, its base's included, but this makes {len(tags)}.")
-    ids = [TAGS[tags.index(tag)] if tag else None for tag in wanted]
-    return [_part(fitted, plan, use.corpus, own, tag) for (use, own), tag in zip(uses, ids, strict=True)], tags
-
-
-def _first_tokenizer(
-    recipe: TrainingRecipe, borrowed: Tokenizer | None, split: DataSplit, corpus_pairs: int
-) -> Tokenizer:
-    """Return a new tokenizer, or the borrowed one, which for an imported model gains the characters that it lacks."""
-    if borrowed is None:
-        return _new_tokenizer(recipe, split, corpus_pairs)
-    # A teacher and an attacker know only the base's vocabulary.
-    withstands = recipe.gate.withstands if recipe.gate else []
-    gate_has_attacker = any(isinstance(entry.method, TrainedAttacker) for entry in withstands)
-    if recipe.objective.distillation or gate_has_attacker or recipe.is_hardening:
-        return borrowed
-    return recipe.family.extend_tokenizer(borrowed, (example for _, example in split.train()))
-
-
-def _new_tokenizer(recipe: TrainingRecipe, split: DataSplit, corpus_pairs: int) -> Tokenizer:
-    settings = recipe.tokenizer_settings
-    size = defaults.vocabulary_size(settings, corpus_pairs)
-    if not recipe.family.translates:  # it has one side
-        settings = settings.model_copy(update={"source": settings.target or settings.source})
-    return learn_tokenizer(settings, split.vocabulary_examples(), resolved_value(recipe.data.fields), size)
-
-
-def _case_tables(split: DataSplit, base: ModelCheckpoint | None) -> CaseTables:
-    """Learn from a sample of each corpus, so that a small one's language is not lost among the large."""
+def learn_truecasing(recipe: TrainingRecipe, split: DataSplit, base: ModelCheckpoint | None) -> CaseTables | None:
+    """Return the truecasing tables of the training pairs, added to any base's, if the model translates sentences."""
+    if not recipe.family.translates or recipe.decoding.raw:
+        return None
+    # Each corpus is sampled by itself, so that a small one's language is not lost among the large.
     strides = [len(dataset.corpus) // VOCABULARY_PAIRS + 1 for dataset in split.datasets]
     tables = learn_case_tables(
-        (split.datasets[number].corpus.languages, example)
-        for position, (number, example) in enumerate(split.train())
-        if position % strides[number] == 0
+        (split.datasets[dataset_index].corpus.languages, example)
+        for position, (dataset_index, example) in enumerate(split.train())
+        if position % strides[dataset_index] == 0
     )
     return add_to_base(tables, base.case_tables()) if base else tables
 
 
-def _language_tokens(
-    recipe: TrainingRecipe, datasets: list[Dataset], data: EncodedSplit, tokenizer: Tokenizer
-) -> NDArray[np.bool_] | None:
+def learn_language_masks(recipe: TrainingRecipe, data: RunData) -> NDArray[np.bool_] | None:
+    """Return which tokens each language of a multilingual model has in its targets, as [languages, vocabulary]."""
     if not recipe.multilingual:
         return None
-    seen = np.zeros((len(recipe.multilingual.labels()), size := len(tokenizer.target_pieces)), np.bool_)
-    seen[:, :NUM_RESERVED] = True
-    for number, dataset in enumerate(datasets):
-        seen[LANGUAGES.index(resolved_value(dataset.language))] |= (
-            data.train.target_counts(data.pairs_of_dataset(number), size) > 0
-        )
-    return seen
+    vocabulary_size = len(data.tokenizer.target_pieces)
+    masks = np.zeros((len(recipe.multilingual.labels()), vocabulary_size), np.bool_)
+    masks[:, :NUM_RESERVED] = True
+    for index, dataset in enumerate(data.split.datasets):
+        token_counts = data.encoded.train.target_counts(data.encoded.pairs_of_dataset(index), vocabulary_size)
+        masks[LANGUAGES.index(resolved_value(dataset.language))] |= token_counts > 0
+    return masks
+
+
+def count_tokens_and_pairs(data: RunData) -> dict[str, int]:
+    """Return the sizes of the vocabulary and of the data, under the keys that they have in `TrainResult`."""
+    counts = {"vocabulary_size": len(data.tokenizer)}
+    if not data.tokenizer.joint:
+        counts["target_vocabulary_size"] = len(data.tokenizer.target_pieces)
+    valid_pairs = sum(len(valid.examples) for valid in data.valid)
+    return counts | {
+        "train_pairs": data.cleaning.kept,
+        "valid_pairs": valid_pairs,
+        "learned_valid_pairs": sum(data.split.count_learned(valid.direction, valid.examples) for valid in data.valid),
+        "long_train_pairs": data.cleaning.rules["too_long"].dropped,
+        "long_valid_pairs": sum(len(sample.examples) for sample in data.split.valid) - valid_pairs,
+    }

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ValidationInfo, model_validator
 
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Name, Settings
 from tolmach.ml.data.batches.settings import MultilingualSettings
@@ -19,8 +20,8 @@ from tolmach.ml.families.table import get_text_family
 from tolmach.ml.metrics.table import MetricName
 from tolmach.ml.tasks.gate.settings import GateSettings
 from tolmach.ml.tasks.recipe import ALREADY_RUN, JobInput, JobRecipe, ResourceSettings
-from tolmach.ml.tasks.train.conflicts import conflict
-from tolmach.ml.tasks.train.data_settings import CorpusUse, DataSettings
+from tolmach.ml.tasks.train.conflicts import check_conflicts
+from tolmach.ml.tasks.train.data_settings import DataSettings, TrainingCorpus
 from tolmach.ml.training.objectives.settings import ObjectiveSettings
 from tolmach.ml.training.optimization.settings import Muon, state_copies
 from tolmach.ml.training.settings import (
@@ -36,30 +37,32 @@ BYTES_PER_VALUE = 4  # weights and their state are in full precision, whatever t
 
 def bytes_per_trained_parameter(training: RunSettings) -> int:
     """Return the memory that one parameter takes with its gradient, its optimiser's state and any moving average."""
-    num_copies = 2 + state_copies(training.optimizer or Muon())
+    num_copies = 2 + state_copies(training.optimizer or Muon())  # the weight and its gradient are the first two
     if training.moving_average is not None:
         num_copies += 1
     return num_copies * BYTES_PER_VALUE
 
 
 class TrainingRecipe(JobRecipe):
-    """What the recipes that train a model of text share. Its methods are where their kinds differ."""
+    """What the recipes that train a model of text share. A kind overrides the methods in which it differs."""
 
     makes = "model"
 
     kind: str
     name: Name
-    """The model that this job adds a version to."""
+    """The name of the model that this job adds a version to."""
     data: DataSettings
     model: Settings
     objective: ObjectiveSettings = ObjectiveSettings()
     multilingual: MultilingualSettings | None = None
+    """Makes one model for several language pairs, which are those of the training corpora."""
     training: TrainingSettings = TrainingSettings()
     validation: ValidationSettings = ValidationSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     reporting: ReportingSettings = ReportingSettings()
     decoding: DecodingSettings = DecodingSettings()
     gate: GateSettings | None = None
+    """Serves the new version only if it does well enough against the served one, or else against its base."""
     resources: ResourceSettings = ResourceSettings()
 
     @property
@@ -70,7 +73,7 @@ class TrainingRecipe(JobRecipe):
     @property
     @abstractmethod
     def model_settings(self) -> TextModelSettings:
-        """The `model` section as the settings of its family. They are known once `inherited` has been applied."""
+        """The `model` section as the settings of its family. A tuning must have inherited them first."""
 
     @property
     @abstractmethod
@@ -95,7 +98,8 @@ class TrainingRecipe(JobRecipe):
     @property
     def selection_metric(self) -> MetricName:
         """The metric that chooses the best checkpoint. Until the recipe is resolved, `bleu` may still become `chrf`."""
-        return self.training.selection_metric or ("bleu" if self.family.translates else "loss")
+        default = "bleu" if self.family.translates else "loss"
+        return self.training.selection_metric or default
 
     @property
     def inherits_selection_metric(self) -> bool:
@@ -107,23 +111,28 @@ class TrainingRecipe(JobRecipe):
         """The least memory that each of the model's parameters takes in this job."""
         return bytes_per_trained_parameter(self.training)
 
-    def inherited(self, models: Mapping[str, ModelCheckpoint]) -> Self:
+    def with_inherited_settings(self, models: Mapping[str, ModelCheckpoint]) -> Self:
         """Return the recipe with whatever it takes over from the models that it names, given by their references."""
+        return self
+
+    def inheritable_training(self) -> Self:
         return self
 
     def inputs(self) -> Iterator[JobInput]:
         yield from super().inputs()
-        valid = self.data.valid_corpora()
-        for path, name in self.data.corpora().items():
-            yield JobInput("corpus", f"data.{path}", name, use="validate" if path in valid else "train")
+        for path, name in self.data.train_corpora().items():
+            yield JobInput("corpus", path, name, use="train")
+        for path, name in self.data.valid_corpora().items():
+            yield JobInput("corpus", path, name, use="validate")
         if self.objective.distillation:
             yield JobInput("model", "objective.distillation.teacher", self.objective.distillation.teacher)
         if self.gate:
             yield from self.gate.inputs()
 
-    def learned_corpora(self) -> list[CorpusUse]:
-        """Return the corpora that the run trains on, each direction of each once."""
-        return list({(use.corpus, use.reverse): use for use in self.data.uses()}.values())
+    def learned_corpora(self) -> list[TrainingCorpus]:
+        """Return the corpora that the run trains on, each only once in each direction."""
+        entries = {(entry.corpus, entry.reverse): entry for entry in self.data.train_entries()}
+        return list(entries.values())
 
     def checkpoint_config(self) -> TextModelConfig:
         """Return the description of the model that the job's checkpoints hold."""
@@ -152,13 +161,15 @@ class TrainRecipe(TrainingRecipe):
     tokenizer: TokenizerSettings = TokenizerSettings()
 
     @model_validator(mode="after")
-    def _makes_sense(self, info: ValidationInfo) -> Self:
+    def _check_consistency(self, info: ValidationInfo) -> Self:
         if info.context == ALREADY_RUN:
             return self
         if self.objective.distillation and self.tokenizer.is_customized:
             raise field_error("A student has its teacher's tokenizer. Leave the section 'tokenizer' out.")
-        if reason := conflict(self):
-            raise field_error(reason)
+        try:
+            check_conflicts(self)
+        except InputError as conflict:
+            raise field_error(str(conflict)) from None
         return self
 
     @property
@@ -171,7 +182,8 @@ class TrainRecipe(TrainingRecipe):
 
     @property
     def tokenizer_from(self) -> str | None:
-        return self.tokenizer.reuse or (self.objective.distillation.teacher if self.objective.distillation else None)
+        teacher = self.objective.distillation.teacher if self.objective.distillation else None
+        return self.tokenizer.reuse or teacher
 
     @property
     def tokenizer_settings(self) -> TokenizerSettings:

@@ -46,16 +46,22 @@ class TrainResult(JobResult):
     stop_reason: str
     """The field of `training` that ended the run, such as `max_updates` or `early_stopping`."""
     updates: int
+    """The number of updates that the run has made."""
     skipped_updates: dict[str, int]
     """The updates that were not applied, by cause."""
     epochs: float
+    """The number of passes over the training data, with the fraction of the last."""
     minutes: float
+    """The time spent on training and validation, in all attempts together."""
     parameters: int
+    """The number of the model's parameters."""
     vocabulary_size: int | None = None
     target_vocabulary_size: int | None = None
     """The size of the target's vocabulary, if that is not the source's."""
     train_pairs: int | None = None
+    """The training pairs that are left after cleaning, without any that a tuning replays."""
     valid_pairs: int | None = None
+    """The pairs on which the checkpoints were scored."""
     learned_valid_pairs: int | None = None
     """The validation pairs that the model has also trained on."""
     long_train_pairs: int | None = None
@@ -74,13 +80,14 @@ class TrainResult(JobResult):
     def _describe_run(self) -> list[str]:
         """Return the sentences on the run's length and on its best checkpoint."""
         vocabulary = f", with a vocabulary of {self.vocabulary_size:,}" if self.vocabulary_size else ""
-        which = "the mean of the best ones" if self.best.averaged else f"at update {self.best.step:,}"
+        best_checkpoint = "the mean of the best ones" if self.best.averaged else f"at update {self.best.step:,}"
         return [
             f"Trained for {self.updates:,} updates in {self.minutes:.1f} minutes{vocabulary}.",
-            f"The best checkpoint, {which}, has a {self._metric_in_words()} of {self.best.score:.2f}.",
+            f"The best checkpoint, {best_checkpoint}, has a {self._metric_in_words()} of {self.best.score:.2f}.",
         ]
 
     def _metric_in_words(self) -> str:
+        """Return what the best score measures, such as `greedy validation BLEU`."""
         name = self.best.metric
         if name is None:
             return "validation score"

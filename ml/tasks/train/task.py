@@ -1,25 +1,27 @@
-"""The `train` kind of job, and what `tune` shares with it."""
+"""The `train` kind of job with its checks at submission, and what `tune` shares with it."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Report
+from tolmach.ml.core.field_errors import errors_at
 from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.screening import Screening
+from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.tasks.catalog import Catalog, Installation, JobRecords, StoredJob
+from tolmach.ml.tasks.checks import read_manifests
 from tolmach.ml.tasks.gate.checks import check_gate
 from tolmach.ml.tasks.gate.comparison import advance_gate, gate_screening
 from tolmach.ml.tasks.parent import ParentJob
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.result import JsonObject
 from tolmach.ml.tasks.task import ResultT, ScoreOrigin, Task, ValidationData, ValidationPart
-from tolmach.ml.tasks.train.checks import check_image_training, check_text_training
+from tolmach.ml.tasks.train.checks import ValidatedRecipe, validate_recipe
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe, is_for_images
-from tolmach.ml.tasks.train.recipe import TrainingRecipe, TrainRecipe
+from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe, TrainRecipe
 from tolmach.ml.tasks.train.result import TrainResult
-from tolmach.ml.tasks.train.validation import ValidatedRecipe
 from tolmach.ml.training.settings import WandbSettings
 
 if TYPE_CHECKING:
@@ -67,16 +69,18 @@ class TrainTask(TrainingTask[TrainRecipe | ImageRecipe, TrainResult]):
 
     def check(self, recipe: TrainRecipe | ImageRecipe, installation: Installation) -> ModelSignature:
         if isinstance(recipe, ImageRecipe):
-            check_image_training(recipe, installation)
+            recipe.validated(read_manifests(recipe, installation))
+            with errors_at("model"):
+                check_memory(recipe, recipe.count_parameters(), installation)
             return ModelSignature.of_images()
-        validated = check_text_training(recipe, installation)
+        validated = _check_text_training(recipe, installation)
         if recipe.gate:
             check_gate(recipe.gate, recipe, validated, installation)
-        return validated.scope
+        return validated.signature
 
     def check_trial(self, recipe: TrainRecipe | ImageRecipe, installation: Installation) -> ValidatedRecipe[Any]:
         assert isinstance(recipe, TrainRecipe)  # a sweep takes no recipe for images
-        return check_text_training(recipe, installation)
+        return _check_text_training(recipe, installation)
 
     def run(
         self, recipe: TrainRecipe | ImageRecipe, plan: Plan, report: Report, process_group: "ProcessGroup"
@@ -86,9 +90,9 @@ class TrainTask(TrainingTask[TrainRecipe | ImageRecipe, TrainResult]):
 
             return train_images(recipe, plan, report, process_group)
 
-        from tolmach.ml.tasks.train.run import train
+        from tolmach.ml.tasks.train.run import TrainingFromScratch
 
-        return train(recipe, plan, report, process_group)
+        return TrainingFromScratch(plan, report, process_group).run(recipe)
 
     def has_children(self, recipe: TrainRecipe | ImageRecipe, is_child: bool) -> bool:
         return recipe.has_gate
@@ -121,6 +125,33 @@ class TrainTask(TrainingTask[TrainRecipe | ImageRecipe, TrainResult]):
         raise InputError(f"Give the recipe {fields}: the endings of its files.")
 
 
+def _check_text_training(recipe: TrainRecipe, installation: Installation) -> ValidatedRecipe[TrainRecipe]:
+    """Refuse a recipe for a new model of text that does not suit its inputs or the workers' memory."""
+    validated = validate_with_inputs(recipe, installation)
+    with errors_at("model"):
+        check_memory(validated.recipe, recipe.count_parameters(), installation)
+    return validated
+
+
+def validate_with_inputs(recipe: RecipeT, catalog: Catalog) -> ValidatedRecipe[RecipeT]:
+    """Look up the corpora and the models that a recipe names, and validate it against them as its job will."""
+    manifests = read_manifests(recipe, catalog)
+    models = {name: ModelCheckpoint(catalog.model(name).folder) for name in recipe.named_models().values()}
+    return validate_recipe(recipe, manifests, models)
+
+
+def check_memory(recipe: TrainingRecipe | ImageRecipe, parameters: int, installation: Installation) -> None:
+    """Raise `InputError` if no worker has the memory to train so many parameters. If in doubt, let the job try."""
+    needed = parameters * recipe.bytes_per_parameter
+    available = installation.most_memory(recipe.resources)
+    if available is not None and needed > available:
+        raise InputError(
+            f"This model has about {parameters / 1e6:,.0f} million parameters, and training them takes at least "
+            f"{needed / 1e9:,.1f} GB in each process, but no worker has more than {available / 1e9:,.1f} GB for one. "
+            "Make it smaller, or add a larger worker."
+        )
+
+
 def _describe_validation(job: StoredJob, records: JobRecords) -> ValidationData:
     """Return the examples on which a job that trains or tunes has scored its checkpoints."""
     recipe = job.resolved_recipe or job.recipe
@@ -136,16 +167,17 @@ def _describe_validation(job: StoredJob, records: JobRecords) -> ValidationData:
         part = "trained_on" if held_out == 0 else "held_out"
         size = size or held_out or None
         corpora = records.corpora_used_for(job.id, "train")
-        if not recipe.get("multilingual"):
+        if not recipe.get("multilingual"):  # only each direction's first corpus has pairs held out
             corpora = corpora[:1]
 
     unit = "image" if is_for_images(recipe) else "sentence"
-    amount = f"{unit}s" if size is None else f"{size:,} {unit}{'' if size == 1 else 's'}"
+    units = unit if size == 1 else f"{unit}s"
+    amount = units if size is None else f"{size:,} {units}"
     description = _VALIDATION_IN_WORDS[part].format(amount=amount, corpora=", ".join(corpora))
-    learned = result.get("learned_valid_pairs")
-    if learned and part != "trained_on":
-        description += f", of which it trained on {learned:,}"
-    is_comparable = part in {"whole", "half"} and not learned
+    learned_pairs = result.get("learned_valid_pairs")
+    if learned_pairs and part != "trained_on":
+        description += f", of which it trained on {learned_pairs:,}"
+    is_comparable = part in {"whole", "half"} and not learned_pairs
     bleu_tokenizer = recipe.get("validation", {}).get("bleu_tokenizer")
     return ValidationData(corpora, part, size, description, is_comparable, bleu_tokenizer)
 

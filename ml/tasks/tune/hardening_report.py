@@ -1,4 +1,8 @@
-"""The report of a hardening, which the job's children make: controls, and an attack on each model."""
+"""The report of a hardening, which the job's children make.
+
+The controls repeat the tuning on clean sources and on random substitutions, to show what the attack itself has taught.
+The base, the hardened model and the controls are then each attacked anew, and with the base's attacked sentences.
+"""
 
 from collections.abc import Mapping
 
@@ -20,21 +24,21 @@ def advance_report(settings: HardenSettings, recipe: TuneRecipe, parent: ParentJ
     """Start the report's children, and once they have ended, add it to the job's result. Return whether it has."""
     method = settings.attack or settings.method
     updates = resolved_value(parent.job.result)["updates"]
-    controls = {
-        f"{control}_control": ensure_child(parent, {"control": control}, _control(recipe, settings, control, updates))
-        for control in settings.controls
-    }
+    controls = {}
+    for control in settings.controls:
+        control_recipe = _control_recipe(recipe, settings, control, updates)
+        controls[f"{control}_control"] = ensure_child(parent, {"control": control}, control_recipe)
     checkpoints = {"hardened": _best_checkpoint(parent.job, parent.catalog)}
     for role, job in controls.items():
         if job.state == "succeeded":
             checkpoints[role] = _control_checkpoint(job, parent.catalog)
-    tuned = {role: f"{recipe.name}@{checkpoint.id}" for role, checkpoint in checkpoints.items()}
+    tuned_models = {role: f"{recipe.name}@{checkpoint.id}" for role, checkpoint in checkpoints.items()}
 
-    attacks = _ensure_attacks({"base": recipe.base} | tuned, method, recipe, parent)
+    attacks = _ensure_attacks({"base": recipe.base} | tuned_models, method, recipe, parent)
     replays = {}
     # Noise does not look at the model, so a replay of the base's sentences would be the same attack again.
     if attacks["base"].state == "succeeded" and not isinstance(method, Noise):
-        replays = _ensure_attacks(tuned, ReplayedAttack(kind="replay", job=attacks["base"].id), recipe, parent)
+        replays = _ensure_attacks(tuned_models, ReplayedAttack(kind="replay", job=attacks["base"].id), recipe, parent)
 
     all_attacks = [*attacks.values(), *replays.values()]
     if not all(child.has_ended for child in [*controls.values(), *all_attacks]):
@@ -44,11 +48,13 @@ def advance_report(settings: HardenSettings, recipe: TuneRecipe, parent: ParentJ
     if fail_if_any_failed(parent, all_attacks, "The report's attack"):
         return False
 
-    results = [attack.result for attack in attacks.values() if attack.result]
-    judged = {key: result[key] for result in results for key in ("sentences", "left_out") if key in result}
+    sentence_counts: dict[str, object] = {}  # which are the same in every attack
+    for attack in attacks.values():
+        result = attack.result or {}
+        sentence_counts |= {key: result[key] for key in ("sentences", "left_out") if key in result}
     rows = _make_rows(attacks, replays, checkpoints)
     report = HardeningReport.model_validate(
-        {"corpus": recipe.report_corpus, **judged, "attack": method.model_dump(), "models": rows}
+        {"corpus": recipe.report_corpus, **sentence_counts, "attack": method.model_dump(), "models": rows}
     )
     parent.add_to_result({"hardening": report.to_json()})
     return True
@@ -61,7 +67,7 @@ def report_screening(recipe: TuneRecipe, parent: StoredJob, child: StoredJob, ca
     return Screening(exposure=exposure_of(recipe, [], catalog), min_sentences=MIN_REPORT_SENTENCES)
 
 
-def _control(recipe: TuneRecipe, settings: HardenSettings, control: Control, updates: int) -> TuneRecipe:
+def _control_recipe(recipe: TuneRecipe, settings: HardenSettings, control: Control, updates: int) -> TuneRecipe:
     """Return the hardening's resolved recipe for as many updates, on clean data or on random substitutions."""
     harden = None
     if control == "random":
@@ -109,7 +115,8 @@ def _make_rows(
     for role, attack in attacks.items():
         if attack.state != "succeeded":
             continue
-        row = rows[role] = HardeningRow.model_validate(resolved_value(attack.result) | {"job": attack.id})
+        row = HardeningRow.model_validate(resolved_value(attack.result) | {"job": attack.id})
+        rows[role] = row
         replay = replays.get(role)
         if replay and replay.result:
             row.replayed = replay.result["attacked"]

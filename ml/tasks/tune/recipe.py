@@ -15,61 +15,67 @@ from tolmach.ml.families.settings import LoraSettings, TextModelSettings
 from tolmach.ml.families.table import DEFAULT_FAMILY, get_text_family
 from tolmach.ml.tasks.attack.recipe import method_inputs
 from tolmach.ml.tasks.recipe import JobInput
-from tolmach.ml.tasks.train.data_settings import CorpusUse
+from tolmach.ml.tasks.train.data_settings import TrainingCorpus
 from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE, TrainingRecipe, TrainRecipe
 
-KeptState = Literal["optimizer", "schedule", "best_score", "data_position"]
+RunState = Literal["optimizer", "schedule", "best_score", "data_position"]  # what a tuning can keep of its base's run
 
 
 class TuningSettings(Settings):
-    """What is taken from the base, and what is trained."""
+    """What a tuning takes from its base model, which weights it trains, and how it avoids forgetting."""
 
     freeze: list[Reference] = Field([], max_length=200)
-    """Weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
+    """The weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
     `target_embedding`, `decoder.layers.0` and so on."""
     reinitialize: list[Reference] = Field([], max_length=200)
-    """Weights that start from random values, named as under `freeze`."""
-    keep: list[KeptState] = Field([], max_length=4)
-    """What to take over from the base's run, beside its weights."""
+    """The weights that start from random values in place of the base's, by the start of their names, such as `decoder`
+    or `encoder.layers.0`."""
+    keep: list[RunState] = Field([], max_length=4)
+    """The states of the base's run to go on from, beside its weights. The settings that each depends on are inherited
+    with it."""
     lora: LoraSettings | None = None
-    """For an imported model: train small adapters in place of its weights."""
+    """Trains small low-rank adapters in place of the model's own weights. Only a model from Hugging Face can have
+    them."""
     replay: Number | None = Field(None, ge=0, le=0.9)
-    """The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew. 0
-    lets it forget. Automatic: a half."""
-    replayed: list[CorpusUse] | None = Field(None, max_length=1000)
-    """Which of the base's corpora are replayed. Automatic: all that are at hand and not in `data.train`."""
+    """The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew.
+    With 0, it is free to forget. Automatic: a half, or 0 if `training.shuffle` is off."""
+    replayed: list[TrainingCorpus] | None = Field(None, max_length=1000)
+    """The corpora of the base that are mixed into each epoch. Automatic: all that are still available and not in
+    `data.train`."""
     interpolation: Number | None = Field(None, ge=0, le=0.9)
-    """The share of the base's weights that is mixed back into each checkpoint, which also keeps what it knew.
+    """The share of the base's weights that is mixed back into each checkpoint, so that the model keeps what it knew.
     Automatic: a half if the base's corpora cannot all be replayed, as for an imported model, and otherwise 0."""
 
 
 class TuneRecipe(TrainingRecipe):
-    """Train a model further, with its own tokenizer."""
+    """Train an existing model further, with the tokenizer that it has."""
 
     kind: Literal["tune"]
     base: ModelReference
-    """The model to start from: `news`, `news:3` or `news@ID`."""
+    """The model to start from, as a name (`news`), a version (`news:3`) or a checkpoint (`news@ID`)."""
     model: ModelChanges = ModelChanges()
     tuning: TuningSettings = TuningSettings()
     harden: HardenSettings | None = None
-    """Trains on perturbed copies of the sources too."""
+    """Also trains on sources that an attack has perturbed, and reports how well the model then withstands it."""
 
     @model_validator(mode="after")
-    def _report_has_corpus(self) -> Self:
+    def _check_report_corpus(self) -> Self:
         if self.harden and not self.report_corpus:
             raise field_error("Hardening needs a corpus for its report. Give harden.test or data.valid.")
-        if self.harden and self.report_corpus in [use.corpus for use in self.data.uses()]:
+        if self.harden and self.report_corpus in self.data.train_corpora().values():
             raise field_error("Hardening cannot report on a corpus that it trains on. Give harden.test another.")
         return self
 
     @property
     def report_corpus(self) -> str:
         """The corpus on which a hardening's report attacks the model, or "" if the recipe names none that could be."""
-        return (self.harden and self.harden.test) or next(iter(self.data.valid_corpora().values()), "")
+        if self.harden and self.harden.test:
+            return self.harden.test
+        return next(iter(self.data.valid_corpora().values()), "")
 
     @property
     def family(self) -> TextFamily[Any]:
-        """The base's family once `inherited` has been applied, and until then the default one."""
+        """The base's family once the recipe has inherited its settings, and until then the default one."""
         return get_text_family(self.model.family or DEFAULT_FAMILY)
 
     @property
@@ -99,13 +105,13 @@ class TuneRecipe(TrainingRecipe):
             return BYTES_PER_VALUE
         return super().bytes_per_parameter
 
-    def inherited(self, models: Mapping[str, ModelCheckpoint]) -> Self:
+    def with_inherited_settings(self, models: Mapping[str, ModelCheckpoint]) -> Self:
         from tolmach.ml.tasks.tune.inheritance import inherit, read_training_recipe  # which imports this module
 
         base = models[self.base]
         return inherit(self, base.config, read_training_recipe(base))
 
-    def learned_corpora(self) -> list[CorpusUse]:
+    def learned_corpora(self) -> list[TrainingCorpus]:
         return [*super().learned_corpora(), *(self.tuning.replayed or [])]
 
     def inputs(self) -> Iterator[JobInput]:

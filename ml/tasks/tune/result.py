@@ -4,12 +4,10 @@ from pydantic import ConfigDict, Field
 
 from tolmach.ml.attacks.results import AttackFigures, ServedScores
 from tolmach.ml.core.text_table import format_table
+from tolmach.ml.metrics.table import METRICS, get_metric
 from tolmach.ml.tasks.attack.result import format_optional
 from tolmach.ml.tasks.result import ResultPart
 from tolmach.ml.tasks.train.result import TrainResult
-
-# What the summary tells forgetting by: the first of these that was measured.
-_FORGETTING_METRICS = {"bleu": "BLEU", "chrf": "chrF", "loss": "the loss"}
 
 
 class ReplayedCorpus(ResultPart):
@@ -17,7 +15,7 @@ class ReplayedCorpus(ResultPart):
 
     corpus: str
     pairs: int
-    """The number of its pairs in each epoch."""
+    """The number of the corpus's pairs in each epoch."""
 
 
 class BaseDomainScores(ResultPart):
@@ -25,8 +23,20 @@ class BaseDomainScores(ResultPart):
 
     corpora: list[str]
     pairs: int
+    """The number of their pairs that were scored."""
     before: dict[str, float]
+    """The base's scores, by metric."""
     after: dict[str, float]
+    """The best checkpoint's scores, by metric."""
+
+    def summary(self) -> str:
+        """Return a sentence on how the score has changed, by the first metric of the table that was measured."""
+        metric = next(name for name in METRICS if name in self.before and name in self.after)
+        title = get_metric(metric).title or f"the {metric.replace('_', ' ')}"
+        return (
+            f"On the base's validation data ({', '.join(self.corpora)}), {title} "
+            f"went from {self.before[metric]:.2f} to {self.after[metric]:.2f}."
+        )
 
 
 class TuningBase(ResultPart):
@@ -36,7 +46,7 @@ class TuningBase(ResultPart):
     score: float
     """The score before the first update."""
     won: bool
-    """Whether no later checkpoint beat that score."""
+    """Whether no later checkpoint beat the base's score, so that the base's weights are the best checkpoint."""
     replayed: list[ReplayedCorpus] = Field([])
     interpolation: float = 0
     """The share of the base's weights in each checkpoint."""
@@ -50,12 +60,7 @@ class TuningBase(ResultPart):
         if self.interpolation:
             sentences.append(f"To forget less, its weights are {self.interpolation:.0%} the base's.")
         if self.domain:
-            before, after = self.domain.before, self.domain.after
-            metric = next(name for name in _FORGETTING_METRICS if name in before and name in after)
-            sentences.append(
-                f"On the base's validation data ({', '.join(self.domain.corpora)}), {_FORGETTING_METRICS[metric]} "
-                f"went from {before[metric]:.2f} to {after[metric]:.2f}."
-            )
+            sentences.append(self.domain.summary())
         elif sentences:
             sentences.append("To see what it has forgotten, evaluate both models on text of the base's kind.")
         return sentences
@@ -73,7 +78,7 @@ class HardeningRow(ResultPart):
     """One model of a hardening's report, with the main figures of the attack on it."""
 
     job: str
-    """The id of the attack."""
+    """The id of the job that has attacked the model."""
     model: str
     clean: dict[str, float]
     attacked: dict[str, float]
@@ -102,12 +107,13 @@ class HardeningReport(ResultPart):
     """The sentences that were left out, by cause. Absent if an earlier release judged on all of them."""
     attack: HardeningAttack
     models: dict[str, HardeningRow]
-    """By role: `base`, `hardened`, `clean_control` and `random_control`. One whose jobs were cancelled is absent."""
+    """The models by role: `base`, `hardened`, `clean_control` and `random_control`. One whose jobs were cancelled is
+    absent."""
 
     def summary(self) -> str:
         """Return the report as a table, and then a line for each warning."""
-        judged = "" if self.left_out is None else f"{self.sentences:,} unseen sentences of "
-        heading = f"Raw BLEU on {judged}{self.corpus}, under {self.attack.kind}:"
+        test_data = self.corpus if self.left_out is None else f"{self.sentences:,} unseen sentences of {self.corpus}"
+        heading = f"Raw BLEU on {test_data}, under {self.attack.kind}:"
         rows = [
             (
                 "base (kept)" if role == "hardened" and row.step == 0 else role.replace("_", " "),
@@ -128,7 +134,7 @@ class TuneResult(TrainResult):
 
     base: TuningBase
     hardened: bool
-    """Whether it has trained on perturbed sources too. Its scores are then means of clean and attacked ones."""
+    """Whether the tuning has trained on perturbed sources too. Its scores are then means of clean and attacked ones."""
     hardening: HardeningReport | None = None
 
     def _metric_in_words(self) -> str:

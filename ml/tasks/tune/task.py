@@ -22,10 +22,9 @@ from tolmach.ml.tasks.gate.exposure import exposure_of, require_unseen
 from tolmach.ml.tasks.parent import ParentJob
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.task import ScoreOrigin
-from tolmach.ml.tasks.train.checks import NEW_MODEL, check_memory, validate_with_inputs
+from tolmach.ml.tasks.train.checks import NEW_MODEL, ValidatedRecipe
 from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE
-from tolmach.ml.tasks.train.task import TrainingTask
-from tolmach.ml.tasks.train.validation import ValidatedRecipe
+from tolmach.ml.tasks.train.task import TrainingTask, check_memory, validate_with_inputs
 from tolmach.ml.tasks.tune.hardening_report import MIN_REPORT_SENTENCES, advance_report, report_screening
 from tolmach.ml.tasks.tune.inheritance import read_training_recipe
 from tolmach.ml.tasks.tune.recipe import TuneRecipe
@@ -48,23 +47,23 @@ class TuneTask(TrainingTask[TuneRecipe, TuneResult]):
         if recipe.gate:
             check_gate(recipe.gate, recipe, validated, installation)
         if recipe.harden:
-            direction = _check_hardening(recipe.harden, recipe, validated.scope, installation)
+            direction = _check_hardening(recipe.harden, recipe, validated.signature, installation)
             exposure = exposure_of(recipe, [], installation)
             with errors_at("harden.test"):
                 folder = installation.corpus_folder(recipe.report_corpus)
                 require_unseen(recipe.report_corpus, folder, direction, exposure, MIN_REPORT_SENTENCES)
-        return validated.scope
+        return validated.signature
 
     def check_trial(self, recipe: TuneRecipe, installation: Installation) -> ValidatedRecipe[TuneRecipe]:
         validated = _check_tuning(recipe, installation)
         if recipe.harden:
-            _check_hardening(recipe.harden, recipe, validated.scope, installation)
+            _check_hardening(recipe.harden, recipe, validated.signature, installation)
         return validated
 
     def run(self, recipe: TuneRecipe, plan: Plan, report: Report, process_group: "ProcessGroup") -> TuneResult | None:
-        from tolmach.ml.tasks.tune.run import tune
+        from tolmach.ml.tasks.tune.run import Tuning
 
-        return tune(recipe, plan, report, process_group)
+        return Tuning(plan, report, process_group).run(recipe)
 
     def has_children(self, recipe: TuneRecipe, is_child: bool) -> bool:
         # A sweep's trial and a hardening's control are not worth a report of their own.
@@ -72,8 +71,10 @@ class TuneTask(TrainingTask[TuneRecipe, TuneResult]):
 
     def advance(self, recipe: TuneRecipe, parent: ParentJob) -> bool:
         has_report = "hardening" in resolved_value(parent.job.result)
-        if recipe.harden and not has_report and not advance_report(recipe.harden, recipe, parent):
-            return False
+        if recipe.harden and not has_report:
+            has_report = advance_report(recipe.harden, recipe, parent)
+            if not has_report:
+                return False
         return advance_gate(recipe.gate, recipe, parent) if recipe.gate else True
 
     def child_screening(
@@ -95,19 +96,20 @@ class TuneTask(TrainingTask[TuneRecipe, TuneResult]):
         return None
 
     def base_corpora(self, recipe: TuneRecipe, base: Path) -> tuple[list[str], list[str]]:
-        origin = read_training_recipe(ModelCheckpoint(base))
-        if origin is None:
+        base_recipe = read_training_recipe(ModelCheckpoint(base))
+        if base_recipe is None:
             return [], []
-        replayable = [] if recipe.tuning.replay == 0 else [use.corpus for use in origin.learned_corpora()]
-        return replayable, origin.used_for("validate")
+        replayable = [] if recipe.tuning.replay == 0 else [entry.corpus for entry in base_recipe.learned_corpora()]
+        return replayable, base_recipe.used_for("validate")
 
 
 def _check_tuning(recipe: TuneRecipe, installation: Installation) -> ValidatedRecipe[TuneRecipe]:
     """Refuse a recipe that does not suit its base, its corpora or the workers' memory."""
     validated = validate_with_inputs(recipe, installation)
     weights = installation.model(recipe.base).folder / WEIGHTS
+    num_parameters = weights.stat().st_size // BYTES_PER_VALUE  # the file holds little else
     with errors_at("base"):
-        check_memory(validated.recipe, weights.stat().st_size // BYTES_PER_VALUE, installation)
+        check_memory(validated.recipe, num_parameters, installation)
     return validated
 
 

@@ -6,7 +6,7 @@ from tests.support import toys
 from tolmach.api.jobs.submission import DatabaseInstallation
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.tasks.table import RECIPE
-from tolmach.ml.tasks.train.checks import check_memory
+from tolmach.ml.tasks.train.task import check_memory
 
 
 def recipe(model, **more):

@@ -87,6 +87,20 @@ def test_the_base_never_contradicts_a_correction_or_teaches_a_validation_pair(tu
     assert run.result["base"]["domain"]["pairs"] == 39  # the one that it has learned measures nothing
 
 
+def test_replayed_pairs_over_the_length_limit_are_left_out(tune, runner, base):
+    runner.add_corpus("letters", [(letter, letter) for letter in "abcdefgh"])
+    data = {"train": "letters", "valid": "new-valid", "cleaning": False}
+    tokenizer = base.tokenizer()
+    lengths = [max(len(tokenizer.encode(source)), len(tokenizer.encode_target(target))) for source, target in OLD]
+    shortest = min(lengths)
+
+    partly = tune({"max_length": shortest}, data=data)
+    assert len(trained_on(partly)) == 8 + lengths.count(shortest)
+    assert partly.result["base"]["replayed"] == [{"corpus": "old", "pairs": 8}]
+    not_at_all = tune({"max_length": shortest - 1}, data=data)
+    assert (len(trained_on(not_at_all)), not_at_all.result["base"]["replayed"]) == (8, [])
+
+
 def test_what_the_recipe_lists_itself_is_not_replayed_again(tune):
     data = {"train": [{"corpus": "new", "weight": 4}, {"corpus": "old", "weight": 1}], "valid": "old-valid"}
     result = tune(data=data).result["base"]

@@ -8,6 +8,7 @@ import tolmach
 from tests.ml.training import ranks
 from tests.support import forms, toys
 from tests.support.runner import stop_at
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Failed, RecipeResolved, Sampled, Saved
 from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.serving.export import export
@@ -102,7 +103,10 @@ def test_an_automatic_budget_leaves_updates_after_the_risks_warm_up(runner):
 
 
 def test_a_checkpoint_opens_even_if_its_recipe_would_now_be_refused(inflecting, monkeypatch):
-    monkeypatch.setattr("tolmach.ml.tasks.train.recipe.conflict", lambda _: "A newer rule.")
+    def refuse(_recipe):
+        raise InputError("A newer rule.")
+
+    monkeypatch.setattr("tolmach.ml.tasks.train.recipe.check_conflicts", refuse)
     with pytest.raises(ValueError, match="A newer rule"):
         RECIPE.validate_python(forms.recipe("m"))
     assert read_recipe(inflecting.checkpoint()).name == "m"

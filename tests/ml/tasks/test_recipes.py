@@ -14,8 +14,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import FieldErrors
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.tasks.parsing import parse_recipe
-from tolmach.ml.tasks.train.circumstances import Circumstances
-from tolmach.ml.tasks.train.defaults import resolve
+from tolmach.ml.tasks.train.defaults import RunFacts, resolve_training
 from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.tune.defaults import resolve_tuning
 from tolmach.ml.tasks.tune.inheritance import inherit
@@ -24,11 +23,11 @@ from tolmach.ml.training.progress import ModelProgress
 
 MINIMAL = "kind: train\nname: m\ndata: {train: c}\n"
 DE_EN = LanguagePair(source="de", target="en")
-CAPTIONS = Circumstances("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9, held_out_pairs=1000)
+CAPTIONS = RunFacts("cpu", DE_EN, corpus_pairs=29_000, epoch_tokens=450_000, length_ratio=0.9, held_out_pairs=1000)
 
 
 def inherited(tune_recipe):
-    base = resolve(parsed(), CAPTIONS)
+    base = resolve_training(parsed(), CAPTIONS)
     return inherit(tune_recipe, base.checkpoint_config(), base)
 
 
@@ -174,12 +173,12 @@ def test_any_refusal_is_a_message_that_can_be_sent(document):
 
 
 def test_fields_override_the_preset():
-    model = resolve(parsed("model: {preset: big, width: 512}"), CAPTIONS).model
+    model = resolve_training(parsed("model: {preset: big, width: 512}"), CAPTIONS).model
     assert (model.width, model.num_heads, model.num_encoder_layers) == (512, 16, 6)
 
 
-def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
-    recipe = resolve(parsed(), CAPTIONS)
+def test_a_resolved_recipe_is_complete_and_proof_against_other_data_and_devices():
+    recipe = resolve_training(parsed(), CAPTIONS)
     sections = [section for section in recipe.model_dump().values() if isinstance(section, dict)]
     unset = {name for section in sections for name, value in section.items() if value is None}
     assert unset == {
@@ -190,13 +189,16 @@ def test_a_resolved_recipe_is_complete_and_proof_against_other_circumstances():
     }  # fmt: skip
     stored = TrainRecipe.model_validate_json(recipe.model_dump_json())
     assert (
-        resolve(stored, Circumstances("cuda", DE_EN, 10**7, 10**9, 5.0, "bf16", "zh")).model_dump()
+        resolve_training(stored, RunFacts("cuda", DE_EN, 10**7, 10**9, 5.0, "bf16", "zh")).model_dump()
         == recipe.model_dump()
     )
 
 
 def test_defaults_follow_corpus_and_device():
-    small, large = resolve(parsed(), CAPTIONS), resolve(parsed(), Circumstances("cuda", DE_EN, 10**7, 10**9, 3.33))
+    small, large = (
+        resolve_training(parsed(), CAPTIONS),
+        resolve_training(parsed(), RunFacts("cuda", DE_EN, 10**7, 10**9, 3.33)),
+    )
     assert (small.model.preset, small.tokenizer.vocabulary_size, small.decoding.max_length_ratio) == ("tiny", 8000, 2)
     assert (large.model.preset, large.tokenizer.vocabulary_size, large.decoding.max_length_ratio) == (
         "base",
@@ -221,12 +223,12 @@ def test_defaults_follow_corpus_and_device():
     ],
 )
 def test_the_budget_decides_size_and_dropout_unless_the_recipe_does(extra_lines, speed, expected):
-    model = resolve(parsed(extra_lines), replace(CAPTIONS, operations_per_second=speed)).model
+    model = resolve_training(parsed(extra_lines), replace(CAPTIONS, operations_per_second=speed)).model
     assert (model.preset, model.dropout, model.inner_dropout) == expected
 
 
 def test_a_corpus_too_large_to_be_repeated_gets_no_dropout():
-    assert resolve(parsed(), Circumstances("cuda", DE_EN, 10**7, 10**9, 3)).model.dropout == 0
+    assert resolve_training(parsed(), RunFacts("cuda", DE_EN, 10**7, 10**9, 3)).model.dropout == 0
 
 
 def test_a_kept_rate_comes_with_its_optimiser():
@@ -237,25 +239,25 @@ def test_a_kept_rate_comes_with_its_optimiser():
 
 @pytest.mark.parametrize(("width", "expected"), [(64, "fp32"), (128, "bf16")])
 def test_a_cpu_uses_bfloat16_only_for_a_model_that_gains_by_it(width, expected):
-    recipe = resolve(parsed(f"model: {{width: {width}}}"), replace(CAPTIONS, precision="bf16"))
+    recipe = resolve_training(parsed(f"model: {{width: {width}}}"), replace(CAPTIONS, precision="bf16"))
     assert recipe.training.precision == expected
 
 
 @pytest.mark.parametrize("schedule", ["noam", "rsqrt", "inverse_sqrt"])
 def test_the_automatic_rate_reaches_the_same_peak_under_any_schedule(schedule):
-    settings = resolve(parsed(f"training: {{schedule: {schedule}}}"), CAPTIONS).training
+    settings = resolve_training(parsed(f"training: {{schedule: {schedule}}}"), CAPTIONS).training
     assert Schedule(settings, 256).rate(ModelProgress(step=99)) == pytest.approx(4.5e-3, rel=0.02)
 
 
 def test_the_automatic_budget_counts_all_batches_of_an_update():
     shared = parsed("training: {accumulation: 3}\nresources: {processes: 3}")
-    assert [resolve(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [6_750, 750]
+    assert [resolve_training(recipe, CAPTIONS).training.max_updates for recipe in (parsed(), shared)] == [6_750, 750]
 
 
 @pytest.mark.parametrize(("pairs", "expected"), [(600, (0.001, 300, 240)), (600_000, (0.002, 500, 50_000))])
 def test_tuning_defaults_follow_the_size_of_the_corpus(pairs, expected):
     recipe = inherited(parse_recipe(b"{kind: tune, name: m, base: b, data: {train: c}}"))
-    recipe = resolve_tuning(recipe, Circumstances("cpu", DE_EN, pairs, 15 * pairs, 1))
+    recipe = resolve_tuning(recipe, RunFacts("cpu", DE_EN, pairs, 15 * pairs, 1))
     assert (recipe.training.learning_rate, recipe.training.batch_tokens, recipe.training.max_updates) == expected
     assert recipe.validation.batch_tokens == 4000
 

@@ -8,9 +8,9 @@ from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.settings import MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import Corpus, CorpusManifest, Example
 from tolmach.ml.tasks.checks import choose_test_direction
+from tolmach.ml.tasks.train.checks import validate_recipe
 from tolmach.ml.tasks.train.data_settings import DataSettings
 from tolmach.ml.tasks.train.recipe import TrainRecipe
-from tolmach.ml.tasks.train.validation import validate_recipe
 
 
 def pair(text):
@@ -85,7 +85,7 @@ def test_training_takes_regional_corpora_for_training_and_validation():
     ],
 )
 def test_a_job_has_the_tags_of_its_recipe_or_its_base_or_its_first_corpus(first, base, settings, expected):
-    assert DataSettings(train="a", **settings).languages(pair(first), base and pair(base)) == pair(expected)
+    assert DataSettings(train="a", **settings).choose_direction(pair(first), base and pair(base)) == pair(expected)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import Failed, Sampled, Saved
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.engines import open_translator
-from tolmach.ml.tasks.train.looping import within_reach
+from tolmach.ml.tasks.train.run import with_shared_precision
 from tolmach.ml.training.distributed import process_group as clock_module
 from tolmach.ml.training.settings import TrainingSettings
 from tolmach.ml.training.trainer import Trainer
@@ -113,4 +113,7 @@ def test_a_crash_is_reported_with_its_reason(runner, monkeypatch):
 )
 def test_a_process_group_computes_in_bfloat16_only_if_all_its_cpus_can(device, has_bfloat16, expected):
     process_group = SimpleNamespace(gather=lambda _: has_bfloat16)
-    assert within_reach(TrainingSettings(precision="bf16"), torch.device(device), process_group).precision == expected
+    assert (
+        with_shared_precision(TrainingSettings(precision="bf16"), torch.device(device), process_group).precision
+        == expected
+    )

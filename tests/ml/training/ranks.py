@@ -19,7 +19,7 @@ from tolmach.ml.attacks.agents.actor_critic import ActorCriticTrainer
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.tasks.runner import run_job
 from tolmach.ml.tasks.train import run as train
-from tolmach.ml.tasks.train.objectives import make_objective
+from tolmach.ml.tasks.train.run import make_objective
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.optimization import muon

@@ -8,7 +8,7 @@ from tests.support import toys
 from tests.support.runner import stop_at
 from tolmach.ml.core.events import Failed, Measured, Pruned, RecipeResolved, Saved, Started, Stopped
 from tolmach.ml.tasks.train import run as train
-from tolmach.ml.tasks.train.objectives import make_objective
+from tolmach.ml.tasks.train.run import make_objective
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
 from tolmach.ml.training.learner import ModelLearner
 from tolmach.ml.training.optimization import loss_scale

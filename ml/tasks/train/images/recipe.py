@@ -23,35 +23,38 @@ from tolmach.ml.training.settings import CheckpointSettings, ReportingSettings, 
 
 
 class ImageData(Settings):
-    """What to learn from."""
+    """What to learn from, and what to validate on."""
 
     train: CorpusReference
-    """A corpus of images."""
+    """The corpus of images to learn from."""
     valid: CorpusReference | None = None
-    """Another, of the same shape."""
+    """The corpus of images that chooses the best checkpoint. They must have the shape of the training images."""
     held_out_images: Integer | None = Field(None, ge=1, le=1_000_000)
-    """In place of that, so many of the first. Automatic: a twentieth, and at most 1,000."""
+    """The number of training images to hold out at random, for validation, when there is no `valid`. Automatic: a
+    twentieth, and at most 1,000."""
     flip: bool = False
-    """In training, half of the images are mirrored."""
+    """Whether half of the training images, drawn at random, are mirrored from left to right."""
     shape: ImageShape | None = None
+    """The size and the colours that every image must have. Automatic: those of the training corpus."""
     labels: list[ImageLabel] | None = Field(None, max_length=MAX_LABELS)
-    """Of a code that is made of labels, in the order of their numbers. Automatic: the corpus's."""
+    """The labels that the model knows, in the order of their numbers, if its code is made of labels. Automatic: those
+    of the training corpus."""
 
     @model_validator(mode="after")
-    def _one_validation(self) -> Self:
+    def _check_one_way_to_validate(self) -> Self:
         if self.valid and self.held_out_images:
             raise field_error("Give 'valid' or 'held_out_images', not both.")
         return self
 
 
 class ImageObjective(Settings):
-    """Training minimises the bits per dimension."""
+    """What training minimises, which is the bits per dimension or a bound on them."""
 
     variational: ImageBound = ImageBound()
 
 
 class ImageTraining(RunSettings):
-    """The budget, the updates and the rhythm of validation."""
+    """The budget, the batches, the optimiser and the intervals of validation."""
 
     batch_images: Integer = Field(32, ge=1, le=100_000)
     """The most images in one process's batch."""
@@ -61,7 +64,7 @@ class ImageValidation(Settings):
     """What each validation shows."""
 
     temperature: Number = Field(0.8, ge=0, le=10)
-    """Of its samples. Below 1 they are smoother."""
+    """The temperature at which each validation draws its sample images. Below 1, they are smoother."""
 
 
 class ImageRecipe(JobRecipe):
@@ -71,7 +74,7 @@ class ImageRecipe(JobRecipe):
 
     kind: Literal["train"]
     name: Name
-    """The model that this job adds a version to."""
+    """The name of the model that this job adds a version to."""
     data: ImageData
     model: ImageModelSection
     """The kind of network, which `family` chooses, and its size."""
@@ -83,9 +86,9 @@ class ImageRecipe(JobRecipe):
     resources: ResourceSettings = ResourceSettings()
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        if others := set(self.training.watched_metrics()) - {"bits_per_dim"}:
-            raise field_error(f"A model of images has no {min(others)}. Use the metric bits_per_dim.")
+    def _check_consistency(self) -> Self:
+        if other_metrics := set(self.training.watched_metrics()) - {"bits_per_dim"}:
+            raise field_error(f"A model of images has no {min(other_metrics)}. Use the metric bits_per_dim.")
         if not self.family.variational and self.objective != ImageObjective():
             raise field_error(
                 f"The likelihood of a {self.family.name} model is exact, and needs no samples and no KL. "
@@ -95,6 +98,7 @@ class ImageRecipe(JobRecipe):
 
     @property
     def selection_metric(self) -> MetricName:
+        """The metric that chooses the best checkpoint."""
         return "bits_per_dim"
 
     @property
@@ -123,28 +127,40 @@ class ImageRecipe(JobRecipe):
         if self.data.valid:
             yield JobInput("corpus", "data.valid", self.data.valid, use="validate")
 
-    def fitted(self, corpora: Mapping[str, CorpusManifest]) -> Self:
-        """With what the corpora say of shape and labels. The API and the job both do this."""
+    def validated(self, corpora: Mapping[str, CorpusManifest]) -> Self:
+        """Return the recipe with the shape, the labels and the held-out images that follow from its corpora.
+
+        Raise `InputError` if it does not suit them. The API does this at submission, and the job when it starts.
+        """
+        train_corpus = corpora[self.data.train]
         with errors_at("data.train"):
-            own, size = corpora[self.data.train].require_images(self.data.train), corpora[self.data.train].size
-            data = with_defaults(self.data, shape=own.shape, labels=own.labels if self.model.reads_labels else [])
+            images = train_corpus.require_images(self.data.train)
+            data = with_defaults(self.data, shape=images.shape, labels=images.labels if self.model.reads_labels else [])
             if not data.valid:
-                data = with_defaults(data, held_out_images=min(max(size // 20, 1), 1000))
-            if (data.held_out_images or 0) >= size:
-                raise InputError(f"{data.train!r} has too few images to hold {data.held_out_images:,} out: {size:,}.")
+                data = with_defaults(data, held_out_images=min(max(train_corpus.size // 20, 1), 1000))
+            if (data.held_out_images or 0) >= train_corpus.size:
+                raise InputError(
+                    f"{data.train!r} has too few images to hold {data.held_out_images:,} out: {train_corpus.size:,}. "
+                    "Add images, or give data.valid."
+                )
         for path, name in self.named_corpora().items():
             with errors_at(path):
-                self._require_like(data, corpora[name].require_images(name), name)
+                self._check_corpus(corpora[name].require_images(name), name, data)
         with errors_at("model"):
-            self.model.validate_shape(own.shape)
+            self.model.validate_shape(images.shape)
         return self.model_copy(update={"data": data})
 
-    def _require_like(self, data: ImageData, own: ImageFacts, name: str) -> None:
-        if own.shape != data.shape:
-            raise InputError(f"The images of {name!r} are {own.shape}, but the job's are {data.shape}.")
-        if self.model.reads_labels and own.unlabelled:
-            raise InputError(f"The code is made of labels, but {own.unlabelled:,} of the images of {name!r} have none.")
-        if self.model.reads_labels and (unknown := set(own.labels) - set(data.labels or ())):
+    def _check_corpus(self, images: ImageFacts, name: str, data: ImageData) -> None:
+        """Refuse a corpus whose images do not have the shape of `data`, or lack the labels that the model needs."""
+        if images.shape != data.shape:
+            raise InputError(f"The images of {name!r} are {images.shape}, but the job's are {data.shape}.")
+        if not self.model.reads_labels:
+            return
+        if images.unlabelled:
+            raise InputError(
+                f"The code is made of labels, but {images.unlabelled:,} of the images of {name!r} have none."
+            )
+        if unknown := set(images.labels) - set(data.labels or ()):
             raise InputError(f"{name!r} has the label {min(unknown)!r}, which the model does not learn.")
 
 

@@ -23,7 +23,7 @@ from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.serving.export import export
 from tolmach.ml.serving.served_model import ServedCheckpoint
-from tolmach.ml.tasks.tune.initialization import take_weights
+from tolmach.ml.tasks.tune.initialization import copy_weights
 from tolmach.ml.training.devices import best_precision
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.sentences.alphabet import Alphabet
@@ -274,7 +274,7 @@ def test_naming_a_stack_leaves_the_embedding_out(imported):
     base, model = (load_network(imported.checkpoint) for _ in range(2))
     for parameter in model.parameters():
         parameter.detach().fill_(7)
-    take_weights(model, base, ["decoder"])
+    copy_weights(model, base, ["decoder"])
     fresh = {name.split(".")[0] for name, parameter in model.named_parameters() if (parameter == 7).all()}
     assert fresh == {"decoder"}
 
