@@ -15,6 +15,7 @@ from tolmach import Client
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # Each experiment is a recipe in examples/, with what to change in it.
 EXPERIMENTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "noise": ("attack-gradient", {"method": {"kind": "noise"}}),
     "gradient": ("attack-gradient", {}),
     "random": ("attack-gradient", {"method": {"kind": "random", "max_edits": 2}}),
     "random-neighbours": (

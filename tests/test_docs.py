@@ -116,3 +116,15 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
                 assert anchor in anchors, f"{page.name} links to {name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", ["docs/internals/architecture.md", "docs/internals/extending.md", "CONTRIBUTING.md"])
+def test_every_file_and_folder_that_a_page_names_exists(page):
+    paths = re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", (ROOT / page).read_text(encoding="utf-8"))
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if f"]({page.relative_to(ROOT)})" not in readme] == []
