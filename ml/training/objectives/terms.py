@@ -77,7 +77,7 @@ class LossTerm(Callback, ABC):
     @property
     @abstractmethod
     def weight(self) -> float:
-        """Its weight in the present update. At 0 the term is not computed, and its curves are 0."""
+        """The term's weight in the present update. At 0 the term is not computed, and its curves are 0."""
 
     @property
     def likelihood_factor(self) -> float:

@@ -63,12 +63,12 @@ class CatalogEntry:
 
     @property
     def end(self) -> int:
-        """Where it ends in the file."""
+        """The position at which the entry ends in the file."""
         return self.msgstrs[-1].end
 
     @property
     def msgstrs(self) -> list[CatalogField]:
-        """Its translations, of which a plural has several."""
+        """The entry's translations, of which a plural has several."""
         return [field for keyword, field in self.fields.items() if keyword.startswith("msgstr")]
 
     @property
@@ -82,7 +82,7 @@ class CatalogEntry:
 
     @property
     def flags(self) -> list[str]:
-        """Its flags, such as `fuzzy` and `c-format`."""
+        """The entry's flags, such as `fuzzy` and `c-format`."""
         lines = [comment[2:] for comment in self.comments if is_flag_comment(comment)]
         return [flag.strip() for line in lines for flag in line.split(",") if flag.strip()]
 

@@ -51,7 +51,7 @@ class NumberMention:
 
     @cached_property
     def groups(self) -> list[str]:
-        """Its runs of digits, in ASCII."""
+        """The number's runs of digits, in ASCII."""
         runs = re.findall(r"\d+", self.text)
         if self.text.lstrip("-−–").startswith("."):
             runs.insert(0, "0")
@@ -59,7 +59,7 @@ class NumberMention:
 
     @cached_property
     def value(self) -> str:
-        """Its digits in a form to compare, with a sign and a decimal point.
+        """The number's digits in a form to compare, with a sign and a decimal point.
 
         A separator before three digits may part thousands, and is left out. Any other becomes a point.
         """
@@ -69,7 +69,7 @@ class NumberMention:
 
     @property
     def amount(self) -> Decimal | None:
-        """Its value times its power of ten, or None if it is a date or the like."""
+        """The number's value times its power of ten, or None if it is a date or the like."""
         is_plain = self.value.count(".") <= 1 and len(self.value) <= _MAX_DIGITS
         return Decimal(self.value).scaleb(self.power) if is_plain else None
 
