@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sacrebleu.metrics.bleu import BLEU
 
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.training.checkpoints.archive import checkpoint_folder
 from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.casing.word_lists import MINOR_WORDS

@@ -244,7 +244,7 @@ class Client:
         return document
 
     def documents(self, *, key: str | None = None) -> list[JsonObject]:
-        """List this key's documents, or for an admin those of all keys. `key` is the id of the only key to list."""
+        """List the documents of this client's API key. An admin gets everyone's, or those of the key with id `key`."""
         return self._connection.list_all("documents", key=key)
 
     def download_document(self, document_id: str, path: FilePath) -> None:

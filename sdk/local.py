@@ -15,7 +15,7 @@ class LocalTranslator:
 
     def __init__(self, path: Path) -> None:
         from tolmach.ml.inference.options import SearchOptions
-        from tolmach.ml.serving.served_model import ServedCheckpoint
+        from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
         from tolmach.ml.training.checkpoints import archive
 
         with _public_errors():

@@ -88,7 +88,7 @@ class _DatabaseParent:
         jobs.get(self._db, child_id).role = role
         self._db.flush()  # or locking the row would read its old role back
 
-    def announce(self, resolved: JobRecipe) -> None:
+    def record_resolved_recipe(self, resolved: JobRecipe) -> None:
         if self._row.resolved_recipe is None:
             self._row.resolved_recipe = resolved.model_dump(exclude_unset=True)
 

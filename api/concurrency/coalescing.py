@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from anyio import CapacityLimiter, to_thread
 
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.serving.served_model import UnloadableCheckpoint
+from tolmach.ml.serving.served_checkpoint import UnloadableCheckpoint
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

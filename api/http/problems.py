@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from tolmach.ml.core.errors import InputError, is_disk_full
 from tolmach.ml.core.field_errors import FieldError, FieldErrors
-from tolmach.ml.serving.served_model import UnloadableCheckpoint
+from tolmach.ml.serving.served_checkpoint import UnloadableCheckpoint
 from tolmach.ml.training.checkpoints.checkpoint import DamagedCheckpoint
 from tolmach.store.errors import Conflict, Forbidden, Invalid, NotFound
 from tolmach.store.links import Blocked, Link

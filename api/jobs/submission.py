@@ -51,7 +51,7 @@ class DatabaseInstallation(DatabaseCatalog):
 
 
 def submit(store: Store, recipe: JobRecipe, key: Key, idempotency_key: str | None) -> Job:
-    """Check a recipe and queue its job. If the key has used this idempotency key before, return that job instead."""
+    """Check a recipe and queue its job. If the API key has sent this `idempotency_key` before, return that job."""
     document = _stored_form(recipe)
     try:
         with store.transaction() as db:
@@ -69,7 +69,7 @@ def submit(store: Store, recipe: JobRecipe, key: Key, idempotency_key: str | Non
 
 
 def dry_run(store: Store, document: bytes, key: Key) -> list[FieldError]:
-    """Return what a submission would be refused for. It is one that is rolled back, so the two never disagree."""
+    """Return the mistakes for which `submit` would refuse a recipe, by submitting it and rolling that back."""
     try:
         recipe = parse_recipe(document)
         with store.transaction() as db:

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 from tolmach.api.concurrency.background import PeriodicThread
 from tolmach.api.concurrency.fairness import FairLock
 from tolmach.api.monitoring import prometheus
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables
 from tolmach.store.errors import NotFound

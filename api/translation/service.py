@@ -85,7 +85,7 @@ class TranslationService:
         fields: Sequence[Fields] = (),
         rerank: Rerank | None = None,
     ) -> TranslatedRequest:
-        """Admit a request, translate its texts, and charge its key. A short one shares its thread with others."""
+        """Admit a request, translate its texts, and charge its API key. Short requests share a call to a thread."""
 
         def translate_alone(caller: Caller) -> TranslatedRequest:
             return self._translate_requests(key, choice, [texts], options, caller, fields, rerank)[0]
@@ -95,7 +95,7 @@ class TranslationService:
         size = characters + len(texts)  # a blank text is work too
         with self.admission.charged(key, characters) as caller, self.admission.admitted(request, caller, characters):
             # Samples go alone, because in one call two requests for the same sentence would get the same draws.
-            if size > _MAX_SHORT_CHARACTERS or options.samples or fields or rerank:
+            if size > _MAX_SHORT_CHARACTERS or options.is_sampling or fields or rerank:
                 result = await self.admission.run_in_thread(translate_alone, caller, size)
             else:
                 # Markup may need attention maps, which plain sentences should not wait for.
@@ -150,7 +150,7 @@ class TranslationService:
     ) -> list[TranslatedRequest]:
         """Detect each text's language, and translate one language after another, each with its own model."""
         detector = self._detector(key, choice)
-        detected_by_request = [detector.detect_each(request) for request in requests]  # none has a say in another's
+        detected_by_request = [detector.detect_each(request) for request in requests]  # each request by itself
         sources_by_request = []
         for detected in detected_by_request:
             sources = [language.tag for language in detected if language.is_served]
@@ -218,7 +218,7 @@ class TranslationService:
         )
 
     def select(self, key: Key | None, choice: ModelChoice, texts: Sequence[str] = ()) -> Selection:
-        """Return one model for all the texts. They have a say only if the choice needs detection."""
+        """Return one model for all the texts, which are read only if their language must be detected."""
         if choice.needs_detection:
             choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
         return self.store.cached(_selection_key(key, choice), lambda db: select_model(db, key, choice))
@@ -273,7 +273,7 @@ class TranslationService:
 
 
 def validate_rescoring(key: Key, rerank: Rerank | None, options: TextOptions) -> None:
-    """Raise unless the key may use the model that is to choose among the hypotheses, and that has a choice to make."""
+    """Raise unless the key may use the rescoring model, only one is named, and it has several hypotheses to rank."""
     require_models(key, rerank.model if rerank else None, options.judge)
     if rerank and options.judge:
         raise InputError("Both 'rerank' and the judge would choose the translation. Leave one of the two out.")

@@ -37,8 +37,8 @@ class Hardening(Objective[PairBatch]):
         return (self.plain,)
 
     @property
-    def terms(self) -> tuple[str, ...]:
-        return self.plain.terms
+    def term_names(self) -> tuple[str, ...]:
+        return self.plain.term_names
 
     def __call__(self, batch: PairBatch) -> Loss:
         pairs = self.perturb(batch.pairs(), seed=torch.initial_seed())  # which the trainer has tied to the batch

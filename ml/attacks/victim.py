@@ -46,7 +46,9 @@ class Victim:
         outputs = {}
         for start in range(0, len(new_texts), _TEXTS_PER_HEARTBEAT):
             chunk = new_texts[start : start + _TEXTS_PER_HEARTBEAT]
-            for text, hypotheses in zip(chunk, self.translator.translate_readable(chunk, self.options), strict=True):
+            for text, hypotheses in zip(
+                chunk, self.translator.translate_unless_too_long(chunk, self.options), strict=True
+            ):
                 outputs[text] = hypotheses[0].text if hypotheses else ""
             self.heartbeat()
         cached.update({text: outputs[text] for text in clean if text in outputs})

@@ -47,21 +47,24 @@ class _Beams:
 def beam_search(
     decoding: Decoding, max_lengths: Tensor, options: SearchOptions, banned_ids: Sequence[int], alpha: float = 1
 ) -> list[list[TokenHypothesis]]:
-    """Return each sentence's n best hypotheses, best first. None is empty, has a banned id or is too long.
+    """Return each sentence's n best hypotheses, best first. No hypothesis is empty, too long or has a banned id.
 
-    `max_lengths` is [sentences]. `alpha` is that of the model's entmax. Above 1, few outputs have any probability, so
-    there may be fewer than n.
+    `decoding` is the network's incremental state, and `max_lengths` is [sentences]. `alpha` is that of the model's
+    entmax, which at 1 is softmax. Above 1, few outputs have any probability, so there may be fewer than n.
     """
     beam_size = options.beam_size
     device = max_lengths.device
     finished: list[list[TokenHypothesis]] = [[] for _ in max_lengths]
-    active = torch.arange(len(max_lengths), device=device)  # [sentences], the place in the batch of each that goes on
-    zeros = torch.zeros_like(active)[:, None]  # [sentences, 1]
-    beams = _Beams(tokens=zeros[:, :, None] + BOS, log_probs=zeros.float(), parents=zeros)
+    active = torch.arange(len(max_lengths), device=device)  # [sentences], the batch index of each unfinished one
+    zeros = torch.zeros_like(active)[:, None]  # [sentences, 1], because each sentence begins with one beam
+    start_tokens = torch.full_like(zeros, BOS)[:, :, None]  # [sentences, 1, 1]
+    beams = _Beams(start_tokens, log_probs=zeros.float(), parents=zeros)
 
     for length in range(1, int(max_lengths.max()) + 1):
         logits = decoding.step(beams.tokens[:, :, -1])  # [sentences, beams, vocabulary]
-        logits[:, :, [*banned_ids, EOS] if length == 1 else list(banned_ids)] = -torch.inf
+        logits[:, :, list(banned_ids)] = -torch.inf
+        if length == 1:  # no translation may be empty
+            logits[:, :, EOS] = -torch.inf
         # Each beam can end in only one way, so twice the size leaves enough that go on.
         beams = beams.extend(log_probabilities(logits, alpha), 2 * beam_size)
 

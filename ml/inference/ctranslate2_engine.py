@@ -57,7 +57,7 @@ class CTranslate2Engine:
 
         It has no GNMT penalty, without any penalty it stops by another rule, and it takes no seed.
         """
-        return options.length_penalty == "average" and not options.samples
+        return options.length_penalty == "average" and not options.is_sampling
 
     def search(
         self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions

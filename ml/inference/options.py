@@ -72,7 +72,7 @@ class SearchOptions(Settings):
     parallel: ParallelSearch | None = None
 
     @property
-    def samples(self) -> bool:
+    def is_sampling(self) -> bool:
         """Whether translations are drawn at random, in place of a beam search."""
         return bool(self.temperature or self.top_k or self.top_p)
 
@@ -81,11 +81,11 @@ class SearchOptions(Settings):
         """How many hypotheses are under way for each sentence."""
         if self.parallel:
             return self.parallel.lengths * self.parallel.num_draws
-        return self.n_best if self.samples else self.beam_size
+        return self.n_best if self.is_sampling else self.beam_size
 
     @property
     def passes(self) -> int:
-        """How many times over a search works through each sentence."""
+        """How many rows of a batch each sentence takes: `width`, times the draws of any importance weighting."""
         if self.parallel and self.parallel.method == "importance_weighted":
             return self.width * self.parallel.num_samples
         return self.width

@@ -44,25 +44,25 @@ def search(
         return network.search(sources, max_lengths, options, banned_ids, source_embeddings)
     source = SequenceBatch.of(sources, network.device)
     decoding = autoregressive(network).start_decoding(source, source_embeddings)
-    barred = network.output.barred_in_decoding(source)
-    if barred is not None:
-        decoding = _MaskedDecoding(decoding, barred)
+    banned_mask = network.output.banned_mask_in_decoding(source)
+    if banned_mask is not None:
+        decoding = _MaskedDecoding(decoding, banned_mask)
     limits = torch.tensor(max_lengths, device=network.device)
-    if options.samples:
+    if options.is_sampling:
         return sample(decoding, sources, limits, options, banned_ids, network.output.alpha)
     return beam_search(decoding, limits, options, banned_ids, network.output.alpha)
 
 
 class _MaskedDecoding:
-    """A `Decoding` in which each sentence has its own tokens barred."""
+    """A `Decoding` in which each sentence has its own banned tokens."""
 
-    def __init__(self, decoding: Decoding, barred: Tensor) -> None:
+    def __init__(self, decoding: Decoding, banned_mask: Tensor) -> None:
         self._decoding = decoding
-        self._barred = barred[:, None]  # [sentences, 1, vocabulary]
+        self._banned_mask = banned_mask[:, None]  # [sentences, 1, vocabulary]
 
     def step(self, tokens: Tensor) -> Tensor:
-        return self._decoding.step(tokens).masked_fill_(self._barred, -torch.inf)
+        return self._decoding.step(tokens).masked_fill_(self._banned_mask, -torch.inf)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         self._decoding.select(sentences, parents)
-        self._barred = self._barred[sentences]
+        self._banned_mask = self._banned_mask[sentences]

@@ -21,7 +21,7 @@ class Engine(Protocol):
     def search(
         self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
-        """Return each source's n best hypotheses, best first. None has more tokens than its entry in `max_lengths`."""
+        """Return each source's n best hypotheses, best first, each of at most that source's `max_lengths` tokens."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Translator:
             translations[position] = [self._decode(hypothesis) for hypothesis in hypotheses]
         return translations
 
-    def translate_readable(
+    def translate_unless_too_long(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()
     ) -> list[list[TextHypothesis]]:
         """Return each text's hypotheses, or none for a text that is too long for the model and must not end a job."""

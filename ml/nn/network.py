@@ -43,7 +43,7 @@ class Network(nn.Module):
 
 
 class OutputMapping(nn.Module):
-    """How a network's logits become probabilities: by softmax or entmax, and with which tokens barred."""
+    """How a network's logits become probabilities: by softmax or entmax, and with which tokens banned."""
 
     allowed: Tensor | None  # [languages, vocabulary], True for the tokens of each language's training targets
 
@@ -54,25 +54,25 @@ class OutputMapping(nn.Module):
         self.language_head: nn.Linear | None = None  # which only the language loss uses
         self.register_buffer("allowed", None)
 
-    def barred(self, source: SequenceBatch) -> Tensor | None:
+    def banned_mask(self, source: SequenceBatch) -> Tensor | None:
         """Return a mask of [batch, vocabulary] that is True for the tokens that each sentence's language lacks.
 
         A model of one language pair has no such mask.
         """
         return None if self.allowed is None else ~self.allowed[source.languages]
 
-    def barred_in_decoding(self, source: SequenceBatch) -> Tensor | None:
-        """Return the mask of `barred` if the model decodes under it, and otherwise None."""
-        return self.barred(source) if self.masks_decoding else None
+    def banned_mask_in_decoding(self, source: SequenceBatch) -> Tensor | None:
+        """Return `banned_mask` if the model decodes under it, and otherwise None."""
+        return self.banned_mask(source) if self.masks_decoding else None
 
     def forced(self, logits: Tensor, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
         """Return the log-probabilities that a search would see if it were forced along `prefix`.
 
         They and the logits are [target tokens, vocabulary].
         """
-        barred = self.barred_in_decoding(source)
-        if barred is not None:
-            logits = logits.masked_fill(barred[prefix.sentence_indices], -torch.inf)
+        banned_mask = self.banned_mask_in_decoding(source)
+        if banned_mask is not None:
+            logits = logits.masked_fill(banned_mask[prefix.sentence_indices], -torch.inf)
         return log_probabilities(logits, self.alpha)
 
 

@@ -39,12 +39,12 @@ def product_dtype(weight: Tensor) -> torch.dtype:
 
 
 def uses_onednn(rows: Tensor, dtype: torch.dtype) -> bool:
-    """Return whether a product of these rows in this type goes to oneDNN, and so should have its rows rounded up."""
+    """Return whether oneDNN computes a matrix product of `rows` in this type. If so, `pad_rows` makes it faster."""
     suits_onednn = dtype == torch.bfloat16 or (dtype == torch.float32 and prefers_onednn())
     return suits_onednn and rows.device.type == "cpu" and len(rows) >= _FEWEST_ROWS
 
 
-def rounded_up(rows: Tensor, dtype: torch.dtype) -> Tensor:
+def pad_rows(rows: Tensor, dtype: torch.dtype) -> Tensor:
     """Return the rows in this type, followed by rows of zeros up to a multiple of `ROW_STEP`."""
     num_missing = -len(rows) % ROW_STEP
     if not num_missing:
@@ -85,7 +85,7 @@ class _RoundedLinear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
-        padded, weight = rounded_up(states, dtype), weight.to(dtype)
+        padded, weight = pad_rows(states, dtype), weight.to(dtype)
         # Keep the smaller copy. If the types are equal, that is the original, which another step may keep anyway.
         ctx.save_for_backward(states if states.dtype == dtype else padded, weight)
         # Not a slice, because what follows may work in place, and autograd forbids that on a function's view.
@@ -94,11 +94,11 @@ class _RoundedLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         states, weight = ctx.saved_tensors
-        gradient = rounded_up(upstream[0], weight.dtype)  # [rounded tokens, outputs]
+        gradient = pad_rows(upstream[0], weight.dtype)  # [rounded tokens, outputs]
         for_states, for_weight, for_bias, _ = ctx.needs_input_grad
         return (
             product(gradient, weight)[: len(upstream[0])] if for_states else None,
-            summed_outer_products(gradient, rounded_up(states, weight.dtype)) if for_weight else None,
+            summed_outer_products(gradient, pad_rows(states, weight.dtype)) if for_weight else None,
             gradient.sum(0) if for_bias else None,
             None,
         )

@@ -46,7 +46,7 @@ class DecoderLayer(TransformerLayer):
         output: Tensor = self.feed_forward(self.cross_attention.attend(states, layout, sources))
         return output
 
-    def source_weights(
+    def cross_attention_weights(
         self, states: Tensor, layout: BatchLayout, mask: Tensor, sources: Sequence[SourceMemory]
     ) -> list[Tensor]:
         """Return the attention weights that `forward` puts on each source: [batch, heads, target, source]."""
@@ -104,13 +104,15 @@ class TransformerDecoder(LayerStack):
             states = self.run_layer(layer, states, layout, mask, sources)
         return cast(Tensor, self.norm(states))
 
-    def source_weights(self, embeddings: Tensor, layout: BatchLayout, memory: DecoderMemory) -> list[list[Tensor]]:
-        """Return the attention weights of each layer on each encoder: [batch, heads, target, source]."""
+    def cross_attention_weights(
+        self, embeddings: Tensor, layout: BatchLayout, memory: DecoderMemory
+    ) -> list[list[Tensor]]:
+        """Return the cross-attention weights by layer and then by encoder, each [batch, heads, target, source]."""
         mask = _causal_mask(layout, embeddings.device)
         states = self.positions(embeddings, layout)
         by_layer = []
         for layer, sources in zip(cast(list[DecoderLayer], self.layers), memory, strict=True):
-            by_layer.append(layer.source_weights(states, layout, mask, sources))
+            by_layer.append(layer.cross_attention_weights(states, layout, mask, sources))
             states = layer(states, layout, mask, sources)
         return by_layer
 

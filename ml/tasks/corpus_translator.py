@@ -14,7 +14,7 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Rescorer
 from tolmach.ml.inference.translator import Engine
-from tolmach.ml.serving.served_model import ServedCheckpoint, UnloadableCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint, UnloadableCheckpoint
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.translation.glossary import Glossary

@@ -40,7 +40,7 @@ class ParentJob(Protocol):
     def set_role(self, child_id: str, role: JsonObject) -> None:
         """Replace the role of a child."""
 
-    def announce(self, resolved: JobRecipe) -> None:
+    def record_resolved_recipe(self, resolved: JobRecipe) -> None:
         """Record the parent's resolved recipe, unless it has one."""
 
     def report_progress(self, step: int, fraction: float, best_score: float | None) -> None:

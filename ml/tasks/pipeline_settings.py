@@ -31,7 +31,7 @@ class PipelineSettings(Settings):
 
     @property
     def needs_pipeline(self) -> bool:
-        """Whether a glossary or a format is asked for, which a raw model cannot have."""
+        """Whether the settings ask for a glossary or a markup format, which only the pipeline can apply."""
         return bool(self.glossary) or self.format != "text"
 
     def text_options(self, search: SearchOptions) -> TextOptions:

@@ -61,7 +61,9 @@ class Plan(BaseModel):
     earlier_attempts: list[Path] = []  # the folders of those attempts
     import_folder: Path | None = None  # from which a recipe may read models
 
-    def announce(self, resolved: JobRecipe, report: Report, signature: ModelSignature | None = None) -> None:
+    def report_resolved_recipe(
+        self, resolved: JobRecipe, report: Report, signature: ModelSignature | None = None
+    ) -> None:
         """Report the recipe with every automatic choice made, and keep it as an artifact.
 
         A job that learns only now what model it makes, as an import does, also gives that model's signature.

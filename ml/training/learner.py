@@ -73,7 +73,7 @@ class ModelLearner(Learner[ModelProgress, MicroBatches[BatchT]], Generic[BatchT]
         return progress.validation_due(self.trainer.settings)
 
     def validate(self, progress: ModelProgress, clock: Clock) -> CheckpointMetadata | None:
-        with self.trainer.average.in_model():
+        with self.trainer.average.swapped_in():
             validation = self._run_validator(progress, clock)
         if validation is None:  # it was stopped, and the next attempt begins with it
             return None
@@ -156,7 +156,7 @@ class ModelLearner(Learner[ModelProgress, MicroBatches[BatchT]], Generic[BatchT]
             result = ValidationResult(
                 signed_score=get_metric(metric).signed(validation.metrics[metric]),
                 epoch=progress.position.epoch - int(progress.earlier_epochs),
-                scored_weights=self.trainer.average.in_model,
+                scored_weights=self.trainer.average.swapped_in,
             )
             self.trainer.objective.on_validation(result)
 

@@ -27,7 +27,8 @@ def run_training(learner: "Learner[ProgressT, DataT]", saver: Saver, progress: P
     with stop_requests() as stop_request, closing(learner.batches(progress)) as batches:
         clock = Clock(saver.process_group, stop_request, progress.seconds)
         while not progress.finished and not clock.must_stop():
-            if not learner.validation_due(progress):  # one is due at once before a tuning, or if a stop broke it off
+            # A validation comes before any update when a tuning begins, or if the last attempt was stopped in one.
+            if not learner.validation_due(progress):
                 learner.update(next(batches), progress, clock)
             if learner.validation_due(progress):
                 if metadata := learner.validate(progress, clock):
@@ -73,7 +74,7 @@ class Learner(ABC, Generic[ProgressT, DataT]):
 
     @abstractmethod
     def load_state(self, checkpoint: Checkpoint) -> None:
-        """Go back to the state that `save_state` has written."""
+        """Restore the weights and all else that `save_state` has written into this checkpoint."""
 
     def finish(self, progress: ProgressT, clock: Clock, saver: Saver) -> bool:
         """Do any work that follows the last checkpoint. Return False if a signal has stopped it."""

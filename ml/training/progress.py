@@ -132,7 +132,7 @@ class ModelProgress(RunProgress):
         self.unreported.append(statistics)
 
     def record_skip(self, reason: SkipReason) -> None:
-        """Count an update that was skipped. An overflow is routine under fp16, so it never adds to a row of skips."""
+        """Count a skipped update. An overflow is routine under fp16, so it does not count towards `skips_in_a_row`."""
         self.skips[reason] = self.skips.get(reason, 0) + 1
         if reason != "overflow":
             self.skips_in_a_row += 1

@@ -94,7 +94,7 @@ class Trainer(Generic[Batch]):
         gradient_norm = norm / divisor
         self._step(divisor, gradient_norm, learning_rate)
         self.loss_scale.record_finite_update()
-        sums = dict(zip(self.objective.terms, term_sums, strict=True))
+        sums = dict(zip(self.objective.term_names, term_sums, strict=True))
         return UpdateStatistics(round(count), sums, gradient_norm, learning_rate)
 
     def accumulate_gradients(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Tensor:
@@ -125,7 +125,9 @@ class Trainer(Generic[Batch]):
         """Return whether this process has the memory for an update on the batch. It changes nothing."""
         self.model.train()
         try:
-            _reserved = [torch.empty_like(parameter) for parameter in self.parameters * self._weight_copies_to_come()]
+            # Hold as much memory during the pass as the optimiser's state and the like will take later.
+            future_tensors = self.parameters * self._weight_copies_to_come()
+            _reserved = [torch.empty_like(tensor) for tensor in future_tensors]
             # The gradients stay out of the parameters. DDP would note those as used, and insist on them in update 1.
             torch.autograd.grad(self._forward(batch, []), self.parameters, allow_unused=True)
         except Exception as error:
@@ -147,13 +149,13 @@ class Trainer(Generic[Batch]):
 
     def _local_statistics(self, losses: list[Loss], out_of_memory: bool) -> Tensor:
         """Return this process's share of the vector that `accumulate_gradients` describes."""
-        terms = self.objective.terms
+        term_names = self.objective.term_names
         count = sum(loss.count for loss in losses)
         examples = sum(loss.examples for loss in losses)
-        head = [0, int(out_of_memory), count, examples]
-        statistics = torch.tensor(head + [0] * len(terms), dtype=torch.float64).to(self.device, non_blocking=True)
+        head = [0, int(out_of_memory), count, examples]  # the first place is for the norm
+        statistics = torch.tensor(head + [0] * len(term_names), dtype=torch.float64).to(self.device, non_blocking=True)
         for loss in losses:
-            statistics[len(head) :] += torch.stack([loss.terms[name].detach() for name in terms])
+            statistics[len(head) :] += torch.stack([loss.terms[name].detach() for name in term_names])
         # All use the main process's norm. Another machine might round it otherwise, and the copies would drift apart.
         if self.process_group.is_main and not out_of_memory:
             statistics[0] += nn.utils.get_total_norm(self._gradients())

@@ -157,7 +157,9 @@ class Pipeline:
         """Raise `InputError` unless the model can take these fields, options and glossary."""
         if fields and len(fields) != len(texts):
             raise InputError(f"There are {len(texts):,} texts, but fields for {len(fields):,}. Give them for each.")
-        for number, text_fields in enumerate(fields or [{}] * len(texts[:1]), 1):
+        if texts and not fields:  # all lack the same, so the first stands for them
+            fields = [{}]
+        for number, text_fields in enumerate(fields, 1):
             self.translator.tokenizer.require_fields(text_fields, f"Text {number}")
         if self.always_raw and (options.format != "text" or options.alignments or glossary):
             raise InputError(

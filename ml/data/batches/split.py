@@ -36,7 +36,10 @@ class Dataset:
 
     @classmethod
     def of(cls, name: str, corpus: Corpus, direction: LanguagePair, multilingual: MultilingualSettings | None) -> Self:
-        """Return a stored corpus as an untagged dataset in this direction, which for a language model has no source."""
+        """Return the dataset that reads a stored corpus in this direction, with no tag token before its sources.
+
+        A language model's direction has no source language, and then only the texts in the target language are read.
+        """
         corpus = corpus.with_direction(direction, name) if direction.source else corpus.as_targets(direction.target)
         return cls(name, corpus, language=multilingual.token(direction) if multilingual else None)
 

@@ -42,7 +42,7 @@ def source_key(example: Example) -> str:
 
 @dataclass(frozen=True)
 class Overlap:
-    """The positions of the test examples that a corpus has, exactly or as near duplicates. None is in both sets."""
+    """The positions of the test examples that a corpus has, exactly or as near duplicates. The sets are disjoint."""
 
     exact: frozenset[int] = frozenset()
     near: frozenset[int] = frozenset()

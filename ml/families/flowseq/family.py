@@ -60,6 +60,11 @@ class FlowSeqFamily(TextFamily[FlowSeqSettings]):
     def resolve_objective(
         self, objective: ObjectiveSettings, expected_updates: int, reinitialized: Sequence[str] | None
     ) -> ObjectiveSettings:
+        """Return the objective with automatic lengths for its autoencoder stage and its KL warm-up.
+
+        Only a new posterior or prior needs those. `reinitialized` names the weights that a tuning starts afresh, and is
+        None in a run from scratch, where all are new.
+        """
         is_posterior_new = reinitialized is None or "posterior" in reinitialized
         is_prior_new = reinitialized is None or "prior" in reinitialized
         variational = with_defaults(

@@ -41,12 +41,12 @@ class ParallelStack(LayerStack):
             states = self.run_layer(layer, states, canvas.layout, canvas.mask, _source_memory(layer, canvas))
         return cast(Tensor, self.norm(states))
 
-    def source_weights(self, states: Tensor, canvas: Canvas) -> list[Tensor]:
+    def cross_attention_weights(self, states: Tensor, canvas: Canvas) -> list[Tensor]:
         """Return each layer's attention over the source: [batch, heads, target, source]."""
         by_layer = []
         for layer in cast(list[DecoderLayer], self.layers):
             inputs = states, canvas.layout, canvas.mask, _source_memory(layer, canvas)
-            by_layer += layer.source_weights(*inputs)
+            by_layer += layer.cross_attention_weights(*inputs)
             states = layer(*inputs)
         return by_layer
 

@@ -126,7 +126,7 @@ class FlowSeq(EncoderDecoder, ParallelNetwork):
         targets = SequenceBatch.of([target_ids for _, target_ids in pairs], self.device).ids
         canvas, tokens = self.lay_out(source, targets)
         states = self.posterior.input_states(self.target_embedding(tokens), canvas)
-        weights = torch.stack(self.posterior.stack.source_weights(states, canvas))
+        weights = torch.stack(self.posterior.stack.cross_attention_weights(states, canvas))
         # A target that fills its canvas has no position for EOS, which then looks where its last token does.
         rows = torch.arange(targets.size(1), device=targets.device).minimum(canvas.lengths[:, None] - 1)
         return weights.take_along_dim(rows[None, :, None, :, None], dim=3)

@@ -76,7 +76,7 @@ class StagedElbo(Objective[PairBatch]):
     The stage follows from the update's number, so a checkpoint needs to hold nothing of it.
     """
 
-    terms = ("loss", "reconstruction", "kl", "length", "kl_weight")
+    term_names = ("loss", "reconstruction", "kl", "length", "kl_weight")
 
     def __init__(
         self, network: FlowSeq, settings: VariationalSettings, smoothing: float, large_batch: Callable[[], PairBatch]

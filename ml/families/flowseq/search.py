@@ -46,7 +46,7 @@ def search_in_parallel(
     if not candidates:  # the weights have overflowed
         return [[] for _ in sources]
 
-    seed = options.seed if options.samples else options.seed or 0  # only sampling may differ from call to call
+    seed = options.seed if options.is_sampling else options.seed or 0  # only sampling may differ from call to call
     sentence_streams = [random_stream(source, seed) for source in sources]
     streams = [sentence_streams[candidate.sentence] for candidate in candidates]
     sentences = torch.tensor([candidate.sentence for candidate in candidates], device=network.device)
@@ -75,7 +75,7 @@ def search_in_parallel(
         ranks = list(zip(length_scores, log_densities.tolist(), strict=True))
 
     # Plain sampling keeps the order of the draws, and the same translation may come twice.
-    is_plain_sampling = options.samples and options.parallel is None
+    is_plain_sampling = options.is_sampling and options.parallel is None
     order = list(range(len(candidates)))
     if not is_plain_sampling:
         order.sort(key=ranks.__getitem__, reverse=True)
@@ -100,7 +100,9 @@ def _parallel_settings(options: SearchOptions) -> ParallelSearch:
     """Return `options.parallel`, or else the settings that give n translations: as n draws, or of n lengths."""
     if options.parallel:
         return options.parallel
-    return ParallelSearch(num_draws=options.n_best) if options.samples else ParallelSearch(num_lengths=options.n_best)
+    if options.is_sampling:
+        return ParallelSearch(num_draws=options.n_best)
+    return ParallelSearch(num_lengths=options.n_best)
 
 
 def _candidates(network: "FlowSeq", source: EncodedSource, num_lengths: int, num_draws: int) -> list[_Candidate]:

@@ -32,7 +32,7 @@ class ImageNetwork(Network, ABC):
     A *value* is a pixel's byte in one channel, and a *level* is the number that its highest `n_bits` make.
     """
 
-    terms: tuple[str, ...]  # the names of the parts of its negative log-likelihood
+    term_names: tuple[str, ...]  # the names of the parts of its negative log-likelihood
     has_codes = False  # whether it can turn an image into latent codes, and those back into the same image
     code_width = 0  # of its global code, if it has one
     attends = False  # whether `encode` can give attention maps
@@ -54,17 +54,17 @@ class ImageNetwork(Network, ABC):
         return 1 / (self.shape.dimensions * math.log(2))
 
     def levels(self, values: Tensor) -> Tensor:
-        """Return the level of each byte."""
+        """Return the bin of each pixel value (uint8), from 0 to `num_levels - 1`."""
         return values.long() // self._values_per_level
 
     def values(self, levels: Tensor) -> Tensor:
-        """Return the lowest byte of each level. A level out of range counts as the nearest."""
+        """Return the lowest pixel value (uint8) of each bin. A level out of range counts as the nearest."""
         return (levels.clamp(0, self.num_levels - 1) * self._values_per_level).to(torch.uint8)
 
     def bits(self, images: ImageBatch, num_samples: int = 1) -> dict[str, Tensor]:
         """Return each term's share of each image's bits per dimension, [batch], as the mean of so many draws."""
         draws = [self.nats(images) for _ in range(num_samples)]
-        mean_nats = {name: torch.stack([draw[name] for draw in draws]).mean(0) for name in self.terms}
+        mean_nats = {name: torch.stack([draw[name] for draw in draws]).mean(0) for name in self.term_names}
         return {name: self.bits_per_dimension_per_nat * nats for name, nats in mean_nats.items()}
 
     @abstractmethod

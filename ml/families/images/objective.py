@@ -25,8 +25,8 @@ class BitsPerDimension(Objective[ImageBatch]):
         self._batches = batches
 
     @property
-    def terms(self) -> tuple[str, ...]:
-        parts = self._network.terms
+    def term_names(self) -> tuple[str, ...]:
+        parts = self._network.term_names
         return ("loss", *parts) if len(parts) > 1 else ("loss",)
 
     def enter_stage(self, update: int) -> bool:

@@ -68,15 +68,15 @@ class GatedBlock(nn.Module):
         self.dropout = Dropout(dropout)
         self.mix = nn.Conv2d(width, 2 * width, 1)
 
-    def forward(self, states: Tensor, state: SamplingState | None) -> Tensor:
-        hidden = self.dropout(nn.functional.silu(self.look(states, state)))
-        return states + nn.functional.glu(self.mix(hidden), dim=1)
+    def forward(self, features: Tensor, state: SamplingState | None) -> Tensor:
+        hidden = self.dropout(nn.functional.silu(self.look(features, state)))
+        return features + nn.functional.glu(self.mix(hidden), dim=1)
 
 
 class PixelCnn(ImageNetwork):
     """An autoregressive network that predicts a mixture of logistics for each pixel."""
 
-    terms = ("likelihood",)
+    term_names = ("likelihood",)
 
     def __init__(self, settings: PixelCnnSettings, shape: ImageShape) -> None:
         super().__init__(shape, settings.n_bits)
@@ -89,14 +89,15 @@ class PixelCnn(ImageNetwork):
     def mixture(self, x: Tensor, state: SamplingState | None = None) -> LogisticMixture:
         """Return each pixel's distribution given those before it.
 
-        `x` is [batch, channels, height, width], and holds the centres of bins. With a `state`, it is one pixel.
+        `x` is [batch, channels, height, width], and has each pixel value as the centre of its bin, from -1 to 1. With a
+        `state`, it is only the pixel that is being drawn.
         """
         x = _with_channel_of_ones(x)
-        states = self.first(x, state)
+        features = self.first(x, state)
         for block in self.blocks:
-            states = block(states, state)
+            features = block(features, state)
         with torch.autocast(x.device.type, enabled=False):
-            outputs = self.output(nn.functional.silu(states.to(x.dtype))).movedim(1, -1)
+            outputs = self.output(nn.functional.silu(features.to(x.dtype))).movedim(1, -1)
             direct = self.direct(x, state).movedim(1, -1)  # [batch, height, width, channels]
         channels = self.shape.channels
         rows = outputs.unflatten(-1, (num_outputs(channels, 1), -1))  # [batch, height, width, outputs, components]

@@ -60,7 +60,7 @@ class ImageValidator:
             self.heartbeat()
         batch_sums = [sums for process_sums in self.process_group.gather(local_sums) for sums in process_sums]
         num_images = len(self.batches.members)
-        return {name: math.fsum(sums[name] for sums in batch_sums) / num_images for name in self.network.terms}
+        return {name: math.fsum(sums[name] for sums in batch_sums) / num_images for name in self.network.term_names}
 
     def _sheets(self, clock: Clock) -> dict[str, bytes]:
         """Return PNG files of samples, and of switched codes if the model has a global code, unless the job stops."""

@@ -25,7 +25,7 @@ from tolmach.ml.families.images.settings import GaussianCode, LabelCode, WolfSet
 class Wolf(ImageNetwork):
     """A variational autoencoder whose decoder is a flow, conditioned on the global code."""
 
-    terms = ("likelihood", "kl", "dequantization")
+    term_names = ("likelihood", "kl", "dequantization")
     has_codes = True
 
     def __init__(self, settings: WolfSettings, shape: ImageShape, num_labels: int = 0) -> None:
@@ -42,30 +42,30 @@ class Wolf(ImageNetwork):
         self.flow = multi_scale_flow(settings.levels, shape.channels, conditioning)
         self.dequantizer = FlowDequantizer(shape.channels) if settings.dequantizer == "flow" else UniformDequantizer()
 
-    def continuous(self, values: Tensor, offsets: Tensor | float = 0) -> Tensor:
-        """Return bytes as numbers from -1 to 1. The offsets, from 0 to 1, say where each lies within its bin."""
+    def dequantize(self, values: Tensor, offsets: Tensor | float = 0) -> Tensor:
+        """Map pixel values (uint8) to floats from -1 to 1. `offsets`, from 0 to 1, place each within its bin."""
         return (self.levels(values).to(self.any_weight.dtype) + offsets) * (2 / self.num_levels) - 1
 
-    def discrete(self, x: Tensor) -> Tensor:
-        """Return numbers from -1 to 1 as the bytes of their bins. Any beyond that range fall into the outer bins."""
+    def quantize(self, x: Tensor) -> Tensor:
+        """Map floats from -1 to 1 to pixel values (uint8), each the lowest of its bin. Any beyond are clamped."""
         levels = (x.nan_to_num(0).clamp(-1, 1) + 1) * (self.num_levels / 2)
         return self.values(levels.long())
 
     def nats(self, images: ImageBatch, generator: torch.Generator | None = None) -> dict[str, Tensor]:
-        x = self.continuous(images.values)
+        x = self.dequantize(images.values)
         offsets, offset_log_density = self.dequantizer(x, generator)
         if self.code:
             code, divergence = self.code.sample_posterior(x, images.labels, generator)
         else:
             code, divergence = None, x.new_zeros(len(x))
-        log_density = self.flow.log_density(self.continuous(images.values, offsets), Condition(code))
+        log_density = self.flow.log_density(self.dequantize(images.values, offsets), Condition(code))
         log_num_bins = self.shape.dimensions * math.log(self.num_levels / 2)  # per unit of volume
         return {"likelihood": log_num_bins - log_density, "kl": divergence, "dequantization": offset_log_density}
 
     def encode(
         self, images: ImageBatch, generator: torch.Generator | None = None, attention_maps: list[Tensor] | None = None
     ) -> ImageCodes:
-        x = self.continuous(images.values)
+        x = self.dequantize(images.values)
         if self.code is None:
             global_code = x.new_zeros(len(x), 0)
         elif generator:
@@ -73,12 +73,12 @@ class Wolf(ImageNetwork):
         else:
             global_code = self.code.likeliest(x, images.labels)
         # From the middle of each bin, where no rounding error changes the level.
-        local_code, _ = self.flow(self.continuous(images.values, 0.5), Condition(global_code, attention_maps))
+        local_code, _ = self.flow(self.dequantize(images.values, 0.5), Condition(global_code, attention_maps))
         return ImageCodes(global_code, local_code)
 
     def decode(self, codes: ImageCodes) -> Tensor:
         x, _ = self.flow.inverse(codes.local_code, Condition(codes.global_code))
-        return self.discrete(x)
+        return self.quantize(x)
 
     def synthesize(
         self,

@@ -82,7 +82,9 @@ class Transformer(EncoderDecoder, AutoregressiveNetwork):
         return first_field.layout.unpack(states)
 
     def cross_attention(self, source: SequenceBatch, prefix: SequenceBatch) -> Tensor:
-        by_layer = self.decoder.source_weights(self.embedded_prefix(source, prefix), prefix.layout, self.encode(source))
+        by_layer = self.decoder.cross_attention_weights(
+            self.embedded_prefix(source, prefix), prefix.layout, self.encode(source)
+        )
         return torch.stack([source.join_field_attention(by_field) for by_field in by_layer])
 
     def start_decoding(self, source: SequenceBatch, source_embeddings: Tensor | None = None) -> "CachedDecoding":

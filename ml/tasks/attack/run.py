@@ -116,7 +116,7 @@ def _test_examples(
 
 
 def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: str, device: str) -> AttackRecipe:
-    """Make the recipe's automatic choices, announce it and return it."""
+    """Return the recipe with its automatic choices made, and report it."""
     choices: dict[str, object] = {
         "bleu_tokenizer": choose_bleu_tokenizer(target_language, recipe.bleu_tokenizer),
         "resources": recipe.resources.model_copy(update={"device": device}),
@@ -124,7 +124,7 @@ def _resolve(recipe: AttackRecipe, plan: Plan, report: Report, target_language: 
     if isinstance(recipe.method, AgentMethod):
         choices["training"] = recipe.training.for_method(recipe.method)
     resolved = recipe.model_copy(update=choices)
-    plan.announce(resolved, report)
+    plan.report_resolved_recipe(resolved, report)
     return resolved
 
 

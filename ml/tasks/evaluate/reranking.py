@@ -17,7 +17,7 @@ from tolmach.ml.inference.rescoring import LanguageModelRescorer
 from tolmach.ml.inference.translator import Engine
 from tolmach.ml.metrics.scoring import measure_corpus
 from tolmach.ml.metrics.table import get_metric
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.tasks.checks import choose_test_direction
 from tolmach.ml.tasks.corpus_translator import CorpusTranslator, SegmentOutput
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe

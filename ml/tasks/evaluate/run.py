@@ -70,7 +70,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
     recipe = recipe.model_copy(update={"bleu_tokenizer": bleu_tokenizer})
     reranker = Reranker(recipe, plan, signatures, direction, heartbeat) if recipe.rerank else None
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
-    plan.announce(recipe, report)
+    plan.report_resolved_recipe(recipe, report)
     report(Started(step=0, fraction=0))
 
     # The files first, so that one that does not fit fails the job at once.

@@ -52,7 +52,7 @@ def import_model(recipe: ImportRecipe, plan: Plan, report: Report) -> ImportResu
         read_recipe(checkpoint)  # which a tuning will read
         num_parameters = _verify_weights(checkpoint)
 
-    plan.announce(recipe, report, checkpoint.signature())
+    plan.report_resolved_recipe(recipe, report, checkpoint.signature())
     report(Started(step=0, fraction=0))
     path = f"{CHECKPOINTS}/step-{metadata.step}"
     saved = checkpoint.copy_for_serving(plan.folder / path)

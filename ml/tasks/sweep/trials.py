@@ -24,7 +24,7 @@ _NEARLY_DONE = 0.9  # the share of its budget beyond which a trial is not worth 
 
 def advance_trials(recipe: SweepRecipe, parent: ParentJob) -> bool:
     """Prune and start trials. Once all have ended, give the sweep its version and its result, and return True."""
-    parent.announce(recipe)
+    parent.record_resolved_recipe(recipe)
     trials = _list_trials(parent)
     if any(trial.error == DISK_FULL for trial in trials):  # or all the other trials would be spent on it
         parent.fail(DISK_FULL)

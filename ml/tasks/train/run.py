@@ -97,7 +97,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         else:
             progress = self.first_progress(prepared, learner.trainer)
 
-        result = run_loop(learner, saver, progress, self.report, prepared.counts)
+        result = train_to_result(learner, saver, progress, self.report, prepared.counts)
         if result is None:
             return None
         result.cleaning = prepared.cleaning
@@ -124,7 +124,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         facts = gather_facts(validated, data, tags, bleu_tokenizer, device)
         recipe = self.resolve(recipe, facts)
         check_conflicts(recipe)  # again, because a setting may conflict with an automatic choice
-        plan.announce(recipe, self.report)
+        plan.report_resolved_recipe(recipe, self.report)
 
         return PreparedRun(
             recipe=recipe,
@@ -368,7 +368,7 @@ def with_shared_precision(settings: RunSettingsT, device: torch.device, process_
     return settings
 
 
-def run_loop(
+def train_to_result(
     learner: ModelLearner[Any], saver: Saver, progress: ModelProgress, report: Report, counts: Mapping[str, int]
 ) -> TrainResult | None:
     """Train a model of any modality to the end. Return the job's result, or None if it was asked to stop first.

@@ -37,7 +37,7 @@ def translate(
         recipe = recipe.model_copy(update={"raw": True})
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
     translator = CorpusTranslator(recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat)
-    plan.announce(recipe, report)
+    plan.report_resolved_recipe(recipe, report)
 
     parts = _translate_parts(corpus, translator, plan, report)
     if parts is None:

@@ -32,7 +32,7 @@ def save_trainer(trainer: Trainer[Any], folder: Path) -> None:
         "loss_scale/calm_updates": torch.tensor(trainer.loss_scale.finite_updates),
         "average/count": torch.tensor(trainer.average.count),
     }
-    with trainer.average.in_model():
+    with trainer.average.swapped_in():
         save_weights(trainer.model, folder / WEIGHTS)
         if trainer.model.adapted:  # once merged, adapters cannot be taken out again
             tensors |= {f"adapters/{name}": parameter.detach().clone() for name, parameter in parameters.items()}

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tolmach.ml.data.tokenizers.special_ids import PAD
-from tolmach.ml.nn.products import product, product_dtype, rounded_up, summed_outer_products, uses_onednn
+from tolmach.ml.nn.products import pad_rows, product, product_dtype, summed_outer_products, uses_onednn
 
 CHUNK_ROWS = 512
 
@@ -71,7 +71,7 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
         smoothing_per_id = smoothing / (len(weight) - 1)  # what the target gives every id but PAD
         projection = weight.to(states.dtype)
         if uses_onednn(states, states.dtype):  # the added rows have a weight of 0
-            states, labels, token_weights = (rounded_up(rows, rows.dtype) for rows in (states, labels, token_weights))
+            states, labels, token_weights = (pad_rows(rows, rows.dtype) for rows in (states, labels, token_weights))
         losses, nll = weight.new_empty(2, len(states))
         states_gradient = torch.empty_like(states)
         weight_gradient = torch.zeros_like(weight) if with_gradient and weight.requires_grad else None

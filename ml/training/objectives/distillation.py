@@ -49,11 +49,11 @@ class Distillation(LossTerm):
         if self._settings.loss == "squared_error":
             errors = (forward.logits - teacher_logits).square().sum(1) * forward.inverse_lengths
             return TermValue(errors.sum(), errors.detach().sum())
-        for barred in (teacher_forward.barred, forward.barred):
-            if barred is not None:
-                teacher_logits = teacher_logits.masked_fill(barred, -torch.inf)
+        for banned_mask in (teacher_forward.banned_mask, forward.banned_mask):
+            if banned_mask is not None:
+                teacher_logits = teacher_logits.masked_fill(banned_mask, -torch.inf)
         target = probabilities(teacher_logits, self.teacher.output.alpha)
-        losses = loss_on_distribution(forward.logits, target, forward.model.output.alpha, forward.barred)
+        losses = loss_on_distribution(forward.logits, target, forward.model.output.alpha, forward.banned_mask)
         return forward.sum_over_tokens(losses)
 
 
@@ -99,7 +99,7 @@ class OnlineDistillation(Distillation):
     def __call__(self, forward: ForwardPass) -> TermValue:
         value = super().__call__(forward)
         # Curves are divided by the number of tokens, so this one shows the share of tokens that had a teacher.
-        num_tokens = value.plain.new_tensor(len(forward.batch.labels))
+        num_tokens = value.logged.new_tensor(len(forward.batch.labels))
         return replace(value, extras={"online_distillation_on": num_tokens})
 
     def on_update_start(self, update: int) -> None:

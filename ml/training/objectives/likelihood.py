@@ -15,28 +15,31 @@ class Smoothing:
     """Label smoothing: the share `amount` of the target's probability is spread over the vocabulary, but for PAD."""
 
     amount: float = 0
-    spread: Tensor | None = None  # [vocabulary], each token's relative part of it. None spreads it evenly.
+    distribution: Tensor | None = None  # [vocabulary], each token's relative share of it. None spreads it evenly.
     szegedy: bool = False  # whether it goes to the wrong tokens alone, and the loss is a KL divergence
 
     @property
     def is_uniform(self) -> bool:
-        return self.spread is None and not self.szegedy
+        return self.distribution is None and not self.szegedy
 
-    def added(self, logits: Tensor, labels: Tensor, barred: Tensor | None = None) -> Tensor:
-        """Return what smoothing adds to each token's loss on its label, [tokens]. A barred token gets no part."""
-        spread = logits.new_ones(logits.size(1)) if self.spread is None else self.spread.to(logits, copy=True)
-        spread[PAD] = 0
-        if barred is not None:
-            spread = spread * ~barred  # [tokens, vocabulary]
+    def extra_loss(self, logits: Tensor, labels: Tensor, banned_mask: Tensor | None = None) -> Tensor:
+        """Return what smoothing adds to each token's loss on its label, [tokens]. A banned token gets no share."""
+        if self.distribution is None:
+            shares = logits.new_ones(logits.size(1))
+        else:
+            shares = self.distribution.to(logits, copy=True)
+        shares[PAD] = 0
+        if banned_mask is not None:
+            shares = shares * ~banned_mask  # [tokens, vocabulary]
         if self.szegedy:
-            spread = spread.expand_as(logits).scatter(1, labels[:, None], 0)  # [tokens, vocabulary]
-        spread = spread / spread.sum(-1, keepdim=True)
+            shares = shares.expand_as(logits).scatter(1, labels[:, None], 0)  # [tokens, vocabulary]
+        shares = shares / shares.sum(-1, keepdim=True)
         label_logits = logits.gather(1, labels[:, None]).squeeze(1)
-        added = self.amount * (label_logits - (spread * logits).sum(1))
+        extra_loss = self.amount * (label_logits - (shares * logits).sum(1))
         if not self.szegedy:
-            return added
-        smoothed_target = (self.amount * spread).scatter(1, labels[:, None], 1 - self.amount)
-        return added - entropy(smoothed_target, alpha=1)
+            return extra_loss
+        smoothed_target = (self.amount * shares).scatter(1, labels[:, None], 1 - self.amount)
+        return extra_loss - entropy(smoothed_target, alpha=1)
 
 
 class Likelihood(LossTerm):
@@ -56,17 +59,18 @@ class Likelihood(LossTerm):
         return self._weight
 
     def __call__(self, forward: ForwardPass) -> TermValue:
-        if self._alpha == 1 and self._smoothing.is_uniform and forward.barred is None:
+        if self._alpha == 1 and self._smoothing.is_uniform and forward.banned_mask is None:
             return self._fused_cross_entropy(forward)
         labels = forward.batch.labels
-        losses = loss_on_labels(forward.logits, labels, self._alpha, forward.barred)  # [tokens]
-        added = self._smoothing.added(forward.logits, labels, forward.barred) if self._smoothing.amount else 0
-        return forward.sum_over_tokens(losses + added, **{self._unsmoothed_name: losses.detach().sum()})
+        losses = loss_on_labels(forward.logits, labels, self._alpha, forward.banned_mask)  # [tokens]
+        smoothing = self._smoothing
+        extra_loss = smoothing.extra_loss(forward.logits, labels, forward.banned_mask) if smoothing.amount else 0
+        return forward.sum_over_tokens(losses + extra_loss, **{self._unsmoothed_name: losses.detach().sum()})
 
     def _fused_cross_entropy(self, forward: ForwardPass) -> TermValue:
         """Compute the usual case, which never needs all the logits in memory at once."""
         token_weights = forward.inverse_lengths if forward.sentence_means else None
-        minimised, plain, nll = projected_cross_entropy(
+        minimised, logged, nll = projected_cross_entropy(
             forward.states, forward.model.projection(), forward.batch.labels, self._smoothing.amount, token_weights
         )
-        return TermValue(minimised, plain, {self._unsmoothed_name: nll})
+        return TermValue(minimised, logged, {self._unsmoothed_name: nll})

@@ -1,4 +1,4 @@
-"""The seam between the trainer and what it minimises. A method of training varies this, and never the loop."""
+"""The interface of what the trainer minimises. A new method of training is a new objective, never a new loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -67,7 +67,7 @@ class Objective(Callback, ABC, Generic[Batch]):
 
     @property
     @abstractmethod
-    def terms(self) -> tuple[str, ...]:
+    def term_names(self) -> tuple[str, ...]:
         """The names in every `Loss.terms`, which a process without a batch must know too."""
 
     @abstractmethod

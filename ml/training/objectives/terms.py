@@ -22,13 +22,13 @@ class TermValue:
     """One term's sum over a batch, before it is multiplied by the term's weight."""
 
     minimised: Tensor  # with a gradient. Under `sentence_means`, each token counts 1 / the length of its sentence.
-    plain: Tensor  # for the curves, with every token counting 1
+    logged: Tensor  # detached, for the curves, with every token counting 1
     extras: dict[str, Tensor] = field(default_factory=dict)  # further sums for the curves, by `LossTerm.extra_names`
 
 
 @dataclass(frozen=True)
 class ForwardPass:
-    """A model's pass over a batch, with the reference as the decoder's input. Each part is computed on first use."""
+    """A model's teacher-forced pass over a batch. Each part is computed on first use."""
 
     model: AutoregressiveNetwork
     batch: PairBatch
@@ -37,24 +37,24 @@ class ForwardPass:
 
     @cached_property
     def states(self) -> Tensor:
-        """The decoder's output, [tokens, width]."""
+        """The decoder's output, [tokens, width]. The network runs here, when a term first asks for it."""
         states: Tensor = self.model(self.batch.source, self.batch.prefix)
         return states
 
     @cached_property
     def logits(self) -> Tensor:
-        """The scores of each next token, [tokens, vocabulary]. They are finite even where a token is barred."""
+        """The scores of each next token, [tokens, vocabulary]. They are finite even where a token is banned."""
         projection = self.model.projection()
         return (self.states @ projection.T).to(projection.dtype)
 
     @cached_property
-    def barred(self) -> Tensor | None:
+    def banned_mask(self) -> Tensor | None:
         """True for the tokens that each position's language lacks, [tokens, vocabulary]. None if all are allowed."""
-        barred = self.model.output.barred(self.batch.source) if self.masked else None  # [batch, vocabulary]
-        if barred is None:
+        banned_mask = self.model.output.banned_mask(self.batch.source) if self.masked else None  # [batch, vocabulary]
+        if banned_mask is None:
             return None
         # The label is always allowed, because BPE dropout may have made it a subword that no language has.
-        return barred[self.batch.prefix.sentence_indices].scatter_(1, self.batch.labels[:, None], False)
+        return banned_mask[self.batch.prefix.sentence_indices].scatter_(1, self.batch.labels[:, None], False)
 
     @cached_property
     def inverse_lengths(self) -> Tensor:
@@ -104,7 +104,7 @@ class WeightedSum(Objective[PairBatch]):
         return self.likelihood, *self.auxiliary_terms
 
     @property
-    def terms(self) -> tuple[str, ...]:
+    def term_names(self) -> tuple[str, ...]:
         names = [name for term in self.children for name in (term.name, *term.extra_names)]
         if not self.auxiliary_terms:  # then the likelihood's curve would only repeat that of the loss
             names.remove(self.likelihood.name)
@@ -112,21 +112,21 @@ class WeightedSum(Objective[PairBatch]):
 
     def __call__(self, batch: PairBatch) -> Loss:
         forward = ForwardPass(self.model, batch, self.sentence_means, self.masked)
-        minimised, plain = [], []
+        minimised, logged = [], []
         sums: dict[str, Tensor] = {}
         for term, weight in self._active_terms():
             value = term(forward)
             if weight:
                 minimised.append(weight * value.minimised)
-            plain.append(weight * value.plain)
-            sums |= {term.name: value.plain, **value.extras}
-        sums["loss"] = torch.stack(plain).sum()
+            logged.append(weight * value.logged)
+            sums |= {term.name: value.logged, **value.extras}
+        sums["loss"] = torch.stack(logged).sum()
         zero = torch.zeros_like(sums["loss"])
         return Loss(
             total=torch.stack(minimised).sum(),
             count=len(batch.labels),
             examples=len(batch.source.ids),
-            terms={name: sums.get(name, zero) for name in self.terms},
+            terms={name: sums.get(name, zero) for name in self.term_names},
         )
 
     def _active_terms(self) -> list[tuple[LossTerm, float]]:

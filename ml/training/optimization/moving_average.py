@@ -53,7 +53,7 @@ class MovingAverage:
 
     @property
     def replaces_weights(self) -> bool:
-        """Whether `in_model` gives the model other weights than the trained ones."""
+        """Whether `swapped_in` gives the model other weights than the trained ones."""
         return bool(self._weights) or self._outdated_by is not None
 
     def restore_from_model(self, count: int) -> None:
@@ -78,7 +78,7 @@ class MovingAverage:
             torch._foreach_lerp_(self._weights, latest, self._rate(self._settings, update))
 
     @contextmanager
-    def in_model(self) -> Iterator[None]:
+    def swapped_in(self) -> Iterator[None]:
         """Give the model the averaged weights for the length of the block."""
         if self._outdated_by:
             self._weights.clear()  # first, so that the old and the new are never in memory together

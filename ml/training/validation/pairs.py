@@ -141,7 +141,7 @@ class PairValidator:
     def _loss(self, batch: PairBatch) -> tuple[float, dict[str, float]]:
         """Return a batch's summed loss, and its parts by name. A family with another loss overrides this."""
         likelihood = Likelihood(self.model.output.alpha)
-        return likelihood(ForwardPass(autoregressive(self.model), batch)).plain.item(), {}
+        return likelihood(ForwardPass(autoregressive(self.model), batch)).logged.item(), {}
 
     def _loss_metrics(self, summed_loss: float, num_tokens: int) -> dict[MetricName, float]:
         """Return every metric of text that needs no decoding, and is defined for this model."""

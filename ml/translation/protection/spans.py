@@ -43,8 +43,10 @@ _PROGRAM_SYNTAX = regex.compile(
 
 
 def find_protected_spans(passage: Passage, syntax: MessageSyntax) -> list[ProtectedSpan]:
-    """Return the passage's protected spans in order. None has a tag within it, and each code that is a word is in
-    one."""
+    """Return the passage's protected spans in order.
+
+    No span has a tag within it, and each code that is a word is in a span.
+    """
     if not _has_sign(passage.text):
         return []
     pattern = _span_pattern(syntax.formats, syntax.from_program)

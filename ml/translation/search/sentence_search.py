@@ -28,8 +28,9 @@ class SentenceSearch:
         """Give each sentence at least one usable hypothesis, and at most `n_best`."""
         self._search([(sentence, sentence.source) for sentence in sentences])
         faulty = [sentence for sentence in sentences if sentence.hypotheses[0].penalty]
+        # Each remedy gives a changed source to search with, or None if it does not apply to the best hypothesis.
         for remedy in (
-            _without_samples,
+            _without_sample_numbers,
             _protecting_lost,
             self._protecting_all,
             _with_terms_inline,
@@ -41,27 +42,27 @@ class SentenceSearch:
             usable = [hypothesis for hypothesis in sentence.hypotheses if hypothesis.is_usable]
             sentence.hypotheses = usable[: self.options.n_best]
 
-    def _search(self, attempts: list[tuple[Sentence, SourceSentence]]) -> None:
-        """Search for each sentence with the source beside it, and ask for the whole beam to have a choice.
+    def _search(self, queries: list[tuple[Sentence, SourceSentence]]) -> None:
+        """Translate the source of each query, and add the whole beam to the hypotheses of its sentence.
 
         Where further hypotheses have a cost, they are asked for only after a faulty first try.
         """
         options = self.options
-        if not (self.has_beam or options.parallel or options.samples):
-            self._search_for(options.n_best, attempts)
-            attempts = [(sentence, source) for sentence, source in attempts if sentence.hypotheses[0].penalty]
-        self._search_for(options.width, attempts)
+        if not (self.has_beam or options.parallel or options.is_sampling):
+            self._search_n_best(options.n_best, queries)
+            queries = [(sentence, source) for sentence, source in queries if sentence.hypotheses[0].penalty]
+        self._search_n_best(options.width, queries)
 
-    def _search_for(self, count: int, attempts: list[tuple[Sentence, SourceSentence]]) -> None:
+    def _search_n_best(self, count: int, queries: list[tuple[Sentence, SourceSentence]]) -> None:
         """Add up to `count` hypotheses to each sentence. A source that comes twice is searched once."""
-        if not attempts:
+        if not queries:
             return
-        inputs = list(dict.fromkeys(tuple(source.ids) for _, source in attempts))
+        inputs = list(dict.fromkeys(tuple(source.ids) for _, source in queries))
         max_lengths = [self.translator.max_output_length(len(ids)) for ids in inputs]
         options = self.options.model_copy(update={"n_best": count})
         outputs = self.translator.engine.search(list(map(list, inputs)), max_lengths, options)
         n_best_by_input = dict(zip(inputs, outputs, strict=True))
-        for sentence, source in attempts:
+        for sentence, source in queries:
             self.check_cancelled()
             self._add_hypotheses(sentence, source, n_best_by_input[tuple(source.ids)])
 
@@ -81,19 +82,24 @@ class SentenceSearch:
                     num_faultless += 1
             if num_faultless == self.options.n_best:
                 break
-        if self.options.samples and not self.options.parallel:  # choosing among draws would change their distribution
+        if (
+            self.options.is_sampling and not self.options.parallel
+        ):  # choosing among draws would change their distribution
             sentence.hypotheses = sorted(distinct.values(), key=_penalty_of_draw)
         else:
             sentence.hypotheses = sorted(distinct.values(), key=sentence.penalty)
 
     def _protecting_all(self, best: CheckedHypothesis) -> SourceSentence | None:
-        """Return the source with all protected that could be lost, if the hypothesis has lost anything."""
+        """Return the source with every span protected that could be lost, if the hypothesis has lost any."""
         return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost_spans else None
 
 
-def _without_samples(best: CheckedHypothesis) -> SourceSentence | None:
-    """Return the source without its sample numbers if one was dropped. The model may have spelt it as a word."""
-    return best.source.without_samples() if any(span.sample for span in best.dropped_spans) else None
+def _without_sample_numbers(best: CheckedHypothesis) -> SourceSentence | None:
+    """Return the source with placeholder tokens in place of its sample numbers, if the hypothesis has dropped one.
+
+    A sample number is a real number that the model reads in place of a plural's counter. It may come out as a word.
+    """
+    return best.source.without_sample_numbers() if any(span.sample for span in best.dropped_spans) else None
 
 
 def _protecting_lost(best: CheckedHypothesis) -> SourceSentence | None:

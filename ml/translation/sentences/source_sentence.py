@@ -88,7 +88,7 @@ class SourceSentence:
         ]
         return replace(protected, words=words)
 
-    def without_samples(self) -> "SourceSentence":
+    def without_sample_numbers(self) -> "SourceSentence":
         """Return the sentence with placeholder tokens in place of its sample numbers."""
         words = [replace(word, span=replace(word.span, sample="")) if word.span else word for word in self.words]
         return replace(self, words=words)

@@ -7,7 +7,7 @@ import pytest
 
 from tolmach.api.concurrency.coalescing import RequestCoalescer
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.serving.served_model import UnloadableCheckpoint
+from tolmach.ml.serving.served_checkpoint import UnloadableCheckpoint
 
 FAULTS = {"a bad": InputError, "a broken": OSError, "a damaged": UnloadableCheckpoint, "a panic": BaseException}
 

@@ -16,7 +16,7 @@ from tolmach.api.glossaries import service as glossary_service
 from tolmach.api.models import service as model_service
 from tolmach.api.translation.cache import ModelCache
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.serving.served_model import ServedCheckpoint, UnloadableCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint, UnloadableCheckpoint
 from tolmach.ml.training.checkpoints.checkpoint import WEIGHTS
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.options import TextOptions

@@ -61,8 +61,8 @@ def test_a_language_loss_of_weight_zero_leaves_the_gradient_as_it_was():
 def test_every_language_has_a_loss_of_its_own_and_padding_adds_none():
     toy = Toy(multilingual={}, language={})
     term = LanguageLoss(toy.model.output.language_head, 1)
-    alone = [term(ForwardPass(toy.model, PairBatch.of([pair]))).plain for pair in toy.pairs]
+    alone = [term(ForwardPass(toy.model, PairBatch.of([pair]))).logged for pair in toy.pairs]
     assert min(alone) > 0
-    assert_close(term(ForwardPass(toy.model, toy.batch)).plain, sum(alone))
+    assert_close(term(ForwardPass(toy.model, toy.batch)).logged, sum(alone))
     tagged = PairBatch.of([([TAGS[0]] * (n % 2) + source, target) for n, (source, target) in enumerate(toy.pairs)])
     assert tagged.source.languages.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2]

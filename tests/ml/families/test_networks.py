@@ -111,5 +111,5 @@ def test_even_logits_have_the_perplexity_of_the_vocabulary():
     toy = toy_of("lstm_lm")
     toy.model.decoder.narrowing.weight.data.zero_()
     toy.model.decoder.narrowing.bias.data.zero_()
-    loss = Likelihood()(ForwardPass(toy.model, toy.batch)).plain.item() / sum(len(target) for _, target in toy.pairs)
+    loss = Likelihood()(ForwardPass(toy.model, toy.batch)).logged.item() / sum(len(target) for _, target in toy.pairs)
     assert math.exp(loss) == pytest.approx(len(toy.tokenizer.target_pieces))

@@ -13,7 +13,7 @@ from tolmach.ml.core.events import Sampled
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.engines import open_translator
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.tasks.table import RECIPE
 
 # By model: its example, a curve that shows its method at work, and what a request to it needs.

@@ -15,7 +15,7 @@ def averages(settings, values, epochs=None):
     for update, value in enumerate(values, 1):
         weight.data.fill_(value)
         average.update(update, epochs[update - 1] if epochs else 1)
-        with average.in_model():
+        with average.swapped_in():
             averaged.append(weight.item())
         assert weight.item() == value
     return averaged
@@ -43,7 +43,7 @@ def test_the_weights_come_back_even_if_validation_raises():
     average = MovingAverage([weight], TrainingSettings(moving_average="simple").moving_average)
     average.update(1, 1)
     weight.data += 0.1
-    with pytest.raises(ZeroDivisionError), average.in_model():
+    with pytest.raises(ZeroDivisionError), average.swapped_in():
         1 / weight.sum().item()
     assert weight.equal(torch.full((3,), 0.1))
 
@@ -58,6 +58,6 @@ def test_an_interpolation_is_computed_only_when_it_is_read_and_then_once():
             average.update(update, epoch=1)
         assert (computed.call_count, average.replaces_weights) == (0, True)
         for _ in ("validation", "checkpoint"):
-            with average.in_model():
+            with average.swapped_in():
                 assert model[0].item() == 3
     assert (computed.call_count, model[0].item()) == (1, 4)

@@ -16,7 +16,7 @@ from tolmach.ml.training.trainer import Trainer
 class LeastSquares:
     """A row is an example of two tokens."""
 
-    terms = ("loss",)
+    term_names = ("loss",)
 
     def __init__(self):
         self.model = nn.Linear(3, 1, bias=False).double()

@@ -62,8 +62,8 @@ class Faulty(Objective):
     faults: tuple = ()
 
     @property
-    def terms(self):
-        return self.objective.terms
+    def term_names(self):
+        return self.objective.term_names
 
     def __call__(self, batch):
         fault, self.faults = next(iter(self.faults), None), self.faults[1:]

@@ -9,7 +9,7 @@ import pytest
 import tolmach
 from tests.support import toys
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 
 SENTENCE = "Heute sieht der kleine Hund die alte Katze."
 

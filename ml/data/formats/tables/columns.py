@@ -60,7 +60,7 @@ def choose_columns(
 
 
 def numbered_field_positions(options: ImportOptions) -> set[int]:
-    """Return the positions of the fields that the user has given by number, and so are known without a header."""
+    """Return the columns, from 0, of the source fields that the user has given by number, which need no header."""
     return {int(column) - 1 for column in (options.fields or {}).values() if str(column).strip().isdecimal()}
 
 

@@ -30,10 +30,10 @@ def quote_cell(cell: str) -> str:
 
 
 def is_quoted(file: TextReader) -> bool:
-    """Return whether the quote marks of a tab-separated file are a spreadsheet's.
+    """Return whether the quote marks of a tab-separated file enclose cells, as in CSV, and are not part of the text.
 
-    Then every quote mark belongs to an enclosed cell, and there is a reason for enclosing: a cell has a quote mark or a
-    line break, or just the cells with commas are enclosed, as Excel does it, or all are.
+    They do if every quote mark belongs to an enclosed cell, and there is a reason for enclosing: a cell has a quote
+    mark or a line break, or just the cells with commas are enclosed, as Excel does it, or all are.
     """
     has_enclosed = needs_quotes = False
     encloses_commas = encloses_all = True

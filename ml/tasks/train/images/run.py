@@ -19,7 +19,7 @@ from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.tasks.train.defaults import resolve_budget, resolve_optimization, resolve_validation_interval
 from tolmach.ml.tasks.train.images.recipe import ImageRecipe
 from tolmach.ml.tasks.train.result import TrainResult
-from tolmach.ml.tasks.train.run import run_loop, with_shared_precision
+from tolmach.ml.tasks.train.run import train_to_result, with_shared_precision
 from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
@@ -44,7 +44,7 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
         validated = recipe.validated({name: corpus.manifest for name, corpus in corpora.items()})
         num_images = len(corpora[validated.data.train]) - (validated.data.held_out_images or 0)
         resolved = _resolve(validated, num_images, device)
-        plan.announce(resolved, report)
+        plan.report_resolved_recipe(resolved, report)
         return resolved, checkpoint_manager.reopen(plan.earlier)
 
     recipe, resume_from = process_group.run_on_main(prepare)
@@ -71,7 +71,7 @@ def train_images(recipe: ImageRecipe, plan: Plan, report: Report, process_group:
     )
     progress = saver.restore(learner, resume_from) if resume_from else ModelProgress()
     counts = {"train_images": len(train.members), "valid_images": len(valid.members)}
-    return run_loop(learner, saver, progress, report, counts)
+    return train_to_result(learner, saver, progress, report, counts)
 
 
 def _resolve(recipe: ImageRecipe, num_images: int, device: torch.device) -> ImageRecipe:

@@ -13,7 +13,7 @@ from tolmach.ml.families.checkpoint import load_network
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.rescoring import RescoringEngine, TranslationModelRescorer
 from tolmach.ml.serving.attention_maps import map_attention
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.tasks.parsing import parse_recipe, read_recipe
 from tolmach.ml.training.checkpoints.checkpoint import TRAINER
 from tolmach.ml.translation.options import TextOptions

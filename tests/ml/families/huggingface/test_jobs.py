@@ -22,7 +22,7 @@ from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.serving.attention_maps import map_attention
 from tolmach.ml.serving.engines import open_translator
 from tolmach.ml.serving.export import export
-from tolmach.ml.serving.served_model import ServedCheckpoint
+from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.tasks.tune.initialization import copy_weights
 from tolmach.ml.training.devices import best_precision
 from tolmach.ml.translation.options import TextOptions

@@ -48,8 +48,8 @@ def one(batch, n):
 def test_quantising_clears_the_low_bits_wherever_in_its_bin_a_value_lies(bits):
     model, values = fresh(n_bits=bits), torch.arange(256, dtype=torch.uint8)
     for offset in (1e-6, 0.5, 1 - 1e-6):
-        assert_close(model.discrete(model.continuous(values, offset)), values >> 8 - bits << 8 - bits)
-    assert model.discrete(torch.tensor([-9, 9.0])).tolist() == [0, 256 - 2 ** (8 - bits)]
+        assert_close(model.quantize(model.dequantize(values, offset)), values >> 8 - bits << 8 - bits)
+    assert model.quantize(torch.tensor([-9, 9.0])).tolist() == [0, 256 - 2 ** (8 - bits)]
 
 
 @pytest.mark.parametrize("bits", [1, 5, 8])

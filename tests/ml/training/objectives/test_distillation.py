@@ -23,7 +23,7 @@ def distillation(teacher, **settings):
 def test_a_student_that_is_its_teacher_has_nothing_to_learn(likelihood, loss):
     student, teacher = Toy(likelihood=likelihood), Toy(likelihood=likelihood)
     value = distillation(teacher, loss=loss)(ForwardPass(student.model, student.batch))
-    assert abs(value.plain) < 1e-10
+    assert abs(value.logged) < 1e-10
     assert student.gradient(value.minimised).abs().max() < 1e-10
 
 
@@ -34,9 +34,9 @@ def test_the_gradient_is_the_difference_of_the_shares_and_padding_adds_nothing(l
     value, target = term(forward), ForwardPass(teacher.model, student.batch).logits.softmax(1)
     (gradient,) = torch.autograd.grad(value.minimised, forward.logits)
     assert_close(gradient, probabilities(forward.logits, student.model.output.alpha) - target)
-    assert value.plain.isfinite()  # as a divergence from a sparse student would not be
+    assert value.logged.isfinite()  # as a divergence from a sparse student would not be
     assert_close(
-        value.plain, sum(term(ForwardPass(student.model, PairBatch.of([pair]))).plain for pair in student.pairs)
+        value.logged, sum(term(ForwardPass(student.model, PairBatch.of([pair]))).logged for pair in student.pairs)
     )
 
 
@@ -45,7 +45,7 @@ def test_the_squared_error_is_each_sentences_mean():
     alone = [
         [ForwardPass(toy.model, PairBatch.of([pair])).logits for toy in (student, teacher)] for pair in student.pairs
     ]
-    error = distillation(teacher, loss="squared_error")(ForwardPass(student.model, student.batch)).plain
+    error = distillation(teacher, loss="squared_error")(ForwardPass(student.model, student.batch)).logged
     assert_close(
         error, sum((student_logits - teacher_logits).square().sum(1).mean() for student_logits, teacher_logits in alone)
     )

@@ -60,7 +60,7 @@ def test_descending_on_the_risk_lowers_the_cost_of_fresh_draws():
         optimizer.zero_grad()
         (value := term(ForwardPass(toy.model, toy.batch))).minimised.backward()
         optimizer.step()
-        risks.append(value.plain.item())
+        risks.append(value.logged.item())
     assert sum(risks[-5:]) < 0.9 * sum(risks[:5])
 
 

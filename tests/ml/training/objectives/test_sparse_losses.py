@@ -70,8 +70,8 @@ def test_the_loss_is_zero_from_the_margin_on_and_positive_below_it(alpha, wrong_
 
 @pytest.mark.parametrize("alpha", ALPHAS)
 def test_barred_tokens_are_as_if_they_were_not_there(alpha):
-    scores, barred = logits(9), (torch.arange(9) >= 7).expand(4, 9)
-    losses = loss_on_labels(scores, LABELS, alpha, barred)
+    scores, banned_mask = logits(9), (torch.arange(9) >= 7).expand(4, 9)
+    losses = loss_on_labels(scores, LABELS, alpha, banned_mask)
     assert_close(losses, loss_on_labels(scores[:, :7], LABELS, alpha))
     assert not gradient(losses, scores)[:, 7:].any()
 
@@ -81,20 +81,20 @@ def test_barred_tokens_are_as_if_they_were_not_there(alpha):
 @pytest.mark.parametrize("allowed", [7, 6])
 def test_the_smoothed_gradient_is_the_shares_less_the_smoothed_target(alpha, counts, allowed):
     scores, spread = logits(), torch.tensor(counts).double()
-    barred = (torch.arange(7) == 3).expand(4, 7) if allowed == 6 else None
+    banned_mask = (torch.arange(7) == 3).expand(4, 7) if allowed == 6 else None
     smoothing = Smoothing(0.1, None if counts[1] == 1 else spread.clone())
-    losses = loss_on_labels(scores, LABELS, alpha, barred) + smoothing.added(scores, LABELS, barred)
-    spread[[PAD] if barred is None else [PAD, 3]] = 0
-    shares = probabilities(scores if barred is None else scores.masked_fill(barred, -torch.inf), alpha)
+    losses = loss_on_labels(scores, LABELS, alpha, banned_mask) + smoothing.extra_loss(scores, LABELS, banned_mask)
+    spread[[PAD] if banned_mask is None else [PAD, 3]] = 0
+    shares = probabilities(scores if banned_mask is None else scores.masked_fill(banned_mask, -torch.inf), alpha)
     assert_close(gradient(losses, scores), shares - 0.9 * one_hot() - 0.1 * spread / spread.sum())
 
 
 def test_szegedys_is_a_divergence_with_the_gradient_of_a_little_more_fenchel_young():
     scores = logits()
-    szegedy = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1, szegedy=True).added(scores, LABELS)
+    szegedy = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1, szegedy=True).extra_loss(scores, LABELS)
     target = (0.9 * one_hot() + 0.1 / 5 * (1 - one_hot())).index_fill(1, torch.tensor(PAD), 0)
     assert_close(szegedy, torch.nn.functional.kl_div(scores.log_softmax(1), target, reduction="none").sum(1))
-    fenchel_young = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1 * 6 / 5).added(scores, LABELS)
+    fenchel_young = loss_on_labels(scores, LABELS, 1) + Smoothing(0.1 * 6 / 5).extra_loss(scores, LABELS)
     assert_close(gradient(szegedy, scores), gradient(fenchel_young, scores))
 
 
@@ -112,9 +112,9 @@ def test_no_smoothing_is_the_base_loss_and_the_two_distributions_differ(alpha):
             (0.1, toy.batch.labels.bincount(minlength=size)),
         ]
     )
-    assert_close(none.plain, loss_on_labels(forward.logits, toy.batch.labels, alpha).sum())
-    assert_close(uniform.plain, even.plain)  # for softmax, the fused loss against the general one
-    assert abs(uniform.plain - unigram.plain) > 0.01
+    assert_close(none.logged, loss_on_labels(forward.logits, toy.batch.labels, alpha).sum())
+    assert_close(uniform.logged, even.logged)  # for softmax, the fused loss against the general one
+    assert abs(uniform.logged - unigram.logged) > 0.01
     assert_close(*(next(iter(value.extras.values())) for value in (none, unigram)))
 
 
