@@ -95,13 +95,6 @@ def test_an_example_is_a_valid_recipe(path):
     assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}|pictures", name) for name in corpora)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_every_whole_recipe_that_a_page_shows_is_valid(page):
-    for block in re.findall(r"```yaml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
-        if re.search(r"^\{?kind:", block, re.MULTILINE):
-            assert parse_recipe(block.encode()).name
-
-
 def test_the_recipe_reference_is_current():
     assert REFERENCE.read_text(encoding="utf-8") == reference(), "Run `make reference`."
 

@@ -58,7 +58,7 @@ def test_a_crash_is_logged_with_its_place_and_without_its_words():
             raise ValueError(words) from error
     except ValueError as error:
         record = logging.makeLogRecord({"msg": "Failed.", "levelname": "ERROR", "name": "n", "exc_info": (0, error, 0)})
-    for formatter in (logs._Json(), logs._Text()):
+    for formatter in (logs._JsonFormatter(), logs._TextFormatter()):
         line = formatter.format(record)
         assert words not in line
         assert all(part in line for part in ("KeyError", "ValueError", "test_monitoring.py"))
