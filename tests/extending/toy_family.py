@@ -30,7 +30,7 @@ class Seq2SeqFamily(TextFamily[Seq2SeqSettings]):
 
         class Seq2Seq(EncoderDecoder, AutoregressiveNetwork):
             def __init__(self, width):
-                super().__init__(len(tokenizer), width, tied=True, sides=sides)
+                super().__init__(len(tokenizer), width, tie_embeddings=True, sides=sides)
                 self.encoder = nn.GRU(width, width, batch_first=True)
                 self.decoder = nn.GRU(2 * width, width, batch_first=True)
 
