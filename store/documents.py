@@ -136,7 +136,7 @@ def remove(db: Session, document_id: str) -> None:
 
 
 def delete_expired(db: Session) -> None:
-    """Delete the documents that have ended and are past their time, and put their files into the trash."""
+    """Delete the documents that have ended and are older than `RETENTION`, and put their files into the trash."""
     expired = delete(DocumentTask).where(DocumentTask.created_at < now(db) - RETENTION, ~UNFINISHED)
     trash.add(db, map(document_key, db.scalars(expired.returning(DocumentTask.id))))
 

@@ -21,7 +21,7 @@ from tolmach.store.tables import Checkpoint, Corpus, Job
 
 
 def stored_recipe(job: Job) -> JobRecipe:
-    """Return the job's recipe as far as it is resolved, with the pins that it has."""
+    """Return the job's recipe as far as it is resolved, with any models and glossary that have been pinned."""
     return RECIPE.validate_python(job.resolved_recipe or job.recipe).with_values(job.pins)
 
 
@@ -77,7 +77,7 @@ def _pin_models(db: Session, job: Job, recipe: JobRecipe) -> None:
 
 
 def _screening(db: Session, job: Job, artifacts: Artifacts) -> Screening | None:
-    """Return what the job's parent wants it to leave out of its test corpus, if anything."""
+    """Return which examples the job must leave out of its test corpus, as its parent job decides, or None."""
     if job.parent_id is None:
         return None
     parent = jobs.get(db, job.parent_id)

@@ -1,4 +1,7 @@
-"""Running one node of a job: claim it, start its processes, and give the devices back when they have gone."""
+"""Running one node of a job: claim it, start its processes, and give the devices back when they have gone.
+
+A node is one worker's share of a job, as in torchrun. Most jobs have only node 0.
+"""
 
 import logging
 import threading
@@ -61,7 +64,7 @@ def _run(store: Store, claim: Claim, shutting_down: threading.Event) -> None:
 
 
 def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
-    """Return what the node's processes are to do, and where. The others wait here for node 0's rendezvous address."""
+    """Return the node's plan and devices. Any node but 0 first waits here for node 0's rendezvous address."""
     while True:
         with store.transaction() as db:
             locks.prevent_deletions(db)

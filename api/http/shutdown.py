@@ -91,5 +91,6 @@ class Server(uvicorn.Server):
         self._streams: EventStreams = app.state.event_streams
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """End the event streams, for which uvicorn would wait for ever, and then shut down as usual."""
         self._streams.end_all()
         await super().shutdown(sockets)

@@ -102,6 +102,7 @@ class PresetSettings(TextModelSettings):
 
     @property
     def has_automatic_size(self) -> bool:
+        """Whether the recipe gives neither a preset nor a width, so that the size is chosen from the data."""
         return not (self.preset or self.width)
 
     @property

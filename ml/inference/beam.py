@@ -65,7 +65,7 @@ def beam_search(
         logits[:, :, list(banned_ids)] = -torch.inf
         if length == 1:  # no translation may be empty
             logits[:, :, EOS] = -torch.inf
-        # Each beam can end in only one way, so twice the size leaves enough that go on.
+        # At most `beam_size` continuations are EOS, one for each beam, so twice as many leave a full beam to go on.
         beams = beams.extend(log_probabilities(logits, alpha), 2 * beam_size)
 
         is_at_limit = max_lengths[active] == length  # [sentences]

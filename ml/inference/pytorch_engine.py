@@ -1,4 +1,4 @@
-"""The engine that runs any model and any request, and a model that is still training."""
+"""The PyTorch engine. Unlike CTranslate2, it runs every family and search option, and a model that is in training."""
 
 import torch
 

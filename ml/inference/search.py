@@ -38,7 +38,8 @@ def search(
 ) -> list[list[TokenHypothesis]]:
     """Return the n best hypotheses for each source, none longer than its maximum or with a banned id.
 
-    An autoregressive network is searched with a beam, unless the options ask for sampling.
+    An autoregressive network is searched with a beam, unless the options ask for sampling. `source_embeddings`, if
+    given, are read in place of those of the sources' ids, as in an attack on embeddings.
     """
     if isinstance(network, ParallelNetwork):
         return network.search(sources, max_lengths, options, banned_ids, source_embeddings)

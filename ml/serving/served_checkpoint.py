@@ -114,7 +114,7 @@ class ServedCheckpoint:
             self._config.decoding.sentence_tokens,
             check_cancelled,
             always_raw=bool(self._config.decoding.raw),
-            has_beam=self._config.family.autoregressive,
+            is_autoregressive=self._config.family.autoregressive,
         )
 
     def require_attention(self) -> None:

@@ -62,7 +62,7 @@ class ModelLearner(Learner[ModelProgress, MicroBatches[BatchT]], Generic[BatchT]
             progress.record_update(outcome)
             self.trainer.average.update(progress.step, epoch=batch.end.epoch + 1)
         # A skipped update has used its data and its time too.
-        final_validations = 2 if self.average_best else 1
+        final_validations = 2 if self.average_best else 1  # the mean of the best checkpoints is validated too
         progress.advance(batch.end, clock.tick(), self.trainer.settings, final_validations)
         if not isinstance(outcome, UpdateStatistics):
             self._handle_skip(progress, outcome)

@@ -27,7 +27,7 @@ def run_training(learner: "Learner[ProgressT, DataT]", saver: Saver, progress: P
     with stop_requests() as stop_request, closing(learner.batches(progress)) as batches:
         clock = Clock(saver.process_group, stop_request, progress.seconds)
         while not progress.finished and not clock.must_stop():
-            # A validation comes before any update when a tuning begins, or if the last attempt was stopped in one.
+            # A validation comes before any update when a tuning begins, or if the last attempt was stopped during one.
             if not learner.validation_due(progress):
                 learner.update(next(batches), progress, clock)
             if learner.validation_due(progress):

@@ -19,7 +19,7 @@ from tolmach.ml.nn.network import Network
 from tolmach.ml.training.devices import is_out_of_memory
 from tolmach.ml.training.distributed.process_group import ProcessGroup
 from tolmach.ml.training.distributed.replicas import make_replica
-from tolmach.ml.training.objectives.objective import Batch, Loss, Objective
+from tolmach.ml.training.objectives.objective import BatchT, Loss, Objective
 from tolmach.ml.training.optimization.loss_scale import LossScale
 from tolmach.ml.training.optimization.moving_average import Interpolation, MovingAverage
 from tolmach.ml.training.optimization.optimizers import make_optimizer
@@ -37,12 +37,12 @@ class UpdateStatistics:
     """The figures of one update, over all processes. Checkpoints store them under these names."""
 
     count: int  # as in `Loss`: for translation, target tokens
-    sums: dict[str, float]  # of the objective's terms
+    sums: dict[str, float]  # each of the objective's terms, summed over the update
     gradient_norm: float  # before clipping
     learning_rate: float
 
 
-class Trainer(Generic[Batch]):
+class Trainer(Generic[BatchT]):
     """A model with its objective, its optimiser, its loss scale and the average of its weights.
 
     `interpolation` is the share that the model's initial weights keep in all that is validated and served.
@@ -51,7 +51,7 @@ class Trainer(Generic[Batch]):
     def __init__(
         self,
         model: Network,
-        objective: Objective[Batch],
+        objective: Objective[BatchT],
         settings: RunSettings,
         process_group: ProcessGroup,
         interpolation: float = 0,
@@ -78,7 +78,7 @@ class Trainer(Generic[Batch]):
         self.objective.on_update_start(update)
 
     def update(
-        self, batches: Sequence[Batch], seeds: Sequence[int], learning_rate: float
+        self, batches: Sequence[BatchT], seeds: Sequence[int], learning_rate: float
     ) -> UpdateStatistics | SkipReason:
         """Make one step on this process's micro-batches, each of which has a seed for its dropout.
 
@@ -97,7 +97,7 @@ class Trainer(Generic[Batch]):
         sums = dict(zip(self.objective.term_names, term_sums, strict=True))
         return UpdateStatistics(round(count), sums, gradient_norm, learning_rate)
 
-    def accumulate_gradients(self, batches: Sequence[Batch], seeds: Sequence[int]) -> Tensor:
+    def accumulate_gradients(self, batches: Sequence[BatchT], seeds: Sequence[int]) -> Tensor:
         """Run the forward and backward passes, and leave the sum of all processes' gradients in the parameters.
 
         Return one vector, still on the device: the gradient's norm, the number of processes that ran out of memory,
@@ -121,7 +121,7 @@ class Trainer(Generic[Batch]):
             self._replica.skip_backward()
         return self._replica.all_reduce(self._local_statistics(losses, out_of_memory))
 
-    def has_memory_for(self, batch: Batch) -> bool:
+    def has_memory_for(self, batch: BatchT) -> bool:
         """Return whether this process has the memory for an update on the batch. It changes nothing."""
         self.model.train()
         try:
@@ -136,7 +136,7 @@ class Trainer(Generic[Batch]):
             return False
         return True
 
-    def _forward(self, batch: Batch, losses: list[Loss]) -> Tensor:
+    def _forward(self, batch: BatchT, losses: list[Loss]) -> Tensor:
         """Compute the objective on a batch, append it to `losses`, and return its total times the loss scale."""
         with self._autocast():
             loss = self.objective(batch)
@@ -162,7 +162,7 @@ class Trainer(Generic[Batch]):
         return statistics
 
     def _reason_to_skip(self, num_out_of_memory: float, term_sums: list[float], norm: float) -> SkipReason | None:
-        """Return why the gradient is of no use, if it is not. An overflow also lowers the loss scale."""
+        """Return why the update must be skipped, or None. An overflow also lowers the loss scale."""
         if num_out_of_memory:
             return "out_of_memory"
         if not all(map(math.isfinite, term_sums)):

@@ -5,9 +5,9 @@ The stages, each with its folder:
 1. `markup` sets the format's markup aside, and leaves passages of running text.
 2. `protection` finds in each passage the spans that the model must not see.
 3. `sentences` cuts it into sentences, and spells each in the model's alphabet and, with `casing`, in its usual case.
-4. `search` translates all sentences as one batch, checks the hypotheses, and searches again for the faulty ones.
-5. `output.constraints` puts back what the chosen hypotheses still lack, with the help of word alignments.
-6. `output.writer` puts the text together again, with its tags, escapes and warnings.
+4. `search` gives all sentences to the engine at once, checks the hypotheses, and searches again for faulty ones.
+5. `output` puts back what the chosen hypotheses still lack, with the help of word alignments (`constraints`), and puts
+   the text together again, with its tags, escapes and warnings (`writer`).
 
 `preparation` runs the first three. The stages share `passages`, `words`, `glossary`, `options` and `results`.
 `documents` reads whole files as texts for this pipeline.
@@ -28,7 +28,7 @@ from tolmach.ml.translation.output.alignment import AttentionFunction, align_wor
 from tolmach.ml.translation.output.constraints import enforce_constraints, needs_alignment
 from tolmach.ml.translation.output.writer import write_translation
 from tolmach.ml.translation.preparation import PreparedPassage, TextPreparer
-from tolmach.ml.translation.protection.format_strings import may_be_numbered
+from tolmach.ml.translation.protection.format_strings import allows_numbered_arguments
 from tolmach.ml.translation.results import Translation, TranslationFault
 from tolmach.ml.translation.search.checks import HypothesisChecker
 from tolmach.ml.translation.search.hypotheses import Sentence
@@ -56,7 +56,7 @@ class Pipeline:
     max_sentence_tokens: int
     check_cancelled: Callable[[], None] = lambda: None  # raises to end the work
     always_raw: bool = False  # True if the model's texts are not sentences, and so skip all stages
-    has_beam: bool = True  # False if the model decodes in parallel, where each further hypothesis has a cost
+    is_autoregressive: bool = True  # False if the model decodes in parallel, and so has no beam
 
     def translate(
         self,
@@ -66,7 +66,10 @@ class Pipeline:
         fields: Sequence[Fields] = (),
         syntaxes: Sequence[MessageSyntax] = (),
     ) -> list[Translation]:
-        """Return a translation for each text. `fields` and `syntaxes` are empty, or have an entry for each."""
+        """Return a translation for each text. `fields` and `syntaxes` are empty, or have an entry for each.
+
+        A text's syntax is what a resource file says about it, such as how it writes format arguments.
+        """
         self._validate(texts, options, glossary, fields)
         if options.raw or self.always_raw:
             return self._translate_raw(texts, options, fields)
@@ -75,8 +78,10 @@ class Pipeline:
             self.truecaser, self.alphabet, self.placeholders, glossary, primary(self.languages.source)
         )
         preparer = TextPreparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
-        messages = zip(texts, syntaxes or [MessageSyntax()] * len(texts), strict=True)
-        prepared = [preparer.prepare(text, syntax, number) for number, (text, syntax) in enumerate(messages, 1)]
+        syntaxes = syntaxes or [MessageSyntax()] * len(texts)
+        prepared = []
+        for number, (text, syntax) in enumerate(zip(texts, syntaxes, strict=True), 1):
+            prepared.append(preparer.prepare(text, syntax, number))
         passages = [passage for text in prepared for passage in text.passages.values()]
 
         self._translate_sentences([sentence for passage in passages for sentence in passage.sentences], options)
@@ -94,12 +99,14 @@ class Pipeline:
         ]
 
     def _translate_sentences(self, sentences: list[Sentence], options: TextOptions) -> None:
-        """Give each sentence its hypotheses, with the constraints enforced on them (stages 4 and 5)."""
+        """Give each sentence its hypotheses, with its protected spans and glossary terms enforced on them."""
         if not sentences:
             return
         source, target = primary(self.languages.source), primary(self.languages.target)
         checker = HypothesisChecker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
-        SentenceSearch(self.translator, checker, options.search(), self.has_beam, self.check_cancelled).run(sentences)
+        SentenceSearch(self.translator, checker, options.search(), self.is_autoregressive, self.check_cancelled).run(
+            sentences
+        )
         hypotheses = [hypothesis for sentence in sentences for hypothesis in sentence.hypotheses]
         to_align = [hypothesis for hypothesis in hypotheses if needs_alignment(hypothesis, options.alignments)]
         align_words(to_align, self.attention, self.check_cancelled)
@@ -126,7 +133,7 @@ class Pipeline:
 
         The cut is between the two. The parts are translated by themselves, and cut again until nothing is swapped.
         """
-        passages = [passage for passage in passages if passage.spans and not may_be_numbered(passage.syntax)]
+        passages = [passage for passage in passages if passage.spans and not allows_numbered_arguments(passage.syntax)]
         while True:
             parts: dict[Sentence, list[Sentence]] = {}
             for passage in passages:

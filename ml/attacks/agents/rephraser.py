@@ -167,7 +167,10 @@ class EmbeddingRollout:
         self.actions: list[list[Tensor]] = [[] for _ in sentences]  # each [width]
 
     def states(self, rows: Rows, step: int = 0) -> States:
-        """Return these sentences as they have been shifted so far, each at token number `step`."""
+        """Return the agent's states for the sentences with these indices, with all embedding shifts made so far.
+
+        Each state is at the `step`-th of the token positions that the agent visits in its sentence.
+        """
         ids = [self._ids[row] for row in rows]
         positions = [self.positions[row] for row in rows]
         return States(self._space, ids, self.moves[rows], positions, [step] * len(rows))

@@ -25,8 +25,8 @@ class Condition(FlowContext):
     attention_maps: list[Tensor] | None = None  # if a list, each coupling that attends adds its [batch, height, width]
 
 
-# Takes a coupling's numbers of kept and hidden channels. The module that it makes takes the kept channels and the
-# `Condition`, and returns what is added to the hidden channels.
+# Takes a coupling's numbers of kept channels, which it leaves unchanged, and of hidden channels. The module that it
+# makes takes the kept channels and the `Condition`, and returns what is added to the hidden channels.
 ConditioningFactory = Callable[[int, int], nn.Module]
 
 
@@ -38,6 +38,7 @@ class UniformConditioning(nn.Module):
         self.linear = nn.Linear(code_width, hidden_channels, bias=False)
 
     def forward(self, kept: Tensor, condition: Condition) -> Tensor:
+        """Return the projected code, [batch, hidden, 1, 1], to add to the hidden channels. `kept` is not used."""
         return cast(Tensor, self.linear(condition.features)[:, :, None, None])
 
 
@@ -53,6 +54,7 @@ class AttentionConditioning(nn.Module):
         self.keys = nn.Conv2d(kept_channels, hidden_channels, 1, bias=False)
 
     def forward(self, kept: Tensor, condition: Condition) -> Tensor:
+        """Return the projected code times each pixel's attention weight, [batch, hidden, height, width]."""
         query = self.query(condition.features)[:, :, None, None]  # [batch, hidden, 1, 1]
         scores = (query * self.keys(kept)).sum(1)  # [batch, height, width]
         weights = scores.flatten(1).softmax(1).view_as(scores)
@@ -69,6 +71,7 @@ class PixelwiseConditioning(nn.Module):
         self.convolution = nn.Conv2d(feature_channels, hidden_channels, 1, bias=False)
 
     def forward(self, kept: Tensor, condition: Condition) -> Tensor:
+        """Return the projected map of features, [batch, hidden, height, width]. `kept` is not used."""
         return cast(Tensor, self.convolution(condition.features))
 
 
@@ -85,6 +88,7 @@ class CouplingNetwork(nn.Module):
         self.last = zeroed(nn.Conv2d(hidden_channels, out_channels, 3, padding=1))
 
     def forward(self, kept: Tensor, condition: Condition) -> Tensor:
+        """Return the coupling's shift and scale, computed from `kept`, the channels that it leaves unchanged."""
         kept = kept.contiguous(memory_format=torch.channels_last)  # on which convolutions are fastest
         hidden = self.middle(nn.functional.elu(self.first(kept)))
         if self.conditioning:

@@ -44,6 +44,7 @@ class TransformerLayerSettings(PresetSettings):
 
     @property
     def has_automatic_size(self) -> bool:
+        """Whether the recipe gives no preset, width or number of heads, so that the size is chosen from the data."""
         return super().has_automatic_size and not self.num_heads
 
     @property

@@ -87,7 +87,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         device = choose_device(recipe.resources.device, self.process_group)
         prepared = self.process_group.run_on_main(lambda: self._prepare(recipe, checkpoint_manager, device))
 
-        # The main process may have resolved `auto` otherwise than this machine would.
+        # Follow the main process's choice for `device: auto`, which may differ from this machine's.
         device = choose_device(prepared.recipe.resources.device, self.process_group)
         network = self._build_network(prepared).to(device)
         learner = self._build_learner(prepared, network)
@@ -95,7 +95,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         if prepared.resume_from:
             progress = saver.restore(learner, prepared.resume_from)
         else:
-            progress = self.first_progress(prepared, learner.trainer)
+            progress = self.initial_progress(prepared, learner.trainer)
 
         result = train_to_result(learner, saver, progress, self.report, prepared.counts)
         if result is None:
@@ -111,7 +111,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         manifests = {name: Corpus(plan.corpora[name]).manifest for name in recipe.named_corpora().values()}
         models = {name: ModelCheckpoint(plan.checkpoints[name]) for name in recipe.named_models().values()}
         validated = validate_recipe(recipe, manifests, models)
-        # This may lack a dictionary, which the user should hear of before the long work on the data.
+        # Chosen before the long work on the data, because it fails if the tokenizer's dictionary is not installed.
         bleu_tokenizer = choose_bleu_tokenizer(validated.signature.languages.target, recipe.validation.bleu_tokenizer)
 
         split, tags = split_corpora(validated, plan, Heartbeat(self.report))
@@ -269,7 +269,7 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         """Return the share of the starting weights that is mixed back into each checkpoint."""
         return 0
 
-    def first_progress(self, prepared: PreparedRun[RecipeT], trainer: Trainer[PairBatch]) -> ModelProgress:
+    def initial_progress(self, prepared: PreparedRun[RecipeT], trainer: Trainer[PairBatch]) -> ModelProgress:
         """Return the progress with which the job's first attempt begins."""
         return ModelProgress()
 
@@ -325,14 +325,14 @@ def make_objective(
     smoothing = Smoothing(
         resolved_value(recipe.training.label_smoothing),
         _smoothing_distribution(prepared, corpus),
-        settings.smoothing.kind == "szegedy",
+        szegedy=settings.smoothing.kind == "szegedy",
     )
     return WeightedSum(
         network,
         Likelihood(settings.alpha, smoothing, resolved_value(settings.likelihood).weight),
         terms,
         sentence_means=recipe.training.normalization == "sentence_means",
-        masked=bool(recipe.multilingual and recipe.multilingual.mask_training),
+        language_masking=bool(recipe.multilingual and recipe.multilingual.mask_training),
     )
 
 

@@ -59,7 +59,7 @@ class Tuning(TextTraining[TuneRecipe, TuneResult]):
     def interpolation(self, recipe: TuneRecipe) -> float:
         return resolved_value(recipe.tuning.interpolation)
 
-    def first_progress(self, prepared: PreparedRun[TuneRecipe], trainer: Trainer[PairBatch]) -> ModelProgress:
+    def initial_progress(self, prepared: PreparedRun[TuneRecipe], trainer: Trainer[PairBatch]) -> ModelProgress:
         return restore_base_run(trainer, self._open_base(prepared.recipe), prepared.recipe.tuning)
 
     def complete_result(

@@ -43,7 +43,7 @@ class Distillation(LossTerm):
         return 1 - self.weight if self._settings.combine == "interpolation" else 1
 
     def __call__(self, forward: ForwardPass) -> TermValue:
-        teacher_forward = ForwardPass(self.teacher, forward.batch, masked=self.teacher.output.masks_decoding)
+        teacher_forward = ForwardPass(self.teacher, forward.batch, language_masking=self.teacher.output.masks_decoding)
         with torch.no_grad():
             teacher_logits = teacher_forward.logits  # [tokens, vocabulary]
         if self._settings.loss == "squared_error":

@@ -14,7 +14,10 @@ from tolmach.ml.nn.mapping import probabilities
 
 
 def loss_on_labels(logits: Tensor, labels: Tensor, alpha: float, banned_mask: Tensor | None = None) -> Tensor:
-    """Return each row's loss for the right class. At an alpha of 1, that is its negative log-likelihood."""
+    """Return each row's loss for its label, with no probability for the classes in `banned_mask`.
+
+    At an alpha of 1, that is the label's negative log-likelihood.
+    """
     return conjugate(logits, alpha, banned_mask) - logits.gather(1, labels[:, None]).squeeze(1)
 
 

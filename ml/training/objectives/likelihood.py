@@ -16,7 +16,7 @@ class Smoothing:
 
     amount: float = 0
     distribution: Tensor | None = None  # [vocabulary], each token's relative share of it. None spreads it evenly.
-    szegedy: bool = False  # whether it goes to the wrong tokens alone, and the loss is a KL divergence
+    szegedy: bool = False  # whether the label gets none of `amount`, and the loss is a KL divergence
 
     @property
     def is_uniform(self) -> bool:

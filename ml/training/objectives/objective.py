@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
-Batch = TypeVar("Batch")
+BatchT = TypeVar("BatchT")
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Loss:
 
     total: Tensor  # what is minimised
     count: int  # what was summed over: for translation, real target tokens
-    examples: int
+    examples: int  # how many the batch has: for translation, sentence pairs
     terms: dict[str, Tensor]  # for the curves, which show each divided by the count
 
 
@@ -34,7 +34,7 @@ class ValidationResult:
 class Callback:
     """A part of the objective that is told how the run goes on, and may keep state in its checkpoints.
 
-    All processes tell it the same. By default, each method only passes the call on to the `children`.
+    Every process calls it with the same arguments. By default, each method only passes the call on to the `children`.
     """
 
     @property
@@ -62,7 +62,7 @@ class Callback:
             child.load_state_dict(state)
 
 
-class Objective(Callback, ABC, Generic[Batch]):
+class Objective(Callback, ABC, Generic[BatchT]):
     """What a trainer minimises: a function from a batch to its loss."""
 
     @property
@@ -71,7 +71,7 @@ class Objective(Callback, ABC, Generic[Batch]):
         """The names in every `Loss.terms`, which a process without a batch must know too."""
 
     @abstractmethod
-    def __call__(self, batch: Batch) -> Loss:
+    def __call__(self, batch: BatchT) -> Loss:
         """Run the model on a batch, and return its loss."""
 
     def enter_stage(self, update: int) -> bool:

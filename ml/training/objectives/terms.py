@@ -33,7 +33,7 @@ class ForwardPass:
     model: AutoregressiveNetwork
     batch: PairBatch
     sentence_means: bool = False  # whether a token weighs 1 / the length of its sentence
-    masked: bool = False  # whether each language may use only its own tokens
+    language_masking: bool = False  # whether each language may use only its own tokens
 
     @cached_property
     def states(self) -> Tensor:
@@ -50,7 +50,9 @@ class ForwardPass:
     @cached_property
     def banned_mask(self) -> Tensor | None:
         """True for the tokens that each position's language lacks, [tokens, vocabulary]. None if all are allowed."""
-        banned_mask = self.model.output.banned_mask(self.batch.source) if self.masked else None  # [batch, vocabulary]
+        if not self.language_masking:
+            return None
+        banned_mask = self.model.output.banned_mask(self.batch.source)  # [batch, vocabulary]
         if banned_mask is None:
             return None
         # The label is always allowed, because BPE dropout may have made it a subword that no language has.
@@ -71,8 +73,8 @@ class ForwardPass:
 class LossTerm(Callback, ABC):
     """One term of a `WeightedSum`."""
 
-    name: str  # of its curve
-    extra_names: tuple[str, ...] = ()  # of any further curves
+    name: str  # the name of its training curve
+    extra_names: tuple[str, ...] = ()  # the names of any further curves
 
     @property
     @abstractmethod
@@ -97,7 +99,7 @@ class WeightedSum(Objective[PairBatch]):
     likelihood: LossTerm  # which is computed even at a weight of 0, for its curves
     auxiliary_terms: Sequence[LossTerm] = ()
     sentence_means: bool = False  # as in `ForwardPass`
-    masked: bool = False  # as in `ForwardPass`
+    language_masking: bool = False  # as in `ForwardPass`
 
     @property
     def children(self) -> Sequence[LossTerm]:
@@ -111,7 +113,7 @@ class WeightedSum(Objective[PairBatch]):
         return "loss", *names
 
     def __call__(self, batch: PairBatch) -> Loss:
-        forward = ForwardPass(self.model, batch, self.sentence_means, self.masked)
+        forward = ForwardPass(self.model, batch, self.sentence_means, self.language_masking)
         minimised, logged = [], []
         sums: dict[str, Tensor] = {}
         for term, weight in self._active_terms():

@@ -10,9 +10,9 @@ from tolmach.ml.translation.passages import OBJECT_CHAR, Fragment, Passage, Skel
 from tolmach.ml.translation.preparation import PreparedPassage, PreparedText
 from tolmach.ml.translation.protection.accelerators import put_accelerator
 from tolmach.ml.translation.protection.format_strings import (
+    allows_numbered_arguments,
     argument_order,
     count_unnumbered,
-    may_be_numbered,
     number_arguments,
 )
 from tolmach.ml.translation.results import Alignment, Alternative, Translation, TranslationFault, TranslationWarning
@@ -92,7 +92,7 @@ class _Writer:
         translated = [hypothesis for hypothesis in hypotheses if hypothesis.words]
         fragments = self._assembled(prepared, translated)
         order = argument_order(fragments, self._syntax)
-        if order != sorted(order) and not may_be_numbered(self._syntax):
+        if order != sorted(order) and not allows_numbered_arguments(self._syntax):
             # The sentences have their arguments in order by now, so it is the tags that have moved them.
             self._report(passage, [TranslationFault("untranslated", 0, len(passage.text), passage.text)])
             return self._assembled(prepared, []), sorted(order)

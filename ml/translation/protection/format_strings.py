@@ -79,7 +79,7 @@ def is_count(argument: str) -> bool:
     return bool(_COUNTS.fullmatch(argument))
 
 
-def may_be_numbered(syntax: MessageSyntax) -> bool:
+def allows_numbered_arguments(syntax: MessageSyntax) -> bool:
     """Return whether the message's format surely allows numbered arguments, such as `%2$s`.
 
     A message without a flag may be in Python's or Lua's format, which have none.

@@ -1,7 +1,7 @@
 """Finding a faultless hypothesis for each sentence: choose within the beam, or else search again.
 
 All sentences go to the engine together. A further search has only those whose best hypothesis is still faulty, so
-clean text costs one.
+clean text costs one search.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ class SentenceSearch:
     translator: Translator
     checker: HypothesisChecker
     options: SearchOptions
-    has_beam: bool  # without one, each further hypothesis costs as much as the first
+    is_autoregressive: bool  # if not, there is no beam, and each further hypothesis costs as much as the first
     check_cancelled: Callable[[], None]
 
     def run(self, sentences: Sequence[Sentence]) -> None:
@@ -31,10 +31,10 @@ class SentenceSearch:
         # Each remedy gives a changed source to search with, or None if it does not apply to the best hypothesis.
         for remedy in (
             _without_sample_numbers,
-            _protecting_lost,
-            self._protecting_all,
+            _with_lost_spans_protected,
+            self._with_all_spans_protected,
             _with_terms_inline,
-            _protecting_terms,
+            _with_terms_protected,
         ):
             retries = [(sentence, remedy(sentence.hypotheses[0])) for sentence in faulty]
             self._search([(sentence, source) for sentence, source in retries if source])
@@ -45,10 +45,12 @@ class SentenceSearch:
     def _search(self, queries: list[tuple[Sentence, SourceSentence]]) -> None:
         """Translate the source of each query, and add the whole beam to the hypotheses of its sentence.
 
-        Where further hypotheses have a cost, they are asked for only after a faulty first try.
+        A non-autoregressive model pays for each hypothesis. Unless the options say how many to make, it is first asked
+        for only `n_best`, and for more only where the best of those is faulty.
         """
         options = self.options
-        if not (self.has_beam or options.parallel or options.is_sampling):
+        may_start_narrow = not (self.is_autoregressive or options.parallel or options.is_sampling)
+        if may_start_narrow:
             self._search_n_best(options.n_best, queries)
             queries = [(sentence, source) for sentence, source in queries if sentence.hypotheses[0].penalty]
         self._search_n_best(options.width, queries)
@@ -82,14 +84,13 @@ class SentenceSearch:
                     num_faultless += 1
             if num_faultless == self.options.n_best:
                 break
-        if (
-            self.options.is_sampling and not self.options.parallel
-        ):  # choosing among draws would change their distribution
+        # Ranking random draws by their full penalty would change their distribution.
+        if self.options.is_sampling and not self.options.parallel:
             sentence.hypotheses = sorted(distinct.values(), key=_penalty_of_draw)
         else:
             sentence.hypotheses = sorted(distinct.values(), key=sentence.penalty)
 
-    def _protecting_all(self, best: CheckedHypothesis) -> SourceSentence | None:
+    def _with_all_spans_protected(self, best: CheckedHypothesis) -> SourceSentence | None:
         """Return the source with every span protected that could be lost, if the hypothesis has lost any."""
         return best.source.protecting(self.checker.vulnerable_spans(best.source)) if best.lost_spans else None
 
@@ -102,7 +103,7 @@ def _without_sample_numbers(best: CheckedHypothesis) -> SourceSentence | None:
     return best.source.without_sample_numbers() if any(span.sample for span in best.dropped_spans) else None
 
 
-def _protecting_lost(best: CheckedHypothesis) -> SourceSentence | None:
+def _with_lost_spans_protected(best: CheckedHypothesis) -> SourceSentence | None:
     """Return the source with the spans protected that the hypothesis has lost, if there are any."""
     return best.source.protecting(best.lost_spans) if best.lost_spans else None
 
@@ -117,7 +118,7 @@ def _with_terms_inline(best: CheckedHypothesis) -> SourceSentence | None:
     return best.source.with_terms_inline(best.missing_terms)
 
 
-def _protecting_terms(best: CheckedHypothesis) -> SourceSentence | None:
+def _with_terms_protected(best: CheckedHypothesis) -> SourceSentence | None:
     """Return the source with a placeholder token for each missing term, if there are any."""
     return best.source.protecting_terms(best.missing_terms) if best.missing_terms else None
 

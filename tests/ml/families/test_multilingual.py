@@ -42,10 +42,13 @@ def test_a_masked_token_has_no_probability_and_is_never_written(likelihood, opti
 def test_in_training_a_full_mask_changes_nothing_and_a_masked_token_gets_no_gradient():
     toy, likelihood = Toy(multilingual={}), Likelihood(smoothing=Smoothing(0.1))
     assert_close(
-        *(toy.gradient(WeightedSum(toy.model, likelihood, masked=masked)(toy.batch).total) for masked in (0, 1))
+        *(
+            toy.gradient(WeightedSum(toy.model, likelihood, language_masking=masked)(toy.batch).total)
+            for masked in (0, 1)
+        )
     )
     toy.model.output.allowed[:, 10] = False
-    forward = ForwardPass(toy.model, toy.batch, masked=True)
+    forward = ForwardPass(toy.model, toy.batch, language_masking=True)
     assert not torch.autograd.grad(likelihood(forward).minimised, forward.logits)[0][:, 10].any()
 
 
