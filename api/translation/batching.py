@@ -112,7 +112,8 @@ class Batcher:
     def _fill_batch(self) -> _Batch:
         """Fill a batch for the key whose turn it is.
 
-        Its first search gets half, and its shortest searches the rest. Other keys' searches get the room that is left.
+        The key's oldest search may fill half of the batch. Its searches with the fewest sentences left fill the rest,
+        so that a short request does not wait behind a long one. Other keys' searches get any room that remains.
         """
         key_id = self._start_turn()
         first = next(search for search in self._searches if search.caller.key_id == key_id)
@@ -123,7 +124,7 @@ class Batcher:
         compatible.append(first)
 
         batch: _Batch = []
-        room = BATCH_TOKENS // first.options.passes
+        room = BATCH_TOKENS // first.options.rows_per_sentence
         room -= _add_sentences(batch, first, room - room // 2)
         compatible.sort(key=lambda search: (search.caller.key_id != key_id, len(search.waiting)))
         for search in compatible:

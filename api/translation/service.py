@@ -61,7 +61,7 @@ class TranslationService:
         self.admission = AdmissionControl(store.settings, meter, num_concurrent_batches)
         self.cache = ModelCache(store, gpu["id"] if gpu else None)
         self._batcher = Batcher(num_concurrent_batches)
-        # More calls than batches, so that some can search while others are in Python.
+        # Twice as many threads as batches, so that the engine stays busy while others prepare and check their texts.
         self._coalescer = RequestCoalescer[_ShortRequest, TranslatedRequest](
             2 * num_concurrent_batches, _MAX_COALESCED_CHARACTERS, self.admission.threads
         )

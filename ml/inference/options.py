@@ -12,7 +12,7 @@ from tolmach.ml.core.settings import Integer, ModelReference, Number, Settings
 from tolmach.ml.data.tokenizers.special_ids import LENGTH_SLACK, MAX_OUTPUT_TOKENS, MAX_SOURCE_TOKENS
 
 MAX_WIDTH = 32
-_MAX_PASSES = 128
+_MAX_ROWS_PER_SENTENCE = 128
 
 
 class ParallelSearch(Settings):
@@ -84,7 +84,7 @@ class SearchOptions(Settings):
         return self.n_best if self.is_sampling else self.beam_size
 
     @property
-    def passes(self) -> int:
+    def rows_per_sentence(self) -> int:
         """How many rows of a batch each sentence takes: `width`, times the draws of any importance weighting."""
         if self.parallel and self.parallel.method == "importance_weighted":
             return self.width * self.parallel.num_samples
@@ -93,7 +93,7 @@ class SearchOptions(Settings):
     @property
     def max_source_tokens(self) -> int:
         """The longest source allowed, so that no search takes longer than the widest beam on the longest source."""
-        return MAX_WIDTH * MAX_SOURCE_TOKENS // self.passes
+        return MAX_WIDTH * MAX_SOURCE_TOKENS // self.rows_per_sentence
 
     @property
     def judge(self) -> str | None:
@@ -104,9 +104,10 @@ class SearchOptions(Settings):
     def _validate_width(self) -> Self:
         if self.parallel and self.parallel.num_draws > 1 and not self.temperature:
             raise field_error("Without a 'temperature', all draws of one length are the same. Give one, such as 0.4.")
-        if self.passes > _MAX_PASSES:
+        if self.rows_per_sentence > _MAX_ROWS_PER_SENTENCE:
             raise field_error(
-                f"num_lengths times num_draws times num_samples may be at most {_MAX_PASSES}, but is {self.passes}. "
+                f"num_lengths times num_draws times num_samples may be at most {_MAX_ROWS_PER_SENTENCE}, "
+                f"but is {self.rows_per_sentence}. "
                 "Lower one of them."
             )
         if self.parallel and self.n_best > self.width:

@@ -25,7 +25,9 @@ class PyTorchEngine:
         self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
     ) -> list[list[TokenHypothesis]]:
         n_best: dict[int, list[TokenHypothesis]] = {}  # by the source's position
-        for positions, banned_ids in search_batches(sources, BATCH_TOKENS // options.passes, self._tokenizer):
+        for positions, banned_ids in search_batches(
+            sources, BATCH_TOKENS // options.rows_per_sentence, self._tokenizer
+        ):
             batch_sources = [sources[n] for n in positions]
             batch_lengths = [max_lengths[n] for n in positions]
             hypotheses = search(self._model, batch_sources, batch_lengths, options, banned_ids)

@@ -2027,13 +2027,22 @@ export interface components {
         BaseDomainScores: {
             /** Corpora */
             corpora: string[];
-            /** Pairs */
+            /**
+             * Pairs
+             * @description The number of their pairs that were scored.
+             */
             pairs: number;
-            /** Before */
+            /**
+             * Before
+             * @description The base's scores, by metric.
+             */
             before: {
                 [key: string]: number;
             };
-            /** After */
+            /**
+             * After
+             * @description The best checkpoint's scores, by metric.
+             */
             after: {
                 [key: string]: number;
             };
@@ -2826,7 +2835,8 @@ export interface components {
             attack: components["schemas"]["HardeningAttack"];
             /**
              * Models
-             * @description By role: `base`, `hardened`, `clean_control` and `random_control`. One whose jobs were cancelled is absent.
+             * @description The models by role: `base`, `hardened`, `clean_control` and `random_control`. One whose jobs were cancelled is
+             *     absent.
              */
             models: {
                 [key: string]: components["schemas"]["HardeningRow"];
@@ -2839,7 +2849,7 @@ export interface components {
         HardeningRow: {
             /**
              * Job
-             * @description The id of the attack.
+             * @description The id of the job that has attacked the model.
              */
             job: string;
             /** Model */
@@ -3223,7 +3233,10 @@ export interface components {
         ImportResult: {
             /** @description The imported checkpoint, with any scores that it came with. */
             best: components["schemas"]["CheckpointMetadata"];
-            /** Parameters */
+            /**
+             * Parameters
+             * @description The number of the model's parameters.
+             */
             parameters: number;
         };
         /**
@@ -3986,7 +3999,7 @@ export interface components {
             corpus: string;
             /**
              * Pairs
-             * @description The number of its pairs in each epoch.
+             * @description The number of the corpus's pairs in each epoch.
              */
             pairs: number;
         };
@@ -4523,7 +4536,10 @@ export interface components {
              * @description The field of `training` that ended the run, such as `max_updates` or `early_stopping`.
              */
             stop_reason: string;
-            /** Updates */
+            /**
+             * Updates
+             * @description The number of updates that the run has made.
+             */
             updates: number;
             /**
              * Skipped Updates
@@ -4532,11 +4548,20 @@ export interface components {
             skipped_updates: {
                 [key: string]: number;
             };
-            /** Epochs */
+            /**
+             * Epochs
+             * @description The number of passes over the training data, with the fraction of the last.
+             */
             epochs: number;
-            /** Minutes */
+            /**
+             * Minutes
+             * @description The time spent on training and validation, in all attempts together.
+             */
             minutes: number;
-            /** Parameters */
+            /**
+             * Parameters
+             * @description The number of the model's parameters.
+             */
             parameters: number;
             /** Vocabulary Size */
             vocabulary_size?: number | null;
@@ -4545,9 +4570,15 @@ export interface components {
              * @description The size of the target's vocabulary, if that is not the source's.
              */
             target_vocabulary_size?: number | null;
-            /** Train Pairs */
+            /**
+             * Train Pairs
+             * @description The training pairs that are left after cleaning, without any that a tuning replays.
+             */
             train_pairs?: number | null;
-            /** Valid Pairs */
+            /**
+             * Valid Pairs
+             * @description The pairs on which the checkpoints were scored.
+             */
             valid_pairs?: number | null;
             /**
              * Learned Valid Pairs
@@ -4826,7 +4857,10 @@ export interface components {
              * @description The field of `training` that ended the run, such as `max_updates` or `early_stopping`.
              */
             stop_reason: string;
-            /** Updates */
+            /**
+             * Updates
+             * @description The number of updates that the run has made.
+             */
             updates: number;
             /**
              * Skipped Updates
@@ -4835,11 +4869,20 @@ export interface components {
             skipped_updates: {
                 [key: string]: number;
             };
-            /** Epochs */
+            /**
+             * Epochs
+             * @description The number of passes over the training data, with the fraction of the last.
+             */
             epochs: number;
-            /** Minutes */
+            /**
+             * Minutes
+             * @description The time spent on training and validation, in all attempts together.
+             */
             minutes: number;
-            /** Parameters */
+            /**
+             * Parameters
+             * @description The number of the model's parameters.
+             */
             parameters: number;
             /** Vocabulary Size */
             vocabulary_size?: number | null;
@@ -4848,9 +4891,15 @@ export interface components {
              * @description The size of the target's vocabulary, if that is not the source's.
              */
             target_vocabulary_size?: number | null;
-            /** Train Pairs */
+            /**
+             * Train Pairs
+             * @description The training pairs that are left after cleaning, without any that a tuning replays.
+             */
             train_pairs?: number | null;
-            /** Valid Pairs */
+            /**
+             * Valid Pairs
+             * @description The pairs on which the checkpoints were scored.
+             */
             valid_pairs?: number | null;
             /**
              * Learned Valid Pairs
@@ -4876,7 +4925,7 @@ export interface components {
             base: components["schemas"]["TuningBase"];
             /**
              * Hardened
-             * @description Whether it has trained on perturbed sources too. Its scores are then means of clean and attacked ones.
+             * @description Whether the tuning has trained on perturbed sources too. Its scores are then means of clean and attacked ones.
              */
             hardened: boolean;
             hardening?: components["schemas"]["HardeningReport"] | null;
@@ -4895,7 +4944,7 @@ export interface components {
             score: number;
             /**
              * Won
-             * @description Whether no later checkpoint beat that score.
+             * @description Whether no later checkpoint beat the base's score, so that the base's weights are the best checkpoint.
              */
             won: boolean;
             /**
@@ -5623,32 +5672,6 @@ export interface components {
              */
             max_share?: number;
         };
-        /** CorpusUse */
-        CorpusUse: {
-            /**
-             * Corpus
-             * @description A parallel corpus, in either direction.
-             */
-            corpus: string;
-            /**
-             * Weight
-             * @description Its share of the pairs, against the other weights. Without weights, the corpora are simply pooled.
-             * @default null
-             */
-            weight?: number | null;
-            /**
-             * Tag
-             * @description Marks its sources for the model with a reserved token. Automatic: the corpus's own, if it has one.
-             * @default null
-             */
-            tag?: string | null;
-            /**
-             * Reverse
-             * @description For a multilingual model: learn the opposite direction from it.
-             * @default false
-             */
-            reverse?: boolean;
-        };
         /**
          * Cosine
          * @description A rate that falls from its peak to zero along a cosine.
@@ -5694,48 +5717,51 @@ export interface components {
              * Train
              * @description The corpus to learn from, or a list of corpora.
              */
-            train: string | components["schemas"]["CorpusUse"][];
+            train: string | components["schemas"]["TrainingCorpus"][];
             /**
              * Valid
-             * @description The corpus that chooses the best checkpoint, or one for each language pair. Without it, some of the first in
-             *     `train` is held out.
+             * @description The corpus that chooses the best checkpoint, or a list with one for each language pair. Without it, some pairs of
+             *     the first training corpus are held out.
              * @default null
              */
             valid?: string | string[] | null;
             /**
              * Temperature
-             * @description Weighs each corpus by its size to the power 1 / temperature, so that the small ones come more often.
+             * @description Weighs each training corpus by its size to the power 1 / temperature, so that the small ones come more often.
              * @default null
              */
             temperature?: number | null;
             /**
              * Fields
-             * @description The further source fields that the model reads, in order. Automatic: the base's, or the first corpus's.
+             * @description The source fields that the model reads beside each text, in order. Automatic: those of the base model, or else of
+             *     the first corpus.
              * @default null
              */
             fields?: string[] | null;
             /**
              * Source Language
-             * @description The language translated from. Automatic: the base model's, or the first corpus's.
+             * @description The language to translate from. Automatic: that of the base model, or else of the first corpus.
              * @default null
              */
             source_language?: string | null;
             /**
              * Target Language
-             * @description The language translated into, likewise.
+             * @description The language to translate into, or that of a language model. Automatic: that of the base model, or else of the
+             *     first corpus.
              * @default null
              */
             target_language?: string | null;
             /**
              * Held Out Pairs
-             * @description Pairs to hold out when there is no `valid`. With 0, the run validates on pairs that it trains on. Automatic: a
-             *     twentieth, at most 1,000. A tuning on fewer than 400 pairs holds none out.
+             * @description The number of training pairs to hold out for validation when there is no `valid`. With 0, the run validates on
+             *     pairs that it trains on. Automatic: a twentieth, and at most 1,000; none in a tuning on fewer than 400 pairs.
              * @default null
              */
             held_out_pairs?: number | null;
             /**
              * Tags
-             * @description The tags in the order of their reserved tokens. Automatic: the base model's, then the new ones.
+             * @description All the tags of corpora that the model knows, in the order of their reserved tokens. Automatic: the base model's,
+             *     and then the new ones.
              * @default []
              */
             tags?: string[];
@@ -6456,44 +6482,49 @@ export interface components {
         };
         /**
          * ImageData
-         * @description What to learn from.
+         * @description What to learn from, and what to validate on.
          */
         ImageData: {
             /**
              * Train
-             * @description A corpus of images.
+             * @description The corpus of images to learn from.
              */
             train: string;
             /**
              * Valid
-             * @description Another, of the same shape.
+             * @description The corpus of images that chooses the best checkpoint. They must have the shape of the training images.
              * @default null
              */
             valid?: string | null;
             /**
              * Held Out Images
-             * @description In place of that, so many of the first. Automatic: a twentieth, and at most 1,000.
+             * @description The number of training images to hold out at random, for validation, when there is no `valid`. Automatic: a
+             *     twentieth, and at most 1,000.
              * @default null
              */
             held_out_images?: number | null;
             /**
              * Flip
-             * @description In training, half of the images are mirrored.
+             * @description Whether half of the training images, drawn at random, are mirrored from left to right.
              * @default false
              */
             flip?: boolean;
-            /** @default null */
+            /**
+             * @description The size and the colours that every image must have. Automatic: those of the training corpus.
+             * @default null
+             */
             shape?: components["schemas"]["ImageShape"] | null;
             /**
              * Labels
-             * @description Of a code that is made of labels, in the order of their numbers. Automatic: the corpus's.
+             * @description The labels that the model knows, in the order of their numbers, if its code is made of labels. Automatic: those
+             *     of the training corpus.
              * @default null
              */
             labels?: string[] | null;
         };
         /**
          * ImageObjective
-         * @description Training minimises the bits per dimension.
+         * @description What training minimises, which is the bits per dimension or a bound on them.
          */
         ImageObjective: {
             /**
@@ -6516,7 +6547,7 @@ export interface components {
             kind: "train";
             /**
              * Name
-             * @description The model that this job adds a version to.
+             * @description The name of the model that this job adds a version to.
              */
             name: string;
             data: components["schemas"]["ImageData"];
@@ -6597,7 +6628,7 @@ export interface components {
         };
         /**
          * ImageTraining
-         * @description The budget, the updates and the rhythm of validation.
+         * @description The budget, the batches, the optimiser and the intervals of validation.
          */
         ImageTraining: {
             /**
@@ -6755,7 +6786,7 @@ export interface components {
         ImageValidation: {
             /**
              * Temperature
-             * @description Of its samples. Below 1 they are smoother.
+             * @description The temperature at which each validation draws its sample images. Below 1, they are smoother.
              * @default 0.8
              */
             temperature?: number;
@@ -6772,48 +6803,52 @@ export interface components {
             kind: "import";
             /**
              * Name
-             * @description The model that this job adds a version to.
+             * @description The name of the model that this job adds a version to.
              */
             name: string;
             /**
              * Repository
-             * @description A Marian (OPUS-MT), M2M-100, NLLB or T5 model on the Hugging Face hub.
+             * @description The Marian (OPUS-MT), M2M-100, NLLB or T5 model to download from the Hugging Face hub, as OWNER/NAME.
              * @default null
              */
             repository?: string | null;
             /**
              * Revision
-             * @description Its branch, tag or commit.
+             * @description The branch, tag or commit of the repository to download, if not its main branch.
              * @default null
              */
             revision?: string | null;
             /**
              * File
-             * @description An upload: an export, or a checkpoint in a zip archive.
+             * @description The uploaded file to import, which is an export of Tolmach or a checkpoint in a zip archive.
              * @default null
              */
             file?: string | null;
             /**
              * Folder
-             * @description A Hugging Face model, a checkpoint or the output of `tolmach run`, within the workers' TOLMACH_IMPORT_FOLDER.
+             * @description The folder to import, within the workers' TOLMACH_IMPORT_FOLDER. It holds a Hugging Face model, a checkpoint or
+             *     the output of `tolmach run`.
              * @default null
              */
             folder?: string | null;
             /**
              * Source Language
-             * @description A Hugging Face model needs it. For one of ours, if given, it must be the model's.
+             * @description The language that the model translates from. A Hugging Face model needs it. A Tolmach model knows its own, which
+             *     this must match if it is given.
              * @default null
              */
             source_language?: string | null;
             /**
              * Target Language
-             * @description Likewise.
+             * @description The language that the model translates into. A Hugging Face model needs it. A Tolmach model knows its own, which
+             *     this must match if it is given.
              * @default null
              */
             target_language?: string | null;
             /**
              * Prefix
-             * @description Text before each source, for T5 and Marian. Automatic: from the languages.
+             * @description The text that a T5 or Marian model reads before each source, such as `translate English to German: `. Automatic:
+             *     from the languages.
              * @default null
              */
             prefix?: string | null;
@@ -8360,7 +8395,7 @@ export interface components {
             kind: "train";
             /**
              * Name
-             * @description The model that this job adds a version to.
+             * @description The name of the model that this job adds a version to.
              */
             name: string;
             data: components["schemas"]["DataSettings"];
@@ -8400,7 +8435,10 @@ export interface components {
              *     }
              */
             objective?: components["schemas"]["ObjectiveSettings"];
-            /** @default null */
+            /**
+             * @description Makes one model for several language pairs, which are those of the training corpora.
+             * @default null
+             */
             multilingual?: components["schemas"]["MultilingualSettings"] | null;
             /**
              * @default {
@@ -8476,7 +8514,10 @@ export interface components {
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
-            /** @default null */
+            /**
+             * @description Serves the new version only if it does well enough against the served one, or else against its base.
+             * @default null
+             */
             gate?: components["schemas"]["GateSettings"] | null;
             /**
              * @default {
@@ -8517,6 +8558,37 @@ export interface components {
              * @description The attack job that has trained the agent.
              */
             job: string;
+        };
+        /**
+         * TrainingCorpus
+         * @description A corpus to learn from, and how it is used. The corpus's name alone may stand for this.
+         */
+        TrainingCorpus: {
+            /**
+             * Corpus
+             * @description The corpus to learn from. A parallel one may be stored in either direction.
+             */
+            corpus: string;
+            /**
+             * Weight
+             * @description The corpus's share of each epoch's pairs, relative to the other corpora's weights. Without weights, the corpora
+             *     are simply pooled.
+             * @default null
+             */
+            weight?: number | null;
+            /**
+             * Tag
+             * @description A label that marks the corpus's sources for the model, as a reserved token before each. Automatic: the tag that
+             *     the corpus has, if any.
+             * @default null
+             */
+            tag?: string | null;
+            /**
+             * Reverse
+             * @description Whether a multilingual model learns the opposite direction from the corpus, with the sides swapped.
+             * @default false
+             */
+            reverse?: boolean;
         };
         /**
          * TrainingSettings
@@ -8979,7 +9051,7 @@ export interface components {
         };
         /**
          * TuneRecipe
-         * @description Train a model further, with its own tokenizer.
+         * @description Train an existing model further, with the tokenizer that it has.
          */
         TuneRecipe: {
             /**
@@ -8989,7 +9061,7 @@ export interface components {
             kind: "tune";
             /**
              * Name
-             * @description The model that this job adds a version to.
+             * @description The name of the model that this job adds a version to.
              */
             name: string;
             data: components["schemas"]["DataSettings"];
@@ -9031,7 +9103,10 @@ export interface components {
              *     }
              */
             objective?: components["schemas"]["ObjectiveSettings"];
-            /** @default null */
+            /**
+             * @description Makes one model for several language pairs, which are those of the training corpora.
+             * @default null
+             */
             multilingual?: components["schemas"]["MultilingualSettings"] | null;
             /**
              * @default {
@@ -9107,7 +9182,10 @@ export interface components {
              *     }
              */
             decoding?: components["schemas"]["DecodingSettings"];
-            /** @default null */
+            /**
+             * @description Serves the new version only if it does well enough against the served one, or else against its base.
+             * @default null
+             */
             gate?: components["schemas"]["GateSettings"] | null;
             /**
              * @default {
@@ -9120,7 +9198,7 @@ export interface components {
             resources?: components["schemas"]["ResourceSettings"];
             /**
              * Base
-             * @description The model to start from: `news`, `news:3` or `news@ID`.
+             * @description The model to start from, as a name (`news`), a version (`news:3`) or a checkpoint (`news@ID`).
              */
             base: string;
             /**
@@ -9136,56 +9214,60 @@ export interface components {
              */
             tuning?: components["schemas"]["TuningSettings"];
             /**
-             * @description Trains on perturbed copies of the sources too.
+             * @description Also trains on sources that an attack has perturbed, and reports how well the model then withstands it.
              * @default null
              */
             harden?: components["schemas"]["HardenSettings"] | null;
         };
         /**
          * TuningSettings
-         * @description What is taken from the base, and what is trained.
+         * @description What a tuning takes from its base model, which weights it trains, and how it avoids forgetting.
          */
         TuningSettings: {
             /**
              * Freeze
-             * @description Weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
+             * @description The weights that stay as they are, by the start of their names: `encoder`, `decoder`, `source_embedding`,
              *     `target_embedding`, `decoder.layers.0` and so on.
              * @default []
              */
             freeze?: string[];
             /**
              * Reinitialize
-             * @description Weights that start from random values, named as under `freeze`.
+             * @description The weights that start from random values in place of the base's, by the start of their names, such as `decoder`
+             *     or `encoder.layers.0`.
              * @default []
              */
             reinitialize?: string[];
             /**
              * Keep
-             * @description What to take over from the base's run, beside its weights.
+             * @description The states of the base's run to go on from, beside its weights. The settings that each depends on are inherited
+             *     with it.
              * @default []
              */
             keep?: ("optimizer" | "schedule" | "best_score" | "data_position")[];
             /**
-             * @description For an imported model: train small adapters in place of its weights.
+             * @description Trains small low-rank adapters in place of the model's own weights. Only a model from Hugging Face can have
+             *     them.
              * @default null
              */
             lora?: components["schemas"]["LoraSettings"] | null;
             /**
              * Replay
-             * @description The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew. 0
-             *     lets it forget. Automatic: a half.
+             * @description The share of each epoch's pairs that comes from the base's own corpora, so that the model keeps what it knew.
+             *     With 0, it is free to forget. Automatic: a half, or 0 if `training.shuffle` is off.
              * @default null
              */
             replay?: number | null;
             /**
              * Replayed
-             * @description Which of the base's corpora are replayed. Automatic: all that are at hand and not in `data.train`.
+             * @description The corpora of the base that are mixed into each epoch. Automatic: all that are still available and not in
+             *     `data.train`.
              * @default null
              */
-            replayed?: components["schemas"]["CorpusUse"][] | null;
+            replayed?: components["schemas"]["TrainingCorpus"][] | null;
             /**
              * Interpolation
-             * @description The share of the base's weights that is mixed back into each checkpoint, which also keeps what it knew.
+             * @description The share of the base's weights that is mixed back into each checkpoint, so that the model keeps what it knew.
              *     Automatic: a half if the base's corpora cannot all be replayed, as for an imported model, and otherwise 0.
              * @default null
              */
