@@ -141,13 +141,10 @@ def _model(bench: Bench, name: str) -> ModelCheckpoint:
         run = ours.train(captions(bench.data), sections, bench.workshop / "runs" / "teacher")
         best = ModelCheckpoint(shutil.copytree(run.folder / "best", models / SHORTLISTED, dirs_exist_ok=True))
         plain = read_recipe(best).with_values({"decoding.shortlist": False})
+        decoding = best.config.decoding.model_copy(update={"shortlist": False})
+        config = best.config.model_copy(update={"decoding": decoding})
         with new_checkpoint(
-            models / TEACHER,
-            plain,
-            best.tokenizer(),
-            best.manifest.languages,
-            best.metadata(),
-            config=plain.checkpoint_config(),
+            models / TEACHER, plain, best.tokenizer(), best.manifest.languages, best.metadata(), config=config
         ) as draft:
             shutil.copy(best.verified(WEIGHTS), draft)
     return ModelCheckpoint(models / name)
