@@ -63,9 +63,11 @@ class UtcDateTime(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        """Convert a time to UTC on its way into the database."""
         return value.astimezone(UTC) if value else None
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        """Return a stored time in UTC. One without a zone is taken to be in UTC already."""
         return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC) if value else None
 
 

@@ -25,7 +25,7 @@ settings.load_profile("quick")
 LONG_GROUPS = """
     sqlite postgres workers/test_recovery dashboard/test_workflow cli/test_run deployment/test_packaging victim
     cli/test_demo ml/tasks/test_train deployment/test_compose test_improving test_tutorial test_releases
-    workers/test_inventory workers/test_watcher
+    extending/test_toys workers/test_inventory workers/test_watcher
 """.split()
 
 

@@ -156,6 +156,7 @@ class TranslationService:
             sources = [language.tag for language in detected if language.is_served]
             sources_by_request.append(sources or detector.sources[:1])  # every answer names a model
 
+        # Each model is called once, for its texts of all the requests.
         texts = list(chain.from_iterable(requests))
         languages = list(chain.from_iterable(detected_by_request))
         translated_by, translations_by_source = {}, {}
@@ -170,6 +171,7 @@ class TranslationService:
             translated_by[source] = TranslatedBy(selection, engine)
             done += size
 
+        # Each text takes its translation from its own language's model. One that no model reads stays as it is.
         translations = []
         for index, language in enumerate(languages):
             if language.is_served:

@@ -62,6 +62,7 @@ class SentenceOutcome:
 
     @property
     def space(self) -> PerturbationSpace:
+        """Whether the attack has changed the sentence's text or its embeddings."""
         return "embedding" if self.perturbed.text is None else "text"
 
     @property

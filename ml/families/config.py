@@ -52,6 +52,7 @@ class TextModelConfig(BaseModel):
 
     @property
     def family(self) -> "TextFamily[Any]":
+        """The family that builds and loads this model."""
         return get_text_family(self.model.family)
 
     @property
@@ -100,10 +101,12 @@ class ImageModelConfig(BaseModel):
 
     @property
     def family(self) -> "ImageFamily[Any]":
+        """The family that builds and loads this model."""
         return get_image_family(self.model.family)
 
     @property
     def runs_on_ctranslate2(self) -> bool:
+        """Whether CTranslate2 can serve the model, which it can for no model of images."""
         return False
 
     def build_network(self) -> "ImageNetwork":

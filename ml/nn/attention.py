@@ -125,4 +125,5 @@ class CrossAttention(Attention):
         return self.split_heads(self.query(states), layout)[0]
 
     def forward(self, states: Tensor, layout: BatchLayout, source: KeyValues, mask: Tensor) -> Tensor:
+        """Let packed states attend to the source's keys and values: [tokens, width]."""
         return self.attend(self.queries(states, layout), source, mask, layout)

@@ -61,6 +61,7 @@ class FeedForward(nn.Module):
         self.contract = Linear(shape.feed_forward_width, shape.width)
 
     def forward(self, states: Tensor) -> Tensor:
+        """Transform each position's state by itself: [tokens, width]."""
         # Dropout and ReLU commute. In this order both can work in place, on the widest tensor of the layer.
         hidden = self.dropout(self.expand(states)).relu_()  # [tokens, feed-forward width]
         output: Tensor = self.contract(hidden)

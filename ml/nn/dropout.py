@@ -22,6 +22,7 @@ class Dropout(nn.Module):
         self.inplace = inplace
 
     def forward(self, states: Tensor) -> Tensor:
+        """In training, zero a share `rate` of the states and scale up the rest. Otherwise return them as they are."""
         if not self.training or self.rate == 0:
             return states
         if states.device.type != "cpu":

@@ -73,6 +73,7 @@ class Linear(nn.Linear):
     """A linear layer for packed states, [tokens, width], that trains faster on a CPU by rounding their number up."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """Apply the layer. In training, oneDNN computes the product where it is the faster library."""
         if torch.is_grad_enabled():  # not in decoding, whose batches shrink through every size
             dtype = product_dtype(self.weight)
             if uses_onednn(input, dtype):

@@ -29,6 +29,7 @@ class EncoderLayer(TransformerLayer):
     """Self-attention, and then feed-forward."""
 
     def forward(self, states: Tensor, layout: BatchLayout, mask: Tensor) -> Tensor:
+        """Return the layer's output for packed states: [tokens, width]."""
         output: Tensor = self.feed_forward(self.self_attention(states, layout, mask))
         return output
 

@@ -67,6 +67,7 @@ class StoredJob:
 
     @property
     def has_ended(self) -> bool:
+        """Whether the job is neither queued nor running."""
         return self.state not in {"queued", "running"}
 
 

@@ -16,7 +16,8 @@ class ParentJob(Protocol):
     """What a parent may do to itself, to its children and to its model. Its own row is locked."""
 
     @property
-    def catalog(self) -> Catalog: ...
+    def catalog(self) -> Catalog:
+        """The installation's corpora, models and jobs."""
 
     @property
     def job(self) -> StoredJob:

@@ -44,6 +44,7 @@ class RunProgress(BaseModel):
 
     @property
     def has_unsaved_updates(self) -> bool:
+        """Whether there has been an update since the last checkpoint."""
         return self.step > self.saved.step
 
     def now(self) -> Moment:

@@ -29,6 +29,7 @@ class TensorBoard:
                     self._writer.add_scalar(name, value, event.step, event.time.timestamp())
 
     def close(self) -> None:
+        """Flush and close the event file, if one was opened."""
         if self._writer:
             self._writer.close()
 
@@ -73,4 +74,5 @@ class WeightsAndBiases:
             self._run.log({"update": event.step, **event.values})
 
     def close(self) -> None:
+        """Send what is left, and mark the run as finished."""
         self._run.finish()

@@ -17,13 +17,20 @@ class RecipeInput(Protocol):
     """One thing that a recipe names, as its method `inputs` yields it."""
 
     @property
-    def type(self) -> InputType: ...
+    def type(self) -> InputType:
+        """What sort of thing it is, such as a corpus or a model."""
+
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """The place in the recipe that names it, such as `data.train`."""
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name or id that the recipe gives."""
+
     @property
-    def use(self) -> InputUse: ...
+    def use(self) -> InputUse:
+        """What the job does with it."""
 
 
 def has_input(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -67,7 +67,7 @@ class EmbeddingDiscriminator(nn.Module):
 
 def pool_sources(network: TextNetwork, states: States) -> Tensor:
     """Encode the shifted sources with the victim's own encoder, and return one vector for each, [batch, width]."""
-    source = SequenceBatch.of(states.ids, states.moves.device)
+    source = SequenceBatch.of(states.ids, states.offsets.device)
     is_token = ~source.padding[:, :, None]  # [batch, source, 1]
     encoded = network.source_states(source, states.embeddings())  # [batch, source, width]
     return _normalize((encoded * is_token).sum(1))

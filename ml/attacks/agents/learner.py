@@ -44,9 +44,11 @@ log = logging.getLogger(__name__)
 class Stateful(Protocol):
     """Anything whose state is a set of named tensors, such as a module."""
 
-    def state_dict(self) -> Mapping[str, Tensor]: ...
+    def state_dict(self) -> Mapping[str, Tensor]:
+        """Return the tensors by their names."""
 
-    def load_state_dict(self, tensors: Mapping[str, Tensor], /) -> Any: ...
+    def load_state_dict(self, tensors: Mapping[str, Tensor], /) -> Any:
+        """Restore what `state_dict` has returned."""
 
 
 @dataclass(frozen=True)

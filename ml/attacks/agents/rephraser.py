@@ -40,15 +40,15 @@ class States:
 
     space: ActionSpace
     ids: Sequence[Sequence[int]]
-    moves: Tensor  # [states, length, width], the sum of the actions so far at each position
+    offsets: Tensor  # [states, length, width], the sum of the actions so far at each position
     positions: Sequence[Sequence[int]]  # that the agent visits in each sentence
     steps: Sequence[int]  # at which of its positions each state is
 
     def with_actions(self, actions: Tensor) -> "States":
         """Return the states with the actions, [states, width], applied to their current tokens. They stay at those."""
-        moves = self.moves.clone()
-        moves[range(len(moves)), self._current_positions()] += actions
-        return replace(self, moves=moves)
+        offsets = self.offsets.clone()
+        offsets[range(len(offsets)), self._current_positions()] += actions
+        return replace(self, offsets=offsets)
 
     def at_next_token(self) -> "States":
         """Return the states one step on. One that is at its last token stays there."""
@@ -58,7 +58,7 @@ class States:
     def embeddings(self) -> Tensor:
         """Return the sentences' shifted embeddings, [states, length, width]."""
         clean = pad_sequence([self.space.embeddings[list(ids)] for ids in self.ids], batch_first=True)
-        return clean + self.space.action_scale * self.moves[:, : clean.size(1)]
+        return clean + self.space.action_scale * self.offsets[:, : clean.size(1)]
 
     def encode(self, encoder: StateEncoder) -> Tensor:
         """Return an actor's or a critic's features of the states, [states, encoder width]."""
@@ -67,7 +67,7 @@ class States:
         # With a row of zeros before the first token, each window begins at its token's position.
         window_indices = positions[:, None] + torch.arange(WINDOW_SIZE, device=vectors.device)
         window = nn.functional.pad(vectors, (0, 0, 1, 0)).take_along_dim(window_indices[:, :, None], dim=1)
-        edits = self.moves.square().mean(2).sum(1).tolist()  # the longest possible shift counts as one edit
+        edits = self.offsets.square().mean(2).sum(1).tolist()  # the longest possible shift counts as one edit
         progress = list(map(progress_features, self.steps, map(len, self.positions), edits))
         context = encoder.reader(vectors, [len(ids) for ids in self.ids])
         features: Tensor = encoder(context, window, vectors.new_tensor(progress))
@@ -163,7 +163,9 @@ class EmbeddingRollout:
         self._ids = [sentence.ids for sentence in sentences]
         self.positions = [list(sentence.spans) for sentence in sentences]
         max_length = max(map(len, self._ids))
-        self.moves = space.embeddings.new_zeros(len(sentences), max_length, space.embeddings.size(1))  # as in `States`
+        self.offsets = space.embeddings.new_zeros(
+            len(sentences), max_length, space.embeddings.size(1)
+        )  # as in `States`
         self.actions: list[list[Tensor]] = [[] for _ in sentences]  # each [width]
 
     def states(self, rows: Rows, step: int = 0) -> States:
@@ -173,15 +175,15 @@ class EmbeddingRollout:
         """
         ids = [self._ids[row] for row in rows]
         positions = [self.positions[row] for row in rows]
-        return States(self._space, ids, self.moves[rows], positions, [step] * len(rows))
+        return States(self._space, ids, self.offsets[rows], positions, [step] * len(rows))
 
     def shift(self, row: int) -> Tensor:
         """Return what has been added to a sentence's embeddings, [source, width]."""
-        return self._space.action_scale * self.moves[row, : len(self._ids[row])]
+        return self._space.action_scale * self.offsets[row, : len(self._ids[row])]
 
     def count_edits(self, row: int) -> int:
         """Count the tokens of a sentence that have been shifted at all."""
-        return int(self.moves[row].any(1).sum())
+        return int(self.offsets[row].any(1).sum())
 
     @torch.no_grad()
     def act(self, rows: Rows, step: int) -> Rows:
@@ -191,7 +193,7 @@ class EmbeddingRollout:
         if self._gated:
             is_worthwhile = self._rephraser.critic(states, actions) > 0
             actions *= is_worthwhile[:, None]
-        self.moves[rows] = states.with_actions(actions).moves
+        self.offsets[rows] = states.with_actions(actions).offsets
         for row, action in zip(rows, actions, strict=True):
             self.actions[row].append(action)
         return rows

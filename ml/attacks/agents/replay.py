@@ -18,16 +18,16 @@ class StoredEpisode:
 
     ids: Tensor  # [source]
     places: Tensor  # [steps that it could have lived], the positions to visit
-    start: Tensor  # [source, width], the moves that it began with. No rows if it began with the clean sentence.
+    start: Tensor  # [source, width], the offsets that it began with. No rows if it began with the clean sentence.
     actions: Tensor  # [steps, width]
     rewards: Tensor  # [steps]
     slopes: Tensor  # [steps, width], the direction in which each action would have achieved more. No rows if unknown.
 
-    def moves_before(self, step: int) -> Tensor:
+    def offsets_before(self, step: int) -> Tensor:
         """Return the sum of all actions before a step, at their positions, [source, width]."""
-        moves = self.start.clone() if len(self.start) else torch.zeros(len(self.ids), self.actions.size(1))
-        moves[self.places[:step]] += self.actions[:step]
-        return moves
+        offsets = self.start.clone() if len(self.start) else torch.zeros(len(self.ids), self.actions.size(1))
+        offsets[self.places[:step]] += self.actions[:step]
+        return offsets
 
     def guidance_at(self, step: int) -> Tensor:
         """Return the direction in which a step's action would have achieved more, [width], or zeros if unknown."""
@@ -74,11 +74,11 @@ class ReplayBuffer:
     def transitions(self, steps: list[tuple[StoredEpisode, int]]) -> Transitions:
         """Build a batch, on the model's device, of steps that are each given as an episode and a number in it."""
         device = self._space.embeddings.device
-        moves = pad_sequence([episode.moves_before(step) for episode, step in steps], batch_first=True)
+        offsets = pad_sequence([episode.offsets_before(step) for episode, step in steps], batch_first=True)
         states = States(
             self._space,
             ids=[episode.ids.tolist() for episode, _ in steps],
-            moves=moves.to(device),
+            offsets=offsets.to(device),
             positions=[episode.places.tolist() for episode, _ in steps],
             steps=[step for _, step in steps],
         )

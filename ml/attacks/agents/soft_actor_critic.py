@@ -40,6 +40,7 @@ class Temperature(nn.Module):
 
     @property
     def value(self) -> float:
+        """The temperature itself. The parameter is its logarithm, which keeps it positive."""
         return math.exp(self.log.item())
 
     def loss(self, entropy: float, target_entropy: float) -> Tensor:
@@ -106,11 +107,11 @@ class SoftActorCriticTrainer:
     def explore(self, pairs: list[TrainingPair]) -> tuple[list[Episode], EmbeddingRollout]:
         """Play an episode on each pair, and add it to the replay buffer."""
         rollout = EmbeddingRollout(self.agent, self.space, [pair.source for pair in pairs], explore=True, gated=False)
-        initial_moves: dict[int, Tensor] = {}  # by row, each [source, width]
+        initial_offsets: dict[int, Tensor] = {}  # by row, each [source, width]
         if self._method.perturbed_starts:
-            moves = self._roll_out(pairs[: len(pairs) // 2], explore=True).moves
-            rollout.moves[: moves.size(0), : moves.size(1)] = moves
-            initial_moves = {row: moves[row, : len(pairs[row].source.ids)] for row in range(len(moves))}
+            offsets = self._roll_out(pairs[: len(pairs) // 2], explore=True).offsets
+            rollout.offsets[: offsets.size(0), : offsets.size(1)] = offsets
+            initial_offsets = {row: offsets[row, : len(pairs[row].source.ids)] for row in range(len(offsets))}
         references = pool_references(self._target_embeddings, [pair.target for pair in pairs])
 
         def plausibility(rows: Rows) -> list[float]:
@@ -120,7 +121,9 @@ class SoftActorCriticTrainer:
 
         def translate(rows: Rows) -> tuple[list[str], list[str]]:
             texts = [pairs[row].source.text for row in rows]
-            before = [self.space.action_scale * initial_moves[row] if row in initial_moves else None for row in rows]
+            before = [
+                self.space.action_scale * initial_offsets[row] if row in initial_offsets else None for row in rows
+            ]
             after = [rollout.shift(row) for row in rows]
             outputs = self._environment.victim.translate_shifted(texts + texts, [*before, *after])
             return outputs[: len(rows)], outputs[len(rows) :]
@@ -133,7 +136,7 @@ class SoftActorCriticTrainer:
             stored = StoredEpisode(
                 ids=torch.tensor(pair.source.ids),
                 places=positions,
-                start=initial_moves.get(row, no_rows).cpu().clone(),
+                start=initial_offsets.get(row, no_rows).cpu().clone(),
                 actions=torch.stack(rollout.actions[row]).cpu(),
                 rewards=torch.tensor(episode.rewards),
                 slopes=no_rows if guidance is None else guidance[row, positions[: len(episode.rewards)]],
@@ -215,7 +218,7 @@ class SoftActorCriticTrainer:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the real sources, the shifted sources and the references, each pooled to [batch, width]."""
         shifted = rollout.states(list(range(len(pairs))))
-        real = replace(shifted, moves=torch.zeros_like(shifted.moves))
+        real = replace(shifted, offsets=torch.zeros_like(shifted.offsets))
         references = pool_references(self._target_embeddings, [pair.target for pair in pairs])
         return pool_sources(self._network, real), pool_sources(self._network, shifted), references
 
@@ -234,9 +237,9 @@ class SoftActorCriticTrainer:
         towards_goal = towards_harm if self._method.goal == "attack" else -towards_harm
 
         states = rollout.states(rows)
-        states.moves.requires_grad_()
+        states.offsets.requires_grad_()
         logits = self.discriminator(pool_sources(self._network, states), references)
-        (towards_belief,) = torch.autograd.grad(logits.sum(), states.moves)
+        (towards_belief,) = torch.autograd.grad(logits.sum(), states.offsets)
         belief = logits.detach().sigmoid()[:, None, None]  # [batch, 1, 1]
         return torch.add(
             belief * nn.functional.normalize(towards_goal, dim=2),

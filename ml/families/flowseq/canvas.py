@@ -58,6 +58,7 @@ class Canvas(FlowContext):
 
     @cached_property
     def layout(self) -> BatchLayout:
+        """The layout that packs the real positions and leaves out the padding."""
         return _layout_of(self.real)
 
     @cached_property

@@ -37,6 +37,7 @@ class CouplingNetwork(nn.Module):
         self.output = zeroed(Linear(shape.width, num_outputs))
 
     def forward(self, kept: Tensor, canvas: Canvas) -> Tensor:
+        """Return the shifts and scales for the features that the coupling changes, from those that it keeps."""
         states = self.widen(kept)
         encodings = self.stack.position_encodings(canvas)
         states = self.queries(encodings, states, canvas) if self.queries else states + encodings

@@ -69,6 +69,7 @@ class GatedBlock(nn.Module):
         self.mix = nn.Conv2d(width, 2 * width, 1)
 
     def forward(self, features: Tensor, state: SamplingState | None) -> Tensor:
+        """Return the block's output, in which no pixel depends on a later one."""
         hidden = self.dropout(nn.functional.silu(self.look(features, state)))
         return features + nn.functional.glu(self.mix(hidden), dim=1)
 

@@ -55,6 +55,7 @@ class NoCode(Settings):
 
     @property
     def width(self) -> int:
+        """The number of dimensions of the global code."""
         return 0
 
 

@@ -99,6 +99,7 @@ class ContextCombination(nn.Module):
         self.gate_alpha = gate_alpha or 1
 
     def forward(self, states: Tensor, contexts: list[Tensor]) -> Tensor:
+        """Combine the state with one context for each encoder, by concatenation or through the gate."""
         joined = torch.cat([states, *contexts], dim=-1)
         if self.gate is None:
             return cast(Tensor, self.layers[0](joined).tanh())

@@ -37,4 +37,5 @@ class GaussianHeads(nn.Module):
         self.log_variance = NormalizedLinear(num_inputs, num_features, deviation)
 
     def forward(self, states: Tensor) -> Gaussian:
+        """Return the Gaussian that these states predict."""
         return Gaussian(self.mean(states), self.log_variance(states))

@@ -49,6 +49,7 @@ class NormalizedLinear(nn.Module):
         self.length = Standardizing(num_outputs, deviation)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the layer in its weights' own precision, also under autocast."""
         with torch.autocast(x.device.type, enabled=False):  # densities are taken of the result
             return self.length.standardized(x.to(self.direction.dtype) @ nn.functional.normalize(self.direction).T)
 

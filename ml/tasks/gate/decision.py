@@ -28,6 +28,7 @@ class GateDecision:
 
     @property
     def passed(self) -> bool:
+        """Whether all checks have been made and have passed. A gate without any check does not pass."""
         return self.is_complete and bool(self.checks) and all(check.passed for check in self.checks)
 
 

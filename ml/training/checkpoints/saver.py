@@ -21,9 +21,11 @@ class Checkpointable(Protocol[ProgressT]):
 
     progress_class: type[ProgressT]
 
-    def save_state(self, folder: Path, step: int) -> None: ...
+    def save_state(self, folder: Path, step: int) -> None:
+        """Write the tensors that resuming needs into a checkpoint's draft folder."""
 
-    def load_state(self, checkpoint: Checkpoint) -> None: ...
+    def load_state(self, checkpoint: Checkpoint) -> None:
+        """Restore what `save_state` has written."""
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,7 @@ class OnlineDistillation(Distillation):
 
     @property
     def is_on(self) -> bool:
+        """Whether `patience` validations have scored below the best weights since the teacher last changed."""
         return self._validations_below_best >= self._online_settings.patience
 
     @property

@@ -20,6 +20,7 @@ class Smoothing:
 
     @property
     def is_uniform(self) -> bool:
+        """Whether this is the plain smoothing, with neither a `distribution` nor `szegedy`."""
         return self.distribution is None and not self.szegedy
 
     def extra_loss(self, logits: Tensor, labels: Tensor, banned_mask: Tensor | None = None) -> Tensor:

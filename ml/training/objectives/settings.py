@@ -25,6 +25,7 @@ class CrossEntropy(_Likelihood):
 
     @property
     def alpha(self) -> float:
+        """The alpha at which entmax is softmax."""
         return 1
 
 
@@ -35,6 +36,7 @@ class Sparsemax(_Likelihood):
 
     @property
     def alpha(self) -> float:
+        """The alpha at which entmax is sparsemax."""
         return 2
 
 

@@ -55,6 +55,7 @@ class Muon(optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        """Update every parameter that has a gradient. Matrices of one shape are orthogonalised together."""
         (settings,) = self.param_groups
         matrices_by_shape: dict[tuple[int, ...], list[Tensor]] = defaultdict(list)
         remaining: list[Tensor] = []

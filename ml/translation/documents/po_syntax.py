@@ -54,6 +54,7 @@ class CatalogEntry:
 
     @property
     def msgid(self) -> str:
+        """The source message, in the singular."""
         return self.value("msgid")
 
     @property
@@ -73,6 +74,7 @@ class CatalogEntry:
 
     @property
     def is_plural(self) -> bool:
+        """Whether the message has plural forms."""
         return "msgid_plural" in self.fields
 
     @property

@@ -35,6 +35,7 @@ class Attribute(NamedTuple):
 
     @property
     def end(self) -> int:
+        """The offset in the tag just after the value."""
         return self.start + len(self.value)
 
 

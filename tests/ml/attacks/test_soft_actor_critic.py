@@ -57,7 +57,7 @@ def test_replay_rebuilds_the_states_of_the_episode_also_after_saving(perturbed_s
     assert (batch.not_done.tolist(), following.steps[:-1]) == ([1] * (len(steps) - 1) + [0], batch.states.steps[1:])
     assert following.embeddings()[:-1].equal(batch.states.embeddings()[1:])
     assert following.embeddings()[-1].equal(rollout.states([0]).embeddings()[0])
-    assert bool(batch.states.moves[0].any()) == perturbed_starts
+    assert bool(batch.states.offsets[0].any()) == perturbed_starts
 
 
 def test_replay_forgets_the_oldest():
@@ -84,7 +84,7 @@ def test_the_critics_target_is_the_reward_at_the_end_and_otherwise_asks_about_th
     trainer.target_critic = lambda states, _: torch.tensor(states.steps).float()
     expected = [reward + 0.9 * (step + 1 - 0.1 * 2) for step, reward in enumerate(batch.rewards.tolist())]
     assert trainer.critic_targets(batch).tolist() == pytest.approx([*expected[:-1], float(batch.rewards[-1])])
-    assert asked[0].moves[0, 0].equal(batch.actions[0])
+    assert asked[0].offsets[0, 0].equal(batch.actions[0])
 
 
 def test_rewinding_costs_nothing_without_regret_or_if_the_actor_takes_its_action_back():
@@ -94,7 +94,7 @@ def test_rewinding_costs_nothing_without_regret_or_if_the_actor_takes_its_action
     states, actions, both = batch.states, batch.actions, torch.tensor([True, True])
 
     def undoing(moved):
-        return -moved.moves[range(2), moved.steps]
+        return -moved.offsets[range(2), moved.steps]
 
     assert rewind_loss(undoing, states, actions, both) == rewind_loss(lambda _: actions, states, actions, ~both) == 0
     one = rewind_loss(lambda _: actions, states, actions, torch.tensor([True, False]))

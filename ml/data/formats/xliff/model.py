@@ -38,6 +38,7 @@ class XliffPair:
 
     @property
     def source(self) -> Element | None:
+        """The `source` element, if there is one."""
         return first_child(self.element, "source")
 
     @property
@@ -53,6 +54,7 @@ class XliffPair:
 
     @property
     def target(self) -> Element | None:
+        """The `target` element, if there is one."""
         return first_child(self.element, "target")
 
     @property
