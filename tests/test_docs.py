@@ -20,7 +20,7 @@ from tolmach.ml.inference.options import ParallelSearch
 from tolmach.ml.tasks.attack.recipe import AttackRecipe, Method
 from tolmach.ml.tasks.gate.settings import Robustness
 from tolmach.ml.tasks.parsing import parse_recipe
-from tolmach.ml.tasks.recipe import JobRecipe
+from tolmach.ml.tasks.table import TASKS, get_task
 from tolmach.ml.tasks.train.images.recipe import ImageData
 from tolmach.ml.tasks.train.recipe import TrainRecipe
 from tolmach.ml.tasks.tune.recipe import TuningSettings
@@ -52,11 +52,11 @@ def test_every_recipe_field_setting_and_method_is_documented():
     assert missing(paths) == []
     terms = (Entmax, FenchelYoung, DistillationSettings, OnlineDistillationSettings, RiskSettings)
     assert missing({name for term in terms for name in term.model_fields} - {"kind"}) == []
-    own_fields = {name for kind in get_args(JobRecipe) if kind is not AttackRecipe for name in kind.model_fields} - {
-        "tuning",
-        *TrainRecipe.model_fields,
-    }
-    assert missing([*own_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)]) == []
+    recipe_types = [recipe_type for kind in TASKS if kind != "attack" for recipe_type in get_task(kind).recipe_types]
+    all_fields = {name for recipe_type in recipe_types for name in recipe_type.model_fields}
+    other_fields = all_fields - {"tuning", *TrainRecipe.model_fields}
+    assert {"base", "repository"} <= other_fields
+    assert missing([*other_fields, *(f"tuning.{name}" for name in TuningSettings.model_fields)]) == []
     assert missing([f"TOLMACH_{name.upper()}" for name in ServiceSettings.model_fields]) == []
     assert missing([name for name in vars(Client) if not name.startswith("_")]) == []
 
@@ -107,7 +107,7 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name} links to {name}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
+                anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
                 assert anchor in anchors, f"{page.name} links to {name}#{anchor}"
 
 
