@@ -51,10 +51,10 @@ def require_corpus_unneeded(db: Session, name: str) -> None:
     )
     # A job whose version has been deleted keeps the checkpoints that users have made versions of.
     has_model = ~Job.discarded | exists().where(Checkpoint.job_id == Job.id)
-    learner = db.scalar(select(Job).where(has_learned, has_model).order_by(Job.created_at).limit(1))
-    if learner is None:
+    training_job = db.scalar(select(Job).where(has_learned, has_model).order_by(Job.created_at).limit(1))
+    if training_job is None:
         return
-    root = jobs.get(db, learner.parent_id or learner.id)
+    root = jobs.get(db, training_job.parent_id or training_job.id)
     versions = models.versions_of(db, root)
     link = links.to_version(versions[0]) if versions else links.to_job(root)
     raise Blocked(

@@ -1,4 +1,4 @@
-"""Sentences of many requests in one batch, and fair turns: first among keys, and then among a key's requests."""
+"""Sentences of many requests in one batch, and fair turns: first among API keys, then among a key's requests."""
 
 import threading
 from collections import Counter, deque

@@ -111,10 +111,10 @@ class TranslationService:
         self, key: Key, choice: ModelChoice, options: TextOptions, short_requests: list[_ShortRequest]
     ) -> list[TranslatedRequest]:
         """Translate short requests as one, without the texts of those whose clients have gone."""
-        callers = CoalescedCaller(key.id, members=[caller for _, caller in short_requests])
-        callers.begin()
+        coalesced_caller = CoalescedCaller(key.id, members=[caller for _, caller in short_requests])
+        coalesced_caller.begin()
         requests = [texts if caller.has_begun else () for texts, caller in short_requests]
-        return self._translate_requests(key, choice, requests, options, callers)
+        return self._translate_requests(key, choice, requests, options, coalesced_caller)
 
     def _translate_requests(
         self,
@@ -245,9 +245,9 @@ class TranslationService:
     ) -> Pipeline:
         """Return the selected model's pipeline, whose searches wait their turn among those of all callers."""
         rescorer = self._rescorer(selection, options, caller, rerank)
-        queued = partial(self.queued, caller=caller)
+        wrap_engine = partial(self.queued, caller=caller)
         model = self.cache.text_model(selection.model)
-        return model.pipeline(options, queued, caller.check_cancelled, selection.languages, rescorer)
+        return model.pipeline(options, wrap_engine, caller.check_cancelled, selection.languages, rescorer)
 
     def _rescorer(
         self, selection: Selection, options: TextOptions, caller: Caller, rerank: Rerank | None

@@ -163,9 +163,8 @@ class EmbeddingRollout:
         self._ids = [sentence.ids for sentence in sentences]
         self.positions = [list(sentence.spans) for sentence in sentences]
         max_length = max(map(len, self._ids))
-        self.offsets = space.embeddings.new_zeros(
-            len(sentences), max_length, space.embeddings.size(1)
-        )  # as in `States`
+        width = space.embeddings.size(1)
+        self.offsets = space.embeddings.new_zeros(len(sentences), max_length, width)  # as in `States`
         self.actions: list[list[Tensor]] = [[] for _ in sentences]  # each [width]
 
     def states(self, rows: Rows, step: int = 0) -> States:

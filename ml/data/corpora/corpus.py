@@ -169,7 +169,10 @@ class Corpus:
 
     @property
     def source_tag(self) -> str | None:
-        """The tag that the sources get in training, such as `back_translation`. A view of other sources has none."""
+        """The tag that the sources get in training, such as `back_translation`.
+
+        It describes the stored sources, so it is None if the corpus is reversed or is read by `as_targets`.
+        """
         return None if self._is_reversed or self._has_only_targets else self.manifest.tag
 
     def with_direction(self, languages: LanguagePair, name: str) -> "Corpus":

@@ -18,9 +18,8 @@ MAX_FILES = 1000  # of a corpus, if each holds both languages
 CorpusFormat = Literal["text", "tsv", "csv", "xlsx", "jsonl", "tmx", "xliff", "po", "sgm", "wmt_xml", "images"]
 _Label = Annotated[Text, Field(min_length=1, max_length=1000)]
 _Column = Annotated[int, Field(ge=1, le=1_000_000, strict=True)] | _Label
-_ONE_FOR_EACH_TEXT = Field(
-    min_length=1, json_schema_extra={"maxItems": 1 + MAX_REFERENCES}
-)  # checked below, in plainer words
+# The upper limit is only shown in the schema here. It is checked below, in plainer words.
+_ONE_FOR_EACH_TEXT = Field(min_length=1, json_schema_extra={"maxItems": 1 + MAX_REFERENCES})
 _WIDTH_AND_HEIGHT = re.compile(r"\s*([0-9]+)\s*(?:[xX\xd7]\s*([0-9]+)\s*)?")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 

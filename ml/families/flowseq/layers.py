@@ -136,8 +136,8 @@ class LengthPredictor(nn.Module):
         scores = self.layers(source.last_states).to(next(self.parameters()).dtype)
         if self.uses_mixture:
             scores = LogisticMixture.of(scores[:, None], 1, len(classes)).log_probability(classes[:, None])
-        is_barred = (lengths <= 0) | (lengths % self.length_unit != 0)
-        return lengths, scores.masked_fill(is_barred, -torch.inf).log_softmax(1)
+        is_banned = (lengths <= 0) | (lengths % self.length_unit != 0)
+        return lengths, scores.masked_fill(is_banned, -torch.inf).log_softmax(1)
 
     def loss(self, source: EncodedSource, true_lengths: Tensor, smoothing: float = 0) -> Tensor:
         """Return each true length's smoothed cross-entropy, [batch]. One out of reach counts as the nearest within."""

@@ -74,7 +74,11 @@ class _Comparison:
 
     @property
     def role(self) -> JsonObject:
-        """What the roles of all its children share. A child counts only for the opponent and the scores that it had."""
+        """The labels that every child job of this comparison has in its role, by which it is found again.
+
+        A child with other labels is not used: it had another opponent or another `raw`, or it was started by an earlier
+        release, which did not leave out the sentences that the models had seen.
+        """
         return {"against": self.opponent, "raw": self.gate.raw, "unseen": True}
 
     def cancel_superseded(self) -> None:

@@ -20,13 +20,15 @@ MAX_SEARCHED_BYTES = 3_000_000
 MAX_INDEXED_PAIRS = 2_000  # of the test corpus
 
 
-def exposure_of(recipe: JobRecipe, rivals: Iterable[str], catalog: Catalog, splits_validation: bool = True) -> Exposure:
-    """Return the corpora that the recipe's model, its base and these other models have had a part of.
+def exposure_of(
+    recipe: JobRecipe, opponents: Iterable[str], catalog: Catalog, splits_validation: bool = True
+) -> Exposure:
+    """Return the corpora on which the recipe trains and validates, and those that its base and opponents trained on.
 
     With `splits_validation`, the job validates on one half of any corpus that its gate or its report also judges on.
     """
     trained_on = set(recipe.used_for("train"))
-    for reference in [*recipe.used_for("base"), *rivals]:
+    for reference in [*recipe.used_for("base"), *opponents]:
         for ancestor in catalog.lineage(catalog.model(reference)):
             trained_on.update(ancestor.corpora)
     validated_on = set(recipe.used_for("validate"))

@@ -32,7 +32,10 @@ def declares_language(declaration: str, language: str) -> bool:
 
 
 def declared_source_language(document: TranslatableDocument, texts: list[str]) -> str | None:
-    """Return the source language that the document declares, unless its source texts clearly show another."""
+    """Return the source language that the document declares, or None if it declares none.
+
+    If its source texts are clearly in another language than the declared one, return that language instead.
+    """
     declared = next(iter(_tags(document.declared_sources)), None)
     if declared is None:
         return None

@@ -71,7 +71,7 @@ def token_word_matrix(ids: Sequence[int], words: Sequence[str], pieces: Sequence
             start = cursor
             if surface.startswith("<placeholder:"):  # which is spelt as one character
                 cursor += 1
-        first, last = (min(bisect_right(starts, place), len(words)) - 1 for place in (start, max(cursor - 1, start)))
+        first, last = (min(bisect_right(starts, offset), len(words)) - 1 for offset in (start, max(cursor - 1, start)))
         membership[n, first : last + 1] = 1
     return membership
 
@@ -85,9 +85,9 @@ def word_alignments(attention: Matrix, source: Matrix, target: Matrix, same: NDA
     weights: Matrix = target.T @ attention.mean(axis=0) @ source  # [target words, source words]
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
     weights += same + 1e-4
-    # Of two source words that are alike, the one at a like place is meant.
-    target_places, source_places = ((np.arange(size) + 0.5) / size for size in weights.shape)
-    weights *= np.exp(-abs(target_places[:, None] - source_places))
+    # Of two source words that are alike, the one at a similar relative position is meant.
+    target_positions, source_positions = ((np.arange(size) + 0.5) / size for size in weights.shape)
+    weights *= np.exp(-abs(target_positions[:, None] - source_positions))
     # Attention rests on full stops and the like. Giving each source word the same weight in all takes that away.
     weights /= weights.sum(axis=0, keepdims=True)
     weights /= weights.sum(axis=1, keepdims=True)

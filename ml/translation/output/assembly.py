@@ -192,9 +192,7 @@ class _TagArranger:
         self._write_markup = write_markup
         self._output: list[OutputChunk | _PlacedTag] = []
         # Both are by an element's first item.
-        self._copies = defaultdict[int, deque[int]](
-            deque
-        )  # the copied chunks directly within it, until they are output
+        self._copies = defaultdict[int, deque[int]](deque)  # the copied chunks directly within it, not yet output
         self._holds_copies = set[int]()  # at any depth
         for index, chunk in enumerate(chunks):
             if chunk.copied:

@@ -78,9 +78,8 @@ class NumberMention:
 class NumberCheck:
     """The numbers in which a translation and its source disagree."""
 
-    lost: list[NumberMention] = field(
-        default_factory=list
-    )  # of the source: missing, doubled, or in another currency or unit
+    # The source's numbers that are missing, doubled, or in another currency or unit.
+    lost: list[NumberMention] = field(default_factory=list)
     added: list[NumberMention] = field(default_factory=list)  # of the translation
 
 

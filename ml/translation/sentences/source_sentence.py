@@ -41,9 +41,8 @@ class SourceSentence:
         self.start, self.end = self.words[0].start, self.words[-1].end
         self.text = self.passage.text[self.start : self.end]
         self.spans = [word.span for word in self.words if word.span]
-        self.masked = (
-            _masked(self.words) if self.spans else self.text
-        )  # with `OBJECT_CHAR` for each protected character
+        # The text with `OBJECT_CHAR` for each protected character.
+        self.masked = _masked(self.words) if self.spans else self.text
         self._names = self._placeholder_names() if self.spans else []
         self.spellings = self._spellings()  # each word as the model reads it
         self.model_input = _joined_for_model(self.words, self.spellings)
@@ -89,7 +88,10 @@ class SourceSentence:
         return replace(protected, words=words)
 
     def without_sample_numbers(self) -> "SourceSentence":
-        """Return the sentence with placeholder tokens in place of its sample numbers."""
+        """Return the sentence with placeholder tokens in place of its sample numbers.
+
+        A sample number is a real number that the model reads for a plural's counter, so that it inflects the words.
+        """
         words = [replace(word, span=replace(word.span, sample="")) if word.span else word for word in self.words]
         return replace(self, words=words)
 
