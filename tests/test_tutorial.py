@@ -34,7 +34,7 @@ def test_every_command_that_is_shown_exists_and_takes_those_arguments(page):
     for line in re.findall(r"(?:^|[ (])tolmach ([^\n|<>)]*)", script_of(page).replace("\\\n", ""), re.MULTILINE):
         command_of(words := shlex.split(line, comments=True)).make_context("tolmach", words)
     for line in re.findall(r"`tolmach ([^`]+)`", page.read_text(encoding="utf-8")):  # these leave arguments out
-        options = {name for own in command_of(line.split()).params for name in (*own.opts, *own.secondary_opts)}
+        options = {name for param in command_of(line.split()).params for name in (*param.opts, *param.secondary_opts)}
         assert set(re.findall(r"--[\w-]+", line)) <= {*options, "--help"}, line
 
 

@@ -3,7 +3,9 @@
 import itertools
 import os
 import signal
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from tolmach.ml.core.events import Measured, Saved, Succeeded
 from tolmach.ml.core.language_pair import NO_LANGUAGES, LanguagePair
@@ -64,9 +66,10 @@ class Runner:
 
     def add_corpus(self, name, pairs, target_language="en", source_language="de"):
         examples = (Example(line, *pair) for line, pair in enumerate(pairs, 1))
-        self.corpora[name] = Corpus.write(
-            self._folder / name, examples, LanguagePair(source=source_language, target=target_language)
-        ).folder
+        languages = LanguagePair(source=source_language, target=target_language)
+        # All tests of a process share the runner, so two of them may choose the same name.
+        parent = Path(tempfile.mkdtemp(prefix="corpus-", dir=self._folder))
+        self.corpora[name] = Corpus.write(parent / name, examples, languages).folder
 
     def add_images(self, name, content):
         path = self._folder / f"{name}.npz"

@@ -54,6 +54,17 @@ def test_a_run_finds_files_by_their_languages_and_reads_their_options_as_a_recip
     assert (str(Corpus(folder).languages), len(Corpus(folder))) == ("de-DE to no", 1)
 
 
+def completed(keys):
+    """Return a whole recipe as it is, and some sections with the rest of a recipe that can hold them."""
+    if "kind" in keys:
+        return keys
+    if "method" in keys:
+        return {"kind": "attack", "name": "m", "model": "a", "data": {"train": "a", "test": "b"}} | keys
+    if keys.keys() & {"tuning", "harden"}:
+        return {"kind": "tune", "name": "m", "base": "a", "data": {"train": "a"}} | keys
+    return yaml.safe_load(TRAIN) | keys
+
+
 def test_every_recipe_and_section_in_the_docs_is_valid():
     pages = [page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))]
     blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)]
@@ -61,5 +72,5 @@ def test_every_recipe_and_section_in_the_docs_is_valid():
     assert len(recipes) > 10
     for recipe in recipes:
         keys = yaml.safe_load(recipe)
-        lacking = "kind: train\nname: m\n" if "data" in keys else TRAIN
-        assert parse_recipe((recipe if "kind" in keys else lacking + recipe).encode()).kind == keys.get("kind", "train")
+        whole = completed(keys)
+        assert parse_recipe(yaml.safe_dump(whole).encode()).kind == whole["kind"]
