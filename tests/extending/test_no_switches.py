@@ -71,3 +71,22 @@ def test_no_other_folder_asks_for_a_name_or_a_class(table, attribute):
 )
 def test_such_a_question_would_be_seen(source, name):
     assert name in [asked for _, asked in questions(source, "kind")]
+
+
+def dashboard_questions(source):
+    """Return the names that TypeScript source compares with a kind or a family."""
+    subject = r"[\w.]*\b(?:kind|family)"
+    compared = re.findall(rf'{subject} [!=]== "(\w+)"', source)
+    listed = re.findall(rf"\[([^][]*)\]\.includes\({subject}\)", source)
+    return [*compared, *re.findall(r'"(\w+)"', "".join(listed))]
+
+
+def test_the_dashboard_asks_its_table_of_kinds():
+    assert dashboard_questions('job.kind !== "tune" && ["sweep"].includes(job.kind)') == ["tune", "sweep"]
+    switches = [
+        f"{path.relative_to(ROOT)} asks for {name}"
+        for path in (ROOT / "frontend" / "src").rglob("*.ts*")
+        for name in dashboard_questions(path.read_text(encoding="utf-8"))
+        if name in TASKS or name in FAMILIES
+    ]
+    assert switches == []

@@ -9,7 +9,7 @@ import { Chart } from "../charts/Chart";
 import { seriesColour } from "../charts/lines";
 import { CorpusImages, TrainOnImages } from "../images/CorpusImages";
 import { describeLanguages } from "../models/model";
-import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { newJobLink, starterRecipe } from "../kinds/table";
 import { DeleteButton } from "../ui/Confirm";
 import { StateBadge } from "../ui/Figures";
 import { formatCount, formatDate } from "../ui/format";

@@ -3,7 +3,7 @@ import { Dumbbell } from "lucide-react";
 import { Link } from "react-router";
 import { apiUrl } from "../api/client";
 import { examplesQuery } from "../api/queries";
-import { newJobLink } from "../recipes/kinds";
+import { newJobLink } from "../kinds/table";
 import { Card } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Pager } from "../ui/Table";

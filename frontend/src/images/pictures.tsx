@@ -15,7 +15,7 @@ export const describeShape = ({ width, height, channels }: components["schemas"]
 /** Returns the family of the model of images that a recipe trains, or undefined for any other recipe. */
 export function imageFamily(recipe: Record<string, unknown>): string | undefined {
   const { family } = (recipe.model ?? {}) as { family?: string };
-  return recipe.kind === "train" && family && Object.hasOwn(IMAGE_FAMILIES, family) ? family : undefined;
+  return family && Object.hasOwn(IMAGE_FAMILIES, family) ? family : undefined;
 }
 
 /** Returns a URL for a PNG file that the service has sent in Base64. */

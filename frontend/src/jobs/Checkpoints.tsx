@@ -6,6 +6,7 @@ import { api, unwrap } from "../api/client";
 import { checkpointsQuery, modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Checkpoint, Job } from "../api/types";
+import { kindOf } from "../kinds/table";
 import { ExportLink, ModelLinks } from "../models/ModelLinks";
 import { ConfirmButton } from "../ui/Confirm";
 import { Badge } from "../ui/Figures";
@@ -13,7 +14,6 @@ import { formatCount, formatDate, formatFixed, toWords } from "../ui/format";
 import { Card } from "../ui/Page";
 import { EmptyState, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
-import { makesModel } from "./job";
 
 /** A job's checkpoints, the latest first, with what can be done with each. */
 export function Checkpoints({ job }: { job: Job }) {
@@ -54,7 +54,7 @@ export function Checkpoints({ job }: { job: Job }) {
                   classes: ["minor"],
                   cell: ({ created_at }) => <span className="muted">{formatDate(created_at)}</span>,
                 },
-                makesModel(job) && { head: "Actions", classes: ["bare"], cell: actionsCell },
+                kindOf(job).makesModel && { head: "Actions", classes: ["bare"], cell: actionsCell },
               ]}
             />
           ) : (

@@ -5,6 +5,8 @@ import { jobQuery, jobsQuery } from "../api/queries";
 import type { Job } from "../api/types";
 import { CurveCharts } from "../charts/CurveCharts";
 import { jobColours } from "../charts/lines";
+import { headlineScore } from "../kinds/results";
+import { kindOf } from "../kinds/table";
 import { SearchBox, Toggle } from "../ui/Controls";
 import { Swatch } from "../ui/Figures";
 import { NO_VALUE, toTitle } from "../ui/format";
@@ -12,7 +14,7 @@ import { Card, Page } from "../ui/Page";
 import { EmptyState, ErrorNotice, Loading, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
 import { useUrlParams, useUrlText } from "../ui/urlState";
-import { comparedJobIds, describeSubject, displayState, headlineScore, jobLabel, MAX_COMPARED } from "./job";
+import { comparedJobIds, describeSubject, displayState, jobLabel, MAX_COMPARED } from "./job";
 import { Trials } from "./Trials";
 
 /** Overlays the curves of several jobs, and lists the settings in which they differ. */
@@ -22,8 +24,8 @@ export function ComparePage() {
   const choose = (chosen: string[]) => setParams({ jobs: chosen.join("_") });
   const queries = useQueries({ queries: ids.map(jobQuery) });
   const jobs = queries.flatMap(({ data }) => data ?? []);
-  const sweeps = jobs.filter((job) => job.kind === "sweep");
-  const singleJobs = jobs.filter((job) => job.kind !== "sweep");
+  const sweeps = jobs.filter((job) => kindOf(job).hasTrials);
+  const singleJobs = jobs.filter((job) => !kindOf(job).hasTrials);
   const colours = jobColours(singleJobs.map((job) => job.id));
   const chartedJobs = singleJobs.map((job, n) => ({ id: job.id, label: jobLabel(job), colour: colours[n]! }));
 
@@ -77,7 +79,7 @@ function JobSearch({ chosen, onAdd }: { chosen: string[]; onAdd: (id: string) =>
     ...jobsQuery({ search: search.trim() || undefined, children: Boolean(search), limit: 50 }),
     placeholderData: keepPreviousData,
   });
-  const hasCurves = (job: Job) => ["train", "tune", "sweep"].includes(job.kind) || job.progress.best_score !== null;
+  const hasCurves = (job: Job) => kindOf(job).trains || kindOf(job).hasTrials || job.progress.best_score !== null;
   const offered = matches.data?.items.filter((job) => hasCurves(job) && !chosen.includes(job.id)).slice(0, 5);
   return (
     <div className="row">

@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { CircleStop, Copy, Play, ShieldCheck } from "lucide-react";
+import { CircleStop, Copy, Play } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
 import { refresh } from "../api/cache";
@@ -7,35 +7,23 @@ import { api, unwrap } from "../api/client";
 import { checkpointsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Job } from "../api/types";
-import { modelName } from "../models/model";
+import { resultViewOf } from "../kinds/results";
+import { kindOf, newJobLink } from "../kinds/table";
 import { ModelLinks } from "../models/ModelLinks";
-import { newJobLink } from "../recipes/kinds";
 import { ConfirmButton, DeleteButton } from "../ui/Confirm";
 import { ErrorNotice } from "../ui/States";
-import { isActive, makesModel, textAt } from "./job";
-
-/** The attack methods that a hardening can use with the same settings. */
-const HARDENING_METHODS = ["noise", "random", "gradient"];
+import { isActive } from "./job";
 
 /** Returns the reference to the job's best checkpoint, once it has one. */
 function useBestReference(job: Job): string | undefined {
+  const { makesModel } = kindOf(job);
   const checkpoints = useQuery({
     ...checkpointsQuery(job.id),
-    enabled: makesModel(job) && job.parent_id !== null,
+    enabled: makesModel && job.parent_id !== null,
   }).data;
   if (!job.parent_id) return job.version?.checkpoint ? `${job.name}:${job.version.version}` : undefined;
-  const best = makesModel(job) ? checkpoints?.find((checkpoint) => checkpoint.best) : undefined;
+  const best = makesModel ? checkpoints?.find((checkpoint) => checkpoint.best) : undefined;
   return best && `${job.name}@${best.id}`;
-}
-
-/** Returns a recipe that tunes the attacked model against this attack. */
-function hardeningRecipe(attack: Job) {
-  const base = textAt(attack.result, "model") ?? "";
-  const kind = textAt(attack.result, "method") ?? "";
-  const substitute = kind === "actor_critic" ? { kind: "trained", job: attack.id } : { kind: "noise" };
-  const method = HARDENING_METHODS.includes(kind) ? attack.recipe.method : substitute;
-  const harden = { method, test: textAt(attack.recipe, "data.test") };
-  return { kind: "tune", name: modelName(base), base, data: {}, harden, training: { max_minutes: 10 } };
 }
 
 /** The buttons at the top of a job's page, as far as its state and the key allow them. */
@@ -55,12 +43,7 @@ export function JobActions({ job }: { job: Job }) {
   return (
     <>
       {links}
-      {job.kind === "attack" && job.result && (
-        <Link className="button" to={newJobLink(hardeningRecipe(job))}>
-          <ShieldCheck />
-          Harden
-        </Link>
-      )}
+      {resultViewOf(job)?.actions}
       <Link className="button" to={newJobLink(job.recipe)}>
         <Copy />
         Clone
@@ -107,8 +90,9 @@ export function JobActions({ job }: { job: Job }) {
  */
 function FreeCheckpoints({ job }: { job: Job }) {
   const [outcome, setOutcome] = useState<{ job: string; text: string }>();
-  const isFinished = makesModel(job) && job.kind !== "import" && (job.state === "succeeded" || job.role.pruned);
-  if (job.discarded || !(job.kind === "sweep" || isFinished)) return null;
+  const { trains, hasTrials } = kindOf(job);
+  const hasTrained = trains && (job.state === "succeeded" || job.role.pruned);
+  if (job.discarded || !(hasTrials || hasTrained)) return null;
 
   async function free() {
     const params = { path: { id: job.id } };

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "react-router";
 import { jobQuery } from "../api/queries";
 import type { Job } from "../api/types";
+import { kindOf } from "../kinds/table";
 import { RadioGroup } from "../ui/Controls";
 import { StateBadge } from "../ui/Figures";
 import { formatCount, formatDate, toTitle } from "../ui/format";
@@ -9,7 +10,7 @@ import { Page } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
 import { useUrlChoice } from "../ui/urlState";
 import { Checkpoints } from "./Checkpoints";
-import { describeSubject, displayState, isActive, trains, trialNumber } from "./job";
+import { describeSubject, displayState, isActive, trialNumber } from "./job";
 import { JobActions } from "./JobActions";
 import { Overview } from "./Overview";
 import { AttemptsTab, FilesTab, LogTab, RecipeTab } from "./RecordTabs";
@@ -28,8 +29,9 @@ const JOBS_PAGE = { to: "/jobs", label: "Jobs" };
 
 /** Returns the tabs that have something to show for this job. */
 function tabsOf(job: Job): Tab[] {
-  if (job.kind === "sweep") return ["overview", "recipe"]; // its trials have the rest
-  const hasCheckpoints = trains(job) || job.kind === "import" || job.progress.best_score !== null;
+  const { hasTrials, makesModel } = kindOf(job);
+  if (hasTrials) return ["overview", "recipe"]; // its trials have the rest
+  const hasCheckpoints = makesModel || job.progress.best_score !== null;
   return (Object.keys(PANELS) as Tab[]).filter((tab) => hasCheckpoints || tab !== "checkpoints");
 }
 

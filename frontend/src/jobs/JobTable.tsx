@@ -5,11 +5,12 @@ import type { Job } from "../api/types";
 import { curveTitle } from "../charts/curves";
 import { jobColour } from "../charts/lines";
 import { Sparkline } from "../charts/Sparkline";
+import { headlineScore } from "../kinds/results";
 import { StateBadge } from "../ui/Figures";
 import { formatCount, formatDate, formatDuration, formatPercent, toTitle } from "../ui/format";
 import { Table } from "../ui/Table";
 import { Message } from "../ui/Text";
-import { describeSubject, displayState, headlineScore, trialNumber } from "./job";
+import { describeSubject, displayState, trialNumber } from "./job";
 
 const SPARKLINE_CURVES = ["train/loss", "train/reward"];
 

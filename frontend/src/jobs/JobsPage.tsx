@@ -3,7 +3,7 @@ import { ChartLine, ListChecks, Plus, SearchX } from "lucide-react";
 import { Link } from "react-router";
 import { jobsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import { KINDS } from "../recipes/kinds";
+import { KIND_NAMES } from "../kinds/table";
 import { SearchBox, Select, Toggle } from "../ui/Controls";
 import { toTitle } from "../ui/format";
 import { Card, Page } from "../ui/Page";
@@ -15,7 +15,7 @@ import { JobTable } from "./JobTable";
 import { Workers } from "./Workers";
 
 const STATE_FILTERS = ["", "running", "queued", "succeeded", "failed", "cancelled"] as const;
-const KIND_FILTERS = ["", ...KINDS] as const;
+const KIND_FILTERS = ["", ...KIND_NAMES] as const;
 
 /** The list of jobs with its filters, and the workers. */
 export function JobsPage() {

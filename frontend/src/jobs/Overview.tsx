@@ -1,18 +1,17 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
 import { jobsQuery, modelQuery } from "../api/queries";
-import type { Job, TranslateResult, Version } from "../api/types";
+import type { Job, Version } from "../api/types";
 import { CurveCharts } from "../charts/CurveCharts";
 import { jobColour } from "../charts/lines";
 import { imageFamily } from "../images/pictures";
 import { SampleGrids } from "../images/SampleGrids";
+import { headlineScore, resultViewOf } from "../kinds/results";
+import { kindOf } from "../kinds/table";
 import { translates } from "../models/model";
 import { GateNotice, ServingNotice } from "../models/Promotion";
 import { toYaml } from "../recipes/recipeYaml";
-import { AttackReport } from "../reports/AttackReport";
 import { CleaningReport } from "../reports/CleaningReport";
-import { EvaluationReport } from "../reports/EvaluationReport";
-import { LeftOutNotice } from "../reports/SentenceList";
 import { BaseDomainNotice, HardeningReport } from "../reports/TuningReport";
 import { Stat, Stats } from "../ui/Figures";
 import {
@@ -23,13 +22,11 @@ import {
   formatPercent,
   joinSentences,
   NO_VALUE,
-  toTitle,
-  toWords,
 } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 import { Code } from "../ui/Text";
-import { headlineScore, isActive, isRaw, makesModel, modelResultOf, resultOf, trains } from "./job";
+import { isActive, modelResultOf } from "./job";
 import { JobTable } from "./JobTable";
 import { Samples } from "./Samples";
 import { Trials } from "./Trials";
@@ -42,62 +39,45 @@ export function Overview({ job }: { job: Job }) {
   const curves = (
     <CurveCharts jobs={[{ id: job.id, label: job.name, colour: jobColour(job.id) }]} empty={whyNoCurves(job)} />
   );
-  const evaluation = resultOf(job, "evaluate");
-  const translation = resultOf(job, "translate");
-  const attack = resultOf(job, "attack");
-  if (evaluation) {
+  const resultView = resultViewOf(job);
+  if (resultView) {
     return (
       <>
-        <LeftOutNotice report={evaluation} />
-        <EvaluationReport job={job.id} result={evaluation} />
+        {resultView.report}
+        {resultView.withCurves && curves}
       </>
     );
   }
-  if (translation) return <NewCorpus result={translation} />;
-  if (attack) {
-    return (
-      <>
-        <LeftOutNotice report={attack} />
-        <AttackReport job={job.id} result={attack} />
-        {curves}
-      </>
-    );
-  }
+  const { makesModel, trains, hasTrials } = kindOf(job);
   return (
     <>
       {gate && <GateNotice gate={gate} />}
       <ServingNotice job={job} version={version} />
       {base?.won && <Notice tone="warn">Tuning did not beat the model that it started from, so that is kept.</Notice>}
       <Progress job={job} version={version} />
-      {job.result && !makesModel(job) && <PlainResult result={job.result} />}
+      {job.result && !makesModel && <PlainResult result={job.result} />}
       {base && <BaseDomainNotice base={base} />}
       {hardening && <HardeningReport report={hardening} />}
-      {job.kind === "sweep" ? <Trials sweep={job} withCurves /> : curves}
+      {hasTrials ? <Trials sweep={job} withCurves /> : curves}
       {imageFamily(job.recipe) ? (
         <SampleGrids job={job} />
       ) : (
-        trains(job) && (
+        trains && (
           <>
             {translates(version) && <Samples job={job.id} />}
             <CleaningReport job={job} />
           </>
         )
       )}
-      {makesModel(job) && <Checks job={job} />}
+      {makesModel && <Checks job={job} />}
     </>
   );
 }
 
 /** Returns what to say in place of a training's curves while it has none. */
 function whyNoCurves(job: Job): string | undefined {
-  if (trains(job))
+  if (kindOf(job).trains)
     return isActive(job) ? "The first points come after ten updates." : "It ended before its first point.";
-}
-
-/** Returns what a job's steps count, or null if that would tell the user nothing. */
-function stepsLabel(job: Job): string | null {
-  if (job.kind === "sweep") return "Trials ended";
-  return trains(job) ? "Updates" : null;
 }
 
 /** The headline figures of a job: its progress, its best score and its size. */
@@ -105,7 +85,7 @@ function Progress({ job, version }: { job: Job; version: Version | undefined }) 
   const { fraction, step, eta_seconds } = job.progress;
   const { minutes, parameters } = modelResultOf(job);
   const best = headlineScore(job);
-  const steps = stepsLabel(job);
+  const { makesModel, stepsLabel: steps } = kindOf(job);
   return (
     <Stats>
       {job.state !== "succeeded" && (
@@ -122,7 +102,7 @@ function Progress({ job, version }: { job: Job; version: Version | undefined }) 
       {steps && <Stat label={steps}>{formatCount(step)}</Stat>}
       {minutes !== undefined && <Stat label="Trained for">{formatDuration(60 * minutes)}</Stat>}
       {parameters !== undefined && <Stat label="Parameters">{formatNumber(Number(parameters.toPrecision(3)))}</Stat>}
-      {makesModel(job) && !job.discarded && (
+      {makesModel && !job.discarded && (
         <Stat label="Model">
           <Link to={`/models/${job.name}`}>{job.name}</Link>
         </Stat>
@@ -149,30 +129,6 @@ function PlainResult({ result }: { result: object }) {
     <Card title="Result">
       <Code label="Result as YAML">{toYaml(result)}</Code>
     </Card>
-  );
-}
-
-/** The figures of the corpus that a `translate` job has made. */
-function NewCorpus({ result }: { result: TranslateResult }) {
-  return (
-    <Stats>
-      <Stat label="New corpus">
-        <Link to={`/corpora/${result.corpus}`}>{result.corpus}</Link>
-      </Stat>
-      <Stat label="Pairs" note={isRaw(result) ? "From the raw model" : "As the endpoint translates"}>
-        {formatCount(result.pairs)}
-      </Stat>
-      {Object.entries(result.dropped).map(([cause, dropped]) => (
-        <Stat key={cause} label={`Dropped as ${toWords(cause)}`}>
-          {formatCount(dropped)}
-        </Stat>
-      ))}
-      {Object.entries(result.warning_counts ?? {}).map(([code, warnings]) => (
-        <Stat key={code} label={toTitle(code)} note="Warnings in the pairs that are kept">
-          {formatCount(warnings)}
-        </Stat>
-      ))}
-    </Stats>
   );
 }
 

@@ -1,28 +1,16 @@
 /** Reading a job: its state, its name, its score and what it works on. */
 
-import type { AttackResult, EvaluateResult, Job, TranslateResult, TuneResult } from "../api/types";
-import { formatFixed, toWords } from "../ui/format";
+import type { Job, TuneResult } from "../api/types";
+import { kindOf } from "../kinds/table";
 
 export const RAW_SCORES = "The scores are of the raw model, without the pipeline that serves it.";
 
 /** Whether a result is of the raw model. One that does not say was stored by release 0.1, which measured only that. */
 export const isRaw = (result: { raw?: boolean }) => result.raw ?? true;
 
-/** The results that have a report of their own, by the kind of their job. */
-interface ResultsByKind {
-  attack: AttackResult;
-  evaluate: EvaluateResult;
-  translate: TranslateResult;
-}
-
-/** Returns the job's result if the job is of this kind and has one. */
-export function resultOf<Kind extends keyof ResultsByKind>(job: Job, kind: Kind): ResultsByKind[Kind] | null {
-  return job.kind === kind ? (job.result as ResultsByKind[Kind] | null) : null;
-}
-
 /** Returns what the result of a job that makes a model has so far. A tuning's result has the keys of all others. */
 export function modelResultOf(job: Job): Partial<TuneResult> {
-  return makesModel(job) && job.result ? (job.result as Partial<TuneResult>) : {};
+  return kindOf(job).makesModel && job.result ? (job.result as Partial<TuneResult>) : {};
 }
 
 /** Returns the value at a dotted path in a JSON document, or undefined if there is none. */
@@ -37,10 +25,6 @@ export function textAt(document: unknown, path: string): string | undefined {
 }
 
 export const isActive = (job: Job) => job.state === "queued" || job.state === "running";
-/** Whether the job trains a model itself, unlike a sweep, whose trials do. */
-export const trains = (job: Job) => job.kind === "train" || job.kind === "tune";
-/** Whether the job's checkpoints are those of a model, which can be served. */
-export const makesModel = (job: Job) => trains(job) || job.kind === "sweep" || job.kind === "import";
 /** Returns the job's number within its sweep, if it is a trial. */
 export const trialNumber = (job: Job) => job.role.trial as number | undefined;
 
@@ -57,32 +41,7 @@ export function jobLabel(job: Job): string {
 
 /** Returns the metric of the job's `best_score`. An automatic one is known only once the job has chosen it. */
 export function bestScoreMetric(job: Job): string {
-  return job.kind === "attack" ? "reward" : (job.metric ?? "score");
-}
-
-/** Returns the one score that lists show for a job, or null if it has none yet. */
-export function headlineScore(job: Job): { value: string; metric: string } | null {
-  const attack = resultOf(job, "attack");
-  if (attack) {
-    const { clean, attacked } = attack.served ?? attack;
-    return {
-      value: `${formatFixed(clean.bleu)} → ${formatFixed(attacked.bleu)}`,
-      metric: attack.served ? "BLEU" : "raw BLEU",
-    };
-  }
-  const evaluation = resultOf(job, "evaluate");
-  if (evaluation) {
-    const { systems } = evaluation;
-    const metric = Object.keys(systems[0]!.scores)[0]!;
-    const scores = systems.map((system) => formatFixed(system.scores[metric]?.score));
-    const value = [...scores.slice(0, 3), ...(scores.length > 3 ? ["…"] : [])].join(" · ");
-    const raw = isRaw(evaluation) && systems.some((system) => system.model);
-    return { value, metric: `${raw ? "raw " : ""}${toWords(metric)}` };
-  }
-  const score = job.progress.best_score;
-  return score === null
-    ? null
-    : { value: formatFixed(score, Math.abs(score) < 10 ? 2 : 1), metric: toWords(bestScoreMetric(job)) };
+  return kindOf(job).scoreName ?? job.metric ?? "score";
 }
 
 /** Returns the models and corpora that a job works on, such as "news:3 on test". */

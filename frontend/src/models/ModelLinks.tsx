@@ -5,7 +5,7 @@ import { apiUrl } from "../api/client";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Version } from "../api/types";
-import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { newJobLink, starterRecipe } from "../kinds/table";
 import { findVersion, isImageModel, modelName, translates } from "./model";
 
 /** The links to try, tune and attack the model that a reference names, as far as the key allows. */

@@ -7,7 +7,7 @@ import { jobsQuery, modelQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Model } from "../api/types";
 import { JobTable } from "../jobs/JobTable";
-import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { newJobLink, starterRecipe } from "../kinds/table";
 import { ConfirmButton, DeleteButton } from "../ui/Confirm";
 import { Card, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";

@@ -4,7 +4,7 @@ import { Link } from "react-router";
 import { modelsQuery } from "../api/queries";
 import { useAllows } from "../api/session";
 import type { Model } from "../api/types";
-import { newJobLink, starterRecipe } from "../recipes/kinds";
+import { newJobLink, starterRecipe } from "../kinds/table";
 import { SearchBox } from "../ui/Controls";
 import { Badge } from "../ui/Figures";
 import { formatCount, formatDate } from "../ui/format";

@@ -4,6 +4,7 @@ import { useNavigate } from "react-router";
 import { api, ApiError, unwrap } from "../api/client";
 import type { FieldError } from "../api/types";
 import { textAt } from "../jobs/job";
+import { KIND_NAMES, kindOf, starterRecipe } from "../kinds/table";
 import { Collapsible, CopyButton, RadioGroup } from "../ui/Controls";
 import { Card, Page } from "../ui/Page";
 import { ErrorNotice, Loaded } from "../ui/States";
@@ -12,11 +13,13 @@ import { useUrlText } from "../ui/urlState";
 import { bindField, bindPath, controlId, FormContext, isWithin, type Binding } from "./binding";
 import { AnyField, Members } from "./Fields";
 import { fieldTypeOf, IMAGE_RECIPE, type GroupType, type Schema } from "./fieldTypes";
-import { KINDS, MAIN_FIELDS, NEVER_SHOWN, starterRecipe } from "./kinds";
 import { parseRecipe, toYaml, updateYaml, type Mapping } from "./recipeYaml";
 import { GateSection, HardeningNotice } from "./TuningSections";
 
 const FIRST_TEXT = toYaml(starterRecipe("train"));
+
+/** The fields that the form never shows. The kind is chosen above it, and a sweep's trials take its name and no gate. */
+const NEVER_SHOWN = ["kind", "recipe.name", "recipe.gate"];
 
 type RecipeTypes = Record<string, GroupType>;
 
@@ -31,15 +34,18 @@ async function fetchRecipeTypes(): Promise<RecipeTypes> {
 
 /** Returns the kinds of job that the service has, the usual ones first. */
 function kindsIn(byKind: RecipeTypes): string[] {
-  return [...new Set([...KINDS, ...Object.keys(byKind)])].filter((kind) => kind in byKind && kind !== IMAGE_RECIPE);
+  return [...new Set([...KIND_NAMES, ...Object.keys(byKind)])].filter(
+    (kind) => kind in byKind && kind !== IMAGE_RECIPE,
+  );
 }
 
 /** Returns the fields for a recipe. One that trains a family for images has other fields than one for text. */
 function typeOfRecipe(recipe: Mapping, kind: string, byKind: RecipeTypes): GroupType {
-  const forImages = byKind[IMAGE_RECIPE];
+  const { imageRecipe } = kindOf({ kind });
+  const forImages = imageRecipe ? byKind[imageRecipe] : undefined;
   const models = forImages?.fields.model;
   const family = textAt(recipe, "model.family") ?? "";
-  const isForImages = kind === "train" && models?.is === "variants" && Object.hasOwn(models.byTag, family);
+  const isForImages = models?.is === "variants" && Object.hasOwn(models.byTag, family);
   if (!forImages || !isForImages) return byKind[kind]!;
   return { ...forImages, fields: { ...forImages.fields, model: { ...models.byTag[family]!, required: true } } };
 }
@@ -152,7 +158,7 @@ function RecipeEditor({ byKind }: { byKind: RecipeTypes }) {
 
 /** The fields for one kind of recipe: the main ones, the gate and the hardening, and then all others folded away. */
 function RecipeFields({ kind, root, errors }: { kind: string; root: Binding; errors: FieldError[] }) {
-  const mainFields = MAIN_FIELDS[kind] ?? { name: "Name" };
+  const { mainFields, suggestsGate } = kindOf({ kind });
   const gate = bindField(root, "gate");
   const harden = bindField(root, "harden");
   const shown = [...Object.keys(mainFields), "gate", "harden"];
@@ -173,7 +179,7 @@ function RecipeFields({ kind, root, errors }: { kind: string; root: Binding; err
             return binding && <AnyField key={path} {...{ binding, label }} />;
           })}
         </div>
-        {gate && <GateSection binding={gate} startsOpen={kind === "tune"} />}
+        {gate && <GateSection binding={gate} startsOpen={suggestsGate} />}
         {harden && <AnyField binding={harden} label="Hardening" />}
       </FormContext>
       <FormContext value={{ errors, shownElsewhere: [...shown, ...NEVER_SHOWN] }}>
