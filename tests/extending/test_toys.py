@@ -81,6 +81,12 @@ def test_the_toy_family_learns_and_is_served(extended, toy_job, phrasebook):
     assert sum(output == reference for output, reference in zip(outputs, references, strict=True)) >= 10
 
 
+def test_a_capability_that_the_toy_family_lacks_is_refused_by_name(extended, toy_job):
+    answer = extended.http.post("/attention", json={"model": "toy", "source": "Hund"})
+    assert answer.status_code == 422
+    assert "A seq2seq model has no attention to show." in answer.text
+
+
 def test_the_toy_family_is_tuned_through_a_gate_on_the_toy_metric(extended, toy_job, phrasebook):
     extended.client.add_corpus("test", phrasebook["test"], source_language="de", target_language="en")
     recipe = toys.brief("toy") | {"kind": "tune", "base": "toy", "model": {}}

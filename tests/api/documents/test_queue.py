@@ -4,6 +4,8 @@ import asyncio
 import os
 import threading
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -101,6 +103,24 @@ def test_a_key_that_has_filled_the_queue_leaves_another_its_share(store, queue, 
                 assert refusal.status_code == 429  # noqa: PT017
         assert charged(store, key) == accepted[key.name] * len(TEXT)
     assert accepted == {"greedy": 4, "modest": 2}
+
+
+def test_of_two_keys_that_race_for_the_last_place_only_one_gets_it(store, queue, monkeypatch):
+    monkeypatch.setattr(document_service, "MAX_UNFINISHED", 3)
+    senders = [new_key(store, name) for name in "ab"]
+    for key in senders:
+        queue.send(key)
+    require_room, both_have_counted = document_service._require_room_in_queue, threading.Barrier(2)
+
+    def require_room_and_linger(db, key):
+        require_room(db, key)
+        with suppress(threading.BrokenBarrierError):  # the other one is rightly waiting for its turn to count
+            both_have_counted.wait(1)
+
+    monkeypatch.setattr(document_service, "_require_room_in_queue", require_room_and_linger)
+    with ThreadPoolExecutor(2) as pool:
+        sendings = [pool.submit(queue.send, key) for key in senders]
+    assert [sending.exception().status_code for sending in sendings if sending.exception()] == [429]
 
 
 def test_a_failed_document_is_refunded_in_every_process_and_a_translated_one_is_not(store, queue):
