@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -73,12 +74,14 @@ class Connection:
         if not (key.isascii() and key.isprintable()):
             raise TolmachError("The key has characters that no key has. Copy it again.")
         try:
-            self._http = httpx.Client(
+            self._new_client = partial(
+                httpx.Client,
                 base_url=f"{self.url}/api/v1",
                 headers={"Authorization": f"Bearer {key}"},
                 timeout=httpx.Timeout(timeout, connect=10),
                 trust_env=httpx.URL(self.url).host not in {"127.0.0.1", "localhost", "::1"},  # no proxy for these
             )
+            self._idle_clients = [self._new_client()]
         except httpx.InvalidURL as error:
             raise TolmachError(f"{self.url!r} is not an address: {error}.") from None
 
@@ -133,7 +136,7 @@ class Connection:
         """
         route = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
-            with self._http.stream(method, route, **options) as response:
+            with self._borrow_client() as client, client.stream(method, route, **options) as response:
                 if response.is_success:
                     yield response
                     return
@@ -145,6 +148,21 @@ class Connection:
         except (ValueError, LookupError, TypeError):
             detail = f"{self.url} answered {response.status_code} {response.reason_phrase}."
         raise TolmachError(detail, response.status_code)
+
+    @contextmanager
+    def _borrow_client(self) -> Iterator[httpx.Client]:
+        """Yield an httpx client that no other request is using.
+
+        Threads cannot share one, because its pool may close a connection that it has just given to another thread.
+        """
+        try:
+            client = self._idle_clients.pop()
+        except IndexError:
+            client = self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle_clients.append(client)
 
     def call(self, method: str, *path: str, body: object = None, **options: Any) -> dict[str, Any]:
         """Send a request, with `body` as JSON if there is one, and return the JSON of its answer."""
@@ -173,7 +191,8 @@ class Connection:
 
     def close(self) -> None:
         """Close the HTTP connections."""
-        self._http.close()
+        for client in self._idle_clients:
+            client.close()
 
 
 def _may_have_arrived(error: TolmachError) -> bool:

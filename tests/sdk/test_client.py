@@ -1,5 +1,10 @@
 """The Python client, against a running service."""
 
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
 import tolmach
@@ -45,3 +50,33 @@ def test_waiting_for_a_job_that_does_not_succeed_raises(service):
 def test_a_folder_that_is_no_checkpoint_is_refused(tmp_path):
     with pytest.raises(TolmachError, match="is not a checkpoint"):
         tolmach.load_translator(tmp_path)
+
+
+def test_threads_that_share_a_client_never_close_each_others_connections():
+    num_threads, ports = 32, set()
+    all_have_asked = threading.Barrier(num_threads)
+
+    class AnswersAllAtOnce(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            ports.add(self.client_address[1])
+            all_have_asked.wait(30)
+            body = json.dumps({"name": self.path.rpartition("/")[2]}).encode()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = num_threads
+
+    names = [f"corpus-{number}" for number in range(4 * num_threads)]
+    with Server(("127.0.0.1", 0), AnswersAllAtOnce) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        with Client(url, "key", timeout=30) as client, ThreadPoolExecutor(num_threads) as pool:
+            answers = list(pool.map(client.corpus, names))
+        server.shutdown()
+    assert [answer["name"] for answer in answers] == names
+    assert len(ports) == num_threads
