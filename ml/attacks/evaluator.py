@@ -18,6 +18,7 @@ from tolmach.ml.attacks.results import (
     ServedScores,
     Spread,
 )
+from tolmach.ml.attacks.surface_form import restore_surface_form
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.metrics.scoring import CorpusStatistics, measure_corpus
@@ -86,6 +87,7 @@ class AttackEvaluator:
     similarity_metric: str  # that compares single sentences
     source_tokenizer: BleuTokenizer
     target_tokenizer: BleuTokenizer
+    target_language: str
     heartbeat: Callable[[], None] = lambda: None
     served_clean_outputs: Sequence[str] = ()  # of a job that has noise
     further_metrics: Sequence[str] = ()
@@ -208,9 +210,14 @@ class AttackEvaluator:
 
     def _served_scores(self, outcomes: Sequence[SentenceOutcome]) -> ServedScores | None:
         """Return the scores that clients would see, or None unless every outcome has been served."""
-        outputs = [outcome.served_output for outcome in outcomes if outcome.served_output is not None]
-        if len(outputs) < len(outcomes):
-            return None
+        outputs = []
+        for position, outcome in enumerate(outcomes):
+            output, perturbed = outcome.served_output, outcome.perturbed.text
+            if output is None or perturbed is None:
+                return None
+            clean_output = self.served_clean_outputs[position]
+            outputs.append(restore_surface_form(output, clean_output, outcome.example, perturbed, self.target_language))
+            self.heartbeat()
         clean, attacked = self._served_clean_scores, self._scores(outputs)
         return ServedScores(clean=clean, attacked=attacked, corpus_decrease=_corpus_decrease(clean, attacked))
 

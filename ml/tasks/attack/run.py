@@ -163,6 +163,7 @@ def _attack_corpus(
         recipe.similarity,
         choose_bleu_tokenizer(perturbers.language, None),
         resolved_value(recipe.bleu_tokenizer),
+        served_victim.direction.target,
         victim.heartbeat,
         served_clean_outputs,
         recipe.metrics,

@@ -9,7 +9,7 @@ CLEAN = ["The dog barks loudly.", "The cat sleeps."]
 
 
 def report(texts, outputs, metric="chrf"):
-    evaluator = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a", further_metrics=["wer"])
+    evaluator = AttackEvaluator(EXAMPLES, CLEAN, 8, metric, "13a", "13a", "en", further_metrics=["wer"])
     perturbed = [Perturbed(text, int(text != example.source)) for text, example in zip(texts, EXAMPLES, strict=True)]
     return evaluator.report(evaluator.outcomes("test", perturbed, outputs)).model_dump(exclude_unset=True)
 

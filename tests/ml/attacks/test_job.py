@@ -93,7 +93,7 @@ def test_noise_is_scored_as_served_too_and_a_search_stays_raw(attack, runner, vi
     sentences = pairs(4020)[4000:]
     segments = [(f"{a} {b}", f"{x} {y}") for (a, x), (b, y) in zip(sentences[::2], sentences[1::2], strict=True)]
     runner.add_corpus("two-sentences", segments)
-    run = attack({"kind": "noise", "kinds": ["all_capitals", "swapped_letters"]}, data={"test": "two-sentences"})
+    run = attack({"kind": "noise", "kinds": ["keyboard_typos", "lost_accents"]}, data={"test": "two-sentences"})
     served, translator = run.result["served"], tolmach.load_translator(victim.folder)
     for side, source in {"clean": "source", "attacked": "perturbed"}.items():
         outputs = [translation["text"] for translation in translator.translate([row[source] for row in rows(run)])]
@@ -108,6 +108,15 @@ def test_noise_is_scored_as_served_too_and_a_search_stays_raw(attack, runner, vi
     searched = attack({"kind": "gradient", "max_edits": 1, "verify": 1})
     assert (searched.result["served"], rows(searched)[0]["served_attacked_output"]) == (None, None)
     assert "SERVED" not in summary("attack", searched.result)
+
+
+def test_a_served_translation_that_follows_its_source_into_capitals_has_lost_nothing(attack):
+    run = attack({"kind": "noise", "kinds": ["all_capitals"]})
+    assert [row["served_attacked_output"] for row in rows(run)] == [
+        row["served_clean_output"].upper() for row in rows(run)
+    ]
+    assert run.result["served"]["attacked"] == run.result["served"]["clean"]
+    assert run.result["corpus_decrease"]["bleu"] > 0.9
 
 
 def test_a_suite_has_a_curve_for_each_method_and_the_worst_case_of_each_sentence(attack):
