@@ -1,6 +1,6 @@
 """Restoring the case and the final punctuation of a served translation, so that it can be scored.
 
-The serving pipeline answers a source in capitals in capitals, and a source without a full stop without one. That is
+The serving pipeline gives a translation the case of its source, and no full stop if the source has none. That is
 right, but the references have the form of the clean source, so a metric would count it as harm done by the noise.
 """
 
@@ -34,16 +34,19 @@ def _case_pattern(text: str) -> tuple[bool, bool, bool]:
     return text.isupper(), text.islower(), text[:1].isupper()
 
 
-def _with_case_of(text: str, patterns: Sequence[str], language: str) -> str:
-    """Return the text with each word spelt as in the last pattern that it aligns with, or else in small letters."""
+def _with_case_of(text: str, cased_texts: Sequence[str], language: str) -> str:
+    """Return the text with each word in the case of the same word in `cased_texts`, or else in small letters.
+
+    The words are aligned in order. Where the cased texts disagree, the last one counts.
+    """
     words = _CASED_WORD.findall(text)
     in_capitals = [upper(word, language) for word in words]
     recased = [lower(word, language) for word in words]
-    for pattern in patterns:
-        pattern_words = _CASED_WORD.findall(pattern)
-        alignment = LCSseq.editops(in_capitals, [upper(word, language) for word in pattern_words])
-        for start, pattern_start, size in alignment.as_matching_blocks():
-            recased[start : start + size] = pattern_words[pattern_start : pattern_start + size]
+    for cased_text in cased_texts:
+        cased_words = _CASED_WORD.findall(cased_text)
+        alignment = LCSseq.editops(in_capitals, [upper(word, language) for word in cased_words])
+        for start, cased_start, size in alignment.as_matching_blocks():
+            recased[start : start + size] = cased_words[cased_start : cased_start + size]
     replacements = iter(recased)
     return _CASED_WORD.sub(lambda _: next(replacements), text)
 
