@@ -9,6 +9,8 @@ from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Text
 from tolmach.ml.inference.options import SearchOptions
 
+MAX_CONTEXT_CHARACTERS = 10_000
+
 TextFormat = Literal["text", "html", "xml", "markdown"]
 SplitMode = Literal["auto", "lines_and_sentences", "sentences", "none"]
 TagNames = Annotated[list[Annotated[Text, Field(max_length=255)]], Field(max_length=200)]
@@ -30,6 +32,9 @@ class TextOptions(SearchOptions):
     """The names of the elements that are part of a sentence, even where there is no text around them."""
     alignments: bool = False
     """Whether to give the words of the source that each word of the translation stands for."""
+    context: Annotated[Text, Field(max_length=MAX_CONTEXT_CHARACTERS)] = ""
+    """What comes before the texts, or their `msgctxt` or resource key. It is not translated. A memory prefers an
+    entry with this context, and a model that has learned the hint `context` reads its last sentence."""
     raw: bool = False
     """Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged."""
 
@@ -60,3 +65,5 @@ class MessageSyntax:
     """Whether it is a program's own message, in which a quoted word such as 'auto' is something to be typed."""
     count: int | None = None
     """For a plural form, a number that takes this form. The model reads it in place of the argument that counts."""
+    context: str = ""
+    """Its `msgctxt` or resource key. Among a memory's entries for its source, the one with this context wins."""

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
+from tolmach.ml.core.memory import Memory
 from tolmach.ml.data.tokenizers.tokenizer import Fields
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.casing.truecaser import Truecaser
@@ -65,6 +66,7 @@ class Pipeline:
         glossary: Glossary | None = None,
         fields: Sequence[Fields] = (),
         syntaxes: Sequence[MessageSyntax] = (),
+        memory: Memory | None = None,
     ) -> list[Translation]:
         """Return a translation for each text. `fields` and `syntaxes` are empty, or have an entry for each.
 

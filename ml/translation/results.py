@@ -17,8 +17,11 @@ WarningCode = Literal[
     "number_added",
     "unwritable_word",
     "term_missing",
+    "term_forbidden",
     "encoding_guessed",
 ]
+
+Origin = Literal["memory", "model"]
 
 _MESSAGES: dict[WarningCode, str] = {
     "untranslated": "A sentence has been left untranslated.",
@@ -29,6 +32,7 @@ _MESSAGES: dict[WarningCode, str] = {
     "number_added": "The number {subject} of the translation is not in the source.",
     "unwritable_word": 'The model cannot spell its translation of "{subject}", so that word is left as it was.',
     "term_missing": 'The translation lacks the term "{subject}" of the glossary.',
+    "term_forbidden": 'The translation has "{subject}", which the glossary forbids.',
     "encoding_guessed": (
         "The file is not valid UTF-8, and was read as {subject}. If letters look wrong, save it as UTF-8."
     ),
@@ -78,10 +82,34 @@ class Alignment(BaseModel):
     target: tuple[int, int]
 
 
+class Match(BaseModel):
+    """An entry of a translation memory whose source is like the text, or like one of its sentences."""
+
+    source: str
+    target: str
+    similarity: float
+    """1 minus the edit distance between the two sources' words, as a share of the longer."""
+
+
+class TranslatedPassage(NamedTuple):
+    """A block of a text, such as a paragraph of a page, with its inline markup. A review shows it as one segment."""
+
+    source: tuple[int, int]  # its range in the text
+    target: tuple[int, int]  # and in the translation
+    origin: Origin
+    confidence: float
+    matches: list[Match]
+    terms: list[tuple[str, str]]  # of the glossary, each with its translation
+
+
 class Translation(Alternative):
     """The best translation of a text, with its alternatives and warnings."""
 
     confidence: float
+    origin: Origin = "model"
+    """`memory` if all of the translation is an exact match, and `model` if the model has written any of it."""
+    matches: list[Match] = []
+    """The memory's entries that are most like the text or its sentences, the best first."""
     alternatives: list[Alternative]  # the rest of the n best
     warnings: list[str]
     """The messages of `warning_details`, each once."""
@@ -91,6 +119,8 @@ class Translation(Alternative):
     """For each sentence, the tokens that the model read and those that it wrote."""
     num_terms: SkipJsonSchema[int] = Field(0, exclude=True)
     """How often the source has a term of the glossary."""
+    passages: SkipJsonSchema[list[TranslatedPassage]] = Field([], exclude=True)
+    """Its blocks that have anything to translate, in order. A text that a memory has as a whole is one block."""
 
     @classmethod
     def of_raw(cls, text: str, source_ids: list[int], hypotheses: list[TextHypothesis], options: SearchOptions) -> Self:

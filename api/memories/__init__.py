@@ -1,0 +1,1 @@
+"""Translation memories, their entries, and the suggestions that wait for them."""

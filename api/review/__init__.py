@@ -1,0 +1,1 @@
+"""Reviewing a translated document segment by segment."""

@@ -1,0 +1,1 @@
+"""Translation memories: their entries, and the index that finds similar ones."""
