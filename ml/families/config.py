@@ -12,6 +12,7 @@ from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import FieldName, Name
 from tolmach.ml.data.batches.settings import MultilingualSettings
 from tolmach.ml.data.images.shape import MAX_LABELS, ImageLabel, ImageShape
+from tolmach.ml.data.tokenizers.hints import Hints
 from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.families.settings import DecodingSettings, ImageModelSettings, TextModelSettings
 from tolmach.ml.families.table import get_family, get_image_family, get_text_family
@@ -42,6 +43,7 @@ class TextModelConfig(BaseModel):
     decoding: DecodingSettings = DecodingSettings()
     learned_placeholders: bool = False  # whether training has taught it to copy the reserved placeholder tokens
     hardened: bool = False  # whether it was trained, and validated, on attacked sources too
+    hints: Hints = []  # that training has taught it to read after a source
 
     @field_validator("fields")
     @classmethod

@@ -9,6 +9,7 @@ PLACEHOLDERS = range(100, 132)
 RESERVED = {"tag": TAGS, "language": LANGUAGES, "placeholder": PLACEHOLDERS}
 # The placeholders that models learn. A sentence takes them in turn, so each is seen often.
 LEARNED_PLACEHOLDERS = PLACEHOLDERS[:4]
+HINT_MARKERS = PLACEHOLDERS[-3:]  # which go before a match, a term and a context
 
 NUM_RESERVED = PLACEHOLDERS.stop
 NUM_FIXED = NUM_RESERVED + 256  # among subwords, the bytes come next, and after them the learned pieces
