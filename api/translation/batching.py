@@ -2,12 +2,14 @@
 
 import threading
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Self
 
 from tolmach.api.monitoring import prometheus
 from tolmach.api.translation.caller import Caller
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Engine
 
@@ -24,6 +26,7 @@ class _Search:
     engine: Engine
     sources: list[list[int]]
     max_lengths: list[int]
+    guides: Sequence[Guide]
     options: SearchOptions
     caller: Caller
     waiting: deque[int]  # the indices of the sources that are in no batch yet, the shortest first
@@ -71,7 +74,13 @@ class Batcher:
             thread.join()
 
     def search(
-        self, engine: Engine, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, caller: Caller
+        self,
+        engine: Engine,
+        sources: list[list[int]],
+        max_lengths: list[int],
+        options: SearchOptions,
+        caller: Caller,
+        guides: Sequence[Guide] = (),
     ) -> list[list[TokenHypothesis]]:
         """Queue the sources, wait until the engine has searched them all, and return the hypotheses of each.
 
@@ -80,7 +89,8 @@ class Batcher:
         if not sources:
             return []
         by_length = deque(sorted(range(len(sources)), key=lambda index: len(sources[index])))
-        search = _Search(engine, sources, max_lengths, options, caller, by_length, sum(map(len, sources)))
+        guides = guides or [Guide()] * len(sources)
+        search = _Search(engine, sources, max_lengths, guides, options, caller, by_length, sum(map(len, sources)))
         with self._changed:
             self._searches.append(search)
             self._changed.notify_all()
@@ -166,7 +176,8 @@ def _run_batch(batch: _Batch) -> None:
     try:
         sources = [search.sources[index] for search, index in batch]
         max_lengths = [search.max_lengths[index] for search, index in batch]
-        results = first.engine.search(sources, max_lengths, first.options)
+        guides = [search.guides[index] for search, index in batch]
+        results = first.engine.search(sources, max_lengths, first.options, guides)
     except Exception as error:
         for search, _ in batch:
             search.error = error
@@ -188,6 +199,6 @@ class QueuedEngine:
     name: str
 
     def search(
-        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
     ) -> list[list[TokenHypothesis]]:
-        return self.batcher.search(self.engine, sources, max_lengths, options, self.caller)
+        return self.batcher.search(self.engine, sources, max_lengths, options, self.caller, guides)

@@ -26,6 +26,8 @@ PLACEABLE = regex.compile(
     """,
     regex.VERBOSE,
 )
+_TAG = regex.compile(r"<(\w[\w:.-]{0,60}+)>|</?\w[\w:.-]{0,60}+(?:\s[^<>=]{0,100}+=[^<>]{0,2000}+|\s{0,4}/?)>")
+_CLOSED_NAME = regex.compile(r"</(\w[\w:.-]{0,60}+)")
 _WORD = regex.compile(rf"(?V1)%[a-z](?!\w)|[\w--[_{_UNSPACED}]]+|\S\p{{M}}*")
 
 
@@ -41,8 +43,16 @@ def pattern_key(source: str) -> str:
 
 
 def match_words(source: str) -> list[str]:
-    """Return a source's words and signs in small letters. In a script without spaces, each character is a word."""
-    return _WORD.findall(literal_key(source).lower(), concurrent=False)
+    """Return a source's words and signs in small letters, without its tags.
+
+    In a script without spaces, each character is a word. A name that nothing closes, such as `<file>`, is no tag.
+    """
+    text = literal_key(source).lower()
+    if "<" in text:
+        closed = set(_CLOSED_NAME.findall(text))
+        text = _TAG.sub(lambda tag: tag[0] if tag[1] and tag[1] not in closed else " ", text)
+    words: list[str] = _WORD.findall(text, concurrent=False)
+    return words
 
 
 def similarity(words: Sequence[str], other_words: Sequence[str]) -> float:

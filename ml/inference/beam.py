@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
+from tolmach.ml.inference.terms import TermConstraints
 from tolmach.ml.nn.mapping import log_probabilities
 from tolmach.ml.nn.network import Decoding
 
@@ -45,12 +46,18 @@ class _Beams:
 
 
 def beam_search(
-    decoding: Decoding, max_lengths: Tensor, options: SearchOptions, banned_ids: Sequence[int], alpha: float = 1
+    decoding: Decoding,
+    max_lengths: Tensor,
+    options: SearchOptions,
+    banned_ids: Sequence[int],
+    alpha: float = 1,
+    terms: TermConstraints | None = None,
 ) -> list[list[TokenHypothesis]]:
     """Return each sentence's n best hypotheses, best first. No hypothesis is empty, too long or has a banned id.
 
     `decoding` is the network's incremental state, and `max_lengths` is [sentences]. `alpha` is that of the model's
     entmax, which at 1 is softmax. Above 1, few outputs have any probability, so there may be fewer than n.
+    `terms` rule continuations out, so that the beam makes its way through a glossary's terms.
     """
     beam_size = options.beam_size
     device = max_lengths.device
@@ -65,8 +72,11 @@ def beam_search(
         logits[:, :, list(banned_ids)] = -torch.inf
         if length == 1:  # no translation may be empty
             logits[:, :, EOS] = -torch.inf
+        log_probs = log_probabilities(logits, alpha)
+        if terms:
+            terms.restrict(log_probs, beams.tokens[:, :, -1])
         # At most `beam_size` continuations are EOS, one for each beam, so twice as many leave a full beam to go on.
-        beams = beams.extend(log_probabilities(logits, alpha), 2 * beam_size)
+        beams = beams.extend(log_probs, 2 * beam_size)
 
         is_at_limit = max_lengths[active] == length  # [sentences]
         is_possible = beams.log_probs.isfinite()  # [sentences, beams]
@@ -84,5 +94,7 @@ def beam_search(
         active = active[kept]
         beams = beams.unfinished(kept, beam_size)
         decoding.select(kept, beams.parents)
+        if terms:
+            terms.select(kept, beams.parents)
 
     return [sorted(n_best, key=lambda hypothesis: -hypothesis.score)[: options.n_best] for n_best in finished]

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import ctranslate2
@@ -13,6 +14,7 @@ from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import BOS, UNKNOWN
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.conversion import Precision, convert
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import SearchBatch, search_batches
 from tolmach.ml.nn.network import TextNetwork
@@ -61,8 +63,9 @@ class CTranslate2Engine:
         return options.length_penalty == "average" and not options.is_sampling
 
     def search(
-        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
     ) -> list[list[TokenHypothesis]]:
+        assert not any(guides), "CTranslate2 gives no states, and takes no scores from outside."
         # CTranslate2 takes one maximum length for a whole batch, so each batch gets its largest.
         batches = list(search_batches(sources, BATCH_TOKENS // options.beam_size, self._tokenizer))
         n_best = self._search_batches(batches, sources, max_lengths, options)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tolmach.ml.data.tokenizers.special_ids import PAD
+
 TokenIds = tuple[int, ...]
 
 
@@ -12,6 +14,15 @@ class GuidingPair:
     source: TokenIds
     target: TokenIds
     similarity: float  # to the sentence that is being translated
+    foreign_ids: frozenset[int] = frozenset()
+    """Tokens that its target has copied from its source, and that the sentence lacks, such as another name's."""
+
+    @property
+    def values(self) -> TokenIds:
+        """The target's tokens, with PAD for each that must not be proposed."""
+        if not self.foreign_ids:
+            return self.target
+        return tuple(PAD if token in self.foreign_ids else token for token in self.target)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Engine
 
@@ -64,9 +65,11 @@ class RescoringEngine:
     rescorer: Rescorer
     name: str
 
-    def search(self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions) -> NBestLists:
+    def search(
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
+    ) -> NBestLists:
         whole_beam = options.model_copy(update={"n_best": options.width})
-        n_best_lists = self.engine.search(sources, max_lengths, whole_beam)
+        n_best_lists = self.engine.search(sources, max_lengths, whole_beam, guides)
         new_scores = iter(self.rescorer.rescore(sources, n_best_lists, self.tokenizer))
         reordered = []
         for hypotheses in n_best_lists:

@@ -8,8 +8,11 @@ from torch import Tensor
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.inference.beam import beam_search
+from tolmach.ml.inference.guides import Guide
+from tolmach.ml.inference.neighbours import Datastores, KeyCache, SteeredDecoding
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import sample
+from tolmach.ml.inference.terms import TermConstraints
 from tolmach.ml.nn.network import Decoding, TextNetwork, autoregressive
 
 
@@ -35,11 +38,14 @@ def search(
     options: SearchOptions,
     banned_ids: Sequence[int],
     source_embeddings: Tensor | None = None,
+    guides: Sequence[Guide] = (),
+    key_cache: KeyCache | None = None,
 ) -> list[list[TokenHypothesis]]:
     """Return the n best hypotheses for each source, none longer than its maximum or with a banned id.
 
     An autoregressive network is searched with a beam, unless the options ask for sampling. `source_embeddings`, if
-    given, are read in place of those of the sources' ids, as in an attack on embeddings.
+    given, are read in place of those of the sources' ids, as in an attack on embeddings. `guides`, if there is one for
+    each source, steer an autoregressive network: their pairs in any search, and their terms in a beam search.
     """
     if isinstance(network, ParallelNetwork):
         return network.search(sources, max_lengths, options, banned_ids, source_embeddings)
@@ -49,9 +55,15 @@ def search(
     if banned_mask is not None:
         decoding = _MaskedDecoding(decoding, banned_mask)
     limits = torch.tensor(max_lengths, device=network.device)
+    alpha = network.output.alpha
+    if any(guide.pairs for guide in guides):
+        datastores = Datastores([guide.pairs for guide in guides], key_cache or KeyCache(autoregressive(network)))
+        decoding, alpha = SteeredDecoding(decoding, datastores, banned_ids, alpha), 1
     if options.is_sampling:
-        return sample(decoding, sources, limits, options, banned_ids, network.output.alpha)
-    return beam_search(decoding, limits, options, banned_ids, network.output.alpha)
+        return sample(decoding, sources, limits, options, banned_ids, alpha)
+    has_terms = any(guide.terms or guide.forbidden for guide in guides)
+    terms = TermConstraints(guides, options.beam_size) if has_terms else None
+    return beam_search(decoding, limits, options, banned_ids, alpha, terms)
 
 
 class _MaskedDecoding:
@@ -62,7 +74,9 @@ class _MaskedDecoding:
         self._banned_mask = banned_mask[:, None]  # [sentences, 1, vocabulary]
 
     def step(self, tokens: Tensor) -> Tensor:
-        return self._decoding.step(tokens).masked_fill_(self._banned_mask, -torch.inf)
+        logits = self._decoding.step(tokens)
+        self.states = self._decoding.states
+        return logits.masked_fill_(self._banned_mask, -torch.inf)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         self._decoding.select(sentences, parents)

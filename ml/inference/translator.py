@@ -1,7 +1,7 @@
 """The translator, which turns texts into scored hypotheses with whichever engine it is given."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.data.tokenizers.tokenizer import Fields, Tokenizer
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis, max_output_length
 
 
@@ -19,9 +20,12 @@ class Engine(Protocol):
     name: str
 
     def search(
-        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
     ) -> list[list[TokenHypothesis]]:
-        """Return each source's n best hypotheses, best first, each of at most that source's `max_lengths` tokens."""
+        """Return each source's n best hypotheses, best first, each of at most that source's `max_lengths` tokens.
+
+        `guides` is empty, or has a guide for each source. Only PyTorch can follow them.
+        """
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Translator:
     tokenizer: Tokenizer
     max_length_ratio: float  # of an output's tokens to its source's
     engine_bytes: int = 0  # the engine's memory, if it has been loaded for this translator
+    cache_bytes: Callable[[], int] = lambda: 0  # what the engine has kept from its searches since
 
     def translate(
         self, texts: Sequence[str], options: SearchOptions, fields: Sequence[Fields] = ()

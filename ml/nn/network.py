@@ -129,6 +129,8 @@ class TextNetwork(Network, ABC):
 class Decoding(Protocol):
     """The state of a network that is writing a batch of sentences. It starts with one beam for each sentence."""
 
+    states: Tensor  # of the last step, [sentences, beams, width], as the network's `forward` would give them
+
     def step(self, tokens: Tensor) -> Tensor:
         """Read each beam's last token, [sentences, beams], and return logits, [sentences, beams, vocabulary]."""
 
@@ -199,7 +201,8 @@ class _UncachedDecoding:
         prefix = SequenceBatch(self._prefixes.flatten(0, 1), BatchLayout(len(rows), length))
         embeddings = None if self._source_embeddings is None else self._source_embeddings[rows]
         states: Tensor = self._network(source, prefix, embeddings).view(num_sentences, num_beams, length, -1)
-        return states[:, :, -1] @ self._network.projection().T
+        self.states = states[:, :, -1]
+        return self.states @ self._network.projection().T
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         self._sentences = self._sentences[sentences]

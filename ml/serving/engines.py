@@ -44,4 +44,5 @@ def open_translator(
         return Translator(engine, tokenizer, max_length_ratio, engine.bytes)
     if device_index is not None:
         network = (network.half() if precision == "float16" else network).cuda(device_index)
-    return Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio, network.count_bytes())
+    pytorch_engine = PyTorchEngine(network, tokenizer)
+    return Translator(pytorch_engine, tokenizer, max_length_ratio, network.count_bytes(), pytorch_engine.cache_bytes)

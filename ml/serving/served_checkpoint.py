@@ -17,6 +17,7 @@ from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Rescorer, RescoringEngine, TranslationModelRescorer, require_rescorer
 from tolmach.ml.inference.translator import Engine, TextScore, Translator
 from tolmach.ml.translation.casing.truecaser import Truecaser
+from tolmach.ml.translation.memory.near import PairCache
 from tolmach.ml.translation.pipeline import Pipeline
 from tolmach.ml.translation.sentences.alphabet import Alphabet
 from tolmach.ml.translation.sentences.placeholders import PlaceholderTokens
@@ -24,6 +25,7 @@ from tolmach.ml.translation.words import Matrix
 
 if TYPE_CHECKING:
     from tolmach.ml.inference.inspection import Inspector
+    from tolmach.ml.serving.engines import EngineName
 
 CheckCancelled = Callable[[], None]  # called between batches, and may raise to end the work
 
@@ -55,6 +57,7 @@ class ServedCheckpoint:
         self._loading_lock = threading.Lock()
         self._translators: dict[str, Translator] = {}  # by engine
         self._truecasers: dict[str, Truecaser] = {}  # by direction
+        self._pair_caches: dict[str, PairCache] = {}  # by direction
         self._inspector: Inspector | None = None
         self._inspector_bytes = 0
         with self._loading():
@@ -66,18 +69,29 @@ class ServedCheckpoint:
     def bytes(self) -> int:
         """The memory that its loaded parts take. What a search needs only while it runs is not counted."""
         # The dicts are copied, because another thread may be adding to them.
-        engine_bytes = sum(translator.engine_bytes for translator in list(self._translators.values()))
-        network_bytes = engine_bytes + self._inspector_bytes
+        translators = list(self._translators.values())
+        network_bytes = sum(translator.engine_bytes for translator in translators) + self._inspector_bytes
         if not network_bytes:  # the tokenizer is loaded with the first network
             return 0
         tokenizer_bytes = _TOKENIZER_BYTES_PER_STORED_BYTE * len(self._checkpoint.tokenizer().model)
-        return network_bytes + tokenizer_bytes + sum(truecaser.bytes for truecaser in list(self._truecasers.values()))
+        tables: list[Truecaser | PairCache] = [*self._truecasers.values(), *self._pair_caches.values()]
+        cache_bytes = sum(translator.cache_bytes() for translator in translators) + sum(table.bytes for table in tables)
+        return network_bytes + tokenizer_bytes + cache_bytes
+
+    @property
+    def always_raw(self) -> bool:
+        """Whether its texts are not sentences, and so skip the pipeline."""
+        return bool(self._config.decoding.raw)
 
     def translator_for(self, options: SearchOptions) -> Translator:
         """Return the model on CTranslate2 if that can run it with these options, and otherwise on PyTorch."""
-        from tolmach.ml.serving.engines import engine_for, open_translator
+        from tolmach.ml.serving.engines import engine_for
 
-        engine_name = engine_for(self._checkpoint, options, self._gpu)
+        return self._translator_on(engine_for(self._checkpoint, options, self._gpu))
+
+    def _translator_on(self, engine_name: "EngineName") -> Translator:
+        from tolmach.ml.serving.engines import open_translator
+
         if engine_name not in self._translators:
             with self._loading():
                 if engine_name not in self._translators:  # or another thread has loaded it meanwhile
@@ -99,13 +113,18 @@ class ServedCheckpoint:
         """
         self.signature.require_translator("The model")
         translator, tokenizer = self.translator_for(options), self._tokenizer(direction)
-        engine = wrap_engine(translator.engine) if wrap_engine else translator.engine
-        if rescorer:
-            engine = RescoringEngine(engine, tokenizer, rescorer, engine.name)
+
+        def wrapped(engine: Engine) -> Engine:
+            engine = wrap_engine(engine) if wrap_engine else engine
+            return RescoringEngine(engine, tokenizer, rescorer, engine.name) if rescorer else engine
+
+        def steerable_engine() -> Engine:
+            return wrapped(self._translator_on("pytorch").engine)
+
         direction = direction or self.signature.directions[0]
         has_reserved_placeholders = self._config.learned_placeholders and bool(tokenizer.placeholder_ids)
         return Pipeline(
-            replace(translator, engine=engine, tokenizer=tokenizer),
+            replace(translator, engine=wrapped(translator.engine), tokenizer=tokenizer),
             direction,
             PlaceholderTokens(tokenizer, reserved=has_reserved_placeholders),
             self._alphabet,
@@ -113,8 +132,11 @@ class ServedCheckpoint:
             self._attention,
             self._config.decoding.sentence_tokens,
             check_cancelled,
-            always_raw=bool(self._config.decoding.raw),
+            always_raw=self.always_raw,
             is_autoregressive=self._config.family.autoregressive,
+            steerable_engine=steerable_engine if self._config.family.autoregressive else None,
+            pair_cache=self._pair_caches.setdefault(str(direction), PairCache()),
+            hints=self._config.hints,
         )
 
     def require_attention(self) -> None:

@@ -8,6 +8,7 @@ are those of XLIFF.
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from tolmach.ml.core.errors import InputError
@@ -112,6 +113,7 @@ class Passage:
         self.keeps_lines = keeps_lines
         self.keeps_wrapping = keeps_wrapping or keeps_lines
         self.is_partial = False  # a filter had to take a part of its sentence out, to be translated apart
+        self.in_icu_message = False  # it is a sentence or a branch of a message with plurals or selections
         self.codes: dict[int, InlineCode] = {}  # those that are words, by their positions in `text`
         self.boundaries: list[int] = []  # the positions in `text` at which a tag stands, in order
         self.root = InlineElement(0, 0, -1, len(self.items))
@@ -151,7 +153,7 @@ class Passage:
     def with_items(self, items: Iterable[PassageItem]) -> "Passage":
         """Return a passage with these items, and with this one's settings."""
         passage = Passage(items, self.escape, self.keeps_lines, self.keeps_wrapping)
-        passage.is_partial = self.is_partial
+        passage.is_partial, passage.in_icu_message = self.is_partial, self.in_icu_message
         return passage
 
     def with_characters(self, readings: Mapping[int, str]) -> "Passage":
@@ -167,6 +169,46 @@ class Passage:
             else:
                 items.append(item)
         return self.with_items(items)
+
+    def cut_at(self, positions: Iterable[int]) -> "Passage":
+        """Return the same passage, but with no run of text that goes on over any of these positions."""
+        cuts = sorted(set(positions))
+        items: list[PassageItem] = []
+        for item, position in zip(self.items, self._positions, strict=True):
+            if isinstance(item, TextRun) and len(item.text) == len(item.raw):
+                within = cuts[bisect_right(cuts, position) : bisect_left(cuts, position + len(item.text))]
+                offsets = pairwise([0, *(cut - position for cut in within), len(item.text)])
+                items += (TextRun(item.text[low:high], item.raw[low:high], item.start + low) for low, high in offsets)
+            else:
+                items.append(item)
+        return self.with_items(items)
+
+    def item_range(self, start: int, end: int, with_outer_tags: bool = False) -> Range | None:
+        """Return which items spell a range of `text`, with both tags of every pair that has one within the range.
+
+        Return None if such a pair reaches beyond the range, or if the passage is not cut at its ends.
+        `with_outer_tags` takes in the pairs that hold just the range, too.
+        """
+        # All items from `outer_first` to `first` are at the start, and likewise at the end.
+        outer_first, outer_last = bisect_left(self._positions, start), bisect_right(self._positions, end)
+        first, last = bisect_right(self._positions, start) - 1, bisect_left(self._positions, end)
+        is_cut_at_end = end == len(self.text) or last < outer_last
+        if first < outer_first or not is_cut_at_end:
+            return None
+        while first > outer_first and isinstance(self.items[first - 1], TextRun):  # which reads as nothing
+            first -= 1
+        depth = lowest = 0
+        for item in self.items[first:last]:
+            depth += isinstance(item, OpeningTag) - isinstance(item, ClosingTag)
+            lowest = min(lowest, depth)
+        openings = takewhile(lambda item: isinstance(item, OpeningTag), reversed(self.items[outer_first:first]))
+        closings = takewhile(lambda item: isinstance(item, ClosingTag), self.items[last:outer_last])
+        # How many tags at each end are left over, once all those within have their partners.
+        num_outer = min(len(list(openings)) + lowest, len(list(closings)) - (depth - lowest))
+        if num_outer < 0:
+            return None
+        num_outer *= with_outer_tags
+        return first + lowest - num_outer, last + depth - lowest + num_outer
 
     def has_tag_within(self, start: int, end: int) -> bool:
         """Return whether a tag stands inside a range of `text`, and not merely at one of its ends."""
@@ -209,6 +251,19 @@ def passages_of(skeleton: Skeleton) -> Iterator[Passage]:
             for item in part.items:
                 if not isinstance(item, TextRun):
                     yield from passages_of(item.markup)
+
+
+def spell(parts: Iterable[PassageItem | str | Passage]) -> str:
+    """Return items, or a skeleton, as the source spells them."""
+    spellings = []
+    for part in parts:
+        if isinstance(part, str):
+            spellings.append(part)
+        elif isinstance(part, TextRun):
+            spellings.append(part.raw)
+        else:
+            spellings.append(spell(part.items if isinstance(part, Passage) else part.markup))
+    return "".join(spellings)
 
 
 def _reread(item: TextRun, readings: dict[int, str]) -> Iterator[TextRun]:

@@ -9,25 +9,29 @@ The stages, each with its folder:
 5. `output` puts back what the chosen hypotheses still lack, with the help of word alignments (`constraints`), and puts
    the text together again, with its tags, escapes and warnings (`writer`).
 
-`preparation` runs the first three. The stages share `passages`, `words`, `glossary`, `options` and `results`.
+`preparation` runs the first three. With a translation memory, `memory` takes out the exact matches before the search,
+and finds the near ones that steer it. The stages share `passages`, `words`, `glossary`, `options` and `results`.
 `documents` reads whole files as texts for this pipeline.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import primary
 from tolmach.ml.core.memory import Memory
 from tolmach.ml.data.tokenizers.tokenizer import Fields
-from tolmach.ml.inference.translator import Translator
+from tolmach.ml.inference.translator import Engine, Translator
 from tolmach.ml.translation.casing.truecaser import Truecaser
 from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.hints import Hint
+from tolmach.ml.translation.memory.lookup import MemoryLookup
+from tolmach.ml.translation.memory.near import EntryReader, PairCache
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.output.alignment import AttentionFunction, align_words
 from tolmach.ml.translation.output.constraints import enforce_constraints, needs_alignment
-from tolmach.ml.translation.output.writer import write_translation
+from tolmach.ml.translation.output.writer import write_exact_match, write_translation
 from tolmach.ml.translation.preparation import PreparedPassage, TextPreparer
 from tolmach.ml.translation.protection.format_strings import allows_numbered_arguments
 from tolmach.ml.translation.results import Translation, TranslationFault
@@ -42,6 +46,7 @@ from tolmach.ml.translation.sentences.source_sentence import SourceReader
 # The faults that a model makes in a sentence that is too long for it, and may not make in its clauses.
 _FAULTS_OF_LENGTH = frozenset(["incomplete", "repetition", "omission", "untranslated"])
 _MIN_WORDS_TO_HALVE = 20  # with punctuation marks
+_PLAIN_TEXT = TextOptions()
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,9 @@ class Pipeline:
     check_cancelled: Callable[[], None] = lambda: None  # raises to end the work
     always_raw: bool = False  # True if the model's texts are not sentences, and so skip all stages
     is_autoregressive: bool = True  # False if the model decodes in parallel, and so has no beam
+    steerable_engine: Callable[[], Engine] | None = None  # loads the engine that matches and terms can steer
+    pair_cache: PairCache = field(default_factory=PairCache)
+    hints: Collection[Hint] = ()  # that the model has learned to read
 
     def translate(
         self,
@@ -72,24 +80,46 @@ class Pipeline:
 
         A text's syntax is what a resource file says about it, such as how it writes format arguments.
         """
-        self._validate(texts, options, glossary, fields)
+        self._validate(texts, options, glossary, fields, has_memory=memory is not None)
         if options.raw or self.always_raw:
             return self._translate_raw(texts, options, fields)
 
-        reader = SourceReader(
-            self.truecaser, self.alphabet, self.placeholders, glossary, primary(self.languages.source)
-        )
-        preparer = TextPreparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
         syntaxes = syntaxes or [MessageSyntax()] * len(texts)
-        prepared = []
-        for number, (text, syntax) in enumerate(zip(texts, syntaxes, strict=True), 1):
-            prepared.append(preparer.prepare(text, syntax, number))
+        lookup = None if memory is None else self._lookup(memory, options)
+        exact_matches = lookup.match_texts(texts, syntaxes) if lookup else [None] * len(texts)
+        preparer = self._preparer(options, glossary)
+        prepared = [
+            preparer.prepare(text, syntax, number)
+            for number, (text, syntax, exact) in enumerate(zip(texts, syntaxes, exact_matches, strict=True), 1)
+            if exact is None
+        ]
+        if lookup:
+            lookup.match_parts(prepared)
         passages = [passage for text in prepared for passage in text.passages.values()]
+        if lookup:
+            lookup.match_sentences(passages)
+        if "context" in self.hints:
+            for text in prepared:
+                text.give_contexts(options.context)
 
         self._translate_sentences([sentence for passage in passages for sentence in passage.sentences], options)
         self._retry_in_clauses(passages, preparer, options)
         self._keep_arguments_in_order(passages, preparer, options)
-        return [write_translation(text, options) for text in prepared]
+        remaining = iter(prepared)
+        return [
+            write_exact_match(text, exact, options) if exact else write_translation(next(remaining), options)
+            for text, exact in zip(texts, exact_matches, strict=True)
+        ]
+
+    def _preparer(self, options: TextOptions, glossary: Glossary | None) -> TextPreparer:
+        language = primary(self.languages.source)
+        reader = SourceReader(self.truecaser, self.alphabet, self.placeholders, glossary, language)
+        return TextPreparer(reader, self.languages, options, self._max_tokens(options), self.check_cancelled)
+
+    def _lookup(self, memory: Memory, options: TextOptions) -> MemoryLookup:
+        # Entries are read alike for all requests, so that those can share them.
+        reader = EntryReader(self._preparer(_PLAIN_TEXT, None), self.pair_cache)
+        return MemoryLookup(memory, reader, options, self.languages.target, self.check_cancelled)
 
     def _translate_raw(self, texts: Sequence[str], options: TextOptions, fields: Sequence[Fields]) -> list[Translation]:
         """Give each text to the model whole and as it is."""
@@ -106,9 +136,16 @@ class Pipeline:
             return
         source, target = primary(self.languages.source), primary(self.languages.target)
         checker = HypothesisChecker(self.alphabet, source, target, reads_capitals=self.truecaser.only_case == "upper")
-        SentenceSearch(self.translator, checker, options.search(), self.is_autoregressive, self.check_cancelled).run(
-            sentences
+        search = SentenceSearch(
+            self.translator,
+            checker,
+            options.search(),
+            self.is_autoregressive,
+            self.check_cancelled,
+            self.steerable_engine,
+            self.hints,
         )
+        search.run(sentences)
         hypotheses = [hypothesis for sentence in sentences for hypothesis in sentence.hypotheses]
         to_align = [hypothesis for hypothesis in hypotheses if needs_alignment(hypothesis, options.alignments)]
         align_words(to_align, self.attention, self.check_cancelled)
@@ -161,22 +198,29 @@ class Pipeline:
         return min(sentence_tokens, tokenizer.max_source_tokens, options.max_source_tokens)
 
     def _validate(
-        self, texts: Sequence[str], options: TextOptions, glossary: Glossary | None, fields: Sequence[Fields]
+        self,
+        texts: Sequence[str],
+        options: TextOptions,
+        glossary: Glossary | None,
+        fields: Sequence[Fields],
+        has_memory: bool,
     ) -> None:
-        """Raise `InputError` unless the model can take these fields, options and glossary."""
+        """Raise `InputError` unless the model can take these fields, options, glossary and memory."""
         if fields and len(fields) != len(texts):
             raise InputError(f"There are {len(texts):,} texts, but fields for {len(fields):,}. Give them for each.")
         if texts and not fields:  # all lack the same, so the first stands for them
             fields = [{}]
         for number, text_fields in enumerate(fields, 1):
             self.translator.tokenizer.require_fields(text_fields, f"Text {number}")
-        if self.always_raw and (options.format != "text" or options.alignments or glossary):
+        if self.always_raw and (options.format != "text" or options.alignments or glossary or has_memory):
             raise InputError(
-                "This model takes each text whole and as it is (decoding.raw), so it has no formats, alignments or "
-                "glossaries. Send plain texts."
+                "This model takes each text whole and as it is (decoding.raw), so it has no formats, alignments, "
+                "glossaries or memories. Send plain texts."
             )
         if options.raw and glossary:
             raise InputError("A glossary cannot be applied to a raw text. Leave out 'raw' or the glossary.")
+        if options.raw and has_memory:
+            raise InputError("A memory cannot be applied to a raw text. Leave out 'raw' or the memory.")
 
 
 def _is_too_long_for_model(sentence: Sentence) -> bool:

@@ -1,8 +1,9 @@
 """Stages 1 to 3: from a text to the sentences that the model reads, with its markup and protected spans set aside."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
@@ -14,7 +15,7 @@ from tolmach.ml.translation.protection.accelerators import Accelerator, take_acc
 from tolmach.ml.translation.protection.format_strings import format_escapes
 from tolmach.ml.translation.protection.normalization import normalize, unescape
 from tolmach.ml.translation.protection.spans import find_protected_spans, mask_spans
-from tolmach.ml.translation.results import TranslationFault
+from tolmach.ml.translation.results import Match, TranslationFault
 from tolmach.ml.translation.search.hypotheses import Sentence
 from tolmach.ml.translation.sentences.lines import quote_prefixes
 from tolmach.ml.translation.sentences.segmentation import (
@@ -30,7 +31,21 @@ MAX_SENTENCES = 100_000  # at once; each takes a few kilobytes
 _MAX_CHARACTERS_PER_TOKEN = 20  # a longer text is too long without being counted
 
 
-@dataclass
+class Segment(NamedTuple):
+    """A sentence as the splitter has found it, with what the model reads of it: nothing, all of it, or its parts."""
+
+    range: Range
+    sentences: list[Sentence]
+
+
+class StoredPart(NamedTuple):
+    """A range of a passage whose translation is an exact match from a memory."""
+
+    range: Range
+    is_repaired: bool
+
+
+@dataclass(eq=False)
 class PreparedPassage:
     """A passage with its sentences, and all that must be put back into its translation."""
 
@@ -41,6 +56,26 @@ class PreparedPassage:
     escapes: dict[str, str]  # how the message must spell these characters of a translation
     sentences: list[Sentence] = field(default_factory=list)
     faults: list[TranslationFault] = field(default_factory=list)  # that belong to the passage, and not to a hypothesis
+    segments: list[Segment] = field(default_factory=list)
+    stored: list[StoredPart] = field(default_factory=list)  # in order
+    matches: list[Match] = field(default_factory=list)  # exact and near
+
+    def take_out_stored(self, passage: Passage) -> None:
+        """Take the passage that has the `stored` parts translated, and forget all that was prepared for those."""
+        starts = [part.range[0] for part in self.stored]
+
+        def is_stored(position: int) -> bool:
+            index = bisect_right(starts, position)
+            return index > 0 and position < self.stored[index - 1].range[1]
+
+        if self.accelerator:
+            places = (self.passage.source_range(*part.range) for part in self.stored)
+            if any(start <= self.accelerator.source_position < end for start, end in places):
+                self.accelerator = None
+        self.passage = passage
+        self.segments = [segment for segment in self.segments if not is_stored(segment.range[0])]
+        self.sentences = [sentence for sentence in self.sentences if not is_stored(sentence.source.start)]
+        self.faults = [fault for fault in self.faults if not is_stored(fault.start)]
 
 
 @dataclass
@@ -56,6 +91,19 @@ class PreparedText:
     def sentences(self) -> list[Sentence]:
         """The sentences of all its passages, in order."""
         return [sentence for prepared in self.passages.values() for sentence in prepared.sentences]
+
+    def give_contexts(self, context: str) -> None:
+        """Give each sentence the one before it as its context, and the first the text's own."""
+        for prepared in self.passages.values():
+            text = prepared.passage.text
+            ranges = sorted(
+                [*(segment.range for segment in prepared.segments), *(part.range for part in prepared.stored)]
+            )
+            sentences = {segment.range: segment.sentences for segment in prepared.segments}
+            for start, end in ranges:
+                for sentence in sentences.get((start, end), []):
+                    sentence.context = context
+                context = text[start:end].replace(OBJECT_CHAR, "")
 
 
 @dataclass
@@ -83,7 +131,9 @@ class TextPreparer:
         halves = (sentence.source.start, position), (position, sentence.source.end)
         sources = (self._read(prepared, half) for half in halves)
         return [
-            Sentence(source, prepared.syntax, is_part=True) for source in sources if source and source.is_translatable
+            Sentence(source, prepared.syntax, is_part=True, pairs=sentence.pairs)
+            for source in sources
+            if source and source.is_translatable
         ]
 
     def _prepare_passage(self, passage: Passage, syntax: MessageSyntax) -> PreparedPassage:
@@ -107,8 +157,10 @@ class TextPreparer:
         text = mask_spans(passage.text, prepared.spans)
         for sentence in split_sentences(text, primary(self.languages.source), self.options.split, passage.keeps_lines):
             self.check_cancelled()
+            num_earlier = len(prepared.sentences)
             for source in self._fitting_parts(prepared, text, sentence):
                 self._add_sentence(prepared, source)
+            prepared.segments.append(Segment(sentence, prepared.sentences[num_earlier:]))
         return prepared
 
     def _fitting_parts(self, prepared: PreparedPassage, text: str, sentence: Range) -> Iterator[SourceSentence]:

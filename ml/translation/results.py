@@ -106,6 +106,8 @@ class Translation(Alternative):
     """The best translation of a text, with its alternatives and warnings."""
 
     confidence: float
+    """An estimate of its quality from 0 to 1: the chrF that it would have against a human's translation. For a raw
+    text, it is the geometric mean of the tokens' probabilities."""
     origin: Origin = "model"
     """`memory` if all of the translation is an exact match, and `model` if the model has written any of it."""
     matches: list[Match] = []

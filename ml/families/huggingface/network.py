@@ -67,7 +67,11 @@ class PretrainedNetwork(AutoregressiveNetwork):
         output = self.run_decoder(self._decoder_ids(prefix), memory, ~source.padding, use_cache=False)
         # The last of the start ids stands where our BOS does.
         states = output.last_hidden_state[:, self.start_ids.size(1) - 1 :]  # [batch, target, width]
-        states = prefix.layout.pack(states) * self._output_scale
+        return self.output_states(prefix.layout.pack(states))
+
+    def output_states(self, states: Tensor) -> Tensor:
+        """Return the library's decoder states, [..., width], in the form that `projection` turns into logits."""
+        states = states * self._output_scale
         return states if self.output_bias is None else nn.functional.pad(states, (0, 1), value=1)
 
     def projection(self) -> Tensor:
@@ -194,7 +198,9 @@ class _LibraryDecoding:
         ids = network.start_ids.expand(len(tokens), -1) if is_first_step else network.library_ids[tokens].view(-1, 1)
         output = network.run_decoder(ids, self._memory, self._source_mask, cache=self._cache, use_cache=True)
         self._cache = output.cache
-        return network.logits(output.last_hidden_state[:, -1]).view(*tokens.shape, -1)
+        states = output.last_hidden_state[:, -1].unflatten(0, tokens.shape)  # [sentences, beams, width]
+        self.states = network.output_states(states)
+        return network.logits(states)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         rows = (sentences[:, None] * self._num_beams + parents).flatten()

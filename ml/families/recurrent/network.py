@@ -146,7 +146,8 @@ class RecurrentDecoding:
         network = self._network
         embeddings = add_language(network.target_embedding(tokens), self._language_vectors)
         output = self.advance(embeddings * network.embedding_scale)
-        return network.logits(network.decoder.narrowing(output))
+        self.states: Tensor = network.decoder.narrowing(output)
+        return network.logits(self.states)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         rows = (sentences[:, None] * self._num_beams + parents).flatten()

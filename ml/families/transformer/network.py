@@ -121,7 +121,8 @@ class CachedDecoding:
 
     def step(self, tokens: Tensor) -> Tensor:
         embeddings = add_language(self._network.target_embedding(tokens), self._language_vectors)
-        return self._network.logits(self._network.decoder.step(embeddings, self._memory, self._caches))
+        self.states = self._network.decoder.step(embeddings, self._memory, self._caches)
+        return self._network.logits(self.states)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         rows = (sentences[:, None] * self._num_beams + parents).flatten()

@@ -12,6 +12,7 @@ from tolmach.ml.core.events import Heartbeat
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus, Example
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.rescoring import LanguageModelRescorer
 from tolmach.ml.inference.translator import Engine
@@ -23,6 +24,8 @@ from tolmach.ml.tasks.corpus_translator import CorpusTranslator, SegmentOutput
 from tolmach.ml.tasks.evaluate.recipe import EvaluateRecipe
 from tolmach.ml.tasks.evaluate.result import RerankSummary
 from tolmach.ml.tasks.plan import Plan
+
+_Query = tuple[tuple[int, ...], Guide]  # the ids of a source, and what steers its search
 
 WEIGHTS = (0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2)  # that are tried
 
@@ -93,7 +96,7 @@ class Reranker:
 class SearchCache:
     """One model's hypotheses, by the options and the source of each search."""
 
-    hypotheses: dict[SearchOptions, dict[tuple[int, ...], list[TokenHypothesis]]] = field(default_factory=dict)
+    hypotheses: dict[SearchOptions, dict[_Query, list[TokenHypothesis]]] = field(default_factory=dict)
 
     def wrap(self, engine: Engine) -> Engine:
         """Return an engine that asks this one only for the searches that are not in the cache."""
@@ -107,12 +110,13 @@ class _CachedEngine:
     name: str
 
     def search(
-        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions
+        self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
     ) -> list[list[TokenHypothesis]]:
         cached = self.cache.hypotheses.setdefault(options, {})
-        keys = [tuple(source) for source in sources]
+        keys = list(zip(map(tuple, sources), guides or [Guide()] * len(sources), strict=True))
         missing = {key: max_length for key, max_length in zip(keys, max_lengths, strict=True) if key not in cached}
         if missing:
-            hypotheses = self.engine.search([list(key) for key in missing], list(missing.values()), options)
+            missing_sources, missing_guides = [list(ids) for ids, _ in missing], [guide for _, guide in missing]
+            hypotheses = self.engine.search(missing_sources, list(missing.values()), options, missing_guides)
             cached.update(zip(missing, hypotheses, strict=True))
         return [cached[key] for key in keys]

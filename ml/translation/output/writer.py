@@ -3,10 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
+from tolmach.ml.translation.memory.exact import ExactMatch
+from tolmach.ml.translation.memory.near import MAX_SHOWN
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.output.assembly import assemble_passage, copy_items
-from tolmach.ml.translation.passages import OBJECT_CHAR, Fragment, Passage, Skeleton
+from tolmach.ml.translation.output.confidence import REPAIRED, STORED, confidence_of
+from tolmach.ml.translation.passages import OBJECT_CHAR, Fragment, Passage, Range, Skeleton, passages_of, spell
 from tolmach.ml.translation.preparation import PreparedPassage, PreparedText
 from tolmach.ml.translation.protection.accelerators import put_accelerator
 from tolmach.ml.translation.protection.format_strings import (
@@ -15,7 +19,16 @@ from tolmach.ml.translation.protection.format_strings import (
     count_unnumbered,
     number_arguments,
 )
-from tolmach.ml.translation.results import Alignment, Alternative, Translation, TranslationFault, TranslationWarning
+from tolmach.ml.translation.results import (
+    Alignment,
+    Alternative,
+    Match,
+    Origin,
+    TranslatedPassage,
+    Translation,
+    TranslationFault,
+    TranslationWarning,
+)
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis, Sentence
 
 _NO_SPACE = re.compile(r"\S+")
@@ -38,10 +51,15 @@ def write_translation(prepared: PreparedText, options: TextOptions) -> Translati
     hypotheses = [sentence.hypotheses[0] for sentence in sentences]
     warnings = sorted(dict.fromkeys(best.faults), key=lambda fault: fault.start)
     details = [TranslationWarning.of(*fault) for fault in warnings]
+    passages = list(prepared.passages.values())
+    blocks = list(_blocks(prepared, fragments, best.fragment_ranges, options))
     return Translation(
         text=text,
         score=score,
-        confidence=options.confidence([hypothesis.token_hypothesis for hypothesis in hypotheses]),
+        confidence=blocks[0].confidence if len(blocks) == len(passages) == 1 else confidence_of(passages, options),
+        origin=_origin(passages),
+        matches=_best_matches(passages),
+        passages=blocks,
         alternatives=[
             Alternative(text=alternative_text, score=alternative_score)
             for alternative_text, alternative_score in alternatives
@@ -54,6 +72,24 @@ def write_translation(prepared: PreparedText, options: TextOptions) -> Translati
     )
 
 
+def write_exact_match(source: str, exact: ExactMatch, options: TextOptions) -> Translation:
+    """Return the translation of a text that a memory has as a whole."""
+    confidence = REPAIRED if exact.is_repaired else STORED
+    ranges = (0, len(source)), (0, len(exact.text))
+    return Translation(
+        text=exact.text,
+        score=0,
+        confidence=confidence,
+        origin="memory",
+        matches=[exact.match],
+        alternatives=[],
+        warnings=[],
+        warning_details=[],
+        alignments=[Alignment(source=ranges[0], target=ranges[1])] if options.alignments else None,
+        passages=[TranslatedPassage(*ranges, "memory", confidence, [exact.match], [])],
+    )
+
+
 class _Writer:
     """Writes a text with each sentence's hypothesis of one rank, and gathers the faults, placed in the source."""
 
@@ -63,6 +99,7 @@ class _Writer:
         self._rank = rank
         self._syntax = prepared.syntax
         self.faults: list[TranslationFault] = []
+        self.fragment_ranges: dict[Passage, Range] = {}  # of each passage, among the fragments of its skeleton
 
     def write(self, skeleton: Skeleton) -> list[Fragment]:
         """Return the fragments of a translated skeleton.
@@ -77,6 +114,7 @@ class _Writer:
                 order += range(len(order), len(order) + count_unnumbered(part, self._syntax))
             else:
                 passage_fragments, passage_order = self._write_passage(self._prepared.passages[part])
+                self.fragment_ranges[part] = len(fragments), len(fragments) + len(passage_fragments)
                 fragments += passage_fragments
                 order += [len(order) + index for index in passage_order]
         return fragments if order == sorted(order) else number_arguments(fragments, order, self._syntax)
@@ -116,6 +154,48 @@ class _Writer:
             start, end = passage.source_range(fault.start, fault.end)
             subject = self._prepared.text[start:end] if OBJECT_CHAR in fault.subject else fault.subject
             self.faults.append(TranslationFault(fault.code, start, end, subject))
+
+
+def _blocks(
+    prepared: PreparedText, fragments: list[Fragment], fragment_ranges: dict[Passage, Range], options: TextOptions
+) -> Iterator[TranslatedPassage]:
+    """Yield each outermost passage that has anything to translate, with its places in the text and the translation."""
+    offsets = list(accumulate((len(fragment.text) for fragment in fragments), initial=0))
+    for block in prepared.skeleton:
+        if isinstance(block, str):
+            continue
+        passages = [prepared.passages[passage] for passage in passages_of([block]) if passage in prepared.passages]
+        if any(passage.sentences or passage.stored or passage.faults for passage in passages):
+            first, last = fragment_ranges[block]
+            terms = (term for passage in passages for sentence in passage.sentences for term in sentence.source.terms)
+            yield TranslatedPassage(
+                source=_without_outer_space(spell(block.items), block.items[0].start),
+                target=_without_outer_space(_joined(fragments[first:last]), offsets[first]),
+                origin=_origin(passages),
+                confidence=confidence_of(passages, options),
+                matches=_best_matches(passages),
+                terms=list(dict.fromkeys((term.source, term.target) for term in terms)),
+            )
+
+
+def _without_outer_space(text: str, start: int) -> Range:
+    """Return the range of a text that begins at `start`, without the white space around it."""
+    end = start + len(text.rstrip())
+    return min(start + len(text) - len(text.lstrip()), end), end
+
+
+def _origin(passages: list[PreparedPassage]) -> Origin:
+    is_all_stored = not any(passage.sentences or passage.faults for passage in passages)
+    return "memory" if is_all_stored and any(passage.stored for passage in passages) else "model"
+
+
+def _best_matches(passages: list[PreparedPassage]) -> list[Match]:
+    """Return the passages' most similar matches, each entry once."""
+    matches = sorted((match for passage in passages for match in passage.matches), key=lambda match: -match.similarity)
+    distinct: dict[tuple[str, str], Match] = {}
+    for match in matches:
+        distinct.setdefault((match.source, match.target), match)
+    return list(distinct.values())[:MAX_SHOWN]
 
 
 def _escaped(fragment: Fragment, escapes: dict[str, str]) -> Fragment:

@@ -4,14 +4,29 @@ All sentences go to the engine together. A further search has only those whose b
 clean text costs one search.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
-from tolmach.ml.inference.translator import Translator
+from tolmach.ml.inference.translator import Engine, Translator
+from tolmach.ml.translation.hints import Hint, with_hints
 from tolmach.ml.translation.search.checks import HypothesisChecker
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis, Sentence
+from tolmach.ml.translation.search.term_guides import MIN_BEAM_SIZE, term_guide
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
+
+# Gives a changed source to search with, or None if it does not apply to the best hypothesis.
+_Remedy = Callable[[CheckedHypothesis], SourceSentence | None]
+
+
+class _Query(NamedTuple):
+    """One search for a sentence."""
+
+    sentence: Sentence
+    source: SourceSentence  # which a remedy may have changed
+    guide: Guide
 
 
 @dataclass
@@ -23,26 +38,43 @@ class SentenceSearch:
     options: SearchOptions
     is_autoregressive: bool  # if not, there is no beam, and each further hypothesis costs as much as the first
     check_cancelled: Callable[[], None]
+    steerable_engine: Callable[[], Engine] | None = None  # loads the engine that follows guides, if there is one
+    hints: Collection[Hint] = ()  # that the model has learned to read
 
     def run(self, sentences: Sequence[Sentence]) -> None:
         """Give each sentence at least one usable hypothesis, and at most `n_best`."""
-        self._search([(sentence, sentence.source) for sentence in sentences])
+        self._search([_Query(sentence, sentence.source, Guide(sentence.pairs)) for sentence in sentences])
         faulty = [sentence for sentence in sentences if sentence.hypotheses[0].penalty]
-        # Each remedy gives a changed source to search with, or None if it does not apply to the best hypothesis.
-        for remedy in (
-            _without_sample_numbers,
-            _with_lost_spans_protected,
-            self._with_all_spans_protected,
-            _with_terms_inline,
-            _with_terms_protected,
-        ):
-            retries = [(sentence, remedy(sentence.hypotheses[0])) for sentence in faulty]
-            self._search([(sentence, source) for sentence, source in retries if source])
+        self._apply_remedies(
+            faulty, _without_sample_numbers, _with_lost_spans_protected, self._with_all_spans_protected
+        )
+        self._steer_towards_terms(faulty)
+        self._apply_remedies(faulty, _with_terms_inline, _with_terms_protected)
         for sentence in sentences:
             usable = [hypothesis for hypothesis in sentence.hypotheses if hypothesis.is_usable]
             sentence.hypotheses = usable[: self.options.n_best]
 
-    def _search(self, queries: list[tuple[Sentence, SourceSentence]]) -> None:
+    def _apply_remedies(self, sentences: Sequence[Sentence], *remedies: _Remedy) -> None:
+        """Search again with each remedy in turn, for the sentences that it applies to."""
+        for remedy in remedies:
+            retries = [(sentence, remedy(sentence.hypotheses[0])) for sentence in sentences]
+            self._search([_Query(sentence, source, Guide(sentence.pairs)) for sentence, source in retries if source])
+
+    def _steer_towards_terms(self, sentences: Sequence[Sentence]) -> None:
+        """Search again for each sentence that lacks a term or has a forbidden one, with a guide to its terms."""
+        if self.steerable_engine is None or self.options.is_sampling:
+            return
+        queries = []
+        for sentence in sentences:
+            best = sentence.hypotheses[0]
+            if best.penalty and (guide := term_guide(best.source, best, self.checker.target_language)):
+                queries.append(_Query(sentence, best.source, replace(guide, pairs=sentence.pairs)))
+        if queries:
+            width = max(self.options.beam_size, MIN_BEAM_SIZE)
+            options = self.options.model_copy(update={"beam_size": width, "n_best": width})
+            self._search_on(self.steerable_engine(), queries, options)
+
+    def _search(self, queries: list[_Query]) -> None:
         """Translate the source of each query, and add the whole beam to the hypotheses of its sentence.
 
         A non-autoregressive model pays for each hypothesis. Unless the options say how many to make, it is first asked
@@ -52,21 +84,42 @@ class SentenceSearch:
         may_start_narrow = not (self.is_autoregressive or options.parallel or options.is_sampling)
         if may_start_narrow:
             self._search_n_best(options.n_best, queries)
-            queries = [(sentence, source) for sentence, source in queries if sentence.hypotheses[0].penalty]
+            queries = [query for query in queries if query.sentence.hypotheses[0].penalty]
         self._search_n_best(options.width, queries)
 
-    def _search_n_best(self, count: int, queries: list[tuple[Sentence, SourceSentence]]) -> None:
-        """Add up to `count` hypotheses to each sentence. A source that comes twice is searched once."""
-        if not queries:
-            return
-        inputs = list(dict.fromkeys(tuple(source.ids) for _, source in queries))
-        max_lengths = [self.translator.max_output_length(len(ids)) for ids in inputs]
+    def _search_n_best(self, count: int, queries: list[_Query]) -> None:
+        """Add up to `count` hypotheses to each sentence. Only those that have a guide leave the fast engine."""
         options = self.options.model_copy(update={"n_best": count})
-        outputs = self.translator.engine.search(list(map(list, inputs)), max_lengths, options)
-        n_best_by_input = dict(zip(inputs, outputs, strict=True))
-        for sentence, source in queries:
+        if self.steerable_engine is None:
+            queries = [query._replace(guide=Guide()) for query in queries]
+        elif steered := [query for query in queries if query.guide]:
+            self._search_on(self.steerable_engine(), steered, options)
+        if plain := [query for query in queries if not query.guide]:
+            self._search_on(self.translator.engine, plain, options)
+
+    def _search_on(self, engine: Engine, queries: list[_Query], options: SearchOptions) -> None:
+        """Have one engine search for the queries. An input that comes twice is searched once."""
+        inputs = [(self._input_ids(query), query.guide) for query in queries]
+        max_lengths = {
+            model_input: self.translator.max_output_length(len(query.source.ids))
+            for model_input, query in zip(inputs, queries, strict=True)
+        }
+        sources, guides = [list(ids) for ids, _ in max_lengths], [guide for _, guide in max_lengths]
+        outputs = engine.search(sources, list(max_lengths.values()), options, guides)
+        n_best_by_input = dict(zip(max_lengths, outputs, strict=True))
+        for model_input, (sentence, source, _) in zip(inputs, queries, strict=True):
             self.check_cancelled()
-            self._add_hypotheses(sentence, source, n_best_by_input[tuple(source.ids)])
+            self._add_hypotheses(sentence, source, n_best_by_input[model_input])
+
+    def _input_ids(self, query: _Query) -> tuple[int, ...]:
+        """Return what the model reads for a query: its source, and then any hints."""
+        sentence, source, _ = query
+        if not self.hints:
+            return tuple(source.ids)
+        match, similarity = (sentence.pairs[0].target, sentence.pairs[0].similarity) if sentence.pairs else ((), 0)
+        terms = [term.target for term in source.terms if term not in source.forced_terms]
+        tokenizer = self.translator.tokenizer
+        return tuple(with_hints(tokenizer, source.ids, self.hints, match, terms, sentence.context, similarity))
 
     def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, n_best: list[TokenHypothesis]) -> None:
         """Check a search's hypotheses, and rank them among the sentence's earlier ones by their penalty.
@@ -130,4 +183,4 @@ def _spelling(hypothesis: CheckedHypothesis) -> tuple[object, ...]:
 
 def _penalty_of_draw(hypothesis: CheckedHypothesis) -> tuple[bool, int]:
     """Return the rank of a random draw, which only the hard constraints may change."""
-    return not hypothesis.is_usable, len(hypothesis.missing_terms)
+    return not hypothesis.is_usable, len(hypothesis.missing_terms) + len(hypothesis.forbidden_terms)

@@ -1,7 +1,7 @@
 """Placeholder tokens: what a model reads and writes in place of a protected span."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -43,18 +43,27 @@ class PlaceholderTokens:
 
     def encode(self, text: str) -> list[int]:
         """Return the ids of a source with placeholders. Like a word, a reserved token includes the space before it."""
-        parts = _RESERVED.split(text) if self.reserved else [text]  # texts, with a reserved token between each two
-        if len(parts) == 1:
+        if not (self.reserved and _RESERVED.search(text)):
             return self.tokenizer.encode(text)
-        ids = list(self.tokenizer.prefix)
-        for index, part in enumerate(parts):
+        return [*self.tokenizer.prefix, *self._encode_around_reserved(text, self.tokenizer.source.encode), EOS]
+
+    def encode_target(self, text: str) -> list[int]:
+        """Return the ids of a target with placeholders, as the model would write it."""
+        if not (self.reserved and _RESERVED.search(text)):
+            return self.tokenizer.encode_target(text)
+        return [*self._encode_around_reserved(text, self.tokenizer.target.encode), EOS]
+
+    def _encode_around_reserved(self, text: str, encode: Callable[[str], list[int]]) -> list[int]:
+        ids: list[int] = []
+        for index, part in enumerate(_RESERVED.split(text)):  # texts, with a reserved token between each two
             if index % 2:
-                ids.append(self.tokenizer.placeholder_ids[ord(part) - _FIRST_RESERVED])
+                reserved_ids = self.tokenizer.placeholder_ids
+                ids.append(reserved_ids[(ord(part) - _FIRST_RESERVED) % len(reserved_ids)])
             elif index and part[:1].strip():  # it has no space before it, and the tokenizer would give it one
-                ids += self.tokenizer.source.encode(f"\n{part.rstrip()}")[2:]
+                ids += encode(f"\n{part.rstrip()}")[2:]
             else:
-                ids += self.tokenizer.source.encode(part.strip())
-        return [*ids, EOS]
+                ids += encode(part.strip())
+        return ids
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return an output's text. An unknown token, which the tokenizer would leave out, is `MISSING_LETTER`."""

@@ -20,7 +20,7 @@ class HeldEngine:
     def __init__(self):
         self.batches, self.permits = [], threading.Semaphore(0)
 
-    def search(self, sources, max_lengths, options):
+    def search(self, sources, max_lengths, options, guides=()):
         self.batches.append([source[0] for source in sources])
         self.permits.acquire()
         if "bad" in self.batches[-1]:

@@ -13,7 +13,7 @@ SECOND_SCORES = {"[0]": -math.inf, "[1]": -3, "[2]": -3, "[3]": -1}
 
 
 def rescored(rescorer, n_best=4):
-    engine = SimpleNamespace(search=lambda sources, _, options: [HYPOTHESES[: options.n_best]] * len(sources))
+    engine = SimpleNamespace(search=lambda sources, _, options, guides: [HYPOTHESES[: options.n_best]] * len(sources))
     rescoring = RescoringEngine(engine, SimpleNamespace(decode=str, decode_source=str), rescorer, "")
     first, second = rescoring.search([[7], [8]], [9, 9], SearchOptions(beam_size=4, n_best=n_best))
     assert first == second

@@ -72,7 +72,7 @@ class Scripted:
     def text(self, text, **options):
         return self(text, **options)[0].text
 
-    def search(self, sources, bounds, options):
+    def search(self, sources, bounds, options, guides=()):
         self.searches += 1
         texts = list(map(self.placeholders.decode, sources))
         self.read += texts

@@ -237,7 +237,7 @@ class _MessageExpander:
             escape = partial(_with_single_dot, escape)
         passage = origin.with_items(items)
         passage.escape = escape
-        passage.is_partial = has_argument(tokens)
+        passage.is_partial, passage.in_icu_message = has_argument(tokens), True
         return passage
 
     def _item(self, token: MessagePart, has_partner: bool, context: _MessageContext) -> PassageItem:

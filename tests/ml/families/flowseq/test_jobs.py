@@ -67,7 +67,7 @@ def test_the_judge_chooses_among_all_candidates(learned):
     tokenizer, asked = learned.checkpoint().tokenizer(), []
 
     class Finds:
-        def search(self, sources, bounds, options):
+        def search(self, sources, bounds, options, guides=()):
             return [
                 [
                     TokenHypothesis(tokenizer.encode_target(text), -1)
