@@ -115,7 +115,7 @@ def _substitute_term(hypothesis: CheckedHypothesis, term: TermMatch) -> None:
     """Put a term that no search has brought in place of the words that stand for it, if it is clear which they are."""
     words, source = hypothesis.words, hypothesis.source
     indices = [n for n, word in enumerate(source.words) if term.start <= word.start < term.end]
-    if not indices:
+    if not indices or term.is_in_compound:
         return
     shares = _shares(words, indices[0], indices[-1] + 1)
     run = np.flatnonzero(shares >= _MAY_BELONG)

@@ -8,7 +8,6 @@ import regex
 
 from tolmach.ml.data.tokenizers.special_ids import EOS
 from tolmach.ml.inference.options import TokenHypothesis
-from tolmach.ml.translation.glossary import find_translation, with_glossary_case
 from tolmach.ml.translation.passages import OBJECT_CHAR, Range
 from tolmach.ml.translation.protection.spans import without_invented_syntax
 from tolmach.ml.translation.results import TranslationFault
@@ -21,6 +20,7 @@ from tolmach.ml.translation.sentences.alphabet import (
     without_stray_missing_letters,
 )
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
+from tolmach.ml.translation.term_forms import find_translation, with_glossary_case
 from tolmach.ml.translation.word_lists import may_spell_number
 from tolmach.ml.translation.words import ProtectedSpan, Word, split_words
 
@@ -66,7 +66,8 @@ class HypothesisChecker:
 
         hypothesis = CheckedHypothesis(source, token_hypothesis, split_words(output), num_minor_flaws=num_minor_flaws)
         _check_spans(hypothesis, spans)
-        _check_terms(hypothesis, output)
+        _check_terms(hypothesis, output, self.target_language)
+        _check_forbidden_terms(hypothesis, output, self.target_language)
         if hypothesis.is_empty and not hypothesis.misplaces_term:  # so the source will be copied
             hypothesis.add_fault("untranslated")
             return hypothesis
@@ -209,7 +210,7 @@ def _check_spans(hypothesis: CheckedHypothesis, spans: list[ProtectedSpan]) -> N
         hypothesis.dropped_spans = [span for span in hypothesis.source.spans if span not in spans]
 
 
-def _check_terms(hypothesis: CheckedHypothesis, output: str) -> None:
+def _check_terms(hypothesis: CheckedHypothesis, output: str, language: str) -> None:
     """Record the terms that the output lacks, and whether it has dropped or doubled a forced one."""
     source = hypothesis.source
     if not source.terms:
@@ -220,15 +221,27 @@ def _check_terms(hypothesis: CheckedHypothesis, output: str) -> None:
     for target in dict.fromkeys(term.target for term in source.terms):
         terms = [term for term in source.terms if term.target == target]
         unplaced = [term for term in terms if term.start not in placed]
-        written = len(find_translation(target, output))
+        written = len(find_translation(target, output, language))
         hypothesis.missing_terms += unplaced[written:]
         other_targets = (term.target for term in source.terms if term.target != target)
-        within_others = sum(len(find_translation(target, other_target)) for other_target in other_targets)
+        within_others = sum(len(find_translation(target, other_target, language)) for other_target in other_targets)
         if written > len(unplaced) + within_others and not source.forced_terms.isdisjoint(terms):
             hypothesis.misplaces_term = True
     hypothesis.faults += [
         TranslationFault("term_missing", term.start, term.end, term.source) for term in hypothesis.missing_terms
     ]
+
+
+def _check_forbidden_terms(hypothesis: CheckedHypothesis, output: str, language: str) -> None:
+    """Record the forbidden terms that the output has, each at its source term or else at the whole sentence."""
+    source = hypothesis.source
+    if source.forbidden is None:
+        return
+    hypothesis.forbidden_terms = source.forbidden.find(output, {term.target for term in source.terms}, language)
+    ranges = {match.target: (match.start, match.end) for match in reversed(source.forbidden.matches)}
+    for target in hypothesis.forbidden_terms:
+        start, end = ranges.get(target, (source.start, source.end))
+        hypothesis.faults.append(TranslationFault("term_forbidden", start, end, target))
 
 
 def _is_unchanged(hypothesis: CheckedHypothesis) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from tolmach.ml.inference.guides import GuidingPair
 from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.translation.glossary import TermMatch
 from tolmach.ml.translation.options import MessageSyntax
@@ -14,10 +15,13 @@ from tolmach.ml.translation.words import ProtectedSpan, Word
 # What each thing that is wrong adds to a hypothesis's penalty.
 _MINOR_FLAW = 1
 _MISSING_TERM = 2  # less than a serious fault, so that no sentence is spoilt for a term's sake
+_FORBIDDEN_TERM = 2
 _SWAPPED_ARGUMENTS = 3  # less than a serious fault, because they can still be put right
 _SERIOUS_FAULT = 20
 _EMPTY = 40
 _UNUSABLE = 100_000
+
+_FAULTS_OF_TERMS = ("term_missing", "term_forbidden")
 
 
 @dataclass
@@ -35,6 +39,8 @@ class CheckedHypothesis:
     lost_spans: list[ProtectedSpan] = field(default_factory=list)
     """Numbers, signs and acronyms that are missing. Only a search with those protected can bring them back."""
     missing_terms: list[TermMatch] = field(default_factory=list)
+    forbidden_terms: list[str] = field(default_factory=list)
+    """The forbidden terms that it has, as the glossary spells them."""
     misplaces_term: bool = False
     """Whether a term was forced on the model, which then dropped or doubled it."""
     is_unchanged: bool = False
@@ -63,8 +69,8 @@ class CheckedHypothesis:
 
     @property
     def num_serious_faults(self) -> int:
-        """How many things are wrong with it as a sentence. A missing term is not counted."""
-        return sum(fault.code != "term_missing" for fault in self.faults) + len(self.dropped_spans)
+        """How many things are wrong with it as a sentence. A missing or forbidden term is not counted."""
+        return sum(fault.code not in _FAULTS_OF_TERMS for fault in self.faults) + len(self.dropped_spans)
 
     @property
     def penalty(self) -> int:
@@ -72,6 +78,7 @@ class CheckedHypothesis:
         return (
             _MINOR_FLAW * self.num_minor_flaws
             + _MISSING_TERM * len(self.missing_terms)
+            + _FORBIDDEN_TERM * len(self.forbidden_terms)
             + _SERIOUS_FAULT * self.num_serious_faults
             + (_EMPTY if self.is_empty else 0)
             + _UNUSABLE * len(self.lost_spans)
@@ -100,6 +107,8 @@ class Sentence:
     syntax: MessageSyntax
     is_part: bool = False  # True if it is a part of a sentence that has been cut
     hypotheses: list[CheckedHypothesis] = field(default_factory=list)  # the best first
+    pairs: tuple[GuidingPair, ...] = ()  # its near matches in a memory, the most similar first
+    context: str = ""  # the sentence before it
 
     def hypothesis(self, rank: int) -> CheckedHypothesis:
         """Return the hypothesis of this rank, or the best if there are not so many."""

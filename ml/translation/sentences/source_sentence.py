@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tolmach.ml.data.languages.case_tables import Case
 from tolmach.ml.translation.casing.truecaser import Truecaser
-from tolmach.ml.translation.glossary import Glossary, TermMatch
+from tolmach.ml.translation.glossary import ForbiddenTerms, Glossary, TermMatch
 from tolmach.ml.translation.passages import OBJECT_CHAR, Passage
 from tolmach.ml.translation.search.numbers import find_numbers
 from tolmach.ml.translation.sentences.alphabet import Alphabet
@@ -35,6 +35,7 @@ class SourceSentence:
     placeholders: PlaceholderTokens
     unreadable: str = ""  # the words that are protected because the model cannot read them
     forced_terms: frozenset[TermMatch] = frozenset()  # that the model is not left to translate
+    forbidden: ForbiddenTerms | None = None  # None without a glossary
 
     def __post_init__(self) -> None:
         # Computed here because Python 3.11's `cached_property` has one lock for all instances, which threads queue on.
@@ -124,6 +125,7 @@ class SourceReader:
             [OBJECT_CHAR if word.span else _composed(word.text) for word in words]
         )
         terms = self.glossary.find(words, spellings, self.language) if self.glossary else []
+        forbidden = self.glossary.forbidden(words, spellings, self.language) if self.glossary else None
         unreadable = ""
         has_spans = False
         for word, spelling in zip(words, spellings, strict=True):
@@ -135,7 +137,7 @@ class SourceReader:
             has_spans = has_spans or word.span is not None
         if has_spans:
             words = _with_neighbours_joined(passage, words, terms)
-        return SourceSentence(passage, words, case, terms, self.placeholders, unreadable)
+        return SourceSentence(passage, words, case, terms, self.placeholders, unreadable, forbidden=forbidden)
 
 
 def _masked(words: list[Word]) -> str:
