@@ -8,7 +8,7 @@ from alembic import command
 from sqlalchemy import URL
 
 from tolmach.store.sql.database import Database
-from tolmach.store.sql.schema import alembic_config, migrate
+from tolmach.store.sql.schema import alembic_config, is_declared, migrate
 from tolmach.store.tables import Table, UtcDateTime
 
 
@@ -24,7 +24,11 @@ def main(number: str, message: str) -> None:
         migrate(database)
         with database.engine.connect() as connection:
             config = alembic_config(connection)
-            config.attributes |= {"target_metadata": Table.metadata, "render_item": render_item}
+            config.attributes |= {
+                "target_metadata": Table.metadata,
+                "render_item": render_item,
+                "include_name": is_declared,
+            }
             config.set_main_option("file_template", "r%%(rev)s_%%(slug)s")
             command.revision(config, message, autogenerate=True, rev_id=number)
 

@@ -16,6 +16,7 @@ from sqlalchemy import (
     ForeignKey,
     ForeignKeyConstraint,
     Index,
+    Integer,
     MetaData,
     PrimaryKeyConstraint,
     SmallInteger,
@@ -29,7 +30,9 @@ from sqlalchemy import (
     select,
     true,
 )
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column, relationship
+from sqlalchemy.types import TypeEngine
 
 from tolmach.store import tenancy
 
@@ -42,10 +45,13 @@ SignInKind = Literal["link", "session"]
 Modality = Literal["text", "image"]
 CorpusState = Literal["importing", "ready", "failed", "erased"]
 DocumentState = Literal["queued", "translating", "done", "failed"]
+MemoryState = Literal["importing", "ready", "failed"]
+SegmentState = Literal["unreviewed", "accepted", "edited"]
+ImportState = Literal["importing", "done", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # `interrupted`: it stopped in good order. `lost`: its worker or a process died, or it hung.
 AttemptOutcome = Literal["succeeded", "failed", "cancelled", "interrupted", "lost"]
-InputType = Literal["corpus", "model", "file", "glossary", "job"]
+InputType = Literal["corpus", "model", "file", "glossary", "memory", "job"]
 # `inherit` is a corpus that the job's base has trained on. The others are those of a recipe's `JobInput`.
 InputUse = Literal["read", "train", "validate", "gate", "report", "base", "make", "inherit"]
 JsonObject = dict[str, Any]
@@ -81,6 +87,25 @@ class UtcDateTime(TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         """Return a stored time in UTC. One without a zone is taken to be in UTC already."""
         return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC) if value else None
+
+
+class Terms(TypeDecorator[list[int]]):
+    """Numbers in the form that the text index reads: an array on Postgres, and hexadecimal words on SQLite."""
+
+    impl = Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        """Return the column's type in this database."""
+        return Text() if dialect.name == "sqlite" else dialect.type_descriptor(ARRAY(BigInteger))
+
+    def process_bind_param(self, value: list[int] | None, dialect: Dialect) -> str | list[int] | None:
+        """Convert the numbers on their way into the database."""
+        return " ".join([f"{term:x}" for term in value]) if value is not None and dialect.name == "sqlite" else value
+
+    def process_result_value(self, value: str | list[int] | None, dialect: Dialect) -> list[int] | None:
+        """Return the stored numbers."""
+        return [int(word, 16) for word in value.split()] if isinstance(value, str) else value
 
 
 def new_id() -> str:
@@ -203,6 +228,7 @@ class Key(Owned, Table):
     is_operator: Mapped[bool] = mapped_column(default=False, server_default=false())  # may manage projects and people
     scopes: Mapped[list[Scope]] = mapped_column(JSON)
     models: Mapped[list[str]] = mapped_column(JSON, default=list)  # the only ones that it may use; empty for all
+    memories: Mapped[list[str]] = mapped_column(JSON, default=list, server_default="[]")  # the ids of its defaults
     requests_per_minute: Mapped[int | None]
     characters_per_month: Mapped[int | None]
     created_at: Mapped[Created]
@@ -318,6 +344,8 @@ class Corpus(Owned, Table):
     storage_key: Mapped[str | None]
     sha256: Mapped[str | None]  # of its examples, once they have been erased
     erased_at: Mapped[datetime | None]
+    # Of a corpus that was taken from a memory: the ids of the corpora that those entries had come from, for erasure.
+    memory_corpus_ids: Mapped[list[str]] = mapped_column(JSON, default=list, server_default="[]")
     attempt: Mapped[int] = mapped_column(default=0)  # the number of the latest import
     lease_expires_at: Mapped[datetime | None]  # None: no worker has it
     last_sent_at: Mapped[Created]  # when a worker was last woken for it
@@ -344,6 +372,8 @@ class Job(Owned, Table):
     bases: Mapped[list[Maker]] = mapped_column(JSON, default=list)  # who made its base model, the nearest first
     discarded: Mapped[bool] = mapped_column(default=False)  # its version has been deleted, with its checkpoints
     erased: Mapped[bool] = mapped_column(server_default=false())  # its texts have been erased with a corpus
+    # The ids of the corpora that the entries in its snapshot of a memory had come from, for erasure.
+    memory_corpus_ids: Mapped[list[str]] = mapped_column(JSON, default=list, server_default="[]")
     # It does not validate on the half of a corpus that is judged. False only of jobs that began before revision 0003.
     splits_validation: Mapped[bool] = mapped_column(server_default=true())
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
@@ -543,20 +573,37 @@ class Loan(Owned, Table):
 
 
 class Glossary(Owned, Table):
-    """A list of terms with their required translations. It never changes."""
+    """Terms with their required and forbidden translations, in one or more directions."""
 
     __tablename__ = "glossaries"
     __table_args__ = (Index(None, "project"),)
 
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(index=True)
-    source_language: Mapped[str]
+    source_language: Mapped[str]  # of its first direction
     target_language: Mapped[str]
-    size: Mapped[int]
-    entries: Mapped[list[list[str]]] = mapped_column(JSON, deferred=True)  # each a source and a target
+    size: Mapped[int]  # the rows of all its tables
+    tables: Mapped[list[JsonObject]] = mapped_column(JSON, deferred=True)  # each a `TermTable`
+    directions: Mapped[list[JsonObject]] = mapped_column(JSON)  # each with source_language, target_language and size
+    multilingual: Mapped[bool] = mapped_column(server_default=false())  # whether it is one table for all directions
+    revision: Mapped[int] = mapped_column(server_default="1")  # rises with each edit
     private: Mapped[bool] = mapped_column(server_default=true())  # to the key that has made it
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     created_at: Mapped[Created]
+
+
+class GlossarySnapshot(Owned, Table):
+    """A glossary as it was when a job was submitted, which all the job's attempts and children translate with."""
+
+    __tablename__ = "glossary_snapshots"
+    __table_args__ = (Index(None, "project"),)
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    glossary_id: Mapped[str] = mapped_column(
+        ForeignKey("glossaries.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    name: Mapped[str]
+    tables: Mapped[list[JsonObject]] = mapped_column(JSON)
 
 
 class DocumentTask(Owned, Table):
@@ -569,6 +616,7 @@ class DocumentTask(Owned, Table):
     name: Mapped[str]
     model: Mapped[str]
     glossary_id: Mapped[str | None]
+    memory_id: Mapped[str | None]  # no foreign key, because a finished document outlives its memory
     source_language: Mapped[str]
     target_language: Mapped[str]
     characters: Mapped[int]
@@ -584,4 +632,157 @@ class DocumentTask(Owned, Table):
     lease_expires_at: Mapped[datetime | None]
     key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
     secret_digest: Mapped[str]  # for the protocols that fetch a result without a key
+    num_segments: Mapped[int | None]  # None: it cannot be reviewed
+    num_reviewed: Mapped[int] = mapped_column(default=0, server_default="0")
+    revision: Mapped[int] = mapped_column(default=0, server_default="0")  # counts the changes since it was translated
     created_at: Mapped[Created]
+
+
+class DocumentSegment(Owned, Table):
+    """One message or block of a translated document, with its present translation. It is deleted with its document."""
+
+    __tablename__ = "document_segments"
+    __table_args__ = (Index(None, "document_id", "confidence", "number"),)
+
+    document_id: Mapped[str] = mapped_column(ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)  # from 1, in the order of the file
+    state: Mapped[SegmentState]
+    revision: Mapped[int]  # the document's, at the review that last changed it
+    confidence: Mapped[float]
+    origin: Mapped[Literal["memory", "model"]]
+    is_context_match: Mapped[bool]  # its translation is a memory's, for the very same source and context
+    first_form: Mapped[int]  # the number of the first plural form of its message, or else its own
+    has_warnings: Mapped[bool]
+    line: Mapped[int]
+    unit: Mapped[str | None]  # its msgid, or its unit's id in XLIFF
+    context: Mapped[str]
+    source: Mapped[str]
+    target: Mapped[str]
+    placement: Mapped[JsonObject]  # where it lies in the file, and how it is read there
+    matches: Mapped[list[JsonObject]] = mapped_column(JSON)
+    terms: Mapped[list[list[str]]] = mapped_column(JSON)
+    warnings: Mapped[list[JsonObject]] = mapped_column(JSON)
+    reviewer: Mapped[str | None]  # the name of the key
+    reviewed_at: Mapped[datetime | None]
+
+
+class TranslationMemory(Owned, Table):
+    """A named set of approved translations in one direction, which changes as people correct it."""
+
+    __tablename__ = "memories"
+    __table_args__ = (UniqueConstraint("project", "name"),)
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    source_language: Mapped[str]
+    target_language: Mapped[str]
+    state: Mapped[MemoryState] = mapped_column(default="ready")
+    # Only `memories/entries.py` writes these four.
+    size: Mapped[int] = mapped_column(default=0)
+    bytes: Mapped[int] = mapped_column(default=0)  # of its entries' sources, targets and contexts, in UTF-8
+    revision: Mapped[int] = mapped_column(default=0)  # rises with each change of its entries
+    changed_at: Mapped[datetime | None]  # when an entry was last written or removed; it only ever grows
+    chosen_at: Mapped[datetime | None]  # when a user made it the default of its language pair
+    created_at: Mapped[Created]
+
+
+class MemoryEntry(Owned, Table):
+    """A source with its approved translation. Only `memories/entries.py` writes these rows.
+
+    The text index over `terms` differs by database, and `memories/text_index.py` describes it.
+    """
+
+    __tablename__ = "memory_entries"
+    __table_args__ = (
+        UniqueConstraint("literal_in_context", "memory_id"),
+        Index(None, "literal", "updated_at", "id"),
+        Index(None, "pattern_in_context", "updated_at", "id"),
+        Index(None, "pattern", "updated_at", "id"),
+        Index(None, "memory_id", "updated_at", "id"),
+        {"sqlite_autoincrement": True},  # a deleted entry's id never names another
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    memory_id: Mapped[str] = mapped_column(ForeignKey("memories.id"))
+    source: Mapped[str]
+    target: Mapped[str]
+    context: Mapped[str]  # empty for none
+    author: Mapped[str]  # the name of its key, or the one that an imported file gives
+    key_id: Mapped[str]  # that has written it
+    corpus_id: Mapped[str | None] = mapped_column(index=True)  # that it is from; it may outlive that corpus
+    updated_at: Mapped[datetime]  # when its author wrote it. The newest wins, and of equally new ones the highest id.
+    stored_at: Mapped[datetime]  # when this target reached the memory, which for an imported entry is later
+    # Its `Digests`, which like its terms are salted with the memory's id.
+    literal_in_context: Mapped[int]
+    literal: Mapped[int]
+    pattern_in_context: Mapped[int]
+    pattern: Mapped[int]
+    length: Mapped[int] = mapped_column(SmallInteger)  # of its source in words, up to 255
+    sampled: Mapped[bool]  # its terms are counted in `memory_terms`
+    terms: Mapped[list[int]] = mapped_column(Terms, deferred=True)
+
+
+class MemoryTerm(Owned, Table):
+    """How many of a sample of a memory's entries have one term. A look-up chooses its rarest terms by this."""
+
+    __tablename__ = "memory_terms"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    memory_id: Mapped[str] = mapped_column(ForeignKey("memories.id"), primary_key=True)
+    term: Mapped[int] = mapped_column(primary_key=True)
+    entries: Mapped[int]
+
+
+class MemoryImport(Owned, Table):
+    """One filling of a memory from corpora and uploads. If it loses its process, it goes on where it was."""
+
+    __tablename__ = "memory_imports"
+    __table_args__ = (Index(None, "project"),)
+
+    id: Mapped[Id]
+    memory_id: Mapped[str] = mapped_column(ForeignKey("memories.id"), index=True)
+    corpora: Mapped[dict[str, str]] = mapped_column(JSON)  # their names, by their ids
+    files: Mapped[dict[str, str]] = mapped_column(JSON)  # the names of the uploads, by their ids
+    options: Mapped[JsonObject] = mapped_column(default=dict)  # with which the uploads are read
+    state: Mapped[ImportState] = mapped_column(default="importing", index=True)
+    total: Mapped[int | None]  # the number of pairs, once all have been read
+    written: Mapped[int] = mapped_column(default=0)  # how many of those have been put into the memory
+    report: Mapped[JsonObject | None]
+    error: Mapped[str | None]
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
+    attempt: Mapped[int] = mapped_column(default=0)
+    lease_expires_at: Mapped[datetime | None]  # None: no process has it
+    last_sent_at: Mapped[Created]  # when a worker was last woken for it
+    created_at: Mapped[Created]
+    finished_at: Mapped[datetime | None]
+
+
+class MemorySuggestion(Owned, Table):
+    """An entry that someone has proposed for a memory. It counts for nothing until it has been accepted."""
+
+    __tablename__ = "memory_suggestions"
+    __table_args__ = (Index(None, "project"),)
+
+    id: Mapped[Id]
+    memory_id: Mapped[str] = mapped_column(ForeignKey("memories.id"), index=True)
+    source: Mapped[str]
+    target: Mapped[str]
+    context: Mapped[str]
+    author: Mapped[str]  # the name of the key
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id"))
+    created_at: Mapped[Created]
+
+
+class ReviewTally(Owned, Table):
+    """How much reviewers have edited in one day, of the translations of one origin that went into a memory."""
+
+    __tablename__ = "review_tallies"
+    __table_args__ = (Index(None, "project"),)
+
+    memory_id: Mapped[str] = mapped_column(ForeignKey("memories.id"), primary_key=True)
+    day: Mapped[str] = mapped_column(primary_key=True)  # YYYY-MM-DD, in UTC
+    origin: Mapped[str] = mapped_column(primary_key=True)  # `memory` or `model`
+    segments: Mapped[int]
+    unchanged: Mapped[int]  # the segments that were accepted as they were proposed
+    edits: Mapped[int]  # the words that were inserted, deleted or replaced
+    words: Mapped[int]  # of the longer of the two translations of each segment

@@ -7,14 +7,14 @@ from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, RowMapping, insert, select, update
+from sqlalchemy import URL, Connection, RowMapping, func, insert, select, update
 
 from tolmach.ml.core.archives import ZipArchive
 from tolmach.store import tenancy
 from tolmach.store.errors import SetupError
 from tolmach.store.sql import schema
 from tolmach.store.sql.database import Database
-from tolmach.store.tables import IdempotencyRecord, Job, Project, SignIn, Table, TokenBucket, Worker
+from tolmach.store.tables import IdempotencyRecord, Job, MemoryEntry, Project, SignIn, Table, TokenBucket, Worker
 
 FORMAT_VERSION = 1
 
@@ -29,6 +29,10 @@ _TRANSIENT_TABLES = {
     SignIn.__tablename__,
     TokenBucket.__tablename__,
     Worker.__tablename__,
+}
+_ORDERS = {
+    Job.__tablename__: Job.parent_id.is_not(None),  # parents first
+    MemoryEntry.__tablename__: MemoryEntry.id.asc(),  # the text indexes take rising ids fastest
 }
 _ROWS_AT_ONCE = 1000
 
@@ -72,13 +76,17 @@ def copy_rows(source: Database, target: Connection) -> None:
         for table in Table.metadata.sorted_tables:
             if table.name in _TRANSIENT_TABLES:
                 continue
-            order = [Job.parent_id.is_not(None)] if table.name == Job.__tablename__ else []  # parents first
-            rows = reader.execute(select(table).order_by(*order).execution_options(yield_per=_ROWS_AT_ONCE))
+            rows = reader.execute(
+                select(table).order_by(_ORDERS.get(table.name)).execution_options(yield_per=_ROWS_AT_ONCE)
+            )
             for chunk in rows.mappings().partitions():
                 if table.name == Project.__tablename__:
                     _write_projects(target, chunk)
                 else:
                     target.execute(insert(table), [dict(row) for row in chunk])
+    if target.dialect.name != "sqlite":  # which moves its own counter past the ids that it is given
+        sequence = func.pg_get_serial_sequence(MemoryEntry.__tablename__, "id")
+        target.execute(select(func.setval(sequence, func.max(MemoryEntry.id))))
 
 
 def _write_projects(target: Connection, rows: Sequence[RowMapping]) -> None:

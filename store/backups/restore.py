@@ -24,8 +24,10 @@ from tolmach.store.tables import (
     Job,
     Key,
     Member,
+    MemoryImport,
     Person,
     Project,
+    TranslationMemory,
     new_id,
 )
 
@@ -64,7 +66,8 @@ def restore_backup(store: Store, backup: Path) -> None:
 
 def _require_empty(db: Session, store: Store) -> None:
     """Raise `SetupError` if the installation holds anything but the operator's key."""
-    queries = [select(table.id) for table in (File, Corpus, Job, Glossary, DocumentTask, Member, Person)]
+    tables = (File, Corpus, Job, Glossary, TranslationMemory, DocumentTask, Member, Person)
+    queries = [select(table.id) for table in tables]
     queries.append(select(Key.id).where(Key.id != keys.OPERATOR_KEY_ID))
     queries.append(select(Project.name).where(Project.name != tenancy.DEFAULT_PROJECT))
     if any(db.scalar(query.limit(1)) for query in queries):
@@ -92,5 +95,5 @@ def _release_work(db: Session) -> None:
     for job in db.scalars(select(Job).where(Job.state == "running", ~Job.supervising)).all():
         attempts.finish(db, job, "interrupted")
     db.execute(update(Allocation).values(released=True))
-    for table in (Corpus, DocumentTask):
+    for table in (Corpus, DocumentTask, MemoryImport):
         db.execute(update(table).values(lease_expires_at=None))

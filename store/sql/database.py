@@ -99,6 +99,8 @@ class Database:
         if self.engine.dialect.name != "sqlite":
             return True
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            # The memories' text index keeps the terms of deleted entries until it is merged.
+            connection.exec_driver_sql("INSERT INTO memory_index (memory_index) VALUES ('optimize')")
             # `secure_delete` alone would miss the pages that were freed while it was off.
             connection.exec_driver_sql("VACUUM")
             is_busy, _, _ = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()

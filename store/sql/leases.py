@@ -1,9 +1,10 @@
 """Leases: how a process holds a piece of work for only as long as it shows that it is alive.
 
-The work is a row: one node of a job's attempt, the import of a corpus, or a document to translate. A process claims
-the row, renews its lease while it works, and releases it. If the lease runs out, anyone may reap the row, so that the
-work can be claimed again. Each claim has a fencing token, such as an attempt's number, which every later write must
-match, so a process that was only frozen can change nothing when it wakes. All times are the database's.
+The work is a row: one node of a job's attempt, an import into a corpus or a memory, or a document to translate. A
+process claims the row, renews its lease while it works, and releases it. If the lease runs out, anyone may reap the
+row, so that the work can be claimed again. Each claim has a fencing token, such as an attempt's number, which every
+later write must match, so a process that was only frozen can change nothing when it wakes. All times are the
+database's.
 """
 
 from collections.abc import Mapping
@@ -15,9 +16,9 @@ from sqlalchemy import ColumnElement, update
 from sqlalchemy.orm import Session
 
 from tolmach.store.sql.database import now
-from tolmach.store.tables import Allocation, Corpus, DocumentTask
+from tolmach.store.tables import Allocation, Corpus, DocumentTask, MemoryImport
 
-Row = TypeVar("Row", Allocation, Corpus, DocumentTask)
+Row = TypeVar("Row", Allocation, Corpus, DocumentTask, MemoryImport)
 
 
 def expiry(db: Session, lease_seconds: float) -> datetime:

@@ -6,6 +6,8 @@ To avoid deadlocks, a transaction takes those that it needs in this order:
 2. any other advisory lock, and of those `claims` before `members`
 3. a parent job's row, and then its children's by their ids (`jobs.lock`)
 4. a model's row (`models.lock`)
+5. the row of a document, or of a memory's import
+6. the rows of memories, by their ids (`entries.lock`)
 
 SQLite has one writer at a time, so there each of these is that one write lock.
 """

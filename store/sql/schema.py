@@ -52,6 +52,11 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
+def is_declared(name: str | None, _kind: str, _parents: object) -> bool:
+    """Return whether `tables.py` declares what has this name. Only the revisions know the memories' text index."""
+    return not (name or "").startswith("memory_index")
+
+
 def _is_current(connection: Connection) -> bool:
     """Return whether the database is at the newest revision. Raise `SetupError` if it is at an unknown one."""
     scripts = ScriptDirectory.from_config(alembic_config(connection))

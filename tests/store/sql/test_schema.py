@@ -17,7 +17,8 @@ from tolmach.store.tables import Corpus, DocumentTask, Glossary, Job, Key, Table
 
 def test_the_migrations_build_the_declared_tables(store):
     with store.database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        context = MigrationContext.configure(connection, opts={"include_name": schema.is_declared})
+        assert compare_metadata(context, Table.metadata) == []
 
 
 def test_a_document_of_the_first_revision_keeps_its_warnings(empty_store):
@@ -76,6 +77,19 @@ def test_stored_glossaries_stay_the_teams_or_private_and_only_the_first_admin_is
         assert db.scalars(select(Key.id).filter_by(is_operator=True)).all() == ["admin"]
         with pytest.raises(IntegrityError):  # the migration has not left foreign keys switched off
             db.execute(delete(Key))
+
+
+def test_a_stored_glossary_becomes_one_table_of_one_direction(empty_store):
+    languages = {"source_language": "en", "target_language": "de"}
+    with tables_of_revision(empty_store, "0005") as add:
+        add("keys", project="default")
+        add("glossaries", project="default", entries=[["file", "Datei"], ["tree", "Baum"]], size=2, **languages)
+    schema.migrate(empty_store.database)
+    with empty_store.transaction() as db:
+        glossary = db.get(Glossary, "a")
+        rows = [[["file", "Datei"], []], [["tree", "Baum"], []]]
+        assert glossary.tables == [{"languages": ["en", "de"], "multilingual": False, "rows": rows}]
+        assert (glossary.directions, glossary.revision) == ([languages | {"size": 2}], 1)
 
 
 def test_an_unmigrated_database_is_refused_until_migrated_even_twice_at_once(empty_store):

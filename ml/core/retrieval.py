@@ -1,0 +1,185 @@
+"""How a translation memory finds the candidates for near matches, whether its index is in a database or in a process.
+
+A look-up reads a bounded part of the index, however large the memory is. It takes four steps:
+
+1. It estimates from a sample of the entries how common each of the source's words and pairs of words is.
+2. It probes the index for the rarest words and phrases, until it expects to have read its budget of postings.
+3. It estimates the similarity of each entry that was found, from the probes that found it and from its length.
+4. It fetches the likeliest entries. In a large memory it fetches more, and keeps the most similar.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tolmach.ml.core.matching import match_words, similarity
+from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS, Entry
+from tolmach.ml.core.memory_digests import LENGTHS, SAMPLING, Hasher, stored_length
+
+CANDIDATES = 24  # that are given for their likeness to a source
+RARE_WORDS = 8  # of a source, for each of which its likeliest entries are given too
+_ENTRIES_FOR_A_WORD = 2
+_MAX_PROBES = 48
+_MAX_PROBE_TERMS = 4
+_SOURCES_AT_ONCE = 128
+_SKIPS_FOR_A_POSTING = 40  # so many postings are passed over in an intersection, in the time that it takes to read one
+_PRIOR = 0.5
+
+Probe = tuple[int, ...]  # it finds the entries that have all of these terms
+
+
+class TermIndex(Protocol):
+    """The index of one memory's entries."""
+
+    hasher: Hasher
+
+    def size(self) -> int:
+        """Return the number of entries."""
+
+    def sampled_counts(self, terms: Collection[int]) -> Mapping[int, int]:
+        """Return how many of the sampled entries have each term. A term that none has may be left out."""
+
+    def postings(self, probes: Sequence[Probe], limit: int) -> Sequence[Sequence[int]]:
+        """Return for each probe the postings of the entries that it finds, or `limit` of them if there are more."""
+
+    def entries(self, ids: Collection[int]) -> Mapping[int, Entry]:
+        """Return the entries by their ids, the newest first."""
+
+
+class _Effort(NamedTuple):
+    """How much the look-up of one source may read."""
+
+    postings: float  # that all its probes are expected to find
+    probe: float  # that one probe is expected to find
+    limit: int  # that one probe may find
+    shortlist: int  # the entries that are fetched
+
+    @classmethod
+    def for_size(cls, size: int) -> "_Effort":
+        postings = min(max(300, 2 * math.sqrt(size)), 4000)
+        return cls(postings, postings / 4, round(postings / 2), max(CANDIDATES, round(postings / 16)))
+
+
+class _Phrase(NamedTuple):
+    """Some words of a source, with the probe for the entries that have them."""
+
+    cost: float  # in postings
+    words: range  # their positions
+    probe: Probe
+
+
+def similar_entries(index: TermIndex, sources: Sequence[str]) -> list[list[Entry]]:
+    """Return for each source the candidates for its near matches, the newest first."""
+    size = index.size()
+    if not size:
+        return [[] for _ in sources]
+    effort = _Effort.for_size(size)
+    batches = (sources[start : start + _SOURCES_AT_ONCE] for start in range(0, len(sources), _SOURCES_AT_ONCE))
+    return [entries for batch in batches for entries in _look_up(index, batch, effort)]
+
+
+def _look_up(index: TermIndex, sources: Sequence[str], effort: _Effort) -> Iterator[list[Entry]]:
+    """Yield the candidates of a batch of sources, for which it asks the index three times."""
+    words = [match_words(source[:MAX_ENTRY_CHARACTERS]) for source in sources]
+    terms = [index.hasher.words_and_pairs(source_words) for source_words in words]
+    counts = index.sampled_counts({term for word_terms, pair_terms in terms for term in word_terms + pair_terms})
+    plans = [_plan(word_terms, pair_terms, counts, effort) for word_terms, pair_terms in terms]
+
+    probes = list(dict.fromkeys(phrase.probe for plan in plans for phrase in plan))
+    postings = dict(zip(probes, index.postings(probes, effort.limit), strict=True))
+    choices = [
+        _choose(plan, postings, stored_length(source_words), effort.shortlist)
+        for plan, source_words in zip(plans, words, strict=True)
+    ]
+
+    entries = index.entries({entry_id for likeliest, for_words in choices for entry_id in likeliest + for_words})
+    ages = {entry_id: age for age, entry_id in enumerate(entries)}
+    for source_words, (likeliest, for_words) in zip(words, choices, strict=True):
+        ids = sorted(ages.keys() & likeliest, key=ages.__getitem__)  # an entry may have been removed meanwhile
+        if len(ids) > CANDIDATES:
+            ids.sort(key=lambda entry_id: -similarity(source_words, match_words(entries[entry_id].source)))
+        kept_ids = ages.keys() & (ids[:CANDIDATES] + for_words)
+        yield [entries[entry_id] for entry_id in sorted(kept_ids, key=ages.__getitem__)]
+
+
+def _plan(
+    word_terms: Sequence[int], pair_terms: Sequence[int], counts: Mapping[int, int], effort: _Effort
+) -> list[_Phrase]:
+    """Return the rarest words and phrases of a source, as many as the effort allows."""
+    if not word_terms:
+        return []
+    phrases = [
+        _Phrase(SAMPLING * counts.get(term, 0), range(position, position + 1), (term,))
+        for position, term in enumerate(word_terms)
+        if SAMPLING * counts.get(term, 0) <= effort.probe
+    ]
+    phrases += _rare_phrases(word_terms, pair_terms, counts, effort.probe)
+    plan: dict[Probe, _Phrase] = {}
+    spent = 0.0
+    for phrase in sorted(phrases, key=lambda phrase: phrase.cost):
+        if spent >= effort.postings or len(plan) == _MAX_PROBES:
+            break
+        if phrase.probe not in plan:
+            plan[phrase.probe] = phrase
+            spent += phrase.cost
+    return list(plan.values())
+
+
+def _rare_phrases(
+    word_terms: Sequence[int], pair_terms: Sequence[int], counts: Mapping[int, int], most_entries: float
+) -> list[_Phrase]:
+    """Return the shortest phrases that at most so many entries are expected to have, or else the whole source."""
+    pair_counts = [counts.get(term, 0) for term in pair_terms]
+    starts: dict[int, tuple[int, float]] = {}  # by a phrase's last pair: its first, and the entries that have it
+    for first in range(len(pair_terms)):
+        last, expected = first, float(SAMPLING * pair_counts[first])
+        while expected > most_entries and last < len(word_terms):  # as in a Markov chain
+            expected *= pair_counts[last + 1] / max(1, counts.get(word_terms[last], 0))
+            last += 1
+        if expected <= most_entries or not starts:
+            starts[last] = first, expected
+    phrases = []
+    for last, (first, expected) in starts.items():
+        words = range(max(0, first - 1), min(last + 1, len(word_terms)))
+        if first == last:
+            phrases.append(_Phrase(expected, words, (pair_terms[first],)))
+            continue
+        rarest = sorted(range(first, last + 1), key=pair_counts.__getitem__)[:_MAX_PROBE_TERMS]
+        skipped = SAMPLING * pair_counts[rarest[0]] * len(rarest)
+        phrases.append(_Phrase(expected + skipped / _SKIPS_FOR_A_POSTING, words, tuple(pair_terms[i] for i in rarest)))
+    return phrases
+
+
+def _choose(
+    plan: Sequence[_Phrase], postings: Mapping[Probe, Sequence[int]], length: int, shortlist: int
+) -> tuple[list[int], list[int]]:
+    """Return the ids of the entries that are likeliest to be similar, and of the likeliest for each rare word."""
+    phrases = [phrase for phrase in plan if postings[phrase.probe]]
+    if not phrases:
+        return [], []
+    # Each word of the source has one vote, which the phrases that contain it share.
+    shares = Counter(chain.from_iterable(phrase.words for phrase in phrases))
+    weights = [sum([1 / shares[position] for position in phrase.words]) for phrase in phrases]
+    sizes = [len(postings[phrase.probe]) for phrase in phrases]
+    hits = np.fromiter(chain.from_iterable(postings[phrase.probe] for phrase in phrases), np.int64, sum(sizes))
+    distinct, hit_entries = np.unique(hits, return_inverse=True)  # [entries], [hits]
+    votes = np.bincount(hit_entries, np.repeat(weights, sizes))  # [entries]
+    ids, lengths = np.divmod(distinct, LENGTHS)
+    shared_words = np.minimum(votes + _PRIOR * (length - len(shares)), lengths)
+    ranking = np.argsort(shared_words / np.maximum(lengths, length), kind="stable")[::-1]  # of equals, the newest first
+    ranked_ids = ids[ranking]
+    likeliest: list[int] = ranked_ids[:shortlist].tolist()
+    if len(ids) <= CANDIDATES:
+        return likeliest, []
+
+    hit_ranks = np.argsort(ranking)[hit_entries]
+    ends = np.cumsum(sizes).tolist()
+    words = [(size, end) for phrase, size, end in zip(phrases, sizes, ends, strict=True) if len(phrase.words) == 1]
+    ranks = [
+        sorted(hit_ranks[end - size : end].tolist())[:_ENTRIES_FOR_A_WORD] for size, end in sorted(words)[:RARE_WORDS]
+    ]
+    return likeliest, ranked_ids[list(chain.from_iterable(ranks))].tolist()
